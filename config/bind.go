@@ -1,0 +1,142 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+)
+
+// Bind stores each key's value, or its default, in the key's variable.
+//
+// Keys and values are trimmed, and an empty value counts as unset. Keys match
+// in any letter case. The exact spelling wins, and without it other spellings
+// must agree. A trailing comment is ignored, except in free text.
+//
+// The error joins a [*ConfigError] for every fault, in the order of keys. A
+// property that no key claims is a warning, which names the nearest key.
+func Bind(props Properties, keys []Key) (warnings []Warning, err error) {
+	b := newBinder(props, keys)
+	for _, key := range keys {
+		key.bind(b)
+	}
+	for _, prop := range b.props {
+		if b.declared[prop.name] || b.collected[prop.key] {
+			continue
+		}
+		message := "unknown key, ignored"
+		if name := nearest(prop.name, keys); name != "" {
+			message += "; did you mean " + name + "?"
+		}
+		b.warn(prop, message)
+	}
+	return b.warnings, errors.Join(b.errs...)
+}
+
+// A binder is the state of one call of Bind.
+type binder struct {
+	props     []property
+	spellings map[string][]property // by folded name
+	declared  map[string]bool       // folded names and aliases of the keys
+	collected map[string]bool       // keys, as written, that a family took
+	warnings  []Warning
+	errs      []error
+}
+
+func newBinder(props Properties, keys []Key) *binder {
+	b := &binder{
+		props:     props.sorted(),
+		spellings: make(map[string][]property),
+		declared:  make(map[string]bool),
+		collected: make(map[string]bool),
+	}
+	for _, prop := range b.props {
+		b.spellings[prop.name] = append(b.spellings[prop.name], prop)
+	}
+	for _, key := range keys {
+		for _, name := range key.Spec().names() {
+			b.declared[fold(name)] = true
+		}
+	}
+	return b
+}
+
+func (s Spec) names() []string { return append([]string{s.Name}, s.Aliases...) }
+
+func (b *binder) warn(prop property, message string) {
+	b.warnings = append(b.warnings, Warning{Key: prop.key, Message: message})
+}
+
+func (b *binder) fail(err *ConfigError) { b.errs = append(b.errs, err) }
+
+// find returns the property that sets a key, under its name or an alias.
+func (b *binder) find(spec Spec, word bool) (found property, ok bool) {
+	for i, name := range spec.names() {
+		prop, set := b.choose(name, b.spellings[fold(name)], word)
+		if !set {
+			continue
+		}
+		if ok {
+			b.warnOfOverride(prop, found)
+			continue
+		}
+		if i > 0 {
+			b.warn(prop, "old spelling of "+spec.Name)
+		}
+		found, ok = prop, true
+	}
+	return found, ok
+}
+
+// choose picks among the spellings of name. If word is set, it drops their
+// comments first.
+func (b *binder) choose(name string, spellings []property, word bool) (property, bool) {
+	var set []property
+	for _, prop := range spellings {
+		if word {
+			prop.value = TrimComment(prop.value)
+		}
+		if prop.value != "" {
+			set = append(set, prop)
+		}
+	}
+	if len(set) == 0 {
+		return property{}, false
+	}
+	exact := slices.IndexFunc(set, func(p property) bool { return p.key == name })
+	chosen := set[max(exact, 0)]
+	for _, other := range set {
+		switch {
+		case other.value == chosen.value:
+		case exact >= 0:
+			b.warnOfOverride(other, chosen)
+		default:
+			b.fail(&ConfigError{
+				Key:  name,
+				Want: "one spelling",
+				Err:  fmt.Errorf("%s and %s give different values", quote(chosen.key), quote(other.key)),
+			})
+		}
+	}
+	return chosen, true
+}
+
+func (b *binder) warnOfOverride(loser, winner property) {
+	b.warn(loser, "ignored, because "+quoteIfOdd(winner.key)+" is also set")
+}
+
+// looksLikeComment leaves out a # that is joined to the start of a value, as it
+// may be in a password or a pattern.
+var looksLikeComment = regexp.MustCompile(`\s#|^#\s`)
+
+// warnOfPunctuation points out what is syntax in other formats and only text
+// in this one.
+func (b *binder) warnOfPunctuation(prop property) {
+	value := prop.value
+	if looksLikeComment.MatchString(value) {
+		b.warn(prop, "the # and what follows it are part of the value; put a comment on a line of its own")
+	}
+	if last := len(value) - 1; last > 0 && value[0] == value[last] && (value[0] == '"' || value[0] == '\'') {
+		b.warn(prop, "the quotes are part of the value")
+	}
+}

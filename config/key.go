@@ -1,0 +1,110 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// A Key declares one setting, or a family of them, and where its value goes.
+// The functions of this package make them; [Func] covers any other type.
+type Key interface {
+	// Spec describes the key, for a reference page.
+	Spec() Spec
+
+	bind(b *binder)
+}
+
+// A Spec is the description of a [Key].
+type Spec struct {
+	Name     string
+	Aliases  []string // old spellings
+	Type     string   // such as "integer" or "duration"
+	Valid    string   // what a value must be, such as "a whole number from 0 to 9"
+	Default  string   // as a user would write it; empty if there is none, or it is a secret
+	Help     string
+	Required bool
+}
+
+// errInvalid is a parser's answer when Spec.Valid explains the fault.
+var errInvalid = errors.New("invalid")
+
+// A Setting is a [Key] with one value of type T. Its methods refine the
+// declaration and return it, for chaining.
+type Setting[T any] struct {
+	spec     Spec
+	dst      *T
+	fallback *T
+	parse    func(string) (T, error)
+	format   func(T) string
+	word     bool
+	secret   bool
+}
+
+func newSetting[T any](dst *T, spec Spec, parse func(string) (T, error)) *Setting[T] {
+	return &Setting[T]{spec: spec, dst: dst, parse: parse, format: func(v T) string { return fmt.Sprint(v) }}
+}
+
+// Default gives the value of an unset key. Without one, [Bind] leaves the
+// variable as it is.
+func (s *Setting[T]) Default(value T) *Setting[T] {
+	s.fallback = &value
+	return s
+}
+
+// Required makes it an error to leave the key unset.
+func (s *Setting[T]) Required() *Setting[T] {
+	s.spec.Required = true
+	return s
+}
+
+// Alias accepts old spellings of the key, with a warning. The key's own name
+// wins over them, and an earlier alias over a later one.
+func (s *Setting[T]) Alias(oldSpellings ...string) *Setting[T] {
+	s.spec.Aliases = append(s.spec.Aliases, oldSpellings...)
+	return s
+}
+
+// Word marks a [String] or [Func] whose value cannot hold " #", such as a host
+// name, so that a trailing comment is ignored.
+func (s *Setting[T]) Word() *Setting[T] {
+	s.word = true
+	return s
+}
+
+// Spec implements [Key].
+func (s *Setting[T]) Spec() Spec {
+	spec := s.spec
+	spec.Aliases = slices.Clone(spec.Aliases)
+	if s.fallback != nil && !s.secret {
+		spec.Default = s.format(*s.fallback)
+	}
+	return spec
+}
+
+func (s *Setting[T]) bind(b *binder) {
+	if s.fallback != nil {
+		*s.dst = *s.fallback
+	}
+	prop, ok := b.find(s.spec, s.word)
+	if !ok {
+		if s.spec.Required {
+			b.fail(&ConfigError{Key: s.spec.Name, Want: s.spec.Valid, Err: ErrNotSet})
+		}
+		return
+	}
+	b.warnOfPunctuation(prop)
+	value, err := s.parse(prop.value)
+	if err == nil {
+		*s.dst = value
+		return
+	}
+	fault := &ConfigError{Key: prop.key, Want: s.spec.Valid}
+	if !s.secret {
+		fault.Value = prop.value
+	}
+	if !errors.Is(err, errInvalid) {
+		fault.Err = err
+	}
+	b.fail(fault)
+}

@@ -1,0 +1,66 @@
+package config
+
+import "strings"
+
+// nearest returns the name of the key that the folded name most resembles, or
+// "" if none is close enough to be a useful guess.
+func nearest(name string, keys []Key) string {
+	best, bestDistance := "", 0
+	for _, key := range keys {
+		spec := key.Spec()
+		for _, known := range spec.names() {
+			d, ok := resemblance(name, fold(known))
+			if ok && (best == "" || d < bestDistance) {
+				best, bestDistance = spec.Name, d
+			}
+		}
+	}
+	return best
+}
+
+// resemblance returns how many slips would turn known into name, and whether
+// they are few enough for that to be likely.
+func resemblance(name, known string) (slips int, ok bool) {
+	// Only the prefix of a family can be misspelt.
+	if prefix, isFamily := strings.CutSuffix(known, "."+placeholder); isFamily {
+		dot := strings.LastIndexByte(name, '.')
+		if dot < 0 {
+			return 0, false
+		}
+		name, known = name[:dot], prefix
+	}
+	// A key at the wrong depth has a prefix too many or too few.
+	if strings.HasSuffix(name, "."+known) || strings.HasSuffix(known, "."+name) {
+		return 1, true
+	}
+	limit := max(1, len(known)/3)
+	if len(name) > len(known)+limit {
+		return 0, false
+	}
+	slips = editDistance(name, known)
+	return slips, slips <= limit
+}
+
+// editDistance counts the insertions, deletions, replacements and swaps of
+// neighbours that turn a into b.
+func editDistance(a, b string) int {
+	older, old, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
+	for j := range row {
+		row[j] = j
+	}
+	for i := range len(a) {
+		older, old, row = old, row, older
+		row[0] = i + 1
+		for j := range len(b) {
+			replace := old[j]
+			if a[i] != b[j] {
+				replace++
+			}
+			row[j+1] = min(replace, old[j+1]+1, row[j]+1)
+			if i > 0 && j > 0 && a[i] == b[j-1] && a[i-1] == b[j] {
+				row[j+1] = min(row[j+1], older[j-1]+1)
+			}
+		}
+	}
+	return row[len(b)]
+}
