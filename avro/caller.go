@@ -1,0 +1,62 @@
+package avro
+
+import "example.com/millrace/internal/wire"
+
+// A caller is the client's end of a connection. Its calls carry a handshake
+// until one has matched.
+type caller struct {
+	serial     uint32
+	matched    bool
+	serverHash hash // a guess, until the server gives its own
+	head       []byte
+}
+
+var arrayTail = []byte{endOfBlocks}
+
+func (c *caller) Envelope(method wire.Method, count, size int) (head, tail []byte) {
+	c.serial++
+	head = beginFrame(c.head, c.serial)
+	if !c.matched {
+		head = appendHandshakeRequest(head, c.serverHash)
+	}
+	head = append(head, endOfBlocks) // no metadata
+	head = appendBytes(head, method)
+	if method == wire.AppendBatch {
+		if count > 0 {
+			head = appendCount(head, count)
+		}
+		tail = arrayTail
+	}
+	c.head = head
+	return endFrame(head, size+len(tail)), tail
+}
+
+func (c *caller) ReadAnswer(frame wire.Frame) error {
+	if frame.Serial != c.serial {
+		return wire.Malformedf("an answer to call %d came for call %d", frame.Serial, c.serial)
+	}
+	r := newReader(frame.Message)
+	if !c.matched {
+		if r.handshakeResponse(&c.serverHash) == matchNone && r.Err() == nil {
+			return wire.ErrRepeat
+		}
+		c.matched = true
+	}
+	r.skipMetadata()
+	var rejection error
+	switch isError := r.Byte(); isError {
+	case 0:
+		if status := r.index(len(statusNames)); status != statusOK {
+			rejection = &wire.RejectedError{Answer: statusNames[status]}
+		}
+	case 1:
+		r.index(1) // the protocol declares no errors, so a string is the only branch
+		rejection = &wire.RejectedError{Answer: wire.Quote(r.bytes())}
+	default:
+		r.Fail(wire.Malformedf("a boolean is %d", isError))
+	}
+	if err := r.Finish(); err != nil {
+		return err
+	}
+	return rejection
+}

@@ -1,0 +1,113 @@
+package avro
+
+import (
+	"encoding/binary"
+
+	"example.com/millrace/event"
+	"example.com/millrace/internal/wire"
+)
+
+// endOfBlocks ends an array or a map. Alone, it is an empty one.
+const endOfBlocks = 0
+
+// The least that an item can take, against which claimed counts are checked.
+const (
+	minEventSize = 2 // an empty map and an empty body
+	minEntrySize = 2 // an empty key and an empty value
+)
+
+func appendCount(dst []byte, n int) []byte {
+	return binary.AppendUvarint(dst, uint64(n)<<1)
+}
+
+func appendBytes[T ~string | []byte](dst []byte, value T) []byte {
+	return append(appendCount(dst, len(value)), value...)
+}
+
+func appendEvent(dst []byte, e *event.Event) []byte {
+	if len(e.Headers) > 0 {
+		dst = appendCount(dst, len(e.Headers))
+		for i := range e.Headers {
+			dst = appendBytes(dst, e.Headers[i].Key)
+			dst = appendBytes(dst, e.Headers[i].Value)
+		}
+	}
+	return appendBytes(append(dst, endOfBlocks), e.Body)
+}
+
+// A reader decodes Avro's binary encoding from an untrusted message.
+type reader struct{ wire.Cursor }
+
+func newReader(message []byte) reader { return reader{wire.NewCursor(message)} }
+
+// natural reads a long that must not be negative: a length, or the index of a
+// symbol or a branch.
+func (r *reader) natural() uint64 {
+	zigzag := r.Uvarint()
+	if zigzag&1 != 0 {
+		r.Fail(wire.Malformedf("a length or an index is negative"))
+		return 0
+	}
+	return zigzag >> 1
+}
+
+func (r *reader) bytes() []byte { return r.Bytes(r.natural()) }
+
+// index reads a choice among n symbols or branches.
+func (r *reader) index(n int) int {
+	i := r.natural()
+	if i >= uint64(n) {
+		r.Fail(wire.Malformedf("choice %d of only %d", i, n))
+		return 0
+	}
+	return int(i)
+}
+
+// present reads the branch of a union of null and one other type.
+func (r *reader) present() bool { return r.index(2) == 1 }
+
+// block returns the number of items in the next block of an array or a map,
+// and zero after the last.
+func (r *reader) block(minItemSize int) int {
+	zigzag := r.Uvarint()
+	if zigzag&1 == 0 {
+		return r.Count(zigzag>>1, minItemSize)
+	}
+	r.natural() // a negative count is followed by the block's size in bytes
+	return r.Count(zigzag>>1+1, minItemSize)
+}
+
+// skipMetadata passes over a map of bytes.
+func (r *reader) skipMetadata() {
+	for n := r.block(minEntrySize); n > 0; n = r.block(minEntrySize) {
+		for range n {
+			r.bytes()
+			r.bytes()
+		}
+	}
+}
+
+// eventArray reads an array of events into batch.
+func (r *reader) eventArray(batch *wire.Batch) {
+	for n := r.block(minEventSize); n > 0; n = r.block(minEventSize) {
+		r.events(batch, n)
+	}
+}
+
+// events reads n events into batch.
+func (r *reader) events(batch *wire.Batch, n int) {
+	events, err := batch.AddEvents(n)
+	r.Fail(err)
+	for i := 0; i < len(events) && r.Err() == nil; i++ {
+		e := &events[i]
+		for count := r.block(minEntrySize); count > 0; count = r.block(minEntrySize) {
+			headers, err := batch.AddHeaders(e, count, n-i)
+			r.Fail(err)
+			for j := range headers {
+				headers[j].Key = r.String(r.natural())
+				headers[j].Value = r.String(r.natural())
+			}
+		}
+		e.Body = r.bytes()
+	}
+}

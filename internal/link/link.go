@@ -1,0 +1,103 @@
+// Package link is the byte stream under an RPC connection, for client and
+// server alike: a socket with TLS and deflate stacked on it in either order.
+package link
+
+import (
+	"bufio"
+	"crypto/tls"
+	"net"
+	"time"
+)
+
+const readBufferSize = 16 << 10
+
+// A Conn is a socket and the layers on it. One goroutine at a time may use it,
+// except that any may call Close and Received.
+type Conn struct {
+	socket   socket
+	top      net.Conn      // the innermost layer, which takes messages
+	in       *bufio.Reader // of top
+	deflated bool
+}
+
+// New returns a link with no layers yet.
+func New(conn net.Conn) *Conn {
+	c := &Conn{socket: socket{Conn: conn, resumable: isResumable(conn)}}
+	c.push(&c.socket)
+	return c
+}
+
+// Reader returns the incoming stream. Adding a layer replaces it.
+func (c *Conn) Reader() *bufio.Reader { return c.in }
+
+// StartTLS adds a TLS layer made by role, which is [tls.Client] or
+// [tls.Server], and shakes hands.
+func (c *Conn) StartTLS(role func(net.Conn, *tls.Config) *tls.Conn, config *tls.Config) (*tls.Conn, error) {
+	conn := role(c.below(), config)
+	c.push(conn)
+	err := conn.Handshake()
+	// After a failure this sends the alert that tells the peer why.
+	if flushErr := c.Flush(); err == nil {
+		err = flushErr
+	}
+	return conn, err
+}
+
+// StartDeflate adds a zlib layer that compresses at level, from 0 to 9.
+func (c *Conn) StartDeflate(level int) error {
+	conn, err := newDeflateConn(c.top, c.in, level)
+	if err != nil {
+		return err
+	}
+	c.push(conn)
+	c.deflated = true
+	return nil
+}
+
+// SetLimit sets when reads and writes time out. The zero time means never.
+func (c *Conn) SetLimit(t time.Time) { c.socket.setLimit(t) }
+
+// Queue passes message through the layers. It leaves by the next Flush or
+// read, and must not change until then.
+func (c *Conn) Queue(message []byte) error {
+	if c.top == &c.socket && len(c.socket.pending) == 0 {
+		c.socket.pending = message
+		return nil
+	}
+	_, err := c.top.Write(message)
+	return err
+}
+
+// Flush writes what is queued.
+func (c *Conn) Flush() error { return c.socket.flush() }
+
+// CanResume reports whether sending a message of this size and reading its
+// answer can be interrupted by a time-out and then carried on.
+func (c *Conn) CanResume(size int) bool {
+	return c.socket.resumable && !c.deflated && (c.top == &c.socket || size < maxPending/2)
+}
+
+// Received returns the number of bytes read from the socket.
+func (c *Conn) Received() int64 { return c.socket.received.Load() }
+
+// Disturbed reports, without waiting, whether the peer has closed or written
+// to a connection that should be silent. It may miss a close.
+func (c *Conn) Disturbed() bool { return c.in.Buffered() > 0 || readable(c.socket.Conn) }
+
+// Close closes the socket at once. The layers say no goodbye, which could
+// block, and which framed messages do not need.
+func (c *Conn) Close() error { return c.socket.Close() }
+
+func (c *Conn) push(layer net.Conn) {
+	c.top, c.in = layer, bufio.NewReaderSize(layer, readBufferSize)
+}
+
+// below returns the stream for a new layer, with any bytes already buffered.
+func (c *Conn) below() net.Conn { return bufferedConn{Conn: c.top, in: c.in} }
+
+type bufferedConn struct {
+	net.Conn
+	in *bufio.Reader
+}
+
+func (c bufferedConn) Read(p []byte) (int, error) { return c.in.Read(p) }

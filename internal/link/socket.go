@@ -1,0 +1,110 @@
+package link
+
+import (
+	"errors"
+	"net"
+	"os"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// maxPending is how much output may gather before it is written.
+	maxPending = 1 << 20
+	// maxKeptBuffer is the largest output buffer that an idle socket keeps.
+	maxKeptBuffer = maxPending / 2
+)
+
+// A socket gathers what the layers above it write, so that a message leaves in
+// one system call and a write that times out can be carried on without those
+// layers noticing.
+type socket struct {
+	net.Conn
+	resumable bool
+
+	limit    time.Time // when I/O should time out
+	deadline time.Time // what Conn was last told, which is never later
+
+	pending  []byte // to be written: part of buffer, or a caller's message
+	buffer   []byte
+	received atomic.Int64
+}
+
+// isResumable reports whether conn is known to survive a time-out. A
+// [crypto/tls.Conn] from a user's dialer or listener, for one, does not.
+func isResumable(conn net.Conn) bool {
+	switch conn.(type) {
+	case *net.TCPConn, *net.UnixConn:
+		return true
+	default:
+		return false
+	}
+}
+
+// setLimit leaves an earlier deadline in place where it can, since moving one
+// for every call costs a tenth of a round trip on loopback.
+func (s *socket) setLimit(t time.Time) {
+	s.limit = t
+	sooner := !t.IsZero() && (s.deadline.IsZero() || t.Before(s.deadline))
+	if sooner || !s.resumable {
+		s.arm()
+	}
+}
+
+func (s *socket) arm() {
+	s.deadline = s.limit
+	_ = s.SetDeadline(s.limit) // fails only on a closed socket, as the next I/O will
+}
+
+// premature reports whether err came from a deadline that setLimit left in
+// place, and if so moves it.
+func (s *socket) premature(err error) bool {
+	if err == nil || s.deadline.Equal(s.limit) || !errors.Is(err, os.ErrDeadlineExceeded) {
+		return false
+	}
+	s.arm()
+	return true
+}
+
+func (s *socket) Read(p []byte) (int, error) {
+	// The peer may be waiting for our output before it writes.
+	if err := s.flush(); err != nil {
+		return 0, err
+	}
+	for {
+		n, err := s.Conn.Read(p)
+		if n > 0 || !s.premature(err) {
+			s.received.Add(int64(n))
+			return n, err
+		}
+	}
+}
+
+func (s *socket) Write(p []byte) (int, error) {
+	if len(s.pending) >= maxPending {
+		if err := s.flush(); err != nil {
+			return 0, err
+		}
+	}
+	if len(s.pending) != len(s.buffer) { // partly written, or a caller's
+		s.buffer = append(s.buffer[:0], s.pending...)
+	}
+	s.buffer = append(s.buffer, p...)
+	s.pending = s.buffer
+	return len(p), nil
+}
+
+func (s *socket) flush() error {
+	for len(s.pending) > 0 {
+		n, err := s.Conn.Write(s.pending)
+		s.pending = s.pending[n:]
+		if err != nil && !s.premature(err) {
+			return err
+		}
+	}
+	s.pending, s.buffer = nil, s.buffer[:0]
+	if cap(s.buffer) > maxKeptBuffer {
+		s.buffer = nil
+	}
+	return nil
+}

@@ -1,0 +1,82 @@
+package thriftcodec
+
+import (
+	"bytes"
+	"fmt"
+
+	"github.com/apache/thrift/lib/go/thrift"
+
+	"example.com/millrace/internal/wire"
+	"example.com/millrace/thriftgen"
+)
+
+// A caller is the client's end of a connection.
+type caller struct {
+	endpoint
+	method   wire.Method
+	sequence int32
+}
+
+var argumentsTail = []byte{thrift.STOP}
+
+func (c *caller) Envelope(method wire.Method, count, size int) (head, tail []byte) {
+	c.method = method
+	c.sequence++
+	c.beginFrame(string(method), thrift.CALL, c.sequence)
+	if method == wire.Append {
+		must(c.writer.WriteStructBegin(inMemory, "append_args"))
+		must(c.writer.WriteFieldBegin(inMemory, "event", thrift.STRUCT, argumentField))
+	} else {
+		must(c.writer.WriteStructBegin(inMemory, "appendBatch_args"))
+		must(c.writer.WriteFieldBegin(inMemory, "events", thrift.LIST, argumentField))
+		must(c.writer.WriteListBegin(inMemory, thrift.STRUCT, count))
+	}
+	must(c.writer.WriteStructEnd(inMemory)) // writes nothing, but restores the writer's state
+	return c.endFrame(size + len(argumentsTail)), argumentsTail
+}
+
+func (c *caller) ReadAnswer(frame wire.Frame) error {
+	// Decoding allocates, whereas encoding the usual answer to compare does not.
+	if ok := c.reply(string(c.method), c.sequence, replyOK); bytes.Equal(frame.Message, ok[lengthSize:]) {
+		return nil
+	}
+	c.readFrom(frame.Message)
+	name, kind, sequence, err := c.reader.ReadMessageBegin(inMemory)
+	switch {
+	case err != nil:
+		return malformed(err)
+	case sequence != c.sequence || name != string(c.method):
+		return wire.Malformedf("an answer to call %d, %s, came for call %d, %q", sequence, wire.Quote(name), c.sequence, c.method)
+	case kind == thrift.EXCEPTION:
+		return c.readException()
+	case kind == thrift.REPLY:
+		return c.readStatus()
+	default:
+		return wire.Malformedf("a message of type %d is not an answer", kind)
+	}
+}
+
+func (c *caller) readException() error {
+	exception := thrift.NewTApplicationException(thrift.UNKNOWN_APPLICATION_EXCEPTION, "")
+	if err := exception.Read(inMemory, c.reader); err != nil {
+		return malformed(err)
+	}
+	return &wire.RejectedError{Answer: wire.Quote(exception.Error())}
+}
+
+func (c *caller) readStatus() error {
+	var result result
+	if err := result.Read(inMemory, c.reader); err != nil {
+		return malformed(err)
+	}
+	switch status := result.GetSuccess(); {
+	case !result.IsSetSuccess():
+		return wire.Malformedf("the answer has no status")
+	case status == thriftgen.Status_OK:
+		return nil
+	case status < thriftgen.Status_OK || status > thriftgen.Status_UNKNOWN:
+		return &wire.RejectedError{Answer: fmt.Sprintf("status %d", status)}
+	default:
+		return &wire.RejectedError{Answer: status.String()}
+	}
+}

@@ -1,0 +1,169 @@
+package thriftcodec
+
+import (
+	"encoding/binary"
+
+	"github.com/apache/thrift/lib/go/thrift"
+
+	"example.com/millrace/event"
+	"example.com/millrace/internal/wire"
+)
+
+// The least that an item can take in either encoding, against which claimed
+// counts are checked.
+const (
+	minEventSize = 5
+	minEntrySize = 2
+)
+
+// compactTypes translates the type codes of the compact encoding. The
+// library refuses to skip VOID, which stands for those that do not exist.
+var compactTypes = [16]thrift.TType{
+	thrift.VOID, thrift.BOOL, thrift.BOOL, thrift.BYTE, thrift.I16, thrift.I32, thrift.I64, thrift.DOUBLE,
+	thrift.STRING, thrift.LIST, thrift.SET, thrift.MAP, thrift.STRUCT, thrift.UUID, thrift.VOID, thrift.VOID,
+}
+
+// A decoder reads the arguments of one call into a batch.
+type decoder struct {
+	wire.Cursor
+	compact bool
+	library *endpoint
+	batch   *wire.Batch
+}
+
+// arguments reads the struct that holds the one argument of method.
+func (d *decoder) arguments(method wire.Method) error {
+	found := false
+	for kind, id := d.field(0); kind != thrift.STOP; kind, id = d.field(id) {
+		switch {
+		case id != argumentField:
+			d.skip(kind)
+			continue
+		case found:
+			d.Fail(wire.Malformedf("the argument is given twice"))
+		case method == wire.Append && kind == thrift.STRUCT:
+			d.events(1)
+		case method == wire.AppendBatch && kind == thrift.LIST:
+			d.events(d.listSize())
+		default:
+			d.Fail(wire.Malformedf("the argument of %s is a %s", method, kind))
+		}
+		found = true
+	}
+	if !found {
+		d.Fail(wire.Malformedf("%s has no argument", method))
+	}
+	return d.Finish()
+}
+
+func (d *decoder) events(n int) {
+	events, err := d.batch.AddEvents(n)
+	d.Fail(err)
+	for i := 0; i < len(events) && d.Err() == nil; i++ {
+		d.event(&events[i], n-i)
+	}
+}
+
+func (d *decoder) event(e *event.Event, eventsLeft int) {
+	var hasHeaders, hasBody bool
+	for kind, id := d.field(0); kind != thrift.STOP; kind, id = d.field(id) {
+		switch {
+		case id == headersField && kind == thrift.MAP:
+			e.Headers, hasHeaders = nil, true
+			d.headers(e, eventsLeft)
+		case id == bodyField && kind == thrift.STRING:
+			e.Body, hasBody = d.Bytes(d.size()), true
+		default:
+			d.skip(kind)
+		}
+	}
+	if !hasHeaders || !hasBody {
+		d.Fail(wire.Malformedf("an event lacks its headers or its body"))
+	}
+}
+
+func (d *decoder) headers(e *event.Event, eventsLeft int) {
+	n := d.mapSize()
+	if n == 0 {
+		return
+	}
+	headers, err := d.batch.AddHeaders(e, n, eventsLeft)
+	d.Fail(err)
+	for i := range headers {
+		headers[i].Key = d.String(d.size())
+		headers[i].Value = d.String(d.size())
+	}
+}
+
+// field reads the header of the field that follows the one numbered last.
+func (d *decoder) field(last int16) (kind thrift.TType, id int16) {
+	first := d.Byte()
+	switch {
+	case first == thrift.STOP:
+		return thrift.STOP, 0
+	case !d.compact:
+		if b := d.Bytes(2); len(b) == 2 {
+			id = int16(binary.BigEndian.Uint16(b))
+		}
+		return thrift.TType(first), id
+	case first>>4 != 0:
+		return compactTypes[first&0xf], last + int16(first>>4)
+	default:
+		zigzag := d.Uvarint()
+		return compactTypes[first&0xf], int16(zigzag>>1) ^ -int16(zigzag&1)
+	}
+}
+
+// size reads a length or a count. A negative one reads as huge, which the
+// cursor then refuses.
+func (d *decoder) size() uint64 {
+	if d.compact {
+		return d.Uvarint()
+	}
+	return uint64(d.Uint32())
+}
+
+// listSize reads the header of a list of structs.
+func (d *decoder) listSize() int {
+	const sizeFollows = 0xf
+	first := d.Byte()
+	kind, size := thrift.TType(first), uint64(sizeFollows)
+	if d.compact {
+		kind, size = compactTypes[first&0xf], uint64(first>>4)
+	}
+	if size == sizeFollows {
+		size = d.size()
+	}
+	if size > 0 && kind != thrift.STRUCT {
+		d.Fail(wire.Malformedf("the events are a list of %s", kind))
+	}
+	return d.Count(size, minEventSize)
+}
+
+// mapSize reads the header of a map of strings to strings.
+func (d *decoder) mapSize() int {
+	var key, value thrift.TType
+	var size uint64
+	if !d.compact {
+		key, value, size = thrift.TType(d.Byte()), thrift.TType(d.Byte()), d.size()
+	} else if size = d.size(); size > 0 {
+		kinds := d.Byte()
+		key, value = compactTypes[kinds>>4], compactTypes[kinds&0xf]
+	}
+	if size > 0 && (key != thrift.STRING || value != thrift.STRING) {
+		d.Fail(wire.Malformedf("the headers are a map of %s to %s", key, value))
+	}
+	return d.Count(size, minEntrySize)
+}
+
+// skip passes over the value of an unknown field, to the library's bounded
+// depth.
+func (d *decoder) skip(kind thrift.TType) {
+	if d.compact && kind == thrift.BOOL {
+		return // the value was part of the field's header
+	}
+	rest := d.Rest()
+	d.library.readFrom(rest)
+	d.Fail(malformed(thrift.SkipDefaultDepth(inMemory, d.library.reader, kind)))
+	d.Bytes(uint64(len(rest) - d.library.in.Len()))
+}

@@ -1,0 +1,106 @@
+package wire
+
+import (
+	"encoding/binary"
+	"unsafe"
+)
+
+// A Cursor reads values out of one message without copying them. After its
+// first failure every read returns a zero value, so a decoder need only check
+// [Cursor.Err] where it would otherwise loop or allocate.
+type Cursor struct {
+	message []byte
+	offset  int
+	err     error
+}
+
+// NewCursor returns a cursor at the start of message.
+func NewCursor(message []byte) Cursor { return Cursor{message: message} }
+
+// Err returns the first failure.
+func (c *Cursor) Err() error { return c.err }
+
+// Fail records err, unless it is nil or an earlier failure stands.
+func (c *Cursor) Fail(err error) {
+	if err != nil && c.err == nil {
+		c.err, c.offset = err, len(c.message)
+	}
+}
+
+// Rest returns the bytes not yet read.
+func (c *Cursor) Rest() []byte { return c.message[c.offset:] }
+
+// Finish returns the first failure, counting unread bytes as one: they mean
+// that a count was too low and events would be lost.
+func (c *Cursor) Finish() error {
+	if left := len(c.Rest()); left > 0 {
+		c.Fail(Malformedf("%d bytes follow its end", left))
+	}
+	return c.err
+}
+
+// Bytes returns the next n bytes, with no capacity beyond them.
+func (c *Cursor) Bytes(n uint64) []byte {
+	rest := c.message[c.offset:]
+	if n > uint64(len(rest)) {
+		c.overrun(n)
+		return nil
+	}
+	c.offset += int(n)
+	return rest[:n:n]
+}
+
+// String returns the next n bytes as a string that shares the message's
+// memory. That is sound as long as no other value covers the same bytes and
+// the message is not reused.
+func (c *Cursor) String(n uint64) string {
+	b := c.Bytes(n)
+	return unsafe.String(unsafe.SliceData(b), len(b))
+}
+
+// Byte returns the next byte.
+func (c *Cursor) Byte() byte {
+	if b := c.Bytes(1); len(b) == 1 {
+		return b[0]
+	}
+	return 0
+}
+
+// Uint32 returns the next four bytes as a big-endian number.
+func (c *Cursor) Uint32() uint32 {
+	if b := c.Bytes(4); len(b) == 4 {
+		return binary.BigEndian.Uint32(b)
+	}
+	return 0
+}
+
+// Uvarint returns the next base-128 number.
+func (c *Cursor) Uvarint() uint64 {
+	rest := c.message[c.offset:]
+	if len(rest) > 0 && rest[0] < 0x80 {
+		c.offset++
+		return uint64(rest[0])
+	}
+	value, size := binary.Uvarint(rest)
+	if size <= 0 {
+		c.Fail(Malformedf("a number is cut off or too long"))
+		return 0
+	}
+	c.offset += size
+	return value
+}
+
+// Count checks a claimed number of items against the bytes that are left,
+// given the least that an item can take.
+func (c *Cursor) Count(claimed uint64, minItemSize int) int {
+	left := uint64(len(c.message) - c.offset)
+	if claimed > left || claimed*uint64(minItemSize) > left {
+		c.Fail(Malformedf("%d items cannot fit in the %d bytes left", claimed, left))
+		return 0
+	}
+	return int(claimed)
+}
+
+func (c *Cursor) overrun(n uint64) {
+	c.Fail(Malformedf("a value of %d bytes cannot fit in the %d left", n, len(c.Rest())))
+}

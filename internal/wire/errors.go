@@ -1,0 +1,39 @@
+package wire
+
+import (
+	"errors"
+	"fmt"
+)
+
+// ErrMalformed marks bytes that break the protocol.
+var ErrMalformed = errors.New("malformed message")
+
+// Malformedf returns an error that wraps [ErrMalformed].
+func Malformedf(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", ErrMalformed, fmt.Sprintf(format, args...))
+}
+
+// A LimitError reports a message that is larger than its reader allows.
+type LimitError struct {
+	// What is the unit that was counted, as in "events in a call".
+	What  string
+	Limit int
+}
+
+func (e *LimitError) Error() string {
+	return fmt.Sprintf("over the limit of %d %s", e.Limit, e.What)
+}
+
+func errTooManyBytes(limit int) error {
+	return &LimitError{What: "bytes in a message", Limit: limit}
+}
+
+// Quote makes a peer's text safe to show: escaped, and cut to a length that
+// suits a log line.
+func Quote[T string | []byte](text T) string {
+	const most = 200
+	if len(text) > most {
+		return fmt.Sprintf("%q...", text[:most])
+	}
+	return fmt.Sprintf("%q", text)
+}
