@@ -1,0 +1,75 @@
+package tlsconfig
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"log/slog"
+	"slices"
+	"strings"
+)
+
+// Client reads the stores and returns a function to call at each dial. That
+// gives a configuration made from the files as they then are, or as they last
+// were sound. The caller fills in ServerName if it is empty.
+//
+// The function is nil if TLS is off. The error holds a [*config.ConfigError].
+func (s *Settings) Client(log *slog.Logger) (func() *tls.Config, error) {
+	if err := s.checkPrerequisites(); err != nil || !s.Enabled {
+		return nil, err
+	}
+	src, err := s.open(log)
+	if err != nil {
+		return nil, err
+	}
+	if s.trustAllCerts {
+		src.log.Warn("trust-all-certs is on: neither the truststore nor the server's name is checked, " +
+			"so anyone on the path can read and change events")
+	}
+	name, trustAll := s.serverName, s.trustAllCerts
+	return func() *tls.Config {
+		cfg, roots := src.current()
+		cfg.ServerName, cfg.RootCAs, cfg.InsecureSkipVerify = name, roots, trustAll
+		if !trustAll && name != "" && roots != nil {
+			// The standard check has no way to allow a Common Name, so it is replaced.
+			cfg.InsecureSkipVerify = true
+			cfg.VerifyConnection = func(state tls.ConnectionState) error {
+				return verifyServer(state.PeerCertificates, name, roots)
+			}
+		}
+		return cfg
+	}, nil
+}
+
+// verifyServer is the standard verification, except that a certificate with no
+// alternative names, as keytool makes by default, may match by its Common Name.
+// That is only safe for a name and roots that the user chose.
+func verifyServer(chain []*x509.Certificate, name string, roots *x509.CertPool) error {
+	leaf := chain[0] // crypto/tls refuses a server that sends none
+	opts := x509.VerifyOptions{DNSName: name, Roots: roots, Intermediates: newPool(chain[1:])}
+	if hasOnlyCommonName(leaf) && strings.EqualFold(leaf.Subject.CommonName, name) {
+		unnamed := opts
+		unnamed.DNSName = ""
+		verified, err := leaf.Verify(unnamed)
+		if err != nil {
+			return &tls.CertificateVerificationError{UnverifiedCertificates: chain, Err: err}
+		}
+		// A Common Name would slip past an authority's name constraints.
+		if slices.ContainsFunc(verified, isUnconstrained) {
+			return nil
+		}
+	}
+	if _, err := leaf.Verify(opts); err != nil {
+		return &tls.CertificateVerificationError{UnverifiedCertificates: chain, Err: err}
+	}
+	return nil
+}
+
+func hasOnlyCommonName(c *x509.Certificate) bool {
+	return len(c.DNSNames)+len(c.IPAddresses)+len(c.URIs)+len(c.EmailAddresses) == 0
+}
+
+func isUnconstrained(chain []*x509.Certificate) bool {
+	return !slices.ContainsFunc(chain, func(c *x509.Certificate) bool {
+		return len(c.PermittedDNSDomains)+len(c.ExcludedDNSDomains)+len(c.PermittedIPRanges)+len(c.ExcludedIPRanges) > 0
+	})
+}

@@ -1,0 +1,140 @@
+package tlsconfig
+
+import (
+	"bytes"
+	"cmp"
+	"crypto"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"example.com/millrace/config"
+)
+
+const wantKeystore = "a file with a current certificate and its private key"
+
+// parseKeystore reads the keystore and, if there is one, the key's own file.
+func (s *Settings) parseKeystore(contents [][]byte) ([]tls.Certificate, error) {
+	st, err := openStore(contents[0], s.keystorePassword)
+	if errors.Is(err, errStorePassword) {
+		return nil, passwordError(KeyKeystorePassword, s.keystorePassword, s.keystore, err)
+	}
+	if err == nil && len(st.certificates()) == 0 {
+		err = errors.New("holds no certificate")
+	}
+	if err != nil {
+		return nil, s.keystoreError(err)
+	}
+	keyFile, keyStore := storeFile{KeyKeystore, s.keystore}, st
+	if s.keystoreKey != "" {
+		keyFile = storeFile{KeyKeystoreKey, s.keystoreKey}
+		if keyStore, err = openPEM(contents[1]); err != nil {
+			return nil, &config.ConfigError{Key: keyFile.key, Value: keyFile.path, Err: err, Want: "a private key in PEM"}
+		}
+	}
+	keys, err := s.privateKeys(keyStore, keyFile)
+	if err != nil {
+		return nil, err
+	}
+	identities, err := pair(keys, st.certificates(), time.Now())
+	if err != nil {
+		return nil, s.keystoreError(err)
+	}
+	return identities, nil
+}
+
+func (s *Settings) keystoreError(cause error) error {
+	return &config.ConfigError{Key: KeyKeystore, Value: s.keystore, Err: cause, Want: wantKeystore}
+}
+
+func (s *Settings) privateKeys(st store, file storeFile) ([]crypto.PrivateKey, error) {
+	password := cmp.Or(s.keyPassword, s.keystorePassword)
+	keys, err := st.keys(password)
+	switch {
+	case errors.Is(err, errKeyPassword) && password == "":
+		return nil, passwordError(KeyKeystorePassword, password, file.path, err)
+	case errors.Is(err, errKeyPassword):
+		if s.keyPassword == "" {
+			err = fmt.Errorf("not set, and %s is the %w", KeyKeystorePassword, err)
+		}
+		return nil, passwordError(KeyKeyPassword, password, file.path, err)
+	case err == nil && len(keys) == 0:
+		err = errors.New("holds no private key")
+	}
+	if err != nil {
+		want := "a private key there, or in a PEM file that " + KeyKeystoreKey + " names"
+		if file.key == KeyKeystoreKey {
+			want = "a private key in PEM"
+		}
+		return nil, &config.ConfigError{Key: file.key, Value: file.path, Err: err, Want: want}
+	}
+	return keys, nil
+}
+
+// pair gives each key its current certificate and chain. It fails only if no
+// key has one, because stores often keep entries that have expired.
+func pair(keys []crypto.PrivateKey, certs []*x509.Certificate, now time.Time) ([]tls.Certificate, error) {
+	// Where a certificate and its renewal are both present, the renewal comes first.
+	certs = slices.Clone(certs)
+	slices.SortStableFunc(certs, func(a, b *x509.Certificate) int { return b.NotAfter.Compare(a.NotAfter) })
+
+	var identities []tls.Certificate
+	failure := errors.New("the private key belongs to none of the certificates")
+	for _, key := range keys {
+		for _, leaf := range certs {
+			if !isKeyOf(leaf, key) {
+				continue
+			}
+			if err := checkDates(leaf, now); err != nil {
+				failure = err
+				continue
+			}
+			identities = append(identities, tls.Certificate{Certificate: chainOf(leaf, certs), PrivateKey: key, Leaf: leaf})
+			break
+		}
+	}
+	if len(identities) == 0 {
+		return nil, failure
+	}
+	return identities, nil
+}
+
+func isKeyOf(c *x509.Certificate, key crypto.PrivateKey) bool {
+	signer, isSigner := key.(crypto.Signer)
+	public, isKnown := c.PublicKey.(interface{ Equal(crypto.PublicKey) bool })
+	return isSigner && isKnown && public.Equal(signer.Public())
+}
+
+func checkDates(c *x509.Certificate, now time.Time) error {
+	switch {
+	case now.After(c.NotAfter):
+		return fmt.Errorf("certificate %q expired on %s", c.Subject, c.NotAfter.Format(time.RFC3339))
+	case now.Before(c.NotBefore):
+		return fmt.Errorf("certificate %q is not valid until %s", c.Subject, c.NotBefore.Format(time.RFC3339))
+	}
+	return nil
+}
+
+// chainOf returns leaf and its issuers, in order, as far as certs has them.
+func chainOf(leaf *x509.Certificate, certs []*x509.Certificate) [][]byte {
+	chain := [][]byte{leaf.Raw}
+	for c := leaf; !isIssuerOf(c, c); {
+		i := slices.IndexFunc(certs, func(issuer *x509.Certificate) bool {
+			return isIssuerOf(c, issuer) && !slices.ContainsFunc(chain, func(der []byte) bool { return bytes.Equal(der, issuer.Raw) })
+		})
+		if i < 0 {
+			break
+		}
+		c = certs[i]
+		chain = append(chain, c.Raw)
+	}
+	return chain
+}
+
+func isIssuerOf(c, issuer *x509.Certificate) bool {
+	return bytes.Equal(c.RawIssuer, issuer.RawSubject) &&
+		issuer.CheckSignature(c.SignatureAlgorithm, c.RawTBSCertificate, c.Signature) == nil
+}

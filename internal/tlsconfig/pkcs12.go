@@ -1,0 +1,83 @@
+package tlsconfig
+
+import (
+	"crypto"
+	"crypto/x509"
+	"errors"
+	"fmt"
+
+	"software.sslmate.com/src/go-pkcs12"
+)
+
+// A pkcs12Store is a PKCS12 file of any shape.
+//
+// The library decodes a file with exactly one key, or one whose certificates
+// all bear Java's mark of trust. That leaves out keystores with several keys
+// and OpenSSL's truststores. So the file is taken apart, still encrypted, and
+// each part goes to the library in an envelope of the shape that it accepts.
+type pkcs12Store struct {
+	certs   []*x509.Certificate
+	keyBags []safeBag
+}
+
+func openPKCS12(data []byte, password string) (store, error) {
+	parts, err := splitPFX(data)
+	if err != nil {
+		if _, err := x509.ParseCertificate(data); err == nil {
+			return nil, errors.New("a certificate in DER, which openssl x509 -inform der converts to PEM")
+		}
+		return nil, errors.New("a PKCS12 file that is cut off, damaged or not in DER")
+	}
+	// This call is for the integrity check, which comes before any complaint
+	// about the file's shape.
+	_, _, _, err = pkcs12.DecodeChain(data, password)
+	if errors.Is(err, pkcs12.ErrIncorrectPassword) && (password != "" || len(parts.encrypted) > 0) {
+		return nil, errStorePassword
+	}
+	if isNotImplemented(err) {
+		return nil, err
+	}
+	st := &pkcs12Store{keyBags: parts.keyBags}
+	if len(parts.encrypted)+len(parts.certBags) == 0 {
+		return st, nil
+	}
+	_, certs, err := decodeParts(parts.encrypted, append(parts.certBags, placeholderKey()), password)
+	if errors.Is(err, pkcs12.ErrDecryption) {
+		return nil, errStorePassword
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading certificates: %w", err)
+	}
+	st.certs = certs
+	return st, nil
+}
+
+func (st *pkcs12Store) anchors() []*x509.Certificate      { return st.certs }
+func (st *pkcs12Store) certificates() []*x509.Certificate { return st.certs }
+
+func (st *pkcs12Store) keys(password string) ([]crypto.PrivateKey, error) {
+	return decryptEach(st.keyBags, func(bag safeBag) (crypto.PrivateKey, error) { return decryptKeyBag(bag, password) })
+}
+
+func decryptKeyBag(bag safeBag, password string) (crypto.PrivateKey, error) {
+	key, _, err := decodeParts(nil, []safeBag{placeholderCertificate(), bag}, password)
+	switch {
+	case err == nil:
+		return key, nil
+	case isNotImplemented(err):
+		return nil, err
+	case isUnknownAlgorithm(err):
+		return nil, unusableKey(err)
+	}
+	return nil, errKeyPassword
+}
+
+func decodeParts(encrypted []contentInfo, bags []safeBag, password string) (crypto.PrivateKey, []*x509.Certificate, error) {
+	key, first, rest, err := pkcs12.DecodeChain(joinPFX(encrypted, bags, password), password)
+	return key, append([]*x509.Certificate{first}, rest...), err
+}
+
+func isNotImplemented(err error) bool {
+	_, ok := errors.AsType[pkcs12.NotImplementedError](err)
+	return ok
+}

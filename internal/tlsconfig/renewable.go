@@ -1,0 +1,106 @@
+package tlsconfig
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"example.com/millrace/config"
+)
+
+const (
+	maxStoreSize = 16 << 20
+
+	// retryInterval is how often refused files are tried again though they have
+	// not changed, since a certificate may only now have become valid.
+	retryInterval = 10 * time.Second
+)
+
+// A storeFile is a path and the key that gave it.
+type storeFile struct{ key, path string }
+
+func (f storeFile) read() ([]byte, error) {
+	var data []byte
+	info, err := os.Stat(f.path)
+	switch {
+	case err != nil:
+	case !info.Mode().IsRegular():
+		err = errors.New("not a regular file") // a pipe would block each handshake
+	case info.Size() > maxStoreSize:
+		err = fmt.Errorf("larger than the %d MiB limit", maxStoreSize>>20)
+	default:
+		data, err = os.ReadFile(f.path)
+	}
+	if err == nil {
+		return data, nil
+	}
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err // the message quotes the path already
+	}
+	return nil, &config.ConfigError{Key: f.key, Value: f.path, Err: err, Want: "a readable file"}
+}
+
+// A renewable is a value parsed from files that may be replaced at any time.
+//
+// It compares their contents, which costs little beside a handshake. Sizes and
+// times would miss a renewal that keeps both.
+type renewable[T any] struct {
+	log   *slog.Logger
+	files []storeFile
+	parse func(contents [][]byte) (T, error)
+
+	mu       sync.Mutex // guards the fields below
+	value    T
+	contents [][]byte  // as last parsed, well or not
+	fault    string    // why value is out of date, as last logged
+	retryAt  time.Time // when to parse the same contents again, if there is a fault
+}
+
+func newRenewable[T any](
+	log *slog.Logger, parse func([][]byte) (T, error), files ...storeFile,
+) (*renewable[T], error) {
+	r := &renewable[T]{log: log, files: files, parse: parse}
+	_, err := r.refresh()
+	return r, err
+}
+
+// get returns the value of the newest contents that were sound.
+func (r *renewable[T]) get() T {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch renewed, err := r.refresh(); {
+	case err != nil && err.Error() != r.fault:
+		r.fault = err.Error()
+		r.log.Warn("cannot use the changed TLS file; keeping the last good one", "error", err)
+	case renewed:
+		r.fault = ""
+		r.log.Info("loaded a renewed TLS file", "key", r.files[0].key, "path", r.files[0].path)
+	}
+	return r.value
+}
+
+func (r *renewable[T]) refresh() (renewed bool, err error) {
+	contents := make([][]byte, len(r.files))
+	for i, f := range r.files {
+		if contents[i], err = f.read(); err != nil {
+			r.contents = nil
+			return false, err
+		}
+	}
+	if slices.EqualFunc(contents, r.contents, bytes.Equal) && (r.fault == "" || time.Now().Before(r.retryAt)) {
+		return false, nil
+	}
+	r.contents, r.retryAt = contents, time.Now().Add(retryInterval)
+	value, err := r.parse(contents)
+	if err != nil {
+		return false, err
+	}
+	r.value = value
+	return true, nil
+}
