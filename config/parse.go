@@ -60,7 +60,8 @@ func ParseFile(path string) (*File, error) {
 //
 // The text is UTF-8, or UTF-16 with a byte order mark. A comment may hold any
 // bytes. A key or value that is not text, or has a malformed \u escape, is a
-// [*SyntaxError].
+// [*SyntaxError]. A last line that holds only a backslash is skipped, where
+// Java makes an empty key of it.
 func Parse(r io.Reader) (*File, error) {
 	file, err := parse(r)
 	if err != nil {
