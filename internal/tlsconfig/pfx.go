@@ -10,6 +10,7 @@ import (
 	"crypto/x509/pkix"
 	"encoding/asn1"
 	"encoding/binary"
+	"errors"
 	"slices"
 	"sync"
 	"unicode/utf16"
@@ -60,8 +61,13 @@ func (c contentInfo) list() (items []contentInfo, err error) {
 	if _, err := asn1.Unmarshal(c.Value.Bytes, &der); err != nil {
 		return nil, err
 	}
-	_, err = asn1.Unmarshal(der, &items)
-	return items, err
+	if _, err := asn1.Unmarshal(der, &items); err != nil {
+		return nil, err
+	}
+	if slices.ContainsFunc(items, func(item contentInfo) bool { return len(item.Value.Bytes) == 0 }) {
+		return nil, errors.New("an item has no value")
+	}
+	return items, nil
 }
 
 type pfxParts struct {
