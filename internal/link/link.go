@@ -57,6 +57,9 @@ func (c *Conn) StartDeflate(level int) error {
 // SetLimit sets when reads and writes time out. The zero time means never.
 func (c *Conn) SetLimit(t time.Time) { c.socket.setLimit(t) }
 
+// Limit returns the time last given to SetLimit.
+func (c *Conn) Limit() time.Time { return c.socket.limit }
+
 // Queue passes message through the layers. It leaves by the next Flush or
 // read, and must not change until then.
 func (c *Conn) Queue(message []byte) error {

@@ -1,0 +1,101 @@
+package hostselector
+
+import (
+	"errors"
+	"maps"
+	"net"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"example.com/millrace/config"
+)
+
+// The keys that list a client's agents.
+const (
+	KeyHosts       = "hosts"
+	KeyHostsPrefix = "hosts."
+)
+
+const (
+	dnsScheme    = "dns:///"
+	validAddress = "host:port, [IPv6]:port or dns:///name:port, with a port from 1 to 65535"
+)
+
+// Settings receives the values of the hosts keys.
+type Settings struct {
+	entries   []string
+	addresses config.Properties // by name
+}
+
+// Keys declares the keys, for [config.Bind].
+func (s *Settings) Keys() []config.Key {
+	return []config.Key{
+		config.List(&s.entries, KeyHosts, "The agents: addresses, or names that have a `hosts.<name>` key.").Required(),
+		config.Prefix(&s.addresses, KeyHostsPrefix, "The address of a name in `hosts`."),
+	}
+}
+
+// Hosts returns the agents in the order of the hosts key, and a warning for
+// each address that it does not list. The error joins a [*config.ConfigError]
+// for every fault.
+func (s *Settings) Hosts() (hosts []HostInfo, warnings []config.Warning, err error) {
+	var errs []error
+	for _, entry := range s.entries {
+		host, err := s.host(entry)
+		hosts, errs = append(hosts, host), append(errs, err)
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.addresses)) {
+		if !slices.ContainsFunc(s.entries, func(entry string) bool { return strings.EqualFold(entry, name) }) {
+			warnings = append(warnings, config.Warning{Key: KeyHostsPrefix + name, Message: "has no effect: hosts does not list this name"})
+		}
+	}
+	if err := errors.Join(errs...); err != nil {
+		return nil, warnings, err
+	}
+	return hosts, warnings, nil
+}
+
+func (s *Settings) host(entry string) (HostInfo, error) {
+	key, address := KeyHosts, entry
+	if value, ok := s.addresses.Lookup(entry); ok {
+		key, address = KeyHostsPrefix+entry, config.TrimComment(value)
+	} else if !strings.Contains(entry, ":") {
+		return HostInfo{}, &config.ConfigError{
+			Key: KeyHostsPrefix + entry, Err: config.ErrNotSet,
+			Want: "the host:port that " + strconv.Quote(entry) + " stands for, or host:port itself in " + KeyHosts,
+		}
+	}
+	host, ok := parseAddress(address)
+	if !ok {
+		return HostInfo{}, &config.ConfigError{Key: key, Value: address, Want: validAddress}
+	}
+	host.Name = entry
+	return host, nil
+}
+
+func parseAddress(address string) (HostInfo, bool) {
+	var info HostInfo
+	if len(address) > len(dnsScheme) && strings.EqualFold(address[:len(dnsScheme)], dnsScheme) {
+		address, info.AllAddresses = address[len(dnsScheme):], true
+	}
+	host, portText, err := net.SplitHostPort(address)
+	if err != nil {
+		return info, false
+	}
+	port, err := strconv.ParseUint(strings.TrimSpace(portText), 10, 16)
+	info.Host, info.Port = strings.TrimSpace(host), int(port)
+	return info, err == nil && port > 0 && isHost(info.Host)
+}
+
+func isHost(host string) bool {
+	if _, err := netip.ParseAddr(host); err == nil {
+		return true
+	}
+	foreign := func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune(".-_", r)
+	}
+	return host != "" && !strings.ContainsFunc(host, foreign)
+}

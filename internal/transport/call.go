@@ -1,0 +1,83 @@
+package transport
+
+import (
+	"time"
+
+	"example.com/millrace/internal/wire"
+)
+
+const (
+	// headroom is left before a call's events, for an envelope to be written
+	// around them without a copy. Only a handshake needs more.
+	headroom = 64
+	// largeBuffer is the size from which a buffer is kept only if it is needed.
+	largeBuffer = 1 << 20
+)
+
+// A call is a request with its events encoded, so that it no longer depends on
+// the caller's memory.
+type call struct {
+	method  wire.Method
+	count   int
+	buffer  []byte // headroom, then the events
+	canMove func() bool
+
+	// The outcome, which the caller may read after receiving from done.
+	err     error
+	inDoubt bool
+	done    chan struct{}
+
+	timer *time.Timer
+	timed bool
+}
+
+func newCall() *call {
+	return &call{buffer: make([]byte, headroom), done: make(chan struct{}, 1)}
+}
+
+func (c *call) encode(codec wire.Codec, request Request) {
+	c.method, c.count, c.canMove = request.Method, len(request.Events), request.CanMove
+	c.buffer = codec.AppendEvents(c.buffer[:headroom], request.Events)
+}
+
+func (c *call) encoded() []byte { return c.buffer[headroom:] }
+
+// alarm returns a channel that fires at t, or never if t is zero.
+func (c *call) alarm(t time.Time) <-chan time.Time {
+	switch {
+	case t.IsZero():
+		return nil
+	case c.timer == nil:
+		c.timer = time.NewTimer(time.Until(t))
+	default:
+		c.timer.Reset(time.Until(t))
+	}
+	c.timed = true
+	return c.timer.C
+}
+
+func (c *call) reset() {
+	if c.timed {
+		c.timer.Stop()
+	}
+	if oversized(c.buffer) {
+		c.buffer = make([]byte, headroom)
+	}
+	c.canMove, c.err, c.inDoubt, c.timed = nil, nil, false, false
+}
+
+// finish hands the call back to its caller.
+func (c *call) finish(err error) {
+	c.err, c.inDoubt = err, c.inDoubt && err != nil
+	c.done <- struct{}{}
+}
+
+func finish(calls []*call, err error) {
+	for _, c := range calls {
+		c.finish(err)
+	}
+}
+
+// oversized reports whether one large call left buffer larger than the calls
+// that now use it.
+func oversized(buffer []byte) bool { return cap(buffer) > largeBuffer && len(buffer) < cap(buffer)/4 }

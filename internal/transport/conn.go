@@ -1,0 +1,128 @@
+package transport
+
+import (
+	"sync/atomic"
+	"time"
+
+	"example.com/millrace/internal/link"
+	"example.com/millrace/internal/wire"
+)
+
+const (
+	// maxAnswerSize is far above the largest real answer, which holds a
+	// protocol's text or a stack trace.
+	maxAnswerSize = 1 << 20
+	// longIdle is the pause after which a connection is worth checking before
+	// it is used.
+	longIdle = 100 * time.Millisecond
+)
+
+// A conn is one connection, which carries one call at a time.
+type conn struct {
+	link       *link.Conn
+	frames     wire.FrameReader
+	caller     wire.Caller
+	understood *atomic.Bool // the pool's
+	expires    time.Time    // zero for never
+	merged     []byte       // the buffer for a frame that cannot be built in place
+
+	lastUsed time.Time
+	deadline time.Time // of the call in flight
+	queueErr error     // from handing that call to the link
+
+	reused   bool   // whether it has been idle or has answered a call
+	repeated bool   // whether a call was repeated for the handshake's sake
+	spoke    bool   // whether the peer has sent anything since the call began
+	greeting []byte // the peer's first bytes, which may show what it really is
+}
+
+// fit reports whether the connection should carry another call.
+func (c *conn) fit(now time.Time) bool {
+	if !c.reused {
+		return true
+	}
+	if !c.expires.IsZero() && now.After(c.expires) {
+		return false
+	}
+	return now.Sub(c.lastUsed) < longIdle || !c.link.Disturbed()
+}
+
+// begin prepares one frame of calls, which await sends.
+func (c *conn) begin(calls []*call, now time.Time, timeout time.Duration) {
+	c.lastUsed, c.deadline, c.spoke = now, now.Add(timeout), false
+	c.link.SetLimit(c.deadline) // the layers write a large frame as they go
+	c.queueErr = c.link.Queue(c.frame(calls))
+}
+
+func (c *conn) frame(calls []*call) []byte {
+	method, count, size := calls[0].method, 0, 0
+	for _, call := range calls {
+		count, size = count+call.count, size+len(call.encoded())
+	}
+	if len(calls) > 1 {
+		method = wire.AppendBatch
+	}
+	head, tail := c.caller.Envelope(method, count, size)
+	if only := calls[0]; len(calls) == 1 && len(head) <= headroom {
+		end := len(only.buffer)
+		whole := append(only.buffer, tail...) //nolint:gocritic // the tail is not part of the buffer, in case the call is sent again
+		only.buffer = whole[:end]
+		copy(whole[headroom-len(head):], head)
+		return whole[headroom-len(head):]
+	}
+	frame := append(c.merged[:0], head...)
+	for _, call := range calls {
+		frame = append(frame, call.encoded()...)
+	}
+	frame = append(frame, tail...)
+	if cap(frame) <= largeBuffer {
+		c.merged = frame
+	}
+	return frame
+}
+
+// await sends what is unsent of the call and reads its answer. After a time-out
+// it may be called again if the link can resume.
+func (c *conn) await(limit time.Time) error {
+	if c.queueErr != nil {
+		return c.queueErr
+	}
+	c.link.SetLimit(limit)
+	if err := c.link.Flush(); err != nil {
+		return err
+	}
+	if c.greeting == nil {
+		if err := c.noteGreeting(); err != nil {
+			return err
+		}
+	}
+	frame, err := c.frames.Next()
+	if err != nil {
+		c.spoke = c.frames.Begun()
+		return err
+	}
+	c.spoke = true
+	if err = c.caller.ReadAnswer(frame); err == nil || isRejection(err) {
+		c.reused = true
+		if !c.understood.Load() { // reading is cheaper than writing, with many connections
+			c.understood.Store(true)
+		}
+	}
+	return err
+}
+
+func (c *conn) noteGreeting() error {
+	in := c.link.Reader()
+	if _, err := in.Peek(1); err != nil {
+		return err
+	}
+	first, err := in.Peek(min(in.Buffered(), greetingSize))
+	c.greeting = append(c.greeting, first...)
+	return err
+}
+
+// wasStale reports whether the failed call met a connection that had ended
+// before it, as far as can be told.
+func (c *conn) wasStale() bool { return c.reused && !c.spoke }
+
+func (c *conn) close() { _ = c.link.Close() } // nothing is left to report it to

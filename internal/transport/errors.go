@@ -1,0 +1,109 @@
+package transport
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"example.com/millrace/internal/link"
+	"example.com/millrace/internal/tlsconfig"
+	"example.com/millrace/internal/wire"
+)
+
+var (
+	// ErrClosed ends a call on a closed pool.
+	ErrClosed = errors.New("the client is closed")
+	// ErrRejected marks an answer other than OK.
+	ErrRejected = errors.New("rejected")
+	// ErrMoved returns a call unwritten, for another agent to take.
+	ErrMoved = errors.New("moved to another host")
+	// ErrGaveUp ends a call at [Request.GiveUp].
+	ErrGaveUp = fmt.Errorf("no answer within this attempt's half of the deadline: %w", os.ErrDeadlineExceeded)
+
+	errWrongPort = errors.New("this is not the port of a Flume RPC source with these settings")
+)
+
+// Permanent reports whether err will recur until someone changes a setting or
+// a certificate.
+func Permanent(err error) bool { return tlsconfig.Permanent(err) || errors.Is(err, errWrongPort) }
+
+func isRejection(err error) bool {
+	_, ok := errors.AsType[*wire.RejectedError](err)
+	return ok
+}
+
+func rejected(answer *wire.RejectedError) error {
+	if answer.Answer == "FAILED" {
+		return fmt.Errorf("%w: %w (its channel is full, or the batch is over its transactionCapacity)", ErrRejected, answer)
+	}
+	return fmt.Errorf("%w: %w", ErrRejected, answer)
+}
+
+type timeoutError struct {
+	waitingFor string
+	key        string
+	limit      time.Duration
+}
+
+func (e *timeoutError) Error() string {
+	return fmt.Sprintf("timed out waiting for %s (%s is %v)", e.waitingFor, e.key, e.limit)
+}
+
+func (*timeoutError) Unwrap() error { return os.ErrDeadlineExceeded }
+
+const greetingSize = 24
+
+// strangers are the first bytes of services that a client is often pointed at
+// by mistake.
+var strangers = []struct{ greeting, identity string }{
+	{"HTTP/", "it speaks HTTP"},
+	{"SSH-", "it speaks SSH"},
+	{"OK\n", "it answers like a netcat source"},
+	{"FAILED", "it answers like a netcat source"},
+	{"\x15\x03", "it speaks TLS: set ssl = true"},
+	{"\x78\x9c", "it answers in deflate: set compression-type = deflate"},
+}
+
+// explain adds the likely cause to the failure of a connection. A peer that has
+// never answered properly may be of another kind, or be set up differently.
+func (p *Pool) explain(c *conn, err error) error {
+	if explained := tlsconfig.Explain(err); explained != err { //nolint:errorlint // Explain returns err itself if it has nothing to add
+		return explained
+	}
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		err = fmt.Errorf("the agent closed the connection: %w", err)
+	}
+	if p.understood.Load() {
+		return err
+	}
+	for _, s := range strangers {
+		if bytes.HasPrefix(c.greeting, []byte(s.greeting)) {
+			return fmt.Errorf("%w: %s", errWrongPort, s.identity)
+		}
+	}
+	if errors.Is(err, link.ErrNotDeflate) {
+		return fmt.Errorf("%w: it does not answer in deflate: check compression-type, and with TLS compression-order", errWrongPort)
+	}
+	if len(c.greeting) > 0 {
+		err = fmt.Errorf("%w; the peer began with %s", err, wire.Quote(c.greeting))
+	}
+	return fmt.Errorf("%w; if the agent is well, %s", err, p.config.checklist())
+}
+
+// checklist names the settings that must match the source's, with ours.
+func (c *Config) checklist() string {
+	keys, compression := "transport and protocol", ""
+	if c.Codec.Framing() == wire.Netty {
+		keys, compression = "transport", ", compression-type = none"
+	}
+	switch {
+	case c.Deflate && c.TLS != nil:
+		compression = ", compression-type = deflate, and the compression-order of its Flume version"
+	case c.Deflate:
+		compression = ", compression-type = deflate"
+	}
+	return fmt.Sprintf("check that its source matches this client: %s (%s), ssl = %t%s", keys, c.Codec, c.TLS != nil, compression)
+}

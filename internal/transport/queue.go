@@ -1,0 +1,110 @@
+package transport
+
+import (
+	"slices"
+	"time"
+
+	"example.com/millrace/internal/wire"
+)
+
+// watchInterval is how often waiting calls are checked for a stalled agent.
+const watchInterval = 50 * time.Millisecond
+
+// The functions of this file run under Pool.mu, which watch takes itself.
+
+func (p *Pool) takeIdle() *slot {
+	if len(p.idle) == 0 {
+		return nil
+	}
+	s := p.idle[len(p.idle)-1]
+	p.idle = p.idle[:len(p.idle)-1]
+	p.busy++
+	return s
+}
+
+func (p *Pool) enqueue(c *call) {
+	p.queue = append(p.queue, c)
+	if c.canMove != nil && p.watchdog == nil {
+		p.watchdog = time.AfterFunc(watchInterval, p.watch)
+	}
+}
+
+// grow opens a connection if there is room, and a call has none on the way.
+func (p *Pool) grow() {
+	if p.busy < p.config.MaxConnections && p.dialling < len(p.queue) {
+		p.busy++
+		s := &slot{pool: p}
+		s.beginDial()
+		go s.serve() // ends by releasing the slot, which Close waits for
+	}
+}
+
+// dequeue moves the first waiting call to dst. If that is a single event, the
+// other single events that fit go with it.
+func (p *Pool) dequeue(dst []*call) []*call {
+	if p.queue[0].method != wire.Append {
+		dst = append(dst, p.queue[0])
+		p.queue = slices.Delete(p.queue, 0, 1)
+		return dst
+	}
+	size := 0
+	p.queue = slices.DeleteFunc(p.queue, func(c *call) bool {
+		fits := len(dst) == 0 ||
+			(c.method == wire.Append && len(dst) < p.config.MaxMerge && size+len(c.encoded()) <= MaxCallBytes)
+		if fits {
+			dst, size = append(dst, c), size+len(c.encoded())
+		}
+		return fits
+	})
+	return dst
+}
+
+// release ends a slot's spell of work, and keeps it if it has a connection.
+func (p *Pool) release(s *slot) {
+	if s.conn != nil && p.ctx.Err() == nil {
+		s.conn.reused = true
+		p.idle = append(p.idle, s)
+	}
+	if p.busy--; p.busy == 0 {
+		p.quiet.Broadcast()
+	}
+}
+
+func (p *Pool) failQueue(err error) {
+	finish(p.queue, err)
+	p.queue = nil
+}
+
+func (p *Pool) discard(c *conn) {
+	delete(p.conns, c)
+	c.close()
+}
+
+// discardIdle follows a broken connection: whatever broke it has probably
+// broken those that were idle too.
+func (p *Pool) discardIdle() {
+	for _, s := range p.idle {
+		p.discard(s.conn)
+	}
+	p.idle = nil
+}
+
+// watch sends the calls that can move away from a stalled agent.
+func (p *Pool) watch() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.Stalled() {
+		p.queue = slices.DeleteFunc(p.queue, func(c *call) bool {
+			moves := c.canMove != nil && c.canMove()
+			if moves {
+				c.finish(ErrMoved)
+			}
+			return moves
+		})
+	}
+	if len(p.queue) > 0 {
+		p.watchdog.Reset(watchInterval)
+	} else {
+		p.watchdog = nil
+	}
+}

@@ -1,0 +1,224 @@
+package transport
+
+import (
+	"context"
+	"errors"
+	"os"
+	"time"
+
+	"example.com/millrace/internal/wire"
+)
+
+// patience is how long a caller makes its own call before handing it over.
+// Until then it watches its context's deadline but not its cancellation, which
+// would cost allocations on every call.
+const patience = 10 * time.Millisecond
+
+// A slot is one of a pool's places for a connection. It belongs to one
+// goroutine at a time.
+type slot struct {
+	pool     *Pool
+	conn     *conn // nil until dialled, and after a failure
+	dialling bool  // whether pool.dialling counts this slot
+	calls    []*call
+}
+
+// callInline makes c on the caller's goroutine and reports whether it has
+// succeeded. If not, a new goroutine has taken over c and the slot.
+func (s *slot) callInline(ctx context.Context, c *call, giveUp time.Time) bool {
+	p, now := s.pool, time.Now()
+	if !s.conn.fit(now) || !s.conn.link.CanResume(len(c.buffer)) {
+		s.callInBackground(c)
+		return false
+	}
+
+	s.calls = append(s.calls[:0], c)
+	s.begin(s.calls, now)
+	deadline, _ := ctx.Deadline()
+	err := s.conn.await(earliest(now.Add(patience), s.conn.deadline, deadline, giveUp))
+	if err != nil {
+		go func() {
+			if errors.Is(err, os.ErrDeadlineExceeded) {
+				err = s.conn.await(s.conn.deadline)
+			}
+			s.settle(s.calls, s.conclude(s.calls, err))
+			s.serve()
+		}()
+		return false
+	}
+
+	p.silence.End(true)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.queue) > 0 {
+		go s.serve()
+	} else {
+		p.release(s)
+	}
+	return true
+}
+
+// callInBackground queues c, where it counts as unwritten until it is, and
+// sets the slot to work.
+func (s *slot) callInBackground(c *call) {
+	p := s.pool
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.ctx.Err() != nil {
+		c.finish(ErrClosed)
+	} else {
+		p.enqueue(c)
+	}
+	go s.serve()
+}
+
+// serve makes the queue's calls until it is empty, and then releases the slot.
+func (s *slot) serve() {
+	for s.next() {
+		if s.conn != nil {
+			s.settle(s.calls, s.exchange(s.calls))
+		} else if err := s.connect(); err != nil {
+			s.failQueue(err)
+		}
+	}
+}
+
+// next takes the slot's next calls, or leaves them in the queue if it must
+// connect first. It reports false once it has released the slot.
+func (s *slot) next() bool {
+	p := s.pool
+	fit := s.conn != nil && s.conn.fit(time.Now())
+	clear(s.calls)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if s.conn != nil && !fit {
+		p.discard(s.conn)
+		s.conn = nil
+	}
+	if s.dialling {
+		s.dialling = false
+		p.dialling--
+	}
+	switch {
+	case len(p.queue) == 0:
+		p.release(s)
+		return false
+	case s.conn == nil:
+		s.beginDial()
+	default:
+		s.calls = p.dequeue(s.calls[:0])
+	}
+	return true
+}
+
+// beginDial runs under Pool.mu.
+func (s *slot) beginDial() {
+	s.dialling = true
+	s.pool.dialling++
+}
+
+// failQueue passes a failure on to the calls that are waiting, so that they do
+// not each find it out in turn. One connection's time-out says nothing of an
+// agent that was answering on others.
+func (s *slot) failQueue(err error) {
+	p := s.pool
+	if timeout, ok := errors.AsType[*timeoutError](err); ok && !p.silence.lasted(timeout.limit) {
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.failQueue(err)
+}
+
+// settle gives calls that were sent together their outcome. Merged calls that
+// were rejected are halved, so that one bad event fails only its own caller.
+func (s *slot) settle(calls []*call, err error) {
+	if len(calls) == 1 || !errors.Is(err, ErrRejected) || s.conn == nil {
+		finish(calls, err)
+		return
+	}
+	first, second := calls[:len(calls)/2], calls[len(calls)/2:]
+	firstErr := s.exchange(first)
+	secondErr := firstErr
+	if s.conn != nil {
+		secondErr = s.exchange(second)
+	}
+	switch {
+	case !errors.Is(firstErr, ErrRejected):
+		finish(first, firstErr)
+		s.settle(second, secondErr)
+	case !errors.Is(secondErr, ErrRejected):
+		finish(second, secondErr)
+		s.settle(first, firstErr)
+	default: // the channel is full
+		finish(calls, err)
+	}
+}
+
+// exchange sends calls as one and waits for the answer.
+func (s *slot) exchange(calls []*call) error {
+	s.begin(calls, time.Now())
+	return s.conclude(calls, s.conn.await(s.conn.deadline))
+}
+
+func (s *slot) begin(calls []*call, now time.Time) {
+	s.pool.silence.Begin(now)
+	s.conn.begin(calls, now, s.pool.config.RequestTimeout)
+}
+
+// conclude turns the end of an exchange into its outcome. It sends the calls
+// again if they met a connection that had gone stale.
+func (s *slot) conclude(calls []*call, err error) error {
+	p, c := s.pool, s.conn
+	timedOut := errors.Is(err, os.ErrDeadlineExceeded)
+	p.silence.End(!timedOut)
+	if err == nil {
+		return nil
+	}
+	if rejection, ok := errors.AsType[*wire.RejectedError](err); ok {
+		return rejected(rejection)
+	}
+	if errors.Is(err, wire.ErrRepeat) && !c.repeated {
+		c.repeated, c.reused = true, false
+		return s.exchange(calls)
+	}
+
+	for _, call := range calls {
+		call.inDoubt = true
+	}
+	s.disconnect()
+	switch {
+	case p.ctx.Err() != nil:
+		return ErrClosed
+	case timedOut:
+		err = p.explain(c, &timeoutError{waitingFor: "an answer", key: "request-timeout", limit: p.config.RequestTimeout})
+		s.failQueue(err)
+		return err
+	case c.wasStale():
+		if err := s.connect(); err != nil {
+			return err
+		}
+		return s.exchange(calls)
+	default:
+		return p.explain(c, err)
+	}
+}
+
+func (s *slot) disconnect() {
+	p := s.pool
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.discard(s.conn)
+	p.discardIdle()
+	s.conn = nil
+}
+
+// earliest returns the first of the times that are not zero.
+func earliest(first time.Time, others ...time.Time) time.Time {
+	for _, t := range others {
+		if !t.IsZero() && t.Before(first) {
+			first = t
+		}
+	}
+	return first
+}

@@ -1,0 +1,105 @@
+package orderselector
+
+import "time"
+
+// An Attempt is one try of one item. End it by calling one of its methods.
+//
+// Succeed, Fail and FailUntilProbed report whether the outcome changed the
+// item's state. An outcome does not if another has done so since the attempt
+// began: ten calls lost to one outage are one failure.
+type Attempt[T comparable] struct {
+	Item T
+
+	selector *OrderSelector[T]
+	record   *record
+	epoch    uint64
+	kind     attemptKind
+}
+
+type attemptKind int
+
+const (
+	ordinary attemptKind = iota
+	testCall             // the one call allowed after a penalty
+	probe
+)
+
+// begin starts an attempt on item. The caller holds s.mu.
+func (s *OrderSelector[T]) begin(item T, r *record) Attempt[T] {
+	a := Attempt[T]{Item: item, selector: s, record: r, epoch: r.epoch}
+	if r.down && !s.backoff.Disabled && s.usable(r) {
+		a.kind, r.held = testCall, true
+	}
+	return a
+}
+
+// BeginProbe starts the test of an item after [Attempt.FailUntilProbed]. It
+// reports false if the item waits for no probe or is still in penalty.
+func (s *OrderSelector[T]) BeginProbe(item T) (Attempt[T], bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	r := s.records[item]
+	if r == nil || !r.awaitsProbe || time.Now().Before(r.until) {
+		return Attempt[T]{}, false
+	}
+	r.awaitsProbe = false
+	return Attempt[T]{Item: item, selector: s, record: r, epoch: r.epoch, kind: probe}, true
+}
+
+// Succeed makes the item usable. A probe's success is no proof that the item
+// can do real work, so it never resets the count of failures.
+func (a Attempt[T]) Succeed() bool {
+	s, r := a.selector, a.record
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if a.epoch != r.epoch {
+		return false
+	}
+	if s.backoff.ResetOnSuccess && a.kind != probe {
+		r.forgive()
+	}
+	if !r.down {
+		return false
+	}
+	r.down, r.held, r.awaitsProbe = false, false, false
+	r.epoch++
+	s.down--
+	return true
+}
+
+// Fail penalises the item. After the penalty one call tests it, while others
+// stay away.
+func (a Attempt[T]) Fail() bool { return a.fail(false) }
+
+// FailUntilProbed penalises the item, and keeps calls away after the penalty
+// until an attempt from [OrderSelector.BeginProbe] has ended.
+func (a Attempt[T]) FailUntilProbed() bool { return a.fail(true) }
+
+func (a Attempt[T]) fail(untilProbed bool) bool {
+	s, r := a.selector, a.record
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if a.epoch != r.epoch {
+		return false
+	}
+	if !r.down {
+		s.down++
+	}
+	r.down = true
+	r.epoch++
+	if !s.backoff.Disabled {
+		r.penalise(time.Now())
+		r.held, r.awaitsProbe = untilProbed, untilProbed
+	}
+	return true
+}
+
+// Cancel ends an attempt that proved nothing. If it was the item's test or
+// probe, the next call does the test.
+func (a Attempt[T]) Cancel() {
+	a.selector.mu.Lock()
+	defer a.selector.mu.Unlock()
+	if a.kind != ordinary && a.epoch == a.record.epoch {
+		a.record.held = false
+	}
+}

@@ -1,0 +1,71 @@
+package orderselector
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/cenkalti/backoff/v4"
+)
+
+// DefaultMaxPenalty is the longest penalty if [Backoff.Max] is zero.
+const DefaultMaxPenalty = 30 * time.Second
+
+const (
+	firstPenalty = 2 * time.Second
+	// lastPenalty is where Flume's count of failures stops: 1000·2^16 ms.
+	lastPenalty = 1 << 16 * time.Second
+	// forgetAfter is how long after a penalty's end a failure still doubles it.
+	forgetAfter = time.Hour
+)
+
+// Backoff sets the penalties. As in Flume, an item's nth failure leaves it out
+// for 1000·2^n milliseconds, up to Max, and the count starts again after an
+// hour without failure.
+type Backoff struct {
+	// Max is the longest penalty. Zero means DefaultMaxPenalty.
+	Max time.Duration
+	// ResetOnSuccess makes a success start the count again, as suits failover.
+	ResetOnSuccess bool
+	// Disabled keeps every item usable, whatever its failures.
+	Disabled bool
+}
+
+func (b Backoff) newCurve() *backoff.ExponentialBackOff {
+	longest := min(cmp.Or(b.Max, DefaultMaxPenalty), lastPenalty)
+	return backoff.NewExponentialBackOff(
+		backoff.WithInitialInterval(min(firstPenalty, longest)),
+		backoff.WithMaxInterval(longest),
+		backoff.WithMultiplier(2),
+		backoff.WithRandomizationFactor(0),
+		backoff.WithMaxElapsedTime(0),
+	)
+}
+
+// A record is what a selector knows of one item.
+type record struct {
+	curve  *backoff.ExponentialBackOff
+	raised bool // whether curve has moved from its start
+
+	down  bool
+	until time.Time // the end of the last penalty
+	// held keeps calls away after the penalty, until the item's test is over.
+	held        bool
+	awaitsProbe bool
+	// epoch changes with each outcome that changes the record, so that attempts
+	// that were in flight together count once.
+	epoch uint64
+}
+
+func (r *record) penalise(now time.Time) {
+	if now.Sub(r.until) > forgetAfter {
+		r.forgive()
+	}
+	r.until, r.raised = now.Add(r.curve.NextBackOff()), true
+}
+
+func (r *record) forgive() {
+	if r.raised {
+		r.curve.Reset()
+		r.raised = false
+	}
+}

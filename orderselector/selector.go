@@ -1,0 +1,132 @@
+// Package orderselector decides which of several destinations a call tries,
+// and in what order, and keeps failing ones out of the way.
+//
+// An [OrderSelector] holds the destinations and their penalties. Each call
+// takes a [Walk] through them, and reports the outcome of each [Attempt]. The
+// package does no I/O and starts no goroutine.
+package orderselector
+
+import (
+	"math/rand/v2"
+	"sync"
+	"time"
+)
+
+type policy int
+
+const (
+	fixed policy = iota
+	roundRobin
+	random
+)
+
+// An OrderSelector orders items for each call and penalises those that fail.
+// It is safe for concurrent use.
+type OrderSelector[T comparable] struct {
+	policy  policy
+	backoff Backoff
+
+	mu      sync.Mutex // guards the fields below, and the records in them
+	items   []T
+	records map[T]*record
+	down    int // how many items are down; while none is, no clock is read
+	turn    int // where round robin starts next
+}
+
+// NewFixed returns a selector that always keeps the order of items.
+func NewFixed[T comparable](items []T, backoff Backoff) *OrderSelector[T] {
+	return newSelector(fixed, items, backoff)
+}
+
+// NewRoundRobin returns a selector that starts each call one usable item
+// further along.
+func NewRoundRobin[T comparable](items []T, backoff Backoff) *OrderSelector[T] {
+	return newSelector(roundRobin, items, backoff)
+}
+
+// NewRandom returns a selector that shuffles the usable items for each call.
+func NewRandom[T comparable](items []T, backoff Backoff) *OrderSelector[T] {
+	return newSelector(random, items, backoff)
+}
+
+func newSelector[T comparable](p policy, items []T, backoff Backoff) *OrderSelector[T] {
+	s := &OrderSelector[T]{policy: p, backoff: backoff}
+	s.SetItems(items)
+	return s
+}
+
+// SetItems replaces the items. Those that stay keep their penalties. The
+// outcome of an attempt on one that went is ignored.
+func (s *OrderSelector[T]) SetItems(items []T) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	old := s.records
+	s.items, s.records, s.down = nil, make(map[T]*record, len(items)), 0
+	for _, item := range items {
+		if s.records[item] != nil {
+			continue
+		}
+		r := old[item]
+		if r == nil {
+			r = &record{curve: s.backoff.newCurve()}
+		}
+		if r.down {
+			s.down++
+		}
+		delete(old, item)
+		s.items, s.records[item] = append(s.items, item), r
+	}
+	for _, gone := range old {
+		gone.epoch++
+	}
+}
+
+// Status describes an item at one moment.
+type Status struct {
+	// Down is true from a failure until the next success.
+	Down bool
+	// Penalty is how much longer the item is left out.
+	Penalty time.Duration
+	// AwaitsProbe is true from [Attempt.FailUntilProbed] until the probe begins.
+	AwaitsProbe bool
+}
+
+// Status returns the state of item, which is zero if it is unknown.
+func (s *OrderSelector[T]) Status(item T) Status {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	r := s.records[item]
+	if r == nil || !r.down {
+		return Status{}
+	}
+	return Status{Down: true, Penalty: max(0, time.Until(r.until)), AwaitsProbe: r.awaitsProbe}
+}
+
+// appendOrder appends the usable items to dst in the order of the policy. The
+// caller holds s.mu.
+func (s *OrderSelector[T]) appendOrder(dst []T) []T {
+	if s.down == 0 {
+		dst = append(dst, s.items...)
+	} else {
+		for _, item := range s.items {
+			if s.usable(s.records[item]) {
+				dst = append(dst, item)
+			}
+		}
+	}
+	switch {
+	case len(dst) < 2:
+	case s.policy == roundRobin:
+		first := s.turn % len(dst)
+		s.turn = first + 1
+		rotate(dst, first)
+	case s.policy == random:
+		rand.Shuffle(len(dst), func(i, j int) { dst[i], dst[j] = dst[j], dst[i] })
+	}
+	return dst
+}
+
+// usable reports whether a call may go to r without being forced to.
+func (s *OrderSelector[T]) usable(r *record) bool {
+	return !r.down || s.backoff.Disabled || (!r.held && !time.Now().Before(r.until))
+}

@@ -1,0 +1,92 @@
+package rpcclient
+
+import (
+	"crypto/tls"
+	"errors"
+	"slices"
+
+	"example.com/millrace/avro"
+	"example.com/millrace/config"
+	"example.com/millrace/hostselector"
+	"example.com/millrace/internal/thriftcodec"
+	"example.com/millrace/internal/transport"
+	"example.com/millrace/internal/wire"
+)
+
+// build makes the router behind any client whose hosts come from properties.
+func build(props Properties, opts []Option) (*router, clientType, error) {
+	s := newSettings(opts)
+	bindErr := s.bind(props, s.keys())
+	entries, warnings, hostsErr := s.hosts.Hosts()
+	s.warn(warnings...)
+	if err := errors.Join(bindErr, hostsErr, s.reconcile()); err != nil {
+		return nil, "", err
+	}
+	if len(entries) > 1 && !s.isDecorator() {
+		s.warn(config.Warning{
+			Key: KeyHosts, Message: "only the first host is used: set client.type to default_failover or default_loadbalance",
+		})
+		entries = entries[:1]
+	}
+	tlsConfig, err := s.loadTLS(props)
+	if err != nil {
+		return nil, "", err
+	}
+
+	connect := func(info hostselector.HostInfo, serverName string) *host {
+		return newHost(info, poolSender{transport.NewPool(s.poolConfig(info, serverName, tlsConfig))}, s)
+	}
+	hosts := make([]*host, len(entries))
+	for i, entry := range entries {
+		hosts[i] = connect(entry, entry.Host)
+	}
+	s.discovers = slices.ContainsFunc(entries, func(h hostselector.HostInfo) bool { return h.AllAddresses })
+	r := newRouter(s)
+	r.setHosts(hosts)
+	if s.discovers {
+		r.discovery = newDiscovery(r, s, connect)
+	}
+	return r, s.clientType, nil
+}
+
+func (s *settings) loadTLS(props Properties) (func() *tls.Config, error) {
+	if s.tlsConfig == nil {
+		return s.tls.Client(s.log)
+	}
+	for _, key := range s.tls.Keys() {
+		name := key.Spec().Name
+		if _, set := props.Lookup(name); set && (name != KeySSL || !s.tls.Enabled) {
+			return nil, &ConfigError{Key: name, Want: "it unset, because WithTLSConfig replaces the TLS keys"}
+		}
+	}
+	return func() *tls.Config { return s.tlsConfig }, nil
+}
+
+func (s *settings) poolConfig(info hostselector.HostInfo, serverName string, tlsConfig func() *tls.Config) transport.Config {
+	return transport.Config{
+		Codec:          s.codec(),
+		Address:        info.Address(),
+		Dial:           s.dialer(),
+		TLS:            tlsConfig,
+		ServerName:     serverName,
+		Deflate:        s.compression == compressionDeflate,
+		DeflateLevel:   s.compressionLevel,
+		CompressFirst:  s.compressionOrder == compressFirst,
+		ConnectTimeout: s.connectTimeout,
+		RequestTimeout: s.requestTimeout,
+		MaxConnections: s.maxConnections,
+		MaxAge:         s.resetInterval,
+		MaxMerge:       s.batchSize,
+	}
+}
+
+func (s *settings) codec() wire.Codec {
+	switch {
+	case s.transport != typeThrift:
+		return avro.Codec{}
+	case s.protocol == protocolBinary:
+		return thriftcodec.Binary
+	default:
+		return thriftcodec.Compact
+	}
+}

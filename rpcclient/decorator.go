@@ -1,0 +1,100 @@
+package rpcclient
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"example.com/millrace/hostselector"
+)
+
+// A FailoverRpcClient sends to the first of its hosts that works. One that fails
+// is left out until it has passed a test, and then gets the calls back, unless
+// [KeyFailback] is false.
+type FailoverRpcClient struct{ *router }
+
+// A LoadBalancingRpcClient spreads calls over its hosts, and tries another when
+// one fails. A host that fails is left out until it has passed a test, unless
+// [KeyBackoff] is false.
+type LoadBalancingRpcClient struct{ *router }
+
+// NewFailover returns a client that fails over among children, in their order.
+// They may be any clients, other decorators and the program's own included. Use
+// [New] if they are all plain hosts with the same settings.
+//
+// The client closes its children and uses the smallest of their batch sizes. A
+// child's error means that nothing was delivered, unless it is a
+// [*DeliveryError]. The client's own hooks, logs and statistics replace those
+// of a child that is an [*AvroRpcClient] or a [*ThriftRpcClient].
+//
+// props may be nil. It takes the keys that concern the choice of a host:
+// [KeyMaxAttempts], [KeyFailback], [KeyHostSelector], [KeyBackoff] and
+// [KeyMaxBackoff].
+func NewFailover(children []RpcClient, props Properties, opts ...Option) (*FailoverRpcClient, error) {
+	r, err := decorate(typeFailover, children, props, opts)
+	if err != nil {
+		return nil, err
+	}
+	return &FailoverRpcClient{r}, nil
+}
+
+// NewLoadBalancing is like [NewFailover], and spreads calls over children.
+func NewLoadBalancing(children []RpcClient, props Properties, opts ...Option) (*LoadBalancingRpcClient, error) {
+	r, err := decorate(typeLoadBalance, children, props, opts)
+	if err != nil {
+		return nil, err
+	}
+	return &LoadBalancingRpcClient{r}, nil
+}
+
+func decorate(kind clientType, children []RpcClient, props Properties, opts []Option) (*router, error) {
+	if len(children) == 0 || slices.Contains(children, nil) {
+		return nil, errors.New("rpcclient: a decorator needs at least one child, and none may be nil")
+	}
+	s := newSettings(opts)
+	if err := s.bind(props, s.routingKeys()); err != nil {
+		return nil, err
+	}
+	s.clientType, s.batchSize, s.maxEventSize = kind, math.MaxInt, math.MaxInt
+	hosts := make([]*host, len(children))
+	for i, child := range children {
+		s.batchSize = min(s.batchSize, max(child.BatchSize(), 1))
+		s.maxEventSize = min(s.maxEventSize, MaxEventSize(child))
+		hosts[i] = adopt(child, i, s)
+	}
+	r := newRouter(s)
+	r.setHosts(hosts)
+	return r, nil
+}
+
+// adopt makes a host of a child. Reaching through to the pool of one of our own
+// lets a call move away from it while still unwritten.
+func adopt(child RpcClient, position int, s *settings) *host {
+	var own *router
+	switch c := child.(type) {
+	case *AvroRpcClient:
+		own = c.router
+	case *ThriftRpcClient:
+		own = c.router
+	}
+	if own != nil && own.discovery == nil && own.maxAttempts <= 1 {
+		only := own.hosts()[0]
+		return newHost(only.info, adoptedSender{sender: only.sender, owner: child}, s)
+	}
+	name := fmt.Sprintf("client %d", position+1)
+	if named, ok := child.(fmt.Stringer); ok {
+		name = named.String()
+	}
+	return newHost(hostselector.HostInfo{Name: name}, newClientSender(child), s)
+}
+
+// MaxEventSize returns the size of the largest event that client takes, headers
+// included. A program's own client can have a method of this name to say so.
+// Otherwise the answer is the default of [KeyMaxEventSize].
+func MaxEventSize(client RpcClient) int {
+	if limited, ok := client.(interface{ MaxEventSize() int }); ok {
+		return limited.MaxEventSize()
+	}
+	return defaultMaxEventSize
+}

@@ -1,0 +1,191 @@
+package rpcclient
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/cenkalti/backoff/v4"
+
+	"example.com/millrace/event"
+	"example.com/millrace/hostselector"
+	"example.com/millrace/internal/transport"
+	"example.com/millrace/internal/wire"
+	"example.com/millrace/orderselector"
+)
+
+// A delivery is one call of Append or AppendBatch on its way through the
+// hosts. It is reused, so that a call that succeeds allocates nothing.
+type delivery struct {
+	router  *router
+	walk    orderselector.Walk[*host]
+	canMove func() bool
+	infos   []hostselector.HostInfo
+	single  [1]event.Event
+
+	progress DeliveryError
+}
+
+func newDelivery(r *router) *delivery {
+	d := &delivery{router: r}
+	if r.balances {
+		d.walk.Avoid = func(h *host) bool { return h.sender.stalled() }
+		d.canMove = d.walk.HasAlternative
+	}
+	return d
+}
+
+func (d *delivery) run(ctx context.Context, method wire.Method, events []event.Event) error {
+	d.progress = DeliveryError{}
+	if err := checkSizes(events, d.router.maxEventSize); err != nil {
+		return &DeliveryError{Err: err}
+	}
+	d.start()
+	for d.progress.Delivered < len(events) {
+		chunk, size := nextChunk(events[d.progress.Delivered:], d.router.batchSize)
+		if !d.sendChunk(ctx, transport.Request{Method: method, Events: chunk, CanMove: d.canMove}, size) {
+			return d.failure()
+		}
+	}
+	return nil
+}
+
+func (d *delivery) failure() error {
+	failure := d.progress
+	d.progress = DeliveryError{}
+	return &failure
+}
+
+// start puts the hosts in order for this call.
+func (d *delivery) start() {
+	r := d.router
+	r.discovery.start()
+	r.selector.Start(&d.walk)
+	switch {
+	case r.stays:
+		d.walk.Prefer(r.current.Load())
+	case r.hostSelector != nil && len(d.walk.Order) > 0:
+		d.infos = d.infos[:0]
+		for _, h := range d.walk.Order {
+			d.infos = append(d.infos, h.info)
+		}
+		r.hostSelector.OrderHosts(d.infos)
+		byInfo := r.members.Load().byInfo
+		for i, info := range d.infos {
+			d.walk.Order[i] = byInfo[info]
+		}
+	}
+}
+
+// sendChunk tries hosts until one has stored the request's events. If it
+// reports false, d.progress says why.
+func (d *delivery) sendChunk(ctx context.Context, request transport.Request, size int) bool {
+	r := d.router
+	var pause backoff.BackOff
+	for attempts := 0; !d.interrupted(ctx); {
+		hosts := len(r.hosts())
+		allowed := r.maxAttempts
+		if allowed == 0 {
+			allowed = hosts
+		}
+		if attempts >= allowed {
+			return false
+		}
+		a, ok := d.walk.Next()
+		if !ok {
+			pause = d.pauseBetweenRounds(ctx, pause)
+			d.walk.Rewind()
+			continue
+		}
+		request.GiveUp = time.Time{}
+		if deadline, ok := ctx.Deadline(); ok && hosts > 1 && attempts+1 < allowed {
+			request.GiveUp = deadline.Add(-time.Until(deadline) / 2)
+		}
+
+		o := d.try(ctx, a, request, size)
+		switch {
+		case errors.Is(o.err, transport.ErrMoved):
+			d.walk.Retract()
+		case o.delivered == len(request.Events):
+			d.stored(a.Item, o.delivered)
+			return true
+		default:
+			attempts++
+			d.failed(a.Item, o)
+			request.Events, size = request.Events[o.delivered:], size-sizeOf(request.Events[:o.delivered])
+		}
+	}
+	return false
+}
+
+// interrupted reports whether the caller or Close has ended the call.
+func (d *delivery) interrupted(ctx context.Context) bool {
+	if d.progress.Err = ctx.Err(); d.router.ctx.Err() != nil {
+		d.progress.Err = ErrClosed
+	}
+	return d.progress.Err != nil
+}
+
+func (d *delivery) pauseBetweenRounds(ctx context.Context, pause backoff.BackOff) backoff.BackOff {
+	if pause == nil {
+		pause = backoff.NewExponentialBackOff(backoff.WithInitialInterval(100*time.Millisecond),
+			backoff.WithMultiplier(2), backoff.WithMaxInterval(2*time.Second), backoff.WithMaxElapsedTime(0))
+	}
+	select {
+	case <-time.After(pause.NextBackOff()):
+	case <-ctx.Done():
+	case <-d.router.ctx.Done():
+	}
+	return pause
+}
+
+// try makes one attempt, and tells the selector, the counts and the hooks.
+func (d *delivery) try(ctx context.Context, a attempt, request transport.Request, size int) outcome {
+	r, h := d.router, a.Item
+	var started time.Time
+	if r.hooks.OnAttempt != nil {
+		started = time.Now()
+	}
+	o := h.sender.send(ctx, request)
+	if o.err != nil && errors.Is(o.err, transport.ErrMoved) {
+		a.Cancel()
+		return o
+	}
+
+	stored := size
+	if o.err != nil {
+		h.failures.Add(1)
+		stored = sizeOf(request.Events[:o.delivered])
+	}
+	h.calls.Add(1)
+	h.events.Add(uint64(o.delivered))
+	h.bytes.Add(uint64(stored))
+	if o.excused {
+		a.Cancel()
+	} else {
+		r.judge(a, o.err)
+	}
+	if r.hooks.OnAttempt != nil {
+		r.hooks.OnAttempt(Attempt{Host: h.info, Events: len(request.Events), Bytes: size, Duration: time.Since(started), Err: o.err})
+	}
+	return o
+}
+
+// stored notes that h took the rest of a chunk, and sends the next one there.
+func (d *delivery) stored(h *host, count int) {
+	d.progress = DeliveryError{Delivered: d.progress.Delivered + count}
+	d.walk.Rewind()
+	d.walk.Prefer(h)
+	if r := d.router; r.stays && r.current.Load() != h {
+		r.current.Store(h)
+	}
+}
+
+func (d *delivery) failed(h *host, o outcome) {
+	p := &d.progress
+	p.Delivered += o.delivered
+	p.InDoubt = max(p.InDoubt-o.delivered, o.inDoubt)
+	p.Hosts = slices.DeleteFunc(p.Hosts, func(earlier *HostError) bool { return earlier.Host == h.info })
+	p.Hosts = append(p.Hosts, &HostError{Host: h.info, Err: o.err})
+}

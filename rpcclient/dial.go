@@ -1,0 +1,60 @@
+package rpcclient
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/netip"
+	"time"
+)
+
+// dialer returns how connections are opened. Names are resolved at every dial.
+func (o *options) dialer() DialFunc {
+	dial := o.dial
+	if dial == nil {
+		dial = new(net.Dialer).DialContext
+	}
+	if o.resolver == nil {
+		return dial
+	}
+	return func(ctx context.Context, network, address string) (net.Conn, error) {
+		name, port, err := net.SplitHostPort(address)
+		if err != nil {
+			return nil, err
+		}
+		addresses, err := lookUp(ctx, o.resolver, name)
+		for i, ip := range addresses {
+			var conn net.Conn
+			if conn, err = dialWithShare(ctx, dial, network, net.JoinHostPort(ip, port), len(addresses)-i); err == nil {
+				return conn, nil
+			}
+		}
+		return nil, err
+	}
+}
+
+// dialWithShare leaves time for the other addresses, should this one not answer.
+func dialWithShare(ctx context.Context, dial DialFunc, network, address string, addressesLeft int) (net.Conn, error) {
+	if deadline, ok := ctx.Deadline(); ok {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)/time.Duration(addressesLeft))
+		defer cancel()
+	}
+	return dial(ctx, network, address)
+}
+
+// lookUp returns at least one address, or an error.
+func lookUp(ctx context.Context, resolver Resolver, name string) ([]string, error) {
+	if _, err := netip.ParseAddr(name); err == nil {
+		return []string{name}, nil
+	}
+	addresses, err := resolver.LookupHost(ctx, name)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(addresses) == 0:
+		return nil, errors.New("lookup " + name + ": no addresses")
+	default:
+		return addresses, nil
+	}
+}

@@ -1,0 +1,158 @@
+package rpcclient
+
+import (
+	"context"
+	"log/slog"
+	"net"
+	"slices"
+	"sync"
+	"time"
+
+	"example.com/millrace/hostselector"
+	"example.com/millrace/internal/ownlog"
+)
+
+const (
+	refreshInterval = 30 * time.Second
+	// minRefreshInterval spares DNS when hosts fail call after call.
+	minRefreshInterval = time.Second
+)
+
+// A discovery keeps a router's hosts in step with the addresses of its dns:///
+// names. Until a name has first resolved it is an ordinary host, so that calls
+// need not wait for that, and fail as they would for any unknown name.
+//
+// The methods that a router calls do nothing on a nil discovery.
+type discovery struct {
+	router   *router
+	resolver Resolver
+	timeout  time.Duration
+	connect  func(info hostselector.HostInfo, serverName string) *host
+	log      *slog.Logger
+	started  sync.Once
+
+	mu     sync.Mutex // guards the hosts of groups, and keeps updates in order
+	groups []*group
+}
+
+// A group is one entry of the hosts key and the hosts that it stands for.
+type group struct {
+	entry  hostselector.HostInfo
+	hosts  []*host
+	failed chan struct{}
+}
+
+func newDiscovery(r *router, s *settings, connect func(hostselector.HostInfo, string) *host) *discovery {
+	d := &discovery{
+		router: r, resolver: s.resolver, timeout: s.connectTimeout, connect: connect,
+		log: ownlog.NewLimited(s.logger),
+	}
+	if d.resolver == nil {
+		d.resolver = net.DefaultResolver
+	}
+	for _, h := range r.hosts() {
+		d.groups = append(d.groups, &group{entry: h.info, hosts: []*host{h}, failed: make(chan struct{}, 1)})
+	}
+	return d
+}
+
+// start begins watching at the first call, since New does no network I/O.
+func (d *discovery) start() {
+	if d == nil {
+		return
+	}
+	d.started.Do(func() {
+		for _, g := range d.groups {
+			if g.entry.AllAddresses {
+				d.router.spawn(func() { d.watch(g) })
+			}
+		}
+	})
+}
+
+// refreshSoon follows the failure of h, which may mean that it has moved.
+func (d *discovery) refreshSoon(h *host) {
+	if d == nil {
+		return
+	}
+	for _, g := range d.groups {
+		if g.entry.Name == h.info.Name {
+			select {
+			case g.failed <- struct{}{}:
+			default:
+			}
+		}
+	}
+}
+
+func (d *discovery) watch(g *group) {
+	closed := d.router.ctx.Done()
+	for failing := false; ; {
+		err := d.refresh(g)
+		if err != nil && !failing && d.router.IsActive() {
+			d.log.Warn("rpcclient: cannot look up a name, and keeps the addresses that it has", "name", g.entry.Host, "error", err)
+		}
+		failing = err != nil
+		select {
+		case <-time.After(minRefreshInterval):
+		case <-closed:
+			return
+		}
+		select {
+		case <-time.After(refreshInterval - minRefreshInterval):
+		case <-g.failed:
+		case <-closed:
+			return
+		}
+	}
+}
+
+func (d *discovery) refresh(g *group) error {
+	ctx, cancel := context.WithTimeout(d.router.ctx, d.timeout)
+	defer cancel()
+	addresses, err := lookUp(ctx, d.resolver, g.entry.Host)
+	if err != nil {
+		return err
+	}
+	// DNS shuffles its answers, and failover needs an order that holds.
+	for _, h := range d.update(g, slices.Compact(slices.Sorted(slices.Values(addresses)))) {
+		d.retire(h)
+	}
+	return nil
+}
+
+// update gives g a host for each address, and returns those that it has lost.
+func (d *discovery) update(g *group, addresses []string) (gone []*host) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	gone, g.hosts = slices.Clone(g.hosts), nil
+	for _, address := range addresses {
+		info := hostselector.HostInfo{Name: g.entry.Name, Host: address, Port: g.entry.Port}
+		if i := slices.IndexFunc(gone, func(h *host) bool { return h.info == info }); i >= 0 {
+			g.hosts = append(g.hosts, gone[i])
+			gone = slices.Delete(gone, i, i+1)
+		} else {
+			g.hosts = append(g.hosts, d.connect(info, g.entry.Host))
+		}
+	}
+	var all []*host
+	for _, g := range d.groups {
+		all = append(all, g.hosts...)
+	}
+	d.router.setHosts(all)
+	return gone
+}
+
+// retire closes h once its calls have ended, or when the router closes.
+func (d *discovery) retire(h *host) {
+	closeHost := func() { _ = h.close() } // closing a pool cannot fail
+	draining := d.router.spawn(func() {
+		stop := context.AfterFunc(d.router.ctx, closeHost)
+		defer stop()
+		h.sender.drain()
+		closeHost()
+	})
+	if !draining {
+		closeHost()
+	}
+}

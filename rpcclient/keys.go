@@ -1,0 +1,55 @@
+package rpcclient
+
+import (
+	"example.com/millrace/hostselector"
+	"example.com/millrace/internal/tlsconfig"
+)
+
+// The keys that choose the client and its hosts. docs/client-keys.md has each
+// key's meaning and default.
+const (
+	KeyClientType   = "client.type"
+	KeyTransport    = "transport"
+	KeyHosts        = hostselector.KeyHosts
+	KeyHostsPrefix  = hostselector.KeyHostsPrefix
+	KeyMaxAttempts  = "max-attempts"
+	KeyFailback     = "failback"
+	KeyHostSelector = "host-selector"
+	KeyBackoff      = "backoff"
+	KeyMaxBackoff   = "maxBackoff"
+)
+
+// The keys that shape calls and connections.
+const (
+	KeyBatchSize               = "batch-size"
+	KeyMaxEventSize            = "max-event-size"
+	KeyConnectTimeout          = "connect-timeout"
+	KeyRequestTimeout          = "request-timeout"
+	KeyMaxConnections          = "maxConnections"
+	KeyResetConnectionInterval = "reset-connection-interval"
+	KeyProtocol                = "protocol"
+	KeyCompressionType         = "compression-type"
+	KeyCompressionLevel        = "compression-level"
+	KeyCompressionOrder        = "compression-order"
+	KeyKerberos                = "kerberos"
+	KeyMaxIOWorkers            = "maxIoWorkers"
+)
+
+// The keys for TLS, which docs/tls.md describes.
+const (
+	KeySSL                 = tlsconfig.KeySSL
+	KeyServerName          = tlsconfig.KeyServerName
+	KeyTruststore          = tlsconfig.KeyTruststore
+	KeyTruststorePassword  = tlsconfig.KeyTruststorePassword
+	KeyTruststoreType      = tlsconfig.KeyTruststoreType
+	KeyKeystore            = tlsconfig.KeyKeystore
+	KeyKeystorePassword    = tlsconfig.KeyKeystorePassword
+	KeyKeystoreType        = tlsconfig.KeyKeystoreType
+	KeyKeystoreKey         = tlsconfig.KeyKeystoreKey
+	KeyKeyPassword         = tlsconfig.KeyKeyPassword
+	KeyTrustAllCerts       = tlsconfig.KeyTrustAllCerts
+	KeyIncludeProtocols    = tlsconfig.KeyIncludeProtocols
+	KeyExcludeProtocols    = tlsconfig.KeyExcludeProtocols
+	KeyIncludeCipherSuites = tlsconfig.KeyIncludeCipherSuites
+	KeyExcludeCipherSuites = tlsconfig.KeyExcludeCipherSuites
+)

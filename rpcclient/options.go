@@ -1,0 +1,55 @@
+package rpcclient
+
+import (
+	"context"
+	"crypto/tls"
+	"log/slog"
+	"net"
+
+	"example.com/millrace/hostselector"
+)
+
+// An Option sets what a property cannot hold.
+type Option func(*options)
+
+type options struct {
+	tlsConfig    *tls.Config
+	dial         DialFunc
+	resolver     Resolver
+	logger       *slog.Logger
+	hostSelector hostselector.HostSelector
+	hooks        Hooks
+}
+
+// WithTLSConfig encrypts connections with config, in place of the TLS keys. If
+// its ServerName is empty, each host's name is expected.
+func WithTLSConfig(config *tls.Config) Option { return func(o *options) { o.tlsConfig = config } }
+
+// A DialFunc opens a connection, as [net.Dialer.DialContext] does. It must
+// return when ctx ends, and its connections must support deadlines.
+type DialFunc func(ctx context.Context, network, address string) (net.Conn, error)
+
+// WithDialer opens connections with dial. It is given host names unresolved,
+// unless there is a [Resolver] too.
+func WithDialer(dial DialFunc) Option { return func(o *options) { o.dial = dial } }
+
+// A Resolver finds the IP addresses of a name. A [*net.Resolver] is one.
+type Resolver interface {
+	LookupHost(ctx context.Context, host string) ([]string, error)
+}
+
+// WithResolver looks up names with resolver, at each dial and for dns:/// hosts.
+func WithResolver(resolver Resolver) Option { return func(o *options) { o.resolver = resolver } }
+
+// WithLogger logs to logger rather than [slog.Default]. A client logs doubtful
+// settings, and one line when a host goes down or comes back.
+func WithLogger(logger *slog.Logger) Option { return func(o *options) { o.logger = logger } }
+
+// WithHostSelector lets selector order the hosts of a load-balancing client,
+// whatever [KeyHostSelector] names.
+func WithHostSelector(selector hostselector.HostSelector) Option {
+	return func(o *options) { o.hostSelector = selector }
+}
+
+// WithHooks reports what the client does to hooks.
+func WithHooks(hooks Hooks) Option { return func(o *options) { o.hooks = hooks } }

@@ -1,0 +1,139 @@
+package rpcclient
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+
+	"example.com/millrace/event"
+	"example.com/millrace/hostselector"
+	"example.com/millrace/internal/wire"
+	"example.com/millrace/orderselector"
+)
+
+// A router is the body of every client here. It cuts batches into chunks and
+// finds each a host. The kinds of client differ only in their hosts, and in the
+// order in which they try them.
+type router struct {
+	batchSize    int
+	maxEventSize int
+	maxAttempts  int // zero for one on each host
+	hooks        Hooks
+
+	selector     *orderselector.OrderSelector[*host]
+	hostSelector hostselector.HostSelector // may be nil
+	balances     bool
+	stays        bool                 // whether failover stays where it last succeeded
+	current      atomic.Pointer[host] // which is here
+	members      atomic.Pointer[membership]
+	discovery    *discovery // nil without dns:/// hosts
+
+	spare  sync.Pool       // of *delivery
+	ctx    context.Context // ends at Close
+	cancel context.CancelFunc
+
+	mu         sync.Mutex // orders spawn and Close
+	background sync.WaitGroup
+	closeOnce  sync.Once
+	closeErr   error
+}
+
+// A membership is the router's hosts at one time. It never changes.
+type membership struct {
+	hosts  []*host
+	byInfo map[hostselector.HostInfo]*host
+}
+
+func newRouter(s *settings) *router {
+	r := &router{
+		batchSize: s.batchSize, maxEventSize: s.maxEventSize, maxAttempts: s.maxAttempts, hooks: s.hooks,
+		selector: s.newSelector(),
+		balances: s.clientType == typeLoadBalance,
+		stays:    s.clientType != typeLoadBalance && !s.failback,
+	}
+	if r.balances {
+		r.hostSelector = s.hostSelector
+	}
+	r.ctx, r.cancel = context.WithCancel(context.Background())
+	r.spare.New = func() any { return newDelivery(r) }
+	return r
+}
+
+func (r *router) hosts() []*host { return r.members.Load().hosts }
+
+func (r *router) setHosts(hosts []*host) {
+	m := &membership{hosts: hosts, byInfo: make(map[hostselector.HostInfo]*host, len(hosts))}
+	for _, h := range hosts {
+		m.byInfo[h.info] = h
+	}
+	r.members.Store(m)
+	r.selector.SetItems(hosts)
+}
+
+// Append sends one event, and returns nil once it is stored.
+func (r *router) Append(ctx context.Context, e event.Event) error {
+	d := r.spare.Get().(*delivery)
+	d.single[0] = e
+	err := d.run(ctx, wire.Append, d.single[:])
+	d.single[0] = event.Event{}
+	r.spare.Put(d)
+	return err
+}
+
+// AppendBatch sends the events in order, and returns nil once all are stored.
+func (r *router) AppendBatch(ctx context.Context, events []event.Event) error {
+	if len(events) == 0 {
+		return nil
+	}
+	d := r.spare.Get().(*delivery)
+	err := d.run(ctx, wire.AppendBatch, events)
+	r.spare.Put(d)
+	return err
+}
+
+// BatchSize returns the most events that go in one call to an agent.
+func (r *router) BatchSize() int { return r.batchSize }
+
+// MaxEventSize returns the size of the largest event, headers included.
+func (r *router) MaxEventSize() int { return r.maxEventSize }
+
+// IsActive is true until Close.
+func (r *router) IsActive() bool { return r.ctx.Err() == nil }
+
+// Close ends the calls in flight with [ErrClosed], and returns once the client
+// has no goroutine or connection left.
+func (r *router) Close() error {
+	r.closeOnce.Do(func() {
+		r.mu.Lock()
+		r.cancel()
+		r.mu.Unlock()
+		// Discovery adds hosts until it has stopped, but a child's probe may not
+		// stop until the child is closed.
+		closed := map[*host]bool{}
+		r.closeHosts(closed)
+		r.background.Wait()
+		r.closeHosts(closed)
+	})
+	return r.closeErr
+}
+
+func (r *router) closeHosts(closed map[*host]bool) {
+	for _, h := range r.hosts() {
+		if !closed[h] {
+			closed[h] = true
+			r.closeErr = errors.Join(r.closeErr, h.close())
+		}
+	}
+}
+
+// spawn runs work, which must end with r.ctx, unless the router is closed.
+func (r *router) spawn(work func()) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.ctx.Err() != nil {
+		return false
+	}
+	r.background.Go(work)
+	return true
+}

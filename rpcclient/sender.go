@@ -1,0 +1,118 @@
+package rpcclient
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"example.com/millrace/internal/transport"
+	"example.com/millrace/internal/wire"
+)
+
+// A sender is the way to one host: a pool of ours, or any client.
+type sender interface {
+	send(ctx context.Context, request transport.Request) outcome
+	probe(ctx context.Context) error
+	// stalled reports whether load balancing should keep calls away.
+	stalled() bool
+	// drain waits for the calls in flight.
+	drain()
+	close() error
+}
+
+// An outcome is the end of one attempt.
+type outcome struct {
+	delivered int
+	inDoubt   int // events after the delivered ones that may be stored
+	err       error
+	// excused marks an error that is not the host's fault.
+	excused bool
+}
+
+type poolSender struct{ pool *transport.Pool }
+
+func (s poolSender) send(ctx context.Context, request transport.Request) outcome {
+	inDoubt, err := s.pool.Send(ctx, request)
+	if err == nil {
+		return outcome{delivered: len(request.Events)}
+	}
+	cutShort := errors.Is(err, transport.ErrGaveUp) || (ctx.Err() != nil && errors.Is(err, ctx.Err()))
+	o := outcome{err: err, excused: cutShort && !s.pool.Stalled()}
+	if inDoubt {
+		o.inDoubt = len(request.Events)
+	}
+	return o
+}
+
+func (s poolSender) probe(ctx context.Context) error {
+	_, err := s.pool.Send(ctx, transport.Request{Method: wire.AppendBatch})
+	return err
+}
+
+func (s poolSender) stalled() bool { return s.pool.Stalled() }
+func (s poolSender) drain()        { s.pool.Drain() }
+
+func (s poolSender) close() error {
+	s.pool.Close()
+	return nil
+}
+
+// An adoptedSender is the pool of a child client, which closes with that child.
+type adoptedSender struct {
+	sender
+	owner RpcClient
+}
+
+func (s adoptedSender) close() error { return s.owner.Close() }
+
+// A clientSender is a child whose insides are unknown.
+type clientSender struct {
+	client  RpcClient
+	silence *transport.Silence
+}
+
+func newClientSender(client RpcClient) clientSender {
+	return clientSender{client: client, silence: transport.NewSilence()}
+}
+
+func (s clientSender) send(ctx context.Context, request transport.Request) outcome {
+	attemptCtx := ctx
+	if !request.GiveUp.IsZero() {
+		var cancel context.CancelFunc
+		attemptCtx, cancel = context.WithDeadline(ctx, request.GiveUp)
+		defer cancel()
+	}
+	var o outcome
+	s.silence.Begin(time.Now())
+	if request.Method == wire.Append {
+		o.err = s.client.Append(attemptCtx, request.Events[0])
+	} else {
+		o.err = s.client.AppendBatch(attemptCtx, request.Events)
+	}
+	cutShort := o.err != nil && attemptCtx.Err() != nil
+	o.excused = (cutShort && !s.silence.Stalled()) || errors.Is(o.err, ErrTooLarge)
+	s.silence.End(!cutShort)
+
+	if o.err == nil {
+		o.delivered = len(request.Events)
+	} else if partial, ok := errors.AsType[*DeliveryError](o.err); ok {
+		o.delivered = min(max(partial.Delivered, 0), len(request.Events))
+		o.inDoubt = min(max(partial.InDoubt, 0), len(request.Events)-o.delivered)
+	}
+	return o
+}
+
+func (s clientSender) probe(ctx context.Context) error {
+	prober, ok := s.client.(Prober)
+	if !ok {
+		return errors.ErrUnsupported
+	}
+	ctx, cancel := context.WithTimeout(ctx, defaultTimeout)
+	defer cancel()
+	return prober.Probe(ctx)
+}
+
+// stalled is always false, since a child may be slow by design.
+func (clientSender) stalled() bool  { return false }
+func (clientSender) drain()         {}
+func (s clientSender) close() error { return s.client.Close() }

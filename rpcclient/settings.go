@@ -1,0 +1,234 @@
+package rpcclient
+
+import (
+	"errors"
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+
+	"example.com/millrace/config"
+	"example.com/millrace/hostselector"
+	"example.com/millrace/internal/ownlog"
+	"example.com/millrace/internal/tlsconfig"
+	"example.com/millrace/orderselector"
+)
+
+type clientType string
+
+const (
+	typeDefault     clientType = "default"
+	typeAvro        clientType = "avro"
+	typeThrift      clientType = "thrift"
+	typeFailover    clientType = "default_failover"
+	typeLoadBalance clientType = "default_loadbalance"
+)
+
+// Values of the other keys that have a fixed set.
+const (
+	selectRoundRobin = "round_robin"
+	selectRandom     = "random"
+	selectFixed      = "fixed"
+
+	protocolCompact = "compact"
+	protocolBinary  = "binary"
+
+	compressionNone    = "none"
+	compressionDeflate = "deflate"
+
+	encryptFirst  = "encrypt-first"
+	compressFirst = "compress-first"
+)
+
+const (
+	defaultTimeout      = 20 * time.Second
+	defaultMaxEventSize = 15 << 20
+	// largestEventSize keeps a frame's length within 31 bits.
+	largestEventSize = 1 << 30
+)
+
+// settings are a client's options and the values of its keys.
+type settings struct {
+	options
+	log *slog.Logger
+
+	clientType, transport clientType
+	hosts                 hostselector.Settings
+	discovers             bool // whether a host is a dns:/// name
+
+	maxAttempts       int
+	failback, backoff bool
+	selector          string
+	maxBackoff        time.Duration
+
+	batchSize, maxEventSize        int
+	connectTimeout, requestTimeout time.Duration
+	maxConnections                 int
+	resetInterval                  time.Duration
+	protocol                       string
+	compression, compressionOrder  string
+	compressionLevel               int
+	kerberos                       bool
+	tls                            tlsconfig.Settings
+}
+
+func newSettings(opts []Option) *settings {
+	s := &settings{connectTimeout: defaultTimeout, requestTimeout: defaultTimeout}
+	for _, apply := range opts {
+		apply(&s.options)
+	}
+	s.log = ownlog.New(s.logger)
+	return s
+}
+
+// Keys describes every key that [New] takes, for reference pages and tools.
+func Keys() []config.Spec {
+	var specs []config.Spec
+	for _, key := range newSettings(nil).keys() {
+		specs = append(specs, key.Spec())
+	}
+	return specs
+}
+
+func (s *settings) keys() []config.Key {
+	kind := []config.Key{
+		config.Func(&s.clientType, KeyClientType, "The kind of client. `default` sends to one host.",
+			"default, avro, thrift, default_failover (or failover), default_loadbalance (or loadbalance), or the Java class of one",
+			parseClientType).Word().Default(typeDefault),
+		config.Enum(&s.transport, KeyTransport, "The protocol, under any kind of client. Avro unless `client.type` is `thrift`.",
+			config.Choice(typeAvro), config.Choice(typeThrift)),
+	}
+	return slices.Concat(kind, s.hosts.Keys(), s.routingKeys(), s.transportKeys(), s.tls.Keys())
+}
+
+func (s *settings) routingKeys() []config.Key {
+	const selectorHelp = "The order in which load balancing tries the hosts."
+	selector := config.Enum(&s.selector, KeyHostSelector, selectorHelp,
+		config.Choice(selectRoundRobin), config.Choice(selectRandom), config.Choice(selectFixed)).Default(selectRoundRobin)
+	if s.hostSelector != nil { // the key may name the Java class that the option replaces
+		selector = config.String(&s.selector, KeyHostSelector, selectorHelp).Word()
+	}
+	return []config.Key{
+		config.Int(&s.maxAttempts, KeyMaxAttempts,
+			"Attempts for one chunk. Unset, each host gets one. More go round again, after a pause.").Min(1),
+		config.Bool(&s.failback, KeyFailback, "Whether failover returns to an earlier host once it works again.").Default(true),
+		selector,
+		config.Bool(&s.backoff, KeyBackoff, "Whether load balancing leaves out a host that has failed.").Default(true),
+		config.Duration(&s.maxBackoff, KeyMaxBackoff, "The longest that a host is left out. 0 means the default.").
+			Default(orderselector.DefaultMaxPenalty),
+	}
+}
+
+func (s *settings) transportKeys() []config.Key {
+	var ignored string
+	return []config.Key{
+		config.Int(&s.batchSize, KeyBatchSize, "The most events in one call.").Default(100).Min(1),
+		config.Size(&s.maxEventSize, KeyMaxEventSize, "The largest event, headers included. Java's Thrift source hangs up on about 16 MB.").
+			Default(defaultMaxEventSize).Min(1).Max(largestEventSize),
+		config.Duration(&s.connectTimeout, KeyConnectTimeout, "The time to look up a name, dial and shake hands.").
+			Default(defaultTimeout).Min(time.Millisecond),
+		config.Duration(&s.requestTimeout, KeyRequestTimeout, "The time to write one call and read its answer.").
+			Default(defaultTimeout).Min(time.Millisecond),
+		config.Int(&s.maxConnections, KeyMaxConnections, "The most connections to each host. They open as they are needed.").Default(5).Min(1),
+		config.Duration(&s.resetInterval, KeyResetConnectionInterval,
+			"The age, less up to a fifth, at which a connection is replaced between calls, to spread load behind a TCP balancer. 0 means never.").
+			Unit(time.Second).Default(0),
+		config.Enum(&s.protocol, KeyProtocol, "Thrift's encoding.", config.Choice(protocolCompact), config.Choice(protocolBinary)).
+			Default(protocolCompact),
+		config.Enum(&s.compression, KeyCompressionType, "Avro's compression.", config.Choice(compressionNone), config.Choice(compressionDeflate)).
+			Default(compressionNone),
+		config.Int(&s.compressionLevel, KeyCompressionLevel, "Deflate's effort.").Default(6).Min(0).Max(9),
+		config.Enum(&s.compressionOrder, KeyCompressionOrder,
+			"With both deflate and TLS: Flume 1.11 encrypts first, which saves no bytes, and Flume 1.9 compresses first.",
+			config.Choice(encryptFirst), config.Choice(compressFirst)).Default(encryptFirst),
+		config.Bool(&s.kerberos, KeyKerberos, "Kerberos is not built, so `true` is an error.").Default(false),
+		config.String(&ignored, KeyMaxIOWorkers, "Accepted, with no effect.").Word(),
+	}
+}
+
+func parseClientType(value string) (clientType, error) {
+	name := strings.ToLower(value)
+	if strings.HasPrefix(name, "org.apache.flume.") { // the package differs between versions
+		name = name[strings.LastIndexByte(name, '.'):]
+	}
+	switch name {
+	case "default":
+		return typeDefault, nil
+	case "avro", ".nettyavrorpcclient":
+		return typeAvro, nil
+	case "thrift", ".thriftrpcclient":
+		return typeThrift, nil
+	case "default_failover", "failover", ".failoverrpcclient":
+		return typeFailover, nil
+	case "default_loadbalance", "loadbalance", ".loadbalancingrpcclient":
+		return typeLoadBalance, nil
+	default:
+		return "", errors.New("no such client")
+	}
+}
+
+func (s *settings) bind(props Properties, keys []config.Key) error {
+	warnings, err := config.Bind(props, keys)
+	s.warn(warnings...)
+	return err
+}
+
+func (s *settings) warn(warnings ...config.Warning) {
+	for _, w := range warnings {
+		s.log.Warn("rpcclient: check this setting", "key", w.Key, "problem", w.Message)
+	}
+}
+
+// reconcile settles the client's type and transport, and checks the keys that
+// depend on each other.
+func (s *settings) reconcile() error {
+	var errs []error
+	switch s.clientType {
+	case typeAvro, typeThrift:
+		if s.transport != "" && s.transport != s.clientType {
+			errs = append(errs, &ConfigError{
+				Key: KeyTransport, Value: string(s.transport), Want: string(s.clientType) + ", to match " + KeyClientType,
+			})
+		}
+		s.transport = s.clientType
+	case typeDefault:
+		s.clientType = s.transport
+	default:
+	}
+	if s.transport == typeThrift && s.compression == compressionDeflate {
+		errs = append(errs, &ConfigError{Key: KeyCompressionType, Value: s.compression, Want: "none, because only Avro has compression"})
+	}
+	if s.transport != typeThrift && s.protocol == protocolBinary {
+		s.warn(config.Warning{Key: KeyProtocol, Message: "has no effect: it is for Thrift, and this client uses Avro"})
+	}
+	if s.hostSelector != nil && s.clientType != typeLoadBalance {
+		s.warn(config.Warning{Key: KeyClientType, Message: "is not default_loadbalance, so the HostSelector has no effect"})
+	}
+	if s.kerberos {
+		errs = append(errs, &ConfigError{Key: KeyKerberos, Value: "true", Err: errors.New("support for Kerberos is not built yet"), Want: "false"})
+	}
+	return errors.Join(errs...)
+}
+
+func (s *settings) isDecorator() bool {
+	return s.clientType == typeFailover || s.clientType == typeLoadBalance
+}
+
+// newSelector returns the order and the penalties for this kind of client.
+func (s *settings) newSelector() *orderselector.OrderSelector[*host] {
+	if s.clientType != typeLoadBalance {
+		// A client of one host has nowhere else to go. With a dns:/// name it
+		// fails over among the addresses.
+		alone := !s.isDecorator() && !s.discovers
+		return orderselector.NewFixed[*host](nil, orderselector.Backoff{Max: s.maxBackoff, ResetOnSuccess: true, Disabled: alone})
+	}
+	backoff := orderselector.Backoff{Max: s.maxBackoff, Disabled: !s.backoff}
+	switch {
+	case s.hostSelector != nil || s.selector == selectFixed:
+		return orderselector.NewFixed[*host](nil, backoff)
+	case s.selector == selectRandom:
+		return orderselector.NewRandom[*host](nil, backoff)
+	default:
+		return orderselector.NewRoundRobin[*host](nil, backoff)
+	}
+}

@@ -1,0 +1,89 @@
+package rpcserver
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"example.com/millrace/avro"
+	"example.com/millrace/internal/link"
+	"example.com/millrace/internal/thriftcodec"
+	"example.com/millrace/internal/tlsconfig"
+	"example.com/millrace/internal/wire"
+)
+
+// The first byte of a TLS stream.
+const tlsHandshake = 0x16
+
+// The fifth byte tells the protocols apart. Thrift's follows the frame's
+// length, and Avro's is the top of its count of pieces.
+const telltaleOffset = 4
+
+var codecByTelltale = map[byte]wire.Codec{
+	0x82: thriftcodec.Compact,
+	0x80: thriftcodec.Binary,
+	0x00: avro.Codec{},
+}
+
+// detect adds the layers that the peer uses, each at most once and in the
+// peer's order, and returns the protocol inside them.
+func (c *conn) detect() (wire.Codec, error) {
+	for {
+		if err := c.awaitBytes(); err != nil {
+			return nil, err
+		}
+		first, err := c.link.Reader().Peek(1)
+		switch {
+		case err != nil:
+		case first[0] == tlsHandshake && c.peer.TLS == nil:
+			err = c.startTLS()
+		case first[0] == link.ZlibMagic && !c.peer.Deflate:
+			// Answers are too short to gain from a compressor's megabyte.
+			c.peer.Deflate, err = true, c.link.StartDeflate(0)
+		default:
+			return c.detectCodec()
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (c *conn) startTLS() error {
+	config, limit := c.server.TLSConfig, c.server.limits.HandshakeTimeout
+	if config == nil {
+		return errors.New("the peer speaks TLS, and this server has no certificate")
+	}
+	c.link.SetLimit(time.Now().Add(limit))
+	conn, err := c.link.StartTLS(tls.Server, config)
+	switch {
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return errTooSlow("for a TLS handshake", limit)
+	case err != nil:
+		return fmt.Errorf("TLS handshake: %w", tlsconfig.Explain(err))
+	}
+	c.peer.TLS = new(conn.ConnectionState())
+	return nil
+}
+
+func (c *conn) detectCodec() (wire.Codec, error) {
+	in := c.link.Reader()
+	start, err := in.Peek(telltaleOffset + 1)
+	if err != nil {
+		return nil, fmt.Errorf("after %s: %w", wire.Quote(start), c.explain(err))
+	}
+	codec := codecByTelltale[start[telltaleOffset]]
+	switch {
+	case codec == nil:
+		const shown = 16 // enough to recognise, too little to hold a secret
+		start, _ = in.Peek(min(in.Buffered(), shown))
+		return nil, fmt.Errorf("it began with %s, which is neither Avro nor Thrift RPC: "+
+			"the peer may take this port for HTTP, syslog or netcat", wire.Quote(start))
+	case c.server.TLSConfig != nil && c.peer.TLS == nil:
+		return nil, fmt.Errorf("the peer speaks %s in plain text, and this server requires TLS", codec)
+	default:
+		return codec, nil
+	}
+}

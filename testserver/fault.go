@@ -1,0 +1,147 @@
+package testserver
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"example.com/millrace/event"
+	"example.com/millrace/rpcserver"
+)
+
+// A Fault is a way for a call to go wrong. The zero Fault is none.
+type Fault struct {
+	kind  faultKind
+	delay time.Duration
+}
+
+type faultKind int
+
+const (
+	none faultKind = iota
+	reject
+	delay
+	hang
+	drop
+	loseAnswer
+)
+
+// The faults that take no argument.
+var (
+	// Reject answers FAILED and stores nothing, as an agent with a full channel
+	// does. Like that agent, it answers a probe OK.
+	Reject = Fault{kind: reject}
+	// Hang holds the call until [Server.Clear], and then stores it.
+	Hang = Fault{kind: hang}
+	// Drop closes the connection and stores nothing.
+	Drop = Fault{kind: drop}
+	// LoseAnswer stores the events and then closes the connection.
+	LoseAnswer = Fault{kind: loseAnswer}
+)
+
+// Delay holds the call for d, or until [Server.Clear], and then stores it.
+func Delay(d time.Duration) Fault { return Fault{kind: delay, delay: d} }
+
+type faults struct {
+	mu       sync.Mutex
+	standing Fault
+	next     []countedFault
+	cleared  chan struct{} // closed by the next Clear
+}
+
+type countedFault struct {
+	Fault
+	left int
+}
+
+// Inject applies f to every call from now on, probes included, in place of any
+// earlier fault that Inject gave.
+func (s *Server) Inject(f Fault) {
+	s.faults.mu.Lock()
+	defer s.faults.mu.Unlock()
+	s.faults.standing = f
+}
+
+// InjectNext applies f to the next n calls that have events, after those of any
+// earlier InjectNext and before the fault that [Server.Inject] gave.
+//
+// A client sends a call again if a connection that it has used before breaks,
+// so it may take two Drop or LoseAnswer faults for a caller to see an error.
+func (s *Server) InjectNext(n int, f Fault) {
+	s.faults.mu.Lock()
+	defer s.faults.mu.Unlock()
+	if n > 0 {
+		s.faults.next = append(s.faults.next, countedFault{Fault: f, left: n})
+	}
+}
+
+// Clear removes every fault, and lets the calls that are held go on.
+func (s *Server) Clear() {
+	f := &s.faults
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.cleared != nil {
+		close(f.cleared)
+	}
+	f.standing, f.next, f.cleared = Fault{}, nil, nil
+}
+
+// take returns the fault for one call.
+func (f *faults) take(isProbe bool) (fault Fault, cleared <-chan struct{}) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.cleared == nil {
+		f.cleared = make(chan struct{})
+	}
+	if isProbe || len(f.next) == 0 {
+		return f.standing, f.cleared
+	}
+	fault = f.next[0].Fault
+	if f.next[0].left--; f.next[0].left == 0 {
+		f.next = f.next[1:]
+	}
+	return fault, f.cleared
+}
+
+func (s *Server) handle(ctx context.Context, events []event.Event) error {
+	isProbe := len(events) == 0
+	fault, cleared := s.faults.take(isProbe)
+	if !isProbe {
+		s.store.update(func() { s.store.calls = append(s.store.calls, len(events)) })
+	}
+	switch {
+	case fault.kind == drop, !fault.hold(ctx, cleared):
+		return rpcserver.ErrAbort
+	case fault.kind == reject && !isProbe:
+		return rpcserver.ErrBusy
+	}
+	var err error
+	if s.options.handler != nil {
+		err = s.options.handler.HandleEvents(ctx, events)
+	} else {
+		s.store.update(func() { s.store.events = append(s.store.events, events...) })
+	}
+	if fault.kind == loseAnswer {
+		return rpcserver.ErrAbort
+	}
+	return err
+}
+
+// hold waits out a delay or a hang. It reports false if the server stops first.
+func (f Fault) hold(ctx context.Context, cleared <-chan struct{}) bool {
+	var over <-chan time.Time
+	switch f.kind {
+	case delay:
+		over = time.After(f.delay)
+	case hang:
+	default:
+		return true
+	}
+	select {
+	case <-over:
+	case <-cleared:
+	case <-ctx.Done():
+		return false
+	}
+	return true
+}
