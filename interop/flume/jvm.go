@@ -15,8 +15,8 @@ import (
 
 // A jvm is a child process that answers each line of JSON with another.
 type jvm struct {
-	cmd *exec.Cmd
-	log logTail
+	cmd  *exec.Cmd
+	log  logTail
 	kill func()
 
 	mu       sync.Mutex // held from a request until its answer
