@@ -1,0 +1,100 @@
+// Package cli is the millrace command: its flags and what it prints. [Run] is
+// the whole program.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"example.com/millrace/internal/console"
+)
+
+// Exit statuses.
+const (
+	exitOK      = 0
+	exitFailure = 1
+	exitUsage   = 2
+)
+
+// Run runs the command that args name, without the program's own name, and
+// returns its exit status: 0 for success, 1 for failure, 2 for a wrong call.
+// Results go to stdout, and logs and progress to stderr.
+//
+// The end of ctx, SIGINT or SIGTERM asks the command to finish what it has in
+// hand, and a second signal ends it at once. A read of stdin or a write to
+// stdout that is blocked then may outlast Run.
+func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	stop, abort, release := watchSignals(ctx)
+	defer release()
+
+	e := &env{stdin: stdin, stdout: stdout, stderr: console.New(stderr), abort: abort}
+	e.log = slog.New(console.NewHandler(e.stderr))
+
+	root := newRoot(e)
+	root.SetArgs(append([]string{}, args...)) // for nil, cobra would read os.Args
+	cmd, err := root.ExecuteContextC(stop)
+	if err == nil {
+		return exitOK
+	}
+	for line := range strings.Lines(err.Error()) {
+		fmt.Fprintf(e.stderr, "%s: %s\n", cmd.CommandPath(), console.Escape(strings.TrimSuffix(line, "\n")))
+	}
+	if _, wrongCall := errors.AsType[usageError](err); wrongCall || !e.started {
+		fmt.Fprintf(e.stderr, "See '%s --help'.\n", cmd.CommandPath())
+		return exitUsage
+	}
+	return exitFailure
+}
+
+// env is what every command works with.
+type env struct {
+	stdin  io.Reader
+	stdout io.Writer
+	stderr *console.Console
+	log    *slog.Logger
+	// abort ends at the second signal. A command's own context ends at the first.
+	abort context.Context
+	// started is false while cobra may still refuse the command line.
+	started bool
+}
+
+func newRoot(e *env) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "millrace",
+		Short: "Send events to Apache Flume, receive them, and measure an agent",
+		Example: `  millrace listen &
+  echo hello | millrace send --to 127.0.0.1:41414
+  millrace bench --to flume.example.com:41414 --duration 5s`,
+		Version:          version(),
+		SilenceErrors:    true,
+		SilenceUsage:     true,
+		PersistentPreRun: func(*cobra.Command, []string) { e.started = true },
+	}
+	root.SetIn(e.stdin)
+	root.SetOut(e.stdout)
+	root.SetErr(e.stderr)
+	root.SetVersionTemplate(versionLine() + "\n")
+	root.AddCommand(newListen(e), newBench(e), newVersion())
+	return root
+}
+
+// A usageError is a wrong call, as opposed to a failure of a right one.
+type usageError struct{ error }
+
+func (e usageError) Unwrap() error { return e.error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// count returns "1 line" or "2 lines".
+func count[N int | int64 | uint64](n N, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

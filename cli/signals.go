@@ -1,0 +1,44 @@
+package cli
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+)
+
+// watchSignals returns a context that ends with ctx or at the first SIGINT or
+// SIGTERM, and another that ends at the second. A third is left to the system.
+func watchSignals(ctx context.Context) (stop, abort context.Context, release func()) {
+	abort, cancelAbort := context.WithCancel(context.WithoutCancel(ctx))
+	stop, cancelStop := context.WithCancel(ctx)
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+
+	var watcher sync.WaitGroup
+	watcher.Go(func() {
+		defer signal.Stop(signals)
+		for _, cancel := range []context.CancelFunc{cancelStop, cancelAbort} {
+			select {
+			case <-signals:
+				cancel()
+			case <-abort.Done():
+				return
+			}
+		}
+	})
+	return stop, abort, func() {
+		cancelStop()
+		cancelAbort()
+		watcher.Wait()
+	}
+}
+
+// surviveBrokenPipe makes a write to a closed standard output return an error,
+// where it would kill the process, until restore is called.
+func surviveBrokenPipe() (restore func()) {
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGPIPE)
+	return func() { signal.Stop(signals) }
+}

@@ -1,0 +1,91 @@
+package console
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+)
+
+// NewHandler returns a handler that writes each record from Info up as one
+// line, in one call of w:
+//
+//	15:04:05 warning: host is down (host a:1): connection refused
+//
+// w must be safe for concurrent use, as a [Console] is.
+func NewHandler(w io.Writer) slog.Handler { return &handler{w: w} }
+
+type handler struct {
+	w     io.Writer
+	group string // the open groups, each followed by a dot
+	line  line   // from WithAttrs
+}
+
+// A line holds attributes as text.
+type line struct{ details, causes []string }
+
+// packagePrefix tells a program's reader where a message came from, and a
+// command's reader nothing.
+var packagePrefix = regexp.MustCompile(`^(rpcclient|rpcserver|producer): `)
+
+func (h *handler) Enabled(_ context.Context, level slog.Level) bool { return level >= slog.LevelInfo }
+
+func (h *handler) Handle(_ context.Context, record slog.Record) error {
+	l := h.line
+	for attr := range record.Attrs {
+		l = l.with(h.group, attr)
+	}
+	var text string
+	if !record.Time.IsZero() {
+		text = record.Time.Format(time.TimeOnly) + " "
+	}
+	switch {
+	case record.Level >= slog.LevelError:
+		text += "error: "
+	case record.Level >= slog.LevelWarn:
+		text += "warning: "
+	}
+	text += packagePrefix.ReplaceAllString(record.Message, "")
+	if len(l.details) > 0 {
+		text += " (" + strings.Join(l.details, ", ") + ")"
+	}
+	for _, cause := range l.causes {
+		text += ": " + cause
+	}
+	_, err := io.WriteString(h.w, Escape(text)+"\n")
+	return err
+}
+
+func (h *handler) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return &handler{w: h.w, group: h.group, line: h.line.with(h.group, slog.GroupAttrs("", attrs...))}
+}
+
+func (h *handler) WithGroup(name string) slog.Handler {
+	return &handler{w: h.w, group: nest(h.group, name), line: h.line}
+}
+
+// with returns a copy of l that also has attr.
+func (l line) with(group string, attr slog.Attr) line {
+	switch value := attr.Value.Resolve(); {
+	case value.Kind() == slog.KindGroup:
+		for _, member := range value.Group() {
+			l = l.with(nest(group, attr.Key), member)
+		}
+	case attr.Equal(slog.Attr{}):
+	case attr.Key == "error" || attr.Key == "problem":
+		l.causes = append(slices.Clip(l.causes), value.String())
+	default:
+		l.details = append(slices.Clip(l.details), group+attr.Key+" "+value.String())
+	}
+	return l
+}
+
+func nest(group, name string) string {
+	if name == "" {
+		return group
+	}
+	return group + name + "."
+}

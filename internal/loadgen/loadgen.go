@@ -1,0 +1,148 @@
+// Package loadgen sends made-up events as fast as a client takes them, and
+// measures the rate and the latency.
+package loadgen
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"example.com/millrace/event"
+	"example.com/millrace/rpcclient"
+)
+
+const (
+	maxBatch   = 1_000_000
+	maxCallers = 100_000
+	maxHeaders = 4096
+
+	// failurePause keeps a caller from spinning on an agent that is down.
+	failurePause = 10 * time.Millisecond
+)
+
+// A Load is the shape of a run.
+type Load struct {
+	Batch    int  // events in a call; 1 calls Append
+	Callers  int  // goroutines
+	Size     int  // bytes in a body
+	Headers  int  // on each event
+	Text     bool // bodies like log lines, rather than random letters
+	Duration time.Duration
+}
+
+// Validate reports the fields that are out of range, for a client that takes
+// events of up to maxEventSize.
+func (l Load) Validate(maxEventSize int) error {
+	within := func(name string, value, low, high int) error {
+		if value < low || value > high {
+			return fmt.Errorf("%s is %d: want %d to %d", name, value, low, high)
+		}
+		return nil
+	}
+	errs := []error{within("batch", l.Batch, 1, maxBatch), within("callers", l.Callers, 1, maxCallers)}
+	if err := within("headers", l.Headers, 0, maxHeaders); err != nil {
+		errs = append(errs, err)
+	} else if err := within("size", l.Size, 0, maxEventSize-(event.Event{Headers: l.headers()}).Size()); err != nil {
+		errs = append(errs, fmt.Errorf("%w, which with the headers is %s", err, rpcclient.KeyMaxEventSize))
+	}
+	if l.Duration <= 0 {
+		errs = append(errs, fmt.Errorf("duration is %v: want more than 0", l.Duration))
+	}
+	return errors.Join(errs...)
+}
+
+// A Result is what a run measured.
+type Result struct {
+	Events     int64 // acknowledged
+	Elapsed    time.Duration
+	Latency    Histogram // of calls that succeeded
+	Errors     int64     // calls that failed
+	FirstError error
+}
+
+// Run sends until l.Duration has passed, stop has ended or a call has failed
+// for good. Calls in flight then finish, unless abort ends, so that every event
+// that the agent stored is counted. The error is that of an agent which cannot
+// be reached at the start. l must be valid.
+func (l Load) Run(stop, abort context.Context, client rpcclient.RpcClient) (*Result, error) {
+	if prober, ok := client.(rpcclient.Prober); ok {
+		if err := prober.Probe(stop); err != nil {
+			return nil, fmt.Errorf("no agent answers: %w", err)
+		}
+	}
+	r := &run{Load: l, pool: l.events(), result: new(Result)}
+	defer context.AfterFunc(stop, func() { r.stopped.Store(true) })()
+
+	r.start = time.Now()
+	r.together(func(first int) { r.call(abort, client, first) })
+	r.result.Elapsed = time.Since(r.start)
+	return r.result, nil
+}
+
+type run struct {
+	Load
+	pool    []event.Event
+	start   time.Time
+	stopped atomic.Bool
+
+	mu     sync.Mutex // guards result, except its Latency
+	result *Result
+}
+
+// together runs the callers, each starting at another batch of the pool.
+func (r *run) together(caller func(first int)) {
+	var callers sync.WaitGroup
+	batches := len(r.pool) / r.Batch
+	for i := range r.Callers {
+		callers.Go(func() { caller(i * batches / r.Callers * r.Batch) })
+	}
+	callers.Wait()
+}
+
+// call reads the clock once a call: the end of one is the start of the next.
+func (r *run) call(ctx context.Context, client rpcclient.RpcClient, next int) {
+	var stored int64
+	for began := time.Since(r.start); began < r.Duration && !r.stopped.Load(); {
+		var err error
+		if r.Batch == 1 {
+			err = client.Append(ctx, r.pool[next])
+		} else {
+			err = client.AppendBatch(ctx, r.pool[next:next+r.Batch])
+		}
+		if next += r.Batch; next == len(r.pool) {
+			next = 0
+		}
+		if err != nil {
+			stored += int64(r.fail(err))
+			time.Sleep(failurePause)
+			began = time.Since(r.start)
+			continue
+		}
+		ended := time.Since(r.start)
+		r.result.Latency.Record(ended - began)
+		stored, began = stored+int64(r.Batch), ended
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.result.Events += stored
+}
+
+// fail counts a failed call, and returns how many of its events were stored.
+func (r *run) fail(err error) (delivered int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.result.Errors++; r.result.FirstError == nil {
+		r.result.FirstError = err
+	}
+	failure, ok := errors.AsType[*rpcclient.DeliveryError](err)
+	if !ok {
+		return 0
+	}
+	if failure.Permanent() {
+		r.stopped.Store(true)
+	}
+	return failure.Delivered
+}
