@@ -1,0 +1,64 @@
+// Package batchsize finds a size of batch that an agent takes.
+//
+// Flume answers FAILED both when its channel is full and when a batch can never
+// fit, as when it exceeds transactionCapacity. A sender cannot tell which, so it
+// tries smaller batches when rejections persist, and later larger ones again.
+package batchsize
+
+const (
+	rejectionsToShrink = 3
+	successesToGrow    = 100
+)
+
+// A Verdict says what to do after a rejection.
+type Verdict int
+
+const (
+	// Retry means that the channel may only be full.
+	Retry Verdict = iota
+	// Shrunk means that [Limit.Size] is now half of the rejected batch.
+	Shrunk
+	// Stuck means that one event is rejected again and again, even alone.
+	Stuck
+)
+
+// A Limit follows the answers to one sequence of calls. Failures other than
+// rejections say nothing about size, and are not reported to it. It is not safe
+// for concurrent use.
+type Limit struct {
+	size, largest int
+	rejections    int // in a row
+	successes     int // since size changed
+}
+
+// New returns a limit that starts at largest and never exceeds it.
+func New(largest int) *Limit {
+	largest = max(largest, 1)
+	return &Limit{size: largest, largest: largest}
+}
+
+// Size returns the most events to put in the next batch.
+func (l *Limit) Size() int { return l.size }
+
+// Stored notes that a batch was taken.
+func (l *Limit) Stored() {
+	l.rejections = 0
+	if l.successes++; l.successes == successesToGrow {
+		l.size += min(l.size, l.largest-l.size)
+		l.successes = 0
+	}
+}
+
+// Rejected notes that a batch of n events was rejected.
+func (l *Limit) Rejected(n int) Verdict {
+	if l.rejections++; l.rejections < rejectionsToShrink {
+		return Retry
+	}
+	l.rejections = 0
+	if n <= 1 {
+		return Stuck
+	}
+	// Halving the limit instead might leave a short batch as it is.
+	l.size, l.successes = min(n/2, l.size), 0
+	return Shrunk
+}

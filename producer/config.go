@@ -1,0 +1,64 @@
+package producer
+
+import (
+	"log/slog"
+	"time"
+
+	"example.com/millrace/event"
+)
+
+// The values that a [Config] has where it is zero.
+const (
+	DefaultMaxEvents = 100_000
+	DefaultMaxBytes  = 16 << 20
+	DefaultLinger    = 5 * time.Millisecond
+)
+
+// Config shapes a [Producer]. The zero Config is right for most programs. A
+// count that is not positive means its default.
+type Config struct {
+	// MaxEvents is the most events in the buffer, those in flight included.
+	MaxEvents int
+	// MaxBytes bounds the buffer's memory. An event counts as its Size, 64 bytes
+	// more, and 32 for each header. One that exceeds MaxBytes is accepted when
+	// the buffer is empty.
+	MaxBytes int
+	// Linger is how long a batch that is not full waits for more events. If it
+	// is negative, a batch leaves as soon as it can.
+	Linger time.Duration
+	// MaxInFlight is the most batches being delivered at once. The default, 1,
+	// is the only value that keeps events in order.
+	MaxInFlight int
+
+	// IDHeader, if set, names a header that gives each event a unique value, the
+	// same in every attempt, so that duplicates can be removed downstream. An
+	// event that has the header already keeps its own value.
+	IDHeader string
+
+	// OnError is called with the client's error after each failed attempt. The
+	// producer goes on trying.
+	OnError func(error)
+	// OnRejected takes over an event that was rejected three times in a row when
+	// sent alone, and may keep it. Without OnRejected, that event is retried until
+	// Close and those behind it wait. An agent whose channel stays full rejects
+	// good events in just the same way, so OnRejected should save them.
+	OnRejected func(e event.Event, err error)
+
+	// Logger gets a line when delivery starts to fail, resumes, or meets
+	// rejections or a panic. The default is [slog.Default].
+	Logger *slog.Logger
+}
+
+func (c Config) withDefaults() Config {
+	if c.MaxEvents <= 0 {
+		c.MaxEvents = DefaultMaxEvents
+	}
+	if c.MaxBytes <= 0 {
+		c.MaxBytes = DefaultMaxBytes
+	}
+	if c.Linger == 0 {
+		c.Linger = DefaultLinger
+	}
+	c.MaxInFlight = max(c.MaxInFlight, 1)
+	return c
+}

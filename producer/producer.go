@@ -1,0 +1,224 @@
+// Package producer sends events to Flume without waiting for each answer.
+//
+// A [Producer] copies events into a bounded buffer and delivers them in batches
+// through any [rpcclient.RpcClient]. It retries until it is closed, keeps their
+// order by default, and drops nothing silently: an accepted event is stored,
+// handed back by [Producer.Close], or given to [Config.OnRejected]. Delivery is
+// at least once. The buffer is in memory, so a crash loses it.
+//
+// # Callbacks
+//
+// OnError, OnRejected and the function given to [Producer.SendFunc] run with no
+// lock held, on the goroutine that delivers the batch, and so concurrently if
+// MaxInFlight is over 1. That goroutine delivers nothing meanwhile: a callback
+// may use TrySend and Stats, but Send, Flush and Close may wait there until their
+// context ends. A panic in a callback is logged, and delivery goes on.
+//
+// # A client of your own
+//
+// As with an io.Writer, the slices given to AppendBatch (events, headers and
+// bodies) are reused once it returns. Their strings may be kept. An error means
+// that nothing was stored, unless it is a [*rpcclient.DeliveryError] that says
+// otherwise. [rpcclient.ErrRejected] and [rpcclient.ErrTooLarge] make batches
+// shrink, and a panic counts as a failed attempt.
+package producer
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"example.com/millrace/event"
+	"example.com/millrace/internal/ownlog"
+	"example.com/millrace/rpcclient"
+)
+
+// maxBatchBytes is enough to make the cost of a call negligible. The client
+// holds an encoded copy of each batch in flight.
+const maxBatchBytes = 1 << 20
+
+// A Producer buffers events and delivers them in the background. It is safe for
+// concurrent use.
+type Producer struct {
+	client       rpcclient.RpcClient
+	config       Config
+	log          *slog.Logger
+	maxEventSize int
+	batchEvents  int
+	batchBytes   int
+	decoders     sync.Pool
+
+	refusing  chan struct{}   // closed when refusal is set
+	calls     context.Context // ends when delivery is to stop, done or not
+	stopCalls context.CancelCauseFunc
+	stopped   chan struct{} // closed when the last worker has returned
+	closeOnce sync.Once
+	closeErr  error
+
+	mu         sync.Mutex // guards the rest
+	work       sync.Cond  // signalled when a batch is due, or workers should end
+	linger     *time.Timer
+	room       room
+	arena      arena
+	queue      queue
+	ids        idSource
+	flushes    []flush
+	stats      Stats
+	workers    int
+	failing    int   // workers whose last attempt failed
+	refusal    error // why no more events are accepted
+	handedBack bool  // whether Close has taken the queue away from the workers
+}
+
+// New starts a producer that delivers through client. Close the producer first,
+// and then the client. If the client is found closed, the producer refuses
+// further events with [rpcclient.ErrClosed], and keeps the rest for Close.
+func New(client rpcclient.RpcClient, config Config) *Producer {
+	config = config.withDefaults()
+	p := &Producer{
+		client:       client,
+		config:       config,
+		log:          ownlog.NewLimited(config.Logger),
+		maxEventSize: rpcclient.MaxEventSize(client),
+		batchEvents:  min(max(client.BatchSize(), 1), config.MaxEvents),
+		batchBytes:   min(config.MaxBytes/4, maxBatchBytes),
+		decoders:     sync.Pool{New: func() any { return new(decoder) }},
+		refusing:     make(chan struct{}),
+		stopped:      make(chan struct{}),
+		room:         room{maxEvents: config.MaxEvents, maxBytes: config.MaxBytes},
+		arena:        newArena(config.MaxBytes),
+		ids:          newIDSource(),
+		workers:      config.MaxInFlight,
+	}
+	p.work.L = &p.mu
+	p.calls, p.stopCalls = context.WithCancelCause(context.Background())
+	p.linger = time.AfterFunc(time.Hour, func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.stopLingering()
+	})
+	p.linger.Stop()
+	for range config.MaxInFlight {
+		go newWorker(p).run() // until Close
+	}
+	return p
+}
+
+// MaxEventSize returns the size of the largest event that the client takes,
+// headers included. [Config.IDHeader] counts towards it.
+func (p *Producer) MaxEventSize() int { return p.maxEventSize }
+
+// Send copies e into the buffer, and waits only while that is full. nil means
+// that e is accepted, not yet that it is stored. An error means that it will not
+// be sent: it is the context's, [ErrClosed], or wraps [rpcclient.ErrTooLarge] or
+// [rpcclient.ErrClosed].
+func (p *Producer) Send(ctx context.Context, e event.Event) error {
+	return p.send(ctx, e, nil, true)
+}
+
+// TrySend is like Send, but never waits. It returns [ErrFull] if there is no
+// room, or if other senders are waiting for it.
+func (p *Producer) TrySend(e event.Event) error {
+	return p.send(context.Background(), e, nil, false)
+}
+
+// SendFunc is like Send. If it returns nil, done is called exactly once: with
+// nil when e is stored, with the rejection if e went to [Config.OnRejected], or,
+// from Close, with the [*UnsentError] that holds e. ctx bounds only the wait for
+// room.
+func (p *Producer) SendFunc(ctx context.Context, e event.Event, done func(error)) error {
+	return p.send(ctx, e, done, true)
+}
+
+func (p *Producer) send(ctx context.Context, e event.Event, done func(error), wait bool) error {
+	s := measure(e, p.config.IDHeader)
+	err := ctx.Err()
+	if s.size > p.maxEventSize {
+		err = fmt.Errorf("producer: %w: it has %d bytes, and %s is %d",
+			rpcclient.ErrTooLarge, s.size, rpcclient.KeyMaxEventSize, p.maxEventSize)
+	}
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if err == nil {
+		err = p.reserve(ctx, s.cost, wait)
+	}
+	if err != nil {
+		p.stats.Refused++
+		return err
+	}
+
+	var id []byte
+	if s.stamp {
+		id = p.ids.id(p.stats.Accepted)
+	}
+	data, pg := p.arena.alloc(s.encoded)
+	p.enqueue(record{data: appendEvent(data, e, p.config.IDHeader, id), page: pg, cost: s.cost, done: done})
+	return nil
+}
+
+// reserve gets room for one event. It releases p.mu while it waits.
+func (p *Producer) reserve(ctx context.Context, cost int, wait bool) error {
+	if p.refusal != nil || p.room.reserve(cost) {
+		return p.refusal
+	}
+	p.stopLingering()
+	if !wait {
+		return ErrFull
+	}
+
+	w := p.room.join(cost)
+	defer p.room.spare.Put(w)
+	p.mu.Unlock()
+	var err error
+	select {
+	case <-w.turn:
+		p.mu.Lock()
+		if p.refusal != nil {
+			p.room.free(1, cost)
+		}
+		return p.refusal
+	case <-ctx.Done():
+		err = ctx.Err()
+	case <-p.refusing:
+		err = p.refusal // never written again
+	}
+	p.mu.Lock()
+	p.room.leave(w)
+	return err
+}
+
+// enqueue adds r to the last batch, or to a new one. p.mu is held.
+func (p *Producer) enqueue(r record) {
+	q := &p.queue
+	if b := q.tail; b == nil || len(b.records) == p.batchEvents || b.cost+r.cost > p.batchBytes {
+		p.stopLingering()
+		q.open(p.stats.Accepted)
+	}
+	b := q.tail
+	b.records = append(b.records, r)
+	b.cost += r.cost
+	p.stats.Accepted++
+	p.stats.Buffered++
+	p.stats.BufferedBytes += r.cost
+
+	full := len(b.records) == p.batchEvents || b.cost >= p.batchBytes
+	switch {
+	case full || p.room.first != nil || p.config.Linger < 0:
+		p.stopLingering()
+	case len(b.records) == 1:
+		p.linger.Reset(p.config.Linger)
+	}
+}
+
+// stopLingering lets the last batch go. It can still grow until a worker is free
+// to take it. p.mu is held.
+func (p *Producer) stopLingering() {
+	if b := p.queue.tail; b != nil && !b.due {
+		b.due = true
+		p.linger.Stop()
+		p.work.Signal()
+	}
+}

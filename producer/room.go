@@ -1,0 +1,83 @@
+package producer
+
+import "sync"
+
+// room keeps the buffer within its bounds. Senders that wait get their turns in
+// order, and none passes them, so small events cannot starve a large one.
+type room struct {
+	maxEvents, maxBytes int
+	events, bytes       int // reserved
+
+	first, last *waiter
+	spare       sync.Pool // of *waiter, since a fast sender waits for every batch
+}
+
+// A waiter is a sender in line.
+type waiter struct {
+	cost       int
+	turn       chan struct{} // gets one token, when the room is reserved
+	prev, next *waiter
+}
+
+// reserve takes room for an event, if there is some and nobody waits for it.
+func (r *room) reserve(cost int) bool { return r.first == nil && r.take(cost) }
+
+func (r *room) take(cost int) bool {
+	if r.events > 0 && (r.events >= r.maxEvents || cost > r.maxBytes-r.bytes) {
+		return false
+	}
+	r.events++
+	r.bytes += cost
+	return true
+}
+
+// free returns room, and passes it on to those who wait.
+func (r *room) free(events, bytes int) {
+	r.events -= events
+	r.bytes -= bytes
+	for w := r.first; w != nil && r.take(w.cost); w = r.first {
+		r.unlink(w)
+		w.turn <- struct{}{}
+	}
+}
+
+// join puts a sender in line. It must call leave, unless it takes its token.
+func (r *room) join(cost int) *waiter {
+	w, ok := r.spare.Get().(*waiter)
+	if !ok {
+		w = &waiter{turn: make(chan struct{}, 1)}
+	}
+	w.cost, w.prev = cost, r.last
+	if r.last == nil {
+		r.first = w
+	} else {
+		r.last.next = w
+	}
+	r.last = w
+	return w
+}
+
+// leave takes w out of the line, or gives back the room that it has just got.
+func (r *room) leave(w *waiter) {
+	select {
+	case <-w.turn:
+		r.free(1, w.cost)
+	default:
+		r.unlink(w)
+		r.free(0, 0) // those behind it may fit
+	}
+}
+
+func (r *room) unlink(w *waiter) {
+	if w.prev == nil {
+		r.first = w.next
+	} else {
+		w.prev.next = w.next
+	}
+	if w.next == nil {
+		r.last = w.prev
+	} else {
+		w.next.prev = w.prev
+	}
+	w.prev, w.next = nil, nil
+}
