@@ -43,6 +43,7 @@ output you can throw away. The exit status is 1 if any call failed.`,
 	flags.IntVar(&f.load.Headers, "headers", 3, "short headers on an event")
 	flags.BoolVar(&f.load.Text, "text", false, "make the bodies like log lines, rather than random letters")
 	flags.DurationVar(&f.load.Duration, "duration", 10*time.Second, "how long to start calls for")
+	flags.BoolVar(&f.load.Producer, "producer", false, "send each event through a producer, and flush it within the measured time")
 	flags.BoolVar(&f.json, "json", false, "print the result as one JSON object")
 	return cmd
 }
@@ -61,6 +62,7 @@ func (f *benchFlags) run(ctx context.Context, e *env) error {
 		return usageError{err}
 	}
 
+	f.load.Logger = e.log
 	result, err := f.load.Run(ctx, e.abort, client)
 	if err != nil {
 		return err

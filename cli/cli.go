@@ -42,8 +42,8 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	if err == nil {
 		return exitOK
 	}
-	for line := range strings.Lines(err.Error()) {
-		fmt.Fprintf(e.stderr, "%s: %s\n", cmd.CommandPath(), console.Escape(strings.TrimSuffix(line, "\n")))
+	for line := range strings.FieldsFuncSeq(err.Error(), func(r rune) bool { return r == '\n' }) {
+		fmt.Fprintf(e.stderr, "%s: %s\n", cmd.CommandPath(), console.Escape(line))
 	}
 	if _, wrongCall := errors.AsType[usageError](err); wrongCall || !e.started {
 		fmt.Fprintf(e.stderr, "See '%s --help'.\n", cmd.CommandPath())
@@ -80,7 +80,7 @@ func newRoot(e *env) *cobra.Command {
 	root.SetOut(e.stdout)
 	root.SetErr(e.stderr)
 	root.SetVersionTemplate(versionLine() + "\n")
-	root.AddCommand(newListen(e), newBench(e), newVersion())
+	root.AddCommand(newSend(e), newListen(e), newBench(e), newAvroClient(e), newVersion())
 	return root
 }
 

@@ -65,6 +65,7 @@ func (f *listenFlags) run(ctx context.Context, e *env, address string) error {
 		return err
 	}
 	defer surviveBrokenPipe()()
+	defer e.announceStop(ctx, "stopping once the calls in hand are written; signal again to stop at once")()
 
 	printer := eventprint.New(e.stdout, f.format(e))
 	server := &rpcserver.Server{Handler: printer, TLSConfig: tlsConfig, Logger: e.log}

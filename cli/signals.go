@@ -6,6 +6,7 @@ import (
 	"os/signal"
 	"sync"
 	"syscall"
+	"time"
 )
 
 // watchSignals returns a context that ends with ctx or at the first SIGINT or
@@ -41,4 +42,27 @@ func surviveBrokenPipe() (restore func()) {
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGPIPE)
 	return func() { signal.Stop(signals) }
+}
+
+// announceStop logs message if the command is still running a moment after ctx
+// has ended, so that a person knows what it waits for. Call done when it returns.
+func (e *env) announceStop(ctx context.Context, message string) (done func()) {
+	const moment = 300 * time.Millisecond
+	finished := make(chan struct{})
+	var announcer sync.WaitGroup
+	announcer.Go(func() {
+		select {
+		case <-ctx.Done():
+		case <-finished:
+		}
+		select {
+		case <-time.After(moment):
+			e.log.Info(message)
+		case <-finished:
+		}
+	})
+	return func() {
+		close(finished)
+		announcer.Wait()
+	}
 }

@@ -17,9 +17,9 @@ const (
 	maxDistinct = 16 << 10
 )
 
-// events returns a whole number of batches, the same in every run. Their bodies
+// Events returns a whole number of batches, the same in every run. Their bodies
 // are cut from one corpus, so memory does not grow with Batch times Size.
-func (l Load) events() []event.Event {
+func (l Load) Events() []event.Event {
 	random := rand.New(rand.NewPCG(1, 1))
 	appendText := appendLetter
 	if l.Text {

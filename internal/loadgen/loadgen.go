@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -31,6 +32,11 @@ type Load struct {
 	Headers  int  // on each event
 	Text     bool // bodies like log lines, rather than random letters
 	Duration time.Duration
+
+	// Producer sends each event through a producer, which logs to Logger. The
+	// latency is then that of a sample of its Send calls.
+	Producer bool
+	Logger   *slog.Logger
 }
 
 // Validate reports the fields that are out of range, for a client that takes
@@ -70,14 +76,18 @@ type Result struct {
 func (l Load) Run(stop, abort context.Context, client rpcclient.RpcClient) (*Result, error) {
 	if prober, ok := client.(rpcclient.Prober); ok {
 		if err := prober.Probe(stop); err != nil {
-			return nil, fmt.Errorf("no agent answers: %w", err)
+			return nil, fmt.Errorf("cannot start: %w", err)
 		}
 	}
-	r := &run{Load: l, pool: l.events(), result: new(Result)}
+	r := &run{Load: l, pool: l.Events(), result: new(Result)}
 	defer context.AfterFunc(stop, func() { r.stopped.Store(true) })()
 
 	r.start = time.Now()
-	r.together(func(first int) { r.call(abort, client, first) })
+	if l.Producer {
+		r.produce(abort, client)
+	} else {
+		r.together(func(first int) { r.call(abort, client, first) })
+	}
 	r.result.Elapsed = time.Since(r.start)
 	return r.result, nil
 }

@@ -1,0 +1,127 @@
+// Package lines cuts a stream of bytes into lines, in bounded memory and with
+// no allocation for a line.
+//
+// A line ends at LF or CRLF, or at the end of the stream. Every other byte is
+// kept, a lone CR included, and the text need not be UTF-8.
+package lines
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"unicode/utf8"
+)
+
+const (
+	// readSize is the most that is read at once, so that little is held beyond
+	// the line in hand.
+	readSize = 64 << 10
+	// lookahead is what must follow a line at the limit to show whether it ends
+	// there, and if not, where its last character does.
+	lookahead = utf8.UTFMax - 1
+	// growth is steep because the buffers that are outgrown add to peak memory.
+	growth = 16
+
+	maxEmptyReads = 100
+)
+
+// A Line is one line, or one piece of a line that is over the limit.
+type Line struct {
+	// Text has no line ending. It is valid until the next call of Next.
+	Text []byte
+	// Number counts from 1. The pieces of a line share it.
+	Number int64
+	// End is the count of bytes read up to the end of this line or piece, its
+	// ending included: the offset at which to resume.
+	End int64
+	// Split means that the line is over the limit, and goes on in the next.
+	Split bool
+}
+
+// A Reader reads lines. It reads no further while it holds a whole one.
+type Reader struct {
+	src   io.Reader
+	limit int
+
+	buf     []byte
+	start   int   // buf[start:] has not been returned
+	scanned int   // that many bytes of it hold no LF
+	ended   int64 // lines returned to their end
+	offset  int64 // of buf[start] in the stream
+	err     error // from src, due once the whole lines before it are returned
+}
+
+// NewReader returns a reader of lines of up to limit bytes, not counting their
+// endings. It holds at most the limit and three bytes, or 64 KiB if that is more.
+// The limit must be positive.
+func NewReader(src io.Reader, limit int) *Reader {
+	if limit < 1 {
+		panic("lines: the limit must be positive")
+	}
+	return &Reader{src: src, limit: limit, buf: make([]byte, 0, readSize)}
+}
+
+// Next returns the next line, or [io.EOF] after the last. A line over the limit
+// comes in pieces, cut between UTF-8 characters wherever the limit has room for
+// one. If reading fails, the unfinished line before the failure is not returned.
+func (r *Reader) Next() (Line, error) {
+	for {
+		window := r.buf[r.start:]
+		window = window[:min(len(window), r.limit+lookahead)]
+		if i := bytes.IndexByte(window[r.scanned:], '\n'); i >= 0 {
+			end := r.scanned + i
+			return r.take(bytes.TrimSuffix(window[:end], []byte{'\r'}), end+1), nil
+		}
+		r.scanned = len(window)
+
+		switch {
+		case len(window) == r.limit+lookahead, len(window) > 0 && errors.Is(r.err, io.EOF):
+			return r.take(window, len(window)), nil
+		case r.err != nil:
+			return Line{}, r.err
+		}
+		r.fill()
+	}
+}
+
+// take returns text, which is size bytes with its ending, or as much as fits.
+func (r *Reader) take(text []byte, size int) Line {
+	line := Line{Number: r.ended + 1, Split: len(text) > r.limit}
+	if line.Split {
+		size = boundary(text, r.limit)
+		text = text[:size]
+	} else {
+		r.ended++
+	}
+	r.start, r.scanned, r.offset = r.start+size, 0, r.offset+int64(size)
+	line.Text, line.End = text[:len(text):len(text)], r.offset
+	return line
+}
+
+// boundary returns limit, or the start of the character that lies across it.
+func boundary(text []byte, limit int) int {
+	for i := limit - 1; i > 0 && i > limit-utf8.UTFMax; i-- {
+		if _, size := utf8.DecodeRune(text[i:]); i+size > limit {
+			return i
+		}
+	}
+	return limit
+}
+
+// fill reads more, or sets r.err.
+func (r *Reader) fill() {
+	if r.start > 0 {
+		r.buf, r.start = r.buf[:copy(r.buf, r.buf[r.start:])], 0
+	}
+	held := len(r.buf)
+	if held == cap(r.buf) {
+		r.buf = append(make([]byte, 0, min(growth*held, r.limit+lookahead)), r.buf...)
+	}
+	for range maxEmptyReads {
+		n, err := r.src.Read(r.buf[held:min(held+readSize, cap(r.buf))])
+		if r.buf, r.err = r.buf[:held+n], err; n > 0 || err != nil {
+			return
+		}
+	}
+	r.err = io.ErrNoProgress
+}

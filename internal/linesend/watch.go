@@ -1,0 +1,107 @@
+package linesend
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"example.com/millrace/event"
+	"example.com/millrace/rpcclient"
+)
+
+// A watch stands between a producer, which would retry for ever, and its client,
+// and decides when to give up. Its clock starts with the first call after the
+// last progress, so it does not run while no line is waiting.
+type watch struct {
+	rpcclient.RpcClient
+	retryFor time.Duration
+	giveUp   context.CancelCauseFunc
+	log      *slog.Logger
+
+	mu      sync.Mutex  // guards the rest
+	clock   *time.Timer // nil while it is not running
+	lastErr error       // since the last progress
+	final   bool        // whether lastErr is the end
+	inDoubt int         // events after those stored that an agent may hold
+}
+
+func (w *watch) MaxEventSize() int { return rpcclient.MaxEventSize(w.RpcClient) }
+
+func (w *watch) AppendBatch(ctx context.Context, events []event.Event) error {
+	if err := w.begin(); err != nil {
+		return err
+	}
+	err := w.RpcClient.AppendBatch(ctx, events)
+	outcome := rpcclient.DeliveryError{}
+	if err == nil {
+		outcome.Delivered = len(events)
+	} else if failure, ok := errors.AsType[*rpcclient.DeliveryError](err); ok {
+		outcome = *failure
+	}
+
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.inDoubt = max(w.inDoubt-outcome.Delivered, outcome.InDoubt)
+	if outcome.Delivered > 0 {
+		w.stopClock()
+	}
+	wasFailing := w.lastErr != nil
+	switch w.lastErr = cause(err); {
+	case err == nil, ctx.Err() != nil:
+	case w.retryFor == 0, outcome.Permanent():
+		w.final = true
+		w.giveUp(w.lastErr)
+	case !wasFailing:
+		w.log.Info("retrying for up to " + w.retryFor.String())
+	}
+	return err
+}
+
+func (w *watch) begin() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.final {
+		return w.lastErr
+	}
+	if w.clock == nil && w.retryFor > 0 {
+		w.clock = time.AfterFunc(w.retryFor, w.expire)
+	}
+	return nil
+}
+
+func (w *watch) expire() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.lastErr == nil {
+		w.giveUp(fmt.Errorf("gave up after %v with no answer", w.retryFor))
+	} else {
+		w.giveUp(fmt.Errorf("gave up after %v with no progress: %w", w.retryFor, w.lastErr))
+	}
+}
+
+// stopClock needs w.mu held.
+func (w *watch) stopClock() {
+	if w.clock != nil {
+		w.clock.Stop()
+		w.clock = nil
+	}
+}
+
+// finish is called after the last call.
+func (w *watch) finish() (inDoubt int) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.stopClock()
+	return w.inDoubt
+}
+
+// cause drops one call's counts from its error, where they would read as the run's.
+func cause(err error) error {
+	if failure, ok := errors.AsType[*rpcclient.DeliveryError](err); ok {
+		return errors.Join(failure.Unwrap()...)
+	}
+	return err
+}
