@@ -1,0 +1,91 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"strconv"
+	"strings"
+
+	"example.com/millrace/interop/flume"
+)
+
+// A lab holds what the suites share.
+type lab struct {
+	options
+	dir      string // scratch
+	millrace string // the binary
+	self     string // this binary, which is also the floor
+	machine  string // a sentence on hardware and versions
+	stores   flume.Keystores
+	release  *flume.Release
+	jvms     map[flume.Link]*jvmPair
+}
+
+func openLab(ctx context.Context, opts options) (_ *lab, err error) {
+	l := &lab{options: opts, jvms: map[flume.Link]*jvmPair{}}
+	if l.dir, err = os.MkdirTemp("", "millrace-bench-"); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			l.close()
+		}
+	}()
+	if l.self, err = os.Executable(); err != nil {
+		return nil, err
+	}
+	l.millrace = filepath.Join(l.dir, "millrace")
+	build := exec.CommandContext(ctx, "go", "build", "-o", l.millrace, "example.com/millrace/cmd/millrace")
+	if out, err := build.CombinedOutput(); err != nil {
+		return nil, fmt.Errorf("building millrace: %w\n%s", err, out)
+	}
+	if l.stores, err = flume.NewKeystores(l.dir); err != nil {
+		return nil, err
+	}
+
+	facts := []string{
+		fmt.Sprintf("%d cores %s", runtime.NumCPU(), procField("cpuinfo", "model name")),
+		runtime.GOOS + "/" + runtime.GOARCH, runtime.Version(),
+	}
+	if l.java {
+		if l.release, err = flume.Install(ctx, flume.Latest); err != nil {
+			return nil, err
+		}
+		out, err := exec.CommandContext(ctx, "java", "--version").Output()
+		if err != nil {
+			return nil, fmt.Errorf("java --version: %w", err)
+		}
+		version, _, _ := strings.Cut(string(out), "\n")
+		facts = append(facts, "Flume "+flume.Latest+" on "+version)
+	}
+	l.machine = "Machine: " + strings.Join(facts, ", ") + "."
+	return l, nil
+}
+
+func (l *lab) close() {
+	for _, pair := range l.jvms {
+		pair.close()
+	}
+	_ = os.RemoveAll(l.dir) // only scratch files
+}
+
+// procField returns a value from a file of Linux's /proc, or "" where there is none.
+func procField(file, name string) string {
+	text, _ := os.ReadFile("/proc/" + file)
+	if match := regexp.MustCompile(`(?m)^` + name + `\s*:\s*(.*)`).FindSubmatch(text); match != nil {
+		return string(match[1])
+	}
+	return ""
+}
+
+// peakMemory returns the most bytes that a running process has had resident, or 0 if unknown.
+// The figure from wait4 would not do: it starts at the size of the parent.
+func peakMemory(pid int) float64 {
+	kB, _ := strconv.ParseFloat(strings.TrimSuffix(procField(fmt.Sprint(pid, "/status"), "VmHWM"), " kB"), 64)
+	return kB * 1024
+}
