@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"bufio"
 	"sync/atomic"
 	"time"
 
@@ -30,10 +31,12 @@ type conn struct {
 	deadline time.Time // of the call in flight
 	queueErr error     // from handing that call to the link
 
-	reused   bool   // whether it has been idle or has answered a call
-	repeated bool   // whether a call was repeated for the handshake's sake
-	spoke    bool   // whether the peer has sent anything since the call began
-	greeting []byte // the peer's first bytes, which may show what it really is
+	reused   bool // whether it has been idle or has answered a call
+	repeated bool // whether a call was repeated for the handshake's sake
+	spoke    bool // whether the peer has sent anything since the call began
+
+	unencrypted *bufio.Reader // the lowest layer that a person could read
+	greeting    []byte        // the peer's first bytes, which may show what it really is
 }
 
 // fit reports whether the connection should carry another call.
@@ -112,7 +115,7 @@ func (c *conn) await(limit time.Time) error {
 }
 
 func (c *conn) noteGreeting() error {
-	in := c.link.Reader()
+	in := c.unencrypted
 	if _, err := in.Peek(1); err != nil {
 		return err
 	}

@@ -70,8 +70,12 @@ func (p *Pool) open(deadline time.Time) (*conn, error) {
 
 func (p *Pool) shakeHands(c *conn, deadline time.Time) error {
 	c.link.SetLimit(deadline)
+	c.unencrypted = c.link.Reader()
 	if err := p.addLayers(c.link); err != nil {
 		return err
+	}
+	if p.config.TLS != nil {
+		c.unencrypted = c.link.Reader()
 	}
 	c.frames = wire.FrameReader{In: c.link.Reader(), Framing: p.config.Codec.Framing(), Limit: maxAnswerSize, Reuse: true}
 

@@ -64,7 +64,6 @@ var strangers = []struct{ greeting, identity string }{
 	{"OK\n", "it answers like a netcat source"},
 	{"FAILED", "it answers like a netcat source"},
 	{"\x15\x03", "it speaks TLS: set ssl = true"},
-	{"\x78\x9c", "it answers in deflate: set compression-type = deflate"},
 }
 
 // explain adds the likely cause to the failure of a connection. A peer that has

@@ -74,11 +74,11 @@ type Pool struct {
 	// failure is not blamed on the settings.
 	understood atomic.Bool
 
-	mu       sync.Mutex // guards the fields below
-	queue    []*call    // unwritten calls, which the busy slots will take
-	idle     []*slot    // the most recently used last
-	busy     int        // slots that are dialling or calling
-	dialling int
+	mu       sync.Mutex         // guards the fields below
+	queue    []*call            // unwritten calls, which the busy slots will take
+	idle     []*slot            // the most recently used last
+	busy     int                // slots that are dialling or calling
+	coming   int                // those of them that will soon take calls from the queue
 	conns    map[*conn]struct{} // all that are open, for Close
 	watchdog *time.Timer        // runs until it finds the queue empty
 	refusal  error              // what new calls get, once draining or closed

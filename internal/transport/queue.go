@@ -31,10 +31,10 @@ func (p *Pool) enqueue(c *call) {
 
 // grow opens a connection if there is room, and a call has none on the way.
 func (p *Pool) grow() {
-	if p.busy < p.config.MaxConnections && p.dialling < len(p.queue) {
+	if p.busy < p.config.MaxConnections && p.coming < len(p.queue) {
 		p.busy++
 		s := &slot{pool: p}
-		s.beginDial()
+		s.announce()
 		go s.serve() // ends by releasing the slot, which Close waits for
 	}
 }

@@ -17,10 +17,10 @@ const patience = 10 * time.Millisecond
 // A slot is one of a pool's places for a connection. It belongs to one
 // goroutine at a time.
 type slot struct {
-	pool     *Pool
-	conn     *conn // nil until dialled, and after a failure
-	dialling bool  // whether pool.dialling counts this slot
-	calls    []*call
+	pool   *Pool
+	conn   *conn // nil until dialled, and after a failure
+	coming bool  // whether pool.coming counts this slot
+	calls  []*call
 }
 
 // callInline makes c on the caller's goroutine and reports whether it has
@@ -37,13 +37,7 @@ func (s *slot) callInline(ctx context.Context, c *call, giveUp time.Time) bool {
 	deadline, _ := ctx.Deadline()
 	err := s.conn.await(earliest(now.Add(patience), s.conn.deadline, deadline, giveUp))
 	if err != nil {
-		go func() {
-			if errors.Is(err, os.ErrDeadlineExceeded) {
-				err = s.conn.await(s.conn.deadline)
-			}
-			s.settle(s.calls, s.conclude(s.calls, err))
-			s.serve()
-		}()
+		go s.takeOver(err)
 		return false
 	}
 
@@ -56,6 +50,15 @@ func (s *slot) callInline(ctx context.Context, c *call, giveUp time.Time) bool {
 		p.release(s)
 	}
 	return true
+}
+
+// takeOver carries on a call from where its caller left off, with err.
+func (s *slot) takeOver(err error) {
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		err = s.conn.await(s.conn.deadline)
+	}
+	s.complete(s.conclude(s.calls, err))
+	s.serve()
 }
 
 // callInBackground queues c, where it counts as unwritten until it is, and
@@ -76,7 +79,7 @@ func (s *slot) callInBackground(c *call) {
 func (s *slot) serve() {
 	for s.next() {
 		if s.conn != nil {
-			s.settle(s.calls, s.exchange(s.calls))
+			s.complete(s.exchange(s.calls))
 		} else if err := s.connect(); err != nil {
 			s.failQueue(err)
 		}
@@ -95,26 +98,36 @@ func (s *slot) next() bool {
 		p.discard(s.conn)
 		s.conn = nil
 	}
-	if s.dialling {
-		s.dialling = false
-		p.dialling--
+	if s.coming {
+		s.coming = false
+		p.coming--
 	}
 	switch {
 	case len(p.queue) == 0:
 		p.release(s)
 		return false
 	case s.conn == nil:
-		s.beginDial()
+		s.announce()
 	default:
 		s.calls = p.dequeue(s.calls[:0])
 	}
 	return true
 }
 
-// beginDial runs under Pool.mu.
-func (s *slot) beginDial() {
-	s.dialling = true
-	s.pool.dialling++
+// announce says that the slot will soon take calls, so that no connection is
+// opened for them. It runs under Pool.mu.
+func (s *slot) announce() {
+	s.coming = true
+	s.pool.coming++
+}
+
+// complete ends the slot's calls. A caller may be back with another before the
+// slot has got to the queue.
+func (s *slot) complete(err error) {
+	s.pool.mu.Lock()
+	s.announce()
+	s.pool.mu.Unlock()
+	s.settle(s.calls, err)
 }
 
 // failQueue passes a failure on to the calls that are waiting, so that they do

@@ -1,0 +1,57 @@
+//go:build !race
+
+// Under the race detector sync.Pool drops items at random.
+
+package rpcclient_test
+
+import (
+	"context"
+	"encoding/binary"
+	"io"
+	"net"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"example.com/millrace/event"
+)
+
+// answerAvroWithoutAllocating stands in for a server, whose allocations would
+// count against the client.
+func answerAvroWithoutAllocating(c net.Conn) {
+	call := make([]byte, 64<<10)
+	answer := []byte{0, 0, 0, 0, 0, 0, 0, 1, 0, 0, 0, 7, 0, 0, 0, 0, 0, 0, 0}
+	for {
+		if _, err := io.ReadFull(c, call[:12]); err != nil {
+			return
+		}
+		copy(answer, call[:4])
+		_, _ = io.ReadFull(c, call[:binary.BigEndian.Uint32(call[8:])])
+		_, _ = c.Write(answer)
+		answer = answer[:15] // no handshake from now on
+		answer[11] = 3
+	}
+}
+
+func TestASteadyClientAllocatesNothing(t *testing.T) {
+	e := event.New(make([]byte, 200), map[string]string{"host": "web-1", "level": "info"})
+	batch := numbered(250)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
+	defer cancel()
+	for _, kind := range []props{{}, failover, balanced} {
+		a, b := rawServer(t, answerAvroWithoutAllocating), rawServer(t, answerAvroWithoutAllocating)
+		client := (&rig{T: t}).client(merge(kind, props{"hosts": a["hosts"] + " " + b["hosts"]}))
+		var failure error
+		allocations := testing.AllocsPerRun(2000, func() {
+			if err := client.Append(ctx, e); err != nil {
+				failure = err
+			}
+			if err := client.AppendBatch(ctx, batch); err != nil {
+				failure = err
+			}
+		})
+		require.NoError(t, failure)
+		require.Zero(t, allocations)
+	}
+}
