@@ -79,7 +79,9 @@ func (f *benchFlags) run(ctx context.Context, e *env) error {
 func (f *benchFlags) print(w io.Writer, r *loadgen.Result) error {
 	seconds := r.Elapsed.Seconds()
 	rate := float64(r.Events) / seconds
-	micros := func(quantile float64) float64 { return float64(r.Latency.Quantile(quantile)) / float64(time.Microsecond) }
+	micros := func(quantile float64) float64 {
+		return float64(r.Latency.Quantile(quantile)) / float64(time.Microsecond)
+	}
 	if f.json {
 		return json.NewEncoder(w).Encode(struct {
 			Events    int64   `json:"events"`

@@ -10,6 +10,7 @@ import (
 	"io"
 	"log/slog"
 	"math"
+	"runtime/debug"
 	"time"
 
 	"example.com/millrace/event"
@@ -101,13 +102,23 @@ func (s Sender) sendLines(ctx context.Context, p *producer.Producer, name string
 		if err != nil {
 			return fmt.Errorf("%s: line %d: %w", name, line.Number, err)
 		}
-		if err := p.Send(ctx, e); err != nil {
+		if err := send(ctx, p, e); err != nil {
 			if ctx.Err() != nil {
 				return context.Cause(ctx)
 			}
 			return err
 		}
 	}
+}
+
+// send lets a huge event travel alone, and frees its copies before the next is
+// read. Left to the collector's own pace, they would triple the peak memory.
+func send(ctx context.Context, p *producer.Producer, e event.Event) error {
+	if err := p.Send(ctx, e); err != nil || len(e.Body) < bufferBytes {
+		return err
+	}
+	defer debug.FreeOSMemory()
+	return p.Flush(ctx)
 }
 
 func (s Sender) lineLimit() int {
