@@ -1,0 +1,57 @@
+package producer_test
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"example.com/millrace/event"
+	"example.com/millrace/producer"
+	"example.com/millrace/rpcclient"
+	"example.com/millrace/rpcserver"
+	"example.com/millrace/testserver"
+)
+
+func standardEvent() event.Event {
+	return event.NewText(strings.Repeat("x", 200), map[string]string{"host": "web-01", "app": "shop", "level": "INFO"})
+}
+
+func clientOfNullAgent(b *testing.B) rpcclient.RpcClient {
+	b.Helper()
+	discard := rpcserver.HandlerFunc(func(context.Context, []event.Event) error { return nil })
+	client, err := rpcclient.NewAvro(testserver.New(b, testserver.WithHandler(discard)).Addr())
+	require.NoError(b, err)
+	b.Cleanup(func() { require.NoError(b, client.Close()) })
+	return client
+}
+
+// BenchmarkSend times one event, from Send until it is stored.
+func BenchmarkSend(b *testing.B) {
+	for name, config := range map[string]producer.Config{"plain": {}, "with IDs": {IDHeader: "id"}} {
+		b.Run(name, func(b *testing.B) {
+			p, e, ctx := producer.New(clientOfNullAgent(b), config), standardEvent(), b.Context()
+			b.ReportAllocs()
+			b.ResetTimer()
+			for range b.N { // b.Loop would stop the timer before Close
+				if err := p.Send(ctx, e); err != nil {
+					b.Fatal(err)
+				}
+			}
+			require.NoError(b, p.Close(ctx))
+		})
+	}
+}
+
+// BenchmarkAppendBatch times one event of a batch of 100, for comparison.
+func BenchmarkAppendBatch(b *testing.B) {
+	client, events := clientOfNullAgent(b), slices.Repeat([]event.Event{standardEvent()}, 100)
+	b.ResetTimer()
+	for left := b.N; left > 0; left -= len(events) {
+		if err := client.AppendBatch(b.Context(), events[:min(left, len(events))]); err != nil {
+			b.Fatal(err)
+		}
+	}
+}

@@ -1,0 +1,49 @@
+package sloghandler
+
+import (
+	"errors"
+	"sync/atomic"
+
+	"example.com/millrace/producer"
+	"example.com/millrace/rpcclient"
+)
+
+// Stats count the records or lines that went to the fallback, by the reason.
+type Stats struct {
+	Full     uint64 // the producer's buffer had no room
+	TooLarge uint64 // over max-event-size or [WriterOptions.MaxLineBytes]
+	Closed   uint64 // the producer or its client was closed
+
+	// FallbackErrors is how often the fallback failed too.
+	FallbackErrors uint64
+}
+
+type counts struct{ full, tooLarge, closed, fallbackErrors atomic.Uint64 }
+
+// refused counts an error of TrySend.
+func (c *counts) refused(err error) {
+	switch {
+	case errors.Is(err, producer.ErrFull):
+		c.full.Add(1)
+	case errors.Is(err, rpcclient.ErrTooLarge):
+		c.tooLarge.Add(1)
+	default:
+		c.closed.Add(1)
+	}
+}
+
+// fellBack counts and returns the fallback's result. Loggers ignore errors, so
+// the count may be the only trace of one.
+func (c *counts) fellBack(err error) error {
+	if err != nil {
+		c.fallbackErrors.Add(1)
+	}
+	return err
+}
+
+func (c *counts) snapshot() Stats {
+	return Stats{
+		Full: c.full.Load(), TooLarge: c.tooLarge.Load(), Closed: c.closed.Load(),
+		FallbackErrors: c.fallbackErrors.Load(),
+	}
+}
