@@ -10,11 +10,9 @@ import (
 // endOfBlocks ends an array or a map. Alone, it is an empty one.
 const endOfBlocks = 0
 
-// The least that an item can take, against which claimed counts are checked.
-const (
-	minEventSize = 2 // an empty map and an empty body
-	minEntrySize = 2 // an empty key and an empty value
-)
+// minItemSize is the least that an event or a map's entry can take, against
+// which claimed counts are checked. Each has two parts that may be empty.
+const minItemSize = 2
 
 func appendCount(dst []byte, n int) []byte {
 	return binary.AppendUvarint(dst, uint64(n)<<1)
@@ -68,7 +66,7 @@ func (r *reader) present() bool { return r.index(2) == 1 }
 
 // block returns the number of items in the next block of an array or a map,
 // and zero after the last.
-func (r *reader) block(minItemSize int) int {
+func (r *reader) block() int {
 	zigzag := r.Uvarint()
 	if zigzag&1 == 0 {
 		return r.Count(zigzag>>1, minItemSize)
@@ -79,7 +77,7 @@ func (r *reader) block(minItemSize int) int {
 
 // skipMetadata passes over a map of bytes.
 func (r *reader) skipMetadata() {
-	for n := r.block(minEntrySize); n > 0; n = r.block(minEntrySize) {
+	for n := r.block(); n > 0; n = r.block() {
 		for range n {
 			r.bytes()
 			r.bytes()
@@ -89,7 +87,7 @@ func (r *reader) skipMetadata() {
 
 // eventArray reads an array of events into batch.
 func (r *reader) eventArray(batch *wire.Batch) {
-	for n := r.block(minEventSize); n > 0; n = r.block(minEventSize) {
+	for n := r.block(); n > 0; n = r.block() {
 		r.events(batch, n)
 	}
 }
@@ -100,7 +98,7 @@ func (r *reader) events(batch *wire.Batch, n int) {
 	r.Fail(err)
 	for i := 0; i < len(events) && r.Err() == nil; i++ {
 		e := &events[i]
-		for count := r.block(minEntrySize); count > 0; count = r.block(minEntrySize) {
+		for count := r.block(); count > 0; count = r.block() {
 			headers, err := batch.AddHeaders(e, count, n-i)
 			r.Fail(err)
 			for j := range headers {

@@ -9,7 +9,11 @@ import (
 	"time"
 )
 
-const readBufferSize = 16 << 10
+const (
+	readBufferSize = 16 << 10
+	// An inflater has a window of its own, and reading from it is only a copy.
+	inflatedBufferSize = 2 << 10
+)
 
 // A Conn is a socket and the layers on it. One goroutine at a time may use it,
 // except that any may call Close and Received.
@@ -23,7 +27,7 @@ type Conn struct {
 // New returns a link with no layers yet.
 func New(conn net.Conn) *Conn {
 	c := &Conn{socket: socket{Conn: conn, resumable: isResumable(conn)}}
-	c.push(&c.socket)
+	c.push(&c.socket, readBufferSize)
 	return c
 }
 
@@ -34,7 +38,7 @@ func (c *Conn) Reader() *bufio.Reader { return c.in }
 // [tls.Server], and shakes hands.
 func (c *Conn) StartTLS(role func(net.Conn, *tls.Config) *tls.Conn, config *tls.Config) (*tls.Conn, error) {
 	conn := role(c.below(), config)
-	c.push(conn)
+	c.push(conn, readBufferSize)
 	err := conn.Handshake()
 	// After a failure this sends the alert that tells the peer why.
 	if flushErr := c.Flush(); err == nil {
@@ -49,7 +53,7 @@ func (c *Conn) StartDeflate(level int) error {
 	if err != nil {
 		return err
 	}
-	c.push(conn)
+	c.push(conn, inflatedBufferSize)
 	c.deflated = true
 	return nil
 }
@@ -91,8 +95,8 @@ func (c *Conn) Disturbed() bool { return c.in.Buffered() > 0 || readable(c.socke
 // block, and which framed messages do not need.
 func (c *Conn) Close() error { return c.socket.Close() }
 
-func (c *Conn) push(layer net.Conn) {
-	c.top, c.in = layer, bufio.NewReaderSize(layer, readBufferSize)
+func (c *Conn) push(layer net.Conn, bufferSize int) {
+	c.top, c.in = layer, bufio.NewReaderSize(layer, bufferSize)
 }
 
 // below returns the stream for a new layer, with any bytes already buffered.

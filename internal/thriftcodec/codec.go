@@ -60,6 +60,7 @@ type endpoint struct {
 	compact bool
 	in, out *bytes.Buffer
 	reader  thrift.TProtocol // of in
+	skipper thrift.TProtocol // of in, for values that are not wanted
 	writer  thrift.TProtocol // to out
 }
 
@@ -70,7 +71,9 @@ const lengthSize = 4
 
 func (c Codec) newEndpoint() endpoint {
 	in, out := thrift.NewTMemoryBuffer(), thrift.NewTMemoryBuffer()
-	return endpoint{compact: c.compact, in: in.Buffer, out: out.Buffer, reader: c.protocol(in), writer: c.protocol(out)}
+	e := endpoint{compact: c.compact, in: in.Buffer, out: out.Buffer, reader: c.protocol(in), writer: c.protocol(out)}
+	e.skipper = &skipper{TProtocol: e.reader, compact: c.compact, in: e.in}
+	return e
 }
 
 func (c Codec) protocol(transport thrift.TTransport) thrift.TProtocol {

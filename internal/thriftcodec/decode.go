@@ -1,7 +1,10 @@
 package thriftcodec
 
 import (
+	"bytes"
+	"context"
 	"encoding/binary"
+	"io"
 
 	"github.com/apache/thrift/lib/go/thrift"
 
@@ -164,6 +167,23 @@ func (d *decoder) skip(kind thrift.TType) {
 	}
 	rest := d.Rest()
 	d.library.readFrom(rest)
-	d.Fail(malformed(thrift.SkipDefaultDepth(inMemory, d.library.reader, kind)))
+	d.Fail(malformed(thrift.SkipDefaultDepth(inMemory, d.library.skipper, kind)))
 	d.Bytes(uint64(len(rest) - d.library.in.Len()))
+}
+
+// A skipper is the library's reader, except that it passes over strings. The
+// library would copy each one three times, outside the server's budget.
+type skipper struct {
+	thrift.TProtocol
+	compact bool
+	in      *bytes.Buffer
+}
+
+func (s *skipper) ReadString(context.Context) (string, error) {
+	d := decoder{Cursor: wire.NewCursor(s.in.Bytes()), compact: s.compact}
+	if d.Bytes(d.size()); d.Err() != nil {
+		return "", io.ErrUnexpectedEOF
+	}
+	s.in.Next(s.in.Len() - len(d.Rest()))
+	return "", nil
 }

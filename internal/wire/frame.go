@@ -165,7 +165,14 @@ func (r *FrameReader) readBytes() error {
 func (r *FrameReader) grow() error {
 	have := len(r.frame.Message)
 	earned := max(2*have, have+r.In.Buffered(), r.proven+r.proven/4, minBufferSize)
-	size := min(earned, r.Claimed())
+	size := r.Claimed()
+	// Stopping at a quarter keeps the last buffer to be thrown away small.
+	if quarter := size / 4; size > earned && have < quarter {
+		size = min(earned, quarter)
+	}
+	if r.pieces > 0 { // the claim is a guess, and a run of low ones must not cost a copy each
+		size = max(size, min(have+have/4, r.Limit))
+	}
 	if r.Meter != nil {
 		if err := r.Meter.Take(size - have); err != nil {
 			return err

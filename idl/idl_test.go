@@ -1,0 +1,26 @@
+package idl_test
+
+import (
+	"testing"
+
+	"github.com/hamba/avro/v2"
+	"github.com/stretchr/testify/require"
+
+	"example.com/millrace/idl"
+)
+
+// Package avro's tests hold the codec equal to these schemas.
+func TestAvroProtocolHasTheNamesThatFlumeExpects(t *testing.T) {
+	protocol, err := avro.ParseProtocol(idl.AvroProtocol)
+	require.NoError(t, err)
+	require.Equal(t, "org.apache.flume.source.avro.AvroSourceProtocol", protocol.FullName())
+
+	for message, parameter := range map[string]string{"append": "event", "appendBatch": "events"} {
+		fields := protocol.Message(message).Request().Fields()
+		require.Len(t, fields, 1)
+		require.Equal(t, parameter, fields[0].Name())
+	}
+	status := protocol.Types()[0].(*avro.EnumSchema)
+	require.Equal(t, []string{"OK", "FAILED", "UNKNOWN"}, status.Symbols())
+	require.Equal(t, "AvroFlumeEvent", protocol.Types()[1].Name())
+}
