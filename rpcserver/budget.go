@@ -1,6 +1,7 @@
 package rpcserver
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -17,6 +18,14 @@ const (
 	minProgress   = 32 << 10
 )
 
+// A call that waits still costs its connection's buffers. So a lane's queue
+// may pass shortQueue calls only while they claim no more than queueBudgets
+// times the whole budget.
+const (
+	shortQueue   = 64
+	queueBudgets = 8
+)
+
 // A budget shares out the memory for calls among all connections.
 //
 // A call takes room as its bytes arrive, so unfinished calls could fill the
@@ -26,7 +35,8 @@ const (
 // One call in each lane, its leader, may pass that ceiling, so one can always
 // finish. And a call that stalls while others wait is cut off.
 type budget struct {
-	limit int
+	limit   int
+	ceiling int // for the unfinished calls of each lane
 
 	mu       sync.Mutex // guards the fields below, and all lanes and accounts
 	used     int
@@ -38,17 +48,16 @@ type budget struct {
 
 type lane struct {
 	maxClaim   int
-	ceiling    int
 	unfinished int
 	leader     *account
 	waiting    []*account // the leader first, then the smallest claims
 }
 
 func newBudget(limit int) *budget {
-	return &budget{limit: limit, accounts: map[*account]struct{}{}, lanes: [...]lane{
-		{maxClaim: limit >> 12, ceiling: limit / 4}, // 64 KiB by default
-		{maxClaim: limit >> 7, ceiling: limit / 8},  // 2 MiB
-		{maxClaim: math.MaxInt, ceiling: limit / 4},
+	return &budget{limit: limit, ceiling: limit / 8, accounts: map[*account]struct{}{}, lanes: [...]lane{
+		{maxClaim: limit >> 12}, // 64 KiB by default
+		{maxClaim: limit >> 7},  // 2 MiB
+		{maxClaim: math.MaxInt},
 	}}
 }
 
@@ -67,8 +76,8 @@ type account struct {
 	budget  *budget
 	ctx     context.Context
 	sender  sender
-	granted chan struct{}
-	whole   bool // whether the call's last byte has arrived
+	verdict chan error // ends a wait
+	whole   bool       // whether the call's last byte has arrived
 
 	held   int
 	lane   *lane // nil unless the call is unfinished
@@ -78,7 +87,7 @@ type account struct {
 }
 
 func (b *budget) open(ctx context.Context, s sender) *account {
-	a := &account{budget: b, ctx: ctx, sender: s, granted: make(chan struct{}, 1)}
+	a := &account{budget: b, ctx: ctx, sender: s, verdict: make(chan error, 1)}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.accounts[a] = struct{}{}
@@ -91,7 +100,11 @@ func (a *account) Take(n int) error {
 	b.mu.Lock()
 	if !a.whole || a.lane == nil {
 		a.claim = a.sender.claimedSize()
+		previous := a.lane
 		a.moveTo(b.laneFor(a.claim))
+		if previous != nil && previous != a.lane {
+			b.admit() // to the room that the call has left
+		}
 	}
 	l := a.lane
 	if (len(l.waiting) == 0 || l.leader == a) && b.grant(a, n) {
@@ -99,21 +112,16 @@ func (a *account) Take(n int) error {
 		return nil
 	}
 	a.wanted = n
-	i := slices.IndexFunc(l.waiting, func(other *account) bool {
-		return l.leader == a || (l.leader != other && a.claim < other.claim)
-	})
-	if i < 0 {
-		i = len(l.waiting)
-	}
-	l.waiting = slices.Insert(l.waiting, i, a)
+	l.enqueue(a)
 	b.admit()
+	b.shed(l)
 	b.mu.Unlock()
 
 	timeout := time.NewTimer(time.Until(a.sender.deadline()))
 	defer timeout.Stop()
 	select {
-	case <-a.granted:
-		return nil
+	case err := <-a.verdict:
+		return err
 	case <-a.ctx.Done():
 		return context.Cause(a.ctx)
 	case <-timeout.C:
@@ -161,7 +169,18 @@ func (a *account) close() {
 	delete(a.budget.accounts, a)
 }
 
-// The rest of this file runs under budget.mu, which sweep takes itself.
+// sweep cuts off stalled calls. It does so outside the lock, because closing a
+// connection from a user's listener may block.
+func (b *budget) sweep() {
+	b.mu.Lock()
+	stalled := b.findStalled()
+	b.mu.Unlock()
+	for _, s := range stalled {
+		s.closeFor(b.errExhausted("and this call stalled while others waited for room"))
+	}
+}
+
+// The rest of this file runs under budget.mu.
 
 func (a *account) moveTo(next *lane) {
 	if a.lane == next {
@@ -190,9 +209,10 @@ func (b *budget) laneFor(claim int) *lane {
 // grant gives a its n bytes if the rules allow.
 func (b *budget) grant(a *account, n int) bool {
 	l, fits := a.lane, b.used+n <= b.limit
-	if !fits || l.unfinished+n > l.ceiling {
-		// With no handler to release anything, waiting would never end.
-		if (l.leader != nil && l.leader != a) || (!fits && b.handling > 0) {
+	if !fits || l.unfinished+n > b.ceiling {
+		// A leader waits only for handlers that have much to release. A steady
+		// flow of small calls always holds a little, and would starve it.
+		if (l.leader != nil && l.leader != a) || (!fits && b.handling > b.ceiling) {
 			return false
 		}
 		l.leader = a
@@ -210,8 +230,10 @@ func (b *budget) admit() {
 	for i := range b.lanes {
 		l := &b.lanes[i]
 		for len(l.waiting) > 0 && b.grant(l.waiting[0], l.waiting[0].wanted) {
-			l.waiting[0].wanted = 0
-			l.waiting[0].granted <- struct{}{}
+			// It leads even if it fits for now, or one behind it would, and make it
+			// wait again for each step that its buffer grows.
+			l.leader = cmp.Or(l.leader, l.waiting[0])
+			l.waiting[0].endWait(nil)
 			l.waiting = slices.Delete(l.waiting, 0, 1)
 		}
 		waiting = waiting || len(l.waiting) > 0
@@ -221,10 +243,38 @@ func (b *budget) admit() {
 	}
 }
 
-// sweep cuts off the calls that hold room in a crowded lane and have stalled.
-func (b *budget) sweep() {
-	b.mu.Lock()
-	defer b.mu.Unlock()
+// shed refuses the calls at the end of a queue that has grown too long.
+func (b *budget) shed(l *lane) {
+	var claimed int64
+	for i, a := range l.waiting {
+		if claimed += int64(a.claim); i >= shortQueue && claimed/queueBudgets > int64(b.limit) {
+			for _, last := range l.waiting[i:] {
+				last.endWait(b.errExhausted("and too many calls wait for room"))
+			}
+			l.waiting = slices.Delete(l.waiting, i, len(l.waiting))
+			return
+		}
+	}
+}
+
+func (l *lane) enqueue(a *account) {
+	i := slices.IndexFunc(l.waiting, func(other *account) bool {
+		return l.leader == a || (l.leader != other && a.claim < other.claim)
+	})
+	if i < 0 {
+		i = len(l.waiting)
+	}
+	l.waiting = slices.Insert(l.waiting, i, a)
+}
+
+func (a *account) endWait(verdict error) {
+	a.wanted = 0
+	a.verdict <- verdict
+}
+
+// findStalled returns the calls that hold room in a crowded lane and have all
+// but stopped arriving, and schedules the next sweep.
+func (b *budget) findStalled() (stalled []sender) {
 	crowded := false
 	for a := range b.accounts {
 		received := a.sender.received()
@@ -233,7 +283,7 @@ func (b *budget) sweep() {
 			a.mark = -1
 			crowded = crowded || a.wanted > 0
 		case a.mark >= 0 && received-a.mark < minProgress:
-			a.sender.closeFor(b.errExhausted("and this call stalled while others waited for room"))
+			stalled = append(stalled, a.sender)
 		default:
 			a.mark = received
 		}
@@ -243,6 +293,7 @@ func (b *budget) sweep() {
 	} else {
 		b.sweeper = nil
 	}
+	return stalled
 }
 
 func (b *budget) errExhausted(outcome string) error {

@@ -37,6 +37,10 @@ type conn struct {
 // errHungUp ends a connection for a reason that is no news to the operator.
 var errHungUp = errors.New("the connection is over")
 
+// errFailed stands in for a handler's error, which is not the sender's to see
+// even if it wraps one that a responder would spell out.
+var errFailed = errors.New("the handler failed")
+
 func newConn(s *Server, socket net.Conn) *conn {
 	c := &conn{server: s, socket: socket}
 	c.ctx, c.cancel = context.WithCancelCause(context.Background())
@@ -143,6 +147,7 @@ func (c *conn) serveCall(ctx context.Context, frame wire.Frame) error {
 	events := c.batch.Events()
 	c.batch.Reset(0)
 	if err != nil {
+		c.account.release() // now, since the peer can make the answer wait
 		if _, overLimit := errors.AsType[*wire.LimitError](err); overLimit {
 			// Told why, the sender does not take this for a fault of the network.
 			_ = c.answer(err) // the limit is the better thing to report
@@ -159,7 +164,11 @@ func (c *conn) serveCall(ctx context.Context, frame wire.Frame) error {
 	if errors.Is(outcome, ErrAbort) {
 		return errHungUp
 	}
-	err = c.answer(outcome)
+	if outcome == nil {
+		err = c.answer(nil)
+	} else {
+		err = c.answer(errFailed)
+	}
 	if p, panicked := errors.AsType[*panicError](outcome); panicked {
 		c.reportPanic(p)
 	}

@@ -39,7 +39,7 @@ var (
 	// ErrBusy marks a handler's failure as expected, such as a full channel.
 	// It is counted and not logged.
 	ErrBusy = errors.New("rpcserver: busy")
-	// ErrAbort, from a handler, closes the connection without an answer. The
+	// ErrAbort makes the server close the connection without an answer. The
 	// sender cannot tell whether its events were stored.
 	ErrAbort = errors.New("rpcserver: abort the connection")
 )
