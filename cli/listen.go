@@ -72,20 +72,25 @@ func (f *listenFlags) run(ctx context.Context, e *env, address string) error {
 	if f.quiet {
 		server.Handler = rpcserver.HandlerFunc(func(context.Context, []event.Event) error { return nil })
 	}
-	served := make(chan error, 1)
-	go func() { served <- server.Serve(listener) }()
+	served := make(chan struct{})
+	go func() {
+		defer close(served)
+		if err = server.Serve(listener); errors.Is(err, rpcserver.ErrServerClosed) {
+			err = nil
+		}
+	}()
 	fmt.Fprintf(e.stderr, "listening on %s\n", listener.Addr())
 
 	select {
 	case <-ctx.Done():
 	case <-printer.Failed():
-	case err = <-served:
-		served <- nil
+	case <-served:
 	}
-	if server.Shutdown(e.abort) != nil {
+	aborted := server.Shutdown(e.abort) != nil
+	<-served
+	if aborted {
 		err = errors.New("stopped with calls unanswered")
 	}
-	<-served
 	fmt.Fprintf(e.stderr, "received %d events\n", server.Stats().Events)
 	return errors.Join(err, printer.Err())
 }

@@ -47,7 +47,7 @@ func TestJSONRoundTripsOverMutualTLS(t *testing.T) {
 	require.Equal(t, exitFailure, run(t, text, "send", "--to", addr, "--retry-for", "0").status, "plain text is refused")
 	stop()
 	require.Equal(t, exitOK, wait().status)
-	require.Equal(t, text, stdout.String())
+	require.Equal(t, text, stdout.String()) //nolint:testifylint // several objects, compared byte for byte
 }
 
 func TestAFailedWriteIsAnsweredAndEndsListen(t *testing.T) {

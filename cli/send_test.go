@@ -21,6 +21,12 @@ func TestSendTakesFilesAndStdinInOrder(t *testing.T) {
 	require.Equal(t, event.Headers{{Key: "k", Value: "a=b,c"}}, agent.Events()[3].Headers)
 }
 
+func TestSendWarnsOfAFileWhoseLinesEndInCR(t *testing.T) {
+	agent := testserver.New(t)
+	require.Contains(t, run(t, "1\r2\r", "send", "--to", agent.Addr()).stderr, "line 1 holds a carriage return")
+	require.Equal(t, []string{"1\r2\r"}, bodies(agent))
+}
+
 func TestSendChecksEveryFileFirst(t *testing.T) {
 	agent := testserver.New(t)
 	inFolderWith(t, map[string]string{"a": "1\n"})

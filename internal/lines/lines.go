@@ -9,6 +9,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"slices"
 	"unicode/utf8"
 )
 
@@ -94,7 +95,7 @@ func (r *Reader) take(text []byte, size int) Line {
 		r.ended++
 	}
 	r.start, r.scanned, r.offset = r.start+size, 0, r.offset+int64(size)
-	line.Text, line.End = text[:len(text):len(text)], r.offset
+	line.Text, line.End = slices.Clip(text), r.offset
 	return line
 }
 

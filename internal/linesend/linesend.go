@@ -10,6 +10,7 @@ import (
 	"io"
 	"log/slog"
 	"math"
+	"runtime"
 	"runtime/debug"
 	"time"
 
@@ -97,6 +98,8 @@ func (s Sender) sendLines(ctx context.Context, p *producer.Producer, name string
 			return err
 		case s.JSON && !line.Split && len(bytes.TrimSpace(line.Text)) == 0:
 			continue
+		case line.Number == 1 && bytes.ContainsRune(line.Text, '\r'):
+			s.Logger.Warn(name + ": line 1 holds a carriage return, which is kept: only LF and CRLF end a line")
 		}
 		e, err := s.eventOf(line, &decoder)
 		if err != nil {
@@ -117,8 +120,10 @@ func send(ctx context.Context, p *producer.Producer, e event.Event) error {
 	if err := p.Send(ctx, e); err != nil || len(e.Body) < bufferBytes {
 		return err
 	}
-	defer debug.FreeOSMemory()
-	return p.Flush(ctx)
+	err := p.Flush(ctx)
+	runtime.GC() // a buffer in a sync.Pool outlives one collection
+	debug.FreeOSMemory()
+	return err
 }
 
 func (s Sender) lineLimit() int {

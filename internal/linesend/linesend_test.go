@@ -35,18 +35,16 @@ type rig struct {
 	err         error
 }
 
-func withRig(t *testing.T, props rpcclient.Properties, test func(*testing.T, *rig)) {
+func newRig(t *testing.T, props rpcclient.Properties) *rig {
 	t.Helper()
-	synctest.Test(t, func(t *testing.T) {
-		quiet, network := slog.New(slog.DiscardHandler), new(testserver.Network)
-		agent := testserver.New(t, testserver.WithNetwork(network))
-		all := agent.Properties()
-		maps.Copy(all, props)
-		client, err := rpcclient.New(all, rpcclient.WithDialer(network.Dial), rpcclient.WithLogger(quiet))
-		require.NoError(t, err)
-		defer client.Close()
-		test(t, &rig{Sender: linesend.Sender{Client: client, RetryFor: retryFor, Logger: quiet}, t: t, agent: agent})
-	})
+	quiet, network := slog.New(slog.DiscardHandler), new(testserver.Network)
+	agent := testserver.New(t, testserver.WithNetwork(network))
+	all := agent.Properties()
+	maps.Copy(all, props)
+	client, err := rpcclient.New(all, rpcclient.WithDialer(network.Dial), rpcclient.WithLogger(quiet))
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, client.Close()) })
+	return &rig{Sender: linesend.Sender{Client: client, RetryFor: retryFor, Logger: quiet}, t: t, agent: agent}
 }
 
 func (r *rig) start(stdin io.Reader) {
@@ -109,7 +107,8 @@ func TestTextAsPeopleSaveIt(t *testing.T) {
 		"megabytes":       {"a\n" + huge + "\nb\n", []string{"a", huge, "b"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			withRig(t, nil, func(t *testing.T, r *rig) {
+			synctest.Test(t, func(t *testing.T) {
+				r := newRig(t, nil)
 				r.start(strings.NewReader(tc.input))
 				require.NoError(t, r.wait())
 				require.Equal(t, tc.want, r.bodies())
@@ -131,7 +130,8 @@ func TestLinesBeforeABadOneAreStored(t *testing.T) {
 		"not JSON":       {true, strings.NewReader(two + "text"), "line 4: want a JSON object"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			withRig(t, rpcclient.Properties{"max-event-size": "10"}, func(t *testing.T, r *rig) {
+			synctest.Test(t, func(t *testing.T) {
+				r := newRig(t, rpcclient.Properties{"max-event-size": "10"})
 				r.JSON = tc.json
 				r.Headers.Set("k", "v")
 				r.start(tc.input)
@@ -144,7 +144,8 @@ func TestLinesBeforeABadOneAreStored(t *testing.T) {
 }
 
 func TestAQuietPipeRidesOutARestartAndNeverGivesUp(t *testing.T) {
-	withRig(t, nil, func(t *testing.T, r *rig) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, nil)
 		write := r.pipe()
 		write("a\n")
 		r.awaitStored(1)
@@ -173,7 +174,8 @@ func TestGivesUpOnTimeWhileBlockedReading(t *testing.T) {
 		"hung": {testserver.Hang, "gave up after 10s with no answer", 2},
 	} {
 		t.Run(name, func(t *testing.T) {
-			withRig(t, nil, func(t *testing.T, r *rig) {
+			synctest.Test(t, func(t *testing.T) {
+				r := newRig(t, nil)
 				write := r.pipe()
 				write("a\n")
 				r.awaitStored(1)
@@ -189,7 +191,8 @@ func TestGivesUpOnTimeWhileBlockedReading(t *testing.T) {
 }
 
 func TestSlowProgressIsProgress(t *testing.T) {
-	withRig(t, rpcclient.Properties{"batch-size": "1"}, func(t *testing.T, r *rig) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, rpcclient.Properties{"batch-size": "1"})
 		r.agent.Inject(testserver.Delay(retryFor * 9 / 10))
 		r.start(strings.NewReader("a\nb\nc\n"))
 		require.NoError(t, r.wait())
@@ -197,7 +200,8 @@ func TestSlowProgressIsProgress(t *testing.T) {
 }
 
 func TestNoRetryMeansOneTry(t *testing.T) {
-	withRig(t, nil, func(t *testing.T, r *rig) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, nil)
 		r.RetryFor = 0
 		r.agent.InjectNext(1, testserver.Reject)
 		r.pipe()("a\n")
@@ -207,7 +211,8 @@ func TestNoRetryMeansOneTry(t *testing.T) {
 }
 
 func TestStopStoresEveryWholeLineThatWasRead(t *testing.T) {
-	withRig(t, nil, func(t *testing.T, r *rig) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, nil)
 		const lineSize = 8
 		var text strings.Builder
 		for i := range 200_000 {
@@ -229,7 +234,8 @@ func TestStopStoresEveryWholeLineThatWasRead(t *testing.T) {
 }
 
 func TestAbortDoesNotWaitForTheAgent(t *testing.T) {
-	withRig(t, nil, func(t *testing.T, r *rig) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, nil)
 		r.agent.Inject(testserver.Hang)
 		r.pipe()("a\n")
 		began := time.Now()

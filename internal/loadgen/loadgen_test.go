@@ -68,7 +68,7 @@ func runAgainst(t *testing.T, fault testserver.Fault, l loadgen.Load) (*loadgen.
 	agent.Inject(fault)
 	client, err := rpcclient.New(agent.Properties(), rpcclient.WithDialer(network.Dial), rpcclient.WithLogger(l.Logger))
 	require.NoError(t, err)
-	defer client.Close()
+	t.Cleanup(func() { require.NoError(t, client.Close()) })
 	result, err := l.Run(t.Context(), t.Context(), client)
 	require.NoError(t, err)
 	return result, agent
