@@ -18,7 +18,8 @@ type Limits struct {
 	Connections int
 	// TotalBytes is the size of all calls being read or handled. The default
 	// is 256 MiB. A call that does not fit waits for room, and while one waits,
-	// calls that have all but stopped arriving are cut off.
+	// calls that have all but stopped arriving are cut off. If those waiting
+	// claim many times this size, the largest are refused.
 	TotalBytes int
 	// HandshakeTimeout is the time for a TLS handshake. The default is 10 s.
 	HandshakeTimeout time.Duration
