@@ -42,12 +42,17 @@ linters:
       default-signifies-exhaustive: true
     gocognit:
       min-complexity: 25
+    testifylint:
+      # require must not be called from other goroutines, which this cannot see.
+      disable: [require-error]
     nolintlint:
       require-explanation: true
       require-specific: true
   exclusions:
     generated: strict
     rules:
+      - linters: [errcheck]
+        source: defer \S+\.Close\(\)$
       # These names are the Java SDK's, which users know and search for.
       - linters: [revive, staticcheck]
         text: (RpcClient|RPCClient)

@@ -46,8 +46,8 @@ func (h Headers) Map() map[string]string {
 
 // index returns the position of the last header with key, or -1.
 func (h Headers) index(key string) int {
-	for i := len(h) - 1; i >= 0; i-- {
-		if h[i].Key == key {
+	for i, header := range slices.Backward(h) {
+		if header.Key == key {
 			return i
 		}
 	}

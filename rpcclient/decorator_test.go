@@ -319,10 +319,10 @@ func TestAHungChildGetsHalfOfTheDeadlineUntilItIsBlamed(t *testing.T) {
 		client, err := rpcclient.NewFailover([]rpcclient.RpcClient{hung, r.client(hostsOf(r.server()))}, nil, r.options()...)
 		require.NoError(r, err)
 		defer client.Close()
-		for _, want := range []time.Duration{600, 600, 0} {
+		for _, want := range []time.Duration{600 * time.Millisecond, 600 * time.Millisecond, 0} {
 			took, err := r.appendWithin(1200*time.Millisecond, client, "x")
 			require.NoError(r, err)
-			require.Equal(r, want*time.Millisecond, took)
+			require.Equal(r, want, took)
 		}
 	})
 }

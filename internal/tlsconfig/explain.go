@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"net"
 	"strings"
+
+	"example.com/millrace/internal/link"
 	"time"
 	"unicode"
 )
@@ -95,7 +97,10 @@ func diagnose(err error) string {
 	if failed, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return diagnoseCertificate(failed.Err)
 	}
-	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
+	if bad, ok := errors.AsType[tls.RecordHeaderError](err); ok {
+		if bad.RecordHeader[0] == link.ZlibMagic {
+			return "the peer has deflate around its TLS: set compression-type = deflate and compression-order = encrypt-first"
+		}
 		return "the peer does not speak TLS: check the port, and that ssl is the same on both sides"
 	}
 	// The type of a received alert is private, but it prints as AlertError does.

@@ -73,7 +73,8 @@ func (c *conn) frame(calls []*call) []byte {
 		copy(whole[headroom-len(head):], head)
 		return whole[headroom-len(head):]
 	}
-	frame := append(c.merged[:0], head...)
+	frame := c.merged[:0]
+	frame = append(frame, head...)
 	for _, call := range calls {
 		frame = append(frame, call.encoded()...)
 	}
