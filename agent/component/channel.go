@@ -1,0 +1,101 @@
+package component
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"example.com/millrace/event"
+)
+
+var (
+	// ErrFull means that a channel has no room now.
+	ErrFull = errors.New("the channel is full")
+	// ErrNeverFits means that a batch is larger than a channel, even an empty one.
+	ErrNeverFits = errors.New("the batch can never fit in the channel")
+	// ErrClosed means that a channel is not open.
+	ErrClosed = errors.New("the channel is closed")
+)
+
+// A Channel holds events between sources and sinks, first in, first out. It is
+// safe for concurrent use. Nobody may change the events that pass through it.
+type Channel interface {
+	Component
+	// Open makes the channel ready, with the events that it held when it was
+	// last closed.
+	Open(ctx context.Context) error
+	// Put returns nil once the channel holds all of the events, as durably as it
+	// ever will. After an error it holds none. It may keep the events but not
+	// the slice. size is SizeOf(events).
+	Put(ctx context.Context, events []event.Event, size Size) error
+	// NewConsumer returns a way to take events. After a Take has found none, the
+	// channel signals wake, without blocking, as soon as there may be some.
+	NewConsumer(wake chan<- struct{}) (Consumer, error)
+	// Fill says how full the channel is. It also works while that is closed.
+	Fill() Fill
+	// Close ends every wait with ErrClosed, and keeps for the next Open every
+	// event whose take has not been committed.
+	Close() error
+}
+
+// A Reserver is a channel with limited room. The agent reserves room in all of
+// a batch's channels before it writes to any, so that a full one does not fill
+// the others with duplicates.
+type Reserver interface {
+	// KeepAlive returns how long a source should wait for room.
+	KeepAlive() time.Duration
+	// Reserve sets room aside, which one Put of that size uses up even if it
+	// fails. It waits at most wait, and then fails with ErrFull. It fails at
+	// once with ErrNeverFits.
+	Reserve(ctx context.Context, size Size, wait time.Duration) error
+	// Unreserve gives back room that no Put will use.
+	Unreserve(size Size)
+}
+
+// Size is the measure of a batch.
+type Size struct {
+	Events  int
+	Headers int // in all of the events
+	Bytes   int // in their bodies and headers
+}
+
+// SizeOf measures events.
+func SizeOf(events []event.Event) Size {
+	size := Size{Events: len(events)}
+	for i := range events {
+		size.Headers += len(events[i].Headers)
+		size.Bytes += events[i].Size()
+	}
+	return size
+}
+
+// Fill is the state of a channel.
+type Fill struct {
+	// Events is how many it holds, with those taken and not yet committed.
+	Events int64
+	// Capacity is the most events that it takes, or zero for no limit.
+	Capacity int64
+	// Bytes and ByteCapacity are the same in bytes, as the channel counts them.
+	Bytes, ByteCapacity int64
+	// Durable is whether the events would survive a crash.
+	Durable bool
+	// Err is what keeps the channel from working now, such as a full disk.
+	Err error
+}
+
+// A Consumer takes events in transactions, for one goroutine. Several consumers
+// of one channel share its events among them.
+type Consumer interface {
+	// Take adds the next events to the transaction and returns them, without
+	// waiting for any. There are at most maxEvents, with at most maxBytes in
+	// bodies and headers unless the first alone has more. The slice is valid
+	// until the next Take, and the events for good.
+	Take(maxEvents, maxBytes int) ([]event.Event, error)
+	// Commit removes the events taken since the last Commit or Rollback. It is
+	// called as often as once for each batch, so it should be cheap.
+	Commit() error
+	// Rollback returns them to the head of the channel, in their order.
+	Rollback()
+	// Close rolls back and ends the consumer.
+	Close()
+}

@@ -1,0 +1,121 @@
+// Package component defines the parts that an agent is made of, for the
+// built-in ones and a program's own alike.
+//
+// A component declares its keys, is configured once, and may then be opened
+// and closed any number of times: the agent restarts one that fails. Add a new
+// type to a [Registry] to make it available to configuration files.
+package component
+
+import (
+	"errors"
+	"log/slog"
+
+	"example.com/millrace/config"
+)
+
+// A Component is anything that a configuration file can name.
+type Component interface {
+	// Keys declares the component's keys, each with the field that receives it.
+	// The list drives parsing, checking and the reference page.
+	Keys() []config.Key
+}
+
+// A Configurer is a component with more to check or prepare than its keys can
+// say.
+type Configurer interface {
+	// Configure runs once, after the keys are bound. It also runs when a file is
+	// only being checked, so it must open no port, write no file and start no
+	// goroutine. A [*config.ConfigError] in its error points to that key's line.
+	Configure(setup *Setup) error
+}
+
+// NoKeys can be embedded in a component that has none.
+type NoKeys struct{}
+
+// Keys returns nil.
+func (NoKeys) Keys() []config.Key { return nil }
+
+// Setup is what a component knows of its surroundings.
+type Setup struct {
+	// Name is the component's name in the configuration.
+	Name string
+	// Log names the component in each line, and limits the rate of each
+	// message, so messages must be constants.
+	Log *slog.Logger
+	// Counters appear in the agent's metrics.
+	Counters *Counters
+	// StateDir is a folder of this component's own, the same at each start of
+	// the same agent from the same file. It may not exist yet.
+	StateDir string
+	// Defines are the agent's -Dkey=value arguments.
+	Defines map[string]string
+	// Members are the channels of a channel selector's source, or the sinks of a
+	// sink processor's group, in their written order.
+	Members []string
+	// Registry has the types for [Nested] components.
+	Registry *Registry
+
+	warnings []config.Warning
+}
+
+// Warn reports that a key is usable but probably not what its author meant. The
+// message must not hold a secret.
+func (s *Setup) Warn(key, message string) {
+	s.warnings = append(s.warnings, config.Warning{Key: key, Message: message})
+}
+
+// Build binds the keys of c to props and configures it. A nil Log or Counters
+// in setup is filled in.
+func Build(c Component, props config.Properties, setup Setup) ([]config.Warning, error) {
+	if setup.Log == nil {
+		setup.Log = slog.Default()
+	}
+	if setup.Counters == nil {
+		setup.Counters = &Counters{}
+	}
+	var err error
+	setup.warnings, err = config.Bind(props, c.Keys())
+	if configurer, ok := c.(Configurer); ok && err == nil {
+		err = configurer.Configure(&setup)
+	}
+	return setup.warnings, err
+}
+
+// Nested builds a component inside another, such as a sink's serializer. Its
+// type is typeName, the value of the outer component's key, and props are the
+// keys under key + ".", without that prefix. Warnings and errors name the keys
+// as the outer component has them.
+func Nested[T Component](outer *Setup, types Types[T], key, typeName string, props config.Properties) (T, error) {
+	t, err := types.Find(key, typeName)
+	if err != nil {
+		var none T
+		return none, err
+	}
+	inner := t.New()
+	warnings, err := Build(inner, props, *outer)
+	for _, w := range warnings {
+		outer.Warn(key+"."+w.Key, w.Message)
+	}
+	for _, fault := range Faults(err) {
+		if wrong, ok := errors.AsType[*config.ConfigError](fault); ok {
+			wrong.Key = key + "." + wrong.Key
+		}
+	}
+	return inner, err
+}
+
+// Faults flattens an error made by [errors.Join].
+func Faults(err error) []error {
+	joined, ok := err.(interface{ Unwrap() []error })
+	if !ok {
+		if err == nil {
+			return nil
+		}
+		return []error{err}
+	}
+	var faults []error
+	for _, part := range joined.Unwrap() {
+		faults = append(faults, Faults(part)...)
+	}
+	return faults
+}

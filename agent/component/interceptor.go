@@ -1,0 +1,29 @@
+package component
+
+import "example.com/millrace/event"
+
+// An Interceptor changes or drops events on their way from a source.
+type Interceptor interface {
+	Component
+	// Intercept may set and delete the headers of e and give it a new body, but
+	// must not write into the old one. It reports whether to keep the event. It
+	// is called concurrently. An event on which it panics is set aside.
+	Intercept(e *event.Event) (keep bool)
+}
+
+// A ChannelSelector chooses the channels for each of a source's events.
+type ChannelSelector interface {
+	Component
+	// Select returns where e goes, or nil for nowhere. It is called
+	// concurrently, and must not change e. Return routes made in advance: a
+	// batch whose events all get the same one is not copied.
+	Select(e *event.Event) *Route
+}
+
+// A Route is a set of channels, by their positions in [Setup.Members].
+type Route struct {
+	// Required channels must all take the event, or its sender is refused.
+	Required []int
+	// Optional channels take it if they have room at once.
+	Optional []int
+}

@@ -1,0 +1,70 @@
+package component
+
+import (
+	"context"
+	"time"
+
+	"example.com/millrace/config"
+)
+
+// A PollableSource is a source that has to ask for its events.
+type PollableSource interface {
+	Component
+	Open(ctx context.Context) error
+	// Poll passes the events that are ready to out, and reports whether there
+	// were any. An error restarts the source.
+	Poll(ctx context.Context, out Output) (bool, error)
+	Close() error
+}
+
+// Polled makes a [Source] that polls p: again at once while it has events, and
+// after a growing pause while it has none.
+func Polled(p PollableSource) Source { return &polled{PollableSource: p} }
+
+type polled struct {
+	PollableSource
+	increment, longest time.Duration
+}
+
+func (p *polled) Keys() []config.Key {
+	return append(p.PollableSource.Keys(),
+		config.Duration(&p.increment, "backoffSleepIncrement", "How much longer each pause is while there are no events.").
+			Default(time.Second).Min(time.Millisecond),
+		config.Duration(&p.longest, "maxBackoffSleep", "The longest such pause.").Default(5*time.Second).Min(time.Millisecond))
+}
+
+func (p *polled) Configure(setup *Setup) error {
+	if configurer, ok := p.PollableSource.(Configurer); ok {
+		return configurer.Configure(setup)
+	}
+	return nil
+}
+
+func (p *polled) BatchSize() int {
+	if batcher, ok := p.PollableSource.(Batcher); ok {
+		return batcher.BatchSize()
+	}
+	return 1
+}
+
+func (p *polled) Run(ctx context.Context, out Output) error {
+	var pause time.Duration
+	for {
+		found, err := p.Poll(ctx, out)
+		switch {
+		case ctx.Err() != nil:
+			return nil //nolint:nilerr // being stopped is no failure
+		case err != nil:
+			return err
+		case found:
+			pause = 0
+			continue
+		}
+		pause = min(pause+p.increment, p.longest)
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}

@@ -1,0 +1,59 @@
+package component
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"example.com/millrace/config"
+)
+
+// A Registry lists the types that a configuration may name. Package builtin
+// gives one with Millrace's own, to which a program can add.
+type Registry struct {
+	Sources          Types[Source]
+	Interceptors     Types[Interceptor]
+	ChannelSelectors Types[ChannelSelector]
+	Channels         Types[Channel]
+	Sinks            Types[Sink]
+	SinkProcessors   Types[SinkProcessor]
+	SinkSelectors    Types[SinkSelector]
+	Serializers      Types[Serializer]
+}
+
+// A Type is one kind of component.
+type Type[T Component] struct {
+	// Name is the usual value of the type key. It matches in any letter case.
+	Name string
+	// Aliases are other values, such as Java class names.
+	Aliases []string
+	// Help describes the type in Markdown, for the reference page.
+	Help string
+	// New returns a component whose keys are not yet bound.
+	New func() T
+}
+
+// Types are the types of one role. Of two with the same name, the later wins.
+type Types[T Component] []Type[T]
+
+// Add makes a type available under name, which may be a Java class's.
+func (ts *Types[T]) Add(name string, newComponent func() T) {
+	*ts = append(*ts, Type[T]{Name: name, New: newComponent})
+}
+
+// Find returns the type called name. The error is a [*config.ConfigError] about
+// key, which gave that name.
+func (ts Types[T]) Find(key, name string) (Type[T], error) {
+	matches := func(candidate string) bool { return strings.EqualFold(candidate, name) }
+	var names []string
+	for _, t := range slices.Backward(ts) {
+		if matches(t.Name) || slices.ContainsFunc(t.Aliases, matches) {
+			return t, nil
+		}
+		names = append(names, t.Name)
+	}
+	slices.Sort(names)
+	return Type[T]{}, &config.ConfigError{
+		Key: key, Value: name, Err: errors.New("no such type"), Want: "one of " + strings.Join(slices.Compact(names), ", "),
+	}
+}

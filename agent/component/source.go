@@ -1,0 +1,49 @@
+package component
+
+import (
+	"context"
+
+	"example.com/millrace/event"
+)
+
+// A Source brings events into an agent. If Open or Run fails, the agent closes
+// the source, waits, and opens it again. [Polled] makes a Source of one that has
+// to ask for its events.
+type Source interface {
+	Component
+	// Open acquires what the source needs, such as its port.
+	Open(ctx context.Context) error
+	// Run passes events to out until ctx ends. It then answers the senders whose
+	// events it has in hand, within two seconds, and returns nil once its
+	// goroutines have ended. A source that has no more to give may return nil
+	// sooner.
+	Run(ctx context.Context, out Output) error
+	// Close releases what a successful Open acquired.
+	Close() error
+}
+
+// A Batcher is a source or a sink with a batch size of its own.
+type Batcher interface {
+	// BatchSize returns the most events that it handles at once.
+	BatchSize() int
+}
+
+// An Output takes a source's events through its interceptors and its selector
+// into its channels. It is safe for concurrent use.
+//
+// Put and PutWait take over each event's body and headers, which no other event
+// may share if an interceptor could change them: give each its own headers. They
+// overwrite the slice of events, which the source may reuse afterwards.
+type Output interface {
+	// Put returns nil once every required channel holds the events. It waits for
+	// room no longer than the channels' keep-alive, and then fails with ErrFull.
+	// It is for sources whose senders send again.
+	Put(ctx context.Context, events []event.Event) error
+	// PutWait is like Put, but tries until ctx ends, splits a batch that could
+	// never fit, and sets aside an event that could not. It is for sources that
+	// would otherwise have to drop the events.
+	PutWait(ctx context.Context, events []event.Event) error
+	// Panicked reports a panic recovered on one of the source's own goroutines.
+	// The agent then restarts the source.
+	Panicked(value any, stack []byte)
+}

@@ -1,0 +1,57 @@
+package agent
+
+import (
+	"time"
+
+	"example.com/millrace/agent/component"
+)
+
+// A State is a stage in a component's life, under Flume's name for it.
+type State string
+
+// The states.
+const (
+	StateIdle  State = "IDLE"  // built, and not yet started
+	StateStart State = "START" // working
+	StateStop  State = "STOP"
+	StateError State = "ERROR" // failing, and being tried again
+)
+
+// Status is a snapshot of an agent. It holds no configuration value and no
+// event, except where an error's text does.
+type Status struct {
+	Name  string
+	State State
+
+	Sources  []ComponentStatus
+	Channels []ComponentStatus
+	Sinks    []ComponentStatus
+}
+
+// ComponentStatus is a snapshot of a source, a channel or a sink.
+type ComponentStatus struct {
+	Name string
+	Type string
+
+	State State
+	// Err is the last failure, while State is StateError.
+	Err error
+	// Started and Stopped are zero until they have happened.
+	Started, Stopped time.Time
+
+	// Counts only rise, and Gauges may fall. Both go by Flume's names, and Counts
+	// has every one that Flume gives a component of this role, with Millrace's
+	// own: RestartCount, and for sources and sinks DeadLetterCount.
+	Counts, Gauges map[string]int64
+
+	// Channels are those that a source feeds, or the one that a sink drains.
+	Channels []string
+	// Interceptors are the types of a source's interceptors.
+	Interceptors []string
+	// Chooser is the type of a source's selector, or of a sink's processor.
+	Chooser string
+	// Group is the name of a sink's group, if it has one.
+	Group string
+	// Fill is set for a channel.
+	Fill component.Fill
+}
