@@ -133,7 +133,7 @@ func (p *Producer) handBack(cause error) ([]func(error), error) {
 		unsent.Events = d.detach(unsent.Events, b.records[b.settled:])
 		callbacks = appendCallbacks(callbacks, b.records[b.settled:])
 	}
-	p.queue, p.arena = queue{}, arena{}
+	p.queue, p.arena.current = queue{}, nil
 	p.stats.Unsent, p.stats.Buffered, p.stats.BufferedBytes = uint64(len(unsent.Events)), 0, 0
 	return callbacks, unsent
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -45,7 +46,8 @@ func TestAMinuteWithEveryAgentDownIsBoundedAndLosesNothing(t *testing.T) {
 
 				accepted, began := 0, time.Now()
 				for range 60 {
-					for ; p.TrySend(withNumber(eventOf(accepted), accepted)) == nil; accepted++ {
+					for p.TrySend(withNumber(eventOf(accepted), accepted)) == nil {
+						accepted++
 					}
 					time.Sleep(time.Second)
 				}
@@ -94,8 +96,7 @@ func TestAnIdleProducerGivesItsMemoryBack(t *testing.T) {
 		<-release
 		return nil
 	}), producer.Config{})
-	for e := standardEvent(); p.TrySend(e) == nil; {
-	}
+	send(t, p, slices.Repeat([]event.Event{standardEvent()}, 35_000)...)
 	require.Greater(t, liveHeap()-before, producer.DefaultMaxBytes/2)
 
 	close(release)

@@ -1,76 +1,113 @@
 package producer
 
 import (
-	"math/bits"
+	"slices"
 	"sync"
 )
 
 const (
 	smallestPage = 64
-	largestPage  = 64 << 10 // of those that records share
-	// Sizes of page go up in this many steps for each doubling, so that rounding
-	// up wastes under a quarter.
-	stepBits = 2
+	largestPage  = 64 << 10
 )
 
-// A page is memory that records are cut from.
+// A page is a piece of the buffer.
 type page struct {
-	data    []byte
-	records int // not yet released
-	home    *sync.Pool
+	data  []byte
+	next  *page // where a span that overruns data goes on
+	spans int   // those that touch it and are not released
 }
 
-// An arena lends memory for records. Small ones share a page, and a large one
-// has its own. Free pages wait in pools, so a busy producer reuses them and an
-// idle one loses them to the garbage collector.
+// A span is bytes that start in one page, and may go on through the next ones.
+type span struct {
+	page          *page
+	start, length int
+}
+
+// whole returns the span's bytes, if they are all in one page.
+func (s span) whole() ([]byte, bool) {
+	if end := s.start + s.length; end <= len(s.page.data) {
+		return s.page.data[s.start:end:end], true
+	}
+	return nil, false
+}
+
+// parts yields each page of the span, and the span's bytes in it.
+func (s span) parts(yield func(*page, []byte) bool) {
+	for {
+		part := s.page.data[s.start:min(s.start+s.length, len(s.page.data))]
+		if len(part) == s.length {
+			yield(s.page, part)
+			return
+		}
+		rest := span{page: s.page.next, length: s.length - len(part)}
+		if !yield(s.page, part) {
+			return
+		}
+		s = rest
+	}
+}
+
+// An arena stores bytes end to end in pages of one size, so that any mix of
+// events wastes no space and makes no garbage. Free pages wait in a pool: a busy
+// producer reuses them, and an idle one loses them to the garbage collector.
 type arena struct {
-	sharedSize int
-	shared     *page              // being filled, or nil
-	free       map[int]*sync.Pool // by size
+	pageSize int
+	maxBytes int
+	current  *page // being filled, or nil
+	used     int   // of current
+	free     sync.Pool
 }
 
-func newArena(maxBytes int) arena {
-	return arena{sharedSize: min(max(maxBytes/8, smallestPage), largestPage), free: map[int]*sync.Pool{}}
+func pageSizeFor(maxBytes int) int { return min(max(maxBytes/16, smallestPage), largestPage) }
+
+// store copies head and then tail into one span.
+func (a *arena) store(head, tail []byte) span {
+	if size := len(head) + len(tail); size > a.maxBytes {
+		// In a page of its own, this one need not be joined into a second copy.
+		return span{page: &page{data: slices.Concat(head, tail), spans: 1}, length: size}
+	}
+	if a.current == nil || a.used == a.pageSize {
+		a.turnPage()
+	}
+	s := span{page: a.current, start: a.used, length: len(head) + len(tail)}
+	a.current.spans++
+	a.write(head)
+	a.write(tail)
+	return s
 }
 
-// alloc returns an empty slice with room for n bytes, and the page to release.
-func (a *arena) alloc(n int) ([]byte, *page) {
-	pg := a.shared
-	switch {
-	case n > a.sharedSize/4:
-		pg = a.newPage(n)
-	case pg == nil || cap(pg.data)-len(pg.data) < n:
-		pg = a.newPage(a.sharedSize)
-		a.shared = pg
+func (a *arena) write(data []byte) {
+	for {
+		n := copy(a.current.data[a.used:], data)
+		a.used += n
+		if data = data[n:]; len(data) == 0 {
+			return
+		}
+		full := a.current
+		a.turnPage()
+		full.next = a.current
+		a.current.spans++
 	}
-	start := len(pg.data)
-	pg.data = pg.data[:start+n]
-	pg.records++
-	return pg.data[start : start : start+n], pg
 }
 
-func (a *arena) newPage(size int) *page {
-	step := 1 << max(bits.Len(uint(size))-1-stepBits, 0)
-	size = (size + step - 1) / step * step
-	pool := a.free[size]
-	if pool == nil {
-		pool = new(sync.Pool)
-		a.free[size] = pool
+func (a *arena) turnPage() {
+	pg, ok := a.free.Get().(*page)
+	if !ok {
+		pg = &page{data: make([]byte, a.pageSize)}
 	}
-	if pg, ok := pool.Get().(*page); ok {
-		return pg
-	}
-	return &page{data: make([]byte, 0, size), home: pool}
+	a.current, a.used = pg, 0
 }
 
-// release gives back one record's part of pg.
-func (a *arena) release(pg *page) {
-	if pg.records--; pg.records > 0 {
-		return
+// release frees the pages that no other span touches.
+func (a *arena) release(s span) {
+	for pg := range s.parts {
+		if pg.spans--; pg.spans > 0 || len(pg.data) != a.pageSize {
+			continue
+		}
+		if pg == a.current {
+			a.current = nil
+		}
+		pg.next = nil
+		a.free.Put(pg)
 	}
-	if pg == a.shared {
-		a.shared = nil
-	}
-	pg.data = pg.data[:0]
-	pg.home.Put(pg)
 }

@@ -48,7 +48,6 @@ type Producer struct {
 	maxEventSize int
 	batchEvents  int
 	batchBytes   int
-	decoders     sync.Pool
 
 	refusing  chan struct{}   // closed when refusal is set
 	calls     context.Context // ends when delivery is to stop, done or not
@@ -64,6 +63,7 @@ type Producer struct {
 	arena      arena
 	queue      queue
 	ids        idSource
+	scratch    []byte // for encoding headers
 	flushes    []flush
 	stats      Stats
 	workers    int
@@ -84,11 +84,10 @@ func New(client rpcclient.RpcClient, config Config) *Producer {
 		maxEventSize: rpcclient.MaxEventSize(client),
 		batchEvents:  min(max(client.BatchSize(), 1), config.MaxEvents),
 		batchBytes:   min(config.MaxBytes/4, maxBatchBytes),
-		decoders:     sync.Pool{New: func() any { return new(decoder) }},
 		refusing:     make(chan struct{}),
 		stopped:      make(chan struct{}),
 		room:         room{maxEvents: config.MaxEvents, maxBytes: config.MaxBytes},
-		arena:        newArena(config.MaxBytes),
+		arena:        arena{pageSize: pageSizeFor(config.MaxBytes), maxBytes: config.MaxBytes},
 		ids:          newIDSource(),
 		workers:      config.MaxInFlight,
 	}
@@ -154,8 +153,11 @@ func (p *Producer) send(ctx context.Context, e event.Event, done func(error), wa
 	if s.stamp {
 		id = p.ids.id(p.stats.Accepted)
 	}
-	data, pg := p.arena.alloc(s.encoded)
-	p.enqueue(record{data: appendEvent(data, e, p.config.IDHeader, id), page: pg, cost: s.cost, done: done})
+	headers := appendHeaders(p.scratch[:0], e.Headers, p.config.IDHeader, id)
+	if cap(headers) <= largestPage {
+		p.scratch = headers
+	}
+	p.enqueue(record{data: p.arena.store(headers, e.Body), cost: s.cost, done: done})
 	return nil
 }
 

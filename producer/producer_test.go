@@ -3,6 +3,7 @@ package producer_test
 import (
 	"bytes"
 	"context"
+	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -26,9 +27,9 @@ func TestFullBatchesLeaveAtOnceAndTheRestLingers(t *testing.T) {
 		agent, client := newAgent(t)
 		p := start(t, client, producer.Config{Linger: time.Second})
 		send(t, p, numbered(0, 250)...)
-		time.Sleep(time.Second - 1)
+		time.Sleep(time.Second - time.Nanosecond)
 		require.Equal(t, []int{100, 100}, agent.Calls())
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		synctest.Wait()
 		require.Equal(t, []int{100, 100, 50}, agent.Calls())
 		require.Equal(t, bodies(numbered(0, 250)), bodies(agent.Events()))
@@ -105,10 +106,11 @@ func TestEachOfManySendersKeepsItsOrder(t *testing.T) {
 		wg.Go(func() {
 			for i, e := range numbered(0, each) {
 				e.Headers.Set("sender", strconv.Itoa(sender))
-				assert.NoError(t, p.Send(t.Context(), e))
+				err := p.Send(t.Context(), e)
 				if i%100 == 0 {
-					assert.NoError(t, p.Flush(t.Context()))
+					err = errors.Join(err, p.Flush(t.Context()))
 				}
+				assert.NoError(t, err)
 			}
 		})
 	}

@@ -2,7 +2,7 @@ package producer
 
 import (
 	"encoding/binary"
-	"math/bits"
+	"slices"
 	"strings"
 
 	"example.com/millrace/event"
@@ -20,50 +20,39 @@ const (
 type record struct {
 	// data has the number of headers, each key and value after its length, and
 	// then the body. The numbers are varints.
-	data []byte
-	page *page
+	data span
 	cost int         // against MaxBytes
 	done func(error) // may be nil
 }
 
 // A shape is what Send works out about an event before it takes the lock.
 type shape struct {
-	size    int  // as the client measures it
-	cost    int  // against MaxBytes
-	encoded int  // the length of record.data
-	stamp   bool // whether it is to get an ID
+	size  int  // as the client measures it
+	cost  int  // against MaxBytes
+	stamp bool // whether it is to get an ID
 }
 
 func measure(e event.Event, idHeader string) shape {
-	s := shape{size: len(e.Body), stamp: idHeader != ""}
-	headers, lengths := len(e.Headers), 0
-	for _, h := range e.Headers {
-		s.size += len(h.Key) + len(h.Value)
-		lengths += varintLen(len(h.Key)) + varintLen(len(h.Value))
-		s.stamp = s.stamp && h.Key != idHeader
+	size, headers, stamp := e.Size(), len(e.Headers), false
+	if idHeader != "" {
+		if _, has := e.Headers.Get(idHeader); !has {
+			size, headers, stamp = size+len(idHeader)+idLen, headers+1, true
+		}
 	}
-	if s.stamp {
-		headers++
-		s.size += len(idHeader) + idLen
-		lengths += varintLen(len(idHeader)) + varintLen(idLen)
-	}
-	s.cost = s.size + eventOverhead + headers*headerOverhead
-	s.encoded = s.size + varintLen(headers) + lengths
-	return s
+	return shape{size: size, cost: size + eventOverhead + headers*headerOverhead, stamp: stamp}
 }
 
-func varintLen(n int) int { return (bits.Len(uint(n)|1) + 6) / 7 }
-
-// appendEvent encodes e, with one more header if id is not empty.
-func appendEvent(dst []byte, e event.Event, idHeader string, id []byte) []byte {
-	dst = binary.AppendUvarint(dst, uint64(len(e.Headers)+min(len(id), 1)))
-	for _, h := range e.Headers {
+// appendHeaders encodes the start of a record, with one more header if id is not
+// empty.
+func appendHeaders(dst []byte, headers event.Headers, idHeader string, id []byte) []byte {
+	dst = binary.AppendUvarint(dst, uint64(len(headers)+min(len(id), 1)))
+	for _, h := range headers {
 		dst = appendField(appendField(dst, h.Key), h.Value)
 	}
 	if len(id) > 0 {
 		dst = appendField(appendField(dst, idHeader), id)
 	}
-	return append(dst, e.Body...)
+	return dst
 }
 
 func appendField[T string | []byte](dst []byte, field T) []byte {
@@ -83,14 +72,17 @@ type decoder struct {
 	headers event.Headers
 	last    event.Headers
 	slab    strings.Builder
+	joined  []byte // the records that overrun a page
 }
 
-// decode returns events whose bodies point into the records. They are valid
+// decode returns events whose bodies point into pages or into d. They are valid
 // until reset.
 func (d *decoder) decode(records []record) []event.Event {
+	d.makeRoomToJoin(records)
 	for i := range records {
-		count, n := binary.Uvarint(records[i].data)
-		data := records[i].data[n:]
+		data := d.bytesOf(records[i].data)
+		count, n := binary.Uvarint(data)
+		data = data[n:]
 		start := len(d.headers)
 		for j := range int(count) {
 			if j == len(d.last) {
@@ -110,6 +102,27 @@ func (d *decoder) decode(records []record) []event.Event {
 		d.events = append(d.events, e)
 	}
 	return d.events
+}
+
+func (d *decoder) makeRoomToJoin(records []record) {
+	size := 0
+	for i := range records {
+		if _, ok := records[i].data.whole(); !ok {
+			size += records[i].data.length
+		}
+	}
+	d.joined = slices.Grow(d.joined[:0], size)
+}
+
+func (d *decoder) bytesOf(s span) []byte {
+	if data, ok := s.whole(); ok {
+		return data
+	}
+	start := len(d.joined)
+	for _, part := range s.parts {
+		d.joined = append(d.joined, part...)
+	}
+	return slices.Clip(d.joined[start:])
 }
 
 // readField sets s to the first field in data, and returns the rest.

@@ -3,6 +3,7 @@ package producer
 import (
 	"errors"
 	"time"
+	"weak"
 
 	"github.com/cenkalti/backoff/v4"
 
@@ -26,6 +27,9 @@ type worker struct {
 	hasFailed bool            // since its last success
 	sent      int             // records of the batch that have had an attempt
 	callbacks []func(error)
+	// decoder can grow as large as an event. An idle worker must not keep it, and a
+	// sync.Pool would keep one for each processor.
+	decoder weak.Pointer[decoder]
 }
 
 func newWorker(p *Producer) *worker {
@@ -107,13 +111,16 @@ func (w *worker) attempt(b *batch) (finished bool) {
 
 // call returns how many of the records the client stored, and why not all.
 func (w *worker) call(records []record) (stored int, err error) {
-	d := w.decoders.Get().(*decoder)
+	d := w.decoder.Value()
+	if d == nil {
+		d = new(decoder)
+		w.decoder = weak.Make(d)
+	}
 	events := d.decode(records)
 	if panicked := w.guard("AppendBatch", func() { err = w.client.AppendBatch(w.calls, events) }); panicked != nil {
 		err = panicked
 	}
 	d.reset()
-	w.decoders.Put(d)
 
 	if err == nil {
 		return len(records), nil
@@ -157,7 +164,7 @@ func (w *worker) settle(b *batch, n int, outcome error) (finished bool) {
 	cost := 0
 	for i := range records {
 		cost += records[i].cost
-		w.arena.release(records[i].page)
+		w.arena.release(records[i].data)
 	}
 	clear(records)
 	b.settled, b.err = b.settled+n, nil

@@ -129,8 +129,8 @@ func TestOnRejectedTakesOnlyTheBadEvent(t *testing.T) {
 		_, client := newAgent(t, testserver.WithHandler(picky))
 		var givenUp []event.Event
 		p := start(t, client, producer.Config{OnRejected: func(e event.Event, err error) {
-			assert.ErrorIs(t, err, rpcclient.ErrRejected)
 			givenUp = append(givenUp, e)
+			assert.ErrorIs(t, err, rpcclient.ErrRejected)
 		}})
 		outcomes := map[string]error{}
 		for _, e := range numbered(0, 200) {

@@ -31,7 +31,7 @@ func logRequests(b *testing.B, h slog.Handler) {
 }
 
 func BenchmarkJSONHandlerToDiscard(b *testing.B) {
-	logRequests(b, slog.NewJSONHandler(io.Discard, nil))
+	logRequests(b, slog.NewJSONHandler(io.Discard, nil)) //nolint:sloglint // the formatting is what is timed
 }
 
 func BenchmarkHandler(b *testing.B) {

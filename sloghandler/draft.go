@@ -13,7 +13,7 @@ import (
 const maxKeptBuffer = 64 << 10
 
 // A draft is the memory in which one record becomes an event.
-type draft struct { //nolint:errname // an error only on its way out of a handOver
+type draft struct {
 	body    []byte
 	headers event.Headers
 	clock   clock
