@@ -100,6 +100,10 @@ func (a *arena) turnPage() {
 
 // release frees the pages that no other span touches.
 func (a *arena) release(s span) {
+	if _, ok := s.whole(); ok && s.page.spans > 1 {
+		s.page.spans--
+		return
+	}
 	for pg := range s.parts {
 		if pg.spans--; pg.spans > 0 || len(pg.data) != a.pageSize {
 			continue

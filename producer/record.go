@@ -1,6 +1,7 @@
 package producer
 
 import (
+	"bytes"
 	"encoding/binary"
 	"slices"
 	"strings"
@@ -79,22 +80,21 @@ type decoder struct {
 // until reset.
 func (d *decoder) decode(records []record) []event.Event {
 	d.makeRoomToJoin(records)
+	var (
+		headers event.Headers
+		encoded []byte // what they came from
+	)
 	for i := range records {
 		data := d.bytesOf(records[i].data)
-		count, n := binary.Uvarint(data)
-		data = data[n:]
-		start := len(d.headers)
-		for j := range int(count) {
-			if j == len(d.last) {
-				d.last = append(d.last, event.Header{})
-			}
-			h := &d.last[j]
-			data = d.readField(&h.Value, d.readField(&h.Key, data))
-			d.headers = append(d.headers, *h)
+		// Neighbours often have the same headers, and one comparison finds that.
+		if i == 0 || !bytes.HasPrefix(data, encoded) {
+			headers, encoded = d.readHeaders(data)
 		}
-		var e event.Event
-		if end := len(d.headers); end > start {
-			e.Headers = d.headers[start:end:end]
+		data = data[len(encoded):]
+		e := event.Event{}
+		if start := len(d.headers); len(headers) > 0 {
+			d.headers = append(d.headers, headers...)
+			e.Headers = slices.Clip(d.headers[start:])
 		}
 		if len(data) > 0 {
 			e.Body = data
@@ -123,6 +123,21 @@ func (d *decoder) bytesOf(s span) []byte {
 		d.joined = append(d.joined, part...)
 	}
 	return slices.Clip(d.joined[start:])
+}
+
+// readHeaders returns the headers that data starts with, valid until the next
+// call, and their part of data.
+func (d *decoder) readHeaders(data []byte) (headers event.Headers, encoded []byte) {
+	count, n := binary.Uvarint(data)
+	rest := data[n:]
+	for i := range int(count) {
+		if i == len(d.last) {
+			d.last = append(d.last, event.Header{})
+		}
+		h := &d.last[i]
+		rest = d.readField(&h.Value, d.readField(&h.Key, rest))
+	}
+	return d.last[:count], data[:len(data)-len(rest)]
 }
 
 // readField sets s to the first field in data, and returns the rest.
