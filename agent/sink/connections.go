@@ -1,0 +1,46 @@
+package sink
+
+import (
+	"context"
+	"net"
+	"sync"
+	"sync/atomic"
+
+	"example.com/millrace/agent/component"
+)
+
+// connectionCounts are Flume's figures on a sink's connections. A file counts as
+// one too.
+type connectionCounts struct{ created, closed, failed *atomic.Int64 }
+
+func newConnectionCounts(counters *component.Counters) connectionCounts {
+	return connectionCounts{
+		created: counters.Counter("ConnectionCreatedCount"),
+		closed:  counters.Counter("ConnectionClosedCount"),
+		failed:  counters.Counter("ConnectionFailedCount"),
+	}
+}
+
+// dial opens a TCP connection that is counted.
+func (c connectionCounts) dial(ctx context.Context, network, address string) (net.Conn, error) {
+	conn, err := new(net.Dialer).DialContext(ctx, network, address)
+	if err != nil {
+		c.failed.Add(1)
+		return nil, err
+	}
+	c.created.Add(1)
+	return &countedConn{TCPConn: conn.(*net.TCPConn), closed: c.closed}, nil
+}
+
+// A countedConn embeds the concrete type to keep vectored writes and access to
+// the socket, which the RPC client uses.
+type countedConn struct {
+	*net.TCPConn
+	closed *atomic.Int64
+	once   sync.Once
+}
+
+func (c *countedConn) Close() error {
+	c.once.Do(func() { c.closed.Add(1) })
+	return c.TCPConn.Close()
+}

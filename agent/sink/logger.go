@@ -1,0 +1,83 @@
+package sink
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/headertext"
+	"example.com/millrace/config"
+	"example.com/millrace/event"
+	"example.com/millrace/internal/console"
+	"example.com/millrace/internal/ownlog"
+)
+
+func loggerType() component.Type[component.Sink] {
+	return component.Type[component.Sink]{
+		Name:    "logger",
+		Aliases: []string{"org.apache.flume.sink.LoggerSink"},
+		Help: "Logs every event at the info level, in Flume's format: the headers, then the start of the body in hexadecimal " +
+			"and as text. Unlike Flume's, it obeys `maxBytesToLog`, keeps each event on one line, escapes control characters " +
+			"in headers, and shows those in the event's own order.",
+		New: func() component.Sink { return &logger{} },
+	}
+}
+
+// dumpColumns is the number of bytes for which a dump always has room, so that
+// the text of short bodies lines up.
+const dumpColumns = 16
+
+type logger struct {
+	maxBytes int
+	log      slog.Handler
+}
+
+func (s *logger) Keys() []config.Key {
+	return []config.Key{
+		config.Size(&s.maxBytes, "maxBytesToLog", "How much of each body is shown.").Default(dumpColumns),
+	}
+}
+
+func (s *logger) Configure(setup *component.Setup) error {
+	s.log = ownlog.Unlimited(setup.Log).Handler()
+	return nil
+}
+
+func (*logger) BatchSize() int             { return defaultBatchSize }
+func (*logger) Open(context.Context) error { return nil }
+func (*logger) Close() error               { return nil }
+
+// Write goes to the handler itself, because a Logger would hide its errors.
+func (s *logger) Write(ctx context.Context, events []event.Event) error {
+	if !s.log.Enabled(ctx, slog.LevelInfo) {
+		return nil
+	}
+	var line, headers []byte
+	for _, e := range events {
+		headers = headertext.Append(headers[:0], e.Headers)
+		line = console.AppendEscaped(append(line[:0], "Event: { headers:"...), headers)
+		line = appendDump(append(line, " body:"...), e.Body[:min(len(e.Body), s.maxBytes)])
+		line = append(line, " }"...)
+		if err := s.log.Handle(ctx, slog.NewRecord(time.Now(), slog.LevelInfo, string(line), 0)); err != nil {
+			return fmt.Errorf("logging an event: %w", err)
+		}
+	}
+	return nil
+}
+
+// appendDump appends data in hexadecimal and then as printable ASCII.
+func appendDump(dst, data []byte) []byte {
+	if len(data) == 0 {
+		return dst
+	}
+	dst = fmt.Appendf(dst, " % X %*s", data, len("00 ")*max(dumpColumns-len(data), 0), "")
+	for _, b := range data {
+		if b < ' ' || b > '~' {
+			b = '.'
+		}
+		dst = append(dst, b)
+	}
+	return dst
+}

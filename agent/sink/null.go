@@ -1,0 +1,57 @@
+package sink
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/config"
+	"example.com/millrace/event"
+)
+
+func nullType() component.Type[component.Sink] {
+	return component.Type[component.Sink]{
+		Name:    "null",
+		Aliases: []string{"org.apache.flume.sink.NullSink"},
+		Help:    "Discards events, and logs how many. Unlike Flume's, it logs at most one line in 10 seconds.",
+		New:     func() component.Sink { return &null{} },
+	}
+}
+
+const progressInterval = 10 * time.Second
+
+type null struct {
+	batchSize int
+	logEvery  int64
+	log       *slog.Logger
+
+	discarded int64
+	loggedAt  time.Time
+}
+
+func (s *null) Keys() []config.Key {
+	return []config.Key{
+		config.Int(&s.batchSize, "batchSize", "The most events in one transaction.").Default(defaultBatchSize).Min(1),
+		config.Int(&s.logEvery, "logEveryNEvents", "The number of events after which a progress line is due.").Default(10000).Min(1),
+	}
+}
+
+func (s *null) Configure(setup *component.Setup) error {
+	s.log = setup.Log
+	return nil
+}
+
+func (s *null) BatchSize() int           { return s.batchSize }
+func (*null) Open(context.Context) error { return nil }
+func (*null) Close() error               { return nil }
+
+func (s *null) Write(_ context.Context, events []event.Event) error {
+	before := s.discarded
+	s.discarded += int64(len(events))
+	if s.discarded/s.logEvery > before/s.logEvery && time.Since(s.loggedAt) >= progressInterval {
+		s.loggedAt = time.Now()
+		s.log.Info("discarded events", "total", s.discarded)
+	}
+	return nil
+}

@@ -1,0 +1,157 @@
+package sink
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/config"
+	"example.com/millrace/event"
+	"example.com/millrace/internal/batchsize"
+	"example.com/millrace/rpcclient"
+)
+
+func avroType() component.Type[component.Sink] {
+	return component.Type[component.Sink]{
+		Name:    "avro",
+		Aliases: []string{"org.apache.flume.sink.AvroSink"},
+		Help: "Sends events to the Avro source at `hostname` and `port`, or to several through `hosts` and `client.type`. " +
+			"It takes every key of the client. A batch that is rejected three times in a row is halved, and grows back later; " +
+			"a rejected event is never given up. An event over `max-event-size` goes to the dead-letter file.\n\n" +
+			"As in Flume, a `batch-size` below 1 or a bare time-out below 1000 means the default, here with a warning; " +
+			"write `500ms` for a short time-out. Unlike Flume's, this sink takes IPv6 addresses, checks the name in the " +
+			"server's certificate, and refuses a value that it cannot read.",
+		New: func() component.Sink { return &rpc{} },
+	}
+}
+
+func thriftType() component.Type[component.Sink] {
+	return component.Type[component.Sink]{
+		Name:    "thrift",
+		Aliases: []string{"org.apache.flume.sink.ThriftSink"},
+		Help: "Like the `avro` sink, for a Thrift source. Unlike Flume's, it obeys `connect-timeout`, `trust-all-certs` and " +
+			"`client.type`. Kerberos is not built, so its keys stop the start.",
+		New: func() component.Sink { return &rpc{settings: rpcSettings{thrift: true}} },
+	}
+}
+
+// An rpc sink is a client of the next agent.
+type rpc struct {
+	settings rpcSettings
+	options  []rpcclient.Option
+	log      *slog.Logger
+
+	maxEventSize int
+	limit        *batchsize.Limit
+	client       rpcclient.RpcClient
+	// stored are the first events of a failed batch, which the next agent holds
+	// although they went back to the channel.
+	stored []event.Event
+}
+
+func (s *rpc) Keys() []config.Key { return s.settings.keys() }
+
+// Configure makes a client only to check the settings. That does no network I/O.
+func (s *rpc) Configure(setup *component.Setup) error {
+	s.log = setup.Log
+	s.options = append(s.options, rpcclient.WithDialer(newConnectionCounts(setup.Counters).dial))
+	ownErr := s.settings.resolve(setup)
+	client, err := s.newClient(func(key, message string) { setup.Warn(s.settings.spelling(key), message) })
+	if err == nil {
+		s.limit, s.maxEventSize = batchsize.New(client.BatchSize()), rpcclient.MaxEventSize(client)
+		err = client.Close()
+	}
+	return errors.Join(ownErr, s.settings.explain(err))
+}
+
+// newClient passes the client's doubts about its settings to warn, and its later
+// lines to the log.
+func (s *rpc) newClient(warn func(key, message string)) (rpcclient.RpcClient, error) {
+	log, configured := divertWarnings(s.log, warn)
+	defer configured()
+	return rpcclient.New(s.settings.client.Values, append(slices.Clip(s.options), rpcclient.WithLogger(log))...)
+}
+
+func (s *rpc) Open(context.Context) (err error) {
+	s.client, err = s.newClient(func(string, string) {}) // Configure has reported them
+	return err
+}
+
+func (s *rpc) Close() error { return s.client.Close() }
+
+func (s *rpc) BatchSize() int { return s.limit.Size() }
+
+func (s *rpc) Write(ctx context.Context, events []event.Event) error {
+	done := commonPrefix(s.stored, events)
+	if done == len(events) && done < len(s.stored) { // the batch has shrunk
+		s.stored = s.stored[done:]
+		return nil
+	}
+	s.stored = nil
+	sent, err := s.send(ctx, events[done:])
+	if err == nil {
+		return nil
+	}
+	done += sent
+	if errors.Is(err, rpcclient.ErrTooLarge) {
+		return &component.BadEventError{Index: done, Err: err}
+	}
+	s.stored = slices.Clone(events[:done])
+	return err
+}
+
+// send returns how many of the events, from the first, are stored.
+func (s *rpc) send(ctx context.Context, events []event.Event) (int, error) {
+	err := s.client.AppendBatch(ctx, events)
+	if err == nil {
+		s.limit.Stored()
+		return len(events), nil
+	}
+	if errors.Is(err, rpcclient.ErrTooLarge) {
+		return s.sendUpToOversized(ctx, events)
+	}
+	var sent int
+	if failure, ok := errors.AsType[*rpcclient.DeliveryError](err); ok {
+		sent = failure.Delivered
+	}
+	if errors.Is(err, rpcclient.ErrRejected) {
+		s.rejected(len(events) - sent)
+	}
+	return sent, err
+}
+
+func (s *rpc) sendUpToOversized(ctx context.Context, events []event.Event) (int, error) {
+	i := slices.IndexFunc(events, func(e event.Event) bool { return e.Size() > s.maxEventSize })
+	if i > 0 {
+		if sent, err := s.send(ctx, events[:i]); err != nil {
+			return sent, err
+		}
+	}
+	return i, fmt.Errorf("%w: it has %d bytes, and %s is %d",
+		rpcclient.ErrTooLarge, events[i].Size(), rpcclient.KeyMaxEventSize, s.maxEventSize)
+}
+
+func (s *rpc) rejected(count int) {
+	switch s.limit.Rejected(count) {
+	case batchsize.Shrunk:
+		s.log.Warn("sending smaller batches: the next agent's channel is full, or its transactionCapacity is below batch-size",
+			"events", s.limit.Size())
+	case batchsize.Stuck:
+		s.log.Warn("the next agent rejects even a single event, which stays in the channel")
+	case batchsize.Retry:
+	}
+}
+
+// commonPrefix returns how many events at the start of a and b are equal. Equal
+// is as good as identical: if another sink took the first of two twins from the
+// channel, that one has been delivered twice.
+func commonPrefix(a, b []event.Event) int {
+	n := 0
+	for n < len(a) && n < len(b) && string(a[n].Body) == string(b[n].Body) && slices.Equal(a[n].Headers, b[n].Headers) {
+		n++
+	}
+	return n
+}

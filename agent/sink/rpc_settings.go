@@ -1,0 +1,167 @@
+package sink
+
+import (
+	"errors"
+	"math"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/config"
+	"example.com/millrace/rpcclient"
+)
+
+const (
+	keyHostname = "hostname"
+	keyPort     = "port"
+
+	// Flume gives this name in hosts to hostname and port, and files that list
+	// more hosts rely on it.
+	firstHost    = "h1"
+	keyFirstHost = rpcclient.KeyHostsPrefix + firstHost
+)
+
+var kerberosKeys = []string{"client-principal", "client-keytab", "server-principal"}
+
+// rpcSettings turn an RPC sink's keys into the properties of its client.
+type rpcSettings struct {
+	thrift bool
+
+	hostname string
+	port     int
+	client   config.Relay
+	kerberos config.Relay
+
+	usesHostname bool
+}
+
+func (s *rpcSettings) keys() []config.Key {
+	keys := []config.Key{
+		config.String(&s.hostname, keyHostname, "The name or address of the next agent. Required unless `hosts` is set.").Word(),
+		config.Port(&s.port, keyPort, "The port of its source. Required with `hostname`."),
+	}
+	for _, spec := range rpcclient.Keys() {
+		switch spec.Name {
+		case rpcclient.KeyHosts:
+			spec.Required = false
+		case rpcclient.KeyResetConnectionInterval:
+			spec.Aliases = append(spec.Aliases, "connection-reset-interval")
+		case rpcclient.KeyTransport:
+			if s.thrift {
+				spec.Default, spec.Help = "thrift", "The protocol, under any kind of client."
+			}
+		}
+		keys = append(keys, s.client.Key(spec))
+	}
+	for _, name := range kerberosKeys {
+		keys = append(keys, s.kerberos.Key(config.Spec{
+			Name: name, Type: "string", Valid: "unset", Help: "Kerberos is not built, so any value is an error.",
+		}))
+	}
+	return keys
+}
+
+// resolve completes the client's properties.
+func (s *rpcSettings) resolve(setup *component.Setup) error {
+	errs := []error{s.resolveAddress(setup)}
+	for _, name := range kerberosKeys {
+		if s.kerberos.Values[name] != "" {
+			errs = append(errs, &config.ConfigError{
+				Key: s.kerberos.Spelling(name), Err: errors.New("support for Kerberos is not built yet"), Want: "it unset",
+			})
+		}
+	}
+	s.dropNumbersThatFlumeReplaces(setup)
+	if s.thrift && s.word(rpcclient.KeyTransport) == "" {
+		s.client.Values[rpcclient.KeyTransport] = "thrift"
+		if s.word(rpcclient.KeyCompressionType) == "deflate" {
+			s.drop(setup, rpcclient.KeyCompressionType, "has no effect: only Avro has compression")
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (s *rpcSettings) resolveAddress(setup *component.Setup) error {
+	values := s.client.Values
+	if s.word(rpcclient.KeyHosts) == "" {
+		values[rpcclient.KeyHosts] = firstHost
+	}
+	names := strings.Fields(strings.ReplaceAll(s.word(rpcclient.KeyHosts), ",", " "))
+	_, hasAddress := values.Lookup(keyFirstHost)
+	if hasAddress || !slices.Contains(names, firstHost) {
+		if s.hostname != "" {
+			setup.Warn(keyHostname, "has no effect: the hosts keys give the addresses")
+		}
+		return nil
+	}
+
+	s.usesHostname = true
+	var errs []error
+	if s.hostname == "" {
+		errs = append(errs, &config.ConfigError{Key: keyHostname, Err: config.ErrNotSet, Want: "the next agent's name or address"})
+	}
+	if s.port == 0 {
+		errs = append(errs, &config.ConfigError{Key: keyPort, Err: config.ErrNotSet, Want: "the port of the next agent's source"})
+	}
+	host := s.hostname
+	if ip, err := netip.ParseAddr(host); err == nil && ip.Is6() {
+		host = "[" + host + "]"
+	}
+	values[keyFirstHost] = host + ":" + strconv.Itoa(s.port)
+	return errors.Join(errs...)
+}
+
+// dropNumbersThatFlumeReplaces keeps files working that never had the effect
+// they state. Obeying request-timeout = 30 would fail every call.
+func (s *rpcSettings) dropNumbersThatFlumeReplaces(setup *component.Setup) {
+	const shortTimeout = "is under 1000 ms; for a shorter time write a unit, as in 500ms"
+	for _, r := range []struct {
+		key       string
+		low, high int
+		fault     string
+	}{
+		{rpcclient.KeyBatchSize, 1, math.MaxInt, "is under 1"},
+		{rpcclient.KeyMaxConnections, 1, math.MaxInt, "is under 1"},
+		{rpcclient.KeyConnectTimeout, 1000, math.MaxInt, shortTimeout},
+		{rpcclient.KeyRequestTimeout, 1000, math.MaxInt, shortTimeout},
+		{rpcclient.KeyResetConnectionInterval, 0, math.MaxInt, "is negative"},
+		{rpcclient.KeyCompressionLevel, 0, 9, "is not from 0 to 9"},
+	} {
+		if n, err := strconv.Atoi(s.word(r.key)); err == nil && (n < r.low || n > r.high) {
+			s.drop(setup, r.key, "the default is used, as in Flume, because the value "+r.fault)
+		}
+	}
+}
+
+// word returns the value of a client's key in lower case and without a comment.
+func (s *rpcSettings) word(key string) string {
+	return strings.ToLower(config.TrimComment(s.client.Values[key]))
+}
+
+func (s *rpcSettings) drop(setup *component.Setup, key, why string) {
+	delete(s.client.Values, key)
+	setup.Warn(s.spelling(key), why)
+}
+
+func (s *rpcSettings) spelling(key string) string { return s.client.Spelling(key) }
+
+// explain makes the client's errors point to the keys that the user wrote.
+func (s *rpcSettings) explain(err error) error {
+	var errs []error
+	for _, fault := range component.Faults(err) {
+		wrong, ok := errors.AsType[*config.ConfigError](fault)
+		switch {
+		case !ok:
+		case !s.usesHostname || !strings.EqualFold(wrong.Key, keyFirstHost):
+			wrong.Key = s.spelling(wrong.Key)
+		case s.hostname == "" || s.port == 0:
+			continue // resolveAddress has said so
+		default:
+			fault = &config.ConfigError{Key: keyHostname, Value: s.hostname, Want: "a host name or an IP address, without a port"}
+		}
+		errs = append(errs, fault)
+	}
+	return errors.Join(errs...)
+}

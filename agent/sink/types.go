@@ -1,0 +1,18 @@
+// Package sink has the built-in sinks, which write a channel's events to their
+// next stage.
+package sink
+
+import "example.com/millrace/agent/component"
+
+// Types returns the built-in sinks.
+func Types() component.Types[component.Sink] {
+	return component.Types[component.Sink]{
+		avroType(),
+		thriftType(),
+		loggerType(),
+		nullType(),
+	}
+}
+
+// defaultBatchSize is the same for all of Flume's sinks that have one.
+const defaultBatchSize = 100

@@ -1,0 +1,53 @@
+package sink
+
+import (
+	"context"
+	"log/slog"
+	"strings"
+	"sync/atomic"
+
+	"example.com/millrace/rpcclient"
+)
+
+// divertWarnings returns a logger whose lines go to warn until configured is
+// called, and to log afterwards. The RPC client and its TLS set-up log their
+// doubts about settings, which a check has to list by key.
+func divertWarnings(log *slog.Logger, warn func(key, message string)) (diverted *slog.Logger, configured func()) {
+	d := &diverter{Handler: log.Handler(), warn: warn}
+	return slog.New(d), func() { d.configured.Store(true) }
+}
+
+type diverter struct {
+	slog.Handler
+	warn       func(key, message string)
+	configured atomic.Bool
+}
+
+func (d *diverter) Enabled(ctx context.Context, level slog.Level) bool {
+	return !d.configured.Load() || d.Handler.Enabled(ctx, level)
+}
+
+func (d *diverter) Handle(ctx context.Context, record slog.Record) error {
+	if d.configured.Load() {
+		return d.Handler.Handle(ctx, record)
+	}
+	// A line that names no key, in an attribute or as its first word, is about TLS.
+	key, message := rpcclient.KeySSL, record.Message
+	for _, spec := range rpcclient.Keys() {
+		if rest, ok := strings.CutPrefix(record.Message, spec.Name+" "); ok {
+			key, message = spec.Name, rest
+		}
+	}
+	for attr := range record.Attrs {
+		switch attr.Key {
+		case "key":
+			key = attr.Value.String()
+		case "problem":
+			message = attr.Value.String()
+		default:
+			message += " (" + attr.String() + ")"
+		}
+	}
+	d.warn(key, message)
+	return nil
+}
