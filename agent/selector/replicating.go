@@ -1,0 +1,43 @@
+package selector
+
+import (
+	"slices"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/config"
+	"example.com/millrace/event"
+)
+
+const replicatingHelp = "Puts every event in every channel of the source. This is the default. " +
+	"Unlike Flume, a full channel does not fill the others with duplicates, " +
+	"and an optional channel never delays or fails a put: what it misses is counted in `OptionalMissCount`."
+
+type replicating struct {
+	optional []string
+	route    component.Route
+}
+
+func newReplicating() component.ChannelSelector { return &replicating{} }
+
+func (r *replicating) Keys() []config.Key {
+	return []config.Key{
+		config.List(&r.optional, "optional", "Channels that take an event only if they have room at once."),
+	}
+}
+
+func (r *replicating) Configure(setup *component.Setup) (err error) {
+	if r.route.Optional, err = positions(setup.Members, "optional", r.optional); err != nil {
+		return err
+	}
+	for position := range setup.Members {
+		if !slices.Contains(r.route.Optional, position) {
+			r.route.Required = append(r.route.Required, position)
+		}
+	}
+	if len(r.route.Required) == 0 && len(r.route.Optional) > 0 {
+		setup.Warn("optional", "every channel is optional, so an acknowledged event may be in none")
+	}
+	return nil
+}
+
+func (r *replicating) Select(*event.Event) *component.Route { return &r.route }
