@@ -1,0 +1,48 @@
+package tlskeys
+
+import (
+	"os"
+
+	"example.com/millrace/config"
+	"example.com/millrace/internal/tlsconfig"
+)
+
+// A global is a -D property, and the variable that stands in for it.
+type global struct{ property, variable string }
+
+// The stores' types are left out, because a file's content says what it is.
+var globals = map[string]global{
+	tlsconfig.KeyKeystore:            {"javax.net.ssl.keyStore", "FLUME_SSL_KEYSTORE_PATH"},
+	tlsconfig.KeyKeystorePassword:    {"javax.net.ssl.keyStorePassword", "FLUME_SSL_KEYSTORE_PASSWORD"},
+	tlsconfig.KeyTruststore:          {"javax.net.ssl.trustStore", "FLUME_SSL_TRUSTSTORE_PATH"},
+	tlsconfig.KeyTruststorePassword:  {"javax.net.ssl.trustStorePassword", "FLUME_SSL_TRUSTSTORE_PASSWORD"},
+	tlsconfig.KeyIncludeProtocols:    {"flume.ssl.include.protocols", "FLUME_SSL_INCLUDE_PROTOCOLS"},
+	tlsconfig.KeyExcludeProtocols:    {"flume.ssl.exclude.protocols", "FLUME_SSL_EXCLUDE_PROTOCOLS"},
+	tlsconfig.KeyIncludeCipherSuites: {"flume.ssl.include.cipherSuites", "FLUME_SSL_INCLUDE_CIPHERSUITES"},
+	tlsconfig.KeyExcludeCipherSuites: {"flume.ssl.exclude.cipherSuites", "FLUME_SSL_EXCLUDE_CIPHERSUITES"},
+}
+
+// Fallbacks returns the TLS keys that the agent's -D properties imply, or else
+// the FLUME_SSL_* variables. They are for components that have ssl = true.
+//
+// As in Flume, a server gets the keystore and a client the truststore. The
+// other way round, they would turn on mutual TLS that nobody asked for.
+func Fallbacks(defines map[string]string, server bool) config.Properties {
+	props := config.Properties{}
+	for key, g := range globals {
+		value, defined := defines[g.property]
+		if !defined {
+			value = os.Getenv(g.variable)
+		}
+		if value != "" {
+			props[key] = value
+		}
+	}
+	store, password := tlsconfig.KeyKeystore, tlsconfig.KeyKeystorePassword
+	if server {
+		store, password = tlsconfig.KeyTruststore, tlsconfig.KeyTruststorePassword
+	}
+	delete(props, store)
+	delete(props, password)
+	return props
+}

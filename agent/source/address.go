@@ -1,0 +1,54 @@
+package source
+
+import (
+	"log/slog"
+	"net"
+	"strconv"
+	"strings"
+	"sync/atomic"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/config"
+)
+
+// PortGauge names the gauge in which a source with port = 0 gives the port that
+// the system chose. It is set by the time that the source's Open returns.
+const PortGauge = "ListenPort"
+
+// An address is where a source listens.
+type address struct {
+	bind   string
+	port   int
+	chosen atomic.Int64
+	log    *slog.Logger
+}
+
+// keys makes bind required unless it has a default.
+func (a *address) keys(defaultBind string) []config.Key {
+	bind := config.String(&a.bind, "bind", "Host name or address to listen on. 0.0.0.0 means all of them.").Word()
+	if defaultBind == "" {
+		bind.Required()
+	} else {
+		bind.Default(defaultBind)
+	}
+	return []config.Key{
+		bind,
+		config.Port(&a.port, "port", "Port to listen on. With 0 the system chooses one, which is logged.").Min(0).Required(),
+	}
+}
+
+func (a *address) configure(setup *component.Setup) {
+	a.log = setup.Log
+	if a.port == 0 {
+		setup.Counters.Gauge(PortGauge, a.chosen.Load)
+	}
+}
+
+func (a *address) hostPort() string {
+	return net.JoinHostPort(strings.Trim(a.bind, "[]"), strconv.Itoa(a.port))
+}
+
+func (a *address) announce(local net.Addr, port int, attrs ...any) {
+	a.chosen.Store(int64(port))
+	a.log.Info("listening", append([]any{"address", local.String()}, attrs...)...)
+}

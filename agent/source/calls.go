@@ -1,0 +1,31 @@
+package source
+
+import (
+	"context"
+	"sync/atomic"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/event"
+)
+
+const readFailCounter = "EventReadFail"
+
+// A callCounter counts a sender's calls of one kind, under Flume's names.
+type callCounter struct{ received, accepted *atomic.Int64 }
+
+func newCallCounter(counters *component.Counters, kind string) callCounter {
+	return callCounter{counters.Counter(kind + "ReceivedCount"), counters.Counter(kind + "AcceptedCount")}
+}
+
+// put stores the events of one call. A call with none tests the source, and
+// succeeds however full the channels are.
+func (c callCounter) put(ctx context.Context, out component.Output, events []event.Event) error {
+	c.received.Add(1)
+	if len(events) > 0 {
+		if err := out.Put(ctx, events); err != nil {
+			return err
+		}
+	}
+	c.accepted.Add(1)
+	return nil
+}

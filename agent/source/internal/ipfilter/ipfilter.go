@@ -1,0 +1,133 @@
+// Package ipfilter decides who may connect, by Flume's ipFilterRules.
+package ipfilter
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// A Resolver looks up names and addresses, as a [*net.Resolver] does.
+type Resolver interface {
+	LookupAddr(ctx context.Context, addr string) ([]string, error)
+	LookupNetIP(ctx context.Context, network, host string) ([]netip.Addr, error)
+}
+
+// Rules are tried in order, and the first that matches decides.
+type Rules []rule
+
+type rule struct {
+	allow, byName bool
+	text          string
+	pattern       *regexp.Regexp
+}
+
+// Flume translates only these, so the rest of a regular expression works too.
+var wildcards = strings.NewReplacer(".", `\.`, "*", ".*", "?", ".")
+
+// Parse reads rules such as "allow:ip:10.0.*, allow:name:localhost, deny:ip:*".
+func Parse(text string) (Rules, error) {
+	var rules Rules
+	for item := range strings.SplitSeq(text, ",") {
+		if item = strings.TrimSpace(item); item == "" {
+			continue
+		}
+		r, err := parseRule(item)
+		if err != nil {
+			return nil, fmt.Errorf("rule %q %w", item, err)
+		}
+		rules = append(rules, r)
+	}
+	return rules, nil
+}
+
+func parseRule(item string) (r rule, err error) {
+	parts := strings.SplitN(item, ":", 3)
+	if len(parts) < 3 {
+		return r, errors.New("does not have three parts")
+	}
+	action, kind := strings.ToLower(strings.TrimSpace(parts[0])), strings.ToLower(strings.TrimSpace(parts[1]))
+	r = rule{allow: action == "allow", byName: kind == "name", text: strings.TrimSpace(parts[2])}
+	switch {
+	case !r.allow && action != "deny":
+		return r, errors.New("starts with neither allow nor deny")
+	case !r.byName && kind != "ip":
+		return r, errors.New("is for neither ip nor name")
+	case r.text == "" || strings.ContainsAny(r.text, "/ \t"):
+		// Flume takes such a rule, and its author never learns that it is idle.
+		return r, errors.New("can never match: write a network as 10.1.*, and put commas between rules")
+	}
+	// Compiled alone first, so that a stray ) cannot escape the anchors.
+	expression := wildcards.Replace(r.text)
+	if _, err = regexp.Compile(expression); err == nil {
+		r.pattern, err = regexp.Compile("(?i)^(?:" + expression + ")$")
+	}
+	if err != nil {
+		return r, fmt.Errorf("has a bad pattern: %w", err)
+	}
+	return r, nil
+}
+
+// Allow reports whether peer may connect, which it may if no rule matches. It
+// uses the resolver only on reaching a rule about names.
+func (rs Rules) Allow(ctx context.Context, resolver Resolver, peer netip.Addr) bool {
+	peer = peer.Unmap()
+	name := sync.OnceValue(func() string { return nameOf(ctx, resolver, peer) })
+	for _, r := range rs {
+		var matches bool
+		switch {
+		case !r.byName:
+			matches = r.pattern.MatchString(javaText(peer)) || r.pattern.MatchString(peer.String())
+		case strings.EqualFold(r.text, "localhost"):
+			matches = isLocal(ctx, resolver, peer)
+		default:
+			matches = r.pattern.MatchString(name())
+		}
+		if matches {
+			return r.allow
+		}
+	}
+	return true
+}
+
+// javaText writes all eight groups of an IPv6 address, as rules for Flume must.
+func javaText(addr netip.Addr) string {
+	if addr.Is4() {
+		return addr.String()
+	}
+	var groups []string
+	for pair := range slices.Chunk(addr.AsSlice(), 2) {
+		groups = append(groups, fmt.Sprintf("%x", binary.BigEndian.Uint16(pair)))
+	}
+	return strings.Join(groups, ":")
+}
+
+// nameOf returns the peer's name, or its address if it has none. The owner of
+// an address can give it any name, so only one that leads back to it counts.
+func nameOf(ctx context.Context, resolver Resolver, peer netip.Addr) string {
+	names, _ := resolver.LookupAddr(ctx, peer.WithZone("").String())
+	if len(names) > 0 && leadsTo(ctx, resolver, names[0], peer) {
+		return strings.TrimSuffix(names[0], ".")
+	}
+	return javaText(peer)
+}
+
+func isLocal(ctx context.Context, resolver Resolver, peer netip.Addr) bool {
+	if peer == netip.AddrFrom4([4]byte{127, 0, 0, 1}) || peer == netip.IPv6Loopback() {
+		return true
+	}
+	host, err := os.Hostname()
+	return err == nil && leadsTo(ctx, resolver, host, peer)
+}
+
+func leadsTo(ctx context.Context, resolver Resolver, name string, peer netip.Addr) bool {
+	addrs, _ := resolver.LookupNetIP(ctx, "ip", name)
+	return slices.ContainsFunc(addrs, func(a netip.Addr) bool { return a.Unmap().WithZone("") == peer.WithZone("") })
+}

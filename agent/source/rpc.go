@@ -1,0 +1,143 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"math"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/config"
+	"example.com/millrace/event"
+	"example.com/millrace/rpcserver"
+)
+
+const rpcHelp = " One port takes Avro, plain or deflated, and Thrift, compact or binary, whatever the keys say. " +
+	"A call is answered OK once the channels hold its events, and FAILED if they stay full for `keep-alive`. " +
+	"Unlike in Flume, only a channel's `capacity` limits a batch, a call is limited to `max-request-size`, " +
+	"and a `truststore` makes the source demand a certificate of each client."
+
+var avroType = component.Type[component.Source]{
+	Name:    "avro",
+	Aliases: []string{"org.apache.flume.source.AvroSource"},
+	Help:    "Receives events from Avro RPC clients and sinks." + rpcHelp,
+	New:     func() component.Source { return new(avroSource) },
+}
+
+var thriftType = component.Type[component.Source]{
+	Name:    "thrift",
+	Aliases: []string{"org.apache.flume.source.ThriftSource"},
+	Help:    "Receives events from Thrift RPC clients and sinks." + rpcHelp + " Kerberos is not supported.",
+	New:     func() component.Source { return new(thriftSource) },
+}
+
+const (
+	defaultRequestSize = 64 << 20
+	largestRequestSize = 500 << 20
+)
+
+// requestSizeKey declares the limit on one request.
+func requestSizeKey(dst *int) config.Key {
+	return config.Size(dst, "max-request-size",
+		"Largest request. All the requests in hand share four times this, or 256 MiB if that is more.").
+		Default(defaultRequestSize).Min(1).Max(largestRequestSize)
+}
+
+// sharedSize returns the memory for all the requests that a source has in hand.
+func sharedSize(requestSize int) int { return 4 * max(requestSize, defaultRequestSize) }
+
+// An rpcSource is the avro and the thrift source, which differ only in keys.
+type rpcSource struct {
+	tcpPort
+	requestSize, threads int
+	kerberos             bool
+
+	singles, batches callCounter
+}
+
+func (s *rpcSource) Keys() []config.Key {
+	return append(s.keys(""),
+		requestSizeKey(&s.requestSize),
+		config.Int(&s.threads, "threads", "Has no effect: max-connections limits the calls in hand."),
+		config.Bool(&s.kerberos, "kerberos", "Not supported, so true is an error.").Default(false))
+}
+
+func (s *rpcSource) Configure(setup *component.Setup) error {
+	s.singles, s.batches = newCallCounter(setup.Counters, "Append"), newCallCounter(setup.Counters, "AppendBatch")
+	if s.threads != 0 {
+		setup.Warn("threads", "has no effect: each connection has a goroutine, up to max-connections")
+	}
+	var kerberosErr error
+	if s.kerberos {
+		kerberosErr = &config.ConfigError{
+			Key: "kerberos", Value: "true", Err: errors.New("not supported"),
+			Want: "false; ssl with a truststore authenticates senders by their certificates",
+		}
+	}
+	return errors.Join(s.configure(setup), kerberosErr)
+}
+
+func (s *rpcSource) Run(ctx context.Context, out component.Output) error {
+	putting, cancel := outlive(ctx, putGrace)
+	defer cancel()
+	server := &rpcserver.Server{
+		Handler: rpcserver.HandlerFunc(func(_ context.Context, events []event.Event) error {
+			return s.put(putting, out, events)
+		}),
+		TLSConfig: s.tls,
+		// The listener limits the connections.
+		Limits:  rpcserver.Limits{CallBytes: s.requestSize, TotalBytes: sharedSize(s.requestSize), Connections: math.MaxInt},
+		Logger:  s.log,
+		OnPanic: out.Panicked,
+	}
+	err := serveUntil(ctx, server, func() error { return server.Serve(s.listener) })
+	cancel()
+	// This waits for the goroutines of any connections that had to be cut.
+	return errors.Join(err, server.Shutdown(context.WithoutCancel(ctx)))
+}
+
+func (s *rpcSource) put(ctx context.Context, out component.Output, events []event.Event) error {
+	calls := s.batches
+	if len(events) == 1 {
+		calls = s.singles
+	}
+	err := calls.put(ctx, out, events)
+	if errors.Is(err, component.ErrFull) || errors.Is(err, context.Canceled) {
+		return rpcserver.ErrBusy
+	}
+	return err
+}
+
+type avroSource struct {
+	rpcSource
+	compression string
+}
+
+func (s *avroSource) Keys() []config.Key {
+	return append(s.rpcSource.Keys(),
+		config.Enum(&s.compression, "compression-type", "What senders use. Both are accepted under either value.",
+			config.Choice("none"), config.Choice("deflate")).Default("none"))
+}
+
+type thriftSource struct {
+	rpcSource
+	protocol, principal, keytab string
+}
+
+func (s *thriftSource) Keys() []config.Key {
+	return append(s.rpcSource.Keys(),
+		config.Enum(&s.protocol, "protocol", "What senders use. Both are accepted under either value.",
+			config.Choice("compact"), config.Choice("binary")).Default("compact"),
+		config.String(&s.principal, "agent-principal", "Has no effect without Kerberos."),
+		config.String(&s.keytab, "agent-keytab", "Has no effect without Kerberos."))
+}
+
+func (s *thriftSource) Configure(setup *component.Setup) error {
+	const idle = "has no effect: senders are not authenticated by Kerberos"
+	if s.principal != "" && !s.kerberos {
+		setup.Warn("agent-principal", idle)
+	}
+	if s.keytab != "" && !s.kerberos {
+		setup.Warn("agent-keytab", idle)
+	}
+	return s.rpcSource.Configure(setup)
+}
