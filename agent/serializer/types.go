@@ -8,5 +8,6 @@ func Types() component.Types[component.Serializer] {
 	return component.Types[component.Serializer]{
 		textType(),
 		headerAndTextType(),
+		avroEventType(),
 	}
 }

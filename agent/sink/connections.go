@@ -32,8 +32,8 @@ func (c connectionCounts) dial(ctx context.Context, network, address string) (ne
 	return &countedConn{TCPConn: conn.(*net.TCPConn), closed: c.closed}, nil
 }
 
-// A countedConn embeds the concrete type to keep vectored writes and access to
-// the socket, which the RPC client uses.
+// A countedConn embeds the concrete type to keep access to the socket, by which
+// the RPC client notices that an idle connection has been closed.
 type countedConn struct {
 	*net.TCPConn
 	closed *atomic.Int64

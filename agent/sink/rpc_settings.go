@@ -1,7 +1,9 @@
 package sink
 
 import (
+	"cmp"
 	"errors"
+	"log/slog"
 	"math"
 	"net/netip"
 	"slices"
@@ -9,6 +11,7 @@ import (
 	"strings"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/tlskeys"
 	"example.com/millrace/config"
 	"example.com/millrace/rpcclient"
 )
@@ -65,7 +68,7 @@ func (s *rpcSettings) keys() []config.Key {
 
 // resolve completes the client's properties.
 func (s *rpcSettings) resolve(setup *component.Setup) error {
-	errs := []error{s.resolveAddress(setup)}
+	errs := []error{s.resolveAddress(setup), s.explain(s.resolveTLS(setup))}
 	for _, name := range kerberosKeys {
 		if s.kerberos.Values[name] != "" {
 			errs = append(errs, &config.ConfigError{
@@ -111,6 +114,35 @@ func (s *rpcSettings) resolveAddress(setup *component.Setup) error {
 	}
 	values[keyFirstHost] = host + ":" + strconv.Itoa(s.port)
 	return errors.Join(errs...)
+}
+
+// resolveTLS judges the TLS keys as an agent does, and leaves the client those
+// that are in force. The client reads the stores itself, to see them renewed.
+func (s *rpcSettings) resolveTLS(setup *component.Setup) error {
+	var tls tlskeys.TLS
+	keys, values := tls.ClientKeys(), s.client.Values
+	on := s.word(rpcclient.KeySSL) == "true"
+	_, err := config.Bind(values, keys)
+	switch {
+	case err != nil:
+	case on: // the client will repeat any warnings
+		_, err = tls.Client(&component.Setup{Defines: setup.Defines, Log: slog.New(slog.DiscardHandler)})
+	default:
+		_, err = tls.Client(setup)
+	}
+	if err != nil || !on {
+		for _, key := range keys {
+			delete(values, key.Spec().Name)
+		}
+		return err
+	}
+	for key, value := range tlskeys.Fallbacks(setup.Defines, false) {
+		values[key] = cmp.Or(values[key], value)
+	}
+	if values[rpcclient.KeyTruststore] == "" {
+		delete(values, rpcclient.KeyTruststorePassword)
+	}
+	return nil
 }
 
 // dropNumbersThatFlumeReplaces keeps files working that never had the effect

@@ -11,6 +11,8 @@ func Types() component.Types[component.Sink] {
 		thriftType(),
 		loggerType(),
 		nullType(),
+		fileRollType(),
+		httpType(),
 	}
 }
 

@@ -1,0 +1,64 @@
+package sink
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"syscall"
+)
+
+// A disk has the operations on which durability rests, so that tests can watch
+// them and make them fail.
+type disk interface {
+	// create fails with fs.ErrExist if path is taken, even by a link.
+	create(path string) (diskFile, error)
+	syncFolder(path string) error
+}
+
+type diskFile interface {
+	io.WriteCloser
+	Stat() (fs.FileInfo, error)
+	Sync() error
+	Truncate(size int64) error
+}
+
+type osDisk struct{}
+
+func (osDisk) create(path string) (diskFile, error) {
+	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+}
+
+func (osDisk) syncFolder(path string) error {
+	if runtime.GOOS == "windows" { // which has no such call
+		return nil
+	}
+	folder, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
+	err = folder.Sync()
+	if errors.Is(err, syscall.EINVAL) || errors.Is(err, errors.ErrUnsupported) { // nor have some network file systems
+		return nil
+	}
+	return err
+}
+
+// makeFolder is like [os.MkdirAll], and the new folders survive a power cut.
+func makeFolder(d disk, path string) error {
+	var parents []string // of the missing folders
+	for p := filepath.Clean(path); p != filepath.Dir(p); p = filepath.Dir(p) {
+		if _, err := os.Stat(p); !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+		parents = append(parents, filepath.Dir(p))
+	}
+	err := os.MkdirAll(path, 0o777)
+	for i := 0; i < len(parents) && err == nil; i++ {
+		err = d.syncFolder(parents[i])
+	}
+	return err
+}

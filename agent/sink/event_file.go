@@ -1,0 +1,153 @@
+package sink
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/event"
+)
+
+const fileBufferSize = 256 << 10
+
+// An eventFile is a file that keeps only committed events. After an error other
+// than a [*component.BadEventError] it can only be closed, since its encoder's
+// state and the effect of a failed sync are unknown.
+type eventFile struct {
+	disk    disk
+	path    string
+	out     meteredFile
+	buffer  *bufio.Writer
+	encoder component.Encoder
+
+	hasEvents bool
+	committed int64 // bytes
+}
+
+// A meteredFile counts the bytes that reach it.
+type meteredFile struct {
+	diskFile
+	size   int64
+	failed bool
+}
+
+func (m *meteredFile) Write(p []byte) (int, error) {
+	n, err := m.diskFile.Write(p)
+	m.size += int64(n)
+	m.failed = m.failed || err != nil
+	return n, err
+}
+
+func createEventFile(d disk, path string) (*eventFile, error) {
+	file, err := d.create(path)
+	if err != nil {
+		return nil, err
+	}
+	f := &eventFile{disk: d, path: path, out: meteredFile{diskFile: file}}
+	f.buffer = bufio.NewWriterSize(&f.out, fileBufferSize)
+	return f, nil
+}
+
+// begin is apart from creation so that the file has an owner to close it, should
+// the serializer panic.
+func (f *eventFile) begin(serializer component.Serializer) (err error) {
+	f.encoder, err = serializer.NewEncoder(f.buffer)
+	return err
+}
+
+func (f *eventFile) write(events []event.Event) error {
+	for i := range events {
+		start := f.length()
+		if err := f.encoder.Encode(&events[i]); err != nil {
+			if !f.out.failed && f.length() == start { // the serializer refuses this event, and the file is sound
+				return &component.BadEventError{Index: i, Err: err}
+			}
+			return err
+		}
+		f.hasEvents = true
+	}
+	return nil
+}
+
+func (f *eventFile) length() int64 { return f.out.size + int64(f.buffer.Buffered()) }
+
+// commit makes all that has been written durable, under the file's name.
+func (f *eventFile) commit() error {
+	if !f.hasEvents {
+		return nil
+	}
+	if err := f.encoder.Flush(); err != nil {
+		return err
+	}
+	if err := f.buffer.Flush(); err != nil {
+		return err
+	}
+	if err := f.out.Sync(); err != nil {
+		return err
+	}
+	if err := f.checkInPlace(); err != nil {
+		return err
+	}
+	if f.isEmpty() {
+		if err := f.disk.syncFolder(filepath.Dir(f.path)); err != nil {
+			return err
+		}
+	}
+	f.committed = f.out.size
+	return nil
+}
+
+func (f *eventFile) isEmpty() bool { return f.committed == 0 }
+
+// checkInPlace notices what a write does not: that nobody will read the file, or
+// that it is no longer as we left it.
+func (f *eventFile) checkInPlace() error {
+	size, err := f.sizeAtPath()
+	if err == nil && size != f.out.size {
+		return fmt.Errorf("another program changed the length of %s", f.path)
+	}
+	return err
+}
+
+// sizeAtPath fails if the path no longer leads to this file.
+func (f *eventFile) sizeAtPath() (int64, error) {
+	ours, err := f.out.Stat()
+	if err != nil {
+		return 0, err
+	}
+	named, err := os.Stat(f.path)
+	switch {
+	case errors.Is(err, os.ErrNotExist), err == nil && !os.SameFile(ours, named):
+		return 0, fmt.Errorf("%s was moved or deleted while it was open", f.path)
+	case err != nil:
+		return 0, err
+	}
+	return ours.Size(), nil
+}
+
+// close cuts the file back to its last commit, and removes it if it had none.
+func (f *eventFile) close() error {
+	_, misplaced := f.sizeAtPath()
+	err := errors.Join(f.cutBack(), f.out.Close())
+	if f.isEmpty() && misplaced == nil {
+		err = errors.Join(err, os.Remove(f.path))
+	}
+	return err
+}
+
+func (f *eventFile) cutBack() error {
+	if f.out.size == f.committed && !f.out.failed {
+		return nil
+	}
+	// Truncate would pad a file that another program has shortened.
+	if info, err := f.out.Stat(); err != nil || info.Size() <= f.committed {
+		return err
+	}
+	if err := f.out.Truncate(f.committed); err != nil {
+		return fmt.Errorf("cutting back to the last commit, at byte %d: %w", f.committed, err)
+	}
+	return f.out.Sync()
+}

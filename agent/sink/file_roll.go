@@ -1,0 +1,176 @@
+package sink
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"log/slog"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/config"
+	"example.com/millrace/event"
+)
+
+func fileRollType() component.Type[component.Sink] {
+	return component.Type[component.Sink]{
+		Name:    "file_roll",
+		Aliases: []string{"org.apache.flume.sink.RollingFileSink"},
+		Help: "Writes events to files in a local folder. A file begins with its first event and is closed `sink.rollInterval` " +
+			"later, even if no more events come, though never inside a transaction. It has its final name from the start.\n\n" +
+			"Unlike Flume's, this sink syncs before it commits, makes no empty files, creates its folder, and passes over a " +
+			"name that is taken. After a failed write it cuts the file back to the last commit and begins another, as it does " +
+			"when its file is moved, deleted or truncated. A crash can leave events, or part of one, at the end of the last " +
+			"file; those are written again to the next.",
+		New: func() component.Sink { return &fileRoll{disk: osDisk{}} },
+	}
+}
+
+const (
+	keyDirectory  = "sink.directory"
+	keySerializer = "sink.serializer"
+)
+
+type fileRoll struct {
+	directory      string
+	interval       time.Duration
+	batchSize      int
+	names          fileNames
+	serializerType string
+	serializerKeys config.Properties
+
+	serializer component.Serializer
+	disk       disk
+	log        *slog.Logger
+	counts     connectionCounts
+
+	mu      sync.Mutex // guards the fields below against the timer
+	file    *eventFile // nil between files
+	timer   *time.Timer
+	writing bool // whether a transaction has events in file
+	expired bool // whether file ends with that transaction
+}
+
+func (s *fileRoll) Keys() []config.Key {
+	return append([]config.Key{
+		config.String(&s.directory, keyDirectory, "The folder for the files. It is created if need be.").Required(),
+		config.Duration(&s.interval, "sink.rollInterval", "How long each file stays open. 0 or -1 means until the sink stops.").
+			Unit(time.Second).Min(-time.Second).Default(30 * time.Second),
+		config.Int(&s.batchSize, "sink.batchSize", "The most events in one batch. One sync covers all the batches that are waiting.").
+			Alias("batchSize").Default(defaultBatchSize).Min(1),
+		config.String(&s.serializerType, keySerializer, "The format of the files.").Word().Default("text"),
+		config.Prefix(&s.serializerKeys, keySerializer+".", "A key of the serializer."),
+	}, s.names.keys()...)
+}
+
+func (s *fileRoll) Configure(setup *component.Setup) (err error) {
+	s.log, s.counts = setup.Log, newConnectionCounts(setup.Counters)
+	if strings.Contains(s.directory, "%") {
+		setup.Warn(keyDirectory, "the % is part of the folder's name: this sink has no escapes")
+	}
+	s.serializer, err = component.Nested(setup, setup.Registry.Serializers, keySerializer, s.serializerType, s.serializerKeys)
+	return err
+}
+
+func (s *fileRoll) BatchSize() int { return s.batchSize }
+
+func (s *fileRoll) Open(context.Context) error { return makeFolder(s.disk, s.directory) }
+
+func (s *fileRoll) Write(_ context.Context, events []event.Event) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.file != nil && !s.writing {
+		if err := s.file.checkInPlace(); err != nil {
+			s.log.Warn("beginning a new file", "error", err)
+			s.endFileOrWarn()
+		}
+	}
+	if s.file == nil {
+		if err := s.beginFile(); err != nil {
+			s.counts.failed.Add(1)
+			return errors.Join(err, s.endFile())
+		}
+	}
+	s.writing = true
+	err := s.file.write(events)
+	if _, onlyOneEvent := errors.AsType[*component.BadEventError](err); err == nil || onlyOneEvent {
+		return err
+	}
+	return errors.Join(err, s.endFile())
+}
+
+func (s *fileRoll) Sync(context.Context) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.writing {
+		return nil
+	}
+	if err := s.file.commit(); err != nil {
+		return errors.Join(err, s.endFile())
+	}
+	if s.writing = false; s.expired || s.file.isEmpty() {
+		s.endFileOrWarn()
+	}
+	return nil
+}
+
+func (s *fileRoll) Close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.endFile()
+}
+
+func (s *fileRoll) beginFile() error {
+	if err := makeFolder(s.disk, s.directory); err != nil {
+		return err
+	}
+	var err error
+	for taken := true; taken; taken = errors.Is(err, fs.ErrExist) {
+		s.file, err = createEventFile(s.disk, filepath.Join(s.directory, s.names.next(time.Now())))
+	}
+	if err != nil {
+		return err
+	}
+	s.counts.created.Add(1)
+	if file := s.file; s.interval > 0 {
+		s.timer = time.AfterFunc(s.interval, func() { s.expire(file) })
+	}
+	return s.file.begin(s.serializer)
+}
+
+func (s *fileRoll) expire(file *eventFile) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case s.file != file: // it ended just as the timer fired
+	case s.writing:
+		s.expired = true
+	default:
+		s.endFileOrWarn()
+	}
+}
+
+// endFile closes the file, if there is one, without what is not committed.
+func (s *fileRoll) endFile() error {
+	file := s.file
+	if file == nil {
+		return nil
+	}
+	if s.timer != nil {
+		s.timer.Stop()
+	}
+	s.file, s.writing, s.expired = nil, false, false
+	s.counts.closed.Add(1)
+	return file.close()
+}
+
+// endFileOrWarn is for a file whose events are all synced, so that a failure is
+// no reason to write them again.
+func (s *fileRoll) endFileOrWarn() {
+	if err := s.endFile(); err != nil {
+		s.log.Warn("cannot close a file", "error", err)
+	}
+}
