@@ -8,7 +8,10 @@ import (
 )
 
 // endOfBlocks ends an array or a map. Alone, it is an empty one.
-const endOfBlocks = 0
+const (
+	endOfBlocks  = 0
+	noMoreBlocks = string(rune(endOfBlocks))
+)
 
 // minItemSize is the least that an event or a map's entry can take, against
 // which claimed counts are checked. Each has two parts that may be empty.
@@ -40,16 +43,9 @@ func newReader(message []byte) reader { return reader{wire.NewCursor(message)} }
 
 // natural reads a long that must not be negative: a length, or the index of a
 // symbol or a branch.
-func (r *reader) natural() uint64 {
-	zigzag := r.Uvarint()
-	if zigzag&1 != 0 {
-		r.Fail(wire.Malformedf("a length or an index is negative"))
-		return 0
-	}
-	return zigzag >> 1
-}
+func (r *reader) natural() uint64 { return r.Length(wire.Zigzag) }
 
-func (r *reader) bytes() []byte { return r.Bytes(r.natural()) }
+func (r *reader) bytes() []byte { return r.Value(wire.Zigzag) }
 
 // index reads a choice among n symbols or branches.
 func (r *reader) index(n int) int {
@@ -101,9 +97,8 @@ func (r *reader) events(batch *wire.Batch, n int) {
 		for count := r.block(); count > 0; count = r.block() {
 			headers, err := batch.AddHeaders(e, count, n-i)
 			r.Fail(err)
-			for j := range headers {
-				headers[j].Key = r.String(r.natural())
-				headers[j].Value = r.String(r.natural())
+			if r.Headers(headers, wire.Zigzag); r.Skip(noMoreBlocks) {
+				break
 			}
 		}
 		e.Body = r.bytes()

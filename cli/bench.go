@@ -57,7 +57,7 @@ func (f *benchFlags) run(ctx context.Context, e *env) error {
 	if err != nil {
 		return err
 	}
-	defer client.Close() //nolint:errcheck // each call has reported its own outcome
+	defer client.Close()
 	if err := f.load.Validate(rpcclient.MaxEventSize(client)); err != nil {
 		return usageError{err}
 	}

@@ -68,7 +68,7 @@ func (f *listenFlags) run(ctx context.Context, e *env, address string) error {
 	defer e.announceStop(ctx, "stopping once the calls in hand are written; signal again to stop at once")()
 
 	printer := eventprint.New(e.stdout, f.format(e))
-	server := &rpcserver.Server{Handler: printer, TLSConfig: tlsConfig, Logger: e.log}
+	server := &rpcserver.Server{Handler: printer, TLSConfig: tlsConfig, Logger: e.log, ReuseEvents: true}
 	if f.quiet {
 		server.Handler = rpcserver.HandlerFunc(func(context.Context, []event.Event) error { return nil })
 	}

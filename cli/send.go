@@ -73,7 +73,7 @@ func (f *sendFlags) run(ctx context.Context, e *env, paths []string, headers eve
 	if err != nil {
 		return err
 	}
-	defer client.Close() //nolint:errcheck // each call has reported its own outcome
+	defer client.Close()
 	sender := linesend.Sender{Client: client, Headers: headers, JSON: f.json, RetryFor: f.retryFor, Logger: e.log}
 	if err := sender.Validate(); err != nil {
 		return usageError{err}

@@ -96,7 +96,7 @@ func TestPropertiesFileWarnsByLineAndYieldsToSet(t *testing.T) {
 func TestAWrongCertificateEndsSendOnAQuietPipe(t *testing.T) {
 	agent := testserver.New(t, testserver.WithTLS())
 	quiet, w := io.Pipe()
-	defer w.Close() //nolint:errcheck // always nil
+	defer w.Close()
 	var stderr strings.Builder
 	status := Run(t.Context(), []string{"send", "--to", agent.Addr(), "--set", "ssl=true", "--retry-for", "1h"},
 		io.MultiReader(strings.NewReader("line\n"), quiet), io.Discard, &stderr)

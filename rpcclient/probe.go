@@ -3,6 +3,7 @@ package rpcclient
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 )
@@ -50,13 +51,13 @@ func (r *router) Probe(ctx context.Context) error {
 	for _, h := range hosts { // all at once, so that a hung one hides no other
 		probes.Go(func() { results <- &HostError{Host: h.info, Err: h.sender.probe(ctx)} })
 	}
-	failure := &DeliveryError{}
+	var failures []error
 	for range hosts {
 		result := <-results
 		if result.Err == nil {
 			return nil
 		}
-		failure.Hosts = append(failure.Hosts, result)
+		failures = append(failures, result)
 	}
-	return failure
+	return fmt.Errorf("rpcclient: no agent answers: %w", errors.Join(failures...))
 }

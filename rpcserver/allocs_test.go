@@ -31,7 +31,7 @@ func TestACallTakesAHandfulOfAllocations(t *testing.T) {
 			require.NoError(t, err)
 			p := newPeer(t, tc.codec, conn)
 			p.call()
-			p.frames.Reuse = true
+			p.frames.Spare = new(wire.Spare)
 			frame := p.encode(wiretest.Standard(batch)...)
 			if tc.split {
 				frame = javaPieces(t, frame)
@@ -39,6 +39,7 @@ func TestACallTakesAHandfulOfAllocations(t *testing.T) {
 			allocations := testing.AllocsPerRun(200, func() {
 				if _, err = conn.Write(frame); err == nil {
 					_, err = p.frames.Next()
+					p.frames.Spare.Release()
 				}
 			})
 			conn.Close()

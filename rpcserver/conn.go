@@ -93,6 +93,7 @@ func (c *conn) serveCalls(codec wire.Codec) error {
 		if err := c.awaitBytes(); err != nil {
 			return err
 		}
+		c.borrowSpare()
 		frame, err := c.frames.Next()
 		if err != nil {
 			return c.explain(err)
@@ -103,10 +104,27 @@ func (c *conn) serveCalls(codec wire.Codec) error {
 		if err := c.serveCall(ctx, frame); err != nil {
 			return err
 		}
+		c.returnSpare()
 		c.taken.Store(false)
 		if c.server.closing.Load() {
 			return errHungUp
 		}
+	}
+}
+
+// borrowSpare takes used memory for one call, so that idle connections hold none.
+func (c *conn) borrowSpare() {
+	if c.server.ReuseEvents {
+		c.frames.Spare = c.server.spares.Get().(*wire.Spare)
+		c.batch.Spare = c.frames.Spare
+	}
+}
+
+func (c *conn) returnSpare() {
+	if spare := c.frames.Spare; spare != nil {
+		c.frames.Spare, c.batch.Spare = nil, nil
+		spare.Release()
+		c.server.spares.Put(spare)
 	}
 }
 

@@ -20,7 +20,8 @@ import (
 type Handler interface {
 	// HandleEvents returns nil once all of the events are stored. An error
 	// tells the sender that none is. The handler owns the events and may keep
-	// them. There are none in the call with which a client tests a server.
+	// them, unless [Server.ReuseEvents] is set. There are none in the call with
+	// which a client tests a server.
 	//
 	// Calls on one connection are handled in order, and those on different
 	// connections concurrently. ctx ends when the server closes the connection.

@@ -29,6 +29,10 @@ type Server struct {
 	// [LoadTLSConfig] makes one from keystore files.
 	TLSConfig *tls.Config
 	Limits    Limits
+	// ReuseEvents lets the server overwrite a call's events, header strings
+	// included, once the handler has returned. That saves the garbage collector
+	// most of its work, for a handler that keeps nothing or clones what it keeps.
+	ReuseEvents bool
 	// Logger gets failures and refusals, at a limited rate. Nil means
 	// [slog.Default].
 	Logger *slog.Logger
@@ -40,6 +44,7 @@ type Server struct {
 	limits  Limits
 	log     *slog.Logger
 	budget  *budget
+	spares  sync.Pool // of *wire.Spare, if ReuseEvents is set
 	count   counters
 	drained chan struct{} // closed when the last connection has ended after closing
 
@@ -55,6 +60,7 @@ func (s *Server) init() {
 		s.limits = s.Limits.withDefaults()
 		s.log = ownlog.NewLimited(s.Logger)
 		s.budget = newBudget(s.limits.TotalBytes)
+		s.spares.New = func() any { return new(wire.Spare) }
 		s.drained = make(chan struct{})
 		s.mu.Lock()
 		defer s.mu.Unlock()

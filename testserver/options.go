@@ -26,7 +26,7 @@ func WithNetwork(network *Network) Option {
 }
 
 // WithHandler gives h the events that the server would have stored, after any
-// fault. The server then keeps none itself.
+// fault. The server then keeps none itself. h must not call the server.
 func WithHandler(h rpcserver.Handler) Option { return func(o *options) { o.handler = h } }
 
 // WithLogger sends the server's log lines to log rather than [slog.Default].

@@ -83,7 +83,7 @@ func failOver(ctx context.Context, out io.Writer, events []event.Event, primary,
 	if err != nil {
 		return err
 	}
-	defer client.Close() //nolint:errcheck // each call has reported its own outcome
+	defer client.Close()
 
 	half := len(events) / 2
 	fmt.Fprintf(out, "sending %d lines to primary (%s), with backup (%s) behind it\n", len(events), primary.Addr(), backup.Addr())

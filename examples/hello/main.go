@@ -29,7 +29,7 @@ func run(ctx context.Context, address string) error {
 	if err != nil {
 		return err
 	}
-	defer client.Close() //nolint:errcheck // Append has already reported the outcome
+	defer client.Close()
 
 	return client.Append(ctx, event.NewText("hello, Flume", map[string]string{"app": "hello"}))
 }

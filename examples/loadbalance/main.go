@@ -35,7 +35,7 @@ func run(ctx context.Context, out io.Writer, path string) error {
 	if err != nil {
 		return err
 	}
-	defer client.Close() //nolint:errcheck // each call has reported its own outcome
+	defer client.Close()
 
 	for i := range 10 {
 		if err := client.Append(ctx, event.NewText(fmt.Sprint("event ", i+1), nil)); err != nil {

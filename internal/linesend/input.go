@@ -91,7 +91,7 @@ func (in *Inputs) one(ctx context.Context, path string, read func(name string, t
 		if err != nil {
 			return err
 		}
-		defer file.Close() //nolint:errcheck // it was only read
+		defer file.Close()
 		name, src = path, file
 	}
 	text, err := decode(&stoppableReader{ctx: ctx, src: src, count: &in.read})

@@ -24,7 +24,7 @@ import (
 const (
 	// bufferBytes keeps the connection busy. More would only be more to lose:
 	// while an agent is down, lines are safest unread.
-	bufferBytes = 4 << 20
+	bufferBytes = 1 << 20
 	// jsonSlack is room in a line for punctuation and for unknown fields.
 	jsonSlack = 1 << 20
 )

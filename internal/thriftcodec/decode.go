@@ -69,13 +69,25 @@ func (d *decoder) events(n int) {
 
 func (d *decoder) event(e *event.Event, eventsLeft int) {
 	var hasHeaders, hasBody bool
-	for kind, id := d.field(0); kind != thrift.STOP; kind, id = d.field(id) {
+	var last int16
+	// Every known sender writes just the two fields, in order.
+	if (d.compact && d.Skip(compactHeadersField)) || (!d.compact && d.Skip(binaryHeadersField)) {
+		d.headers(e, eventsLeft)
+		hasHeaders, last = true, headersField
+		if (d.compact && d.Skip(compactBodyField)) || (!d.compact && d.Skip(binaryBodyField)) {
+			e.Body, hasBody, last = d.Value(d.lengths()), true, bodyField
+			if d.Skip(endOfStruct) {
+				return
+			}
+		}
+	}
+	for kind, id := d.field(last); kind != thrift.STOP; kind, id = d.field(id) {
 		switch {
 		case id == headersField && kind == thrift.MAP:
 			e.Headers, hasHeaders = nil, true
 			d.headers(e, eventsLeft)
 		case id == bodyField && kind == thrift.STRING:
-			e.Body, hasBody = d.Bytes(d.size()), true
+			e.Body, hasBody = d.Value(d.lengths()), true
 		default:
 			d.skip(kind)
 		}
@@ -92,10 +104,7 @@ func (d *decoder) headers(e *event.Event, eventsLeft int) {
 	}
 	headers, err := d.batch.AddHeaders(e, n, eventsLeft)
 	d.Fail(err)
-	for i := range headers {
-		headers[i].Key = d.String(d.size())
-		headers[i].Value = d.String(d.size())
-	}
+	d.Headers(headers, d.lengths())
 }
 
 // field reads the header of the field that follows the one numbered last.
@@ -117,14 +126,14 @@ func (d *decoder) field(last int16) (kind thrift.TType, id int16) {
 	}
 }
 
-// size reads a length or a count. A negative one reads as huge, which the
-// cursor then refuses.
-func (d *decoder) size() uint64 {
+func (d *decoder) lengths() wire.Lengths {
 	if d.compact {
-		return d.Uvarint()
+		return wire.Varint
 	}
-	return uint64(d.Uint32())
+	return wire.Fixed32
 }
+
+func (d *decoder) size() uint64 { return d.Length(d.lengths()) }
 
 // listSize reads the header of a list of structs.
 func (d *decoder) listSize() int {
@@ -181,7 +190,7 @@ type skipper struct {
 
 func (s *skipper) ReadString(context.Context) (string, error) {
 	d := decoder{Cursor: wire.NewCursor(s.in.Bytes()), compact: s.compact}
-	if d.Bytes(d.size()); d.Err() != nil {
+	if d.Value(d.lengths()); d.Err() != nil {
 		return "", io.ErrUnexpectedEOF
 	}
 	s.in.Next(s.in.Len() - len(d.Rest()))

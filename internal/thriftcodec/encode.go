@@ -15,12 +15,18 @@ const (
 	bodyField     = 2
 )
 
-// compactNextField is the high half of a compact field header whose number is
-// one more than the last.
-const compactNextField = 1 << 4
+// The bytes that begin an event's fields. Compact gives the step from the last
+// field's number and then the type. Binary gives the type and then the number.
+const (
+	compactHeadersField = "\x1b"
+	compactBodyField    = "\x18"
+	binaryHeadersField  = "\x0d\x00\x01"
+	binaryBodyField     = "\x0b\x00\x02"
+	endOfStruct         = "\x00"
+)
 
 func appendCompactEvent(dst []byte, e *event.Event) []byte {
-	dst = append(dst, compactNextField|thrift.COMPACT_MAP)
+	dst = append(dst, compactHeadersField...)
 	dst = binary.AppendUvarint(dst, uint64(len(e.Headers)))
 	if len(e.Headers) > 0 {
 		dst = append(dst, thrift.COMPACT_BINARY<<4|thrift.COMPACT_BINARY)
@@ -29,8 +35,8 @@ func appendCompactEvent(dst []byte, e *event.Event) []byte {
 		dst = appendCompactBytes(dst, e.Headers[i].Key)
 		dst = appendCompactBytes(dst, e.Headers[i].Value)
 	}
-	dst = append(dst, compactNextField|thrift.COMPACT_BINARY)
-	return append(appendCompactBytes(dst, e.Body), thrift.STOP)
+	dst = append(dst, compactBodyField...)
+	return append(appendCompactBytes(dst, e.Body), endOfStruct...)
 }
 
 func appendCompactBytes[T string | []byte](dst []byte, value T) []byte {
@@ -38,14 +44,15 @@ func appendCompactBytes[T string | []byte](dst []byte, value T) []byte {
 }
 
 func appendBinaryEvent(dst []byte, e *event.Event) []byte {
-	dst = append(dst, thrift.MAP, 0, headersField, thrift.STRING, thrift.STRING)
+	dst = append(dst, binaryHeadersField...)
+	dst = append(dst, thrift.STRING, thrift.STRING)
 	dst = binary.BigEndian.AppendUint32(dst, uint32(len(e.Headers)))
 	for i := range e.Headers {
 		dst = appendBinaryBytes(dst, e.Headers[i].Key)
 		dst = appendBinaryBytes(dst, e.Headers[i].Value)
 	}
-	dst = append(dst, thrift.STRING, 0, bodyField)
-	return append(appendBinaryBytes(dst, e.Body), thrift.STOP)
+	dst = append(dst, binaryBodyField...)
+	return append(appendBinaryBytes(dst, e.Body), endOfStruct...)
 }
 
 func appendBinaryBytes[T string | []byte](dst []byte, value T) []byte {

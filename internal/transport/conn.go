@@ -106,6 +106,7 @@ func (c *conn) await(limit time.Time) error {
 		return err
 	}
 	c.spoke = true
+	defer c.frames.Spare.Release()
 	if err = c.caller.ReadAnswer(frame); err == nil || isRejection(err) {
 		c.reused = true
 		if !c.understood.Load() { // reading is cheaper than writing, with many connections

@@ -77,7 +77,7 @@ func (p *Pool) shakeHands(c *conn, deadline time.Time) error {
 	if p.config.TLS != nil {
 		c.unencrypted = c.link.Reader()
 	}
-	c.frames = wire.FrameReader{In: c.link.Reader(), Framing: p.config.Codec.Framing(), Limit: maxAnswerSize, Reuse: true}
+	c.frames = wire.FrameReader{In: c.link.Reader(), Framing: p.config.Codec.Framing(), Limit: maxAnswerSize, Spare: new(wire.Spare)}
 
 	// Avro's handshake rides on the first call. If it must keep a shorter
 	// time-out than a real call may need, an empty call carries it instead.

@@ -74,15 +74,16 @@ type Pool struct {
 	// failure is not blamed on the settings.
 	understood atomic.Bool
 
-	mu       sync.Mutex         // guards the fields below
-	queue    []*call            // unwritten calls, which the busy slots will take
-	idle     []*slot            // the most recently used last
-	busy     int                // slots that are dialling or calling
-	coming   int                // those of them that will soon take calls from the queue
-	conns    map[*conn]struct{} // all that are open, for Close
-	watchdog *time.Timer        // runs until it finds the queue empty
-	refusal  error              // what new calls get, once draining or closed
-	quiet    sync.Cond          // signalled when busy falls to zero
+	mu         sync.Mutex         // guards the fields below
+	queue      []*call            // unwritten calls, which the busy slots will take
+	idle       []*slot            // the most recently used last
+	busy       int                // slots that are dialling or calling
+	coming     int                // those of them that will soon take calls from the queue
+	regrouping int                // those that have just answered merged calls, and will in a moment
+	conns      map[*conn]struct{} // all that are open, for Close
+	watchdog   *time.Timer        // runs until it finds the queue empty
+	refusal    error              // what new calls get, once draining or closed
+	quiet      sync.Cond          // signalled when busy falls to zero
 }
 
 // NewPool returns a pool that connects when it is first used.
@@ -106,7 +107,10 @@ func (p *Pool) Send(ctx context.Context, request Request) (inDoubt bool, err err
 		p.mu.Unlock()
 		return false, err
 	}
-	s := p.takeIdle()
+	var s *slot
+	if c.method != wire.Append || !p.hasLift() {
+		s = p.takeIdle()
+	}
 	if s == nil {
 		p.enqueue(c)
 		p.grow()

@@ -12,6 +12,10 @@ const watchInterval = 50 * time.Millisecond
 
 // The functions of this file run under Pool.mu, which watch takes itself.
 
+// hasLift reports whether a slot is about to leave with the queue, and has room
+// for one more event. Joining it is cheaper than a call of one's own.
+func (p *Pool) hasLift() bool { return len(p.queue) < p.regrouping*p.config.MaxMerge }
+
 func (p *Pool) takeIdle() *slot {
 	if len(p.idle) == 0 {
 		return nil
@@ -31,7 +35,7 @@ func (p *Pool) enqueue(c *call) {
 
 // grow opens a connection if there is room, and a call has none on the way.
 func (p *Pool) grow() {
-	if p.busy < p.config.MaxConnections && p.coming < len(p.queue) {
+	if len(p.idle) == 0 && p.busy < p.config.MaxConnections && p.coming < len(p.queue) {
 		p.busy++
 		s := &slot{pool: p}
 		s.announce()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"runtime"
 	"time"
 
 	"example.com/millrace/internal/wire"
@@ -17,10 +18,11 @@ const patience = 10 * time.Millisecond
 // A slot is one of a pool's places for a connection. It belongs to one
 // goroutine at a time.
 type slot struct {
-	pool   *Pool
-	conn   *conn // nil until dialled, and after a failure
-	coming bool  // whether pool.coming counts this slot
-	calls  []*call
+	pool       *Pool
+	conn       *conn // nil until dialled, and after a failure
+	coming     bool  // whether pool.coming counts this slot
+	regrouping bool  // whether pool.regrouping does
+	calls      []*call
 }
 
 // callInline makes c on the caller's goroutine and reports whether it has
@@ -102,6 +104,10 @@ func (s *slot) next() bool {
 		s.coming = false
 		p.coming--
 	}
+	if s.regrouping {
+		s.regrouping = false
+		p.regrouping--
+	}
 	switch {
 	case len(p.queue) == 0:
 		p.release(s)
@@ -110,6 +116,9 @@ func (s *slot) next() bool {
 		s.announce()
 	default:
 		s.calls = p.dequeue(s.calls[:0])
+	}
+	if len(p.queue) > 0 && len(p.idle) > 0 { // they joined a lift that has left without them
+		go p.takeIdle().serve()
 	}
 	return true
 }
@@ -124,10 +133,17 @@ func (s *slot) announce() {
 // complete ends the slot's calls. A caller may be back with another before the
 // slot has got to the queue.
 func (s *slot) complete(err error) {
-	s.pool.mu.Lock()
+	p := s.pool
+	p.mu.Lock()
 	s.announce()
-	s.pool.mu.Unlock()
+	if s.regrouping = len(s.calls) > 1 && err == nil; s.regrouping {
+		p.regrouping++
+	}
+	p.mu.Unlock()
 	s.settle(s.calls, err)
+	if s.regrouping {
+		runtime.Gosched() // lets those callers queue again, to travel together
+	}
 }
 
 // failQueue passes a failure on to the calls that are waiting, so that they do

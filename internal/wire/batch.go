@@ -24,7 +24,8 @@ const (
 // events and, usually, one for all of their headers.
 type Batch struct {
 	Limits Limits
-	Meter  Meter // optional
+	Meter  Meter  // optional
+	Spare  *Spare // optional
 
 	events []event.Event
 	slab   []event.Header // the headers handed out so far, and room for more
@@ -50,7 +51,7 @@ func (b *Batch) AddEvents(n int) ([]event.Event, error) {
 		if err := b.take((room - cap(b.events)) * eventSize); err != nil {
 			return nil, err
 		}
-		b.events = append(make([]event.Event, 0, room), b.events...)
+		b.events = append(b.Spare.makeEvents(room), b.events...)
 	}
 	b.events = b.events[:have+n]
 	return b.events[have:], nil
@@ -70,7 +71,7 @@ func (b *Batch) AddHeaders(e *event.Event, n, eventsLeft int) ([]event.Header, e
 		if err := b.take(room * headerSize); err != nil {
 			return nil, err
 		}
-		b.slab = append(make([]event.Header, 0, room), e.Headers...)
+		b.slab = append(b.Spare.makeHeaders(room), e.Headers...)
 	}
 	end := len(b.slab) + n
 	b.slab = b.slab[:end]

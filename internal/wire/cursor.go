@@ -1,9 +1,6 @@
 package wire
 
-import (
-	"encoding/binary"
-	"unsafe"
-)
+import "encoding/binary"
 
 // A Cursor reads values out of one message without copying them. After its
 // first failure every read returns a zero value, so a decoder need only check
@@ -39,31 +36,44 @@ func (c *Cursor) Finish() error {
 	return c.err
 }
 
+// errCutOff is made in advance, so that the methods that use it can be inlined.
+var errCutOff = Malformedf("a value cannot fit in the bytes that are left")
+
+func (c *Cursor) cutOff() {
+	if c.offset = len(c.message); c.err == nil {
+		c.err = errCutOff
+	}
+}
+
 // Bytes returns the next n bytes, with no capacity beyond them.
 func (c *Cursor) Bytes(n uint64) []byte {
 	rest := c.message[c.offset:]
 	if n > uint64(len(rest)) {
-		c.overrun(n)
+		c.cutOff()
 		return nil
 	}
 	c.offset += int(n)
 	return rest[:n:n]
 }
 
-// String returns the next n bytes as a string that shares the message's
-// memory. That is sound as long as no other value covers the same bytes and
-// the message is not reused.
-func (c *Cursor) String(n uint64) string {
-	b := c.Bytes(n)
-	return unsafe.String(unsafe.SliceData(b), len(b))
-}
-
 // Byte returns the next byte.
 func (c *Cursor) Byte() byte {
-	if b := c.Bytes(1); len(b) == 1 {
-		return b[0]
+	if c.offset == len(c.message) {
+		c.cutOff()
+		return 0
 	}
-	return 0
+	c.offset++
+	return c.message[c.offset-1]
+}
+
+// Skip passes over prefix if it comes next, and reports whether it did.
+func (c *Cursor) Skip(prefix string) bool {
+	rest := c.message[c.offset:]
+	if len(rest) < len(prefix) || string(rest[:len(prefix)]) != prefix {
+		return false
+	}
+	c.offset += len(prefix)
+	return true
 }
 
 // Uint32 returns the next four bytes as a big-endian number.
@@ -77,9 +87,9 @@ func (c *Cursor) Uint32() uint32 {
 // Uvarint returns the next base-128 number.
 func (c *Cursor) Uvarint() uint64 {
 	rest := c.message[c.offset:]
-	if len(rest) > 0 && rest[0] < 0x80 {
-		c.offset++
-		return uint64(rest[0])
+	if value, size := shortUvarint(rest); size > 0 {
+		c.offset += size
+		return value
 	}
 	value, size := binary.Uvarint(rest)
 	if size <= 0 {
@@ -88,6 +98,20 @@ func (c *Cursor) Uvarint() uint64 {
 	}
 	c.offset += size
 	return value
+}
+
+// shortUvarint reads a number of one or two bytes. Any other has size zero.
+func shortUvarint(b []byte) (value uint64, size int) {
+	switch {
+	case len(b) < 2:
+		return 0, 0
+	case b[0] < 0x80:
+		return uint64(b[0]), 1
+	case b[1] < 0x80:
+		return uint64(b[0]&0x7f) | uint64(b[1])<<7, 2
+	default:
+		return 0, 0
+	}
 }
 
 // Count checks a claimed number of items against the bytes that are left,
@@ -99,8 +123,4 @@ func (c *Cursor) Count(claimed uint64, minItemSize int) int {
 		return 0
 	}
 	return int(claimed)
-}
-
-func (c *Cursor) overrun(n uint64) {
-	c.Fail(Malformedf("a value of %d bytes cannot fit in the %d left", n, len(c.Rest())))
 }

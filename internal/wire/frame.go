@@ -43,11 +43,9 @@ type Meter interface {
 type FrameReader struct {
 	In      *bufio.Reader
 	Framing Framing
-	Limit   int   // the most bytes in a message
-	Meter   Meter // optional
-	// Reuse lets each message overwrite the one before. Otherwise every
-	// message has a buffer of its own.
-	Reuse bool
+	Limit   int    // the most bytes in a message
+	Meter   Meter  // optional
+	Spare   *Spare // optional
 
 	frame     Frame
 	begun     bool
@@ -69,9 +67,6 @@ func (r *FrameReader) Next() (Frame, error) {
 	}
 	frame := r.frame
 	r.frame, r.begun, r.proven = Frame{}, false, len(frame.Message)
-	if r.Reuse {
-		r.frame.Message = frame.Message[:0]
-	}
 	return frame, nil
 }
 
@@ -178,6 +173,6 @@ func (r *FrameReader) grow() error {
 			return err
 		}
 	}
-	r.frame.Message = append(make([]byte, 0, size), r.frame.Message...)
+	r.frame.Message = append(r.Spare.makeMessage(size), r.frame.Message...)
 	return nil
 }

@@ -50,7 +50,10 @@ func TestFramesAreJoinedAcrossPiecesAndTimeOuts(t *testing.T) {
 			stream.Write(wiretest.NettyFrame(uint32(i), pieces...))
 		}
 		r := nettyReader(&stutterer{Reader: &stream}, &meter{})
-		r.Reuse = rapid.Bool().Draw(t, "reuse")
+		spare := new(wire.Spare)
+		if rapid.Bool().Draw(t, "reuse") {
+			r.Spare = spare
+		}
 		for i, pieces := range frames {
 			frame, err := r.Next()
 			for err != nil {
@@ -59,6 +62,7 @@ func TestFramesAreJoinedAcrossPiecesAndTimeOuts(t *testing.T) {
 			}
 			require.EqualValues(t, i, frame.Serial)
 			require.Equal(t, string(slices.Concat(pieces...)), string(frame.Message))
+			spare.Release()
 		}
 		require.False(t, r.Begun())
 	})

@@ -98,7 +98,7 @@ func ourBalancer(ctx context.Context, keys map[string]string, load flume.Load, e
 	if err != nil {
 		return flume.Report{}, err
 	}
-	defer client.Close() //nolint:errcheck // every call has returned by then
+	defer client.Close()
 
 	var (
 		mu      sync.Mutex // guards r
