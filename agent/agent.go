@@ -1,0 +1,219 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"example.com/millrace/agent/internal/deadletter"
+	"example.com/millrace/agent/plan"
+	"example.com/millrace/internal/ownlog"
+)
+
+// DefaultReloadInterval is how often an agent looks for a change in its files.
+const DefaultReloadInterval = 5 * time.Second
+
+// ErrStopped means that an agent has stopped, or is stopping.
+var ErrStopped = errors.New("the agent has stopped")
+
+// Config is what an agent is made from.
+type Config struct {
+	// Options name the configuration. An empty StateDir means [DefaultStateDir].
+	plan.Options
+
+	// FailFast makes Run stop and return an error when a component panics.
+	// Without it the component is restarted.
+	FailFast bool
+	// ReloadInterval is how often the files are checked for a change. Zero means
+	// DefaultReloadInterval, and a negative value means never.
+	ReloadInterval time.Duration
+}
+
+// An Agent is one running flow of events. It is safe for concurrent use.
+type Agent struct {
+	name     string
+	stateDir string
+	config   Config
+	log      *slog.Logger
+	shared   *services
+
+	reloader *reloader
+	stopping chan struct{} // closed when Run begins to stop
+	unsaved  error         // Run's own: channels that failed to close in a reload that the stop overtook
+
+	mu      sync.Mutex // guards the fields below, which only Run changes
+	ran     bool
+	state   State
+	flow    *flow
+	changed chan struct{} // closed and replaced when sources may have started
+}
+
+// New loads the configuration and logs its warnings. The error lists everything
+// that is wrong with it. New opens no port and touches no data.
+func New(ctx context.Context, config Config) (*Agent, error) {
+	if config.StateDir == "" {
+		var err error
+		if config.StateDir, err = DefaultStateDir(); err != nil {
+			return nil, err
+		}
+	}
+	config.ReloadInterval = cmp.Or(config.ReloadInterval, DefaultReloadInterval)
+	a := &Agent{
+		config:   config,
+		log:      ownlog.New(config.Logger),
+		reloader: newReloader(config.Files),
+		stopping: make(chan struct{}),
+		state:    StateIdle,
+		changed:  make(chan struct{}),
+	}
+	p, err := a.load(ctx)
+	if err != nil {
+		return nil, err
+	}
+	a.name, a.stateDir = p.Agent, p.StateDir
+	a.shared = &services{
+		deadLetters: &deadletter.File{Path: filepath.Join(p.StateDir, deadLetterFile)},
+		panics:      make(chan error, 1),
+	}
+	a.flow = newFlow(p, &flow{}, a.shared)
+	return a, nil
+}
+
+func (a *Agent) load(ctx context.Context) (p *plan.Plan, err error) {
+	defer catch(&err)
+	p, warnings, err := plan.Load(ctx, a.config.Options)
+	if err != nil {
+		return nil, err
+	}
+	for _, warning := range warnings {
+		a.log.Warn(warning.String())
+	}
+	return p, nil
+}
+
+// Run starts the agent and keeps it going until ctx ends. It then stops the
+// sources, lets the sinks drain for up to five seconds, and closes the channels,
+// which keep what is left for the next start. The stop takes under ten seconds.
+//
+// Run fails if the state folder or a channel cannot be opened, if a channel
+// cannot keep its events, or on a panic under [Config.FailFast]. Sources and
+// sinks that fail are tried again. An agent runs only once.
+func (a *Agent) Run(ctx context.Context) error {
+	a.mu.Lock()
+	again := a.ran
+	a.ran = true
+	a.mu.Unlock()
+	if again {
+		return errors.New("an agent runs only once: make another with New")
+	}
+
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	// Whoever sends the signal counts from then, whatever the agent is busy with.
+	signalled := make(chan time.Time, 1)
+	context.AfterFunc(ctx, func() {
+		close(a.stopping)
+		signalled <- time.Now()
+	})
+
+	lock, err := claimStateDir(a.stateDir)
+	if err != nil {
+		cancel()
+		<-signalled
+		a.publish(StateStop, a.flow)
+		return err
+	}
+	defer lock.Close()
+
+	watcher := spawn(ctx, nil, a.watch)
+	if err = a.start(ctx); err == nil {
+		err = a.supervise(ctx)
+	}
+	cancel()
+	began := <-signalled
+	watcher.cancel()
+	err = errors.Join(err, a.unsaved, a.stop(ctx, began))
+	watcher.wait(began.Add(channelsClosedBy))
+	return err
+}
+
+func (a *Agent) start(ctx context.Context) error {
+	if err := a.flow.openChannels(ctx); err != nil {
+		if ctx.Err() != nil {
+			return nil //nolint:nilerr // being stopped is no failure
+		}
+		return err
+	}
+	a.reportUnclaimed()
+	a.launch(ctx, a.flow)
+	a.log.Info("agent started", "agent", a.name)
+	return nil
+}
+
+// launch makes f the agent's flow, and starts whatever in it can run.
+func (a *Agent) launch(ctx context.Context, f *flow) {
+	f.launch(ctx)
+	a.publish(StateStart, f)
+}
+
+func (a *Agent) stop(ctx context.Context, began time.Time) error {
+	a.log.Info("agent stopping", "agent", a.name)
+	a.publish(StateStop, a.flow)
+	if err := a.flow.halt(ctx, began, drainAll); err != nil {
+		return err
+	}
+	a.log.Info("agent stopped", "agent", a.name)
+	return nil
+}
+
+// supervise makes each change to the running flow, one at a time.
+func (a *Agent) supervise(ctx context.Context) error {
+	var mend <-chan time.Time
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case request := <-a.reloader.requests:
+			request.result <- a.apply(ctx, request.plan)
+		case err := <-a.shared.panics:
+			if a.config.FailFast {
+				return fmt.Errorf("failing fast: %w", err)
+			}
+			a.flow.haltBroken(ctx)
+		case <-mend:
+			a.flow.mend(ctx)
+			a.launch(ctx, a.flow)
+		}
+		mend = a.flow.nextMend()
+	}
+}
+
+func (a *Agent) publish(state State, f *flow) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.state, a.flow = state, f
+	close(a.changed)
+	a.changed = make(chan struct{})
+}
+
+// Status returns a snapshot of the agent. It is cheap enough to call every second.
+func (a *Agent) Status() Status {
+	a.mu.Lock()
+	status, f := Status{Name: a.name, State: a.state}, a.flow
+	a.mu.Unlock()
+	for _, s := range f.sources {
+		status.Sources = append(status.Sources, s.status())
+	}
+	for _, c := range f.channels {
+		status.Channels = append(status.Channels, c.status())
+	}
+	for _, g := range f.groups {
+		status.Sinks = g.appendStatus(status.Sinks)
+	}
+	return status
+}

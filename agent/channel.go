@@ -1,0 +1,171 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/cenkalti/backoff/v4"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/plan"
+	"example.com/millrace/event"
+)
+
+// channelOpenTimeout keeps a channel that hangs from holding up the agent for good.
+const channelOpenTimeout = 2 * time.Minute
+
+// A channel counts the calls to a component.Channel, and contains its panics.
+type channel struct {
+	*unit
+	store    component.Channel
+	reserver component.Reserver // nil if it cannot reserve
+	stateDir string
+
+	putAttempts, puts, takeAttempts, takes *atomic.Int64
+
+	broken atomic.Bool // it has panicked since it was opened
+
+	// These are the supervisor's.
+	open     bool
+	openedAt time.Time
+	reopenAt time.Time
+	pauses   *backoff.ExponentialBackOff
+	last     *task // the latest Open or Close
+
+	needsClose bool // the tasks' own: Open may succeed after the supervisor has given up
+}
+
+func newChannel(node *plan.Channel, shared *services) *channel {
+	reserver, _ := node.Component.(component.Reserver)
+	return &channel{
+		unit: newUnit("channel", node, shared), store: node.Component, reserver: reserver, stateDir: node.StateDir,
+		putAttempts:  node.Counters.Counter("EventPutAttemptCount"),
+		puts:         node.Counters.Counter("EventPutSuccessCount"),
+		takeAttempts: node.Counters.Counter("EventTakeAttemptCount"),
+		takes:        node.Counters.Counter("EventTakeSuccessCount"),
+		pauses:       newPauses(),
+	}
+}
+
+func (c *channel) sameAs(other *channel) bool { return c.sameKeys(other.unit) }
+
+// start opens the channel, unless ctx ends first.
+func (c *channel) start(ctx context.Context) error {
+	var openErr error
+	opening := spawn(ctx, c.last, func(ctx context.Context) {
+		openErr = c.unit.call(func() error { return c.store.Open(ctx) })
+		c.needsClose = openErr == nil
+	})
+	c.last = opening
+	if !await(opening.done, time.Now().Add(channelOpenTimeout), ctx.Done()) {
+		opening.cancel()
+		c.beginClose(ctx)
+		return fmt.Errorf("%s did not open in time", c)
+	}
+	if openErr != nil {
+		return fmt.Errorf("%s cannot open: %w", c, openErr)
+	}
+	c.broken.Store(false)
+	c.open, c.openedAt = true, time.Now()
+	c.markWorking()
+	return nil
+}
+
+// beginClose closes the channel in the background. The result waits for that.
+func (c *channel) beginClose(ctx context.Context) (finish func(deadline time.Time) error) {
+	var closeErr error
+	closing := spawn(ctx, c.last, func(context.Context) {
+		if !c.needsClose {
+			return
+		}
+		c.needsClose = false
+		left := c.fill().Events
+		if closeErr = c.unit.call(c.store.Close); closeErr == nil && left > 0 {
+			c.log.Info("channel closed, and its events are kept until it next opens", "events", left)
+		}
+	})
+	c.open, c.last = false, closing
+	return func(deadline time.Time) error {
+		if !closing.wait(deadline) {
+			return fmt.Errorf("%s did not close in time, and may lose events", c)
+		}
+		if closeErr != nil {
+			return fmt.Errorf("%s did not close cleanly, and may lose events: %w", c, closeErr)
+		}
+		return nil
+	}
+}
+
+// retryLater sets the time for the next try at opening a channel that failed.
+func (c *channel) retryLater(err error) {
+	c.markFailing(err)
+	c.reopenAt = time.Now().Add(c.pauses.NextBackOff())
+}
+
+// call runs the code of an open channel. A panic has the channel restarted.
+func (c *channel) call(code func() error) error {
+	err := guard(code)
+	if err == nil || !isPanic(err) {
+		return err
+	}
+	c.broken.Store(true)
+	c.markFailing(err)
+	c.reportPanic(err)
+	// Not wrapped, or the caller would take the panic for its own.
+	return errors.New(err.Error())
+}
+
+// reserve sets room aside for a put. It waits for what is left, after spent, of
+// the channel's keep-alive or of patience, whichever is longer.
+func (c *channel) reserve(ctx context.Context, size component.Size, patience, spent time.Duration) error {
+	c.putAttempts.Add(int64(size.Events))
+	return c.call(func() error {
+		return c.reserver.Reserve(ctx, size, max(0, max(c.reserver.KeepAlive(), patience)-spent))
+	})
+}
+
+func (c *channel) unreserve(size component.Size) {
+	_ = c.call(func() error { c.reserver.Unreserve(size); return nil }) // call has reported any panic
+}
+
+// put must follow reserve, if the channel can reserve.
+func (c *channel) put(ctx context.Context, events []event.Event, size component.Size) error {
+	if c.reserver == nil {
+		c.putAttempts.Add(int64(size.Events))
+	}
+	err := c.call(func() error { return c.store.Put(ctx, events, size) })
+	if err == nil {
+		c.puts.Add(int64(size.Events))
+	}
+	return err
+}
+
+// offer puts events if there is room at once.
+func (c *channel) offer(ctx context.Context, events []event.Event, size component.Size) error {
+	if c.reserver != nil {
+		c.putAttempts.Add(int64(size.Events))
+		if err := c.call(func() error { return c.reserver.Reserve(ctx, size, 0) }); err != nil {
+			return err
+		}
+	}
+	return c.put(ctx, events, size)
+}
+
+func (c *channel) fill() (fill component.Fill) {
+	if err := c.call(func() error { fill = c.store.Fill(); return nil }); err != nil {
+		fill.Err = err
+	}
+	return fill
+}
+
+func (c *channel) status() ComponentStatus {
+	status := c.snapshot()
+	status.Fill = c.fill()
+	if status.State == StateStart && status.Fill.Err != nil {
+		status.State, status.Err = StateError, status.Fill.Err
+	}
+	return status
+}

@@ -1,0 +1,67 @@
+package agent
+
+import (
+	"fmt"
+	"slices"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/deadletter"
+	"example.com/millrace/event"
+)
+
+// maxHeaderRoom keeps one odd event from enlarging all of the next batch.
+const maxHeaderRoom = 16
+
+// An interception is one batch on its way through a source's interceptors.
+type interception struct {
+	events     []event.Event
+	next, kept int
+	slab       event.Headers // gives each event's headers room to grow
+	room       int
+	grew       int
+
+	// These say who is at work on what, in case of a panic.
+	original    event.Event
+	interceptor int
+}
+
+// intercept returns the events that are kept, at the start of events, and those
+// on which an interceptor panicked, as they arrived.
+func (p *processor) intercept(events []event.Event, size component.Size) (kept []event.Event, aside []deadletter.Letter) {
+	room := int(p.headerRoom.Load())
+	in := interception{events: events, room: room, slab: make(event.Headers, size.Headers+room*len(events))}
+	for in.next < len(events) {
+		if err := p.resume(&in); err != nil {
+			err = fmt.Errorf("interceptor %s: %w", p.interceptors[in.interceptor].Name, err)
+			p.source.reportPanic(err)
+			aside = append(aside, deadletter.Letter{Event: in.original, Reason: err.Error()})
+		}
+	}
+	if grew := min(in.grew, maxHeaderRoom); grew != room && in.kept > 0 {
+		p.headerRoom.Store(int64(grew))
+	}
+	return events[:in.kept], aside
+}
+
+// resume goes on to the end of the batch, or the next panic.
+func (p *processor) resume(in *interception) (err error) {
+	defer catch(&err)
+nextEvent:
+	for in.next < len(in.events) {
+		in.original = in.events[in.next]
+		in.next++
+		had := copy(in.slab, in.original.Headers)
+		e := &in.events[in.kept]
+		*e = event.Event{Headers: in.slab[: had : had+in.room], Body: in.original.Body}
+		in.slab = in.slab[had+in.room:]
+		for in.interceptor = range p.interceptors {
+			if !p.interceptors[in.interceptor].Component.Intercept(e) {
+				continue nextEvent
+			}
+		}
+		e.Headers = slices.Clip(e.Headers)
+		in.grew = max(in.grew, len(e.Headers)-had)
+		in.kept++
+	}
+	return nil
+}

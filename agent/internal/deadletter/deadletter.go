@@ -1,0 +1,76 @@
+// Package deadletter keeps the events that an agent cannot deliver, in a file of
+// JSON lines that millrace send --json can send again.
+package deadletter
+
+import (
+	"bufio"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"example.com/millrace/event"
+	"example.com/millrace/internal/eventjson"
+)
+
+// A Letter is an event and why it was set aside.
+type Letter struct {
+	Event  event.Event
+	Reason string
+}
+
+// A File is a dead-letter file. It is open only while it is being written, so an
+// operator may move it away. It is safe for concurrent use.
+type File struct {
+	Path string
+
+	mu sync.Mutex
+}
+
+// Append returns nil once letters, from the named component, are on disk.
+func (f *File) Append(component string, letters []Letter) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	file, err := os.OpenFile(f.Path, os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	return errors.Join(appendTo(file, component, letters), file.Close())
+}
+
+func appendTo(file *os.File, component string, letters []Letter) error {
+	end, err := file.Seek(0, io.SeekEnd)
+	if err != nil {
+		return err
+	}
+	w := bufio.NewWriter(file)
+	if endsInTornLine(file, end) {
+		_ = w.WriteByte('\n')
+	}
+	now := time.Now().UTC().Format(time.RFC3339Nano)
+	for _, letter := range letters {
+		line := eventjson.Append(w.AvailableBuffer(), letter.Event,
+			event.Header{Key: "component", Value: component},
+			event.Header{Key: "time", Value: now},
+			event.Header{Key: "reason", Value: letter.Reason})
+		_, _ = w.Write(append(line, '\n')) // Flush reports any error
+	}
+	if err := errors.Join(w.Flush(), file.Sync()); err != nil {
+		// The caller will bring the same letters again.
+		return errors.Join(err, file.Truncate(end))
+	}
+	if end == 0 {
+		return syncFolder(filepath.Dir(file.Name()))
+	}
+	return nil
+}
+
+// endsInTornLine reports whether a crash cut the last line short, so that it
+// would spoil the next one too.
+func endsInTornLine(file *os.File, end int64) bool {
+	var last [1]byte
+	n, _ := file.ReadAt(last[:], end-1)
+	return n == 1 && last[0] != '\n'
+}

@@ -1,0 +1,279 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/cenkalti/backoff/v4"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/deadletter"
+	"example.com/millrace/agent/plan"
+	"example.com/millrace/event"
+)
+
+// A transaction ends when it reaches either of these.
+const (
+	transactionBytes = 8 << 20
+	transactionTime  = 50 * time.Millisecond
+)
+
+// A sink owns the transactions of a component.Sink. Apart from its unit, only its
+// group's goroutine uses it.
+type sink struct {
+	*unit
+	writer component.Sink
+	syncer component.Syncer // nil for a plain sink
+	tx     transaction
+	// aside has the transaction's bad events. If they cannot be set aside, the
+	// transaction stays open, so that the others are not written again.
+	aside []deadletter.Letter
+
+	open     bool
+	everOpen bool
+	openErr  error // why it is closed, until reopenAt
+	reopenAt time.Time
+	pauses   *backoff.ExponentialBackOff
+
+	// suspects is how many events, at the head of the channel, include one on
+	// which the sink panicked.
+	suspects int
+	// convicted is whether such an event was set aside, and none written since.
+	convicted bool
+
+	attempts, drained, complete, underflow, empty, writeFailures, readFailures *atomic.Int64
+}
+
+func newSink(p *plan.Sink, from *channel, wake chan<- struct{}, shared *services) *sink {
+	syncer, _ := p.Component.(component.Syncer)
+	return &sink{
+		unit:   newUnit("sink", &p.Node, shared, "ConnectionCreatedCount", "ConnectionClosedCount", "ConnectionFailedCount", deadLetterCount),
+		writer: p.Component, syncer: syncer,
+		tx:            transaction{channel: from, wake: wake},
+		pauses:        newPauses(),
+		attempts:      p.Counters.Counter("EventDrainAttemptCount"),
+		drained:       p.Counters.Counter("EventDrainSuccessCount"),
+		complete:      p.Counters.Counter("BatchCompleteCount"),
+		underflow:     p.Counters.Counter("BatchUnderflowCount"),
+		empty:         p.Counters.Counter("BatchEmptyCount"),
+		writeFailures: p.Counters.Counter("EventWriteFail"),
+		readFailures:  p.Counters.Counter("ChannelReadFail"),
+	}
+}
+
+// ensureOpen opens a closed sink, unless the last try was too recent.
+func (s *sink) ensureOpen(ctx context.Context) error {
+	if s.open {
+		return nil
+	}
+	if s.openErr != nil && time.Now().Before(s.reopenAt) {
+		return s.openErr
+	}
+	if s.everOpen || s.openErr != nil {
+		s.restarts.Add(1)
+	}
+	if err := s.call(func() error { return s.writer.Open(ctx) }); err != nil {
+		s.openErr, s.reopenAt = fmt.Errorf("cannot open: %w", err), time.Now().Add(s.pauses.NextBackOff())
+		s.fail(ctx, s.openErr)
+		return s.openErr
+	}
+	// Reopening after a panic proves nothing about writing.
+	if !s.everOpen || s.openErr != nil {
+		s.markWorking()
+	}
+	s.open, s.everOpen, s.openErr = true, true, nil
+	s.pauses.Reset()
+	return nil
+}
+
+func (s *sink) close() {
+	if !s.open {
+		return
+	}
+	s.open = false
+	if err := s.call(s.writer.Close); err != nil {
+		s.log.Warn("sink did not close cleanly", "error", err)
+	}
+}
+
+// stop leaves the sink ready to be started again.
+func (s *sink) stop() {
+	s.close()
+	s.tx.close()
+	s.aside, s.suspects, s.everOpen, s.openErr = nil, 0, false, nil
+	s.markStopped()
+}
+
+func (s *sink) fail(ctx context.Context, err error) {
+	if ctx.Err() == nil {
+		s.markFailing(err)
+	}
+}
+
+// turn runs one transaction, or as many as it takes to find the event behind a
+// panic. It returns nil, component.ErrIdle or the sink's failure.
+func (s *sink) turn(ctx context.Context) error {
+	err := s.transact(ctx)
+	for s.suspects > 0 && s.openErr == nil && ctx.Err() == nil && (err == nil || isPanic(err)) {
+		err = s.transact(ctx)
+	}
+	switch {
+	case err == nil:
+		s.markWorking()
+	case !errors.Is(err, component.ErrIdle):
+		s.fail(ctx, err)
+	}
+	return err
+}
+
+func (s *sink) transact(ctx context.Context) error {
+	if len(s.aside) > 0 {
+		return s.commit()
+	}
+	if err := s.ensureOpen(ctx); err != nil {
+		return err
+	}
+	var last []event.Event
+	err := guard(func() error { return s.writeWaiting(ctx, &last) })
+	switch {
+	case err == nil:
+		s.suspects, s.convicted = max(0, s.suspects-s.tx.taken), false
+		return s.commit()
+	case errors.Is(err, errNothingTaken):
+		s.suspects = 0
+		return component.ErrIdle
+	case isPanic(err):
+		return s.afterPanic(err, last)
+	}
+	s.rollback()
+	return err
+}
+
+// errNothingTaken is apart from component.ErrIdle, which a sink could return too.
+var errNothingTaken = errors.New("nothing taken")
+
+// writeWaiting writes one batch or, for a Syncer, all that are waiting, and syncs.
+// It leaves the latest batch in *last.
+func (s *sink) writeWaiting(ctx context.Context, last *[]event.Event) error {
+	var began time.Time
+	if s.syncer != nil {
+		began = time.Now()
+	}
+	for room := transactionBytes; room > 0; {
+		events, err := s.take(room)
+		if err != nil {
+			return err
+		}
+		if len(events) == 0 {
+			break
+		}
+		*last = events
+		if err := s.write(ctx, events); err != nil {
+			return s.writeFailed(err)
+		}
+		if s.syncer == nil || s.suspects > 0 || ctx.Err() != nil || time.Since(began) >= transactionTime {
+			break
+		}
+		room -= component.SizeOf(events).Bytes
+	}
+	if s.tx.taken == 0 {
+		s.empty.Add(1)
+		return errNothingTaken
+	}
+	if s.syncer != nil {
+		if err := s.syncer.Sync(ctx); err != nil {
+			return s.writeFailed(err)
+		}
+	}
+	return nil
+}
+
+func (s *sink) writeFailed(err error) error {
+	s.writeFailures.Add(1)
+	if errors.Is(err, component.ErrIdle) {
+		// Taken at its word, it would leave the group asleep over waiting events.
+		return errors.New("the sink failed with: " + err.Error())
+	}
+	return err
+}
+
+func (s *sink) take(maxBytes int) ([]event.Event, error) {
+	want := max(1, s.writer.BatchSize())
+	if s.suspects > 0 {
+		want = min(want, (s.suspects+1)/2)
+	}
+	events, err := s.tx.take(want, maxBytes)
+	switch {
+	case err != nil:
+		s.readFailures.Add(1)
+	case len(events) == want:
+		s.complete.Add(1)
+	case len(events) > 0:
+		s.underflow.Add(1)
+	}
+	s.attempts.Add(int64(len(events)))
+	return events, err
+}
+
+// write writes events, but for those that the sink says it never can.
+func (s *sink) write(ctx context.Context, events []event.Event) error {
+	for len(events) > 0 {
+		err := s.writer.Write(ctx, events)
+		bad, ok := errors.AsType[*component.BadEventError](err)
+		if !ok || bad.Index < 0 || bad.Index >= len(events) {
+			return err
+		}
+		s.aside = append(s.aside, deadletter.Letter{Event: events[bad.Index], Reason: fmt.Sprint(bad.Err)})
+		events = events[bad.Index+1:]
+	}
+	return nil
+}
+
+// afterPanic closes the sink and narrows the search. Only an event that has met
+// two panics, the second when alone, is set aside.
+func (s *sink) afterPanic(err error, last []event.Event) error {
+	if s.suspects == 0 {
+		s.reportPanic(err)
+	}
+	s.writeFailures.Add(1)
+	s.close()
+	if s.suspects == 0 || s.tx.taken != 1 {
+		s.suspects = s.tx.taken
+		s.rollback()
+		return err
+	}
+	s.aside, s.suspects = []deadletter.Letter{{Event: last[0], Reason: err.Error()}}, 0
+	if err := s.commit(); err != nil {
+		return err
+	}
+	// A sink that panics on one event after another is itself at fault. Failing
+	// keeps it from emptying its channel into the dead-letter file.
+	if s.convicted {
+		return err
+	}
+	s.convicted = true
+	return nil
+}
+
+func (s *sink) commit() error {
+	if err := s.setAside(s.aside); err != nil {
+		return err
+	}
+	written := s.tx.taken - len(s.aside)
+	s.aside = nil
+	if err := s.tx.commit(); err != nil {
+		s.readFailures.Add(1)
+		s.rollback()
+		return err
+	}
+	s.drained.Add(int64(written))
+	return nil
+}
+
+func (s *sink) rollback() {
+	s.tx.rollback()
+	s.aside = nil
+}

@@ -1,0 +1,169 @@
+package agent
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/plan"
+	"example.com/millrace/event"
+)
+
+// A source keeps a component.Source running.
+type source struct {
+	*unit
+	plan      *plan.Source
+	processor *processor
+
+	// These are the supervisor's.
+	running bool
+	task    *task
+
+	doorMu sync.Mutex
+	door   *door // nil unless running
+}
+
+// A door admits the calls of Agent.Put to one run of a source.
+type door struct {
+	closing context.Context
+	close   context.CancelFunc
+	guests  sync.WaitGroup
+}
+
+func newSource(p *plan.Source, channels []*channel, shared *services) *source {
+	u := newUnit("source", &p.Node, shared, "AppendReceivedCount", "AppendAcceptedCount",
+		"AppendBatchReceivedCount", "AppendBatchAcceptedCount", "EventReadFail", "GenericProcessingFail", deadLetterCount)
+	return &source{unit: u, plan: p, processor: newProcessor(u, p, channels)}
+}
+
+func (s *source) channels() []*channel { return s.processor.channels }
+
+func (s *source) sameAs(other *source) bool {
+	return s.sameKeys(other.unit) && slices.Equal(s.channels(), other.channels())
+}
+
+// start runs the source. The result is closed after its first try at opening.
+func (s *source) start(ctx context.Context) <-chan struct{} {
+	d := &door{}
+	d.closing, d.close = context.WithCancel(context.Background())
+	s.doorMu.Lock()
+	s.door = d
+	s.doorMu.Unlock()
+
+	tried := make(chan struct{})
+	s.running = true
+	s.task = spawn(ctx, s.task, func(ctx context.Context) {
+		s.keepRunning(ctx, sync.OnceFunc(func() { close(tried) }))
+		d.guests.Wait()
+		s.markStopped()
+	})
+	return tried
+}
+
+// beginStop asks the source to stop. Its task ends when it has.
+func (s *source) beginStop() {
+	s.doorMu.Lock()
+	s.door.close()
+	s.door = nil
+	s.doorMu.Unlock()
+	s.running = false
+	s.task.cancel()
+}
+
+func (s *source) keepRunning(ctx context.Context, tried func()) {
+	pauses := newPauses()
+	for ctx.Err() == nil {
+		began := time.Now()
+		err := s.call(func() error { return s.plan.Component.Open(ctx) })
+		if err == nil {
+			s.markWorking()
+			tried()
+			s.runOnce(ctx)
+		} else if ctx.Err() == nil {
+			s.markFailing(err)
+			tried()
+		}
+		if time.Since(began) > longestPause {
+			pauses.Reset()
+		}
+		if sleep(ctx, pauses.NextBackOff()) {
+			s.restarts.Add(1)
+		}
+	}
+}
+
+// runOnce runs the open source until it fails or ctx ends, and closes it.
+func (s *source) runOnce(ctx context.Context) {
+	run, abort := context.WithCancel(ctx)
+	defer abort()
+	err := s.call(func() error {
+		return s.plan.Component.Run(run, &output{processor: s.processor, run: run, abort: abort})
+	})
+	switch {
+	case err == nil:
+		<-run.Done() // it may have no more to give, which is no failure
+	case run.Err() == nil:
+		s.markFailing(err)
+	}
+	if err := s.call(s.plan.Component.Close); err != nil {
+		s.log.Warn("source did not close cleanly", "error", err)
+	}
+}
+
+// An output is the component.Output of one run of a source.
+type output struct {
+	*processor
+	run   context.Context
+	abort context.CancelFunc
+}
+
+var _ component.Output = (*output)(nil)
+
+func (o *output) Panicked(value any, stack []byte) {
+	err := &panicError{value: value, stack: stack}
+	o.source.reportPanic(err)
+	if o.run.Err() == nil {
+		o.source.markFailing(err)
+		o.abort()
+	}
+}
+
+// put is Agent.Put for a running source. It fails with errRestarting otherwise.
+func (s *source) put(ctx context.Context, events []event.Event) error {
+	s.doorMu.Lock()
+	d := s.door
+	if d == nil {
+		s.doorMu.Unlock()
+		return errRestarting
+	}
+	d.guests.Add(1)
+	s.doorMu.Unlock()
+	defer d.guests.Done()
+
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(d.closing, cancel)()
+	copies := slices.Clone(events)
+	detach(copies, component.SizeOf(copies))
+	err := s.processor.Put(ctx, copies)
+	if err != nil && d.closing.Err() != nil {
+		return errRestarting
+	}
+	return err
+}
+
+func (s *source) status() ComponentStatus {
+	status := s.snapshot()
+	status.Channels, status.Chooser = slices.Clone(s.plan.Channels), s.plan.Selector.Type
+	for _, interceptor := range s.plan.Interceptors {
+		status.Interceptors = append(status.Interceptors, interceptor.Type)
+	}
+	if _, ok := status.Gauges[openConnections]; !ok {
+		status.Gauges[openConnections] = 0
+	}
+	return status
+}
+
+const openConnections = "OpenConnectionCount"

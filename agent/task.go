@@ -1,0 +1,91 @@
+package agent
+
+import (
+	"context"
+	"time"
+
+	"github.com/cenkalti/backoff/v4"
+)
+
+// A task is a goroutine that runs a component's code. That code may ignore its
+// context, so every wait for a task has a deadline.
+type task struct {
+	cancel context.CancelFunc
+	done   chan struct{}
+}
+
+// spawn runs work with the values of ctx, until the task itself is cancelled. It
+// first waits for previous, if any, so that a component never has two users even
+// when the agent has given up waiting for the first.
+func spawn(ctx context.Context, previous *task, work func(context.Context)) *task {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	t := &task{cancel: cancel, done: make(chan struct{})}
+	go func() {
+		defer close(t.done)
+		defer cancel()
+		if previous != nil {
+			<-previous.done
+		}
+		work(ctx)
+	}()
+	return t
+}
+
+// wait reports whether the task has ended by deadline.
+func (t *task) wait(deadline time.Time) bool { return await(t.done, deadline, nil) }
+
+// await reports whether done is closed, by deadline and before abort is.
+func await(done <-chan struct{}, deadline time.Time, abort <-chan struct{}) bool {
+	select {
+	case <-done:
+	case <-abort:
+	case <-time.After(time.Until(deadline)):
+	}
+	return isClosed(done)
+}
+
+func isClosed(signal <-chan struct{}) bool {
+	select {
+	case <-signal:
+		return true
+	default:
+		return false
+	}
+}
+
+// sleep reports whether d passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	return !await(ctx.Done(), time.Now().Add(d), nil)
+}
+
+// earlier returns the earlier of two times, where zero means never.
+func earlier(a, b time.Time) time.Time {
+	if a.IsZero() || (!b.IsZero() && b.Before(a)) {
+		return b
+	}
+	return a
+}
+
+// alarmAt rings at t, or never if that is zero.
+func alarmAt(t time.Time) <-chan time.Time {
+	if t.IsZero() {
+		return nil
+	}
+	return time.After(time.Until(t))
+}
+
+// The pauses between the tries of something that fails. The longest is Flume's.
+const (
+	firstPause   = 100 * time.Millisecond
+	longestPause = 5 * time.Second
+)
+
+func newPauses() *backoff.ExponentialBackOff {
+	return backoff.NewExponentialBackOff(
+		backoff.WithInitialInterval(firstPause),
+		backoff.WithMaxInterval(longestPause),
+		backoff.WithMultiplier(2),
+		backoff.WithRandomizationFactor(0),
+		backoff.WithMaxElapsedTime(0),
+	)
+}

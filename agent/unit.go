@@ -1,0 +1,136 @@
+package agent
+
+import (
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/deadletter"
+	"example.com/millrace/agent/plan"
+)
+
+// services are what all of an agent's components share.
+type services struct {
+	deadLetters *deadletter.File
+	panics      chan error // wakes the supervisor
+}
+
+// A unit is what the agent keeps for each source, channel and sink: who it is
+// and how it is doing.
+type unit struct {
+	role, name, typeName string
+	fingerprint          [32]byte
+	log                  *slog.Logger
+	counters             *component.Counters
+	shared               *services
+	restarts             *atomic.Int64
+
+	mu               sync.Mutex // guards the fields below
+	state            State
+	err              error
+	started, stopped time.Time
+}
+
+// newUnit gives the component each of counts, so that monitoring lists those
+// that have never moved.
+func newUnit[T component.Component](role string, node *plan.Node[T], shared *services, counts ...string) *unit {
+	for _, name := range counts {
+		node.Counters.Counter(name)
+	}
+	return &unit{
+		role: role, name: node.Name, typeName: node.Type, fingerprint: node.Fingerprint,
+		log: node.Log, counters: node.Counters, shared: shared,
+		restarts: node.Counters.Counter("RestartCount"),
+		state:    StateIdle,
+	}
+}
+
+func (u *unit) String() string { return u.role + " " + u.name }
+
+func (u *unit) isCalled(name string) bool { return u.name == name }
+
+// named returns the source or channel called name, or nil.
+func named[T interface{ isCalled(string) bool }](units []T, name string) (none T) {
+	for _, u := range units {
+		if u.isCalled(name) {
+			return u
+		}
+	}
+	return none
+}
+
+// sameKeys reports whether a reload has left the component's settings alone.
+func (u *unit) sameKeys(other *unit) bool {
+	return u.name == other.name && u.typeName == other.typeName && u.fingerprint == other.fingerprint
+}
+
+func (u *unit) markWorking() {
+	u.mu.Lock()
+	was := u.state
+	if u.started.IsZero() || !u.stopped.IsZero() {
+		u.started, u.stopped = time.Now(), time.Time{}
+	}
+	u.state, u.err = StateStart, nil
+	u.mu.Unlock()
+	if was == StateError {
+		u.log.Info(u.role + " recovered")
+	}
+}
+
+// markFailing logs only the first failure of a run of them.
+func (u *unit) markFailing(err error) {
+	u.mu.Lock()
+	was := u.state
+	u.state, u.err = StateError, err
+	u.mu.Unlock()
+	if was != StateError {
+		u.log.Error(u.role+" is failing", "error", err)
+	}
+}
+
+func (u *unit) markStopped() {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.state, u.err, u.stopped = StateStop, nil, time.Now()
+}
+
+// call runs the component's code, and reports a panic in it.
+func (u *unit) call(code func() error) error {
+	err := guard(code)
+	u.reportPanic(err)
+	return err
+}
+
+func (u *unit) reportPanic(err error) {
+	if err != nil {
+		u.shared.reportPanic(u.log, u.String(), err)
+	}
+}
+
+// setAside returns nil once letters are in the dead-letter file.
+func (u *unit) setAside(letters []deadletter.Letter) error {
+	if len(letters) == 0 {
+		return nil
+	}
+	file := u.shared.deadLetters
+	if err := file.Append(u.String(), letters); err != nil {
+		return fmt.Errorf("cannot set an event aside: %w", err)
+	}
+	u.counters.Counter(deadLetterCount).Add(int64(len(letters)))
+	u.log.Error("events set aside in the dead-letter file", "events", len(letters), "file", file.Path,
+		"reason", letters[0].Reason, "bytes", letters[0].Event.Size())
+	return nil
+}
+
+const deadLetterCount = "DeadLetterCount"
+
+func (u *unit) snapshot() ComponentStatus {
+	u.mu.Lock()
+	status := ComponentStatus{Name: u.name, Type: u.typeName, State: u.state, Err: u.err, Started: u.started, Stopped: u.stopped}
+	u.mu.Unlock()
+	status.Counts, status.Gauges = u.counters.Snapshot()
+	return status
+}
