@@ -34,11 +34,23 @@ type meteredFile struct {
 	failed bool
 }
 
-func (m *meteredFile) Write(p []byte) (int, error) {
-	n, err := m.diskFile.Write(p)
+// Write checks the length first, since writing past the end of a file that was
+// truncated would fill the gap with zeros.
+func (m *meteredFile) Write(p []byte) (n int, err error) {
+	if err = m.checkLength(); err == nil {
+		n, err = m.diskFile.Write(p)
+	}
 	m.size += int64(n)
 	m.failed = m.failed || err != nil
 	return n, err
+}
+
+func (m *meteredFile) checkLength() error {
+	info, err := m.Stat()
+	if err == nil && info.Size() != m.size {
+		return fmt.Errorf("another program changed the length of %s", info.Name())
+	}
+	return err
 }
 
 func createEventFile(d disk, path string) (*eventFile, error) {
@@ -105,34 +117,27 @@ func (f *eventFile) isEmpty() bool { return f.committed == 0 }
 // checkInPlace notices what a write does not: that nobody will read the file, or
 // that it is no longer as we left it.
 func (f *eventFile) checkInPlace() error {
-	size, err := f.sizeAtPath()
-	if err == nil && size != f.out.size {
-		return fmt.Errorf("another program changed the length of %s", f.path)
+	return errors.Join(f.checkPath(), f.out.checkLength())
+}
+
+// checkPath fails if the path no longer leads to this file.
+func (f *eventFile) checkPath() error {
+	ours, err := f.out.Stat()
+	if err != nil {
+		return err
+	}
+	named, err := os.Stat(f.path)
+	if errors.Is(err, os.ErrNotExist) || err == nil && !os.SameFile(ours, named) {
+		return fmt.Errorf("%s was moved or deleted while it was open", f.path)
 	}
 	return err
 }
 
-// sizeAtPath fails if the path no longer leads to this file.
-func (f *eventFile) sizeAtPath() (int64, error) {
-	ours, err := f.out.Stat()
-	if err != nil {
-		return 0, err
-	}
-	named, err := os.Stat(f.path)
-	switch {
-	case errors.Is(err, os.ErrNotExist), err == nil && !os.SameFile(ours, named):
-		return 0, fmt.Errorf("%s was moved or deleted while it was open", f.path)
-	case err != nil:
-		return 0, err
-	}
-	return ours.Size(), nil
-}
-
 // close cuts the file back to its last commit, and removes it if it had none.
 func (f *eventFile) close() error {
-	_, misplaced := f.sizeAtPath()
+	stillOurs := f.checkPath() == nil
 	err := errors.Join(f.cutBack(), f.out.Close())
-	if f.isEmpty() && misplaced == nil {
+	if f.isEmpty() && stillOurs {
 		err = errors.Join(err, os.Remove(f.path))
 	}
 	return err

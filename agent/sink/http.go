@@ -133,7 +133,7 @@ func (s *httpSink) deliver(ctx context.Context, index int, body []byte) error {
 		if err != nil {
 			return fmt.Errorf("posting to %s: %w", s.origin, err)
 		}
-		rollback, backoff := s.policy.rollback.of(status), s.policy.backoff.of(status)
+		rollback, backoff := s.policy.of(status)
 		if rollback {
 			if backoff || attempt == quickAttempts {
 				return s.statusError(status) // the agent pauses after a failure

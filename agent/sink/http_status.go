@@ -53,6 +53,12 @@ func (p *statusPolicy) configure(setup *component.Setup) error {
 	return errors.Join(p.rollback.parse(setup, prefixRollback), p.backoff.parse(setup, prefixBackoff))
 }
 
+// of keeps the defaults away from a success, which they would post for ever.
+func (p *statusPolicy) of(status int) (rollback, backoff bool) {
+	rollback = p.rollback.of(status, !isSuccess(status))
+	return rollback, p.backoff.of(status, rollback || !isSuccess(status))
+}
+
 // A statusRule is a yes or a no for each status.
 type statusRule struct {
 	fallback  bool
@@ -88,14 +94,14 @@ func (r *statusRule) parse(setup *component.Setup, prefix string) error {
 	return errors.Join(errs...)
 }
 
-func (r *statusRule) of(status int) bool {
+func (r *statusRule) of(status int, useFallback bool) bool {
 	code := strconv.Itoa(status)
 	for _, name := range []string{code, code[:1] + "XX"} {
 		if value, ok := r.overrides[name]; ok {
 			return value
 		}
 	}
-	return r.fallback && !isSuccess(status)
+	return useFallback && r.fallback
 }
 
 func isSuccess(status int) bool { return status/100 == 2 }

@@ -50,6 +50,8 @@ type rpc struct {
 	// stored are the first events of a failed batch, which the next agent holds
 	// although they went back to the channel.
 	stored []event.Event
+	// beforeBad are the events of the present batch that came before a bad one.
+	beforeBad []event.Event
 }
 
 func (s *rpc) Keys() []config.Key { return s.settings.keys() }
@@ -90,16 +92,20 @@ func (s *rpc) Write(ctx context.Context, events []event.Event) error {
 		s.stored = s.stored[done:]
 		return nil
 	}
-	s.stored = nil
+	earlier := s.beforeBad
+	s.stored, s.beforeBad = nil, nil
 	sent, err := s.send(ctx, events[done:])
 	if err == nil {
 		return nil
 	}
 	done += sent
 	if errors.Is(err, rpcclient.ErrTooLarge) {
+		if done+1 < len(events) {
+			s.beforeBad = slices.Concat(earlier, events[:done])
+		}
 		return &component.BadEventError{Index: done, Err: err}
 	}
-	s.stored = slices.Clone(events[:done])
+	s.stored = slices.Concat(earlier, events[:done])
 	return err
 }
 

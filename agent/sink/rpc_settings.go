@@ -37,7 +37,7 @@ type rpcSettings struct {
 	client   config.Relay
 	kerberos config.Relay
 
-	usesHostname bool
+	usesHostname, impliesTransport bool
 }
 
 func (s *rpcSettings) keys() []config.Key {
@@ -77,8 +77,11 @@ func (s *rpcSettings) resolve(setup *component.Setup) error {
 		}
 	}
 	s.dropNumbersThatFlumeReplaces(setup)
+	if s.word(rpcclient.KeyMaxIOWorkers) != "" {
+		s.drop(setup, rpcclient.KeyMaxIOWorkers, "has no effect")
+	}
 	if s.thrift && s.word(rpcclient.KeyTransport) == "" {
-		s.client.Values[rpcclient.KeyTransport] = "thrift"
+		s.client.Values[rpcclient.KeyTransport], s.impliesTransport = "thrift", true
 		if s.word(rpcclient.KeyCompressionType) == "deflate" {
 			s.drop(setup, rpcclient.KeyCompressionType, "has no effect: only Avro has compression")
 		}
@@ -186,6 +189,8 @@ func (s *rpcSettings) explain(err error) error {
 		wrong, ok := errors.AsType[*config.ConfigError](fault)
 		switch {
 		case !ok:
+		case s.impliesTransport && wrong.Key == rpcclient.KeyTransport:
+			fault = &config.ConfigError{Key: s.spelling(rpcclient.KeyClientType), Value: s.word(rpcclient.KeyClientType), Want: "a client for Thrift"}
 		case !s.usesHostname || !strings.EqualFold(wrong.Key, keyFirstHost):
 			wrong.Key = s.spelling(wrong.Key)
 		case s.hostname == "" || s.port == 0:

@@ -1,0 +1,124 @@
+package sink
+
+import (
+	"fmt"
+	"log/slog"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/serializer"
+	"example.com/millrace/config"
+	"example.com/millrace/event"
+	"example.com/millrace/internal/ownlog"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// A rig is a sink in the surroundings that an agent gives it.
+type rig struct {
+	component.Sink
+	tb       testing.TB
+	setup    component.Setup
+	log      logText
+	warnings []config.Warning
+}
+
+func newRig(tb testing.TB, typeName string) *rig {
+	tb.Helper()
+	kind, err := Types().Find("type", typeName)
+	require.NoError(tb, err)
+	r := &rig{Sink: kind.New(), tb: tb}
+	r.setup = component.Setup{
+		Log:      ownlog.NewLimited(slog.New(slog.NewTextHandler(&r.log, nil))).With("sink", "k1"),
+		Counters: &component.Counters{},
+		Registry: &component.Registry{Serializers: serializer.Types()},
+	}
+	return r
+}
+
+// check configures the sink from lines of a properties file.
+func (r *rig) check(lines ...string) error {
+	file, err := config.Parse(strings.NewReader(strings.Join(lines, "\n")))
+	require.NoError(r.tb, err)
+	r.warnings, err = component.Build(r.Sink, file.Properties(), r.setup)
+	return err
+}
+
+func (r *rig) open(lines ...string) *rig {
+	r.tb.Helper()
+	require.NoError(r.tb, r.check(lines...))
+	require.NoError(r.tb, r.Open(r.tb.Context()))
+	r.tb.Cleanup(func() { require.NoError(r.tb, r.Close()) })
+	return r
+}
+
+func (r *rig) write(bodies ...string) error {
+	events := make([]event.Event, len(bodies))
+	for i, body := range bodies {
+		events[i] = event.NewText(body, nil)
+	}
+	return r.Write(r.tb.Context(), events)
+}
+
+func (r *rig) count(name string) int { return int(r.setup.Counters.Counter(name).Load()) }
+
+func (r *rig) warnedKeys() (keys []string) {
+	for _, w := range r.warnings {
+		keys = append(keys, w.Key)
+	}
+	return keys
+}
+
+func faultyKeys(t *testing.T, err error) (keys []string) {
+	t.Helper()
+	for _, fault := range component.Faults(err) {
+		var wrong *config.ConfigError
+		require.ErrorAs(t, fault, &wrong)
+		keys = append(keys, wrong.Key)
+	}
+	return keys
+}
+
+func requireBadEvent(t *testing.T, index int, err error) {
+	t.Helper()
+	var bad *component.BadEventError
+	require.ErrorAs(t, err, &bad)
+	require.Equal(t, index, bad.Index)
+}
+
+// requireFailure asserts an error after which the events stay in the channel.
+func requireFailure(t *testing.T, err error) {
+	t.Helper()
+	require.Error(t, err)
+	require.NotErrorAs(t, err, new(*component.BadEventError))
+}
+
+func set(key string, value any) string {
+	return key + "=" + strings.ReplaceAll(fmt.Sprint(value), `\`, `\\`)
+}
+
+type logText struct {
+	mu   sync.Mutex
+	text strings.Builder
+	err  error
+}
+
+func (l *logText) Write(p []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.err != nil {
+		return 0, l.err
+	}
+	return l.text.Write(p)
+}
+
+func (l *logText) String() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.text.String()
+}
