@@ -19,15 +19,13 @@ var stressType = component.Type[component.Source]{
 	New: func() component.Source { return component.Polled(new(stress)) },
 }
 
-// stressBatchBytes cuts a batch of large events short.
-const stressBatchBytes = 8 << 20
-
 type stress struct {
 	generator
 	size, perSecond         int
 	maxTotal, maxSuccessful int64
 
 	total   int64
+	body    []byte        // shared, since nobody writes into a body
 	limiter *rate.Limiter // nil for no limit
 }
 
@@ -48,7 +46,7 @@ func (s *stress) Configure(*component.Setup) error {
 			s.total = min(s.total, limit)
 		}
 	}
-	s.batchSize = max(1, min(s.batchSize, stressBatchBytes/max(s.size, 1)))
+	s.body = bytes.Repeat([]byte{0x7F}, s.size)
 	if s.perSecond > 0 {
 		// A burst of 10 ms makes up for timers that fire late.
 		s.limiter = rate.NewLimiter(rate.Limit(s.perSecond), max(s.batchSize, s.perSecond/100))
@@ -66,6 +64,5 @@ func (s *stress) Poll(ctx context.Context, out component.Output) (bool, error) {
 			return false, err
 		}
 	}
-	bodies := bytes.Repeat([]byte{0x7F}, n*s.size)
-	return s.put(ctx, out, n, func(i int) []byte { return bodies[i*s.size : (i+1)*s.size] })
+	return s.put(ctx, out, n, func(int) []byte { return s.body })
 }

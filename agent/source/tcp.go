@@ -163,9 +163,8 @@ func (c *gatedConn) screen() {
 func (c *gatedConn) CloseWrite() error { return c.Conn.(*net.TCPConn).CloseWrite() }
 
 func (c *gatedConn) Close() error {
-	err := c.Conn.Close()
-	// Only now, so that nothing is read on the strength of a look-up cut short.
-	c.cancel()
 	c.closed.Do(func() { c.port.open.Add(-1) })
-	return err
+	// Deferred, so that nothing is read on the strength of a look-up cut short.
+	defer c.cancel()
+	return c.Conn.Close()
 }

@@ -9,6 +9,9 @@ func Types() component.Types[component.Source] {
 	return component.Types[component.Source]{
 		avroType,
 		thriftType,
+		netcatType,
+		netcatUDPType,
+		httpType,
 		seqType,
 		stressType,
 		embeddedType,

@@ -1,0 +1,252 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/tlskeys"
+	"example.com/millrace/agent/source/internal/jsonbatch"
+	"example.com/millrace/config"
+	"example.com/millrace/event"
+	"example.com/millrace/internal/tlsconfig"
+)
+
+var httpType = component.Type[component.Source]{
+	Name:    "http",
+	Aliases: []string{"org.apache.flume.source.http.HTTPSource"},
+	Help: "Makes a batch of each POST or GET, on any path. The JSON handler reads " +
+		"`[{\"headers\":{\"k\":\"v\"},\"body\":\"text\"}]`. The two blob handlers make one event of the body, " +
+		"with the query's parameters as headers; the morphline one adds `Content-Type`. " +
+		"The answer is 200 once the channels hold the events, 400 for bad JSON, 503 if they are full, and, as in Flume, " +
+		"500 for an empty body, a null event, an unknown charset or a missing parameter. " +
+		"Unlike in Flume, a request or batch that can never fit gets 413, errors are plain text, " +
+		"JSON with no charset must be UTF-8, a null header is left out, and a form's body stays the event's body.",
+	New: func() component.Source { return new(httpSource) },
+}
+
+const (
+	keyMandatory     = "handler.mandatoryParameters"
+	keyMaxBlobLength = "handler.maxBlobLength"
+
+	defaultBlobLength = 100_000_000
+	headerTimeout     = 10 * time.Second
+)
+
+type httpSource struct {
+	tcpPort
+	handlerName                         string
+	mandatory                           []string
+	requestSize, blobLength, headerSize int
+	requestTimeout, idleTimeout         time.Duration
+	jetty                               jettyKeys
+
+	handler             handler
+	memory              budget
+	calls               callCounter
+	readFail, otherFail *atomic.Int64
+}
+
+func (s *httpSource) Keys() []config.Key {
+	return slices.Concat(withOldTLSSpellings(s.keys("0.0.0.0")), []config.Key{
+		config.Enum(&s.handlerName, "handler", "What makes events of a request.",
+			config.Choice(jsonHandler, "json"), config.Choice(blobHandler, "blob"), config.Choice(morphlineHandler)).
+			Default(jsonHandler),
+		config.List(&s.mandatory, keyMandatory, "Query parameters that a request to a blob handler must have."),
+		config.Size(&s.blobLength, keyMaxBlobLength,
+			"Largest body for a blob handler, in place of max-request-size. For the morphline one it is 100000000 if neither is set.").
+			Min(1).Max(largestRequestSize),
+		requestSizeKey(&s.requestSize),
+		config.Duration(&s.requestTimeout, "request-timeout", "Time for a request to arrive once it has begun.").
+			Default(time.Minute).Min(time.Millisecond),
+		config.Duration(&s.idleTimeout, "ServerConnector.idleTimeout", "Time for which a connection is kept between requests.").
+			Default(30 * time.Second),
+		config.Size(&s.headerSize, "HttpConfiguration.requestHeaderSize", "Room for a request's URL and headers.").
+			Default(8 << 10).Min(1).Max(1 << 20),
+	}, s.jetty.keys())
+}
+
+func withOldTLSSpellings(keys []config.Key) []config.Key {
+	for _, key := range keys {
+		switch key.Spec().Name {
+		case tlsconfig.KeySSL:
+			key.(*config.Setting[tlskeys.Switch]).Alias("enableSSL")
+		case tlsconfig.KeyKeystorePassword:
+			key.(*config.Setting[string]).Alias("keystorePassword")
+		case tlsconfig.KeyExcludeProtocols:
+			key.(*config.Setting[[]string]).Alias("excludeProtocols")
+		}
+	}
+	return keys
+}
+
+func (s *httpSource) Configure(setup *component.Setup) error {
+	s.calls = newCallCounter(setup.Counters, "AppendBatch")
+	s.readFail, s.otherFail = setup.Counters.Counter(readFailCounter), setup.Counters.Counter("GenericProcessingFail")
+	if s.handlerName == jsonHandler {
+		s.handler = jsonEvents
+		if len(s.mandatory) > 0 {
+			setup.Warn(keyMandatory, "has no effect on the JSON handler")
+		}
+		if s.blobLength > 0 {
+			setup.Warn(keyMaxBlobLength, "has no effect on the JSON handler: use max-request-size")
+		}
+	} else {
+		s.handler = blobEvents(s.mandatory, s.handlerName == morphlineHandler)
+		if s.handlerName == morphlineHandler && s.requestSize == defaultRequestSize {
+			s.requestSize = defaultBlobLength
+		}
+		s.requestSize = cmp.Or(s.blobLength, s.requestSize)
+	}
+	s.memory.total = int64(sharedSize(s.requestSize))
+	err := s.configure(setup)
+	return errors.Join(err, s.jetty.check(setup, &s.tcpPort))
+}
+
+func (s *httpSource) Run(ctx context.Context, out component.Output) error {
+	var conns sync.WaitGroup
+	defer conns.Wait()
+	// A request's own context would end when its sender closes for writing.
+	putting, cancel := outlive(ctx, putGrace)
+	defer cancel()
+	server := &http.Server{
+		Handler:                      http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { s.serve(putting, out, w, r) }),
+		DisableGeneralOptionsHandler: true,
+		ReadHeaderTimeout:            min(headerTimeout, s.requestTimeout),
+		ReadTimeout:                  s.requestTimeout,
+		IdleTimeout:                  cmp.Or(s.idleTimeout, -1), // to Jetty, 0 is no limit
+		MaxHeaderBytes:               s.headerSize,
+		ErrorLog:                     log.New(serverLog{s.log}, "", 0),
+		ConnState: func(_ net.Conn, state http.ConnState) {
+			switch state {
+			case http.StateNew:
+				conns.Add(1)
+			case http.StateClosed:
+				conns.Done()
+			default:
+			}
+		},
+	}
+	listener := s.listener
+	if s.tls != nil {
+		listener = tls.NewListener(listener, s.tls)
+	}
+	return serveUntil(ctx, server, func() error { return server.Serve(listener) })
+}
+
+// serverLog gives the lines of net/http a constant message, for the rate limit.
+type serverLog struct{ log *slog.Logger }
+
+func (l serverLog) Write(line []byte) (int, error) {
+	l.log.Warn("an HTTP connection failed", "error", strings.TrimSpace(string(line)))
+	return len(line), nil
+}
+
+func (s *httpSource) serve(ctx context.Context, out component.Output, w http.ResponseWriter, r *http.Request) {
+	defer func() {
+		if value := recover(); value != nil {
+			answer(w, http.StatusInternalServerError, "the source failed")
+			out.Panicked(value, debug.Stack())
+		}
+	}()
+	if status := methodStatus(r.Method); status != http.StatusOK {
+		w.Header().Set("Allow", "GET, HEAD, POST")
+		answer(w, status, "send events with POST")
+		return
+	}
+	memory := &lease{budget: &s.memory}
+	defer memory.release()
+	events, err := s.read(w, r, memory)
+	if err != nil {
+		s.readFail.Add(1)
+		s.log.Warn("refused a request", "peer", r.RemoteAddr, "error", err)
+		answer(w, readStatus(err), err.Error())
+		return
+	}
+	switch err := s.calls.put(ctx, out, events); {
+	case err == nil:
+		answer(w, http.StatusOK, "")
+	case errors.Is(err, component.ErrFull):
+		answer(w, http.StatusServiceUnavailable, component.ErrFull.Error())
+	case ctx.Err() != nil:
+		answer(w, http.StatusServiceUnavailable, errStopping.Error())
+	case errors.Is(err, component.ErrNeverFits):
+		s.log.Warn("refused a batch that can never fit", "peer", r.RemoteAddr, "events", len(events), "error", err)
+		answer(w, http.StatusRequestEntityTooLarge, component.ErrNeverFits.Error()+": send less at once")
+	default:
+		s.otherFail.Add(1)
+		s.log.Error("could not store a request's events", "peer", r.RemoteAddr, "events", len(events), "error", err)
+		// The cause may name the agent's files.
+		answer(w, http.StatusInternalServerError, "the events could not be stored: the agent's log says why")
+	}
+}
+
+func (s *httpSource) read(w http.ResponseWriter, r *http.Request, memory *lease) ([]event.Event, error) {
+	size := s.requestSize
+	tooLarge := func() error { return fmt.Errorf("%w: the limit is %d bytes", errTooLarge, s.requestSize) }
+	if r.ContentLength > int64(size) {
+		return nil, tooLarge()
+	}
+	if r.ContentLength >= 0 {
+		size = int(r.ContentLength)
+	}
+	body, err := memory.read(http.MaxBytesReader(w, r.Body, int64(size)), size)
+	if _, over := errors.AsType[*http.MaxBytesError](err); over {
+		return nil, tooLarge()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading the body: %w", err)
+	}
+	return s.handler(r, body, memory)
+}
+
+// answer starts the clock on writing only now, since a put may take long.
+func answer(w http.ResponseWriter, status int, message string) {
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(answerTimeout)) // if it is closed, nobody listens
+	if status == http.StatusServiceUnavailable {
+		w.Header().Set("Retry-After", "1")
+	}
+	if status != http.StatusOK {
+		http.Error(w, message, status)
+	}
+}
+
+func methodStatus(method string) int {
+	switch method {
+	case http.MethodPost, http.MethodGet, http.MethodHead:
+		return http.StatusOK
+	case http.MethodTrace, http.MethodOptions:
+		return http.StatusForbidden
+	case http.MethodPut, http.MethodDelete:
+		return http.StatusMethodNotAllowed
+	}
+	return http.StatusNotImplemented
+}
+
+func readStatus(err error) int {
+	switch {
+	case errors.Is(err, errTooLarge):
+		return http.StatusRequestEntityTooLarge
+	case errors.Is(err, errNoMemory):
+		return http.StatusServiceUnavailable
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return http.StatusRequestTimeout
+	case errors.Is(err, jsonbatch.ErrNull), errors.Is(err, errCharset), errors.Is(err, errParameter):
+		return http.StatusInternalServerError
+	}
+	return http.StatusBadRequest
+}

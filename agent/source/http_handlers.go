@@ -1,0 +1,115 @@
+package source
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"mime"
+	"net/http"
+	"net/url"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/encoding/unicode/utf32"
+	"golang.org/x/text/transform"
+
+	"example.com/millrace/agent/source/internal/jsonbatch"
+	"example.com/millrace/event"
+)
+
+// Flume's handlers. The names of the two for blobs differ only in letter case,
+// so neither is offered without its package.
+const (
+	jsonHandler      = "org.apache.flume.source.http.JSONHandler"
+	blobHandler      = "org.apache.flume.source.http.BLOBHandler"
+	morphlineHandler = "org.apache.flume.sink.solr.morphline.BlobHandler"
+)
+
+// A handler makes events of a request, which must not share memory with body.
+type handler func(r *http.Request, body []byte, memory *lease) ([]event.Event, error)
+
+// Flume answers these with 500, although the fault is the sender's.
+var (
+	errCharset   = errors.New("unsupported charset")
+	errParameter = errors.New("a mandatory parameter is missing")
+)
+
+// charsets are those besides UTF-8, as Java reads and writes them.
+var charsets = map[string]struct{ read, write encoding.Encoding }{
+	"utf-16": {unicode.UTF16(unicode.BigEndian, unicode.UseBOM), unicode.UTF16(unicode.BigEndian, unicode.UseBOM)},
+	"utf-32": {utf32.UTF32(utf32.BigEndian, utf32.UseBOM), utf32.UTF32(utf32.BigEndian, utf32.IgnoreBOM)},
+}
+
+func jsonEvents(r *http.Request, body []byte, memory *lease) ([]event.Event, error) {
+	name := charsetOf(r)
+	charset, wide := charsets[name]
+	var err error
+	switch {
+	case wide:
+		body, err = recode(charset.read.NewDecoder(), body, memory)
+	case name != "" && name != "utf-8" && name != "utf8":
+		err = fmt.Errorf("%w %.40q: want UTF-8, UTF-16 or UTF-32", errCharset, name)
+	case len(body) > 0 && body[0] >= utf8.RuneSelf:
+		body, err = recode(unicode.BOMOverride(transform.Nop), body, memory)
+	}
+	if err != nil {
+		return nil, err
+	}
+	events, err := jsonbatch.Decode(body, memory)
+	for i := 0; wide && err == nil && i < len(events); i++ {
+		if len(events[i].Body) > 0 {
+			events[i].Body, err = recode(charset.write.NewEncoder(), events[i].Body, memory)
+		}
+	}
+	return events, err
+}
+
+func charsetOf(r *http.Request) string {
+	contentType := r.Header.Get("Content-Type")
+	if !strings.Contains(contentType, ";") {
+		return ""
+	}
+	_, parameters, _ := mime.ParseMediaType(contentType) // the type is not checked
+	return strings.ToLower(parameters["charset"])
+}
+
+// recode charges for the usual growth first, and for any more afterwards.
+func recode(t transform.Transformer, text []byte, memory *lease) ([]byte, error) {
+	if err := memory.Take(len(text)); err != nil {
+		return nil, err
+	}
+	recoded, _, err := transform.Bytes(t, text)
+	if err != nil {
+		return nil, err
+	}
+	return recoded, memory.Take(max(cap(recoded)-len(text), 0))
+}
+
+// blobEvents returns a handler that makes one event of the whole body.
+func blobEvents(mandatory []string, withContentType bool) handler {
+	return func(r *http.Request, body []byte, memory *lease) ([]event.Event, error) {
+		// To Jetty a semicolon is text, and ParseQuery would refuse it.
+		parameters, err := url.ParseQuery(strings.ReplaceAll(r.URL.RawQuery, ";", "%3B"))
+		if err != nil {
+			return nil, fmt.Errorf("the query: %w", err)
+		}
+		for _, name := range mandatory {
+			if !parameters.Has(name) {
+				return nil, fmt.Errorf("%w: %s", errParameter, name)
+			}
+		}
+		headers := map[string]string{}
+		if contentType := r.Header.Get("Content-Type"); withContentType && contentType != "" {
+			headers["Content-Type"] = contentType
+		}
+		for name, values := range parameters {
+			headers[name] = values[0]
+		}
+		if err := memory.Take(len(body)); err != nil {
+			return nil, err
+		}
+		return []event.Event{event.New(bytes.Clone(body), headers)}, nil
+	}
+}

@@ -1,0 +1,142 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/htmlindex"
+	"golang.org/x/text/encoding/ianaindex"
+	"golang.org/x/text/encoding/unicode"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/config"
+)
+
+var netcatType = component.Type[component.Source]{
+	Name:    "netcat",
+	Aliases: []string{"org.apache.flume.source.NetcatSource"},
+	Help: "Makes an event of each line sent over TCP, and answers `OK` once the channels hold it. " +
+		"A line over `max-line-length` is answered `FAILED` and ends the connection. " +
+		"Unlike Flume's, it waits for a full channel, keeps a last line that has no LF, " +
+		"and drops a CR before the LF and a leading byte order mark. Under UTF-8 it keeps bytes that are not UTF-8; " +
+		"under another `encoding`, what cannot be decoded becomes U+FFFD. It also takes the TLS and filter keys.",
+	New: func() component.Source { return new(netcat) },
+}
+
+type netcat struct {
+	tcpPort
+	maxLength int
+	ack       bool
+	charset   string
+
+	encoding encoding.Encoding // nil for UTF-8
+	tooLong  error
+	readFail *atomic.Int64
+	buffers  bufferPool
+}
+
+func (s *netcat) Keys() []config.Key {
+	return append(s.keys(""),
+		config.Int(&s.maxLength, "max-line-length", "Most characters in a line, counting its ending as one.").
+			Default(512).Min(1).Max(defaultRequestSize),
+		config.Bool(&s.ack, "ack-every-event", "Answer OK to each line. Failures are answered either way.").Default(true),
+		config.String(&s.charset, "encoding", "Character set of the lines and the answers. Bodies are stored in UTF-8.").
+			Word().Default("utf-8"))
+}
+
+func (s *netcat) Configure(setup *component.Setup) error {
+	s.readFail = setup.Counters.Counter(readFailCounter)
+	//nolint:staticcheck // senders know Flume's words
+	s.tooLong = fmt.Errorf("Event exceeds the maximum length (%d chars, including newline)", s.maxLength)
+	var err error
+	s.encoding, err = findEncoding(s.charset)
+	return errors.Join(s.configure(setup), err)
+}
+
+func findEncoding(name string) (encoding.Encoding, error) {
+	found, _ := ianaindex.IANA.Encoding(name)
+	if found == nil {
+		// This index has informal names that Java takes, such as utf8 and cp1252.
+		found, _ = htmlindex.Get(name)
+	}
+	switch found {
+	case nil, encoding.Replacement:
+		return nil, &config.ConfigError{Key: "encoding", Value: name, Want: "a character set such as utf-8, ISO-8859-1 or GBK"}
+	case unicode.UTF8:
+		return nil, nil
+	}
+	return found, nil
+}
+
+func (s *netcat) Run(ctx context.Context, out component.Output) error {
+	ctx, stop := context.WithCancel(ctx)
+	reading, stopReading := outlive(ctx, readGrace)
+	defer stopReading()
+	putting, stopPutting := outlive(ctx, putGrace)
+	defer stopPutting()
+	answering, stopAnswering := outlive(ctx, answerGrace)
+	defer stopAnswering()
+
+	var conns sync.WaitGroup
+	defer conns.Wait()
+	defer stop()
+	context.AfterFunc(ctx, func() { s.listener.Close() })
+	for {
+		socket, err := s.listener.Accept()
+		if err != nil {
+			if ctx.Err() != nil {
+				return nil //nolint:nilerr // being stopped is no failure
+			}
+			return err
+		}
+		c := &netcatConn{source: s, out: out, conn: socket, running: ctx, reading: reading, putting: putting}
+		conns.Go(func() {
+			defer reportPanic(out)
+			defer closeWith(answering, socket)()
+			c.serve()
+		})
+	}
+}
+
+// closeWith closes conn when ctx ends or the result is called.
+func closeWith(ctx context.Context, conn net.Conn) func() {
+	unwatch := context.AfterFunc(ctx, func() { conn.Close() })
+	return func() {
+		unwatch()
+		conn.Close()
+	}
+}
+
+const (
+	largeBuffer     = 64 << 10
+	maxLargeBuffers = 256
+)
+
+// A bufferPool lends large buffers to the connections that are busy. It has a
+// limited number, since a full channel can keep every connection busy at once.
+type bufferPool struct {
+	lent atomic.Int64
+	idle sync.Pool
+}
+
+// get returns nil if all are lent.
+func (p *bufferPool) get() *[largeBuffer]byte {
+	if p.lent.Add(1) > maxLargeBuffers {
+		p.lent.Add(-1)
+		return nil
+	}
+	if buf, ok := p.idle.Get().(*[largeBuffer]byte); ok {
+		return buf
+	}
+	return new([largeBuffer]byte)
+}
+
+func (p *bufferPool) put(buf *[largeBuffer]byte) {
+	p.idle.Put(buf)
+	p.lent.Add(-1)
+}

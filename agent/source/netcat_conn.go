@@ -1,0 +1,191 @@
+package source
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"strings"
+	"time"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/transform"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/event"
+	"example.com/millrace/internal/tlsconfig"
+)
+
+const (
+	// glance is the deadline for reading only what has already arrived.
+	glance = 5 * time.Millisecond
+	// lastGlance is longer, because what it misses is never read.
+	lastGlance = 25 * time.Millisecond
+	// answerTimeout is how long a sender may leave its answers unread.
+	answerTimeout = 10 * time.Second
+	// linger is how long a sender gets to read why its connection is ending.
+	linger = time.Second
+
+	okLine = "OK\n"
+)
+
+var (
+	okLines     = bytes.Repeat([]byte(okLine), maxLineBatch)
+	errStopping = errors.New("the source is stopping")
+)
+
+// A netcatConn serves one sender.
+type netcatConn struct {
+	source *netcat
+	out    component.Output
+	conn   net.Conn
+	// These end one after another when the source stops.
+	running, reading, putting context.Context
+
+	cutter  lineCutter
+	answers io.Writer // nil once the sender takes no more
+	small   [512]byte // all that an idle connection holds
+}
+
+func (c *netcatConn) serve() {
+	s := c.source
+	if s.tls != nil && !c.startTLS() {
+		return
+	}
+	defer c.conn.Close()
+	c.cutter, c.answers = lineCutter{maxChars: s.maxLength - 1}, c.conn
+	if s.encoding != nil {
+		c.cutter.decoder = s.encoding.NewDecoder()
+		c.answers = transform.NewWriter(c.conn, encoding.ReplaceUnsupported(s.encoding.NewEncoder()))
+	}
+	defer context.AfterFunc(c.running, func() { c.readWithin(lastGlance) })()
+
+	var err error
+	for err == nil {
+		err = c.receive()
+	}
+	switch {
+	case errors.Is(err, io.EOF):
+	case errors.Is(err, errStopping) && len(c.cutter.pending) == 0 && c.reading.Err() == nil:
+	case errors.Is(err, errTooLong):
+		c.refuse(s.tooLong)
+	default:
+		c.refuse(err)
+	}
+}
+
+func (c *netcatConn) startTLS() bool {
+	ctx, cancel := context.WithTimeout(c.running, handshakeTimeout)
+	defer cancel()
+	conn := tls.Server(c.conn, c.source.tls)
+	err := conn.HandshakeContext(ctx)
+	if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, net.ErrClosed) && c.running.Err() == nil {
+		c.source.log.Warn("a TLS handshake failed", "peer", conn.RemoteAddr().String(), "error", tlsconfig.Explain(err))
+	}
+	c.conn = conn
+	return err == nil
+}
+
+// receive waits for text, and stores and answers all that came with it.
+func (c *netcatConn) receive() error {
+	if c.running.Err() != nil {
+		if c.reading.Err() != nil {
+			return errStopping
+		}
+		c.readWithin(lastGlance)
+	}
+	n, err := c.conn.Read(c.small[:])
+	piece := c.small[:n]
+	if n == 0 && c.running.Err() != nil && (errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, net.ErrClosed)) {
+		return errStopping
+	}
+	if n == len(c.small) && err == nil {
+		if large := c.source.buffers.get(); large != nil {
+			defer c.source.buffers.put(large)
+			piece, err = c.readMore(large[:], piece)
+		}
+	}
+	// A sender that closes with answers unread resets the connection, so a
+	// failure ends the last line just as EOF does.
+	ended := err != nil
+	if err := c.cutter.cut(piece, ended, c.store); err != nil || !ended {
+		return err
+	}
+	return io.EOF
+}
+
+// readMore returns first and what is waiting behind it, in buf.
+func (c *netcatConn) readMore(buf, first []byte) ([]byte, error) {
+	held := copy(buf, first)
+	c.readWithin(glance)
+	n, err := c.conn.Read(buf[held:])
+	// If this undoes the deadline of a stop, receive sets it again.
+	_ = c.conn.SetReadDeadline(time.Time{})
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		err = nil
+	}
+	return buf[:held+n], err
+}
+
+func (c *netcatConn) readWithin(limit time.Duration) {
+	_ = c.conn.SetReadDeadline(time.Now().Add(limit)) // if it is closed, the read says so
+}
+
+func (c *netcatConn) store(events []event.Event) {
+	err := c.out.PutWait(c.putting, events)
+	switch {
+	case err == nil && c.source.ack:
+		c.answer(okLines[:len(events)*len(okLine)])
+	case err != nil:
+		if c.putting.Err() != nil {
+			err = errStopping
+		}
+		c.source.log.Warn("could not store lines", "peer", c.conn.RemoteAddr().String(), "lines", len(events), "error", err)
+		c.answer(bytes.Repeat(failedLine(err), len(events)))
+	}
+}
+
+func failedLine(cause error) []byte {
+	return []byte("FAILED: " + strings.Join(strings.Fields(cause.Error()), " ") + "\n")
+}
+
+// answer gives up on a sender that does not listen, whose lines are still wanted.
+func (c *netcatConn) answer(text []byte) {
+	if c.answers == nil {
+		return
+	}
+	_ = c.conn.SetWriteDeadline(time.Now().Add(answerTimeout)) // if it is closed, the write says so
+	_, err := c.answers.Write(text)
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		c.source.log.Warn("a sender reads no answers, and gets no more: consider ack-every-event = false",
+			"peer", c.conn.RemoteAddr().String())
+	}
+	if err != nil {
+		c.endAnswers()
+	}
+}
+
+func (c *netcatConn) endAnswers() {
+	c.answers = nil
+	if half, ok := c.conn.(interface{ CloseWrite() error }); ok {
+		_ = half.CloseWrite() // it fails only if the sender is gone
+	}
+}
+
+// refuse tells the sender why its next line is not taken.
+func (c *netcatConn) refuse(cause error) {
+	c.source.readFail.Add(1)
+	c.source.log.Warn("refused a line and closed its connection", "peer", c.conn.RemoteAddr().String(), "error", cause)
+	c.answer(failedLine(cause))
+	c.endAnswers()
+	// Closing with text unread would reset the connection, and destroy the answers.
+	if c.running.Err() == nil {
+		c.readWithin(linger)
+	} else {
+		c.readWithin(lastGlance)
+	}
+	_, _ = io.Copy(io.Discard, c.conn) // the connection is over either way
+}
