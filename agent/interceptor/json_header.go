@@ -1,0 +1,127 @@
+package interceptor
+
+import (
+	"errors"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync/atomic"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/config"
+	"example.com/millrace/event"
+)
+
+func jsonHeaderType() component.Type[component.Interceptor] {
+	return component.Type[component.Interceptor]{
+		Name: "json_header",
+		Help: "Copies fields of a JSON body into headers, reads one as the event's time, and flags or drops a body that " +
+			"is not JSON. Flume has no such type. A path is names and array indexes joined by dots, as in `user.id` or " +
+			"`items.0.sku`. A string is copied without its quotes, any other value as written, and a null or missing " +
+			"field sets no header. Bodies that are not JSON are logged and counted in `InvalidJsonCount`, and times " +
+			"that are missing or cannot be read in `TimestampParseFailCount`.",
+		New: func() component.Interceptor { return &jsonHeader{} },
+	}
+}
+
+type invalidAction string
+
+const (
+	keepInvalid invalidAction = "keep"
+	flagInvalid invalidAction = "flag"
+	dropInvalid invalidAction = "drop"
+
+	validPath = "a path such as user.id"
+)
+
+type jsonHeader struct {
+	paths                config.Properties
+	timePath, timeFormat string
+	date                 dateHeader
+	preserve             bool
+	onInvalid            invalidAction
+	invalidHeader        string
+
+	fields   jsonFields
+	copies   []fieldCopy
+	timeSlot int
+	log      *slog.Logger
+	invalid  *atomic.Int64
+}
+
+type fieldCopy struct {
+	target
+	slot int
+}
+
+func (j *jsonHeader) Keys() []config.Key {
+	return []config.Key{
+		config.Prefix(&j.paths, "headers.", "Path of the field that the header `<name>` gets."),
+		config.Func(&j.timePath, "timestampField", "Path of the field that holds the event's time.", validPath, normalPath).Word(),
+		config.String(&j.timeFormat, "timestampFormat", "Form of that field: `millis` or `seconds` since 1970, `rfc3339`, "+
+			"or a SimpleDateFormat pattern such as `yyyy-MM-dd HH:mm:ss`.").Default("millis"),
+		j.date.zoneKey(),
+		config.String(&j.date.header, "timestampHeader", "Header that gets the time, in milliseconds.").Word().Default("timestamp"),
+		preserveKey(&j.preserve).Default(false),
+		config.Enum(&j.onInvalid, "onInvalid", "What happens to an event whose body is not JSON.",
+			config.Choice(keepInvalid), config.Choice(flagInvalid), config.Choice(dropInvalid)).Default(keepInvalid),
+		config.String(&j.invalidHeader, "invalidHeader", "Header that `flag` sets to `true`.").Word().Default("invalidJson"),
+	}
+}
+
+func (j *jsonHeader) Configure(setup *component.Setup) error {
+	j.log, j.invalid = setup.Log, setup.Counters.Counter("InvalidJsonCount")
+	var faults []error
+	for _, header := range slices.Sorted(maps.Keys(j.paths)) {
+		path, err := normalPath(config.TrimComment(j.paths[header]))
+		if err != nil {
+			faults = append(faults, &config.ConfigError{Key: "headers." + header, Value: j.paths[header], Err: err, Want: validPath})
+		}
+		j.copies = append(j.copies, fieldCopy{target{header, j.preserve}, j.fields.add(path)})
+	}
+	var err error
+	if j.date.parse, err = parserFor(j.timeFormat); err != nil {
+		faults = append(faults, &config.ConfigError{
+			Key: "timestampFormat", Value: j.timeFormat, Err: err, Want: "millis, seconds, rfc3339 or a SimpleDateFormat pattern",
+		})
+	}
+	if j.timePath != "" {
+		j.timeSlot = j.fields.add(j.timePath)
+		j.date.prepare(setup)
+	} else if len(j.copies) == 0 && j.onInvalid == keepInvalid {
+		setup.Warn("onInvalid", "is keep, and neither headers.<name> nor timestampField is set, so no event is changed")
+	}
+	return errors.Join(faults...)
+}
+
+func (j *jsonHeader) Intercept(e *event.Event) bool {
+	if j.fields.read(e.Body, func(values []jsontext.Value) { j.setHeaders(e, values) }) {
+		return true
+	}
+	j.invalid.Add(1)
+	j.log.Warn("an event's body is not JSON", "bytes", len(e.Body), "onInvalid", j.onInvalid)
+	if j.onInvalid == flagInvalid {
+		setHeader(e, j.invalidHeader, "true")
+	}
+	return j.onInvalid != dropInvalid
+}
+
+var errNoTimeField = errors.New("the body has no timestampField")
+
+func (j *jsonHeader) setHeaders(e *event.Event, values []jsontext.Value) {
+	for _, c := range j.copies {
+		if text, ok := jsonText(values[c.slot]); ok && c.wants(e) {
+			setHeader(e, c.header, text)
+		}
+	}
+	if stamp := (target{j.date.header, j.preserve}); j.timePath == "" || !stamp.wants(e) {
+		return
+	}
+	if text, ok := jsonText(values[j.timeSlot]); ok {
+		j.date.set(e, text)
+	} else {
+		j.date.fail(errNoTimeField)
+	}
+}

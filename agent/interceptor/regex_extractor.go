@@ -1,0 +1,83 @@
+package interceptor
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/config"
+	"example.com/millrace/event"
+)
+
+func regexExtractorType() component.Type[component.Interceptor] {
+	return component.Type[component.Interceptor]{
+		Name:    "regex_extractor",
+		Aliases: builderOf("RegexExtractorInterceptor"),
+		Help: "Copies the groups of a regular expression's first match in the body into headers. A group that took no " +
+			"part sets no header, where Flume stores a null. A date that cannot be read sets none either, and is logged " +
+			"and counted in `TimestampParseFailCount`, where Flume fails the batch." + timeoutHelp,
+		New: func() component.Interceptor { return &regexExtractor{} },
+	}
+}
+
+type regexExtractor struct {
+	search
+	names    []string
+	settings config.Properties
+
+	serializers []serializer // for group 1 and on
+}
+
+func (x *regexExtractor) Keys() []config.Key {
+	return x.withTimeoutKeys(
+		x.regexKey("regex", "What to look for.").Required(),
+		config.List(&x.names, "serializers", "A name for the serializer of each group, in order.").Required(),
+		config.Prefix(&x.settings, "serializers.", "Each serializer's keys. `<name>.name` is the header to set. "+
+			"`<name>.type` is `default`, which copies the text, or `millis`, which reads a date by the Joda-Time "+
+			"`<name>.pattern` and gives milliseconds since 1970; Flume's class names work too. `<name>.timeZone` is the "+
+			"zone of dates that give none, by default the host's."),
+	)
+}
+
+func (x *regexExtractor) Configure(setup *component.Setup) error {
+	x.prepare(setup)
+	var faults []error
+	stray := maps.Clone(x.settings)
+	for _, name := range x.names {
+		own := config.Properties{}
+		for key, value := range x.settings {
+			if rest, ok := strings.CutPrefix(key, name+"."); ok {
+				own[rest] = value
+				delete(stray, key)
+			}
+		}
+		s, err := newSerializer(setup, "serializers."+name, own)
+		x.serializers, faults = append(x.serializers, s), append(faults, err)
+	}
+	for _, key := range slices.Sorted(maps.Keys(stray)) {
+		setup.Warn("serializers."+key, "has no effect, because serializers does not list its name")
+	}
+	if groups := x.regex.Groups(); groups < len(x.serializers) {
+		setup.Warn("serializers", "lists more names than regex has groups; the rest set no header")
+		x.serializers = x.serializers[:groups]
+	}
+	return errors.Join(faults...)
+}
+
+func (x *regexExtractor) Intercept(e *event.Event) bool {
+	match, err := x.regex.Find(e.Body)
+	if err != nil {
+		return x.timedOut(e)
+	}
+	if match == nil {
+		return true
+	}
+	for i, s := range x.serializers {
+		if start, end := match[2*i+2], match[2*i+3]; start >= 0 {
+			s.serialize(e, headerValue(e.Body[start:end]))
+		}
+	}
+	return true
+}

@@ -1,0 +1,72 @@
+package interceptor
+
+import (
+	"slices"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/config"
+	"example.com/millrace/event"
+	"example.com/millrace/internal/javaregex"
+)
+
+func removeHeaderType() component.Type[component.Interceptor] {
+	return component.Type[component.Interceptor]{
+		Name:    "remove_header",
+		Aliases: builderOf("RemoveHeaderInterceptor"),
+		Help: "Removes the headers that any of `withName`, `fromList` and `matching` names. A header on whose name " +
+			"`matching` times out stays; the event gets the header `" + timeoutHeader + "`, and is logged and counted.",
+		New: func() component.Interceptor { return &removeHeader{} },
+	}
+}
+
+const defaultSeparator = `\s*,\s*`
+
+type removeHeader struct {
+	search
+	withName, fromList, separator string
+	names                         []string
+}
+
+func (r *removeHeader) Keys() []config.Key {
+	return r.withTimeoutKeys(
+		config.String(&r.withName, "withName", "A header to remove.").Word(),
+		config.String(&r.fromList, "fromList", "Headers to remove."),
+		config.String(&r.separator, "fromListSeparator", "Regular expression for what separates them.").Default(defaultSeparator),
+		config.Func(&r.regex, "matching", "Removes each header whose whole name matches.", validRegex, javaregex.CompileWhole),
+	)
+}
+
+func (r *removeHeader) Configure(setup *component.Setup) error {
+	if r.separator == defaultSeparator { // with another, # may be the separator
+		r.fromList = config.TrimComment(r.fromList)
+	}
+	separator, err := javaregex.Compile(r.separator)
+	if err == nil {
+		r.names, err = separator.Split(r.fromList)
+	}
+	if err != nil {
+		return &config.ConfigError{Key: "fromListSeparator", Value: r.separator, Err: err, Want: validRegex}
+	}
+	if r.withName != "" {
+		r.names = append(r.names, r.withName)
+	}
+	if len(r.names) == 0 && r.regex == nil {
+		setup.Warn("withName", "is not set, nor is fromList or matching, so no header is removed")
+	}
+	r.prepare(setup)
+	return nil
+}
+
+func (r *removeHeader) Intercept(e *event.Event) bool {
+	var timeout error
+	e.Headers = slices.DeleteFunc(e.Headers, func(h event.Header) bool {
+		listed := slices.Contains(r.names, h.Key)
+		if listed || r.regex == nil || timeout != nil {
+			return listed
+		}
+		found, err := r.regex.Match([]byte(h.Key))
+		timeout = err
+		return found
+	})
+	return timeout == nil || r.timedOut(e)
+}

@@ -1,0 +1,79 @@
+package interceptor
+
+import (
+	"errors"
+	"strings"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/ianaindex"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/config"
+	"example.com/millrace/event"
+	"example.com/millrace/internal/javaregex"
+)
+
+func searchReplaceType() component.Type[component.Interceptor] {
+	return component.Type[component.Interceptor]{
+		Name:    "search_replace",
+		Aliases: builderOf("SearchAndReplaceInterceptor"),
+		Help: "Replaces every match of a regular expression in the body. A body with no match is untouched, and so are " +
+			"stray bytes in a UTF-8 body, which Flume turns into U+FFFD. A replacement that names a missing group is an " +
+			"error in the configuration." + timeoutHelp,
+		New: func() component.Interceptor { return &searchReplace{} },
+	}
+}
+
+type searchReplace struct {
+	search
+	replacement, charsetName string
+
+	replacer *javaregex.Replacer
+	charset  encoding.Encoding // nil for UTF-8
+}
+
+func (s *searchReplace) Keys() []config.Key {
+	return s.withTimeoutKeys(
+		s.regexKey("searchPattern", "What to replace.").Required(),
+		config.String(&s.replacement, "replaceString", "What replaces it. `$1` and `${name}` are groups, and a backslash escapes."),
+		config.String(&s.charsetName, "charset", "Charset of the bodies.").Word().Default("UTF-8"),
+	)
+}
+
+func (s *searchReplace) Configure(setup *component.Setup) (err error) {
+	s.prepare(setup)
+	if name := strings.ToUpper(s.charsetName); name != "UTF-8" && name != "UTF8" {
+		if s.charset, _ = ianaindex.IANA.Encoding(name); s.charset == nil {
+			return &config.ConfigError{
+				Key: "charset", Value: s.charsetName, Err: errors.New("no such charset"), Want: "a name such as UTF-8, ISO-8859-1 or GBK",
+			}
+		}
+		_, err = s.charset.NewEncoder().String(s.replacement)
+	}
+	if err == nil {
+		s.replacer, err = s.regex.Replacer(s.replacement)
+	}
+	if err != nil {
+		return &config.ConfigError{Key: "replaceString", Value: s.replacement, Err: err}
+	}
+	return nil
+}
+
+func (s *searchReplace) Intercept(e *event.Event) bool {
+	// Neither conversion can fail: each substitutes for what it cannot convert.
+	text := e.Body
+	if s.charset != nil {
+		text, _ = s.charset.NewDecoder().Bytes(text)
+	}
+	replaced, err := s.replacer.ReplaceAll(text)
+	if err != nil {
+		return s.timedOut(e)
+	}
+	if replaced != nil {
+		if s.charset != nil {
+			replaced, _ = encoding.ReplaceUnsupported(s.charset.NewEncoder()).Bytes(replaced)
+		}
+		e.Body = replaced
+	}
+	return true
+}

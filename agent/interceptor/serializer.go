@@ -1,0 +1,68 @@
+package interceptor
+
+import (
+	"maps"
+	"strings"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/config"
+	"example.com/millrace/event"
+	"example.com/millrace/internal/javatime"
+)
+
+// A serializer makes a header of one of regex_extractor's groups.
+type serializer interface {
+	component.Component
+	serialize(e *event.Event, group string)
+}
+
+// newSerializer builds the serializer whose keys, props, are under prefix.
+func newSerializer(setup *component.Setup, prefix string, props config.Properties) (serializer, error) {
+	types := component.Types[serializer]{
+		{
+			Name: "default", Aliases: []string{flumePackage + "RegexExtractorInterceptorPassThroughSerializer"},
+			New: func() serializer { return &passThrough{} },
+		},
+		{
+			Name: "millis", Aliases: []string{flumePackage + "RegexExtractorInterceptorMillisSerializer"},
+			New: func() serializer { return &millis{} },
+		},
+	}
+	typeName := "default"
+	if written, ok := props.Lookup("type"); ok {
+		typeName = config.TrimComment(written)
+	}
+	if _, err := types.Find(prefix+".type", typeName); err != nil { // Nested would blame prefix itself
+		return nil, err
+	}
+	maps.DeleteFunc(props, func(key, _ string) bool { return strings.EqualFold(key, "type") })
+	return component.Nested(setup, types, prefix, typeName, props)
+}
+
+func headerNameKey(dst *string) config.Key {
+	return config.String(dst, "name", "Header to set.").Word().Required()
+}
+
+type passThrough struct{ header string }
+
+func (p *passThrough) Keys() []config.Key { return []config.Key{headerNameKey(&p.header)} }
+
+func (p *passThrough) serialize(e *event.Event, group string) { setHeader(e, p.header, group) }
+
+type millis struct{ dateHeader }
+
+func (m *millis) Keys() []config.Key {
+	return []config.Key{
+		headerNameKey(&m.header),
+		config.Func(&m.parse, "pattern", "Form of the dates.", "a Joda-Time pattern such as yyyy-MM-dd HH:mm",
+			func(pattern string) (dateParser, error) { return patternParser(pattern, javatime.Joda) }).Required(),
+		m.zoneKey(),
+	}
+}
+
+func (m *millis) Configure(setup *component.Setup) error {
+	m.prepare(setup)
+	return nil
+}
+
+func (m *millis) serialize(e *event.Event, group string) { m.set(e, group) }

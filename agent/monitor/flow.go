@@ -1,0 +1,93 @@
+package monitor
+
+import (
+	"cmp"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+	"time"
+
+	"example.com/millrace/agent"
+)
+
+// A flow is all that the page is told. page.js declares the same types.
+type flow struct {
+	Name  string      `json:"name"`
+	State agent.State `json:"state"`
+	Nodes []node      `json:"nodes"`
+}
+
+type node struct {
+	Role         role             `json:"role"`
+	Name         string           `json:"name"`
+	Type         string           `json:"type"`
+	State        agent.State      `json:"state"`
+	Error        string           `json:"error,omitempty"`
+	Uptime       int64            `json:"uptime"` // seconds
+	Counts       map[string]int64 `json:"counts,omitempty"`
+	Channels     []string         `json:"channels,omitempty"`
+	Interceptors []string         `json:"interceptors,omitempty"`
+	Chooser      string           `json:"chooser,omitempty"`
+	Group        string           `json:"group,omitempty"`
+	Fill         *fill            `json:"fill,omitempty"`
+}
+
+// A fill has a ratio and no capacities, which are configuration values.
+type fill struct {
+	Events  int64   `json:"events"`
+	Bytes   int64   `json:"bytes"`
+	Ratio   float64 `json:"ratio"` // of the nearer limit
+	Durable bool    `json:"durable"`
+}
+
+func newFlow(status agent.Status, withErrors bool) flow {
+	f := flow{Name: status.Name, State: status.State, Nodes: []node{}}
+	for role, c := range components(status) {
+		n := node{
+			Role: role, Name: c.Name, Type: c.Type, State: stateOf(c), Counts: c.Counts,
+			Channels: c.Channels, Interceptors: c.Interceptors, Chooser: c.Chooser, Group: c.Group,
+		}
+		if err := cmp.Or(c.Err, c.Fill.Err); err != nil && withErrors {
+			n.Error = err.Error()
+		}
+		if c.State == agent.StateStart && !c.Started.IsZero() {
+			n.Uptime = int64(time.Since(c.Started).Seconds())
+		}
+		if role == channel {
+			n.Fill = &fill{
+				Events: c.Fill.Events, Bytes: c.Fill.Bytes, Durable: c.Fill.Durable,
+				Ratio: max(ratio(c.Fill.Events, c.Fill.Capacity), ratio(c.Fill.Bytes, c.Fill.ByteCapacity)),
+			}
+		}
+		f.Nodes = append(f.Nodes, n)
+	}
+	return f
+}
+
+func ratio(used, limit int64) float64 {
+	if limit <= 0 {
+		return 0
+	}
+	return float64(used) / float64(limit)
+}
+
+// isLocal reports whether r is from someone on this host. A loopback peer is
+// not enough: it may be a proxy, or a browser showing a foreign page whose name
+// was pointed at this host.
+func isLocal(r *http.Request) bool {
+	for name := range r.Header {
+		if name == "Forwarded" || name == "Via" || name == "X-Real-Ip" || strings.HasPrefix(name, "X-Forwarded-") {
+			return false
+		}
+	}
+	host := hostOf(r.Host)
+	return isLoopback(hostOf(r.RemoteAddr)) && (strings.EqualFold(host, "localhost") || isLoopback(host))
+}
+
+func hostOf(address string) string { return (&url.URL{Host: address}).Hostname() }
+
+func isLoopback(host string) bool {
+	ip, err := netip.ParseAddr(host)
+	return err == nil && ip.IsLoopback()
+}

@@ -1,0 +1,69 @@
+package monitor
+
+import (
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"example.com/millrace/agent"
+)
+
+// flumeMetrics has the shape of Flume's /metrics, in which every value is a
+// string.
+func flumeMetrics(status agent.Status) map[string]map[string]string {
+	metrics := map[string]map[string]string{}
+	for role, c := range components(status) {
+		kind := strings.ToUpper(string(role))
+		values := map[string]string{"Type": kind, "StartTime": epochMillis(c.Started), "StopTime": epochMillis(c.Stopped)}
+		for _, figures := range []map[string]int64{c.Counts, c.Gauges} {
+			for name, n := range figures {
+				values[name] = strconv.FormatInt(n, 10)
+			}
+		}
+		if role == channel {
+			addChannelValues(values, c)
+		}
+		metrics[kind+"."+c.Name] = values
+	}
+	return metrics
+}
+
+func addChannelValues(values map[string]string, c agent.ComponentStatus) {
+	values["ChannelSize"] = strconv.FormatInt(c.Fill.Events, 10)
+	values["ChannelCapacity"] = strconv.FormatInt(c.Fill.Capacity, 10)
+	// For no limit Flume gives the largest double, which sets off every alarm.
+	percentage := 0.0
+	if c.Fill.Capacity > 0 {
+		percentage = float64(c.Fill.Events) / float64(c.Fill.Capacity) * 100
+	}
+	values["ChannelFillPercentage"] = javaDouble(percentage)
+	if c.Fill.Durable {
+		open := c.State == agent.StateStart
+		values["Open"] = strconv.FormatBool(open)
+		values["Closed"] = strconv.Itoa(oneIf(!open))
+		values["Unhealthy"] = strconv.Itoa(oneIf(stateOf(c) == agent.StateError))
+	}
+}
+
+func epochMillis(t time.Time) string {
+	if t.IsZero() {
+		return "0"
+	}
+	return strconv.FormatInt(t.UnixMilli(), 10)
+}
+
+// javaDouble always has a decimal point, as in Java, but never an exponent.
+func javaDouble(f float64) string {
+	if f == math.Trunc(f) {
+		return strconv.FormatFloat(f, 'f', 1, 64)
+	}
+	return strconv.FormatFloat(f, 'f', -1, 64)
+}
+
+func oneIf(condition bool) int {
+	if condition {
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,126 @@
+package monitor
+
+import (
+	"net/http"
+	"regexp"
+	"strings"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"example.com/millrace/agent"
+)
+
+func prometheusHandler(status func() agent.Status) http.Handler {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collector(status), collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	// One custom counter with a clashing name must not cost the whole scrape.
+	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError, Registry: registry})
+}
+
+// A metric is a Prometheus name, without its prefix, role and _total.
+type metric struct{ name, help string }
+
+// knownMetrics go by Flume's names. Others are named by [metricFor].
+var knownMetrics = map[string]metric{
+	"EventReceivedCount":       {"events_received", "Events that arrived, retries included."},
+	"EventAcceptedCount":       {"events_accepted", "Events stored in the channels, or dropped on purpose."},
+	"AppendReceivedCount":      {"appends_received", "Calls with one event that arrived."},
+	"AppendAcceptedCount":      {"appends_accepted", "Calls with one event that were accepted."},
+	"AppendBatchReceivedCount": {"batches_received", "Batches that arrived."},
+	"AppendBatchAcceptedCount": {"batches_accepted", "Batches that were accepted."},
+	"OpenConnectionCount":      {"open_connections", "Connections that are open."},
+	"EventReadFail":            {"read_failures", "Failures to read input."},
+	"ChannelWriteFail":         {"channel_write_failures", "Batches that a channel refused."},
+	"GenericProcessingFail":    {"processing_failures", "Failures other than reading and storing."},
+	"EventPutAttemptCount":     {"events_offered", "Events that sources tried to put."},
+	"EventPutSuccessCount":     {"events_put", "Events that were put."},
+	"EventTakeAttemptCount":    {"take_attempts", "Events that sinks tried to take."},
+	"EventTakeSuccessCount":    {"events_taken", "Events whose take was committed."},
+	"EventDrainAttemptCount":   {"events_attempted", "Events that the sink tried to deliver, retries included."},
+	"EventDrainSuccessCount":   {"events_delivered", "Events that were delivered."},
+	"BatchCompleteCount":       {"full_batches", "Batches of the full size."},
+	"BatchUnderflowCount":      {"short_batches", "Batches below the full size."},
+	"BatchEmptyCount":          {"empty_batches", "Takes that found no event."},
+	"ConnectionCreatedCount":   {"connections_opened", "Connections or files that were opened."},
+	"ConnectionClosedCount":    {"connections_closed", "Connections or files that were closed."},
+	"ConnectionFailedCount":    {"connection_failures", "Connections or files that failed."},
+	"EventWriteFail":           {"write_failures", "Failures to deliver a batch."},
+	"ChannelReadFail":          {"channel_read_failures", "Failures to take from the channel."},
+	"RestartCount":             {"restarts", "Restarts after a failure."},
+	"DeadLetterCount":          {"dead_letters", "Events set aside in the dead-letter file."},
+}
+
+var wordBreak = regexp.MustCompile(`([a-z0-9])([A-Z])|[^A-Za-z0-9]+`)
+
+func metricFor(flumeName string) metric {
+	if known, ok := knownMetrics[flumeName]; ok {
+		return known
+	}
+	name := strings.ToLower(wordBreak.ReplaceAllString(strings.TrimSuffix(flumeName, "Count"), "${1}_${2}"))
+	return metric{name, "The component's " + flumeName + "."}
+}
+
+type collector func() agent.Status
+
+// Describe sends nothing, because a reload can change the set of metrics.
+func (collector) Describe(chan<- *prometheus.Desc) {}
+
+func (status collector) Collect(out chan<- prometheus.Metric) {
+	snapshot := status()
+	for role, c := range components(snapshot) {
+		samples{out: out, role: role, agent: snapshot.Name, component: c}.collect()
+	}
+}
+
+// samples are those of one component.
+type samples struct {
+	out       chan<- prometheus.Metric
+	role      role
+	agent     string
+	component agent.ComponentStatus
+}
+
+func (s samples) collect() {
+	c := s.component
+	s.gauge(metric{"up", "Whether the component is working."}, int64(oneIf(stateOf(c) == agent.StateStart)))
+	if !c.Started.IsZero() {
+		s.gauge(metric{"start_time_seconds", "When the component started, in Unix time."}, c.Started.Unix())
+	}
+	for name, n := range c.Counts {
+		m := metricFor(name)
+		m.name += "_total"
+		s.send(m, prometheus.CounterValue, n)
+	}
+	for name, n := range c.Gauges {
+		// Flume's names for the fill, which has its own metrics.
+		if name != "ChannelSize" && name != "ChannelCapacity" {
+			s.gauge(metricFor(name), n)
+		}
+	}
+	if s.role != channel {
+		return
+	}
+	s.gauge(metric{"events", "Events that the channel holds."}, c.Fill.Events)
+	s.gauge(metric{"size_bytes", "Bytes that the channel holds."}, c.Fill.Bytes)
+	if c.Fill.Capacity > 0 {
+		s.gauge(metric{"capacity_events", "Most events that the channel takes."}, c.Fill.Capacity)
+	}
+	if c.Fill.ByteCapacity > 0 {
+		s.gauge(metric{"capacity_bytes", "Most bytes that the channel takes."}, c.Fill.ByteCapacity)
+	}
+}
+
+func (s samples) gauge(m metric, n int64) { s.send(m, prometheus.GaugeValue, n) }
+
+func (s samples) send(m metric, kind prometheus.ValueType, n int64) {
+	desc := prometheus.NewDesc(prometheus.BuildFQName("millrace", string(s.role), m.name), m.help,
+		[]string{"agent", string(s.role), "type"}, nil)
+	sample, err := prometheus.NewConstMetric(desc, kind, float64(n), s.agent, s.component.Name, s.component.Type)
+	if err != nil {
+		sample = prometheus.NewInvalidMetric(desc, err)
+	}
+	s.out <- sample
+}

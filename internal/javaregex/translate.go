@@ -1,0 +1,243 @@
+package javaregex
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const (
+	maxPattern     = 256 << 10
+	maxTranslation = 8 << 20 // a class such as \p{L} takes 10 KiB
+	maxNesting     = 200
+	maxRepeat      = 100_000
+)
+
+// A translator writes a Java pattern in the syntax of both engines. It applies
+// the flags itself, and leaves groups unnamed, since regexp2 would number named
+// ones last.
+type translator struct {
+	scanner
+	linear, backtracking []byte
+	hazards              hazard
+
+	groups       int
+	names        map[string]int
+	highestRef   int
+	depth        int
+	orderedParts int // groups and the like, whose result depends on the direction of matching
+}
+
+// An extent is how many characters a part of a pattern can match.
+type extent struct {
+	least  int
+	varies bool
+}
+
+func translate(pattern string) (*translator, extent, error) {
+	if len(pattern) > maxPattern {
+		return nil, extent{}, fmt.Errorf("the pattern is longer than %d bytes", maxPattern)
+	}
+	t := &translator{scanner: scanner{rest: expandQuotes(pattern)}, names: map[string]int{}}
+	size := t.alternatives()
+	if t.rest != "" {
+		t.fail(errors.New("a ) closes no group"))
+	}
+	if t.highestRef > t.groups {
+		t.fail(fmt.Errorf(`\%d refers to a group that the pattern lacks`, t.highestRef))
+	}
+	return t, size, t.err
+}
+
+func (t *translator) emit(text string) { t.emitEach(text, text) }
+
+func (t *translator) emitEach(linear, backtracking string) {
+	t.linear = append(t.linear, linear...)
+	t.backtracking = append(t.backtracking, backtracking...)
+	if len(t.backtracking) > maxTranslation {
+		t.fail(errors.New("the pattern has too many large classes"))
+	}
+}
+
+// nest counts a level of brackets, until its result is called.
+func (t *translator) nest() (leave func()) {
+	if t.depth++; t.depth > maxNesting {
+		t.fail(fmt.Errorf("brackets nest more than %d deep", maxNesting))
+	}
+	return func() { t.depth-- }
+}
+
+func (t *translator) alternatives() extent {
+	size := t.sequence()
+	for t.accept("|") {
+		t.emit("|")
+		other := t.sequence()
+		size = extent{min(size.least, other.least), size.varies || other != size}
+	}
+	return size
+}
+
+func (t *translator) sequence() (size extent) {
+	for c := t.peek(); c != endOfPattern && c != '|' && c != ')'; c = t.peek() {
+		start, lineBreak := len(t.backtracking), strings.HasPrefix(t.rest, `\R`)
+		part := t.atom()
+		if len(t.backtracking) > start { // (?i) leaves nothing to repeat
+			part = t.repetition(start, part, lineBreak)
+		}
+		size = extent{min(size.least+part.least, maxRepeat), size.varies || part.varies}
+	}
+	return size
+}
+
+// repetition reads the quantifier, if any, of the atom written from start on.
+func (t *translator) repetition(start int, atom extent, lineBreak bool) extent {
+	text, least, most := t.quantifier()
+	if text == "" {
+		return atom
+	}
+	if lineBreak { // Java does not split \r\n to satisfy a count
+		t.makeAtomic(start)
+	}
+	if atom.least == 0 && most != 1 { // Go captures otherwise in a loop that makes no progress
+		t.hazards |= anyInput
+	}
+	t.emit(text)
+	if t.accept("?") {
+		t.emit("?")
+	} else if t.accept("+") {
+		t.makeAtomic(start)
+	}
+	return extent{int(min(int64(atom.least)*int64(least), maxRepeat)), atom.varies || least != most}
+}
+
+func (t *translator) makeAtomic(start int) {
+	t.backtracking = append(slices.Insert(t.backtracking, start, []byte("(?>")...), ')')
+	t.hazards |= anyInput
+	t.orderedParts++
+}
+
+const unbounded = -1
+
+var countSyntax = regexp.MustCompile(`^(\d+)(,(\d*))?$`)
+
+func (t *translator) quantifier() (text string, least, most int) {
+	switch {
+	case t.accept("?"):
+		return "?", 0, 1
+	case t.accept("*"):
+		return "*", 0, unbounded
+	case t.accept("+"):
+		return "+", 1, unbounded
+	case !t.accept("{"):
+		return "", 1, 1
+	}
+	counts := countSyntax.FindStringSubmatch(t.until("}"))
+	if counts == nil {
+		t.fail(errors.New("a { must start a count such as {2} or {2,5}; a backslash makes it literal"))
+		return "", 1, 1
+	}
+	// On overflow Atoi gives the largest int, which is refused below.
+	least, _ = strconv.Atoi(counts[1])
+	most = least
+	if counts[3] != "" {
+		most, _ = strconv.Atoi(counts[3])
+	}
+	if most < least || most > maxRepeat {
+		t.fail(fmt.Errorf("the count {%s} runs backwards or is over %d", counts[0], maxRepeat))
+		return "", 1, 1
+	}
+	if counts[2] == "," {
+		return fmt.Sprintf("{%d,}", least), least, unbounded
+	}
+	return fmt.Sprintf("{%d,%d}", least, most), least, most
+}
+
+func (t *translator) atom() extent {
+	switch c := t.next(); c {
+	case '(':
+		return t.group()
+	case '[':
+		return t.oneOf(t.class())
+	case '.':
+		var excluded set
+		if !t.flags.dotAll {
+			for _, c := range t.terminators() {
+				excluded = append(excluded, span{c, c})
+			}
+		}
+		return t.oneOf(union(excluded).complement())
+	case '^':
+		return t.assert(t.flags.caret())
+	case '$':
+		return t.assert(t.flags.dollar())
+	case '\\':
+		return t.escape()
+	case '*', '+', '?', '{':
+		t.fail(fmt.Errorf("a %c has nothing to repeat; a backslash makes it literal", c))
+		return extent{}
+	default:
+		return t.oneOf(t.cased(span{c, c}))
+	}
+}
+
+func (t *translator) oneOf(s set) extent {
+	t.emit(s.String())
+	return extent{least: 1}
+}
+
+func (t *translator) assert(a anchor) extent {
+	t.emitEach("(?:"+a.linear+")", "(?:"+a.backtracking+")")
+	t.hazards |= a.hazards
+	return extent{}
+}
+
+func (t *translator) escape() extent {
+	if t.rest != "" && '1' <= t.rest[0] && t.rest[0] <= '9' {
+		var group int
+		group, t.rest = cutGroupNumber(t.rest, t.groups)
+		return t.backReference(group)
+	}
+	c := t.nextRaw()
+	switch c {
+	case 'A':
+		return t.assert(inputStart)
+	case 'z':
+		return t.assert(inputEnd)
+	case 'Z':
+		return t.assert(t.flags.lastLineEnd())
+	case 'b':
+		return t.assert(wordBoundary)
+	case 'B':
+		return t.assert(notWordBoundary)
+	case 'R':
+		t.emit(`(?:\r\n|` + spans(lineBreaks).String() + `)`)
+		return extent{least: 1, varies: true}
+	case 'k':
+		named := t.accept("<")
+		group := t.names[t.until(">")]
+		if !named || group == 0 {
+			t.fail(errors.New(`\k must be followed by the <name> of an earlier group`))
+		}
+		return t.backReference(group)
+	}
+	if s, ok := t.escapedClass(c); ok {
+		return t.oneOf(s)
+	}
+	c = t.escapedChar(c)
+	return t.oneOf(t.cased(span{c, c}))
+}
+
+func (t *translator) backReference(group int) extent {
+	opener := "(?:"
+	if t.flags.anyCase {
+		opener = "(?i:"
+	}
+	t.emit(fmt.Sprintf(`%s\k<%d>)`, opener, group))
+	t.hazards |= anyInput
+	t.highestRef = max(t.highestRef, group)
+	t.orderedParts++
+	return extent{varies: true}
+}
