@@ -159,7 +159,7 @@ func (l serverLog) Write(line []byte) (int, error) {
 func (s *httpSource) serve(ctx context.Context, out component.Output, w http.ResponseWriter, r *http.Request) {
 	defer func() {
 		if value := recover(); value != nil {
-			answer(w, http.StatusInternalServerError, "the source failed")
+			answer(w, http.StatusInternalServerError, errFailed.Error())
 			out.Panicked(value, debug.Stack())
 		}
 	}()

@@ -33,8 +33,8 @@ const (
 )
 
 var (
-	okLines     = bytes.Repeat([]byte(okLine), maxLineBatch)
-	errStopping = errors.New("the source is stopping")
+	okLines   = bytes.Repeat([]byte(okLine), maxLineBatch)
+	errCutOff = errors.New("the source is stopping, and takes no more lines")
 )
 
 // A netcatConn serves one sender.
@@ -69,7 +69,7 @@ func (c *netcatConn) serve() {
 	}
 	switch {
 	case errors.Is(err, io.EOF):
-	case errors.Is(err, errStopping) && len(c.cutter.pending) == 0 && c.reading.Err() == nil:
+	case errors.Is(err, errStopping) && len(c.cutter.pending) == 0:
 	case errors.Is(err, errTooLong):
 		c.refuse(s.tooLong)
 	default:
@@ -92,12 +92,12 @@ func (c *netcatConn) startTLS() bool {
 // receive waits for text, and stores and answers all that came with it.
 func (c *netcatConn) receive() error {
 	if c.running.Err() != nil {
-		if c.reading.Err() != nil {
-			return errStopping
-		}
 		c.readWithin(lastGlance)
 	}
 	n, err := c.conn.Read(c.small[:])
+	if n > 0 && c.reading.Err() != nil {
+		return errCutOff
+	}
 	piece := c.small[:n]
 	if n == 0 && c.running.Err() != nil && (errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, net.ErrClosed)) {
 		return errStopping
@@ -135,17 +135,23 @@ func (c *netcatConn) readWithin(limit time.Duration) {
 }
 
 func (c *netcatConn) store(events []event.Event) {
-	err := c.out.PutWait(c.putting, events)
-	switch {
-	case err == nil && c.source.ack:
-		c.answer(okLines[:len(events)*len(okLine)])
-	case err != nil:
-		if c.putting.Err() != nil {
-			err = errStopping
+	err := errFailed // which stands if the put panics
+	defer func() { c.answerLines(len(events), err) }()
+	err = c.out.PutWait(c.putting, events)
+}
+
+func (c *netcatConn) answerLines(n int, outcome error) {
+	if outcome == nil {
+		if c.source.ack {
+			c.answer(okLines[:n*len(okLine)])
 		}
-		c.source.log.Warn("could not store lines", "peer", c.conn.RemoteAddr().String(), "lines", len(events), "error", err)
-		c.answer(bytes.Repeat(failedLine(err), len(events)))
+		return
 	}
+	if c.putting.Err() != nil {
+		outcome = errStopping
+	}
+	c.source.log.Warn("could not store lines", "peer", c.conn.RemoteAddr().String(), "lines", n, "error", outcome)
+	c.answer(bytes.Repeat(failedLine(outcome), n))
 }
 
 func failedLine(cause error) []byte {

@@ -2,6 +2,7 @@ package source
 
 import (
 	"context"
+	"errors"
 	"runtime/debug"
 	"time"
 
@@ -16,6 +17,12 @@ const (
 	putGrace = 1200 * time.Millisecond
 	// answerGrace is for telling their senders the outcome.
 	answerGrace = 1700 * time.Millisecond
+)
+
+// What senders are told when their events are not at fault.
+var (
+	errStopping = errors.New("the source is stopping")
+	errFailed   = errors.New("the source failed")
 )
 
 // outlive returns a context that ends a grace period after ctx does.
