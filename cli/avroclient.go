@@ -28,7 +28,12 @@ func newAvroClient(e *env) *cobra.Command {
 script needs only the program's name changed.`,
 		Example: `  millrace avro-client -H localhost -p 41414 -F access.log
   millrace avro-client -P client.properties -R headers.properties < access.log`,
-		Args: cobra.NoArgs,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return usagef("unexpected argument %q: name a file with -F", args[0])
+			}
+			return nil
+		},
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd.Context(), e) },
 	}
 	flags := cmd.Flags()

@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"strings"
 )
 
@@ -32,6 +33,10 @@ func (e *ConfigError) Error() string {
 	}
 	if e.Want != "" {
 		b.WriteString(separator + "want " + e.Want)
+	}
+	// Quoted, the tab in C:\tmp looks just like what its author wrote.
+	if strings.ContainsAny(e.Value, "\t\n\f\r") && errors.Is(e.Err, fs.ErrNotExist) {
+		b.WriteString(` (the path has a control character: in a .properties file, write \\ for a backslash)`)
 	}
 	return b.String()
 }

@@ -20,7 +20,7 @@ const (
 
 // Backoff sets the penalties. As in Flume, an item's nth failure leaves it out
 // for 1000·2^n milliseconds, up to Max, and the count starts again after an
-// hour without failure.
+// hour without failure. A failure during a penalty only starts that one anew.
 type Backoff struct {
 	// Max is the longest penalty. Zero means DefaultMaxPenalty.
 	Max time.Duration
@@ -46,8 +46,9 @@ type record struct {
 	curve  *backoff.ExponentialBackOff
 	raised bool // whether curve has moved from its start
 
-	down  bool
-	until time.Time // the end of the last penalty
+	down    bool
+	penalty time.Duration // the last one
+	until   time.Time     // its end
 	// held keeps calls away after the penalty, until the item's test is over.
 	held        bool
 	awaitsProbe bool
@@ -60,7 +61,12 @@ func (r *record) penalise(now time.Time) {
 	if now.Sub(r.until) > forgetAfter {
 		r.forgive()
 	}
-	r.until, r.raised = now.Add(r.curve.NextBackOff()), true
+	// Calls are forced on an item in penalty when no other works. Counting those
+	// would turn a blink of all items into the longest penalty.
+	if !r.down || !now.Before(r.until) {
+		r.penalty, r.raised = r.curve.NextBackOff(), true
+	}
+	r.until = now.Add(r.penalty)
 }
 
 func (r *record) forgive() {

@@ -210,3 +210,30 @@ func TestConnectionsAreReplacedAtTheResetInterval(t *testing.T) {
 		require.Equal(r, 1, s.Connections())
 	})
 }
+
+func TestAFailedDialLeavesTheQueueToAConnectionThatWorks(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		s := r.server()
+		s.Inject(testserver.Delay(10 * time.Millisecond))
+		client := r.client(hostsOf(s), rpcclient.WithDialer(func(ctx context.Context, network, address string) (net.Conn, error) {
+			if r.dials.Load() > 0 {
+				r.dials.Add(1)
+				return nil, errors.New("too many open files")
+			}
+			return r.dial(ctx, network, address)
+		}))
+		r.send(client, "opens the only connection")
+		var outcomes []<-chan error
+		for range 300 {
+			outcomes = append(outcomes, goAppend(r.Context(), client, "x"))
+			time.Sleep(5 * time.Millisecond)
+		}
+		for _, outcome := range outcomes {
+			require.NoError(r, <-outcome)
+		}
+		require.EqualValues(r, 3, r.dials.Load(), "it tries for another once a second")
+
+		s.Stop()
+		require.ErrorContains(r, client.Append(r.Context(), text("x")), "too many open files")
+	})
+}

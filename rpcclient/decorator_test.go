@@ -131,7 +131,7 @@ func TestBackoffNeverRefusesWork(t *testing.T) {
 			for range 10 {
 				require.Len(r, r.failure(client.Append(r.Context(), text("x"))).Hosts, 2)
 			}
-			require.Equal(r, 30*time.Second, statsOf(client)[1].Penalty)
+			require.Equal(r, 2*time.Second, statsOf(client)[1].Penalty, "forced calls do not raise it")
 			b.Clear()
 			r.send(client, "y")
 		})

@@ -41,6 +41,7 @@ func (d *delivery) run(ctx context.Context, method wire.Method, events []event.E
 	if err := checkSizes(events, d.router.maxEventSize); err != nil {
 		return &DeliveryError{Err: err}
 	}
+	d.router.discovery.start(ctx)
 	d.start()
 	for d.progress.Delivered < len(events) {
 		chunk, size := nextChunk(events[d.progress.Delivered:], d.router.batchSize)
@@ -60,7 +61,6 @@ func (d *delivery) failure() error {
 // start puts the hosts in order for this call.
 func (d *delivery) start() {
 	r := d.router
-	r.discovery.start()
 	r.selector.Start(&d.walk)
 	switch {
 	case r.stays:
@@ -99,7 +99,7 @@ func (d *delivery) sendChunk(ctx context.Context, request transport.Request, siz
 			continue
 		}
 		request.GiveUp = time.Time{}
-		if deadline, ok := ctx.Deadline(); ok && hosts > 1 && attempts+1 < allowed {
+		if deadline, ok := ctx.Deadline(); ok && hosts > 1 && attempts+1 < allowed && d.worthLeaving(a.Item) {
 			request.GiveUp = deadline.Add(-time.Until(deadline) / 2)
 		}
 
@@ -117,6 +117,12 @@ func (d *delivery) sendChunk(ctx context.Context, request transport.Request, siz
 		}
 	}
 	return false
+}
+
+// worthLeaving reports whether another host may do better than h. A sound host
+// is not cut short for the sake of those that are known to be down.
+func (d *delivery) worthLeaving(h *host) bool {
+	return d.walk.HasAlternative() || h.sender.stalled() || d.router.selector.Status(h).Down
 }
 
 // interrupted reports whether the caller or Close has ended the call.

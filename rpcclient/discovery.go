@@ -16,11 +16,12 @@ const (
 	refreshInterval = 30 * time.Second
 	// minRefreshInterval spares DNS when hosts fail call after call.
 	minRefreshInterval = time.Second
+	firstAnswerWait    = time.Second
 )
 
 // A discovery keeps a router's hosts in step with the addresses of its dns:///
 // names. Until a name has first resolved it is an ordinary host, so that calls
-// need not wait for that, and fail as they would for any unknown name.
+// fail as they would for any unknown name.
 //
 // The methods that a router calls do nothing on a nil discovery.
 type discovery struct {
@@ -30,6 +31,7 @@ type discovery struct {
 	connect  func(info hostselector.HostInfo, serverName string) *host
 	log      *slog.Logger
 	started  sync.Once
+	patience time.Time // when calls stop waiting for the first answers
 
 	mu     sync.Mutex // guards the hosts of groups, and keeps updates in order
 	groups []*group
@@ -39,6 +41,7 @@ type discovery struct {
 type group struct {
 	entry  hostselector.HostInfo
 	hosts  []*host
+	asked  chan struct{} // closed after the first look-up
 	failed chan struct{}
 }
 
@@ -51,23 +54,44 @@ func newDiscovery(r *router, s *settings, connect func(hostselector.HostInfo, st
 		d.resolver = net.DefaultResolver
 	}
 	for _, h := range r.hosts() {
-		d.groups = append(d.groups, &group{entry: h.info, hosts: []*host{h}, failed: make(chan struct{}, 1)})
+		d.groups = append(d.groups, &group{entry: h.info, hosts: []*host{h}, asked: make(chan struct{}), failed: make(chan struct{}, 1)})
 	}
 	return d
 }
 
-// start begins watching at the first call, since New does no network I/O.
-func (d *discovery) start() {
+// start begins watching at the first call, since New does no network I/O. Calls
+// wait briefly for the first answers, so that they can fail over among them.
+func (d *discovery) start(ctx context.Context) {
 	if d == nil {
 		return
 	}
 	d.started.Do(func() {
+		d.patience = time.Now().Add(firstAnswerWait)
 		for _, g := range d.groups {
-			if g.entry.AllAddresses {
-				d.router.spawn(func() { d.watch(g) })
+			if !g.entry.AllAddresses || !d.router.spawn(func() { d.watch(g) }) {
+				close(g.asked)
 			}
 		}
 	})
+	for _, g := range d.groups {
+		select {
+		case <-g.asked:
+		default:
+			d.await(ctx, g)
+		}
+	}
+}
+
+func (d *discovery) await(ctx context.Context, g *group) {
+	wait := time.Until(d.patience)
+	if deadline, ok := ctx.Deadline(); ok {
+		wait = min(wait, time.Until(deadline)/2)
+	}
+	select {
+	case <-g.asked:
+	case <-time.After(wait):
+	case <-ctx.Done():
+	}
 }
 
 // refreshSoon follows the failure of h, which may mean that it has moved.
@@ -87,8 +111,9 @@ func (d *discovery) refreshSoon(h *host) {
 
 func (d *discovery) watch(g *group) {
 	closed := d.router.ctx.Done()
-	for failing := false; ; {
-		err := d.refresh(g)
+	err := d.refresh(g)
+	close(g.asked)
+	for failing := false; ; err = d.refresh(g) {
 		if err != nil && !failing && d.router.IsActive() {
 			d.log.Warn("rpcclient: cannot look up a name, and keeps the addresses that it has", "name", g.entry.Host, "error", err)
 		}

@@ -182,3 +182,17 @@ func TestTLSChecksTheNameAndNotItsAddress(t *testing.T) {
 		require.Equal(r, []int{5, 5}, pods.shares(client, 10))
 	})
 }
+
+func TestTheFirstCallFailsOverAmongTheAddresses(t *testing.T) {
+	for _, fault := range []testserver.Fault{testserver.Reject, testserver.Hang} {
+		inBubble(t, func(r *rig) {
+			pods, names := r.pods(2), &stubResolver{}
+			pods.servers[0].Inject(fault)
+			names.set(pods.ip(0), pods.ip(1))
+			client := r.client(props{"hosts": "dns:///flume.test:4141"}, rpcclient.WithResolver(names), rpcclient.WithDialer(pods.dial))
+			_, err := r.appendWithin(time.Second, client, "x")
+			require.NoError(r, err)
+			require.EqualValues(r, 1, statsOf(client)[1].Events)
+		})
+	}
+}

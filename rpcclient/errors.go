@@ -42,8 +42,11 @@ type DeliveryError struct {
 
 func (e *DeliveryError) Error() string {
 	var causes []string
-	for _, cause := range e.Unwrap() {
-		causes = append(causes, cause.Error())
+	if e.Err != nil && !slices.ContainsFunc(e.Hosts, func(host *HostError) bool { return errors.Is(host, e.Err) }) {
+		causes = append(causes, e.Err.Error())
+	}
+	for _, host := range e.Hosts {
+		causes = append(causes, host.Error())
 	}
 	progress := fmt.Sprintf("%d stored", e.Delivered)
 	if e.Delivered == 0 {
@@ -78,7 +81,7 @@ func (e *DeliveryError) Permanent() bool {
 		if nested, ok := errors.AsType[*DeliveryError](host.Err); ok {
 			return !nested.Permanent()
 		}
-		return !transport.Permanent(host.Err)
+		return !transport.Permanent(host.Err) && !errors.Is(host.Err, ErrClosed)
 	})
 }
 

@@ -60,7 +60,7 @@ func TestALyingAnswerEndsTheConnectionCheaply(t *testing.T) {
 				err := client.Append(r.Context(), text("x"))
 				runtime.ReadMemStats(&after)
 
-				require.Equal(r, 1, r.failure(err).InDoubt)
+				require.Zero(r, r.failure(err).Delivered)
 				require.NotErrorIs(r, err, rpcclient.ErrRejected)
 				require.Less(r, after.TotalAlloc-before.TotalAlloc, uint64(4<<20))
 			})

@@ -134,3 +134,8 @@ func TestOneLineConstructors(t *testing.T) {
 	_, err = rpcclient.NewAvro("localhost")
 	require.ErrorContains(t, err, "host:port")
 }
+
+func TestAWindowsPathWithSingleBackslashesIsExplained(t *testing.T) {
+	_, err := rpcclient.New(props{"hosts": "a.test:1", "ssl": "true", "truststore": "C:\flume\trust.jks"})
+	require.ErrorContains(t, err, `write \\ for a backslash`)
+}

@@ -67,11 +67,18 @@ func TestARenewedTruststoreIsPickedUp(t *testing.T) {
 	})
 }
 
-func TestAMismatchOfTLSIsSuggested(t *testing.T) {
+func TestAMismatchOfTLSIsNamed(t *testing.T) {
 	onSockets(t, func(r *rig) {
 		encrypted, plain := r.server(testserver.WithTLS()), r.server()
-		require.ErrorContains(r, r.client(hostsOf(encrypted)).Append(r.Context(), text("x")), "ssl = false")
-		require.ErrorContains(r, r.client(merge(encrypted.Properties(), hostsOf(plain))).Append(r.Context(), text("x")), "ssl = true")
+		for want, p := range map[string]props{
+			"set ssl = true":     hostsOf(encrypted),
+			"does not speak TLS": merge(encrypted.Properties(), hostsOf(plain)),
+		} {
+			err := r.client(p).Append(r.Context(), text("x"))
+			require.ErrorContains(r, err, want)
+			require.True(r, r.failure(err).Permanent())
+			require.Zero(r, r.failure(err).InDoubt)
+		}
 		require.Empty(r, append(encrypted.Events(), plain.Events()...))
 	})
 }

@@ -247,3 +247,17 @@ func TestCloseLeavesNoConnectionAndRefusesCalls(t *testing.T) {
 		require.True(r, r.failure(err).Permanent())
 	})
 }
+
+func TestASoundHostIsNotCutShortForOneThatIsDown(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		slow, dead := r.server(), r.server()
+		slow.Inject(testserver.Delay(300 * time.Millisecond))
+		dead.Stop()
+		client := r.client(merge(failover, hostsOf(dead, slow)))
+		for range 20 {
+			_, err := r.appendWithin(500*time.Millisecond, client, "x")
+			require.NoError(r, err)
+		}
+		require.Len(r, slow.Events(), 20)
+	})
+}

@@ -17,6 +17,10 @@ import (
 // The first byte of a TLS stream.
 const tlsHandshake = 0x16
 
+// tlsAlert is a fatal "unexpected message", which shows a plain-text peer that
+// the port speaks TLS.
+var tlsAlert = []byte{0x15, 3, 3, 0, 2, 2, 10}
+
 // The fifth byte tells the protocols apart. Thrift's follows the frame's
 // length, and Avro's is the top of its count of pieces.
 const telltaleOffset = 4
@@ -54,6 +58,10 @@ func (c *conn) detect() (wire.Codec, error) {
 func (c *conn) startTLS() error {
 	config, limit := c.server.TLSConfig, c.server.limits.HandshakeTimeout
 	if config == nil {
+		// Any text makes the peer's TLS library say what is wrong.
+		if c.link.Queue([]byte("this port does not speak TLS\n")) == nil {
+			_ = c.link.Flush() // only a courtesy
+		}
 		return errors.New("the peer speaks TLS, and this server has no certificate")
 	}
 	c.link.SetLimit(time.Now().Add(limit))
@@ -82,6 +90,7 @@ func (c *conn) detectCodec() (wire.Codec, error) {
 		return nil, fmt.Errorf("it began with %s, which is neither Avro nor Thrift RPC: "+
 			"the peer may take this port for HTTP, syslog or netcat", wire.Quote(start))
 	case c.server.TLSConfig != nil && c.peer.TLS == nil:
+		_, _ = c.socket.Write(tlsAlert) // only a courtesy
 		return nil, fmt.Errorf("the peer speaks %s in plain text, and this server requires TLS", codec)
 	default:
 		return codec, nil

@@ -58,7 +58,7 @@ func (e *explainedError) Unwrap() error { return e.err }
 
 const (
 	adviceNoCertificate = "the server demands a client certificate from an authority that it trusts: " +
-		"set keystore on the client"
+		"set keystore on the client, or have the server trust the one that it holds"
 	adviceRefused = "the peer refused our certificate, or wanted one and got none: " +
 		"check that keystore holds one that is current, has the expected name and is trusted by the peer's truststore"
 	adviceProtocol = "the two sides share no TLS version: compare their include-protocols and exclude-protocols"

@@ -29,7 +29,8 @@ type conn struct {
 
 	lastUsed time.Time
 	deadline time.Time // of the call in flight
-	queueErr error     // from handing that call to the link
+	size     int       // of its frame
+	queueErr error     // from handing that to the link
 
 	reused   bool // whether it has been idle or has answered a call
 	repeated bool // whether a call was repeated for the handshake's sake
@@ -54,7 +55,8 @@ func (c *conn) fit(now time.Time) bool {
 func (c *conn) begin(calls []*call, now time.Time, timeout time.Duration) {
 	c.lastUsed, c.deadline, c.spoke = now, now.Add(timeout), false
 	c.link.SetLimit(c.deadline) // the layers write a large frame as they go
-	c.queueErr = c.link.Queue(c.frame(calls))
+	frame := c.frame(calls)
+	c.size, c.queueErr = len(frame), c.link.Queue(frame)
 }
 
 func (c *conn) frame(calls []*call) []byte {

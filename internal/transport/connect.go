@@ -20,8 +20,11 @@ func (s *slot) connect() error {
 	p.silence.Begin(now)
 	c, err := p.open(deadline)
 	timedOut := err != nil && (errors.Is(err, os.ErrDeadlineExceeded) || !time.Now().Before(deadline))
-	// A hung agent's kernel still accepts connections, so success proves nothing.
-	p.silence.End(err != nil && !timedOut)
+	// A hung agent's kernel still accepts connections, so success is no answer.
+	// A refusal is one, but must not hide a silence on other connections.
+	p.mu.Lock()
+	p.silence.End(err != nil && !timedOut && !p.connected())
+	p.mu.Unlock()
 	switch {
 	case err == nil:
 		c.lastUsed, s.conn = now, c
@@ -55,14 +58,16 @@ func (p *Pool) open(deadline time.Time) (*conn, error) {
 	}
 
 	p.mu.Lock()
-	p.conns[c] = struct{}{}
+	p.conns[c] = false
 	p.mu.Unlock()
 	if err = p.ctx.Err(); err == nil {
 		err = p.shakeHands(c, deadline)
 	}
-	if err != nil {
-		p.mu.Lock()
-		defer p.mu.Unlock()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if err == nil {
+		p.conns[c] = true
+	} else {
 		p.discard(c)
 	}
 	return c, err

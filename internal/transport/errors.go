@@ -54,7 +54,10 @@ func (e *timeoutError) Error() string {
 
 func (*timeoutError) Unwrap() error { return os.ErrDeadlineExceeded }
 
-const greetingSize = 24
+const (
+	greetingSize   = 24
+	javaFrameLimit = 16_384_000 // of a Thrift source, and the lowest of any agent
+)
 
 // strangers are the first bytes of services that a client is often pointed at
 // by mistake.
@@ -74,6 +77,9 @@ func (p *Pool) explain(c *conn, err error) error {
 	}
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		err = fmt.Errorf("the agent closed the connection: %w", err)
+	}
+	if c.size > javaFrameLimit {
+		return fmt.Errorf("%w; the call had %d bytes, which may be over the agent's limit", err, c.size)
 	}
 	if p.understood.Load() {
 		return err

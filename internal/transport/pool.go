@@ -74,21 +74,22 @@ type Pool struct {
 	// failure is not blamed on the settings.
 	understood atomic.Bool
 
-	mu         sync.Mutex         // guards the fields below
-	queue      []*call            // unwritten calls, which the busy slots will take
-	idle       []*slot            // the most recently used last
-	busy       int                // slots that are dialling or calling
-	coming     int                // those of them that will soon take calls from the queue
-	regrouping int                // those that have just answered merged calls, and will in a moment
-	conns      map[*conn]struct{} // all that are open, for Close
-	watchdog   *time.Timer        // runs until it finds the queue empty
-	refusal    error              // what new calls get, once draining or closed
-	quiet      sync.Cond          // signalled when busy falls to zero
+	mu              sync.Mutex     // guards the fields below
+	queue           []*call        // unwritten calls, which the busy slots will take
+	idle            []*slot        // the most recently used last
+	busy            int            // slots that are dialling or calling
+	coming          int            // those of them that will soon take calls from the queue
+	regrouping      int            // those that have just answered merged calls, and will in a moment
+	conns           map[*conn]bool // all that are open; true once past the handshake
+	lastDialFailure time.Time
+	watchdog        *time.Timer // runs until it finds the queue empty
+	refusal         error       // what new calls get, once draining or closed
+	quiet           sync.Cond   // signalled when busy falls to zero
 }
 
 // NewPool returns a pool that connects when it is first used.
 func NewPool(config Config) *Pool {
-	p := &Pool{config: config, silence: NewSilence(), conns: map[*conn]struct{}{}}
+	p := &Pool{config: config, silence: NewSilence(), conns: map[*conn]bool{}}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
 	p.spare.New = func() any { return newCall() }
 	p.quiet.L = &p.mu

@@ -10,7 +10,44 @@ import (
 // watchInterval is how often waiting calls are checked for a stalled agent.
 const watchInterval = 50 * time.Millisecond
 
-// The functions of this file run under Pool.mu, which watch takes itself.
+// redialPause is how long a pool makes do with the connections that it has,
+// after failing to open another.
+const redialPause = time.Second
+
+// dialFailed passes the failure on to the waiting calls, so that they do not
+// each find it out in turn, unless a connection that works will take them.
+func (p *Pool) dialFailed(err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.lastDialFailure = time.Now()
+	if !p.connected() || p.Stalled() {
+		p.failQueue(err)
+	}
+}
+
+// timedOut does the same after a call's time-out, unless the agent has answered
+// on another connection meanwhile.
+func (p *Pool) timedOut(err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.silence.lasted(p.config.RequestTimeout) {
+		p.failQueue(err)
+	}
+}
+
+// The rest of this file runs under Pool.mu, which watch takes itself.
+
+// connected reports whether any connection is past its handshake.
+func (p *Pool) connected() bool {
+	for _, ready := range p.conns {
+		if ready {
+			return true
+		}
+	}
+	return false
+}
+
+func (p *Pool) mayDial() bool { return time.Since(p.lastDialFailure) >= redialPause || !p.connected() }
 
 // hasLift reports whether a slot is about to leave with the queue, and has room
 // for one more event. Joining it is cheaper than a call of one's own.
@@ -26,6 +63,14 @@ func (p *Pool) takeIdle() *slot {
 	return s
 }
 
+// wakeIdle sets an idle slot to work on calls that were waiting for another,
+// which has left without them.
+func (p *Pool) wakeIdle() {
+	if len(p.queue) > 0 && len(p.idle) > 0 {
+		go p.takeIdle().serve()
+	}
+}
+
 func (p *Pool) enqueue(c *call) {
 	p.queue = append(p.queue, c)
 	if c.canMove != nil && p.watchdog == nil {
@@ -35,7 +80,7 @@ func (p *Pool) enqueue(c *call) {
 
 // grow opens a connection if there is room, and a call has none on the way.
 func (p *Pool) grow() {
-	if len(p.idle) == 0 && p.busy < p.config.MaxConnections && p.coming < len(p.queue) {
+	if len(p.idle) == 0 && p.busy < p.config.MaxConnections && p.coming < len(p.queue) && p.mayDial() {
 		p.busy++
 		s := &slot{pool: p}
 		s.announce()

@@ -83,7 +83,7 @@ func (s *slot) serve() {
 		if s.conn != nil {
 			s.complete(s.exchange(s.calls))
 		} else if err := s.connect(); err != nil {
-			s.failQueue(err)
+			s.pool.dialFailed(err)
 		}
 	}
 }
@@ -96,6 +96,7 @@ func (s *slot) next() bool {
 	clear(s.calls)
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	defer p.wakeIdle()
 	if s.conn != nil && !fit {
 		p.discard(s.conn)
 		s.conn = nil
@@ -109,16 +110,13 @@ func (s *slot) next() bool {
 		p.regrouping--
 	}
 	switch {
-	case len(p.queue) == 0:
+	case len(p.queue) == 0, s.conn == nil && !p.mayDial():
 		p.release(s)
 		return false
 	case s.conn == nil:
 		s.announce()
 	default:
 		s.calls = p.dequeue(s.calls[:0])
-	}
-	if len(p.queue) > 0 && len(p.idle) > 0 { // they joined a lift that has left without them
-		go p.takeIdle().serve()
 	}
 	return true
 }
@@ -144,19 +142,6 @@ func (s *slot) complete(err error) {
 	if s.regrouping {
 		runtime.Gosched() // lets those callers queue again, to travel together
 	}
-}
-
-// failQueue passes a failure on to the calls that are waiting, so that they do
-// not each find it out in turn. One connection's time-out says nothing of an
-// agent that was answering on others.
-func (s *slot) failQueue(err error) {
-	p := s.pool
-	if timeout, ok := errors.AsType[*timeoutError](err); ok && !p.silence.lasted(timeout.limit) {
-		return
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.failQueue(err)
 }
 
 // settle gives calls that were sent together their outcome. Merged calls that
@@ -212,16 +197,20 @@ func (s *slot) conclude(calls []*call, err error) error {
 		return s.exchange(calls)
 	}
 
-	for _, call := range calls {
-		call.inDoubt = true
-	}
 	s.disconnect()
+	if timedOut {
+		err = &timeoutError{waitingFor: "an answer", key: "request-timeout", limit: p.config.RequestTimeout}
+	}
+	err = p.explain(c, err)
+	unreadable := Permanent(err) && !p.understood.Load()
+	for _, call := range calls {
+		call.inDoubt = call.inDoubt || !unreadable
+	}
 	switch {
 	case p.ctx.Err() != nil:
 		return ErrClosed
 	case timedOut:
-		err = p.explain(c, &timeoutError{waitingFor: "an answer", key: "request-timeout", limit: p.config.RequestTimeout})
-		s.failQueue(err)
+		p.timedOut(err)
 		return err
 	case c.wasStale():
 		if err := s.connect(); err != nil {
@@ -229,7 +218,7 @@ func (s *slot) conclude(calls []*call, err error) error {
 		}
 		return s.exchange(calls)
 	default:
-		return p.explain(c, err)
+		return err
 	}
 }
 
