@@ -44,7 +44,7 @@ func (d *dateHeader) set(e *event.Event, text string) {
 		d.fail(err)
 		return
 	}
-	setHeader(e, d.header, strconv.FormatInt(t.UnixMilli(), 10))
+	e.Headers.Set(d.header, strconv.FormatInt(t.UnixMilli(), 10))
 }
 
 func (d *dateHeader) fail(err error) {

@@ -58,7 +58,7 @@ func (h *host) Configure(setup *component.Setup) error {
 
 func (h *host) Intercept(e *event.Event) bool {
 	if h.wants(e) {
-		setHeader(e, h.header, h.value())
+		e.Headers.Set(h.header, h.value())
 	}
 	return true
 }

@@ -103,7 +103,7 @@ func (j *jsonHeader) Intercept(e *event.Event) bool {
 	j.invalid.Add(1)
 	j.log.Warn("an event's body is not JSON", "bytes", len(e.Body), "onInvalid", j.onInvalid)
 	if j.onInvalid == flagInvalid {
-		setHeader(e, j.invalidHeader, "true")
+		e.Headers.Set(j.invalidHeader, "true")
 	}
 	return j.onInvalid != dropInvalid
 }
@@ -113,7 +113,7 @@ var errNoTimeField = errors.New("the body has no timestampField")
 func (j *jsonHeader) setHeaders(e *event.Event, values []jsontext.Value) {
 	for _, c := range j.copies {
 		if text, ok := jsonText(values[c.slot]); ok && c.wants(e) {
-			setHeader(e, c.header, text)
+			e.Headers.Set(c.header, text)
 		}
 	}
 	if stamp := (target{j.date.header, j.preserve}); j.timePath == "" || !stamp.wants(e) {

@@ -56,6 +56,6 @@ func (s *search) timedOut(e *event.Event) (keep bool) {
 	s.timeouts.Add(1)
 	s.log.Warn("a regular expression timed out; simplify it, or raise regexTimeout",
 		"bytes", len(e.Body), "dropped", s.dropOnTimeout)
-	setHeader(e, timeoutHeader, s.name)
+	e.Headers.Set(timeoutHeader, s.name)
 	return !s.dropOnTimeout
 }

@@ -19,8 +19,6 @@ func removeHeaderType() component.Type[component.Interceptor] {
 	}
 }
 
-const defaultSeparator = `\s*,\s*`
-
 type removeHeader struct {
 	search
 	withName, fromList, separator string
@@ -31,15 +29,12 @@ func (r *removeHeader) Keys() []config.Key {
 	return r.withTimeoutKeys(
 		config.String(&r.withName, "withName", "A header to remove.").Word(),
 		config.String(&r.fromList, "fromList", "Headers to remove."),
-		config.String(&r.separator, "fromListSeparator", "Regular expression for what separates them.").Default(defaultSeparator),
+		config.String(&r.separator, "fromListSeparator", "Regular expression for what separates them.").Default(`\s*,\s*`),
 		config.Func(&r.regex, "matching", "Removes each header whose whole name matches.", validRegex, javaregex.CompileWhole),
 	)
 }
 
 func (r *removeHeader) Configure(setup *component.Setup) error {
-	if r.separator == defaultSeparator { // with another, # may be the separator
-		r.fromList = config.TrimComment(r.fromList)
-	}
 	separator, err := javaregex.Compile(r.separator)
 	if err == nil {
 		r.names, err = separator.Split(r.fromList)

@@ -47,7 +47,7 @@ type passThrough struct{ header string }
 
 func (p *passThrough) Keys() []config.Key { return []config.Key{headerNameKey(&p.header)} }
 
-func (p *passThrough) serialize(e *event.Event, group string) { setHeader(e, p.header, group) }
+func (p *passThrough) serialize(e *event.Event, group string) { e.Headers.Set(p.header, group) }
 
 type millis struct{ dateHeader }
 

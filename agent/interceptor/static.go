@@ -30,7 +30,7 @@ func (s *static) Keys() []config.Key {
 
 func (s *static) Intercept(e *event.Event) bool {
 	if s.wants(e) {
-		setHeader(e, s.header, s.value)
+		e.Headers.Set(s.header, s.value)
 	}
 	return true
 }

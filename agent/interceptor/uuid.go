@@ -32,7 +32,7 @@ func (r *randomID) Keys() []config.Key {
 
 func (r *randomID) Intercept(e *event.Event) bool {
 	if r.wants(e) {
-		setHeader(e, r.header, r.prefix+uuid.NewString())
+		e.Headers.Set(r.header, r.prefix+uuid.NewString())
 	}
 	return true
 }

@@ -1,7 +1,6 @@
 package monitor
 
 import (
-	"cmp"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -45,11 +44,11 @@ func newFlow(status agent.Status, withErrors bool) flow {
 	f := flow{Name: status.Name, State: status.State, Nodes: []node{}}
 	for role, c := range components(status) {
 		n := node{
-			Role: role, Name: c.Name, Type: c.Type, State: stateOf(c), Counts: c.Counts,
+			Role: role, Name: c.Name, Type: c.Type, State: c.State, Counts: c.Counts,
 			Channels: c.Channels, Interceptors: c.Interceptors, Chooser: c.Chooser, Group: c.Group,
 		}
-		if err := cmp.Or(c.Err, c.Fill.Err); err != nil && withErrors {
-			n.Error = err.Error()
+		if c.Err != nil && withErrors {
+			n.Error = c.Err.Error()
 		}
 		if c.State == agent.StateStart && !c.Started.IsZero() {
 			n.Uptime = int64(time.Since(c.Started).Seconds())

@@ -39,10 +39,10 @@ func addChannelValues(values map[string]string, c agent.ComponentStatus) {
 	}
 	values["ChannelFillPercentage"] = javaDouble(percentage)
 	if c.Fill.Durable {
-		open := c.State == agent.StateStart
+		open := c.State == agent.StateStart || c.Fill.Err != nil
 		values["Open"] = strconv.FormatBool(open)
 		values["Closed"] = strconv.Itoa(oneIf(!open))
-		values["Unhealthy"] = strconv.Itoa(oneIf(stateOf(c) == agent.StateError))
+		values["Unhealthy"] = strconv.Itoa(oneIf(c.State == agent.StateError))
 	}
 }
 

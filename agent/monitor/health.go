@@ -18,8 +18,8 @@ func serveHealth(w http.ResponseWriter, status agent.Status) {
 		fmt.Fprintf(&faults, "agent %q is %s\n", status.Name, status.State)
 	}
 	for role, c := range components(status) {
-		if state := stateOf(c); state != agent.StateStart {
-			fmt.Fprintf(&faults, "%s %q is %s\n", role, c.Name, state)
+		if c.State != agent.StateStart {
+			fmt.Fprintf(&faults, "%s %q is %s\n", role, c.Name, c.State)
 			taking = taking && role == sink
 		}
 	}

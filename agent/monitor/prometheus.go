@@ -49,6 +49,17 @@ var knownMetrics = map[string]metric{
 	"ConnectionFailedCount":    {"connection_failures", "Connections or files that failed."},
 	"EventWriteFail":           {"write_failures", "Failures to deliver a batch."},
 	"ChannelReadFail":          {"channel_read_failures", "Failures to take from the channel."},
+	"EventUnroutedCount":       {"events_unrouted", "Events for which the selector chose no channel."},
+	"OptionalMissCount":        {"optional_misses", "Events that an optional channel did not take."},
+	"EventDropCount":           {"events_dropped", "Datagrams that could not be stored."},
+	"ListenPort":               {"listen_port", "The port that the system chose."},
+	"ConnectionRefusedCount":   {"connections_refused", "Connections that the source turned away."},
+	"RegexTimeoutCount":        {"regex_timeouts", "Events on which a regular expression timed out."},
+	"TimestampParseFailCount":  {"timestamp_failures", "Events whose date could not be read."},
+	"InvalidJsonCount":         {"invalid_json_events", "Events whose body was not JSON."},
+	"DamagedRecordCount":       {"damaged_records", "Damaged records that were set aside."},
+	"DamagedEventCount":        {"damaged_events", "Events in the damaged records."},
+	"EmptyEventCount":          {"empty_events", "Events that were skipped for having no body."},
 	"RestartCount":             {"restarts", "Restarts after a failure."},
 	"DeadLetterCount":          {"dead_letters", "Events set aside in the dead-letter file."},
 }
@@ -85,7 +96,7 @@ type samples struct {
 
 func (s samples) collect() {
 	c := s.component
-	s.gauge(metric{"up", "Whether the component is working."}, int64(oneIf(stateOf(c) == agent.StateStart)))
+	s.gauge(metric{"up", "Whether the component is working."}, int64(oneIf(c.State == agent.StateStart)))
 	if !c.Started.IsZero() {
 		s.gauge(metric{"start_time_seconds", "When the component started, in Unix time."}, c.Started.Unix())
 	}
@@ -95,10 +106,7 @@ func (s samples) collect() {
 		s.send(m, prometheus.CounterValue, n)
 	}
 	for name, n := range c.Gauges {
-		// Flume's names for the fill, which has its own metrics.
-		if name != "ChannelSize" && name != "ChannelCapacity" {
-			s.gauge(metricFor(name), n)
-		}
+		s.gauge(metricFor(name), n)
 	}
 	if s.role != channel {
 		return

@@ -28,11 +28,3 @@ func components(status agent.Status) iter.Seq2[role, agent.ComponentStatus] {
 		_ = all(source, status.Sources) && all(channel, status.Channels) && all(sink, status.Sinks)
 	}
 }
-
-// stateOf counts a channel that is open but cannot work as failing.
-func stateOf(c agent.ComponentStatus) agent.State {
-	if c.State == agent.StateStart && c.Fill.Err != nil {
-		return agent.StateError
-	}
-	return c.State
-}

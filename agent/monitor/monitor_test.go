@@ -1,0 +1,228 @@
+package monitor_test
+
+import (
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+
+	"example.com/millrace/agent"
+	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/monitor"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+const sinkFailure = "dial tcp collector.example.com:4545: <b>refused</b>"
+
+func sample() agent.Status {
+	started := time.UnixMilli(1709622489000)
+	return agent.Status{
+		Name: "a1", State: agent.StateStart,
+		Sources: []agent.ComponentStatus{{
+			Name: "r1", Type: "avro", State: agent.StateStart, Started: started, Channels: []string{"c1"},
+			Counts: map[string]int64{"EventAcceptedCount": 10, "MyOwn-ThingCount": 2}, Gauges: map[string]int64{"OpenConnectionCount": 1},
+		}},
+		Channels: []agent.ComponentStatus{{
+			Name: "c1", Type: "file", State: agent.StateStart, Started: started, Counts: map[string]int64{"EventPutSuccessCount": 10},
+			Fill: component.Fill{Events: 3, Capacity: 100, Bytes: 600, ByteCapacity: 1200, Durable: true},
+		}},
+		Sinks: []agent.ComponentStatus{{
+			Name: "k1", Type: "avro", State: agent.StateError, Err: errors.New(sinkFailure), Channels: []string{"c1"},
+			Counts: map[string]int64{"EventDrainSuccessCount": 7},
+		}},
+	}
+}
+
+// get asks as a local client, unless changes say otherwise.
+func get(status agent.Status, path string, changes ...func(*http.Request)) *httptest.ResponseRecorder {
+	r := httptest.NewRequest(http.MethodGet, "http://localhost:41414"+path, nil)
+	r.RemoteAddr = "127.0.0.1:50000"
+	for _, change := range changes {
+		change(r)
+	}
+	w := httptest.NewRecorder()
+	monitor.Handler(func() agent.Status { return status }).ServeHTTP(w, r)
+	return w
+}
+
+func header(name, value string) func(*http.Request) {
+	return func(r *http.Request) { r.Header.Set(name, value) }
+}
+
+func TestMetricsHaveFlumesNamesAndStringValues(t *testing.T) {
+	w := get(sample(), "/Metrics")
+	assert.Equal(t, "application/json;charset=utf-8", w.Header().Get("Content-Type"))
+	assert.JSONEq(t, `{
+		"SOURCE.r1": {"Type": "SOURCE", "StartTime": "1709622489000", "StopTime": "0",
+			"EventAcceptedCount": "10", "MyOwn-ThingCount": "2", "OpenConnectionCount": "1"},
+		"CHANNEL.c1": {"Type": "CHANNEL", "StartTime": "1709622489000", "StopTime": "0", "EventPutSuccessCount": "10",
+			"ChannelSize": "3", "ChannelCapacity": "100", "ChannelFillPercentage": "3.0", "Open": "true", "Closed": "0", "Unhealthy": "0"},
+		"SINK.k1": {"Type": "SINK", "StartTime": "0", "StopTime": "0", "EventDrainSuccessCount": "7"}
+	}`, w.Body.String())
+}
+
+func TestAChannelWithNoLimitIsNeverFull(t *testing.T) {
+	status := sample()
+	status.Channels[0].Fill = component.Fill{Events: 3}
+	assert.Contains(t, get(status, "/metrics").Body.String(), `"ChannelFillPercentage":"0.0"`)
+	assert.Contains(t, get(status, "/flow").Body.String(), `"ratio":0,`)
+	assert.NotContains(t, get(status, "/metrics?format=prometheus").Body.String(), "millrace_channel_capacity")
+}
+
+func TestOnlyScrapersGetPrometheusFormats(t *testing.T) {
+	const (
+		flume = "application/json"
+		text  = "text/plain; version=0.0.4"
+	)
+	for _, tc := range []struct{ client, accept, want string }{
+		{"none", "", flume},
+		{"curl", "*/*", flume},
+		{"a browser", "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8", flume},
+		{"Java", "text/html, image/gif, image/jpeg, *; q=.2, */*; q=.2", flume},
+		{"axios", "application/json, text/plain, */*", flume},
+		{"Spring", "text/plain, application/json, application/*+json, */*", flume},
+		{"a refusal", "application/openmetrics-text;q=0", flume},
+		{"Prometheus 2.0", "text/plain;version=0.0.4;q=1,*/*;q=0.1", text},
+		{"Prometheus 2", "application/openmetrics-text;version=1.0.0,application/openmetrics-text;version=0.0.1;q=0.75," +
+			"text/plain;version=0.0.4;q=0.5,*/*;q=0.1", text},
+		{"Prometheus 3", "application/openmetrics-text;version=1.0.0;escaping=allow-utf-8;q=0.6," +
+			"application/openmetrics-text;version=0.0.1;q=0.5,text/plain;version=1.0.0;escaping=allow-utf-8;q=0.4," +
+			"text/plain;version=0.0.4;q=0.3,*/*;q=0.2", text},
+		{"native histograms", "application/vnd.google.protobuf;proto=io.prometheus.client.MetricFamily;encoding=delimited;q=0.7," +
+			"text/plain;version=0.0.4;q=0.3", "application/vnd.google.protobuf"},
+	} {
+		assert.Contains(t, get(sample(), "/metrics", header("Accept", tc.accept)).Header().Get("Content-Type"), tc.want, tc.client)
+	}
+	assert.True(t, json.Valid(get(sample(), "/metrics?format=json", header("Accept", text)).Body.Bytes()))
+	assert.Equal(t, http.StatusBadRequest, get(sample(), "/metrics?format=xml").Code)
+}
+
+func TestPrometheusMetricsFollowItsConventions(t *testing.T) {
+	status := sample()
+	status.Sinks[0].Name = "k\"1\n"
+	body := get(status, "/metrics?format=prometheus").Body.String()
+	for _, line := range []string{
+		`# TYPE millrace_source_events_accepted_total counter`,
+		`millrace_source_events_accepted_total{agent="a1",source="r1",type="avro"} 10`,
+		`millrace_source_my_own_thing_total{agent="a1",source="r1",type="avro"} 2`,
+		`# TYPE millrace_source_open_connections gauge`,
+		`millrace_channel_events{agent="a1",channel="c1",type="file"} 3`,
+		`millrace_sink_up{agent="a1",sink="k\"1\n",type="avro"} 0`,
+		`promhttp_metric_handler_errors_total{cause="gathering"} 0`,
+	} {
+		assert.Contains(t, body, line+"\n")
+	}
+	problems, err := promlint.New(strings.NewReader(body)).Lint()
+	require.NoError(t, err)
+	assert.Empty(t, problems)
+}
+
+func TestHealthFailsOnlyIfEventsCannotBeTaken(t *testing.T) {
+	for _, tc := range []struct {
+		change func(*agent.Status)
+		code   int
+		want   string
+	}{
+		{func(*agent.Status) {}, 200, "ok\n"},
+		{func(s *agent.Status) { s.Sinks[0].State = agent.StateError }, 200, "degraded\nsink \"k1\" is ERROR\n"},
+		{func(s *agent.Status) { s.Sources[0].State = agent.StateError }, 503, "unavailable\nsource \"r1\" is ERROR\n"},
+		{func(s *agent.Status) { s.Channels[0].State = agent.StateError }, 503, "unavailable\nchannel \"c1\" is ERROR\n"},
+		{func(s *agent.Status) { s.State = agent.StateStop }, 503, "unavailable\nagent \"a1\" is STOP\n"},
+	} {
+		status := sample()
+		status.Sinks[0].State = agent.StateStart
+		tc.change(&status)
+		w := get(status, "/healthz")
+		assert.Equal(t, tc.code, w.Code)
+		assert.Equal(t, tc.want, w.Body.String())
+	}
+}
+
+func TestErrorTextsAreForLocalClientsOnly(t *testing.T) {
+	const secret = "collector.example.com"
+	for name, tc := range map[string]struct {
+		change func(*http.Request)
+		shown  bool
+	}{
+		"localhost":       {func(*http.Request) {}, true},
+		"IPv6":            {func(r *http.Request) { r.Host, r.RemoteAddr = "[::1]:41414", "[::1]:5" }, true},
+		"another host":    {func(r *http.Request) { r.RemoteAddr = "192.0.2.1:5" }, false},
+		"a foreign name":  {func(r *http.Request) { r.Host = "localhost.example.com" }, false},
+		"Forwarded":       {header("Forwarded", "for=192.0.2.1"), false},
+		"X-Forwarded-For": {header("X-Forwarded-For", "127.0.0.1"), false},
+		"X-Real-IP":       {header("X-Real-IP", "192.0.2.1"), false},
+		"Via":             {header("Via", "1.1 proxy"), false},
+	} {
+		assert.Equal(t, tc.shown, strings.Contains(get(sample(), "/flow", tc.change).Body.String(), secret), name)
+	}
+	for _, path := range []string{"/metrics", "/metrics?format=prometheus", "/healthz"} {
+		assert.NotContains(t, get(sample(), path).Body.String(), secret)
+	}
+}
+
+func TestOnlyThePageAndItsEndpointsAreServed(t *testing.T) {
+	for _, path := range []string{"/", "/page.js", "/page.css", "/icon.svg"} {
+		w := get(sample(), path)
+		assert.Equal(t, http.StatusOK, w.Code, path)
+		assert.NotEmpty(t, w.Body.String(), path)
+		assert.Contains(t, w.Header().Get("Content-Security-Policy"), "default-src 'none'")
+	}
+	assert.Equal(t, http.StatusNotFound, get(sample(), "/package.json").Code)
+	assert.Equal(t, http.StatusMethodNotAllowed, get(sample(), "/metrics", func(r *http.Request) { r.Method = http.MethodTrace }).Code)
+}
+
+func listen(kind, port string) (*monitor.Server, error) {
+	return monitor.Listen(map[string]string{
+		"flume.monitoring.type": kind, "flume.monitoring.port": port, "flume.monitoring.bind": "127.0.0.1",
+	}, sample, slog.New(slog.DiscardHandler))
+}
+
+func TestListenServesUntilClosed(t *testing.T) {
+	server, err := listen("HTTP", "0")
+	require.NoError(t, err)
+	response, err := http.Get("http://" + server.Addr().String() + "/healthz")
+	require.NoError(t, err)
+	require.NoError(t, response.Body.Close())
+	assert.Equal(t, http.StatusOK, response.StatusCode)
+
+	host, port, err := net.SplitHostPort(server.Addr().String())
+	require.NoError(t, err)
+	assert.Equal(t, "127.0.0.1", host)
+	_, err = listen("http", port)
+	assert.ErrorContains(t, err, "-Dflume.monitoring.port")
+
+	require.NoError(t, server.Close())
+	server, err = listen("http", port)
+	require.NoError(t, err, "the port is free again")
+	require.NoError(t, server.Close())
+}
+
+func TestMonitoringIsOffUnlessAskedFor(t *testing.T) {
+	server, err := monitor.Listen(map[string]string{"other": "x"}, sample, nil)
+	require.NoError(t, err)
+	assert.Nil(t, server)
+	assert.NoError(t, server.Close())
+}
+
+func TestWrongSettingsAreNamed(t *testing.T) {
+	for _, tc := range []struct{ kind, port, want string }{
+		{"ganglia", "0", "Ganglia is not built"},
+		{"jmx", "0", "flume.monitoring.type"},
+		{"http", "70000", "flume.monitoring.port"},
+		{"http", "web", "flume.monitoring.port"},
+	} {
+		_, err := listen(tc.kind, tc.port)
+		assert.ErrorContains(t, err, tc.want)
+	}
+}
