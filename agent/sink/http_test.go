@@ -109,7 +109,7 @@ func TestBackoffSlowsTheSettingAsideAndNotDelivery(t *testing.T) {
 		r := newRig(t, "http").open("endpoint=http://localhost/", "rollback.400=false")
 		r.Sink.(*httpSink).client.Transport = inMemory{&endpoint{}}
 		var waits []int
-		for _, status := range strings.Fields("200 400 400 400 400 400 400 200 200") {
+		for status := range strings.FieldsSeq("200 400 400 400 400 400 400 200 200") {
 			start := time.Now()
 			require.Equal(t, status == "200", r.write(status) == nil)
 			waits = append(waits, int(time.Since(start)/time.Second))
