@@ -196,10 +196,10 @@ func BenchmarkIntercept(b *testing.B) {
 		{"host", nil},
 		{"static", nil},
 		{"uuid", nil},
-		{"regex_filter", props{"regex": `"level":"(WARN|ERROR)"`}},
+		{"regex_filter", props{"regex": `"level":"(WARN|ERROR)`}},
 		{"regex_filter", props{"regex": `"level":"(?!INFO)`}},
 		{"search_replace", props{"searchPattern": `\d{12}(\d{4})`, "replaceString": "****$1"}},
-		{"regex_extractor", props{"regex": `"level":"(\w+)"`, "serializers": "s", "serializers.s.name": "level"}},
+		{"regex_extractor", props{"regex": `"level":"(\w+)`, "serializers": "s", "serializers.s.name": "level"}},
 		{"json_header", props{"headers.user": "user.id", "timestampField": "time", "timestampFormat": "yyyy-MM-dd HH:mm:ss"}},
 	} {
 		b.Run(tc.typeName, func(b *testing.B) {

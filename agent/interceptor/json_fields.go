@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -70,7 +71,7 @@ func (f *jsonFields) read(body []byte, use func(values []jsontext.Value)) bool {
 	}
 	s.body, s.path = bytes.TrimPrefix(body, []byte("\uFEFF")), s.path[:0]
 	// With no spare capacity, the decoder cannot write past the body.
-	s.input = *bytes.NewBuffer(s.body[:len(s.body):len(s.body)])
+	s.input = *bytes.NewBuffer(slices.Clip(s.body))
 	s.decoder.Reset(&s.input, lenient...)
 	valid := s.value() == nil
 	if valid {

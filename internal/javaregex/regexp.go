@@ -6,6 +6,10 @@
 // which has a time-out. What neither can honour is an error from [Compile].
 //
 // Input is UTF-8. Any other byte matches as U+FFFD, and is never rewritten.
+//
+// Three of Java's quirks are not copied: it can report a group's capture from
+// an attempt that failed, end a counted repeat early at an empty match, and find
+// an empty match inside a surrogate pair.
 package javaregex
 
 import (
