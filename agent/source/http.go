@@ -30,7 +30,8 @@ var httpType = component.Type[component.Source]{
 	Name:    "http",
 	Aliases: []string{"org.apache.flume.source.http.HTTPSource"},
 	Help: "Makes a batch of each POST or GET, on any path. The JSON handler reads " +
-		"`[{\"headers\":{\"k\":\"v\"},\"body\":\"text\"}]`. The two blob handlers make one event of the body, " +
+		"`[{\"headers\":{\"k\":\"v\"},\"body\":\"text\"}]`, where both fields are optional, and numbers, booleans, " +
+		"single quotes, bare words and comments are accepted. The two blob handlers make one event of the body, " +
 		"with the query's parameters as headers; the morphline one adds `Content-Type`. " +
 		"The answer is 200 once the channels hold the events, 400 for bad JSON, 503 if they are full, and, as in Flume, " +
 		"500 for an empty body, a null event, an unknown charset or a missing parameter. " +

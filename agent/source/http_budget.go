@@ -35,7 +35,7 @@ type budget struct {
 type lease struct {
 	budget     *budget
 	held, used int64
-	first      *[firstRead]byte
+	body       *[]byte
 }
 
 // Take accounts for memory that the request is about to use.
@@ -63,38 +63,59 @@ func (l *lease) Take(bytes int) error {
 // release ends the lease, and with it the bytes that read returned.
 func (l *lease) release() {
 	l.budget.used.Add(-l.held)
-	if l.first != nil {
-		firstReads.Put(l.first)
-	}
+	recycle(l.body)
 }
-
-var firstReads = sync.Pool{New: func() any { return new([firstRead]byte) }}
 
 // read returns all of r, which has at most size bytes. The sender chose size, so
 // memory follows only what has arrived.
 func (l *lease) read(r io.Reader, size int) ([]byte, error) {
-	if err := l.Take(firstRead); err != nil {
-		return nil, err
-	}
-	l.first = firstReads.Get().(*[firstRead]byte)
-	buf := l.first[:0]
+	l.body = new([]byte)
 	for {
-		if len(buf) == cap(buf) {
-			// The extra byte is where the end shows.
-			grown := min(4*cap(buf), size+1)
-			if err := l.Take(grown); err != nil {
+		if len(*l.body) == cap(*l.body) {
+			if err := l.grow(size); err != nil {
 				return nil, err
 			}
-			l.used -= int64(cap(buf))
-			buf = append(make([]byte, 0, grown), buf...)
 		}
+		buf := *l.body
 		n, err := r.Read(buf[len(buf):cap(buf)])
-		buf = buf[:len(buf)+n]
+		*l.body = buf[:len(buf)+n]
 		if errors.Is(err, io.EOF) {
-			return buf, nil
+			return *l.body, nil
 		}
 		if err != nil {
 			return nil, err
 		}
+	}
+}
+
+func (l *lease) grow(size int) error {
+	old := l.body
+	capacity := max(4*cap(*old), firstRead)
+	pool := bodyPools[capacity]
+	if pool == nil {
+		capacity = min(capacity, size+1) // the extra byte is where the end shows
+	}
+	if err := l.Take(capacity); err != nil {
+		return err
+	}
+	l.used -= int64(cap(*old))
+	l.body = nil
+	if pool != nil {
+		l.body, _ = pool.Get().(*[]byte)
+	}
+	if l.body == nil {
+		l.body = new(make([]byte, 0, capacity))
+	}
+	*l.body = append((*l.body)[:0], *old...)
+	recycle(old)
+	return nil
+}
+
+// bodyPools keep the buffers of ordinary requests, by capacity.
+var bodyPools = map[int]*sync.Pool{firstRead: {}, 4 * firstRead: {}, 16 * firstRead: {}}
+
+func recycle(buf *[]byte) {
+	if buf != nil && bodyPools[cap(*buf)] != nil {
+		bodyPools[cap(*buf)].Put(buf)
 	}
 }

@@ -19,8 +19,7 @@ import (
 	"example.com/millrace/event"
 )
 
-// Flume's handlers. The names of the two for blobs differ only in letter case,
-// so neither is offered without its package.
+// Flume's handlers.
 const (
 	jsonHandler      = "org.apache.flume.source.http.JSONHandler"
 	blobHandler      = "org.apache.flume.source.http.BLOBHandler"

@@ -21,6 +21,7 @@ var netcatType = component.Type[component.Source]{
 	Name:    "netcat",
 	Aliases: []string{"org.apache.flume.source.NetcatSource"},
 	Help: "Makes an event of each line sent over TCP, and answers `OK` once the channels hold it. " +
+		"An empty line is an empty event, and a CR alone ends no line. " +
 		"A line over `max-line-length` is answered `FAILED` and ends the connection. " +
 		"Unlike Flume's, it waits for a full channel, keeps a last line that has no LF, " +
 		"and drops a CR before the LF and a leading byte order mark. Under UTF-8 it keeps bytes that are not UTF-8; " +
@@ -90,7 +91,7 @@ func (s *netcat) Run(ctx context.Context, out component.Output) error {
 		socket, err := s.listener.Accept()
 		if err != nil {
 			if ctx.Err() != nil {
-				return nil //nolint:nilerr // being stopped is no failure
+				return nil
 			}
 			return err
 		}

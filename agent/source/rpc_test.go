@@ -22,7 +22,7 @@ func (r *rig) client(transport string, opts ...rpcclient.Option) rpcclient.RpcCl
 	opts = append(opts, rpcclient.WithLogger(slog.New(slog.DiscardHandler)))
 	client, err := rpcclient.New(props{"client.type": transport, "hosts": "h", "hosts.h": r.addr}, opts...)
 	require.NoError(r.tb, err)
-	r.tb.Cleanup(func() { client.Close() })
+	r.tb.Cleanup(func() { assert.NoError(r.tb, client.Close()) })
 	return client
 }
 

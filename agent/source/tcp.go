@@ -80,7 +80,7 @@ func (p *tcpPort) Open(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	p.listener = gate{l.(*net.TCPListener), p}
+	p.listener = gate{l, p}
 	var attrs []any
 	if p.tls != nil {
 		attrs = []any{"tls", true, "client_certificates", p.isMutual()}
@@ -100,14 +100,14 @@ func ignoreClosed(err error) error {
 
 // A gate is a listener that applies its port's limit and filter.
 type gate struct {
-	*net.TCPListener
+	net.Listener
 	port *tcpPort
 }
 
 func (g gate) Accept() (net.Conn, error) {
 	p := g.port
 	for {
-		socket, err := g.AcceptTCP()
+		socket, err := g.Listener.Accept()
 		if failed, ok := errors.AsType[*net.OpError](err); ok && failed.Temporary() {
 			// Descriptors have run out, and return as connections close.
 			p.log.Error("cannot accept connections for now", "error", err)
@@ -155,7 +155,7 @@ func (c *gatedConn) screen() {
 	if peer := c.RemoteAddr().(*net.TCPAddr); !p.rules.Allow(ctx, p.resolver, peer.AddrPort().Addr()) {
 		p.refused.Add(1)
 		p.log.Warn("closed a connection that ipFilterRules denies", "peer", peer.String())
-		c.Close()
+		_ = c.Close() // the Read that follows fails either way
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"sync"
 	"unicode/utf8"
 
@@ -52,7 +53,8 @@ func Decode(text []byte, meter Meter) ([]event.Event, error) {
 		events, relaxedErr = decodeStrict(relaxed, meter)
 	}
 	if isSyntax(relaxedErr) {
-		return nil, err // its offset is in the text that was sent
+		// The first error's offset is in the text that was sent.
+		return nil, errors.New("bad JSON: " + strings.TrimPrefix(err.Error(), "jsontext: "))
 	}
 	return events, relaxedErr
 }
