@@ -44,7 +44,6 @@ type Agent struct {
 
 	reloader *reloader
 	stopping chan struct{} // closed when Run begins to stop
-	unsaved  error         // Run's own: channels that failed to close in a reload that the stop overtook
 
 	mu      sync.Mutex // guards the fields below, which only Run changes
 	ran     bool
@@ -137,7 +136,7 @@ func (a *Agent) Run(ctx context.Context) error {
 	cancel()
 	began := <-signalled
 	watcher.cancel()
-	err = errors.Join(err, a.unsaved, a.stop(ctx, began))
+	err = errors.Join(err, a.stop(ctx, began))
 	watcher.wait(began.Add(channelsClosedBy))
 	return err
 }

@@ -35,7 +35,9 @@ type channel struct {
 	pauses   *backoff.ExponentialBackOff
 	last     *task // the latest Open or Close
 
-	needsClose bool // the tasks' own: Open may succeed after the supervisor has given up
+	// These are the tasks': Open may succeed after the supervisor has given up.
+	needsClose bool
+	closeErr   error // stands until the channel is next open, so that the stop reports it
 }
 
 func newChannel(node *plan.Channel, shared *services) *channel {
@@ -57,7 +59,9 @@ func (c *channel) start(ctx context.Context) error {
 	var openErr error
 	opening := spawn(ctx, c.last, func(ctx context.Context) {
 		openErr = c.unit.call(func() error { return c.store.Open(ctx) })
-		c.needsClose = openErr == nil
+		if openErr == nil {
+			c.needsClose, c.closeErr = true, nil
+		}
 	})
 	c.last = opening
 	if !await(opening.done, time.Now().Add(channelOpenTimeout), ctx.Done()) {
@@ -76,24 +80,20 @@ func (c *channel) start(ctx context.Context) error {
 
 // beginClose closes the channel in the background. The result waits for that.
 func (c *channel) beginClose(ctx context.Context) (finish func(deadline time.Time) error) {
-	var closeErr error
 	closing := spawn(ctx, c.last, func(context.Context) {
 		if !c.needsClose {
 			return
 		}
 		c.needsClose = false
-		left := c.fill().Events
-		if closeErr = c.unit.call(c.store.Close); closeErr == nil && left > 0 {
-			c.log.Info("channel closed, and its events are kept until it next opens", "events", left)
-		}
+		c.closeErr = c.unit.call(c.store.Close)
 	})
 	c.open, c.last = false, closing
 	return func(deadline time.Time) error {
 		if !closing.wait(deadline) {
 			return fmt.Errorf("%s did not close in time, and may lose events", c)
 		}
-		if closeErr != nil {
-			return fmt.Errorf("%s did not close cleanly, and may lose events: %w", c, closeErr)
+		if c.closeErr != nil {
+			return fmt.Errorf("%s did not close cleanly, and may lose events: %w", c, c.closeErr)
 		}
 		return nil
 	}

@@ -3,7 +3,6 @@ package agent
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -24,6 +23,7 @@ type group struct {
 	sinks  []*sink
 	lanes  []*lane
 	laneOf []*lane // by sink
+	failed []error // by sink, in this round
 	wake   chan struct{}
 
 	// These are the supervisor's.
@@ -57,7 +57,7 @@ const (
 )
 
 func newGroup(p *plan.Group, channels []*channel, shared *services) *group {
-	g := &group{plan: p, shared: shared, wake: make(chan struct{}, 1)}
+	g := &group{plan: p, shared: shared, failed: make([]error, len(p.Sinks)), wake: make(chan struct{}, 1)}
 	for _, s := range p.Sinks {
 		from := named(channels, s.Channel)
 		i := slices.Index(g.channels(), from)
@@ -136,6 +136,7 @@ func (g *group) openSinks(ctx context.Context) (opened bool) {
 
 // round reports whether any events moved.
 func (g *group) round(turn func(int) error) (moved bool) {
+	clear(g.failed)
 	for _, l := range g.lanes {
 		l.outcome = unserved
 		if !l.restUntil.IsZero() && time.Now().Before(l.restUntil) {
@@ -163,11 +164,7 @@ func (g *group) process(turn func(int) error) (succeeded bool) {
 		return nil
 	})
 	if err != nil {
-		err = fmt.Errorf("sink processor: %w", err)
 		g.shared.reportPanic(g.plan.Log, "sink group "+g.plan.Name, err)
-		for _, s := range g.sinks {
-			s.markFailing(err)
-		}
 	}
 	return succeeded
 }
@@ -189,12 +186,17 @@ func (g *group) turn(ctx context.Context, position int) error {
 	if l.outcome != unserved || ctx.Err() != nil {
 		return component.ErrIdle
 	}
+	if err := g.failed[position]; err != nil {
+		return err
+	}
 	err := g.sinks[position].turn(ctx)
 	switch {
 	case err == nil:
 		l.outcome = served
 	case errors.Is(err, component.ErrIdle):
 		l.outcome = foundEmpty
+	default:
+		g.failed[position] = err
 	}
 	return err
 }

@@ -19,7 +19,6 @@ func (f *flow) haltBroken(ctx context.Context) {
 		channels: broken,
 		groups:   where(f.groups, func(g *group) bool { return slices.ContainsFunc(g.channels(), isBroken) }),
 	}
-	// A channel that fails to close says so in the log line of its new state.
 	err := errors.Join(errChannelPanicked, affected.halt(ctx, time.Now(), drainNone))
 	for _, c := range broken {
 		if time.Since(c.openedAt) > longestPause {

@@ -102,7 +102,7 @@ func (a *Agent) apply(ctx context.Context, p *plan.Plan) error {
 	isRemoved := func(c *channel) bool { return named(next.channels, c.name) == nil }
 	err := leaving.halt(ctx, time.Now(), func(g *group) bool { return slices.ContainsFunc(g.channels(), isRemoved) })
 	if ctx.Err() != nil {
-		return a.interrupted(err)
+		return ErrStopped
 	}
 	if err == nil {
 		err = arriving.openChannels(ctx)
@@ -116,18 +116,11 @@ func (a *Agent) apply(ctx context.Context, p *plan.Plan) error {
 	return nil
 }
 
-// interrupted ends a reload that a stop has overtaken. closeErr is about the
-// channels that it had closed, and becomes part of Run's error.
-func (a *Agent) interrupted(closeErr error) error {
-	a.unsaved = closeErr
-	return ErrStopped
-}
-
 // restore undoes a reload whose channels could not all be closed or opened.
 func (a *Agent) restore(ctx context.Context, leaving, arriving *flow) error {
 	err := arriving.halt(ctx, time.Now(), drainNone)
 	if ctx.Err() != nil {
-		return a.interrupted(err)
+		return ErrStopped
 	}
 	leaving.mend(ctx)
 	a.launch(ctx, a.flow)

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -148,7 +149,7 @@ func (s *source) put(ctx context.Context, events []event.Event) error {
 	copies := slices.Clone(events)
 	detach(copies, component.SizeOf(copies))
 	err := s.processor.Put(ctx, copies)
-	if err != nil && d.closing.Err() != nil {
+	if d.closing.Err() != nil && (errors.Is(err, context.Canceled) || errors.Is(err, component.ErrClosed)) {
 		return errRestarting
 	}
 	return err

@@ -41,7 +41,8 @@ type ComponentStatus struct {
 
 	// Counts only rise, and Gauges may fall. Both go by Flume's names, and Counts
 	// has every one that Flume gives a component of this role, with Millrace's
-	// own: RestartCount, and for sources and sinks DeadLetterCount.
+	// own: RestartCount, for sources and sinks DeadLetterCount, and for sources
+	// EventUnroutedCount and OptionalMissCount.
 	Counts, Gauges map[string]int64
 
 	// Channels are those that a source feeds, or the one that a sink drains.

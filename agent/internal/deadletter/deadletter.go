@@ -13,6 +13,7 @@ import (
 
 	"example.com/millrace/event"
 	"example.com/millrace/internal/eventjson"
+	"example.com/millrace/internal/seglog"
 )
 
 // A Letter is an event and why it was set aside.
@@ -62,7 +63,7 @@ func appendTo(file *os.File, component string, letters []Letter) error {
 		return errors.Join(err, file.Truncate(end))
 	}
 	if end == 0 {
-		return syncFolder(filepath.Dir(file.Name()))
+		return seglog.OS{}.SyncDir(filepath.Dir(file.Name()))
 	}
 	return nil
 }

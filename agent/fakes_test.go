@@ -1,0 +1,242 @@
+package agent_test
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/config"
+	"example.com/millrace/event"
+)
+
+var errDown = errors.New("the destination is down")
+
+// A fake is the behaviour and the record of the component of one name.
+type fake struct {
+	onOpen, onClose, onSync hook[func() error]
+	onWrite                 hook[func(context.Context, []event.Event) error] // also a channel's Put
+	onRun                   hook[func(context.Context, component.Output) error]
+	out                     atomic.Pointer[component.Output]
+
+	opens, closes, writes, syncs atomic.Int64
+
+	mu               sync.Mutex
+	stored, unsynced []event.Event
+}
+
+func (r *rig) fake(name string) *fake {
+	f, _ := r.fakes.LoadOrStore(name, &fake{})
+	return f.(*fake)
+}
+
+func (f *fake) output() component.Output { return *f.out.Load() }
+
+func (f *fake) goDown() { f.onWrite.set(func(context.Context, []event.Event) error { return errDown }) }
+
+func (f *fake) events() []event.Event {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return slices.Clone(f.stored)
+}
+
+func (f *fake) bodies() (bodies []string) {
+	for _, e := range f.events() {
+		bodies = append(bodies, string(e.Body))
+	}
+	return bodies
+}
+
+func run(h *hook[func() error], calls *atomic.Int64) error {
+	calls.Add(1)
+	if f := h.f.Load(); f != nil {
+		return (*f)()
+	}
+	return nil
+}
+
+func (f *fake) write(ctx context.Context, events []event.Event) error {
+	f.writes.Add(1)
+	if write := f.onWrite.f.Load(); write != nil {
+		return (*write)(ctx, events)
+	}
+	return nil
+}
+
+// A part is a fake source or sink.
+type part struct {
+	*fake
+	rig       *rig
+	batchSize int
+}
+
+func (p *part) Keys() []config.Key {
+	return []config.Key{config.Int(&p.batchSize, "batchSize", "").Default(100)}
+}
+
+func (p *part) Configure(setup *component.Setup) error {
+	p.fake = p.rig.fake(setup.Name)
+	return nil
+}
+
+func (p *part) BatchSize() int             { return p.batchSize }
+func (p *part) Open(context.Context) error { return run(&p.onOpen, &p.opens) }
+func (p *part) Close() error               { return run(&p.onClose, &p.closes) }
+
+func (p *part) Run(ctx context.Context, out component.Output) error {
+	p.out.Store(&out)
+	if f := p.onRun.f.Load(); f != nil {
+		return (*f)(ctx, out)
+	}
+	return nil
+}
+
+func (p *part) Write(ctx context.Context, events []event.Event) error {
+	return p.writeTo(ctx, &p.stored, events)
+}
+
+func (p *part) writeTo(ctx context.Context, to *[]event.Event, events []event.Event) error {
+	err := p.write(ctx, events)
+	if bad, ok := errors.AsType[*component.BadEventError](err); ok && bad.Index < len(events) {
+		events = events[:bad.Index]
+	} else if err != nil {
+		return err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	*to = append(*to, events...)
+	return err
+}
+
+// A syncingPart loses what it has not synced when it fails or is closed.
+type syncingPart struct{ part }
+
+func (p *syncingPart) Write(ctx context.Context, events []event.Event) error {
+	return p.writeTo(ctx, &p.unsynced, events)
+}
+
+func (p *syncingPart) Sync(context.Context) error {
+	err := run(&p.onSync, &p.syncs)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if err == nil {
+		p.stored = append(p.stored, p.unsynced...)
+	}
+	p.unsynced = nil
+	return err
+}
+
+func (p *syncingPart) Close() error {
+	p.unsynced = nil
+	return p.part.Close()
+}
+
+// A fakeChannel is a memory channel with hooks, which cannot reserve.
+type fakeChannel struct {
+	component.Channel
+	*fake
+	rig *rig
+}
+
+func (c *fakeChannel) Configure(setup *component.Setup) error {
+	c.fake = c.rig.fake(setup.Name)
+	return c.Channel.(component.Configurer).Configure(setup)
+}
+
+func (c *fakeChannel) Open(ctx context.Context) error {
+	if err := run(&c.onOpen, &c.opens); err != nil {
+		return err
+	}
+	return c.Channel.Open(ctx)
+}
+
+func (c *fakeChannel) Put(ctx context.Context, events []event.Event, size component.Size) error {
+	if err := c.write(ctx, events); err != nil {
+		return err
+	}
+	return c.Channel.Put(ctx, events, size)
+}
+
+func (c *fakeChannel) Close() error {
+	return errors.Join(c.Channel.Close(), run(&c.onClose, &c.closes))
+}
+
+// scripted is an interceptor, a selector and a processor that obeys the bodies.
+type scripted struct {
+	component.NoKeys
+	calls *atomic.Int64
+}
+
+func (s scripted) Intercept(e *event.Event) bool {
+	s.calls.Add(1)
+	e.Headers.Set("seen", string(e.Body[:1]))
+	e.Headers.Set("twice", "yes")
+	if string(e.Body) == "panic" {
+		panic("a bug")
+	}
+	return e.Body[0] != '-'
+}
+
+var firstChannel = &component.Route{Required: []int{0}}
+
+func (scripted) Select(e *event.Event) *component.Route {
+	switch string(e.Body) {
+	case "panic":
+		panic("a bug")
+	case "astray":
+		return &component.Route{Required: []int{7}}
+	}
+	return firstChannel
+}
+
+func (s scripted) Process(turn func(int) error) error {
+	if s.calls.Add(1) == 1 {
+		panic("a bug")
+	}
+	return turn(0)
+}
+
+func (r *rig) addFakes(registry *component.Registry) {
+	registry.Sources.Add("fake", func() component.Source { return &part{rig: r} })
+	registry.Sinks.Add("fake", func() component.Sink { return &part{rig: r} })
+	registry.Sinks.Add("syncing", func() component.Sink { return &syncingPart{part{rig: r}} })
+	memory, _ := registry.Channels.Find("type", "memory")
+	registry.Channels.Add("fake", func() component.Channel { return &fakeChannel{Channel: memory.New(), rig: r} })
+	script := scripted{calls: &r.fake("script").writes}
+	registry.Interceptors.Add("scripted", func() component.Interceptor { return script })
+	registry.ChannelSelectors.Add("scripted", func() component.ChannelSelector { return script })
+	registry.SinkProcessors.Add("scripted", func() component.SinkProcessor { return script })
+}
+
+// refusing makes a sink say that it can never write the events with body.
+func refusing(body string) func(context.Context, []event.Event) error {
+	return func(_ context.Context, events []event.Event) error {
+		if i := slices.IndexFunc(events, func(e event.Event) bool { return string(e.Body) == body }); i >= 0 {
+			return &component.BadEventError{Index: i, Err: errors.New("too odd")}
+		}
+		return nil
+	}
+}
+
+func panickingOn(body string) func(context.Context, []event.Event) error {
+	return func(ctx context.Context, events []event.Event) error {
+		if refusing(body)(ctx, events) != nil {
+			panic("a bug")
+		}
+		return nil
+	}
+}
+
+func taking(d time.Duration) func(context.Context, []event.Event) error {
+	return func(ctx context.Context, _ []event.Event) error {
+		select {
+		case <-time.After(d):
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}

@@ -1,0 +1,83 @@
+package agent_test
+
+import (
+	"log/slog"
+	"net"
+	"strconv"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"example.com/millrace/agent"
+	"example.com/millrace/rpcclient"
+)
+
+// startAvro runs an agent on real time, with an avro source and extra keys. It
+// returns the whole configuration and a client that sends any batch in one call.
+func startAvro(t *testing.T, extra string) (*rig, string, rpcclient.RpcClient) {
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	require.NoError(t, listener.Close())
+	conf := oneLine + "sources.r.type = avro\nsources.r.bind = 127.0.0.1\n" +
+		"sources.r.port = " + strconv.Itoa(listener.Addr().(*net.TCPAddr).Port) + "\n" + extra + "\n"
+	r := newRig(t, conf)
+	r.load()
+	r.run()
+	require.NoError(t, r.Reload(t.Context()), "it waits for the start")
+
+	client, err := rpcclient.New(rpcclient.Properties{"hosts": "h", "hosts.h": listener.Addr().String(), "batch-size": "20000"},
+		rpcclient.WithLogger(slog.New(slog.DiscardHandler)))
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, client.Close()) })
+	return r, conf, client
+}
+
+func TestOnlyCapacityLimitsABatch(t *testing.T) {
+	r, _, client := startAvro(t, "channels.c.capacity = 10000\nchannels.c.transactionCapacity = 100\n"+
+		"channels.c.keep-alive = 3600\nsinks.k.batchSize = 1000")
+	require.NoError(t, client.AppendBatch(t.Context(), texts(numbers(1000)...)))
+	require.ErrorIs(t, client.AppendBatch(t.Context(), texts(numbers(20000)...)), rpcclient.ErrRejected)
+	require.NoError(t, r.stop())
+	assert.Equal(t, numbers(1000), r.fake("k").bodies())
+	assert.EqualValues(t, 1, r.fake("k").writes.Load())
+	assert.Equal(t, 1, r.logged("batch refused, because it can never fit"))
+	assert.Zero(t, r.logged("is full"))
+}
+
+func TestASourceWithBatchesAboveTheCapacityStillWorks(t *testing.T) {
+	bubble(t, oneLine+"sources.r.type = seq\nsources.r.batchSize = 5000\nsources.r.totalEvents = 5000", func(t *testing.T, r *rig) {
+		r.start()
+		assert.Equal(t, numbers(5000), r.fake("k").bodies())
+		assert.Equal(t, 1, r.logged("above the capacity"))
+	})
+}
+
+func TestEventsAndThePortSurviveGoodAndBadReloads(t *testing.T) {
+	r, conf, client := startAvro(t, "channels.c.capacity = 2000")
+	r.fake("k").goDown()
+	all := texts(numbers(1003)...)
+	require.NoError(t, client.AppendBatch(t.Context(), all[:1000]))
+	for i, step := range []struct {
+		change string
+		good   bool
+	}{
+		{"sinks.k.batchSize = 7", true},
+		{"sinks.k.batchSize = seven", false},
+		{"sinks.k.batchSize = 8\nchannels.c.capacity = 3000", true},
+	} {
+		r.write(conf + step.change)
+		assert.Equal(t, step.good, r.Reload(t.Context()) == nil, step.change)
+		require.NoError(t, client.Append(t.Context(), all[1000+i]))
+		assert.Equal(t, agent.StateStart, r.status("r").State)
+	}
+	assert.Zero(t, r.logged("source is failing"))
+	assert.Equal(t, 1, r.logged("seven"))
+
+	r.fake("k").onWrite.clear()
+	r.write(conf)
+	require.NoError(t, r.Reload(t.Context()))
+	require.NoError(t, r.stop())
+	assert.Equal(t, numbers(1003), r.fake("k").bodies())
+}

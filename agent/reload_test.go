@@ -1,0 +1,190 @@
+package agent_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"example.com/millrace/agent"
+)
+
+func TestAReloadRestartsOnlyWhatChanged(t *testing.T) {
+	const base = oneLine + "channels.c.type = fake\n"
+	for change, opens := range map[string][3]int64{ // of the source, the channel and the sink
+		"":                                   {1, 1, 1},
+		"sinks.k.batchSize = 7":              {1, 1, 2},
+		"sources.r.batchSize = 7":            {2, 1, 1},
+		"sources.r.selector.type = scripted": {2, 1, 1},
+		"channels.c.capacity = 7":            {2, 2, 2},
+	} {
+		bubble(t, base, func(t *testing.T, r *rig) {
+			r.fake("k").goDown()
+			r.start()
+			r.put(numbers(100)...)
+			require.NoError(t, r.reload(base+change))
+			r.fake("k").onWrite.clear()
+			pass(time.Second)
+			r.put("100")
+			assert.Equal(t, opens, [3]int64{r.fake("r").opens.Load(), r.fake("c").opens.Load(), r.fake("k").opens.Load()}, change)
+			assert.Equal(t, numbers(101), r.fake("k").bodies(), change)
+		})
+	}
+}
+
+func TestAReloadLetsASinkFinishTheBatchInHand(t *testing.T) {
+	bubble(t, oneLine, func(t *testing.T, r *rig) {
+		r.fake("k").onWrite.set(taking(time.Second))
+		r.start()
+		r.put(numbers(1000)...)
+		require.NoError(t, r.reload(oneLine+"sinks.k.batchSize = 7"))
+		assert.Equal(t, numbers(100), r.fake("k").bodies())
+	})
+}
+
+func TestAFileChannelTakesOverFromAMemoryChannel(t *testing.T) {
+	bubble(t, oneLine, func(t *testing.T, r *rig) {
+		r.fake("k").goDown()
+		r.start()
+		r.put("a", "b")
+		r.fake("k").onWrite.clear()
+		dir := filepath.ToSlash(t.TempDir())
+		require.NoError(t, r.reload(oneLine+"channels.c.type = file\nchannels.c.minimumRequiredSpace = 1\n"+
+			"channels.c.dataDirs = "+dir+"/data\nchannels.c.checkpointDir = "+dir+"/checkpoint"))
+		r.put("c")
+		require.NoError(t, r.stop())
+		assert.Equal(t, []string{"a", "b", "c"}, r.fake("k").bodies())
+	})
+}
+
+var renamed = strings.NewReplacer("= c\n", "= d\n", ".c.", ".d.").Replace(oneLine)
+
+func TestARemovedChannelIsDrainedFirst(t *testing.T) {
+	bubble(t, oneLine, func(t *testing.T, r *rig) {
+		r.fake("k").onWrite.set(taking(100 * time.Millisecond))
+		r.start()
+		r.put(numbers(1000)...)
+		require.NoError(t, r.reload(renamed))
+		assert.Equal(t, numbers(1000), r.fake("k").bodies())
+		assert.Zero(t, r.logged("saved events belong"))
+	})
+}
+
+func TestARemovedChannelIsSavedAndReportedUntilItReturns(t *testing.T) {
+	bubble(t, oneLine, func(t *testing.T, r *rig) {
+		r.fake("k").goDown()
+		r.start()
+		r.put("a")
+		require.NoError(t, r.reload(renamed))
+		require.NoError(t, r.stop())
+		r.fake("k").onWrite.clear()
+		r.start()
+		require.NoError(t, r.reload(oneLine))
+		assert.Equal(t, 2, r.logged("saved events belong to a channel"))
+		assert.Equal(t, []string{"a"}, r.fake("k").bodies())
+	})
+}
+
+func TestTheOldFlowIsRestoredIfANewChannelCannotOpen(t *testing.T) {
+	bubble(t, oneLine, func(t *testing.T, r *rig) {
+		r.fake("k").goDown()
+		r.fake("d").onOpen.set(func() error { return errDown })
+		r.start()
+		r.put("a")
+		r.fake("k").onWrite.clear()
+		require.ErrorIs(t, r.reload(oneLine+fanOut+"channels.c.capacity = 5\nchannels.d.type = fake"), errDown)
+		pass(time.Second)
+		r.put("b")
+		assert.Equal(t, []string{"a", "b"}, r.fake("k").bodies())
+		assert.EqualValues(t, 1000, r.status("c").Fill.Capacity)
+		assert.Equal(t, agent.StateStart, r.status("r").State)
+	})
+}
+
+func TestAChannelThatCannotBeSavedIsNotReplaced(t *testing.T) {
+	bubble(t, oneLine, func(t *testing.T, r *rig) {
+		r.fake("k").goDown()
+		r.start()
+		r.put("a")
+		obstacle := filepath.Join(r.ownDir(), "channels")
+		require.NoError(t, os.WriteFile(obstacle, nil, 0o600))
+		require.ErrorContains(t, r.reload(oneLine+"channels.c.capacity = 5"), "cannot save")
+		require.NoError(t, os.Remove(obstacle))
+		r.fake("k").onWrite.clear()
+		pass(time.Minute)
+		assert.Equal(t, []string{"a"}, r.fake("k").bodies())
+		require.NoError(t, r.stop())
+	})
+}
+
+func TestNoPutIsLostOrRepeatedAcrossReloads(t *testing.T) {
+	bubble(t, oneLine, func(t *testing.T, r *rig) {
+		r.start()
+		done := make(chan struct{})
+		go func() {
+			defer close(done)
+			for _, body := range numbers(3000) {
+				assert.NoError(t, r.Put(t.Context(), "r", texts(body)...))
+			}
+		}()
+		for _, n := range numbers(10) {
+			r.write(oneLine + "channels.c.capacity = 1" + n)
+			require.NoError(t, r.Reload(t.Context()))
+		}
+		<-done
+		require.NoError(t, r.stop())
+		assert.Equal(t, numbers(3000), r.fake("k").bodies())
+	})
+}
+
+func TestAChangedFileIsAppliedAndABrokenOneIsReportedOnce(t *testing.T) {
+	bubble(t, oneLine, func(t *testing.T, r *rig) {
+		r.start()
+		r.write(oneLine)
+		pass(time.Minute)
+		assert.Zero(t, r.logged("reload"), "only content counts")
+
+		for i, spoil := range []func(){
+			func() { r.write(oneLine + "sinks.k.type = nonesuch") },
+			func() { r.write("") },
+			func() { require.NoError(t, os.Remove(r.config.Files[0])) },
+		} {
+			spoil()
+			pass(time.Minute)
+			assert.Equal(t, i+1, r.logged("reload failed"))
+		}
+		r.put("a")
+		assert.Equal(t, []string{"a"}, r.fake("k").bodies())
+		assert.EqualValues(t, 1, r.fake("k").opens.Load())
+
+		r.write(oneLine + "sinks.k.batchSize = 7")
+		pass(time.Minute)
+		assert.Equal(t, 1, r.logged("configuration reloaded"))
+		assert.EqualValues(t, 2, r.fake("k").opens.Load())
+	})
+}
+
+func TestAHalfWrittenFileIsNotLoaded(t *testing.T) {
+	bubble(t, failover, func(t *testing.T, r *rig) {
+		r.start()
+		r.write(oneLine)
+		pass(agent.DefaultReloadInterval)
+		r.write(failover)
+		pass(time.Minute)
+		assert.Zero(t, r.logged("reload"))
+	})
+}
+
+func TestANegativeIntervalTurnsPollingOff(t *testing.T) {
+	bubble(t, oneLine, func(t *testing.T, r *rig) {
+		r.config.ReloadInterval = -1
+		r.start()
+		r.write(failover)
+		pass(time.Hour)
+		assert.Zero(t, r.logged("reload"))
+	})
+}
