@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -44,6 +45,7 @@ type Agent struct {
 
 	reloader *reloader
 	stopping chan struct{} // closed when Run begins to stop
+	strays   []*channel    // Run's own: the new channels of a reload that the stop overtook
 
 	mu      sync.Mutex // guards the fields below, which only Run changes
 	ran     bool
@@ -136,8 +138,9 @@ func (a *Agent) Run(ctx context.Context) error {
 	cancel()
 	began := <-signalled
 	watcher.cancel()
-	err = errors.Join(err, a.stop(ctx, began))
-	watcher.wait(began.Add(channelsClosedBy))
+	lasting := context.WithoutCancel(ctx)
+	err = errors.Join(err, a.stop(lasting, began))
+	watcher.wait(lasting, began.Add(channelsClosedBy))
 	return err
 }
 
@@ -163,7 +166,8 @@ func (a *Agent) launch(ctx context.Context, f *flow) {
 func (a *Agent) stop(ctx context.Context, began time.Time) error {
 	a.log.Info("agent stopping", "agent", a.name)
 	a.publish(StateStop, a.flow)
-	if err := a.flow.halt(ctx, began, drainAll); err != nil {
+	all := flow{sources: a.flow.sources, channels: slices.Concat(a.flow.channels, a.strays), groups: a.flow.groups}
+	if err := all.halt(ctx, began, drainAll); err != nil {
 		return err
 	}
 	a.log.Info("agent stopped", "agent", a.name)

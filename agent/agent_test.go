@@ -30,7 +30,8 @@ func TestNewListsErrorsAndLogsWarningsWithoutTouchingTheDisk(t *testing.T) {
 }
 
 func TestStatusFollowsTheLifecycle(t *testing.T) {
-	bubble(t, intercepted+failover, func(t *testing.T, r *rig) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, intercepted+failover)
 		assertAll := func(want agent.State) {
 			assert.Equal(t, want, r.Status().State)
 			for _, name := range []string{"r", "c", "k", "l"} {
@@ -58,7 +59,8 @@ func TestStatusFollowsTheLifecycle(t *testing.T) {
 }
 
 func TestPutWaitsForTheStartCopiesAndEndsWithTheAgent(t *testing.T) {
-	bubble(t, intercepted+"sources.r.type = embedded", func(t *testing.T, r *rig) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, intercepted+"sources.r.type = embedded")
 		r.load()
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
@@ -95,7 +97,8 @@ func TestAFailingSourceIsRestartedWithBackoff(t *testing.T) {
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			bubble(t, oneLine, func(t *testing.T, r *rig) {
+			synctest.Test(t, func(t *testing.T) {
+				r := newRig(t, oneLine)
 				source, wantCloses := r.fake("r"), 0
 				if tc.open != nil {
 					source.onOpen.set(tc.open)
@@ -121,7 +124,8 @@ func TestAFailingSourceIsRestartedWithBackoff(t *testing.T) {
 
 func TestAPanicInAChannelRestartsItAndWhatUsesIt(t *testing.T) {
 	const bystander = "channels = c d\nchannels.d.type = memory\nsinks = k l\nsinks.l.type = fake\nsinks.l.channel = d\n"
-	bubble(t, oneLine+bystander+"channels.c.type = fake", func(t *testing.T, r *rig) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, oneLine+bystander+"channels.c.type = fake")
 		c := r.fake("c")
 		r.fake("k").goDown()
 		r.start()
@@ -142,7 +146,8 @@ func TestAPanicInAChannelRestartsItAndWhatUsesIt(t *testing.T) {
 }
 
 func TestPutReportsAPanicInItsChannel(t *testing.T) {
-	bubble(t, oneLine+"channels.c.type = fake", func(t *testing.T, r *rig) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, oneLine+"channels.c.type = fake")
 		r.fake("c").onWrite.set(panickingOn("b"))
 		r.start()
 		require.ErrorContains(t, r.Put(t.Context(), "r", texts("b")...), "a bug")
@@ -151,7 +156,8 @@ func TestPutReportsAPanicInItsChannel(t *testing.T) {
 }
 
 func TestFailFastStopsCleanlyAndTheNextStartGetsFurther(t *testing.T) {
-	bubble(t, oneLine, func(t *testing.T, r *rig) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, oneLine)
 		r.config.FailFast = true
 		r.fake("k").onWrite.set(panickingOn("b"))
 		r.start()
@@ -170,7 +176,8 @@ func TestRunFailsIfAChannelCannotOpen(t *testing.T) {
 		"channel d cannot open: panic":                   func() error { panic("a bug") },
 		"channel d did not open in time":                 func() error { time.Sleep(time.Hour); return nil },
 	} {
-		bubble(t, fanOut+"channels.c.type = fake\nchannels.d.type = fake", func(t *testing.T, r *rig) {
+		synctest.Test(t, func(t *testing.T) {
+			r := newRig(t, fanOut+"channels.c.type = fake\nchannels.d.type = fake")
 			r.fake("d").onOpen.set(open)
 			r.start()
 			require.ErrorContains(t, r.result(), want)
@@ -182,7 +189,8 @@ func TestRunFailsIfAChannelCannotOpen(t *testing.T) {
 }
 
 func TestTheStateFolderIsPrivateAndHasOneUser(t *testing.T) {
-	bubble(t, oneLine, func(t *testing.T, r *rig) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, oneLine)
 		r.start()
 		if runtime.GOOS != "windows" {
 			info, err := os.Stat(r.ownDir())
@@ -197,7 +205,8 @@ func TestTheStateFolderIsPrivateAndHasOneUser(t *testing.T) {
 }
 
 func TestRunFailsIfTheStateFolderCannotBeWritten(t *testing.T) {
-	bubble(t, oneLine, func(t *testing.T, r *rig) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, oneLine)
 		r.config.StateDir = r.config.Files[0]
 		r.start()
 		require.ErrorContains(t, r.result(), "state folder cannot be written")
@@ -220,7 +229,8 @@ func TestTheDefaultStateFolderIsSystemdsOrInTheHome(t *testing.T) {
 }
 
 func TestSavesOfAnotherPathAreReportedUnlessTheirAgentRuns(t *testing.T) {
-	bubble(t, oneLine, func(t *testing.T, old *rig) {
+	synctest.Test(t, func(t *testing.T) {
+		old := newRig(t, oneLine)
 		old.fake("k").goDown()
 		old.start()
 		old.put("a")

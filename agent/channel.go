@@ -64,7 +64,7 @@ func (c *channel) start(ctx context.Context) error {
 		}
 	})
 	c.last = opening
-	if !await(opening.done, time.Now().Add(channelOpenTimeout), ctx.Done()) {
+	if !opening.wait(ctx, time.Now().Add(channelOpenTimeout)) {
 		opening.cancel()
 		c.beginClose(ctx)
 		return fmt.Errorf("%s did not open in time", c)
@@ -89,7 +89,7 @@ func (c *channel) beginClose(ctx context.Context) (finish func(deadline time.Tim
 	})
 	c.open, c.last = false, closing
 	return func(deadline time.Time) error {
-		if !closing.wait(deadline) {
+		if !closing.wait(ctx, deadline) {
 			return fmt.Errorf("%s did not close in time, and may lose events", c)
 		}
 		if c.closeErr != nil {

@@ -25,20 +25,22 @@ type flow struct {
 func newFlow(p *plan.Plan, current *flow, shared *services) *flow {
 	f := &flow{}
 	for _, node := range p.Channels {
-		f.channels = append(f.channels, reuse(current.channels, newChannel(node, shared)))
+		f.channels = append(f.channels, reuse(current.channels, newChannel(node, shared), (*channel).sameAs))
 	}
 	for _, node := range p.Sources {
-		f.sources = append(f.sources, reuse(current.sources, newSource(node, f.channels, shared)))
+		f.sources = append(f.sources, reuse(current.sources, newSource(node, f.channels, shared), (*source).sameAs))
 	}
 	for _, node := range p.Groups {
-		f.groups = append(f.groups, reuse(current.groups, newGroup(node, f.channels, shared)))
+		f.groups = append(f.groups, reuse(current.groups, newGroup(node, f.channels, shared), (*group).sameAs))
 	}
 	return f
 }
 
-func reuse[T interface{ sameAs(T) bool }](current []T, fresh T) T {
-	if i := slices.IndexFunc(current, fresh.sameAs); i >= 0 {
-		return current[i]
+func reuse[T any](current []T, fresh T, same func(a, b T) bool) T {
+	for _, old := range current {
+		if same(old, fresh) {
+			return old
+		}
 	}
 	return fresh
 }

@@ -32,7 +32,7 @@ type group struct {
 	orders  groupOrders
 }
 
-// groupOrders are closed, in turn, to end one run of a group.
+// groupOrders end one run of a group, when either is closed.
 type groupOrders struct {
 	drain  chan struct{} // stop when there is nothing to do but wait
 	finish chan struct{} // stop after this round
@@ -90,6 +90,18 @@ func (g *group) start(ctx context.Context) {
 			s.stop()
 		}
 	})
+}
+
+// beginStop asks the group to stop, after draining or after the batch in hand.
+func (g *group) beginStop(drain bool) {
+	switch {
+	case !g.running:
+	case drain:
+		close(g.orders.drain)
+	default:
+		close(g.orders.finish)
+	}
+	g.running = false
 }
 
 func (g *group) run(ctx context.Context, orders groupOrders) {

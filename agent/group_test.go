@@ -2,6 +2,7 @@ package agent_test
 
 import (
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -27,7 +28,8 @@ sinks.l.channel = d
 `
 
 func TestFailoverMovesOnAtOnceAndComesBack(t *testing.T) {
-	bubble(t, failover, func(t *testing.T, r *rig) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, failover)
 		first, standby := r.fake("k"), r.fake("l")
 		r.start()
 		r.put("a")
@@ -43,7 +45,8 @@ func TestFailoverMovesOnAtOnceAndComesBack(t *testing.T) {
 }
 
 func TestAStandbyGetsNothingWhileTheFirstSinkWorks(t *testing.T) {
-	bubble(t, failover, func(t *testing.T, r *rig) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, failover)
 		r.start()
 		for _, body := range numbers(500) {
 			assert.NoError(t, r.Put(t.Context(), "r", texts(body)...))
@@ -55,7 +58,8 @@ func TestAStandbyGetsNothingWhileTheFirstSinkWorks(t *testing.T) {
 }
 
 func TestAStandbyThatCannotOpenIsTriedAgain(t *testing.T) {
-	bubble(t, failover, func(t *testing.T, r *rig) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, failover)
 		r.fake("l").onOpen.set(func() error { return errDown })
 		r.start()
 		assert.Equal(t, agent.StateError, r.status("l").State)
@@ -66,7 +70,8 @@ func TestAStandbyThatCannotOpenIsTriedAgain(t *testing.T) {
 }
 
 func TestABusyChannelDoesNotStarveAnotherOfTheGroup(t *testing.T) {
-	bubble(t, failover+secondChannel, func(t *testing.T, r *rig) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, failover+secondChannel)
 		r.fake("k").onWrite.set(taking(time.Second))
 		r.start()
 		r.put(numbers(1000)...)
@@ -78,7 +83,8 @@ func TestABusyChannelDoesNotStarveAnotherOfTheGroup(t *testing.T) {
 
 func TestAFailingChannelOfAGroupNeitherDelaysAnotherNorIsForgotten(t *testing.T) {
 	for _, processor := range []string{"failover", "load_balance"} {
-		bubble(t, failover+secondChannel+"sinkgroups.g.processor.type = "+processor, func(t *testing.T, r *rig) {
+		synctest.Test(t, func(t *testing.T) {
+			r := newRig(t, failover+secondChannel+"sinkgroups.g.processor.type = "+processor)
 			r.fake("k").goDown()
 			r.start()
 			for i, body := range numbers(100) {
@@ -94,7 +100,8 @@ func TestAFailingChannelOfAGroupNeitherDelaysAnotherNorIsForgotten(t *testing.T)
 }
 
 func TestLoadBalancingAlternatesUnderATrickle(t *testing.T) {
-	bubble(t, failover+"sinkgroups.g.processor.type = load_balance", func(t *testing.T, r *rig) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, failover+"sinkgroups.g.processor.type = load_balance")
 		r.start()
 		for _, body := range numbers(4) {
 			r.put(body)
@@ -105,7 +112,8 @@ func TestLoadBalancingAlternatesUnderATrickle(t *testing.T) {
 }
 
 func TestAGroupOutlivesAPanicInItsProcessor(t *testing.T) {
-	bubble(t, failover+"sinkgroups.g.processor.type = scripted", func(t *testing.T, r *rig) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, failover+"sinkgroups.g.processor.type = scripted")
 		r.start()
 		r.put("a")
 		pass(time.Second)

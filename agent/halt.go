@@ -22,10 +22,15 @@ func drainNone(*group) bool { return false }
 // empties its channels first if drains says so, and otherwise only finishes the
 // batch in hand. The error is about channels that may have lost events.
 //
-// ctx has usually ended already, and cuts nothing short.
+// If ctx ends, halt returns at once, and another call finishes the job. That way
+// a stop has all of its time, whatever it interrupts.
 func (f *flow) halt(ctx context.Context, began time.Time, drains func(*group) bool) error {
-	f.haltSources(began)
-	f.haltGroups(began, drains)
+	if f.haltSources(ctx, began); ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if f.haltGroups(ctx, began, drains); ctx.Err() != nil {
+		return ctx.Err()
+	}
 
 	var closing []func(time.Time) error
 	for _, c := range f.channels {
@@ -39,34 +44,31 @@ func (f *flow) halt(ctx context.Context, began time.Time, drains func(*group) bo
 	return errors.Join(faults...)
 }
 
-func (f *flow) haltSources(began time.Time) {
-	running := where(f.sources, func(s *source) bool { return s.running })
-	for _, s := range running {
+func (f *flow) haltSources(ctx context.Context, began time.Time) {
+	started := where(f.sources, func(s *source) bool { return s.task != nil })
+	for _, s := range started {
 		s.beginStop()
 	}
-	for _, s := range running {
-		if !s.task.wait(began.Add(sourcesStoppedBy)) {
+	for _, s := range started {
+		if !s.task.wait(ctx, began.Add(sourcesStoppedBy)) && ctx.Err() == nil {
 			s.log.Error("source did not stop in time, and is left behind")
 		}
 	}
 }
 
-func (f *flow) haltGroups(began time.Time, drains func(*group) bool) {
-	running := where(f.groups, func(g *group) bool { return g.running })
-	for _, g := range running {
-		g.running = false
-		if drains(g) {
-			close(g.orders.drain)
-		} else {
-			close(g.orders.finish)
-		}
+func (f *flow) haltGroups(ctx context.Context, began time.Time, drains func(*group) bool) {
+	started := where(f.groups, func(g *group) bool { return g.task != nil })
+	for _, g := range started {
+		g.beginStop(drains(g))
 	}
-	for _, g := range running {
-		g.task.wait(began.Add(sinksDrainedBy))
+	for _, g := range started {
+		if g.task.wait(ctx, began.Add(sinksDrainedBy)); ctx.Err() != nil {
+			return
+		}
 		g.task.cancel()
 	}
-	for _, g := range running {
-		if !g.task.wait(began.Add(sinksStoppedBy)) {
+	for _, g := range started {
+		if !g.task.wait(ctx, began.Add(sinksStoppedBy)) && ctx.Err() == nil {
 			g.plan.Log.Error("sink did not stop in time, and is left behind; its channel keeps the events")
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -23,7 +24,8 @@ func (r *rig) timeStop() (time.Duration, error) {
 }
 
 func TestAStopDrainsASlowSink(t *testing.T) {
-	bubble(t, backlog, func(t *testing.T, r *rig) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, backlog)
 		r.fake("k").onWrite.set(taking(8 * time.Millisecond))
 		r.start()
 		r.put(numbers(50000)...)
@@ -45,7 +47,8 @@ func TestWhatAStopCannotDrainIsDeliveredAfterTheNextStart(t *testing.T) {
 		"too slow sink": {taking(2 * time.Second), 5 * time.Second, "events=49800"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			bubble(t, backlog, func(t *testing.T, r *rig) {
+			synctest.Test(t, func(t *testing.T) {
+				r := newRig(t, backlog)
 				r.fake("k").onWrite.set(tc.write)
 				r.start()
 				r.put(numbers(50000)...)
@@ -63,7 +66,8 @@ func TestWhatAStopCannotDrainIsDeliveredAfterTheNextStart(t *testing.T) {
 }
 
 func TestWhatASourcePutsWhileStoppingIsDelivered(t *testing.T) {
-	bubble(t, oneLine, func(t *testing.T, r *rig) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, oneLine)
 		r.fake("r").onRun.set(func(ctx context.Context, out component.Output) error {
 			<-ctx.Done()
 			time.Sleep(time.Second)
@@ -76,7 +80,8 @@ func TestWhatASourcePutsWhileStoppingIsDelivered(t *testing.T) {
 }
 
 func TestComponentsThatIgnoreTheirContextsCannotHoldUpAStop(t *testing.T) {
-	bubble(t, oneLine+"channels.c.type = fake", func(t *testing.T, r *rig) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, oneLine+"channels.c.type = fake")
 		hang := func() error { time.Sleep(time.Hour); return nil }
 		r.fake("r").onRun.set(func(context.Context, component.Output) error { return hang() })
 		r.fake("k").onWrite.set(func(context.Context, []event.Event) error { _ = hang(); return errDown })
@@ -98,7 +103,8 @@ func TestComponentsThatIgnoreTheirContextsCannotHoldUpAStop(t *testing.T) {
 }
 
 func TestAStopDuringAReloadKeepsItsDeadlineAndTheEvents(t *testing.T) {
-	bubble(t, oneLine, func(t *testing.T, r *rig) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, oneLine)
 		r.fake("k").onWrite.set(taking(time.Hour))
 		r.start()
 		r.put("a")
@@ -117,8 +123,27 @@ func TestAStopDuringAReloadKeepsItsDeadlineAndTheEvents(t *testing.T) {
 	})
 }
 
+func TestAChannelThatHangsInAReloadLeavesTheOthersTimeToSave(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, oneLine+"channels.c.type = fake")
+		r.fake("k").goDown()
+		r.fake("c").onClose.set(func() error { time.Sleep(3 * time.Second); return nil })
+		r.fake("d").onOpen.set(func() error { time.Sleep(time.Hour); return nil })
+		r.start()
+		r.put("a")
+		r.write(failover + secondChannel + "channels.c.type = fake\nchannels.d.type = fake")
+		pass(10 * time.Second)
+		took, err := r.timeStop()
+		require.EqualError(t, err, "channel d did not close in time, and may lose events")
+		assert.Less(t, took, 10*time.Second)
+		pass(time.Hour)
+		assert.EqualValues(t, 1, r.fake("d").closes.Load(), "it is closed once it has opened")
+	})
+}
+
 func TestAFailedSaveFailsRun(t *testing.T) {
-	bubble(t, fanOut, func(t *testing.T, r *rig) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, fanOut)
 		r.start()
 		r.put("a")
 		require.NoError(t, os.WriteFile(filepath.Join(r.ownDir(), "channels"), nil, 0o600))

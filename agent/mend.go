@@ -20,6 +20,9 @@ func (f *flow) haltBroken(ctx context.Context) {
 		groups:   where(f.groups, func(g *group) bool { return slices.ContainsFunc(g.channels(), isBroken) }),
 	}
 	err := errors.Join(errChannelPanicked, affected.halt(ctx, time.Now(), drainNone))
+	if ctx.Err() != nil {
+		return
+	}
 	for _, c := range broken {
 		if time.Since(c.openedAt) > longestPause {
 			c.pauses.Reset()

@@ -5,6 +5,7 @@ import (
 	"net"
 	"strconv"
 	"testing"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -47,7 +48,8 @@ func TestOnlyCapacityLimitsABatch(t *testing.T) {
 }
 
 func TestASourceWithBatchesAboveTheCapacityStillWorks(t *testing.T) {
-	bubble(t, oneLine+"sources.r.type = seq\nsources.r.batchSize = 5000\nsources.r.totalEvents = 5000", func(t *testing.T, r *rig) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, oneLine+"sources.r.type = seq\nsources.r.batchSize = 5000\nsources.r.totalEvents = 5000")
 		r.start()
 		assert.Equal(t, numbers(5000), r.fake("k").bodies())
 		assert.Equal(t, 1, r.logged("above the capacity"))

@@ -50,7 +50,8 @@ func to(channel, body string) event.Event {
 }
 
 func TestInterceptorsChangeAndDropEventsWithoutTouchingNeighbours(t *testing.T) {
-	bubble(t, intercepted, func(t *testing.T, r *rig) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, intercepted)
 		r.start()
 		var want []event.Event
 		for range 2 { // the second batch has room made for its headers
@@ -66,7 +67,8 @@ func TestInterceptorsChangeAndDropEventsWithoutTouchingNeighbours(t *testing.T) 
 }
 
 func TestAnEventThatPanicsAnInterceptorIsSetAsideAsItArrived(t *testing.T) {
-	bubble(t, intercepted, func(t *testing.T, r *rig) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, intercepted)
 		r.start()
 		require.NoError(t, r.Put(t.Context(), "r", to("x", "a"), to("y", "panic"), to("z", "b")))
 		synctest.Wait()
@@ -80,7 +82,8 @@ func TestAnEventThatPanicsAnInterceptorIsSetAsideAsItArrived(t *testing.T) {
 }
 
 func TestAnEventThatBreaksASelectorIsSetAside(t *testing.T) {
-	bubble(t, oneLine+"sources.r.selector.type = scripted", func(t *testing.T, r *rig) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, oneLine+"sources.r.selector.type = scripted")
 		r.start()
 		r.put("panic", "a", "astray", "b")
 		r.put("panic")
@@ -93,7 +96,8 @@ func TestAnEventThatBreaksASelectorIsSetAside(t *testing.T) {
 }
 
 func TestABatchIsRefusedWholeIfItsBadEventCannotBeSetAside(t *testing.T) {
-	bubble(t, intercepted+"channels.c.capacity = 2", func(t *testing.T, r *rig) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, intercepted+"channels.c.capacity = 2")
 		r.start()
 		unblock := r.blockDeadLetters()
 		require.ErrorContains(t, r.Put(t.Context(), "r", texts("a", "panic", "b")...), "cannot set an event aside")
@@ -104,7 +108,8 @@ func TestABatchIsRefusedWholeIfItsBadEventCannotBeSetAside(t *testing.T) {
 }
 
 func TestAFullChannelPutsNoDuplicatesInTheOthers(t *testing.T) {
-	bubble(t, fanOut+"channels.c.capacity = 4", func(t *testing.T, r *rig) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, fanOut+"channels.c.capacity = 4")
 		r.start()
 		r.put("a", "b")
 		for range 3 {
@@ -121,7 +126,8 @@ func TestAFullChannelPutsNoDuplicatesInTheOthers(t *testing.T) {
 }
 
 func TestOneKeepAliveCoversAllChannels(t *testing.T) {
-	bubble(t, oneLine+fanOut+"channels.c.capacity = 2", func(t *testing.T, r *rig) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, oneLine+fanOut+"channels.c.capacity = 2")
 		r.fake("k").onWrite.set(taking(2 * time.Second))
 		r.start()
 		r.put("a", "b")
@@ -132,7 +138,8 @@ func TestOneKeepAliveCoversAllChannels(t *testing.T) {
 }
 
 func TestAChannelThatCannotReserveIsWrittenFirst(t *testing.T) {
-	bubble(t, fanOut+"channels.d.type = fake", func(t *testing.T, r *rig) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, fanOut+"channels.d.type = fake")
 		r.fake("d").goDown()
 		r.start()
 		require.ErrorIs(t, r.Put(t.Context(), "r", texts("a")...), errDown)
@@ -141,7 +148,8 @@ func TestAChannelThatCannotReserveIsWrittenFirst(t *testing.T) {
 }
 
 func TestAnOptionalChannelNeitherDelaysNorFailsAPut(t *testing.T) {
-	bubble(t, fanOut+"sources.r.selector.optional = d", func(t *testing.T, r *rig) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, fanOut+"sources.r.selector.optional = d")
 		r.start()
 		began := time.Now()
 		r.put("a", "b")
@@ -154,7 +162,8 @@ func TestAnOptionalChannelNeitherDelaysNorFailsAPut(t *testing.T) {
 }
 
 func TestEachChannelGetsItsShareInOrderAndStraysAreCounted(t *testing.T) {
-	bubble(t, multiplexed+"sources.r.selector.optional.c = d", func(t *testing.T, r *rig) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, multiplexed+"sources.r.selector.optional.c = d")
 		r.start()
 		require.NoError(t, r.Put(t.Context(), "r", to("d", "1"), to("d", "2"), to("both", "3"), to("", "4"), to("c", "5")))
 		require.NoError(t, r.Put(t.Context(), "r", to("elsewhere", "6")))
@@ -167,7 +176,8 @@ func TestEachChannelGetsItsShareInOrderAndStraysAreCounted(t *testing.T) {
 }
 
 func TestASmallShareDoesNotKeepItsBatchInMemory(t *testing.T) {
-	bubble(t, multiplexed, func(t *testing.T, r *rig) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, multiplexed)
 		r.start()
 		small, large := to("c", "small"), to("d", strings.Repeat("x", 100))
 		require.NoError(t, r.fake("r").output().Put(t.Context(), []event.Event{small, large}))
@@ -179,7 +189,8 @@ func TestASmallShareDoesNotKeepItsBatchInMemory(t *testing.T) {
 }
 
 func TestWhatLittleAFilterKeepsIsCopied(t *testing.T) {
-	bubble(t, intercepted, func(t *testing.T, r *rig) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, intercepted)
 		r.start()
 		events := texts("kept", strings.Repeat("-", 100))
 		body := events[0].Body
@@ -190,7 +201,8 @@ func TestWhatLittleAFilterKeepsIsCopied(t *testing.T) {
 }
 
 func TestPutWaitOutlastsAFullChannelAndInterceptsOnce(t *testing.T) {
-	bubble(t, intercepted+"channels.c.capacity = 2\nchannels.c.keep-alive = 0", func(t *testing.T, r *rig) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, intercepted+"channels.c.capacity = 2\nchannels.c.keep-alive = 0")
 		r.fake("k").onWrite.set(taking(time.Minute))
 		r.start()
 		r.put("a", "b")
@@ -205,7 +217,8 @@ func TestPutWaitOutlastsAFullChannelAndInterceptsOnce(t *testing.T) {
 }
 
 func TestPutWaitDoesNotRepeatWhatAChannelHasStored(t *testing.T) {
-	bubble(t, fanOut+"channels.c.type = fake\nchannels.d.type = fake", func(t *testing.T, r *rig) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, fanOut+"channels.c.type = fake\nchannels.d.type = fake")
 		r.fake("d").goDown()
 		time.AfterFunc(time.Minute, r.fake("d").onWrite.clear)
 		r.start()
@@ -215,7 +228,8 @@ func TestPutWaitDoesNotRepeatWhatAChannelHasStored(t *testing.T) {
 }
 
 func TestPutWaitSplitsWhatCannotFitAndSetsAsideWhatNeverWill(t *testing.T) {
-	bubble(t, oneLine+"channels.c.capacity = 10\nchannels.c.byteCapacity = 2000", func(t *testing.T, r *rig) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, oneLine+"channels.c.capacity = 10\nchannels.c.byteCapacity = 2000")
 		r.start()
 		huge := strings.Repeat("x", 3000)
 		events := texts(numbers(95)...)
@@ -251,7 +265,8 @@ func TestAllocationsDoNotGrowWithTheBatch(t *testing.T) {
 		"intercepted": {toPit + "sources.r.interceptors = i\nsources.r.interceptors.i.type = scripted", 1},
 	} {
 		t.Run(name, func(t *testing.T) {
-			bubble(t, tc.conf, func(t *testing.T, r *rig) {
+			synctest.Test(t, func(t *testing.T) {
+				r := newRig(t, tc.conf)
 				r.config.Registry.Channels.Add("pit", func() component.Channel { return pit{} })
 				r.start()
 				out, ctx := r.fake("r").output(), t.Context()

@@ -120,6 +120,7 @@ func (a *Agent) apply(ctx context.Context, p *plan.Plan) error {
 func (a *Agent) restore(ctx context.Context, leaving, arriving *flow) error {
 	err := arriving.halt(ctx, time.Now(), drainNone)
 	if ctx.Err() != nil {
+		a.strays = arriving.channels
 		return ErrStopped
 	}
 	leaving.mend(ctx)

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -22,7 +23,8 @@ func TestAReloadRestartsOnlyWhatChanged(t *testing.T) {
 		"sources.r.selector.type = scripted": {2, 1, 1},
 		"channels.c.capacity = 7":            {2, 2, 2},
 	} {
-		bubble(t, base, func(t *testing.T, r *rig) {
+		synctest.Test(t, func(t *testing.T) {
+			r := newRig(t, base)
 			r.fake("k").goDown()
 			r.start()
 			r.put(numbers(100)...)
@@ -30,14 +32,16 @@ func TestAReloadRestartsOnlyWhatChanged(t *testing.T) {
 			r.fake("k").onWrite.clear()
 			pass(time.Second)
 			r.put("100")
-			assert.Equal(t, opens, [3]int64{r.fake("r").opens.Load(), r.fake("c").opens.Load(), r.fake("k").opens.Load()}, change)
+			got := [3]int64{r.fake("r").opens.Load(), r.fake("c").opens.Load(), r.fake("k").opens.Load()}
+			assert.Equal(t, opens, got, change)
 			assert.Equal(t, numbers(101), r.fake("k").bodies(), change)
 		})
 	}
 }
 
 func TestAReloadLetsASinkFinishTheBatchInHand(t *testing.T) {
-	bubble(t, oneLine, func(t *testing.T, r *rig) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, oneLine)
 		r.fake("k").onWrite.set(taking(time.Second))
 		r.start()
 		r.put(numbers(1000)...)
@@ -47,7 +51,8 @@ func TestAReloadLetsASinkFinishTheBatchInHand(t *testing.T) {
 }
 
 func TestAFileChannelTakesOverFromAMemoryChannel(t *testing.T) {
-	bubble(t, oneLine, func(t *testing.T, r *rig) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, oneLine)
 		r.fake("k").goDown()
 		r.start()
 		r.put("a", "b")
@@ -64,7 +69,8 @@ func TestAFileChannelTakesOverFromAMemoryChannel(t *testing.T) {
 var renamed = strings.NewReplacer("= c\n", "= d\n", ".c.", ".d.").Replace(oneLine)
 
 func TestARemovedChannelIsDrainedFirst(t *testing.T) {
-	bubble(t, oneLine, func(t *testing.T, r *rig) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, oneLine)
 		r.fake("k").onWrite.set(taking(100 * time.Millisecond))
 		r.start()
 		r.put(numbers(1000)...)
@@ -75,7 +81,8 @@ func TestARemovedChannelIsDrainedFirst(t *testing.T) {
 }
 
 func TestARemovedChannelIsSavedAndReportedUntilItReturns(t *testing.T) {
-	bubble(t, oneLine, func(t *testing.T, r *rig) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, oneLine)
 		r.fake("k").goDown()
 		r.start()
 		r.put("a")
@@ -90,7 +97,8 @@ func TestARemovedChannelIsSavedAndReportedUntilItReturns(t *testing.T) {
 }
 
 func TestTheOldFlowIsRestoredIfANewChannelCannotOpen(t *testing.T) {
-	bubble(t, oneLine, func(t *testing.T, r *rig) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, oneLine)
 		r.fake("k").goDown()
 		r.fake("d").onOpen.set(func() error { return errDown })
 		r.start()
@@ -106,7 +114,8 @@ func TestTheOldFlowIsRestoredIfANewChannelCannotOpen(t *testing.T) {
 }
 
 func TestAChannelThatCannotBeSavedIsNotReplaced(t *testing.T) {
-	bubble(t, oneLine, func(t *testing.T, r *rig) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, oneLine)
 		r.fake("k").goDown()
 		r.start()
 		r.put("a")
@@ -122,7 +131,8 @@ func TestAChannelThatCannotBeSavedIsNotReplaced(t *testing.T) {
 }
 
 func TestNoPutIsLostOrRepeatedAcrossReloads(t *testing.T) {
-	bubble(t, oneLine, func(t *testing.T, r *rig) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, oneLine)
 		r.start()
 		done := make(chan struct{})
 		go func() {
@@ -142,7 +152,8 @@ func TestNoPutIsLostOrRepeatedAcrossReloads(t *testing.T) {
 }
 
 func TestAChangedFileIsAppliedAndABrokenOneIsReportedOnce(t *testing.T) {
-	bubble(t, oneLine, func(t *testing.T, r *rig) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, oneLine)
 		r.start()
 		r.write(oneLine)
 		pass(time.Minute)
@@ -169,7 +180,8 @@ func TestAChangedFileIsAppliedAndABrokenOneIsReportedOnce(t *testing.T) {
 }
 
 func TestAHalfWrittenFileIsNotLoaded(t *testing.T) {
-	bubble(t, failover, func(t *testing.T, r *rig) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, failover)
 		r.start()
 		r.write(oneLine)
 		pass(agent.DefaultReloadInterval)
@@ -180,7 +192,8 @@ func TestAHalfWrittenFileIsNotLoaded(t *testing.T) {
 }
 
 func TestANegativeIntervalTurnsPollingOff(t *testing.T) {
-	bubble(t, oneLine, func(t *testing.T, r *rig) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, oneLine)
 		r.config.ReloadInterval = -1
 		r.start()
 		r.write(failover)

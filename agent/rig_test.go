@@ -57,12 +57,6 @@ type rig struct {
 	result func() error // of Run, once it has returned
 }
 
-// bubble runs test on synctest's clock.
-func bubble(t *testing.T, conf string, test func(t *testing.T, r *rig)) {
-	t.Helper()
-	synctest.Test(t, func(t *testing.T) { test(t, newRig(t, conf)) })
-}
-
 func newRig(tb testing.TB, conf string) *rig {
 	tb.Helper()
 	r, dir := &rig{t: tb}, tb.TempDir()
@@ -109,7 +103,7 @@ func (r *rig) run() {
 	})
 }
 
-// start is for a bubble, and returns once the agent has nothing to do.
+// start is for synctest, and returns once the agent has nothing to do.
 func (r *rig) start() {
 	r.t.Helper()
 	r.load()

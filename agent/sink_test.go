@@ -25,7 +25,8 @@ func pass(d time.Duration) {
 }
 
 func TestEventsReachTheSinkInBatchesWithNoDelay(t *testing.T) {
-	bubble(t, oneLine, func(t *testing.T, r *rig) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, oneLine)
 		r.start()
 		assert.EqualValues(t, 1, r.fake("k").opens.Load(), "it opens before there are events")
 		r.put(numbers(250)...)
@@ -52,7 +53,8 @@ func TestASyncerSyncsOnceForWhatIsWaiting(t *testing.T) {
 		"up to 8 MiB": {slices.Repeat([]string{strings.Repeat("x", 1<<20)}, 17), 0, 3},
 	} {
 		t.Run(name, func(t *testing.T) {
-			bubble(t, syncing, func(t *testing.T, r *rig) {
+			synctest.Test(t, func(t *testing.T) {
+				r := newRig(t, syncing)
 				r.fake("k").onWrite.set(taking(tc.writeTime))
 				r.start()
 				r.put(tc.bodies...)
@@ -65,7 +67,8 @@ func TestASyncerSyncsOnceForWhatIsWaiting(t *testing.T) {
 }
 
 func TestAFailedSyncCommitsNothing(t *testing.T) {
-	bubble(t, syncing, func(t *testing.T, r *rig) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, syncing)
 		r.fake("k").onSync.set(func() error { return errDown })
 		r.start()
 		r.put(numbers(250)...)
@@ -77,7 +80,8 @@ func TestAFailedSyncCommitsNothing(t *testing.T) {
 }
 
 func TestAFailingSinkBacksOffAndIsLoggedOnce(t *testing.T) {
-	bubble(t, oneLine, func(t *testing.T, r *rig) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, oneLine)
 		k := r.fake("k")
 		k.goDown()
 		r.start()
@@ -100,7 +104,8 @@ func TestAFailingSinkBacksOffAndIsLoggedOnce(t *testing.T) {
 
 func TestErrorsThatMakeNoSenseAreOrdinaryFailures(t *testing.T) {
 	for _, odd := range []error{component.ErrIdle, &component.BadEventError{Index: 5, Err: errDown}} {
-		bubble(t, oneLine, func(t *testing.T, r *rig) {
+		synctest.Test(t, func(t *testing.T) {
+			r := newRig(t, oneLine)
 			r.fake("k").onWrite.set(func(context.Context, []event.Event) error { return odd })
 			r.start()
 			r.put("a")
@@ -111,7 +116,8 @@ func TestErrorsThatMakeNoSenseAreOrdinaryFailures(t *testing.T) {
 }
 
 func TestASinkThatCannotOpenIsTriedAgainWithoutEvents(t *testing.T) {
-	bubble(t, oneLine, func(t *testing.T, r *rig) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, oneLine)
 		k := r.fake("k")
 		k.onOpen.set(func() error { return errDown })
 		r.start()
@@ -128,7 +134,8 @@ func TestASinkThatCannotOpenIsTriedAgainWithoutEvents(t *testing.T) {
 
 func TestAnEventThatCanNeverBeWrittenBlocksNothing(t *testing.T) {
 	for _, conf := range []string{oneLine, syncing} {
-		bubble(t, conf, func(t *testing.T, r *rig) {
+		synctest.Test(t, func(t *testing.T) {
+			r := newRig(t, conf)
 			r.fake("k").onWrite.set(refusing("bad"))
 			r.start()
 			r.put("bad", "a", "bad", "b", "bad")
@@ -142,7 +149,8 @@ func TestAnEventThatCanNeverBeWrittenBlocksNothing(t *testing.T) {
 }
 
 func TestNothingIsDroppedOrRepeatedWhileTheDeadLetterFileFails(t *testing.T) {
-	bubble(t, oneLine, func(t *testing.T, r *rig) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, oneLine)
 		r.fake("k").onWrite.set(refusing("bad"))
 		r.start()
 		unblock := r.blockDeadLetters()
@@ -162,7 +170,8 @@ func TestNothingIsDroppedOrRepeatedWhileTheDeadLetterFileFails(t *testing.T) {
 func TestHalvingFindsTheEventThatPanicsASink(t *testing.T) {
 	for _, conf := range []string{oneLine, syncing} {
 		for _, poison := range []string{"0", "1", "137", "249"} {
-			bubble(t, conf, func(t *testing.T, r *rig) {
+			synctest.Test(t, func(t *testing.T) {
+				r := newRig(t, conf)
 				k := r.fake("k")
 				k.onWrite.set(panickingOn(poison))
 				r.start()
@@ -178,7 +187,8 @@ func TestHalvingFindsTheEventThatPanicsASink(t *testing.T) {
 }
 
 func TestAPanicThatDoesNotRecurSetsNothingAside(t *testing.T) {
-	bubble(t, oneLine, func(t *testing.T, r *rig) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, oneLine)
 		k := r.fake("k")
 		k.onWrite.set(func(context.Context, []event.Event) error {
 			k.onWrite.clear()
@@ -192,7 +202,8 @@ func TestAPanicThatDoesNotRecurSetsNothingAside(t *testing.T) {
 }
 
 func TestASinkThatAlwaysPanicsDoesNotEmptyItsChannel(t *testing.T) {
-	bubble(t, oneLine, func(t *testing.T, r *rig) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, oneLine)
 		r.fake("k").onWrite.set(func(context.Context, []event.Event) error { panic("always") })
 		r.start()
 		r.put(numbers(1000)...)

@@ -65,6 +65,9 @@ func (s *source) start(ctx context.Context) <-chan struct{} {
 
 // beginStop asks the source to stop. Its task ends when it has.
 func (s *source) beginStop() {
+	if !s.running {
+		return
+	}
 	s.doorMu.Lock()
 	s.door.close()
 	s.door = nil

@@ -76,7 +76,10 @@ func (a *Agent) reportUnclaimed() {
 				"folder", folder)
 		}
 	}
-	for _, dir := range usedFolders(filepath.Dir(a.stateDir)) {
+	root := filepath.Dir(a.stateDir)
+	agents, _ := os.ReadDir(root)
+	for _, entry := range agents {
+		dir := filepath.Join(root, entry.Name())
 		folders := usedFolders(filepath.Join(dir, channelsFolder))
 		if dir == a.stateDir || len(folders) == 0 || isRunning(dir) {
 			continue

@@ -31,8 +31,10 @@ func spawn(ctx context.Context, previous *task, work func(context.Context)) *tas
 	return t
 }
 
-// wait reports whether the task has ended by deadline.
-func (t *task) wait(deadline time.Time) bool { return await(t.done, deadline, nil) }
+// wait reports whether the task has ended, by deadline and before ctx has.
+func (t *task) wait(ctx context.Context, deadline time.Time) bool {
+	return await(t.done, deadline, ctx.Done())
+}
 
 // await reports whether done is closed, by deadline and before abort is.
 func await(done <-chan struct{}, deadline time.Time, abort <-chan struct{}) bool {

@@ -37,7 +37,7 @@ type Syncer interface {
 	Sync(ctx context.Context) error
 }
 
-// A BadEventError, from [Sink.Write], says that the events before Index are
+// A BadEventError from [Sink.Write] says that the events before Index are
 // written and that the one at Index never can be. The agent sets that one aside
 // in the dead-letter file, and calls Write with those after it.
 type BadEventError struct {

@@ -94,8 +94,8 @@ func TestThePenaltyDoublesUpToItsLimitAndNeverOverflows(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := build(t, "failover", "ab", config.Properties{"maxpenalty": "10000"})
 		require.Equal(t, "ab", g.process("a", ""))
-		for _, seconds := range append([]time.Duration{2, 4, 8}, slices.Repeat([]time.Duration{10}, 70)...) {
-			time.Sleep(seconds*time.Second - time.Millisecond)
+		for _, seconds := range append([]int{2, 4, 8}, slices.Repeat([]int{10}, 70)...) {
+			time.Sleep(time.Duration(seconds)*time.Second - time.Millisecond)
 			require.Equal(t, "b", g.process("a", ""))
 			time.Sleep(time.Millisecond)
 			require.Equal(t, "ab", g.process("a", ""))
