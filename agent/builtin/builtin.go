@@ -1,0 +1,30 @@
+// Package builtin lists the components that come with Millrace.
+package builtin
+
+import (
+	"example.com/millrace/agent/channel"
+	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/interceptor"
+	"example.com/millrace/agent/selector"
+	"example.com/millrace/agent/serializer"
+	"example.com/millrace/agent/sink"
+	"example.com/millrace/agent/sinkgroup"
+	"example.com/millrace/agent/source"
+)
+
+//go:generate go test -run TestTheReferenceIsCurrent . -update
+
+// Registry returns a new registry of every built-in type, to which a program can
+// add its own.
+func Registry() *component.Registry {
+	return &component.Registry{
+		Sources:          source.Types(),
+		Interceptors:     interceptor.Types(),
+		ChannelSelectors: selector.Types(),
+		Channels:         channel.Types(),
+		Sinks:            sink.Types(),
+		SinkProcessors:   sinkgroup.Processors(),
+		SinkSelectors:    sinkgroup.Selectors(),
+		Serializers:      serializer.Types(),
+	}
+}
