@@ -166,7 +166,8 @@ func (a *Agent) launch(ctx context.Context, f *flow) {
 func (a *Agent) stop(ctx context.Context, began time.Time) error {
 	a.log.Info("agent stopping", "agent", a.name)
 	a.publish(StateStop, a.flow)
-	all := flow{sources: a.flow.sources, channels: slices.Concat(a.flow.channels, a.strays), groups: a.flow.groups}
+	all := *a.flow
+	all.channels = slices.Concat(all.channels, a.strays)
 	if err := all.halt(ctx, began, drainAll); err != nil {
 		return err
 	}

@@ -57,7 +57,7 @@ func (c *channel) sameAs(other *channel) bool { return c.sameKeys(other.unit) }
 // start opens the channel, unless ctx ends first.
 func (c *channel) start(ctx context.Context) error {
 	var openErr error
-	opening := spawn(ctx, c.last, func(ctx context.Context) {
+	opening := spawn(ctx, []*task{c.last}, func(ctx context.Context) {
 		openErr = c.unit.call(func() error { return c.store.Open(ctx) })
 		if openErr == nil {
 			c.needsClose, c.closeErr = true, nil
@@ -80,7 +80,7 @@ func (c *channel) start(ctx context.Context) error {
 
 // beginClose closes the channel in the background. The result waits for that.
 func (c *channel) beginClose(ctx context.Context) (finish func(deadline time.Time) error) {
-	closing := spawn(ctx, c.last, func(context.Context) {
+	closing := spawn(ctx, []*task{c.last}, func(context.Context) {
 		if !c.needsClose {
 			return
 		}

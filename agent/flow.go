@@ -17,6 +17,7 @@ const sourceOpenWait = 2 * time.Second
 type flow struct {
 	sources  []*source
 	channels []*channel
+	sinks    []*sink
 	groups   []*group
 }
 
@@ -31,7 +32,10 @@ func newFlow(p *plan.Plan, current *flow, shared *services) *flow {
 		f.sources = append(f.sources, reuse(current.sources, newSource(node, f.channels, shared), (*source).sameAs))
 	}
 	for _, node := range p.Groups {
-		f.groups = append(f.groups, reuse(current.groups, newGroup(node, f.channels, shared), (*group).sameAs))
+		for _, member := range node.Sinks {
+			f.sinks = append(f.sinks, reuse(current.sinks, newSink(member, named(f.channels, member.Channel), shared), (*sink).sameAs))
+		}
+		f.groups = append(f.groups, reuse(current.groups, newGroup(node, f.sinks, shared), (*group).sameAs))
 	}
 	return f
 }
@@ -50,6 +54,7 @@ func (f *flow) without(other *flow) *flow {
 	return &flow{
 		sources:  where(f.sources, func(s *source) bool { return !slices.Contains(other.sources, s) }),
 		channels: where(f.channels, func(c *channel) bool { return !slices.Contains(other.channels, c) }),
+		sinks:    where(f.sinks, func(s *sink) bool { return !slices.Contains(other.sinks, s) }),
 		groups:   where(f.groups, func(g *group) bool { return !slices.Contains(other.groups, g) }),
 	}
 }

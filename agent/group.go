@@ -56,15 +56,15 @@ const (
 	resting
 )
 
-func newGroup(p *plan.Group, channels []*channel, shared *services) *group {
+func newGroup(p *plan.Group, sinks []*sink, shared *services) *group {
 	g := &group{plan: p, shared: shared, failed: make([]error, len(p.Sinks)), wake: make(chan struct{}, 1)}
-	for _, s := range p.Sinks {
-		from := named(channels, s.Channel)
-		i := slices.Index(g.channels(), from)
+	for _, member := range p.Sinks {
+		s := named(sinks, member.Name)
+		i := slices.Index(g.channels(), s.tx.channel)
 		if i < 0 {
-			i, g.lanes = len(g.lanes), append(g.lanes, &lane{channel: from, pauses: newPauses()})
+			i, g.lanes = len(g.lanes), append(g.lanes, &lane{channel: s.tx.channel, pauses: newPauses()})
 		}
-		g.sinks, g.laneOf = append(g.sinks, newSink(s, from, g.wake, shared)), append(g.laneOf, g.lanes[i])
+		g.sinks, g.laneOf = append(g.sinks, s), append(g.laneOf, g.lanes[i])
 	}
 	return g
 }
@@ -77,19 +77,26 @@ func (g *group) channels() (channels []*channel) {
 }
 
 func (g *group) sameAs(other *group) bool {
-	return g.plan.Name == other.plan.Name && g.plan.Fingerprint == other.plan.Fingerprint &&
-		slices.EqualFunc(g.sinks, other.sinks, func(a, b *sink) bool { return a.sameKeys(b.unit) && a.tx.channel == b.tx.channel })
+	return g.plan.Name == other.plan.Name && g.plan.Fingerprint == other.plan.Fingerprint && slices.Equal(g.sinks, other.sinks)
 }
 
 func (g *group) start(ctx context.Context) {
 	orders := groupOrders{drain: make(chan struct{}), finish: make(chan struct{})}
 	g.running, g.orders = true, orders
-	g.task = spawn(ctx, g.task, func(ctx context.Context) {
-		g.run(ctx, orders)
+	var previous []*task
+	for _, s := range g.sinks {
+		previous = append(previous, s.last)
+	}
+	g.task = spawn(ctx, previous, func(ctx context.Context) {
 		for _, s := range g.sinks {
-			s.stop()
+			s.tx.wake = g.wake
+			defer s.leaveGroup()
 		}
+		g.run(ctx, orders)
 	})
+	for _, s := range g.sinks {
+		s.last = g.task
+	}
 }
 
 // beginStop asks the group to stop, after draining or after the batch in hand.

@@ -28,7 +28,7 @@ func (f *flow) halt(ctx context.Context, began time.Time, drains func(*group) bo
 	if f.haltSources(ctx, began); ctx.Err() != nil {
 		return ctx.Err()
 	}
-	if f.haltGroups(ctx, began, drains); ctx.Err() != nil {
+	if f.haltSinks(ctx, began, drains); ctx.Err() != nil {
 		return ctx.Err()
 	}
 
@@ -56,10 +56,14 @@ func (f *flow) haltSources(ctx context.Context, began time.Time) {
 	}
 }
 
-func (f *flow) haltGroups(ctx context.Context, began time.Time, drains func(*group) bool) {
+func (f *flow) haltSinks(ctx context.Context, began time.Time, drains func(*group) bool) {
 	started := where(f.groups, func(g *group) bool { return g.task != nil })
 	for _, g := range started {
 		g.beginStop(drains(g))
+	}
+	closing := where(f.sinks, func(s *sink) bool { return s.last != nil })
+	for _, s := range closing {
+		s.beginStop(ctx)
 	}
 	for _, g := range started {
 		if g.task.wait(ctx, began.Add(sinksDrainedBy)); ctx.Err() != nil {
@@ -67,9 +71,9 @@ func (f *flow) haltGroups(ctx context.Context, began time.Time, drains func(*gro
 		}
 		g.task.cancel()
 	}
-	for _, g := range started {
-		if !g.task.wait(ctx, began.Add(sinksStoppedBy)) && ctx.Err() == nil {
-			g.plan.Log.Error("sink did not stop in time, and is left behind; its channel keeps the events")
+	for _, s := range closing {
+		if !s.last.wait(ctx, began.Add(sinksStoppedBy)) && ctx.Err() == nil {
+			s.log.Error("sink did not stop in time, and is left behind; its channel keeps the events")
 		}
 	}
 }

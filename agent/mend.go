@@ -17,6 +17,7 @@ func (f *flow) haltBroken(ctx context.Context) {
 	affected := &flow{
 		sources:  where(f.sources, func(s *source) bool { return slices.ContainsFunc(s.channels(), isBroken) }),
 		channels: broken,
+		sinks:    where(f.sinks, func(s *sink) bool { return isBroken(s.tx.channel) }),
 		groups:   where(f.groups, func(g *group) bool { return slices.ContainsFunc(g.channels(), isBroken) }),
 	}
 	err := errors.Join(errChannelPanicked, affected.halt(ctx, time.Now(), drainNone))

@@ -128,10 +128,4 @@ func (a *Agent) restore(ctx context.Context, leaving, arriving *flow) error {
 	return err
 }
 
-func (f *flow) size() int {
-	n := len(f.sources) + len(f.channels)
-	for _, g := range f.groups {
-		n += len(g.sinks)
-	}
-	return n
-}
+func (f *flow) size() int { return len(f.sources) + len(f.channels) + len(f.sinks) }

@@ -39,6 +39,21 @@ func TestAReloadRestartsOnlyWhatChanged(t *testing.T) {
 	}
 }
 
+func TestASinkStaysOpenWhileTheRestOfItsGroupChanges(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, failover)
+		r.start()
+		for i, conf := range []string{failover + "sinks.l.batchSize = 7", oneLine, failover + "sinkgroups.g.processor.maxpenalty = 1"} {
+			require.NoError(t, r.reload(conf))
+			r.put("a")
+			assert.Equal(t, i+1, r.count("k", "EventDrainSuccessCount"))
+		}
+		require.NoError(t, r.stop())
+		k, l := r.fake("k"), r.fake("l")
+		assert.Equal(t, []int64{1, 1, 3, 3}, []int64{k.opens.Load(), k.closes.Load(), l.opens.Load(), l.closes.Load()})
+	})
+}
+
 func TestAReloadLetsASinkFinishTheBatchInHand(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, oneLine)

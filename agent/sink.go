@@ -21,10 +21,12 @@ const (
 	transactionTime  = 50 * time.Millisecond
 )
 
-// A sink owns the transactions of a component.Sink. Apart from its unit, only its
-// group's goroutine uses it.
+// A sink owns the transactions of a component.Sink. Apart from its unit, only one
+// task uses it at a time. It stays open when a reload replaces only its group.
 type sink struct {
 	*unit
+	last *task // the supervisor's: the latest to use the sink
+
 	writer component.Sink
 	syncer component.Syncer // nil for a plain sink
 	tx     transaction
@@ -47,12 +49,12 @@ type sink struct {
 	attempts, drained, complete, underflow, empty, writeFailures, readFailures *atomic.Int64
 }
 
-func newSink(p *plan.Sink, from *channel, wake chan<- struct{}, shared *services) *sink {
+func newSink(p *plan.Sink, from *channel, shared *services) *sink {
 	syncer, _ := p.Component.(component.Syncer)
 	return &sink{
 		unit:   newUnit("sink", &p.Node, shared, "ConnectionCreatedCount", "ConnectionClosedCount", "ConnectionFailedCount", deadLetterCount),
 		writer: p.Component, syncer: syncer,
-		tx:            transaction{channel: from, wake: wake},
+		tx:            transaction{channel: from},
 		pauses:        newPauses(),
 		attempts:      p.Counters.Counter("EventDrainAttemptCount"),
 		drained:       p.Counters.Counter("EventDrainSuccessCount"),
@@ -62,6 +64,10 @@ func newSink(p *plan.Sink, from *channel, wake chan<- struct{}, shared *services
 		writeFailures: p.Counters.Counter("EventWriteFail"),
 		readFailures:  p.Counters.Counter("ChannelReadFail"),
 	}
+}
+
+func (s *sink) sameAs(other *sink) bool {
+	return s.sameKeys(other.unit) && s.tx.channel == other.tx.channel
 }
 
 // ensureOpen opens a closed sink, unless the last try was too recent.
@@ -99,12 +105,19 @@ func (s *sink) close() {
 	}
 }
 
-// stop leaves the sink ready to be started again.
-func (s *sink) stop() {
-	s.close()
+// leaveGroup gives back to the channel whatever the sink has in hand.
+func (s *sink) leaveGroup() {
 	s.tx.close()
-	s.aside, s.suspects, s.everOpen, s.openErr = nil, 0, false, nil
-	s.markStopped()
+	s.aside, s.suspects = nil, 0
+}
+
+// beginStop closes the sink once its group has let go of it. It may be started again.
+func (s *sink) beginStop(ctx context.Context) {
+	s.last = spawn(ctx, []*task{s.last}, func(context.Context) {
+		s.close()
+		s.everOpen, s.openErr = false, nil
+		s.markStopped()
+	})
 }
 
 func (s *sink) fail(ctx context.Context, err error) {

@@ -55,7 +55,7 @@ func (s *source) start(ctx context.Context) <-chan struct{} {
 
 	tried := make(chan struct{})
 	s.running = true
-	s.task = spawn(ctx, s.task, func(ctx context.Context) {
+	s.task = spawn(ctx, []*task{s.task}, func(ctx context.Context) {
 		s.keepRunning(ctx, sync.OnceFunc(func() { close(tried) }))
 		d.guests.Wait()
 		s.markStopped()

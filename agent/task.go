@@ -15,16 +15,18 @@ type task struct {
 }
 
 // spawn runs work with the values of ctx, until the task itself is cancelled. It
-// first waits for previous, if any, so that a component never has two users even
+// first waits for any previous tasks, so that a component never has two users even
 // when the agent has given up waiting for the first.
-func spawn(ctx context.Context, previous *task, work func(context.Context)) *task {
+func spawn(ctx context.Context, previous []*task, work func(context.Context)) *task {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	t := &task{cancel: cancel, done: make(chan struct{})}
 	go func() {
 		defer close(t.done)
 		defer cancel()
-		if previous != nil {
-			<-previous.done
+		for _, p := range previous {
+			if p != nil {
+				<-p.done
+			}
 		}
 		work(ctx)
 	}()

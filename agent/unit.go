@@ -52,7 +52,7 @@ func (u *unit) String() string { return u.role + " " + u.name }
 
 func (u *unit) isCalled(name string) bool { return u.name == name }
 
-// named returns the source or channel called name, or nil.
+// named returns the component called name, or nil.
 func named[T interface{ isCalled(string) bool }](units []T, name string) (none T) {
 	for _, u := range units {
 		if u.isCalled(name) {
