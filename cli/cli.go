@@ -1,5 +1,11 @@
-// Package cli is the millrace command: its flags and what it prints. [Run] is
-// the whole program.
+// Package cli is the millrace command: its flags and what it prints. [Main] is
+// the whole program, so a binary with components of its own is only:
+//
+//	func main() {
+//		registry := builtin.Registry()
+//		registry.Interceptors.Add("com.example.Scrub$Builder", newScrub)
+//		cli.Main(registry)
+//	}
 package cli
 
 import (
@@ -8,10 +14,12 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"example.com/millrace/agent/component"
 	"example.com/millrace/internal/console"
 )
 
@@ -22,22 +30,28 @@ const (
 	exitUsage   = 2
 )
 
+// Main calls [Run] with the process's arguments and streams, and exits.
+func Main(registry *component.Registry) {
+	os.Exit(Run(context.Background(), registry, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+}
+
 // Run runs the command that args name, without the program's own name, and
 // returns its exit status: 0 for success, 1 for failure, 2 for a wrong call.
-// Results go to stdout, and logs and progress to stderr.
+// Results go to stdout, and logs and progress to stderr. An agent's files may
+// name the types in registry.
 //
 // The end of ctx, SIGINT or SIGTERM asks the command to finish what it has in
 // hand, and a second signal ends it at once. A read of stdin or a write to
 // stdout that is blocked then may outlast Run.
-func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+func Run(ctx context.Context, registry *component.Registry, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	stop, abort, release := watchSignals(ctx)
 	defer release()
 
-	e := &env{stdin: stdin, stdout: stdout, stderr: console.New(stderr), abort: abort}
+	e := &env{registry: registry, stdin: stdin, stdout: stdout, stderr: console.New(stderr), abort: abort}
 	e.log = slog.New(console.NewHandler(e.stderr))
 
 	root := newRoot(e)
-	root.SetArgs(append([]string{}, args...)) // for nil, cobra would read os.Args
+	root.SetArgs(append([]string{}, respell(root, args)...)) // for nil, cobra would read os.Args
 	cmd, err := root.ExecuteContextC(stop)
 	if err == nil {
 		return exitOK
@@ -54,10 +68,11 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 
 // env is what every command works with.
 type env struct {
-	stdin  io.Reader
-	stdout io.Writer
-	stderr *console.Console
-	log    *slog.Logger
+	registry *component.Registry
+	stdin    io.Reader
+	stdout   io.Writer
+	stderr   *console.Console
+	log      *slog.Logger
 	// abort ends at the second signal. A command's own context ends at the first.
 	abort context.Context
 	// started is false while cobra may still refuse the command line.
@@ -67,9 +82,10 @@ type env struct {
 func newRoot(e *env) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "millrace",
-		Short: "Send events to Apache Flume, receive them, and measure an agent",
+		Short: "Send events to Apache Flume, receive them, and run an agent",
 		Example: `  millrace listen &
   echo hello | millrace send --to 127.0.0.1:41414
+  millrace agent -n a1 -f flume.conf
   millrace bench --to flume.example.com:41414 --duration 5s`,
 		Version:          version(),
 		SilenceErrors:    true,
@@ -80,7 +96,7 @@ func newRoot(e *env) *cobra.Command {
 	root.SetOut(e.stdout)
 	root.SetErr(e.stderr)
 	root.SetVersionTemplate(versionLine() + "\n")
-	root.AddCommand(newSend(e), newListen(e), newBench(e), newAvroClient(e), newVersion())
+	root.AddCommand(newSend(e), newListen(e), newBench(e), newAgent(e), newCheck(e), newAvroClient(e), newVersion())
 	return root
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
+	"example.com/millrace/agent/builtin"
 	"example.com/millrace/testserver"
 )
 
@@ -20,7 +21,7 @@ const asCommand = "MILLRACE_TEST_AS_COMMAND"
 
 func TestMain(m *testing.M) {
 	if os.Getenv(asCommand) != "" {
-		os.Exit(Run(context.Background(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+		os.Exit(Run(context.Background(), builtin.Registry(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 	}
 	goleak.VerifyTestMain(m)
 }
@@ -33,7 +34,7 @@ type outcome struct {
 func run(t *testing.T, stdin string, args ...string) outcome {
 	t.Helper()
 	var stdout, stderr strings.Builder
-	status := Run(t.Context(), args, strings.NewReader(stdin), &stdout, &stderr)
+	status := Run(t.Context(), builtin.Registry(), args, strings.NewReader(stdin), &stdout, &stderr)
 	return outcome{status, stdout.String(), stderr.String()}
 }
 
@@ -43,7 +44,7 @@ func listen(ctx context.Context, t *testing.T, stdout io.Writer, flags ...string
 	r, w := io.Pipe()
 	status := make(chan int, 1)
 	go func() {
-		status <- Run(ctx, append([]string{"listen", "127.0.0.1:0"}, flags...), nil, stdout, w)
+		status <- Run(ctx, builtin.Registry(), append([]string{"listen", "127.0.0.1:0"}, flags...), nil, stdout, w)
 		_ = w.Close()
 	}()
 	stderr := bufio.NewReader(r)
@@ -115,7 +116,7 @@ func TestWrongCallsExitWith2AndSendNothing(t *testing.T) {
 }
 
 func TestHelpHasExamples(t *testing.T) {
-	for _, command := range []string{"", "send", "listen", "bench", "avro-client"} {
+	for _, command := range []string{"", "send", "listen", "bench", "agent", "check", "avro-client"} {
 		got := run(t, "", strings.Fields(command+" --help")...)
 		require.Equal(t, exitOK, got.status)
 		require.Contains(t, got.stdout, "Examples:\n  millrace "+command)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"example.com/millrace/agent/builtin"
 	"example.com/millrace/config"
 	"example.com/millrace/event"
 	"example.com/millrace/testserver"
@@ -98,7 +99,7 @@ func TestAWrongCertificateEndsSendOnAQuietPipe(t *testing.T) {
 	quiet, w := io.Pipe()
 	defer w.Close()
 	var stderr strings.Builder
-	status := Run(t.Context(), []string{"send", "--to", agent.Addr(), "--set", "ssl=true", "--retry-for", "1h"},
+	status := Run(t.Context(), builtin.Registry(), []string{"send", "--to", agent.Addr(), "--set", "ssl=true", "--retry-for", "1h"},
 		io.MultiReader(strings.NewReader("line\n"), quiet), io.Discard, &stderr)
 	require.Equal(t, exitFailure, status)
 	require.Regexp(t, `millrace send: .*unknown authority.*\nmillrace send: 0 lines stored\n$`, stderr.String())

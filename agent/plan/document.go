@@ -24,10 +24,11 @@ type setting struct {
 type document struct {
 	settings []*setting // in written order
 	byKey    map[string]*setting
+	agents   []string
 }
 
 // read merges the files, and then the properties. It returns nil if a file
-// cannot be read.
+// cannot be read, or there is no agent.
 func read(opts Options, r *report) *document {
 	d := &document{byKey: map[string]*setting{}}
 	whole := true
@@ -46,7 +47,19 @@ func read(opts Options, r *report) *document {
 	for _, key := range slices.Sorted(maps.Keys(opts.Properties)) {
 		d.set(key, opts.Properties[key], "", 0)
 	}
+	if d.agents = d.findAgents(); d.agents == nil {
+		r.fail(wholeOf(opts), "no agent is defined: want keys such as a1.sources, a1.channels and a1.sinks")
+		return nil
+	}
 	return d
+}
+
+// wholeOf is where to report a problem that has no line.
+func wholeOf(opts Options) *setting {
+	if len(opts.Files) == 0 {
+		return &setting{}
+	}
+	return &setting{file: opts.Files[0]}
 }
 
 var uri = regexp.MustCompile(`^(?i:https?://|classpath:)`)
@@ -90,8 +103,8 @@ func (d *document) set(key, value, file string, line int) *setting {
 	return s
 }
 
-// agents returns the names that have a list of components, in written order.
-func (d *document) agents() []string {
+// findAgents returns the names that have a list of components, in written order.
+func (d *document) findAgents() []string {
 	var names []string
 	for _, s := range d.settings {
 		name, list, _ := strings.Cut(s.key, ".")
@@ -100,6 +113,12 @@ func (d *document) agents() []string {
 		}
 	}
 	return distinct(names)
+}
+
+// agentNames lists the agents for a message.
+func (d *document) agentNames() string {
+	const enough = 100 // to be clipped
+	return clip(strings.Join(d.agents[:min(len(d.agents), enough)], ", "))
 }
 
 // distinct returns names without their repeats.

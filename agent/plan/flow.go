@@ -57,6 +57,9 @@ type flow struct {
 	*loader
 	channels  roster
 	junctions map[string]*junction
+	// loose is whether a source or a sink has failed to find its channel. An idle
+	// channel is then only a symptom.
+	loose bool
 }
 
 // A junction is a channel and what is joined to it.
@@ -68,11 +71,13 @@ type junction struct {
 
 func (f *flow) source(s *section) *Source {
 	fingerprint, setup := f.fingerprint(s), f.setup(sourceRole, s.name)
-	wiring := f.names(s, "channels", true)
+	wiring := f.names(s, "channels", "the names of the channels to feed")
 	source := &Source{Channels: f.refer(wiring, f.channels, channelRole), Interceptors: f.interceptors(s, setup)}
 
+	f.loose = f.loose || source.Channels == nil
+
 	// The written names keep one wrong name from being reported again by the selector.
-	selector, selectorSetup := s.below("selector", &f.report), setup
+	selector, selectorSetup := s.below("selector", f.report), setup
 	selectorSetup.Members, selectorSetup.StateDir = distinct(wiring.names), filepath.Join(setup.StateDir, "selector")
 	if len(source.Channels) > 0 {
 		source.Selector = build(f.loader, selector, selectorRole, f.opts.Registry.ChannelSelectors, selectorSetup)
@@ -123,7 +128,7 @@ func (f *flow) warnOfBatchSize(s *section, source *Source, channel *Channel) {
 
 func (f *flow) sink(s *section) *Sink {
 	fingerprint := f.fingerprint(s)
-	wiring := f.names(s, "channel", true)
+	wiring := f.names(s, "channel", "the name of the channel to drain")
 	sink := &Sink{Node: build(f.loader, s, sinkRole, f.opts.Registry.Sinks, f.setup(sinkRole, s.name))}
 	sink.Fingerprint = fingerprint
 	if len(wiring.names) > 1 {
@@ -135,6 +140,7 @@ func (f *flow) sink(s *section) *Sink {
 			j.firstSink = sink
 		}
 	}
+	f.loose = f.loose || sink.Channel == ""
 	s.anchor = wiring.at
 	return sink
 }
@@ -148,7 +154,7 @@ func (f *flow) groups(declared, sinks roster) (groups []*Group) {
 	groupOf := map[string]string{}
 	for _, s := range declared.sections {
 		fingerprint, setup := f.fingerprint(s), f.setup(groupRole, s.name)
-		members, group := f.names(s, "sinks", true), new(Group)
+		members, group := f.names(s, "sinks", "the names of the group's sinks"), new(Group)
 		setup.Members = f.refer(members, sinks, sinkRole)
 		for _, name := range setup.Members {
 			if other, taken := groupOf[name]; taken {
@@ -157,7 +163,7 @@ func (f *flow) groups(declared, sinks roster) (groups []*Group) {
 			groupOf[name] = s.name
 			group.Sinks = append(group.Sinks, byName[name])
 		}
-		processor := s.below("processor", &f.report)
+		processor := s.below("processor", f.report)
 		f.bind(s)
 		if len(group.Sinks) > 0 {
 			group.Node = build(f.loader, processor, processorRole, f.opts.Registry.SinkProcessors, setup)
@@ -192,6 +198,9 @@ func (f *flow) warnOfSharing(s *section, sink *Sink, groupOf map[string]string) 
 }
 
 func (f *flow) channelsInUse() (channels []*Channel) {
+	if f.loose {
+		return nil
+	}
 	for _, s := range f.channels.sections {
 		j := f.junctions[s.name]
 		if !j.fed && j.firstSink == nil {

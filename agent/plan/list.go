@@ -16,16 +16,16 @@ type nameList struct {
 	mask      func(string) string
 }
 
-// names cuts the list called key out of s.
-func (l *loader) names(s *section, key string, required bool) nameList {
+// names cuts the list called key out of s. It must be set, unless want, which
+// says what it should hold, is empty.
+func (l *loader) names(s *section, key, want string) nameList {
 	var list nameList
-	declared := config.List(&list.names, key, "")
-	if required {
-		declared.Required()
-	}
 	own := s.only(key)
-	l.bind(own, declared)
+	sound := l.bind(own, config.List(&list.names, key, ""))
 	list.at = own.locator().find(key)
+	if sound && list.names == nil && want != "" {
+		l.fail(list.at, "not set; want %s", want)
+	}
 	v := l.values[list.at]
 	list.commented = strings.Fields(strings.TrimPrefix(v.text, config.TrimComment(v.text)))
 	list.mask = v.secrets.masker()
@@ -48,12 +48,9 @@ type roster struct {
 
 // roster cuts a role's list and its components' keys out of s.
 func (l *loader) roster(s *section, r *role) roster {
-	ro := roster{nameList: l.names(s, r.list, false), listed: map[string]bool{}}
-	all := s.below(r.list, &l.report)
+	ro := roster{nameList: l.names(s, r.list, ""), listed: map[string]bool{}}
+	all := s.below(r.list, l.report)
 	parts := all.split()
-	for _, e := range all.entries {
-		l.warn(e.setting, "ignored, because it names no %s; did you mean %s?", r.noun, ro.example(all, e.rest))
-	}
 
 	var bare []string
 	for _, name := range distinct(ro.names) {
@@ -66,6 +63,9 @@ func (l *loader) roster(s *section, r *role) roster {
 		delete(parts, name)
 	}
 	l.reportBare(ro, r, bare, parts)
+	for _, e := range all.entries {
+		l.warn(e.setting, "ignored, because it names no %s; did you mean %s?", r.noun, ro.example(all, e.rest))
+	}
 	for _, name := range ro.commented {
 		if parts[name] != nil {
 			l.warn(ro.at, afterHash, name)

@@ -3,9 +3,8 @@ package plan
 import (
 	"context"
 	"errors"
+	"iter"
 	"log/slog"
-	"slices"
-	"strings"
 
 	"example.com/millrace/agent/component"
 	"example.com/millrace/config"
@@ -36,16 +35,47 @@ type Options struct {
 // It returns every warning and error, in the order of their lines. If any is an
 // error, the plan is nil and the error lists each such one on a line.
 func Load(ctx context.Context, opts Options) (*Plan, []Problem, error) {
-	l := &loader{
-		ctx: ctx, opts: opts,
-		values: map[*setting]value{}, filters: map[string]filter{}, answers: map[question]answer{},
+	var r report
+	var plan *Plan
+	if doc := read(opts, &r); doc != nil {
+		if own := divide(doc, &r)[opts.Agent]; own != nil {
+			plan = load(ctx, opts, doc, own, &r)
+		} else {
+			r.fail(wholeOf(opts), "there is no agent %q; defined: %s", opts.Agent, doc.agentNames())
+		}
 	}
-	plan := l.load()
-	problems, err := l.finish(opts.Files)
+	problems, err := r.finish(opts.Files)
 	if err != nil {
 		return nil, problems, errors.Join(err, ctx.Err())
 	}
 	return plan, problems, nil
+}
+
+// LoadEach is like [Load] for every agent in turn, whatever opts.Agent is. It
+// reads the files once. Problems that belong to no agent come with the first, or
+// with a nil plan if there is none.
+func LoadEach(ctx context.Context, opts Options) iter.Seq2[*Plan, []Problem] {
+	return func(yield func(*Plan, []Problem) bool) {
+		r, opts := new(report), opts
+		doc := read(opts, r)
+		if doc == nil {
+			problems, _ := r.finish(opts.Files)
+			yield(nil, problems)
+			return
+		}
+		sections := divide(doc, r)
+		for _, opts.Agent = range doc.agents {
+			plan := load(ctx, opts, doc, sections[opts.Agent], r)
+			problems, err := r.finish(opts.Files)
+			if err != nil {
+				plan = nil
+			}
+			if !yield(plan, problems) {
+				return
+			}
+			r = new(report)
+		}
+	}
 }
 
 // Agents returns the names of the agents that the Files and Properties of opts
@@ -55,27 +85,15 @@ func Agents(opts Options) ([]string, []Problem, error) {
 	var r report
 	var names []string
 	if doc := read(opts, &r); doc != nil {
-		if names = doc.agents(); names == nil {
-			r.fail(wholeOf(opts), noAgents)
-		}
+		names = doc.agents
 	}
 	problems, err := r.finish(opts.Files)
 	return names, problems, err
 }
 
-const noAgents = "no agent is defined: want keys such as a1.sources, a1.channels and a1.sinks"
-
-// wholeOf is where to report a problem that has no line.
-func wholeOf(opts Options) *setting {
-	if len(opts.Files) == 0 {
-		return &setting{}
-	}
-	return &setting{file: opts.Files[0]}
-}
-
-// A loader is the state of one call of Load.
+// A loader builds one agent.
 type loader struct {
-	report
+	*report
 	ctx         context.Context
 	opts        Options
 	stateDir    string
@@ -86,29 +104,21 @@ type loader struct {
 	owners      map[string][]owner // built at the first unknown key
 }
 
-func (l *loader) load() *Plan {
-	whole := wholeOf(l.opts)
-	doc := read(l.opts, &l.report)
-	if doc == nil {
-		return nil
-	}
-	agents := doc.agents()
-	var err error
-	l.stateDir, err = stateDir(l.opts)
-	switch {
+func load(ctx context.Context, opts Options, doc *document, own *section, r *report) *Plan {
+	dir, err := stateDir(opts)
+	switch whole := wholeOf(opts); {
 	case err != nil:
-		l.fail(whole, "cannot name the state folder: %v", err)
-	case l.opts.Registry == nil:
-		l.fail(whole, "there is no registry of components: builtin.Registry gives one")
-	case l.opts.Defines["lookups"] != "":
-		l.fail(whole, "-Dlookups names Java classes, and is not built")
-	case agents == nil:
-		l.fail(whole, noAgents)
-	case !slices.Contains(agents, l.opts.Agent):
-		l.fail(whole, "there is no agent %q; defined: %s", l.opts.Agent, clip(strings.Join(agents, ", ")))
+		r.fail(whole, "cannot name the state folder: %v", err)
+	case opts.Registry == nil:
+		r.fail(whole, "there is no registry of components: builtin.Registry gives one")
+	case opts.Defines["lookups"] != "":
+		r.fail(whole, "-Dlookups names Java classes, and is not built")
 	default:
-		l.substituter = newSubstituter(doc, l.opts.Defines, &l.report)
-		return l.agent(l.ownSection(doc, agents))
+		l := &loader{
+			report: r, ctx: ctx, opts: opts, stateDir: dir, substituter: newSubstituter(doc, opts.Defines, r),
+			values: map[*setting]value{}, filters: map[string]filter{}, answers: map[question]answer{},
+		}
+		return l.agent(own)
 	}
 	return nil
 }

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"log/slog"
 	"slices"
 	"strings"
 
@@ -54,8 +53,9 @@ type keyList []config.Key
 func (k keyList) Keys() []config.Key { return k }
 
 // bind reads keys of the loader's own from s, and reports whether they are sound.
+// Only a group, which has no component, leaves unknown keys for it.
 func (l *loader) bind(s *section, keys ...config.Key) bool {
-	return l.configure(s, groupRole, keyList(keys), component.Setup{Log: slog.Default()})
+	return l.configure(s, groupRole, keyList(keys), component.Setup{})
 }
 
 // configure gives c the keys of s, and reports each problem at its line.
@@ -64,7 +64,6 @@ func (l *loader) configure(s *section, r *role, c component.Component, setup com
 	for _, e := range s.entries {
 		props[e.rest] = l.value(s, e).text
 	}
-	// Keys may reset a component's fields, so it is not called after Build.
 	l.warnOfCase(s, c.Keys())
 	warnings, err := component.Build(c, props, setup)
 

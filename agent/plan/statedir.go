@@ -24,7 +24,7 @@ func stateDir(opts Options) (string, error) {
 // escape makes one element of a path from any name, with %XX for odd bytes.
 func escape(name string) string {
 	const longest = 120
-	reserved := !filepath.IsLocal(name) // as NUL is on Windows
+	reserved := !strings.Contains(name, "/") && !filepath.IsLocal(name) // as NUL is on Windows
 	var b strings.Builder
 	for _, c := range []byte(name) {
 		plain := 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' || c == '-' || c == '_'

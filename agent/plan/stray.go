@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,36 +15,36 @@ const unknownKey = "unknown key, ignored"
 
 var variableReference = regexp.MustCompile(`\$\{([^${}:]+)`)
 
-// ownSection returns the agent's keys, and warns of those that serve no agent.
-func (l *loader) ownSection(doc *document, agents []string) *section {
+// divide returns each agent's keys, and warns of those that serve none.
+func divide(doc *document, r *report) map[string]*section {
 	variables, explained := map[string]bool{}, map[string]bool{}
 	for _, s := range doc.settings {
 		for _, match := range variableReference.FindAllStringSubmatch(s.raw, -1) {
 			variables[match[1]] = true
 		}
 	}
-	for _, name := range agents {
-		explained[name] = true
+	sections := make(map[string]*section, len(doc.agents))
+	for _, name := range doc.agents {
+		sections[name] = &section{name: name, prefix: name}
 	}
-	own := &section{name: l.opts.Agent, prefix: l.opts.Agent}
 	for _, s := range doc.settings {
 		first, rest, _ := strings.Cut(s.key, ".")
 		second, _, _ := strings.Cut(rest, ".")
 		ofComponent := slices.Contains(lists, strings.ToLower(second))
-		switch {
+		switch own := sections[first]; {
 		case variables[s.key] && !ofComponent:
-		case first == l.opts.Agent:
+		case own != nil:
+			own.anchor = cmp.Or(own.anchor, s)
 			own.entries = append(own.entries, entry{rest, s})
 		case explained[first]:
 		case ofComponent:
 			explained[first] = true
-			l.warn(s, "ignored, because there is no agent %q; defined: %s", clip(first), clip(strings.Join(agents[:min(len(agents), 10)], ", ")))
+			r.warn(s, "ignored, because there is no agent %q; defined: %s", clip(first), doc.agentNames())
 		default:
-			l.warn(s, "ignored, because it starts with no agent's name and no value refers to it")
+			r.warn(s, "ignored, because it starts with no agent's name and no value refers to it")
 		}
 	}
-	own.anchor = own.entries[0].setting
-	return own
+	return sections
 }
 
 // warnOfStrays explains the agent's keys that are under none of its lists.

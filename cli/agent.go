@@ -1,0 +1,115 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"example.com/millrace/agent"
+	"example.com/millrace/agent/monitor"
+)
+
+type agentFlags struct {
+	flumeFlags
+	stateDir                   string
+	pollSeconds                uint32
+	noReload, failFast, dryRun bool
+}
+
+func newAgent(e *env) *cobra.Command {
+	var f agentFlags
+	cmd := &cobra.Command{
+		Use:     "agent -n NAME -f FILE",
+		Aliases: []string{"node"},
+		Short:   "Run an agent from a Flume configuration",
+		Long: `Run an agent, with the flags of flume-ng agent. A file with any error does not
+start. SIGINT or SIGTERM stops the agent and loses nothing. SIGHUP, or a change
+to the file, reloads it.`,
+		Example: `  millrace agent -n a1 -f flume.conf
+  millrace agent -n a1 -f flume.conf -Dflume.monitoring.type=http -Dflume.monitoring.port=34545`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd.Context(), e) },
+	}
+	flags := cmd.Flags()
+	f.declare(flags)
+	flags.StringVar(&f.stateDir, "state-dir", "", "keep state below `DIR` (default $STATE_DIRECTORY, or ~/.local/state/millrace)")
+	flags.BoolVar(&f.failFast, "fail-fast", false, "stop and exit with 1 if a component panics, rather than restart it")
+	flags.Uint32VarP(&f.pollSeconds, "poll-interval", "i", 0, "look for a changed file every so many `SECONDS` (default "+agent.DefaultReloadInterval.String()+")")
+	flags.BoolVar(&f.noReload, "no-reload-conf", false, "reload only on SIGHUP")
+	flags.BoolVarP(&f.dryRun, "dryrun", "d", false, `do only what "millrace check" does`)
+	return cmd
+}
+
+func (f *agentFlags) run(ctx context.Context, e *env) error {
+	opts, err := f.options(e)
+	if err != nil {
+		return err
+	}
+	if f.name == "" {
+		return usagef("give the agent's name with -n NAME")
+	}
+	opts.StateDir = f.stateDir
+	if f.dryRun {
+		return check(ctx, e, opts)
+	}
+	config := agent.Config{Options: opts, FailFast: f.failFast, ReloadInterval: time.Duration(f.pollSeconds) * time.Second}
+	if f.noReload {
+		config.ReloadInterval = -1
+	}
+
+	// Either signal would kill the process, and with it what is only in memory.
+	defer surviveBrokenPipe()()
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	defer signal.Stop(hangups)
+
+	a, err := agent.New(ctx, config)
+	if err != nil {
+		return err
+	}
+	server, err := monitor.Listen(opts.Defines, a.Status, opts.Logger)
+	if err != nil {
+		return err
+	}
+	if server != nil {
+		defer server.Close()
+		opts.Logger.Info("monitoring", "url", "http://"+server.Addr().String())
+	}
+	defer e.announceStop(ctx, "stopping once the channels are drained or saved; signal again to stop at once")()
+	defer reloadOn(ctx, hangups, a)()
+
+	stopped := make(chan error, 1)
+	go func() { stopped <- a.Run(ctx) }() // after a second signal, it ends with the process
+	select {
+	case err := <-stopped:
+		return err
+	case <-e.abort.Done():
+		return errors.New("stopped at once: events in memory channels may be lost")
+	}
+}
+
+// reloadOn reloads a at each signal, until done is called.
+func reloadOn(ctx context.Context, signals <-chan os.Signal, a *agent.Agent) (done func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var reloader sync.WaitGroup
+	reloader.Go(func() {
+		for {
+			select {
+			case <-signals:
+				_ = a.Reload(ctx) // it logs its error, and the agent runs on
+			case <-ctx.Done():
+				return
+			}
+		}
+	})
+	return func() {
+		cancel()
+		reloader.Wait()
+	}
+}

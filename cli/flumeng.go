@@ -1,0 +1,154 @@
+package cli
+
+import (
+	"errors"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"example.com/millrace/agent/plan"
+)
+
+// flumeFlags are those of flume-ng agent that say what to load.
+type flumeFlags struct {
+	name, conf          string
+	files, defines, jvm []string
+	flags               *pflag.FlagSet
+}
+
+// javaFlags are accepted because scripts are full of them. One with a refusal
+// would change what runs, and the others have no effect.
+var javaFlags = []struct{ name, shorthand, refusal string }{
+	{"classpath", "C", ""},
+	{"plugins-path", "", ""},
+	{"backup-directory", "b", ""},
+	{"zkBasePath", "p", ""},
+	{"conf-user", "", ""},
+	{"conf-password", "", ""},
+	{"auth-provider", "a", ""},
+	{"zkConnString", "z", "configuration from ZooKeeper is not built: save it to a file, and give that to -f"},
+	{"conf-uri", "u", "configuration from a URL is not built: save it to a file, and give that to -f"},
+	{"conf-provider", "", "configuration from a Java class is not built: save it to a file, and give that to -f"},
+}
+
+func (f *flumeFlags) declare(flags *pflag.FlagSet) {
+	f.flags = flags
+	flags.StringVarP(&f.name, "name", "n", "", "the agent's `NAME`, which starts its keys")
+	flags.StringArrayVarP(&f.files, "conf-file", "f", nil, "a configuration `FILE`; may be repeated, and a later one wins")
+	flags.StringArrayVarP(&f.defines, "define", "D", nil, "set a property, as -D`KEY=VALUE`, for ${sys:KEY}, monitoring, TLS or the log level")
+	flags.StringVarP(&f.conf, "conf", "c", "", "")
+	flags.StringArrayVar(&f.jvm, "jvm", nil, "")
+	flags.Lookup("conf").Hidden, flags.Lookup("jvm").Hidden = true, true
+	for _, flag := range javaFlags {
+		flags.StringArrayP(flag.name, flag.shorthand, nil, "")
+		flags.Lookup(flag.name).Hidden = true
+	}
+}
+
+// options checks the flags, and logs a notice for each that has no effect.
+func (f *flumeFlags) options(e *env) (plan.Options, error) {
+	opts := plan.Options{Agent: f.name, Files: f.files, Defines: map[string]string{}, Registry: e.registry}
+	for i, pair := range f.defines {
+		key, value, _ := cutPair(pair) // to Java, a key alone has an empty value
+		if key == "" {
+			return opts, usagef("-D number %d: want -DKEY=VALUE", i+1)
+		}
+		opts.Defines[key] = value
+	}
+	opts.Logger = withLevel(e.log, opts.Defines["flume.root.logger"])
+
+	ignored := slices.Clone(f.jvm)
+	for _, flag := range javaFlags {
+		switch {
+		case !f.flags.Changed(flag.name):
+		case flag.refusal != "":
+			return opts, errors.New(flag.refusal)
+		default:
+			ignored = append(ignored, "--"+flag.name)
+		}
+	}
+	if len(f.files) == 0 {
+		return opts, usagef("give the configuration with -f FILE")
+	}
+	if len(ignored) > 0 {
+		opts.Logger.Info("these flags are for Java, and have no effect", "flags", strings.Join(ignored, " "))
+	}
+	f.warnOfScript(opts.Logger)
+	return opts, nil
+}
+
+func (f *flumeFlags) warnOfScript(log *slog.Logger) {
+	if f.conf == "" {
+		return
+	}
+	script := filepath.Join(f.conf, "flume-env.sh")
+	if _, err := os.Stat(script); err == nil {
+		log.Warn("this script is not run: export its variables first, and give its -D settings as arguments", "file", script)
+	}
+}
+
+// respell rewrites the arguments of a command with [flumeFlags] for cobra. As for
+// flume-ng, the JVM's flags may be anywhere, and a long flag may have one dash
+// or be cut short.
+func respell(root *cobra.Command, args []string) []string {
+	var lifted, rest []string
+	for _, arg := range args {
+		switch {
+		case strings.HasPrefix(arg, "-D") && arg != "-D":
+			lifted = append(lifted, "--define="+arg[len("-D"):])
+		case isForJVM(arg):
+			name, _, _ := strings.Cut(arg, "=") // the rest may be a password
+			lifted = append(lifted, "--jvm="+name)
+		default:
+			rest = append(rest, arg)
+		}
+	}
+	cmd, _, err := root.Find(rest[:min(1, len(rest))])
+	if err != nil || cmd.Flags().Lookup("conf-file") == nil {
+		return args
+	}
+	cmd.InitDefaultHelpFlag()
+	for i, arg := range rest {
+		rest[i] = longFlag(cmd.Flags(), arg)
+	}
+	return slices.Insert(rest, 1, lifted...)
+}
+
+func isForJVM(arg string) bool {
+	return slices.ContainsFunc([]string{"-X", "-javaagent", "-agentlib", "-agentpath"},
+		func(prefix string) bool { return strings.HasPrefix(arg, prefix) })
+}
+
+// abbreviations are flume-ng's short flags of more than one letter.
+var abbreviations = map[string]string{"user": "conf-user", "pwd": "conf-password", "prov": "conf-provider"}
+
+// longFlag returns arg in full if it stands for exactly one long flag.
+func longFlag(flags *pflag.FlagSet, arg string) string {
+	written, _, _ := strings.Cut(arg, "=")
+	name := strings.TrimLeft(written, "-")
+	if name == written || len(name) < 2 {
+		return arg
+	}
+	var matches []string
+	switch {
+	case abbreviations[name] != "":
+		matches = []string{abbreviations[name]}
+	case flags.Lookup(name) != nil:
+		matches = []string{name}
+	default:
+		flags.VisitAll(func(flag *pflag.Flag) {
+			if strings.HasPrefix(flag.Name, name) {
+				matches = append(matches, flag.Name)
+			}
+		})
+	}
+	if len(matches) != 1 {
+		return arg
+	}
+	return "--" + matches[0] + arg[len(written):]
+}

@@ -1,0 +1,40 @@
+package cli
+
+import (
+	"context"
+	"log/slog"
+	"math"
+	"strings"
+)
+
+// log4jLevels are the levels that -Dflume.root.logger may name.
+var log4jLevels = map[string]slog.Level{
+	"ALL": slog.LevelDebug, "TRACE": slog.LevelDebug, "DEBUG": slog.LevelDebug, "INFO": slog.LevelInfo,
+	"WARN": slog.LevelWarn, "ERROR": slog.LevelError, "FATAL": slog.LevelError, "OFF": math.MaxInt,
+}
+
+// withLevel returns log at the level of a setting such as "INFO,console".
+func withLevel(log *slog.Logger, setting string) *slog.Logger {
+	name, _, _ := strings.Cut(setting, ",")
+	name = strings.ToUpper(strings.TrimSpace(name))
+	level, known := log4jLevels[name]
+	if !known && name != "" {
+		log.Warn("flume.root.logger names no level, so it stays INFO; want DEBUG, INFO, WARN, ERROR or OFF")
+	}
+	return slog.New(levelHandler{log.Handler(), level})
+}
+
+type levelHandler struct {
+	slog.Handler
+	level slog.Level
+}
+
+func (h levelHandler) Enabled(_ context.Context, level slog.Level) bool { return level >= h.level }
+
+func (h levelHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return levelHandler{h.Handler.WithAttrs(attrs), h.level}
+}
+
+func (h levelHandler) WithGroup(name string) slog.Handler {
+	return levelHandler{h.Handler.WithGroup(name), h.level}
+}
