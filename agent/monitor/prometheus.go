@@ -37,7 +37,7 @@ var knownMetrics = map[string]metric{
 	"GenericProcessingFail":    {"processing_failures", "Failures other than reading and storing."},
 	"EventPutAttemptCount":     {"events_offered", "Events that sources tried to put."},
 	"EventPutSuccessCount":     {"events_put", "Events that were put."},
-	"EventTakeAttemptCount":    {"take_attempts", "Events that sinks tried to take."},
+	"EventTakeAttemptCount":    {"take_attempts", "Events that sinks tried to take, plus takes that found none."},
 	"EventTakeSuccessCount":    {"events_taken", "Events whose take was committed."},
 	"EventDrainAttemptCount":   {"events_attempted", "Events that the sink tried to deliver, retries included."},
 	"EventDrainSuccessCount":   {"events_delivered", "Events that were delivered."},

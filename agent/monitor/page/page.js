@@ -25,7 +25,7 @@
  * @property {Component} component
  * @property {number} readAt When component arrived, in milliseconds.
  * @property {Record<string, number>} rates Of each count, per second.
- * @property {number[]} history Of the main figure, oldest first.
+ * @property {number[]} history Of the rate or the fill, oldest first.
  *
  * @typedef {{from: Card, to: Card, path: SVGPathElement}} Link
  */
@@ -34,7 +34,8 @@ const POLL_MS = 1000;
 const TIMEOUT_MS = 4000;
 const HISTORY_POINTS = 60;
 const DENSE_ABOVE = 6; // cards in a column
-const NEARLY_FULL = 0.8;
+const NEARLY_FULL_PERCENT = 80;
+const LEAST_FILL_SCALE = 0.25; // keeps a few passing events from looking like a backlog
 
 const STATE_LABELS = { IDLE: "Starting", START: "Running", STOP: "Stopped", ERROR: "Failing" };
 const MAIN_COUNTS = { source: "EventAcceptedCount", channel: "EventPutSuccessCount", sink: "EventDrainSuccessCount" };
@@ -174,7 +175,7 @@ function measure(card, component, now) {
   }
   card.component = component;
   card.readAt = now;
-  const point = component.fill?.events ?? mainRate(card);
+  const point = component.fill?.ratio ?? mainRate(card);
   if (point !== undefined) card.history = [...card.history, point].slice(-HISTORY_POINTS);
 }
 
@@ -192,7 +193,7 @@ function drawCard(card) {
     const meter = find(".fill", element);
     meter.hidden = false;
     meter.ariaValueNow = String(percent);
-    meter.classList.toggle("high", c.fill.ratio >= NEARLY_FULL);
+    meter.classList.toggle("high", percent >= NEARLY_FULL_PERCENT);
     find("div", meter).style.width = `${Math.min(c.fill.ratio, 1) * 100}%`;
     setText(".unit", `waiting · ${percent}% full`, element);
     const flow = [`in ${figure(mainRate(card))}/s`, `out ${figure(rates.EventTakeSuccessCount)}/s`];
@@ -217,9 +218,9 @@ function route({ role, channels = [], interceptors = [], chooser, group }) {
 }
 
 /** @param {Card} card */
-function drawHistory({ element, history }) {
+function drawHistory({ element, component, history }) {
   if (history.length < 2) return;
-  const top = Math.max(...history, 1);
+  const top = Math.max(...history, component.fill ? LEAST_FILL_SCALE : 1);
   const line = `M${history.map((n, i) => `${(100 * i) / (history.length - 1)},${29 - (27 * n) / top}`).join("L")}`;
   find(".line", element).setAttribute("d", line);
   find(".area", element).setAttribute("d", `${line}V30H0Z`);
