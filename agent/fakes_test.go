@@ -17,12 +17,12 @@ var errDown = errors.New("the destination is down")
 
 // A fake is the behaviour and the record of the component of one name.
 type fake struct {
-	onOpen, onClose, onSync hook[func() error]
-	onWrite                 hook[func(context.Context, []event.Event) error] // also a channel's Put
-	onRun                   hook[func(context.Context, component.Output) error]
-	out                     atomic.Pointer[component.Output]
+	onOpen, onClose, onSync, onTake hook[func() error]
+	onWrite                         hook[func(context.Context, []event.Event) error] // also a channel's Put
+	onRun                           hook[func(context.Context, component.Output) error]
+	out                             atomic.Pointer[component.Output]
 
-	opens, closes, writes, syncs atomic.Int64
+	opens, closes, writes, syncs, takes atomic.Int64
 
 	mu               sync.Mutex
 	stored, unsynced []event.Event
@@ -158,6 +158,23 @@ func (c *fakeChannel) Put(ctx context.Context, events []event.Event, size compon
 		return err
 	}
 	return c.Channel.Put(ctx, events, size)
+}
+
+func (c *fakeChannel) NewConsumer(wake chan<- struct{}) (component.Consumer, error) {
+	consumer, err := c.Channel.NewConsumer(wake)
+	return fakeConsumer{Consumer: consumer, fake: c.fake}, err
+}
+
+type fakeConsumer struct {
+	component.Consumer
+	*fake
+}
+
+func (c fakeConsumer) Take(maxEvents, maxBytes int) ([]event.Event, error) {
+	if err := run(&c.onTake, &c.takes); err != nil {
+		return nil, err
+	}
+	return c.Consumer.Take(maxEvents, maxBytes)
 }
 
 func (c *fakeChannel) Close() error {

@@ -177,9 +177,11 @@ func (s *sink) writeWaiting(ctx context.Context, last *[]event.Event) error {
 	}
 	for room := transactionBytes; room > 0; {
 		events, err := s.take(room)
-		if err != nil {
+		if err != nil && s.tx.taken == 0 {
 			return err
 		}
+		// After a failed take, what is written is still synced: the sink cannot
+		// know to take it back.
 		if len(events) == 0 {
 			break
 		}

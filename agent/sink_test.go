@@ -66,6 +66,24 @@ func TestASyncerSyncsOnceForWhatIsWaiting(t *testing.T) {
 	}
 }
 
+func TestAFailedTakeDoesNotRepeatWhatASyncerHasWritten(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, syncing+"channels.c.type = fake")
+		r.start()
+		secondTake := r.fake("c").takes.Load() + 2
+		r.fake("c").onTake.set(func() error {
+			if r.fake("c").takes.Load() == secondTake {
+				return errDown
+			}
+			return nil
+		})
+		r.put(numbers(250)...)
+		pass(time.Second)
+		assert.Equal(t, 1, r.count("k", "ChannelReadFail"))
+		assert.Equal(t, numbers(250), r.fake("k").bodies())
+	})
+}
+
 func TestAFailedSyncCommitsNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, syncing)

@@ -6,8 +6,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
-	"syscall"
+
+	"example.com/millrace/internal/seglog"
 )
 
 // A disk has the operations on which durability rests, so that tests can watch
@@ -31,21 +31,7 @@ func (osDisk) create(path string) (diskFile, error) {
 	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 }
 
-func (osDisk) syncFolder(path string) error {
-	if runtime.GOOS == "windows" { // which has no such call
-		return nil
-	}
-	folder, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer folder.Close()
-	err = folder.Sync()
-	if errors.Is(err, syscall.EINVAL) || errors.Is(err, errors.ErrUnsupported) { // nor have some network file systems
-		return nil
-	}
-	return err
-}
+func (osDisk) syncFolder(path string) error { return seglog.OS{}.SyncDir(path) }
 
 // makeFolder is like [os.MkdirAll], and the new folders survive a power cut.
 func makeFolder(d disk, path string) error {

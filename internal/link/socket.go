@@ -5,6 +5,7 @@ import (
 	"net"
 	"os"
 	"sync/atomic"
+	"syscall"
 	"time"
 )
 
@@ -30,15 +31,11 @@ type socket struct {
 	received atomic.Int64
 }
 
-// isResumable reports whether conn is known to survive a time-out. A
-// [crypto/tls.Conn] from a user's dialer or listener, for one, does not.
+// isResumable reports whether conn is a bare socket, which survives a time-out.
+// A [crypto/tls.Conn] from a user's dialer or listener, for one, does not.
 func isResumable(conn net.Conn) bool {
-	switch conn.(type) {
-	case *net.TCPConn, *net.UnixConn:
-		return true
-	default:
-		return false
-	}
+	_, ok := conn.(syscall.Conn)
+	return ok
 }
 
 // setLimit leaves an earlier deadline in place where it can, since moving one

@@ -8,9 +8,10 @@ import (
 	"net"
 	"strings"
 
-	"example.com/millrace/internal/link"
 	"time"
 	"unicode"
+
+	"example.com/millrace/internal/link"
 )
 
 // Explain adds the cause and the fix to an error from a handshake or from the
