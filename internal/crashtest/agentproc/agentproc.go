@@ -1,0 +1,151 @@
+// Package agentproc builds the millrace binary and runs its agent as a child
+// process, for tests and benchmarks.
+package agentproc
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"syscall"
+	"time"
+)
+
+// Name is the name of the agent in every configuration file that is run.
+const Name = "agent"
+
+// A Binary is the path of a millrace program.
+type Binary string
+
+// Build compiles the command millrace into dir.
+func Build(ctx context.Context, dir string) (Binary, error) {
+	path := filepath.Join(dir, "millrace")
+	build := exec.CommandContext(ctx, "go", "build", "-o", path, "example.com/millrace/cmd/millrace")
+	if out, err := build.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("building millrace: %w\n%s", err, out)
+	}
+	return Binary(path), nil
+}
+
+// An Agent is one run of millrace agent.
+type Agent struct {
+	cmd     *exec.Cmd
+	logPath string
+	ended   chan struct{}
+	err     error // of the process, once ended is closed
+}
+
+// Launch starts an agent on the file conf, and returns without waiting for it.
+// Its state and its log go beside that file. The caller must end it.
+func (b Binary) Launch(conf string, args ...string) (*Agent, error) {
+	dir := filepath.Dir(conf)
+	log, err := os.Create(filepath.Join(dir, "millrace.log"))
+	if err != nil {
+		return nil, err
+	}
+	defer log.Close()
+
+	args = append([]string{"agent", "-n", Name, "-f", conf, "--state-dir", filepath.Join(dir, "state")}, args...)
+	a := &Agent{cmd: exec.Command(string(b), args...), logPath: log.Name(), ended: make(chan struct{})}
+	a.cmd.Stdout, a.cmd.Stderr, a.cmd.SysProcAttr = log, log, endWithParent()
+	if err := a.cmd.Start(); err != nil {
+		return nil, err
+	}
+	go func() {
+		defer close(a.ended)
+		a.err = a.cmd.Wait()
+	}()
+	return a, nil
+}
+
+// Addr waits until the named source listens, and returns its host:port.
+func (a *Agent) Addr(ctx context.Context, source string) (string, error) {
+	return a.awaitLog(ctx, `listening \(source `+regexp.QuoteMeta(source)+`, address ([\d.:]+)[,)]`)
+}
+
+// awaitLog returns the first group of pattern, once the log has a match.
+func (a *Agent) awaitLog(ctx context.Context, pattern string) (string, error) {
+	line := regexp.MustCompile(pattern)
+	var match []string
+	err := Poll(ctx, func() (bool, error) {
+		if a.hasEnded() {
+			return false, fmt.Errorf("the agent ended with %s", a.cmd.ProcessState)
+		}
+		match = line.FindStringSubmatch(a.Log())
+		return match != nil, nil
+	})
+	if err != nil {
+		return "", fmt.Errorf("waiting for %#q in the log: %w\n%s", pattern, err, a.Log())
+	}
+	return match[1], nil
+}
+
+// Stop sends SIGTERM, and reports an error unless the agent then exits with status 0.
+func (a *Agent) Stop(ctx context.Context) error {
+	err := a.cmd.Process.Signal(syscall.SIGTERM)
+	if err == nil {
+		err = Poll(ctx, func() (bool, error) { return a.hasEnded(), nil })
+	}
+	a.Close()
+	if err := errors.Join(err, a.err); err != nil {
+		return fmt.Errorf("stopping the agent: %w\n%s", err, a.Log())
+	}
+	return nil
+}
+
+// Kill is like [Agent.Close], and reports an error if the agent had ended by itself.
+func (a *Agent) Kill() error {
+	a.Close()
+	if a.cmd.ProcessState.Exited() {
+		return fmt.Errorf("the agent had ended with %s\n%s", a.cmd.ProcessState, a.Log())
+	}
+	return nil
+}
+
+// Close sends SIGKILL, and waits for the agent's end.
+func (a *Agent) Close() {
+	_ = a.cmd.Process.Kill() // fails only if the process has ended
+	<-a.ended
+}
+
+func (a *Agent) hasEnded() bool {
+	select {
+	case <-a.ended:
+		return true
+	default:
+		return false
+	}
+}
+
+// PID returns the agent's process id.
+func (a *Agent) PID() int { return a.cmd.Process.Pid }
+
+// Log returns all that the agent has logged.
+func (a *Agent) Log() string {
+	text, err := os.ReadFile(a.logPath)
+	if err != nil {
+		return err.Error()
+	}
+	return string(text)
+}
+
+// Poll calls check until it reports true or fails, for at most a minute. It is
+// for changes in another process, which give no signal. The pauses are 2% of the
+// time so far, so that a long wait costs little and a short one is timed well.
+func Poll(ctx context.Context, check func() (bool, error)) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	for begin := time.Now(); ; {
+		if done, err := check(); done || err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(max(time.Since(begin)/50, 500*time.Microsecond)):
+		}
+	}
+}

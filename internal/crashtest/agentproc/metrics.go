@@ -1,0 +1,49 @@
+package agentproc
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strconv"
+)
+
+// Monitored returns the arguments with which an agent can give its [Agent.Metrics].
+func Monitored() []string {
+	return []string{"-Dflume.monitoring.type=http", "-Dflume.monitoring.bind=127.0.0.1", "-Dflume.monitoring.port=0"}
+}
+
+// Metrics is the JSON of /metrics: values by component, such as CHANNEL.c1, and name.
+type Metrics map[string]map[string]string
+
+// Count returns a value that is a whole number.
+func (m Metrics) Count(component, name string) (int64, error) {
+	n, err := strconv.ParseInt(m[component][name], 10, 64)
+	if err != nil {
+		return 0, fmt.Errorf("%s of %s: %w", name, component, err)
+	}
+	return n, nil
+}
+
+// Metrics fetches /metrics from an agent that is [Monitored].
+func (a *Agent) Metrics(ctx context.Context) (Metrics, error) {
+	addr, err := a.awaitLog(ctx, `monitor.*(127\.0\.0\.1:\d+)\D`)
+	if err != nil {
+		return nil, err
+	}
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+addr+"/metrics", http.NoBody)
+	if err != nil {
+		return nil, err
+	}
+	req.Close = true
+	resp, err := http.DefaultClient.Do(req)
+	if err != nil {
+		return nil, err
+	}
+	defer resp.Body.Close()
+	var m Metrics
+	if err := json.NewDecoder(resp.Body).Decode(&m); err != nil {
+		return nil, fmt.Errorf("reading /metrics, which answered %s: %w", resp.Status, err)
+	}
+	return m, nil
+}

@@ -1,0 +1,10 @@
+// Package crashtest checks that the real agent loses no acknowledged event when
+// it is killed or stopped. It has only tests, which run on Unix systems.
+//
+// The default is a short run. For a long one, or another sequence of rounds:
+//
+//	go test ./internal/crashtest -v -rounds 200 -seed 7
+//
+// A killed process leaves its unsynced writes with the kernel, so these tests
+// say nothing of a power cut.
+package crashtest
