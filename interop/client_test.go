@@ -20,11 +20,21 @@ import (
 // ourClient returns a client of a flow of the agent.
 func (p *peer) ourClient(t *testing.T, l flume.Link, flow string, extra rpcclient.Properties) rpcclient.RpcClient {
 	t.Helper()
-	keys := l.ClientKeys(p.stores, p.agent.Addr(flow))
+	keys := p.suitJavaSource(l, l.ClientKeys(p.stores, p.conf.Addr(flow)))
+	maps.Copy(keys, extra)
+	return newClient(t, keys)
+}
+
+// suitJavaSource adds what a client or sink of ours needs for this version's source, and returns keys.
+func (p *peer) suitJavaSource(l flume.Link, keys map[string]string) map[string]string {
 	if l.TLS && l.Deflate && p.release.Version != flume.Latest { // the default must suit the latest
 		keys["compression-order"] = compressionOrders[p.release.Version]
 	}
-	maps.Copy(keys, extra)
+	return keys
+}
+
+func newClient(t *testing.T, keys rpcclient.Properties) rpcclient.RpcClient {
+	t.Helper()
 	client, err := rpcclient.New(keys)
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, client.Close()) })
@@ -124,7 +134,7 @@ func (p *peer) clientOutlivesRestart(t *testing.T) {
 		require.Zero(t, delivery.Delivered, flow)
 	}
 
-	require.NoError(t, p.agent.Restart(t.Context()))
+	p.startAgent(t)
 	for flow := range links {
 		t.Run(flow, func(t *testing.T) {
 			require.NoError(t, busy[flow].Append(t.Context(), sent[1]))

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
+	"example.com/millrace/internal/crashtest/agentproc"
 	"example.com/millrace/interop/flume"
 )
 
@@ -32,22 +33,29 @@ var links = map[string]flume.Link{
 // A peer is one version of Java Flume, running.
 type peer struct {
 	release *flume.Release
-	agent   *flume.Agent // has a flow named after each link, and one more with the suffix small
+	conf    *flume.Conf // has a flow named after each link, and one more with each suffix
+	agent   *flume.Agent
 	driver  *flume.Driver
 	stores  flume.Keystores
+
+	millrace  agentproc.Binary
+	collector collector
 }
 
 const (
-	small         = "-small"
+	small         = "-small" // a flow whose channel is soon full
 	smallCapacity = 10
+	relayed       = "-relayed" // a flow whose sink sends to the collector
+	relayBatch    = 30
 )
 
 // TestFlume shares its JVMs among all cases, because each takes seconds to start.
 func TestFlume(t *testing.T) {
+	millrace := buildMillrace(t)
 	for version := range compressionOrders {
 		t.Run(version, func(t *testing.T) {
 			t.Parallel()
-			p := startPeer(t, version)
+			p := startPeer(t, version, millrace)
 			t.Run("AgentStoresOurEvents", p.agentStoresOurEvents)
 			t.Run("AgentStoresMergedAppends", p.agentStoresMergedAppends)
 			t.Run("AgentAnswersProbeAndStoresNothing", p.agentAnswersProbe)
@@ -56,17 +64,21 @@ func TestFlume(t *testing.T) {
 			t.Run("OurServerStoresJavaEvents", p.serverStoresJavaEvents)
 			t.Run("BusyServerFailsJavaCall", p.busyServerFailsJavaCall)
 			t.Run("JavaClientReturnsToRestartedServer", p.javaClientReturns)
+			t.Run("JavaClientToOurAgent", p.ourAgentTakesJavaClient)
+			t.Run("JavaAgentToOurAgent", p.ourAgentTakesJavaAgent)
+			t.Run("OurAgentToJavaAgent", p.ourAgentSendsToJavaAgent)
 			t.Run("OurClientOutlivesAgentRestart", p.clientOutlivesRestart)
 		})
 	}
 }
 
-func startPeer(t *testing.T, version string) *peer {
+func startPeer(t *testing.T, version string, millrace agentproc.Binary) *peer {
 	t.Helper()
 	stores, err := flume.NewKeystores(t.TempDir())
 	require.NoError(t, err)
-	p := &peer{stores: stores}
+	p := &peer{stores: stores, millrace: millrace}
 	p.release, p.driver = startDriver(t, version)
+	p.collector = p.startCollector(t)
 
 	flows := map[string]flume.Flow{}
 	for name, l := range links {
@@ -74,11 +86,23 @@ func startPeer(t *testing.T, version string) *peer {
 		flows[name+small] = flume.Flow{Source: l.SourceKeys(stores), Channel: map[string]string{
 			"capacity": strconv.Itoa(smallCapacity), "transactionCapacity": strconv.Itoa(smallCapacity),
 		}}
+		sink := p.sinkKeys(t, l, p.collector.Addr(name+relayed))
+		sink["batch-size"] = strconv.Itoa(relayBatch)
+		flows[name+relayed] = flume.Flow{Source: flume.Link{}.SourceKeys(stores), Sink: sink}
 	}
-	p.agent, err = p.release.StartAgent(t.Context(), flows)
+	p.conf, err = flume.WriteConf(t.TempDir(), flows)
 	require.NoError(t, err)
-	t.Cleanup(p.agent.Close)
+	p.startAgent(t)
+	t.Cleanup(func() { p.agent.Close() })
 	return p
+}
+
+// startAgent starts Java's agent, with empty channels.
+func (p *peer) startAgent(t *testing.T) {
+	t.Helper()
+	agent, err := p.release.StartAgent(t.Context(), p.conf)
+	require.NoError(t, err)
+	p.agent = agent
 }
 
 func startDriver(t *testing.T, version string) (*flume.Release, *flume.Driver) {

@@ -4,8 +4,8 @@ package interop_test
 
 import (
 	"context"
-	"crypto/tls"
 	"fmt"
+	"maps"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -59,12 +59,8 @@ func (p *peer) startServer(t *testing.T, l flume.Link, addr string) *ourServer {
 	s := &ourServer{addr: listener.Addr().String()}
 	server := &rpcserver.Server{Handler: s}
 	if l.TLS {
-		server.TLSConfig = p.stores.ServerConfig.Clone()
-		if p.release.Version == "1.9.0" && !l.Thrift {
-			// That client's Netty 3 fails a TLS 1.3 handshake with "Tag mismatch!"
-			// unless the server pauses after its hello.
-			server.TLSConfig.MaxVersion = tls.VersionTLS12
-		}
+		server.TLSConfig, err = rpcserver.LoadTLSConfig(p.suitJavaClient(l, maps.Clone(p.stores.ServerKeys)), nil)
+		require.NoError(t, err)
 	}
 	var serving sync.WaitGroup
 	serving.Go(func() { _ = server.Serve(listener) }) // a failure shows in the client's calls
@@ -74,6 +70,16 @@ func (p *peer) startServer(t *testing.T, l flume.Link, addr string) *ourServer {
 	})
 	t.Cleanup(s.stop)
 	return s
+}
+
+// suitJavaClient adds what a server of ours needs for this version's client, and returns keys.
+func (p *peer) suitJavaClient(l flume.Link, keys map[string]string) map[string]string {
+	if p.release.Version == "1.9.0" && l.TLS && !l.Thrift {
+		// That client's Netty 3 fails a TLS 1.3 handshake with "Tag mismatch!"
+		// unless the server pauses after its hello.
+		keys["exclude-protocols"] = "TLSv1.3"
+	}
+	return keys
 }
 
 func (p *peer) javaClient(t *testing.T, keys map[string]string) *flume.Client {

@@ -48,8 +48,7 @@ func TestContendersAlternateAndReportMedians(t *testing.T) {
 }
 
 func TestJavaGetsWholeBatchesOfDistinctEvents(t *testing.T) {
-	events, err := standard(100, 8).events(t.Context())
-	require.NoError(t, err)
+	events := standard(100, 8).events()
 	bodies := map[string]bool{}
 	for _, e := range events {
 		require.Len(t, e.Body, standardInput.size)

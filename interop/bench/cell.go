@@ -1,11 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
-	"strings"
 	"time"
 
+	"example.com/millrace/event"
+	"example.com/millrace/internal/loadgen"
 	"example.com/millrace/interop/flume"
 )
 
@@ -20,10 +22,17 @@ var transports = []string{"avro", "thrift"}
 
 // A cell is one set of conditions, under which contenders are compared.
 type cell struct {
-	flume.Link
+	route
 	shape
 	input
 	delay time.Duration // added to each round trip
+}
+
+// A route is an event's way into an agent and through it.
+type route struct {
+	flume.Link
+	source string // "netcat" or "http", in place of the link
+	file   bool   // the file channel, in place of memory
 }
 
 // A shape is the size of a call, where 1 means Append, and the number of callers.
@@ -39,7 +48,9 @@ var standardInput = input{size: 200, headers: 3}
 
 func (s shape) String() string { return fmt.Sprintf("%dx%d", s.batch, s.callers) }
 
-func (c cell) transportTitle() string { return strings.ToUpper(c.Transport()[:1]) + c.Transport()[1:] }
+func (r route) transportTitle() string { return sourceTitles[cmp.Or(r.source, r.Transport())] }
+
+var sourceTitles = map[string]string{"avro": "Avro", "thrift": "Thrift", "netcat": "Netcat", "http": "HTTP"}
 
 func (s shape) shapeTitle() string { return fmt.Sprintf("%d×%d", s.batch, s.callers) }
 
@@ -56,6 +67,11 @@ func (c cell) String() string {
 		name += fmt.Sprintf(", %d ms", c.delay.Milliseconds())
 	}
 	return name
+}
+
+// events returns what millrace bench sends in the cell, so that the other clients send the very same.
+func (c cell) events() []event.Event {
+	return loadgen.Load{Batch: c.batch, Size: c.size, Headers: c.headers, Text: c.text}.Events()
 }
 
 // batchSize is the clients' key of that name, which must not split the cell's calls.

@@ -49,14 +49,14 @@ func chart(rows []row) string {
 	}
 	width, height := 2*chartMargin+len(transports)*panelWidth, panelsTop+groups*groupPitch+chartMargin
 
-	const title = "Events a second, client → server"
+	const title = "Events a second, client → agent"
 	var svg strings.Builder
 	fmt.Fprintf(&svg, `<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" viewBox="0 0 %[1]d %[2]d" role="img">`+"\n", width, height)
 	fmt.Fprintf(&svg, "<title>%s</title>\n%s", title, chartStyle)
 	fmt.Fprintf(&svg, `<rect class="paper" x="0.5" y="0.5" width="%d" height="%d" rx="8"/>`+"\n", width-1, height-1)
 	drawText(&svg, chartMargin, 34, "title", title)
 	drawText(&svg, chartMargin, 54, "faint",
-		"Each group is batch × callers, on its own scale. Java's server has a memory channel behind it, and Millrace's has none.")
+		"Each group is batch × callers, on its own scale. Both agents run the same file: an RPC source, a memory channel and a null sink.")
 	for i, who := range pairings {
 		drawBar(&svg, chartMargin+i*legendPitch, 67, 13, barColours[i], "", who.name)
 	}

@@ -7,6 +7,8 @@ import (
 	"log"
 	"slices"
 	"time"
+
+	"example.com/millrace/interop/flume"
 )
 
 // A sample is one measurement, or the medians of several. Zero means unknown.
@@ -16,11 +18,14 @@ type sample struct {
 	p50, p99                   float64 // microseconds a call
 	cpu                        float64 // the client's nanoseconds an event
 	clientMemory, serverMemory float64 // peak resident bytes
+	startUp, idleMemory        float64 // an agent's nanoseconds and resident bytes
 	note                       string
 }
 
 func rateOf(s sample) float64 { return s.rate }
 func cpuOf(s sample) float64  { return s.cpu }
+
+func needsJava(who contender) bool { return who.java }
 
 // A contender is one column of a comparison.
 type contender struct {
@@ -113,7 +118,6 @@ type row struct {
 
 // compare measures each of a suite's contenders in each of its cells.
 func compare(ctx context.Context, l *lab, s suite) (output, error) {
-	s.contenders = slices.DeleteFunc(slices.Clone(s.contenders), func(who contender) bool { return who.java && !l.java })
 	var rows []row
 	for _, c := range s.cells {
 		log.Printf("%s: %s", s.name, c)
@@ -125,6 +129,15 @@ func compare(ctx context.Context, l *lab, s suite) (output, error) {
 	}
 	out := output{markdown: fmt.Sprintf("%s\n%sRounds: %d of %s each; the figures are medians.",
 		rateTable(s, rows), detailTable(s, rows), l.rounds, l.duration)}
+	if s.note != "" {
+		out.markdown += " " + s.note
+	}
+	if s.cells[0].file {
+		out.markdown += fmt.Sprintf(" The channel's capacity is %d events.", l.fileCapacity)
+	}
+	if slices.ContainsFunc(s.contenders, needsJava) {
+		out.markdown += " Each JVM has `-Xmx" + flume.Heap + "`."
+	}
 	if s.chart && l.java {
 		out.svg = chart(rows)
 	}
@@ -178,6 +191,8 @@ func median(samples []sample) sample {
 		p99:          of(func(s sample) float64 { return s.p99 }),
 		clientMemory: of(func(s sample) float64 { return s.clientMemory }),
 		serverMemory: of(func(s sample) float64 { return s.serverMemory }),
+		startUp:      of(func(s sample) float64 { return s.startUp }),
+		idleMemory:   of(func(s sample) float64 { return s.idleMemory }),
 		note:         samples[0].note,
 	}
 }

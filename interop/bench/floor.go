@@ -44,7 +44,7 @@ func prepareFloor(ctx context.Context, l *lab, c cell) (trial, error) {
 			return err
 		})
 		return s, err
-	}, ourServer)
+	}, ourListener)
 	return l.floorTrial(c, x), err
 }
 

@@ -74,7 +74,7 @@ func (l *lab) runHung(ctx context.Context, c cell, run balancer, load flume.Load
 		}
 	}()
 	for range 3 {
-		host, err := ourServer(ctx, l, c)
+		host, err := ourListener(ctx, l, c)
 		if err != nil {
 			return r, 0, err
 		}

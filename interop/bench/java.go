@@ -9,76 +9,75 @@ import (
 	"example.com/millrace/interop/flume"
 )
 
-// A jvmPair is a Java client and agent. Each link has its own, so that the JIT
-// compiler sees only the code that a real deployment would run.
-type jvmPair struct {
-	driver *flume.Driver
-	agent  *flume.Agent
+// A javaAgent is Flume's agent, warmed up.
+type javaAgent struct {
+	*flume.Agent
+	addr string
 }
 
-const flowName = "bench"
-
-func (p *jvmPair) close() {
-	p.driver.Close()
-	p.agent.Close()
-}
-
-// warmPair returns the JVMs of a cell's link, which it starts and warms up on first use.
-func (l *lab) warmPair(ctx context.Context, c cell) (*jvmPair, error) {
-	if pair := l.jvms[c.Link]; pair != nil {
-		return pair, nil
+// warmAgent returns the agent of a cell's route, which it starts and warms up on
+// first use, together with the link's client. Each route has its own, so that the
+// JIT compiler sees only the code that a real deployment would run.
+func (l *lab) warmAgent(ctx context.Context, c cell) (javaAgent, error) {
+	if agent, ok := l.javaAgents[c.route]; ok {
+		return agent, nil
 	}
-	agent, err := l.release.StartAgent(ctx, map[string]flume.Flow{
-		flowName: {Source: c.SourceKeys(l.stores), Sink: map[string]string{"type": "null", "batchSize": "1000"}},
-	})
+	conf, err := l.writeConf(c.route)
 	if err != nil {
-		return nil, err
+		return javaAgent{}, err
 	}
-	driver, err := l.release.StartDriver()
-	if err != nil {
-		agent.Close()
-		return nil, err
+	agent := javaAgent{addr: conf.Addr(flowName)}
+	if agent.Agent, err = l.release.StartAgent(ctx, conf); err != nil {
+		return javaAgent{}, err
 	}
-	pair := &jvmPair{driver, agent}
-	l.jvms[c.Link] = pair
+	l.javaAgents[c.route] = agent
 
-	log.Printf("warming up Java for %s", l.warmUp)
+	warmUp := l.warmUp / 2
+	if c.source == "" && l.drivers[c.Link] == nil {
+		driver, err := l.release.StartDriver()
+		if err != nil {
+			return javaAgent{}, err
+		}
+		l.drivers[c.Link], warmUp = driver, l.warmUp
+	}
+	log.Printf("warming up Java for %s", warmUp)
 	// Several short loads, because new connections and threads undo some compiled code.
 	shapes := []shape{{1, 2}, {100, 2}, {1, 2}, {100, 2}}
+	each := warmUp / time.Duration(len(shapes))
 	for _, c.shape = range shapes {
-		load := flume.Load{Duration: l.warmUp / time.Duration(len(shapes))}
-		if _, err := l.runJava(ctx, driver, c, agent.Addr(flowName), load); err != nil {
-			return nil, err
+		if c.source == "" {
+			_, err = l.runJava(ctx, c, agent.addr, flume.Load{Duration: each})
+		} else {
+			_, err = runText(ctx, c, agent.addr, each)
+		}
+		if err != nil {
+			return javaAgent{}, err
 		}
 	}
-	return pair, nil
+	return agent, nil
 }
 
 // javaClient offers one client for all callers and one for each. A lone caller
 // has the one way twice, so that the choice still warms up its shape.
 func javaClient(ctx context.Context, l *lab, c cell) ([]client, error) {
-	pair, err := l.warmPair(ctx, c)
-	if err != nil {
+	if _, err := l.warmAgent(ctx, c); err != nil {
 		return nil, err
 	}
 	var ways []client
 	for _, each := range []bool{false, c.callers > 1} {
 		ways = append(ways, func(ctx context.Context, addr string) (sample, error) {
-			return l.runJava(ctx, pair.driver, c, addr, flume.Load{ClientPerCaller: each, Duration: l.duration})
+			return l.runJava(ctx, c, addr, flume.Load{ClientPerCaller: each, Duration: l.duration})
 		})
 	}
 	return ways, nil
 }
 
-func (l *lab) runJava(ctx context.Context, driver *flume.Driver, c cell, addr string, load flume.Load) (sample, error) {
+func (l *lab) runJava(ctx context.Context, c cell, addr string, load flume.Load) (sample, error) {
 	keys := c.ClientKeys(l.stores, addr)
 	keys["batch-size"] = c.batchSize()
 	load.Batch, load.Callers = c.batch, c.callers
-	events, err := c.events(ctx)
-	if err != nil {
-		return sample{}, err
-	}
-	r, err := driver.Run(ctx, keys, load, events)
+	driver := l.drivers[c.Link]
+	r, err := driver.Run(ctx, keys, load, c.events())
 	if err != nil {
 		return sample{}, err
 	}
@@ -99,16 +98,16 @@ func (l *lab) runJava(ctx context.Context, driver *flume.Driver, c cell, addr st
 	return s, nil
 }
 
-// javaServer is Flume's agent, with a memory channel and a null sink.
+// javaServer is Flume's agent.
 func javaServer(ctx context.Context, l *lab, c cell) (server, error) {
-	pair, err := l.warmPair(ctx, c)
+	agent, err := l.warmAgent(ctx, c)
 	if err != nil {
 		return server{}, err
 	}
-	before, err := pair.agent.Stored(ctx, flowName)
-	return server{addr: pair.agent.Addr(flowName), finish: func() (int64, float64, error) {
-		after, err := pair.agent.Stored(ctx, flowName)
-		return after - before, peakMemory(pair.agent.PID()), err
+	before, err := stored(ctx, agent, c.route)
+	return server{addr: agent.addr, finish: func() (int64, float64, error) {
+		after, err := stored(ctx, agent, c.route)
+		return after - before, peakMemory(agent.PID()), err
 	}}, err
 }
 

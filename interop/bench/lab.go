@@ -5,29 +5,30 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"runtime"
 	"strconv"
 	"strings"
 
+	"example.com/millrace/internal/crashtest/agentproc"
 	"example.com/millrace/interop/flume"
 )
 
 // A lab holds what the suites share.
 type lab struct {
 	options
-	dir      string // scratch
-	millrace string // the binary
-	self     string // this binary, which is also the floor
-	machine  string // a sentence on hardware and versions
-	stores   flume.Keystores
-	release  *flume.Release
-	jvms     map[flume.Link]*jvmPair
+	dir        string // scratch
+	millrace   agentproc.Binary
+	self       string // this binary, which is also the floor
+	machine    string // a sentence on hardware and versions
+	stores     flume.Keystores
+	release    *flume.Release
+	javaAgents map[route]javaAgent
+	drivers    map[flume.Link]*flume.Driver
 }
 
 func openLab(ctx context.Context, opts options) (_ *lab, err error) {
-	l := &lab{options: opts, jvms: map[flume.Link]*jvmPair{}}
+	l := &lab{options: opts, javaAgents: map[route]javaAgent{}, drivers: map[flume.Link]*flume.Driver{}}
 	if l.dir, err = os.MkdirTemp("", "millrace-bench-"); err != nil {
 		return nil, err
 	}
@@ -39,10 +40,8 @@ func openLab(ctx context.Context, opts options) (_ *lab, err error) {
 	if l.self, err = os.Executable(); err != nil {
 		return nil, err
 	}
-	l.millrace = filepath.Join(l.dir, "millrace")
-	build := exec.CommandContext(ctx, "go", "build", "-o", l.millrace, "example.com/millrace/cmd/millrace")
-	if out, err := build.CombinedOutput(); err != nil {
-		return nil, fmt.Errorf("building millrace: %w\n%s", err, out)
+	if l.millrace, err = agentproc.Build(ctx, l.dir); err != nil {
+		return nil, err
 	}
 	if l.stores, err = flume.NewKeystores(l.dir); err != nil {
 		return nil, err
@@ -68,8 +67,11 @@ func openLab(ctx context.Context, opts options) (_ *lab, err error) {
 }
 
 func (l *lab) close() {
-	for _, pair := range l.jvms {
-		pair.close()
+	for _, driver := range l.drivers {
+		driver.Close()
+	}
+	for _, agent := range l.javaAgents {
+		agent.Close()
 	}
 	_ = os.RemoveAll(l.dir) // only scratch files
 }
@@ -85,7 +87,11 @@ func procField(file, name string) string {
 
 // peakMemory returns the most bytes that a running process has had resident, or 0 if unknown.
 // The figure from wait4 would not do: it starts at the size of the parent.
-func peakMemory(pid int) float64 {
-	kB, _ := strconv.ParseFloat(strings.TrimSuffix(procField(fmt.Sprint(pid, "/status"), "VmHWM"), " kB"), 64)
+func peakMemory(pid int) float64 { return memoryField(pid, "VmHWM") }
+
+func residentMemory(pid int) float64 { return memoryField(pid, "VmRSS") }
+
+func memoryField(pid int, name string) float64 {
+	kB, _ := strconv.ParseFloat(strings.TrimSuffix(procField(fmt.Sprint(pid, "/status"), name), " kB"), 64)
 	return kB * 1024
 }

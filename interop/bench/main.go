@@ -4,8 +4,10 @@
 //	go run ./interop/bench --write                # and update docs/performance.md and its chart
 //	go run ./interop/bench --suites standard --transports avro --shapes 100x8
 //	go run ./interop/bench --suites standard --java=false
+//	go run ./interop/bench --suites file,netcat,http,footprint
 //
-// It needs a Unix system, and reports memory on Linux only.
+// It needs a Unix system, and reports memory on Linux only. The file channels
+// are in the folder for temporary files, so TMPDIR must be on a real disk.
 package main
 
 import (
@@ -26,9 +28,9 @@ import (
 type options struct {
 	suites, transports, shapes []string
 	duration, warmUp, hang     time.Duration
-	rounds                     int
+	rounds, fileCapacity       int
 	java, write                bool
-	page                       string
+	page, heap                 string
 }
 
 func main() {
@@ -64,13 +66,15 @@ func parseOptions(args []string) (options, error) {
 	flags := pflag.NewFlagSet("bench", pflag.ExitOnError)
 	flags.SortFlags = false
 	flags.StringSliceVar(&o.suites, "suites", names, "suites to run")
-	flags.StringSliceVar(&o.transports, "transports", transports, "transports to run them on")
+	flags.StringSliceVar(&o.transports, "transports", transports, "RPC transports to run them on")
 	flags.StringSliceVar(&o.shapes, "shapes", shapes, "shapes to keep, as batch x callers")
 	flags.BoolVar(&o.java, "java", true, "include Java Flume; without it only Go is needed")
 	flags.DurationVar(&o.duration, "duration", time.Second, "length of one measurement")
 	flags.IntVar(&o.rounds, "rounds", 3, "measurements of each contender, of which the median is reported")
-	flags.DurationVar(&o.warmUp, "warm-up", 20*time.Second, "load on each new pair of JVMs before it is measured")
+	flags.DurationVar(&o.warmUp, "warm-up", 20*time.Second, "load on a new Java client and agent before they are measured; an agent alone gets half")
 	flags.DurationVar(&o.hang, "hung-duration", 45*time.Second, "length of the suite hung")
+	flags.IntVar(&o.fileCapacity, "file-capacity", 1_000_000, "capacity of both agents' file channels")
+	flags.StringVar(&o.heap, "java-heap", "512m", "limit on Java's heap in the suite footprint")
 	flags.BoolVar(&o.write, "write", false, "put the tables into the page, and the chart beside it")
 	flags.StringVar(&o.page, "page", "docs/performance.md", "the page for --write")
 	if err := flags.Parse(args); err != nil {
@@ -82,6 +86,8 @@ func parseOptions(args []string) (options, error) {
 		return o, fmt.Errorf("unexpected argument %q", flags.Arg(0))
 	case o.rounds < 1 || o.duration <= 0 || o.hang <= 0:
 		return o, errors.New("--rounds, --duration and --hung-duration must be more than 0")
+	case o.fileCapacity < sinkBatch:
+		return o, fmt.Errorf("--file-capacity must be %d or more", sinkBatch)
 	case o.write && o.rounds < 3:
 		return o, errors.New("--write needs 3 rounds or more")
 	}
@@ -117,11 +123,14 @@ func run(ctx context.Context, opts options) error {
 			continue
 		}
 		s.cells = slices.DeleteFunc(slices.Clone(s.cells), func(c cell) bool {
-			return !slices.Contains(opts.transports, c.Transport()) || !slices.Contains(opts.shapes, c.shape.String())
+			return c.source == "" && !slices.Contains(opts.transports, c.Transport()) || !slices.Contains(opts.shapes, c.shape.String())
 		})
 		if len(s.cells) == 0 {
 			log.Printf("%s: has none of the chosen transports and shapes", s.name)
 			continue
+		}
+		if !opts.java {
+			s.contenders = slices.DeleteFunc(slices.Clone(s.contenders), needsJava)
 		}
 		out, err := s.run(ctx, l, s)
 		if err != nil {

@@ -15,6 +15,9 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"example.com/millrace/internal/crashtest/agentproc"
+	"example.com/millrace/interop/flume"
 )
 
 // ourClient is millrace bench, with extra flags.
@@ -40,7 +43,7 @@ func twoHosts(clients clientKind) clientKind {
 }
 
 func (l *lab) runMillrace(ctx context.Context, c cell, addr string, d time.Duration, extra ...string) (sample, error) {
-	return runClient(ctx, l.millrace, slices.Concat([]string{
+	return runClient(ctx, string(l.millrace), slices.Concat([]string{
 		"bench", "--json", "--to", addr, "--transport", c.Transport(), "--duration", d.String(),
 		"--batch", strconv.Itoa(c.batch), "--callers", strconv.Itoa(c.callers),
 		"--size", strconv.Itoa(c.size), "--headers", strconv.Itoa(c.headers), "--text=" + strconv.FormatBool(c.text),
@@ -48,13 +51,40 @@ func (l *lab) runMillrace(ctx context.Context, c cell, addr string, d time.Durat
 	}, setFlags(c.Options(l.stores)), extra)...)
 }
 
-// ourServer is millrace listen.
-func ourServer(ctx context.Context, l *lab, c cell) (server, error) {
+// ourAgent is millrace agent, started afresh for each measurement.
+func ourAgent(ctx context.Context, l *lab, c cell) (server, error) {
+	conf, err := l.writeConf(c.route)
+	if err != nil {
+		return server{}, err
+	}
+	agent, err := launchOurs(l, conf)
+	if err != nil {
+		return server{}, err
+	}
+	srv := server{addr: conf.Addr(flowName), finish: func() (int64, float64, error) {
+		defer discard(agent, conf)
+		memory := peakMemory(agent.PID())
+		received, err := stored(ctx, agent, c.route)
+		return received, memory, err
+	}}
+	if err := flume.AwaitListening(ctx, srv.addr); err != nil {
+		defer discard(agent, conf)
+		return server{}, fmt.Errorf("%w\n%s", err, agent.Log())
+	}
+	return srv, nil
+}
+
+func launchOurs(l *lab, conf *flume.Conf) (agent, error) {
+	return l.millrace.Launch(conf.Path, agentproc.Monitored()...)
+}
+
+// ourListener is millrace listen. It has no channel, and decodes each call into the memory of the last.
+func ourListener(ctx context.Context, l *lab, c cell) (server, error) {
 	args := []string{"listen", "--quiet", anyPort}
 	if c.TLS {
 		args = append(args, setFlags(l.stores.ServerKeys)...)
 	}
-	return startServer(ctx, l.millrace, args...)
+	return startServer(ctx, string(l.millrace), args...)
 }
 
 func setFlags(keys map[string]string) []string {

@@ -15,6 +15,7 @@ type suite struct {
 	contenders []contender
 	ratios     []ratio
 	chart      bool
+	note       string // follows the tables
 }
 
 // A ratio is a column that divides one contender's figure by another's.
@@ -26,20 +27,25 @@ type ratio struct {
 
 var (
 	javaToJava = contender{name: "Java → Java", java: true, prepare: pairing(javaClient, javaServer)}
-	javaToOurs = contender{name: "Java → Millrace", java: true, prepare: pairing(javaClient, ourServer)}
+	javaToOurs = contender{name: "Java → Millrace", java: true, prepare: pairing(javaClient, ourAgent)}
 	oursToJava = contender{name: "Millrace → Java", java: true, prepare: pairing(ourClient(), javaServer)}
-	oursToOurs = contender{name: "Millrace → Millrace", prepare: pairing(ourClient(), ourServer)}
+	oursToOurs = contender{name: "Millrace → Millrace", prepare: pairing(ourClient(), ourAgent)}
 	pairings   = []contender{javaToJava, javaToOurs, oursToJava, oursToOurs}
 
-	floor = contender{name: "Floor", prepare: prepareFloor}
-	ideal = contender{name: "Ideal", prepare: prepareIdeal}
+	textToJava      = contender{name: "Java", java: true, prepare: pairing(textClient, javaServer)}
+	textToOurs      = contender{name: "Millrace", prepare: pairing(textClient, ourAgent)}
+	textAgainstJava = []ratio{{"Millrace ÷ Java", textToOurs, textToJava, rateOf}}
 
-	failover = contender{name: "Failover", prepare: pairing(twoHosts(ourClient()), ourServer)}
-	balanced = contender{name: "Load balancing", prepare: pairing(twoHosts(ourClient("--balance")), ourServer)}
+	oursToListener = contender{name: "Millrace → listen", prepare: pairing(ourClient(), ourListener)}
+	floor          = contender{name: "Floor", prepare: prepareFloor}
+	ideal          = contender{name: "Ideal", prepare: prepareIdeal}
+
+	failover = contender{name: "Failover", prepare: pairing(twoHosts(ourClient()), ourListener)}
+	balanced = contender{name: "Load balancing", prepare: pairing(twoHosts(ourClient("--balance")), ourListener)}
 
 	javaAppend     = contender{name: "Java → Java, 1×1", java: true, prepare: inShape(shape{1, 1}, javaToJava)}
 	producerToJava = contender{name: "Producer → Java", java: true, prepare: pairing(ourClient("--producer"), javaServer)}
-	producerToOurs = contender{name: "Producer → Millrace", prepare: pairing(ourClient("--producer"), ourServer)}
+	producerToOurs = contender{name: "Producer → Millrace", prepare: pairing(ourClient("--producer"), ourAgent)}
 
 	againstJava = []ratio{
 		{"Both ends ÷ Java", oursToOurs, javaToJava, rateOf},
@@ -48,12 +54,42 @@ var (
 	}
 )
 
+const (
+	memoryNote = "Both agents run the same file, with a memory channel and a null sink."
+	listenNote = "Listen is `millrace listen --quiet`: the server alone, with a handler that keeps nothing, so that it reuses its buffers."
+)
+
 var suites = []suite{
 	{
 		name: "standard", run: compare, chart: true,
 		cells:      onEachTransport(standard(1, 1), standard(1, 64), standard(100, 1), standard(100, 8), standard(1000, 2)),
-		contenders: append(pairings, floor),
-		ratios:     append(againstJava, ratio{"Both ends ÷ floor", oursToOurs, floor, rateOf}),
+		contenders: append(pairings, oursToListener, floor),
+		ratios:     append(againstJava, ratio{"Listen ÷ floor", oursToListener, floor, rateOf}),
+		note:       memoryNote + " " + listenNote,
+	},
+	{
+		name: "file", run: compare,
+		cells:      along(route{file: true}, standard(1, 64), standard(100, 1), standard(100, 8)),
+		contenders: []contender{javaToJava, oursToOurs}, ratios: againstJava[:1],
+		note: "Both agents run the same file, with a file channel that syncs before each answer, and a null sink.",
+	},
+	{
+		name: "netcat", run: compare,
+		cells:      along(route{source: "netcat"}, standard(1, 1), standard(100, 1), standard(100, 8)),
+		contenders: []contender{textToJava, textToOurs}, ratios: textAgainstJava,
+		note: memoryNote + " One Go program sends to both, and counts each `OK`. " +
+			"At batch 1 it waits for each answer, and otherwise it writes ahead, as `nc` does. Lines have no headers.",
+	},
+	{
+		name: "http", run: compare,
+		cells:      along(route{source: "http"}, standard(1, 64), standard(100, 1), standard(100, 8)),
+		contenders: []contender{textToJava, textToOurs}, ratios: textAgainstJava,
+		note: memoryNote + " One Go program posts JSON to both, over a lasting connection for each caller.",
+	},
+	{
+		name: "footprint", run: compareFootprint,
+		cells:      []cell{standard(100, 8)},
+		contenders: []contender{javaFootprint, ourFootprint},
 	},
 	{
 		name: "inputs", run: compare,
@@ -62,21 +98,19 @@ var suites = []suite{
 			cell{shape: shape{100, 8}, input: input{size: 64 << 10, headers: 3}},
 			cell{shape: shape{100, 8}, input: input{size: 200, headers: 0}},
 			cell{shape: shape{100, 8}, input: input{size: 200, headers: 30}}),
-		contenders: []contender{javaToJava, oursToJava, oursToOurs}, ratios: againstJava,
+		contenders: []contender{javaToJava, oursToJava, oursToOurs}, ratios: againstJava, note: memoryNote,
 	},
 	{
 		name: "deflate", run: compare,
 		cells: []cell{{
-			Link: flume.Link{Deflate: true}, shape: shape{100, 8}, input: input{size: 200, headers: 3, text: true},
+			route: route{Link: flume.Link{Deflate: true}}, shape: shape{100, 8}, input: input{size: 200, headers: 3, text: true},
 		}},
-		contenders: pairings, ratios: againstJava,
+		contenders: pairings, ratios: againstJava, note: memoryNote,
 	},
 	{
 		name: "tls", run: compare,
-		cells: onEachTransport(
-			cell{Link: flume.Link{TLS: true}, shape: shape{1, 1}, input: standardInput},
-			cell{Link: flume.Link{TLS: true}, shape: shape{100, 8}, input: standardInput}),
-		contenders: []contender{javaToJava, oursToJava, oursToOurs}, ratios: againstJava,
+		cells:      onEachTransport(along(route{Link: flume.Link{TLS: true}}, standard(1, 1), standard(100, 8))...),
+		contenders: []contender{javaToJava, oursToJava, oursToOurs}, ratios: againstJava, note: memoryNote,
 	},
 	{
 		name: "delay", run: compare,
@@ -85,22 +119,23 @@ var suites = []suite{
 			cell{shape: shape{1, 1024}, input: standardInput, delay: time.Millisecond},
 			cell{shape: shape{100, 16}, input: standardInput, delay: 20 * time.Millisecond},
 			cell{shape: shape{1, 1024}, input: standardInput, delay: 20 * time.Millisecond}),
-		contenders: []contender{oursToOurs, ideal},
-		ratios:     []ratio{{"Millrace ÷ ideal", oursToOurs, ideal, rateOf}},
+		contenders: []contender{oursToListener, ideal},
+		ratios:     []ratio{{"Millrace ÷ ideal", oursToListener, ideal, rateOf}},
+		note:       listenNote,
 	},
 	{
 		name: "decorators", run: compare,
 		cells:      onEachTransport(standard(1, 1), standard(100, 1)),
-		contenders: []contender{oursToOurs, failover, balanced},
+		contenders: []contender{oursToListener, failover, balanced}, note: listenNote,
 		ratios: []ratio{
-			{"Failover ÷ plain", failover, oursToOurs, rateOf},
-			{"Load balancing ÷ plain", balanced, oursToOurs, rateOf},
+			{"Failover ÷ plain", failover, oursToListener, rateOf},
+			{"Load balancing ÷ plain", balanced, oursToListener, rateOf},
 		},
 	},
 	{
 		name: "producer", run: compare,
 		cells:      onEachTransport(standard(100, 1)),
-		contenders: []contender{javaAppend, oursToOurs, producerToJava, producerToOurs},
+		contenders: []contender{javaAppend, oursToOurs, producerToJava, producerToOurs}, note: memoryNote,
 		ratios: []ratio{
 			{"Producer ÷ Java's append", producerToOurs, javaAppend, rateOf},
 			{"Producer ÷ AppendBatch", producerToOurs, oursToOurs, rateOf},
@@ -114,6 +149,13 @@ var suites = []suite{
 
 func standard(batch, callers int) cell {
 	return cell{shape: shape{batch, callers}, input: standardInput}
+}
+
+func along(r route, cells ...cell) []cell {
+	for i := range cells {
+		cells[i].route = r
+	}
+	return cells
 }
 
 func onEachTransport(cells ...cell) []cell {

@@ -13,7 +13,7 @@ type Driver struct{ *jvm }
 
 // StartDriver starts a JVM for clients. The caller must close it.
 func (r *Release) StartDriver() (*Driver, error) {
-	j, err := r.startJVM("Driver")
+	j, err := r.startJVM(nil, "Driver")
 	if err != nil {
 		return nil, err
 	}

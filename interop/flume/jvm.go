@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"sync"
 
 	"example.com/millrace/event"
@@ -40,11 +41,14 @@ type Exception string //nolint:errname // Java's word for it
 
 func (e Exception) Error() string { return string(e) }
 
-func (r *Release) startJVM(class string, args ...string) (*jvm, error) {
+// Heap is the limit on each JVM's heap, unless an option gives another.
+const Heap = "2g"
+
+func (r *Release) startJVM(options []string, class string, args ...string) (*jvm, error) {
 	classpath := filepath.Join(r.dir, "classes") + string(os.PathListSeparator) + filepath.Join(r.dir, "lib", "*")
-	j := &jvm{cmd: exec.Command("java", append([]string{
-		"-Xmx2g", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-classpath", classpath, "millrace." + class,
-	}, args...)...)}
+	j := &jvm{cmd: exec.Command("java", slices.Concat(
+		[]string{"-Xmx" + Heap, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-classpath", classpath},
+		options, []string{"millrace." + class}, args)...)}
 	j.cmd.Stderr = &j.log
 	stdin, err := j.cmd.StdinPipe()
 	if err != nil {

@@ -1,24 +1,17 @@
 package flume
 
-import (
-	"crypto/tls"
-
-	"example.com/millrace/internal/testcert"
-)
+import "example.com/millrace/internal/testcert"
 
 // Keystores are throwaway JKS files for TLS on loopback.
 type Keystores struct {
 	// ServerKeys and ClientKeys turn TLS on, in Flume and in Millrace alike.
 	ServerKeys, ClientKeys map[string]string
-	// ServerConfig presents the same certificate as ServerKeys.
-	ServerConfig *tls.Config
 }
 
 // NewKeystores writes a keystore, and a truststore that accepts it, into dir.
 func NewKeystores(dir string) (Keystores, error) {
 	ca := testcert.NewCA()
-	id := ca.Server()
-	keystore, err := id.WriteKeystore(dir, testcert.JKS)
+	keystore, err := ca.Server().WriteKeystore(dir, testcert.JKS)
 	if err != nil {
 		return Keystores{}, err
 	}
@@ -27,8 +20,7 @@ func NewKeystores(dir string) (Keystores, error) {
 		return Keystores{}, err
 	}
 	return Keystores{
-		ServerKeys:   map[string]string{"ssl": "true", "keystore": keystore, "keystore-password": testcert.Password},
-		ClientKeys:   map[string]string{"ssl": "true", "truststore": truststore, "truststore-password": testcert.Password},
-		ServerConfig: ca.ServerConfig(id),
+		ServerKeys: map[string]string{"ssl": "true", "keystore": keystore, "keystore-password": testcert.Password},
+		ClientKeys: map[string]string{"ssl": "true", "truststore": truststore, "truststore-password": testcert.Password},
 	}, nil
 }
