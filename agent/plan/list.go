@@ -91,6 +91,8 @@ func (l *loader) reportBare(ro roster, r *role, bare []string, unlisted map[stri
 			l.fail(ro.at, "%s: a name cannot hold a dot", ro.show(name))
 		case other != "":
 			l.fail(ro.at, "%s has no settings, but %s has; names are case-sensitive", ro.show(name), clip(other))
+		case len(ro.sections) == 0 && len(unlisted) > 0:
+			l.fail(ro.at, "%s has no settings, and no %s that has any is listed", ro.show(name), r.noun)
 		case slices.Contains([]*role{sourceRole, channelRole, sinkRole}, r):
 			l.warn(ro.at, "the %s %s has no settings, and is left out", r.noun, ro.show(name))
 		default:

@@ -159,10 +159,11 @@ func TestEveryErrorIsListedInLineOrder(t *testing.T) {
 
 func TestAFileThatCannotRunSaysWhy(t *testing.T) {
 	for text, want := range map[string]string{
-		"":                     "1: error: no agent is defined",
-		"b.sinks=k\nc.sinks=k": `there is no agent "a"; defined: b, c`,
-		"a.sinks = k":          "the agent has no channel",
-		"\nx = \xff":           "1:2: error: not UTF-8",
+		"":                       "1: error: no agent is defined",
+		"b.sinks=k\nc.sinks=k":   `there is no agent "a"; defined: b, c`,
+		with("a.sources = typo"): "error: a.sources: typo has no settings",
+		"a.sinks = k":            "the agent has no channel",
+		"\nx = \xff":             "1:2: error: not UTF-8",
 	} {
 		_, problems := load(t, text)
 		assert.Contains(t, problems, want)
