@@ -87,14 +87,14 @@ func New(ctx context.Context, config Config) (*Agent, error) {
 
 func (a *Agent) load(ctx context.Context) (p *plan.Plan, err error) {
 	defer catch(&err)
-	p, warnings, err := plan.Load(ctx, a.config.Options)
-	if err != nil {
-		return nil, err
+	p, problems, err := plan.Load(ctx, a.config.Options)
+	// A warning may explain an error, as an unknown key does a missing one.
+	for _, problem := range problems {
+		if problem.Severity == plan.Warning {
+			a.log.Warn(problem.String())
+		}
 	}
-	for _, warning := range warnings {
-		a.log.Warn(warning.String())
-	}
-	return p, nil
+	return p, err
 }
 
 // Run starts the agent and keeps it going until ctx ends. It then stops the

@@ -1,13 +1,10 @@
 package interceptor
 
 import (
-	"errors"
-	"strings"
-
 	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/ianaindex"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/charset"
 	"example.com/millrace/config"
 	"example.com/millrace/event"
 	"example.com/millrace/internal/javaregex"
@@ -26,7 +23,7 @@ func searchReplaceType() component.Type[component.Interceptor] {
 
 type searchReplace struct {
 	search
-	replacement, charsetName string
+	replacement string
 
 	replacer *javaregex.Replacer
 	charset  encoding.Encoding // nil for UTF-8
@@ -36,18 +33,13 @@ func (s *searchReplace) Keys() []config.Key {
 	return s.withTimeoutKeys(
 		s.regexKey("searchPattern", "What to replace.").Required(),
 		config.String(&s.replacement, "replaceString", "What replaces it. `$1` and `${name}` are groups, and a backslash escapes."),
-		config.String(&s.charsetName, "charset", "Charset of the bodies.").Word().Default("UTF-8"),
+		charset.Key(&s.charset, "charset", "Character set of the bodies."),
 	)
 }
 
 func (s *searchReplace) Configure(setup *component.Setup) (err error) {
 	s.prepare(setup)
-	if name := strings.ToUpper(s.charsetName); name != "UTF-8" && name != "UTF8" {
-		if s.charset, _ = ianaindex.IANA.Encoding(name); s.charset == nil {
-			return &config.ConfigError{
-				Key: "charset", Value: s.charsetName, Err: errors.New("no such charset"), Want: "a name such as UTF-8, ISO-8859-1 or GBK",
-			}
-		}
+	if s.charset != nil {
 		_, err = s.charset.NewEncoder().String(s.replacement)
 	}
 	if err == nil {

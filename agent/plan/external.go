@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/ianaindex"
 
+	"example.com/millrace/agent/internal/charset"
 	"example.com/millrace/config"
 )
 
@@ -32,17 +32,9 @@ type externalFilter struct {
 func (f *externalFilter) Keys() []config.Key {
 	return []config.Key{
 		config.String(&f.command, "command", "The program and its arguments.").Required(),
-		config.Func(&f.charset, "charset", "The encoding of its output.", "a character set, such as UTF-8", findCharset).Word(),
+		charset.Key(&f.charset, "charset", "Character set of its output."),
 		config.Duration(&f.timeout, "timeout", "How long it may run.").Default(10 * time.Second).Min(time.Millisecond),
 	}
-}
-
-func findCharset(name string) (encoding.Encoding, error) {
-	charset, _ := ianaindex.IANA.Encoding(name)
-	if charset == nil {
-		return nil, errors.New("not known")
-	}
-	return charset, nil
 }
 
 // ask repeats neither the command nor what it prints, which may hold secrets.

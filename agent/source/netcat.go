@@ -2,18 +2,15 @@ package source
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"sync"
 	"sync/atomic"
 
 	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/htmlindex"
-	"golang.org/x/text/encoding/ianaindex"
-	"golang.org/x/text/encoding/unicode"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/charset"
 	"example.com/millrace/config"
 )
 
@@ -33,7 +30,6 @@ type netcat struct {
 	tcpPort
 	maxLength int
 	ack       bool
-	charset   string
 
 	encoding encoding.Encoding // nil for UTF-8
 	tooLong  error
@@ -46,32 +42,14 @@ func (s *netcat) Keys() []config.Key {
 		config.Int(&s.maxLength, "max-line-length", "Most characters in a line, counting its ending as one.").
 			Default(512).Min(1).Max(defaultRequestSize),
 		config.Bool(&s.ack, "ack-every-event", "Answer OK to each line. Failures are answered either way.").Default(true),
-		config.String(&s.charset, "encoding", "Character set of the lines and the answers. Bodies are stored in UTF-8.").
-			Word().Default("utf-8"))
+		charset.Key(&s.encoding, "encoding", "Character set of the lines and the answers. Bodies are stored in UTF-8."))
 }
 
 func (s *netcat) Configure(setup *component.Setup) error {
 	s.readFail = setup.Counters.Counter(readFailCounter)
 	//nolint:staticcheck // senders know Flume's words
 	s.tooLong = fmt.Errorf("Event exceeds the maximum length (%d chars, including newline)", s.maxLength)
-	var err error
-	s.encoding, err = findEncoding(s.charset)
-	return errors.Join(s.configure(setup), err)
-}
-
-func findEncoding(name string) (encoding.Encoding, error) {
-	found, _ := ianaindex.IANA.Encoding(name)
-	if found == nil {
-		// This index has informal names that Java takes, such as utf8 and cp1252.
-		found, _ = htmlindex.Get(name)
-	}
-	switch found {
-	case nil, encoding.Replacement:
-		return nil, &config.ConfigError{Key: "encoding", Value: name, Want: "a character set such as utf-8, ISO-8859-1 or GBK"}
-	case unicode.UTF8:
-		return nil, nil
-	}
-	return found, nil
+	return s.configure(setup)
 }
 
 func (s *netcat) Run(ctx context.Context, out component.Output) error {

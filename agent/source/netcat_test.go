@@ -13,6 +13,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/simplifiedchinese"
+	"golang.org/x/text/encoding/unicode"
 
 	"example.com/millrace/event"
 	"example.com/millrace/internal/testcert"
@@ -188,8 +191,7 @@ func FuzzLineCutter(f *testing.F) {
 	f.Add([]byte("\xff\xfea\x00\n\x00\x3d\xd8"), uint8(2), uint8(9), uint8(1))
 	f.Add([]byte("\xd6\xd0\n\x81"), uint8(0), uint8(9), uint8(2))
 	f.Fuzz(func(t *testing.T, text []byte, step, limit, charset uint8) {
-		encoding, err := findEncoding([]string{"utf8", "UTF-16", "GBK"}[charset%3])
-		require.NoError(t, err)
+		encoding := []encoding.Encoding{nil, unicode.UTF16(unicode.BigEndian, unicode.UseBOM), simplifiedchinese.GBK}[charset%3]
 		cutInto := func(size int) (bodies []string, failed bool) {
 			c := lineCutter{maxChars: int(limit)}
 			if encoding != nil {

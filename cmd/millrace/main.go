@@ -3,6 +3,8 @@
 package main
 
 import (
+	_ "time/tzdata" // Windows and minimal containers have no time zones of their own
+
 	"example.com/millrace/agent/builtin"
 	"example.com/millrace/cli"
 )

@@ -159,12 +159,14 @@ func (l *lab) alternate(ctx context.Context, c cell, contenders []contender) (ma
 			if trials[i] == nil {
 				continue
 			}
-			time.Sleep(l.duration / 10) // for a JVM to finish collecting and compiling
 			s, err := trials[i](ctx)
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", who.name, err)
 			}
 			samples[who.name] = append(samples[who.name], s)
+			if who.java {
+				time.Sleep(l.duration / 10) // for the JVM to finish collecting and compiling
+			}
 		}
 	}
 	medians := map[string]sample{}

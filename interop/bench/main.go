@@ -72,9 +72,10 @@ func parseOptions(args []string) (options, error) {
 	flags.DurationVar(&o.duration, "duration", time.Second, "length of one measurement")
 	flags.IntVar(&o.rounds, "rounds", 3, "measurements of each contender, of which the median is reported")
 	flags.DurationVar(&o.warmUp, "warm-up", 20*time.Second, "load on a new Java client and agent before they are measured; an agent alone gets half")
-	flags.DurationVar(&o.hang, "hung-duration", 45*time.Second, "length of the suite hung")
+	flags.DurationVar(&o.hang, "hung-duration", 40*time.Second, "length of the suite hung")
+	// Flume's default. A small file channel would time Java's sink, which sleeps whenever it catches up.
 	flags.IntVar(&o.fileCapacity, "file-capacity", 1_000_000, "capacity of both agents' file channels")
-	flags.StringVar(&o.heap, "java-heap", "512m", "limit on Java's heap in the suite footprint")
+	flags.StringVar(&o.heap, "java-heap", "256m", "limit on Java's heap in the suite footprint")
 	flags.BoolVar(&o.write, "write", false, "put the tables into the page, and the chart beside it")
 	flags.StringVar(&o.page, "page", "docs/performance.md", "the page for --write")
 	if err := flags.Parse(args); err != nil {

@@ -75,14 +75,14 @@ var suites = []suite{
 	},
 	{
 		name: "netcat", run: compare,
-		cells:      along(route{source: "netcat"}, standard(1, 1), standard(100, 1), standard(100, 8)),
+		cells:      along(route{source: "netcat"}, standard(1, 1), standard(100, 8)),
 		contenders: []contender{textToJava, textToOurs}, ratios: textAgainstJava,
 		note: memoryNote + " One Go program sends to both, and counts each `OK`. " +
 			"At batch 1 it waits for each answer, and otherwise it writes ahead, as `nc` does. Lines have no headers.",
 	},
 	{
 		name: "http", run: compare,
-		cells:      along(route{source: "http"}, standard(1, 64), standard(100, 1), standard(100, 8)),
+		cells:      along(route{source: "http"}, standard(1, 64), standard(100, 8)),
 		contenders: []contender{textToJava, textToOurs}, ratios: textAgainstJava,
 		note: memoryNote + " One Go program posts JSON to both, over a lasting connection for each caller.",
 	},

@@ -1,0 +1,105 @@
+package channel
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/config"
+)
+
+var errOpen = errors.New("the channel is already open")
+
+// core is what the memory channel and the file channel have in common.
+type core struct {
+	capacity  int64
+	keepAlive time.Duration
+	unused    unusedKeys
+
+	log      *slog.Logger
+	stateDir string
+	// The counts of what a damaged disk has cost.
+	damagedRecords, damagedEvents *atomic.Int64
+	room                          room
+
+	// mu is held for reading by a put, and for writing by Open and Close.
+	mu    sync.RWMutex
+	queue *queue // nil while closed
+}
+
+func (c *core) capacityKeys(defaultCapacity int64) []config.Key {
+	return []config.Key{
+		config.Int(&c.capacity, "capacity", "Most events held, with those taken and not yet committed.").
+			Default(defaultCapacity).Max(unlimited),
+		config.Duration(&c.keepAlive, "keep-alive", "How long a source waits for room, in seconds.").
+			Unit(time.Second).Default(3 * time.Second),
+		c.unused.key("transactionCapacity", "only capacity limits a batch"),
+	}
+}
+
+func (c *core) configure(setup *component.Setup, defaultCapacity int64, bytes *budget) {
+	if c.capacity <= 0 {
+		setup.Warn("capacity", "is not positive, so the default is used")
+		c.capacity = defaultCapacity
+	}
+	c.unused.warn(setup)
+	c.log, c.stateDir = setup.Log, setup.StateDir
+	c.damagedRecords = setup.Counters.Counter("DamagedRecordCount")
+	c.damagedEvents = setup.Counters.Counter("DamagedEventCount")
+	c.room = room{capacity: c.capacity, budget: bytes}
+}
+
+// KeepAlive implements [component.Reserver].
+func (c *core) KeepAlive() time.Duration { return c.keepAlive }
+
+// NewConsumer implements [component.Channel].
+func (c *core) NewConsumer(wake chan<- struct{}) (component.Consumer, error) {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	if c.queue == nil {
+		return nil, component.ErrClosed
+	}
+	return c.queue.newConsumer(wake), nil
+}
+
+// put uses up a reservation, and calls write while the channel is sure to stay
+// open. A caller who has reserved nothing waits for room here.
+func (c *core) put(ctx context.Context, need amount, write func() error) error {
+	for {
+		if reserved, err := c.putReserved(need, write); reserved {
+			return err
+		}
+		if err := c.room.reserve(ctx, need, c.keepAlive); err != nil {
+			return err
+		}
+	}
+}
+
+func (c *core) putReserved(need amount, write func() error) (reserved bool, err error) {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	if !c.room.occupy(need) {
+		return false, nil
+	}
+	if err = component.ErrClosed; c.queue != nil {
+		err = write()
+	}
+	if err != nil {
+		c.room.release(need)
+		return true, err
+	}
+	c.queue.wakeConsumers()
+	return true, nil
+}
+
+// shut closes the queue, and returns its uncommitted runs. The caller holds mu.
+func (c *core) shut() ([]run, error) {
+	c.room.close()
+	q := c.queue
+	c.queue = nil
+	return q.close()
+}

@@ -1,0 +1,176 @@
+package channel
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/config"
+	"example.com/millrace/event"
+	"example.com/millrace/internal/seglog"
+)
+
+const (
+	defaultFileCapacity = 1_000_000
+	// leastRequiredSpace is Flume's floor for minimumRequiredSpace.
+	leastRequiredSpace = 1 << 20
+)
+
+const fileHelp = "Holds events on disk, and syncs them before it acknowledges. Its files are in the subfolder " +
+	"`millrace` of one of `dataDirs`, in a format of their own: a folder that holds Flume's file channel is left " +
+	"untouched and refused. Unlike Flume's, it still drains on a full disk, skips and keeps a damaged record, and " +
+	"limits a batch by `capacity` alone. It cannot encrypt."
+
+type file struct {
+	core
+	folders      folders
+	options      seglog.Options
+	syncEachPut  bool
+	syncInterval time.Duration
+	encryption   config.Properties
+
+	locks  []io.Closer                // guarded by core.mu
+	active atomic.Pointer[seglog.Log] // nil while closed
+}
+
+func newFile() *file { return &file{options: seglog.Options{FS: seglog.OS{}}} }
+
+func (f *file) Keys() []config.Key {
+	return append(f.capacityKeys(defaultFileCapacity), f.diskKeys()...)
+}
+
+func (f *file) diskKeys() []config.Key {
+	const rebuilt = "a lost checkpoint is rebuilt from the data"
+	const noReplay = "a start replays nothing"
+	return append(f.folders.keys(),
+		config.Size(&f.options.SegmentSize, "maxFileSize", "Size at which a new data file is begun. Anything above 8 MiB "+
+			"counts as 8 MiB.").Default(1_623_195_647).Min(1),
+		config.Size(&f.options.MinFree, "minimumRequiredSpace", "Free disk space below which puts are refused. Anything "+
+			"below 1 MiB counts as 1 MiB.").Default(500<<20),
+		config.Bool(&f.syncEachPut, "fsyncPerTransaction", "Whether a put is synced before it is acknowledged. If not, "+
+			"a power cut can lose the events of the last fsyncInterval.").Default(true),
+		config.Duration(&f.syncInterval, "fsyncInterval", "Seconds between syncs when fsyncPerTransaction is false.").
+			Unit(time.Second).Default(5*time.Second),
+		config.Prefix(&f.encryption, "encryption.", "Not supported: any such key is an error."),
+		f.unused.key("checkpointInterval", "the checkpoint is saved every second"),
+		f.unused.key("checkpointOnClose", "the checkpoint is always saved at a stop"),
+		f.unused.key("useDualCheckpoints", rebuilt),
+		f.unused.key("backupCheckpointDir", rebuilt),
+		f.unused.key("compressBackupCheckpoint", rebuilt),
+		f.unused.key("use-fast-replay", noReplay),
+		f.unused.key("use-log-replay-v1", noReplay),
+	)
+}
+
+func (f *file) Configure(setup *component.Setup) error {
+	f.configure(setup, defaultFileCapacity, &budget{bytes: unlimited})
+	f.options.SegmentSize = min(f.options.SegmentSize, seglog.DefaultSegmentSize)
+	f.options.MinFree = max(f.options.MinFree, leastRequiredSpace)
+	if !f.syncEachPut && f.syncInterval > 0 {
+		f.options.SyncInterval = f.syncInterval
+		setup.Warn("fsyncPerTransaction", "is false, so a power cut can lose acknowledged events")
+	}
+	err := f.folders.configure(setup)
+	for _, key := range slices.Sorted(maps.Keys(f.encryption)) {
+		err = errors.Join(err, &config.ConfigError{
+			Key: "encryption." + key, Err: errors.New("the file channel cannot encrypt"),
+			Want: "no encryption keys, and dataDirs on an encrypted volume",
+		})
+	}
+	return err
+}
+
+func (f *file) Open(context.Context) (err error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.queue != nil {
+		return errOpen
+	}
+	if f.locks, err = f.folders.lock(); err != nil {
+		return err
+	}
+	if err := f.openLogs(); err != nil {
+		return errors.Join(err, unlock(f.locks))
+	}
+	return nil
+}
+
+func (f *file) openLogs() error {
+	home, others, err := f.folders.choose(f.options.FS)
+	if err != nil {
+		return err
+	}
+	stores, waiting, err := f.openBacklogs(f.options.FS, append(others, f.stateDir)...)
+	if err != nil {
+		return err
+	}
+	own, err := f.openLog(home, f.options)
+	if err != nil {
+		return errors.Join(err, closeStores(stores))
+	}
+	f.active.Store(own.log)
+	f.room.open(amount{events: waiting + own.log.Status().Events})
+	f.queue = &queue{stores: append(stores, own)}
+	return nil
+}
+
+// Reserve refuses at once for want of disk space, so that the batch is not
+// written to the source's other channels either.
+func (f *file) Reserve(ctx context.Context, size component.Size, wait time.Duration) error {
+	if err := f.status().NoSpace; err != nil {
+		return channelError(err)
+	}
+	return f.room.reserve(ctx, amount{events: int64(size.Events)}, wait)
+}
+
+func (f *file) Unreserve(size component.Size) { f.room.unreserve(amount{events: int64(size.Events)}) }
+
+func (f *file) Put(ctx context.Context, events []event.Event, size component.Size) error {
+	return f.put(ctx, amount{events: int64(size.Events)}, func() error {
+		return channelError(f.active.Load().Append(events))
+	})
+}
+
+func (f *file) Fill() component.Fill {
+	fill, status := f.room.fill(), f.status()
+	fill.Bytes = status.Bytes
+	fill.Durable = f.options.SyncInterval == 0
+	fill.Err = channelError(cmp.Or(status.NoSpace, status.Failure))
+	return fill
+}
+
+func (f *file) status() seglog.Status {
+	if log := f.active.Load(); log != nil {
+		return log.Status()
+	}
+	return seglog.Status{}
+}
+
+func (f *file) Close() error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.queue == nil {
+		return nil
+	}
+	f.active.Store(nil)
+	_, err := f.shut()
+	return errors.Join(err, unlock(f.locks))
+}
+
+// channelError puts an error of the log in the terms of a channel.
+func channelError(err error) error {
+	switch {
+	case errors.Is(err, seglog.ErrNoSpace):
+		return fmt.Errorf("%w: %w (see minimumRequiredSpace)", component.ErrFull, err)
+	case errors.Is(err, seglog.ErrTooLarge):
+		return fmt.Errorf("%w: %w", component.ErrNeverFits, err)
+	}
+	return err
+}

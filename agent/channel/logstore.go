@@ -1,0 +1,114 @@
+package channel
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+
+	"example.com/millrace/internal/seglog"
+)
+
+// A logStore is a store in a segment log.
+type logStore struct {
+	log  *seglog.Log
+	room *room
+}
+
+func (c *core) openLog(dir string, opts seglog.Options) (*logStore, error) {
+	opts.Logger, opts.OnDamage = c.log, c.reportDamage
+	log, err := seglog.Open(dir, opts)
+	if err != nil {
+		return nil, err
+	}
+	return &logStore{log: log, room: &c.room}, nil
+}
+
+func (c *core) reportDamage(damage seglog.Damage) {
+	c.damagedRecords.Add(1)
+	c.damagedEvents.Add(damage.Events)
+	c.room.release(amount{events: damage.Events})
+	details := []any{"events", damage.Events, "file", damage.Path, "offset", damage.Offset, "bytes", damage.Length}
+	if damage.KeptIn != "" {
+		details = append(details, "kept_in", damage.KeptIn)
+	}
+	if damage.Err != nil {
+		details = append(details, "error", damage.Err)
+	}
+	c.log.Error("skipping a damaged record", details...)
+}
+
+func (s *logStore) read() (seglog.Batch, error) { return s.log.Read() }
+func (s *logStore) close() error                { return s.log.Close() }
+
+func (s *logStore) commit(batch seglog.Batch) error {
+	if err := s.log.Commit(batch.First, len(batch.Events)); err != nil {
+		return err
+	}
+	s.room.release(amount{events: int64(len(batch.Events))})
+	return nil
+}
+
+// A backlog is a log that is only drained, such as a memory channel's save. Its
+// folder goes once all of its events are committed.
+type backlog struct {
+	*logStore // nil once closed
+	dir       string
+	logger    *slog.Logger
+}
+
+// openBacklogs returns a store for each of dirs that holds a log, and the number
+// of their events.
+func (c *core) openBacklogs(fsys seglog.FS, dirs ...string) (stores []store, events int64, err error) {
+	for _, dir := range dirs {
+		if dir == "" {
+			continue
+		}
+		var s *logStore
+		exists, err := seglog.Exists(fsys, dir)
+		if exists {
+			s, err = c.openLog(dir, seglog.Options{FS: fsys})
+		}
+		if err != nil {
+			return nil, 0, errors.Join(fmt.Errorf("opening saved events: %w", err), closeStores(stores))
+		}
+		if exists {
+			count := s.log.Status().Events
+			c.log.Info("delivering saved events first", "events", count, "folder", dir)
+			stores, events = append(stores, &backlog{logStore: s, dir: dir, logger: c.log}), events+count
+		}
+	}
+	return stores, events, nil
+}
+
+func (b *backlog) read() (seglog.Batch, error) {
+	if b.logStore == nil {
+		return seglog.Batch{}, nil
+	}
+	defer b.closeIfDrained() // its last events may prove to be damaged
+	return b.logStore.read()
+}
+
+func (b *backlog) commit(batch seglog.Batch) error {
+	defer b.closeIfDrained()
+	return b.logStore.commit(batch)
+}
+
+func (b *backlog) closeIfDrained() {
+	if b.log.Status().Events > 0 {
+		return
+	}
+	if err := b.close(); err != nil {
+		b.logger.Warn("cannot remove saved events that have been delivered", "error", err)
+	}
+}
+
+func (b *backlog) close() error {
+	if b.logStore == nil {
+		return nil
+	}
+	err := b.logStore.close()
+	b.logStore = nil
+	_ = os.Remove(b.dir) // refused, rightly, while anything is left in it
+	return err
+}

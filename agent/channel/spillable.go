@@ -1,0 +1,46 @@
+package channel
+
+import (
+	"errors"
+	"time"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/config"
+)
+
+const spillableHelp = "Runs as a `file` channel that holds `memoryCapacity` plus `overflowCapacity` events. Unlike in " +
+	"Flume, every event is written to disk, so all of them survive a crash."
+
+type spillable struct {
+	*file
+	memoryCapacity, overflowCapacity int64
+}
+
+func (s *spillable) Keys() []config.Key {
+	const onDisk = "every event is written to disk"
+	const summed = "memoryCapacity and overflowCapacity limit the channel and its batches"
+	return append([]config.Key{
+		config.Int(&s.memoryCapacity, "memoryCapacity", "Events held, besides overflowCapacity.").
+			Default(10_000).Min(0).Max(unlimited / 2),
+		config.Int(&s.overflowCapacity, "overflowCapacity", "Events held, besides memoryCapacity.").
+			Default(100_000_000).Min(0).Max(unlimited / 2),
+		config.Duration(&s.keepAlive, "overflowTimeout", "How long a source waits for room, in seconds.").
+			Unit(time.Second).Default(3 * time.Second),
+		s.unused.key("capacity", summed),
+		s.unused.key("transactionCapacity", summed),
+		s.unused.key("keep-alive", "overflowTimeout takes its place"),
+		s.unused.key("overflowDeactivationThreshold", onDisk),
+		s.unused.key("byteCapacity", onDisk),
+		s.unused.key("byteCapacityBufferPercentage", onDisk),
+		s.unused.key("avgEventSize", onDisk),
+	}, s.diskKeys()...)
+}
+
+func (s *spillable) Configure(setup *component.Setup) error {
+	if s.capacity = s.memoryCapacity + s.overflowCapacity; s.capacity == 0 {
+		return &config.ConfigError{
+			Key: "overflowCapacity", Value: "0", Err: errors.New("memoryCapacity is 0 too"), Want: "room for at least one event",
+		}
+	}
+	return s.file.Configure(setup)
+}

@@ -1,0 +1,17 @@
+// Package channel has the built-in channels, which hold events between an
+// agent's sources and its sinks.
+package channel
+
+import "example.com/millrace/agent/component"
+
+// Types returns the built-in channels. The memory channels made from one result
+// share one budget of bytes, unless they set their own.
+func Types() component.Types[component.Channel] {
+	const flume = "org.apache.flume.channel."
+	shared := &budget{bytes: sharedBytes}
+	return component.Types[component.Channel]{
+		{Name: "memory", Aliases: []string{flume + "MemoryChannel"}, Help: memoryHelp, New: func() component.Channel { return newMemory(shared) }},
+		{Name: "file", Aliases: []string{flume + "file.FileChannel"}, Help: fileHelp, New: func() component.Channel { return newFile() }},
+		{Name: "spillablememory", Aliases: []string{flume + "SpillableMemoryChannel"}, Help: spillableHelp, New: func() component.Channel { return &spillable{file: newFile()} }},
+	}
+}

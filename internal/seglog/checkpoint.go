@@ -1,0 +1,109 @@
+package seglog
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"os"
+	"strconv"
+)
+
+const (
+	checkpointName  = "checkpoint"
+	checkpointMagic = "MILLRACE"
+	// checkpointHead covers the magic, the version and the length of the body.
+	checkpointHead = 16
+	// checkpointRoom is the least size of the file. It is overwritten in place,
+	// which works on a full disk.
+	checkpointRoom = 4096
+	// maxCheckpoint has room for four million open transactions.
+	maxCheckpoint = 64 << 20
+)
+
+var errBadCheckpoint = errors.New("it is damaged, or belongs to another log")
+
+// A checkpoint only saves work: without it, events that are committed but still
+// in a segment come again.
+type checkpoint struct {
+	key       uint64
+	end       uint64 // the log had at least this many events
+	committed spanSet
+}
+
+func (c checkpoint) encode() []byte {
+	data := be.AppendUint32([]byte(checkpointMagic), version)
+	data = be.AppendUint32(data, uint32(16+16*len(c.committed)))
+	data = be.AppendUint64(be.AppendUint64(data, c.key), c.end)
+	for _, s := range c.committed {
+		data = be.AppendUint64(be.AppendUint64(data, s.first), s.end)
+	}
+	data = be.AppendUint32(data, checksum(data))
+	return append(data, make([]byte, max(0, checkpointRoom-len(data)))...)
+}
+
+func decodeCheckpoint(path string, data []byte) (checkpoint, error) {
+	if len(data) < checkpointHead || !bytes.HasPrefix(data, []byte(checkpointMagic)) {
+		return checkpoint{}, errBadCheckpoint
+	}
+	sumAt := checkpointHead + int64(be.Uint32(data[12:]))
+	if sumAt+4 > int64(len(data)) || be.Uint32(data[sumAt:]) != checksum(data[:sumAt]) {
+		return checkpoint{}, errBadCheckpoint
+	}
+	// The version counts only now, or damage could pass for a newer format.
+	if v := be.Uint32(data[8:]); v != version {
+		return checkpoint{}, &VersionError{Path: path, Version: strconv.FormatUint(uint64(v), 10)}
+	}
+	body := data[checkpointHead:sumAt]
+	if len(body) == 0 || len(body)%16 != 0 || be.Uint64(body[8:]) >= maxNumber {
+		return checkpoint{}, errBadCheckpoint
+	}
+	c := checkpoint{key: be.Uint64(body), end: be.Uint64(body[8:])}
+	for body = body[16:]; len(body) > 0; body = body[16:] {
+		s := span{be.Uint64(body), be.Uint64(body[8:])}
+		if s.end > c.end {
+			return checkpoint{}, errBadCheckpoint
+		}
+		c.committed.add(s)
+	}
+	return c, nil
+}
+
+func (l *Log) readCheckpoint() (checkpoint, error) {
+	path := l.path(checkpointName)
+	file, err := l.opts.FS.OpenFile(path, os.O_RDONLY)
+	if err != nil {
+		return checkpoint{}, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.NewSectionReader(file, 0, maxCheckpoint))
+	if err != nil {
+		return checkpoint{}, err
+	}
+	return decodeCheckpoint(path, data)
+}
+
+// saveCheckpoint writes the checkpoint if it has changed. Only the keeper calls
+// it while that runs.
+func (l *Log) saveCheckpoint() error {
+	l.mu.Lock()
+	now := progress{end: l.end, waiting: l.status.Events, valid: true}
+	if now == l.keeper.saved {
+		l.mu.Unlock()
+		return nil
+	}
+	data := checkpoint{key: l.key, end: l.end, committed: l.committed}.encode()
+	l.mu.Unlock()
+
+	if err := l.writeFile(checkpointName, bytes.NewReader(data)); err != nil {
+		return err
+	}
+	l.keeper.saved = now
+	return nil
+}
+
+// progress differs after any append or commit.
+type progress struct {
+	end     uint64
+	waiting int64
+	valid   bool
+}

@@ -1,0 +1,62 @@
+package seglog
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+)
+
+// Damage is a stretch of a segment whose events cannot be read.
+type Damage struct {
+	Path           string // of the segment
+	Offset, Length int64
+	Events         int64 // how many uncommitted ones it should have held
+	// KeptIn is a file with the bytes, which the log never removes. It is empty
+	// if there are none, or if they could not be kept, and then Err says why.
+	KeptIn string
+	Err    error
+}
+
+// passOver moves the reader to an event and its offset. Any event before that
+// one is lost, and is reported and committed.
+func (l *Log) passOver(number uint64, offset int64) {
+	r := &l.reader
+	lost, from := span{r.next, number}, r.intact
+	r.next, r.intact = number, offset
+	if lost.len() == 0 {
+		return
+	}
+	damage := Damage{Path: l.path(r.segment.name()), Offset: from, Length: offset - from}
+	l.mu.Lock()
+	damage.Events = int64(l.committed.missing(lost))
+	r.segment.reusable = false // setAside may link to it
+	l.mu.Unlock()
+	if damage.Events == 0 {
+		return
+	}
+	if damage.Length > 0 {
+		damage.KeptIn, damage.Err = l.setAside(damage)
+	}
+	l.mu.Lock()
+	l.remove(lost)
+	l.mu.Unlock()
+	if l.opts.OnDamage != nil {
+		l.opts.OnDamage(damage)
+	}
+}
+
+// setAside copies the damaged bytes to a file of their own. On a full disk it
+// keeps the whole segment instead, by a link, which takes no space.
+func (l *Log) setAside(damage Damage) (string, error) {
+	segmentName := l.reader.segment.name()
+	name := fmt.Sprintf("%s.at-%d.damaged", segmentName, damage.Offset)
+	if err := l.writeFile(name, io.NewSectionReader(l.reader.scan.file, damage.Offset, damage.Length)); err != nil {
+		_ = l.removeFile(name)
+		name = segmentName + ".damaged"
+		if linkErr := l.opts.FS.Link(damage.Path, l.path(name)); linkErr != nil && !errors.Is(linkErr, fs.ErrExist) {
+			return "", errors.Join(err, linkErr)
+		}
+	}
+	return l.path(name), l.opts.FS.SyncDir(l.dir)
+}

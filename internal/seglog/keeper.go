@@ -1,0 +1,142 @@
+package seglog
+
+import (
+	"errors"
+	"slices"
+	"sync"
+	"time"
+)
+
+const (
+	// keeperInterval bounds the age of the checkpoint and of the measure of free
+	// space.
+	keeperInterval = time.Second
+	// maxIdleSegment is the size up to which a drained log keeps its active
+	// segment, so that a trickle does not make a file for each event.
+	maxIdleSegment = 64 << 10
+)
+
+// A keeper is the goroutine that saves the checkpoint and gives space back.
+type keeper struct {
+	nudged  chan struct{}
+	stopped chan struct{}
+	running sync.WaitGroup
+	saved   progress // what the checkpoint holds
+}
+
+func (k *keeper) nudge() {
+	select {
+	case k.nudged <- struct{}{}:
+	default:
+	}
+}
+
+func (k *keeper) stop() {
+	close(k.stopped)
+	k.running.Wait()
+}
+
+func (l *Log) startKeeper() {
+	k := &l.keeper
+	k.nudged, k.stopped = make(chan struct{}, 1), make(chan struct{})
+	endAtLastTick := l.end
+	k.running.Go(func() {
+		ticker := time.NewTicker(keeperInterval)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-k.stopped:
+				return
+			case <-k.nudged:
+			case <-ticker.C:
+				endAtLastTick = l.tendWriter(endAtLastTick)
+			}
+			if err := l.tidy(); err != nil {
+				l.opts.Logger.Warn("cannot save the checkpoint or remove a drained segment", "error", err)
+			}
+		}
+	})
+}
+
+// tendWriter does the writer's timed work, and returns the log's end. A log that
+// has not grown since endBefore gives up the space that it keeps for speed.
+func (l *Log) tendWriter(endBefore uint64) uint64 {
+	w := &l.writer
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if time.Since(w.unsyncedSince)+keeperInterval > l.opts.SyncInterval && !l.syncLate() {
+		l.seal()
+	}
+	if status := l.Status(); l.end == endBefore {
+		l.dropSpare()
+		if w.segment != nil && status.Events == 0 && (status.NoSpace != nil || w.reused || w.segment.size > maxIdleSegment) {
+			l.seal()
+		}
+	}
+	l.measureSpace()
+	return l.end
+}
+
+// tidy saves the checkpoint, and then removes the drained segments.
+func (l *Log) tidy() error {
+	l.mu.Lock()
+	drained := slices.Clone(l.segments[:l.drainedSegments()])
+	l.mu.Unlock()
+	err := l.saveCheckpoint()
+	if len(drained) == 0 {
+		return err
+	}
+	// They go even if that failed, which may have been for want of their space.
+	for _, seg := range drained {
+		if err := l.retire(seg); err != nil {
+			return err
+		}
+	}
+	l.writer.mu.Lock()
+	l.measureSpace()
+	l.writer.mu.Unlock()
+	if err != nil {
+		return l.saveCheckpoint()
+	}
+	return nil
+}
+
+// retire removes a drained segment, or makes it the spare.
+func (l *Log) retire(seg *segment) error {
+	l.reader.release(seg)
+	if !l.makeSpare(seg) {
+		if err := l.removeFile(seg.name()); err != nil {
+			return err
+		}
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.forget(seg)
+	if seg.size > 0 && errors.Is(l.status.Failure, ErrNoSpace) {
+		l.status.Failure = nil
+	}
+	return nil
+}
+
+func (l *Log) makeSpare(seg *segment) bool {
+	w := &l.writer
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	l.mu.Lock()
+	wanted := !w.hasSpare && !l.closed && l.status.NoSpace == nil &&
+		seg.reusable && 0 < seg.size && seg.size <= l.opts.SegmentSize
+	l.mu.Unlock()
+	if !wanted || l.opts.FS.Rename(l.path(seg.name()), l.path(spareName)) != nil {
+		return false
+	}
+	w.hasSpare = true
+	return true
+}
+
+// forget takes seg out of the log. The caller holds mu.
+func (l *Log) forget(seg *segment) {
+	if i := slices.Index(l.segments, seg); i >= 0 {
+		l.segments = slices.Delete(l.segments, i, i+1)
+		l.status.Bytes -= seg.size
+	}
+}

@@ -1,0 +1,149 @@
+// Package seglog is a durable queue of events: a folder of checksummed segment
+// files, and a checkpoint that says which events are done with.
+//
+// Events are numbered as they are appended. [Log.Read] hands each out once, and
+// [Log.Commit] removes them, in any order. Whatever has not been committed is
+// handed out again after the next [Open]. The caller must keep a second Log out
+// of the folder. docs/file-formats.md describes the files.
+package seglog
+
+import (
+	"errors"
+	"log/slog"
+	"path/filepath"
+	"sync"
+	"time"
+)
+
+// DefaultSegmentSize is small so that space comes back in small steps, and so
+// that Open, which reads the last segment, is quick.
+const DefaultSegmentSize = 8 << 20
+
+var (
+	// ErrClosed means that the log has been closed.
+	ErrClosed = errors.New("the log is closed")
+	// ErrNoSpace means that the disk is full, or has less than [Options.MinFree].
+	ErrNoSpace = errors.New("too little disk space")
+	// ErrTooLarge means that a batch does not fit in a record.
+	ErrTooLarge = errors.New("a batch may take at most 1 GiB")
+)
+
+// Options adjust a Log. The zero value is usable.
+type Options struct {
+	// FS is [OS] if nil.
+	FS FS
+	// SegmentSize is the size past which a segment takes no second write.
+	SegmentSize int64
+	// MinFree is the free space on the disk below which appends are refused.
+	MinFree int64
+	// SyncInterval, if positive, lets Append return before its sync. That follows
+	// within this time, rounded up to a second, or at Close.
+	SyncInterval time.Duration
+	// Logger hears of repairs and of failures in the background.
+	Logger *slog.Logger
+	// OnDamage is called by Read when it passes over events that are lost. It
+	// must not call Read or Close.
+	OnDamage func(Damage)
+}
+
+// A Log is an open queue. It is safe for concurrent use.
+type Log struct {
+	dir  string
+	opts Options
+	key  uint64 // random, and the same in all of the log's files
+
+	// Each of these has a lock of its own, taken before mu.
+	gather gatherer
+	writer writer
+	reader reader
+	keeper keeper
+
+	mu        sync.Mutex // guards what follows, and is never held during I/O
+	segments  []*segment // oldest first
+	end       uint64     // the number of the next event to be appended
+	committed spanSet
+	status    Status
+	closed    bool
+}
+
+// Status is the state of a Log.
+type Status struct {
+	// Events counts those not yet committed.
+	Events int64
+	// Bytes is the size of the segments.
+	Bytes int64
+	// NoSpace wraps [ErrNoSpace] while appends are refused without being tried.
+	NoSpace error
+	// Failure is the error of the last write, until space is freed or one works.
+	Failure error
+}
+
+// Status returns the log's state, without touching the disk.
+func (l *Log) Status() Status {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.status
+}
+
+// Commit removes the count events from number first on, which Read has
+// returned. It does no I/O: the commit reaches the disk within about a second,
+// or at Close, and a crash before then brings the events back.
+func (l *Log) Commit(first uint64, count int) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closed {
+		return ErrClosed
+	}
+	l.remove(span{first, first + uint64(count)})
+	return nil
+}
+
+// remove marks s as committed. The caller holds mu.
+func (l *Log) remove(s span) {
+	l.status.Events -= int64(l.committed.add(s))
+	if l.drainedSegments() > 0 {
+		l.keeper.nudge()
+	}
+}
+
+// drainedSegments counts the oldest segments that are of no further use. The
+// caller holds mu.
+func (l *Log) drainedSegments() int {
+	floor := l.committed.floor()
+	for i, seg := range l.segments {
+		if seg.active || seg.end > floor {
+			return i
+		}
+	}
+	return len(l.segments)
+}
+
+// Close saves every commit. A log with no events left removes its files.
+func (l *Log) Close() error {
+	l.mu.Lock()
+	wasClosed := l.closed
+	l.closed = true
+	l.mu.Unlock()
+	if wasClosed {
+		return ErrClosed
+	}
+	l.keeper.stop()
+
+	l.writer.mu.Lock()
+	l.seal()
+	l.dropSpare()
+	syncErr := l.writer.syncErr
+	l.writer.mu.Unlock()
+
+	l.reader.mu.Lock()
+	l.reader.leaveSegment()
+	l.reader.mu.Unlock()
+
+	err := errors.Join(syncErr, l.tidy(), l.opts.FS.SyncDir(l.dir))
+	if err == nil && len(l.segments) == 0 {
+		err = l.removeFile(checkpointName)
+	}
+	return err
+}
+
+func (l *Log) path(name string) string { return filepath.Join(l.dir, name) }

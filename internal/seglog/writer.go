@@ -1,0 +1,188 @@
+package seglog
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"sync"
+	"time"
+)
+
+// spareName is a drained segment's file, kept to be written over. A sync then
+// has no blocks to allocate and no size to record, and takes half as long.
+const spareName = "spare"
+
+// A writer is the state of the log's growing end. The methods of Log in this
+// file need its lock.
+type writer struct {
+	mu       sync.Mutex
+	segment  *segment // the active one, or nil
+	file     File
+	reused   bool   // whether file was the spare
+	serial   uint64 // the highest so far
+	hasSpare bool
+	headroom int64 // what may be written before the free space is measured again
+
+	// These serve Options.SyncInterval.
+	unsyncedSince time.Time
+	syncErr       error // the first failure to sync what had been acknowledged
+}
+
+// write stores records, and then shows them to readers.
+func (l *Log) write(records []byte) error {
+	l.mu.Lock()
+	closed, noSpace := l.closed, l.status.NoSpace
+	l.mu.Unlock()
+	if closed {
+		return ErrClosed
+	}
+	if noSpace != nil {
+		return noSpace
+	}
+	end, err := l.store(records)
+	if err != nil {
+		return l.fail(err)
+	}
+	w, size := &l.writer, int64(len(records))
+	l.mu.Lock()
+	l.status.Events += int64(end - l.end)
+	l.status.Bytes += size
+	l.status.Failure = nil
+	w.segment.size += size
+	l.end, w.segment.end = end, end
+	l.mu.Unlock()
+	if w.headroom -= size; w.headroom < 0 {
+		l.measureSpace()
+	}
+	return nil
+}
+
+func (l *Log) store(records []byte) (end uint64, err error) {
+	w := &l.writer
+	if w.segment != nil && w.segment.size+int64(len(records)) > l.opts.SegmentSize {
+		l.seal()
+	}
+	if w.segment == nil {
+		if err := l.beginSegment(); err != nil {
+			return 0, err
+		}
+	}
+	end = placeRecords(records, w.segment.marker(), l.end)
+	if _, err := w.file.WriteAt(records, w.segment.size); err != nil {
+		return 0, err
+	}
+	if l.opts.SyncInterval <= 0 {
+		return end, w.file.Sync()
+	}
+	if w.unsyncedSince.IsZero() {
+		w.unsyncedSince = time.Now()
+	}
+	return end, nil
+}
+
+// beginSegment makes the new file's name durable before anything is in it.
+func (l *Log) beginSegment() error {
+	w, fsys := &l.writer, l.opts.FS
+	w.serial++
+	seg := &segment{first: l.end, end: l.end, serial: w.serial, key: l.key, active: true, reusable: true}
+	path := l.path(seg.name())
+	w.reused = w.hasSpare && fsys.Rename(l.path(spareName), path) == nil
+	w.hasSpare = false
+	file, err := fsys.OpenFile(path, os.O_RDWR|os.O_CREATE)
+	if err != nil {
+		return errors.Join(err, l.removeFile(seg.name()))
+	}
+	w.segment, w.file = seg, file
+	l.mu.Lock()
+	l.segments = append(l.segments, seg)
+	l.mu.Unlock()
+	return fsys.SyncDir(l.dir)
+}
+
+// fail gives up the active segment, because after a failed write or sync nobody
+// knows what the disk holds. The next segment reuses the failed events' numbers,
+// so their records are void even if they cannot be cut off here.
+func (l *Log) fail(err error) error {
+	if w := &l.writer; w.segment != nil {
+		seg := w.segment
+		if w.file.Truncate(seg.size) == nil && w.unsyncedSince.IsZero() {
+			_ = w.file.Sync()
+		}
+		l.seal()
+		if seg.size == 0 {
+			l.discard(seg)
+		}
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if isDiskFull(err) {
+		err = fmt.Errorf("%w: %w", ErrNoSpace, err)
+		l.status.NoSpace = err // until the keeper's next round
+	}
+	l.status.Failure = err
+	return err
+}
+
+// discard removes an empty segment at once, or a failing disk would collect one
+// for each attempt.
+func (l *Log) discard(seg *segment) {
+	l.mu.Lock()
+	l.forget(seg)
+	l.mu.Unlock()
+	_ = l.removeFile(seg.name()) // if it stays, it holds no events
+}
+
+// seal ends the active segment, if there is one.
+func (l *Log) seal() {
+	w := &l.writer
+	if w.segment == nil {
+		return
+	}
+	l.syncLate()
+	_ = w.file.Close() // the syncs have reported what there is to know
+	l.mu.Lock()
+	w.segment.active = false
+	if w.segment.size > 0 && l.drainedSegments() > 0 {
+		l.keeper.nudge()
+	}
+	l.mu.Unlock()
+	w.segment, w.file = nil, nil
+}
+
+// syncLate syncs what was acknowledged without a sync, and reports success.
+func (l *Log) syncLate() bool {
+	w := &l.writer
+	if w.unsyncedSince.IsZero() {
+		return true
+	}
+	w.unsyncedSince = time.Time{}
+	err := w.file.Sync()
+	if err != nil {
+		l.opts.Logger.Error("cannot sync acknowledged events: they may be lost", "error", err)
+		w.syncErr = cmp.Or(w.syncErr, err)
+	}
+	return err == nil
+}
+
+func (l *Log) dropSpare() {
+	if w := &l.writer; w.hasSpare {
+		w.hasSpare = l.removeFile(spareName) != nil
+	}
+}
+
+// measureSpace decides whether appends are refused.
+func (l *Log) measureSpace() {
+	var noSpace error
+	l.writer.headroom = math.MaxInt64
+	// A file system that cannot tell its free space will still say when it is full.
+	if free, err := l.opts.FS.Free(l.dir); err == nil && l.opts.MinFree > 0 {
+		if l.writer.headroom = free - l.opts.MinFree; l.writer.headroom < 0 {
+			noSpace = fmt.Errorf("%w: %s has %d bytes free, and %d must stay free", ErrNoSpace, l.dir, free, l.opts.MinFree)
+		}
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.status.NoSpace = noSpace
+}
