@@ -69,6 +69,7 @@ func (f *agentFlags) run(ctx context.Context, e *env) error {
 	signal.Notify(hangups, syscall.SIGHUP)
 	defer signal.Stop(hangups)
 
+	defer relaxCollector()()
 	a, err := agent.New(ctx, config)
 	if err != nil {
 		return err
