@@ -107,7 +107,7 @@ func (f *file) openLogs() error {
 	if err != nil {
 		return err
 	}
-	stores, waiting, err := f.openBacklogs(f.options.FS, append(others, f.stateDir)...)
+	stores, waiting, err := f.openBacklogs(f.options.FS, append([]string{f.stateDir}, others...)...)
 	if err != nil {
 		return err
 	}
