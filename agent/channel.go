@@ -24,7 +24,7 @@ type channel struct {
 	reserver component.Reserver // nil if it cannot reserve
 	stateDir string
 
-	putAttempts, puts, takeAttempts, takes *atomic.Int64
+	putAttempts, puts, putErrors, takeAttempts, takes, takeErrors *atomic.Int64
 
 	broken atomic.Bool // it has panicked since it was opened
 
@@ -48,6 +48,8 @@ func newChannel(node *plan.Channel, shared *services) *channel {
 		puts:         node.Counters.Counter("EventPutSuccessCount"),
 		takeAttempts: node.Counters.Counter("EventTakeAttemptCount"),
 		takes:        node.Counters.Counter("EventTakeSuccessCount"),
+		putErrors:    node.Counters.Counter("EventPutErrorCount"),
+		takeErrors:   node.Counters.Counter("EventTakeErrorCount"),
 		pauses:       newPauses(),
 	}
 }
@@ -139,6 +141,8 @@ func (c *channel) put(ctx context.Context, events []event.Event, size component.
 	err := c.call(func() error { return c.store.Put(ctx, events, size) })
 	if err == nil {
 		c.puts.Add(int64(size.Events))
+	} else {
+		c.putErrors.Add(1)
 	}
 	return err
 }

@@ -80,6 +80,7 @@ func TestAFailedTakeDoesNotRepeatWhatASyncerHasWritten(t *testing.T) {
 		r.put(numbers(250)...)
 		pass(time.Second)
 		assert.Equal(t, 1, r.count("k", "ChannelReadFail"))
+		assert.Equal(t, 1, r.count("c", "EventTakeErrorCount"))
 		assert.Equal(t, numbers(250), r.fake("k").bodies())
 	})
 }

@@ -30,6 +30,7 @@ func (t *transaction) take(maxEvents, maxBytes int) (events []event.Event, err e
 	// Flume counts an empty take as an attempt.
 	t.channel.takeAttempts.Add(int64(max(1, len(events))))
 	if err != nil {
+		t.channel.takeErrors.Add(1)
 		return nil, fmt.Errorf("cannot take from %s: %w", t.channel, err)
 	}
 	t.taken += len(events)

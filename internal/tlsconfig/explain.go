@@ -100,7 +100,8 @@ func diagnose(err error) string {
 	}
 	if bad, ok := errors.AsType[tls.RecordHeaderError](err); ok {
 		if bad.RecordHeader[0] == link.ZlibMagic {
-			return "the peer has deflate around its TLS: set compression-type = deflate and compression-order = encrypt-first"
+			return "the peer answers in deflate: check that its source has ssl on, " +
+				"and set compression-type = deflate and compression-order = encrypt-first"
 		}
 		return "the peer does not speak TLS: check the port, and that ssl is the same on both sides"
 	}
