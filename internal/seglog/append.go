@@ -57,7 +57,8 @@ func (ga *gatherer) join(events []event.Event) (g *group, leads bool, err error)
 		g = new(group)
 		g.written.Add(1)
 		if last := len(ga.buffers) - 1; last >= 0 {
-			g.records, ga.buffers = ga.buffers[last], slices.Delete(ga.buffers, last, last+1)
+			g.records = ga.buffers[last]
+			ga.buffers = slices.Delete(ga.buffers, last, last+1)
 		}
 	}
 	if g.records, err = appendRecord(g.records, events); err == nil {

@@ -91,12 +91,12 @@ func TestDamageIsKeptOnAFullDisk(t *testing.T) {
 
 func TestRecordsInsideABodyAreNotDelivered(t *testing.T) {
 	// These have the very numbers that the damaged record has.
-	foreign, err := os.ReadFile(stopped(t).files("*.seg")[1])
+	foreign, err := os.ReadFile(stopped(t).segments()[1])
 	require.NoError(t, err)
 
 	r := inFolder(t, t.TempDir(), seglog.Options{})
 	r.put(0, 15)
-	path := r.files("*.seg")[0]
+	path := r.segments()[0]
 	own, err := os.ReadFile(path)
 	require.NoError(t, err)
 	require.NoError(t, r.Append(slices.Repeat([]event.Event{{Body: slices.Concat(foreign, own)}}, 15)))
@@ -109,7 +109,7 @@ func TestATornTailIsDroppedWhereverItEnds(t *testing.T) {
 	for _, left := range []int{0, 3, 20, 32, recordSize - 1} {
 		r := stopped(t)
 		require.NoError(t, os.Remove(filepath.Join(r.dir, "checkpoint")))
-		edit(t, r.files("*.seg")[1], func(data []byte) []byte { return data[:2*recordSize+left] })
+		edit(t, r.segments()[1], func(data []byte) []byte { return data[:2*recordSize+left] })
 		require.EqualValues(t, 25, r.open().Status().Events)
 		r.put(30, 35)
 		require.NoError(t, r.Close())
@@ -121,7 +121,7 @@ func TestATornTailIsDroppedWhereverItEnds(t *testing.T) {
 func TestARemovedSegmentIsReported(t *testing.T) {
 	r := stopped(t)
 	r.open().put(30, 35)
-	require.NoError(t, os.Remove(r.files("*.seg")[1]))
+	require.NoError(t, os.Remove(r.segments()[1]))
 	require.Equal(t, between(0, 15, 30, 35), r.read())
 	require.Len(t, r.damage, 1)
 	require.EqualValues(t, 15, r.damage[0].Events)
@@ -163,7 +163,7 @@ func TestANewerFormatIsRefusedByName(t *testing.T) {
 }
 
 func TestSegmentsOfTwoLogsAreRefused(t *testing.T) {
-	r, stray := stopped(t), stopped(t).files("*.seg")[0]
+	r, stray := stopped(t), stopped(t).segments()[0]
 	require.NoError(t, os.Rename(stray, filepath.Join(r.dir, filepath.Base(stray))))
 	_, err := seglog.Open(r.dir, seglog.Options{})
 	require.ErrorContains(t, err, "two different logs")

@@ -86,8 +86,8 @@ func (r *rig) read() []int {
 	}
 }
 
-func (r *rig) files(pattern string) []string {
-	paths, err := filepath.Glob(filepath.Join(r.dir, pattern))
+func (r *rig) segments() []string {
+	paths, err := filepath.Glob(filepath.Join(r.dir, "*.seg"))
 	require.NoError(r.t, err)
 	return paths
 }
