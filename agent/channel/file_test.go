@@ -19,10 +19,10 @@ import (
 
 func TestAFullDiskRefusesPutsOnlyAndDrainsUnaided(t *testing.T) {
 	for name, tc := range map[string]struct{ writeFails, restart bool }{
-		"below the minimum":            {},
-		"below the minimum, restarted": {restart: true},
-		"a write fails":                {writeFails: true},
-		"a write fails, restarted":     {writeFails: true, restart: true},
+		"below the minimum":               {},
+		"below the minimum and restarted": {restart: true},
+		"a write fails":                   {writeFails: true},
+		"a write fails and restarted":     {writeFails: true, restart: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
