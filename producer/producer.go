@@ -93,16 +93,23 @@ func New(client rpcclient.RpcClient, config Config) *Producer {
 	}
 	p.work.L = &p.mu
 	p.calls, p.stopCalls = context.WithCancelCause(context.Background())
-	p.linger = time.AfterFunc(time.Hour, func() {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		p.stopLingering()
-	})
-	p.linger.Stop()
+	p.linger = p.newTimer(p.stopLingering)
+	p.room.lateTurn = p.newTimer(func() { p.room.free(0, 0) })
 	for range config.MaxInFlight {
 		go newWorker(p).run() // until Close
 	}
 	return p
+}
+
+// newTimer returns a stopped timer that runs f under the lock.
+func (p *Producer) newTimer(f func()) *time.Timer {
+	timer := time.AfterFunc(time.Hour, func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		f()
+	})
+	timer.Stop()
+	return timer
 }
 
 // MaxEventSize returns the size of the largest event that the client takes,

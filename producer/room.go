@@ -1,6 +1,14 @@
 package producer
 
-import "sync"
+import (
+	"sync"
+	"time"
+)
+
+// turnInterval is the least time between turns while the buffer stays nearly
+// full. Waking a sender for every batch that leaves would cost a tenth of the
+// throughput on loopback.
+const turnInterval = 5 * time.Millisecond
 
 // room keeps the buffer within its bounds. Senders that wait get their turns in
 // order, and none passes them, so small events cannot starve a large one.
@@ -9,7 +17,9 @@ type room struct {
 	events, bytes       int // reserved
 
 	first, last *waiter
-	spare       sync.Pool // of *waiter, since a fast sender waits for every batch
+	spare       sync.Pool // of *waiter, since a fast sender waits often
+	lastTurn    time.Time
+	lateTurn    *time.Timer // gives the turns that freeInBulk has put off
 }
 
 // A waiter is a sender in line.
@@ -39,6 +49,20 @@ func (r *room) free(events, bytes int) {
 		r.unlink(w)
 		w.turn <- struct{}{}
 	}
+}
+
+// freeInBulk is like free, but may let more room gather first.
+func (r *room) freeInBulk(events, bytes int) {
+	if r.first != nil && (r.events-events > r.maxEvents-r.maxEvents/4 || r.bytes-bytes > r.maxBytes-r.maxBytes/4) {
+		if wait := turnInterval - time.Since(r.lastTurn); wait > 0 {
+			r.events -= events
+			r.bytes -= bytes
+			r.lateTurn.Reset(wait)
+			return
+		}
+		r.lastTurn = time.Now()
+	}
+	r.free(events, bytes)
 }
 
 // join puts a sender in line. It must call leave, unless it takes its token.

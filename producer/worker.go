@@ -168,7 +168,7 @@ func (w *worker) settle(b *batch, n int, outcome error) (finished bool) {
 	}
 	clear(records)
 	b.settled, b.err = b.settled+n, nil
-	w.room.free(n, cost)
+	w.room.freeInBulk(n, cost)
 	w.stats.Buffered -= n
 	w.stats.BufferedBytes -= cost
 	if outcome == nil {
