@@ -91,6 +91,7 @@ func (a *Agent) load(ctx context.Context) (p *plan.Plan, err error) {
 	// A warning may explain an error, as an unknown key does a missing one.
 	for _, problem := range problems {
 		if problem.Severity == plan.Warning {
+			problem.Severity = "" // the log line has its own
 			a.log.Warn(problem.String())
 		}
 	}

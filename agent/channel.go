@@ -36,8 +36,9 @@ type channel struct {
 	last     *task // the latest Open or Close
 
 	// These are the tasks': Open may succeed after the supervisor has given up.
-	needsClose bool
-	closeErr   error // stands until the channel is next open, so that the stop reports it
+	needsClose  bool
+	heldAtClose int64 // events
+	closeErr    error // stands until the channel is next open, so that the stop reports it
 }
 
 func newChannel(node *plan.Channel, shared *services) *channel {
@@ -86,7 +87,7 @@ func (c *channel) beginClose(ctx context.Context) (finish func(deadline time.Tim
 		if !c.needsClose {
 			return
 		}
-		c.needsClose = false
+		c.needsClose, c.heldAtClose = false, c.fill().Events
 		c.closeErr = c.unit.call(c.store.Close)
 	})
 	c.open, c.last = false, closing

@@ -100,6 +100,7 @@ func (a *Agent) apply(ctx context.Context, p *plan.Plan) error {
 
 	// Nothing will deliver what is left in a channel that has no successor.
 	isRemoved := func(c *channel) bool { return named(next.channels, c.name) == nil }
+	working := where(leaving.sources, func(s *source) bool { return s.snapshot().State == StateStart })
 	err := leaving.halt(ctx, time.Now(), func(g *group) bool { return slices.ContainsFunc(g.channels(), isRemoved) })
 	if ctx.Err() != nil {
 		return ErrStopped
@@ -107,24 +108,56 @@ func (a *Agent) apply(ctx context.Context, p *plan.Plan) error {
 	if err == nil {
 		err = arriving.openChannels(ctx)
 	}
+	if err == nil {
+		err = checkTakeover(leaving.channels, arriving.channels)
+	}
+	if err == nil {
+		next.launch(ctx)
+		err = checkSuccessors(working, arriving.sources)
+	}
 	if err != nil {
 		return errors.Join(err, a.restore(ctx, leaving, arriving))
 	}
-	a.launch(ctx, next)
+	a.publish(StateStart, next)
 	a.log.Info("configuration reloaded", "agent", a.name, "stopped", leaving.size(), "started", arriving.size())
 	a.reportUnclaimed()
 	return nil
 }
 
-// restore undoes a reload whose channels could not all be closed or opened.
+// checkTakeover fails if a channel lacks events that its predecessor held, as
+// when a file channel is given other folders or another type.
+func checkTakeover(leaving, arriving []*channel) error {
+	for _, old := range leaving {
+		if c := named(arriving, old.name); c != nil && c.fill().Events < old.heldAtClose {
+			return fmt.Errorf("%s would leave %d events behind: let it drain before this change", c, old.heldAtClose)
+		}
+	}
+	return nil
+}
+
+// checkSuccessors fails if a source that worked has been replaced by one that
+// cannot open.
+func checkSuccessors(working, arriving []*source) error {
+	for _, old := range working {
+		if s := named(arriving, old.name); s != nil {
+			if status := s.snapshot(); status.State == StateError {
+				return fmt.Errorf("%s: %w", s, status.Err)
+			}
+		}
+	}
+	return nil
+}
+
+// restore undoes a reload that has failed midway.
 func (a *Agent) restore(ctx context.Context, leaving, arriving *flow) error {
-	err := arriving.halt(ctx, time.Now(), drainNone)
+	err := arriving.halt(ctx, time.Now(), drainAll)
 	if ctx.Err() != nil {
 		a.strays = arriving.channels
 		return ErrStopped
 	}
 	leaving.mend(ctx)
 	a.launch(ctx, a.flow)
+	a.reportUnclaimed()
 	return err
 }
 

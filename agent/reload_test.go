@@ -128,6 +128,43 @@ func TestTheOldFlowIsRestoredIfANewChannelCannotOpen(t *testing.T) {
 	})
 }
 
+func TestTheOldFlowIsRestoredIfAWorkingSourceIsReplacedByOneThatCannotOpen(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, oneLine)
+		r.start()
+		secondOpen := r.fake("r").opens.Load() + 1
+		r.fake("r").onOpen.set(func() error {
+			if r.fake("r").opens.Load() == secondOpen {
+				return errDown
+			}
+			return nil
+		})
+		require.ErrorIs(t, r.reload(oneLine+"channels.c.capacity = 5"), errDown)
+		r.put("a")
+		assert.Equal(t, []string{"a"}, r.fake("k").bodies())
+		assert.EqualValues(t, 1000, r.status("c").Fill.Capacity)
+	})
+}
+
+func TestAReloadThatWouldStrandAFileChannelsEventsIsRefused(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		onDisk := func() string {
+			return oneLine + "channels.c.type = file\nchannels.c.dataDirs = " + filepath.ToSlash(t.TempDir())
+		}
+		r := newRig(t, onDisk())
+		r.fake("k").goDown()
+		r.start()
+		r.put("a", "b")
+		for _, conf := range []string{onDisk(), oneLine} {
+			require.ErrorContains(t, r.reload(conf), "would leave 2 events behind")
+		}
+		r.fake("k").onWrite.clear()
+		pass(time.Minute)
+		assert.Equal(t, []string{"a", "b"}, r.fake("k").bodies())
+		require.NoError(t, r.reload(onDisk()))
+	})
+}
+
 func TestAChannelThatCannotBeSavedIsNotReplaced(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, oneLine)

@@ -21,6 +21,9 @@ const (
 	channelsFolder = "channels"
 )
 
+// probeSize is more than a file system keeps without a block of its own.
+const probeSize = 8 << 10
+
 // DefaultStateDir returns the folder below which agents keep their state unless
 // told otherwise: $STATE_DIRECTORY, which systemd sets, or else
 // ~/.local/state/millrace.
@@ -59,7 +62,7 @@ func lockWritable(dir string) (io.Closer, error) {
 		return nil, err
 	}
 	probe := filepath.Join(dir, "probe")
-	if err := errors.Join(os.WriteFile(probe, nil, 0o600), os.RemoveAll(probe)); err != nil {
+	if err := errors.Join(os.WriteFile(probe, make([]byte, probeSize), 0o600), os.RemoveAll(probe)); err != nil {
 		return nil, errors.Join(err, lock.Close())
 	}
 	return lock, nil
@@ -86,12 +89,12 @@ func (a *Agent) reportUnclaimed() {
 		}
 		for _, folder := range folders {
 			a.log.Warn("saved events belong to an agent that is not running, or had its configuration at another path: "+
-				"start it as before, or stop this one and move the folder among its channels", "folder", folder, "channels", own)
+				"start it as before to deliver them", "folder", folder)
 		}
 	}
 }
 
-// usedFolders lists the folders in dir that are not empty and can be read.
+// usedFolders lists the folders in dir that can be read and may hold events.
 func usedFolders(dir string) (folders []string) {
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
@@ -99,7 +102,8 @@ func usedFolders(dir string) (folders []string) {
 		if !entry.IsDir() {
 			continue
 		}
-		if inside, _ := os.ReadDir(folder); len(inside) > 0 {
+		inside, _ := os.ReadDir(folder)
+		if slices.ContainsFunc(inside, func(e os.DirEntry) bool { return filepath.Ext(e.Name()) != ".damaged" }) {
 			folders = append(folders, folder)
 		}
 	}

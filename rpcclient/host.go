@@ -101,10 +101,13 @@ func (r *router) announce(h *host) {
 }
 
 func (r *router) report(h *host, change HostChange) {
-	if change.State == HostDown {
-		h.log.Warn("rpcclient: host is down", "host", h.info.String(), "error", change.Err)
-	} else {
+	switch {
+	case change.State == HostUp:
 		h.log.Info("rpcclient: host is back", "host", h.info.String())
+	case errors.Is(change.Err, ErrRejected):
+		h.log.Warn("rpcclient: host is rejecting events", "host", h.info.String(), "error", change.Err)
+	default:
+		h.log.Warn("rpcclient: host is down", "host", h.info.String(), "error", change.Err)
 	}
 	if r.hooks.OnHostChange != nil {
 		r.hooks.OnHostChange(change)

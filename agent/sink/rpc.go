@@ -124,7 +124,7 @@ func (s *rpc) send(ctx context.Context, events []event.Event) (int, error) {
 		sent = failure.Delivered
 	}
 	if errors.Is(err, rpcclient.ErrRejected) {
-		s.rejected(len(events) - sent)
+		s.rejected(events[sent:])
 	}
 	return sent, err
 }
@@ -140,13 +140,14 @@ func (s *rpc) sendUpToOversized(ctx context.Context, events []event.Event) (int,
 		rpcclient.ErrTooLarge, events[i].Size(), rpcclient.KeyMaxEventSize, s.maxEventSize)
 }
 
-func (s *rpc) rejected(count int) {
-	switch s.limit.Rejected(count) {
+func (s *rpc) rejected(events []event.Event) {
+	switch s.limit.Rejected(len(events)) {
 	case batchsize.Shrunk:
 		s.log.Warn("sending smaller batches: the next agent's channel is full, or its transactionCapacity is below batch-size",
 			"events", s.limit.Size())
 	case batchsize.Stuck:
-		s.log.Warn("the next agent rejects even a single event, which stays in the channel")
+		s.log.Warn("the next agent rejects even a single event, which stays in the channel: "+
+			"its channel is full, or too small for the event", "bytes", events[0].Size())
 	case batchsize.Retry:
 	}
 }
