@@ -71,6 +71,7 @@ func (f *file) diskKeys() []config.Key {
 
 func (f *file) Configure(setup *component.Setup) error {
 	f.configure(setup, defaultFileCapacity, &budget{bytes: unlimited})
+	f.options.OnCheckpointError = func() { setup.Counters.Counter("CheckpointWriteErrorCount").Add(1) }
 	f.options.SegmentSize = min(f.options.SegmentSize, seglog.DefaultSegmentSize)
 	f.options.MinFree = max(f.options.MinFree, leastRequiredSpace)
 	if !f.syncEachPut && f.syncInterval > 0 {
@@ -107,7 +108,7 @@ func (f *file) openLogs() error {
 	if err != nil {
 		return err
 	}
-	stores, waiting, err := f.openBacklogs(f.options.FS, append([]string{f.stateDir}, others...)...)
+	stores, waiting, err := f.openBacklogs(f.options, append([]string{f.stateDir}, others...)...)
 	if err != nil {
 		return err
 	}

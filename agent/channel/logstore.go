@@ -11,8 +11,10 @@ import (
 
 // A logStore is a store in a segment log.
 type logStore struct {
-	log  *seglog.Log
-	room *room
+	log    *seglog.Log
+	room   *room
+	dir    string
+	logger *slog.Logger
 }
 
 func (c *core) openLog(dir string, opts seglog.Options) (*logStore, error) {
@@ -21,7 +23,7 @@ func (c *core) openLog(dir string, opts seglog.Options) (*logStore, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &logStore{log: log, room: &c.room}, nil
+	return &logStore{log: log, room: &c.room, dir: dir, logger: c.log}, nil
 }
 
 func (c *core) reportDamage(damage seglog.Damage) {
@@ -39,7 +41,15 @@ func (c *core) reportDamage(damage seglog.Damage) {
 }
 
 func (s *logStore) read() (seglog.Batch, error) { return s.log.Read() }
-func (s *logStore) close() error                { return s.log.Close() }
+
+// close says what it leaves, since the next configuration may look elsewhere.
+func (s *logStore) close() error {
+	err := s.log.Close()
+	if left := s.log.Status().Events; left > 0 {
+		s.logger.Info("leaving events on disk until a channel opens their folder", "events", left, "folder", s.dir)
+	}
+	return err
+}
 
 func (s *logStore) commit(batch seglog.Batch) error {
 	if err := s.log.Commit(batch.First, len(batch.Events)); err != nil {
@@ -53,21 +63,19 @@ func (s *logStore) commit(batch seglog.Batch) error {
 // folder goes once all of its events are committed.
 type backlog struct {
 	*logStore // nil once closed
-	dir       string
-	logger    *slog.Logger
 }
 
 // openBacklogs returns a store for each of dirs that holds a log, and the number
 // of their events.
-func (c *core) openBacklogs(fsys seglog.FS, dirs ...string) (stores []store, events int64, err error) {
+func (c *core) openBacklogs(opts seglog.Options, dirs ...string) (stores []store, events int64, err error) {
 	for _, dir := range dirs {
 		if dir == "" {
 			continue
 		}
 		var s *logStore
-		exists, err := seglog.Exists(fsys, dir)
+		exists, err := seglog.Exists(opts.FS, dir)
 		if exists {
-			s, err = c.openLog(dir, seglog.Options{FS: fsys})
+			s, err = c.openLog(dir, opts)
 		}
 		if err != nil {
 			return nil, 0, errors.Join(fmt.Errorf("opening saved events: %w", err), closeStores(stores))
@@ -75,7 +83,7 @@ func (c *core) openBacklogs(fsys seglog.FS, dirs ...string) (stores []store, eve
 		if exists {
 			count := s.log.Status().Events
 			c.log.Info("delivering saved events first", "events", count, "folder", dir)
-			stores, events = append(stores, &backlog{logStore: s, dir: dir, logger: c.log}), events+count
+			stores, events = append(stores, &backlog{s}), events+count
 		}
 	}
 	return stores, events, nil
@@ -98,8 +106,9 @@ func (b *backlog) closeIfDrained() {
 	if b.log.Status().Events > 0 {
 		return
 	}
+	logger := b.logger
 	if err := b.close(); err != nil {
-		b.logger.Warn("cannot remove saved events that have been delivered", "error", err)
+		logger.Warn("cannot remove saved events that have been delivered", "error", err)
 	}
 }
 
@@ -108,7 +117,7 @@ func (b *backlog) close() error {
 		return nil
 	}
 	err := b.logStore.close()
-	b.logStore = nil
 	_ = os.Remove(b.dir) // refused, rightly, while anything is left in it
+	b.logStore = nil
 	return err
 }

@@ -60,7 +60,7 @@ func (m *memory) Open(context.Context) error {
 	if m.queue != nil {
 		return errOpen
 	}
-	stores, saved, err := m.openBacklogs(seglog.OS{}, m.stateDir)
+	stores, saved, err := m.openBacklogs(seglog.Options{FS: seglog.OS{}}, m.stateDir)
 	if err != nil {
 		return err
 	}

@@ -95,6 +95,9 @@ func (l *Log) saveCheckpoint() error {
 	l.mu.Unlock()
 
 	if err := l.writeFile(checkpointName, bytes.NewReader(data)); err != nil {
+		if l.opts.OnCheckpointError != nil {
+			l.opts.OnCheckpointError()
+		}
 		return err
 	}
 	l.keeper.saved = now

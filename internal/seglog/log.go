@@ -44,6 +44,9 @@ type Options struct {
 	// OnDamage is called by Read when it passes over events that are lost. It
 	// must not call Read or Close.
 	OnDamage func(Damage)
+	// OnCheckpointError is called after each failure to save the checkpoint. It
+	// must not call Close.
+	OnCheckpointError func()
 }
 
 // A Log is an open queue. It is safe for concurrent use.
