@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"example.com/millrace/agent/component"
@@ -157,6 +158,12 @@ func (c *gatedConn) screen() {
 		p.log.Warn("closed a connection that ipFilterRules denies", "peer", peer.String())
 		_ = c.Close() // the Read that follows fails either way
 	}
+}
+
+// SyscallConn shows the RPC server that this is a bare socket, on which it can
+// save most of its changes of deadline.
+func (c *gatedConn) SyscallConn() (syscall.RawConn, error) {
+	return c.Conn.(*net.TCPConn).SyscallConn()
 }
 
 // CloseWrite lets a last answer arrive although the sender is still writing.
