@@ -12,6 +12,7 @@ import (
 	"github.com/cenkalti/backoff/v4"
 
 	"example.com/millrace/internal/filelock"
+	"example.com/millrace/internal/seglog"
 )
 
 // These are in each agent's own folder.
@@ -94,16 +95,12 @@ func (a *Agent) reportUnclaimed() {
 	}
 }
 
-// usedFolders lists the folders in dir that can be read and may hold events.
+// usedFolders lists the folders in dir that hold a save and can be read.
 func usedFolders(dir string) (folders []string) {
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
 		folder := filepath.Join(dir, entry.Name())
-		if !entry.IsDir() {
-			continue
-		}
-		inside, _ := os.ReadDir(folder)
-		if slices.ContainsFunc(inside, func(e os.DirEntry) bool { return filepath.Ext(e.Name()) != ".damaged" }) {
+		if saved, _ := seglog.Exists(seglog.OS{}, folder); saved {
 			folders = append(folders, folder)
 		}
 	}

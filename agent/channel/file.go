@@ -71,7 +71,9 @@ func (f *file) diskKeys() []config.Key {
 
 func (f *file) Configure(setup *component.Setup) error {
 	f.configure(setup, defaultFileCapacity, &budget{bytes: unlimited})
-	f.options.OnCheckpointError = func() { setup.Counters.Counter("CheckpointWriteErrorCount").Add(1) }
+	checkpointErrors := setup.Counters.Counter("CheckpointWriteErrorCount")
+	f.options.OnCheckpointError = func() { checkpointErrors.Add(1) }
+	setup.Counters.Counter("CheckpointBackupWriteErrorCount") // Flume has it, but here there is no backup to fail
 	f.options.SegmentSize = min(f.options.SegmentSize, seglog.DefaultSegmentSize)
 	f.options.MinFree = max(f.options.MinFree, leastRequiredSpace)
 	if !f.syncEachPut && f.syncInterval > 0 {
@@ -87,6 +89,9 @@ func (f *file) Configure(setup *component.Setup) error {
 	}
 	return err
 }
+
+// Claims returns the data folders, each of which the channel locks.
+func (f *file) Claims() []string { return f.folders.data }
 
 func (f *file) Open(context.Context) (err error) {
 	f.mu.Lock()
@@ -115,6 +120,10 @@ func (f *file) openLogs() error {
 	own, err := f.openLog(home, f.options)
 	if err != nil {
 		return errors.Join(err, closeStores(stores))
+	}
+	f.markTrail(f.options.FS, append(others, home)...)
+	if err := own.log.Status().NoSpace; err != nil {
+		f.log.Error("the channel refuses puts until there is more disk space", "error", channelError(err))
 	}
 	f.active.Store(own.log)
 	f.room.open(amount{events: waiting + own.log.Status().Events})
@@ -162,6 +171,7 @@ func (f *file) Close() error {
 	}
 	f.active.Store(nil)
 	_, err := f.shut()
+	f.trimTrail(f.options.FS)
 	return errors.Join(err, unlock(f.locks))
 }
 

@@ -88,7 +88,9 @@ func TestDamageAfterAHardStopNeedsNoRepair(t *testing.T) {
 	f.restart()
 	require.Equal(t, slices.Concat(numbered(0, 10), numbered(20, 50)), f.drain())
 	counts, _ := f.setup.Counters.Snapshot()
-	require.Equal(t, map[string]int64{"DamagedRecordCount": 1, "DamagedEventCount": 10}, counts)
+	require.Equal(t, map[string]int64{
+		"DamagedRecordCount": 1, "DamagedEventCount": 10, "CheckpointWriteErrorCount": 0, "CheckpointBackupWriteErrorCount": 0,
+	}, counts)
 	require.Contains(t, f.logs.String(), "kept_in=")
 	f.put(0, 60)
 }
@@ -162,6 +164,6 @@ func TestSpillableMemoryRunsOnTheFileChannel(t *testing.T) {
 	require.ErrorIs(t, f.offer(sized(1)), component.ErrFull)
 	require.True(t, f.Fill().Durable)
 	f.restart()
-	require.NoDirExists(t, f.setup.StateDir)
+	require.False(t, f.hasSave())
 	require.Equal(t, numbered(0, 25), f.drain())
 }

@@ -7,7 +7,9 @@ import (
 	"log/slog"
 	"maps"
 	"math"
+	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"testing"
 
@@ -101,6 +103,12 @@ func (f *fixture) restart() {
 	_, err := f.build()
 	require.NoError(f.t, err)
 	require.NoError(f.t, f.Open(context.Background()))
+}
+
+// hasSave reports whether the state folder holds anything but the trail.
+func (f *fixture) hasSave() bool {
+	entries, _ := os.ReadDir(f.setup.StateDir)
+	return slices.ContainsFunc(entries, func(e os.DirEntry) bool { return e.Name() != trailFile })
 }
 
 // offer puts events as the agent does, without waiting for room.

@@ -64,6 +64,7 @@ func (m *memory) Open(context.Context) error {
 	if err != nil {
 		return err
 	}
+	m.markTrail(seglog.OS{})
 	held := amount{events: saved}
 	m.pages = newPageStore(&m.room)
 	for _, events := range m.unsaved {

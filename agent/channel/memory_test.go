@@ -92,9 +92,9 @@ func TestASaveGoesOnlyOnceItIsCommitted(t *testing.T) {
 			f.put(50, 60)
 			c := f.consumer()
 			require.Equal(t, numbered(0, 55), f.take(c, 55))
-			require.DirExists(t, f.setup.StateDir)
+			require.True(t, f.hasSave())
 			require.NoError(t, c.Commit())
-			require.NoDirExists(t, f.setup.StateDir)
+			require.False(t, f.hasSave())
 			require.Equal(t, numbered(55, 60), f.drain())
 		})
 	}

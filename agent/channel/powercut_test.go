@@ -9,9 +9,11 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/require"
 
+	"example.com/millrace/agent/component"
 	"example.com/millrace/config"
 	"example.com/millrace/event"
 	"example.com/millrace/internal/seglog/fakedisk"
@@ -25,6 +27,11 @@ type debt struct {
 }
 
 func TestTheFileChannelHasAllThatItOwesAfterEachPowerCut(t *testing.T) {
+	synctest.Test(t, cutPowerRepeatedly)
+}
+
+func cutPowerRepeatedly(t *testing.T) {
+	t.Helper()
 	var owed, recycled int
 	for seed := range uint64(30) {
 		random := rand.New(rand.NewPCG(seed, 0))
@@ -32,6 +39,11 @@ func TestTheFileChannelHasAllThatItOwesAfterEachPowerCut(t *testing.T) {
 		f.disk = fakedisk.New(seed)
 		f.restart()
 		d := &debt{sent: map[string]event.Event{}, acked: map[string]bool{}, committed: map[string]bool{}}
+		// A drained segment leaves a spare, for the load to write over.
+		require.NoError(t, f.offer(d.next(20)))
+		require.NoError(t, f.offer(d.next(20)))
+		f.drain()
+		synctest.Wait()
 		for cut := range 4 {
 			recycled += d.loadUntilPowerCut(f, 1+random.IntN(300), random.Float64())
 			c, found := f.consumer(), map[string]bool{}
@@ -80,24 +92,31 @@ func (d *debt) loadUntilPowerCut(f *fixture, ops int, survival float64) int {
 	}
 	for range 2 {
 		c := f.consumer()
-		wg.Go(func() {
-			for turn := 1; len(after) == 0; turn++ {
-				events, _ := c.Take(4, math.MaxInt)
-				runtime.Gosched()
-				if turn%4 == 0 {
-					c.Rollback()
-				} else {
-					d.mark(d.committed, events)
-					_ = c.Commit()
-				}
-			}
-		})
+		wg.Go(func() { d.deliver(f, c, after) })
 	}
 	wg.Wait()
 	_ = f.Close() // it fails, with the power off
 	f.disk = <-after
 	f.restart()
 	return int(recycled.Load())
+}
+
+// deliver acts as a sink until the power is cut.
+func (d *debt) deliver(f *fixture, c component.Consumer, cut <-chan *fakedisk.Disk) {
+	for turn := 1; len(cut) == 0; turn++ {
+		runtime.Gosched()
+		if f.Fill().Events < 30 {
+			continue // the newest events are the ones at risk, so they stay owed
+		}
+		events, _ := c.Take(4, math.MaxInt)
+		runtime.Gosched()
+		if turn%4 == 0 {
+			c.Rollback()
+		} else {
+			d.mark(d.committed, events)
+			_ = c.Commit()
+		}
+	}
 }
 
 func (d *debt) next(count int) []event.Event {

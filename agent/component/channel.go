@@ -52,6 +52,13 @@ type Reserver interface {
 	Unreserve(size Size)
 }
 
+// A Claimant is a channel that needs some folders to itself, so that a file that
+// gives one to two channels is refused when it is checked.
+type Claimant interface {
+	// Claims returns absolute paths. It is called after Configure.
+	Claims() []string
+}
+
 // Size is the measure of a batch.
 type Size struct {
 	Events  int

@@ -201,6 +201,7 @@ func (f *flow) channelsInUse() (channels []*Channel) {
 	if f.loose {
 		return nil
 	}
+	owners := map[string]string{}
 	for _, s := range f.channels.sections {
 		j := f.junctions[s.name]
 		if !j.fed && j.firstSink == nil {
@@ -210,7 +211,23 @@ func (f *flow) channelsInUse() (channels []*Channel) {
 		if _, limited := j.Component.(component.Reserver); limited && j.firstSink == nil {
 			f.warn(s.anchor, "no sink drains the channel %s, so it will fill up", clip(s.name))
 		}
+		f.claimFolders(s, j.Component, owners)
 		channels = append(channels, j.Channel)
 	}
 	return channels
+}
+
+// claimFolders enters the folders of a channel in owners, unless another has one.
+func (f *flow) claimFolders(s *section, channel component.Channel, owners map[string]string) {
+	claimant, ok := channel.(component.Claimant)
+	if !ok {
+		return
+	}
+	for _, folder := range claimant.Claims() {
+		if owner, taken := owners[folder]; taken {
+			f.fail(s.anchor, "the channels %s and %s have a folder in common: give each its own dataDirs", clip(owner), clip(s.name))
+			return
+		}
+		owners[folder] = s.name
+	}
 }

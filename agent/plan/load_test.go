@@ -140,7 +140,9 @@ func TestEachSlipIsReportedAtItsLine(t *testing.T) {
 		"a.configfilters = h\na.configfilters.h.type = hadoop": "Flume's hadoop config filter is not built",
 		sink2 + "a.sinkgroups = g\na.sinkgroups.g.sinks = k j": "1:15: error: a.sinkgroups.g.processor.type",
 		group + "a.sinkgroups.g.sinks = k j\nb.sinks = x\nb.sinks.x.type = \\d": "",
-		"a.sinks = k #spare\na.sinks.k.type = NULL # none":                      "",
+		"a.channels = c d\na.sources.r.channels = c d\na.channels.c.type = file\na.channels.d.type = file\n" +
+			"a.channels.c.dataDirs = x\na.channels.d.dataDirs = y,x\n" + "a.sinks = k j\na.sinks.j.type = null\na.sinks.j.channel = d": "c and d have a folder in common",
+		"a.sinks = k #spare\na.sinks.k.type = NULL # none": "",
 	} {
 		t.Run(lines, func(t *testing.T) {
 			p, problems := load(t, with(lines))

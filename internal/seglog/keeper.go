@@ -2,6 +2,8 @@ package seglog
 
 import (
 	"errors"
+	"io/fs"
+	"os"
 	"slices"
 	"sync"
 	"time"
@@ -67,6 +69,7 @@ func (l *Log) tendWriter(endBefore uint64) uint64 {
 	if time.Since(w.unsyncedSince)+keeperInterval > l.opts.SyncInterval && !l.syncLate() {
 		l.seal()
 	}
+	l.leaveIfDeleted()
 	if status := l.Status(); l.end == endBefore {
 		l.dropSpare()
 		if w.segment != nil && status.Events == 0 && (status.NoSpace != nil || w.reused || w.segment.size > maxIdleSegment) {
@@ -74,7 +77,38 @@ func (l *Log) tendWriter(endBefore uint64) uint64 {
 		}
 	}
 	l.measureSpace()
+	l.forgetFullDisk()
 	return l.end
+}
+
+// leaveIfDeleted ends the active segment if someone has removed its file, since
+// what went into it from then on would not survive a stop.
+func (l *Log) leaveIfDeleted() {
+	seg := l.writer.segment
+	if seg == nil {
+		return
+	}
+	file, err := l.opts.FS.OpenFile(l.path(seg.name()), os.O_RDONLY)
+	if err == nil {
+		_ = file.Close()
+	} else if errors.Is(err, fs.ErrNotExist) {
+		l.opts.Logger.Error("a segment was deleted while in use: its undelivered events may be lost", "file", l.path(seg.name()))
+		l.seal()
+	}
+}
+
+// forgetFullDisk clears the failure of a write once there is room for a segment.
+// Waiting for a write to succeed would not do: senders may be staying away from
+// an agent that reports itself unwell.
+func (l *Log) forgetFullDisk() {
+	if !errors.Is(l.Status().Failure, ErrNoSpace) {
+		return
+	}
+	if free, err := l.opts.FS.Free(l.dir); err == nil && free > l.opts.MinFree+l.opts.SegmentSize {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.status.Failure = nil
+	}
 }
 
 // tidy saves the checkpoint, and then removes the drained segments.

@@ -58,6 +58,9 @@ func (l *Log) load() (err error) {
 		return err
 	}
 	if len(l.segments) == 0 {
+		if err == nil {
+			l.warnOfGone(saved, saved.end)
+		}
 		// Numbers start again, under a key that no older checkpoint has.
 		var key [8]byte
 		_, _ = rand.Read(key[:]) // never fails
@@ -72,8 +75,8 @@ func (l *Log) load() (err error) {
 	if err != nil {
 		l.opts.Logger.Warn("rebuilding the checkpoint: some delivered events may come again",
 			"file", l.path(checkpointName), "cause", err)
-	} else if gone := saved.committed.missing(span{0, oldest.first}); gone > 0 {
-		l.opts.Logger.Warn("segments are gone that the checkpoint does not show as delivered", "folder", l.dir, "events", gone)
+	} else {
+		l.warnOfGone(saved, oldest.first)
 	}
 	if err := l.scanTail(tail, saved.end); err != nil {
 		return err
@@ -86,6 +89,14 @@ func (l *Log) load() (err error) {
 		l.writer.serial = max(l.writer.serial, seg.serial)
 	}
 	return nil
+}
+
+// warnOfGone reports the undelivered events that no segment holds, given the
+// first that one does.
+func (l *Log) warnOfGone(saved checkpoint, first uint64) {
+	if gone := saved.committed.missing(span{0, first}); gone > 0 {
+		l.opts.Logger.Warn("segments are gone that the checkpoint does not show as delivered", "folder", l.dir, "events", gone)
+	}
 }
 
 // listSegments returns the segments in order. Each but the last ends where the
@@ -142,7 +153,7 @@ func (l *Log) scanTail(tail *segment, knownEnd uint64) error {
 
 	var next [8]byte
 	if n, _ := file.ReadAt(next[:], intact); n == len(next) && be.Uint64(next[:]) == tail.marker() && end >= knownEnd {
-		l.opts.Logger.Info("dropping a half-written record at the end of the log", "file", l.path(tail.name()), "offset", intact)
+		l.opts.Logger.Warn("dropping a half-written or damaged record at the end of the log", "file", l.path(tail.name()), "offset", intact)
 	}
 	return nil
 }

@@ -109,7 +109,7 @@ func (p *Pool) Send(ctx context.Context, request Request) (inDoubt bool, err err
 		return false, err
 	}
 	var s *slot
-	if c.method != wire.Append || !p.hasLift() {
+	if c.method != wire.Append || !p.canMerge() {
 		s = p.takeIdle()
 	}
 	if s == nil {

@@ -49,9 +49,9 @@ func (p *Pool) connected() bool {
 
 func (p *Pool) mayDial() bool { return time.Since(p.lastDialFailure) >= redialPause || !p.connected() }
 
-// hasLift reports whether a slot is about to leave with the queue, and has room
-// for one more event. Joining it is cheaper than a call of one's own.
-func (p *Pool) hasLift() bool { return len(p.queue) < p.regrouping*p.config.MaxMerge }
+// canMerge reports whether a slot is about to send the queue as one batch, with
+// room for another event. Joining that is cheaper than a call of one's own.
+func (p *Pool) canMerge() bool { return len(p.queue) < p.regrouping*p.config.MaxMerge }
 
 func (p *Pool) takeIdle() *slot {
 	if len(p.idle) == 0 {

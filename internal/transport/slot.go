@@ -6,8 +6,6 @@ import (
 	"os"
 	"runtime"
 	"time"
-
-	"example.com/millrace/internal/wire"
 )
 
 // patience is how long a caller makes its own call before handing it over.
@@ -134,7 +132,7 @@ func (s *slot) complete(err error) {
 	p := s.pool
 	p.mu.Lock()
 	s.announce()
-	if s.regrouping = len(s.calls) > 1 && err == nil; s.regrouping {
+	if s.regrouping = len(s.calls) > 1 && err == nil && len(p.queue) < p.config.MaxMerge; s.regrouping {
 		p.regrouping++
 	}
 	p.mu.Unlock()
@@ -142,93 +140,6 @@ func (s *slot) complete(err error) {
 	if s.regrouping {
 		runtime.Gosched() // lets those callers queue again, to travel together
 	}
-}
-
-// settle gives calls that were sent together their outcome. Merged calls that
-// were rejected are halved, so that one bad event fails only its own caller.
-func (s *slot) settle(calls []*call, err error) {
-	if len(calls) == 1 || !errors.Is(err, ErrRejected) || s.conn == nil {
-		finish(calls, err)
-		return
-	}
-	first, second := calls[:len(calls)/2], calls[len(calls)/2:]
-	firstErr := s.exchange(first)
-	secondErr := firstErr
-	if s.conn != nil {
-		secondErr = s.exchange(second)
-	}
-	switch {
-	case !errors.Is(firstErr, ErrRejected):
-		finish(first, firstErr)
-		s.settle(second, secondErr)
-	case !errors.Is(secondErr, ErrRejected):
-		finish(second, secondErr)
-		s.settle(first, firstErr)
-	default: // the channel is full
-		finish(calls, err)
-	}
-}
-
-// exchange sends calls as one and waits for the answer.
-func (s *slot) exchange(calls []*call) error {
-	s.begin(calls, time.Now())
-	return s.conclude(calls, s.conn.await(s.conn.deadline))
-}
-
-func (s *slot) begin(calls []*call, now time.Time) {
-	s.pool.silence.Begin(now)
-	s.conn.begin(calls, now, s.pool.config.RequestTimeout)
-}
-
-// conclude turns the end of an exchange into its outcome. It sends the calls
-// again if they met a connection that had gone stale.
-func (s *slot) conclude(calls []*call, err error) error {
-	p, c := s.pool, s.conn
-	timedOut := errors.Is(err, os.ErrDeadlineExceeded)
-	p.silence.End(!timedOut)
-	if err == nil {
-		return nil
-	}
-	if rejection, ok := errors.AsType[*wire.RejectedError](err); ok {
-		return rejected(rejection)
-	}
-	if errors.Is(err, wire.ErrRepeat) && !c.repeated {
-		c.repeated, c.reused = true, false
-		return s.exchange(calls)
-	}
-
-	s.disconnect()
-	if timedOut {
-		err = &timeoutError{waitingFor: "an answer", key: "request-timeout", limit: p.config.RequestTimeout}
-	}
-	err = p.explain(c, err)
-	unreadable := Permanent(err) && !p.understood.Load()
-	for _, call := range calls {
-		call.inDoubt = call.inDoubt || !unreadable
-	}
-	switch {
-	case p.ctx.Err() != nil:
-		return ErrClosed
-	case timedOut:
-		p.timedOut(err)
-		return err
-	case c.wasStale():
-		if err := s.connect(); err != nil {
-			return err
-		}
-		return s.exchange(calls)
-	default:
-		return err
-	}
-}
-
-func (s *slot) disconnect() {
-	p := s.pool
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.discard(s.conn)
-	p.discardIdle()
-	s.conn = nil
 }
 
 // earliest returns the first of the times that are not zero.

@@ -1,0 +1,90 @@
+package channel
+
+import (
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/config"
+	"example.com/millrace/internal/seglog/fakedisk"
+)
+
+func TestEachStartNamesAFolderThatWasLeftWithEvents(t *testing.T) {
+	const left = "left events in a folder"
+	f := open(t, "file", nil)
+	first := f.props
+	f.put(0, 10)
+
+	f.props = config.Properties{"dataDirs": t.TempDir()}
+	f.restart()
+	f.kind, f.props = "memory", nil
+	f.restart()
+	require.Equal(t, 2, strings.Count(f.logs.String(), left))
+
+	f.kind, f.props = "file", first
+	f.restart()
+	require.Equal(t, numbered(0, 10), f.drain())
+	f.kind, f.props = "memory", nil
+	f.restart()
+	require.Equal(t, 2, strings.Count(f.logs.String(), left))
+	require.NoDirExists(t, f.setup.StateDir)
+}
+
+func (f *fixture) deleteSegments() {
+	segments, err := filepath.Glob(filepath.Join(f.props["dataDirs"], subfolder, "*.seg"))
+	require.NoError(f.t, err)
+	require.NotEmpty(f.t, segments)
+	for _, path := range segments {
+		require.NoError(f.t, os.Remove(path))
+	}
+}
+
+func TestPutsDoNotGoOnIntoADeletedSegment(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("Windows does not delete an open file")
+	}
+	synctest.Test(t, func(t *testing.T) {
+		f := open(t, "file", nil)
+		f.put(0, 10)
+		f.deleteSegments()
+		time.Sleep(2 * time.Second)
+		f.put(10, 20)
+		f.restart()
+		require.Equal(t, numbered(10, 20), f.drain())
+		require.Contains(t, f.logs.String(), "deleted while in use")
+	})
+}
+
+func TestLosingEverySegmentIsReported(t *testing.T) {
+	f := open(t, "file", nil)
+	f.put(0, 10)
+	require.NoError(t, f.Close())
+	f.deleteSegments()
+	f.restart()
+	require.Regexp(t, "segments are gone.* events=10", f.logs.String())
+}
+
+func TestAFullDiskIsReportedAtTheStartAndForgottenWithNoPut(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f, disk := prepare(t, "file", nil), fakedisk.New(1)
+		f.disk = disk
+		disk.Resize(leastRequiredSpace / 2)
+		f.restart()
+		require.Contains(t, f.logs.String(), "refuses puts")
+
+		disk.Resize(1 << 30)
+		time.Sleep(1500 * time.Millisecond)
+		disk.Resize(disk.Used())
+		require.ErrorIs(t, f.offer(numbered(0, 100)), component.ErrFull)
+		disk.Resize(1 << 30)
+		time.Sleep(2 * time.Second)
+		require.NoError(t, f.Fill().Err)
+	})
+}
