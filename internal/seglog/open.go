@@ -153,7 +153,7 @@ func (l *Log) scanTail(tail *segment, knownEnd uint64) error {
 
 	var next [8]byte
 	if n, _ := file.ReadAt(next[:], intact); n == len(next) && be.Uint64(next[:]) == tail.marker() && end >= knownEnd {
-		l.opts.Logger.Warn("dropping a half-written or damaged record at the end of the log", "file", l.path(tail.name()), "offset", intact)
+		l.opts.Logger.Info("dropping a half-written or damaged record at the end of the log", "file", l.path(tail.name()), "offset", intact)
 	}
 	return nil
 }
