@@ -24,8 +24,9 @@ func TestSendAllocatesNothing(t *testing.T) {
 		"defaults":         {producer.Config{}, 200, 0},
 		"waiting for room": {producer.Config{MaxEvents: 20}, 200, 0},
 		"large events":     {producer.Config{}, 64 << 10, 0},
-		// Delivery takes a slab for some 400 IDs, since a client may keep them.
-		"with IDs": {producer.Config{IDHeader: "id"}, 200, 3},
+		// Delivery takes a slab for some 400 IDs, since a client may keep them, and
+		// a collection in the middle of a run costs a new decoder.
+		"with IDs": {producer.Config{IDHeader: "id"}, 200, 10},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := start(t, clientFunc(func(context.Context, []event.Event) error { return nil }), tc.config)
