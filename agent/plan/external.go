@@ -11,6 +11,7 @@ import (
 	"golang.org/x/text/encoding"
 
 	"example.com/millrace/agent/internal/charset"
+	"example.com/millrace/agent/internal/procgroup"
 	"example.com/millrace/config"
 )
 
@@ -49,7 +50,7 @@ func (f *externalFilter) ask(ctx context.Context, key string) (string, error) {
 	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
 	var output head
 	cmd.Stdout, cmd.WaitDelay = &output, pipeGrace
-	err := runInGroup(cmd)
+	err := procgroup.Run(cmd)
 
 	exit, exited := errors.AsType[*exec.ExitError](err)
 	switch {

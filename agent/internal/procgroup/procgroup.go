@@ -1,0 +1,98 @@
+// Package procgroup runs a command so that it and its descendants end together:
+// on request, or when this process dies. It uses a process group on Unix and a
+// job object on Windows. A descendant that leaves the group, as a daemon does,
+// is not followed.
+package procgroup
+
+import (
+	"errors"
+	"os/exec"
+	"runtime"
+	"time"
+)
+
+const (
+	// killWait is how long killed processes get to disappear.
+	killWait = 200 * time.Millisecond
+	// pollEvery paces the wait for descendants, whose end gives no signal.
+	pollEvery = 5 * time.Millisecond
+)
+
+// ErrSurvived means that the command could not be killed: it belongs to another
+// user, say, or is stuck in the kernel.
+var ErrSurvived = errors.New("the command could not be killed")
+
+// A Group is a started command and its descendants.
+type Group struct {
+	members members
+	exited  chan struct{}
+	result  error // of the command, once exited is closed
+}
+
+// Run is like [exec.Cmd.Run], and kills whatever the command leaves behind.
+func Run(cmd *exec.Cmd) error {
+	g, err := Start(cmd)
+	if err != nil {
+		return err
+	}
+	<-g.exited
+	return g.End(0)
+}
+
+// Start starts cmd in a new group, and takes over the waiting for it. The caller
+// must call [Group.End], once, even if the command exits by itself.
+func Start(cmd *exec.Cmd) (*Group, error) {
+	g := &Group{exited: make(chan struct{})}
+	started := make(chan error)
+	go func() {
+		// Linux takes the end of the starting thread for the death of the parent.
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		err := g.members.start(cmd)
+		if started <- err; err == nil {
+			g.result = cmd.Wait()
+			close(g.exited)
+		}
+	}()
+	if err := <-started; err != nil {
+		return nil, err
+	}
+	return g, nil
+}
+
+// Exited is closed once the command itself has exited. Its descendants may live on.
+func (g *Group) Exited() <-chan struct{} { return g.exited }
+
+// End asks the group to end, and kills what is left of it after grace. It waits
+// at most 200 ms more, and returns what [exec.Cmd.Wait] did, or [ErrSurvived].
+func (g *Group) End(grace time.Duration) error {
+	defer g.members.release()
+	if g.members.terminate(); !g.goneWithin(grace) {
+		g.members.kill()
+		g.goneWithin(killWait)
+	}
+	if !g.hasExited() {
+		return ErrSurvived
+	}
+	return g.result
+}
+
+func (g *Group) goneWithin(limit time.Duration) bool {
+	deadline := time.Now().Add(limit)
+	for !g.hasExited() || !g.members.gone() {
+		if !time.Now().Before(deadline) {
+			return false
+		}
+		time.Sleep(pollEvery)
+	}
+	return true
+}
+
+func (g *Group) hasExited() bool {
+	select {
+	case <-g.exited:
+		return true
+	default:
+		return false
+	}
+}
