@@ -15,7 +15,6 @@ const flume = "org.apache.flume."
 // consulted only for a name that the registry lacks.
 var notBuilt = map[*role]map[string]string{
 	sourceRole: {
-		"exec":                "source.ExecSource",
 		"spooldir":            "source.SpoolDirectorySource",
 		"taildir":             "source.taildir.TaildirSource",
 		"syslogtcp":           "source.SyslogTcpSource",

@@ -12,6 +12,7 @@ func Types() component.Types[component.Source] {
 		netcatType,
 		netcatUDPType,
 		httpType,
+		execType,
 		seqType,
 		stressType,
 		embeddedType,

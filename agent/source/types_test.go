@@ -11,9 +11,12 @@ import (
 )
 
 func TestEverySourceRunsAgainAfterItIsClosed(t *testing.T) {
+	required := map[string]props{
+		"exec": {"command": "go version"},
+	}
 	for _, kind := range Types() {
 		t.Run(kind.Name, func(t *testing.T) {
-			r, err := build(t, kind.Aliases[0], nil)
+			r, err := build(t, kind.Aliases[0], required[kind.Name])
 			require.NoError(t, err)
 			assert.Empty(t, r.warnings)
 			r.discard = true

@@ -1,0 +1,110 @@
+package source
+
+import (
+	"context"
+	"log/slog"
+	"os/exec"
+	"regexp"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/text/encoding"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/charset"
+	"example.com/millrace/config"
+)
+
+var execType = component.Type[component.Source]{
+	Name:    "exec",
+	Aliases: []string{"org.apache.flume.source.ExecSource"},
+	Help: "Runs a command and makes an event of each line of its output. A command cannot resend, so what it prints " +
+		"as the agent dies is lost: to follow a file, prefer TAILDIR. Unlike Flume's, it waits for a full channel, " +
+		"passes on a quiet command's lines at once, and keeps trying a program that cannot be started. " +
+		"When the source stops, the command and its children get SIGTERM, and SIGKILL half a second later " +
+		"(Windows kills them at once); they also end if the agent is killed. " +
+		"Lines that the channels still have no room for at a stop are logged and counted in `EventDropCount`. " +
+		"A CR alone ends no line, and a line over 8 MiB is split into events numbered in the header `line.split`. " +
+		"Under UTF-8 it keeps bytes that are not UTF-8, and applies and drops a leading byte order mark.",
+	New: func() component.Source { return new(execSource) },
+}
+
+type execSource struct {
+	command, shell     string
+	restart, logStderr bool
+	restartThrottle    time.Duration
+	batchSize          int
+	batchTimeout       time.Duration
+	charset            encoding.Encoding // nil for UTF-8
+
+	args    []string
+	log     *slog.Logger
+	dropped *atomic.Int64
+}
+
+func (s *execSource) Keys() []config.Key {
+	return []config.Key{
+		config.String(&s.command, "command", "What to run. Without `shell` it is split at white space, and quotes mean nothing.").Required(),
+		config.String(&s.shell, "shell", "A program that gets the command as its last argument, such as `/bin/sh -c`.").Word(),
+		config.Bool(&s.restart, "restart", "Run the command again once it has exited and its output has ended.").Default(false),
+		config.Duration(&s.restartThrottle, "restartThrottle", "The pause before that.").Default(10 * time.Second),
+		config.Bool(&s.logStderr, "logStdErr", "Log each line of the command's standard error, which is otherwise discarded.").Default(false),
+		config.Int(&s.batchSize, "batchSize", "Most lines put in the channels at once.").Default(20).Min(1),
+		config.Duration(&s.batchTimeout, "batchTimeout", "Has no effect: no line waits for a batch to fill."),
+		charset.Key(&s.charset, "charset", "Character set of the output, which the bodies keep."),
+	}
+}
+
+var (
+	// execScriptShell matches a shell whose options do not include c.
+	execScriptShell = regexp.MustCompile(`(^|[/\\\s])(a|ba|c|da|fi|k|tc|z)?sh(\.exe)?(\s+(-[abd-zA-Z]+|--(login|posix|norc|noprofile)|pipefail))*$`)
+	// execShellSyntax matches a word that starts a pipe, a list, a redirection or a quotation.
+	execShellSyntax = regexp.MustCompile(`\s([|<>'"]|&&|2>)`)
+)
+
+func (s *execSource) Configure(setup *component.Setup) error {
+	s.args = strings.Fields(s.command)
+	if s.shell != "" {
+		s.args = append(strings.Fields(s.shell), s.command)
+	}
+	if len(s.args) == 0 {
+		return &config.ConfigError{Key: "command", Err: config.ErrNotSet}
+	}
+	// The arguments stay out of the log, since they may hold a secret.
+	s.log = setup.Log.With("program", s.args[0])
+	s.dropped = setup.Counters.Counter("EventDropCount")
+
+	switch {
+	case execScriptShell.MatchString(s.shell):
+		setup.Warn("shell", "has no -c, so the shell will take the command for the name of a script")
+	case s.shell == "" && execShellSyntax.MatchString(s.command):
+		setup.Warn("command", "its quotes, pipes or redirections reach the program as plain text; to use them, set shell = /bin/sh -c")
+	}
+	if s.batchTimeout != 0 {
+		setup.Warn("batchTimeout", "has no effect: no line waits for a batch to fill")
+	}
+	return nil
+}
+
+func (s *execSource) BatchSize() int { return s.batchSize }
+
+func (s *execSource) Open(context.Context) error {
+	_, err := exec.LookPath(s.args[0])
+	return err
+}
+
+func (s *execSource) Close() error { return nil }
+
+func (s *execSource) Run(ctx context.Context, out component.Output) error {
+	for ctx.Err() == nil {
+		if err := s.runCommand(ctx, out); err != nil || !s.restart {
+			return err
+		}
+		select {
+		case <-time.After(s.restartThrottle):
+		case <-ctx.Done():
+		}
+	}
+	return nil
+}

@@ -1,0 +1,161 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"os"
+	"os/exec"
+	"time"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/procgroup"
+	"example.com/millrace/event"
+	"example.com/millrace/internal/lines"
+	"example.com/millrace/internal/ownlog"
+)
+
+const (
+	// execLogLine is the most of standard error that goes in one line of the log.
+	execLogLine = 4 << 10
+	// execPipeGrace is how long the output is read after a stop, and standard
+	// error after the group's end: a process that has left the group could keep
+	// them open for ever. Lines read past putGrace are counted as dropped.
+	execPipeGrace = putGrace + 200*time.Millisecond
+)
+
+// runCommand runs the command once: until it has exited and its output has
+// ended, or until ctx ends. It leaves none of the command's group behind.
+func (s *execSource) runCommand(ctx context.Context, out component.Output) error {
+	group, stdout, stderr, err := s.startCommand()
+	if err != nil {
+		return err
+	}
+	running, abort := context.WithCancel(ctx)
+	defer abort()
+	putting, stopPutting := outlive(running, putGrace)
+	defer stopPutting()
+	reading, stopReading := outlive(running, execPipeGrace)
+	defer stopReading()
+	defer stdout.Close()
+	defer context.AfterFunc(reading, func() { stdout.Close() })()
+
+	var readErr error
+	read := execSpawn(out, func() {
+		if readErr = s.readLines(stdout, func(events []event.Event) { s.put(putting, out, events) }); readErr != nil {
+			abort()
+		}
+	})
+	logged := execSpawn(out, func() { s.drainStderr(stderr) })
+
+	for _, finished := range []<-chan struct{}{read, group.Exited()} {
+		select {
+		case <-finished:
+		case <-running.Done():
+		}
+	}
+	stopped := running.Err() != nil
+	// The reading goes on meanwhile, for what the command prints as it ends.
+	result := group.End(readGrace)
+	select {
+	case <-logged:
+	case <-reading.Done():
+	case <-time.After(execPipeGrace):
+	}
+	stderr.Close()
+	<-logged
+	<-read
+	s.logEnd(ctx, result, stopped)
+	if errors.Is(readErr, os.ErrClosed) {
+		return nil
+	}
+	return readErr
+}
+
+// startCommand returns the command's group and its output. The pipes are not
+// those of [exec.Cmd], which closes them at the exit with lines still unread.
+func (s *execSource) startCommand() (_ *procgroup.Group, stdout, stderr io.ReadCloser, err error) {
+	cmd := exec.Command(s.args[0], s.args[1:]...)
+	var pipes [2]*os.File
+	for i, stream := range []*io.Writer{&cmd.Stdout, &cmd.Stderr} {
+		ours, theirs, pipeErr := os.Pipe()
+		if pipeErr != nil {
+			return nil, nil, nil, pipeErr
+		}
+		defer theirs.Close()
+		defer func() {
+			if err != nil {
+				_ = ours.Close() // err says more
+			}
+		}()
+		pipes[i], *stream = ours, theirs
+	}
+	// Standard input stays open and silent, as in Flume: nc and the like quit at its end.
+	if _, err := cmd.StdinPipe(); err != nil {
+		return nil, nil, nil, err
+	}
+	group, err := procgroup.Start(cmd)
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	s.log.Info("started the command", "pid", cmd.Process.Pid)
+	return group, pipes[0], pipes[1], nil
+}
+
+// execSpawn runs work on a goroutine. The result is closed at its end.
+func execSpawn(out component.Output, work func()) <-chan struct{} {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		defer reportPanic(out)
+		work()
+	}()
+	return done
+}
+
+// put holds up the reading, and so the command, while the channels are full.
+func (s *execSource) put(ctx context.Context, out component.Output, events []event.Event) {
+	if err := out.PutWait(ctx, events); err != nil {
+		s.dropped.Add(int64(len(events)))
+		s.log.Warn("dropped events", "events", len(events), "error", err)
+	}
+}
+
+// drainStderr reads to the end, since a full pipe would block the command. The
+// pipe fails only once it is closed, which is an end too.
+func (s *execSource) drainStderr(stderr io.Reader) {
+	if !s.logStderr {
+		_, _ = io.Copy(io.Discard, stderr)
+		return
+	}
+	text, err := s.decode(stderr)
+	if err != nil {
+		return
+	}
+	log, reader := ownlog.Unlimited(s.log), lines.NewReader(text, execLogLine)
+	for {
+		line, err := reader.Next()
+		if err != nil {
+			return
+		}
+		log.Info("the command wrote to standard error", "text", string(line.Text))
+	}
+}
+
+func (s *execSource) logEnd(ctx context.Context, result error, stopped bool) {
+	status, level := "exit status 0", slog.LevelInfo
+	if result != nil {
+		status, level = result.Error(), slog.LevelWarn
+	}
+	switch {
+	case errors.Is(result, procgroup.ErrSurvived):
+		s.log.Error("the command is left running", "error", result)
+	case stopped:
+		s.log.Info("stopped the command", "result", status)
+	case s.restart:
+		s.log.Log(ctx, level, "the command ended, and will run again", "result", status, "pause", s.restartThrottle)
+	default:
+		s.log.Log(ctx, level, "the command ended, and restart is not set", "result", status)
+	}
+}
