@@ -15,17 +15,14 @@ const flume = "org.apache.flume."
 // consulted only for a name that the registry lacks.
 var notBuilt = map[*role]map[string]string{
 	sourceRole: {
-		"spooldir":            "source.SpoolDirectorySource",
-		"taildir":             "source.taildir.TaildirSource",
-		"syslogtcp":           "source.SyslogTcpSource",
-		"syslogudp":           "source.SyslogUDPSource",
-		"multiport_syslogtcp": "source.MultiportSyslogTCPSource",
-		"kafka":               "source.kafka.KafkaSource",
-		"jms":                 "source.jms.JMSSource",
-		"scribe":              "source.scribe.ScribeSource",
-		"twitter":             "source.twitter.TwitterSource",
-		"avro_legacy":         "source.avroLegacy.AvroLegacySource",
-		"thrift_legacy":       "source.thriftLegacy.ThriftLegacySource",
+		"spooldir":      "source.SpoolDirectorySource",
+		"taildir":       "source.taildir.TaildirSource",
+		"kafka":         "source.kafka.KafkaSource",
+		"jms":           "source.jms.JMSSource",
+		"scribe":        "source.scribe.ScribeSource",
+		"twitter":       "source.twitter.TwitterSource",
+		"avro_legacy":   "source.avroLegacy.AvroLegacySource",
+		"thrift_legacy": "source.thriftLegacy.ThriftLegacySource",
 	},
 	channelRole: {
 		"kafka": "channel.kafka.KafkaChannel",

@@ -74,8 +74,11 @@ func build(tb testing.TB, typeName string, own props) (*rig, error) {
 	require.NoError(tb, err)
 	r := &rig{tb: tb, source: kind.New(), panics: make(chan any, 1)}
 	all := props{}
-	if slices.ContainsFunc(r.source.Keys(), func(k config.Key) bool { return k.Spec().Name == "port" }) {
-		all = props{"bind": "127.0.0.1", "port": "0"}
+	loopback := props{"bind": "127.0.0.1", "host": "127.0.0.1", "port": "0", "ports": "0"}
+	for _, key := range r.source.Keys() {
+		if name := key.Spec().Name; loopback[name] != "" {
+			all[name] = loopback[name]
+		}
 	}
 	maps.Copy(all, own)
 	r.warnings, err = component.Build(r.source, all, component.Setup{Counters: &r.counters, Log: slog.New(slog.DiscardHandler)})

@@ -1,0 +1,167 @@
+// Package syslog makes events of messages in the formats of RFC 3164 and RFC
+// 5424, with the headers and bodies that Flume gives them. A [Framer] finds the
+// messages, and a [Parser] reads them. No input is refused: what is malformed
+// becomes an event that says so.
+package syslog
+
+import (
+	"bytes"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+
+	"example.com/millrace/event"
+	"example.com/millrace/internal/lines"
+)
+
+// A Part says how much of a message there is.
+type Part uint8
+
+// The parts.
+const (
+	Whole Part = iota
+	Start      // of a message that is over the limit, or was cut off
+	Rest       // a later piece of a message that is over the limit
+)
+
+// A Message is the text of one event, without its framing.
+type Message struct {
+	Text []byte
+	Part Part
+	// Origin has further headers, which are copied to the event.
+	Origin event.Headers
+}
+
+// MinLimit is the lowest limit on a piece. It leaves room to tell a count from
+// the start of a line.
+const MinLimit = maxCountDigits + len(" <191>") - lookahead
+
+const (
+	maxCountDigits = 8
+	// lookahead is what must follow the limit to show whether a line ends there,
+	// and if not, where its last character does.
+	lookahead = utf8.UTFMax
+)
+
+// A Framer finds the messages of one stream. As in RFC 6587, each either ends
+// with its line or follows a count of its bytes.
+type Framer struct {
+	// Limit is the most bytes in a piece, and at least MinLimit.
+	Limit int
+	// Charset is nil for UTF-8. Pieces are cut between its characters.
+	Charset encoding.Encoding
+
+	counted bool // the current message has a count, or the last one had
+	owed    int  // bytes of that count still to come
+	begun   bool // a piece of the current message has been returned
+	scanned int  // bytes of the unused text that hold no LF
+}
+
+// Next returns the first message or piece in text, and the bytes that it used.
+// The next call must begin with the others. The message is empty where text has
+// only framing, and no byte is used if more are needed. If final is set, none
+// will come.
+func (f *Framer) Next(text []byte, final bool) (m Message, used int) {
+	if len(text) == 0 {
+		return Message{}, 0
+	}
+	if f.owed > 0 {
+		return f.nextCounted(text, final)
+	}
+	// Without a priority after it, a number more likely begins a plain line.
+	if count, size := octetCount(text); size > 0 && !f.begun && (f.counted || hasPriority(text[size:])) {
+		f.counted, f.owed, f.scanned = true, count, 0
+		return Message{}, size
+	}
+	return f.nextLine(text, final)
+}
+
+func (f *Framer) nextCounted(text []byte, final bool) (m Message, used int) {
+	window := text[:min(len(text), f.owed, f.Limit+lookahead)]
+	switch {
+	case len(window) == f.owed:
+		m, used = f.take(trimEnding(window), len(window))
+	case len(window) == f.Limit+lookahead:
+		m, used = f.take(window, len(window))
+	case final:
+		m, used = f.take(window, len(window))
+		m.Part = max(m.Part, Start)
+	}
+	f.owed -= used
+	return m, used
+}
+
+func (f *Framer) nextLine(text []byte, final bool) (m Message, used int) {
+	window := text[:min(len(text), f.Limit+lookahead)]
+	switch i := bytes.IndexByte(window[f.scanned:], '\n'); {
+	case i >= 0:
+		end := f.scanned + i + 1
+		m, used = f.take(trimEnding(window[:end]), end)
+	case final, len(window) == f.Limit+lookahead:
+		m, used = f.take(window, len(window))
+	default:
+		f.scanned = len(window)
+		return Message{}, 0
+	}
+	f.counted, f.scanned = f.counted && len(m.Text) == 0, 0
+	return m, used
+}
+
+// take returns text, which is size bytes with its ending, or as much as fits.
+func (f *Framer) take(text []byte, size int) (Message, int) {
+	m := Message{Text: text}
+	split := len(text) > f.Limit
+	if split {
+		size = f.boundary(text)
+		m = Message{Text: text[:size], Part: Start}
+	}
+	if f.begun {
+		m.Part = Rest
+	}
+	f.begun = split
+	return m, size
+}
+
+// boundary returns the limit, or the start of the character that lies across it.
+func (f *Framer) boundary(text []byte) int {
+	if f.Charset == nil {
+		return lines.Fit(text, f.Limit)
+	}
+	// The decoder stops, with an error, before a character that is unfinished.
+	_, whole, _ := f.Charset.NewDecoder().Transform(make([]byte, f.Limit*utf8.UTFMax), text[:f.Limit], false)
+	return max(whole, 1)
+}
+
+// AppendDatagram appends the one message that a datagram holds, in pieces of up
+// to limit bytes. It has no need of framing, which some senders add anyway.
+func AppendDatagram(messages []Message, text []byte, limit int, origin event.Headers) []Message {
+	if count, size := octetCount(text); size > 0 && hasPriority(text[size:]) &&
+		(count == len(text[size:]) || count == len(trimEnding(text[size:]))) {
+		text = text[size:]
+	}
+	f := Framer{Limit: limit}
+	for text = bytes.Trim(text, "\r\n"); len(text) > 0; {
+		m, used := f.take(text, len(text))
+		m.Origin = origin
+		messages, text = append(messages, m), text[used:]
+	}
+	return messages
+}
+
+// octetCount reads a count and its space from the start of text, or returns zeros.
+func octetCount(text []byte) (count, size int) {
+	n := digits(text, maxCountDigits)
+	if n == 0 || text[0] == '0' || at(text, n) != ' ' {
+		return 0, 0
+	}
+	return number(text[:n]), n + 1
+}
+
+func hasPriority(text []byte) bool { return priorityOf(text, maxPriorityDigits) != nil }
+
+func trimEnding(text []byte) []byte {
+	if line, ok := bytes.CutSuffix(text, []byte{'\n'}); ok {
+		return bytes.TrimSuffix(line, []byte{'\r'})
+	}
+	return text
+}

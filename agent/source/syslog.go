@@ -1,0 +1,120 @@
+package source
+
+import (
+	"log/slog"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/source/internal/syslog"
+	"example.com/millrace/config"
+	"example.com/millrace/event"
+	"example.com/millrace/internal/javaregex"
+	"example.com/millrace/internal/javatime"
+)
+
+// syslogEvents is what the syslog sources share: how messages become events.
+type syslogEvents struct {
+	parser    syslog.Parser
+	eventSize int
+	clients   syslogClients
+
+	logger              *slog.Logger
+	invalid, incomplete *atomic.Int64
+}
+
+func (s *syslogEvents) eventKeys(a *address, defaultSize int) []config.Key {
+	return []config.Key{
+		config.String(&a.bind, "host", "Host name or address to listen on. 0.0.0.0 means all of them.").Word().Default("0.0.0.0"),
+		config.Size(&s.eventSize, "eventSize", "Most bytes of a message in one event. A longer message comes in pieces.").
+			Default(defaultSize).Min(syslog.MinLimit).Max(maxLineSize),
+		config.Func(&s.parser.Keep, "keepFields", "Fields that stay in the body. The default is none.",
+			"all, none, or any of priority, version, timestamp and hostname", syslog.ParseKeep).Word(),
+		config.String(&s.clients.ipHeader, "clientIPHeader", "Name of a header for the sender's IP address.").Word(),
+		config.String(&s.clients.nameHeader, "clientHostnameHeader",
+			"Name of a header for the sender's host name, or its address if it has none.").Word(),
+	}
+}
+
+func (s *syslogEvents) configureEvents(setup *component.Setup) {
+	s.logger = setup.Log
+	s.invalid = setup.Counters.Counter("InvalidMessageCount")
+	s.incomplete = setup.Counters.Counter("IncompleteMessageCount")
+	s.clients.configure()
+	if s.parser.Zone = time.Local; s.parser.Multiport {
+		s.parser.Zone = time.UTC
+	}
+}
+
+func (s *syslogEvents) parse(parser *syslog.Parser, events []event.Event, messages []syslog.Message) []event.Event {
+	events, flagged := parser.Append(events, messages, time.Now())
+	if flagged.Invalid > 0 {
+		s.invalid.Add(int64(flagged.Invalid))
+		s.logger.Warn("kept text that is not a syslog message, marked Invalid", "events", flagged.Invalid)
+	}
+	if flagged.Incomplete > 0 {
+		s.incomplete.Add(int64(flagged.Incomplete))
+		s.logger.Warn("messages were over eventSize or cut off, and are marked Incomplete",
+			"events", flagged.Incomplete, "eventSize", s.eventSize)
+	}
+	return events
+}
+
+const (
+	keySyslogRegex   = "format.regex"
+	keySyslogSearch  = "format.search"
+	keySyslogReplace = "format.replace"
+	keySyslogDate    = "format.dateFormat"
+)
+
+// syslogFormat holds the format.* keys.
+type syslogFormat struct {
+	pattern, search *javaregex.Regexp
+	replace         string
+	date            *javatime.Parser
+}
+
+func (f *syslogFormat) keys() []config.Key {
+	const valid = "a Java regular expression"
+	return []config.Key{
+		config.Func(&f.pattern, keySyslogRegex, "A shape that is tried first on each message with a priority. "+
+			"It must match all of it, and its groups are the priority, version, time, host and body.", valid, javaregex.CompileWhole),
+		config.Func(&f.search, keySyslogSearch, "What to replace in that time.", valid, javaregex.Compile),
+		config.String(&f.replace, keySyslogReplace, "What to put in its place, where $1 is a group."),
+		config.Func(&f.date, keySyslogDate, "How to read that time for the timestamp header.", "a SimpleDateFormat pattern",
+			func(pattern string) (*javatime.Parser, error) {
+				return javatime.NewParser(pattern, javatime.SimpleDateFormat)
+			}),
+	}
+}
+
+// build returns nil if no format is set.
+func (f *syslogFormat) build(setup *component.Setup) (*syslog.Format, error) {
+	needs := func(key string, isSet bool, other string, otherIsSet bool) {
+		if isSet && !otherIsSet {
+			setup.Warn(key, "has no effect without "+other)
+		}
+	}
+	needs(keySyslogDate, f.date != nil, keySyslogRegex, f.pattern != nil)
+	needs(keySyslogSearch, f.search != nil, keySyslogDate, f.date != nil)
+	needs(keySyslogReplace, f.replace != "", keySyslogSearch, f.search != nil)
+	if f.pattern == nil {
+		return nil, nil
+	}
+	format := &syslog.Format{Pattern: f.pattern, Date: f.date, TimedOut: func() {
+		setup.Log.Warn("a format pattern timed out, and was taken not to match")
+	}}
+	var err error
+	if f.search != nil {
+		if format.Rewrite, err = f.search.Replacer(f.replace); err != nil {
+			return nil, &config.ConfigError{Key: keySyslogReplace, Value: f.replace, Err: err}
+		}
+	}
+	return format, nil
+}
+
+// syslogWithout removes the shared keys that a syslog source spells otherwise.
+func syslogWithout(keys []config.Key, names ...string) []config.Key {
+	return slices.DeleteFunc(keys, func(k config.Key) bool { return slices.Contains(names, k.Spec().Name) })
+}

@@ -1,0 +1,91 @@
+package source
+
+import (
+	"context"
+	"net"
+	"net/netip"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"example.com/millrace/agent/source/internal/ipfilter"
+	"example.com/millrace/event"
+)
+
+const (
+	syslogClientLife = 5 * time.Minute
+	syslogMaxClients = 10_000
+)
+
+// syslogClients makes the headers that name a sender, and remembers them so that
+// a name is not looked up for each message.
+type syslogClients struct {
+	ipHeader, nameHeader string
+	resolver             ipfilter.Resolver
+
+	mu      sync.Mutex // guards the fields below
+	known   map[netip.Addr]event.Headers
+	expires time.Time
+}
+
+func (c *syslogClients) configure() { c.resolver = net.DefaultResolver }
+
+// headers returns headers that the caller must not change.
+func (c *syslogClients) headers(ctx context.Context, peer netip.Addr) event.Headers {
+	if c.ipHeader == "" && c.nameHeader == "" {
+		return nil
+	}
+	peer = peer.Unmap()
+	headers, ok := c.recall(peer)
+	if ok {
+		return headers
+	}
+	if c.ipHeader != "" {
+		headers.Set(c.ipHeader, syslogAddress(peer))
+	}
+	if c.nameHeader != "" {
+		headers.Set(c.nameHeader, c.name(ctx, peer))
+	}
+	if ctx.Err() == nil {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.known[peer] = headers
+	}
+	return headers
+}
+
+func (c *syslogClients) recall(peer netip.Addr) (event.Headers, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if now := time.Now(); now.After(c.expires) || len(c.known) > syslogMaxClients {
+		c.known, c.expires = map[netip.Addr]event.Headers{}, now.Add(syslogClientLife)
+	}
+	headers, ok := c.known[peer]
+	return headers, ok
+}
+
+// name trusts only a name that leads back to peer, and otherwise gives its address.
+func (c *syslogClients) name(ctx context.Context, peer netip.Addr) string {
+	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
+	defer cancel()
+	bare := peer.WithZone("")
+	if names, _ := c.resolver.LookupAddr(ctx, bare.String()); len(names) > 0 {
+		addrs, _ := c.resolver.LookupNetIP(ctx, "ip", names[0])
+		if slices.ContainsFunc(addrs, func(a netip.Addr) bool { return a.Unmap().WithZone("") == bare }) {
+			return strings.TrimSuffix(names[0], ".")
+		}
+	}
+	return syslogAddress(peer)
+}
+
+// syslogAddress writes an IPv6 address as Java does, with all eight groups.
+func syslogAddress(addr netip.Addr) string {
+	groups := strings.SplitN(addr.StringExpanded(), ":", 8)
+	if addr.Is6() {
+		for i, group := range groups {
+			groups[i] = strings.TrimLeft(group[:3], "0") + group[3:]
+		}
+	}
+	return strings.Join(groups, ":")
+}

@@ -1,0 +1,176 @@
+package source
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/source/internal/syslog"
+	"example.com/millrace/event"
+	"example.com/millrace/internal/tlsconfig"
+)
+
+// A syslogConn serves one sender.
+type syslogConn struct {
+	server *syslogServer
+	port   *syslogListener
+	out    component.Output
+	conn   net.Conn
+	// These end one after another when the source stops.
+	running, reading, putting context.Context
+
+	framer  syslog.Framer
+	origin  func() event.Headers
+	pending []byte     // the start of a message
+	busy    bool       // the last read was large, so more is likely to be waiting
+	small   [1024]byte // what an idle connection reads into
+}
+
+// A syslogBatch is the room for one put, which idle connections do not hold.
+type syslogBatch struct {
+	messages []syslog.Message
+	events   []event.Event
+}
+
+var syslogBatches = sync.Pool{New: func() any { return new(syslogBatch) }}
+
+func (c *syslogConn) serve() {
+	s := c.server
+	peer := c.conn.RemoteAddr().(*net.TCPAddr)
+	c.framer = syslog.Framer{Limit: s.eventSize, Charset: c.port.parser.Charset}
+	// Put off until there is text, so that no denied sender is looked up.
+	c.origin = sync.OnceValue(func() event.Headers {
+		return slices.Concat(c.port.headers, s.clients.headers(c.reading, peer.AddrPort().Addr()))
+	})
+
+	err := c.startTLS()
+	if err == nil {
+		defer context.AfterFunc(c.running, func() { c.readUntil(time.Now().Add(lastGlance)) })()
+	}
+	for err == nil {
+		err = c.receive()
+	}
+	if !errors.Is(err, io.EOF) && !errors.Is(err, net.ErrClosed) && c.running.Err() == nil {
+		s.log.Warn("a connection failed", "peer", peer.String(), "error", tlsconfig.Explain(err))
+	}
+}
+
+func (c *syslogConn) startTLS() error {
+	if c.server.tls == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(c.running, handshakeTimeout)
+	defer cancel()
+	secured := tls.Server(c.conn, c.server.tls)
+	c.conn = secured
+	return secured.HandshakeContext(ctx)
+}
+
+// receive reads once and stores the messages that are then whole. If it returns
+// an error, it has stored the unfinished one too.
+func (c *syslogConn) receive() error {
+	buf := c.small[:]
+	if c.busy {
+		if large := c.server.buffers.get(); large != nil {
+			defer c.server.buffers.put(large)
+			buf = large[:]
+		}
+	}
+	held := 0
+	if len(c.pending) <= len(buf)/2 {
+		held = copy(buf, c.pending)
+	}
+	n, err := c.read(buf[held:])
+	text := buf[:held+n]
+	if held < len(c.pending) {
+		c.pending = append(c.pending, text...)
+		text = c.pending
+	}
+	c.busy = n >= len(c.small)/2
+
+	switch rest := c.store(text, err); {
+	case cap(c.pending) > 4*max(len(rest), len(c.small)):
+		c.pending = bytes.Clone(rest)
+	case len(rest) < len(text) || held == len(c.pending):
+		c.pending = append(c.pending[:0], rest...)
+	}
+	return err
+}
+
+// read waits only briefly on a busy connection, whose buffer is borrowed.
+func (c *syslogConn) read(buf []byte) (int, error) {
+	if c.reading.Err() != nil {
+		return 0, errStopping
+	}
+	var deadline time.Time
+	if c.busy {
+		deadline = time.Now().Add(glance)
+	}
+	c.readUntil(deadline)
+	// This comes second, since the line above may undo the deadline of a stop.
+	stopping := c.running.Err() != nil
+	if stopping {
+		c.readUntil(time.Now().Add(lastGlance))
+	}
+	n, err := c.conn.Read(buf)
+	if errors.Is(err, os.ErrDeadlineExceeded) && !stopping {
+		err = nil
+	}
+	return n, err
+}
+
+func (c *syslogConn) readUntil(deadline time.Time) {
+	_ = c.conn.SetReadDeadline(deadline) // if it is closed, the read says so
+}
+
+// store puts the messages in text and returns the rest. If end is not nil, it
+// is why no more will come.
+func (c *syslogConn) store(text []byte, end error) (rest []byte) {
+	batch := syslogBatches.Get().(*syslogBatch)
+	for final := false; ; {
+		m, used := c.framer.Next(text, final)
+		if used == 0 {
+			if final || end == nil {
+				break
+			}
+			final = true
+		}
+		if text = text[used:]; len(m.Text) == 0 {
+			continue
+		}
+		// Only an orderly close shows that a line with no ending is whole.
+		if final && m.Part == syslog.Whole && !errors.Is(end, io.EOF) {
+			m.Part = syslog.Start
+		}
+		m.Origin = c.origin()
+		if batch.messages = append(batch.messages, m); len(batch.messages) == c.server.batchSize {
+			c.put(batch)
+		}
+	}
+	if len(batch.messages) > 0 {
+		c.put(batch)
+	}
+	syslogBatches.Put(batch)
+	return text
+}
+
+// put leaves batch empty.
+func (c *syslogConn) put(batch *syslogBatch) {
+	s := c.server
+	events := s.parse(&c.port.parser, batch.events, batch.messages)
+	if err := c.out.PutWait(c.putting, events); err != nil {
+		s.dropped.Add(int64(len(events)))
+		s.log.Warn("dropped events", "events", len(events), "error", err)
+	}
+	clear(events)
+	clear(batch.messages)
+	batch.events, batch.messages = events[:0], batch.messages[:0]
+}

@@ -1,0 +1,147 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"golang.org/x/text/encoding"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/charset"
+	"example.com/millrace/config"
+)
+
+var syslogMultiportType = component.Type[component.Source]{
+	Name:    "multiport_syslogtcp",
+	Aliases: []string{"org.apache.flume.source.MultiportSyslogTCPSource"},
+	Help: "Is like `syslogtcp` on several ports, with Flume's other parser: two headers are spelled `Priority` and `Version`, " +
+		"an RFC 3164 time is in UTC, a time of `-` means now, and a message of unknown shape or outside its charset is `Invalid`. " +
+		"Bodies stay in their port's charset. Unlike Flume's, it gives an RFC 3164 time the nearest year, " +
+		"marks one that it cannot read `Invalid`, skips empty lines, and listens on all of its ports or tries again. " +
+		"`max-connections` counts all ports together.",
+	New: func() component.Source { return new(syslogMultiport) },
+}
+
+const (
+	keySyslogCharset     = "charset.default"
+	keySyslogPortCharset = "charset.port."
+	keySyslogProcessors  = "numProcessors"
+	keySyslogReadBuffer  = "readBufferBytes"
+)
+
+type syslogMultiport struct {
+	syslogServer
+	ports                  []int
+	portHeader             string
+	charsetNames           config.Properties
+	processors, readBuffer int
+
+	charsets  map[int]encoding.Encoding
+	listeners []syslogListener // set by Open
+}
+
+func (s *syslogMultiport) Keys() []config.Key {
+	const noEffect = "Has no effect."
+	return slices.Concat(s.eventKeys(&s.address, syslogEventSize), []config.Key{
+		config.Func(&s.ports, "ports", "Ports to listen on. For 0 the system chooses one, which is logged.",
+			"ports from 0 to 65535, separated by spaces", syslogPorts).Word().Required(),
+		config.String(&s.portHeader, "portHeader", "Name of a header for the port that a message came to.").Word(),
+		config.Int(&s.batchSize, "batchSize", "Most events put at once. None waits for a batch to fill.").Default(100).Min(1),
+		charset.Key(&s.parser.Charset, keySyslogCharset, "Character set of the messages, which must extend ASCII."),
+		config.Prefix(&s.charsetNames, keySyslogPortCharset, "Character set of one port, as in charset.port.514 = GBK."),
+		config.Int(&s.processors, keySyslogProcessors, noEffect).Min(1),
+		config.Size(&s.readBuffer, keySyslogReadBuffer, noEffect).Min(1).Alias("readBufferSize"),
+	}, syslogWithout(s.keys(""), "bind", "port"))
+}
+
+func syslogPorts(list string) (ports []int, err error) {
+	for text := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
+		port, err := strconv.ParseUint(text, 10, 16)
+		if err != nil {
+			return nil, fmt.Errorf("%q is not a port", text)
+		}
+		if port == 0 || !slices.Contains(ports, int(port)) {
+			ports = append(ports, int(port))
+		}
+	}
+	if len(ports) == 0 {
+		return nil, config.ErrNotSet
+	}
+	return ports, nil
+}
+
+func (s *syslogMultiport) Configure(setup *component.Setup) error {
+	if s.processors > 0 {
+		setup.Warn(keySyslogProcessors, "has no effect: connections are served on all cores")
+	}
+	if s.readBuffer > 0 {
+		setup.Warn(keySyslogReadBuffer, "has no effect: a busy connection gets a larger buffer by itself")
+	}
+	s.parser.Multiport = true
+	s.port = s.ports[len(s.ports)-1] // the one that PortGauge reports
+	faults := []error{s.configureServer(setup), syslogCheckCharset(keySyslogCharset, s.parser.Charset)}
+
+	s.charsets = map[int]encoding.Encoding{}
+	for _, suffix := range slices.Sorted(maps.Keys(s.charsetNames)) {
+		key := keySyslogPortCharset + suffix
+		var found encoding.Encoding
+		_, err := config.Bind(config.Properties{key: s.charsetNames[suffix]}, []config.Key{charset.Key(&found, key, "")})
+		faults = append(faults, err, syslogCheckCharset(key, found))
+		if port, err := strconv.Atoi(suffix); err != nil || !slices.Contains(s.ports, port) {
+			setup.Warn(key, "has no effect: it names none of the ports")
+		} else if s.charsetNames[suffix] != "" {
+			s.charsets[port] = found
+		}
+	}
+	return errors.Join(faults...)
+}
+
+// syslogCheckCharset refuses a charset in which the framing could not be found.
+func syslogCheckCharset(key string, set encoding.Encoding) error {
+	if set == nil {
+		return nil
+	}
+	const sample = "<13>Oct 11\n"
+	if decoded, err := set.NewDecoder().String(sample); err != nil || decoded != sample {
+		return &config.ConfigError{Key: key, Err: errors.New("syslog's framing is ASCII"), Want: "a character set that extends ASCII"}
+	}
+	return nil
+}
+
+func (s *syslogMultiport) BatchSize() int { return s.batchSize }
+
+// Open makes the one tcpPort listen on each port, so that they share its limit.
+func (s *syslogMultiport) Open(ctx context.Context) error {
+	s.listeners = nil
+	for _, s.port = range s.ports {
+		if err := s.tcpPort.Open(ctx); err != nil {
+			return errors.Join(err, s.Close())
+		}
+		l := syslogListener{Listener: s.listener, parser: s.parser}
+		if own, ok := s.charsets[s.port]; ok {
+			l.parser.Charset = own
+		}
+		if s.portHeader != "" {
+			l.headers.Set(s.portHeader, strconv.FormatInt(s.chosen.Load(), 10))
+		}
+		s.listeners = append(s.listeners, l)
+	}
+	return nil
+}
+
+func (s *syslogMultiport) Run(ctx context.Context, out component.Output) error {
+	return s.serve(ctx, out, s.listeners...)
+}
+
+func (s *syslogMultiport) Close() (err error) {
+	for _, l := range s.listeners {
+		err = errors.Join(err, ignoreClosed(l.Close()))
+	}
+	return err
+}

@@ -1,0 +1,108 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"net"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/source/internal/syslog"
+	"example.com/millrace/config"
+	"example.com/millrace/event"
+)
+
+var syslogTCPType = component.Type[component.Source]{
+	Name:    "syslogtcp",
+	Aliases: []string{"org.apache.flume.source.SyslogTcpSource"},
+	Help: "Makes an event of each syslog message sent over TCP, in the format of RFC 3164 or 5424. " +
+		"The body is the text after the host, and the headers are `Facility`, `Severity`, `priority`, `version`, `timestamp` and `host`. " +
+		"A time with no zone is local. Text with no priority is kept, with `flume.syslog.status` set to `Invalid`. " +
+		"The first piece of a message over `eventSize` is `Incomplete`, and the others are `Invalid`. " +
+		"Unlike Flume's, it takes octet counts as well as lines, waits for a full channel, keeps a last line that has no LF, " +
+		"drops a CR before the LF, and honours the zone of a time with a fraction. " +
+		"Syslog has no answers, so what a sender writes while the agent stops can be lost.",
+	New: func() component.Source { return new(syslogTCP) },
+}
+
+const syslogEventSize = 2500
+
+type syslogTCP struct {
+	syslogServer
+	format syslogFormat
+}
+
+func (s *syslogTCP) Keys() []config.Key {
+	return slices.Concat(s.eventKeys(&s.address, syslogEventSize), syslogWithout(s.keys(""), "bind"), s.format.keys())
+}
+
+func (s *syslogTCP) Configure(setup *component.Setup) (err error) {
+	s.batchSize = maxLineBatch
+	s.parser.Format, err = s.format.build(setup)
+	return errors.Join(err, s.configureServer(setup))
+}
+
+func (s *syslogTCP) Run(ctx context.Context, out component.Output) error {
+	return s.serve(ctx, out, syslogListener{Listener: s.listener, parser: s.parser})
+}
+
+// A syslogServer is what the two TCP syslog sources share.
+type syslogServer struct {
+	tcpPort
+	syslogEvents
+	batchSize int
+
+	dropped *atomic.Int64
+	buffers bufferPool
+}
+
+// A syslogListener is one port, and the settings that are its own.
+type syslogListener struct {
+	net.Listener
+	parser  syslog.Parser
+	headers event.Headers
+}
+
+func (s *syslogServer) configureServer(setup *component.Setup) error {
+	s.configureEvents(setup)
+	s.dropped = setup.Counters.Counter(dropCounter)
+	return s.configure(setup)
+}
+
+// serve runs until ctx ends or one of the listeners fails.
+func (s *syslogServer) serve(ctx context.Context, out component.Output, listeners ...syslogListener) error {
+	running, stop := context.WithCancel(ctx)
+	defer stop()
+	reading, stopReading := outlive(running, readGrace)
+	defer stopReading()
+	putting, stopPutting := outlive(running, putGrace)
+	defer stopPutting()
+
+	var all sync.WaitGroup
+	failures := make([]error, len(listeners))
+	for i, l := range listeners {
+		all.Go(func() {
+			defer stop()
+			defer context.AfterFunc(running, func() { l.Close() })()
+			for {
+				socket, err := l.Accept()
+				if err != nil {
+					if running.Err() == nil {
+						failures[i] = err
+					}
+					return
+				}
+				c := &syslogConn{server: s, port: &l, out: out, conn: socket, running: running, reading: reading, putting: putting}
+				all.Go(func() {
+					defer reportPanic(out)
+					defer closeWith(putting, socket)()
+					c.serve()
+				})
+			}
+		})
+	}
+	all.Wait()
+	return errors.Join(failures...)
+}

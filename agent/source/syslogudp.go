@@ -1,0 +1,77 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"net/netip"
+	"slices"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/source/internal/syslog"
+	"example.com/millrace/config"
+	"example.com/millrace/event"
+)
+
+var syslogUDPType = component.Type[component.Source]{
+	Name:    "syslogudp",
+	Aliases: []string{"org.apache.flume.source.SyslogUDPSource"},
+	Help: "Makes an event of each syslog datagram, with the headers of `syslogtcp`. " +
+		"Unlike Flume's, it keeps the text after an LF and beyond 2,048 bytes, honours `eventSize`, and removes an octet count. " +
+		"While the channels are full, up to 16 MiB of datagrams wait in memory; " +
+		"those beyond that are dropped, logged and counted in `EventDropCount`. " +
+		"On Linux, those that the kernel drops are counted in `KernelDropCount`.",
+	New: func() component.Source { return new(syslogUDP) },
+}
+
+// syslogSpace is allocated at a time for the datagrams in the backlog.
+const syslogSpace = 4 * maxDatagram
+
+type syslogUDP struct {
+	udpPort
+	syslogEvents
+	format syslogFormat
+}
+
+type syslogDatagram struct {
+	text   []byte
+	sender netip.Addr
+}
+
+func (s *syslogUDP) Keys() []config.Key {
+	return slices.Concat(s.eventKeys(&s.address, maxDatagram), syslogWithout(s.keys(""), "bind"), s.format.keys(), s.unsupportedKeys())
+}
+
+func (s *syslogUDP) Configure(setup *component.Setup) (err error) {
+	s.configureEvents(setup)
+	s.parser.Format, err = s.format.build(setup)
+	return errors.Join(err, s.configure(setup, "syslogtcp"))
+}
+
+// Run parses on the goroutine that puts, so that neither a slow pattern nor a
+// slow name server keeps the socket from being emptied.
+func (s *syslogUDP) Run(ctx context.Context, out component.Output) error {
+	naming, cancel := outlive(ctx, readGrace)
+	defer cancel()
+
+	var space []byte
+	keep := func(waiting []syslogDatagram, text []byte, sender netip.AddrPort) []syslogDatagram {
+		if len(text) > cap(space)-len(space) {
+			space = make([]byte, 0, syslogSpace)
+		}
+		space = append(space, text...)
+		return append(waiting, syslogDatagram{space[len(space)-len(text):], sender.Addr()})
+	}
+	var messages []syslog.Message
+	var events []event.Event
+	finish := func(waiting []syslogDatagram) []event.Event {
+		messages = messages[:0]
+		for _, d := range waiting {
+			messages = syslog.AppendDatagram(messages, d.text, s.eventSize, s.clients.headers(naming, d.sender))
+		}
+		clear(events)
+		events = s.parse(&s.parser, events[:0], messages)
+		clear(messages)
+		return events
+	}
+	return serveDatagrams(ctx, &s.udpPort, out, keep, finish)
+}

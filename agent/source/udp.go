@@ -1,0 +1,203 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/netip"
+	"os"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/config"
+	"example.com/millrace/event"
+	"example.com/millrace/internal/tlsconfig"
+)
+
+const (
+	dropCounter = "EventDropCount"
+
+	maxDatagram = 64 << 10
+	// backlogBytes bounds the events between the socket and the channels.
+	backlogBytes = 16 << 20
+	// socketBytes is asked of the kernel, to ride out a pause of the reader.
+	socketBytes = 4 << 20
+	// eventOverhead is the memory of an event with one header, besides its text.
+	eventOverhead = 80
+)
+
+// A udpPort is what the UDP sources share: the socket, and the count of drops.
+type udpPort struct {
+	address
+	ssl, filter bool
+
+	dropped    *atomic.Int64
+	overflowed *atomic.Int64
+	socket     *net.UDPConn // set by Open
+}
+
+func (p *udpPort) unsupportedKeys() []config.Key {
+	const unsupported = "Not supported over UDP, so true is an error."
+	return []config.Key{
+		config.Bool(&p.ssl, tlsconfig.KeySSL, unsupported).Default(false),
+		config.Bool(&p.filter, keyIPFilter, unsupported).Default(false),
+	}
+}
+
+// configure names tcpType to those who ask for what only TCP has.
+func (p *udpPort) configure(setup *component.Setup, tcpType string) error {
+	p.address.configure(setup)
+	p.dropped = setup.Counters.Counter(dropCounter)
+	p.overflowed = setup.Counters.Counter("KernelDropCount")
+	refuse := func(key string, on bool) error {
+		if !on {
+			return nil
+		}
+		return &config.ConfigError{Key: key, Value: "true", Err: errors.New("not supported over UDP"), Want: "false, or type = " + tcpType}
+	}
+	return errors.Join(refuse(tlsconfig.KeySSL, p.ssl), refuse(keyIPFilter, p.filter))
+}
+
+func (p *udpPort) Open(ctx context.Context) error {
+	socket, err := new(net.ListenConfig).ListenPacket(ctx, "udp", p.hostPort())
+	if err != nil {
+		return err
+	}
+	p.socket = socket.(*net.UDPConn)
+	_ = p.socket.SetReadBuffer(socketBytes) // the system's own size works too
+	p.announce(socket.LocalAddr(), socket.LocalAddr().(*net.UDPAddr).Port)
+	return nil
+}
+
+func (p *udpPort) Close() error { return p.socket.Close() }
+
+// A keepFunc appends what waits in the backlog for a datagram, which it must copy.
+type keepFunc[T any] func(items []T, datagram []byte, sender netip.AddrPort) []T
+
+// serveDatagrams reads on one goroutine and puts on another, so that the socket
+// is emptied during a slow put, and whatever came meanwhile is the next batch.
+// The second goroutine calls finish to make events of a batch.
+func serveDatagrams[T any](ctx context.Context, p *udpPort, out component.Output,
+	keep keepFunc[T], finish func([]T) []event.Event,
+) error {
+	ctx, stop := context.WithCancel(ctx)
+	putting, cancel := outlive(ctx, putGrace)
+	defer cancel()
+	queue := &backlog[T]{ready: make(chan struct{}, 1)}
+	var workers sync.WaitGroup
+	workers.Go(func() {
+		defer reportPanic(out)
+		for range queue.ready {
+			queue.drain(func(items []T) {
+				events := finish(items)
+				if len(events) == 0 {
+					return
+				}
+				if err := out.PutWait(putting, events); err != nil {
+					p.drop(len(events), err)
+				}
+			})
+		}
+	})
+	workers.Go(func() { p.watchKernel(ctx) })
+	defer workers.Wait()
+	defer stop()
+	defer close(queue.ready)
+	return readDatagrams(ctx, p, keep, queue)
+}
+
+func readDatagrams[T any](ctx context.Context, p *udpPort, keep keepFunc[T], queue *backlog[T]) error {
+	reading, cancel := outlive(ctx, readGrace)
+	defer cancel()
+	socket := p.socket
+	hurry := func() { _ = socket.SetReadDeadline(time.Now().Add(lastGlance)) } // if it is closed, the read says so
+	defer context.AfterFunc(ctx, hurry)()
+
+	buf := make([]byte, maxDatagram)
+	var items []T
+	for reading.Err() == nil {
+		if ctx.Err() != nil {
+			hurry()
+		}
+		n, sender, err := socket.ReadFromUDPAddrPort(buf)
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			break
+		}
+		if err != nil {
+			return err
+		}
+		items = keep(items[:0], buf[:n], sender)
+		if !queue.add(items, n+len(items)*eventOverhead) {
+			p.drop(len(items), component.ErrFull)
+		}
+	}
+	return nil
+}
+
+func (p *udpPort) drop(events int, cause error) {
+	p.dropped.Add(int64(events))
+	p.log.Warn("dropped events", "events", events, "error", cause)
+}
+
+// watchKernel counts the datagrams that never reach the reader, until ctx ends.
+func (p *udpPort) watchKernel(ctx context.Context) {
+	tick := time.NewTicker(time.Second)
+	defer tick.Stop()
+	var counted int64
+	for ctx.Err() == nil {
+		select {
+		case <-tick.C:
+		case <-ctx.Done():
+		}
+		drops, known := kernelDrops(p.socket)
+		if !known {
+			return
+		}
+		if drops > counted {
+			p.overflowed.Add(drops - counted)
+			p.log.Warn("the kernel dropped datagrams: consider raising net.core.rmem_max", "datagrams", drops-counted)
+		}
+		counted = drops
+	}
+}
+
+// A backlog is a bounded queue from one goroutine to another.
+type backlog[T any] struct {
+	ready chan struct{} // signalled after each add
+
+	mu    sync.Mutex // guards the fields below
+	items []T
+	size  int // of those items and of the ones being drained
+}
+
+func (b *backlog[T]) add(items []T, size int) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.size+size > backlogBytes {
+		return false
+	}
+	b.items, b.size = append(b.items, items...), b.size+size
+	select {
+	case b.ready <- struct{}{}:
+	default:
+	}
+	return true
+}
+
+// drain passes the waiting items to put, in batches.
+func (b *backlog[T]) drain(put func([]T)) {
+	b.mu.Lock()
+	items, size := b.items, b.size
+	b.items = nil
+	b.mu.Unlock()
+
+	for batch := range slices.Chunk(items, maxLineBatch) {
+		put(batch)
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.size -= size
+}
