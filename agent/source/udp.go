@@ -147,10 +147,11 @@ func (p *udpPort) watchKernel(ctx context.Context) {
 	tick := time.NewTicker(time.Second)
 	defer tick.Stop()
 	var counted int64
-	for ctx.Err() == nil {
+	for last := false; !last; {
 		select {
 		case <-tick.C:
 		case <-ctx.Done():
+			last = true
 		}
 		drops, known := kernelDrops(p.socket)
 		if !known {
