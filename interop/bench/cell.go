@@ -31,7 +31,7 @@ type cell struct {
 // A route is an event's way into an agent and through it.
 type route struct {
 	flume.Link
-	source string // "netcat" or "http", in place of the link
+	source string // a type such as "netcat", in place of the link
 	file   bool   // the file channel, in place of memory
 }
 
@@ -50,7 +50,11 @@ func (s shape) String() string { return fmt.Sprintf("%dx%d", s.batch, s.callers)
 
 func (r route) transportTitle() string { return sourceTitles[cmp.Or(r.source, r.Transport())] }
 
-var sourceTitles = map[string]string{"avro": "Avro", "thrift": "Thrift", "netcat": "Netcat", "http": "HTTP"}
+var sourceTitles = map[string]string{
+	"avro": "Avro", "thrift": "Thrift", "netcat": "Netcat", "http": "HTTP",
+	"taildir": "TAILDIR to file_roll", "spooldir": "spooldir to file_roll",
+	"syslogtcp": "syslogtcp to null", "multiport_syslogtcp": "multiport_syslogtcp to null",
+}
 
 func (s shape) shapeTitle() string { return fmt.Sprintf("%d×%d", s.batch, s.callers) }
 

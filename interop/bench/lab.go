@@ -25,6 +25,7 @@ type lab struct {
 	release    *flume.Release
 	javaAgents map[route]javaAgent
 	drivers    map[flume.Link]*flume.Driver
+	collectors []*collector // of the cell that is being measured
 }
 
 func openLab(ctx context.Context, opts options) (_ *lab, err error) {

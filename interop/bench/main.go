@@ -4,10 +4,10 @@
 //	go run ./interop/bench --write                # and update docs/performance.md and its chart
 //	go run ./interop/bench --suites standard --transports avro --shapes 100x8
 //	go run ./interop/bench --suites standard --java=false
-//	go run ./interop/bench --suites file,netcat,http,footprint
+//	go run ./interop/bench --suites file,netcat,http,footprint,collect
 //
 // It needs a Unix system, and reports memory on Linux only. The file channels
-// are in the folder for temporary files, so TMPDIR must be on a real disk.
+// and logs are in the folder for temporary files, so TMPDIR must be on a real disk.
 package main
 
 import (
@@ -75,7 +75,7 @@ func parseOptions(args []string) (options, error) {
 	flags.DurationVar(&o.hang, "hung-duration", 40*time.Second, "length of the suite hung")
 	// Flume's default. A small file channel would time Java's sink, which sleeps whenever it catches up.
 	flags.IntVar(&o.fileCapacity, "file-capacity", 1_000_000, "capacity of both agents' file channels")
-	flags.StringVar(&o.heap, "java-heap", "256m", "limit on Java's heap in the suite footprint")
+	flags.StringVar(&o.heap, "java-heap", "256m", "limit on Java's heap in the suites footprint and collect")
 	flags.BoolVar(&o.write, "write", false, "put the tables into the page, and the chart beside it")
 	flags.StringVar(&o.page, "page", "docs/performance.md", "the page for --write")
 	if err := flags.Parse(args); err != nil {

@@ -92,6 +92,16 @@ var suites = []suite{
 		contenders: []contender{javaFootprint, ourFootprint},
 	},
 	{
+		name: "collect", run: compareCollect,
+		cells: []cell{
+			{route: route{source: "taildir"}, shape: shape{sinkBatch, 1}},
+			{route: route{source: "spooldir"}, shape: shape{sinkBatch, 1}},
+			{route: route{source: "syslogtcp"}, shape: shape{sinkBatch, syslogSenders}},
+			{route: route{source: "multiport_syslogtcp"}, shape: shape{sinkBatch, syslogSenders}},
+		},
+		contenders: []contender{javaCollects, oursCollects},
+	},
+	{
 		name: "inputs", run: compare,
 		cells: onEachTransport(
 			cell{shape: shape{100, 8}, input: input{size: 20, headers: 3}},

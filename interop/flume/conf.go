@@ -15,7 +15,7 @@ import (
 
 // A Flow is one source of an agent, with a channel of its own.
 type Flow struct {
-	// Source holds the source's keys, such as "type", without "bind" and "port".
+	// Source holds the source's keys, such as "type", without its address.
 	Source map[string]string
 	// Channel holds the channel's keys, where they differ from the defaults: memory
 	// for 100,000 events, and no waiting for more unless there is a sink.
@@ -68,7 +68,8 @@ func (c *Conf) text(flows map[string]Flow) string {
 		}
 	}
 	for name, flow := range flows {
-		source := map[string]string{"bind": "127.0.0.1", "port": c.ports[name], "channels": name}
+		source := addressKeys(flow.Source["type"], c.ports[name])
+		source["channels"] = name
 		if flow.Source["type"] == "thrift" {
 			source["threads"] = "8" // by default it starts one for each call, until memory runs out
 		}
@@ -87,6 +88,20 @@ func (c *Conf) text(flows map[string]Flow) string {
 		fmt.Fprintf(&text, "%s.%s = %s\n", agentproc.Name, kind, strings.Join(list, " "))
 	}
 	return text.String()
+}
+
+// addressKeys returns the keys that put a type of source on a port of loopback.
+func addressKeys(sourceType, port string) map[string]string {
+	switch sourceType {
+	case "taildir", "spooldir":
+		return map[string]string{}
+	case "syslogtcp":
+		return map[string]string{"host": "127.0.0.1", "port": port}
+	case "multiport_syslogtcp":
+		return map[string]string{"host": "127.0.0.1", "ports": port}
+	default:
+		return map[string]string{"bind": "127.0.0.1", "port": port}
+	}
 }
 
 var escapeValue = strings.NewReplacer(`\`, `\\`, "\n", `\n`, "\r", `\r`).Replace

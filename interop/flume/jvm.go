@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"syscall"
+	"time"
 
 	"example.com/millrace/event"
 )
@@ -96,6 +98,25 @@ func (j *jvm) call(ctx context.Context, req request, result any) error {
 
 // Close kills the JVM, as a crash would, and waits for its end.
 func (j *jvm) Close() { j.kill() }
+
+// Stop sends SIGTERM, on which Flume stops its components, and waits for the JVM's end.
+func (j *jvm) Stop(ctx context.Context) error {
+	defer j.kill()
+	if err := j.cmd.Process.Signal(syscall.SIGTERM); err != nil {
+		return fmt.Errorf("flume: %w", err)
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	defer context.AfterFunc(ctx, j.kill)()
+
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	_ = j.answers.Decode(new(any)) // nothing was asked, so this returns when the pipe closes
+	if err := ctx.Err(); err != nil {
+		return fmt.Errorf("flume: stopping Java: %w\n%s", err, j.Log())
+	}
+	return nil
+}
 
 // PID returns the JVM's process id.
 func (j *jvm) PID() int { return j.cmd.Process.Pid }
