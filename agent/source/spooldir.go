@@ -1,0 +1,151 @@
+package source
+
+import (
+	"context"
+	"log/slog"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/config"
+	"example.com/millrace/event"
+	"example.com/millrace/internal/javaregex"
+	"example.com/millrace/internal/spool"
+)
+
+var spooldirType = component.Type[component.Source]{
+	Name:    "spooldir",
+	Aliases: []string{"org.apache.flume.source.SpoolDirectorySource"},
+	Help: "Reads the files that are dropped into a directory, and marks or deletes each once its events are stored. " +
+		"Unlike Flume's, it is halted by no file: one that is still growing waits, a reused name is read as a new file, " +
+		"and a bad one is set aside. It drops the CR of a CRLF and a byte order mark, and by default neither checks UTF-8 " +
+		"nor splits a line under 8 MiB. See [Spooling directories](spooldir.md).",
+	New: func() component.Source { return new(spooldir) },
+}
+
+type spooldir struct {
+	cfg                          spool.Config
+	format                       spooldirFormat
+	deletePolicy, trackingPolicy string
+	include, ignore              *javaregex.Regexp
+	pathHeader, nameHeader       bool
+	pathKey, nameKey             string
+	pollDelay                    time.Duration
+	maxBackoff, bufferMaxLines   string
+
+	received, accepted, setAside *atomic.Int64
+	spool                        *spool.Spool
+}
+
+func (s *spooldir) Keys() []config.Key {
+	const pattern = "a regular expression"
+	return append([]config.Key{
+		config.String(&s.cfg.Dir, "spoolDir", "The directory to read.").Required(),
+		config.String(&s.cfg.Suffix, "fileSuffix", "Added to the name of a finished file. Names that end with it are skipped, "+
+			"as are those that start with a dot.").Word().Default(spool.DefaultSuffix),
+		config.Enum(&s.deletePolicy, "deletePolicy", "When to delete a finished file.",
+			config.Choice("never"), config.Choice("immediate")).Default("never"),
+		config.Enum(&s.trackingPolicy, "trackingPolicy", "Whether a finished file is renamed, or left alone and marked in `trackerDir`.",
+			config.Choice("rename"), config.Choice("tracker_dir")).Default("rename"),
+		config.String(&s.cfg.TrackerDir, "trackerDir", "Where progress is kept. A relative path starts at `spoolDir`.").Default(spool.DefaultTrackerDir),
+		config.Func(&s.include, "includePattern", "Only files whose whole name matches are read.", pattern, javaregex.CompileWhole),
+		config.Func(&s.ignore, "ignorePattern", "Files and directories whose whole name matches are skipped.", pattern, javaregex.CompileWhole),
+		config.Bool(&s.cfg.Recursive, "recursiveDirectorySearch", "Whether to read subdirectories too.").Default(false),
+		config.Enum(&s.cfg.Order, "consumeOrder", "Which file is read next, by modification time.",
+			config.Choice(spool.Oldest), config.Choice(spool.Youngest), config.Choice(spool.Random)).Default(spool.Oldest),
+		config.Duration(&s.cfg.SettleTime, "settleTime", "How long a file must have been unchanged to be read. "+
+			"Make it longer than any pause of a program that writes there.").Default(spool.DefaultSettleTime),
+		config.Duration(&s.pollDelay, "pollDelay", "How often to look for new files.").Default(500 * time.Millisecond).Min(time.Millisecond),
+		config.Int(&s.cfg.BatchSize, "batchSize", "Most events put at once.").Default(100).Min(1),
+		config.Bool(&s.pathHeader, "fileHeader", "Whether to add a header with the file's absolute path.").Default(false),
+		config.String(&s.pathKey, "fileHeaderKey", "The key of that header.").Word().Default("file"),
+		config.Bool(&s.nameHeader, "basenameHeader", "Whether to add a header with the file's name.").Default(false),
+		config.String(&s.nameKey, "basenameHeaderKey", "The key of that header.").Word().Default("basename"),
+		config.String(&s.maxBackoff, "maxBackoff", "No effect: the source goes on as soon as its channels have room.").Word(),
+		config.String(&s.bufferMaxLines, "bufferMaxLines", "No effect, as in Flume.").Word(),
+	}, s.format.keys()...)
+}
+
+func (s *spooldir) Configure(setup *component.Setup) error {
+	if strings.ContainsAny(s.cfg.Suffix, `/\`) {
+		return &config.ConfigError{Key: "fileSuffix", Value: s.cfg.Suffix, Want: "the end of a file name, with no slash"}
+	}
+	if s.maxBackoff != "" {
+		setup.Warn("maxBackoff", "has no effect: the source goes on as soon as its channels have room")
+	}
+	if s.bufferMaxLines != "" {
+		setup.Warn("bufferMaxLines", "has no effect")
+	}
+	s.cfg.Reader, s.cfg.Log, s.cfg.Format = setup.Name, setup.Log, s.format.build(setup)
+	s.cfg.Delete, s.cfg.Markers = s.deletePolicy == "immediate", s.trackingPolicy == "tracker_dir"
+	s.cfg.Include, s.cfg.Ignore = spooldirMatcher(s.include, false, setup.Log), spooldirMatcher(s.ignore, true, setup.Log)
+	if s.pathHeader {
+		s.cfg.PathHeader = s.pathKey
+	}
+	if s.nameHeader {
+		s.cfg.NameHeader = s.nameKey
+	}
+
+	failures := setup.Counters.Counter(readFailCounter)
+	s.cfg.Failed = func() { failures.Add(1) }
+	s.received, s.accepted = setup.Counters.Counter("AppendBatchReceivedCount"), setup.Counters.Counter("AppendBatchAcceptedCount")
+	s.setAside = new(atomic.Int64)
+	setup.Counters.Gauge("FilesSetAside", s.setAside.Load)
+	return nil
+}
+
+// spooldirMatcher returns nil if there is no pattern.
+func spooldirMatcher(pattern *javaregex.Regexp, onTimeout bool, log *slog.Logger) func(string) bool {
+	if pattern == nil {
+		return nil
+	}
+	return func(name string) bool {
+		matched, err := pattern.Match([]byte(name))
+		if err != nil {
+			log.Warn("a name is skipped", "name", name, "error", err)
+			return onTimeout
+		}
+		return matched
+	}
+}
+
+func (s *spooldir) BatchSize() int { return s.cfg.BatchSize }
+
+func (s *spooldir) Open(context.Context) (err error) {
+	s.spool, err = spool.Open(s.cfg)
+	return err
+}
+
+func (s *spooldir) Close() error { return s.spool.Close() }
+
+func (s *spooldir) Run(ctx context.Context, out component.Output) error {
+	// A batch that is cut off between two channels would reach the first twice.
+	putting, cancel := outlive(ctx, putGrace)
+	defer cancel()
+	put := func(events []event.Event) error {
+		s.received.Add(1)
+		err := out.PutWait(putting, events)
+		if err == nil {
+			s.accepted.Add(1)
+		}
+		return err
+	}
+
+	poll := time.NewTicker(s.pollDelay)
+	defer poll.Stop()
+	for {
+		backlog, err := s.spool.Drain(ctx, put)
+		if ctx.Err() != nil {
+			return nil //nolint:nilerr // being stopped is no failure
+		} else if err != nil {
+			return err
+		}
+		s.setAside.Store(int64(backlog.SetAside))
+		select {
+		case <-poll.C:
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}

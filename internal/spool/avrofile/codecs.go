@@ -1,0 +1,83 @@
+package avrofile
+
+import (
+	"bytes"
+	"compress/bzip2"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+
+	"github.com/klauspost/compress/flate"
+	"github.com/klauspost/compress/snappy"
+	"github.com/klauspost/compress/zstd"
+	"github.com/ulikunitz/xz"
+)
+
+var errTooLarge = fmt.Errorf("over %d bytes once decompressed", maxBlockSize)
+
+// A decompressor returns the content of a block.
+type decompressor func(block []byte) ([]byte, error)
+
+// decompressorOf returns nil for a codec that Avro does not define.
+func decompressorOf(codec string) decompressor {
+	switch codec {
+	case "", "null":
+		return func(block []byte) ([]byte, error) { return block, nil }
+	case "deflate":
+		return func(block []byte) ([]byte, error) { return readBounded(flate.NewReader(bytes.NewReader(block))) }
+	case "bzip2":
+		return func(block []byte) ([]byte, error) { return readBounded(bzip2.NewReader(bytes.NewReader(block))) }
+	case "snappy":
+		return decompressSnappy
+	case "xz":
+		return decompressXZ
+	case "zstandard":
+		return decompressZstandard
+	}
+	return nil
+}
+
+func readBounded(r io.Reader) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(r, maxBlockSize+1))
+	if len(data) > maxBlockSize {
+		return nil, errTooLarge
+	}
+	return data, err
+}
+
+func decompressSnappy(block []byte) ([]byte, error) {
+	end := len(block) - crc32.Size
+	if end < 0 {
+		return nil, errTruncated
+	}
+	// Snappy's longest copy makes 64 bytes of 3.
+	if size, err := snappy.DecodedLen(block[:end]); err != nil || size/22 > end {
+		return nil, snappy.ErrCorrupt
+	} else if size > maxBlockSize {
+		return nil, errTooLarge
+	}
+	data, err := snappy.Decode(nil, block[:end])
+	if err == nil && crc32.ChecksumIEEE(data) != binary.BigEndian.Uint32(block[end:]) {
+		return nil, errors.New("wrong checksum")
+	}
+	return data, err
+}
+
+func decompressXZ(block []byte) ([]byte, error) {
+	r, err := xz.ReaderConfig{DictCap: maxBlockSize}.NewReader(bytes.NewReader(block))
+	if err != nil {
+		return nil, err
+	}
+	return readBounded(r)
+}
+
+func decompressZstandard(block []byte) ([]byte, error) {
+	r, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(maxBlockSize))
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	return r.DecodeAll(block, nil)
+}

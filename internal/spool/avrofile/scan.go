@@ -1,0 +1,73 @@
+package avrofile
+
+import (
+	"errors"
+	"fmt"
+
+	"example.com/millrace/internal/wire"
+)
+
+// A null takes no bytes, so a few bytes could claim values without end. A block
+// may hold spareValues, and valuesPerByte more for each of its bytes.
+const (
+	spareValues   = 1 << 12
+	valuesPerByte = 64
+	maxDepth      = 10_000
+)
+
+var (
+	errTooDeep = fmt.Errorf("values are nested more than %d deep", maxDepth)
+	errTooMany = errors.New("too many values that take no bytes")
+)
+
+// A scanner finds where values end, without decoding them.
+type scanner struct {
+	wire.Cursor
+	budget int64 // values
+}
+
+func newScanner(block []byte) scanner {
+	return scanner{wire.NewCursor(block), spareValues + valuesPerByte*int64(len(block))}
+}
+
+func (s *scanner) skip(t *shape, depth int) {
+	if s.budget--; s.budget < 0 {
+		s.Fail(errTooMany)
+	} else if depth > maxDepth {
+		s.Fail(errTooDeep)
+	}
+	if s.Err() != nil {
+		return
+	}
+	switch t.kind {
+	case fixed:
+		s.Bytes(t.size)
+	case varint:
+		s.Uvarint()
+	case sized:
+		s.Value(wire.Zigzag)
+	case sequence:
+		for i := 0; i < len(t.parts) && s.Err() == nil; i++ {
+			s.skip(t.parts[i], depth+1)
+		}
+	case union:
+		if branch := s.Length(wire.Zigzag); branch < uint64(len(t.parts)) {
+			s.skip(t.parts[branch], depth+1)
+		} else {
+			s.Fail(fmt.Errorf("branch %d of a union of %d", branch, len(t.parts)))
+		}
+	case repeated:
+		s.skipItems(t.parts[0], depth+1)
+	}
+}
+
+func (s *scanner) skipItems(item *shape, depth int) {
+	for zigzag := s.Uvarint(); zigzag != 0; zigzag = s.Uvarint() {
+		if zigzag&1 == 1 {
+			s.Uvarint() // a negative count is followed by a size in bytes
+		}
+		for n := zigzag>>1 + zigzag&1; n > 0 && s.Err() == nil; n-- {
+			s.skip(item, depth)
+		}
+	}
+}

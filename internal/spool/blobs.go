@@ -1,0 +1,36 @@
+package spool
+
+import "io"
+
+// Blobs is the [Format] that makes one event of a whole file.
+type Blobs struct {
+	// MaxSize is the most bytes in an event. A larger file is split.
+	MaxSize int64
+}
+
+func (Blobs) name() string { return "blob" }
+
+func (b Blobs) open(f *file, from position) (nextFunc, error) {
+	if f.stamp.Size == 0 {
+		return emptyFile(), nil
+	}
+	at := from.Offset
+	if at < f.stamp.Size {
+		at -= at % b.MaxSize // a file that has grown is sent whole, since half a blob is no use
+	}
+	return func(r *record) error {
+		if at >= f.stamp.Size {
+			return io.EOF
+		}
+		body := make([]byte, min(f.stamp.Size-at, b.MaxSize))
+		if _, err := f.ReadAt(body, at); err != nil {
+			return err
+		}
+		*r = record{body: body, alone: true, after: position{Offset: at + int64(len(body))}}
+		if f.stamp.Size > b.MaxSize {
+			r.piece = int(at/b.MaxSize) + 1
+		}
+		at = r.after.Offset
+		return nil
+	}, nil
+}
