@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"net"
 	"strconv"
 	"strings"
@@ -10,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/millrace/event"
+	"example.com/millrace/internal/linesend"
 )
 
 type avroClientFlags struct {
@@ -27,6 +27,7 @@ func newAvroClient(e *env) *cobra.Command {
 		Long: `Do what "millrace send" does, with the flags of flume-ng avro-client, so that a
 script needs only the program's name changed.`,
 		Example: `  millrace avro-client -H localhost -p 41414 -F access.log
+  millrace avro-client -H localhost -p 41414 --dirname /var/spool/logs
   millrace avro-client -P client.properties -R headers.properties < access.log`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 0 {
@@ -41,7 +42,7 @@ script needs only the program's name changed.`,
 	flags.Uint16VarP(&f.port, "port", "p", 0, "its `PORT`")
 	flags.StringVarP(&f.file, "rpcProps", "P", "", "read client keys from a .properties `FILE`, in place of --host and --port")
 	flags.StringVarP(&f.filename, "filename", "F", "", "send the lines of `FILE`, rather than of standard input")
-	flags.StringVar(&f.dirname, "dirname", "", "send the files in `DIR` (not built yet)")
+	flags.StringVar(&f.dirname, "dirname", "", "send the lines of the files in `DIR`, and add .COMPLETED to their names")
 	flags.StringVarP(&f.headerFile, "headerFile", "R", "", "put the pairs in a .properties `FILE` on every event")
 	f.declareRetryFor(flags)
 
@@ -57,8 +58,6 @@ func (f *avroClientFlags) run(ctx context.Context, e *env) error {
 	switch {
 	case f.dirname != "" && f.filename != "":
 		return usagef("give --filename or --dirname, not both")
-	case f.dirname != "":
-		return errors.New("--dirname is not built yet: name the files to millrace send")
 	case f.file == "" && (f.host == "" || f.port == 0):
 		return usagef("give --host and --port, or --rpcProps")
 	case f.file == "":
@@ -74,6 +73,12 @@ func (f *avroClientFlags) run(ctx context.Context, e *env) error {
 			return err
 		}
 		headers = event.New(nil, file.Properties()).Headers
+	}
+	if f.dirname != "" {
+		return f.withSender(e, headers, func(sender linesend.Sender) (linesend.Progress, error) {
+			defer e.announceStop(ctx, stoppingSend)()
+			return sender.RunDir(ctx, e.abort, f.dirname)
+		})
 	}
 	var paths []string
 	if f.filename != "" {

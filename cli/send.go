@@ -65,7 +65,23 @@ func parseHeaders(pairs []string) (event.Headers, error) {
 	return headers, nil
 }
 
+const stoppingSend = "stopping once the lines already read are stored; signal again to stop at once"
+
 func (f *sendFlags) run(ctx context.Context, e *env, paths []string, headers event.Headers) error {
+	return f.withSender(e, headers, func(sender linesend.Sender) (linesend.Progress, error) {
+		inputs, err := linesend.NewInputs(paths, e.stdin)
+		if err != nil {
+			return linesend.Progress{}, err
+		}
+		hide := e.stderr.ShowProgress("sending", inputs.Size(), inputs.BytesRead)
+		defer hide()
+		defer e.announceStop(ctx, stoppingSend)()
+		return sender.Run(ctx, e.abort, inputs)
+	})
+}
+
+// withSender runs send, and adds to its error how far it got.
+func (f *sendFlags) withSender(e *env, headers event.Headers, send func(linesend.Sender) (linesend.Progress, error)) error {
 	if f.retryFor < 0 {
 		return usagef("--retry-for is %v: want 0 or more", f.retryFor)
 	}
@@ -78,16 +94,7 @@ func (f *sendFlags) run(ctx context.Context, e *env, paths []string, headers eve
 	if err := sender.Validate(); err != nil {
 		return usageError{err}
 	}
-	inputs, err := linesend.NewInputs(paths, e.stdin)
-	if err != nil {
-		return withProgress(err, linesend.Progress{})
-	}
-
-	hide := e.stderr.ShowProgress("sending", inputs.Size(), inputs.BytesRead)
-	defer hide()
-	defer e.announceStop(ctx, "stopping once the lines already read are stored; signal again to stop at once")()
-	progress, err := sender.Run(ctx, e.abort, inputs)
-	if err != nil {
+	if progress, err := send(sender); err != nil {
 		return withProgress(err, progress)
 	}
 	return nil

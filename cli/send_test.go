@@ -116,8 +116,4 @@ func TestAvroClientTakesFlumesFlags(t *testing.T) {
 	require.Zero(t, run(t, "2\n", "avro-client", "--rpcProps", "props", "--headerFile", "headers"))
 	headers := map[string]string{"Key": "a value"}
 	require.Equal(t, []event.Event{event.NewText("1", headers), event.NewText("2", headers)}, agent.Events())
-
-	got := run(t, "", "avro-client", "-P", "props", "--dirname", ".")
-	require.Equal(t, exitFailure, got.status)
-	require.Contains(t, got.stderr, "not built yet")
 }

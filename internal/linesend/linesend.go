@@ -68,6 +68,13 @@ func (s Sender) bodyLimit() int {
 // The end of abort, or giving up on the agents, ends the run at once. s must be
 // valid.
 func (s Sender) Run(stop, abort context.Context, inputs *Inputs) (Progress, error) {
+	return s.deliver(stop, abort, func(reading, delivering context.Context, p *producer.Producer) error {
+		return inputs.each(reading, func(name string, text io.Reader) error { return s.sendLines(delivering, p, name, text) })
+	})
+}
+
+// deliver gives feed a producer, and waits for what it sends to be stored.
+func (s Sender) deliver(stop, abort context.Context, feed func(reading, delivering context.Context, p *producer.Producer) error) (Progress, error) {
 	delivering, giveUp := context.WithCancelCause(context.Background())
 	defer giveUp(nil)
 	defer context.AfterFunc(abort, func() { giveUp(ErrInterrupted) })()
@@ -78,7 +85,7 @@ func (s Sender) Run(stop, abort context.Context, inputs *Inputs) (Progress, erro
 	w := &watch{RpcClient: s.Client, retryFor: s.RetryFor, giveUp: giveUp, log: s.Logger}
 	// The producer's own lines would repeat the client's, and promise to retry for ever.
 	p := producer.New(w, producer.Config{MaxBytes: bufferBytes, Logger: slog.New(slog.DiscardHandler)})
-	err := inputs.each(reading, func(name string, text io.Reader) error { return s.sendLines(delivering, p, name, text) })
+	err := feed(reading, delivering, p)
 	if p.Close(delivering) != nil {
 		if failure := context.Cause(delivering); !errors.Is(err, failure) {
 			err = errors.Join(err, failure)
