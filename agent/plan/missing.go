@@ -15,8 +15,6 @@ const flume = "org.apache.flume."
 // consulted only for a name that the registry lacks.
 var notBuilt = map[*role]map[string]string{
 	sourceRole: {
-		"spooldir":      "source.SpoolDirectorySource",
-		"taildir":       "source.taildir.TaildirSource",
 		"kafka":         "source.kafka.KafkaSource",
 		"jms":           "source.jms.JMSSource",
 		"scribe":        "source.scribe.ScribeSource",

@@ -16,6 +16,8 @@ func Types() component.Types[component.Source] {
 		syslogMultiportType,
 		syslogUDPType,
 		execType,
+		spooldirType,
+		taildirType,
 		seqType,
 		stressType,
 		embeddedType,

@@ -12,7 +12,9 @@ import (
 
 func TestEverySourceRunsAgainAfterItIsClosed(t *testing.T) {
 	required := map[string]props{
-		"exec": {"command": "go version"},
+		"TAILDIR":  taildirProps(t.TempDir(), nil),
+		"exec":     {"command": "go version"},
+		"spooldir": {"spoolDir": t.TempDir()},
 	}
 	for _, kind := range Types() {
 		t.Run(kind.Name, func(t *testing.T) {

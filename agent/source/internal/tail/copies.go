@@ -1,0 +1,133 @@
+package tail
+
+import (
+	"hash/crc32"
+	"strings"
+	"time"
+)
+
+// longestCopy is the most time allowed from a copy to the truncation after it.
+const longestCopy = time.Minute
+
+// restart handles a file that was truncated, or whose inode has gone to another.
+// If a copy was made first, the copy takes over the position.
+func (t *Follower) restart(f *file) {
+	t.opts.Log.Info("a file was truncated or replaced", "file", f.path, "offset", f.Pos)
+	if s, m, ok := t.findCopy(f); ok {
+		heir := t.files[s.id]
+		if heir == nil {
+			heir = t.add(s.id, s.path, f.group)
+		}
+		heir.mark, heir.rotated, heir.size = m, true, -1
+		t.enqueue(heir)
+	}
+	f.mark, f.rotated, f.held, f.size = mark{}, false, time.Time{}, -1
+	t.reshaped, t.stale = true, true
+	if f.outside {
+		t.forget(f)
+	}
+}
+
+// findCopy returns the newest unread copy of what f used to hold, and the mark
+// at which to go on in it.
+func (t *Follower) findCopy(f *file) (newest sighting, at mark, found bool) {
+	// A listing can overlook a copy that is being renamed, but hardly twice.
+	for range 2 {
+		for _, s := range sightAll(t.folder.relatives(f.path)) {
+			known := t.files[s.id]
+			if known == f || found && !s.info.ModTime().After(newest.info.ModTime()) {
+				continue
+			}
+			if m, ok := f.markIn(s, known); ok {
+				newest, at, found = s, m, true
+			}
+		}
+		if found {
+			break
+		}
+	}
+	return newest, at, found
+}
+
+// markIn returns the mark that corresponds to f's, if s is an unread copy of f.
+// known is the file with the inode of s, if there is one.
+func (f *file) markIn(s sighting, known *file) (mark, bool) {
+	handle, err := openAs(s.path, s.id)
+	if err != nil {
+		return mark{}, false
+	}
+	defer handle.Close()
+	if known != nil && known.Pos > 0 {
+		if read, _ := known.fits(handle); read {
+			return mark{}, false
+		}
+	}
+	// An old rotation may well begin with the same banner.
+	if f.Pos < sample && f.modified.Sub(s.info.ModTime()) > longestCopy {
+		return mark{}, false
+	}
+	if s.info.Size() >= f.Pos {
+		fits, _ := f.fits(handle)
+		return f.mark, fits
+	}
+	// Lines written after the copy were read, so all of the copy was. Only the
+	// head can show that, so the name and the time must agree as well.
+	m, err := markAt(handle, s.info.Size())
+	return m, err == nil && m.Pos >= sample && m.Head == f.Head &&
+		strings.HasPrefix(s.path, f.path) && f.modified.Sub(s.info.ModTime()) <= longestCopy
+}
+
+// awaitsOriginal reports whether the unread file f, which starts with text,
+// looks like the fresh copy of a file that is about to be truncated. If that
+// has happened already, f takes over the original's position.
+func (t *Follower) awaitsOriginal(f *file, text []byte) bool {
+	heads := make([]uint32, min(len(text), sample)+1)
+	for i := range len(heads) - 1 {
+		heads[i+1] = crc32.Update(heads[i], castagnoli, text[i:i+1])
+	}
+	for _, other := range t.files {
+		span := other.span()
+		if span == 0 || span >= len(heads) || heads[span] != other.Head || !related(other.path, f.path) {
+			continue
+		}
+		if t.mirrors(f, other) {
+			if f.held.IsZero() {
+				f.held = time.Now()
+			}
+			return time.Since(f.modified) < min(settle, t.opts.IdleTimeout) && time.Since(f.held) < longestCopy
+		}
+		if f.Pos > 0 {
+			break
+		}
+		// If f was truncated meanwhile, it was the original, and text is in the copy.
+		if head, _ := checksumAt(f.handle, 0, span); head != other.Head {
+			return true
+		}
+	}
+	return false
+}
+
+// mirrors reports whether f and original agree where the shorter ends. It
+// restarts an original that has been truncated.
+func (t *Follower) mirrors(f, original *file) bool {
+	handle := original.handle
+	if handle == nil {
+		var err error
+		if handle, err = openAs(original.path, original.id); err != nil {
+			return false
+		}
+		defer handle.Close()
+	}
+	alike := false
+	if info, err := handle.Stat(); err == nil {
+		if m, err := markAt(handle, min(info.Size(), f.size)); err == nil {
+			alike, _ = m.fits(f.handle)
+		}
+	}
+	// This comes last, as a truncation would spoil the comparison.
+	if intact, err := original.fits(handle); err == nil && !intact {
+		t.restart(original)
+		return false
+	}
+	return alike
+}

@@ -1,0 +1,59 @@
+package tail
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+)
+
+// related reports whether a rotation might turn the name original into path, as
+// app.log becomes app.log.1 or app-2024.log.
+func related(original, path string) bool {
+	rest, found := strings.CutPrefix(path, stem(original))
+	next, _ := utf8.DecodeRuneInString(rest)
+	return found && !unicode.IsLetter(next) && !unicode.IsDigit(next)
+}
+
+func stem(path string) string { return strings.TrimSuffix(path, filepath.Ext(path)) }
+
+// clockGrain is the most by which two changes can differ and get the same time.
+const clockGrain = 2 * time.Second
+
+// A folder keeps a listing, so that a thousand truncations need not make a
+// thousand.
+type folder struct {
+	dir      string
+	modified time.Time // zero if a further change might not alter it
+	paths    []string  // sorted
+}
+
+// relatives returns the paths that are related to path.
+func (d *folder) relatives(path string) (found []string) {
+	dir := filepath.Dir(path)
+	info, err := os.Stat(dir)
+	if err != nil {
+		return nil // a scan reports it
+	}
+	if dir != d.dir || !info.ModTime().Equal(d.modified) {
+		*d = folder{dir: dir}
+		settled := time.Since(info.ModTime()) > clockGrain
+		entries, err := os.ReadDir(dir)
+		if settled && err == nil {
+			d.modified = info.ModTime()
+		}
+		for _, entry := range entries {
+			d.paths = append(d.paths, filepath.Join(dir, entry.Name()))
+		}
+	}
+	prefix := stem(path)
+	for i, _ := slices.BinarySearch(d.paths, prefix); i < len(d.paths) && strings.HasPrefix(d.paths[i], prefix); i++ {
+		if related(path, d.paths[i]) {
+			found = append(found, d.paths[i])
+		}
+	}
+	return found
+}

@@ -1,0 +1,164 @@
+package tail
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"example.com/millrace/internal/seglog"
+)
+
+const (
+	stateVersion = 1
+
+	stateSuffix = ".millrace"
+	lockSuffix  = ".lock"
+	tempSuffix  = ".tmp"
+)
+
+// A position is an entry of Flume's position file. Flume fails on any other key.
+type position struct {
+	Inode uint64 `json:"inode"`
+	Pos   int64  `json:"pos"`
+	File  string `json:"file"`
+}
+
+// state is what the position file has no room for.
+type state struct {
+	Version int `json:"version"`
+	// PositionSums are the checksums of the position file before and after this
+	// save, since a crash can come between the two files.
+	PositionSums []uint32    `json:"positionSums"`
+	Files        []savedFile `json:"files"`
+}
+
+type savedFile struct {
+	fileID
+	mark
+	Path     string    `json:"path"`
+	Group    string    `json:"group"`
+	Rotated  bool      `json:"rotated,omitempty"`
+	Modified time.Time `json:"modified,omitzero"`
+}
+
+// A store is the position file, and the state beside it.
+type store struct {
+	path string
+	log  *slog.Logger
+	sum  uint32 // of the position file on disk
+}
+
+// saved is what a store held: files or positions, whichever are newer.
+type saved struct {
+	files     []savedFile
+	positions []position
+	damaged   bool // so a file with no position may yet have been begun
+}
+
+func (s *store) owns(path string) bool {
+	rest, found := strings.CutPrefix(path, s.path)
+	return found && slices.Contains([]string{"", stateSuffix, lockSuffix, tempSuffix}, rest)
+}
+
+func (s *store) load() (saved, error) {
+	own, err := s.loadState()
+	if err != nil {
+		return saved{}, err
+	}
+	data, err := os.ReadFile(s.path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return saved{}, nil // removing it is how Flume's users start afresh
+	}
+	if err != nil {
+		return saved{}, err
+	}
+	s.sum = checksum(data)
+	positions, err := parsePositions(data)
+	switch {
+	case err != nil:
+		s.log.Warn("the position file is empty or damaged, so lines may be sent again", "file", s.path, "error", err)
+		return saved{files: own.Files, damaged: true}, nil
+	case slices.Contains(own.PositionSums, s.sum):
+		return saved{files: own.Files}, nil
+	default:
+		return saved{positions: positions}, nil
+	}
+}
+
+func parsePositions(data []byte) (positions []position, err error) {
+	if err := json.Unmarshal(bytes.TrimPrefix(data, []byte(byteOrderMark)), &positions); err != nil {
+		return nil, err
+	}
+	if i := slices.IndexFunc(positions, func(p position) bool { return p.Pos < 0 || p.File == "" }); i >= 0 {
+		return nil, fmt.Errorf("entry %d has no file, or a negative pos", i+1)
+	}
+	return positions, nil
+}
+
+// loadState returns the zero state if there is none to use.
+func (s *store) loadState() (state, error) {
+	path := s.path + stateSuffix
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return state{}, nil
+	}
+	if err != nil {
+		return state{}, err
+	}
+	var own state
+	err = json.Unmarshal(data, &own) // sets Version even if another field has changed its type
+	if own.Version > stateVersion {
+		return state{}, fmt.Errorf("%s has version %d, and this release reads up to %d", path, own.Version, stateVersion)
+	}
+	if err == nil && slices.ContainsFunc(own.Files, func(f savedFile) bool { return f.Pos < 0 }) {
+		err = errors.New("a position is negative")
+	}
+	if err != nil {
+		s.log.Warn("the state is damaged, so only the position file is used", "file", path, "error", err)
+		return state{}, nil
+	}
+	return own, nil
+}
+
+func (s *store) save(files []savedFile, positions []position) error {
+	theirs, err := json.Marshal(positions)
+	if err != nil {
+		return err
+	}
+	ours, err := json.Marshal(state{Version: stateVersion, PositionSums: []uint32{s.sum, checksum(theirs)}, Files: files})
+	if err != nil {
+		return err
+	}
+	if err := s.replace(s.path+stateSuffix, ours); err != nil {
+		return err
+	}
+	if err := s.replace(s.path, theirs); err != nil {
+		return err
+	}
+	s.sum = checksum(theirs)
+	return seglog.OS{}.SyncDir(filepath.Dir(s.path))
+}
+
+// replace leaves path with its old content or with data, whatever happens.
+func (s *store) replace(path string, data []byte) error {
+	temp, err := os.OpenFile(s.path+tempSuffix, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	if old, err := os.Stat(path); err == nil {
+		_ = temp.Chmod(old.Mode()) // if it stays private, we can still read it
+	}
+	_, err = temp.Write(data)
+	if err := errors.Join(err, temp.Sync(), temp.Close()); err != nil {
+		return err
+	}
+	return os.Rename(temp.Name(), path)
+}

@@ -1,0 +1,225 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/source/internal/tail"
+	"example.com/millrace/config"
+	"example.com/millrace/event"
+	"example.com/millrace/internal/javaregex"
+)
+
+var taildirType = component.Type[component.Source]{
+	Name:    "TAILDIR",
+	Aliases: []string{"org.apache.flume.source.taildir.TaildirSource"},
+	Help: "Follows growing files and makes an event of each line, starting from the position file that Flume left. " +
+		"Unlike Flume, it knows a file by its inode and content, so rotation neither repeats nor loses lines; " +
+		"it sends an unfinished line only once its file has been rotated away; and it can join a stack trace into one event. " +
+		"A line over 8 MiB is split, marked with the header `" + splitHeader + "` and counted in `LineSplitCount`. " +
+		"See [Collecting logs](collecting.md).",
+	New: func() component.Source { return new(taildir) },
+}
+
+const (
+	taildirKeyGroups    = "filegroups"
+	taildirKeyPositions = "positionFile"
+)
+
+type taildir struct {
+	opts           tail.Options
+	groups         []string
+	paths, headers config.Properties
+	offsetHeader   bool
+	fileHeader     bool
+	fileHeaderKey  string
+	multilineMatch string
+	unused         [2]string
+
+	groupHeaders              map[string]event.Headers
+	received, accepted, split *atomic.Int64
+	follower                  *tail.Follower // set by Open
+}
+
+func (s *taildir) Keys() []config.Key {
+	o := &s.opts
+	return []config.Key{
+		config.List(&s.groups, taildirKeyGroups, "Names of the groups of files.").Required(),
+		config.Prefix(&s.paths, taildirKeyGroups+".", "Each group's folder, then a regular expression for whole file names in it."),
+		config.Prefix(&s.headers, "headers.", "Fixed headers, as headers.GROUP.NAME."),
+		config.String(&o.PositionFile, taildirKeyPositions,
+			"Where positions are saved, by default ~/.flume/taildir_position.json. Each source needs its own.").Word(),
+		config.Duration(&o.SaveInterval, "writePosInterval", "Time between saves of the positions.").
+			Default(3 * time.Second).Min(time.Millisecond),
+		config.Int(&o.BatchSize, "batchSize", "Most events put at once.").Default(100).Min(1),
+		config.Int(&o.BatchesPerTurn, "maxBatchCount", "Most batches from one file before the next has its turn, which comes after 256 KiB anyway."),
+		config.Bool(&o.SkipToEnd, "skipToEnd", "Skip what is already in files that have no saved position at the start.").Default(false),
+		config.Duration(&o.IdleTimeout, "idleTimeout", "How long an unchanged file stays open, and a rotated one is followed.").
+			Default(2 * time.Minute).Min(time.Millisecond),
+		config.Bool(&s.offsetHeader, "byteOffsetHeader", "Add the header byteoffset, the offset of the line in its file.").Default(false),
+		config.Bool(&s.fileHeader, "fileHeader", "Add a header with the file's absolute path.").Default(false),
+		config.String(&s.fileHeaderKey, "fileHeaderKey", "Name of that header.").Word().Default("file"),
+		config.Func(&o.Multiline.Pattern, "multiline.pattern", "Joins lines into one event. It may match anywhere in a line.",
+			"a regular expression", javaregex.Compile),
+		config.Enum(&s.multilineMatch, "multiline.match", "Whether that pattern finds an event's first line, or its other lines.",
+			config.Choice("start"), config.Choice("continuation")).Default("start"),
+		config.Duration(&o.Multiline.Timeout, "multiline.timeout", "How long the last event of a file waits for more lines.").
+			Default(time.Second).Min(time.Millisecond),
+		config.Duration(&o.PollInterval, "maxBackoffSleep", "Time between checks for changes that the system does not announce, as on NFS.").
+			Default(5 * time.Second).Min(time.Millisecond),
+		config.String(&s.unused[0], "backoffSleepIncrement", "Has no effect: files are read as they change.").Word(),
+		config.String(&s.unused[1], "cachePatternMatching", "Has no effect: folders are listed as they change.").Word(),
+	}
+}
+
+func (s *taildir) BatchSize() int { return s.opts.BatchSize }
+
+func (s *taildir) Configure(setup *component.Setup) error {
+	for i, key := range []string{"backoffSleepIncrement", "cachePatternMatching"} {
+		if s.unused[i] != "" {
+			setup.Warn(key, "has no effect: changes are noticed as they happen")
+		}
+	}
+	s.received = setup.Counters.Counter("AppendBatchReceivedCount")
+	s.accepted = setup.Counters.Counter("AppendBatchAcceptedCount")
+	s.split = setup.Counters.Counter("LineSplitCount")
+	o := &s.opts
+	o.Log, o.Failures, o.MaxRecord = setup.Log, setup.Counters.Counter("EventReadFail"), maxLineSize
+	o.BatchesPerTurn, o.Multiline.Starts = max(o.BatchesPerTurn, 0), s.multilineMatch == "start"
+	s.configureHeaders(setup)
+	return errors.Join(s.configureGroups(setup), s.configurePositionFile())
+}
+
+func (s *taildir) configureGroups(setup *component.Setup) error {
+	var faults []error
+	for _, name := range s.groups {
+		key, path := taildirKeyGroups+"."+name, config.TrimComment(s.paths[name])
+		if path == "" {
+			setup.Warn(key, "is not set, so the group is skipped")
+			continue
+		}
+		group, err := taildirGroup(name, path)
+		if err != nil {
+			faults = append(faults, &config.ConfigError{Key: key, Value: path, Err: err, Want: "a folder and a regular expression, such as /var/log/app/.*log"})
+			continue
+		}
+		if _, err := os.Stat(group.Dir); err != nil {
+			setup.Warn(key, "names a folder that cannot be found yet; only the file's name can be a pattern")
+		}
+		s.opts.Groups = append(s.opts.Groups, group)
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.paths)) {
+		if !slices.Contains(s.groups, name) {
+			setup.Warn(taildirKeyGroups+"."+name, "has no effect, because filegroups does not list its name")
+		}
+	}
+	if len(faults) == 0 && len(s.opts.Groups) == 0 {
+		return &config.ConfigError{Key: taildirKeyGroups, Value: strings.Join(s.groups, " "), Want: "a group that has a path in filegroups.NAME"}
+	}
+	return errors.Join(faults...)
+}
+
+// taildirGroup splits path at its last slash. A backslash belongs to the
+// pattern, on Windows too.
+func taildirGroup(name, path string) (group tail.Group, err error) {
+	cut := strings.LastIndexByte(path, '/') + 1
+	if cut == len(path) {
+		return group, errors.New("no file name follows the folder")
+	}
+	group.Name = name
+	if group.Pattern, err = javaregex.CompileWhole(path[cut:]); err == nil {
+		group.Dir, err = filepath.Abs(path[:cut])
+	}
+	return group, err
+}
+
+func (s *taildir) configureHeaders(setup *component.Setup) {
+	s.groupHeaders = map[string]event.Headers{}
+	for _, key := range slices.Sorted(maps.Keys(s.headers)) {
+		group, name, _ := strings.Cut(key, ".")
+		if name == "" || !slices.Contains(s.groups, group) {
+			setup.Warn("headers."+key, "has no effect: want headers.GROUP.NAME, with a group that filegroups lists")
+			continue
+		}
+		s.groupHeaders[group] = append(s.groupHeaders[group], event.Header{Key: name, Value: s.headers[key]})
+	}
+}
+
+func (s *taildir) configurePositionFile() (err error) {
+	path := s.opts.PositionFile
+	if path == "" {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return &config.ConfigError{Key: taildirKeyPositions, Err: err, Want: "a path"}
+		}
+		path = filepath.Join(home, ".flume", "taildir_position.json")
+	}
+	s.opts.PositionFile, err = filepath.Abs(path)
+	return err
+}
+
+func (s *taildir) Open(context.Context) (err error) {
+	s.follower, err = tail.Open(s.opts)
+	return err
+}
+
+func (s *taildir) Close() error { return s.follower.Close() }
+
+func (s *taildir) Run(ctx context.Context, out component.Output) error {
+	putting, cancel := outlive(ctx, putGrace)
+	defer cancel()
+	var events []event.Event
+	return s.follower.Run(ctx, func(batch tail.Batch) error {
+		if err := putting.Err(); err != nil {
+			return err
+		}
+		events = s.appendEvents(events[:0], batch)
+		s.received.Add(1)
+		if err := out.PutWait(putting, events); err != nil {
+			return err
+		}
+		s.accepted.Add(1)
+		return nil
+	})
+}
+
+func (s *taildir) appendEvents(events []event.Event, batch tail.Batch) []event.Event {
+	shared := s.groupHeaders[batch.Group]
+	if s.fileHeader {
+		shared = slices.Clone(shared)
+		shared.Set(s.fileHeaderKey, batch.Path)
+	}
+	each := len(shared)
+	if s.offsetHeader {
+		each++
+	}
+	room := make(event.Headers, each*len(batch.Records))
+	for _, record := range batch.Records {
+		e := event.Event{Body: record.Body}
+		if each > 0 {
+			e.Headers, room = room[:0:each], room[each:]
+		}
+		if s.offsetHeader {
+			e.Headers = append(e.Headers, event.Header{Key: "byteoffset", Value: strconv.FormatInt(record.Offset, 10)})
+		}
+		e.Headers = append(e.Headers, shared...)
+		if record.Piece > 0 {
+			e.Headers.Set(splitHeader, strconv.Itoa(record.Piece))
+		}
+		if record.Piece == 1 {
+			s.split.Add(1)
+			s.opts.Log.Warn("split a line that is over the limit", "file", batch.Path, "offset", record.Offset, "limit", maxLineSize)
+		}
+		events = append(events, e)
+	}
+	return events
+}
