@@ -25,7 +25,8 @@ var execType = component.Type[component.Source]{
 		"When the source stops, the command and its children get SIGTERM, and SIGKILL half a second later " +
 		"(Windows kills them at once); they also end if the agent is killed. " +
 		"Lines that the channels still have no room for at a stop are logged and counted in `EventDropCount`. " +
-		"A CR alone ends no line, and a line over 8 MiB is split into events numbered in the header `line.split`. " +
+		"A CR alone ends no line, and a line over 8 MiB is split into events numbered in the header `line.split`, " +
+		"and counted in `LineSplitCount`. " +
 		"Under UTF-8 it keeps bytes that are not UTF-8, and applies and drops a leading byte order mark.",
 	New: func() component.Source { return new(execSource) },
 }
@@ -41,6 +42,7 @@ type execSource struct {
 	args    []string
 	log     *slog.Logger
 	dropped *atomic.Int64
+	split   *atomic.Int64
 }
 
 func (s *execSource) Keys() []config.Key {
@@ -74,6 +76,7 @@ func (s *execSource) Configure(setup *component.Setup) error {
 	// The arguments stay out of the log, since they may hold a secret.
 	s.log = setup.Log.With("program", s.args[0])
 	s.dropped = setup.Counters.Counter("EventDropCount")
+	s.split = setup.Counters.Counter("LineSplitCount")
 
 	switch {
 	case execScriptShell.MatchString(s.shell):

@@ -41,7 +41,9 @@ func (s *execSource) readLines(stdout io.Reader, put func([]event.Event)) error 
 		}
 		var headers event.Headers
 		if line.Split || piece > 0 {
-			piece++
+			if piece++; piece == 1 {
+				s.split.Add(1)
+			}
 			headers = event.Headers{{Key: splitHeader, Value: strconv.Itoa(piece)}}
 		}
 		if !line.Split {

@@ -63,7 +63,12 @@ func TestExecBatchesTheLinesThatArriveTogether(t *testing.T) {
 
 func TestExecSplitsAHugeLineBetweenCharactersAndSaysSo(t *testing.T) {
 	longest, huge := strings.Repeat("x", maxLineSize), strings.Repeat("€", maxLineSize/3+1)
-	events := slices.Concat(execBatches(t, props{}, strings.NewReader("a\n"+longest+"\n"+huge+"\nz\n"))...)
+	r, err := build(t, "exec", props{"command": "cat"})
+	require.NoError(t, err)
+	var events []event.Event
+	output := strings.NewReader("a\n" + longest + "\n" + huge + "\nz\n")
+	require.NoError(t, r.source.(*execSource).readLines(output, func(batch []event.Event) { events = append(events, batch...) }))
+	assert.EqualValues(t, 1, r.figure("LineSplitCount"))
 	var pieces []string
 	for _, e := range events {
 		piece, _ := e.Headers.Get(splitHeader)

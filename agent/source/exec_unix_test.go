@@ -19,6 +19,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"example.com/millrace/agent/component"
 	"example.com/millrace/event"
 	"example.com/millrace/internal/console"
 	"example.com/millrace/internal/ownlog"
@@ -147,6 +148,19 @@ func TestExecWaitsForAFullChannelAndDropsNothing(t *testing.T) {
 	}
 	assert.True(t, slices.Equal(want, r.bodies()))
 	assert.Equal(t, 20, slices.Max(r.batchSizes()))
+}
+
+// An execSlowOutput has channels that stay full for longer than their keep-alive.
+type execSlowOutput struct{ *rig }
+
+func (execSlowOutput) Put(context.Context, []event.Event) error { return component.ErrFull }
+
+func TestExecOutwaitsTheKeepAliveOfAChannel(t *testing.T) {
+	t.Parallel()
+	r, err := build(t, "exec", props{"command": "echo kept"})
+	require.NoError(t, err)
+	require.NoError(t, r.source.Run(t.Context(), execSlowOutput{r}))
+	assert.Equal(t, []string{"kept"}, r.bodies())
 }
 
 func TestExecReadsTheChildrenOfACommandThatHasExited(t *testing.T) {

@@ -16,6 +16,8 @@ const guardScript = `trap '' HUP INT TERM; read -r line; kill -s KILL 0`
 type members struct {
 	id    int
 	guard *exec.Cmd // nil on a system with no shell
+
+	release func() // set by terminate
 }
 
 func (m *members) start(cmd *exec.Cmd) error {
@@ -42,6 +44,7 @@ func startGuard(group int) *exec.Cmd {
 }
 
 func (m *members) terminate() {
+	m.release = adoptOrphans()
 	m.signal(syscall.SIGTERM)
 	if m.guard != nil {
 		// The group would never be empty with the guard in it.
@@ -59,12 +62,10 @@ func (m *members) signal(sig syscall.Signal) {
 // gone must not be called before the command has been waited for, since it would
 // take the exit status.
 func (m *members) gone() bool {
-	// As a container's first process we inherit orphans, and nobody else reaps them.
+	// Nobody else reaps the orphans that have come to this process.
 	for {
 		if pid, _ := syscall.Wait4(-m.id, nil, syscall.WNOHANG, nil); pid <= 0 {
 			return errors.Is(syscall.Kill(-m.id, 0), syscall.ESRCH)
 		}
 	}
 }
-
-func (m *members) release() {}

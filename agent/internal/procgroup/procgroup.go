@@ -66,8 +66,9 @@ func (g *Group) Exited() <-chan struct{} { return g.exited }
 // End asks the group to end, and kills what is left of it after grace. It waits
 // at most 200 ms more, and returns what [exec.Cmd.Wait] did, or [ErrSurvived].
 func (g *Group) End(grace time.Duration) error {
+	g.members.terminate()
 	defer g.members.release()
-	if g.members.terminate(); !g.goneWithin(grace) {
+	if !g.goneWithin(grace) {
 		g.members.kill()
 		g.goneWithin(killWait)
 	}

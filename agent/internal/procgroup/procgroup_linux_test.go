@@ -11,7 +11,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
-	"golang.org/x/sys/unix"
 
 	"example.com/millrace/agent/internal/procgroup"
 )
@@ -29,10 +28,6 @@ func TestMain(m *testing.M) {
 		_, _ = os.Stdout.WriteString("started\n") // the test waits for it
 		_, _ = io.Copy(io.Discard, os.Stdin)      // until it is killed
 		return
-	}
-	// Orphans come to this process, as they do to the first one in a container.
-	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
-		panic(err)
 	}
 	goleak.VerifyTestMain(m)
 }

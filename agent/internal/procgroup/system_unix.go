@@ -5,3 +5,6 @@ package procgroup
 import "syscall"
 
 func leaderAttr() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
+
+// adoptOrphans leaves them to init.
+func adoptOrphans() (stop func()) { return func() {} }
