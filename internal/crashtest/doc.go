@@ -5,6 +5,8 @@
 //
 //	go test ./internal/crashtest -v -rounds 200 -seed 7
 //
+// The tests of TAILDIR take -tail-rounds, and -logrotate with that program's path.
+//
 // A killed process leaves its unsynced writes with the kernel, so these tests
 // say nothing of a power cut.
 package crashtest

@@ -1,7 +1,10 @@
 package tail
 
 import (
+	"errors"
 	"hash/crc32"
+	"io"
+	"io/fs"
 	"strings"
 	"time"
 )
@@ -31,8 +34,7 @@ func (t *Follower) restart(f *file) {
 // findCopy returns the newest unread copy of what f used to hold, and the mark
 // at which to go on in it.
 func (t *Follower) findCopy(f *file) (newest sighting, at mark, found bool) {
-	// A listing can overlook a copy that is being renamed, but hardly twice.
-	for range 2 {
+	for range listings {
 		for _, s := range sightAll(t.folder.relatives(f.path)) {
 			known := t.files[s.id]
 			if known == f || found && !s.info.ModTime().After(newest.info.ModTime()) {
@@ -42,7 +44,7 @@ func (t *Follower) findCopy(f *file) (newest sighting, at mark, found bool) {
 				newest, at, found = s, m, true
 			}
 		}
-		if found {
+		if found || t.folder.settled() {
 			break
 		}
 	}
@@ -81,30 +83,39 @@ func (f *file) markIn(s sighting, known *file) (mark, bool) {
 // looks like the fresh copy of a file that is about to be truncated. If that
 // has happened already, f takes over the original's position.
 func (t *Follower) awaitsOriginal(f *file, text []byte) bool {
-	heads := make([]uint32, min(len(text), sample)+1)
-	for i := range len(heads) - 1 {
-		heads[i+1] = crc32.Update(heads[i], castagnoli, text[i:i+1])
-	}
-	for _, other := range t.files {
-		span := other.span()
-		if span == 0 || span >= len(heads) || heads[span] != other.Head || !related(other.path, f.path) {
-			continue
-		}
-		if t.mirrors(f, other) {
-			if f.held.IsZero() {
-				f.held = time.Now()
+	var head uint32
+	for i := range min(len(text), sample) {
+		head = crc32.Update(head, castagnoli, text[i:i+1])
+		for _, other := range t.byHead[head] {
+			if other.Head != head || other.span() != i+1 || other.rotated || other.missing() || !related(other.path, f.path) {
+				continue
 			}
-			return time.Since(f.modified) < min(settle, t.opts.IdleTimeout) && time.Since(f.held) < longestCopy
-		}
-		if f.Pos > 0 {
-			break
-		}
-		// If f was truncated meanwhile, it was the original, and text is in the copy.
-		if head, _ := checksumAt(f.handle, 0, span); head != other.Head {
-			return true
+			if t.mirrors(f, other) {
+				return t.hold(f, other)
+			}
+			if f.Pos > 0 {
+				return false
+			}
+			// If f was truncated meanwhile, it was the original, and text is in the copy.
+			if now, err := checksumAt(f.handle, 0, i+1); now != head || errors.Is(err, io.EOF) {
+				return true
+			}
 		}
 	}
 	return false
+}
+
+// hold reports whether f should wait any longer for it or its twin to be
+// truncated. It waits longest if their names are those that logrotate gives.
+func (t *Follower) hold(f, twin *file) bool {
+	if f.held.IsZero() {
+		f.held = time.Now()
+	}
+	patience := settle
+	if strings.HasPrefix(f.path, twin.path) || strings.HasPrefix(twin.path, f.path) {
+		patience = longestCopy
+	}
+	return time.Since(f.held) < patience && time.Since(f.modified) < patience
 }
 
 // mirrors reports whether f and original agree where the shorter ends. It
@@ -114,7 +125,8 @@ func (t *Follower) mirrors(f, original *file) bool {
 	if handle == nil {
 		var err error
 		if handle, err = openAs(original.path, original.id); err != nil {
-			return false
+			t.stale = true
+			return errors.Is(err, fs.ErrNotExist) // until a scan has found it
 		}
 		defer handle.Close()
 	}

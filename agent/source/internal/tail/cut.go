@@ -55,9 +55,6 @@ type cutter struct {
 func (c *cutter) reset(text []byte, base int64, piece int, end ending) {
 	c.lines, c.ending, c.base = lines.Window(text, c.limit, end == fileEnds), end, base
 	c.used, c.piece = 0, piece
-	if cap(c.bodies) > 2*readSize {
-		c.bodies = nil
-	}
 	c.step()
 }
 
@@ -68,11 +65,17 @@ func (c *cutter) step() {
 
 // batch returns up to n records, whose bodies share one new allocation.
 func (c *cutter) batch(n int) []Record {
+	clear(c.records)
 	c.bodies, c.records = c.bodies[:0], c.records[:0]
 	for len(c.records) < n && c.ready {
 		c.cut()
 	}
-	own := bytes.Clone(c.bodies)
+	own := c.bodies
+	if cap(own) > 2*readSize {
+		c.bodies = nil // too large to keep for reuse
+	} else {
+		own = bytes.Clone(own)
+	}
 	for i := range c.records {
 		size := len(c.records[i].Body)
 		c.records[i].Body, own = own[:size:size], own[size:]

@@ -45,6 +45,20 @@ func (t *Follower) add(id fileID, path string, group *Group) *file {
 	return f
 }
 
+// advance moves f to m.
+func (t *Follower) advance(f *file, m mark) {
+	head := f.Head
+	if f.mark, t.moved = m, true; m.Head != head {
+		t.index(f)
+	}
+}
+
+func (t *Follower) index(f *file) {
+	if f.Pos > 0 {
+		t.byHead[f.Head] = append(t.byHead[f.Head], f)
+	}
+}
+
 func (t *Follower) forget(f *file) {
 	t.release(f)
 	delete(t.files, f.id)

@@ -140,7 +140,9 @@ func (t *Follower) reconcile(l listing) {
 			}
 		}
 	}
+	t.byHead = make(map[uint32][]*file, len(t.files))
 	for _, f := range t.files {
+		t.index(f)
 		if s, ok := found[f]; ok {
 			t.locate(f, s)
 		} else if !l.failed[f.path] && !l.failed[filepath.Dir(f.path)] {

@@ -13,20 +13,20 @@ import (
 	"example.com/millrace/internal/filelock"
 )
 
-func (r *rig) flumeEntry(name string, pos int) string {
-	return fmt.Sprintf(`[{"inode":%d,"pos":%d,"file":%q}]`, r.id(name).Inode, pos, r.path(name))
+func (r *rig) flumeEntry(pos int) string {
+	return fmt.Sprintf(`[{"inode":%d,"pos":%d,"file":%q}]`, r.id("a.log").Inode, pos, r.path("a.log"))
 }
 
 func TestThePositionFileIsSharedWithFlume(t *testing.T) {
 	r := newRig(t, narrow)
 	r.write("a.log", "one\ntwo\n")
-	r.write("positions.json", byteOrderMark+r.flumeEntry("a.log", 4)+"\r\n")
+	r.write("positions.json", byteOrderMark+r.flumeEntry(4)+"\r\n")
 	require.Equal(t, []string{"two"}, r.read())
 	r.stop()
-	require.Equal(t, r.flumeEntry("a.log", 8), r.content("positions.json"))
+	require.Equal(t, r.flumeEntry(8), r.content("positions.json"))
 
 	r.add("a.log", "three\nfour\n")
-	r.write("positions.json", r.flumeEntry("a.log", 14))
+	r.write("positions.json", r.flumeEntry(14))
 	require.Equal(t, []string{"four"}, r.read(), "Flume has run since")
 	r.stop()
 
@@ -38,7 +38,7 @@ func TestFlumesPositionFollowsARename(t *testing.T) {
 	for _, pattern := range []string{wide, narrow} {
 		r := newRig(t, pattern)
 		r.write("a.log", "one\ntwo\n")
-		r.write("positions.json", r.flumeEntry("a.log", 4))
+		r.write("positions.json", r.flumeEntry(4))
 		r.rename("a.log", "a.log.1")
 		require.Equal(t, []string{"two"}, r.read())
 	}
@@ -97,11 +97,11 @@ func TestAFailedSaveLeavesTheLastOneWhole(t *testing.T) {
 	require.Error(t, r.t.save())
 	r.kill()
 	r.remove("positions.json.tmp")
-	require.Equal(t, r.flumeEntry("a.log", 4), r.content("positions.json"))
+	require.Equal(t, r.flumeEntry(4), r.content("positions.json"))
 	require.Equal(t, []string{"two"}, r.read())
 
 	r.stop()
-	r.write("positions.json", r.flumeEntry("a.log", 4))
+	r.write("positions.json", r.flumeEntry(4))
 	require.Empty(t, r.read(), "as after a crash between the two files")
 }
 

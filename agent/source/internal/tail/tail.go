@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"maps"
 	"path/filepath"
 	"sync/atomic"
 	"time"
@@ -29,6 +30,9 @@ const (
 	// scanRest times the length of a scan passes before the next, so that a
 	// restless folder leaves time for reading.
 	scanRest = 4
+	// listings is how many it takes to be sure that a file is absent, as each can
+	// overlook one that is being renamed.
+	listings = 4
 )
 
 // A Group is the files in one folder whose names match a pattern.
@@ -75,7 +79,8 @@ type Follower struct {
 	watcher watcher
 
 	files   map[fileID]*file
-	byPath  map[string]*file // as of the last scan
+	byPath  map[string]*file   // as of the last scan
+	byHead  map[uint32][]*file // with leftovers from since the last scan
 	handles map[*file]struct{}
 	queue   []*file            // files that are due a turn
 	waiting map[*file]struct{} // files that are due one at each glance
@@ -123,15 +128,24 @@ func (t *Follower) Run(ctx context.Context, deliver Deliver) (err error) {
 	if err := t.follow(ctx, deliver); err != nil && ctx.Err() == nil {
 		return err
 	}
-	t.scan()
-	for f := range t.handles {
-		for more := f.missing(); more; {
+	for f := range t.deleted() {
+		for more := true; more; {
 			if more, err = t.turn(f, deliver, true); err != nil {
 				t.opts.Log.Error("stopped before the end of a deleted file", "file", f.path, "offset", f.Pos, "error", err)
 			}
 		}
 	}
 	return nil
+}
+
+// deleted returns the open files that several scans in a row cannot find.
+func (t *Follower) deleted() map[*file]struct{} {
+	gone := maps.Clone(t.handles)
+	for i := 0; i < listings && len(gone) > 0; i++ {
+		t.scan()
+		maps.DeleteFunc(gone, func(f *file, _ struct{}) bool { return !f.missing() })
+	}
+	return gone
 }
 
 func (t *Follower) follow(ctx context.Context, deliver Deliver) error {

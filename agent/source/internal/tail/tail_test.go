@@ -222,6 +222,26 @@ func TestALookalikeIsReadOnceNoTruncationFollows(t *testing.T) {
 	require.Len(t, r.read(), 1)
 }
 
+func TestASuccessorWithTheSameBannerIsNotHeld(t *testing.T) {
+	r := newRig(t, wide)
+	r.write("app.log", "banner\n")
+	r.read()
+	r.rename("app.log", "app.log.1")
+	r.write("app.log", "banner\none\n")
+	require.Equal(t, []string{"banner", "one"}, r.read())
+}
+
+func TestAStopSendsNothingOfACopyThatIsOutOfSight(t *testing.T) {
+	r := newRig(t, wide)
+	r.write("app.log", "one\n")
+	r.read()
+	r.write("app.log.1", "one\n")
+	require.Empty(t, r.read())
+	r.remove("app.log.1")
+	r.stop()
+	require.Empty(t, r.take())
+}
+
 // Writing over a file stands in for the reuse of its inode, which a test cannot force.
 func TestNewContentUnderAnOldInodeIsReadFromTheTop(t *testing.T) {
 	for _, banner := range []string{"", strings.Repeat("#", 2*sample) + "\n"} {

@@ -30,38 +30,42 @@ func (t *Follower) turn(f *file, deliver Deliver, last bool) (more bool, err err
 		if err != nil {
 			return t.mend(f, err), nil
 		}
-		if f.Pos == 0 && len(text) > 0 && !last {
-			if t.awaitsOriginal(f, text) {
-				t.waiting[f] = struct{}{}
-				return false, nil
-			}
-			if f.Pos > 0 {
-				return true, nil
-			}
+		from := f.Pos
+		if from == 0 && t.awaitsOriginal(f, text) {
+			t.waiting[f] = struct{}{}
+			return false, nil
 		}
+		if f.Pos > from { // it has taken over from its original
+			return true, nil
+		}
+		f.held = time.Time{}
 		if n := padding(f.mark, text); n > 0 {
-			f.mark = f.advanced(text, n)
+			t.advance(f, f.advanced(text, n))
 			return true, nil
 		}
 
-		from, full, end := f.Pos, len(text) == len(buf), mayGoOn
+		full, end := len(text) == len(buf), mayGoOn
 		if !full {
 			end = t.endingOf(f, last)
 		}
-		unread := int64(len(text) - f.span())
+		textEnd := from + int64(len(text)-f.span())
 		more, err := t.send(f, text, end, full, deliver)
-		switch {
-		case err != nil:
-			return false, err
-		case full && f.Pos == from:
-			continue
-		case f.missing(), f.Pos-from < unread && (f.rotated || end == mayGoOn && t.opts.Multiline.Pattern != nil):
-			t.waiting[f] = struct{}{}
+		if err == nil && !more {
+			t.rest(f, f.Pos < textEnd, end)
 		}
-		if f.missing() && !more && time.Since(f.active) >= t.opts.IdleTimeout && f.Pos >= f.size {
-			t.forget(f)
+		if err != nil || !full || f.Pos > from {
+			return more, err
 		}
-		return more, nil
+	}
+}
+
+// rest decides what becomes of a file that has no more to give for now.
+func (t *Follower) rest(f *file, keptBack bool, end ending) {
+	switch {
+	case f.missing() && !keptBack && time.Since(f.active) >= t.opts.IdleTimeout:
+		t.forget(f)
+	case f.missing(), keptBack && (f.rotated || end == mayGoOn && t.opts.Multiline.Pattern != nil):
+		t.waiting[f] = struct{}{}
 	}
 }
 
@@ -125,7 +129,7 @@ func (t *Follower) send(f *file, text []byte, end ending, full bool, deliver Del
 		if err := deliver(Batch{Group: f.group.Name, Path: f.path, Records: records}); err != nil {
 			return false, err
 		}
-		f.mark, t.moved = start.advanced(text, c.used), true
+		t.advance(f, start.advanced(text, c.used))
 		f.Piece = c.piece
 	}
 	return true, nil

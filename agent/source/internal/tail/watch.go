@@ -63,8 +63,8 @@ func (t *Follower) await(ctx context.Context, tick <-chan time.Time) {
 	case e := <-t.watcher.events:
 		t.notice(e)
 		t.collect()
-	case <-t.watcher.errors: // notifications were lost
-		t.stale = true
+	case err := <-t.watcher.errors:
+		t.overlooked(err)
 	case <-tick:
 	case <-ctx.Done():
 	}
@@ -76,12 +76,17 @@ func (t *Follower) collect() {
 		select {
 		case e := <-t.watcher.events:
 			t.notice(e)
-		case <-t.watcher.errors:
-			t.stale = true
+		case err := <-t.watcher.errors:
+			t.overlooked(err)
 		default:
 			return
 		}
 	}
+}
+
+func (t *Follower) overlooked(err error) {
+	t.opts.Log.Debug("notifications were lost, so the folders are scanned", "error", err)
+	t.stale = true
 }
 
 func (t *Follower) notice(e fsnotify.Event) {
