@@ -49,7 +49,7 @@ func TestAvroClientKeepsAFileUntilItIsStored(t *testing.T) {
 	require.Contains(t, got.stderr, "0 lines stored")
 	require.FileExists(t, "in/a")
 
-	agent.Start()
+	require.NoError(t, agent.Start())
 	require.Zero(t, run(t, "", args...))
 	pieces := agent.Events()
 	require.Len(t, pieces, 2)

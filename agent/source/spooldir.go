@@ -137,7 +137,7 @@ func (s *spooldir) Run(ctx context.Context, out component.Output) error {
 	for {
 		backlog, err := s.spool.Drain(ctx, put)
 		if ctx.Err() != nil {
-			return nil //nolint:nilerr // being stopped is no failure
+			return nil
 		} else if err != nil {
 			return err
 		}

@@ -6,6 +6,7 @@ import (
 	"hash/crc32"
 	"io"
 	"io/fs"
+	"log/slog"
 	"os"
 )
 
@@ -38,6 +39,7 @@ func sampleOf(at int64, data []byte) sample {
 // that no format takes the end of what has been written for the end of a record.
 type file struct {
 	ctx   context.Context
+	log   *slog.Logger
 	os    *os.File
 	info  fs.FileInfo
 	stamp stamp
@@ -45,14 +47,14 @@ type file struct {
 	last  sample // the furthest bytes read
 }
 
-func openFile(ctx context.Context, path string, listed stamp) (*file, error) {
+func openFile(ctx context.Context, path string, listed stamp, log *slog.Logger) (*file, error) {
 	opened, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, errChanged
 	} else if err != nil {
 		return nil, err
 	}
-	f := &file{ctx: ctx, os: opened, stamp: listed, head: make([]byte, min(listed.Size, sampleSize))}
+	f := &file{ctx: ctx, log: log, os: opened, stamp: listed, head: make([]byte, min(listed.Size, sampleSize))}
 	if _, err := f.ReadAt(f.head, 0); err != nil {
 		return nil, errors.Join(err, f.close())
 	}

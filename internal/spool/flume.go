@@ -32,13 +32,13 @@ func (s *Spool) adoptFlumeTracker() error {
 	}
 	name, err := filepath.Rel(s.cfg.Dir, target)
 	if err != nil || !filepath.IsLocal(name) || !s.wants(filepath.Base(name)) {
-		return nil //nolint:nilerr // it is another reader's
+		return nil // it is another reader's
 	}
 
 	// Flume keeps nothing by which to know the file but its path.
 	info, err := os.Stat(target)
 	if err == nil && info.Mode().IsRegular() && offset > 0 && offset <= info.Size() && !info.ModTime().After(tracker.ModTime()) {
-		f, err := openFile(context.Background(), target, stampOf(info))
+		f, err := openFile(context.Background(), target, stampOf(info), s.cfg.Log)
 		if err != nil {
 			return err
 		}
@@ -66,7 +66,7 @@ func readFlumeTracker(path string) (target string, offset int64, err error) {
 	for {
 		record, err := r.Next()
 		if err != nil {
-			return r.Metadata("file"), offset, nil //nolint:nilerr // after a crash the last block may be torn
+			return r.Metadata("file"), offset, nil // after a crash the last block may be torn
 		}
 		offset, _ = binary.Varint(record)
 	}

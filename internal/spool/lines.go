@@ -52,7 +52,7 @@ func (l Lines) open(f *file, from position) (nextFunc, error) {
 	if f.stamp.Size == 0 {
 		return emptyFile(), nil
 	}
-	r := &lineReader{Lines: l, start: from.Offset, pieces: from.Pieces}
+	r := &lineReader{Lines: l, file: f, start: from.Offset, pieces: from.Pieces}
 	if l.Output != nil {
 		r.encoder = l.Output.NewEncoder()
 	}
@@ -70,7 +70,12 @@ func (l Lines) open(f *file, from position) (nextFunc, error) {
 		}
 		r.decoded, r.converted = true, l.Input != nil || f.head[0] >= utf16Mark
 	}
-	r.reader, r.at = lines.NewReader(text, l.MaxSize), r.start
+	if r.at = r.start; !r.decoded && f.stamp.Size == int64(len(f.head)) {
+		// With many small files, a buffer for each would be most of the work.
+		r.reader = lines.Window(f.head[min(r.start, f.stamp.Size):], l.MaxSize, true)
+	} else {
+		r.reader = lines.NewReader(text, l.MaxSize)
+	}
 	return r.next, nil
 }
 
@@ -84,6 +89,7 @@ func (l Lines) decode(src io.Reader) io.Reader {
 
 type lineReader struct {
 	Lines
+	file    *file
 	reader  *lines.Reader
 	encoder *encoding.Encoder
 
@@ -100,6 +106,9 @@ func (r *lineReader) next(out *record) (err error) {
 	if len(r.line.Text) == 0 {
 		if r.line, err = r.reader.Next(); err != nil {
 			return err
+		}
+		if r.at == 0 && bytes.ContainsRune(r.line.Text, '\r') {
+			r.file.log.Warn("line 1 holds a carriage return, which is kept: only LF and CRLF end a line", "path", r.file.os.Name())
 		}
 	}
 	text := prefix(r.line.Text, r.MaxLength)

@@ -190,7 +190,7 @@ func (s *Spool) consume(ctx context.Context, e *entry, put PutFunc) error {
 	if ctx.Err() != nil {
 		return stopError{context.Cause(ctx)}
 	}
-	f, err := openFile(ctx, s.path(e.name), e.stamp)
+	f, err := openFile(ctx, s.path(e.name), e.stamp, s.cfg.Log)
 	if err != nil {
 		return err
 	}
