@@ -48,7 +48,23 @@ var (
 type anyAgent interface {
 	Metrics(context.Context) (agentproc.Metrics, error)
 	Log() string
+	Stop(context.Context) error
 	Close()
+}
+
+// A launcher starts an agent on a file, with arguments of the form -Dname=value.
+type launcher func(conf string, defines []string) (anyAgent, error)
+
+func launchers(t *testing.T) (java, ours launcher) {
+	t.Helper()
+	release, err := flume.Install(t.Context(), flume.Latest)
+	require.NoError(t, err)
+	millrace := buildMillrace(t)
+	java = func(conf string, defines []string) (anyAgent, error) { return release.Launch(conf, defines...) }
+	ours = func(conf string, defines []string) (anyAgent, error) {
+		return millrace.Launch(conf, append(defines, agentproc.Monitored()...)...)
+	}
+	return java, ours
 }
 
 // An outcome is all that a user can see of a run.
@@ -59,13 +75,8 @@ type outcome struct {
 }
 
 func TestSameFileUnderBothAgents(t *testing.T) {
-	release, err := flume.Install(t.Context(), flume.Latest)
-	require.NoError(t, err)
-	millrace := buildMillrace(t)
-	java := runRouting(t, func(conf string, defines []string) (anyAgent, error) { return release.Launch(conf, defines...) })
-	ours := runRouting(t, func(conf string, defines []string) (anyAgent, error) {
-		return millrace.Launch(conf, append(defines, agentproc.Monitored()...)...)
-	})
+	launchJava, launchOurs := launchers(t)
+	java, ours := runRouting(t, launchJava), runRouting(t, launchOurs)
 
 	t.Run("SendersGetTheSameAnswers", func(t *testing.T) { assert.Equal(t, java.answers, ours.answers) })
 	t.Run("SinksWriteTheSameLines", func(t *testing.T) {
@@ -97,7 +108,7 @@ func TestSameFileUnderBothAgents(t *testing.T) {
 	})
 }
 
-func runRouting(t *testing.T, launch func(conf string, defines []string) (anyAgent, error)) outcome {
+func runRouting(t *testing.T, launch launcher) outcome {
 	t.Helper()
 	dir := t.TempDir()
 	require.NoError(t, os.CopyFS(dir, os.DirFS("testdata")))
