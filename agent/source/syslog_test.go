@@ -26,16 +26,11 @@ const (
 	syslogGood   = "<13>1 2003-10-11T22:14:15Z h "
 )
 
-var syslogNetworks = map[string]string{"syslogtcp": "tcp", "multiport_syslogtcp": "tcp", "syslogudp": "udp"}
-
-func eachSyslog(t *testing.T, only string, test func(t *testing.T, typeName, network string)) {
-	t.Helper()
-	for typeName, network := range syslogNetworks {
-		if only == "" || only == network {
-			t.Run(typeName, func(t *testing.T) { test(t, typeName, network) })
-		}
-	}
-}
+// These give the network of each type.
+var (
+	syslogAll     = map[string]string{"syslogtcp": "tcp", "multiport_syslogtcp": "tcp", "syslogudp": "udp"}
+	syslogOverTCP = map[string]string{"syslogtcp": "tcp", "multiport_syslogtcp": "tcp"}
+)
 
 func (r *rig) syslogHeaders(n int, key string) (values []string) {
 	r.tb.Helper()
@@ -64,96 +59,104 @@ var syslogFromLogger = map[string][]string{
 }
 
 func TestSyslogReadsWhatLoggerSends(t *testing.T) {
-	eachSyslog(t, "", func(t *testing.T, typeName, network string) {
-		r := start(t, typeName, nil, nil)
-		conn := r.dial(network)
-		for _, text := range syslogFromLogger[network] {
-			r.send(conn, text)
-		}
-		for key, want := range map[string]string{"Facility": "19", "Severity": "4", "host": "vm", syslogStatus: ""} {
-			assert.Equal(t, slices.Repeat([]string{want}, 4), r.syslogHeaders(4, key))
-		}
-		const old, modern = "app: disk full", `app - - [timeQuality tzKnown="1" isSynced="0"] disk full`
-		assert.Equal(t, []string{old, old, modern, modern}, r.bodies())
+	for typeName, network := range syslogAll {
+		t.Run(typeName, func(t *testing.T) {
+			r := start(t, typeName, nil, nil)
+			conn := r.dial(network)
+			for _, text := range syslogFromLogger[network] {
+				r.send(conn, text)
+			}
+			for key, want := range map[string]string{"Facility": "19", "Severity": "4", "host": "vm", syslogStatus: ""} {
+				assert.Equal(t, slices.Repeat([]string{want}, 4), r.syslogHeaders(4, key))
+			}
+			const old, modern = "app: disk full", `app - - [timeQuality tzKnown="1" isSynced="0"] disk full`
+			assert.Equal(t, []string{old, old, modern, modern}, r.bodies())
 
-		zone := time.Local
-		if typeName == "multiport_syslogtcp" {
-			zone = time.UTC
-		}
-		times := r.syslogHeaders(4, "timestamp")
-		milli, err := strconv.ParseInt(times[0], 10, 64)
-		require.NoError(t, err)
-		assert.Equal(t, "Jan  2 11:14:08", time.UnixMilli(milli).In(zone).Format(time.Stamp))
-		assert.Equal(t, map[string]string{"tcp": "1798888448348", "udp": "1798888448364"}[network], times[3])
-	})
+			zone := time.Local
+			if typeName == "multiport_syslogtcp" {
+				zone = time.UTC
+			}
+			times := r.syslogHeaders(4, "timestamp")
+			milli, err := strconv.ParseInt(times[0], 10, 64)
+			require.NoError(t, err)
+			assert.Equal(t, "Jan  2 11:14:08", time.UnixMilli(milli).In(zone).Format(time.Stamp))
+			assert.Equal(t, map[string]string{"tcp": "1798888448348", "udp": "1798888448364"}[network], times[3])
+		})
+	}
 }
 
 func TestSyslogFlagsBadInputAndStartsCleanAfterIt(t *testing.T) {
-	eachSyslog(t, "", func(t *testing.T, typeName, network string) {
-		r := start(t, typeName, nil, nil)
-		conn := r.dial(network)
-		var bodies []string
-		for _, bad := range []string{"<abc>x", "<>x", "<99999999999>x", "no priority", "<"} {
-			r.send(conn, bad+"\n")
-			r.send(conn, syslogGood+"good\n")
-			bodies = append(bodies, bad, "good")
-		}
-		assert.Equal(t, slices.Repeat([]string{"Invalid", ""}, 5), r.syslogHeaders(10, syslogStatus))
-		assert.Equal(t, slices.Repeat([]string{"", "1065910455000"}, 5), r.syslogHeaders(10, "timestamp"))
-		assert.Equal(t, bodies, r.bodies())
-		assert.EqualValues(t, 5, r.figure("InvalidMessageCount"))
-	})
+	for typeName, network := range syslogAll {
+		t.Run(typeName, func(t *testing.T) {
+			r := start(t, typeName, nil, nil)
+			conn := r.dial(network)
+			var bodies []string
+			for _, bad := range []string{"<abc>x", "<>x", "<99999999999>x", "no priority", "<"} {
+				r.send(conn, bad+"\n")
+				r.send(conn, syslogGood+"good\n")
+				bodies = append(bodies, bad, "good")
+			}
+			assert.Equal(t, slices.Repeat([]string{"Invalid", ""}, 5), r.syslogHeaders(10, syslogStatus))
+			assert.Equal(t, slices.Repeat([]string{"", "1065910455000"}, 5), r.syslogHeaders(10, "timestamp"))
+			assert.Equal(t, bodies, r.bodies())
+			assert.EqualValues(t, 5, r.figure("InvalidMessageCount"))
+		})
+	}
 }
 
 func TestSyslogPassesOnAnEndlessLineInPieces(t *testing.T) {
-	eachSyslog(t, "tcp", func(t *testing.T, typeName, network string) {
-		const pieces = 4000
-		r := start(t, typeName, props{"keepFields": "all"}, nil)
-		conn := r.dial(network)
-		r.send(conn, syslogGood+strings.Repeat("x", pieces*syslogEventSize-len(syslogGood)))
-		r.await(func() bool { return len(r.events()) == pieces-1 }) // so they were not held back
-		r.send(conn, "\n"+syslogGood+"good\n")
+	for typeName, network := range syslogOverTCP {
+		t.Run(typeName, func(t *testing.T) {
+			const pieces = 4000
+			r := start(t, typeName, props{"keepFields": "all"}, nil)
+			conn := r.dial(network)
+			r.send(conn, syslogGood+strings.Repeat("x", pieces*syslogEventSize-len(syslogGood)))
+			r.await(func() bool { return len(r.events()) == pieces-1 }) // so they were not held back
+			r.send(conn, "\n"+syslogGood+"good\n")
 
-		want := slices.Concat([]string{"Incomplete"}, slices.Repeat([]string{"Invalid"}, pieces-1), []string{""})
-		assert.Equal(t, want, r.syslogHeaders(pieces+1, syslogStatus))
-		for _, e := range r.events()[:pieces] {
-			require.Len(t, e.Body, syslogEventSize)
-		}
-		assert.Equal(t, "h", r.events()[pieces].Headers.Map()["host"])
-	})
+			want := slices.Concat([]string{"Incomplete"}, slices.Repeat([]string{"Invalid"}, pieces-1), []string{""})
+			assert.Equal(t, want, r.syslogHeaders(pieces+1, syslogStatus))
+			for _, e := range r.events()[:pieces] {
+				require.Len(t, e.Body, syslogEventSize)
+			}
+			assert.Equal(t, "h", r.events()[pieces].Headers.Map()["host"])
+		})
+	}
 }
 
 func TestSyslogWaitsForRoomAndLosesNoLine(t *testing.T) {
-	eachSyslog(t, "tcp", func(t *testing.T, typeName, network string) {
-		full := newStall()
-		r := start(t, typeName, props{"eventSize": "1MiB"}, full.put)
-		var stream strings.Builder
-		var want []string
-		for i := range 3000 {
-			body := fmt.Sprint(i, strings.Repeat("x", i%50))
-			if i%1000 == 7 {
-				body += strings.Repeat("y", 3*largeBuffer)
+	for typeName, network := range syslogOverTCP {
+		t.Run(typeName, func(t *testing.T) {
+			full := newStall()
+			r := start(t, typeName, props{"eventSize": "1MiB"}, full.put)
+			var stream strings.Builder
+			var want []string
+			for i := range 3000 {
+				body := fmt.Sprint(i, strings.Repeat("x", i%50))
+				if i%1000 == 7 {
+					body += strings.Repeat("y", 3*largeBuffer)
+				}
+				if want = append(want, body); i%3 == 0 {
+					fmt.Fprint(&stream, len(syslogGood+body), " ", syslogGood, body)
+				} else {
+					fmt.Fprint(&stream, syslogGood, body, "\r\n\n")
+				}
 			}
-			if want = append(want, body); i%3 == 0 {
-				fmt.Fprint(&stream, len(syslogGood+body), " ", syslogGood, body)
-			} else {
-				fmt.Fprint(&stream, syslogGood, body, "\r\n\n")
+			conn, sent := r.dial(network), make(chan error)
+			go func() {
+				_, err := io.WriteString(conn, stream.String()+syslogGood+"no LF")
+				sent <- errors.Join(err, conn.Close())
+			}()
+			<-full.entered
+			close(full.release)
+			require.NoError(t, <-sent)
+			assert.Equal(t, make([]string, len(want)+1), r.syslogHeaders(len(want)+1, syslogStatus))
+			assert.Equal(t, append(want, "no LF"), r.bodies())
+			if typeName == "multiport_syslogtcp" {
+				assert.Equal(t, 100, slices.Max(r.batchSizes()))
 			}
-		}
-		conn, sent := r.dial(network), make(chan error)
-		go func() {
-			_, err := io.WriteString(conn, stream.String()+syslogGood+"no LF")
-			sent <- errors.Join(err, conn.Close())
-		}()
-		<-full.entered
-		close(full.release)
-		require.NoError(t, <-sent)
-		assert.Equal(t, make([]string, len(want)+1), r.syslogHeaders(len(want)+1, syslogStatus))
-		assert.Equal(t, append(want, "no LF"), r.bodies())
-		if typeName == "multiport_syslogtcp" {
-			assert.Equal(t, 100, slices.Max(r.batchSizes()))
-		}
-	})
+		})
+	}
 }
 
 func TestSyslogKeepsAMessageThatAStopCutsOff(t *testing.T) {
@@ -166,11 +169,13 @@ func TestSyslogKeepsAMessageThatAStopCutsOff(t *testing.T) {
 }
 
 func TestSyslogCountsWhatItCannotStore(t *testing.T) {
-	eachSyslog(t, "", func(t *testing.T, typeName, network string) {
-		r := start(t, typeName, nil, failWith(context.Canceled))
-		r.send(r.dial(network), syslogGood+"a\n")
-		r.await(func() bool { return r.figure(dropCounter) == 1 })
-	})
+	for typeName, network := range syslogAll {
+		t.Run(typeName, func(t *testing.T) {
+			r := start(t, typeName, nil, failWith(context.Canceled))
+			r.send(r.dial(network), syslogGood+"a\n")
+			r.await(func() bool { return r.figure(dropCounter) == 1 })
+		})
+	}
 }
 
 func TestSyslogReadsADatagramWholeUnlessEventSizeIsSet(t *testing.T) {
@@ -199,28 +204,30 @@ func (r *syslogResolver) LookupNetIP(context.Context, string, string) ([]netip.A
 }
 
 func TestSyslogNamesTheSenderWithOneLookUp(t *testing.T) {
-	eachSyslog(t, "", func(t *testing.T, typeName, network string) {
-		for leadsTo, want := range map[string]string{"127.0.0.1": "sender.example", "127.0.0.2": "127.0.0.1"} {
-			r, err := build(t, typeName, props{"clientIPHeader": "ip", "clientHostnameHeader": "name"})
-			require.NoError(t, err)
-			resolver := &syslogResolver{addr: leadsTo}
-			switch s := r.source.(type) {
-			case *syslogTCP:
-				s.clients.resolver = resolver
-			case *syslogMultiport:
-				s.clients.resolver = resolver
-			case *syslogUDP:
-				s.clients.resolver = resolver
+	for typeName, network := range syslogAll {
+		t.Run(typeName, func(t *testing.T) {
+			for leadsTo, want := range map[string]string{"127.0.0.1": "sender.example", "127.0.0.2": "127.0.0.1"} {
+				r, err := build(t, typeName, props{"clientIPHeader": "ip", "clientHostnameHeader": "name"})
+				require.NoError(t, err)
+				resolver := &syslogResolver{addr: leadsTo}
+				switch s := r.source.(type) {
+				case *syslogTCP:
+					s.clients.resolver = resolver
+				case *syslogMultiport:
+					s.clients.resolver = resolver
+				case *syslogUDP:
+					s.clients.resolver = resolver
+				}
+				r.run()
+				for i := range 2 {
+					r.send(r.dial(network), "bad\n")
+					assert.Equal(t, want, r.syslogHeaders(i+1, "name")[i])
+					assert.Equal(t, "127.0.0.1", r.syslogHeaders(i+1, "ip")[i])
+				}
+				assert.Equal(t, 1, resolver.lookups)
 			}
-			r.run()
-			for i := range 2 {
-				r.send(r.dial(network), "bad\n")
-				assert.Equal(t, want, r.syslogHeaders(i+1, "name")[i])
-				assert.Equal(t, "127.0.0.1", r.syslogHeaders(i+1, "ip")[i])
-			}
-			assert.Equal(t, 1, resolver.lookups)
-		}
-	})
+		})
+	}
 	assert.Equal(t, "2001:db8:0:0:0:0:0:10", syslogAddress(netip.MustParseAddr("2001:db8::10")))
 }
 
@@ -231,7 +238,7 @@ func TestSyslogTriesTheUsersFormatFirst(t *testing.T) {
 			"format.search": `(\d+)h`, "format.replace": "$1:",
 			"format.dateFormat": "dd/MM/yyyy HH:mm Z", "keepFields": "hostname",
 		}, nil)
-		conn := r.dial(syslogNetworks[typeName])
+		conn := r.dial(syslogAll[typeName])
 		for _, text := range []string{"<13>[11/10/2003 22h14 +0000] fw: a\n", "<13>v2[never] fw: b\n", syslogGood + "c\n"} {
 			r.send(conn, text)
 		}
@@ -243,20 +250,22 @@ func TestSyslogTriesTheUsersFormatFirst(t *testing.T) {
 
 func TestSyslogSpeaksTLS(t *testing.T) {
 	ca, keystore, _ := stores(t)
-	eachSyslog(t, "tcp", func(t *testing.T, typeName, network string) {
-		r := start(t, typeName, props{"ssl": "true", "keystore": keystore, "keystore-password": testcert.Password}, nil)
-		r.send(r.dial(network), syslogGood+"in the clear\n")
-		cfg := ca.ClientConfig()
-		cfg.ServerName = "localhost"
-		conn := tls.Client(r.dial(network), cfg)
-		body := strings.Repeat("x", 2000)
-		for i := range 2 {
-			r.send(conn, syslogGood+body+"\n")
-			r.await(func() bool { return len(r.events()) > i })
-		}
-		r.stop()
-		assert.Equal(t, []string{body, body}, r.bodies())
-	})
+	for typeName, network := range syslogOverTCP {
+		t.Run(typeName, func(t *testing.T) {
+			r := start(t, typeName, props{"ssl": "true", "keystore": keystore, "keystore-password": testcert.Password}, nil)
+			r.send(r.dial(network), syslogGood+"in the clear\n")
+			cfg := ca.ClientConfig()
+			cfg.ServerName = "localhost"
+			conn := tls.Client(r.dial(network), cfg)
+			body := strings.Repeat("x", 2000)
+			for i := range 2 {
+				r.send(conn, syslogGood+body+"\n")
+				r.await(func() bool { return len(r.events()) > i })
+			}
+			r.stop()
+			assert.Equal(t, []string{body, body}, r.bodies())
+		})
+	}
 }
 
 func TestSyslogPortsHaveTheirOwnHeaderAndShareALimit(t *testing.T) {
