@@ -26,9 +26,13 @@ func decompressorOf(codec string) decompressor {
 	case "", "null":
 		return func(block []byte) ([]byte, error) { return block, nil }
 	case "deflate":
-		return func(block []byte) ([]byte, error) { return readBounded(flate.NewReader(bytes.NewReader(block))) }
+		return func(block []byte) ([]byte, error) {
+			return readBounded(flate.NewReader(bytes.NewReader(block)), maxBlockSize)
+		}
 	case "bzip2":
-		return func(block []byte) ([]byte, error) { return readBounded(bzip2.NewReader(bytes.NewReader(block))) }
+		return func(block []byte) ([]byte, error) {
+			return readBounded(bzip2.NewReader(bytes.NewReader(block)), maxBlockSize)
+		}
 	case "snappy":
 		return decompressSnappy
 	case "xz":
@@ -39,9 +43,9 @@ func decompressorOf(codec string) decompressor {
 	return nil
 }
 
-func readBounded(r io.Reader) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(r, maxBlockSize+1))
-	if len(data) > maxBlockSize {
+func readBounded(r io.Reader, limit int64) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(r, limit+1))
+	if int64(len(data)) > limit {
 		return nil, errTooLarge
 	}
 	return data, err
@@ -70,7 +74,7 @@ func decompressXZ(block []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return readBounded(r)
+	return readBounded(r, maxBlockSize)
 }
 
 func decompressZstandard(block []byte) ([]byte, error) {

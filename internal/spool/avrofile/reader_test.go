@@ -140,7 +140,7 @@ type zeros struct{}
 func (zeros) Read(p []byte) (int, error) { return len(p), nil }
 
 func TestDecompressionStopsAtTheLimit(t *testing.T) {
-	_, err := readBounded(zeros{})
+	_, err := readBounded(zeros{}, 1000)
 	require.ErrorIs(t, err, errTooLarge)
 }
 
