@@ -7,7 +7,7 @@ import (
 
 // heapHeadroom is the garbage that may gather between collections, on top of
 // what the collector allows for the live heap.
-const heapHeadroom = 32 << 20
+const heapHeadroom = 24 << 20
 
 // relaxCollector makes the collector run less often until restore is called,
 // unless the user has tuned it. An agent that keeps up holds almost nothing, so

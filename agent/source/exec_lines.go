@@ -27,7 +27,7 @@ func (s *execSource) readLines(stdout io.Reader, put func([]event.Event)) error 
 	if s.charset != nil {
 		encoder = encoding.ReplaceUnsupported(s.charset.NewEncoder())
 	}
-	reader, piece := lines.NewReader(text, maxLineSize), 0
+	reader, piece := lines.NewReader(text, lines.MaxSize), 0
 	for {
 		line, err := reader.Next()
 		if err == nil && encoder != nil {
@@ -44,7 +44,7 @@ func (s *execSource) readLines(stdout io.Reader, put func([]event.Event)) error 
 			if piece++; piece == 1 {
 				s.split.Add(1)
 			}
-			headers = event.Headers{{Key: splitHeader, Value: strconv.Itoa(piece)}}
+			headers = event.Headers{{Key: lines.SplitHeader, Value: strconv.Itoa(piece)}}
 		}
 		if !line.Split {
 			piece = 0

@@ -62,7 +62,7 @@ func TestExecBatchesTheLinesThatArriveTogether(t *testing.T) {
 }
 
 func TestExecSplitsAHugeLineBetweenCharactersAndSaysSo(t *testing.T) {
-	longest, huge := strings.Repeat("x", maxLineSize), strings.Repeat("€", maxLineSize/3+1)
+	longest, huge := strings.Repeat("x", lines.MaxSize), strings.Repeat("€", lines.MaxSize/3+1)
 	r, err := build(t, "exec", props{"command": "cat"})
 	require.NoError(t, err)
 	var events []event.Event
@@ -71,7 +71,7 @@ func TestExecSplitsAHugeLineBetweenCharactersAndSaysSo(t *testing.T) {
 	assert.EqualValues(t, 1, r.figure("LineSplitCount"))
 	var pieces []string
 	for _, e := range events {
-		piece, _ := e.Headers.Get(splitHeader)
+		piece, _ := e.Headers.Get(lines.SplitHeader)
 		pieces = append(pieces, piece)
 		assert.True(t, utf8.Valid(e.Body))
 	}

@@ -6,6 +6,7 @@ import (
 	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/charset"
 	"example.com/millrace/config"
+	"example.com/millrace/internal/lines"
 	"example.com/millrace/internal/spool"
 )
 
@@ -39,7 +40,7 @@ func (f *spooldirFormat) keys() []config.Key {
 			"become U+FFFD, or are dropped. If unset, UTF-8 passes unchecked, and other sets are as with REPLACE.",
 			config.Choice(spool.Fail), config.Choice(spool.Replace), config.Choice(spool.Ignore)),
 		config.Int(&f.lines.MaxLength, keySpooldirLength, "For LINE, the most characters in an event. A longer line is split, and its pieces "+
-			"are numbered in the header `"+splitHeader+"`. If unset, the limit is 8 MiB.").Min(1),
+			"are numbered in the header `"+lines.SplitHeader+"`. If unset, the limit is 8 MiB.").Min(1),
 		config.Int(&f.oldLength, "bufferMaxLineLength", "The old name of that key, which wins over it as in Flume.").Min(1),
 		charset.Key(&f.lines.Output, keySpooldirOutput, "For LINE, the character set of the bodies."),
 		config.Size(&f.blobs.MaxSize, keySpooldirBlob, "For BLOB, the most bytes in an event. A larger file is split as a line is.").
@@ -78,6 +79,6 @@ func (f *spooldirFormat) build(setup *component.Setup) spool.Format {
 	if f.oldLength > 0 {
 		f.lines.MaxLength = f.oldLength
 	}
-	f.lines.MaxSize = max(maxLineSize, min(f.lines.MaxLength, spooldirMaxSize/utf8.UTFMax)*utf8.UTFMax)
+	f.lines.MaxSize = max(lines.MaxSize, min(f.lines.MaxLength, spooldirMaxSize/utf8.UTFMax)*utf8.UTFMax)
 	return f.lines
 }

@@ -16,6 +16,7 @@ import (
 
 	"example.com/millrace/config"
 	"example.com/millrace/event"
+	"example.com/millrace/internal/lines"
 )
 
 // spooldirWith returns the keys of a source whose directory holds files, given
@@ -87,7 +88,7 @@ func TestSpooldirCutsNoCharacterAndResumesInMidLine(t *testing.T) {
 	characters := []rune(text.String())
 	for i, e := range append(first.events(), second.events()...) {
 		size := min(limit, len(characters))
-		require.Equal(t, event.NewText(string(characters[:size]), map[string]string{splitHeader: fmt.Sprint(i + 1)}), e)
+		require.Equal(t, event.NewText(string(characters[:size]), map[string]string{lines.SplitHeader: fmt.Sprint(i + 1)}), e)
 		characters = characters[size:]
 	}
 	assert.Empty(t, characters)

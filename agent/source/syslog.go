@@ -12,6 +12,7 @@ import (
 	"example.com/millrace/event"
 	"example.com/millrace/internal/javaregex"
 	"example.com/millrace/internal/javatime"
+	"example.com/millrace/internal/lines"
 )
 
 // syslogEvents is what the syslog sources share: how messages become events.
@@ -28,7 +29,7 @@ func (s *syslogEvents) eventKeys(a *address, defaultSize int) []config.Key {
 	return []config.Key{
 		config.String(&a.bind, "host", "Host name or address to listen on. 0.0.0.0 means all of them.").Word().Default("0.0.0.0"),
 		config.Size(&s.eventSize, "eventSize", "Most bytes of a message in one event. A longer message comes in pieces.").
-			Default(defaultSize).Min(syslog.MinLimit).Max(maxLineSize),
+			Default(defaultSize).Min(syslog.MinLimit).Max(lines.MaxSize),
 		config.Func(&s.parser.Keep, "keepFields", "Fields that stay in the body. The default is none.",
 			"all, none, or any of priority, version, timestamp and hostname", syslog.ParseKeep).Word(),
 		config.String(&s.clients.ipHeader, "clientIPHeader", "Name of a header for the sender's IP address.").Word(),

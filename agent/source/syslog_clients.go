@@ -4,8 +4,6 @@ import (
 	"context"
 	"net"
 	"net/netip"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -42,7 +40,7 @@ func (c *syslogClients) headers(ctx context.Context, peer netip.Addr) event.Head
 		return headers
 	}
 	if c.ipHeader != "" {
-		headers.Set(c.ipHeader, syslogAddress(peer))
+		headers.Set(c.ipHeader, ipfilter.JavaText(peer))
 	}
 	if c.nameHeader != "" {
 		headers.Set(c.nameHeader, c.name(ctx, peer))
@@ -65,27 +63,8 @@ func (c *syslogClients) recall(peer netip.Addr) (event.Headers, bool) {
 	return headers, ok
 }
 
-// name trusts only a name that leads back to peer, and otherwise gives its address.
 func (c *syslogClients) name(ctx context.Context, peer netip.Addr) string {
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
-	bare := peer.WithZone("")
-	if names, _ := c.resolver.LookupAddr(ctx, bare.String()); len(names) > 0 {
-		addrs, _ := c.resolver.LookupNetIP(ctx, "ip", names[0])
-		if slices.ContainsFunc(addrs, func(a netip.Addr) bool { return a.Unmap().WithZone("") == bare }) {
-			return strings.TrimSuffix(names[0], ".")
-		}
-	}
-	return syslogAddress(peer)
-}
-
-// syslogAddress writes an IPv6 address as Java does, with all eight groups.
-func syslogAddress(addr netip.Addr) string {
-	groups := strings.SplitN(addr.StringExpanded(), ":", 8)
-	if addr.Is6() {
-		for i, group := range groups {
-			groups[i] = strings.TrimLeft(group[:3], "0") + group[3:]
-		}
-	}
-	return strings.Join(groups, ":")
+	return ipfilter.NameOf(ctx, c.resolver, peer)
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"example.com/millrace/agent/source/internal/ipfilter"
 	"example.com/millrace/config"
 	"example.com/millrace/internal/testcert"
 )
@@ -228,7 +229,7 @@ func TestSyslogNamesTheSenderWithOneLookUp(t *testing.T) {
 			}
 		})
 	}
-	assert.Equal(t, "2001:db8:0:0:0:0:0:10", syslogAddress(netip.MustParseAddr("2001:db8::10")))
+	assert.Equal(t, "2001:db8:0:0:0:0:0:10", ipfilter.JavaText(netip.MustParseAddr("2001:db8::10")))
 }
 
 func TestSyslogTriesTheUsersFormatFirst(t *testing.T) {

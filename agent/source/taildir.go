@@ -17,6 +17,7 @@ import (
 	"example.com/millrace/config"
 	"example.com/millrace/event"
 	"example.com/millrace/internal/javaregex"
+	"example.com/millrace/internal/lines"
 )
 
 var taildirType = component.Type[component.Source]{
@@ -25,7 +26,7 @@ var taildirType = component.Type[component.Source]{
 	Help: "Follows growing files and makes an event of each line, starting from the position file that Flume left. " +
 		"Unlike Flume, it knows a file by its inode and content, so rotation neither repeats nor loses lines; " +
 		"it sends an unfinished line only once its file has been rotated away; and it can join a stack trace into one event. " +
-		"A line over 8 MiB is split, marked with the header `" + splitHeader + "` and counted in `LineSplitCount`. " +
+		"A line over 8 MiB is split, marked with the header `" + lines.SplitHeader + "` and counted in `LineSplitCount`. " +
 		"See [Collecting logs](collecting.md).",
 	New: func() component.Source { return new(taildir) },
 }
@@ -93,7 +94,7 @@ func (s *taildir) Configure(setup *component.Setup) error {
 	s.accepted = setup.Counters.Counter("AppendBatchAcceptedCount")
 	s.split = setup.Counters.Counter("LineSplitCount")
 	o := &s.opts
-	o.Log, o.Failures, o.MaxRecord = setup.Log, setup.Counters.Counter("EventReadFail"), maxLineSize
+	o.Log, o.Failures, o.MaxRecord = setup.Log, setup.Counters.Counter("EventReadFail"), lines.MaxSize
 	o.BatchesPerTurn, o.Multiline.Starts = max(o.BatchesPerTurn, 0), s.multilineMatch == "start"
 	s.configureHeaders(setup)
 	return errors.Join(s.configureGroups(setup), s.configurePositionFile())
@@ -213,11 +214,11 @@ func (s *taildir) appendEvents(events []event.Event, batch tail.Batch) []event.E
 		}
 		e.Headers = append(e.Headers, shared...)
 		if record.Piece > 0 {
-			e.Headers.Set(splitHeader, strconv.Itoa(record.Piece))
+			e.Headers.Set(lines.SplitHeader, strconv.Itoa(record.Piece))
 		}
 		if record.Piece == 1 {
 			s.split.Add(1)
-			s.opts.Log.Warn("split a line that is over the limit", "file", batch.Path, "offset", record.Offset, "limit", maxLineSize)
+			s.opts.Log.Warn("split a line that is over the limit", "file", batch.Path, "offset", record.Offset, "limit", lines.MaxSize)
 		}
 		events = append(events, e)
 	}

@@ -13,6 +13,7 @@ import (
 
 	"example.com/millrace/config"
 	"example.com/millrace/event"
+	"example.com/millrace/internal/lines"
 )
 
 func taildirProps(dir string, own props) props {
@@ -42,11 +43,11 @@ func TestTaildirAddsFlumesHeaders(t *testing.T) {
 }
 
 func TestTaildirMarksAndCountsASplitLine(t *testing.T) {
-	r, _ := taildirWith(t, "a\n"+strings.Repeat("x", maxLineSize+1)+"\nb\n", nil, nil)
+	r, _ := taildirWith(t, "a\n"+strings.Repeat("x", lines.MaxSize+1)+"\nb\n", nil, nil)
 	r.await(func() bool { return len(r.events()) == 4 })
 	var pieces []string
 	for _, e := range r.events() {
-		piece, _ := e.Headers.Get(splitHeader)
+		piece, _ := e.Headers.Get(lines.SplitHeader)
 		pieces = append(pieces, piece)
 	}
 	assert.Equal(t, []string{"", "1", "2", ""}, pieces)

@@ -8,8 +8,7 @@ import (
 	"os"
 	"sync/atomic"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"example.com/millrace/internal/lines"
 )
 
 // stdinPath stands for standard input in a list of paths.
@@ -94,27 +93,11 @@ func (in *Inputs) one(ctx context.Context, path string, read func(name string, t
 		defer file.Close()
 		name, src = path, file
 	}
-	text, err := decode(&stoppableReader{ctx: ctx, src: src, count: &in.read})
+	text, err := lines.Unmarked(bufio.NewReaderSize(&stoppableReader{ctx: ctx, src: src, count: &in.read}, readSize))
 	if err != nil {
 		return err
 	}
 	return read(name, text)
-}
-
-// decode applies and drops a byte order mark, and leaves other bytes as they are.
-func decode(src io.Reader) (io.Reader, error) {
-	buffered := bufio.NewReaderSize(src, readSize)
-	first, err := buffered.Peek(1)
-	switch {
-	case err == io.EOF:
-		return io.MultiReader(), nil // to read on would make a terminal ask again
-	case err != nil:
-		return nil, err
-	case first[0] < 0xef: // BOMOverride waits for three bytes, and would hold back a pipe's short line
-		return buffered, nil
-	default:
-		return transform.NewReader(buffered, unicode.BOMOverride(transform.Nop)), nil
-	}
 }
 
 // A stoppableReader stops waiting for its source when ctx ends. It never reads

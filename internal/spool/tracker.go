@@ -12,8 +12,8 @@ import (
 	"path/filepath"
 	"time"
 
+	"example.com/millrace/internal/atomicfile"
 	"example.com/millrace/internal/filelock"
-	"example.com/millrace/internal/seglog"
 )
 
 const (
@@ -135,18 +135,6 @@ func (t *tracker) save() error {
 
 func (t *tracker) close() error { return errors.Join(t.save(), t.lock.Close()) }
 
-// replaceFile leaves either the old content or the new, even after a power cut.
 func replaceFile(path string, content []byte) error {
-	draft, err := os.OpenFile(path+".tmp", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, fileMode)
-	if err != nil {
-		return err
-	}
-	_, err = draft.Write(content)
-	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
-		return err
-	}
-	if err := os.Rename(draft.Name(), path); err != nil {
-		return err
-	}
-	return seglog.OS{}.SyncDir(filepath.Dir(path))
+	return atomicfile.Replace(path, path+".tmp", content, fileMode)
 }

@@ -79,12 +79,12 @@ func parseRule(item string) (r rule, err error) {
 // uses the resolver only on reaching a rule about names.
 func (rs Rules) Allow(ctx context.Context, resolver Resolver, peer netip.Addr) bool {
 	peer = peer.Unmap()
-	name := sync.OnceValue(func() string { return nameOf(ctx, resolver, peer) })
+	name := sync.OnceValue(func() string { return NameOf(ctx, resolver, peer) })
 	for _, r := range rs {
 		var matches bool
 		switch {
 		case !r.byName:
-			matches = r.pattern.MatchString(javaText(peer)) || r.pattern.MatchString(peer.String())
+			matches = r.pattern.MatchString(JavaText(peer)) || r.pattern.MatchString(peer.String())
 		case strings.EqualFold(r.text, "localhost"):
 			matches = isLocal(ctx, resolver, peer)
 		default:
@@ -97,8 +97,8 @@ func (rs Rules) Allow(ctx context.Context, resolver Resolver, peer netip.Addr) b
 	return true
 }
 
-// javaText writes all eight groups of an IPv6 address, as rules for Flume must.
-func javaText(addr netip.Addr) string {
+// JavaText writes all eight groups of an IPv6 address, as rules for Flume must.
+func JavaText(addr netip.Addr) string {
 	if addr.Is4() {
 		return addr.String()
 	}
@@ -109,14 +109,14 @@ func javaText(addr netip.Addr) string {
 	return strings.Join(groups, ":")
 }
 
-// nameOf returns the peer's name, or its address if it has none. The owner of
+// NameOf returns the peer's name, or its address if it has none. The owner of
 // an address can give it any name, so only one that leads back to it counts.
-func nameOf(ctx context.Context, resolver Resolver, peer netip.Addr) string {
+func NameOf(ctx context.Context, resolver Resolver, peer netip.Addr) string {
 	names, _ := resolver.LookupAddr(ctx, peer.WithZone("").String())
 	if len(names) > 0 && leadsTo(ctx, resolver, names[0], peer) {
 		return strings.TrimSuffix(names[0], ".")
 	}
-	return javaText(peer)
+	return JavaText(peer)
 }
 
 func isLocal(ctx context.Context, resolver Resolver, peer netip.Addr) bool {

@@ -8,12 +8,11 @@ import (
 	"io/fs"
 	"log/slog"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
-	"example.com/millrace/internal/seglog"
+	"example.com/millrace/internal/atomicfile"
 )
 
 const (
@@ -144,21 +143,9 @@ func (s *store) save(files []savedFile, positions []position) error {
 		return err
 	}
 	s.sum = checksum(theirs)
-	return seglog.OS{}.SyncDir(filepath.Dir(s.path))
+	return nil
 }
 
-// replace leaves path with its old content or with data, whatever happens.
 func (s *store) replace(path string, data []byte) error {
-	temp, err := os.OpenFile(s.path+tempSuffix, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	if old, err := os.Stat(path); err == nil {
-		_ = temp.Chmod(old.Mode()) // if it stays private, we can still read it
-	}
-	_, err = temp.Write(data)
-	if err := errors.Join(err, temp.Sync(), temp.Close()); err != nil {
-		return err
-	}
-	return os.Rename(temp.Name(), path)
+	return atomicfile.Replace(path, s.path+tempSuffix, data, 0o600)
 }
