@@ -5,12 +5,17 @@ import (
 	"hash/crc32"
 	"io"
 	"io/fs"
+	"maps"
 	"strings"
 	"time"
 )
 
-// longestCopy is the most time allowed from a copy to the truncation after it.
-const longestCopy = time.Minute
+const (
+	// longestCopy is the most time allowed from a copy to the truncation after it.
+	longestCopy = time.Minute
+	// maxSearches ends the search for a copy among names that never hold still.
+	maxSearches = 32
+)
 
 // restart handles a file that was truncated, or whose inode has gone to another.
 // If a copy was made first, the copy takes over the position.
@@ -34,31 +39,37 @@ func (t *Follower) restart(f *file) {
 // findCopy returns the newest unread copy of what f used to hold, and the mark
 // at which to go on in it.
 func (t *Follower) findCopy(f *file) (newest sighting, at mark, found bool) {
-	for range listings {
+	// A search can overlook a copy that is being renamed, so failure counts only
+	// once two in a row have met the same files under the same names.
+	var before map[fileID]string
+	for range maxSearches {
+		met := map[fileID]string{}
 		for _, s := range sightAll(t.folder.relatives(f.path)) {
 			known := t.files[s.id]
 			if known == f || found && !s.info.ModTime().After(newest.info.ModTime()) {
 				continue
 			}
-			if m, ok := f.markIn(s, known); ok {
+			handle, err := openAs(s.path, s.id)
+			if err != nil {
+				continue
+			}
+			met[s.id] = s.path
+			if m, ok := f.markIn(handle, s, known); ok {
 				newest, at, found = s, m, true
 			}
+			_ = handle.Close() // it was only read
 		}
-		if found || t.folder.settled() {
+		if found || before != nil && maps.Equal(met, before) {
 			break
 		}
+		before = met
 	}
 	return newest, at, found
 }
 
 // markIn returns the mark that corresponds to f's, if s is an unread copy of f.
 // known is the file with the inode of s, if there is one.
-func (f *file) markIn(s sighting, known *file) (mark, bool) {
-	handle, err := openAs(s.path, s.id)
-	if err != nil {
-		return mark{}, false
-	}
-	defer handle.Close()
+func (f *file) markIn(handle io.ReaderAt, s sighting, known *file) (mark, bool) {
 	if known != nil && known.Pos > 0 {
 		if read, _ := known.fits(handle); read {
 			return mark{}, false

@@ -31,9 +31,6 @@ type folder struct {
 	paths    []string  // sorted
 }
 
-// settled reports whether the listing was made while nothing changed.
-func (d *folder) settled() bool { return !d.modified.IsZero() }
-
 // relatives returns the paths that are related to path.
 func (d *folder) relatives(path string) (found []string) {
 	dir := filepath.Dir(path)
