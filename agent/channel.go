@@ -122,11 +122,15 @@ func (c *channel) call(code func() error) error {
 }
 
 // reserve sets room aside for a put. It waits for what is left, after spent, of
-// the channel's keep-alive or of patience, whichever is longer.
-func (c *channel) reserve(ctx context.Context, size component.Size, patience, spent time.Duration) error {
+// the channel's keep-alive or of patience, whichever is longer. last may be nil.
+func (c *channel) reserve(ctx context.Context, size component.Size, patience, spent time.Duration, last *lastCall) error {
 	c.putAttempts.Add(int64(size.Events))
 	return c.call(func() error {
-		return c.reserver.Reserve(ctx, size, max(0, max(c.reserver.KeepAlive(), patience)-spent))
+		wait := max(0, max(c.reserver.KeepAlive(), patience)-spent)
+		if last != nil {
+			return last.reserve(ctx, c.reserver, size, wait)
+		}
+		return c.reserver.Reserve(ctx, size, wait)
 	})
 }
 

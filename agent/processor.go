@@ -35,8 +35,9 @@ type processor struct {
 	// reserve in that order, so none holds room that another waits for in turn.
 	byName []int
 
-	headerRoom atomic.Int64 // the most headers that interceptors added to an event of the last batch
-	refusing   atomic.Bool  // a refusal has been logged, and no put has succeeded since
+	headerRoom atomic.Int64             // the most headers that interceptors added to an event of the last batch
+	refusing   atomic.Bool              // a refusal has been logged, and no put has succeeded since
+	lastCall   atomic.Pointer[lastCall] // of the source's current start
 
 	received, accepted, writeFailures, unrouted, optionalMisses *atomic.Int64
 }
@@ -62,6 +63,7 @@ type delivery struct {
 	shares   []share // in the order of their channels' names
 	aside    []deadletter.Letter
 	unrouted int
+	lastCall *lastCall // set if the source cannot refuse its senders
 }
 
 // A share is the part of a batch that goes to one channel.
@@ -119,6 +121,7 @@ func (p *processor) prepare(events []event.Event, room []share) delivery {
 
 // insist stores d, trying until ctx ends.
 func (p *processor) insist(ctx context.Context, d *delivery) error {
+	d.lastCall = p.lastCall.Load()
 	at, err := p.store(ctx, d, waitPatience)
 	if err == nil {
 		return nil

@@ -1,6 +1,7 @@
 package agent_test
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"example.com/millrace/agent"
+	"example.com/millrace/agent/component"
 )
 
 func TestAReloadRestartsOnlyWhatChanged(t *testing.T) {
@@ -251,5 +253,26 @@ func TestANegativeIntervalTurnsPollingOff(t *testing.T) {
 		r.write(failover)
 		pass(time.Hour)
 		assert.Zero(t, r.logged("reload"))
+	})
+}
+
+func TestAStoppingSourceKeepsWhatItHasInHandThoughTheChannelIsFull(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, oneLine+"channels.c.capacity = 10")
+		r.fake("k").goDown()
+		r.fake("r").onRun.set(func(ctx context.Context, out component.Output) error {
+			r.fake("r").onRun.clear()
+			inHand, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute+time.Second)
+			defer cancel()
+			return out.PutWait(inHand, texts(numbers(100)...))
+		})
+		r.start()
+		pass(time.Minute)
+		assert.LessOrEqual(t, r.held("c"), 10)
+
+		require.NoError(t, r.reload(oneLine+"channels.c.capacity = 20"))
+		r.fake("k").onWrite.clear()
+		pass(time.Minute)
+		assert.Equal(t, numbers(100), r.fake("k").bodies())
 	})
 }

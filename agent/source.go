@@ -49,6 +49,7 @@ func (s *source) sameAs(other *source) bool {
 func (s *source) start(ctx context.Context) <-chan struct{} {
 	d := &door{}
 	d.closing, d.close = context.WithCancel(context.Background())
+	s.processor.lastCall.Store(&lastCall{stopping: d.closing})
 	s.doorMu.Lock()
 	s.door = d
 	s.doorMu.Unlock()

@@ -63,7 +63,7 @@ func (d *delivery) reserve(ctx context.Context, patience time.Duration) (int, er
 		} else if len(d.shares) > 1 {
 			began = time.Now()
 		}
-		if err := s.channel.reserve(ctx, s.size, patience, spent); err != nil {
+		if err := s.channel.reserve(ctx, s.size, patience, spent, d.lastCall); err != nil {
 			return i, err
 		}
 		s.reserved = true

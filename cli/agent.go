@@ -29,7 +29,7 @@ func newAgent(e *env) *cobra.Command {
 		Aliases: []string{"node"},
 		Short:   "Run an agent from a Flume configuration",
 		Long: `Run an agent, with the flags of flume-ng agent. A file with any error does not
-start. SIGINT or SIGTERM stops the agent and loses nothing. SIGHUP, or a change
+start. SIGINT or SIGTERM stops it, losing no acknowledged event. SIGHUP, or a change
 to the file, reloads it.`,
 		Example: `  millrace agent -n a1 -f flume.conf
   millrace agent -n a1 -f flume.conf -Dflume.monitoring.type=http -Dflume.monitoring.port=34545`,

@@ -140,6 +140,10 @@ func (f *file) Reserve(ctx context.Context, size component.Size, wait time.Durat
 	return f.room.reserve(ctx, amount{events: int64(size.Events)}, wait)
 }
 
+func (f *file) Overfill(size component.Size) error {
+	return f.room.overfill(amount{events: int64(size.Events)})
+}
+
 func (f *file) Unreserve(size component.Size) { f.room.unreserve(amount{events: int64(size.Events)}) }
 
 func (f *file) Put(ctx context.Context, events []event.Event, size component.Size) error {

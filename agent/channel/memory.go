@@ -81,6 +81,8 @@ func (m *memory) Reserve(ctx context.Context, size component.Size, wait time.Dur
 	return m.room.reserve(ctx, footprint(size), wait)
 }
 
+func (m *memory) Overfill(size component.Size) error { return m.room.overfill(footprint(size)) }
+
 func (m *memory) Unreserve(size component.Size) { m.room.unreserve(footprint(size)) }
 
 func (m *memory) Put(ctx context.Context, events []event.Event, size component.Size) error {

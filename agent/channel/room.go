@@ -146,6 +146,17 @@ func (r *room) reserveOrQueue(need amount, mayWait bool) (*waiter, error) {
 	return w, nil
 }
 
+// overfill reserves need whatever the limits.
+func (r *room) overfill(need amount) error {
+	r.budget.mu.Lock()
+	defer r.budget.mu.Unlock()
+	if !r.isOpen {
+		return component.ErrClosed
+	}
+	r.reserved = r.reserved.plus(need)
+	return nil
+}
+
 func (r *room) tryReserve(need amount) bool {
 	after := r.used().plus(need)
 	if after.events > r.capacity || after.bytes > r.budget.available(r) {

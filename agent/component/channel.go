@@ -52,6 +52,13 @@ type Reserver interface {
 	Unreserve(size Size)
 }
 
+// An Overfiller is a [Reserver] that can go past its limits, by a bounded amount,
+// for the last events of a source that is stopping.
+type Overfiller interface {
+	// Overfill is like Reserve, but neither waits nor fails with ErrFull.
+	Overfill(size Size) error
+}
+
 // A Claimant is a channel that needs some folders to itself, so that a file that
 // gives one to two channels is refused when it is checked.
 type Claimant interface {

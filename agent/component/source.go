@@ -41,7 +41,8 @@ type Output interface {
 	Put(ctx context.Context, events []event.Event) error
 	// PutWait is like Put, but tries until ctx ends, splits a batch that could
 	// never fit, and sets aside an event that could not. It is for sources that
-	// would otherwise have to drop the events.
+	// would otherwise have to drop the events. Once the source is stopping, a full
+	// channel takes up to 32 MiB more, provided that ctx outlives the stop.
 	PutWait(ctx context.Context, events []event.Event) error
 	// Panicked reports a panic recovered on one of the source's own goroutines.
 	// The agent then restarts the source.
