@@ -3,6 +3,7 @@ package source
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -137,8 +138,12 @@ func taildirGroup(name, path string) (group tail.Group, err error) {
 		return group, errors.New("no file name follows the folder")
 	}
 	group.Name = name
-	if group.Pattern, err = javaregex.CompileWhole(path[cut:]); err == nil {
+	pattern := path[cut:]
+	if group.Pattern, err = javaregex.CompileWhole(pattern); err == nil {
 		group.Dir, err = filepath.Abs(path[:cut])
+	} else if strings.HasPrefix(pattern, "*") {
+		meant := strings.NewReplacer("*", ".*", "?", ".", ".", "[.]").Replace(pattern)
+		err = fmt.Errorf("%s is a shell pattern, which as a regular expression is %s", pattern, meant)
 	}
 	return group, err
 }

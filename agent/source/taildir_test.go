@@ -96,3 +96,9 @@ func TestTaildirNamesTheKeyAtFault(t *testing.T) {
 		"filegroups.unset", "filegroups.absent", "filegroups.unlisted", "headers.x.y", "cachePatternMatching", "backoffSleepIncrement",
 	}, r.warned())
 }
+
+func TestTaildirTranslatesAShellPattern(t *testing.T) {
+	dir := t.TempDir()
+	_, err := build(t, "taildir", taildirProps(dir, props{"filegroups.g": dir + "/*.log"}))
+	require.ErrorContains(t, err, ".*[.]log")
+}

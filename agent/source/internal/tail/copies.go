@@ -26,13 +26,34 @@ func (t *Follower) restart(f *file) {
 		if heir == nil {
 			heir = t.add(s.id, s.path, f.group)
 		}
-		heir.mark, heir.rotated, heir.size = m, true, -1
+		heir.mark, heir.former, heir.rotated, heir.size = m, f.path, true, -1
 		t.enqueue(heir)
+	} else if f.Pos < f.extent {
+		t.warnTruncated(f)
 	}
-	f.mark, f.rotated, f.held, f.size = mark{}, false, time.Time{}, -1
+	f.mark, f.former, f.rotated, f.held, f.size, f.extent = mark{}, "", false, time.Time{}, -1, 0
 	t.reshaped, t.stale = true, true
 	if f.outside {
 		t.forget(f)
+	}
+}
+
+func (t *Follower) warnTruncated(f *file) {
+	t.opts.Log.Warn("a file was truncated before it was read to its end, so lines are lost unless a copy matches a group",
+		"file", f.path, "bytes", f.extent-f.Pos)
+}
+
+// warnOfCopies reports what may be copies of a file that was saved at its top.
+// They are not read: with no fingerprint, they could be any file.
+func (t *Follower) warnOfCopies(s savedFile) {
+	if now, err := sight(s.Path); err != nil || now.info.ModTime().Equal(s.Modified) {
+		return
+	}
+	for _, c := range sightAll(t.folder.relatives(s.Path)) {
+		if t.files[c.id] == nil && !t.store.owns(c.path) && c.info.Size() > 0 && c.info.ModTime().After(s.Modified) {
+			t.opts.Log.Warn("a file may be a copy made during the stop, and is not read unless a group matches it",
+				"file", c.path, "original", s.Path, "bytes", c.info.Size())
+		}
 	}
 }
 

@@ -122,6 +122,10 @@ func (c *cutter) continues(line []byte) bool {
 
 const byteOrderMark = "\uFEFF"
 
+func isUTF16(text []byte) bool {
+	return bytes.HasPrefix(text, []byte("\xFF\xFE")) || bytes.HasPrefix(text, []byte("\xFE\xFF"))
+}
+
 // minHole is a run of zeros that no text encoding would produce.
 const minHole = 8
 

@@ -20,10 +20,13 @@ type file struct {
 	mark
 	group   *Group
 	path    string // the last that it was seen under
-	rotated bool   // it was renamed, or is a copy of a truncated file
+	former  string // the name that it had, or was copied from, while it was live
+	rotated bool   // it has left the groups, or another file has its former name
 	outside bool   // its name matches no group
+	unseen  bool   // it was live at the last stop, and has not been found since
 
 	size     int64 // at its last turn, or -1 if it needs one regardless
+	extent   int64 // its size when it was last known to have the bytes read
 	modified time.Time
 	active   time.Time // when it was last seen to change
 	lost     time.Time // since when scans have not found it

@@ -43,6 +43,11 @@ func (t *Follower) restore() error {
 		}
 	}
 	t.reconcile(l)
+	for _, s := range before.files {
+		if s.Pos == 0 && t.groupOf(s.Path) != nil {
+			t.warnOfCopies(s)
+		}
+	}
 	return t.save()
 }
 
@@ -64,6 +69,7 @@ func (t *Follower) resume(s savedFile, sightings []sighting) {
 	}
 	f := t.add(s.fileID, s.Path, group)
 	f.mark, f.rotated, f.outside, f.modified = s.mark, s.Rotated, outside, s.Modified
+	f.former, f.extent, f.unseen = s.Former, s.Size, !s.Rotated && !s.Missing
 }
 
 // inherit takes up a file from Flume's position. With no fingerprint to go by,
@@ -76,13 +82,13 @@ func (t *Follower) inherit(p position, sightings []sighting) {
 	}
 	s := sightings[i]
 	f := t.add(s.id, s.path, group)
-	f.rotated, f.outside = s.path != p.File, s.group == nil
+	f.former, f.outside = p.File, s.group == nil
 	if err := t.acquire(f); err != nil {
 		t.fail(f.path, err)
 		return
 	}
 	m, err := markAt(f.handle, p.Pos)
-	if err == nil && (!f.rotated || p.Pos == s.info.Size() || lineStart(f, p.Pos) == p.Pos) {
+	if err == nil && (s.path == p.File || p.Pos == s.info.Size() || lineStart(f, p.Pos) == p.Pos) {
 		f.mark = m
 	} else if f.outside {
 		t.forget(f)
@@ -116,7 +122,10 @@ func lineStart(f *file, end int64) int64 {
 func (t *Follower) save() error {
 	files, positions := make([]savedFile, 0, len(t.files)), make([]position, 0, len(t.files))
 	for _, f := range t.files {
-		files = append(files, savedFile{f.id, f.mark, f.path, f.group.Name, f.rotated, f.modified})
+		files = append(files, savedFile{
+			fileID: f.id, mark: f.mark, Path: f.path, Group: f.group.Name, Former: f.former,
+			Rotated: f.rotated, Missing: f.missing() && !f.unseen, Size: f.extent, Modified: f.modified,
+		})
 		if !f.outside && !f.missing() {
 			positions = append(positions, position{f.id.Inode, f.Pos, f.path})
 		}

@@ -118,6 +118,7 @@ func (t *Follower) reconcile(l listing) {
 		f := t.files[s.id]
 		if f == nil {
 			f = t.add(s.id, s.path, s.group)
+			f.modified = s.info.ModTime() // it may be saved before its first turn
 		}
 		t.byPath[s.path] = f
 		// Of several links to a file, the one in use stays so.
@@ -153,9 +154,16 @@ func (t *Follower) reconcile(l listing) {
 
 func (t *Follower) locate(f *file, s sighting) {
 	if f.path != s.path {
-		f.path, f.rotated, f.active, f.size, t.moved = s.path, true, time.Now(), -1, true
+		if !f.rotated {
+			f.former = f.path
+		}
+		f.path, f.rotated, f.active, f.size, t.moved = s.path, false, time.Now(), -1, true
 	}
-	f.lost, f.outside, f.group = time.Time{}, s.group == nil, cmp.Or(s.group, f.group)
+	f.lost, f.outside, f.group, f.unseen = time.Time{}, s.group == nil, cmp.Or(s.group, f.group), false
+	// A new name alone does not show that the writer has moved on.
+	if successor := t.byPath[f.former]; !f.rotated && (f.outside || successor != nil && successor != f) {
+		f.rotated, f.size, t.moved = true, -1, true
+	}
 	switch {
 	case f.changed(s.info):
 		t.enqueue(f)
@@ -172,8 +180,10 @@ func (t *Follower) miss(f *file) {
 		f.lost, f.active, t.moved, t.stale = time.Now(), time.Now(), true, true
 		t.enqueue(f)
 	case f.handle == nil && time.Since(f.lost) >= settle:
-		if f.Pos < f.size {
-			t.opts.Log.Warn("a file went away before it was read to its end", "file", f.path, "bytes", f.size-f.Pos)
+		if unread := max(f.size, f.extent) - f.Pos; unread > 0 {
+			t.opts.Log.Warn("a file went away before it was read to its end, so lines are lost", "file", f.path, "bytes", unread)
+		} else if f.unseen {
+			t.opts.Log.Warn("a file went away during the stop, so any lines added to it are lost", "file", f.path, "offset", f.Pos)
 		}
 		t.forget(f)
 	}

@@ -44,7 +44,10 @@ type savedFile struct {
 	mark
 	Path     string    `json:"path"`
 	Group    string    `json:"group"`
+	Former   string    `json:"former,omitempty"`
 	Rotated  bool      `json:"rotated,omitempty"`
+	Missing  bool      `json:"missing,omitempty"`
+	Size     int64     `json:"size,omitempty"`
 	Modified time.Time `json:"modified,omitzero"`
 }
 

@@ -131,7 +131,7 @@ func (t *Follower) Run(ctx context.Context, deliver Deliver) (err error) {
 	for f := range t.deleted() {
 		for more := true; more; {
 			if more, err = t.turn(f, deliver, true); err != nil {
-				t.opts.Log.Error("stopped before the end of a deleted file", "file", f.path, "offset", f.Pos, "error", err)
+				t.opts.Log.Error("stopped before the end of a deleted file, so its remaining lines are lost", "file", f.path, "offset", f.Pos, "error", err)
 			}
 		}
 	}

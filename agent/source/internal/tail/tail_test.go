@@ -274,10 +274,87 @@ func TestAnUnfinishedLineWaitsUntilItsFileIsRotated(t *testing.T) {
 		pause()
 		r.add("app.log", "o\nthr")
 		r.rename("app.log", "app.log.1")
+		r.write("app.log", "")
 		require.Equal(r, []string{"two"}, r.read())
 		r.pass(settle)
 		require.Equal(r, []string{"thr"}, r.read())
 	})
+}
+
+func TestARenamedFileIsLiveUntilAnotherTakesItsName(t *testing.T) {
+	rotations(t, func(r *rig, pause func()) {
+		r.write("app.log", "one\ntw")
+		r.read()
+		for _, names := range [][2]string{{"app.log", "app.old"}, {"app.old", "app.log"}, {"app.log", "new.log"}} {
+			r.rename(names[0], names[1])
+			require.Empty(r, r.read())
+		}
+		pause()
+		require.Empty(r, r.read())
+		r.pass(settle)
+		require.Empty(r, r.read())
+		r.add("new.log", "o\nthr")
+		require.Equal(r, []string{"two"}, r.read())
+		r.write("app.log", "")
+		require.Empty(r, r.read())
+		r.pass(settle)
+		require.Equal(r, []string{"thr"}, r.read())
+	})
+}
+
+func TestATruncationWarnsOnlyOfUnreadBytes(t *testing.T) {
+	for content, warning := range map[string]string{"one\n": "", "one\nhalf": "bytes=4", "halfway": "bytes=7"} {
+		rotations(t, func(r *rig, pause func()) {
+			r.write("app.log", content)
+			r.read()
+			pause()
+			r.write("app.log", "new\n")
+			require.Equal(r, []string{"new"}, r.read())
+			assert.Equal(r, warning != "", strings.Contains(r.log.String(), "WARN"))
+			assert.Contains(r, r.log.String(), warning)
+		})
+	}
+}
+
+func TestAStartWarnsOfAFileThatWentAway(t *testing.T) {
+	for content, warning := range map[string]string{"one\n": "during the stop", "one\nhalf": "bytes=4"} {
+		r := newRig(t, narrow)
+		r.write("app.log", content)
+		r.read()
+		r.stop()
+		r.remove("app.log")
+		r.read()
+		r.pass(settle)
+		r.read()
+		assert.Contains(t, r.log.String(), warning)
+	}
+}
+
+func TestAStartWarnsOfANewCopyOfAnEmptyFile(t *testing.T) {
+	r := newRig(t, narrow)
+	r.write("app.log.2", "old\n")
+	r.write("app.log", "")
+	for _, name := range []string{"app.log.2", "app.log"} {
+		require.NoError(t, os.Chtimes(r.path(name), time.Time{}, time.Unix(1e9, 0)))
+	}
+	r.read()
+	r.stop()
+	r.write("app.log.1", "copied\n")
+	r.write("app.log", "new\n")
+	require.Equal(t, []string{"new"}, r.read())
+	assert.Contains(t, r.log.String(), "app.log.1")
+	assert.NotContains(t, r.log.String(), "app.log.2")
+}
+
+func TestAWideEncodingIsWarnedOfOnce(t *testing.T) {
+	for _, bom := range []string{"\xFF\xFE", "\xFE\xFF"} {
+		r := newRig(t, narrow)
+		for _, part := range []string{bom, "a\x00\n\x00", "b\x00\n\x00"} {
+			r.add("app.log", part)
+			r.read()
+		}
+		assert.Equal(t, 1, strings.Count(r.log.String(), "UTF-16"))
+	}
 }
 
 func TestAStopFinishesADeletedFile(t *testing.T) {

@@ -38,7 +38,11 @@ func (t *Follower) turn(f *file, deliver Deliver, last bool) (more bool, err err
 		if f.Pos > from { // it has taken over from its original
 			return true, nil
 		}
-		f.held = time.Time{}
+		if from == 0 && f.size < f.extent { // there is no fingerprint to show it
+			t.warnTruncated(f)
+		}
+		t.moved = t.moved || f.extent != f.size
+		f.held, f.extent = time.Time{}, f.size
 		if n := padding(f.mark, text); n > 0 {
 			t.advance(f, f.advanced(text, n))
 			return true, nil
@@ -50,6 +54,9 @@ func (t *Follower) turn(f *file, deliver Deliver, last bool) (more bool, err err
 		}
 		textEnd := from + int64(len(text)-f.span())
 		more, err := t.send(f, text, end, full, deliver)
+		if from == 0 && f.Pos > 0 && isUTF16(text) {
+			t.opts.Log.Warn("a file starts with a UTF-16 byte order mark, so its lines are garbled: write it in UTF-8", "file", f.path)
+		}
 		if err == nil && !more {
 			t.rest(f, f.Pos < textEnd, end)
 		}
