@@ -13,6 +13,9 @@ import (
 // errChanged means that a file is no longer as it was listed.
 var errChanged = errors.New("the file has changed")
 
+// errUnfinished means that all of a file has been read but a line that may go on.
+var errUnfinished = errors.New("the last line is unfinished")
+
 // A stamp changes whenever a file does.
 type stamp struct {
 	Size     int64 `json:"size"`
@@ -45,6 +48,8 @@ type file struct {
 	stamp stamp
 	head  []byte // the first bytes
 	last  sample // the furthest bytes read
+
+	mayGrow bool // whether a last line with no ending should wait for one
 }
 
 func openFile(ctx context.Context, path string, listed stamp, log *slog.Logger) (*file, error) {

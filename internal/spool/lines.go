@@ -107,6 +107,10 @@ func (r *lineReader) next(out *record) (err error) {
 		if r.line, err = r.reader.Next(); err != nil {
 			return err
 		}
+		hasEnding := r.start+r.line.End > r.at+int64(len(r.line.Text))
+		if r.file.mayGrow && !hasEnding && !r.line.Split {
+			return errUnfinished
+		}
 		if r.at == 0 && bytes.ContainsRune(r.line.Text, '\r') {
 			r.file.log.Warn("line 1 holds a carriage return, which is kept: only LF and CRLF end a line", "path", r.file.os.Name())
 		}

@@ -33,6 +33,7 @@ type entry struct {
 	name  string // from the top of the spool
 	stamp stamp
 	state state
+	since time.Time // when it last changed
 	due   time.Time
 	pause time.Duration
 }
@@ -124,7 +125,7 @@ func (s *Spool) visit(l *listing, name string) error {
 	if e == nil || e.stamp != stampOf(info) {
 		// A time in the future, from another machine's clock, counts as now.
 		age := max(l.now.Sub(info.ModTime()), 0)
-		e = &entry{name: name, stamp: stampOf(info), due: l.now.Add(s.cfg.SettleTime - age)}
+		e = &entry{name: name, stamp: stampOf(info), since: l.now.Add(-age), due: l.now.Add(s.cfg.SettleTime - age)}
 		if err := s.consultMarker(e); err != nil {
 			return err
 		}

@@ -175,6 +175,8 @@ func (s *Spool) attempt(ctx context.Context, e *entry, put PutFunc) error {
 		}
 	case errors.Is(err, errChanged):
 		e.state = unsettled
+	case errors.Is(err, errUnfinished):
+		e.state, e.due = unsettled, e.since.Add(lastLineWait)
 	case unreadable, unmovable:
 		e.postpone()
 		s.report("a file is set aside, and will be tried again", e.name, err)
@@ -185,6 +187,10 @@ func (s *Spool) attempt(ctx context.Context, e *entry, put PutFunc) error {
 	return nil
 }
 
+// lastLineWait is how long a file that stays in place must be unchanged before a
+// last line with no ending counts as whole.
+const lastLineWait = time.Minute
+
 // consume stores the rest of a file's events, and marks it.
 func (s *Spool) consume(ctx context.Context, e *entry, put PutFunc) error {
 	if ctx.Err() != nil {
@@ -194,6 +200,7 @@ func (s *Spool) consume(ctx context.Context, e *entry, put PutFunc) error {
 	if err != nil {
 		return err
 	}
+	f.mayGrow = s.cfg.Markers && !s.cfg.Delete && time.Since(e.since) < lastLineWait
 	// Windows cannot move a file that is open.
 	if err := errors.Join(s.send(ctx, e.name, f, put), f.close()); err != nil {
 		return err

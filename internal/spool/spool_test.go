@@ -234,6 +234,29 @@ func TestOnlyWhatIsAddedToAMarkedFileIsRead(t *testing.T) {
 	assert.FileExists(t, r.path("marks/sub/a.COMPLETED"))
 }
 
+func TestTheUnfinishedLineOfAMarkedFileWaits(t *testing.T) {
+	for _, bom := range []string{"", "\uFEFF"} {
+		synctest.Test(t, func(t *testing.T) {
+			r := newRig(t)
+			r.Markers = true
+			grow := func(content string) {
+				r.write("a", bom+content)
+				r.touch("a", time.Now())
+				time.Sleep(r.SettleTime)
+			}
+			grow("one\n\ntw")
+			r.expect(Backlog{Unsettled: 1}, "one", "")
+			r.close()
+			grow("one\n\ntwo\r")
+			r.expect(Backlog{Unsettled: 1})
+			grow("one\n\ntwo\r\nlast")
+			r.expect(Backlog{Unsettled: 1}, "two")
+			time.Sleep(lastLineWait)
+			r.expect(Backlog{}, "last")
+		})
+	}
+}
+
 func TestAnUnreadableFileIsRetriedAndHoldsUpNoOther(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("needs symbolic links")
