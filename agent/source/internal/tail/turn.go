@@ -38,11 +38,8 @@ func (t *Follower) turn(f *file, deliver Deliver, last bool) (more bool, err err
 		if f.Pos > from { // it has taken over from its original
 			return true, nil
 		}
-		if from == 0 && f.size < f.extent { // there is no fingerprint to show it
-			t.warnTruncated(f)
-		}
-		t.moved = t.moved || f.extent != f.size
-		f.held, f.extent = time.Time{}, f.size
+		f.held = time.Time{}
+		t.noteExtent(f)
 		if n := padding(f.mark, text); n > 0 {
 			t.advance(f, f.advanced(text, n))
 			return true, nil
@@ -54,15 +51,23 @@ func (t *Follower) turn(f *file, deliver Deliver, last bool) (more bool, err err
 		}
 		textEnd := from + int64(len(text)-f.span())
 		more, err := t.send(f, text, end, full, deliver)
-		if from == 0 && f.Pos > 0 && isUTF16(text) {
-			t.opts.Log.Warn("a file starts with a UTF-16 byte order mark, so its lines are garbled: write it in UTF-8", "file", f.path)
-		}
 		if err == nil && !more {
 			t.rest(f, f.Pos < textEnd, end)
 		}
 		if err != nil || !full || f.Pos > from {
 			return more, err
 		}
+	}
+}
+
+// noteExtent records the size of a file that has just been read, so that a loss
+// can be measured.
+func (t *Follower) noteExtent(f *file) {
+	if f.Pos == 0 && f.size < f.extent { // there is no fingerprint to show it
+		t.warnTruncated(f)
+	}
+	if f.extent != f.size {
+		f.extent, t.moved = f.size, true
 	}
 }
 
@@ -135,6 +140,9 @@ func (t *Follower) send(f *file, text []byte, end ending, full bool, deliver Del
 		}
 		if err := deliver(Batch{Group: f.group.Name, Path: f.path, Records: records}); err != nil {
 			return false, err
+		}
+		if f.Pos == 0 && isUTF16(text) {
+			t.opts.Log.Warn("a file starts with a UTF-16 byte order mark, so its lines are garbled: write it in UTF-8", "file", f.path)
 		}
 		t.advance(f, start.advanced(text, c.used))
 		f.Piece = c.piece
