@@ -13,6 +13,7 @@ type Option func(*options)
 
 type options struct {
 	listen    func(address string) (net.Listener, error)
+	inMemory  bool
 	handler   rpcserver.Handler
 	log       *slog.Logger
 	tls       *tls.Config
@@ -22,7 +23,7 @@ type options struct {
 
 // WithNetwork makes the server listen in memory rather than on a socket.
 func WithNetwork(network *Network) Option {
-	return func(o *options) { o.listen = network.listen }
+	return func(o *options) { o.listen, o.inMemory = network.listen, true }
 }
 
 // WithHandler gives h the events that the server would have stored, after any

@@ -35,6 +35,7 @@ type Server struct {
 	addr    string
 	running *rpcserver.Server // nil while stopped
 	serving sync.WaitGroup
+	release func() // gives up the port of a stopped server; otherwise nil
 }
 
 // TB is the part of [testing.TB] that [New] uses.
@@ -93,6 +94,7 @@ func (s *Server) Start() error {
 	if s.running != nil {
 		return nil
 	}
+	s.releasePort()
 	listener, err := s.options.listen(s.addr)
 	if err != nil {
 		return fmt.Errorf("testserver: %w", err)
@@ -124,12 +126,26 @@ func (s *Server) Stop() {
 	_ = s.running.Shutdown(context.Background())
 	s.serving.Wait()
 	s.running = nil
+	if !s.options.inMemory {
+		s.release = holdPort(s.addr)
+	}
+}
+
+// releasePort runs under s.mu.
+func (s *Server) releasePort() {
+	if s.release != nil {
+		s.release()
+		s.release = nil
+	}
 }
 
 // Close stops the server and removes its files. Its events can still be read.
 func (s *Server) Close() {
 	s.Stop()
 	s.removeTLSFiles()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.releasePort()
 }
 
 // Connections returns the number of connections that are open.
