@@ -27,6 +27,7 @@ import (
 	"example.com/millrace/agent/sinkgroup"
 	"example.com/millrace/agent/source"
 	"example.com/millrace/event"
+	"example.com/millrace/internal/testlog"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -50,7 +51,7 @@ type rig struct {
 	*agent.Agent
 	t      testing.TB
 	config agent.Config
-	logs   logBuffer
+	logs   testlog.Buffer
 	fakes  sync.Map // by name
 
 	cancel context.CancelFunc
@@ -178,22 +179,7 @@ func (r *rig) blockDeadLetters() (unblock func()) {
 	return func() { require.NoError(r.t, os.Remove(r.deadLetterFile())) }
 }
 
-type logBuffer struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (b *logBuffer) Write(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.Write(p)
-}
-
-func (r *rig) logged(text string) int {
-	r.logs.mu.Lock()
-	defer r.logs.mu.Unlock()
-	return strings.Count(r.logs.text.String(), text)
-}
+func (r *rig) logged(text string) int { return strings.Count(r.logs.String(), text) }
 
 func texts(bodies ...string) (events []event.Event) {
 	for _, body := range bodies {

@@ -154,7 +154,7 @@ func (d *delivery) try(ctx context.Context, a attempt, request transport.Request
 		started = time.Now()
 	}
 	o := h.sender.send(ctx, request)
-	if o.err != nil && errors.Is(o.err, transport.ErrMoved) {
+	if errors.Is(o.err, transport.ErrMoved) {
 		a.Cancel()
 		return o
 	}

@@ -1,7 +1,6 @@
 package rpcclient_test
 
 import (
-	"bytes"
 	"context"
 	"log/slog"
 	"maps"
@@ -18,6 +17,7 @@ import (
 	"go.uber.org/goleak"
 
 	"example.com/millrace/event"
+	"example.com/millrace/internal/testlog"
 	"example.com/millrace/rpcclient"
 	"example.com/millrace/testserver"
 )
@@ -43,7 +43,7 @@ type rig struct {
 	*testing.T
 	transport props
 	network   *testserver.Network // nil on real sockets
-	logs      lockedBuffer
+	logs      testlog.Buffer
 	dials     atomic.Int64
 }
 
@@ -174,23 +174,6 @@ func bodies(s *testserver.Server) (list []string) {
 
 func statsOf(client rpcclient.RpcClient) []rpcclient.HostStats {
 	return client.(rpcclient.StatsReporter).Stats().Hosts
-}
-
-type lockedBuffer struct {
-	mu     sync.Mutex
-	buffer bytes.Buffer
-}
-
-func (b *lockedBuffer) Write(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.buffer.Write(p)
-}
-
-func (b *lockedBuffer) String() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.buffer.String()
 }
 
 // rawServer accepts connections on loopback and runs serve on each. They stay

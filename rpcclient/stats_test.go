@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"example.com/millrace/event"
+	"example.com/millrace/internal/testlog"
 	"example.com/millrace/rpcclient"
 	"example.com/millrace/testserver"
 )
@@ -38,7 +39,7 @@ func TestHooksSeeEachAttemptAndEachChange(t *testing.T) {
 		a, b := r.server(), r.server()
 		a.InjectNext(1, testserver.Drop)
 		b.Inject(testserver.Delay(time.Millisecond))
-		var seen lockedBuffer
+		var seen testlog.Buffer
 		client := r.client(merge(failover, props{"hosts": "a b", "hosts.a": a.Addr(), "hosts.b": b.Addr()}), rpcclient.WithHooks(rpcclient.Hooks{
 			OnAttempt: func(a rpcclient.Attempt) {
 				fmt.Fprintln(&seen, "attempt", a.Host.Name, a.Events, a.Bytes, a.Duration, a.Err == nil)

@@ -3,7 +3,6 @@
 package source
 
 import (
-	"bytes"
 	"context"
 	"log/slog"
 	"maps"
@@ -12,7 +11,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 
@@ -23,25 +21,11 @@ import (
 	"example.com/millrace/event"
 	"example.com/millrace/internal/console"
 	"example.com/millrace/internal/ownlog"
+	"example.com/millrace/internal/testlog"
 )
 
 // An execLog is the agent's log, as its user sees it.
-type execLog struct {
-	mu   sync.Mutex
-	text bytes.Buffer
-}
-
-func (l *execLog) Write(p []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.Write(p)
-}
-
-func (l *execLog) String() string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.String()
-}
+type execLog struct{ testlog.Buffer }
 
 func (l *execLog) has(text string) func() bool {
 	return func() bool { return strings.Contains(l.String(), text) }
