@@ -2,6 +2,8 @@ package kafka_test
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -71,6 +73,9 @@ func TestUsualPropertiesDrawNoWarning(t *testing.T) {
 }
 
 func TestSettingsThatCannotBeHonouredAreErrors(t *testing.T) {
+	krb5Conf := filepath.Join(t.TempDir(), "krb5.conf")
+	require.NoError(t, os.WriteFile(krb5Conf, []byte("[libdefaults]\ndefault_realm = LAKE.TEST\n"), 0o600))
+	t.Setenv("KRB5_CONFIG", krb5Conf)
 	const sasl = "kafka.producer.security.protocol = SASL_PLAINTEXT\n"
 	const jaas = sasl + "kafka.producer.sasl.jaas.config = "
 	for _, tc := range []struct{ role, lines, want string }{
