@@ -1,6 +1,6 @@
 package avro
 
-import "example.com/millrace/internal/wire"
+import "example.com/millrace/internal/rpc/wire"
 
 // A caller is the client's end of a connection. Its calls carry a handshake
 // until one has matched.

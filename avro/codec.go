@@ -8,7 +8,7 @@ import (
 	"encoding/binary"
 
 	"example.com/millrace/event"
-	"example.com/millrace/internal/wire"
+	"example.com/millrace/internal/rpc/wire"
 )
 
 // Codec is the protocol AvroSourceProtocol.

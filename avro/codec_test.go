@@ -13,9 +13,9 @@ import (
 
 	"example.com/millrace/avro"
 	"example.com/millrace/event"
-	"example.com/millrace/internal/recording"
-	"example.com/millrace/internal/wire"
-	"example.com/millrace/internal/wire/wiretest"
+	"example.com/millrace/internal/rpc/recording"
+	"example.com/millrace/internal/rpc/wire"
+	"example.com/millrace/internal/rpc/wire/wiretest"
 )
 
 var codec = avro.Codec{}

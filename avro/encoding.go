@@ -3,7 +3,7 @@ package avro
 import (
 	"encoding/binary"
 
-	"example.com/millrace/internal/wire"
+	"example.com/millrace/internal/rpc/wire"
 )
 
 // endOfBlocks ends an array or a map. Alone, it is an empty one.

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"example.com/millrace/event"
-	"example.com/millrace/internal/wire"
+	"example.com/millrace/internal/rpc/wire"
 )
 
 // maxEventHeaders keeps a few bytes from decoding into many times as much memory.

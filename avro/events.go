@@ -4,7 +4,7 @@ import (
 	"math"
 
 	"example.com/millrace/event"
-	"example.com/millrace/internal/wire"
+	"example.com/millrace/internal/rpc/wire"
 )
 
 // DecodeEvents reads what [Codec.AppendEvents] wrote for count events, which

@@ -7,7 +7,7 @@ import (
 
 	"example.com/millrace/avro"
 	"example.com/millrace/event"
-	"example.com/millrace/internal/wire"
+	"example.com/millrace/internal/rpc/wire"
 )
 
 func TestDecodeEventsNeedsTheRightCount(t *testing.T) {

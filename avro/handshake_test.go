@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"example.com/millrace/idl"
-	"example.com/millrace/internal/wire"
-	"example.com/millrace/internal/wire/wiretest"
+	"example.com/millrace/internal/rpc/wire"
+	"example.com/millrace/internal/rpc/wire/wiretest"
 )
 
 var (

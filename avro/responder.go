@@ -3,7 +3,7 @@ package avro
 import (
 	"errors"
 
-	"example.com/millrace/internal/wire"
+	"example.com/millrace/internal/rpc/wire"
 )
 
 // A responder is the server's end of a connection.

@@ -6,8 +6,8 @@ import (
 
 	"github.com/cenkalti/backoff/v4"
 
-	"example.com/millrace/internal/batchsize"
 	"example.com/millrace/internal/pace"
+	"example.com/millrace/internal/rpc/batchsize"
 	"example.com/millrace/rpcclient"
 )
 

@@ -8,9 +8,9 @@ import (
 	"example.com/millrace/avro"
 	"example.com/millrace/config"
 	"example.com/millrace/hostselector"
-	"example.com/millrace/internal/thriftcodec"
-	"example.com/millrace/internal/transport"
-	"example.com/millrace/internal/wire"
+	"example.com/millrace/internal/rpc/thriftcodec"
+	"example.com/millrace/internal/rpc/transport"
+	"example.com/millrace/internal/rpc/wire"
 )
 
 // build makes the router behind any client whose hosts come from properties.

@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"example.com/millrace/event"
-	"example.com/millrace/internal/transport"
+	"example.com/millrace/internal/rpc/transport"
 )
 
 // A chunk is the events of one call.

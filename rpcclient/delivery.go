@@ -11,8 +11,8 @@ import (
 	"example.com/millrace/event"
 	"example.com/millrace/hostselector"
 	"example.com/millrace/internal/pace"
-	"example.com/millrace/internal/transport"
-	"example.com/millrace/internal/wire"
+	"example.com/millrace/internal/rpc/transport"
+	"example.com/millrace/internal/rpc/wire"
 	"example.com/millrace/orderselector"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"example.com/millrace/config"
 	"example.com/millrace/hostselector"
-	"example.com/millrace/internal/transport"
+	"example.com/millrace/internal/rpc/transport"
 )
 
 // Causes that [errors.Is] finds in a [*DeliveryError]. A time-out of the

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"example.com/millrace/event"
-	"example.com/millrace/internal/wire/wiretest"
+	"example.com/millrace/internal/rpc/wire/wiretest"
 	"example.com/millrace/rpcclient"
 	"example.com/millrace/thriftgen"
 )

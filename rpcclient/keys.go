@@ -2,7 +2,7 @@ package rpcclient
 
 import (
 	"example.com/millrace/hostselector"
-	"example.com/millrace/internal/tlsconfig"
+	"example.com/millrace/internal/rpc/tlsconfig"
 )
 
 // The keys that choose the client and its hosts. docs/client-keys.md has each

@@ -15,9 +15,9 @@ import (
 
 	"example.com/millrace/avro"
 	"example.com/millrace/event"
-	"example.com/millrace/internal/recording"
-	"example.com/millrace/internal/thriftcodec"
-	"example.com/millrace/internal/wire/wiretest"
+	"example.com/millrace/internal/rpc/recording"
+	"example.com/millrace/internal/rpc/thriftcodec"
+	"example.com/millrace/internal/rpc/wire/wiretest"
 	"example.com/millrace/rpcclient"
 )
 

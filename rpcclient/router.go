@@ -8,7 +8,7 @@ import (
 
 	"example.com/millrace/event"
 	"example.com/millrace/hostselector"
-	"example.com/millrace/internal/wire"
+	"example.com/millrace/internal/rpc/wire"
 	"example.com/millrace/orderselector"
 )
 

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"time"
 
-	"example.com/millrace/internal/transport"
-	"example.com/millrace/internal/wire"
+	"example.com/millrace/internal/rpc/transport"
+	"example.com/millrace/internal/rpc/wire"
 )
 
 // A sender is the way to one host: a pool of ours, or any client.

@@ -10,7 +10,7 @@ import (
 	"example.com/millrace/config"
 	"example.com/millrace/hostselector"
 	"example.com/millrace/internal/ownlog"
-	"example.com/millrace/internal/tlsconfig"
+	"example.com/millrace/internal/rpc/tlsconfig"
 	"example.com/millrace/orderselector"
 )
 

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"example.com/millrace/internal/wire"
+	"example.com/millrace/internal/rpc/wire"
 )
 
 // While a call waits for room, each other call in its lane must receive

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"example.com/millrace/event"
-	"example.com/millrace/internal/link"
-	"example.com/millrace/internal/wire"
+	"example.com/millrace/internal/rpc/link"
+	"example.com/millrace/internal/rpc/wire"
 )
 
 // A conn serves one connection, a call at a time.

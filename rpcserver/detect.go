@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"example.com/millrace/avro"
-	"example.com/millrace/internal/link"
-	"example.com/millrace/internal/thriftcodec"
-	"example.com/millrace/internal/tlsconfig"
-	"example.com/millrace/internal/wire"
+	"example.com/millrace/internal/rpc/link"
+	"example.com/millrace/internal/rpc/thriftcodec"
+	"example.com/millrace/internal/rpc/tlsconfig"
+	"example.com/millrace/internal/rpc/wire"
 )
 
 // The first byte of a TLS stream.

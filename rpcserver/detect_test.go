@@ -10,9 +10,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"example.com/millrace/avro"
-	"example.com/millrace/internal/recording"
-	"example.com/millrace/internal/thriftcodec"
-	"example.com/millrace/internal/wire/wiretest"
+	"example.com/millrace/internal/rpc/recording"
+	"example.com/millrace/internal/rpc/thriftcodec"
+	"example.com/millrace/internal/rpc/wire/wiretest"
 	"example.com/millrace/rpcserver"
 	"example.com/millrace/thriftgen"
 )

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/crypto/cryptobyte"
 
-	"example.com/millrace/internal/link"
+	"example.com/millrace/internal/rpc/link"
 )
 
 // The Avro client of Flume 1.9 runs Java's TLS under Netty 3, which fails a TLS 1.3

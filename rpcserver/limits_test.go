@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"example.com/millrace/event"
-	"example.com/millrace/internal/thriftcodec"
-	"example.com/millrace/internal/wire"
+	"example.com/millrace/internal/rpc/thriftcodec"
+	"example.com/millrace/internal/rpc/wire"
 	"example.com/millrace/rpcserver"
 )
 

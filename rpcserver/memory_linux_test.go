@@ -22,7 +22,7 @@ import (
 
 	"example.com/millrace/avro"
 	"example.com/millrace/event"
-	"example.com/millrace/internal/wire/wiretest"
+	"example.com/millrace/internal/rpc/wire/wiretest"
 	"example.com/millrace/rpcserver"
 )
 

@@ -12,8 +12,8 @@ import (
 	"github.com/apache/thrift/lib/go/thrift"
 	"github.com/stretchr/testify/require"
 
-	"example.com/millrace/internal/recording"
-	"example.com/millrace/internal/wire/wiretest"
+	"example.com/millrace/internal/rpc/recording"
+	"example.com/millrace/internal/rpc/wire/wiretest"
 	"example.com/millrace/rpcserver"
 	"example.com/millrace/thriftgen"
 )

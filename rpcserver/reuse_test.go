@@ -7,8 +7,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"example.com/millrace/event"
-	"example.com/millrace/internal/wire"
-	"example.com/millrace/internal/wire/wiretest"
+	"example.com/millrace/internal/rpc/wire"
+	"example.com/millrace/internal/rpc/wire/wiretest"
 	"example.com/millrace/rpcserver"
 )
 

@@ -14,7 +14,7 @@ import (
 	"github.com/cenkalti/backoff/v4"
 
 	"example.com/millrace/internal/ownlog"
-	"example.com/millrace/internal/wire"
+	"example.com/millrace/internal/rpc/wire"
 )
 
 // ErrServerClosed is what [Server.Serve] returns after Shutdown or Close.

@@ -6,7 +6,7 @@ import (
 
 	"example.com/millrace/config"
 	"example.com/millrace/internal/ownlog"
-	"example.com/millrace/internal/tlsconfig"
+	"example.com/millrace/internal/rpc/tlsconfig"
 )
 
 // LoadTLSConfig makes a [Server.TLSConfig] from the client's TLS keys. The

@@ -14,9 +14,9 @@ import (
 
 	"example.com/millrace/avro"
 	"example.com/millrace/config"
-	"example.com/millrace/internal/link"
+	"example.com/millrace/internal/rpc/link"
+	"example.com/millrace/internal/rpc/wire"
 	"example.com/millrace/internal/testcert"
-	"example.com/millrace/internal/wire"
 	"example.com/millrace/rpcserver"
 )
 

@@ -5,8 +5,8 @@ import (
 	"os"
 	"sync"
 
+	"example.com/millrace/internal/rpc/tlsconfig"
 	"example.com/millrace/internal/testcert"
-	"example.com/millrace/internal/tlsconfig"
 )
 
 // authority is shared, so that one client can fail over between test servers.

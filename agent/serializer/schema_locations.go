@@ -16,8 +16,8 @@ import (
 
 	"example.com/millrace/agent/component"
 	"example.com/millrace/config"
+	"example.com/millrace/internal/rpc/wire"
 	"example.com/millrace/internal/spool/avrofile"
-	"example.com/millrace/internal/wire"
 )
 
 const (

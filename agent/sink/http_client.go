@@ -17,7 +17,7 @@ import (
 	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/tlskeys"
 	"example.com/millrace/config"
-	"example.com/millrace/internal/tlsconfig"
+	"example.com/millrace/internal/rpc/tlsconfig"
 )
 
 type httpTimeouts struct{ connect, request time.Duration }

@@ -15,7 +15,7 @@ import (
 	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/access"
 	"example.com/millrace/hostselector"
-	"example.com/millrace/internal/tlsconfig"
+	"example.com/millrace/internal/rpc/tlsconfig"
 	"example.com/millrace/rpcclient"
 )
 

@@ -10,8 +10,8 @@ import (
 	"example.com/millrace/agent/component"
 	"example.com/millrace/config"
 	"example.com/millrace/event"
-	"example.com/millrace/internal/batchsize"
-	"example.com/millrace/internal/wire"
+	"example.com/millrace/internal/rpc/batchsize"
+	"example.com/millrace/internal/rpc/wire"
 	"example.com/millrace/rpcclient"
 )
 

@@ -23,7 +23,7 @@ import (
 	"example.com/millrace/agent/source/internal/jsonbatch"
 	"example.com/millrace/config"
 	"example.com/millrace/event"
-	"example.com/millrace/internal/tlsconfig"
+	"example.com/millrace/internal/rpc/tlsconfig"
 )
 
 var httpType = component.Type[component.Source]{

@@ -12,7 +12,7 @@ import (
 
 	"example.com/millrace/agent/source/internal/syslog"
 	"example.com/millrace/event"
-	"example.com/millrace/internal/tlsconfig"
+	"example.com/millrace/internal/rpc/tlsconfig"
 )
 
 // A syslogConn serves one sender.

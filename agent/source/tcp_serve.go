@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"example.com/millrace/agent/component"
-	"example.com/millrace/internal/tlsconfig"
+	"example.com/millrace/internal/rpc/tlsconfig"
 )
 
 // A session is one sender's connection to a source that reads a stream of text.

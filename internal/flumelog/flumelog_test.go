@@ -16,7 +16,7 @@ import (
 	"example.com/millrace/event"
 	"example.com/millrace/internal/flumelog"
 	"example.com/millrace/internal/flumelog/flumetest"
-	"example.com/millrace/internal/wire/wiretest"
+	"example.com/millrace/internal/rpc/wire/wiretest"
 )
 
 func foldersIn(root string, dataDirs int) flumelog.Folders {

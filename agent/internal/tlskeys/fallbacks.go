@@ -4,7 +4,7 @@ import (
 	"os"
 
 	"example.com/millrace/config"
-	"example.com/millrace/internal/tlsconfig"
+	"example.com/millrace/internal/rpc/tlsconfig"
 )
 
 // A global is a -D property, and the variable that stands in for it.

@@ -13,7 +13,7 @@ import (
 
 	"example.com/millrace/agent/component"
 	"example.com/millrace/config"
-	"example.com/millrace/internal/tlsconfig"
+	"example.com/millrace/internal/rpc/tlsconfig"
 )
 
 // A Switch is a key that turns on a protection. Unlike a bool, it tells a

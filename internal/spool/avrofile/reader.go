@@ -13,7 +13,7 @@ import (
 	"io"
 	"math"
 
-	"example.com/millrace/internal/wire"
+	"example.com/millrace/internal/rpc/wire"
 )
 
 const (

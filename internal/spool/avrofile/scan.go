@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"example.com/millrace/internal/wire"
+	"example.com/millrace/internal/rpc/wire"
 )
 
 // A null takes no bytes, so a few bytes could claim values without end. A block

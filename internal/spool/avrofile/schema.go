@@ -12,7 +12,7 @@ import (
 
 	"github.com/hamba/avro/v2/pkg/crc64"
 
-	"example.com/millrace/internal/wire"
+	"example.com/millrace/internal/rpc/wire"
 )
 
 // maxCanonicalSize bounds a schema that repeats a long namespace in many names.

@@ -18,7 +18,7 @@ import (
 	"pgregory.net/rapid"
 
 	"example.com/millrace/event"
-	"example.com/millrace/internal/wire"
+	"example.com/millrace/internal/rpc/wire"
 )
 
 // limit is the size of the largest call that this package reads.

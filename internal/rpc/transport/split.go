@@ -4,7 +4,7 @@ import (
 	"errors"
 	"slices"
 
-	"example.com/millrace/internal/batchsize"
+	"example.com/millrace/internal/rpc/batchsize"
 )
 
 // settle gives calls that were sent together their outcome. Merged calls that

@@ -14,8 +14,8 @@ import (
 	"go.uber.org/goleak"
 
 	"example.com/millrace/config"
+	"example.com/millrace/internal/rpc/tlsconfig"
 	"example.com/millrace/internal/testcert"
-	"example.com/millrace/internal/tlsconfig"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

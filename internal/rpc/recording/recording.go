@@ -14,8 +14,8 @@ import (
 
 	"example.com/millrace/avro"
 	"example.com/millrace/event"
-	"example.com/millrace/internal/thriftcodec"
-	"example.com/millrace/internal/wire"
+	"example.com/millrace/internal/rpc/thriftcodec"
+	"example.com/millrace/internal/rpc/wire"
 )
 
 // A Recording is one connection.

@@ -9,8 +9,8 @@ import (
 	"os"
 	"time"
 
-	"example.com/millrace/internal/link"
-	"example.com/millrace/internal/wire"
+	"example.com/millrace/internal/rpc/link"
+	"example.com/millrace/internal/rpc/wire"
 )
 
 // connect gives the slot a new connection, within the connect time-out.

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"example.com/millrace/event"
-	"example.com/millrace/internal/wire"
+	"example.com/millrace/internal/rpc/wire"
 )
 
 // RequireBounded checks that read allocates in proportion to its input. The

@@ -5,7 +5,7 @@ import (
 	"os"
 	"time"
 
-	"example.com/millrace/internal/wire"
+	"example.com/millrace/internal/rpc/wire"
 )
 
 // exchange sends calls as one and waits for the answer.

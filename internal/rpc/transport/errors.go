@@ -8,9 +8,9 @@ import (
 	"os"
 	"time"
 
-	"example.com/millrace/internal/link"
-	"example.com/millrace/internal/tlsconfig"
-	"example.com/millrace/internal/wire"
+	"example.com/millrace/internal/rpc/link"
+	"example.com/millrace/internal/rpc/tlsconfig"
+	"example.com/millrace/internal/rpc/wire"
 )
 
 var (

@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"example.com/millrace/internal/wire"
-	"example.com/millrace/internal/wire/wiretest"
+	"example.com/millrace/internal/rpc/wire"
+	"example.com/millrace/internal/rpc/wire/wiretest"
 )
 
 type meter struct {

@@ -15,7 +15,7 @@ import (
 	"github.com/apache/thrift/lib/go/thrift"
 
 	"example.com/millrace/event"
-	"example.com/millrace/internal/wire"
+	"example.com/millrace/internal/rpc/wire"
 )
 
 // Codec is the service ThriftSourceProtocol in one encoding.

@@ -9,8 +9,8 @@ import (
 	"pgregory.net/rapid"
 
 	"example.com/millrace/event"
-	"example.com/millrace/internal/wire"
-	"example.com/millrace/internal/wire/wiretest"
+	"example.com/millrace/internal/rpc/wire"
+	"example.com/millrace/internal/rpc/wire/wiretest"
 	"example.com/millrace/thriftgen"
 )
 

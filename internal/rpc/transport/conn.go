@@ -5,8 +5,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"example.com/millrace/internal/link"
-	"example.com/millrace/internal/wire"
+	"example.com/millrace/internal/rpc/link"
+	"example.com/millrace/internal/rpc/wire"
 )
 
 const (

@@ -11,8 +11,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"example.com/millrace/internal/rpc/tlsconfig"
 	"example.com/millrace/internal/testcert"
-	"example.com/millrace/internal/tlsconfig"
 )
 
 func requireExplained(t *testing.T, err error, want string) {

@@ -3,7 +3,7 @@ package transport
 import (
 	"time"
 
-	"example.com/millrace/internal/wire"
+	"example.com/millrace/internal/rpc/wire"
 )
 
 // Room is left before a call's events, for an envelope to be written around them

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"example.com/millrace/internal/wire"
+	"example.com/millrace/internal/rpc/wire"
 )
 
 // watchInterval is how often waiting calls are checked for a stalled agent.

@@ -11,7 +11,7 @@ import (
 	"time"
 	"unicode"
 
-	"example.com/millrace/internal/link"
+	"example.com/millrace/internal/rpc/link"
 )
 
 // Explain adds the cause and the fix to an error from a handshake or from the

@@ -18,8 +18,8 @@ import (
 	"time"
 
 	"example.com/millrace/event"
-	"example.com/millrace/internal/batchsize"
-	"example.com/millrace/internal/wire"
+	"example.com/millrace/internal/rpc/batchsize"
+	"example.com/millrace/internal/rpc/wire"
 )
 
 // MaxCallBytes is the most that one call of several events holds. Java's Thrift
