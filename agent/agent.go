@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"example.com/millrace/agent/internal/deadletter"
+	"example.com/millrace/agent/internal/storage"
 	"example.com/millrace/agent/plan"
 	"example.com/millrace/internal/ownlog"
-	"example.com/millrace/internal/statedir"
 )
 
 // ErrStopped means that an agent has stopped, or is stopping.
@@ -65,7 +65,7 @@ func New(ctx context.Context, config Config) (*Agent, error) {
 	}
 	a.name, a.stateDir = p.Agent, p.StateDir
 	a.shared = &services{
-		deadLetters: &deadletter.File{Path: statedir.DeadLetters(p.StateDir), Limit: cmp.Or(config.DeadLetterLimit, DefaultDeadLetterLimit)},
+		deadLetters: &deadletter.File{Path: storage.DeadLetters(p.StateDir), Limit: cmp.Or(config.DeadLetterLimit, DefaultDeadLetterLimit)},
 		panics:      make(chan error, 1),
 	}
 	a.flow = newFlow(p, &flow{}, a.shared)
@@ -108,11 +108,11 @@ func (a *Agent) run(ctx context.Context, drain bool) error {
 		signalled <- time.Now()
 	})
 
-	if drain && statedir.IsUnused(a.stateDir) {
+	if drain && storage.IsUnused(a.stateDir) {
 		a.log.Warn("no agent has run in this state folder, so the drain may miss events: "+
 			"give it the agent's own user, working folder, files and --state-dir", "folder", a.stateDir)
 	}
-	lock, err := statedir.Claim(a.stateDir)
+	lock, err := storage.LockState(a.stateDir)
 	if err != nil {
 		cancel()
 		<-signalled

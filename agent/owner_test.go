@@ -5,7 +5,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"example.com/millrace/internal/fileowner/ownertest"
+	"example.com/millrace/internal/filesys/ownertest"
 )
 
 func TestRootDoesNotRunInAnotherUsersStateFolder(t *testing.T) {

@@ -15,7 +15,7 @@ import (
 	"example.com/millrace/agent"
 	"example.com/millrace/agent/component"
 	"example.com/millrace/event"
-	"example.com/millrace/internal/filelock"
+	"example.com/millrace/internal/filesys"
 )
 
 func refusingAll(context.Context, []event.Event) error {
@@ -173,7 +173,7 @@ func TestVersion1RequestsAreAnsweredWhileTheirSenderWaits(t *testing.T) {
 		pass(time.Minute)
 		assert.EqualValues(t, 3, r.Status().DeadLetters.Events, "its sender has gone")
 
-		lock, err := filelock.Lock(filepath.Join(r.ownDir(), "replay.lock"))
+		lock, err := filesys.Lock(filepath.Join(r.ownDir(), "replay.lock"))
 		require.NoError(t, err)
 		defer lock.Close()
 		pass(time.Minute)

@@ -5,8 +5,8 @@ import (
 	"errors"
 
 	"example.com/millrace/agent/internal/replayrequest"
-	"example.com/millrace/internal/filelock"
-	"example.com/millrace/internal/statedir"
+	"example.com/millrace/agent/internal/storage"
+	"example.com/millrace/internal/filesys"
 )
 
 // Replay is [Agent.Replay] from outside the agent that config describes. If that
@@ -22,8 +22,8 @@ func Replay(ctx context.Context, config Config, opts ReplayOptions) (ReplayRepor
 		return ReplayReport{}, err
 	}
 	defer asking.Close()
-	lock, err := statedir.Claim(a.stateDir)
-	if errors.Is(err, filelock.ErrLocked) {
+	lock, err := storage.LockState(a.stateDir)
+	if errors.Is(err, filesys.ErrLocked) {
 		return replayrequest.Ask[ReplayReport](ctx, a.stateDir, opts.Sinks, opts.Progress)
 	}
 	if err != nil {

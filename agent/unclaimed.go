@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"example.com/millrace/internal/statedir"
+	"example.com/millrace/agent/internal/storage"
 )
 
 // reportUnclaimed warns of channels' folders that no running agent will deliver
@@ -19,9 +19,9 @@ func (a *Agent) reportUnclaimed() {
 				"folder", left.Folder)
 		}
 	}
-	for _, dir := range statedir.Neighbours(a.stateDir) {
+	for _, dir := range storage.Neighbours(a.stateDir) {
 		saves := savesIn(dir)
-		if len(saves) == 0 || statedir.IsRunning(dir) {
+		if len(saves) == 0 || storage.IsRunning(dir) {
 			continue
 		}
 		for _, left := range saves {
@@ -46,7 +46,7 @@ func (a *Agent) checkNothingLeft() error {
 			faults = append(faults, fmt.Errorf("no channel claims the events in %s: list it in the dataDirs of a file channel with a sink", filepath.Dir(data)))
 		}
 	}
-	for _, dir := range slices.DeleteFunc(statedir.Namesakes(a.stateDir), statedir.IsRunning) {
+	for _, dir := range slices.DeleteFunc(storage.Namesakes(a.stateDir), storage.IsRunning) {
 		for _, left := range leftIn(dir) {
 			faults = append(faults, fmt.Errorf("no channel claims the events that %s records, from an agent of this name "+
 				"whose configuration was at another path: drain with that path too", left.Folder))
@@ -56,13 +56,13 @@ func (a *Agent) checkNothingLeft() error {
 }
 
 // leftIn looks as far as it can, since a neighbour may be another user's.
-func leftIn(stateDir string) []statedir.Channel {
-	channels, _ := statedir.Channels(stateDir)
+func leftIn(stateDir string) []storage.Channel {
+	channels, _ := storage.Channels(stateDir)
 	return channels
 }
 
-func savesIn(stateDir string) []statedir.Channel {
-	return where(leftIn(stateDir), func(c statedir.Channel) bool { return c.Saved })
+func savesIn(stateDir string) []storage.Channel {
+	return where(leftIn(stateDir), func(c storage.Channel) bool { return c.Saved })
 }
 
 func anyKeepsStateIn(channels []*channel, folder string) bool {

@@ -18,7 +18,7 @@ import (
 	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/plan"
 	"example.com/millrace/event"
-	"example.com/millrace/internal/filelock"
+	"example.com/millrace/internal/filesys"
 	"example.com/millrace/internal/flumelog"
 	"example.com/millrace/internal/flumelog/flumetest"
 	"example.com/millrace/producer"
@@ -136,7 +136,7 @@ func TestChannelRefusesWhatItCannotShow(t *testing.T) {
 	refuses(exitFailure, `want one of ["disk" "mem"]`, "dump AGENT dsik")
 
 	for _, dir := range []string{state, "data/millrace"} {
-		lock, err := filelock.Lock(filepath.Join(dir, "lock"))
+		lock, err := filesys.Lock(filepath.Join(dir, "lock"))
 		require.NoError(t, err)
 		defer lock.Close()
 	}

@@ -8,9 +8,7 @@ import (
 	"math"
 	"path/filepath"
 
-	"example.com/millrace/internal/durable"
-	"example.com/millrace/internal/filelock"
-	"example.com/millrace/internal/fileowner"
+	"example.com/millrace/internal/filesys"
 	"example.com/millrace/internal/seglog"
 )
 
@@ -49,16 +47,16 @@ func openSpool(p *Producer, fsys seglog.FS) (_ *spool, err error) {
 	dir, err := filepath.Abs(p.config.SpoolDir)
 	lock := filepath.Join(dir, seglog.LockName)
 	if err == nil {
-		err = fileowner.CheckRoot(lock)
+		err = filesys.CheckOwnerIfRoot(lock)
 	}
 	if err == nil {
-		err = durable.MakeDir(dir)
+		err = filesys.MakeDir(dir)
 	}
 	if err == nil {
-		s.lock, err = filelock.Lock(lock)
+		s.lock, err = filesys.Lock(lock)
 	}
 	switch {
-	case errors.Is(err, filelock.ErrLocked):
+	case errors.Is(err, filesys.ErrLocked):
 		return nil, fmt.Errorf("%w: %s; give each producer its own SpoolDir", ErrSpoolLocked, dir)
 	case err != nil:
 		return nil, fmt.Errorf("%w: %w", ErrSpool, err)

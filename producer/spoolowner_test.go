@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"example.com/millrace/event"
-	"example.com/millrace/internal/fileowner/ownertest"
+	"example.com/millrace/internal/filesys/ownertest"
 	"example.com/millrace/producer"
 )
 

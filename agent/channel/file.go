@@ -11,11 +11,11 @@ import (
 	"time"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/storage"
 	"example.com/millrace/agent/internal/takeover"
 	"example.com/millrace/config"
 	"example.com/millrace/event"
-	"example.com/millrace/internal/datadir"
-	"example.com/millrace/internal/filelock"
+	"example.com/millrace/internal/filesys"
 	"example.com/millrace/internal/flumelog"
 	"example.com/millrace/internal/seglog"
 )
@@ -39,7 +39,7 @@ type file struct {
 	syncInterval time.Duration
 	encryption   config.Properties
 
-	locks  filelock.Set               // guarded by core.mu
+	locks  filesys.Locks              // guarded by core.mu
 	active atomic.Pointer[seglog.Log] // nil while closed
 }
 
@@ -104,7 +104,7 @@ func (f *file) Open(ctx context.Context) (err error) {
 	if f.queue != nil {
 		return errOpen
 	}
-	if f.locks, err = datadir.Lock(f.folders.data, f.log); err != nil {
+	if f.locks, err = storage.LockData(f.folders.data, f.log); err != nil {
 		return err
 	}
 	if err = f.takeover().Run(ctx); err == nil {
@@ -132,7 +132,7 @@ func (f *file) reportFlumeDamage(damage flumelog.Damage) {
 }
 
 func (f *file) openLogs() error {
-	home, others, err := datadir.Choose(f.options.FS, f.folders.data)
+	home, others, err := storage.ChooseLogDir(f.options.FS, f.folders.data)
 	if err != nil {
 		return err
 	}

@@ -10,7 +10,7 @@ import (
 
 	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/access"
-	"example.com/millrace/internal/datadir"
+	"example.com/millrace/agent/internal/storage"
 	"example.com/millrace/internal/seglog"
 )
 
@@ -18,8 +18,8 @@ func (f *file) Probe(context.Context) (findings []component.Finding) {
 	for _, dir := range f.folders.data {
 		findings = append(findings, component.Finding{Target: "data folder " + dir, Err: probeDataFolder(dir)})
 	}
-	if findings[0].Err == nil && datadir.Absent(f.folders.data) {
-		findings[0].Note = "it does not exist yet: " + datadir.AbsentHint
+	if findings[0].Err == nil && storage.Absent(f.folders.data) {
+		findings[0].Note = "it does not exist yet: " + storage.AbsentHint
 	}
 	if findings[0].Err == nil {
 		findings[0].Err = f.probeSpace()
@@ -34,7 +34,7 @@ func (f *file) Probe(context.Context) (findings []component.Finding) {
 func (f *file) probeSpace() error {
 	var most int64
 	for _, dir := range f.folders.data {
-		for !datadir.IsThere(dir) && dir != filepath.Dir(dir) {
+		for !storage.Exists(dir) && dir != filepath.Dir(dir) {
 			dir = filepath.Dir(dir)
 		}
 		free, err := f.options.FS.Free(dir)
@@ -47,8 +47,8 @@ func (f *file) probeSpace() error {
 }
 
 func probeDataFolder(dir string) error {
-	own := datadir.Own(dir)
-	if err := cmp.Or(datadir.CheckOwner(dir), access.MakeFolder(dir), access.MakeFolder(own)); err != nil {
+	own := storage.LogDir(dir)
+	if err := cmp.Or(storage.CheckOwner(dir), access.MakeFolder(dir), access.MakeFolder(own)); err != nil {
 		return err
 	}
 	entries, _ := seglog.OS{}.List(own) // there may be no such folder yet

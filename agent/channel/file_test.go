@@ -13,7 +13,7 @@ import (
 
 	"example.com/millrace/agent/component"
 	"example.com/millrace/config"
-	"example.com/millrace/internal/filelock"
+	"example.com/millrace/internal/filesys"
 	"example.com/millrace/internal/seglog/fakedisk"
 )
 
@@ -118,7 +118,7 @@ func TestTwoChannelsOnTheDefaultsGetAClearError(t *testing.T) {
 	_, err := second.build()
 	require.NoError(t, err)
 	err = second.Open(t.Context())
-	require.ErrorIs(t, err, filelock.ErrLocked)
+	require.ErrorIs(t, err, filesys.ErrLocked)
 	require.ErrorContains(t, err, "give each its own dataDirs")
 }
 

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"example.com/millrace/internal/filelock"
+	"example.com/millrace/internal/filesys"
 )
 
 // openAsFlume opens a folder's lock file, which is all that a running Flume has.
@@ -34,7 +34,7 @@ func TestARunningFlumeIsRefusedAndAKilledOneIsNot(t *testing.T) {
 	for _, dir := range []string{h.folders.Checkpoint, h.folders.Data[1]} {
 		lock := openAsFlume(t, dir)
 		err := h.tryOpen(t.Context())
-		require.ErrorIs(t, err, filelock.ErrLocked)
+		require.ErrorIs(t, err, filesys.ErrLocked)
 		require.ErrorContains(t, err, dir+" is already in use by Flume")
 		require.FileExists(t, lock.Name())
 		require.Equal(t, flumes, h.files())
@@ -53,7 +53,7 @@ func TestFlumesLockIsRespectedBeforeItHasAnyLog(t *testing.T) {
 	require.NoError(t, lockAsFlume(t, dir))
 	h := newHost(t, "file")
 	h.props["dataDirs"] = dir
-	require.ErrorIs(t, h.tryOpen(t.Context()), filelock.ErrLocked)
+	require.ErrorIs(t, h.tryOpen(t.Context()), filesys.ErrLocked)
 }
 
 func TestFlumeIsKeptOutEvenAfterItDeletesTheLock(t *testing.T) {

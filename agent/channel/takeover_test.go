@@ -16,8 +16,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/storage"
 	"example.com/millrace/config"
-	"example.com/millrace/internal/datadir"
 	"example.com/millrace/internal/flumelog"
 	"example.com/millrace/internal/flumelog/flumetest"
 	"example.com/millrace/internal/seglog"
@@ -253,7 +253,7 @@ func TestFlumeRunningAfterAKilledTakeoverLosesNothing(t *testing.T) {
 		if present, _ := flumelog.HasLogs(h.folders.Data...); present {
 			name = "log-99"
 		}
-		untouched := datadir.IsThere(filepath.Join(h.folders.Data[0], "log-1"))
+		untouched := storage.Exists(filepath.Join(h.folders.Data[0], "log-1"))
 		require.NoError(t, os.RemoveAll(h.folders.Checkpoint))
 		require.NoError(t, os.WriteFile(filepath.Join(h.folders.Data[0], name), added, 0o600))
 		h.restart()

@@ -4,8 +4,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"example.com/millrace/agent/internal/storage"
 	"example.com/millrace/internal/seglog"
-	"example.com/millrace/internal/statedir"
 )
 
 // markTrail records the folders that the channel is opening, and warns of
@@ -29,7 +29,7 @@ func (c *core) editTrail(fsys seglog.FS, edit func([]string) []string) {
 		return
 	}
 	// The trail only serves a warning, so it must not keep a channel from draining.
-	if err := statedir.WriteTrail(c.stateDir, edit(statedir.ReadTrail(fsys, c.stateDir))); err != nil {
+	if err := storage.WriteTrail(c.stateDir, edit(storage.ReadTrail(fsys, c.stateDir))); err != nil {
 		c.log.Warn("cannot record the channel's folders", "error", err)
 	}
 }

@@ -14,9 +14,7 @@ import (
 	"slices"
 	"sync"
 
-	"example.com/millrace/internal/atomicfile"
-	"example.com/millrace/internal/durable"
-	"example.com/millrace/internal/filelock"
+	"example.com/millrace/internal/filesys"
 )
 
 const (
@@ -69,10 +67,10 @@ type journal struct {
 
 // openJournal also returns the files that an earlier run left.
 func openJournal(dir string, log *slog.Logger) (*journal, []entry, error) {
-	if err := durable.MakeDir(dir); err != nil {
+	if err := filesys.MakeDir(dir); err != nil {
 		return nil, nil, err
 	}
-	lock, err := filelock.Lock(filepath.Join(dir, "lock"))
+	lock, err := filesys.Lock(filepath.Join(dir, "lock"))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -177,7 +175,7 @@ func (j *journal) rewrite() error {
 		err = errors.Join(err, lines.Encode(e))
 	}
 	if err == nil {
-		err = atomicfile.Replace(j.path, j.path+".new", text.Bytes(), 0o600)
+		err = filesys.Replace(j.path, j.path+".new", text.Bytes(), 0o600)
 	}
 	if err == nil {
 		j.file, err = os.OpenFile(j.path, os.O_WRONLY|os.O_APPEND, 0)

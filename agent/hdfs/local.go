@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 
 	"example.com/millrace/agent/internal/access"
-	"example.com/millrace/internal/durable"
+	"example.com/millrace/internal/filesys"
 )
 
 // local is the file system of file:// paths.
@@ -64,7 +64,7 @@ func (local) remove(_ context.Context, path string) error { return os.Remove(pat
 
 func (local) disconnect() {}
 
-func syncFolderOf(path string) error { return durable.SyncDir(filepath.Dir(path)) }
+func syncFolderOf(path string) error { return filesys.SyncDir(filepath.Dir(path)) }
 
 type localFile struct {
 	file *os.File

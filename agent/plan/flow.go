@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/storage"
 	"example.com/millrace/internal/ownlog"
-	"example.com/millrace/internal/statedir"
 )
 
 // agent builds the flow that s describes.
@@ -54,7 +54,7 @@ func (l *loader) setup(r *role, name string) component.Setup {
 		Name:     name,
 		Log:      ownlog.NewLimited(l.opts.Logger).With(strings.ReplaceAll(r.noun, " ", ""), name),
 		Counters: new(component.Counters),
-		StateDir: statedir.Component(l.stateDir, r.list, name),
+		StateDir: storage.ComponentDir(l.stateDir, r.list, name),
 	}
 }
 
@@ -110,7 +110,7 @@ func (f *flow) interceptors(s *section, source component.Setup) (chain []Node[co
 	for _, part := range ro.sections {
 		nodes[part.name] = build(f.loader, part, interceptorRole, f.opts.Registry.Interceptors, component.Setup{
 			Name: part.name, Log: source.Log.With("interceptor", part.name), Counters: source.Counters,
-			StateDir: statedir.Component(source.StateDir, interceptorRole.list, part.name),
+			StateDir: storage.ComponentDir(source.StateDir, interceptorRole.list, part.name),
 		})
 	}
 	for _, name := range ro.names { // one that is listed twice runs twice

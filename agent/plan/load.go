@@ -7,8 +7,8 @@ import (
 	"log/slog"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/storage"
 	"example.com/millrace/config"
-	"example.com/millrace/internal/statedir"
 )
 
 // Options say which agent to load, and from where.
@@ -110,7 +110,7 @@ type loader struct {
 }
 
 func load(ctx context.Context, opts Options, doc *document, own *section, r *report) *Plan {
-	dir, err := statedir.Of(opts.StateDir, opts.Agent, opts.Files)
+	dir, err := storage.StateDir(opts.StateDir, opts.Agent, opts.Files)
 	switch whole := wholeOf(opts); {
 	case err != nil:
 		r.fail(whole, "cannot name the state folder: %v", err)

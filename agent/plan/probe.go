@@ -13,7 +13,7 @@ import (
 	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/access"
 	"example.com/millrace/internal/console"
-	"example.com/millrace/internal/fileowner"
+	"example.com/millrace/internal/filesys"
 )
 
 // A Finding is the result of trying one destination or path. Like a [Problem], it
@@ -111,5 +111,5 @@ type stateFolder string
 
 func (path stateFolder) Probe(context.Context) []component.Finding {
 	dir := string(path)
-	return []component.Finding{{Target: "state folder " + dir, Err: cmp.Or(fileowner.CheckRoot(dir), access.MakeFolder(dir))}}
+	return []component.Finding{{Target: "state folder " + dir, Err: cmp.Or(filesys.CheckOwnerIfRoot(dir), access.MakeFolder(dir))}}
 }

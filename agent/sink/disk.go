@@ -7,7 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"example.com/millrace/internal/durable"
+	"example.com/millrace/internal/filesys"
 )
 
 // A disk has the operations on which durability rests, so that tests can watch
@@ -31,7 +31,7 @@ func (osDisk) create(path string) (diskFile, error) {
 	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 }
 
-func (osDisk) syncFolder(path string) error { return durable.SyncDir(path) }
+func (osDisk) syncFolder(path string) error { return filesys.SyncDir(path) }
 
 // makeFolder is like [os.MkdirAll], and the new folders survive a power cut.
 func makeFolder(d disk, path string) error {

@@ -15,7 +15,7 @@ import (
 	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/access"
 	"example.com/millrace/agent/source/internal/tail"
-	"example.com/millrace/internal/fileowner"
+	"example.com/millrace/internal/filesys"
 	"example.com/millrace/internal/spool"
 )
 
@@ -109,7 +109,7 @@ func probeGroup(ctx context.Context, group tail.Group) component.Finding {
 
 func (s *taildir) probePositions() component.Finding {
 	path := s.opts.PositionFile
-	found := component.Finding{Target: "position file " + path, Err: cmp.Or(fileowner.CheckRoot(path), access.ReplaceFile(path))}
+	found := component.Finding{Target: "position file " + path, Err: cmp.Or(filesys.CheckOwnerIfRoot(path), access.ReplaceFile(path))}
 	if found.Err != nil {
 		return found
 	}

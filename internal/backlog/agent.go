@@ -6,11 +6,10 @@ import (
 	"log/slog"
 	"slices"
 
-	"example.com/millrace/internal/datadir"
-	"example.com/millrace/internal/filelock"
+	"example.com/millrace/agent/internal/storage"
+	"example.com/millrace/internal/filesys"
 	"example.com/millrace/internal/flumelog"
 	"example.com/millrace/internal/seglog"
-	"example.com/millrace/internal/statedir"
 )
 
 // A Channel is one channel of an agent's plan.
@@ -42,9 +41,9 @@ func OfAgent(log *slog.Logger, stateDir string, channels []Channel, names ...str
 		if err := in.addUnclaimed(stateDir, channels); err != nil {
 			return err
 		}
-		for _, dir := range statedir.Namesakes(stateDir) {
+		for _, dir := range storage.Namesakes(stateDir) {
 			// One that is running delivers its own.
-			if err := in.addUnclaimed(dir, channels); err != nil && !errors.Is(err, filelock.ErrLocked) {
+			if err := in.addUnclaimed(dir, channels); err != nil && !errors.Is(err, filesys.ErrLocked) {
 				log.Warn("cannot look into the state of another agent of this name", "error", err)
 			}
 		}
@@ -65,10 +64,10 @@ func (in *Inspection) addChannel(c Channel) error {
 }
 
 func (in *Inspection) addFileChannel(c Channel, f flumelog.Folders) error {
-	if datadir.Absent(f.Data) {
-		in.log.Warn("the data folder does not exist: "+datadir.AbsentHint, "channel", c.Name, "folder", f.Data[0])
+	if storage.Absent(f.Data) {
+		in.log.Warn("the data folder does not exist: "+storage.AbsentHint, "channel", c.Name, "folder", f.Data[0])
 	}
-	home, others, err := datadir.Choose(seglog.OS{}, f.Data)
+	home, others, err := storage.ChooseLogDir(seglog.OS{}, f.Data)
 	if err != nil {
 		return err
 	}
@@ -93,7 +92,7 @@ func (in *Inspection) addUnclaimed(stateDir string, channels []Channel) error {
 	if err := in.hold(stateDir); err != nil {
 		return err
 	}
-	left, err := statedir.Channels(stateDir)
+	left, err := storage.Channels(stateDir)
 	if err != nil {
 		return err
 	}

@@ -9,11 +9,10 @@ import (
 	"path/filepath"
 	"slices"
 
-	"example.com/millrace/internal/datadir"
-	"example.com/millrace/internal/filelock"
+	"example.com/millrace/agent/internal/storage"
+	"example.com/millrace/internal/filesys"
 	"example.com/millrace/internal/flumelog"
 	"example.com/millrace/internal/seglog"
-	"example.com/millrace/internal/statedir"
 )
 
 // An Inspection looks at the folders of stopped channels. It writes nothing, and
@@ -24,7 +23,7 @@ type Inspection struct {
 	Backlogs []Backlog
 
 	log   *slog.Logger
-	locks filelock.Set
+	locks filesys.Locks
 }
 
 // Close lets others use the folders again.
@@ -75,15 +74,15 @@ func (in *Inspection) addFolder(dir string, flume *flumelog.Folders) error {
 	lock, err := os.Stat(filepath.Join(dir, seglog.LockName))
 	hasLock := err == nil && lock.Mode().IsRegular() // all that a drained folder keeps
 	switch {
-	case hasLock && statedir.HasChannels(dir):
+	case hasLock && storage.HasChannels(dir):
 		return in.addUnclaimed(dir, nil)
 	case hasLock, isLog:
 		return in.addLog(Backlog{Folder: dir})
-	case datadir.IsThere(datadir.Own(dir)):
-		return in.addFolder(datadir.Own(dir), flume)
+	case storage.Exists(storage.LogDir(dir)):
+		return in.addFolder(storage.LogDir(dir), flume)
 	case isFlumes:
 		return nil
-	case datadir.IsThere(filepath.Join(dir, "data")):
+	case storage.Exists(filepath.Join(dir, "data")):
 		if checkpoint := filepath.Join(dir, "checkpoint"); isFlumeCheckpoint(checkpoint) {
 			flume.Checkpoint = checkpoint
 		}
@@ -112,13 +111,13 @@ func (in *Inspection) addLog(b Backlog) error {
 		return nil
 	}
 	owner := b.Folder
-	if agent, ok := statedir.OwnerOf(b.Folder); ok && !datadir.IsThere(filepath.Join(owner, seglog.LockName)) {
+	if agent, ok := storage.OwnerOf(b.Folder); ok && !storage.Exists(filepath.Join(owner, seglog.LockName)) {
 		owner = agent // a save has only its agent's lock
 	}
 	if err := in.hold(owner); err != nil {
 		return err
 	}
-	if datadir.IsThere(filepath.Join(datadir.Draft(b.Folder), datadir.MovesFile)) {
+	if storage.Exists(filepath.Join(storage.Draft(b.Folder), storage.MovesFile)) {
 		return fmt.Errorf("a takeover of Flume's file channel was cut short in %s: start the agent to finish it", b.Folder)
 	}
 	b.log = in.log
@@ -132,10 +131,10 @@ func (in *Inspection) addFlume(b Backlog, folders flumelog.Folders) error {
 		return err
 	}
 	for _, dir := range folders.Data {
-		if err := datadir.CheckFlumeStopped(dir); errors.Is(err, filelock.ErrLocked) {
+		if err := storage.CheckFlumeStopped(dir); errors.Is(err, filesys.ErrLocked) {
 			return err
 		} else if err != nil {
-			in.log.Warn("Flume's lock file is there: if Flume is running, what follows may be wrong", "file", datadir.FlumeLock(dir))
+			in.log.Warn("Flume's lock file is there: if Flume is running, what follows may be wrong", "file", storage.FlumeLock(dir))
 		}
 	}
 	b.Folder, b.Flume, b.flume, b.log = folders.Data[0], true, folders, in.log
@@ -145,14 +144,14 @@ func (in *Inspection) addFlume(b Backlog, folders flumelog.Folders) error {
 
 // hold keeps the owner of dir away, or fails if it is there.
 func (in *Inspection) hold(dir string) error {
-	lock, err := filelock.Share(filepath.Join(dir, seglog.LockName))
+	lock, err := filesys.LockShared(filepath.Join(dir, seglog.LockName))
 	switch {
 	case err == nil:
 		in.locks = append(in.locks, lock)
 	case errors.Is(err, fs.ErrNotExist):
 		return nil
-	case errors.Is(err, filelock.ErrLocked):
-		return fmt.Errorf("%s is %w by a running agent or producer: stop that first", dir, filelock.ErrLocked)
+	case errors.Is(err, filesys.ErrLocked):
+		return fmt.Errorf("%s is %w by a running agent or producer: stop that first", dir, filesys.ErrLocked)
 	}
 	return err
 }

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"example.com/millrace/internal/durable"
+	"example.com/millrace/internal/filesys"
 )
 
 // FS is what a Log needs of a file system. Tests give it one that fails.
@@ -71,10 +71,10 @@ func (l *Log) removeFile(name string) error {
 type OS struct{}
 
 // MakeDir implements [FS].
-func (OS) MakeDir(dir string) error { return durable.MakeDir(dir) }
+func (OS) MakeDir(dir string) error { return filesys.MakeDir(dir) }
 
 // SyncDir implements [FS].
-func (OS) SyncDir(dir string) error { return durable.SyncDir(dir) }
+func (OS) SyncDir(dir string) error { return filesys.SyncDir(dir) }
 
 // List implements [FS].
 func (OS) List(dir string) ([]Entry, error) {

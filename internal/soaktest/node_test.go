@@ -16,8 +16,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"example.com/millrace/internal/atomicfile"
 	"example.com/millrace/internal/crashtest/agentproc"
+	"example.com/millrace/internal/filesys"
 )
 
 // A node is one agent with a small disk of its own, across its lives.
@@ -99,7 +99,7 @@ func (n *node) configure() error {
 	set("sinkgroups", "all")
 	set("sinkgroups.all.sinks", strings.Join(sinks, " "))
 	set("sinkgroups.all.processor.type", "failover")
-	return atomicfile.Replace(n.conf(), n.conf()+".new", []byte(text.String()), 0o600)
+	return filesys.Replace(n.conf(), n.conf()+".new", []byte(text.String()), 0o600)
 }
 
 func (n *node) start(ctx context.Context) (err error) {

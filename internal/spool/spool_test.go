@@ -19,7 +19,7 @@ import (
 	"go.uber.org/goleak"
 
 	"example.com/millrace/event"
-	"example.com/millrace/internal/filelock"
+	"example.com/millrace/internal/filesys"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -303,7 +303,7 @@ func TestATrackerHasOneReader(t *testing.T) {
 	r := newRig(t)
 	r.expect(Backlog{})
 	_, err := Open(r.Config)
-	require.ErrorIs(t, err, filelock.ErrLocked)
+	require.ErrorIs(t, err, filesys.ErrLocked)
 
 	r.Reader = "../other"
 	other, err := Open(r.Config)

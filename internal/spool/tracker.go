@@ -12,8 +12,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"example.com/millrace/internal/atomicfile"
-	"example.com/millrace/internal/filelock"
+	"example.com/millrace/internal/filesys"
 )
 
 const (
@@ -65,7 +64,7 @@ func openTracker(dir, reader string, log *slog.Logger) (*tracker, error) {
 		return nil, fmt.Errorf("cannot make the tracker directory: %w", err)
 	}
 	stem := filepath.Join(dir, ".millrace-"+url.QueryEscape(reader))
-	lock, err := filelock.Lock(stem + ".lock")
+	lock, err := filesys.Lock(stem + ".lock")
 	if err != nil {
 		return nil, fmt.Errorf("cannot lock the tracker in %s: %w", dir, err)
 	}
@@ -136,5 +135,5 @@ func (t *tracker) save() error {
 func (t *tracker) close() error { return errors.Join(t.save(), t.lock.Close()) }
 
 func replaceFile(path string, content []byte) error {
-	return atomicfile.Replace(path, path+".tmp", content, fileMode)
+	return filesys.Replace(path, path+".tmp", content, fileMode)
 }

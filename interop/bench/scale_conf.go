@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"example.com/millrace/event"
-	"example.com/millrace/internal/atomicfile"
 	"example.com/millrace/internal/crashtest/agentproc"
+	"example.com/millrace/internal/filesys"
 	"example.com/millrace/interop"
 	"example.com/millrace/interop/flume"
 	"example.com/millrace/interop/internal/jvm"
@@ -224,7 +224,7 @@ func (a *life) reload(ctx context.Context) (float64, error) {
 	host, old, _ := net.SplitHostPort(a.addrs[0])
 	a.addrs[0] = net.JoinHostPort(host, ports[0])
 	text = bytes.Replace(text, []byte(".port = "+old), []byte(".port = "+ports[0]), 1)
-	if err := atomicfile.Replace(a.conf.Path, a.conf.Path+".new", text, 0o600); err != nil {
+	if err := filesys.Replace(a.conf.Path, a.conf.Path+".new", text, 0o600); err != nil {
 		return 0, err
 	}
 	return withPatience(ctx, a.awaitSources)

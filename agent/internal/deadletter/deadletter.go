@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"example.com/millrace/event"
-	"example.com/millrace/internal/durable"
 	"example.com/millrace/internal/eventjson"
+	"example.com/millrace/internal/filesys"
 )
 
 // A Letter is an event and why it was set aside.
@@ -85,7 +85,7 @@ func appendTo(file *os.File, component string, letters []Letter) error {
 		_, _ = w.Write(append(line, '\n')) // Flush reports any error
 	}
 	if err = errors.Join(w.Flush(), file.Sync()); err == nil && end == 0 {
-		err = durable.SyncDir(filepath.Dir(file.Name()))
+		err = filesys.SyncDir(filepath.Dir(file.Name()))
 	}
 	if err != nil {
 		// The caller will bring the same letters again.

@@ -10,8 +10,8 @@ import (
 	"path/filepath"
 
 	"example.com/millrace/event"
-	"example.com/millrace/internal/durable"
 	"example.com/millrace/internal/eventjson"
+	"example.com/millrace/internal/filesys"
 )
 
 // ErrChanged means that someone has rewritten a file that was being replayed.
@@ -149,7 +149,7 @@ func compact(path string) error {
 	} else {
 		err = os.Rename(draft, path)
 	}
-	return errors.Join(err, durable.SyncDir(filepath.Dir(path)))
+	return errors.Join(err, filesys.SyncDir(filepath.Dir(path)))
 }
 
 func copyLines(to, from string) (old fs.FileInfo, kept int, err error) {

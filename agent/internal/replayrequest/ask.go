@@ -8,9 +8,8 @@ import (
 	"io"
 	"time"
 
-	"example.com/millrace/internal/filelock"
-	"example.com/millrace/internal/fileowner"
-	"example.com/millrace/internal/statedir"
+	"example.com/millrace/agent/internal/storage"
+	"example.com/millrace/internal/filesys"
 )
 
 // firstAnswerTimeout only passes if whatever holds the folder takes no requests.
@@ -18,14 +17,14 @@ const firstAnswerTimeout = 30 * time.Second
 
 // Lock makes the caller the only one who replays in stateDir, until the result is closed.
 func Lock(stateDir string) (io.Closer, error) {
-	if statedir.IsUnused(stateDir) {
+	if storage.IsUnused(stateDir) {
 		return nil, fmt.Errorf("no agent has run in %s: give the agent's own name, files and state folder", stateDir)
 	}
-	if err := fileowner.Check(stateDir); err != nil {
+	if err := filesys.CheckOwner(stateDir); err != nil {
 		return nil, err
 	}
-	lock, err := filelock.LockSoon(mailbox(stateDir).path(lockFile))
-	if errors.Is(err, filelock.ErrLocked) {
+	lock, err := filesys.LockSoon(mailbox(stateDir).path(lockFile))
+	if errors.Is(err, filesys.ErrLocked) {
 		return nil, fmt.Errorf("another replay is running: %w", err)
 	}
 	return lock, err
@@ -45,7 +44,7 @@ func Ask[R any](ctx context.Context, stateDir string, sinks []string, progress P
 		if ctx.Err() != nil {
 			box.remove(requestFile)
 		}
-		running := statedir.IsRunning(stateDir) // first, so as not to miss its last answer
+		running := storage.IsRunning(stateDir) // first, so as not to miss its last answer
 		var latest answer[R]
 		if box.read(answerFile, &latest) && latest.ID == id {
 			if latest.Report != nil {

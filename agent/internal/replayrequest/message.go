@@ -11,7 +11,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"example.com/millrace/internal/atomicfile"
+	"example.com/millrace/internal/filesys"
 )
 
 const (
@@ -50,7 +50,7 @@ func (m mailbox) write(name string, message any) error {
 	if err != nil {
 		return err
 	}
-	return atomicfile.Replace(m.path(name), m.path(name)+".tmp", data, 0o600)
+	return filesys.Replace(m.path(name), m.path(name)+".tmp", data, 0o600)
 }
 
 func (m mailbox) read(name string, message any) (found bool) {

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"example.com/millrace/internal/filelock"
+	"example.com/millrace/internal/filesys"
 	"example.com/millrace/internal/pace"
 )
 
@@ -30,7 +30,7 @@ func Serve[R any](ctx context.Context, stateDir string, log *slog.Logger, replay
 
 // pending returns the request, if its sender is still waiting.
 func (m mailbox) pending() (asked request, ok bool) {
-	ok = m.read(requestFile, &asked) && filelock.IsHeld(m.path(lockFile))
+	ok = m.read(requestFile, &asked) && filesys.IsLocked(m.path(lockFile))
 	return asked, ok
 }
 

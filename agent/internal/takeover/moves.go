@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"example.com/millrace/agent/internal/access"
-	"example.com/millrace/internal/atomicfile"
-	"example.com/millrace/internal/datadir"
+	"example.com/millrace/agent/internal/storage"
+	"example.com/millrace/internal/filesys"
 	"example.com/millrace/internal/flumelog"
 	"example.com/millrace/internal/seglog"
 )
@@ -76,7 +76,7 @@ func planMoves(folders flumelog.Folders, now time.Time) (moves, error) {
 func asideName(dirs []string, now time.Time) string {
 	for ; ; now = now.Add(time.Second) {
 		name := asidePrefix + now.UTC().Format("20060102T150405Z")
-		if !slices.ContainsFunc(dirs, func(dir string) bool { return datadir.IsThere(filepath.Join(dir, name)) }) {
+		if !slices.ContainsFunc(dirs, func(dir string) bool { return storage.Exists(filepath.Join(dir, name)) }) {
 			return name
 		}
 	}
@@ -101,7 +101,7 @@ func (plan moves) save(draft string) error {
 	for _, m := range plan {
 		text = fmt.Appendf(text, moveFormat, m.kind, m.from, m.to)
 	}
-	return atomicfile.Replace(filepath.Join(draft, datadir.MovesFile), filepath.Join(draft, "unfinished"), text, 0o600)
+	return filesys.Replace(filepath.Join(draft, storage.MovesFile), filepath.Join(draft, "unfinished"), text, 0o600)
 }
 
 // loadMoves returns nil if there is no whole draft.
@@ -111,11 +111,11 @@ func loadMoves(draft string) (plan moves, err error) {
 		return nil, err
 	}
 	for _, entry := range entries {
-		if version, ok := strings.CutPrefix(entry.Name(), "moves.v"); ok && entry.Name() != datadir.MovesFile {
+		if version, ok := strings.CutPrefix(entry.Name(), "moves.v"); ok && entry.Name() != storage.MovesFile {
 			return nil, &seglog.VersionError{Path: filepath.Join(draft, entry.Name()), Version: version}
 		}
 	}
-	path := filepath.Join(draft, datadir.MovesFile)
+	path := filepath.Join(draft, storage.MovesFile)
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -136,18 +136,18 @@ func loadMoves(draft string) (plan moves, err error) {
 // misses reports whether a file is a log that the draft knows nothing of. Flume
 // begins one at each start, and may give it the name of one that is already aside.
 func (plan moves) misses(file flumelog.File) bool {
-	return file.IsLog && !slices.ContainsFunc(plan, func(m move) bool { return m.from == file.Path && !datadir.IsThere(m.to) })
+	return file.IsLog && !slices.ContainsFunc(plan, func(m move) bool { return m.from == file.Path && !storage.Exists(m.to) })
 }
 
 // leftEveryLog reports whether Flume has had all of its logs all along.
 func (plan moves) leftEveryLog() bool {
-	return !slices.ContainsFunc(plan, func(m move) bool { return m.kind == moveLog && (datadir.IsThere(m.to) || !datadir.IsThere(m.from)) })
+	return !slices.ContainsFunc(plan, func(m move) bool { return m.kind == moveLog && (storage.Exists(m.to) || !storage.Exists(m.from)) })
 }
 
 // carryOut passes over the moves that are done.
 func (plan moves) carryOut(fsys seglog.FS) error {
 	for _, m := range plan {
-		if !datadir.IsThere(m.from) {
+		if !storage.Exists(m.from) {
 			continue
 		}
 		if err := fsys.MakeDir(filepath.Dir(m.to)); err != nil {

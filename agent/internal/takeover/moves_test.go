@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"example.com/millrace/internal/datadir"
+	"example.com/millrace/agent/internal/storage"
 )
 
 func TestAListOfMovesFromVersion1IsRead(t *testing.T) {
@@ -20,7 +20,7 @@ func TestAListOfMovesFromVersion1IsRead(t *testing.T) {
 	}, plan)
 
 	dir := t.TempDir()
-	require.NoError(t, os.WriteFile(filepath.Join(dir, datadir.MovesFile), []byte("log \"cut"), 0o600))
+	require.NoError(t, os.WriteFile(filepath.Join(dir, storage.MovesFile), []byte("log \"cut"), 0o600))
 	_, err = loadMoves(dir)
 	require.ErrorContains(t, err, "damaged in line 1")
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "moves.v2"), nil, 0o600))

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"example.com/millrace/agent/internal/access"
-	"example.com/millrace/internal/datadir"
-	"example.com/millrace/internal/filelock"
+	"example.com/millrace/agent/internal/storage"
+	"example.com/millrace/internal/filesys"
 	"example.com/millrace/internal/flumelog"
 )
 
@@ -63,15 +63,15 @@ func (t *Takeover) probe() (note string, err error) {
 			size, max(0, free-t.Options.MinFree))
 	}
 	for _, dir := range t.Flume.Data {
-		path := datadir.FlumeLock(dir)
-		if !datadir.IsThere(path) {
+		path := storage.FlumeLock(dir)
+		if !storage.Exists(path) {
 			continue
 		}
 		if err := access.File(path, access.Read|access.Write); err != nil {
 			return "", err
 		}
-		switch err := datadir.CheckFlumeStopped(dir); {
-		case errors.Is(err, filelock.ErrLocked):
+		switch err := storage.CheckFlumeStopped(dir); {
+		case errors.Is(err, filesys.ErrLocked):
 			return note + "; Flume is running on it now, and must stop first", nil
 		case err != nil:
 			return note + "; Flume's lock file is there, so it must stop first", nil //nolint:nilerr // that is the finding

@@ -11,8 +11,8 @@ import (
 	"slices"
 	"time"
 
+	"example.com/millrace/agent/internal/storage"
 	"example.com/millrace/event"
-	"example.com/millrace/internal/datadir"
 	"example.com/millrace/internal/flumelog"
 	"example.com/millrace/internal/seglog"
 )
@@ -65,14 +65,14 @@ func (t *Takeover) run(ctx context.Context) error {
 		return err
 	}
 	if present {
-		locks, err := datadir.LockCheckpoints(t.Flume)
+		locks, err := storage.LockCheckpoints(t.Flume)
 		if err != nil {
 			return err
 		}
 		defer func() { _ = locks.Close() }() // a lock file that stays keeps nobody out
 	}
 	for _, dir := range t.Flume.Data {
-		if err := t.resume(datadir.Own(dir)); err != nil {
+		if err := t.resume(storage.LogDir(dir)); err != nil {
 			return err
 		}
 	}
@@ -82,11 +82,11 @@ func (t *Takeover) run(ctx context.Context) error {
 	if !present {
 		return t.checkStrayCheckpoint()
 	}
-	home, _, err := datadir.Choose(t.Options.FS, t.Flume.Data)
+	home, _, err := storage.ChooseLogDir(t.Options.FS, t.Flume.Data)
 	if err != nil {
 		return err
 	}
-	draft := datadir.Draft(home)
+	draft := storage.Draft(home)
 	moves, err := t.prepare(ctx, home)
 	if err != nil {
 		return errors.Join(err, os.RemoveAll(draft))
@@ -119,7 +119,7 @@ func (t *Takeover) prepare(ctx context.Context, home string) (moves, error) {
 	// Nobody waits for a single record, so syncs are left to the end of a segment.
 	options := t.Options
 	options.SyncInterval = time.Hour
-	sequel, err := seglog.OpenSequel(home, datadir.Draft(home), options)
+	sequel, err := seglog.OpenSequel(home, storage.Draft(home), options)
 	if err != nil {
 		return nil, err
 	}
@@ -163,7 +163,7 @@ func (t *Takeover) checkSpace(ctx context.Context, backlog *flumelog.Backlog, ho
 
 // resume deals with a takeover that was cut short in the folder home.
 func (t *Takeover) resume(home string) error {
-	draft := datadir.Draft(home)
+	draft := storage.Draft(home)
 	moves, err := loadMoves(draft)
 	if err != nil {
 		return err
@@ -195,7 +195,7 @@ func (t *Takeover) finish(home string, moves moves) error {
 	for _, dir := range moves.asideFolders() {
 		t.Options.Logger.Info("moved Flume's files aside: delete them once you no longer want them", "folder", dir)
 	}
-	draft := datadir.Draft(home)
+	draft := storage.Draft(home)
 	if err := seglog.Adopt(t.Options.FS, home, draft); err != nil {
 		return err
 	}
@@ -204,7 +204,7 @@ func (t *Takeover) finish(home string, moves moves) error {
 
 // dropDraft removes the list first, since that must never vouch for part of a draft.
 func (t *Takeover) dropDraft(draft string) error {
-	if err := t.Options.FS.Remove(filepath.Join(draft, datadir.MovesFile)); err != nil {
+	if err := t.Options.FS.Remove(filepath.Join(draft, storage.MovesFile)); err != nil {
 		return err
 	}
 	if err := t.Options.FS.SyncDir(draft); err != nil {

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"example.com/millrace/internal/atomicfile"
+	"example.com/millrace/internal/filesys"
 )
 
 const (
@@ -159,5 +159,5 @@ func (s *store) save(now saved) error {
 }
 
 func (s *store) replace(path string, data []byte) error {
-	return atomicfile.Replace(path, s.path+tempSuffix, data, 0o600)
+	return filesys.Replace(path, s.path+tempSuffix, data, 0o600)
 }

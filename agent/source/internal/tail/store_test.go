@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"example.com/millrace/internal/filelock"
+	"example.com/millrace/internal/filesys"
 )
 
 func (r *rig) flumeEntry(pos int) string {
@@ -138,5 +138,5 @@ func TestTwoFollowersCannotShareAPositionFile(t *testing.T) {
 	r := newRig(t, narrow)
 	r.open()
 	_, err := Open(r.opts)
-	require.ErrorIs(t, err, filelock.ErrLocked)
+	require.ErrorIs(t, err, filesys.ErrLocked)
 }

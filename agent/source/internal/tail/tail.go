@@ -17,9 +17,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"example.com/millrace/internal/durable"
-	"example.com/millrace/internal/filelock"
-	"example.com/millrace/internal/fileowner"
+	"example.com/millrace/internal/filesys"
 	"example.com/millrace/internal/javaregex"
 )
 
@@ -103,13 +101,13 @@ type Follower struct {
 
 // Open finds the files and their saved positions.
 func Open(opts Options) (*Follower, error) {
-	if err := fileowner.CheckRoot(opts.PositionFile); err != nil {
+	if err := filesys.CheckOwnerIfRoot(opts.PositionFile); err != nil {
 		return nil, err
 	}
-	if err := durable.MakeDir(filepath.Dir(opts.PositionFile)); err != nil {
+	if err := filesys.MakeDir(filepath.Dir(opts.PositionFile)); err != nil {
 		return nil, err
 	}
-	lock, err := filelock.Lock(opts.PositionFile + lockSuffix)
+	lock, err := filesys.Lock(opts.PositionFile + lockSuffix)
 	if err != nil {
 		return nil, fmt.Errorf("position file %s, which no two sources may share: %w", opts.PositionFile, err)
 	}

@@ -1,13 +1,10 @@
-// Package atomicfile replaces a small file at a stroke.
-package atomicfile
+package filesys
 
 import (
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
-
-	"example.com/millrace/internal/durable"
 )
 
 // Replace leaves path with either its old content or data, even after a power
@@ -28,5 +25,5 @@ func Replace(path, draft string, data []byte, mode fs.FileMode) error {
 	if err := os.Rename(draft, path); err != nil {
 		return err
 	}
-	return durable.SyncDir(filepath.Dir(path))
+	return SyncDir(filepath.Dir(path))
 }

@@ -1,4 +1,4 @@
-package statedir
+package storage
 
 import (
 	"errors"
@@ -8,23 +8,22 @@ import (
 	"os"
 	"path/filepath"
 
-	"example.com/millrace/internal/filelock"
-	"example.com/millrace/internal/fileowner"
+	"example.com/millrace/internal/filesys"
 )
 
 // probeSize is more than a file system keeps without a block of its own.
 const probeSize = 8 << 10
 
-// Claim makes and locks an agent's folder. It proves now that the folder can be
+// LockState makes and locks an agent's folder. It proves now that the folder can be
 // written, since finding that out at the stop would lose events. If the agent is
-// running, the error wraps [filelock.ErrLocked].
-func Claim(dir string) (io.Closer, error) {
-	if err := fileowner.CheckRoot(dir); err != nil {
+// running, the error wraps [filesys.ErrLocked].
+func LockState(dir string) (io.Closer, error) {
+	if err := filesys.CheckOwnerIfRoot(dir); err != nil {
 		return nil, err
 	}
 	lock, err := lockWritable(dir)
 	switch {
-	case errors.Is(err, filelock.ErrLocked):
+	case errors.Is(err, filesys.ErrLocked):
 		return nil, fmt.Errorf("another agent of this name is running from the same configuration and state folder: %w", err)
 	case err != nil:
 		return nil, fmt.Errorf("the state folder cannot be written; name another with --state-dir or STATE_DIRECTORY: %w", err)
@@ -36,7 +35,7 @@ func lockWritable(dir string) (io.Closer, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	lock, err := filelock.LockSoon(filepath.Join(dir, lockFile))
+	lock, err := filesys.LockSoon(filepath.Join(dir, lockFile))
 	if err != nil {
 		return nil, err
 	}
@@ -54,4 +53,4 @@ func IsUnused(dir string) bool {
 }
 
 // IsRunning reports whether an agent holds the state folder dir.
-func IsRunning(dir string) bool { return filelock.IsHeld(filepath.Join(dir, lockFile)) }
+func IsRunning(dir string) bool { return filesys.IsLocked(filepath.Join(dir, lockFile)) }

@@ -1,5 +1,4 @@
-// Package durable makes changes to folders last through a power cut.
-package durable
+package filesys
 
 import (
 	"errors"

@@ -1,4 +1,4 @@
-package datadir
+package storage
 
 import (
 	"errors"
@@ -8,9 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"example.com/millrace/internal/durable"
-	"example.com/millrace/internal/filelock"
-	"example.com/millrace/internal/fileowner"
+	"example.com/millrace/internal/filesys"
 	"example.com/millrace/internal/flumelog"
 	"example.com/millrace/internal/seglog"
 )
@@ -18,23 +16,23 @@ import (
 // CheckOwner keeps root out of a data folder in which another user has run this
 // channel, or Flume's.
 func CheckOwner(dir string) error {
-	paths := []string{Own(dir)}
+	paths := []string{LogDir(dir)}
 	files, _ := flumelog.DataFiles(dir) // the takeover reports a folder that cannot be listed
 	for _, file := range files {
 		paths = append(paths, file.Path)
 	}
-	return fileowner.CheckRoot(paths...)
+	return filesys.CheckOwnerIfRoot(paths...)
 }
 
-// Lock claims every data folder, since any of them may hold events, and keeps
+// LockData claims every data folder, since any of them may hold events, and keeps
 // Flume out of them.
-func Lock(data []string, log *slog.Logger) (filelock.Set, error) {
+func LockData(data []string, log *slog.Logger) (filesys.Locks, error) {
 	for _, dir := range data {
 		if err := CheckOwner(dir); err != nil {
 			return nil, err
 		}
 	}
-	var locks filelock.Set
+	var locks filesys.Locks
 	for _, dir := range data {
 		lock, err := lockFolder(dir)
 		if err != nil {
@@ -55,7 +53,7 @@ func Lock(data []string, log *slog.Logger) (filelock.Set, error) {
 
 // LockCheckpoints claims those of the checkpoint folders that hold Flume's files.
 // They are only needed for a takeover, and channels may share them otherwise.
-func LockCheckpoints(f flumelog.Folders) (locks filelock.Set, err error) {
+func LockCheckpoints(f flumelog.Folders) (locks filesys.Locks, err error) {
 	for _, dir := range []string{f.Checkpoint, f.Backup} {
 		files, err := flumelog.CheckpointFiles(dir)
 		if err != nil {
@@ -74,14 +72,14 @@ func LockCheckpoints(f flumelog.Folders) (locks filelock.Set, err error) {
 }
 
 func lockFolder(dir string) (io.Closer, error) {
-	own := Own(dir)
-	if err := durable.MakeDir(own); err != nil {
+	own := LogDir(dir)
+	if err := filesys.MakeDir(own); err != nil {
 		return nil, fmt.Errorf("dataDirs: %w", err)
 	}
-	lock, err := filelock.Lock(filepath.Join(own, seglog.LockName))
-	if errors.Is(err, filelock.ErrLocked) {
+	lock, err := filesys.Lock(filepath.Join(own, seglog.LockName))
+	if errors.Is(err, filesys.ErrLocked) {
 		return nil, fmt.Errorf("%s is %w by another file channel, in this agent or another: "+
-			"stop the other agent, or give each its own dataDirs", dir, filelock.ErrLocked)
+			"stop the other agent, or give each its own dataDirs", dir, filesys.ErrLocked)
 	}
 	return lock, err
 }

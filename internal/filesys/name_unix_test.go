@@ -1,6 +1,6 @@
 //go:build unix
 
-package fileowner
+package filesys
 
 import (
 	"testing"

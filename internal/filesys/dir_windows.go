@@ -1,4 +1,4 @@
-package durable
+package filesys
 
 // SyncDir does nothing: Windows has no such call, and NTFS journals names.
 func SyncDir(string) error { return nil }

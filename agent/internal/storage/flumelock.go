@@ -1,4 +1,4 @@
-package datadir
+package storage
 
 import (
 	"errors"
@@ -11,7 +11,7 @@ import (
 	"sync"
 	"time"
 
-	"example.com/millrace/internal/filelock"
+	"example.com/millrace/internal/filesys"
 )
 
 const (
@@ -24,12 +24,12 @@ const (
 func FlumeLock(dir string) string { return filepath.Join(dir, "in_use.lock") }
 
 // CheckFlumeStopped looks at Flume's lock file in dir, and changes nothing. If Flume
-// is running there, the error wraps [filelock.ErrLocked]. Any other means that it may be.
+// is running there, the error wraps [filesys.ErrLocked]. Any other means that it may be.
 func CheckFlumeStopped(dir string) error {
-	if !IsThere(FlumeLock(dir)) {
+	if !Exists(FlumeLock(dir)) {
 		return nil
 	}
-	return explainLock(dir, filelock.CheckUnused(FlumeLock(dir)))
+	return explainLock(dir, filesys.CheckUnused(FlumeLock(dir)))
 }
 
 // A flumeLock keeps Flume out of a folder.
@@ -47,9 +47,9 @@ type flumeLock struct {
 // sure that Flume has stopped.
 func lockOutFlume(dir string, hasFiles bool) (*flumeLock, error) {
 	l := &flumeLock{path: FlumeLock(dir)}
-	hadLock := IsThere(l.path)
+	hadLock := Exists(l.path)
 	var err error
-	if l.held, err = filelock.LockAsJava(l.path, hasFiles && hadLock); err != nil {
+	if l.held, err = filesys.LockAsJava(l.path, hasFiles && hadLock); err != nil {
 		return nil, explainLock(dir, err)
 	}
 	if l.info, err = os.Stat(l.path); err != nil {
@@ -61,9 +61,9 @@ func lockOutFlume(dir string, hasFiles bool) (*flumeLock, error) {
 func explainLock(dir string, err error) error {
 	path := FlumeLock(dir)
 	switch {
-	case errors.Is(err, filelock.ErrLocked):
-		return fmt.Errorf("%s is %w by Flume: stop it first or, if it is not running, delete %s", dir, filelock.ErrLocked, path)
-	case errors.Is(err, filelock.ErrCannotTell):
+	case errors.Is(err, filesys.ErrLocked):
+		return fmt.Errorf("%s is %w by Flume: stop it first or, if it is not running, delete %s", dir, filesys.ErrLocked, path)
+	case errors.Is(err, filesys.ErrCannotTell):
 		return fmt.Errorf("%s has Flume's lock file, and %w: once Flume has stopped, delete %s", dir, err, path)
 	}
 	return err
@@ -97,7 +97,7 @@ func keepFlumeOut(dirs []string, hasFiles bool, log *slog.Logger) (*lockKeeper, 
 		switch {
 		case err == nil:
 			k.locks = append(k.locks, lock)
-		case hasFiles || errors.Is(err, filelock.ErrLocked):
+		case hasFiles || errors.Is(err, filesys.ErrLocked):
 			return nil, errors.Join(err, k.Close())
 		default: // such as a full disk, which must not keep the channel from draining
 			log.Warn(cannotLock, "error", err)

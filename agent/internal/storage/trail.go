@@ -1,4 +1,4 @@
-package statedir
+package storage
 
 import (
 	"errors"

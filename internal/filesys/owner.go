@@ -1,6 +1,4 @@
-// Package fileowner keeps root out of another user's data. What root creates there is
-// private to root, so one run under sudo would break every later start.
-package fileowner
+package filesys
 
 import (
 	"fmt"
@@ -9,9 +7,12 @@ import (
 	"strconv"
 )
 
-// Check fails if one of paths belongs to another user than this process's. It
+// CheckOwner fails if one of paths belongs to another user than this process's. It
 // passes over a path that it cannot examine, whose use will tell why.
-func Check(paths ...string) error {
+//
+// What root creates in another user's data is private to root, so one run under
+// sudo would break every later start.
+func CheckOwner(paths ...string) error {
 	for _, path := range paths {
 		info, err := os.Stat(path)
 		if err != nil {
@@ -34,11 +35,11 @@ func nameOf(uid int) string {
 	return number
 }
 
-// CheckRoot is [Check] for root alone. Others get in only where the permissions
+// CheckOwnerIfRoot is [CheckOwner] for root alone. Others get in only where the permissions
 // invite them.
-func CheckRoot(paths ...string) error {
+func CheckOwnerIfRoot(paths ...string) error {
 	if os.Geteuid() != 0 {
 		return nil
 	}
-	return Check(paths...)
+	return CheckOwner(paths...)
 }

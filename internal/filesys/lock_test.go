@@ -1,4 +1,4 @@
-package filelock_test
+package filesys_test
 
 import (
 	"io/fs"
@@ -7,56 +7,56 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"example.com/millrace/internal/filelock"
+	"example.com/millrace/internal/filesys"
 )
 
 func TestALockHasOneHolderAtATime(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "lock")
-	first, err := filelock.Lock(path)
+	first, err := filesys.Lock(path)
 	require.NoError(t, err)
 
-	_, err = filelock.Lock(path)
-	require.ErrorIs(t, err, filelock.ErrLocked)
+	_, err = filesys.Lock(path)
+	require.ErrorIs(t, err, filesys.ErrLocked)
 	require.ErrorContains(t, err, path)
 
 	require.NoError(t, first.Close())
-	second, err := filelock.Lock(path)
+	second, err := filesys.Lock(path)
 	require.NoError(t, err)
 	require.NoError(t, second.Close())
 }
 
 func TestAMissingFolderIsNotTakenForALock(t *testing.T) {
-	_, err := filelock.Lock(filepath.Join(t.TempDir(), "absent", "lock"))
+	_, err := filesys.Lock(filepath.Join(t.TempDir(), "absent", "lock"))
 	require.ErrorIs(t, err, fs.ErrNotExist)
-	require.NotErrorIs(t, err, filelock.ErrLocked)
+	require.NotErrorIs(t, err, filesys.ErrLocked)
 }
 
 func TestReadersKeepOutAWriterButNotEachOther(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "lock")
-	writer, err := filelock.Lock(path)
+	writer, err := filesys.Lock(path)
 	require.NoError(t, err)
-	_, err = filelock.Share(path)
-	require.ErrorIs(t, err, filelock.ErrLocked)
+	_, err = filesys.LockShared(path)
+	require.ErrorIs(t, err, filesys.ErrLocked)
 	require.NoError(t, writer.Close())
 
 	for range 2 {
-		reader, err := filelock.Share(path)
+		reader, err := filesys.LockShared(path)
 		require.NoError(t, err)
 		t.Cleanup(func() { _ = reader.Close() })
 	}
-	_, err = filelock.Lock(path)
-	require.ErrorIs(t, err, filelock.ErrLocked)
+	_, err = filesys.Lock(path)
+	require.ErrorIs(t, err, filesys.ErrLocked)
 }
 
 func TestLookingAtALockLeavesNoFileAndNoHold(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "lock")
-	require.False(t, filelock.IsHeld(path))
+	require.False(t, filesys.IsLocked(path))
 	require.NoFileExists(t, path)
 
-	lock, err := filelock.Lock(path)
+	lock, err := filesys.Lock(path)
 	require.NoError(t, err)
-	require.True(t, filelock.IsHeld(path))
+	require.True(t, filesys.IsLocked(path))
 	require.NoError(t, lock.Close())
-	require.False(t, filelock.IsHeld(path))
-	require.False(t, filelock.IsHeld(path))
+	require.False(t, filesys.IsLocked(path))
+	require.False(t, filesys.IsLocked(path))
 }

@@ -1,4 +1,4 @@
-package statedir_test
+package storage_test
 
 import (
 	"os"
@@ -8,12 +8,12 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"example.com/millrace/internal/statedir"
+	"example.com/millrace/agent/internal/storage"
 )
 
 func folderOf(t *testing.T, root, agent, file string) string {
 	t.Helper()
-	dir, err := statedir.Of(root, agent, []string{file})
+	dir, err := storage.StateDir(root, agent, []string{file})
 	require.NoError(t, err)
 	return dir
 }
@@ -24,8 +24,8 @@ func TestANamesakeIsAnAgentOfTheSameNameWithOtherFiles(t *testing.T) {
 	for _, dir := range []string{own, moved, other} {
 		require.NoError(t, os.Mkdir(dir, 0o700))
 	}
-	require.ElementsMatch(t, []string{moved, other}, statedir.Neighbours(own))
-	require.Equal(t, []string{moved}, statedir.Namesakes(own))
+	require.ElementsMatch(t, []string{moved, other}, storage.Neighbours(own))
+	require.Equal(t, []string{moved}, storage.Namesakes(own))
 }
 
 func TestAFolderThatIsALinkToAnOldOneIsNotItsOwnNamesake(t *testing.T) {
@@ -36,6 +36,6 @@ func TestAFolderThatIsALinkToAnOldOneIsNotItsOwnNamesake(t *testing.T) {
 	own, old := folderOf(t, root, "a", "new.conf"), folderOf(t, root, "a", "old.conf")
 	require.NoError(t, os.Mkdir(old, 0o700))
 	require.NoError(t, os.Symlink(filepath.Base(old), own))
-	require.Empty(t, statedir.Namesakes(own))
-	require.Empty(t, statedir.Namesakes(old))
+	require.Empty(t, storage.Namesakes(own))
+	require.Empty(t, storage.Namesakes(old))
 }

@@ -1,7 +1,4 @@
-// Package filelock keeps two users, in one process or several, from working in
-// the same folder. The system drops a lock when its process ends, however that
-// happens, so a crash leaves nothing to clean up.
-package filelock
+package filesys
 
 import (
 	"errors"
@@ -33,15 +30,15 @@ func Lock(path string) (io.Closer, error) {
 	return hold(file, exclusive)
 }
 
-// LockSoon is [Lock] with a few more tries, for a file on which others call [IsHeld].
+// LockSoon is [Lock] with a few more tries, for a file on which others call [IsLocked].
 func LockSoon(path string) (io.Closer, error) {
 	tries := backoff.WithMaxRetries(backoff.NewConstantBackOff(20*time.Millisecond), 5)
 	return backoff.RetryWithData(func() (io.Closer, error) { return Lock(path) }, tries)
 }
 
-// Share keeps out [Lock], but no other Share. The file must exist, and need only
+// LockShared keeps out [Lock], but no other LockShared. The file must exist, and need only
 // be readable.
-func Share(path string) (io.Closer, error) {
+func LockShared(path string) (io.Closer, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -49,9 +46,9 @@ func Share(path string) (io.Closer, error) {
 	return hold(file, shared)
 }
 
-// IsHeld reports whether someone holds the lock at path, by taking it for an
+// IsLocked reports whether someone holds the lock at path, by taking it for an
 // instant. It creates no file.
-func IsHeld(path string) bool {
+func IsLocked(path string) bool {
 	if _, err := os.Stat(path); err != nil {
 		return false
 	}
@@ -76,11 +73,11 @@ type held struct{ file *os.File }
 // process shares the file between its fork and its exec.
 func (h held) Close() error { return errors.Join(unlock(h.file), h.file.Close()) }
 
-// A Set is locks that are released together, in their order.
-type Set []io.Closer
+// A Locks is locks that are released together, in their order.
+type Locks []io.Closer
 
 // Close releases them all, whichever fail.
-func (s Set) Close() (err error) {
+func (s Locks) Close() (err error) {
 	for _, lock := range s {
 		err = errors.Join(err, lock.Close())
 	}

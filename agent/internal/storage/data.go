@@ -1,11 +1,4 @@
-// Package datadir knows the layout and the locks of a file channel's data folders,
-// which may also hold the files of Flume's channel:
-//
-//	<data folder>/
-//		in_use.lock        Flume's lock, held to keep it out
-//		millrace/          the channel's segment log, and its lock
-//		millrace/takeover/ Flume's events, until their import is whole
-package datadir
+package storage
 
 import (
 	"errors"
@@ -24,15 +17,15 @@ const MovesFile = "moves.v1"
 // new one, and otherwise hides its events.
 const AbsentHint = "if this channel has run before, under Flume too, use the same user and working folder"
 
-// Own returns the subfolder that keeps the channel's files apart from whatever else
+// LogDir returns the subfolder that keeps the channel's files apart from whatever else
 // the data folder dir has.
-func Own(dir string) string { return filepath.Join(dir, "millrace") }
+func LogDir(dir string) string { return filepath.Join(dir, "millrace") }
 
-// Draft returns the folder, in the channel's [Own], that holds an import until it is whole.
+// Draft returns the folder, in the channel's [LogDir], that holds an import until it is whole.
 func Draft(own string) string { return filepath.Join(own, "takeover") }
 
-// IsThere reports whether path is known to be taken, even by a broken link.
-func IsThere(path string) bool {
+// Exists reports whether path is known to be taken, even by a broken link.
+func Exists(path string) bool {
 	_, err := os.Lstat(path)
 	return err == nil
 }
@@ -45,12 +38,12 @@ func Absent(data []string) bool {
 	})
 }
 
-// Choose returns the folder to write to, and any others that hold a log. Staying
+// ChooseLogDir returns the folder to write to, and any others that hold a log. Staying
 // with a log wherever it is in the list keeps its events in order.
-func Choose(fsys seglog.FS, data []string) (home string, others []string, err error) {
+func ChooseLogDir(fsys seglog.FS, data []string) (home string, others []string, err error) {
 	var inUse []string
 	for _, dir := range data {
-		own := Own(dir)
+		own := LogDir(dir)
 		exists, err := seglog.Exists(fsys, own)
 		if err != nil {
 			return "", nil, err
@@ -60,7 +53,7 @@ func Choose(fsys seglog.FS, data []string) (home string, others []string, err er
 		}
 	}
 	if len(inUse) == 0 {
-		return Own(data[0]), nil, nil
+		return LogDir(data[0]), nil, nil
 	}
 	return inUse[0], inUse[1:], nil
 }

@@ -1,12 +1,4 @@
-// Package statedir knows the layout of an agent's own state folder:
-//
-//	<root>/<agent>-<digest of its files' paths>/
-//		lock                       held while the agent runs
-//		dead-letter.jsonl
-//		<role>s/<name>/            one component's state
-//		channels/<name>/           a memory channel's saved events
-//		channels/<name>/folders.v1 the data folders that a file channel has used
-package statedir
+package storage
 
 import (
 	"crypto/sha256"
@@ -21,10 +13,10 @@ const (
 	channelsFolder = "channels"
 )
 
-// Of returns the folder below root of the agent that has this name and these
+// StateDir returns the folder below root of the agent that has this name and these
 // configuration files. Links are not followed, because deployments replace a file
 // by pointing its link elsewhere.
-func Of(root, agent string, files []string) (string, error) {
+func StateDir(root, agent string, files []string) (string, error) {
 	identity := []string{agent}
 	for _, file := range files {
 		path, err := filepath.Abs(file)
@@ -36,15 +28,15 @@ func Of(root, agent string, files []string) (string, error) {
 	return filepath.Abs(filepath.Join(root, escape(agent)+"-"+digest(strings.Join(identity, "\x00"))))
 }
 
-// agentOf undoes [Of], as far as the escaped name.
+// agentOf undoes [StateDir], as far as the escaped name.
 func agentOf(dir string) string {
 	name := filepath.Base(dir)
 	return name[:max(0, strings.LastIndexByte(name, '-'))]
 }
 
-// Component returns the folder, below dir, of the component that the configuration
+// ComponentDir returns the folder, below dir, of the component that the configuration
 // names in a list such as "channels".
-func Component(dir, list, name string) string { return filepath.Join(dir, list, escape(name)) }
+func ComponentDir(dir, list, name string) string { return filepath.Join(dir, list, escape(name)) }
 
 // DeadLetters returns the path of the dead-letter file of the agent at dir.
 func DeadLetters(dir string) string { return filepath.Join(dir, deadLetterFile) }
