@@ -12,7 +12,7 @@ test:
 
 # The namespace lets the test mount small disks to fill, without being root.
 soak:
-	unshare --map-root-user --mount go test -tags soak -count=1 -timeout 0 -v ./internal/soaktest -duration $(DURATION)
+	unshare --map-root-user --mount go test -tags soak -count=1 -timeout 0 -v ./test/soak -duration $(DURATION)
 
 # Needs tar, zip and dpkg-deb.
 dist:

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"example.com/millrace/agent/internal/deadletter"
+	"example.com/millrace/agent/internal/loader"
 	"example.com/millrace/agent/internal/storage"
-	"example.com/millrace/agent/plan"
 	"example.com/millrace/internal/ownlog"
 )
 
@@ -72,12 +72,12 @@ func New(ctx context.Context, config Config) (*Agent, error) {
 	return a, nil
 }
 
-func (a *Agent) load(ctx context.Context) (p *plan.Plan, err error) {
+func (a *Agent) load(ctx context.Context) (p *loader.Plan, err error) {
 	defer catch(&err)
-	p, problems, err := plan.Load(ctx, a.config.Options)
+	p, problems, err := loader.Load(ctx, a.config.Options)
 	// A warning may explain an error, as an unknown key does a missing one.
 	for _, problem := range problems {
-		if problem.Severity == plan.Warning {
+		if problem.Severity == loader.Warning {
 			problem.Severity = "" // the log line has its own
 			a.log.Warn(problem.String())
 		}

@@ -10,7 +10,7 @@ import (
 	"github.com/cenkalti/backoff/v4"
 
 	"example.com/millrace/agent/component"
-	"example.com/millrace/agent/plan"
+	"example.com/millrace/agent/internal/loader"
 	"example.com/millrace/event"
 )
 
@@ -51,7 +51,7 @@ type channel struct {
 	closeErr    error // stands until the channel is next open, so that the stop reports it
 }
 
-func newChannel(node *plan.Channel, shared *services) *channel {
+func newChannel(node *loader.Channel, shared *services) *channel {
 	reserver, _ := node.Component.(component.Reserver)
 	return &channel{
 		unit: newUnit("channel", node, shared), store: node.Component, reserver: reserver, stateDir: node.StateDir,

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"example.com/millrace/agent/plan"
+	"example.com/millrace/agent/internal/loader"
 )
 
 // sourceOpenWait is how long a start waits for the sources' first tries, so that
@@ -23,7 +23,7 @@ type flow struct {
 
 // newFlow returns the components of p, taking from current those that p leaves
 // as they are.
-func newFlow(p *plan.Plan, current *flow, shared *services) *flow {
+func newFlow(p *loader.Plan, current *flow, shared *services) *flow {
 	f := &flow{}
 	for _, node := range p.Channels {
 		f.channels = append(f.channels, reuse(current.channels, newChannel(node, shared), (*channel).sameAs))

@@ -9,7 +9,7 @@ import (
 	"github.com/cenkalti/backoff/v4"
 
 	"example.com/millrace/agent/component"
-	"example.com/millrace/agent/plan"
+	"example.com/millrace/agent/internal/loader"
 )
 
 // A group is Flume's sink runner: one goroutine that gives a group's sinks their
@@ -18,7 +18,7 @@ import (
 // It works in rounds. Each round serves each of the group's channels at most
 // once, so a busy channel cannot starve another, whatever the processor prefers.
 type group struct {
-	plan    *plan.Group
+	plan    *loader.Group
 	shared  *services
 	sinks   []*sink
 	lanes   []*lane
@@ -57,7 +57,7 @@ const (
 	resting
 )
 
-func newGroup(p *plan.Group, sinks []*sink, shared *services) *group {
+func newGroup(p *loader.Group, sinks []*sink, shared *services) *group {
 	g := &group{plan: p, shared: shared, failed: make([]error, len(p.Sinks)), wake: make(chan struct{}, 1), errands: make(chan func(context.Context))}
 	for _, member := range p.Sinks {
 		s := named(sinks, member.Name)

@@ -10,7 +10,7 @@ import (
 
 	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/deadletter"
-	"example.com/millrace/agent/plan"
+	"example.com/millrace/agent/internal/loader"
 	"example.com/millrace/event"
 	"example.com/millrace/internal/pace"
 )
@@ -29,7 +29,7 @@ const (
 // its interceptors and its selector into its channels.
 type processor struct {
 	source       *unit
-	interceptors []plan.Node[component.Interceptor]
+	interceptors []loader.Node[component.Interceptor]
 	selector     component.ChannelSelector
 	channels     []*channel // by the selector's positions
 	// byName has those positions in the order of the channels' names. Sources all
@@ -44,7 +44,7 @@ type processor struct {
 	received, accepted, writeFailures, unrouted, optionalMisses *atomic.Int64
 }
 
-func newProcessor(source *unit, node *plan.Source, channels []*channel) *processor {
+func newProcessor(source *unit, node *loader.Source, channels []*channel) *processor {
 	p := &processor{
 		source: source, interceptors: node.Interceptors, selector: node.Selector.Component,
 		received:       node.Counters.Counter("EventReceivedCount"),

@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"example.com/millrace/agent/plan"
+	"example.com/millrace/agent/internal/loader"
 )
 
 // A reloader is what reloads share.
@@ -21,7 +21,7 @@ type reloader struct {
 }
 
 type reloadRequest struct {
-	plan   *plan.Plan
+	plan   *loader.Plan
 	result chan<- error
 }
 
@@ -72,7 +72,7 @@ func (a *Agent) reloadIf(ctx context.Context, wanted func(digest) bool) error {
 	return err
 }
 
-func (a *Agent) submit(ctx context.Context, p *plan.Plan) error {
+func (a *Agent) submit(ctx context.Context, p *loader.Plan) error {
 	result := make(chan error, 1)
 	select {
 	case a.reloader.requests <- reloadRequest{plan: p, result: result}:
@@ -90,7 +90,7 @@ func (a *Agent) submit(ctx context.Context, p *plan.Plan) error {
 }
 
 // apply replaces the running flow with that of p, or leaves it as it was.
-func (a *Agent) apply(ctx context.Context, p *plan.Plan) error {
+func (a *Agent) apply(ctx context.Context, p *loader.Plan) error {
 	if p.StateDir != a.stateDir {
 		return fmt.Errorf("the state folder would move from %s to %s, which needs a restart", a.stateDir, p.StateDir)
 	}

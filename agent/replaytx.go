@@ -6,8 +6,8 @@ import (
 	"io"
 
 	"example.com/millrace/agent/internal/deadletter"
+	"example.com/millrace/agent/internal/eventjson"
 	"example.com/millrace/event"
-	"example.com/millrace/internal/eventjson"
 )
 
 // A replay is one sink's dead letters, in the place of its channel.

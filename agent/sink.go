@@ -12,7 +12,7 @@ import (
 
 	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/deadletter"
-	"example.com/millrace/agent/plan"
+	"example.com/millrace/agent/internal/loader"
 )
 
 // A sink owns the transactions of a component.Sink. Apart from its unit, only one
@@ -49,7 +49,7 @@ type sink struct {
 	attempts, drained, complete, underflow, empty, writeFailures, readFailures *atomic.Int64
 }
 
-func newSink(p *plan.Sink, from *channel, shared *services) *sink {
+func newSink(p *loader.Sink, from *channel, shared *services) *sink {
 	syncer, _ := p.Component.(component.Syncer)
 	return &sink{
 		unit:   newUnit(sinkRole, &p.Node, shared, "ConnectionCreatedCount", "ConnectionClosedCount", "ConnectionFailedCount", deadLetterCount),

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"example.com/millrace/agent/component"
-	"example.com/millrace/agent/plan"
+	"example.com/millrace/agent/internal/loader"
 	"example.com/millrace/event"
 	"example.com/millrace/internal/pace"
 )
@@ -16,7 +16,7 @@ import (
 // A source keeps a component.Source running.
 type source struct {
 	*unit
-	plan      *plan.Source
+	plan      *loader.Source
 	processor *processor
 
 	// These are the supervisor's.
@@ -34,7 +34,7 @@ type door struct {
 	guests  sync.WaitGroup
 }
 
-func newSource(p *plan.Source, channels []*channel, shared *services) *source {
+func newSource(p *loader.Source, channels []*channel, shared *services) *source {
 	u := newUnit(sourceRole, &p.Node, shared, "AppendReceivedCount", "AppendAcceptedCount",
 		"AppendBatchReceivedCount", "AppendBatchAcceptedCount", "EventReadFail", "GenericProcessingFail", deadLetterCount)
 	return &source{unit: u, plan: p, processor: newProcessor(u, p, channels)}

@@ -8,7 +8,7 @@ import (
 
 	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/deadletter"
-	"example.com/millrace/agent/plan"
+	"example.com/millrace/agent/internal/loader"
 )
 
 // The roles of sinks and sources, which also begin their names in dead letters.
@@ -44,7 +44,7 @@ type unit struct {
 
 // newUnit gives the component each of counts, so that monitoring lists those
 // that have never moved.
-func newUnit[T component.Component](role string, node *plan.Node[T], shared *services, counts ...string) *unit {
+func newUnit[T component.Component](role string, node *loader.Node[T], shared *services, counts ...string) *unit {
 	for _, name := range counts {
 		node.Counters.Counter(name)
 	}

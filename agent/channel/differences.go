@@ -2,7 +2,7 @@ package channel
 
 import (
 	"example.com/millrace/agent/component"
-	"example.com/millrace/internal/flumelog"
+	"example.com/millrace/agent/internal/flumelog"
 )
 
 func (m *memory) unlike() *component.Unlike {

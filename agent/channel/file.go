@@ -11,12 +11,12 @@ import (
 	"time"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/flumelog"
 	"example.com/millrace/agent/internal/storage"
 	"example.com/millrace/agent/internal/takeover"
 	"example.com/millrace/config"
 	"example.com/millrace/event"
 	"example.com/millrace/internal/filesys"
-	"example.com/millrace/internal/flumelog"
 	"example.com/millrace/internal/seglog"
 )
 

@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/flumelog"
 	"example.com/millrace/agent/internal/takeover"
 	"example.com/millrace/config"
-	"example.com/millrace/internal/flumelog"
 )
 
 // folders are the places that a file channel's keys name.

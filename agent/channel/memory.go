@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/flumelog"
 	"example.com/millrace/config"
 	"example.com/millrace/event"
-	"example.com/millrace/internal/flumelog"
 	"example.com/millrace/internal/seglog"
 )
 

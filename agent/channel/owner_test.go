@@ -7,8 +7,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"example.com/millrace/agent/internal/flumelog"
 	"example.com/millrace/internal/filesys/ownertest"
-	"example.com/millrace/internal/flumelog"
 )
 
 func TestRootDoesNotTakeOverAnotherUsersFlume(t *testing.T) {

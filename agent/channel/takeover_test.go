@@ -16,10 +16,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/flumelog"
+	"example.com/millrace/agent/internal/flumelog/flumetest"
 	"example.com/millrace/agent/internal/storage"
 	"example.com/millrace/config"
-	"example.com/millrace/internal/flumelog"
-	"example.com/millrace/internal/flumelog/flumetest"
 	"example.com/millrace/internal/seglog"
 )
 

@@ -4,7 +4,7 @@ package channel
 
 import (
 	"example.com/millrace/agent/component"
-	"example.com/millrace/internal/backlog"
+	"example.com/millrace/agent/internal/backlog"
 )
 
 // The channel commands find these by their method.

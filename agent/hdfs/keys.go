@@ -8,9 +8,9 @@ import (
 	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/bucketpath"
 	"example.com/millrace/agent/internal/hadoopfile"
+	"example.com/millrace/agent/internal/javatime"
 	"example.com/millrace/config"
 	"example.com/millrace/event"
-	"example.com/millrace/internal/javatime"
 )
 
 const (

@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/javatime"
 	"example.com/millrace/config"
 	"example.com/millrace/event"
-	"example.com/millrace/internal/javatime"
 )
 
 // A dateParser reads a time, in zone unless text has its own. Its errors are

@@ -4,9 +4,9 @@ import (
 	"slices"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/javaregex"
 	"example.com/millrace/config"
 	"example.com/millrace/event"
-	"example.com/millrace/internal/javaregex"
 )
 
 func removeHeaderType() component.Type[component.Interceptor] {

@@ -5,9 +5,9 @@ import (
 
 	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/charset"
+	"example.com/millrace/agent/internal/javaregex"
 	"example.com/millrace/config"
 	"example.com/millrace/event"
-	"example.com/millrace/internal/javaregex"
 )
 
 func searchReplaceType() component.Type[component.Interceptor] {

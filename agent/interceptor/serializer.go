@@ -5,9 +5,9 @@ import (
 	"strings"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/javatime"
 	"example.com/millrace/config"
 	"example.com/millrace/event"
-	"example.com/millrace/internal/javatime"
 )
 
 // A serializer makes a header of one of regex_extractor's groups.

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/javaregex"
 	"example.com/millrace/config"
-	"example.com/millrace/internal/javaregex"
 )
 
 const (

@@ -10,8 +10,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/javaregex"
 	"example.com/millrace/config"
-	"example.com/millrace/internal/javaregex"
 )
 
 const (

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/avrofile"
 	"example.com/millrace/config"
 	"example.com/millrace/event"
-	"example.com/millrace/internal/spool/avrofile"
 )
 
 func avroRecordType() component.Type[component.Serializer] {

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"example.com/millrace/agent/component"
-	"example.com/millrace/internal/spool/avrofile"
+	"example.com/millrace/agent/internal/avrofile"
 )
 
 const (

@@ -15,9 +15,9 @@ import (
 	"time"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/avrofile"
 	"example.com/millrace/config"
 	"example.com/millrace/internal/rpc/wire"
-	"example.com/millrace/internal/spool/avrofile"
 )
 
 const (

@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/console"
 	"example.com/millrace/agent/internal/headertext"
 	"example.com/millrace/config"
 	"example.com/millrace/event"
-	"example.com/millrace/internal/console"
 	"example.com/millrace/internal/ownlog"
 )
 

@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/lines"
 	"example.com/millrace/agent/internal/procgroup"
 	"example.com/millrace/event"
-	"example.com/millrace/internal/lines"
 	"example.com/millrace/internal/ownlog"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"golang.org/x/text/encoding"
 
+	"example.com/millrace/agent/internal/lines"
 	"example.com/millrace/event"
-	"example.com/millrace/internal/lines"
 )
 
 // execBatchBytes ends a batch early, and bounds the buffer that is kept for the next.

@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"example.com/millrace/agent/internal/lines"
 	"example.com/millrace/event"
-	"example.com/millrace/internal/lines"
 )
 
 // execBatches returns what an exec source makes of a command's output.

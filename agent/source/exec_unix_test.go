@@ -18,8 +18,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/console"
 	"example.com/millrace/event"
-	"example.com/millrace/internal/console"
 	"example.com/millrace/internal/ownlog"
 	"example.com/millrace/internal/testlog"
 )

@@ -8,8 +8,8 @@ import (
 
 	"golang.org/x/text/transform"
 
+	"example.com/millrace/agent/internal/lines"
 	"example.com/millrace/event"
-	"example.com/millrace/internal/lines"
 )
 
 // maxLineBatch bounds the events made at once from a run of very short lines.

@@ -6,9 +6,9 @@ import (
 	"net/netip"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/lines"
 	"example.com/millrace/config"
 	"example.com/millrace/event"
-	"example.com/millrace/internal/lines"
 )
 
 var netcatUDPType = component.Type[component.Source]{

@@ -14,9 +14,9 @@ import (
 
 	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/access"
+	"example.com/millrace/agent/internal/spool"
 	"example.com/millrace/agent/source/internal/tail"
 	"example.com/millrace/internal/filesys"
-	"example.com/millrace/internal/spool"
 )
 
 // A survey sums up the paths of one folder, of which there may be thousands.

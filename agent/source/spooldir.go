@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/javaregex"
+	"example.com/millrace/agent/internal/spool"
 	"example.com/millrace/config"
 	"example.com/millrace/event"
-	"example.com/millrace/internal/javaregex"
-	"example.com/millrace/internal/spool"
 )
 
 var spooldirType = component.Type[component.Source]{

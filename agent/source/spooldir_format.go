@@ -5,9 +5,9 @@ import (
 
 	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/charset"
+	"example.com/millrace/agent/internal/lines"
+	"example.com/millrace/agent/internal/spool"
 	"example.com/millrace/config"
-	"example.com/millrace/internal/lines"
-	"example.com/millrace/internal/spool"
 )
 
 const (

@@ -14,9 +14,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"example.com/millrace/agent/internal/lines"
 	"example.com/millrace/config"
 	"example.com/millrace/event"
-	"example.com/millrace/internal/lines"
 )
 
 // spooldirWith returns the keys of a source whose directory holds files, given

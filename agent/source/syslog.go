@@ -7,12 +7,12 @@ import (
 	"time"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/javaregex"
+	"example.com/millrace/agent/internal/javatime"
+	"example.com/millrace/agent/internal/lines"
 	"example.com/millrace/agent/source/internal/syslog"
 	"example.com/millrace/config"
 	"example.com/millrace/event"
-	"example.com/millrace/internal/javaregex"
-	"example.com/millrace/internal/javatime"
-	"example.com/millrace/internal/lines"
 )
 
 // syslogEvents is what the syslog sources share: how messages become events.

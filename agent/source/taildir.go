@@ -14,11 +14,11 @@ import (
 	"time"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/javaregex"
+	"example.com/millrace/agent/internal/lines"
 	"example.com/millrace/agent/source/internal/tail"
 	"example.com/millrace/config"
 	"example.com/millrace/event"
-	"example.com/millrace/internal/javaregex"
-	"example.com/millrace/internal/lines"
 )
 
 var taildirType = component.Type[component.Source]{

@@ -11,9 +11,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"example.com/millrace/agent/internal/lines"
 	"example.com/millrace/config"
 	"example.com/millrace/event"
-	"example.com/millrace/internal/lines"
 )
 
 func taildirProps(dir string, own props) props {

@@ -6,7 +6,7 @@ import (
 	_ "time/tzdata" // Windows and minimal containers have no time zones of their own
 
 	"example.com/millrace/agent/builtin"
-	"example.com/millrace/cli"
+	"example.com/millrace/agent/cli"
 )
 
 func main() { cli.Main(builtin.Registry()) }

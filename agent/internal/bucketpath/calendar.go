@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"time"
 
-	"example.com/millrace/internal/javatime"
+	"example.com/millrace/agent/internal/javatime"
 )
 
 const day = 24 * time.Hour

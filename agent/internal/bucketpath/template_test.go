@@ -14,8 +14,8 @@ import (
 	"go.uber.org/goleak"
 	"pgregory.net/rapid"
 
+	"example.com/millrace/agent/internal/javatime"
 	"example.com/millrace/event"
-	"example.com/millrace/internal/javatime"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

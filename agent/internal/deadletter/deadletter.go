@@ -13,8 +13,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"example.com/millrace/agent/internal/eventjson"
 	"example.com/millrace/event"
-	"example.com/millrace/internal/eventjson"
 	"example.com/millrace/internal/filesys"
 )
 

@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"example.com/millrace/agent/internal/eventjson"
 	"example.com/millrace/event"
-	"example.com/millrace/internal/eventjson"
 )
 
 func linesOf(t *testing.T, path string) [][]byte {

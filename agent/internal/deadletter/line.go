@@ -6,8 +6,8 @@ import (
 	"errors"
 	"io"
 
+	"example.com/millrace/agent/internal/eventjson"
 	"example.com/millrace/event"
-	"example.com/millrace/internal/eventjson"
 )
 
 // byteOrderMark may have been added by an editor.

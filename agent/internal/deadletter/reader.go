@@ -9,8 +9,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"example.com/millrace/agent/internal/eventjson"
 	"example.com/millrace/event"
-	"example.com/millrace/internal/eventjson"
 	"example.com/millrace/internal/filesys"
 )
 

@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"example.com/millrace/agent/internal/flumelog"
 	"example.com/millrace/internal/filesys"
-	"example.com/millrace/internal/flumelog"
 	"example.com/millrace/internal/seglog"
 )
 

@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"example.com/millrace/agent/internal/access"
+	"example.com/millrace/agent/internal/flumelog"
 	"example.com/millrace/agent/internal/storage"
 	"example.com/millrace/internal/filesys"
-	"example.com/millrace/internal/flumelog"
 	"example.com/millrace/internal/seglog"
 )
 

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"example.com/millrace/agent/internal/access"
+	"example.com/millrace/agent/internal/flumelog"
 	"example.com/millrace/agent/internal/storage"
 	"example.com/millrace/internal/filesys"
-	"example.com/millrace/internal/flumelog"
 )
 
 // CheckFormat fails if the data folders hold a channel of Flume's that can never be

@@ -11,9 +11,9 @@ import (
 	"slices"
 	"time"
 
+	"example.com/millrace/agent/internal/flumelog"
 	"example.com/millrace/agent/internal/storage"
 	"example.com/millrace/event"
-	"example.com/millrace/internal/flumelog"
 	"example.com/millrace/internal/seglog"
 )
 

@@ -3,8 +3,8 @@ package syslog
 import (
 	"time"
 
-	"example.com/millrace/internal/javaregex"
-	"example.com/millrace/internal/javatime"
+	"example.com/millrace/agent/internal/javaregex"
+	"example.com/millrace/agent/internal/javatime"
 )
 
 // A Format is a user's own shape of message.

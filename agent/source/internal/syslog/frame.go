@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/text/encoding"
 
+	"example.com/millrace/agent/internal/lines"
 	"example.com/millrace/event"
-	"example.com/millrace/internal/lines"
 )
 
 // A Part says how much of a message there is.

@@ -5,8 +5,8 @@ import (
 	"log/slog"
 	"time"
 
-	"example.com/millrace/internal/javaregex"
-	"example.com/millrace/internal/lines"
+	"example.com/millrace/agent/internal/javaregex"
+	"example.com/millrace/agent/internal/lines"
 )
 
 // Multiline joins lines into records. The zero value makes a record of each.

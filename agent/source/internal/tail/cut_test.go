@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"example.com/millrace/internal/javaregex"
+	"example.com/millrace/agent/internal/javaregex"
 )
 
 func FuzzRecordsDoNotDependOnWhereReadsEnd(f *testing.F) {

@@ -17,8 +17,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"example.com/millrace/agent/internal/javaregex"
 	"example.com/millrace/internal/filesys"
-	"example.com/millrace/internal/javaregex"
 )
 
 const (

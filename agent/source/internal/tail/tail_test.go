@@ -18,7 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
-	"example.com/millrace/internal/javaregex"
+	"example.com/millrace/agent/internal/javaregex"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

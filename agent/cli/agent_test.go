@@ -1,0 +1,78 @@
+package cli
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+const smallAgent = `a1.sources = r
+a1.channels = c
+a1.sources.r.type = ${sys:type:-embedded}
+a1.sources.r.channels = c
+a1.channels.c.type = memory
+a1.sinks = k
+a1.sinks.k.type = null
+a1.sinks.k.channel = c
+`
+
+func TestTheExampleAgentsPassCheckWithNoWarning(t *testing.T) {
+	files, err := filepath.Glob("../../examples/agents/*.conf")
+	require.NoError(t, err)
+	require.NotEmpty(t, files)
+	for _, file := range files {
+		got := run(t, "", "check", "-f", file)
+		require.Equal(t, exitOK, got.status, got)
+		require.Contains(t, got.stdout, "\n0 errors, 0 warnings\n")
+	}
+}
+
+func TestCheckDrawsEachSoundAgentAndListsTheProblemsOfTheRest(t *testing.T) {
+	inFolderWith(t, map[string]string{"f": smallAgent + "stray\n" + strings.NewReplacer("a1", "a2", "null", "nul").Replace(smallAgent)})
+	require.Equal(t, outcome{exitFailure, `f:9: warning: stray: ignored, because it starts with no agent's name and no value refers to it
+agent a1
+  source r (embedded)
+    ` + "`" + `-> channel c
+  channel c (memory)
+    ` + "`" + `-> sink k (null)
+f:16: error: a2.sinks.k.type: there is no sink of type "nul"; did you mean null?
+`, "millrace check: 1 error, 1 warning\n"}, run(t, "", "check", "-f", "f"))
+	require.Equal(t, exitOK, run(t, "", "check", "-f", "f", "-n", "a1").status)
+}
+
+func TestFlumeNgSpellingsAreAccepted(t *testing.T) {
+	inFolderWith(t, map[string]string{"f": smallAgent, "empty": ""})
+	for _, args := range []string{
+		"agent -d -n a1 -f f -f empty -Dtype=seq",
+		"node --dryrun --name=a1 -conf-file f -Dtype=seq -c conf -i 30 --no-reload-conf",
+		"-Dtype=seq agent -d -name a1 --conf-f=f --conf conf -no-reload -Dflume.root.logger=INFO,console",
+		"check -n a1 -f -Dtype=seq f -Dflag -user me -C lib",
+	} {
+		got := run(t, "", strings.Fields(args)...)
+		require.Equal(t, exitOK, got.status, got)
+		require.Contains(t, got.stdout, "source r (seq)", args)
+	}
+	require.Contains(t, run(t, "", "check", "-Xmx1g", "-f", "f", "-javaagent:a.jar=key").stderr, "no effect (flags -Xmx1g -javaagent:a.jar)")
+	require.Empty(t, run(t, "", "check", "-Xmx1g", "-f", "f", "-Dflume.root.logger=warn,console").stderr)
+}
+
+func TestAnAgentThatCannotStartSaysWhy(t *testing.T) {
+	inFolderWith(t, map[string]string{"f": smallAgent})
+	for args, want := range map[string]outcome{
+		"-n a1":                                {status: exitUsage, stderr: "-f FILE"},
+		"-f f":                                 {status: exitUsage, stderr: "-n NAME"},
+		"-n a1 -f f -i -1":                     {status: exitUsage, stderr: "poll-interval"},
+		"-n a1 -z zk.invalid":                  {status: exitFailure, stderr: "ZooKeeper is not built"},
+		"-n a1 -u file:f":                      {status: exitFailure, stderr: "URL is not built"},
+		"-n a9 -f f":                           {status: exitFailure, stderr: "defined: a1"},
+		"-n a1 -f f -Dtype=jms":                {status: exitFailure, stderr: "f:3: error: "},
+		"-n a1 -f f --state-dir f":             {status: exitFailure, stderr: "state folder"},
+		"-n a1 -f f -Dflume.monitoring.type=x": {status: exitFailure, stderr: "flume.monitoring.type"},
+	} {
+		got := run(t, "", strings.Fields("agent --state-dir state "+args)...)
+		require.Equal(t, want.status, got.status, args)
+		require.Contains(t, got.stderr, want.stderr, args)
+	}
+}

@@ -1,0 +1,188 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"example.com/millrace/agent"
+	"example.com/millrace/agent/internal/console"
+	"example.com/millrace/agent/internal/loader"
+	"example.com/millrace/agent/plan"
+	"example.com/millrace/internal/plural"
+)
+
+type checkFlags struct {
+	flumeFlags
+	stateDir string
+	connect  bool
+	timeout  time.Duration
+}
+
+func newCheck(e *env) *cobra.Command {
+	var f checkFlags
+	cmd := &cobra.Command{
+		Use:   "check -f FILE [-n NAME] [--connect]",
+		Short: "List a configuration's problems, and what it will do differently than under Flume",
+		Long: `List every error and warning with its line, draw the flow of each agent that has
+no error, and say what will be different than under Flume. Without -n, every agent
+in the file is checked. --connect also tries each destination and path, as the user
+who runs it. Nothing is written, but the commands of external config filters do run.`,
+		Example: `  millrace check -f flume.conf
+  millrace check -f base.conf -f site.conf -n a1 -Dport=4141
+  sudo -u flume millrace check -c conf -f conf/flume.conf --connect`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd.Context(), e) },
+	}
+	flags := cmd.Flags()
+	f.declare(flags)
+	flags.BoolVar(&f.connect, "connect", false, "try each destination and path, and write nothing")
+	flags.DurationVar(&f.timeout, "timeout", 15*time.Second, "how long --connect waits for answers")
+	flags.StringVar(&f.stateDir, "state-dir", "", "the `DIR` that the agent will be given, for --connect to try")
+	return cmd
+}
+
+func (f *checkFlags) run(ctx context.Context, e *env) error {
+	opts, err := f.options(e)
+	if err != nil {
+		return err
+	}
+	if f.timeout <= 0 {
+		return usagef("--timeout: want more than 0")
+	}
+	if opts.StateDir = f.stateDir; f.stateDir == "" {
+		if opts.StateDir, err = agent.DefaultStateDir(); err != nil && f.connect {
+			return err
+		}
+	}
+	return f.report(ctx, e, opts)
+}
+
+// check does what the command does without --connect.
+func check(ctx context.Context, e *env, opts plan.Options) error {
+	return new(checkFlags).report(ctx, e, opts)
+}
+
+func (f *checkFlags) report(ctx context.Context, e *env, opts plan.Options) error {
+	out := bufio.NewWriter(e.stdout) // keeps the first error for Flush
+	plans, err := loadAndDraw(ctx, out, opts)
+	if err != nil {
+		return errors.Join(out.Flush(), err)
+	}
+	if f.connect {
+		_ = out.Flush() // for the reader to have meanwhile
+		err = probe(ctx, out, plans, f.timeout)
+	}
+	listDifferences(out, plans)
+	return errors.Join(out.Flush(), err)
+}
+
+// loadAndDraw fails if any agent has an error.
+func loadAndDraw(ctx context.Context, out io.Writer, opts plan.Options) (plans []*loader.Plan, err error) {
+	seen, total := map[loader.Problem]bool{}, map[loader.Severity]int{}
+	show := func(p *loader.Plan, problems []loader.Problem) {
+		for _, problem := range problems {
+			if !seen[problem] { // agents may share a variable
+				seen[problem] = true
+				total[problem.Severity]++
+				fmt.Fprintln(out, problem)
+			}
+		}
+		if p != nil {
+			_ = p.Draw(out)
+			plans = append(plans, p)
+		}
+	}
+	show(nil, scriptWarnings(opts))
+	if opts.Agent != "" {
+		p, problems, _ := loader.Load(ctx, opts) // the error only repeats the problems
+		show(p, problems)
+	} else {
+		for p, problems := range loader.LoadEach(ctx, opts) {
+			show(p, problems)
+		}
+	}
+
+	summary := plural.Count(total[loader.Error], "error") + ", " + plural.Count(total[loader.Warning], "warning")
+	if total[loader.Error] > 0 {
+		return nil, errors.New(summary)
+	}
+	fmt.Fprintln(out, summary)
+	return plans, nil
+}
+
+// probe fails if any target does.
+func probe(ctx context.Context, out io.Writer, plans []*loader.Plan, timeout time.Duration) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("no answer within %v", timeout))
+	defer cancel()
+	byAgent := make([][]loader.Finding, len(plans))
+	var all sync.WaitGroup
+	for i, p := range plans {
+		all.Go(func() { byAgent[i] = p.Probe(ctx) })
+	}
+	all.Wait()
+
+	fmt.Fprintln(out, "\nDestinations and paths:")
+	findings, failed := slices.Concat(byAgent...), 0
+	for _, finding := range findings {
+		fmt.Fprintln(out, " ", finding)
+		if finding.Failed {
+			failed++
+		}
+	}
+	if failed > 0 {
+		return fmt.Errorf("%d of %s failed", failed, plural.Count(len(findings), "target"))
+	}
+	return nil
+}
+
+// listDifferences says each thing once, below the keys that it goes for.
+func listDifferences(out io.Writer, plans []*loader.Plan) {
+	var keysOf, textsOf multimap
+	for _, p := range plans {
+		for _, d := range p.Differences {
+			keysOf.add(d.Text, d.Key)
+		}
+	}
+	for _, text := range keysOf.order {
+		textsOf.add(strings.Join(keysOf.values[text], "\x00"), text)
+	}
+
+	fmt.Fprintln(out, "\nDifferent than under Flume:")
+	for _, joined := range textsOf.order {
+		const enough = 5
+		keys := strings.Split(joined, "\x00")
+		heading := strings.Join(keys[:min(len(keys), enough)], ", ")
+		if len(keys) > enough {
+			heading += fmt.Sprintf(" and %d more", len(keys)-enough)
+		}
+		fmt.Fprintln(out, " ", console.Escape(heading))
+		for _, text := range textsOf.values[joined] {
+			fmt.Fprintln(out, "    -", console.Escape(text))
+		}
+	}
+}
+
+// A multimap keeps the order in which its keys came.
+type multimap struct {
+	order  []string
+	values map[string][]string
+}
+
+func (m *multimap) add(key, value string) {
+	if m.values == nil {
+		m.values = map[string][]string{}
+	}
+	if m.values[key] == nil {
+		m.order = append(m.order, key)
+	}
+	m.values[key] = append(m.values[key], value)
+}

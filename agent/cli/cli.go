@@ -1,0 +1,109 @@
+// Package cli is the millrace command: its flags and what it prints. [Main] is
+// the whole program, so a binary with components of its own is only:
+//
+//	func main() {
+//		registry := builtin.Registry()
+//		registry.Interceptors.Add("com.example.Scrub$Builder", newScrub)
+//		cli.Main(registry)
+//	}
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/console"
+)
+
+// Exit statuses.
+const (
+	exitOK      = 0
+	exitFailure = 1
+	exitUsage   = 2
+)
+
+// Main calls [Run] with the process's arguments and streams, and exits.
+func Main(registry *component.Registry) {
+	os.Exit(Run(context.Background(), registry, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+}
+
+// Run runs the command that args name, without the program's own name, and
+// returns its exit status: 0 for success, 1 for failure, 2 for a wrong call.
+// Results go to stdout, and logs and progress to stderr. An agent's files may
+// name the types in registry.
+//
+// The end of ctx, SIGINT or SIGTERM asks the command to finish what it has in
+// hand, and a second signal ends it at once. A read of stdin or a write to
+// stdout that is blocked then may outlast Run.
+func Run(ctx context.Context, registry *component.Registry, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	stop, abort, release := watchSignals(ctx)
+	defer release()
+
+	e := &env{registry: registry, stdin: stdin, stdout: stdout, stderr: console.New(stderr), abort: abort}
+	e.log = slog.New(console.NewHandler(e.stderr))
+
+	root := newRoot(e)
+	root.SetArgs(append([]string{}, respell(root, args)...)) // for nil, cobra would read os.Args
+	cmd, err := root.ExecuteContextC(stop)
+	if err == nil {
+		return exitOK
+	}
+	for line := range strings.FieldsFuncSeq(err.Error(), func(r rune) bool { return r == '\n' }) {
+		fmt.Fprintf(e.stderr, "%s: %s\n", cmd.CommandPath(), console.Escape(line))
+	}
+	if _, wrongCall := errors.AsType[usageError](err); wrongCall || !e.started {
+		fmt.Fprintf(e.stderr, "See '%s --help'.\n", cmd.CommandPath())
+		return exitUsage
+	}
+	return exitFailure
+}
+
+// env is what every command works with.
+type env struct {
+	registry *component.Registry
+	stdin    io.Reader
+	stdout   io.Writer
+	stderr   *console.Console
+	log      *slog.Logger
+	// abort ends at the second signal. A command's own context ends at the first.
+	abort context.Context
+	// started is false while cobra may still refuse the command line.
+	started bool
+}
+
+func newRoot(e *env) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "millrace",
+		Short: "Send events to Apache Flume, receive them, and run an agent",
+		Example: `  millrace listen &
+  echo hello | millrace send --to 127.0.0.1:41414
+  millrace agent -n a1 -f flume.conf
+  millrace bench --to flume.example.com:41414 --duration 5s`,
+		Version:          version(),
+		SilenceErrors:    true,
+		SilenceUsage:     true,
+		PersistentPreRun: func(*cobra.Command, []string) { e.started = true },
+	}
+	root.SetIn(e.stdin)
+	root.SetOut(e.stdout)
+	root.SetErr(e.stderr)
+	root.SetVersionTemplate(versionLine() + "\n")
+	root.AddCommand(newSend(e), newListen(e), newBench(e), newAgent(e), newCheck(e), newChannel(e), newReplay(e), newAvroClient(e), newVersion())
+	addCompletions(root)
+	return root
+}
+
+// A usageError is a wrong call, as opposed to a failure of a right one.
+type usageError struct{ error }
+
+func (e usageError) Unwrap() error { return e.error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }

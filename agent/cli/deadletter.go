@@ -1,0 +1,101 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"sync/atomic"
+
+	"github.com/spf13/cobra"
+
+	"example.com/millrace/agent"
+	"example.com/millrace/agent/internal/console"
+	"example.com/millrace/config"
+	"example.com/millrace/internal/plural"
+)
+
+type replayFlags struct {
+	stateFlags
+	sinks []string
+}
+
+func newReplay(e *env) *cobra.Command {
+	var f replayFlags
+	cmd := &cobra.Command{
+		Use:   "replay -n NAME -f FILE",
+		Short: "Give an agent's dead letters to the sinks that they came from",
+		Long: `Give each dead letter to the sink that set it aside, and to no other. Run it as
+the agent's user, with the agent's flags. A running agent does the work itself.
+
+A letter leaves the file once it is delivered, and stays if it fails again. The
+status is 0 only if every letter of the chosen sinks was delivered. SIGINT or SIGTERM
+stops after the batch in hand, and the next replay goes on from there.`,
+		Example: `  millrace replay -n a1 -f flume.conf
+  millrace replay -n a1 -f flume.conf --sink k1 --state-dir /var/lib/millrace`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd.Context(), e) },
+	}
+	f.declare(cmd.Flags())
+	cmd.Flags().StringArrayVar(&f.sinks, "sink", nil, "replay only the letters of the sink `NAME`; may be repeated")
+	return cmd
+}
+
+func (f *replayFlags) run(ctx context.Context, e *env) error {
+	opts, err := f.options(e)
+	if err != nil {
+		return err
+	}
+	warnOfScript(opts)
+	defer e.announceStop(ctx, "stopping after the batch in hand; signal again to stop at once")()
+	return e.untilAbort("the batch in hand may be sent again", func() error {
+		progress, hide := showReplay(e.stderr)
+		report, err := agent.Replay(ctx, agent.Config{Options: opts}, agent.ReplayOptions{Sinks: f.sinks, Progress: progress})
+		hide()
+		printReplay(e.stdout, report, err == nil)
+		return err
+	})
+}
+
+// showReplay draws a bar once progress has given the total.
+func showReplay(out *console.Console) (progress func(tried, total int64), hide func()) {
+	var done atomic.Int64
+	var hideBar func()
+	progress = func(tried, total int64) {
+		done.Store(tried)
+		if hideBar == nil {
+			hideBar = out.ShowEvents("replaying", total, done.Load)
+		}
+	}
+	return progress, func() {
+		if hideBar != nil {
+			hideBar()
+		}
+	}
+}
+
+func printReplay(w io.Writer, report agent.ReplayReport, succeeded bool) {
+	for _, s := range report.Sinks {
+		fmt.Fprintf(w, "sink %s: %s delivered, %d kept\n", console.Escape(s.Name), plural.Count(s.Delivered, "letter"), s.Letters-s.Delivered)
+	}
+	if succeeded && len(report.Sinks) == 0 && report.FromSources+report.Unreadable == 0 {
+		fmt.Fprintln(w, "no dead letters to replay")
+	}
+	if report.FromSources > 0 {
+		fmt.Fprintf(w, "sources: %s kept; move the file away, and give it to millrace send --json\n", plural.Count(report.FromSources, "letter"))
+	}
+	if report.Unreadable > 0 {
+		fmt.Fprintf(w, "unreadable: %s kept; a letter is one line of JSON, with a body and a component\n", plural.Count(report.Unreadable, "line"))
+	}
+}
+
+// parseDeadLetterLimit returns a value for [agent.Config.DeadLetterLimit].
+func parseDeadLetterLimit(text string) (int64, error) {
+	const flag = "--dead-letter-limit"
+	var limit int64
+	key := config.Size(&limit, flag, "").Default(agent.DefaultDeadLetterLimit)
+	if _, err := config.Bind(config.Properties{flag: text}, []config.Key{key}); err != nil {
+		return 0, usageError{err}
+	}
+	return cmp.Or(limit, -1), nil
+}

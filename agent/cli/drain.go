@@ -1,0 +1,78 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"example.com/millrace/agent"
+	"example.com/millrace/agent/internal/console"
+	"example.com/millrace/internal/plural"
+)
+
+const (
+	drainLookInterval = 100 * time.Millisecond
+	drainLineInterval = 5 * time.Second
+)
+
+// drain drains a, with a bar on a terminal and a line now and then elsewhere.
+func drain(ctx context.Context, e *env, a *agent.Agent) error {
+	drained := make(chan error, 1)
+	go func() { drained <- a.Drain(ctx) }()
+	if err := showDrain(e.stderr, a.Status, drained); err != nil {
+		return err
+	}
+	_, err := fmt.Fprintf(e.stdout, "drained: %s delivered, and every channel is empty\n", plural.Count(progressOf(a.Status()).delivered, "event"))
+	return err
+}
+
+// showDrain shows progress until the drain has a result, which it returns.
+func showDrain(out *console.Console, status func() agent.Status, result <-chan error) error {
+	hide := func() {}
+	defer func() { hide() }()
+	for looks, lines := time.Tick(drainLookInterval), time.Tick(drainLineInterval); ; {
+		select {
+		case err := <-result:
+			return err
+		case <-looks:
+			// The total is known once the channels are open.
+			if now := status(); now.State == agent.StateStart {
+				p := progressOf(now)
+				total := p.delivered + p.left
+				hide = out.ShowEvents("draining", total, func() int64 { return max(0, total-progressOf(status()).left) })
+				looks = nil
+			}
+		case <-lines:
+			if p := progressOf(status()); !out.IsTerminal() || len(p.holdups) > 0 {
+				fmt.Fprintln(out, p)
+			}
+		}
+	}
+}
+
+type drainProgress struct {
+	delivered, left int64
+	holdups         []string
+}
+
+func progressOf(status agent.Status) (p drainProgress) {
+	for _, c := range status.Channels {
+		p.left += c.Fill.Events
+		if c.State == agent.StateIdle {
+			p.holdups = append(p.holdups, "channel "+c.Name+" is not open yet")
+		}
+	}
+	for _, s := range status.Sinks {
+		p.delivered += s.Counts["EventDrainSuccessCount"]
+		if s.Err != nil {
+			p.holdups = append(p.holdups, fmt.Sprintf("sink %s is failing: %v", s.Name, s.Err))
+		}
+	}
+	return p
+}
+
+func (p drainProgress) String() string {
+	figures := fmt.Sprintf("draining: %s delivered, %d left", plural.Count(p.delivered, "event"), p.left)
+	return console.Escape(strings.Join(append([]string{figures}, p.holdups...), "; "))
+}

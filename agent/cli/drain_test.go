@@ -1,0 +1,68 @@
+package cli
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"example.com/millrace/agent"
+	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/console"
+)
+
+func TestADrainNamesAFailingSinkInItsProgress(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		status := agent.Status{
+			State:    agent.StateStart,
+			Channels: []agent.ComponentStatus{{Fill: component.Fill{Events: 7}}},
+			Sinks:    []agent.ComponentStatus{{Name: "k", Err: errors.New("no\nroute"), Counts: map[string]int64{"EventDrainSuccessCount": 3}}},
+		}
+		result := make(chan error, 1)
+		time.AfterFunc(2*drainLineInterval+time.Second, func() { result <- nil })
+		var out strings.Builder
+		require.NoError(t, showDrain(console.New(&out), func() agent.Status { return status }, result))
+		require.Equal(t, strings.Repeat(`draining: 3 events delivered, 7 left; sink k is failing: no\nroute`+"\n", 2), out.String())
+	})
+}
+
+func TestADrainMentionsDeadLettersAndAReplayDeliversThem(t *testing.T) {
+	inFolderWith(t, map[string]string{"f": smallAgent})
+	command := func(name string, flags ...string) outcome {
+		return run(t, "", append([]string{name, "-n", "a1", "-f", "f", "--state-dir", "state"}, flags...)...)
+	}
+	require.Contains(t, command("replay").stderr, "no agent has run in")
+	first := command("agent", "--drain")
+	require.Equal(t, "drained: 0 events delivered, and every channel is empty\n", first.stdout)
+	require.Contains(t, first.stderr, "no agent has run in this state folder")
+	require.Equal(t, outcome{exitOK, "no dead letters to replay\n", ""}, command("replay"))
+
+	dirs, err := filepath.Glob("state/a1-*")
+	require.NoError(t, err)
+	letters := `{"body":"a","component":"sink k"}` + "\n" + `{"body":"b","component":"sink gone"}` + "\n" + `{"body":"c","component":"source r"}`
+	require.NoError(t, os.WriteFile(filepath.Join(dirs[0], "dead-letter.jsonl"), []byte(letters), 0o600))
+	got := command("agent", "--drain", "--dead-letter-limit", "1MiB")
+	require.Equal(t, exitOK, got.status)
+	require.Contains(t, got.stderr, "dead letters remain")
+	require.NotContains(t, got.stderr, "no agent has run")
+
+	got = command("replay")
+	require.Equal(t, exitFailure, got.status)
+	require.Contains(t, got.stdout, "sink gone: 0 letters delivered, 1 kept\nsink k: 1 letter delivered, 0 kept\nsources: 1 letter kept")
+	require.Contains(t, got.stderr, `agent a1 has no sink "gone"`)
+}
+
+func TestTheDeadLetterLimitIsASize(t *testing.T) {
+	for text, want := range map[string]int64{"": agent.DefaultDeadLetterLimit, "2 gib": 2 << 30, "0": -1} {
+		limit, err := parseDeadLetterLimit(text)
+		require.NoError(t, err)
+		require.Equal(t, want, limit, text)
+	}
+	_, err := parseDeadLetterLimit("lots")
+	require.ErrorContains(t, err, "--dead-letter-limit")
+}

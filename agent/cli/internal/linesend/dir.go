@@ -1,0 +1,73 @@
+package linesend
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"example.com/millrace/agent/internal/lines"
+	"example.com/millrace/agent/internal/spool"
+	"example.com/millrace/event"
+	"example.com/millrace/internal/pace"
+)
+
+const (
+	// splitRoom is kept free in an event for the header of a split line.
+	splitRoom = 32
+	// flumeSuffix is what Flume's avro-client adds to a file that it has sent.
+	flumeSuffix = "fileSuffix"
+)
+
+// RunDir is like [Sender.Run] for the files in dir, oldest first. It renames each
+// once its lines are stored, and a later run goes on where this one stopped.
+func (s Sender) RunDir(stop, abort context.Context, dir string) (Progress, error) {
+	folder, err := spool.Open(spool.Config{
+		Dir: dir, TrackerDir: spool.DefaultTrackerDir, Reader: "avro-client", Suffix: spool.DefaultSuffix,
+		Ignore: func(name string) bool { return strings.HasSuffix(name, flumeSuffix) },
+		Order:  spool.Oldest, SettleTime: spool.DefaultSettleTime,
+		Format:    spool.Lines{MaxSize: max(min(lines.MaxSize, s.bodyLimit()-splitRoom), 1)},
+		BatchSize: s.Client.BatchSize(), Log: s.Logger,
+	})
+	if err != nil {
+		return Progress{}, err
+	}
+	progress, err := s.deliver(stop, abort, func(reading, delivering context.Context, out outlet) error {
+		return drain(reading, folder, func(events []event.Event) error {
+			err := s.store(delivering, out, events)
+			if err != nil && delivering.Err() != nil {
+				return context.Cause(delivering)
+			}
+			return err
+		})
+	})
+	return progress, errors.Join(err, folder.Close())
+}
+
+func (s Sender) store(ctx context.Context, out outlet, events []event.Event) error {
+	for _, e := range events {
+		if len(e.Headers) == 0 {
+			e.Headers = s.Headers
+		} else {
+			e.Headers = append(e.Headers, s.Headers...)
+		}
+		if err := out.send(ctx, e); err != nil {
+			return err
+		}
+	}
+	return out.producer.Flush(ctx)
+}
+
+// drain waits once for files that are too fresh, as those that a script has just
+// written are.
+func drain(ctx context.Context, folder *spool.Spool, put spool.PutFunc) error {
+	left, err := folder.Drain(ctx, put)
+	if err == nil && left.Unsettled > 0 {
+		pace.Sleep(ctx, spool.DefaultSettleTime)
+		left, err = folder.Drain(ctx, put)
+	}
+	if err == nil && left != (spool.Backlog{}) {
+		return fmt.Errorf("files are left: %d set aside, and %d still being written", left.SetAside, left.Unsettled)
+	}
+	return err
+}

@@ -1,0 +1,138 @@
+package linesend
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"sync/atomic"
+
+	"example.com/millrace/agent/internal/lines"
+)
+
+// stdinPath stands for standard input in a list of paths.
+const stdinPath = "-"
+
+const readSize = 64 << 10
+
+// Inputs are files to be read one after another.
+type Inputs struct {
+	paths []string
+	stdin io.Reader
+	size  int64
+	read  atomic.Int64
+}
+
+// NewInputs checks that every path can be read, so that a slip in the last is
+// found before the first is sent. No path, or "-", means stdin.
+func NewInputs(paths []string, stdin io.Reader) (*Inputs, error) {
+	if len(paths) == 0 {
+		paths = []string{stdinPath}
+	}
+	in := &Inputs{paths: paths, stdin: stdin}
+	sized := true
+	for _, path := range paths {
+		size, regular, err := check(path)
+		if err != nil {
+			return nil, err
+		}
+		in.size, sized = in.size+size, sized && regular
+	}
+	if !sized {
+		in.size = 0
+	}
+	return in, nil
+}
+
+// check opens only a regular file: a named pipe's writer would take the close
+// for the end. The file is not kept open, as there may be thousands.
+func check(path string) (size int64, regular bool, err error) {
+	if path == stdinPath {
+		return 0, false, nil
+	}
+	info, err := os.Stat(path)
+	switch {
+	case err != nil:
+		return 0, false, err
+	case info.IsDir():
+		return 0, false, fmt.Errorf("%s is a directory: name the files in it", path)
+	case !info.Mode().IsRegular():
+		return 0, false, nil
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return 0, false, err
+	}
+	return info.Size(), true, file.Close()
+}
+
+// Size returns the bytes in all of the inputs, or 0 if one is not a regular file.
+func (in *Inputs) Size() int64 { return in.size }
+
+// BytesRead returns how far a run has got. It may be called meanwhile.
+func (in *Inputs) BytesRead() int64 { return in.read.Load() }
+
+// each calls read with the text of each input, which fails once ctx has ended.
+func (in *Inputs) each(ctx context.Context, read func(name string, text io.Reader) error) error {
+	for _, path := range in.paths {
+		if err := in.one(ctx, path, read); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (in *Inputs) one(ctx context.Context, path string, read func(name string, text io.Reader) error) error {
+	name, src := "standard input", in.stdin
+	if path != stdinPath {
+		file, err := await(ctx, func() (*os.File, error) { return os.Open(path) })
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		name, src = path, file
+	}
+	text, err := lines.Unmarked(bufio.NewReaderSize(&stoppableReader{ctx: ctx, src: src, count: &in.read}, readSize))
+	if err != nil {
+		return err
+	}
+	return read(name, text)
+}
+
+// A stoppableReader stops waiting for its source when ctx ends. It never reads
+// ahead, since what it took from a pipe and did not return would be lost.
+type stoppableReader struct {
+	ctx   context.Context
+	src   io.Reader
+	count *atomic.Int64
+	buf   [readSize]byte // a read that is left behind must not have the caller's
+}
+
+func (r *stoppableReader) Read(p []byte) (int, error) {
+	size := min(len(p), len(r.buf))
+	n, err := await(r.ctx, func() (int, error) { return r.src.Read(r.buf[:size]) })
+	r.count.Add(int64(n))
+	return copy(p, r.buf[:n]), err
+}
+
+// await returns what call does, unless ctx ends first. Nothing can interrupt a
+// read of a terminal or the opening of a named pipe, so call is then left running.
+func await[T any](ctx context.Context, call func() (T, error)) (T, error) {
+	var none, result T
+	if ctx.Err() != nil {
+		return none, context.Cause(ctx)
+	}
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		result, err = call()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return result, err
+	case <-ctx.Done():
+		return none, context.Cause(ctx)
+	}
+}

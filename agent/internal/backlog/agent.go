@@ -1,0 +1,125 @@
+package backlog
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+
+	"example.com/millrace/agent/internal/flumelog"
+	"example.com/millrace/agent/internal/storage"
+	"example.com/millrace/internal/filesys"
+	"example.com/millrace/internal/seglog"
+)
+
+// A Channel is one channel of an agent's plan.
+type Channel struct {
+	Name, StateDir string
+	// Component is passed over unless it is a [Keeper].
+	Component any
+}
+
+// A Keeper is a configured channel that keeps events in its state folder and, if
+// it is a file channel, in data folders that may also be Flume's.
+type Keeper interface {
+	FoldersOnDisk() flumelog.Folders
+}
+
+// OfAgent finds the events of the agent whose own state folder is stateDir:
+// those of its channels, and those that it has left where none of them looks. If
+// there are names, it keeps only the channels so named.
+func OfAgent(log *slog.Logger, stateDir string, channels []Channel, names ...string) (*Inspection, error) {
+	return inspect(log, func(in *Inspection) error {
+		if err := in.hold(stateDir); err != nil {
+			return err
+		}
+		for _, c := range channels {
+			if err := in.addChannel(c); err != nil {
+				return err
+			}
+		}
+		if err := in.addUnclaimed(stateDir, channels); err != nil {
+			return err
+		}
+		for _, dir := range storage.Namesakes(stateDir) {
+			// One that is running delivers its own.
+			if err := in.addUnclaimed(dir, channels); err != nil && !errors.Is(err, filesys.ErrLocked) {
+				log.Warn("cannot look into the state of another agent of this name", "error", err)
+			}
+		}
+		return in.keepOnly(names)
+	})
+}
+
+func (in *Inspection) addChannel(c Channel) error {
+	keeper, ok := c.Component.(Keeper)
+	if !ok {
+		in.log.Info("passing over a channel that is not of the type file or memory", "channel", c.Name)
+		return nil
+	}
+	if folders := keeper.FoldersOnDisk(); len(folders.Data) > 0 {
+		return in.addFileChannel(c, folders)
+	}
+	return in.addLog(Backlog{Channel: c.Name, Folder: c.StateDir})
+}
+
+func (in *Inspection) addFileChannel(c Channel, f flumelog.Folders) error {
+	if storage.Absent(f.Data) {
+		in.log.Warn("the data folder does not exist: "+storage.AbsentHint, "channel", c.Name, "folder", f.Data[0])
+	}
+	home, others, err := storage.ChooseLogDir(seglog.OS{}, f.Data)
+	if err != nil {
+		return err
+	}
+	saved, err := seglog.Exists(seglog.OS{}, c.StateDir)
+	if err != nil {
+		return err
+	}
+	if saved {
+		others = slices.Insert(others, 0, c.StateDir)
+	}
+	for _, dir := range append(others, home) {
+		if err := in.addLog(Backlog{Channel: c.Name, Folder: dir}); err != nil {
+			return err
+		}
+	}
+	return in.addFlume(Backlog{Channel: c.Name}, f)
+}
+
+// addUnclaimed adds the events that an agent's state folder holds or points to,
+// and that have not been found yet. Without channels, nothing is known of claims.
+func (in *Inspection) addUnclaimed(stateDir string, channels []Channel) error {
+	if err := in.hold(stateDir); err != nil {
+		return err
+	}
+	left, err := storage.Channels(stateDir)
+	if err != nil {
+		return err
+	}
+	for _, c := range left {
+		for _, dir := range c.Logs() {
+			if err := in.addLog(Backlog{Channel: c.Name, Folder: dir, Unclaimed: channels != nil}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (in *Inspection) keepOnly(names []string) error {
+	if len(names) == 0 {
+		return nil
+	}
+	var known []string
+	for _, b := range in.Backlogs {
+		known = append(known, b.Channel)
+	}
+	slices.Sort(known)
+	for _, name := range names {
+		if !slices.Contains(known, name) {
+			return fmt.Errorf("there is no file or memory channel %q: want one of %q", name, slices.Compact(known))
+		}
+	}
+	in.Backlogs = slices.DeleteFunc(in.Backlogs, func(b Backlog) bool { return !slices.Contains(names, b.Channel) })
+	return nil
+}

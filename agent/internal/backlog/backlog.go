@@ -1,0 +1,105 @@
+// Package backlog finds and reads the events that a stopped channel or producer has
+// on disk, without changing anything. Start with [OfAgent] or [InFolders].
+package backlog
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"example.com/millrace/agent/internal/flumelog"
+	"example.com/millrace/event"
+	"example.com/millrace/internal/seglog"
+)
+
+// A Backlog is the events that a stopped channel, or a producer, has in one
+// place. An [Inspection] finds them.
+type Backlog struct {
+	// Channel is the channel's name, or empty if only the folder is known.
+	Channel string
+	// Folder holds the events. For Flume's own, it is the first data folder.
+	Folder string
+	// Flume is whether they are in Flume's format.
+	Flume bool
+	// Unclaimed is whether a start from this configuration would pass them by.
+	Unclaimed bool
+
+	flume flumelog.Folders
+	log   *slog.Logger
+}
+
+// A Summary is the measure of a [Backlog].
+type Summary struct {
+	// Events counts those that can be read, and Bytes their bodies and headers.
+	Events, Bytes int64
+	// Oldest is a time by which the oldest event had been put. It is zero if there
+	// is none, or if the files do not tell.
+	Oldest time.Time
+	// DamagedRecords counts the places that cannot be read, each of which is
+	// logged, and DamagedEvents the events known to have been there.
+	DamagedRecords, DamagedEvents int64
+}
+
+// Read passes the events to deliver, which may be nil, in the order in which a
+// sink would get them. It stops at that function's first error.
+func (b Backlog) Read(ctx context.Context, deliver func([]event.Event) error) (Summary, error) {
+	var sum Summary
+	read := b.readLog
+	if b.Flume {
+		read = b.readFlume
+	}
+	err := read(ctx, &sum, func(events []event.Event) error {
+		for i := range events {
+			sum.Bytes += int64(events[i].Size())
+		}
+		if sum.Events += int64(len(events)); deliver == nil {
+			return nil
+		}
+		return deliver(events)
+	})
+	return sum, err
+}
+
+func (b Backlog) readLog(ctx context.Context, sum *Summary, deliver func([]event.Event) error) error {
+	if exists, err := seglog.Exists(seglog.OS{}, b.Folder); !exists {
+		return err
+	}
+	view, err := seglog.OpenView(b.Folder, seglog.Options{Logger: b.log, OnDamage: func(damage seglog.Damage) {
+		b.noteDamage(sum, damage)
+	}})
+	if err != nil {
+		return err
+	}
+	defer view.Close()
+	sum.Oldest = view.Oldest()
+	for ctx.Err() == nil {
+		batch, err := view.Read()
+		if len(batch.Events) == 0 {
+			return err
+		}
+		if err := deliver(batch.Events); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+func (b Backlog) readFlume(ctx context.Context, sum *Summary, deliver func([]event.Event) error) error {
+	backlog, err := flumelog.Open(ctx, b.flume)
+	if err != nil {
+		return err
+	}
+	if backlog.NoCheckpoint != nil {
+		b.log.Warn("reading all of Flume's logs for want of a checkpoint: some delivered events may be among them",
+			"cause", backlog.NoCheckpoint)
+	}
+	return backlog.Read(ctx, deliver, func(d flumelog.Damage) {
+		b.noteDamage(sum, seglog.Damage{Path: d.Path, Offset: d.Offset, Length: d.Length, Events: d.Events, Err: d.Err})
+	})
+}
+
+func (b Backlog) noteDamage(sum *Summary, damage seglog.Damage) {
+	sum.DamagedRecords++
+	sum.DamagedEvents += damage.Events
+	b.log.Error("skipping a damaged record", damage.Details()...)
+}

@@ -1,0 +1,157 @@
+package backlog
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"example.com/millrace/agent/internal/flumelog"
+	"example.com/millrace/agent/internal/storage"
+	"example.com/millrace/internal/filesys"
+	"example.com/millrace/internal/seglog"
+)
+
+// An Inspection looks at the folders of stopped channels. It writes nothing, and
+// needs only the right to read. Until it is closed, no agent or producer can open
+// those folders.
+type Inspection struct {
+	// Backlogs are those found. Those of one channel are in the order of delivery.
+	Backlogs []Backlog
+
+	log   *slog.Logger
+	locks filesys.Locks
+}
+
+// Close lets others use the folders again.
+func (in *Inspection) Close() error { return in.locks.Close() }
+
+// inspect returns what find has found, or else holds no lock.
+func inspect(log *slog.Logger, find func(*Inspection) error) (*Inspection, error) {
+	in := &Inspection{log: log}
+	if err := find(in); err != nil {
+		return nil, errors.Join(err, in.Close())
+	}
+	return in, nil
+}
+
+// InFolders finds the events in dirs. Each may be a file channel's data
+// folder, a saved memory channel, an agent's own state folder or a producer's
+// spool. Any that are Flume's make up one file channel: its data folders and its
+// checkpoint folder, or the folder that has both as "data" and "checkpoint".
+func InFolders(log *slog.Logger, dirs ...string) (*Inspection, error) {
+	return inspect(log, func(in *Inspection) error {
+		var flume flumelog.Folders
+		for _, dir := range dirs {
+			dir, err := filepath.Abs(dir)
+			if err != nil {
+				return err
+			}
+			if err := in.addFolder(dir, &flume); err != nil {
+				return err
+			}
+		}
+		if len(flume.Data) == 0 && flume.Checkpoint != "" {
+			return fmt.Errorf("%s has only Flume's checkpoint: name its data folders too", flume.Checkpoint)
+		}
+		return in.addFlume(Backlog{}, flume)
+	})
+}
+
+// addFolder adds dir if it is Millrace's, and notes in flume what is Flume's.
+func (in *Inspection) addFolder(dir string, flume *flumelog.Folders) error {
+	isLog, err := seglog.Exists(seglog.OS{}, dir)
+	if err != nil {
+		return err
+	}
+	isFlumes, _ := flumelog.HasLogs(dir) // it has just been listed
+	if isFlumes && !slices.Contains(flume.Data, dir) {
+		flume.Data = append(flume.Data, dir)
+	}
+	lock, err := os.Stat(filepath.Join(dir, seglog.LockName))
+	hasLock := err == nil && lock.Mode().IsRegular() // all that a drained folder keeps
+	switch {
+	case hasLock && storage.HasChannels(dir):
+		return in.addUnclaimed(dir, nil)
+	case hasLock, isLog:
+		return in.addLog(Backlog{Folder: dir})
+	case storage.Exists(storage.LogDir(dir)):
+		return in.addFolder(storage.LogDir(dir), flume)
+	case isFlumes:
+		return nil
+	case storage.Exists(filepath.Join(dir, "data")):
+		if checkpoint := filepath.Join(dir, "checkpoint"); isFlumeCheckpoint(checkpoint) {
+			flume.Checkpoint = checkpoint
+		}
+		return in.addFolder(filepath.Join(dir, "data"), flume)
+	case isFlumeCheckpoint(dir):
+		if flume.Checkpoint != "" && flume.Checkpoint != dir {
+			return fmt.Errorf("%s and %s are both checkpoints of Flume's: name one channel at a time", flume.Checkpoint, dir)
+		}
+		flume.Checkpoint = dir
+		return nil
+	}
+	if _, err := os.Stat(dir); err != nil {
+		return err
+	}
+	return fmt.Errorf("%s is not the folder of a channel or a spool", dir)
+}
+
+func isFlumeCheckpoint(dir string) bool {
+	files, _ := flumelog.CheckpointFiles(dir) // one that cannot be read is reported as missing
+	return len(files) > 0
+}
+
+// addLog adds a segment log's folder once. It may be empty or absent.
+func (in *Inspection) addLog(b Backlog) error {
+	if slices.ContainsFunc(in.Backlogs, func(other Backlog) bool { return other.Folder == b.Folder }) {
+		return nil
+	}
+	owner := b.Folder
+	if agent, ok := storage.OwnerOf(b.Folder); ok && !storage.Exists(filepath.Join(owner, seglog.LockName)) {
+		owner = agent // a save has only its agent's lock
+	}
+	if err := in.hold(owner); err != nil {
+		return err
+	}
+	if storage.Exists(filepath.Join(storage.Draft(b.Folder), storage.MovesFile)) {
+		return fmt.Errorf("a takeover of Flume's file channel was cut short in %s: start the agent to finish it", b.Folder)
+	}
+	b.log = in.log
+	in.Backlogs = append(in.Backlogs, b)
+	return nil
+}
+
+// addFlume adds Flume's own channel, if it has any log in folders.
+func (in *Inspection) addFlume(b Backlog, folders flumelog.Folders) error {
+	if present, err := flumelog.HasLogs(folders.Data...); !present {
+		return err
+	}
+	for _, dir := range folders.Data {
+		if err := storage.CheckFlumeStopped(dir); errors.Is(err, filesys.ErrLocked) {
+			return err
+		} else if err != nil {
+			in.log.Warn("Flume's lock file is there: if Flume is running, what follows may be wrong", "file", storage.FlumeLock(dir))
+		}
+	}
+	b.Folder, b.Flume, b.flume, b.log = folders.Data[0], true, folders, in.log
+	in.Backlogs = append(in.Backlogs, b)
+	return nil
+}
+
+// hold keeps the owner of dir away, or fails if it is there.
+func (in *Inspection) hold(dir string) error {
+	lock, err := filesys.LockShared(filepath.Join(dir, seglog.LockName))
+	switch {
+	case err == nil:
+		in.locks = append(in.locks, lock)
+	case errors.Is(err, fs.ErrNotExist):
+		return nil
+	case errors.Is(err, filesys.ErrLocked):
+		return fmt.Errorf("%s is %w by a running agent or producer: stop that first", dir, filesys.ErrLocked)
+	}
+	return err
+}

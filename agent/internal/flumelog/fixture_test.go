@@ -1,0 +1,49 @@
+package flumelog_test
+
+import (
+	"archive/zip"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"example.com/millrace/agent/internal/flumelog"
+)
+
+func unpack(t *testing.T, name string) flumelog.Folders {
+	t.Helper()
+	archive, err := zip.OpenReader(filepath.Join("testdata", name+".zip"))
+	require.NoError(t, err)
+	defer archive.Close()
+	root := t.TempDir()
+	require.NoError(t, os.CopyFS(root, archive))
+	return foldersIn(root, 2)
+}
+
+func TestFoldersOfRealFlume(t *testing.T) {
+	for _, name := range []string{"1.11.0-killed", "1.9.0-stopped"} {
+		folders := unpack(t, name)
+		for _, lost := range []string{"", folders.Checkpoint, folders.Backup} {
+			require.NoError(t, os.RemoveAll(lost))
+			got := read(t, folders)
+			require.Equal(t, numbered(700, 1500), got.events, "%s without %q", name, lost)
+			require.Equal(t, lost == folders.Backup, got.NoCheckpoint != nil, "%s without %q: %v", name, lost, got.NoCheckpoint)
+			require.Empty(t, got.damage)
+		}
+	}
+}
+
+func TestRealFlumesCheckpointKeepsDeliveredEventsFromComingBack(t *testing.T) {
+	folders := unpack(t, "awkward")
+	got := read(t, folders)
+	require.Equal(t, numbered(10, 33), got.events)
+	require.EqualValues(t, 3, got.Uncommitted)
+
+	folders.Checkpoint = ""
+	require.Equal(t, numbered(0, 33), read(t, folders).events)
+}
+
+func TestRealFlumesEncryptedLogsAreRefused(t *testing.T) {
+	require.ErrorIs(t, flumelog.Check(unpack(t, "encrypted")), flumelog.ErrEncrypted)
+}

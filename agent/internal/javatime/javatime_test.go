@@ -1,0 +1,117 @@
+package javatime_test
+
+import (
+	"encoding/json"
+	"os"
+	"testing"
+	"time"
+	_ "time/tzdata"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"example.com/millrace/agent/internal/javatime"
+)
+
+// An answer was recorded from Joda-Time 2.9.9, or from OpenJDK 17's
+// SimpleDateFormat set to be strict. Its result is nil where Java refused.
+type answer struct {
+	Dialect, Pattern, Zone string
+	Text                   *string
+	Millis                 *int64
+}
+
+var dialects = map[string]javatime.Dialect{"joda": javatime.Joda, "simple": javatime.SimpleDateFormat}
+
+func loadAnswers(tb testing.TB) (answers struct{ Format, Parse []answer }) {
+	tb.Helper()
+	data, err := os.ReadFile("testdata/java17.json")
+	require.NoError(tb, err)
+	require.NoError(tb, json.Unmarshal(data, &answers))
+	require.NotEmpty(tb, answers.Parse)
+	return answers
+}
+
+func zone(t *testing.T, name string) *time.Location {
+	t.Helper()
+	z, err := javatime.Zone(name)
+	require.NoError(t, err)
+	return z
+}
+
+func TestFormatsAsJavaDoes(t *testing.T) {
+	for _, tc := range loadAnswers(t).Format {
+		t.Run(tc.Dialect+" "+tc.Pattern, func(t *testing.T) {
+			formatter, err := javatime.NewFormatter(tc.Pattern, dialects[tc.Dialect])
+			if tc.Text == nil {
+				require.Error(t, err)
+				return
+			}
+			require.NoError(t, err)
+			assert.Equal(t, *tc.Text, formatter.Format(time.UnixMilli(*tc.Millis).In(zone(t, tc.Zone))))
+		})
+	}
+}
+
+func TestParsesAsJavaDoes(t *testing.T) {
+	for _, tc := range loadAnswers(t).Parse {
+		t.Run(tc.Dialect+" "+*tc.Text, func(t *testing.T) {
+			parser, err := javatime.NewParser(tc.Pattern, dialects[tc.Dialect])
+			require.NoError(t, err)
+			got, err := parser.Parse(*tc.Text, zone(t, tc.Zone))
+			if tc.Millis == nil {
+				require.Error(t, err)
+				return
+			}
+			require.NoError(t, err)
+			assert.Equal(t, *tc.Millis, got.UnixMilli())
+		})
+	}
+}
+
+func TestSimpleDateFormatReadsMicrosecondsAsAFraction(t *testing.T) {
+	parser, err := javatime.NewParser("ss.SSSSSS", javatime.SimpleDateFormat)
+	require.NoError(t, err)
+	got, err := parser.Parse("09.123456", time.UTC)
+	require.NoError(t, err)
+	assert.EqualValues(t, 9123, got.UnixMilli())
+}
+
+func TestWhatCannotBeHonouredIsRefused(t *testing.T) {
+	_, err := javatime.NewParser("YYYY-MM-dd", javatime.SimpleDateFormat)
+	assert.ErrorContains(t, err, "the year is yyyy")
+	_, err = javatime.NewFormatter("zzzz", javatime.Joda)
+	assert.ErrorContains(t, err, "long name")
+}
+
+func TestZonesGoByRegionOrOffset(t *testing.T) {
+	for name, want := range map[string]int{"UTC": 0, "Asia/Shanghai": 8 * 60, "GMT+8": 8 * 60, "-03:30": -210, "Etc/GMT+5": -5 * 60} {
+		_, seconds := time.Unix(1_700_000_000, 0).In(zone(t, name)).Zone()
+		assert.Equal(t, want*60, seconds, name)
+	}
+	for _, name := range []string{"", "Mars/Olympus", "+25:00", "CST", "./UTC"} {
+		_, err := javatime.Zone(name)
+		assert.Error(t, err, name)
+	}
+}
+
+func FuzzPatterns(f *testing.F) {
+	for _, tc := range loadAnswers(f).Parse {
+		f.Add(tc.Pattern, *tc.Text, tc.Dialect == "joda")
+	}
+	f.Fuzz(func(t *testing.T, pattern, text string, joda bool) {
+		dialect := javatime.SimpleDateFormat
+		if joda {
+			dialect = javatime.Joda
+		}
+		when := time.Unix(1_700_000_000, 0)
+		if parser, err := javatime.NewParser(pattern, dialect); err == nil {
+			if when, err = parser.Parse(text, time.UTC); err == nil {
+				require.InDelta(t, 0, when.Year(), 1_000_000)
+			}
+		}
+		if formatter, err := javatime.NewFormatter(pattern, dialect); err == nil {
+			require.Equal(t, "x"+formatter.Format(when), string(formatter.Append([]byte("x"), when)))
+		}
+	})
+}

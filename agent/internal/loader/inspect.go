@@ -1,0 +1,71 @@
+package loader
+
+import (
+	"crypto/sha256"
+	"slices"
+
+	"example.com/millrace/agent/component"
+)
+
+// inspect shows the finished flow to the sinks that ask for it.
+func (f *flow) inspect(plan *Plan, sinks roster) {
+	if !plan.inputsBuilt() {
+		return
+	}
+	sections := make(map[string]*section, len(sinks.sections))
+	for _, s := range sinks.sections {
+		sections[s.name] = s
+	}
+	for _, group := range plan.Groups {
+		for _, sink := range group.Sinks {
+			inspector, ok := sink.Component.(component.Inspector)
+			if !ok || sink.Type == "" {
+				continue
+			}
+			where, mask := sections[sink.Name].locator(), f.secretsOf(sections[sink.Name]).masker()
+			for _, w := range inspector.Inspect(plan.seenBy(sink)) {
+				f.warn(where.find(w.Key), "%s", mask(w.Message))
+			}
+			sink.Fingerprint = plan.withInputs(sink.Fingerprint)
+		}
+	}
+}
+
+func (p *Plan) inputsBuilt() bool {
+	return len(p.Channels) > 0 &&
+		!slices.ContainsFunc(p.Channels, func(c *Channel) bool { return c.Type == "" }) &&
+		!slices.ContainsFunc(p.Sources, (*Source).failed)
+}
+
+func (s *Source) failed() bool {
+	return s.Type == "" || slices.ContainsFunc(s.Interceptors, func(i Node[component.Interceptor]) bool { return i.Type == "" })
+}
+
+func (p *Plan) seenBy(sink *Sink) (flow component.Flow) {
+	for _, s := range p.Sources {
+		source := component.FlowSource{Source: s.Component, Type: s.Type, Feeds: slices.Contains(s.Channels, sink.Channel)}
+		for _, interceptor := range s.Interceptors {
+			source.Interceptors = append(source.Interceptors, interceptor.Type)
+		}
+		flow.Sources = append(flow.Sources, source)
+	}
+	for _, c := range p.Channels {
+		flow.Channels = append(flow.Channels, c.Component)
+		if c.Name == sink.Channel {
+			flow.Drained = c.Component
+		}
+	}
+	return flow
+}
+
+// withInputs makes a fingerprint change whenever a source or a channel does.
+func (p *Plan) withInputs(fingerprint [sha256.Size]byte) [sha256.Size]byte {
+	all := fingerprint[:]
+	for _, s := range p.Sources {
+		all = append(all, s.Fingerprint[:]...)
+	}
+	for _, c := range p.Channels {
+		all = append(all, c.Fingerprint[:]...)
+	}
+	return sha256.Sum256(all)
+}

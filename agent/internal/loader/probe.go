@@ -1,0 +1,115 @@
+package loader
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/access"
+	"example.com/millrace/agent/internal/console"
+	"example.com/millrace/internal/filesys"
+)
+
+// A Finding is the result of trying one destination or path. Like a [Problem], it
+// holds no value that came from the environment, a -D argument or a filter.
+type Finding struct {
+	// Key starts the keys of the component, as a1.sinks.k1 does.
+	Key    string
+	Target string
+	Failed bool
+	// Detail is the cause of a failure, or else a remark, or empty.
+	Detail string
+}
+
+// String returns the finding as one line that is safe for a terminal:
+//
+//	FAILED  a1.sinks.k1: folder /srv/out: cannot write to /srv: permission denied
+func (f Finding) String() string {
+	verdict, text := "ok", clip(f.Key)+": "+f.Target
+	if f.Detail != "" {
+		verdict, text = "note", text+": "+f.Detail
+	}
+	if f.Failed {
+		verdict = "FAILED"
+	}
+	return console.Escape(fmt.Sprintf("%-6s  %s", verdict, text))
+}
+
+// A prober is a component that can be probed, and the secrets in its keys.
+type prober struct {
+	component.Prober
+	key     string
+	secrets secrets
+}
+
+// probeGrace is how long a probe may take to report that its time is up. One that is
+// stuck for longer, as on a dead mount, is left behind.
+const probeGrace = 2 * time.Second
+
+// Probe tries the state folder, and the destinations and paths of every
+// [component.Prober], all at once and until ctx ends. It writes nothing. The plan
+// must not be run afterwards.
+func (p *Plan) Probe(ctx context.Context) []Finding {
+	probers := append([]prober{{Prober: stateFolder(p.StateDir), key: p.Agent}}, p.probers...)
+	findings := make([][]Finding, len(probers))
+	var all sync.WaitGroup
+	for i, each := range probers {
+		all.Go(func() {
+			mask := each.secrets.masker()
+			for _, f := range each.probe(ctx) {
+				detail := f.Note
+				if f.Err != nil {
+					detail = describeFailure(ctx, f.Err)
+				}
+				findings[i] = append(findings[i], Finding{Key: each.key, Target: mask(f.Target), Failed: f.Err != nil, Detail: mask(detail)})
+			}
+		})
+	}
+	all.Wait()
+	return slices.Concat(findings...)
+}
+
+func (p prober) probe(ctx context.Context) []component.Finding {
+	const target = "its destinations and paths"
+	result := make(chan []component.Finding, 1)
+	go func() {
+		defer func() {
+			if cause := recover(); cause != nil {
+				result <- []component.Finding{{Target: target, Err: fmt.Errorf("the probe panicked: %v", cause)}}
+			}
+		}()
+		result <- p.Probe(ctx)
+	}()
+	select {
+	case findings := <-result:
+		return findings
+	case <-ctx.Done():
+	}
+	select {
+	case findings := <-result:
+		return findings
+	case <-time.After(probeGrace):
+		return []component.Finding{{Target: target, Err: ctx.Err()}}
+	}
+}
+
+// describeFailure puts the reason why ctx ended in place of Go's words for it.
+func describeFailure(ctx context.Context, err error) string {
+	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+		return strings.Replace(err.Error(), ctx.Err().Error(), context.Cause(ctx).Error(), 1)
+	}
+	return err.Error()
+}
+
+type stateFolder string
+
+func (path stateFolder) Probe(context.Context) []component.Finding {
+	dir := string(path)
+	return []component.Finding{{Target: "state folder " + dir, Err: cmp.Or(filesys.CheckOwnerIfRoot(dir), access.MakeFolder(dir))}}
+}

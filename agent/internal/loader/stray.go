@@ -1,0 +1,159 @@
+package loader
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/config"
+)
+
+// unknownKey starts the warning of [config.Bind] about a key that nothing claims.
+const unknownKey = "unknown key, ignored"
+
+var variableReference = regexp.MustCompile(`\$\{([^${}:]+)`)
+
+// divide returns each agent's keys, and warns of those that serve none.
+func divide(doc *document, r *report) map[string]*section {
+	variables, explained := map[string]bool{}, map[string]bool{}
+	for _, s := range doc.settings {
+		for _, match := range variableReference.FindAllStringSubmatch(s.raw, -1) {
+			variables[match[1]] = true
+		}
+	}
+	sections := make(map[string]*section, len(doc.agents))
+	for _, name := range doc.agents {
+		sections[name] = &section{name: name, prefix: name}
+	}
+	for _, s := range doc.settings {
+		first, rest, _ := strings.Cut(s.key, ".")
+		second, _, _ := strings.Cut(rest, ".")
+		ofComponent := slices.Contains(lists, strings.ToLower(second))
+		switch own := sections[first]; {
+		case variables[s.key] && !ofComponent:
+		case own != nil:
+			own.anchor = cmp.Or(own.anchor, s)
+			own.entries = append(own.entries, entry{rest, s})
+		case explained[first]:
+		case ofComponent:
+			explained[first] = true
+			r.warn(s, "ignored, because there is no agent %q; defined: %s", clip(first), doc.agentNames())
+		default:
+			r.warn(s, "ignored, because it starts with no agent's name and no value refers to it")
+		}
+	}
+	return sections
+}
+
+// warnOfStrays explains the agent's keys that are under none of its lists.
+func (l *loader) warnOfStrays(s *section, rosters map[*role]roster) {
+	for _, e := range s.entries {
+		first, _, _ := strings.Cut(e.rest, ".")
+		meant := ""
+		if list := config.Suggest(first, lists...); list != "" {
+			meant = list + e.rest[len(first):]
+		}
+		for _, r := range []*role{groupRole, channelRole, sinkRole, sourceRole} {
+			if rosters[r].listed[first] {
+				meant = r.list + "." + e.rest
+			}
+		}
+		if meant == "" {
+			l.warn(e.setting, unknownKey)
+		} else {
+			l.warn(e.setting, unknownKey+"; did you mean %s?", clip(s.prefix+"."+meant))
+		}
+	}
+}
+
+// depthHint guesses whether part, which is not listed, is really a key whose
+// component's name was left out.
+func (l *loader) depthHint(ro roster, all, part *section) string {
+	key := part.name + "." + part.entries[0].rest
+	hasType := slices.ContainsFunc(part.entries, func(e entry) bool { return e.rest == "type" })
+	switch nested := part.name == "selector" || part.name == interceptorRole.list; {
+	case nested && all.name != sourceRole.list:
+		return "; did you mean " + clip(l.opts.Agent+".sources.<name>."+key) + "?"
+	case nested, part.name == "processor", !hasType && len(l.ownersOf(key)) > 0:
+		return "; did you mean " + ro.example(all, key) + "?"
+	}
+	return ""
+}
+
+// explainKey adds what the loader knows to a warning of an unknown key: a key of
+// the wiring that it resembles, or the types that do take it.
+func (l *loader) explainKey(r *role, w config.Warning) string {
+	message := w.Message
+	if message == unknownKey {
+		if meant := nearestWiring(r, w.Key); meant != "" {
+			return message + "; did you mean " + meant + "?"
+		}
+	}
+	owners := l.ownersOf(w.Key)
+	if peers := slices.DeleteFunc(slices.Clone(owners), func(o owner) bool { return o.role != r }); len(peers) > 0 {
+		owners = peers
+	}
+	var names []string
+	for _, o := range owners[:min(len(owners), 3)] {
+		names = append(names, "the "+o.typeName+" "+o.role.noun)
+	}
+	if names == nil {
+		return message
+	}
+	return unknownKey + "; it belongs to " + strings.Join(names, " and ") + strings.TrimPrefix(message, unknownKey)
+}
+
+func nearestWiring(r *role, key string) string {
+	if first, rest, ok := strings.Cut(key, "."); ok {
+		for _, wiring := range r.wiring {
+			inner, _, _ := strings.Cut(wiring, ".")
+			if inner == wiring && inner != interceptorRole.list {
+				continue
+			}
+			if config.Suggest(first, inner) != "" {
+				return clip(inner + "." + rest)
+			}
+			if strings.HasPrefix(rest, inner+".") {
+				return clip(rest)
+			}
+		}
+		return ""
+	}
+	return config.Suggest(key, r.wiring...)
+}
+
+// An owner is a type that takes some key.
+type owner struct {
+	role     *role
+	typeName string
+}
+
+func (l *loader) ownersOf(key string) []owner {
+	if l.owners == nil {
+		l.owners = map[string][]owner{}
+		registry := l.opts.Registry
+		indexKeys(l.owners, sourceRole, registry.Sources)
+		indexKeys(l.owners, channelRole, registry.Channels)
+		indexKeys(l.owners, sinkRole, registry.Sinks)
+		indexKeys(l.owners, selectorRole, registry.ChannelSelectors)
+		indexKeys(l.owners, processorRole, registry.SinkProcessors)
+		indexKeys(l.owners, interceptorRole, registry.Interceptors)
+	}
+	key = strings.ToLower(key)
+	if owners := l.owners[key]; owners != nil {
+		return owners
+	}
+	family, _, _ := strings.Cut(key, ".")
+	return l.owners[family+".<name>"]
+}
+
+func indexKeys[T component.Component](index map[string][]owner, r *role, types component.Types[T]) {
+	for _, t := range types {
+		for _, key := range t.New().Keys() {
+			name := strings.ToLower(key.Spec().Name)
+			index[name] = append(index[name], owner{r, t.Name})
+		}
+	}
+}

@@ -1,3 +1,0 @@
-// Package doctest holds the tests of the manual: that its links resolve, and that
-// the errors which it quotes still exist.
-package doctest

@@ -1,3 +1,0 @@
-// Package layouttest holds the module's packages to the layers that
-// docs/architecture.md describes. It has only tests.
-package layouttest

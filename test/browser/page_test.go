@@ -1,0 +1,205 @@
+//go:build browser
+
+package browser
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/chromedp"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"example.com/millrace/agent"
+	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/monitor"
+)
+
+// A tab shows the page of a pretended agent, mounted under a prefix.
+type tab struct {
+	t    *testing.T
+	ctx  context.Context
+	down atomic.Bool
+
+	mu     sync.Mutex
+	status func() agent.Status
+}
+
+func startChromium(t *testing.T) context.Context {
+	t.Helper()
+	name := os.Getenv("CHROMIUM")
+	if name == "" {
+		name = "chromium"
+	}
+	path, err := exec.LookPath(name)
+	require.NoError(t, err, "install Chromium, or name it in CHROMIUM")
+	options := []chromedp.ExecAllocatorOption{
+		chromedp.ExecPath(path), chromedp.Headless, chromedp.DisableGPU, chromedp.NoFirstRun,
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0), // Chromium has no sandbox for root
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
+	}
+	for _, feature := range []string{"quic", "background-networking", "component-update", "sync", "dev-shm-usage"} {
+		options = append(options, chromedp.Flag("disable-"+feature, true))
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
+	t.Cleanup(cancel)
+	ctx, cancel = chromedp.NewExecAllocator(ctx, options...)
+	t.Cleanup(cancel)
+	ctx, cancel = chromedp.NewContext(ctx)
+	t.Cleanup(cancel)
+	return ctx
+}
+
+func openTab(t *testing.T, status func() agent.Status) *tab {
+	t.Helper()
+	b := &tab{t: t, status: status}
+	handler := http.StripPrefix("/agent", monitor.Handler(func() agent.Status {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		return b.status()
+	}))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if b.down.Load() {
+			panic(http.ErrAbortHandler)
+		}
+		handler.ServeHTTP(w, r)
+	}))
+	t.Cleanup(server.Close)
+	b.ctx = startChromium(t)
+	b.do(chromedp.EmulateViewport(1280, 800), chromedp.Navigate(server.URL+"/agent/"), chromedp.WaitVisible(".card"))
+	return b
+}
+
+func (b *tab) do(steps ...chromedp.Action[chromedp.Void]) {
+	b.t.Helper()
+	require.NoError(b.t, chromedp.Do(b.ctx, steps...))
+}
+
+// await fails unless the script's expression soon becomes true.
+func (b *tab) await(expression string) {
+	b.t.Helper()
+	require.Eventually(b.t, func() bool {
+		holds, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool]("Boolean("+expression+")"))
+		return err == nil && holds
+	}, 20*time.Second, 50*time.Millisecond, expression)
+}
+
+func (b *tab) awaitText(selector, text string) {
+	b.t.Helper()
+	b.await(fmt.Sprintf("document.querySelector(%q).innerText.includes(%q)", selector, text))
+}
+
+func TestPageDrawsTheLiveFlow(t *testing.T) {
+	var accepted int64
+	b := openTab(t, func() agent.Status {
+		status := sample()
+		accepted += 500
+		status.Sources[0].Counts["EventAcceptedCount"] = accepted
+		status.Channels[0].Fill.Oldest, status.Sinks[0].LastSuccess = time.Now().Add(-time.Hour), time.Now().Add(-time.Hour)
+		status.DeadLetters = agent.DeadLetterStatus{Events: 2, Bytes: 300, Limit: 1200}
+		return status
+	})
+	b.awaitText("#health", "1 of 3 failing")
+	b.awaitText("#source .state", "Running")
+	b.awaitText("#sink .state", "Failing")
+	b.awaitText("#channel .figures", "3 waiting · 50% full")
+	b.awaitText("#channel .totals", "oldest 60 min")
+	b.awaitText("#sink .totals", "last 60 min ago")
+	b.awaitText("#dead-letters", "Dead letters: 2 · 300 B · 25% of the limit")
+	b.await(`parseFloat(document.querySelector("#source .figure").textContent) > 0`)
+	b.await(`document.querySelectorAll("#links path[d]").length === 2`)
+	b.await(`document.querySelectorAll("#links .broken").length === 1`)
+
+	b.down.Store(true)
+	b.awaitText("#offline", "cannot be reached")
+	b.down.Store(false)
+	b.await(`document.querySelector("#offline").hidden`)
+
+	for scheme, background := range map[string]string{"light": "rgb(244, 246, 248)", "dark": "rgb(14, 20, 25)"} {
+		_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
+			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}},
+		})
+		require.NoError(t, err)
+		b.await(fmt.Sprintf("getComputedStyle(document.body).backgroundColor === %q", background))
+	}
+}
+
+func TestPageTreatsNamesAsTextAndLoadsNothingForeign(t *testing.T) {
+	const name = `<img src=x onerror="document.title=1">`
+	b := openTab(t, func() agent.Status {
+		status := sample()
+		status.Name, status.Sources[0].Name, status.Sources[0].Type = name, name, name
+		return status
+	})
+	b.awaitText("h1", name)
+	b.awaitText("#source h3", name)
+	b.awaitText("#sink .error", sinkFailure)
+	b.await(`!document.querySelector("h1 *, .card img, .error *")`)
+
+	var requests atomic.Int64
+	other := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { requests.Add(1) }))
+	defer other.Close()
+	b.await(fmt.Sprintf(`fetch(%q, {mode: "no-cors"}).finally(() => window.settled = true)`, other.URL))
+	b.await("window.settled")
+	assert.Zero(t, requests.Load())
+}
+
+func crowded() agent.Status {
+	status := agent.Status{Name: "crowded", State: agent.StateStart}
+	for i := range 20 {
+		one, channel := sample(), "c"+strconv.Itoa(i%10)
+		one.Sources[0].Name, one.Sources[0].Channels = "a-source-with-a-rather-long-name-and-no-end-"+strconv.Itoa(i), []string{channel}
+		one.Sinks[0].Name, one.Sinks[0].Channels = "k"+strconv.Itoa(i), []string{channel}
+		status.Sources, status.Sinks = append(status.Sources, one.Sources...), append(status.Sinks, one.Sinks...)
+		if i < 10 {
+			one.Channels[0].Name = channel
+			status.Channels = append(status.Channels, one.Channels...)
+		}
+	}
+	return status
+}
+
+func TestPageFitsFiftyComponentsAfterAReloadAtAnyWidth(t *testing.T) {
+	b := openTab(t, sample)
+	b.mu.Lock()
+	b.status = crowded
+	b.mu.Unlock()
+	b.await(`document.querySelectorAll(".card").length === 50 && document.querySelectorAll("#links path").length === 40`)
+	for _, width := range []int64{1280, 800, 360} {
+		b.do(chromedp.EmulateViewport(width, 800))
+		b.await(fmt.Sprintf("innerWidth === %d && document.documentElement.scrollWidth <= innerWidth", width))
+		b.await(`[...document.querySelectorAll(".card")].every(c => c.scrollWidth <= c.clientWidth && c.clientWidth > 180)`)
+	}
+}
+
+const sinkFailure = "dial tcp collector.example.com:4545: <b>refused</b>"
+
+func sample() agent.Status {
+	started := time.UnixMilli(1709622489000)
+	return agent.Status{
+		Name: "a1", State: agent.StateStart,
+		Sources: []agent.ComponentStatus{{
+			Name: "r1", Type: "avro", State: agent.StateStart, Started: started, Channels: []string{"c1"},
+			Counts: map[string]int64{"EventAcceptedCount": 10, "MyOwn-ThingCount": 2}, Gauges: map[string]int64{"OpenConnectionCount": 1},
+		}},
+		Channels: []agent.ComponentStatus{{
+			Name: "c1", Type: "file", State: agent.StateStart, Started: started, Counts: map[string]int64{"EventPutSuccessCount": 10},
+			Fill: component.Fill{Events: 3, Capacity: 100, Bytes: 600, ByteCapacity: 1200, Durable: true},
+		}},
+		Sinks: []agent.ComponentStatus{{
+			Name: "k1", Type: "avro", State: agent.StateError, Err: errors.New(sinkFailure), Channels: []string{"c1"},
+			Counts: map[string]int64{"EventDrainSuccessCount": 7},
+		}},
+	}
+}

@@ -1,0 +1,10 @@
+// Package fault holds the test that sends numbered events through every
+// kind of client while servers and connections fail at random.
+//
+// A short form runs with the other tests. The long one is:
+//
+//	go test ./test/fault -v -timeout 1h -events 100000000 -seed 1
+//
+// The seed fixes the faults, the batch sizes and the deadlines, but not how the
+// goroutines interleave.
+package fault

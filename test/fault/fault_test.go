@@ -1,0 +1,301 @@
+package fault
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"log/slog"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"runtime"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+
+	"example.com/millrace/event"
+	"example.com/millrace/producer"
+	"example.com/millrace/rpcclient"
+	"example.com/millrace/testserver"
+)
+
+var (
+	totalEvents = flag.Int64("events", 300_000, "the least number of events to have acknowledged, over all cases")
+	seed        = flag.Uint64("seed", 1, "the seed of the faults")
+)
+
+const (
+	servers        = 3
+	callers        = 24
+	minFaults      = 30 // in each case
+	requestTimeout = 1500 * time.Millisecond
+)
+
+type props = rpcclient.Properties
+
+var discard = slog.New(slog.DiscardHandler)
+
+var transports = []struct {
+	name  string
+	props props
+	tls   bool
+}{
+	{"avro", props{}, false},
+	{"avro deflate", props{"compression-type": "deflate", "compression-level": "1"}, false},
+	{"thrift compact", props{"transport": "thrift"}, false},
+	{"thrift binary over TLS", props{"transport": "thrift", "protocol": "binary"}, true},
+}
+
+var senders = []struct {
+	name    string
+	connect func(*trial) rpcclient.RpcClient
+	send    func(*trial, rpcclient.RpcClient)
+}{
+	{"one host", func(t *trial) rpcclient.RpcClient { return t.client(nil, t.servers[0]) }, (*trial).callDirectly},
+	{"failover", (*trial).failover, (*trial).callDirectly},
+	{"load balancing", (*trial).balanced, (*trial).callDirectly},
+	{"failover over load balancing", (*trial).nested, (*trial).callDirectly},
+	{"producer over failover", (*trial).failover, func(t *trial, c rpcclient.RpcClient) { t.produce(c, 1) }},
+	{"producer over load balancing", (*trial).balanced, func(t *trial, c rpcclient.RpcClient) { t.produce(c, 4) }},
+}
+
+func TestNoAcknowledgedEventIsLostUnderRandomFaults(t *testing.T) {
+	goroutines, descriptors, heap := goleak.IgnoreCurrent(), openDescriptors(), liveHeap()
+	cases := int64(len(transports) * len(senders))
+	var stream uint64
+	var acknowledged, duplicates, faults int64
+	for _, transport := range transports {
+		for _, sender := range senders {
+			stream++
+			t.Run(transport.name+", "+sender.name, func(t *testing.T) {
+				tr := newTrial(t, transport.props, transport.tls, stream)
+				tr.goal = (*totalEvents + cases - 1) / cases
+				tr.run(sender.connect(tr), sender.send)
+				acknowledged += tr.acknowledged.Load()
+				duplicates += int64(len(tr.ledger.duplicates))
+				faults += tr.chaos.faults.Load()
+			})
+		}
+	}
+	t.Logf("seed %d: %d events acknowledged through %d faults, with %d duplicates", *seed, acknowledged, faults, duplicates)
+
+	goleak.VerifyNone(t, goroutines)
+	require.LessOrEqual(t, openDescriptors(), descriptors)
+	require.Less(t, liveHeap(), heap+2<<20)
+}
+
+// A trial is one kind of sender on one transport.
+type trial struct {
+	*testing.T
+	props   props
+	stream  uint64
+	goal    int64
+	servers []*testserver.Server
+	ledger  *ledger
+	chaos   *chaos
+	witness witness
+
+	acknowledged atomic.Int64
+	overrun      atomic.Int64 // the most by which a call passed its deadline
+}
+
+func newTrial(t *testing.T, transport props, tls bool, stream uint64) *trial {
+	t.Helper()
+	tr := &trial{T: t, stream: stream, ledger: newLedger()}
+	tr.chaos = &chaos{random: tr.random(0)}
+	opts := []testserver.Option{testserver.WithHandler(tr.ledger), testserver.WithLogger(discard)}
+	if tls {
+		opts = append(opts, testserver.WithTLS())
+	}
+	for range servers {
+		tr.servers = append(tr.servers, testserver.New(t, opts...))
+	}
+	tr.props = tr.servers[0].Properties()
+	maps.Copy(tr.props, transport)
+	tr.props["request-timeout"], tr.props["maxBackoff"] = requestTimeout.String(), "30ms"
+	return tr
+}
+
+func (t *trial) random(user int) *rand.Rand {
+	return rand.New(rand.NewPCG(*seed, t.stream<<32|uint64(user)))
+}
+
+func (t *trial) client(kind props, servers ...*testserver.Server) rpcclient.RpcClient {
+	p := maps.Clone(t.props)
+	maps.Copy(p, kind)
+	var hosts []string
+	for _, s := range servers {
+		hosts = append(hosts, s.Addr())
+	}
+	p["hosts"] = strings.Join(hosts, " ")
+	client, err := rpcclient.New(p, rpcclient.WithDialer(t.chaos.dial), rpcclient.WithLogger(discard))
+	require.NoError(t, err)
+	return client
+}
+
+func (t *trial) failover() rpcclient.RpcClient {
+	return t.client(props{"client.type": "failover"}, t.servers...)
+}
+
+func (t *trial) balanced() rpcclient.RpcClient {
+	return t.client(props{"client.type": "loadbalance"}, t.servers...)
+}
+
+func (t *trial) nested() rpcclient.RpcClient {
+	pair := t.client(props{"client.type": "loadbalance", "host-selector": "random"}, t.servers[:2]...)
+	children := []rpcclient.RpcClient{pair, t.client(nil, t.servers[2])}
+	client, err := rpcclient.NewFailover(children, props{"maxBackoff": "30ms"}, rpcclient.WithLogger(discard))
+	require.NoError(t, err)
+	return client
+}
+
+func (t *trial) run(client rpcclient.RpcClient, send func(*trial, rpcclient.RpcClient)) {
+	ctx, stop := context.WithCancel(t.Context())
+	var background sync.WaitGroup
+	background.Go(func() { t.witness.watch(ctx) })
+	for i, s := range t.servers {
+		background.Go(func() { t.chaos.torment(ctx, s, t.random(1+i)) })
+	}
+	send(t, client)
+	assert.NoError(t, client.Close())
+	stop()
+	background.Wait()
+	for _, s := range t.servers {
+		s.Stop()
+	}
+	require.NoError(t, t.ledger.audit())
+	require.Less(t, time.Duration(t.overrun.Load()), t.witness.allowance(), "a call outlived its deadline")
+}
+
+// untilDone runs step on many goroutines until the goal is reached.
+func (t *trial) untilDone(step func(*rand.Rand)) {
+	var running sync.WaitGroup
+	for i := range callers {
+		running.Go(func() {
+			random := t.random(100 + i)
+			for !t.Failed() && (t.acknowledged.Load() < t.goal || t.chaos.faults.Load() < minFaults) {
+				step(random)
+			}
+		})
+	}
+	running.Wait()
+}
+
+func (t *trial) acknowledge(events ...event.Event) {
+	for _, e := range events {
+		if !t.ledger.stored(e) {
+			t.Errorf("event %d was acknowledged and is not stored", idOf(e))
+			return
+		}
+	}
+	t.acknowledged.Add(int64(len(events)))
+}
+
+// callDirectly sends single events and batches, and resends what fails.
+func (t *trial) callDirectly(client rpcclient.RpcClient) {
+	t.untilDone(func(random *rand.Rand) {
+		size := 1
+		if random.IntN(3) == 0 {
+			size += random.IntN(500)
+		}
+		for events := t.ledger.issue(size); len(events) > 0 && !t.Failed(); {
+			limit := time.Duration(20+random.IntN(300)) * time.Millisecond
+			if random.IntN(4) == 0 {
+				limit = 4 * requestTimeout
+			}
+			if events = events[t.call(client, events, limit):]; len(events) > 0 {
+				time.Sleep(2 * time.Millisecond) // as a program would, rather than spin on a refused dial
+			}
+		}
+	})
+}
+
+// call makes one call, checks what it reports, and returns how many it stored.
+func (t *trial) call(client rpcclient.RpcClient, events []event.Event, limit time.Duration) int {
+	started := time.Now()
+	ctx, cancel := context.WithTimeout(t.Context(), limit)
+	defer cancel()
+	var err error
+	if len(events) == 1 {
+		err = client.Append(ctx, events[0])
+	} else {
+		err = client.AppendBatch(ctx, events)
+	}
+	took := time.Since(started)
+	if late := int64(took - limit); late > t.overrun.Load() {
+		t.overrun.Store(late)
+	}
+
+	report := &rpcclient.DeliveryError{Delivered: len(events)}
+	if err != nil && !errors.As(err, &report) {
+		t.Errorf("not a DeliveryError: %v", err)
+		return 0
+	}
+	t.acknowledge(events[:report.Delivered]...)
+	for i, e := range events {
+		entry := t.ledger.entry(idOf(e))
+		switch {
+		case i >= report.Delivered+report.InDoubt:
+			if t.ledger.stored(e) && !entry.abandoned.Load() {
+				t.Errorf("event %d is stored, and the error says that it is not: %v", idOf(e), err)
+				return 0
+			}
+		case i >= report.Delivered, took >= limit/4: // nested decorators each halve the time
+			entry.abandoned.Store(true)
+		}
+	}
+	return report.Delivered
+}
+
+// produce sends through a producer, and closes it while the faults go on.
+func (t *trial) produce(client rpcclient.RpcClient, inFlight int) {
+	p := producer.New(client, producer.Config{MaxEvents: 5000, MaxInFlight: inFlight, Logger: discard})
+	var accepted atomic.Int64
+	t.untilDone(func(random *rand.Rand) {
+		for _, e := range t.ledger.issue(1 + random.IntN(200)) {
+			assert.NoError(t, p.SendFunc(t.Context(), e, func(err error) {
+				if err == nil {
+					t.acknowledge(e)
+				}
+			}))
+			accepted.Add(1)
+		}
+	})
+
+	ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+	defer cancel()
+	unsent := &producer.UnsentError{}
+	if err := p.Close(ctx); err != nil {
+		require.ErrorAs(t, err, &unsent)
+	}
+	handedBack := map[uint32]bool{}
+	for _, e := range unsent.Events {
+		handedBack[idOf(e)] = true
+	}
+	require.Equal(t, accepted.Load(), t.acknowledged.Load()+int64(len(handedBack)))
+	for id := range t.ledger.issued {
+		if t.ledger.entry(id).storedBy.Load() == 0 && !handedBack[id] {
+			t.Fatalf("event %d was accepted, and neither stored nor handed back", id)
+		}
+	}
+}
+
+// openDescriptors is zero where the system does not list them.
+func openDescriptors() int {
+	entries, _ := os.ReadDir("/proc/self/fd")
+	return len(entries)
+}
+
+func liveHeap() uint64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.GC() // the second empties sync.Pools
+	runtime.ReadMemStats(&stats)
+	return stats.HeapAlloc
+}

@@ -1,0 +1,3 @@
+// Package layout holds the module's packages to the layers that
+// docs/architecture.md describes. It has only tests.
+package layout
