@@ -1,6 +1,6 @@
 module example.com/millrace
 
-go 1.26.0
+go 1.25.0
 
 require (
 	github.com/apache/thrift v0.25.0

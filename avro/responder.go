@@ -1,8 +1,6 @@
 package avro
 
 import (
-	"errors"
-
 	"example.com/millrace/internal/rpc/wire"
 )
 
@@ -43,12 +41,12 @@ func (s *responder) ReadCall(frame wire.Frame, batch *wire.Batch) (bool, error) 
 }
 
 func (s *responder) Answer(outcome error) []byte {
-	limit, overLimit := errors.AsType[*wire.LimitError](outcome)
+	limit := wire.AsLimit(outcome)
 	switch {
 	case s.settled:
 	case outcome == nil:
 		s.answer = appendStatus(s.answer, statusOK)
-	case overLimit:
+	case limit != nil:
 		s.answer = appendError(s.answer, limit.Error())
 	default:
 		s.answer = appendStatus(s.answer, statusFailed)

@@ -1,7 +1,6 @@
 package config_test
 
 import (
-	"errors"
 	"regexp"
 	"regexp/syntax"
 	"strings"
@@ -179,8 +178,7 @@ config: count: not set; want a whole number`)
 
 func TestConfigErrorWrapsTheParsersError(t *testing.T) {
 	_, err := config.Bind(props{"pattern": "("}, new(settings).keys())
-	_, ok := errors.AsType[*syntax.Error](err)
-	require.True(t, ok)
+	require.ErrorAs(t, err, new(*syntax.Error))
 }
 
 func TestConfigErrorShortensALongValue(t *testing.T) {

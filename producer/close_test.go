@@ -2,7 +2,6 @@ package producer_test
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -140,7 +139,6 @@ func TestCloseFromACallbackEndsWithItsContext(t *testing.T) {
 		p = start(t, clientFunc(func(context.Context, []event.Event) error { return errDown }),
 			producer.Config{OnError: func(error) { closed <- p.Close(within(t, 0)) }})
 		send(t, p, event.Event{})
-		_, ok := errors.AsType[*producer.UnsentError](<-closed)
-		require.True(t, ok)
+		require.ErrorAs(t, <-closed, new(*producer.UnsentError))
 	})
 }

@@ -114,7 +114,8 @@ func ExampleProducer_Close() {
 
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Millisecond)
 	defer cancel()
-	if unsent, ok := errors.AsType[*producer.UnsentError](p.Close(ctx)); ok {
+	var unsent *producer.UnsentError
+	if errors.As(p.Close(ctx), &unsent) {
 		for _, e := range unsent.Events {
 			fmt.Println("not sent:", string(e.Body))
 		}

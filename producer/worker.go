@@ -128,7 +128,8 @@ func (w *worker) call(records []record) (stored int, err error) {
 	if err == nil {
 		return len(records), nil
 	}
-	if partial, ok := errors.AsType[*rpcclient.DeliveryError](err); ok {
+	var partial *rpcclient.DeliveryError
+	if errors.As(err, &partial) {
 		stored = min(max(partial.Delivered, 0), len(records))
 	}
 	return stored, err

@@ -78,7 +78,8 @@ func (e *DeliveryError) Permanent() bool {
 		return errors.Is(e.Err, ErrClosed) || errors.Is(e.Err, ErrTooLarge)
 	}
 	return len(e.Hosts) > 0 && !slices.ContainsFunc(e.Hosts, func(host *HostError) bool {
-		if nested, ok := errors.AsType[*DeliveryError](host.Err); ok {
+		var nested *DeliveryError
+		if errors.As(host.Err, &nested) {
 			return !nested.Permanent()
 		}
 		return !transport.Permanent(host.Err) && !errors.Is(host.Err, ErrClosed)

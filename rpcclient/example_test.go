@@ -77,7 +77,8 @@ func ExampleDeliveryError() {
 
 	events := make([]event.Event, 250)
 	err = client.AppendBatch(context.Background(), events)
-	if failure, ok := errors.AsType[*rpcclient.DeliveryError](err); ok {
+	var failure *rpcclient.DeliveryError
+	if errors.As(err, &failure) {
 		fmt.Println(failure.Delivered, "stored; rejected:", errors.Is(err, rpcclient.ErrRejected))
 		err = client.AppendBatch(context.Background(), events[failure.Delivered:])
 	}

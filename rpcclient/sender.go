@@ -95,7 +95,10 @@ func (s clientSender) send(ctx context.Context, request transport.Request) outco
 
 	if o.err == nil {
 		o.delivered = len(request.Events)
-	} else if partial, ok := errors.AsType[*DeliveryError](o.err); ok {
+		return o
+	}
+	var partial *DeliveryError
+	if errors.As(o.err, &partial) {
 		o.delivered = min(max(partial.Delivered, 0), len(request.Events))
 		o.inDoubt = min(max(partial.InDoubt, 0), len(request.Events)-o.delivered)
 	}

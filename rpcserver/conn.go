@@ -166,7 +166,7 @@ func (c *conn) serveCall(ctx context.Context, frame wire.Frame) error {
 	c.batch.Reset(0)
 	if err != nil {
 		c.account.release() // now, since the peer can make the answer wait
-		if _, overLimit := errors.AsType[*wire.LimitError](err); overLimit {
+		if wire.AsLimit(err) != nil {
 			// Told why, the sender does not take this for a fault of the network.
 			_ = c.answer(err) // the limit is the better thing to report
 		}
@@ -183,12 +183,12 @@ func (c *conn) serveCall(ctx context.Context, frame wire.Frame) error {
 		return errHungUp
 	}
 	if outcome == nil {
-		err = c.answer(nil)
-	} else {
-		err = c.answer(errFailed)
+		return c.answer(nil)
 	}
-	if p, panicked := errors.AsType[*panicError](outcome); panicked {
-		c.reportPanic(p)
+	err = c.answer(errFailed)
+	var panicked *panicError
+	if errors.As(outcome, &panicked) {
+		c.reportPanic(panicked)
 	}
 	return err
 }

@@ -80,7 +80,8 @@ func (c *conn) startTLS() error {
 	case err != nil:
 		return fmt.Errorf("TLS handshake: %w", tlsconfig.Explain(err))
 	}
-	c.peer.TLS = new(conn.ConnectionState())
+	state := conn.ConnectionState()
+	c.peer.TLS = &state
 	return nil
 }
 

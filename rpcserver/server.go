@@ -193,7 +193,7 @@ func (s *Server) removeConn(c *conn) {
 func (s *Server) refuse(peer net.Addr, cause error) {
 	s.count.refused.Add(1)
 	message := "rpcserver: closed a connection that sent bad input"
-	if _, overLimit := errors.AsType[*wire.LimitError](cause); overLimit {
+	if wire.AsLimit(cause) != nil {
 		message = "rpcserver: closed a connection that passed a limit"
 	}
 	s.log.Warn(message, "peer", fmt.Sprint(peer), "error", cause)

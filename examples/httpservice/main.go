@@ -98,7 +98,8 @@ func closeProducer(p *producer.Producer, grace time.Duration, stderr io.Writer) 
 	ctx, cancel := context.WithTimeout(context.Background(), grace)
 	defer cancel()
 	err := p.Close(ctx)
-	if unsent, ok := errors.AsType[*producer.UnsentError](err); ok {
+	var unsent *producer.UnsentError
+	if errors.As(err, &unsent) {
 		for _, e := range unsent.Events {
 			fmt.Fprintf(stderr, "%s\n", e.Body)
 		}

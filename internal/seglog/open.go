@@ -62,7 +62,7 @@ func (l *Log) load() (err error) {
 	saved, err := l.readCheckpoint()
 	// A checkpoint that is shut to this user could not be rebuilt either, and
 	// delivered events would come again at every start.
-	if _, newer := errors.AsType[*VersionError](err); newer || errors.Is(err, fs.ErrPermission) {
+	if errors.As(err, new(*VersionError)) || errors.Is(err, fs.ErrPermission) {
 		return err
 	}
 	if len(l.segments) == 0 {

@@ -53,7 +53,7 @@ func (c *deflateConn) Read(p []byte) (int, error) {
 		c.inflater = flate.NewReader(c.in)
 	}
 	n, err := c.inflater.Read(p)
-	if _, corrupt := errors.AsType[flate.CorruptInputError](err); corrupt {
+	if err != nil && errors.As(err, new(flate.CorruptInputError)) {
 		return n, fmt.Errorf("%w: %w", ErrNotDeflate, err)
 	}
 	if errors.Is(err, io.ErrUnexpectedEOF) {

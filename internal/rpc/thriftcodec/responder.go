@@ -1,8 +1,6 @@
 package thriftcodec
 
 import (
-	"errors"
-
 	"github.com/apache/thrift/lib/go/thrift"
 
 	"example.com/millrace/internal/rpc/wire"
@@ -13,8 +11,8 @@ import (
 type result = thriftgen.ThriftSourceProtocolAppendResult
 
 var (
-	replyOK     = &result{Success: new(thriftgen.Status_OK)}
-	replyFailed = &result{Success: new(thriftgen.Status_FAILED)}
+	replyOK     = &result{Success: thriftgen.StatusPtr(thriftgen.Status_OK)}
+	replyFailed = &result{Success: thriftgen.StatusPtr(thriftgen.Status_FAILED)}
 )
 
 // reply returns the frame that answers a call with a status.
@@ -57,13 +55,13 @@ func (s *responder) ReadCall(frame wire.Frame, batch *wire.Batch) (bool, error) 
 }
 
 func (s *responder) Answer(outcome error) []byte {
-	limit, overLimit := errors.AsType[*wire.LimitError](outcome)
+	limit := wire.AsLimit(outcome)
 	switch {
 	case !s.knowsMethod():
 		return s.exception(thrift.UNKNOWN_METHOD, "no method is named "+wire.Quote(string(s.method)))
 	case outcome == nil:
 		return s.reply(string(s.method), s.sequence, replyOK)
-	case overLimit:
+	case limit != nil:
 		return s.exception(thrift.PROTOCOL_ERROR, limit.Error())
 	default:
 		return s.reply(string(s.method), s.sequence, replyFailed)

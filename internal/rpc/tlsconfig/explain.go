@@ -22,7 +22,7 @@ import (
 // A peer that only hangs up, as an agent without TLS may, gives no evidence, so
 // that too is left to the caller.
 func Explain(err error) error {
-	if _, done := errors.AsType[*explainedError](err); done {
+	if errors.As(err, new(*explainedError)) {
 		return err
 	}
 	if advice := diagnose(err); advice != "" {
@@ -34,7 +34,8 @@ func Explain(err error) error {
 // Permanent reports whether err, explained or not, will recur until someone
 // changes a setting or a file.
 func Permanent(err error) bool {
-	if invalid, ok := errors.AsType[x509.CertificateInvalidError](err); ok && isEarly(invalid) {
+	var invalid x509.CertificateInvalidError
+	if errors.As(err, &invalid) && isEarly(invalid) {
 		return false
 	}
 	return diagnose(err) != ""
@@ -95,10 +96,12 @@ func diagnose(err error) string {
 	if err == nil {
 		return ""
 	}
-	if failed, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+	var failed *tls.CertificateVerificationError
+	if errors.As(err, &failed) {
 		return diagnoseCertificate(failed.Err)
 	}
-	if bad, ok := errors.AsType[tls.RecordHeaderError](err); ok {
+	var bad tls.RecordHeaderError
+	if errors.As(err, &bad) {
 		if bad.RecordHeader[0] == link.ZlibMagic {
 			return "the peer answers in deflate: check that its source has ssl on, " +
 				"and set compression-type = deflate and compression-order = encrypt-first"
@@ -120,17 +123,19 @@ func diagnose(err error) string {
 }
 
 func diagnoseCertificate(err error) string {
-	if mismatch, ok := errors.AsType[x509.HostnameError](err); ok {
+	var mismatch x509.HostnameError
+	if errors.As(err, &mismatch) {
 		return diagnoseName(mismatch)
 	}
-	if invalid, ok := errors.AsType[x509.CertificateInvalidError](err); ok && invalid.Reason == x509.Expired {
+	var invalid x509.CertificateInvalidError
+	if errors.As(err, &invalid) && invalid.Reason == x509.Expired {
 		if isEarly(invalid) {
 			return "the peer's certificate is not valid yet: check both clocks"
 		}
 		return fmt.Sprintf("the peer's certificate %q expired on %s: renew it in the peer's keystore",
 			invalid.Cert.Subject, invalid.Cert.NotAfter.Format(time.DateOnly))
 	}
-	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
+	if errors.As(err, new(x509.UnknownAuthorityError)) {
 		return "the peer's certificate is from an unknown authority: " +
 			"add that authority, or the certificate itself, to truststore"
 	}

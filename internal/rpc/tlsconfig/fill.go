@@ -44,7 +44,8 @@ func (s *Settings) Idle() []string {
 	}
 	var keys []string
 	for _, err := range joined.Unwrap() {
-		if fault, ok := errors.AsType[*config.ConfigError](err); ok {
+		var fault *config.ConfigError
+		if errors.As(err, &fault) {
 			keys = append(keys, fault.Key)
 		}
 	}

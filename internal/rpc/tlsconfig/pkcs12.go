@@ -78,6 +78,5 @@ func decodeParts(encrypted []contentInfo, bags []safeBag, password string) (cryp
 }
 
 func isNotImplemented(err error) bool {
-	_, ok := errors.AsType[pkcs12.NotImplementedError](err)
-	return ok
+	return errors.As(err, new(pkcs12.NotImplementedError))
 }

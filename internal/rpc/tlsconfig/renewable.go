@@ -40,7 +40,8 @@ func (f storeFile) read() ([]byte, error) {
 	if err == nil {
 		return data, nil
 	}
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+	var pathErr *fs.PathError
+	if errors.As(err, &pathErr) {
 		err = pathErr.Err // the message quotes the path already
 	}
 	return nil, &config.ConfigError{Key: f.key, Value: f.path, Err: err, Want: "a readable file"}

@@ -31,8 +31,7 @@ var (
 func Permanent(err error) bool { return tlsconfig.Permanent(err) || errors.Is(err, errWrongPort) }
 
 func isRejection(err error) bool {
-	_, ok := errors.AsType[*wire.RejectedError](err)
-	return ok
+	return errors.As(err, new(*wire.RejectedError))
 }
 
 func rejected(answer *wire.RejectedError) error {

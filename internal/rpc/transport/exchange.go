@@ -28,7 +28,8 @@ func (s *slot) conclude(calls []*call, err error) error {
 	if err == nil {
 		return nil
 	}
-	if rejection, ok := errors.AsType[*wire.RejectedError](err); ok {
+	var rejection *wire.RejectedError
+	if errors.As(err, &rejection) {
 		return rejected(rejection)
 	}
 	if errors.Is(err, wire.ErrRepeat) && !c.repeated {

@@ -22,6 +22,16 @@ type LimitError struct {
 	Limit int
 }
 
+// AsLimit returns the [LimitError] in err's chain, or nil.
+func AsLimit(err error) *LimitError {
+	if err == nil {
+		return nil // errors.As would allocate, on the path of every call
+	}
+	var limit *LimitError
+	errors.As(err, &limit)
+	return limit
+}
+
 func (e *LimitError) Error() string {
 	return fmt.Sprintf("over the limit of %d %s", e.Limit, e.What)
 }
