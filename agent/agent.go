@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/deadletter"
 	"example.com/millrace/agent/internal/loader"
 	"example.com/millrace/agent/internal/storage"
@@ -35,7 +36,7 @@ type Agent struct {
 	mu       sync.Mutex // guards the fields below, which only Run changes
 	ran      bool
 	draining bool
-	state    State
+	state    component.State
 	flow     *flow
 	changed  chan struct{} // closed and replaced when sources may have started
 }
@@ -56,7 +57,7 @@ func New(ctx context.Context, config Config) (*Agent, error) {
 		reloader:  newReloader(config.Files),
 		replaying: make(chan struct{}, 1),
 		stopping:  make(chan struct{}),
-		state:     StateIdle,
+		state:     component.StateIdle,
 		changed:   make(chan struct{}),
 	}
 	p, err := a.load(ctx)
@@ -116,7 +117,7 @@ func (a *Agent) run(ctx context.Context, drain bool) error {
 	if err != nil {
 		cancel()
 		<-signalled
-		a.publish(StateStop, a.flow)
+		a.publish(component.StateStop, a.flow)
 		return err
 	}
 	defer lock.Close()
@@ -178,12 +179,12 @@ func (a *Agent) start(ctx context.Context) error {
 // launch makes f the agent's flow, and starts whatever in it can run.
 func (a *Agent) launch(ctx context.Context, f *flow) {
 	f.launch(ctx)
-	a.publish(StateStart, f)
+	a.publish(component.StateStart, f)
 }
 
 func (a *Agent) stop(ctx context.Context, began time.Time) error {
 	a.log.Info("agent stopping", "agent", a.name)
-	a.publish(StateStop, a.flow)
+	a.publish(component.StateStop, a.flow)
 	all := *a.flow
 	all.channels = slices.Concat(all.channels, a.strays)
 	if err := all.halt(ctx, began, drainAll); err != nil {
@@ -220,7 +221,7 @@ func (a *Agent) supervise(ctx context.Context, checks <-chan time.Time) error {
 	}
 }
 
-func (a *Agent) publish(state State, f *flow) {
+func (a *Agent) publish(state component.State, f *flow) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.state, a.flow = state, f
@@ -234,7 +235,7 @@ func (a *Agent) Status() Status {
 	status, f := Status{Name: a.name, State: a.state, Draining: a.draining}, a.flow
 	a.mu.Unlock()
 	if isClosed(a.stopping) {
-		status.State = StateStop // whatever Run is still busy with
+		status.State = component.StateStop // whatever Run is still busy with
 	}
 	status.DeadLetters = a.deadLetterStatus()
 	for _, s := range f.sources {

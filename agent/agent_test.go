@@ -32,22 +32,22 @@ func TestNewListsErrorsAndLogsWarningsWithoutTouchingTheDisk(t *testing.T) {
 func TestStatusFollowsTheLifecycle(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, intercepted+failover)
-		assertAll := func(want agent.State) {
+		assertAll := func(want component.State) {
 			assert.Equal(t, want, r.Status().State)
 			for _, name := range []string{"r", "c", "k", "l"} {
 				got := r.status(name)
 				assert.Equal(t, want, got.State, name)
-				assert.Equal(t, want == agent.StateIdle, got.Started.IsZero(), name)
-				assert.Equal(t, want != agent.StateStop, got.Stopped.IsZero(), name)
+				assert.Equal(t, want == component.StateIdle, got.Started.IsZero(), name)
+				assert.Equal(t, want != component.StateStop, got.Stopped.IsZero(), name)
 			}
 		}
 		r.load()
-		assertAll(agent.StateIdle)
+		assertAll(component.StateIdle)
 		r.run()
 		synctest.Wait()
-		assertAll(agent.StateStart)
+		assertAll(component.StateStart)
 		require.NoError(t, r.stop())
-		assertAll(agent.StateStop)
+		assertAll(component.StateStop)
 
 		source, sink := r.status("r"), r.status("l")
 		assert.Equal(t, []any{[]string{"c"}, []string{"scripted"}, "replicating"}, []any{source.Channels, source.Interceptors, source.Chooser})
@@ -82,6 +82,7 @@ func TestPutWaitsForTheStartCopiesAndEndsWithTheAgent(t *testing.T) {
 }
 
 func TestAFailingSourceIsRestartedWithBackoff(t *testing.T) {
+	var goroutines *component.Goroutines
 	for name, tc := range map[string]struct {
 		open func() error
 		run  func(context.Context, component.Output) error
@@ -90,8 +91,8 @@ func TestAFailingSourceIsRestartedWithBackoff(t *testing.T) {
 		"Open panics": {open: func() error { panic("a bug") }},
 		"Run fails":   {run: func(context.Context, component.Output) error { return errDown }},
 		"Run panics":  {run: func(context.Context, component.Output) error { panic("a bug") }},
-		"its own goroutine panics": {run: func(ctx context.Context, out component.Output) error {
-			out.Panicked("a bug", nil)
+		"its own goroutine panics": {run: func(ctx context.Context, _ component.Output) error {
+			goroutines.Go(nil, func() { panic("a bug") })
 			<-ctx.Done()
 			return nil
 		}},
@@ -106,16 +107,19 @@ func TestAFailingSourceIsRestartedWithBackoff(t *testing.T) {
 					source.onRun.set(tc.run)
 					wantCloses = 17
 				}
-				r.start()
+				r.load()
+				goroutines = source.goroutines
+				r.run()
+				synctest.Wait()
 				pass(time.Minute)
-				assert.Equal(t, agent.StateError, r.status("r").State)
+				assert.Equal(t, component.StateError, r.status("r").State)
 				assert.Equal(t, 16, r.count("r", "RestartCount"))
 				assert.EqualValues(t, wantCloses, source.closes.Load())
 
 				source.onOpen.clear()
 				source.onRun.clear()
 				pass(time.Hour)
-				assert.Equal(t, agent.StateStart, r.status("r").State)
+				assert.Equal(t, component.StateStart, r.status("r").State)
 				assert.Equal(t, 17, r.count("r", "RestartCount"), "a source with no more to give is left alone")
 			})
 		})
@@ -134,8 +138,8 @@ func TestAPanicInAChannelRestartsItAndWhatUsesIt(t *testing.T) {
 		c.onOpen.set(func() error { return errDown })
 		require.Error(t, r.fake("r").output().Put(t.Context(), texts("b")))
 		pass(time.Minute)
-		assert.Equal(t, []agent.State{agent.StateStop, agent.StateError, agent.StateStop},
-			[]agent.State{r.status("r").State, r.status("c").State, r.status("k").State})
+		assert.Equal(t, []component.State{component.StateStop, component.StateError, component.StateStop},
+			[]component.State{r.status("r").State, r.status("c").State, r.status("k").State})
 
 		c.onOpen.clear()
 		r.fake("k").onWrite.clear()

@@ -111,7 +111,7 @@ func (c *channel) beginClose(ctx context.Context) (finish func(deadline time.Tim
 			return
 		}
 		c.needsClose, c.heldAtClose = false, c.fill().Events
-		c.closeErr = c.unit.call(c.store.Close)
+		c.closeErr = c.unit.call(func() error { return c.store.Close(context.Background()) })
 	})
 	c.open, c.last = false, closing
 	return func(deadline time.Time) error {
@@ -177,7 +177,7 @@ func (c *channel) put(ctx context.Context, events []event.Event, size component.
 	if c.reserver == nil {
 		c.putAttempts.Add(int64(size.Events))
 	}
-	err := c.call(func() error { return c.store.Put(ctx, events, size) })
+	err := c.call(func() error { return c.store.Put(ctx, events, size, nil) })
 	if err == nil {
 		c.puts.Add(int64(size.Events))
 		c.noteMovement()
@@ -202,29 +202,19 @@ func (c *channel) offer(ctx context.Context, events []event.Event, size componen
 }
 
 func (c *channel) fill() (fill component.Fill) {
-	if err := c.call(func() error { fill = c.store.Fill(); return nil }); err != nil {
-		fill.Err = err
-	}
-	if fill.Err == nil {
-		c.faultSeen.Store(nil)
-	} else {
-		c.faultSeen.CompareAndSwap(nil, new(time.Now()))
-	}
+	_ = c.call(func() error { fill = c.store.Fill(); return nil }) // call has reported any panic
 	return fill
 }
 
-func (c *channel) status() ComponentStatus {
+func (c *channel) status() component.Status {
 	status := c.snapshot()
 	status.Fill = c.fill()
-	if since := c.faultSeen.Load(); since != nil && status.State == StateStart && status.Fill.Err != nil {
-		status.setFailing(status.Fill.Err, *since)
-	}
-	status.Full = c.isFull(status.Fill)
+	status.Full = c.isFull(status.Fill) || errors.Is(status.Err, component.ErrFull)
 	return status
 }
 
 func (c *channel) isFull(fill component.Fill) bool {
 	reached := func(used, limit int64) bool { return limit > 0 && used >= limit }
 	return reached(fill.Events, fill.Capacity) || reached(fill.Bytes, fill.ByteCapacity) ||
-		errors.Is(fill.Err, component.ErrFull) || (fill.Events > 0 && c.refusing.Load())
+		(fill.Events > 0 && c.refusing.Load())
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"example.com/millrace/agent"
+	"example.com/millrace/agent/component"
 )
 
 // leaveBacklog runs an agent that stops with n events in its channel.
@@ -127,7 +128,7 @@ func TestAChannelMayTakeHoursToOpen(t *testing.T) {
 		r.fake("c").onOpen.set(func() error { time.Sleep(2 * time.Hour); return nil })
 		r.start()
 		pass(time.Hour)
-		assert.Equal(t, []agent.State{agent.StateIdle, agent.StateIdle}, []agent.State{r.Status().State, r.status("c").State})
+		assert.Equal(t, []component.State{component.StateIdle, component.StateIdle}, []component.State{r.Status().State, r.status("c").State})
 		assert.Positive(t, r.logged("channel is still opening"))
 		r.put("a")
 		assert.Equal(t, []string{"a"}, r.fake("k").bodies())

@@ -18,12 +18,12 @@ import (
 // printer is a sink that prints each body.
 type printer struct{ component.NoKeys }
 
-func (printer) BatchSize() int             { return 100 }
-func (printer) Open(context.Context) error { return nil }
-func (printer) Close() error               { return nil }
+func (printer) BatchSize() int              { return 100 }
+func (printer) Open(context.Context) error  { return nil }
+func (printer) Close(context.Context) error { return nil }
 
-func (printer) Write(_ context.Context, events []event.Event) error {
-	for _, e := range events {
+func (printer) Write(_ context.Context, batch *component.Batch) error {
+	for _, e := range batch.Events {
 		if _, err := fmt.Printf("%s\n", e.Body); err != nil {
 			return err
 		}

@@ -26,6 +26,8 @@ type fake struct {
 
 	mu               sync.Mutex
 	stored, unsynced []event.Event
+	latest           *component.Batch
+	goroutines       *component.Goroutines
 }
 
 func (r *rig) fake(name string) *fake {
@@ -79,12 +81,13 @@ func (p *part) Keys() []config.Key {
 
 func (p *part) Configure(setup *component.Setup) error {
 	p.fake = p.rig.fake(setup.Name)
+	p.goroutines = setup.Goroutines
 	return nil
 }
 
-func (p *part) BatchSize() int             { return p.batchSize }
-func (p *part) Open(context.Context) error { return run(&p.onOpen, &p.opens) }
-func (p *part) Close() error               { return run(&p.onClose, &p.closes) }
+func (p *part) BatchSize() int              { return p.batchSize }
+func (p *part) Open(context.Context) error  { return run(&p.onOpen, &p.opens) }
+func (p *part) Close(context.Context) error { return run(&p.onClose, &p.closes) }
 
 func (p *part) Run(ctx context.Context, out component.Output) error {
 	p.out.Store(&out)
@@ -94,28 +97,42 @@ func (p *part) Run(ctx context.Context, out component.Output) error {
 	return nil
 }
 
-func (p *part) Write(ctx context.Context, events []event.Event) error {
-	return p.writeTo(ctx, &p.stored, events)
+func (p *part) Write(ctx context.Context, batch *component.Batch) error {
+	return p.writeTo(ctx, &p.stored, batch)
 }
 
-func (p *part) writeTo(ctx context.Context, to *[]event.Event, events []event.Event) error {
-	err := p.write(ctx, events)
-	if bad, ok := errors.AsType[*component.BadEventError](err); ok && bad.Index < len(events) {
-		events = events[:bad.Index]
-	} else if err != nil {
+// A refusalError from a hook has a fake sink refuse the events that it matches.
+type refusalError struct {
+	component.Refusal
+	matches func(event.Event) bool
+}
+
+func (e *refusalError) Error() string { return e.Err.Error() }
+
+func (p *part) writeTo(ctx context.Context, to *[]event.Event, batch *component.Batch) error {
+	err := p.write(ctx, batch.Events)
+	refusing, _ := errors.AsType[*refusalError](err)
+	if err != nil && refusing == nil {
 		return err
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	*to = append(*to, events...)
-	return err
+	p.latest = batch
+	for _, e := range batch.Events {
+		if refusing != nil && refusing.matches(e) {
+			batch.Refuse(component.Refusal{Event: e, Err: refusing.Err, ByDestination: refusing.ByDestination})
+		} else {
+			*to = append(*to, e)
+		}
+	}
+	return nil
 }
 
 // A syncingPart loses what it has not synced when it fails or is closed.
 type syncingPart struct{ part }
 
-func (p *syncingPart) Write(ctx context.Context, events []event.Event) error {
-	return p.writeTo(ctx, &p.unsynced, events)
+func (p *syncingPart) Write(ctx context.Context, batch *component.Batch) error {
+	return p.writeTo(ctx, &p.unsynced, batch)
 }
 
 func (p *syncingPart) Sync(context.Context) error {
@@ -129,9 +146,9 @@ func (p *syncingPart) Sync(context.Context) error {
 	return err
 }
 
-func (p *syncingPart) Close() error {
+func (p *syncingPart) Close(ctx context.Context) error {
 	p.unsynced = nil
-	return p.part.Close()
+	return p.part.Close(ctx)
 }
 
 // A fakeChannel is a memory channel with hooks, which cannot reserve.
@@ -153,11 +170,11 @@ func (c *fakeChannel) Open(ctx context.Context) error {
 	return c.Channel.Open(ctx)
 }
 
-func (c *fakeChannel) Put(ctx context.Context, events []event.Event, size component.Size) error {
+func (c *fakeChannel) Put(ctx context.Context, events []event.Event, size component.Size, receipt *component.Receipt) error {
 	if err := c.write(ctx, events); err != nil {
 		return err
 	}
-	return c.Channel.Put(ctx, events, size)
+	return c.Channel.Put(ctx, events, size, receipt)
 }
 
 func (c *fakeChannel) NewConsumer(wake chan<- struct{}) (component.Consumer, error) {
@@ -177,8 +194,8 @@ func (c fakeConsumer) Take(maxEvents, maxBytes int) ([]event.Event, error) {
 	return c.Consumer.Take(maxEvents, maxBytes)
 }
 
-func (c *fakeChannel) Close() error {
-	return errors.Join(c.Channel.Close(), run(&c.onClose, &c.closes))
+func (c *fakeChannel) Close(ctx context.Context) error {
+	return errors.Join(c.Channel.Close(ctx), run(&c.onClose, &c.closes))
 }
 
 // scripted is an interceptor, a selector and a processor that obeys the bodies.
@@ -187,21 +204,17 @@ type scripted struct {
 	calls *atomic.Int64
 }
 
-func (s scripted) Intercept(e *event.Event) bool {
+func (s scripted) Intercept(e *event.Event) (keep bool, err error) {
 	s.calls.Add(1)
 	e.Headers.Set("seen", string(e.Body[:1]))
 	e.Headers.Set("twice", "yes")
 	if string(e.Body) == "panic" {
 		panic("a bug")
 	}
-	return e.Body[0] != '-'
-}
-
-func (scripted) Withheld(e *event.Event) error {
 	if string(e.Body) == "-secret" {
-		return errDown
+		return false, errDown
 	}
-	return nil
+	return e.Body[0] != '-', nil
 }
 
 var firstChannel = &component.Route{Required: []int{0}}
@@ -238,8 +251,8 @@ func (r *rig) addFakes(registry *component.Registry) {
 // refusing makes a sink say that it can never write the events with body.
 func refusing(body string) func(context.Context, []event.Event) error {
 	return func(_ context.Context, events []event.Event) error {
-		if i := slices.IndexFunc(events, func(e event.Event) bool { return string(e.Body) == body }); i >= 0 {
-			return &component.BadEventError{Index: i, Err: errors.New("too odd")}
+		if matches := func(e event.Event) bool { return string(e.Body) == body }; slices.ContainsFunc(events, matches) {
+			return &refusalError{Refusal: component.Refusal{Err: errors.New("too odd")}, matches: matches}
 		}
 		return nil
 	}

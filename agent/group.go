@@ -261,7 +261,7 @@ func (g *group) alarm() <-chan time.Time {
 	return alarmAt(first)
 }
 
-func (g *group) appendStatus(sinks []ComponentStatus) []ComponentStatus {
+func (g *group) appendStatus(sinks []component.Status) []component.Status {
 	for _, s := range g.sinks {
 		status := s.snapshot()
 		status.Channels, status.Chooser, status.Group = []string{s.tx.channel.name}, g.plan.Type, g.plan.Name

@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"example.com/millrace/agent"
+	"example.com/millrace/agent/component"
 )
 
 const failover = oneLine + `
@@ -62,10 +62,10 @@ func TestAStandbyThatCannotOpenIsTriedAgain(t *testing.T) {
 		r := newRig(t, failover)
 		r.fake("l").onOpen.set(func() error { return errDown })
 		r.start()
-		assert.Equal(t, agent.StateError, r.status("l").State)
+		assert.Equal(t, component.StateError, r.status("l").State)
 		r.fake("l").onOpen.clear()
 		pass(time.Second)
-		assert.Equal(t, agent.StateStart, r.status("l").State)
+		assert.Equal(t, component.StateStart, r.status("l").State)
 	})
 }
 
@@ -119,6 +119,6 @@ func TestAGroupOutlivesAPanicInItsProcessor(t *testing.T) {
 		pass(time.Second)
 		assert.Equal(t, []string{"a"}, r.fake("k").bodies())
 		assert.Equal(t, 1, r.logged("component panicked"))
-		assert.Equal(t, agent.StateStart, r.status("l").State)
+		assert.Equal(t, component.StateStart, r.status("l").State)
 	})
 }

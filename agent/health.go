@@ -3,6 +3,8 @@ package agent
 import (
 	"errors"
 	"time"
+
+	"example.com/millrace/agent/component"
 )
 
 // ErrorGrace is how long a component may go on failing before it counts as stuck.
@@ -55,8 +57,8 @@ func (s *streak) sinkIsStuck(now time.Time) bool {
 	return !s.hasLapsed(now) && s.last.Sub(s.first) >= ErrorGrace
 }
 
-// setFailing puts status in StateError.
-func (status *ComponentStatus) setFailing(err error, since time.Time) {
-	status.State, status.Err, status.FailingSince = StateError, err, since
+// setFailing puts status in component.StateError.
+func setFailing(status *component.Status, err error, since time.Time) {
+	status.State, status.Err, status.FailingSince = component.StateError, err, since
 	status.Stuck = time.Since(since) >= ErrorGrace
 }

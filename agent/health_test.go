@@ -140,6 +140,6 @@ func TestTheStatusShowsAStopFromItsStart(t *testing.T) {
 		r.start()
 		r.cancel()
 		synctest.Wait()
-		assert.Equal(t, []agent.State{agent.StateStop, agent.StateStart}, []agent.State{r.Status().State, r.status("r").State})
+		assert.Equal(t, []component.State{component.StateStop, component.StateStart}, []component.State{r.Status().State, r.status("r").State})
 	})
 }

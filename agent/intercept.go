@@ -56,13 +56,12 @@ nextEvent:
 		in.slab = in.slab[had+in.room:]
 		for in.interceptor = range p.interceptors {
 			interceptor := p.interceptors[in.interceptor].Component
-			if interceptor.Intercept(e) {
-				continue
+			keep, err := interceptor.Intercept(e)
+			if err != nil {
+				return err
 			}
-			if w, ok := interceptor.(component.Withholder); ok {
-				if err := w.Withheld(e); err != nil {
-					return err
-				}
+			if keep {
+				continue
 			}
 			continue nextEvent
 		}

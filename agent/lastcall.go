@@ -26,10 +26,6 @@ type lastCall struct {
 
 // reserve is like r.Reserve, but overfills the channel once the source is stopping.
 func (l *lastCall) reserve(ctx context.Context, r component.Reserver, size component.Size, wait time.Duration) error {
-	overfiller, ok := r.(component.Overfiller)
-	if !ok {
-		return r.Reserve(ctx, size, wait)
-	}
 	if err := r.Reserve(ctx, size, 0); !errors.Is(err, component.ErrFull) {
 		return err
 	}
@@ -43,5 +39,5 @@ func (l *lastCall) reserve(ctx context.Context, r component.Reserver, size compo
 	if l.spent.Add(int64(size.Bytes+size.Events*lastCallEventCost)) > lastCallBytes {
 		return r.Reserve(ctx, size, wait)
 	}
-	return overfiller.Overfill(size)
+	return r.Overfill(size)
 }

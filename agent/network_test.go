@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"example.com/millrace/agent"
+	"example.com/millrace/agent/component"
 	"example.com/millrace/rpcclient"
 )
 
@@ -72,7 +72,7 @@ func TestEventsAndThePortSurviveGoodAndBadReloads(t *testing.T) {
 		r.write(conf + step.change)
 		assert.Equal(t, step.good, r.Reload(t.Context()) == nil, step.change)
 		require.NoError(t, client.Append(t.Context(), all[1000+i]))
-		assert.Equal(t, agent.StateStart, r.status("r").State)
+		assert.Equal(t, component.StateStart, r.status("r").State)
 	}
 	assert.Zero(t, r.logged("source is failing"))
 	assert.Equal(t, 1, r.logged("seven"))

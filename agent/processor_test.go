@@ -257,14 +257,15 @@ func TestPutWaitSplitsWhatCannotFitAndSetsAsideWhatNeverWill(t *testing.T) {
 // A pit is a channel that keeps nothing, so that it allocates nothing.
 type pit struct{ component.Channel }
 
-func (pit) Keys() []config.Key                                           { return nil }
-func (pit) Open(context.Context) error                                   { return nil }
-func (pit) Put(context.Context, []event.Event, component.Size) error     { return nil }
-func (pit) Fill() component.Fill                                         { return component.Fill{} }
-func (pit) Close() error                                                 { return nil }
-func (pit) KeepAlive() time.Duration                                     { return time.Second }
-func (pit) Reserve(context.Context, component.Size, time.Duration) error { return nil }
-func (pit) Unreserve(component.Size)                                     {}
+func (pit) Keys() []config.Key                                                           { return nil }
+func (pit) Open(context.Context) error                                                   { return nil }
+func (pit) Put(context.Context, []event.Event, component.Size, *component.Receipt) error { return nil }
+func (pit) Fill() component.Fill                                                         { return component.Fill{} }
+func (pit) Flush()                                                                       {}
+func (pit) Close(context.Context) error                                                  { return nil }
+func (pit) KeepAlive() time.Duration                                                     { return time.Second }
+func (pit) Reserve(context.Context, component.Size, time.Duration) error                 { return nil }
+func (pit) Unreserve(component.Size)                                                     {}
 
 func TestAllocationsDoNotGrowWithTheBatch(t *testing.T) {
 	const toPit = "sources = r\nchannels = c\nsources.r.type = fake\nsources.r.channels = c\nchannels.c.type = pit\n"

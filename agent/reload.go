@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/loader"
 )
 
@@ -103,7 +104,7 @@ func (a *Agent) apply(ctx context.Context, p *loader.Plan) error {
 
 	// Nothing will deliver what is left in a channel that has no successor.
 	isRemoved := func(c *channel) bool { return named(next.channels, c.name) == nil }
-	working := where(leaving.sources, func(s *source) bool { return s.snapshot().State == StateStart })
+	working := where(leaving.sources, func(s *source) bool { return s.snapshot().State == component.StateStart })
 	err := leaving.halt(ctx, time.Now(), func(g *group) bool { return slices.ContainsFunc(g.channels(), isRemoved) })
 	if ctx.Err() != nil {
 		return ErrStopped
@@ -121,7 +122,7 @@ func (a *Agent) apply(ctx context.Context, p *loader.Plan) error {
 	if err != nil {
 		return errors.Join(err, a.restore(ctx, leaving, arriving))
 	}
-	a.publish(StateStart, next)
+	a.publish(component.StateStart, next)
 	a.log.Info("configuration reloaded", "agent", a.name, "stopped", leaving.size(), "started", arriving.size())
 	a.reportUnclaimed()
 	return nil
@@ -143,7 +144,7 @@ func checkTakeover(leaving, arriving []*channel) error {
 func checkSuccessors(working, arriving []*source) error {
 	for _, old := range working {
 		if s := named(arriving, old.name); s != nil {
-			if status := s.snapshot(); status.State == StateError {
+			if status := s.snapshot(); status.State == component.StateError {
 				return fmt.Errorf("%s: %w", s, status.Err)
 			}
 		}

@@ -126,7 +126,7 @@ func TestTheOldFlowIsRestoredIfANewChannelCannotOpen(t *testing.T) {
 		r.put("b")
 		assert.Equal(t, []string{"a", "b"}, r.fake("k").bodies())
 		assert.EqualValues(t, 1000, r.status("c").Fill.Capacity)
-		assert.Equal(t, agent.StateStart, r.status("r").State)
+		assert.Equal(t, component.StateStart, r.status("r").State)
 	})
 }
 

@@ -19,7 +19,7 @@ import (
 )
 
 func refusingAll(context.Context, []event.Event) error {
-	return &component.BadEventError{Err: errDown}
+	return &refusalError{Refusal: component.Refusal{Err: errDown}, matches: func(event.Event) bool { return true }}
 }
 
 // makeLetters has the running agent's sink k set bodies aside.
@@ -95,7 +95,8 @@ func TestAReplayErasesNothingIfItCannotTellWhatWasRefused(t *testing.T) {
 	eachWayToReplay(t, oneLine+"sinks.k.type = syncing", func(r *rig, replay replayer) {
 		r.makeLetters("a", "b")
 		r.fake("k").onSync.set(func() error {
-			return &component.RefusedError{Refusals: []component.Refusal{{Event: event.NewText("A", nil), Err: errDown}}}
+			r.fake("k").latest.Refuse(component.Refusal{Event: event.NewText("A", nil), Err: errDown})
+			return nil
 		})
 		_, err := replay(r.t.Context(), agent.ReplayOptions{})
 		require.ErrorContains(r.t, err, "an event that it was not given")
@@ -208,7 +209,7 @@ func TestAtTheLimitASinkWaitsUntilAReplayMakesRoom(t *testing.T) {
 			assert.Equal(t, []string{"a", "b", "old"}, r.fake("k").bodies())
 			assert.Equal(t, []string{"bad"}, r.deadBodies())
 			assert.Zero(t, r.held("c"))
-			assert.Equal(t, agent.StateStart, r.status("k").State)
+			assert.Equal(t, component.StateStart, r.status("k").State)
 		})
 	}
 }
@@ -244,7 +245,7 @@ func TestAtTheLimitASourceWaitsOrRefusesAndDropsNothing(t *testing.T) {
 		require.ErrorContains(t, r.Put(t.Context(), "r", texts("a", "panic")...), "the dead-letter file is full")
 		require.ErrorContains(t, r.status("r").Err, "the dead-letter file is full")
 		require.NoError(t, os.Remove(r.deadLetterFile()))
-		assert.Equal(t, agent.StateStart, r.status("r").State, "though its sender has given up")
+		assert.Equal(t, component.StateStart, r.status("r").State, "though its sender has given up")
 
 		r.put("panic")
 		close(release)

@@ -132,11 +132,11 @@ func (r *rig) reload(conf string) error {
 	return r.Reload(r.t.Context())
 }
 
-func (r *rig) status(name string) agent.ComponentStatus {
+func (r *rig) status(name string) component.Status {
 	r.t.Helper()
 	status := r.Status()
 	all := slices.Concat(status.Sources, status.Channels, status.Sinks)
-	i := slices.IndexFunc(all, func(c agent.ComponentStatus) bool { return c.Name == name })
+	i := slices.IndexFunc(all, func(c component.Status) bool { return c.Name == name })
 	require.GreaterOrEqual(r.t, i, 0, "no component %s", name)
 	return all[i]
 }

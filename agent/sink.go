@@ -21,9 +21,10 @@ type sink struct {
 	*unit
 	last *task // the supervisor's: the latest to use the sink
 
-	writer component.Sink
-	syncer component.Syncer // nil for a plain sink
-	tx     transaction
+	writer  component.Sink
+	batches []*component.Batch
+	syncer  component.Syncer // nil for a plain sink
+	tx      transaction
 	// aside has the transaction's bad events. If they cannot be set aside, the
 	// transaction stays open, so that the others are not written again.
 	aside   []deadletter.Letter
@@ -103,7 +104,7 @@ func (s *sink) close() {
 		return
 	}
 	s.open, s.closeErr = false, nil
-	if err := s.call(s.writer.Close); err != nil {
+	if err := s.call(func() error { return s.writer.Close(context.Background()) }); err != nil {
 		s.closeErr = fmt.Errorf("%s did not close cleanly: %w", s, err)
 		s.log.Warn("sink did not close cleanly", "error", err)
 	}

@@ -11,7 +11,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"example.com/millrace/agent"
 	"example.com/millrace/agent/component"
 	"example.com/millrace/event"
 )
@@ -135,25 +134,25 @@ func TestAFailingSinkBacksOffAndIsLoggedOnce(t *testing.T) {
 		}
 		// Six pauses double up to 6.3 s in all, and ten of 5 s follow.
 		assert.EqualValues(t, 17, k.writes.Load(), "new events do not end a pause")
-		assert.Equal(t, agent.StateError, r.status("k").State)
+		assert.Equal(t, component.StateError, r.status("k").State)
 		require.ErrorIs(t, r.status("k").Err, errDown)
 
 		k.onWrite.clear()
 		pass(5 * time.Second)
 		assert.Equal(t, numbers(60), k.bodies())
-		assert.Equal(t, agent.StateStart, r.status("k").State)
+		assert.Equal(t, component.StateStart, r.status("k").State)
 		assert.Equal(t, []int{1, 1}, []int{r.logged("sink is failing"), r.logged("sink recovered")})
 	})
 }
 
 func TestErrorsThatMakeNoSenseAreOrdinaryFailures(t *testing.T) {
-	for _, odd := range []error{component.ErrIdle, &component.BadEventError{Index: 5, Err: errDown}} {
+	for _, odd := range []error{component.ErrIdle} {
 		synctest.Test(t, func(t *testing.T) {
 			r := newRig(t, oneLine)
 			r.fake("k").onWrite.set(func(context.Context, []event.Event) error { return odd })
 			r.start()
 			r.put("a")
-			assert.Equal(t, agent.StateError, r.status("k").State)
+			assert.Equal(t, component.StateError, r.status("k").State)
 			assert.Equal(t, 1, r.held("c"))
 		})
 	}
@@ -167,10 +166,10 @@ func TestASinkThatCannotOpenIsTriedAgainWithoutEvents(t *testing.T) {
 		r.start()
 		pass(time.Minute)
 		assert.EqualValues(t, 17, k.opens.Load())
-		assert.Equal(t, agent.StateError, r.status("k").State)
+		assert.Equal(t, component.StateError, r.status("k").State)
 		k.onOpen.clear()
 		pass(5 * time.Second)
-		assert.Equal(t, agent.StateStart, r.status("k").State)
+		assert.Equal(t, component.StateStart, r.status("k").State)
 		require.NoError(t, r.stop())
 		assert.EqualValues(t, 1, k.closes.Load())
 	})
@@ -201,7 +200,7 @@ func TestNothingIsDroppedOrRepeatedWhileTheDeadLetterFileFails(t *testing.T) {
 		r.put("a", "bad", "b")
 		pass(time.Minute)
 		assert.Equal(t, 3, r.held("c"))
-		assert.Equal(t, agent.StateError, r.status("k").State)
+		assert.Equal(t, component.StateError, r.status("k").State)
 
 		unblock()
 		pass(5 * time.Second)
@@ -223,7 +222,7 @@ func TestHalvingFindsTheEventThatPanicsASink(t *testing.T) {
 				assert.Equal(t, slices.DeleteFunc(numbers(250), func(body string) bool { return body == poison }), k.bodies())
 				assert.Equal(t, []letter{{Headers: map[string]string{}, Body: poison, Component: "sink k", Reason: "panic: a bug"}}, r.deadLetters())
 				assert.Equal(t, 1, r.logged("component panicked"))
-				assert.Equal(t, agent.StateStart, r.status("k").State)
+				assert.Equal(t, component.StateStart, r.status("k").State)
 				assert.EqualValues(t, r.count("k", "RestartCount"), k.closes.Load())
 			})
 		}
@@ -252,7 +251,7 @@ func TestASinkThatAlwaysPanicsDoesNotEmptyItsChannel(t *testing.T) {
 		r.start()
 		r.put(numbers(1000)...)
 		pass(time.Minute)
-		assert.Equal(t, agent.StateError, r.status("k").State)
+		assert.Equal(t, component.StateError, r.status("k").State)
 		assert.Greater(t, r.held("c"), 950)
 		assert.Len(t, r.deadLetters(), 1000-r.held("c"))
 	})

@@ -114,8 +114,10 @@ func (s *source) keepRunning(ctx context.Context, tried func()) {
 func (s *source) runOnce(ctx context.Context) {
 	run, abort := context.WithCancel(ctx)
 	defer abort()
+	out := &output{processor: s.processor, run: run, abort: abort}
+	s.plan.Goroutines.OnPanic(out.panicked)
 	err := s.call(func() error {
-		return s.plan.Component.Run(run, &output{processor: s.processor, run: run, abort: abort})
+		return s.plan.Component.Run(run, out)
 	})
 	switch {
 	case err == nil:
@@ -123,7 +125,7 @@ func (s *source) runOnce(ctx context.Context) {
 	case run.Err() == nil:
 		s.markFailing(err)
 	}
-	if err := s.call(s.plan.Component.Close); err != nil {
+	if err := s.call(func() error { return s.plan.Component.Close(context.WithoutCancel(ctx)) }); err != nil {
 		s.log.Warn("source did not close cleanly", "error", err)
 	}
 }
@@ -137,8 +139,16 @@ type output struct {
 
 var _ component.Output = (*output)(nil)
 
-func (o *output) Panicked(value any, stack []byte) {
-	err := &panicError{value: value, stack: stack}
+func (o *output) PutAcked(ctx context.Context, events []event.Event, ack component.Ack) error {
+	err := o.PutWait(ctx, events)
+	if err == nil {
+		ack.Done(nil)
+	}
+	return err
+}
+
+func (o *output) panicked(p *component.PanicError) {
+	err := &panicError{value: p.Value, stack: p.Stack}
 	o.source.reportPanic(err)
 	if o.run.Err() == nil {
 		o.source.markFailing(err)
@@ -170,10 +180,10 @@ func (s *source) put(ctx context.Context, events []event.Event) error {
 	return err
 }
 
-func (s *source) status() ComponentStatus {
+func (s *source) status() component.Status {
 	status := s.snapshot()
-	if b := s.processor.blockage(); b != nil && status.State == StateStart {
-		status.setFailing(b.err, b.since)
+	if b := s.processor.blockage(); b != nil && status.State == component.StateStart {
+		setFailing(&status, b.err, b.since)
 	}
 	status.Channels, status.Chooser = slices.Clone(s.plan.Channels), s.plan.Selector.Type
 	for _, interceptor := range s.plan.Interceptors {

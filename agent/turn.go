@@ -63,6 +63,7 @@ func (s *sink) transact(ctx context.Context) error {
 // It leaves the latest batch in *last.
 func (s *sink) writeWaiting(ctx context.Context, last *[]event.Event) error {
 	var began time.Time
+	s.batches = nil
 	if s.syncer != nil {
 		began = time.Now()
 	}
@@ -95,8 +96,13 @@ func (s *sink) writeWaiting(ctx context.Context, last *[]event.Event) error {
 		return errNothingTaken
 	}
 	if s.syncer != nil {
-		if err := s.sync(ctx); err != nil {
+		if err := s.syncer.Sync(ctx); err != nil {
 			return s.writeFailed(err)
+		}
+	}
+	for _, batch := range s.batches {
+		for _, r := range batch.Outcome().Refusals {
+			s.aside = append(s.aside, deadletter.Letter{Event: r.Event, Reason: fmt.Sprint(r.Err)})
 		}
 	}
 	return nil
@@ -130,31 +136,9 @@ func (s *sink) take(maxBytes int) ([]event.Event, error) {
 	return events, err
 }
 
-// write writes events, but for those that the sink says it never can.
 func (s *sink) write(ctx context.Context, events []event.Event) error {
-	for len(events) > 0 {
-		err := s.writer.Write(ctx, events)
-		bad, ok := errors.AsType[*component.BadEventError](err)
-		if !ok || bad.Index < 0 || bad.Index >= len(events) {
-			return err
-		}
-		s.aside = append(s.aside, deadletter.Letter{Event: events[bad.Index], Reason: fmt.Sprint(bad.Err)})
-		events = events[bad.Index+1:]
-	}
-	return nil
-}
-
-// sync makes what is written durable, but for the events that the sink says never can be.
-func (s *sink) sync(ctx context.Context) error {
-	err := s.syncer.Sync(ctx)
-	refused, ok := errors.AsType[*component.RefusedError](err)
-	if !ok {
-		return err
-	}
-	for _, r := range refused.Refusals {
-		s.aside = append(s.aside, deadletter.Letter{Event: r.Event, Reason: fmt.Sprint(r.Err)})
-	}
-	return nil
+	s.batches = append(s.batches, component.NewBatch(events, nil))
+	return s.writer.Write(ctx, s.batches[len(s.batches)-1])
 }
 
 // afterPanic closes the sink and narrows the search. Only an event that has met

@@ -31,10 +31,11 @@ type unit struct {
 	log                  *slog.Logger
 	counters             *component.Counters
 	shared               *services
+	health               *component.Health
 	restarts             *atomic.Int64
 
 	mu               sync.Mutex // guards the fields below
-	state            State
+	state            component.State
 	err              error
 	started, stopped time.Time
 	streak           streak
@@ -50,9 +51,9 @@ func newUnit[T component.Component](role string, node *loader.Node[T], shared *s
 	}
 	return &unit{
 		role: role, name: node.Name, typeName: node.Type, fingerprint: node.Fingerprint,
-		log: node.Log, counters: node.Counters, shared: shared,
+		log: node.Log, counters: node.Counters, health: node.Health, shared: shared,
 		restarts: node.Counters.Counter("RestartCount"),
-		state:    StateIdle,
+		state:    component.StateIdle,
 	}
 }
 
@@ -81,12 +82,12 @@ func (u *unit) markWorking() {
 	if u.started.IsZero() || !u.stopped.IsZero() {
 		u.started, u.stopped = time.Now(), time.Time{}
 	}
-	u.state, u.err = StateStart, nil
-	if was != StateStart {
+	u.state, u.err = component.StateStart, nil
+	if was != component.StateStart {
 		u.streak.reopen(time.Now())
 	}
 	u.mu.Unlock()
-	if was == StateError {
+	if was == component.StateError {
 		u.log.Info(u.role + " recovered")
 	}
 }
@@ -95,7 +96,7 @@ func (u *unit) markWorking() {
 func (u *unit) markTrying() {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	if u.busySince = time.Now(); u.state == StateError {
+	if u.busySince = time.Now(); u.state == component.StateError {
 		u.streak.retry(u.busySince)
 	}
 }
@@ -125,10 +126,10 @@ func (u *unit) markDelivered() {
 func (u *unit) markFailing(err error) {
 	u.mu.Lock()
 	was := u.state
-	u.state, u.err, u.busySince = StateError, err, time.Time{}
+	u.state, u.err, u.busySince = component.StateError, err, time.Time{}
 	u.streak.fail(time.Now())
 	u.mu.Unlock()
-	if was != StateError {
+	if was != component.StateError {
 		u.log.Error(u.role+" is failing", "error", err)
 	}
 }
@@ -136,7 +137,7 @@ func (u *unit) markFailing(err error) {
 func (u *unit) markStopped() {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	u.state, u.err, u.stopped = StateStop, nil, time.Now()
+	u.state, u.err, u.stopped = component.StateStop, nil, time.Now()
 }
 
 // call runs the component's code, and reports a panic in it.
@@ -152,18 +153,24 @@ func (u *unit) reportPanic(err error) {
 	}
 }
 
-func (u *unit) snapshot() ComponentStatus {
+func (u *unit) snapshot() component.Status {
 	u.mu.Lock()
-	status := ComponentStatus{Name: u.name, Type: u.typeName, State: u.state, Started: u.started, Stopped: u.stopped, LastSuccess: u.lastSuccess}
-	if u.state == StateError {
-		status.setFailing(u.err, u.streak.first)
+	status := component.Status{Name: u.name, Type: u.typeName, State: u.state, Started: u.started, Stopped: u.stopped, LastSuccess: u.lastSuccess}
+	if u.state == component.StateError {
+		setFailing(&status, u.err, u.streak.first)
 		if u.role == sinkRole {
 			status.Stuck = u.streak.sinkIsStuck(time.Now())
 		}
 	} else if !u.busySince.IsZero() && time.Since(u.busySince) >= ErrorGrace {
-		status.setFailing(errHung, u.busySince)
+		setFailing(&status, errHung, u.busySince)
 	}
 	u.mu.Unlock()
+	status.Conditions, status.Losses = u.health.Conditions(), u.health.Losses()
+	for _, c := range status.Conditions {
+		if c.Severity == component.Failing && status.State == component.StateStart {
+			setFailing(&status, c.Err, c.Since)
+		}
+	}
 	status.Counts, status.Gauges = u.counters.Snapshot()
 	return status
 }

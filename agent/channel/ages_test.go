@@ -1,6 +1,7 @@
 package channel
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"testing"
@@ -43,7 +44,7 @@ func TestAnInheritedBacklogIsAsOldAsItsSegment(t *testing.T) {
 		t.Run(kind, func(t *testing.T) {
 			f := open(t, kind, nil)
 			f.put(0, 10)
-			require.NoError(t, f.Close())
+			require.NoError(t, f.Close(context.Background()))
 			dir := f.setup.StateDir
 			if kind == "file" {
 				dir = filepath.Join(f.props["dataDirs"], subfolder)

@@ -41,7 +41,7 @@ func flow(b *testing.B, f *fixture, batch, senders int) {
 		wg.Go(func() {
 			for sent.Add(1) <= int64(b.N) {
 				assert.NoError(b, f.Reserve(b.Context(), size, f.KeepAlive()))
-				assert.NoError(b, f.Put(b.Context(), events, size))
+				assert.NoError(b, f.Put(b.Context(), events, size, nil))
 			}
 		})
 	}

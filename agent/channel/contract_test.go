@@ -158,15 +158,15 @@ func endsEveryWait(t *testing.T, f *fixture) {
 	cancelled, closed := f.await(ctx, two, time.Hour), f.await(t.Context(), two, time.Hour)
 	cancel()
 	require.ErrorIs(t, <-cancelled, context.Canceled)
-	require.NoError(t, f.Close())
+	require.NoError(t, f.Close(context.Background()))
 	require.ErrorIs(t, <-closed, component.ErrClosed)
 }
 
 func reservesForAPut(t *testing.T, f *fixture) {
 	t.Helper()
 	events := numbered(0, 6000)
-	require.NoError(t, f.Put(t.Context(), events, component.SizeOf(events)))
-	require.ErrorIs(t, f.Put(t.Context(), events, component.SizeOf(events)), component.ErrFull)
+	require.NoError(t, f.Put(t.Context(), events, component.SizeOf(events), nil))
+	require.ErrorIs(t, f.Put(t.Context(), events, component.SizeOf(events), nil), component.ErrFull)
 	require.Equal(t, events, f.drain())
 }
 
@@ -194,9 +194,9 @@ func refusesWhenClosed(t *testing.T, f *fixture) {
 	c, late := f.consumer(), numbered(3, 9000)
 	f.take(c, 2)
 	require.NoError(t, f.Reserve(t.Context(), component.SizeOf(late), 0))
-	require.NoError(t, f.Close())
+	require.NoError(t, f.Close(context.Background()))
 
-	require.ErrorIs(t, f.Put(t.Context(), late, component.SizeOf(late)), component.ErrClosed)
+	require.ErrorIs(t, f.Put(t.Context(), late, component.SizeOf(late), nil), component.ErrClosed)
 	require.ErrorIs(t, f.offer(late), component.ErrClosed)
 	_, err := f.NewConsumer(nil)
 	require.ErrorIs(t, err, component.ErrClosed)
@@ -254,7 +254,7 @@ func sharesEventsAmongConsumers(t *testing.T, f *fixture) {
 			for batch := range slices.Chunk(numbered(source*each, (source+1)*each), 100) {
 				size := component.SizeOf(batch)
 				assert.NoError(t, f.Reserve(t.Context(), size, time.Hour))
-				assert.NoError(t, f.Put(t.Context(), batch, size))
+				assert.NoError(t, f.Put(t.Context(), batch, size, nil))
 			}
 		})
 	}

@@ -20,6 +20,7 @@ type core struct {
 	keepAlive time.Duration
 
 	log      *slog.Logger
+	health   *component.Health
 	stateDir string
 	// The counts of what a damaged disk has cost.
 	damagedRecords, damagedEvents *atomic.Int64
@@ -45,7 +46,7 @@ func (c *core) configure(setup *component.Setup, defaultCapacity int64, bytes *b
 		setup.Warn("capacity", "is not positive, so the default is used")
 		c.capacity = defaultCapacity
 	}
-	c.log, c.stateDir = setup.Log, setup.StateDir
+	c.log, c.health, c.stateDir = setup.Log, setup.Health, setup.StateDir
 	c.damagedRecords = setup.Counters.Counter("DamagedRecordCount")
 	c.damagedEvents = setup.Counters.Counter("DamagedEventCount")
 	c.room = room{capacity: c.capacity, budget: bytes}
@@ -53,6 +54,9 @@ func (c *core) configure(setup *component.Setup, defaultCapacity int64, bytes *b
 
 // KeepAlive implements [component.Reserver].
 func (c *core) KeepAlive() time.Duration { return c.keepAlive }
+
+// Flush implements [component.Channel].
+func (c *core) Flush() {}
 
 // NewConsumer implements [component.Channel].
 func (c *core) NewConsumer(wake chan<- struct{}) (component.Consumer, error) {

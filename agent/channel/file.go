@@ -1,7 +1,6 @@
 package channel
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -73,6 +72,7 @@ func (f *file) diskKeys() []config.Key {
 
 func (f *file) Configure(setup *component.Setup) error {
 	f.configure(setup, defaultFileCapacity, &budget{bytes: unlimited})
+	f.options.OnWritable = f.reportWritable
 	checkpointErrors := setup.Counters.Counter("CheckpointWriteErrorCount")
 	f.options.OnCheckpointError = func() { checkpointErrors.Add(1) }
 	setup.Counters.Counter("CheckpointBackupWriteErrorCount") // Flume has it, but here there is no backup to fail
@@ -83,6 +83,9 @@ func (f *file) Configure(setup *component.Setup) error {
 		setup.Warn("fsyncPerTransaction", "is false, so a power cut can lose acknowledged events")
 	}
 	err := f.folders.configure(setup)
+	for _, dir := range f.folders.data {
+		setup.Claim("dataDirs", dir)
+	}
 	for _, key := range slices.Sorted(maps.Keys(f.encryption)) {
 		err = errors.Join(err, &config.ConfigError{
 			Key: "encryption." + key, Err: errors.New("the file channel cannot encrypt"),
@@ -92,8 +95,19 @@ func (f *file) Configure(setup *component.Setup) error {
 	return err
 }
 
-// Claims returns the data folders, each of which the channel locks.
-func (f *file) Claims() []string { return f.folders.data }
+// reportWritable raises the condition that puts fail, or clears it if err is nil.
+func (f *file) reportWritable(err error) {
+	const kind = "write_failed"
+	if err == nil {
+		f.health.Clear(kind)
+		return
+	}
+	condition := component.Condition{Kind: kind, Severity: component.Failing, Err: channelError(err)}
+	if errors.Is(err, seglog.ErrNoSpace) {
+		condition.Summary = seglog.ErrNoSpace.Error()
+	}
+	f.health.Raise(condition)
+}
 
 // FoldersOnDisk implements [backlog.Keeper].
 func (f *file) FoldersOnDisk() flumelog.Folders { return f.folders.flume() }
@@ -145,9 +159,6 @@ func (f *file) openLogs() error {
 		return errors.Join(err, closeStores(stores))
 	}
 	f.markTrail(f.options.FS, append(others, home)...)
-	if err := own.log.Status().NoSpace; err != nil {
-		f.log.Error("the channel refuses puts until there is more disk space", "error", channelError(err))
-	}
 	f.active.Store(own.log)
 	f.room.open(amount{events: waiting + own.log.Status().Events})
 	f.queue = &queue{stores: append(stores, own)}
@@ -169,7 +180,7 @@ func (f *file) Overfill(size component.Size) error {
 
 func (f *file) Unreserve(size component.Size) { f.room.unreserve(amount{events: int64(size.Events)}) }
 
-func (f *file) Put(ctx context.Context, events []event.Event, size component.Size) error {
+func (f *file) Put(ctx context.Context, events []event.Event, size component.Size, _ *component.Receipt) error {
 	return f.put(ctx, amount{events: int64(size.Events)}, func() error {
 		return channelError(f.active.Load().Append(events))
 	})
@@ -179,7 +190,6 @@ func (f *file) Fill() component.Fill {
 	fill, status := f.room.fill(), f.status()
 	fill.Bytes = status.Bytes
 	fill.Durable = f.options.SyncInterval == 0
-	fill.Err = channelError(cmp.Or(status.NoSpace, status.Failure))
 	return fill
 }
 
@@ -190,7 +200,7 @@ func (f *file) status() seglog.Status {
 	return seglog.Status{}
 }
 
-func (f *file) Close() error {
+func (f *file) Close(context.Context) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.queue == nil {

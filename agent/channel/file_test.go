@@ -1,6 +1,7 @@
 package channel
 
 import (
+	"context"
 	"maps"
 	"os"
 	"path/filepath"
@@ -39,7 +40,7 @@ func TestAFullDiskRefusesPutsOnlyAndDrainsUnaided(t *testing.T) {
 					require.Less(t, acked, 2000)
 				}
 				require.ErrorIs(t, f.offer(numbered(0, 1)), component.ErrFull)
-				require.ErrorIs(t, f.Fill().Err, component.ErrFull)
+				require.ErrorIs(t, f.failure(), component.ErrFull)
 
 				c := f.consumer()
 				f.take(c, 30)
@@ -60,7 +61,7 @@ func TestAFullDiskRefusesPutsOnlyAndDrainsUnaided(t *testing.T) {
 					disk.Resize(leastRequiredSpace + 20_000)
 					time.Sleep(2 * time.Second)
 				}
-				require.NoError(t, f.Fill().Err)
+				require.NoError(t, f.failure())
 				f.put(0, 100)
 				require.Equal(t, numbered(0, 100), f.drain())
 			})
@@ -73,7 +74,7 @@ func TestDamageAfterAHardStopNeedsNoRepair(t *testing.T) {
 	for i := 0; i < 60; i += 10 {
 		f.put(i, i+10)
 	}
-	require.NoError(t, f.Close())
+	require.NoError(t, f.Close(context.Background()))
 	dir := filepath.Join(f.props["dataDirs"], subfolder)
 	segments, err := filepath.Glob(filepath.Join(dir, "*.seg"))
 	require.NoError(t, err)

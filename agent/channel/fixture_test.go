@@ -59,9 +59,10 @@ func prepare(tb testing.TB, kind string, props config.Properties) *fixture {
 		Name: "c", StateDir: filepath.Join(dir, "state"),
 		Log: slog.New(slog.NewTextHandler(&f.logs, nil)), Counters: &component.Counters{},
 	}
+	f.setup.Health = component.NewHealth(f.setup.Log)
 	tb.Cleanup(func() {
 		if f.Channel != nil {
-			require.NoError(tb, f.Close())
+			require.NoError(tb, f.Close(context.Background()))
 		}
 	})
 	return f
@@ -88,7 +89,7 @@ func (f *fixture) build() ([]config.Warning, error) {
 // restart replaces the channel with a new one, as a reload does.
 func (f *fixture) restart() {
 	if f.Channel != nil {
-		require.NoError(f.t, f.Close())
+		require.NoError(f.t, f.Close(context.Background()))
 	}
 	_, err := f.build()
 	require.NoError(f.t, err)
@@ -107,7 +108,7 @@ func (f *fixture) offer(events []event.Event) error {
 	if err := f.Reserve(context.Background(), size, 0); err != nil {
 		return err
 	}
-	return f.Put(context.Background(), events, size)
+	return f.Put(context.Background(), events, size, nil)
 }
 
 func (f *fixture) put(from, to int) { require.NoError(f.t, f.offer(numbered(from, to))) }
@@ -145,3 +146,11 @@ func numbered(from, to int) []event.Event {
 }
 
 func sized(bytes int) []event.Event { return []event.Event{{Body: make([]byte, bytes)}} }
+
+// failure returns the error of the channel's oldest condition, if it has any.
+func (f *fixture) failure() error {
+	if conditions := f.setup.Health.Conditions(); len(conditions) > 0 {
+		return conditions[0].Err
+	}
+	return nil
+}

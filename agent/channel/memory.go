@@ -87,7 +87,7 @@ func (m *memory) Overfill(size component.Size) error { return m.room.overfill(fo
 
 func (m *memory) Unreserve(size component.Size) { m.room.unreserve(footprint(size)) }
 
-func (m *memory) Put(ctx context.Context, events []event.Event, size component.Size) error {
+func (m *memory) Put(ctx context.Context, events []event.Event, size component.Size, _ *component.Receipt) error {
 	return m.put(ctx, footprint(size), func() error {
 		m.pages.add(events)
 		return nil
@@ -98,7 +98,7 @@ func (m *memory) Fill() component.Fill { return m.room.fill() }
 
 // Close appends what is in memory to what is left of an earlier save, which is
 // all older.
-func (m *memory) Close() error {
+func (m *memory) Close(context.Context) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.queue == nil {

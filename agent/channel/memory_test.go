@@ -1,6 +1,7 @@
 package channel
 
 import (
+	"context"
 	"math"
 	"os"
 	"runtime"
@@ -83,7 +84,7 @@ func TestASaveGoesOnlyOnceItIsCommitted(t *testing.T) {
 		t.Run("restarted as "+next, func(t *testing.T) {
 			before := open(t, "memory", nil)
 			before.put(0, 50)
-			require.NoError(t, before.Close())
+			require.NoError(t, before.Close(context.Background()))
 			require.Contains(t, before.logs.String(), "events=50")
 
 			f := prepare(t, next, nil)
@@ -104,7 +105,7 @@ func TestEventsThatCannotBeSavedStayInMemory(t *testing.T) {
 	f := open(t, "memory", nil)
 	f.put(0, 50)
 	require.NoError(t, os.WriteFile(f.setup.StateDir, nil, 0o600))
-	require.ErrorContains(t, f.Close(), "cannot save 50 of 50 events")
+	require.ErrorContains(t, f.Close(context.Background()), "cannot save 50 of 50 events")
 	require.NoError(t, os.Remove(f.setup.StateDir))
 	require.NoError(t, f.Open(t.Context()))
 	require.Equal(t, numbered(0, 50), f.drain())

@@ -1,6 +1,7 @@
 package channel
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -64,7 +65,7 @@ func TestPutsDoNotGoOnIntoADeletedSegment(t *testing.T) {
 func TestLosingEverySegmentIsReported(t *testing.T) {
 	f := open(t, "file", nil)
 	f.put(0, 10)
-	require.NoError(t, f.Close())
+	require.NoError(t, f.Close(context.Background()))
 	f.deleteSegments()
 	f.restart()
 	require.Regexp(t, "segments are gone.* events=10", f.logs.String())
@@ -76,7 +77,7 @@ func TestAFullDiskIsReportedAtTheStartAndForgottenWithNoPut(t *testing.T) {
 		f.disk = disk
 		disk.Resize(leastRequiredSpace / 2)
 		f.restart()
-		require.Contains(t, f.logs.String(), "refuses puts")
+		require.Contains(t, f.logs.String(), "condition=write_failed")
 
 		disk.Resize(1 << 30)
 		time.Sleep(1500 * time.Millisecond)
@@ -84,6 +85,6 @@ func TestAFullDiskIsReportedAtTheStartAndForgottenWithNoPut(t *testing.T) {
 		require.ErrorIs(t, f.offer(numbered(0, 100)), component.ErrFull)
 		disk.Resize(1 << 30)
 		time.Sleep(2 * time.Second)
-		require.NoError(t, f.Fill().Err)
+		require.NoError(t, f.failure())
 	})
 }

@@ -1,6 +1,7 @@
 package channel
 
 import (
+	"context"
 	"flag"
 	"slices"
 	"testing"
@@ -41,7 +42,7 @@ func TestChannelsMatchTheModel(t *testing.T) {
 				})
 				m.restart(rt)
 				m.takeBy(rt, 0, modelCapacity+1)
-				require.NoError(rt, m.f.Close())
+				require.NoError(rt, m.f.Close(context.Background()))
 			})
 		})
 	}

@@ -1,6 +1,7 @@
 package channel
 
 import (
+	"context"
 	"math"
 	"math/rand/v2"
 	"path/filepath"
@@ -59,7 +60,7 @@ func cutPowerRepeatedly(t *testing.T) {
 				}
 			}
 		}
-		require.NoError(t, f.Close())
+		require.NoError(t, f.Close(context.Background()))
 	}
 	require.Greater(t, owed, 500, "too little was at stake to prove anything")
 	require.Positive(t, recycled, "no segment was written over")
@@ -95,7 +96,7 @@ func (d *debt) loadUntilPowerCut(f *fixture, ops int, survival float64) int {
 		wg.Go(func() { d.deliver(f, c, after) })
 	}
 	wg.Wait()
-	_ = f.Close() // it fails, with the power off
+	_ = f.Close(context.Background()) // it fails, with the power off
 	f.disk = <-after
 	f.restart()
 	return int(recycled.Load())

@@ -218,6 +218,15 @@ func (c *consumer) giveBack() bool {
 	return true
 }
 
+// Detach implements [component.Consumer].
+func (c *consumer) Detach() component.Transaction {
+	detached := c.queue.newConsumer(nil)
+	c.queue.mu.Lock()
+	defer c.queue.mu.Unlock()
+	detached.events, detached.parts, c.events, c.parts = c.events, c.parts, nil, nil
+	return detached
+}
+
 // Close implements [component.Consumer].
 func (c *consumer) Close() {
 	c.Rollback()

@@ -1,6 +1,7 @@
 package channel
 
 import (
+	"context"
 	"path/filepath"
 	"sync/atomic"
 	"syscall"
@@ -40,7 +41,7 @@ func TestAClosedFileChannelSaysWhatItLeavesInEachFolder(t *testing.T) {
 	for dir, count := range map[string]int{a: 10, b: 20} {
 		f := open(t, "file", config.Properties{"dataDirs": dir})
 		f.put(0, count)
-		require.NoError(t, f.Close())
+		require.NoError(t, f.Close(context.Background()))
 	}
 
 	f := open(t, "file", config.Properties{"dataDirs": a + "," + b})
@@ -48,12 +49,12 @@ func TestAClosedFileChannelSaysWhatItLeavesInEachFolder(t *testing.T) {
 	f.take(c, 3)
 	require.NoError(t, c.Commit())
 	f.take(c, 2)
-	require.NoError(t, f.Close())
+	require.NoError(t, f.Close(context.Background()))
 	require.Regexp(t, leaving+`.* events=10 folder=.*`+filepath.Base(a)+`\W+`+subfolder, f.logs.String())
 	require.Regexp(t, leaving+`.* events=17 folder=.*`+filepath.Base(b)+`\W+`+subfolder, f.logs.String())
 
 	drained := open(t, "file", f.props)
 	require.Len(t, drained.drain(), 27)
-	require.NoError(t, drained.Close())
+	require.NoError(t, drained.Close(context.Background()))
 	require.NotContains(t, drained.logs.String(), leaving)
 }

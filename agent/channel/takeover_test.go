@@ -53,7 +53,7 @@ func (h *host) runFlume(from, to int) {
 	flume.Flush()
 }
 
-func (h *host) stop() { require.NoError(h.t, h.Close()) }
+func (h *host) stop() { require.NoError(h.t, h.Close(context.Background())) }
 
 func (h *host) tryOpen(ctx context.Context) error {
 	_, err := h.build()

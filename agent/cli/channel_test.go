@@ -55,14 +55,14 @@ func stoppedAgent(t *testing.T) string {
 		require.NoError(t, c.Open(t.Context()))
 		for n := range 3 {
 			events := []event.Event{event.NewText(fmt.Sprint(node.Name, "-", n), nil)}
-			require.NoError(t, c.Put(t.Context(), events, component.SizeOf(events)))
+			require.NoError(t, c.Put(t.Context(), events, component.SizeOf(events), nil))
 		}
 		consumer, err := c.NewConsumer(make(chan struct{}, 1))
 		require.NoError(t, err)
 		_, err = consumer.Take(1, 100)
 		require.NoError(t, err)
 		require.NoError(t, consumer.Commit())
-		require.NoError(t, c.Close())
+		require.NoError(t, c.Close(t.Context()))
 	}
 	require.NoError(t, os.WriteFile(filepath.Join(p.StateDir, "lock"), nil, 0o600))
 	return p.StateDir

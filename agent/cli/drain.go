@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"example.com/millrace/agent"
+	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/console"
 	"example.com/millrace/internal/plural"
 )
@@ -37,7 +38,7 @@ func showDrain(out *console.Console, status func() agent.Status, result <-chan e
 			return err
 		case <-looks:
 			// The total is known once the channels are open.
-			if now := status(); now.State == agent.StateStart {
+			if now := status(); now.State == component.StateStart {
 				p := progressOf(now)
 				total := p.delivered + p.left
 				hide = out.ShowEvents("draining", total, func() int64 { return max(0, total-progressOf(status()).left) })
@@ -59,7 +60,7 @@ type drainProgress struct {
 func progressOf(status agent.Status) (p drainProgress) {
 	for _, c := range status.Channels {
 		p.left += c.Fill.Events
-		if c.State == agent.StateIdle {
+		if c.State == component.StateIdle {
 			p.holdups = append(p.holdups, "channel "+c.Name+" is not open yet")
 		}
 	}

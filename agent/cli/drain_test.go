@@ -19,9 +19,9 @@ import (
 func TestADrainNamesAFailingSinkInItsProgress(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		status := agent.Status{
-			State:    agent.StateStart,
-			Channels: []agent.ComponentStatus{{Fill: component.Fill{Events: 7}}},
-			Sinks:    []agent.ComponentStatus{{Name: "k", Err: errors.New("no\nroute"), Counts: map[string]int64{"EventDrainSuccessCount": 3}}},
+			State:    component.StateStart,
+			Channels: []component.Status{{Fill: component.Fill{Events: 7}}},
+			Sinks:    []component.Status{{Name: "k", Err: errors.New("no\nroute"), Counts: map[string]int64{"EventDrainSuccessCount": 3}}},
 		}
 		result := make(chan error, 1)
 		time.AfterFunc(2*drainLineInterval+time.Second, func() { result <- nil })

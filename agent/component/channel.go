@@ -9,7 +9,7 @@ import (
 )
 
 var (
-	// ErrFull means that a channel has no room now.
+	// ErrFull means that a channel has no free capacity now.
 	ErrFull = errors.New("the channel is full")
 	// ErrNeverFits means that a batch is larger than a channel, even an empty one.
 	ErrNeverFits = errors.New("the batch can never fit in the channel")
@@ -24,46 +24,41 @@ type Channel interface {
 	// Open makes the channel ready, with the events that it held when it was
 	// last closed.
 	Open(ctx context.Context) error
-	// Put returns nil once the channel holds all of the events, as durably as it
-	// ever will. After an error it holds none. It may keep the events but not
-	// the slice. size is SizeOf(events).
-	Put(ctx context.Context, events []event.Event, size Size) error
+	// Put returns nil once the channel holds all of the events. After an error it
+	// holds none. It may keep the events but not the slice. size is SizeOf(events).
+	//
+	// receipt is nil unless the source wants an [Ack]. A channel that returns before
+	// the events would survive a crash must hold it until they would, or have been
+	// committed.
+	Put(ctx context.Context, events []event.Event, size Size, receipt *Receipt) error
+	// Flush begins at once to store what is only in memory, and does not wait.
+	Flush()
 	// NewConsumer returns a way to take events. After a Take has found none, the
 	// channel signals wake, without blocking, as soon as there may be some.
 	NewConsumer(wake chan<- struct{}) (Consumer, error)
 	// Fill says how full the channel is. It also works while that is closed.
 	Fill() Fill
 	// Close ends every wait with ErrClosed, and keeps for the next Open every
-	// event whose take has not been committed.
-	Close() error
+	// event whose take has not been committed. It gives up at the deadline of ctx,
+	// unless it is saving events: the agent waits for as long as [Fill.Unsaved] falls.
+	Close(ctx context.Context) error
 }
 
-// A Reserver is a channel with limited room. The agent reserves room in all of
-// a batch's channels before it writes to any, so that a full one does not fill
-// the others with duplicates.
+// A Reserver is a channel with a limited capacity. The agent reserves capacity in
+// all of a batch's channels before it writes to any, so that a full one does not
+// fill the others with duplicates.
 type Reserver interface {
-	// KeepAlive returns how long a source should wait for room.
+	// KeepAlive returns how long a source should wait for capacity.
 	KeepAlive() time.Duration
-	// Reserve sets room aside, which one Put of that size uses up even if it
-	// fails. It waits at most wait, and then fails with ErrFull. It fails at
-	// once with ErrNeverFits.
+	// Reserve takes capacity, which one Put of that size uses up even if it fails.
+	// It waits at most wait, and then fails with ErrFull. It fails at once with
+	// ErrNeverFits.
 	Reserve(ctx context.Context, size Size, wait time.Duration) error
-	// Unreserve gives back room that no Put will use.
-	Unreserve(size Size)
-}
-
-// An Overfiller is a [Reserver] that can go past its limits, by a bounded amount,
-// for the last events of a source that is stopping.
-type Overfiller interface {
-	// Overfill is like Reserve, but neither waits nor fails with ErrFull.
+	// Overfill is like Reserve, but neither waits nor fails with ErrFull. It is for
+	// the last events of a source that is stopping, which the agent bounds.
 	Overfill(size Size) error
-}
-
-// A Claimant is a channel that needs some folders to itself, so that a file that
-// gives one to two channels is refused when it is checked.
-type Claimant interface {
-	// Claims returns absolute paths. It is called after Configure.
-	Claims() []string
+	// Unreserve gives back capacity that no Put will use.
+	Unreserve(size Size)
 }
 
 // Size is the measure of a batch.
@@ -96,8 +91,8 @@ type Fill struct {
 	Oldest time.Time
 	// Durable is whether the events would survive a crash.
 	Durable bool
-	// Err is what keeps the channel from working now, such as a full disk.
-	Err error
+	// Unsaved is how many events Close has yet to write to disk.
+	Unsaved int64
 }
 
 // A Consumer takes events in transactions, for one goroutine. Several consumers
@@ -108,11 +103,23 @@ type Consumer interface {
 	// bodies and headers unless the first alone has more. The slice is valid
 	// until the next Take, and the events for good.
 	Take(maxEvents, maxBytes int) ([]event.Event, error)
-	// Commit removes the events taken since the last Commit or Rollback. It is
-	// called as often as once for each batch, so it should be cheap.
+	// The consumer is itself the transaction of the events taken since the last
+	// Commit, Rollback or Detach.
+	Transaction
+	// Detach ends the transaction without deciding it, and the next Take begins
+	// another. A durable channel keeps only the positions of its events, and reads
+	// them again after a rollback.
+	Detach() Transaction
+	// Close rolls back every transaction, detached ones too, and ends the consumer.
+	Close()
+}
+
+// A Transaction is events that a consumer has taken, for the same goroutine.
+// Detached ones may end in any order, each by one call.
+type Transaction interface {
+	// Commit removes the events from the channel. It is called as often as once for
+	// each batch, so it should be cheap.
 	Commit() error
 	// Rollback returns them to the head of the channel, in their order.
 	Rollback()
-	// Close rolls back and ends the consumer.
-	Close()
 }

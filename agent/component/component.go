@@ -47,12 +47,17 @@ type Setup struct {
 	Log *slog.Logger
 	// Counters appear in the agent's metrics.
 	Counters *Counters
-	// StateDir is a folder of this component's own, the same at each start of
+	// Health takes the component's conditions and losses. Interceptors and
+	// selectors share their source's, as they do its Counters.
+	Health *Health
+	// Goroutines starts the component's goroutines and timers.
+	Goroutines *Goroutines
+	// StateDir is a directory of this component's own, the same at each start of
 	// the same agent from the same file. It may not exist yet.
 	StateDir string
 	// Defines are the agent's -Dkey=value arguments.
 	Defines map[string]string
-	// ConfDir is the folder given with -c, or empty. Flume has it on its class path,
+	// ConfDir is the directory given with -c, or empty. Flume has it on its class path,
 	// and so finds files such as core-site.xml there.
 	ConfDir string
 	// Members are the channels of a channel selector's source, or the sinks of a
@@ -60,9 +65,12 @@ type Setup struct {
 	Members []string
 	// Registry has the types for [Nested] components.
 	Registry *Registry
-	// OpenHDFS reads a file with the connection and login of the HDFS sink that a
-	// [Nested] component is in, while that sink is open. Elsewhere it is nil.
-	OpenHDFS func(ctx context.Context, file *url.URL) (io.ReadCloser, error)
+	// OpenURL, if set, reads a file with the connection and credentials of the
+	// component that a [Nested] one is in, while that is open.
+	OpenURL func(ctx context.Context, file *url.URL) (io.ReadCloser, error)
+	// Claim reserves an absolute path that no other component of the agent may use.
+	// If one does, the configuration is refused, with an error about key.
+	Claim func(key, path string)
 
 	warnings []config.Warning
 }
@@ -73,14 +81,23 @@ func (s *Setup) Warn(key, message string) {
 	s.warnings = append(s.warnings, config.Warning{Key: key, Message: message})
 }
 
-// Build binds the keys of c to props and configures it. A nil Log or Counters
-// in setup is filled in.
+// Build binds the keys of c to props and configures it. A nil Log, Counters,
+// Health, Goroutines or Claim in setup is filled in.
 func Build(c Component, props config.Properties, setup Setup) ([]config.Warning, error) {
 	if setup.Log == nil {
 		setup.Log = slog.Default()
 	}
 	if setup.Counters == nil {
 		setup.Counters = &Counters{}
+	}
+	if setup.Health == nil {
+		setup.Health = NewHealth(setup.Log)
+	}
+	if setup.Goroutines == nil {
+		setup.Goroutines = &Goroutines{}
+	}
+	if setup.Claim == nil {
+		setup.Claim = func(string, string) {}
 	}
 	var err error
 	setup.warnings, err = config.Bind(props, c.Keys())

@@ -23,9 +23,9 @@ type poller struct {
 
 var errSpent = errors.New("no more answers")
 
-func (p *poller) Keys() []config.Key         { return []config.Key{config.Int(&p.size, "size", "")} }
-func (p *poller) Open(context.Context) error { return nil }
-func (p *poller) Close() error               { return nil }
+func (p *poller) Keys() []config.Key          { return []config.Key{config.Int(&p.size, "size", "")} }
+func (p *poller) Open(context.Context) error  { return nil }
+func (p *poller) Close(context.Context) error { return nil }
 
 func (p *poller) Poll(context.Context, component.Output) (bool, error) {
 	p.times = append(p.times, time.Now())

@@ -6,17 +6,10 @@ import "example.com/millrace/event"
 type Interceptor interface {
 	Component
 	// Intercept may set and delete the headers of e and give it a new body, but
-	// must not write into the old one. It reports whether to keep the event. It
-	// is called concurrently. An event on which it panics is set aside.
-	Intercept(e *event.Event) (keep bool)
-}
-
-// A Withholder is an [Interceptor] that may be unable to do its work on an event,
-// which should then neither go on nor be lost.
-type Withholder interface {
-	// Withheld is asked about each event that Intercept has just not kept. If it
-	// gives a reason, the event is set aside as it arrived.
-	Withheld(e *event.Event) error
+	// must not write into the old one. It reports whether to keep the event. After
+	// an error or a panic the event goes to the dead-letter file, as it arrived. It
+	// is called concurrently.
+	Intercept(e *event.Event) (keep bool, err error)
 }
 
 // A ChannelSelector chooses the channels for each of a source's events.

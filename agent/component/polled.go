@@ -15,7 +15,7 @@ type PollableSource interface {
 	// Poll passes the events that are ready to out, and reports whether there
 	// were any. An error restarts the source.
 	Poll(ctx context.Context, out Output) (bool, error)
-	Close() error
+	Close(ctx context.Context) error
 }
 
 // Polled makes a [Source] that polls p: again at once while it has events, and

@@ -14,12 +14,24 @@ type Source interface {
 	// Open acquires what the source needs, such as its port.
 	Open(ctx context.Context) error
 	// Run passes events to out until ctx ends. It then answers the senders whose
-	// events it has in hand, within two seconds, and returns nil once its
-	// goroutines have ended. A source that has no more to give may return nil
+	// events are in flight, in the time that [Outlive] gives, and returns nil once
+	// its goroutines have ended. A source that has no more to give may return nil
 	// sooner.
 	Run(ctx context.Context, out Output) error
-	// Close releases what a successful Open acquired.
-	Close() error
+	// Close releases what a successful Open acquired, by the deadline of ctx.
+	//
+	// It is the place to save a position for the last time. If any [Ack] is
+	// outstanding after Run, the agent first has the channels save what they can,
+	// and at a stop closes them. So Close normally follows the last Ack.
+	Close(ctx context.Context) error
+}
+
+// A Resumer is a source that can go on from where another stopped reading, which
+// may be ahead of the position that is safe to save.
+type Resumer interface {
+	// ResumeFrom is called before Open, when a reload has replaced previous, a
+	// closed source of the same name and type. Its Acks may still be outstanding.
+	ResumeFrom(previous Source)
 }
 
 // A Batcher is a source or a sink with a batch size of its own.
@@ -31,20 +43,21 @@ type Batcher interface {
 // An Output takes a source's events through its interceptors and its selector
 // into its channels. It is safe for concurrent use.
 //
-// Put and PutWait take over each event's body and headers, which no other event
-// may share if an interceptor could change them: give each its own headers. They
-// overwrite the slice of events, which the source may reuse afterwards.
+// Each method takes over each event's body and headers, which no other event may
+// share if an interceptor could change them: give each its own headers. It
+// overwrites the slice of events, which the source may reuse afterwards.
 type Output interface {
 	// Put returns nil once every required channel holds the events. It waits for
-	// room no longer than the channels' keep-alive, and then fails with ErrFull.
+	// capacity no longer than the channels' keep-alive, and then fails with ErrFull.
 	// It is for sources whose senders send again.
 	Put(ctx context.Context, events []event.Event) error
 	// PutWait is like Put, but tries until ctx ends, splits a batch that could
-	// never fit, and sets aside an event that could not. It is for sources that
+	// never fit, and dead-letters an event that could not. It is for sources that
 	// would otherwise have to drop the events. Once the source is stopping, a full
 	// channel takes up to 32 MiB more, provided that ctx outlives the stop.
 	PutWait(ctx context.Context, events []event.Event) error
-	// Panicked reports a panic recovered on one of the source's own goroutines.
-	// The agent then restarts the source.
-	Panicked(value any, stack []byte)
+	// PutAcked is like PutWait, for a source that can read its events again. Unless
+	// it fails, ack is told when they are safe. An acknowledgement frees no memory:
+	// channels may still hold the events.
+	PutAcked(ctx context.Context, events []event.Event, ack Ack) error
 }

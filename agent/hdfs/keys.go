@@ -124,7 +124,7 @@ func (s *sink) Configure(setup *component.Setup) error {
 	s.counts.closed = setup.Counters.Counter("ConnectionClosedCount")
 	s.counts.failed = setup.Counters.Counter("ConnectionFailedCount")
 	s.confDir, s.defines, s.mount = setup.ConfDir, setup.Defines, s.mountRoot
-	setup.OpenHDFS = s.openSchema
+	setup.OpenURL = s.openSchema
 
 	formatErr := s.configureFormat(setup)
 	place, err := s.locate(s.path)

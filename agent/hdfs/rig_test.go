@@ -1,6 +1,7 @@
 package hdfs
 
 import (
+	"bytes"
 	"compress/gzip"
 	"context"
 	"errors"
@@ -167,7 +168,7 @@ func (r *rig) start(keys config.Properties) {
 
 func (r *rig) stop() error {
 	r.isOpen = false
-	return r.Close()
+	return r.Close(context.Background())
 }
 
 // die ends the sink as a kill would, with no further effect on any file.
@@ -199,7 +200,7 @@ func numbers(from, to int) (texts []string) {
 }
 
 func (r *rig) try(texts ...string) error {
-	if err := r.Write(r.t.Context(), lines(texts...)); err != nil {
+	if err := r.writeBatch(r.t.Context(), lines(texts...)); err != nil {
 		return err
 	}
 	return r.Sync(r.t.Context())
@@ -238,4 +239,21 @@ func gunzip(t *testing.T, packed string) string {
 	text, err := io.ReadAll(reader)
 	require.NoError(t, err)
 	return string(text)
+}
+
+// writeBatch gives the first refusal, if there is no failure, as a *refusalError.
+func (r *rig) writeBatch(ctx context.Context, events []event.Event) error {
+	batch := component.NewBatch(events, nil)
+	err := r.Write(ctx, batch)
+	refusals := batch.Outcome().Refusals
+	if err != nil || len(refusals) == 0 {
+		return err
+	}
+	index := slices.IndexFunc(events, func(e event.Event) bool { return bytes.Equal(e.Body, refusals[0].Event.Body) })
+	return &refusalError{error: refusals[0].Err, index: index}
+}
+
+type refusalError struct {
+	error
+	index int
 }

@@ -71,7 +71,8 @@ func (s *sink) Open(ctx context.Context) error {
 	return err
 }
 
-func (s *sink) Write(ctx context.Context, events []event.Event) error {
+func (s *sink) Write(ctx context.Context, batch *component.Batch) error {
+	events := batch.Events
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.tx == nil {
@@ -83,11 +84,11 @@ func (s *sink) Write(ctx context.Context, events []event.Event) error {
 		if err == nil {
 			continue
 		}
-		if bad, ok := errors.AsType[*component.BadEventError](err); ok {
-			bad.Index = i
-			return bad
+		refusal, ok := errors.AsType[eventError](err)
+		if !ok {
+			return s.fail(err)
 		}
-		return s.fail(err)
+		batch.Refuse(component.Refusal{Event: events[i], Err: refusal.error})
 	}
 	return nil
 }
@@ -112,7 +113,7 @@ func (s *sink) write(e *event.Event) error {
 		if b.draft == nil || b.draft.events == 0 {
 			s.discard(b)
 		}
-		return &component.BadEventError{Err: err}
+		return eventError{err}
 	}
 	return err
 }
@@ -147,13 +148,16 @@ func (s *sink) bucketOf(e *event.Event) (*bucket, error) {
 	return b, nil
 }
 
+// An eventError is the fault of the event that is being written.
+type eventError struct{ error }
+
 // noPlace is the error for an event that has no usable path.
 func noPlace(cause error) error {
 	remedies := "correct the header with an interceptor, or leave it out of " + keyPath + " and " + keyFilePrefix
 	if errors.Is(cause, bucketpath.ErrTimestamp) {
 		remedies = timestampRemedies
 	}
-	return &component.BadEventError{Err: fmt.Errorf("%w; %s", cause, remedies)}
+	return eventError{fmt.Errorf("%w; %s", cause, remedies)}
 }
 
 func (s *sink) encode(b *bucket, e *event.Event) (err error) {
@@ -296,7 +300,7 @@ func (s *sink) expire(b *bucket, d *draft) {
 	}
 }
 
-func (s *sink) Close() error {
+func (s *sink) Close(context.Context) error {
 	s.mu.Lock()
 	if s.tx != nil {
 		s.tx.stop()

@@ -12,7 +12,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"example.com/millrace/agent/component"
 	"example.com/millrace/config"
 	"example.com/millrace/event"
 )
@@ -82,7 +81,7 @@ func TestATimerWaitsForTheOpenTransaction(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, texts{"rollInterval": "1"})
 		r.commit("one")
-		require.NoError(t, r.Write(t.Context(), lines("two")))
+		require.NoError(t, r.writeBatch(t.Context(), lines("two")))
 		time.Sleep(time.Minute)
 		assert.Equal(t, texts{"FlumeData.00001.tmp": "one\n"}, r.files())
 		require.NoError(t, r.Sync(t.Context()))
@@ -127,13 +126,12 @@ func TestAnEventWithNoPlaceIsBadAndTheOthersAreWritten(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				r := newRig(t, texts{"path": "%Y/%{d}", "filePrefix": "f%{p}"})
 				good := event.NewText("good", texts{"timestamp": now})
-				var bad *component.BadEventError
-				require.ErrorAs(t, r.Write(t.Context(), []event.Event{good, event.NewText("bad", tc.headers), good}), &bad)
-				assert.Equal(t, 1, bad.Index)
+				var bad *refusalError
+				require.ErrorAs(t, r.writeBatch(t.Context(), []event.Event{good, event.NewText("bad", tc.headers), good}), &bad)
+				assert.Equal(t, 1, bad.index)
 				for _, text := range tc.says {
 					assert.ErrorContains(t, bad, text)
 				}
-				require.NoError(t, r.Write(t.Context(), []event.Event{good}))
 				require.NoError(t, r.Sync(t.Context()))
 				assert.Equal(t, texts{"2024/f.00001.tmp": "good\ngood\n"}, r.files())
 			})
@@ -157,15 +155,15 @@ func TestAHeaderCannotLeaveItsFolder(t *testing.T) {
 func TestAChangedSchemaBeginsANewFileAndAnUnfitEventNone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, texts{"serializer": "org.apache.flume.sink.hdfs.AvroEventSerializer$Builder"})
-		var bad *component.BadEventError
-		require.ErrorAs(t, r.Write(t.Context(), lines("no schema")), &bad)
+		var bad *refusalError
+		require.ErrorAs(t, r.writeBatch(t.Context(), lines("no schema")), &bad)
 		require.NoError(t, r.Sync(t.Context()))
 		assert.Empty(t, r.files())
 
 		record := func(schema string) event.Event {
 			return event.New([]byte{2}, texts{"flume.avro.schema.literal": schema})
 		}
-		require.NoError(t, r.Write(t.Context(), []event.Event{record(`"int"`), record(`"int"`), record(`"long"`)}))
+		require.NoError(t, r.writeBatch(t.Context(), []event.Event{record(`"int"`), record(`"int"`), record(`"long"`)}))
 		require.NoError(t, r.Sync(t.Context()))
 		files := r.files()
 		assert.Len(t, files, 2)
@@ -213,7 +211,7 @@ func BenchmarkWrite(b *testing.B) {
 	b.ReportAllocs()
 	for b.Loop() {
 		for range 20 {
-			require.NoError(b, r.Write(b.Context(), batch))
+			require.NoError(b, r.writeBatch(b.Context(), batch))
 		}
 		require.NoError(b, r.Sync(b.Context()))
 	}

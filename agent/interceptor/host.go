@@ -44,11 +44,11 @@ func (h *host) Configure(setup *component.Setup) error {
 	return err
 }
 
-func (h *host) Intercept(e *event.Event) bool {
+func (h *host) Intercept(e *event.Event) (bool, error) {
 	if h.wants(e) {
 		h.give(e, h.value())
 	}
-	return true
+	return true, nil
 }
 
 func (h *host) identify(name string, log *slog.Logger) string {

@@ -55,12 +55,17 @@ func (r *rig) pass(t *testing.T, body string, h headers) event.Event {
 	t.Helper()
 	e := event.NewText(body, h)
 	original := e.Body
-	require.True(t, r.Intercept(&e))
+	keep, err := r.Intercept(&e)
+	require.NoError(t, err)
+	require.True(t, keep)
 	require.Equal(t, body, string(original), "the old body must not be written to")
 	return e
 }
 
-func (r *rig) keeps(body string) bool { return r.Intercept(&event.Event{Body: []byte(body)}) }
+func (r *rig) keeps(body string) bool {
+	keep, err := r.Intercept(&event.Event{Body: []byte(body)})
+	return keep && err == nil
+}
 
 func (r *rig) count(name string) int64 { return r.counters.Counter(name).Load() }
 
@@ -170,7 +175,7 @@ func steady(r *rig, body string) func() {
 	e, room, text := new(event.Event), make(event.Headers, 0, 4), []byte(body)
 	return func() {
 		*e = event.Event{Headers: room, Body: text}
-		r.Intercept(e)
+		_, _ = r.Intercept(e)
 	}
 }
 

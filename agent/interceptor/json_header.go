@@ -97,16 +97,16 @@ func (j *jsonHeader) Configure(setup *component.Setup) error {
 	return errors.Join(faults...)
 }
 
-func (j *jsonHeader) Intercept(e *event.Event) bool {
+func (j *jsonHeader) Intercept(e *event.Event) (bool, error) {
 	if j.fields.read(e.Body, func(values []jsontext.Value) { j.setHeaders(e, values) }) {
-		return true
+		return true, nil
 	}
 	j.invalid.Add(1)
 	j.log.Warn("an event's body is not JSON", "bytes", len(e.Body), "onInvalid", j.onInvalid)
 	if j.onInvalid == flagInvalid {
 		e.Headers.Set(j.invalidHeader, "true")
 	}
-	return j.onInvalid != dropInvalid
+	return j.onInvalid != dropInvalid, nil
 }
 
 var errNoTimeField = errors.New("the body has no timestampField")

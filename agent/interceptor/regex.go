@@ -3,7 +3,6 @@ package interceptor
 import (
 	"errors"
 	"log/slog"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -55,20 +54,18 @@ func (s *search) prepare(setup *component.Setup) {
 	}
 }
 
-// timedOut reports a time-out, and whether to keep the event.
-func (s *search) timedOut(e *event.Event) (keep bool) {
+// timedOut counts a timeout, and decides what becomes of the event. By default it
+// is dead-lettered, since an expression may be there to stop secrets.
+func (s *search) timedOut(e *event.Event) (keep bool, err error) {
 	s.timeouts.Add(1)
 	s.log.Warn("a regular expression timed out; simplify it, or raise regexTimeout",
 		"bytes", len(e.Body), "dropped", s.dropOnTimeout == "true")
-	e.Headers.Set(timeoutHeader, s.name)
-	return s.dropOnTimeout == "false"
-}
-
-// Withheld implements [component.Withholder], since an expression may be there to
-// keep secrets from going further.
-func (s *search) Withheld(e *event.Event) error {
-	if s.dropOnTimeout == "" && slices.Contains(e.Headers, event.Header{Key: timeoutHeader, Value: s.name}) {
-		return errTimedOut
+	switch s.dropOnTimeout {
+	case "true":
+		return false, nil
+	case "false":
+		e.Headers.Set(timeoutHeader, s.name)
+		return true, nil
 	}
-	return nil
+	return false, errTimedOut
 }

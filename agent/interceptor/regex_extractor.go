@@ -66,14 +66,14 @@ func (x *regexExtractor) Configure(setup *component.Setup) error {
 	return errors.Join(faults...)
 }
 
-func (x *regexExtractor) Intercept(e *event.Event) bool {
+func (x *regexExtractor) Intercept(e *event.Event) (bool, error) {
 	var usual [32]int
 	match, err := x.regex.AppendMatch(usual[:0], e.Body)
 	if err != nil {
 		return x.timedOut(e)
 	}
 	if len(match) == 0 {
-		return true
+		return true, nil
 	}
 	groups, size := match[2:], 0
 	for i := range x.serializers {
@@ -87,5 +87,5 @@ func (x *regexExtractor) Intercept(e *event.Event) bool {
 			s.serialize(e, headerValue(values.String()[values.Len()-(end-start):]))
 		}
 	}
-	return true
+	return true, nil
 }

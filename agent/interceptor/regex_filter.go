@@ -36,13 +36,13 @@ func (f *regexFilter) Configure(setup *component.Setup) error {
 	return nil
 }
 
-func (f *regexFilter) Intercept(e *event.Event) bool {
+func (f *regexFilter) Intercept(e *event.Event) (bool, error) {
 	if f.regex == nil {
-		return !f.exclude
+		return !f.exclude, nil
 	}
 	found, err := f.regex.Match(e.Body)
 	if err != nil {
 		return f.timedOut(e)
 	}
-	return found != f.exclude
+	return found != f.exclude, nil
 }

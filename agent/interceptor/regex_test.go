@@ -7,7 +7,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"example.com/millrace/agent/component"
 	"example.com/millrace/event"
 )
 
@@ -73,10 +72,8 @@ func TestATimeOutIsNeverSilent(t *testing.T) {
 			p["regexTimeout"] = "1"
 			r := build(t, typeName, p)
 			e := event.NewText(text, headers{text: ""})
-			withholder := r.Interceptor.(component.Withholder)
-			require.NoError(t, withholder.Withheld(&e))
-			require.False(t, r.Intercept(&e))
-			require.ErrorContains(t, withholder.Withheld(&e), "timed out")
+			_, err := r.Intercept(&e)
+			require.ErrorContains(t, err, "timed out")
 
 			p["dropOnTimeout"] = "false"
 			r = build(t, typeName, p)
@@ -88,9 +85,18 @@ func TestATimeOutIsNeverSilent(t *testing.T) {
 
 			p["dropOnTimeout"] = "true"
 			r = build(t, typeName, p)
-			assert.False(t, r.Intercept(&e))
-			require.NoError(t, r.Interceptor.(component.Withholder).Withheld(&e))
+			keep, err := r.Intercept(&e)
+			require.NoError(t, err)
+			assert.False(t, keep)
 			assert.Contains(t, r.log.String(), "dropped=true")
 		})
 	}
+}
+
+func TestASendersHeaderCannotPassForATimeout(t *testing.T) {
+	r := build(t, "regex_filter", map[string]string{"regex": "drop", "excludeEvents": "true"})
+	e := event.NewText("drop", headers{"regexTimeout": "i1"})
+	keep, err := r.Intercept(&e)
+	require.NoError(t, err)
+	assert.False(t, keep)
 }

@@ -52,7 +52,7 @@ func (r *removeHeader) Configure(setup *component.Setup) error {
 	return nil
 }
 
-func (r *removeHeader) Intercept(e *event.Event) bool {
+func (r *removeHeader) Intercept(e *event.Event) (bool, error) {
 	var timeout error
 	e.Headers = slices.DeleteFunc(e.Headers, func(h event.Header) bool {
 		listed := slices.Contains(r.names, h.Key)
@@ -63,5 +63,8 @@ func (r *removeHeader) Intercept(e *event.Event) bool {
 		timeout = err
 		return found
 	})
-	return timeout == nil || r.timedOut(e)
+	if timeout != nil {
+		return r.timedOut(e)
+	}
+	return true, nil
 }

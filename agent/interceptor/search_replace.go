@@ -51,7 +51,7 @@ func (s *searchReplace) Configure(setup *component.Setup) (err error) {
 	return nil
 }
 
-func (s *searchReplace) Intercept(e *event.Event) bool {
+func (s *searchReplace) Intercept(e *event.Event) (bool, error) {
 	// Neither conversion can fail: each substitutes for what it cannot convert.
 	text := e.Body
 	if s.charset != nil {
@@ -67,5 +67,5 @@ func (s *searchReplace) Intercept(e *event.Event) bool {
 		}
 		e.Body = replaced
 	}
-	return true
+	return true, nil
 }

@@ -28,9 +28,9 @@ func (s *static) Keys() []config.Key {
 	}
 }
 
-func (s *static) Intercept(e *event.Event) bool {
+func (s *static) Intercept(e *event.Event) (bool, error) {
 	if s.wants(e) {
 		s.give(e, s.value)
 	}
-	return true
+	return true, nil
 }

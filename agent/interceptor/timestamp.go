@@ -36,7 +36,7 @@ func (t *timestamp) Keys() []config.Key {
 	}
 }
 
-func (t *timestamp) Intercept(e *event.Event) bool {
+func (t *timestamp) Intercept(e *event.Event) (bool, error) {
 	if t.wants(e) {
 		now, latest := time.Now().UnixMilli(), t.latest.Load()
 		if latest == nil || latest.millis != now {
@@ -45,5 +45,5 @@ func (t *timestamp) Intercept(e *event.Event) bool {
 		}
 		t.give(e, latest.text)
 	}
-	return true
+	return true, nil
 }

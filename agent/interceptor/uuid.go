@@ -41,12 +41,12 @@ func (r *randomID) Keys() []config.Key {
 	}
 }
 
-func (r *randomID) Intercept(e *event.Event) bool {
+func (r *randomID) Intercept(e *event.Event) (bool, error) {
 	if r.wants(e) {
 		generator := generators.Get().(*rand.ChaCha8)
 		id := uuid.Must(uuid.NewRandomFromReader(generator)) // its Read cannot fail
 		generators.Put(generator)
 		r.give(e, r.prefix+id.String())
 	}
-	return true
+	return true, nil
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kfake"
 
-	"example.com/millrace/agent"
+	"example.com/millrace/agent/component"
 	"example.com/millrace/event"
 )
 
@@ -93,7 +93,7 @@ func TestASinkThatFeedsItsOwnSourceIsWarnedOf(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, kfake.SeedTopics(1, "in"))
 	a := startAgent(t, kafkaAt("sources.in", c, "kafka.topics.regex = .*"), kafkaAt("sinks.out", c, "kafka.topic = in"))
-	a.awaitState("out", agent.StateStart)
+	a.awaitState("out", component.StateStart)
 	assert.Contains(t, a.log.String(), "go round for ever")
 }
 
@@ -146,7 +146,7 @@ func TestAnOutageMeansOneLogLineAndNoLoss(t *testing.T) {
 				if role == "sink" {
 					a.put(event.NewText(body, nil))
 				}
-				a.awaitState(own, agent.StateError)
+				a.awaitState(own, component.StateError)
 				require.ErrorContains(t, a.status(own).Err, "no Kafka broker can be reached at "+c.addr)
 				c.comeBack()
 				switch role {
@@ -158,7 +158,7 @@ func TestAnOutageMeansOneLogLineAndNoLoss(t *testing.T) {
 				eventually(t, "the event arrives", func() bool {
 					return role == "sink" && c.count("logs") > round || slices.Contains(bodiesOf(a.out.all()), body)
 				})
-				a.awaitState(own, agent.StateStart)
+				a.awaitState(own, component.StateStart)
 				assert.Equal(t, round+1, strings.Count(a.log.String(), "level=ERROR"))
 				c.goDown()
 			}

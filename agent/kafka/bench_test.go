@@ -50,5 +50,5 @@ func BenchmarkSource(b *testing.B) {
 	b.ResetTimer()
 	require.NoError(b, source.Run(ctx, &countdown{left: b.N, stop: stop}))
 	b.StopTimer()
-	require.NoError(b, source.Close())
+	require.NoError(b, source.Close(context.Background()))
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"log/slog"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -28,14 +27,13 @@ type channel struct {
 	topic        string
 	smallest     string
 
-	log       *slog.Logger
+	health    *component.Health
 	producer  *producer
 	reader    *reader
 	rollbacks *atomic.Int64
 
-	mu                sync.Mutex
-	open              *opening // nil while closed
-	writeErr, readErr error
+	mu   sync.Mutex
+	open *opening // nil while closed
 }
 
 // An opening is the time from a channel's Open to its Close.
@@ -80,7 +78,7 @@ func (c *channel) Configure(setup *component.Setup) error {
 	if err := errors.Join(c.settings.configure(setup, servers), c.subscription.configure(setup, servers)); err != nil {
 		return err
 	}
-	c.log, c.rollbacks = setup.Log, setup.Counters.Counter("RollbackCount")
+	c.health, c.rollbacks = setup.Health, setup.Counters.Counter("RollbackCount")
 	c.producer = newProducer(&c.settings, &c.format, setup.Counters)
 	c.reader = newReader(&c.subscription, &c.format, setup.Counters)
 	return nil
@@ -93,9 +91,9 @@ func (c *channel) Open(ctx context.Context) error {
 	o.ctx, o.close = context.WithCancel(context.WithoutCancel(ctx))
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.open, c.writeErr, c.readErr = o, nil, nil
+	c.open = o
 	o.workers.Go(func() {
-		o.writer.run(o.ctx, func(err error) { c.report(&c.writeErr, err) }, func() bool {
+		o.writer.run(o.ctx, func(err error) { c.report(writeFailing, err) }, func() bool {
 			c.mu.Lock()
 			defer c.mu.Unlock()
 			return o.consumers > 0
@@ -104,7 +102,7 @@ func (c *channel) Open(ctx context.Context) error {
 	return nil
 }
 
-func (c *channel) Close() error {
+func (c *channel) Close(context.Context) error {
 	c.mu.Lock()
 	o := c.open
 	c.open = nil
@@ -116,29 +114,31 @@ func (c *channel) Close() error {
 	return nil
 }
 
+// Flush has nothing to do, since Put stores.
+func (*channel) Flush() {}
+
 // Fill gives no events, since they stay in Kafka whatever becomes of this agent.
 func (c *channel) Fill() component.Fill {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return component.Fill{Durable: true, Err: cmp.Or(c.writeErr, c.readErr)}
+	return component.Fill{Durable: true}
 }
 
-// report sets the state of writing or of reading, and logs a change in the whole.
-func (c *channel) report(state *error, err error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	was := cmp.Or(c.writeErr, c.readErr)
-	*state = err
-	switch is := cmp.Or(c.writeErr, c.readErr); {
-	case was == nil && is != nil:
-		c.log.Error("channel is failing", "error", is)
-	case was != nil && is == nil:
-		c.log.Info("channel recovered")
+// The kinds of the channel's conditions.
+const (
+	writeFailing = "kafka_write"
+	readFailing  = "kafka_read"
+)
+
+// report raises the condition of that kind, or clears it if err is nil.
+func (c *channel) report(kind string, err error) {
+	if err == nil {
+		c.health.Clear(kind)
+		return
 	}
+	c.health.Raise(component.Condition{Kind: kind, Severity: component.Failing, Err: err})
 }
 
 // Put may leave some of the events in Kafka when it fails, as Flume's does.
-func (c *channel) Put(ctx context.Context, events []event.Event, _ component.Size) error {
+func (c *channel) Put(ctx context.Context, events []event.Event, _ component.Size, _ *component.Receipt) error {
 	c.mu.Lock()
 	o := c.open
 	c.mu.Unlock()
@@ -178,23 +178,21 @@ func (c *channel) read(ctx context.Context) {
 	for ctx.Err() == nil {
 		err := c.reader.join(ctx)
 		if err == nil {
-			c.report(&c.readErr, nil)
+			c.report(readFailing, nil)
 			began := time.Now()
 			if err = c.reader.run(ctx); err != nil {
-				c.report(&c.readErr, err)
+				c.report(readFailing, err)
 			}
 			if time.Since(began) > longestPause {
 				pauses.Reset()
 			}
 			c.reader.leave()
 		} else if ctx.Err() == nil {
-			c.report(&c.readErr, err)
+			c.report(readFailing, err)
 		}
 		pace.Sleep(ctx, pauses.NextBackOff())
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.readErr = nil
+	c.health.Clear(readFailing)
 }
 
 type consumer struct {
@@ -218,6 +216,12 @@ func (c *consumer) Commit() error {
 }
 
 func (c *consumer) Rollback() { c.channel.rollbacks.Add(int64(c.taker.rollback())) }
+
+func (c *consumer) Detach() component.Transaction {
+	detached := &consumer{channel: c.channel, taker: taker{ledger: c.taker.ledger, held: c.taker.held}}
+	c.taker.held = nil
+	return detached
+}
 
 func (c *consumer) Close() {
 	if c.closed {

@@ -1,6 +1,7 @@
 package kafka_test
 
 import (
+	"context"
 	"math"
 	"slices"
 	"strings"
@@ -21,13 +22,13 @@ func openChannel(t *testing.T, c *cluster, lines ...string) *part[component.Chan
 	t.Helper()
 	p := build(t, kafka.ChannelType(), c, append([]string{"kafka.topic = logs", lively}, lines...)...)
 	require.NoError(t, p.it.Open(t.Context()))
-	t.Cleanup(func() { assert.NoError(t, p.it.Close()) })
+	t.Cleanup(func() { assert.NoError(t, p.it.Close(context.Background())) })
 	return p
 }
 
 func put(t *testing.T, to component.Channel, events ...event.Event) error {
 	t.Helper()
-	return to.Put(t.Context(), events, component.SizeOf(events))
+	return to.Put(t.Context(), events, component.SizeOf(events), nil)
 }
 
 // A drain is a consumer that can wait for events.
@@ -80,7 +81,7 @@ func TestAChannelKeepsWhatIsNotCommitted(t *testing.T) {
 	assert.Equal(t, numbered(3, 5), bodiesOf(second.take(2)))
 	assert.EqualValues(t, 3, p.counters.Counter("RollbackCount").Load())
 
-	require.NoError(t, p.it.Close())
+	require.NoError(t, p.it.Close(context.Background()))
 	assert.Equal(t, 3, c.committed())
 	_, err := first.Take(1, 1)
 	require.ErrorIs(t, err, component.ErrClosed)
@@ -126,7 +127,7 @@ func TestATakeThatOutlastsARebalanceComesAgain(t *testing.T) {
 	next := newDrain(t, other)
 	c.awaitMembers(2)
 	require.NoError(t, held.Commit())
-	require.NoError(t, slow.Close())
+	require.NoError(t, slow.Close(context.Background()))
 	assert.Equal(t, []string{"a", "b"}, bodiesOf(next.take(2)))
 }
 
@@ -168,8 +169,8 @@ func TestAnIdleChannelNoticesTheBrokersGoAndComeBack(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, kfake.SeedTopics(1, "logs"))
 	c.goDown()
-	channel := openChannel(t, c).it
-	eventually(t, "it reports the outage", func() bool { return channel.Fill().Err != nil })
+	health := openChannel(t, c).health
+	eventually(t, "it reports the outage", func() bool { return len(health.Conditions()) > 0 })
 	c.comeBack()
-	eventually(t, "it recovers", func() bool { return channel.Fill().Err == nil })
+	eventually(t, "it recovers", func() bool { return len(health.Conditions()) == 0 })
 }

@@ -217,6 +217,7 @@ func properties(tb testing.TB, prefix string, lines ...string) config.Properties
 type part[T component.Component] struct {
 	it       T
 	counters component.Counters
+	health   *component.Health
 	log      testlog.Buffer
 	warnings []config.Warning
 }
@@ -225,8 +226,10 @@ func tryBuild[T component.Component](tb testing.TB, of component.Type[T], define
 	tb.Helper()
 	p := &part[T]{it: of.New()}
 	var err error
+	log := slog.New(slog.NewTextHandler(&p.log, nil))
+	p.health = component.NewHealth(log)
 	p.warnings, err = component.Build(p.it, properties(tb, "", lines...), component.Setup{
-		Log: slog.New(slog.NewTextHandler(&p.log, nil)), Counters: &p.counters, Defines: defines,
+		Log: log, Health: p.health, Counters: &p.counters, Defines: defines,
 	})
 	return p, err
 }
@@ -245,11 +248,12 @@ type collector struct {
 	events []event.Event
 }
 
-func (*collector) BatchSize() int             { return 100 }
-func (*collector) Open(context.Context) error { return nil }
-func (*collector) Close() error               { return nil }
+func (*collector) BatchSize() int              { return 100 }
+func (*collector) Open(context.Context) error  { return nil }
+func (*collector) Close(context.Context) error { return nil }
 
-func (c *collector) Write(_ context.Context, events []event.Event) error {
+func (c *collector) Write(_ context.Context, batch *component.Batch) error {
+	events := batch.Events
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.events = append(c.events, events...)
@@ -332,13 +336,13 @@ func (r *running) put(events ...event.Event) {
 	require.NoError(r.t, r.Put(r.t.Context(), "in", events...))
 }
 
-func (r *running) status(name string) agent.ComponentStatus {
+func (r *running) status(name string) component.Status {
 	status := r.Status()
 	all := slices.Concat(status.Sources, status.Channels, status.Sinks)
-	return all[slices.IndexFunc(all, func(c agent.ComponentStatus) bool { return c.Name == name })]
+	return all[slices.IndexFunc(all, func(c component.Status) bool { return c.Name == name })]
 }
 
-func (r *running) awaitState(name string, state agent.State) {
+func (r *running) awaitState(name string, state component.State) {
 	r.t.Helper()
 	eventually(r.t, name+" is in state "+string(state), func() bool { return r.status(name).State == state })
 }

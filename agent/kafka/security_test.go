@@ -1,6 +1,7 @@
 package kafka_test
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -27,7 +28,7 @@ func tryWrite(t *testing.T, c *cluster, defines map[string]string, props ...stri
 	if err := p.it.Open(t.Context()); err != nil {
 		return err
 	}
-	defer p.it.Close()
+	defer p.it.Close(context.Background())
 	_, err = transact(t.Context(), p.it, eventsOf("a")...)
 	return err
 }

@@ -41,6 +41,7 @@ type sink struct {
 	latest  *topic
 	name    []byte
 	pending []parcel
+	batch   *component.Batch // the latest, which commits with all the others
 }
 
 var (
@@ -101,13 +102,15 @@ func (s *sink) Open(ctx context.Context) error {
 	return s.producer.connect(ctx)
 }
 
-func (s *sink) Close() error {
+func (s *sink) Close(context.Context) error {
 	s.producer.disconnect()
 	s.pending = nil
 	return nil
 }
 
-func (s *sink) Write(ctx context.Context, events []event.Event) error {
+func (s *sink) Write(ctx context.Context, batch *component.Batch) error {
+	events := batch.Events
+	s.batch = batch
 	for i := range events {
 		name, err := s.override(ctx, &events[i])
 		if err != nil {
@@ -116,7 +119,7 @@ func (s *sink) Write(ctx context.Context, events []event.Event) error {
 			return err
 		}
 		if err := s.add(&events[i], name); err != nil {
-			return &component.BadEventError{Index: i, Err: err}
+			batch.Refuse(component.Refusal{Event: events[i], Err: err})
 		}
 	}
 	return nil
@@ -193,14 +196,10 @@ func (s *sink) Sync(ctx context.Context) error {
 		s.rollbacks.Add(1)
 		return err
 	}
-	var refusals []component.Refusal
 	for i := range s.pending {
 		if c := &s.pending[i]; c.refusal != nil {
-			refusals = append(refusals, component.Refusal{Event: c.event, Err: c.refusal})
+			s.batch.Refuse(component.Refusal{Event: c.event, Err: c.refusal})
 		}
-	}
-	if refusals != nil {
-		return &component.RefusedError{Refusals: refusals}
 	}
 	return nil
 }

@@ -2,7 +2,6 @@ package kafka_test
 
 import (
 	"context"
-	"errors"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -24,29 +23,20 @@ func openSink(tb testing.TB, c *cluster, lines ...string) component.Sink {
 	tb.Helper()
 	sink := build(tb, kafka.SinkType(), c, append([]string{"kafka.topic = logs"}, lines...)...).it
 	require.NoError(tb, sink.Open(tb.Context()))
-	tb.Cleanup(func() { assert.NoError(tb, sink.Close()) })
+	tb.Cleanup(func() { assert.NoError(tb, sink.Close(context.Background())) })
 	return sink
 }
 
 // transact does what the agent does, and returns why events were set aside, by body.
 func transact(ctx context.Context, sink component.Sink, events ...event.Event) (aside map[string]string, err error) {
 	aside = map[string]string{}
-	for len(events) > 0 {
-		err := sink.Write(ctx, events)
-		bad, ok := errors.AsType[*component.BadEventError](err)
-		if !ok && err != nil {
-			return nil, err
-		} else if !ok {
-			break
-		}
-		aside[string(events[bad.Index].Body)], events = bad.Err.Error(), events[bad.Index+1:]
+	batch := component.NewBatch(events, nil)
+	if err := sink.Write(ctx, batch); err != nil {
+		return nil, err
 	}
 	err = sink.(component.Syncer).Sync(ctx)
-	if refused, ok := errors.AsType[*component.RefusedError](err); ok {
-		for _, r := range refused.Refusals {
-			aside[string(r.Event.Body)] = r.Err.Error()
-		}
-		return aside, nil
+	for _, r := range batch.Outcome().Refusals {
+		aside[string(r.Event.Body)] = r.Err.Error()
 	}
 	return aside, err
 }

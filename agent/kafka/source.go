@@ -90,7 +90,7 @@ func (s *source) BatchSize() int { return s.batchSize }
 
 func (s *source) Open(ctx context.Context) error { return s.reader.join(ctx) }
 
-func (s *source) Close() error {
+func (s *source) Close(context.Context) error {
 	s.reader.leave()
 	return nil
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"example.com/millrace/agent"
+	"example.com/millrace/agent/component"
 )
 
 func readLogs(c *cluster, keys ...string) string {
@@ -83,7 +83,7 @@ func TestAListedTopicIsReadOnceItExists(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, kfake.AllowAutoTopicCreation())
 	a := startAgent(t, readLogs(c, "kafka.consumer.allow.auto.create.topics = false"))
-	a.awaitState("in", agent.StateStart)
+	a.awaitState("in", component.StateStart)
 	assert.Contains(t, a.log.String(), "does not exist yet")
 	require.NoError(t, c.CreateTopic("logs", 1, nil))
 	c.fill("logs", "first")

@@ -8,15 +8,16 @@ import (
 	"time"
 
 	"example.com/millrace/agent"
+	"example.com/millrace/agent/component"
 )
 
 // A flow is all that the page is told. page.js declares the same types.
 type flow struct {
-	Name        string      `json:"name"`
-	State       agent.State `json:"state"`
-	Draining    bool        `json:"draining"`
-	Nodes       []node      `json:"nodes"`
-	DeadLetters deadLetters `json:"deadLetters"`
+	Name        string          `json:"name"`
+	State       component.State `json:"state"`
+	Draining    bool            `json:"draining"`
+	Nodes       []node          `json:"nodes"`
+	DeadLetters deadLetters     `json:"deadLetters"`
 }
 
 type deadLetters struct {
@@ -29,7 +30,7 @@ type node struct {
 	Role         role             `json:"role"`
 	Name         string           `json:"name"`
 	Type         string           `json:"type"`
-	State        agent.State      `json:"state"`
+	State        component.State  `json:"state"`
 	Error        string           `json:"error,omitempty"`
 	Uptime       int64            `json:"uptime"`                 // seconds
 	SinceSuccess *int64           `json:"sinceSuccess,omitempty"` // seconds
@@ -62,7 +63,7 @@ func newFlow(status agent.Status, withErrors bool) flow {
 		if c.Err != nil && withErrors {
 			n.Error = c.Err.Error()
 		}
-		if c.State == agent.StateStart {
+		if c.State == component.StateStart {
 			n.Uptime = secondsSince(c.Started)
 		}
 		if !c.LastSuccess.IsZero() {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"example.com/millrace/agent"
+	"example.com/millrace/agent/component"
 )
 
 // flumeMetrics has the shape of Flume's /metrics, in which every value is a
@@ -29,7 +30,7 @@ func flumeMetrics(status agent.Status) map[string]map[string]string {
 	return metrics
 }
 
-func addChannelValues(values map[string]string, c agent.ComponentStatus) {
+func addChannelValues(values map[string]string, c component.Status) {
 	values["ChannelSize"] = strconv.FormatInt(c.Fill.Events, 10)
 	values["ChannelCapacity"] = strconv.FormatInt(c.Fill.Capacity, 10)
 	// For no limit Flume gives the largest double, which sets off every alarm.
@@ -39,10 +40,10 @@ func addChannelValues(values map[string]string, c agent.ComponentStatus) {
 	}
 	values["ChannelFillPercentage"] = javaDouble(percentage)
 	if c.Fill.Durable {
-		open := c.State == agent.StateStart || c.Fill.Err != nil
+		open := c.State == component.StateStart || c.State == component.StateError && c.Stopped.IsZero() && !c.Started.IsZero()
 		values["Open"] = strconv.FormatBool(open)
 		values["Closed"] = strconv.Itoa(oneIf(!open))
-		values["Unhealthy"] = strconv.Itoa(oneIf(c.State == agent.StateError))
+		values["Unhealthy"] = strconv.Itoa(oneIf(c.State == component.StateError))
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"example.com/millrace/agent"
+	"example.com/millrace/agent/component"
 )
 
 // serveHealth fails if a component stays in error. A start is no failure, however
@@ -16,17 +17,17 @@ func serveHealth(w http.ResponseWriter, status agent.Status) {
 	var faults []string
 	stuck := false
 	for role, c := range components(status) {
-		if c.State != agent.StateStart {
+		if c.State != component.StateStart {
 			faults = append(faults, describe(role, c))
 		}
 		stuck = stuck || c.Stuck
 	}
 	switch {
-	case status.State == agent.StateStop:
+	case status.State == component.StateStop:
 		serveVerdict(w, http.StatusServiceUnavailable, "unavailable", append([]string{describeAgent(status)}, faults...))
 	case stuck:
 		serveVerdict(w, http.StatusServiceUnavailable, "unavailable", faults)
-	case status.State == agent.StateIdle:
+	case status.State == component.StateIdle:
 		serveVerdict(w, http.StatusOK, "starting", faults)
 	case len(faults) > 0:
 		serveVerdict(w, http.StatusOK, "degraded", faults)
@@ -40,7 +41,7 @@ func serveHealth(w http.ResponseWriter, status agent.Status) {
 // spread the next tier's outage to this one.
 func serveReadiness(w http.ResponseWriter, status agent.Status) {
 	var faults []string
-	if status.State != agent.StateStart || status.Draining {
+	if status.State != component.StateStart || status.Draining {
 		faults = append(faults, describeAgent(status))
 	}
 	for role, c := range components(status) {
@@ -48,7 +49,7 @@ func serveReadiness(w http.ResponseWriter, status agent.Status) {
 		case role == sink, role == channel && !c.Required:
 		case c.Full:
 			faults = append(faults, fmt.Sprintf("%s %q is full", role, c.Name))
-		case c.State != agent.StateStart:
+		case c.State != component.StateStart:
 			faults = append(faults, describe(role, c))
 		}
 	}
@@ -60,14 +61,14 @@ func serveReadiness(w http.ResponseWriter, status agent.Status) {
 }
 
 func describeAgent(status agent.Status) string {
-	if status.Draining && status.State == agent.StateStart {
+	if status.Draining && status.State == component.StateStart {
 		return fmt.Sprintf("agent %q is draining", status.Name)
 	}
 	return fmt.Sprintf("agent %q is %s", status.Name, status.State)
 }
 
 // describe leaves out the error, whose text is not for everyone.
-func describe(role role, c agent.ComponentStatus) string {
+func describe(role role, c component.Status) string {
 	line := fmt.Sprintf("%s %q is %s", role, c.Name, c.State)
 	if !c.FailingSince.IsZero() {
 		line += " since " + c.FailingSince.UTC().Format(time.RFC3339)

@@ -30,17 +30,17 @@ const sinkFailure = "dial tcp collector.example.com:4545: <b>refused</b>"
 func sample() agent.Status {
 	started := time.UnixMilli(1709622489000)
 	return agent.Status{
-		Name: "a1", State: agent.StateStart,
-		Sources: []agent.ComponentStatus{{
-			Name: "r1", Type: "avro", State: agent.StateStart, Started: started, Channels: []string{"c1"},
+		Name: "a1", State: component.StateStart,
+		Sources: []component.Status{{
+			Name: "r1", Type: "avro", State: component.StateStart, Started: started, Channels: []string{"c1"},
 			Counts: map[string]int64{"EventAcceptedCount": 10, "MyOwn-ThingCount": 2}, Gauges: map[string]int64{"OpenConnectionCount": 1},
 		}},
-		Channels: []agent.ComponentStatus{{
-			Name: "c1", Type: "file", State: agent.StateStart, Started: started, Counts: map[string]int64{"EventPutSuccessCount": 10},
+		Channels: []component.Status{{
+			Name: "c1", Type: "file", State: component.StateStart, Started: started, Counts: map[string]int64{"EventPutSuccessCount": 10},
 			Fill: component.Fill{Events: 3, Capacity: 100, Bytes: 600, ByteCapacity: 1200, Durable: true},
 		}},
-		Sinks: []agent.ComponentStatus{{
-			Name: "k1", Type: "avro", State: agent.StateError, Err: errors.New(sinkFailure), Channels: []string{"c1"},
+		Sinks: []component.Status{{
+			Name: "k1", Type: "avro", State: component.StateError, Err: errors.New(sinkFailure), Channels: []string{"c1"},
 			Counts: map[string]int64{"EventDrainSuccessCount": 7},
 		}},
 	}
@@ -136,32 +136,32 @@ func TestHealthFailsForWhatIsStuckAndReadinessForWhatRefusesSenders(t *testing.T
 		health, readiness string
 	}{
 		{func(*agent.Status) {}, "200 ok", "200 ready"},
-		{func(s *agent.Status) { s.Sinks[0].State = agent.StateError }, `200 degraded; sink "k1" is ERROR`, "200 ready"},
+		{func(s *agent.Status) { s.Sinks[0].State = component.StateError }, `200 degraded; sink "k1" is ERROR`, "200 ready"},
 		{
 			func(s *agent.Status) {
-				s.Sinks[0].State, s.Sinks[0].FailingSince, s.Sinks[0].Stuck = agent.StateError, s.Sources[0].Started, true
+				s.Sinks[0].State, s.Sinks[0].FailingSince, s.Sinks[0].Stuck = component.StateError, s.Sources[0].Started, true
 			},
 			`503 unavailable; sink "k1" is ERROR since 2024-03-05T07:08:09Z, and stuck`, "200 ready",
 		},
 		{
-			func(s *agent.Status) { s.Sources[0].State = agent.StateError },
+			func(s *agent.Status) { s.Sources[0].State = component.StateError },
 			`200 degraded; source "r1" is ERROR`, `503 not ready; source "r1" is ERROR`,
 		},
 		{
-			func(s *agent.Status) { s.Sources[0].State = agent.StateIdle },
+			func(s *agent.Status) { s.Sources[0].State = component.StateIdle },
 			`200 degraded; source "r1" is IDLE`, `503 not ready; source "r1" is IDLE`,
 		},
 		{
-			func(s *agent.Status) { s.State, s.Channels[0].State = agent.StateIdle, agent.StateIdle },
+			func(s *agent.Status) { s.State, s.Channels[0].State = component.StateIdle, component.StateIdle },
 			`200 starting; channel "c1" is IDLE`, `503 not ready; agent "a1" is IDLE; channel "c1" is IDLE`,
 		},
 		{func(s *agent.Status) { s.Channels[0].Full = true }, "200 ok", `503 not ready; channel "c1" is full`},
 		{func(s *agent.Status) { s.Channels[0].Full, s.Channels[0].Required = true, false }, "200 ok", "200 ready"},
 		{func(s *agent.Status) { s.Draining = true }, "200 ok", `503 not ready; agent "a1" is draining`},
-		{func(s *agent.Status) { s.State = agent.StateStop }, `503 unavailable; agent "a1" is STOP`, `503 not ready; agent "a1" is STOP`},
+		{func(s *agent.Status) { s.State = component.StateStop }, `503 unavailable; agent "a1" is STOP`, `503 not ready; agent "a1" is STOP`},
 	} {
 		status := sample()
-		status.Sinks[0].State, status.Channels[0].Required = agent.StateStart, true
+		status.Sinks[0].State, status.Channels[0].Required = component.StateStart, true
 		tc.change(&status)
 		for path, want := range map[string]string{"/healthz": tc.health, "/readyz": tc.readiness} {
 			w := get(status, path)

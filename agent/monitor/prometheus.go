@@ -11,6 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"example.com/millrace/agent"
+	"example.com/millrace/agent/component"
 )
 
 func prometheusHandler(status func() agent.Status) http.Handler {
@@ -128,8 +129,8 @@ func (s samples) collectAgent(status agent.Status) {
 	}
 }
 
-func (s samples) collectComponent(c agent.ComponentStatus) {
-	s.gauge(metric{"up", "Whether the component is working."}, int64(oneIf(c.State == agent.StateStart)))
+func (s samples) collectComponent(c component.Status) {
+	s.gauge(metric{"up", "Whether the component is working."}, int64(oneIf(c.State == component.StateStart)))
 	s.gauge(metric{"stuck", "Whether the component has gone on failing for a minute."}, int64(oneIf(c.Stuck)))
 	s.timestamp(metric{"start_time_seconds", "When the component started, in Unix time."}, c.Started)
 	for name, n := range c.Counts {
@@ -142,7 +143,7 @@ func (s samples) collectComponent(c agent.ComponentStatus) {
 	}
 }
 
-func (s samples) collectChannel(c agent.ComponentStatus) {
+func (s samples) collectChannel(c component.Status) {
 	s.gauge(metric{"full", "Whether the channel is at a limit, or refuses batches for want of room."}, int64(oneIf(c.Full)))
 	s.gauge(metric{"required", "Whether a source's senders are held back when the channel is full."}, int64(oneIf(c.Required)))
 	s.gauge(metric{"oldest_event_age_seconds", "How long the oldest event has waited, or 0."}, secondsSince(c.Fill.Oldest))

@@ -4,6 +4,7 @@ import (
 	"iter"
 
 	"example.com/millrace/agent"
+	"example.com/millrace/agent/component"
 )
 
 type role string
@@ -15,9 +16,9 @@ const (
 )
 
 // components yields the sources, the channels and then the sinks.
-func components(status agent.Status) iter.Seq2[role, agent.ComponentStatus] {
-	return func(yield func(role, agent.ComponentStatus) bool) {
-		all := func(r role, list []agent.ComponentStatus) bool {
+func components(status agent.Status) iter.Seq2[role, component.Status] {
+	return func(yield func(role, component.Status) bool) {
+		all := func(r role, list []component.Status) bool {
 			for _, c := range list {
 				if !yield(r, c) {
 					return false

@@ -197,7 +197,7 @@ func TestASchemaInHDFSIsFollowedAsItChanges(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		schema, reads := clickSchema, 0
 		var fault error
-		setup := &component.Setup{Log: slog.New(slog.DiscardHandler), OpenHDFS: func(_ context.Context, file *url.URL) (io.ReadCloser, error) {
+		setup := &component.Setup{Log: slog.New(slog.DiscardHandler), OpenURL: func(_ context.Context, file *url.URL) (io.ReadCloser, error) {
 			reads++
 			require.Equal(t, "/click.avsc", file.Path)
 			return io.NopCloser(strings.NewReader(schema)), fault

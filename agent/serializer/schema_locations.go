@@ -33,7 +33,7 @@ const (
 type schemaLocations struct {
 	standard string
 	allowed  []string
-	openHDFS func(context.Context, *url.URL) (io.ReadCloser, error)
+	openURL  func(context.Context, *url.URL) (io.ReadCloser, error)
 	http     *http.Transport
 }
 
@@ -46,7 +46,7 @@ func (l *schemaLocations) keys() []config.Key {
 }
 
 func (l *schemaLocations) configure(setup *component.Setup) error {
-	l.openHDFS = setup.OpenHDFS
+	l.openURL = setup.OpenURL
 	l.http = &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}
 	var errs []error
 	if l.standard != "" {
@@ -71,7 +71,7 @@ func (l *schemaLocations) check(key, location string) error {
 		if (u.Host == "" || u.Host == "localhost") && (u.Path != "" || u.Opaque != "" && key == keySchemaURL) {
 			return nil
 		}
-	case u.Scheme == "hdfs" && l.openHDFS == nil:
+	case u.Scheme == "hdfs" && l.openURL == nil:
 		valid = "a file:, http: or https: URL, since only the HDFS sink can read from HDFS"
 	case u.Scheme == "hdfs" && u.Path != "":
 		return nil
@@ -157,7 +157,7 @@ func (l *schemaLocations) open(ctx context.Context, location string) (io.ReadClo
 	case "file":
 		return openLocal(u)
 	case "hdfs":
-		return l.openHDFS(ctx, u)
+		return l.openURL(ctx, u)
 	}
 	return l.get(ctx, location)
 }

@@ -12,7 +12,6 @@ import (
 
 	"example.com/millrace/agent/component"
 	"example.com/millrace/config"
-	"example.com/millrace/event"
 )
 
 func fileRollType() component.Type[component.Sink] {
@@ -45,6 +44,7 @@ type fileRoll struct {
 	disk       disk
 	log        *slog.Logger
 	counts     connectionCounts
+	goroutines *component.Goroutines
 
 	mu      sync.Mutex // guards the fields below against the timer
 	file    *eventFile // nil between files
@@ -66,7 +66,7 @@ func (s *fileRoll) Keys() []config.Key {
 }
 
 func (s *fileRoll) Configure(setup *component.Setup) (err error) {
-	s.log, s.counts = setup.Log, newConnectionCounts(setup.Counters)
+	s.log, s.goroutines, s.counts = setup.Log, setup.Goroutines, newConnectionCounts(setup.Counters)
 	if strings.Contains(s.directory, "%") {
 		setup.Warn(keyDirectory, "the % is part of the folder's name: this sink has no escapes")
 	}
@@ -78,7 +78,8 @@ func (s *fileRoll) BatchSize() int { return s.batchSize }
 
 func (s *fileRoll) Open(context.Context) error { return makeFolder(s.disk, s.directory) }
 
-func (s *fileRoll) Write(_ context.Context, events []event.Event) error {
+func (s *fileRoll) Write(_ context.Context, batch *component.Batch) error {
+	events := batch.Events
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.file != nil && !s.writing {
@@ -103,7 +104,9 @@ func (s *fileRoll) Write(_ context.Context, events []event.Event) error {
 		case !refused:
 			return errors.Join(err, s.endFile())
 		case !errors.Is(err, component.ErrNewFile) || !s.file.hasEvents:
-			return &component.BadEventError{Index: done, Err: err}
+			batch.Refuse(component.Refusal{Event: events[done], Err: err})
+			done++
+			continue
 		}
 		// Should the transaction fail after this, the file's last events come twice.
 		if err := s.file.commit(); err != nil {
@@ -128,7 +131,7 @@ func (s *fileRoll) Sync(context.Context) error {
 	return nil
 }
 
-func (s *fileRoll) Close() error {
+func (s *fileRoll) Close(context.Context) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.endFile()
@@ -147,7 +150,7 @@ func (s *fileRoll) beginFile() error {
 	}
 	s.counts.created.Add(1)
 	if file := s.file; s.interval > 0 {
-		s.timer = time.AfterFunc(s.interval, func() { s.expire(file) })
+		s.timer = s.goroutines.AfterFunc(s.interval, func() { s.expire(file) })
 	}
 	return s.file.begin(s.serializer)
 }

@@ -1,6 +1,7 @@
 package sink
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -239,7 +240,7 @@ func TestAContainerIsWholeAfterAFailure(t *testing.T) {
 
 func TestCloseTakesBackWhatIsNotCommitted(t *testing.T) {
 	r := openFileRoll(t)
-	require.NoError(t, errors.Join(r.commit("a"), r.write(strings.Repeat("b", 2*fileBufferSize)), r.Close()))
+	require.NoError(t, errors.Join(r.commit("a"), r.write(strings.Repeat("b", 2*fileBufferSize)), r.Close(context.Background())))
 	require.Equal(t, []string{"a\n"}, r.contents())
 	require.NoError(t, errors.Join(r.Open(t.Context()), r.commit("b")))
 	require.Equal(t, []string{"a\n", "b\n"}, r.contents())
@@ -312,7 +313,7 @@ func TestAChangeOfAvroSchemaBeginsANewFile(t *testing.T) {
 	record := func(schema, body string) event.Event {
 		return event.NewText(body, map[string]string{"flume.avro.schema.literal": schema})
 	}
-	requireBadEvent(t, 3, r.Write(t.Context(), []event.Event{
+	requireRefusal(t, 3, r.writeBatch(t.Context(), []event.Event{
 		record(`"long"`, "\x02"), record(`"long"`, "\x04"), record(`"string"`, "\x02a"), record(`"string"`, "\x7f"),
 	}))
 	require.NoError(t, r.sync())
@@ -333,25 +334,25 @@ func TestAChangeOfAvroSchemaBeginsANewFile(t *testing.T) {
 
 func TestASerializersVerdictsAreToldApart(t *testing.T) {
 	r := openFileRoll(t, "sink.serializer=picky")
-	requireBadEvent(t, 1, r.write("a", "unfit"))
-	requireBadEvent(t, 1, r.write("b", "new")) // not even a new file takes it
+	requireRefusal(t, 1, r.write("a", "unfit"))
+	requireRefusal(t, 1, r.write("b", "new")) // not even a new file takes it
 	require.NoError(t, r.sync())
 
 	err := r.write("c", "not yet")
 	require.ErrorIs(t, err, component.ErrNotYet)
-	require.NotErrorAs(t, err, new(*component.BadEventError))
+	require.NotErrorAs(t, err, new(*refusalError))
 	require.Equal(t, []string{"head:ab"}, r.contents())
 }
 
 func TestAnEventThatTheSerializerRefusesIsBad(t *testing.T) {
 	r := openFileRoll(t, "sink.serializer=picky")
-	requireBadEvent(t, 0, r.write("refused"))
+	requireRefusal(t, 0, r.write("refused"))
 	require.NoError(t, r.sync())
 	require.Empty(t, r.files())
-	requireBadEvent(t, 1, r.write("a", "refused", "b"))
-	require.NoError(t, r.commit("b"))
+	requireRefusal(t, 1, r.write("a", "refused", "b"))
+	require.NoError(t, r.sync())
 	require.Panics(t, func() { _ = r.write("c", "panic") })
-	require.NoError(t, r.Close())
+	require.NoError(t, r.Close(context.Background()))
 	require.Equal(t, []string{"head:ab"}, r.contents())
 }
 
@@ -399,7 +400,7 @@ func BenchmarkFileRoll(b *testing.B) {
 				b.ReportAllocs()
 				for b.Loop() {
 					for range batches {
-						require.NoError(b, r.Write(b.Context(), batch))
+						require.NoError(b, r.writeBatch(b.Context(), batch))
 					}
 					require.NoError(b, r.sync())
 				}

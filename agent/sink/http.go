@@ -105,31 +105,31 @@ func (*httpSink) BatchSize() int { return 1 }
 
 func (*httpSink) Open(context.Context) error { return nil }
 
-func (s *httpSink) Close() error {
+func (s *httpSink) Close(context.Context) error {
 	s.client.CloseIdleConnections()
 	return nil
 }
 
-func (s *httpSink) Write(ctx context.Context, events []event.Event) error {
-	for i, e := range events {
+func (s *httpSink) Write(ctx context.Context, batch *component.Batch) error {
+	for _, e := range batch.Events {
 		if len(e.Body) == 0 {
 			s.empty.Add(1)
 			s.log.Warn("an event with an empty body was not posted")
 			continue
 		}
-		if err := s.deliver(ctx, i, e.Body); err != nil {
+		if err := s.deliver(ctx, batch, e); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *httpSink) deliver(ctx context.Context, index int, body []byte) error {
+func (s *httpSink) deliver(ctx context.Context, batch *component.Batch, e event.Event) error {
 	if err := s.waitOutPause(ctx); err != nil {
 		return err
 	}
 	for attempt := 1; ; attempt++ {
-		status, err := s.post(ctx, body)
+		status, err := s.post(ctx, e.Body)
 		if err != nil {
 			return fmt.Errorf("posting to %s: %w", s.origin, err)
 		}
@@ -141,10 +141,10 @@ func (s *httpSink) deliver(ctx context.Context, index int, body []byte) error {
 			continue
 		}
 		s.setPause(backoff)
-		if isSuccess(status) {
-			return nil
+		if !isSuccess(status) {
+			batch.Refuse(component.Refusal{Event: e, Err: s.statusError(status)})
 		}
-		return &component.BadEventError{Index: index, Err: s.statusError(status)}
+		return nil
 	}
 }
 

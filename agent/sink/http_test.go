@@ -70,7 +70,7 @@ func TestEachBodyIsPostedOnceOnOneConnection(t *testing.T) {
 
 func TestTheStatusDecidesTheEventsFate(t *testing.T) {
 	delivered := func(t *testing.T, err error) { t.Helper(); require.NoError(t, err) }
-	setAside := func(t *testing.T, err error) { t.Helper(); requireBadEvent(t, 0, err) }
+	setAside := func(t *testing.T, err error) { t.Helper(); requireRefusal(t, 0, err) }
 	for _, tc := range []struct {
 		status, settings string
 		fate             func(*testing.T, error)
@@ -179,7 +179,7 @@ func TestEveryWaitForTheServerEnds(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
 	defer cancel()
 	patient := newRig(t, "http").open("endpoint="+address, "requestTimeout=1h")
-	require.ErrorIs(t, patient.Write(ctx, []event.Event{event.NewText("a", nil)}), context.DeadlineExceeded)
+	require.ErrorIs(t, patient.writeBatch(ctx, []event.Event{event.NewText("a", nil)}), context.DeadlineExceeded)
 }
 
 func TestHTTPSUsesTheGlobalTruststore(t *testing.T) {

@@ -10,7 +10,6 @@ import (
 	"example.com/millrace/agent/internal/console"
 	"example.com/millrace/agent/internal/headertext"
 	"example.com/millrace/config"
-	"example.com/millrace/event"
 	"example.com/millrace/internal/ownlog"
 )
 
@@ -45,18 +44,18 @@ func (s *logger) Configure(setup *component.Setup) error {
 	return nil
 }
 
-func (*logger) BatchSize() int             { return defaultBatchSize }
-func (*logger) Open(context.Context) error { return nil }
-func (*logger) Close() error               { return nil }
+func (*logger) BatchSize() int              { return defaultBatchSize }
+func (*logger) Open(context.Context) error  { return nil }
+func (*logger) Close(context.Context) error { return nil }
 
 // Write goes to the handler itself, because a Logger would hide its errors.
-func (s *logger) Write(ctx context.Context, events []event.Event) error {
+func (s *logger) Write(ctx context.Context, batch *component.Batch) error {
 	handler := ownlog.Unlimited(s.log).Handler()
 	if !handler.Enabled(ctx, slog.LevelInfo) {
 		return nil
 	}
 	var line, headers []byte
-	for _, e := range events {
+	for _, e := range batch.Events {
 		headers = headertext.Append(headers[:0], e.Headers)
 		line = console.AppendEscaped(append(line[:0], "Event: { headers:"...), headers)
 		line = appendDump(append(line, " body:"...), e.Body[:min(len(e.Body), s.maxBytes)])

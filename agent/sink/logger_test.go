@@ -39,7 +39,7 @@ func TestLoggerLines(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, "logger").open(tc.setting)
-			require.NoError(t, r.Write(t.Context(), []event.Event{tc.event}))
+			require.NoError(t, r.writeBatch(t.Context(), []event.Event{tc.event}))
 			require.Contains(t, r.log.String(), " level=INFO msg="+strconv.Quote(tc.want)+" sink=k1\n")
 		})
 	}

@@ -7,7 +7,6 @@ import (
 
 	"example.com/millrace/agent/component"
 	"example.com/millrace/config"
-	"example.com/millrace/event"
 )
 
 func nullType() component.Type[component.Sink] {
@@ -43,13 +42,13 @@ func (s *null) Configure(setup *component.Setup) error {
 	return nil
 }
 
-func (s *null) BatchSize() int           { return s.batchSize }
-func (*null) Open(context.Context) error { return nil }
-func (*null) Close() error               { return nil }
+func (s *null) BatchSize() int            { return s.batchSize }
+func (*null) Open(context.Context) error  { return nil }
+func (*null) Close(context.Context) error { return nil }
 
-func (s *null) Write(_ context.Context, events []event.Event) error {
+func (s *null) Write(_ context.Context, batch *component.Batch) error {
 	before := s.discarded
-	s.discarded += int64(len(events))
+	s.discarded += int64(len(batch.Events))
 	if s.discarded/s.logEvery > before/s.logEvery && time.Since(s.loggedAt) >= progressInterval {
 		s.loggedAt = time.Now()
 		s.log.Info("discarded events", "total", s.discarded)

@@ -1,8 +1,11 @@
 package sink
 
 import (
+	"bytes"
+	"context"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -53,7 +56,7 @@ func (r *rig) open(lines ...string) *rig {
 	r.tb.Helper()
 	require.NoError(r.tb, r.check(lines...))
 	require.NoError(r.tb, r.Open(r.tb.Context()))
-	r.tb.Cleanup(func() { require.NoError(r.tb, r.Close()) })
+	r.tb.Cleanup(func() { require.NoError(r.tb, r.Close(context.Background())) })
 	return r
 }
 
@@ -62,7 +65,7 @@ func (r *rig) write(bodies ...string) error {
 	for i, body := range bodies {
 		events[i] = event.NewText(body, nil)
 	}
-	return r.Write(r.tb.Context(), events)
+	return r.writeBatch(r.tb.Context(), events)
 }
 
 func (r *rig) count(name string) int { return int(r.setup.Counters.Counter(name).Load()) }
@@ -84,18 +87,18 @@ func faultyKeys(t *testing.T, err error) (keys []string) {
 	return keys
 }
 
-func requireBadEvent(t *testing.T, index int, err error) {
+func requireRefusal(t *testing.T, index int, err error) {
 	t.Helper()
-	var bad *component.BadEventError
+	var bad *refusalError
 	require.ErrorAs(t, err, &bad)
-	require.Equal(t, index, bad.Index)
+	require.Equal(t, index, bad.index)
 }
 
 // requireFailure asserts an error after which the events stay in the channel.
 func requireFailure(t *testing.T, err error) {
 	t.Helper()
 	require.Error(t, err)
-	require.NotErrorAs(t, err, new(*component.BadEventError))
+	require.NotErrorAs(t, err, new(*refusalError))
 }
 
 func set(key string, value any) string {
@@ -121,4 +124,21 @@ func (l *logText) String() string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.text.String()
+}
+
+// writeBatch gives the first refusal, if there is no failure, as a *refusalError.
+func (r *rig) writeBatch(ctx context.Context, events []event.Event) error {
+	batch := component.NewBatch(events, nil)
+	err := r.Write(ctx, batch)
+	refusals := batch.Outcome().Refusals
+	if err != nil || len(refusals) == 0 {
+		return err
+	}
+	index := slices.IndexFunc(events, func(e event.Event) bool { return bytes.Equal(e.Body, refusals[0].Event.Body) })
+	return &refusalError{error: refusals[0].Err, index: index}
+}
+
+type refusalError struct {
+	error
+	index int
 }

@@ -51,10 +51,8 @@ type rpc struct {
 	limit        *batchsize.Limit
 	client       rpcclient.RpcClient
 	// stored are the first events of a failed batch, which the next agent holds
-	// although they went back to the channel.
+	// although they went back to the channel. Those that were refused are left out.
 	stored []event.Event
-	// beforeBad are the events of the present batch that came before a bad one.
-	beforeBad []event.Event
 }
 
 func (s *rpc) Keys() []config.Key { return s.settings.keys() }
@@ -85,31 +83,33 @@ func (s *rpc) Open(context.Context) (err error) {
 	return err
 }
 
-func (s *rpc) Close() error { return s.client.Close() }
+func (s *rpc) Close(context.Context) error { return s.client.Close() }
 
 func (s *rpc) BatchSize() int { return s.limit.Size() }
 
-func (s *rpc) Write(ctx context.Context, events []event.Event) error {
-	done := commonPrefix(s.stored, events)
-	if done == len(events) && done < len(s.stored) { // the batch has shrunk
-		s.stored = s.stored[done:]
-		return nil
-	}
-	earlier := s.beforeBad
-	s.stored, s.beforeBad = nil, nil
-	sent, err := s.send(ctx, events[done:])
-	if err == nil {
-		return nil
-	}
-	done += sent
-	if errors.Is(err, rpcclient.ErrTooLarge) {
-		if done+1 < len(events) {
-			s.beforeBad = slices.Concat(earlier, events[:done])
+func (s *rpc) Write(ctx context.Context, batch *component.Batch) error {
+	var stored []event.Event // of this batch, before its latest refusal
+	for events := batch.Events; len(events) > 0; {
+		done := commonPrefix(s.stored, events)
+		if s.stored = s.stored[done:]; done == len(events) {
+			return nil
 		}
-		return &component.BadEventError{Index: done, Err: err}
+		sent, err := s.send(ctx, events[done:])
+		if sent > 0 {
+			s.stored = nil
+		}
+		done += sent
+		switch {
+		case err == nil:
+			return nil
+		case !errors.Is(err, rpcclient.ErrTooLarge):
+			s.stored = slices.Concat(stored, events[:done], s.stored)
+			return err
+		}
+		batch.Refuse(component.Refusal{Event: events[done], Err: err})
+		stored, events = append(stored, events[:done]...), events[done+1:]
 	}
-	s.stored = slices.Concat(earlier, events[:done])
-	return err
+	return nil
 }
 
 // send returns how many of the events, from the first, are stored.

@@ -40,7 +40,7 @@ func TestRPCSinksDeliverShortBatchesAtOnce(t *testing.T) {
 		r := newRig(t, tc.kind).open(addressOf(srv), "batch-size=1000", tc.setting)
 		events := []event.Event{event.NewText("a", map[string]string{"k": "v"})}
 		for range 2 {
-			require.NoError(t, r.Write(t.Context(), events))
+			require.NoError(t, r.writeBatch(t.Context(), events))
 		}
 		require.Equal(t, slices.Repeat(events, 2), srv.Events())
 		require.Empty(t, r.warnings)
@@ -48,7 +48,7 @@ func TestRPCSinksDeliverShortBatchesAtOnce(t *testing.T) {
 		_, isThrift := r.Sink.(*rpc).client.(*rpcclient.ThriftRpcClient)
 		require.Equal(t, tc.kind == "thrift", isThrift)
 
-		require.NoError(t, r.Close())
+		require.NoError(t, r.Close(context.Background()))
 		require.Equal(t, []int{1, 1}, []int{r.count("ConnectionCreatedCount"), r.count("ConnectionClosedCount")})
 		require.NoError(t, r.Open(t.Context()))
 		require.NoError(t, r.write("after a restart"))
@@ -185,13 +185,13 @@ func TestAnOversizedEventIsBadOnlyOnceThoseBeforeItAreStored(t *testing.T) {
 	r := newRig(t, "avro").open(addressOf(srv), "max-event-size=4")
 	srv.InjectNext(1, testserver.Reject)
 	requireFailure(t, r.write("a", "b", "too large", "c"))
-	requireBadEvent(t, 2, r.write("a", "b", "too large", "c"))
+	srv.InjectNext(1, testserver.Fault{})
 	srv.InjectNext(1, testserver.Reject)
-	requireFailure(t, r.write("c"))
+	requireFailure(t, r.write("a", "b", "too large", "c"))
+	require.Equal(t, []string{"a", "b"}, bodiesAt(srv))
 
-	requireBadEvent(t, 2, r.write("a", "b", "too large", "c"))
-	require.NoError(t, r.write("c"))
-	requireBadEvent(t, 0, r.write("too large"))
+	requireRefusal(t, 2, r.write("a", "b", "too large", "c"))
+	requireRefusal(t, 0, r.write("too large"))
 	require.NoError(t, r.write("a"))
 	require.Equal(t, []string{"a", "b", "c", "a"}, bodiesAt(srv))
 }
@@ -204,8 +204,7 @@ func TestAnEventWithTooManyHeadersForTheNextAgentIsBad(t *testing.T) {
 	for _, typeName := range []string{"avro", "thrift"} {
 		srv := testserver.New(t)
 		r := newRig(t, typeName).open(addressOf(srv))
-		requireBadEvent(t, 1, r.Write(t.Context(), []event.Event{event.NewText("a", nil), crowded, event.NewText("b", nil)}))
-		require.NoError(t, r.write("b"))
+		requireRefusal(t, 1, r.writeBatch(t.Context(), []event.Event{event.NewText("a", nil), crowded, event.NewText("b", nil)}))
 		require.Equal(t, []string{"a", "b"}, bodiesAt(srv))
 	}
 }
@@ -259,7 +258,7 @@ func TestTheNameIsLookedUpForEachConnection(t *testing.T) {
 		return new(net.Dialer).DialContext(ctx, network, *address.Load())
 	}))
 	require.NoError(t, r.Open(t.Context()))
-	defer r.Close()
+	defer r.Close(context.Background())
 
 	requireFailure(t, r.write("a"))
 	address.Store(new(first.Addr()))

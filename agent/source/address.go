@@ -17,6 +17,8 @@ const PortGauge = "ListenPort"
 
 // An address is where a source listens.
 type address struct {
+	goroutines *component.Goroutines
+
 	bind   string
 	port   int
 	chosen atomic.Int64
@@ -38,6 +40,7 @@ func (a *address) keys(defaultBind string) []config.Key {
 }
 
 func (a *address) configure(setup *component.Setup) {
+	a.goroutines = setup.Goroutines
 	a.log = setup.Log
 	if a.port == 0 {
 		setup.Counters.Gauge(PortGauge, a.chosen.Load)

@@ -16,8 +16,8 @@ var embeddedType = component.Type[component.Source]{
 
 type embedded struct{ component.NoKeys }
 
-func (embedded) Open(context.Context) error { return nil }
-func (embedded) Close() error               { return nil }
+func (embedded) Open(context.Context) error  { return nil }
+func (embedded) Close(context.Context) error { return nil }
 
 func (embedded) Run(ctx context.Context, _ component.Output) error {
 	<-ctx.Done()

@@ -31,6 +31,8 @@ var execType = component.Type[component.Source]{
 }
 
 type execSource struct {
+	goroutines *component.Goroutines
+
 	command, shell     string
 	restart, logStderr bool
 	restartThrottle    time.Duration
@@ -64,6 +66,7 @@ var (
 )
 
 func (s *execSource) Configure(setup *component.Setup) error {
+	s.goroutines = setup.Goroutines
 	s.args = strings.Fields(s.command)
 	if s.shell != "" {
 		s.args = append(strings.Fields(s.shell), s.command)
@@ -92,7 +95,7 @@ func (s *execSource) Open(context.Context) error {
 	return err
 }
 
-func (s *execSource) Close() error { return nil }
+func (s *execSource) Close(context.Context) error { return nil }
 
 func (s *execSource) Run(ctx context.Context, out component.Output) error {
 	for ctx.Err() == nil {

@@ -19,10 +19,11 @@ import (
 const (
 	// execLogLine is the most of standard error that goes in one line of the log.
 	execLogLine = 4 << 10
-	// execPipeGrace is how long the output is read after a stop, and standard
-	// error after the group's end: a process that has left the group could keep
-	// them open for ever. Lines read past putGrace are counted as dropped.
-	execPipeGrace = putGrace + 200*time.Millisecond
+	// A process that has left the command's group could keep its pipes open for ever.
+	// execPipeGrace bounds the reading after a stop: lines read past putGrace are
+	// counted as dropped. execStderrWait bounds it after the group's end.
+	execPipeGrace  = putGrace + 0.1
+	execStderrWait = 1400 * time.Millisecond
 )
 
 // runCommand runs the command once: until it has exited and its output has
@@ -34,20 +35,20 @@ func (s *execSource) runCommand(ctx context.Context, out component.Output) error
 	}
 	running, abort := context.WithCancel(ctx)
 	defer abort()
-	putting, stopPutting := outlive(running, putGrace)
+	putting, stopPutting := component.Outlive(running, putGrace)
 	defer stopPutting()
-	reading, stopReading := outlive(running, execPipeGrace)
+	reading, stopReading := component.Outlive(running, execPipeGrace)
 	defer stopReading()
 	defer stdout.Close()
 	defer context.AfterFunc(reading, func() { stdout.Close() })()
 
 	var readErr error
-	read := execSpawn(out, func() {
+	read := s.spawn(func() {
 		if readErr = s.readLines(stdout, func(events []event.Event) { s.put(putting, out, events) }); readErr != nil {
 			abort()
 		}
 	})
-	logged := execSpawn(out, func() { s.drainStderr(stderr) })
+	logged := s.spawn(func() { s.drainStderr(stderr) })
 
 	for _, finished := range []<-chan struct{}{read, group.Exited()} {
 		select {
@@ -57,11 +58,11 @@ func (s *execSource) runCommand(ctx context.Context, out component.Output) error
 	}
 	stopped := running.Err() != nil
 	// The reading goes on meanwhile, for what the command prints as it ends.
-	result := group.End(readGrace)
+	result := group.End(component.Grace(ctx, readGrace))
 	select {
 	case <-logged:
 	case <-reading.Done():
-	case <-time.After(execPipeGrace):
+	case <-time.After(execStderrWait):
 	}
 	stderr.Close()
 	<-logged
@@ -103,14 +104,13 @@ func (s *execSource) startCommand() (_ *procgroup.Group, stdout, stderr io.ReadC
 	return group, pipes[0], pipes[1], nil
 }
 
-// execSpawn runs work on a goroutine. The result is closed at its end.
-func execSpawn(out component.Output, work func()) <-chan struct{} {
+// spawn runs work on a goroutine. The result is closed at its end.
+func (s *execSource) spawn(work func()) <-chan struct{} {
 	done := make(chan struct{})
-	go func() {
+	s.goroutines.Go(nil, func() {
 		defer close(done)
-		defer reportPanic(out)
 		work()
-	}()
+	})
 	return done
 }
 

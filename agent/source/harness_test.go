@@ -81,7 +81,9 @@ func build(tb testing.TB, typeName string, own props) (*rig, error) {
 		}
 	}
 	maps.Copy(all, own)
-	r.warnings, err = component.Build(r.source, all, component.Setup{Counters: &r.counters, Log: slog.New(slog.DiscardHandler)})
+	goroutines := new(component.Goroutines)
+	goroutines.OnPanic(func(p *component.PanicError) { r.panics <- p.Value })
+	r.warnings, err = component.Build(r.source, all, component.Setup{Goroutines: goroutines, Counters: &r.counters, Log: slog.New(slog.DiscardHandler)})
 	return r, err
 }
 
@@ -103,7 +105,7 @@ func (r *rig) run() *rig {
 	r.stop = sync.OnceFunc(func() {
 		cancel()
 		require.NoError(r.tb, <-result)
-		require.NoError(r.tb, r.source.Close())
+		require.NoError(r.tb, r.source.Close(context.Background()))
 	})
 	r.tb.Cleanup(r.stop)
 	return r
@@ -125,7 +127,14 @@ func (r *rig) Put(ctx context.Context, events []event.Event) error {
 }
 
 func (r *rig) PutWait(ctx context.Context, events []event.Event) error { return r.Put(ctx, events) }
-func (r *rig) Panicked(value any, _ []byte)                            { r.panics <- value }
+
+func (r *rig) PutAcked(ctx context.Context, events []event.Event, ack component.Ack) error {
+	err := r.Put(ctx, events)
+	if err == nil {
+		ack.Done(nil)
+	}
+	return err
+}
 
 func (r *rig) events() []event.Event {
 	r.mu.Lock()

@@ -121,7 +121,7 @@ func (s *httpSource) Run(ctx context.Context, out component.Output) error {
 	var conns sync.WaitGroup
 	defer conns.Wait()
 	// A request's own context would end when its sender closes for writing.
-	putting, cancel := outlive(ctx, putGrace)
+	putting, cancel := component.Outlive(ctx, putGrace)
 	defer cancel()
 	server := &http.Server{
 		Handler:                      http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { s.serve(putting, out, w, r) }),
@@ -145,7 +145,7 @@ func (s *httpSource) Run(ctx context.Context, out component.Output) error {
 	if s.tls != nil {
 		listener = tls.NewListener(listener, s.tls)
 	}
-	return serveUntil(ctx, server, func() error { return server.Serve(listener) })
+	return serveUntil(ctx, s.goroutines, server, func() error { return server.Serve(listener) })
 }
 
 // serverLog gives the lines of net/http a constant message, for the rate limit.
@@ -160,7 +160,7 @@ func (s *httpSource) serve(ctx context.Context, out component.Output, w http.Res
 	defer func() {
 		if value := recover(); value != nil {
 			answer(w, http.StatusInternalServerError, errFailed.Error())
-			out.Panicked(value, debug.Stack())
+			s.goroutines.Panicked(value, debug.Stack())
 		}
 	}()
 	if status := methodStatus(r.Method); status != http.StatusOK {

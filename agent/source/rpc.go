@@ -73,7 +73,7 @@ func (s *rpcSource) Configure(setup *component.Setup) error {
 }
 
 func (s *rpcSource) Run(ctx context.Context, out component.Output) error {
-	putting, cancel := outlive(ctx, putGrace)
+	putting, cancel := component.Outlive(ctx, putGrace)
 	defer cancel()
 	server := &rpcserver.Server{
 		Handler: rpcserver.HandlerFunc(func(_ context.Context, events []event.Event) error {
@@ -83,9 +83,9 @@ func (s *rpcSource) Run(ctx context.Context, out component.Output) error {
 		// The listener limits the connections.
 		Limits:  rpcserver.Limits{CallBytes: s.requestSize, TotalBytes: sharedSize(s.requestSize), Connections: math.MaxInt},
 		Logger:  s.log,
-		OnPanic: out.Panicked,
+		OnPanic: s.goroutines.Panicked,
 	}
-	err := serveUntil(ctx, server, func() error { return server.Serve(s.listener) })
+	err := serveUntil(ctx, s.goroutines, server, func() error { return server.Serve(s.listener) })
 	cancel()
 	// This waits for the goroutines of any connections that had to be cut.
 	return errors.Join(err, server.Shutdown(context.WithoutCancel(ctx)))

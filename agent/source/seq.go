@@ -30,9 +30,9 @@ func (g *generator) batchSizeKey() config.Key {
 	return config.Int(&g.batchSize, "batchSize", "Events put at once.").Default(1).Min(1).Max(1_000_000)
 }
 
-func (g *generator) BatchSize() int           { return g.batchSize }
-func (*generator) Open(context.Context) error { return nil }
-func (*generator) Close() error               { return nil }
+func (g *generator) BatchSize() int            { return g.batchSize }
+func (*generator) Open(context.Context) error  { return nil }
+func (*generator) Close(context.Context) error { return nil }
 
 // next returns the size of the next batch, on the way to total events.
 func (g *generator) next(total int64) int { return int(min(int64(g.batchSize), total-g.made)) }

@@ -108,11 +108,11 @@ func (s *spooldir) Open(context.Context) (err error) {
 	return err
 }
 
-func (s *spooldir) Close() error { return s.spool.Close() }
+func (s *spooldir) Close(context.Context) error { return s.spool.Close() }
 
 func (s *spooldir) Run(ctx context.Context, out component.Output) error {
 	// A batch that is cut off between two channels would reach the first twice.
-	putting, cancel := outlive(ctx, putGrace)
+	putting, cancel := component.Outlive(ctx, putGrace)
 	defer cancel()
 	put := func(events []event.Event) error {
 		s.received.Add(1)

@@ -111,7 +111,7 @@ func (s *syslogMultiport) Open(ctx context.Context) error {
 	s.listeners = nil
 	for _, s.port = range s.ports {
 		if err := s.tcpPort.Open(ctx); err != nil {
-			return errors.Join(err, s.Close())
+			return errors.Join(err, s.Close(ctx))
 		}
 		l := syslogListener{Listener: s.listener, parser: s.parser}
 		if own, ok := s.charsets[s.port]; ok {
@@ -129,7 +129,7 @@ func (s *syslogMultiport) Run(ctx context.Context, out component.Output) error {
 	return s.serve(ctx, out, s.listeners...)
 }
 
-func (s *syslogMultiport) Close() (err error) {
+func (s *syslogMultiport) Close(context.Context) (err error) {
 	for _, l := range s.listeners {
 		err = errors.Join(err, ignoreClosed(l.Close()))
 	}

@@ -48,7 +48,7 @@ func (s *syslogUDP) Configure(setup *component.Setup) (err error) {
 // Run parses on the goroutine that puts, so that neither a slow pattern nor a
 // slow name server keeps the socket from being emptied.
 func (s *syslogUDP) Run(ctx context.Context, out component.Output) error {
-	naming, cancel := outlive(ctx, readGrace)
+	naming, cancel := component.Outlive(ctx, readGrace)
 	defer cancel()
 
 	var space []byte

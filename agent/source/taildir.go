@@ -171,10 +171,10 @@ func (s *taildir) Open(context.Context) (err error) {
 	return err
 }
 
-func (s *taildir) Close() error { return s.follower.Close() }
+func (s *taildir) Close(context.Context) error { return s.follower.Close() }
 
 func (s *taildir) Run(ctx context.Context, out component.Output) error {
-	putting, cancel := outlive(ctx, putGrace)
+	putting, cancel := component.Outlive(ctx, putGrace)
 	defer cancel()
 	var events []event.Event
 	return s.follower.Run(ctx, func(batch tail.Batch) error {

@@ -90,7 +90,7 @@ func (p *tcpPort) Open(ctx context.Context) error {
 	return nil
 }
 
-func (p *tcpPort) Close() error { return ignoreClosed(p.listener.Close()) }
+func (p *tcpPort) Close(context.Context) error { return ignoreClosed(p.listener.Close()) }
 
 func ignoreClosed(err error) error {
 	if errors.Is(err, net.ErrClosed) {

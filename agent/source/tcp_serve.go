@@ -27,11 +27,11 @@ type session struct {
 func serveSessions[L net.Listener](ctx context.Context, p *tcpPort, out component.Output, listeners []L, serve func(L, session)) error {
 	running, stop := context.WithCancel(ctx)
 	defer stop()
-	reading, stopReading := outlive(running, readGrace)
+	reading, stopReading := component.Outlive(running, readGrace)
 	defer stopReading()
-	putting, stopPutting := outlive(running, putGrace)
+	putting, stopPutting := component.Outlive(running, putGrace)
 	defer stopPutting()
-	answering, stopAnswering := outlive(running, answerGrace)
+	answering, stopAnswering := component.Outlive(running, answerGrace)
 	defer stopAnswering()
 
 	var all sync.WaitGroup
@@ -46,8 +46,7 @@ func serveSessions[L net.Listener](ctx context.Context, p *tcpPort, out componen
 				}
 				return err
 			}
-			all.Go(func() {
-				defer reportPanic(out)
+			p.goroutines.Go(&all, func() {
 				defer socket.Close()
 				defer context.AfterFunc(answering, func() { socket.Close() })()
 				s := session{conn: socket, out: out, running: running, reading: reading, putting: putting}
@@ -62,7 +61,7 @@ func serveSessions[L net.Listener](ctx context.Context, p *tcpPort, out componen
 	}
 	failures := make([]error, len(listeners))
 	for i, l := range listeners {
-		all.Go(func() { failures[i] = accept(l) })
+		p.goroutines.Go(&all, func() { failures[i] = accept(l) })
 	}
 	all.Wait()
 	return errors.Join(failures...)

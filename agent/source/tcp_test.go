@@ -84,7 +84,7 @@ func TestALostListenerFailsRun(t *testing.T) {
 		r, err := build(t, typeName, nil)
 		require.NoError(t, err)
 		require.NoError(t, r.source.Open(t.Context()))
-		require.NoError(t, r.source.Close())
+		require.NoError(t, r.source.Close(context.Background()))
 		assert.ErrorIs(t, r.source.Run(t.Context(), r), net.ErrClosed, typeName)
 	}
 }

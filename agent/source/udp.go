@@ -72,7 +72,7 @@ func (p *udpPort) Open(ctx context.Context) error {
 	return nil
 }
 
-func (p *udpPort) Close() error { return p.socket.Close() }
+func (p *udpPort) Close(context.Context) error { return p.socket.Close() }
 
 // A keepFunc appends what waits in the backlog for a datagram, which it must copy.
 type keepFunc[T any] func(items []T, datagram []byte, sender netip.AddrPort) []T
@@ -84,12 +84,11 @@ func serveDatagrams[T any](ctx context.Context, p *udpPort, out component.Output
 	keep keepFunc[T], finish func([]T) []event.Event,
 ) error {
 	ctx, stop := context.WithCancel(ctx)
-	putting, cancel := outlive(ctx, putGrace)
+	putting, cancel := component.Outlive(ctx, putGrace)
 	defer cancel()
 	queue := &backlog[T]{ready: make(chan struct{}, 1)}
 	var workers sync.WaitGroup
-	workers.Go(func() {
-		defer reportPanic(out)
+	p.goroutines.Go(&workers, func() {
 		for range queue.ready {
 			queue.drain(func(items []T) {
 				events := finish(items)
@@ -102,7 +101,7 @@ func serveDatagrams[T any](ctx context.Context, p *udpPort, out component.Output
 			})
 		}
 	})
-	workers.Go(func() { p.watchKernel(ctx) })
+	p.goroutines.Go(&workers, func() { p.watchKernel(ctx) })
 	defer workers.Wait()
 	defer stop()
 	defer close(queue.ready)
@@ -110,7 +109,7 @@ func serveDatagrams[T any](ctx context.Context, p *udpPort, out component.Output
 }
 
 func readDatagrams[T any](ctx context.Context, p *udpPort, keep keepFunc[T], queue *backlog[T]) error {
-	reading, cancel := outlive(ctx, readGrace)
+	reading, cancel := component.Outlive(ctx, readGrace)
 	defer cancel()
 	socket := p.socket
 	hurry := func() { _ = socket.SetReadDeadline(time.Now().Add(lastGlance)) } // if it is closed, the read says so

@@ -14,7 +14,7 @@ func TestDatagramsThatTheKernelDropsAreCounted(t *testing.T) {
 	require.NoError(t, err)
 	s := r.source.(*syslogUDP)
 	require.NoError(t, s.Open(t.Context()))
-	defer s.Close()
+	defer s.Close(t.Context())
 	require.NoError(t, s.socket.SetReadBuffer(1))
 	conn, err := net.Dial("udp", s.socket.LocalAddr().String())
 	require.NoError(t, err)

@@ -127,6 +127,7 @@ func (l *Log) forgetFullDisk() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		l.status.Failure = nil
+		l.reportWritable()
 	}
 }
 
@@ -170,6 +171,7 @@ func (l *Log) retire(seg *segment) error {
 	l.forget(seg)
 	if seg.size > 0 && errors.Is(l.status.Failure, ErrNoSpace) {
 		l.status.Failure = nil
+		l.reportWritable()
 	}
 	return nil
 }

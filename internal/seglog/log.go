@@ -8,6 +8,7 @@
 package seglog
 
 import (
+	"cmp"
 	"errors"
 	"log/slog"
 	"path/filepath"
@@ -51,6 +52,9 @@ type Options struct {
 	// OnCheckpointError is called after each failure to save the checkpoint. It
 	// must not call Close.
 	OnCheckpointError func()
+	// OnWritable is called with the cause when appends begin to fail or be refused,
+	// and with nil when that ends. It must not call the log.
+	OnWritable func(error)
 	// OnFreed is called after drained segments have been removed. It must not call
 	// Close.
 	OnFreed func()
@@ -71,13 +75,14 @@ type Log struct {
 	reader reader
 	keeper keeper
 
-	mu        sync.Mutex // guards what follows, and is never held during I/O
-	segments  []*segment // oldest first
-	end       uint64     // the number of the next event to be appended
-	committed spanSet
-	arrivals  timeline
-	status    Status
-	closed    bool
+	mu         sync.Mutex // guards what follows, and is never held during I/O
+	segments   []*segment // oldest first
+	end        uint64     // the number of the next event to be appended
+	committed  spanSet
+	arrivals   timeline
+	status     Status
+	unwritable bool // as OnWritable was last told
+	closed     bool
 }
 
 // Status is the state of a Log.
@@ -97,6 +102,16 @@ func (l *Log) Status() Status {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.status
+}
+
+// reportWritable follows each change to status.NoSpace or status.Failure. The caller
+// holds mu.
+func (l *Log) reportWritable() {
+	err := cmp.Or(l.status.NoSpace, l.status.Failure)
+	if l.opts.OnWritable != nil && (err != nil || l.unwritable) {
+		l.opts.OnWritable(err)
+	}
+	l.unwritable = err != nil
 }
 
 // End returns the number that the next event to be appended will have.

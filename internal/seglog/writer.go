@@ -54,6 +54,7 @@ func (l *Log) write(records []byte) error {
 	l.status.Events += int64(end - l.end)
 	l.status.Bytes += size
 	l.status.Failure = nil
+	l.reportWritable()
 	w.segment.size += size
 	l.end, w.segment.end = end, end
 	l.mu.Unlock()
@@ -126,6 +127,7 @@ func (l *Log) fail(err error) error {
 		l.status.NoSpace = err // until the keeper's next round
 	}
 	l.status.Failure = err
+	l.reportWritable()
 	return err
 }
 
@@ -189,4 +191,5 @@ func (l *Log) measureSpace() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.status.NoSpace = noSpace
+	l.reportWritable()
 }

@@ -156,7 +156,7 @@ func TestPageTreatsNamesAsTextAndLoadsNothingForeign(t *testing.T) {
 }
 
 func crowded() agent.Status {
-	status := agent.Status{Name: "crowded", State: agent.StateStart}
+	status := agent.Status{Name: "crowded", State: component.StateStart}
 	for i := range 20 {
 		one, channel := sample(), "c"+strconv.Itoa(i%10)
 		one.Sources[0].Name, one.Sources[0].Channels = "a-source-with-a-rather-long-name-and-no-end-"+strconv.Itoa(i), []string{channel}
@@ -188,17 +188,17 @@ const sinkFailure = "dial tcp collector.example.com:4545: <b>refused</b>"
 func sample() agent.Status {
 	started := time.UnixMilli(1709622489000)
 	return agent.Status{
-		Name: "a1", State: agent.StateStart,
-		Sources: []agent.ComponentStatus{{
-			Name: "r1", Type: "avro", State: agent.StateStart, Started: started, Channels: []string{"c1"},
+		Name: "a1", State: component.StateStart,
+		Sources: []component.Status{{
+			Name: "r1", Type: "avro", State: component.StateStart, Started: started, Channels: []string{"c1"},
 			Counts: map[string]int64{"EventAcceptedCount": 10, "MyOwn-ThingCount": 2}, Gauges: map[string]int64{"OpenConnectionCount": 1},
 		}},
-		Channels: []agent.ComponentStatus{{
-			Name: "c1", Type: "file", State: agent.StateStart, Started: started, Counts: map[string]int64{"EventPutSuccessCount": 10},
+		Channels: []component.Status{{
+			Name: "c1", Type: "file", State: component.StateStart, Started: started, Counts: map[string]int64{"EventPutSuccessCount": 10},
 			Fill: component.Fill{Events: 3, Capacity: 100, Bytes: 600, ByteCapacity: 1200, Durable: true},
 		}},
-		Sinks: []agent.ComponentStatus{{
-			Name: "k1", Type: "avro", State: agent.StateError, Err: errors.New(sinkFailure), Channels: []string{"c1"},
+		Sinks: []component.Status{{
+			Name: "k1", Type: "avro", State: component.StateError, Err: errors.New(sinkFailure), Channels: []string{"c1"},
 			Counts: map[string]int64{"EventDrainSuccessCount": 7},
 		}},
 	}

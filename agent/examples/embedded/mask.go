@@ -20,11 +20,11 @@ func (m *mask) Keys() []config.Key {
 	}
 }
 
-func (m *mask) Intercept(e *event.Event) (keep bool) {
+func (m *mask) Intercept(e *event.Event) (keep bool, err error) {
 	if value, ok := e.Headers.Get(m.header); ok {
 		characters := []rune(value)
 		hidden := max(0, len(characters)-m.shown)
 		e.Headers.Set(m.header, strings.Repeat("*", hidden)+string(characters[hidden:]))
 	}
-	return true
+	return true, nil
 }

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"io"
 
+	"example.com/millrace/agent/component"
 	"example.com/millrace/config"
-	"example.com/millrace/event"
 )
 
 // printer is a sink that prints a line for each event.
@@ -19,14 +19,14 @@ func (p *printer) Keys() []config.Key {
 	return []config.Key{config.Int(&p.batchSize, "batchSize", "Most events printed at once.").Default(100).Min(1)}
 }
 
-func (p *printer) BatchSize() int             { return p.batchSize }
-func (p *printer) Open(context.Context) error { return nil }
-func (p *printer) Close() error               { return nil }
+func (p *printer) BatchSize() int              { return p.batchSize }
+func (p *printer) Open(context.Context) error  { return nil }
+func (p *printer) Close(context.Context) error { return nil }
 
 // Write needs no retries: after an error the agent brings the batch again.
-func (p *printer) Write(_ context.Context, events []event.Event) error {
+func (p *printer) Write(_ context.Context, batch *component.Batch) error {
 	var lines []byte
-	for _, e := range events {
+	for _, e := range batch.Events {
 		lines = fmt.Appendf(lines, "%q %q\n", e.Body, e.Headers.Map())
 	}
 	_, err := p.out.Write(lines)

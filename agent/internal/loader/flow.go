@@ -42,6 +42,7 @@ func (l *loader) agent(s *section) *Plan {
 	}
 	plan.Groups = f.groups(groups, sinks)
 	plan.Channels = f.channelsInUse()
+	f.checkClaims()
 	f.inspect(plan, sinks)
 	plan.Differences = slices.DeleteFunc(distinct(l.differences), func(d Difference) bool { return f.leftOut[d.Key] })
 	slices.SortStableFunc(plan.Differences, func(a, b Difference) int { return a.rank() - b.rank() })
@@ -50,11 +51,14 @@ func (l *loader) agent(s *section) *Plan {
 }
 
 func (l *loader) setup(r *role, name string) component.Setup {
+	log := ownlog.NewLimited(l.opts.Logger).With(strings.ReplaceAll(r.noun, " ", ""), name)
 	return component.Setup{
-		Name:     name,
-		Log:      ownlog.NewLimited(l.opts.Logger).With(strings.ReplaceAll(r.noun, " ", ""), name),
-		Counters: new(component.Counters),
-		StateDir: storage.ComponentDir(l.stateDir, r.list, name),
+		Name:       name,
+		Log:        log,
+		Health:     component.NewHealth(log),
+		Goroutines: new(component.Goroutines),
+		Counters:   new(component.Counters),
+		StateDir:   storage.ComponentDir(l.stateDir, r.list, name),
 	}
 }
 
@@ -110,6 +114,7 @@ func (f *flow) interceptors(s *section, source component.Setup) (chain []Node[co
 	for _, part := range ro.sections {
 		nodes[part.name] = build(f.loader, part, interceptorRole, f.opts.Registry.Interceptors, component.Setup{
 			Name: part.name, Log: source.Log.With("interceptor", part.name), Counters: source.Counters,
+			Health: source.Health, Goroutines: source.Goroutines,
 			StateDir: storage.ComponentDir(source.StateDir, interceptorRole.list, part.name),
 		})
 	}
@@ -190,7 +195,7 @@ func (f *flow) groups(declared, sinks roster) (groups []*Group) {
 		sink := byName[s.name]
 		f.warnOfSharing(s, sink, groupOf)
 		if _, grouped := groupOf[s.name]; !grouped {
-			setup := component.Setup{Log: sink.Log, Counters: new(component.Counters), StateDir: sink.StateDir, Members: []string{s.name}}
+			setup := component.Setup{Log: sink.Log, Counters: new(component.Counters), Goroutines: new(component.Goroutines), StateDir: sink.StateDir, Members: []string{s.name}}
 			node := build(f.loader, s.child("processor", nil), processorRole, f.opts.Registry.SinkProcessors, setup)
 			groups = append(groups, &Group{Node: node, Sinks: []*Sink{sink}})
 		}
@@ -216,7 +221,6 @@ func (f *flow) channelsInUse() (channels []*Channel) {
 	if f.loose {
 		return nil
 	}
-	owners := map[string]string{}
 	for _, s := range f.channels.sections {
 		j := f.junctions[s.name]
 		if !j.fed && j.firstSink == nil {
@@ -227,23 +231,7 @@ func (f *flow) channelsInUse() (channels []*Channel) {
 		if _, limited := j.Component.(component.Reserver); limited && j.firstSink == nil {
 			f.warn(s.anchor, "no sink drains the channel %s, so it will fill up", clip(s.name))
 		}
-		f.claimFolders(s, j.Component, owners)
 		channels = append(channels, j.Channel)
 	}
 	return channels
-}
-
-// claimFolders enters the folders of a channel in owners, unless another has one.
-func (f *flow) claimFolders(s *section, channel component.Channel, owners map[string]string) {
-	claimant, ok := channel.(component.Claimant)
-	if !ok {
-		return
-	}
-	for _, folder := range claimant.Claims() {
-		if owner, taken := owners[folder]; taken {
-			f.fail(s.anchor, "the channels %s and %s have a folder in common: give each its own dataDirs", clip(owner), clip(s.name))
-			return
-		}
-		owners[folder] = s.name
-	}
 }

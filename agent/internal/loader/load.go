@@ -83,6 +83,7 @@ type loader struct {
 	answers     map[question]answer
 	owners      map[string][]owner // built at the first unknown key
 	probers     []prober
+	claims      []claim
 }
 
 func load(ctx context.Context, opts plan.Options, doc *document, own *section, r *report) *Plan {

@@ -55,7 +55,7 @@ func (p *probe) Configure(*component.Setup) error {
 	return nil
 }
 
-func (*probe) Intercept(*event.Event) bool { return true }
+func (*probe) Intercept(*event.Event) (keep bool, err error) { return true, nil }
 
 func probed(p *loader.Plan) string { return p.Sources[0].Interceptors[0].Component.(*probe).text }
 
@@ -143,7 +143,7 @@ func TestEachSlipIsReportedAtItsLine(t *testing.T) {
 		sink2 + "a.sinkgroups = g\na.sinkgroups.g.sinks = k j": "1:15: error: a.sinkgroups.g.processor.type",
 		group + "a.sinkgroups.g.sinks = k j\nb.sinks = x\nb.sinks.x.type = \\d": "",
 		"a.channels = c d\na.sources.r.channels = c d\na.channels.c.type = file\na.channels.d.type = file\n" +
-			"a.channels.c.dataDirs = x\na.channels.d.dataDirs = y,x\n" + "a.sinks = k j\na.sinks.j.type = null\na.sinks.j.channel = d": "c and d have a folder in common",
+			"a.channels.c.dataDirs = x\na.channels.d.dataDirs = y,x\n" + "a.sinks = k j\na.sinks.j.type = null\na.sinks.j.channel = d": "channel c and the channel d use the same path",
 		"a.sinks = k #spare\na.sinks.k.type = NULL # none": "",
 	} {
 		t.Run(lines, func(t *testing.T) {

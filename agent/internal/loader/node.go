@@ -15,7 +15,10 @@ import (
 // build makes the component that s describes, from the keys that are left in s.
 // The node has a Type only if that succeeded.
 func build[T component.Component](l *loader, s *section, r *role, types component.Types[T], setup component.Setup) (node Node[T]) {
-	node = Node[T]{Name: setup.Name, Counters: setup.Counters, Log: setup.Log, StateDir: setup.StateDir, Fingerprint: l.fingerprint(s)}
+	node = Node[T]{
+		Name: setup.Name, Counters: setup.Counters, Health: setup.Health, Goroutines: setup.Goroutines,
+		Log: setup.Log, StateDir: setup.StateDir, Fingerprint: l.fingerprint(s),
+	}
 
 	name := r.fallback
 	typeKey := config.String(&name, "type", "").Word()
@@ -41,6 +44,9 @@ func build[T component.Component](l *loader, s *section, r *role, types componen
 	}()
 	node.Component = t.New()
 	setup.Defines, setup.ConfDir, setup.Registry = l.opts.Defines, l.opts.ConfDir, l.opts.Registry
+	setup.Claim = func(key, path string) {
+		l.claims = append(l.claims, claim{path: path, key: key, owner: s, noun: r.noun, at: s.locator().find(key)})
+	}
 	if l.configure(s, r, node.Component, setup) {
 		node.Type = t.Name
 		l.consult(s, node.Component)

@@ -31,10 +31,12 @@ type Node[T component.Component] struct {
 	// Type is the Name of its type in the registry.
 	Type      string
 	Component T
-	// Counters, Log and StateDir are those that the component was given.
-	Counters *component.Counters
-	Log      *slog.Logger
-	StateDir string
+	// These are what the component was given.
+	Counters   *component.Counters
+	Health     *component.Health
+	Goroutines *component.Goroutines
+	Log        *slog.Logger
+	StateDir   string
 	// Fingerprint is the same in two plans if the component's own keys are, with
 	// those of the parts inside it. A reload leaves such a component running.
 	Fingerprint [32]byte

@@ -1,0 +1,90 @@
+package component
+
+import (
+	"sync"
+
+	"example.com/millrace/event"
+)
+
+// A Batch is the events of one [Sink.Write], and what the sink has to say of them.
+// Its methods are safe for concurrent use, and a sink may keep the batch until it
+// is committed or rolled back.
+type Batch struct {
+	// Events is valid until Write returns, and the events in it for good. Nobody
+	// may change them.
+	Events []event.Event
+
+	finished chan<- struct{}
+
+	mu      sync.Mutex
+	outcome Outcome
+}
+
+// An Outcome is what a sink has said of a [Batch] so far.
+type Outcome struct {
+	Refusals []Refusal
+	// Deferred is whether [Batch.Defer] was called, Finished whether its result was,
+	// and Err with what.
+	Deferred, Finished bool
+	Err                error
+}
+
+// A Refusal is an event that can never be written.
+type Refusal struct {
+	Event event.Event // just as Write was given it
+	Err   error       // the reason, for the dead-letter file
+	// ByDestination means that the destination refused the event for its size or
+	// content, as with HTTP 400, and not the sink itself. A wrong setting could make
+	// it refuse them all. So the event stays in its channel until the destination
+	// has accepted another, in the same transaction or a later one.
+	ByDestination bool
+}
+
+// NewBatch returns a batch of events. finished, which may be nil, is signalled
+// without blocking when a deferred batch finishes.
+func NewBatch(events []event.Event, finished chan<- struct{}) *Batch {
+	return &Batch{Events: events, finished: finished}
+}
+
+// Refuse reports that one of the batch's events can never be written. The sink goes
+// on with the others. When the agent commits the batch, it puts that event in the
+// dead-letter file. If the batch fails, the event comes again with the rest.
+func (b *Batch) Refuse(r Refusal) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.outcome.Refusals = append(b.outcome.Refusals, r)
+}
+
+// Defer, called during Write, keeps the batch open after Write has returned nil.
+// The sink calls finish, on any goroutine, with nil once its destination has the
+// events, or else with the failure. Batches may finish in any order, and only the
+// first call counts.
+//
+// A sink that defers should be a [Syncer], so that the agent can ask it to finish.
+// After any failure while batches are open, the agent closes the sink, rolls them
+// all back, and opens it again. At a stop it calls Sync, and then Close.
+func (b *Batch) Defer() (finish func(error)) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.outcome.Deferred = true
+	return b.finish
+}
+
+func (b *Batch) finish(err error) {
+	b.mu.Lock()
+	if !b.outcome.Finished {
+		b.outcome.Finished, b.outcome.Err = true, err
+	}
+	b.mu.Unlock()
+	select {
+	case b.finished <- struct{}{}:
+	default:
+	}
+}
+
+// Outcome is for the agent, and for tests of a sink.
+func (b *Batch) Outcome() Outcome {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.outcome
+}

@@ -1,0 +1,58 @@
+package component
+
+import "time"
+
+// A State is a stage in a component's life, under Flume's name for it.
+type State string
+
+// The states.
+const (
+	StateIdle  State = "IDLE"  // built, and not yet started
+	StateStart State = "START" // working
+	StateStop  State = "STOP"
+	StateError State = "ERROR" // failing, and being tried again, or a sink that hangs
+)
+
+// Status is a snapshot of a source, a channel or a sink.
+type Status struct {
+	Name string
+	Type string
+
+	State State
+	// Err is the last failure, while State is StateError.
+	Err error
+	// FailingSince is when the present run of failures began, while State is
+	// StateError.
+	FailingSince time.Time
+	// Stuck is whether that run has lasted a minute. A sink that is no longer
+	// tried, such as a standby, is not stuck, but keeps its State and Err.
+	Stuck bool
+	// Conditions are all that is wrong with the component now, that failure included.
+	Conditions []Condition
+	// Losses are the totals of what it has lost, by reason.
+	Losses []LossTotal
+	// LastSuccess is when a sink last delivered events, or zero.
+	LastSuccess time.Time
+	// Started and Stopped are zero until they have happened.
+	Started, Stopped time.Time
+
+	// Counts only rise, and Gauges may fall. Both go by Flume's names, and Counts
+	// has every one that Flume gives a component of this role, with Millrace's
+	// own: RestartCount, for sources and sinks DeadLetterCount, and for sources
+	// EventUnroutedCount and OptionalMissCount.
+	Counts, Gauges map[string]int64
+
+	// Channels are those that a source feeds, or the one that a sink drains.
+	Channels []string
+	// Interceptors are the types of a source's interceptors.
+	Interceptors []string
+	// Chooser is the type of a source's selector, or of a sink's processor.
+	Chooser string
+	// Group is the name of a sink's group, if it has one.
+	Group string
+	// Fill is set for a channel.
+	Fill Fill
+	// Full is whether a channel is at a limit, or is refusing batches for lack of
+	// capacity. Required is whether any source's senders are then held back.
+	Full, Required bool
+}

@@ -1,0 +1,35 @@
+package component
+
+import (
+	"crypto/tls"
+	"errors"
+	"io"
+	"net"
+	"syscall"
+)
+
+// summarize names the cause of err in words that hold nothing from its text.
+func summarize(err error) string {
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		return errno.Error()
+	}
+	timeout, hasTimeout := errors.AsType[net.Error](err)
+	switch {
+	case hasType[*PanicError](err):
+		return "panic"
+	case hasType[*net.DNSError](err):
+		return "DNS lookup failed"
+	case hasType[*tls.CertificateVerificationError](err):
+		return "certificate not accepted"
+	case hasTimeout && timeout.Timeout():
+		return "timeout"
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+		return "unexpected end of data"
+	}
+	return "see the log"
+}
+
+func hasType[E error](err error) bool {
+	_, ok := errors.AsType[E](err)
+	return ok
+}
