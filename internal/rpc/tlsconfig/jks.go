@@ -23,6 +23,9 @@ func openJKS(data []byte, password string) (store, error) {
 	if err != nil {
 		return nil, err
 	}
+	if !jksLengthsFit(data) {
+		return nil, errors.New("a damaged JKS file: an entry is cut short")
+	}
 	st := &jksStore{ks: keystore.New(keystore.WithOrderedAliases(), keystore.WithCaseExactAliases())}
 	// Load has read every entry by the time it checks the digest.
 	switch err := st.ks.Load(bytes.NewReader(data), secret); {
