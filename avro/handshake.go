@@ -13,7 +13,8 @@ import (
 type hash = [md5.Size]byte
 
 var (
-	ownHash = md5.Sum([]byte(idl.AvroProtocol))
+	ownText = idl.AvroProtocol()
+	ownHash = md5.Sum([]byte(ownText))
 	// flumeHash is that of Flume 1.x, whose text differs from ours but
 	// describes the same protocol. Knowing it spares both sides sending a text.
 	flumeHash = hash{0x86, 0xaa, 0xda, 0xe2, 0xc4, 0x54, 0x74, 0xc0, 0xfe, 0x93, 0xff, 0xd0, 0xf2, 0x35, 0x0a, 0x65}
@@ -64,14 +65,14 @@ type handshakeResponse struct {
 // appendHandshakeRequest always includes our text, so that no server needs a
 // second trip.
 func appendHandshakeRequest(dst []byte, serverHash hash) []byte {
-	request := handshakeRequest{ClientHash: ownHash, ClientProtocol: &idl.AvroProtocol, ServerHash: serverHash}
+	request := handshakeRequest{ClientHash: ownHash, ClientProtocol: &ownText, ServerHash: serverHash}
 	return append(dst, must(avro.Marshal(requestSchema(), request))...)
 }
 
 func appendHandshakeResponse(dst []byte, m match) []byte {
 	response := handshakeResponse{Match: matchNames[m]}
 	if m != matchBoth {
-		response.ServerProtocol, response.ServerHash = &idl.AvroProtocol, &ownHash
+		response.ServerProtocol, response.ServerHash = &ownText, &ownHash
 	}
 	return append(dst, must(avro.Marshal(responseSchema(), response))...)
 }

@@ -15,7 +15,7 @@ import (
 
 var (
 	flumeHash   = [16]byte([]byte("\x86\xaa\xda\xe2\xc4\x54\x74\xc0\xfe\x93\xff\xd0\xf2\x35\x0a\x65"))
-	ownHash     = md5.Sum([]byte(idl.AvroProtocol))
+	ownHash     = md5.Sum([]byte(idl.AvroProtocol()))
 	strangeHash = md5.Sum([]byte(strangeText))
 )
 
@@ -44,7 +44,7 @@ func readOurHandshake(t require.TestingT, r *hamba.Reader) (serverHash [16]byte)
 	r.Read(clientHash[:])
 	require.Equal(t, ownHash, clientHash)
 	require.EqualValues(t, 1, r.ReadLong())
-	require.Equal(t, idl.AvroProtocol, r.ReadString())
+	require.Equal(t, idl.AvroProtocol(), r.ReadString())
 	r.Read(serverHash[:])
 	require.Zero(t, r.ReadLong())
 	return serverHash
@@ -58,8 +58,8 @@ func TestResponderJudgesHandshakes(t *testing.T) {
 		"Flume's hashes":         {handshake(flumeHash, "", flumeHash), wiretest.Answer{Match: "BOTH", Status: "OK"}},
 		"our hashes":             {handshake(ownHash, "", ownHash), wiretest.Answer{Match: "BOTH", Status: "OK"}},
 		"strange, with its text": {handshake(strangeHash, strangeText, ownHash), wiretest.Answer{Match: "BOTH", Status: "OK"}},
-		"wrong guess at ours":    {handshake(strangeHash, strangeText, strangeHash), wiretest.Answer{Match: "CLIENT", Protocol: idl.AvroProtocol, Status: "OK"}},
-		"strange, with no text":  {handshake(strangeHash, "", strangeHash), wiretest.Answer{Match: "NONE", Protocol: idl.AvroProtocol}},
+		"wrong guess at ours":    {handshake(strangeHash, strangeText, strangeHash), wiretest.Answer{Match: "CLIENT", Protocol: idl.AvroProtocol(), Status: "OK"}},
+		"strange, with no text":  {handshake(strangeHash, "", strangeHash), wiretest.Answer{Match: "NONE", Protocol: idl.AvroProtocol()}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			responder := codec.NewResponder()

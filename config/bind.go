@@ -18,7 +18,11 @@ import (
 func Bind(props Properties, keys []Key) (warnings []Warning, err error) {
 	b := newBinder(props, keys)
 	for _, key := range keys {
-		key.bind(b)
+		if unparsed, ok := key.(unparsedKey); ok {
+			b.bindUnparsed(unparsed)
+		} else {
+			key.bind(b)
+		}
 	}
 	for _, prop := range b.props {
 		if b.declared[prop.name] || b.collected[prop.key] {

@@ -1,5 +1,5 @@
-// Package hostselector describes the agents that a client may send to, reads
-// them from the hosts keys, and lets a program choose their order.
+// Package hostselector describes the agents that a client may send to, and lets
+// a program choose their order.
 package hostselector
 
 import (

@@ -9,9 +9,10 @@ import _ "embed" // for go:embed
 //go:generate thrift --gen go:skip_remote -out .. flume.thrift
 //go:generate gofmt -w ../thriftgen
 
-// AvroProtocol is the text that Millrace announces in an Avro handshake. It
+//go:embed flume.avpr
+var avroProtocol string
+
+// AvroProtocol returns the text that Millrace announces in an Avro handshake. It
 // uses the namespace of Flume 1.x, which Flume 2.0 accepts too, whereas 1.x
 // refuses that of 2.0.
-//
-//go:embed flume.avpr
-var AvroProtocol string
+func AvroProtocol() string { return avroProtocol }

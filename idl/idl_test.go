@@ -11,7 +11,7 @@ import (
 
 // Package avro's tests hold the codec equal to these schemas.
 func TestAvroProtocolHasTheNamesThatFlumeExpects(t *testing.T) {
-	protocol, err := avro.ParseProtocol(idl.AvroProtocol)
+	protocol, err := avro.ParseProtocol(idl.AvroProtocol())
 	require.NoError(t, err)
 	require.Equal(t, "org.apache.flume.source.avro.AvroSourceProtocol", protocol.FullName())
 
@@ -20,7 +20,15 @@ func TestAvroProtocolHasTheNamesThatFlumeExpects(t *testing.T) {
 		require.Len(t, fields, 1)
 		require.Equal(t, parameter, fields[0].Name())
 	}
-	status := protocol.Types()[0].(*avro.EnumSchema)
+	status := named(protocol.Message("append").Response()).(*avro.EnumSchema)
 	require.Equal(t, []string{"OK", "FAILED", "UNKNOWN"}, status.Symbols())
-	require.Equal(t, "AvroFlumeEvent", protocol.Types()[1].Name())
+	require.Equal(t, "AvroFlumeEvent", named(protocol.Message("append").Request().Fields()[0].Type()).Name())
+}
+
+// named follows a reference, which only some versions of the library leave in place.
+func named(schema avro.Schema) avro.NamedSchema {
+	if reference, ok := schema.(*avro.RefSchema); ok {
+		schema = reference.Schema()
+	}
+	return schema.(avro.NamedSchema)
 }

@@ -17,7 +17,7 @@ import (
 func build(props Properties, opts []Option) (*router, clientType, error) {
 	s := newSettings(opts)
 	bindErr := s.bind(props, s.keys())
-	entries, warnings, hostsErr := s.hosts.Hosts()
+	entries, warnings, hostsErr := s.hosts.list()
 	s.warn(warnings...)
 	if err := errors.Join(bindErr, hostsErr, s.reconcile()); err != nil {
 		return nil, "", err

@@ -1,7 +1,6 @@
 package rpcclient
 
 import (
-	"example.com/millrace/hostselector"
 	"example.com/millrace/internal/rpc/tlsconfig"
 )
 
@@ -10,8 +9,8 @@ import (
 const (
 	KeyClientType   = "client.type"
 	KeyTransport    = "transport"
-	KeyHosts        = hostselector.KeyHosts
-	KeyHostsPrefix  = hostselector.KeyHostsPrefix
+	KeyHosts        = "hosts"
+	KeyHostsPrefix  = "hosts."
 	KeyMaxAttempts  = "max-attempts"
 	KeyFailback     = "failback"
 	KeyHostSelector = "host-selector"

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"example.com/millrace/config"
-	"example.com/millrace/hostselector"
 	"example.com/millrace/internal/ownlog"
 	"example.com/millrace/internal/rpc/tlsconfig"
 	"example.com/millrace/orderselector"
@@ -53,7 +52,7 @@ type settings struct {
 	log *slog.Logger
 
 	clientType, transport clientType
-	hosts                 hostselector.Settings
+	hosts                 hostSettings
 	discovers             bool // whether a host is a dns:/// name
 
 	maxAttempts       int
@@ -98,7 +97,7 @@ func (s *settings) keys() []config.Key {
 		config.Enum(&s.transport, KeyTransport, "The protocol, under any kind of client. Avro unless `client.type` is `thrift`.",
 			config.Choice(typeAvro), config.Choice(typeThrift)),
 	}
-	return slices.Concat(kind, s.hosts.Keys(), s.routingKeys(), s.transportKeys(), s.tls.Keys())
+	return slices.Concat(kind, s.hosts.keys(), s.routingKeys(), s.transportKeys(), s.tls.Keys())
 }
 
 func (s *settings) routingKeys() []config.Key {

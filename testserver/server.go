@@ -18,7 +18,6 @@ import (
 	"sync"
 
 	"example.com/millrace/config"
-	"example.com/millrace/hostselector"
 	"example.com/millrace/rpcserver"
 )
 
@@ -71,7 +70,7 @@ func Listen(opts ...Option) (*Server, error) {
 		s.Close()
 		return nil, err
 	}
-	s.props[hostselector.KeyHosts] = s.addr
+	s.props["hosts"] = s.addr
 	return s, nil
 }
 

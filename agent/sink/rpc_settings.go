@@ -13,6 +13,7 @@ import (
 	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/tlskeys"
 	"example.com/millrace/config"
+	"example.com/millrace/internal/relay"
 	"example.com/millrace/rpcclient"
 )
 
@@ -34,8 +35,8 @@ type rpcSettings struct {
 
 	hostname string
 	port     int
-	client   config.Relay
-	kerberos config.Relay
+	client   relay.Relay
+	kerberos relay.Relay
 
 	usesHostname, impliesTransport bool
 }

@@ -23,7 +23,7 @@ type Answer struct {
 }
 
 // AvroProtocol is our protocol, as hamba/avro understands it.
-var AvroProtocol = avro.MustParseProtocol(idl.AvroProtocol)
+var AvroProtocol = avro.MustParseProtocol(idl.AvroProtocol())
 
 // AvroMetadata is the schema of the map that begins each call and answer.
 var AvroMetadata = avro.MustParse(`{"type": "map", "values": "bytes"}`)

@@ -1,4 +1,4 @@
-package config_test
+package relay_test
 
 import (
 	"testing"
@@ -6,25 +6,26 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"example.com/millrace/config"
+	"example.com/millrace/internal/relay"
 )
 
 func TestRelayPassesValuesOnUnderTheirOwnNames(t *testing.T) {
-	var relay config.Relay
+	var r relay.Relay
 	warnings, err := config.Bind(config.Properties{
 		"Size": " many # unread ", "old": "1", "hosts.A": "a:1", "empty": "", "sise": "2",
 	}, []config.Key{
-		relay.Key(config.Spec{Name: "size"}),
-		relay.Key(config.Spec{Name: "new", Aliases: []string{"old"}}),
-		relay.Key(config.Spec{Name: "empty", Default: "7"}),
-		relay.Key(config.Prefix(nil, "hosts.", "").Spec()),
+		r.Key(config.Spec{Name: "size"}),
+		r.Key(config.Spec{Name: "new", Aliases: []string{"old"}}),
+		r.Key(config.Spec{Name: "empty", Default: "7"}),
+		r.Key(config.Prefix(nil, "hosts.", "").Spec()),
 	})
 	require.NoError(t, err)
-	require.Equal(t, config.Properties{"size": "many # unread", "new": "1", "hosts.A": "a:1"}, relay.Values)
+	require.Equal(t, config.Properties{"size": "many # unread", "new": "1", "hosts.A": "a:1"}, r.Values)
 	require.Equal(t, []config.Warning{
 		{Key: "old", Message: "old spelling of new"},
 		{Key: "sise", Message: "unknown key, ignored; did you mean size?"},
 	}, warnings)
 	for name, written := range map[string]string{"size": "Size", "new": "old", "empty": "empty"} {
-		require.Equal(t, written, relay.Spelling(name))
+		require.Equal(t, written, r.Spelling(name))
 	}
 }

@@ -1,4 +1,4 @@
-package hostselector
+package rpcclient
 
 import (
 	"errors"
@@ -11,12 +11,7 @@ import (
 	"unicode"
 
 	"example.com/millrace/config"
-)
-
-// The keys that list a client's agents.
-const (
-	KeyHosts       = "hosts"
-	KeyHostsPrefix = "hosts."
+	"example.com/millrace/hostselector"
 )
 
 const (
@@ -24,24 +19,23 @@ const (
 	validAddress = "host:port, [IPv6]:port or dns:///name:port, with a port from 1 to 65535"
 )
 
-// Settings receives the values of the hosts keys.
-type Settings struct {
+// hostSettings receives the values of the hosts keys.
+type hostSettings struct {
 	entries   []string
 	addresses config.Properties // by name
 }
 
-// Keys declares the keys, for [config.Bind].
-func (s *Settings) Keys() []config.Key {
+func (s *hostSettings) keys() []config.Key {
 	return []config.Key{
 		config.List(&s.entries, KeyHosts, "The agents: addresses, or names that have a `hosts.<name>` key.").Required(),
 		config.Prefix(&s.addresses, KeyHostsPrefix, "The address of a name in `hosts`."),
 	}
 }
 
-// Hosts returns the agents in the order of the hosts key, and a warning for
+// list returns the agents in the order of the hosts key, and a warning for
 // each address that it does not list. The error joins a [*config.ConfigError]
 // for every fault.
-func (s *Settings) Hosts() (hosts []HostInfo, warnings []config.Warning, err error) {
+func (s *hostSettings) list() (hosts []hostselector.HostInfo, warnings []config.Warning, err error) {
 	var errs []error
 	for _, entry := range s.entries {
 		host, err := s.host(entry)
@@ -58,26 +52,26 @@ func (s *Settings) Hosts() (hosts []HostInfo, warnings []config.Warning, err err
 	return hosts, warnings, nil
 }
 
-func (s *Settings) host(entry string) (HostInfo, error) {
+func (s *hostSettings) host(entry string) (hostselector.HostInfo, error) {
 	key, address := KeyHosts, entry
 	if value, ok := s.addresses.Lookup(entry); ok {
 		key, address = KeyHostsPrefix+entry, config.TrimComment(value)
 	} else if !strings.Contains(entry, ":") {
-		return HostInfo{}, &config.ConfigError{
+		return hostselector.HostInfo{}, &config.ConfigError{
 			Key: KeyHostsPrefix + entry, Err: config.ErrNotSet,
 			Want: "the host:port that " + strconv.Quote(entry) + " stands for, or host:port itself in " + KeyHosts,
 		}
 	}
 	host, ok := parseAddress(address)
 	if !ok {
-		return HostInfo{}, &config.ConfigError{Key: key, Value: address, Want: validAddress}
+		return hostselector.HostInfo{}, &config.ConfigError{Key: key, Value: address, Want: validAddress}
 	}
 	host.Name = entry
 	return host, nil
 }
 
-func parseAddress(address string) (HostInfo, bool) {
-	var info HostInfo
+func parseAddress(address string) (hostselector.HostInfo, bool) {
+	var info hostselector.HostInfo
 	if len(address) > len(dnsScheme) && strings.EqualFold(address[:len(dnsScheme)], dnsScheme) {
 		address, info.AllAddresses = address[len(dnsScheme):], true
 	}

@@ -1,4 +1,4 @@
-package hostselector_test
+package rpcclient
 
 import (
 	"errors"
@@ -10,15 +10,15 @@ import (
 	"example.com/millrace/hostselector"
 )
 
-func parse(props config.Properties) ([]hostselector.HostInfo, []config.Warning, error) {
-	var s hostselector.Settings
-	_, bindErr := config.Bind(props, s.Keys())
-	hosts, warnings, err := s.Hosts()
+func parseHosts(props config.Properties) ([]hostselector.HostInfo, []config.Warning, error) {
+	var s hostSettings
+	_, bindErr := config.Bind(props, s.keys())
+	hosts, warnings, err := s.list()
 	return hosts, warnings, errors.Join(bindErr, err)
 }
 
 func TestHostsMayBeNamedOrWrittenDirectly(t *testing.T) {
-	hosts, warnings, err := parse(config.Properties{
+	hosts, warnings, err := parseHosts(config.Properties{
 		"hosts":       " h1,  [::1]:41414\tH2 DNS:///flume.internal:4545 # the pool",
 		"hosts.h1":    " collector_1.example.org:4141 # rack 3",
 		"Hosts.h2":    "10.0.0.2:65535",
@@ -41,7 +41,7 @@ func TestAWrongAddressNamesItsKey(t *testing.T) {
 		"host", ":4141", "host:", "host:0", "host:65536", "host:-1", "host:http", "::1:4141",
 		"http://host:4141", "dns://host:4141", "dns:///host", `"host:4141"`, "a:1 b:2", "ho\nst:1",
 	} {
-		_, _, err := parse(config.Properties{"hosts": "h1", "hosts.h1": address})
+		_, _, err := parseHosts(config.Properties{"hosts": "h1", "hosts.h1": address})
 		var configErr *config.ConfigError
 		require.ErrorAs(t, err, &configErr, address)
 		require.Equal(t, "hosts.h1", configErr.Key)
@@ -51,7 +51,7 @@ func TestAWrongAddressNamesItsKey(t *testing.T) {
 }
 
 func TestANameWithNoAddressIsAnError(t *testing.T) {
-	_, _, err := parse(config.Properties{"hosts": "h1 h2", "hosts.h1": "a:1"})
+	_, _, err := parseHosts(config.Properties{"hosts": "h1 h2", "hosts.h1": "a:1"})
 	require.ErrorIs(t, err, config.ErrNotSet)
 	require.ErrorContains(t, err, "hosts.h2")
 }
