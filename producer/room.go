@@ -15,6 +15,9 @@ const turnInterval = 5 * time.Millisecond
 type room struct {
 	maxEvents, maxBytes int
 	events, bytes       int // reserved
+	// idleBytes may stay reserved when no event is left. Any more will be freed,
+	// so it is worth waiting for.
+	idleBytes int
 
 	first, last *waiter
 	spare       sync.Pool // of *waiter, since a fast sender waits often
@@ -32,8 +35,10 @@ type waiter struct {
 // reserve takes room for an event, if there is some and nobody waits for it.
 func (r *room) reserve(cost int) bool { return r.first == nil && r.take(cost) }
 
+// take admits any event to an empty buffer, or a large one would wait for ever.
 func (r *room) take(cost int) bool {
-	if r.events > 0 && (r.events >= r.maxEvents || cost > r.maxBytes-r.bytes) {
+	empty := r.events == 0 && r.bytes <= r.idleBytes
+	if !empty && (r.events >= r.maxEvents || cost > r.maxBytes-r.bytes) {
 		return false
 	}
 	r.events++

@@ -33,8 +33,9 @@ type spool struct {
 
 	// space counts every undelivered event. Its bytes are the log's size, and the
 	// cost of the events on their way there.
-	space room
-	end   uint64 // the number after the last event that the writer has counted in
+	space       room
+	segmentSize int
+	end         uint64 // the number after the last event that the writer has counted in
 
 	writer spoolWriter
 	feeder spoolFeeder
@@ -65,7 +66,8 @@ func openSpool(p *Producer, fsys seglog.FS) (_ *spool, err error) {
 	p.maxEventSize = min(p.maxEventSize, maxSpooledEvent)
 	limit := min(p.config.SpoolMaxBytes, math.MaxInt)
 	segment := min(max(limit/spoolSegments, 1), seglog.DefaultSegmentSize)
-	s.space = room{maxEvents: math.MaxInt, maxBytes: int(limit - reservedSegments*segment)}
+	s.segmentSize = int(segment)
+	s.space = room{maxEvents: math.MaxInt, maxBytes: int(limit - reservedSegments*segment), idleBytes: s.segmentSize}
 	s.writer = newSpoolWriter(p.config.MaxBytes, min(p.batchBytes, int(segment/4)))
 	s.feeder.nudged = newSignal()
 

@@ -198,6 +198,43 @@ func TestAFullSpoolHoldsSendersBack(t *testing.T) {
 	})
 }
 
+func TestDeliveredEventsCountUntilTheirFilesAreRemoved(t *testing.T) {
+	const limit = 64 << 10
+	atSite(t, producer.Config{SpoolMaxBytes: limit}, fakedisk.New(1), func(s *site) {
+		t := s.t
+		s.down.Store(false)
+		s.disk.Before(func(op fakedisk.Op, path string) error {
+			if (op == fakedisk.Remove || op == fakedisk.Rename) && filepath.Ext(path) == ".seg" {
+				return os.ErrPermission
+			}
+			return nil
+		})
+		e := event.Event{Body: make([]byte, 200)}
+		for s.Send(within(t, time.Minute), e) == nil {
+			s.deliver()
+			require.LessOrEqual(t, s.Stats().SpoolBytes, int64(limit))
+		}
+
+		s.disk.Before(nil)
+		send(t, s.Producer, e)
+	})
+}
+
+func TestAnOversizedEventNeverBlocksTheSpool(t *testing.T) {
+	const limit = 4 << 10
+	atSite(t, producer.Config{SpoolMaxBytes: limit}, fakedisk.New(1), func(s *site) {
+		t := s.t
+		large := event.Event{Body: make([]byte, 2*limit)}
+		s.down.Store(false)
+		send(t, s.Producer, large, large, event.Event{}, large)
+		s.deliver()
+		require.NoError(t, s.quit())
+		s.open()
+		send(t, s.Producer, large)
+		require.Len(t, s.deliver(), 5)
+	})
+}
+
 func TestABacklogStaysOnDisk(t *testing.T) {
 	atSite(t, producer.Config{MaxEvents: 10}, fakedisk.New(1), func(s *site) {
 		t := s.t

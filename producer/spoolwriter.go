@@ -211,6 +211,7 @@ func (s *spool) countIn(g *group) (awaited int) {
 	s.stats.accept(awaited)
 	s.stats.BufferedBytes -= g.cost
 	s.room.free(len(g.records), g.cost)
+	s.space.idleBytes = s.segmentSize + g.cost // the log keeps the segment that it is writing
 	s.measure(0, g.cost)
 
 	clear(g.records)
