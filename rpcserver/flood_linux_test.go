@@ -1,9 +1,8 @@
-//go:build !race
+//go:build flood && !race
 
 package rpcserver_test
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"fmt"
@@ -12,9 +11,11 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"runtime/metrics"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -29,7 +30,12 @@ import (
 const (
 	crowd     = 2000
 	floodTime = 2 * time.Second
-	maxRSS    = 400_000_000
+
+	// maxLiveHeap is the default of Limits.TotalBytes. The server controls only
+	// that: by default the collector lets the heap double, and one call's buffer
+	// may be allocated on top before a collection ends.
+	maxLiveHeap = 256 << 20
+	maxRSS      = 2*maxLiveHeap + 64<<20
 
 	serverProcessEnv = "RPCSERVER_TEST_PROCESS"
 )
@@ -40,22 +46,36 @@ func init() {
 	}
 }
 
-// runServerProcess prints its address and serves until its input ends.
+// runServerProcess prints its address and serves until its input ends. Then it
+// prints the most heap that a collection found in use.
 func runServerProcess() {
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		panic(err)
 	}
 	fmt.Println(l.Addr())
+	var peak atomic.Uint64
+	go watchLiveHeap(&peak)
 	go func() {
 		_, _ = io.Copy(io.Discard, os.Stdin)
+		fmt.Println(peak.Load())
 		os.Exit(0)
 	}()
 	discard := rpcserver.HandlerFunc(func(context.Context, []event.Event) error { return nil })
 	panic((&rpcserver.Server{Handler: discard, Logger: slog.New(slog.DiscardHandler)}).Serve(l))
 }
 
-func startServerProcess(t *testing.T) (addr string, pid int) {
+func watchLiveHeap(peak *atomic.Uint64) {
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	for range time.Tick(time.Millisecond) {
+		metrics.Read(live)
+		peak.Store(max(peak.Load(), live[0].Value.Uint64()))
+	}
+}
+
+// startServerProcess returns the server's address, and a function that stops it
+// and returns its peak memory.
+func startServerProcess(t *testing.T) (addr string, stop func() (liveHeap, rss int)) {
 	t.Helper()
 	self, err := os.Executable()
 	require.NoError(t, err)
@@ -70,9 +90,15 @@ func startServerProcess(t *testing.T) (addr string, pid int) {
 		stdin.Close()
 		require.NoError(t, cmd.Wait())
 	})
-	addr, err = bufio.NewReader(stdout).ReadString('\n')
+	_, err = fmt.Fscanln(stdout, &addr)
 	require.NoError(t, err)
-	return strings.TrimSpace(addr), cmd.Process.Pid
+	return addr, func() (liveHeap, rss int) {
+		rss = peakRSS(t, cmd.Process.Pid)
+		require.NoError(t, stdin.Close())
+		_, err := fmt.Fscanln(stdout, &liveHeap)
+		require.NoError(t, err)
+		return liveHeap, rss
+	}
 }
 
 func peakRSS(t *testing.T, pid int) int {
@@ -145,7 +171,7 @@ func TestFloodsLeaveTheProcessSmallAndAnswering(t *testing.T) {
 		{"bombs of one endless frame", crowd, bomb(t, slices.Concat([]byte{0, 0, 0, 1, 0, 0xff, 0, 0}, bytes.Repeat(wiretest.Piece(filler), 100)))},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
-			addr, pid := startServerProcess(t)
+			addr, stop := startServerProcess(t)
 			ctx, cancel := context.WithCancel(t.Context())
 			var flooders sync.WaitGroup
 			defer flooders.Wait()
@@ -167,9 +193,11 @@ func TestFloodsLeaveTheProcessSmallAndAnswering(t *testing.T) {
 			}
 			close(begin)
 			calls, worst := callWithoutPause(t, addr)
-			peak := peakRSS(t, pid)
-			t.Logf("peak RSS %d MB; the slowest of %d good calls took %v", peak/1e6, calls, worst.Round(time.Millisecond))
-			require.Less(t, peak, maxRSS)
+			liveHeap, rss := stop()
+			t.Logf("peak live heap %d MB and RSS %d MB; the slowest of %d good calls took %v",
+				liveHeap/1e6, rss/1e6, calls, worst.Round(time.Millisecond))
+			require.Less(t, liveHeap, maxLiveHeap)
+			require.Less(t, rss, maxRSS)
 		})
 	}
 }
