@@ -1,27 +1,29 @@
 module example.com/millrace
 
-go 1.25.0
+go 1.25
 
 require (
-	github.com/apache/thrift v0.25.0
+	github.com/apache/thrift v0.24.0
 	github.com/cenkalti/backoff/v4 v4.3.0
-	github.com/hamba/avro/v2 v2.31.0
-	github.com/klauspost/compress v1.20.5
-	github.com/pavlo-v-chernykh/keystore-go/v4 v4.6.0
-	github.com/stretchr/testify v1.12.1
-	go.uber.org/goleak v1.3.0
-	golang.org/x/crypto v0.62.0
-	golang.org/x/sys v0.51.0
-	golang.org/x/text v0.45.0
-	golang.org/x/time v0.16.0
-	pgregory.net/rapid v1.3.0
+	github.com/hamba/avro/v2 v2.13.0
+	github.com/klauspost/compress v1.15.9
+	github.com/pavlo-v-chernykh/keystore-go/v4 v4.5.0
+	github.com/stretchr/testify v1.8.0
+	go.uber.org/goleak v1.1.12
+	golang.org/x/crypto v0.11.0
+	golang.org/x/sys v0.10.0
+	golang.org/x/text v0.11.0
+	golang.org/x/time v0.1.0
+	pgregory.net/rapid v1.2.0
 	software.sslmate.com/src/go-pkcs12 v0.7.4
 )
 
 require (
-	github.com/go-viper/mapstructure/v2 v2.4.0 // indirect
+	github.com/davecgh/go-spew v1.1.1 // indirect
 	github.com/json-iterator/go v1.1.12 // indirect
+	github.com/mitchellh/mapstructure v1.5.0 // indirect
 	github.com/modern-go/concurrent v0.0.0-20180306012644-bacd9c7ef1dd // indirect
 	github.com/modern-go/reflect2 v1.0.2 // indirect
-	go.yaml.in/yaml/v3 v3.0.6 // indirect
+	github.com/pmezard/go-difflib v1.0.0 // indirect
+	gopkg.in/yaml.v3 v3.0.1 // indirect
 )
