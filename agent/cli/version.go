@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"runtime"
 	"runtime/debug"
@@ -9,7 +10,14 @@ import (
 	"github.com/spf13/cobra"
 )
 
-const modulePath = "example.com/millrace"
+const (
+	modulePath        = "example.com/millrace/agent"
+	commandModulePath = "example.com/millrace/cmd/millrace"
+)
+
+// release is set by the Makefile to the repository's tag. Go itself records only
+// a tag that starts with the main module's directory.
+var release string
 
 func newVersion() *cobra.Command {
 	return &cobra.Command{
@@ -29,17 +37,24 @@ func versionLine() string {
 
 func version() string {
 	info, _ := debug.ReadBuildInfo()
-	return versionIn(info)
+	return cmp.Or(release, versionIn(info))
 }
 
 // versionIn looks among the dependencies too, for a user's own binary.
 func versionIn(info *debug.BuildInfo) string {
-	if info != nil {
-		for _, module := range slices.Concat([]*debug.Module{&info.Main}, info.Deps) {
-			if module.Path == modulePath && module.Version != "" && module.Version != "(devel)" {
-				return module.Version
-			}
+	const unknown = "devel"
+	if info == nil {
+		return unknown
+	}
+	for _, module := range slices.Concat([]*debug.Module{&info.Main}, info.Deps) {
+		if module.Path != commandModulePath && module.Path != modulePath {
+			continue
+		}
+		// The version that go.mod requires says nothing about its replacement.
+		built := cmp.Or(module.Replace, module).Version
+		if built != "" && built != "(devel)" {
+			return built
 		}
 	}
-	return "devel"
+	return unknown
 }
