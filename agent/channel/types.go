@@ -19,17 +19,28 @@ func Types() component.Types[component.Channel] {
 		{
 			Name: "memory", Aliases: []string{flume + "MemoryChannel"},
 			Help: memoryHelp, Differences: new(memory).unlike().All,
-			New: func() component.Channel { return newMemory(shared) },
+			InFlume: flumeLimits(100, "capacity", 100),
+			New:     func() component.Channel { return newMemory(shared) },
 		},
 		{
 			Name: "file", Aliases: []string{flume + "file.FileChannel"},
 			Help: fileHelp, Differences: newFile().unlike().All,
-			New: func() component.Channel { return newFile() },
+			InFlume: flumeLimits(10_000, "capacity", 1_000_000),
+			New:     func() component.Channel { return newFile() },
 		},
 		{
 			Name: "spillablememory", Aliases: []string{flume + "SpillableMemoryChannel"},
 			Help: spillableHelp, Differences: (&spillable{file: newFile()}).unlike().All,
-			New: func() component.Channel { return &spillable{file: newFile()} },
+			InFlume: flumeLimits(10_000, "overflowCapacity", 100_000_000),
+			New:     func() component.Channel { return &spillable{file: newFile()} },
 		},
+	}
+}
+
+// flumeLimits takes Flume's defaults, which need not be ours.
+func flumeLimits(transactionCapacity int, capacityKey string, capacity int) component.InFlume {
+	return component.InFlume{
+		TransactionCapacity: component.FlumeNumber{Default: transactionCapacity, Keys: []string{"transactionCapacity"}},
+		Capacity:            component.FlumeNumber{Default: capacity, Keys: []string{capacityKey}},
 	}
 }

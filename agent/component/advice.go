@@ -60,6 +60,32 @@ func (u *Unlike) If(condition bool, sentences ...string) *Unlike {
 	return u
 }
 
+// InFlume describes how Flume reads a type's keys. From it, millrace check finds
+// the parts of a flow that run here and that Flume would not start.
+type InFlume struct {
+	// BatchSize is set for a source or a sink that Flume does not start if this is
+	// above the TransactionCapacity of its channel.
+	BatchSize FlumeNumber
+	// TransactionCapacity and Capacity are set for a channel that Flume drops if the
+	// first is above the second.
+	TransactionCapacity, Capacity FlumeNumber
+	// IgnoredKeys are spellings that Flume's guide shows and its code ignores. They
+	// take effect here.
+	IgnoredKeys []string
+}
+
+// A FlumeNumber is a number as Flume reads it. Its default may differ from ours.
+type FlumeNumber struct {
+	Default int
+	// Keys match in their exact letter case, and the first that is set wins.
+	Keys []string
+}
+
+// FlumeBatchSize returns the [InFlume] of a source or a sink with that batch size.
+func FlumeBatchSize(fallback int, keys ...string) InFlume {
+	return InFlume{BatchSize: FlumeNumber{Default: fallback, Keys: keys}}
+}
+
 // An Inspector is a sink whose work depends on the rest of its agent. A reload
 // that changes any source or channel replaces it.
 type Inspector interface {

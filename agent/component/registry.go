@@ -32,6 +32,8 @@ type Type[T Component] struct {
 	// Differences are the ways in which the type can behave unlike Flume's, for the
 	// reference page. A [Differ] gives those that apply under its keys.
 	Differences []string
+	// InFlume is how Flume reads the keys of its own type of this name, if it has one.
+	InFlume InFlume
 	// New returns a component whose keys are not yet bound.
 	New func() T
 }

@@ -28,7 +28,8 @@ func SinkType() component.Type[component.Sink] {
 		Help: "Writes events to files in HDFS or on a local disk, in folders that their times and headers choose. " +
 			"It commits only what is on disk, never replaces a file, and after a crash finishes the files that it left in use. " +
 			"See [HDFS](hdfs.md).",
-		New: func() component.Sink { return &sink{} },
+		InFlume: component.FlumeBatchSize(100, "hdfs.batchSize"),
+		New:     func() component.Sink { return &sink{} },
 	}
 }
 

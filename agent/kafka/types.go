@@ -17,6 +17,7 @@ func SourceType() component.Type[component.Source] {
 		Help: "Reads Kafka topics as a member of a consumer group, and commits an offset only once the channels " +
 			"hold its event. See [Kafka](kafka.md).",
 		Differences: new(source).unlike().All,
+		InFlume:     component.FlumeBatchSize(1000, "batchSize"),
 		New:         func() component.Source { return &source{} },
 	}
 }
@@ -40,6 +41,7 @@ func SinkType() component.Type[component.Sink] {
 		Help: "Writes events to Kafka, and commits them once the brokers have acknowledged them. An event that " +
 			"they will never accept goes to the dead-letter file. See [Kafka](kafka.md).",
 		Differences: new(sink).unlike().All,
+		InFlume:     component.FlumeBatchSize(100, "flumeBatchSize", "batchSize"),
 		New:         func() component.Sink { return &sink{} },
 	}
 }

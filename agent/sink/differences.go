@@ -5,6 +5,11 @@ import (
 	"example.com/millrace/rpcclient"
 )
 
+var rpcInFlume = component.InFlume{
+	BatchSize:   component.FlumeNumber{Default: 100, Keys: []string{"batch-size"}},
+	IgnoredKeys: []string{"connection-reset-interval"},
+}
+
 func (s *rpc) unlike() *component.Unlike {
 	keys := &s.settings
 	trustsAll := keys.word(rpcclient.KeyTrustAllCerts) == "true"

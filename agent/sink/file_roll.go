@@ -23,7 +23,11 @@ func fileRollType() component.Type[component.Sink] {
 			"is moved, deleted or truncated. A crash can leave events, or part of one, at the end of the last file; those are " +
 			"written again to the next.",
 		Differences: new(fileRoll).unlike().All,
-		New:         func() component.Sink { return &fileRoll{disk: osDisk{}} },
+		InFlume: component.InFlume{
+			BatchSize:   component.FlumeNumber{Default: 100, Keys: []string{"sink.batchSize"}},
+			IgnoredKeys: []string{"batchSize"},
+		},
+		New: func() component.Sink { return &fileRoll{disk: osDisk{}} },
 	}
 }
 

@@ -15,6 +15,7 @@ func nullType() component.Type[component.Sink] {
 		Aliases:     []string{"org.apache.flume.sink.NullSink"},
 		Help:        "Discards events, and logs how many.",
 		Differences: new(null).unlike().All,
+		InFlume:     component.FlumeBatchSize(100, "batchSize"),
 		New:         func() component.Sink { return &null{} },
 	}
 }

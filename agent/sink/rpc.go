@@ -25,6 +25,7 @@ func avroType() component.Type[component.Sink] {
 			"As in Flume, a `batch-size` below 1 or a bare time-out below 1000 means the default, here with a warning; write " +
 			"`500ms` for a short time-out.",
 		Differences: new(rpc).unlike().All,
+		InFlume:     rpcInFlume,
 		New:         func() component.Sink { return &rpc{} },
 	}
 }
@@ -35,6 +36,7 @@ func thriftType() component.Type[component.Sink] {
 		Aliases:     []string{"org.apache.flume.sink.ThriftSink"},
 		Help:        "Like the `avro` sink, for a Thrift source. Kerberos is not built, so its keys stop the start.",
 		Differences: newThrift().unlike().All,
+		InFlume:     rpcInFlume,
 		New:         func() component.Sink { return newThrift() },
 	}
 }

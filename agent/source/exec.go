@@ -27,6 +27,7 @@ var execType = component.Type[component.Source]{
 		"line are numbered in the header `line.split`, and counted in `LineSplitCount`. Under UTF-8 a leading byte order mark " +
 		"is applied and dropped.",
 	Differences: new(execSource).unlike().All,
+	InFlume:     component.FlumeBatchSize(20, "batchSize"),
 	New:         func() component.Source { return new(execSource) },
 }
 

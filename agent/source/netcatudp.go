@@ -17,6 +17,7 @@ var netcatUDPType = component.Type[component.Source]{
 	Help: "Makes events of the text in UDP datagrams. Nothing is answered. Events that find no room are logged and counted in " +
 		"`EventDropCount`. On Linux, datagrams that the kernel drops are counted in `KernelDropCount`.",
 	Differences: new(netcatUDP).unlike().All,
+	InFlume:     component.InFlume{IgnoredKeys: []string{"remoteAddressHeader"}},
 	New:         func() component.Source { return new(netcatUDP) },
 }
 

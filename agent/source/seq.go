@@ -16,7 +16,8 @@ var seqType = component.Type[component.Source]{
 	Aliases: []string{"org.apache.flume.source.SequenceGeneratorSource"},
 	Help: "Makes events with the bodies `0`, `1`, `2` and so on, for trying out a flow. It waits for a full channel, " +
 		"and starts from 0 whenever the agent does.",
-	New: func() component.Source { return component.Polled(new(seq)) },
+	InFlume: component.FlumeBatchSize(1, "batchSize"),
+	New:     func() component.Source { return component.Polled(new(seq)) },
 }
 
 // A generator is the part that the sources which make up events have in common.

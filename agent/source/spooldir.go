@@ -20,6 +20,7 @@ var spooldirType = component.Type[component.Source]{
 	Help: "Reads the files that are dropped into a directory, and marks or deletes each once its events are stored. See " +
 		"[Spooling directories](spooldir.md).",
 	Differences: new(spooldir).unlike().All,
+	InFlume:     component.FlumeBatchSize(100, "batchSize"),
 	New:         func() component.Source { return new(spooldir) },
 }
 

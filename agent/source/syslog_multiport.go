@@ -25,6 +25,7 @@ var syslogMultiportType = component.Type[component.Source]{
 		"`Invalid`. Bodies stay in their port's charset. It listens on all of its ports or tries again, and `max-connections` " +
 		"counts them together.",
 	Differences: new(syslogMultiport).unlike().All,
+	InFlume:     component.FlumeBatchSize(100, "batchSize"),
 	New:         func() component.Source { return new(syslogMultiport) },
 }
 

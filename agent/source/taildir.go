@@ -28,6 +28,7 @@ var taildirType = component.Type[component.Source]{
 		"of a split line are marked with the header `" + lines.SplitHeader + "` and counted in `LineSplitCount`. See [Collecting " +
 		"logs](collecting.md).",
 	Differences: new(taildir).unlike().All,
+	InFlume:     component.FlumeBatchSize(100, "batchSize"),
 	New:         func() component.Source { return new(taildir) },
 }
 

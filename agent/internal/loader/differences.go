@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"example.com/millrace/agent/component"
 	"example.com/millrace/config"
 )
 
@@ -59,87 +60,34 @@ func (l *loader) noteComments(s *section, keys []config.Key, warnings []config.W
 	}
 }
 
-// guideSpellings has the keys that work here as old spellings, and never did in Flume.
-var guideSpellings = map[*role]map[string]string{
-	sourceRole: {"netcatudp": "remoteAddressHeader"},
-	sinkRole:   {"avro": "connection-reset-interval", "thrift": "connection-reset-interval", "file_roll": "batchSize"},
-}
-
-func (l *loader) noteSpellings(s *section, r *role, typeName string) {
+// noteFlumeReading compares a configured component with the way Flume reads its keys.
+func (l *loader) noteFlumeReading(s *section, inFlume component.InFlume) {
 	for _, e := range s.entries {
-		if spelling := guideSpellings[r][typeName]; spelling != "" && e.rest == spelling {
+		if slices.Contains(inFlume.IgnoredKeys, e.rest) {
 			l.differ(e.key, differsInSpelling)
 		}
 	}
-}
-
-// A flumeNumber is a key as Flume reads it: in its exact spellings, of which the
-// first wins, and with its own default.
-type flumeNumber struct {
-	keys     []string
-	fallback int
-}
-
-func number(fallback int, keys ...string) flumeNumber { return flumeNumber{keys, fallback} }
-
-// flumeBatchSizes has the types whose batch size Flume compares with a channel's
-// transactionCapacity.
-var flumeBatchSizes = map[*role]map[string]flumeNumber{
-	sourceRole: {
-		"exec":                number(20, "batchSize"),
-		"spooldir":            number(100, "batchSize"),
-		"TAILDIR":             number(100, "batchSize"),
-		"multiport_syslogtcp": number(100, "batchSize"),
-		"seq":                 number(1, "batchSize"),
-		"stress":              number(1, "batchSize"),
-		"kafka":               number(1000, "batchSize"),
-	},
-	sinkRole: {
-		"avro":      number(100, "batch-size"),
-		"thrift":    number(100, "batch-size"),
-		"null":      number(100, "batchSize"),
-		"file_roll": number(100, "sink.batchSize"),
-		"hdfs":      number(100, "hdfs.batchSize"),
-		"kafka":     number(100, "flumeBatchSize", "batchSize"),
-	},
-}
-
-// flumeChannels has the channels that limit a transaction in Flume.
-var flumeChannels = map[string]struct{ transaction, capacity flumeNumber }{
-	"memory":          {number(100, "transactionCapacity"), number(100, "capacity")},
-	"file":            {number(10_000, "transactionCapacity"), number(1_000_000, "capacity")},
-	"spillablememory": {number(10_000, "transactionCapacity"), number(100_000_000, "overflowCapacity")},
-}
-
-// read returns the default for anything but a positive number.
-func (n flumeNumber) read(l *loader, s *section) int {
-	for _, key := range n.keys {
-		if at := slices.IndexFunc(s.entries, func(e entry) bool { return e.rest == key }); at >= 0 {
-			value, _ := strconv.Atoi(l.value(s, s.entries[at]).text)
-			return cmp.Or(max(value, 0), n.fallback)
-		}
-	}
-	return n.fallback
-}
-
-// flumeTransaction returns a channel's transactionCapacity in Flume, or 0 if it has
-// none, and notes if Flume would refuse it.
-func (l *loader) flumeTransaction(s *section, typeName string) int {
-	limits, limited := flumeChannels[typeName]
-	if !limited {
-		return 0
-	}
-	transaction := limits.transaction.read(l, s)
-	if transaction > limits.capacity.read(l, s) {
+	s.flumeBatchSize = l.flumeNumber(s, inFlume.BatchSize)
+	s.flumeTransactionCapacity = l.flumeNumber(s, inFlume.TransactionCapacity)
+	if s.flumeTransactionCapacity > l.flumeNumber(s, inFlume.Capacity) {
 		l.differ(s.prefix, differsInCapacity)
 	}
-	return transaction
+}
+
+// flumeNumber returns the default for anything but a positive number.
+func (l *loader) flumeNumber(s *section, n component.FlumeNumber) int {
+	for _, key := range n.Keys {
+		if at := slices.IndexFunc(s.entries, func(e entry) bool { return e.rest == key }); at >= 0 {
+			value, _ := strconv.Atoi(l.value(s, s.entries[at]).text)
+			return cmp.Or(max(value, 0), n.Default)
+		}
+	}
+	return n.Default
 }
 
 // noteBatchSize finds a source or a sink that Flume would not start on a channel.
-func (l *loader) noteBatchSize(s *section, r *role, typeName string, channel *junction) {
-	size, compared := flumeBatchSizes[r][typeName]
-	if compared && channel.transaction > 0 && size.read(l, s) > channel.transaction {
+func (l *loader) noteBatchSize(s *section, channel *junction) {
+	if channel.flumeTransactionCapacity > 0 && s.flumeBatchSize > channel.flumeTransactionCapacity {
 		l.differ(s.prefix, differsInBatch)
 	}
 }

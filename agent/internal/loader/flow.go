@@ -34,7 +34,7 @@ func (l *loader) agent(s *section) *Plan {
 	f := &flow{loader: l, channels: channels, junctions: map[string]*junction{}, leftOut: map[string]bool{}}
 	for _, part := range channels.sections {
 		node := build(l, part, channelRole, l.opts.Registry.Channels, l.setup(channelRole, part.name))
-		f.junctions[part.name] = &junction{Channel: &node, transaction: l.flumeTransaction(part, node.Type)}
+		f.junctions[part.name] = &junction{Channel: &node, flumeTransactionCapacity: part.flumeTransactionCapacity}
 	}
 	plan := &Plan{Agent: l.opts.Agent, StateDir: l.stateDir}
 	for _, part := range sources.sections {
@@ -79,8 +79,8 @@ type junction struct {
 	*Channel
 	fed       bool
 	firstSink *Sink
-	// transaction is the transactionCapacity that it has in Flume, or 0.
-	transaction int
+	// flumeTransactionCapacity is 0 if Flume has no such limit.
+	flumeTransactionCapacity int
 }
 
 func (f *flow) source(s *section) *Source {
@@ -102,7 +102,7 @@ func (f *flow) source(s *section) *Source {
 	for _, name := range source.Channels {
 		f.junctions[name].fed = true
 		f.warnOfBatchSize(s, source, f.junctions[name].Channel)
-		f.noteBatchSize(s, sourceRole, source.Type, f.junctions[name])
+		f.noteBatchSize(s, f.junctions[name])
 	}
 	return source
 }
@@ -152,7 +152,7 @@ func (f *flow) sink(s *section) *Sink {
 	}
 	for _, name := range f.refer(wiring, f.channels, channelRole) {
 		sink.Channel = name
-		f.noteBatchSize(s, sinkRole, sink.Type, f.junctions[name])
+		f.noteBatchSize(s, f.junctions[name])
 		if j := f.junctions[name]; j.firstSink == nil {
 			j.firstSink = sink
 		}

@@ -50,7 +50,7 @@ func build[T component.Component](l *loader, s *section, r *role, types componen
 	if l.configure(s, r, node.Component, setup) {
 		node.Type = t.Name
 		l.consult(s, node.Component)
-		l.noteSpellings(s, r, t.Name)
+		l.noteFlumeReading(s, t.InFlume)
 	}
 	return node
 }

@@ -15,6 +15,9 @@ type section struct {
 	anchor *setting
 	// filtered is whether its values may ask a filter.
 	filtered bool
+	// These are what Flume would read, once the component is built. Each is 0 if its
+	// type has no such limit.
+	flumeBatchSize, flumeTransactionCapacity int
 }
 
 // An entry is a setting, with the part of its key after the section's prefix.
