@@ -1,6 +1,5 @@
-// Package install holds what goes on a host beside the binary: the Debian
-// package's files, alert rules, and the script behind "make dist". Its tests
-// install Millrace in each way that the docs describe:
+// Package install tests each way to get Millrace that the docs describe. The
+// tests work on a clone, so they see only what is committed:
 //
-//	go test -tags install ./deploy
+//	go test -tags install ./test/install
 package install

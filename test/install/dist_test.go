@@ -5,7 +5,6 @@ package install
 import (
 	"context"
 	"debug/elf"
-	"fmt"
 	"net"
 	"os"
 	"os/exec"
@@ -21,12 +20,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"example.com/millrace/internal/testlog"
-	"example.com/millrace/testserver"
 )
 
 func TestTheArchiveAndThePackageRunAnAgent(t *testing.T) {
-	dist := t.TempDir()
-	run(t, "../..", "make", "dist", "DIST="+dist, "TARGETS=linux/"+runtime.GOARCH)
+	clone, dist := taggedClone(t), t.TempDir()
+	run(t, clone, "make", "dist", "DIST="+dist, "TARGETS=linux/"+runtime.GOARCH)
 	require.Equal(t, 2, strings.Count(run(t, dist, "sha256sum", "--check", "SHA256SUMS"), ": OK"))
 
 	t.Run("archive", func(t *testing.T) {
@@ -38,10 +36,11 @@ func TestTheArchiveAndThePackageRunAnAgent(t *testing.T) {
 		defer program.Close()
 		require.Nil(t, program.Section(".interp"), "the binary is not static")
 		require.Contains(t, read(t, dir, "THIRD-PARTY-LICENSES"), "==== github.com/apache/thrift ====")
+		require.Contains(t, run(t, dir, binary, "version"), "millrace "+tag+" ")
 		require.Contains(t, run(t, dir, binary, "check", "-f", "examples/agents/first.conf"), "0 errors")
 
 		conf := filepath.Join(dir, "flume.conf")
-		port := onFreePort(t, read(t, "debian", "flume.conf"), conf)
+		port := onFreePort(t, read(t, clone, "deploy/debian/flume.conf"), conf)
 		carriesALine(t, port, binary, "agent", "-n", "a1", "-f", conf)
 	})
 
@@ -53,6 +52,7 @@ func TestTheArchiveAndThePackageRunAnAgent(t *testing.T) {
 		}
 		require.Contains(t, run(t, root, "md5sum", "--check", "DEBIAN/md5sums"), "usr/bin/millrace: OK")
 		require.Regexp(t, `(?m)^Installed-Size: \d+$`, read(t, root, "DEBIAN/control"))
+		require.Contains(t, read(t, root, "DEBIAN/control"), "\nVersion: "+strings.TrimPrefix(tag, "v")+"\n")
 		unit := read(t, root, "lib/systemd/system/millrace.service")
 		require.Contains(t, unit, "\nUser=millrace\n")
 
@@ -63,50 +63,6 @@ func TestTheArchiveAndThePackageRunAnAgent(t *testing.T) {
 		carriesALine(t, port, strings.Fields(strings.ReplaceAll(" "+command, " /", " "+root+"/"))...)
 	})
 }
-
-func TestTheReadmeWorksFromACloneAndANewModule(t *testing.T) {
-	checkout, err := filepath.Abs("../..")
-	require.NoError(t, err)
-	clone := t.TempDir()
-	run(t, clone, "git", "clone", "--quiet", "file://"+checkout, ".")
-	readme := read(t, clone, "README.md")
-	find := func(pattern string) string {
-		match := regexp.MustCompile(pattern).FindStringSubmatch(readme)
-		require.NotNil(t, match, "the README has nothing like %s", pattern)
-		return match[1]
-	}
-	run(t, clone, "sh", "-c", find(`(?m)^(go run .*)`))
-	run(t, clone, "sh", "-c", find(`(?m)^(go build .*)`))
-	require.Contains(t, run(t, clone, "./millrace", "check", "-f", "examples/agents/first.conf"), "0 errors")
-
-	server, module := testserver.New(t), t.TempDir()
-	snippet := regexp.MustCompile(`"collector-[^"]*"`).ReplaceAllString(find("(?s)```go\n(.*?)```"), strconv.Quote(server.Addr()))
-	require.Contains(t, snippet, server.Addr())
-	require.NoError(t, os.WriteFile(filepath.Join(module, "main.go"), fmt.Appendf(nil, aroundSnippet, snippet), 0o600))
-	run(t, module, "go", "mod", "init", "stranger")
-	run(t, module, "sh", "-c", strings.Replace(find(`(?m)^(go mod edit .*)`), "/path/to/clone", clone, 1))
-	run(t, module, "go", "run", ".")
-	require.Len(t, server.Events(), 1)
-}
-
-const aroundSnippet = `package main
-
-import (
-	"context"
-
-	"example.com/millrace/event"
-	"example.com/millrace/rpcclient"
-)
-
-func main() {
-	if err := send(context.Background()); err != nil {
-		panic(err)
-	}
-}
-
-func send(ctx context.Context) error {
-%s}
-`
 
 // carriesALine starts an agent with an empty home and environment, sends it a
 // line, sees that in its log, and stops it.
@@ -134,22 +90,6 @@ func onFreePort(t *testing.T, conf, path string) (port string) {
 	port = strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
 	require.NoError(t, os.WriteFile(path, []byte(strings.ReplaceAll(conf, "41414", port)), 0o600))
 	return port
-}
-
-func run(t *testing.T, dir string, command ...string) string {
-	t.Helper()
-	cmd := exec.CommandContext(t.Context(), command[0], command[1:]...)
-	cmd.Dir = dir
-	out, err := cmd.CombinedOutput()
-	require.NoError(t, err, "%s\n%s", command, out)
-	return string(out)
-}
-
-func read(t *testing.T, path ...string) string {
-	t.Helper()
-	text, err := os.ReadFile(filepath.Join(path...))
-	require.NoError(t, err)
-	return string(text)
 }
 
 func only(t *testing.T, dir, pattern string) string {
