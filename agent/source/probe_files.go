@@ -15,7 +15,7 @@ import (
 	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/access"
 	"example.com/millrace/agent/internal/spool"
-	"example.com/millrace/agent/source/internal/tail"
+	"example.com/millrace/agent/internal/tail"
 	"example.com/millrace/internal/filesys"
 )
 

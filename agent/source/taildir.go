@@ -16,7 +16,7 @@ import (
 	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/javaregex"
 	"example.com/millrace/agent/internal/lines"
-	"example.com/millrace/agent/source/internal/tail"
+	"example.com/millrace/agent/internal/tail"
 	"example.com/millrace/config"
 	"example.com/millrace/event"
 )
