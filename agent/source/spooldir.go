@@ -2,6 +2,7 @@ package source
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"strings"
 	"sync/atomic"
@@ -17,7 +18,7 @@ import (
 var spooldirType = component.Type[component.Source]{
 	Name:    "spooldir",
 	Aliases: []string{"org.apache.flume.source.SpoolDirectorySource"},
-	Help: "Reads the files that are dropped into a directory, and marks or deletes each once its events are stored. See " +
+	Help: "Reads the files that are dropped into a directory, and marks or deletes each once its events are safe. See " +
 		"[Spooling directories](spooldir.md).",
 	Differences: new(spooldir).unlike().All,
 	InFlume:     component.FlumeBatchSize(100, "batchSize"),
@@ -34,7 +35,7 @@ type spooldir struct {
 	pollDelay                    time.Duration
 
 	received, accepted, setAside *atomic.Int64
-	spool                        *spool.Spool
+	spool                        *spool.Spool // the last one opened, which the next resumes from
 }
 
 func (s *spooldir) Keys() []config.Key {
@@ -45,6 +46,8 @@ func (s *spooldir) Keys() []config.Key {
 			"as are those that start with a dot.").Word().Default(spool.DefaultSuffix),
 		config.Enum(&s.deletePolicy, "deletePolicy", "When to delete a finished file.",
 			config.Choice("never"), config.Choice("immediate")).Default("never"),
+		config.Duration(&s.cfg.DeleteDelay, "deleteDelay", "With `deletePolicy = immediate`, how long after its last change a finished file "+
+			"is kept in a hidden directory, where the system cannot say whether it still has a writer.").Default(spool.DefaultDeleteDelay),
 		config.Enum(&s.trackingPolicy, "trackingPolicy", "Whether a finished file is renamed, or left alone and marked in `trackerDir`.",
 			config.Choice("rename"), config.Choice("tracker_dir")).Default("rename"),
 		config.String(&s.cfg.TrackerDir, "trackerDir", "Where progress is kept. A relative path starts at `spoolDir`.").Default(spool.DefaultTrackerDir),
@@ -60,7 +63,7 @@ func (s *spooldir) Keys() []config.Key {
 		config.String(&s.pathKey, "fileHeaderKey", "The key of that header.").Word().Default("file"),
 		config.Bool(&s.nameHeader, "basenameHeader", "Whether to add a header with the file's name.").Default(false),
 		config.String(&s.nameKey, "basenameHeaderKey", "The key of that header.").Word().Default("basename"),
-		config.Unused("maxBackoff", "the source goes on as soon as its channels have room"),
+		config.Unused("maxBackoff", "the source goes on as soon as its channels have space"),
 		config.Unused("bufferMaxLines", "Flume ignores it too"),
 	}, s.format.keys()...)
 }
@@ -70,6 +73,7 @@ func (s *spooldir) Configure(setup *component.Setup) error {
 		return &config.ConfigError{Key: "fileSuffix", Value: s.cfg.Suffix, Want: "the end of a file name, with no slash"}
 	}
 	s.cfg.Reader, s.cfg.Log, s.cfg.Format = setup.Name, setup.Log, s.format.build(setup)
+	s.cfg.Health, s.cfg.Goroutines = setup.Health, setup.Goroutines
 	s.cfg.Delete, s.cfg.Markers = s.deletePolicy == "immediate", s.trackingPolicy == "tracker_dir"
 	s.cfg.Include, s.cfg.Ignore = spooldirMatcher(s.include, false, setup.Log), spooldirMatcher(s.ignore, true, setup.Log)
 	if s.pathHeader {
@@ -104,20 +108,30 @@ func spooldirMatcher(pattern *javaregex.Regexp, onTimeout bool, log *slog.Logger
 
 func (s *spooldir) BatchSize() int { return s.cfg.BatchSize }
 
-func (s *spooldir) Open(context.Context) (err error) {
-	s.spool, err = spool.Open(s.cfg)
-	return err
+func (s *spooldir) ResumeFrom(previous component.Source) {
+	if p, ok := previous.(*spooldir); ok {
+		s.spool = p.spool
+	}
 }
 
-func (s *spooldir) Close(context.Context) error { return s.spool.Close() }
+func (s *spooldir) Open(context.Context) error {
+	opened, err := spool.Open(s.cfg, s.spool)
+	if err != nil {
+		return err
+	}
+	s.spool = opened
+	return nil
+}
+
+func (s *spooldir) Close(ctx context.Context) error { return s.spool.Close(ctx) }
 
 func (s *spooldir) Run(ctx context.Context, out component.Output) error {
 	// A batch that is cut off between two channels would reach the first twice.
 	putting, cancel := component.Outlive(ctx, putGrace)
 	defer cancel()
-	put := func(events []event.Event) error {
+	put := func(events []event.Event, done func(error)) error {
 		s.received.Add(1)
-		err := out.PutWait(putting, events)
+		err := out.PutAcked(putting, events, component.Ack{Done: done})
 		if err == nil {
 			s.accepted.Add(1)
 		}
@@ -128,12 +142,14 @@ func (s *spooldir) Run(ctx context.Context, out component.Output) error {
 	defer poll.Stop()
 	for {
 		backlog, err := s.spool.Drain(ctx, put)
-		if ctx.Err() != nil {
+		switch {
+		case ctx.Err() != nil:
 			return nil
-		} else if err != nil {
+		case err == nil:
+			s.setAside.Store(int64(backlog.SetAside))
+		case !errors.Is(err, spool.ErrCannotList):
 			return err
 		}
-		s.setAside.Store(int64(backlog.SetAside))
 		select {
 		case <-poll.C:
 		case <-ctx.Done():

@@ -10,7 +10,8 @@ import (
 	"example.com/millrace/event"
 )
 
-// consume stores the rest of a file's events, and marks it.
+// consume puts the rest of a file's events. If it returns nil, the file can be
+// finished once they are safe.
 func (s *Spool) consume(ctx context.Context, e *entry, put PutFunc) error {
 	if ctx.Err() != nil {
 		return stopError{context.Cause(ctx)}
@@ -19,61 +20,73 @@ func (s *Spool) consume(ctx context.Context, e *entry, put PutFunc) error {
 	if err != nil {
 		return err
 	}
-	staysInPlace, writers := s.cfg.Markers && !s.cfg.Delete, s.writersOf(f.os)
-	f.mayGrow = writers == someWriter || staysInPlace && time.Since(e.since) < lastLineWait
-	if writers != someWriter || s.cutsLines() && f.stamp.Size > 0 {
-		err = s.sendRest(ctx, e.name, f, put)
+	defer f.close()
+
+	hasWriter := s.writersOf(f.os) == someWriter
+	if _, isLines := s.cfg.Format.(Lines); hasWriter && (!isLines || f.stamp.Size == 0) {
+		return errOpenForWriting // only lines can be had from a file that is not whole
 	}
-	if writers == someWriter && (err == nil || errors.Is(err, errUnfinished)) {
-		err = errOpenForWriting
+	isReadAgain := s.cfg.leavesFilesInPlace() || s.watched.files[e.name] != nil
+	f.mayGrow = hasWriter || isReadAgain && time.Since(e.since) < lastLineWait
+
+	c, from, begun, err := s.resume(e, f)
+	if err == nil && (!begun || f.stamp.Size > 0) { // an empty file gives its one event once
+		err = s.send(ctx, c, f, from, put)
 	}
 	switch {
+	case hasWriter && (err == nil || errors.Is(err, errUnfinished)):
+		return errOpenForWriting
 	case err != nil:
-		return errors.Join(err, f.close())
-	case writers == unknownWriters && !staysInPlace && time.Since(e.since) < lingerTime:
-		return s.finishAndLinger(e, f)
-	default:
-		return s.closeAndFinish(e, f)
-	}
-}
-
-// closeAndFinish suits Windows and its shares, which cannot move a file that is open.
-func (s *Spool) closeAndFinish(e *entry, f *file) error {
-	if err := f.close(); err != nil {
 		return err
 	}
-	return s.finish(e, f)
+	e.state, e.info, e.hasUnread = inFlight, f.info, false
+	s.progress.end(c, e)
+	return nil
 }
 
-// sendRest goes on from the tracker's place, and keeps that up to date.
-func (s *Spool) sendRest(ctx context.Context, name string, f *file, put PutFunc) error {
-	from, resumed, err := s.resume(name, f)
-	if err != nil || resumed && f.stamp.Size == 0 {
-		return err
-	}
-	return s.send(ctx, name, f, from, put, func(p place) {
-		if s.tracker.set(name, p); s.tracker.due() {
-			s.save()
+// resume returns where to go on in f, and whether it was begun before.
+func (s *Spool) resume(e *entry, f *file) (c *cursor, from position, begun bool, err error) {
+	c, at, begun := s.progress.open(e.name)
+	// Until a file is begun, only its size can show that it is another.
+	same := e.replaces == nil || e.replaces.stamp.Size <= e.stamp.Size
+	if begun {
+		if same, err = f.holds(at.Samples); err != nil {
+			return nil, position{}, false, err
 		}
-	})
+	}
+	if !same && e.replaces != nil {
+		s.reportUnread(e.replaces, lossReplaced, "a file was replaced or truncated before it was read to its end")
+	}
+	e.replaces = nil
+	if !begun || same && at.Format == s.cfg.Format.name() {
+		return c, at.position, begun, nil
+	}
+	s.cfg.Log.Info("a file or its format has changed, so it is read from the top", "path", s.path(e.name))
+	s.progress.forget(e.name)
+	c, _, _ = s.progress.open(e.name)
+	return c, position{}, false, nil
 }
 
-// send tells reached the place after each batch that is stored.
-func (s *Spool) send(ctx context.Context, name string, f *file, from position, put PutFunc, reached func(place)) error {
+func (s *Spool) send(ctx context.Context, c *cursor, f *file, from position, put PutFunc) error {
 	records, err := s.cfg.Format.open(f, from)
 	if err != nil {
 		return err
 	}
-
-	headers := s.headersOf(name)
+	headers := s.headersOf(c.name)
 	for ctx.Err() == nil {
 		events, after, readErr := s.batch.fill(records, s.cfg.BatchSize, headers)
 		if len(events) > 0 {
-			if err := put(events); err != nil {
-				return stopError{err}
+			at := place{Format: s.cfg.Format.name(), position: after, Samples: f.samples()}
+			err := s.progress.advance(c, at, func(done func(error)) error {
+				if err := put(events, done); err != nil {
+					return stopError{err}
+				}
+				return nil
+			})
+			if err != nil {
+				return err
 			}
 			clear(events)
-			reached(place{Format: s.cfg.Format.name(), position: after, Samples: f.samples()})
 		}
 		if errors.Is(readErr, io.EOF) {
 			return nil
@@ -84,25 +97,10 @@ func (s *Spool) send(ctx context.Context, name string, f *file, from position, p
 	return stopError{context.Cause(ctx)}
 }
 
-// resume returns where to go on in f, and whether it was begun before.
-func (s *Spool) resume(name string, f *file) (position, bool, error) {
-	p, ok := s.tracker.places[name]
-	if !ok {
-		return position{}, false, nil
-	}
-	same, err := f.holds(p.Samples)
-	if err != nil {
-		return position{}, false, err
-	}
-	if !same || p.Format != s.cfg.Format.name() {
-		s.cfg.Log.Info("a file or its format has changed, so it is read from the top", "path", s.path(name))
-		s.tracker.forget(name)
-		return position{}, false, nil
-	}
-	return p.position, true, nil
-}
-
 func (s *Spool) headersOf(name string) (headers event.Headers) {
+	if w := s.watched.files[name]; w != nil {
+		name = w.origin
+	}
 	if s.cfg.PathHeader != "" {
 		headers.Set(s.cfg.PathHeader, s.path(name))
 	}

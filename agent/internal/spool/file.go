@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"os"
+	"time"
 )
 
 // errChanged means that a file is no longer as it was listed.
@@ -23,6 +24,13 @@ type stamp struct {
 }
 
 func stampOf(info fs.FileInfo) stamp { return stamp{info.Size(), info.ModTime().UnixNano()} }
+
+// time returns when the file last changed. A time in the future, from another
+// machine's clock, counts as now.
+func (s stamp) time() time.Time {
+	now := time.Now()
+	return now.Add(-max(now.Sub(time.Unix(0, s.Modified)), 0))
+}
 
 const sampleSize = 4096
 
@@ -59,20 +67,15 @@ func openFile(ctx context.Context, path string, listed stamp, log *slog.Logger) 
 	} else if err != nil {
 		return nil, err
 	}
-	f, err := readFile(ctx, opened, listed, log)
-	if err != nil {
-		return nil, errors.Join(err, opened.Close())
+	f := &file{ctx: ctx, log: log, os: opened, stamp: listed, head: make([]byte, min(listed.Size, sampleSize))}
+	if _, err := f.ReadAt(f.head, 0); err != nil {
+		f.close()
+		return nil, err
 	}
 	return f, nil
 }
 
-func readFile(ctx context.Context, opened *os.File, listed stamp, log *slog.Logger) (*file, error) {
-	f := &file{ctx: ctx, log: log, os: opened, stamp: listed, head: make([]byte, min(listed.Size, sampleSize))}
-	_, err := f.ReadAt(f.head, 0)
-	return f, err
-}
-
-func (f *file) close() error { return f.os.Close() }
+func (f *file) close() { _ = f.os.Close() } // it was only read
 
 // ReadAt implements [io.ReaderAt].
 func (f *file) ReadAt(p []byte, offset int64) (int, error) {

@@ -1,104 +1,122 @@
 package spool
 
 import (
-	"encoding/json"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"time"
 )
 
-// A marker is the content of the file that says another is finished. Flume
-// leaves its own empty, and reads none.
-type marker struct {
-	Version int `json:"version"`
-	stamp
-	Place place `json:"place"`
+// tidyInterval is how often the limits of the watched files are checked.
+const tidyInterval = time.Second
+
+// keepFinishing finishes files that become safe while the reader waits.
+func (s *Spool) keepFinishing(ctx context.Context) {
+	tick := time.NewTicker(tidyInterval)
+	defer tick.Stop()
+	for {
+		select {
+		case <-s.progress.finishable:
+			s.lockAndFinish(ctx)
+		case <-tick.C:
+			s.tidy(ctx)
+		case <-ctx.Done():
+			return
+		}
+	}
 }
 
-// finish deletes, marks or renames a file whose events are all stored. If that
-// fails, its place is kept, so the next try repeats none of them.
-func (s *Spool) finish(e *entry, f *file) error {
-	path := s.path(e.name)
-	info, err := os.Stat(path)
+func (s *Spool) lockAndFinish(ctx context.Context) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.finishSafeFiles(ctx)
+}
+
+func (s *Spool) tidy(ctx context.Context) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.finishSafeFiles(ctx)
+	s.expireWatched(ctx)
+	s.watched.repair()
+}
+
+// finishSafeFiles finishes each file whose events are all safe. If that fails, the
+// file's position is kept, so the next try repeats none of them.
+func (s *Spool) finishSafeFiles(ctx context.Context) {
+	for ctx.Err() == nil {
+		e, at := s.progress.nextSafeFile()
+		if e == nil {
+			return
+		}
+		if s.known[e.name] != e {
+			continue // it has changed, and will be read again
+		}
+		if err := s.finish(e, at); err != nil {
+			s.deferFile(e, err)
+			continue
+		}
+		s.progress.forget(e.name)
+		e.state, e.info = finished, nil
+		if e.marked == nil {
+			delete(s.known, e.name) // the next file of this name is new, however like this one
+		}
+	}
+}
+
+// finish deletes, marks or renames a file that has been read up to at.
+func (s *Spool) finish(e *entry, at place) error {
+	info, err := os.Stat(s.path(e.name))
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		err = nil
+		return nil
 	case err != nil:
-	case !os.SameFile(info, f.info) || stampOf(info) != e.stamp:
-		err = errChanged
+		return err
+	case !os.SameFile(info, e.info) || stampOf(info) != e.stamp:
+		return errChanged
+	}
+	if w := s.watched.files[e.name]; w != nil {
+		w.stamp, w.place, w.since, w.due = e.stamp, at, e.since, time.Time{}
+		s.watched.add(w)
+		return nil
+	}
+	if s.cfg.leavesFilesInPlace() {
+		return s.writeMarker(e, at)
+	}
+
+	// A writer may have opened the file while its events were in flight.
+	writers, err := s.writersAt(e.name)
+	switch {
+	case err != nil:
+		return err
+	case writers == someWriter:
+		return errOpenForWriting
+	case s.cfg.Delete && writers == unknownWriters && time.Since(e.since) < s.cfg.DeleteDelay:
+		return s.deleteLater(e, at)
 	case s.cfg.Delete:
-		err = os.Remove(path)
-	case s.cfg.Markers:
-		err = s.writeMarker(e)
-	default:
-		err = s.rename(path)
+		return os.Remove(s.path(e.name))
 	}
-	if err == nil {
-		s.tracker.forget(e.name)
-	}
-	return err
-}
-
-// rename never replaces an earlier file of the same name.
-func (s *Spool) rename(path string) error {
-	to := path + s.cfg.Suffix
-	for {
-		if _, err := os.Lstat(to); errors.Is(err, fs.ErrNotExist) {
-			return os.Rename(path, to)
-		} else if err != nil {
-			return err
-		}
-		to = fmt.Sprintf("%s.%d%s", path, time.Now().UnixMicro(), s.cfg.Suffix)
-	}
-}
-
-func (s *Spool) markerPath(name string) string {
-	return filepath.Join(s.cfg.TrackerDir, name+s.cfg.Suffix)
-}
-
-func (s *Spool) writeMarker(e *entry) error {
-	content, err := json.Marshal(marker{trackerVersion, e.stamp, s.tracker.places[e.name]})
+	to, err := s.unusedName(e.name, s.cfg.Suffix)
 	if err != nil {
 		return err
 	}
-	path := s.markerPath(e.name)
-	if err := os.MkdirAll(filepath.Dir(path), dirMode); err != nil {
-		return err
+	if writers == unknownWriters {
+		return s.moveAndWatch(e, at, to)
 	}
-	// It needs no sync: whatever a crash leaves of it says that the file is
-	// finished, which is true, or else causes a repeat.
-	return os.WriteFile(path, content, fileMode)
+	s.watched.remove(to) // an earlier file of that name
+	return os.Rename(s.path(e.name), s.path(to))
 }
 
-// consultMarker finds out whether e is finished. If it has changed since it was,
-// the marker's place is restored, so that only what was added is read.
-func (s *Spool) consultMarker(e *entry) error {
-	if !s.cfg.Markers {
-		return nil
-	}
-	path := s.markerPath(e.name)
-	content, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	var m marker
-	if json.Unmarshal(content, &m) != nil || m.Version != trackerVersion {
-		// Only the marker's age can tell whether it means this file.
-		info, err := os.Stat(path)
-		if err == nil && e.stamp.Modified <= stampOf(info).Modified {
-			e.state = finished
+// unusedName returns stem+suffix, with a number between them if that is taken.
+func (s *Spool) unusedName(stem, suffix string) (string, error) {
+	name := stem + suffix
+	for number := time.Now().UnixMicro(); ; number++ {
+		if _, err := os.Lstat(s.path(name)); errors.Is(err, fs.ErrNotExist) {
+			return name, nil
+		} else if err != nil {
+			return "", err
 		}
-		return err
+		name = fmt.Sprintf("%s.%d%s", stem, number, suffix)
 	}
-	if _, begun := s.tracker.places[e.name]; m.stamp == e.stamp {
-		e.state = finished
-	} else if !begun {
-		s.tracker.set(e.name, m.Place)
-	}
-	return nil
 }

@@ -42,9 +42,10 @@ func (s *Spool) adoptFlumeTracker() error {
 		if err != nil {
 			return err
 		}
-		defer f.os.Close()
-		s.tracker.set(name, place{Format: s.cfg.Format.name(), position: position{Offset: offset}, Samples: f.samples()})
-		if err := s.tracker.save(); err != nil {
+		defer f.close()
+		s.progress.forget(name)
+		s.progress.restore(name, place{Format: s.cfg.Format.name(), position: position{Offset: offset}, Samples: f.samples()})
+		if err := s.save(); err != nil {
 			return err
 		}
 		s.cfg.Log.Info("going on from where Flume stopped", "path", target, "offset", offset)

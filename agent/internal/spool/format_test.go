@@ -12,6 +12,7 @@ import (
 	"golang.org/x/text/encoding/japanese"
 	"golang.org/x/text/encoding/simplifiedchinese"
 
+	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/lines"
 	"example.com/millrace/event"
 )
@@ -65,20 +66,23 @@ func TestEachFormatGivesTheSameEventsAcrossRestarts(t *testing.T) {
 	}
 }
 
-func TestABadByteIsLoggedOnceAndReadingResumesAtItsLine(t *testing.T) {
+func TestABadByteIsReportedOnceAndReadingResumesAtItsLine(t *testing.T) {
 	r := newRig(t)
 	r.Format, r.BatchSize = Lines{MaxSize: 100, Policy: Fail}, 100
 	r.write("bad.log", "1\n2\xff\n3\n")
 	r.expect(Backlog{SetAside: 1}, "1")
 	r.expect(Backlog{SetAside: 1})
-	assert.Regexp(t, `^[^\n]*bad\.log[^\n]*0xff at offset 3[^\n]*\n$`, r.log.String())
+	assert.Regexp(t, `bad\.log[^\n]*0xff at offset 3`, r.log.String())
+	assert.Equal(t, []component.Loss{{Reason: lossMalformed, Bytes: 5}}, r.losses())
+	assert.Equal(t, []string{conditionFailedFiles}, r.conditions())
 
 	r.close()
 	r.Format = Lines{MaxSize: 100, Policy: Ignore}
 	r.expect(Backlog{}, "2", "3")
+	assert.Empty(t, r.conditions())
 }
 
-func TestABadAvroFileIsSetAsideUntilItIsMended(t *testing.T) {
+func TestABadAvroFileIsSetAsideUntilItIsRepaired(t *testing.T) {
 	r := newRig(t)
 	r.Format = Avro{Literal: true}
 	whole := containerOf(t, "a", "b", "c")

@@ -98,7 +98,7 @@ type lineReader struct {
 
 	start  int64      // the offset at which reader began
 	at     int64      // the offset of line.Text
-	line   lines.Line // what is left of the line in hand
+	line   lines.Line // what is left of the current line
 	pieces int        // made of it so far
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"math/rand/v2"
 	"os"
@@ -11,12 +12,8 @@ import (
 	"slices"
 	"strings"
 	"time"
-)
 
-// The pause before a failed file or folder is tried again doubles between these.
-const (
-	firstPause   = time.Second
-	longestPause = time.Minute
+	"example.com/millrace/agent/component"
 )
 
 type state int
@@ -24,7 +21,8 @@ type state int
 const (
 	unsettled state = iota // to be read once due
 	failing                // to be tried again once due
-	malformed
+	malformed              // to be read once it changes
+	inFlight               // read to its end, and to be finished once its events are safe
 	finished
 )
 
@@ -35,49 +33,73 @@ type entry struct {
 	state state
 	since time.Time // when it last changed
 	due   time.Time
-	pause time.Duration
 
-	awaited bool // whether its writer has been logged
-}
+	pause time.Duration // since it last failed
+	err   error         // why it did
 
-func (e *entry) postpone() {
-	e.pause = min(max(2*e.pause, firstPause), longestPause)
-	e.state, e.due = failing, time.Now().Add(e.pause)
+	info   fs.FileInfo // the file that was read, while it is in flight
+	marked *place      // what its marker holds, if it has one
+
+	// hasUnread is set from when the file is ready until all that can be read has
+	// been. If the file goes in that time, events are lost.
+	hasUnread bool
+	// replaces is the entry from before the file changed, if that had hasUnread set.
+	replaces     *entry
+	writerLogged bool
 }
 
 // A listing is one walk over the spool.
 type listing struct {
-	Backlog
-	now   time.Time
-	ready []*entry
-	known map[string]*entry
-	blind bool // whether some of the spool could not be seen
-}
-
-func (l *listing) count(e *entry) {
-	switch e.state {
-	case unsettled:
-		l.Unsettled++
-	case failing, malformed:
-		l.SetAside++
-	case finished:
-	}
+	now        time.Time
+	ready      []*entry
+	known      map[string]*entry
+	incomplete bool // whether some of the spool could not be seen
 }
 
 // list finds the files that are ready, in the order in which to read them.
-func (s *Spool) list(ctx context.Context) (*listing, error) {
+func (s *Spool) list(ctx context.Context) ([]*entry, error) {
 	l := &listing{now: time.Now(), known: make(map[string]*entry, len(s.known))}
-	if err := s.walk(ctx, l, ""); err != nil {
-		return nil, err
+	err := s.walk(ctx, l, "")
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	} else if err != nil {
+		s.cfg.Health.Raise(component.Condition{Kind: conditionCannotList, Severity: component.Failing, Err: err})
+		return nil, fmt.Errorf("%w: %w", ErrCannotList, err)
+	}
+	s.cfg.Health.Clear(conditionCannotList)
+	s.listWatched(l)
+	if !l.incomplete {
+		s.forgetMissing(l)
 	}
 	s.known = l.known
-	for name := range s.tracker.places {
-		if l.known[name] == nil && !l.blind {
-			s.tracker.forget(name)
+	s.sort(l.ready)
+	return l.ready, nil
+}
+
+// forgetMissing drops the positions of files that are gone, and reports any that
+// were not read to their ends.
+func (s *Spool) forgetMissing(l *listing) {
+	missing := map[stamp][]*entry{}
+	for name, e := range s.known {
+		if e.hasUnread && l.known[name] == nil {
+			missing[e.stamp] = append(missing[e.stamp], e)
 		}
 	}
-	s.sort(l.ready)
-	return l, nil
+	for name, e := range l.known {
+		if same := missing[e.stamp]; len(same) > 0 && s.known[name] == nil {
+			missing[e.stamp] = same[1:] // it was only renamed
+		}
+	}
+	for _, entries := range missing {
+		for _, e := range entries {
+			s.reportUnread(e, lossDeleted, "a file was removed before it was read to its end")
+		}
+	}
+	for _, name := range s.progress.names() {
+		if l.known[name] == nil {
+			s.progress.forget(name)
+		}
+	}
 }
 
 func (s *Spool) walk(ctx context.Context, l *listing, dir string) error {
@@ -123,23 +145,45 @@ func (s *Spool) visit(l *listing, name string) error {
 	if err != nil || !info.Mode().IsRegular() { // to open a named pipe could wait for ever
 		return err
 	}
-	e := s.known[name]
-	if e == nil || e.stamp != stampOf(info) {
-		// A time in the future, from another machine's clock, counts as now.
-		age := max(l.now.Sub(info.ModTime()), 0)
-		awaited := e != nil && e.awaited
-		e = &entry{name: name, stamp: stampOf(info), since: l.now.Add(-age), due: l.now.Add(s.cfg.SettleTime - age), awaited: awaited}
+	if s.watched.files[name] != nil {
+		return nil // it was finished with another suffix
+	}
+	e, isNew := s.entryOf(l, name, info)
+	if isNew {
 		if err := s.consultMarker(e); err != nil {
 			return err
 		}
 	}
-	l.known[name] = e
-	if (e.state == unsettled || e.state == failing) && !e.due.After(l.now) {
-		l.ready = append(l.ready, e)
-	} else {
-		l.count(e)
-	}
+	s.add(l, e)
 	return nil
+}
+
+// entryOf returns a new entry if the file is new or has changed.
+func (s *Spool) entryOf(l *listing, name string, info fs.FileInfo) (e *entry, isNew bool) {
+	old := s.known[name]
+	if old != nil && old.stamp == stampOf(info) {
+		return old, false
+	}
+	e = &entry{name: name, stamp: stampOf(info), since: stampOf(info).time()}
+	e.due = l.now.Add(s.cfg.SettleTime - time.Since(e.since))
+	if old != nil {
+		e.writerLogged, e.replaces = old.writerLogged, old.replaces
+		if old.hasUnread {
+			e.replaces, old.replaces = old, nil
+		}
+	}
+	return e, true
+}
+
+func (s *Spool) add(l *listing, e *entry) {
+	if e.state == inFlight && !s.progress.awaits(e) {
+		e.state = unsettled // a channel discarded some of its events
+	}
+	l.known[e.name] = e
+	if (e.state == unsettled || e.state == failing) && !e.due.After(l.now) {
+		e.hasUnread = true
+		l.ready = append(l.ready, e)
+	}
 }
 
 // overlook notes a name that cannot be examined, and reports it now and then.
@@ -149,11 +193,9 @@ func (s *Spool) overlook(l *listing, name string, err error) {
 		e = &entry{name: name}
 	}
 	if !e.due.After(l.now) {
-		e.postpone()
-		s.report("cannot examine a file or folder", name, err)
+		s.retryLater(e, err)
 	}
-	l.known[name], l.blind = e, true
-	l.count(e)
+	l.known[name], l.incomplete = e, true
 }
 
 // sort puts files that were begun first, so that a restart goes on where it stopped.
@@ -172,11 +214,13 @@ func (s *Spool) sort(ready []*entry) {
 			return strings.Compare(filepath.Base(a.name), filepath.Base(b.name))
 		})
 	}
-	rank := func(e *entry) int {
-		if _, begun := s.tracker.places[e.name]; begun {
-			return 0
+	var begun, others []*entry
+	for _, e := range ready {
+		if _, ok := s.progress.readPlace(e.name); ok {
+			begun = append(begun, e)
+		} else {
+			others = append(others, e)
 		}
-		return 1
 	}
-	slices.SortStableFunc(ready, func(a, b *entry) int { return rank(a) - rank(b) })
+	copy(ready[copy(ready, begun):], others)
 }

@@ -6,10 +6,10 @@ import (
 	"path/filepath"
 )
 
-// Preview visits the files that a spool would consider and the subfolders that it
-// would enter, and returns its tracker's folder. It opens no file, and changes
-// nothing. A subfolder that cannot be listed is only visited.
-func Preview(ctx context.Context, cfg Config, visit func(path string, isFolder bool)) (trackerDir string, err error) {
+// Preview visits the files that a spool would consider and the subdirectories that it
+// would enter, and returns its tracker's directory. It opens no file, and changes
+// nothing. A subdirectory that cannot be listed is only visited.
+func Preview(ctx context.Context, cfg Config, visit func(path string, isDir bool)) (trackerDir string, err error) {
 	if err := cfg.resolve(); err != nil {
 		return "", err
 	}
@@ -17,7 +17,7 @@ func Preview(ctx context.Context, cfg Config, visit func(path string, isFolder b
 	return cfg.TrackerDir, ctx.Err()
 }
 
-func (s *Spool) preview(ctx context.Context, dir string, visit func(path string, isFolder bool)) {
+func (s *Spool) preview(ctx context.Context, dir string, visit func(path string, isDir bool)) {
 	items, _ := os.ReadDir(s.path(dir))
 	for _, item := range items {
 		name := filepath.Join(dir, item.Name())

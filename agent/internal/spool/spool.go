@@ -1,29 +1,31 @@
-// Package spool makes events of the files that are dropped into a folder, and
-// marks each file once its events are stored. Start with [Open].
+// Package spool makes events of the files that are dropped into a directory, and
+// renames, deletes or marks each file once its events are safe. Start with [Open].
 //
 // No file can hold up another: one that is still being written waits, and one
-// that cannot be read is set aside. The place reached in each file is kept, so
-// that no event is repeated after a clean stop, and none is lost after a crash.
+// that cannot be read is tried again later. Each file has a read position and a
+// safe position. Only the second is saved, so a crash loses no event.
 package spool
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
+	"example.com/millrace/agent/component"
 	"example.com/millrace/event"
 )
 
 // Defaults for the fields of a [Config], which callers fill in.
 const (
-	DefaultSuffix     = ".COMPLETED"
-	DefaultTrackerDir = ".flumespool"
-	DefaultSettleTime = time.Second
+	DefaultSuffix      = ".COMPLETED"
+	DefaultTrackerDir  = ".flumespool"
+	DefaultSettleTime  = time.Second
+	DefaultDeleteDelay = 24 * time.Hour
 )
 
 // An Order says which file is read next.
@@ -36,7 +38,7 @@ const (
 	Random   Order = "random"
 )
 
-// A Config describes a spool folder.
+// A Config describes a spool directory.
 type Config struct {
 	Dir string
 	// TrackerDir holds the tracker file. It is relative to Dir, unless absolute.
@@ -50,9 +52,12 @@ type Config struct {
 	Markers bool
 	// Delete removes a finished file, in place of either kind of mark.
 	Delete bool
+	// DeleteDelay is how long after its last change such a file is kept out of
+	// sight, if the system cannot say whether it still has a writer.
+	DeleteDelay time.Duration
 
-	// Include picks files, and Ignore rules out files and folders, by their base
-	// names. Either may be nil.
+	// Include picks files, and Ignore rules out files and directories, by their
+	// base names. Either may be nil.
 	Include, Ignore func(name string) bool
 	Recursive       bool
 	Order           Order
@@ -65,54 +70,14 @@ type Config struct {
 	// file's absolute path and its base name.
 	PathHeader, NameHeader string
 
-	Log *slog.Logger
-	// Failed, unless nil, is called for each failure that is logged.
+	Log        *slog.Logger
+	Health     *component.Health
+	Goroutines *component.Goroutines
+	// Failed, unless nil, is called for each failure to read or finish a file.
 	Failed func()
 }
 
-// A PutFunc stores events. It may keep their bodies and headers, but not the slice.
-type PutFunc func(events []event.Event) error
-
-// Backlog counts what a call of [Spool.Drain] left.
-type Backlog struct {
-	Unsettled int // files that may still be being written
-	SetAside  int // files and folders that failed
-}
-
-// A Spool is an open folder. It is not safe for concurrent use.
-type Spool struct {
-	cfg     Config
-	tracker *tracker
-	known   map[string]*entry // by path from cfg.Dir
-	batch   batch
-
-	writersOf func(*os.File) writers
-	lingering []*lingerer // oldest first
-}
-
-// Open locks the folder's tracker file, and reads it.
-func Open(cfg Config) (*Spool, error) {
-	err := cfg.resolve()
-	if err != nil {
-		return nil, err
-	}
-	if info, err := os.Stat(cfg.Dir); err != nil {
-		return nil, err
-	} else if !info.IsDir() {
-		return nil, fmt.Errorf("%s is not a directory", cfg.Dir)
-	}
-
-	s := &Spool{cfg: cfg, writersOf: writersOf}
-	if s.tracker, err = openTracker(cfg.TrackerDir, cfg.Reader, cfg.Log); err != nil {
-		return nil, err
-	}
-	if err := s.adoptFlumeTracker(); err != nil {
-		s.report("cannot take over Flume's tracker, so its file may be read from the top", "", err)
-	}
-	return s, nil
-}
-
-// resolve makes both folders absolute.
+// resolve makes both directories absolute.
 func (cfg *Config) resolve() (err error) {
 	if cfg.Dir, err = filepath.Abs(cfg.Dir); err != nil {
 		return err
@@ -124,109 +89,97 @@ func (cfg *Config) resolve() (err error) {
 	return nil
 }
 
-// Close saves the places reached, and releases the lock.
-func (s *Spool) Close() error {
-	for len(s.lingering) > 0 {
-		s.release(s.lingering[0])
-	}
-	return s.tracker.close()
+func (cfg *Config) leavesFilesInPlace() bool { return cfg.Markers && !cfg.Delete }
+
+// A PutFunc stores events. It may keep their bodies and headers, but not the slice.
+// Unless it fails, it arranges one call of done, as for [component.Ack].
+type PutFunc func(events []event.Event, done func(error)) error
+
+// A Spool is an open directory. Its methods must not be called concurrently.
+type Spool struct {
+	cfg      Config
+	tracker  *tracker
+	progress *progress
+	batch    batch
+
+	stopFinishing, stopSaving func()
+
+	// mu is held to list, read or finish files, but not during a put, so that files
+	// are finished while the channel is full. It guards the rest.
+	mu        sync.Mutex
+	known     map[string]*entry // by path from cfg.Dir
+	watched   *watchList
+	writersOf func(*os.File) writers
+	freeSpace func(dir string) (int64, error)
 }
 
-// Drain passes the events of each file that is ready to put. A batch never spans
-// files. It fails only if put does, ctx ends or the folder cannot be listed.
-func (s *Spool) Drain(ctx context.Context, put PutFunc) (Backlog, error) {
-	defer s.save()
-	if err := s.revisit(ctx, put); err != nil {
-		return Backlog{}, err
+// Open locks the directory's tracker file, and reads it. Reading resumes at the
+// safe positions there, or at the read positions of previous, a closed spool whose
+// batches may still be in flight. previous may be nil.
+func Open(cfg Config, previous *Spool) (*Spool, error) {
+	if err := cfg.resolve(); err != nil {
+		return nil, err
 	}
-	for {
-		backlog, done, err := s.pass(ctx, put)
-		if done || err != nil {
-			return backlog, err
+	if err := checkDir(cfg.Dir); err != nil {
+		return nil, err
+	}
+	s := &Spool{
+		cfg: cfg, tracker: newTracker(cfg.TrackerDir, cfg.Reader), progress: newProgress(),
+		known: map[string]*entry{}, writersOf: writersOf, freeSpace: freeSpace,
+	}
+	s.watched = newWatchList(s.tracker.stem + ".watched.jsonl")
+	if previous != nil && previous.cfg.Dir == cfg.Dir {
+		s.inherit(previous)
+	}
+	// On a full disk it may be reading that frees space, so go on without a tracker.
+	if err := s.attachTracker(); err != nil && !isDiskFull(err) {
+		return nil, err
+	}
+	if err := s.adoptFlumeTracker(); err != nil {
+		cfg.Log.Warn("cannot take over Flume's tracker, so its file may be read from the top", "path", cfg.TrackerDir, "error", err)
+	}
+	s.stopFinishing, s.stopSaving = s.start(s.keepFinishing), s.start(s.keepSaving)
+	return s, nil
+}
+
+func checkDir(dir string) error {
+	info, err := os.Stat(dir)
+	if err == nil && !info.IsDir() {
+		return fmt.Errorf("%s is not a directory", dir)
+	}
+	return err
+}
+
+// inherit takes over what the tracker does not hold. Files that failed are left
+// out, since new settings may suit them.
+func (s *Spool) inherit(previous *Spool) {
+	s.progress = previous.progress
+	s.watched.inherit(previous.watched)
+	for name, e := range previous.known {
+		if e.state == inFlight {
+			s.known[name] = e
 		}
 	}
 }
 
-// A listing serves until it is used up. Only with the youngest first can a new
-// file overtake, so the folder is then listed again, for a tenth of the time at most.
-const (
-	minListingLife = 500 * time.Millisecond
-	listingShare   = 10
-)
-
-// pass works through one listing, and reports whether it got to the end.
-func (s *Spool) pass(ctx context.Context, put PutFunc) (backlog Backlog, done bool, err error) {
-	began := time.Now()
-	l, err := s.list(ctx)
-	if err != nil {
-		return backlog, false, err
+// start runs loop in the background. stop returns when it has ended.
+func (s *Spool) start(loop func(context.Context)) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var wg sync.WaitGroup
+	s.cfg.Goroutines.Go(&wg, func() { loop(ctx) })
+	return func() {
+		cancel()
+		wg.Wait()
 	}
-	stale := time.Now().Add(max(minListingLife, listingShare*time.Since(began)))
-	for _, e := range l.ready {
-		if err := s.attempt(ctx, e, put); err != nil {
-			return backlog, false, err
-		}
-		l.count(e)
-		if s.cfg.Order == Youngest && e.state == finished && time.Now().After(stale) {
-			return backlog, false, nil
-		}
-	}
-	return l.Backlog, true, nil
 }
 
-// A stopError carries an error that is no fault of the file in hand.
-type stopError struct{ error }
-
-// attempt consumes a file, and notes the outcome in e.
-func (s *Spool) attempt(ctx context.Context, e *entry, put PutFunc) error {
-	err := s.consume(ctx, e, put)
-	if stop, ok := errors.AsType[stopError](err); ok {
-		return stop.error
-	}
-	_, unreadable := errors.AsType[*fs.PathError](err)
-	_, unmovable := errors.AsType[*os.LinkError](err)
-	switch {
-	case err == nil:
-		e.state = finished
-		if s.cfg.Delete || !s.cfg.Markers {
-			delete(s.known, e.name) // the next file of this name is new, however like this one
-		}
-	case errors.Is(err, errChanged):
-		e.state = unsettled
-	case errors.Is(err, errOpenForWriting):
-		if !e.awaited {
-			s.cfg.Log.Info("a file is not finished until its writer closes it", "path", s.path(e.name))
-		}
-		e.state, e.awaited = unsettled, true
-	case errors.Is(err, errUnfinished):
-		e.state, e.due = unsettled, e.since.Add(lastLineWait)
-	case unreadable, unmovable:
-		e.postpone()
-		s.report("a file is set aside, and will be tried again", e.name, err)
-	default:
-		e.state = malformed
-		s.report("a file is set aside until it changes", e.name, err)
-	}
-	return nil
-}
-
-// lastLineWait is how long a file that stays in place must be unchanged before a
-// last line with no ending counts as whole.
-const lastLineWait = time.Minute
-
-// save does not stop the reading if it fails: the cost is only repeated events
-// after a crash, and on a full disk it is reading that frees space.
-func (s *Spool) save() {
-	if err := s.tracker.save(); err != nil {
-		s.report("cannot save the tracker, so events may be repeated after a restart", "", err)
-	}
+// Close finishes the files that are safe, for as long as ctx lasts. It then saves
+// the safe positions, and releases the lock.
+func (s *Spool) Close(ctx context.Context) error {
+	s.stopFinishing()
+	s.tidy(ctx)
+	s.stopSaving()
+	return errors.Join(s.save(), s.watched.close(), s.tracker.unlock())
 }
 
 func (s *Spool) path(name string) string { return filepath.Join(s.cfg.Dir, name) }
-
-func (s *Spool) report(message, name string, err error) {
-	s.cfg.Log.Error(message, "path", s.path(name), "error", err)
-	if s.cfg.Failed != nil {
-		s.cfg.Failed()
-	}
-}

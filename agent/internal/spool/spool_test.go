@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -18,21 +19,44 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
+	"example.com/millrace/agent/component"
 	"example.com/millrace/event"
 	"example.com/millrace/internal/filesys"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// A rig is a spool folder, and what has been read from it.
+// A rig is a spool directory, and what has been read from it.
 type rig struct {
 	Config
-	t      *testing.T
-	spool  *Spool
-	log    bytes.Buffer
-	events []event.Event
-	onPut  func() error
-	clock  int64 // of the last write, long ago
+	t         *testing.T
+	spool     *Spool
+	closed    *Spool // the last one
+	reloads   bool   // whether a spool resumes from the one before
+	holdsAcks bool
+	acks      []func(error) // those held
+	prepare   func(*Spool)
+	log       syncBuffer
+	events    []event.Event
+	onPut     func() error
+	clock     int64 // of the last write, long ago
+}
+
+type syncBuffer struct {
+	mu   sync.Mutex
+	text bytes.Buffer
+}
+
+func (b *syncBuffer) Write(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.Write(p)
+}
+
+func (b *syncBuffer) String() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.String()
 }
 
 func newRig(t *testing.T) *rig {
@@ -42,6 +66,7 @@ func newRig(t *testing.T) *rig {
 		Dir: t.TempDir(), TrackerDir: DefaultTrackerDir, Reader: "r1", Suffix: DefaultSuffix, Order: Oldest,
 		SettleTime: DefaultSettleTime, Format: Lines{MaxSize: 1 << 20}, BatchSize: 1, Log: slog.New(slog.NewTextHandler(&r.log, nil)),
 	}
+	r.Health, r.Goroutines, r.DeleteDelay = component.NewHealth(r.Log), new(component.Goroutines), DefaultDeleteDelay
 	t.Cleanup(r.close)
 	return r
 }
@@ -61,21 +86,34 @@ func (r *rig) touch(name string, at time.Time) {
 
 func (r *rig) close() {
 	if r.spool != nil {
-		require.NoError(r.t, r.spool.Close())
-		r.spool = nil
+		require.NoError(r.t, r.spool.Close(context.Background()))
+		r.spool, r.closed = nil, r.spool
 	}
 }
 
 var errStop = errors.New("stop")
 
+func (r *rig) open() {
+	if r.spool != nil {
+		return
+	}
+	if !r.reloads {
+		r.closed = nil
+	}
+	var err error
+	r.spool, err = Open(r.Config, r.closed)
+	require.NoError(r.t, err)
+	if r.prepare != nil {
+		r.spool.mu.Lock()
+		defer r.spool.mu.Unlock()
+		r.prepare(r.spool)
+	}
+}
+
 // drain returns the bodies that one call of Drain stores.
 func (r *rig) drain() (bodies []string, left Backlog) {
-	var err error
-	if r.spool == nil {
-		r.spool, err = Open(r.Config)
-		require.NoError(r.t, err)
-	}
-	left, err = r.spool.Drain(context.Background(), func(events []event.Event) error {
+	r.open()
+	left, err := r.spool.Drain(context.Background(), func(events []event.Event, done func(error)) error {
 		if r.onPut != nil {
 			if err := r.onPut(); err != nil {
 				return err
@@ -83,6 +121,11 @@ func (r *rig) drain() (bodies []string, left Backlog) {
 		}
 		for _, e := range events {
 			r.events, bodies = append(r.events, e), append(bodies, string(e.Body))
+		}
+		if r.holdsAcks {
+			r.acks = append(r.acks, done)
+		} else {
+			done(nil)
 		}
 		return nil
 	})
@@ -302,11 +345,11 @@ func TestAFileThatCannotBeRenamedIsNotRepeated(t *testing.T) {
 func TestATrackerHasOneReader(t *testing.T) {
 	r := newRig(t)
 	r.expect(Backlog{})
-	_, err := Open(r.Config)
+	_, err := Open(r.Config, nil)
 	require.ErrorIs(t, err, filesys.ErrLocked)
 
 	r.Reader = "../other"
-	other, err := Open(r.Config)
+	other, err := Open(r.Config, nil)
 	require.NoError(t, err)
-	require.NoError(t, other.Close())
+	require.NoError(t, other.Close(t.Context()))
 }

@@ -10,16 +10,13 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"time"
+	"sync/atomic"
 
 	"example.com/millrace/internal/filesys"
 )
 
 const (
 	trackerVersion = 1
-	// saveInterval bounds what a crash repeats. A sync for each batch would cost
-	// most of the speed.
-	saveInterval = 250 * time.Millisecond
 
 	dirMode  = 0o750
 	fileMode = 0o640
@@ -43,96 +40,109 @@ type place struct {
 	Samples [2]sample `json:"samples"`
 }
 
+func (p place) isValid() bool { return min(p.Offset, p.Skip) >= 0 }
+
 type trackerFile struct {
 	Version int `json:"version"`
 	// Files has its paths escaped, since a name need not be UTF-8.
 	Files map[string]place `json:"files"`
 }
 
-// A tracker keeps the place reached in each file that is begun but not finished.
+func escapeName(name string) string { return url.PathEscape(filepath.ToSlash(name)) }
+
+// unescapeName refuses a path that leads out of the spool.
+func unescapeName(escaped string) (name string, ok bool) {
+	name, err := url.PathUnescape(escaped)
+	name = filepath.FromSlash(name)
+	return name, err == nil && filepath.IsLocal(name)
+}
+
+// A tracker is the file that holds the safe positions, and its lock. One goroutine
+// may save while another uses the other methods.
 type tracker struct {
-	path   string
-	lock   io.Closer
-	places map[string]place // by path from the top of the spool
-	dirty  bool
-	stored int // places on disk
-	saved  time.Time
+	stem string // the path of its files, without their endings
+
+	held     io.Closer   // the lock, or nil
+	lockInfo fs.FileInfo // the file that it is on
+	isEmpty  atomic.Bool // whether there is no position on disk
 }
 
-func openTracker(dir, reader string, log *slog.Logger) (*tracker, error) {
+func newTracker(dir, reader string) *tracker {
+	return &tracker{stem: filepath.Join(dir, ".millrace-"+url.QueryEscape(reader))}
+}
+
+func (t *tracker) lock() (err error) {
+	_ = t.unlock() // of a file that is gone
+	dir := filepath.Dir(t.stem)
 	if err := os.MkdirAll(dir, dirMode); err != nil {
-		return nil, fmt.Errorf("cannot make the tracker directory: %w", err)
+		return fmt.Errorf("cannot make the tracker directory: %w", err)
 	}
-	stem := filepath.Join(dir, ".millrace-"+url.QueryEscape(reader))
-	lock, err := filesys.Lock(stem + ".lock")
-	if err != nil {
-		return nil, fmt.Errorf("cannot lock the tracker in %s: %w", dir, err)
+	if t.held, err = filesys.Lock(t.stem + ".lock"); err != nil {
+		return fmt.Errorf("cannot lock the tracker in %s: %w", dir, err)
 	}
-	t := &tracker{path: stem + ".json", lock: lock, places: map[string]place{}, saved: time.Now()}
-	if err := t.load(log); err != nil {
-		return nil, errors.Join(err, lock.Close())
-	}
-	return t, nil
+	t.lockInfo, err = os.Stat(t.stem + ".lock")
+	return err
 }
 
-func (t *tracker) load(log *slog.Logger) error {
-	content, err := os.ReadFile(t.path)
+// isLocked is false once the lock file has been deleted or replaced.
+func (t *tracker) isLocked() bool {
+	if t.held == nil {
+		return false
+	}
+	info, err := os.Stat(t.stem + ".lock")
+	return err == nil && os.SameFile(info, t.lockInfo)
+}
+
+func (t *tracker) unlock() (err error) {
+	if t.held != nil {
+		err, t.held = t.held.Close(), nil
+	}
+	return err
+}
+
+func (t *tracker) load(log *slog.Logger) (map[string]place, error) {
+	path, places := t.stem+".json", map[string]place{}
+	content, err := os.ReadFile(path)
+	t.isEmpty.Store(errors.Is(err, fs.ErrNotExist))
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil
+		return places, nil
 	} else if err != nil {
-		return err
+		return nil, err
 	}
 	var file trackerFile
 	err = json.Unmarshal(content, &file)
 	if file.Version > trackerVersion {
-		return fmt.Errorf("%s has version %d, and this program reads up to %d: upgrade, or delete it to read unfinished files from the top",
-			t.path, file.Version, trackerVersion)
+		return nil, fmt.Errorf("%s has version %d, and this program reads up to %d: upgrade, or delete it to read unfinished files from the top",
+			path, file.Version, trackerVersion)
 	}
 	if err != nil || file.Version < 1 {
-		log.Warn("the tracker is damaged, so unfinished files are read from the top", "path", t.path)
-		return nil //nolint:nilerr // to repeat events is better than to read none
+		log.Warn("the tracker is damaged, so unfinished files are read from the top", "path", path)
+		return places, nil //nolint:nilerr // to repeat events is better than to read none
 	}
 	for key, p := range file.Files {
-		if name, err := url.PathUnescape(key); err == nil && min(p.Offset, p.Skip) >= 0 {
-			t.places[filepath.FromSlash(name)] = p
+		if name, ok := unescapeName(key); ok && p.isValid() {
+			places[name] = p
 		}
 	}
-	t.stored = len(file.Files)
-	return nil
+	return places, nil
 }
 
-func (t *tracker) set(name string, p place) { t.places[name], t.dirty = p, true }
-
-func (t *tracker) forget(name string) {
-	if _, ok := t.places[name]; ok {
-		delete(t.places, name)
-		t.dirty = true
-	}
-}
-
-func (t *tracker) due() bool { return time.Since(t.saved) >= saveInterval }
-
-func (t *tracker) save() error {
-	if !t.dirty || len(t.places)+t.stored == 0 {
+func (t *tracker) save(places map[string]place) error {
+	if len(places) == 0 && t.isEmpty.Load() {
 		return nil
 	}
-	defer func() { t.saved = time.Now() }()
-	file := trackerFile{Version: trackerVersion, Files: make(map[string]place, len(t.places))}
-	for name, p := range t.places {
-		file.Files[url.PathEscape(filepath.ToSlash(name))] = p
+	file := trackerFile{Version: trackerVersion, Files: make(map[string]place, len(places))}
+	for name, p := range places {
+		file.Files[escapeName(name)] = p
 	}
 	content, err := json.Marshal(file)
 	if err != nil {
 		return err
 	}
-	if err := replaceFile(t.path, content); err != nil {
-		return err
-	}
-	t.dirty, t.stored = false, len(t.places)
-	return nil
+	err = replaceFile(t.stem+".json", content)
+	t.isEmpty.Store(err == nil && len(places) == 0)
+	return err
 }
-
-func (t *tracker) close() error { return errors.Join(t.save(), t.lock.Close()) }
 
 func replaceFile(path string, content []byte) error {
 	return filesys.Replace(path, path+".tmp", content, fileMode)

@@ -14,23 +14,35 @@ import (
 
 const trackerName = ".flumespool/.millrace-r1.json"
 
-func TestVersion1Opens(t *testing.T) {
-	const place = `{"format":"line","offset":4,"pieces":1,"samples":[{"at":0,"size":7,"crc32":2890596687},{"at":0,"size":7,"crc32":2890596687}]}`
-	r := newRig(t)
-	r.Markers = true
-	r.write("a b", "1\nabcd\n")
-	r.write("done", "1\nabcd\n")
-	r.write(trackerName, `{"version":1,"files":{"a%20b":`+place+`}}`)
-	r.write(".flumespool/done.COMPLETED", `{"version":1,"size":7,"modified":5,"place":`+place+`}`)
-	r.expect(Backlog{}, "cd", "cd")
-	assert.Equal(t, map[string]string{"line.split": "2"}, r.events[0].Headers.Map())
+// The directories in testdata/version1 are as commit fbee52a left them.
+func TestVersion1ResumesExactly(t *testing.T) {
+	for name, tc := range map[string]struct {
+		format Format
+		want   []string
+		piece  string // the first event's line.split header
+	}{
+		"lines":      {Lines{MaxSize: 100}, []string{"3", "4"}, ""},
+		"split-line": {Lines{MaxSize: 100, MaxLength: 2}, []string{"cd", "ef"}, "2"},
+		"utf16":      {Lines{MaxSize: 100}, []string{"2", "3"}, ""},
+		"blob":       {Blobs{MaxSize: 2}, []string{"cd", "ef"}, "2"},
+		"avro":       {Avro{}, []string{"\x02d", "\x02e"}, ""},
+		"marker":     {Lines{MaxSize: 100}, []string{"3"}, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			r.Format, r.Markers, r.TrackerDir, r.SettleTime = tc.format, name == "marker", "tracker", 0
+			require.NoError(t, os.CopyFS(r.Dir, os.DirFS("testdata/version1/"+name)))
+			r.expect(Backlog{}, tc.want...)
+			assert.Equal(t, tc.piece, r.events[0].Headers.Map()["line.split"])
+		})
+	}
 }
 
 func TestANewerTrackerIsRefusedAndADamagedOneIgnored(t *testing.T) {
 	r := newRig(t)
 	r.write("a", "1")
 	r.write(trackerName, `{"version":2,"files":[]}`)
-	_, err := Open(r.Config)
+	_, err := Open(r.Config, nil)
 	require.ErrorContains(t, err, "version 2")
 
 	r.write(trackerName, `{"version":1,"fi`)
@@ -45,8 +57,8 @@ func TestACrashRepeatsOnlyWhatFollowsTheLastSave(t *testing.T) {
 		var onDisk []byte
 		r.onPut = func() (err error) {
 			switch len(r.events) {
-			case 1:
-				time.Sleep(saveInterval)
+			case 2:
+				time.Sleep(2 * saveDelay)
 			case 3:
 				onDisk, err = os.ReadFile(r.path(trackerName))
 				require.NoError(t, err)

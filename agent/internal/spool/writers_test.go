@@ -3,7 +3,6 @@ package spool
 import (
 	"os"
 	"runtime"
-	"strconv"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -33,8 +32,7 @@ func (r *rig) hideWriters() {
 	if runtime.GOOS == "windows" {
 		r.t.Skip("a file that has a writer cannot be finished there")
 	}
-	r.drain()
-	r.spool.writersOf = func(*os.File) writers { return unknownWriters }
+	r.prepare = func(s *Spool) { s.writersOf = func(*os.File) writers { return unknownWriters } }
 }
 
 func skipUnlessWritersShow(t *testing.T) {
@@ -84,39 +82,17 @@ func TestABlobWaitsForItsWriter(t *testing.T) {
 	})
 }
 
-func TestWhatAnUnseenWriterAddsToAFinishedFileIsRead(t *testing.T) {
-	for _, deleting := range []bool{false, true} {
-		synctest.Test(t, func(t *testing.T) {
-			r := newRig(t)
-			r.Delete = deleting
-			r.hideWriters()
-			_, write := r.writeSlowly("a")
-			write("one\n")
-			r.expect(Backlog{}, "one")
-			require.NoFileExists(t, r.path("a"))
-			time.Sleep(lingerTime / 2)
-			r.expect(Backlog{})
-			write("two\nthr")
-			r.expect(Backlog{}, "two")
-			write("ee\nfour")
-			r.expect(Backlog{}, "three")
-			time.Sleep(lastLineWait)
-			r.expect(Backlog{}, "four")
-			time.Sleep(lingerTime)
-			r.expect(Backlog{})
-			assert.Empty(t, r.spool.lingering)
-		})
-	}
-}
-
-func TestFewFinishedFilesAreKeptOpen(t *testing.T) {
-	r := newRig(t)
-	r.SettleTime = 0
-	r.hideWriters()
-	for i := range maxLingering + 10 {
-		require.NoError(t, os.WriteFile(r.path(strconv.Itoa(i)), nil, 0o600))
-	}
-	bodies, _ := r.drain()
-	assert.Len(t, bodies, maxLingering+10)
-	assert.Len(t, r.spool.lingering, maxLingering)
+func TestAWriterThatOpensAFileInFlightIsAwaited(t *testing.T) {
+	skipUnlessWritersShow(t)
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t)
+		r.Delete, r.holdsAcks = true, true
+		r.write("a", "1\n")
+		r.expect(Backlog{}, "1")
+		file, err := os.OpenFile(r.path("a"), os.O_WRONLY|os.O_APPEND, 0)
+		require.NoError(t, err)
+		defer file.Close()
+		r.ack(nil, 0)
+		assert.FileExists(t, r.path("a"))
+	})
 }

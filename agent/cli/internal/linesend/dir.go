@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/lines"
 	"example.com/millrace/agent/internal/spool"
 	"example.com/millrace/event"
@@ -27,21 +28,23 @@ func (s Sender) RunDir(stop, abort context.Context, dir string) (Progress, error
 		Ignore: func(name string) bool { return strings.HasSuffix(name, flumeSuffix) },
 		Order:  spool.Oldest, SettleTime: spool.DefaultSettleTime,
 		Format:    spool.Lines{MaxSize: max(min(lines.MaxSize, s.bodyLimit()-splitRoom), 1)},
-		BatchSize: s.Client.BatchSize(), Log: s.Logger,
-	})
+		BatchSize: s.Client.BatchSize(), Log: s.Logger, Health: component.NewHealth(s.Logger), Goroutines: new(component.Goroutines),
+	}, nil)
 	if err != nil {
 		return Progress{}, err
 	}
 	progress, err := s.deliver(stop, abort, func(reading, delivering context.Context, out outlet) error {
-		return drain(reading, folder, func(events []event.Event) error {
+		return drain(reading, folder, func(events []event.Event, done func(error)) error {
 			err := s.store(delivering, out, events)
-			if err != nil && delivering.Err() != nil {
+			if err == nil {
+				done(nil)
+			} else if delivering.Err() != nil {
 				return context.Cause(delivering)
 			}
 			return err
 		})
 	})
-	return progress, errors.Join(err, folder.Close())
+	return progress, errors.Join(err, folder.Close(context.WithoutCancel(abort)))
 }
 
 func (s Sender) store(ctx context.Context, out outlet, events []event.Event) error {

@@ -1,0 +1,110 @@
+package spool
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"time"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/event"
+	"example.com/millrace/internal/filesys"
+)
+
+// Backlog counts what a call of [Spool.Drain] left unread or unfinished, apart
+// from files that only wait for their acknowledgements.
+type Backlog struct {
+	Unsettled int // files that may still be being written
+	SetAside  int // files and directories that failed
+}
+
+// ErrCannotList means that the spool directory is missing or unreadable. The
+// spool works again once it is back.
+var ErrCannotList = errors.New("cannot list the spool directory")
+
+// Drain passes the events of each file that is ready to put. A batch never spans
+// files. It fails only if put does, ctx ends, another reader has taken the tracker,
+// or with [ErrCannotList].
+func (s *Spool) Drain(ctx context.Context, put PutFunc) (Backlog, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	putUnlocked := func(events []event.Event, done func(error)) error {
+		s.mu.Unlock()
+		defer s.mu.Lock()
+		return put(events, done)
+	}
+	for {
+		// Any other failure shows as a failure to save.
+		if err := s.attachTracker(); errors.Is(err, filesys.ErrLocked) {
+			return Backlog{}, err
+		}
+		backlog, done, err := s.pass(ctx, putUnlocked)
+		if done || err != nil {
+			return backlog, err
+		}
+	}
+}
+
+// A listing serves until it is used up. Only with the youngest first can a new
+// file overtake, so the directory is then listed again, for a tenth of the time at most.
+const (
+	minListingLife = 500 * time.Millisecond
+	listingShare   = 10
+)
+
+// pass works through one listing, and reports whether it got to the end.
+func (s *Spool) pass(ctx context.Context, put PutFunc) (backlog Backlog, done bool, err error) {
+	s.finishSafeFiles(ctx)
+	began := time.Now()
+	ready, err := s.list(ctx)
+	if err != nil {
+		return backlog, false, err
+	}
+	stale := time.Now().Add(max(minListingLife, listingShare*time.Since(began)))
+	for _, e := range ready {
+		err := s.consume(ctx, e, put)
+		if stop, ok := errors.AsType[stopError](err); ok {
+			return backlog, false, stop.error
+		}
+		if err != nil {
+			s.deferFile(e, err)
+			continue
+		}
+		// The reader helps, so that it cannot run ever further ahead of the renames.
+		s.finishSafeFiles(ctx)
+		if s.cfg.Order == Youngest && time.Now().After(stale) {
+			return backlog, false, nil
+		}
+	}
+	return s.reportBacklog(), true, nil
+}
+
+// A stopError carries an error that is no fault of the file being read.
+type stopError struct{ error }
+
+// lastLineWait is how long a file that may still grow must be unchanged before a
+// last line with no ending counts as whole.
+const lastLineWait = time.Minute
+
+// deferFile decides when to go on with a file that could not be read or finished.
+func (s *Spool) deferFile(e *entry, err error) {
+	_, unreadable := errors.AsType[*fs.PathError](err)
+	_, unmovable := errors.AsType[*os.LinkError](err)
+	switch {
+	case errors.Is(err, errChanged), errors.Is(err, component.ErrDiscarded):
+		e.state = unsettled
+	case errors.Is(err, errOpenForWriting):
+		if !e.writerLogged {
+			s.cfg.Log.Info("a file is not finished until its writer closes it", "path", s.path(e.name))
+		}
+		e.state, e.writerLogged, e.hasUnread = unsettled, true, false
+	case errors.Is(err, errUnfinished):
+		e.state, e.due, e.hasUnread = unsettled, e.since.Add(lastLineWait), false
+	case unreadable, unmovable:
+		s.retryLater(e, err)
+	default:
+		s.reportUnread(e, lossMalformed, "the rest of a file is skipped until it changes", "error", err)
+		s.markFailed(e, malformed, err)
+	}
+}

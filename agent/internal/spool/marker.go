@@ -1,0 +1,83 @@
+package spool
+
+import (
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// A marker is the content of the file that says another is finished. Flume
+// leaves its own empty, and reads none.
+type marker struct {
+	Version int `json:"version"`
+	stamp
+	Place place `json:"place"`
+}
+
+func (s *Spool) markerPath(name string) string {
+	return filepath.Join(s.cfg.TrackerDir, name+s.cfg.Suffix)
+}
+
+func (s *Spool) writeMarker(e *entry, at place) error {
+	content, err := json.Marshal(marker{trackerVersion, e.stamp, at})
+	if err != nil {
+		return err
+	}
+	path := s.markerPath(e.name)
+	if err := os.MkdirAll(filepath.Dir(path), dirMode); err != nil {
+		return err
+	}
+	// It needs no sync: whatever a crash leaves of it says that the file is
+	// finished, which is true, or else causes a repeat.
+	if err := os.WriteFile(path, content, fileMode); err != nil {
+		return err
+	}
+	e.marked = &at
+	return nil
+}
+
+// consultMarker finds out whether e is finished. If it has changed since it was,
+// the marker's place is restored, so that only what was added is read.
+func (s *Spool) consultMarker(e *entry) error {
+	if !s.cfg.Markers {
+		return nil
+	}
+	path := s.markerPath(e.name)
+	content, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	var m marker
+	if json.Unmarshal(content, &m) != nil || m.Version != trackerVersion || !m.Place.isValid() {
+		// Only the marker's age can tell whether it means this file.
+		info, err := os.Stat(path)
+		if err == nil && e.stamp.Modified <= stampOf(info).Modified {
+			e.state, e.marked = finished, &place{}
+		}
+		return err
+	}
+	if m.stamp == e.stamp {
+		e.state, e.marked = finished, &m.Place
+	} else {
+		s.progress.restore(e.name, m.Place)
+	}
+	return nil
+}
+
+// restoreMarkers writes the markers again after the tracker directory was deleted.
+func (s *Spool) restoreMarkers() {
+	for _, e := range s.known {
+		if e.state != finished || e.marked == nil {
+			continue
+		}
+		if err := s.writeMarker(e, *e.marked); err != nil {
+			s.progress.restore(e.name, *e.marked)
+			e.marked = nil
+			s.retryLater(e, err)
+		}
+	}
+}

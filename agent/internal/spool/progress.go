@@ -1,0 +1,210 @@
+package spool
+
+import (
+	"maps"
+	"slices"
+	"sync"
+
+	"example.com/millrace/agent/component"
+)
+
+// progress has the read position and the safe position of each file that is begun
+// and not finished, by its path from the top of the spool. It is safe for
+// concurrent use, and outlives a Spool, as acknowledgements can.
+type progress struct {
+	changed    chan struct{} // signals that there is something to save
+	finishable chan struct{} // signals that nextSafeFile has a result
+
+	mu   sync.Mutex
+	safe map[string]place
+	// cursors has the files of which this process has put events. Any other is read
+	// from its safe position.
+	cursors   map[string]*cursor
+	safeFiles []*cursor // each was read to its end and safe when it was added
+	unsaved   bool
+}
+
+// A cursor is one reading of a file. Acknowledgements are ignored once it has
+// left progress.cursors.
+type cursor struct {
+	name     string
+	read     place
+	begun    bool            // whether read is set
+	inFlight []*pendingBatch // from the safe position on
+	ended    *entry          // the file, if read is its end
+}
+
+type pendingBatch struct {
+	after place
+	safe  bool
+}
+
+func newProgress() *progress {
+	return &progress{
+		changed: make(chan struct{}, 1), finishable: make(chan struct{}, 1),
+		safe: map[string]place{}, cursors: map[string]*cursor{},
+	}
+}
+
+func signal(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// readPlace returns where to go on in a file, and whether it is begun.
+func (p *progress) readPlace(name string) (place, bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if c := p.cursors[name]; c != nil {
+		return c.read, c.begun
+	}
+	at, begun := p.safe[name]
+	return at, begun
+}
+
+// open returns the cursor with which to read more of a file, and its place.
+func (p *progress) open(name string) (c *cursor, at place, begun bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	c = p.cursors[name]
+	if c == nil {
+		c = &cursor{name: name}
+		c.read, c.begun = p.safe[name]
+		p.cursors[name] = c
+	}
+	c.ended = nil
+	return c, c.read, c.begun
+}
+
+// advance has put store a batch that ends at after. It fails with
+// [component.ErrDiscarded] if the file must be read again from its safe position.
+func (p *progress) advance(c *cursor, after place, put func(done func(error)) error) error {
+	batch := &pendingBatch{after: after}
+	if !p.ifCurrent(c, func() { c.inFlight = append(c.inFlight, batch) }) {
+		return component.ErrDiscarded
+	}
+	stored := false
+	defer p.ifCurrent(c, func() { // deferred, since a put that panics is never acknowledged
+		if stored {
+			c.read, c.begun = after, true
+		} else {
+			c.inFlight = slices.DeleteFunc(c.inFlight, func(b *pendingBatch) bool { return b == batch })
+		}
+	})
+	err := put(func(err error) { p.ifCurrent(c, func() { p.acknowledge(c, batch, err) }) })
+	stored = err == nil
+	return err
+}
+
+// ifCurrent calls update with the lock held, unless c has been dropped.
+func (p *progress) ifCurrent(c *cursor, update func()) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.cursors[c.name] != c {
+		return false
+	}
+	update()
+	return true
+}
+
+func (p *progress) acknowledge(c *cursor, batch *pendingBatch, err error) {
+	if err != nil {
+		delete(p.cursors, c.name)
+		return
+	}
+	batch.safe = true
+	for len(c.inFlight) > 0 && c.inFlight[0].safe {
+		p.safe[c.name], c.inFlight = c.inFlight[0].after, c.inFlight[1:]
+		p.needSave()
+	}
+	if c.isSafeToItsEnd() {
+		p.safeFiles = append(p.safeFiles, c)
+		signal(p.finishable)
+	}
+}
+
+func (c *cursor) isSafeToItsEnd() bool { return c.ended != nil && len(c.inFlight) == 0 }
+
+// end notes that all of e has been read. The caller then checks nextSafeFile.
+func (p *progress) end(c *cursor, e *entry) {
+	p.ifCurrent(c, func() {
+		c.ended = e
+		if c.isSafeToItsEnd() {
+			p.safeFiles = append(p.safeFiles, c)
+		}
+	})
+}
+
+// awaits reports whether nextSafeFile can be expected to return e.
+func (p *progress) awaits(e *entry) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	c := p.cursors[e.name]
+	return c != nil && c.ended == e
+}
+
+// nextSafeFile returns a file whose events are all safe, or nil.
+func (p *progress) nextSafeFile() (*entry, place) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for len(p.safeFiles) > 0 {
+		c := p.safeFiles[0]
+		p.safeFiles = p.safeFiles[1:]
+		if e := c.ended; p.cursors[c.name] == c && c.isSafeToItsEnd() {
+			c.ended = nil
+			return e, c.read
+		}
+	}
+	return nil, place{}
+}
+
+// restore sets the safe position of a file, unless it is begun.
+func (p *progress) restore(name string, at place) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if _, begun := p.safe[name]; !begun && p.cursors[name] == nil {
+		p.safe[name] = at
+		p.needSave()
+	}
+}
+
+func (p *progress) forget(name string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	delete(p.cursors, name)
+	if _, ok := p.safe[name]; ok {
+		delete(p.safe, name)
+		p.needSave()
+	}
+}
+
+// names returns the files that have either position, some of them twice.
+func (p *progress) names() []string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.AppendSeq(slices.Collect(maps.Keys(p.safe)), maps.Keys(p.cursors))
+}
+
+// takeUnsaved returns the safe positions, if they have changed since the last call.
+func (p *progress) takeUnsaved() (places map[string]place, changed bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.unsaved {
+		return nil, false
+	}
+	p.unsaved = false
+	return maps.Clone(p.safe), true
+}
+
+func (p *progress) markUnsaved() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.needSave()
+}
+
+func (p *progress) needSave() {
+	p.unsaved = true
+	signal(p.changed)
+}

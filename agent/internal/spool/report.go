@@ -1,0 +1,86 @@
+package spool
+
+import (
+	"fmt"
+	"time"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/internal/plural"
+)
+
+// The kinds of condition.
+const (
+	conditionCannotList  = "directory_unreadable"
+	conditionFailedFiles = "unreadable_files"
+	conditionNotSaved    = "positions_not_saved"
+)
+
+// The reasons for a loss.
+const (
+	lossDeleted   = "file_deleted"
+	lossReplaced  = "file_replaced"
+	lossMalformed = "file_malformed"
+)
+
+// The pause before a failed file or directory is tried again doubles between these.
+const (
+	firstPause   = time.Second
+	longestPause = time.Minute
+)
+
+func (s *Spool) retryLater(e *entry, err error) {
+	e.pause = min(max(2*e.pause, firstPause), longestPause)
+	e.due = time.Now().Add(e.pause)
+	s.cfg.Log.Error("cannot read or finish a file; it will be tried again", "path", s.path(e.name), "error", err)
+	s.markFailed(e, failing, err)
+}
+
+func (s *Spool) markFailed(e *entry, as state, err error) {
+	e.state, e.err = as, err
+	if s.cfg.Failed != nil {
+		s.cfg.Failed()
+	}
+}
+
+// reportBacklog counts the files that are left, and raises a condition if any failed.
+func (s *Spool) reportBacklog() (backlog Backlog) {
+	var example *entry
+	for _, e := range s.known {
+		switch e.state {
+		case unsettled:
+			backlog.Unsettled++
+		case failing, malformed:
+			backlog.SetAside++
+			if example == nil || e.name < example.name {
+				example = e
+			}
+		case inFlight, finished:
+		}
+	}
+	if example == nil {
+		s.cfg.Health.Clear(conditionFailedFiles)
+		return backlog
+	}
+	s.cfg.Health.Raise(component.Condition{
+		Kind:    conditionFailedFiles,
+		Summary: plural.Count(backlog.SetAside, "file") + " cannot be read or finished",
+		Err:     fmt.Errorf("%s: %w", s.path(example.name), example.err),
+	})
+	return backlog
+}
+
+// reportUnread reports the loss of whatever has not been read of a file.
+func (s *Spool) reportUnread(e *entry, reason, message string, details ...any) {
+	if !e.hasUnread {
+		return
+	}
+	e.hasUnread = false
+	loss := component.Loss{Reason: reason}
+	if at, _ := s.progress.readPlace(e.name); at.Skip == 0 { // or else the offset is not exact
+		loss.Bytes = e.stamp.Size - at.Offset
+		if loss.Bytes <= 0 {
+			return
+		}
+	}
+	s.cfg.Health.ReportLoss(loss, message, append([]any{"path", s.path(e.name)}, details...)...)
+}

@@ -1,0 +1,199 @@
+package spool
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"maps"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"time"
+
+	"example.com/millrace/internal/seglog"
+)
+
+// Where the system cannot say whether a file still has a writer, the file is watched
+// after it is finished, and what is added to it is read. One that is to be deleted
+// is moved to a hidden directory for that time.
+const (
+	// maxWatched bounds the memory. Beyond it, the longest unchanged are dropped.
+	maxWatched = 100_000
+	// checkSpacing is the time for each file in a round of checks, so that files that
+	// have long been unchanged cost 20 stat calls a second in all.
+	checkSpacing = 50 * time.Millisecond
+
+	// Hidden files take up no more than the free space divided by spaceDivisor. Those
+	// that changed within recentTime may take as much as is free.
+	spaceDivisor = 10
+	recentTime   = 5 * time.Minute
+)
+
+// A watchedFile is a finished file that a writer may still have open.
+type watchedFile struct {
+	name   string // now
+	origin string // the name under which it was read
+	delete bool   // whether it is deleted when the watch ends
+	stamp  stamp  // when it was last read to its end
+	place  place
+
+	since time.Time // when it last changed
+	due   time.Time // when to check it next
+}
+
+func freeSpace(dir string) (int64, error) { return seglog.OS{}.Free(dir) }
+
+func (s *Spool) hiddenDir() string { return ".millrace-" + url.QueryEscape(s.cfg.Reader) + ".deleting" }
+
+// moveAndWatch records the watch first, so that no crash can come between the two.
+func (s *Spool) moveAndWatch(e *entry, at place, to string) error {
+	s.watched.add(&watchedFile{name: to, origin: e.name, delete: s.cfg.Delete, stamp: e.stamp, place: at, since: e.since})
+	err := os.Rename(s.path(e.name), s.path(to))
+	if err != nil {
+		s.watched.remove(to)
+	}
+	return err
+}
+
+// deleteLater hides a file. Failing that, as on another file system than the top
+// of the spool, it is renamed. On a full disk only deleting it may be possible.
+func (s *Spool) deleteLater(e *entry, at place) error {
+	if hidden, ok := s.hiddenName(e); ok && s.moveAndWatch(e, at, hidden) == nil {
+		return nil
+	}
+	renamed, err := s.unusedName(e.name, s.cfg.Suffix)
+	if err == nil && s.moveAndWatch(e, at, renamed) == nil {
+		return nil
+	}
+	return os.Remove(s.path(e.name))
+}
+
+func (s *Spool) hiddenName(e *entry) (name string, ok bool) {
+	_ = os.Mkdir(s.path(s.hiddenDir()), dirMode) // it mostly exists
+	if !s.hasType(s.hiddenDir(), fs.ModeDir) || s.hasType(e.name, fs.ModeSymlink) {
+		return "", false // a relative link would break there
+	}
+	name, err := s.unusedName(filepath.Join(s.hiddenDir(), strconv.FormatInt(time.Now().UnixMicro(), 10)), "")
+	return name, err == nil
+}
+
+// hasType does not follow a link.
+func (s *Spool) hasType(name string, kind fs.FileMode) bool {
+	info, err := os.Lstat(s.path(name))
+	return err == nil && info.Mode().Type() == kind
+}
+
+// removeInside follows no link out of the spool, since those who drop files
+// there can also change the hidden directory and the watch list.
+func (s *Spool) removeInside(name string) error {
+	root, err := os.OpenRoot(s.cfg.Dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	return root.Remove(name)
+}
+
+// adoptHiddenFiles sees to it that hidden files are deleted even if the record of
+// them was lost. One that then changes is read from the top.
+func (s *Spool) adoptHiddenFiles() {
+	if !s.hasType(s.hiddenDir(), fs.ModeDir) {
+		return
+	}
+	items, _ := os.ReadDir(s.path(s.hiddenDir())) // the next start tries again
+	for _, item := range items {
+		name := filepath.Join(s.hiddenDir(), item.Name())
+		if s.watched.files[name] != nil {
+			continue
+		}
+		if info, err := item.Info(); err == nil && info.Mode().IsRegular() {
+			s.watched.add(&watchedFile{name: name, origin: name, delete: true, stamp: stampOf(info), since: stampOf(info).time()})
+		}
+	}
+}
+
+// listWatched adds the watched files that have changed to l.
+func (s *Spool) listWatched(l *listing) {
+	round := time.Duration(len(s.watched.files)) * checkSpacing
+	for name, w := range s.watched.files {
+		if s.known[name] == nil && w.due.After(l.now) {
+			continue
+		}
+		w.due = l.now.Add(min(l.now.Sub(w.since)/4, round))
+		info, err := os.Stat(s.path(name))
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+			s.watched.remove(name)
+		case err != nil:
+			s.overlook(l, name, err)
+		case info.Mode().IsRegular() && (stampOf(info) != w.stamp || s.known[name] != nil):
+			s.progress.restore(name, w.place)
+			e, _ := s.entryOf(l, name, info)
+			s.add(l, e)
+		}
+	}
+}
+
+// expireWatched ends the watch of files that are beyond the limits of time, number
+// or space, the longest unchanged first.
+func (s *Spool) expireWatched(ctx context.Context) {
+	var hiddenBytes int64
+	var anyExpired bool
+	for _, w := range s.watched.files {
+		if w.delete {
+			hiddenBytes += w.stamp.Size
+			anyExpired = anyExpired || time.Since(w.since) >= s.cfg.DeleteDelay
+		}
+	}
+	var free int64
+	if hiddenBytes > 0 {
+		free, _ = s.freeSpace(s.cfg.Dir) // if it is unknown, assume that there is none
+	}
+	keep := len(s.watched.files)
+	if keep > maxWatched {
+		keep = maxWatched * 9 / 10 // so that the next sort is far off
+	} else if !anyExpired && hiddenBytes <= free/spaceDivisor {
+		return
+	}
+
+	oldestFirst := slices.SortedFunc(maps.Values(s.watched.files), func(a, b *watchedFile) int {
+		return cmp.Or(a.since.Compare(b.since), cmp.Compare(a.name, b.name))
+	})
+	for _, w := range oldestFirst {
+		if ctx.Err() != nil {
+			return
+		}
+		age, limit := time.Since(w.since), free
+		if age >= recentTime {
+			limit /= spaceDivisor
+		}
+		expired := len(s.watched.files) > keep || w.delete && (age >= s.cfg.DeleteDelay || hiddenBytes > limit)
+		if expired && s.endWatch(w) && w.delete {
+			hiddenBytes, free = hiddenBytes-w.stamp.Size, free+w.stamp.Size
+		}
+	}
+}
+
+// endWatch reports whether it did so. It does not while the file has more to read.
+func (s *Spool) endWatch(w *watchedFile) bool {
+	if s.known[w.name] != nil {
+		return false
+	}
+	info, err := os.Stat(s.path(w.name))
+	if err == nil && stampOf(info) != w.stamp {
+		w.due = time.Time{}
+		return false
+	}
+	if err == nil && w.delete {
+		err = s.removeInside(w.name)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		s.cfg.Log.Error("cannot delete or examine a finished file", "path", s.path(w.name), "error", err)
+		return false
+	}
+	s.watched.remove(w.name)
+	return true
+}

@@ -1,0 +1,167 @@
+package spool
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"sync"
+)
+
+// A watchRecord is one line of a watch list's file. It replaces any earlier one
+// for the same path.
+type watchRecord struct {
+	marker
+	Path   string `json:"path"`
+	Origin string `json:"origin,omitzero"`
+	Delete bool   `json:"delete,omitzero"`
+	// Ended means that the path is no longer watched.
+	Ended bool `json:"ended,omitzero"`
+}
+
+// spareRecords is how far the file may outgrow twice the list before it is rewritten.
+const spareRecords = 1000
+
+// A watchList has the watched files, and a copy of them on disk. That is a log
+// of changes, since the list can be too long to write at each of them.
+type watchList struct {
+	path    string
+	files   map[string]*watchedFile // by name
+	records int                     // in the file
+	stale   bool                    // whether the file lacks a change
+
+	mu      sync.Mutex // guards the rest for sync, which runs on another goroutine
+	file    *os.File   // open to append, or nil
+	written bool       // since the last sync
+	err     error      // why the file is stale
+}
+
+func newWatchList(path string) *watchList {
+	return &watchList{path: path, files: map[string]*watchedFile{}}
+}
+
+func (l *watchList) inherit(previous *watchList) { l.files = previous.files }
+
+// load adds the files on disk to those that the list has.
+func (l *watchList) load() error {
+	content, err := os.ReadFile(l.path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	for name, w := range parseWatchList(content) {
+		if l.files[name] == nil {
+			l.files[name] = w
+		}
+	}
+	l.stale = len(content) > 0 || len(l.files) > 0
+	l.setFile(nil, nil)
+	l.repair()
+	return nil
+}
+
+// parseWatchList skips a line that it cannot read, such as one that a crash cut short.
+func parseWatchList(content []byte) map[string]*watchedFile {
+	files := map[string]*watchedFile{}
+	for line := range bytes.Lines(content) {
+		var r watchRecord
+		if json.Unmarshal(line, &r) != nil || r.Version != trackerVersion {
+			continue
+		}
+		name, ok := unescapeName(r.Path)
+		delete(files, name)
+		origin, hasOrigin := unescapeName(r.Origin)
+		if ok && hasOrigin && !r.Ended && r.Place.isValid() {
+			files[name] = &watchedFile{name: name, origin: origin, delete: r.Delete, stamp: r.stamp, place: r.Place, since: r.time()}
+		}
+	}
+	return files
+}
+
+func (w *watchedFile) record() watchRecord {
+	return watchRecord{marker: marker{trackerVersion, w.stamp, w.place}, Path: escapeName(w.name), Origin: escapeName(w.origin), Delete: w.delete}
+}
+
+func (l *watchList) add(w *watchedFile) {
+	l.files[w.name] = w
+	l.append(w.record())
+}
+
+func (l *watchList) remove(name string) {
+	if l.files[name] != nil {
+		delete(l.files, name)
+		l.append(watchRecord{marker: marker{Version: trackerVersion}, Path: escapeName(name), Ended: true})
+	}
+}
+
+func (l *watchList) append(r watchRecord) {
+	switch {
+	case l.stale: // the next repair includes it
+	case l.file == nil || l.records > 2*len(l.files)+spareRecords:
+		l.stale = true
+		l.repair()
+	default:
+		l.records++
+		if err := json.NewEncoder(l.file).Encode(r); err != nil {
+			l.stale = true
+			l.setFile(nil, err)
+		}
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.written = true
+	}
+}
+
+// repair writes the whole list anew, if the file is stale.
+func (l *watchList) repair() {
+	if l.stale {
+		file, err := l.rewrite()
+		l.records, l.stale = len(l.files), err != nil
+		l.setFile(file, err)
+	}
+}
+
+func (l *watchList) rewrite() (*os.File, error) {
+	var content bytes.Buffer
+	encoder := json.NewEncoder(&content)
+	for _, w := range l.files {
+		if err := encoder.Encode(w.record()); err != nil {
+			return nil, err
+		}
+	}
+	if err := replaceFile(l.path, content.Bytes()); err != nil {
+		return nil, err
+	}
+	return os.OpenFile(l.path, os.O_WRONLY|os.O_APPEND, 0)
+}
+
+func (l *watchList) setFile(file *os.File, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.file != nil {
+		_ = l.file.Close() // what it holds has been or will be written again
+	}
+	l.file, l.written, l.err = file, false, err
+}
+
+// sync makes the changes durable, or says why they are not on disk.
+func (l *watchList) sync() error {
+	l.mu.Lock()
+	file, written, err := l.file, l.written, l.err
+	l.written = false
+	l.mu.Unlock()
+	if file == nil || !written {
+		return err
+	}
+	if err := file.Sync(); !errors.Is(err, os.ErrClosed) { // if it is closed, a synced one has replaced it
+		return err
+	}
+	return nil
+}
+
+func (l *watchList) close() error {
+	if l.file == nil {
+		return nil
+	}
+	return l.file.Close()
+}
