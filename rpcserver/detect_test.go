@@ -70,7 +70,7 @@ func TestAnOldThriftClientNeedsNoVersion(t *testing.T) {
 		r := serve(t, &rpcserver.Server{})
 		conn := r.dial()
 		defer conn.Close()
-		conf := &thrift.TConfiguration{TBinaryStrictWrite: thrift.BoolPtr(false)}
+		conf := &thrift.TConfiguration{TBinaryStrictWrite: new(bool)}
 		protocol := thrift.NewTBinaryProtocolConf(thrift.NewTFramedTransportConf(thrift.NewStreamTransportRW(conn), conf), conf)
 		client := thriftgen.NewThriftSourceProtocolClient(thrift.NewTStandardClient(protocol, protocol))
 		status, err := client.Append(t.Context(), &thriftgen.ThriftFlumeEvent{Body: []byte("old")})
