@@ -86,6 +86,18 @@ func FlumeBatchSize(fallback int, keys ...string) InFlume {
 	return InFlume{BatchSize: FlumeNumber{Default: fallback, Keys: keys}}
 }
 
+// A Recipe is a job that users' own Java classes often do, and the keys with which
+// a type does it. Only its author knows what a class does, so millrace check offers
+// a recipe on that condition, and only for a class whose name hints at the job.
+type Recipe struct {
+	// Job completes "If it ...", as "drops bodies that are not JSON" does.
+	Job string
+	// Hints are in lower case. The name of the class must contain one of them.
+	Hints []string
+	// Lines follow the type key. Each is "key = value", or a comment.
+	Lines []string
+}
+
 // An Inspector is a sink whose work depends on the rest of its agent. A reload
 // that changes any source or channel replaces it.
 type Inspector interface {

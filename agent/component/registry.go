@@ -34,6 +34,11 @@ type Type[T Component] struct {
 	Differences []string
 	// InFlume is how Flume reads the keys of its own type of this name, if it has one.
 	InFlume InFlume
+	// Recipes are jobs of users' own Java classes that the type can do instead.
+	Recipes []Recipe
+	// Default marks the type of a component that names none. Only channel selectors
+	// and sink processors may leave out their type.
+	Default bool
 	// New returns a component whose keys are not yet bound.
 	New func() T
 }
@@ -44,6 +49,16 @@ type Types[T Component] []Type[T]
 // Add makes a type available under name, which may be a Java class's.
 func (ts *Types[T]) Add(name string, newComponent func() T) {
 	*ts = append(*ts, Type[T]{Name: name, New: newComponent})
+}
+
+// DefaultName returns the name of the last type that is marked as the default, or "".
+func (ts Types[T]) DefaultName() string {
+	for _, t := range slices.Backward(ts) {
+		if t.Default {
+			return t.Name
+		}
+	}
+	return ""
 }
 
 // Find returns the type called name. The error is a [*config.ConfigError] about

@@ -23,8 +23,30 @@ func jsonHeaderType() component.Type[component.Interceptor] {
 			"field sets no header. Bodies that are not JSON are logged and counted in `InvalidJsonCount`, and times " +
 			"that are missing or cannot be read in `TimestampParseFailCount`.",
 		Differences: new(jsonHeader).unlike().All,
+		Recipes:     jsonRecipes,
 		New:         func() component.Interceptor { return &jsonHeader{} },
 	}
+}
+
+var jsonRecipes = []component.Recipe{
+	{
+		Job:   "copies the event's time from a field of a JSON body",
+		Hints: []string{"time", "drift"},
+		Lines: []string{
+			"# Give your field, and its form: millis, seconds, rfc3339 or a pattern.",
+			"timestampField = ts", "timestampFormat = millis",
+		},
+	},
+	{
+		Job:   "drops the events whose body is not JSON, and changes nothing else",
+		Hints: []string{"etl", "json", "clean", "valid"},
+		Lines: []string{"onInvalid = drop"},
+	},
+	{
+		Job:   "copies a field of a JSON body to a header",
+		Hints: []string{"json", "type", "topic", "table", "header", "rout", "multiplex"},
+		Lines: []string{"# Give your header after headers., and your field as the value.", "headers.topic = type"},
+	},
 }
 
 type invalidAction string

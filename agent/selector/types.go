@@ -11,7 +11,8 @@ func Types() component.Types[component.ChannelSelector] {
 	return component.Types[component.ChannelSelector]{
 		{
 			Name: "replicating", Aliases: []string{javaPackage + "ReplicatingChannelSelector"},
-			Help: replicatingHelp, Differences: new(replicating).unlike().All,
+			Default: true,
+			Help:    replicatingHelp, Differences: new(replicating).unlike().All,
 			New: newReplicating,
 		},
 		{

@@ -9,7 +9,7 @@ const javaPackage = "org.apache.flume.sink."
 // Processors returns the built-in sink processors.
 func Processors() component.Types[component.SinkProcessor] {
 	return component.Types[component.SinkProcessor]{
-		{Name: "default", Aliases: []string{javaPackage + "DefaultSinkProcessor"}, Help: loneHelp, New: newLone},
+		{Name: "default", Default: true, Aliases: []string{javaPackage + "DefaultSinkProcessor"}, Help: loneHelp, New: newLone},
 		{
 			Name: "failover", Aliases: []string{javaPackage + "FailoverSinkProcessor"},
 			Help: failoverHelp, Differences: new(failover).unlike().All,
