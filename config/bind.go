@@ -14,7 +14,9 @@ import (
 // must agree. A trailing comment is ignored, except in free text.
 //
 // The error joins a [*ConfigError] for every fault, in the order of keys. A
-// property that no key claims is a warning, which names the nearest key.
+// property that no key claims is a warning, which names the nearest key. It is
+// an error if it looks like a security setting (see [Properties.CheckIgnored]), or
+// like a misspelling of one that is unset.
 func Bind(props Properties, keys []Key) (warnings []Warning, err error) {
 	b := newBinder(props, keys)
 	for _, key := range keys {
@@ -25,20 +27,39 @@ func Bind(props Properties, keys []Key) (warnings []Warning, err error) {
 		}
 	}
 	for _, prop := range b.props {
-		if b.declared[prop.name] || b.collected[prop.key] {
-			continue
+		if !b.declared[prop.name] && !b.collected[prop.key] {
+			b.reportUnknown(prop, keys)
 		}
-		message := "unknown key, ignored"
-		if name := nearest(prop.name, keys); name != "" {
-			message += "; did you mean " + name + "?"
-		}
-		b.warn(prop, message)
 	}
 	return b.warnings, errors.Join(b.errs...)
 }
 
+func (b *binder) reportUnknown(prop property, keys []Key) {
+	meant := nearest(prop.name, keys)
+	if b.given.reliesOn(prop.key, prop.key) || b.misspellsSecurity(prop, meant) {
+		b.fail(ignoredSecurity(prop.key, meant.Name))
+		return
+	}
+	message := "unknown key, ignored"
+	if meant.Name != "" {
+		message += "; did you mean " + meant.Name + "?"
+	}
+	b.warnings = append(b.warnings, Warning{Key: prop.key, Message: message, Kind: UnknownKey, Nearest: meant.Name})
+}
+
+// misspellsSecurity reports whether prop was probably meant to set a security
+// setting, which is unset as a result.
+func (b *binder) misspellsSecurity(prop property, meant Spec) bool {
+	isSet := func(name string) bool { return len(b.spellings[fold(name)]) > 0 }
+	if meant.Unused || userChosen.MatchString(prop.key) || slices.ContainsFunc(meant.names(), isSet) {
+		return false
+	}
+	return meant.Security && !isOff(prop.value) || b.given.reliesOn(prop.key, meant.Name)
+}
+
 // A binder is the state of one call of Bind.
 type binder struct {
+	given     Properties
 	props     []property
 	spellings map[string][]property // by folded name
 	declared  map[string]bool       // folded names and aliases of the keys
@@ -49,6 +70,7 @@ type binder struct {
 
 func newBinder(props Properties, keys []Key) *binder {
 	b := &binder{
+		given:     props,
 		props:     props.sorted(),
 		spellings: make(map[string][]property),
 		declared:  make(map[string]bool),
@@ -65,7 +87,7 @@ func newBinder(props Properties, keys []Key) *binder {
 	return b
 }
 
-func (s Spec) names() []string { return append([]string{s.Name}, s.Aliases...) }
+func (s Spec) names() []string { return slices.Concat([]string{s.Name}, s.Aliases, s.Synonyms) }
 
 func (b *binder) warn(prop property, message string) {
 	b.warnings = append(b.warnings, Warning{Key: prop.key, Message: message})
@@ -76,15 +98,17 @@ func (b *binder) fail(err *ConfigError) { b.errs = append(b.errs, err) }
 // find returns the property that sets a key, under its name or an alias.
 func (b *binder) find(spec Spec, word bool) (found property, ok bool) {
 	for i, name := range spec.names() {
-		prop, set := b.choose(name, b.spellings[fold(name)], word)
+		prop, set := b.choose(spec, name, b.spellings[fold(name)], word)
 		if !set {
 			continue
 		}
-		if ok {
-			b.warnOfOverride(prop, found)
+		switch {
+		case ok:
+			b.reportOverride(spec, prop, found)
 			continue
-		}
-		if i > 0 {
+		case i > len(spec.Aliases):
+			b.warn(prop, "taken as "+spec.Name)
+		case i > 0:
 			b.warn(prop, "old spelling of "+spec.Name)
 		}
 		found, ok = prop, true
@@ -94,7 +118,7 @@ func (b *binder) find(spec Spec, word bool) (found property, ok bool) {
 
 // choose picks among the spellings of name. If word is set, it drops their
 // comments first.
-func (b *binder) choose(name string, spellings []property, word bool) (property, bool) {
+func (b *binder) choose(spec Spec, name string, spellings []property, word bool) (property, bool) {
 	var set []property
 	for _, prop := range spellings {
 		if word {
@@ -113,7 +137,7 @@ func (b *binder) choose(name string, spellings []property, word bool) (property,
 		switch {
 		case other.value == chosen.value:
 		case exact >= 0:
-			b.warnOfOverride(other, chosen)
+			b.reportOverride(spec, other, chosen)
 		default:
 			b.fail(&ConfigError{
 				Key:  name,
@@ -125,7 +149,14 @@ func (b *binder) choose(name string, spellings []property, word bool) (property,
 	return chosen, true
 }
 
-func (b *binder) warnOfOverride(loser, winner property) {
+// reportOverride refuses a spelling that asks for a protection which the winning
+// one turns off.
+func (b *binder) reportOverride(spec Spec, loser, winner property) {
+	protects := spec.Security || len(protectionsOf(spec.Name)) > 0
+	if protects && isOff(winner.value) && !isOff(loser.value) {
+		b.fail(&ConfigError{Key: loser.key, Err: ErrIgnoredSecurity, Want: "either it or " + quoteIfOdd(winner.key) + ", not both"})
+		return
+	}
 	b.warn(loser, "ignored, because "+quoteIfOdd(winner.key)+" is also set")
 }
 

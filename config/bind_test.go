@@ -108,11 +108,10 @@ func TestBindReadsWhatUsersWrite(t *testing.T) {
 			want:  func(s *settings) { s.hosts = props{"Red": "a:1", "red": "b:2 # c"} },
 		},
 		"unknown keys": {
-			props: props{"pasword": "hunter2", "prot": "1", "topics": "a", "x.timeout": "1", "host.a": "b", "zebra\n": "1"},
+			props: props{"prot": "1", "topics": "a", "x.timeout": "1", "host.a": "b", "zebra\n": "1"},
 			want:  func(*settings) {},
 			warnings: []string{
 				"host.a: unknown key, ignored; did you mean hosts.<name>?",
-				"pasword: unknown key, ignored; did you mean password?",
 				"prot: unknown key, ignored; did you mean port?",
 				"topics: unknown key, ignored; did you mean kafka.topics?",
 				"x.timeout: unknown key, ignored; did you mean timeout?",

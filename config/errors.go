@@ -59,7 +59,24 @@ type Warning struct {
 	Key     string // as the user spelled it
 	Message string
 	Line    int // 0 if the setting did not come from [Parse]
+	Kind    WarningKind
+	// Nearest is the declared key that an [UnknownKey] resembles, if there is one.
+	Nearest string
 }
+
+// A WarningKind lets a program treat some warnings differently from the rest.
+type WarningKind int
+
+// The kinds of [Warning].
+const (
+	// DoubtfulSetting is any warning that is of no other kind.
+	DoubtfulSetting WarningKind = iota
+	// UnknownKey is about a key that nothing declares.
+	UnknownKey
+	// HarmlessKey is about a key that is declared with [Unused]. Its author need
+	// do nothing.
+	HarmlessKey
+)
 
 // String returns the warning as one line of text.
 func (w Warning) String() string {

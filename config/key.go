@@ -25,6 +25,9 @@ type Spec struct {
 	Help     string
 	Required bool
 	Unused   bool // accepted, with no effect
+	// Security is set by [Setting.Security], and Synonyms are its arguments.
+	Security bool
+	Synonyms []string
 }
 
 // errInvalid is a parser's answer when Spec.Valid explains the fault.
@@ -66,6 +69,15 @@ func (s *Setting[T]) Alias(oldSpellings ...string) *Setting[T] {
 	return s
 }
 
+// Security marks a key that protects its user only if it takes effect, such as an
+// address to listen on. An unknown key that looks like a misspelling of it is then
+// an error. Synonyms are names that other programs have for it. They are obeyed,
+// with a warning.
+func (s *Setting[T]) Security(synonyms ...string) *Setting[T] {
+	s.spec.Security, s.spec.Synonyms = true, append(s.spec.Synonyms, synonyms...)
+	return s
+}
+
 // Word marks a [String] or [Func] whose value cannot hold " #", such as a host
 // name, so that a trailing comment is ignored.
 func (s *Setting[T]) Word() *Setting[T] {
@@ -76,7 +88,7 @@ func (s *Setting[T]) Word() *Setting[T] {
 // Spec implements [Key].
 func (s *Setting[T]) Spec() Spec {
 	spec := s.spec
-	spec.Aliases = slices.Clone(spec.Aliases)
+	spec.Aliases, spec.Synonyms = slices.Clone(spec.Aliases), slices.Clone(spec.Synonyms)
 	if s.fallback != nil && !s.secret {
 		spec.Default = s.format(*s.fallback)
 	}

@@ -2,16 +2,16 @@ package config
 
 import "strings"
 
-// nearest returns the name of the key that the folded name most resembles, or
-// "" if none is close enough to be a useful guess.
-func nearest(name string, keys []Key) string {
-	best, bestDistance := "", 0
+// nearest returns the key that the folded name most resembles, or the zero Spec if
+// none is close enough to be a useful guess.
+func nearest(name string, keys []Key) (best Spec) {
+	bestDistance := 0
 	for _, key := range keys {
 		spec := key.Spec()
-		for _, known := range spec.names() {
+		for _, known := range append([]string{spec.Name}, spec.Aliases...) {
 			d, ok := resemblance(name, fold(known))
-			if ok && (best == "" || d < bestDistance) {
-				best, bestDistance = spec.Name, d
+			if ok && (best.Name == "" || d < bestDistance) {
+				best, bestDistance = spec, d
 			}
 		}
 	}

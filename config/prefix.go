@@ -39,7 +39,7 @@ func (f *family) bind(b *binder) {
 	}
 	*f.dst = make(Properties, len(members))
 	for _, rest := range slices.Sorted(maps.Keys(members)) {
-		if prop, ok := b.choose(f.prefix+rest, members[rest], false); ok {
+		if prop, ok := b.choose(Spec{}, f.prefix+rest, members[rest], false); ok {
 			(*f.dst)[rest] = prop.value
 		}
 	}

@@ -7,5 +7,5 @@ func Suggest(name string, known ...string) string {
 	for i, candidate := range known {
 		keys[i] = String(nil, candidate, "")
 	}
-	return nearest(fold(name), keys)
+	return nearest(fold(name), keys).Name
 }

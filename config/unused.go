@@ -6,9 +6,9 @@ import (
 	"strings"
 )
 
-// Unused declares a key that is accepted and does nothing. Any value gets the
-// warning "has no effect: " and the reason. A name that ends with a dot stands for
-// a family, as with [Prefix].
+// Unused declares a key that is accepted and does nothing. Any value gets a
+// warning of the kind [HarmlessKey], with the reason. A name that ends with a dot
+// stands for a family, as with [Prefix].
 func Unused(name, reason string, oldSpellings ...string) Key {
 	return &unused{name: name, reason: reason, aliases: oldSpellings}
 }
@@ -32,19 +32,21 @@ func (u *unused) Spec() Spec {
 }
 
 func (u *unused) bind(b *binder) {
-	message := "has no effect: " + u.reason
+	warn := func(key string) {
+		b.warnings = append(b.warnings, Warning{Key: key, Message: "has no effect: " + u.reason, Kind: HarmlessKey})
+	}
 	if u.isFamily() {
 		var members Properties
 		Prefix(&members, u.name, "").bind(b)
 		for _, rest := range slices.Sorted(maps.Keys(members)) {
-			b.warn(property{key: u.name + rest}, message)
+			warn(u.name + rest)
 		}
 		return
 	}
 	for _, name := range u.Spec().names() {
 		for _, prop := range b.spellings[fold(name)] {
 			if TrimComment(prop.value) != "" {
-				b.warn(prop, message)
+				warn(prop.key)
 			}
 		}
 	}

@@ -18,6 +18,9 @@ func TestAnUnusedKeyWarnsOnceAtEachSpellingThatHasAValue(t *testing.T) {
 			config.Unused("pool.", "there is no pool"),
 		})
 	require.NoError(t, err)
-	const message = "has no effect: there is no pool"
-	require.Equal(t, []config.Warning{{Key: "Threads", Message: message}, {Key: "workers", Message: message}, {Key: "pool.size", Message: message}}, warnings)
+	var want []config.Warning
+	for _, key := range []string{"Threads", "workers", "pool.size"} {
+		want = append(want, config.Warning{Key: key, Message: "has no effect: there is no pool", Kind: config.HarmlessKey})
+	}
+	require.Equal(t, want, warnings)
 }

@@ -152,3 +152,8 @@ func TestLoadTLSConfigNeedsSSLAndAKeystore(t *testing.T) {
 	require.ErrorAs(t, err, &wrong)
 	require.Equal(t, "keystore", wrong.Key)
 }
+
+func TestLoadTLSConfigRefusesASecuritySettingThatItWouldIgnore(t *testing.T) {
+	_, err := rpcserver.LoadTLSConfig(config.Properties{"needClientAuth": "true"}, nil)
+	require.ErrorIs(t, err, config.ErrIgnoredSecurity)
+}

@@ -84,6 +84,9 @@ func row(spec config.Spec) string {
 	if len(spec.Aliases) > 0 {
 		help += " Old spelling: " + code(spec.Aliases...) + "."
 	}
+	if len(spec.Synonyms) > 0 {
+		help += " Also obeyed: " + code(spec.Synonyms...) + "."
+	}
 	escape := strings.NewReplacer("|", `\|`, "\n", " ").Replace
 	return fmt.Sprintf("| %s | %s | %s | %s |\n", code(spec.Name), escape(spec.Valid), escape(fallback), escape(help))
 }

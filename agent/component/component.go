@@ -120,7 +120,11 @@ func Nested[T Component](outer *Setup, types Types[T], key, typeName string, pro
 	inner := t.New()
 	warnings, err := Build(inner, props, *outer)
 	for _, w := range warnings {
-		outer.Warn(key+"."+w.Key, w.Message)
+		w.Key = key + "." + w.Key
+		if w.Nearest != "" {
+			w.Nearest = key + "." + w.Nearest
+		}
+		outer.warnings = append(outer.warnings, w)
 	}
 	for _, fault := range Faults(err) {
 		if wrong, ok := errors.AsType[*config.ConfigError](fault); ok {

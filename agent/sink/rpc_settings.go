@@ -126,7 +126,11 @@ func (s *rpcSettings) resolveTLS(setup *component.Setup) error {
 	var tls tlskeys.TLS
 	keys, values := tls.ClientKeys(), s.client.Values
 	on := s.word(rpcclient.KeySSL) == "true"
-	_, err := config.Bind(values, keys)
+	own := config.Properties{}
+	for _, key := range keys {
+		own[key.Spec().Name] = values[key.Spec().Name]
+	}
+	_, err := config.Bind(own, keys)
 	switch {
 	case err != nil:
 	case on: // the client will repeat any warnings

@@ -54,7 +54,8 @@ type TLS struct {
 // ClientKeys declares the keys of a sink.
 func (t *TLS) ClientKeys() []config.Key {
 	keys := without(t.settings.Keys(), tlsconfig.KeySSL)
-	return slices.Insert(keys, 0, config.Key(t.ssl.Key(tlsconfig.KeySSL, "Encrypt with TLS. It is off unless set.")))
+	ssl := t.ssl.Key(tlsconfig.KeySSL, "Encrypt with TLS. It is off unless set.").Security(tlsconfig.SynonymOfSSL)
+	return slices.Insert(keys, 0, config.Key(ssl))
 }
 
 // ServerKeys declares the keys of a source.

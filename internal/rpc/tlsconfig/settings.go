@@ -28,6 +28,9 @@ const (
 	KeyExcludeCipherSuites = "exclude-cipher-suites"
 )
 
+// SynonymOfSSL is obeyed as [KeySSL] is.
+const SynonymOfSSL = "tls"
+
 // Settings holds the values of the TLS keys. Bind [Settings.Keys], then call
 // [Settings.Client] or [Settings.Server].
 type Settings struct {
@@ -51,7 +54,7 @@ type Settings struct {
 // Keys declares every TLS key.
 func (s *Settings) Keys() []config.Key {
 	return []config.Key{
-		config.Bool(&s.Enabled, KeySSL, "Encrypt with TLS.").Default(false),
+		config.Bool(&s.Enabled, KeySSL, "Encrypt with TLS.").Default(false).Security(SynonymOfSSL),
 		config.String(&s.serverName, KeyServerName,
 			"Name to expect in the server's certificate, if not the host's.").Word(),
 		config.String(&s.truststore, KeyTruststore,
