@@ -101,7 +101,7 @@ func (c *connection) configure(setup *component.Setup, servers []string) error {
 	c.metadataAge = min(max(c.metadataAge, shortestTimeout), time.Hour)
 	errs := []error{c.security.configure(setup)}
 	for _, name := range slices.Sorted(maps.Keys(c.others)) {
-		if isProtection(name) {
+		if isProtection(c.others, name) {
 			errs = append(errs, &config.ConfigError{
 				Key: c.prefix + name, Err: errors.New("this security setting cannot be honoured"), Want: "one of those in docs/kafka.md",
 			})

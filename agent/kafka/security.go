@@ -41,13 +41,14 @@ var tlsProperties = [...]struct{ name, key, help string }{
 
 // isProtection reports whether ignoring a client property could leave a
 // connection less safe than its author meant.
-func isProtection(property string) bool {
+func isProtection(others config.Properties, property string) bool {
 	has := func(prefix string) bool { return strings.HasPrefix(strings.ToLower(property), prefix) }
 	tuning := []string{
 		"ssl.keymanager.algorithm", "ssl.trustmanager.algorithm", "ssl.secure.random.implementation",
 		"sasl.kerberos.kinit.cmd", "sasl.kerberos.ticket.renew.", "sasl.kerberos.min.time.before.relogin", "sasl.login.refresh.",
 	}
-	return slices.ContainsFunc([]string{"ssl.", "sasl.", "security."}, has) && !slices.ContainsFunc(tuning, has)
+	suspect := slices.ContainsFunc([]string{"ssl.", "sasl.", "security."}, has) || others.CheckIgnored(property) != nil
+	return suspect && !slices.ContainsFunc(tuning, has)
 }
 
 // security holds a client's TLS and SASL properties, and what is made of them.

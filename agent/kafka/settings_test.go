@@ -32,7 +32,7 @@ func check(t *testing.T, role, lines string) (string, error) {
 
 func TestKeysThatDoNothingWarnByName(t *testing.T) {
 	for _, tc := range []struct{ role, lines, want string }{
-		{"sink", "kafka.flumeBatchSize = 25", "the key is flumeBatchSize"},
+		{"sink", "kafka.flumeBatchSize = 25", "did you mean flumeBatchSize?"},
 		{"sink", "serializer.class = kafka.serializer.StringEncoder", "serializer.class"},
 		{"sink", "kafka.producer.interceptor.classes = hunter2", "kafka.producer.interceptor.classes"},
 		{"sink", "kafka.producer.sasl.kerberos.kinit.cmd = kinit", "kinit.cmd"},

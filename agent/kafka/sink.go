@@ -59,7 +59,6 @@ func (s *sink) Keys() []config.Key {
 		config.Bool(&s.format.wrapped, "useFlumeEventFormat", "Write headers and body in Flume's Avro format, and not the body alone.").Default(false),
 		config.String(&s.format.timestampHeader, "timestampHeader", "A header with the record's time, in milliseconds.").Word(),
 		config.Prefix(&s.headers, "header.", "Copies the event's header of this name to the record header that the value names."),
-		config.Unused("kafka.flumeBatchSize", "the key is flumeBatchSize"),
 		config.Unused("serializer.class", "records are always written as bytes", "key.serializer.class"),
 	}, s.settings.keys())
 }

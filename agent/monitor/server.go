@@ -86,6 +86,12 @@ func (s *Server) Close() error {
 	return nil
 }
 
+// Check reports what [Listen] would find wrong with defines, and opens no port.
+func Check(defines map[string]string, log *slog.Logger) error {
+	_, err := listenAddress(defines, log)
+	return err
+}
+
 // listenAddress returns "" if monitoring is off.
 func listenAddress(defines map[string]string, log *slog.Logger) (string, error) {
 	own := config.Properties{}
@@ -102,7 +108,8 @@ func listenAddress(defines map[string]string, log *slog.Logger) (string, error) 
 	warnings, err := config.Bind(own, []config.Key{
 		config.Func(&on, definePrefix+"type", "The kind of monitoring.", "http", parseType),
 		config.Port(&port, definePrefix+"port", "Port to listen on.").Min(0).Default(defaultPort),
-		config.String(&bind, definePrefix+"bind", "Address to listen on; all if unset.").Word(),
+		config.String(&bind, definePrefix+"bind", "Address to listen on; all if unset.").Word().
+			Security(definePrefix+"host", definePrefix+"hostname", definePrefix+"address"),
 	})
 	if err != nil {
 		return "", err

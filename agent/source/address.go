@@ -31,7 +31,7 @@ func (a *address) keys(defaultBind string) []config.Key {
 	if defaultBind == "" {
 		bind.Required()
 	} else {
-		bind.Default(defaultBind)
+		bind.Default(defaultBind).Security("host", "hostname")
 	}
 	return []config.Key{
 		bind,

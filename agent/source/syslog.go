@@ -27,7 +27,8 @@ type syslogEvents struct {
 
 func (s *syslogEvents) eventKeys(a *address, defaultSize int) []config.Key {
 	return []config.Key{
-		config.String(&a.bind, "host", "Host name or address to listen on. 0.0.0.0 means all of them.").Word().Default("0.0.0.0"),
+		config.String(&a.bind, "host", "Host name or address to listen on. 0.0.0.0 means all of them.").Word().Default("0.0.0.0").
+			Security("bind", "hostname"),
 		config.Size(&s.eventSize, "eventSize", "Most bytes of a message in one event. A longer message comes in pieces.").
 			Default(defaultSize).Min(syslog.MinLimit).Max(lines.MaxSize),
 		config.Func(&s.parser.Keep, "keepFields", "Fields that stay in the body. The default is none.",
