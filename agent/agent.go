@@ -76,13 +76,7 @@ func New(ctx context.Context, config Config) (*Agent, error) {
 func (a *Agent) load(ctx context.Context) (p *loader.Plan, err error) {
 	defer catch(&err)
 	p, problems, err := loader.Load(ctx, a.config.Options)
-	// A warning may explain an error, as an unknown key does a missing one.
-	for _, problem := range problems {
-		if problem.Severity == loader.Warning {
-			problem.Severity = "" // the log line has its own
-			a.log.Warn(problem.String())
-		}
-	}
+	loader.Log(a.log, problems)
 	return p, err
 }
 

@@ -14,8 +14,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/millrace/agent"
+	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/console"
 	"example.com/millrace/agent/internal/loader"
+	"example.com/millrace/agent/monitor"
 	"example.com/millrace/agent/plan"
 	"example.com/millrace/internal/plural"
 )
@@ -88,12 +90,16 @@ func (f *checkFlags) report(ctx context.Context, e *env, opts plan.Options) erro
 // loadAndDraw fails if any agent has an error.
 func loadAndDraw(ctx context.Context, out io.Writer, opts plan.Options) (plans []*loader.Plan, err error) {
 	seen, total := map[loader.Problem]bool{}, map[loader.Severity]int{}
+	var notes []loader.Problem
 	show := func(p *loader.Plan, problems []loader.Problem) {
 		for _, problem := range problems {
-			if !seen[problem] { // agents may share a variable
+			switch {
+			case problem.Severity == loader.Note:
+				notes = append(notes, problem)
+			case !seen[problem]: // agents may share a variable
 				seen[problem] = true
 				total[problem.Severity]++
-				fmt.Fprintln(out, problem)
+				fmt.Fprintf(out, "%v\n%s", problem, problem.Advice)
 			}
 		}
 		if p != nil {
@@ -102,6 +108,7 @@ func loadAndDraw(ctx context.Context, out io.Writer, opts plan.Options) (plans [
 		}
 	}
 	show(nil, scriptWarnings(opts))
+	show(nil, monitoringErrors(opts))
 	if opts.Agent != "" {
 		p, problems, _ := loader.Load(ctx, opts) // the error only repeats the problems
 		show(p, problems)
@@ -110,6 +117,9 @@ func loadAndDraw(ctx context.Context, out io.Writer, opts plan.Options) (plans [
 			show(p, problems)
 		}
 	}
+	for _, note := range notes {
+		fmt.Fprintln(out, note)
+	}
 
 	summary := plural.Count(total[loader.Error], "error") + ", " + plural.Count(total[loader.Warning], "warning")
 	if total[loader.Error] > 0 {
@@ -117,6 +127,15 @@ func loadAndDraw(ctx context.Context, out io.Writer, opts plan.Options) (plans [
 	}
 	fmt.Fprintln(out, summary)
 	return plans, nil
+}
+
+// monitoringErrors are those that would keep the agent from starting.
+func monitoringErrors(opts plan.Options) (problems []loader.Problem) {
+	for _, fault := range component.Faults(monitor.Check(opts.Defines, opts.Logger)) {
+		message := "-D" + strings.TrimPrefix(fault.Error(), "config: ")
+		problems = append(problems, loader.Problem{Severity: loader.Error, Message: message})
+	}
+	return problems
 }
 
 // probe fails if any target does.

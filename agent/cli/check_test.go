@@ -70,6 +70,22 @@ func TestCheckEndsWithEachDifferenceOnceHoweverManyShareIt(t *testing.T) {
 	require.NotContains(t, got.stdout, "Destinations")
 }
 
+func TestCheckRefusesASecuritySettingThatMonitoringWouldIgnore(t *testing.T) {
+	inFolderWith(t, map[string]string{"f": agentOf(map[string]string{"sinks.k": "type=null"})})
+	got := run(t, "", "check", "-f", "f", "-Dflume.monitoring.type=http", "-Dflume.monitoring.ssl=true")
+	require.Equal(t, exitFailure, got.status)
+	require.Contains(t, got.stdout, "error: -Dflume.monitoring.ssl: looks like a security setting")
+}
+
+func TestCheckShowsLinesToPasteAndClosesWithTheHarmlessKeys(t *testing.T) {
+	inFolderWith(t, map[string]string{"f": "a.channels.c.transactionCapacity = 9\n" +
+		agentOf(map[string]string{"sources.r": "type=seq interceptors=i interceptors.i.type=x.TimeInterceptor$Builder"})})
+	got := run(t, "", "check", "-f", "f")
+	require.Contains(t, got.stdout, "\n    a.sources.r.interceptors.i.type = json_header\n")
+	require.True(t, strings.HasSuffix(got.stdout, "harmless: transactionCapacity\n"), got.stdout)
+	require.Contains(t, got.stderr, "1 error, 1 warning")
+}
+
 func TestConnectLeavesTheDiskAndThePeersUntouched(t *testing.T) {
 	ca := testcert.NewCA()
 	keystore, err := ca.Server().WriteKeystore(t.TempDir(), testcert.JKS)

@@ -11,7 +11,7 @@ import (
 // differences returns lines of a key, a colon and a sentence.
 func differences(t *testing.T, lines string) string {
 	t.Helper()
-	p, problems := load(t, with(strings.NewReplacer("R.", "a.sources.r.", "C.", "a.channels.c.", "K.", "a.sinks.k.", "; ", "\n").Replace(lines)+"\n"))
+	p, problems := load(t, expand(lines))
 	require.NotNil(t, p, problems)
 	var all []string
 	for _, d := range p.Differences {

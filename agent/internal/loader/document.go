@@ -71,7 +71,7 @@ func reportUnreadable(r *report, path string, err error) {
 	at := &setting{file: path}
 	if uri.MatchString(path) {
 		// The address is not repeated, since it may hold a password.
-		r.fail(&setting{}, "configuration from a URL is not built: save it to a file")
+		r.fail(&setting{}, "configuration from a URL is not supported: save it to a file")
 	} else if syntax, ok := errors.AsType[*config.SyntaxError](err); ok {
 		at.line = syntax.Line
 		r.fail(at, "%s", syntax.Message)

@@ -24,7 +24,7 @@ func (p *Plan) Draw(w io.Writer) error {
 		for _, interceptor := range source.Interceptors {
 			d.line("    | interceptor %s (%s)", interceptor.Name, interceptor.Type)
 		}
-		if len(source.Channels) > 1 || source.Selector.Type != selectorRole.fallback {
+		if len(source.Channels) > 1 || source.Selector.Type != p.defaultSelector {
 			d.line("    | selector (%s)", source.Selector.Type)
 		}
 		d.arrows("channel", source.Channels)

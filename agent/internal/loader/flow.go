@@ -23,7 +23,7 @@ func (l *loader) agent(s *section) *Plan {
 	for _, part := range slices.Concat(sources.sections, channels.sections, sinks.sections, groups.sections) {
 		part.filtered = true
 	}
-	l.warnOfStrays(s, map[*role]roster{sourceRole: sources, channelRole: channels, sinkRole: sinks, groupRole: groups})
+	l.reportStrays(s, map[*role]roster{sourceRole: sources, channelRole: channels, sinkRole: sinks, groupRole: groups})
 	if len(channels.sections) == 0 {
 		l.fail(channels.at, "the agent has no channel")
 	}
@@ -36,13 +36,15 @@ func (l *loader) agent(s *section) *Plan {
 		node := build(l, part, channelRole, l.opts.Registry.Channels, l.setup(channelRole, part.name))
 		f.junctions[part.name] = &junction{Channel: &node, flumeTransactionCapacity: part.flumeTransactionCapacity}
 	}
-	plan := &Plan{Agent: l.opts.Agent, StateDir: l.stateDir}
+	plan := &Plan{Agent: l.opts.Agent, StateDir: l.stateDir, defaultSelector: l.opts.Registry.ChannelSelectors.DefaultName()}
 	for _, part := range sources.sections {
 		plan.Sources = append(plan.Sources, f.source(part))
 	}
 	plan.Groups = f.groups(groups, sinks)
 	plan.Channels = f.channelsInUse()
 	f.checkClaims()
+	l.checkDefines()
+	l.noteHarmlessKeys()
 	f.inspect(plan, sinks)
 	plan.Differences = slices.DeleteFunc(distinct(l.differences), func(d Difference) bool { return f.leftOut[d.Key] })
 	slices.SortStableFunc(plan.Differences, func(a, b Difference) int { return a.rank() - b.rank() })

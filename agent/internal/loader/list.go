@@ -67,7 +67,7 @@ func (l *loader) roster(s *section, r *role) roster {
 	}
 	l.reportBare(ro, r, bare, parts)
 	for _, e := range all.entries {
-		l.warn(e.setting, "ignored, because it names no %s; did you mean %s?", r.noun, ro.example(all, e.rest))
+		l.ignore(e.setting, e.rest, "ignored, because it names no "+r.noun, didYouMean(ro.example(all, e.rest)))
 	}
 	for _, name := range ro.commented {
 		if parts[name] != nil {
@@ -76,7 +76,7 @@ func (l *loader) roster(s *section, r *role) roster {
 		}
 	}
 	for _, part := range parts {
-		l.warn(part.anchor, "ignored, because %s is not listed in %s%s", clip(part.name), clip(all.prefix), l.depthHint(ro, all, part))
+		l.reportUnlisted(ro, all, part)
 	}
 	return ro
 }

@@ -84,17 +84,18 @@ type loader struct {
 	owners      map[string][]owner // built at the first unknown key
 	probers     []prober
 	claims      []claim
+	harmless    []string // keys, without their components' prefixes
 }
 
 func load(ctx context.Context, opts plan.Options, doc *document, own *section, r *report) *Plan {
 	dir, err := storage.StateDir(opts.StateDir, opts.Agent, opts.Files)
 	switch whole := wholeOf(opts); {
 	case err != nil:
-		r.fail(whole, "cannot name the state folder: %v", err)
+		r.fail(whole, "cannot name the state directory: %v", err)
 	case opts.Registry == nil:
 		r.fail(whole, "there is no registry of components: builtin.Registry gives one")
 	case opts.Defines["lookups"] != "":
-		r.fail(whole, "-Dlookups names Java classes, and is not built")
+		r.fail(whole, "-Dlookups names Java classes, and is not supported")
 	default:
 		l := &loader{
 			report: r, ctx: ctx, opts: opts, stateDir: dir, substituter: newSubstituter(doc, opts.Defines, r),

@@ -1,19 +1,21 @@
 package loader
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/console"
 	"example.com/millrace/config"
 )
 
 const flume = "org.apache.flume."
 
-// notBuilt has the classes of Flume's other types, by their usual names. It is
+// unsupported has the classes of Flume's other types, by their usual names. It is
 // consulted only for a name that the registry lacks.
-var notBuilt = map[*role]map[string]string{
+var unsupported = map[*role]map[string]string{
 	sourceRole: {
 		"jms":           "source.jms.JMSSource",
 		"scribe":        "source.scribe.ScribeSource",
@@ -38,71 +40,67 @@ var notBuilt = map[*role]map[string]string{
 	filterRole:      {"hadoop": "configfilter.HadoopCredentialStoreConfigFilter"},
 }
 
-// catalogue returns each type's name, followed by its aliases.
-func catalogue[T component.Component](types component.Types[T]) (spellings [][]string) {
-	for _, t := range types {
-		spellings = append(spellings, append([]string{t.Name}, t.Aliases...))
-	}
-	return spellings
-}
-
-// explainType says why no type of the role is called name, which the message
-// gives as shown.
-func explainType(r *role, spellings [][]string, name, shown string) string {
+// explainType says why none of types is called name, which the message gives as
+// shown. It guesses only at spelling: the name of a class does not say what it does.
+func explainType[T component.Component](r *role, types component.Types[T], name, shown string) string {
 	var names []string
-	for _, s := range spellings {
-		names = append(names, s[0])
+	for _, t := range types {
+		names = append(names, t.Name)
 	}
-	available := "there are " + strings.Join(slices.Compact(slices.Sorted(slices.Values(names))), ", ")
-	for usual, class := range notBuilt[r] {
+	available := "; there are " + strings.Join(slices.Compact(slices.Sorted(slices.Values(names))), ", ")
+	for usual, class := range unsupported[r] {
 		if strings.EqualFold(name, usual) || strings.EqualFold(name, flume+class) {
-			return fmt.Sprintf("Flume's %s %s is not built; %s", shown, r.noun, available)
+			return fmt.Sprintf("Flume's %s %s is not supported%s", shown, r.noun, available)
 		}
 	}
 	if !strings.Contains(name, ".") {
-		if meant := config.Suggest(name, names...); meant != "" {
-			available = "did you mean " + meant + "?"
-		}
-		return fmt.Sprintf("there is no %s of type %q; %s", r.noun, shown, available)
+		return fmt.Sprintf("there is no %s of type %q%s", r.noun, shown, cmp.Or(didYouMean(config.Suggest(name, names...)), available))
 	}
-
-	nearest := nearestToClass(r, spellings, clip(name))
-	if nearest == "" && r == interceptorRole && slices.Contains(names, "json_header") {
-		nearest = "json_header" // what most interceptors of users' own do
+	if meant := typeOfClass(types, name); meant != "" {
+		return fmt.Sprintf("there is no %s of type %q%s", r.noun, shown, didYouMean(meant))
 	}
-	if nearest != "" {
-		available = "the nearest built-in is " + nearest
-	}
-	return fmt.Sprintf("cannot run the Java class %s; %s, and a Go %s can be registered under the class's name", shown, available, r.noun)
+	return fmt.Sprintf("cannot run the Java class %s; a Go %s can be registered under its name (see docs/embedding.md)", shown, r.noun)
 }
 
-// nearestToClass returns the type whose name, or Java name, has the longest run
-// of letters in common with class.
-func nearestToClass(r *role, spellings [][]string, class string) (nearest string) {
-	longest, wanted := 3, stem(r, class)
-	for _, names := range spellings {
-		for _, name := range names {
-			known := stem(r, name)
-			for start := 0; start+longest < len(known); {
-				if strings.Contains(wanted, known[start:start+longest+1]) {
-					nearest, longest = names[0], longest+1
-				} else {
-					start++
+// outerClass returns a.b.c for a.b.C$Builder.
+func outerClass(class string) string {
+	return strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(class), "$builder"), ".builder")
+}
+
+// offerRecipes returns lines to paste in place of the keys under prefix, for each
+// job that the name of class hints at.
+func offerRecipes[T component.Component](types component.Types[T], class, prefix string) string {
+	class = outerClass(class)
+	dot := strings.LastIndexByte(class, '.')
+	if dot < 0 || typeOfClass(types, class) != "" {
+		return ""
+	}
+	hinted := func(hint string) bool { return strings.Contains(class[dot+1:], hint) }
+	var advice strings.Builder
+	for _, t := range types {
+		for _, recipe := range t.Recipes {
+			if !slices.ContainsFunc(recipe.Hints, hinted) {
+				continue
+			}
+			fmt.Fprintf(&advice, "  If it %s, use these lines instead:\n", recipe.Job)
+			for _, line := range append([]string{"type = " + t.Name}, recipe.Lines...) {
+				if !strings.HasPrefix(line, "#") {
+					line = clip(prefix) + "." + line
 				}
+				fmt.Fprintf(&advice, "    %s\n", console.Escape(line))
 			}
 		}
 	}
-	return nearest
+	return advice.String()
 }
 
-// stem returns what tells a class from the others of its role: "timestamp", for
-// a.b.TimestampInterceptor$Builder.
-func stem(r *role, class string) string {
-	class = strings.ReplaceAll(strings.ToLower(class), "_", "")
-	class = strings.TrimSuffix(strings.TrimSuffix(class, "$builder"), ".builder")
-	class = class[strings.LastIndexByte(class, '.')+1:]
-	for noun := range strings.FieldsSeq(r.noun) {
-		class = strings.ReplaceAll(class, noun, "")
+// typeOfClass returns the name of the type that stands for class, whether or not
+// that is written with its builder, or "".
+func typeOfClass[T component.Component](types component.Types[T], class string) string {
+	for _, t := range types {
+		if slices.ContainsFunc(t.Aliases, func(alias string) bool { return outerClass(alias) == outerClass(class) }) {
+			return t.Name
+		}
 	}
-	return class
+	return ""
 }

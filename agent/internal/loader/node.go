@@ -20,9 +20,9 @@ func build[T component.Component](l *loader, s *section, r *role, types componen
 		Log: setup.Log, StateDir: setup.StateDir, Fingerprint: l.fingerprint(s),
 	}
 
-	name := r.fallback
+	name := types.DefaultName()
 	typeKey := config.String(&name, "type", "").Word()
-	if r.fallback == "" {
+	if name == "" {
 		typeKey.Required()
 	}
 	own := s.only("type")
@@ -33,7 +33,8 @@ func build[T component.Component](l *loader, s *section, r *role, types componen
 	s.anchor = at
 	t, err := types.Find("type", name)
 	if err != nil {
-		l.fail(at, "%s", explainType(r, catalogue(types), name, clip(l.values[at].secrets.mask(name))))
+		shown := clip(l.values[at].secrets.mask(name))
+		l.failWithAdvice(at, explainType(r, types, name, shown), offerRecipes(types, name, s.prefix))
 		return node
 	}
 
@@ -89,16 +90,19 @@ func (l *loader) configure(s *section, r *role, c component.Component, setup com
 
 	where, mask := s.locator(), l.secretsOf(s).masker()
 	for _, w := range warnings {
-		if strings.HasPrefix(w.Message, unknownKey) {
+		switch w.Kind {
+		case config.UnknownKey:
 			l.warn(where.find(w.Key), "%s", l.explainKey(r, w))
-		} else {
+		case config.HarmlessKey:
+			l.harmless = append(l.harmless, w.Key)
+		default:
 			l.warn(where.find(w.Key), "%s", mask(w.Message))
 		}
 	}
 	for _, fault := range component.Faults(err) {
 		if wrong, ok := errors.AsType[*config.ConfigError](fault); ok {
 			at := where.find(wrong.Key)
-			l.fail(at, "%s", l.describe(wrong, at, mask))
+			l.fail(at, "%s", l.describe(r, wrong, at, mask))
 		} else {
 			l.fail(where.find(""), "%s", mask(fault.Error()))
 		}
@@ -108,9 +112,12 @@ func (l *loader) configure(s *section, r *role, c component.Component, setup com
 
 // describe words a fault without its key. A value that holds a secret is shown
 // as it was written.
-func (l *loader) describe(wrong *config.ConfigError, at *setting, mask func(string) string) string {
+func (l *loader) describe(r *role, wrong *config.ConfigError, at *setting, mask func(string) string) string {
 	var parts []string
-	if wrong.Err != nil {
+	switch {
+	case errors.Is(wrong.Err, config.ErrIgnoredSecurity):
+		parts = append(parts, wrong.Err.Error()+l.ownersHint(r, wrong.Key))
+	case wrong.Err != nil:
 		parts = append(parts, mask(wrong.Err.Error()))
 	}
 	if wrong.Want != "" && wrong.Want != "text" {

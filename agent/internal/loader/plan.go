@@ -22,7 +22,8 @@ type Plan struct {
 	// Differences are the ways in which the agent will not behave as under Flume.
 	Differences []Difference
 
-	probers []prober
+	probers         []prober
+	defaultSelector string
 }
 
 // A Node is one configured component.

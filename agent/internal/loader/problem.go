@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 
@@ -17,6 +18,7 @@ type Severity string
 const (
 	Warning Severity = "warning" // usable, but probably not what was meant
 	Error   Severity = "error"
+	Note    Severity = "note" // needs no action, and comes last
 )
 
 // A Problem is a fault in a configuration. It holds no value that came from the
@@ -30,6 +32,8 @@ type Problem struct {
 	Key      string
 	Severity Severity
 	Message  string
+	// Advice is lines to show below the problem, and is usually empty.
+	Advice string
 }
 
 // String returns the problem as one line that is safe for a terminal:
@@ -42,6 +46,30 @@ func (p Problem) String() string {
 	}
 	parts := []string{place, string(p.Severity), clip(p.Key), p.Message}
 	return console.Escape(strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), ": "))
+}
+
+// Log writes the warnings and notes among problems. The errors are in the error of
+// [Load], and a warning may explain one, as an unknown key does a missing one.
+func Log(log *slog.Logger, problems []Problem) {
+	for _, p := range problems {
+		severity := p.Severity
+		p.Severity = "" // the log line has its own
+		switch severity {
+		case Warning:
+			log.Warn(p.String())
+		case Note:
+			log.Info(p.String())
+		case Error:
+		}
+	}
+}
+
+// closingRank sorts notes after everything else.
+func (p Problem) closingRank() int {
+	if p.Severity == Note {
+		return 1
+	}
+	return 0
 }
 
 // clip shortens a user's text for a message.
@@ -67,6 +95,11 @@ func (r *report) fail(at *setting, format string, args ...any) {
 	r.add(at, Error, fmt.Sprintf(format, args...))
 }
 
+func (r *report) failWithAdvice(at *setting, message, advice string) {
+	r.add(at, Error, message)
+	r.problems[len(r.problems)-1].Advice = advice
+}
+
 func (r *report) add(at *setting, severity Severity, message string) {
 	r.problems = append(r.problems, Problem{File: at.file, Line: at.line, Key: at.key, Severity: severity, Message: message})
 }
@@ -76,6 +109,7 @@ func (r *report) add(at *setting, severity Severity, message string) {
 func (r *report) finish(files []string) ([]Problem, error) {
 	slices.SortFunc(r.problems, func(a, b Problem) int {
 		return cmp.Or(
+			cmp.Compare(a.closingRank(), b.closingRank()),
 			cmp.Compare(slices.Index(files, a.File), slices.Index(files, b.File)),
 			cmp.Compare(a.Line, b.Line), cmp.Compare(a.Key, b.Key),
 			cmp.Compare(a.Severity, b.Severity), cmp.Compare(a.Message, b.Message))

@@ -5,8 +5,6 @@ type role struct {
 	noun string
 	// list is the key that lists its components, and starts their keys.
 	list string
-	// fallback is the type of one that names none.
-	fallback string
 	// wiring are the keys that the loader reads, and the component never sees.
 	wiring []string
 }
@@ -14,11 +12,11 @@ type role struct {
 var (
 	sourceRole      = &role{noun: "source", list: "sources", wiring: []string{"type", "channels", "interceptors", "selector.type"}}
 	interceptorRole = &role{noun: "interceptor", list: "interceptors", wiring: []string{"type"}}
-	selectorRole    = &role{noun: "channel selector", fallback: "replicating", wiring: []string{"type"}}
+	selectorRole    = &role{noun: "channel selector", wiring: []string{"type"}}
 	channelRole     = &role{noun: "channel", list: "channels", wiring: []string{"type"}}
 	sinkRole        = &role{noun: "sink", list: "sinks", wiring: []string{"type", "channel"}}
 	groupRole       = &role{noun: "sink group", list: "sinkgroups", wiring: []string{"sinks", "processor.type"}}
-	processorRole   = &role{noun: "sink processor", fallback: "default", wiring: []string{"type"}}
+	processorRole   = &role{noun: "sink processor", wiring: []string{"type"}}
 	filterRole      = &role{noun: "config filter", list: "configfilters", wiring: []string{"type"}}
 )
 

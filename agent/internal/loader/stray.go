@@ -10,7 +10,6 @@ import (
 	"example.com/millrace/config"
 )
 
-// unknownKey starts the warning of [config.Bind] about a key that nothing claims.
 const unknownKey = "unknown key, ignored"
 
 var variableReference = regexp.MustCompile(`\$\{([^${}:]+)`)
@@ -47,51 +46,73 @@ func divide(doc *document, r *report) map[string]*section {
 	return sections
 }
 
-// warnOfStrays explains the agent's keys that are under none of its lists.
-func (l *loader) warnOfStrays(s *section, rosters map[*role]roster) {
+// reportStrays explains the agent's keys that are under none of its lists.
+func (l *loader) reportStrays(s *section, rosters map[*role]roster) {
 	for _, e := range s.entries {
 		first, _, _ := strings.Cut(e.rest, ".")
-		meant := ""
+		meant, key := "", e.rest
 		if list := config.Suggest(first, lists...); list != "" {
-			meant = list + e.rest[len(first):]
+			meant, key = list+e.rest[len(first):], afterDots(e.rest, 2)
 		}
 		for _, r := range []*role{groupRole, channelRole, sinkRole, sourceRole} {
 			if rosters[r].listed[first] {
-				meant = r.list + "." + e.rest
+				meant, key = r.list+"."+e.rest, afterDots(e.rest, 1)
 			}
 		}
-		if meant == "" {
-			l.warn(e.setting, unknownKey)
-		} else {
-			l.warn(e.setting, unknownKey+"; did you mean %s?", clip(s.prefix+"."+meant))
+		hint := ""
+		if meant != "" {
+			hint = didYouMean(clip(s.prefix + "." + meant))
 		}
+		l.ignore(e.setting, key, unknownKey, hint)
 	}
 }
 
-// depthHint guesses whether part, which is not listed, is really a key whose
-// component's name was left out.
-func (l *loader) depthHint(ro roster, all, part *section) string {
+// afterDots drops up to n parts from the start of key, and never the last.
+func afterDots(key string, n int) string {
+	parts := strings.SplitN(key, ".", n+1)
+	return parts[len(parts)-1]
+}
+
+func didYouMean(name string) string {
+	if name == "" {
+		return ""
+	}
+	return "; did you mean " + name + "?"
+}
+
+// reportUnlisted explains settings that belong to no listed component. They may
+// really be keys whose component's name was left out.
+func (l *loader) reportUnlisted(ro roster, all, part *section) {
+	reason := "ignored, because " + clip(part.name) + " is not listed in " + clip(all.prefix)
 	key := part.name + "." + part.entries[0].rest
 	hasType := slices.ContainsFunc(part.entries, func(e entry) bool { return e.rest == "type" })
 	switch nested := part.name == "selector" || part.name == interceptorRole.list; {
 	case nested && all.name != sourceRole.list:
-		return "; did you mean " + clip(l.opts.Agent+".sources.<name>."+key) + "?"
-	case nested, part.name == "processor", !hasType && len(l.ownersOf(key)) > 0:
-		return "; did you mean " + ro.example(all, key) + "?"
+		l.warn(part.anchor, "%s%s", reason, didYouMean(clip(l.opts.Agent+".sources.<name>."+key)))
+	case nested, part.name == "processor":
+		l.warn(part.anchor, "%s%s", reason, didYouMean(ro.example(all, key)))
+	case !hasType && len(l.ownersOf(key)) > 0:
+		for _, e := range part.entries {
+			key := part.name + "." + e.rest
+			l.ignore(e.setting, key, reason, didYouMean(ro.example(all, key)))
+		}
+	default:
+		l.warn(part.anchor, "%s", reason)
 	}
-	return ""
 }
 
 // explainKey adds what the loader knows to a warning of an unknown key: a key of
 // the wiring that it resembles, or the types that do take it.
 func (l *loader) explainKey(r *role, w config.Warning) string {
-	message := w.Message
-	if message == unknownKey {
-		if meant := nearestWiring(r, w.Key); meant != "" {
-			return message + "; did you mean " + meant + "?"
-		}
+	if meant := nearestWiring(r, w.Key); meant != "" && w.Nearest == "" {
+		return unknownKey + didYouMean(meant)
 	}
-	owners := l.ownersOf(w.Key)
+	return unknownKey + l.ownersHint(r, w.Key) + didYouMean(w.Nearest)
+}
+
+// ownersHint names some of the types that take key, by preference in the role r.
+func (l *loader) ownersHint(r *role, key string) string {
+	owners := l.ownersOf(key)
 	if peers := slices.DeleteFunc(slices.Clone(owners), func(o owner) bool { return o.role != r }); len(peers) > 0 {
 		owners = peers
 	}
@@ -100,9 +121,9 @@ func (l *loader) explainKey(r *role, w config.Warning) string {
 		names = append(names, "the "+o.typeName+" "+o.role.noun)
 	}
 	if names == nil {
-		return message
+		return ""
 	}
-	return unknownKey + "; it belongs to " + strings.Join(names, " and ") + strings.TrimPrefix(message, unknownKey)
+	return "; it belongs to " + strings.Join(names, " and ")
 }
 
 func nearestWiring(r *role, key string) string {

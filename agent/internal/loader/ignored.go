@@ -1,0 +1,39 @@
+package loader
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"example.com/millrace/agent/internal/tlskeys"
+	"example.com/millrace/config"
+)
+
+// ignore reports a setting that no component gets. key is its name without those
+// of the agent and the component, which say nothing about security.
+func (r *report) ignore(at *setting, key, reason, hint string) {
+	if (config.Properties{key: at.raw}).CheckIgnored(key) != nil {
+		r.fail(at, "%v%s", config.ErrIgnoredSecurity, hint)
+	} else {
+		r.warn(at, "%s%s", reason, hint)
+	}
+}
+
+// checkDefines refuses a -D property that looks like a security setting, unless it
+// is obeyed or a value refers to it.
+func (l *loader) checkDefines() {
+	for _, name := range slices.Sorted(maps.Keys(l.opts.Defines)) {
+		refersToIt := func(s *setting) bool { return strings.Contains(s.raw, ":"+name) }
+		wrong := tlskeys.CheckDefine(l.opts.Defines, name)
+		if wrong != nil && !slices.ContainsFunc(l.substituter.doc.settings, refersToIt) {
+			l.fail(&setting{key: "-D" + name}, "%v; want %s", wrong.Err, wrong.Want)
+		}
+	}
+}
+
+// noteHarmlessKeys says in one line what would otherwise bury the warnings.
+func (l *loader) noteHarmlessKeys() {
+	if names := slices.Compact(slices.Sorted(slices.Values(l.harmless))); len(names) > 0 {
+		l.add(&setting{key: l.opts.Agent}, Note, "these keys have no effect here, and are harmless: "+clip(strings.Join(names, ", ")))
+	}
+}
