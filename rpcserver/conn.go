@@ -63,6 +63,13 @@ func (c *conn) closeIfIdle() {
 func (c *conn) serve() {
 	defer c.server.removeConn(c)
 	defer c.close()
+	if c.server.OnPanic != nil {
+		defer func() {
+			if value := recover(); value != nil {
+				c.server.OnPanic(value, debug.Stack())
+			}
+		}()
+	}
 
 	c.link, c.peer.Addr = link.New(c.socket), c.socket.RemoteAddr()
 	codec, err := c.detect()

@@ -37,7 +37,8 @@ type Server struct {
 	// [slog.Default].
 	Logger *slog.Logger
 	// OnPanic, if set, is called after a handler's panic has been logged and
-	// its sender answered. To fail fast, exit or panic in it.
+	// its sender answered. To fail fast, exit or panic in it. It also
+	// hears of any other panic while serving a connection, which is then closed.
 	OnPanic func(value any, stack []byte)
 
 	setUp   sync.Once

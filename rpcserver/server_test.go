@@ -77,6 +77,35 @@ func TestOnPanicComesAfterTheAnswerAndTheLog(t *testing.T) {
 	})
 }
 
+// A panickingListener accepts connections that panic when they are read.
+type panickingListener struct{ net.Listener }
+
+func (l panickingListener) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	return panickingConn{conn}, err
+}
+
+type panickingConn struct{ net.Conn }
+
+func (panickingConn) Read([]byte) (int, error) { panic("in a read") }
+
+func TestOnPanicHearsOfAPanicOutsideTheHandler(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	reports, served := make(chan any), make(chan error)
+	server := &rpcserver.Server{
+		Handler: handlerFunc(func(call) error { return nil }),
+		OnPanic: func(value any, _ []byte) { reports <- value },
+	}
+	go func() { served <- server.Serve(panickingListener{listener}) }()
+	conn, err := net.Dial("tcp", listener.Addr().String())
+	require.NoError(t, err)
+	defer conn.Close()
+	require.Equal(t, "in a read", <-reports)
+	require.NoError(t, server.Shutdown(t.Context()))
+	<-served
+}
+
 func TestAbortHangsUpWithoutAnAnswer(t *testing.T) {
 	forEachCodec(t, func(t *testing.T, codec wire.Codec) {
 		t.Helper()
