@@ -5,7 +5,10 @@
 // holds only for a moment, as to list a directory, need not be counted.
 package fdbudget
 
-import "sync"
+import (
+	"math"
+	"sync"
+)
 
 const (
 	// minReserve is what the rest of a small agent needs.
@@ -22,6 +25,16 @@ var Process = sync.OnceValue(func() *Budget { return New(sizeFor(openFileLimit()
 func sizeFor(limit uint64) int {
 	half := int(min(limit/2, maxSize))
 	return max(1, min(half, 2*half-minReserve))
+}
+
+// Sockets returns a further budget, for connections to use before [Process]. They
+// cannot be closed and opened again as files can, so they get all that can be spared.
+var Sockets = sync.OnceValue(func() *Budget { return New(socketsFor(openFileLimit())) })
+
+// socketsFor leaves an eighth of limit to the rest of the process.
+func socketsFor(limit uint64) int {
+	all := int(min(limit, math.MaxInt32))
+	return max(0, all-sizeFor(limit)-max(all/8, minReserve))
 }
 
 // A Budget is a number of descriptors. It is safe for concurrent use, as are its shares.

@@ -49,3 +49,9 @@ func TestCloseReturnsWhatAShareHolds(t *testing.T) {
 	first.Close()
 	assert.Equal(t, 10, acquireAll(b.Join()))
 }
+
+func TestConnectionsGetWhatCanBeSpared(t *testing.T) {
+	for limit, want := range map[uint64]int{16: 0, 64: 0, 1024: 384, 65536: 40960} {
+		assert.Equal(t, want, socketsFor(limit), "limit %d", limit)
+	}
+}
