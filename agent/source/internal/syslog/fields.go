@@ -1,6 +1,9 @@
 package syslog
 
-import "bytes"
+import (
+	"bytes"
+	"net/netip"
+)
 
 const (
 	maxPriorityDigits = 3
@@ -16,7 +19,7 @@ type fields struct {
 }
 
 // readClassic fills f from text, which follows the priority, if it has a shape
-// that Flume's syslogtcp and syslogudp know.
+// that Flume's syslogtcp and syslogudp know, or one with a host that they miss.
 func (f *fields) readClassic(text []byte) bool {
 	// A first digit is either the version or the start of the year.
 	for n := digits(text, 1); n >= 0; n-- {
@@ -25,14 +28,18 @@ func (f *fields) readClassic(text []byte) bool {
 		if isSpace(at(rest, 0)) {
 			rest = rest[1:]
 		}
-		if rest = f.readTime(rest); rest == nil || f.stamp.fractionDigits > 6 {
+		rest = f.readTime(rest)
+		if rest == nil {
 			continue
 		}
 		size := hostSize(rest)
 		if at(rest, 0) == '-' && f.stamp.kind != bsdStamp {
 			size = 1
 		}
-		if size > 0 && isSpace(at(rest, size)) {
+		if !isSpace(at(rest, size)) {
+			size = f.unusualHostSize(rest)
+		}
+		if size > 0 {
 			f.host, f.body = rest[:size], rest[size+1:]
 			return true
 		}
@@ -45,7 +52,8 @@ func (f *fields) readMultiport(text []byte) (ok bool) {
 	if bytes.HasPrefix(text, []byte("1 ")) {
 		f.version, text = text[:1], text[2:]
 	}
-	if text = f.readTime(text); text == nil || !f.stamp.isExact() {
+	text = f.readTime(text)
+	if text == nil || f.stamp.kind == isoStamp && !f.stamp.zoned {
 		return false
 	}
 	f.host, f.body, ok = bytes.Cut(text, []byte{' '})
@@ -82,6 +90,23 @@ func hostSize(text []byte) int {
 		}
 	}
 	return len(text)
+}
+
+// unusualHostSize is for the hosts that Flume misses, and returns 0 if there is none.
+// RFC 5424 allows any word. In RFC 3164 a word with other characters is more likely
+// the tag of a message with no host, unless it is an IPv6 address.
+func (f *fields) unusualHostSize(text []byte) int {
+	word, _, hasSpace := bytes.Cut(text, []byte{' '})
+	if !hasSpace {
+		return 0
+	}
+	if string(f.version) == "1" && f.stamp.kind != bsdStamp {
+		return len(word)
+	}
+	if _, err := netip.ParseAddr(string(bytes.Trim(word, "[]"))); err != nil {
+		return 0
+	}
+	return len(word)
 }
 
 // at returns text[i], or 0 beyond the end.

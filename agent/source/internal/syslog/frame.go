@@ -32,7 +32,7 @@ type Message struct {
 	Origin event.Headers
 }
 
-// MinLimit is the lowest limit on a piece. It leaves room to tell a count from
+// MinLimit is the lowest limit on a piece. It is enough to tell a count from
 // the start of a line.
 const MinLimit = maxCountDigits + len(" <191>") - lookahead
 
@@ -44,7 +44,7 @@ const (
 )
 
 // A Framer finds the messages of one stream. As in RFC 6587, each either ends
-// with its line or follows a count of its bytes.
+// with LF or NUL, or follows a count of its bytes.
 type Framer struct {
 	// Limit is the most bytes in a piece, and at least MinLimit.
 	Limit int
@@ -54,7 +54,7 @@ type Framer struct {
 	counted bool // the current message has a count, or the last one had
 	owed    int  // bytes of that count still to come
 	begun   bool // a piece of the current message has been returned
-	scanned int  // bytes of the unused text that hold no LF
+	scanned int  // bytes of the unused text that hold no ending
 }
 
 // Next returns the first message or piece in text, and the bytes that it used.
@@ -76,6 +76,9 @@ func (f *Framer) Next(text []byte, final bool) (m Message, used int) {
 	return f.nextLine(text, final)
 }
 
+// OwesBytes reports whether the current message is shorter than its count.
+func (f *Framer) OwesBytes() bool { return f.owed > 0 }
+
 func (f *Framer) nextCounted(text []byte, final bool) (m Message, used int) {
 	window := text[:min(len(text), f.owed, f.Limit+lookahead)]
 	switch {
@@ -93,7 +96,7 @@ func (f *Framer) nextCounted(text []byte, final bool) (m Message, used int) {
 
 func (f *Framer) nextLine(text []byte, final bool) (m Message, used int) {
 	window := text[:min(len(text), f.Limit+lookahead)]
-	switch i := bytes.IndexByte(window[f.scanned:], '\n'); {
+	switch i := indexEnding(window[f.scanned:]); {
 	case i >= 0:
 		end := f.scanned + i + 1
 		m, used = f.take(trimEnding(window[:end]), end)
@@ -140,7 +143,7 @@ func AppendDatagram(messages []Message, text []byte, limit int, origin event.Hea
 		text = text[size:]
 	}
 	f := Framer{Limit: limit}
-	for text = bytes.Trim(text, "\r\n"); len(text) > 0; {
+	for text = bytes.Trim(text, "\r\n\x00"); len(text) > 0; {
 		m, used := f.take(text, len(text))
 		m.Origin = origin
 		messages, text = append(messages, m), text[used:]
@@ -159,7 +162,28 @@ func octetCount(text []byte) (count, size int) {
 
 func hasPriority(text []byte) bool { return priorityOf(text, maxPriorityDigits) != nil }
 
+// indexEnding returns the index of the first LF or NUL, or -1. It searches in
+// steps, since most streams have only one of the two.
+func indexEnding(text []byte) int {
+	const step = 512
+	for start := 0; start < len(text); start += step {
+		part := text[start:min(start+step, len(text))]
+		end := bytes.IndexByte(part, '\n')
+		if end >= 0 {
+			part = part[:end]
+		}
+		if nul := bytes.IndexByte(part, 0); nul >= 0 {
+			end = nul
+		}
+		if end >= 0 {
+			return start + end
+		}
+	}
+	return -1
+}
+
 func trimEnding(text []byte) []byte {
+	text = bytes.TrimSuffix(text, []byte{0})
 	if line, ok := bytes.CutSuffix(text, []byte{'\n'}); ok {
 		return bytes.TrimSuffix(line, []byte{'\r'})
 	}

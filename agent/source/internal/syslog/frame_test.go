@@ -35,6 +35,8 @@ func frame(f Framer, stream string, step int) (messages []Message) {
 
 var streams = map[string][]string{
 	"<1>a\n\n<2>b\r\n\r\n<3>c":            {"<1>a", "<2>b", "<3>c"},
+	"<1>a\x00<2>b\n\x00<3>c\x00\n":        {"<1>a", "<2>b", "<3>c"},
+	"7 <1>a\x00b\x004 <2>c\x00":           {"<1>a\x00b", "<2>c"},
 	"6 <1>a\nb4 <2>c":                     {"<1>a\nb", "<2>c"},
 	"5 <1>a\n4 <2>b\n4 <3>c<4>d\n":        {"<1>a", "<2>b", "<3>c", "<4>d"},
 	"4 <1>a3 bad4 <2>b":                   {"<1>a", "bad", "<2>b"},
@@ -65,12 +67,13 @@ func TestPiecesEndBetweenTheCharactersOfTheCharset(t *testing.T) {
 
 func TestADatagramIsOneMessage(t *testing.T) {
 	for datagram, want := range map[string][]string{
-		"<1>a\nb\r\n":  {"<1>a\nb"},
-		"4 <1>a":       {"<1>a"},
-		"4 <1>a\n":     {"<1>a"},
-		"9 <1>a":       {"9 <1>a"},
-		"<1>456789012": {"<1>4567890…", "…12"},
-		"\n":           nil,
+		"<1>a\nb\r\n":   {"<1>a\nb"},
+		"<1>a\x00b\x00": {"<1>a\x00b"},
+		"4 <1>a":        {"<1>a"},
+		"4 <1>a\n":      {"<1>a"},
+		"9 <1>a":        {"9 <1>a"},
+		"<1>456789012":  {"<1>4567890…", "…12"},
+		"\n":            nil,
 	} {
 		assert.Equal(t, want, show(AppendDatagram(nil, []byte(datagram), 10, nil)), "%q", datagram)
 	}
@@ -82,7 +85,7 @@ func FuzzFramer(f *testing.F) {
 	}
 	// Only digits, spaces and line endings can be framing.
 	content := func(text string) string {
-		return strings.NewReplacer(strings.Split("0,,1,,2,,3,,4,,5,,6,,7,,8,,9,, ,,\r,,\n,", ",")...).Replace(text)
+		return strings.NewReplacer(strings.Split("0,,1,,2,,3,,4,,5,,6,,7,,8,,9,, ,,\r,,\n,,\x00,", ",")...).Replace(text)
 	}
 	f.Fuzz(func(t *testing.T, stream string, step, extra uint8) {
 		framer := Framer{Limit: MinLimit + int(extra)}

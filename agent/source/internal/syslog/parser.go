@@ -130,6 +130,9 @@ func (b *batch) addClassic(m *Message) (valid bool) {
 		f.priority = priority
 		if f.stamp.kind == isoStamp || f.stamp.month > 0 {
 			timestamp = b.timestamp(&f.stamp)
+			if timestamp == "" {
+				return false
+			}
 		}
 	default:
 		return true
@@ -152,13 +155,14 @@ func (b *batch) addMultiport(m *Message) (valid bool) {
 	if f.priority == nil || m.Part == Rest || !f.readMultiport(m.Text[len(f.priority)+len("<>"):]) {
 		return false
 	}
-	if _, ok := b.decode(m.Text); !ok {
+	timestamp := b.timestamp(&f.stamp)
+	if _, ok := b.decode(m.Text); !ok || timestamp == "" {
 		return false
 	}
 	b.addLevels(number(f.priority))
 	b.add("Priority", b.value(f.priority))
 	b.addIfSet("Version", b.value(f.version))
-	b.add("timestamp", b.timestamp(&f.stamp))
+	b.add("timestamp", timestamp)
 	host, _ := b.decode(f.host) // it is part of what was checked above
 	b.add("host", b.host(host))
 	if b.Keep&keepAll == 0 && len(f.body) > 0 {
@@ -194,11 +198,15 @@ func (b *batch) addLevels(priority int) {
 	b.add("Severity", strconv.Itoa(priority%8))
 }
 
+// timestamp returns "" if there is no such time.
 func (b *batch) timestamp(s *stamp) string {
 	if b.lastMilli == "" || *s != b.lastStamp {
-		t := b.now
+		t, exists := b.now, true
 		if s.kind != noStamp {
-			t = s.resolve(b.Zone, b.latest)
+			t, exists = s.resolve(b.Zone, b.latest)
+		}
+		if !exists {
+			return ""
 		}
 		b.lastStamp, b.lastMilli = *s, b.decimal(t.UnixMilli())
 	}

@@ -21,13 +21,13 @@ type stamp struct {
 	zoned                       bool
 	year, month, day            int // month is 0 for an unknown name
 	hour, minute, second, milli int
-	fractionDigits              int
+	isOffsetValid               bool
 	offset                      time.Duration // east of UTC
 }
 
 // read returns the size of the time that text begins with, or 0.
 func (s *stamp) read(text []byte) int {
-	*s = stamp{}
+	*s = stamp{isOffsetValid: true}
 	switch first := at(text, 0); {
 	case first == '-':
 		return 1
@@ -46,18 +46,20 @@ func (s *stamp) readISO(text []byte) int {
 	size := len(date) + len(clockShape)
 	if hasShape(text[size:], ".0") {
 		fraction := text[size+1:]
-		s.fractionDigits = digits(fraction, len(fraction))
+		length := digits(fraction, len(fraction))
 		milli := [...]byte{'0', '0', '0'}
-		copy(milli[:], fraction[:s.fractionDigits])
+		copy(milli[:], fraction[:length])
 		s.milli = number(milli[:])
-		size += 1 + s.fractionDigits
+		size += 1 + length
 	}
 	switch zone := text[size:]; {
 	case at(zone, 0) == 'Z':
 		s.zoned = true
 		size++
 	case hasShape(zone, "+00:00"), hasShape(zone, "-00:00"):
-		s.zoned, s.offset = true, time.Duration(number(zone[1:3])*60+number(zone[4:6]))*time.Minute
+		hours, minutes := number(zone[1:3]), number(zone[4:6])
+		s.zoned, s.offset = true, time.Duration(hours*60+minutes)*time.Minute
+		s.isOffsetValid = hours < 24 && minutes < 60
 		if zone[0] == '-' {
 			s.offset = -s.offset
 		}
@@ -105,32 +107,26 @@ func hasShape(text []byte, shape string) bool {
 	return true
 }
 
-// isExact reports whether the numbers are in range, and an ISO time has a zone.
-func (s *stamp) isExact() bool {
-	if s.kind == noStamp {
-		return true
+// resolve returns the time in zone, unless it has its own, and whether there is such
+// a time. If it has no year, it gets the last that does not put it after latest.
+func (s *stamp) resolve(zone *time.Location, latest time.Time) (time.Time, bool) {
+	const leapSecond = 60
+	if s.month < 1 || s.month > 12 || s.hour > 23 || s.minute > 59 || s.second > leapSecond || !s.isOffsetValid {
+		return time.Time{}, false
 	}
-	// A BSD time has the year 0, which is a leap year.
-	day := time.Date(s.year, time.Month(s.month), s.day, 0, 0, 0, 0, time.UTC)
-	return (s.zoned || s.kind == bsdStamp) && s.month >= 1 && s.month <= 12 && day.Day() == s.day &&
-		s.hour < 24 && s.minute < 60 && s.second < 60
-}
-
-// resolve returns the time in zone, unless it has its own. If it has no year, it
-// gets the last that does not put it after latest.
-func (s *stamp) resolve(zone *time.Location, latest time.Time) time.Time {
 	if s.zoned {
 		zone = time.UTC
 	}
-	in := func(year int) time.Time {
-		return time.Date(year, time.Month(s.month), s.day, s.hour, s.minute, s.second, s.milli*int(time.Millisecond), zone)
+	in := func(year int) (t time.Time, exists bool) {
+		t = time.Date(year, time.Month(s.month), s.day, s.hour, s.minute, s.second, s.milli*int(time.Millisecond), zone)
+		return t.Add(-s.offset), s.day >= 1 && s.day <= 28 || time.Date(year, time.Month(s.month), s.day, 0, 0, 0, 0, time.UTC).Day() == s.day
 	}
 	if s.kind == isoStamp {
-		return in(s.year).Add(-s.offset)
+		return in(s.year)
 	}
 	year := latest.In(zone).Year()
-	if t := in(year); !t.After(latest) {
-		return t
+	if t, exists := in(year); exists && !t.After(latest) {
+		return t, true
 	}
 	return in(year - 1)
 }
