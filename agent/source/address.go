@@ -18,6 +18,7 @@ const PortGauge = "ListenPort"
 // An address is where a source listens.
 type address struct {
 	goroutines *component.Goroutines
+	health     *component.Health
 
 	bind   string
 	port   int
@@ -40,8 +41,7 @@ func (a *address) keys(defaultBind string) []config.Key {
 }
 
 func (a *address) configure(setup *component.Setup) {
-	a.goroutines = setup.Goroutines
-	a.log = setup.Log
+	a.goroutines, a.health, a.log = setup.Goroutines, setup.Health, setup.Log
 	if a.port == 0 {
 		setup.Counters.Gauge(PortGauge, a.chosen.Load)
 	}

@@ -7,15 +7,15 @@ import (
 
 // What several sources have in common. check says each sentence once.
 const (
-	waitsForRoom = "A full channel makes the source wait, where Flume drops events."
-	dropsCR      = "A CR before the LF is left out of the body, where Flume keeps it."
-	keepsLast    = "A last line with no LF is kept, where Flume discards it."
-	keepsBytes   = "Bytes that are not UTF-8 are kept as they are."
-	splitsLines  = "A line over 8 MiB is split into several events; Flume has no limit."
-	takesBatches = "A batch over the channel's `transactionCapacity` is accepted, up to its `capacity`."
-	wholeUDP     = "A whole datagram is read, where Flume stops at the first LF or at 2,048 bytes."
-	holdsUDP     = "While the channels are full, 16 MiB of datagrams wait in memory, and drops are counted."
-	octetCounts  = "Octet counts are understood, where Flume takes them for text."
+	waitsForSpace = "A full channel makes the source wait, where Flume drops events."
+	dropsCR       = "A CR before the LF is left out of the body, where Flume keeps it."
+	keepsLast     = "A last line with no LF is kept, where Flume discards it."
+	keepsBytes    = "Bytes that are not UTF-8 are kept as they are."
+	splitsLines   = "A line over 8 MiB is split into several events; Flume has no limit."
+	takesBatches  = "A batch over the channel's `transactionCapacity` is accepted, up to its `capacity`."
+	wholeUDP      = "A whole datagram is read, where Flume stops at the first LF or at 2,048 bytes."
+	holdsUDP      = "While the channels are full, 16 MiB of datagrams wait in memory, and drops are counted."
+	octetCounts   = "Octet counts and a NUL at the end of a message are understood, where Flume takes them for text."
 )
 
 // unlike is told whether Flume's source of this type has TLS and an IP filter.
@@ -41,7 +41,7 @@ func (s *avroSource) unlike() *component.Unlike   { return s.rpcSource.unlike(tr
 func (s *thriftSource) unlike() *component.Unlike { return s.rpcSource.unlike(false) }
 
 func (s *netcat) unlike() *component.Unlike {
-	return s.tcpPort.unlike(false, false).Always(waitsForRoom, dropsCR, keepsLast).If(s.encoding == nil, keepsBytes)
+	return s.tcpPort.unlike(false, false).Always(waitsForSpace, dropsCR, keepsLast).If(s.encoding == nil, keepsBytes)
 }
 
 func (s *netcatUDP) unlike() *component.Unlike {
@@ -52,19 +52,21 @@ func (s *httpSource) unlike() *component.Unlike {
 	isJSON := s.handlerName == jsonHandler
 	return s.tcpPort.unlike(true, false).
 		Always(takesBatches, "A request that is too large gets 413, and errors are plain text rather than HTML.").
-		If(isJSON, "JSON with no charset must be UTF-8, and a null header is left out.").
+		If(isJSON, "JSON with no charset must be UTF-8, and a null header is left out.",
+			"An event with unknown fields and no `body` gets 400, where Flume stores an empty event.").
 		If(!isJSON, "A blob's headers come from the query alone, and a form stays in the body.")
 }
 
 // unlike adds what goes for the two sources that share Flume's SyslogUtils.
 func (s *syslogEvents) unlike(u *component.Unlike) *component.Unlike {
 	return u.Always(octetCounts, dropsCR, keepsBytes,
-		"A time with a fraction keeps its zone, which Flume loses, and a malformed time marks the message `Invalid`.").
+		"A time with a fraction keeps its zone, which Flume loses, and a malformed time marks the message `Invalid`.",
+		"A message with an IPv6 host, or a time in nanoseconds, is parsed, where Flume leaves it whole.").
 		If(s.parser.Keep.FillsGaps(), "`keepFields` writes a missing field as `-`, where Flume writes `null`.")
 }
 
 func (s *syslogTCP) unlike() *component.Unlike {
-	return s.syslogEvents.unlike(s.tcpPort.unlike(true, false).Always(waitsForRoom, keepsLast))
+	return s.syslogEvents.unlike(s.tcpPort.unlike(true, false).Always(waitsForSpace, keepsLast))
 }
 
 func (s *syslogUDP) unlike() *component.Unlike {
@@ -73,7 +75,7 @@ func (s *syslogUDP) unlike() *component.Unlike {
 }
 
 func (s *syslogMultiport) unlike() *component.Unlike {
-	return s.tcpPort.unlike(true, false).Always(waitsForRoom, keepsLast, octetCounts, dropsCR,
+	return s.tcpPort.unlike(true, false).Always(waitsForSpace, keepsLast, octetCounts, dropsCR,
 		"An empty line is skipped; in Flume it loses the events around it.",
 		"An RFC 3164 time gets the nearest year, and one that cannot be read marks the message `Invalid`.")
 }

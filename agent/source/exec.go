@@ -22,8 +22,8 @@ var execType = component.Type[component.Source]{
 	Aliases: []string{"org.apache.flume.source.ExecSource"},
 	Help: "Runs a command and makes an event of each line of its output. A command cannot resend, so what it prints as the " +
 		"agent dies is lost: to follow a file, prefer TAILDIR. When the source stops, the command and its children get " +
-		"SIGTERM, and SIGKILL half a second later (Windows kills them at once); they also end if the agent is killed. Lines " +
-		"that the channels still have no room for at a stop are logged and counted in `EventDropCount`. The pieces of a split " +
+		"SIGTERM, and SIGKILL after a fifth of the source's time to stop (Windows kills them at once); they also end if the agent is " +
+		"killed. A command that fails is the condition `command_failed`. The pieces of a split " +
 		"line are numbered in the header `line.split`, and counted in `LineSplitCount`. Under UTF-8 a leading byte order mark " +
 		"is applied and dropped.",
 	Differences: new(execSource).unlike().All,
@@ -33,6 +33,7 @@ var execType = component.Type[component.Source]{
 
 type execSource struct {
 	goroutines *component.Goroutines
+	health     *component.Health
 
 	command, shell     string
 	restart, logStderr bool
@@ -40,10 +41,10 @@ type execSource struct {
 	batchSize          int
 	charset            encoding.Encoding // nil for UTF-8
 
-	args    []string
-	log     *slog.Logger
-	dropped *atomic.Int64
-	split   *atomic.Int64
+	args  []string
+	log   *slog.Logger
+	drops dropReporter
+	split *atomic.Int64
 }
 
 func (s *execSource) Keys() []config.Key {
@@ -67,7 +68,7 @@ var (
 )
 
 func (s *execSource) Configure(setup *component.Setup) error {
-	s.goroutines = setup.Goroutines
+	s.goroutines, s.health = setup.Goroutines, setup.Health
 	s.args = strings.Fields(s.command)
 	if s.shell != "" {
 		s.args = append(strings.Fields(s.shell), s.command)
@@ -77,7 +78,7 @@ func (s *execSource) Configure(setup *component.Setup) error {
 	}
 	// The arguments stay out of the log, since they may hold a secret.
 	s.log = setup.Log.With("program", s.args[0])
-	s.dropped = setup.Counters.Counter("EventDropCount")
+	s.drops = newDropReporter(setup)
 	s.split = setup.Counters.Counter("LineSplitCount")
 
 	switch {
@@ -100,8 +101,15 @@ func (s *execSource) Close(context.Context) error { return nil }
 
 func (s *execSource) Run(ctx context.Context, out component.Output) error {
 	for ctx.Err() == nil {
-		if err := s.runCommand(ctx, out); err != nil || !s.restart {
+		hasFailed, err := s.runCommand(ctx, out)
+		if err != nil {
 			return err
+		}
+		if !s.restart {
+			if hasFailed {
+				<-ctx.Done() // the source is not done but failing, and stays so
+			}
+			return nil
 		}
 		pace.Sleep(ctx, s.restartThrottle)
 	}

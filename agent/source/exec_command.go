@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"log/slog"
 	"os"
 	"os/exec"
 	"time"
@@ -24,15 +23,20 @@ const (
 	// counted as dropped. execStderrWait bounds it after the group's end.
 	execPipeGrace  = putGrace + 0.1
 	execStderrWait = 1400 * time.Millisecond
+
+	conditionCommandFailed = "command_failed"
+	// execRecoveryTime is how long a restarted command must last to count as working.
+	execRecoveryTime = 10 * time.Second
 )
 
 // runCommand runs the command once: until it has exited and its output has
 // ended, or until ctx ends. It leaves none of the command's group behind.
-func (s *execSource) runCommand(ctx context.Context, out component.Output) error {
+func (s *execSource) runCommand(ctx context.Context, out component.Output) (hasFailed bool, err error) {
 	group, stdout, stderr, err := s.startCommand()
 	if err != nil {
-		return err
+		return false, err
 	}
+	recovery := s.goroutines.AfterFunc(execRecoveryTime, func() { s.health.Clear(conditionCommandFailed) })
 	running, abort := context.WithCancel(ctx)
 	defer abort()
 	putting, stopPutting := component.Outlive(running, putGrace)
@@ -40,11 +44,13 @@ func (s *execSource) runCommand(ctx context.Context, out component.Output) error
 	reading, stopReading := component.Outlive(running, execPipeGrace)
 	defer stopReading()
 	defer stdout.Close()
-	defer context.AfterFunc(reading, func() { stdout.Close() })()
+	defer afterDone(reading, s.goroutines, func() { stdout.Close() })()
 
 	var readErr error
 	read := s.spawn(func() {
-		if readErr = s.readLines(stdout, func(events []event.Event) { s.put(putting, out, events) }); readErr != nil {
+		// A put holds up the reading, and so the command, while the channels are full.
+		readErr = s.readLines(stdout, func(events []event.Event) { _ = s.drops.put(putting, out, events) })
+		if readErr != nil {
 			abort()
 		}
 	})
@@ -56,6 +62,7 @@ func (s *execSource) runCommand(ctx context.Context, out component.Output) error
 		case <-running.Done():
 		}
 	}
+	recovery.Stop()
 	stopped := running.Err() != nil
 	// The reading goes on meanwhile, for what the command prints as it ends.
 	result := group.End(component.Grace(ctx, readGrace))
@@ -67,11 +74,11 @@ func (s *execSource) runCommand(ctx context.Context, out component.Output) error
 	stderr.Close()
 	<-logged
 	<-read
-	s.logEnd(ctx, result, stopped)
 	if errors.Is(readErr, os.ErrClosed) {
-		return nil
+		s.health.ReportLoss(component.Loss{Reason: lossStopped}, "stopped before the end of the command's output")
+		readErr = nil
 	}
-	return readErr
+	return s.reportEnd(result, stopped), readErr
 }
 
 // startCommand returns the command's group and its output. The pipes are not
@@ -96,7 +103,7 @@ func (s *execSource) startCommand() (_ *procgroup.Group, stdout, stderr io.ReadC
 	if _, err := cmd.StdinPipe(); err != nil {
 		return nil, nil, nil, err
 	}
-	group, err := procgroup.Start(cmd)
+	group, err := procgroup.Start(cmd, s.goroutines)
 	if err != nil {
 		return nil, nil, nil, err
 	}
@@ -114,19 +121,11 @@ func (s *execSource) spawn(work func()) <-chan struct{} {
 	return done
 }
 
-// put holds up the reading, and so the command, while the channels are full.
-func (s *execSource) put(ctx context.Context, out component.Output, events []event.Event) {
-	if err := out.PutWait(ctx, events); err != nil {
-		s.dropped.Add(int64(len(events)))
-		s.log.Warn("dropped events", "events", len(events), "error", err)
-	}
-}
-
 // drainStderr reads to the end, since a full pipe would block the command. The
 // pipe fails only once it is closed, which is an end too.
 func (s *execSource) drainStderr(stderr io.Reader) {
 	if !s.logStderr {
-		_, _ = io.Copy(io.Discard, stderr)
+		discard(stderr)
 		return
 	}
 	text, err := s.decode(stderr)
@@ -143,10 +142,11 @@ func (s *execSource) drainStderr(stderr io.Reader) {
 	}
 }
 
-func (s *execSource) logEnd(ctx context.Context, result error, stopped bool) {
-	status, level := "exit status 0", slog.LevelInfo
+// reportEnd reports whether the command failed, as opposed to being stopped.
+func (s *execSource) reportEnd(result error, stopped bool) (hasFailed bool) {
+	status := "exit status 0"
 	if result != nil {
-		status, level = result.Error(), slog.LevelWarn
+		status = result.Error()
 	}
 	switch {
 	case errors.Is(result, procgroup.ErrSurvived):
@@ -154,8 +154,21 @@ func (s *execSource) logEnd(ctx context.Context, result error, stopped bool) {
 	case stopped:
 		s.log.Info("stopped the command", "result", status)
 	case s.restart:
-		s.log.Log(ctx, level, "the command ended, and will run again", "result", status, "pause", s.restartThrottle)
+		s.log.Info("the command ended, and will run again", "result", status, "pause", s.restartThrottle)
 	default:
-		s.log.Log(ctx, level, "the command ended, and restart is not set", "result", status)
+		s.log.Info("the command ended, and restart is not set", "result", status)
 	}
+	if stopped || result == nil {
+		s.health.Clear(conditionCommandFailed)
+		return false
+	}
+	failure := component.Condition{Kind: conditionCommandFailed, Severity: component.Failing, Err: result}
+	if s.restart {
+		failure.Severity = component.Degraded
+	}
+	if exit, ok := errors.AsType[*exec.ExitError](result); ok {
+		failure.Summary = "the command ended with " + exit.String()
+	}
+	s.health.Raise(failure)
+	return true
 }

@@ -41,7 +41,8 @@ func (s *execSource) readLines(stdout io.Reader, put func([]event.Event)) error 
 		}
 		var headers event.Headers
 		if line.Split || piece > 0 {
-			if piece++; piece == 1 {
+			piece++
+			if piece == 1 {
 				s.split.Add(1)
 			}
 			headers = event.Headers{{Key: lines.SplitHeader, Value: strconv.Itoa(piece)}}
@@ -49,7 +50,8 @@ func (s *execSource) readLines(stdout io.Reader, put func([]event.Event)) error 
 		if !line.Split {
 			piece = 0
 		}
-		if batch.add(line.Text, headers); len(batch.events) == s.batchSize {
+		batch.add(line.Text, headers)
+		if len(batch.events) == s.batchSize {
 			batch.flush()
 		}
 	}
@@ -64,7 +66,7 @@ func (s *execSource) decode(output io.Reader) (io.Reader, error) {
 }
 
 // An execBatch gathers the lines that have arrived together. The output is read
-// through it, so that no line is in hand during a wait for more.
+// through it, so that no line is held during a wait for more.
 type execBatch struct {
 	src io.Reader
 	put func([]event.Event)

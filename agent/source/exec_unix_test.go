@@ -110,11 +110,11 @@ func TestExecStoresWhatItHasReadBeforeItStops(t *testing.T) {
 func TestExecCountsWhatAFullChannelCostsAtAStop(t *testing.T) {
 	t.Parallel()
 	full := newStall()
-	r, log := execScript(t, `printf '1\n2\n3\n'; exec sleep 900`, props{"batchSize": "2"}, full.put)
+	r, _ := execScript(t, `printf '1\n2\n3\n'; exec sleep 900`, props{"batchSize": "2"}, full.put)
 	<-full.entered
 	r.stop()
 	assert.EqualValues(t, 3, r.figure("EventDropCount"))
-	assert.Contains(t, log.String(), "dropped events")
+	assert.Equal(t, []component.Loss{{Reason: lossStopped, Events: 3}}, r.losses())
 }
 
 func TestExecWaitsForAFullChannelAndDropsNothing(t *testing.T) {
@@ -157,7 +157,7 @@ func TestExecRestartsAfterItsPause(t *testing.T) {
 	t.Parallel()
 	r, log := execScript(t, "printf run; exit 3", props{"restart": "true", "restartThrottle": "1"}, nil)
 	assert.Equal(t, []string{"run", "run", "run"}, execAwait(r, 3)[:3])
-	assert.Contains(t, log.String(), "warning: the command ended, and will run again (result exit status 3, pause 1ms)")
+	assert.Contains(t, log.String(), "the command ended, and will run again (result exit status 3, pause 1ms)")
 
 	r, log = execScript(t, "echo run", props{"restart": "true", "restartThrottle": "1h"}, nil)
 	r.await(log.has("will run again"))
@@ -165,10 +165,29 @@ func TestExecRestartsAfterItsPause(t *testing.T) {
 	assert.Equal(t, []string{"run"}, r.bodies())
 }
 
+func TestExecIsFailingOnceItsCommandHasFailed(t *testing.T) {
+	t.Parallel()
+	r, _ := execScript(t, "exit 1", nil, nil)
+	r.await(func() bool { return len(r.conditions()) > 0 })
+	failure := r.health.Conditions()[0]
+	assert.Equal(t, component.Failing, failure.Severity)
+	assert.Equal(t, "the command ended with exit status 1", failure.Summary)
+}
+
+func TestExecIsDegradedUntilARestartedCommandSucceeds(t *testing.T) {
+	t.Parallel()
+	path := filepath.Join(t.TempDir(), "ready")
+	r, _ := execScript(t, "test -e '"+path+"'", props{"restart": "true", "restartThrottle": "1"}, nil)
+	r.await(func() bool { return len(r.conditions()) > 0 })
+	assert.Equal(t, component.Degraded, r.health.Conditions()[0].Severity)
+	require.NoError(t, os.WriteFile(path, nil, 0o600))
+	r.await(func() bool { return len(r.conditions()) == 0 })
+}
+
 func TestExecLogsTheStatusOfAShellThatFoundNoScript(t *testing.T) {
 	t.Parallel()
 	r, log := execScript(t, "echo hello", props{"shell": "/bin/sh"}, nil)
-	r.await(log.has("warning: the command ended, and restart is not set (result exit status "))
+	r.await(log.has("the command ended, and restart is not set (result exit status "))
 	assert.Empty(t, r.events())
 }
 

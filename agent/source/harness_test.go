@@ -55,6 +55,7 @@ type rig struct {
 	tb       testing.TB
 	source   component.Source
 	counters component.Counters
+	health   *component.Health
 	warnings []config.Warning
 	put      putFunc // nil for success
 	discard  bool
@@ -72,7 +73,7 @@ func build(tb testing.TB, typeName string, own props) (*rig, error) {
 	tb.Helper()
 	kind, err := Types().Find("type", typeName)
 	require.NoError(tb, err)
-	r := &rig{tb: tb, source: kind.New(), panics: make(chan any, 1)}
+	r := &rig{tb: tb, source: kind.New(), panics: make(chan any, 16)}
 	all := props{}
 	loopback := props{"bind": "127.0.0.1", "host": "127.0.0.1", "port": "0", "ports": "0"}
 	for _, key := range r.source.Keys() {
@@ -81,9 +82,10 @@ func build(tb testing.TB, typeName string, own props) (*rig, error) {
 		}
 	}
 	maps.Copy(all, own)
+	r.health = component.NewHealth(slog.New(slog.DiscardHandler))
 	goroutines := new(component.Goroutines)
 	goroutines.OnPanic(func(p *component.PanicError) { r.panics <- p.Value })
-	r.warnings, err = component.Build(r.source, all, component.Setup{Goroutines: goroutines, Counters: &r.counters, Log: slog.New(slog.DiscardHandler)})
+	r.warnings, err = component.Build(r.source, all, component.Setup{Goroutines: goroutines, Counters: &r.counters, Health: r.health, Log: slog.New(slog.DiscardHandler)})
 	return r, err
 }
 
@@ -163,6 +165,20 @@ func bodiesOf(events []event.Event) (bodies []string) {
 func (r *rig) figure(name string) int64 {
 	counts, gauges := r.counters.Snapshot()
 	return counts[name] + gauges[name]
+}
+
+func (r *rig) losses() (losses []component.Loss) {
+	for _, total := range r.health.Losses() {
+		losses = append(losses, total.Loss)
+	}
+	return losses
+}
+
+func (r *rig) conditions() (kinds []string) {
+	for _, c := range r.health.Conditions() {
+		kinds = append(kinds, c.Kind)
+	}
+	return kinds
 }
 
 func (r *rig) warned() (keys []string) {

@@ -22,7 +22,6 @@ import (
 	"example.com/millrace/agent/internal/tlskeys"
 	"example.com/millrace/agent/source/internal/jsonbatch"
 	"example.com/millrace/config"
-	"example.com/millrace/event"
 	"example.com/millrace/internal/rpc/tlsconfig"
 )
 
@@ -31,7 +30,8 @@ var httpType = component.Type[component.Source]{
 	Aliases: []string{"org.apache.flume.source.http.HTTPSource"},
 	Help: "Makes a batch of each POST or GET, on any path. The JSON handler reads " +
 		"`[{\"headers\":{\"k\":\"v\"},\"body\":\"text\"}]`, where both fields are optional, and numbers, booleans, " +
-		"single quotes, bare words and comments are accepted. The two blob handlers make one event of the body, " +
+		"single quotes, bare words and comments are accepted. An event with other fields and no `body` is refused. Beside a `body`, other fields are dropped, and counted as lost data. " +
+		"The two blob handlers make one event of the body, " +
 		"with the query's parameters as headers; the morphline one adds `Content-Type`. " +
 		"The answer is 200 once the channels hold the events, 400 for bad JSON, 503 if they are full, and, as in Flume, " +
 		"500 for an empty body, a null event, an unknown charset or a missing parameter.",
@@ -141,7 +141,7 @@ func (s *httpSource) Run(ctx context.Context, out component.Output) error {
 			}
 		},
 	}
-	listener := s.listener
+	var listener net.Listener = s.listener
 	if s.tls != nil {
 		listener = tls.NewListener(listener, s.tls)
 	}
@@ -170,15 +170,20 @@ func (s *httpSource) serve(ctx context.Context, out component.Output, w http.Res
 	}
 	memory := &lease{budget: &s.memory}
 	defer memory.release()
-	events, err := s.read(w, r, memory)
+	batch, err := s.read(w, r, memory)
 	if err != nil {
 		s.readFail.Add(1)
 		s.log.Warn("refused a request", "peer", r.RemoteAddr, "error", err)
 		answer(w, readStatus(err), err.Error())
 		return
 	}
+	events := batch.Events
 	switch err := s.calls.put(ctx, out, events); {
 	case err == nil:
+		if batch.IgnoredBytes > 0 {
+			s.health.ReportLoss(component.Loss{Reason: lossUnknownField, Bytes: batch.IgnoredBytes},
+				"dropped JSON fields other than headers and body", "peer", r.RemoteAddr, "field", batch.IgnoredField)
+		}
 		answer(w, http.StatusOK, "")
 	case errors.Is(err, component.ErrFull):
 		answer(w, http.StatusServiceUnavailable, component.ErrFull.Error())
@@ -195,21 +200,21 @@ func (s *httpSource) serve(ctx context.Context, out component.Output, w http.Res
 	}
 }
 
-func (s *httpSource) read(w http.ResponseWriter, r *http.Request, memory *lease) ([]event.Event, error) {
+func (s *httpSource) read(w http.ResponseWriter, r *http.Request, memory *lease) (jsonbatch.Batch, error) {
 	size := s.requestSize
 	tooLarge := func() error { return fmt.Errorf("%w: the limit is %d bytes", errTooLarge, s.requestSize) }
 	if r.ContentLength > int64(size) {
-		return nil, tooLarge()
+		return jsonbatch.Batch{}, tooLarge()
 	}
 	if r.ContentLength >= 0 {
 		size = int(r.ContentLength)
 	}
 	body, err := memory.read(http.MaxBytesReader(w, r.Body, int64(size)), size)
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
-		return nil, tooLarge()
+		return jsonbatch.Batch{}, tooLarge()
 	}
 	if err != nil {
-		return nil, fmt.Errorf("reading the body: %w", err)
+		return jsonbatch.Batch{}, fmt.Errorf("reading the body: %w", err)
 	}
 	return s.handler(r, body, memory)
 }

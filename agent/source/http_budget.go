@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"sync"
-	"sync/atomic"
 )
 
 const (
@@ -18,18 +17,42 @@ const (
 )
 
 var (
-	errNoMemory = errors.New("too many requests are in hand: try again")
+	errNoMemory = errors.New("too many requests are in flight: try again")
 	errTooLarge = errors.New("the request is too large")
 )
 
-// A budget is the memory that a source's requests share. The last eighth is
-// reserved, so that a few large, unfinished requests cannot block small ones.
+// A budget is the memory that a source's requests share. Large requests may hold
+// seven eighths of it, so that a few unfinished ones cannot block small ones.
 type budget struct {
 	total int64
-	used  atomic.Int64
+
+	mu          sync.Mutex
+	used, large int64 // by all requests, and by the large ones
 }
 
-// A lease is one request's part of a budget. A request that finds no room is
+// largeLimit is also the most for one request. Small requests do not count against
+// it, or beside them a request that can never fit would be told to try again.
+func (b *budget) largeLimit() int64 { return b.total - b.total/8 }
+
+// resize changes what one request holds, if there is space.
+func (b *budget) resize(from, to int64) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	used, large := b.used-from+to, b.large
+	if from > smallRequest {
+		large -= from
+	}
+	if to > smallRequest {
+		large += to
+	}
+	if used > b.total || large > b.largeLimit() {
+		return false
+	}
+	b.used, b.large = used, large
+	return true
+}
+
+// A lease is one request's part of a budget. A request that finds no space is
 // refused at once, for if it waited while holding some, two could block each
 // other.
 type lease struct {
@@ -44,25 +67,21 @@ func (l *lease) Take(bytes int) error {
 	if l.used <= l.held {
 		return nil
 	}
-	limit := l.budget.total
-	if l.used > smallRequest {
-		limit -= limit / 8
-	}
+	limit := l.budget.largeLimit()
 	if l.used > limit {
 		return fmt.Errorf("%w: it needs over %d bytes of memory, so send fewer events at once", errTooLarge, limit)
 	}
-	more := max(l.used-l.held, leaseStep)
-	if l.budget.used.Add(more) > limit {
-		l.budget.used.Add(-more)
+	want := min(max(l.used, l.held+leaseStep), limit)
+	if !l.budget.resize(l.held, want) {
 		return errNoMemory
 	}
-	l.held += more
+	l.held = want
 	return nil
 }
 
 // release ends the lease, and with it the bytes that read returned.
 func (l *lease) release() {
-	l.budget.used.Add(-l.held)
+	l.budget.resize(l.held, 0)
 	recycle(l.body)
 }
 

@@ -27,7 +27,7 @@ const (
 )
 
 // A handler makes events of a request, which must not share memory with body.
-type handler func(r *http.Request, body []byte, memory *lease) ([]event.Event, error)
+type handler func(r *http.Request, body []byte, memory *lease) (jsonbatch.Batch, error)
 
 // Flume answers these with 500, although the fault is the sender's.
 var (
@@ -41,7 +41,7 @@ var charsets = map[string]struct{ read, write encoding.Encoding }{
 	"utf-32": {utf32.UTF32(utf32.BigEndian, utf32.UseBOM), utf32.UTF32(utf32.BigEndian, utf32.IgnoreBOM)},
 }
 
-func jsonEvents(r *http.Request, body []byte, memory *lease) ([]event.Event, error) {
+func jsonEvents(r *http.Request, body []byte, memory *lease) (jsonbatch.Batch, error) {
 	name := charsetOf(r)
 	charset, wide := charsets[name]
 	var err error
@@ -54,15 +54,16 @@ func jsonEvents(r *http.Request, body []byte, memory *lease) ([]event.Event, err
 		body, err = recode(unicode.BOMOverride(transform.Nop), body, memory)
 	}
 	if err != nil {
-		return nil, err
+		return jsonbatch.Batch{}, err
 	}
-	events, err := jsonbatch.Decode(body, memory)
+	batch, err := jsonbatch.Decode(body, memory)
+	events := batch.Events
 	for i := 0; wide && err == nil && i < len(events); i++ {
 		if len(events[i].Body) > 0 {
 			events[i].Body, err = recode(charset.write.NewEncoder(), events[i].Body, memory)
 		}
 	}
-	return events, err
+	return batch, err
 }
 
 func charsetOf(r *http.Request) string {
@@ -89,15 +90,15 @@ func recode(t transform.Transformer, text []byte, memory *lease) ([]byte, error)
 
 // blobEvents returns a handler that makes one event of the whole body.
 func blobEvents(mandatory []string, withContentType bool) handler {
-	return func(r *http.Request, body []byte, memory *lease) ([]event.Event, error) {
+	return func(r *http.Request, body []byte, memory *lease) (jsonbatch.Batch, error) {
 		// To Jetty a semicolon is text, and ParseQuery would refuse it.
 		parameters, err := url.ParseQuery(strings.ReplaceAll(r.URL.RawQuery, ";", "%3B"))
 		if err != nil {
-			return nil, fmt.Errorf("the query: %w", err)
+			return jsonbatch.Batch{}, fmt.Errorf("the query: %w", err)
 		}
 		for _, name := range mandatory {
 			if !parameters.Has(name) {
-				return nil, fmt.Errorf("%w: %s", errParameter, name)
+				return jsonbatch.Batch{}, fmt.Errorf("%w: %s", errParameter, name)
 			}
 		}
 		headers := map[string]string{}
@@ -108,8 +109,8 @@ func blobEvents(mandatory []string, withContentType bool) handler {
 			headers[name] = values[0]
 		}
 		if err := memory.Take(len(body)); err != nil {
-			return nil, err
+			return jsonbatch.Batch{}, err
 		}
-		return []event.Event{event.New(bytes.Clone(body), headers)}, nil
+		return jsonbatch.Batch{Events: []event.Event{event.New(bytes.Clone(body), headers)}}, nil
 	}
 }

@@ -56,6 +56,12 @@ func (r *rig) status(text string) int {
 	return status
 }
 
+func (b *budget) inUse() int64 {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.used
+}
+
 func TestARequestIsOneBatch(t *testing.T) {
 	r := start(t, "http", nil, nil)
 	large := strings.Repeat("x", 300_000)
@@ -66,7 +72,7 @@ func TestARequestIsOneBatch(t *testing.T) {
 	assert.Equal(t, hello, r.events()[2])
 	assert.EqualValues(t, 2, r.figure("AppendBatchAcceptedCount"))
 	r.stop()
-	assert.Zero(t, r.source.(*httpSource).memory.used.Load())
+	assert.Zero(t, r.source.(*httpSource).memory.inUse())
 }
 
 func TestEachFaultHasItsStatus(t *testing.T) {
@@ -84,6 +90,7 @@ func TestEachFaultHasItsStatus(t *testing.T) {
 		"broken channel":    {post, errors.New("/private/path"), 500, "log says why"},
 		"bad syntax":        {request("POST /", "[{"), nil, 400, "unexpected EOF"},
 		"an object":         {request("POST /", "{}"), nil, 400, "want an array"},
+		"no body":           {request("POST /", `[{"log":"order 1 paid"}]`), nil, 400, `"log"`},
 		"empty":             {request("POST /", ""), nil, 500, "nothing"},
 		"a null event":      {request("POST /", "[null]"), nil, 500, "null"},
 		"charset":           {request("POST /", "[]", "Content-Type: text/plain; charset=GBK"), nil, 500, "gbk"},
@@ -154,7 +161,7 @@ func TestASlowRequestTimesOut(t *testing.T) {
 	assert.Equal(t, 408, r.status(strings.TrimSuffix(request("POST /", oneEvent), "]")))
 }
 
-func TestLargeRequestsShareABudgetAndLeaveRoomForSmallOnes(t *testing.T) {
+func TestLargeRequestsShareABudgetAndLeaveSpaceForSmallOnes(t *testing.T) {
 	r, err := build(t, "http", props{"handler": blobHandler})
 	require.NoError(t, err)
 	memory := &r.source.(*httpSource).memory
@@ -169,11 +176,32 @@ func TestLargeRequestsShareABudgetAndLeaveRoomForSmallOnes(t *testing.T) {
 	assert.ErrorIs(t, (&lease{budget: memory}).Take(8<<20), errTooLarge)
 	assert.Equal(t, 200, r.status(request("POST /", "small")))
 
-	r.await(func() bool { return memory.used.Load() == 7<<20+firstRead })
+	r.await(func() bool { return memory.inUse() == 7<<20+firstRead })
 	require.NoError(t, (&lease{budget: memory}).Take(smallRequest-firstRead))
 	assert.Equal(t, 503, r.status(request("POST /", "small")))
 	unfinished.release()
 	assert.Equal(t, 200, r.status(request("POST /", strings.Repeat("x", 2<<20))))
+}
+
+func TestARequestThatCanNeverFitInMemoryIsNotToldToTryAgain(t *testing.T) {
+	r, err := build(t, "http", nil)
+	require.NoError(t, err)
+	memory := &r.source.(*httpSource).memory
+	memory.total = 8 << 20
+	r.run()
+	huge := request("POST /", "["+strings.Repeat(`{"body":"a"},`, 100_000)+"{}]")
+	assert.Equal(t, 413, r.status(huge))
+
+	require.NoError(t, (&lease{budget: memory}).Take(firstRead))
+	r.await(func() bool { return memory.inUse() == firstRead })
+	assert.Equal(t, 413, r.status(huge), "beside a small request")
+}
+
+func TestFieldsBesideABodyAreCountedAsLost(t *testing.T) {
+	r := start(t, "http", nil, nil)
+	assert.Equal(t, 200, r.status(request("POST /", `[{"header":{"k":"v"},"body":"a"}]`)))
+	assert.Equal(t, 200, r.status(request("POST /", oneEvent)))
+	assert.Equal(t, []component.Loss{{Reason: lossUnknownField, Bytes: int64(len(`{"k":"v"}`))}}, r.losses())
 }
 
 func TestHTTPTakesTheOldTLSSpellings(t *testing.T) {
@@ -206,7 +234,7 @@ func TestAPanicFailsItsRequestAndIsReported(t *testing.T) {
 	assert.Equal(t, "boom", <-r.panics)
 }
 
-func TestStoppingAnswersTheRequestInHand(t *testing.T) {
+func TestStoppingAnswersTheRequestInFlight(t *testing.T) {
 	t.Parallel()
 	for _, want := range []int{200, 503} {
 		full := newStall()

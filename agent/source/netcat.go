@@ -3,7 +3,6 @@ package source
 import (
 	"context"
 	"fmt"
-	"net"
 	"sync"
 	"sync/atomic"
 
@@ -32,6 +31,7 @@ type netcat struct {
 	encoding encoding.Encoding // nil for UTF-8
 	tooLong  error
 	readFail *atomic.Int64
+	drops    dropReporter
 	buffers  bufferPool
 }
 
@@ -45,13 +45,14 @@ func (s *netcat) Keys() []config.Key {
 
 func (s *netcat) Configure(setup *component.Setup) error {
 	s.readFail = setup.Counters.Counter(readFailCounter)
+	s.drops, s.sendersDoNotRetry = newDropReporter(setup), true
 	//nolint:staticcheck // senders know Flume's words
 	s.tooLong = fmt.Errorf("Event exceeds the maximum length (%d chars, including newline)", s.maxLength)
 	return s.configure(setup)
 }
 
 func (s *netcat) Run(ctx context.Context, out component.Output) error {
-	return serveSessions(ctx, &s.tcpPort, out, []net.Listener{s.listener}, func(_ net.Listener, sender session) {
+	return serveSessions(ctx, &s.tcpPort, out, []*tcpListener{s.listener}, func(_ *tcpListener, sender session) {
 		(&netcatConn{session: sender, source: s}).serve()
 	})
 }

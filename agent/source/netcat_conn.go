@@ -12,6 +12,7 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/transform"
 
+	"example.com/millrace/agent/component"
 	"example.com/millrace/event"
 )
 
@@ -72,6 +73,7 @@ func (c *netcatConn) receive() error {
 	}
 	n, err := c.conn.Read(c.small[:])
 	if n > 0 && c.reading.Err() != nil {
+		c.cutter.uncut += n
 		return errCutOff
 	}
 	piece := c.small[:n]
@@ -107,22 +109,17 @@ func (c *netcatConn) readMore(buf, first []byte) ([]byte, error) {
 }
 
 func (c *netcatConn) store(events []event.Event) {
-	err := errFailed // which stands if the put panics
-	defer func() { c.answerLines(len(events), err) }()
-	err = c.out.PutWait(c.putting, events)
-}
-
-func (c *netcatConn) answerLines(n int, outcome error) {
+	n := len(events)
+	outcome := c.source.drops.put(c.putting, c.out, events)
 	if outcome == nil {
 		if c.source.ack {
 			c.answer(okLines[:n*len(okLine)])
 		}
 		return
 	}
-	if c.putting.Err() != nil {
+	if c.putting.Err() != nil && !errors.Is(outcome, errFailed) {
 		outcome = errStopping
 	}
-	c.source.log.Warn("could not store lines", "peer", c.conn.RemoteAddr().String(), "lines", n, "error", outcome)
 	c.answer(bytes.Repeat(failedLine(outcome), n))
 }
 
@@ -153,10 +150,10 @@ func (c *netcatConn) endAnswers() {
 	}
 }
 
-// refuse tells the sender why its next line is not taken.
+// refuse tells the sender why its next line is not taken. Most senders do not
+// read that, so the line and all after it count as lost.
 func (c *netcatConn) refuse(cause error) {
 	c.source.readFail.Add(1)
-	c.source.log.Warn("refused a line and closed its connection", "peer", c.conn.RemoteAddr().String(), "error", cause)
 	c.answer(failedLine(cause))
 	c.endAnswers()
 	// Closing with text unread would reset the connection, and destroy the answers.
@@ -165,5 +162,9 @@ func (c *netcatConn) refuse(cause error) {
 	} else {
 		c.readWithin(lastGlance)
 	}
-	_, _ = io.Copy(io.Discard, c.conn) // the connection is over either way
+	loss := component.Loss{Reason: lossLine, Bytes: int64(c.cutter.uncut) + discard(c.conn)}
+	if errors.Is(cause, errStopping) || errors.Is(cause, errCutOff) {
+		loss.Reason = lossStopped
+	}
+	c.source.health.ReportLoss(loss, "refused a line and closed its connection", "peer", c.conn.RemoteAddr().String(), "error", cause)
 }

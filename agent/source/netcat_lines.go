@@ -30,6 +30,8 @@ type lineCutter struct {
 	pending      []byte // the start of a line
 	pendingChars int
 	begun        bool
+	// uncut counts the bytes of text that are in no event yet.
+	uncut int
 }
 
 // cut passes the lines that piece completes to emit, in batches, and keeps no
@@ -40,6 +42,7 @@ func (c *lineCutter) cut(piece []byte, final bool, emit func([]event.Event)) err
 	if err != nil {
 		return err
 	}
+	c.uncut += len(piece)
 	whole := len(piece)
 	if !final {
 		whole = bytes.LastIndexByte(piece, '\n') + 1
@@ -72,6 +75,7 @@ const byteOrderMark = "\uFEFF"
 
 // emitLines gives the events text, of which they are slices.
 func (c *lineCutter) emitLines(text []byte, emit func([]event.Event)) (err error) {
+	size := len(text)
 	if !c.begun {
 		if bytes.HasPrefix(text, []byte("\xFF\xFE")) || bytes.HasPrefix(text, []byte("\xFE\xFF")) {
 			return errUTF16
@@ -79,12 +83,16 @@ func (c *lineCutter) emitLines(text []byte, emit func([]event.Event)) (err error
 		text, c.begun = bytes.TrimPrefix(text, []byte(byteOrderMark)), true
 	}
 	events := make([]event.Event, 0, min(bytes.Count(text, []byte{'\n'})+1, maxLineBatch))
+	rest := text
+	defer func() { c.uncut -= size - len(rest) }()
 	for body := range lines.All(text) {
 		if len(body) > c.maxChars && (len(body) > c.maxChars*utf8.UTFMax || countChars(body) > c.maxChars) {
 			err = errTooLong
 			break
 		}
-		if events = append(events, event.Event{Body: body}); len(events) == maxLineBatch {
+		_, rest, _ = bytes.Cut(rest[len(body):], []byte{'\n'})
+		events = append(events, event.Event{Body: body})
+		if len(events) == maxLineBatch {
 			emit(events)
 			events = events[:0]
 		}

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/text/encoding/simplifiedchinese"
 	"golang.org/x/text/encoding/unicode"
 
+	"example.com/millrace/agent/component"
 	"example.com/millrace/event"
 	"example.com/millrace/internal/testcert"
 )
@@ -86,7 +87,15 @@ func TestNetcatRefusesALongLineBeforeItEnds(t *testing.T) {
 	conn.Close()
 }
 
-func TestNetcatWaitsForRoomAndBatchesWhatCameMeanwhile(t *testing.T) {
+func TestNetcatCountsARefusedLineAndAllAfterItAsLost(t *testing.T) {
+	r := start(t, "netcat", props{"max-line-length": "4"}, nil)
+	lost := "abcd\n" + strings.Repeat("x\n", 100_000)
+	r.converse("a\r\nb\n" + lost)
+	r.stop()
+	assert.Equal(t, []component.Loss{{Reason: lossLine, Bytes: int64(len(lost))}}, r.losses())
+}
+
+func TestNetcatWaitsForSpaceAndBatchesWhatCameMeanwhile(t *testing.T) {
 	full := newStall()
 	r := start(t, "netcat", nil, full.put)
 	conn := r.dial("tcp")
@@ -120,17 +129,19 @@ func TestStoppingNetcatAnswersWhatHasArrivedAndCloses(t *testing.T) {
 	full := newStall()
 	r := start(t, "netcat", nil, full.put)
 	idle, conn := r.dial("tcp"), r.dial("tcp")
-	r.send(conn, "in hand\n")
+	r.send(conn, "in flight\n")
 	<-full.entered
 	r.send(conn, "in the socket\nunfinis")
 	r.cancel()
 	close(full.release)
 	assert.Equal(t, "OK\nOK\nFAILED: the source is stopping\n", r.rest(conn))
 	assert.Empty(t, r.rest(idle))
-	assert.Equal(t, []string{"in hand", "in the socket"}, r.bodies())
+	assert.Equal(t, []string{"in flight", "in the socket"}, r.bodies())
+	r.stop()
+	assert.Equal(t, []component.Loss{{Reason: lossStopped, Bytes: int64(len("unfinis"))}}, r.losses())
 }
 
-func TestStoppingNetcatFailsTheLinesThatFindNoRoom(t *testing.T) {
+func TestStoppingNetcatFailsTheLinesThatFindNoSpace(t *testing.T) {
 	t.Parallel()
 	full := newStall()
 	r := start(t, "netcat", nil, full.put)
@@ -145,7 +156,7 @@ func TestNetcatReportsAPanic(t *testing.T) {
 	r := start(t, "netcat", nil, func(context.Context, []event.Event) error { panic("boom") })
 	conn := r.dial("tcp")
 	r.send(conn, "a\n")
-	assert.Equal(t, "FAILED: the source failed\n", r.rest(conn))
+	r.expect(conn, "FAILED: the source failed\n")
 	assert.Equal(t, "boom", <-r.panics)
 }
 

@@ -12,10 +12,9 @@ import (
 )
 
 var netcatUDPType = component.Type[component.Source]{
-	Name:    "netcatudp",
-	Aliases: []string{"org.apache.flume.source.NetcatUdpSource"},
-	Help: "Makes events of the text in UDP datagrams. Nothing is answered. Events that find no room are logged and counted in " +
-		"`EventDropCount`. On Linux, datagrams that the kernel drops are counted in `KernelDropCount`.",
+	Name:        "netcatudp",
+	Aliases:     []string{"org.apache.flume.source.NetcatUdpSource"},
+	Help:        "Makes events of the text in UDP datagrams. Nothing is answered. " + udpLossHelp,
 	Differences: new(netcatUDP).unlike().All,
 	InFlume:     component.InFlume{IgnoredKeys: []string{"remoteAddressHeader"}},
 	New:         func() component.Source { return new(netcatUDP) },

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"example.com/millrace/agent/component"
 	"example.com/millrace/event"
 )
 
@@ -31,7 +32,7 @@ func TestTheSenderIsNamedUnderEitherSpelling(t *testing.T) {
 	}
 }
 
-func TestDatagramsWaitForRoomAndTheRestAreCounted(t *testing.T) {
+func TestDatagramsWaitForSpaceAndTheRestAreCounted(t *testing.T) {
 	full := newStall()
 	r := start(t, "netcatudp", nil, full.put)
 	conn := r.dial("udp")
@@ -45,6 +46,7 @@ func TestDatagramsWaitForRoomAndTheRestAreCounted(t *testing.T) {
 	r.await(func() bool { return r.figure("EventDropCount") == lines })
 	close(full.release)
 	r.stop()
+	assert.Equal(t, []component.Loss{{Reason: lossQueueFull, Events: lines}}, r.losses())
 	assert.Len(t, r.events(), 1+(datagrams-1)*lines)
 	assert.Equal(t, []int{1, maxLineBatch}, r.batchSizes()[:2])
 }

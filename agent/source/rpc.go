@@ -37,11 +37,11 @@ const (
 // requestSizeKey declares the limit on one request.
 func requestSizeKey(dst *int) config.Key {
 	return config.Size(dst, "max-request-size",
-		"Largest request. All the requests in hand share four times this, or 256 MiB if that is more.").
+		"Largest request. All the requests in flight share four times this, or 256 MiB if that is more.").
 		Default(defaultRequestSize).Min(1).Max(largestRequestSize)
 }
 
-// sharedSize returns the memory for all the requests that a source has in hand.
+// sharedSize returns the memory for all the requests that a source has in flight.
 func sharedSize(requestSize int) int { return 4 * max(requestSize, defaultRequestSize) }
 
 // An rpcSource is the avro and the thrift source, which differ only in keys.

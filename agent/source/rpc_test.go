@@ -72,9 +72,9 @@ func TestACallOverTheLimitIsRefused(t *testing.T) {
 	assert.Empty(t, r.events())
 }
 
-func TestStoppingAnswersTheCallInHand(t *testing.T) {
+func TestStoppingAnswersTheCallInFlight(t *testing.T) {
 	t.Parallel()
-	for name, want := range map[string]error{"room comes": nil, "no room comes": rpcclient.ErrRejected} {
+	for name, want := range map[string]error{"space comes": nil, "no space comes": rpcclient.ErrRejected} {
 		t.Run(name, func(t *testing.T) {
 			full := newStall()
 			r := start(t, "avro", nil, full.put)

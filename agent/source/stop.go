@@ -24,6 +24,11 @@ var (
 	errFailed   = errors.New("the source failed")
 )
 
+// afterDone is [context.AfterFunc] on one of goroutines.
+func afterDone(ctx context.Context, goroutines *component.Goroutines, f func()) (stop func() bool) {
+	return context.AfterFunc(ctx, func() { goroutines.Run(f) })
+}
+
 // A server is the part that the RPC and HTTP servers have in common.
 type server interface {
 	Shutdown(ctx context.Context) error

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/source/internal/syslog"
 	"example.com/millrace/event"
 	"example.com/millrace/internal/rpc/tlsconfig"
@@ -21,14 +22,15 @@ type syslogConn struct {
 	server *syslogServer
 	port   syslogListener
 
-	framer  syslog.Framer
-	origin  func() event.Headers
-	pending []byte     // the start of a message
-	busy    bool       // the last read was large, so more is likely to be waiting
-	small   [1024]byte // what an idle connection reads into
+	framer   syslog.Framer
+	origin   func() event.Headers
+	pending  []byte     // the start of a message
+	busy     bool       // the last read was large, so more is likely to be waiting
+	isCutOff bool       // the connection ended within a line
+	small    [1024]byte // what an idle connection reads into
 }
 
-// A syslogBatch is the room for one put, which idle connections do not hold.
+// A syslogBatch is the memory for one put, which idle connections do not hold.
 type syslogBatch struct {
 	messages []syslog.Message
 	events   []event.Event
@@ -48,6 +50,15 @@ func (c *syslogConn) serve() {
 	var err error
 	for err == nil {
 		err = c.receive()
+	}
+	if errors.Is(err, errStopping) {
+		c.readWithin(lastGlance)
+		if unread := discard(c.conn); unread > 0 {
+			s.health.ReportLoss(component.Loss{Reason: lossStopped, Bytes: unread}, "stopped while a sender was still writing", "peer", peer.String())
+		}
+	}
+	if c.isCutOff || c.framer.OwesBytes() {
+		s.health.ReportLoss(component.Loss{Reason: lossTruncated}, "a connection ended in the middle of a message", "peer", peer.String())
 	}
 	if c.isNews(err) {
 		s.log.Warn("a connection failed", "peer", peer.String(), "error", tlsconfig.Explain(err))
@@ -119,15 +130,17 @@ func (c *syslogConn) store(text []byte, end error) (rest []byte) {
 			}
 			final = true
 		}
-		if text = text[used:]; len(m.Text) == 0 {
+		text = text[used:]
+		if len(m.Text) == 0 {
 			continue
 		}
 		// Only an orderly close shows that a line with no ending is whole.
-		if final && m.Part == syslog.Whole && !errors.Is(end, io.EOF) {
-			m.Part = syslog.Start
+		if final && !errors.Is(end, io.EOF) {
+			m.Part, c.isCutOff = max(m.Part, syslog.Start), true
 		}
 		m.Origin = c.origin()
-		if batch.messages = append(batch.messages, m); len(batch.messages) == c.server.batchSize {
+		batch.messages = append(batch.messages, m)
+		if len(batch.messages) == c.server.batchSize {
 			c.put(batch)
 		}
 	}
@@ -142,10 +155,7 @@ func (c *syslogConn) store(text []byte, end error) (rest []byte) {
 func (c *syslogConn) put(batch *syslogBatch) {
 	s := c.server
 	events := s.parse(&c.port.parser, batch.events, batch.messages)
-	if err := c.out.PutWait(c.putting, events); err != nil {
-		s.dropped.Add(int64(len(events)))
-		s.log.Warn("dropped events", "events", len(events), "error", err)
-	}
+	_ = s.drops.put(c.putting, c.out, events) // syslog has no response
 	clear(events)
 	clear(batch.messages)
 	batch.events, batch.messages = events[:0], batch.messages[:0]

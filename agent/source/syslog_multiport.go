@@ -114,7 +114,7 @@ func (s *syslogMultiport) Open(ctx context.Context) error {
 		if err := s.tcpPort.Open(ctx); err != nil {
 			return errors.Join(err, s.Close(ctx))
 		}
-		l := syslogListener{Listener: s.listener, parser: s.parser}
+		l := syslogListener{tcpListener: s.listener, parser: s.parser}
 		if own, ok := s.charsets[s.port]; ok {
 			l.parser.Charset = own
 		}

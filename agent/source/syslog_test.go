@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/source/internal/ipfilter"
 	"example.com/millrace/config"
 	"example.com/millrace/internal/testcert"
@@ -125,7 +126,7 @@ func TestSyslogPassesOnAnEndlessLineInPieces(t *testing.T) {
 	}
 }
 
-func TestSyslogWaitsForRoomAndLosesNoLine(t *testing.T) {
+func TestSyslogWaitsForSpaceAndLosesNoLine(t *testing.T) {
 	for typeName, network := range syslogOverTCP {
 		t.Run(typeName, func(t *testing.T) {
 			full := newStall()
@@ -167,6 +168,21 @@ func TestSyslogKeepsAMessageThatAStopCutsOff(t *testing.T) {
 	r.stop()
 	assert.Equal(t, []string{"whole", "ha"}, r.bodies())
 	assert.Equal(t, []string{"", "Incomplete"}, r.syslogHeaders(2, syslogStatus))
+	assert.Equal(t, []component.Loss{{Reason: lossTruncated}}, r.losses())
+}
+
+func TestSyslogReadsWhatPythonsHandlerSends(t *testing.T) {
+	for typeName, network := range syslogAll {
+		t.Run(typeName, func(t *testing.T) {
+			r := start(t, typeName, nil, nil)
+			conn := r.dial(network)
+			for _, text := range []string{"<12>one", "<12>two", "<12>three"} {
+				r.send(conn, text+"\x00")
+			}
+			r.await(func() bool { return len(r.events()) == 3 })
+			assert.Equal(t, []string{"<12>one", "<12>two", "<12>three"}, r.bodies())
+		})
+	}
 }
 
 func TestSyslogCountsWhatItCannotStore(t *testing.T) {

@@ -3,9 +3,7 @@ package source
 import (
 	"context"
 	"errors"
-	"net"
 	"slices"
-	"sync/atomic"
 
 	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/source/internal/syslog"
@@ -17,8 +15,9 @@ var syslogTCPType = component.Type[component.Source]{
 	Name:    "syslogtcp",
 	Aliases: []string{"org.apache.flume.source.SyslogTcpSource"},
 	Help: "Makes an event of each syslog message sent over TCP, in the format of RFC 3164 or 5424. " +
+		"A message ends with LF or NUL, or follows a count of its bytes. " +
 		"The body is the text after the host, and the headers are `Facility`, `Severity`, `priority`, `version`, `timestamp` and `host`. " +
-		"A time with no zone is local. Text with no priority is kept, with `flume.syslog.status` set to `Invalid`. " +
+		"A time with no zone is local. Text with no priority, or with an impossible time, is kept whole, with `flume.syslog.status` set to `Invalid`. " +
 		"The first piece of a message over `eventSize` is `Incomplete`, and the others are `Invalid`. " +
 		"Syslog has no answers, so what a sender writes while the agent stops can be lost.",
 	Differences: new(syslogTCP).unlike().All,
@@ -43,7 +42,7 @@ func (s *syslogTCP) Configure(setup *component.Setup) (err error) {
 }
 
 func (s *syslogTCP) Run(ctx context.Context, out component.Output) error {
-	return s.serve(ctx, out, syslogListener{Listener: s.listener, parser: s.parser})
+	return s.serve(ctx, out, syslogListener{tcpListener: s.listener, parser: s.parser})
 }
 
 // A syslogServer is what the two TCP syslog sources share.
@@ -52,20 +51,20 @@ type syslogServer struct {
 	syslogEvents
 	batchSize int
 
-	dropped *atomic.Int64
+	drops   dropReporter
 	buffers bufferPool
 }
 
 // A syslogListener is one port, and the settings that are its own.
 type syslogListener struct {
-	net.Listener
+	*tcpListener
 	parser  syslog.Parser
 	headers event.Headers
 }
 
 func (s *syslogServer) configureServer(setup *component.Setup) error {
 	s.configureEvents(setup)
-	s.dropped = setup.Counters.Counter(dropCounter)
+	s.drops, s.sendersDoNotRetry = newDropReporter(setup), true
 	return s.configure(setup)
 }
 

@@ -13,10 +13,9 @@ import (
 )
 
 var syslogUDPType = component.Type[component.Source]{
-	Name:    "syslogudp",
-	Aliases: []string{"org.apache.flume.source.SyslogUDPSource"},
-	Help: "Makes an event of each syslog datagram, with the headers of `syslogtcp`. Events that find no room are logged and " +
-		"counted in `EventDropCount`. On Linux, datagrams that the kernel drops are counted in `KernelDropCount`.",
+	Name:        "syslogudp",
+	Aliases:     []string{"org.apache.flume.source.SyslogUDPSource"},
+	Help:        "Makes an event of each syslog datagram, with the headers of `syslogtcp`. " + udpLossHelp,
 	Differences: new(syslogUDP).unlike().All,
 	New:         func() component.Source { return new(syslogUDP) },
 }

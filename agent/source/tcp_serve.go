@@ -21,10 +21,16 @@ type session struct {
 	running, reading, putting context.Context
 }
 
+// A sessionListener is a [tcpListener], perhaps with settings of its own.
+type sessionListener interface {
+	net.Listener
+	acceptOnlyWaiting()
+}
+
 // serveSessions calls serve, on a goroutine of its own, for each connection to
 // one of the listeners. It returns when they have all ended, after ctx has or a
 // listener has failed.
-func serveSessions[L net.Listener](ctx context.Context, p *tcpPort, out component.Output, listeners []L, serve func(L, session)) error {
+func serveSessions[L sessionListener](ctx context.Context, p *tcpPort, out component.Output, listeners []L, serve func(L, session)) error {
 	running, stop := context.WithCancel(ctx)
 	defer stop()
 	reading, stopReading := component.Outlive(running, readGrace)
@@ -37,8 +43,12 @@ func serveSessions[L net.Listener](ctx context.Context, p *tcpPort, out componen
 	var all sync.WaitGroup
 	accept := func(l L) error {
 		defer stop()
-		defer context.AfterFunc(running, func() { l.Close() })()
+		defer l.Close()
+		defer afterDone(running, p.goroutines, l.acceptOnlyWaiting)()
 		for {
+			if running.Err() != nil && reading.Err() == nil {
+				l.acceptOnlyWaiting() // for a further moment
+			}
 			socket, err := l.Accept()
 			if err != nil {
 				if running.Err() != nil {
@@ -48,13 +58,13 @@ func serveSessions[L net.Listener](ctx context.Context, p *tcpPort, out componen
 			}
 			p.goroutines.Go(&all, func() {
 				defer socket.Close()
-				defer context.AfterFunc(answering, func() { socket.Close() })()
+				defer afterDone(answering, p.goroutines, func() { socket.Close() })()
 				s := session{conn: socket, out: out, running: running, reading: reading, putting: putting}
 				if p.tls != nil && !s.startTLS(p) {
 					return
 				}
 				defer s.conn.Close()
-				defer context.AfterFunc(running, func() { s.readWithin(lastGlance) })()
+				defer afterDone(running, p.goroutines, func() { s.readWithin(lastGlance) })()
 				serve(l, s)
 			})
 		}
@@ -73,7 +83,7 @@ func (s *session) startTLS(p *tcpPort) bool {
 	secured := tls.Server(s.conn, p.tls)
 	err := secured.HandshakeContext(ctx)
 	if s.isNews(err) {
-		p.log.Warn("a TLS handshake failed", "peer", s.conn.RemoteAddr().String(), "error", tlsconfig.Explain(err))
+		p.reportRefusal("a TLS handshake failed", "peer", s.conn.RemoteAddr().String(), "error", tlsconfig.Explain(err))
 	}
 	s.conn = secured
 	return err == nil

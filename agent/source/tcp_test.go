@@ -10,6 +10,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"example.com/millrace/agent/internal/fdbudget"
+	"example.com/millrace/agent/source/internal/ipfilter"
 )
 
 func TestTheFilterClosesDeniedConnections(t *testing.T) {
@@ -54,6 +57,18 @@ func TestASlowLookUpHoldsUpNoOtherSender(t *testing.T) {
 	assert.EqualValues(t, 2, resolver.asked.Load(), "the first look-up is still waiting")
 }
 
+type panickingResolver struct{ ipfilter.Resolver }
+
+func (panickingResolver) LookupAddr(context.Context, string) ([]string, error) { panic("in a lookup") }
+
+func TestAPanicInTheFilterIsReportedAndAdmitsNobody(t *testing.T) {
+	r, err := build(t, "http", props{"ipFilter": "true", "ipFilterRules": "deny:name:*.example"})
+	require.NoError(t, err)
+	r.source.(*httpSource).resolver = panickingResolver{}
+	assert.Empty(t, r.rest(r.run().dial("tcp")))
+	assert.Equal(t, "in a lookup", <-r.panics)
+}
+
 func TestConnectionsAreBounded(t *testing.T) {
 	for _, typeName := range []string{"avro", "netcat", "http"} {
 		t.Run(typeName, func(t *testing.T) {
@@ -61,14 +76,44 @@ func TestConnectionsAreBounded(t *testing.T) {
 			first := r.dial("tcp")
 			_, err := r.dial("tcp").Read(make([]byte, 1))
 			assert.ErrorIs(t, err, io.EOF)
+			assert.Equal(t, []string{conditionConnectionLimit}, r.conditions())
+			assert.Equal(t, typeName == "netcat", len(r.losses()) > 0, "the others' senders try again")
 
 			first.Close()
 			r.await(func() bool { return r.figure("OpenConnectionCount") == 0 })
 			r.dial("tcp")
 			r.await(func() bool { return r.figure("OpenConnectionCount") == 1 })
 			assert.EqualValues(t, 1, r.figure("ConnectionRefusedCount"))
+			r.await(func() bool { return len(r.conditions()) == 0 })
 		})
 	}
+}
+
+func TestAConnectionWaitsForADescriptor(t *testing.T) {
+	r, err := build(t, "syslogtcp", nil)
+	require.NoError(t, err)
+	r.source.(*syslogTCP).budgets = []*fdbudget.Budget{fdbudget.New(1)}
+	first := r.run().dial("tcp")
+	r.send(r.dial("tcp"), syslogGood+"second\n")
+	r.await(func() bool { return len(r.conditions()) > 0 })
+	assert.Equal(t, []string{conditionNoDescriptors}, r.conditions())
+	assert.Empty(t, r.events())
+
+	first.Close()
+	r.await(func() bool { return len(r.events()) == 1 })
+	assert.Empty(t, r.conditions())
+}
+
+func TestAStopReadsConnectionsThatWereNotYetAccepted(t *testing.T) {
+	r, err := build(t, "syslogtcp", nil)
+	require.NoError(t, err)
+	r.source.(*syslogTCP).budgets = []*fdbudget.Budget{fdbudget.New(1)}
+	r.run()
+	for range 5 {
+		r.send(r.dial("tcp"), syslogGood+"a\n")
+	}
+	r.stop()
+	assert.Len(t, r.events(), 5)
 }
 
 func TestABusyPortFailsOpen(t *testing.T) {

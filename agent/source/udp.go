@@ -18,8 +18,6 @@ import (
 )
 
 const (
-	dropCounter = "EventDropCount"
-
 	maxDatagram = 64 << 10
 	// backlogBytes bounds the events between the socket and the channels.
 	backlogBytes = 16 << 20
@@ -29,12 +27,15 @@ const (
 	eventOverhead = 80
 )
 
+const udpLossHelp = "While the channels are full, 16 MiB of datagrams wait in memory. Any more, and on Linux those that the kernel " +
+	"drops, are counted as [lost data](monitoring.md#lost-and-skipped-data)."
+
 // A udpPort is what the UDP sources share: the socket, and the count of drops.
 type udpPort struct {
 	address
 	ssl, filter bool
 
-	dropped    *atomic.Int64
+	drops      dropReporter
 	overflowed *atomic.Int64
 	socket     *net.UDPConn // set by Open
 }
@@ -50,7 +51,7 @@ func (p *udpPort) unsupportedKeys() []config.Key {
 // configure names tcpType to those who ask for what only TCP has.
 func (p *udpPort) configure(setup *component.Setup, tcpType string) error {
 	p.address.configure(setup)
-	p.dropped = setup.Counters.Counter(dropCounter)
+	p.drops = newDropReporter(setup)
 	p.overflowed = setup.Counters.Counter("KernelDropCount")
 	refuse := func(key string, on bool) error {
 		if !on {
@@ -72,7 +73,21 @@ func (p *udpPort) Open(ctx context.Context) error {
 	return nil
 }
 
-func (p *udpPort) Close(context.Context) error { return p.socket.Close() }
+// Close counts the datagrams that have arrived since the last read.
+func (p *udpPort) Close(context.Context) error {
+	_ = p.socket.SetReadDeadline(time.Now().Add(glance)) // if it is closed, the read says so
+	unread, buf := 0, make([]byte, maxDatagram)
+	for {
+		if _, err := p.socket.Read(buf); err != nil {
+			break
+		}
+		unread++
+	}
+	if unread > 0 {
+		p.drops.report(lossStopped, unread, errStopping)
+	}
+	return p.socket.Close()
+}
 
 // A keepFunc appends what waits in the backlog for a datagram, which it must copy.
 type keepFunc[T any] func(items []T, datagram []byte, sender netip.AddrPort) []T
@@ -87,18 +102,20 @@ func serveDatagrams[T any](ctx context.Context, p *udpPort, out component.Output
 	putting, cancel := component.Outlive(ctx, putGrace)
 	defer cancel()
 	queue := &backlog[T]{ready: make(chan struct{}, 1)}
+	put := func(items []T) {
+		var events []event.Event
+		finished := false
+		p.goroutines.Run(func() { events, finished = finish(items), true })
+		if !finished {
+			p.drops.report(lossStopped, len(items), errFailed)
+		} else if len(events) > 0 {
+			_ = p.drops.put(putting, out, events) // UDP has no response
+		}
+	}
 	var workers sync.WaitGroup
 	p.goroutines.Go(&workers, func() {
 		for range queue.ready {
-			queue.drain(func(items []T) {
-				events := finish(items)
-				if len(events) == 0 {
-					return
-				}
-				if err := out.PutWait(putting, events); err != nil {
-					p.drop(len(events), err)
-				}
-			})
+			queue.drain(put)
 		}
 	})
 	p.goroutines.Go(&workers, func() { p.watchKernel(ctx) })
@@ -113,7 +130,7 @@ func readDatagrams[T any](ctx context.Context, p *udpPort, keep keepFunc[T], que
 	defer cancel()
 	socket := p.socket
 	hurry := func() { _ = socket.SetReadDeadline(time.Now().Add(lastGlance)) } // if it is closed, the read says so
-	defer context.AfterFunc(ctx, hurry)()
+	defer afterDone(ctx, p.goroutines, hurry)()
 
 	buf := make([]byte, maxDatagram)
 	var items []T
@@ -130,15 +147,10 @@ func readDatagrams[T any](ctx context.Context, p *udpPort, keep keepFunc[T], que
 		}
 		items = keep(items[:0], buf[:n], sender)
 		if !queue.add(items, n+len(items)*eventOverhead) {
-			p.drop(len(items), component.ErrFull)
+			p.drops.report(lossQueueFull, len(items), component.ErrFull)
 		}
 	}
 	return nil
-}
-
-func (p *udpPort) drop(events int, cause error) {
-	p.dropped.Add(int64(events))
-	p.log.Warn("dropped events", "events", events, "error", cause)
 }
 
 // watchKernel counts the datagrams that never reach the reader, until ctx ends.
@@ -158,7 +170,8 @@ func (p *udpPort) watchKernel(ctx context.Context) {
 		}
 		if drops > counted {
 			p.overflowed.Add(drops - counted)
-			p.log.Warn("the kernel dropped datagrams: consider raising net.core.rmem_max", "datagrams", drops-counted)
+			p.health.ReportLoss(component.Loss{Reason: lossKernel, Events: drops - counted},
+				"the kernel dropped datagrams: consider raising net.core.rmem_max")
 		}
 		counted = drops
 	}

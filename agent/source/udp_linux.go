@@ -8,7 +8,7 @@ import (
 )
 
 // kernelDrops returns how many datagrams the kernel has dropped at socket, mostly
-// for want of room in its buffer.
+// because its buffer was full.
 func kernelDrops(socket *net.UDPConn) (drops int64, known bool) {
 	raw, err := socket.SyscallConn()
 	if err != nil {

@@ -7,6 +7,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"example.com/millrace/agent/component"
 )
 
 func TestDatagramsThatTheKernelDropsAreCounted(t *testing.T) {
@@ -32,4 +34,5 @@ func TestDatagramsThatTheKernelDropsAreCounted(t *testing.T) {
 	require.NoError(t, <-result)
 	assert.Positive(t, r.figure("KernelDropCount"))
 	assert.EqualValues(t, sent-len(r.events()), r.figure("KernelDropCount"))
+	assert.Equal(t, []component.Loss{{Reason: lossKernel, Events: r.figure("KernelDropCount")}}, r.losses())
 }

@@ -9,6 +9,8 @@ import (
 	"os/exec"
 	"runtime"
 	"time"
+
+	"example.com/millrace/agent/component"
 )
 
 const (
@@ -22,6 +24,8 @@ const (
 // user, say, or is stuck in the kernel.
 var ErrSurvived = errors.New("the command could not be killed")
 
+var errInterrupted = errors.New("a panic interrupted the start of the command, or the wait for it")
+
 // A Group is a started command and its descendants.
 type Group struct {
 	members members
@@ -31,7 +35,7 @@ type Group struct {
 
 // Run is like [exec.Cmd.Run], and kills whatever the command leaves behind.
 func Run(cmd *exec.Cmd) error {
-	g, err := Start(cmd)
+	g, err := Start(cmd, new(component.Goroutines))
 	if err != nil {
 		return err
 	}
@@ -41,19 +45,21 @@ func Run(cmd *exec.Cmd) error {
 
 // Start starts cmd in a new group, and takes over the waiting for it. The caller
 // must call [Group.End], once, even if the command exits by itself.
-func Start(cmd *exec.Cmd) (*Group, error) {
-	g := &Group{exited: make(chan struct{})}
-	started := make(chan error)
-	go func() {
+func Start(cmd *exec.Cmd, goroutines *component.Goroutines) (*Group, error) {
+	g := &Group{exited: make(chan struct{}), result: errInterrupted}
+	started := make(chan error, 2)
+	goroutines.Go(nil, func() {
+		defer close(g.exited)
+		defer func() { started <- errInterrupted }() // read only after a panic
 		// Linux takes the end of the starting thread for the death of the parent.
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
 		err := g.members.start(cmd)
-		if started <- err; err == nil {
+		started <- err
+		if err == nil {
 			g.result = cmd.Wait()
-			close(g.exited)
 		}
-	}()
+	})
 	if err := <-started; err != nil {
 		return nil, err
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
+	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/procgroup"
 )
 
@@ -22,7 +23,7 @@ func TestMain(m *testing.M) {
 	if script := os.Getenv(scriptVar); script != "" {
 		cmd := exec.Command("/bin/sh", "-c", script)
 		cmd.Stdout = os.Stdout
-		if _, err := procgroup.Start(cmd); err != nil {
+		if _, err := procgroup.Start(cmd, new(component.Goroutines)); err != nil {
 			panic(err)
 		}
 		_, _ = os.Stdout.WriteString("started\n") // the test waits for it
@@ -55,7 +56,7 @@ func TestEndGivesChildrenTheirGraceAndLeavesNoZombie(t *testing.T) {
 	cmd := exec.Command("/bin/sh", "-c", `(trap 'sleep 0.05; echo tidied; exit' TERM; echo; while :; do :; done) & wait`)
 	var group *procgroup.Group
 	output := outputOf(t, cmd, func() (err error) {
-		group, err = procgroup.Start(cmd)
+		group, err = procgroup.Start(cmd, new(component.Goroutines))
 		return err
 	})
 	awaitLine(t, output)

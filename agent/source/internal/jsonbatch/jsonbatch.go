@@ -34,29 +34,38 @@ const (
 // A Meter is asked before memory is used, and refuses with an error.
 type Meter interface{ Take(bytes int) error }
 
+// A Batch is the content of one request.
+type Batch struct {
+	Events []event.Event
+	// IgnoredBytes is the size of the values of unknown fields, and IgnoredField
+	// names one of them.
+	IgnoredBytes int64
+	IgnoredField string
+}
+
 // Decode returns the events in text, which must be under 2 GiB. They share no
 // memory with it. A meter's error is returned as it is.
 //
 // Both fields are optional, match in any letter case, and may be null. Others
-// are ignored. A number or a boolean counts as the text that spells it. A header
-// whose value is null is left out.
-func Decode(text []byte, meter Meter) ([]event.Event, error) {
+// are ignored beside a body, and are an error without one. A number or a boolean
+// counts as the text that spells it. A header whose value is null is left out.
+func Decode(text []byte, meter Meter) (Batch, error) {
 	if !utf8.Valid(text) {
-		return nil, errors.New("the text is not UTF-8: send it as that, or name its charset in Content-Type")
+		return Batch{}, errors.New("the text is not UTF-8: send it as that, or name its charset in Content-Type")
 	}
-	events, err := decodeStrict(text, meter)
+	batch, err := decodeStrict(text, meter)
 	if !isSyntax(err) {
-		return events, err
+		return batch, err
 	}
 	relaxed, relaxedErr := tighten(text, meter)
 	if relaxedErr == nil {
-		events, relaxedErr = decodeStrict(relaxed, meter)
+		batch, relaxedErr = decodeStrict(relaxed, meter)
 	}
 	if isSyntax(relaxedErr) {
 		// The first error's offset is in the text that was sent.
-		return nil, errors.New("bad JSON: " + strings.TrimPrefix(err.Error(), "jsontext: "))
+		return Batch{}, errors.New("bad JSON: " + strings.TrimPrefix(err.Error(), "jsontext: "))
 	}
-	return events, relaxedErr
+	return batch, relaxedErr
 }
 
 var errTrailing = errors.New("text follows the array")
@@ -83,6 +92,9 @@ type scanner struct {
 
 	events  []outline
 	headers [][2]span
+
+	ignoredBytes int64
+	ignoredField span
 }
 
 type outline struct {
@@ -97,7 +109,7 @@ var (
 	options = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
 )
 
-func decodeStrict(text []byte, meter Meter) ([]event.Event, error) {
+func decodeStrict(text []byte, meter Meter) (Batch, error) {
 	s := scanners.Get().(*scanner)
 	s.reset(text, meter)
 	defer func() {
@@ -112,15 +124,17 @@ func decodeStrict(text []byte, meter Meter) ([]event.Event, error) {
 		err = s.batch()
 	}
 	if err != nil {
-		return nil, err
+		return Batch{}, err
 	}
-	return s.build()
+	events, err := s.build()
+	return Batch{Events: events, IgnoredBytes: s.ignoredBytes, IgnoredField: s.fieldName(s.ignoredField)}, err
 }
 
 func (s *scanner) reset(text []byte, meter Meter) {
 	s.input, s.text, s.meter = *bytes.NewBuffer(text), text, meter
 	s.json.Reset(&s.input, options...)
 	s.events, s.headers, s.prepaid = s.events[:0], s.headers[:0], 0
+	s.ignoredBytes, s.ignoredField = 0, span{}
 }
 
 func (s *scanner) batch() error {
@@ -169,6 +183,8 @@ func (s *scanner) event() error {
 		return s.wrong("an object")
 	}
 	var e outline
+	var unknown span // the name of the largest unknown field
+	var unknownSize int
 	headersStart := len(s.headers)
 	err = s.until('}', func() error {
 		name, err := s.scalar("a name")
@@ -184,12 +200,32 @@ func (s *scanner) event() error {
 			s.headers = s.headers[:headersStart]
 			return s.headerList()
 		}
-		return s.json.SkipValue()
+		value, err := s.json.ReadValue()
+		if err != nil || value[0] == 'n' {
+			return err
+		}
+		s.ignoredBytes, s.ignoredField = s.ignoredBytes+int64(len(value)), name
+		if len(value) > unknownSize {
+			unknown, unknownSize = name, len(value)
+		}
+		return nil
 	})
 	if err != nil {
 		return err
 	}
+	if unknownSize > 0 && e.body.size() == 0 {
+		return fmt.Errorf(`event %d has no "body", and its field %q would be lost: want events such as {"headers":{},"body":"text"}`,
+			len(s.events)+1, s.fieldName(unknown))
+	}
 	return s.addEvent(e)
+}
+
+// fieldName returns as much of a name as suits a message.
+func (s *scanner) fieldName(at span) string {
+	if at.size() == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%.40s", s.appendText(nil, at))
 }
 
 // addEvent gives e the headers since the last event.

@@ -34,10 +34,10 @@ type plain struct {
 func decode(t *testing.T, text string) ([]plain, error) {
 	t.Helper()
 	buf := []byte(text)
-	events, err := jsonbatch.Decode(buf, new(allowance(1<<30)))
+	batch, err := jsonbatch.Decode(buf, new(allowance(1<<30)))
 	clear(buf)
 	var got []plain
-	for _, e := range events {
+	for _, e := range batch.Events {
 		require.Len(t, e.Body, cap(e.Body))
 		require.Len(t, e.Headers, cap(e.Headers))
 		p := plain{Body: string(e.Body)}
@@ -55,6 +55,7 @@ var accepted = map[string][]plain{
 
 	`[{},{"body":null,"headers":null}]`:                      {{}, {}},
 	`[{"body":1.50,"headers":{"n":-1e3,"b":true,"z":null}}]`: {{headers{"n": "-1e3", "b": "true"}, "1.50"}},
+	`[{"other":null}]`:                                       {{}},
 	`[{"other":{"body":["x"]},"Body":"a"}]`:                  {{Body: "a"}},
 	`[{"b\u006fdy":"é\n\"\ud83d\ude00"}]`:                    {{Body: "é\n\"😀"}},
 	`[{"body":"cut \ud83d short"}]`:                          {{Body: "cut \uFFFD short"}},
@@ -74,23 +75,25 @@ func TestWhatGsonTakesIsRead(t *testing.T) {
 }
 
 var refused = map[string]string{
-	``:                          "null or nothing",
-	`null`:                      "null or nothing",
-	`[{},null]`:                 "event 2: want an object, not null",
-	`{"body":"a"}`:              "want an array",
-	`hello`:                     "want an array",
-	`["a"]`:                     "event 1: want an object",
-	`[{"body":{"a":1}}]`:        "a string as the body",
-	`[{'body':[]}]`:             "a string as the body",
-	`[{"headers":"k"}]`:         "an object as the headers",
-	`[{"headers":["k"]}]`:       "an object as the headers",
-	`[{"headers":{"k":["v"]}}]`: "a header's value",
-	`[{"body":"a"}`:             "unexpected EOF",
-	`[{"body":"a`:               "unexpected EOF",
-	`[{"body":"a" "b"}]`:        "offset 13",
-	`[{"body":"a"}][{}]`:        "text follows",
-	`[{}] /* open`:              "text follows",
-	"[{\"body\":\"caf\xe9\"}]":  "not UTF-8",
+	``:                                  "null or nothing",
+	`null`:                              "null or nothing",
+	`[{},null]`:                         "event 2: want an object, not null",
+	`{"body":"a"}`:                      "want an array",
+	`hello`:                             "want an array",
+	`[{"date":1,"log":"order 1 paid"}]`: `event 1 has no "body", and its field "log"`,
+	`[{},{headers:{},body:null,msg:a}]`: `event 2 has no "body", and its field "msg"`,
+	`["a"]`:                             "event 1: want an object",
+	`[{"body":{"a":1}}]`:                "a string as the body",
+	`[{'body':[]}]`:                     "a string as the body",
+	`[{"headers":"k"}]`:                 "an object as the headers",
+	`[{"headers":["k"]}]`:               "an object as the headers",
+	`[{"headers":{"k":["v"]}}]`:         "a header's value",
+	`[{"body":"a"}`:                     "unexpected EOF",
+	`[{"body":"a`:                       "unexpected EOF",
+	`[{"body":"a" "b"}]`:                "offset 13",
+	`[{"body":"a"}][{}]`:                "text follows",
+	`[{}] /* open`:                      "text follows",
+	"[{\"body\":\"caf\xe9\"}]":          "not UTF-8",
 }
 
 func TestAFaultIsNamed(t *testing.T) {

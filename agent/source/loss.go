@@ -1,0 +1,56 @@
+package source
+
+import (
+	"context"
+	"io"
+	"sync/atomic"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/event"
+)
+
+// The reasons for which the network sources and exec lose data.
+const (
+	lossStopped      = "source_stopped"
+	lossQueueFull    = "receive_queue_full"
+	lossKernel       = "kernel_dropped"
+	lossConnection   = "connection_refused"
+	lossLine         = "line_refused"
+	lossTruncated    = "message_truncated"
+	lossUnknownField = "unknown_field"
+)
+
+const dropCounter = "EventDropCount"
+
+// A dropReporter accounts for events that their sender cannot send again.
+type dropReporter struct {
+	health     *component.Health
+	goroutines *component.Goroutines
+	dropped    *atomic.Int64
+}
+
+func newDropReporter(setup *component.Setup) dropReporter {
+	return dropReporter{setup.Health, setup.Goroutines, setup.Counters.Counter(dropCounter)}
+}
+
+// put stores events or reports their loss. It returns after a panic too, so that
+// its caller accounts for the rest of what it has read.
+func (d dropReporter) put(ctx context.Context, out component.Output, events []event.Event) error {
+	err := errFailed
+	d.goroutines.Run(func() { err = out.PutWait(ctx, events) })
+	if err != nil {
+		d.report(lossStopped, len(events), err)
+	}
+	return err
+}
+
+func (d dropReporter) report(reason string, events int, cause error) {
+	d.dropped.Add(int64(events))
+	d.health.ReportLoss(component.Loss{Reason: reason, Events: int64(events)}, "dropped events", "error", cause)
+}
+
+// discard reads r until it fails, and returns how many bytes that was.
+func discard(r io.Reader) int64 {
+	n, _ := io.Copy(io.Discard, r)
+	return n
+}
