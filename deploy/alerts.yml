@@ -8,21 +8,21 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: "The agent at {{ $labels.instance }} does not answer."
+          summary: "The agent at {{ $labels.instance }} does not respond."
 
       - alert: MillraceSourceStuck
         expr: millrace_source_stuck == 1
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: "Source {{ $labels.source }} of {{ $labels.agent }} keeps failing. The agent's log has the cause."
+          summary: "Source {{ $labels.source }} of {{ $labels.agent }} at {{ $labels.instance }} keeps failing. The agent's log has the cause."
 
       - alert: MillraceChannelStuck
         expr: millrace_channel_stuck == 1
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: "Channel {{ $labels.channel }} of {{ $labels.agent }} keeps failing. Check its disk first."
+          summary: "Channel {{ $labels.channel }} of {{ $labels.agent }} at {{ $labels.instance }} keeps failing. Check its disk first."
 
       # A channel that opens slowly or hangs has no error to show for it.
       - alert: MillraceChannelNotOpen
@@ -30,7 +30,7 @@ groups:
         for: 30m
         labels: {severity: warning}
         annotations:
-          summary: "Channel {{ $labels.channel }} of {{ $labels.agent }} has not opened in 30 minutes."
+          summary: "Channel {{ $labels.channel }} of {{ $labels.agent }} at {{ $labels.instance }} has not opened in 30 minutes."
 
       # Its channel holds the events, and a standby may be delivering them.
       - alert: MillraceSinkStuck
@@ -38,7 +38,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "Sink {{ $labels.sink }} of {{ $labels.agent }} keeps failing. The agent's log has the cause."
+          summary: "Sink {{ $labels.sink }} of {{ $labels.agent }} at {{ $labels.instance }} keeps failing. The agent's log has the cause."
 
       # This also catches a sink that hangs, or cannot keep up.
       - alert: MillraceEventsDelayed
@@ -46,7 +46,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "Events have waited {{ $value | humanizeDuration }} in channel {{ $labels.channel }} of {{ $labels.agent }}."
+          summary: "Events have waited {{ $value | humanizeDuration }} in channel {{ $labels.channel }} of {{ $labels.agent }} at {{ $labels.instance }}."
 
       - alert: MillraceChannelFilling
         expr: >-
@@ -55,36 +55,43 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "Channel {{ $labels.channel }} of {{ $labels.agent }} is {{ $value | humanizePercentage }} full."
+          summary: "Channel {{ $labels.channel }} of {{ $labels.agent }} at {{ $labels.instance }} is {{ $value | humanizePercentage }} full."
 
       - alert: MillraceChannelFull
         expr: millrace_channel_full == 1 and millrace_channel_required == 1
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: "Channel {{ $labels.channel }} of {{ $labels.agent }} is full, so senders are held back."
+          summary: "Channel {{ $labels.channel }} of {{ $labels.agent }} at {{ $labels.instance }} is full, so senders are held back."
 
-      - alert: MillraceEventsDropped
-        expr: increase(millrace_source_events_dropped_total[10m]) > 0 or increase(millrace_source_kernel_drop_total[10m]) > 0
+      # The kind "failing" is left to the rules on stuck components, since an idle
+      # standby keeps it until its next delivery.
+      - alert: MillraceLastingCondition
+        expr: max without (severity) (millrace_condition{kind!="failing"}) == 1
+        for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "Source {{ $labels.source }} of {{ $labels.agent }} has dropped datagrams."
+          summary: "The {{ $labels.role }} {{ $labels.component }} at {{ $labels.instance }} reports {{ $labels.kind }}. /healthz has more."
 
-      - alert: MillraceEventsDamaged
-        expr: increase(millrace_channel_damaged_records_total[1h]) > 0
+      # increase() misses the first loss, which creates its series, and max_over_time
+      # keeps the alert through a restart. The second half covers a slow clock.
+      - alert: MillraceDataLost
+        expr: >-
+          time() - max_over_time(millrace_last_loss_timestamp_seconds[1h]) < 3600
+          or increase(millrace_losses_total[1h]) > 0
         labels: {severity: critical}
         annotations:
-          summary: "Channel {{ $labels.channel }} of {{ $labels.agent }} has skipped damaged records. Check its disk."
+          summary: "The {{ $labels.role }} {{ $labels.component }} at {{ $labels.instance }} has lost data: {{ $labels.reason }}."
 
       - alert: MillraceDeadLetters
         expr: millrace_agent_dead_letter_events > 0
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.agent }} has dead letters: {{ $value }}. Mend the cause, and run millrace replay."
+          summary: "{{ $labels.agent }} at {{ $labels.instance }} has dead letters: {{ $value }}. Fix the cause, and run millrace replay."
 
       - alert: MillraceDeadLettersNearLimit
         expr: millrace_agent_dead_letter_bytes / millrace_agent_dead_letter_limit_bytes > 0.8
         labels: {severity: critical}
         annotations:
-          summary: "The dead-letter file of {{ $labels.agent }} is {{ $value | humanizePercentage }} full. At its limit, delivery waits."
+          summary: "The dead-letter file of {{ $labels.agent }} at {{ $labels.instance }} is {{ $value | humanizePercentage }} full. At its limit, delivery waits."

@@ -14,7 +14,7 @@ import (
 )
 
 // The status is a real agent's, so that a counter that is renamed, or that appears
-// only once it has moved, fails the test.
+// only once it has moved, fails the test. Conditions and losses do appear only then.
 func TestEveryMetricInTheAlertRulesIsExported(t *testing.T) {
 	a, err := agent.New(t.Context(), agent.Config{Options: plan.Options{
 		Agent: "a1", Registry: builtin.Registry(), StateDir: t.TempDir(), Properties: config.Properties{
@@ -25,7 +25,9 @@ func TestEveryMetricInTheAlertRulesIsExported(t *testing.T) {
 		},
 	}})
 	require.NoError(t, err)
-	exported := get(a.Status(), "/metrics?format=prometheus").Body.String()
+	status, source := a.Status(), troubled().Sources[0]
+	status.Sources[0].Conditions, status.Sources[0].Losses = source.Conditions, source.Losses
+	exported := get(status, "/metrics?format=prometheus").Body.String()
 
 	rules, err := os.ReadFile("../../deploy/alerts.yml")
 	require.NoError(t, err)

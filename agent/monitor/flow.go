@@ -31,7 +31,8 @@ type node struct {
 	Name         string           `json:"name"`
 	Type         string           `json:"type"`
 	State        component.State  `json:"state"`
-	Error        string           `json:"error,omitempty"`
+	Conditions   []condition      `json:"conditions,omitempty"`
+	Losses       []loss           `json:"losses,omitempty"`
 	Uptime       int64            `json:"uptime"`                 // seconds
 	SinceSuccess *int64           `json:"sinceSuccess,omitempty"` // seconds
 	Counts       map[string]int64 `json:"counts,omitempty"`
@@ -40,6 +41,22 @@ type node struct {
 	Chooser      string           `json:"chooser,omitempty"`
 	Group        string           `json:"group,omitempty"`
 	Fill         *fill            `json:"fill,omitempty"`
+}
+
+type condition struct {
+	Severity component.Severity `json:"severity"`
+	Age      int64              `json:"age"` // seconds
+	Summary  string             `json:"summary"`
+	Detail   string             `json:"detail,omitempty"`
+}
+
+type loss struct {
+	Reason  string `json:"reason"`
+	Reports int64  `json:"reports"`
+	Events  int64  `json:"events"`
+	Bytes   int64  `json:"bytes"`
+	Age     int64  `json:"age"` // of the latest, in seconds
+	Recent  bool   `json:"recent"`
 }
 
 // A fill has a ratio and no capacities, which are configuration values.
@@ -51,7 +68,7 @@ type fill struct {
 	Age     int64   `json:"age"` // of the oldest event, in seconds
 }
 
-func newFlow(status agent.Status, withErrors bool) flow {
+func newFlow(status agent.Status, withDetails bool) flow {
 	f := flow{Name: status.Name, State: status.State, Draining: status.Draining, Nodes: []node{}}
 	letters := status.DeadLetters
 	f.DeadLetters = deadLetters{Events: letters.Events, Bytes: letters.Bytes, Ratio: ratio(letters.Bytes, letters.Limit)}
@@ -59,9 +76,7 @@ func newFlow(status agent.Status, withErrors bool) flow {
 		n := node{
 			Role: role, Name: c.Name, Type: c.Type, State: c.State, Counts: c.Counts,
 			Channels: c.Channels, Interceptors: c.Interceptors, Chooser: c.Chooser, Group: c.Group,
-		}
-		if c.Err != nil && withErrors {
-			n.Error = c.Err.Error()
+			Conditions: newConditions(c.Conditions, withDetails), Losses: newLosses(c.Losses),
 		}
 		if c.State == component.StateStart {
 			n.Uptime = secondsSince(c.Started)
@@ -78,6 +93,27 @@ func newFlow(status agent.Status, withErrors bool) flow {
 		f.Nodes = append(f.Nodes, n)
 	}
 	return f
+}
+
+func newConditions(conditions []component.Condition, withDetails bool) (list []condition) {
+	for _, c := range conditions {
+		shown := condition{Severity: c.Severity, Age: secondsSince(c.Since), Summary: c.Summary}
+		if withDetails && c.Err != nil {
+			shown.Detail = c.Err.Error()
+		}
+		list = append(list, shown)
+	}
+	return list
+}
+
+func newLosses(totals []component.LossTotal) (list []loss) {
+	for _, total := range totals {
+		list = append(list, loss{
+			Reason: total.Reason, Reports: total.Reports, Events: total.Events, Bytes: total.Bytes,
+			Age: secondsSince(total.Latest), Recent: isRecent(total),
+		})
+	}
+	return list
 }
 
 // secondsSince gives 0 for the zero time, and for one that the clock has since put

@@ -27,7 +27,7 @@ func Handler(status func() agent.Status) http.Handler {
 		"/page.css": pageFile("page.css", "text/css; charset=utf-8"),
 		"/page.js":  pageFile("page.js", "text/javascript; charset=utf-8"),
 		"/icon.svg": pageFile("icon.svg", "image/svg+xml"),
-		"/healthz":  func(w http.ResponseWriter, _ *http.Request) { serveHealth(w, status()) },
+		"/healthz":  func(w http.ResponseWriter, r *http.Request) { serveHealth(w, status(), isLocal(r)) },
 		"/readyz":   func(w http.ResponseWriter, _ *http.Request) { serveReadiness(w, status()) },
 		"/flow":     func(w http.ResponseWriter, r *http.Request) { serveJSON(w, newFlow(status(), isLocal(r))) },
 		"/metrics": func(w http.ResponseWriter, r *http.Request) {

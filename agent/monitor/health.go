@@ -8,18 +8,23 @@ import (
 
 	"example.com/millrace/agent"
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/console"
 )
+
+// recentLoss is how long a loss keeps an agent degraded. Unlike a condition, it has
+// no end of its own.
+const recentLoss = 5 * time.Minute
+
+func isRecent(loss component.LossTotal) bool { return time.Since(loss.Latest) < recentLoss }
 
 // serveHealth fails if a component stays in error. A start is no failure, however
 // long it takes: killing an agent that is importing a backlog would only make it
 // begin again.
-func serveHealth(w http.ResponseWriter, status agent.Status) {
+func serveHealth(w http.ResponseWriter, status agent.Status, withDetails bool) {
 	var faults []string
 	stuck := false
 	for role, c := range components(status) {
-		if c.State != component.StateStart {
-			faults = append(faults, describe(role, c))
-		}
+		faults = append(faults, describeFaults(role, c, withDetails)...)
 		stuck = stuck || c.Stuck
 	}
 	switch {
@@ -50,7 +55,7 @@ func serveReadiness(w http.ResponseWriter, status agent.Status) {
 		case c.Full:
 			faults = append(faults, fmt.Sprintf("%s %q is full", role, c.Name))
 		case c.State != component.StateStart:
-			faults = append(faults, describe(role, c))
+			faults = append(faults, describeState(role, c))
 		}
 	}
 	if len(faults) > 0 {
@@ -67,17 +72,44 @@ func describeAgent(status agent.Status) string {
 	return fmt.Sprintf("agent %q is %s", status.Name, status.State)
 }
 
-// describe leaves out the error, whose text is not for everyone.
-func describe(role role, c component.Status) string {
+// describeFaults gives a line for each of a component's conditions and recent losses,
+// and for its state if no condition explains that.
+func describeFaults(role role, c component.Status, withDetails bool) (lines []string) {
+	stateIsShown := c.State == component.StateStart
+	for _, condition := range c.Conditions {
+		line := fmt.Sprintf("%s %q is %s since %s", role, c.Name, condition.Severity, formatTime(condition.Since))
+		if condition.Severity == component.Failing && !stateIsShown {
+			line, stateIsShown = describeState(role, c), true
+		}
+		line += ": " + condition.Summary
+		if withDetails && condition.Err != nil {
+			line += ": " + condition.Err.Error()
+		}
+		lines = append(lines, console.Escape(line))
+	}
+	if !stateIsShown {
+		lines = append(lines, describeState(role, c))
+	}
+	for _, loss := range c.Losses {
+		if isRecent(loss) {
+			lines = append(lines, fmt.Sprintf("%s %q lost data at %s: %s", role, c.Name, formatTime(loss.Latest), loss.Reason))
+		}
+	}
+	return lines
+}
+
+func describeState(role role, c component.Status) string {
 	line := fmt.Sprintf("%s %q is %s", role, c.Name, c.State)
 	if !c.FailingSince.IsZero() {
-		line += " since " + c.FailingSince.UTC().Format(time.RFC3339)
+		line += " since " + formatTime(c.FailingSince)
 	}
 	if c.Stuck {
 		line += ", and stuck"
 	}
 	return line
 }
+
+func formatTime(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 
 func serveVerdict(w http.ResponseWriter, code int, verdict string, faults []string) {
 	w.Header().Set("Content-Type", "text/plain; charset=utf-8")

@@ -40,7 +40,10 @@ func sample() agent.Status {
 			Fill: component.Fill{Events: 3, Capacity: 100, Bytes: 600, ByteCapacity: 1200, Durable: true},
 		}},
 		Sinks: []component.Status{{
-			Name: "k1", Type: "avro", State: component.StateError, Err: errors.New(sinkFailure), Channels: []string{"c1"},
+			Name: "k1", Type: "avro", State: component.StateError, Channels: []string{"c1"},
+			Conditions: []component.Condition{{
+				Kind: "failing", Severity: component.Failing, Since: started, Summary: "connection refused", Err: errors.New(sinkFailure),
+			}},
 			Counts: map[string]int64{"EventDrainSuccessCount": 7},
 		}},
 	}
@@ -111,7 +114,7 @@ func TestOnlyScrapersGetPrometheusFormats(t *testing.T) {
 }
 
 func TestPrometheusMetricsFollowItsConventions(t *testing.T) {
-	status := sample()
+	status := troubled()
 	status.Sinks[0].Name = "k\"1\n"
 	body := get(status, "/metrics?format=prometheus").Body.String()
 	for _, line := range []string{
@@ -161,7 +164,7 @@ func TestHealthFailsForWhatIsStuckAndReadinessForWhatRefusesSenders(t *testing.T
 		{func(s *agent.Status) { s.State = component.StateStop }, `503 unavailable; agent "a1" is STOP`, `503 not ready; agent "a1" is STOP`},
 	} {
 		status := sample()
-		status.Sinks[0].State, status.Channels[0].Required = component.StateStart, true
+		status.Sinks[0].State, status.Sinks[0].Conditions, status.Channels[0].Required = component.StateStart, nil, true
 		tc.change(&status)
 		for path, want := range map[string]string{"/healthz": tc.health, "/readyz": tc.readiness} {
 			w := get(status, path)
@@ -189,6 +192,54 @@ func TestAgesSuccessesAndDeadLettersAreExported(t *testing.T) {
 	})
 }
 
+// troubled is an agent with a condition, a loss of known size and one of unknown size.
+func troubled() agent.Status {
+	status := sample()
+	health := component.NewHealth(slog.New(slog.DiscardHandler))
+	health.Raise(component.Condition{Kind: "unreadable_files", Summary: "2 files unreadable", Err: errors.New("open /a\nok")})
+	health.ReportLoss(component.Loss{Reason: "file_deleted"}, "")
+	health.ReportLoss(component.Loss{Reason: "unrouted", Events: 2, Bytes: 30}, "")
+	health.ReportLoss(component.Loss{Reason: "unrouted", Events: 5, Bytes: 70}, "")
+	status.Sources[0].Conditions, status.Sources[0].Losses = health.Conditions(), health.Losses()
+	return status
+}
+
+func TestHealthListsConditionsAndRecentLosses(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		status := troubled()
+		assert.Equal(t, `degraded
+source "r1" is degraded since 2000-01-01T00:00:00Z: 2 files unreadable: open /a\nok
+source "r1" lost data at 2000-01-01T00:00:00Z: file_deleted
+source "r1" lost data at 2000-01-01T00:00:00Z: unrouted
+sink "k1" is ERROR: connection refused: `+sinkFailure+"\n", get(status, "/healthz").Body.String())
+
+		status.Sinks = nil
+		time.Sleep(5 * time.Minute)
+		w := get(status, "/healthz", header("Via", "1.1 proxy"))
+		assert.Equal(t, http.StatusOK, w.Code)
+		assert.Equal(t, "degraded\n"+`source "r1" is degraded since 2000-01-01T00:00:00Z: 2 files unreadable`+"\n", w.Body.String())
+		status.Sources[0].Conditions = nil
+		assert.Equal(t, "ok\n", get(status, "/healthz").Body.String())
+	})
+}
+
+func TestConditionsAndLossesAreExported(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		body := get(troubled(), "/metrics?format=prometheus").Body.String()
+		for _, line := range []string{
+			`millrace_condition{agent="a1",component="r1",kind="unreadable_files",role="source",severity="degraded",type="avro"} 1`,
+			`millrace_condition{agent="a1",component="k1",kind="failing",role="sink",severity="failing",type="avro"} 1`,
+			`millrace_losses_total{agent="a1",component="r1",reason="file_deleted",role="source",type="avro"} 1`,
+			`millrace_losses_total{agent="a1",component="r1",reason="unrouted",role="source",type="avro"} 2`,
+			`millrace_lost_events_total{agent="a1",component="r1",reason="unrouted",role="source",type="avro"} 7`,
+			`millrace_lost_bytes_total{agent="a1",component="r1",reason="unrouted",role="source",type="avro"} 100`,
+			`millrace_last_loss_timestamp_seconds{agent="a1",component="r1",reason="unrouted",role="source",type="avro"} 9.466848e+08`,
+		} {
+			assert.Contains(t, body, line+"\n")
+		}
+	})
+}
+
 func TestErrorTextsAreForLocalClientsOnly(t *testing.T) {
 	const secret = "collector.example.com"
 	for name, tc := range map[string]struct {
@@ -204,9 +255,13 @@ func TestErrorTextsAreForLocalClientsOnly(t *testing.T) {
 		"X-Real-IP":       {header("X-Real-IP", "192.0.2.1"), false},
 		"Via":             {header("Via", "1.1 proxy"), false},
 	} {
-		assert.Equal(t, tc.shown, strings.Contains(get(sample(), "/flow", tc.change).Body.String(), secret), name)
+		for _, path := range []string{"/flow", "/healthz"} {
+			body := get(sample(), path, tc.change).Body.String()
+			assert.Contains(t, body, "connection refused", name)
+			assert.Equal(t, tc.shown, strings.Contains(body, secret), name)
+		}
 	}
-	for _, path := range []string{"/metrics", "/metrics?format=prometheus", "/healthz", "/readyz"} {
+	for _, path := range []string{"/metrics", "/metrics?format=prometheus", "/readyz"} {
 		assert.NotContains(t, get(sample(), path).Body.String(), secret)
 	}
 }

@@ -39,7 +39,7 @@ var knownMetrics = map[string]metric{
 	"GenericProcessingFail":     {"processing_failures", "Failures other than reading and storing."},
 	"EventPutAttemptCount":      {"events_offered", "Events that sources tried to put."},
 	"EventPutSuccessCount":      {"events_put", "Events that were put."},
-	"EventPutErrorCount":        {"put_failures", "Puts that failed after room was found."},
+	"EventPutErrorCount":        {"put_failures", "Puts that failed for a reason other than capacity."},
 	"EventTakeErrorCount":       {"take_failures", "Takes that failed."},
 	"CheckpointWriteErrorCount": {"checkpoint_failures", "Failures to save the checkpoint."},
 	"EventTakeAttemptCount":     {"take_attempts", "Events that sinks tried to take, plus takes that found none."},
@@ -62,11 +62,11 @@ var knownMetrics = map[string]metric{
 	"RegexTimeoutCount":         {"regex_timeouts", "Events on which a regular expression timed out."},
 	"TimestampParseFailCount":   {"timestamp_failures", "Events whose date could not be read."},
 	"InvalidJsonCount":          {"invalid_json_events", "Events whose body was not JSON."},
-	"DamagedRecordCount":        {"damaged_records", "Damaged records that were set aside."},
+	"DamagedRecordCount":        {"damaged_records", "Damaged records that were skipped."},
 	"DamagedEventCount":         {"damaged_events", "Events in the damaged records."},
 	"EmptyEventCount":           {"empty_events", "Events that were skipped for having no body."},
 	"RestartCount":              {"restarts", "Restarts after a failure."},
-	"DeadLetterCount":           {"dead_letters", "Events set aside in the dead-letter file."},
+	"DeadLetterCount":           {"dead_letters", "Events written to the dead-letter file."},
 }
 
 var wordBreak = regexp.MustCompile(`([a-z0-9])([A-Z])|[^A-Za-z0-9]+`)
@@ -87,6 +87,7 @@ func (collector) Describe(chan<- *prometheus.Desc) {}
 func (status collector) Collect(out chan<- prometheus.Metric) {
 	snapshot := status()
 	newSamples(out, snapshot.Name, "agent").collectAgent(snapshot)
+	health := newHealthSamples(out, snapshot.Name)
 	var s samples
 	for role, c := range components(snapshot) {
 		if s.subsystem != string(role) {
@@ -94,6 +95,7 @@ func (status collector) Collect(out chan<- prometheus.Metric) {
 		}
 		s.values = []string{c.Name, c.Type}
 		s.collectComponent(c)
+		health.collect(role, c)
 		switch role {
 		case channel:
 			s.collectChannel(c)
@@ -134,9 +136,7 @@ func (s samples) collectComponent(c component.Status) {
 	s.gauge(metric{"stuck", "Whether the component has gone on failing for a minute."}, int64(oneIf(c.Stuck)))
 	s.timestamp(metric{"start_time_seconds", "When the component started, in Unix time."}, c.Started)
 	for name, n := range c.Counts {
-		m := metricFor(name)
-		m.name += "_total"
-		s.send(m, prometheus.CounterValue, n)
+		s.counter(metricFor(name), n)
 	}
 	for name, n := range c.Gauges {
 		s.gauge(metricFor(name), n)
@@ -144,7 +144,7 @@ func (s samples) collectComponent(c component.Status) {
 }
 
 func (s samples) collectChannel(c component.Status) {
-	s.gauge(metric{"full", "Whether the channel is at a limit, or refuses batches for want of room."}, int64(oneIf(c.Full)))
+	s.gauge(metric{"full", "Whether the channel is at a limit, or refuses batches for lack of capacity."}, int64(oneIf(c.Full)))
 	s.gauge(metric{"required", "Whether a source's senders are held back when the channel is full."}, int64(oneIf(c.Required)))
 	s.gauge(metric{"oldest_event_age_seconds", "How long the oldest event has waited, or 0."}, secondsSince(c.Fill.Oldest))
 	s.gauge(metric{"events", "Events that the channel holds."}, c.Fill.Events)
@@ -155,6 +155,38 @@ func (s samples) collectChannel(c component.Status) {
 	if c.Fill.ByteCapacity > 0 {
 		s.gauge(metric{"capacity_bytes", "Most bytes that the channel takes."}, c.Fill.ByteCapacity)
 	}
+}
+
+// healthSamples have the role in a label rather than in the name, so that one alert
+// rule covers every component.
+type healthSamples struct{ conditions, losses samples }
+
+func newHealthSamples(out chan<- prometheus.Metric, agentName string) healthSamples {
+	return healthSamples{
+		conditions: newSamples(out, agentName, "", "role", "component", "type", "kind", "severity"),
+		losses:     newSamples(out, agentName, "", "role", "component", "type", "reason"),
+	}
+}
+
+func (h healthSamples) collect(role role, c component.Status) {
+	for _, condition := range c.Conditions {
+		s := h.conditions
+		s.values = []string{string(role), c.Name, c.Type, condition.Kind, string(condition.Severity)}
+		s.gauge(metric{"condition", "1 for each thing that is wrong with a component now."}, 1)
+	}
+	for _, loss := range c.Losses {
+		s := h.losses
+		s.values = []string{string(role), c.Name, c.Type, loss.Reason}
+		s.counter(metric{"losses", "Times that data was lost or skipped."}, loss.Reports)
+		s.counter(metric{"lost_events", "Events that were lost or skipped, where their number is known."}, loss.Events)
+		s.counter(metric{"lost_bytes", "Bytes that were lost or skipped, where their number is known."}, loss.Bytes)
+		s.timestamp(metric{"last_loss_timestamp_seconds", "When data was last lost or skipped, in Unix time."}, loss.Latest)
+	}
+}
+
+func (s samples) counter(m metric, n int64) {
+	m.name += "_total"
+	s.send(m, prometheus.CounterValue, n)
 }
 
 func (s samples) gauge(m metric, n int64) { s.send(m, prometheus.GaugeValue, n) }

@@ -71,7 +71,7 @@ func Listen(defines map[string]string, status func() agent.Status, log *slog.Log
 // Addr returns the address on which s listens.
 func (s *Server) Addr() net.Addr { return s.addr }
 
-// Close gives requests in hand a second to finish, and ends every connection.
+// Close gives requests in flight a second to finish, and ends every connection.
 // It does nothing to a nil Server.
 func (s *Server) Close() error {
 	if s == nil {

@@ -135,6 +135,35 @@ func TestPageDrawsTheLiveFlow(t *testing.T) {
 	}
 }
 
+func TestCardsShowConditionsAndLossesUntilTheyEnd(t *testing.T) {
+	var ended atomic.Bool
+	b := openTab(t, func() agent.Status {
+		status, now := sample(), time.Now()
+		status.Sinks[0].State, status.Sinks[0].Conditions = component.StateStart, nil
+		status.Channels[0].Losses = []component.LossTotal{
+			{Loss: component.Loss{Reason: "damaged_record", Events: 3, Bytes: 2048}, Reports: 1, Latest: now.Add(-time.Hour)},
+		}
+		if !ended.Load() {
+			status.Sources[0].Conditions = []component.Condition{{
+				Severity: component.Degraded, Since: now.Add(-3 * time.Minute), Summary: "2 files unreadable", Err: errors.New("open /a"),
+			}}
+			status.Sinks[0].Losses = []component.LossTotal{{Loss: component.Loss{Reason: "file_deleted"}, Reports: 2, Latest: now}}
+		}
+		return status
+	})
+	b.awaitText("#health", "2 of 3 degraded")
+	b.awaitText("#source .state", "Degraded")
+	b.awaitText("#source .conditions", "2 files unreadable for 3 min")
+	b.awaitText("#source .detail", "open /a")
+	b.awaitText("#sink .losses", "Lost data 2 times: file_deleted")
+	b.awaitText("#channel .state", "Running")
+
+	ended.Store(true)
+	b.awaitText("#health", "Running")
+	b.await(`document.querySelectorAll(".notice").length === 1`)
+	b.awaitText("#channel .losses", "Lost 3 events · 2 KiB: damaged_record last 60 min ago")
+}
+
 func TestPageTreatsNamesAsTextAndLoadsNothingForeign(t *testing.T) {
 	const name = `<img src=x onerror="document.title=1">`
 	b := openTab(t, func() agent.Status {
@@ -144,8 +173,8 @@ func TestPageTreatsNamesAsTextAndLoadsNothingForeign(t *testing.T) {
 	})
 	b.awaitText("h1", name)
 	b.awaitText("#source h3", name)
-	b.awaitText("#sink .error", sinkFailure)
-	b.await(`!document.querySelector("h1 *, .card img, .error *")`)
+	b.awaitText("#sink .detail", sinkFailure)
+	b.await(`!document.querySelector("h1 *, .card img, .notice * *")`)
 
 	var requests atomic.Int64
 	other := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { requests.Add(1) }))
@@ -198,7 +227,10 @@ func sample() agent.Status {
 			Fill: component.Fill{Events: 3, Capacity: 100, Bytes: 600, ByteCapacity: 1200, Durable: true},
 		}},
 		Sinks: []component.Status{{
-			Name: "k1", Type: "avro", State: component.StateError, Err: errors.New(sinkFailure), Channels: []string{"c1"},
+			Name: "k1", Type: "avro", State: component.StateError, Channels: []string{"c1"},
+			Conditions: []component.Condition{{
+				Kind: "failing", Severity: component.Failing, Since: started, Summary: "connection refused", Err: errors.New(sinkFailure),
+			}},
 			Counts: map[string]int64{"EventDrainSuccessCount": 7},
 		}},
 	}

@@ -2,9 +2,12 @@
 
 /**
  * @typedef {"IDLE" | "START" | "STOP" | "ERROR"} State
+ * @typedef {State | "DEGRADED"} ShownState
  * @typedef {"source" | "channel" | "sink"} Role
  * @typedef {{events: number, bytes: number, ratio: number, durable: boolean, age: number}} Fill
  * @typedef {{events: number, bytes: number, ratio: number}} DeadLetters
+ * @typedef {{severity: "degraded" | "failing", age: number, summary: string, detail?: string}} Condition
+ * @typedef {{reason: string, reports: number, events: number, bytes: number, age: number, recent: boolean}} Loss
  * @typedef {{name: string, state: State, draining: boolean, nodes: Component[], deadLetters: DeadLetters}} Flow
  *
  * @typedef {object} Component
@@ -14,7 +17,8 @@
  * @property {State} state
  * @property {number} uptime In seconds.
  * @property {number} [sinceSuccess] In seconds.
- * @property {string} [error]
+ * @property {Condition[]} [conditions]
+ * @property {Loss[]} [losses]
  * @property {Record<string, number>} [counts]
  * @property {string[]} [channels]
  * @property {string[]} [interceptors]
@@ -40,7 +44,7 @@ const NOTABLE_SECONDS = 5; // a shorter wait is ordinary flow
 const NEARLY_FULL_PERCENT = 80;
 const LEAST_FILL_SCALE = 0.25; // keeps a few passing events from looking like a backlog
 
-const STATE_LABELS = { IDLE: "Starting", START: "Running", STOP: "Stopped", ERROR: "Failing" };
+const STATE_LABELS = { IDLE: "Starting", START: "Running", DEGRADED: "Degraded", STOP: "Stopped", ERROR: "Failing" };
 const MAIN_COUNTS = { source: "EventAcceptedCount", channel: "EventPutSuccessCount", sink: "EventDrainSuccessCount" };
 const TROUBLE_LABELS = {
   ChannelWriteFail: "batches refused",
@@ -48,11 +52,8 @@ const TROUBLE_LABELS = {
   EventWriteFail: "write failures",
   ChannelReadFail: "take failures",
   DeadLetterCount: "dead letters",
-  EventDropCount: "dropped",
-  EventUnroutedCount: "unrouted",
-  DamagedEventCount: "damaged",
   RestartCount: "restarts",
-  RegexTimeoutCount: "regex time-outs",
+  RegexTimeoutCount: "regex timeouts",
   TimestampParseFailCount: "bad dates",
   InvalidJsonCount: "not JSON",
 };
@@ -86,6 +87,11 @@ const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignif
 /** @param {number | undefined} n */
 function figure(n) {
   return n === undefined ? "–" : compact.format(Math.round(n * 10) / 10);
+}
+
+/** @param {number} n @param {string} noun */
+function counted(n, noun) {
+  return `${figure(n)} ${noun}${n === 1 ? "" : "s"}`;
 }
 
 /** @param {number} n */
@@ -186,10 +192,10 @@ function measure(card, component, now) {
 function drawCard(card) {
   const { element, component: c, rates } = card;
   const counts = c.counts ?? {};
-  element.dataset.state = c.state;
+  element.dataset.state = shownState(c);
   setText("h3", c.name, element);
   setText(".type", c.type, element);
-  setText(".state", STATE_LABELS[c.state], element);
+  setText(".state", STATE_LABELS[shownState(c)], element);
   setText(".figure", figure(c.fill?.events ?? mainRate(card)), element);
   if (c.fill) {
     const percent = Math.round(c.fill.ratio * 100);
@@ -212,8 +218,47 @@ function drawCard(card) {
   setText(".route", route(c), element);
   const troubles = Object.entries(TROUBLE_LABELS).map(([name, label]) => counts[name] && `${label}: ${figure(counts[name])}`);
   setText(".trouble", joined(...troubles), element);
-  setText(".error", c.error ?? (c.state === "ERROR" ? "The agent's log has the cause." : ""), element);
+  drawConditions(find(".conditions", element), c.conditions ?? []);
+  drawLosses(find(".losses", element), c.losses ?? []);
   drawHistory(card);
+}
+
+/** @param {Component} c @returns {ShownState} */
+function shownState({ state, conditions = [], losses = [] }) {
+  return state === "START" && (conditions.length > 0 || losses.some((loss) => loss.recent)) ? "DEGRADED" : state;
+}
+
+/**
+ * Gives list an item for each value. Items are reused, which keeps a reader's selection.
+ * @template T
+ * @param {HTMLElement} list @param {string} templateId @param {T[]} values
+ * @param {(item: HTMLElement, value: T) => void} drawItem
+ */
+function drawList(list, templateId, values, drawItem) {
+  const template = /** @type {HTMLTemplateElement} */ (find(templateId));
+  while (list.children.length > values.length) list.lastElementChild?.remove();
+  while (list.children.length < values.length) list.append(find("li", document.importNode(template.content, true)));
+  values.forEach((value, i) => drawItem(/** @type {HTMLElement} */ (list.children[i]), value));
+}
+
+/** @param {HTMLElement} list @param {Condition[]} conditions */
+function drawConditions(list, conditions) {
+  drawList(list, "#notice", conditions, (item, condition) => {
+    item.dataset.state = condition.severity === "failing" ? "ERROR" : "DEGRADED";
+    setText(".summary", condition.summary, item);
+    setText(".when", `for ${duration(condition.age)}`, item);
+    setText(".detail", condition.detail ?? "", item);
+  });
+}
+
+/** @param {HTMLElement} list @param {Loss[]} losses */
+function drawLosses(list, losses) {
+  drawList(list, "#notice", losses, (item, loss) => {
+    item.dataset.state = loss.recent ? "DEGRADED" : "";
+    const amount = joined(loss.events && counted(loss.events, "event"), loss.bytes && bytes(loss.bytes));
+    setText(".summary", `Lost ${amount || `data ${counted(loss.reports, "time")}`}: ${loss.reason}`, item);
+    setText(".when", `last ${duration(loss.age)} ago`, item);
+  });
 }
 
 /** @param {Component} c */
@@ -252,7 +297,7 @@ function total(role, value) {
   return figure(values.length ? values.reduce((sum, n) => sum + n) : undefined);
 }
 
-/** @param {State} state @param {string} label */
+/** @param {ShownState} state @param {string} label */
 function showHealth(state, label) {
   find("header").dataset.state = state;
   setText("#health", label);
@@ -278,7 +323,9 @@ function draw(flow) {
   document.title = `${flow.name} · Millrace`;
   setText("#agent", flow.name);
   const failing = flow.nodes.filter((c) => c.state === "ERROR").length;
+  const degraded = flow.nodes.filter((c) => shownState(c) === "DEGRADED").length;
   if (failing) showHealth("ERROR", `${failing} of ${flow.nodes.length} failing`);
+  else if (degraded) showHealth("DEGRADED", `${degraded} of ${flow.nodes.length} degraded`);
   else showHealth(flow.state, flow.draining && flow.state === "START" ? "Draining" : STATE_LABELS[flow.state]);
   drawDeadLetters(flow.deadLetters);
   setText("#accepted", total("source", mainRate));
