@@ -85,6 +85,7 @@ func (f *agentFlags) run(ctx context.Context, e *env) error {
 	if f.dryRun {
 		return check(ctx, e, opts)
 	}
+	e.failures = e.logQueue.Writer(e.stderr) // an agent must exit, for its supervisor to restart it
 	warnOfScript(opts)
 	config := agent.Config{Options: opts, FailFast: f.failFast, DeadLetterLimit: limit, ReloadInterval: time.Duration(f.pollSeconds) * time.Second}
 	if f.noReload {

@@ -13,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log"
 	"log/slog"
 	"os"
 	"strings"
@@ -21,6 +22,7 @@ import (
 
 	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/console"
+	"example.com/millrace/agent/internal/logqueue"
 )
 
 // Exit statuses.
@@ -32,7 +34,11 @@ const (
 
 // Main calls [Run] with the process's arguments and streams, and exits.
 func Main(registry *component.Registry) {
-	os.Exit(Run(context.Background(), registry, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+	e := newEnv(registry, os.Stdin, os.Stdout, os.Stderr)
+	if log.Writer() == os.Stderr { // libraries such as net/http log there, some with a lock held
+		log.SetOutput(e.logQueue.Writer(e.stderr))
+	}
+	os.Exit(e.run(context.Background(), os.Args[1:]))
 }
 
 // Run runs the command that args name, without the program's own name, and
@@ -40,15 +46,18 @@ func Main(registry *component.Registry) {
 // Results go to stdout, and logs and progress to stderr. An agent's files may
 // name the types in registry.
 //
-// The end of ctx, SIGINT or SIGTERM asks the command to finish what it has in
-// hand, and a second signal ends it at once. A read of stdin or a write to
-// stdout that is blocked then may outlast Run.
+// The end of ctx, SIGINT or SIGTERM asks the command to finish what is in
+// flight, and a second signal ends it at once. A read of stdin or a write to
+// stdout or stderr that is blocked may outlast Run.
 func Run(ctx context.Context, registry *component.Registry, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	return newEnv(registry, stdin, stdout, stderr).run(ctx, args)
+}
+
+func (e *env) run(ctx context.Context, args []string) int {
 	stop, abort, release := watchSignals(ctx)
 	defer release()
-
-	e := &env{registry: registry, stdin: stdin, stdout: stdout, stderr: console.New(stderr), abort: abort}
-	e.log = slog.New(console.NewHandler(e.stderr))
+	defer e.logQueue.Flush()
+	e.abort = abort
 
 	root := newRoot(e)
 	root.SetArgs(append([]string{}, respell(root, args)...)) // for nil, cobra would read os.Args
@@ -57,10 +66,10 @@ func Run(ctx context.Context, registry *component.Registry, args []string, stdin
 		return exitOK
 	}
 	for line := range strings.FieldsFuncSeq(err.Error(), func(r rune) bool { return r == '\n' }) {
-		fmt.Fprintf(e.stderr, "%s: %s\n", cmd.CommandPath(), console.Escape(line))
+		fmt.Fprintf(e.failures, "%s: %s\n", cmd.CommandPath(), console.Escape(line))
 	}
 	if _, wrongCall := errors.AsType[usageError](err); wrongCall || !e.started {
-		fmt.Fprintf(e.stderr, "See '%s --help'.\n", cmd.CommandPath())
+		fmt.Fprintf(e.failures, "See '%s --help'.\n", cmd.CommandPath())
 		return exitUsage
 	}
 	return exitFailure
@@ -72,11 +81,24 @@ type env struct {
 	stdin    io.Reader
 	stdout   io.Writer
 	stderr   *console.Console
+	// failures takes the error with which a command ends.
+	failures io.Writer
+
 	log      *slog.Logger
+	logLevel slog.LevelVar
+	logQueue *logqueue.Queue
+
 	// abort ends at the second signal. A command's own context ends at the first.
 	abort context.Context
 	// started is false while cobra may still refuse the command line.
 	started bool
+}
+
+func newEnv(registry *component.Registry, stdin io.Reader, stdout, stderr io.Writer) *env {
+	e := &env{registry: registry, stdin: stdin, stdout: stdout, stderr: console.New(stderr)}
+	e.failures = e.stderr
+	e.log, e.logQueue = logqueue.Wrap(slog.New(levelHandler{console.NewHandler(e.stderr), &e.logLevel}))
+	return e
 }
 
 func newRoot(e *env) *cobra.Command {

@@ -21,7 +21,7 @@ const asCommand = "MILLRACE_TEST_AS_COMMAND"
 
 func TestMain(m *testing.M) {
 	if os.Getenv(asCommand) != "" {
-		os.Exit(Run(context.Background(), builtin.Registry(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+		Main(builtin.Registry())
 	}
 	goleak.VerifyTestMain(m)
 }

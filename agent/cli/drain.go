@@ -15,27 +15,38 @@ import (
 const (
 	drainLookInterval = 100 * time.Millisecond
 	drainLineInterval = 5 * time.Second
+	// drainHideTimeout keeps a blocked standard error from holding up the exit.
+	drainHideTimeout = time.Second
 )
 
 // drain drains a, with a bar on a terminal and a line now and then elsewhere.
 func drain(ctx context.Context, e *env, a *agent.Agent) error {
-	drained := make(chan error, 1)
-	go func() { drained <- a.Drain(ctx) }()
-	if err := showDrain(e.stderr, a.Status, drained); err != nil {
+	drained, hidden := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(hidden)
+		showDrain(e.stderr, a.Status, drained)
+	}()
+	err := a.Drain(ctx)
+	close(drained)
+	select {
+	case <-hidden:
+	case <-time.After(drainHideTimeout):
+	}
+	if err != nil {
 		return err
 	}
-	_, err := fmt.Fprintf(e.stdout, "drained: %s delivered, and every channel is empty\n", plural.Count(progressOf(a.Status()).delivered, "event"))
+	_, err = fmt.Fprintf(e.stdout, "drained: %s delivered, and every channel is empty\n", plural.Count(progressOf(a.Status()).delivered, "event"))
 	return err
 }
 
-// showDrain shows progress until the drain has a result, which it returns.
-func showDrain(out *console.Console, status func() agent.Status, result <-chan error) error {
+// showDrain shows progress until drained is closed.
+func showDrain(out *console.Console, status func() agent.Status, drained <-chan struct{}) {
 	hide := func() {}
 	defer func() { hide() }()
 	for looks, lines := time.Tick(drainLookInterval), time.Tick(drainLineInterval); ; {
 		select {
-		case err := <-result:
-			return err
+		case <-drained:
+			return
 		case <-looks:
 			// The total is known once the channels are open.
 			if now := status(); now.State == component.StateStart {

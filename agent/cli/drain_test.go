@@ -23,10 +23,10 @@ func TestADrainNamesAFailingSinkInItsProgress(t *testing.T) {
 			Channels: []component.Status{{Fill: component.Fill{Events: 7}}},
 			Sinks:    []component.Status{{Name: "k", Err: errors.New("no\nroute"), Counts: map[string]int64{"EventDrainSuccessCount": 3}}},
 		}
-		result := make(chan error, 1)
-		time.AfterFunc(2*drainLineInterval+time.Second, func() { result <- nil })
+		drained := make(chan struct{})
+		time.AfterFunc(2*drainLineInterval+time.Second, func() { close(drained) })
 		var out strings.Builder
-		require.NoError(t, showDrain(console.New(&out), func() agent.Status { return status }, result))
+		showDrain(console.New(&out), func() agent.Status { return status }, drained)
 		require.Equal(t, strings.Repeat(`draining: 3 events delivered, 7 left; sink k is failing: no\nroute`+"\n", 2), out.String())
 	})
 }

@@ -57,7 +57,8 @@ func (f *flumeFlags) options(e *env) (plan.Options, error) {
 		}
 		opts.Defines[key] = value
 	}
-	opts.Logger = withLevel(e.log, opts.Defines["flume.root.logger"])
+	e.setLogLevel(opts.Defines["flume.root.logger"])
+	opts.Logger = e.log
 
 	ignored := slices.Clone(f.jvm)
 	for _, flag := range javaFlags {

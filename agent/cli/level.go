@@ -13,23 +13,25 @@ var log4jLevels = map[string]slog.Level{
 	"WARN": slog.LevelWarn, "ERROR": slog.LevelError, "FATAL": slog.LevelError, "OFF": math.MaxInt,
 }
 
-// withLevel returns log at the level of a setting such as "INFO,console".
-func withLevel(log *slog.Logger, setting string) *slog.Logger {
+// setLogLevel takes a setting such as "INFO,console".
+func (e *env) setLogLevel(setting string) {
 	name, _, _ := strings.Cut(setting, ",")
 	name = strings.ToUpper(strings.TrimSpace(name))
 	level, known := log4jLevels[name]
 	if !known && name != "" {
-		log.Warn("flume.root.logger names no level, so it stays INFO; want DEBUG, INFO, WARN, ERROR or OFF")
+		e.log.Warn("flume.root.logger names no level, so it stays INFO; want DEBUG, INFO, WARN, ERROR or OFF")
 	}
-	return slog.New(levelHandler{log.Handler(), level})
+	e.logLevel.Set(level)
 }
 
 type levelHandler struct {
 	slog.Handler
-	level slog.Level
+	level slog.Leveler
 }
 
-func (h levelHandler) Enabled(_ context.Context, level slog.Level) bool { return level >= h.level }
+func (h levelHandler) Enabled(_ context.Context, level slog.Level) bool {
+	return level >= h.level.Level()
+}
 
 func (h levelHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
 	return levelHandler{h.Handler.WithAttrs(attrs), h.level}
