@@ -31,7 +31,7 @@ type Condition struct {
 	// Since is when the condition began. [Health.Raise] sets it if it is zero.
 	Since time.Time
 	// Summary is safe to show to anyone: it holds no path, address, setting or
-	// event. If it is empty, Raise derives it from Err.
+	// event. If it is empty, Raise derives it from Err: see [WithSummary].
 	Summary string
 	// Err has the detail, which only the log and local users see. It may be nil.
 	Err error

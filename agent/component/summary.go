@@ -8,8 +8,21 @@ import (
 	"syscall"
 )
 
+// WithSummary returns err with the [Condition.Summary] to show for it.
+func WithSummary(err error, summary string) error { return &summarizedError{err, summary} }
+
+type summarizedError struct {
+	error
+	summary string
+}
+
+func (e *summarizedError) Unwrap() error { return e.error }
+
 // summarize names the cause of err in words that hold nothing from its text.
 func summarize(err error) string {
+	if summarized, ok := errors.AsType[*summarizedError](err); ok {
+		return summarized.summary
+	}
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
 		return errno.Error()
 	}
