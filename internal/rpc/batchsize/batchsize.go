@@ -22,9 +22,8 @@ const (
 	Stuck
 )
 
-// A Limit follows the answers to one sequence of calls. Failures other than
-// rejections say nothing about size, and are not reported to it. It is not safe
-// for concurrent use.
+// A Limit follows the answers to one sequence of calls. Failures that say nothing
+// about size are not reported to it. It is not safe for concurrent use.
 type Limit struct {
 	size, largest int
 	rejections    int // in a row
@@ -54,6 +53,12 @@ func (l *Limit) Rejected(n int) Verdict {
 	if l.rejections++; l.rejections < rejectionsToShrink {
 		return Retry
 	}
+	return l.Shrink(n)
+}
+
+// Shrink halves a batch of n events at once, for a failure that is too costly to
+// repeat, such as a timeout.
+func (l *Limit) Shrink(n int) Verdict {
 	l.rejections = 0
 	if n <= 1 {
 		return Stuck

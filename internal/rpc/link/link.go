@@ -59,7 +59,20 @@ func (c *Conn) StartDeflate(level int) error {
 }
 
 // SetLimit sets when reads and writes time out. The zero time means never.
-func (c *Conn) SetLimit(t time.Time) { c.socket.setLimit(t) }
+func (c *Conn) SetLimit(t time.Time) { c.SetIdleLimit(t, 0) }
+
+// SetIdleLimit is like SetLimit, but a socket that is a [ProgressReporter] goes on
+// after t, until its peer has taken no data for idle.
+func (c *Conn) SetIdleLimit(t time.Time, idle time.Duration) {
+	c.socket.idleLimit = idle
+	c.socket.setLimit(t)
+}
+
+// A ProgressReporter is a socket that knows how long its peer has taken no data. A
+// dialer returns one if a slow call is better than a failed one, as it is for a sink.
+type ProgressReporter interface {
+	SendIdleTime() (idle time.Duration, known bool)
+}
 
 // Limit returns the time last given to SetLimit.
 func (c *Conn) Limit() time.Time { return c.socket.limit }

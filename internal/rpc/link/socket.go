@@ -25,6 +25,8 @@ type socket struct {
 
 	limit    time.Time // when I/O should time out
 	deadline time.Time // what Conn was last told, which is never later
+	// idleLimit, if set, moves limit on until the peer has taken no data for that long.
+	idleLimit time.Duration
 
 	pending  []byte // to be written: part of buffer, or a caller's message
 	buffer   []byte
@@ -54,13 +56,32 @@ func (s *socket) arm() {
 }
 
 // premature reports whether err came from a deadline that setLimit left in
-// place, and if so moves it.
+// place, or that the peer's progress has overtaken, and if so moves it.
 func (s *socket) premature(err error) bool {
-	if err == nil || s.deadline.Equal(s.limit) || !errors.Is(err, os.ErrDeadlineExceeded) {
+	if err == nil || !errors.Is(err, os.ErrDeadlineExceeded) {
 		return false
+	}
+	if s.deadline.Equal(s.limit) {
+		left := s.idleTimeLeft()
+		if left <= 0 {
+			return false
+		}
+		s.limit = time.Now().Add(left)
 	}
 	s.arm()
 	return true
+}
+
+func (s *socket) idleTimeLeft() time.Duration {
+	reporter, ok := s.Conn.(ProgressReporter)
+	if !ok || s.idleLimit == 0 {
+		return 0
+	}
+	idle, known := reporter.SendIdleTime()
+	if !known {
+		return 0
+	}
+	return s.idleLimit - idle
 }
 
 func (s *socket) Read(p []byte) (int, error) {

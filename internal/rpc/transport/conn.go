@@ -28,9 +28,10 @@ type conn struct {
 	merged     []byte       // the buffer for a frame that cannot be built in place
 
 	lastUsed time.Time
-	deadline time.Time // of the call in flight
-	size     int       // of its frame
-	queueErr error     // from handing that to the link
+	deadline time.Time     // of the call in flight
+	timeout  time.Duration // from which that came
+	size     int           // of its frame
+	queueErr error         // from handing that to the link
 
 	reused   bool // whether it has been idle or has answered a call
 	repeated bool // whether a call was repeated for the handshake's sake
@@ -53,8 +54,8 @@ func (c *conn) fit(now time.Time) bool {
 
 // begin prepares one frame of calls, which await sends.
 func (c *conn) begin(calls []*call, now time.Time, timeout time.Duration) {
-	c.lastUsed, c.deadline, c.spoke = now, now.Add(timeout), false
-	c.link.SetLimit(c.deadline) // the layers write a large frame as they go
+	c.lastUsed, c.deadline, c.timeout, c.spoke = now, now.Add(timeout), timeout, false
+	c.link.SetIdleLimit(c.deadline, timeout) // the layers write a large frame as they go
 	frame := c.frame(calls)
 	c.size, c.queueErr = len(frame), c.link.Queue(frame)
 }
@@ -93,7 +94,11 @@ func (c *conn) await(limit time.Time) error {
 	if c.queueErr != nil {
 		return c.queueErr
 	}
-	c.link.SetLimit(limit)
+	if limit.Before(c.deadline) {
+		c.link.SetLimit(limit)
+	} else {
+		c.link.SetIdleLimit(limit, c.timeout)
+	}
 	if err := c.link.Flush(); err != nil {
 		return err
 	}
