@@ -2,6 +2,9 @@ package serializer
 
 import (
 	"io"
+	"slices"
+	"strings"
+	"unicode/utf8"
 
 	"example.com/millrace/agent/component"
 	"example.com/millrace/avro"
@@ -13,7 +16,7 @@ func avroEventType() component.Type[component.Serializer] {
 		Name:    "avro_event",
 		Aliases: []string{"org.apache.flume.serialization.FlumeEventAvroEventSerializer$Builder"},
 		Help: "Writes an Avro container file of `Event` records, each with `headers` and `body`. A block ends at each commit, " +
-			"so the file can be read while it grows. An unknown codec is an error, where Flume writes without compression.",
+			"so the file can be read while it grows. Bytes in a header that are not UTF-8 become U+FFFD. An unknown codec is an error, where Flume writes without compression.",
 		New: func() component.Serializer { return &avroEvent{} },
 	}
 }
@@ -35,6 +38,19 @@ func (s *avroEvent) NewEncoder(w io.Writer) (component.Encoder, error) {
 type avroEventEncoder struct{ *container }
 
 func (c avroEventEncoder) Encode(e *event.Event) error {
-	c.block = avro.Codec{}.AppendEvents(c.block, []event.Event{*e})
+	c.block = avro.Codec{}.AppendEvents(c.block, []event.Event{{Headers: asUTF8(e.Headers), Body: e.Body}})
 	return c.endRecord()
+}
+
+// asUTF8 replaces invalid bytes, as Flume does when it reads an event. Avro's strings
+// are UTF-8, and a strict reader gives up on the rest of a file at one that is not.
+func asUTF8(headers event.Headers) event.Headers {
+	if !slices.ContainsFunc(headers, func(h event.Header) bool { return !utf8.ValidString(h.Key) || !utf8.ValidString(h.Value) }) {
+		return headers
+	}
+	valid := make(event.Headers, len(headers))
+	for i, h := range headers {
+		valid[i] = event.Header{Key: strings.ToValidUTF8(h.Key, "\uFFFD"), Value: strings.ToValidUTF8(h.Value, "\uFFFD")}
+	}
+	return valid
 }

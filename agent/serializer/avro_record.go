@@ -21,7 +21,7 @@ func avroRecordType() component.Type[component.Serializer] {
 			"schema is at the URL in its header `flume.avro.schema.url`, or else in its header `flume.avro.schema.literal`, or " +
 			"else at `schemaURL`. A URL is `file:`, `http:`, `https:` or, in the HDFS sink, `hdfs:`, and what it holds is " +
 			"read again for a new file after 30 s. `https:` trusts the system's authorities. While a schema's server is " +
-			"down, events wait in the channel. Send events of several schemas to separate folders or sinks, or each change " +
+			"down, events wait in the channel. Send events of several schemas to separate directories or sinks, or each change " +
 			"will cost a file.",
 		Differences: new(avroRecord).unlike().All,
 		New:         func() component.Serializer { return &avroRecord{} },
@@ -44,7 +44,7 @@ func (s *avroRecord) Keys() []config.Key {
 }
 
 func (s *avroRecord) Configure(setup *component.Setup) error {
-	s.schemas.log = setup.Log
+	s.schemas.health = setup.Health
 	return s.locations.configure(setup)
 }
 

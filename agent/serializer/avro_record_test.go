@@ -142,7 +142,7 @@ func TestAHeaderCannotMakeTheAgentReadAnyURL(t *testing.T) {
 	encoder := encoderOf(t, recordBuilder, config.Properties{keySchemaURL: base + "/standard", keyAllowedURLs: base + "/ok/ " + base + "/one"}, &file)
 	for _, path := range []string{
 		"/private", "/ok", "/ok/", "/okay", "/one/more", "/one.bak", "/ok/../private", "/ok/%2e%2e/private",
-		"/ok/..;/private", `/ok/..\private`, "/ok//a", "/ok/a?b", "/ok/a#b", "/ok/.. /private",
+		"/ok/..;/private", `/ok/..\private`, "/ok//a", "/ok/a?b", "/ok/a#b", "/ok/.. /private", "/ok/\xff", "/ok/" + strings.Repeat("a", maxPathLength+1),
 	} {
 		require.ErrorIs(t, encoder.Encode(clickAt(base+path)), component.ErrUnfit, path)
 	}
@@ -161,17 +161,17 @@ func TestAHeaderCannotMakeTheAgentReadAnyURL(t *testing.T) {
 
 func TestOnlyAnEventsOwnMistakeMakesItUnfit(t *testing.T) {
 	base, _ := schemaServer(t)
-	folder := t.TempDir()
-	require.NoError(t, os.Mkdir(filepath.Join(folder, "sub"), 0o700))
+	directory := t.TempDir()
+	require.NoError(t, os.Mkdir(filepath.Join(directory, "sub"), 0o700))
 	for location, want := range map[string]error{
-		base + "/ok/missing":          component.ErrUnfit,
-		base + "/ok/page":             component.ErrUnfit,
-		base + "/ok/busy":             component.ErrNotYet,
-		fileURL(folder) + "/none":     component.ErrUnfit,
-		fileURL(folder) + "/sub":      component.ErrUnfit,
-		fileURL(folder) + "/sub/none": component.ErrUnfit,
+		base + "/ok/missing":             component.ErrUnfit,
+		base + "/ok/page":                component.ErrUnfit,
+		base + "/ok/busy":                component.ErrNotYet,
+		fileURL(directory) + "/none":     component.ErrUnfit,
+		fileURL(directory) + "/sub":      component.ErrUnfit,
+		fileURL(directory) + "/sub/none": component.ErrUnfit,
 	} {
-		allowing := encoderOf(t, recordBuilder, config.Properties{keyAllowedURLs: base + "/ok/ " + fileURL(folder) + "/"}, io.Discard)
+		allowing := encoderOf(t, recordBuilder, config.Properties{keyAllowedURLs: base + "/ok/ " + fileURL(directory) + "/"}, io.Discard)
 		require.ErrorIs(t, allowing.Encode(clickAt(location)), want, location)
 		naming := encoderOf(t, recordBuilder, config.Properties{keySchemaURL: location}, io.Discard)
 		require.ErrorIs(t, naming.Encode(new(event.NewText(click, nil))), component.ErrNotYet, location)
@@ -202,6 +202,7 @@ func TestASchemaInHDFSIsFollowedAsItChanges(t *testing.T) {
 			require.Equal(t, "/click.avsc", file.Path)
 			return io.NopCloser(strings.NewReader(schema)), fault
 		}}
+		setup.Health = component.NewHealth(setup.Log)
 		s, err := component.Nested(setup, Types(), "serializer", recordBuilder, config.Properties{keySchemaURL: "hdfs://nn/click.avsc"})
 		require.NoError(t, err)
 		newFile := func() component.Encoder {
@@ -220,11 +221,13 @@ func TestASchemaInHDFSIsFollowedAsItChanges(t *testing.T) {
 		fault = fs.ErrClosed
 		time.Sleep(schemaLifetime)
 		require.NoError(t, newFile().Encode(old), "the last schema serves during an outage")
+		require.Equal(t, conditionStaleSchema, setup.Health.Conditions()[0].Kind)
 		require.ErrorIs(t, file.Encode(number), component.ErrNotYet)
 
 		schema, fault = `"long"`, nil
 		require.ErrorIs(t, file.Encode(number), component.ErrNewFile)
 		require.NoError(t, newFile().Encode(number))
+		require.Empty(t, setup.Health.Conditions())
 	})
 }
 

@@ -3,7 +3,6 @@ package serializer
 import (
 	"errors"
 	"fmt"
-	"log/slog"
 	"regexp"
 	"strings"
 	"sync"
@@ -24,15 +23,18 @@ const (
 
 	maxSchemaSize  = 1 << 20
 	maxCachedBytes = 16 << 20
+
+	conditionStaleSchema = "stale_schema"
 )
 
 // A schemaCache remembers what each source gave, be it a schema or a refusal.
 type schemaCache struct {
-	log *slog.Logger
+	health *component.Health
 
 	mu      sync.Mutex
 	entries map[schemaSource]cachedSchema
 	bytes   int
+	stale   map[schemaSource]bool // the entries whose URL could not be read again
 }
 
 type cachedSchema struct {
@@ -57,12 +59,17 @@ func (c *schemaCache) get(source schemaSource, maxAge time.Duration, load func()
 		if entry.schema == nil || maxAge < schemaLifetime {
 			return nil, err
 		}
-		c.log.Warn("cannot read an Avro schema again, and goes on with the last one", "error", err)
+		c.stale[source.clone()] = true
+		c.health.Raise(component.Condition{Kind: conditionStaleSchema, Summary: "an Avro schema cannot be read again, so the last one is used", Err: err})
 		entry.loaded = time.Now().Add(-recheckAfter)
 		c.entries[source] = entry
 		return entry.schema, nil
 	}
 	c.put(source, cachedSchema{schema, err, time.Now()})
+	delete(c.stale, source)
+	if len(c.stale) == 0 {
+		c.health.Clear(conditionStaleSchema)
+	}
 	return schema, err
 }
 
@@ -78,7 +85,7 @@ func (c *schemaCache) put(source schemaSource, entry cachedSchema) {
 		return
 	}
 	if c.entries == nil || c.bytes+size > maxCachedBytes {
-		c.entries, c.bytes = map[schemaSource]cachedSchema{}, 0
+		c.entries, c.stale, c.bytes = map[schemaSource]cachedSchema{}, map[schemaSource]bool{}, 0
 	}
 	c.entries[source.clone()] = entry
 	c.bytes += size

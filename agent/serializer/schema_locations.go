@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/avrofile"
@@ -25,8 +26,11 @@ const (
 	keyAllowedURLs = "allowedSchemaURLs"
 
 	// loadTimeout also bounds how long a load can hold up the sink's stop.
-	loadTimeout   = 5 * time.Second
-	mostRedirects = 5
+	loadTimeout  = 5 * time.Second
+	maxRedirects = 5
+	// maxPathLength bounds what a header adds to an allowed directory. A server may
+	// answer a longer name with an error that looks like an outage, at every try.
+	maxPathLength = 255
 )
 
 // schemaLocations are the URLs from which schemas may be read.
@@ -79,12 +83,12 @@ func (l *schemaLocations) check(key, location string) error {
 	return &config.ConfigError{Key: key, Value: withoutSecrets(location), Want: valid}
 }
 
-// permits reports whether an event may name location. Below an allowed folder it
+// permits reports whether an event may name location. Below an allowed directory it
 // takes only plain names, which every server reads alike.
 func (l *schemaLocations) permits(location string) bool {
-	return l.names(location) || slices.ContainsFunc(l.allowed, func(folder string) bool {
-		rest, below := strings.CutPrefix(location, folder)
-		return below && strings.HasSuffix(folder, "/") && isPlainPath(rest)
+	return l.names(location) || slices.ContainsFunc(l.allowed, func(directory string) bool {
+		rest, below := strings.CutPrefix(location, directory)
+		return below && strings.HasSuffix(directory, "/") && isPlainPath(rest)
 	})
 }
 
@@ -94,6 +98,9 @@ func (l *schemaLocations) names(location string) bool {
 }
 
 func isPlainPath(p string) bool {
+	if len(p) > maxPathLength || !utf8.ValidString(p) {
+		return false
+	}
 	for name := range strings.SplitSeq(p, "/") {
 		if strings.Trim(name, ".") == "" || strings.ContainsFunc(name, func(r rune) bool {
 			return r <= ' ' || r == 0x7f || strings.ContainsRune(`%?#;:\`, r)
@@ -163,7 +170,7 @@ func (l *schemaLocations) open(ctx context.Context, location string) (io.ReadClo
 }
 
 func openLocal(u *url.URL) (io.ReadCloser, error) {
-	name := u.Opaque + u.Path // file:event.avsc is in the working folder
+	name := u.Opaque + u.Path // file:event.avsc is in the working directory
 	if onDrive := strings.TrimPrefix(name, "/"); filepath.VolumeName(onDrive) != "" {
 		name = onDrive
 	}
@@ -184,7 +191,7 @@ func (l *schemaLocations) get(ctx context.Context, location string) (io.ReadClos
 		return nil, err
 	}
 	client := http.Client{Transport: l.http, CheckRedirect: func(next *http.Request, via []*http.Request) error {
-		if len(via) > mostRedirects || !l.names(location) && !l.permits(next.URL.String()) {
+		if len(via) > maxRedirects || !l.names(location) && !l.permits(next.URL.String()) {
 			return noSchemaError{fmt.Errorf("it redirects to %s, too far or outside %s", shown(next.URL.String()), keyAllowedURLs)}
 		}
 		return nil

@@ -133,6 +133,14 @@ func TestEachFlushLeavesAWholeContainer(t *testing.T) {
 	}
 }
 
+func TestAHeaderThatIsNotUTF8LeavesAContainerValid(t *testing.T) {
+	var out bytes.Buffer
+	events := []event.Event{event.NewText("\xff", map[string]string{"k\xfe": "caf\xe9"})}
+	require.NoError(t, encode(encoderOf(t, "avro_event", nil, &out), events))
+	require.Equal(t, [][]event.Event{{event.NewText("\xff", map[string]string{"k\uFFFD": "caf\uFFFD"})}}, readBlocks(t, out.Bytes()))
+	require.Equal(t, "caf\xe9", events[0].Headers[0].Value, "other sinks share the event")
+}
+
 func TestABlockEndsAtTheSyncInterval(t *testing.T) {
 	var out bytes.Buffer
 	e := event.New(make([]byte, 40), nil)
