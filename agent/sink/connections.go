@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/internal/rpc/link"
 )
 
 // connectionCounts are Flume's figures on a sink's connections. A file counts as
@@ -29,18 +30,24 @@ func (c connectionCounts) dial(ctx context.Context, network, address string) (ne
 		return nil, err
 	}
 	c.created.Add(1)
-	return &countedConn{TCPConn: conn.(*net.TCPConn), closed: c.closed}, nil
+	return &countedConn{TCPConn: conn.(*net.TCPConn), counts: c, closed: make(chan struct{})}, nil
 }
 
 // A countedConn embeds the concrete type to keep access to the socket, by which
 // the RPC client notices that an idle connection has been closed.
 type countedConn struct {
 	*net.TCPConn
-	closed *atomic.Int64
+	counts connectionCounts
+	closed chan struct{}
 	once   sync.Once
 }
 
+var _ link.ProgressReporter = (*countedConn)(nil)
+
 func (c *countedConn) Close() error {
-	c.once.Do(func() { c.closed.Add(1) })
+	c.once.Do(func() {
+		c.counts.closed.Add(1)
+		close(c.closed)
+	})
 	return c.TCPConn.Close()
 }

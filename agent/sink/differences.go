@@ -1,6 +1,8 @@
 package sink
 
 import (
+	"net/http"
+
 	"example.com/millrace/agent/component"
 	"example.com/millrace/rpcclient"
 )
@@ -28,17 +30,20 @@ func (s *rpc) unlike() *component.Unlike {
 
 func (s *httpSink) unlike() *component.Unlike {
 	p := &s.policy
-	mayGiveUp := !p.rollback.fallback
+	rollsBack := p.rollback.fallback != "false"
+	mayGiveUp := !rollsBack
 	for code, rollback := range p.rollback.overrides {
 		mayGiveUp = mayGiveUp || !rollback && code[0] != '2'
 	}
+	_, coversBadRequest := p.rollback.of(http.StatusBadRequest, true)
 	_, namesSuccess := p.rollback.overrides["2XX"]
 	_, namesOK := p.rollback.overrides["200"]
 	return new(component.Unlike).
-		If(p.rollback.fallback && !namesSuccess && !namesOK,
-			"A 2xx answer means delivered; under the default keys Flume posts the same event for ever.").
+		If(rollsBack && !namesSuccess && !namesOK,
+			"A 2xx response means delivered; under the default keys Flume posts the same event for ever.").
+		If(!coversBadRequest, "An event that gets 400, 409, 413 or 422 goes to the dead-letter file, where Flume posts it for ever.").
 		If(mayGiveUp, "An event that gets an error and is not rolled back goes to the dead-letter file, where Flume drops it.").
-		Always("A rollback or a network error counts as a failure, so a sink group moves on.",
+		Always("A rollback or a network error counts as a failure, so a sink group moves on. `Retry-After` is obeyed.",
 			"Only a 307 or 308 redirect to the same scheme, host and port is followed.").
 		If(s.url != nil && s.url.User != nil, "A user and password in `endpoint` are sent as basic authentication.")
 }
@@ -46,7 +51,7 @@ func (s *httpSink) unlike() *component.Unlike {
 func (s *fileRoll) unlike() *component.Unlike {
 	return new(component.Unlike).
 		Always("Events are synced to disk before the commit, and a failed write leaves no partial event.",
-			"The folder is created if need be, and no file is overwritten.",
+			"The directory is created if need be, and no file is overwritten.",
 			"A file begins with its first event, so none is empty.").
 		If(s.interval > 0, "`sink.rollInterval` counts from a file's first event, rather than from the sink's start.")
 }

@@ -15,7 +15,7 @@ import (
 type disk interface {
 	// create fails with fs.ErrExist if path is taken, even by a link.
 	create(path string) (diskFile, error)
-	syncFolder(path string) error
+	syncDir(path string) error
 }
 
 type diskFile interface {
@@ -31,11 +31,11 @@ func (osDisk) create(path string) (diskFile, error) {
 	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 }
 
-func (osDisk) syncFolder(path string) error { return filesys.SyncDir(path) }
+func (osDisk) syncDir(path string) error { return filesys.SyncDir(path) }
 
-// makeFolder is like [os.MkdirAll], and the new folders survive a power cut.
-func makeFolder(d disk, path string) error {
-	var parents []string // of the missing folders
+// makeDir is like [os.MkdirAll], and the new directories survive a power cut.
+func makeDir(d disk, path string) error {
+	var parents []string // of the missing directories
 	for p := filepath.Clean(path); p != filepath.Dir(p); p = filepath.Dir(p) {
 		if _, err := os.Stat(p); !errors.Is(err, fs.ErrNotExist) {
 			break
@@ -44,7 +44,7 @@ func makeFolder(d disk, path string) error {
 	}
 	err := os.MkdirAll(path, 0o777)
 	for i := 0; i < len(parents) && err == nil; i++ {
-		err = d.syncFolder(parents[i])
+		err = d.syncDir(parents[i])
 	}
 	return err
 }

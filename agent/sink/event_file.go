@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -71,7 +72,7 @@ func (f *eventFile) begin(serializer component.Serializer) (err error) {
 }
 
 // write returns how many of the events it wrote. If the serializer refuses the
-// next and the file is sound, refused is true.
+// next and the file is intact, refused is true.
 func (f *eventFile) write(events []event.Event) (n int, refused bool, err error) {
 	for i := range events {
 		start := f.length()
@@ -103,7 +104,7 @@ func (f *eventFile) commit() error {
 		return err
 	}
 	if f.isEmpty() {
-		if err := f.disk.syncFolder(filepath.Dir(f.path)); err != nil {
+		if err := f.disk.syncDir(filepath.Dir(f.path)); err != nil {
 			return err
 		}
 	}
@@ -130,6 +131,37 @@ func (f *eventFile) checkPath() error {
 		return fmt.Errorf("%s was moved or deleted while it was open", f.path)
 	}
 	return err
+}
+
+// A closedFile is one that was closed in the middle of a transaction.
+type closedFile struct {
+	path  string
+	info  fs.FileInfo // as it was closed
+	start int64       // its length before the transaction
+}
+
+// finish is commit for a file that must be closed before its transaction ends.
+func (f *eventFile) finish() (closedFile, error) {
+	start := f.committed
+	if err := f.commit(); err != nil {
+		return closedFile{}, err
+	}
+	info, err := f.out.Stat()
+	return closedFile{path: f.path, info: info, start: start}, err
+}
+
+// undo takes the transaction's events out of the file, unless another program has
+// moved or changed it.
+func (c closedFile) undo() error {
+	switch info, err := os.Stat(c.path); {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil
+	case err != nil || !os.SameFile(info, c.info) || info.Size() != c.info.Size():
+		return err
+	case c.start == 0:
+		return os.Remove(c.path)
+	}
+	return os.Truncate(c.path, c.start)
 }
 
 // close cuts the file back to its last commit, and removes it if it had none.

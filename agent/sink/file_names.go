@@ -30,7 +30,7 @@ type fileNames struct {
 func (n *fileNames) keys() []config.Key {
 	const (
 		classes = "org.apache.flume.formatter.output."
-		valid   = "part of a file's name, with no slash, backslash or control character; a folder belongs in " + keyDirectory
+		valid   = "part of a file's name, with no slash, backslash or control character; a directory belongs in " + keyDirectory
 	)
 	return []config.Key{
 		config.Enum(&n.manager, "sink.pathManager",

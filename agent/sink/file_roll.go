@@ -18,7 +18,7 @@ func fileRollType() component.Type[component.Sink] {
 	return component.Type[component.Sink]{
 		Name:    "file_roll",
 		Aliases: []string{"org.apache.flume.sink.RollingFileSink"},
-		Help: "Writes events to files in a local folder. A file has its final name from the start, and is closed on time even if no " +
+		Help: "Writes events to files in a local directory. A file has its final name from the start, and is closed on time even if no " +
 			"more events come, though never inside a transaction. The sink begins another after a failed write, and when its file " +
 			"is moved, deleted or truncated. A crash can leave events, or part of one, at the end of the last file; those are " +
 			"written again to the next.",
@@ -53,13 +53,14 @@ type fileRoll struct {
 	mu      sync.Mutex // guards the fields below against the timer
 	file    *eventFile // nil between files
 	timer   *time.Timer
-	writing bool // whether a transaction has events in file
-	expired bool // whether file ends with that transaction
+	writing bool         // whether a transaction has events in file
+	expired bool         // whether file ends with that transaction
+	closed  []closedFile // the files that have ended during it
 }
 
 func (s *fileRoll) Keys() []config.Key {
 	return append([]config.Key{
-		config.String(&s.directory, keyDirectory, "The folder for the files. It is created if need be.").Required(),
+		config.String(&s.directory, keyDirectory, "The directory for the files. It is created if need be.").Required(),
 		config.Duration(&s.interval, "sink.rollInterval", "How long each file stays open. 0 or -1 means until the sink stops.").
 			Unit(time.Second).Min(-time.Second).Default(30 * time.Second),
 		config.Int(&s.batchSize, "sink.batchSize", "The most events in one batch. One sync covers all the batches that are waiting.").
@@ -72,7 +73,7 @@ func (s *fileRoll) Keys() []config.Key {
 func (s *fileRoll) Configure(setup *component.Setup) (err error) {
 	s.log, s.goroutines, s.counts = setup.Log, setup.Goroutines, newConnectionCounts(setup.Counters)
 	if strings.Contains(s.directory, "%") {
-		setup.Warn(keyDirectory, "the % is part of the folder's name: this sink has no escapes")
+		setup.Warn(keyDirectory, "the % is part of the directory's name: this sink has no escapes")
 	}
 	s.serializer, err = component.Nested(setup, setup.Registry.Serializers, keySerializer, s.serializerType, s.serializerKeys)
 	return err
@@ -80,7 +81,7 @@ func (s *fileRoll) Configure(setup *component.Setup) (err error) {
 
 func (s *fileRoll) BatchSize() int { return s.batchSize }
 
-func (s *fileRoll) Open(context.Context) error { return makeFolder(s.disk, s.directory) }
+func (s *fileRoll) Open(context.Context) error { return makeDir(s.disk, s.directory) }
 
 func (s *fileRoll) Write(_ context.Context, batch *component.Batch) error {
 	events := batch.Events
@@ -96,7 +97,7 @@ func (s *fileRoll) Write(_ context.Context, batch *component.Batch) error {
 		if s.file == nil {
 			if err := s.beginFile(); err != nil {
 				s.counts.failed.Add(1)
-				return errors.Join(err, s.endFile())
+				return errors.Join(err, s.rollBack())
 			}
 		}
 		s.writing = true
@@ -106,16 +107,17 @@ func (s *fileRoll) Write(_ context.Context, batch *component.Batch) error {
 		case err == nil:
 			return nil
 		case !refused:
-			return errors.Join(err, s.endFile())
+			return errors.Join(err, s.rollBack())
 		case !errors.Is(err, component.ErrNewFile) || !s.file.hasEvents:
 			batch.Refuse(component.Refusal{Event: events[done], Err: err})
 			done++
 			continue
 		}
-		// Should the transaction fail after this, the file's last events come twice.
-		if err := s.file.commit(); err != nil {
-			return errors.Join(err, s.endFile())
+		closed, err := s.file.finish()
+		if err != nil {
+			return errors.Join(err, s.rollBack())
 		}
+		s.closed = append(s.closed, closed)
 		s.endFileOrWarn()
 	}
 }
@@ -127,9 +129,10 @@ func (s *fileRoll) Sync(context.Context) error {
 		return nil
 	}
 	if err := s.file.commit(); err != nil {
-		return errors.Join(err, s.endFile())
+		return errors.Join(err, s.rollBack())
 	}
-	if s.writing = false; s.expired || s.file.isEmpty() {
+	s.writing, s.closed = false, nil
+	if s.expired || s.file.isEmpty() {
 		s.endFileOrWarn()
 	}
 	return nil
@@ -138,11 +141,22 @@ func (s *fileRoll) Sync(context.Context) error {
 func (s *fileRoll) Close(context.Context) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.endFile()
+	return s.rollBack()
+}
+
+// rollBack ends the file, and leaves nothing of the open transaction in any. Its
+// events come again with each try, for as long as a failure lasts.
+func (s *fileRoll) rollBack() error {
+	errs := []error{s.endFile()}
+	for _, file := range s.closed {
+		errs = append(errs, file.undo())
+	}
+	s.closed = nil
+	return errors.Join(errs...)
 }
 
 func (s *fileRoll) beginFile() error {
-	if err := makeFolder(s.disk, s.directory); err != nil {
+	if err := makeDir(s.disk, s.directory); err != nil {
 		return err
 	}
 	var err error

@@ -11,6 +11,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -28,12 +29,17 @@ var errDisk = errors.New("disk fault")
 // the next of one kind.
 type faultyDisk struct {
 	osDisk
-	operations []string
-	failNext   string
+	operations   []string
+	failNext     string
+	full         bool // fails every write
+	panicOnClose bool
 }
 
 func (d *faultyDisk) do(operation string) error {
 	d.operations = append(d.operations, operation)
+	if d.full && operation == "write" {
+		return syscall.ENOSPC
+	}
 	if d.failNext != operation {
 		return nil
 	}
@@ -49,8 +55,8 @@ func (d *faultyDisk) create(path string) (diskFile, error) {
 	return faultyFile{file, d}, err
 }
 
-func (d *faultyDisk) syncFolder(path string) error {
-	return errors.Join(d.do("sync folder"), d.osDisk.syncFolder(path))
+func (d *faultyDisk) syncDir(path string) error {
+	return errors.Join(d.do("sync directory"), d.osDisk.syncDir(path))
 }
 
 type faultyFile struct {
@@ -68,18 +74,26 @@ func (f faultyFile) Write(p []byte) (int, error) {
 
 func (f faultyFile) Sync() error { return f.disk.do("sync") }
 
+func (f faultyFile) Close() error {
+	err := f.diskFile.Close()
+	if f.disk.panicOnClose {
+		panic("closing")
+	}
+	return err
+}
+
 type fileRig struct {
 	*rig
-	folder string
-	disk   faultyDisk
+	directory string
+	disk      faultyDisk
 }
 
 func openFileRoll(t *testing.T, settings ...string) *fileRig {
 	t.Helper()
-	r := &fileRig{rig: newRig(t, "file_roll"), folder: filepath.Join(t.TempDir(), "new", "folder")}
+	r := &fileRig{rig: newRig(t, "file_roll"), directory: filepath.Join(t.TempDir(), "new", "directory")}
 	r.Sink.(*fileRoll).disk = &r.disk
 	r.setup.Registry.Serializers.Add("picky", func() component.Serializer { return picky{} })
-	r.open(append(settings, set("sink.directory", r.folder))...)
+	r.open(append(settings, set("sink.directory", r.directory))...)
 	return r
 }
 
@@ -93,11 +107,11 @@ func (r *fileRig) commit(bodies ...string) error {
 }
 
 func (r *fileRig) files() map[string]string {
-	entries, err := os.ReadDir(r.folder)
+	entries, err := os.ReadDir(r.directory)
 	require.NoError(r.tb, err)
 	files := map[string]string{}
 	for _, entry := range entries {
-		content, err := os.ReadFile(filepath.Join(r.folder, entry.Name()))
+		content, err := os.ReadFile(filepath.Join(r.directory, entry.Name()))
 		require.NoError(r.tb, err)
 		files[entry.Name()] = string(content)
 	}
@@ -122,12 +136,12 @@ func pass(d time.Duration) {
 	synctest.Wait()
 }
 
-func TestOneSyncCoversATransactionAndANewFileSyncsItsFolder(t *testing.T) {
+func TestOneSyncCoversATransactionAndANewFileSyncsItsDirectory(t *testing.T) {
 	r := openFileRoll(t)
-	require.Equal(t, []string{"sync folder", "sync folder"}, r.disk.operations, "one for each new folder")
+	require.Equal(t, []string{"sync directory", "sync directory"}, r.disk.operations, "one for each new directory")
 	r.disk.operations = nil
 	require.NoError(t, errors.Join(r.sync(), r.write("a"), r.commit("b"), r.commit("c"), r.sync()))
-	require.Equal(t, []string{"create", "write", "sync", "sync folder", "write", "sync"}, r.disk.operations)
+	require.Equal(t, []string{"create", "write", "sync", "sync directory", "write", "sync"}, r.disk.operations)
 	require.Equal(t, []string{"a\nb\nc\n"}, r.contents())
 }
 
@@ -180,7 +194,7 @@ func TestNamesFollowFlumeAndPassOverExistingFiles(t *testing.T) {
 			if manager != "DEFAULT" {
 				stamp, next = time.Now().Format("20060102150405"), time.Now().Add(time.Minute).Format("20060102150405-")+"1"
 			}
-			require.NoError(t, os.WriteFile(filepath.Join(r.folder, "web-"+stamp+"-1.log"), []byte("precious"), 0o600))
+			require.NoError(t, os.WriteFile(filepath.Join(r.directory, "web-"+stamp+"-1.log"), []byte("precious"), 0o600))
 			require.NoError(t, r.commit("a"))
 			pass(time.Minute)
 			require.NoError(t, r.commit("b"))
@@ -208,7 +222,7 @@ func TestAFailureCutsBackToTheLastCommit(t *testing.T) {
 }
 
 func TestAFailedFirstTransactionLeavesNoFile(t *testing.T) {
-	for _, operation := range []string{"create", "write", "sync", "sync folder"} {
+	for _, operation := range []string{"create", "write", "sync", "sync directory"} {
 		r := openFileRoll(t)
 		r.disk.failNext = operation
 		require.ErrorIs(t, r.commit("a"), errDisk)
@@ -216,6 +230,33 @@ func TestAFailedFirstTransactionLeavesNoFile(t *testing.T) {
 		require.NoError(t, r.commit("a"))
 		require.Equal(t, []string{"a\n"}, r.contents())
 	}
+}
+
+func TestAFullDiskLeavesNoLitterAndHealsWithoutARestart(t *testing.T) {
+	r := openFileRoll(t)
+	require.NoError(t, r.commit("a"))
+	r.disk.full = true
+	for range 10 {
+		require.ErrorIs(t, r.commit("bbb"), syscall.ENOSPC)
+	}
+	r.disk.full = false
+	require.NoError(t, r.commit("bbb"))
+	require.Equal(t, []string{"a\n", "bbb\n"}, r.contents())
+	require.Equal(t, 1, r.openFiles())
+}
+
+func TestAPanicInTheRollTimerIsSurvivedByARestart(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := openFileRoll(t)
+		panics := make(chan *component.PanicError, 1)
+		r.setup.Goroutines.OnPanic(func(err *component.PanicError) { panics <- err })
+		r.disk.panicOnClose = true
+		require.NoError(t, r.commit("a"))
+		require.Equal(t, "closing", (<-panics).Value)
+		r.disk.panicOnClose = false
+		require.NoError(t, errors.Join(r.Close(t.Context()), r.Open(t.Context()), r.commit("b")))
+		require.Equal(t, []string{"a\n", "b\n"}, r.contents())
+	})
 }
 
 func TestAContainerIsWholeAfterAFailure(t *testing.T) {
@@ -254,10 +295,10 @@ func TestAFileDisturbedByAnotherProgramIsLeftForANewOne(t *testing.T) {
 		disturb func(path string) error
 		left    []string
 	}{
-		"deleted":        {os.Remove, nil},
-		"folder deleted": {func(path string) error { return os.RemoveAll(filepath.Dir(path)) }, nil},
-		"moved":          {func(path string) error { return os.Rename(path, path+".done") }, []string{"a\n"}},
-		"truncated":      {func(path string) error { return os.Truncate(path, 0) }, []string{""}},
+		"deleted":           {os.Remove, nil},
+		"directory deleted": {func(path string) error { return os.RemoveAll(filepath.Dir(path)) }, nil},
+		"moved":             {func(path string) error { return os.Rename(path, path+".done") }, []string{"a\n"}},
+		"truncated":         {func(path string) error { return os.Truncate(path, 0) }, []string{""}},
 		"replaced": {func(path string) error {
 			return errors.Join(os.Remove(path), os.WriteFile(path, []byte("theirs"), 0o600))
 		}, []string{"theirs"}},
@@ -332,6 +373,24 @@ func TestAChangeOfAvroSchemaBeginsANewFile(t *testing.T) {
 	require.Equal(t, [][]any{{int64(1), int64(2)}, {"a"}}, files)
 }
 
+func TestAFailureTakesBackTheFilesThatItsTransactionEnded(t *testing.T) {
+	r := openFileRoll(t, "sink.serializer=avro_record", "sink.serializer.schemaURL=file:/no/such/schema")
+	record := func(schema string) event.Event {
+		return event.NewText("\x02", map[string]string{"flume.avro.schema.literal": schema})
+	}
+	require.NoError(t, errors.Join(r.writeBatch(t.Context(), []event.Event{record(`"long"`)}), r.sync()))
+	committed := r.files()
+
+	batch := []event.Event{record(`"long"`), record(`"int"`), record(`"long"`), event.NewText("\x02", nil)}
+	for range 5 {
+		require.ErrorIs(t, r.writeBatch(t.Context(), batch), component.ErrNotYet)
+	}
+	require.Equal(t, committed, r.files())
+
+	require.NoError(t, errors.Join(r.writeBatch(t.Context(), batch[:3]), r.sync(), r.Close(t.Context())))
+	require.Len(t, r.files(), 4)
+}
+
 func TestASerializersVerdictsAreToldApart(t *testing.T) {
 	r := openFileRoll(t, "sink.serializer=picky")
 	requireRefusal(t, 1, r.write("a", "unfit"))
@@ -363,7 +422,7 @@ func TestEventsWithoutBytesLeaveNoFile(t *testing.T) {
 }
 
 func TestFileRollIsCheckedWithoutTouchingTheDisk(t *testing.T) {
-	folder := filepath.Join(t.TempDir(), "%Y")
+	directory := filepath.Join(t.TempDir(), "%Y")
 	for settings, want := range map[string][]string{
 		"":                                    nil,
 		"sink.directory=":                     {"sink.directory"},
@@ -375,15 +434,15 @@ func TestFileRollIsCheckedWithoutTouchingTheDisk(t *testing.T) {
 		"sink.serializer.appendNewline=no":    {"sink.serializer.appendNewline"},
 	} {
 		r := newRig(t, "file_roll")
-		require.Equal(t, want, faultyKeys(t, r.check(set("sink.directory", folder), settings)), settings)
+		require.Equal(t, want, faultyKeys(t, r.check(set("sink.directory", directory), settings)), settings)
 		if want == nil {
 			require.Equal(t, []string{"sink.directory"}, r.warnedKeys(), "for the escape")
 		}
 	}
-	require.NoDirExists(t, folder)
+	require.NoDirExists(t, directory)
 }
 
-func TestAFolderThatCannotBeMadeFailsTheOpen(t *testing.T) {
+func TestADirectoryThatCannotBeMadeFailsTheOpen(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "file")
 	require.NoError(t, os.WriteFile(file, nil, 0o600))
 	r := newRig(t, "file_roll")

@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"log/slog"
 	"net/http"
 	"net/url"
 	"strings"
@@ -24,9 +22,12 @@ func httpType() component.Type[component.Sink] {
 	return component.Type[component.Sink]{
 		Name:    "http",
 		Aliases: []string{"org.apache.flume.sink.http.HttpSink"},
-		Help: "Posts each body to `endpoint`, in a transaction of its own. Headers are not sent. An empty body is not posted, and " +
-			"counts in `EmptyEventCount`. The `default` keys are for answers other than 2xx: only a key that names such a code, " +
-			"or `2XX`, rolls one back.\n\n" +
+		Help: "Posts each body to `endpoint`, in a transaction of its own. Headers are not sent. An event with an empty body is " +
+			"not posted, and counts as a loss. The `default` keys are for responses other than 2xx: only a key that names such a " +
+			"code, or `2XX`, rolls one back.\n\n" +
+			"400, 409, 413 and 422 blame the event. Unless a rollback key covers that code, the event goes to the dead-letter " +
+			"file with the server's message, once the server has accepted another event. So a server that refuses everything " +
+			"empties no channel. After `Retry-After` nothing is posted for that long, up to 10 minutes.\n\n" +
 			"As in Flume, the proxy comes from `-Dhttp.proxyHost` and its kin, never from the environment, and `https` uses the " +
 			"global truststore.",
 		Differences: new(httpSink).unlike().All,
@@ -35,7 +36,8 @@ func httpType() component.Type[component.Sink] {
 }
 
 const (
-	keyEndpoint = "endpoint"
+	keyEndpoint       = "endpoint"
+	keyRequestTimeout = "requestTimeout"
 
 	// quickAttempts bounds the retries without backoff, so that a sink group gets
 	// to try another sink.
@@ -43,25 +45,27 @@ const (
 
 	pauseIncrement = time.Second
 	longestPause   = 5 * time.Second
-
-	// longestAnswer is how much of an answer is read to keep its connection.
-	longestAnswer = 256 << 10
 )
 
 type httpSink struct {
-	endpoint            string
-	contentType, accept string
-	timeouts            httpTimeouts
-	policy              statusPolicy
+	endpoint                       string
+	contentType, accept            string
+	connectTimeout, requestTimeout time.Duration
+	policy                         statusPolicy
 
-	url    *url.URL
-	origin string // all of endpoint that messages show, since the rest may hold secrets
-	client *http.Client
-	log    *slog.Logger
-	empty  *atomic.Int64
+	url        *url.URL
+	origin     string // all of endpoint that messages show, since the rest may hold secrets
+	secrets    *strings.Replacer
+	client     *http.Client
+	health     *component.Health
+	goroutines *component.Goroutines
+	empty      *atomic.Int64
 
-	pause    time.Duration
+	pause    time.Duration // from the backoff keys
 	resumeAt time.Time
+	lastErr  error // the response that set resumeAt
+	// refusing is whether the server has blamed an event, and accepted none since.
+	refusing bool
 }
 
 func (s *httpSink) Keys() []config.Key {
@@ -70,9 +74,9 @@ func (s *httpSink) Keys() []config.Key {
 	}
 	return append([]config.Key{
 		config.Secret(&s.endpoint, keyEndpoint, "The URL to post to. Logs show only its scheme, host and port.").Word().Required(),
-		config.Duration(&s.timeouts.connect, "connectTimeout", "The time to connect, and again to shake hands for TLS.").
+		config.Duration(&s.connectTimeout, "connectTimeout", "The time to connect, and again to shake hands for TLS.").
 			Default(5 * time.Second).Min(time.Millisecond),
-		config.Duration(&s.timeouts.request, "requestTimeout", "The time that the server may take to read more of a request, and to answer.").
+		config.Duration(&s.requestTimeout, keyRequestTimeout, "The time that the server may take to read more of a request, and then to respond.").
 			Default(5 * time.Second).Min(time.Millisecond),
 		header(&s.contentType, "contentTypeHeader", "The value of `Content-Type`."),
 		header(&s.accept, "acceptHeader", "The value of `Accept`."),
@@ -87,14 +91,15 @@ func parseHeaderValue(text string) (string, error) {
 }
 
 func (s *httpSink) Configure(setup *component.Setup) error {
-	s.log, s.empty = setup.Log, setup.Counters.Counter("EmptyEventCount")
+	s.health, s.goroutines, s.empty = setup.Health, setup.Goroutines, setup.Counters.Counter("EmptyEventCount")
 	policyErr := s.policy.configure(setup)
 	endpoint, err := url.Parse(s.endpoint)
 	if err != nil || endpoint.Hostname() == "" || endpoint.Scheme != "http" && endpoint.Scheme != "https" {
 		return errors.Join(policyErr, &config.ConfigError{Key: keyEndpoint, Want: "a URL such as http://host:8080/path or https://host/path"})
 	}
-	s.url, s.origin = endpoint, endpoint.Scheme+"://"+endpoint.Host
-	if s.client, err = newHTTPClient(endpoint, s.timeouts, setup); err != nil {
+	s.url, s.origin, s.secrets = endpoint, endpoint.Scheme+"://"+endpoint.Host, secretsOf(endpoint)
+	s.client, err = newHTTPClient(endpoint, s.connectTimeout, setup)
+	if err != nil {
 		err = &config.ConfigError{Key: keyEndpoint, Err: err}
 	}
 	return errors.Join(policyErr, err)
@@ -113,8 +118,7 @@ func (s *httpSink) Close(context.Context) error {
 func (s *httpSink) Write(ctx context.Context, batch *component.Batch) error {
 	for _, e := range batch.Events {
 		if len(e.Body) == 0 {
-			s.empty.Add(1)
-			s.log.Warn("an event with an empty body was not posted")
+			s.skipEmpty(batch, e)
 			continue
 		}
 		if err := s.deliver(ctx, batch, e); err != nil {
@@ -124,49 +128,64 @@ func (s *httpSink) Write(ctx context.Context, batch *component.Batch) error {
 	return nil
 }
 
+func (s *httpSink) skipEmpty(batch *component.Batch, e event.Event) {
+	if s.refusing {
+		// The agent would take a skipped event for proof that the server accepts others.
+		batch.Refuse(component.Refusal{Event: e, Err: errors.New("an empty body is not posted"), ByDestination: true})
+		return
+	}
+	s.empty.Add(1)
+	s.health.ReportLoss(component.Loss{Reason: "empty_body", Events: 1}, "an event with an empty body was not posted")
+}
+
 func (s *httpSink) deliver(ctx context.Context, batch *component.Batch, e event.Event) error {
-	if err := s.waitOutPause(ctx); err != nil {
+	if err := s.waitToResume(ctx); err != nil {
 		return err
 	}
 	for attempt := 1; ; attempt++ {
-		status, err := s.post(ctx, e.Body)
+		response, err := s.post(ctx, e.Body)
 		if err != nil {
 			return fmt.Errorf("posting to %s: %w", s.origin, err)
 		}
-		rollback, backoff := s.policy.of(status)
-		if rollback {
-			if backoff || attempt == quickAttempts {
-				return s.statusError(status) // the agent pauses after a failure
+		action, backoff := s.policy.of(response)
+		if action != commit {
+			s.lastErr = s.responseError(response)
+		}
+		// After a rollback it is the agent that pauses.
+		s.setPause(backoff && action != rollBack, response.retryAfter)
+		switch action {
+		case commit:
+			s.refusing = false
+			return nil
+		case deadLetter, blameEvent:
+			s.refusing = s.refusing || action == blameEvent
+			batch.Refuse(component.Refusal{Event: e, Err: s.lastErr, ByDestination: action == blameEvent})
+			return nil
+		case rollBack:
+			if backoff || response.retryAfter > 0 || attempt == quickAttempts || ctx.Err() != nil {
+				return s.lastErr
 			}
-			continue
 		}
-		s.setPause(backoff)
-		if !isSuccess(status) {
-			batch.Refuse(component.Refusal{Event: e, Err: s.statusError(status)})
-		}
-		return nil
 	}
 }
 
-func (s *httpSink) post(ctx context.Context, body []byte) (status int, err error) {
-	ctx, cancel := context.WithCancel(ctx)
+func (s *httpSink) post(ctx context.Context, body []byte) (httpResponse, error) {
+	ctx, cancel := component.Outlive(ctx, inFlightShare)
 	defer cancel()
+	ctx, stopWatching := withIdleTimeout(ctx, s.requestTimeout, s.goroutines)
+	defer stopWatching()
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.endpoint, bytes.NewReader(body))
 	if err != nil {
-		return 0, withoutURL(err)
+		return httpResponse{}, withoutURL(err)
 	}
 	request.Header.Set("Content-Type", s.contentType)
 	request.Header.Set("Accept", s.accept)
 	response, err := s.client.Do(request)
 	if err != nil {
-		return 0, withoutURL(err)
+		return httpResponse{}, withoutURL(err)
 	}
 	defer response.Body.Close()
-	if response.ContentLength != 0 {
-		defer time.AfterFunc(s.timeouts.request, cancel).Stop()
-		_, _ = io.CopyN(io.Discard, response.Body, longestAnswer) // the status stands, whatever becomes of the rest
-	}
-	return response.StatusCode, nil
+	return readResponse(response), nil
 }
 
 func withoutURL(err error) error {
@@ -176,29 +195,22 @@ func withoutURL(err error) error {
 	return err
 }
 
-func (s *httpSink) statusError(status int) error {
-	text := strings.TrimSpace(fmt.Sprintf("%s answered %d %s", s.origin, status, http.StatusText(status)))
-	switch status / 100 {
-	case 2:
-		text += ", which the rollback keys count as a failure"
-	case 3:
-		text += "; set " + keyEndpoint + " to the address that takes the events"
-	}
-	return errors.New(text)
-}
-
-func (s *httpSink) setPause(backoff bool) {
-	if !backoff {
+func (s *httpSink) setPause(backoff bool, retryAfter time.Duration) {
+	if backoff {
+		s.pause = min(s.pause+pauseIncrement, longestPause)
+	} else {
 		s.pause = 0
-		return
 	}
-	s.pause = min(s.pause+pauseIncrement, longestPause)
-	s.resumeAt = time.Now().Add(s.pause)
+	s.resumeAt = time.Now().Add(max(s.pause, retryAfter))
 }
 
-func (s *httpSink) waitOutPause(ctx context.Context) error {
-	if s.pause == 0 || pace.Sleep(ctx, time.Until(s.resumeAt)) {
-		return nil
+// waitToResume fails rather than wait long, so that a sink group moves on.
+func (s *httpSink) waitToResume(ctx context.Context) error {
+	switch wait := time.Until(s.resumeAt); {
+	case wait > longestPause:
+		return s.lastErr
+	case wait > 0 && !pace.Sleep(ctx, wait):
+		return ctx.Err()
 	}
-	return ctx.Err()
+	return nil
 }

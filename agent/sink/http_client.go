@@ -20,18 +20,16 @@ import (
 	"example.com/millrace/internal/rpc/tlsconfig"
 )
 
-type httpTimeouts struct{ connect, request time.Duration }
-
 const (
 	// idleTimeout is below that of most servers and balancers, so that a post
 	// seldom meets a connection that they are closing.
-	idleTimeout   = 4 * time.Second
-	mostRedirects = 5
+	idleTimeout  = 4 * time.Second
+	maxRedirects = 5
 )
 
 var defaultPorts = map[string]string{"http": "80", "https": "443"}
 
-func newHTTPClient(endpoint *url.URL, timeouts httpTimeouts, setup *component.Setup) (*http.Client, error) {
+func newHTTPClient(endpoint *url.URL, connectTimeout time.Duration, setup *component.Setup) (*http.Client, error) {
 	proxy, err := proxyFor(endpoint, setup.Defines)
 	if err != nil {
 		return nil, err
@@ -40,18 +38,17 @@ func newHTTPClient(endpoint *url.URL, timeouts httpTimeouts, setup *component.Se
 	transport := &http.Transport{
 		Proxy: http.ProxyURL(proxy),
 		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
-			ctx, cancel := context.WithTimeout(ctx, timeouts.connect)
+			ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 			defer cancel()
 			conn, err := counts.dial(ctx, network, address)
 			if err != nil {
 				return nil, err
 			}
-			return timedWrites{conn, timeouts.request}, nil
+			return newHTTPConn(conn.(*countedConn)), nil
 		},
-		TLSHandshakeTimeout:   timeouts.connect,
-		ResponseHeaderTimeout: timeouts.request,
-		IdleConnTimeout:       idleTimeout,
-		DisableCompression:    true, // answers are thrown away
+		TLSHandshakeTimeout: connectTimeout,
+		IdleConnTimeout:     idleTimeout,
+		DisableCompression:  true, // responses are short
 	}
 	if endpoint.Scheme == "https" {
 		if transport.TLSClientConfig, err = globalTLS(setup); err != nil {
@@ -61,25 +58,11 @@ func newHTTPClient(endpoint *url.URL, timeouts httpTimeouts, setup *component.Se
 	return &http.Client{Transport: transport, CheckRedirect: checkRedirect}, nil
 }
 
-// timedWrites bound each write rather than the request, so that a large body
-// gets through a slow link and a server that stops reading does not hang the sink.
-type timedWrites struct {
-	net.Conn
-	timeout time.Duration
-}
-
-func (c timedWrites) Write(p []byte) (int, error) {
-	if err := c.SetWriteDeadline(time.Now().Add(c.timeout)); err != nil {
-		return 0, err
-	}
-	return c.Conn.Write(p)
-}
-
 // checkRedirect stops where the event would be dropped from the request, or would
 // go to a server that the user did not name.
 func checkRedirect(next *http.Request, via []*http.Request) error {
 	first := via[0].URL
-	if next.Method != http.MethodPost || len(via) > mostRedirects ||
+	if next.Method != http.MethodPost || len(via) > maxRedirects ||
 		next.URL.Scheme != first.Scheme || !strings.EqualFold(next.URL.Host, first.Host) {
 		return http.ErrUseLastResponse
 	}

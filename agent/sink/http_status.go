@@ -3,6 +3,7 @@ package sink
 import (
 	"errors"
 	"maps"
+	"net/http"
 	"regexp"
 	"slices"
 	"strconv"
@@ -24,11 +25,13 @@ func (p *statusPolicy) keys() []config.Key {
 	const codes = "The same for one code, such as `404`, or one class, such as `4XX`. A code beats its class."
 	const counted = "every committed event is counted"
 	return []config.Key{
-		config.Bool(&p.rollback.fallback, "defaultRollback",
-			"Whether an event is posted again after an answer other than 2xx. If not, it goes to the dead-letter file.").Default(true),
+		p.rollback.fallbackKey("defaultRollback",
+			"Whether an event is posted again after a response other than 2xx. If not, it goes to the dead-letter file. "+
+				"Unset, it is true unless the response blames the event."),
 		config.Prefix(&p.rollback.written, prefixRollback, codes),
-		config.Bool(&p.backoff.fallback, "defaultBackoff",
-			"Whether the sink pauses after an answer other than 2xx. If not, a rollback is tried three times before it is a failure.").Default(true),
+		p.backoff.fallbackKey("defaultBackoff",
+			"Whether the sink pauses after a response other than 2xx. If not, a rollback is tried three times before it is a failure. "+
+				"Unset, it is true unless the response blames the event."),
 		config.Prefix(&p.backoff.written, prefixBackoff, codes),
 		config.Unused("defaultIncrementMetrics", counted),
 		config.Unused("incrementMetrics.", counted),
@@ -39,17 +42,61 @@ func (p *statusPolicy) configure(setup *component.Setup) error {
 	return errors.Join(p.rollback.parse(setup, prefixRollback), p.backoff.parse(setup, prefixBackoff))
 }
 
-// of keeps the defaults away from a success, which they would post for ever.
-func (p *statusPolicy) of(status int) (rollback, backoff bool) {
-	rollback = p.rollback.of(status, !isSuccess(status))
-	return rollback, p.backoff.of(status, rollback || !isSuccess(status))
+// An action is what becomes of an event after a response.
+type action int
+
+const (
+	commit action = iota
+	rollBack
+	deadLetter // because a key says so
+	blameEvent // dead-letter it once the server has accepted another
+)
+
+// of keeps the default keys away from a success, which they would post for ever.
+func (p *statusPolicy) of(response httpResponse) (_ action, backoff bool) {
+	status := response.status
+	rollback, isSet := p.rollback.of(status, !isSuccess(status))
+	var a action
+	switch {
+	case rollback:
+		a = rollBack
+	case isSuccess(status):
+		a = commit
+	case isSet:
+		a = deadLetter
+	case blamesEvent(response):
+		a = blameEvent
+	default:
+		a = rollBack
+	}
+	backoff, isSet = p.backoff.of(status, a != commit)
+	if !isSet {
+		backoff = a == rollBack || a == deadLetter
+	}
+	return a, backoff
 }
 
-// A statusRule is a yes or a no for each status.
+// blamesEvent reports whether the response is about the body, which is all that
+// differs between requests.
+func blamesEvent(response httpResponse) bool {
+	switch response.status {
+	case http.StatusBadRequest, http.StatusConflict, http.StatusUnprocessableEntity:
+		return true
+	case http.StatusRequestEntityTooLarge:
+		return response.retryAfter == 0 // otherwise the limit is temporary
+	}
+	return false
+}
+
+// A statusRule is a yes or a no for some statuses.
 type statusRule struct {
-	fallback  bool
+	fallback  string // "true", "false", or empty if unset
 	written   config.Properties
 	overrides map[string]bool // by code, or by class in upper case
+}
+
+func (r *statusRule) fallbackKey(name, help string) config.Key {
+	return config.Enum(&r.fallback, name, help, config.Choice("true"), config.Choice("false"))
 }
 
 var codeOrClass = regexp.MustCompile(`^[1-9](\d\d|XX)$`)
@@ -80,14 +127,17 @@ func (r *statusRule) parse(setup *component.Setup, prefix string) error {
 	return errors.Join(errs...)
 }
 
-func (r *statusRule) of(status int, useFallback bool) bool {
+func (r *statusRule) of(status int, useFallback bool) (value, isSet bool) {
 	code := strconv.Itoa(status)
 	for _, name := range []string{code, code[:1] + "XX"} {
 		if value, ok := r.overrides[name]; ok {
-			return value
+			return value, true
 		}
 	}
-	return useFallback && r.fallback
+	if useFallback && r.fallback != "" {
+		return r.fallback == "true", true
+	}
+	return false, false
 }
 
 func isSuccess(status int) bool { return status/100 == 2 }

@@ -70,7 +70,8 @@ func TestEachBodyIsPostedOnceOnOneConnection(t *testing.T) {
 
 func TestTheStatusDecidesTheEventsFate(t *testing.T) {
 	delivered := func(t *testing.T, err error) { t.Helper(); require.NoError(t, err) }
-	setAside := func(t *testing.T, err error) { t.Helper(); requireRefusal(t, 0, err) }
+	deadLettered := func(t *testing.T, err error) { t.Helper(); requireRefusal(t, 0, err) }
+	blamed := func(t *testing.T, err error) { t.Helper(); requireRefusalByDestination(t, 0, err) }
 	for _, tc := range []struct {
 		status, settings string
 		fate             func(*testing.T, error)
@@ -79,11 +80,24 @@ func TestTheStatusDecidesTheEventsFate(t *testing.T) {
 		{"200", "", delivered, 1},
 		{"201", "defaultRollback=true\nrollback.200=false", delivered, 1},
 		{"202", "rollback.202=true", requireFailure, 1},
+		{"400", "", blamed, 1},
+		{"409", "", blamed, 1},
+		{"413", "rollback.400=true\nrollback.5XX=true", blamed, 1},
+		{"422", "defaultBackoff=true", blamed, 1},
+		{"400", "rollback.400=true", requireFailure, 1},
+		{"400", "rollback.4XX=true", requireFailure, 1},
+		{"400", "defaultRollback=TRUE # comment", requireFailure, 1},
+		{"400", "rollback.4XX=false", deadLettered, 1},
+		{"401", "", requireFailure, 1},
+		{"403", "", requireFailure, 1},
 		{"404", "", requireFailure, 1},
-		{"404", "rollback.4XX=false", setAside, 1},
-		{"404", "Rollback.4xx=FALSE # comment", setAside, 1},
+		{"408", "", requireFailure, 1},
+		{"415", "", requireFailure, 1},
+		{"429", "", requireFailure, 1},
+		{"404", "rollback.4XX=false", deadLettered, 1},
+		{"404", "Rollback.4xx=FALSE # comment", deadLettered, 1},
 		{"429", "rollback.4XX=false\nrollback.429=true", requireFailure, 1},
-		{"503", "defaultRollback=false", setAside, 1},
+		{"503", "defaultRollback=false", deadLettered, 1},
 		{"503", "backoff.5XX=false", requireFailure, quickAttempts},
 	} {
 		t.Run(tc.status+" "+tc.settings, func(t *testing.T) {
@@ -104,7 +118,7 @@ func (h inMemory) RoundTrip(r *http.Request) (*http.Response, error) {
 	return recorder.Result(), nil
 }
 
-func TestBackoffSlowsTheSettingAsideAndNotDelivery(t *testing.T) {
+func TestBackoffSlowsDeadLettersAndNotDelivery(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, "http").open("endpoint=http://localhost/", "rollback.400=false")
 		r.Sink.(*httpSink).client.Transport = inMemory{&endpoint{}}
@@ -132,7 +146,7 @@ func TestOnlyARedirectThatKeepsThePostAndTheServerIsFollowed(t *testing.T) {
 		{"307", "/moved", 2, true},
 		{"308", "/moved", 2, true},
 		{"307", elsewhere + "/moved", 1, false},
-		{"307", "%23again", mostRedirects + 1, false},
+		{"307", "%23again", maxRedirects + 1, false},
 	} {
 		var e endpoint
 		err := newRig(t, "http").open("endpoint=" + serve(t, &e) + "/?to=" + tc.to).write(tc.status)
@@ -176,10 +190,16 @@ func TestEveryWaitForTheServerEnds(t *testing.T) {
 	require.ErrorContains(t, r.write(strings.Repeat("never read", 4<<20)), "timeout")
 	require.NoError(t, newRig(t, "http").open("endpoint="+address+"/endless", "requestTimeout=500").write("answered"))
 
-	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
-	defer cancel()
+	ctx, stop := stopping(t)
+	stop(10 * time.Millisecond)
 	patient := newRig(t, "http").open("endpoint="+address, "requestTimeout=1h")
-	require.ErrorIs(t, patient.writeBatch(ctx, []event.Event{event.NewText("a", nil)}), context.DeadlineExceeded)
+	require.ErrorIs(t, patient.writeBatch(ctx, []event.Event{event.NewText("a", nil)}), context.Canceled)
+}
+
+func TestAStopLetsAPostInFlightFinish(t *testing.T) {
+	ctx, stop := stopping(t)
+	r := newRig(t, "http").open("endpoint=" + serve(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { stop(time.Hour) })))
+	require.NoError(t, r.writeBatch(ctx, []event.Event{event.NewText("a", nil)}))
 }
 
 func TestHTTPSUsesTheGlobalTruststore(t *testing.T) {
@@ -230,6 +250,7 @@ func TestHTTPSettingsAreChecked(t *testing.T) {
 		"endpoint=ftp://localhost":    {"endpoint"},
 		"connectTimeout=0":            {"connectTimeout"},
 		`acceptHeader=a\r\nCookie: b`: {"acceptHeader"},
+		"defaultRollback=no":          {"defaultRollback"},
 		"backoff.4xx=no":              {"backoff.4xx"},
 	} {
 		require.Equal(t, want, faultyKeys(t, newRig(t, "http").check("endpoint=http://localhost", settings)), settings)

@@ -4,12 +4,15 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
 	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/console"
 	"example.com/millrace/agent/internal/headertext"
+	"example.com/millrace/agent/internal/logqueue"
 	"example.com/millrace/config"
+	"example.com/millrace/event"
 	"example.com/millrace/internal/ownlog"
 )
 
@@ -18,19 +21,23 @@ func loggerType() component.Type[component.Sink] {
 		Name:    "logger",
 		Aliases: []string{"org.apache.flume.sink.LoggerSink"},
 		Help: "Logs every event at the info level, in Flume's format: the headers, then the start of the body in hexadecimal and as " +
-			"text.",
+			"text. While the log is blocked, events wait in the channel.",
 		Differences: new(logger).unlike().All,
 		New:         func() component.Sink { return &logger{} },
 	}
 }
 
-// dumpColumns is the number of bytes for which a dump always has room, so that
+// dumpColumns is the number of bytes for which a dump always has space, so that
 // the text of short bodies lines up.
 const dumpColumns = 16
 
+const conditionInfoDisabled = "info_not_logged"
+
 type logger struct {
-	maxBytes int
-	log      *slog.Logger
+	maxBytes   int
+	log        *slog.Logger
+	health     *component.Health
+	goroutines *component.Goroutines
 }
 
 func (s *logger) Keys() []config.Key {
@@ -40,7 +47,7 @@ func (s *logger) Keys() []config.Key {
 }
 
 func (s *logger) Configure(setup *component.Setup) error {
-	s.log = setup.Log
+	s.log, s.health, s.goroutines = setup.Log, setup.Health, setup.Goroutines
 	return nil
 }
 
@@ -48,14 +55,34 @@ func (*logger) BatchSize() int              { return defaultBatchSize }
 func (*logger) Open(context.Context) error  { return nil }
 func (*logger) Close(context.Context) error { return nil }
 
-// Write goes to the handler itself, because a Logger would hide its errors.
+// Write logs on another goroutine, since nothing can interrupt a blocked log.
 func (s *logger) Write(ctx context.Context, batch *component.Batch) error {
 	handler := ownlog.Unlimited(s.log).Handler()
 	if !handler.Enabled(ctx, slog.LevelInfo) {
+		s.health.Raise(component.Condition{Kind: conditionInfoDisabled, Summary: "events are discarded, because the log's level hides them"})
 		return nil
 	}
+	s.health.Clear(conditionInfoDisabled)
+
+	ctx, cancel := component.Outlive(ctx, inFlightShare)
+	defer cancel()
+	events, result := slices.Clone(batch.Events), make(chan error, 1)
+	s.goroutines.Go(nil, func() { result <- s.logEvents(logqueue.Bypass(ctx), handler, events) })
+	select {
+	case err := <-result:
+		return err
+	case <-ctx.Done():
+		return fmt.Errorf("waiting for the log: %w", context.Cause(ctx))
+	}
+}
+
+// logEvents goes to the handler itself, because a Logger would hide its errors.
+func (s *logger) logEvents(ctx context.Context, handler slog.Handler, events []event.Event) error {
 	var line, headers []byte
-	for _, e := range batch.Events {
+	for _, e := range events {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
 		headers = headertext.Append(headers[:0], e.Headers)
 		line = console.AppendEscaped(append(line[:0], "Event: { headers:"...), headers)
 		line = appendDump(append(line, " body:"...), e.Body[:min(len(e.Body), s.maxBytes)])

@@ -1,15 +1,22 @@
 package sink
 
 import (
+	"context"
 	"io"
+	"log/slog"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"example.com/millrace/agent/internal/console"
+	"example.com/millrace/agent/internal/logqueue"
 	"example.com/millrace/event"
+	"example.com/millrace/internal/ownlog"
 )
 
 func TestLoggerLines(t *testing.T) {
@@ -49,6 +56,55 @@ func TestLoggerLogsEveryEventHoweverAlike(t *testing.T) {
 	r := newRig(t, "logger").open()
 	require.NoError(t, r.write(slices.Repeat([]string{"same"}, 100)...))
 	require.Equal(t, 100, strings.Count(r.log.String(), "same }"))
+}
+
+func TestEventsWaitForABlockedLogAndBlockNobodyElse(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, unblock := newRig(t, "logger"), make(chan struct{})
+		log, queue := logqueue.Wrap(slog.New(console.NewHandler(blockedWriter{&r.log, unblock})))
+		r.setup.Log = ownlog.NewLimited(log)
+		r.open()
+		events := slices.Repeat([]event.Event{event.NewText("same", nil)}, 2000)
+
+		ctx, stop := stopping(t)
+		result := make(chan error, 1)
+		go func() { result <- r.writeBatch(ctx, events) }()
+		pass(time.Hour)
+		log.Info("another's line")
+		require.Empty(t, result)
+		stop(time.Second)
+		pass(time.Second)
+		require.Len(t, result, 1)
+		require.ErrorIs(t, <-result, context.Canceled)
+
+		close(unblock)
+		synctest.Wait()
+		require.NoError(t, r.writeBatch(t.Context(), events))
+		require.Equal(t, 1+len(events), strings.Count(r.log.String(), "same }"), "only the blocked line comes twice")
+		require.Zero(t, queue.Dropped())
+	})
+}
+
+type blockedWriter struct {
+	io.Writer
+	until <-chan struct{}
+}
+
+func (w blockedWriter) Write(p []byte) (int, error) {
+	<-w.until
+	return w.Writer.Write(p)
+}
+
+func TestALevelThatHidesEventsIsACondition(t *testing.T) {
+	r := newRig(t, "logger")
+	var level slog.LevelVar
+	level.Set(slog.LevelWarn)
+	r.setup.Log = slog.New(slog.NewTextHandler(io.Discard, &slog.HandlerOptions{Level: &level}))
+	require.NoError(t, r.open().write("a"))
+	require.Len(t, r.conditions(), 1)
+	level.Set(slog.LevelInfo)
+	require.NoError(t, r.write("b"))
+	require.Empty(t, r.conditions())
 }
 
 func TestLoggerFailsWhenTheLogDoes(t *testing.T) {

@@ -27,7 +27,7 @@ func (s *rpc) Probe(ctx context.Context) []component.Finding {
 		return []component.Finding{{Target: "the next agent", Err: err}}
 	}
 	defer client.Close()
-	return probeEach(client.(rpcclient.StatsReporter).Stats().Hosts, func(stats rpcclient.HostStats) []component.Finding {
+	return probeEach(s.goroutines, client.(rpcclient.StatsReporter).Stats().Hosts, func(stats rpcclient.HostStats) []component.Finding {
 		host := stats.Host
 		target := "agent " + host.Address()
 		if !host.AllAddresses {
@@ -38,18 +38,18 @@ func (s *rpc) Probe(ctx context.Context) []component.Finding {
 			return []component.Finding{{Target: target, Err: err}}
 		}
 		slices.Sort(addresses)
-		return probeEach(addresses, func(address string) []component.Finding {
+		return probeEach(s.goroutines, addresses, func(address string) []component.Finding {
 			return []component.Finding{{Target: target + " at " + address, Err: s.probeHost(ctx, host, address)}}
 		})
 	})
 }
 
 // probeEach tries the targets at once, so that a hung one hides no other.
-func probeEach[T any](targets []T, probe func(T) []component.Finding) []component.Finding {
+func probeEach[T any](goroutines *component.Goroutines, targets []T, probe func(T) []component.Finding) []component.Finding {
 	findings := make([][]component.Finding, len(targets))
 	var all sync.WaitGroup
 	for i, target := range targets {
-		all.Go(func() { findings[i] = probe(target) })
+		goroutines.Go(&all, func() { findings[i] = probe(target) })
 	}
 	all.Wait()
 	return slices.Concat(findings...)
@@ -94,5 +94,5 @@ func (s *httpSink) Probe(ctx context.Context) []component.Finding {
 }
 
 func (s *fileRoll) Probe(context.Context) []component.Finding {
-	return []component.Finding{{Target: "folder " + s.directory, Err: access.MakeFolder(s.directory)}}
+	return []component.Finding{{Target: "directory " + s.directory, Err: access.MakeFolder(s.directory)}}
 }

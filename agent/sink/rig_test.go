@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
@@ -41,6 +42,7 @@ func newRig(tb testing.TB, typeName string) *rig {
 		Counters: &component.Counters{},
 		Registry: &component.Registry{Serializers: serializer.Types()},
 	}
+	r.setup.Health, r.setup.Goroutines = component.NewHealth(r.setup.Log), &component.Goroutines{}
 	return r
 }
 
@@ -70,6 +72,21 @@ func (r *rig) write(bodies ...string) error {
 
 func (r *rig) count(name string) int { return int(r.setup.Counters.Counter(name).Load()) }
 
+// conditions returns the summary of each.
+func (r *rig) conditions() (summaries []string) {
+	for _, c := range r.setup.Health.Conditions() {
+		summaries = append(summaries, c.Summary)
+	}
+	return summaries
+}
+
+// stopping returns the context of a call that the agent ends with stop.
+func stopping(t *testing.T) (ctx context.Context, stop func(within time.Duration)) {
+	t.Helper()
+	ctx, cancel := context.WithCancelCause(t.Context())
+	return ctx, func(within time.Duration) { cancel(&component.Stopping{Deadline: time.Now().Add(within)}) }
+}
+
 func (r *rig) warnedKeys() (keys []string) {
 	for _, w := range r.warnings {
 		keys = append(keys, w.Key)
@@ -92,6 +109,15 @@ func requireRefusal(t *testing.T, index int, err error) {
 	var bad *refusalError
 	require.ErrorAs(t, err, &bad)
 	require.Equal(t, index, bad.index)
+	require.False(t, bad.byDestination)
+}
+
+func requireRefusalByDestination(t *testing.T, index int, err error) {
+	t.Helper()
+	var bad *refusalError
+	require.ErrorAs(t, err, &bad)
+	require.Equal(t, index, bad.index)
+	require.True(t, bad.byDestination)
 }
 
 // requireFailure asserts an error after which the events stay in the channel.
@@ -135,10 +161,11 @@ func (r *rig) writeBatch(ctx context.Context, events []event.Event) error {
 		return err
 	}
 	index := slices.IndexFunc(events, func(e event.Event) bool { return bytes.Equal(e.Body, refusals[0].Event.Body) })
-	return &refusalError{error: refusals[0].Err, index: index}
+	return &refusalError{error: refusals[0].Err, index: index, byDestination: refusals[0].ByDestination}
 }
 
 type refusalError struct {
 	error
-	index int
+	index         int
+	byDestination bool
 }

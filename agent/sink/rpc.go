@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"slices"
 
 	"example.com/millrace/agent/component"
 	"example.com/millrace/config"
 	"example.com/millrace/event"
+	"example.com/millrace/hostselector"
 	"example.com/millrace/internal/rpc/batchsize"
 	"example.com/millrace/internal/rpc/wire"
 	"example.com/millrace/rpcclient"
@@ -21,9 +23,10 @@ func avroType() component.Type[component.Sink] {
 		Aliases: []string{"org.apache.flume.sink.AvroSink"},
 		Help: "Sends events to the Avro source at `hostname` and `port`, or to several through `hosts` and `client.type`. It takes " +
 			"IPv6 addresses and every key of the client. A rejected event is never given up, and the stored part of a batch is " +
-			"not sent again.\n\n" +
-			"As in Flume, a `batch-size` below 1 or a bare time-out below 1000 means the default, here with a warning; write " +
-			"`500ms` for a short time-out.",
+			"not sent again. On Linux, `request-timeout` counts from when the next agent last took data, so a slow link is no " +
+			"failure. A batch that times out is halved.\n\n" +
+			"As in Flume, a `batch-size` below 1 or a bare timeout below 1000 means the default, here with a warning; write " +
+			"`500ms` for a short timeout.",
 		Differences: new(rpc).unlike().All,
 		InFlume:     rpcInFlume,
 		New:         func() component.Sink { return &rpc{} },
@@ -34,7 +37,7 @@ func thriftType() component.Type[component.Sink] {
 	return component.Type[component.Sink]{
 		Name:        "thrift",
 		Aliases:     []string{"org.apache.flume.sink.ThriftSink"},
-		Help:        "Like the `avro` sink, for a Thrift source. Kerberos is not built, so its keys stop the start.",
+		Help:        "Like the `avro` sink, for a Thrift source. Kerberos is not supported, so its keys stop the start.",
 		Differences: newThrift().unlike().All,
 		InFlume:     rpcInFlume,
 		New:         func() component.Sink { return newThrift() },
@@ -43,25 +46,27 @@ func thriftType() component.Type[component.Sink] {
 
 func newThrift() *rpc { return &rpc{settings: rpcSettings{thrift: true}} }
 
+const conditionEventRejected = "event_rejected"
+
 // An rpc sink is a client of the next agent.
 type rpc struct {
-	settings rpcSettings
-	options  []rpcclient.Option
-	log      *slog.Logger
+	settings   rpcSettings
+	options    []rpcclient.Option
+	log        *slog.Logger
+	health     *component.Health
+	goroutines *component.Goroutines
 
 	maxEventSize int
 	limit        *batchsize.Limit
 	client       rpcclient.RpcClient
-	// stored are the first events of a failed batch, which the next agent holds
-	// although they went back to the channel. Those that were refused are left out.
-	stored []event.Event
+	stored       storedEvents
 }
 
 func (s *rpc) Keys() []config.Key { return s.settings.keys() }
 
 // Configure makes a client only to check the settings. That does no network I/O.
 func (s *rpc) Configure(setup *component.Setup) error {
-	s.log = setup.Log
+	s.log, s.health, s.goroutines = setup.Log, setup.Health, setup.Goroutines
 	s.options = append(s.options, rpcclient.WithDialer(newConnectionCounts(setup.Counters).dial))
 	ownErr := s.settings.resolve(setup)
 	client, err := s.newClient(func(key, message string) { setup.Warn(s.settings.spelling(key), message) })
@@ -74,15 +79,22 @@ func (s *rpc) Configure(setup *component.Setup) error {
 
 // newClient passes the client's doubts about its settings to warn, and its later
 // lines to the log.
-func (s *rpc) newClient(warn func(key, message string)) (rpcclient.RpcClient, error) {
+func (s *rpc) newClient(warn func(key, message string), more ...rpcclient.Option) (rpcclient.RpcClient, error) {
 	log, configured := divertWarnings(s.log, warn)
 	defer configured()
-	return rpcclient.New(s.settings.client.Values, append(slices.Clip(s.options), rpcclient.WithLogger(log))...)
+	return rpcclient.New(s.settings.client.Values, append(slices.Concat(s.options, more), rpcclient.WithLogger(log))...)
 }
 
-func (s *rpc) Open(context.Context) (err error) {
-	s.client, err = s.newClient(func(string, string) {}) // Configure has reported them
-	return err
+func (s *rpc) Open(context.Context) error {
+	hosts := &hostWatcher{health: s.health, down: map[hostselector.HostInfo]error{}}
+	hooks := rpcclient.Hooks{OnAttempt: func(attempt rpcclient.Attempt) { s.goroutines.Run(func() { hosts.note(attempt) }) }}
+	client, err := s.newClient(func(string, string) {}, rpcclient.WithHooks(hooks)) // Configure has reported the warnings
+	if err != nil {
+		return err
+	}
+	s.client, hosts.client = client, client.(rpcclient.StatsReporter)
+	s.health.Clear(conditionHostsDown) // the last client's
+	return nil
 }
 
 func (s *rpc) Close(context.Context) error { return s.client.Close() }
@@ -90,66 +102,71 @@ func (s *rpc) Close(context.Context) error { return s.client.Close() }
 func (s *rpc) BatchSize() int { return s.limit.Size() }
 
 func (s *rpc) Write(ctx context.Context, batch *component.Batch) error {
-	var stored []event.Event // of this batch, before its latest refusal
-	for events := batch.Events; len(events) > 0; {
-		done := commonPrefix(s.stored, events)
-		if s.stored = s.stored[done:]; done == len(events) {
-			return nil
+	ctx, cancel := component.Outlive(ctx, inFlightShare)
+	defer cancel()
+	stored, events := s.stored.split(batch.Events)
+	for len(events) > 0 {
+		err := s.client.AppendBatch(ctx, events)
+		if err == nil {
+			s.stored.forget()
+			s.limit.Stored()
+			break
 		}
-		sent, err := s.send(ctx, events[done:])
-		if sent > 0 {
-			s.stored = nil
+		if failure, ok := errors.AsType[*rpcclient.DeliveryError](err); ok && failure.Delivered > 0 {
+			s.stored.forget()
+			stored, events = append(stored, events[:failure.Delivered]...), events[failure.Delivered:]
 		}
-		done += sent
-		switch {
-		case err == nil:
-			return nil
-		case !errors.Is(err, rpcclient.ErrTooLarge):
-			s.stored = slices.Concat(stored, events[:done], s.stored)
-			return err
+		fitting := s.refuseMisfits(batch, events, err)
+		if len(fitting) == len(events) {
+			s.stored.remember(stored)
+			return s.failed(events, err)
 		}
-		batch.Refuse(component.Refusal{Event: events[done], Err: err})
-		stored, events = append(stored, events[:done]...), events[done+1:]
+		events = fitting
 	}
+	s.health.Clear(conditionEventRejected)
 	return nil
 }
 
-// send returns how many of the events, from the first, are stored.
-func (s *rpc) send(ctx context.Context, events []event.Event) (int, error) {
-	err := s.client.AppendBatch(ctx, events)
-	if err == nil {
-		s.limit.Stored()
-		return len(events), nil
+// refuseMisfits refuses every event that is over a limit named in err, and returns
+// the others.
+func (s *rpc) refuseMisfits(batch *component.Batch, events []event.Event, err error) (fitting []event.Event) {
+	maxHeaders, headersLimited := wire.HeaderLimitIn(err)
+	if !headersLimited && !errors.Is(err, rpcclient.ErrTooLarge) {
+		return events
 	}
-	if errors.Is(err, rpcclient.ErrTooLarge) {
-		i := slices.IndexFunc(events, func(e event.Event) bool { return e.Size() > s.maxEventSize })
-		return s.sendUpTo(ctx, events, i, fmt.Sprintf("%d bytes, and %s is %d", events[i].Size(), rpcclient.KeyMaxEventSize, s.maxEventSize))
-	}
-	var sent int
-	if failure, ok := errors.AsType[*rpcclient.DeliveryError](err); ok {
-		sent = failure.Delivered
-	}
-	if limit, found := wire.HeaderLimitIn(err); found {
-		rest := events[sent:]
-		if i := slices.IndexFunc(rest, func(e event.Event) bool { return len(e.Headers) > limit }); i >= 0 {
-			more, err := s.sendUpTo(ctx, rest, i, fmt.Sprintf("%d headers, and the next agent takes %d", len(rest[i].Headers), limit))
-			return sent + more, err
+	for _, e := range events {
+		switch {
+		case e.Size() > s.maxEventSize:
+			batch.Refuse(component.Refusal{
+				Event: e,
+				Err:   fmt.Errorf("%w: it has %d bytes, and %s is %d", rpcclient.ErrTooLarge, e.Size(), rpcclient.KeyMaxEventSize, s.maxEventSize),
+			})
+		case headersLimited && len(e.Headers) > maxHeaders:
+			batch.Refuse(component.Refusal{
+				Event: e, ByDestination: true,
+				Err: fmt.Errorf("%w: it has %d headers, and the next agent takes %d", rpcclient.ErrTooLarge, len(e.Headers), maxHeaders),
+			})
+		default:
+			fitting = append(fitting, e)
 		}
 	}
-	if errors.Is(err, rpcclient.ErrRejected) {
-		s.rejected(events[sent:])
-	}
-	return sent, err
+	return fitting
 }
 
-// sendUpTo sends the events before the one at i, which has too much of something.
-func (s *rpc) sendUpTo(ctx context.Context, events []event.Event, i int, excess string) (int, error) {
-	if i > 0 {
-		if sent, err := s.send(ctx, events[:i]); err != nil {
-			return sent, err
+// failed makes the next batch smaller if the size of events may have caused err.
+func (s *rpc) failed(events []event.Event, err error) error {
+	failure, _ := errors.AsType[*rpcclient.DeliveryError](err)
+	switch {
+	case errors.Is(err, rpcclient.ErrRejected):
+		s.rejected(events)
+		return component.WithSummary(err, "rejected by the next agent")
+	case failure != nil && failure.InDoubt > 0 && errors.Is(err, os.ErrDeadlineExceeded):
+		// A slow agent may store the batch after each timeout.
+		if verdict := s.limit.Shrink(failure.InDoubt); verdict == batchsize.Shrunk {
+			s.log.Warn("sending smaller batches after a timeout", "events", s.limit.Size())
 		}
 	}
-	return i, fmt.Errorf("%w: it has %s", rpcclient.ErrTooLarge, excess)
+	return err
 }
 
 func (s *rpc) rejected(events []event.Event) {
@@ -158,19 +175,11 @@ func (s *rpc) rejected(events []event.Event) {
 		s.log.Warn("sending smaller batches: the next agent's channel is full, or its transactionCapacity is below batch-size",
 			"events", s.limit.Size())
 	case batchsize.Stuck:
-		s.log.Warn("the next agent rejects even a single event, which stays in the channel: "+
-			"its channel is full, or too small for the event, which a lower max-event-size would set aside", "bytes", events[0].Size())
+		s.health.Raise(component.Condition{
+			Kind: conditionEventRejected, Summary: "the next agent rejects even a single event",
+			Err: fmt.Errorf("its channel is full, or too small for this event of %d bytes, which a lower %s would dead-letter",
+				events[0].Size(), rpcclient.KeyMaxEventSize),
+		})
 	case batchsize.Retry:
 	}
-}
-
-// commonPrefix returns how many events at the start of a and b are equal. Equal
-// is as good as identical: if another sink took the first of two twins from the
-// channel, that one has been delivered twice.
-func commonPrefix(a, b []event.Event) int {
-	n := 0
-	for n < len(a) && n < len(b) && string(a[n].Body) == string(b[n].Body) && slices.Equal(a[n].Headers, b[n].Headers) {
-		n++
-	}
-	return n
 }

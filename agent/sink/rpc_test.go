@@ -4,11 +4,14 @@ import (
 	"context"
 	"errors"
 	"net"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
@@ -159,11 +162,52 @@ func TestRejectedBatchesShrinkAndGrowBack(t *testing.T) {
 	}
 	require.Equal(t, []int{4, 4, 4, 2, 2, 2, 1, 1, 1, 1, 1, 1}, srv.Calls())
 	require.Contains(t, r.log.String(), "transactionCapacity")
+	require.Equal(t, []string{"the next agent rejects even a single event"}, r.conditions())
 	srv.Clear()
 	for range 200 {
 		require.NoError(t, fullBatch())
 	}
 	require.Equal(t, 4, r.BatchSize())
+	require.Empty(t, r.conditions())
+}
+
+func TestABatchThatTimesOutIsHalvedAtOnce(t *testing.T) {
+	srv := testserver.New(t)
+	srv.Inject(testserver.Hang)
+	r := newRig(t, "avro").open(addressOf(srv), "request-timeout=20ms")
+	require.ErrorIs(t, r.write("a", "b", "c", "d"), os.ErrDeadlineExceeded)
+	require.Equal(t, 2, r.BatchSize())
+}
+
+func TestAStopLetsACallInFlightFinish(t *testing.T) {
+	ctx, stop := stopping(t)
+	srv := testserver.New(t, testserver.WithHandler(rpcserver.HandlerFunc(func(context.Context, []event.Event) error {
+		stop(time.Hour)
+		return nil
+	})))
+	require.NoError(t, newRig(t, "avro").open(addressOf(srv)).writeBatch(ctx, []event.Event{event.NewText("a", nil)}))
+}
+
+func TestStoredEventsAreNotMistakenForEqualOnesLongAfter(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		heartbeat := []event.Event{event.NewText("alive", nil)}
+		var stored storedEvents
+		stored.remember(heartbeat)
+		time.Sleep(storedLifetime + time.Second)
+		_, rest := stored.split(heartbeat)
+		require.Equal(t, heartbeat, rest)
+	})
+}
+
+func TestAHostThatIsDownIsAConditionUntilItIsBack(t *testing.T) {
+	first, spare := testserver.New(t), testserver.New(t)
+	first.Stop()
+	r := newRig(t, "avro").open("client.type=default_failover", "hosts="+first.Addr()+" "+spare.Addr())
+	require.NoError(t, r.write("a"))
+	require.Equal(t, []string{"1 of 2 hosts down"}, r.conditions())
+	require.ErrorContains(t, r.setup.Health.Conditions()[0].Err, first.Addr())
+	require.NoError(t, first.Start())
+	require.Eventually(t, func() bool { return len(r.conditions()) == 0 }, time.Minute, 10*time.Millisecond)
 }
 
 func TestAnOutageLeavesTheBatchSizeAlone(t *testing.T) {
@@ -176,27 +220,28 @@ func TestAnOutageLeavesTheBatchSizeAlone(t *testing.T) {
 	require.Equal(t, defaultBatchSize, r.BatchSize())
 	require.Positive(t, r.count("ConnectionFailedCount"))
 	require.Contains(t, r.log.String(), "host is down")
+	require.Empty(t, r.conditions(), "the agent reports the failure")
 	require.NoError(t, srv.Start())
 	require.NoError(t, r.write("a", "b"))
 }
 
-func TestAnOversizedEventIsBadOnlyOnceThoseBeforeItAreStored(t *testing.T) {
+func TestOversizedEventsAreRefusedAndTheRestStoredOnce(t *testing.T) {
 	srv := testserver.New(t)
-	r := newRig(t, "avro").open(addressOf(srv), "max-event-size=4")
-	srv.InjectNext(1, testserver.Reject)
-	requireFailure(t, r.write("a", "b", "too large", "c"))
+	r := newRig(t, "avro").open(addressOf(srv), "max-event-size=4", "batch-size=2")
+	batch := []string{"a", "too large", "b", "also too large", "c"}
 	srv.InjectNext(1, testserver.Fault{})
-	srv.InjectNext(1, testserver.Reject)
-	requireFailure(t, r.write("a", "b", "too large", "c"))
+	srv.InjectNext(2, testserver.Reject)
+	requireFailure(t, r.write(batch...))
+	requireFailure(t, r.write(batch...))
 	require.Equal(t, []string{"a", "b"}, bodiesAt(srv))
 
-	requireRefusal(t, 2, r.write("a", "b", "too large", "c"))
+	requireRefusal(t, 1, r.write(batch...))
 	requireRefusal(t, 0, r.write("too large"))
 	require.NoError(t, r.write("a"))
 	require.Equal(t, []string{"a", "b", "c", "a"}, bodiesAt(srv))
 }
 
-func TestAnEventWithTooManyHeadersForTheNextAgentIsBad(t *testing.T) {
+func TestAnEventWithTooManyHeadersIsRefusedByTheNextAgent(t *testing.T) {
 	crowded := event.NewText("crowded", nil)
 	for i := range 5000 {
 		crowded.Headers = append(crowded.Headers, event.Header{Key: strconv.Itoa(i)})
@@ -204,7 +249,9 @@ func TestAnEventWithTooManyHeadersForTheNextAgentIsBad(t *testing.T) {
 	for _, typeName := range []string{"avro", "thrift"} {
 		srv := testserver.New(t)
 		r := newRig(t, typeName).open(addressOf(srv))
-		requireRefusal(t, 1, r.writeBatch(t.Context(), []event.Event{event.NewText("a", nil), crowded, event.NewText("b", nil)}))
+		batch := []event.Event{event.NewText("a", nil), crowded, crowded, event.NewText("b", nil), crowded}
+		requireRefusalByDestination(t, 1, r.writeBatch(t.Context(), batch))
+		require.Equal(t, 2, r.count("ConnectionCreatedCount"), "one rejection finds them all")
 		require.Equal(t, []string{"a", "b"}, bodiesAt(srv))
 	}
 }
@@ -217,6 +264,7 @@ func TestTheStoredPartOfAFailedBatchIsNotSentAgain(t *testing.T) {
 		"same batch":     {[][]string{{"a", "b", "c"}}, "abc"},
 		"smaller ones":   {[][]string{{"a"}, {"b", "c"}}, "abc"},
 		"other events":   {[][]string{{"x"}, {"a"}}, "abxa"},
+		"behind another": {[][]string{{"x", "a", "b", "c"}}, "abxc"},
 		"only once each": {[][]string{{"a", "b"}, {"a", "b"}}, "abab"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -1,0 +1,27 @@
+package sink
+
+import (
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// SendIdleTime returns how long the peer has taken no data. Only the kernel knows,
+// since its buffer may hold many seconds of what was written.
+func (c *countedConn) SendIdleTime() (idle time.Duration, known bool) {
+	raw, err := c.SyscallConn()
+	if err != nil {
+		return 0, false
+	}
+	var (
+		info    *unix.TCPInfo
+		infoErr error
+	)
+	err = raw.Control(func(fd uintptr) { info, infoErr = unix.GetsockoptTCPInfo(int(fd), unix.IPPROTO_TCP, unix.TCP_INFO) })
+	// An emulated kernel may leave every field at zero.
+	if err != nil || infoErr != nil || info.Bytes_acked == 0 {
+		return 0, false
+	}
+	// Data is still sent to a dead peer, and a peer that does not read still acknowledges.
+	return time.Duration(max(info.Last_data_sent, info.Last_ack_recv)) * time.Millisecond, true
+}

@@ -1,0 +1,63 @@
+package sink
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/hostselector"
+	"example.com/millrace/rpcclient"
+)
+
+const conditionHostsDown = "hosts_down"
+
+// A hostWatcher reports the hosts that a client is working around, which no error
+// shows. A host that rejects a batch is up.
+type hostWatcher struct {
+	health *component.Health
+	client rpcclient.StatsReporter
+
+	mu   sync.Mutex
+	down map[hostselector.HostInfo]error
+}
+
+// note is told of each attempt, and of the probes by which a client finds that a host
+// is back.
+func (w *hostWatcher) note(attempt rpcclient.Attempt) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	switch err := attempt.Err; {
+	case errors.Is(err, context.Canceled), errors.Is(err, rpcclient.ErrClosed):
+		return
+	case err != nil && !errors.Is(err, rpcclient.ErrRejected):
+		w.down[attempt.Host] = &rpcclient.HostError{Host: attempt.Host, Err: err}
+	case len(w.down) == 0:
+		return
+	default:
+		delete(w.down, attempt.Host)
+	}
+	w.report()
+}
+
+// report also forgets the hosts that have left DNS.
+func (w *hostWatcher) report() {
+	hosts := w.client.Stats().Hosts
+	stillDown := map[hostselector.HostInfo]error{}
+	var errs []error
+	for _, host := range hosts {
+		if err := w.down[host.Host]; err != nil {
+			stillDown[host.Host], errs = err, append(errs, err)
+		}
+	}
+	w.down = stillDown
+	// With one host the sink fails, which says the same.
+	if len(errs) == 0 || len(hosts) == 1 {
+		w.health.Clear(conditionHostsDown)
+		return
+	}
+	w.health.Raise(component.Condition{
+		Kind: conditionHostsDown, Summary: fmt.Sprintf("%d of %d hosts down", len(errs), len(hosts)), Err: errors.Join(errs...),
+	})
+}
