@@ -132,7 +132,7 @@ func TestConnectLeavesTheDiskAndThePeersUntouched(t *testing.T) {
 		"note a.sources.fresh: .*no file matches", "note a.sources.fresh: .*from the top",
 		"ok a.sources.script: program ", "note a.sources.script: program no-such-builtin: ",
 		"ok a.sinks.avro: agent "+secure.Addr(), "ok a.sinks.thrift: agent "+plain.Addr()+" at 127.0.0.1",
-		"ok a.sinks.http: connecting to "+web.URL+"$", "ok a.sinks.files: folder out/today")
+		"ok a.sinks.http: connecting to "+web.URL+"$", "ok a.sinks.files: directory out/today")
 	require.NotContains(t, got.stdout, "hunter2")
 	require.Equal(t, before, snapshot(t))
 	require.Empty(t, plain.Events())
@@ -160,7 +160,7 @@ func TestConnectNamesEachTargetThatFails(t *testing.T) {
 		"FAILED a: state folder", `FAILED a.sources.spool: spool folder \${env:PRIVATE}: \${env:PRIVATE}: `,
 		"FAILED a.sources.tail: group g", "FAILED a.sources.tail: position file", "FAILED a.sources.exec: program ./missing: ",
 		"ok a.sinks.pair: agent "+up.Addr(), "FAILED a.sinks.pair: agent "+stranger.Addr(),
-		"FAILED a.sinks.tls: .*certificate", "FAILED a.sinks.http: .*certificate", "FAILED a.sinks.files: folder f: f: not a folder")
+		"FAILED a.sinks.tls: .*certificate", "FAILED a.sinks.http: .*certificate", "FAILED a.sinks.files: directory f: f: not a folder")
 	require.NotContains(t, got.stdout, "hunter2")
 	require.Contains(t, got.stdout, "Different than under Flume")
 }
@@ -173,8 +173,8 @@ func TestConnectShowsAValueFromOutsideAsItsReference(t *testing.T) {
 	})})
 	got := run(t, "", "check", "-f", "f", "--connect", "--state-dir", "state", "-Dlogs=hunter2/logs", "-Dshort=abc", "-Dabc=hunter2")
 	requireVerdicts(t, got,
-		`FAILED a.sinks.long: folder \${sys:logs}/today: `, `FAILED a.sinks.short: folder \${sys:short}: `,
-		`FAILED a.sinks.nested: folder \*\*\*: `)
+		`FAILED a.sinks.long: directory \${sys:logs}/today: `, `FAILED a.sinks.short: folder \${sys:short}: `,
+		`FAILED a.sinks.nested: directory \*\*\*: `)
 	require.NotRegexp(t, `hunter2|\babc\b`, got.stdout)
 }
 
