@@ -173,7 +173,7 @@ func TestConnectShowsAValueFromOutsideAsItsReference(t *testing.T) {
 	})})
 	got := run(t, "", "check", "-f", "f", "--connect", "--state-dir", "state", "-Dlogs=hunter2/logs", "-Dshort=abc", "-Dabc=hunter2")
 	requireVerdicts(t, got,
-		`FAILED a.sinks.long: directory \${sys:logs}/today: `, `FAILED a.sinks.short: folder \${sys:short}: `,
+		`FAILED a.sinks.long: directory \${sys:logs}/today: `, `FAILED a.sinks.short: directory \${sys:short}: `,
 		`FAILED a.sinks.nested: directory \*\*\*: `)
 	require.NotRegexp(t, `hunter2|\babc\b`, got.stdout)
 }
