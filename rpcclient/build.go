@@ -77,6 +77,7 @@ func (s *settings) poolConfig(info hostselector.HostInfo, serverName string, tls
 		MaxConnections: s.maxConnections,
 		MaxAge:         s.resetInterval,
 		MaxMerge:       s.batchSize,
+		OnPanic:        s.hooks.OnPanic,
 	}
 }
 

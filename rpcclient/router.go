@@ -3,6 +3,7 @@ package rpcclient
 import (
 	"context"
 	"errors"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 
@@ -134,6 +135,18 @@ func (r *router) spawn(work func()) bool {
 	if r.ctx.Err() != nil {
 		return false
 	}
-	r.background.Go(work)
+	r.background.Go(func() {
+		defer r.recoverPanic()
+		work()
+	})
 	return true
+}
+
+func (r *router) recoverPanic() {
+	if r.hooks.OnPanic == nil {
+		return
+	}
+	if value := recover(); value != nil {
+		r.hooks.OnPanic(value, debug.Stack())
+	}
 }

@@ -62,7 +62,7 @@ func (r *router) Stats() Stats {
 	return stats
 }
 
-// Hooks are told what a client does, for metrics and tracing. Either may be
+// Hooks are told what a client does, for metrics and tracing. Any may be
 // nil. They run concurrently, on callers' goroutines and the client's own, so
 // they should be quick, and must not close the client.
 type Hooks struct {
@@ -71,6 +71,9 @@ type Hooks struct {
 	// OnHostChange is called when a host goes down or comes back. For one host
 	// the calls come in order.
 	OnHostChange func(HostChange)
+	// OnPanic is given a panic on one of the client's own goroutines, which would
+	// otherwise end the program. Calls may fail from then on: replace the client.
+	OnPanic func(value any, stack []byte)
 }
 
 // An Attempt is one try at storing an event or a chunk on one host.

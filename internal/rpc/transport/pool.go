@@ -49,6 +49,8 @@ type Config struct {
 	MaxAge time.Duration
 	// MaxMerge is the most single events that are sent as one batch.
 	MaxMerge int
+	// OnPanic, if set, is given a panic on one of the pool's goroutines.
+	OnPanic func(value any, stack []byte)
 }
 
 // A Request is one call to make.
@@ -68,11 +70,12 @@ type Request struct {
 // A Pool sends calls to one agent. It is safe for concurrent use, and has no
 // goroutine while it is idle.
 type Pool struct {
-	config  Config
-	ctx     context.Context // ends at Close
-	cancel  context.CancelFunc
-	silence *Silence
-	spare   sync.Pool // of *call
+	config   Config
+	ctx      context.Context // ends at Close
+	cancel   context.CancelFunc
+	panicked chan struct{} // closed after a panic
+	silence  *Silence
+	spare    sync.Pool // of *call
 	// understood is set once the agent has answered properly. From then on a
 	// failure is not blamed on the settings.
 	understood atomic.Bool
@@ -96,7 +99,7 @@ func NewPool(config Config) *Pool {
 	p := &Pool{config: config, silence: NewSilence(), merge: batchsize.New(config.MaxMerge), conns: map[*conn]bool{}}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
 	p.spare.New = func() any { return newCall() }
-	p.quiet.L = &p.mu
+	p.quiet.L, p.panicked = &p.mu, make(chan struct{})
 	return p
 }
 
@@ -174,6 +177,8 @@ func (p *Pool) await(ctx context.Context, c *call, giveUp time.Time) (inDoubt bo
 		err = ctx.Err()
 	case <-c.alarm(giveUp):
 		err = ErrGaveUp
+	case <-p.panicked:
+		err = ErrPanicked
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -67,7 +67,8 @@ func (p *Pool) takeIdle() *slot {
 // which has left without them.
 func (p *Pool) wakeIdle() {
 	if len(p.queue) > 0 && len(p.idle) > 0 {
-		go p.takeIdle().serve()
+		s := p.takeIdle()
+		s.start(s.serve)
 	}
 }
 
@@ -84,7 +85,7 @@ func (p *Pool) grow() {
 		p.busy++
 		s := &slot{pool: p}
 		s.announce()
-		go s.serve() // ends by releasing the slot, which Close waits for
+		s.start(s.serve)
 	}
 }
 
@@ -140,6 +141,7 @@ func (p *Pool) discardIdle() {
 
 // watch sends the calls that can move away from a stalled agent.
 func (p *Pool) watch() {
+	defer p.recoverPanic(nil)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.Stalled() {

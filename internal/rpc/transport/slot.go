@@ -37,7 +37,7 @@ func (s *slot) callInline(ctx context.Context, c *call, giveUp time.Time) bool {
 	deadline, _ := ctx.Deadline()
 	err := s.conn.await(earliest(now.Add(patience), s.conn.deadline, deadline, giveUp))
 	if err != nil {
-		go s.takeOver(err)
+		s.start(func() { s.takeOver(err) })
 		return false
 	}
 
@@ -45,7 +45,7 @@ func (s *slot) callInline(ctx context.Context, c *call, giveUp time.Time) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if len(p.queue) > 0 {
-		go s.serve()
+		s.start(s.serve)
 	} else {
 		p.release(s)
 	}
@@ -72,7 +72,7 @@ func (s *slot) callInBackground(c *call) {
 	} else {
 		p.enqueue(c)
 	}
-	go s.serve()
+	s.start(s.serve)
 }
 
 // serve makes the queue's calls until it is empty, and then releases the slot.
