@@ -87,7 +87,7 @@ func (s *rpc) newClient(warn func(key, message string), more ...rpcclient.Option
 
 func (s *rpc) Open(context.Context) error {
 	hosts := &hostWatcher{health: s.health, down: map[hostselector.HostInfo]error{}}
-	hooks := rpcclient.Hooks{OnAttempt: func(attempt rpcclient.Attempt) { s.goroutines.Run(func() { hosts.note(attempt) }) }}
+	hooks := rpcclient.Hooks{OnAttempt: hosts.note, OnPanic: s.goroutines.Panicked}
 	client, err := s.newClient(func(string, string) {}, rpcclient.WithHooks(hooks)) // Configure has reported the warnings
 	if err != nil {
 		return err

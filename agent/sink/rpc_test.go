@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
+	"example.com/millrace/agent/component"
 	"example.com/millrace/event"
 	"example.com/millrace/internal/testcert"
 	"example.com/millrace/rpcclient"
@@ -186,6 +187,38 @@ func TestAStopLetsACallInFlightFinish(t *testing.T) {
 		return nil
 	})))
 	require.NoError(t, newRig(t, "avro").open(addressOf(srv)).writeBatch(ctx, []event.Event{event.NewText("a", nil)}))
+}
+
+type panickyResolver struct{}
+
+func (panickyResolver) LookupHost(context.Context, string) ([]string, error) { panic("in the client") }
+
+func TestAPanicOnAClientsGoroutineIsSurvivedByARestart(t *testing.T) {
+	for prefix, option := range map[string]rpcclient.Option{
+		"":        rpcclient.WithDialer(func(context.Context, string, string) (net.Conn, error) { panic("in the client") }),
+		"dns:///": rpcclient.WithResolver(panickyResolver{}),
+	} {
+		srv, r := testserver.New(t), newRig(t, "avro")
+		_, port, err := net.SplitHostPort(srv.Addr())
+		require.NoError(t, err)
+		require.NoError(t, r.check("client.type=default_failover", "hosts="+prefix+"localhost:"+port))
+		ctx, stop := stopping(t)
+		var panicked atomic.Pointer[component.PanicError]
+		r.setup.Goroutines.OnPanic(func(err *component.PanicError) {
+			panicked.Store(err)
+			stop(0)
+		})
+		s := r.Sink.(*rpc)
+		healthy := s.options
+		s.options = append(slices.Clip(healthy), option)
+		require.NoError(t, r.Open(t.Context()))
+		requireFailure(t, r.writeBatch(ctx, []event.Event{event.NewText("a", nil)}))
+		require.Equal(t, "in the client", panicked.Load().Value)
+
+		s.options = healthy
+		require.NoError(t, errors.Join(r.Close(t.Context()), r.Open(t.Context()), r.write("a"), r.Close(t.Context())))
+		require.Equal(t, []string{"a"}, bodiesAt(srv))
+	}
 }
 
 func TestStoredEventsAreNotMistakenForEqualOnesLongAfter(t *testing.T) {
