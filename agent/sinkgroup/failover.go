@@ -12,13 +12,13 @@ import (
 	"example.com/millrace/orderselector"
 )
 
-const failoverHelp = "Gives everything to the working sink with the highest priority. A sink that fails rests for 2, 4, 8, ... seconds, " +
+const failoverHelp = "Gives everything to the working sink with the highest priority. A sink that fails is left out for 2, 4, 8, ... seconds, " +
 	"and is then tried with real events. A sink with a channel of its own is not starved by those above it."
 
 type failover struct {
 	priorities config.Properties
 	maxPenalty time.Duration
-	roster
+	sinkSet
 
 	unranked int  // sinks with no priority
 	tied     bool // whether two have the same
@@ -29,7 +29,7 @@ func newFailover() component.SinkProcessor { return &failover{} }
 func (f *failover) Keys() []config.Key {
 	return []config.Key{
 		config.Prefix(&f.priorities, "priority.", "`priority.<sink>` is a whole number, and the highest goes first. Sinks without one get -1, -2, ... in their written order."),
-		config.Duration(&f.maxPenalty, "maxpenalty", "The longest that a failed sink rests.").Default(orderselector.DefaultMaxPenalty),
+		config.Duration(&f.maxPenalty, "maxpenalty", "The longest that a failed sink is left out.").Default(orderselector.DefaultMaxPenalty),
 	}
 }
 
@@ -56,7 +56,7 @@ func (f *failover) Configure(setup *component.Setup) error {
 
 	backoff := penaltiesUpTo(f.maxPenalty)
 	backoff.ResetOnSuccess = true
-	f.roster = roster{members: setup.Members, penalties: orderselector.NewFixed(ranked, backoff)}
+	f.sinkSet = sinkSet{members: setup.Members, penalties: orderselector.NewFixed(ranked, backoff)}
 	return errors.Join(faults...)
 }
 

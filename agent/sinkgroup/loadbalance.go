@@ -18,11 +18,11 @@ type loadBalance struct {
 	backoff      bool
 	maxPenalty   time.Duration
 
-	roster
+	sinkSet
 	selector component.SinkSelector
-	// unspent is whether the last order met no events. It then stands, or under
+	// wasIdle is whether the last order met no events. It then stands, or under
 	// a trickle a selector that rotates would skip every other sink.
-	unspent bool
+	wasIdle bool
 }
 
 func newLoadBalance() component.SinkProcessor { return &loadBalance{} }
@@ -41,13 +41,13 @@ func (l *loadBalance) Configure(setup *component.Setup) (err error) {
 	if !l.backoff {
 		l.maxPenalty = 0
 	}
-	l.roster = roster{members: setup.Members, penalties: orderselector.NewFixed(setup.Members, penaltiesUpTo(l.maxPenalty))}
+	l.sinkSet = sinkSet{members: setup.Members, penalties: orderselector.NewFixed(setup.Members, penaltiesUpTo(l.maxPenalty))}
 	l.selector, err = component.Nested(setup, setup.Registry.SinkSelectors, "selector", l.selectorType, l.selectorKeys)
 	return err
 }
 
 func (l *loadBalance) Process(turn func(sink int) error) error {
-	if l.unspent {
+	if l.wasIdle {
 		l.walk.Rewind()
 	} else {
 		l.penalties.Start(&l.walk)
@@ -60,6 +60,6 @@ func (l *loadBalance) Process(turn func(sink int) error) error {
 		}
 		return err
 	})
-	l.unspent = errors.Is(err, component.ErrIdle)
+	l.wasIdle = errors.Is(err, component.ErrIdle)
 	return err
 }

@@ -9,8 +9,8 @@ import (
 	"example.com/millrace/orderselector"
 )
 
-// A roster is a group's sinks with their penalties.
-type roster struct {
+// A sinkSet is a group's sinks with their penalties.
+type sinkSet struct {
 	members   []string // in their written order
 	penalties *orderselector.OrderSelector[string]
 	walk      orderselector.Walk[string]
@@ -23,11 +23,11 @@ func penaltiesUpTo(longest time.Duration) orderselector.Backoff {
 
 // giveTurns follows the walk until a sink succeeds. An idle sink proves nothing
 // about its health, and the next may have another channel, so the walk goes on.
-func (r *roster) giveTurns(turn func(sink int) error) error {
+func (r *sinkSet) giveTurns(turn func(sink int) error) error {
 	var failure error
 	idle := false
 	for attempt, ok := r.walk.Next(); ok; attempt, ok = r.walk.Next() {
-		// Those in penalty come last, and are only for when all others failed.
+		// Those backing off come last, and are only for when all others failed.
 		if idle && r.penalties.Status(attempt.Item).Penalty > 0 {
 			attempt.Cancel()
 			break
