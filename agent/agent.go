@@ -107,7 +107,7 @@ func (a *Agent) run(ctx context.Context, drain bool) error {
 		a.log.Warn("no agent has run in this state folder, so the drain may miss events: "+
 			"give it the agent's own user, working folder, files and --state-dir", "folder", a.stateDir)
 	}
-	lock, err := storage.LockState(a.stateDir)
+	lock, err := storage.LockState(a.stateDir, a.log)
 	if err != nil {
 		cancel()
 		<-signalled

@@ -22,7 +22,7 @@ func Replay(ctx context.Context, config Config, opts ReplayOptions) (ReplayRepor
 		return ReplayReport{}, err
 	}
 	defer asking.Close()
-	lock, err := storage.LockState(a.stateDir)
+	lock, err := storage.LockState(a.stateDir, a.log)
 	if errors.Is(err, filesys.ErrLocked) {
 		return replayrequest.Ask[ReplayReport](ctx, a.stateDir, opts.Sinks, opts.Progress)
 	}

@@ -19,9 +19,10 @@ type core struct {
 	capacity  int64
 	keepAlive time.Duration
 
-	log      *slog.Logger
-	health   *component.Health
-	stateDir string
+	log        *slog.Logger
+	health     *component.Health
+	goroutines *component.Goroutines
+	stateDir   string
 	// The counts of what a damaged disk has cost.
 	damagedRecords, damagedEvents *atomic.Int64
 	room                          room
@@ -46,7 +47,7 @@ func (c *core) configure(setup *component.Setup, defaultCapacity int64, bytes *b
 		setup.Warn("capacity", "is not positive, so the default is used")
 		c.capacity = defaultCapacity
 	}
-	c.log, c.health, c.stateDir = setup.Log, setup.Health, setup.StateDir
+	c.log, c.health, c.goroutines, c.stateDir = setup.Log, setup.Health, setup.Goroutines, setup.StateDir
 	c.damagedRecords = setup.Counters.Counter("DamagedRecordCount")
 	c.damagedEvents = setup.Counters.Counter("DamagedEventCount")
 	c.room = room{capacity: c.capacity, budget: bytes}
@@ -54,9 +55,6 @@ func (c *core) configure(setup *component.Setup, defaultCapacity int64, bytes *b
 
 // KeepAlive implements [component.Reserver].
 func (c *core) KeepAlive() time.Duration { return c.keepAlive }
-
-// Flush implements [component.Channel].
-func (c *core) Flush() {}
 
 // NewConsumer implements [component.Channel].
 func (c *core) NewConsumer(wake chan<- struct{}) (component.Consumer, error) {
@@ -98,8 +96,8 @@ func (c *core) putReserved(need amount, write func() error) (reserved bool, err 
 	return true, nil
 }
 
-// shut closes the queue, and returns its uncommitted runs. The caller holds mu.
-func (c *core) shut() ([]run, error) {
+// shut closes the queue, which ends every transaction. The caller holds mu.
+func (c *core) shut() error {
 	c.room.close()
 	q := c.queue
 	c.queue = nil

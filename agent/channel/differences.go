@@ -7,7 +7,9 @@ import (
 
 func (m *memory) unlike() *component.Unlike {
 	return new(component.Unlike).
-		Always("What a memory channel holds at a clean stop is saved in the state folder and delivered after the next start; Flume discards it.").
+		Always("What a memory channel holds at a stop is saved in the state directory and delivered after the next start; Flume discards it.").
+		If(m.writeBehind, "Events that have waited a second are also written to the state directory, and survive a crash; in Flume none does.").
+		If(m.capacity == defaultMemoryCapacity, "The default `capacity` is 100,000, where Flume's is 100.").
 		If(m.byteCapacity < 0, "Memory channels with no `byteCapacity` share 256 MiB, where Flume gives each 80% of its heap.").
 		If(m.byteCapacity > 0, "`byteCapacity` counts whole events, where Flume counts bodies.")
 }

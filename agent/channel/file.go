@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"sync/atomic"
@@ -15,7 +16,6 @@ import (
 	"example.com/millrace/agent/internal/takeover"
 	"example.com/millrace/config"
 	"example.com/millrace/event"
-	"example.com/millrace/internal/filesys"
 	"example.com/millrace/internal/seglog"
 )
 
@@ -38,7 +38,7 @@ type file struct {
 	syncInterval time.Duration
 	encryption   config.Properties
 
-	locks  filesys.Locks              // guarded by core.mu
+	locks  io.Closer                  // guarded by core.mu
 	active atomic.Pointer[seglog.Log] // nil while closed
 }
 
@@ -118,7 +118,7 @@ func (f *file) Open(ctx context.Context) (err error) {
 	if f.queue != nil {
 		return errOpen
 	}
-	if f.locks, err = storage.LockData(f.folders.data, f.log); err != nil {
+	if f.locks, err = storage.LockData(f.folders.data, f.log, f.goroutines.Go); err != nil {
 		return err
 	}
 	if err = f.takeover().Run(ctx); err == nil {
@@ -141,8 +141,8 @@ func (f *file) takeover() *takeover.Takeover {
 func (f *file) reportFlumeDamage(damage flumelog.Damage) {
 	f.damagedRecords.Add(1)
 	f.damagedEvents.Add(damage.Events)
-	f.log.Error("skipping damage in Flume's log, which is kept", "events", damage.Events,
-		"file", damage.Path, "offset", damage.Offset, "bytes", damage.Length, "error", damage.Err)
+	f.health.ReportLoss(component.Loss{Reason: damagedRecord, Events: damage.Events, Bytes: damage.Length},
+		"skipping damage in Flume's log, which is kept", "file", damage.Path, "offset", damage.Offset, "error", damage.Err)
 }
 
 func (f *file) openLogs() error {
@@ -186,6 +186,9 @@ func (f *file) Put(ctx context.Context, events []event.Event, size component.Siz
 	})
 }
 
+// Flush has nothing to do: a put is in the log, which outlives the process.
+func (*file) Flush() {}
+
 func (f *file) Fill() component.Fill {
 	fill, status := f.room.fill(), f.status()
 	fill.Bytes = status.Bytes
@@ -207,7 +210,7 @@ func (f *file) Close(context.Context) error {
 		return nil
 	}
 	f.active.Store(nil)
-	_, err := f.shut()
+	err := f.shut()
 	f.trimTrail(f.options.FS)
 	return errors.Join(err, f.locks.Close())
 }

@@ -34,10 +34,7 @@ func (f *file) Probe(context.Context) (findings []component.Finding) {
 func (f *file) probeSpace() error {
 	var most int64
 	for _, dir := range f.folders.data {
-		for !storage.Exists(dir) && dir != filepath.Dir(dir) {
-			dir = filepath.Dir(dir)
-		}
-		free, err := f.options.FS.Free(dir)
+		free, err := f.options.FS.Free(storage.NearestExisting(dir))
 		if err != nil || free >= f.options.MinFree {
 			return nil //nolint:nilerr // the channel too runs on a disk that cannot tell
 		}

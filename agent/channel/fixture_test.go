@@ -41,7 +41,7 @@ type fixture struct {
 	kind  string
 	props config.Properties
 	types component.Types[component.Channel]
-	disk  seglog.FS // replaces a file channel's, if set
+	disk  seglog.FS // replaces the real one, if set
 	setup component.Setup
 	logs  testlog.Buffer
 }
@@ -80,7 +80,9 @@ func (f *fixture) build() ([]config.Warning, error) {
 	require.NoError(f.t, err)
 	f.Channel = kind.New()
 	f.Reserver = f.Channel.(component.Reserver)
-	if f.disk != nil {
+	if m, ok := f.Channel.(*memory); ok && f.disk != nil {
+		m.disk = f.disk
+	} else if f.disk != nil {
 		f.Channel.(*file).options.FS = f.disk
 	}
 	return component.Build(f.Channel, f.props, f.setup)

@@ -6,8 +6,12 @@ import (
 	"log/slog"
 	"os"
 
+	"example.com/millrace/agent/component"
 	"example.com/millrace/internal/seglog"
 )
+
+// damagedRecord is the reason for the loss of events that the disk does not give back.
+const damagedRecord = "damaged_record"
 
 // A logStore is a store in a segment log.
 type logStore struct {
@@ -18,8 +22,7 @@ type logStore struct {
 }
 
 func (c *core) openLog(dir string, opts seglog.Options) (*logStore, error) {
-	opts.Logger, opts.OnDamage = c.log, c.reportDamage
-	log, err := seglog.Open(dir, opts)
+	log, err := seglog.Open(dir, c.reporting(opts, dir))
 	if err != nil {
 		return nil, err
 	}
@@ -27,14 +30,30 @@ func (c *core) openLog(dir string, opts seglog.Options) (*logStore, error) {
 	return &logStore{log: log, room: &c.room, dir: dir, logger: c.log}, nil
 }
 
+// reporting returns opts with the channel's log, goroutines and reports of losses.
+func (c *core) reporting(opts seglog.Options, dir string) seglog.Options {
+	opts.Logger, opts.Go, opts.OnDamage = c.log, c.goroutines.Go, c.reportDamage
+	opts.OnMissing = func(events int64) {
+		c.health.ReportLoss(component.Loss{Reason: damagedRecord, Events: events},
+			"segments are gone that the checkpoint does not show as delivered", "directory", dir)
+	}
+	return opts
+}
+
 func (c *core) reportDamage(damage seglog.Damage) {
 	c.damagedRecords.Add(1)
 	c.damagedEvents.Add(damage.Events)
 	c.room.release(amount{events: damage.Events})
-	c.log.Error("skipping a damaged record", damage.Details()...)
+	loss := component.Loss{Reason: damagedRecord, Events: damage.Events}
+	damage.Events = 0 // or the line would give them twice
+	c.health.ReportLoss(loss, "skipping a damaged record", damage.Details()...)
 }
 
 func (s *logStore) read() (seglog.Batch, error) { return s.log.Read() }
+
+func (s *logStore) reread(first uint64, count int) (seglog.Batch, error) {
+	return s.log.Reread(first, count)
+}
 
 // close says what it leaves, since the next configuration may look elsewhere.
 func (s *logStore) close() error {
@@ -46,11 +65,11 @@ func (s *logStore) close() error {
 	return err
 }
 
-func (s *logStore) commit(batch seglog.Batch) error {
-	if err := s.log.Commit(batch.First, len(batch.Events)); err != nil {
+func (s *logStore) commit(first uint64, count int) error {
+	if err := s.log.Commit(first, count); err != nil {
 		return err
 	}
-	s.room.release(amount{events: int64(len(batch.Events))})
+	s.room.release(amount{events: int64(count)})
 	return nil
 }
 
@@ -92,9 +111,14 @@ func (b *drainingStore) read() (seglog.Batch, error) {
 	return b.logStore.read()
 }
 
-func (b *drainingStore) commit(batch seglog.Batch) error {
+func (b *drainingStore) reread(first uint64, count int) (seglog.Batch, error) {
 	defer b.closeIfDrained()
-	return b.logStore.commit(batch)
+	return b.logStore.reread(first, count)
+}
+
+func (b *drainingStore) commit(first uint64, count int) error {
+	defer b.closeIfDrained()
+	return b.logStore.commit(first, count)
 }
 
 func (b *drainingStore) closeIfDrained() {
@@ -116,3 +140,32 @@ func (b *drainingStore) close() error {
 	b.logStore = nil
 	return err
 }
+
+// A savedStore is the events that the save log had when the channel was opened. The
+// saver closes the log.
+type savedStore struct {
+	logStore
+	exhausted bool
+}
+
+func (s *savedStore) read() (seglog.Batch, error) {
+	if s.exhausted {
+		return seglog.Batch{}, nil
+	}
+	batch, err := s.log.Read()
+	if errors.Is(err, seglog.ErrClosed) {
+		err = nil // it was closed for being empty
+	}
+	s.exhausted = err == nil && len(batch.Events) == 0
+	return batch, err
+}
+
+func (s *savedStore) reread(first uint64, count int) (seglog.Batch, error) {
+	batch, err := s.log.Reread(first, count)
+	if errors.Is(err, seglog.ErrClosed) {
+		err = nil
+	}
+	return batch, err
+}
+
+func (*savedStore) close() error { return nil }

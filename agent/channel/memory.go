@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"example.com/millrace/agent/component"
@@ -15,31 +16,36 @@ import (
 )
 
 const (
-	defaultMemoryCapacity = 100
+	defaultMemoryCapacity = 100_000
 	// sharedBytes is the budget of all memory channels that have no byteCapacity.
 	sharedBytes = 256 << 20
-	// savedRecordBytes bounds a record of a save, and so the memory to read it.
-	savedRecordBytes = 128 << 10
 )
 
-const memoryHelp = "Holds events in memory, so a crash loses them. A clean stop does not. Only `capacity` limits a batch."
+const memoryHelp = "Holds events in memory. Those that have waited a second are also written to the state directory, and " +
+	"at a stop so are the rest. A crash loses nothing from TAILDIR, spooldir or Kafka, and about a second of what other " +
+	"sources had acknowledged. Only `capacity` limits a batch."
 
 type memory struct {
 	core
 	shared       *budget
 	byteCapacity int64 // negative if unset
+	writeBehind  bool
+	disk         seglog.FS
 
-	// core.mu guards these.
-	pages   *pageStore
-	unsaved [][]event.Event // what the last Close could not write
+	saver   atomic.Pointer[saver] // nil while closed
+	unsaved []event.Event         // what the last Close could not write; core.mu guards it
 }
 
-func newMemory(shared *budget) *memory { return &memory{shared: shared, byteCapacity: -1} }
+func newMemory(shared *budget) *memory {
+	return &memory{shared: shared, byteCapacity: -1, disk: seglog.OS{}}
+}
 
 func (m *memory) Keys() []config.Key {
 	return append(m.capacityKeys(defaultMemoryCapacity),
 		config.Size(&m.byteCapacity, "byteCapacity", "Most bytes held: bodies, headers, 48 for each event and 32 for "+
 			"each header. 0 means no limit. Channels without it share 256 MiB."),
+		config.Bool(&m.writeBehind, "writeBehind", "Whether events that have waited a second are written to disk. If not, "+
+			"a crash loses all that the channel holds from sources that cannot read again.").Default(true),
 		config.Unused("byteCapacityBufferPercentage", "byteCapacity counts headers too"),
 	)
 }
@@ -62,21 +68,32 @@ func (m *memory) Open(context.Context) error {
 	if m.queue != nil {
 		return errOpen
 	}
-	stores, saved, err := m.openBacklogs(seglog.Options{FS: seglog.OS{}}, m.stateDir)
+	s := newSaver(m)
+	stores, held, err := m.openSave(s)
 	if err != nil {
-		return err
+		return errors.Join(fmt.Errorf("opening saved events: %w", err), s.store.close())
 	}
-	m.markTrail(seglog.OS{})
-	held := amount{events: saved}
-	m.pages = newPageStore(&m.room)
-	for _, events := range m.unsaved {
-		m.pages.add(events)
-		held = held.plus(footprint(component.SizeOf(events)))
-	}
+	m.markTrail(m.disk)
+	s.store.add(m.unsaved, nil)
+	m.room.open(held.plus(footprint(component.SizeOf(m.unsaved))))
 	m.unsaved = nil
-	m.room.open(held)
-	m.queue = &queue{stores: append(stores, m.pages)}
+	m.queue = &queue{stores: append(stores, s.store)}
+	m.saver.Store(s)
+	s.start()
 	return nil
+}
+
+// openSave returns a store of the events that an earlier run saved, if there are any.
+func (m *memory) openSave(s *saver) ([]store, amount, error) {
+	if exists, err := seglog.Exists(m.disk, m.stateDir); !exists {
+		return nil, amount{}, err
+	}
+	if err := s.openLog(); err != nil {
+		return nil, amount{}, err
+	}
+	count := s.log.Status().Events
+	m.log.Info("delivering saved events first", "events", count, "directory", m.stateDir)
+	return []store{&savedStore{logStore: logStore{log: s.log, room: &m.room}}}, amount{events: count}, nil
 }
 
 func (m *memory) Reserve(ctx context.Context, size component.Size, wait time.Duration) error {
@@ -87,80 +104,38 @@ func (m *memory) Overfill(size component.Size) error { return m.room.overfill(fo
 
 func (m *memory) Unreserve(size component.Size) { m.room.unreserve(footprint(size)) }
 
-func (m *memory) Put(ctx context.Context, events []event.Event, size component.Size, _ *component.Receipt) error {
+func (m *memory) Put(ctx context.Context, events []event.Event, size component.Size, receipt *component.Receipt) error {
 	return m.put(ctx, footprint(size), func() error {
-		m.pages.add(events)
+		s := m.saver.Load()
+		s.store.add(events, receipt)
+		signal(s.added)
 		return nil
 	})
 }
 
-func (m *memory) Fill() component.Fill { return m.room.fill() }
+func (m *memory) Flush() {
+	if s := m.saver.Load(); s != nil && s.store.unsaved().len() > 0 {
+		signal(s.flush)
+	}
+}
 
-// Close appends what is in memory to what is left of an earlier save, which is
-// all older.
-func (m *memory) Close(context.Context) error {
+func (m *memory) Fill() component.Fill {
+	fill := m.room.fill()
+	if s := m.saver.Load(); s != nil {
+		fill.Unsaved = int64(s.store.unsaved().len())
+	}
+	return fill
+}
+
+func (m *memory) Close(ctx context.Context) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.queue == nil {
 		return nil
 	}
-	uncommitted, closeErr := m.shut()
-	var held [][]event.Event
-	for _, r := range uncommitted {
-		if r.from == m.pages {
-			held = append(held, r.Events)
-		}
-	}
-	held, m.pages = append(held, m.pages.unread()...), nil
-	count := countEvents(held)
-	if count == 0 {
-		return closeErr
-	}
-	var err error
-	if m.unsaved, err = m.save(held); err != nil {
-		return errors.Join(closeErr, fmt.Errorf("cannot save %d of %d events, which are lost if the agent exits: %w",
-			countEvents(m.unsaved), count, err))
-	}
-	m.log.Info("saved the channel's events for the next start", "events", count, "folder", m.stateDir)
-	return closeErr
-}
-
-// save writes batches to the state folder, and returns those that it could not.
-func (m *memory) save(batches [][]event.Event) ([][]event.Event, error) {
-	if m.stateDir == "" {
-		return batches, errors.New("the channel has no state folder")
-	}
-	// Nobody waits for a single record, so syncs are left to the end of a segment.
-	log, err := seglog.Open(m.stateDir, seglog.Options{Logger: m.log, SyncInterval: time.Hour})
-	if err != nil {
-		return batches, err
-	}
-	rest, err := appendAll(log, batches)
-	if closeErr := log.Close(); closeErr != nil {
-		return batches, errors.Join(err, closeErr)
-	}
-	return rest, err
-}
-
-func appendAll(log *seglog.Log, batches [][]event.Event) (rest [][]event.Event, err error) {
-	for i, events := range batches {
-		for len(events) > 0 {
-			count := 0
-			for bytes := 0; count < len(events) && bytes < savedRecordBytes; count++ {
-				bytes += events[count].Size()
-			}
-			if err := log.Append(events[:count]); err != nil {
-				return append([][]event.Event{events}, batches[i+1:]...), err
-			}
-			events = events[count:]
-		}
-	}
-	return nil, nil
-}
-
-func countEvents(batches [][]event.Event) (count int) {
-	for _, events := range batches {
-		count += len(events)
-	}
-	return count
+	defer m.saver.Store(nil)
+	shutErr := m.shut()
+	unsaved, err := m.saver.Load().finish(ctx)
+	m.unsaved = unsaved
+	return errors.Join(shutErr, err)
 }

@@ -30,7 +30,7 @@ func TestByteCapacityCountsWholeEvents(t *testing.T) {
 
 func TestZeroMeansWhatItDoesInFlume(t *testing.T) {
 	f := open(t, "memory", config.Properties{"byteCapacity": "0", "capacity": "0"})
-	require.Equal(t, component.Fill{Capacity: 100}, f.Fill())
+	require.Equal(t, component.Fill{Capacity: 100_000}, f.Fill())
 	require.NoError(t, f.Reserve(t.Context(), component.Size{Events: 1, Bytes: 2 * sharedBytes}, 0))
 }
 
@@ -95,7 +95,7 @@ func TestASaveGoesOnlyOnceItIsCommitted(t *testing.T) {
 			require.Equal(t, numbered(0, 55), f.take(c, 55))
 			require.True(t, f.hasSave())
 			require.NoError(t, c.Commit())
-			require.False(t, f.hasSave())
+			require.Eventually(t, func() bool { return !f.hasSave() }, time.Minute, 10*time.Millisecond)
 			require.Equal(t, numbered(55, 60), f.drain())
 		})
 	}
@@ -105,7 +105,7 @@ func TestEventsThatCannotBeSavedStayInMemory(t *testing.T) {
 	f := open(t, "memory", nil)
 	f.put(0, 50)
 	require.NoError(t, os.WriteFile(f.setup.StateDir, nil, 0o600))
-	require.ErrorContains(t, f.Close(context.Background()), "cannot save 50 of 50 events")
+	require.ErrorContains(t, f.Close(context.Background()), "cannot save 50 events")
 	require.NoError(t, os.Remove(f.setup.StateDir))
 	require.NoError(t, f.Open(t.Context()))
 	require.Equal(t, numbered(0, 50), f.drain())

@@ -22,12 +22,19 @@ type model struct {
 	waiting   []int
 	taken     [3][]int
 	consumers [3]component.Consumer
+	late      []lateTransaction
+}
+
+type lateTransaction struct {
+	component.Transaction
+	consumer int
+	events   []int
 }
 
 func TestChannelsMatchTheModel(t *testing.T) {
 	if flag.Lookup("rapid.seed").Value.String() == "0" {
 		require.NoError(t, flag.Set("rapid.seed", "1"))
-		require.NoError(t, flag.Set("rapid.checks", "30"))
+		require.NoError(t, flag.Set("rapid.checks", "50"))
 	}
 	for _, kind := range kinds {
 		t.Run(kind, func(t *testing.T) {
@@ -38,6 +45,8 @@ func TestChannelsMatchTheModel(t *testing.T) {
 				rt.Repeat(map[string]func(*rapid.T){
 					"put": m.put, "put again": m.put, "take": m.take, "take again": m.take,
 					"commit": m.commit, "rollback": m.rollback, "restart": m.restart,
+					"detach": m.detach, "detach again": m.detach, "finish late": m.finishLate, "finish later": m.finishLate,
+					"replace consumer": m.replaceConsumer, "flush": func(*rapid.T) { m.f.Flush() },
 					"": func(rt *rapid.T) { require.EqualValues(rt, m.held(), m.f.Fill().Events) },
 				})
 				m.restart(rt)
@@ -48,7 +57,52 @@ func TestChannelsMatchTheModel(t *testing.T) {
 	}
 }
 
-func (m *model) held() int { return len(m.waiting) + len(slices.Concat(m.taken[:]...)) }
+func (m *model) held() int {
+	held := len(m.waiting) + len(slices.Concat(m.taken[:]...))
+	for _, tx := range m.late {
+		held += len(tx.events)
+	}
+	return held
+}
+
+func (m *model) detach(t *rapid.T) {
+	c := who(t)
+	m.late = append(m.late, lateTransaction{m.consumers[c].Detach(), c, m.taken[c]})
+	m.taken[c] = nil
+}
+
+func (m *model) finishLate(t *rapid.T) {
+	if len(m.late) == 0 {
+		t.Skip("nothing is detached")
+	}
+	i := rapid.IntRange(0, len(m.late)-1).Draw(t, "transaction")
+	tx := m.late[i]
+	m.late = slices.Delete(m.late, i, i+1)
+	if rapid.Bool().Draw(t, "commits") {
+		require.NoError(t, tx.Commit())
+		return
+	}
+	tx.Rollback()
+	m.waiting = slices.Sorted(slices.Values(append(m.waiting, tx.events...)))
+}
+
+func (m *model) replaceConsumer(t *rapid.T) {
+	c := who(t)
+	m.consumers[c].Close()
+	m.reconnect(c)
+}
+
+// reconnect follows the end of a consumer and of all its transactions.
+func (m *model) reconnect(c int) {
+	m.late = slices.DeleteFunc(m.late, func(tx lateTransaction) bool {
+		if tx.consumer == c {
+			m.waiting = append(m.waiting, tx.events...)
+		}
+		return tx.consumer == c
+	})
+	m.giveBack(c)
+	m.consumers[c] = m.f.consumer()
+}
 
 func who(t *rapid.T) int { return rapid.IntRange(0, 2).Draw(t, "consumer") }
 
@@ -96,7 +150,6 @@ func (m *model) giveBack(c int) {
 func (m *model) restart(*rapid.T) {
 	m.f.restart()
 	for c := range m.consumers {
-		m.giveBack(c)
-		m.consumers[c] = m.f.consumer()
+		m.reconnect(c)
 	}
 }

@@ -86,6 +86,13 @@ func (r *room) open(held amount) {
 	r.budget.rooms = append(r.budget.rooms, r)
 }
 
+// keep sets what a closed channel holds for its next Open.
+func (r *room) keep(events int64) {
+	r.budget.mu.Lock()
+	defer r.budget.mu.Unlock()
+	r.held = amount{events: events}
+}
+
 func (r *room) close() {
 	b := r.budget
 	b.mu.Lock()

@@ -14,7 +14,7 @@ type Batch struct {
 	// may change them.
 	Events []event.Event
 
-	finished chan<- struct{}
+	onFinish func()
 
 	mu      sync.Mutex
 	outcome Outcome
@@ -40,10 +40,10 @@ type Refusal struct {
 	ByDestination bool
 }
 
-// NewBatch returns a batch of events. finished, which may be nil, is signalled
-// without blocking when a deferred batch finishes.
-func NewBatch(events []event.Event, finished chan<- struct{}) *Batch {
-	return &Batch{Events: events, finished: finished}
+// NewBatch returns a batch of events. onFinish, which may be nil, is called when a
+// deferred batch finishes.
+func NewBatch(events []event.Event, onFinish func()) *Batch {
+	return &Batch{Events: events, onFinish: onFinish}
 }
 
 // Refuse reports that one of the batch's events can never be written. The sink goes
@@ -60,7 +60,7 @@ func (b *Batch) Refuse(r Refusal) {
 // events, or else with the failure. Batches may finish in any order, and only the
 // first call counts.
 //
-// A sink that defers should be a [Syncer], so that the agent can ask it to finish.
+// A sink that defers must be a [Syncer], so that the agent can ask it to finish.
 // After any failure while batches are open, the agent closes the sink, rolls them
 // all back, and opens it again. At a stop it calls Sync, and then Close.
 func (b *Batch) Defer() (finish func(error)) {
@@ -76,9 +76,8 @@ func (b *Batch) finish(err error) {
 		b.outcome.Finished, b.outcome.Err = true, err
 	}
 	b.mu.Unlock()
-	select {
-	case b.finished <- struct{}{}:
-	default:
+	if b.onFinish != nil {
+		b.onFinish()
 	}
 }
 

@@ -36,7 +36,8 @@ type Channel interface {
 	// NewConsumer returns a way to take events. After a Take has found none, the
 	// channel signals wake, without blocking, as soon as there may be some.
 	NewConsumer(wake chan<- struct{}) (Consumer, error)
-	// Fill says how full the channel is. It also works while that is closed.
+	// Fill says how full the channel is. While that is closed, it gives what the
+	// next Open will find.
 	Fill() Fill
 	// Close ends every wait with ErrClosed, and keeps for the next Open every
 	// event whose take has not been committed. It gives up at the deadline of ctx,

@@ -24,14 +24,14 @@ type gatherer struct {
 	buffers [][]byte // for reuse: one group forms while another is written
 }
 
-// Append stores events as one record, and returns once that is synced. After an
-// error the log does not have them, unless the disk also refused to take them
+// Append stores each batch as one record, and returns once they are synced. After
+// an error the log does not have them, unless the disk also refused to take them
 // back and the log is next opened with nothing appended since.
-func (l *Log) Append(events []event.Event) error {
-	if len(events) == 0 {
+func (l *Log) Append(batches ...[]event.Event) error {
+	if !slices.ContainsFunc(batches, func(events []event.Event) bool { return len(events) > 0 }) {
 		return nil
 	}
-	g, leads, err := l.gather.join(events)
+	g, leads, err := l.gather.join(batches)
 	if err != nil {
 		return err
 	}
@@ -48,9 +48,9 @@ func (l *Log) Append(events []event.Event) error {
 	return g.err
 }
 
-// join adds events to the forming group. Whoever begins a group leads it, and
+// join adds batches to the forming group. Whoever begins a group leads it, and
 // must write it.
-func (ga *gatherer) join(events []event.Event) (g *group, leads bool, err error) {
+func (ga *gatherer) join(batches [][]event.Event) (g *group, leads bool, err error) {
 	ga.mu.Lock()
 	defer ga.mu.Unlock()
 	if g, leads = ga.forming, ga.forming == nil; leads {
@@ -61,10 +61,18 @@ func (ga *gatherer) join(events []event.Event) (g *group, leads bool, err error)
 			ga.buffers = slices.Delete(ga.buffers, last, last+1)
 		}
 	}
-	if g.records, err = appendRecord(g.records, events); err == nil {
-		ga.forming = g
+	before := len(g.records)
+	for _, events := range batches {
+		if len(events) == 0 {
+			continue
+		}
+		if g.records, err = appendRecord(g.records, events); err != nil {
+			g.records = g.records[:before]
+			return nil, false, err
+		}
 	}
-	return g, leads, err
+	ga.forming = g
+	return g, leads, nil
 }
 
 // finish admits no more to the forming group.

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 )
 
 // Damage is a stretch of a segment whose events cannot be read.
@@ -38,9 +39,8 @@ func (d Damage) Details() []any {
 
 // passOver moves the reader to an event and its offset. Any event before that
 // one is lost, and is reported and committed.
-func (l *Log) passOver(number uint64, offset int64) {
-	r := &l.reader
-	lost, from := span{r.next, number}, r.intact
+func (l *Log) passOver(r *reader, number uint64, offset int64) {
+	lost, from := span{r.next, number}.within(r.only), r.intact
 	r.next, r.intact = number, offset
 	if lost.len() == 0 {
 		return
@@ -62,6 +62,30 @@ func (l *Log) passOver(number uint64, offset int64) {
 	if l.opts.OnDamage != nil {
 		l.opts.OnDamage(damage)
 	}
+}
+
+// FindDeleted reports whether someone has deleted a segment with uncommitted events
+// since the last call.
+func (l *Log) FindDeleted() (found bool) {
+	l.mu.Lock()
+	segments := slices.Clone(l.segments)
+	l.mu.Unlock()
+	entries, err := l.opts.FS.List(l.dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return false
+	}
+	listed := map[string]bool{}
+	for _, entry := range entries {
+		listed[entry.Name] = true
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, seg := range segments {
+		if !seg.deleted && !listed[seg.name()] && l.committed.missing(span{seg.first, seg.end}) > 0 {
+			seg.deleted, found = true, true
+		}
+	}
+	return found
 }
 
 // keepTornTail sets aside an unreadable record at the end of the log. Most likely

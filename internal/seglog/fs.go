@@ -47,9 +47,23 @@ type File interface {
 	Deleted() bool
 }
 
+// createFile opens a file for writing, and creates it if need be. It also creates
+// the log's directory, if someone has deleted that.
+func (l *Log) createFile(name string) (File, error) {
+	file, err := l.opts.FS.OpenFile(l.path(name), os.O_RDWR|os.O_CREATE)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return file, err
+	}
+	if err := l.opts.FS.MakeDir(l.dir); err != nil {
+		return nil, err
+	}
+	l.opts.Logger.Warn("the directory was deleted, and has been created again", "directory", l.dir)
+	return l.opts.FS.OpenFile(l.path(name), os.O_RDWR|os.O_CREATE)
+}
+
 // writeFile writes content over the start of a file, and syncs it.
 func (l *Log) writeFile(name string, content io.Reader) error {
-	file, err := l.opts.FS.OpenFile(l.path(name), os.O_RDWR|os.O_CREATE)
+	file, err := l.createFile(name)
 	if err != nil {
 		return err
 	}

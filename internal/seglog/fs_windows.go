@@ -21,7 +21,8 @@ func (OS) Free(dir string) (int64, error) {
 // Deleted is false, since Windows does not delete a file that is open.
 func (osFile) Deleted() bool { return false }
 
-func isDiskFull(err error) bool {
+// IsDiskFull reports whether err is for lack of space or quota.
+func IsDiskFull(err error) bool {
 	return errors.Is(err, windows.ERROR_DISK_FULL) || errors.Is(err, windows.ERROR_HANDLE_DISK_FULL) ||
 		errors.Is(err, syscall.ENOSPC)
 }

@@ -48,7 +48,7 @@ func (l *Log) startKeeper() {
 	k := &l.keeper
 	k.nudged, k.behind, k.stopped = make(chan struct{}, 1), make(chan struct{}, 1), make(chan struct{})
 	endAtLastTick := l.end
-	k.running.Go(func() {
+	l.opts.Go(&k.running, func() {
 		ticker := time.NewTicker(keeperInterval)
 		defer ticker.Stop()
 		behind := k.behind // nil from a note until rested
@@ -111,7 +111,7 @@ func (l *Log) leaveIfDeleted() bool {
 	if !errors.Is(err, fs.ErrNotExist) {
 		return false
 	}
-	l.opts.Logger.Error("a segment was deleted while in use: its undelivered events may be lost", "file", l.path(seg.name()))
+	l.opts.Logger.Warn("a segment was deleted while in use", "file", l.path(seg.name()))
 	l.seal()
 	return true
 }
@@ -161,6 +161,7 @@ func (l *Log) tidy() error {
 // retire removes a drained segment, or makes it the spare.
 func (l *Log) retire(seg *segment) error {
 	l.reader.release(seg)
+	l.rereader.release(seg)
 	if !l.makeSpare(seg) {
 		if err := l.removeFile(seg.name()); err != nil {
 			return err

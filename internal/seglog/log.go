@@ -44,11 +44,19 @@ type Options struct {
 	// SyncInterval, if positive, lets Append return before its sync. That follows
 	// within this time, rounded up to a second, or at Close.
 	SyncInterval time.Duration
+	// ReadExisting limits Read to the events that the log had when it was opened,
+	// for an owner that keeps the later ones in memory too.
+	ReadExisting bool
+	// Go starts the log's goroutine, and is [sync.WaitGroup.Go] if nil.
+	Go func(*sync.WaitGroup, func())
 	// Logger hears of repairs and of failures in the background.
 	Logger *slog.Logger
 	// OnDamage is called by Read when it passes over events that are lost. It
 	// must not call Read or Close.
 	OnDamage func(Damage)
+	// OnMissing, if set, is called by Open in place of a log line when segments are
+	// gone that held uncommitted events.
+	OnMissing func(events int64)
 	// OnCheckpointError is called after each failure to save the checkpoint. It
 	// must not call Close.
 	OnCheckpointError func()
@@ -70,10 +78,11 @@ type Log struct {
 	torn     Damage // what load found after the last intact record, if anything
 
 	// Each of these has a lock of its own, taken before mu.
-	gather gatherer
-	writer writer
-	reader reader
-	keeper keeper
+	gather   gatherer
+	writer   writer
+	reader   reader
+	rereader reader
+	keeper   keeper
 
 	mu         sync.Mutex // guards what follows, and is never held during I/O
 	segments   []*segment // oldest first
@@ -182,9 +191,11 @@ func (l *Log) Close() error {
 	syncErr := l.writer.syncErr
 	l.writer.mu.Unlock()
 
-	l.reader.mu.Lock()
-	l.reader.leaveSegment()
-	l.reader.mu.Unlock()
+	for _, r := range []*reader{&l.reader, &l.rereader} {
+		r.mu.Lock()
+		r.leaveSegment()
+		r.mu.Unlock()
+	}
 
 	err := errors.Join(syncErr, l.tidy(), l.opts.FS.SyncDir(l.dir))
 	if err == nil && len(l.segments) == 0 {

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 )
 
 // Open opens the log in dir, creating both if need be. It reads the checkpoint
@@ -30,6 +31,9 @@ func Open(dir string, opts Options) (*Log, error) {
 	if err := errors.Join(l.removeFile(spareName), l.syncTail(), l.saveCheckpoint(), opts.FS.SyncDir(dir)); err != nil {
 		opts.Logger.Warn("cannot write to the log's folder", "error", err)
 	}
+	if opts.ReadExisting {
+		l.reader.only.end = l.end
+	}
 	l.keepTornTail()
 	l.measureSpace()
 	l.startKeeper()
@@ -42,7 +46,10 @@ func newLog(dir string, opts Options) *Log {
 	}
 	opts.SegmentSize = cmp.Or(opts.SegmentSize, DefaultSegmentSize)
 	opts.Logger = cmp.Or(opts.Logger, slog.Default())
-	return &Log{dir: dir, opts: opts}
+	if opts.Go == nil {
+		opts.Go = (*sync.WaitGroup).Go
+	}
+	return &Log{dir: dir, opts: opts, reader: reader{only: span{0, maxNumber}}}
 }
 
 // Exists reports whether dir holds any segment.
@@ -102,7 +109,11 @@ func (l *Log) load() (err error) {
 // warnOfGone reports the undelivered events that no segment holds, given the
 // first that one does.
 func (l *Log) warnOfGone(saved checkpoint, first uint64) {
-	if gone := saved.committed.missing(span{0, first}); gone > 0 {
+	switch gone := saved.committed.missing(span{0, first}); {
+	case gone == 0:
+	case l.opts.OnMissing != nil:
+		l.opts.OnMissing(int64(gone))
+	default:
 		l.opts.Logger.Warn("segments are gone that the checkpoint does not show as delivered", "folder", l.dir, "events", gone)
 	}
 }

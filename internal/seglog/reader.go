@@ -20,6 +20,7 @@ type Batch struct {
 // A reader is the place up to which events have been handed out.
 type reader struct {
 	mu      sync.Mutex
+	only    span   // the numbers that are wanted
 	rest    Batch  // decoded, and not yet returned
 	next    uint64 // the number after rest
 	segment *segment
@@ -28,25 +29,51 @@ type reader struct {
 	intact  int64 // the offset up to which the segment is accounted for
 }
 
+func (b Batch) span() span { return span{b.First, b.First + uint64(len(b.Events))} }
+
 // Read returns the next uncommitted events, or none if there are none now. The
 // slice and the events are the caller's to keep. After an error, the next call
 // tries the same place again.
 func (l *Log) Read() (Batch, error) {
-	r := &l.reader
+	l.reader.mu.Lock()
+	defer l.reader.mu.Unlock()
+	return l.read(&l.reader)
+}
+
+// Reread returns the first of count events, from number first on, that Read has
+// handed out and that are not committed. It passes over any that have been damaged
+// since, and returns none if no other is left. Rereading in ascending order costs
+// no more than reading; going back costs up to a segment.
+func (l *Log) Reread(first uint64, count int) (Batch, error) {
+	r := &l.rereader
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if first < r.next-uint64(len(r.rest.Events)) {
+		r.leaveSegment()
+		r.next, r.rest = 0, Batch{}
+	}
+	r.only = span{first, first + uint64(count)}
+	return l.read(r)
+}
+
+func (l *Log) read(r *reader) (Batch, error) {
 	for {
 		if len(r.rest.Events) == 0 {
-			if more, err := l.advance(); !more {
+			if more, err := l.advance(r); !more {
 				return Batch{}, err
 			}
+			continue
+		}
+		if r.rest.First >= r.only.end {
+			return Batch{}, nil
 		}
 		l.mu.Lock()
-		gap := l.committed.firstGap(span{r.rest.First, r.rest.First + uint64(len(r.rest.Events))})
+		gap := l.committed.firstGap(r.rest.span().within(r.only))
 		l.mu.Unlock()
 		from, to := gap.first-r.rest.First, gap.end-r.rest.First
 		events := r.rest.Events
-		if r.rest = (Batch{}); int(to) < len(events) {
+		r.rest = Batch{}
+		if int(to) < len(events) {
 			r.rest = Batch{First: gap.end, Events: events[to:]}
 		}
 		if from < to {
@@ -57,9 +84,8 @@ func (l *Log) Read() (Batch, error) {
 
 // advance decodes the next record into rest, or gets past some damage. It
 // reports whether it got anywhere.
-func (l *Log) advance() (bool, error) {
-	r := &l.reader
-	want, err := l.position()
+func (l *Log) advance(r *reader) (bool, error) {
+	want, err := l.position(r)
 	if err != nil || want.len() == 0 {
 		return false, err
 	}
@@ -68,26 +94,30 @@ func (l *Log) advance() (bool, error) {
 		return false, err
 	}
 	if rec == nil {
-		l.passOver(want.end, r.scan.offset)
+		l.passOver(r, want.end, r.scan.offset)
 		return true, nil
 	}
-	l.passOver(rec.span().first, r.scan.offset-int64(len(rec)))
-	if events, err := avro.DecodeEvents(rec.payload(), rec.count()); err == nil {
+	l.passOver(r, rec.span().first, r.scan.offset-int64(len(rec)))
+	if rec.span().end <= r.only.first {
+		r.next, r.intact = rec.span().end, r.scan.offset
+	} else if events, err := avro.DecodeEvents(rec.payload(), rec.count()); err == nil {
 		r.rest = Batch{First: r.next, Events: events}
 		r.next, r.intact = rec.span().end, r.scan.offset
 	} else {
-		l.passOver(rec.span().end, r.scan.offset)
+		l.passOver(r, rec.span().end, r.scan.offset)
 	}
 	return true, nil
 }
 
 // position puts the reader in the segment of its next event, and returns the
 // numbers that are left there.
-func (l *Log) position() (span, error) {
-	r := &l.reader
+func (l *Log) position(r *reader) (span, error) {
 	l.mu.Lock()
-	closed, unread := l.closed, max(r.next, l.committed.floor())
+	closed, unread := l.closed, max(r.next, r.only.first, l.committed.floor())
 	seg := l.segmentOf(unread)
+	if unread >= r.only.end {
+		seg = nil
+	}
 	var want span
 	var size int64
 	if seg != nil {

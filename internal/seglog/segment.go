@@ -37,6 +37,7 @@ type segment struct {
 	end      uint64 // the number after its last event
 	size     int64  // the bytes that may be read
 	active   bool   // whether it may still grow
+	deleted  bool   // whether FindDeleted has reported it
 	reusable bool   // whether its file may become the spare
 }
 

@@ -10,6 +10,12 @@ type span struct{ first, end uint64 }
 
 func (s span) len() uint64 { return s.end - s.first }
 
+// within returns the part of s that is in limit. It may be empty.
+func (s span) within(limit span) span {
+	first := min(max(s.first, limit.first), s.end)
+	return span{first, max(first, min(s.end, limit.end))}
+}
+
 // A spanSet is a set of numbers, as ascending spans that do not touch.
 type spanSet []span
 

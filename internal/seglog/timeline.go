@@ -71,30 +71,3 @@ func (l *Log) Oldest() time.Time {
 	}
 	return seg.modified
 }
-
-// A Tally does for events that are kept elsewhere what a [Log] does to know its
-// oldest. The zero Tally is ready to use, by one goroutine at a time.
-type Tally struct {
-	end       uint64
-	committed spanSet
-	arrivals  timeline
-}
-
-// Add numbers count more events, from 0 on.
-func (t *Tally) Add(count int) {
-	if count > 0 {
-		t.arrivals.note(t.end)
-		t.end += uint64(count)
-	}
-}
-
-// Commit removes the count events from number first on.
-func (t *Tally) Commit(first uint64, count int) { t.committed.add(span{first, first + uint64(count)}) }
-
-// Oldest returns about when the oldest event was added, or zero if none is left.
-func (t *Tally) Oldest() time.Time {
-	if floor := t.committed.floor(); floor < t.end {
-		return t.arrivals.at(floor)
-	}
-	return time.Time{}
-}

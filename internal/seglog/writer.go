@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"os"
 	"sync"
 	"time"
 )
@@ -95,7 +94,7 @@ func (l *Log) beginSegment() error {
 	path := l.path(seg.name())
 	w.reused = w.hasSpare && fsys.Rename(l.path(spareName), path) == nil
 	w.hasSpare = false
-	file, err := fsys.OpenFile(path, os.O_RDWR|os.O_CREATE)
+	file, err := l.createFile(seg.name())
 	if err != nil {
 		return errors.Join(err, l.removeFile(seg.name()))
 	}
@@ -122,7 +121,7 @@ func (l *Log) fail(err error) error {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if isDiskFull(err) {
+	if IsDiskFull(err) {
 		err = fmt.Errorf("%w: %w", ErrNoSpace, err)
 		l.status.NoSpace = err // until the keeper's next round
 	}

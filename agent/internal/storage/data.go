@@ -57,3 +57,11 @@ func ChooseLogDir(fsys seglog.FS, data []string) (home string, others []string, 
 	}
 	return inUse[0], inUse[1:], nil
 }
+
+// NearestExisting returns path, or else the closest of its parents that exists.
+func NearestExisting(path string) string {
+	for !Exists(path) && path != filepath.Dir(path) {
+		path = filepath.Dir(path)
+	}
+	return path
+}

@@ -7,11 +7,15 @@ import (
 	"log/slog"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"example.com/millrace/agent/internal/flumelog"
 	"example.com/millrace/internal/filesys"
 	"example.com/millrace/internal/seglog"
 )
+
+// dataRelockInterval is well below the time that Flume takes to start.
+const dataRelockInterval = 250 * time.Millisecond
 
 // CheckOwner keeps root out of a data folder in which another user has run this
 // channel, or Flume's.
@@ -26,29 +30,37 @@ func CheckOwner(dir string) error {
 
 // LockData claims every data folder, since any of them may hold events, and keeps
 // Flume out of them.
-func LockData(data []string, log *slog.Logger) (filesys.Locks, error) {
+func LockData(data []string, log *slog.Logger, start Starter) (io.Closer, error) {
 	for _, dir := range data {
 		if err := CheckOwner(dir); err != nil {
 			return nil, err
 		}
 	}
-	var locks filesys.Locks
+	keeper := newLockKeeper()
 	for _, dir := range data {
-		lock, err := lockFolder(dir)
+		lock, err := lockLogDir(dir)
 		if err != nil {
-			return nil, errors.Join(err, locks.Close())
+			return nil, errors.Join(err, keeper.Close())
 		}
-		locks = append(locks, lock)
+		keeper.locks = append(keeper.locks, lock)
 	}
 	hasFiles, err := flumelog.HasLogs(data...)
 	if err != nil {
-		return nil, errors.Join(err, locks.Close())
+		return nil, errors.Join(err, keeper.Close())
 	}
-	keeper, err := keepFlumeOut(data, hasFiles, log)
-	if err != nil {
-		return nil, errors.Join(err, locks.Close())
+	for _, dir := range data {
+		lock, err := lockOutFlume(dir, hasFiles)
+		switch {
+		case err == nil:
+			keeper.locks = append(keeper.locks, lock)
+		case hasFiles || errors.Is(err, filesys.ErrLocked):
+			return nil, errors.Join(err, keeper.Close())
+		default: // such as a full disk, which must not keep the channel from draining
+			log.Warn("cannot keep Flume out of a data directory", "error", err)
+		}
 	}
-	return slices.Insert(locks, 0, io.Closer(keeper)), nil // it must go before another channel can come
+	keeper.start(start, dataRelockInterval, log)
+	return keeper, nil
 }
 
 // LockCheckpoints claims those of the checkpoint folders that hold Flume's files.
@@ -71,15 +83,19 @@ func LockCheckpoints(f flumelog.Folders) (locks filesys.Locks, err error) {
 	return locks, nil
 }
 
-func lockFolder(dir string) (io.Closer, error) {
+func lockLogDir(dir string) (*fileLock, error) {
 	own := LogDir(dir)
 	if err := filesys.MakeDir(own); err != nil {
 		return nil, fmt.Errorf("dataDirs: %w", err)
 	}
-	lock, err := filesys.Lock(filepath.Join(own, seglog.LockName))
+	path := filepath.Join(own, seglog.LockName)
+	held, err := filesys.Lock(path)
 	if errors.Is(err, filesys.ErrLocked) {
 		return nil, fmt.Errorf("%s is %w by another file channel, in this agent or another: "+
 			"stop the other agent, or give each its own dataDirs", dir, filesys.ErrLocked)
 	}
-	return lock, err
+	if err != nil {
+		return nil, err
+	}
+	return newFileLock(path, held, func() (*fileLock, error) { return lockLogDir(dir) })
 }

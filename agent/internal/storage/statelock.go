@@ -5,19 +5,23 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
+	"sync"
+	"time"
 
 	"example.com/millrace/internal/filesys"
+	"example.com/millrace/internal/seglog"
 )
 
-// probeSize is more than a file system keeps without a block of its own.
-const probeSize = 8 << 10
+const stateRelockInterval = time.Second
 
-// LockState makes and locks an agent's folder. It proves now that the folder can be
-// written, since finding that out at the stop would lose events. If the agent is
-// running, the error wraps [filesys.ErrLocked].
-func LockState(dir string) (io.Closer, error) {
+// LockState makes and locks an agent's state directory, and makes it again if it is
+// deleted. It proves now that the directory may be written, since finding that out at
+// the stop would lose events. If the agent is running, the error wraps
+// [filesys.ErrLocked].
+func LockState(dir string, log *slog.Logger) (io.Closer, error) {
 	if err := filesys.CheckOwnerIfRoot(dir); err != nil {
 		return nil, err
 	}
@@ -28,22 +32,27 @@ func LockState(dir string) (io.Closer, error) {
 	case err != nil:
 		return nil, fmt.Errorf("the state folder cannot be written; name another with --state-dir or STATE_DIRECTORY: %w", err)
 	}
-	return lock, nil
+	keeper := newLockKeeper()
+	keeper.locks = append(keeper.locks, lock)
+	keeper.start((*sync.WaitGroup).Go, stateRelockInterval, log)
+	return keeper, nil
 }
 
-func lockWritable(dir string) (io.Closer, error) {
+func lockWritable(dir string) (*fileLock, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	lock, err := filesys.LockSoon(filepath.Join(dir, lockFile))
+	path := filepath.Join(dir, lockFile)
+	held, err := filesys.LockSoon(path)
 	if err != nil {
 		return nil, err
 	}
+	// A full disk is no reason to refuse: draining the channels may be what frees it.
 	probe := filepath.Join(dir, "probe")
-	if err := errors.Join(os.WriteFile(probe, make([]byte, probeSize), 0o600), os.RemoveAll(probe)); err != nil {
-		return nil, errors.Join(err, lock.Close())
+	if err := errors.Join(os.WriteFile(probe, nil, 0o600), os.RemoveAll(probe)); err != nil && !seglog.IsDiskFull(err) {
+		return nil, errors.Join(err, held.Close())
 	}
-	return lock, nil
+	return newFileLock(path, held, func() (*fileLock, error) { return lockWritable(dir) })
 }
 
 // IsUnused reports whether no agent has ever claimed the state folder dir.

@@ -32,10 +32,14 @@ func ReadTrail(fsys seglog.FS, folder string) (dirs []string) {
 func WriteTrail(folder string, dirs []string) error {
 	path := filepath.Join(folder, trailFile)
 	if len(dirs) > 0 {
+		text := strings.Join(dirs, "\n") + "\n"
+		if old, _ := os.ReadFile(path); string(old) == text {
+			return nil // on a full disk, writing it again would empty it
+		}
 		if err := os.MkdirAll(folder, 0o700); err != nil {
 			return err
 		}
-		return os.WriteFile(path, []byte(strings.Join(dirs, "\n")+"\n"), 0o600)
+		return os.WriteFile(path, []byte(text), 0o600)
 	}
 	switch err := os.Remove(path); {
 	case err == nil:

@@ -1,0 +1,208 @@
+package channel
+
+import (
+	"iter"
+	"sort"
+	"sync"
+	"time"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/event"
+	"example.com/millrace/internal/seglog"
+)
+
+// A memoryStore holds events in memory until they are committed. It also knows
+// which of them have a copy in the save log, and when their sources may forget them.
+type memoryStore struct {
+	room *room
+
+	mu       sync.Mutex
+	pages    pages
+	tally    seglog.Tally
+	readTo   uint64 // the number of the next event to hand out
+	receipts receipts
+	savedTo  uint64 // each event before it is committed, copied, or not to be saved
+	copies   []diskCopy
+}
+
+// A diskCopy says where consecutive events are in the save log.
+type diskCopy struct {
+	span
+	log      *seglog.Log
+	logFirst uint64
+}
+
+// commit removes from the log the copies of those events that are in s.
+func (c diskCopy) commit(s span) {
+	s = span{max(s.first, c.first), min(s.end, c.end)}
+	_ = c.log.Commit(c.logFirst+s.first-c.first, s.len()) // it fails only if the log is closed, and so empty
+}
+
+func newMemoryStore(r *room) *memoryStore {
+	s := &memoryStore{room: r}
+	r.ages.watch(s)
+	return s
+}
+
+func (s *memoryStore) add(events []event.Event, receipt *component.Receipt) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	first := s.tally.End()
+	s.pages.add(first, events)
+	s.tally.Add(len(events))
+	if receipt != nil && len(events) > 0 {
+		s.receipts.hold(span{first, s.tally.End()}, receipt)
+	}
+}
+
+func (s *memoryStore) read() (seglog.Batch, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	batch := seglog.Batch{First: s.readTo, Events: s.pages.head(span{s.readTo, s.tally.End()})}
+	s.readTo += uint64(len(batch.Events))
+	return batch, nil
+}
+
+func (s *memoryStore) reread(first uint64, count int) (seglog.Batch, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return seglog.Batch{First: first, Events: s.pages.head(span{first, first + uint64(count)})}, nil
+}
+
+func (s *memoryStore) commit(first uint64, count int) error {
+	s.room.release(s.remove(span{first, first + uint64(count)}))
+	return nil
+}
+
+func (s *memoryStore) remove(done span) amount {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.tally.Commit(done.first, done.len())
+	s.receipts.commit(done)
+	from := sort.Search(len(s.copies), func(i int) bool { return s.copies[i].end > done.first })
+	for _, c := range s.copies[from:] {
+		if c.first >= done.end {
+			break
+		}
+		c.commit(done)
+	}
+	for len(s.copies) > 0 && s.copies[0].end <= s.tally.Floor() {
+		s.copies = s.copies[1:]
+	}
+	return s.pages.remove(done)
+}
+
+// Oldest implements aged.
+func (s *memoryStore) Oldest() time.Time {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.tally.Oldest()
+}
+
+func (s *memoryStore) close() error {
+	s.room.ages.forget(s)
+	return nil
+}
+
+// unsaved returns the range in which there may be events to save.
+func (s *memoryStore) unsaved() span {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return span{max(s.savedTo, s.tally.Floor()), s.tally.End()}
+}
+
+// unsavedSpans yields the uncommitted events from savedTo up to end, but for those
+// whose receipts are excluded. The caller holds mu.
+func (s *memoryStore) unsavedSpans(end uint64, excluded func(*component.Receipt) bool) iter.Seq[span] {
+	return func(yield func(span) bool) {
+		for first, end := range s.tally.Uncommitted(s.savedTo, end) {
+			for part := range s.receipts.without(span{first, end}, excluded) {
+				if !yield(part) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// A chunk is the events that one write adds to the save log.
+type chunk struct {
+	events []event.Event
+	spans  []span // their numbers
+	end    uint64 // where the next chunk begins
+}
+
+// nextChunk returns the next events to save, up to the number end or about maxBytes.
+func (s *memoryStore) nextChunk(end uint64, maxBytes int) chunk {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	c := chunk{end: end}
+	for part := range s.unsavedSpans(end, (*component.Receipt).SkipDisk) {
+		c.spans = append(c.spans, span{part.first, part.first})
+		copied := &c.spans[len(c.spans)-1]
+		for events := range s.pages.all(part) {
+			for i := range events {
+				c.events = append(c.events, events[i])
+				copied.end++
+				maxBytes -= events[i].Size() + savedEventOverhead
+				if maxBytes <= 0 {
+					c.end = copied.end
+					return c
+				}
+			}
+		}
+	}
+	return c
+}
+
+// markSaved notes that c is in log, from the number logFirst on.
+func (s *memoryStore) markSaved(c chunk, log *seglog.Log, logFirst uint64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, part := range c.spans {
+		saved := diskCopy{span: part, log: log, logFirst: logFirst}
+		logFirst += uint64(part.len())
+		s.copies = append(s.copies, saved)
+
+		// Sinks may have committed some while they were being written.
+		from := part.first
+		for first, end := range s.tally.Uncommitted(part.first, part.end) {
+			saved.commit(span{from, first})
+			from = end
+		}
+		saved.commit(span{from, part.end})
+	}
+	if c.end > s.savedTo {
+		s.receipts.saved(span{s.savedTo, c.end})
+		s.savedTo = c.end
+	}
+}
+
+// forgetCopies has every event saved again.
+func (s *memoryStore) forgetCopies() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, c := range s.copies {
+		c.commit(c.span)
+	}
+	s.copies, s.savedTo = nil, 0
+}
+
+// irreplaceable returns the events that are not saved, and that no source can read
+// again.
+func (s *memoryStore) irreplaceable() (all []event.Event) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for part := range s.unsavedSpans(s.tally.End(), func(*component.Receipt) bool { return true }) {
+		for events := range s.pages.all(part) {
+			all = append(all, events...)
+		}
+	}
+	return all
+}
+
+func (s *memoryStore) discardReceipts() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.receipts.discard()
+}

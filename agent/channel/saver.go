@@ -1,0 +1,213 @@
+package channel
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"time"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/storage"
+	"example.com/millrace/event"
+	"example.com/millrace/internal/pace"
+	"example.com/millrace/internal/seglog"
+)
+
+const (
+	// An event is saved once it has waited saveDelay, which is checked every saveInterval.
+	saveDelay    = time.Second
+	saveInterval = 200 * time.Millisecond
+	// savedChunkBytes is how much one write and sync covers.
+	savedChunkBytes = 3 << 20
+	// savedRecordBytes bounds a record, and so the memory to read it.
+	savedRecordBytes = 128 << 10
+	// savedEventOverhead makes empty events count towards those two.
+	savedEventOverhead = 16
+
+	saveFailing = "save_failed" // a kind of condition
+)
+
+// A saver copies a memory channel's events to its save log: those that have waited
+// too long, and at the end all the others. The log is open only while it has events.
+type saver struct {
+	channel *memory
+	store   *memoryStore
+	log     *seglog.Log // nil while closed
+
+	added, flush chan struct{}
+	stop         context.CancelFunc
+	running      sync.WaitGroup
+}
+
+func newSaver(channel *memory) *saver {
+	return &saver{
+		channel: channel, store: newMemoryStore(&channel.room),
+		added: make(chan struct{}, 1), flush: make(chan struct{}, 1),
+	}
+}
+
+func (s *saver) openLog() (err error) {
+	m := s.channel
+	if m.stateDir == "" {
+		return errors.New("the channel has no state directory")
+	}
+	s.log, err = seglog.Open(m.stateDir, m.reporting(seglog.Options{FS: m.disk, ReadExisting: true}, m.stateDir))
+	if err == nil {
+		m.room.ages.watch(s.log)
+	}
+	return err
+}
+
+func (s *saver) closeLog() error {
+	if s.log == nil {
+		return nil
+	}
+	s.channel.room.ages.forget(s.log)
+	err := s.log.Close()
+	s.log = nil
+	_ = os.Remove(s.channel.stateDir) // refused, rightly, while anything is left in it
+	return err
+}
+
+func (s *saver) start() {
+	ctx, stop := context.WithCancel(context.Background())
+	s.stop = stop
+	s.channel.goroutines.Go(&s.running, func() {
+		for ctx.Err() == nil {
+			s.runWhileBusy(ctx)
+			select {
+			case <-s.added:
+			case <-ctx.Done():
+			}
+		}
+	})
+}
+
+// runWhileBusy returns once there is nothing to save and no log to close.
+func (s *saver) runWhileBusy(ctx context.Context) {
+	ticker := time.NewTicker(saveInterval)
+	defer ticker.Stop()
+	// ends has the store's end at each of the last ticks, the oldest first.
+	var ends [saveDelay / saveInterval]uint64
+	for unsaved := s.store.unsaved(); unsaved.len() > 0 || s.log != nil; unsaved = s.store.unsaved() {
+		copy(ends[:], ends[1:])
+		ends[len(ends)-1] = unsaved.end
+		select {
+		case <-ctx.Done():
+			return
+		case <-s.flush:
+			s.report(s.saveUpTo(ctx, s.store.unsaved().end))
+		case <-ticker.C:
+			if s.channel.writeBehind {
+				s.report(s.saveUpTo(ctx, ends[0]))
+			} else {
+				s.report(s.checkSpace())
+			}
+		}
+		if s.log != nil && s.log.Status().Events == 0 {
+			if err := s.closeLog(); err != nil {
+				s.channel.log.Warn("cannot remove saved events that have been delivered", "error", err)
+			}
+		}
+	}
+	s.report(nil)
+}
+
+func (s *saver) report(err error) {
+	if err == nil {
+		s.channel.health.Clear(saveFailing)
+		return
+	}
+	s.channel.health.Raise(component.Condition{
+		Kind: saveFailing, Summary: "events cannot be saved, and a stop could lose them", Err: err,
+	})
+}
+
+// checkSpace fails if what is in memory would not fit on the disk.
+func (s *saver) checkSpace() error {
+	m := s.channel
+	need, dir := m.room.fill().Bytes, storage.NearestExisting(m.stateDir)
+	if free, err := m.disk.Free(dir); err == nil && free < need {
+		return fmt.Errorf("%w: %s has %d bytes free, and the channel holds %d", seglog.ErrNoSpace, dir, free, need)
+	}
+	return nil
+}
+
+// saveUpTo saves the events before the number end, unless ctx ends first.
+func (s *saver) saveUpTo(ctx context.Context, end uint64) error {
+	if s.store.unsaved().first < end {
+		s.checkLog()
+	}
+	for ctx.Err() == nil && s.store.unsaved().first < end {
+		c := s.store.nextChunk(end, savedChunkBytes)
+		var logFirst uint64
+		if len(c.events) > 0 {
+			if s.log == nil {
+				if err := s.openLog(); err != nil {
+					return err
+				}
+			}
+			logFirst = s.log.End()
+			if err := s.log.Append(records(c.events)...); err != nil {
+				return err
+			}
+		}
+		s.store.markSaved(c, s.log, logFirst)
+	}
+	return nil
+}
+
+// checkLog has everything saved again if someone has deleted part of the log.
+func (s *saver) checkLog() {
+	if s.log != nil && s.log.FindDeleted() {
+		s.channel.log.Warn("saved events were deleted; saving those in memory again", "directory", s.channel.stateDir)
+		s.store.forgetCopies()
+	}
+}
+
+// records cuts events into batches of about savedRecordBytes.
+func records(events []event.Event) (batches [][]event.Event) {
+	for len(events) > 0 {
+		count := 0
+		for bytes := 0; count < len(events) && bytes < savedRecordBytes; count++ {
+			bytes += events[count].Size() + savedEventOverhead
+		}
+		batches, events = append(batches, events[:count]), events[count:]
+	}
+	return batches
+}
+
+// finish saves all that is left, however long that takes, and closes the log. After a
+// failure it tries until the deadline of ctx, and returns the events that no source
+// can read again.
+func (s *saver) finish(ctx context.Context) (unsaved []event.Event, err error) {
+	s.stop()
+	s.running.Wait()
+	defer s.store.discardReceipts()
+	s.checkLog()
+	_, hasDeadline := ctx.Deadline()
+	for {
+		err = s.saveUpTo(context.WithoutCancel(ctx), s.store.unsaved().end)
+		s.report(err)
+		unsaved = s.store.irreplaceable()
+		if len(unsaved) == 0 || !hasDeadline || !pace.Sleep(ctx, saveInterval) {
+			break
+		}
+	}
+	if len(unsaved) == 0 {
+		err = nil
+	} else {
+		err = fmt.Errorf("cannot save %d events, which are lost if the agent exits: %w", len(unsaved), err)
+	}
+	var saved int64
+	if s.log != nil {
+		saved = s.log.Status().Events
+	}
+	if saved > 0 {
+		s.channel.log.Info("saved the channel's events for the next start", "events", saved, "directory", s.channel.stateDir)
+	}
+	s.channel.room.keep(saved + int64(len(unsaved)))
+	return unsaved, errors.Join(err, s.closeLog())
+}
