@@ -9,8 +9,14 @@ import (
 	"example.com/millrace/agent/plan"
 )
 
-// DefaultReloadInterval is how often an agent looks for a change in its files.
-const DefaultReloadInterval = 5 * time.Second
+const (
+	// DefaultReloadInterval is how often an agent looks for a change in its files.
+	DefaultReloadInterval = 5 * time.Second
+	// DefaultStopTimeout is how long Docker waits before it kills a container.
+	DefaultStopTimeout = 10 * time.Second
+	// DefaultDeadLetterLimit is the size at which the dead-letter file is full.
+	DefaultDeadLetterLimit = 256 << 20
+)
 
 // Config is what an agent is made from.
 type Config struct {
@@ -23,13 +29,16 @@ type Config struct {
 	// ReloadInterval is how often the files are checked for a change. Zero means
 	// DefaultReloadInterval, and a negative value means never.
 	ReloadInterval time.Duration
+	// StopTimeout is how long a stop may take. Only a channel that is still saving its
+	// events takes longer. Zero means DefaultStopTimeout.
+	StopTimeout time.Duration
 	// DeadLetterLimit is the size in bytes at which the dead-letter file is full. A
-	// sink or source with an event to set aside then waits for room. Zero means
+	// sink or source with a dead letter then waits for space. Zero means
 	// DefaultDeadLetterLimit, and a negative value means no limit.
 	DeadLetterLimit int64
 }
 
-// DefaultStateDir returns the folder below which agents keep their state unless
+// DefaultStateDir returns the directory below which agents keep their state unless
 // told otherwise: $STATE_DIRECTORY, which systemd sets, or else
 // ~/.local/state/millrace.
 func DefaultStateDir() (string, error) {
@@ -38,7 +47,7 @@ func DefaultStateDir() (string, error) {
 	}
 	home, err := os.UserHomeDir()
 	if err != nil {
-		return "", fmt.Errorf("there is no default state folder (%w): name one, with --state-dir or STATE_DIRECTORY", err)
+		return "", fmt.Errorf("there is no default state directory (%w): name one, with --state-dir or STATE_DIRECTORY", err)
 	}
 	return filepath.Join(home, ".local", "state", "millrace"), nil
 }

@@ -111,7 +111,7 @@ func TestABatchIsRefusedWholeIfItsBadEventCannotBeSetAside(t *testing.T) {
 		r := newRig(t, intercepted+"channels.c.capacity = 2")
 		r.start()
 		unblock := r.blockDeadLetters()
-		require.ErrorContains(t, r.Put(t.Context(), "r", texts("a", "panic", "b")...), "cannot set an event aside")
+		require.ErrorContains(t, r.Put(t.Context(), "r", texts("a", "panic", "b")...), "cannot dead-letter an event")
 		unblock()
 		r.put("a", "panic", "b")
 		assert.Equal(t, []string{"a", "b"}, r.fake("k").bodies())

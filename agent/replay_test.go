@@ -3,7 +3,6 @@ package agent_test
 import (
 	"context"
 	"os"
-	"path/filepath"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -15,7 +14,6 @@ import (
 	"example.com/millrace/agent"
 	"example.com/millrace/agent/component"
 	"example.com/millrace/event"
-	"example.com/millrace/internal/filesys"
 )
 
 func refusingAll(context.Context, []event.Event) error {
@@ -75,7 +73,7 @@ func TestAReplayReachesOnlyTheLettersOwnSinkAndKeepsWhatFailsAgain(t *testing.T)
 		r.fake("k").onWrite.set(refusing("bad"))
 		report, err := replay(t.Context(), agent.ReplayOptions{})
 		require.EqualError(t, err, "sink k refused 2 letters again, the first with: too odd")
-		assert.Equal(t, []agent.SinkReplay{{Name: "k", Letters: 6, Delivered: 4}}, report.Sinks)
+		assert.Equal(t, []agent.ComponentReplay{{Name: "k", Letters: 6, Delivered: 4}}, report.Sinks)
 		assert.Equal(t, []string{"bad", "bad"}, r.deadBodies())
 
 		r.fake("k").goDown()
@@ -88,19 +86,6 @@ func TestAReplayReachesOnlyTheLettersOwnSinkAndKeepsWhatFailsAgain(t *testing.T)
 		assert.Equal(t, []string{"a", "b", "b", "c", "bad", "bad"}, r.fake("k").bodies())
 		assert.Zero(t, r.fake("standby").writes.Load())
 		assert.NoFileExists(t, r.deadLetterFile())
-	})
-}
-
-func TestAReplayErasesNothingIfItCannotTellWhatWasRefused(t *testing.T) {
-	eachWayToReplay(t, oneLine+"sinks.k.type = syncing", func(r *rig, replay replayer) {
-		r.makeLetters("a", "b")
-		r.fake("k").onSync.set(func() error {
-			r.fake("k").latest.Refuse(component.Refusal{Event: event.NewText("A", nil), Err: errDown})
-			return nil
-		})
-		_, err := replay(r.t.Context(), agent.ReplayOptions{})
-		require.ErrorContains(r.t, err, "an event that it was not given")
-		assert.Equal(r.t, []string{"a", "b"}, r.deadBodies())
 	})
 }
 
@@ -164,28 +149,19 @@ func TestAStopDuringAReplayRepeatsNothing(t *testing.T) {
 	})
 }
 
-func TestVersion1RequestsAreAnsweredWhileTheirSenderWaits(t *testing.T) {
+func TestVersion1LettersAreReplayed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, oneLine)
 		r.start()
-		const answer = "replay-answer.v1.json"
 		require.NoError(t, os.CopyFS(r.ownDir(), os.DirFS("testdata/replay-v1")))
-		require.NoError(t, os.Rename(filepath.Join(r.ownDir(), answer), filepath.Join(r.ownDir(), "want")))
-		pass(time.Minute)
-		assert.EqualValues(t, 3, r.Status().DeadLetters.Events, "its sender has gone")
-
-		lock, err := filesys.Lock(filepath.Join(r.ownDir(), "replay.lock"))
+		assert.EqualValues(t, 3, r.Status().DeadLetters.Events)
+		report, err := r.replayFromOutside(t.Context(), agent.ReplayOptions{})
 		require.NoError(t, err)
-		defer lock.Close()
-		pass(time.Minute)
-		want, _ := os.ReadFile(filepath.Join(r.ownDir(), "want"))
-		got, _ := os.ReadFile(filepath.Join(r.ownDir(), answer))
-		assert.JSONEq(t, string(want), string(got))
-		assert.Equal(t, []event.Event{event.NewText("hello", map[string]string{"host": "web-01"})}, r.fake("k").events())
-		assert.EqualValues(t, 2, r.Status().DeadLetters.Events)
-
-		_, err = r.replayFromOutside(t.Context(), agent.ReplayOptions{})
-		require.ErrorContains(t, err, "another replay is running")
+		synctest.Wait()
+		assert.Equal(t, []agent.ComponentReplay{{Name: "r", Letters: 1, Delivered: 1}}, report.Sources)
+		assert.Equal(t, event.NewText("hello", map[string]string{"host": "web-01"}), r.fake("k").events()[0])
+		assert.Len(t, r.fake("k").events(), 2)
+		assert.EqualValues(t, 1, r.Status().DeadLetters.Events, "the line that is no letter")
 	})
 }
 

@@ -30,7 +30,10 @@ import (
 	"example.com/millrace/internal/testlog"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	agent.UseNetwork(new(agent.PipeNetwork))
+	goleak.VerifyTestMain(m)
+}
 
 // oneLine is a whole flow. Tests add keys to it, and a later key wins.
 const oneLine = `

@@ -141,7 +141,7 @@ func TestAFailingSinkBacksOffAndIsLoggedOnce(t *testing.T) {
 		pass(5 * time.Second)
 		assert.Equal(t, numbers(60), k.bodies())
 		assert.Equal(t, component.StateStart, r.status("k").State)
-		assert.Equal(t, []int{1, 1}, []int{r.logged("sink is failing"), r.logged("sink recovered")})
+		assert.Equal(t, []int{1, 1}, []int{r.logged("component is failing"), r.logged("component recovered")})
 	})
 }
 

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/lifecycle"
 )
 
 // Status is a snapshot of an agent. It holds no configuration value and no
@@ -27,3 +28,16 @@ type DeadLetterStatus struct {
 	// Limit is the size at which the file is full, or zero for none.
 	Limit int64
 }
+
+// Status returns a snapshot of the agent. It is cheap enough to call every second.
+func (a *Agent) Status() Status {
+	s, file := a.supervisor.Status(), a.supervisor.DeadLetters()
+	usage := file.Usage()
+	return Status{
+		Name: s.Name, State: s.State, Draining: s.Draining, Sources: s.Sources, Channels: s.Channels, Sinks: s.Sinks,
+		DeadLetters: DeadLetterStatus{Path: file.Path, Events: usage.Letters, Bytes: usage.Bytes, Limit: max(0, file.Limit)},
+	}
+}
+
+// ErrorGrace is how long a component may go on failing before it counts as stuck.
+const ErrorGrace = lifecycle.ErrorGrace

@@ -41,6 +41,7 @@ func (f *stateFlags) options(e *env) (plan.Options, error) {
 type agentFlags struct {
 	stateFlags
 	deadLetterLimit                   string
+	stopTimeout                       time.Duration
 	pollSeconds                       uint32
 	noReload, failFast, dryRun, drain bool
 }
@@ -65,6 +66,7 @@ With --drain no source is opened, and the status is 0 only if no event is left.`
 	flags := cmd.Flags()
 	f.declare(flags)
 	flags.StringVar(&f.deadLetterLimit, "dead-letter-limit", "", fmt.Sprintf("wait for room once the dead-letter file has this `SIZE`, or never if 0 (default %dMiB)", agent.DefaultDeadLetterLimit>>20))
+	flags.DurationVar(&f.stopTimeout, "stop-timeout", agent.DefaultStopTimeout, "how long a stop may take, unless a channel is still saving, as a `DURATION` such as 30s")
 	flags.BoolVar(&f.drain, "drain", false, "run only the sinks, and exit with 0 once every channel is empty")
 	flags.BoolVar(&f.failFast, "fail-fast", false, "stop and exit with 1 if a component panics, rather than restart it")
 	flags.Uint32VarP(&f.pollSeconds, "poll-interval", "i", 0, "look for a changed file every so many `SECONDS` (default "+agent.DefaultReloadInterval.String()+")")
@@ -82,12 +84,18 @@ func (f *agentFlags) run(ctx context.Context, e *env) error {
 	if err != nil {
 		return err
 	}
+	if f.stopTimeout < time.Second {
+		return usagef("--stop-timeout is %s: want at least 1s", f.stopTimeout)
+	}
 	if f.dryRun {
 		return check(ctx, e, opts)
 	}
 	e.failures = e.logQueue.Writer(e.stderr) // an agent must exit, for its supervisor to restart it
 	warnOfScript(opts)
-	config := agent.Config{Options: opts, FailFast: f.failFast, DeadLetterLimit: limit, ReloadInterval: time.Duration(f.pollSeconds) * time.Second}
+	config := agent.Config{
+		Options: opts, FailFast: f.failFast,
+		DeadLetterLimit: limit, StopTimeout: f.stopTimeout, ReloadInterval: time.Duration(f.pollSeconds) * time.Second,
+	}
 	if f.noReload {
 		config.ReloadInterval = -1
 	}

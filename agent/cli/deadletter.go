@@ -17,20 +17,21 @@ import (
 
 type replayFlags struct {
 	stateFlags
-	sinks []string
+	sources, sinks []string
 }
 
 func newReplay(e *env) *cobra.Command {
 	var f replayFlags
 	cmd := &cobra.Command{
 		Use:   "replay -n NAME -f FILE",
-		Short: "Give an agent's dead letters to the sinks that they came from",
-		Long: `Give each dead letter to the sink that set it aside, and to no other. Run it as
-the agent's user, with the agent's flags. A running agent does the work itself.
+		Short: "Give an agent's dead letters back to the sources and sinks that they came from",
+		Long: `Put each dead letter back where it left the flow: at its own sink and no other, or
+at its source's interceptors, selector or channel. Run it as the agent's user, with
+the agent's flags. A running agent does the work itself.
 
 A letter leaves the file once it is delivered, and stays if it fails again. The
-status is 0 only if every letter of the chosen sinks was delivered. SIGINT or SIGTERM
-stops after the batch in hand, and the next replay goes on from there.`,
+status is 0 only if every chosen letter was delivered. SIGINT or SIGTERM
+stops after the batch in flight, and the next replay goes on from there.`,
 		Example: `  millrace replay -n a1 -f flume.conf
   millrace replay -n a1 -f flume.conf --sink k1 --state-dir /var/lib/millrace`,
 		Args: cobra.NoArgs,
@@ -38,6 +39,7 @@ stops after the batch in hand, and the next replay goes on from there.`,
 	}
 	f.declare(cmd.Flags())
 	cmd.Flags().StringArrayVar(&f.sinks, "sink", nil, "replay only the letters of the sink `NAME`; may be repeated")
+	cmd.Flags().StringArrayVar(&f.sources, "source", nil, "replay only the letters of the source `NAME`; may be repeated")
 	return cmd
 }
 
@@ -47,10 +49,10 @@ func (f *replayFlags) run(ctx context.Context, e *env) error {
 		return err
 	}
 	warnOfScript(opts)
-	defer e.announceStop(ctx, "stopping after the batch in hand; signal again to stop at once")()
-	return e.untilAbort("the batch in hand may be sent again", func() error {
+	defer e.announceStop(ctx, "stopping after the batch in flight; signal again to stop at once")()
+	return e.untilAbort("the batch in flight may be sent again", func() error {
 		progress, hide := showReplay(e.stderr)
-		report, err := agent.Replay(ctx, agent.Config{Options: opts}, agent.ReplayOptions{Sinks: f.sinks, Progress: progress})
+		report, err := agent.Replay(ctx, agent.Config{Options: opts}, agent.ReplayOptions{Sources: f.sources, Sinks: f.sinks, Progress: progress})
 		hide()
 		printReplay(e.stdout, report, err == nil)
 		return err
@@ -75,14 +77,15 @@ func showReplay(out *console.Console) (progress func(tried, total int64), hide f
 }
 
 func printReplay(w io.Writer, report agent.ReplayReport, succeeded bool) {
-	for _, s := range report.Sinks {
-		fmt.Fprintf(w, "sink %s: %s delivered, %d kept\n", console.Escape(s.Name), plural.Count(s.Delivered, "letter"), s.Letters-s.Delivered)
+	list := func(role string, parts []agent.ComponentReplay) {
+		for _, c := range parts {
+			fmt.Fprintf(w, "%s %s: %s delivered, %d kept\n", role, console.Escape(c.Name), plural.Count(c.Delivered, "letter"), c.Letters-c.Delivered)
+		}
 	}
-	if succeeded && len(report.Sinks) == 0 && report.FromSources+report.Unreadable == 0 {
+	list("sink", report.Sinks)
+	list("source", report.Sources)
+	if succeeded && len(report.Sinks)+len(report.Sources) == 0 && report.Unreadable == 0 {
 		fmt.Fprintln(w, "no dead letters to replay")
-	}
-	if report.FromSources > 0 {
-		fmt.Fprintf(w, "sources: %s kept; move the file away, and give it to millrace send --json\n", plural.Count(report.FromSources, "letter"))
 	}
 	if report.Unreadable > 0 {
 		fmt.Fprintf(w, "unreadable: %s kept; a letter is one line of JSON, with a body and a component\n", plural.Count(report.Unreadable, "line"))

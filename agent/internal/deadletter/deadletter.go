@@ -18,10 +18,11 @@ import (
 	"example.com/millrace/internal/filesys"
 )
 
-// A Letter is an event and why it was set aside.
+// A Letter is an event and why it could not be delivered.
 type Letter struct {
 	Event  event.Event
 	Reason string
+	Stage  Stage
 }
 
 // ErrFull means that a file has reached its limit.
@@ -46,7 +47,7 @@ func (f *File) Append(component string, letters []Letter) error {
 	defer f.mu.Unlock()
 	if f.IsFull() {
 		return fmt.Errorf("%w: %s has reached its limit of %d bytes; "+
-			"make room with millrace replay, or move the file away", ErrFull, f.Path, f.Limit)
+			"free space with millrace replay, or move the file away", ErrFull, f.Path, f.Limit)
 	}
 	return f.write(component, letters)
 }
@@ -78,10 +79,11 @@ func appendTo(file *os.File, component string, letters []Letter) error {
 	}
 	now := time.Now().UTC().Format(time.RFC3339Nano)
 	for _, letter := range letters {
-		line := eventjson.Append(w.AvailableBuffer(), letter.Event,
-			event.Header{Key: "component", Value: component},
-			event.Header{Key: "time", Value: now},
-			event.Header{Key: "reason", Value: letter.Reason})
+		fields := []event.Header{{Key: "component", Value: component}, {Key: "time", Value: now}, {Key: "reason", Value: letter.Reason}}
+		if letter.Stage != "" {
+			fields = append(fields, event.Header{Key: "stage", Value: string(letter.Stage)})
+		}
+		line := eventjson.Append(w.AvailableBuffer(), letter.Event, fields...)
 		_, _ = w.Write(append(line, '\n')) // Flush reports any error
 	}
 	if err = errors.Join(w.Flush(), file.Sync()); err == nil && end == 0 {

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"strings"
 
 	"example.com/millrace/agent/internal/eventjson"
 	"example.com/millrace/event"
@@ -66,6 +67,15 @@ func (l line) json() []byte { return bytes.TrimSpace(bytes.TrimPrefix(l.text, []
 func (l line) decode(decoder *eventjson.Decoder) (e event.Event, component string) {
 	e, component, _ = decoder.DecodeExtra(l.json(), "component") // a fault leaves both empty
 	return e, component
+}
+
+// stage is for a source's letter.
+func (l line) stage(decoder *eventjson.Decoder) Stage {
+	if _, stage, _ := decoder.DecodeExtra(l.json(), "stage"); stage != "" {
+		return Stage(strings.Clone(stage))
+	}
+	_, reason, _ := decoder.DecodeExtra(l.json(), "reason")
+	return stageIn(strings.Clone(reason))
 }
 
 func (l line) end() int64 { return l.offset + int64(len(l.text)) }

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"example.com/millrace/agent/internal/eventjson"
 	"example.com/millrace/event"
@@ -35,6 +36,7 @@ type Reader struct {
 // An Entry is a letter in a file.
 type Entry struct {
 	Event event.Event
+	Stage Stage
 	line  line
 }
 
@@ -78,7 +80,11 @@ func (r *Reader) Next() (Entry, error) {
 			return Entry{}, err
 		}
 		if e, component := l.decode(&r.decoder); component == r.component {
-			return Entry{Event: e.Clone(), line: l}, nil
+			entry := Entry{Event: e.Clone(), line: l}
+			if strings.HasPrefix(component, "source ") {
+				entry.Stage = l.stage(&r.decoder)
+			}
+			return entry, nil
 		}
 	}
 }

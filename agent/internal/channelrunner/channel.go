@@ -1,0 +1,212 @@
+// Package channelrunner opens and closes a channel, counts the calls to it, and
+// contains its panics.
+package channelrunner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/cenkalti/backoff/v4"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/lifecycle"
+	"example.com/millrace/agent/internal/loader"
+)
+
+const (
+	// slowOpenNotice is how often the log says that a channel is still opening.
+	slowOpenNotice = 30 * time.Second
+	// reopenTimeout keeps a channel that hangs when it is opened again from holding
+	// up the supervisor for good. A first Open has no limit, since it may have
+	// gigabytes to import.
+	reopenTimeout = 2 * time.Minute
+	// saveStallTimeout is how long a save may go without progress, once its deadline
+	// has passed.
+	saveStallTimeout = 30 * time.Second
+)
+
+// A Channel runs a [component.Channel]. The methods in this file that open or close
+// it are the supervisor's alone, and all others are safe for concurrent use.
+type Channel struct {
+	*lifecycle.Unit
+	StateDir string
+
+	store    component.Channel
+	reserver component.Reserver // nil if it cannot reserve
+
+	putAttempts, puts, putErrors, takeAttempts, takes, takeErrors *atomic.Int64
+
+	broken atomic.Bool // it has panicked since it was opened
+	// refusing is whether it has lacked capacity for a required put, and no event has
+	// come or gone since. It can be full for a batch well below its capacity.
+	refusing    atomic.Bool
+	waitingPuts atomic.Int64
+	deferring   sync.Map // of the *Consumer that have detached a transaction
+
+	// These are the supervisor's.
+	open     bool
+	openedAt time.Time
+	reopenAt time.Time
+	backoff  *backoff.ExponentialBackOff
+	last     *lifecycle.Task // the latest Open or Close
+
+	// These are the tasks': Open may succeed after the supervisor has given up.
+	needsClose bool
+	closeErr   error // stands until the channel is next open, so that the stop reports it
+}
+
+// New returns a channel that is closed.
+func New(node *loader.Channel, panics lifecycle.Panics) *Channel {
+	reserver, _ := node.Component.(component.Reserver)
+	c := &Channel{
+		Unit:     lifecycle.NewUnit(lifecycle.ChannelRole, node, panics),
+		StateDir: node.StateDir, store: node.Component, reserver: reserver,
+		putAttempts:  node.Counters.Counter("EventPutAttemptCount"),
+		puts:         node.Counters.Counter("EventPutSuccessCount"),
+		takeAttempts: node.Counters.Counter("EventTakeAttemptCount"),
+		takes:        node.Counters.Counter("EventTakeSuccessCount"),
+		putErrors:    node.Counters.Counter("EventPutErrorCount"),
+		takeErrors:   node.Counters.Counter("EventTakeErrorCount"),
+		backoff:      lifecycle.NewBackoff(),
+	}
+	node.Goroutines.OnPanic(func(err *component.PanicError) { c.panicked(err) })
+	return c
+}
+
+// SameAs reports whether c can go on in place of other, which a reload has made.
+func (c *Channel) SameAs(other *Channel) bool { return c.SameKeys(other.Unit) }
+
+// IsOpen reports whether Open has succeeded, and BeginClose has not followed.
+func (c *Channel) IsOpen() bool { return c.open }
+
+// IsBroken reports whether the channel is open, and has panicked.
+func (c *Channel) IsBroken() bool { return c.open && c.broken.Load() }
+
+// Open opens the channel, unless ctx ends first.
+func (c *Channel) Open(ctx context.Context) error {
+	var openErr error
+	opening := lifecycle.Spawn(ctx, func(ctx context.Context) {
+		c.broken.Store(false)
+		openErr = c.Call(func() error { return c.store.Open(ctx) })
+		if openErr == nil {
+			c.needsClose, c.closeErr = true, nil
+		}
+	}, c.last)
+	c.last = opening
+	if !c.awaitOpen(ctx, opening) {
+		opening.Stop(time.Now())
+		c.BeginClose(ctx, time.Now())
+		return fmt.Errorf("%s did not open in time", c)
+	}
+	if openErr != nil {
+		return fmt.Errorf("%s cannot open: %w", c, openErr)
+	}
+	c.open, c.openedAt = true, time.Now()
+	c.MarkWorking()
+	return nil
+}
+
+func (c *Channel) awaitOpen(ctx context.Context, opening *lifecycle.Task) bool {
+	if !c.openedAt.IsZero() {
+		return opening.Wait(ctx, time.Now().Add(reopenTimeout))
+	}
+	for began := time.Now(); !opening.Wait(ctx, time.Now().Add(slowOpenNotice)); {
+		if ctx.Err() != nil {
+			return false
+		}
+		c.Log.Info("channel is still opening", "for", time.Since(began).Round(time.Second))
+	}
+	return true
+}
+
+// BeginClose closes the channel in the background, and gives it until deadline. The
+// result waits for that until its own deadline, and then for as long as a save makes
+// progress.
+func (c *Channel) BeginClose(ctx context.Context, deadline time.Time) (wait func(time.Time) error) {
+	unsaved := c.Fill().Unsaved
+	closing := lifecycle.Spawn(ctx, func(ctx context.Context) {
+		if !c.needsClose {
+			return
+		}
+		ctx, cancel := lifecycle.Until(ctx, deadline)
+		defer cancel()
+		c.needsClose = false
+		c.closeErr = c.Call(func() error { return c.store.Close(ctx) })
+	}, c.last)
+	c.open, c.last = false, closing
+	return func(deadline time.Time) error {
+		for !closing.Wait(ctx, deadline) {
+			left := c.Fill().Unsaved
+			if left >= unsaved || ctx.Err() != nil {
+				return fmt.Errorf("%s did not close in time, and may lose events", c)
+			}
+			c.Log.Warn("the stop timeout has passed; waiting for the channel to finish saving", "events", left)
+			unsaved, deadline = left, time.Now().Add(saveStallTimeout)
+		}
+		if c.closeErr != nil {
+			return fmt.Errorf("%s did not close cleanly, and may lose events: %w", c, c.closeErr)
+		}
+		return nil
+	}
+}
+
+// ReopenLater sets the time for the next try at opening a channel that failed.
+func (c *Channel) ReopenLater(err error) {
+	if c.broken.Swap(false) && time.Since(c.openedAt) > lifecycle.LongestPause {
+		c.backoff.Reset()
+	}
+	c.MarkFailing(err)
+	c.reopenAt = time.Now().Add(c.backoff.NextBackOff())
+}
+
+// ReopenAt returns that time.
+func (c *Channel) ReopenAt() time.Time { return c.reopenAt }
+
+// use runs the code of an open channel. A panic has the channel restarted.
+func (c *Channel) use(code func() error) error {
+	err := lifecycle.Guard(code)
+	if err == nil || !lifecycle.IsPanic(err) {
+		return err
+	}
+	c.panicked(err)
+	// Not wrapped, or the caller would take the panic for its own.
+	return errors.New(err.Error())
+}
+
+// do is use for code that cannot fail.
+func (c *Channel) do(code func()) {
+	_ = c.use(func() error { code(); return nil }) // use has reported any panic
+}
+
+func (c *Channel) panicked(err error) {
+	c.broken.Store(true)
+	c.MarkFailing(err)
+	c.ReportPanic(err)
+}
+
+// Flush is [component.Channel.Flush].
+func (c *Channel) Flush() { c.do(c.store.Flush) }
+
+// Fill is [component.Channel.Fill].
+func (c *Channel) Fill() (fill component.Fill) {
+	c.do(func() { fill = c.store.Fill() })
+	return fill
+}
+
+// CannotSave reports whether closing the channel now is likely to lose events.
+func (c *Channel) CannotSave() bool { return c.Fill().Unsaved > 0 && len(c.Health.Conditions()) > 0 }
+
+// Status returns a snapshot.
+func (c *Channel) Status() component.Status {
+	status := c.Unit.Status()
+	fill := c.Fill()
+	reached := func(used, limit int64) bool { return limit > 0 && used >= limit }
+	status.Fill = fill
+	status.Full = reached(fill.Events, fill.Capacity) || reached(fill.Bytes, fill.ByteCapacity) ||
+		errors.Is(status.Err, component.ErrFull) || (fill.Events > 0 && c.refusing.Load())
+	return status
+}

@@ -1,0 +1,103 @@
+package channelrunner
+
+import (
+	"fmt"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/event"
+)
+
+// A Consumer is a [component.Consumer] that counts, and contains the channel's panics.
+type Consumer struct {
+	// The current transaction's inner is nil until the first Take.
+	transaction
+	consumer component.Consumer
+	wake     chan<- struct{}
+}
+
+// NewConsumer returns one that lasts until its Close, or the channel's. wake is also
+// signalled when a put has to wait, once the consumer has detached a transaction.
+func (c *Channel) NewConsumer(wake chan<- struct{}) *Consumer {
+	return &Consumer{transaction: transaction{channel: c}, wake: wake}
+}
+
+// Take implements [component.Consumer].
+func (c *Consumer) Take(maxEvents, maxBytes int) (events []event.Event, err error) {
+	channel := c.channel
+	err = channel.use(func() (err error) {
+		if c.consumer == nil {
+			consumer, err := channel.store.NewConsumer(c.wake)
+			if err != nil {
+				return err
+			}
+			c.consumer, c.inner = consumer, consumer
+		}
+		events, err = c.consumer.Take(maxEvents, maxBytes)
+		return err
+	})
+	// Flume counts an empty take as an attempt.
+	channel.takeAttempts.Add(int64(max(1, len(events))))
+	if err != nil {
+		channel.takeErrors.Add(1)
+		return nil, fmt.Errorf("cannot take from %s: %w", channel, err)
+	}
+	c.events += len(events)
+	return events, nil
+}
+
+// Detach implements [component.Consumer].
+func (c *Consumer) Detach() component.Transaction {
+	detached := &transaction{channel: c.channel, events: c.events}
+	c.channel.do(func() { detached.inner = c.consumer.Detach() })
+	c.channel.deferring.Store(c, nil)
+	c.events = 0
+	return detached
+}
+
+// Close implements [component.Consumer].
+func (c *Consumer) Close() {
+	c.channel.deferring.Delete(c)
+	if c.consumer != nil {
+		c.channel.do(c.consumer.Close)
+	}
+}
+
+// IsCrowdedBy reports whether open transactions of that size hold half of the channel.
+func (c *Consumer) IsCrowdedBy(open component.Size) bool {
+	fill := c.channel.Fill()
+	half := func(used int, limit int64) bool { return limit > 0 && 2*int64(used) >= limit }
+	return half(open.Events, fill.Capacity) || half(open.Bytes, fill.ByteCapacity)
+}
+
+// IsStalled reports whether no more events will come until some are committed.
+func (c *Consumer) IsStalled() bool {
+	return c.channel.waitingPuts.Load() > 0 || c.channel.refusing.Load()
+}
+
+// Committed counts the events that all of the channel's consumers have committed.
+func (c *Consumer) Committed() int64 { return c.channel.takes.Load() }
+
+type transaction struct {
+	channel *Channel
+	inner   component.Transaction
+	events  int
+}
+
+// Commit implements [component.Transaction].
+func (t *transaction) Commit() error {
+	if err := t.channel.use(func() error { return t.inner.Commit() }); err != nil {
+		return fmt.Errorf("cannot commit to %s: %w", t.channel, err)
+	}
+	t.channel.takes.Add(int64(t.events))
+	t.channel.noteMovement()
+	t.events = 0
+	return nil
+}
+
+// Rollback implements [component.Transaction].
+func (t *transaction) Rollback() {
+	if t.inner != nil {
+		t.channel.do(t.inner.Rollback)
+	}
+	t.events = 0
+}

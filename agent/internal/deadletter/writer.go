@@ -1,0 +1,48 @@
+package deadletter
+
+import (
+	"fmt"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"example.com/millrace/agent/component"
+)
+
+// RetryInterval is how often those who wait for space in the file try it.
+const RetryInterval = 500 * time.Millisecond
+
+// A Writer adds one component's letters to a file, and counts and logs them.
+type Writer struct {
+	file      *File
+	component string
+	log       *slog.Logger
+	count     *atomic.Int64
+}
+
+// Writer returns one for the component, which is a role and a name.
+func (f *File) Writer(component string, log *slog.Logger, counters *component.Counters) *Writer {
+	return &Writer{file: f, component: component, log: log, count: counters.Counter("DeadLetterCount")}
+}
+
+// Write returns nil once letters are in the file. With overfill they go in even if
+// that is full.
+func (w *Writer) Write(letters []Letter, overfill bool) error {
+	if len(letters) == 0 {
+		return nil
+	}
+	add := w.file.Append
+	if overfill {
+		add = w.file.Overfill
+	}
+	if err := add(w.component, letters); err != nil {
+		return fmt.Errorf("cannot dead-letter an event: %w", err)
+	}
+	w.count.Add(int64(len(letters)))
+	w.log.Error("events written to the dead-letter file", "events", len(letters), "file", w.file.Path,
+		"reason", letters[0].Reason, "bytes", letters[0].Event.Size())
+	return nil
+}
+
+// IsFull reports whether the file has reached its limit.
+func (w *Writer) IsFull() bool { return w.file.IsFull() }

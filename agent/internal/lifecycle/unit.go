@@ -1,0 +1,204 @@
+// Package lifecycle has what the runners of sources, channels and sinks share: a
+// component's state, the goroutines that run its code, and recovery from its panics.
+package lifecycle
+
+import (
+	"errors"
+	"log/slog"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/loader"
+)
+
+// The roles of components, which also begin their names in dead letters.
+const (
+	SourceRole  = "source"
+	ChannelRole = "channel"
+	SinkRole    = "sink"
+)
+
+// The kinds of the conditions that the runtime raises for any component.
+const (
+	failingKind = "failing"
+	hungKind    = "hung"
+)
+
+var errHung = errors.New("the sink hangs: it has neither finished its work nor failed")
+
+// A Unit is who a source, channel or sink is, and how it is doing. It is safe for
+// concurrent use.
+type Unit struct {
+	Name     string
+	Log      *slog.Logger
+	Counters *component.Counters
+	Health   *component.Health
+	Restarts *atomic.Int64
+
+	role, typeName string
+	fingerprint    [32]byte
+	panics         Panics
+
+	mu               sync.Mutex // guards the fields below
+	state            component.State
+	started, stopped time.Time
+	streak           streak
+	lastSuccess      time.Time
+	busySince        time.Time // when a sink began the call that it is in
+}
+
+// NewUnit gives the component each of counts, so that monitoring lists those that
+// have never moved.
+func NewUnit[T component.Component](role string, node *loader.Node[T], panics Panics, counts ...string) *Unit {
+	for _, name := range counts {
+		node.Counters.Counter(name)
+	}
+	return &Unit{
+		Name: node.Name, Log: node.Log, Counters: node.Counters, Health: node.Health,
+		Restarts: node.Counters.Counter("RestartCount"),
+		role:     role, typeName: node.Type, fingerprint: node.Fingerprint, panics: panics,
+		state: component.StateIdle,
+	}
+}
+
+func (u *Unit) String() string { return u.role + " " + u.Name }
+
+// HasName is for [Named].
+func (u *Unit) HasName(name string) bool { return u.Name == name }
+
+// Named returns the component called name, or nil.
+func Named[T interface{ HasName(string) bool }](units []T, name string) (none T) {
+	for _, u := range units {
+		if u.HasName(name) {
+			return u
+		}
+	}
+	return none
+}
+
+// SameType reports whether other has the same name and type.
+func (u *Unit) SameType(other *Unit) bool {
+	return u.Name == other.Name && u.typeName == other.typeName
+}
+
+// SameKeys reports whether a reload has left the component's settings alone.
+func (u *Unit) SameKeys(other *Unit) bool {
+	return u.SameType(other) && u.fingerprint == other.fingerprint
+}
+
+// MarkWorking notes that the component has opened, or has recovered.
+func (u *Unit) MarkWorking() {
+	u.mu.Lock()
+	was := u.state
+	if u.started.IsZero() || !u.stopped.IsZero() {
+		u.started, u.stopped = time.Now(), time.Time{}
+	}
+	u.state = component.StateStart
+	if was != component.StateStart {
+		u.streak.reopen(time.Now())
+	}
+	u.mu.Unlock()
+	if was == component.StateError {
+		u.Health.Clear(failingKind)
+	}
+}
+
+// MarkTrying notes that a sink is about to be opened or written to.
+func (u *Unit) MarkTrying() {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.busySince = time.Now()
+	if u.state == component.StateError {
+		u.streak.retry(u.busySince)
+	}
+}
+
+// MarkTried notes that the try has ended, in whatever way.
+func (u *Unit) MarkTried() {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.busySince = time.Time{}
+}
+
+// MarkCancelled notes that a try was cancelled, and so proved nothing.
+func (u *Unit) MarkCancelled() {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.streak.retrying = false
+}
+
+// MarkDelivered notes that a sink has written events.
+func (u *Unit) MarkDelivered() {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.lastSuccess, u.streak = time.Now(), streak{}
+}
+
+// HasDelivered reports whether a sink has ever written events.
+func (u *Unit) HasDelivered() bool {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return !u.lastSuccess.IsZero()
+}
+
+// MarkFailing raises the condition that a call to the component has failed.
+func (u *Unit) MarkFailing(err error) {
+	u.mu.Lock()
+	u.state, u.busySince = component.StateError, time.Time{}
+	u.streak.fail(time.Now())
+	since := u.streak.first
+	u.mu.Unlock()
+	u.Health.Raise(component.Condition{Kind: failingKind, Severity: component.Failing, Since: since, Err: err})
+}
+
+// MarkStopped also ends the component's conditions.
+func (u *Unit) MarkStopped() {
+	u.Health.Reset()
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.state, u.stopped = component.StateStop, time.Now()
+}
+
+// Call runs the component's code, and reports a panic in it.
+func (u *Unit) Call(code func() error) error {
+	err := Guard(code)
+	u.ReportPanic(err)
+	return err
+}
+
+// ReportPanic does nothing unless err is a panic.
+func (u *Unit) ReportPanic(err error) {
+	if err != nil {
+		u.panics.Report(u.Log, u.String(), err)
+	}
+}
+
+// Status returns the part of a snapshot that is the same for every role.
+func (u *Unit) Status() component.Status {
+	status := component.Status{Name: u.Name, Type: u.typeName, Conditions: u.Health.Conditions(), Losses: u.Health.Losses()}
+	status.Counts, status.Gauges = u.Counters.Snapshot()
+
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	status.State, status.Started, status.Stopped, status.LastSuccess = u.state, u.started, u.stopped, u.lastSuccess
+	if u.state != component.StateError && !u.busySince.IsZero() && time.Since(u.busySince) >= ErrorGrace {
+		status.Conditions = append(status.Conditions, component.Condition{
+			Kind: hungKind, Severity: component.Failing, Since: u.busySince, Summary: "no response", Err: errHung,
+		})
+	}
+	if i := slices.IndexFunc(status.Conditions, func(c component.Condition) bool { return c.Severity == component.Failing }); i >= 0 {
+		c := status.Conditions[i]
+		status.State, status.Err, status.FailingSince = component.StateError, c.Err, c.Since
+		if c.Err == nil {
+			status.Err = errors.New(c.Summary)
+		}
+		status.Stuck = time.Since(c.Since) >= ErrorGrace
+		if u.role == SinkRole && c.Kind == failingKind {
+			status.Stuck = u.streak.sinkIsStuck(time.Now())
+		}
+	}
+	return status
+}

@@ -1,0 +1,76 @@
+package lifecycle
+
+import (
+	"context"
+	"time"
+
+	"github.com/cenkalti/backoff/v4"
+
+	"example.com/millrace/internal/pace"
+)
+
+// The pauses between the tries of something that fails. The longest is Flume's.
+const (
+	firstPause   = 100 * time.Millisecond
+	LongestPause = 5 * time.Second
+)
+
+// RestartTimeout is how long a component has to close when it is only restarted.
+const RestartTimeout = 5 * time.Second
+
+// NewBackoff returns the pauses for something that has begun to fail.
+func NewBackoff() *backoff.ExponentialBackOff { return pace.Exact(firstPause, LongestPause) }
+
+// Await reports whether done is closed, by deadline and before ctx ends. A zero
+// deadline means none.
+func Await(ctx context.Context, done <-chan struct{}, deadline time.Time) bool {
+	select {
+	case <-done:
+	case <-ctx.Done():
+	case <-At(deadline):
+	}
+	return IsClosed(done)
+}
+
+// IsClosed does not wait.
+func IsClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
+
+// Signal sends on c, unless that would block.
+func Signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// Earlier returns the earlier of two times, where zero means never.
+func Earlier(a, b time.Time) time.Time {
+	if a.IsZero() || (!b.IsZero() && b.Before(a)) {
+		return b
+	}
+	return a
+}
+
+// At is like [time.After] for a time. It never fires if that is zero.
+func At(t time.Time) <-chan time.Time {
+	if t.IsZero() {
+		return nil
+	}
+	return time.After(time.Until(t))
+}
+
+// Until returns a context with the values of ctx that ends only at deadline, or
+// never if that is zero.
+func Until(ctx context.Context, deadline time.Time) (context.Context, context.CancelFunc) {
+	if deadline.IsZero() {
+		return context.WithCancel(context.WithoutCancel(ctx))
+	}
+	return context.WithDeadline(context.WithoutCancel(ctx), deadline)
+}

@@ -1,0 +1,228 @@
+// Package processor is Flume's channel processor: it takes a source's events through
+// its interceptors and its selector into its channels.
+package processor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/channelrunner"
+	"example.com/millrace/agent/internal/deadletter"
+	"example.com/millrace/agent/internal/lifecycle"
+	"example.com/millrace/agent/internal/loader"
+	"example.com/millrace/event"
+	"example.com/millrace/internal/pace"
+)
+
+const (
+	// minWait is the least that PutWait waits for capacity in one try, so that a
+	// keep-alive of zero does not make it poll.
+	minWait = time.Second
+	// fullPause follows such a try, for a channel that does not wait at all.
+	fullPause = 10 * time.Millisecond
+	// usualShares is how many shares of a batch fit on the stack.
+	usualShares = 4
+)
+
+// A Processor serves one source. It is safe for concurrent use.
+type Processor struct {
+	source       *lifecycle.Unit
+	deadLetters  *deadletter.Writer
+	interceptors []loader.Node[component.Interceptor]
+	selector     component.ChannelSelector
+	channels     []*channelrunner.Channel // by the selector's positions
+	// byName has those positions in the order of the channels' names. Sources all
+	// reserve in that order, so none holds capacity that another waits for in turn.
+	byName []int
+
+	spareHeaders atomic.Int64                           // the most headers that interceptors added to an event of the last batch
+	refusing     atomic.Bool                            // a refusal has been logged, and no put has succeeded since
+	overflow     atomic.Pointer[channelrunner.Overflow] // of the source's current start
+
+	received, accepted, writeFailures, unrouted, optionalMisses *atomic.Int64
+}
+
+// New returns the processor of a source. channels includes those that it feeds.
+func New(source *lifecycle.Unit, node *loader.Source, channels []*channelrunner.Channel, deadLetters *deadletter.File) *Processor {
+	p := &Processor{
+		deadLetters: deadLetters.Writer(source.String(), source.Log, source.Counters),
+		source:      source, interceptors: node.Interceptors, selector: node.Selector.Component,
+		received:       node.Counters.Counter("EventReceivedCount"),
+		accepted:       node.Counters.Counter("EventAcceptedCount"),
+		writeFailures:  node.Counters.Counter("ChannelWriteFail"),
+		unrouted:       node.Counters.Counter("EventUnroutedCount"),
+		optionalMisses: node.Counters.Counter("OptionalMissCount"),
+	}
+	for position, name := range node.Channels {
+		p.channels, p.byName = append(p.channels, lifecycle.Named(channels, name)), append(p.byName, position)
+	}
+	slices.SortFunc(p.byName, func(a, b int) int { return cmp.Compare(node.Channels[a], node.Channels[b]) })
+	return p
+}
+
+// Channels returns those that the source feeds.
+func (p *Processor) Channels() []*channelrunner.Channel { return p.channels }
+
+// Requires reports whether c being full can hold back the source's senders.
+func (p *Processor) Requires(c *channelrunner.Channel) bool {
+	position := slices.Index(p.channels, c)
+	required := position >= 0
+	if selector, ok := p.selector.(component.Requirer); ok && required {
+		_ = lifecycle.Guard(func() error { required = selector.Requires(position); return nil }) // a snapshot must not panic
+	}
+	return required
+}
+
+// SetOverflow is called at each start of the source.
+func (p *Processor) SetOverflow(overflow *channelrunner.Overflow) { p.overflow.Store(overflow) }
+
+// Flush has the channels make safe what they can.
+func (p *Processor) Flush() {
+	for _, c := range p.channels {
+		c.Flush()
+	}
+}
+
+// A delivery is what remains to be done with one batch.
+type delivery struct {
+	shares   []share // in the order of their channels' names
+	letters  []deadletter.Letter
+	unrouted int
+}
+
+// putOptions say how a batch is stored. They are apart from the delivery, which could
+// otherwise not stay on the stack.
+type putOptions struct {
+	wait     channelrunner.Wait
+	receipt  *component.Receipt   // set if the source wants an acknowledgement
+	replayed *[]deadletter.Letter // set in a replay, for the letters that fail again
+}
+
+// A share is the part of a batch that goes to one channel.
+type share struct {
+	channel  *channelrunner.Channel
+	events   []event.Event
+	size     component.Size
+	optional bool
+	reserved bool
+	stored   bool
+}
+
+func (s *share) due() bool { return !s.optional && !s.stored }
+
+// Put implements [component.Output].
+func (p *Processor) Put(ctx context.Context, events []event.Event) error {
+	if len(events) == 0 {
+		return nil
+	}
+	var buffer [usualShares]share
+	d := p.prepare(events, buffer[:0])
+	if at, err := p.store(ctx, &d, putOptions{}); err != nil {
+		return p.refuse(ctx, &d, at, err)
+	}
+	p.accept(ctx, &d, len(events))
+	return nil
+}
+
+// PutCopies is like Put, but leaves events to the caller.
+func (p *Processor) PutCopies(ctx context.Context, events []event.Event) error {
+	copies := slices.Clone(events)
+	detach(copies, component.SizeOf(copies))
+	return p.Put(ctx, copies)
+}
+
+// PutWait implements [component.Output].
+func (p *Processor) PutWait(ctx context.Context, events []event.Event) error {
+	return p.putWait(ctx, events, nil)
+}
+
+// PutAcked implements [component.Output].
+func (p *Processor) PutAcked(ctx context.Context, events []event.Event, ack component.Ack) error {
+	return p.putWait(ctx, events, component.NewReceipt(ack))
+}
+
+func (p *Processor) putWait(ctx context.Context, events []event.Event, receipt *component.Receipt) error {
+	var buffer [usualShares]share
+	d := p.prepare(events, buffer[:0])
+	return p.deliver(ctx, &d, len(events), putOptions{receipt: receipt})
+}
+
+// deliver stores d, which was made of n events, trying until ctx ends. After a failure
+// it keeps its hold on the receipt, so that the batch is never acknowledged.
+func (p *Processor) deliver(ctx context.Context, d *delivery, n int, opts putOptions) error {
+	opts.wait = channelrunner.Wait{AtLeast: minWait, Overflow: p.overflow.Load()}
+	if err := p.storeUntilDone(ctx, d, opts); err != nil {
+		return err
+	}
+	p.accept(ctx, d, n)
+	if opts.receipt != nil {
+		opts.receipt.Release()
+	}
+	return nil
+}
+
+// prepare decides where each of events goes. It appends the shares to buffer.
+func (p *Processor) prepare(events []event.Event, buffer []share) delivery {
+	p.received.Add(int64(len(events)))
+	arrived := component.SizeOf(events)
+	size := arrived
+	var letters []deadletter.Letter
+	if len(p.interceptors) > 0 {
+		events, letters = p.intercept(events, arrived)
+		size = component.SizeOf(events)
+	}
+	d := p.route(events, size, arrived.Bytes, buffer)
+	d.letters = append(letters, d.letters...)
+	return d
+}
+
+// storeUntilDone stores d, trying until ctx ends.
+func (p *Processor) storeUntilDone(ctx context.Context, d *delivery, opts putOptions) error {
+	at, err := p.store(ctx, d, opts)
+	if err == nil {
+		return nil
+	}
+	for pauses := lifecycle.NewBackoff(); err != nil; at, err = p.store(ctx, d, opts) {
+		if at >= 0 && errors.Is(err, component.ErrNeverFits) {
+			if err := p.storeInHalves(ctx, d.shares[at].channel, d.shares[at].events, err, opts); err != nil {
+				return err
+			}
+			d.shares[at].stored = true
+			continue
+		}
+		var pause time.Duration
+		switch {
+		case errors.Is(err, component.ErrFull):
+			pause = fullPause
+		case errors.Is(err, deadletter.ErrFull):
+			pause = deadletter.RetryInterval
+		default:
+			pause = pauses.NextBackOff()
+		}
+		if refusal := p.refuse(ctx, d, at, err); !pace.Sleep(ctx, pause) {
+			return errors.Join(ctx.Err(), refusal)
+		}
+	}
+	return nil
+}
+
+// storeInHalves stores events that c has refused, with cause, as too large.
+func (p *Processor) storeInHalves(ctx context.Context, c *channelrunner.Channel, events []event.Event, cause error, opts putOptions) error {
+	var part delivery
+	if len(events) == 1 {
+		part.letters = []deadletter.Letter{{Event: events[0], Reason: c.String() + ": " + cause.Error(), Stage: deadletter.ChannelStage(c.Name)}}
+		return p.storeUntilDone(ctx, &part, opts)
+	}
+	for half := range slices.Chunk(events, (len(events)+1)/2) {
+		part.shares = []share{{channel: c, events: half, size: component.SizeOf(half)}}
+		if err := p.storeUntilDone(ctx, &part, opts); err != nil {
+			return err
+		}
+	}
+	return nil
+}

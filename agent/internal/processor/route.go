@@ -1,0 +1,159 @@
+package processor
+
+import (
+	"fmt"
+	"slices"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/deadletter"
+	"example.com/millrace/agent/internal/lifecycle"
+	"example.com/millrace/event"
+)
+
+// deadLetterRoute stands for the route of an event on which the selector panicked.
+var deadLetterRoute = &component.Route{}
+
+// A routing is the selector's answers for one batch.
+type routing struct {
+	events []event.Event
+	next   int
+	first  *component.Route
+	each   []*component.Route // nil while every event has had the first one's route
+}
+
+func (r *routing) record(route *component.Route) {
+	switch {
+	case r.next == 0:
+		r.first = route
+	case r.each != nil:
+		r.each[r.next] = route
+	case route != r.first:
+		r.each = slices.Repeat([]*component.Route{r.first}, len(r.events))
+		r.each[r.next] = route
+	}
+	r.next++
+}
+
+// route shares events, whose measure is size, among the channels. arrived is the
+// bytes of the batch that they came in. It appends the shares to buffer.
+func (p *Processor) route(events []event.Event, size component.Size, arrived int, buffer []share) delivery {
+	d := delivery{shares: buffer}
+	r := routing{events: events}
+	for r.next < len(events) {
+		if err := p.selectRest(&r); err != nil {
+			err = fmt.Errorf("selector: %w", err)
+			p.source.ReportPanic(err)
+			d.letters = append(d.letters, deadletter.Letter{Event: events[r.next], Reason: err.Error(), Stage: deadletter.Selector})
+			r.record(deadLetterRoute)
+		}
+	}
+
+	switch {
+	case r.each != nil:
+		for _, route := range r.each {
+			if leadsNowhere(route) {
+				d.unrouted++
+			}
+		}
+		d.shares = p.split(&r, arrived, buffer)
+	case leadsNowhere(r.first):
+		d.unrouted = len(events)
+	default:
+		detachIfSmall(events, size, arrived)
+		for _, position := range p.byName {
+			if goes, optional := leadsTo(r.first, position); goes {
+				d.shares = append(d.shares, share{channel: p.channels[position], events: events, size: size, optional: optional})
+			}
+		}
+	}
+	d.unrouted -= len(d.letters)
+	return d
+}
+
+// selectRest goes on to the end of the batch, or the next panic.
+func (p *Processor) selectRest(r *routing) (err error) {
+	defer lifecycle.Catch(&err)
+	var checked *component.Route
+	for r.next < len(r.events) {
+		route := p.selector.Select(&r.events[r.next])
+		if route != checked && route != nil {
+			if err := p.check(route); err != nil {
+				return err
+			}
+			checked = route
+		}
+		r.record(route)
+	}
+	return nil
+}
+
+func (p *Processor) check(route *component.Route) error {
+	for _, positions := range [...][]int{route.Required, route.Optional} {
+		for _, position := range positions {
+			if position < 0 || position >= len(p.channels) {
+				return fmt.Errorf("it chose position %d, and the source has %d channels", position, len(p.channels))
+			}
+		}
+	}
+	return nil
+}
+
+// split appends the shares of a batch whose events have different routes.
+func (p *Processor) split(r *routing, arrived int, shares []share) []share {
+	for _, position := range p.byName {
+		for _, optional := range [...]bool{false, true} {
+			events := r.gather(position, optional)
+			if len(events) == 0 {
+				continue
+			}
+			size := component.SizeOf(events)
+			detachIfSmall(events, size, arrived)
+			shares = append(shares, share{channel: p.channels[position], events: events, size: size, optional: optional})
+		}
+	}
+	return shares
+}
+
+// gather copies out the events that have the channel at position as an optional
+// one, or as a required one.
+func (r *routing) gather(position int, optional bool) []event.Event {
+	belongs := func(route *component.Route) bool {
+		goes, isOptional := leadsTo(route, position)
+		return goes && isOptional == optional
+	}
+	n := 0
+	for _, route := range r.each {
+		if belongs(route) {
+			n++
+		}
+	}
+	events := make([]event.Event, 0, n)
+	for i := 0; len(events) < n; i++ {
+		if belongs(r.each[i]) {
+			events = append(events, r.events[i])
+		}
+	}
+	return events
+}
+
+func leadsTo(route *component.Route, position int) (goes, optional bool) {
+	switch {
+	case route == nil:
+		return false, false
+	case slices.Contains(route.Required, position):
+		return true, false
+	}
+	return slices.Contains(route.Optional, position), true
+}
+
+func leadsNowhere(route *component.Route) bool {
+	return route == nil || len(route.Required)+len(route.Optional) == 0
+}
+
+// detachIfSmall keeps a few events from holding, unseen by a channel's limits, the
+// whole buffer that they were cut from.
+func detachIfSmall(events []event.Event, size component.Size, arrived int) {
+	if 2*size.Bytes < arrived {
+		detach(events, size)
+	}
+}

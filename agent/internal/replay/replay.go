@@ -1,0 +1,178 @@
+// Package replay puts dead letters back where they left an agent's flow. To a source's
+// processor or a sink, the dead-letter file is then one more consumer to take from.
+package replay
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/deadletter"
+	"example.com/millrace/agent/internal/lifecycle"
+	"example.com/millrace/agent/internal/processor"
+	"example.com/millrace/agent/internal/sinkrunner"
+	"example.com/millrace/internal/plural"
+)
+
+// A source's letters go in batches of at most these.
+const (
+	batchEvents = 1000
+	batchBytes  = 8 << 20
+)
+
+// ackTimeout is how long a channel has to save a source's letters, which it does at once.
+const ackTimeout = 30 * time.Second
+
+// An Agent is what letters are replayed to.
+type Agent interface {
+	// Has fails unless there is a source or a sink of that name.
+	Has(role, name string) error
+	ReplayToSink(ctx context.Context, name string, replay sinkrunner.Replay) error
+	UseSource(ctx context.Context, name string, put func(context.Context, *processor.Processor) error) error
+}
+
+// Options are those of package agent.
+type Options struct {
+	Sources, Sinks []string
+	Progress       func(tried, total int64)
+}
+
+// A Report says what has become of the letters.
+type Report struct {
+	// Results has the sinks first, so that they do not get the letters that a source's
+	// replay has just made.
+	Results    []Result
+	Unreadable int64
+}
+
+// A Result is about one source or sink.
+type Result struct {
+	Role, Name         string
+	Letters, Delivered int64
+}
+
+func (r *Result) component() string { return r.Role + " " + r.Name }
+
+// Run replays the chosen letters of file, which must have no other replay. The report
+// is good even with an error.
+func Run(ctx context.Context, file *deadletter.File, agent Agent, opts Options) (report Report, err error) {
+	chosen := map[string][]string{lifecycle.SourceRole: opts.Sources, lifecycle.SinkRole: opts.Sinks}
+	for role, names := range chosen {
+		for _, name := range names {
+			if err := agent.Has(role, name); err != nil {
+				return report, err
+			}
+		}
+	}
+	letters, err := file.Open()
+	if errors.Is(err, fs.ErrNotExist) {
+		return report, nil
+	}
+	if err != nil {
+		return report, err
+	}
+	defer func() { err = errors.Join(err, letters.Close()) }()
+	census, err := letters.Census()
+	if err != nil {
+		return report, err
+	}
+
+	r := &run{agent: agent, letters: letters, progress: opts.Progress}
+	for _, who := range slices.Sorted(maps.Keys(census)) {
+		role, name, _ := strings.Cut(who, " ")
+		switch names, known := chosen[role]; {
+		case !known:
+			report.Unreadable += census[who]
+		case len(opts.Sources)+len(opts.Sinks) == 0 || slices.Contains(names, name):
+			report.Results = append(report.Results, Result{Role: role, Name: name, Letters: census[who]})
+			r.total += census[who]
+		}
+	}
+	for i := range report.Results {
+		err = errors.Join(err, r.replay(ctx, &report.Results[i]))
+		if ctx.Err() != nil && r.tried < r.total {
+			return report, errors.Join(err, fmt.Errorf("the replay was interrupted: %w", context.Cause(ctx)))
+		}
+	}
+	return report, err
+}
+
+type run struct {
+	agent        Agent
+	letters      *deadletter.Reader
+	progress     func(tried, total int64)
+	tried, total int64
+}
+
+// replay replays one component's letters, until it fails or ctx ends.
+func (r *run) replay(ctx context.Context, result *Result) error {
+	if err := r.agent.Has(result.Role, result.Name); err != nil {
+		return err
+	}
+	var failed int64
+	var firstReason string
+	letters, triedBefore := r.letters.Consumer(result.component()), r.tried
+	turn := sinkrunner.Replay{Letters: letters, Failed: func(again []deadletter.Letter) {
+		if len(again) > 0 {
+			failed, firstReason = failed+int64(len(again)), cmp.Or(firstReason, again[0].Reason)
+		}
+	}}
+	var err error
+	for err == nil && ctx.Err() == nil && letters.Committed() < result.Letters {
+		if result.Role == lifecycle.SinkRole {
+			err = r.agent.ReplayToSink(ctx, result.Name, turn)
+		} else {
+			err = r.agent.UseSource(ctx, result.Name, func(ctx context.Context, p *processor.Processor) error {
+				return putBatch(ctx, p, letters, turn.Failed)
+			})
+		}
+		r.tried = triedBefore + letters.Committed()
+		if r.progress != nil {
+			r.progress(r.tried, r.total)
+		}
+	}
+	result.Delivered = max(0, letters.Committed()-failed)
+
+	var faults []error
+	if failed > 0 {
+		faults = append(faults, fmt.Errorf("%s refused %s again, the first with: %s", result.component(), plural.Count(failed, "letter"), firstReason))
+	}
+	if errors.Is(err, component.ErrIdle) {
+		err = deadletter.ErrChanged // letters that were counted have gone
+	}
+	if err != nil && ctx.Err() == nil {
+		faults = append(faults, fmt.Errorf("%s: %w", result.component(), err))
+	}
+	return errors.Join(faults...)
+}
+
+// putBatch gives a source its next letters, and commits them once they are safe.
+func putBatch(ctx context.Context, p *processor.Processor, letters *deadletter.Consumer, failed func([]deadletter.Letter)) error {
+	defer letters.Rollback()
+	events, err := letters.Take(batchEvents, batchBytes)
+	if len(events) == 0 {
+		return cmp.Or(err, component.ErrIdle)
+	}
+	safe := make(chan error, 1)
+	again, err := p.Replay(ctx, letters.Stage(), events, component.Ack{Done: func(err error) { safe <- err }})
+	if err != nil {
+		return err
+	}
+	select {
+	case err = <-safe:
+	case <-time.After(ackTimeout):
+		err = errors.New("a channel has taken the letters and cannot save them, so they stay in the file too")
+	}
+	if err != nil {
+		return err
+	}
+	failed(again)
+	return letters.Commit()
+}

@@ -1,0 +1,156 @@
+package sinkrunner
+
+import (
+	"context"
+	"errors"
+	"math"
+	"sync/atomic"
+	"time"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/deadletter"
+	"example.com/millrace/agent/internal/lifecycle"
+)
+
+// A queue is where a delivery gets its events: a channel, or the dead-letter file.
+type queue interface {
+	component.Consumer
+	// IsCrowdedBy reports whether open transactions of that size should finish now.
+	IsCrowdedBy(open component.Size) bool
+	// IsStalled reports whether no more events will come until some are committed.
+	IsStalled() bool
+	// Committed counts the events that all of the queue's consumers have committed.
+	Committed() int64
+}
+
+// A delivery moves events from one queue to one sink, in transactions.
+//
+// Most transactions are committed as soon as they are written. The others are detached,
+// and wait in one of three places: deferred, for the sink to finish them; refused, for
+// the destination to accept another event; or written, for the dead-letter file.
+type delivery struct {
+	sink  *Sink
+	queue queue
+	// replayed is set in a replay, and receives the letters that have failed again.
+	replayed func([]deadletter.Letter)
+	// draining is set if no more events will ever come.
+	draining bool
+
+	onFinish func()
+	finished atomic.Bool // a deferred batch has finished since the last look
+
+	// lateErr is a failure between turns, which the next turn gives to the group.
+	lateErr error
+
+	tx         transaction
+	maxBatches int // in a transaction: 1 after a failure, and then doubling
+	search     panicSearch
+
+	deferred openTransactions
+	refused  refusals
+	written  []*openTransaction
+	retryAt  time.Time // when to try the dead-letter file again
+}
+
+// newDelivery signals wake when a turn would have something new to do.
+func newDelivery(sink *Sink, from queue, wake chan<- struct{}) *delivery {
+	d := &delivery{sink: sink, queue: from, maxBatches: math.MaxInt, refused: refusals{limit: maxRefusals}}
+	d.onFinish = func() {
+		d.finished.Store(true)
+		lifecycle.Signal(wake)
+	}
+	return d
+}
+
+// turn runs one transaction, or as many as it takes to find the event behind a panic,
+// or to learn whether a failing destination accepts anything. It returns nil,
+// component.ErrIdle or the sink's failure.
+func (d *delivery) turn(ctx context.Context) error {
+	if err := d.lateErr; err != nil {
+		d.lateErr = nil
+		return err
+	}
+	err := d.step(ctx)
+	for ctx.Err() == nil && d.hasMoreSteps(err) {
+		err = d.step(ctx)
+	}
+	if err != nil && !errors.Is(err, component.ErrIdle) {
+		d.sink.fail(ctx, err)
+	}
+	return err
+}
+
+func (d *delivery) hasMoreSteps(err error) bool {
+	if d.search.remaining > 0 {
+		return d.sink.downErr == nil && (err == nil || lifecycle.IsPanic(err))
+	}
+	return err == nil && d.refused.isProbing()
+}
+
+func (d *delivery) step(ctx context.Context) error {
+	if len(d.written) > 0 {
+		return d.commitWritten(false)
+	}
+	if err := d.sink.ensureOpen(ctx); err != nil {
+		return err
+	}
+	err := d.transact(ctx)
+	if !errors.Is(err, errNothingTaken) {
+		return err
+	}
+	d.search.remaining, d.refused.confirmed = 0, 0
+	if d.refused.isProbing() {
+		return d.failRefused()
+	}
+	return component.ErrIdle
+}
+
+// tend looks after the detached transactions between turns, since the group may give
+// this sink no more. idle is whether the queue has just yielded nothing. It reports
+// whether a wait for the dead-letter file has ended.
+func (d *delivery) tend(ctx context.Context, idle bool) (unblocked bool) {
+	var err error
+	if len(d.written) > 0 && !time.Now().Before(d.retryAt) {
+		err = d.commitWritten(false)
+		unblocked = err == nil
+	}
+	if err == nil {
+		err = d.tendDeferred(ctx, idle)
+	}
+	if err == nil {
+		err = d.tendRefused(idle)
+	}
+	if err != nil {
+		d.sink.fail(ctx, err)
+		if len(d.written) == 0 {
+			d.lateErr = err
+		}
+	}
+	return unblocked
+}
+
+// dueAt returns when tend has work though nothing has happened, or zero.
+func (d *delivery) dueAt() time.Time {
+	due := lifecycle.Earlier(d.deferred.expiry(), d.refused.expiry())
+	if len(d.written) > 0 {
+		due = lifecycle.Earlier(due, d.retryAt)
+	}
+	return due
+}
+
+// close commits what it can, and gives the rest back. A transaction that waits only for
+// the dead-letter file passes its limit, so as not to be written twice.
+func (d *delivery) close(ctx context.Context) {
+	var err error
+	if len(d.deferred.list) > 0 {
+		err = d.finishDeferred(ctx)
+	}
+	if len(d.written) > 0 {
+		err = d.commitWritten(true)
+	}
+	if err != nil {
+		d.sink.Log.Error("a batch stays in the channel, and will be written again", "error", err)
+	}
+	d.sink.Health.Clear(refusedKind)
+	d.queue.Close()
+}

@@ -1,0 +1,46 @@
+package sinkrunner
+
+import (
+	"context"
+
+	"example.com/millrace/agent/component"
+)
+
+// A panicSearch finds the event on which a sink panics, by halving.
+type panicSearch struct {
+	// remaining is how many events, at the head of the queue, include that one.
+	remaining int
+	// justFound is whether one was dead-lettered, and no event has been written since.
+	justFound bool
+}
+
+func (s *panicSearch) written(events int) {
+	s.remaining, s.justFound = max(0, s.remaining-events), false
+}
+
+// afterPanic closes the sink and narrows the search. Only an event that has met two
+// panics, the second when alone, is dead-lettered.
+func (d *delivery) afterPanic(ctx context.Context, err error) error {
+	search := &d.search
+	suspects := d.tx.size.Events + d.deferred.size.Events
+	d.abandonDeferred(ctx)
+	if search.remaining == 0 || d.tx.size.Events != 1 {
+		search.remaining = suspects
+		d.queue.Rollback()
+		return err
+	}
+	refusal := component.Refusal{Event: d.tx.last[0], Err: err}
+	tx := d.detach()
+	tx.refusals, search.remaining = []component.Refusal{refusal}, 0
+	d.written = append(d.written, tx)
+	if err := d.commitWritten(false); err != nil {
+		return err
+	}
+	// A sink that panics on one event after another is itself at fault. Failing keeps
+	// it from emptying its channel into the dead-letter file.
+	if search.justFound {
+		return err
+	}
+	search.justFound = true
+	return nil
+}

@@ -1,0 +1,116 @@
+package sinkrunner
+
+import (
+	"fmt"
+	"slices"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/internal/plural"
+)
+
+const (
+	// maxRefusals is how many events a destination may refuse, accepting none, before
+	// the sink is failing.
+	maxRefusals = 100
+	// maxRefusedBytes bounds the memory of the refused events that wait.
+	maxRefusedBytes = 64 << 20
+
+	refusedKind = "refused" // of condition
+)
+
+// refusals are the transactions of which the destination accepted nothing. Their events
+// are to blame only if it accepts another, since a wrong setting would make it refuse
+// them all. Until then they stay in the channel.
+type refusals struct {
+	openTransactions
+	// failing is whether they have made the sink fail, with nothing accepted since.
+	failing bool
+	// limit is how many may wait. It doubles while the sink fails on the same events, so
+	// that no run of bad ones blocks those behind it for good.
+	limit int
+	// committedAtFailure tells whether another sink has taken those events since.
+	committedAtFailure int64
+	// confirmed is how many more refusals need not wait: they are of events that were
+	// refused before an acceptance, and are being tried once more.
+	confirmed int
+}
+
+// isProbing reports whether a sink that is failing has refusals waiting again.
+func (r *refusals) isProbing() bool { return r.failing && len(r.list) > 0 }
+
+// reset follows an acceptance.
+func (r *refusals) reset() { r.failing, r.limit = false, maxRefusals }
+
+// accept files a finished transaction as written, or as refused.
+func (d *delivery) accept(tx *openTransaction) {
+	r := &d.refused
+	byDestination := slices.ContainsFunc(tx.refusals, func(r component.Refusal) bool { return r.ByDestination })
+	switch {
+	case tx.accepted() > 0:
+		d.releaseRefused()
+	case !byDestination || d.replayed != nil:
+	case r.confirmed > 0:
+		r.confirmed = max(0, r.confirmed-tx.size.Events)
+	default:
+		tx.size.Bytes = 0
+		for _, refusal := range tx.refusals {
+			tx.size.Bytes += refusal.Event.Size()
+		}
+		r.add(tx)
+		return
+	}
+	d.written = append(d.written, tx)
+}
+
+// releaseRefused follows an acceptance. If the sink was failing, the cause may just
+// have been put right, so the events get another try before they are dead-lettered.
+func (d *delivery) releaseRefused() {
+	r := &d.refused
+	if r.isProbing() {
+		r.confirmed = r.size.Events
+		r.rollback()
+	}
+	d.written = append(d.written, r.removeAll()...)
+	r.reset()
+	d.sink.Health.Clear(refusedKind)
+}
+
+// tendRefused ends the wait of refused transactions, if that cannot go on.
+func (d *delivery) tendRefused(idle bool) error {
+	switch r := &d.refused; {
+	case len(r.list) == 0:
+		return nil
+	case idle && d.draining && d.sink.HasDelivered():
+		d.releaseRefused() // no later event will come, so an earlier one has to do
+		return d.commitWritten(false)
+	case r.size.Events >= r.limit, r.size.Bytes >= maxRefusedBytes, idle && (d.draining || d.queue.IsStalled()):
+		return d.failRefused()
+	case r.hasExpired():
+		r.rollback() // the destination may have changed its mind
+		d.sink.Health.Clear(refusedKind)
+	case idle:
+		d.sink.Health.Raise(component.Condition{
+			Kind: refusedKind, Err: r.list[0].refusals[0].Err,
+			Summary: "the destination refused " + plural.Count(r.size.Events, "event") + ", and has accepted none since",
+		})
+	}
+	return nil
+}
+
+// failRefused gives the refused events back, and returns the sink's failure.
+func (d *delivery) failRefused() error {
+	r := &d.refused
+	err := fmt.Errorf("the destination refused %s and accepted none, the first with: %w",
+		plural.Count(r.size.Events, "event"), r.list[0].refusals[0].Err)
+	committed := d.queue.Committed()
+	if r.failing && committed != r.committedAtFailure {
+		r.limit = maxRefusals
+	} else {
+		r.limit = max(r.limit, 2*r.size.Events)
+	}
+	r.failing, r.committedAtFailure = true, committed
+	r.rollback()
+	d.sink.counts.writeFailures.Add(1)
+	d.sink.Health.Clear(refusedKind)
+	return err
+}

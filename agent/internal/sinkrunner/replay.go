@@ -1,0 +1,54 @@
+package sinkrunner
+
+import (
+	"context"
+	"slices"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/deadletter"
+)
+
+// A Replay is one turn of a sink with its dead letters in place of its channel.
+type Replay struct {
+	Letters *deadletter.Consumer
+	// Failed receives those that have gone back in the file.
+	Failed func([]deadletter.Letter)
+}
+
+// letterQueue never has open transactions to worry about, since a replay defers none.
+type letterQueue struct{ *deadletter.Consumer }
+
+func (letterQueue) IsCrowdedBy(component.Size) bool { return false }
+func (letterQueue) IsStalled() bool                 { return false }
+
+// Replay runs one turn, for a sink that has no runner. It opens the sink if need be,
+// and returns component.ErrIdle if there are no more letters.
+func (s *Sink) Replay(ctx context.Context, replay Replay) error {
+	d := newDelivery(s, letterQueue{replay.Letters}, nil)
+	d.replayed = replay.Failed
+	defer d.queue.Close()
+	return d.turn(ctx)
+}
+
+// A ReplayRequest asks a runner for a [Sink.Replay] between two of its rounds.
+type ReplayRequest struct {
+	Replay
+	Sink   *Sink
+	Result chan<- error // must have space for it
+}
+
+// Replays returns where to send requests for the runner's sinks. Nothing receives them
+// while the runner is stopped.
+func (r *Runner) Replays() chan<- ReplayRequest { return r.replays }
+
+func (r *Runner) replay(ctx context.Context, request ReplayRequest) {
+	// A failure of the replay would take the sink's open batches with it.
+	if d := r.deliveries[slices.Index(r.sinks, request.Sink)]; len(d.deferred.list) > 0 {
+		if err := d.finishDeferred(ctx); err != nil {
+			request.Sink.fail(ctx, err)
+			request.Result <- err
+			return
+		}
+	}
+	request.Result <- request.Sink.Replay(ctx, request.Replay)
+}

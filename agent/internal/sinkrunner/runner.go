@@ -1,0 +1,235 @@
+// Package sinkrunner moves events from channels to sinks. It owns the transactions,
+// and so it is where a take is committed, a failed write is tried again, and an event
+// that a sink refuses is dead-lettered.
+package sinkrunner
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/channelrunner"
+	"example.com/millrace/agent/internal/lifecycle"
+	"example.com/millrace/agent/internal/loader"
+)
+
+// A Runner is one goroutine that gives a group's sinks their turns, in the order that
+// its processor chooses. Status and Replays are safe for concurrent use, and the other
+// exported methods are the supervisor's alone.
+type Runner struct {
+	node    *loader.Group
+	panics  lifecycle.Panics
+	sinks   []*Sink
+	inputs  []*input
+	inputOf []*input // by sink
+	wake    chan struct{}
+	replays chan ReplayRequest
+
+	// These are the goroutine's.
+	deliveries []*delivery // by sink
+	failed     []error     // by sink, in this round
+
+	// These are the supervisor's.
+	running bool
+	task    *lifecycle.Task
+	stop    chan time.Time // receives until when to drain
+}
+
+// New returns a runner that is stopped. sinks includes those of the group.
+func New(node *loader.Group, sinks []*Sink, panics lifecycle.Panics) *Runner {
+	r := &Runner{
+		node: node, panics: panics, failed: make([]error, len(node.Sinks)),
+		wake: make(chan struct{}, 1), replays: make(chan ReplayRequest),
+	}
+	for _, member := range node.Sinks {
+		s := lifecycle.Named(sinks, member.Name)
+		i := slices.Index(r.Channels(), s.Channel)
+		if i < 0 {
+			i, r.inputs = len(r.inputs), append(r.inputs, &input{channel: s.Channel, backoff: lifecycle.NewBackoff()})
+		}
+		r.sinks, r.inputOf = append(r.sinks, s), append(r.inputOf, r.inputs[i])
+	}
+	node.Goroutines.OnPanic(func(err *component.PanicError) { panics.Report(node.Log, "sink group "+node.Name, err) })
+	return r
+}
+
+// Sinks returns the group's, in their written order.
+func (r *Runner) Sinks() []*Sink { return r.sinks }
+
+// Channels returns those that the group drains.
+func (r *Runner) Channels() (channels []*channelrunner.Channel) {
+	for _, in := range r.inputs {
+		channels = append(channels, in.channel)
+	}
+	return channels
+}
+
+// SameAs reports whether r can go on in place of other, which a reload has made.
+func (r *Runner) SameAs(other *Runner) bool {
+	return r.node.Name == other.node.Name && r.node.Fingerprint == other.node.Fingerprint && slices.Equal(r.sinks, other.sinks)
+}
+
+// IsRunning reports whether Start has come after the last BeginStop.
+func (r *Runner) IsRunning() bool { return r.running }
+
+// Start begins to deliver. draining says that the channels will get no more events.
+func (r *Runner) Start(ctx context.Context, draining bool) {
+	stop := make(chan time.Time, 1)
+	r.running, r.stop = true, stop
+	var previous []*lifecycle.Task
+	for _, s := range r.sinks {
+		previous = append(previous, s.last)
+	}
+	r.task = lifecycle.Spawn(ctx, func(ctx context.Context) {
+		r.deliveries = nil
+		for _, s := range r.sinks {
+			s.wake = r.wake
+			s.watchForCrash(ctx)
+			d := newDelivery(s, s.Channel.NewConsumer(r.wake), r.wake)
+			d.draining = draining
+			r.deliveries = append(r.deliveries, d)
+			defer d.close(ctx)
+		}
+		r.run(ctx, stop)
+	}, previous...)
+	for _, s := range r.sinks {
+		s.last = r.task
+	}
+}
+
+// BeginStop asks the runner to stop once it has nothing to do but wait, or else after
+// the transaction that it is in at drainBy.
+func (r *Runner) BeginStop(drainBy time.Time) {
+	if r.running {
+		r.running = false
+		r.stop <- drainBy
+	}
+}
+
+// Interrupt waits until at for the runner to stop. If it has not, its sinks' calls are
+// cancelled, and told to return by deadline. It does nothing once ctx has ended.
+func (r *Runner) Interrupt(ctx context.Context, at, deadline time.Time) {
+	if r.task != nil && !r.task.Wait(ctx, at) && ctx.Err() == nil {
+		r.task.Stop(deadline)
+	}
+}
+
+func (r *Runner) run(ctx context.Context, stop <-chan time.Time) {
+	turn := func(position int) error { return r.turn(ctx, position) }
+	var drain drainOrder
+	r.openSinks(ctx)
+	for ctx.Err() == nil {
+		// Only a round that began after the sources stopped shows that no more will come.
+		select {
+		case by := <-stop:
+			drain = newDrainOrder(by)
+		default:
+		}
+		if drain.isOver(r.hasDeferred()) {
+			return
+		}
+		moved := r.round(turn)
+		if r.tend(ctx) || moved {
+			select {
+			case request := <-r.replays:
+				r.replay(ctx, request)
+			default:
+			}
+			continue
+		}
+		if drain.given && !r.mustKeepTrying() {
+			return
+		}
+		if r.openSinks(ctx) {
+			continue
+		}
+		select {
+		case <-r.wake:
+		case <-lifecycle.At(lifecycle.Earlier(r.dueAt(), drain.by)):
+		case request := <-r.replays:
+			r.replay(ctx, request)
+		case by := <-stop:
+			drain = newDrainOrder(by)
+		case <-ctx.Done():
+		}
+	}
+}
+
+// A drainOrder is a request to stop.
+type drainOrder struct {
+	given bool
+	by    time.Time
+	// halfway leaves a sink with open batches the other half to finish them.
+	halfway time.Time
+}
+
+func newDrainOrder(by time.Time) drainOrder {
+	return drainOrder{given: true, by: by, halfway: time.Now().Add(time.Until(by) / 2)}
+}
+
+func (o drainOrder) isOver(hasDeferred bool) bool {
+	return o.given && (!time.Now().Before(o.by) || hasDeferred && !time.Now().Before(o.halfway))
+}
+
+func (r *Runner) hasDeferred() bool {
+	return slices.ContainsFunc(r.deliveries, func(d *delivery) bool { return len(d.deferred.list) > 0 })
+}
+
+// mustKeepTrying reports whether failing sinks are the last hope for some events.
+func (r *Runner) mustKeepTrying() bool {
+	return slices.ContainsFunc(r.inputs, func(in *input) bool { return in.outcome != foundEmpty && in.channel.CannotSave() })
+}
+
+// tend reports whether any sink can go on that could not.
+func (r *Runner) tend(ctx context.Context) (unblocked bool) {
+	for i, d := range r.deliveries {
+		if in := r.inputOf[i]; d.tend(ctx, in.outcome != served) {
+			in.endBackoff()
+			unblocked = true
+		}
+	}
+	return unblocked
+}
+
+// openSinks tries the closed sinks that are due, and reports whether any that had
+// failed opened. A standby that is slow to refuse must not delay events, so after the
+// start this waits for a time with nothing else to do.
+func (r *Runner) openSinks(ctx context.Context) (opened bool) {
+	for i, s := range r.sinks {
+		if s.open || ctx.Err() != nil {
+			continue
+		}
+		hadFailed := s.openFailed
+		if s.ensureOpen(ctx) == nil && hadFailed {
+			r.inputOf[i].endBackoff()
+			opened = true
+		}
+	}
+	return opened
+}
+
+// dueAt returns when something is to be tried again, or zero if there are only events
+// to wait for.
+func (r *Runner) dueAt() (first time.Time) {
+	for _, in := range r.inputs {
+		first = lifecycle.Earlier(first, in.retryAt)
+	}
+	for _, d := range r.deliveries {
+		first = lifecycle.Earlier(first, d.dueAt())
+		if d.sink.downErr != nil {
+			first = lifecycle.Earlier(first, d.sink.reopenAt)
+		}
+	}
+	return first
+}
+
+// Status returns a snapshot of each sink.
+func (r *Runner) Status() (sinks []component.Status) {
+	for _, s := range r.sinks {
+		status := s.Status()
+		status.Channels, status.Chooser, status.Group = []string{s.Channel.Name}, r.node.Type, r.node.Name
+		sinks = append(sinks, status)
+	}
+	return sinks
+}

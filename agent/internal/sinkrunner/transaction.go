@@ -1,0 +1,238 @@
+package sinkrunner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/deadletter"
+	"example.com/millrace/agent/internal/lifecycle"
+	"example.com/millrace/event"
+)
+
+// A transaction takes no more batches once it reaches either of these.
+const (
+	transactionBytes = 8 << 20
+	transactionTime  = 50 * time.Millisecond
+)
+
+var (
+	// errNothingTaken is apart from component.ErrIdle, which a sink could return too.
+	errNothingTaken = errors.New("nothing taken")
+	errCannotDefer  = errors.New("the sink deferred a batch, and has no Sync method to finish it")
+)
+
+// A transaction is what a sink has been given since the last commit, rollback or detach.
+type transaction struct {
+	batches []*component.Batch
+	size    component.Size // its bytes are counted only for a Syncer
+	last    []event.Event  // of the latest batch
+}
+
+func (t *transaction) reset() {
+	clear(t.batches)
+	*t = transaction{batches: t.batches[:0]}
+}
+
+// outcomeOf sums up what a sink has said of batches.
+func outcomeOf(batches []*component.Batch) (sum component.Outcome) {
+	sum.Finished = true
+	for _, batch := range batches {
+		outcome := batch.Outcome()
+		sum.Finished = sum.Finished && outcome.Finished
+		sum.Refusals, sum.Err = append(sum.Refusals, outcome.Refusals...), cmp.Or(sum.Err, outcome.Err)
+	}
+	return sum
+}
+
+// transact takes events, writes them, and commits, detaches or rolls back.
+func (d *delivery) transact(ctx context.Context) error {
+	defer d.tx.reset()
+	deferred, err := d.writeWaiting(ctx)
+	switch {
+	case err != nil && d.tx.size.Events == 0 && !lifecycle.IsPanic(err):
+		return err
+	case err == nil && deferred:
+		d.sink.MarkTried()
+		d.deferred.add(d.detach())
+		return d.tendDeferred(ctx, false)
+	case err == nil:
+		err = d.sync(ctx)
+	}
+	d.sink.MarkTried()
+	var outcome component.Outcome
+	if err == nil {
+		outcome = outcomeOf(d.tx.batches)
+		err = outcome.Err
+	}
+	if err != nil {
+		return d.writeFailed(ctx, err)
+	}
+	d.search.written(d.tx.size.Events)
+	return d.commit(ctx, outcome)
+}
+
+// writeWaiting writes one batch or, for a Syncer, all that are waiting. It reports
+// whether the transaction is a single batch that the sink will finish later.
+func (d *delivery) writeWaiting(ctx context.Context) (deferred bool, err error) {
+	s := d.sink
+	var began time.Time
+	if s.syncer != nil {
+		began = time.Now()
+	}
+	for d.tx.size.Bytes < transactionBytes {
+		events, err := d.take(ctx, transactionBytes-d.tx.size.Bytes)
+		if err != nil && (d.tx.size.Events == 0 || lifecycle.IsPanic(err)) {
+			return false, err
+		}
+		// After a failed take, what is written is still synced: the sink cannot know
+		// to take it back.
+		if len(events) == 0 {
+			break
+		}
+		batch, err := d.write(ctx, events)
+		if err != nil {
+			return false, err
+		}
+		if batch.Outcome().Deferred {
+			if s.syncer == nil {
+				return false, errCannotDefer
+			}
+			// A search and a replay need each result at once.
+			if len(d.tx.batches) == 1 && d.search.remaining == 0 && d.replayed == nil {
+				return true, nil
+			}
+		}
+		if s.syncer == nil || d.search.remaining > 0 || ctx.Err() != nil || time.Since(began) >= transactionTime {
+			break
+		}
+		if len(d.tx.batches) == d.maxBatches {
+			d.maxBatches *= 2
+			break
+		}
+	}
+	if d.tx.size.Events == 0 {
+		s.counts.empty.Add(1)
+		return false, errNothingTaken
+	}
+	return false, nil
+}
+
+func (d *delivery) take(ctx context.Context, maxBytes int) ([]event.Event, error) {
+	s := d.sink
+	var want int
+	if err := d.call(ctx, func(context.Context) error { want = max(1, s.writer.BatchSize()); return nil }); err != nil {
+		return nil, err
+	}
+	if d.search.remaining > 0 {
+		want = min(want, (d.search.remaining+1)/2)
+	}
+	events, err := d.queue.Take(want, maxBytes)
+	switch {
+	case err != nil:
+		s.counts.readFailures.Add(1)
+	case len(events) == want:
+		s.counts.complete.Add(1)
+	case len(events) > 0:
+		s.counts.underflow.Add(1)
+	}
+	s.counts.attempts.Add(int64(len(events)))
+	return events, err
+}
+
+func (d *delivery) write(ctx context.Context, events []event.Event) (*component.Batch, error) {
+	batch := component.NewBatch(events, d.onFinish)
+	d.tx.batches, d.tx.last = append(d.tx.batches, batch), events
+	d.tx.size.Events += len(events)
+	if d.sink.syncer != nil {
+		d.tx.size.Bytes += component.SizeOf(events).Bytes
+	}
+	d.sink.MarkTrying()
+	err := d.call(ctx, func(ctx context.Context) error { return d.sink.writer.Write(ctx, batch) })
+	batch.Events = nil // an open batch must not keep them in memory
+	return batch, err
+}
+
+func (d *delivery) sync(ctx context.Context) error {
+	if d.sink.syncer == nil {
+		return nil
+	}
+	return d.call(ctx, d.sink.syncer.Sync)
+}
+
+// call logs only the first panic of a search.
+func (d *delivery) call(ctx context.Context, code func(context.Context) error) error {
+	return d.sink.call(ctx, d.search.remaining > 0, code)
+}
+
+// writeFailed rolls back the transaction, and any deferred ones with it.
+func (d *delivery) writeFailed(ctx context.Context, err error) error {
+	d.maxBatches = 1
+	d.sink.counts.writeFailures.Add(1)
+	if lifecycle.IsPanic(err) {
+		return d.afterPanic(ctx, err)
+	}
+	if errors.Is(err, component.ErrIdle) {
+		// Taken at its word, it would leave the group asleep over waiting events.
+		err = errors.New("the sink failed with: " + err.Error())
+	}
+	isDeferred := func(batch *component.Batch) bool { return batch.Outcome().Deferred }
+	if len(d.deferred.list) > 0 || slices.ContainsFunc(d.tx.batches, isDeferred) {
+		d.abandonDeferred(ctx)
+		d.sink.stayClosed(err)
+	}
+	d.queue.Rollback()
+	return err
+}
+
+// commit ends a transaction that the sink has written. If it took a Sync, that has
+// finished the deferred ones too.
+func (d *delivery) commit(ctx context.Context, outcome component.Outcome) error {
+	if len(outcome.Refusals) > 0 || len(d.deferred.list) > 0 || len(d.refused.list) > 0 {
+		d.deferred.add(d.detach())
+		return d.settleDeferred(ctx, true)
+	}
+	if err := d.queue.Commit(); err != nil {
+		d.sink.counts.readFailures.Add(1)
+		d.queue.Rollback()
+		return err
+	}
+	d.refused.reset()
+	d.sink.delivered(d.tx.size.Events)
+	return nil
+}
+
+// commitWritten puts the letters of the written transactions in the dead-letter file,
+// and commits. If the file cannot take them, the transactions stay open, so that their
+// other events are not written again. With overfill, a full file is no hindrance.
+func (d *delivery) commitWritten(overfill bool) error {
+	var letters []deadletter.Letter
+	for _, tx := range d.written {
+		for _, r := range tx.refusals {
+			letters = append(letters, deadletter.Letter{Event: r.Event, Reason: fmt.Sprint(r.Err)})
+		}
+	}
+	if err := d.sink.deadLetters.Write(letters, overfill || d.replayed != nil); err != nil {
+		d.retryAt = time.Now().Add(deadletter.RetryInterval)
+		return err
+	}
+	if d.replayed != nil {
+		d.replayed(letters)
+	}
+	var failure error
+	for _, tx := range d.written {
+		if err := tx.Commit(); err != nil {
+			d.sink.counts.readFailures.Add(1)
+			tx.Rollback()
+			failure = err
+			continue
+		}
+		d.sink.delivered(tx.accepted())
+	}
+	d.written = nil
+	return failure
+}

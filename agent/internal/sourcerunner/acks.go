@@ -1,0 +1,60 @@
+package sourcerunner
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/lifecycle"
+	"example.com/millrace/agent/internal/processor"
+	"example.com/millrace/event"
+)
+
+// pendingAcks counts a source's batches that are neither safe nor discarded.
+type pendingAcks struct {
+	count   atomic.Int64
+	settled chan struct{} // signalled when count falls to zero
+}
+
+func (p *pendingAcks) any() bool { return p.count.Load() > 0 }
+
+func (p *pendingAcks) done() {
+	if p.count.Add(-1) == 0 {
+		lifecycle.Signal(p.settled)
+	}
+}
+
+// await returns when there are none, at deadline, or when ctx ends.
+func (p *pendingAcks) await(ctx context.Context, deadline time.Time) {
+	for timeout := lifecycle.At(deadline); p.any(); {
+		select {
+		case <-p.settled:
+		case <-timeout:
+			return
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// An output is the [component.Output] of a source.
+type output struct {
+	*processor.Processor
+	source *Source
+}
+
+func (o output) PutAcked(ctx context.Context, events []event.Event, ack component.Ack) error {
+	s, done := o.source, ack.Done
+	// A channel calls this, and must not be blamed for the source's panic.
+	ack.Done = func(err error) {
+		defer s.acks.done()
+		s.node.Goroutines.Run(func() { done(err) })
+	}
+	s.acks.count.Add(1)
+	err := o.Processor.PutAcked(ctx, events, ack)
+	if err != nil {
+		s.acks.done()
+	}
+	return err
+}

@@ -1,0 +1,206 @@
+// Package sourcerunner keeps a source running: it restarts one that fails, and holds
+// back its Close until its batches have had the chance to become safe.
+package sourcerunner
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/channelrunner"
+	"example.com/millrace/agent/internal/deadletter"
+	"example.com/millrace/agent/internal/lifecycle"
+	"example.com/millrace/agent/internal/loader"
+	"example.com/millrace/agent/internal/processor"
+	"example.com/millrace/internal/pace"
+)
+
+const openConnections = "OpenConnectionCount"
+
+// A Source runs a [component.Source]. Status and Use are safe for concurrent
+// use, and the other methods are the supervisor's alone.
+type Source struct {
+	*lifecycle.Unit
+	node      *loader.Source
+	processor *processor.Processor
+	acks      pendingAcks
+	gate      putGate
+	abort     atomic.Pointer[func(error)] // ends the current Run, after a panic
+
+	// These are the supervisor's.
+	running  bool
+	task     *lifecycle.Task // the latest to use the source
+	previous *Source         // whose place it takes at its next start
+
+	needsClose bool // the tasks'
+}
+
+// New returns a source that is not running. channels includes those that it feeds.
+func New(node *loader.Source, channels []*channelrunner.Channel, deadLetters *deadletter.File, panics lifecycle.Panics) *Source {
+	unit := lifecycle.NewUnit(lifecycle.SourceRole, &node.Node, panics, "AppendReceivedCount", "AppendAcceptedCount",
+		"AppendBatchReceivedCount", "AppendBatchAcceptedCount", "EventReadFail", "GenericProcessingFail")
+	s := &Source{Unit: unit, node: node, processor: processor.New(unit, node, channels, deadLetters)}
+	s.acks.settled = make(chan struct{}, 1)
+	node.Goroutines.OnPanic(func(err *component.PanicError) { s.panicked(err) })
+	return s
+}
+
+// Channels returns those that the source feeds.
+func (s *Source) Channels() []*channelrunner.Channel { return s.processor.Channels() }
+
+// Requires reports whether c being full can hold back the source's senders.
+func (s *Source) Requires(c *channelrunner.Channel) bool { return s.processor.Requires(c) }
+
+// SameAs reports whether s can go on in place of other, which a reload has made.
+func (s *Source) SameAs(other *Source) bool {
+	return s.SameKeys(other.Unit) && slices.Equal(s.Channels(), other.Channels())
+}
+
+// IsRunning reports whether Start has come after the last BeginStop.
+func (s *Source) IsRunning() bool { return s.running }
+
+// Succeed has s go on, at its next start, from where previous stopped reading.
+func (s *Source) Succeed(previous *Source) {
+	if previous.task != nil && previous.task.HasEnded() && s.SameType(previous.Unit) {
+		s.previous = previous
+	}
+}
+
+// Start runs the source. The result is closed after its first try at opening.
+func (s *Source) Start(ctx context.Context) <-chan struct{} {
+	admission := s.gate.open()
+	s.processor.SetOverflow(channelrunner.NewOverflow(admission.closing))
+	tried, previous := make(chan struct{}), s.previous
+	s.running, s.previous = true, nil
+	s.task = lifecycle.Spawn(ctx, func(ctx context.Context) {
+		s.close(ctx, time.Now().Add(lifecycle.RestartTimeout)) // if a stop overtook a reload
+		if resumer, ok := s.node.Component.(component.Resumer); ok && previous != nil {
+			_ = s.Call(func() error { resumer.ResumeFrom(previous.node.Component); return nil }) // Call reports a panic
+		}
+		s.keepRunning(ctx, sync.OnceFunc(func() { close(tried) }))
+		admission.inFlight.Wait()
+		if !s.needsClose {
+			s.MarkStopped()
+		}
+	}, s.task)
+	return tried
+}
+
+// BeginStop asks the source to return from Run by deadline. It then closes at once,
+// unless it has batches that are not yet safe: BeginClose must follow.
+func (s *Source) BeginStop(deadline time.Time) {
+	if s.running {
+		s.running = false
+		s.gate.close()
+		s.task.Stop(deadline)
+	}
+}
+
+// BeginClose closes a stopped source once its batches are safe, or at safeBy. It
+// gives Close until deadline.
+func (s *Source) BeginClose(ctx context.Context, safeBy, deadline time.Time) {
+	if s.task == nil {
+		return
+	}
+	s.task = lifecycle.Spawn(ctx, func(ctx context.Context) {
+		if s.needsClose {
+			s.acks.await(ctx, safeBy)
+			s.close(ctx, deadline)
+			s.MarkStopped()
+		}
+	}, s.task)
+}
+
+// Wait reports whether what BeginStop or BeginClose began has ended, by deadline and
+// before ctx has.
+func (s *Source) Wait(ctx context.Context, deadline time.Time) bool {
+	return s.task == nil || s.task.Wait(ctx, deadline)
+}
+
+func (s *Source) keepRunning(ctx context.Context, tried func()) {
+	pauses := lifecycle.NewBackoff()
+	for ctx.Err() == nil {
+		began := time.Now()
+		s.runOnce(ctx, tried)
+		if time.Since(began) > lifecycle.LongestPause {
+			pauses.Reset()
+		}
+		if pace.Sleep(ctx, pauses.NextBackOff()) {
+			s.Restarts.Add(1)
+		}
+	}
+}
+
+// runOnce opens the source, and runs it until it fails or ctx ends.
+func (s *Source) runOnce(ctx context.Context, tried func()) {
+	defer tried()
+	run, cancel := context.WithCancel(ctx)
+	defer cancel()
+	fail := func(err error) {
+		if run.Err() == nil {
+			s.MarkFailing(err)
+			cancel()
+		}
+	}
+	s.abort.Store(&fail)
+
+	if err := s.Call(func() error { return s.node.Component.Open(run) }); err != nil {
+		fail(err)
+		return
+	}
+	s.needsClose = true
+	if run.Err() == nil {
+		s.MarkWorking()
+	}
+	tried()
+	if err := s.Call(func() error { return s.node.Component.Run(run, output{s.processor, s}) }); err != nil {
+		fail(err)
+	}
+	<-run.Done() // it may have no more to give, which is no failure
+
+	if s.acks.any() {
+		s.processor.Flush()
+		s.acks.await(ctx, time.Now().Add(lifecycle.RestartTimeout))
+		if ctx.Err() != nil {
+			return // the supervisor knows when the channels have done what they can
+		}
+	}
+	s.close(ctx, time.Now().Add(component.Grace(run, 1)))
+}
+
+func (s *Source) close(ctx context.Context, deadline time.Time) {
+	if !s.needsClose {
+		return
+	}
+	s.needsClose = false
+	ctx, cancel := lifecycle.Until(ctx, deadline)
+	defer cancel()
+	if err := s.Call(func() error { return s.node.Component.Close(ctx) }); err != nil {
+		s.Log.Warn("source did not close cleanly", "error", err)
+	}
+}
+
+// panicked restarts the source after a panic outside the agent's calls to it.
+func (s *Source) panicked(err error) {
+	s.ReportPanic(err)
+	if abort := s.abort.Load(); abort != nil {
+		(*abort)(err)
+	}
+}
+
+// Status returns a snapshot.
+func (s *Source) Status() component.Status {
+	s.processor.RefreshHealth()
+	status := s.Unit.Status()
+	status.Channels, status.Chooser = slices.Clone(s.node.Channels), s.node.Selector.Type
+	for _, interceptor := range s.node.Interceptors {
+		status.Interceptors = append(status.Interceptors, interceptor.Type)
+	}
+	if _, ok := status.Gauges[openConnections]; !ok {
+		status.Gauges[openConnections] = 0
+	}
+	return status
+}

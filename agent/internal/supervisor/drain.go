@@ -1,0 +1,97 @@
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"example.com/millrace/internal/plural"
+)
+
+// drainCheckInterval is how often a drain looks at its channels.
+const drainCheckInterval = 50 * time.Millisecond
+
+// drain runs the started sinks until they have nothing more to deliver.
+func (s *Supervisor) drain(ctx context.Context) error {
+	if ctx.Err() == nil {
+		for _, c := range s.flow.undrained() {
+			c.Log.Warn("no sink drains this channel, so its events will be left")
+		}
+	}
+	if err := s.supervise(ctx, time.Tick(drainCheckInterval)); err != nil {
+		return err
+	}
+	if ctx.Err() != nil {
+		return s.flow.interruption(ctx)
+	}
+	faults := []error{s.flow.finishSinks(ctx, s.scheduleFromNow())}
+	for _, c := range s.flow.undrained() {
+		faults = append(faults, fmt.Errorf("%s has no sink, and holds %s: add one to deliver them", c, plural.Count(c.Fill().Events, "event")))
+	}
+	return errors.Join(faults...)
+}
+
+func (f *flow) hasSink(c *channel) bool {
+	return slices.ContainsFunc(f.sinks, func(s *sink) bool { return s.Channel == c })
+}
+
+// undrained returns the channels that have events and no sink.
+func (f *flow) undrained() []*channel {
+	return where(f.channels, func(c *channel) bool { return !f.hasSink(c) && c.Fill().Events > 0 })
+}
+
+// isDrained reports whether the sinks have delivered all that they can reach.
+func (f *flow) isDrained() bool {
+	return !slices.ContainsFunc(f.channels, func(c *channel) bool {
+		return !c.IsOpen() || c.IsBroken() || (f.hasSink(c) && c.Fill().Events > 0)
+	})
+}
+
+// finishSinks closes the sinks, however long that takes: it may be what gives
+// their files their final names, and nobody is waiting to kill the process.
+func (f *flow) finishSinks(ctx context.Context, s schedule) error {
+	for _, r := range f.runners {
+		r.BeginStop(time.Now())
+	}
+	for _, sink := range f.sinks {
+		sink.BeginClose(ctx, time.Time{})
+	}
+	for _, r := range f.runners {
+		r.Interrupt(ctx, s.at(sinksDrainedBy), s.at(sinksClosedBy))
+	}
+	var faults []error
+	for _, sink := range f.sinks {
+		closed, err := sink.WaitClosed(ctx, time.Time{})
+		if !closed {
+			return fmt.Errorf("the drain was interrupted before %s had closed: %w", sink, context.Cause(ctx))
+		}
+		faults = append(faults, err)
+	}
+	return errors.Join(faults...)
+}
+
+// interruption says where a drain stood when ctx ended.
+func (f *flow) interruption(ctx context.Context) error {
+	faults := []error{fmt.Errorf("the drain was interrupted: %w", context.Cause(ctx))}
+	for _, c := range f.channels {
+		if events := c.Fill().Events; !c.IsOpen() {
+			faults = append(faults, fmt.Errorf("%s was not open", c))
+		} else if events > 0 {
+			faults = append(faults, fmt.Errorf("%s still held %s", c, plural.Count(events, "event")))
+		}
+	}
+	for _, s := range f.sinks {
+		if err := s.Status().Err; err != nil {
+			faults = append(faults, fmt.Errorf("%s was failing: %w", s, err))
+		}
+	}
+	return errors.Join(faults...)
+}
+
+func (s *Supervisor) reportDeadLetters() {
+	if letters := s.deadLetters.Usage().Letters; letters > 0 {
+		s.log.Warn("dead letters remain: millrace replay sends them again", "events", letters, "file", s.deadLetters.Path)
+	}
+}

@@ -1,0 +1,172 @@
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/lifecycle"
+	"example.com/millrace/agent/internal/loader"
+)
+
+// A reloader is what reloads share.
+type reloader struct {
+	requests chan reloadRequest // to the supervisor
+
+	turn chan struct{} // held for a whole reload, so that an older plan never follows a newer
+
+	seen atomic.Pointer[digest] // of the files when they were last loaded, well or not
+}
+
+type reloadRequest struct {
+	plan   *loader.Plan
+	result chan<- error
+}
+
+func newReloader(files []string) *reloader {
+	r := &reloader{requests: make(chan reloadRequest), turn: make(chan struct{}, 1)}
+	r.seen.Store(new(digestOf(files)))
+	return r
+}
+
+func (r *reloader) hasSeen(content digest) bool { return *r.seen.Load() == content }
+
+// Reload reads the configuration again and applies it, or logs why not.
+func (s *Supervisor) Reload(ctx context.Context) error {
+	return s.reloadIf(ctx, func(digest) bool { return true })
+}
+
+// reloadIf reloads if wanted accepts the files' present content.
+func (s *Supervisor) reloadIf(ctx context.Context, wanted func(digest) bool) error {
+	r := s.reloader
+	select {
+	case r.turn <- struct{}{}:
+		defer func() { <-r.turn }()
+	case <-s.stopping:
+		return ErrStopped
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	content := digestOf(s.config.Files)
+	if !wanted(content) {
+		return nil
+	}
+	p, err := s.load(ctx)
+	if !wanted(digestOf(s.config.Files)) {
+		return nil // someone is writing again, and the next look will tell
+	}
+	r.seen.Store(&content)
+	if err == nil {
+		err = s.submit(ctx, p)
+	}
+	if err != nil && ctx.Err() == nil && !errors.Is(err, ErrStopped) {
+		s.log.Error("reload failed, and the running configuration stays", "agent", s.name, "error", err)
+	}
+	return err
+}
+
+func (s *Supervisor) submit(ctx context.Context, p *loader.Plan) error {
+	result := make(chan error, 1)
+	select {
+	case s.reloader.requests <- reloadRequest{plan: p, result: result}:
+	case <-s.stopping:
+		return ErrStopped
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	select {
+	case err := <-result:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// apply replaces the running flow with that of p, or leaves it as it was.
+func (s *Supervisor) apply(ctx context.Context, p *loader.Plan) error {
+	if p.StateDir != s.stateDir {
+		return fmt.Errorf("the state directory would move from %s to %s, which needs a restart", s.stateDir, p.StateDir)
+	}
+	if s.draining {
+		p.Sources = nil
+	}
+	current := s.flow
+	next := s.newFlow(p, current)
+	leaving, arriving := current.without(next), next.without(current)
+
+	// Nothing will deliver what is left in a channel that has no successor.
+	isRemoved := func(c *channel) bool { return lifecycle.Named(next.channels, c.Name) == nil }
+	working := where(leaving.sources, func(s *source) bool { return s.Status().State == component.StateStart })
+	err := leaving.shutdown(ctx, s.scheduleFromNow(), func(r *runner) bool { return slices.ContainsFunc(r.Channels(), isRemoved) })
+	if ctx.Err() != nil {
+		return ErrStopped
+	}
+	if err == nil {
+		err = arriving.openChannels(ctx)
+	}
+	if err == nil {
+		err = checkTakeover(leaving.channels, arriving.channels)
+	}
+	if err == nil {
+		handOver(leaving.sources, arriving.sources)
+		next.start(ctx, s.draining)
+		err = checkSuccessors(working, arriving.sources)
+	}
+	if err != nil {
+		return errors.Join(err, s.restore(ctx, leaving, arriving))
+	}
+	s.publish(component.StateStart, next)
+	s.log.Info("configuration reloaded", "agent", s.name, "stopped", leaving.size(), "started", arriving.size())
+	s.reportUnclaimed()
+	return nil
+}
+
+// handOver has each new source go on from where the old one of its name stopped.
+func handOver(from, to []*source) {
+	for _, old := range from {
+		if successor := lifecycle.Named(to, old.Name); successor != nil {
+			successor.Succeed(old)
+		}
+	}
+}
+
+// checkTakeover fails if a channel lacks events that its predecessor held, as
+// when a file channel is given other directories or another type.
+func checkTakeover(leaving, arriving []*channel) error {
+	for _, old := range leaving {
+		if c := lifecycle.Named(arriving, old.Name); c != nil && c.Fill().Events < old.Fill().Events {
+			return fmt.Errorf("%s would leave %d events behind: let it drain before this change", c, old.Fill().Events)
+		}
+	}
+	return nil
+}
+
+// checkSuccessors fails if a source that worked has been replaced by one that
+// cannot open.
+func checkSuccessors(working, arriving []*source) error {
+	for _, old := range working {
+		if s := lifecycle.Named(arriving, old.Name); s != nil {
+			if status := s.Status(); status.State == component.StateError {
+				return fmt.Errorf("%s: %w", s, status.Err)
+			}
+		}
+	}
+	return nil
+}
+
+// restore undoes a reload that has failed midway.
+func (s *Supervisor) restore(ctx context.Context, leaving, arriving *flow) error {
+	err := arriving.shutdown(ctx, s.scheduleFromNow(), drainAll)
+	if ctx.Err() != nil {
+		s.orphans = arriving
+		return ErrStopped
+	}
+	handOver(arriving.sources, leaving.sources)
+	leaving.reopenChannels(ctx)
+	s.launch(ctx, s.flow)
+	s.reportUnclaimed()
+	return err
+}

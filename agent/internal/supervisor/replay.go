@@ -1,0 +1,78 @@
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/lifecycle"
+	"example.com/millrace/agent/internal/processor"
+	"example.com/millrace/agent/internal/sinkrunner"
+)
+
+// Has fails unless the agent has a source or a sink of that name.
+func (s *Supervisor) Has(role, name string) error {
+	f := s.current().flow
+	if role == lifecycle.SinkRole && lifecycle.Named(f.sinks, name) != nil ||
+		role == lifecycle.SourceRole && lifecycle.Named(f.sources, name) != nil {
+		return nil
+	}
+	return fmt.Errorf("agent %s has no %s %q", s.name, role, name)
+}
+
+// ReplayToSink has the named sink's runner give it one turn with dead letters.
+func (s *Supervisor) ReplayToSink(ctx context.Context, name string, replay sinkrunner.Replay) error {
+	for {
+		now := s.current()
+		target := lifecycle.Named(now.flow.sinks, name)
+		i := slices.IndexFunc(now.flow.runners, func(r *runner) bool { return slices.Contains(r.Sinks(), target) })
+		if i < 0 {
+			return s.Has(lifecycle.SinkRole, name)
+		}
+		result := make(chan error, 1)
+		select {
+		case now.flow.runners[i].Replays() <- sinkrunner.ReplayRequest{Replay: replay, Sink: target, Result: result}:
+			return <-result
+		case <-now.changed:
+		case <-s.stopping:
+			return ErrStopped
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// Offline is an agent that is not running, for a replay. It opens only the sinks and
+// channels that the replay needs. The caller must hold the state directory.
+type Offline struct{ *Supervisor }
+
+// ReplayToSink gives the named sink one turn with dead letters, which ctx does not end.
+func (o Offline) ReplayToSink(ctx context.Context, name string, replay sinkrunner.Replay) error {
+	return lifecycle.Named(o.flow.sinks, name).Replay(context.WithoutCancel(ctx), replay)
+}
+
+// UseSource calls put with the named source's processor.
+func (o Offline) UseSource(ctx context.Context, name string, put func(context.Context, *processor.Processor) error) error {
+	source := lifecycle.Named(o.flow.sources, name)
+	closed := &flow{channels: where(source.Channels(), func(c *channel) bool { return !c.IsOpen() })}
+	if err := closed.openChannels(ctx); err != nil {
+		return err
+	}
+	// No sink is running, so a channel that is full will stay so.
+	waiting, cancel := context.WithTimeout(ctx, o.config.StopTimeout)
+	defer cancel()
+	err := put(waiting, source.Processor())
+	if errors.Is(err, component.ErrFull) {
+		return fmt.Errorf("%w; start the agent, and replay again", err)
+	}
+	return err
+}
+
+// Close closes what the replay has opened, however long the sinks take.
+func (o Offline) Close(ctx context.Context) error {
+	ctx = context.WithoutCancel(ctx)
+	err := o.flow.finishSinks(ctx, o.scheduleFromNow())
+	return errors.Join(err, o.flow.closeChannels(ctx, o.scheduleFromNow()))
+}

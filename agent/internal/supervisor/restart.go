@@ -1,0 +1,56 @@
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"example.com/millrace/agent/internal/lifecycle"
+)
+
+var errChannelPanicked = errors.New("closed after a panic")
+
+// closeBroken closes the channels that have panicked. What uses them stops first,
+// so that no reservation or transaction outlives the state that it was made in.
+func (f *flow) closeBroken(ctx context.Context, s schedule) {
+	broken := where(f.channels, (*channel).IsBroken)
+	isBroken := func(c *channel) bool { return slices.Contains(broken, c) }
+	affected := &flow{
+		sources:  where(f.sources, func(s *source) bool { return slices.ContainsFunc(s.Channels(), isBroken) }),
+		channels: broken,
+		sinks:    where(f.sinks, func(s *sink) bool { return isBroken(s.Channel) }),
+		runners:  where(f.runners, func(r *runner) bool { return slices.ContainsFunc(r.Channels(), isBroken) }),
+	}
+	err := errors.Join(errChannelPanicked, affected.shutdown(ctx, s, drainNone))
+	if ctx.Err() != nil {
+		return
+	}
+	for _, c := range broken {
+		c.ReopenLater(err)
+	}
+}
+
+// reopenChannels tries the closed channels whose pause is over.
+func (f *flow) reopenChannels(ctx context.Context) {
+	for _, c := range f.channels {
+		if c.IsOpen() || time.Now().Before(c.ReopenAt()) || ctx.Err() != nil {
+			continue
+		}
+		c.Restarts.Add(1)
+		if err := c.Open(ctx); err != nil {
+			c.ReopenLater(err)
+		}
+	}
+}
+
+// nextReopen fires when reopenChannels has work to do.
+func (f *flow) nextReopen() <-chan time.Time {
+	var first time.Time
+	for _, c := range f.channels {
+		if !c.IsOpen() {
+			first = lifecycle.Earlier(first, c.ReopenAt())
+		}
+	}
+	return lifecycle.At(first)
+}

@@ -1,0 +1,130 @@
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+)
+
+// A schedule has the deadlines of the stages of one stop. No component knows it.
+type schedule struct {
+	began   time.Time
+	timeout time.Duration
+}
+
+// Each stage ends by this fraction of the stop timeout.
+const (
+	sourcesStoppedBy = 0.3
+	sinksDrainedBy   = 0.5
+	sinksClosedBy    = 0.65
+	channelsClosedBy = 0.9
+	sourcesClosedBy  = 0.98
+	// lastHopeDelay is how much longer sinks get if a channel cannot save its events.
+	lastHopeDelay = 0.2
+	// ackWait is how long a source whose channels stay open waits for acknowledgements.
+	ackWait = 0.2
+	// margin is the least time to act on a deadline.
+	margin = 0.03
+)
+
+func (s schedule) part(fraction float64) time.Duration {
+	return time.Duration(fraction * float64(s.timeout)).Round(time.Microsecond)
+}
+
+func (s schedule) at(fraction float64) time.Time { return s.began.Add(s.part(fraction)) }
+
+func drainAll(*runner) bool  { return true }
+func drainNone(*runner) bool { return false }
+
+// shutdown stops every component of f: sources, then sinks, then channels. Last it
+// closes the sources that were waiting for those to make their batches safe. A runner
+// empties its channels first if drains says so, and otherwise only finishes the batch
+// in flight. The error is about channels that may have lost events.
+//
+// If ctx ends, shutdown returns at once, and another call finishes the job. That way
+// a stop has all of its time, whatever it interrupts.
+func (f *flow) shutdown(ctx context.Context, s schedule, drains func(*runner) bool) error {
+	f.stopSources(ctx, s)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	// Saving goes on beside the drain, and so does not depend on time being left.
+	for _, c := range f.channels {
+		c.Flush()
+	}
+	f.stopSinks(ctx, s, drains)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	err := f.closeChannels(ctx, s)
+	if ctx.Err() == nil {
+		f.closeSources(ctx, s)
+	}
+	return err
+}
+
+func (f *flow) stopSources(ctx context.Context, s schedule) {
+	for _, source := range f.sources {
+		source.BeginStop(s.at(sourcesStoppedBy - margin))
+	}
+	for _, source := range f.sources {
+		if !source.Wait(ctx, s.at(sourcesStoppedBy)) && ctx.Err() == nil {
+			source.Log.Error("source did not stop in time, and is abandoned")
+		}
+	}
+}
+
+func (f *flow) stopSinks(ctx context.Context, s schedule, drains func(*runner) bool) {
+	drainedBy, closedBy := s.at(sinksDrainedBy), s.at(sinksClosedBy)
+	if slices.ContainsFunc(f.channels, (*channel).CannotSave) {
+		drainedBy, closedBy = s.at(sinksDrainedBy+lastHopeDelay), s.at(sinksClosedBy+lastHopeDelay)
+	}
+	for _, r := range f.runners {
+		if drains(r) {
+			r.BeginStop(drainedBy)
+		} else {
+			r.BeginStop(time.Now())
+		}
+	}
+	told := closedBy.Add(-s.part(margin))
+	for _, sink := range f.sinks {
+		sink.BeginClose(ctx, told)
+	}
+	for _, r := range f.runners {
+		r.Interrupt(ctx, drainedBy, told)
+	}
+	for _, sink := range f.sinks {
+		if closed, _ := sink.WaitClosed(ctx, closedBy); !closed && ctx.Err() == nil {
+			sink.Log.Error("sink did not stop in time, and is abandoned; its channel keeps the events")
+		}
+	}
+}
+
+func (f *flow) closeChannels(ctx context.Context, s schedule) error {
+	var waits []func(time.Time) error
+	for _, c := range f.channels {
+		waits = append(waits, c.BeginClose(ctx, s.at(channelsClosedBy)))
+	}
+	var faults []error
+	for i, wait := range waits {
+		faults = append(faults, wait(s.at(channelsClosedBy+margin)))
+		f.channels[i].MarkStopped()
+	}
+	return errors.Join(faults...)
+}
+
+// closeSources gives them some time even after a save has overrun the timeout.
+func (f *flow) closeSources(ctx context.Context, s schedule) {
+	deadline := s.at(sourcesClosedBy)
+	if soonest := time.Now().Add(s.part(margin)); deadline.Before(soonest) {
+		deadline = soonest
+	}
+	safeBy := time.Now().Add(min(s.part(ackWait), time.Until(deadline)/2))
+	for _, source := range f.sources {
+		source.BeginClose(ctx, safeBy, deadline)
+	}
+	for _, source := range f.sources {
+		source.Wait(ctx, deadline) // if it is late, the next start reads some events again
+	}
+}

@@ -1,0 +1,37 @@
+package supervisor
+
+import (
+	"slices"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/lifecycle"
+)
+
+// Status is a snapshot of an agent's components.
+type Status struct {
+	Name                     string
+	State                    component.State
+	Draining                 bool
+	Sources, Channels, Sinks []component.Status
+}
+
+// Status returns a snapshot.
+func (s *Supervisor) Status() Status {
+	now := s.current()
+	status, f := Status{Name: s.name, State: now.state, Draining: now.draining}, now.flow
+	if lifecycle.IsClosed(s.stopping) {
+		status.State = component.StateStop // whatever Run is still busy with
+	}
+	for _, source := range f.sources {
+		status.Sources = append(status.Sources, source.Status())
+	}
+	for _, c := range f.channels {
+		channel := c.Status()
+		channel.Required = slices.ContainsFunc(f.sources, func(s *source) bool { return s.Requires(c) })
+		status.Channels = append(status.Channels, channel)
+	}
+	for _, r := range f.runners {
+		status.Sinks = append(status.Sinks, r.Status()...)
+	}
+	return status
+}

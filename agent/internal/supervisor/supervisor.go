@@ -1,0 +1,240 @@
+// Package supervisor runs an agent's components as a whole: it starts them, applies
+// reloads, restarts channels that panic, and stops them on a schedule. One goroutine,
+// that of Run, makes every such change.
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/deadletter"
+	"example.com/millrace/agent/internal/lifecycle"
+	"example.com/millrace/agent/internal/loader"
+	"example.com/millrace/agent/internal/storage"
+)
+
+// ErrStopped means that an agent has stopped, or is stopping.
+var ErrStopped = errors.New("the agent has stopped")
+
+// Config has no defaults.
+type Config struct {
+	// Load reads the configuration, at the start and for each reload.
+	Load func(context.Context) (*loader.Plan, error)
+	// Files are checked for a change at each ReloadInterval, unless that is negative.
+	Files          []string
+	ReloadInterval time.Duration
+
+	Log             *slog.Logger
+	FailFast        bool
+	StopTimeout     time.Duration
+	DeadLetterLimit int64
+}
+
+// A Supervisor is safe for concurrent use.
+type Supervisor struct {
+	name        string
+	stateDir    string
+	config      Config
+	log         *slog.Logger
+	deadLetters *deadletter.File
+	panics      lifecycle.Panics
+
+	reloader *reloader
+	stopping chan struct{} // closed when Run begins to stop
+	orphans  *flow         // Run's own: the new components of a reload that the stop overtook
+
+	mu sync.Mutex // guards these, which only Run changes
+	published
+	ran bool
+}
+
+// published is what other goroutines may see of Run's work.
+type published struct {
+	state    component.State
+	draining bool
+	flow     *flow
+	changed  chan struct{} // closed and replaced when components may have started
+}
+
+// New loads the configuration.
+func New(ctx context.Context, config Config) (*Supervisor, error) {
+	s := &Supervisor{
+		config: config, log: config.Log, panics: make(lifecycle.Panics, 1),
+		reloader: newReloader(config.Files), stopping: make(chan struct{}), orphans: &flow{},
+		published: published{state: component.StateIdle, changed: make(chan struct{})},
+	}
+	p, err := s.load(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s.name, s.stateDir = p.Agent, p.StateDir
+	s.deadLetters = &deadletter.File{Path: storage.DeadLetters(p.StateDir), Limit: config.DeadLetterLimit}
+	s.flow = s.newFlow(p, &flow{})
+	return s, nil
+}
+
+func (s *Supervisor) load(ctx context.Context) (p *loader.Plan, err error) {
+	defer lifecycle.Catch(&err)
+	return s.config.Load(ctx)
+}
+
+// StateDir returns the agent's own state directory.
+func (s *Supervisor) StateDir() string { return s.stateDir }
+
+// DeadLetters returns the agent's dead-letter file.
+func (s *Supervisor) DeadLetters() *deadletter.File { return s.deadLetters }
+
+// Run runs the agent until ctx ends or, with drain, its sinks until they have emptied
+// their channels. serve runs beside it, while it holds the state directory.
+func (s *Supervisor) Run(ctx context.Context, drain bool, serve func(context.Context)) error {
+	if err := s.begin(drain); err != nil {
+		return err
+	}
+
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	// Whoever sends the signal counts from then, whatever the agent is busy with.
+	signalled := make(chan schedule, 1)
+	context.AfterFunc(ctx, func() {
+		close(s.stopping)
+		signalled <- s.scheduleFromNow()
+	})
+
+	if drain && storage.IsUnused(s.stateDir) {
+		s.log.Warn("no agent has run in this state directory, so the drain may miss events: "+
+			"give it the agent's own user, working directory, files and --state-dir", "directory", s.stateDir)
+	}
+	lock, err := storage.LockState(s.stateDir, s.log)
+	if err != nil {
+		cancel()
+		<-signalled
+		s.publish(component.StateStop, s.flow)
+		return err
+	}
+	defer lock.Close()
+
+	background := []*lifecycle.Task{lifecycle.Spawn(ctx, s.watch), lifecycle.Spawn(ctx, serve)}
+	switch err = s.start(ctx); {
+	case err != nil:
+	case drain:
+		err = s.drain(ctx)
+	default:
+		err = s.supervise(ctx, nil)
+	}
+	emptied := drain && ctx.Err() == nil && s.flow.isDrained()
+	cancel()
+	stop := <-signalled
+	for _, task := range background {
+		task.Stop(stop.at(sourcesClosedBy))
+	}
+	lasting := context.WithoutCancel(ctx)
+	err = errors.Join(err, s.stop(lasting, stop))
+	for _, task := range background {
+		task.Wait(lasting, stop.at(sourcesClosedBy))
+	}
+	if drain {
+		s.reportDeadLetters()
+	}
+	if emptied {
+		err = errors.Join(err, s.checkNothingLeft())
+	}
+	return err
+}
+
+func (s *Supervisor) scheduleFromNow() schedule {
+	return schedule{began: time.Now(), timeout: s.config.StopTimeout}
+}
+
+// begin uses up the agent's one run.
+func (s *Supervisor) begin(drain bool) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.ran {
+		return errors.New("an agent runs only once: make another with New")
+	}
+	s.ran, s.draining = true, drain
+	if drain {
+		s.flow = s.flow.without(&flow{sources: s.flow.sources})
+	}
+	return nil
+}
+
+func (s *Supervisor) start(ctx context.Context) error {
+	if err := s.flow.openChannels(ctx); err != nil {
+		if ctx.Err() != nil {
+			return nil //nolint:nilerr // being stopped is no failure
+		}
+		return err
+	}
+	s.reportUnclaimed()
+	s.launch(ctx, s.flow)
+	s.log.Info("agent started", "agent", s.name)
+	return nil
+}
+
+// launch makes f the agent's flow, and starts whatever in it can run.
+func (s *Supervisor) launch(ctx context.Context, f *flow) {
+	f.start(ctx, s.draining)
+	s.publish(component.StateStart, f)
+}
+
+func (s *Supervisor) stop(ctx context.Context, stop schedule) error {
+	s.log.Info("agent stopping", "agent", s.name)
+	s.publish(component.StateStop, s.flow)
+	all := &flow{
+		sources: slices.Concat(s.flow.sources, s.orphans.sources), channels: slices.Concat(s.flow.channels, s.orphans.channels),
+		sinks: slices.Concat(s.flow.sinks, s.orphans.sinks), runners: slices.Concat(s.flow.runners, s.orphans.runners),
+	}
+	if err := all.shutdown(ctx, stop, drainAll); err != nil {
+		return err
+	}
+	s.log.Info("agent stopped", "agent", s.name)
+	return nil
+}
+
+// supervise makes each change to the running flow, one at a time. At each of
+// checks, which may be nil, it returns if the flow is drained.
+func (s *Supervisor) supervise(ctx context.Context, checks <-chan time.Time) error {
+	var reopen <-chan time.Time
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-checks:
+			if s.flow.isDrained() {
+				return nil
+			}
+		case request := <-s.reloader.requests:
+			request.result <- s.apply(ctx, request.plan)
+		case err := <-s.panics:
+			if s.config.FailFast {
+				return fmt.Errorf("failing fast: %w", err)
+			}
+			s.flow.closeBroken(ctx, s.scheduleFromNow())
+		case <-reopen:
+			s.flow.reopenChannels(ctx)
+			s.launch(ctx, s.flow)
+		}
+		reopen = s.flow.nextReopen()
+	}
+}
+
+func (s *Supervisor) publish(state component.State, f *flow) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.state, s.flow = state, f
+	close(s.changed)
+	s.changed = make(chan struct{})
+}
+
+func (s *Supervisor) current() published {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.published
+}

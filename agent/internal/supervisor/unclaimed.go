@@ -1,0 +1,70 @@
+package supervisor
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"example.com/millrace/agent/internal/storage"
+)
+
+// reportUnclaimed warns of channels' directories that no running agent will deliver
+// from: those of channels that this agent no longer has, and those of agents that
+// are not running, such as this one when it had its file elsewhere.
+func (s *Supervisor) reportUnclaimed() {
+	for _, left := range savesIn(s.stateDir) {
+		if !anyKeepsStateIn(s.flow.channels, left.Folder) {
+			s.log.Warn("saved events belong to a channel that the configuration no longer has: add a channel of that name to deliver them",
+				"directory", left.Folder)
+		}
+	}
+	for _, dir := range storage.Neighbours(s.stateDir) {
+		saves := savesIn(dir)
+		if len(saves) == 0 || storage.IsRunning(dir) {
+			continue
+		}
+		for _, left := range saves {
+			s.log.Warn("saved events belong to an agent that is not running, or had its configuration at another path: "+
+				"start it as before to deliver them", "directory", left.Folder)
+		}
+	}
+}
+
+// checkNothingLeft names the directories in which an agent of this name has left
+// events that no channel opens. The channels must be drained and closed.
+func (s *Supervisor) checkNothingLeft() error {
+	var faults []error
+	for _, left := range leftIn(s.stateDir) {
+		if anyKeepsStateIn(s.flow.undrained(), left.Folder) {
+			continue // already reported, with a better cause
+		}
+		if left.Saved {
+			faults = append(faults, fmt.Errorf("no channel claims the events saved in %s: add a channel of that name, with a sink", left.Folder))
+		}
+		for _, data := range left.Trail {
+			faults = append(faults, fmt.Errorf("no channel claims the events in %s: list it in the dataDirs of a file channel with a sink", filepath.Dir(data)))
+		}
+	}
+	for _, dir := range slices.DeleteFunc(storage.Namesakes(s.stateDir), storage.IsRunning) {
+		for _, left := range leftIn(dir) {
+			faults = append(faults, fmt.Errorf("no channel claims the events that %s records, from an agent of this name "+
+				"whose configuration was at another path: drain with that path too", left.Folder))
+		}
+	}
+	return errors.Join(faults...)
+}
+
+// leftIn looks as far as it can, since a neighbour may be another user's.
+func leftIn(stateDir string) []storage.Channel {
+	channels, _ := storage.Channels(stateDir)
+	return channels
+}
+
+func savesIn(stateDir string) []storage.Channel {
+	return where(leftIn(stateDir), func(c storage.Channel) bool { return c.Saved })
+}
+
+func anyKeepsStateIn(channels []*channel, folder string) bool {
+	return slices.ContainsFunc(channels, func(c *channel) bool { return c.StateDir == folder })
+}
