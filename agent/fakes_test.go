@@ -22,11 +22,11 @@ type fake struct {
 	onRun                           hook[func(context.Context, component.Output) error]
 	out                             atomic.Pointer[component.Output]
 
-	opens, closes, writes, syncs, takes atomic.Int64
+	opens, closes, writes, syncs, takes, resumes atomic.Int64
 
 	mu               sync.Mutex
 	stored, unsynced []event.Event
-	latest           *component.Batch
+	open             []openBatch
 	goroutines       *component.Goroutines
 }
 
@@ -89,6 +89,8 @@ func (p *part) BatchSize() int              { return p.batchSize }
 func (p *part) Open(context.Context) error  { return run(&p.onOpen, &p.opens) }
 func (p *part) Close(context.Context) error { return run(&p.onClose, &p.closes) }
 
+func (p *part) ResumeFrom(component.Source) { p.resumes.Add(1) }
+
 func (p *part) Run(ctx context.Context, out component.Output) error {
 	p.out.Store(&out)
 	if f := p.onRun.f.Load(); f != nil {
@@ -117,7 +119,6 @@ func (p *part) writeTo(ctx context.Context, to *[]event.Event, batch *component.
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.latest = batch
 	for _, e := range batch.Events {
 		if refusing != nil && refusing.matches(e) {
 			batch.Refuse(component.Refusal{Event: e, Err: refusing.Err, ByDestination: refusing.ByDestination})
@@ -149,6 +150,54 @@ func (p *syncingPart) Sync(context.Context) error {
 func (p *syncingPart) Close(ctx context.Context) error {
 	p.unsynced = nil
 	return p.part.Close(ctx)
+}
+
+// A deferringPart keeps each batch open until the test finishes it, or Sync does.
+type deferringPart struct{ part }
+
+type openBatch struct {
+	events []event.Event
+	finish func(error)
+}
+
+func (p *deferringPart) Write(ctx context.Context, batch *component.Batch) error {
+	open := openBatch{finish: batch.Defer()}
+	if err := p.writeTo(ctx, &open.events, batch); err != nil {
+		return err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.open = append(p.open, open)
+	return nil
+}
+
+func (p *deferringPart) Sync(context.Context) error {
+	err := run(&p.onSync, &p.syncs)
+	for err == nil && p.finish(0, nil) {
+	}
+	return err
+}
+
+func (p *deferringPart) Close(ctx context.Context) error {
+	p.mu.Lock()
+	p.open = nil
+	p.mu.Unlock()
+	return p.part.Close(ctx)
+}
+
+// finish ends the open batch at index, and reports whether there is one.
+func (f *fake) finish(index int, err error) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if index >= len(f.open) {
+		return false
+	}
+	if err == nil {
+		f.stored = append(f.stored, f.open[index].events...)
+	}
+	f.open[index].finish(err)
+	f.open = slices.Delete(f.open, index, index+1)
+	return true
 }
 
 // A fakeChannel is a memory channel with hooks, which cannot reserve.
@@ -240,6 +289,7 @@ func (r *rig) addFakes(registry *component.Registry) {
 	registry.Sources.Add("fake", func() component.Source { return &part{rig: r} })
 	registry.Sinks.Add("fake", func() component.Sink { return &part{rig: r} })
 	registry.Sinks.Add("syncing", func() component.Sink { return &syncingPart{part{rig: r}} })
+	registry.Sinks.Add("deferring", func() component.Sink { return &deferringPart{part{rig: r}} })
 	memory, _ := registry.Channels.Find("type", "memory")
 	registry.Channels.Add("fake", func() component.Channel { return &fakeChannel{Channel: memory.New(), rig: r} })
 	script := scripted{calls: &r.fake("script").writes}

@@ -46,8 +46,12 @@ func (r *rig) replayFromOutside(ctx context.Context, opts agent.ReplayOptions) (
 func eachWayToReplay(t *testing.T, conf string, test func(*rig, replayer)) {
 	t.Helper()
 	for name, way := range map[string]func(*rig) replayer{
-		"embedded": func(r *rig) replayer { return r.Replay },
-		"running":  func(r *rig) replayer { return r.replayFromOutside },
+		"embedded": func(r *rig) replayer {
+			return func(ctx context.Context, opts agent.ReplayOptions) (agent.ReplayReport, error) {
+				return r.Replay(ctx, opts)
+			}
+		},
+		"running": func(r *rig) replayer { return r.replayFromOutside },
 		"stopped": func(r *rig) replayer {
 			return func(ctx context.Context, opts agent.ReplayOptions) (agent.ReplayReport, error) {
 				require.NoError(r.t, r.stop())

@@ -39,7 +39,7 @@ func TestADrainMentionsDeadLettersAndAReplayDeliversThem(t *testing.T) {
 	require.Contains(t, command("replay").stderr, "no agent has run in")
 	first := command("agent", "--drain")
 	require.Equal(t, "drained: 0 events delivered, and every channel is empty\n", first.stdout)
-	require.Contains(t, first.stderr, "no agent has run in this state folder")
+	require.Contains(t, first.stderr, "no agent has run in this state directory")
 	require.Equal(t, outcome{exitOK, "no dead letters to replay\n", ""}, command("replay"))
 
 	dirs, err := filepath.Glob("state/a1-*")
@@ -53,7 +53,7 @@ func TestADrainMentionsDeadLettersAndAReplayDeliversThem(t *testing.T) {
 
 	got = command("replay")
 	require.Equal(t, exitFailure, got.status)
-	require.Contains(t, got.stdout, "sink gone: 0 letters delivered, 1 kept\nsink k: 1 letter delivered, 0 kept\nsources: 1 letter kept")
+	require.Contains(t, got.stdout, "sink gone: 0 letters delivered, 1 kept\nsink k: 1 letter delivered, 0 kept\nsource r: 1 letter delivered, 0 kept")
 	require.Contains(t, got.stderr, `agent a1 has no sink "gone"`)
 }
 

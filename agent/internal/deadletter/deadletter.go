@@ -41,25 +41,14 @@ type File struct {
 }
 
 // Append returns nil once letters, from the named component, are on disk. It fails
-// with [ErrFull] at the limit.
-func (f *File) Append(component string, letters []Letter) error {
+// with [ErrFull] at the limit, unless overfill is set.
+func (f *File) Append(component string, letters []Letter, overfill bool) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.IsFull() {
+	if !overfill && f.IsFull() {
 		return fmt.Errorf("%w: %s has reached its limit of %d bytes; "+
 			"free space with millrace replay, or move the file away", ErrFull, f.Path, f.Limit)
 	}
-	return f.write(component, letters)
-}
-
-// Overfill is like Append, whatever the limit.
-func (f *File) Overfill(component string, letters []Letter) error {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.write(component, letters)
-}
-
-func (f *File) write(component string, letters []Letter) error {
 	file, err := os.OpenFile(f.Path, os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return err

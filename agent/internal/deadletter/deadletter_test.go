@@ -30,7 +30,7 @@ func TestALetterCanBeSentAgainAndSaysWhyItIsThere(t *testing.T) {
 		event.New(bytes.Repeat([]byte{0xff}, 10000), map[string]string{"\xfe": ""}),
 	}
 	for _, e := range events {
-		require.NoError(t, file.Append("sink k", []Letter{{Event: e, Reason: "a \"reason\"\n"}}))
+		require.NoError(t, file.Append("sink k", []Letter{{Event: e, Reason: "a \"reason\"\n"}}, false))
 	}
 	lines := linesOf(t, file.Path)
 	require.Len(t, lines, 2)
@@ -52,7 +52,7 @@ func TestALetterCanBeSentAgainAndSaysWhyItIsThere(t *testing.T) {
 func TestATornLineDoesNotSpoilTheNext(t *testing.T) {
 	file := &File{Path: filepath.Join(t.TempDir(), "letters")}
 	require.NoError(t, os.WriteFile(file.Path, []byte(`{"headers":{},"bo`), 0o600))
-	require.NoError(t, file.Append("sink k", []Letter{{}}))
+	require.NoError(t, file.Append("sink k", []Letter{{}}, false))
 	lines := linesOf(t, file.Path)
 	require.Len(t, lines, 2)
 	assert.True(t, json.Valid(lines[1]))
@@ -60,9 +60,9 @@ func TestATornLineDoesNotSpoilTheNext(t *testing.T) {
 
 func TestTheFileMayBeMovedAway(t *testing.T) {
 	file := &File{Path: filepath.Join(t.TempDir(), "letters")}
-	require.NoError(t, file.Append("sink k", []Letter{{}, {}}))
+	require.NoError(t, file.Append("sink k", []Letter{{}, {}}, false))
 	require.NoError(t, os.Rename(file.Path, file.Path+".old"))
-	require.NoError(t, file.Append("sink k", []Letter{{}}))
+	require.NoError(t, file.Append("sink k", []Letter{{}}, false))
 	assert.Len(t, linesOf(t, file.Path+".old"), 2)
 	assert.Len(t, linesOf(t, file.Path), 1)
 }

@@ -24,7 +24,7 @@ func fileWith(t *testing.T, bodies ...string) *File {
 func add(t *testing.T, file *File, bodies ...string) {
 	t.Helper()
 	for _, body := range bodies {
-		require.NoError(t, file.Append("sink k", []Letter{{Event: event.NewText(body, nil)}}))
+		require.NoError(t, file.Append("sink k", []Letter{{Event: event.NewText(body, nil)}}, false))
 	}
 }
 

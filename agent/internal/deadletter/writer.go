@@ -31,11 +31,7 @@ func (w *Writer) Write(letters []Letter, overfill bool) error {
 	if len(letters) == 0 {
 		return nil
 	}
-	add := w.file.Append
-	if overfill {
-		add = w.file.Overfill
-	}
-	if err := add(w.component, letters); err != nil {
+	if err := w.file.Append(w.component, letters, overfill); err != nil {
 		return fmt.Errorf("cannot dead-letter an event: %w", err)
 	}
 	w.count.Add(int64(len(letters)))

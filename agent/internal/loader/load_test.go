@@ -131,7 +131,7 @@ func TestEachSlipIsReportedAtItsLine(t *testing.T) {
 		probeKey + "text = 1\n" + probeKey + "text=2":  "line 12 replaces a different value from line 11",
 		probeKey + "fault = panic":                     "panicked while it was configured: boom",
 		sink2:                                          "k and j share the events of c",
-		"a.sources.r.batchSize = 101":                  "1:11: warning: a.sources.r.batchSize: the batch size is above the capacity",
+		"a.sources.r.batchSize = 100001":               "1:11: warning: a.sources.r.batchSize: the batch size is above the capacity",
 		"a.sources.r.channels = c d":                   "error: a.sources.r.channels: there is no channel d",
 		"a.sinks.k.channel =":                          "error: a.sinks.k.channel: not set",
 		"a.sinks.k.type = loger":                       "did you mean logger?",
