@@ -18,7 +18,7 @@ func (s *rpc) unlike() *component.Unlike {
 	u := new(component.Unlike).
 		If(keys.word(rpcclient.KeySSL) == "true" && !trustsAll,
 			"With `ssl`, the server's certificate must name the host, or else `server-name`; Flume checks no name.").
-		Always("A batch that is rejected three times in a row is halved, and grows back later.",
+		Always("A batch that times out, or is rejected or hung up on three times in a row, is halved, and grows back later.",
 			"An event over `max-event-size`, or with more headers than a Millrace agent takes, goes to the dead-letter file.")
 	if keys.thrift {
 		for _, key := range []string{rpcclient.KeyConnectTimeout, rpcclient.KeyTrustAllCerts, rpcclient.KeyClientType} {
@@ -41,7 +41,7 @@ func (s *httpSink) unlike() *component.Unlike {
 	return new(component.Unlike).
 		If(rollsBack && !namesSuccess && !namesOK,
 			"A 2xx response means delivered; under the default keys Flume posts the same event for ever.").
-		If(!coversBadRequest, "An event that gets 400, 409, 413 or 422 goes to the dead-letter file, where Flume posts it for ever.").
+		If(!coversBadRequest, "An event that gets 400, 409, 413 or 422 goes to the dead-letter file, where Flume keeps retrying it.").
 		If(mayGiveUp, "An event that gets an error and is not rolled back goes to the dead-letter file, where Flume drops it.").
 		Always("A rollback or a network error counts as a failure, so a sink group moves on. `Retry-After` is obeyed.",
 			"Only a 307 or 308 redirect to the same scheme, host and port is followed.").

@@ -24,7 +24,7 @@ func avroType() component.Type[component.Sink] {
 		Help: "Sends events to the Avro source at `hostname` and `port`, or to several through `hosts` and `client.type`. It takes " +
 			"IPv6 addresses and every key of the client. A rejected event is never given up, and the stored part of a batch is " +
 			"not sent again. On Linux, `request-timeout` counts from when the next agent last took data, so a slow link is no " +
-			"failure. A batch that times out is halved.\n\n" +
+			"failure.\n\n" +
 			"As in Flume, a `batch-size` below 1 or a bare timeout below 1000 means the default, here with a warning; write " +
 			"`500ms` for a short timeout.",
 		Differences: new(rpc).unlike().All,
@@ -160,10 +160,15 @@ func (s *rpc) failed(events []event.Event, err error) error {
 	case errors.Is(err, rpcclient.ErrRejected):
 		s.rejected(events)
 		return component.WithSummary(err, "rejected by the next agent")
-	case failure != nil && failure.InDoubt > 0 && errors.Is(err, os.ErrDeadlineExceeded):
-		// A slow agent may store the batch after each timeout.
+	case failure == nil || failure.InDoubt == 0: // nothing was written
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		// At once, since a slow agent may store the batch after each timeout.
 		if verdict := s.limit.Shrink(failure.InDoubt); verdict == batchsize.Shrunk {
 			s.log.Warn("sending smaller batches after a timeout", "events", s.limit.Size())
+		}
+	default:
+		if verdict := s.limit.Rejected(failure.InDoubt); verdict == batchsize.Shrunk {
+			s.log.Warn("sending smaller batches: the next agent hangs up, perhaps at its largest request", "events", s.limit.Size())
 		}
 	}
 	return err

@@ -3,6 +3,7 @@ package sink
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"net"
 	"os"
 	"slices"
@@ -178,6 +179,26 @@ func TestABatchThatTimesOutIsHalvedAtOnce(t *testing.T) {
 	r := newRig(t, "avro").open(addressOf(srv), "request-timeout=20ms")
 	require.ErrorIs(t, r.write("a", "b", "c", "d"), os.ErrDeadlineExceeded)
 	require.Equal(t, 2, r.BatchSize())
+}
+
+func TestABatchShrinksUntilItFitsTheNextAgentsLargestRequest(t *testing.T) {
+	for _, typeName := range []string{"avro", "thrift"} {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		require.NoError(t, err)
+		server := &rpcserver.Server{
+			Handler: rpcserver.HandlerFunc(func(context.Context, []event.Event) error { return nil }),
+			Limits:  rpcserver.Limits{CallBytes: 1 << 20}, Logger: slog.New(slog.DiscardHandler),
+		}
+		go func() { _ = server.Serve(listener) }()
+		t.Cleanup(func() { _ = server.Close() })
+
+		r := newRig(t, typeName).open("hosts=" + listener.Addr().String())
+		for range 15 {
+			err = r.write(slices.Repeat([]string{strings.Repeat("x", 50<<10)}, r.BatchSize())...)
+		}
+		require.NoError(t, err, typeName)
+		require.Equal(t, 12, r.BatchSize())
+	}
 }
 
 func TestAStopLetsACallInFlightFinish(t *testing.T) {
