@@ -16,7 +16,7 @@ func TestDatagramsThatTheKernelDropsAreCounted(t *testing.T) {
 	require.NoError(t, err)
 	s := r.source.(*syslogUDP)
 	require.NoError(t, s.Open(t.Context()))
-	defer s.Close(t.Context())
+	defer func() { assert.NoError(t, s.Close(t.Context())) }()
 	require.NoError(t, s.socket.SetReadBuffer(1))
 	conn, err := net.Dial("udp", s.socket.LocalAddr().String())
 	require.NoError(t, err)

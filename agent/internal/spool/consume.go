@@ -10,6 +10,10 @@ import (
 	"example.com/millrace/event"
 )
 
+// writeBufferUnit divides the size of the usual buffers. A writer that flushes only
+// full ones nearly always pauses within a line, which a finished file rarely mimics.
+const writeBufferUnit = 1024
+
 // consume puts the rest of a file's events. If it returns nil, the file can be
 // finished once they are safe.
 func (s *Spool) consume(ctx context.Context, e *entry, put PutFunc) error {
@@ -22,12 +26,14 @@ func (s *Spool) consume(ctx context.Context, e *entry, put PutFunc) error {
 	}
 	defer f.close()
 
-	hasWriter := s.writersOf(f.os) == someWriter
+	writers := s.writersOf(f.os)
+	hasWriter := writers == someWriter
 	if _, isLines := s.cfg.Format.(Lines); hasWriter && (!isLines || f.stamp.Size == 0) {
 		return errOpenForWriting // only lines can be had from a file that is not whole
 	}
 	isReadAgain := s.cfg.leavesFilesInPlace() || s.watched.files[e.name] != nil
-	f.mayGrow = hasWriter || isReadAgain && time.Since(e.since) < lastLineWait
+	looksBuffered := writers == unknownWriters && f.stamp.Size%writeBufferUnit == 0
+	f.mayGrow = hasWriter || (isReadAgain || looksBuffered) && time.Since(e.since) < lastLineWait
 
 	c, from, begun, err := s.resume(e, f)
 	if err == nil && (!begun || f.stamp.Size > 0) { // an empty file gives its one event once

@@ -1,7 +1,6 @@
 package spool
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -10,7 +9,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
-	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -22,6 +20,7 @@ import (
 	"example.com/millrace/agent/component"
 	"example.com/millrace/event"
 	"example.com/millrace/internal/filesys"
+	"example.com/millrace/internal/testlog"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -36,27 +35,10 @@ type rig struct {
 	holdsAcks bool
 	acks      []func(error) // those held
 	prepare   func(*Spool)
-	log       syncBuffer
+	log       testlog.Buffer
 	events    []event.Event
 	onPut     func() error
 	clock     int64 // of the last write, long ago
-}
-
-type syncBuffer struct {
-	mu   sync.Mutex
-	text bytes.Buffer
-}
-
-func (b *syncBuffer) Write(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.Write(p)
-}
-
-func (b *syncBuffer) String() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.String()
 }
 
 func newRig(t *testing.T) *rig {

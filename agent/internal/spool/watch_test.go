@@ -70,6 +70,19 @@ func TestWhatAnUnseenWriterAddsIsReadAfterALongPauseAndAKill(t *testing.T) {
 	}
 }
 
+func TestTheLineInWhichAnUnseenWritersBufferEndsIsNotSplit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t)
+		r.hideWriters()
+		_, write := r.writeSlowly("a")
+		start := strings.Repeat("x", 4096-len("1\n"))
+		write("1\n" + start)
+		r.expectSoon("1")
+		write("end\n")
+		r.expectSoon(start + "end")
+	})
+}
+
 func TestAnUnseenWriterIsNotForgottenAmongManyFiles(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t)
