@@ -75,7 +75,7 @@ func (s *httpSource) Keys() []config.Key {
 			Default(time.Minute).Min(time.Millisecond),
 		config.Duration(&s.idleTimeout, "ServerConnector.idleTimeout", "Time for which a connection is kept between requests.").
 			Default(30 * time.Second),
-		config.Size(&s.headerSize, "HttpConfiguration.requestHeaderSize", "Room for a request's URL and headers.").
+		config.Size(&s.headerSize, "HttpConfiguration.requestHeaderSize", "Most bytes in a request's URL and headers.").
 			Default(8 << 10).Min(1).Max(1 << 20),
 	}, s.jetty.keys())
 }

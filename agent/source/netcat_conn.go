@@ -17,10 +17,10 @@ import (
 )
 
 const (
-	// glance is the deadline for reading only what has already arrived.
-	glance = 5 * time.Millisecond
-	// lastGlance is longer, because what it misses is never read.
-	lastGlance = 25 * time.Millisecond
+	// briefReadWait is the deadline for reading only what has already arrived.
+	briefReadWait = 5 * time.Millisecond
+	// finalReadWait is longer, because what it misses is never read.
+	finalReadWait = 25 * time.Millisecond
 	// answerTimeout is how long a sender may leave its answers unread.
 	answerTimeout = 10 * time.Second
 	// linger is how long a sender gets to read why its connection is ending.
@@ -69,7 +69,7 @@ func (c *netcatConn) serve() {
 // receive waits for text, and stores and answers all that came with it.
 func (c *netcatConn) receive() error {
 	if c.running.Err() != nil {
-		c.readWithin(lastGlance)
+		c.readWithin(finalReadWait)
 	}
 	n, err := c.conn.Read(c.small[:])
 	if n > 0 && c.reading.Err() != nil {
@@ -98,7 +98,7 @@ func (c *netcatConn) receive() error {
 // readMore returns first and what is waiting behind it, in buf.
 func (c *netcatConn) readMore(buf, first []byte) ([]byte, error) {
 	held := copy(buf, first)
-	c.readWithin(glance)
+	c.readWithin(briefReadWait)
 	n, err := c.conn.Read(buf[held:])
 	// If this undoes the deadline of a stop, receive sets it again.
 	_ = c.conn.SetReadDeadline(time.Time{})
@@ -160,7 +160,7 @@ func (c *netcatConn) refuse(cause error) {
 	if c.running.Err() == nil {
 		c.readWithin(linger)
 	} else {
-		c.readWithin(lastGlance)
+		c.readWithin(finalReadWait)
 	}
 	loss := component.Loss{Reason: lossLine, Bytes: int64(c.cutter.uncut) + discard(c.conn)}
 	if errors.Is(cause, errStopping) || errors.Is(cause, errCutOff) {

@@ -104,7 +104,7 @@ func TestNetcatWaitsForSpaceAndBatchesWhatCameMeanwhile(t *testing.T) {
 	r.send(conn, strings.Repeat(strings.Repeat("x", 99)+"\n", 100))
 	close(full.release)
 	r.expect(conn, strings.Repeat(okLine, 101))
-	// A stalled process may miss the glance, and then needs a further batch.
+	// A stalled process may miss the brief read, and then needs a further batch.
 	assert.LessOrEqual(t, len(r.batchSizes()), 3)
 }
 
@@ -166,7 +166,7 @@ func TestNetcatSpeaksTLS(t *testing.T) {
 	cfg := ca.ClientConfig()
 	cfg.ServerName = "localhost"
 	conn := tls.Client(r.dial("tcp"), cfg)
-	// This fills the small buffer exactly, so the glance behind it times out.
+	// This fills the small buffer exactly, so the brief read after it times out.
 	for range 2 {
 		r.send(conn, strings.Repeat("x", 511)+"\n")
 		r.expect(conn, okLine)

@@ -67,7 +67,8 @@ func probeAddress(ctx context.Context, network, address string) component.Findin
 	case errors.Is(err, syscall.EADDRINUSE), errors.Is(err, errAddressInUseOnWindows):
 		found.Note = "the port is in use, as expected while Flume still runs"
 	default:
-		if found.Err = errors.Unwrap(err); found.Err == nil {
+		found.Err = errors.Unwrap(err)
+		if found.Err == nil {
 			found.Err = err
 		}
 	}

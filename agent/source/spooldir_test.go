@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/lines"
 	"example.com/millrace/config"
 	"example.com/millrace/event"
@@ -92,6 +93,42 @@ func TestSpooldirCutsNoCharacterAndResumesInMidLine(t *testing.T) {
 		characters = characters[size:]
 	}
 	assert.Empty(t, characters)
+}
+
+// A lateOutput leaves it to the test to acknowledge each batch.
+type lateOutput struct {
+	*rig
+	acks chan component.Ack
+}
+
+func (o lateOutput) PutAcked(ctx context.Context, events []event.Event, ack component.Ack) error {
+	defer func() { o.acks <- ack }()
+	return o.Put(ctx, events)
+}
+
+func TestSpooldirResumesAfterAReloadWithItsBatchesInFlight(t *testing.T) {
+	keys := spooldirWith(t, nil, "a", "1\n")
+	first, err := build(t, "spooldir", keys)
+	require.NoError(t, err)
+	require.NoError(t, first.source.Open(t.Context()))
+	ctx, stop := context.WithCancel(t.Context())
+	out, result := lateOutput{first, make(chan component.Ack)}, make(chan error)
+	go func() { result <- first.source.Run(ctx, out) }()
+	ack := <-out.acks
+	stop()
+	require.NoError(t, <-result)
+	require.NoError(t, first.source.Close(t.Context()))
+
+	keys["settleTime"] = "0"
+	require.NoError(t, os.WriteFile(filepath.Join(keys["spoolDir"], "b"), []byte("2\n"), 0o600))
+	second, err := build(t, "spooldir", keys)
+	require.NoError(t, err)
+	second.source.(component.Resumer).ResumeFrom(first.source)
+	second.run().await(spooldirHas(keys, "b.COMPLETED"))
+	assert.True(t, spooldirHas(keys, "a")())
+	ack.Done(nil)
+	second.await(spooldirHas(keys, "a.COMPLETED"))
+	assert.Equal(t, []string{"2"}, second.bodies())
 }
 
 func TestSpooldirHonoursItsKeys(t *testing.T) {

@@ -44,7 +44,8 @@ func (s *syslogEvents) configureEvents(setup *component.Setup) {
 	s.invalid = setup.Counters.Counter("InvalidMessageCount")
 	s.incomplete = setup.Counters.Counter("IncompleteMessageCount")
 	s.clients.configure()
-	if s.parser.Zone = time.Local; s.parser.Multiport {
+	s.parser.Zone = time.Local
+	if s.parser.Multiport {
 		s.parser.Zone = time.UTC
 	}
 }

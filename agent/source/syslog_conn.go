@@ -52,7 +52,7 @@ func (c *syslogConn) serve() {
 		err = c.receive()
 	}
 	if errors.Is(err, errStopping) {
-		c.readWithin(lastGlance)
+		c.readWithin(finalReadWait)
 		if unread := discard(c.conn); unread > 0 {
 			s.health.ReportLoss(component.Loss{Reason: lossStopped, Bytes: unread}, "stopped while a sender was still writing", "peer", peer.String())
 		}
@@ -60,7 +60,7 @@ func (c *syslogConn) serve() {
 	if c.isCutOff || c.framer.OwesBytes() {
 		s.health.ReportLoss(component.Loss{Reason: lossTruncated}, "a connection ended in the middle of a message", "peer", peer.String())
 	}
-	if c.isNews(err) {
+	if c.isWorthLogging(err) {
 		s.log.Warn("a connection failed", "peer", peer.String(), "error", tlsconfig.Explain(err))
 	}
 }
@@ -102,14 +102,14 @@ func (c *syslogConn) read(buf []byte) (int, error) {
 		return 0, errStopping
 	}
 	if c.busy {
-		c.readWithin(glance)
+		c.readWithin(briefReadWait)
 	} else {
 		_ = c.conn.SetReadDeadline(time.Time{}) // if it is closed, the read says so
 	}
 	// This comes second, since the lines above may undo the deadline of a stop.
 	stopping := c.running.Err() != nil
 	if stopping {
-		c.readWithin(lastGlance)
+		c.readWithin(finalReadWait)
 	}
 	n, err := c.conn.Read(buf)
 	if errors.Is(err, os.ErrDeadlineExceeded) && !stopping {

@@ -220,7 +220,7 @@ func (r *syslogResolver) LookupNetIP(context.Context, string, string) ([]netip.A
 	return []netip.Addr{netip.MustParseAddr(r.addr)}, nil
 }
 
-func TestSyslogNamesTheSenderWithOneLookUp(t *testing.T) {
+func TestSyslogNamesTheSenderWithOneLookup(t *testing.T) {
 	for typeName, network := range syslogAll {
 		t.Run(typeName, func(t *testing.T) {
 			for leadsTo, want := range map[string]string{"127.0.0.1": "sender.example", "127.0.0.2": "127.0.0.1"} {

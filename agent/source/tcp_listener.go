@@ -95,7 +95,7 @@ func (l *tcpListener) refuse(socket net.Conn) {
 // acceptOnlyWaiting makes Accept fail once it has returned the connections that
 // the kernel has completed, whose senders may already have written.
 func (l *tcpListener) acceptOnlyWaiting() {
-	_ = l.SetDeadline(time.Now().Add(lastGlance)) // if it is closed, Accept says so
+	_ = l.SetDeadline(time.Now().Add(finalReadWait)) // if it is closed, Accept says so
 	l.stop()
 }
 
@@ -162,7 +162,7 @@ func (c *tcpConn) Close() error {
 			c.share.Release()
 		}
 	})
-	// Deferred, so that nothing is read on the strength of a look-up cut short.
+	// Deferred, so that nothing is read on the strength of a lookup cut short.
 	defer c.cancel()
 	return c.Conn.Close()
 }

@@ -64,7 +64,7 @@ func serveSessions[L sessionListener](ctx context.Context, p *tcpPort, out compo
 					return
 				}
 				defer s.conn.Close()
-				defer afterDone(running, p.goroutines, func() { s.readWithin(lastGlance) })()
+				defer afterDone(running, p.goroutines, func() { s.readWithin(finalReadWait) })()
 				serve(l, s)
 			})
 		}
@@ -82,16 +82,16 @@ func (s *session) startTLS(p *tcpPort) bool {
 	defer cancel()
 	secured := tls.Server(s.conn, p.tls)
 	err := secured.HandshakeContext(ctx)
-	if s.isNews(err) {
+	if s.isWorthLogging(err) {
 		p.reportRefusal("a TLS handshake failed", "peer", s.conn.RemoteAddr().String(), "error", tlsconfig.Explain(err))
 	}
 	s.conn = secured
 	return err == nil
 }
 
-// isNews reports whether err is more than the sender leaving, the filter closing
+// isWorthLogging reports whether err is more than the sender leaving, the filter closing
 // its connection, or the source stopping.
-func (s *session) isNews(err error) bool {
+func (s *session) isWorthLogging(err error) bool {
 	return err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, net.ErrClosed) && s.running.Err() == nil
 }
 

@@ -46,7 +46,7 @@ func (*hangsOnce) LookupNetIP(context.Context, string, string) ([]netip.Addr, er
 	return []netip.Addr{netip.MustParseAddr("127.0.0.1")}, nil
 }
 
-func TestASlowLookUpHoldsUpNoOtherSender(t *testing.T) {
+func TestASlowLookupHoldsUpNoOtherSender(t *testing.T) {
 	r, err := build(t, "avro", props{"ipFilter": "true", "ipFilterRules": "allow:name:*.example,deny:ip:*"})
 	require.NoError(t, err)
 	resolver := new(hangsOnce)
@@ -54,7 +54,7 @@ func TestASlowLookUpHoldsUpNoOtherSender(t *testing.T) {
 	r.run().dial("tcp")
 	r.await(func() bool { return resolver.asked.Load() == 1 })
 	require.NoError(t, r.client("default").Append(t.Context(), hello))
-	assert.EqualValues(t, 2, resolver.asked.Load(), "the first look-up is still waiting")
+	assert.EqualValues(t, 2, resolver.asked.Load(), "the first lookup is still waiting")
 }
 
 type panickingResolver struct{ ipfilter.Resolver }

@@ -75,7 +75,7 @@ func (p *udpPort) Open(ctx context.Context) error {
 
 // Close counts the datagrams that have arrived since the last read.
 func (p *udpPort) Close(context.Context) error {
-	_ = p.socket.SetReadDeadline(time.Now().Add(glance)) // if it is closed, the read says so
+	_ = p.socket.SetReadDeadline(time.Now().Add(briefReadWait)) // if it is closed, the read says so
 	unread, buf := 0, make([]byte, maxDatagram)
 	for {
 		if _, err := p.socket.Read(buf); err != nil {
@@ -129,7 +129,7 @@ func readDatagrams[T any](ctx context.Context, p *udpPort, keep keepFunc[T], que
 	reading, cancel := component.Outlive(ctx, readGrace)
 	defer cancel()
 	socket := p.socket
-	hurry := func() { _ = socket.SetReadDeadline(time.Now().Add(lastGlance)) } // if it is closed, the read says so
+	hurry := func() { _ = socket.SetReadDeadline(time.Now().Add(finalReadWait)) } // if it is closed, the read says so
 	defer afterDone(ctx, p.goroutines, hurry)()
 
 	buf := make([]byte, maxDatagram)

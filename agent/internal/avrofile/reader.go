@@ -37,7 +37,7 @@ type Reader struct {
 	file *io.SectionReader
 	in   *bufio.Reader
 
-	blockAt      int64 // of the sync marker before the block in hand
+	blockAt      int64 // of the sync marker before the current block
 	count, taken int64 // records of that block
 	block        scanner
 }
@@ -110,7 +110,8 @@ func (r *Reader) readHeader() error {
 		return err
 	}
 	codec := r.metadata["avro.codec"]
-	if r.decompress = decompressorOf(codec); r.decompress == nil {
+	r.decompress = decompressorOf(codec)
+	if r.decompress == nil {
 		return fmt.Errorf("unknown codec %s", wire.Quote(codec))
 	}
 	r.Schema, err = ParseSchema([]byte(r.metadata["avro.schema"]))
@@ -156,7 +157,8 @@ func (r *Reader) readBlock() error {
 	if err := r.readSync(); err != nil {
 		return err
 	}
-	if data, err = r.decompress(data); errors.Is(err, io.EOF) {
+	data, err = r.decompress(data)
+	if errors.Is(err, io.EOF) {
 		return errTruncated // and must not pass for the end of the file
 	} else if err != nil {
 		return err

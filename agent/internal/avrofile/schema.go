@@ -131,7 +131,8 @@ func (p *parser) refer(name, namespace string) *shape {
 		if full := qualify(name, namespace); p.named[full] != nil {
 			name = full
 		}
-		if t = p.named[name]; t == nil {
+		t = p.named[name]
+		if t == nil {
 			return p.fail(fmt.Errorf("unknown type %s", wire.Quote(name)))
 		}
 	}

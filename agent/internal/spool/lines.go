@@ -70,7 +70,8 @@ func (l Lines) open(f *file, from position) (nextFunc, error) {
 		}
 		r.decoded, r.converted = true, l.Input != nil || f.head[0] >= utf16Mark
 	}
-	if r.at = r.start; !r.decoded && f.stamp.Size == int64(len(f.head)) {
+	r.at = r.start
+	if !r.decoded && f.stamp.Size == int64(len(f.head)) {
 		// With many small files, a buffer for each would be most of the work.
 		r.reader = lines.Window(f.head[min(r.start, f.stamp.Size):], l.MaxSize, true)
 	} else {
@@ -132,7 +133,8 @@ func (r *lineReader) next(out *record) (err error) {
 	} else if r.pieces > 0 {
 		out.piece, r.pieces = r.pieces+1, 0
 	}
-	if out.after.Pieces = r.pieces; r.decoded {
+	out.after.Pieces = r.pieces
+	if r.decoded {
 		out.after.Skip = r.at
 	} else {
 		out.after.Offset = r.at

@@ -36,7 +36,8 @@ var wildcards = strings.NewReplacer(".", `\.`, "*", ".*", "?", ".")
 func Parse(text string) (Rules, error) {
 	var rules Rules
 	for item := range strings.SplitSeq(text, ",") {
-		if item = strings.TrimSpace(item); item == "" {
+		item = strings.TrimSpace(item)
+		if item == "" {
 			continue
 		}
 		r, err := parseRule(item)

@@ -114,7 +114,8 @@ func decodeStrict(text []byte, meter Meter) (Batch, error) {
 	s.reset(text, meter)
 	defer func() {
 		const worthKeeping = 1 << 14
-		if s.reset(nil, nil); cap(s.events)+cap(s.headers) < worthKeeping {
+		s.reset(nil, nil)
+		if cap(s.events)+cap(s.headers) < worthKeeping {
 			scanners.Put(s)
 		}
 	}()
@@ -318,7 +319,8 @@ func (s *scanner) appendText(dst []byte, at span) []byte {
 	// The string is valid, so only its escapes and its end stop plainLength.
 	for rest, start := raw[1:], len(dst); ; rest = rest[2:] {
 		n := plainLength(rest)
-		if dst, rest = append(dst, rest[:n]...), rest[n:]; rest[0] == '"' {
+		dst, rest = append(dst, rest[:n]...), rest[n:]
+		if rest[0] == '"' {
 			return dst
 		}
 		if rest[1] == 'u' {

@@ -40,7 +40,8 @@ func rewrite(text []byte, w writer) {
 			w(' ')
 		case bytes.HasPrefix(text, []byte("/*")):
 			var closed bool
-			if _, text, closed = bytes.Cut(text[2:], []byte("*/")); !closed {
+			_, text, closed = bytes.Cut(text[2:], []byte("*/"))
+			if !closed {
 				w('/')
 			}
 			w(' ')
@@ -84,7 +85,8 @@ func (w writer) quoted(text []byte, quote byte) []byte {
 			w('"')
 			return text[i+1:]
 		case b == '\\' && i+1 < len(text):
-			if i++; text[i] != '\'' {
+			i++
+			if text[i] != '\'' {
 				w('\\')
 			}
 			w(text[i])

@@ -51,7 +51,8 @@ func (p *Parser) Append(events []event.Event, messages []Message, now time.Time)
 	b := batch{Parser: p, now: now, bodies: make([]byte, 0, size), headers: make(event.Headers, 0, headers)}
 	b.values.Grow(len(messages) * usualValues)
 	// Flume's other parser expects a BSD time to lie in the past.
-	if b.latest = now.AddDate(0, 1, 0); p.Multiport {
+	b.latest = now.AddDate(0, 1, 0)
+	if p.Multiport {
 		b.latest = now.AddDate(0, 6, 0)
 	}
 	if p.Charset != nil {
