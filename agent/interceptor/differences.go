@@ -8,7 +8,8 @@ import (
 
 func (s *search) unlike() *component.Unlike {
 	return new(component.Unlike).If(s.regex != nil && s.regex.Backtracks(),
-		"An expression that needs backtracking, as for look-around, gives up after `regexTimeout`; Flume waits without limit.")
+		"An expression that needs backtracking, as for look-around, gives up after `regexTimeout`, or at a limit on its "+
+			"memory; Flume waits without limit, or overflows its stack.")
 }
 
 func (x *regexExtractor) unlike() *component.Unlike {
@@ -26,7 +27,9 @@ func (f *regexFilter) unlike() *component.Unlike {
 }
 
 func (s *searchReplace) unlike() *component.Unlike {
-	return s.search.unlike().If(s.charset == nil, "Stray bytes in a UTF-8 body are kept, where Flume turns them into U+FFFD.")
+	return s.search.unlike().
+		If(s.charset == nil, "Stray bytes in a UTF-8 body are kept, where Flume turns them into U+FFFD.").
+		If(s.charset != nil, "A body that has a match and is not valid in `charset` goes to the dead-letter file, where Flume replaces the stray bytes.")
 }
 
 func (*host) unlike() *component.Unlike {

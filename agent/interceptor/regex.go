@@ -1,7 +1,6 @@
 package interceptor
 
 import (
-	"errors"
 	"log/slog"
 	"sync/atomic"
 	"time"
@@ -15,13 +14,12 @@ import (
 const (
 	validRegex    = "a Java regular expression"
 	timeoutHeader = "regexTimeout"
-	timeoutHelp   = " An event on which the expression times out goes to the dead-letter file, and is counted in `RegexTimeoutCount`."
+	timeoutHelp   = " An event on which the expression times out, or needs too much memory, goes to the dead-letter file, and is " +
+		"counted in `RegexTimeoutCount`."
 )
 
-var errTimedOut = errors.New("the regular expression timed out")
-
 // A search is an interceptor's regular expression, and what to do when it takes
-// too long.
+// too much time or memory.
 type search struct {
 	regex         *javaregex.Regexp
 	timeout       time.Duration
@@ -41,8 +39,8 @@ func (s *search) withTimeoutKeys(own ...config.Key) []config.Key {
 	return append(own,
 		config.Duration(&s.timeout, "regexTimeout", "Longest time for one event, where the expression needs backtracking.").
 			Default(javaregex.DefaultTimeout).Min(time.Millisecond).Max(time.Hour),
-		config.Enum(&s.dropOnTimeout, "dropOnTimeout", "If unset, an event that times out goes to the dead-letter file. With true it is "+
-			"dropped. With false it goes on unchanged, secrets and all, with the header `"+timeoutHeader+"`.",
+		config.Enum(&s.dropOnTimeout, "dropOnTimeout", "If unset, an event that times out or needs too much memory goes to the dead-letter "+
+			"file. With true it is dropped. With false it goes on unchanged, secrets and all, with the header `"+timeoutHeader+"`.",
 			config.Choice("true"), config.Choice("false")),
 	)
 }
@@ -54,12 +52,12 @@ func (s *search) prepare(setup *component.Setup) {
 	}
 }
 
-// timedOut counts a timeout, and decides what becomes of the event. By default it
-// is dead-lettered, since an expression may be there to stop secrets.
-func (s *search) timedOut(e *event.Event) (keep bool, err error) {
+// giveUp counts a search that failed with cause, and decides what becomes of the
+// event. By default it is dead-lettered, since an expression may be there to stop secrets.
+func (s *search) giveUp(e *event.Event, cause error) (keep bool, err error) {
 	s.timeouts.Add(1)
-	s.log.Warn("a regular expression timed out; simplify it, or raise regexTimeout",
-		"bytes", len(e.Body), "dropped", s.dropOnTimeout == "true")
+	s.log.Warn("a regular expression reached a limit; simplify it, or for a timeout raise regexTimeout",
+		"error", cause, "bytes", len(e.Body), "dropped", s.dropOnTimeout == "true")
 	switch s.dropOnTimeout {
 	case "true":
 		return false, nil
@@ -67,5 +65,5 @@ func (s *search) timedOut(e *event.Event) (keep bool, err error) {
 		e.Headers.Set(timeoutHeader, s.name)
 		return true, nil
 	}
-	return false, errTimedOut
+	return false, cause
 }

@@ -70,7 +70,7 @@ func (x *regexExtractor) Intercept(e *event.Event) (bool, error) {
 	var usual [32]int
 	match, err := x.regex.AppendMatch(usual[:0], e.Body)
 	if err != nil {
-		return x.timedOut(e)
+		return x.giveUp(e, err)
 	}
 	if len(match) == 0 {
 		return true, nil

@@ -42,7 +42,7 @@ func (f *regexFilter) Intercept(e *event.Event) (bool, error) {
 	}
 	found, err := f.regex.Match(e.Body)
 	if err != nil {
-		return f.timedOut(e)
+		return f.giveUp(e, err)
 	}
 	return found != f.exclude, nil
 }

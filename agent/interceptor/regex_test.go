@@ -100,3 +100,31 @@ func TestASendersHeaderCannotPassForATimeout(t *testing.T) {
 	require.NoError(t, err)
 	assert.False(t, keep)
 }
+
+func TestAnEventThatNeedsTooMuchMemoryIsDeadLettered(t *testing.T) {
+	r := build(t, "search_replace", props{"searchPattern": `(?<!z)(a|b)*c`, "regexTimeout": "1h"})
+	e := event.NewText(strings.Repeat("a", 1<<20)+"c", nil)
+	_, err := r.Intercept(&e)
+	require.ErrorContains(t, err, "too much memory")
+}
+
+func TestAnEventsHeadersShareOneTimeout(t *testing.T) {
+	r := build(t, "remove_header", props{"matching": `(?=a)(a+)+b.`, "regexTimeout": "300ms"})
+	var e event.Event
+	for range 100_000 {
+		e.Headers = append(e.Headers, event.Header{Key: strings.Repeat("a", 14) + "b"})
+	}
+	_, err := r.Intercept(&e)
+	require.ErrorContains(t, err, "timed out")
+}
+
+func TestSearchReplaceDamagesNoBodyThatIsOutsideItsCharset(t *testing.T) {
+	for charset, body := range map[string]string{"GBK": "a\xd6", "GB18030": "a\xd6", "UTF-16BE": "\x00a\xd8\x00"} {
+		r := build(t, "search_replace", props{"searchPattern": "a", "replaceString": "b", "charset": charset})
+		e := event.NewText(body, nil)
+		_, err := r.Intercept(&e)
+		assert.ErrorIs(t, err, errNotInCharset, charset)
+	}
+	r := build(t, "search_replace", props{"searchPattern": "a", "replaceString": "b", "charset": "UTF-16BE"})
+	assert.Equal(t, "\x00b\xff\xfd", string(r.pass(t, "\x00a\xff\xfd", nil).Body), "a U+FFFD that was sent is kept")
+}

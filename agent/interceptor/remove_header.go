@@ -2,6 +2,7 @@ package interceptor
 
 import (
 	"slices"
+	"time"
 
 	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/javaregex"
@@ -53,18 +54,28 @@ func (r *removeHeader) Configure(setup *component.Setup) error {
 }
 
 func (r *removeHeader) Intercept(e *event.Event) (bool, error) {
-	var timeout error
-	e.Headers = slices.DeleteFunc(e.Headers, func(h event.Header) bool {
-		listed := slices.Contains(r.names, h.Key)
-		if listed || r.regex == nil || timeout != nil {
-			return listed
+	// The sender chooses how many headers there are, so they share one timeout. Reading
+	// the clock would cost more than a few short searches.
+	const headersBeforeClock = 16
+	var deadline time.Time
+	if r.regex != nil && (r.regex.Backtracks() || len(e.Headers) > headersBeforeClock) {
+		deadline = time.Now().Add(r.timeout)
+	}
+	var failure error
+	e.Headers = slices.DeleteFunc(e.Headers, func(h event.Header) (remove bool) {
+		switch {
+		case slices.Contains(r.names, h.Key):
+			return true
+		case r.regex == nil, failure != nil:
+		case !deadline.IsZero() && time.Now().After(deadline):
+			failure = javaregex.ErrTimeout
+		default:
+			remove, failure = r.regex.MatchString(h.Key)
 		}
-		found, err := r.regex.MatchString(h.Key)
-		timeout = err
-		return found
+		return remove
 	})
-	if timeout != nil {
-		return r.timedOut(e)
+	if failure != nil {
+		return r.giveUp(e, failure)
 	}
 	return true, nil
 }

@@ -1,6 +1,10 @@
 package interceptor
 
 import (
+	"bytes"
+	"errors"
+	"unicode/utf8"
+
 	"golang.org/x/text/encoding"
 
 	"example.com/millrace/agent/component"
@@ -15,7 +19,7 @@ func searchReplaceType() component.Type[component.Interceptor] {
 		Name:    "search_replace",
 		Aliases: builderOf("SearchAndReplaceInterceptor"),
 		Help: "Replaces every match of a regular expression in the body. A body with no match is untouched. A replacement that " +
-			"names a missing group is an error in the configuration." + timeoutHelp,
+			"names a missing group is an error in the configuration. Replacing may add at most 64 MiB to a body." + timeoutHelp,
 		Differences: new(searchReplace).unlike().All,
 		New:         func() component.Interceptor { return &searchReplace{} },
 	}
@@ -51,21 +55,41 @@ func (s *searchReplace) Configure(setup *component.Setup) (err error) {
 	return nil
 }
 
-func (s *searchReplace) Intercept(e *event.Event) (bool, error) {
-	// Neither conversion can fail: each substitutes for what it cannot convert.
+var errNotInCharset = errors.New("the body is not valid in charset, so rewriting it would damage it")
+
+func (s *searchReplace) Intercept(e *event.Event) (keep bool, err error) {
 	text := e.Body
 	if s.charset != nil {
-		text, _ = s.charset.NewDecoder().Bytes(text)
+		text, _ = s.charset.NewDecoder().Bytes(text) // it gives U+FFFD for what it cannot read
 	}
 	replaced, err := s.replacer.ReplaceAll(text)
 	if err != nil {
-		return s.timedOut(e)
+		return s.giveUp(e, err)
 	}
-	if replaced != nil {
-		if s.charset != nil {
-			replaced, _ = encoding.ReplaceUnsupported(s.charset.NewEncoder()).Bytes(replaced)
+	if replaced == nil {
+		return true, nil
+	}
+	if s.charset != nil {
+		if replaced, err = s.encode(replaced, text, e.Body); err != nil {
+			return false, err
 		}
-		e.Body = replaced
 	}
+	e.Body = replaced
 	return true, nil
+}
+
+// encode converts replaced, which was made from text, the decoded form of body.
+func (s *searchReplace) encode(replaced, text, body []byte) ([]byte, error) {
+	if bytes.ContainsRune(replaced, utf8.RuneError) && bytes.ContainsRune(text, utf8.RuneError) {
+		// Some charsets can hold U+FFFD itself.
+		again, err := s.charset.NewEncoder().Bytes(text)
+		if err != nil || !bytes.HasSuffix(again, body) { // the encoder may add a byte order mark
+			return nil, errNotInCharset
+		}
+	}
+	encoded, err := s.charset.NewEncoder().Bytes(replaced)
+	if err != nil {
+		return nil, errNotInCharset
+	}
+	return encoded, nil
 }

@@ -27,7 +27,7 @@ type search struct {
 	input []byte
 	match []int // as in [Regexp.Find]
 	work  int   // what is left; below zero, it has given up
-	depth int   // of repeated groups
+	depth int   // the steps that repeated groups have put on the stack
 	// reached is where the latest atomic group or look-around ended.
 	reached int
 	// failed has, for each repeated class, the latest run from which it led nowhere.
@@ -73,9 +73,7 @@ func (q *quick) each(input []byte, yield func(match []int) bool) (finished bool)
 		s.failed[i].end = -1
 	}
 	for from := 0; q.find(s, from) && s.work >= 0 && yield(s.match); {
-		if from = s.match[1]; from == s.match[0] {
-			from = afterChar(input, from)
-		}
+		from = afterMatch(input, s.match)
 	}
 	finished, s.input = s.work >= 0, nil
 	q.searches.Put(s)

@@ -2,8 +2,8 @@ package javaregex
 
 const (
 	maxSteps = 10_000
-	// maxDepth bounds the stack, which grows each time that a group repeats.
-	maxDepth = 1000
+	// maxDepth bounds the stack, which grows by a group's steps each time that it repeats.
+	maxDepth = 20_000
 )
 
 // A step matches the rest of a pattern, from some point in it on.
@@ -179,15 +179,19 @@ func (c *compiler) repeat(body *node, times counts, next step) step {
 		again := step{starts: new(body.starts(starts{}))}
 		again.starts.add(*next.starts)
 		var loop step
+		var bodySteps int
 		again.try = func(s *search, at int) bool {
-			if s.depth++; s.depth > maxDepth {
+			s.depth += bodySteps
+			if s.depth > maxDepth {
 				s.work = -1
 			}
 			matched := loop.try(s, at)
-			s.depth--
+			s.depth -= bodySteps
 			return matched
 		}
+		stepsBefore := c.steps
 		loop = optional(c.compile(body, again))
+		bodySteps = c.steps - stepsBefore
 		rest = loop
 	}
 	for n := times.least; n < times.most && !c.refused; n++ {

@@ -62,6 +62,14 @@ func TestGivingUpInsideALookAroundDecidesNothing(t *testing.T) {
 	}
 }
 
+func TestALoopAroundAnAtomicLoopStaysApartFromIt(t *testing.T) {
+	for pattern, want := range map[string]bool{`(?:b*+)?b`: true, `(?>b+){2}`: false, `(?:b{1,2}+)*b`: true} {
+		found, err := backtrackingOnly(mustCompile(t, pattern)).Match([]byte("bb"))
+		require.NoError(t, err)
+		assert.Equal(t, want, found, pattern)
+	}
+}
+
 func drawPattern(t *rapid.T, depth int) string {
 	var pattern strings.Builder
 	for range rapid.IntRange(1, 4).Draw(t, "parts") {
@@ -103,7 +111,7 @@ func BenchmarkEngines(b *testing.B) {
 			b.Run(name+"/"+pattern[:min(len(pattern), 24)], func(b *testing.B) {
 				for lines := bytes.Split([]byte(accessLine+"\n"+appLine), []byte("\n")); b.Loop(); {
 					for _, line := range lines {
-						_ = re.each(line, func([]int) {}) // these do not time out
+						_ = re.each(line, everyMatch) // these do not time out
 					}
 				}
 			})

@@ -4,7 +4,10 @@
 // needs more than linear time. Then Go's regexp, which never does, is used
 // wherever it gives Java's answer. Look-around, back-references and the like,
 // and a few anchors on some inputs, need a backtracking library, which has a
-// time-out. What neither can honour is an error from [Compile].
+// timeout. What neither can honour is an error from [Compile].
+//
+// Each engine's memory is bounded too. Beyond that bound, the backtracking library
+// needs four bytes for each character of the input.
 //
 // Input is UTF-8. Any other byte matches as U+FFFD, and is never rewritten.
 //
@@ -15,35 +18,22 @@ package javaregex
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"time"
 	"unicode/utf8"
 	"unsafe"
 
-	"github.com/dlclark/regexp2"
+	"github.com/dlclark/regexp2/v2"
 )
-
-// DefaultTimeout is the time-out of a new [Regexp].
-const DefaultTimeout = time.Second
-
-// workWithinTimeout keeps the quick engine to about a tenth of a second, where a time-out applies.
-const workWithinTimeout = 1 << 24
-
-// ErrTimeout reports that the backtracking engine gave up. It is the only error
-// that matching returns.
-var ErrTimeout = errors.New("the regular expression timed out")
 
 // A Regexp is a compiled pattern. It is safe for concurrent use.
 type Regexp struct {
-	quick        *quick         // nil if that engine cannot run the pattern
-	linear       *regexp.Regexp // nil if Go's engine cannot run the pattern
+	quick        *quick        // nil if that engine cannot run the pattern
+	linear       *linearEngine // nil if Go's engine cannot run the pattern
 	backtracking *regexp2.Regexp
 	hazards      hazard
-	matchesEmpty bool
 	groups       int
 	names        map[string]int
 }
@@ -65,14 +55,14 @@ func compile(pattern string, whole bool) (*Regexp, error) {
 		before, after = `\A(?:`, `)\z`
 		root = node{extent: root.extent, parts: []node{{kind: assertion, anchor: inputStart}, root, {kind: assertion, anchor: inputEnd}}}
 	}
-	re := &Regexp{hazards: t.hazards, matchesEmpty: root.least == 0, groups: t.groups, names: t.names}
-	if re.backtracking, err = regexp2.Compile(before+string(t.backtracking)+after, regexp2.None); err != nil {
+	re := &Regexp{hazards: t.hazards, groups: t.groups, names: t.names}
+	stackLimit := regexp2.OptionMaxBacktrackingStackSize(stackSlots(&root, len(pattern)))
+	if re.backtracking, err = regexp2.Compile(before+string(t.backtracking)+after, stackLimit); err != nil {
 		return nil, fmt.Errorf("the pattern is not supported: %w", err)
 	}
 	re.SetTimeout(DefaultTimeout)
 	if t.hazards&anyInput == 0 {
-		// Go refuses large repeat counts, which leaves those to the other engine.
-		re.linear, _ = regexp.Compile(before + string(t.linear) + after)
+		re.linear = newLinearEngine(before + string(t.linear) + after)
 	}
 	mostWork := math.MaxInt / 2
 	if re.Backtracks() {
@@ -82,7 +72,7 @@ func compile(pattern string, whole bool) (*Regexp, error) {
 	return re, nil
 }
 
-// SetTimeout limits the backtracking engine's time for one search, give or take
+// SetTimeout limits the backtracking engine's time for one input, give or take
 // a fifth of a second. Call it before re is in use.
 func (re *Regexp) SetTimeout(d time.Duration) { re.backtracking.MatchTimeout = d }
 
@@ -99,13 +89,10 @@ func (re *Regexp) Match(input []byte) (bool, error) {
 		return found, nil
 	}
 	if re.isLinearFor(input) {
-		return re.linear.Match(input), nil
+		return re.linear.first.Match(input), nil
 	}
 	found, err := re.backtracking.MatchRunes(bytes.Runes(input))
-	if err != nil {
-		return false, ErrTimeout // the engine's own error quotes the input
-	}
-	return found, nil
+	return found, limitError(err)
 }
 
 // MatchString is like [Regexp.Match].
@@ -123,79 +110,45 @@ func (re *Regexp) AppendMatch(dst []int, input []byte) ([]int, error) {
 	switch {
 	case re.quick.each(input, keep):
 	case re.isLinearFor(input):
-		keep(re.linear.FindSubmatchIndex(input))
+		keep(re.linear.find(input, 0))
 	default:
-		err := re.backtrack(input, keep)
+		err := re.backtrack(input, 0, keep)
 		return dst, err
 	}
 	return dst, nil
 }
 
-// each calls visit with every match, which is valid only during that call.
-func (re *Regexp) each(input []byte, visit func(match []int)) error {
-	visited := 0
-	if re.quick.each(input, func(match []int) bool { visit(match); visited++; return true }) {
+// each calls yield with one match after another, until that returns false. A match
+// is valid only during that call.
+func (re *Regexp) each(input []byte, yield func(match []int) bool) error {
+	from := 0 // where another engine goes on if the quick one gives up
+	if re.quick.each(input, func(match []int) bool { from = afterMatch(input, match); return yield(match) }) || from > len(input) {
 		return nil
 	}
-	// The other engines start again from the beginning.
-	resume := func(match []int) bool {
-		if visited--; visited < 0 {
-			visit(match)
-		}
-		return true
+	if !re.isLinearFor(input) {
+		return re.backtrack(input, from, yield)
 	}
-	// Go skips an empty match that directly follows another match; Java does not.
-	if re.matchesEmpty || !re.isLinearFor(input) {
-		return re.backtrack(input, resume)
-	}
-	for _, match := range re.linear.FindAllSubmatchIndex(input, -1) {
-		resume(match)
-	}
-	return nil
-}
-
-// backtrack yields matches until yield returns false, in one reused slice.
-func (re *Regexp) backtrack(input []byte, yield func(match []int) bool) error {
-	deadline := time.Now().Add(re.backtracking.MatchTimeout)
-	runes := bytes.Runes(input)
-	m, err := re.backtracking.FindRunesMatch(runes)
-	if m == nil && err == nil {
-		return nil
-	}
-	offset := byteOffsets(input, len(runes))
-	match := make([]int, 2*(re.groups+1))
-	// The engine times each search alone, and an input may need thousands.
-	for ; err == nil && m != nil; m, err = re.backtracking.FindNextMatch(m) {
-		for i := range re.groups + 1 {
-			match[2*i], match[2*i+1] = -1, -1
-			if g := m.GroupByNumber(i); len(g.Captures) > 0 {
-				match[2*i], match[2*i+1] = offset(g.Index), offset(g.Index+g.Length)
-			}
-		}
-		if !yield(match) {
-			return nil
+	// One search takes linear time, but each of many may read to the end.
+	deadline := time.Now().Add(re.backtracking.MatchTimeout + time.Duration(len(input))*linearTimePerByte)
+	for from <= len(input) {
+		match := re.linear.find(input, from)
+		if match == nil || !yield(match) {
+			break
 		}
 		if time.Now().After(deadline) {
 			return ErrTimeout
 		}
-	}
-	if err != nil {
-		return ErrTimeout
+		from = afterMatch(input, match)
 	}
 	return nil
 }
 
-// byteOffsets returns a map from the positions of runes in input to bytes.
-func byteOffsets(input []byte, runes int) func(int) int {
-	if runes == len(input) {
-		return func(i int) int { return i }
+// afterMatch returns where the next search begins, which may be past the end.
+func afterMatch(input []byte, match []int) int {
+	if match[1] == match[0] {
+		return afterChar(input, match[1])
 	}
-	offsets := make([]int, 0, runes+1)
-	for i := range string(input) {
-		offsets = append(offsets, i)
-	}
-	offsets = append(offsets, len(input))
-	return func(i int) int { return offsets[i] }
+	return match[1]
 }
 
 // A hazard is a kind of input on which Go's engine would differ from Java's.

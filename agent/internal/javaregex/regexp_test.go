@@ -174,7 +174,7 @@ func FuzzEnginesAgree(f *testing.F) {
 }
 
 func allMatches(re *Regexp, input []byte) (all []int, err error) {
-	err = re.each(input, func(match []int) { all = append(all, match...) })
+	err = re.each(input, func(match []int) bool { all = append(all, match...); return true })
 	return all, err
 }
 

@@ -74,11 +74,15 @@ func cutGroupNumber(s string, groups int) (n int, rest string) {
 }
 
 // ReplaceAll returns a copy of input with every match replaced, or nil if there
-// is no match.
+// is no match. It fails with [ErrMemoryLimit] rather than add more than 64 MiB.
 func (r *Replacer) ReplaceAll(input []byte) ([]byte, error) {
 	var out []byte
-	done := 0
-	err := r.re.each(input, func(match []int) {
+	done, tooLarge := 0, false
+	err := r.re.each(input, func(match []int) bool {
+		tooLarge = len(out)+r.size(match)-(done+match[1]-match[0]) > maxGrowth
+		if tooLarge {
+			return false
+		}
 		if out == nil {
 			out = make([]byte, 0, len(input)+len(r.tail))
 		}
@@ -90,22 +94,36 @@ func (r *Replacer) ReplaceAll(input []byte) ([]byte, error) {
 			}
 		}
 		out, done = append(out, r.tail...), match[1]
+		return true
 	})
+	if tooLarge {
+		return nil, ErrMemoryLimit
+	}
 	if err != nil || out == nil {
 		return nil, err
 	}
 	return append(out, input[done:]...), nil
 }
 
+// size returns the length of what replaces match.
+func (r *Replacer) size(match []int) int {
+	size := len(r.tail)
+	for _, p := range r.parts {
+		size += len(p.text) + match[2*p.group+1] - match[2*p.group]
+	}
+	return size
+}
+
 // Split returns the pieces of s between matches, without the empty ones.
 func (re *Regexp) Split(s string) ([]string, error) {
 	var pieces []string
 	done := 0
-	cut := func(match []int) {
+	cut := func(match []int) bool {
 		if match[0] > done {
 			pieces = append(pieces, s[done:match[0]])
 		}
 		done = match[1]
+		return true
 	}
 	err := re.each([]byte(s), cut)
 	cut([]int{len(s), len(s)})

@@ -1,6 +1,7 @@
 package javaregex
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"regexp"
@@ -100,6 +101,7 @@ func (t *translator) repetition(start int, atom node, lineBreak bool) node {
 	if atom.least == 0 && most != 1 { // Go captures otherwise in a loop that makes no progress
 		t.hazards |= anyInput
 	}
+	t.separateFromLoop(start)
 	t.emit(text)
 	n := wrap(repeat, atom)
 	n.extent = extent{int(min(int64(atom.least)*int64(least), maxRepeat)), atom.varies || least != most}
@@ -109,6 +111,15 @@ func (t *translator) repetition(start int, atom node, lineBreak bool) node {
 		return t.makeAtomic(start, n)
 	}
 	return n
+}
+
+// separateFromLoop keeps regexp2 from merging an atomic loop, written from start on,
+// with a loop around it. It would take (?>a+){2} for (?>a{2,}), which is wrong. An
+// assertion that always holds is enough to come between them.
+func (t *translator) separateFromLoop(start int) {
+	if bytes.Contains(t.backtracking[start:], []byte("(?>")) {
+		t.backtracking = append(slices.Insert(t.backtracking, start, []byte("(?:")...), `(?:\b|\B))`...)
+	}
 }
 
 func (t *translator) makeAtomic(start int, inner node) node {
