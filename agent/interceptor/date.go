@@ -49,7 +49,7 @@ func (d *dateHeader) set(e *event.Event, text string) {
 
 func (d *dateHeader) fail(err error) {
 	d.failures.Add(1)
-	d.log.Warn("cannot read an event's date; it goes on without", "header", d.header, "error", err)
+	d.log.Warn("cannot read an event's date; its header is left as it was", "header", d.header, "error", err)
 }
 
 func patternParser(pattern string, dialect javatime.Dialect) (dateParser, error) {
@@ -63,12 +63,17 @@ func patternParser(pattern string, dialect javatime.Dialect) (dateParser, error)
 // Epoch times end before the year 5000, so that one in a finer unit is refused.
 const maxEpochSeconds = 95_000_000_000
 
+// looksLikeSeconds is true from 2001 to 2286. As milliseconds, such a number would
+// file its event under the first months of 1970.
+func looksLikeSeconds(n float64) bool { return 1e9 <= n && n < 1e10 }
+
 // epochParser reads a number of units since 1970, with any fraction or exponent.
 func epochParser(unit time.Duration) dateParser {
 	perSecond := float64(time.Second / unit)
 	return func(text string, _ *time.Location) (time.Time, error) {
 		n, err := strconv.ParseFloat(text, 64)
-		if inRange := n >= 0 && n/perSecond <= maxEpochSeconds; err != nil || !inRange {
+		inRange := n >= 0 && n/perSecond <= maxEpochSeconds
+		if err != nil || !inRange || unit != time.Second && looksLikeSeconds(n) {
 			return time.Time{}, errors.New("it is not a time since 1970 in the unit of timestampFormat")
 		}
 		// Half a microsecond makes up for decimal fractions that fall short in binary.

@@ -24,8 +24,10 @@ type jsonFields struct {
 
 // A jsonPath is wanted, or leads to one that is, or both.
 type jsonPath struct {
-	wanted, parent bool
-	slot           int
+	wanted bool
+	slot   int
+	// below has the slots of the wanted paths that it leads to.
+	below []int
 }
 
 // add returns the position of path's value in what [jsonFields.read] finds.
@@ -34,18 +36,21 @@ func (f *jsonFields) add(path string) int {
 		f.paths = map[string]jsonPath{}
 	}
 	path = "." + path
-	if known := f.paths[path]; !known.wanted {
-		f.paths[path] = jsonPath{wanted: true, parent: known.parent, slot: f.slots}
-		f.slots++
+	known := f.paths[path]
+	if known.wanted {
+		return known.slot
 	}
+	known.wanted, known.slot = true, f.slots
+	f.paths[path] = known
+	f.slots++
 	for i := range path {
 		if path[i] == '.' {
 			above := f.paths[path[:i]]
-			above.parent = true
+			above.below = append(above.below, known.slot)
 			f.paths[path[:i]] = above
 		}
 	}
-	return f.paths[path].slot
+	return known.slot
 }
 
 // normalPath also takes the spellings $.a.b and a[0].
@@ -67,6 +72,9 @@ type jsonScan struct {
 	decoder jsontext.Decoder
 	path    []byte
 	values  []jsontext.Value
+	// holders has, for each value, the length of the path of the object or array that
+	// it is a member of.
+	holders []int
 }
 
 // Java's JSON libraries take both of these.
@@ -77,13 +85,13 @@ var lenient = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.Al
 func (f *jsonFields) read(body []byte, use func(values []jsontext.Value)) bool {
 	s, _ := f.scans.Get().(*jsonScan)
 	if s == nil {
-		s = &jsonScan{fields: f, values: make([]jsontext.Value, f.slots)}
+		s = &jsonScan{fields: f, values: make([]jsontext.Value, f.slots), holders: make([]int, f.slots)}
 	}
 	s.body, s.path = bytes.TrimPrefix(body, []byte("\uFEFF")), s.path[:0]
 	// With no spare capacity, the decoder cannot write past the body.
 	s.input = *bytes.NewBuffer(slices.Clip(s.body))
 	s.decoder.Reset(&s.input, lenient...)
-	valid := s.value() == nil
+	valid := s.value(0) == nil
 	if valid {
 		_, err := s.decoder.ReadToken()
 		valid = errors.Is(err, io.EOF)
@@ -96,18 +104,24 @@ func (f *jsonFields) read(body []byte, use func(values []jsontext.Value)) bool {
 	return valid
 }
 
-// value reads the value at s.path.
-func (s *jsonScan) value() (err error) {
+// value reads the value at s.path, whose first holder bytes lead to what holds it.
+func (s *jsonScan) value(holder int) (err error) {
 	path := s.fields.paths[string(s.path)]
+	// A repeated name replaces all that its earlier value held.
+	for _, slot := range path.below {
+		if s.holders[slot] >= len(s.path) {
+			s.values[slot] = nil
+		}
+	}
 	var value jsontext.Value
-	if path.parent && (s.decoder.PeekKind() == '{' || s.decoder.PeekKind() == '[') {
+	if len(path.below) > 0 && (s.decoder.PeekKind() == '{' || s.decoder.PeekKind() == '[') {
 		value, err = s.members()
 	} else {
 		value, err = s.decoder.ReadValue()
 	}
 	if path.wanted && err == nil {
 		end := int(s.decoder.InputOffset())
-		s.values[path.slot] = s.body[end-len(value) : end]
+		s.values[path.slot], s.holders[path.slot] = s.body[end-len(value):end], holder
 	}
 	return err
 }
@@ -134,7 +148,7 @@ func (s *jsonScan) members() (jsontext.Value, error) {
 			}
 			s.path = appendUnquoted(s.path, name)
 		}
-		if err := s.value(); err != nil {
+		if err := s.value(parent); err != nil {
 			return nil, err
 		}
 	}

@@ -90,7 +90,8 @@ func (j *jsonHeader) Keys() []config.Key {
 		preserveKey(&j.preserve).Default(false),
 		config.Enum(&j.onInvalid, "onInvalid", "What happens to an event whose body is not JSON.",
 			config.Choice(keepInvalid), config.Choice(flagInvalid), config.Choice(dropInvalid)).Default(keepInvalid),
-		config.String(&j.invalidHeader, "invalidHeader", "Header that `flag` sets to `true`.").Word().Default("invalidJson"),
+		config.String(&j.invalidHeader, "invalidHeader", "Header that `flag` sets to `true`. "+
+			"Without `preserveExisting`, it also removes it from a valid event.").Word().Default("invalidJson"),
 	}
 }
 
@@ -134,6 +135,9 @@ func (j *jsonHeader) Intercept(e *event.Event) (bool, error) {
 var errNoTimeField = errors.New("the body has no timestampField")
 
 func (j *jsonHeader) setHeaders(e *event.Event, values []jsontext.Value) {
+	if j.onInvalid == flagInvalid && !j.preserve {
+		e.Headers.Delete(j.invalidHeader) // or a sender could have valid events routed as invalid
+	}
 	for _, c := range j.copies {
 		if text, ok := jsonText(values[c.slot]); ok && c.wants(e) {
 			c.give(e, text)

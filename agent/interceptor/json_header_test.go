@@ -29,6 +29,23 @@ func TestJSONFieldAndItsParentAreBothCopied(t *testing.T) {
 	assert.Equal(t, headers{"a": `{"x":1}`, "b": "1", "c": "old"}, r.pass(t, `[{"x":1}]`, headers{"c": "old"}).Headers.Map())
 }
 
+func TestARepeatedNameHidesAllOfItsEarlierValue(t *testing.T) {
+	r := build(t, "json_header", props{"headers.h": "user.role"})
+	for body, want := range map[string]headers{
+		`{"user": {"role": "admin"}, "user": {}}`:        {},
+		`{"user": {"role": "admin"}, "user": null}`:      {},
+		`{"user.role": "guest", "user": {"id": 1}}`:      {"h": "guest"},
+		`{"user": {"role": 1}, "user": {"role": "new"}}`: {"h": "new"},
+	} {
+		assert.Equal(t, want, r.pass(t, body, nil).Headers.Map(), body)
+	}
+}
+
+func TestASenderCannotFlagAValidBodyAsInvalid(t *testing.T) {
+	r := build(t, "json_header", props{"onInvalid": "flag"})
+	assert.Empty(t, r.pass(t, "{}", headers{"invalidJson": "true"}).Headers)
+}
+
 func TestJSONTimeBecomesMilliseconds(t *testing.T) {
 	for _, tc := range []struct{ format, value, want string }{
 		{"", `1709622489007`, "1709622489007"},
@@ -40,6 +57,7 @@ func TestJSONTimeBecomesMilliseconds(t *testing.T) {
 		{"yyyy-MM-dd HH:mm:ss.SSS", `"2024-03-05 15:08:09.007"`, "1709622489007"},
 		{"yyyyMMddHHmmssX", `"20240305080809+01"`, "1709622489000"},
 		{"seconds", `1709622489007`, ""},
+		{"millis", `1709622489`, ""},
 		{"millis", `"NaN"`, ""},
 		{"millis", `null`, ""},
 		{"rfc3339", `"yesterday"`, ""},
