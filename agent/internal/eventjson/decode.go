@@ -25,8 +25,8 @@ type Decoder struct {
 }
 
 // Decode returns the event in line, whose slices are valid until the next call.
-// Field names match in any letter case, a null field counts as absent, and a
-// header's value may be a number or a boolean. An object with no body is an
+// Field names match in any letter case, a null field or header counts as absent,
+// and a header's value may be a number or a boolean. An object with no body is an
 // error, since it is more likely some other JSON than an empty event.
 func (d *Decoder) Decode(line []byte) (event.Event, error) { return d.decode(line, "") }
 
@@ -59,8 +59,7 @@ func (d *Decoder) decode(line []byte, extraName string) (event.Event, error) {
 func (d *Decoder) field() (err error) {
 	is := func(name string) bool { return bytes.EqualFold(d.name, []byte(name)) }
 	switch {
-	case d.atNull():
-		d.pos += len("null")
+	case d.acceptNull():
 	case is("headers"):
 		err = d.object(&d.name, d.header)
 	case is("body"):
@@ -88,7 +87,9 @@ func (d *Decoder) header() (err error) {
 	switch {
 	case d.at('"'):
 		d.text, err = d.appendString(d.text[:0])
-	case d.at('{'), d.at('['), d.atNull():
+	case d.acceptNull():
+		return nil
+	case d.at('{'), d.at('['):
 		err = d.want("a string as a header's value")
 	default:
 		d.text, err = d.anyValue()
@@ -98,6 +99,9 @@ func (d *Decoder) header() (err error) {
 }
 
 func (d *Decoder) binaryHeader() (err error) {
+	if d.acceptNull() {
+		return nil
+	}
 	if d.text, err = d.appendString(d.text[:0]); err != nil {
 		return err
 	}

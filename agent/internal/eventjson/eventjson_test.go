@@ -52,7 +52,7 @@ func TestErrorsNameTheFault(t *testing.T) {
 		"{\"body\":\"\xe9\"}":              "want UTF-8 at byte 10",
 		"{\"body\":\"\t\"}":                "control character",
 		`{"body_base64":"!"}`:              "body_base64: illegal base64",
-		`{"body":"","headers":{"k":null}}`: "a header's value",
+		`{"body":"","headers":{"k":[]}}`: "a header's value",
 		`{"body":"","x":[}`:                "a JSON value",
 	} {
 		_, err := new(eventjson.Decoder).Decode([]byte(line))
@@ -103,4 +103,15 @@ func FuzzDecodeAgreesWithEncodingJSON(f *testing.F) {
 			require.Equal(t, want.Body, string(got.Body))
 		}
 	})
+}
+
+func TestANullHeaderIsLeftOut(t *testing.T) {
+	for _, line := range []string{
+		`{"headers":{"user":null,"k":"v"},"body":""}`,
+		`{"headers_base64":{"aw==":"dg==","dXNlcg==": null },"body":""}`,
+	} {
+		e, err := new(eventjson.Decoder).Decode([]byte(line))
+		require.NoError(t, err)
+		require.Equal(t, event.Headers{{Key: "k", Value: "v"}}, e.Headers)
+	}
 }

@@ -47,7 +47,13 @@ func (s *scanner) accept(c byte) bool {
 	return found
 }
 
-func (s *scanner) atNull() bool { return s.at('n') && bytes.HasPrefix(s.data[s.pos:], []byte("null")) }
+func (s *scanner) acceptNull() bool {
+	found := s.at('n') && bytes.HasPrefix(s.data[s.pos:], []byte("null"))
+	if found {
+		s.pos += len("null")
+	}
+	return found
+}
 
 // object reads an object. For each member it leaves the name in *name, and
 // calls value to read the rest.
