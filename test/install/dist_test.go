@@ -48,7 +48,9 @@ func TestTheArchiveAndThePackageRunAnAgent(t *testing.T) {
 		root := t.TempDir()
 		run(t, root, "dpkg-deb", "--raw-extract", only(t, dist, "*.deb"), ".")
 		for path := range strings.FieldsSeq(read(t, root, "DEBIAN/conffiles")) {
-			require.FileExists(t, filepath.Join(root, path))
+			info, err := os.Stat(filepath.Join(root, path))
+			require.NoError(t, err)
+			require.Equal(t, os.FileMode(0o640), info.Mode(), "%s may hold passwords", path)
 		}
 		require.Contains(t, run(t, root, "md5sum", "--check", "DEBIAN/md5sums"), "usr/bin/millrace: OK")
 		require.Regexp(t, `(?m)^Installed-Size: \d+$`, read(t, root, "DEBIAN/control"))
