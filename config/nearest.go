@@ -33,6 +33,14 @@ func resemblance(name, known string) (slips int, ok bool) {
 	if strings.HasSuffix(name, "."+known) || strings.HasSuffix(known, "."+name) {
 		return 1, true
 	}
+	// A long prefix in common, as in flume.monitoring., makes no two keys alike.
+	for {
+		first, rest, nested := strings.Cut(known, ".")
+		if !nested || !strings.HasPrefix(name, first+".") {
+			break
+		}
+		name, known = name[len(first)+1:], rest
+	}
 	limit := max(1, len(known)/3)
 	if len(name) > len(known)+limit {
 		return 0, false
