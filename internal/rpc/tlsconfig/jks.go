@@ -16,6 +16,8 @@ type jksStore struct {
 	ks           keystore.KeyStore
 	trusted, all []*x509.Certificate
 	keyAliases   []string
+	// unusable says why each trusted entry that Go cannot read was left out.
+	unusable []error
 }
 
 func openJKS(data []byte, password string) (store, error) {
@@ -44,18 +46,16 @@ func openJKS(data []byte, password string) (store, error) {
 }
 
 func (st *jksStore) add(alias string) error {
-	chain, err := st.ks.GetPrivateKeyEntryCertificateChain(alias)
-	if err == nil {
-		st.keyAliases = append(st.keyAliases, alias)
-	} else {
-		entry, err := st.ks.GetTrustedCertificateEntry(alias)
-		if err != nil {
-			return err
-		}
-		chain = []keystore.Certificate{entry.Certificate}
+	if st.ks.IsTrustedCertificateEntry(alias) {
+		return st.addTrusted(alias)
 	}
+	chain, err := st.ks.GetPrivateKeyEntryCertificateChain(alias)
+	if err != nil {
+		return err
+	}
+	st.keyAliases = append(st.keyAliases, alias)
 	for i, raw := range chain {
-		c, err := x509.ParseCertificate(raw.Content)
+		c, err := parseCertificate(raw.Content)
 		if err != nil {
 			return err
 		}
@@ -65,6 +65,22 @@ func (st *jksStore) add(alias string) error {
 			st.trusted = append(st.trusted, c)
 		}
 	}
+	return nil
+}
+
+// addTrusted leaves out a certificate that only Java can read, as for its curve. A
+// truststore often has a hundred, and to trust one fewer is safe.
+func (st *jksStore) addTrusted(alias string) error {
+	entry, err := st.ks.GetTrustedCertificateEntry(alias)
+	if err != nil {
+		return err
+	}
+	c, err := parseCertificate(entry.Certificate.Content)
+	if err != nil {
+		st.unusable = append(st.unusable, fmt.Errorf("entry %q: %w", alias, err))
+		return nil
+	}
+	st.all, st.trusted = append(st.all, c), append(st.trusted, c)
 	return nil
 }
 

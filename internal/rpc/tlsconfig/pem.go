@@ -37,7 +37,7 @@ func openPEM(data []byte) (store, error) {
 		}
 		switch {
 		case block.Type == "CERTIFICATE":
-			c, err := x509.ParseCertificate(block.Bytes)
+			c, err := parseCertificate(block.Bytes)
 			if err != nil {
 				return nil, fmt.Errorf("certificate %d: %w", len(st.certs)+1, err)
 			}

@@ -25,7 +25,8 @@ func (s *Settings) open(log *slog.Logger) (*source, error) {
 	var policyErr, rootsErr, identitiesErr error
 	src.policy, policyErr = s.policy(log)
 	if s.truststore != "" {
-		src.roots, rootsErr = newRenewable(log, own.parseTruststore, storeFile{KeyTruststore, s.truststore})
+		parse := func(contents [][]byte) (*x509.CertPool, error) { return own.parseTruststore(contents, log) }
+		src.roots, rootsErr = newRenewable(log, parse, storeFile{KeyTruststore, s.truststore})
 	}
 	if s.keystore != "" {
 		files := []storeFile{{KeyKeystore, s.keystore}}

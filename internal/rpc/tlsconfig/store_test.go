@@ -81,6 +81,20 @@ func TestTruststoresAsToolsWriteThem(t *testing.T) {
 	}
 }
 
+func TestAnAuthorityWithANegativeSerialNumberIsTrusted(t *testing.T) {
+	srv := server(t, props{"keystore": "testdata/negative-leaf.pem", "keystore-key": "testdata/key-ec.pem"})
+	for _, file := range []string{"negative-trust.jks", "negative-root.pem"} {
+		mustConnect(t, client(t, props{"truststore": "testdata/" + file}), srv)
+	}
+}
+
+func TestOneUnreadableCertificateDoesNotSpoilATruststore(t *testing.T) {
+	log, logged := newLog()
+	_, err := settings(t, props{"truststore": "testdata/negative-trust.jks"}).Client(log)
+	require.NoError(t, err)
+	require.Contains(t, logged.String(), "brainpool")
+}
+
 func TestPEMAsEditorsSaveIt(t *testing.T) {
 	text := string(readFile(t, "testdata/key-ec.pem")) + string(readFile(t, "testdata/root.pem")) + string(readFile(t, "testdata/chain.pem"))
 	trusting := client(t, props{"truststore": "testdata/root.pem"})

@@ -1,24 +1,33 @@
 package tlsconfig
 
 import (
+	"cmp"
 	"crypto/x509"
 	"errors"
+	"log/slog"
 
 	"example.com/millrace/config"
 )
 
-func (s *Settings) parseTruststore(contents [][]byte) (*x509.CertPool, error) {
+func (s *Settings) parseTruststore(contents [][]byte, log *slog.Logger) (*x509.CertPool, error) {
 	st, err := openStore(contents[0], s.truststorePassword)
 	if errors.Is(err, errStorePassword) {
 		return nil, passwordError(KeyTruststorePassword, s.truststorePassword, s.truststore, err)
 	}
+	var unusable error
+	if jks, ok := st.(*jksStore); ok {
+		unusable = errors.Join(jks.unusable...)
+	}
 	if err == nil && len(st.anchors()) == 0 {
-		err = errors.New("holds no certificate")
+		err = cmp.Or(unusable, errors.New("holds no certificate"))
 	}
 	if err != nil {
 		return nil, &config.ConfigError{
 			Key: KeyTruststore, Value: s.truststore, Err: err, Want: "a file of certificates to trust",
 		}
+	}
+	if unusable != nil {
+		log.Warn("some certificates in the truststore cannot be read, and are not trusted", "path", s.truststore, "error", unusable)
 	}
 	return newPool(st.anchors()), nil
 }

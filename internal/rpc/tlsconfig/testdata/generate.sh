@@ -50,3 +50,15 @@ openssl pkcs12 -in chain.p12 -passin pass:changeit -nocerts -passout pass:change
 openssl ec -in key-encrypted.pem -passin pass:changeit -out key-ec.pem
 openssl ec -in key-ec.pem -aes128 -passout pass:changeit -out key-ec-encrypted.pem
 openssl pkcs12 -export -in chain.pem -inkey key-ec.pem -passout pass:changeit -out chain-openssl.p12
+
+# An authority with a negative serial number, beside one on a curve that Go lacks.
+new -keystore ca.p12 -alias negative -keyalg EC -dname CN=negative -ext bc:c
+openssl pkcs12 -in ca.p12 -passin pass:changeit -noenc -out ca.pem
+openssl x509 -in ca.pem -key ca.pem -preserve_dates -set_serial -32768 -out negative-root.pem
+echo subjectAltName=DNS:localhost,IP:127.0.0.1 >names.ext
+openssl x509 -in chain.pem -key key-ec.pem -clrext -preserve_dates |
+	openssl x509 -CA negative-root.pem -CAkey ca.pem -extfile names.ext -preserve_dates -set_serial 1 -out negative-leaf.pem
+openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:brainpoolP256r1 -noenc -subj /CN=brainpool -keyout ca.pem -out brainpool.pem
+kt -importcert -keystore negative-trust.jks -storetype JKS -alias negative -file negative-root.pem
+kt -importcert -keystore negative-trust.jks -alias brainpool -file brainpool.pem
+rm ca.p12 ca.pem brainpool.pem names.ext
