@@ -7,6 +7,7 @@ import (
 
 	"example.com/millrace/agent/internal/control"
 	"example.com/millrace/agent/internal/loader"
+	"example.com/millrace/agent/internal/logqueue"
 	"example.com/millrace/agent/internal/supervisor"
 	"example.com/millrace/agent/plan"
 	"example.com/millrace/event"
@@ -23,6 +24,7 @@ var network control.Network = control.Unix{}
 type Agent struct {
 	supervisor *supervisor.Supervisor
 	log        *slog.Logger
+	logQueue   *logqueue.Queue
 	replaying  chan struct{} // held for a whole replay
 }
 
@@ -35,7 +37,10 @@ func New(ctx context.Context, config Config) (*Agent, error) {
 			return nil, err
 		}
 	}
-	log := ownlog.New(config.Logger)
+	queued, logQueue := logqueue.Wrap(config.Logger)
+	defer logQueue.Flush()
+	config.Logger = queued
+	log := ownlog.New(queued)
 	s, err := supervisor.New(ctx, supervisor.Config{
 		Load:            func(ctx context.Context) (*loader.Plan, error) { return load(ctx, config.Options, log) },
 		Files:           config.Files,
@@ -48,7 +53,7 @@ func New(ctx context.Context, config Config) (*Agent, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Agent{supervisor: s, log: log, replaying: make(chan struct{}, 1)}, nil
+	return &Agent{supervisor: s, log: log, logQueue: logQueue, replaying: make(chan struct{}, 1)}, nil
 }
 
 func load(ctx context.Context, opts plan.Options, log *slog.Logger) (*loader.Plan, error) {
@@ -64,7 +69,7 @@ func load(ctx context.Context, opts plan.Options, log *slog.Logger) (*loader.Pla
 // Run fails if the state directory or a channel cannot be opened, if a channel cannot
 // keep its events, or on a panic under [Config.FailFast]. Sources and sinks that fail
 // are tried again. An agent runs only once.
-func (a *Agent) Run(ctx context.Context) error { return a.supervisor.Run(ctx, false, a.serveCommands) }
+func (a *Agent) Run(ctx context.Context) error { return a.run(ctx, false) }
 
 // Drain is [Agent.Run] with the sinks only: it opens no source. It returns nil
 // once every channel is empty, saved events included, and the sinks have closed.
@@ -73,7 +78,12 @@ func (a *Agent) Run(ctx context.Context) error { return a.supervisor.Run(ctx, fa
 // Drain also fails if events are left that no sink can reach: in a channel with
 // no sink, or in a directory that no channel of this configuration opens. It delivers
 // all the others first. Dead letters are no failure, and get a warning.
-func (a *Agent) Drain(ctx context.Context) error { return a.supervisor.Run(ctx, true, a.serveCommands) }
+func (a *Agent) Drain(ctx context.Context) error { return a.run(ctx, true) }
+
+func (a *Agent) run(ctx context.Context, drain bool) error {
+	defer a.logQueue.Flush()
+	return a.supervisor.Run(ctx, drain, a.serveCommands)
+}
 
 // Put sends copies of events through the interceptors and the selector of the
 // named source, which is usually of type embedded. It returns nil once every

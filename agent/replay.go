@@ -62,6 +62,7 @@ func Replay(ctx context.Context, config Config, opts ReplayOptions) (ReplayRepor
 	if err != nil {
 		return ReplayReport{}, err
 	}
+	defer a.logQueue.Flush()
 	dir := a.supervisor.StateDir()
 	if storage.IsUnused(dir) {
 		return ReplayReport{}, fmt.Errorf("no agent has run in %s: give the agent's own name, files and state directory", dir)

@@ -17,7 +17,11 @@ type Status struct {
 	Channels []component.Status
 	Sinks    []component.Status
 
+	// Conditions are what is wrong with the agent itself, such as a blocked log.
+	Conditions  []component.Condition
 	DeadLetters DeadLetterStatus
+	// DroppedLogLines counts the lines that a blocked or failing log did not get.
+	DroppedLogLines int64
 }
 
 // DeadLetterStatus describes an agent's dead-letter file.
@@ -35,6 +39,7 @@ func (a *Agent) Status() Status {
 	usage := file.Usage()
 	return Status{
 		Name: s.Name, State: s.State, Draining: s.Draining, Sources: s.Sources, Channels: s.Channels, Sinks: s.Sinks,
+		Conditions: a.logQueue.Conditions(), DroppedLogLines: a.logQueue.Dropped(),
 		DeadLetters: DeadLetterStatus{Path: file.Path, Events: usage.Letters, Bytes: usage.Bytes, Limit: max(0, file.Limit)},
 	}
 }

@@ -17,6 +17,7 @@ type flow struct {
 	State       component.State `json:"state"`
 	Draining    bool            `json:"draining"`
 	Nodes       []node          `json:"nodes"`
+	Conditions  []condition     `json:"conditions,omitempty"`
 	DeadLetters deadLetters     `json:"deadLetters"`
 }
 
@@ -70,6 +71,7 @@ type fill struct {
 
 func newFlow(status agent.Status, withDetails bool) flow {
 	f := flow{Name: status.Name, State: status.State, Draining: status.Draining, Nodes: []node{}}
+	f.Conditions = newConditions(status.Conditions, withDetails)
 	letters := status.DeadLetters
 	f.DeadLetters = deadLetters{Events: letters.Events, Bytes: letters.Bytes, Ratio: ratio(letters.Bytes, letters.Limit)}
 	for role, c := range components(status) {

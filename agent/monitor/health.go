@@ -21,7 +21,7 @@ func isRecent(loss component.LossTotal) bool { return time.Since(loss.Latest) < 
 // long it takes: killing an agent that is importing a backlog would only make it
 // begin again.
 func serveHealth(w http.ResponseWriter, status agent.Status, withDetails bool) {
-	var faults []string
+	faults := describeFaults(wholeAgent, ownStatus(status), withDetails)
 	stuck := false
 	for role, c := range components(status) {
 		faults = append(faults, describeFaults(role, c, withDetails)...)

@@ -240,6 +240,16 @@ func TestConditionsAndLossesAreExported(t *testing.T) {
 	})
 }
 
+func TestABlockedLogIsTheAgentsOwnCondition(t *testing.T) {
+	status := agent.Status{Name: "a1", State: component.StateStart, DroppedLogLines: 7, Conditions: []component.Condition{
+		{Kind: "log_blocked", Severity: component.Degraded, Since: time.Unix(0, 0), Summary: "the log is blocked"},
+	}}
+	assert.Equal(t, "degraded\n"+`agent "a1" is degraded since 1970-01-01T00:00:00Z: the log is blocked`+"\n", get(status, "/healthz").Body.String())
+	metrics := get(status, "/metrics?format=prometheus").Body.String()
+	assert.Contains(t, metrics, `millrace_agent_dropped_log_lines_total{agent="a1"} 7`)
+	assert.Contains(t, metrics, `millrace_condition{agent="a1",component="a1",kind="log_blocked",role="agent",severity="degraded",type=""} 1`)
+}
+
 func TestErrorTextsAreForLocalClientsOnly(t *testing.T) {
 	const secret = "collector.example.com"
 	for name, tc := range map[string]struct {

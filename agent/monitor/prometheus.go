@@ -86,8 +86,9 @@ func (collector) Describe(chan<- *prometheus.Desc) {}
 
 func (status collector) Collect(out chan<- prometheus.Metric) {
 	snapshot := status()
-	newSamples(out, snapshot.Name, "agent").collectAgent(snapshot)
+	newSamples(out, snapshot.Name, string(wholeAgent)).collectAgent(snapshot)
 	health := newHealthSamples(out, snapshot.Name)
+	health.collect(wholeAgent, ownStatus(snapshot))
 	var s samples
 	for role, c := range components(snapshot) {
 		if s.subsystem != string(role) {
@@ -101,7 +102,7 @@ func (status collector) Collect(out chan<- prometheus.Metric) {
 			s.collectChannel(c)
 		case sink:
 			s.timestamp(metric{"last_success_timestamp_seconds", "When the sink last delivered events, in Unix time."}, c.LastSuccess)
-		case source:
+		case source, wholeAgent:
 		}
 	}
 }
@@ -123,6 +124,7 @@ func newSamples(out chan<- prometheus.Metric, agentName, subsystem string, label
 }
 
 func (s samples) collectAgent(status agent.Status) {
+	s.counter(metric{"dropped_log_lines", "Lines that a blocked or failing log did not get."}, status.DroppedLogLines)
 	letters := status.DeadLetters
 	s.gauge(metric{"dead_letter_events", "Events in the dead-letter file."}, letters.Events)
 	s.gauge(metric{"dead_letter_bytes", "Size of the dead-letter file."}, letters.Bytes)

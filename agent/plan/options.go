@@ -26,6 +26,7 @@ type Options struct {
 	Registry *component.Registry
 	// StateDir is the folder below which agents keep their state.
 	StateDir string
-	// Logger receives the components' logs. Nil means [slog.Default].
+	// Logger receives the components' logs. Nil means [slog.Default]. If it blocks, a
+	// running agent drops lines rather than wait.
 	Logger *slog.Logger
 }

@@ -144,6 +144,7 @@ func TestCardsShowConditionsAndLossesUntilTheyEnd(t *testing.T) {
 			{Loss: component.Loss{Reason: "damaged_record", Events: 3, Bytes: 2048}, Reports: 1, Latest: now.Add(-time.Hour)},
 		}
 		if !ended.Load() {
+			status.Conditions = []component.Condition{{Severity: component.Degraded, Since: now, Summary: "the log is blocked"}}
 			status.Sources[0].Conditions = []component.Condition{{
 				Severity: component.Degraded, Since: now.Add(-3 * time.Minute), Summary: "2 files unreadable", Err: errors.New("open /a"),
 			}}
@@ -152,6 +153,7 @@ func TestCardsShowConditionsAndLossesUntilTheyEnd(t *testing.T) {
 		return status
 	})
 	b.awaitText("#health", "2 of 3 degraded")
+	b.awaitText("#conditions", "the log is blocked")
 	b.awaitText("#source .state", "Degraded")
 	b.awaitText("#source .conditions", "2 files unreadable for 3 min")
 	b.awaitText("#source .detail", "open /a")

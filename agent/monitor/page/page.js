@@ -8,7 +8,7 @@
  * @typedef {{events: number, bytes: number, ratio: number}} DeadLetters
  * @typedef {{severity: "degraded" | "failing", age: number, summary: string, detail?: string}} Condition
  * @typedef {{reason: string, reports: number, events: number, bytes: number, age: number, recent: boolean}} Loss
- * @typedef {{name: string, state: State, draining: boolean, nodes: Component[], deadLetters: DeadLetters}} Flow
+ * @typedef {{name: string, state: State, draining: boolean, nodes: Component[], conditions?: Condition[], deadLetters: DeadLetters}} Flow
  *
  * @typedef {object} Component
  * @property {Role} role
@@ -231,11 +231,11 @@ function shownState({ state, conditions = [], losses = [] }) {
 /**
  * Gives list an item for each value. Items are reused, which keeps a reader's selection.
  * @template T
- * @param {HTMLElement} list @param {string} templateId @param {T[]} values
+ * @param {HTMLElement} list @param {T[]} values
  * @param {(item: HTMLElement, value: T) => void} drawItem
  */
-function drawList(list, templateId, values, drawItem) {
-  const template = /** @type {HTMLTemplateElement} */ (find(templateId));
+function drawNotices(list, values, drawItem) {
+  const template = /** @type {HTMLTemplateElement} */ (find("#notice"));
   while (list.children.length > values.length) list.lastElementChild?.remove();
   while (list.children.length < values.length) list.append(find("li", document.importNode(template.content, true)));
   values.forEach((value, i) => drawItem(/** @type {HTMLElement} */ (list.children[i]), value));
@@ -243,7 +243,7 @@ function drawList(list, templateId, values, drawItem) {
 
 /** @param {HTMLElement} list @param {Condition[]} conditions */
 function drawConditions(list, conditions) {
-  drawList(list, "#notice", conditions, (item, condition) => {
+  drawNotices(list, conditions, (item, condition) => {
     item.dataset.state = condition.severity === "failing" ? "ERROR" : "DEGRADED";
     setText(".summary", condition.summary, item);
     setText(".when", `for ${duration(condition.age)}`, item);
@@ -253,7 +253,7 @@ function drawConditions(list, conditions) {
 
 /** @param {HTMLElement} list @param {Loss[]} losses */
 function drawLosses(list, losses) {
-  drawList(list, "#notice", losses, (item, loss) => {
+  drawNotices(list, losses, (item, loss) => {
     item.dataset.state = loss.recent ? "DEGRADED" : "";
     const amount = joined(loss.events && counted(loss.events, "event"), loss.bytes && bytes(loss.bytes));
     setText(".summary", `Lost ${amount || `data ${counted(loss.reports, "time")}`}: ${loss.reason}`, item);
@@ -326,7 +326,9 @@ function draw(flow) {
   const degraded = flow.nodes.filter((c) => shownState(c) === "DEGRADED").length;
   if (failing) showHealth("ERROR", `${failing} of ${flow.nodes.length} failing`);
   else if (degraded) showHealth("DEGRADED", `${degraded} of ${flow.nodes.length} degraded`);
+  else if (flow.conditions) showHealth("DEGRADED", STATE_LABELS.DEGRADED);
   else showHealth(flow.state, flow.draining && flow.state === "START" ? "Draining" : STATE_LABELS[flow.state]);
+  drawConditions(find("#conditions"), flow.conditions ?? []);
   drawDeadLetters(flow.deadLetters);
   setText("#accepted", total("source", mainRate));
   setText("#waiting", total("channel", (card) => card.component.fill?.events));
