@@ -173,7 +173,8 @@ func (p *deferringPart) Write(ctx context.Context, batch *component.Batch) error
 
 func (p *deferringPart) Sync(context.Context) error {
 	err := run(&p.onSync, &p.syncs)
-	for err == nil && p.finish(0, nil) {
+	for more := err == nil; more; {
+		more = p.finish(0, nil)
 	}
 	return err
 }

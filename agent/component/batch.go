@@ -55,7 +55,7 @@ func (b *Batch) Refuse(r Refusal) {
 	b.outcome.Refusals = append(b.outcome.Refusals, r)
 }
 
-// Defer, called during Write, keeps the batch open after Write has returned nil.
+// Defer keeps the batch open after Write has returned nil, and is called during Write.
 // The sink calls finish, on any goroutine, with nil once its destination has the
 // events, or else with the failure. Batches may finish in any order, and only the
 // first call counts.

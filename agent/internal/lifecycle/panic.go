@@ -9,7 +9,7 @@ import (
 	"example.com/millrace/agent/component"
 )
 
-// Catch, when deferred, turns a panic into a [*component.PanicError] in *err.
+// Catch turns a panic into a [*component.PanicError] in *err. It must be deferred.
 func Catch(err *error) {
 	if value := recover(); value != nil {
 		*err = &component.PanicError{Value: value, Stack: debug.Stack()}
