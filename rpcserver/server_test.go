@@ -103,7 +103,7 @@ func TestOnPanicHearsOfAPanicOutsideTheHandler(t *testing.T) {
 	defer conn.Close()
 	require.Equal(t, "in a read", <-reports)
 	require.NoError(t, server.Shutdown(t.Context()))
-	<-served
+	require.Error(t, <-served)
 }
 
 func TestAbortHangsUpWithoutAnAnswer(t *testing.T) {
