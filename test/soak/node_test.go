@@ -27,6 +27,7 @@ type node struct {
 	binary     agentproc.Binary
 	next       []string // where its sinks send, the preferred first
 	tails      bool
+	extraKeys  string
 	reloads    int
 	agent      *agentproc.Agent
 }
@@ -99,6 +100,7 @@ func (n *node) configure() error {
 	set("sinkgroups", "all")
 	set("sinkgroups.all.sinks", strings.Join(sinks, " "))
 	set("sinkgroups.all.processor.type", "failover")
+	text.WriteString(n.extraKeys)
 	return filesys.Replace(n.conf(), n.conf()+".new", []byte(text.String()), 0o600)
 }
 

@@ -1,0 +1,93 @@
+//go:build soak && linux
+
+package soak
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"example.com/millrace/agent/test/internal/agentproc"
+	"example.com/millrace/event"
+	"example.com/millrace/rpcclient"
+	"example.com/millrace/testserver"
+)
+
+// backlogged returns a running agent that holds count events, and its stopped next hop.
+func backlogged(t *testing.T, count int, keys string) (*node, *testserver.Server) {
+	t.Helper()
+	binary, err := agentproc.Build(t.Context(), t.TempDir())
+	require.NoError(t, err)
+	next := testserver.New(t, testserver.WithLogger(quiet))
+	next.Inject(testserver.Reject)
+	n := newNode(t, binary, "only", "127.0.0.2", next.Addr())
+	n.tails, n.extraKeys = true, keys
+	require.NoError(t, n.start(t.Context()))
+	n.send(t, count)
+	return n, next
+}
+
+func (n *node) send(t *testing.T, count int) {
+	t.Helper()
+	client, err := rpcclient.New(rpcclient.Properties{"hosts": n.addr()})
+	require.NoError(t, err)
+	defer client.Close()
+	for i := range count {
+		require.NoError(t, client.Append(t.Context(), event.NewText(fmt.Sprint(i, strings.Repeat("x", 100)), nil)))
+	}
+}
+
+// useUpDisk leaves no free block, until free is called.
+func (n *node) useUpDisk(t *testing.T) (free func()) {
+	t.Helper()
+	path := filepath.Join(n.disk(), "ballast")
+	require.ErrorIs(t, os.WriteFile(path, make([]byte, 256<<20), 0o600), syscall.ENOSPC)
+	return func() { require.NoError(t, os.Remove(path)) }
+}
+
+func awaitEvents(t *testing.T, n *node, next *testserver.Server, count int) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	_, err := next.Wait(ctx, count)
+	require.NoError(t, err, n.agent.Log())
+}
+
+func TestAnAgentOnAFullDiskStartsAndDrains(t *testing.T) {
+	n, next := backlogged(t, 1000, "")
+	require.NoError(t, n.agent.Stop(t.Context()))
+	free := n.useUpDisk(t)
+	next.Clear()
+	require.NoError(t, os.WriteFile(filepath.Join(n.logs(), "app.log"), []byte("one\ntwo\n"), 0o600))
+	require.NoError(t, n.start(t.Context()))
+	awaitEvents(t, n, next, 1000)
+	free()
+	awaitEvents(t, n, next, 1002)
+	require.NoError(t, n.agent.Stop(t.Context()))
+}
+
+func TestAStopOnAFullDiskSavesOnceThereIsSpace(t *testing.T) {
+	n, next := backlogged(t, 0, "agent.channels.disk.type = memory\n")
+	free := n.useUpDisk(t)
+	n.send(t, 1000)
+	awaitLog := func(text string) {
+		require.NoError(t, agentproc.Poll(t.Context(), func() (bool, error) { return strings.Contains(n.agent.Log(), text), nil }), text)
+	}
+	awaitLog("save_failed")
+	stopped := make(chan error)
+	go func() { stopped <- n.agent.Stop(t.Context()) }()
+	awaitLog("agent stopping")
+	free()
+	require.NoError(t, <-stopped)
+
+	next.Clear()
+	require.NoError(t, n.start(t.Context()))
+	awaitEvents(t, n, next, 1000)
+}
