@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"net/http"
@@ -310,6 +311,16 @@ func TestListenServesUntilClosed(t *testing.T) {
 	require.NoError(t, server.Close())
 	server, err = listen("http", port)
 	require.NoError(t, err, "the port is free again")
+	require.NoError(t, server.Close())
+}
+
+func TestABlockedLogDoesNotStopMonitoring(t *testing.T) {
+	unread, pipe := io.Pipe()
+	defer unread.Close()
+	server, err := monitor.Listen(map[string]string{
+		"flume.monitoring.type": "http", "flume.monitoring.port": "0", "flume.monitoring.bind": "127.0.0.1", "flume.monitoring.colour": "red",
+	}, sample, slog.New(slog.NewTextHandler(pipe, nil)))
+	require.NoError(t, err)
 	require.NoError(t, server.Close())
 }
 

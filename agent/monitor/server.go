@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"example.com/millrace/agent"
+	"example.com/millrace/agent/internal/logqueue"
 	"example.com/millrace/config"
 )
 
@@ -41,9 +42,7 @@ type Server struct {
 // defines ask for. It returns nil and no error if they ask for none. status is
 // called for each request, concurrently. A nil log means [slog.Default].
 func Listen(defines map[string]string, status func() agent.Status, log *slog.Logger) (*Server, error) {
-	if log == nil {
-		log = slog.Default()
-	}
+	log, _ = logqueue.Wrap(log) // net/http logs from its accept loop
 	address, err := listenAddress(defines, log)
 	if err != nil || address == "" {
 		return nil, err

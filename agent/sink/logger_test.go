@@ -13,6 +13,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/console"
 	"example.com/millrace/agent/internal/logqueue"
 	"example.com/millrace/event"
@@ -95,11 +96,28 @@ func (w blockedWriter) Write(p []byte) (int, error) {
 	return w.Writer.Write(p)
 }
 
+type panickyWriter struct{}
+
+func (panickyWriter) Write([]byte) (int, error) { panic("in the log") }
+
+func TestAPanicInTheLogFailsTheBatchAndIsReported(t *testing.T) {
+	r := newRig(t, "logger")
+	r.setup.Log = slog.New(console.NewHandler(panickyWriter{}))
+	ctx, stop := stopping(t)
+	var value any
+	r.setup.Goroutines.OnPanic(func(err *component.PanicError) {
+		value = err.Value
+		stop(0)
+	})
+	requireFailure(t, r.open().writeBatch(ctx, []event.Event{event.NewText("a", nil)}))
+	require.Equal(t, "in the log", value)
+}
+
 func TestALevelThatHidesEventsIsACondition(t *testing.T) {
 	r := newRig(t, "logger")
 	var level slog.LevelVar
 	level.Set(slog.LevelWarn)
-	r.setup.Log = slog.New(slog.NewTextHandler(io.Discard, &slog.HandlerOptions{Level: &level}))
+	r.setup.Log = slog.New(slog.NewTextHandler(&r.log, &slog.HandlerOptions{Level: &level}))
 	require.NoError(t, r.open().write("a"))
 	require.Len(t, r.conditions(), 1)
 	level.Set(slog.LevelInfo)

@@ -360,7 +360,7 @@ func TestTheNameIsLookedUpForEachConnection(t *testing.T) {
 		return new(net.Dialer).DialContext(ctx, network, *address.Load())
 	}))
 	require.NoError(t, r.Open(t.Context()))
-	defer r.Close(context.Background())
+	defer func() { require.NoError(t, r.Close(context.Background())) }()
 
 	requireFailure(t, r.write("a"))
 	address.Store(new(first.Addr()))
