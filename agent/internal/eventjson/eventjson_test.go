@@ -40,20 +40,20 @@ func TestReadsWhatOtherProgramsWrite(t *testing.T) {
 
 func TestErrorsNameTheFault(t *testing.T) {
 	for line, want := range map[string]string{
-		`plain text`:                       "want a JSON object at byte 1",
-		`{"message":"x"}`:                  `"body" or "body_base64"`,
-		`{"body":"x","body_base64":""}`:    `want one field`,
-		`{"body":"x`:                       "want a closing quote, but the line ends",
-		`{"body":"x",}`:                    "want a string in double quotes at byte 13",
-		`{"body":"x"}{"body":"y"}`:         "want the end of the line at byte 13",
-		`{"body":1}`:                       "want a string",
-		`{"body":"\ud83d"}`:                "whole character",
-		`{"body":"\q"}`:                    "valid escape",
-		"{\"body\":\"\xe9\"}":              "want UTF-8 at byte 10",
-		"{\"body\":\"\t\"}":                "control character",
-		`{"body_base64":"!"}`:              "body_base64: illegal base64",
+		`plain text`:                     "want a JSON object at byte 1",
+		`{"message":"x"}`:                `"body" or "body_base64"`,
+		`{"body":"x","body_base64":""}`:  `want one field`,
+		`{"body":"x`:                     "want a closing quote, but the line ends",
+		`{"body":"x",}`:                  "want a string in double quotes at byte 13",
+		`{"body":"x"}{"body":"y"}`:       "want the end of the line at byte 13",
+		`{"body":1}`:                     "want a string",
+		`{"body":"\ud83d"}`:              "whole character",
+		`{"body":"\q"}`:                  "valid escape",
+		"{\"body\":\"\xe9\"}":            "want UTF-8 at byte 10",
+		"{\"body\":\"\t\"}":              "control character",
+		`{"body_base64":"!"}`:            "body_base64: illegal base64",
 		`{"body":"","headers":{"k":[]}}`: "a header's value",
-		`{"body":"","x":[}`:                "a JSON value",
+		`{"body":"","x":[}`:              "a JSON value",
 	} {
 		_, err := new(eventjson.Decoder).Decode([]byte(line))
 		require.ErrorContains(t, err, want, line)
