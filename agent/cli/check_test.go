@@ -123,7 +123,7 @@ func TestConnectLeavesTheDiskAndThePeersUntouched(t *testing.T) {
 
 	require.Equal(t, exitOK, got.status, got)
 	requireVerdicts(t, got,
-		"ok a: state folder .*state",
+		"ok a: state directory .*state",
 		"note a.sources.busy: listening on tcp .*: the port is in use",
 		"ok a.sources.tls: listening on tcp", `(ok|note) a.sources.tls: keystore, for .* until \d`,
 		"ok a.sources.udp: listening on udp", "ok a.sources.all: listening on tcp 0.0.0.0:0",
@@ -157,7 +157,7 @@ func TestConnectNamesEachTargetThatFails(t *testing.T) {
 	require.Equal(t, exitFailure, got.status, got)
 	require.Equal(t, "millrace check: 9 of 10 targets failed\n", got.stderr, got.stdout)
 	requireVerdicts(t, got,
-		"FAILED a: state folder", `FAILED a.sources.spool: spool folder \${env:PRIVATE}: \${env:PRIVATE}: `,
+		"FAILED a: state directory", `FAILED a.sources.spool: spool folder \${env:PRIVATE}: \${env:PRIVATE}: `,
 		"FAILED a.sources.tail: group g", "FAILED a.sources.tail: position file", "FAILED a.sources.exec: program ./missing: ",
 		"ok a.sinks.pair: agent "+up.Addr(), "FAILED a.sinks.pair: agent "+stranger.Addr(),
 		"FAILED a.sinks.tls: .*certificate", "FAILED a.sinks.http: .*certificate", "FAILED a.sinks.files: directory f: f: not a folder")

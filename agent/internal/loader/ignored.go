@@ -12,11 +12,27 @@ import (
 // ignore reports a setting that no component gets. key is its name without those
 // of the agent and the component, which say nothing about security.
 func (r *report) ignore(at *setting, key, reason, hint string) {
-	if (config.Properties{key: at.raw}).CheckIgnored(key) != nil {
+	if looksLikeSecurity(key, at) {
 		r.fail(at, "%v%s", config.ErrIgnoredSecurity, hint)
 	} else {
 		r.warn(at, "%s%s", reason, hint)
 	}
+}
+
+func looksLikeSecurity(key string, at *setting) bool {
+	return config.Properties{key: at.raw}.CheckIgnored(key) != nil
+}
+
+// isStraySecurity reports whether s, which starts with no agent's name, is a security
+// setting for a component that some agent has, with that name wrong or left out.
+func (d *document) isStraySecurity(s *setting) bool {
+	parts := strings.Split(s.key, ".")
+	at := slices.IndexFunc(parts, func(part string) bool { return slices.Contains(lists, part) })
+	if at < 0 || at > 1 || len(parts) < at+3 || !looksLikeSecurity(strings.Join(parts[at+2:], "."), s) {
+		return false
+	}
+	defines := func(agent string) bool { return d.byKey[agent+"."+parts[at]+"."+parts[at+1]+".type"] != nil }
+	return !defines(parts[0]) && slices.ContainsFunc(d.agents, defines)
 }
 
 // checkDefines refuses a -D property that looks like a security setting, unless it

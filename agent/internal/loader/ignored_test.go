@@ -53,6 +53,7 @@ func TestNoSecuritySettingIsIgnored(t *testing.T) {
 		kafkaSink + "K.kafka.producer.tls = true",
 		"C.encryption.activeKey = hunter2",
 		"a.source.r.ssl = true", "a.sources.ssl = true", "a.r.ssl = true", "a.ssl = true",
+"a1.sources.r.ssl = true", "sources.r.ssl = true", "a.sources.r2.ssl = true",
 		"a.sinks.hdfs.path = /x; a.sinks.hdfs.kerberosKeytab = hunter2",
 	} {
 		_, err := problemsOf(t, lines)
@@ -81,7 +82,7 @@ func TestTheSlipsOfRealFilesAreNotTakenForSecuritySettings(t *testing.T) {
 	for _, lines := range []string{
 		"R.bind = localhost; R.port = 44444; R.ignorePattern = .*gz; K.bind = localhost; K.hostname = localhost",
 		"a.source.r.selector.type = replicating; R.channels.selector.type = multiplexing; R.channels.selector.mapping.auth = c",
-		"a.source.auth.type = exec; a.sinks.secure.type = avro; a.sinks.secure.ssl = true; b.sinks.k.ssl = true; db.password = x",
+		"a.source.auth.type = exec; a.sinks.secure.type = avro; a.sinks.secure.ssl = true; b.sinks.k.type = avro; b.sinks.k.ssl = true; db.password = x",
 		"R.interceptors.token.type = host; R.interceptor.auth.type = host; R.selector.header = x",
 		"R.type = TAILDIR; R.filegroups = secure; R.filegroups.secure = /var/log/secure; R.header.secure.topic = auth",
 		avroSource + "R.trust-all-certs = true; R.host = collector; R.ssl = false",

@@ -250,7 +250,7 @@ func TestNoMessageShowsASecret(t *testing.T) {
 	}
 }
 
-func TestStateFoldersAreDistinctAndStayBelowTheRoot(t *testing.T) {
+func TestStateDirectoriesAreDistinctAndStayBelowTheRoot(t *testing.T) {
 	text := strings.NewReplacer("= c\n", "= /x\n", ".c.", "./x.").Replace(base)
 	p, _ := load(t, text)
 	assert.Equal(t, filepath.Join(p.StateDir, "channels", "%2Fx"), p.Channels[0].StateDir)

@@ -12,7 +12,7 @@ import (
 // A Plan is one agent's flow. Each list is in its written order.
 type Plan struct {
 	Agent string
-	// StateDir is this agent's own folder. Each component's is below it, as
+	// StateDir is this agent's own directory. Each component's is below it, as
 	// <role>s/<escaped name>: channels/c1, for one.
 	StateDir string
 	Sources  []*Source

@@ -29,7 +29,7 @@ type Finding struct {
 
 // String returns the finding as one line that is safe for a terminal:
 //
-//	FAILED  a1.sinks.k1: folder /srv/out: cannot write to /srv: permission denied
+//	FAILED  a1.sinks.k1: directory /srv/out: cannot write to /srv: permission denied
 func (f Finding) String() string {
 	verdict, text := "ok", clip(f.Key)+": "+f.Target
 	if f.Detail != "" {
@@ -52,11 +52,11 @@ type prober struct {
 // stuck for longer, as on a dead mount, is left behind.
 const probeGrace = 2 * time.Second
 
-// Probe tries the state folder, and the destinations and paths of every
+// Probe tries the state directory, and the destinations and paths of every
 // [component.Prober], all at once and until ctx ends. It writes nothing. The plan
 // must not be run afterwards.
 func (p *Plan) Probe(ctx context.Context) []Finding {
-	probers := append([]prober{{Prober: stateFolder(p.StateDir), key: p.Agent}}, p.probers...)
+	probers := append([]prober{{Prober: stateDirectory(p.StateDir), key: p.Agent}}, p.probers...)
 	findings := make([][]Finding, len(probers))
 	var all sync.WaitGroup
 	for i, each := range probers {
@@ -107,9 +107,9 @@ func describeFailure(ctx context.Context, err error) string {
 	return err.Error()
 }
 
-type stateFolder string
+type stateDirectory string
 
-func (path stateFolder) Probe(context.Context) []component.Finding {
+func (path stateDirectory) Probe(context.Context) []component.Finding {
 	dir := string(path)
-	return []component.Finding{{Target: "state folder " + dir, Err: cmp.Or(filesys.CheckOwnerIfRoot(dir), access.MakeFolder(dir))}}
+	return []component.Finding{{Target: "state directory " + dir, Err: cmp.Or(filesys.CheckOwnerIfRoot(dir), access.MakeFolder(dir))}}
 }

@@ -58,7 +58,7 @@ func TestAProbeThatHangsOrPanicsHidesNoOther(t *testing.T) {
 			lines = append(lines, finding.String())
 		}
 		require.Equal(t, []string{
-			"ok      a: state folder " + p.StateDir,
+			"ok      a: state directory " + p.StateDir,
 			"FAILED  a.sources.stuck: its destinations and paths: time is up",
 			"FAILED  a.sources.slow: peer: time is up",
 			"FAILED  a.sources.broken: its destinations and paths: the probe panicked: boom",

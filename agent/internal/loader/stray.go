@@ -35,6 +35,8 @@ func divide(doc *document, r *report) map[string]*section {
 		case own != nil:
 			own.anchor = cmp.Or(own.anchor, s)
 			own.entries = append(own.entries, entry{rest, s})
+		case doc.isStraySecurity(s):
+			r.fail(s, "%v, because it starts with no agent's name; defined: %s", config.ErrIgnoredSecurity, doc.agentNames())
 		case explained[first]:
 		case ofComponent:
 			explained[first] = true
@@ -98,6 +100,12 @@ func (l *loader) reportUnlisted(ro roster, all, part *section) {
 		}
 	default:
 		l.warn(part.anchor, "%s", reason)
+		for _, e := range part.entries {
+			// With no type it is no spare component, so its name is probably misspelt.
+			if !hasType && looksLikeSecurity(e.rest, e.setting) {
+				l.fail(e.setting, "%v, because %s is not listed", config.ErrIgnoredSecurity, clip(part.name))
+			}
+		}
 	}
 }
 
