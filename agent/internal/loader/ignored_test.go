@@ -53,7 +53,7 @@ func TestNoSecuritySettingIsIgnored(t *testing.T) {
 		kafkaSink + "K.kafka.producer.tls = true",
 		"C.encryption.activeKey = hunter2",
 		"a.source.r.ssl = true", "a.sources.ssl = true", "a.r.ssl = true", "a.ssl = true",
-"a1.sources.r.ssl = true", "sources.r.ssl = true", "a.sources.r2.ssl = true",
+		"a1.sources.r.ssl = true", "sources.r.ssl = true", "a.sources.r2.ssl = true",
 		"a.sinks.hdfs.path = /x; a.sinks.hdfs.kerberosKeytab = hunter2",
 	} {
 		_, err := problemsOf(t, lines)
