@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/fdbudget"
 	"example.com/millrace/agent/internal/javaregex"
 	"example.com/millrace/agent/internal/lines"
 	"example.com/millrace/agent/internal/tail"
@@ -48,23 +49,23 @@ type taildir struct {
 
 	groupHeaders              map[string]event.Headers
 	received, accepted, split *atomic.Int64
-	follower                  *tail.Follower // set by Open
+	follower                  *tail.Follower // the last that was opened, by this source or the one that it replaces
 }
 
 func (s *taildir) Keys() []config.Key {
 	o := &s.opts
 	return []config.Key{
 		config.List(&s.groups, taildirKeyGroups, "Names of the groups of files.").Required(),
-		config.Prefix(&s.paths, taildirKeyGroups+".", "Each group's folder, then a regular expression for whole file names in it."),
+		config.Prefix(&s.paths, taildirKeyGroups+".", "Each group's directory, which may hold `*` and `**`, then a regular expression for whole file names in it."),
 		config.Prefix(&s.headers, "headers.", "Fixed headers, as headers.GROUP.NAME."),
 		config.String(&o.PositionFile, taildirKeyPositions,
 			"Where positions are saved, by default ~/.flume/taildir_position.json. Each source needs its own.").Word(),
-		config.Duration(&o.SaveInterval, "writePosInterval", "Time between saves of the positions.").
+		config.Duration(&o.ExportInterval, "writePosInterval", "Time between writes of Flume's position file. Millrace saves its own positions within 100 ms.").
 			Default(3 * time.Second).Min(time.Millisecond),
 		config.Int(&o.BatchSize, "batchSize", "Most events put at once.").Default(100).Min(1),
-		config.Int(&o.BatchesPerTurn, "maxBatchCount", "Most batches from one file before the next has its turn, which comes after 256 KiB anyway."),
+		config.Int(&o.BatchesPerTurn, "maxBatchCount", "Most batches from one file before the next has its turn, which comes after 256 KiB, 4,000 events or 10 ms anyway."),
 		config.Bool(&o.SkipToEnd, "skipToEnd", "Skip what is already in files that have no saved position at the start.").Default(false),
-		config.Duration(&o.IdleTimeout, "idleTimeout", "How long an unchanged file stays open, and a rotated one is followed.").
+		config.Duration(&o.IdleTimeout, "idleTimeout", "How long an unchanged file stays open.").
 			Default(2 * time.Minute).Min(time.Millisecond),
 		config.Bool(&s.offsetHeader, "byteOffsetHeader", "Add the header byteoffset, the offset of the line in its file.").Default(false),
 		config.Bool(&s.fileHeader, "fileHeader", "Add a header with the file's absolute path.").Default(false),
@@ -78,7 +79,7 @@ func (s *taildir) Keys() []config.Key {
 		config.Duration(&o.PollInterval, "maxBackoffSleep", "Time between checks for changes that the system does not announce, as on NFS.").
 			Default(5 * time.Second).Min(time.Millisecond),
 		config.Unused("backoffSleepIncrement", "files are read as they change"),
-		config.Unused("cachePatternMatching", "folders are listed as they change"),
+		config.Unused("cachePatternMatching", "directories are listed as they change"),
 	}
 }
 
@@ -90,9 +91,10 @@ func (s *taildir) Configure(setup *component.Setup) error {
 	s.split = setup.Counters.Counter("LineSplitCount")
 	o := &s.opts
 	o.Log, o.Failures, o.MaxRecord = setup.Log, setup.Counters.Counter("EventReadFail"), lines.MaxSize
+	o.Health, o.Goroutines, o.Descriptors = setup.Health, setup.Goroutines, fdbudget.Process()
 	o.BatchesPerTurn, o.Multiline.Starts = max(o.BatchesPerTurn, 0), s.multilineMatch == "start"
 	s.configureHeaders(setup)
-	return errors.Join(s.configureGroups(setup), s.configurePositionFile())
+	return errors.Join(s.configureGroups(setup), s.configurePositionFile(setup))
 }
 
 func (s *taildir) configureGroups(setup *component.Setup) error {
@@ -105,11 +107,11 @@ func (s *taildir) configureGroups(setup *component.Setup) error {
 		}
 		group, err := taildirGroup(name, path)
 		if err != nil {
-			faults = append(faults, &config.ConfigError{Key: key, Value: path, Err: err, Want: "a folder and a regular expression, such as /var/log/app/.*log"})
+			faults = append(faults, &config.ConfigError{Key: key, Value: path, Err: err, Want: "a directory and a regular expression, such as /var/log/app/.*log"})
 			continue
 		}
-		if _, err := os.Stat(group.Dir); err != nil {
-			setup.Warn(key, "names a folder that cannot be found yet; only the file's name can be a pattern")
+		if _, err := os.Stat(group.Base()); err != nil {
+			setup.Warn(key, "names a directory that cannot be found yet; only * and ** are patterns in it")
 		}
 		s.opts.Groups = append(s.opts.Groups, group)
 	}
@@ -129,7 +131,7 @@ func (s *taildir) configureGroups(setup *component.Setup) error {
 func taildirGroup(name, path string) (group tail.Group, err error) {
 	cut := strings.LastIndexByte(path, '/') + 1
 	if cut == len(path) {
-		return group, errors.New("no file name follows the folder")
+		return group, errors.New("no file name follows the directory")
 	}
 	group.Name = name
 	pattern := path[cut:]
@@ -154,7 +156,7 @@ func (s *taildir) configureHeaders(setup *component.Setup) {
 	}
 }
 
-func (s *taildir) configurePositionFile() (err error) {
+func (s *taildir) configurePositionFile(setup *component.Setup) (err error) {
 	path := s.opts.PositionFile
 	if path == "" {
 		home, err := os.UserHomeDir()
@@ -164,11 +166,23 @@ func (s *taildir) configurePositionFile() (err error) {
 		path = filepath.Join(home, ".flume", "taildir_position.json")
 	}
 	s.opts.PositionFile, err = filepath.Abs(path)
+	if err == nil {
+		setup.Claim(taildirKeyPositions, s.opts.PositionFile)
+	}
 	return err
 }
 
-func (s *taildir) Open(context.Context) (err error) {
-	s.follower, err = tail.Open(s.opts)
+func (s *taildir) ResumeFrom(previous component.Source) {
+	if old, ok := previous.(*taildir); ok {
+		s.follower = old.follower
+	}
+}
+
+func (s *taildir) Open(context.Context) error {
+	follower, err := tail.Open(s.opts, s.follower)
+	if err == nil {
+		s.follower = follower
+	}
 	return err
 }
 
@@ -184,7 +198,7 @@ func (s *taildir) Run(ctx context.Context, out component.Output) error {
 		}
 		events = s.appendEvents(events[:0], batch)
 		s.received.Add(1)
-		if err := out.PutWait(putting, events); err != nil {
+		if err := out.PutAcked(putting, events, component.Ack{Done: batch.Done}); err != nil {
 			return err
 		}
 		s.accepted.Add(1)

@@ -88,7 +88,7 @@ func TestTaildirNamesTheKeyAtFault(t *testing.T) {
 	}
 
 	r, err := build(t, "taildir", taildirProps(dir, props{
-		"filegroups": "g unset absent", "filegroups.absent": dir + "/*/a.log", "filegroups.unlisted": "/a",
+		"filegroups": "g unset absent", "filegroups.absent": dir + "/absent/*/a.log", "filegroups.unlisted": "/a",
 		"headers.x.y": "z", "cachePatternMatching": "false", "backoffSleepIncrement": "1", "maxBatchCount": "-1",
 	}))
 	require.NoError(t, err)

@@ -23,7 +23,7 @@ type Record struct {
 	Piece  int   // counts from 1, and is 0 for a record that is whole
 }
 
-// An ending says what to make of the end of the text in hand.
+// An ending says what to make of the end of the text that was read.
 type ending int
 
 const (
@@ -38,25 +38,36 @@ type cutter struct {
 	limit int
 	log   *slog.Logger
 
-	lines  *lines.Reader
-	ending ending
-	base   int64 // the file's offset of the text
+	text     []byte // decoded
+	lines    *lines.Reader
+	encoding encoding
+	ending   ending
+	base     int64 // the stream's offset of the text
+	size     int   // of the text before decoding
 
 	ahead lines.Line // the next line, if ready
 	ready bool
 
-	used  int // bytes of the text in the records so far
-	piece int // as in a mark, after those records
+	// After the records so far:
+	used     int // bytes of text
+	consumed int // the same, before decoding
+	piece    int // as in a mark
 
 	bodies  []byte
 	records []Record
 }
 
-func (c *cutter) reset(text []byte, base int64, piece int, end ending) {
-	c.lines, c.ending, c.base = lines.Window(text, c.limit, end == fileEnds), end, base
-	c.used, c.piece = 0, piece
+// reset starts on raw, which is the bytes of a stream from the mark at.
+func (c *cutter) reset(raw []byte, e encoding, at mark, end ending) {
+	c.text = e.decode(raw, end == fileEnds)
+	c.lines = lines.Window(c.text, c.limit, end == fileEnds)
+	c.encoding, c.ending, c.base, c.size = e, end, at.Pos, len(raw)
+	c.used, c.consumed, c.piece = 0, 0, at.Piece
 	c.step()
 }
+
+// release drops the text, which may be large.
+func (c *cutter) release() { c.text, c.lines, c.ahead, c.ready = nil, nil, lines.Line{}, false }
 
 func (c *cutter) step() {
 	line, err := c.lines.Next()
@@ -71,7 +82,7 @@ func (c *cutter) batch(n int) []Record {
 		c.cut()
 	}
 	own := c.bodies
-	if cap(own) > 2*readSize {
+	if cap(own) > 2*turnBytes {
 		c.bodies = nil // too large to keep for reuse
 	} else {
 		own = bytes.Clone(own)
@@ -88,7 +99,7 @@ func (c *cutter) cut() {
 	start, last := len(c.bodies), c.ahead
 	c.bodies = append(c.bodies, last.Text...)
 	c.step()
-	record := Record{Offset: c.base + int64(c.used)}
+	record := Record{Offset: c.base + int64(c.consumed)}
 	switch {
 	case last.Split:
 		c.piece++
@@ -107,6 +118,7 @@ func (c *cutter) cut() {
 			return
 		}
 	}
+	c.consumed = min(c.size, c.consumed+c.encoding.length(c.text[c.used:last.End]))
 	record.Body, c.used = c.bodies[start:], int(last.End)
 	c.records = append(c.records, record)
 }
@@ -118,27 +130,4 @@ func (c *cutter) continues(line []byte) bool {
 		return false
 	}
 	return found != c.Starts
-}
-
-const byteOrderMark = "\uFEFF"
-
-func isUTF16(text []byte) bool {
-	return bytes.HasPrefix(text, []byte("\xFF\xFE")) || bytes.HasPrefix(text, []byte("\xFE\xFF"))
-}
-
-// minHole is a run of zeros that no text encoding would produce.
-const minHole = 8
-
-// padding returns how many bytes at m are not text: a byte order mark, or the
-// hole left by a writer that keeps its offset when its file is truncated. text
-// starts m.span() bytes before m.
-func padding(m mark, text []byte) int {
-	if m.Pos == 0 && bytes.HasPrefix(text, []byte(byteOrderMark)) {
-		return len(byteOrderMark)
-	}
-	zeros := len(text) - len(bytes.TrimLeft(text, "\x00"))
-	if m.Piece > 0 || zeros < max(minHole, m.span()) {
-		return 0
-	}
-	return zeros - m.span()
 }

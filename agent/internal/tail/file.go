@@ -1,116 +1,197 @@
 package tail
 
 import (
-	"io/fs"
+	"errors"
 	"os"
 	"time"
 )
 
-// maxHandles bounds the files that are kept open between turns.
-const maxHandles = 256
+// clockGrain is the most by which two changes of a file can differ and get the same time.
+const clockGrain = 2 * time.Second
 
 type fileID struct {
 	Device uint64 `json:"device"`
 	Inode  uint64 `json:"inode"`
 }
 
-// A file is one that is being followed.
+// A lineage says which log some content belongs to.
+type lineage struct {
+	group *Group
+	name  string // the last path that group matched, which may be a link
+	// origin is the resolved path that the content was written under. Its rotations
+	// are beside that path, and are named after it.
+	origin string
+}
+
+// A file is an inode that a group matches, or that may hold a rotation of one.
 type file struct {
-	id fileID
-	mark
-	group   *Group
-	path    string // the last that it was seen under
-	former  string // the name that it had, or was copied from, while it was live
-	rotated bool   // it has left the groups, or another file has its former name
-	outside bool   // its name matches no group
-	unseen  bool   // it was live at the last stop, and has not been found since
+	id      fileID
+	path    string // resolved, and the last that it was found under
+	matched bool   // by a group, under that path
+	unnamed bool   // the last scan did not find it, so only its descriptor leads to it
+	listed  stamp  // when it was found
+	lineage        // zero unless a group matches it, or did
 
-	size     int64 // at its last turn, or -1 if it needs one regardless
-	extent   int64 // its size when it was last known to have the bytes read
-	modified time.Time
-	verified time.Time // modified, when it was last known to have the bytes read
-	active   time.Time // when it was last seen to change
-	lost     time.Time // since when scans have not found it
-	held     time.Time // since when it has looked like a copy in the making
+	// As of the last time that it was examined:
+	stamp      stamp
+	examined   bool        // and no change since could have left stamp as it is
+	print      fingerprint // of its content, which for an archive is decompressed
+	encoding   encoding    // by its byte order mark
+	hasNUL     bool        // among its first bytes
+	archive    *archive    // nil unless it is compressed
+	active     time.Time   // when it was last seen to change
+	unfinished bool        // it is an archive that ended early when last inspected
+	err        error       // why it cannot be read
 
-	handle *os.File
-	queued bool
+	stream    *stream // nil if it is not identified, or is not to be read
+	undecided bool    // it may yet get one without a scan
+	skip      int64   // bytes at its top that a new stream must leave out
+
+	handle   *os.File
+	counted  bool // handle is part of the budget
+	closable bool // it is in Follower.closable
 }
 
-func (f *file) missing() bool { return !f.lost.IsZero() }
+// empty reports whether f has no content to know it by.
+func (f *file) empty() bool { return f.archive == nil && f.print.Pos == 0 }
 
-func (f *file) changed(info fs.FileInfo) bool {
-	return info.Size() != f.size || !info.ModTime().Equal(f.modified)
-}
-
-func (t *Follower) add(id fileID, path string, group *Group) *file {
-	f := &file{id: id, path: path, group: group, size: -1, active: time.Now()}
-	t.files[id], t.reshaped = f, true
+func (t *Follower) addFile(e entry) *file {
+	f := &file{id: e.id, undecided: true, active: t.now()}
+	t.files[f.id] = f
+	t.placeFile(f, e)
+	t.changed.add(f)
 	return f
 }
 
-// advance moves f to m.
-func (t *Follower) advance(f *file, m mark) {
-	head := f.Head
-	if f.mark, t.moved = m, true; m.Head != head {
-		t.index(f)
+// placeFile records the name that f has been found under.
+func (t *Follower) placeFile(f *file, e entry) {
+	if f.path != e.path || f.unnamed {
+		t.dropName(f)
+		f.active, t.exportDue = t.now(), true
 	}
-}
-
-func (t *Follower) index(f *file) {
-	if f.Pos > 0 {
-		t.byHead[f.Head] = append(t.byHead[f.Head], f)
-	}
-}
-
-func (t *Follower) forget(f *file) {
-	t.release(f)
-	delete(t.files, f.id)
-	t.moved = true
-}
-
-// acquire opens f, unless it is open already.
-func (t *Follower) acquire(f *file) (err error) {
-	if f.handle != nil {
-		return nil
-	}
-	if len(t.handles) >= maxHandles {
-		t.evict()
-	}
-	if f.handle, err = openAs(f.path, f.id); err == nil {
-		t.handles[f] = struct{}{}
-	}
-	return err
-}
-
-// evict closes the quietest file, sparing deleted ones with lines to come.
-func (t *Follower) evict() {
-	var quietest *file
-	for f := range t.handles {
-		if (!f.missing() || f.Pos == f.size) && (quietest == nil || f.active.Before(quietest.active)) {
-			quietest = f
+	f.path, f.unnamed, f.matched, f.listed = e.path, false, e.group != nil, e.stamp
+	t.byPath[f.path] = f
+	if f.matched {
+		f.group, f.name = e.group, e.name
+		if f.origin == "" {
+			f.origin = f.path
 		}
 	}
-	if quietest != nil {
-		t.release(quietest)
+}
+
+func (t *Follower) dropName(f *file) {
+	if t.byPath[f.path] == f {
+		delete(t.byPath, f.path)
 	}
 }
 
-func (t *Follower) release(f *file) {
-	if f.handle != nil {
-		_ = f.handle.Close() // it was only read
-		f.handle = nil
-		delete(t.handles, f)
+// removeFile forgets a file that can no longer be reached, but not its stream.
+func (t *Follower) removeFile(f *file) {
+	switch {
+	case f.stream != nil && f.handle != nil && isDeleted(f.handle):
+		t.detach(f.stream, deleted)
+	case f.stream != nil:
+		t.detach(f.stream, missing)
+	}
+	t.closeFile(f)
+	t.dropName(f)
+	delete(t.files, f.id)
+	delete(t.changed, f)
+	delete(t.unidentified, f)
+	delete(t.uninspected, f)
+	t.exportDue = true
+}
+
+// examine brings what is known of f's content up to date, and reports whether it
+// could. If f no longer holds its stream, that becomes absent.
+func (t *Follower) examine(f *file) bool {
+	delete(t.changed, f)
+	err := t.withHandle(f, func(handle *os.File) error { return t.examineOpen(f, handle) })
+	if f.stream == nil {
+		t.unidentified.add(f)
+	}
+	t.noteOutcome(f, err)
+	return err == nil
+}
+
+// noteOutcome arranges for another try if f could not be read.
+func (t *Follower) noteOutcome(f *file, err error) {
+	f.err = nil
+	if err == nil {
+		return
+	}
+	f.examined = false
+	switch {
+	case errors.Is(err, errRewritten), errors.Is(err, os.ErrClosed):
+		if t.files[f.id] == f {
+			t.changed.add(f)
+		}
+	case isAbsent(err):
+		t.stale = true
+	default:
+		f.err = err
+		t.opts.Failures.Add(1)
+		if !f.unnamed {
+			t.closeFile(f) // a new descriptor may work, as after NFS's ESTALE
+		}
 	}
 }
 
-// openAs opens path, and fails with [fs.ErrNotExist] if another file has taken
-// the name.
-func openAs(path string, want fileID) (*os.File, error) {
-	handle, id, err := openFile(path)
-	if err == nil && id != want {
-		_ = handle.Close() // it was not even read
-		return nil, fs.ErrNotExist
+func (t *Follower) examineOpen(f *file, handle *os.File) error {
+	info, err := handle.Stat()
+	if err != nil {
+		return err
 	}
-	return handle, err
+	now := stampOf(info)
+	same := now.equal(f.stamp)
+	if same && (f.examined || f.archive != nil) {
+		return nil
+	}
+	if !same {
+		f.active = t.now()
+	}
+	content, err := newSampler(handle)
+	if err != nil {
+		return err
+	}
+
+	if format := formatOf(content.head); format != nil {
+		if f.stream != nil {
+			t.detach(f.stream, missing)
+		}
+		f.stamp, f.print, f.archive = now, fingerprint{}, &archive{format: format}
+		return nil
+	}
+	size := now.Size
+	if size < magicSize && uncompressed(f.path) != f.path {
+		size = 0 // too little to tell whether it is an archive
+	}
+	grown, err := f.print.grownTo(content, size)
+	if errors.Is(err, errRewritten) || f.archive != nil {
+		t.noteTruncation(f)
+		grown, err = f.print.grownTo(content, size)
+	}
+	if err != nil {
+		return err
+	}
+	f.stamp, f.print, f.examined = now, grown, time.Since(now.Modified).Abs() > clockGrain
+	f.encoding, f.hasNUL = sniffEncoding(content.head)
+	if f.stream != nil && !same {
+		t.noteGrowth(f.stream)
+	}
+	return nil
+}
+
+// noteTruncation handles a file whose content has been replaced. Its inode may also
+// have gone to another file, which looks the same.
+func (t *Follower) noteTruncation(f *file) {
+	if s := f.stream; s != nil {
+		t.opts.Log.Info("a file was truncated or replaced", "file", f.path, "offset", s.read.Pos)
+		t.detach(s, truncated)
+		t.stale = true // there may be a copy
+		if f.matched && !s.rotated {
+			f.origin = f.path
+		}
+	}
+	f.print, f.archive, f.skip = fingerprint{}, nil, 0
 }

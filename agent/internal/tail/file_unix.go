@@ -3,6 +3,7 @@
 package tail
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"syscall"
@@ -22,9 +23,19 @@ func openFile(path string) (*os.File, fileID, error) {
 	return handle, idOf(info), nil
 }
 
-func identify(_ string, info fs.FileInfo) (fileID, error) { return idOf(info), nil }
+func idAt(_ string, info fs.FileInfo) (fileID, error) { return idOf(info), nil }
 
 func idOf(info fs.FileInfo) fileID {
 	stat := info.Sys().(*syscall.Stat_t)
 	return fileID{Device: uint64(stat.Dev), Inode: stat.Ino} //nolint:unconvert // Dev's type varies by system
+}
+
+// isDeleted reports whether the open file has no name left.
+func isDeleted(handle *os.File) bool {
+	info, err := handle.Stat()
+	return err == nil && info.Sys().(*syscall.Stat_t).Nlink == 0
+}
+
+func isDiskFull(err error) bool {
+	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
 }

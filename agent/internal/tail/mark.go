@@ -4,17 +4,24 @@ import (
 	"errors"
 	"hash/crc32"
 	"io"
+	"slices"
 )
 
-// sample is how many bytes each of a mark's checksums covers, at most.
-const sample = 1024
+const (
+	// sampleSize is how many bytes each checksum covers, at most.
+	sampleSize = 1024
+	// firstSample is the offset at which a fingerprint's first sample ends.
+	firstSample = 8
+)
+
+var errRewritten = errors.New("the file no longer has the bytes that it had")
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 func checksum(data []byte) uint32 { return crc32.Checksum(data, castagnoli) }
 
-// A mark is a position, with a fingerprint of what came before it. The zero
-// mark is the top of any file.
+// A mark is a position, with checksums of what came before it. The zero mark is
+// the top of any file.
 type mark struct {
 	Pos   int64  `json:"pos"`
 	Head  uint32 `json:"head"`            // of the first bytes
@@ -23,60 +30,119 @@ type mark struct {
 }
 
 // span is the number of bytes under each checksum.
-func (m mark) span() int { return int(min(m.Pos, sample)) }
+func (m mark) span() int { return int(min(m.Pos, sampleSize)) }
 
-// advanced returns the mark n bytes further on. text starts m.span() bytes
-// before m.
+// advanced returns the mark n bytes further on. text starts m.span() bytes before m.
 func (m mark) advanced(text []byte, n int) mark {
 	end := m.span() + n
 	next := mark{Pos: m.Pos + int64(n), Head: m.Head}
 	next.Tail = checksum(text[end-next.span() : end])
-	if m.Pos < sample {
+	if m.Pos < sampleSize {
 		next.Head = checksum(text[:next.span()])
 	}
 	return next
 }
 
-// markAt returns the mark at pos, or [io.EOF] if the file is shorter.
-func markAt(r io.ReaderAt, pos int64) (m mark, err error) {
-	m.Pos = pos
-	if m.Tail, err = checksumAt(r, pos-int64(m.span()), m.span()); err == nil {
-		m.Head, err = checksumAt(r, 0, m.span())
+// verify returns [errRewritten] unless r has the bytes that m was taken from. Called
+// after a read, it shows that no truncation passed new bytes for old.
+func (m mark) verify(r io.ReaderAt) error {
+	s, err := newSampler(r)
+	if err != nil {
+		return err
 	}
+	found, err := s.markAt(m.Pos)
+	if err == nil && (found.Head != m.Head || found.Tail != m.Tail) {
+		return errRewritten
+	}
+	return err
+}
+
+// A sampler takes marks from some content.
+type sampler struct {
+	r    io.ReaderAt
+	head []byte
+}
+
+func newSampler(r io.ReaderAt) (sampler, error) {
+	head := make([]byte, sampleSize)
+	n, err := r.ReadAt(head, 0)
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return sampler{r, head[:n]}, err
+}
+
+// markAt returns [errRewritten] if the content ends before pos.
+func (s sampler) markAt(pos int64) (mark, error) {
+	m := mark{Pos: pos}
+	if m.span() > len(s.head) {
+		return mark{}, errRewritten
+	}
+	m.Head = checksum(s.head[:m.span()])
+	if pos <= sampleSize {
+		m.Tail = m.Head
+		return m, nil
+	}
+	tail := make([]byte, sampleSize)
+	_, err := s.r.ReadAt(tail, pos-sampleSize)
+	if errors.Is(err, io.EOF) {
+		return mark{}, errRewritten
+	}
+	m.Tail = checksum(tail)
 	return m, err
 }
 
-func checksumAt(r io.ReaderAt, offset int64, size int) (uint32, error) {
-	data := make([]byte, size)
-	_, err := r.ReadAt(data, offset)
-	return checksum(data), err
+// A fingerprint identifies content up to some length.
+type fingerprint struct {
+	mark // at the end
+	// Samples are the Tails of the marks at 8, 16, 32 bytes and so on. By them a
+	// copy that is shorter than the content can be recognized.
+	Samples []uint32 `json:"samples,omitempty"`
 }
 
-// fits reports whether r has the bytes that m was taken from.
-func (m mark) fits(r io.ReaderAt) (bool, error) {
-	found, err := markAt(r, m.Pos)
-	if errors.Is(err, io.EOF) {
-		return false, nil
+// nextSample returns the offset of the first sample that p lacks.
+func (p fingerprint) nextSample() int64 { return firstSample << len(p.Samples) }
+
+// extended returns the fingerprint of the first size bytes, of which p covers some.
+func (p fingerprint) extended(markAt func(int64) (mark, error), size int64) (fingerprint, error) {
+	p.Samples = slices.Clip(p.Samples) // other fingerprints share them
+	for p.nextSample() <= size {
+		m, err := markAt(p.nextSample())
+		if err != nil {
+			return fingerprint{}, err
+		}
+		p.Samples = append(p.Samples, m.Tail)
 	}
-	return err == nil && found.Head == m.Head && found.Tail == m.Tail, err
+	var err error
+	p.mark, err = markAt(size)
+	return p, err
 }
 
-var errRewritten = errors.New("the file no longer has the bytes that were read")
-
-// read fills buf from m.span() bytes before m. It checks the fingerprint after
-// reading, so that a truncation at any moment cannot pass new bytes for old.
-func (m mark) read(r io.ReaderAt, buf []byte) ([]byte, error) {
-	span := m.span()
-	n, err := r.ReadAt(buf, m.Pos-int64(span))
-	if err != nil && !errors.Is(err, io.EOF) {
-		return nil, err
+// grownTo is extended for a file that may be truncated at any moment. It returns
+// [errRewritten] if the file does not start with what p covers.
+func (p fingerprint) grownTo(s sampler, size int64) (fingerprint, error) {
+	if size < p.Pos {
+		return fingerprint{}, errRewritten
 	}
-	head, err := checksumAt(r, 0, span)
-	if err != nil && !errors.Is(err, io.EOF) {
-		return nil, err
+	grown, err := p.extended(s.markAt, size)
+	if err != nil {
+		return fingerprint{}, err
 	}
-	if err != nil || n < span || head != m.Head || checksum(buf[:span]) != m.Tail {
-		return nil, errRewritten
+	if p.Pos == 0 {
+		p = grown
 	}
-	return buf[:n], nil
+	return grown, p.verify(s.r)
 }
+
+// agrees reports whether one of p and q may be the start of the other.
+func (p fingerprint) agrees(q fingerprint) bool {
+	if p.Pos == q.Pos {
+		return p.mark == q.mark
+	}
+	shared := min(len(p.Samples), len(q.Samples))
+	headsDiffer := p.span() == q.span() && p.Head != q.Head
+	return !headsDiffer && slices.Equal(p.Samples[:shared], q.Samples[:shared])
+}
+
+// distinctive reports whether p covers too much to be a mere banner.
+func (p fingerprint) distinctive() bool { return p.Pos >= sampleSize }

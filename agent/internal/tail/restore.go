@@ -1,143 +1,158 @@
 package tail
 
 import (
-	"bytes"
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 )
 
-// restore makes the first scan, with the positions that were saved.
-func (t *Follower) restore() error {
-	before, err := t.store.load()
-	if err != nil {
+// restore takes up the streams of previous or of the store, and makes the first scan.
+// Every stream starts out absent, so that scan finds each as it would at any time.
+func (t *Follower) restore(previous *Follower) error {
+	if err := t.store.open(); err != nil {
 		return err
 	}
-	if t.horizon = before.horizon; t.horizon.IsZero() {
-		t.horizon = time.Now()
+	var before saved
+	if previous != nil && t.store.continues(previous.store) {
+		t.resume(previous)
+	} else {
+		var err error
+		before, err = t.store.load()
+		if err != nil {
+			return err
+		}
+		t.load(before)
 	}
-	l := t.list()
-	byInode := map[uint64][]sighting{}
-	for _, s := range slices.Concat(l.matching, sightAll(l.others)) {
-		byInode[s.id.Inode] = append(byInode[s.id.Inode], s)
+	t.setHorizons(before)
+	t.firstScan(before)
+
+	err := t.save()
+	if err == nil && before.damaged {
+		err = t.export()
 	}
-	followed := map[string]bool{}
-	for _, s := range before.files {
-		followed[s.Path] = true
-		t.resume(s, byInode[s.Inode])
+	if isDiskFull(err) {
+		t.unsaved.send() // the saver reports it, and keeps trying
+		return nil
+	}
+	return err
+}
+
+// resume takes over the streams of previous, with their read positions and their
+// batches in flight, and the descriptors of deleted files.
+func (t *Follower) resume(previous *Follower) {
+	t.unsaved, t.horizons = previous.unsaved, maps.Clone(previous.horizons)
+	for old := range previous.streams {
+		s := old.saved().stream()
+		s.read, s.pending, s.unobserved = old.read, slices.Clone(old.pending), old.unobserved
+		if !t.admit(s) {
+			continue
+		}
+		if len(s.pending) > 0 {
+			t.unsafe.add(s)
+		}
+		if old.file != nil && old.file.handle != nil {
+			t.inherit(old.file, s)
+		}
+	}
+}
+
+// inherit takes over the descriptor of old, which holds s. old keeps it too, in case
+// this follower fails to open.
+func (t *Follower) inherit(old *file, s *stream) {
+	f := *old
+	f.lineage, f.stream, f.closable = s.lineage, s, false
+	f.counted = t.descriptors.TryAcquire()
+	s.file, s.absence = &f, ""
+	t.files[f.id] = &f
+	t.open.add(&f)
+	delete(t.incomplete, s)
+	t.enqueue(s)
+}
+
+func (t *Follower) load(before saved) {
+	maps.Copy(t.horizons, before.state.Horizons)
+	for _, saved := range before.state.Files {
+		s := saved.stream()
+		if before.state.Version == 1 {
+			upgrade(s)
+		}
+		t.admit(s)
+	}
+	if before.state.Version > 0 {
+		return
 	}
 	for _, p := range before.positions {
-		followed[p.File] = true
-		t.inherit(p, byInode[p.Inode])
+		s := savedStream{fileID: fileID{Inode: uint64(p.Inode)}, mark: mark{Pos: p.Pos}, Path: p.File, Missing: true}.stream()
+		s.path, s.origin, s.unverified = resolve(p.File), resolve(p.File), p.Pos > 0
+		t.admit(s)
 	}
-	// This is done before any reading, so that copies are known for what they are.
-	for _, f := range t.files {
-		if t.acquire(f) == nil {
-			if fits, err := f.fits(f.handle); err == nil && !fits {
-				t.restart(f)
-			}
-		}
+}
+
+// upgrade fills in what version 1 of the state did not record.
+func upgrade(s *stream) {
+	if s.rotated && s.origin != s.path {
+		s.name = s.origin
 	}
-	t.catchUp()
-	if t.opts.SkipToEnd && !before.damaged {
-		for _, s := range l.matching {
-			// A new file under a name that was followed came by rotation.
-			if t.files[s.id] == nil && !followed[s.path] {
-				t.skip(t.add(s.id, s.path, s.group), s.info.Size())
-			}
-		}
+	s.path, s.origin = resolve(s.path), resolve(s.origin)
+	s.seen.mark, s.seen.Piece, s.stamp.Size = s.safe, 0, s.extent
+	if uncompressed(s.path) != s.path && s.safe.Pos > 0 { // the position counts compressed bytes
+		s.seen, s.unverified = fingerprint{}, true
 	}
+}
+
+// admit adds s as an absent stream, unless no group would have it any more.
+func (t *Follower) admit(s *stream) bool {
+	i := slices.IndexFunc(t.opts.Groups, func(g Group) bool { return g.matches(s.name) || g.matches(s.path) })
+	if i < 0 && s.rotated {
+		i = slices.IndexFunc(t.opts.Groups, func(g Group) bool { return g.Name == s.group.Name })
+	}
+	if i < 0 {
+		return false
+	}
+	s.group = &t.opts.Groups[i]
+	if s.absence == "" {
+		s.absence, s.absentSince = missing, t.now()
+	}
+	t.addStream(s)
+	t.incomplete.add(s)
+	return true
+}
+
+// setHorizons gives each new group its horizon. Flume and version 1 of the state kept
+// no record of the rotations that they had read, so those date from their last save.
+func (t *Follower) setHorizons(before saved) {
+	start := t.now()
+	if before.state.Version != stateVersion && !before.written.IsZero() {
+		start = before.written
+	}
+	known := t.horizons
+	t.horizons = map[string]time.Time{}
+	for _, g := range t.opts.Groups {
+		t.horizons[g.Name] = cmp.Or(known[g.Name], start)
+	}
+}
+
+func (t *Follower) firstScan(before saved) {
+	l := t.listAndWatch()
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	t.reconcile(l)
-	for _, s := range before.files {
-		if s.Pos == 0 && t.groupOf(s.Path) != nil {
-			t.warnOfCopies(s)
+	if t.opts.SkipToEnd && !before.damaged {
+		for _, f := range t.files {
+			if f.matched && !t.cameByRotation(f) {
+				f.skip = f.listed.Size
+			}
 		}
 	}
-	return t.save()
+	t.identify()
+	t.reportConditions()
 }
 
-// resume takes up a file from our own state. sightings have its inode.
-func (t *Follower) resume(s savedFile, sightings []sighting) {
-	group := t.groupOf(s.Path)
-	outside := group == nil
-	if i := slices.IndexFunc(t.opts.Groups, func(g Group) bool { return g.Name == s.Group }); outside && s.Rotated && i >= 0 {
-		group = &t.opts.Groups[i]
-	}
-	if group == nil {
-		return
-	}
-	// A device can have another number after a reboot.
-	if len(sightings) > 0 && !slices.ContainsFunc(sightings, func(now sighting) bool { return now.id == s.fileID }) {
-		if i := slices.IndexFunc(sightings, func(now sighting) bool { return related(s.Path, now.path) }); i >= 0 {
-			s.fileID = sightings[i].id
-		}
-	}
-	f := t.add(s.fileID, s.Path, group)
-	f.mark, f.rotated, f.outside, f.modified = s.mark, s.Rotated, outside, s.Modified
-	f.verified = s.Modified
-	f.former, f.extent, f.unseen = s.Former, s.Size, !s.Rotated && !s.Missing
-}
-
-// inherit takes up a file from Flume's position. With no fingerprint to go by,
-// a file under another name must look like a rotation, and have a line end there.
-func (t *Follower) inherit(p position, sightings []sighting) {
-	group := t.groupOf(p.File)
-	i := slices.IndexFunc(sightings, func(s sighting) bool { return related(p.File, s.path) })
-	if group == nil || i < 0 {
-		return
-	}
-	s := sightings[i]
-	f := t.add(s.id, s.path, group)
-	f.former, f.outside = p.File, s.group == nil
-	if err := t.acquire(f); err != nil {
-		t.fail(f.path, err)
-		return
-	}
-	m, err := markAt(f.handle, p.Pos)
-	if err == nil && (s.path == p.File || p.Pos == s.info.Size() || lineStart(f, p.Pos) == p.Pos) {
-		f.mark = m
-	} else if f.outside {
-		t.forget(f)
-	}
-}
-
-// skip moves f past its last whole line.
-func (t *Follower) skip(f *file, size int64) {
-	if t.acquire(f) == nil {
-		if m, err := markAt(f.handle, lineStart(f, size)); err == nil {
-			f.mark = m
-		}
-	}
-}
-
-// lineStart returns the offset after the last LF before end.
-func lineStart(f *file, end int64) int64 {
-	buf := make([]byte, 4*sample)
-	for end > 0 {
-		start := max(0, end-int64(len(buf)))
-		n, _ := f.handle.ReadAt(buf[:end-start], start) // a failure errs towards reading more
-		if i := bytes.LastIndexByte(buf[:n], '\n'); i >= 0 {
-			return start + int64(i) + 1
-		}
-		end = start
-	}
-	return 0
-}
-
-// save writes the positions of what has been delivered.
-func (t *Follower) save() error {
-	files, positions := make([]savedFile, 0, len(t.files)), make([]position, 0, len(t.files))
-	for _, f := range t.files {
-		files = append(files, savedFile{
-			fileID: f.id, mark: f.mark, Path: f.path, Group: f.group.Name, Former: f.former,
-			Rotated: f.rotated, Missing: f.missing() && !f.unseen, Size: f.extent, Modified: f.modified,
-		})
-		if !f.outside && !f.missing() {
-			positions = append(positions, position{f.id.Inode, f.Pos, f.path})
-		}
-	}
-	slices.SortFunc(positions, func(a, b position) int { return cmp.Compare(a.File, b.File) })
-	err := t.store.save(saved{files: files, positions: positions, horizon: t.horizon})
-	t.moved, t.reshaped = err != nil, false
-	return err
+// cameByRotation reports whether f has the name of a file that was followed, or is a
+// rotation of one from since then.
+func (t *Follower) cameByRotation(f *file) bool {
+	return slices.ContainsFunc(t.relatives(f.path), func(s *stream) bool {
+		return f.path == s.origin || f.path == s.path || f.id == s.id && s.empty()
+	}) || t.mayBeRotation(f)
 }

@@ -2,218 +2,213 @@ package tail
 
 import (
 	"cmp"
-	"errors"
-	"io/fs"
-	"os"
-	"path/filepath"
+	"fmt"
+	"maps"
 	"slices"
-	"time"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/internal/plural"
 )
 
-// A sighting is a regular file under one name.
-type sighting struct {
-	id    fileID
-	path  string
-	info  fs.FileInfo
-	group *Group // nil if none matches
+// scan brings the files and streams up to date with the directories.
+func (t *Follower) scan() {
+	l := t.listAndWatch()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.reconcile(l)
+	t.identify()
+	t.reportConditions()
 }
 
-// A listing is the names in the groups' folders.
-type listing struct {
-	matching []sighting      // oldest first
-	others   []string        // paths that no group matches
-	failed   map[string]bool // folders and files that could not be examined
-}
-
-func (t *Follower) list() listing {
-	l, listed := listing{failed: map[string]bool{}}, map[string]bool{}
-	t.watcher.reset()
-	for _, g := range t.opts.Groups {
-		if listed[g.Dir] {
-			continue
-		}
-		listed[g.Dir] = true
-		t.watcher.add(g.Dir)
-		entries, err := os.ReadDir(g.Dir)
-		if err != nil {
-			l.failed[g.Dir] = true
-			t.fail(g.Dir, err)
-		}
-		for _, entry := range entries {
-			path := filepath.Join(g.Dir, entry.Name())
-			if t.store.owns(path) {
-				continue
-			}
-			group := t.groupOf(path)
-			if group == nil {
-				l.others = append(l.others, path)
-				continue
-			}
-			if entry.Type() == fs.ModeSymlink {
-				t.watcher.add(path) // the folder hears nothing of the target
-			}
-			switch s, err := sight(path); {
-			case err == nil:
-				s.group = group
-				l.matching = append(l.matching, s)
-			case !errors.Is(err, fs.ErrNotExist):
-				l.failed[path] = true
-				t.fail(path, err)
-			}
-		}
+// listAndWatch does the slow part of a scan, without the lock.
+func (t *Follower) listAndWatch() *listing {
+	dirs := t.beginScan()
+	l := list(t.opts.Groups, dirs, t.store.owns)
+	// What happened before a directory was watched is not announced.
+	if t.watcher.watchOnly(l.listed, l.parents) {
+		l = list(t.opts.Groups, dirs, t.store.owns)
+		l.incomplete = t.watcher.watchOnly(l.listed, l.parents)
 	}
-	slices.SortFunc(l.matching, func(a, b sighting) int {
-		return cmp.Or(a.info.ModTime().Compare(b.info.ModTime()), cmp.Compare(a.path, b.path))
-	})
 	return l
 }
 
-// sight fails with [fs.ErrNotExist] unless path is a regular file.
-func sight(path string) (sighting, error) {
-	info, err := os.Stat(path)
-	if err != nil {
-		return sighting{}, err
-	}
-	if !info.Mode().IsRegular() {
-		return sighting{}, fs.ErrNotExist
-	}
-	id, err := identify(path, info)
-	return sighting{id: id, path: path, info: info}, err
+// beginScan returns the directories in which streams were written or last found.
+func (t *Follower) beginScan() set[string] {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.stale = false
+	t.index.refresh(t.streams)
+	return maps.Clone(t.index.dirs)
 }
 
-// sightAll returns those of paths that can be examined.
-func sightAll(paths []string) (all []sighting) {
-	for _, path := range paths {
-		if s, err := sight(path); err == nil {
-			all = append(all, s)
-		}
-	}
-	return all
-}
-
-// groupOf returns the first group that matches path, or nil.
-func (t *Follower) groupOf(path string) *Group {
-	dir, name := filepath.Dir(path), []byte(filepath.Base(path))
-	for i, g := range t.opts.Groups {
-		if g.Dir != dir {
-			continue
-		}
-		if found, err := g.Pattern.Match(name); err != nil {
-			t.fail(path, err)
-		} else if found {
-			return &t.opts.Groups[i]
-		}
-	}
-	return nil
-}
-
-// scan brings the files up to date with the folders, and queues those that have
-// changed.
-func (t *Follower) scan() { t.reconcile(t.list()) }
-
-func (t *Follower) reconcile(l listing) {
-	t.stale, t.byPath = false, make(map[string]*file, len(l.matching))
-	found := make(map[*file]sighting, len(l.matching))
-	taken := map[string]bool{} // paths that have another file than they had
-	for _, s := range l.matching {
-		f := t.files[s.id]
-		if f == nil || f.path != s.path {
-			taken[s.path] = true
-		}
-		if f == nil {
-			f = t.add(s.id, s.path, s.group)
-			f.modified, f.verified = s.info.ModTime(), s.info.ModTime() // it may be saved before its first turn
-		}
-		t.byPath[s.path] = f
-		// Of several links to a file, the one in use stays so.
-		if _, linked := found[f]; !linked || s.path == f.path {
-			found[f] = s
-		}
-		if f.changed(s.info) {
-			t.enqueue(f)
-		}
-	}
-	if len(found) < len(t.files) {
-		t.findOutside(l.others, found)
-	}
-	t.byHead = make(map[uint32][]*file, len(t.files))
-	var rotations []rotation
+// reconcile makes the table of files agree with l, and examines those that have changed.
+func (t *Follower) reconcile(l *listing) {
+	t.layout, t.stale = l.layout, t.stale || l.incomplete
+	found := t.entriesOf(l)
 	for _, f := range t.files {
-		t.index(f)
-		wasRotated := f.rotated
-		if s, ok := found[f]; ok {
-			t.locate(f, s)
-		} else if !l.failed[f.path] && !l.failed[filepath.Dir(f.path)] {
-			t.miss(f)
-		}
-		if name := cmp.Or(f.former, f.path); (taken[name] || f.rotated != wasRotated) && t.byPath[name] != f {
-			rotations = append(rotations, rotation{name, f.group, f.verified})
+		e, ok := found[f.id]
+		switch {
+		case !ok && !f.unnamed && l.failedAt(f.path):
+		case !ok:
+			t.loseName(f)
+		case e.path != f.path && f.handle == nil:
+			t.removeFile(f) // the inode may be another file's now, which identify will tell
 		}
 	}
-	t.findMissed(rotations...)
-}
-
-// findOutside adds to found the files that now have one of paths, which no group matches.
-func (t *Follower) findOutside(paths []string, found map[*file]sighting) {
-	for _, s := range sightAll(paths) {
-		f := t.files[s.id]
-		if _, linked := found[f]; f == nil || linked {
+	for _, e := range found {
+		f := t.files[e.id]
+		if f == nil {
+			t.addFile(e)
 			continue
 		}
-		if f.handle != nil || f.Pos > 0 || related(f.path, s.path) {
-			found[f], t.byPath[s.path] = s, f
+		t.placeFile(f, e)
+		if !f.examined || !e.stamp.equal(f.stamp) {
+			t.changed.add(f)
+		}
+	}
+	for _, f := range t.files {
+		if f.stream == nil {
+			t.unidentified.add(f)
+		} else {
+			t.locate(f.stream)
+		}
+	}
+	t.examineChanged()
+}
+
+// examineChanged starts with the newest, so that those get the descriptors.
+func (t *Follower) examineChanged() {
+	changed := slices.SortedFunc(maps.Keys(t.changed), func(a, b *file) int { return b.listed.Modified.Compare(a.listed.Modified) })
+	for _, f := range changed {
+		if t.changed.has(f) {
+			t.examine(f)
+			t.offerToClose(f)
 		}
 	}
 }
 
-func (t *Follower) locate(f *file, s sighting) {
-	if f.path != s.path {
-		switch {
-		case s.group != nil && !f.couldBecome(s.path):
-			f.former, f.extent = "", 0
-		case !f.rotated:
-			f.former = f.path
+// loseName handles a file that a scan did not find.
+func (t *Follower) loseName(f *file) {
+	// A listing can overlook a file that is being renamed.
+	t.stale = t.stale || !f.unnamed
+	if f.handle == nil {
+		if f.stream == nil && f.matched && f.err != nil {
+			t.opts.Health.ReportLoss(component.Loss{Reason: lossUnseen}, "a file went away before it could be read", "file", f.path, "error", f.err)
 		}
-		f.path, f.rotated, f.active, f.size, t.moved = s.path, false, time.Now(), -1, true
+		t.removeFile(f)
+		return
 	}
-	f.lost, f.outside, f.group, f.unseen = time.Time{}, s.group == nil, cmp.Or(s.group, f.group), false
-	// A new name alone does not show that the writer has moved on.
-	if successor := t.byPath[f.former]; !f.rotated && (f.outside || successor != nil && successor != f) {
-		f.rotated, f.size, t.moved = true, -1, true
+	if !f.unnamed {
+		t.dropName(f)
+		f.unnamed, f.matched, f.active, t.exportDue = true, false, t.now(), true
 	}
+	t.changed.add(f)
+}
+
+// entriesOf returns one entry for each file that matches a group, is known already,
+// or is named like a rotation.
+func (t *Follower) entriesOf(l *listing) map[fileID]entry {
+	found := make(map[fileID]entry, len(l.matching))
+	newStems := set[string]{}
+	for _, e := range l.matching {
+		f := t.files[e.id]
+		if f == nil || f.path != e.path {
+			newStems.add(stem(e.path))
+		}
+		// Of several names for a file, the one in use stays so.
+		if _, twice := found[e.id]; !twice || f != nil && f.name == e.name {
+			found[e.id] = e
+		}
+	}
+	add := func(path string, wanted func(fileID) bool) {
+		e, err := statEntry(path)
+		if _, twice := found[e.id]; err == nil && !twice && wanted(e.id) {
+			found[e.id] = e
+		}
+	}
+
+	var unrelated []string
+	for _, path := range l.others {
+		if t.byPath[path] != nil || t.index.hasRelatives(path) || slices.ContainsFunc(slices.Collect(stems(path)), newStems.has) {
+			add(path, func(fileID) bool { return true })
+		} else {
+			unrelated = append(unrelated, path)
+		}
+	}
+	if t.lacksNamedFile(found) {
+		t.searches = finalScans
+	}
+	if t.searches > 0 {
+		t.searches--
+		for _, path := range unrelated {
+			add(path, func(id fileID) bool { return t.files[id] != nil || t.index.byInode[id.Inode] != nil })
+		}
+	}
+	return found
+}
+
+// lacksNamedFile reports whether a file has just been renamed or deleted.
+func (t *Follower) lacksNamedFile(found map[fileID]entry) bool {
+	for id, f := range t.files {
+		if _, ok := found[id]; !ok && !f.unnamed {
+			return true
+		}
+	}
+	return false
+}
+
+// discover opens a new file at once, since it may be gone before the next scan.
+func (t *Follower) discover(path string) {
+	e := t.layout.targets[path]
+	if e.group == nil {
+		e.group, e.name = t.layout.match(path)
+	}
+	if e.group == nil {
+		return
+	}
+	t.stale = true
+	found, err := statEntry(resolve(path))
 	switch {
-	case f.changed(s.info):
-		t.enqueue(f)
-	case f.outside && f.Pos == f.size && time.Since(f.active) >= t.opts.IdleTimeout:
-		if f.modified.After(t.horizon) {
-			t.horizon = f.modified
-		}
-		t.forget(f)
+	case isAbsent(err):
+		t.unopened[path] = false
+	case err == nil && t.files[found.id] == nil:
+		found.group, found.name = e.group, e.name
+		t.examine(t.addFile(found))
 	}
 }
 
-// couldBecome reports whether f may have been renamed to path. With no handle and
-// no fingerprint, only the names speak against a reused inode.
-func (f *file) couldBecome(path string) bool {
-	return f.handle != nil || f.Pos > 0 || related(f.path, path) && (f.extent > 0 || len(path) > len(f.path))
+// reportConditions raises or clears each condition that a scan can tell of.
+func (t *Follower) reportConditions() {
+	unreadable := maps.Clone(t.layout.failed)
+	t.opts.Failures.Add(int64(len(unreadable)))
+	for _, f := range t.files {
+		err := f.err
+		if f.archive != nil {
+			err = cmp.Or(err, f.archive.refusal)
+		}
+		if err != nil && (f.group != nil || t.mayBeRotation(f)) {
+			unreadable[f.path] = fmt.Errorf("%s: %w", f.path, err)
+		}
+	}
+	var first error
+	if len(unreadable) > 0 {
+		first = unreadable[slices.Min(slices.Collect(maps.Keys(unreadable)))]
+	}
+	t.setCondition("unreadable_files", plural.Count(len(unreadable), "path")+" cannot be read", first)
+
+	var missing error
+	if len(t.layout.missing) > 0 {
+		missing = fmt.Errorf("no such directory: %q", t.layout.missing)
+	}
+	t.setCondition("missing_directory", "a group's directory does not exist", missing)
+	t.setCondition("polling", "changes are not announced, so the directories are polled", t.watcher.err)
 }
 
-// miss handles a file that a scan did not find. A listing can overlook a file
-// that is being renamed, so one miss proves nothing.
-func (t *Follower) miss(f *file) {
-	if successor := t.byPath[f.path]; successor != nil {
-		t.handOver(f, successor)
+// setCondition raises the condition if err is not nil, and otherwise clears it.
+func (t *Follower) setCondition(kind, summary string, err error) {
+	if err == nil {
+		t.opts.Health.Clear(kind)
+		return
 	}
-	switch {
-	case !f.missing():
-		f.lost, f.active, t.moved, t.stale = time.Now(), time.Now(), true, true
-		t.enqueue(f)
-	case f.handle == nil && time.Since(f.lost) >= settle:
-		if unread := max(f.size, f.extent) - f.Pos; unread > 0 {
-			t.opts.Log.Warn("a file went away before it was read to its end, so lines are lost", "file", f.path, "bytes", unread)
-		} else if f.unseen {
-			t.opts.Log.Warn("a file went away during the stop, so any lines added to it are lost", "file", f.path, "offset", f.Pos)
-		}
-		t.forget(f)
-	}
+	t.opts.Health.Raise(component.Condition{Kind: kind, Summary: summary, Err: err})
 }

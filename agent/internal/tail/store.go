@@ -1,163 +1,292 @@
 package tail
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"example.com/millrace/internal/filesys"
 )
 
 const (
-	stateVersion = 1
-
 	stateSuffix = ".millrace"
 	lockSuffix  = ".lock"
 	tempSuffix  = ".tmp"
+
+	// minJournal is how many bytes of changes the state file may always hold.
+	minJournal = 1 << 20
 )
 
-// A position is an entry of Flume's position file. Flume fails on any other key.
-type position struct {
-	Inode uint64 `json:"inode"`
-	Pos   int64  `json:"pos"`
-	File  string `json:"file"`
-}
+var errNotWritten = errors.New("the state has not been written")
 
-// state is what the position file has no room for.
-type state struct {
-	Version int `json:"version"`
-	// PositionSums are the checksums of the position file before and after this
-	// save, since a crash can come between the two files.
-	PositionSums []uint32    `json:"positionSums"`
-	Files        []savedFile `json:"files"`
-	Horizon      time.Time   `json:"horizon,omitzero"`
-}
-
-type savedFile struct {
-	fileID
-	mark
-	Path     string    `json:"path"`
-	Group    string    `json:"group"`
-	Former   string    `json:"former,omitempty"`
-	Rotated  bool      `json:"rotated,omitempty"`
-	Missing  bool      `json:"missing,omitempty"`
-	Size     int64     `json:"size,omitempty"`
-	Modified time.Time `json:"modified,omitzero"`
-}
-
-// A store is the position file, and the state beside it.
+// A store is the position file, and the state beside it. It is safe for concurrent use.
 type store struct {
-	path string
-	log  *slog.Logger
-	sum  uint32 // of the position file on disk
+	path     string
+	resolved string // path, with the links to its directory resolved
+	log      *slog.Logger
+
+	exporting sync.Mutex // is held while the position file is replaced
+
+	mu      sync.Mutex // guards the rest
+	lock    io.Closer
+	locked  fs.FileInfo // the file that lock is on
+	journal *os.File    // the state file, or nil if it must be written anew
+	first   int         // the size of its first line
+	later   int         // and of the others
+	sums    []uint32    // those that the position file may have, the likeliest first
 }
 
-// saved is what a store holds. Loading gives files or positions, whichever are newer.
+// saved is what a store holds.
 type saved struct {
-	files     []savedFile
-	positions []position
-	horizon   time.Time
-	damaged   bool // so a file with no position may yet have been begun
+	state     state      // zero if the position file is newer
+	positions []position // in the position file
+	written   time.Time  // when the newer of the two was
+	damaged   bool       // so a file with no position may yet have been begun
 }
 
 func (s *store) owns(path string) bool {
-	rest, found := strings.CutPrefix(path, s.path)
-	return found && slices.Contains([]string{"", stateSuffix, lockSuffix, tempSuffix}, rest)
+	rest, found := strings.CutPrefix(path, s.resolved)
+	return found && slices.Contains([]string{"", lockSuffix, tempSuffix, stateSuffix, stateSuffix + tempSuffix}, rest)
+}
+
+// open takes the lock. On a full disk it leaves that to the first write.
+func (s *store) open() error {
+	if err := filesys.CheckOwnerIfRoot(s.path); err != nil {
+		return err
+	}
+	err := s.takeLock()
+	s.resolved = filepath.Join(resolve(filepath.Dir(s.path)), filepath.Base(s.path))
+	if isDiskFull(err) {
+		return nil
+	}
+	return err
+}
+
+// takeLock also makes the directory and the lock again if they have been deleted.
+func (s *store) takeLock() error {
+	path := s.path + lockSuffix
+	if info, err := os.Stat(path); err == nil && s.lock != nil && os.SameFile(info, s.locked) {
+		return nil
+	}
+	if err := filesys.MakeDir(filepath.Dir(s.path)); err != nil {
+		return err
+	}
+	lock, err := filesys.Lock(path)
+	if err != nil {
+		return fmt.Errorf("position file %s, which no two sources may share: %w", s.path, err)
+	}
+	if s.lock != nil {
+		_ = s.lock.Close() // its file is gone
+	}
+	s.lock = lock
+	s.locked, err = os.Stat(path)
+	return err
+}
+
+func (s *store) close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.closeJournal()
+	if s.lock == nil {
+		return nil
+	}
+	lock := s.lock
+	s.lock = nil
+	return lock.Close()
+}
+
+func (s *store) closeJournal() {
+	if s.journal != nil {
+		_ = s.journal.Close() // its writes were checked
+		s.journal = nil
+	}
 }
 
 func (s *store) load() (saved, error) {
-	own, err := s.loadState()
+	own, written, err := s.loadState()
 	if err != nil {
 		return saved{}, err
 	}
-	data, err := os.ReadFile(s.path)
+	data, exported, err := readWithTime(s.path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return saved{}, nil // removing it is how Flume's users start afresh
 	}
 	if err != nil {
 		return saved{}, err
 	}
-	s.sum = checksum(data)
+	s.sums = []uint32{checksum(data)}
 	positions, err := parsePositions(data)
 	switch {
 	case err != nil:
 		s.log.Warn("the position file is empty or damaged, so lines may be sent again", "file", s.path, "error", err)
-		return saved{files: own.Files, horizon: own.Horizon, damaged: true}, nil
-	case slices.Contains(own.PositionSums, s.sum):
-		return saved{files: own.Files, horizon: own.Horizon}, nil
+		return saved{state: own, written: written, damaged: true}, nil
+	case slices.Contains(own.PositionSums, s.sums[0]):
+		return saved{state: own, positions: positions, written: written}, nil
 	default:
-		return saved{positions: positions}, nil
+		return saved{positions: positions, written: exported}, nil
 	}
+}
+
+// loadState returns the zero state if there is none to use.
+func (s *store) loadState() (state, time.Time, error) {
+	path := s.path + stateSuffix
+	data, written, err := readWithTime(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return state{}, time.Time{}, nil
+	}
+	if err != nil {
+		return state{}, time.Time{}, err
+	}
+	own, err := parseState(data)
+	if errors.Is(err, errNewerState) {
+		return state{}, time.Time{}, fmt.Errorf("%s: %w", path, err)
+	}
+	if err != nil {
+		s.log.Warn("the state is damaged, so lines may be sent again", "file", path, "error", err)
+	}
+	return own, written, nil
+}
+
+func readWithTime(path string) ([]byte, time.Time, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, time.Time{}, err
+	}
+	data, err := os.ReadFile(path)
+	return data, info.ModTime(), err
+}
+
+// continues reports whether s is the same store as the closed previous, and nobody
+// else has written the position file since.
+func (s *store) continues(previous *store) bool {
+	if s.path != previous.path {
+		return false
+	}
+	data, err := os.ReadFile(s.path)
+	if err == nil && !slices.Contains(previous.sums, checksum(data)) {
+		return false
+	}
+	s.sums = previous.sums
+	return true
 }
 
 // CountPositions returns for how many files a follower would find a position in
 // the position file at path, or in the state beside it. It changes neither.
 func CountPositions(path string) (int, error) {
 	found, err := (&store{path: path, log: slog.New(slog.DiscardHandler)}).load()
-	return len(found.files) + len(found.positions), err
+	if found.state.Version > 0 {
+		return len(found.state.Files), err
+	}
+	return len(found.positions), err
 }
 
-func parsePositions(data []byte) (positions []position, err error) {
-	if err := json.Unmarshal(bytes.TrimPrefix(data, []byte(byteOrderMark)), &positions); err != nil {
-		return nil, err
+// needsRewrite reports whether the next write must hold the whole state: because the
+// file is gone or broken, or has become mostly changes.
+func (s *store) needsRewrite() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.journal == nil || s.later > max(minJournal, s.first) {
+		return true
 	}
-	if i := slices.IndexFunc(positions, func(p position) bool { return p.Pos < 0 || p.File == "" }); i >= 0 {
-		return nil, fmt.Errorf("entry %d has no file, or a negative pos", i+1)
-	}
-	return positions, nil
+	open, err := s.journal.Stat()
+	named, nameErr := os.Stat(s.path + stateSuffix)
+	return err != nil || nameErr != nil || !os.SameFile(open, named)
 }
 
-// loadState returns the zero state if there is none to use.
-func (s *store) loadState() (state, error) {
+// rewrite replaces the state file with one that has only whole.
+func (s *store) rewrite(whole state) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.closeJournal()
+	if err := s.takeLock(); err != nil {
+		return err
+	}
+	whole.Version, whole.PositionSums = stateVersion, s.sums
+	line, err := json.Marshal(whole)
+	if err != nil {
+		return err
+	}
 	path := s.path + stateSuffix
-	data, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return state{}, nil
+	if err := replace(path, append(line, '\n')); err != nil {
+		return err
 	}
-	if err != nil {
-		return state{}, err
-	}
-	var own state
-	err = json.Unmarshal(data, &own) // sets Version even if another field has changed its type
-	if own.Version > stateVersion {
-		return state{}, fmt.Errorf("%s has version %d, and this release reads up to %d", path, own.Version, stateVersion)
-	}
-	if err == nil && slices.ContainsFunc(own.Files, func(f savedFile) bool { return f.Pos < 0 }) {
-		err = errors.New("a position is negative")
-	}
-	if err != nil {
-		s.log.Warn("the state is damaged, so only the position file is used", "file", path, "error", err)
-		return state{}, nil
-	}
-	return own, nil
+	s.first, s.later = len(line), 0
+	s.journal, err = os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
+	return err
 }
 
-func (s *store) save(now saved) error {
-	theirs, err := json.Marshal(now.positions)
+// append adds a line of changes. It outlasts the process at once, and a power cut
+// after the next export.
+func (s *store) append(changes state) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.appendLocked(changes)
+}
+
+func (s *store) appendLocked(changes state) error {
+	if s.journal == nil {
+		return errNotWritten
+	}
+	line, err := json.Marshal(changes)
 	if err != nil {
 		return err
 	}
-	ours, err := json.Marshal(state{Version: stateVersion, PositionSums: []uint32{s.sum, checksum(theirs)}, Files: now.files, Horizon: now.horizon})
+	n, err := s.journal.Write(append(line, '\n'))
+	s.later += n
+	if err != nil {
+		s.closeJournal()
+	}
+	return err
+}
+
+func (s *store) hasPositionFile() bool {
+	_, err := os.Stat(s.path)
+	return !isAbsent(err)
+}
+
+// export replaces the position file with data, and syncs the state.
+func (s *store) export(data []byte) error {
+	s.exporting.Lock()
+	defer s.exporting.Unlock()
+	journal, err := s.announce(checksum(data))
 	if err != nil {
 		return err
 	}
-	if err := s.replace(s.path+stateSuffix, ours); err != nil {
+	// If it has been closed, a rewrite has synced the same.
+	if err := journal.Sync(); err != nil && !errors.Is(err, os.ErrClosed) {
 		return err
 	}
-	if err := s.replace(s.path, theirs); err != nil {
+	if err := replace(s.path, data); err != nil {
 		return err
 	}
-	s.sum = checksum(theirs)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.sums = []uint32{checksum(data)}
 	return nil
 }
 
-func (s *store) replace(path string, data []byte) error {
-	return filesys.Replace(path, s.path+tempSuffix, data, 0o600)
+// announce records that a position file with this checksum is ours.
+func (s *store) announce(sum uint32) (*os.File, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.sums = append(slices.Clone(s.sums[:min(1, len(s.sums))]), sum)
+	err := s.appendLocked(state{PositionSums: s.sums})
+	return s.journal, err
+}
+
+func replace(path string, data []byte) error {
+	err := filesys.Replace(path, path+tempSuffix, data, 0o600)
+	if err != nil {
+		_ = os.Remove(path + tempSuffix) // it would only take up space
+	}
+	return err
 }

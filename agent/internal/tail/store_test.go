@@ -20,7 +20,7 @@ func (r *rig) flumeEntry(pos int) string {
 func TestThePositionFileIsSharedWithFlume(t *testing.T) {
 	r := newRig(t, narrow)
 	r.write("a.log", "one\ntwo\n")
-	r.write("positions.json", byteOrderMark+r.flumeEntry(4)+"\r\n")
+	r.write("positions.json", "\uFEFF"+r.flumeEntry(4)+"\r\n")
 	require.Equal(t, []string{"two"}, r.read())
 	r.stop()
 	require.Equal(t, r.flumeEntry(8), r.content("positions.json"))
@@ -60,10 +60,10 @@ func TestVersion1Opens(t *testing.T) {
 
 func TestANewerStateIsRefusedAndKept(t *testing.T) {
 	r := newRig(t, narrow)
-	const newer = `{"files":7,"version":2}`
+	const newer = `{"files":7,"version":3}`
 	r.write("positions.json.millrace", newer)
-	_, err := Open(r.opts)
-	require.ErrorContains(t, err, "version 2")
+	_, err := Open(r.opts, nil)
+	require.ErrorContains(t, err, "version 3")
 	assert.Equal(t, newer, r.content("positions.json.millrace"))
 }
 
@@ -93,16 +93,12 @@ func TestAFailedSaveLeavesTheLastOneWhole(t *testing.T) {
 	r.stop()
 	r.add("a.log", "two\n")
 	r.read()
+	require.NoError(t, r.t.save())
 	require.NoError(t, os.Mkdir(r.path("positions.json.tmp"), 0o700))
-	require.Error(t, r.t.save())
+	require.Error(t, r.t.export())
 	r.kill()
-	r.remove("positions.json.tmp")
 	require.Equal(t, r.flumeEntry(4), r.content("positions.json"))
-	require.Equal(t, []string{"two"}, r.read())
-
-	r.stop()
-	r.write("positions.json", r.flumeEntry(4))
-	require.Empty(t, r.read(), "as after a crash between the two files")
+	require.Empty(t, r.read(), "the state is ahead of the position file")
 }
 
 func TestOnlyDeliveredLinesAreSaved(t *testing.T) {
@@ -116,7 +112,8 @@ func TestOnlyDeliveredLinesAreSaved(t *testing.T) {
 		}
 		return r.deliver(b)
 	}), full)
-	r.kill()
+	r.reload()
+	r.previous = nil
 	require.Equal(t, numbered(0, 250), r.read())
 }
 
@@ -137,6 +134,6 @@ func TestSkipToEndSparesWhatComesLater(t *testing.T) {
 func TestTwoFollowersCannotShareAPositionFile(t *testing.T) {
 	r := newRig(t, narrow)
 	r.open()
-	_, err := Open(r.opts)
+	_, err := Open(r.opts, nil)
 	require.ErrorIs(t, err, filesys.ErrLocked)
 }

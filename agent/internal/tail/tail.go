@@ -1,47 +1,45 @@
 // Package tail follows growing files through rotation, and remembers how far
 // each has been delivered.
 //
-// A file is known by its device and inode, and by checksums of the bytes that
-// were read from it, never by its name. One goroutine does all the work: it
-// lists the folders, gives each changed file a turn, and saves the positions.
+// It keeps two things apart. A [file] is a place: an inode, found under some name.
+// A [stream] is content: one generation of a log, known by a fingerprint of its
+// bytes. Positions belong to streams. When a file is truncated, deleted or out of
+// reach, its stream is absent, and keeps its positions. Whenever a file has content
+// but no stream, [Follower.identify] decides whether that content is an absent
+// stream, a copy of a present one, or new. Copy-and-truncate, compression, a mount
+// that returns and a restart are all that one step.
+//
+// Each of five goroutines has one job, so that none waits for a full channel but
+// the first:
+//
+//   - the reader gives each stream with unread lines a turn (turn.go);
+//   - the scanner lists directories, and opens and identifies files (watch.go);
+//   - the inspector decompresses archives to fingerprint them (archive.go);
+//   - the saver appends the positions that are safe to the state (save.go);
+//   - the exporter writes Flume's position file (save.go).
 package tail
 
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io"
 	"log/slog"
-	"maps"
-	"path/filepath"
+	"sync"
 	"sync/atomic"
 	"time"
 
-	"example.com/millrace/agent/internal/javaregex"
-	"example.com/millrace/internal/filesys"
+	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/fdbudget"
 )
 
 const (
-	// glance is how often to look at what no notification will announce.
-	glance = 100 * time.Millisecond
-	// absence is a gap between glances that shows a wait for a full channel.
-	absence = time.Second
-	// settle is how long a rotation is given to finish.
-	settle = 5 * time.Second
-	// scanRest times the length of a scan passes before the next, so that a
-	// restless folder leaves time for reading.
-	scanRest = 4
-	// listings is how many it takes to be sure that a file is absent, as each can
+	// tickInterval is how often to check what no notification will announce.
+	tickInterval = 100 * time.Millisecond
+	// settleTime is how long a rotation is given to finish.
+	settleTime = 5 * time.Second
+	// finalScans is how many it takes to be sure that a file has no name, as each can
 	// overlook one that is being renamed.
-	listings = 4
+	finalScans = 4
 )
-
-// A Group is the files in one folder whose names match a pattern.
-type Group struct {
-	Name    string
-	Dir     string // absolute
-	Pattern *javaregex.Regexp
-}
 
 // Options say what to follow and how. Durations and limits must be positive.
 type Options struct {
@@ -51,192 +49,247 @@ type Options struct {
 	Multiline    Multiline
 
 	BatchSize      int
-	BatchesPerTurn int // 0 for no limit but the size of one read
+	BatchesPerTurn int // 0 for no limit of its own
 	MaxRecord      int // bytes
 
-	SaveInterval time.Duration
-	PollInterval time.Duration // between scans that no notification asked for
-	IdleTimeout  time.Duration
+	ExportInterval time.Duration // between writes of Flume's position file
+	PollInterval   time.Duration // between scans that no notification asked for
+	IdleTimeout    time.Duration // before an unchanged file is closed
 
-	Log      *slog.Logger
-	Failures *atomic.Int64 // counts failures to read
+	Descriptors *fdbudget.Budget
+	Goroutines  *component.Goroutines
+	Health      *component.Health
+	Log         *slog.Logger
+	Failures    *atomic.Int64 // counts failures to read
 }
 
-// A Batch is consecutive records of one file. Its receiver may keep the bodies,
+// A Batch is consecutive records of one log. Its receiver may keep the bodies,
 // but not the slice of records.
 type Batch struct {
-	Group, Path string
-	Records     []Record
+	Group string
+	// Path is the last name that the group matched: a link's, not its target's.
+	Path    string
+	Records []Record
+	// Done is as in [component.Ack].
+	Done func(error)
 }
 
-// Deliver returns nil once a batch is safely held. An error ends the following.
+// Deliver passes a batch on. Unless it fails, which ends the run, it sees to it
+// that the batch's Done is called.
 type Deliver func(Batch) error
 
-// A Follower follows files. It is not safe for concurrent use.
+// A Follower follows files. Its methods must be called in the order Open, Run, Close.
 type Follower struct {
-	opts    Options
-	lock    io.Closer
-	store   store
-	watcher watcher
+	opts        Options
+	now         func() time.Time
+	store       *store
+	descriptors *fdbudget.Share
 
-	files   map[fileID]*file
-	byPath  map[string]*file   // as of the last scan
-	byHead  map[uint32][]*file // with leftovers from since the last scan
-	handles map[*file]struct{}
-	queue   []*file            // files that are due a turn
-	waiting map[*file]struct{} // files that are due one at each glance
+	readable, identifiable, inspectable, unsaved signal
 
-	// A file outside the groups that is no newer than horizon was there before the
-	// first start, or has been read and forgotten.
-	horizon time.Time
+	stopSaving context.CancelFunc
+	saving     sync.WaitGroup
 
-	stale    bool // the folders have changed since the last scan
-	moved    bool // a position has changed since the last save
-	reshaped bool // so has the set of files
+	watcher watcher // the scanner's own
+	reader  reader  // the reader's own
 
-	folder folder // the last that was searched for a copy
-	buf    []byte
-	cutter cutter
+	mu sync.Mutex // guards the rest, and every file and stream
+
+	files        map[fileID]*file
+	byPath       map[string]*file // the files that have a name
+	layout       layout           // as of the last scan
+	changed      set[*file]       // to be examined
+	unidentified set[*file]       // to be identified
+	uninspected  set[*file]       // archives for the inspector
+	unopened     map[string]bool  // whether each new file that was gone at once had been written to
+	open         set[*file]       // files that hold a descriptor
+	closable     []*file          // open files that had nothing unsafe, the oldest first
+	stale        bool             // a directory has changed since the last scan
+	searches     int              // how many more scans must look for files under any name
+	swept        time.Time
+	round        int // counts the calls of identify
+
+	streams    set[*stream]
+	index      index
+	lastSerial uint64
+	queue      queue
+	waiting    set[*stream] // due a turn at each tick
+	unsafe     set[*stream] // with batches that are not yet safe
+	incomplete set[*stream] // absent, or in a copy that lacks their end
+
+	// A rotated file that its group does not match, and that was last written no later
+	// than that group's horizon, is from before the group was followed.
+	horizons map[string]time.Time
+
+	dirty     set[*stream] // changed since the last save
+	forgotten []uint64     // serial numbers, since the last save
+	exportDue bool
 }
 
-// Open finds the files and their saved positions.
-func Open(opts Options) (*Follower, error) {
-	if err := filesys.CheckOwnerIfRoot(opts.PositionFile); err != nil {
-		return nil, err
+type set[T comparable] map[T]struct{}
+
+func (s set[T]) add(v T) { s[v] = struct{}{} }
+
+func (s set[T]) has(v T) bool {
+	_, found := s[v]
+	return found
+}
+
+// A signal wakes one goroutine, and never blocks the sender.
+type signal chan struct{}
+
+func (s signal) send() {
+	select {
+	case s <- struct{}{}:
+	default:
 	}
-	if err := filesys.MakeDir(filepath.Dir(opts.PositionFile)); err != nil {
-		return nil, err
+}
+
+// wait reports whether a signal came before ctx ended.
+func (s signal) wait(ctx context.Context) bool {
+	select {
+	case <-s:
+		return true
+	case <-ctx.Done():
+		return false
 	}
-	lock, err := filesys.Lock(opts.PositionFile + lockSuffix)
-	if err != nil {
-		return nil, fmt.Errorf("position file %s, which no two sources may share: %w", opts.PositionFile, err)
+}
+
+// Open finds the files and their positions. If previous, which may be nil, is a closed
+// follower of the same position file, reading goes on from where that one stopped.
+// Otherwise it goes on from the positions that were saved.
+func Open(opts Options, previous *Follower) (*Follower, error) {
+	t := newFollower(opts, newWatcher())
+	if err := t.restore(previous); err != nil {
+		return nil, errors.Join(err, t.release())
 	}
-	t := &Follower{
-		opts:    opts,
-		lock:    lock,
-		store:   store{path: opts.PositionFile, log: opts.Log},
-		watcher: newWatcher(opts.Log),
-		files:   map[fileID]*file{},
-		handles: map[*file]struct{}{},
-		waiting: map[*file]struct{}{},
-		buf:     make([]byte, readSize),
-		cutter:  cutter{Multiline: opts.Multiline, limit: opts.MaxRecord, log: opts.Log},
-	}
-	if err := t.restore(); err != nil {
-		return nil, errors.Join(err, t.Close())
-	}
+	ctx, cancel := context.WithCancel(context.Background())
+	t.stopSaving = cancel
+	opts.Goroutines.Go(&t.saving, func() { t.saveLoop(ctx) })
+	opts.Goroutines.Go(&t.saving, func() { t.exportLoop(ctx) })
 	return t, nil
 }
 
-// Run delivers records until ctx ends or deliver fails, and then saves the
-// positions. After ctx ends it still delivers what is left of deleted files,
-// which no later run could open, so deliver must fail when time is up.
-func (t *Follower) Run(ctx context.Context, deliver Deliver) (err error) {
-	defer func() { err = errors.Join(err, t.save()) }()
+func newFollower(opts Options, w watcher) *Follower {
+	return &Follower{
+		opts:         opts,
+		now:          time.Now,
+		store:        &store{path: opts.PositionFile, log: opts.Log},
+		descriptors:  opts.Descriptors.Join(),
+		readable:     make(signal, 1),
+		identifiable: make(signal, 1),
+		inspectable:  make(signal, 1),
+		unsaved:      make(signal, 1),
+		stopSaving:   func() {},
+		watcher:      w,
+		reader:       newReader(opts),
+
+		files:        map[fileID]*file{},
+		byPath:       map[string]*file{},
+		changed:      set[*file]{},
+		unidentified: set[*file]{},
+		uninspected:  set[*file]{},
+		unopened:     map[string]bool{},
+		open:         set[*file]{},
+		searches:     1,
+		streams:      set[*stream]{},
+		waiting:      set[*stream]{},
+		unsafe:       set[*stream]{},
+		incomplete:   set[*stream]{},
+		horizons:     map[string]time.Time{},
+		dirty:        set[*stream]{},
+	}
+}
+
+// Run delivers records until ctx ends or deliver fails. After ctx ends it still
+// delivers what is left of deleted files, which no later process could open, so
+// deliver must fail when time is up.
+func (t *Follower) Run(ctx context.Context, deliver Deliver) error {
 	if err := t.follow(ctx, deliver); err != nil && ctx.Err() == nil {
 		return err
 	}
-	for f := range t.deleted() {
-		for more := true; more; {
-			if more, err = t.turn(f, deliver, true); err != nil {
-				t.opts.Log.Error("stopped before the end of a deleted file, so its remaining lines are lost", "file", f.path, "offset", f.Pos, "error", err)
-			}
-		}
-	}
+	t.drainUnnamed(context.WithoutCancel(ctx), deliver)
 	return nil
 }
 
-// deleted returns the open files that several scans in a row cannot find.
-func (t *Follower) deleted() map[*file]struct{} {
-	gone := maps.Clone(t.handles)
-	for i := 0; i < listings && len(gone) > 0; i++ {
-		t.scan()
-		maps.DeleteFunc(gone, func(f *file, _ struct{}) bool { return !f.missing() })
-	}
-	return gone
-}
-
 func (t *Follower) follow(ctx context.Context, deliver Deliver) error {
-	ticker := time.NewTicker(glance)
-	defer ticker.Stop()
-	var scanned, rested, glanced time.Time
-	saved := time.Now()
-	for ctx.Err() == nil {
-		now := time.Now()
-		if now.Sub(glanced) >= glance {
-			if !glanced.IsZero() && now.Sub(glanced) >= absence {
-				t.catchUp()
-			}
-			glanced = now
-			t.stale = t.stale || !t.watcher.complete || now.Sub(scanned) >= t.opts.PollInterval
-			t.revisit(now)
-		}
-		if t.stale && now.After(rested) {
-			t.scan()
-			// A file that a crash left unrecorded could be rotated out of sight.
-			if t.reshaped {
-				t.trySave()
-			}
-			scanned = time.Now()
-			rested = scanned.Add(min(scanRest*scanned.Sub(now), t.opts.PollInterval))
-		}
-		if t.moved && now.Sub(saved) >= t.opts.SaveInterval {
-			t.trySave()
-			saved = time.Now()
-		}
+	var helpers sync.WaitGroup
+	defer helpers.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	t.opts.Goroutines.Go(&helpers, func() { t.scanLoop(ctx) })
+	t.opts.Goroutines.Go(&helpers, func() { t.inspectLoop(ctx) })
 
-		if len(t.queue) == 0 {
-			t.await(ctx, ticker.C)
+	for ctx.Err() == nil {
+		s := t.nextInQueue()
+		if s == nil {
+			t.readable.wait(ctx)
 			continue
 		}
-		if err := t.serve(deliver); err != nil {
+		if _, err := t.turn(ctx, s, deliver, false); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// serve gives the first file in the queue its turn.
-func (t *Follower) serve(deliver Deliver) error {
-	f := t.queue[0]
-	t.queue, f.queued = t.queue[1:], false
-	more, err := t.turn(f, deliver, false)
-	t.collect()
-	if more {
-		t.enqueue(f)
+// drainUnnamed delivers the rest of each stream that only a descriptor leads to.
+func (t *Follower) drainUnnamed(ctx context.Context, deliver Deliver) {
+	var left []*stream
+	for range finalScans {
+		t.scan()
+		left = t.unnamedUnread()
+		if len(left) == 0 {
+			return
+		}
 	}
-	return err
-}
-
-func (t *Follower) trySave() {
-	if err := t.save(); err != nil {
-		t.opts.Log.Error("cannot save the positions, so a restart would repeat lines", "error", err)
-	}
-}
-
-func (t *Follower) enqueue(f *file) {
-	if !f.queued {
-		f.queued, t.queue = true, append(t.queue, f)
-	}
-}
-
-// revisit queues the files that wait on the clock, and lets go of idle ones.
-func (t *Follower) revisit(now time.Time) {
-	for f := range t.waiting {
-		t.enqueue(f)
-	}
-	clear(t.waiting)
-	for f := range t.handles {
-		if !f.queued && now.Sub(f.active) >= t.opts.IdleTimeout {
-			t.release(f)
+	for i, s := range left {
+		for more := true; more; {
+			var err error
+			more, err = t.turn(ctx, s, deliver, true)
+			if err != nil {
+				// A restart of the source keeps the descriptors. A new process counts the loss.
+				t.opts.Log.Warn("stopped before the end of deleted files; their last lines are lost if the process exits",
+					"files", len(left)-i, "first", s.path, "error", err)
+				return
+			}
 		}
 	}
 }
 
-// Close releases the files.
-func (t *Follower) Close() error {
-	for f := range t.handles {
-		t.release(f)
+func (t *Follower) unnamedUnread() (found []*stream) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for f := range t.open {
+		if f.unnamed && f.stream != nil && f.stream.unread() {
+			found = append(found, f.stream)
+		}
 	}
-	return errors.Join(t.watcher.close(), t.lock.Close())
+	return found
+}
+
+// Close saves the safe positions for the last time, and releases the files. Only
+// deleted files with unsafe lines stay open, for a follower that resumes from this
+// one; if none does, the garbage collector closes them.
+func (t *Follower) Close() error {
+	t.stopSaving()
+	t.saving.Wait()
+	err := t.save()
+	if err == nil {
+		err = t.export()
+	}
+	return errors.Join(err, t.release())
+}
+
+func (t *Follower) release() error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for f := range t.open {
+		if !f.unnamed || f.stream == nil || f.finished() {
+			t.closeFile(f)
+		}
+	}
+	t.reader.closeArchive()
+	t.descriptors.Close()
+	return errors.Join(t.watcher.close(), t.store.close())
 }

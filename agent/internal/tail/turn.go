@@ -1,124 +1,157 @@
 package tail
 
 import (
+	"context"
 	"errors"
-	"io/fs"
+	"io"
+	"os"
 	"time"
 )
 
+// A turn ends at the first of these limits.
 const (
-	// readSize is one file's share before the next has its turn.
-	readSize = 256 << 10
+	turnBytes  = 256 << 10
+	turnEvents = 4000
+	// turnTime keeps a round of many files short when the channel is the bottleneck.
+	turnTime = 10 * time.Millisecond
+)
+
+const (
+	// minReadSize is for a stream whose last turn used little of what it read.
+	minReadSize = 16 << 10
 	// growth is steep because a long record is read again at each step.
 	growth = 6
 )
 
-// turn delivers one read's worth of f, and reports whether f has more. Only
-// deliver's errors are returned: a file's own must not hold up the others.
-// last means that f will never be opened again.
-func (t *Follower) turn(f *file, deliver Deliver, last bool) (more bool, err error) {
-	if t.files[f.id] != f || f.missing() && f.handle == nil {
+// errMisplaced means that a file has a stream's fingerprint, but not the bytes before
+// its read position.
+var errMisplaced = errors.New("the file was changed in the middle")
+
+// A reader is the buffers of the goroutine that takes the turns.
+type reader struct {
+	buf    []byte
+	cutter cutter
+
+	// Archives are read one after another, as a decompressor can take much memory.
+	unpacker  *unpacker
+	unpacking *stream
+	archive   *archive
+}
+
+func newReader(opts Options) reader {
+	return reader{
+		buf:    make([]byte, turnBytes),
+		cutter: cutter{Multiline: opts.Multiline, limit: opts.MaxRecord, log: opts.Log},
+	}
+}
+
+func (r *reader) closeArchive() {
+	r.unpacker, r.unpacking, r.archive = nil, nil, nil
+}
+
+// A view is what a turn needs to know of a stream, so that it can go on without the lock.
+type view struct {
+	stream   *stream
+	file     *file
+	epoch    int
+	from     mark
+	end      mark
+	encoding encoding
+	ending   ending // at end
+	held     bool   // the next generation may continue its last record
+	joins    bool   // it may continue the last record of the generation before
+	readSize int
+	batch    Batch
+
+	handle  *os.File
+	release func()
+}
+
+func (v *view) advance(to mark) advance { return advance{v.stream, v.epoch, to} }
+
+// An outcome is how a turn ended.
+type outcome struct {
+	more bool        // the stream can go on at once
+	wait bool        // it may be able to at the next tick
+	used int         // bytes
+	rest *heldRecord // the record at its end, if that is held
+	err  error       // from reading
+}
+
+// turn delivers the next records of s, and reports whether it has more. Only deliver's
+// errors are returned: a file's own must not hold up the others. last means that s
+// will never be opened again.
+func (t *Follower) turn(ctx context.Context, s *stream, deliver Deliver, last bool) (bool, error) {
+	v := t.beginTurn(ctx, s, last)
+	if v == nil {
 		return false, nil
 	}
-	if err := t.look(f); err != nil {
-		return t.mend(f, err), nil
-	}
-	// A record is complete at the latest when a line at the limit follows it.
-	enough := 2 * (t.opts.MaxRecord + sample)
-	for buf := t.buf; ; buf = make([]byte, min(growth*len(buf), enough)) {
-		text, err := f.read(f.handle, buf)
-		if err != nil {
-			return t.mend(f, err), nil
-		}
-		from := f.Pos
-		if from == 0 && t.awaitsOriginal(f, text) {
-			t.waiting[f] = struct{}{}
-			return false, nil
-		}
-		if f.Pos > from { // it has taken over from its original
-			return true, nil
-		}
-		f.held = time.Time{}
-		t.noteExtent(f)
-		if n := padding(f.mark, text); n > 0 {
-			t.advance(f, f.advanced(text, n))
-			return true, nil
-		}
+	defer v.release()
+	o, err := t.readAndSend(v, deliver)
+	t.endTurn(v, o)
+	return o.more, err
+}
 
-		full, end := len(text) == len(buf), mayGoOn
-		if !full {
-			end = t.endingOf(f, last)
+// beginTurn returns nil if s has nothing to give for now.
+func (t *Follower) beginTurn(ctx context.Context, s *stream, last bool) *view {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	f := s.file
+	if f == nil {
+		return nil
+	}
+	if t.changed.has(f) || !f.examined && f.err != nil {
+		wasQueued := s.queued
+		s.queued = true // this turn will serve what examine finds
+		ok := t.examine(f)
+		s.queued = wasQueued
+		if !ok {
+			return nil
 		}
-		textEnd := from + int64(len(text)-f.span())
-		more, err := t.send(f, text, end, full, deliver)
-		if err == nil && !more {
-			t.rest(f, f.Pos < textEnd, end)
-		}
-		if err != nil || !full || f.Pos > from {
-			return more, err
-		}
+	}
+	if s.file != f || !s.unread() {
+		t.offerToClose(f)
+		return nil
+	}
+	if f.archive != nil && !t.claimUnpacker(s, last) {
+		t.waiting.add(s)
+		return nil
+	}
+	handle, release, err := t.borrow(f)
+	if err != nil {
+		t.noteOutcome(f, err)
+		return nil
+	}
+	if f.archive != nil {
+		t.reader.unpacker.use(ctx, handle)
+	}
+	return &view{
+		stream: s, file: f, epoch: s.epoch, from: s.read, end: s.seen.mark, encoding: s.encoding,
+		ending: t.endingOf(s, last), held: s.next != nil && !last, joins: s.previous != nil && !last,
+		readSize: min(max(s.readSize, minReadSize), turnBytes), batch: Batch{Group: s.group.Name, Path: s.name},
+		handle: handle, release: release,
 	}
 }
 
-// noteExtent records the size of a file that has just been read, so that a loss
-// can be measured.
-func (t *Follower) noteExtent(f *file) {
-	if f.Pos == 0 && f.size < f.extent { // there is no fingerprint to show it
-		t.warnTruncated(f)
-	}
-	f.verified = f.modified
-	if f.extent != f.size {
-		f.extent, t.moved = f.size, true
-	}
-}
-
-// rest decides what becomes of a file that has no more to give for now.
-func (t *Follower) rest(f *file, keptBack bool, end ending) {
-	switch {
-	case f.missing() && !keptBack && time.Since(f.active) >= t.opts.IdleTimeout:
-		t.forget(f)
-	case f.missing(), keptBack && (f.rotated || end == mayGoOn && t.opts.Multiline.Pattern != nil):
-		t.waiting[f] = struct{}{}
-	}
-}
-
-// look opens f and notes whether it has changed.
-func (t *Follower) look(f *file) error {
-	if err := t.acquire(f); err != nil {
-		return err
-	}
-	info, err := f.handle.Stat()
-	if err == nil && f.changed(info) {
-		f.size, f.modified, f.active = info.Size(), info.ModTime(), time.Now()
-	}
-	return err
-}
-
-// mend deals with a failure to read f, and reports whether to try again at once.
-func (t *Follower) mend(f *file, err error) bool {
-	f.size = -1
-	switch {
-	case errors.Is(err, errRewritten):
-		t.restart(f)
+// claimUnpacker reports whether s, which is in an archive, may be read now.
+func (t *Follower) claimUnpacker(s *stream, force bool) bool {
+	r := &t.reader
+	if r.unpacking == s && r.archive == s.file.archive {
 		return true
-	case errors.Is(err, fs.ErrNotExist):
-		t.stale = true
-	default:
-		t.release(f)
-		t.fail(f.path, err)
 	}
-	return false
+	if r.unpacking != nil && r.unpacking.queued && !force {
+		return false
+	}
+	r.closeArchive()
+	r.unpacking, r.archive = s, s.file.archive
+	r.unpacker = &unpacker{format: r.archive.format, size: s.file.stamp.Size}
+	return true
 }
 
-func (t *Follower) fail(path string, err error) {
-	t.opts.Failures.Add(1)
-	t.opts.Log.Warn("cannot read, and will try again", "path", path, "error", err)
-}
-
-func (t *Follower) endingOf(f *file, last bool) ending {
-	quiet := time.Since(f.active)
+func (t *Follower) endingOf(s *stream, last bool) ending {
+	quiet := t.now().Sub(s.file.active)
 	switch {
-	case last, (f.rotated || f.missing()) && quiet >= min(settle, t.opts.IdleTimeout):
+	case last, s.archived, s.rotated && quiet >= min(settleTime, t.opts.IdleTimeout):
 		return fileEnds
 	case quiet >= t.opts.Multiline.Timeout:
 		return recordEnds
@@ -127,26 +160,144 @@ func (t *Follower) endingOf(f *file, last bool) ending {
 	}
 }
 
-// send delivers the records in text, and moves f's mark past each batch. full
-// means that the file goes on after text.
-func (t *Follower) send(f *file, text []byte, end ending, full bool, deliver Deliver) (more bool, err error) {
-	start, c := f.mark, &t.cutter
-	c.reset(text[start.span():], start.Pos, start.Piece, end)
-	defer c.reset(nil, 0, 0, mayGoOn) // text may be large
-	for sent := 0; t.opts.BatchesPerTurn == 0 || sent < t.opts.BatchesPerTurn; sent++ {
-		records := c.batch(t.opts.BatchSize)
-		// The next turn can fill a short batch.
-		if len(records) == 0 || full && sent > 0 && len(records) < t.opts.BatchSize {
-			return full, nil
-		}
-		if err := deliver(Batch{Group: f.group.Name, Path: f.path, Records: records}); err != nil {
-			return false, err
-		}
-		if f.Pos == 0 && isUTF16(text) {
-			t.opts.Log.Warn("a file starts with a UTF-16 byte order mark, so its lines are garbled: write it in UTF-8", "file", f.path)
-		}
-		t.advance(f, start.advanced(text, c.used))
-		f.Piece = c.piece
+func (t *Follower) endTurn(v *view, o outcome) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	s := v.stream
+	if t.reader.unpacking == s && !o.more {
+		t.reader.closeArchive()
+		t.enqueueWaiting()
 	}
-	return true, nil
+	switch {
+	case errors.Is(o.err, errMisplaced) && s.epoch == v.epoch && s.file == v.file:
+		t.opts.Log.Info("a file was changed in the middle, and is read from the top", "file", s.path)
+		t.forget(s)
+	case o.err != nil:
+		if t.files[v.file.id] == v.file {
+			t.noteOutcome(v.file, o.err)
+		}
+		if v.file.err == nil {
+			t.waiting.add(s)
+		}
+	case !s.unread():
+		t.unlink(s)
+	case o.more:
+		s.readSize = 2 * o.used
+		t.push(&t.queue.behind, s)
+	case o.rest != nil && s.next != nil:
+		s.lastRecord = o.rest
+		t.enqueue(s.next)
+	case o.wait || v.held || s.rotated || v.ending == mayGoOn && t.opts.Multiline.Pattern != nil:
+		t.waiting.add(s)
+	default:
+		s.keptBack = !s.queued
+	}
+	if s.previous != nil && s.read.Pos > maxPadding {
+		t.unlink(s.previous)
+	}
+}
+
+// readAndSend reads more and more until it has a whole record, or all that there is.
+func (t *Follower) readAndSend(v *view, deliver Deliver) (outcome, error) {
+	// A record is complete at the latest when a line at the limit follows it, and
+	// UTF-16 may take twice the bytes.
+	enough := 4 * (t.opts.MaxRecord + sampleSize)
+	for size := v.readSize; ; size = max(size, min(growth*size, enough)) {
+		text, err := t.read(v, size)
+		if err != nil {
+			return outcome{err: err}, nil
+		}
+		if n := v.encoding.padding(v.from, text); n > 0 {
+			if r := t.commit(v.advance(v.from.advanced(text, n))); r != nil {
+				r.done(nil)
+			}
+			return outcome{more: true, used: turnBytes}, nil
+		}
+		partial := v.from.Pos+int64(len(text)-v.from.span()) < v.end.Pos
+		send := t.send
+		if v.joins {
+			send = t.sendJoined
+		}
+		o, err := send(v, text, partial, deliver)
+		if err != nil || !partial || o.more || o.wait {
+			return o, err
+		}
+	}
+}
+
+// read returns up to size bytes, from v.from.span() bytes before the read position.
+func (t *Follower) read(v *view, size int) ([]byte, error) {
+	span := v.from.span()
+	start := v.from.Pos - int64(span)
+	size = int(min(int64(size), v.end.Pos-start))
+	buf := t.reader.buf
+	if size > len(buf) {
+		buf = make([]byte, size)
+	}
+	text := buf[:size]
+
+	var err error
+	if t.reader.unpacking == v.stream {
+		_, err = t.reader.unpacker.ReadAt(text, start)
+	} else {
+		_, err = v.handle.ReadAt(text, start)
+		if err == nil {
+			err = v.end.verify(v.handle)
+		}
+	}
+	switch {
+	case errors.Is(err, io.EOF):
+		return nil, errRewritten
+	case err == nil && checksum(text[:span]) != v.from.Tail:
+		return nil, errMisplaced
+	}
+	return text, err
+}
+
+// send delivers the records in text. partial means that the stream goes on after it.
+func (t *Follower) send(v *view, text []byte, partial bool, deliver Deliver) (outcome, error) {
+	fresh, end := text[v.from.span():], v.ending
+	if partial || v.held && v.encoding.endsLine(fresh) {
+		end = mayGoOn
+	}
+	c := &t.reader.cutter
+	c.reset(fresh, v.encoding, v.from, end)
+	defer c.release()
+
+	began, events, at := t.now(), 0, v.from
+	for batches := 1; ; batches++ {
+		v.batch.Records = c.batch(t.opts.BatchSize)
+		used := int(at.Pos - v.from.Pos)
+		// The next turn can fill a short batch.
+		if len(v.batch.Records) == 0 || partial && batches > 1 && len(v.batch.Records) < t.opts.BatchSize {
+			o := outcome{more: partial && used > 0, used: used}
+			if !partial && v.held && v.encoding.endsLine(fresh[used:]) {
+				o.rest = holdRecord(v, at, text[v.from.span()+used-at.span():])
+			}
+			return o, nil
+		}
+		at = v.from.advanced(text, c.consumed)
+		at.Piece = c.piece
+		current, err := t.deliverAs(v.batch, deliver, v.advance(at))
+		events += len(v.batch.Records)
+		if err != nil || !current || batches == t.opts.BatchesPerTurn || events >= turnEvents || t.now().Sub(began) >= turnTime {
+			return outcome{more: true, used: c.consumed}, err
+		}
+	}
+}
+
+// deliverAs delivers the batch that the advances cover, unless they are out of date.
+func (t *Follower) deliverAs(batch Batch, deliver Deliver, advances ...advance) (taken bool, err error) {
+	r := t.commit(advances...)
+	if r == nil {
+		return false, nil
+	}
+	defer func() { // deliver may also panic
+		if !taken {
+			t.rollBack(advances...)
+		}
+	}()
+	batch.Done = r.done
+	err = deliver(batch)
+	return err == nil, err
 }

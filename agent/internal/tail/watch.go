@@ -3,51 +3,78 @@ package tail
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
-	"log/slog"
+	"os"
+	"path/filepath"
 	"runtime"
 	"time"
 
 	"github.com/fsnotify/fsnotify"
+
+	"example.com/millrace/agent/component"
 )
 
-// maxNotices is how many notifications are taken between two turns.
-const maxNotices = 1024
+const (
+	// maxNotices is how many notifications are taken at once.
+	maxNotices = 1024
+	// scanRest times the length of a scan passes before the next, so that a restless
+	// directory leaves time for reading.
+	scanRest = 4
+	// sweepInterval is how often to look for idle files and lost streams.
+	sweepInterval = time.Second
+)
 
-// A watcher has the system announce changes in folders.
+// A watcher has the system announce changes in directories.
 type watcher struct {
-	log      *slog.Logger
-	system   *fsnotify.Watcher // nil, like the channels, if there is none
-	events   <-chan fsnotify.Event
-	errors   <-chan error
-	complete bool // everything since the last reset is watched
+	system *fsnotify.Watcher // nil, like the channels, if there is none
+	events <-chan fsnotify.Event
+	errors <-chan error
+	err    error // why some directory is not watched
 }
 
-func newWatcher(log *slog.Logger) watcher {
-	// Elsewhere, watching a folder takes a descriptor for each file in it, or
+func newWatcher() watcher {
+	// Elsewhere, watching a directory takes a descriptor for each file in it, or
 	// says nothing of a file until its writer closes it.
 	if runtime.GOOS != "linux" {
 		return watcher{}
 	}
 	system, err := fsnotify.NewBufferedWatcher(maxNotices)
 	if err != nil {
-		log.Warn("cannot watch for changes, so the folders are polled", "error", err)
-		return watcher{}
+		return watcher{err: err}
 	}
-	return watcher{log: log, system: system, events: system.Events, errors: system.Errors}
+	return watcher{system: system, events: system.Events, errors: system.Errors}
 }
 
-func (w *watcher) reset() { w.complete = w.system != nil }
+// complete reports whether every change is announced.
+func (w *watcher) complete() bool { return w.system != nil && w.err == nil }
 
-func (w *watcher) add(path string) {
+// watchOnly watches the directories in the sets, and reports whether any is new.
+func (w *watcher) watchOnly(listed, parents set[string]) (added bool) {
 	if w.system == nil {
-		return
+		return false
 	}
-	// What is absent or forbidden is reported by the scan, and tried at the next.
-	if err := w.system.Add(path); err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
-		w.complete = false
-		w.log.Warn("cannot watch a path, so the folders are polled", "path", path, "error", err)
+	watched := set[string]{}
+	for _, dir := range w.system.WatchList() {
+		watched.add(dir)
+		if !listed.has(dir) && !parents.has(dir) {
+			_ = w.system.Remove(dir) // it may be gone already
+		}
 	}
+	w.err = nil
+	for _, dirs := range []set[string]{listed, parents} {
+		for dir := range dirs {
+			// A watched one is added again, as a mount may have covered it. What is absent
+			// or forbidden is reported by the scan.
+			switch err := w.system.Add(dir); {
+			case err == nil:
+				added = added || !watched.has(dir)
+			case !isAbsent(err) && !errors.Is(err, fs.ErrPermission):
+				w.err = fmt.Errorf("watch %s: %w", dir, err)
+			}
+		}
+	}
+	return added
 }
 
 func (w *watcher) close() error {
@@ -57,43 +84,149 @@ func (w *watcher) close() error {
 	return w.system.Close()
 }
 
-// await waits for a notification, a tick or the end of ctx.
-func (t *Follower) await(ctx context.Context, tick <-chan time.Time) {
-	select {
-	case e := <-t.watcher.events:
-		t.notice(e)
-		t.collect()
-	case err := <-t.watcher.errors:
-		t.overlooked(err)
-	case <-tick:
-	case <-ctx.Done():
-	}
-}
-
-// collect takes the notifications that have come.
-func (t *Follower) collect() {
-	for range maxNotices {
+// scanLoop keeps the files up to date with the directories until ctx ends.
+func (t *Follower) scanLoop(ctx context.Context) {
+	ticker := time.NewTicker(tickInterval)
+	defer ticker.Stop()
+	rested := time.NewTimer(0)
+	defer rested.Stop()
+	scanned, swept, resting := time.Now(), time.Now(), true
+	for {
+		poll := false
 		select {
-		case e := <-t.watcher.events:
-			t.notice(e)
-		case err := <-t.watcher.errors:
-			t.overlooked(err)
-		default:
+		case <-ctx.Done():
 			return
+		case e := <-t.watcher.events:
+			t.noticeAll(e)
+		case err := <-t.watcher.errors:
+			t.opts.Log.Debug("notifications were lost, so the directories are scanned", "error", err)
+			poll = true
+		case <-t.identifiable:
+			t.identifyUnlessStale()
+		case <-rested.C:
+			resting = false
+		case now := <-ticker.C:
+			poll = !t.watcher.complete() || now.Sub(scanned) >= t.opts.PollInterval
+			sweep := now.Sub(swept) >= sweepInterval
+			if sweep {
+				swept = now
+			}
+			t.tick(sweep)
+		}
+		if t.needsScan(poll) && !resting {
+			began := time.Now()
+			t.scan()
+			scanned, resting = time.Now(), true
+			rested.Reset(min(scanRest*scanned.Sub(began), t.opts.PollInterval))
 		}
 	}
 }
 
-func (t *Follower) overlooked(err error) {
-	t.opts.Log.Debug("notifications were lost, so the folders are scanned", "error", err)
-	t.stale = true
+func (t *Follower) needsScan(poll bool) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.stale = t.stale || poll
+	return t.stale
+}
+
+// tick does what waits for the clock.
+func (t *Follower) tick(sweep bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.examineChanged()
+	if !t.stale {
+		t.identify()
+	}
+	t.enqueueWaiting()
+	if !sweep {
+		return
+	}
+	for f := range t.open {
+		if f.unnamed { // its writes are not announced
+			t.changed.add(f)
+		}
+	}
+	t.closeIdle()
+	t.sweep()
+}
+
+func (t *Follower) identifyUnlessStale() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !t.stale {
+		t.identify()
+	}
+}
+
+// noticeAll handles first, and the notifications that have come after it.
+func (t *Follower) noticeAll(first fsnotify.Event) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.notice(first)
+	for range min(len(t.watcher.events), maxNotices) {
+		t.notice(<-t.watcher.events)
+	}
 }
 
 func (t *Follower) notice(e fsnotify.Event) {
-	switch f := t.byPath[e.Name]; {
-	case f != nil && e.Op == fsnotify.Write:
-		t.enqueue(f)
-	case f != nil, e.Has(fsnotify.Create) && t.groupOf(e.Name) != nil && !t.store.owns(e.Name):
-		t.stale = true
+	if t.store.owns(e.Name) {
+		return
 	}
+	if t.noticeUnopened(e) {
+		return
+	}
+	switch f := t.byPath[e.Name]; {
+	case e.Has(fsnotify.Create):
+		t.discover(e.Name)
+		t.stale = t.stale || t.index.hasRelatives(e.Name) || t.mayHoldFiles(e.Name)
+	case f != nil && e.Op == fsnotify.Write:
+		t.noticeWrite(f)
+	case f != nil, t.layout.groups[e.Name] != nil, t.layout.failed[e.Name] != nil:
+		t.stale = true
+	case !e.Has(fsnotify.Write):
+		group, _ := t.layout.match(e.Name) // a link
+		t.stale = t.stale || group != nil
+	}
+}
+
+func (t *Follower) noticeWrite(f *file) {
+	t.changed.add(f)
+	switch s := f.stream; {
+	case s != nil && !s.empty() && f.handle != nil:
+		t.push(&t.queue.fresh, s) // its turn examines it
+	case s != nil && s.queued, s == nil && f.group == nil:
+		// The next tick is soon enough.
+	case !t.examine(f) && s != nil:
+		s.unobserved = true
+	case f.stream == nil:
+		t.identifiable.send()
+	}
+}
+
+// noticeUnopened reports the loss of a file that was created, written and deleted before
+// it could be opened. It returns whether e was about such a file.
+func (t *Follower) noticeUnopened(e fsnotify.Event) bool {
+	written, found := t.unopened[e.Name]
+	switch {
+	case !found:
+		return false
+	case e.Has(fsnotify.Write):
+		t.unopened[e.Name] = true
+		return true
+	case e.Has(fsnotify.Remove) && written:
+		t.opts.Health.ReportLoss(component.Loss{Reason: lossUnseen}, "a file was deleted before it could be opened", "file", e.Name)
+	case e.Op == fsnotify.Chmod:
+		return true
+	}
+	delete(t.unopened, e.Name)
+	return false
+}
+
+// mayHoldFiles reports whether path, which is new, may lead to a group's directory.
+func (t *Follower) mayHoldFiles(path string) bool {
+	if !t.layout.parents.has(filepath.Dir(path)) {
+		return false
+	}
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
 }

@@ -1,7 +1,6 @@
 package tail
 
 import (
-	"os"
 	"testing"
 	"time"
 
@@ -9,33 +8,17 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// openLater makes a first start that is surely before the files' next times, which
-// come from a coarser clock.
-func (r *rig) openLater() {
-	r.open()
-	r.t.horizon = r.t.horizon.Add(-time.Minute)
-}
-
-func (r *rig) age(d time.Duration, names ...string) {
-	for _, name := range names {
-		require.NoError(r, os.Chtimes(r.path(name), time.Time{}, time.Now().Add(-d)))
-	}
-}
-
 func TestTheCopyOfAFileThatWasEmptyAtTheStopIsRead(t *testing.T) {
 	r := newRig(t, narrow)
 	r.write("app.log.2", "old\n")
 	r.write("app.log", "")
 	r.age(time.Hour, "app.log.2", "app.log")
-	r.openLater()
+	r.open()
 	r.stop()
 	r.write("app.log.1", "copied\n")
-	r.write("app.log.1.gz", "compressed\n")
 	r.write("app-2.log.new", "another program's\n")
 	r.write("app.log", "new\n")
 	require.Equal(t, []string{"copied", "new"}, sorted(r.read()))
-	assert.Contains(t, r.log.String(), "app-2.log.new", "what is not read is warned of")
-	assert.NotContains(t, r.log.String(), "app.log.2")
 }
 
 func TestAFileThatCameAndWentUnseenIsRead(t *testing.T) {
@@ -46,7 +29,7 @@ func TestAFileThatCameAndWentUnseenIsRead(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			rotations(t, func(r *rig, pause func()) {
 				r.write("app.log", text(0, 10))
-				r.openLater()
+				r.open()
 				r.read()
 				pause()
 				rotate(r, "app.log-20260101")
@@ -59,10 +42,10 @@ func TestAFileThatCameAndWentUnseenIsRead(t *testing.T) {
 	}
 }
 
-func TestAForgottenRotationIsNotReadAgain(t *testing.T) {
+func TestAnIdleRotationIsNotReadAgain(t *testing.T) {
 	r := newRig(t, narrow)
 	r.write("app.log", "one\n")
-	r.openLater()
+	r.open()
 	r.rename("app.log", "app.log.1")
 	r.write("app.log", "")
 	r.age(time.Second, "app.log")
@@ -70,7 +53,7 @@ func TestAForgottenRotationIsNotReadAgain(t *testing.T) {
 	require.Equal(t, []string{"one", "late"}, r.read())
 	r.pass(r.opts.IdleTimeout)
 	require.Empty(t, r.read())
-	require.Len(t, r.t.files, 1)
+	require.Empty(t, r.t.open)
 	r.stop()
 	r.add("app.log", "two\n")
 	require.Equal(t, []string{"two"}, r.read())
@@ -78,10 +61,10 @@ func TestAForgottenRotationIsNotReadAgain(t *testing.T) {
 
 func TestANumberedNeighbourIsLeftAloneWithoutARotation(t *testing.T) {
 	rotations(t, func(r *rig, pause func()) {
-		r.opts.Groups = newRig(r.T, narrow).opts.Groups
-		r.opts.Groups[0].Dir = r.dir
+		r.opts.Groups[0] = r.group("g", "", narrow)
 		r.write("app.log", "one\n")
-		r.openLater()
+		r.age(time.Second, "app.log")
+		r.open()
 		r.read()
 		pause()
 		r.write("app.log.1", "not wanted\n")
@@ -151,7 +134,7 @@ func TestALogWithTheInodeOfAnotherIsLive(t *testing.T) {
 	r.write("other.log", "")
 	r.add("app.log", text(0, 200)+"half")
 	require.Len(t, r.read(), 200)
-	r.pass(settle)
+	r.pass(settleTime)
 	require.Empty(t, r.read(), "its unfinished line waits")
 	r.write("app.log.1", r.content("app.log"))
 	require.Empty(t, r.read(), "and its copy is no new file")

@@ -1,0 +1,100 @@
+package tail
+
+import "sync/atomic"
+
+// The states of a receipt.
+const (
+	inFlight int32 = iota
+	acknowledged
+	discarded
+)
+
+// A receipt takes the outcome of one batch. It uses no lock, as that may come on any
+// goroutine and must not block it.
+type receipt struct {
+	state   atomic.Int32
+	unsaved signal
+}
+
+func (r *receipt) done(err error) {
+	if err == nil {
+		r.state.Store(acknowledged)
+	} else {
+		r.state.Store(discarded)
+	}
+	r.unsaved.send()
+}
+
+// A pendingBatch is a part of a stream that has been read, but is not known to be safe.
+type pendingBatch struct {
+	end     mark
+	receipt *receipt
+}
+
+// An advance is a move of the read position that a turn intends.
+type advance struct {
+	stream *stream
+	epoch  int // of the stream when the turn began
+	to     mark
+}
+
+// commit makes the advances, and returns the receipt that they wait for. It returns
+// nil and makes none if a stream has gone back or been forgotten during the turn.
+func (t *Follower) commit(advances ...advance) *receipt {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, a := range advances {
+		if a.stream.epoch != a.epoch {
+			return nil
+		}
+	}
+	r := &receipt{unsaved: t.unsaved}
+	for _, a := range advances {
+		s := a.stream
+		if len(s.pending) == 0 {
+			t.unsafe.add(s)
+		}
+		s.read, s.pending = a.to, append(s.pending, pendingBatch{a.to, r})
+	}
+	return r
+}
+
+// rollBack undoes the last commit, whose batch was not taken.
+func (t *Follower) rollBack(advances ...advance) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, a := range advances {
+		if s := a.stream; s.epoch == a.epoch && len(s.pending) > 0 {
+			t.rewind(s, len(s.pending)-1)
+		}
+	}
+}
+
+// rewind has s read again from the end of its first n pending batches.
+func (t *Follower) rewind(s *stream, n int) {
+	s.read, s.pending = s.safe, s.pending[:n]
+	if n > 0 {
+		s.read = s.pending[n-1].end
+	}
+	s.epoch++
+	t.enqueue(s)
+}
+
+// collectAcks moves each safe position over the batches that are safe, in order.
+func (t *Follower) collectAcks() {
+	for s := range t.unsafe {
+		for len(s.pending) > 0 && s.pending[0].receipt.state.Load() == acknowledged {
+			s.safe, s.pending = s.pending[0].end, s.pending[1:]
+			t.dirty.add(s)
+			t.exportDue = true
+		}
+		if len(s.pending) > 0 && s.pending[0].receipt.state.Load() == discarded {
+			t.rewind(s, 0)
+		}
+		if len(s.pending) == 0 {
+			s.pending = nil
+			delete(t.unsafe, s)
+			t.offerToClose(s.file)
+		}
+	}
+}

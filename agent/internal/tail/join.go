@@ -1,0 +1,122 @@
+package tail
+
+import (
+	"bytes"
+	"slices"
+)
+
+// A heldRecord is the last record of a rotated stream, while the next generation may
+// have more lines of it.
+type heldRecord struct {
+	epoch int
+	from  mark
+	text  []byte // starts from.span() bytes before from
+	batch Batch
+}
+
+func holdRecord(v *view, from mark, text []byte) *heldRecord {
+	return &heldRecord{v.epoch, from, bytes.Clone(text), Batch{Group: v.batch.Group, Path: v.batch.Path}}
+}
+
+// linkToPrevious links s, if none of it has been read, to the generation before it.
+// Until they are unlinked, that one holds back its last record.
+func (t *Follower) linkToPrevious(s *stream) {
+	if t.opts.Multiline.Pattern == nil || s.previous != nil || s.read.Pos > maxPadding || !s.unread() {
+		return
+	}
+	var latest *stream
+	for _, other := range t.relatives(s.origin) {
+		if other.origin == s.origin && !other.empty() && other.precedes(s) && (latest == nil || latest.precedes(other)) {
+			latest = other
+		}
+	}
+	if latest != nil && latest.extent > latest.read.Pos && latest.encoding == s.encoding {
+		t.unlink(latest)
+		latest.next, s.previous = s, latest
+	}
+}
+
+// precedes reports whether s is an earlier generation than other.
+func (s *stream) precedes(other *stream) bool {
+	if live, otherLive := s.file != nil && !s.rotated, other.file != nil && !other.rotated; live != otherLive {
+		return otherLive
+	}
+	if order := s.begun.Compare(other.begun); order != 0 {
+		return order < 0
+	}
+	return s.serial < other.serial
+}
+
+// unlink lets s, which may be nil, and the generation after it go their own ways.
+func (t *Follower) unlink(s *stream) {
+	if s == nil || s.next == nil {
+		return
+	}
+	next := s.next
+	s.next, s.lastRecord, next.previous = nil, nil, nil
+	t.enqueue(s)
+	t.enqueue(next)
+}
+
+// sendJoined is send for the top of a stream that is linked to the one before. If it
+// starts in the middle of a record, that record is delivered whole.
+func (t *Follower) sendJoined(v *view, text []byte, partial bool, deliver Deliver) (outcome, error) {
+	fresh, end := text[v.from.span():], v.ending
+	if partial {
+		end = mayGoOn
+	}
+	c := &t.reader.cutter
+	c.reset(fresh, v.encoding, v.from, end)
+	defer c.release()
+	if !c.ready && end == mayGoOn {
+		return outcome{}, nil
+	}
+	if !c.ready || !c.continues(c.ahead.Text) {
+		return t.endJoin(v), nil
+	}
+	previous, held := t.heldBefore(v.stream)
+	if held == nil {
+		return outcome{wait: true}, nil
+	}
+
+	start := held.text[held.from.span():]
+	c.reset(slices.Concat(start, fresh), v.encoding, held.from, end)
+	held.batch.Records = c.batch(1)
+	if len(held.batch.Records) == 0 {
+		return outcome{}, nil
+	}
+	if c.consumed <= len(start) { // the record is at the limit
+		return t.endJoin(v), nil
+	}
+	_, err := t.deliverAs(held.batch, deliver,
+		advance{previous, held.epoch, held.from.advanced(held.text, len(start))},
+		v.advance(v.from.advanced(text, c.consumed-len(start))))
+	if err != nil {
+		return outcome{}, err
+	}
+	return t.endJoin(v), nil
+}
+
+// heldBefore returns the generation before s, and its last record if it has got that far.
+func (t *Follower) heldBefore(s *stream) (*stream, *heldRecord) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	previous := s.previous
+	if previous == nil {
+		return nil, nil
+	}
+	held := previous.lastRecord
+	if held == nil || held.epoch != previous.epoch || held.from != previous.read ||
+		held.from.Pos+int64(len(held.text)-held.from.span()) != previous.seen.Pos {
+		t.enqueue(previous)
+		return previous, nil
+	}
+	return previous, held
+}
+
+func (t *Follower) endJoin(v *view) outcome {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.unlink(v.stream.previous)
+	return outcome{more: true}
+}

@@ -1,0 +1,70 @@
+package tail
+
+import (
+	"iter"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+var archiveExtensions = []string{".gz", ".bz2", ".xz", ".zst", ".lz4", ".zip"}
+
+// uncompressed returns path without the extension that compression adds.
+func uncompressed(path string) string {
+	if ext := filepath.Ext(path); slices.Contains(archiveExtensions, ext) {
+		return strings.TrimSuffix(path, ext)
+	}
+	return path
+}
+
+// stem returns the part of path that every rotation keeps: app of app.log.
+func stem(path string) string {
+	path = uncompressed(path)
+	ext := filepath.Ext(path)
+	if ext == filepath.Base(path) || strings.ContainsFunc(ext, unicode.IsDigit) {
+		return path
+	}
+	return strings.TrimSuffix(path, ext)
+}
+
+// stems yields the stem of each name that path may be a rotation or a copy of: path
+// up to the end of each word of its last element.
+func stems(path string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		dir, name := filepath.Split(path)
+		for i, r := range name {
+			if i > 0 && !unicode.IsLetter(r) && !unicode.IsDigit(r) && !yield(path[:len(dir)+i]) {
+				return
+			}
+		}
+		yield(path)
+	}
+}
+
+// related reports whether a rotation might turn the name original into path, as
+// app.log becomes app.log.1, app.old or app-2.log.
+func related(original, path string) bool {
+	return slices.Contains(slices.Collect(stems(path)), stem(original))
+}
+
+var (
+	// What logrotate and the kubelet add to a name.
+	numberSuffix = regexp.MustCompile(`^[._-][0-9][0-9._-]*$`)
+	// What Log4j, Logback and lumberjack put before its extension. A bare number there
+	// is as likely to name another instance's log.
+	dateInfix = regexp.MustCompile(`^[._-][0-9]{4}-?[0-9]{2}-?[0-9]{2}[0-9T._-]*$`)
+)
+
+// isRotationOf reports whether path can hardly be anything but a rotation of original,
+// as app.log.1, app.log-20260102.gz and app-2026-01-02.log are of app.log.
+func isRotationOf(original, path string) bool {
+	path = uncompressed(path)
+	if suffix, found := strings.CutPrefix(path, original); found {
+		return numberSuffix.MatchString(suffix)
+	}
+	rest, hasStem := strings.CutPrefix(path, stem(original))
+	infix, hasExt := strings.CutSuffix(rest, filepath.Ext(original))
+	return hasStem && hasExt && dateInfix.MatchString(infix)
+}

@@ -1,0 +1,145 @@
+package tail
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+	"time"
+
+	"example.com/millrace/internal/pace"
+)
+
+const (
+	// saveInterval is the least time between two saves.
+	saveInterval = 50 * time.Millisecond
+	// After a failure, the next save waits for retryInterval and retryRest times the
+	// length of the failed one.
+	retryInterval = time.Second
+	retryRest     = 20
+	// exportBytes is how much of a position file is written in each interval. A longer
+	// one, which only Flume would read, waits for as many intervals as it takes.
+	exportBytes = 256 << 10
+)
+
+// saveLoop saves the safe positions soon after each change, until ctx ends.
+func (t *Follower) saveLoop(ctx context.Context) {
+	for t.unsaved.wait(ctx) {
+		began, pause := time.Now(), saveInterval
+		err := t.save()
+		t.setCondition("positions_unsaved", "positions cannot be saved, so a restart would repeat lines", err)
+		if err != nil {
+			pause = retryInterval + retryRest*time.Since(began)
+			t.unsaved.send()
+		}
+		pace.Sleep(ctx, pause)
+	}
+}
+
+// save writes what has changed since the last save. Calls must not overlap.
+func (t *Follower) save() error {
+	whole := t.store.needsRewrite()
+	changes := t.takeChanges(whole)
+	if !whole {
+		if len(changes.Files)+len(changes.Forgotten) == 0 {
+			return nil
+		}
+		return t.store.append(changes)
+	}
+	if err := t.store.rewrite(changes); err != nil {
+		return err
+	}
+	if t.store.hasPositionFile() {
+		return nil
+	}
+	return t.export() // the state counts for nothing without it
+}
+
+// takeChanges returns the streams that have changed, or else the whole state.
+func (t *Follower) takeChanges(whole bool) state {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.collectAcks()
+	changes, streams := state{Forgotten: t.forgotten}, t.dirty
+	if whole {
+		changes, streams = state{Horizons: maps.Clone(t.horizons)}, t.streams
+	}
+	changes.Files = make([]savedStream, 0, len(streams))
+	for s := range streams {
+		changes.Files = append(changes.Files, s.saved())
+	}
+	t.dirty, t.forgotten = set[*stream]{}, nil
+	return changes
+}
+
+// exportLoop keeps Flume's position file up to date, until ctx ends.
+func (t *Follower) exportLoop(ctx context.Context) {
+	for pace.Sleep(ctx, t.exportPause()) {
+		if t.store.needsRewrite() {
+			t.unsaved.send() // the saver reports why, and makes a deleted directory again
+			continue
+		}
+		var err error
+		if t.isExportDue() || !t.store.hasPositionFile() {
+			err = t.export()
+		}
+		t.setCondition("position_file_outdated", "Flume's position file cannot be written", err)
+	}
+}
+
+// exportPause estimates the size of the position file, since it may not have been written yet.
+func (t *Follower) exportPause() time.Duration {
+	const entryBytes = 100
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.opts.ExportInterval * time.Duration(1+len(t.files)*entryBytes/exportBytes)
+}
+
+func (t *Follower) isExportDue() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.exportDue
+}
+
+func (t *Follower) setExportDue() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.exportDue = true
+}
+
+// export writes Flume's position file.
+func (t *Follower) export() error {
+	positions := t.takePositions()
+	slices.SortFunc(positions, func(a, b position) int { return cmp.Compare(a.File, b.File) })
+	data, err := json.Marshal(positions)
+	if err == nil {
+		err = t.store.export(data)
+	}
+	if err != nil {
+		t.setExportDue()
+	}
+	return err
+}
+
+// takePositions returns an entry for each file that a group matches.
+func (t *Follower) takePositions() []position {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.exportDue = false
+	positions := make([]position, 0, len(t.files))
+	for _, f := range t.files {
+		if !f.matched {
+			continue
+		}
+		p := position{Inode: javaLong(f.id.Inode), File: f.name}
+		switch {
+		case f.archive != nil:
+			p.Pos = f.stamp.Size // Flume would send its compressed bytes
+		case f.stream != nil:
+			p.Pos = min(f.stream.safe.Pos, f.print.Pos)
+		}
+		positions = append(positions, p)
+	}
+	return positions
+}

@@ -1,0 +1,149 @@
+package tail
+
+import (
+	"archive/zip"
+	"bufio"
+	"bytes"
+	"compress/bzip2"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+	"github.com/pierrec/lz4/v4"
+	"github.com/ulikunitz/xz"
+)
+
+const (
+	// magicSize is enough bytes to tell any format.
+	magicSize = 10
+	// unpackSize is how much is decompressed at once.
+	unpackSize = 64 << 10
+	// maxWindow bounds the memory that a Zstandard frame may ask for.
+	maxWindow = 128 << 20
+)
+
+// A format opens the content of one kind of archive.
+type format func(*io.SectionReader) (io.Reader, error)
+
+// formatOf returns that of a file which starts with head, or nil if it is not compressed.
+func formatOf(head []byte) format {
+	has := func(offset int, magic string) bool {
+		return len(head) >= offset && bytes.HasPrefix(head[offset:], []byte(magic))
+	}
+	switch {
+	case has(0, "\x1f\x8b\x08"):
+		return func(r *io.SectionReader) (io.Reader, error) { return gzip.NewReader(r) }
+	case has(0, "BZh") && (has(4, "1AY&SY") || has(4, "\x17rE8P\x90")):
+		return func(r *io.SectionReader) (io.Reader, error) { return bzip2.NewReader(r), nil }
+	case has(0, "\xfd7zXZ\x00"):
+		return func(r *io.SectionReader) (io.Reader, error) { return xz.NewReader(bufio.NewReader(r)) }
+	case has(0, "\x28\xb5\x2f\xfd"):
+		return openZstd
+	case has(0, "\x04\x22\x4d\x18"):
+		return func(r *io.SectionReader) (io.Reader, error) { return lz4.NewReader(r), nil }
+	case has(0, "PK\x03\x04"):
+		return openZip
+	}
+	return nil
+}
+
+func openZstd(r *io.SectionReader) (io.Reader, error) {
+	// Without concurrency it starts no goroutine, and so need not be closed.
+	return zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
+}
+
+func openZip(r *io.SectionReader) (io.Reader, error) {
+	files, err := zip.NewReader(r, r.Size())
+	if err != nil {
+		return nil, err
+	}
+	if len(files.File) != 1 {
+		return nil, fmt.Errorf("%w: it has %d members", errNotOneLog, len(files.File))
+	}
+	return files.File[0].Open()
+}
+
+var errNotOneLog = errors.New("the archive is not one compressed log")
+
+// isTar reports whether content that starts with head is a tar file.
+func isTar(head []byte) bool {
+	const magicOffset = 257
+	return len(head) > magicOffset && bytes.HasPrefix(head[magicOffset:], []byte("ustar")) && head[magicOffset-1] == 0
+}
+
+// An unpacker reads an archive's content at any offset. It is quick only for offsets
+// that rise, since it can go back only by starting again.
+type unpacker struct {
+	format format
+	size   int64 // of the archive
+	source source
+
+	content io.Reader
+	window  []byte // the content from start on, as far as it has been read
+	start   int64
+	err     error // why content has ended
+}
+
+// A source is an archive's bytes. Its descriptor may change between reads.
+type source struct {
+	ctx    context.Context // lets a stop interrupt a long skip
+	handle io.ReaderAt
+	err    error // the last failure of either, which is not the archive's fault
+}
+
+func (s *source) ReadAt(p []byte, offset int64) (n int, err error) {
+	err = s.ctx.Err()
+	if err == nil {
+		n, err = s.handle.ReadAt(p, offset)
+	}
+	if err != nil && !errors.Is(err, io.EOF) {
+		s.err = err
+	}
+	return n, err
+}
+
+func (u *unpacker) use(ctx context.Context, handle io.ReaderAt) {
+	u.source.ctx, u.source.handle = ctx, handle
+}
+
+// end returns how far the content has been read.
+func (u *unpacker) end() int64 { return u.start + int64(len(u.window)) }
+
+// ReadAt takes damage for the end of the content. [unpacker.damage] tells them apart.
+func (u *unpacker) ReadAt(p []byte, offset int64) (int, error) {
+	if u.content == nil && u.err == nil || offset < u.start {
+		u.window, u.start = u.window[:0], 0
+		u.content, u.err = u.format(io.NewSectionReader(&u.source, 0, u.size))
+	}
+	for u.end() < offset+int64(len(p)) && u.err == nil {
+		// The last bytes stay, for a mark at the end.
+		if drop := min(offset, u.end()-sampleSize) - u.start; drop > 0 {
+			u.window, u.start = slices.Delete(u.window, 0, int(drop)), u.start+drop
+		}
+		held := len(u.window)
+		u.window = slices.Grow(u.window, unpackSize)
+		var n int
+		n, u.err = u.content.Read(u.window[held : held+unpackSize])
+		u.window = u.window[:held+n]
+	}
+	n := copy(p, u.window[min(offset, u.end())-u.start:])
+	switch {
+	case u.source.err != nil:
+		return n, u.source.err
+	case n < len(p):
+		return n, io.EOF
+	}
+	return n, nil
+}
+
+// damage returns why the content ended early, if it did.
+func (u *unpacker) damage() error {
+	if errors.Is(u.err, io.EOF) {
+		return nil
+	}
+	return u.err
+}
