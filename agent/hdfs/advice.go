@@ -2,7 +2,6 @@ package hdfs
 
 import (
 	"context"
-	"path"
 	"slices"
 	"strings"
 
@@ -39,7 +38,7 @@ func (s *sink) Inspect(flow component.Flow) []config.Warning {
 }
 
 func (s *sink) needsTimestamp() bool {
-	return s.naming.folder.NeedsTimestamp() || s.naming.prefix.NeedsTimestamp()
+	return s.naming.dir.NeedsTimestamp() || s.naming.prefix.NeedsTimestamp()
 }
 
 func (s *sink) Probe(ctx context.Context) []component.Finding {
@@ -52,13 +51,17 @@ func (s *sink) Probe(ctx context.Context) []component.Finding {
 		return findings
 	}
 	defer home.disconnect()
-	fixed, whole := s.naming.folder.Fixed()
-	if whole {
-		fixed += "/"
+	dir := s.naming.fixedDir()
+	finding := component.Finding{Target: "directory " + s.root + dir}
+	var note string // a call that timed out may still set it
+	finding.Err = s.call(ctx, func(ctx context.Context) (err error) {
+		note, err = home.checkWritable(ctx, dir)
+		return err
+	})
+	if finding.Err == nil {
+		finding.Note = note
 	}
-	folder := path.Dir(s.naming.base + fixed)
-	err = (&caller{timeout: s.callTimeout}).call(ctx, func(ctx context.Context) error { return home.checkWritable(ctx, folder) })
-	return append(findings, component.Finding{Target: "folder " + s.root + folder, Err: err})
+	return append(findings, finding)
 }
 
 func (s *sink) Differences() []string {
@@ -68,7 +71,7 @@ func (s *sink) Differences() []string {
 		list = append(list, "An event with no usable timestamp goes to the dead-letter file; in Flume it blocks the channel.")
 	}
 	if strings.Contains(s.path+s.filePrefix, "%{") {
-		list = append(list, "A header cannot move a path out of its folder: .., colons and control characters in its value become %XX.")
+		list = append(list, "A header cannot move a path out of its directory: .., colons and control characters in its value become %XX.")
 	}
 	if s.root == localRoot {
 		return append(list, "Files are synced before each commit, and have no .crc files beside them.")

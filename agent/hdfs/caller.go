@@ -4,14 +4,21 @@ import (
 	"context"
 	"fmt"
 	"time"
+
+	"example.com/millrace/agent/component"
 )
 
-// A caller makes the calls for one file, each under a time limit. It starts none
-// while one that it gave up on is still running, so that a late write cannot land
-// in a file that has been repaired.
+// errPanicked is the result of work that panicked. The agent hears of the panic
+// itself through [component.Goroutines].
+var errPanicked = fmt.Errorf("%w: a goroutine of the sink panicked", errInDoubt)
+
+// A caller makes the calls for one file, each with a timeout. It starts none while
+// one that timed out is still running, so that a late write cannot land in a file
+// that has been repaired.
 type caller struct {
-	timeout   time.Duration   // 0 or less: none
-	straggler <-chan struct{} // closed when that call ends
+	goroutines *component.Goroutines
+	timeout    time.Duration   // 0 or less: none
+	lateCall   <-chan struct{} // closed when the call that timed out ends
 }
 
 // call returns errInDoubt if it gives up on work, which may then still be running.
@@ -21,10 +28,10 @@ func (c *caller) call(ctx context.Context, work func(context.Context) error) err
 		ctx, cancel = context.WithTimeout(ctx, c.timeout)
 		defer cancel()
 	}
-	if c.straggler != nil {
+	if c.lateCall != nil {
 		select {
-		case <-c.straggler:
-			c.straggler = nil
+		case <-c.lateCall:
+			c.lateCall = nil
 		case <-ctx.Done():
 			return c.explain(ctx)
 		}
@@ -32,12 +39,12 @@ func (c *caller) call(ctx context.Context, work func(context.Context) error) err
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	var err error
+	err := errPanicked
 	done := make(chan struct{})
-	go func() {
+	c.goroutines.Go(nil, func() {
 		defer close(done)
 		err = work(ctx)
-	}()
+	})
 	select {
 	case <-done:
 		if err != nil && ctx.Err() != nil {
@@ -45,38 +52,38 @@ func (c *caller) call(ctx context.Context, work func(context.Context) error) err
 		}
 		return err
 	case <-ctx.Done():
-		c.straggler = done
+		c.lateCall = done
 		return c.explain(ctx)
 	}
 }
 
 func (c *caller) explain(ctx context.Context) error {
 	if ctx.Err() == context.DeadlineExceeded && c.timeout > 0 {
-		return fmt.Errorf("%w within %v (%s)", errInDoubt, c.timeout, keyCallTimeout)
+		return fmt.Errorf("%w within %v (%s): %w", errInDoubt, c.timeout, keyCallTimeout, ctx.Err())
 	}
 	return fmt.Errorf("%w: %w", errInDoubt, ctx.Err())
 }
 
-// last runs cleanUp after every call has ended, in the background if one has not.
-func (c *caller) last(cleanUp func()) {
-	straggler := c.straggler
-	if straggler == nil {
+// afterCalls runs cleanUp once every call has ended, in the background if one has not.
+func (c *caller) afterCalls(cleanUp func()) {
+	lateCall := c.lateCall
+	if lateCall == nil {
 		cleanUp()
 		return
 	}
 	done := make(chan struct{})
-	c.straggler = done
-	go func() {
+	c.lateCall = done
+	c.goroutines.Go(nil, func() {
 		defer close(done)
-		<-straggler
+		<-lateCall
 		cleanUp()
-	}()
+	})
 }
 
-// slots bound how many of something run at once.
-type slots chan struct{}
+// A semaphore bounds how many of something run at once.
+type semaphore chan struct{}
 
-func (s slots) take(ctx context.Context) error {
+func (s semaphore) acquire(ctx context.Context) error {
 	select {
 	case s <- struct{}{}:
 		return nil
@@ -85,4 +92,4 @@ func (s slots) take(ctx context.Context) error {
 	}
 }
 
-func (s slots) free() { <-s }
+func (s semaphore) release() { <-s }

@@ -13,6 +13,7 @@ import (
 
 	hdfsclient "github.com/colinmarc/hdfs/v2"
 
+	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/kerberos"
 )
 
@@ -23,9 +24,9 @@ type cluster struct {
 	proxyUser   string
 	defaults    fileDefaults
 	minReplicas int
+	goroutines  *component.Goroutines
 
-	first      atomic.Int32 // the name node that a new session begins with
-	goodFolder atomic.Value // a string
+	first atomic.Int32 // the name node that a new session begins with
 
 	mu           sync.Mutex // guards the fields below
 	sessions     []*session
@@ -51,30 +52,42 @@ func (c *cluster) read(ctx context.Context, path string, limit int64) (text []by
 			return err
 		}
 		defer file.Close()
+		if file.Stat().IsDir() {
+			return fmt.Errorf("%w: %s is a directory", fs.ErrNotExist, path)
+		}
 		text, err = io.ReadAll(io.LimitReader(file, limit))
 		return err
 	})
 	return text, err
 }
 
-func (c *cluster) checkWritable(ctx context.Context, folder string) error {
-	info, err := c.stat(ctx, folder)
+func (c *cluster) checkWritable(ctx context.Context, dir string) (note string, err error) {
+	info, err := c.stat(ctx, dir)
 	switch {
-	case errors.Is(err, fs.ErrNotExist) && folder != "/":
-		return c.checkWritable(ctx, path.Dir(folder))
+	case errors.Is(err, fs.ErrNotExist) && dir != "/":
+		return c.checkWritable(ctx, path.Dir(dir))
 	case err != nil:
-		return err
+		return "", err
 	case !info.IsDir():
-		return fmt.Errorf("%s is not a folder", folder)
+		return "", fmt.Errorf("%s is not a directory", dir)
 	}
-	if err := checkReplicated(folder, info); err != nil {
-		return err
+	if err := c.checkPermission(ctx, dir); err != nil {
+		return "", err
 	}
+	err = c.do(ctx, func(s *session) (err error) {
+		status := statusOf(info)
+		note, err = checkEncryptionZone(s.client, dir, status)
+		return errors.Join(err, checkReplicated(dir, status), checkStoragePolicy(dir, status, s.defaultPolicy))
+	})
+	return note, err
+}
+
+func (c *cluster) checkPermission(ctx context.Context, dir string) error {
 	// The client has no call to ask about access, and the mode does not tell of groups
 	// or ACLs. Truncating checks the right to write before it finds that this is no
 	// file, and could not lengthen one anyway.
 	return c.do(ctx, func(s *session) error {
-		_, err := s.client.Truncate(folder, math.MaxInt64)
+		_, err := s.client.Truncate(dir, math.MaxInt64)
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil
 		}
@@ -85,48 +98,21 @@ func (c *cluster) checkWritable(ctx context.Context, folder string) error {
 	})
 }
 
-func (c *cluster) makeFolder(ctx context.Context, folder string) error {
+func (c *cluster) makeDir(ctx context.Context, dir string) error {
 	return c.do(ctx, func(s *session) error {
-		err := s.client.MkdirAll(folder, 0o777&^s.defaults.umask)
+		err := s.client.MkdirAll(dir, 0o777&^s.defaults.umask)
 		if errors.Is(err, fs.ErrExist) { // which would read as a file's name being taken
-			return fmt.Errorf("%s is not a folder: %w", folder, fs.ErrInvalid)
+			return fmt.Errorf("%s is not a directory: %w", dir, fs.ErrInvalid)
 		}
 		return err
 	})
 }
 
-// checkFolder asks about a folder, unless the previous file was in it too.
-func (c *cluster) checkFolder(ctx context.Context, folder string) error {
-	if c.goodFolder.Load() == folder {
-		return nil
-	}
-	info, err := c.stat(ctx, folder)
-	if err == nil {
-		err = checkReplicated(folder, info)
-	}
-	if err == nil {
-		c.goodFolder.Store(folder)
-	}
-	return err
-}
-
-// checkReplicated refuses erasure coding. The client would write plain replicas
-// where readers expect stripes.
-func checkReplicated(folder string, info fs.FileInfo) error {
-	status, _ := info.Sys().(*hdfsclient.FileStatus)
-	if status.GetEcPolicy().GetId() != 0 { // 0 is replication
-		return fmt.Errorf("%s is erasure-coded, so its files cannot be synced: run hdfs ec -setPolicy -replicate on it", folder)
-	}
-	return nil
-}
-
 func (c *cluster) create(ctx context.Context, file string) (out output, err error) {
-	if err := c.checkFolder(ctx, path.Dir(file)); err != nil {
-		return nil, err
-	}
 	err = c.do(ctx, func(s *session) error {
 		writer, err := s.client.CreateFile(file, s.defaults.replication, s.defaults.blockSize, 0o666&^s.defaults.umask)
-		if err != nil && !isAnswer(err) {
+		err = explainKeyError(path.Dir(file), err)
+		if err != nil && !isResponse(err) {
 			return fmt.Errorf("%w: %w", errInDoubt, err)
 		}
 		if err == nil {
@@ -138,8 +124,12 @@ func (c *cluster) create(ctx context.Context, file string) (out output, err erro
 	return out, err
 }
 
-func (c *cluster) reclaim(ctx context.Context, path string) error {
-	return c.await(ctx, func(s *session) (bool, error) { return s.client.RecoverLease(path) })
+func (c *cluster) recoverLease(ctx context.Context, path string) error {
+	err := c.await(ctx, func(s *session) (bool, error) { return s.client.RecoverLease(path) })
+	if exceptionOf(err) == "AlreadyBeingCreatedException" { // data nodes have yet to report a block
+		return errPending
+	}
+	return err
 }
 
 func (c *cluster) truncate(ctx context.Context, path string, size int64) error {

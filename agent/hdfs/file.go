@@ -1,95 +1,81 @@
 package hdfs
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"path"
-	"sync"
+	"slices"
+	"sync/atomic"
 	"time"
-
-	"example.com/millrace/agent/component"
 )
 
-// A draft is the half of a file that the sink's own goroutine works on. It holds a
-// transaction's bytes in memory, so that they reach the file in one known piece.
-type draft struct {
-	encoder component.Encoder
-	pending *bytes.Buffer // nil between transactions
+const (
+	// bytesPerCall is how much one call writes. The timeout is for each call, so a large
+	// event on a slow link is no failure while it makes progress.
+	bytesPerCall = 1 << 20
+	// maxTakenNames is how many taken names a new file passes over.
+	maxTakenNames = 100
+)
 
-	events, bodyBytes int64
-	begun             time.Time
-	timer             *time.Timer
-	due               time.Time // when timer rings
-	touched           bool      // whether the open transaction has events in it
-
-	file *file
-}
-
-var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
-
-// Write is for the encoder.
-func (d *draft) Write(p []byte) (int, error) {
-	if d.pending == nil {
-		d.pending = buffers.Get().(*bytes.Buffer)
-	}
-	return d.pending.Write(p)
-}
-
-// flush hands over the bytes so far, after which the file is whole.
-func (d *draft) flush() (*bytes.Buffer, error) {
-	err := d.encoder.Flush()
-	data := d.pending
-	if d.pending = nil; data == nil {
-		data = new(bytes.Buffer)
-	}
-	return data, err
-}
+// An extent is how much a file holds.
+type extent struct{ bytes, events int64 }
 
 // A file is one in the file system, from before it is created until it has its
 // final name. One goroutine at a time has it.
 type file struct {
-	*store
-	fs fileSystem
+	store *store
+	fs    fileSystem
 	caller
 	series *series // nil for one that an earlier run left
 	number int64
 
 	entry
 	listed   bool   // whether entry is in the journal
-	out      output // nil unless open; only calls may use it, since one can be late
-	opened   bool
-	closed   bool  // by its own writer
-	tries    int   // at closing
-	closeErr error // from the latest try
+	out      output // only calls may use it, since one can be late
+	created  bool
+	refused  bool  // whether the file system refused its first chunk
+	closed   bool  // whether its writer has tried to close it
+	closeErr error // from that try
+	// maybeRenamed is whether a rename may have worked with its response lost.
+	maybeRenamed atomic.Bool
 
-	size, committed int64
-	// sound is whether the file is known to end at committed.
-	sound bool
+	written, committed extent
+	// clean is whether the file is known to end where it was committed.
+	clean bool
 }
 
-// append writes data durably, and creates the file if need be.
-func (f *file) append(ctx context.Context, data []byte) error {
-	f.sound = false
-	if !f.opened {
+// append writes a chunk durably, and creates the file if need be.
+func (f *file) append(ctx context.Context, c chunk) error {
+	f.clean = false
+	if !f.created {
 		if err := f.create(ctx); err != nil {
-			f.counts.failed.Add(1)
-			return err
+			f.store.counts.failed.Add(1)
+			return fmt.Errorf("cannot create %s: %w", f.url(), err)
 		}
-		f.opened = true
-		f.counts.created.Add(1)
+		f.created = true
+		f.store.counts.created.Add(1)
 	}
-	f.Offset, f.Length = f.size, int64(len(data))
-	if err := f.journal.update(f.entry); err != nil {
-		return err
-	}
-	if err := f.call(ctx, func(ctx context.Context) error { return f.out.append(ctx, data) }); err != nil {
+	length := int64(c.data.Len())
+	f.record(f.written.bytes, length)
+	if err := f.write(ctx, c.data.Bytes()); err != nil {
 		return fmt.Errorf("cannot write %s: %w", f.url(), err)
 	}
-	f.size += int64(len(data))
+	if err := f.out.misplaced(); err != nil {
+		f.store.misplaced.add(f.entry, err)
+	}
+	f.written = extent{bytes: f.written.bytes + length, events: c.totalEvents}
 	return nil
+}
+
+func (f *file) write(ctx context.Context, data []byte) error {
+	for part := range slices.Chunk(data, bytesPerCall) {
+		if err := f.call(ctx, func(ctx context.Context) error { return f.out.write(ctx, part) }); err != nil {
+			return err
+		}
+	}
+	return f.call(ctx, f.out.sync)
 }
 
 // create passes over names that are taken, as by another agent.
@@ -97,11 +83,8 @@ func (f *file) create(ctx context.Context) error {
 	for taken := int64(0); ; taken++ {
 		f.Path, f.Final = f.series.names(f.number)
 		err := f.createAs(ctx, f.entry)
-		if err == nil {
-			return nil
-		}
-		if !errors.Is(err, fs.ErrExist) || ctx.Err() != nil || taken == 100 {
-			return fmt.Errorf("cannot create %s: %w", f.url(), err)
+		if !errors.Is(err, fs.ErrExist) || ctx.Err() != nil || taken == maxTakenNames {
+			return err
 		}
 		f.number = f.series.skip(time.Now().UnixMilli(), taken*taken)
 	}
@@ -111,21 +94,29 @@ func (f *file) createAs(ctx context.Context, e entry) error {
 	if err := f.call(ctx, func(ctx context.Context) error { return checkFree(ctx, f.fs, e.Final) }); err != nil {
 		return err
 	}
-	if err := f.journal.add(e); err != nil {
-		return err
+	if !f.store.journal.add(e) {
+		return fs.ErrExist
 	}
 	err := f.call(ctx, func(ctx context.Context) (err error) {
-		if f.out, err = f.fs.create(ctx, e.Path); errors.Is(err, fs.ErrNotExist) {
-			if err = f.fs.makeFolder(ctx, path.Dir(e.Path)); err == nil {
-				f.out, err = f.fs.create(ctx, e.Path)
-			}
-		}
+		f.out, err = createWithParents(ctx, f.fs, e.Path)
 		return err
 	})
-	if f.listed = err == nil || errors.Is(err, errInDoubt) && !errors.Is(err, fs.ErrExist); !f.listed {
-		f.journal.drop(e)
+	f.listed = err == nil || errors.Is(err, errInDoubt) && !errors.Is(err, fs.ErrExist)
+	if !f.listed {
+		f.store.journal.remove(e)
 	}
 	return err
+}
+
+func createWithParents(ctx context.Context, in fileSystem, file string) (output, error) {
+	out, err := in.create(ctx, file)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return out, err
+	}
+	if err := in.makeDir(ctx, path.Dir(file)); err != nil {
+		return nil, err
+	}
+	return in.create(ctx, file)
 }
 
 // checkFree fails with fs.ErrExist if path is taken.
@@ -140,6 +131,16 @@ func checkFree(ctx context.Context, in fileSystem, path string) error {
 	return err
 }
 
-func (f *file) commit() { f.committed, f.sound = f.size, true }
+// commit records the file's length, by which a later run can tell that data is missing.
+func (f *file) commit() {
+	if f.refused {
+		return
+	}
+	f.committed, f.clean = f.written, true
+	f.record(f.committed.bytes, 0)
+}
 
-func (f *file) url() string { return f.Root + f.Path }
+func (f *file) record(offset, length int64) {
+	f.Offset, f.Length = offset, length
+	f.store.journal.update(f.entry)
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"slices"
 )
 
 // A fileSystem is what the sink needs of HDFS or of a local disk. It is safe for
@@ -13,38 +14,51 @@ type fileSystem interface {
 	// reach connects and logs in.
 	reach(ctx context.Context) error
 	stat(ctx context.Context, path string) (fs.FileInfo, error)
-	// checkWritable judges a folder, or the making of it, and changes nothing.
-	checkWritable(ctx context.Context, folder string) error
-	// makeFolder makes the parents too.
-	makeFolder(ctx context.Context, folder string) error
+	// checkWritable reports whether files can be written in dir, or dir be made, and
+	// changes nothing. The note says what it could not find out.
+	checkWritable(ctx context.Context, dir string) (note string, err error)
+	// makeDir makes the parents too.
+	makeDir(ctx context.Context, dir string) error
 	// create fails with fs.ErrExist if path is taken, with fs.ErrNotExist if it has
-	// no folder, and with errInDoubt if the file may have been made all the same.
+	// no directory, and with errInDoubt if the file may have been made all the same.
 	create(ctx context.Context, path string) (output, error)
-	// reclaim closes a file that its writer never did. It may return errPending.
-	reclaim(ctx context.Context, path string) error
-	// truncate shortens a closed file. After errPending the file needs reclaiming.
+	// recoverLease closes a file that its writer never did. It may return errPending.
+	recoverLease(ctx context.Context, path string) error
+	// truncate shortens a closed file. After errPending, recoverLease tells when that is done.
 	truncate(ctx context.Context, path string, size int64) error
 	// rename replaces any file at to.
 	rename(ctx context.Context, from, to string) error
 	remove(ctx context.Context, path string) error
+	// refusal reports whether err, from a call about path, will come again until someone
+	// changes the file system. If the cause is a quota or a full volume, limited is the
+	// top directory under that limit.
+	refusal(path string, err error) (limited string, refused bool)
 	// disconnect ends any calls that it can.
 	disconnect()
 }
 
-// An output is a file that is open for writing. It takes one call at a time.
+// An output is a file that is open for writing. It takes one call at a time. After
+// an error only close and abandon may be called.
 type output interface {
-	// append returns once data is on disk. After an error only close and abandon
-	// may be called.
-	append(ctx context.Context, data []byte) error
-	// close may be tried again, unless its error is errBroken.
+	write(ctx context.Context, data []byte) error
+	// sync returns once all that was written is on disk, and fails if the file is no
+	// longer at its path.
+	sync(ctx context.Context) error
+	// misplaced is nil unless the file is not stored where its directory asks. It is
+	// known after the first write.
+	misplaced() error
 	close(ctx context.Context) error
-	// abandon frees what a failed close still holds.
+	// abandon frees what is still held if close failed or was never called.
 	abandon()
 }
 
 var (
-	errInDoubt = errors.New("no answer came")
-	errPending = errors.New("the cluster is still recovering the file's last block")
-	errNoRoom  = errors.New("no data nodes take a new file")
-	errBroken  = errors.New("the file's writer cannot close it")
+	errInDoubt     = errors.New("no response")
+	errPending     = errors.New("the cluster is still completing the file's last block")
+	errNoDataNodes = errors.New("no data nodes take a new file")
+	errReplaced    = errors.New("another program changed or replaced the file")
 )
+
+func isAny(err error, targets ...error) bool {
+	return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
+}

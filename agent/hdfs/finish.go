@@ -8,148 +8,196 @@ import (
 	"math"
 	"path"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
+
+	"example.com/millrace/agent/component"
+)
+
+// The reasons for losses.
+const (
+	lossOutputDeleted   = "output_deleted"
+	lossOutputTruncated = "output_truncated"
 )
 
 // The pauses between tries at repairing and renaming a file.
 const (
 	firstPause   = 100 * time.Millisecond
 	longestPause = 30 * time.Second
-	// longestPoll is a data node's usual heartbeat, which starts a block's recovery.
-	longestPoll = 3 * time.Second
+	// longestPoll applies while the cluster recovers a block, for up to recoveryTime.
+	longestPoll  = time.Second
+	recoveryTime = time.Minute
+	// failuresWhileClosing is how often a file may fail before Close leaves it to the
+	// next start, so that a dead cluster does not use up the time of a stop.
+	failuresWhileClosing = 3
 )
 
 // finish closes the file, cuts off what is not committed and gives it its final
-// name. It gives up only when ctx ends, and the journal then keeps the file for the
-// next run.
+// name. It gives up only when the sink closes, and the journal then keeps the file for
+// the next run.
 func (f *file) finish(ctx context.Context) {
 	if !f.listed {
 		return
 	}
+	s := f.store
 	if f.series != nil {
-		if !f.sound && f.opened {
-			f.Offset, f.Length = f.committed, math.MaxInt64
-			_ = f.journal.update(f.entry) // without it, a crash now costs only duplicates
-		}
-		f.closePatiently(ctx)
+		f.endWriting(ctx)
 	}
 	pauses := backoff.NewExponentialBackOff(backoff.WithInitialInterval(firstPause),
 		backoff.WithMaxInterval(longestPause), backoff.WithMaxElapsedTime(0))
-	for warned := false; ; {
-		err := f.inTurn(ctx, f.settle)
+	closing, failures := s.closing, 0
+	for {
+		err := s.withFinishSlot(ctx, f.tryFinish)
 		if err == nil {
-			f.journal.drop(f.entry)
+			s.journal.remove(f.entry)
+			s.unfinished.remove(f.entry)
+			s.misplaced.remove(f.entry)
 			return
 		}
-		// Nothing is certain of the file after a call that may have half worked.
-		f.closed = false
+		f.clean = false // the try may have half worked
 		pause := pauses.NextBackOff()
-		slow := pauses.GetElapsedTime() > time.Minute
-		if errors.Is(err, errPending) && !slow {
+		if errors.Is(err, errPending) && pauses.GetElapsedTime() < recoveryTime {
 			pause = min(pause, longestPoll)
-		} else if !warned && ctx.Err() == nil {
-			warned = true
-			f.log.Warn("cannot finish a file yet, and will keep trying", "file", f.url(), "error", err)
+		} else {
+			s.unfinished.add(f.entry, err)
+			failures++
 		}
-		if !f.pause(ctx, pause) {
+		if closing == nil && failures >= failuresWhileClosing && !f.worthWaitingFor(err) {
+			return
+		}
+		select {
+		case <-time.After(pause):
+		case <-closing:
+			closing, failures = nil, 0
+			pauses.Reset()
+		case <-ctx.Done():
 			return
 		}
 	}
 }
 
-// closePatiently leaves the file closed, or ready to be reclaimed.
-func (f *file) closePatiently(ctx context.Context) {
-	err := f.closeErr
-	if f.tries == 0 {
-		err = f.inTurn(ctx, f.tryClose)
-	}
-	// A file that needs repair anyway gets one try.
-	patient := f.sound && f.retryInterval > 0
-	for err != nil && patient && !errors.Is(err, errBroken) && f.tries != f.closeTries && !f.isStopping() {
-		f.log.Warn("cannot close a file, and will try again", "file", f.url(), "error", err)
-		if !f.pause(ctx, f.retryInterval) {
-			break
-		}
-		err = f.inTurn(ctx, f.tryClose)
-	}
-	if err != nil {
-		if f.sound && ctx.Err() == nil {
-			f.log.Warn("cannot close a file, so its lease is being recovered", "file", f.url(), "error", err)
-		}
-		f.last(func() {
-			if f.out != nil {
-				f.out.abandon()
-			}
-		})
-	}
-	if f.opened {
-		f.counts.closed.Add(1)
-	}
+// worthWaitingFor reports whether Close goes on waiting for a file that fails with err.
+// With no deadline it waits out a cluster that is down, but not a refusal.
+func (f *file) worthWaitingFor(err error) bool {
+	_, refused := f.fs.refusal(f.Path, err)
+	return !f.store.hasDeadline && !refused
 }
 
-func (f *file) tryClose(ctx context.Context) error {
-	f.tries++
-	f.closeErr = f.call(ctx, func(ctx context.Context) error {
-		if f.out == nil {
-			return nil
+// endWriting leaves the file closed, or ready for its lease to be recovered.
+func (f *file) endWriting(ctx context.Context) {
+	defer f.afterCalls(func() {
+		if f.out != nil {
+			f.out.abandon()
 		}
-		err := f.out.close(ctx)
-		if err == nil {
-			f.out = nil
-		}
-		return err
 	})
-	if f.closed = f.closeErr == nil && f.opened; f.closeErr != nil {
-		f.counts.failed.Add(1)
+	if !f.created {
+		return
 	}
-	return f.closeErr
+	if !f.clean {
+		f.record(f.committed.bytes, math.MaxInt64)
+	}
+	if !f.closed {
+		f.closeErr = f.store.withFinishSlot(ctx, f.close)
+	}
+	f.store.counts.closed.Add(1)
+	if f.closeErr == nil {
+		return
+	}
+	if f.clean && ctx.Err() == nil && !errors.Is(f.closeErr, errPending) {
+		f.store.counts.failed.Add(1)
+		f.store.log.Warn("cannot close a file, so its lease is being recovered", "file", f.url(), "error", f.closeErr)
+	}
+	f.clean = false
 }
 
-// settle is one try at all that follows closing.
-func (f *file) settle(ctx context.Context) error {
-	e, asWritten, useless := f.entry, f.closed && f.sound, f.opened && f.committed == 0
-	return f.call(ctx, func(ctx context.Context) error {
-		keep, err := !useless, error(nil)
-		if keep && !asWritten {
-			keep, err = repair(ctx, f.fs, e)
+// close is tried once. The HDFS client forgets the last block in its first try, so
+// after a failure only recovering the lease is sure to work.
+func (f *file) close(ctx context.Context) error {
+	f.closed = true
+	return f.call(ctx, func(ctx context.Context) error { return f.out.close(ctx) })
+}
+
+// tryFinish is one try at all that follows closing.
+func (f *file) tryFinish(ctx context.Context) error {
+	e, clean, maybeRenamed := f.entry, f.clean, f.maybeRenamed.Load()
+	uncommitted := f.created && f.committed.bytes == 0
+	err := f.call(ctx, func(ctx context.Context) error {
+		if uncommitted {
+			return f.fs.remove(ctx, e.Path)
 		}
+		size, err := repair(ctx, f.fs, e, clean)
 		switch {
 		case err != nil:
-		case keep:
-			err = publish(ctx, f.fs, e)
-		default:
-			err = f.fs.remove(ctx, e.Path)
-		}
-		if !errors.Is(err, fs.ErrNotExist) {
 			return err
+		case size < e.Offset:
+			return &shortFileError{size}
+		case size == 0:
+			return f.fs.remove(ctx, e.Path)
 		}
-		// An earlier try may have worked, with its answer lost.
-		if e.Offset > 0 || asWritten {
-			if checkFree(ctx, f.fs, e.Final) == nil {
-				f.log.Warn("a file was moved or deleted while it was in use", "file", e.Root+e.Path)
-			}
-		}
-		return nil
+		f.maybeRenamed.Store(true)
+		return publish(ctx, f.fs, e)
 	})
+	if short, ok := errors.AsType[*shortFileError](err); ok {
+		f.store.health.ReportLoss(component.Loss{Reason: lossOutputTruncated, Bytes: e.Offset - short.size},
+			"a file is shorter than what was committed to it, and keeps its in-use name", "file", e.url(), "size", short.size)
+		return nil
+	}
+	if isMissing(err) {
+		return f.reportMissing(ctx, maybeRenamed)
+	}
+	return err
 }
 
-// repair closes a file and cuts off any torn end. It reports whether anything is
-// left.
-func repair(ctx context.Context, in fileSystem, e entry) (keep bool, err error) {
-	if err := in.reclaim(ctx, e.Path); err != nil {
-		return false, err
+// A shortFileError means that committed bytes are gone. What is left may end in the
+// middle of a record, so it is neither published nor removed.
+type shortFileError struct{ size int64 }
+
+func (*shortFileError) Error() string { return "the file is shorter than what was committed to it" }
+
+func isMissing(err error) bool {
+	return isAny(err, fs.ErrNotExist, syscall.ENOTDIR)
+}
+
+// reportMissing reports a file that is no longer at its in-use path, unless it had
+// nothing committed or is at its final one.
+func (f *file) reportMissing(ctx context.Context, maybeRenamed bool) error {
+	e := f.entry
+	if e.Offset == 0 {
+		return nil
+	}
+	err := f.call(ctx, func(ctx context.Context) error { return checkFree(ctx, f.fs, e.Final) })
+	switch {
+	case errors.Is(err, fs.ErrExist):
+	case err != nil && !isMissing(err):
+		return err
+	case maybeRenamed: // and a reader may have taken it since
+		f.store.log.Warn("a file that was listed as in use has been moved or deleted", "file", e.url())
+	default:
+		f.store.health.ReportLoss(component.Loss{Reason: lossOutputDeleted, Events: f.committed.events, Bytes: f.committed.bytes},
+			"a file was moved or deleted while it was in use", "file", e.url())
+	}
+	return nil
+}
+
+// repair makes sure that a file is closed, cuts off any torn end, and returns the size
+// of what is whole. It leaves a file with nothing whole as it is.
+func repair(ctx context.Context, in fileSystem, e entry, closed bool) (size int64, err error) {
+	if !closed {
+		if err := in.recoverLease(ctx, e.Path); err != nil {
+			return 0, err
+		}
 	}
 	info, err := in.stat(ctx, e.Path)
 	if err != nil {
-		return false, err
+		return 0, err
 	}
-	whole := e.wholePart(info.Size())
-	if whole > 0 && whole < info.Size() {
-		err = in.truncate(ctx, e.Path, whole)
+	size = e.wholePart(info.Size())
+	if size > 0 && size < info.Size() {
+		err = in.truncate(ctx, e.Path, size)
 	}
-	return whole > 0, err
+	return size, err
 }
 
 // publish renames a file. Whoever else could pick its final name needs the in-use
@@ -158,19 +206,26 @@ func publish(ctx context.Context, in fileSystem, e entry) error {
 	if e.Final == e.Path {
 		return nil
 	}
-	folder, name := path.Split(e.Final)
 	final := e.Final
 	if err := checkFree(ctx, in, final); errors.Is(err, fs.ErrExist) {
-		// Readers choose a codec by the extension.
-		extension := path.Ext(name)
-		final = folder + strings.TrimSuffix(name, extension) + "-" + rand.Text()[:8] + extension
+		final = withRandomLetters(final)
 	} else if err != nil {
 		return err
 	}
 	if path.Dir(final) != path.Dir(e.Path) {
-		if err := in.makeFolder(ctx, path.Dir(final)); err != nil {
+		if err := in.makeDir(ctx, path.Dir(final)); err != nil {
 			return err
 		}
 	}
 	return in.rename(ctx, e.Path, final)
+}
+
+// withRandomLetters keeps the extension, by which readers choose a codec. A name that
+// would grow too long loses the end of its stem.
+func withRandomLetters(file string) string {
+	dir, name := path.Split(file)
+	extension := path.Ext(name)
+	stem, ending := strings.TrimSuffix(name, extension), "-"+rand.Text()[:8]+extension
+	stem = stem[:min(len(stem), max(0, maxNameBytes-len(ending)))]
+	return dir + strings.ToValidUTF8(stem, "") + ending
 }

@@ -2,7 +2,9 @@ package hdfs
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"slices"
 	"strings"
@@ -14,6 +16,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
+
+	"example.com/millrace/agent/component"
 )
 
 // times has a fault happen n times.
@@ -27,9 +31,9 @@ func times(n int32, f fault) fault {
 	}
 }
 
-func under(folder string, f fault) fault {
+func under(dir string, f fault) fault {
 	return func(ctx context.Context, path string) error {
-		if !strings.Contains(path, "/"+folder+"/") {
+		if !strings.Contains(path, "/"+dir+"/") {
 			return nil
 		}
 		return f(ctx, path)
@@ -40,7 +44,7 @@ func TestAFailedTransactionIsTakenBackFromEveryFile(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, texts{"path": "%{b}", "rollCount": "2"})
 		r.commit("a:1", "bad:1", "c:1")
-		r.fs.set("append", under("bad", always))
+		r.fs.set("write", under("bad", always))
 		require.ErrorIs(t, r.try("a:2", "a:3", "a:4", "a:5", "new:1", "bad:torn"), errFault)
 		assert.Equal(t, texts{"a/FlumeData.00001": "1\n", "bad/FlumeData.00001": "1\n", "c/FlumeData.00001": "1\n"}, r.files())
 	})
@@ -50,11 +54,11 @@ func TestAWriteThatOutlastsItsTimeCannotTearARepairedFile(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, texts{"callTimeout": "1000"})
 		r.commit("one")
-		r.fs.set("append", times(1, func(context.Context, string) error {
+		r.fs.set("write", times(1, func(context.Context, string) error {
 			time.Sleep(10 * time.Second)
 			return nil
 		}))
-		require.ErrorContains(t, r.try("two"), "no answer came within 1s (hdfs.callTimeout)")
+		require.ErrorContains(t, r.try("two"), "no response within 1s (hdfs.callTimeout)")
 		r.commit("two")
 		time.Sleep(time.Minute)
 		assert.Equal(t, texts{"FlumeData.00001": "one\n", "FlumeData.01001.tmp": "two\n"}, r.files())
@@ -68,7 +72,7 @@ func TestAFileThatIsDeletedWhileOpenFailsTheNextCommit(t *testing.T) {
 		require.NoError(t, os.RemoveAll(r.dir+"/a"))
 		require.Error(t, r.try("two"))
 		assert.Empty(t, r.files())
-		assert.Contains(t, r.logged.String(), "moved or deleted")
+		assert.Equal(t, []component.Loss{{Reason: lossOutputDeleted, Events: 1, Bytes: 4}}, r.losses())
 		r.commit("two")
 		assert.Equal(t, texts{"a/FlumeData.00001.tmp": "two\n"}, r.files())
 	})
@@ -81,7 +85,7 @@ func TestARefusedCreationLeavesNothingToFinish(t *testing.T) {
 		require.ErrorContains(t, r.try("one"), "cannot create file://")
 		assert.EqualValues(t, 1, r.counts.failed.Load())
 		require.NoError(t, r.stop())
-		assert.Zero(t, r.fs.count("reclaim"))
+		assert.Zero(t, r.fs.count("recoverLease"))
 	})
 }
 
@@ -97,73 +101,106 @@ func TestAFileThatWasCreatedWithNoAnswerIsRemoved(t *testing.T) {
 	})
 }
 
-func TestClosingIsRetriedWhileNewEventsGoToANewFile(t *testing.T) {
+func TestNewEventsGoToANewFileWhileClosingHangs(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, texts{"rollCount": "1", "callTimeout": "1000", "retryInterval": "5"})
-		r.fs.set("close", times(2, hang))
+		r := newRig(t, texts{"rollCount": "1", "callTimeout": "1000"})
+		r.fs.set("close", times(1, hang))
 		began := time.Now()
 		r.commit("one", "two")
 		assert.Zero(t, time.Since(began))
-		time.Sleep(11 * time.Second)
 		assert.Equal(t, texts{"FlumeData.00001.tmp": "one\n", "FlumeData.00002.tmp": "two\n"}, r.files())
 		time.Sleep(time.Second)
 		assert.Contains(t, r.files(), "FlumeData.00001")
-		assert.Equal(t, 3, r.fs.count("close"))
-		assert.Zero(t, r.fs.count("reclaim"))
 	})
 }
 
-func TestTheLeaseIsRecoveredWhenClosingNeverWorks(t *testing.T) {
-	for name, tc := range map[string]struct {
-		keys  texts
-		err   error
-		tries int
-	}{
-		"tries run out": {texts{"closeTries": "3", "retryInterval": "5"}, errFault, 3},
-		"no interval":   {texts{"retryInterval": "0"}, errFault, 1},
-		"broken writer": {texts{}, errBroken, 1},
-	} {
-		t.Run(name, func(t *testing.T) {
-			tc.keys["rollInterval"] = "1"
-			synctest.Test(t, func(t *testing.T) {
-				r := newRig(t, tc.keys)
-				r.fs.set("close", func(context.Context, string) error { return tc.err })
-				r.fs.set("reclaim", times(3, func(context.Context, string) error { return errPending }))
-				r.commit("one")
-				time.Sleep(20 * time.Second)
-				assert.Equal(t, texts{"FlumeData.00001": "one\n"}, r.files())
-				assert.Equal(t, tc.tries, r.fs.count("close"))
-				assert.Equal(t, 4, r.fs.count("reclaim"))
-			})
+func TestTheLeaseIsRecoveredAsSoonAsClosingFails(t *testing.T) {
+	for _, failure := range []error{errFault, errPending} {
+		synctest.Test(t, func(t *testing.T) {
+			r := newRig(t, texts{"rollInterval": "1"})
+			r.fs.set("close", func(context.Context, string) error { return failure })
+			r.fs.set("recoverLease", times(3, func(context.Context, string) error { return errPending }))
+			r.commit("one")
+			time.Sleep(2 * time.Second)
+			assert.Equal(t, texts{"FlumeData.00001": "one\n"}, r.files())
+			assert.Equal(t, 1, r.fs.count("close"))
+			assert.Equal(t, 4, r.fs.count("recoverLease"))
+			assert.NotContains(t, r.logged.String(), conditionUnfinished)
 		})
 	}
 }
 
-func TestAFailedRenameIsReportedOnceAndRetried(t *testing.T) {
+func TestFilesThatCannotBeRenamedAreAConditionUntilTheyAre(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, texts{"rollInterval": "1"})
-		r.fs.set("rename", times(5, always))
-		r.commit("one")
+		r := newRig(t, texts{"path": "%{b}", "rollInterval": "1"})
+		r.fs.set("rename", always)
+		r.commit("a:1", "b:2")
 		time.Sleep(time.Minute)
-		assert.Equal(t, texts{"FlumeData.00001": "one\n"}, r.files())
+		assert.Equal(t, texts{conditionUnfinished: "2 files cannot be closed or renamed"}, r.conditions())
+		r.fs.set("rename", nil)
+		time.Sleep(time.Minute)
+		assert.Empty(t, r.conditions())
+		assert.Equal(t, texts{"a/FlumeData.00001": "1\n", "b/FlumeData.00001": "2\n"}, r.files())
 		assert.Equal(t, 1, strings.Count(r.logged.String(), errFault.Error()))
 	})
 }
 
-func TestAStopWaitsLittleForAHungFileSystemAndTheNextStartFinishes(t *testing.T) {
+func TestAFileShorterThanWhatWasCommittedIsKeptAndReported(t *testing.T) {
+	for _, size := range []int64{0, 2} {
+		for _, killed := range []bool{false, true} {
+			synctest.Test(t, func(t *testing.T) {
+				r := newRig(t, nil)
+				r.commit("one")
+				require.NoError(t, os.Truncate(r.dir+"/FlumeData."+bubbleEpoch+"00001.tmp", size))
+				if killed {
+					r.die()
+					r.start(nil)
+				}
+				require.NoError(t, r.stop())
+				assert.Equal(t, texts{"FlumeData.00001.tmp": "one"[:size]}, r.files())
+				assert.Equal(t, []component.Loss{{Reason: lossOutputTruncated, Bytes: 4 - size}}, r.losses())
+			})
+		}
+	}
+}
+
+func TestNothingIsCommittedToAFileThatAnotherProgramTruncated(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, nil)
+		r.commit("first")
+		require.NoError(t, os.Truncate(r.dir+"/FlumeData."+bubbleEpoch+"00001.tmp", 0))
+		require.ErrorIs(t, r.try("two"), errReplaced)
+	})
+}
+
+func TestAFileThatAReaderTookAfterItsRenamingIsNoLoss(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, nil)
+		r.commit("one")
+		r.fs.set("rename", func(_ context.Context, path string) error { return errors.Join(os.Remove(path), errInDoubt) })
+		require.NoError(t, r.stop())
+		assert.Empty(t, r.losses())
+		assert.Contains(t, r.logged.String(), "moved or deleted")
+	})
+}
+
+func TestAStopKeepsItsDeadlinesOnAHungFileSystemAndTheNextStartFinishes(t *testing.T) {
 	keys := texts{"path": "%{b}", "callTimeout": "0"}
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, keys)
 		r.commit("a:1", "b:2", "c:3")
-		r.fs.set("append", hang)
+		r.fs.set("write", hang)
 		r.fs.set("close", hang)
-		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
-		defer cancel()
-		began := time.Now()
+		ctx, cancel := context.WithCancelCause(t.Context())
 		require.NoError(t, r.writeBatch(ctx, lines("a:torn")))
+		deadline := time.Now().Add(100 * time.Millisecond)
+		cancel(&component.Stopping{Deadline: deadline})
 		require.Error(t, r.Sync(ctx))
+		assert.Positive(t, time.Until(deadline))
+
+		deadline = time.Now().Add(stopTime)
 		require.ErrorContains(t, r.stop(), "files still in use: 3")
-		assert.Less(t, time.Since(began), 6500*time.Millisecond)
+		assert.Positive(t, time.Until(deadline))
 
 		r.files()
 		r.start(keys)
@@ -171,16 +208,110 @@ func TestAStopWaitsLittleForAHungFileSystemAndTheNextStartFinishes(t *testing.T)
 	})
 }
 
-func TestAHealthyTransactionCommitsThoughTheAgentIsStopping(t *testing.T) {
+func taking(d time.Duration) fault {
+	return func(ctx context.Context, _ string) error {
+		select {
+		case <-time.After(d):
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func TestALongStopGivesASlowFileSystemTimeToCommitAndFinish(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, nil)
-		ctx, cancel := context.WithCancel(t.Context())
+		r.fs.set("write", taking(20*time.Second))
+		r.fs.set("close", taking(20*time.Second))
+		ctx, cancel := context.WithCancelCause(t.Context())
 		require.NoError(t, r.writeBatch(ctx, lines("one")))
-		cancel()
+		cancel(&component.Stopping{Deadline: time.Now().Add(time.Minute)})
 		require.NoError(t, r.Sync(ctx))
-		require.NoError(t, r.stop())
+
+		closing, release := context.WithTimeout(t.Context(), time.Minute)
+		defer release()
+		require.NoError(t, r.stopWithin(closing))
 		assert.Equal(t, texts{"FlumeData.00001": "one\n"}, r.files())
 	})
+}
+
+func TestOnlyADrainWaitsOutAFailingFileSystem(t *testing.T) {
+	for name, tc := range map[string]struct {
+		drain    bool
+		failure  error
+		finished bool
+	}{
+		"a stop":              {false, errFault, false},
+		"a drain":             {true, errFault, true},
+		"a drain, if refused": {true, fs.ErrPermission, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				r := newRig(t, nil)
+				r.commit("one")
+				r.fs.set("rename", times(20, func(context.Context, string) error { return tc.failure }))
+				ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
+				defer cancel()
+				if tc.drain {
+					ctx = t.Context()
+				}
+				err := r.stopWithin(ctx)
+				assert.Equal(t, tc.finished, err == nil)
+				assert.Equal(t, !tc.finished, errors.Is(err, tc.failure))
+			})
+		})
+	}
+}
+
+func TestALargeEventOnASlowLinkIsNoTimeout(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, nil)
+		r.fs.set("write", taking(r.callTimeout-time.Second))
+		r.commit(strings.Repeat("x", 3*bytesPerCall))
+		assert.Equal(t, 4, r.fs.count("write"))
+	})
+}
+
+// panicky is an output that panics outside any call.
+type panicky struct{ output }
+
+func (panicky) misplaced() error { panic("injected") }
+
+func TestAPanicOnAnyGoroutineLosesNothing(t *testing.T) {
+	for _, where := range []string{"create", "write", "close", "recoverLease", "rename", "the worker"} {
+		t.Run(where, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				r := newRig(t, texts{"rollCount": "2", "threadsPoolSize": "1"})
+				r.commit("1")
+				r.fs.set(where, times(1, func(context.Context, string) error { panic("injected") }))
+				switch where {
+				case "recoverLease":
+					r.fs.set("close", times(1, always))
+				case "the worker":
+					f := r.recent.Front().Value.(*bucket).open.file
+					f.out = panicky{f.out}
+				}
+				err := r.try("2", "3")
+				synctest.Wait()
+				require.EqualValues(t, 1, r.panics.Load())
+
+				// The agent restarts the sink, and gives it again what was not committed.
+				require.NoError(t, r.Close(t.Context()))
+				require.NoError(t, r.Open(t.Context()))
+				if err != nil {
+					r.commit("2", "3")
+				}
+				require.NoError(t, r.stop())
+				var got []string
+				for name, text := range r.files() {
+					assert.NotContains(t, name, ".tmp")
+					got = append(got, strings.Fields(text)...)
+				}
+				assert.ElementsMatch(t, []string{"1", "2", "3"}, got)
+			})
+		})
+	}
 }
 
 func TestOpeningFailsUntilTheFileSystemAnswers(t *testing.T) {
@@ -201,7 +332,7 @@ func TestAfterACrashOnlyOurOwnFilesAreRepairedAndRenamed(t *testing.T) {
 		r := newRig(t, texts{"path": "%{b}", "fileType": "CompressedStream", "codeC": "gzip"})
 		r.commit("whole:1", "torn:2")
 		require.NoError(t, os.WriteFile(r.dir+"/whole/FlumeData.7.gz.tmp", []byte("theirs"), 0o600))
-		r.fs.set("append", hang)
+		r.fs.set("write", hang)
 		require.NoError(t, r.writeBatch(t.Context(), lines("torn:3", "new:4")))
 		_, err := r.sendOpen()
 		require.NoError(t, err)
@@ -233,8 +364,8 @@ func TestAJournalThatIsOutOfDateCutsNothingOff(t *testing.T) {
 }
 
 func TestExactlyTheCommittedEventsRemainWhateverFails(t *testing.T) {
-	keys := texts{"filePrefix": "%{b}", "rollCount": "3", "maxOpenFiles": "2", "idleTimeout": "2", "closeTries": "2", "retryInterval": "1"}
-	step := rapid.SampledFrom([]string{"write", "write", "write", "wait", "die", "create", "append", "close", "rename", "reclaim"})
+	keys := texts{"filePrefix": "%{b}", "rollCount": "3", "maxOpenFiles": "2", "idleTimeout": "2"}
+	step := rapid.SampledFrom([]string{"write", "write", "write", "wait", "die", "create", "write", "close", "rename", "recoverLease"})
 	for seed := range 15 {
 		synctest.Test(t, func(t *testing.T) {
 			r := newRig(t, keys)

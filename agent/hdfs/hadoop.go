@@ -5,7 +5,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"io/fs"
 	"net/url"
 	"os"
 	"os/user"
@@ -47,7 +49,7 @@ func (h *hadoop) checkIdentity(setup *component.Setup, place location) error {
 	case h.principal == "" && h.keytab != "":
 		return &config.ConfigError{Key: keyPrincipal, Err: config.ErrNotSet, Want: "a principal in " + keyKeytab}
 	case place.root != localRoot:
-		_, err := h.newCluster(place.root)
+		_, err := h.newCluster(place.root, setup.Goroutines)
 		return err
 	case h.proxyUser != "":
 		return &config.ConfigError{Key: keyProxyUser, Err: errors.New("local files cannot be written as another user")}
@@ -60,20 +62,25 @@ func (h *hadoop) checkIdentity(setup *component.Setup, place location) error {
 	return nil
 }
 
-func (h *hadoop) mountRoot(root string) (fileSystem, error) {
+func (s *sink) mountRoot(root string) (fileSystem, error) {
 	if root == localRoot {
 		return local{}, nil
 	}
-	return h.newCluster(root)
+	return s.newCluster(root, s.goroutines)
 }
 
 // newCluster reads the configuration and the keytab, and connects to nothing yet.
-func (h *hadoop) newCluster(root string) (*cluster, error) {
+func (h *hadoop) newCluster(root string, goroutines *component.Goroutines) (*cluster, error) {
 	conf, err := h.loadConf()
 	if err != nil {
 		return nil, &config.ConfigError{Key: keyPath, Err: err}
 	}
-	c := &cluster{options: hdfsclient.ClientOptionsFromConf(hadoopconf.HadoopConf(conf)), proxyUser: h.proxyUser, minReplicas: h.minReplicas}
+	c := &cluster{
+		options:     hdfsclient.ClientOptionsFromConf(hadoopconf.HadoopConf(conf)),
+		proxyUser:   h.proxyUser,
+		minReplicas: h.minReplicas,
+		goroutines:  goroutines,
+	}
 	c.options.User = h.user()
 	c.options.UseDatanodeHostname = strings.EqualFold(conf.get("dfs.client.use.datanode.hostname"), "true")
 	if c.options.Addresses, err = conf.nameNodes(strings.TrimPrefix(root, hdfsScheme)); err == nil {
@@ -99,25 +106,31 @@ func (h *hadoop) newCluster(root string) (*cluster, error) {
 	return c, nil
 }
 
-// maxSchemaSize bounds what openSchema holds in memory. A serializer has a lower limit,
-// and judges the file: an error from here would be tried again for ever.
-const maxSchemaSize = 16 << 20
+// maxReadSize bounds what openURL holds in memory. It cuts a longer file short: a
+// serializer has a lower limit, and an error from here would be tried again for ever.
+const maxReadSize = 16 << 20
 
-// openSchema reads a file in HDFS for a serializer. That is rare, so it connects
-// afresh.
-func (s *sink) openSchema(ctx context.Context, file *url.URL) (io.ReadCloser, error) {
+// openURL reads a file in HDFS for a serializer. That is rare, so it makes a new
+// connection. A path at which there can be no file gives fs.ErrNotExist.
+func (s *sink) openURL(ctx context.Context, file *url.URL) (io.ReadCloser, error) {
+	if file.Scheme != "hdfs" {
+		return nil, fmt.Errorf("%w: the sink reads only hdfs URLs", errors.ErrUnsupported)
+	}
 	place, err := s.resolve(hdfsScheme + file.Host + "/")
 	if err != nil {
 		return nil, err
 	}
-	c, err := s.newCluster(place.root)
+	if err := place.limits.check(file.Path); err != nil {
+		return nil, fmt.Errorf("%w: %w", fs.ErrNotExist, err)
+	}
+	c, err := s.newCluster(place.root, s.goroutines)
 	if err != nil {
 		return nil, err
 	}
 	defer c.disconnect()
 	var text []byte
-	err = (&caller{timeout: s.callTimeout}).call(ctx, func(ctx context.Context) (err error) {
-		text, err = c.read(ctx, file.Path, maxSchemaSize)
+	err = s.call(ctx, func(ctx context.Context) (err error) {
+		text, err = c.read(ctx, file.Path, maxReadSize)
 		return err
 	})
 	if err != nil {

@@ -16,12 +16,12 @@ import (
 	"github.com/colinmarc/hdfs/v2/hadoopconf"
 )
 
-const confAdvice = "put the cluster's core-site.xml and hdfs-site.xml in the -c folder, or set HADOOP_CONF_DIR"
+const confAdvice = "put the cluster's core-site.xml and hdfs-site.xml in the -c directory, or set HADOOP_CONF_DIR"
 
 // A siteConf is what Hadoop's XML files say, trimmed and with variables replaced.
 type siteConf hadoopconf.HadoopConf
 
-// loadConf prefers the -c folder, which is first on Flume's class path.
+// loadConf prefers the -c directory, which is first on Flume's class path.
 func (h *hadoop) loadConf() (siteConf, error) {
 	installed, err := hadoopconf.LoadFromEnvironment()
 	var own hadoopconf.HadoopConf
@@ -85,7 +85,7 @@ func (c siteConf) nameNodes(authority string) ([]string, error) {
 }
 
 func (c siteConf) limits() pathLimits {
-	limits := pathLimits{nameBytes: 255, pathBytes: 8000, depth: 1000, illegal: ":", reserved: ".snapshot"}
+	limits := pathLimits{nameBytes: maxNameBytes, pathBytes: 8000, depth: 1000, illegal: ":", reserved: ".snapshot"}
 	if n, err := strconv.Atoi(c["dfs.namenode.fs-limits.max-component-length"]); err == nil {
 		limits.nameBytes = cmp.Or(n, limits.pathBytes)
 	}

@@ -11,7 +11,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
 
 	"example.com/millrace/internal/filesys"
@@ -19,10 +18,13 @@ import (
 
 const (
 	journalName    = "open-files.jsonl"
+	lockName       = "lock"
 	journalVersion = 1
 	// journalSlack is how many lines may be out of date, besides one for each file.
 	journalSlack = 4096
 )
+
+var errLaterVersion = errors.New("it is from a later Millrace")
 
 type journalHeader struct {
 	Version int `json:"version"`
@@ -33,15 +35,17 @@ type entry struct {
 	Root  string `json:"root"` // the file system
 	Path  string `json:"path"`
 	Final string `json:"final,omitempty"`
-	// The file is whole if it ends at Offset or at Offset+Length, and torn in
-	// between. That stays true whatever is written later, so an entry that is out
-	// of date never cuts off committed events.
+	// The first Offset bytes are committed. The file is whole if it ends there or at
+	// Offset+Length, and torn in between. That stays true whatever is written later, so
+	// an entry that is out of date never cuts off committed events.
 	Offset int64 `json:"offset,omitempty"`
 	Length int64 `json:"length,omitempty"`
 	Done   bool  `json:"done,omitempty"`
 }
 
 func (e entry) key() string { return e.Root + "\x00" + e.Path }
+
+func (e entry) url() string { return e.Root + e.Path }
 
 // wholePart returns how much to keep of the file, if it has size bytes.
 func (e entry) wholePart(size int64) int64 {
@@ -52,41 +56,124 @@ func (e entry) wholePart(size int64) int64 {
 }
 
 // A journal lists a sink's files that are in use, so that they can be finished
-// after a crash. It is safe for concurrent use.
+// after a crash. No event depends on it, so when its file cannot be written it goes
+// on in memory, until restore succeeds. It is safe for concurrent use.
 type journal struct {
-	path string
-	lock io.Closer
+	dir string
+	log *slog.Logger
 
-	mu       sync.Mutex // guards the fields below
-	entries  map[string]entry
+	mu      sync.Mutex // guards the fields below
+	entries map[string]entry
+	loaded  bool // whether entries has what an earlier run left
+	closed  bool
+
+	lock     io.Closer
+	lockInfo fs.FileInfo
 	file     *os.File // nil if the journal has to be written anew
 	lines    int
 	unsynced bool // whether a file has been added since the last sync
-	closed   bool
+
+	err error // why the file is out of date
+	// stale are the entries that the file may still have while err is set. A new file
+	// at one of those paths would be repaired by the old file's lengths.
+	stale map[string]entry
 }
 
-// openJournal also returns the files that an earlier run left.
+// openJournal also returns the files that an earlier run left. It fails only if the
+// journal is another process's or a later version's.
 func openJournal(dir string, log *slog.Logger) (*journal, []entry, error) {
-	if err := filesys.MakeDir(dir); err != nil {
+	j := &journal{dir: dir, log: log, entries: map[string]entry{}}
+	leftovers, err := j.load()
+	if errors.Is(err, filesys.ErrLocked) || errors.Is(err, errLaterVersion) {
+		j.unlock()
 		return nil, nil, err
 	}
-	lock, err := filesys.Lock(filepath.Join(dir, "lock"))
-	if err != nil {
-		return nil, nil, err
+	j.noteFailure(err)
+	return j, leftovers, nil
+}
+
+func (j *journal) path() string { return filepath.Join(j.dir, journalName) }
+
+// load takes the lock and, the first time, reads what an earlier run left.
+func (j *journal) load() (leftovers []entry, err error) {
+	if err := j.takeLock(); err != nil || j.loaded {
+		return nil, err
 	}
-	j := &journal{path: filepath.Join(dir, journalName), lock: lock}
-	text, err := os.ReadFile(j.path)
+	text, err := os.ReadFile(j.path())
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, nil, errors.Join(err, lock.Close())
+		return nil, err
 	}
-	var damaged int
-	if j.entries, damaged, err = parseJournal(text); err != nil {
-		return nil, nil, errors.Join(fmt.Errorf("%s: %w", j.path, err), lock.Close())
+	entries, damaged, err := parseJournal(text)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", j.path(), err)
 	}
 	if damaged > 0 {
-		log.Warn("the list of open files is damaged, so some may keep their in-use names", "file", j.path, "lines", damaged)
+		j.log.Warn("the list of open files is damaged, so some may keep their in-use names", "file", j.path(), "lines", damaged)
 	}
-	return j, slices.Collect(maps.Values(j.entries)), nil
+	for key, e := range entries {
+		if _, inUse := j.entries[key]; !inUse {
+			j.entries[key] = e
+			leftovers = append(leftovers, e)
+		}
+	}
+	j.loaded = true
+	return leftovers, nil
+}
+
+// takeLock creates the directory and locks it, unless the lock that it holds is still there.
+func (j *journal) takeLock() (err error) {
+	path := filepath.Join(j.dir, lockName)
+	if j.lock != nil && isAt(path, j.lockInfo) {
+		return nil
+	}
+	j.unlock()
+	if err := filesys.MakeDir(j.dir); err != nil {
+		return err
+	}
+	lock, err := filesys.Lock(path)
+	if err != nil {
+		return err
+	}
+	j.lock = lock
+	j.lockInfo, err = os.Stat(path)
+	return err
+}
+
+func (j *journal) unlock() {
+	if j.lock != nil {
+		_ = j.lock.Close() // nothing is written to it
+		j.lock = nil
+	}
+}
+
+// isAt reports whether file is the one at path.
+func isAt(path string, file fs.FileInfo) bool {
+	there, err := os.Stat(path)
+	return err == nil && os.SameFile(there, file)
+}
+
+// restore writes the journal anew if its file is out of date or has been deleted. If
+// an earlier run's journal could not be read until now, it returns the files in that.
+func (j *journal) restore() (leftovers []entry, err error) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.isIntact() {
+		return nil, nil
+	}
+	leftovers, err = j.load()
+	if err == nil {
+		err = j.rewrite()
+	}
+	j.noteFailure(err)
+	return leftovers, j.err
+}
+
+func (j *journal) isIntact() bool {
+	if j.file == nil {
+		return j.err == nil && len(j.entries) == 0
+	}
+	info, err := j.file.Stat()
+	return err == nil && isAt(j.path(), info)
 }
 
 func parseJournal(text []byte) (entries map[string]entry, damaged int, err error) {
@@ -99,7 +186,7 @@ func parseJournal(text []byte) (entries map[string]entry, damaged int, err error
 		switch err := json.Unmarshal(line, &record); {
 		case err != nil && !bytes.HasSuffix(line, []byte("\n")): // cut short by a crash
 		case record.Version > journalVersion:
-			return nil, 0, fmt.Errorf("version %d is from a later Millrace; this one reads version %d", record.Version, journalVersion)
+			return nil, 0, fmt.Errorf("%w: it has version %d, and this one reads version %d", errLaterVersion, record.Version, journalVersion)
 		case record.Version > 0:
 		case record.Done:
 			delete(entries, record.key())
@@ -112,85 +199,91 @@ func parseJournal(text []byte) (entries map[string]entry, damaged int, err error
 	return entries, damaged, nil
 }
 
-// add lists a file that is about to be created. It fails with fs.ErrExist if the
-// path is listed already.
-func (j *journal) add(e entry) error {
+// add lists a file that is about to be created, unless its path is listed already.
+func (j *journal) add(e entry) (added bool) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if _, listed := j.entries[e.key()]; listed {
-		return fs.ErrExist
+	_, listed := j.entries[e.key()]
+	_, stale := j.stale[e.key()]
+	if listed || stale {
+		return false
 	}
-	err := j.record(e)
-	if err != nil {
-		delete(j.entries, e.key())
-	}
+	j.record(e)
 	j.unsynced = true
-	return err
+	return true
 }
 
-func (j *journal) update(e entry) error {
+func (j *journal) update(e entry) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	return j.record(e)
+	j.record(e)
 }
 
-// drop cannot fail: finishing a file a second time does nothing.
-func (j *journal) drop(e entry) { _ = j.update(entry{Root: e.Root, Path: e.Path, Done: true}) }
+func (j *journal) remove(e entry) { j.update(entry{Root: e.Root, Path: e.Path, Done: true}) }
 
-func (j *journal) record(e entry) error {
+func (j *journal) record(e entry) {
 	if j.closed {
-		return fs.ErrClosed
+		return
 	}
-	if j.entries[e.key()] = e; e.Done {
+	j.entries[e.key()] = e
+	switch {
+	case j.err != nil:
+	case j.file == nil || j.lines > 2*len(j.entries)+journalSlack:
+		j.noteFailure(j.rewrite())
+	default:
+		j.lines++
+		j.noteFailure(json.NewEncoder(j.file).Encode(e))
+	}
+	if e.Done { // only now, so that a failure above counts it as stale
 		delete(j.entries, e.key())
 	}
-	if j.file == nil || j.lines > 2*len(j.entries)+journalSlack {
-		return j.rewrite()
-	}
-	j.lines++
-	return j.check(json.NewEncoder(j.file).Encode(e))
 }
 
 // sync makes the added files' entries survive a power cut.
-func (j *journal) sync() error {
+func (j *journal) sync() {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	switch {
-	case !j.unsynced:
-		return nil
-	case j.file == nil:
-		return j.rewrite()
+	if j.unsynced && j.file != nil {
+		j.noteFailure(j.file.Sync())
 	}
-	err := j.check(j.file.Sync())
-	j.unsynced = err != nil
-	return err
+	j.unsynced = false
 }
 
 func (j *journal) rewrite() error {
 	j.closeFile()
+	if err := j.takeLock(); err != nil {
+		return err
+	}
 	var text bytes.Buffer
 	lines := json.NewEncoder(&text)
 	err := lines.Encode(journalHeader{journalVersion})
 	for _, e := range j.entries {
 		err = errors.Join(err, lines.Encode(e))
 	}
-	if err == nil {
-		err = filesys.Replace(j.path, j.path+".new", text.Bytes(), 0o600)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		j.file, err = os.OpenFile(j.path, os.O_WRONLY|os.O_APPEND, 0)
-		j.lines = len(j.entries)
+	if err := filesys.Replace(j.path(), j.path()+".new", text.Bytes(), 0o600); err != nil {
+		return err
 	}
-	return j.check(err)
+	j.file, err = os.OpenFile(j.path(), os.O_WRONLY|os.O_APPEND, 0)
+	if err != nil {
+		return err
+	}
+	j.lines, j.err, j.stale = len(j.entries), nil, nil
+	return nil
 }
 
-// check sees to it that nothing is appended to half a line.
-func (j *journal) check(err error) error {
+// noteFailure stops writing after an error, so that nothing is appended to half a line.
+func (j *journal) noteFailure(err error) {
 	if err == nil {
-		return nil
+		return
 	}
+	if j.err == nil {
+		j.stale = maps.Clone(j.entries)
+	}
+	j.err = fmt.Errorf("cannot save the list of open files: %w", err)
 	j.closeFile()
-	return fmt.Errorf("cannot keep the list of open files: %w", err)
 }
 
 func (j *journal) closeFile() {
@@ -200,15 +293,18 @@ func (j *journal) closeFile() {
 	}
 }
 
-// close returns how many files are left for the next run.
-func (j *journal) close() (left int) {
+// close returns how many files are left for the next run, and why it may not know of them.
+func (j *journal) close() (left int, err error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
+	defer j.unlock()
+	if j.loaded && len(j.entries) > 0 && !j.isIntact() && !j.closed {
+		j.noteFailure(j.rewrite())
+	}
 	j.closed = true
 	j.closeFile()
-	if len(j.entries) == 0 {
-		_ = os.Remove(j.path) // if it stays, it lists nothing
+	if j.loaded && len(j.entries) == 0 && j.lock != nil {
+		_ = os.Remove(j.path()) // if it stays, its files are finished
 	}
-	_ = j.lock.Close()
-	return len(j.entries)
+	return len(j.entries), j.err
 }

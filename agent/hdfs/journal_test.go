@@ -1,15 +1,16 @@
 package hdfs
 
 import (
-	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
 	"testing"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"example.com/millrace/internal/filesys"
 	"example.com/millrace/internal/testlog"
 )
 
@@ -37,7 +38,9 @@ func TestAJournalOfVersion1IsRead(t *testing.T) {
 		require.NoError(t, err, name)
 		assert.Equal(t, want, left, name)
 		assert.Equal(t, tc.damaged, logged.String() != "", name)
-		assert.Equal(t, 1, j.close())
+		files, err := j.close()
+		require.NoError(t, err)
+		assert.Equal(t, 1, files)
 	}
 }
 
@@ -51,21 +54,91 @@ func TestAJournalStaysSmallAndKeepsItsEntries(t *testing.T) {
 	j, _, err := openJournal(dir, slog.Default())
 	require.NoError(t, err)
 	quiet, busy := entry{Path: "/q.tmp", Final: "/q"}, entry{Path: "/b.tmp", Final: "/b"}
-	require.NoError(t, j.add(quiet))
-	require.ErrorIs(t, j.add(quiet), fs.ErrExist)
+	require.True(t, j.add(quiet))
+	require.False(t, j.add(quiet))
 	for range 3 * journalSlack {
 		busy.Offset++
-		require.NoError(t, j.update(busy))
+		j.update(busy)
 	}
-	j.close()
-	info, err := os.Stat(j.path)
+	_, err = j.close()
+	require.NoError(t, err)
+	info, err := os.Stat(j.path())
 	require.NoError(t, err)
 	assert.Less(t, info.Size(), int64(journalSlack*70))
 
 	j, left, err := openJournal(dir, slog.Default())
 	require.NoError(t, err)
-	defer j.close()
+	defer j.close() //nolint:errcheck // only the lock matters
 	assert.ElementsMatch(t, []entry{quiet, busy}, left)
+}
+
+func TestADeletedStateDirectoryIsCreatedAgainWithTheOpenFiles(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, nil)
+		r.commit("one")
+		require.NoError(t, os.RemoveAll(r.state))
+		r.commit("two")
+		assert.Empty(t, r.conditions())
+		assert.True(t, filesys.IsLocked(filepath.Join(r.state, lockName)))
+		r.die()
+		r.start(nil)
+		assert.Equal(t, texts{"FlumeData.00001": "one\ntwo\n"}, r.files())
+	})
+}
+
+// blockJournal makes the journal fail to be written anew, as a full disk does.
+func (r *rig) blockJournal() (unblock func()) {
+	obstacle := filepath.Join(r.state, journalName+".new")
+	require.NoError(r.t, os.Mkdir(obstacle, 0o700))
+	return func() { require.NoError(r.t, os.Remove(obstacle)) }
+}
+
+func TestDeliveryGoesOnWhileTheJournalCannotBeWritten(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, texts{"rollCount": "1"})
+		unblock := r.blockJournal()
+		r.commit("one", "two")
+		assert.Equal(t, texts{"FlumeData.00001": "one\n", "FlumeData.00002.tmp": "two\n"}, r.files())
+		assert.Equal(t, texts{conditionJournal: "the list of open files cannot be saved"}, r.conditions())
+
+		unblock()
+		assert.Empty(t, r.conditions())
+		r.die()
+		r.start(nil)
+		assert.Equal(t, texts{"FlumeData.00001": "one\n", "FlumeData.00002": "two\n"}, r.files())
+	})
+}
+
+func TestAJournalThatCannotBeReadAtTheStartIsReadLater(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, texts{"path": "%{b}"})
+		r.commit("old:1")
+		r.die()
+		require.NoError(t, os.Rename(r.state, r.state+".away"))
+		require.NoError(t, os.WriteFile(r.state, nil, 0o600))
+		r.start(texts{"path": "%{b}"})
+		r.commit("new:2")
+		assert.Contains(t, r.conditions(), conditionJournal)
+
+		require.NoError(t, os.Remove(r.state))
+		require.NoError(t, os.Rename(r.state+".away", r.state))
+		assert.Empty(t, r.conditions())
+		assert.Equal(t, texts{"old/FlumeData.00001": "1\n", "new/FlumeData.00001.tmp": "2\n"}, r.files())
+	})
+}
+
+func TestAPathIsNotUsedAgainWhileTheDiskHasItsOldEntry(t *testing.T) {
+	j, _, err := openJournal(t.TempDir(), slog.Default())
+	require.NoError(t, err)
+	defer j.close() //nolint:errcheck // only the lock matters
+	e := entry{Path: "/a.tmp", Final: "/a", Length: 100}
+	require.True(t, j.add(e))
+	require.NoError(t, j.file.Close()) // so that the next line fails
+	j.remove(e)
+	assert.False(t, j.add(e))
+	_, err = j.restore()
+	require.NoError(t, err)
+	assert.True(t, j.add(e))
 }
 
 func FuzzJournal(f *testing.F) {

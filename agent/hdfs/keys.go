@@ -30,6 +30,7 @@ const (
 	keyKeytab       = "hdfs.kerberosKeytab"
 	keyProxyUser    = "hdfs.proxyUser"
 
+	leaseIsRecovered  = "a file that does not close has its lease recovered, which is tried until it works"
 	timestampRemedies = "add a timestamp interceptor to the source, or set " + keyUseClock + " = true"
 )
 
@@ -67,7 +68,7 @@ func (s *sink) Keys() []config.Key {
 		return config.Duration(dst, name, help).Unit(time.Second).Min(-time.Second)
 	}
 	return []config.Key{
-		config.String(&s.path, keyPath, "The folder for the files, with escapes: `hdfs://`, `file://`, "+
+		config.String(&s.path, keyPath, "The directory for the files, with escapes: `hdfs://`, `file://`, "+
 			"or no scheme for Hadoop's default file system. It is created if need be.").Required(),
 		config.String(&s.filePrefix, keyFilePrefix, "The start of each name, with escapes. A dot and a number follow.").Default("FlumeData"),
 		config.String(&s.fileSuffix, "hdfs.fileSuffix", "The end of each name, with any dot. Without one, a codec's extension is used."),
@@ -100,10 +101,8 @@ func (s *sink) Keys() []config.Key {
 			"a time zone, such as Europe/Paris or GMT+8", javatime.Zone).Word(),
 		config.Bool(&s.escapes.UseClock, keyUseClock, "Whether escapes use the clock instead of the `timestamp` header.").Default(false),
 
-		config.Duration(&s.callTimeout, keyCallTimeout, "The time allowed to create, write, close or rename a file. 0 means no limit.").
+		config.Duration(&s.callTimeout, keyCallTimeout, "The time allowed to create, sync, close or rename a file, or to write 1 MiB. 0 means no limit.").
 			Min(-time.Millisecond).Default(30 * time.Second),
-		config.Int(&s.closeTries, "hdfs.closeTries", "The tries at closing a file before its lease is recovered. 0 means no limit.").Default(0),
-		seconds(&s.retryInterval, "hdfs.retryInterval", "The pause between those tries. 0 means one try.").Default(180 * time.Second),
 		config.Int(&s.concurrency, "hdfs.threadsPoolSize", "How many files are written at once, and how many are renamed or repaired.").
 			Min(1).Max(1000).Default(10),
 		config.Int(&s.minReplicas, "hdfs.minBlockReplicas", "The fewest data nodes that a new file may begin on when one is down. "+
@@ -113,18 +112,20 @@ func (s *sink) Keys() []config.Key {
 		config.String(&s.keytab, keyKeytab, "The file with that principal's keys."),
 		config.String(&s.proxyUser, keyProxyUser, "The user on whose behalf the files are written.").Word(),
 
+		config.Unused("hdfs.closeTries", leaseIsRecovered),
+		config.Unused("hdfs.retryInterval", leaseIsRecovered),
 		config.Unused("hdfs.rollTimerPoolSize", "timers need no threads"),
 		config.Unused("hdfs.useRawLocalFileSystem", "no .crc files are ever written"),
 	}
 }
 
 func (s *sink) Configure(setup *component.Setup) error {
-	s.stateDir, s.log = setup.StateDir, setup.Log
+	s.stateDir, s.log, s.health, s.goroutines = setup.StateDir, setup.Log, setup.Health, setup.Goroutines
 	s.counts.created = setup.Counters.Counter("ConnectionCreatedCount")
 	s.counts.closed = setup.Counters.Counter("ConnectionClosedCount")
 	s.counts.failed = setup.Counters.Counter("ConnectionFailedCount")
 	s.confDir, s.defines, s.mount = setup.ConfDir, setup.Defines, s.mountRoot
-	setup.OpenURL = s.openSchema
+	setup.OpenURL = s.openURL
 
 	formatErr := s.configureFormat(setup)
 	place, err := s.locate(s.path)
@@ -188,7 +189,7 @@ func (s *sink) configureNames(setup *component.Setup, place location) error {
 		}
 		return template
 	}
-	if n.folder, n.prefix = compile(keyPath, place.pattern), compile(keyFilePrefix, s.filePrefix); faults != nil {
+	if n.dir, n.prefix = compile(keyPath, place.pattern), compile(keyFilePrefix, s.filePrefix); faults != nil {
 		return errors.Join(faults...)
 	}
 

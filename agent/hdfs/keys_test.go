@@ -21,7 +21,7 @@ import (
 	"example.com/millrace/config"
 )
 
-// site returns a folder with a core-site.xml, as an editor on Windows saves one.
+// site returns a directory with a core-site.xml, as an editor on Windows saves one.
 func site(t *testing.T, properties texts) string {
 	t.Helper()
 	text := "\uFEFF<?xml version=\"1.0\"?>\r\n<configuration>"
@@ -56,19 +56,19 @@ func TestAPathFindsItsFileSystem(t *testing.T) {
 		var h hadoop
 		place, err := h.resolve(path)
 		require.NoError(t, err, path)
-		c, err := h.newCluster(place.root)
+		c, err := h.newCluster(place.root, nil)
 		require.NoError(t, err, path)
 		assert.Equal(t, want, fmt.Sprint(place.root, " ", place.base+place.pattern, " ", c.options.Addresses))
 	}
 }
 
-func TestTheConfFolderComesBeforeHadoopsOwn(t *testing.T) {
+func TestTheConfDirectoryComesBeforeHadoopsOwn(t *testing.T) {
 	install(t, texts{"fs.defaultFS": "hdfs://installed", "dfs.replication": "2", "dfs.client.use.datanode.hostname": "TRUE"})
 	dir := site(t, texts{"fs.defaultFS": "hdfs://own", "dfs.blocksize": "64M", "fs.permissions.umask-mode": "u=rwx,g=rx,o="})
 	s, _, err := build(component.Setup{ConfDir: dir}, texts{keyPath: "/logs"})
 	require.NoError(t, err)
 	assert.Equal(t, "hdfs://own", s.root)
-	c, err := s.newCluster(s.root)
+	c, err := s.newCluster(s.root, nil)
 	require.NoError(t, err)
 	assert.Equal(t, fileDefaults{replication: 2, blockSize: 64 << 20, umask: 0o027}, c.defaults)
 	assert.True(t, c.options.UseDatanodeHostname)
@@ -155,33 +155,25 @@ func TestDifferencesIncludeTheSerializers(t *testing.T) {
 	}
 }
 
-// A statusInfo is what a name node says of a folder.
-type statusInfo struct {
-	fs.FileInfo
-	status *hdfsclient.FileStatus
-}
-
-func (i statusInfo) Sys() any { return i.status }
-
-func TestAnErasureCodedFolderIsRefused(t *testing.T) {
+func TestAnErasureCodedDirectoryIsRefused(t *testing.T) {
 	for text, refused := range map[string]bool{`{}`: false, `{"ecPolicy":{"id":0}}`: false, `{"ecPolicy":{"id":1}}`: true} {
 		status := new(hdfsclient.FileStatus) // the policy's type is internal to the client
 		require.NoError(t, json.Unmarshal([]byte(text), status))
-		err := checkReplicated("/logs", statusInfo{status: status})
+		err := checkReplicated("/logs", status)
 		assert.Equal(t, refused, strings.Contains(fmt.Sprint(err), "/logs is erasure-coded"), text)
 	}
 }
 
-func TestAProbeJudgesTheFixedFolderAndCreatesNothing(t *testing.T) {
+func TestAProbeJudgesTheFixedDirectoryAndCreatesNothing(t *testing.T) {
 	dir := filepath.ToSlash(t.TempDir())
 	require.NoError(t, os.WriteFile(dir+"/file", nil, 0o600))
-	for folder, works := range map[string]bool{"/new/logs": true, "/file/logs": false} {
-		s, _, err := build(component.Setup{}, texts{keyPath: "file:" + dir + folder + "/day=%d"})
+	for below, works := range map[string]bool{"/new/logs": true, "/file/logs": false} {
+		s, _, err := build(component.Setup{}, texts{keyPath: "file:" + dir + below + "/day=%d"})
 		require.NoError(t, err)
 		findings := s.Probe(t.Context())
 		require.Len(t, findings, 1)
-		assert.Equal(t, "folder file://"+dir+folder, findings[0].Target)
-		assert.Equal(t, works, findings[0].Err == nil, folder)
+		assert.Equal(t, "directory file://"+dir+below, findings[0].Target)
+		assert.Equal(t, works, findings[0].Err == nil, below)
 	}
 	assert.NoDirExists(t, dir+"/new")
 }

@@ -3,10 +3,10 @@ package hdfs
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"example.com/millrace/agent/internal/access"
 	"example.com/millrace/internal/filesys"
@@ -19,31 +19,40 @@ func (local) reach(context.Context) error { return nil }
 
 func (local) stat(_ context.Context, path string) (fs.FileInfo, error) { return os.Stat(path) }
 
-func (local) checkWritable(_ context.Context, folder string) error { return access.MakeFolder(folder) }
+func (local) checkWritable(_ context.Context, dir string) (note string, err error) {
+	return "", access.MakeFolder(dir)
+}
 
-func (l local) makeFolder(ctx context.Context, folder string) error {
-	parent := filepath.Dir(folder)
-	err := os.Mkdir(folder, 0o777)
-	if errors.Is(err, fs.ErrNotExist) && parent != folder {
-		if err = l.makeFolder(ctx, parent); err == nil {
-			err = os.Mkdir(folder, 0o777)
+func (l local) makeDir(ctx context.Context, dir string) error {
+	parent := filepath.Dir(dir)
+	err := os.Mkdir(dir, 0o777)
+	if errors.Is(err, fs.ErrNotExist) && parent != dir {
+		if err = l.makeDir(ctx, parent); err == nil {
+			err = os.Mkdir(dir, 0o777)
 		}
 	}
-	if err != nil && !errors.Is(err, fs.ErrExist) {
+	if errors.Is(err, fs.ErrExist) {
+		err = nil
+		if info, statErr := os.Stat(dir); statErr != nil || !info.IsDir() { // as a link to nothing is not
+			err = &fs.PathError{Op: "mkdir", Path: dir, Err: syscall.ENOTDIR}
+		}
+	}
+	if err != nil {
 		return err
 	}
-	return syncFolderOf(folder)
+	return syncParent(dir)
 }
 
 func (local) create(_ context.Context, path string) (output, error) {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	// Without O_APPEND, a file that another program truncates would get a hole, and keep its size.
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
 		return nil, err
 	}
 	return &localFile{file: file}, nil
 }
 
-func (local) reclaim(context.Context, string) error { return nil }
+func (local) recoverLease(context.Context, string) error { return nil }
 
 func (local) truncate(_ context.Context, path string, size int64) error {
 	file, err := os.OpenFile(path, os.O_WRONLY, 0)
@@ -57,46 +66,66 @@ func (local) rename(_ context.Context, from, to string) error {
 	if err := os.Rename(from, to); err != nil {
 		return err
 	}
-	return syncFolderOf(to)
+	return syncParent(to)
 }
 
 func (local) remove(_ context.Context, path string) error { return os.Remove(path) }
 
-func (local) disconnect() {}
-
-func syncFolderOf(path string) error { return filesys.SyncDir(filepath.Dir(path)) }
-
-type localFile struct {
-	file *os.File
-	size int64
+// pathErrors are the system's errors that concern one path, whatever is written to it.
+var pathErrors = []error{
+	fs.ErrPermission, syscall.ENOTDIR, syscall.EISDIR, syscall.ENAMETOOLONG, syscall.ELOOP, syscall.EMLINK, syscall.EILSEQ, syscall.EINVAL,
 }
 
-func (f *localFile) append(_ context.Context, data []byte) error {
-	if _, err := f.file.Write(data); err != nil {
-		return err
+// volumeErrors are those that concern a whole volume, or all that is under one quota.
+var volumeErrors = []error{syscall.ENOSPC, syscall.EDQUOT, syscall.EROFS}
+
+func (local) refusal(path string, err error) (limited string, refused bool) {
+	if isAny(err, volumeErrors...) {
+		return volumeOf(filepath.Dir(path)), true
 	}
+	return "", isAny(err, pathErrors...)
+}
+
+func (local) disconnect() {}
+
+func syncParent(path string) error { return filesys.SyncDir(filepath.Dir(path)) }
+
+type localFile struct {
+	file   *os.File
+	size   int64
+	synced bool
+}
+
+func (f *localFile) write(_ context.Context, data []byte) error {
+	n, err := f.file.Write(data)
+	f.size += int64(n)
+	return err
+}
+
+func (f *localFile) sync(context.Context) error {
 	if err := f.file.Sync(); err != nil {
 		return err
 	}
-	if f.size == 0 {
-		if err := syncFolderOf(f.file.Name()); err != nil {
+	if !f.synced {
+		if err := syncParent(f.file.Name()); err != nil {
 			return err
 		}
+		f.synced = true
 	}
-	f.size += int64(len(data))
 	// A write succeeds even if nobody can read it any more.
-	info, err := os.Stat(f.file.Name())
-	if err == nil && info.Size() != f.size {
-		return fmt.Errorf("another program changed %s", f.file.Name())
+	atPath, err := os.Stat(f.file.Name())
+	if err != nil {
+		return err
+	}
+	own, err := f.file.Stat()
+	if err == nil && (!os.SameFile(own, atPath) || own.Size() != f.size) {
+		return errReplaced
 	}
 	return err
 }
 
-func (f *localFile) close(context.Context) error {
-	if err := f.file.Close(); err != nil {
-		return fmt.Errorf("%w: %w", errBroken, err)
-	}
-	return nil
-}
+func (f *localFile) misplaced() error { return nil }
+
+func (f *localFile) close(context.Context) error { return f.file.Close() }
 
 func (f *localFile) abandon() { _ = f.file.Close() }

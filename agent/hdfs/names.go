@@ -17,17 +17,26 @@ import (
 
 // naming gives each event its bucket, and each of a bucket's files its names.
 type naming struct {
-	folder, prefix           *bucketpath.Template
-	base                     string // what a relative folder is relative to
+	dir, prefix              *bucketpath.Template
+	base                     string // what a relative directory is relative to
 	inUsePrefix, inUseSuffix string
 	ending                   string
 	limits                   pathLimits
 }
 
-// appendKey appends the identity of e's bucket, and says where in that the folder
+// fixedDir returns the directory that all events go in or below.
+func (n *naming) fixedDir() string {
+	fixed, whole := n.dir.Fixed()
+	if whole {
+		fixed += "/"
+	}
+	return path.Dir(n.base + fixed)
+}
+
+// appendKey appends the identity of e's bucket, and says where in that the directory
 // ends.
 func (n *naming) appendKey(dst []byte, e *event.Event) (key []byte, split int, err error) {
-	if key, err = n.folder.Append(dst, e); err != nil {
+	if key, err = n.dir.Append(dst, e); err != nil {
 		return dst, 0, err
 	}
 	split = len(key)
@@ -40,7 +49,7 @@ func (n *naming) appendKey(dst []byte, e *event.Event) (key []byte, split int, e
 // A series is the names of one bucket's files. It is safe for concurrent use.
 type series struct {
 	*naming
-	folder, prefix string
+	dir, prefix string
 
 	mu     sync.Mutex
 	number int64 // the latest
@@ -48,7 +57,7 @@ type series struct {
 
 // newSeries fails if the file system can never accept the names.
 func (n *naming) newSeries(key string, split int) (*series, error) {
-	s := &series{naming: n, folder: n.base + key[:split+1], prefix: key[split+1:], number: time.Now().UnixMilli()}
+	s := &series{naming: n, dir: n.base + key[:split+1], prefix: key[split+1:], number: time.Now().UnixMilli()}
 	inUse, final := s.names(s.number)
 	if err := n.limits.check(inUse); err != nil {
 		return nil, err
@@ -58,7 +67,7 @@ func (n *naming) newSeries(key string, split int) (*series, error) {
 
 func (s *series) names(number int64) (inUse, final string) {
 	name := s.prefix + "." + strconv.FormatInt(number, 10) + s.ending
-	return path.Clean(s.folder + s.inUsePrefix + name + s.inUseSuffix), path.Clean(s.folder + name)
+	return path.Clean(s.dir + s.inUsePrefix + name + s.inUseSuffix), path.Clean(s.dir + name)
 }
 
 func (s *series) next() int64 { return s.skip(0, 0) }
@@ -78,8 +87,11 @@ type pathLimits struct {
 	reserved                    string // a name
 }
 
+// maxNameBytes is the usual limit of one name, on local disks and in HDFS.
+const maxNameBytes = 255
+
 func localLimits() pathLimits {
-	limits := pathLimits{nameBytes: 255, pathBytes: 4095, depth: 2048, illegal: "\x00"}
+	limits := pathLimits{nameBytes: maxNameBytes, pathBytes: 4095, depth: 2048, illegal: "\x00"}
 	switch runtime.GOOS {
 	case "darwin":
 		limits.pathBytes = 1023
@@ -94,7 +106,7 @@ func (l pathLimits) check(file string) error {
 	case len(file) > l.pathBytes:
 		return fmt.Errorf("the path has %d bytes, and the limit is %d", len(file), l.pathBytes)
 	case strings.Count(file, "/") > l.depth:
-		return fmt.Errorf("the path is more than %d folders deep", l.depth)
+		return fmt.Errorf("the path is more than %d directories deep", l.depth)
 	case !utf8.ValidString(file):
 		return errors.New("the path is not UTF-8")
 	}

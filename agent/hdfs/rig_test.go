@@ -15,8 +15,10 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
@@ -43,7 +45,7 @@ func hang(ctx context.Context, _ string) error {
 }
 
 // faulty is the local file system, with faults by the name of the method. A failed
-// append writes half of its bytes.
+// write writes half of its bytes.
 type faulty struct {
 	local
 	mu     sync.Mutex
@@ -81,8 +83,8 @@ func (f *faulty) reach(ctx context.Context) error {
 	return f.call(ctx, "reach", "", func() error { return nil })
 }
 
-func (f *faulty) reclaim(ctx context.Context, path string) error {
-	return f.call(ctx, "reclaim", path, func() error { return nil })
+func (f *faulty) recoverLease(ctx context.Context, path string) error {
+	return f.call(ctx, "recoverLease", path, func() error { return nil })
 }
 
 func (f *faulty) rename(ctx context.Context, from, to string) error {
@@ -106,11 +108,11 @@ type faultyFile struct {
 	path string
 }
 
-func (f *faultyFile) append(ctx context.Context, data []byte) error {
-	if err := f.fs.call(ctx, "append", f.path, func() error { return nil }); err != nil {
-		return errors.Join(err, f.output.append(ctx, data[:len(data)/2]))
+func (f *faultyFile) write(ctx context.Context, data []byte) error {
+	if err := f.fs.call(ctx, "write", f.path, func() error { return nil }); err != nil {
+		return errors.Join(err, f.output.write(ctx, data[:len(data)/2]))
 	}
-	return f.output.append(ctx, data)
+	return f.output.write(ctx, data)
 }
 
 func (f *faultyFile) close(ctx context.Context) error {
@@ -133,10 +135,11 @@ type rig struct {
 	logged     testlog.Buffer
 	counters   component.Counters
 	isOpen     bool
+	panics     atomic.Int32
 }
 
 // newRig opens a sink that writes text and never rolls, unless keys say otherwise.
-// They lack "hdfs.", and a path is below the rig's folder.
+// They lack "hdfs.", and a path is below the rig's directory.
 func newRig(tb testing.TB, keys config.Properties) *rig {
 	tb.Helper()
 	r := &rig{t: tb, dir: filepath.ToSlash(tb.TempDir()), state: tb.TempDir()}
@@ -156,6 +159,7 @@ func (r *rig) start(keys config.Properties) {
 	s, _, err := build(component.Setup{StateDir: r.state, Log: slog.New(slog.NewTextHandler(&r.logged, nil)), Counters: &r.counters}, props)
 	require.NoError(r.t, err)
 	r.sink, r.fs = s, &faulty{faults: map[string]fault{}, calls: map[string]int{}}
+	s.goroutines.OnPanic(func(*component.PanicError) { r.panics.Add(1) })
 	s.mount = func(string) (fileSystem, error) { return r.fs, nil }
 	require.NoError(r.t, s.Open(r.t.Context()))
 	r.isOpen = true
@@ -167,8 +171,35 @@ func (r *rig) start(keys config.Properties) {
 }
 
 func (r *rig) stop() error {
+	ctx, cancel := context.WithTimeout(context.Background(), stopTime)
+	defer cancel()
+	return r.stopWithin(ctx)
+}
+
+const stopTime = 5 * time.Second
+
+func (r *rig) stopWithin(ctx context.Context) error {
 	r.isOpen = false
-	return r.Close(context.Background())
+	return r.Close(ctx)
+}
+
+// conditions returns the summaries by kind, once they are up to date.
+func (r *rig) conditions() texts {
+	time.Sleep(checkInterval)
+	synctest.Wait()
+	found := texts{}
+	for _, c := range r.health.Conditions() {
+		found[c.Kind] = c.Summary
+	}
+	return found
+}
+
+func (r *rig) losses() (losses []component.Loss) {
+	synctest.Wait()
+	for _, total := range r.health.Losses() {
+		losses = append(losses, total.Loss)
+	}
+	return losses
 }
 
 // die ends the sink as a kill would, with no further effect on any file.
@@ -218,12 +249,12 @@ const bubbleEpoch = "9466848"
 func (r *rig) files() map[string]string {
 	synctest.Wait()
 	found := map[string]string{}
-	folder := os.DirFS(r.dir)
-	require.NoError(r.t, fs.WalkDir(folder, ".", func(name string, entry fs.DirEntry, err error) error {
+	dir := os.DirFS(r.dir)
+	require.NoError(r.t, fs.WalkDir(dir, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}
-		text, err := fs.ReadFile(folder, name)
+		text, err := fs.ReadFile(dir, name)
 		found[strings.Replace(name, bubbleEpoch, "", 1)] = string(text)
 		return err
 	}))

@@ -37,6 +37,8 @@ type session struct {
 	client      *hdfsclient.Client
 	logOut      func()
 	defaults    fileDefaults
+	// defaultPolicy is the storage policy of paths that have none.
+	defaultPolicy uint32
 
 	// The cluster's mutex guards these.
 	calls, users int // users are calls and open files
@@ -52,7 +54,11 @@ func (c *cluster) do(ctx context.Context, work func(*session) error) error {
 	}
 	defer c.change(s, -1, -1)
 	return c.doOn(ctx, s, func() error {
-		if s.connectOnce.Do(func() { s.connectErr = c.connect(s) }); s.connectErr != nil {
+		s.connectOnce.Do(func() {
+			s.connectErr = errPanicked // unless connect returns
+			s.connectErr = c.connect(s)
+		})
+		if s.connectErr != nil {
 			s.kill()
 			return s.connectErr
 		}
@@ -63,7 +69,7 @@ func (c *cluster) do(ctx context.Context, work func(*session) error) error {
 func (c *cluster) doOn(ctx context.Context, s *session, work func() error) error {
 	defer context.AfterFunc(ctx, s.kill)()
 	err := work()
-	if err != nil && !isAnswer(err) && !hdfsclient.IsErrWritePipelineFailed(err) {
+	if err != nil && !isResponse(err) && !hdfsclient.IsErrWritePipelineFailed(err) {
 		// A new session logs in afresh, and tries each name node at once.
 		c.mu.Lock()
 		s.retired = true
@@ -72,11 +78,10 @@ func (c *cluster) doOn(ctx context.Context, s *session, work func() error) error
 	return c.explain(err)
 }
 
-// isAnswer reports whether err is what a name node said, so that its effect is known.
-func isAnswer(err error) bool {
+// isResponse reports whether err is what a name node said, so that its effect is known.
+func isResponse(err error) bool {
 	_, remote := errors.AsType[remoteError](err)
-	return remote || slices.ContainsFunc([]error{fs.ErrNotExist, fs.ErrExist, fs.ErrPermission, fs.ErrInvalid, hdfsclient.ErrReplicating},
-		func(answer error) bool { return errors.Is(err, answer) })
+	return remote || isAny(err, fs.ErrNotExist, fs.ErrExist, fs.ErrPermission, fs.ErrInvalid, errUnsupported, errReplaced, hdfsclient.ErrReplicating)
 }
 
 // explain adds what the client's errors leave out.
@@ -108,7 +113,8 @@ func (c *cluster) acquire() (*session, error) {
 		if s.retired || s.ctx.Err() != nil || time.Since(s.began) > sessionLife {
 			continue
 		}
-		if usable++; best == nil || s.calls < best.calls {
+		usable++
+		if best == nil || s.calls < best.calls {
 			best = s
 		}
 	}
@@ -127,14 +133,15 @@ func (c *cluster) change(s *session, calls, users int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	s.calls += calls
-	switch s.users += users; {
+	s.users += users
+	switch {
 	case s.users > 0:
 	case s.retired || s.ctx.Err() != nil:
 		c.end(s)
 	case s.idle != nil:
 		s.idle.Reset(sessionIdleTime)
 	default:
-		s.idle = time.AfterFunc(sessionIdleTime, func() {
+		s.idle = c.goroutines.AfterFunc(sessionIdleTime, func() {
 			c.mu.Lock()
 			defer c.mu.Unlock()
 			if s.users == 0 {
@@ -151,15 +158,16 @@ func (c *cluster) end(s *session) {
 		return
 	}
 	c.sessions = slices.Delete(c.sessions, at, at+1)
-	if s.kill(); s.idle != nil {
+	s.kill()
+	if s.idle != nil {
 		s.idle.Stop()
 	}
-	go func() { // the client's own renewal of leases may be waiting for a KDC
+	c.goroutines.Go(nil, func() { // the client's own renewal of leases may be waiting for a KDC
 		if s.client != nil {
 			_ = s.client.Close() // its socket is closed already
 		}
 		s.logOut()
-	}()
+	})
 }
 
 func (c *cluster) disconnect() {
@@ -167,7 +175,8 @@ func (c *cluster) disconnect() {
 	defer c.mu.Unlock()
 	c.disconnected = true
 	for _, s := range slices.Clone(c.sessions) {
-		if s.kill(); s.users == 0 {
+		s.kill()
+		if s.users == 0 {
 			c.end(s)
 		}
 	}
@@ -199,7 +208,8 @@ func (c *cluster) connect(s *session) (err error) {
 		c.first.Store(int32((slices.Index(c.options.Addresses, options.Addresses[0]) + 1) % len(options.Addresses)))
 		return c.explainRefusal(err)
 	}
-	if s.defaults = c.defaults; s.defaults.replication == 0 {
+	s.defaults, s.defaultPolicy = c.defaults, uint32(server.PolicyId)
+	if s.defaults.replication == 0 {
 		s.defaults.replication = server.Replication
 	}
 	if s.defaults.blockSize == 0 {

@@ -1,5 +1,5 @@
 // Package hdfs has the sink that writes events to files in HDFS or on a local
-// disk, in folders that their times and headers choose.
+// disk, in directories that their times and headers choose.
 //
 // A transaction's bytes gather in memory, and reach each file in one piece whose
 // place is first noted in a journal. So whatever goes wrong, the file can be cut
@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -25,20 +26,13 @@ func SinkType() component.Type[component.Sink] {
 	return component.Type[component.Sink]{
 		Name:    "hdfs",
 		Aliases: []string{"org.apache.flume.sink.hdfs.HDFSEventSink"},
-		Help: "Writes events to files in HDFS or on a local disk, in folders that their times and headers choose. " +
+		Help: "Writes events to files in HDFS or on a local disk, in directories that their times and headers choose. " +
 			"It commits only what is on disk, never replaces a file, and after a crash finishes the files that it left in use. " +
 			"See [HDFS](hdfs.md).",
 		InFlume: component.FlumeBatchSize(100, "hdfs.batchSize"),
 		New:     func() component.Sink { return &sink{} },
 	}
 }
-
-// How long Close waits for files to be finished. The agent allows a sink 6.5 s
-// from the beginning of a stop, and interrupts one that is still writing at 5 s.
-const (
-	closePatience = 5 * time.Second
-	hastyPatience = 800 * time.Millisecond
-)
 
 type sink struct {
 	settings
@@ -51,37 +45,39 @@ type sink struct {
 	recent  list.List // of buckets, the latest used first
 	tx      *transaction
 	key     []byte
-	hasty   bool // whether the latest transaction failed or was interrupted
+
+	// halvings shrink the batch while it needs more open files than can be had.
+	halvings atomic.Int32
 }
 
-// A bucket is a folder and a prefix. It has at most one open file.
+// A bucket is a directory and a prefix. It has at most one open file.
 type bucket struct {
-	key    string
-	series *series
-	place  *list.Element
-	draft  *draft // nil between files
+	key     string
+	series  *series
+	element *list.Element // in the sink's recent
+	open    *fileEncoder  // nil between files
 }
 
-func (s *sink) BatchSize() int { return s.batchSize }
+func (s *sink) BatchSize() int { return max(1, s.batchSize>>s.halvings.Load()) }
 
 func (s *sink) Open(ctx context.Context) error {
 	store, err := openStore(ctx, &s.storeSettings)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.store, s.buckets, s.hasty = store, map[string]*bucket{}, false
+	s.store, s.buckets = store, map[string]*bucket{}
+	s.recent.Init()
 	return err
 }
 
 func (s *sink) Write(ctx context.Context, batch *component.Batch) error {
-	events := batch.Events
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.tx == nil {
 		s.tx = s.store.begin()
 	}
 	defer s.tx.follow(ctx)()
-	for i := range events {
-		err := s.write(&events[i])
+	for i := range batch.Events {
+		err := s.write(batch, &batch.Events[i])
 		if err == nil {
 			continue
 		}
@@ -89,40 +85,46 @@ func (s *sink) Write(ctx context.Context, batch *component.Batch) error {
 		if !ok {
 			return s.fail(err)
 		}
-		batch.Refuse(component.Refusal{Event: events[i], Err: refusal.error})
+		batch.Refuse(component.Refusal{Event: batch.Events[i], Err: refusal.error})
 	}
 	return nil
 }
 
-func (s *sink) write(e *event.Event) error {
+func (s *sink) write(batch *component.Batch, e *event.Event) error {
 	b, err := s.bucketOf(e)
 	if err != nil {
 		return err
 	}
-	if d := b.draft; d != nil && (0 < s.rollCount && s.rollCount <= d.events || 0 < s.rollSize && s.rollSize <= d.bodyBytes) {
-		if err := s.seal(b); err != nil {
+	if b.open != nil && s.isFull(b.open) {
+		if err := s.roll(b); err != nil {
 			return err
 		}
 	}
-	err = s.encode(b, e)
+	err = s.encode(b, batch, e)
 	if err != nil && errors.Is(err, component.ErrNewFile) {
-		if err = s.seal(b); err == nil {
-			err = s.encode(b, e)
+		if err := s.roll(b); err != nil {
+			return err
 		}
+		err = s.encode(b, batch, e)
 	}
 	if err != nil && errors.Is(err, component.ErrUnfit) {
-		if b.draft == nil || b.draft.events == 0 {
-			s.discard(b)
+		if b.open == nil || b.open.events == 0 {
+			s.removeBucket(b)
 		}
 		return eventError{err}
 	}
 	return err
 }
 
+func (s *sink) isFull(w *fileEncoder) bool {
+	return 0 < s.rollCount && s.rollCount <= w.events || 0 < s.rollSize && s.rollSize <= w.bodyBytes
+}
+
 func (s *sink) bucketOf(e *event.Event) (*bucket, error) {
 	key, split, err := s.naming.appendKey(s.key[:0], e)
-	if s.key = key; err != nil {
-		return nil, noPlace(err)
+	s.key = key
+	if err != nil {
+		return nil, noPath(err)
 	}
 	if latest := s.recent.Front(); latest != nil {
 		if b := latest.Value.(*bucket); b.key == string(key) {
@@ -130,30 +132,31 @@ func (s *sink) bucketOf(e *event.Event) (*bucket, error) {
 		}
 	}
 	if b := s.buckets[string(key)]; b != nil {
-		s.recent.MoveToFront(b.place)
+		s.recent.MoveToFront(b.element)
 		return b, nil
 	}
 
 	b := &bucket{key: string(key)}
-	if b.series, err = s.naming.newSeries(b.key, split); err != nil {
-		return nil, noPlace(err)
+	b.series, err = s.naming.newSeries(b.key, split)
+	if err != nil {
+		return nil, noPath(err)
 	}
 	if len(s.buckets) >= s.maxOpenFiles {
 		oldest := s.recent.Back().Value.(*bucket)
-		if err := s.seal(oldest); err != nil {
+		if err := s.roll(oldest); err != nil {
 			return nil, err
 		}
-		s.discard(oldest)
+		s.removeBucket(oldest)
 	}
-	s.buckets[b.key], b.place = b, s.recent.PushFront(b)
+	s.buckets[b.key], b.element = b, s.recent.PushFront(b)
 	return b, nil
 }
 
 // An eventError is the fault of the event that is being written.
 type eventError struct{ error }
 
-// noPlace is the error for an event that has no usable path.
-func noPlace(cause error) error {
+// noPath is the error for an event that has no usable path.
+func noPath(cause error) error {
 	remedies := "correct the header with an interceptor, or leave it out of " + keyPath + " and " + keyFilePrefix
 	if errors.Is(cause, bucketpath.ErrTimestamp) {
 		remedies = timestampRemedies
@@ -161,76 +164,81 @@ func noPlace(cause error) error {
 	return eventError{fmt.Errorf("%w; %s", cause, remedies)}
 }
 
-func (s *sink) encode(b *bucket, e *event.Event) (err error) {
-	d := b.draft
-	if d == nil {
-		d = &draft{file: s.store.newFile(entry{Root: s.root}), begun: time.Now()}
-		d.file.series, d.file.number = b.series, b.series.next()
-		if d.encoder, err = s.serializer.NewEncoder(d); err != nil {
+func (s *sink) encode(b *bucket, batch *component.Batch, e *event.Event) (err error) {
+	w := b.open
+	if w == nil {
+		w = &fileEncoder{file: s.store.newFile(b.series), created: time.Now()}
+		w.encoder, err = s.serializer.NewEncoder(w)
+		if err != nil {
 			return err
 		}
-		b.draft = d
+		b.open = w
 	}
-	if err := d.encoder.Encode(e); err != nil {
+	if err := w.encode(batch, e); err != nil {
 		return err
 	}
-	d.events++
-	d.bodyBytes += int64(len(e.Body))
-	if !d.touched {
-		d.touched = true
-		s.tx.touched = append(s.tx.touched, b)
+	if !w.inTransaction {
+		w.inTransaction = true
+		s.tx.buckets = append(s.tx.buckets, b)
 	}
 	return nil
 }
 
-// seal ends the bucket's file, with any events that the transaction has in it.
-func (s *sink) seal(b *bucket) error {
-	d := b.draft
-	if d == nil {
+// roll ends the bucket's file, with any events that the transaction has in it.
+func (s *sink) roll(b *bucket) error {
+	w := b.open
+	if w == nil {
 		return nil
 	}
-	if !d.touched {
-		s.store.finishLater(d.file)
-	} else if err := s.tx.send(d, true); err != nil {
+	if !w.inTransaction {
+		s.store.finishLater(w.file)
+	} else if err := s.tx.send(w, true); err != nil {
 		return err
 	}
-	if b.draft = nil; d.timer != nil {
-		d.timer.Stop()
+	b.open = nil
+	if w.rollTimer != nil {
+		w.rollTimer.Stop()
 	}
 	return nil
 }
 
-// discard forgets a bucket, and ends its file at the last commit.
-func (s *sink) discard(b *bucket) {
-	if b.draft != nil {
-		b.draft.touched = false
-		_ = s.seal(b) // only sending can fail
+// removeBucket ends the bucket's file at the last commit.
+func (s *sink) removeBucket(b *bucket) {
+	if b.open != nil {
+		b.open.inTransaction = false
+		_ = s.roll(b) // only sending can fail
 	}
 	delete(s.buckets, b.key)
-	s.recent.Remove(b.place)
+	s.recent.Remove(b.element)
 }
 
-// manyFiles is how many open files can be the cause of a failure.
+// manyFiles is how many open files are the likely cause of a failure.
 const manyFiles = 100
 
 // fail ends every file, and adds any advice to err.
 func (s *sink) fail(err error) error {
-	if n := len(s.buckets); n >= manyFiles && (errors.Is(err, errNoRoom) || errors.Is(err, syscall.EMFILE)) {
-		err = fmt.Errorf("%w; %d buckets are in use, so try a lower %s", err, n, keyMaxOpenFiles)
+	if isAny(err, errNoDataNodes, syscall.EMFILE, syscall.ENFILE) {
+		// The headers of a single batch can ask for more files than there is capacity for.
+		if len(s.buckets) > 1 && s.BatchSize() > 1 {
+			s.halvings.Add(1)
+		}
+		if len(s.buckets) >= manyFiles {
+			err = fmt.Errorf("%w; %d buckets are in use, so try a lower %s", err, len(s.buckets), keyMaxOpenFiles)
+		}
 	}
-	s.closeAll()
+	s.rollBack()
 	return err
 }
 
-// closeAll takes back the open transaction and ends every file. What broke one
+// rollBack takes back the open transaction and ends every file. What broke one
 // file has usually broken the others, which would each fail a transaction in turn.
-func (s *sink) closeAll() {
+func (s *sink) rollBack() {
 	if s.tx != nil {
 		s.tx.end()
-		s.tx, s.hasty = nil, true
+		s.tx = nil
 	}
 	for _, b := range s.buckets {
-		s.discard(b)
+		s.removeBucket(b)
 	}
 }
 
@@ -250,66 +258,71 @@ func (s *sink) Sync(ctx context.Context) error {
 		return s.fail(err)
 	}
 	tx.end()
-	s.tx, s.hasty = nil, ctx.Err() != nil
+	s.tx = nil
+	s.halvings.Store(max(0, s.halvings.Load()-1))
 	now := time.Now()
 	for _, b := range open {
-		s.schedule(b, now)
+		s.scheduleRoll(b, now)
 	}
 	return nil
 }
 
 // sendOpen sends the transaction's events in the files that stay open.
 func (s *sink) sendOpen() (sent []*bucket, err error) {
-	for _, b := range s.tx.touched {
-		if d := b.draft; d != nil && d.touched {
-			if err := s.tx.send(d, false); err != nil {
+	for _, b := range s.tx.buckets {
+		if w := b.open; w != nil && w.inTransaction {
+			if err := s.tx.send(w, false); err != nil {
 				return nil, err
 			}
-			d.touched = false
+			w.inTransaction = false
 			sent = append(sent, b)
 		}
 	}
 	return sent, nil
 }
 
-// schedule sets the time at which a file that was just written ends.
-func (s *sink) schedule(b *bucket, now time.Time) {
-	d := b.draft
+// scheduleRoll sets the time at which a file that was just written ends.
+func (s *sink) scheduleRoll(b *bucket, now time.Time) {
+	w := b.open
 	if s.rollInterval > 0 {
-		d.due = d.begun.Add(s.rollInterval)
+		w.rollAt = w.created.Add(s.rollInterval)
 	}
-	if idle := now.Add(s.idleTimeout); s.idleTimeout > 0 && (s.rollInterval <= 0 || idle.Before(d.due)) {
-		d.due = idle
+	if idle := now.Add(s.idleTimeout); s.idleTimeout > 0 && (s.rollInterval <= 0 || idle.Before(w.rollAt)) {
+		w.rollAt = idle
 	}
 	switch {
-	case d.due.IsZero():
-	case !d.due.After(now):
-		s.discard(b)
-	case d.timer == nil:
-		d.timer = time.AfterFunc(d.due.Sub(now), func() { s.expire(b, d) })
+	case w.file.refused:
+		s.removeBucket(b)
+	case w.rollAt.IsZero():
+	case !w.rollAt.After(now):
+		s.removeBucket(b)
+	case w.rollTimer == nil:
+		w.rollTimer = s.goroutines.AfterFunc(w.rollAt.Sub(now), func() { s.rollIfDue(b, w) })
 	default:
-		d.timer.Reset(d.due.Sub(now))
+		w.rollTimer.Reset(w.rollAt.Sub(now))
 	}
 }
 
-func (s *sink) expire(b *bucket, d *draft) {
+func (s *sink) rollIfDue(b *bucket, w *fileEncoder) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	// A file in a transaction is scheduled again at the commit.
-	if b.draft == d && !d.touched && !d.due.After(time.Now()) {
-		s.discard(b)
+	if b.open == w && !w.inTransaction && !w.rollAt.After(time.Now()) {
+		s.removeBucket(b)
 	}
 }
 
-func (s *sink) Close(context.Context) error {
+func (s *sink) Close(ctx context.Context) error {
+	s.interrupt()
+	return s.store.close(ctx)
+}
+
+// interrupt ends every file without waiting for the open transaction's writes.
+func (s *sink) interrupt() {
 	s.mu.Lock()
+	defer s.mu.Unlock()
 	if s.tx != nil {
-		s.tx.stop()
+		s.tx.cancel()
 	}
-	s.closeAll()
-	s.mu.Unlock() // no timer has anything left to do
-	if s.hasty {
-		return s.store.close(hastyPatience)
-	}
-	return s.store.close(closePatience)
+	s.rollBack()
 }

@@ -23,12 +23,12 @@ func TestFilesHaveFlumesNames(t *testing.T) {
 		keys         config.Properties
 		inUse, final string
 	}{
-		"by default":      {nil, "FlumeData.00001.tmp", "FlumeData.00001"},
-		"affixes":         {texts{"filePrefix": "log-%{b}", "fileSuffix": ".txt", "inUsePrefix": "_", "inUseSuffix": "~"}, "_log-a.00001.txt~", "log-a.00001.txt"},
-		"no in-use name":  {texts{"emptyInUseSuffix": "true"}, "FlumeData.00001", "FlumeData.00001"},
-		"in-use folder":   {texts{"inUsePrefix": "../work/", "path": "done"}, "work/FlumeData.00001.tmp", "done/FlumeData.00001"},
-		"codec":           {texts{"fileType": "SequenceFile", "codeC": "bzip2"}, "FlumeData.00001.bz2.tmp", "FlumeData.00001.bz2"},
-		"suffix on codec": {texts{"fileType": "CompressedStream", "codeC": "gzip", "fileSuffix": ".z"}, "FlumeData.00001.z.tmp", "FlumeData.00001.z"},
+		"by default":       {nil, "FlumeData.00001.tmp", "FlumeData.00001"},
+		"affixes":          {texts{"filePrefix": "log-%{b}", "fileSuffix": ".txt", "inUsePrefix": "_", "inUseSuffix": "~"}, "_log-a.00001.txt~", "log-a.00001.txt"},
+		"no in-use name":   {texts{"emptyInUseSuffix": "true"}, "FlumeData.00001", "FlumeData.00001"},
+		"in-use directory": {texts{"inUsePrefix": "../work/", "path": "done"}, "work/FlumeData.00001.tmp", "done/FlumeData.00001"},
+		"codec":            {texts{"fileType": "SequenceFile", "codeC": "bzip2"}, "FlumeData.00001.bz2.tmp", "FlumeData.00001.bz2"},
+		"suffix on codec":  {texts{"fileType": "CompressedStream", "codeC": "gzip", "fileSuffix": ".z"}, "FlumeData.00001.z.tmp", "FlumeData.00001.z"},
 		"rounded clock": {
 			texts{"path": "%Y/%H%M", "useLocalTimeStamp": "true", "timeZone": "Asia/Kathmandu", "round": "true", "roundUnit": "minute", "roundValue": "10"},
 			"2000/0540/FlumeData.00001.tmp", "2000/0540/FlumeData.00001",
@@ -117,10 +117,10 @@ func TestAnEventWithNoPlaceIsBadAndTheOthersAreWritten(t *testing.T) {
 		headers texts
 		says    []string
 	}{
-		"no timestamp":  {nil, []string{"timestamp interceptor", keyUseClock}},
-		"bad timestamp": {texts{"timestamp": "yesterday"}, []string{"yesterday", "timestamp interceptor", keyUseClock}},
-		"long folder":   {texts{"timestamp": now, "d": strings.Repeat("x", 256)}, []string{"255", "interceptor", keyPath}},
-		"long name":     {texts{"timestamp": now, "p": strings.Repeat("x", 240)}, []string{"255", "interceptor", keyFilePrefix}},
+		"no timestamp":   {nil, []string{"timestamp interceptor", keyUseClock}},
+		"bad timestamp":  {texts{"timestamp": "yesterday"}, []string{"yesterday", "timestamp interceptor", keyUseClock}},
+		"long directory": {texts{"timestamp": now, "d": strings.Repeat("x", 256)}, []string{"255", "interceptor", keyPath}},
+		"long name":      {texts{"timestamp": now, "p": strings.Repeat("x", 240)}, []string{"255", "interceptor", keyFilePrefix}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -139,7 +139,7 @@ func TestAnEventWithNoPlaceIsBadAndTheOthersAreWritten(t *testing.T) {
 	}
 }
 
-func TestAHeaderCannotLeaveItsFolder(t *testing.T) {
+func TestAHeaderCannotLeaveItsDirectory(t *testing.T) {
 	for _, keys := range []texts{{"path": "a/b/%{b}"}, {"path": "a/b", "filePrefix": "%{b}"}} {
 		synctest.Test(t, func(t *testing.T) {
 			r := newRig(t, keys)
@@ -192,7 +192,7 @@ func TestNoFileIsEverReplaced(t *testing.T) {
 func TestFilesAreSyncedConcurrentlyWithinABound(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, texts{"path": "%{b}", "threadsPoolSize": "3"})
-		r.fs.set("append", func(context.Context, string) error {
+		r.fs.set("write", func(context.Context, string) error {
 			time.Sleep(time.Second)
 			return nil
 		})
@@ -220,7 +220,7 @@ func BenchmarkWrite(b *testing.B) {
 func TestRunningOutOfRoomWithManyBucketsNamesTheLimit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, texts{"path": "%{b}"})
-		r.fs.set("create", func(context.Context, string) error { return errNoRoom })
+		r.fs.set("create", func(context.Context, string) error { return errNoDataNodes })
 		require.NotContains(t, r.try("a:1").Error(), keyMaxOpenFiles)
 		var wide []string
 		for _, n := range numbers(0, manyFiles) {

@@ -2,39 +2,49 @@ package hdfs
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"example.com/millrace/agent/component"
 )
+
+// checkInterval is how often the journal is checked and the conditions are updated.
+const checkInterval = time.Second
 
 // storeSettings are the part of a sink's configuration that its files need.
 type storeSettings struct {
-	stateDir      string
-	root          string // the file system of new files
-	mount         func(root string) (fileSystem, error)
-	concurrency   int
-	callTimeout   time.Duration
-	closeTries    int
-	retryInterval time.Duration
-	log           *slog.Logger
-	counts        struct{ created, closed, failed *atomic.Int64 }
+	stateDir    string
+	root        string // the file system of new files
+	mount       func(root string) (fileSystem, error)
+	concurrency int
+	callTimeout time.Duration
+	log         *slog.Logger
+	health      *component.Health
+	goroutines  *component.Goroutines
+	counts      struct{ created, closed, failed *atomic.Int64 }
 }
 
 // A store has the files of an open sink, and the goroutines that work on them.
 type store struct {
 	*storeSettings
 	journal *journal
-	mounts  map[string]fileSystem // by root; fixed once the store is open
+	home    fileSystem
+	mounts  map[string]fileSystem // by root, with home; only for adopt and close
+
+	unfinished, misplaced *fileCondition
 
 	// Files that are stuck in finishing must not hold up writing.
-	writing, finishing slots
+	writeSlots, finishSlots semaphore
 
-	ctx      context.Context // ends all work
-	cancel   context.CancelFunc
-	stopping chan struct{}
-	workers  sync.WaitGroup
+	ctx         context.Context // ends all work
+	cancel      context.CancelFunc
+	closing     chan struct{}
+	hasDeadline bool // whether closing has one; set before that channel is closed
+	workers     sync.WaitGroup
 }
 
 // openStore connects, and begins to finish the files that an earlier run left.
@@ -49,27 +59,19 @@ func openStore(ctx context.Context, settings *storeSettings) (*store, error) {
 		return nil, err
 	}
 	s := &store{
-		storeSettings: settings, journal: journal, mounts: map[string]fileSystem{settings.root: home},
-		writing: make(slots, settings.concurrency), finishing: make(slots, settings.concurrency),
-		stopping: make(chan struct{}),
+		storeSettings: settings,
+		journal:       journal,
+		home:          home,
+		mounts:        map[string]fileSystem{settings.root: home},
+		unfinished:    newFileCondition(conditionUnfinished, "cannot be closed or renamed"),
+		misplaced:     newFileCondition(conditionMisplaced, "written against a storage policy"),
+		writeSlots:    make(semaphore, settings.concurrency),
+		finishSlots:   make(semaphore, settings.concurrency),
+		closing:       make(chan struct{}),
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
-	if len(leftovers) > 0 {
-		s.log.Info("finishing the files that an earlier run left in use", "files", len(leftovers))
-	}
-	for _, e := range leftovers {
-		if s.mounts[e.Root] == nil {
-			other, err := s.mount(e.Root)
-			if err != nil {
-				s.log.Warn("cannot finish a file on a file system that is no longer configured", "file", e.Root+e.Path, "error", err)
-				continue
-			}
-			s.mounts[e.Root] = other
-		}
-		f := s.newFile(e)
-		f.listed = true
-		s.finishLater(f)
-	}
+	s.adopt(leftovers)
+	s.goroutines.Go(&s.workers, s.monitor)
 	return s, nil
 }
 
@@ -78,7 +80,7 @@ func (s *storeSettings) connect(ctx context.Context) (fileSystem, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := (&caller{timeout: s.callTimeout}).call(ctx, home.reach); err != nil {
+	if err := s.call(ctx, home.reach); err != nil {
 		home.disconnect()
 		s.counts.failed.Add(1)
 		return nil, fmt.Errorf("cannot reach %s: %w", s.root, err)
@@ -86,51 +88,96 @@ func (s *storeSettings) connect(ctx context.Context) (fileSystem, error) {
 	return home, nil
 }
 
-func (s *store) newFile(e entry) *file {
-	return &file{store: s, fs: s.mounts[e.Root], caller: caller{timeout: s.callTimeout}, entry: e}
+func (s *storeSettings) newCaller() caller {
+	return caller{goroutines: s.goroutines, timeout: s.callTimeout}
 }
 
-func (s *store) finishLater(f *file) { s.workers.Go(func() { f.finish(s.ctx) }) }
+// call makes one call that concerns no file of the sink's.
+func (s *storeSettings) call(ctx context.Context, work func(context.Context) error) error {
+	c := s.newCaller()
+	return c.call(ctx, work)
+}
 
-func (s *store) inTurn(ctx context.Context, work func(context.Context) error) error {
-	if err := s.finishing.take(ctx); err != nil {
+// adopt begins to finish files that an earlier run left.
+func (s *store) adopt(leftovers []entry) {
+	if len(leftovers) > 0 {
+		s.log.Info("finishing the files that an earlier run left in use", "files", len(leftovers))
+	}
+	for _, e := range leftovers {
+		if s.mounts[e.Root] == nil {
+			other, err := s.mount(e.Root)
+			if err != nil {
+				s.unfinished.add(e, fmt.Errorf("its file system is no longer configured: %w", err))
+				continue
+			}
+			s.mounts[e.Root] = other
+		}
+		f := &file{store: s, fs: s.mounts[e.Root], caller: s.newCaller(), entry: e, listed: true}
+		f.maybeRenamed.Store(true)
+		s.finishLater(f)
+	}
+}
+
+// monitor restores the journal when it can, and keeps the conditions up to date.
+func (s *store) monitor() {
+	ticker := time.NewTicker(checkInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+		case <-s.closing:
+			return
+		}
+		leftovers, err := s.journal.restore()
+		s.adopt(leftovers)
+		if err != nil {
+			s.health.Raise(component.Condition{Kind: conditionJournal, Summary: "the list of open files cannot be saved", Err: err})
+		} else {
+			s.health.Clear(conditionJournal)
+		}
+		s.unfinished.report(s.health)
+		s.misplaced.report(s.health)
+	}
+}
+
+// newFile returns the next file of a series, which its first append creates.
+func (s *store) newFile(names *series) *file {
+	return &file{store: s, fs: s.home, caller: s.newCaller(), entry: entry{Root: s.root}, series: names, number: names.next()}
+}
+
+func (s *store) finishLater(f *file) { s.goroutines.Go(&s.workers, func() { f.finish(s.ctx) }) }
+
+func (s *store) withFinishSlot(ctx context.Context, work func(context.Context) error) error {
+	if err := s.finishSlots.acquire(ctx); err != nil {
 		return err
 	}
-	defer s.finishing.free()
+	defer s.finishSlots.release()
 	return work(ctx)
 }
 
-// pause waits for d, or only briefly once the sink is stopping. It reports whether
-// to go on.
-func (s *store) pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-s.stopping:
-		time.Sleep(firstPause)
+// close waits for the files that are being finished, for as long as ctx allows.
+func (s *store) close(ctx context.Context) error {
+	if deadline, ok := ctx.Deadline(); ok {
+		s.hasDeadline = true
+		// The rest of the time is for the cancelled calls to end.
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)/10*9)
+		defer cancel()
 	}
-	return ctx.Err() == nil
-}
-
-func (s *store) isStopping() bool {
-	select {
-	case <-s.stopping:
-		return true
-	default:
-		return false
-	}
-}
-
-// close gives the files that are being finished some time.
-func (s *store) close(patience time.Duration) error {
-	close(s.stopping)
-	defer time.AfterFunc(patience, s.cancel).Stop()
+	close(s.closing)
+	defer context.AfterFunc(ctx, s.cancel)()
 	s.workers.Wait()
 	s.cancel()
 	for _, mounted := range s.mounts {
 		mounted.disconnect()
 	}
-	if left := s.journal.close(); left > 0 {
-		return fmt.Errorf("files still in use: %d; the next start will finish them", left)
+	left, journalErr := s.journal.close()
+	_, cause := s.unfinished.first()
+	switch {
+	case left == 0:
+		return nil
+	case journalErr != nil:
+		return errors.Join(fmt.Errorf("files still in use: %d; some may keep their in-use names: %w", left, journalErr), cause)
 	}
-	return nil
+	return errors.Join(fmt.Errorf("files still in use: %d; the next start will finish them", left), cause)
 }

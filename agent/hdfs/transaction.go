@@ -4,21 +4,18 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
-	"time"
-)
 
-// cancelGrace lets a healthy transaction commit when the agent stops. Taking one
-// back means truncating, which HDFS needs seconds for.
-const cancelGrace = 400 * time.Millisecond
+	"example.com/millrace/agent/component"
+)
 
 // A transaction is the writing between two syncs.
 type transaction struct {
-	store *store
-	ctx   context.Context
-	stop  context.CancelFunc
+	store  *store
+	ctx    context.Context
+	cancel context.CancelFunc
 
-	touched []*bucket // each with a draft, unless that has been sealed since
-	written []*file   // those that stay open
+	buckets  []*bucket // those written to; a bucket's file may have been rolled since
+	stayOpen []*file
 
 	appends sync.WaitGroup
 	failure atomic.Pointer[error] // the first
@@ -29,13 +26,20 @@ type transaction struct {
 
 func (s *store) begin() *transaction {
 	t := &transaction{store: s, ended: make(chan struct{})}
-	t.ctx, t.stop = context.WithCancel(s.ctx)
+	t.ctx, t.cancel = context.WithCancel(s.ctx)
 	return t
 }
 
-// follow ends t's calls soon after ctx has ended, until unfollow is called.
-func (t *transaction) follow(ctx context.Context) (unfollow func() bool) {
-	return context.AfterFunc(ctx, func() { time.AfterFunc(cancelGrace, t.stop) })
+// follow cancels t some time after ctx has ended, until unfollow is called. A healthy
+// transaction thus commits at a stop, which is better than rolling it back: that means
+// truncating, for which HDFS needs seconds.
+func (t *transaction) follow(ctx context.Context) (unfollow func()) {
+	later, release := component.Outlive(ctx, 0.5)
+	unwatch := context.AfterFunc(later, t.cancel)
+	return func() {
+		unwatch()
+		release()
+	}
 }
 
 func (t *transaction) err() error {
@@ -45,42 +49,39 @@ func (t *transaction) err() error {
 	return nil
 }
 
-// send begins to append what d holds to its file, once there is a free slot. If
-// that is the file's last, t takes over the file, unless send fails.
-func (t *transaction) send(d *draft, last bool) error {
-	data, err := d.flush()
+// send begins to append what w holds to its file, once there is a free slot. If
+// that is the file's last chunk, t takes over the file, unless send fails.
+func (t *transaction) send(w *fileEncoder, last bool) error {
+	c, err := w.flush()
 	if err != nil {
 		return err
 	}
-	s, f := t.store, d.file
-	if err := s.writing.take(t.ctx); err != nil {
+	s, f := t.store, w.file
+	if err := s.writeSlots.acquire(t.ctx); err != nil {
 		return err
 	}
 	if err := t.err(); err != nil {
-		s.writing.free()
+		s.writeSlots.release()
 		return err
 	}
 	if !last {
-		t.written = append(t.written, f)
+		t.stayOpen = append(t.stayOpen, f)
 	}
 	t.appends.Add(1)
-	s.workers.Go(func() {
-		err := f.append(t.ctx, data.Bytes())
-		if err != nil {
-			t.failure.CompareAndSwap(nil, &err)
-		} else { // otherwise a late call may still read it
-			data.Reset()
-			buffers.Put(data)
-		}
-		t.appends.Done()
-		// Closing within the slot bounds the connections to data nodes, however many
-		// files a transaction fills.
-		if last && err == nil {
-			_ = f.tryClose(s.ctx) // finish sees the error
-		}
-		s.writing.free()
+	s.goroutines.Go(&s.workers, func() {
+		// A file is finished after a panic too.
+		s.goroutines.Run(func() {
+			defer s.writeSlots.release()
+			appended := t.append(f, c)
+			// Closing within the slot bounds the connections to data nodes, however many
+			// files a transaction fills.
+			if last && appended {
+				f.closeErr = f.close(s.ctx)
+			}
+		})
 		if last {
-			if <-t.ended; t.committed {
+			<-t.ended
+			if t.committed {
 				f.commit()
 			}
 			f.finish(s.ctx)
@@ -89,16 +90,32 @@ func (t *transaction) send(d *draft, last bool) error {
 	return nil
 }
 
+// append reports whether c is in f. If not, its events are refused or t has failed.
+func (t *transaction) append(f *file, c chunk) bool {
+	failure := errPanicked
+	defer func() {
+		if failure != nil {
+			t.failure.CompareAndSwap(nil, &failure)
+		}
+		t.appends.Done()
+	}()
+	err := f.append(t.ctx, c)
+	if err == nil { // otherwise a late call may still read the buffer
+		c.data.Reset()
+		buffers.Put(c.data)
+	}
+	failure = err
+	return err == nil
+}
+
 // commit waits until all that was sent is durable.
 func (t *transaction) commit() error {
 	t.appends.Wait()
 	if err := t.err(); err != nil {
 		return err
 	}
-	if err := t.store.journal.sync(); err != nil {
-		return err
-	}
-	for _, f := range t.written {
+	t.store.journal.sync()
+	for _, f := range t.stayOpen {
 		f.commit()
 	}
 	t.committed = true
@@ -108,6 +125,6 @@ func (t *transaction) commit() error {
 // end gives the files that stay open back to the sink.
 func (t *transaction) end() {
 	t.appends.Wait()
-	t.stop()
+	t.cancel()
 	close(t.ended)
 }

@@ -42,25 +42,25 @@ func startFaultSite(t *testing.T, opts hadoop.Options) *faultSite {
 // A faultRun is an agent that takes numbered events through a file channel into
 // three buckets, below a path with no scheme.
 type faultRun struct {
-	t            *testing.T
-	site         *faultSite
-	conf, folder string
-	agent        *agentproc.Agent
-	client       rpcclient.RpcClient
-	sent         int
+	t         *testing.T
+	site      *faultSite
+	conf, dir string
+	agent     *agentproc.Agent
+	client    rpcclient.RpcClient
+	sent      int
 }
 
 func (s *faultSite) configure(t *testing.T, sinkKeys ...string) *faultRun {
 	t.Helper()
 	dir := t.TempDir()
-	l := &faultRun{t: t, site: s, conf: filepath.Join(dir, "agent.conf"), folder: "/" + t.Name()}
+	l := &faultRun{t: t, site: s, conf: filepath.Join(dir, "agent.conf"), dir: "/" + t.Name()}
 	lines := []string{
 		"sources = in", "channels = disk", "sinks = out",
 		"sources.in.type = avro", "sources.in.bind = 127.0.0.1", "sources.in.port = 0", "sources.in.channels = disk",
 		"channels.disk.type = file", "channels.disk.dataDirs = " + dir + "/data", "channels.disk.checkpointDir = " + dir + "/checkpoint",
 		"sinks.out.type = hdfs", "sinks.out.channel = disk",
 	}
-	usual := []string{"path = " + l.folder + "/%{bucket}", "fileType = CompressedStream", "codeC = gzip", "rollInterval = 0", "rollSize = 0", "rollCount = 0"}
+	usual := []string{"path = " + l.dir + "/%{bucket}", "fileType = CompressedStream", "codeC = gzip", "rollInterval = 0", "rollSize = 0", "rollCount = 0"}
 	for _, key := range append(usual, sinkKeys...) {
 		lines = append(lines, "sinks.out.hdfs."+key)
 	}
@@ -137,7 +137,7 @@ func (l *faultRun) awaitDrained() {
 }
 
 func (l *faultRun) files() (finished, inUse []hadoop.File) {
-	files, err := l.site.List(l.t.Context(), l.folder)
+	files, err := l.site.List(l.t.Context(), l.dir)
 	require.NoError(l.t, err)
 	for _, file := range files {
 		if strings.HasSuffix(file.Path, ".tmp") || file.Open {
@@ -201,7 +201,7 @@ func TestHDFSFaults(t *testing.T) {
 	t.Run("StopClosesAndRenamesThreeBuckets", s.stopFinishesFiles)
 	t.Run("KillLeavesNothingTornOrLost", s.killLosesNothing)
 	t.Run("TornEndIsCutOff", s.tornEndIsCutOff)
-	t.Run("TwoAgentsShareAFolder", s.twoAgentsShareAFolder)
+	t.Run("TwoAgentsShareADirectory", s.twoAgentsShareADirectory)
 	t.Run("DataNodeRestart", s.dataNodeRestart)
 	t.Run("NameNodeRestart", s.nameNodeRestart)
 }
@@ -254,7 +254,7 @@ func (s *faultSite) tornEndIsCutOff(t *testing.T) {
 	assert.Zero(t, l.verify())
 }
 
-func (s *faultSite) twoAgentsShareAFolder(t *testing.T) {
+func (s *faultSite) twoAgentsShareADirectory(t *testing.T) {
 	keys := []string{"rollCount = 2", "path = /" + t.Name()}
 	first, second := s.land(t, keys...), s.land(t, keys...)
 	for range 5 {
@@ -355,7 +355,7 @@ func TestHDFSKerberos(t *testing.T) {
 	for owner, keys := range map[string][]string{"flume": login, "etl": append(login[:2:2], "proxyUser = etl")} {
 		t.Run("WritesAs_"+owner, func(t *testing.T) {
 			l := s.land(t, append(keys, "path = /"+owner+"/%{bucket}")...)
-			l.folder = "/" + owner
+			l.dir = "/" + owner
 			l.deliver(3000)
 			l.stop()
 			assert.Zero(t, l.verify())
@@ -386,10 +386,10 @@ func TestHDFSKerberos(t *testing.T) {
 		keys    []string
 		refusal string
 	}{
-		"NewFolder":       {append(login[:2:2], "path = /flume/new/%{bucket}"), ""},
-		"AnothersFolder":  {append(login[:2:2], "path = /etl/new"), "permission denied"},
-		"ForbiddenProxy":  {append(login[:2:2], "proxyUser = admin"), "act as admin"},
-		"WithoutAnyLogin": {nil, "hdfs.kerberosPrincipal"},
+		"NewDirectory":      {append(login[:2:2], "path = /flume/new/%{bucket}"), ""},
+		"AnothersDirectory": {append(login[:2:2], "path = /etl/new"), "permission denied"},
+		"ForbiddenProxy":    {append(login[:2:2], "proxyUser = admin"), "act as admin"},
+		"WithoutAnyLogin":   {nil, "hdfs.kerberosPrincipal"},
 	} {
 		t.Run("Probe"+name, func(t *testing.T) {
 			out, err := s.configure(t, tc.keys...).probe()

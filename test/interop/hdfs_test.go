@@ -200,7 +200,7 @@ type writing struct {
 	sent map[string][]event.Event // by flow
 }
 
-// startWriting gives each sink the keys that it lacks for one file in a folder of its name.
+// startWriting gives each sink the keys that it lacks for one file in a directory of its name.
 func (s formatSite) startWriting(t *testing.T, launch launcher, root string, sinks map[string]map[string]string) writing {
 	t.Helper()
 	flows := map[string]flume.Flow{}
@@ -277,7 +277,7 @@ func (s formatSite) avroSchemasAreReadFromTheCluster(t *testing.T) {
 	client, err := hdfs.New(s.NameNodes[0])
 	require.NoError(t, err)
 	defer client.Close()
-	require.NoError(t, client.MkdirAll("/schemas/folder", 0o755))
+	require.NoError(t, client.MkdirAll("/schemas/directory", 0o755))
 	for name, schema := range map[string]string{"/schemas/blob": blobSchema, "/schemas/long": `"long"`, "/schemas/huge": strings.Repeat(" ", 17<<20)} {
 		file, err := client.Create(name)
 		require.NoError(t, err)
@@ -294,7 +294,7 @@ func (s formatSite) avroSchemasAreReadFromTheCluster(t *testing.T) {
 	}
 	w.write(t, "all", []event.Event{
 		{Body: []byte("\x02a")}, {Body: []byte("no blob")},
-		naming("/schemas/missing"), naming("/schemas/folder"), naming("/schemas/long/below"), naming("/elsewhere"),
+		naming("/schemas/missing"), naming("/schemas/directory"), naming("/schemas/long/below"), naming("/elsewhere"),
 		naming("/schemas/huge"), naming("/schemas/long"),
 	})
 	require.NoError(t, w.Stop(t.Context()))

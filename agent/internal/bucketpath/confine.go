@@ -20,7 +20,7 @@ const (
 
 var (
 	errNameTooLong = fmt.Errorf("the event's headers make a name in the path longer than %d bytes", maxName)
-	errPathTooLong = fmt.Errorf("the event's headers make the path longer than %d bytes or deeper than %d folders", maxPath, maxDepth)
+	errPathTooLong = fmt.Errorf("the event's headers make the path longer than %d bytes or deeper than %d directories", maxPath, maxDepth)
 )
 
 // Windows parts names at a backslash too. One can come only from the pattern.
@@ -34,7 +34,7 @@ var (
 	parent = regexp.MustCompile(`[/\\]\.\.(?:[/\\]|$)`)
 )
 
-// checkConfinable refuses a pattern that gives a header no folder to stay in.
+// checkConfinable refuses a pattern that gives a header no directory to stay in.
 func checkConfinable(pieces []piece) error {
 	var sample strings.Builder
 	firstHeader := -1
@@ -52,9 +52,9 @@ func checkConfinable(pieces []piece) error {
 	case firstHeader < 0:
 		return nil
 	case firstHeader < len(origin.FindString(sample.String())):
-		return errors.New("a header may choose a folder, but not the scheme, drive or server")
+		return errors.New("a header may choose a directory, but not the scheme, drive or server")
 	case parent.MatchString(sample.String()[firstHeader:]):
-		return errors.New(`".." cannot follow a header, whose value could then move the path out of its folder`)
+		return errors.New(`".." cannot follow a header, whose value could then move the path out of its dir`)
 	}
 	return nil
 }
@@ -87,9 +87,9 @@ func appendEscaped(dst []byte, value string) []byte {
 // header begins. It judges whole names, since harmless values can join with each
 // other, or with the pattern's dots, to make a harmful one.
 func (t *Template) confine(out []byte, start, firstHeader int) ([]byte, error) {
-	folder := start + bytes.LastIndexAny(out[start:start+firstHeader], separators) + 1
-	t.scratch = append(t.scratch[:0], out[folder:]...)
-	out = out[:folder]
+	dir := start + bytes.LastIndexAny(out[start:start+firstHeader], separators) + 1
+	t.scratch = append(t.scratch[:0], out[dir:]...)
+	out = out[:dir]
 	for rest, depth := t.scratch, 0; len(rest) > 0; {
 		end := 0
 		for end < len(rest) && !isSeparator(rest[end]) {

@@ -10,7 +10,7 @@ import (
 	"pgregory.net/rapid"
 )
 
-func TestAHeaderStaysInItsFolder(t *testing.T) {
+func TestAHeaderStaysInItsDirectory(t *testing.T) {
 	for _, tc := range []struct{ pattern, a, b, want string }{
 		{"hdfs://nn:8020/in/%{a}/x", "web/1", "", "hdfs://nn:8020/in/web/1/x"},
 		{"/in/%{a}", "/var/log/a..b.log", "", "/in/var/log/a..b.log"},
@@ -37,7 +37,7 @@ func TestAHeaderStaysInItsFolder(t *testing.T) {
 	}
 }
 
-func TestAPatternMustGiveHeadersAFolder(t *testing.T) {
+func TestAPatternMustGiveHeadersADirectory(t *testing.T) {
 	for _, pattern := range []string{"hdfs://%{a}/in", "hdfs://nn%{a}", "//%{a}/in", "%{a}://nn/in", "C:%{a}", `\\%{a}\in`, "/in/%{a}/../x", "/in/%{a}/.%q."} {
 		_, err := Compile(pattern, Options{Path: true})
 		require.ErrorContains(t, err, "header", pattern)
@@ -65,8 +65,8 @@ func TestAPathThatNoFileSystemTakesIsAnError(t *testing.T) {
 
 // requireConfined checks a pattern below /in/, and the same as a relative path.
 func requireConfined(t require.TestingT, pattern, a, b string) {
-	for _, folder := range []string{"/in/", ""} {
-		template, err := Compile(folder+"%{b}"+pattern, Options{Path: true})
+	for _, dir := range []string{"/in/", ""} {
+		template, err := Compile(dir+"%{b}"+pattern, Options{Path: true})
 		if err != nil {
 			continue
 		}
@@ -74,7 +74,7 @@ func requireConfined(t require.TestingT, pattern, a, b string) {
 		if err != nil {
 			continue
 		}
-		rest, below := strings.CutPrefix(strings.ReplaceAll(string(out), `\`, "/"), folder)
+		rest, below := strings.CutPrefix(strings.ReplaceAll(string(out), `\`, "/"), dir)
 		require.True(t, below)
 		require.Equal(t, strings.TrimSuffix("/"+rest, "/"), strings.TrimSuffix(path.Clean("/"+rest), "/"))
 		require.False(t, strings.HasPrefix(rest, "/"))
@@ -84,7 +84,7 @@ func requireConfined(t require.TestingT, pattern, a, b string) {
 	}
 }
 
-func TestNoValueLeavesItsFolder(t *testing.T) {
+func TestNoValueLeavesItsDirectory(t *testing.T) {
 	value := rapid.StringMatching(`[./\\: x]{0,5}`)
 	rapid.Check(t, func(t *rapid.T) {
 		pattern := rapid.StringMatching(`(\.|/|\\|x|%q|%D|%t|%\{a\}|%\{b\}){0,8}`).Draw(t, "pattern")

@@ -1,4 +1,4 @@
-// Package bucketpath expands Flume's % escapes, which sort events into folders
+// Package bucketpath expands Flume's % escapes, which sort events into directories
 // and topics by their time and headers.
 //
 // It departs from Flume in these ways:
@@ -31,9 +31,9 @@ type Options struct {
 	// UseClock takes the time from the clock instead of the timestamp header.
 	UseClock bool
 	// Path says that the result is a path or URL, which no header may move out of
-	// the folder that the pattern names before its first header.
+	// the directory that the pattern names before its first header.
 	//
-	// A slash in a value makes a subfolder, as in Flume. From the first header on,
+	// A slash in a value makes a subdirectory, as in Flume. From the first header on,
 	// the names "" and "." are left out, and the dots of "..", ".snapshot" and
 	// ".reserved" become %2E. Colons, backslashes, control characters and bytes that
 	// are not UTF-8 become %XX, as in Hive's partitions. A name over 255 bytes is

@@ -75,7 +75,7 @@ type layout struct {
 	Server      map[string]string `json:"server"` // besides Client
 }
 
-// Start formats a cluster in the folder dir, and returns once it takes writes. The caller must close it.
+// Start formats a cluster in the directory dir, and returns once it takes writes. The caller must close it.
 func Start(ctx context.Context, dir string, opts Options) (*Cluster, error) {
 	build, err := jvm.Install(ctx, jvm.Project{Name: "hadoop", Version: Version, Files: java})
 	if err != nil {

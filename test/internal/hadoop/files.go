@@ -58,7 +58,7 @@ func (c *Cluster) CountEvents(ctx context.Context, path string) (int64, error) {
 	return ask[int64](ctx, c, "countEvents", path)
 }
 
-// Delete removes a file, or a folder with all that it holds.
+// Delete removes a file, or a directory with all that it holds.
 func (c *Cluster) Delete(ctx context.Context, path string) error {
 	return c.process.Call(ctx, request{Op: "delete", Path: path}, nil)
 }

@@ -1,0 +1,74 @@
+package hdfs
+
+import (
+	"bytes"
+	"sync"
+	"time"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/event"
+)
+
+// A fileEncoder is the side of a file that the sink's own goroutine works on. It holds
+// a transaction's bytes in memory, so that they reach the file in one known piece.
+type fileEncoder struct {
+	encoder component.Encoder
+	file    *file
+
+	pending       *bytes.Buffer // nil between transactions
+	inTransaction bool          // whether the open transaction has events in the file
+	flushed       bool
+	firstEvents   []batchEvent // until the first flush
+
+	events, bodyBytes int64
+	created           time.Time
+	rollTimer         *time.Timer
+	rollAt            time.Time
+}
+
+// A batchEvent is an event, with the batch through which it can be refused.
+type batchEvent struct {
+	batch *component.Batch
+	event event.Event
+}
+
+// A chunk is what one transaction adds to one file.
+type chunk struct {
+	data        *bytes.Buffer
+	totalEvents int64 // in the file, with these
+	// firstEvents are those of a file's first chunk, whose path may yet be refused.
+	firstEvents []batchEvent
+}
+
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+func (w *fileEncoder) encode(batch *component.Batch, e *event.Event) error {
+	if err := w.encoder.Encode(e); err != nil {
+		return err
+	}
+	w.events++
+	w.bodyBytes += int64(len(e.Body))
+	if !w.flushed {
+		w.firstEvents = append(w.firstEvents, batchEvent{batch, *e})
+	}
+	return nil
+}
+
+// Write is for the encoder.
+func (w *fileEncoder) Write(p []byte) (int, error) {
+	if w.pending == nil {
+		w.pending = buffers.Get().(*bytes.Buffer)
+	}
+	return w.pending.Write(p)
+}
+
+// flush hands over the bytes so far, after which the file is whole.
+func (w *fileEncoder) flush() (chunk, error) {
+	err := w.encoder.Flush()
+	c := chunk{data: w.pending, totalEvents: w.events, firstEvents: w.firstEvents}
+	if c.data == nil {
+		c.data = new(bytes.Buffer)
+	}
+	w.pending, w.firstEvents, w.flushed = nil, nil, true
+	return c, err
+}
