@@ -131,6 +131,13 @@ func checkFree(ctx context.Context, in fileSystem, path string) error {
 	return err
 }
 
+// isRefusalOfEvents reports whether err is the file system's refusal of a path that
+// events chose, so that it may take the events of other buckets.
+func (f *file) isRefusalOfEvents(err error) bool {
+	limited, refused := f.fs.refusal(f.Path, err)
+	return refused && !errors.Is(err, errInDoubt) && f.series.isChosenByEvent(limited)
+}
+
 // commit records the file's length, by which a later run can tell that data is missing.
 func (f *file) commit() {
 	if f.refused {

@@ -81,7 +81,7 @@ var volumeErrors = []error{syscall.ENOSPC, syscall.EDQUOT, syscall.EROFS}
 
 func (local) refusal(path string, err error) (limited string, refused bool) {
 	if isAny(err, volumeErrors...) {
-		return volumeOf(filepath.Dir(path)), true
+		return filepath.ToSlash(volumeOf(filepath.Dir(path))), true
 	}
 	return "", isAny(err, pathErrors...)
 }

@@ -33,6 +33,19 @@ func (n *naming) fixedDir() string {
 	return path.Dir(n.base + fixed)
 }
 
+// isChosenByEvent reports whether an event could have had a path that escapes a refusal.
+// limited is as [fileSystem.refusal] returns it.
+func (n *naming) isChosenByEvent(limited string) bool {
+	if !n.dir.DependsOnEvent() && !n.prefix.DependsOnEvent() {
+		return false
+	}
+	if limited == "" {
+		return true
+	}
+	fixed := n.fixedDir()
+	return limited != fixed && strings.HasPrefix(limited, strings.TrimSuffix(fixed, "/")+"/")
+}
+
 // appendKey appends the identity of e's bucket, and says where in that the directory
 // ends.
 func (n *naming) appendKey(dst []byte, e *event.Event) (key []byte, split int, err error) {

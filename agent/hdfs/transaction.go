@@ -100,11 +100,21 @@ func (t *transaction) append(f *file, c chunk) bool {
 		t.appends.Done()
 	}()
 	err := f.append(t.ctx, c)
-	if err == nil { // otherwise a late call may still read the buffer
+	switch {
+	case err == nil:
+		failure = nil
+		// After an error, a late call may still read the buffer.
 		c.data.Reset()
 		buffers.Put(c.data)
+	case len(c.firstEvents) > 0 && f.isRefusalOfEvents(err):
+		// A file with commits fails the transaction instead, and the next one begins a new file.
+		failure, f.refused = nil, true
+		for _, e := range c.firstEvents {
+			e.batch.Refuse(component.Refusal{Event: e.event, Err: err, ByDestination: true})
+		}
+	default:
+		failure = err
 	}
-	failure = err
 	return err == nil
 }
 

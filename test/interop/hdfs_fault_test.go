@@ -275,7 +275,7 @@ func (s *faultSite) dataNodeRestart(t *testing.T) {
 	l.deliver(30)
 	require.NoError(t, s.StopDataNode(t.Context(), 0))
 	l.send(30)
-	l.awaitLog("sink is failing")
+	l.awaitLog("component is failing")
 	require.NoError(t, s.StartDataNode(t.Context(), 0))
 	l.deliver(30)
 	l.await(func() (bool, error) {
@@ -291,7 +291,7 @@ func (s *faultSite) nameNodeRestart(t *testing.T) {
 	l.deliver(30)
 	require.NoError(t, s.StopNameNode(t.Context(), 0))
 	l.send(30)
-	l.awaitLog("sink is failing")
+	l.awaitLog("component is failing")
 	l.stop()
 
 	l.start()
@@ -375,7 +375,7 @@ func TestHDFSKerberos(t *testing.T) {
 		l.deliver(3)
 		require.NoError(t, s.StopNameNode(t.Context(), 0))
 		l.send(30)
-		l.awaitLog("sink is failing")
+		l.awaitLog("component is failing")
 		require.NoError(t, s.StartNameNode(t.Context(), 0))
 		l.awaitDrained()
 		l.stop()

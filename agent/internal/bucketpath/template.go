@@ -13,6 +13,7 @@ package bucketpath
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -101,6 +102,11 @@ func Compile(pattern string, opts Options) (*Template, error) {
 
 // NeedsTimestamp reports whether each event must have a timestamp header.
 func (t *Template) NeedsTimestamp() bool { return t.timed && !t.opts.UseClock }
+
+// DependsOnEvent reports whether events can differ in their results at one time.
+func (t *Template) DependsOnEvent() bool {
+	return t.NeedsTimestamp() || slices.ContainsFunc(t.slots, func(p piece) bool { return p.kind == header })
+}
 
 // Fixed returns the text that begins every result, and whether that is all.
 func (t *Template) Fixed() (prefix string, whole bool) { return t.prefix, t.whole }
