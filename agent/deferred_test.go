@@ -173,3 +173,87 @@ func TestLateCommitsLoseAndRepeatNothing(t *testing.T) {
 		})
 	}
 }
+
+func TestFinishedBatchesAreNotWrittenAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, deferring)
+		k := r.fake("k")
+		r.start()
+		r.put(numbers(400)...)
+		k.onWrite.set(func(context.Context, []event.Event) error {
+			k.onWrite.clear()
+			for more := true; more; {
+				more = k.finish(0, nil) // the object is complete
+			}
+			return errDown // and the next cannot be begun
+		})
+		r.put("x")
+		pass(time.Minute)
+		require.NoError(t, r.stop())
+		assert.Len(t, k.bodies(), 401)
+	})
+}
+
+func TestOneBackgroundPanicDoesNotSyncEveryBatch(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, deferring)
+		k := r.fake("k")
+		r.start()
+		r.put(numbers(400)...)
+		k.goroutines.Go(nil, func() { panic("once") })
+		pass(time.Minute)
+		assert.Less(t, k.syncs.Load(), int64(20))
+	})
+}
+
+func TestAMixOfFaultsLosesNothing(t *testing.T) {
+	for seed := range uint64(8) {
+		synctest.Test(t, func(t *testing.T) {
+			rnd := rand.New(rand.NewPCG(seed, 1))
+			conf := func() string {
+				return withStandby + fmt.Sprintf("sinks.k.type = %s\nsinks.k.batchSize = %d\nchannels.c.capacity = %d\n",
+					[]string{"fake", "syncing", "deferring"}[rnd.IntN(3)], 1+rnd.IntN(5), 400+rnd.IntN(2))
+			}
+			r := newRig(t, conf())
+			k := r.fake("k")
+			r.fake("standby").goDown()
+			r.start()
+			var sent []string
+			for range 60 {
+				switch rnd.IntN(14) {
+				case 0:
+					k.goDown()
+				case 1:
+					k.onWrite.clear()
+				case 2:
+					k.onWrite.set(rejecting(fmt.Sprint(len(sent) + 2)))
+				case 3:
+					k.onWrite.set(panickingOn(fmt.Sprint(len(sent) + 1)))
+				case 4:
+					k.finish(rnd.IntN(2), nil)
+				case 5:
+					k.finish(0, errDown)
+				case 6:
+					require.NoError(t, r.reload(conf()), seed)
+				case 7:
+					require.NoError(t, r.stop(), seed)
+					r.start()
+				case 8, 9:
+					time.Sleep(time.Duration(rnd.IntN(3000)) * time.Millisecond)
+				default:
+					var batch []string
+					for range 1 + rnd.IntN(6) {
+						batch = append(batch, fmt.Sprint(len(sent)+len(batch)))
+					}
+					require.NoError(t, r.Put(t.Context(), "r", texts(batch...)...))
+					sent = append(sent, batch...)
+				}
+			}
+			k.onWrite.clear()
+			pass(21 * time.Minute)
+			assert.Zero(t, r.held("c"), "seed %d", seed)
+			require.NoError(t, r.stop())
+			assert.Subset(t, append(k.bodies(), r.deadBodies()...), sent, "seed %d", seed)
+		})
+	}
+}

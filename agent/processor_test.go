@@ -2,6 +2,7 @@ package agent_test
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -291,4 +292,36 @@ func TestAllocationsDoNotGrowWithTheBatch(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAFullChannelDoesNotFillOneThatCannotReserve(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, twoSinks+"channels.c.type = fake\nchannels.d.capacity = 1")
+		r.fake("l").goDown()
+		r.start()
+		r.put("a")
+		for range 50 {
+			require.Error(t, r.Put(t.Context(), "r", texts("b")...))
+		}
+		assert.Len(t, r.fake("k").bodies(), 1)
+	})
+}
+
+func TestABatchTooLargeForTheSharedBudgetIsSplit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		conf := oneLine + "channels = c c1 c2 c3 c4 c5 c6 c7\nsources.r.channels = c c1 c2 c3 c4 c5 c6 c7\nsinks = k k1 k2 k3 k4 k5 k6 k7\n"
+		for i := 1; i < 8; i++ {
+			conf += fmt.Sprintf("channels.c%d.type = memory\nsinks.k%d.type = fake\nsinks.k%d.channel = c%d\n", i, i, i, i)
+		}
+		r := newRig(t, conf)
+		r.start()
+		body := []byte(strings.Repeat("x", 1<<20))
+		var events []event.Event
+		for range 33 {
+			events = append(events, event.Event{Body: body})
+		}
+		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Minute)
+		defer cancel()
+		assert.NoError(t, r.fake("r").output().PutWait(ctx, events))
+	})
 }

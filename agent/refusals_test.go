@@ -166,3 +166,20 @@ func TestASourcesLettersGoOnFromWhereTheyLeft(t *testing.T) {
 		assert.Empty(t, r.deadLetters())
 	})
 }
+
+func TestASecondSpellOfRefusalsDeadLettersNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, oneByOne)
+		k := r.fake("k")
+		k.onWrite.set(func(ctx context.Context, events []event.Event) error {
+			if n := k.writes.Load(); n > 650 && n < 1200 {
+				return nil
+			}
+			return rejecting()(ctx, events)
+		})
+		r.start()
+		r.put(numbers(1000)...)
+		pass(time.Minute)
+		assert.Empty(t, r.deadLetters())
+	})
+}

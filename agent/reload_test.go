@@ -14,6 +14,7 @@ import (
 
 	"example.com/millrace/agent"
 	"example.com/millrace/agent/component"
+	"example.com/millrace/event"
 )
 
 func TestAReloadRestartsOnlyWhatChanged(t *testing.T) {
@@ -274,5 +275,76 @@ func TestAStoppingSourceKeepsWhatItHasInHandThoughTheChannelIsFull(t *testing.T)
 		r.fake("k").onWrite.clear()
 		pass(time.Minute)
 		assert.Equal(t, numbers(100), r.fake("k").bodies())
+	})
+}
+
+func undoneReload(t *testing.T, r *rig, base, keys string) error {
+	t.Helper()
+	r.fake("k").goDown()
+	r.fake("r").onRun.set(func(ctx context.Context, out component.Output) error {
+		r.fake("r").onRun.clear()
+		assert.NoError(t, out.Put(ctx, texts("acknowledged")))
+		return nil
+	})
+	r.fake("s").onOpen.set(func() error {
+		time.Sleep(time.Millisecond)
+		r.fake("s").onOpen.clear()
+		return errDown
+	})
+	err := r.reload(base + keys)
+	r.fake("k").onWrite.clear()
+	pass(time.Minute)
+	return err
+}
+
+const twoSources = oneLine + "sources = r s\nsources.s.type = fake\nsources.s.channels = c\n"
+
+func TestAnUndoneReloadKeepsWhatTheNewChannelCouldNotSave(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, twoSources)
+		r.start()
+		blockSave(t, r.saveDir())
+		require.Error(t, undoneReload(t, r, twoSources, "channels.c.capacity = 2000"))
+		require.NoError(t, r.stop())
+		assert.Contains(t, r.fake("k").bodies(), "acknowledged")
+	})
+}
+
+func TestAnUndoneReloadKeepsWhatAChannelOfAnotherTypeTook(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, twoSources)
+		r.start()
+		require.Error(t, undoneReload(t, r, twoSources, "channels.c.type = file\nchannels.c.dataDirs = "+t.TempDir()+"\nchannels.c.checkpointDir = "+t.TempDir()))
+		require.NoError(t, r.stop())
+		assert.Contains(t, r.fake("k").bodies(), "acknowledged")
+	})
+}
+
+func TestAReloadThatReplacesAHungSinkFreesItsGroup(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, withStandby)
+		k, release := r.fake("k"), make(chan struct{})
+		k.onWrite.set(func(context.Context, []event.Event) error { k.onWrite.clear(); <-release; return errDown })
+		r.start()
+		r.put("a")
+		require.NoError(t, r.reload(withStandby+"sinks.k.batchSize = 7"))
+		r.put("b")
+		pass(time.Minute)
+		assert.NotEmpty(t, append(k.bodies(), r.fake("standby").bodies()...))
+		close(release)
+	})
+}
+
+func TestAReloadCanReplaceAChannelThatWillNotReopen(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, oneLine+"channels.c.type = fake")
+		c := r.fake("c")
+		r.start()
+		c.onWrite.set(panickingOn("a"))
+		c.onClose.set(func() error { return errDown })
+		c.onOpen.set(func() error { return errDown })
+		_ = r.Put(t.Context(), "r", texts("a")...)
+		pass(time.Minute)
+		assert.NoError(t, r.reload(oneLine))
 	})
 }

@@ -154,7 +154,9 @@ func (f *file) openLogs() error {
 	if err != nil {
 		return err
 	}
-	own, err := f.openLog(home, f.options)
+	options := f.options
+	options.AdvisoryMinFree = true // Reserve refuses, so that Overfill can pass it
+	own, err := f.openLog(home, options)
 	if err != nil {
 		return errors.Join(err, closeStores(stores))
 	}

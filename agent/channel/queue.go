@@ -56,8 +56,9 @@ type queue struct {
 
 	mu       sync.Mutex // guards these, and the consumers' transactions
 	closed   bool
-	returned []run // rolled back, by rank
-	head     run   // read from a store, and not yet taken
+	returned []run // rolled back, and in the order of their ranks unless unsorted
+	unsorted bool
+	head     run // read from a store, and not yet taken
 
 	// consumersMu is apart from mu so that a put never waits for a read.
 	consumersMu sync.Mutex
@@ -95,6 +96,10 @@ func signal(c chan<- struct{}) {
 
 // front returns the run to take from, with its events, or nil if there are none.
 func (q *queue) front() (*run, error) {
+	if q.unsorted {
+		slices.SortFunc(q.returned, func(a, b run) int { return cmp.Compare(a.rank, b.rank) })
+		q.unsorted = false
+	}
 	for len(q.returned) > 0 {
 		switch first := &q.returned[0]; {
 		case first.count == 0:
@@ -148,18 +153,12 @@ func (q *queue) giveBack(extents []extent, events []event.Event) {
 	if q.closed || len(extents) == 0 {
 		return
 	}
-	if len(q.returned) > 0 && q.returned[0].count == 0 {
-		q.returned = q.returned[1:] // its rank belongs to another run
-	}
 	for _, e := range extents {
 		r := run{extent: e}
 		if events != nil {
 			r.events, events = events[:e.count], events[e.count:]
 		}
-		at, _ := slices.BinarySearchFunc(q.returned, e.rank, func(other run, rank uint64) int {
-			return cmp.Compare(other.rank, rank)
-		})
-		q.returned = slices.Insert(q.returned, at, r)
+		q.returned, q.unsorted = append(q.returned, r), true
 	}
 	q.wakeConsumers()
 }

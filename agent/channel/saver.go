@@ -91,6 +91,8 @@ func (s *saver) runWhileBusy(ctx context.Context) {
 	defer ticker.Stop()
 	// ends has the store's end at each of the last ticks, the oldest first.
 	var ends [saveDelay / saveInterval]uint64
+	var flushTo uint64
+	checkedAt := time.Now()
 	for unsaved := s.store.unsaved(); unsaved.len() > 0 || s.log != nil; unsaved = s.store.unsaved() {
 		copy(ends[:], ends[1:])
 		ends[len(ends)-1] = unsaved.end
@@ -98,13 +100,22 @@ func (s *saver) runWhileBusy(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-s.flush:
-			s.report(s.saveUpTo(ctx, s.store.unsaved().end))
+			flushTo = s.store.unsaved().end
 		case <-ticker.C:
-			if s.channel.writeBehind {
-				s.report(s.saveUpTo(ctx, ends[0]))
-			} else {
-				s.report(s.checkSpace())
-			}
+		}
+		if time.Since(checkedAt) >= saveDelay {
+			checkedAt = time.Now()
+			s.checkLog()
+		}
+		due := flushTo
+		if s.channel.writeBehind {
+			due = max(due, ends[0])
+		}
+		switch unsaved := s.store.unsaved(); {
+		case unsaved.first < due || unsaved.len() == 0:
+			s.report(s.saveUpTo(ctx, due))
+		case !s.channel.writeBehind:
+			s.report(s.checkSpace())
 		}
 		if s.log != nil && s.log.Status().Events == 0 {
 			if err := s.closeLog(); err != nil {
@@ -137,9 +148,6 @@ func (s *saver) checkSpace() error {
 
 // saveUpTo saves the events before the number end, unless ctx ends first.
 func (s *saver) saveUpTo(ctx context.Context, end uint64) error {
-	if s.store.unsaved().first < end {
-		s.checkLog()
-	}
 	for ctx.Err() == nil && s.store.unsaved().first < end {
 		c := s.store.nextChunk(end, savedChunkBytes)
 		var logFirst uint64

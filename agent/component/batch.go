@@ -61,8 +61,8 @@ func (b *Batch) Refuse(r Refusal) {
 // first call counts.
 //
 // A sink that defers must be a [Syncer], so that the agent can ask it to finish.
-// After any failure while batches are open, the agent closes the sink, rolls them
-// all back, and opens it again. At a stop it calls Sync, and then Close.
+// After any failure while batches are open, the agent closes the sink, rolls back
+// those not finished, and opens it again. At a stop it calls Sync, and then Close.
 func (b *Batch) Defer() (finish func(error)) {
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -116,7 +116,7 @@ type Consumer interface {
 }
 
 // A Transaction is events that a consumer has taken, for the same goroutine.
-// Detached ones may end in any order, each by one call.
+// Detached ones may end in any order. Rollback may follow a Commit that has failed.
 type Transaction interface {
 	// Commit removes the events from the channel. It is called as often as once for
 	// each batch, so it should be cheap.

@@ -41,6 +41,8 @@ type Options struct {
 	SegmentSize int64
 	// MinFree is the free space on the disk below which appends are refused.
 	MinFree int64
+	// AdvisoryMinFree leaves that refusal to the caller, who finds it in [Status].
+	AdvisoryMinFree bool
 	// SyncInterval, if positive, lets Append return before its sync. That follows
 	// within this time, rounded up to a second, or at Close.
 	SyncInterval time.Duration

@@ -37,7 +37,7 @@ func (l *Log) write(records []byte) error {
 	if closed {
 		return ErrClosed
 	}
-	if noSpace != nil {
+	if noSpace != nil && (!l.opts.AdvisoryMinFree || IsDiskFull(noSpace)) {
 		return noSpace
 	}
 	end, err := l.store(records)

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -128,8 +129,14 @@ func (c *Channel) awaitOpen(ctx context.Context, opening *lifecycle.Task) bool {
 // progress.
 func (c *Channel) BeginClose(ctx context.Context, deadline time.Time) (wait func(time.Time) error) {
 	unsaved := c.Fill().Unsaved
+	if unsaved > 0 {
+		unsaved = math.MaxInt64 // the deadline may come before the first sign of progress
+	}
 	closing := lifecycle.Spawn(ctx, func(ctx context.Context) {
 		if !c.needsClose {
+			if c.Fill().Events == 0 {
+				c.closeErr = nil // nothing is at stake, and it must not stop a reload
+			}
 			return
 		}
 		ctx, cancel := lifecycle.Until(ctx, deadline)

@@ -36,7 +36,7 @@ func (w *Writer) Write(letters []Letter, overfill bool) error {
 	}
 	w.count.Add(int64(len(letters)))
 	w.log.Error("events written to the dead-letter file", "events", len(letters), "file", w.file.Path,
-		"reason", letters[0].Reason, "bytes", letters[0].Event.Size())
+		"reason", letters[0].Reason)
 	return nil
 }
 

@@ -195,6 +195,14 @@ func (p *Processor) storeUntilDone(ctx context.Context, d *delivery, opts putOpt
 			d.shares[at].stored = true
 			continue
 		}
+		// The batch's own reservations may be what fills a budget that its channels share.
+		if at > 0 && errors.Is(err, component.ErrFull) && d.shares[at].channel.Fill().Events == 0 {
+			if err := p.storeUntilDone(ctx, &delivery{shares: []share{d.shares[at]}}, opts); err != nil {
+				return err
+			}
+			d.shares[at].stored = true
+			continue
+		}
 		var pause time.Duration
 		switch {
 		case errors.Is(err, component.ErrFull):

@@ -17,14 +17,20 @@ const noShare = -1
 // failure it gives the index of the share at fault, and can be called again for
 // what remains.
 //
-// What is likeliest to fail comes first, since a sender that is refused sends the
-// whole batch again: channels that cannot reserve, then capacity in all the others.
+// A sender that is refused sends the whole batch again, so nothing is written until
+// all that can be checked has been. The channels that cannot reserve come next, since
+// they are the likeliest to fail.
 func (p *Processor) store(ctx context.Context, d *delivery, opts putOptions) (int, error) {
 	defer d.unreserve()
-	if at, err := d.putShares(ctx, false, opts.receipt); err != nil {
+	if at, err := d.reserve(ctx, opts.wait); err != nil {
 		return at, err
 	}
-	if at, err := d.reserve(ctx, opts.wait); err != nil {
+	if len(d.letters) > 0 && p.deadLetters.IsFull() {
+		if err := p.writeLetters(d, opts); err != nil {
+			return noShare, err
+		}
+	}
+	if at, err := d.putShares(ctx, false, opts.receipt); err != nil {
 		return at, err
 	}
 	if err := p.writeLetters(d, opts); err != nil {
@@ -54,7 +60,7 @@ func (d *delivery) reserve(ctx context.Context, wait channelrunner.Wait) (int, e
 	var began time.Time
 	for i := range d.shares {
 		s := &d.shares[i]
-		if !s.due() {
+		if !s.due() || !s.channel.CanReserve() {
 			continue
 		}
 		if !began.IsZero() {

@@ -27,8 +27,9 @@ const (
 	batchBytes  = 8 << 20
 )
 
-// ackTimeout is how long a channel has to save a source's letters, which it does at once.
-const ackTimeout = 30 * time.Second
+// ackTimeout is how long a channel has to save a source's letters, which it does at
+// once. An interruption waits for that too, or they would be sent twice.
+const ackTimeout = 10 * time.Second
 
 // An Agent is what letters are replayed to.
 type Agent interface {

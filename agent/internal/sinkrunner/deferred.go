@@ -53,7 +53,7 @@ func (o *openTransactions) removeAll() []*openTransaction {
 }
 
 func (o *openTransactions) rollback() {
-	for _, tx := range slices.Backward(o.removeAll()) {
+	for _, tx := range o.removeAll() {
 		tx.Rollback()
 	}
 }
@@ -97,28 +97,16 @@ func (d *delivery) finishDeferred(ctx context.Context) error {
 	d.sink.MarkTrying()
 	err := d.sync(ctx)
 	d.sink.MarkTried()
-	// Whatever else has failed, those that had finished must not be written again.
-	settleErr := d.settleDeferred(ctx, err == nil)
-	if err != nil && d.sink.open {
+	if err != nil {
 		return d.writeFailed(ctx, err)
 	}
-	return settleErr
+	return d.settleDeferred(ctx, true)
 }
 
 // settleDeferred decides the transactions that have finished, which is all of them if
 // the sink has just been synced. If one has failed, it rolls back all that are open.
 func (d *delivery) settleDeferred(ctx context.Context, synced bool) error {
-	var failure error
-	for _, tx := range d.deferred.removeAll() {
-		outcome := outcomeOf(tx.batches)
-		if outcome.Err != nil || !synced && !outcome.Finished {
-			failure = cmp.Or(failure, outcome.Err)
-			d.deferred.add(tx)
-			continue
-		}
-		tx.batches, tx.refusals = nil, outcome.Refusals
-		d.accept(tx)
-	}
+	failure := d.collectFinished(synced)
 	var err error
 	if len(d.written) > 0 {
 		err = d.commitWritten(false)
@@ -132,12 +120,35 @@ func (d *delivery) settleDeferred(ctx context.Context, synced bool) error {
 	return d.tendRefused(false)
 }
 
-// abandonDeferred closes the sink, which drops its open batches, and rolls them back.
-func (d *delivery) abandonDeferred(ctx context.Context) {
+// collectFinished passes on the transactions that have finished well. It returns the
+// failure of the first that has not.
+func (d *delivery) collectFinished(synced bool) (failure error) {
+	for _, tx := range d.deferred.removeAll() {
+		outcome := outcomeOf(tx.batches)
+		if outcome.Err != nil || !synced && !outcome.Finished {
+			failure = cmp.Or(failure, outcome.Err)
+			d.deferred.add(tx)
+			continue
+		}
+		tx.batches, tx.refusals = nil, outcome.Refusals
+		d.classify(tx)
+	}
+	return failure
+}
+
+// abandonDeferred closes the sink, which drops its open batches, and rolls back those
+// that it had not finished. It returns the number of their events.
+func (d *delivery) abandonDeferred(ctx context.Context) (events int) {
 	timeout := lifecycle.RestartTimeout
 	if ctx.Err() != nil {
 		timeout = component.Grace(ctx, 1)
 	}
 	d.sink.close(ctx, time.Now().Add(timeout))
+	_ = d.collectFinished(false) // the caller has a failure already
+	if len(d.written) > 0 {
+		_ = d.commitWritten(false) // they stay, and the next try reports it
+	}
+	events = d.deferred.size.Events
 	d.deferred.rollback()
+	return events
 }

@@ -2,6 +2,7 @@ package sinkrunner
 
 import (
 	"context"
+	"time"
 
 	"example.com/millrace/agent/component"
 )
@@ -12,6 +13,8 @@ type panicSearch struct {
 	remaining int
 	// justFound is whether one was dead-lettered, and no event has been written since.
 	justFound bool
+	// retriedAt is when open batches were last written again with no search.
+	retriedAt time.Time
 }
 
 func (s *panicSearch) written(events int) {
@@ -22,10 +25,15 @@ func (s *panicSearch) written(events int) {
 // panics, the second when alone, is dead-lettered.
 func (d *delivery) afterPanic(ctx context.Context, err error) error {
 	search := &d.search
-	suspects := d.tx.size.Events + d.deferred.size.Events
-	d.abandonDeferred(ctx)
+	open := d.abandonDeferred(ctx)
+	// A search finishes each batch alone, which is too costly for a panic that may not recur.
+	if open > 0 && time.Since(search.retriedAt) > 2*maxOpenAge {
+		search.retriedAt = time.Now()
+		d.queue.Rollback()
+		return err
+	}
 	if search.remaining == 0 || d.tx.size.Events != 1 {
-		search.remaining = suspects
+		search.remaining = open + d.tx.size.Events
 		d.queue.Rollback()
 		return err
 	}

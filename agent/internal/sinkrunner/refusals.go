@@ -30,27 +30,34 @@ type refusals struct {
 	limit int
 	// committedAtFailure tells whether another sink has taken those events since.
 	committedAtFailure int64
-	// confirmed is how many more refusals need not wait: they are of events that were
-	// refused before an acceptance, and are being tried once more.
+	// confirmed is how many events, at the head of the queue, were refused before an
+	// acceptance, and are being tried once more. Another refusal of them need not wait.
 	confirmed int
 }
 
 // isProbing reports whether a sink that is failing has refusals waiting again.
 func (r *refusals) isProbing() bool { return r.failing && len(r.list) > 0 }
 
+// useConfirmed counts off events that have been tried, and reports whether the first
+// of them had been refused before.
+func (r *refusals) useConfirmed(events int) bool {
+	confirmed := r.confirmed > 0
+	r.confirmed = max(0, r.confirmed-events)
+	return confirmed
+}
+
 // reset follows an acceptance.
 func (r *refusals) reset() { r.failing, r.limit = false, maxRefusals }
 
-// accept files a finished transaction as written, or as refused.
-func (d *delivery) accept(tx *openTransaction) {
+// classify adds a finished transaction to the written ones, or to the refused ones.
+func (d *delivery) classify(tx *openTransaction) {
 	r := &d.refused
 	byDestination := slices.ContainsFunc(tx.refusals, func(r component.Refusal) bool { return r.ByDestination })
+	confirmed := r.useConfirmed(tx.size.Events)
 	switch {
 	case tx.accepted() > 0:
 		d.releaseRefused()
-	case !byDestination || d.replayed != nil:
-	case r.confirmed > 0:
-		r.confirmed = max(0, r.confirmed-tx.size.Events)
+	case !byDestination || confirmed || d.replayed != nil:
 	default:
 		tx.size.Bytes = 0
 		for _, refusal := range tx.refusals {

@@ -115,6 +115,16 @@ func (r *Runner) Interrupt(ctx context.Context, at, deadline time.Time) {
 	}
 }
 
+// WaitStopped waits for the runner to stop, until deadline or the end of ctx.
+func (r *Runner) WaitStopped(ctx context.Context, deadline time.Time) {
+	if r.task != nil {
+		r.task.Wait(ctx, deadline)
+	}
+}
+
+// HasStopped reports whether the runner has let go of its sinks.
+func (r *Runner) HasStopped() bool { return r.task == nil || r.task.HasEnded() }
+
 func (r *Runner) run(ctx context.Context, stop <-chan time.Time) {
 	turn := func(position int) error { return r.turn(ctx, position) }
 	var drain drainOrder
@@ -176,7 +186,7 @@ func (r *Runner) hasDeferred() bool {
 	return slices.ContainsFunc(r.deliveries, func(d *delivery) bool { return len(d.deferred.list) > 0 })
 }
 
-// mustKeepTrying reports whether failing sinks are the last hope for some events.
+// mustKeepTrying reports whether some events would be lost unless a failing sink recovers.
 func (r *Runner) mustKeepTrying() bool {
 	return slices.ContainsFunc(r.inputs, func(in *input) bool { return in.outcome != foundEmpty && in.channel.CannotSave() })
 }

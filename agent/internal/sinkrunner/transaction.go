@@ -201,6 +201,7 @@ func (d *delivery) commit(ctx context.Context, outcome component.Outcome) error 
 		d.queue.Rollback()
 		return err
 	}
+	d.refused.useConfirmed(d.tx.size.Events)
 	d.refused.reset()
 	d.sink.delivered(d.tx.size.Events)
 	return nil

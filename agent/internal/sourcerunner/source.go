@@ -69,8 +69,9 @@ func (s *Source) Succeed(previous *Source) {
 	}
 }
 
-// Start runs the source. The result is closed after its first try at opening.
-func (s *Source) Start(ctx context.Context) <-chan struct{} {
+// Start opens the source, and runs it once proceed is closed. The result is closed
+// after its first try at opening.
+func (s *Source) Start(ctx context.Context, proceed <-chan struct{}) <-chan struct{} {
 	admission := s.gate.open()
 	s.processor.SetOverflow(channelrunner.NewOverflow(admission.closing))
 	tried, previous := make(chan struct{}), s.previous
@@ -80,7 +81,7 @@ func (s *Source) Start(ctx context.Context) <-chan struct{} {
 		if resumer, ok := s.node.Component.(component.Resumer); ok && previous != nil {
 			_ = s.Call(func() error { resumer.ResumeFrom(previous.node.Component); return nil }) // Call reports a panic
 		}
-		s.keepRunning(ctx, sync.OnceFunc(func() { close(tried) }))
+		s.keepRunning(ctx, proceed, sync.OnceFunc(func() { close(tried) }))
 		admission.inFlight.Wait()
 		if !s.needsClose {
 			s.MarkStopped()
@@ -120,11 +121,11 @@ func (s *Source) Wait(ctx context.Context, deadline time.Time) bool {
 	return s.task == nil || s.task.Wait(ctx, deadline)
 }
 
-func (s *Source) keepRunning(ctx context.Context, tried func()) {
+func (s *Source) keepRunning(ctx context.Context, proceed <-chan struct{}, tried func()) {
 	pauses := lifecycle.NewBackoff()
 	for ctx.Err() == nil {
 		began := time.Now()
-		s.runOnce(ctx, tried)
+		s.runOnce(ctx, proceed, tried)
 		if time.Since(began) > lifecycle.LongestPause {
 			pauses.Reset()
 		}
@@ -135,7 +136,7 @@ func (s *Source) keepRunning(ctx context.Context, tried func()) {
 }
 
 // runOnce opens the source, and runs it until it fails or ctx ends.
-func (s *Source) runOnce(ctx context.Context, tried func()) {
+func (s *Source) runOnce(ctx context.Context, proceed <-chan struct{}, tried func()) {
 	defer tried()
 	run, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -156,8 +157,10 @@ func (s *Source) runOnce(ctx context.Context, tried func()) {
 		s.MarkWorking()
 	}
 	tried()
-	if err := s.Call(func() error { return s.node.Component.Run(run, output{s.processor, s}) }); err != nil {
-		fail(err)
+	if lifecycle.Await(run, proceed, time.Time{}) {
+		if err := s.Call(func() error { return s.node.Component.Run(run, output{s.processor, s}) }); err != nil {
+			fail(err)
+		}
 	}
 	<-run.Done() // it may have no more to give, which is no failure
 

@@ -88,10 +88,13 @@ func (f *flow) openChannels(ctx context.Context) error {
 }
 
 // start starts each idle runner and source whose channels are all open. draining
-// says that there will never be a source.
-func (f *flow) start(ctx context.Context, draining bool) {
+// says that there will never be a source. The sources open, and take no events until
+// proceed is called.
+func (f *flow) start(ctx context.Context, draining bool) (proceed func()) {
+	decided := make(chan struct{})
+	proceed = func() { close(decided) }
 	if ctx.Err() != nil {
-		return
+		return proceed
 	}
 	isClosed := func(c *channel) bool { return !c.IsOpen() }
 	for _, r := range f.runners {
@@ -102,11 +105,12 @@ func (f *flow) start(ctx context.Context, draining bool) {
 	var tries []<-chan struct{}
 	for _, s := range f.sources {
 		if !s.IsRunning() && !slices.ContainsFunc(s.Channels(), isClosed) {
-			tries = append(tries, s.Start(ctx))
+			tries = append(tries, s.Start(ctx, decided))
 		}
 	}
 	deadline := time.Now().Add(sourceOpenWait)
 	for _, tried := range tries {
 		lifecycle.Await(ctx, tried, deadline)
 	}
+	return proceed
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/lifecycle"
@@ -104,6 +105,14 @@ func (s *Supervisor) apply(ctx context.Context, p *loader.Plan) error {
 	if ctx.Err() != nil {
 		return ErrStopped
 	}
+	// A hung sink keeps its runner, and with it the other sinks of its group.
+	if held := leaving.heldSinks(); len(held) > 0 {
+		for _, sink := range held {
+			sink.BeginClose(ctx, time.Time{})
+		}
+		next = s.newFlow(p, current.without(&flow{sinks: held}))
+		leaving, arriving = current.without(next), next.without(current)
+	}
 	if err == nil {
 		err = arriving.openChannels(ctx)
 	}
@@ -112,8 +121,12 @@ func (s *Supervisor) apply(ctx context.Context, p *loader.Plan) error {
 	}
 	if err == nil {
 		handOver(leaving.sources, arriving.sources)
-		next.start(ctx, s.draining)
+		// Events that a new channel took would be stranded there if the reload were undone.
+		proceed := next.start(ctx, s.draining)
 		err = checkSuccessors(working, arriving.sources)
+		if err == nil {
+			proceed()
+		}
 	}
 	if err != nil {
 		return errors.Join(err, s.restore(ctx, leaving, arriving))
@@ -122,6 +135,16 @@ func (s *Supervisor) apply(ctx context.Context, p *loader.Plan) error {
 	s.log.Info("configuration reloaded", "agent", s.name, "stopped", leaving.size(), "started", arriving.size())
 	s.reportUnclaimed()
 	return nil
+}
+
+// heldSinks returns the sinks of the runners that have not stopped when asked to.
+func (f *flow) heldSinks() (held []*sink) {
+	for _, r := range f.runners {
+		if !r.HasStopped() {
+			held = append(held, r.Sinks()...)
+		}
+	}
+	return held
 }
 
 // handOver has each new source go on from where the old one of its name stopped.

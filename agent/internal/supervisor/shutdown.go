@@ -5,6 +5,8 @@ import (
 	"errors"
 	"slices"
 	"time"
+
+	"example.com/millrace/internal/pace"
 )
 
 // A schedule has the deadlines of the stages of one stop. No component knows it.
@@ -20,13 +22,15 @@ const (
 	sinksClosedBy    = 0.65
 	channelsClosedBy = 0.9
 	sourcesClosedBy  = 0.98
-	// lastHopeDelay is how much longer sinks get if a channel cannot save its events.
-	lastHopeDelay = 0.2
+	// cannotSaveDelay is how much longer sinks get if a channel cannot save its events.
+	cannotSaveDelay = 0.2
 	// ackWait is how long a source whose channels stay open waits for acknowledgements.
 	ackWait = 0.2
 	// margin is the least time to act on a deadline.
 	margin = 0.03
 )
+
+const flushCheckInterval = 5 * time.Millisecond
 
 func (s schedule) part(fraction float64) time.Duration {
 	return time.Duration(fraction * float64(s.timeout)).Round(time.Microsecond)
@@ -49,10 +53,7 @@ func (f *flow) shutdown(ctx context.Context, s schedule, drains func(*runner) bo
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	// Saving goes on beside the drain, and so does not depend on time being left.
-	for _, c := range f.channels {
-		c.Flush()
-	}
+	f.flushChannels(ctx, s)
 	f.stopSinks(ctx, s, drains)
 	if ctx.Err() != nil {
 		return ctx.Err()
@@ -75,10 +76,24 @@ func (f *flow) stopSources(ctx context.Context, s schedule) {
 	}
 }
 
+// flushChannels has the channels save while the sinks go on, so that saving does not
+// depend on time being left. It waits to learn whether they can.
+func (f *flow) flushChannels(ctx context.Context, s schedule) {
+	for _, c := range f.channels {
+		c.Flush()
+	}
+	isSaving := func(c *channel) bool { return c.Fill().Unsaved > 0 && !c.CannotSave() }
+	for slices.ContainsFunc(f.channels, isSaving) && time.Now().Before(s.at(sinksDrainedBy-margin)) {
+		if !pace.Sleep(ctx, flushCheckInterval) {
+			return
+		}
+	}
+}
+
 func (f *flow) stopSinks(ctx context.Context, s schedule, drains func(*runner) bool) {
 	drainedBy, closedBy := s.at(sinksDrainedBy), s.at(sinksClosedBy)
 	if slices.ContainsFunc(f.channels, (*channel).CannotSave) {
-		drainedBy, closedBy = s.at(sinksDrainedBy+lastHopeDelay), s.at(sinksClosedBy+lastHopeDelay)
+		drainedBy, closedBy = s.at(sinksDrainedBy+cannotSaveDelay), s.at(sinksClosedBy+cannotSaveDelay)
 	}
 	for _, r := range f.runners {
 		if drains(r) {
@@ -93,6 +108,9 @@ func (f *flow) stopSinks(ctx context.Context, s schedule, drains func(*runner) b
 	}
 	for _, r := range f.runners {
 		r.Interrupt(ctx, drainedBy, told)
+	}
+	for _, r := range f.runners {
+		r.WaitStopped(ctx, closedBy)
 	}
 	for _, sink := range f.sinks {
 		if closed, _ := sink.WaitClosed(ctx, closedBy); !closed && ctx.Err() == nil {

@@ -180,7 +180,8 @@ func (s *Supervisor) start(ctx context.Context) error {
 
 // launch makes f the agent's flow, and starts whatever in it can run.
 func (s *Supervisor) launch(ctx context.Context, f *flow) {
-	f.start(ctx, s.draining)
+	proceed := f.start(ctx, s.draining)
+	proceed()
 	s.publish(component.StateStart, f)
 }
 

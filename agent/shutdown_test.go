@@ -43,7 +43,7 @@ func TestWhatAStopCannotDrainIsDeliveredAfterTheNextStart(t *testing.T) {
 		took  time.Duration
 		saved string
 	}{
-		"dead sink":     {func(context.Context, []event.Event) error { return errDown }, 0, "events=50000"},
+		"dead sink":     {func(context.Context, []event.Event) error { return errDown }, 5 * time.Millisecond, "events=50000"},
 		"too slow sink": {taking(2 * time.Second), 5 * time.Second, "events=49800"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -149,4 +149,107 @@ func TestAFailedSaveFailsRun(t *testing.T) {
 		require.NoError(t, os.WriteFile(filepath.Join(r.ownDir(), "channels"), nil, 0o600))
 		require.ErrorContains(t, r.stop(), "cannot save")
 	})
+}
+
+// saveDir learns where channel c saves, and leaves it empty.
+func (r *rig) saveDir() string {
+	r.fake("k").goDown()
+	r.put("probe")
+	pass(2 * time.Second)
+	var dir string
+	_ = filepath.WalkDir(r.ownDir(), func(p string, d os.DirEntry, _ error) error {
+		if d.IsDir() && filepath.Base(p) == "c" {
+			dir = p
+		}
+		return nil
+	})
+	require.NotEmpty(r.t, dir)
+	r.fake("k").onWrite.clear()
+	pass(10 * time.Second)
+	return dir
+}
+
+// blockSave lets a channel open, but not create its directory.
+func blockSave(t *testing.T, dir string) {
+	t.Helper()
+	require.NoError(t, os.Symlink(filepath.Join(t.TempDir(), "no", "such"), dir))
+}
+
+func TestSinksAreRetriedWhenTheSaveFirstFailsAtTheStop(t *testing.T) {
+	for _, c := range []struct {
+		keys string
+		age  time.Duration
+	}{{"", 3 * time.Second}, {"", 0}, {"channels.c.writeBehind = false", 3 * time.Second}} {
+		synctest.Test(t, func(t *testing.T) {
+			r := newRig(t, oneLine)
+			r.start()
+			dir := r.saveDir()
+			require.NoError(t, r.reload(oneLine+c.keys))
+			blockSave(t, dir)
+			r.fake("k").goDown()
+			r.put("a", "b")
+			pass(c.age)
+			time.AfterFunc(time.Second, r.fake("k").onWrite.clear)
+			assert.NoError(t, r.stop(), "%+v", c)
+			pass(2 * time.Second)
+		})
+	}
+}
+
+func TestADeletedSaveIsWrittenAgainWithoutANewPut(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, oneLine)
+		r.start()
+		dir := r.saveDir()
+		r.fake("k").goDown()
+		r.put(numbers(1000)...)
+		pass(5 * time.Second)
+		require.NoError(t, os.RemoveAll(dir))
+		pass(5 * time.Second)
+		files, _ := filepath.Glob(filepath.Join(dir, "*.seg"))
+		assert.NotEmpty(t, files)
+	})
+}
+
+func TestAStoppingSourceMayPassMinimumRequiredSpace(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, oneLine+"channels.c.type = file\nchannels.c.minimumRequiredSpace = 1000000000000000\nchannels.c.dataDirs = "+t.TempDir()+"\nchannels.c.checkpointDir = "+t.TempDir())
+		r.fake("r").onRun.set(func(ctx context.Context, out component.Output) error {
+			later, cancel := component.Outlive(ctx, 0.9)
+			defer cancel()
+			assert.NoError(t, out.PutWait(later, texts("in flight")))
+			return nil
+		})
+		r.start()
+		pass(time.Second)
+		require.NoError(t, r.stop())
+	})
+}
+
+func TestASlowSaveOfOneChunkIsNotAbandoned(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, oneLine)
+		r.config.StopTimeout = time.Second
+		memory, _ := r.config.Registry.Channels.Find("type", "memory")
+		r.config.Registry.Channels.Add("memory", func() component.Channel { return &slowSave{fakeChannel{Channel: memory.New(), rig: r}} })
+		r.fake("k").goDown()
+		r.start()
+		r.put("a")
+		assert.NoError(t, r.stop())
+		pass(time.Minute)
+	})
+}
+
+type slowSave struct{ fakeChannel }
+
+func (*slowSave) Flush() {}
+func (s *slowSave) Fill() component.Fill {
+	fill := s.Channel.Fill()
+	fill.Unsaved = fill.Events
+	return fill
+}
+
+func (s *slowSave) Close(ctx context.Context) error {
+	time.Sleep(time.Second) // one write and sync
+	return s.Channel.Close(ctx)
 }
