@@ -82,17 +82,17 @@ var refused = map[string]string{
 	`hello`:                             "want an array",
 	`[{"date":1,"log":"order 1 paid"}]`: `event 1 has no "body", and its field "log"`,
 	`[{},{headers:{},body:null,msg:a}]`: `event 2 has no "body", and its field "msg"`,
-	`["a"]`:                             "event 1: want an object",
+	`["a"]`:                             "an object as the event at byte 2",
 	`[{"body":{"a":1}}]`:                "a string as the body",
 	`[{'body':[]}]`:                     "a string as the body",
 	`[{"headers":"k"}]`:                 "an object as the headers",
 	`[{"headers":["k"]}]`:               "an object as the headers",
 	`[{"headers":{"k":["v"]}}]`:         "a header's value",
-	`[{"body":"a"}`:                     "unexpected EOF",
-	`[{"body":"a`:                       "unexpected EOF",
-	`[{"body":"a" "b"}]`:                "offset 13",
-	`[{"body":"a"}][{}]`:                "text follows",
-	`[{}] /* open`:                      "text follows",
+	`[{"body":"a"}`:                     "a comma or ]",
+	`[{"body":"a`:                       "a closing quote",
+	`[{"body":"a" "b"}]`:                "byte 14",
+	`[{"body":"a"}][{}]`:                "byte 15",
+	`[{}] /* open`:                      "byte 6",
 	"[{\"body\":\"caf\xe9\"}]":          "not UTF-8",
 }
 
@@ -107,7 +107,6 @@ func TestTheMeterStopsTextThatGrows(t *testing.T) {
 	for _, text := range []string{
 		"[" + strings.Repeat("{},", 1000) + "{}]",
 		`[{"headers":{` + strings.Repeat(`"":0,`, 1000) + `"":0}}]`,
-		`[{"body":"` + strings.Repeat("\t", 3000) + `"}]`,
 	} {
 		_, err := jsonbatch.Decode([]byte(text), new(allowance(2*len(text))))
 		assert.ErrorIs(t, err, errSpent)

@@ -1,0 +1,117 @@
+package jsonscan
+
+import (
+	"math/bits"
+	"strconv"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+// quoted reads the string that starts at the current position, and unescapes it in
+// place. That is possible because no escape is shorter than its character.
+func (s *Scanner) quoted(quote byte) []byte {
+	mustBeUnicode := !s.lenient && s.depth == 0
+	s.pos++
+	start, end := s.pos, s.pos // of the content so far
+	for {
+		rest := s.text[s.pos:]
+		n := PlainPrefix(rest, quote, mustBeUnicode)
+		if end < s.pos {
+			copy(s.text[end:], rest[:n])
+		}
+		rest, end, s.pos = rest[n:], end+n, s.pos+n
+
+		var r rune
+		var size int
+		switch {
+		case len(rest) == 0:
+			s.Want("a closing quote")
+			return nil
+		case rest[0] == quote:
+			s.pos++
+			return s.text[start:end]
+		case rest[0] == '\\':
+			r, size = s.unescape(rest)
+			if size == 0 || mustBeUnicode && utf16.IsSurrogate(r) {
+				s.Want("a valid escape of a whole character")
+				return nil
+			}
+		case rest[0] < ' ' && !s.lenient:
+			s.Want("an escape in place of the control character")
+			return nil
+		default:
+			r, size = utf8.DecodeRune(rest)
+			if r == utf8.RuneError && size == 1 {
+				s.Want("UTF-8")
+				return nil
+			}
+		}
+		end += utf8.EncodeRune(s.text[end:], r) // which writes U+FFFD for a surrogate
+		s.pos += size
+	}
+}
+
+// escapes has the character for each letter that may follow a backslash.
+var escapes = [256]byte{'"': '"', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}
+
+const unicodeEscapeSize = len(`\u0000`)
+
+// unescape decodes the escape at the start of text. size is 0 if it is malformed.
+func (s *Scanner) unescape(text []byte) (r rune, size int) {
+	switch {
+	case len(text) < 2:
+		return 0, 0
+	case escapes[text[1]] != 0:
+		return rune(escapes[text[1]]), 2
+	case text[1] == '\'' && s.lenient:
+		return '\'', 2
+	}
+	r, ok := codeUnit(text)
+	if !ok {
+		return 0, 0
+	}
+	if utf16.IsSurrogate(r) {
+		second, _ := codeUnit(text[unicodeEscapeSize:])
+		if pair := utf16.DecodeRune(r, second); pair != utf8.RuneError {
+			return pair, 2 * unicodeEscapeSize
+		}
+	}
+	return r, unicodeEscapeSize
+}
+
+// codeUnit decodes the \uXXXX at the start of text.
+func codeUnit(text []byte) (unit rune, ok bool) {
+	if len(text) < unicodeEscapeSize || string(text[:2]) != `\u` {
+		return 0, false
+	}
+	value, err := strconv.ParseUint(string(text[2:unicodeEscapeSize]), 16, 16)
+	return rune(value), err == nil
+}
+
+// PlainPrefix counts the bytes of text before the first quote, backslash or control
+// character. With asciiOnly it also stops at any byte above '~'.
+func PlainPrefix[T string | []byte](text T, quote byte, asciiOnly bool) int {
+	const ones, highBits = 0x0101010101010101, 0x8080808080808080
+	n := 0
+	for ; n+8 <= len(text); n += 8 {
+		t := text[n : n+8]
+		word := uint64(t[0]) | uint64(t[1])<<8 | uint64(t[2])<<16 | uint64(t[3])<<24 |
+			uint64(t[4])<<32 | uint64(t[5])<<40 | uint64(t[6])<<48 | uint64(t[7])<<56
+		// Each term sets the high bit of one kind of byte. A carry or a borrow can
+		// mark other bytes too, but only after the first true mark.
+		controls, quotes, backslashes := word-' '*ones, (word^uint64(quote)*ones)-ones, (word^'\\'*ones)-ones
+		marks := (controls | quotes | backslashes) &^ word
+		if asciiOnly {
+			marks |= word | (word + ones)
+		}
+		if marks&highBits != 0 {
+			return n + bits.TrailingZeros64(marks&highBits)/8
+		}
+	}
+	for ; n < len(text); n++ {
+		if c := text[n]; c < ' ' || c == quote || c == '\\' || c > '~' && asciiOnly {
+			break
+		}
+	}
+	return n
+}
