@@ -25,7 +25,7 @@ type core struct {
 	stateDir   string
 	// The counts of what a damaged disk has cost.
 	damagedRecords, damagedEvents *atomic.Int64
-	room                          room
+	limiter                       limiter
 
 	// mu is held for reading by a put, and for writing by Open and Close.
 	mu    sync.RWMutex
@@ -36,7 +36,7 @@ func (c *core) capacityKeys(defaultCapacity int64) []config.Key {
 	return []config.Key{
 		config.Int(&c.capacity, "capacity", "Most events held, with those taken and not yet committed.").
 			Default(defaultCapacity).Max(unlimited),
-		config.Duration(&c.keepAlive, "keep-alive", "How long a source waits for room, in seconds.").
+		config.Duration(&c.keepAlive, "keep-alive", "How long a source waits for free capacity, in seconds.").
 			Unit(time.Second).Default(3 * time.Second),
 		config.Unused("transactionCapacity", "only capacity limits a batch"),
 	}
@@ -50,7 +50,7 @@ func (c *core) configure(setup *component.Setup, defaultCapacity int64, bytes *b
 	c.log, c.health, c.goroutines, c.stateDir = setup.Log, setup.Health, setup.Goroutines, setup.StateDir
 	c.damagedRecords = setup.Counters.Counter("DamagedRecordCount")
 	c.damagedEvents = setup.Counters.Counter("DamagedEventCount")
-	c.room = room{capacity: c.capacity, budget: bytes}
+	c.limiter = limiter{capacity: c.capacity, budget: bytes}
 }
 
 // KeepAlive implements [component.Reserver].
@@ -67,13 +67,13 @@ func (c *core) NewConsumer(wake chan<- struct{}) (component.Consumer, error) {
 }
 
 // put uses up a reservation, and calls write while the channel is sure to stay
-// open. A caller who has reserved nothing waits for room here.
+// open. A caller who has reserved nothing waits for free capacity here.
 func (c *core) put(ctx context.Context, need amount, write func() error) error {
 	for {
 		if reserved, err := c.putReserved(need, write); reserved {
 			return err
 		}
-		if err := c.room.reserve(ctx, need, c.keepAlive); err != nil {
+		if err := c.limiter.reserve(ctx, need, c.keepAlive); err != nil {
 			return err
 		}
 	}
@@ -82,14 +82,14 @@ func (c *core) put(ctx context.Context, need amount, write func() error) error {
 func (c *core) putReserved(need amount, write func() error) (reserved bool, err error) {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	if !c.room.occupy(need) {
+	if !c.limiter.occupy(need) {
 		return false, nil
 	}
 	if err = component.ErrClosed; c.queue != nil {
 		err = write()
 	}
 	if err != nil {
-		c.room.release(need)
+		c.limiter.release(need)
 		return true, err
 	}
 	c.queue.wakeConsumers()
@@ -98,7 +98,7 @@ func (c *core) putReserved(need amount, write func() error) (reserved bool, err 
 
 // shut closes the queue, which ends every transaction. The caller holds mu.
 func (c *core) shut() error {
-	c.room.close()
+	c.limiter.close()
 	q := c.queue
 	c.queue = nil
 	return q.close()

@@ -162,7 +162,7 @@ func (f *file) openLogs() error {
 	}
 	f.markTrail(f.options.FS, append(others, home)...)
 	f.active.Store(own.log)
-	f.room.open(amount{events: waiting + own.log.Status().Events})
+	f.limiter.open(amount{events: waiting + own.log.Status().Events})
 	f.queue = &queue{stores: append(stores, own)}
 	return nil
 }
@@ -173,14 +173,16 @@ func (f *file) Reserve(ctx context.Context, size component.Size, wait time.Durat
 	if err := f.status().NoSpace; err != nil {
 		return channelError(err)
 	}
-	return f.room.reserve(ctx, amount{events: int64(size.Events)}, wait)
+	return f.limiter.reserve(ctx, amount{events: int64(size.Events)}, wait)
 }
 
 func (f *file) Overfill(size component.Size) error {
-	return f.room.overfill(amount{events: int64(size.Events)})
+	return f.limiter.overfill(amount{events: int64(size.Events)})
 }
 
-func (f *file) Unreserve(size component.Size) { f.room.unreserve(amount{events: int64(size.Events)}) }
+func (f *file) Unreserve(size component.Size) {
+	f.limiter.unreserve(amount{events: int64(size.Events)})
+}
 
 func (f *file) Put(ctx context.Context, events []event.Event, size component.Size, _ *component.Receipt) error {
 	return f.put(ctx, amount{events: int64(size.Events)}, func() error {
@@ -192,7 +194,7 @@ func (f *file) Put(ctx context.Context, events []event.Event, size component.Siz
 func (*file) Flush() {}
 
 func (f *file) Fill() component.Fill {
-	fill, status := f.room.fill(), f.status()
+	fill, status := f.limiter.fill(), f.status()
 	fill.Bytes = status.Bytes
 	fill.Durable = f.options.SyncInterval == 0
 	return fill

@@ -15,10 +15,10 @@ const damagedRecord = "damaged_record"
 
 // A logStore is a store in a segment log.
 type logStore struct {
-	log    *seglog.Log
-	room   *room
-	dir    string
-	logger *slog.Logger
+	log     *seglog.Log
+	limiter *limiter
+	dir     string
+	logger  *slog.Logger
 }
 
 func (c *core) openLog(dir string, opts seglog.Options) (*logStore, error) {
@@ -26,8 +26,8 @@ func (c *core) openLog(dir string, opts seglog.Options) (*logStore, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.room.ages.watch(log)
-	return &logStore{log: log, room: &c.room, dir: dir, logger: c.log}, nil
+	c.limiter.ages.watch(log)
+	return &logStore{log: log, limiter: &c.limiter, dir: dir, logger: c.log}, nil
 }
 
 // reporting returns opts with the channel's log, goroutines and reports of losses.
@@ -43,7 +43,7 @@ func (c *core) reporting(opts seglog.Options, dir string) seglog.Options {
 func (c *core) reportDamage(damage seglog.Damage) {
 	c.damagedRecords.Add(1)
 	c.damagedEvents.Add(damage.Events)
-	c.room.release(amount{events: damage.Events})
+	c.limiter.release(amount{events: damage.Events})
 	loss := component.Loss{Reason: damagedRecord, Events: damage.Events}
 	damage.Events = 0 // or the line would give them twice
 	c.health.ReportLoss(loss, "skipping a damaged record", damage.Details()...)
@@ -57,7 +57,7 @@ func (s *logStore) reread(first uint64, count int) (seglog.Batch, error) {
 
 // close says what it leaves, since the next configuration may look elsewhere.
 func (s *logStore) close() error {
-	s.room.ages.forget(s.log)
+	s.limiter.ages.forget(s.log)
 	err := s.log.Close()
 	if left := s.log.Status().Events; left > 0 {
 		s.logger.Info("leaving events on disk until a channel opens their folder", "events", left, "folder", s.dir)
@@ -69,7 +69,7 @@ func (s *logStore) commit(first uint64, count int) error {
 	if err := s.log.Commit(first, count); err != nil {
 		return err
 	}
-	s.room.release(amount{events: int64(count)})
+	s.limiter.release(amount{events: int64(count)})
 	return nil
 }
 

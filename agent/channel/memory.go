@@ -75,7 +75,7 @@ func (m *memory) Open(context.Context) error {
 	}
 	m.markTrail(m.disk)
 	s.store.add(m.unsaved, nil)
-	m.room.open(held.plus(footprint(component.SizeOf(m.unsaved))))
+	m.limiter.open(held.plus(footprint(component.SizeOf(m.unsaved))))
 	m.unsaved = nil
 	m.queue = &queue{stores: append(stores, s.store)}
 	m.saver.Store(s)
@@ -93,16 +93,16 @@ func (m *memory) openSave(s *saver) ([]store, amount, error) {
 	}
 	count := s.log.Status().Events
 	m.log.Info("delivering saved events first", "events", count, "directory", m.stateDir)
-	return []store{&savedStore{logStore: logStore{log: s.log, room: &m.room}}}, amount{events: count}, nil
+	return []store{&savedStore{logStore: logStore{log: s.log, limiter: &m.limiter}}}, amount{events: count}, nil
 }
 
 func (m *memory) Reserve(ctx context.Context, size component.Size, wait time.Duration) error {
-	return m.room.reserve(ctx, footprint(size), wait)
+	return m.limiter.reserve(ctx, footprint(size), wait)
 }
 
-func (m *memory) Overfill(size component.Size) error { return m.room.overfill(footprint(size)) }
+func (m *memory) Overfill(size component.Size) error { return m.limiter.overfill(footprint(size)) }
 
-func (m *memory) Unreserve(size component.Size) { m.room.unreserve(footprint(size)) }
+func (m *memory) Unreserve(size component.Size) { m.limiter.unreserve(footprint(size)) }
 
 func (m *memory) Put(ctx context.Context, events []event.Event, size component.Size, receipt *component.Receipt) error {
 	return m.put(ctx, footprint(size), func() error {
@@ -120,7 +120,7 @@ func (m *memory) Flush() {
 }
 
 func (m *memory) Fill() component.Fill {
-	fill := m.room.fill()
+	fill := m.limiter.fill()
 	if s := m.saver.Load(); s != nil {
 		fill.Unsaved = int64(s.store.unsaved().len())
 	}

@@ -14,7 +14,7 @@ import (
 // A memoryStore holds events in memory until they are committed. It also knows
 // which of them have a copy in the save log, and when their sources may forget them.
 type memoryStore struct {
-	room *room
+	limiter *limiter
 
 	mu       sync.Mutex
 	pages    pages
@@ -38,9 +38,9 @@ func (c diskCopy) commit(s span) {
 	_ = c.log.Commit(c.logFirst+s.first-c.first, s.len()) // it fails only if the log is closed, and so empty
 }
 
-func newMemoryStore(r *room) *memoryStore {
-	s := &memoryStore{room: r}
-	r.ages.watch(s)
+func newMemoryStore(l *limiter) *memoryStore {
+	s := &memoryStore{limiter: l}
+	l.ages.watch(s)
 	return s
 }
 
@@ -70,7 +70,7 @@ func (s *memoryStore) reread(first uint64, count int) (seglog.Batch, error) {
 }
 
 func (s *memoryStore) commit(first uint64, count int) error {
-	s.room.release(s.remove(span{first, first + uint64(count)}))
+	s.limiter.release(s.remove(span{first, first + uint64(count)}))
 	return nil
 }
 
@@ -100,7 +100,7 @@ func (s *memoryStore) Oldest() time.Time {
 }
 
 func (s *memoryStore) close() error {
-	s.room.ages.forget(s)
+	s.limiter.ages.forget(s)
 	return nil
 }
 

@@ -43,7 +43,7 @@ type saver struct {
 
 func newSaver(channel *memory) *saver {
 	return &saver{
-		channel: channel, store: newMemoryStore(&channel.room),
+		channel: channel, store: newMemoryStore(&channel.limiter),
 		added: make(chan struct{}, 1), flush: make(chan struct{}, 1),
 	}
 }
@@ -55,7 +55,7 @@ func (s *saver) openLog() (err error) {
 	}
 	s.log, err = seglog.Open(m.stateDir, m.reporting(seglog.Options{FS: m.disk, ReadExisting: true}, m.stateDir))
 	if err == nil {
-		m.room.ages.watch(s.log)
+		m.limiter.ages.watch(s.log)
 	}
 	return err
 }
@@ -64,7 +64,7 @@ func (s *saver) closeLog() error {
 	if s.log == nil {
 		return nil
 	}
-	s.channel.room.ages.forget(s.log)
+	s.channel.limiter.ages.forget(s.log)
 	err := s.log.Close()
 	s.log = nil
 	_ = os.Remove(s.channel.stateDir) // refused, rightly, while anything is left in it
@@ -139,7 +139,7 @@ func (s *saver) report(err error) {
 // checkSpace fails if what is in memory would not fit on the disk.
 func (s *saver) checkSpace() error {
 	m := s.channel
-	need, dir := m.room.fill().Bytes, storage.NearestExisting(m.stateDir)
+	need, dir := m.limiter.fill().Bytes, storage.NearestExisting(m.stateDir)
 	if free, err := m.disk.Free(dir); err == nil && free < need {
 		return fmt.Errorf("%w: %s has %d bytes free, and the channel holds %d", seglog.ErrNoSpace, dir, free, need)
 	}
@@ -216,6 +216,6 @@ func (s *saver) finish(ctx context.Context) (unsaved []event.Event, err error) {
 	if saved > 0 {
 		s.channel.log.Info("saved the channel's events for the next start", "events", saved, "directory", s.channel.stateDir)
 	}
-	s.channel.room.keep(saved + int64(len(unsaved)))
+	s.channel.limiter.setHeld(saved + int64(len(unsaved)))
 	return unsaved, errors.Join(err, s.closeLog())
 }

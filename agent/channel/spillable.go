@@ -24,7 +24,7 @@ func (s *spillable) Keys() []config.Key {
 			Default(10_000).Min(0).Max(unlimited / 2),
 		config.Int(&s.overflowCapacity, "overflowCapacity", "Events held, besides memoryCapacity.").
 			Default(100_000_000).Min(0).Max(unlimited / 2),
-		config.Duration(&s.keepAlive, "overflowTimeout", "How long a source waits for room, in seconds.").
+		config.Duration(&s.keepAlive, "overflowTimeout", "How long a source waits for free capacity, in seconds.").
 			Unit(time.Second).Default(3 * time.Second),
 		config.Unused("capacity", summed),
 		config.Unused("transactionCapacity", summed),
@@ -39,7 +39,7 @@ func (s *spillable) Keys() []config.Key {
 func (s *spillable) Configure(setup *component.Setup) error {
 	if s.capacity = s.memoryCapacity + s.overflowCapacity; s.capacity == 0 {
 		return &config.ConfigError{
-			Key: "overflowCapacity", Value: "0", Err: errors.New("memoryCapacity is 0 too"), Want: "room for at least one event",
+			Key: "overflowCapacity", Value: "0", Err: errors.New("memoryCapacity is 0 too"), Want: "a capacity of at least one event",
 		}
 	}
 	return s.file.Configure(setup)
