@@ -58,8 +58,11 @@ func describe[T component.Component](p *page, title, noun, prefix string, types 
 		heading := t.Name + " " + noun
 		links = append(links, fmt.Sprintf("[`%s`](#%s)", t.Name, strings.ReplaceAll(strings.ToLower(heading), " ", "-")))
 		fmt.Fprintf(&p.body, "\n### %s\n\n%s\n", heading, t.Help)
-		if len(t.Differences) > 0 {
-			fmt.Fprintf(&p.body, "\nDifferences from Flume:\n\n- %s\n", strings.Join(t.Differences, "\n- "))
+		for i, difference := range component.DifferencesOf(t.New()) {
+			if i == 0 {
+				p.body.WriteString("\nDifferences from Flume:\n\n")
+			}
+			fmt.Fprintf(&p.body, "- %s\n", difference.Text)
 		}
 		if len(t.Aliases) > 0 {
 			fmt.Fprintf(&p.body, "\nAlso named %s.\n", code(t.Aliases...))

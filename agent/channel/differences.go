@@ -5,8 +5,8 @@ import (
 	"example.com/millrace/agent/internal/flumelog"
 )
 
-func (m *memory) unlike() *component.Unlike {
-	return new(component.Unlike).
+func (m *memory) Differences() component.Differences {
+	return component.Differences{}.
 		Always("What a memory channel holds at a stop is saved in the state directory and delivered after the next start; Flume discards it.").
 		If(m.writeBehind, "Events that have waited a second are also written to the state directory, and survive a crash; in Flume none does.").
 		If(m.capacity == defaultMemoryCapacity, "The default `capacity` is 100,000, where Flume's is 100.").
@@ -14,21 +14,15 @@ func (m *memory) unlike() *component.Unlike {
 		If(m.byteCapacity > 0, "`byteCapacity` counts whole events, where Flume counts bodies.")
 }
 
-func (m *memory) Differences() []string { return m.unlike().Applying }
-
-func (f *file) unlike() *component.Unlike {
+func (f *file) Differences() component.Differences {
 	present, _ := flumelog.HasLogs(f.folders.data...) // Probe reports a folder that cannot be read
-	return new(component.Unlike).
+	return component.Differences{}.
 		If(present, "On folders that hold Flume's file channel, the first start takes over the events that are left, "+
 			"and moves Flume's files aside.").
 		Always("Flume cannot read this channel's files: empty it with `millrace agent --drain` before going back.").
 		If(len(f.folders.data) > 1, "Events go to one of `dataDirs`, where Flume spreads them over all.")
 }
 
-func (f *file) Differences() []string { return f.unlike().Applying }
-
-func (s *spillable) unlike() *component.Unlike {
-	return s.file.unlike().Always("Every event is written to disk, where Flume writes only the overflow.")
+func (s *spillable) Differences() component.Differences {
+	return s.file.Differences().Always("Every event is written to disk, where Flume writes only the overflow.")
 }
-
-func (s *spillable) Differences() []string { return s.unlike().Applying }

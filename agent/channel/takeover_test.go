@@ -355,7 +355,7 @@ func TestCheckingForetellsATakeoverAndTouchesNothing(t *testing.T) {
 	h := newHost(t, "file")
 	_, err := h.build()
 	require.NoError(t, err)
-	require.NotContains(t, component.DifferencesOf(h.Channel)[0], "takes over")
+	withoutFlumeFiles := component.DifferencesOf(h.Channel).Applicable()
 	require.Equal(t, []error{nil, nil}, h.probeErrors())
 	require.Contains(t, h.probe()[0].Note, "does not exist yet")
 	require.NoDirExists(t, h.folders.Data[0])
@@ -365,7 +365,7 @@ func TestCheckingForetellsATakeoverAndTouchesNothing(t *testing.T) {
 	h.disk = &watchedDisk{free: leastRequiredSpace + 100}
 	_, err = h.build()
 	require.NoError(t, err)
-	require.Contains(t, component.DifferencesOf(h.Channel)[0], "takes over")
+	require.Len(t, component.DifferencesOf(h.Channel).Applicable(), len(withoutFlumeFiles)+1)
 	require.Regexp(t, "will take it over.*only 100 are free", h.probe()[2].Note)
 	require.Equal(t, flumes, h.files())
 	require.NoDirExists(t, filepath.Join(h.folders.Data[0], subfolder))

@@ -18,19 +18,19 @@ func Types() component.Types[component.Channel] {
 	return component.Types[component.Channel]{
 		{
 			Name: "memory", Aliases: []string{flume + "MemoryChannel"},
-			Help: memoryHelp, Differences: new(memory).unlike().All,
+			Help:    memoryHelp,
 			InFlume: flumeLimits(100, "capacity", 100),
 			New:     func() component.Channel { return newMemory(shared) },
 		},
 		{
 			Name: "file", Aliases: []string{flume + "file.FileChannel"},
-			Help: fileHelp, Differences: newFile().unlike().All,
+			Help:    fileHelp,
 			InFlume: flumeLimits(10_000, "capacity", 1_000_000),
 			New:     func() component.Channel { return newFile() },
 		},
 		{
 			Name: "spillablememory", Aliases: []string{flume + "SpillableMemoryChannel"},
-			Help: spillableHelp, Differences: (&spillable{file: newFile()}).unlike().All,
+			Help:    spillableHelp,
 			InFlume: flumeLimits(10_000, "overflowCapacity", 100_000_000),
 			New:     func() component.Channel { return &spillable{file: newFile()} },
 		},

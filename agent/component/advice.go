@@ -26,38 +26,55 @@ type Finding struct {
 	Note string
 }
 
-// A Differ is a component that does not behave quite as Flume's does.
+// A Differ is a component that can behave differently from Flume's.
 type Differ interface {
-	// Differences returns a short sentence for each way that matters under the
-	// component's present keys. It is called after Configure. No sentence may hold
-	// a key's value.
-	Differences() []string
+	// Differences lists every way in which the type can differ, and marks those that
+	// apply under the component's keys. millrace check calls it after Configure and
+	// prints the marked ones. The reference page calls it on a new, unconfigured
+	// component and prints them all.
+	Differences() Differences
 }
 
-// DifferencesOf returns those of c, if it is a [Differ]. A component passes on
-// those of its [Nested] ones with it.
-func DifferencesOf(c Component) []string {
+// A Difference is one way in which a component can differ from Flume's.
+type Difference struct {
+	// Text is a short sentence. It must not contain a key's value, which may be secret.
+	Text    string
+	Applies bool
+}
+
+// Differences is a list that [Differences.Always] and [Differences.If] extend, as
+// append does.
+type Differences []Difference
+
+// Always adds sentences that apply under any keys.
+func (d Differences) Always(sentences ...string) Differences { return d.If(true, sentences...) }
+
+// If adds sentences that apply only if the condition holds.
+func (d Differences) If(condition bool, sentences ...string) Differences {
+	for _, text := range sentences {
+		d = append(d, Difference{Text: text, Applies: condition})
+	}
+	return d
+}
+
+// Applicable returns the sentences that apply.
+func (d Differences) Applicable() []string {
+	var sentences []string
+	for _, difference := range d {
+		if difference.Applies {
+			sentences = append(sentences, difference.Text)
+		}
+	}
+	return sentences
+}
+
+// DifferencesOf returns c's differences, or nil if c is not a [Differ]. A component
+// uses it to include the differences of its [Nested] components in its own.
+func DifferencesOf(c Component) Differences {
 	if differ, ok := c.(Differ); ok {
 		return differ.Differences()
 	}
 	return nil
-}
-
-// Unlike collects the ways in which a type can differ from Flume's, and notes which
-// of them apply to one component. Each is thus written once, for both
-// [Type.Differences] and [Differ].
-type Unlike struct{ All, Applying []string }
-
-// Always adds sentences that apply under any keys.
-func (u *Unlike) Always(sentences ...string) *Unlike { return u.If(true, sentences...) }
-
-// If adds sentences that apply only if the condition holds.
-func (u *Unlike) If(condition bool, sentences ...string) *Unlike {
-	u.All = append(u.All, sentences...)
-	if condition {
-		u.Applying = append(u.Applying, sentences...)
-	}
-	return u
 }
 
 // InFlume describes how Flume reads a type's keys. From it, millrace check finds

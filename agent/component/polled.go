@@ -48,7 +48,7 @@ func (p *polled) BatchSize() int {
 	return 1
 }
 
-func (p *polled) Differences() []string { return DifferencesOf(p.PollableSource) }
+func (p *polled) Differences() Differences { return DifferencesOf(p.PollableSource) }
 
 func (p *polled) Probe(ctx context.Context) []Finding {
 	if prober, ok := p.PollableSource.(Prober); ok {

@@ -29,9 +29,6 @@ type Type[T Component] struct {
 	Aliases []string
 	// Help describes the type in Markdown, for the reference page.
 	Help string
-	// Differences are the ways in which the type can behave unlike Flume's, for the
-	// reference page. A [Differ] gives those that apply under its keys.
-	Differences []string
 	// InFlume is how Flume reads the keys of its own type of this name, if it has one.
 	InFlume InFlume
 	// Recipes are jobs of users' own Java classes that the type can do instead.

@@ -3,7 +3,6 @@ package hdfs
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"example.com/millrace/agent/component"
 	"example.com/millrace/config"
@@ -62,24 +61,4 @@ func (s *sink) Probe(ctx context.Context) []component.Finding {
 		finding.Note = note
 	}
 	return append(findings, finding)
-}
-
-func (s *sink) Differences() []string {
-	list := []string{"After a crash, the files that were in use are repaired and renamed; Flume leaves them."}
-	list = append(list, component.DifferencesOf(s.serializer)...)
-	if s.needsTimestamp() {
-		list = append(list, "An event with no usable timestamp goes to the dead-letter file; in Flume it blocks the channel.")
-	}
-	if strings.Contains(s.path+s.filePrefix, "%{") {
-		list = append(list, "A header cannot move a path out of its directory: .., colons and control characters in its value become %XX.")
-	}
-	if s.root == localRoot {
-		return append(list, "Files are synced before each commit, and have no .crc files beside them.")
-	}
-	list = append(list, "Data nodes sync each commit to disk, where Flume only flushes to them.",
-		"When a data node fails, its files are ended at their last commit and new ones begin. No file is rolled for lack of replicas.")
-	if s.proxyUser != "" && s.principal == "" {
-		list = append(list, "Without Kerberos the sink connects as the proxy user itself, so the cluster's hadoop.proxyuser rules are not consulted.")
-	}
-	return list
 }

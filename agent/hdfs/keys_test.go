@@ -143,7 +143,7 @@ func TestAFlowThatCanSupplyNoTimestampGetsAWarning(t *testing.T) {
 		s, _, err := build(component.Setup{}, texts{keyPath: "file:///logs/%Y", keyUseClock: fmt.Sprint(tc.clock)})
 		require.NoError(t, err)
 		assert.Equal(t, tc.warned, len(s.Inspect(component.Flow{Sources: tc.sources})) > 0, name)
-		assert.Equal(t, !tc.clock, strings.Contains(fmt.Sprint(s.Differences()), "timestamp"), name)
+		assert.Equal(t, !tc.clock, strings.Contains(fmt.Sprint(s.Differences().Applicable()), "timestamp"), name)
 	}
 }
 
@@ -151,7 +151,7 @@ func TestDifferencesIncludeTheSerializers(t *testing.T) {
 	for fileType, codec := range map[string]string{"DataStream": "", "CompressedStream": "gzip"} {
 		s, _, err := build(component.Setup{}, texts{keyPath: "file:///logs", keyFileType: fileType, keyCodec: codec, keySerializer: "header_and_text"})
 		require.NoError(t, err)
-		assert.Contains(t, fmt.Sprint(s.Differences()), "Headers are written in UTF-8", fileType)
+		assert.Contains(t, fmt.Sprint(s.Differences().Applicable()), "Headers are written in UTF-8", fileType)
 	}
 }
 

@@ -6,44 +6,37 @@ import (
 	"example.com/millrace/agent/component"
 )
 
-func (s *search) unlike() *component.Unlike {
-	return new(component.Unlike).If(s.regex != nil && s.regex.Backtracks(),
+func (s *search) Differences() component.Differences {
+	return component.Differences{}.If(s.regex != nil && s.regex.Backtracks(),
 		"An expression that needs backtracking, as for look-around, gives up after `regexTimeout`, or at a limit on its "+
 			"memory; Flume waits without limit, or overflows its stack.")
 }
 
-func (x *regexExtractor) unlike() *component.Unlike {
+func (x *regexExtractor) Differences() component.Differences {
 	readsDates := slices.ContainsFunc(x.serializers, func(s serializer) bool {
 		_, ok := s.(*millis)
 		return ok
 	})
-	return x.search.unlike().
+	return x.search.Differences().
 		Always("A group that takes no part in the match sets no header, where Flume stores a null.").
 		If(readsDates, "A date that cannot be read sets no header, where Flume fails the batch.")
 }
 
-func (f *regexFilter) unlike() *component.Unlike {
-	return f.search.unlike().If(f.regex != nil, "Bodies are matched as UTF-8, where Flume uses the platform's charset.")
+func (f *regexFilter) Differences() component.Differences {
+	return f.search.Differences().If(f.regex != nil, "Bodies are matched as UTF-8, where Flume uses the platform's charset.")
 }
 
-func (s *searchReplace) unlike() *component.Unlike {
-	return s.search.unlike().
+func (s *searchReplace) Differences() component.Differences {
+	return s.search.Differences().
 		If(s.charset == nil, "Stray bytes in a UTF-8 body are kept, where Flume turns them into U+FFFD.").
 		If(s.charset != nil, "A body that has a match and is not valid in `charset` goes to the dead-letter file, where Flume replaces the stray bytes.")
 }
 
-func (*host) unlike() *component.Unlike {
-	return new(component.Unlike).Always(
+func (*host) Differences() component.Differences {
+	return component.Differences{}.Always(
 		"If this host cannot be looked up, the header gets an interface's address or the plain name, where Flume sets none.")
 }
 
-func (*jsonHeader) unlike() *component.Unlike {
-	return new(component.Unlike).Always("Flume has no such type, and drops a source that names it.")
+func (*jsonHeader) Differences() component.Differences {
+	return component.Differences{}.Always("Flume has no such type, and drops a source that names it.")
 }
-
-func (s *search) Differences() []string         { return s.unlike().Applying }
-func (x *regexExtractor) Differences() []string { return x.unlike().Applying }
-func (f *regexFilter) Differences() []string    { return f.unlike().Applying }
-func (s *searchReplace) Differences() []string  { return s.unlike().Applying }
-func (h *host) Differences() []string           { return h.unlike().Applying }
-func (j *jsonHeader) Differences() []string     { return j.unlike().Applying }

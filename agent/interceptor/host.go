@@ -18,8 +18,7 @@ func hostType() component.Type[component.Interceptor] {
 		Aliases: builderOf("HostInterceptor"),
 		Help: "Sets a header to this host's address or full name. They are looked up once, at the first event and for at most 2 s, " +
 			"and a failure is logged.",
-		Differences: new(host).unlike().All,
-		New:         func() component.Interceptor { return &host{resolver: net.DefaultResolver} },
+		New: func() component.Interceptor { return &host{resolver: net.DefaultResolver} },
 	}
 }
 

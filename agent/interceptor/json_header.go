@@ -22,9 +22,8 @@ func jsonHeaderType() component.Type[component.Interceptor] {
 			"`items.0.sku`. A string is copied without its quotes, any other value as written, and a null or missing " +
 			"field sets no header. Bodies that are not JSON are logged and counted in `InvalidJsonCount`, and times " +
 			"that are missing or cannot be read in `TimestampParseFailCount`.",
-		Differences: new(jsonHeader).unlike().All,
-		Recipes:     jsonRecipes,
-		New:         func() component.Interceptor { return &jsonHeader{} },
+		Recipes: jsonRecipes,
+		New:     func() component.Interceptor { return &jsonHeader{} },
 	}
 }
 

@@ -17,8 +17,7 @@ func regexExtractorType() component.Type[component.Interceptor] {
 		Aliases: builderOf("RegexExtractorInterceptor"),
 		Help: "Copies the groups of a regular expression's first match in the body into headers. A date that cannot be read is " +
 			"logged and counted in `TimestampParseFailCount`." + timeoutHelp,
-		Differences: new(regexExtractor).unlike().All,
-		New:         func() component.Interceptor { return &regexExtractor{} },
+		New: func() component.Interceptor { return &regexExtractor{} },
 	}
 }
 

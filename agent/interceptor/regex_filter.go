@@ -8,11 +8,10 @@ import (
 
 func regexFilterType() component.Type[component.Interceptor] {
 	return component.Type[component.Interceptor]{
-		Name:        "regex_filter",
-		Aliases:     builderOf("RegexFilteringInterceptor"),
-		Help:        "Keeps, or drops, the events in whose body a regular expression finds a match." + timeoutHelp,
-		Differences: new(regexFilter).unlike().All,
-		New:         func() component.Interceptor { return &regexFilter{} },
+		Name:    "regex_filter",
+		Aliases: builderOf("RegexFilteringInterceptor"),
+		Help:    "Keeps, or drops, the events in whose body a regular expression finds a match." + timeoutHelp,
+		New:     func() component.Interceptor { return &regexFilter{} },
 	}
 }
 

@@ -12,11 +12,10 @@ import (
 
 func removeHeaderType() component.Type[component.Interceptor] {
 	return component.Type[component.Interceptor]{
-		Name:        "remove_header",
-		Aliases:     builderOf("RemoveHeaderInterceptor"),
-		Help:        "Removes the headers that any of `withName`, `fromList` and `matching` names." + timeoutHelp,
-		Differences: new(removeHeader).unlike().All,
-		New:         func() component.Interceptor { return &removeHeader{} },
+		Name:    "remove_header",
+		Aliases: builderOf("RemoveHeaderInterceptor"),
+		Help:    "Removes the headers that any of `withName`, `fromList` and `matching` names." + timeoutHelp,
+		New:     func() component.Interceptor { return &removeHeader{} },
 	}
 }
 

@@ -20,8 +20,7 @@ func searchReplaceType() component.Type[component.Interceptor] {
 		Aliases: builderOf("SearchAndReplaceInterceptor"),
 		Help: "Replaces every match of a regular expression in the body. A body with no match is untouched. A replacement that " +
 			"names a missing group is an error in the configuration. Replacing may add at most 64 MiB to a body." + timeoutHelp,
-		Differences: new(searchReplace).unlike().All,
-		New:         func() component.Interceptor { return &searchReplace{} },
+		New: func() component.Interceptor { return &searchReplace{} },
 	}
 }
 

@@ -2,12 +2,8 @@ package kafka
 
 import "example.com/millrace/agent/component"
 
-func (s *sink) Differences() []string    { return s.unlike().Applying }
-func (s *source) Differences() []string  { return s.unlike().Applying }
-func (c *channel) Differences() []string { return c.unlike().Applying }
-
-func (s *sink) unlike() *component.Unlike {
-	return new(component.Unlike).
+func (s *sink) Differences() component.Differences {
+	return component.Differences{}.
 		If(s.settings.acks == acksAll, "Unless acks is set, a write waits for all replicas in sync, and not only for the leader.").
 		Always("An event that Kafka will never accept goes to the dead-letter file, and does not block the channel.").
 		If(s.allowOverride,
@@ -15,16 +11,16 @@ func (s *sink) unlike() *component.Unlike {
 		If(s.allowOverride, "An event whose header names a topic that is missing, and is not created, goes to the dead-letter file.")
 }
 
-func (s *source) unlike() *component.Unlike {
-	return s.subscription.unlike(s.format.wrapped).Always("Records are passed on as they arrive, with no wait for a full batch.")
+func (s *source) Differences() component.Differences {
+	return s.subscription.differences(s.format.wrapped).Always("Records are passed on as they arrive, with no wait for a full batch.")
 }
 
-func (c *channel) unlike() *component.Unlike {
-	return c.subscription.unlike(c.format.wrapped).Always("All of the channel's sinks are one member of the consumer group.")
+func (c *channel) Differences() component.Differences {
+	return c.subscription.differences(c.format.wrapped).Always("All of the channel's sinks are one member of the consumer group.")
 }
 
-func (s *subscription) unlike(wrapped bool) *component.Unlike {
-	return new(component.Unlike).
+func (s *subscription) differences(wrapped bool) component.Differences {
+	return component.Differences{}.
 		If(wrapped, "A record that is not in Flume's format is delivered as it is, with the header "+headerMalformed+", and is not skipped.").
 		If(s.reset == latest,
 			"With offset reset latest, the starting offsets are committed on joining, and a topic or partition that appears later is read from its beginning.",

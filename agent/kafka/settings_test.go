@@ -127,7 +127,7 @@ func TestDifferencesFollowTheKeys(t *testing.T) {
 	differences := func(lines string) string {
 		p, err := tryBuild(t, kafka.ChannelType(), nil, "brokerList = mq1:9092", lines)
 		require.NoError(t, err)
-		return fmt.Sprint(component.DifferencesOf(p.it))
+		return fmt.Sprint(component.DifferencesOf(p.it).Applicable())
 	}
 	assert.NotContains(t, differences(""), "latest")
 	assert.Contains(t, differences("readSmallestOffset = false"), "latest")

@@ -16,20 +16,18 @@ func SourceType() component.Type[component.Source] {
 		Aliases: []string{"org.apache.flume.source.kafka.KafkaSource"},
 		Help: "Reads Kafka topics as a member of a consumer group, and commits an offset only once the channels " +
 			"hold its event. See [Kafka](kafka.md).",
-		Differences: new(source).unlike().All,
-		InFlume:     component.FlumeBatchSize(1000, "batchSize"),
-		New:         func() component.Source { return &source{} },
+		InFlume: component.FlumeBatchSize(1000, "batchSize"),
+		New:     func() component.Source { return &source{} },
 	}
 }
 
 // ChannelType returns the type of the Kafka channel.
 func ChannelType() component.Type[component.Channel] {
 	return component.Type[component.Channel]{
-		Name:        typeName,
-		Aliases:     []string{"org.apache.flume.channel.kafka.KafkaChannel"},
-		Help:        "Keeps events in a Kafka topic. It may have only sources, or only sinks. See [Kafka](kafka.md).",
-		Differences: new(channel).unlike().All,
-		New:         func() component.Channel { return &channel{} },
+		Name:    typeName,
+		Aliases: []string{"org.apache.flume.channel.kafka.KafkaChannel"},
+		Help:    "Keeps events in a Kafka topic. It may have only sources, or only sinks. See [Kafka](kafka.md).",
+		New:     func() component.Channel { return &channel{} },
 	}
 }
 
@@ -40,8 +38,7 @@ func SinkType() component.Type[component.Sink] {
 		Aliases: []string{"org.apache.flume.sink.kafka.KafkaSink"},
 		Help: "Writes events to Kafka, and commits them once the brokers have acknowledged them. An event that " +
 			"they will never accept goes to the dead-letter file. See [Kafka](kafka.md).",
-		Differences: new(sink).unlike().All,
-		InFlume:     component.FlumeBatchSize(100, "flumeBatchSize", "batchSize"),
-		New:         func() component.Sink { return &sink{} },
+		InFlume: component.FlumeBatchSize(100, "flumeBatchSize", "batchSize"),
+		New:     func() component.Sink { return &sink{} },
 	}
 }

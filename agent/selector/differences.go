@@ -7,30 +7,26 @@ import (
 	"example.com/millrace/agent/component"
 )
 
-// unlikeRoutes skips a route that is nil.
-func unlikeRoutes(routes ...*component.Route) *component.Unlike {
+// routeDifferences skips a route that is nil.
+func routeDifferences(routes ...*component.Route) component.Differences {
 	var several, optional bool
 	for _, route := range routes {
 		if route != nil {
 			several, optional = several || len(route.Required) > 1, optional || len(route.Optional) > 0
 		}
 	}
-	return new(component.Unlike).
+	return component.Differences{}.
 		If(several, "Room is reserved in every required channel first, so a full one does not fill the others with duplicates.").
 		If(optional, "A full optional channel delays nothing, and what it misses is counted in `OptionalMissCount`.")
 }
 
-func (r *replicating) unlike() *component.Unlike { return unlikeRoutes(&r.route) }
+func (r *replicating) Differences() component.Differences { return routeDifferences(&r.route) }
 
-func (m *multiplexing) unlike() *component.Unlike {
-	return unlikeRoutes(append(slices.Collect(maps.Values(m.routes)), m.fallback)...).
+func (m *multiplexing) Differences() component.Differences {
+	return routeDifferences(append(slices.Collect(maps.Values(m.routes)), m.fallback)...).
 		If(m.fallback == nil, "An event that maps to no channel is logged and counted in `EventUnroutedCount`; Flume discards it silently.")
 }
 
-func (*loadBalancing) unlike() *component.Unlike {
-	return new(component.Unlike).Always("The selector works; Flume 1.11 drops a source that names it.")
+func (*loadBalancing) Differences() component.Differences {
+	return component.Differences{}.Always("The selector works; Flume 1.11 drops a source that names it.")
 }
-
-func (r *replicating) Differences() []string   { return r.unlike().Applying }
-func (m *multiplexing) Differences() []string  { return m.unlike().Applying }
-func (l *loadBalancing) Differences() []string { return l.unlike().Applying }

@@ -12,18 +12,18 @@ func Types() component.Types[component.ChannelSelector] {
 		{
 			Name: "replicating", Aliases: []string{javaPackage + "ReplicatingChannelSelector"},
 			Default: true,
-			Help:    replicatingHelp, Differences: new(replicating).unlike().All,
-			New: newReplicating,
+			Help:    replicatingHelp,
+			New:     newReplicating,
 		},
 		{
 			Name: "multiplexing", Aliases: []string{javaPackage + "MultiplexingChannelSelector"},
-			Help: multiplexingHelp, Differences: new(multiplexing).unlike().All,
-			New: newMultiplexing,
+			Help: multiplexingHelp,
+			New:  newMultiplexing,
 		},
 		{
 			Name: "load_balancing", Aliases: []string{javaPackage + "LoadBalancingChannelSelector"},
-			Help: loadBalancingHelp, Differences: new(loadBalancing).unlike().All,
-			New: newLoadBalancing,
+			Help: loadBalancingHelp,
+			New:  newLoadBalancing,
 		},
 	}
 }

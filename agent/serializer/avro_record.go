@@ -23,8 +23,7 @@ func avroRecordType() component.Type[component.Serializer] {
 			"read again for a new file after 30 s. `https:` trusts the system's authorities. While a schema's server is " +
 			"down, events wait in the channel. Send events of several schemas to separate directories or sinks, or each change " +
 			"will cost a file.",
-		Differences: new(avroRecord).unlike().All,
-		New:         func() component.Serializer { return &avroRecord{} },
+		New: func() component.Serializer { return &avroRecord{} },
 	}
 }
 
@@ -48,14 +47,12 @@ func (s *avroRecord) Configure(setup *component.Setup) error {
 	return s.locations.configure(setup)
 }
 
-func (s *avroRecord) unlike() *component.Unlike {
-	return new(component.Unlike).Always(
+func (s *avroRecord) Differences() component.Differences {
+	return component.Differences{}.Always(
 		"A change of schema begins a new file, where Flume writes on under the first.",
 		"An event with no schema, or with a body that does not fit it, goes to the dead-letter file.",
 		"A schema URL in a header is read only if `"+keySchemaURL+"` or `"+keyAllowedURLs+"` allows it.")
 }
-
-func (s *avroRecord) Differences() []string { return s.unlike().Applying }
 
 func (s *avroRecord) NewEncoder(w io.Writer) (component.Encoder, error) {
 	return &avroRecordEncoder{avroRecord: s, w: w}, nil

@@ -20,11 +20,10 @@ func textType() component.Type[component.Serializer] {
 
 func headerAndTextType() component.Type[component.Serializer] {
 	return component.Type[component.Serializer]{
-		Name:        "header_and_text",
-		Aliases:     []string{"org.apache.flume.serialization.HeaderAndBodyTextEventSerializer$Builder"},
-		Help:        "Writes `{k1=v1, k2=v2}`, a space, the body and a newline, with no escapes.",
-		Differences: new(text).unlike().All,
-		New:         func() component.Serializer { return &text{withHeaders: true} },
+		Name:    "header_and_text",
+		Aliases: []string{"org.apache.flume.serialization.HeaderAndBodyTextEventSerializer$Builder"},
+		Help:    "Writes `{k1=v1, k2=v2}`, a space, the body and a newline, with no escapes.",
+		New:     func() component.Serializer { return &text{withHeaders: true} },
 	}
 }
 

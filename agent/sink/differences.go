@@ -12,23 +12,23 @@ var rpcInFlume = component.InFlume{
 	IgnoredKeys: []string{"connection-reset-interval"},
 }
 
-func (s *rpc) unlike() *component.Unlike {
+func (s *rpc) Differences() component.Differences {
 	keys := &s.settings
 	trustsAll := keys.word(rpcclient.KeyTrustAllCerts) == "true"
-	u := new(component.Unlike).
+	list := component.Differences{}.
 		If(keys.word(rpcclient.KeySSL) == "true" && !trustsAll,
 			"With `ssl`, the server's certificate must name the host, or else `server-name`; Flume checks no name.").
 		Always("A batch that times out, or is rejected or hung up on three times in a row, is halved, and grows back later.",
 			"An event over `max-event-size`, or with more headers than a Millrace agent takes, goes to the dead-letter file.")
 	if keys.thrift {
 		for _, key := range []string{rpcclient.KeyConnectTimeout, rpcclient.KeyTrustAllCerts, rpcclient.KeyClientType} {
-			u.If(keys.word(key) != "", "`"+key+"` takes effect; Flume's thrift sink ignores it.")
+			list = list.If(keys.word(key) != "", "`"+key+"` takes effect; Flume's thrift sink ignores it.")
 		}
 	}
-	return u
+	return list
 }
 
-func (s *httpSink) unlike() *component.Unlike {
+func (s *httpSink) Differences() component.Differences {
 	p := &s.policy
 	rollsBack := p.rollback.fallback != "false"
 	mayGiveUp := !rollsBack
@@ -38,7 +38,7 @@ func (s *httpSink) unlike() *component.Unlike {
 	_, coversBadRequest := p.rollback.of(http.StatusBadRequest, true)
 	_, namesSuccess := p.rollback.overrides["2XX"]
 	_, namesOK := p.rollback.overrides["200"]
-	return new(component.Unlike).
+	return component.Differences{}.
 		If(rollsBack && !namesSuccess && !namesOK,
 			"A 2xx response means delivered; under the default keys Flume posts the same event for ever.").
 		If(!coversBadRequest, "An event that gets 400, 409, 413 or 422 goes to the dead-letter file, where Flume keeps retrying it.").
@@ -48,29 +48,20 @@ func (s *httpSink) unlike() *component.Unlike {
 		If(s.url != nil && s.url.User != nil, "A user and password in `endpoint` are sent as basic authentication.")
 }
 
-func (s *fileRoll) unlike() *component.Unlike {
-	return new(component.Unlike).
+func (s *fileRoll) Differences() component.Differences {
+	return component.DifferencesOf(s.serializer).
 		Always("Events are synced to disk before the commit, and a failed write leaves no partial event.",
 			"The directory is created if need be, and no file is overwritten.",
 			"A file begins with its first event, so none is empty.").
 		If(s.interval > 0, "`sink.rollInterval` counts from a file's first event, rather than from the sink's start.")
 }
 
-func (s *logger) unlike() *component.Unlike {
-	return new(component.Unlike).
+func (s *logger) Differences() component.Differences {
+	return component.Differences{}.
 		Always("Each event is one line on standard error, with headers in their own order and control characters escaped.").
 		If(s.maxBytes != dumpColumns, "`maxBytesToLog` takes effect; Flume always shows 16 bytes.")
 }
 
-func (*null) unlike() *component.Unlike {
-	return new(component.Unlike).Always("Progress is logged at most once in 10 seconds.")
-}
-
-func (s *rpc) Differences() []string      { return s.unlike().Applying }
-func (s *httpSink) Differences() []string { return s.unlike().Applying }
-func (s *logger) Differences() []string   { return s.unlike().Applying }
-func (s *null) Differences() []string     { return s.unlike().Applying }
-
-func (s *fileRoll) Differences() []string {
-	return append(s.unlike().Applying, component.DifferencesOf(s.serializer)...)
+func (*null) Differences() component.Differences {
+	return component.Differences{}.Always("Progress is logged at most once in 10 seconds.")
 }

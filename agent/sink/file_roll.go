@@ -22,7 +22,6 @@ func fileRollType() component.Type[component.Sink] {
 			"more events come, though never inside a transaction. The sink begins another after a failed write, and when its file " +
 			"is moved, deleted or truncated. A crash can leave events, or part of one, at the end of the last file; those are " +
 			"written again to the next.",
-		Differences: new(fileRoll).unlike().All,
 		InFlume: component.InFlume{
 			BatchSize:   component.FlumeNumber{Default: 100, Keys: []string{"sink.batchSize"}},
 			IgnoredKeys: []string{"batchSize"},

@@ -30,8 +30,7 @@ func httpType() component.Type[component.Sink] {
 			"empties no channel. After `Retry-After` nothing is posted for that long, up to 10 minutes.\n\n" +
 			"As in Flume, the proxy comes from `-Dhttp.proxyHost` and its kin, never from the environment, and `https` uses the " +
 			"global truststore.",
-		Differences: new(httpSink).unlike().All,
-		New:         func() component.Sink { return &httpSink{} },
+		New: func() component.Sink { return &httpSink{} },
 	}
 }
 

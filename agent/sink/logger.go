@@ -22,8 +22,7 @@ func loggerType() component.Type[component.Sink] {
 		Aliases: []string{"org.apache.flume.sink.LoggerSink"},
 		Help: "Logs every event at the info level, in Flume's format: the headers, then the start of the body in hexadecimal and as " +
 			"text. While the log is blocked, events wait in the channel.",
-		Differences: new(logger).unlike().All,
-		New:         func() component.Sink { return &logger{} },
+		New: func() component.Sink { return &logger{} },
 	}
 }
 

@@ -11,12 +11,11 @@ import (
 
 func nullType() component.Type[component.Sink] {
 	return component.Type[component.Sink]{
-		Name:        "null",
-		Aliases:     []string{"org.apache.flume.sink.NullSink"},
-		Help:        "Discards events, and logs how many.",
-		Differences: new(null).unlike().All,
-		InFlume:     component.FlumeBatchSize(100, "batchSize"),
-		New:         func() component.Sink { return &null{} },
+		Name:    "null",
+		Aliases: []string{"org.apache.flume.sink.NullSink"},
+		Help:    "Discards events, and logs how many.",
+		InFlume: component.FlumeBatchSize(100, "batchSize"),
+		New:     func() component.Sink { return &null{} },
 	}
 }
 

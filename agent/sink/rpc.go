@@ -27,20 +27,18 @@ func avroType() component.Type[component.Sink] {
 			"failure.\n\n" +
 			"As in Flume, a `batch-size` below 1 or a bare timeout below 1000 means the default, here with a warning; write " +
 			"`500ms` for a short timeout.",
-		Differences: new(rpc).unlike().All,
-		InFlume:     rpcInFlume,
-		New:         func() component.Sink { return &rpc{} },
+		InFlume: rpcInFlume,
+		New:     func() component.Sink { return &rpc{} },
 	}
 }
 
 func thriftType() component.Type[component.Sink] {
 	return component.Type[component.Sink]{
-		Name:        "thrift",
-		Aliases:     []string{"org.apache.flume.sink.ThriftSink"},
-		Help:        "Like the `avro` sink, for a Thrift source. Kerberos is not supported, so its keys stop the start.",
-		Differences: newThrift().unlike().All,
-		InFlume:     rpcInFlume,
-		New:         func() component.Sink { return newThrift() },
+		Name:    "thrift",
+		Aliases: []string{"org.apache.flume.sink.ThriftSink"},
+		Help:    "Like the `avro` sink, for a Thrift source. Kerberos is not supported, so its keys stop the start.",
+		InFlume: rpcInFlume,
+		New:     func() component.Sink { return newThrift() },
 	}
 }
 

@@ -12,13 +12,13 @@ func Processors() component.Types[component.SinkProcessor] {
 		{Name: "default", Default: true, Aliases: []string{javaPackage + "DefaultSinkProcessor"}, Help: loneHelp, New: newLone},
 		{
 			Name: "failover", Aliases: []string{javaPackage + "FailoverSinkProcessor"},
-			Help: failoverHelp, Differences: new(failover).unlike().All,
-			New: newFailover,
+			Help: failoverHelp,
+			New:  newFailover,
 		},
 		{
 			Name: "load_balance", Aliases: []string{javaPackage + "LoadBalancingSinkProcessor"},
-			Help: loadBalanceHelp, Differences: new(loadBalance).unlike().All,
-			New: newLoadBalance,
+			Help: loadBalanceHelp,
+			New:  newLoadBalance,
 		},
 	}
 }

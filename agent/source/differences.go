@@ -18,70 +18,70 @@ const (
 	octetCounts   = "Octet counts and a NUL at the end of a message are understood, where Flume takes them for text."
 )
 
-// unlike is told whether Flume's source of this type has TLS and an IP filter.
-func (p *tcpPort) unlike(flumeHasTLS, flumeHasFilter bool) *component.Unlike {
-	u := new(component.Unlike)
+// differences is told whether Flume's source of this type has TLS and an IP filter.
+func (p *tcpPort) differences(flumeHasTLS, flumeHasFilter bool) component.Differences {
+	list := component.Differences{}
 	if !flumeHasTLS {
-		u.If(p.tls != nil, "With `ssl`, senders must use TLS; Flume ignores that key on this source.")
+		list = list.If(p.tls != nil, "With `ssl`, senders must use TLS; Flume ignores that key on this source.")
 	}
 	if !flumeHasFilter {
-		u.If(p.filter == tlskeys.On, "`ipFilter` takes effect; Flume ignores that key on this source.")
+		list = list.If(p.filter == tlskeys.On, "`ipFilter` takes effect; Flume ignores that key on this source.")
 	}
-	return u.If(p.isMutual(), "A `truststore` makes the source demand a certificate of each sender; Flume demands none.")
+	return list.If(p.isMutual(), "A `truststore` makes the source demand a certificate of each sender; Flume demands none.")
 }
 
-func (s *rpcSource) unlike(flumeHasFilter bool) *component.Unlike {
-	return s.tcpPort.unlike(true, flumeHasFilter).Always(takesBatches,
+func (s *rpcSource) differences(flumeHasFilter bool) component.Differences {
+	return s.tcpPort.differences(true, flumeHasFilter).Always(takesBatches,
 		"The port takes Avro and Thrift, deflated or not, whatever the keys say.",
 		"A call over `max-request-size` (64 MiB unless set) is refused.",
 		"A call with one event counts as an `Append`, whichever method sent it.")
 }
 
-func (s *avroSource) unlike() *component.Unlike   { return s.rpcSource.unlike(true) }
-func (s *thriftSource) unlike() *component.Unlike { return s.rpcSource.unlike(false) }
+func (s *avroSource) Differences() component.Differences   { return s.rpcSource.differences(true) }
+func (s *thriftSource) Differences() component.Differences { return s.rpcSource.differences(false) }
 
-func (s *netcat) unlike() *component.Unlike {
-	return s.tcpPort.unlike(false, false).Always(waitsForSpace, dropsCR, keepsLast).If(s.encoding == nil, keepsBytes)
+func (s *netcat) Differences() component.Differences {
+	return s.tcpPort.differences(false, false).Always(waitsForSpace, dropsCR, keepsLast).If(s.encoding == nil, keepsBytes)
 }
 
-func (s *netcatUDP) unlike() *component.Unlike {
-	return new(component.Unlike).Always(wholeUDP, holdsUDP, dropsCR, "Each line of a datagram is an event.")
+func (s *netcatUDP) Differences() component.Differences {
+	return component.Differences{}.Always(wholeUDP, holdsUDP, dropsCR, "Each line of a datagram is an event.")
 }
 
-func (s *httpSource) unlike() *component.Unlike {
+func (s *httpSource) Differences() component.Differences {
 	isJSON := s.handlerName == jsonHandler
-	return s.tcpPort.unlike(true, false).
+	return s.tcpPort.differences(true, false).
 		Always(takesBatches, "A request that is too large gets 413, and errors are plain text rather than HTML.").
 		If(isJSON, "JSON with no charset must be UTF-8, and a null header is left out.",
 			"An event with unknown fields and no `body` gets 400, where Flume stores an empty event.").
 		If(!isJSON, "A blob's headers come from the query alone, and a form stays in the body.")
 }
 
-// unlike adds what goes for the two sources that share Flume's SyslogUtils.
-func (s *syslogEvents) unlike(u *component.Unlike) *component.Unlike {
-	return u.Always(octetCounts, dropsCR, keepsBytes,
+// differences adds what goes for the two sources that share Flume's SyslogUtils.
+func (s *syslogEvents) differences(list component.Differences) component.Differences {
+	return list.Always(octetCounts, dropsCR, keepsBytes,
 		"A time with a fraction keeps its zone, which Flume loses, and a malformed time marks the message `Invalid`.",
 		"A message with an IPv6 host, or a time in nanoseconds, is parsed, where Flume leaves it whole.").
 		If(s.parser.Keep.FillsGaps(), "`keepFields` writes a missing field as `-`, where Flume writes `null`.")
 }
 
-func (s *syslogTCP) unlike() *component.Unlike {
-	return s.syslogEvents.unlike(s.tcpPort.unlike(true, false).Always(waitsForSpace, keepsLast))
+func (s *syslogTCP) Differences() component.Differences {
+	return s.syslogEvents.differences(s.tcpPort.differences(true, false).Always(waitsForSpace, keepsLast))
 }
 
-func (s *syslogUDP) unlike() *component.Unlike {
-	return s.syslogEvents.unlike(new(component.Unlike).Always(wholeUDP, holdsUDP).
+func (s *syslogUDP) Differences() component.Differences {
+	return s.syslogEvents.differences(component.Differences{}.Always(wholeUDP, holdsUDP).
 		If(s.eventSize != maxDatagram, "`eventSize` takes effect; Flume ignores it over UDP."))
 }
 
-func (s *syslogMultiport) unlike() *component.Unlike {
-	return s.tcpPort.unlike(true, false).Always(waitsForSpace, keepsLast, octetCounts, dropsCR,
+func (s *syslogMultiport) Differences() component.Differences {
+	return s.tcpPort.differences(true, false).Always(waitsForSpace, keepsLast, octetCounts, dropsCR,
 		"An empty line is skipped; in Flume it loses the events around it.",
 		"An RFC 3164 time gets the nearest year, and one that cannot be read marks the message `Invalid`.")
 }
 
-func (s *execSource) unlike() *component.Unlike {
-	return new(component.Unlike).Always(
+func (s *execSource) Differences() component.Differences {
+	return component.Differences{}.Always(
 		"A full channel holds the command up, where Flume drops the batch and ends the command.",
 		"A line is passed on at once, and a CR alone ends none.", splitsLines,
 		"The command's children end with it.").
@@ -89,10 +89,10 @@ func (s *execSource) unlike() *component.Unlike {
 		If(s.charset == nil, keepsBytes)
 }
 
-func (s *spooldir) unlike() *component.Unlike {
+func (s *spooldir) Differences() component.Differences {
 	f := &s.format
 	isLines := f.deserializer == "LINE"
-	return new(component.Unlike).
+	return component.Differences{}.
 		Always("A bad file is set aside and a reused name is read as a new file, where either halts Flume's source.").
 		Always("What a slow writer adds to a file is read, where Flume halts or misses it.").
 		If(s.cfg.SettleTime > 0, "A file is read only once it has been unchanged for `settleTime`.").
@@ -102,8 +102,8 @@ func (s *spooldir) unlike() *component.Unlike {
 		If(isLines && f.lines.Policy == "", "Without `decodeErrorPolicy`, bytes outside the charset fail no file, where Flume halts.")
 }
 
-func (s *taildir) unlike() *component.Unlike {
-	return new(component.Unlike).Always(
+func (s *taildir) Differences() component.Differences {
+	return component.Differences{}.Always(
 		"A file is known by its inode and first bytes, so a renamed one is not sent again.",
 		"A file that is rotated out of the pattern is read to its end, as is `NAME.1` if it came and went during a stop.",
 		"A byte order mark is left out of the first line.",
@@ -113,19 +113,6 @@ func (s *taildir) unlike() *component.Unlike {
 		If(s.opts.Multiline.Pattern != nil, "`multiline.pattern` joins lines into one event; Flume ignores it.")
 }
 
-func (*stress) unlike() *component.Unlike {
-	return new(component.Unlike).Always("No put fails on a full channel, so the source stops exactly at the lower of its two limits.")
+func (*stress) Differences() component.Differences {
+	return component.Differences{}.Always("No put fails on a full channel, so the source stops exactly at the lower of its two limits.")
 }
-
-func (s *avroSource) Differences() []string      { return s.unlike().Applying }
-func (s *thriftSource) Differences() []string    { return s.unlike().Applying }
-func (s *netcat) Differences() []string          { return s.unlike().Applying }
-func (s *netcatUDP) Differences() []string       { return s.unlike().Applying }
-func (s *httpSource) Differences() []string      { return s.unlike().Applying }
-func (s *syslogTCP) Differences() []string       { return s.unlike().Applying }
-func (s *syslogUDP) Differences() []string       { return s.unlike().Applying }
-func (s *syslogMultiport) Differences() []string { return s.unlike().Applying }
-func (s *execSource) Differences() []string      { return s.unlike().Applying }
-func (s *spooldir) Differences() []string        { return s.unlike().Applying }
-func (s *taildir) Differences() []string         { return s.unlike().Applying }
-func (s *stress) Differences() []string          { return s.unlike().Applying }

@@ -26,9 +26,8 @@ var execType = component.Type[component.Source]{
 		"killed. A command that fails is the condition `command_failed`. The pieces of a split " +
 		"line are numbered in the header `line.split`, and counted in `LineSplitCount`. Under UTF-8 a leading byte order mark " +
 		"is applied and dropped.",
-	Differences: new(execSource).unlike().All,
-	InFlume:     component.FlumeBatchSize(20, "batchSize"),
-	New:         func() component.Source { return new(execSource) },
+	InFlume: component.FlumeBatchSize(20, "batchSize"),
+	New:     func() component.Source { return new(execSource) },
 }
 
 type execSource struct {

@@ -35,8 +35,7 @@ var httpType = component.Type[component.Source]{
 		"with the query's parameters as headers; the morphline one adds `Content-Type`. " +
 		"The answer is 200 once the channels hold the events, 400 for bad JSON, 503 if they are full, and, as in Flume, " +
 		"500 for an empty body, a null event, an unknown charset or a missing parameter.",
-	Differences: new(httpSource).unlike().All,
-	New:         func() component.Source { return new(httpSource) },
+	New: func() component.Source { return new(httpSource) },
 }
 
 const (

@@ -19,8 +19,7 @@ var netcatType = component.Type[component.Source]{
 	Help: "Makes an event of each line sent over TCP, and answers `OK` once the channels hold it. An empty line is an empty " +
 		"event, a CR alone ends no line, and a leading byte order mark is dropped. A line over `max-line-length` is answered " +
 		"`FAILED` and ends the connection. Under an `encoding` other than UTF-8, what cannot be decoded becomes U+FFFD.",
-	Differences: new(netcat).unlike().All,
-	New:         func() component.Source { return new(netcat) },
+	New: func() component.Source { return new(netcat) },
 }
 
 type netcat struct {

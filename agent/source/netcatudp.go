@@ -12,12 +12,11 @@ import (
 )
 
 var netcatUDPType = component.Type[component.Source]{
-	Name:        "netcatudp",
-	Aliases:     []string{"org.apache.flume.source.NetcatUdpSource"},
-	Help:        "Makes events of the text in UDP datagrams. Nothing is answered. " + udpLossHelp,
-	Differences: new(netcatUDP).unlike().All,
-	InFlume:     component.InFlume{IgnoredKeys: []string{"remoteAddressHeader"}},
-	New:         func() component.Source { return new(netcatUDP) },
+	Name:    "netcatudp",
+	Aliases: []string{"org.apache.flume.source.NetcatUdpSource"},
+	Help:    "Makes events of the text in UDP datagrams. Nothing is answered. " + udpLossHelp,
+	InFlume: component.InFlume{IgnoredKeys: []string{"remoteAddressHeader"}},
+	New:     func() component.Source { return new(netcatUDP) },
 }
 
 type netcatUDP struct {

@@ -14,19 +14,17 @@ import (
 const rpcHelp = " A call is answered OK once the channels hold its events, and FAILED if they stay full for `keep-alive`."
 
 var avroType = component.Type[component.Source]{
-	Name:        "avro",
-	Aliases:     []string{"org.apache.flume.source.AvroSource"},
-	Help:        "Receives events from Avro RPC clients and sinks." + rpcHelp,
-	Differences: new(avroSource).unlike().All,
-	New:         func() component.Source { return new(avroSource) },
+	Name:    "avro",
+	Aliases: []string{"org.apache.flume.source.AvroSource"},
+	Help:    "Receives events from Avro RPC clients and sinks." + rpcHelp,
+	New:     func() component.Source { return new(avroSource) },
 }
 
 var thriftType = component.Type[component.Source]{
-	Name:        "thrift",
-	Aliases:     []string{"org.apache.flume.source.ThriftSource"},
-	Help:        "Receives events from Thrift RPC clients and sinks." + rpcHelp + " Kerberos is not supported.",
-	Differences: new(thriftSource).unlike().All,
-	New:         func() component.Source { return new(thriftSource) },
+	Name:    "thrift",
+	Aliases: []string{"org.apache.flume.source.ThriftSource"},
+	Help:    "Receives events from Thrift RPC clients and sinks." + rpcHelp + " Kerberos is not supported.",
+	New:     func() component.Source { return new(thriftSource) },
 }
 
 const (

@@ -20,9 +20,8 @@ var spooldirType = component.Type[component.Source]{
 	Aliases: []string{"org.apache.flume.source.SpoolDirectorySource"},
 	Help: "Reads the files that are dropped into a directory, and marks or deletes each once its events are safe. See " +
 		"[Spooling directories](spooldir.md).",
-	Differences: new(spooldir).unlike().All,
-	InFlume:     component.FlumeBatchSize(100, "batchSize"),
-	New:         func() component.Source { return new(spooldir) },
+	InFlume: component.FlumeBatchSize(100, "batchSize"),
+	New:     func() component.Source { return new(spooldir) },
 }
 
 type spooldir struct {

@@ -12,12 +12,11 @@ import (
 )
 
 var stressType = component.Type[component.Source]{
-	Name:        "stress",
-	Aliases:     []string{"org.apache.flume.source.StressSource"},
-	Help:        "Makes events whose bodies are `size` bytes of 0x7F, for load tests.",
-	Differences: new(stress).unlike().All,
-	InFlume:     component.FlumeBatchSize(1, "batchSize"),
-	New:         func() component.Source { return component.Polled(new(stress)) },
+	Name:    "stress",
+	Aliases: []string{"org.apache.flume.source.StressSource"},
+	Help:    "Makes events whose bodies are `size` bytes of 0x7F, for load tests.",
+	InFlume: component.FlumeBatchSize(1, "batchSize"),
+	New:     func() component.Source { return component.Polled(new(stress)) },
 }
 
 type stress struct {

@@ -24,9 +24,8 @@ var syslogMultiportType = component.Type[component.Source]{
 		"an RFC 3164 time is in UTC, a time of `-` means now, and a message of unknown shape or outside its charset is " +
 		"`Invalid`. Bodies stay in their port's charset. It listens on all of its ports or tries again, and `max-connections` " +
 		"counts them together.",
-	Differences: new(syslogMultiport).unlike().All,
-	InFlume:     component.FlumeBatchSize(100, "batchSize"),
-	New:         func() component.Source { return new(syslogMultiport) },
+	InFlume: component.FlumeBatchSize(100, "batchSize"),
+	New:     func() component.Source { return new(syslogMultiport) },
 }
 
 const (

@@ -20,8 +20,7 @@ var syslogTCPType = component.Type[component.Source]{
 		"A time with no zone is local. Text with no priority, or with an impossible time, is kept whole, with `flume.syslog.status` set to `Invalid`. " +
 		"The first piece of a message over `eventSize` is `Incomplete`, and the others are `Invalid`. " +
 		"Syslog has no answers, so what a sender writes while the agent stops can be lost.",
-	Differences: new(syslogTCP).unlike().All,
-	New:         func() component.Source { return new(syslogTCP) },
+	New: func() component.Source { return new(syslogTCP) },
 }
 
 const syslogEventSize = 2500

@@ -13,11 +13,10 @@ import (
 )
 
 var syslogUDPType = component.Type[component.Source]{
-	Name:        "syslogudp",
-	Aliases:     []string{"org.apache.flume.source.SyslogUDPSource"},
-	Help:        "Makes an event of each syslog datagram, with the headers of `syslogtcp`. " + udpLossHelp,
-	Differences: new(syslogUDP).unlike().All,
-	New:         func() component.Source { return new(syslogUDP) },
+	Name:    "syslogudp",
+	Aliases: []string{"org.apache.flume.source.SyslogUDPSource"},
+	Help:    "Makes an event of each syslog datagram, with the headers of `syslogtcp`. " + udpLossHelp,
+	New:     func() component.Source { return new(syslogUDP) },
 }
 
 // syslogSpace is allocated at a time for the datagrams in the backlog.

@@ -28,9 +28,8 @@ var taildirType = component.Type[component.Source]{
 	Help: "Follows growing files and makes an event of each line, starting from the position file that Flume left. The pieces " +
 		"of a split line are marked with the header `" + lines.SplitHeader + "` and counted in `LineSplitCount`. See [Collecting " +
 		"logs](collecting.md).",
-	Differences: new(taildir).unlike().All,
-	InFlume:     component.FlumeBatchSize(100, "batchSize"),
-	New:         func() component.Source { return new(taildir) },
+	InFlume: component.FlumeBatchSize(100, "batchSize"),
+	New:     func() component.Source { return new(taildir) },
 }
 
 const (

@@ -25,7 +25,7 @@ type compressed struct {
 	codec *Codec
 }
 
-func (c compressed) Differences() []string { return component.DifferencesOf(c.Serializer) }
+func (c compressed) Differences() component.Differences { return component.DifferencesOf(c.Serializer) }
 
 func (c compressed) NewEncoder(w io.Writer) (component.Encoder, error) {
 	out := &streams{w: w, codec: c.codec}

@@ -58,7 +58,7 @@ func build[T component.Component](l *loader, s *section, r *role, types componen
 
 // consult notes what a configured component has to offer to a check.
 func (l *loader) consult(s *section, c component.Component) {
-	for _, text := range component.DifferencesOf(c) {
+	for _, text := range component.DifferencesOf(c).Applicable() {
 		l.differ(s.prefix, text)
 	}
 	if p, ok := c.(component.Prober); ok {

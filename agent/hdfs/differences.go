@@ -1,0 +1,22 @@
+package hdfs
+
+import (
+	"strings"
+
+	"example.com/millrace/agent/component"
+)
+
+func (s *sink) Differences() component.Differences {
+	isLocal := s.root == localRoot
+	return component.DifferencesOf(s.serializer).
+		Always("After a crash, the files that were in use are repaired and renamed; Flume leaves them.").
+		If(s.naming.dir != nil && s.needsTimestamp(),
+			"An event with no usable timestamp goes to the dead-letter file; in Flume it blocks the channel.").
+		If(strings.Contains(s.path+s.filePrefix, "%{"),
+			"A header cannot move a path out of its directory: `..`, colons and control characters in its value become `%XX`.").
+		If(isLocal, "Local files are synced before each commit, and have no `.crc` files beside them.").
+		If(!isLocal, "Data nodes sync each commit to disk, where Flume only flushes to them.",
+			"When a data node fails, its files are closed at their last commit and new ones are opened. No file is rolled for lack of replicas.").
+		If(!isLocal && s.proxyUser != "" && s.principal == "",
+			"Without Kerberos the sink connects as the proxy user itself, so the cluster's `hadoop.proxyuser` rules do not apply.")
+}
