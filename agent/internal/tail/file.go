@@ -87,11 +87,12 @@ func (t *Follower) dropName(f *file) {
 
 // removeFile forgets a file that can no longer be reached, but not its stream.
 func (t *Follower) removeFile(f *file) {
-	switch {
-	case f.stream != nil && f.handle != nil && isDeleted(f.handle):
-		t.detach(f.stream, deleted)
-	case f.stream != nil:
-		t.detach(f.stream, missing)
+	if s := f.stream; s != nil {
+		why, since := s.lastSeen()
+		t.detach(s, why)
+		if f.unnamed {
+			s.absentSince = since
+		}
 	}
 	t.closeFile(f)
 	t.dropName(f)

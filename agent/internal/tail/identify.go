@@ -178,17 +178,18 @@ func (t *Follower) sharedLength(f *file, s *stream) (int64, error) {
 // than a log that begins alike.
 func (t *Follower) mayHoldWhole(f *file, s *stream) bool {
 	sameInode := s.id.Inode == f.id.Inode
-	recent := s.file != nil || t.now().Sub(s.absentSince) < longestCopy
+	why, since := s.lastSeen()
+	away := t.now().Sub(since)
 	switch {
 	case s.read.Pos > s.seen.Pos && f.print.Pos > s.seen.Pos:
 		return false // a copy that was cut short does not grow
-	case s.absence == missing && (sameInode || f.path == s.path && f.stamp.equal(s.stamp)):
+	case why == missing && (sameInode || f.path == s.path && f.stamp.equal(s.stamp)):
 		return true
 	case f.path == s.origin:
 		// rsync and sed -i replace a file with a longer copy, and a mount may renumber it.
-		return s.seen.distinctive() && (s.absence == missing || recent && !sameInode)
+		return s.seen.distinctive() && (why == missing || away < settleTime && !sameInode)
 	case s.seen.distinctive():
-		return recent || related(s.origin, f.path) || related(s.path, f.path)
+		return away < longestCopy || related(s.origin, f.path) || related(s.path, f.path)
 	}
 	return isCopyName(f, s) && !f.stamp.Modified.Before(s.stamp.Modified.Add(-longestCopy))
 }
@@ -340,7 +341,7 @@ func (t *Follower) lineageOf(f *file) (lineage, bool) {
 	// With no fingerprint to go by, the name must vouch for it, and so must a rotation.
 	for _, s := range t.relatives(f.path) {
 		written := f.stamp.Modified
-		hasRotated := s.rotated || s.file == nil || !written.After(s.begun)
+		hasRotated := f.archive != nil || s.rotated || s.file == nil || written.Before(s.begun.Add(longestCopy))
 		if hasRotated && !f.empty() && isRotationOf(s.origin, f.path) && written.After(t.horizons[s.group.Name]) {
 			return s.lineage, true
 		}
@@ -381,7 +382,7 @@ func (t *Follower) isCopyOf(f *file, s *stream) (bool, error) {
 	switch {
 	case original == nil || s.rotated && !f.print.agrees(s.seen):
 		return false, nil
-	case f.path == s.origin && (!original.unnamed || !f.print.distinctive()):
+	case f.path == s.origin && !(original.unnamed && f.print.distinctive() && t.mayHoldWhole(f, s)):
 		return false, nil // the next generation may start with the same banner
 	case s.archived:
 		return f.print.mark == s.seen.mark || f.print.Pos < s.seen.Pos && f.path == uncompressed(original.path), nil

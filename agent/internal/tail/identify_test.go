@@ -1,6 +1,7 @@
 package tail
 
 import (
+	"os"
 	"testing"
 	"time"
 
@@ -63,7 +64,7 @@ func TestANumberedNeighbourIsLeftAloneWithoutARotation(t *testing.T) {
 	rotations(t, func(r *rig, pause func()) {
 		r.opts.Groups[0] = r.group("g", "", narrow)
 		r.write("app.log", "one\n")
-		r.age(time.Second, "app.log")
+		r.age(time.Hour, "app.log")
 		r.open()
 		r.read()
 		pause()
@@ -138,4 +139,66 @@ func TestALogWithTheInodeOfAnotherIsLive(t *testing.T) {
 	require.Empty(t, r.read(), "its unfinished line waits")
 	r.write("app.log.1", r.content("app.log"))
 	require.Empty(t, r.read(), "and its copy is no new file")
+}
+
+// The writer adds lines between the copy and the truncation, and they are read.
+func TestAShortCopyThatWasOvertakenIsNotRead(t *testing.T) {
+	rotations(t, func(r *rig, pause func()) {
+		r.write("app.log", text(0, 10))
+		r.read()
+		r.write("app.log.1", text(0, 10))
+		r.add("app.log", text(10, 12))
+		require.Equal(r, numbered(10, 12), r.read())
+		pause()
+		r.write("app.log", "new\n")
+		require.Equal(r, []string{"new"}, r.read())
+	})
+}
+
+func TestACopyInAnotherDirectoryGoesOnFromThePosition(t *testing.T) {
+	r := newRig(t, wide)
+	r.opts.Groups[0].Dir = r.path("**")
+	r.write("app.log", text(0, 200))
+	r.read()
+	r.write("old/app.log.1", text(0, 210))
+	r.write("app.log", "")
+	require.Equal(t, numbered(200, 210), r.read())
+}
+
+func TestAWriterThatKeepsAReplacedFileOpenIsFollowed(t *testing.T) {
+	r := newRig(t, narrow)
+	r.write("app.log", text(0, 200))
+	writer, err := os.OpenFile(r.path("app.log"), os.O_WRONLY|os.O_APPEND, 0)
+	require.NoError(t, err)
+	defer writer.Close()
+	r.read()
+	r.write("draft", text(0, 200))
+	r.rename("draft", "app.log")
+	require.Empty(t, r.read())
+	_, err = writer.WriteString("late\n")
+	require.NoError(t, err)
+	require.Equal(t, []string{"late"}, r.read())
+}
+
+func TestTheSameTextInALaterFileIsReadAgain(t *testing.T) {
+	r := newRig(t, narrow)
+	for range 2 {
+		r.write("report.log", text(0, 200))
+		require.Equal(t, numbered(0, 200), r.read())
+		r.remove("report.log")
+		r.read()
+		r.pass(longestCopy)
+	}
+}
+
+func TestAGenerationWithADateBeforeItsExtensionIsRead(t *testing.T) {
+	r := newRig(t, `app\.log`)
+	r.write("app.log", "one\n")
+	r.read()
+	r.stop()
+	r.rename("app.log", "app-2027-01-02-1.log")
+	r.write("app-2027-01-02-2.log.gz", gzipped("two\n"))
+	r.write("app-2.log", "another instance's\n")
+	r.write("app.log", "three\n")
+	require.ElementsMatch(t, []string{"two", "three"}, r.read())
 }

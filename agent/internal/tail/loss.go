@@ -42,7 +42,7 @@ func (t *Follower) sweep() {
 			continue
 		}
 		atRisk := s.extent > s.read.Pos || s.unobserved
-		expired := away >= keepMissing || away >= keepDestroyed && s.absence != missing
+		expired := away >= keepMissing || away >= keepDestroyed && s.absence != missing || away >= longestCopy && s.empty()
 		if s.file == nil && (atRisk || expired) && away < keepUnmounted && t.mayReturn(s, devices) {
 			if atRisk {
 				unreachable = fmt.Errorf("%s cannot be reached", s.path)

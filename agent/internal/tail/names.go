@@ -19,10 +19,16 @@ func uncompressed(path string) string {
 	return path
 }
 
-// stem returns the part of path that every rotation keeps: app of app.log.
+// stem returns the part of path that every rotation keeps: app of app.log and of
+// app.log.2.gz. A longer number is taken for a date, which no rotation changes.
 func stem(path string) string {
+	const maxIndex = len(".999")
 	path = uncompressed(path)
 	ext := filepath.Ext(path)
+	if len(ext) <= maxIndex && strings.Trim(ext, ".0123456789") == "" && ext != filepath.Base(path) {
+		path = strings.TrimSuffix(path, ext)
+		ext = filepath.Ext(path)
+	}
 	if ext == filepath.Base(path) || strings.ContainsFunc(ext, unicode.IsDigit) {
 		return path
 	}

@@ -69,8 +69,11 @@ func (t *Follower) reconcile(l *listing) {
 	for _, f := range t.files {
 		if f.stream == nil {
 			t.unidentified.add(f)
-		} else {
-			t.locate(f.stream)
+			continue
+		}
+		t.locate(f.stream)
+		if !f.stream.keptBack {
+			t.enqueue(f.stream) // its last turn may have failed
 		}
 	}
 	t.examineChanged()

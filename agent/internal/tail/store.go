@@ -33,6 +33,7 @@ type store struct {
 	path     string
 	resolved string // path, with the links to its directory resolved
 	log      *slog.Logger
+	replace  func(path string, data []byte) error
 
 	exporting sync.Mutex // is held while the position file is replaced
 
@@ -216,7 +217,7 @@ func (s *store) rewrite(whole state) error {
 		return err
 	}
 	path := s.path + stateSuffix
-	if err := replace(path, append(line, '\n')); err != nil {
+	if err := s.replace(path, append(line, '\n')); err != nil {
 		return err
 	}
 	s.first, s.later = len(line), 0
@@ -265,7 +266,7 @@ func (s *store) export(data []byte) error {
 	if err := journal.Sync(); err != nil && !errors.Is(err, os.ErrClosed) {
 		return err
 	}
-	if err := replace(s.path, data); err != nil {
+	if err := s.replace(s.path, data); err != nil {
 		return err
 	}
 	s.mu.Lock()
@@ -283,7 +284,7 @@ func (s *store) announce(sum uint32) (*os.File, error) {
 	return s.journal, err
 }
 
-func replace(path string, data []byte) error {
+func replaceFile(path string, data []byte) error {
 	err := filesys.Replace(path, path+tempSuffix, data, 0o600)
 	if err != nil {
 		_ = os.Remove(path + tempSuffix) // it would only take up space

@@ -1,9 +1,12 @@
 package tail
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -136,4 +139,74 @@ func TestTwoFollowersCannotShareAPositionFile(t *testing.T) {
 	r.open()
 	_, err := Open(r.opts, nil)
 	require.ErrorIs(t, err, filesys.ErrLocked)
+}
+
+func TestAnInodeFrom2To63IsWrittenAsJavaReadsIt(t *testing.T) {
+	for _, inode := range []string{"-2", "18446744073709551614"} {
+		positions, err := parsePositions([]byte(`[{"inode":` + inode + `,"pos":4,"file":"/a"}]`))
+		require.NoError(t, err)
+		assert.Equal(t, uint64(math.MaxUint64-1), uint64(positions[0].Inode))
+		written, err := json.Marshal(positions)
+		require.NoError(t, err)
+		assert.JSONEq(t, `[{"inode":-2,"pos":4,"file":"/a"}]`, string(written))
+	}
+}
+
+func TestASaveWritesOnlyWhatHasChanged(t *testing.T) {
+	r := newRig(t, narrow)
+	for i := range 300 {
+		r.write(fmt.Sprint(i, ".log"), "one\n")
+	}
+	r.read()
+	require.NoError(t, r.t.save())
+	before := r.content("positions.json.millrace")
+	r.add("7.log", "two\n")
+	r.read()
+	require.NoError(t, r.t.save())
+	added, appended := strings.CutPrefix(r.content("positions.json.millrace"), before)
+	require.True(t, appended)
+	assert.Equal(t, 1, strings.Count(added, `"serial"`))
+}
+
+func TestTheStateIsRewrittenBeforeItGrowsLarge(t *testing.T) {
+	r := newRig(t, narrow)
+	r.write("a.log", "one\n")
+	r.read()
+	for range 2 * minJournal / 200 {
+		for s := range r.t.streams {
+			r.t.touch(s)
+		}
+		require.NoError(t, r.t.save())
+	}
+	assert.Less(t, len(r.content("positions.json.millrace")), minJournal+2000)
+	r.kill()
+	assert.Empty(t, r.read())
+}
+
+func TestASaveThatWasCutShortIsIgnored(t *testing.T) {
+	r := newRig(t, narrow)
+	r.write("a.log", "one\n")
+	r.read()
+	require.NoError(t, r.t.save())
+	r.add("a.log", "two\n")
+	r.read()
+	require.NoError(t, r.t.save())
+	r.kill()
+	state := r.content("positions.json.millrace")
+	r.write("positions.json.millrace", state[:len(state)-10])
+	assert.Equal(t, []string{"two"}, r.read())
+	assert.NotContains(t, r.log.String(), "WARN")
+}
+
+func FuzzTheStateAndThePositionFileParseOrFail(f *testing.F) {
+	f.Add([]byte(`[{"inode":-1,"pos":2,"file":"/a"}]`))
+	f.Add([]byte(`{"version":2,"files":[{"serial":1,"path":"/a","seen":{"pos":9,"samples":[1]}}]}` + "\n" + `{"forgotten":[1]}{"fi`))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		positions, _ := parsePositions(data)
+		require.False(t, slices.ContainsFunc(positions, func(p position) bool { return p.Pos < 0 }))
+		sum, _ := parseState(data)
+		for _, s := range sum.Files {
+			require.True(t, s.stream().saved().valid())
+		}
+	})
 }

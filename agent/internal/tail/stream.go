@@ -1,6 +1,7 @@
 package tail
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
@@ -60,6 +61,19 @@ func (s *stream) unread() bool { return s.read.Pos < s.seen.Pos }
 
 // short reports whether s is in a copy that ends before what was seen or read of it.
 func (s *stream) short() bool { return s.seen.Pos < max(s.extent, s.read.Pos) }
+
+// lastSeen returns why and since when s, which is absent or in a file with no name, has
+// not been under any name.
+func (s *stream) lastSeen() (absence, time.Time) {
+	switch f := s.file; {
+	case f == nil:
+		return s.absence, s.absentSince
+	case f.handle != nil && isDeleted(f.handle):
+		return deleted, f.active
+	default:
+		return missing, f.active
+	}
+}
 
 func (t *Follower) addStream(s *stream) {
 	t.lastSerial = max(t.lastSerial, s.serial)
@@ -175,10 +189,11 @@ func (t *Follower) touch(s *stream) {
 func (t *Follower) relatives(path string) (found []*stream) {
 	for key := range stems(path) {
 		for _, s := range t.index.byStem[key] {
-			if t.streams.has(s) && !slices.Contains(found, s) {
+			if t.streams.has(s) {
 				found = append(found, s)
 			}
 		}
 	}
-	return found
+	slices.SortFunc(found, func(a, b *stream) int { return cmp.Compare(a.serial, b.serial) })
+	return slices.Compact(found)
 }

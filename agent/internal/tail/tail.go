@@ -174,7 +174,7 @@ func newFollower(opts Options, w watcher) *Follower {
 	return &Follower{
 		opts:         opts,
 		now:          time.Now,
-		store:        &store{path: opts.PositionFile, log: opts.Log},
+		store:        &store{path: opts.PositionFile, log: opts.Log, replace: replaceFile},
 		descriptors:  opts.Descriptors.Join(),
 		readable:     make(signal, 1),
 		identifiable: make(signal, 1),
