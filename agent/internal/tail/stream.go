@@ -40,7 +40,7 @@ type stream struct {
 	epoch      int            // rises when read goes back, which ends a turn
 	keptBack   bool           // all that is unread is an unfinished line or record
 	queued     bool
-	readSize   int // for its next turn
+	readSize   int // for its next turn, or 0 for the most
 
 	// unverified means that the position came with no fingerprint, as Flume's do.
 	unverified bool

@@ -1,6 +1,7 @@
 package tail
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -73,7 +74,7 @@ func (v *view) advance(to mark) advance { return advance{v.stream, v.epoch, to} 
 type outcome struct {
 	more bool        // the stream can go on at once
 	wait bool        // it may be able to at the next tick
-	used int         // bytes
+	used int         // bytes, if a limit ended it before the end of what it had read
 	rest *heldRecord // the record at its end, if that is held
 	err  error       // from reading
 }
@@ -128,7 +129,7 @@ func (t *Follower) beginTurn(ctx context.Context, s *stream, last bool) *view {
 	return &view{
 		stream: s, file: f, epoch: s.epoch, from: s.read, end: s.seen.mark, encoding: s.encoding,
 		ending: t.endingOf(s, last), held: s.next != nil && !last, joins: s.previous != nil && !last,
-		readSize: min(max(s.readSize, minReadSize), turnBytes), batch: Batch{Group: s.group.Name, Path: s.name},
+		readSize: cmp.Or(s.readSize, turnBytes), batch: Batch{Group: s.group.Name, Path: s.name},
 		handle: handle, release: release,
 	}
 }
@@ -164,6 +165,7 @@ func (t *Follower) endTurn(v *view, o outcome) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	s := v.stream
+	s.readSize = 0
 	if t.reader.unpacking == s && !o.more {
 		t.reader.closeArchive()
 		t.enqueueWaiting()
@@ -182,7 +184,9 @@ func (t *Follower) endTurn(v *view, o outcome) {
 	case !s.unread():
 		t.unlink(s)
 	case o.more:
-		s.readSize = 2 * o.used
+		if o.used > 0 {
+			s.readSize = min(max(2*o.used, minReadSize), turnBytes)
+		}
 		t.push(&t.queue.behind, s)
 	case o.rest != nil && s.next != nil:
 		s.lastRecord = o.rest
@@ -211,7 +215,7 @@ func (t *Follower) readAndSend(v *view, deliver Deliver) (outcome, error) {
 			if r := t.commit(v.advance(v.from.advanced(text, n))); r != nil {
 				r.done(nil)
 			}
-			return outcome{more: true, used: turnBytes}, nil
+			return outcome{more: true}, nil
 		}
 		partial := v.from.Pos+int64(len(text)-v.from.span()) < v.end.Pos
 		send := t.send
@@ -270,7 +274,7 @@ func (t *Follower) send(v *view, text []byte, partial bool, deliver Deliver) (ou
 		used := int(at.Pos - v.from.Pos)
 		// The next turn can fill a short batch.
 		if len(v.batch.Records) == 0 || partial && batches > 1 && len(v.batch.Records) < t.opts.BatchSize {
-			o := outcome{more: partial && used > 0, used: used}
+			o := outcome{more: partial && used > 0}
 			if !partial && v.held && v.encoding.endsLine(fresh[used:]) {
 				o.rest = holdRecord(v, at, text[v.from.span()+used-at.span():])
 			}

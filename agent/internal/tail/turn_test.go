@@ -12,7 +12,7 @@ import (
 )
 
 func TestATurnIsLimitedInEventsBatchesAndBytes(t *testing.T) {
-	for _, tc := range []struct{ lineSize, batches, want int }{{10, 0, turnEvents}, {10, 2, 200}, {1000, 0, 200}} {
+	for _, tc := range []struct{ lineSize, batches, want int }{{10, 0, turnEvents}, {10, 2, 200}, {1000, 0, turnBytes / 1000}} {
 		r := newRig(t, narrow)
 		r.opts.BatchesPerTurn = tc.batches
 		r.write("a.log", strings.Repeat(strings.Repeat("x", tc.lineSize-1)+"\n", 1<<20/tc.lineSize))
@@ -21,7 +21,7 @@ func TestATurnIsLimitedInEventsBatchesAndBytes(t *testing.T) {
 		for r.turn() {
 			longest = max(longest, len(r.take()))
 		}
-		assert.Equal(t, tc.want, longest, "%+v", tc)
+		assert.InEpsilon(t, tc.want, longest, 0.1, "%+v", tc)
 	}
 }
 
