@@ -45,7 +45,7 @@ func (h *history) all() []string {
 	return slices.Clone(h.events)
 }
 
-func (r *rig) putAcked(h *history, skipDisk bool, bodies ...string) {
+func (r *harness) putAcked(h *history, skipDisk bool, bodies ...string) {
 	r.t.Helper()
 	require.NoError(r.t, r.fake("r").output().PutAcked(r.t.Context(), texts(bodies...), component.Ack{SkipDisk: skipDisk, Done: func(err error) {
 		if err != nil {
@@ -65,7 +65,7 @@ func TestABatchIsSafeOnceEveryRequiredChannelHasDeliveredOrSavedIt(t *testing.T)
 		"channels.d.type = file\nchannels.d.dataDirs = " + t.TempDir(): false,
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			r, h := newRig(t, twoSinks+keys), new(history)
+			r, h := newHarness(t, twoSinks+keys), new(history)
 			r.fake("l").goDown()
 			r.start()
 			r.putAcked(h, false, "a", "b")
@@ -78,7 +78,7 @@ func TestABatchIsSafeOnceEveryRequiredChannelHasDeliveredOrSavedIt(t *testing.T)
 
 func TestABatchThatIsSplitIsSafeOnlyAsAWhole(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r, h := newRig(t, oneLine+"channels.c.capacity = 2"), new(history)
+		r, h := newHarness(t, oneLine+"channels.c.capacity = 2"), new(history)
 		r.fake("k").onWrite.set(taking(time.Minute))
 		r.start()
 		r.putAcked(h, true, "a", "b", "c", "d")
@@ -90,7 +90,7 @@ func TestABatchThatIsSplitIsSafeOnlyAsAWhole(t *testing.T) {
 
 func TestDroppedAndDeadLetteredEventsAreSafe(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r, h := newRig(t, intercepted), new(history)
+		r, h := newHarness(t, intercepted), new(history)
 		r.fake("k").onWrite.set(refusing("bad"))
 		r.start()
 		r.putAcked(h, true, "-dropped", "-secret", "bad")
@@ -103,18 +103,18 @@ func TestDroppedAndDeadLetteredEventsAreSafe(t *testing.T) {
 func TestASourceClosesAfterItsLastAcknowledgement(t *testing.T) {
 	for name, tc := range map[string]struct {
 		skipDisk bool
-		end      func(*rig) error
+		end      func(*harness) error
 		want     []string
 	}{
-		"a stop":                {false, (*rig).stop, []string{"safe", "closed"}},
-		"a stop, with no disk":  {true, (*rig).stop, []string{"discarded", "closed"}},
-		"a new source":          {false, func(r *rig) error { return r.reload(oneLine + "sources.r.batchSize = 5") }, []string{"safe", "closed"}},
-		"a new channel":         {true, func(r *rig) error { return r.reload(oneLine + "channels.c.capacity = 5") }, []string{"discarded", "closed"}},
-		"a new source, waiting": {true, func(r *rig) error { return r.reload(oneLine + "sources.r.batchSize = 5") }, []string{"closed"}},
+		"a stop":                {false, (*harness).stop, []string{"safe", "closed"}},
+		"a stop, with no disk":  {true, (*harness).stop, []string{"discarded", "closed"}},
+		"a new source":          {false, func(r *harness) error { return r.reload(oneLine + "sources.r.batchSize = 5") }, []string{"safe", "closed"}},
+		"a new channel":         {true, func(r *harness) error { return r.reload(oneLine + "channels.c.capacity = 5") }, []string{"discarded", "closed"}},
+		"a new source, waiting": {true, func(r *harness) error { return r.reload(oneLine + "sources.r.batchSize = 5") }, []string{"closed"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				r, h := newRig(t, oneLine), new(history)
+				r, h := newHarness(t, oneLine), new(history)
 				r.fake("k").goDown()
 				r.fake("r").onClose.set(func() error { h.add("closed"); return nil })
 				r.start()
@@ -129,7 +129,7 @@ func TestASourceClosesAfterItsLastAcknowledgement(t *testing.T) {
 
 func TestAPanicInAnAcknowledgementRestartsOnlyTheSource(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, oneLine)
+		r := newHarness(t, oneLine)
 		r.start()
 		require.NoError(t, r.fake("r").output().PutAcked(t.Context(), texts("a"), component.Ack{Done: func(error) { panic("a bug") }}))
 		pass(time.Second)
@@ -139,7 +139,7 @@ func TestAPanicInAnAcknowledgementRestartsOnlyTheSource(t *testing.T) {
 
 func TestASourceLearnsItsShareOfTheStopTimeout(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, oneLine)
+		r := newHarness(t, oneLine)
 		r.config.StopTimeout = 100 * time.Second
 		r.fake("r").onRun.set(func(ctx context.Context, _ component.Output) error {
 			later, cancel := component.Outlive(ctx, 1)
@@ -176,7 +176,7 @@ func (s slowSaver) Close(context.Context) error {
 func TestAStopWaitsForASaveAsLongAsItMakesProgress(t *testing.T) {
 	for _, stallsAt := range []int64{-1, 100} {
 		synctest.Test(t, func(t *testing.T) {
-			r := newRig(t, oneLine+"channels.c.type = slow")
+			r := newHarness(t, oneLine+"channels.c.type = slow")
 			saver := slowSaver{unsaved: new(atomic.Int64), stallsAt: stallsAt}
 			saver.unsaved.Store(300)
 			r.config.Registry.Channels.Add("slow", func() component.Channel { return saver })
@@ -191,7 +191,7 @@ func TestAStopWaitsForASaveAsLongAsItMakesProgress(t *testing.T) {
 
 func TestAStopThatCannotSaveKeepsTryingTheSinks(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, oneLine)
+		r := newHarness(t, oneLine)
 		r.fake("k").goDown()
 		r.start()
 		require.NoError(t, os.WriteFile(filepath.Join(r.ownDir(), "channels"), nil, 0o600))
@@ -208,7 +208,7 @@ func TestAStopThatCannotSaveKeepsTryingTheSinks(t *testing.T) {
 
 func TestADeletedStateDirectoryComesBack(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, oneLine)
+		r := newHarness(t, oneLine)
 		r.start()
 		require.NoError(t, os.RemoveAll(r.config.StateDir))
 		pass(3 * time.Second)

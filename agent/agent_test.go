@@ -18,7 +18,7 @@ import (
 )
 
 func TestNewListsErrorsAndLogsWarningsWithoutTouchingTheDisk(t *testing.T) {
-	r := newRig(t, oneLine+"sinks.k.type = nonesuch\nsources.r.channels = nowhere")
+	r := newHarness(t, oneLine+"sinks.k.type = nonesuch\nsources.r.channels = nowhere")
 	_, err := agent.New(t.Context(), r.config)
 	assert.ErrorContains(t, err, "nonesuch")
 	assert.ErrorContains(t, err, "nowhere")
@@ -31,7 +31,7 @@ func TestNewListsErrorsAndLogsWarningsWithoutTouchingTheDisk(t *testing.T) {
 
 func TestStatusFollowsTheLifecycle(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, intercepted+failover)
+		r := newHarness(t, intercepted+failover)
 		assertAll := func(want component.State) {
 			assert.Equal(t, want, r.Status().State)
 			for _, name := range []string{"r", "c", "k", "l"} {
@@ -60,7 +60,7 @@ func TestStatusFollowsTheLifecycle(t *testing.T) {
 
 func TestPutWaitsForTheStartCopiesAndEndsWithTheAgent(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, intercepted+"sources.r.type = embedded")
+		r := newHarness(t, intercepted+"sources.r.type = embedded")
 		r.load()
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
@@ -99,7 +99,7 @@ func TestAFailingSourceIsRestartedWithBackoff(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				r := newRig(t, oneLine)
+				r := newHarness(t, oneLine)
 				source, wantCloses := r.fake("r"), 0
 				if tc.open != nil {
 					source.onOpen.set(tc.open)
@@ -129,7 +129,7 @@ func TestAFailingSourceIsRestartedWithBackoff(t *testing.T) {
 func TestAPanicInAChannelRestartsItAndWhatUsesIt(t *testing.T) {
 	const bystander = "channels = c d\nchannels.d.type = memory\nsinks = k l\nsinks.l.type = fake\nsinks.l.channel = d\n"
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, oneLine+bystander+"channels.c.type = fake")
+		r := newHarness(t, oneLine+bystander+"channels.c.type = fake")
 		c := r.fake("c")
 		r.fake("k").goDown()
 		r.start()
@@ -151,7 +151,7 @@ func TestAPanicInAChannelRestartsItAndWhatUsesIt(t *testing.T) {
 
 func TestPutReportsAPanicInItsChannel(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, oneLine+"channels.c.type = fake")
+		r := newHarness(t, oneLine+"channels.c.type = fake")
 		r.fake("c").onWrite.set(panickingOn("b"))
 		r.start()
 		require.ErrorContains(t, r.Put(t.Context(), "r", texts("b")...), "a bug")
@@ -161,7 +161,7 @@ func TestPutReportsAPanicInItsChannel(t *testing.T) {
 
 func TestFailFastStopsCleanlyAndTheNextStartGetsFurther(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, oneLine)
+		r := newHarness(t, oneLine)
 		r.config.FailFast = true
 		r.fake("k").onWrite.set(panickingOn("b"))
 		r.start()
@@ -180,7 +180,7 @@ func TestRunFailsIfAChannelCannotOpen(t *testing.T) {
 		"channel d cannot open: panic":                   func() error { panic("a bug") },
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			r := newRig(t, fanOut+"channels.c.type = fake\nchannels.d.type = fake")
+			r := newHarness(t, fanOut+"channels.c.type = fake\nchannels.d.type = fake")
 			r.fake("d").onOpen.set(open)
 			r.start()
 			require.ErrorContains(t, r.result(), want)
@@ -193,7 +193,7 @@ func TestRunFailsIfAChannelCannotOpen(t *testing.T) {
 
 func TestTheStateFolderIsPrivateAndHasOneUser(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, oneLine)
+		r := newHarness(t, oneLine)
 		r.start()
 		if runtime.GOOS != "windows" {
 			info, err := os.Stat(r.ownDir())
@@ -209,7 +209,7 @@ func TestTheStateFolderIsPrivateAndHasOneUser(t *testing.T) {
 
 func TestRunFailsIfTheStateFolderCannotBeWritten(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, oneLine)
+		r := newHarness(t, oneLine)
 		r.config.StateDir = r.config.Files[0]
 		r.start()
 		require.ErrorContains(t, r.result(), "state folder cannot be written")
@@ -233,12 +233,12 @@ func TestTheDefaultStateFolderIsSystemdsOrInTheHome(t *testing.T) {
 
 func TestSavesOfAnotherPathAreReportedUnlessTheirAgentRuns(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		old := newRig(t, oneLine)
+		old := newHarness(t, oneLine)
 		old.fake("k").goDown()
 		old.start()
 		old.put("a")
 		require.NoError(t, old.stop())
-		moved := newRig(t, oneLine)
+		moved := newHarness(t, oneLine)
 		moved.config.StateDir = old.config.StateDir
 
 		old.start()

@@ -21,7 +21,7 @@ func BenchmarkFlow(b *testing.B) {
 		"multiplexed": multiplexed + fast + "channels.d.capacity = 10000\nsinks.l.type = null",
 	} {
 		b.Run(name, func(b *testing.B) {
-			r := newRig(b, conf)
+			r := newHarness(b, conf)
 			outputs := make(chan component.Output, 1)
 			r.fake("r").onRun.set(func(_ context.Context, out component.Output) error {
 				outputs <- out

@@ -13,7 +13,7 @@ import (
 
 func TestABlockedLoggerStopsNeitherDeliveryNorAStop(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, oneLine+`
+		r := newHarness(t, oneLine+`
 			channels = c printed
 			channels.printed.type = memory
 			sources.r.channels = c printed

@@ -20,7 +20,7 @@ const deferring = oneLine + "sinks.k.type = deferring\nsinks.k.batchSize = 2\n"
 
 func TestDeferredBatchesAreCommittedInAnyOrder(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, deferring)
+		r := newHarness(t, deferring)
 		k := r.fake("k")
 		r.start()
 		r.put(numbers(6)...)
@@ -39,7 +39,7 @@ func TestDeferredBatchesAreCommittedInAnyOrder(t *testing.T) {
 
 func TestALateFailureRollsBackTheOpenBatchesAndCountsInTheGroup(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, withStandby+"sinks.k.type = deferring\nsinks.k.batchSize = 2")
+		r := newHarness(t, withStandby+"sinks.k.type = deferring\nsinks.k.batchSize = 2")
 		k := r.fake("k")
 		r.start()
 		r.put(numbers(6)...)
@@ -55,7 +55,7 @@ func TestALateFailureRollsBackTheOpenBatchesAndCountsInTheGroup(t *testing.T) {
 
 func TestASinkThatAlwaysFailsLateBacksOff(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, deferring)
+		r := newHarness(t, deferring)
 		k := r.fake("k")
 		k.onWrite.set(func(context.Context, []event.Event) error {
 			time.AfterFunc(time.Millisecond, func() { k.finish(0, errDown) })
@@ -70,14 +70,14 @@ func TestASinkThatAlwaysFailsLateBacksOff(t *testing.T) {
 }
 
 func TestOpenBatchesAreFinishedBeforeTheyBlockAChannelOrGrowOld(t *testing.T) {
-	for name, crowd := range map[string]func(*rig){
-		"they hold half of it":       func(r *rig) { r.put("b", "c", "d") },
-		"a large batch has to wait":  func(r *rig) { r.put(numbers(9)...) },
-		"ten minutes have gone past": func(*rig) { pass(10 * time.Minute) },
+	for name, crowd := range map[string]func(*harness){
+		"they hold half of it":       func(r *harness) { r.put("b", "c", "d") },
+		"a large batch has to wait":  func(r *harness) { r.put(numbers(9)...) },
+		"ten minutes have gone past": func(*harness) { pass(10 * time.Minute) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				r := newRig(t, deferring+"channels.c.capacity = 10")
+				r := newHarness(t, deferring+"channels.c.capacity = 10")
 				r.start()
 				r.put("a", "a")
 				require.Empty(t, r.fake("k").bodies())
@@ -90,7 +90,7 @@ func TestOpenBatchesAreFinishedBeforeTheyBlockAChannelOrGrowOld(t *testing.T) {
 
 func TestABacklogDoesNotMakeEachBatchFinishAlone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, deferring)
+		r := newHarness(t, deferring)
 		r.start()
 		r.put(numbers(1000)...)
 		assert.EqualValues(t, 2, r.fake("k").syncs.Load())
@@ -100,7 +100,7 @@ func TestABacklogDoesNotMakeEachBatchFinishAlone(t *testing.T) {
 func TestAPanicOnASinksGoroutineRestartsItAndFindsTheEvent(t *testing.T) {
 	for _, conf := range []string{oneLine, deferring} {
 		synctest.Test(t, func(t *testing.T) {
-			r := newRig(t, conf)
+			r := newHarness(t, conf)
 			k := r.fake("k")
 			k.onWrite.set(func(ctx context.Context, events []event.Event) error {
 				if refusing("bad")(ctx, events) == nil {
@@ -122,7 +122,7 @@ func TestAPanicOnASinksGoroutineRestartsItAndFindsTheEvent(t *testing.T) {
 
 func TestAPanicOnAnIdleSinksGoroutineRestartsIt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, deferring)
+		r := newHarness(t, deferring)
 		r.start()
 		r.put("a", "b")
 		r.fake("k").goroutines.Go(nil, func() { panic("a bug") })
@@ -142,7 +142,7 @@ func TestLateCommitsLoseAndRepeatNothing(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				conf := withStandby + fmt.Sprintf("sinks.k.type = deferring\nsinks.standby.type = deferring\nsinks.k.batchSize = 3\n"+
 					"sinkgroups.g.processor.type = load_balance\nchannels.c.type = %s\nchannels.c.dataDirs = %s\nchannels.c.keep-alive = 60\n", kind, t.TempDir())
-				r, random := newRig(t, conf+"channels.c.capacity = 40"), rand.New(rand.NewPCG(seed, 0))
+				r, random := newHarness(t, conf+"channels.c.capacity = 40"), rand.New(rand.NewPCG(seed, 0))
 				sinks := []*fake{r.fake("k"), r.fake("standby")}
 				r.start()
 				sent := 0
@@ -176,7 +176,7 @@ func TestLateCommitsLoseAndRepeatNothing(t *testing.T) {
 
 func TestFinishedBatchesAreNotWrittenAgain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, deferring)
+		r := newHarness(t, deferring)
 		k := r.fake("k")
 		r.start()
 		r.put(numbers(400)...)
@@ -196,7 +196,7 @@ func TestFinishedBatchesAreNotWrittenAgain(t *testing.T) {
 
 func TestOneBackgroundPanicDoesNotSyncEveryBatch(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, deferring)
+		r := newHarness(t, deferring)
 		k := r.fake("k")
 		r.start()
 		r.put(numbers(400)...)
@@ -214,7 +214,7 @@ func TestAMixOfFaultsLosesNothing(t *testing.T) {
 				return withStandby + fmt.Sprintf("sinks.k.type = %s\nsinks.k.batchSize = %d\nchannels.c.capacity = %d\n",
 					[]string{"fake", "syncing", "deferring"}[rnd.IntN(3)], 1+rnd.IntN(5), 400+rnd.IntN(2))
 			}
-			r := newRig(t, conf())
+			r := newHarness(t, conf())
 			k := r.fake("k")
 			r.fake("standby").goDown()
 			r.start()

@@ -16,7 +16,7 @@ import (
 )
 
 // leaveBacklog runs an agent that stops with n events in its channel.
-func (r *rig) leaveBacklog(n int) {
+func (r *harness) leaveBacklog(n int) {
 	r.t.Helper()
 	r.fake("k").goDown()
 	r.start()
@@ -26,14 +26,14 @@ func (r *rig) leaveBacklog(n int) {
 }
 
 // startDrain is like start for a drain.
-func (r *rig) startDrain() {
+func (r *harness) startDrain() {
 	r.t.Helper()
 	r.load()
 	r.runAs(r.Drain)
 	synctest.Wait()
 }
 
-func (r *rig) drain() error {
+func (r *harness) drain() error {
 	r.t.Helper()
 	r.startDrain()
 	return r.result()
@@ -47,7 +47,7 @@ func onDisk(dir string) string {
 func TestADrainDeliversTheBacklogAndOpensNoSource(t *testing.T) {
 	for _, conf := range []string{oneLine, oneLine + onDisk(t.TempDir())} {
 		synctest.Test(t, func(t *testing.T) {
-			r := newRig(t, conf)
+			r := newHarness(t, conf)
 			r.leaveBacklog(500)
 			r.fake("k").onWrite.set(taking(time.Minute))
 			r.startDrain()
@@ -67,7 +67,7 @@ func TestADrainDeliversTheBacklogAndOpensNoSource(t *testing.T) {
 
 func TestAnInterruptedDrainSaysWhatIsLeftAndKeepsIt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, oneLine)
+		r := newHarness(t, oneLine)
 		r.leaveBacklog(5)
 		r.fake("k").goDown()
 		r.startDrain()
@@ -85,7 +85,7 @@ func TestAnInterruptedDrainSaysWhatIsLeftAndKeepsIt(t *testing.T) {
 
 func TestADrainWaitsForSinksToCloseAndReportsOneThatCannot(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, oneLine)
+		r := newHarness(t, oneLine)
 		r.fake("k").onClose.set(func() error { time.Sleep(time.Minute); return errDown })
 		require.EqualError(t, r.drain(), "sink k did not close cleanly: "+errDown.Error())
 	})
@@ -99,7 +99,7 @@ func TestADrainFailsForEventsThatNoSinkCanReach(t *testing.T) {
 		`^no channel claims the events in .*: list it[^\n]*$`:      {onDisk(t.TempDir()), ""},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			r := newRig(t, oneLine+tc.before)
+			r := newHarness(t, oneLine+tc.before)
 			r.leaveBacklog(3)
 			r.write(oneLine + tc.after)
 			assert.Regexp(t, want, r.drain())
@@ -113,7 +113,7 @@ func TestADrainFailsForEventsThatNoSinkCanReach(t *testing.T) {
 
 func TestADrainFromAMovedFileDoesNotPassForComplete(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, oneLine)
+		r := newHarness(t, oneLine)
 		r.leaveBacklog(3)
 		moved := r.config.Files[0] + ".moved"
 		require.NoError(t, os.Rename(r.config.Files[0], moved))
@@ -124,7 +124,7 @@ func TestADrainFromAMovedFileDoesNotPassForComplete(t *testing.T) {
 
 func TestAChannelMayTakeHoursToOpen(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, oneLine+"channels.c.type = fake")
+		r := newHarness(t, oneLine+"channels.c.type = fake")
 		r.fake("c").onOpen.set(func() error { time.Sleep(2 * time.Hour); return nil })
 		r.start()
 		pass(time.Hour)

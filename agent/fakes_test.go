@@ -30,7 +30,7 @@ type fake struct {
 	goroutines       *component.Goroutines
 }
 
-func (r *rig) fake(name string) *fake {
+func (r *harness) fake(name string) *fake {
 	f, _ := r.fakes.LoadOrStore(name, &fake{})
 	return f.(*fake)
 }
@@ -71,7 +71,7 @@ func (f *fake) write(ctx context.Context, events []event.Event) error {
 // A part is a fake source or sink.
 type part struct {
 	*fake
-	rig       *rig
+	harness   *harness
 	batchSize int
 }
 
@@ -80,7 +80,7 @@ func (p *part) Keys() []config.Key {
 }
 
 func (p *part) Configure(setup *component.Setup) error {
-	p.fake = p.rig.fake(setup.Name)
+	p.fake = p.harness.fake(setup.Name)
 	p.goroutines = setup.Goroutines
 	return nil
 }
@@ -205,11 +205,11 @@ func (f *fake) finish(index int, err error) bool {
 type fakeChannel struct {
 	component.Channel
 	*fake
-	rig *rig
+	harness *harness
 }
 
 func (c *fakeChannel) Configure(setup *component.Setup) error {
-	c.fake = c.rig.fake(setup.Name)
+	c.fake = c.harness.fake(setup.Name)
 	return c.Channel.(component.Configurer).Configure(setup)
 }
 
@@ -286,13 +286,13 @@ func (s scripted) Process(turn func(int) error) error {
 	return turn(0)
 }
 
-func (r *rig) addFakes(registry *component.Registry) {
-	registry.Sources.Add("fake", func() component.Source { return &part{rig: r} })
-	registry.Sinks.Add("fake", func() component.Sink { return &part{rig: r} })
-	registry.Sinks.Add("syncing", func() component.Sink { return &syncingPart{part{rig: r}} })
-	registry.Sinks.Add("deferring", func() component.Sink { return &deferringPart{part{rig: r}} })
+func (r *harness) addFakes(registry *component.Registry) {
+	registry.Sources.Add("fake", func() component.Source { return &part{harness: r} })
+	registry.Sinks.Add("fake", func() component.Sink { return &part{harness: r} })
+	registry.Sinks.Add("syncing", func() component.Sink { return &syncingPart{part{harness: r}} })
+	registry.Sinks.Add("deferring", func() component.Sink { return &deferringPart{part{harness: r}} })
 	memory, _ := registry.Channels.Find("type", "memory")
-	registry.Channels.Add("fake", func() component.Channel { return &fakeChannel{Channel: memory.New(), rig: r} })
+	registry.Channels.Add("fake", func() component.Channel { return &fakeChannel{Channel: memory.New(), harness: r} })
 	script := scripted{calls: &r.fake("script").writes}
 	registry.Interceptors.Add("scripted", func() component.Interceptor { return script })
 	registry.ChannelSelectors.Add("scripted", func() component.ChannelSelector { return script })

@@ -9,7 +9,7 @@ import (
 )
 
 func TestRootDoesNotRunInAnotherUsersStateFolder(t *testing.T) {
-	r := newRig(t, "channels = c\nchannels.c.type = memory\nsinks = k\nsinks.k.type = null\nsinks.k.channel = c")
+	r := newHarness(t, "channels = c\nchannels.c.type = memory\nsinks = k\nsinks.k.type = null\nsinks.k.channel = c")
 	r.load()
 	require.NoError(t, r.Drain(t.Context()))
 	ownertest.GiveAway(t, r.ownDir())

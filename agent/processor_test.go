@@ -52,7 +52,7 @@ func to(channel, body string) event.Event {
 
 func TestInterceptorsChangeAndDropEventsWithoutTouchingNeighbours(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, intercepted)
+		r := newHarness(t, intercepted)
 		r.start()
 		var want []event.Event
 		for range 2 { // the second batch has room made for its headers
@@ -69,12 +69,12 @@ func TestInterceptorsChangeAndDropEventsWithoutTouchingNeighbours(t *testing.T) 
 
 func TestAnEventThatPanicsAnInterceptorIsSetAsideAsItArrived(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, intercepted)
+		r := newHarness(t, intercepted)
 		r.start()
 		require.NoError(t, r.Put(t.Context(), "r", to("x", "a"), to("y", "panic"), to("z", "b")))
 		synctest.Wait()
 		assert.Equal(t, []string{"a", "b"}, r.fake("k").bodies())
-		assert.Equal(t, []letter{{
+		assert.Equal(t, []deadLetter{{
 			Headers: map[string]string{"to": "y"}, Body: "panic", Component: "source r", Reason: "interceptor i: panic: a bug",
 		}}, r.deadLetters())
 		assert.Equal(t, 1, r.count("r", "DeadLetterCount"))
@@ -84,7 +84,7 @@ func TestAnEventThatPanicsAnInterceptorIsSetAsideAsItArrived(t *testing.T) {
 
 func TestAnEventThatAnInterceptorWithholdsIsSetAside(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, intercepted)
+		r := newHarness(t, intercepted)
 		r.start()
 		r.put("a", "-secret", "-dropped", "b")
 		assert.Equal(t, []string{"a", "b"}, r.fake("k").bodies())
@@ -95,7 +95,7 @@ func TestAnEventThatAnInterceptorWithholdsIsSetAside(t *testing.T) {
 
 func TestAnEventThatBreaksASelectorIsSetAside(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, oneLine+"sources.r.selector.type = scripted")
+		r := newHarness(t, oneLine+"sources.r.selector.type = scripted")
 		r.start()
 		r.put("panic", "a", "astray", "b")
 		r.put("panic")
@@ -109,7 +109,7 @@ func TestAnEventThatBreaksASelectorIsSetAside(t *testing.T) {
 
 func TestABatchIsRefusedWholeIfItsBadEventCannotBeSetAside(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, intercepted+"channels.c.capacity = 2")
+		r := newHarness(t, intercepted+"channels.c.capacity = 2")
 		r.start()
 		unblock := r.blockDeadLetters()
 		require.ErrorContains(t, r.Put(t.Context(), "r", texts("a", "panic", "b")...), "cannot dead-letter an event")
@@ -121,7 +121,7 @@ func TestABatchIsRefusedWholeIfItsBadEventCannotBeSetAside(t *testing.T) {
 
 func TestAFullChannelPutsNoDuplicatesInTheOthers(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, fanOut+"channels.c.capacity = 4")
+		r := newHarness(t, fanOut+"channels.c.capacity = 4")
 		r.start()
 		r.put("a", "b")
 		for range 3 {
@@ -139,7 +139,7 @@ func TestAFullChannelPutsNoDuplicatesInTheOthers(t *testing.T) {
 
 func TestOneKeepAliveCoversAllChannels(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, oneLine+fanOut+"channels.c.capacity = 2")
+		r := newHarness(t, oneLine+fanOut+"channels.c.capacity = 2")
 		r.fake("k").onWrite.set(taking(2 * time.Second))
 		r.start()
 		r.put("a", "b")
@@ -151,7 +151,7 @@ func TestOneKeepAliveCoversAllChannels(t *testing.T) {
 
 func TestAChannelThatCannotReserveIsWrittenFirst(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, fanOut+"channels.d.type = fake")
+		r := newHarness(t, fanOut+"channels.d.type = fake")
 		r.fake("d").goDown()
 		r.start()
 		require.ErrorIs(t, r.Put(t.Context(), "r", texts("a")...), errDown)
@@ -161,7 +161,7 @@ func TestAChannelThatCannotReserveIsWrittenFirst(t *testing.T) {
 
 func TestAnOptionalChannelNeitherDelaysNorFailsAPut(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, fanOut+"sources.r.selector.optional = d")
+		r := newHarness(t, fanOut+"sources.r.selector.optional = d")
 		r.start()
 		began := time.Now()
 		r.put("a", "b")
@@ -175,7 +175,7 @@ func TestAnOptionalChannelNeitherDelaysNorFailsAPut(t *testing.T) {
 
 func TestEachChannelGetsItsShareInOrderAndStraysAreCounted(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, multiplexed+"sources.r.selector.optional.c = d")
+		r := newHarness(t, multiplexed+"sources.r.selector.optional.c = d")
 		r.start()
 		require.NoError(t, r.Put(t.Context(), "r", to("d", "1"), to("d", "2"), to("both", "3"), to("", "4"), to("c", "5")))
 		require.NoError(t, r.Put(t.Context(), "r", to("elsewhere", "6")))
@@ -189,7 +189,7 @@ func TestEachChannelGetsItsShareInOrderAndStraysAreCounted(t *testing.T) {
 
 func TestASmallShareDoesNotKeepItsBatchInMemory(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, multiplexed)
+		r := newHarness(t, multiplexed)
 		r.start()
 		small, large := to("c", "small"), to("d", strings.Repeat("x", 100))
 		require.NoError(t, r.fake("r").output().Put(t.Context(), []event.Event{small, large}))
@@ -202,7 +202,7 @@ func TestASmallShareDoesNotKeepItsBatchInMemory(t *testing.T) {
 
 func TestWhatLittleAFilterKeepsIsCopied(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, intercepted)
+		r := newHarness(t, intercepted)
 		r.start()
 		events := texts("kept", strings.Repeat("-", 100))
 		body := events[0].Body
@@ -214,7 +214,7 @@ func TestWhatLittleAFilterKeepsIsCopied(t *testing.T) {
 
 func TestPutWaitOutlastsAFullChannelAndInterceptsOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, intercepted+"channels.c.capacity = 2\nchannels.c.keep-alive = 0")
+		r := newHarness(t, intercepted+"channels.c.capacity = 2\nchannels.c.keep-alive = 0")
 		r.fake("k").onWrite.set(taking(time.Minute))
 		r.start()
 		r.put("a", "b")
@@ -230,7 +230,7 @@ func TestPutWaitOutlastsAFullChannelAndInterceptsOnce(t *testing.T) {
 
 func TestPutWaitDoesNotRepeatWhatAChannelHasStored(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, fanOut+"channels.c.type = fake\nchannels.d.type = fake")
+		r := newHarness(t, fanOut+"channels.c.type = fake\nchannels.d.type = fake")
 		r.fake("d").goDown()
 		time.AfterFunc(time.Minute, r.fake("d").onWrite.clear)
 		r.start()
@@ -241,7 +241,7 @@ func TestPutWaitDoesNotRepeatWhatAChannelHasStored(t *testing.T) {
 
 func TestPutWaitSplitsWhatCannotFitAndSetsAsideWhatNeverWill(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, oneLine+"channels.c.capacity = 10\nchannels.c.byteCapacity = 2000")
+		r := newHarness(t, oneLine+"channels.c.capacity = 10\nchannels.c.byteCapacity = 2000")
 		r.start()
 		huge := strings.Repeat("x", 3000)
 		events := texts(numbers(95)...)
@@ -279,7 +279,7 @@ func TestAllocationsDoNotGrowWithTheBatch(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				r := newRig(t, tc.conf)
+				r := newHarness(t, tc.conf)
 				r.config.Registry.Channels.Add("pit", func() component.Channel { return pit{} })
 				r.start()
 				out, ctx := r.fake("r").output(), t.Context()
@@ -296,7 +296,7 @@ func TestAllocationsDoNotGrowWithTheBatch(t *testing.T) {
 
 func TestAFullChannelDoesNotFillOneThatCannotReserve(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, twoSinks+"channels.c.type = fake\nchannels.d.capacity = 1")
+		r := newHarness(t, twoSinks+"channels.c.type = fake\nchannels.d.capacity = 1")
 		r.fake("l").goDown()
 		r.start()
 		r.put("a")
@@ -313,7 +313,7 @@ func TestABatchTooLargeForTheSharedBudgetIsSplit(t *testing.T) {
 		for i := 1; i < 8; i++ {
 			conf += fmt.Sprintf("channels.c%d.type = memory\nsinks.k%d.type = fake\nsinks.k%d.channel = c%d\n", i, i, i, i)
 		}
-		r := newRig(t, conf)
+		r := newHarness(t, conf)
 		r.start()
 		body := []byte(strings.Repeat("x", 1<<20))
 		var events []event.Event

@@ -31,7 +31,7 @@ func rejecting(good ...string) func(context.Context, []event.Event) error {
 func TestARefusedEventIsDeadLetteredOnceAnotherIsAccepted(t *testing.T) {
 	for _, conf := range []string{oneLine, oneByOne, syncing} {
 		synctest.Test(t, func(t *testing.T) {
-			r := newRig(t, conf)
+			r := newHarness(t, conf)
 			r.fake("k").onWrite.set(rejecting("a", "b"))
 			r.start()
 			r.put("a")
@@ -43,7 +43,7 @@ func TestARefusedEventIsDeadLetteredOnceAnotherIsAccepted(t *testing.T) {
 			assert.Len(t, r.status("k").Conditions, 1)
 
 			r.put("b")
-			assert.Equal(t, []letter{{Headers: map[string]string{}, Body: "bad", Component: "sink k", Reason: "status 400"}}, r.deadLetters())
+			assert.Equal(t, []deadLetter{{Headers: map[string]string{}, Body: "bad", Component: "sink k", Reason: "status 400"}}, r.deadLetters())
 			assert.Zero(t, r.held("c"))
 			assert.Empty(t, r.status("k").Conditions)
 		})
@@ -53,7 +53,7 @@ func TestARefusedEventIsDeadLetteredOnceAnotherIsAccepted(t *testing.T) {
 func TestADestinationThatRefusesEverythingEmptiesNoChannel(t *testing.T) {
 	for _, conf := range []string{oneLine, oneByOne, syncing, deferring, oneByOne + "channels.c.capacity = 50"} {
 		synctest.Test(t, func(t *testing.T) {
-			r := newRig(t, conf)
+			r := newHarness(t, conf)
 			r.fake("k").onWrite.set(rejecting())
 			r.start()
 			var err error
@@ -76,7 +76,7 @@ func TestADestinationThatRefusesEverythingEmptiesNoChannel(t *testing.T) {
 
 func TestADestinationThatIsPutRightInMidTryLosesNothingToTheDeadLetterFile(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, oneByOne)
+		r := newHarness(t, oneByOne)
 		k := r.fake("k")
 		k.onWrite.set(func(ctx context.Context, events []event.Event) error {
 			if k.writes.Load() > 250 {
@@ -95,7 +95,7 @@ func TestADestinationThatIsPutRightInMidTryLosesNothingToTheDeadLetterFile(t *te
 func TestALongRunOfRefusedEventsBlocksNothing(t *testing.T) {
 	for _, conf := range []string{oneLine, oneByOne} {
 		synctest.Test(t, func(t *testing.T) {
-			r := newRig(t, conf)
+			r := newHarness(t, conf)
 			r.fake("k").onWrite.set(rejecting("good"))
 			r.start()
 			r.put(append(numbers(900), "good")...)
@@ -109,7 +109,7 @@ func TestALongRunOfRefusedEventsBlocksNothing(t *testing.T) {
 
 func TestAGroupMovesOnFromADestinationThatRefusesEverything(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, withStandby+"sinks.k.batchSize = 1")
+		r := newHarness(t, withStandby+"sinks.k.batchSize = 1")
 		r.fake("k").onWrite.set(rejecting())
 		r.start()
 		r.put(numbers(150)...)
@@ -123,7 +123,7 @@ func TestAGroupMovesOnFromADestinationThatRefusesEverything(t *testing.T) {
 
 func TestADrainEndsOnARefusedEventOnlyIfOthersWereAccepted(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, oneByOne)
+		r := newHarness(t, oneByOne)
 		r.fake("k").goDown()
 		r.start()
 		r.put("a", "bad")
@@ -144,7 +144,7 @@ func TestADrainEndsOnARefusedEventOnlyIfOthersWereAccepted(t *testing.T) {
 func TestASourcesLettersGoOnFromWhereTheyLeft(t *testing.T) {
 	const scripted = "sources.r.interceptors = i\nsources.r.interceptors.i.type = scripted\n"
 	large := string(slices.Repeat([]byte("x"), 2000))
-	eachWayToReplay(t, twoSinks+scripted+"channels.d.byteCapacity = 1000", func(r *rig, replay replayer) {
+	eachWayToReplay(t, twoSinks+scripted+"channels.d.byteCapacity = 1000", func(r *harness, replay replayer) {
 		t := r.t
 		require.NoError(t, r.fake("r").output().PutWait(t.Context(), texts("-secret", large, "panic")))
 		synctest.Wait()
@@ -169,7 +169,7 @@ func TestASourcesLettersGoOnFromWhereTheyLeft(t *testing.T) {
 
 func TestASecondSpellOfRefusalsDeadLettersNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, oneByOne)
+		r := newHarness(t, oneByOne)
 		k := r.fake("k")
 		k.onWrite.set(func(ctx context.Context, events []event.Event) error {
 			if n := k.writes.Load(); n > 650 && n < 1200 {

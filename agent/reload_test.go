@@ -27,7 +27,7 @@ func TestAReloadRestartsOnlyWhatChanged(t *testing.T) {
 		"channels.c.capacity = 7":            {2, 2, 2},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			r := newRig(t, base)
+			r := newHarness(t, base)
 			r.fake("k").goDown()
 			r.start()
 			r.put(numbers(100)...)
@@ -44,7 +44,7 @@ func TestAReloadRestartsOnlyWhatChanged(t *testing.T) {
 
 func TestASinkStaysOpenWhileTheRestOfItsGroupChanges(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, failover)
+		r := newHarness(t, failover)
 		r.start()
 		for i, conf := range []string{failover + "sinks.l.batchSize = 7", oneLine, failover + "sinkgroups.g.processor.maxpenalty = 1"} {
 			require.NoError(t, r.reload(conf))
@@ -59,7 +59,7 @@ func TestASinkStaysOpenWhileTheRestOfItsGroupChanges(t *testing.T) {
 
 func TestAReloadLetsASinkFinishTheBatchInHand(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, oneLine)
+		r := newHarness(t, oneLine)
 		r.fake("k").onWrite.set(taking(time.Second))
 		r.start()
 		r.put(numbers(1000)...)
@@ -70,7 +70,7 @@ func TestAReloadLetsASinkFinishTheBatchInHand(t *testing.T) {
 
 func TestAFileChannelTakesOverFromAMemoryChannel(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, oneLine)
+		r := newHarness(t, oneLine)
 		r.fake("k").goDown()
 		r.start()
 		r.put("a", "b")
@@ -88,7 +88,7 @@ var renamed = strings.NewReplacer("= c\n", "= d\n", ".c.", ".d.").Replace(oneLin
 
 func TestARemovedChannelIsDrainedFirst(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, oneLine)
+		r := newHarness(t, oneLine)
 		r.fake("k").onWrite.set(taking(100 * time.Millisecond))
 		r.start()
 		r.put(numbers(1000)...)
@@ -100,7 +100,7 @@ func TestARemovedChannelIsDrainedFirst(t *testing.T) {
 
 func TestARemovedChannelIsSavedAndReportedUntilItReturns(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, oneLine)
+		r := newHarness(t, oneLine)
 		r.fake("k").goDown()
 		r.start()
 		r.put("a")
@@ -116,7 +116,7 @@ func TestARemovedChannelIsSavedAndReportedUntilItReturns(t *testing.T) {
 
 func TestTheOldFlowIsRestoredIfANewChannelCannotOpen(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, oneLine)
+		r := newHarness(t, oneLine)
 		r.fake("k").goDown()
 		r.fake("d").onOpen.set(func() error { return errDown })
 		r.start()
@@ -133,7 +133,7 @@ func TestTheOldFlowIsRestoredIfANewChannelCannotOpen(t *testing.T) {
 
 func TestTheOldFlowIsRestoredIfAWorkingSourceIsReplacedByOneThatCannotOpen(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, oneLine)
+		r := newHarness(t, oneLine)
 		r.start()
 		secondOpen := r.fake("r").opens.Load() + 1
 		r.fake("r").onOpen.set(func() error {
@@ -154,7 +154,7 @@ func TestAReloadThatWouldStrandAFileChannelsEventsIsRefused(t *testing.T) {
 		onDisk := func() string {
 			return oneLine + "channels.c.type = file\nchannels.c.dataDirs = " + filepath.ToSlash(t.TempDir())
 		}
-		r := newRig(t, onDisk())
+		r := newHarness(t, onDisk())
 		r.fake("k").goDown()
 		r.start()
 		r.put("a", "b")
@@ -170,7 +170,7 @@ func TestAReloadThatWouldStrandAFileChannelsEventsIsRefused(t *testing.T) {
 
 func TestAChannelThatCannotBeSavedIsNotReplaced(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, oneLine)
+		r := newHarness(t, oneLine)
 		r.fake("k").goDown()
 		r.start()
 		r.put("a")
@@ -187,7 +187,7 @@ func TestAChannelThatCannotBeSavedIsNotReplaced(t *testing.T) {
 
 func TestNoPutIsLostOrRepeatedAcrossReloads(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, oneLine)
+		r := newHarness(t, oneLine)
 		r.start()
 		done := make(chan struct{})
 		go func() {
@@ -208,7 +208,7 @@ func TestNoPutIsLostOrRepeatedAcrossReloads(t *testing.T) {
 
 func TestAChangedFileIsAppliedAndABrokenOneIsReportedOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, oneLine)
+		r := newHarness(t, oneLine)
 		r.start()
 		r.write(oneLine)
 		pass(time.Minute)
@@ -236,7 +236,7 @@ func TestAChangedFileIsAppliedAndABrokenOneIsReportedOnce(t *testing.T) {
 
 func TestAHalfWrittenFileIsNotLoaded(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, failover)
+		r := newHarness(t, failover)
 		r.start()
 		r.write(oneLine)
 		pass(agent.DefaultReloadInterval)
@@ -248,7 +248,7 @@ func TestAHalfWrittenFileIsNotLoaded(t *testing.T) {
 
 func TestANegativeIntervalTurnsPollingOff(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, oneLine)
+		r := newHarness(t, oneLine)
 		r.config.ReloadInterval = -1
 		r.start()
 		r.write(failover)
@@ -259,13 +259,13 @@ func TestANegativeIntervalTurnsPollingOff(t *testing.T) {
 
 func TestAStoppingSourceKeepsWhatItHasInHandThoughTheChannelIsFull(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, oneLine+"channels.c.capacity = 10")
+		r := newHarness(t, oneLine+"channels.c.capacity = 10")
 		r.fake("k").goDown()
 		r.fake("r").onRun.set(func(ctx context.Context, out component.Output) error {
 			r.fake("r").onRun.clear()
-			inHand, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute+time.Second)
+			inFlight, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute+time.Second)
 			defer cancel()
-			return out.PutWait(inHand, texts(numbers(100)...))
+			return out.PutWait(inFlight, texts(numbers(100)...))
 		})
 		r.start()
 		pass(time.Minute)
@@ -278,7 +278,7 @@ func TestAStoppingSourceKeepsWhatItHasInHandThoughTheChannelIsFull(t *testing.T)
 	})
 }
 
-func undoneReload(t *testing.T, r *rig, base, keys string) error {
+func undoneReload(t *testing.T, r *harness, base, keys string) error {
 	t.Helper()
 	r.fake("k").goDown()
 	r.fake("r").onRun.set(func(ctx context.Context, out component.Output) error {
@@ -301,7 +301,7 @@ const twoSources = oneLine + "sources = r s\nsources.s.type = fake\nsources.s.ch
 
 func TestAnUndoneReloadKeepsWhatTheNewChannelCouldNotSave(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, twoSources)
+		r := newHarness(t, twoSources)
 		r.start()
 		blockSave(t, r.saveDir())
 		require.Error(t, undoneReload(t, r, twoSources, "channels.c.capacity = 2000"))
@@ -312,7 +312,7 @@ func TestAnUndoneReloadKeepsWhatTheNewChannelCouldNotSave(t *testing.T) {
 
 func TestAnUndoneReloadKeepsWhatAChannelOfAnotherTypeTook(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, twoSources)
+		r := newHarness(t, twoSources)
 		r.start()
 		require.Error(t, undoneReload(t, r, twoSources, "channels.c.type = file\nchannels.c.dataDirs = "+t.TempDir()+"\nchannels.c.checkpointDir = "+t.TempDir()))
 		require.NoError(t, r.stop())
@@ -322,7 +322,7 @@ func TestAnUndoneReloadKeepsWhatAChannelOfAnotherTypeTook(t *testing.T) {
 
 func TestAReloadThatReplacesAHungSinkFreesItsGroup(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, withStandby)
+		r := newHarness(t, withStandby)
 		k, release := r.fake("k"), make(chan struct{})
 		k.onWrite.set(func(context.Context, []event.Event) error { k.onWrite.clear(); <-release; return errDown })
 		r.start()
@@ -337,7 +337,7 @@ func TestAReloadThatReplacesAHungSinkFreesItsGroup(t *testing.T) {
 
 func TestAReloadCanReplaceAChannelThatWillNotReopen(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, oneLine+"channels.c.type = fake")
+		r := newHarness(t, oneLine+"channels.c.type = fake")
 		c := r.fake("c")
 		r.start()
 		c.onWrite.set(panickingOn("a"))

@@ -110,8 +110,8 @@ func (a *Agent) replayTo(ctx context.Context, target replay.Agent, opts ReplayOp
 	all, err := replay.Run(ctx, a.supervisor.DeadLetters(), target, replay.Options(opts))
 	report.Unreadable = all.Unreadable
 	for _, r := range all.Results {
-		a.log.Info("dead letters replayed", r.Role, r.Name, "delivered", r.Delivered, "kept", r.Letters-r.Delivered)
-		part := ComponentReplay{Name: r.Name, Letters: r.Letters, Delivered: r.Delivered}
+		a.log.Info("dead letters replayed", r.Role, r.Name, "delivered", r.Delivered, "kept", r.Total-r.Delivered)
+		part := ComponentReplay{Name: r.Name, Letters: r.Total, Delivered: r.Delivered}
 		if r.Role == lifecycle.SourceRole {
 			report.Sources = append(report.Sources, part)
 		} else {

@@ -21,14 +21,14 @@ func refusingAll(context.Context, []event.Event) error {
 }
 
 // makeLetters has the running agent's sink k set bodies aside.
-func (r *rig) makeLetters(bodies ...string) {
+func (r *harness) makeLetters(bodies ...string) {
 	r.t.Helper()
 	r.fake("k").onWrite.set(refusingAll)
 	r.put(bodies...)
 	r.fake("k").onWrite.clear()
 }
 
-func (r *rig) deadBodies() (bodies []string) {
+func (r *harness) deadBodies() (bodies []string) {
 	for _, l := range r.deadLetters() {
 		bodies = append(bodies, l.Body)
 	}
@@ -38,21 +38,21 @@ func (r *rig) deadBodies() (bodies []string) {
 // A replayer replays the letters of a rig's running agent.
 type replayer func(context.Context, agent.ReplayOptions) (agent.ReplayReport, error)
 
-func (r *rig) replayFromOutside(ctx context.Context, opts agent.ReplayOptions) (agent.ReplayReport, error) {
+func (r *harness) replayFromOutside(ctx context.Context, opts agent.ReplayOptions) (agent.ReplayReport, error) {
 	return agent.Replay(ctx, r.config, opts)
 }
 
 // eachWayToReplay runs test with an agent that is running until it first replays.
-func eachWayToReplay(t *testing.T, conf string, test func(*rig, replayer)) {
+func eachWayToReplay(t *testing.T, conf string, test func(*harness, replayer)) {
 	t.Helper()
-	for name, way := range map[string]func(*rig) replayer{
-		"embedded": func(r *rig) replayer {
+	for name, way := range map[string]func(*harness) replayer{
+		"embedded": func(r *harness) replayer {
 			return func(ctx context.Context, opts agent.ReplayOptions) (agent.ReplayReport, error) {
 				return r.Replay(ctx, opts)
 			}
 		},
-		"running": func(r *rig) replayer { return r.replayFromOutside },
-		"stopped": func(r *rig) replayer {
+		"running": func(r *harness) replayer { return r.replayFromOutside },
+		"stopped": func(r *harness) replayer {
 			return func(ctx context.Context, opts agent.ReplayOptions) (agent.ReplayReport, error) {
 				require.NoError(r.t, r.stop())
 				return r.replayFromOutside(ctx, opts)
@@ -61,7 +61,7 @@ func eachWayToReplay(t *testing.T, conf string, test func(*rig, replayer)) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				r := newRig(t, conf)
+				r := newHarness(t, conf)
 				r.start()
 				test(r, way(r))
 			})
@@ -71,7 +71,7 @@ func eachWayToReplay(t *testing.T, conf string, test func(*rig, replayer)) {
 
 func TestAReplayReachesOnlyTheLettersOwnSinkAndKeepsWhatFailsAgain(t *testing.T) {
 	conf := withStandby + "sinks.k.type = syncing\nsinks.k.batchSize = 2"
-	eachWayToReplay(t, conf, func(r *rig, replay replayer) {
+	eachWayToReplay(t, conf, func(r *harness, replay replayer) {
 		t := r.t
 		r.makeLetters("a", "bad", "b", "b", "bad", "c")
 		r.fake("k").onWrite.set(refusing("bad"))
@@ -94,7 +94,7 @@ func TestAReplayReachesOnlyTheLettersOwnSinkAndKeepsWhatFailsAgain(t *testing.T)
 }
 
 func TestAnInterruptedReplayLosesAndRepeatsNothing(t *testing.T) {
-	eachWayToReplay(t, oneLine+"sinks.k.batchSize = 10", func(r *rig, replay replayer) {
+	eachWayToReplay(t, oneLine+"sinks.k.batchSize = 10", func(r *harness, replay replayer) {
 		t := r.t
 		r.makeLetters(numbers(100)...)
 		r.fake("k").onWrite.set(taking(time.Second))
@@ -115,7 +115,7 @@ func TestAnInterruptedReplayLosesAndRepeatsNothing(t *testing.T) {
 }
 
 func TestAReplayKeepsLettersThatStillCauseAPanic(t *testing.T) {
-	eachWayToReplay(t, oneLine, func(r *rig, replay replayer) {
+	eachWayToReplay(t, oneLine, func(r *harness, replay replayer) {
 		t := r.t
 		r.makeLetters("a", "bad", "bad", "b")
 		r.fake("k").onWrite.set(panickingOn("bad"))
@@ -127,7 +127,7 @@ func TestAReplayKeepsLettersThatStillCauseAPanic(t *testing.T) {
 }
 
 func TestAReplayLeavesTheLettersOfOtherSinks(t *testing.T) {
-	eachWayToReplay(t, withStandby, func(r *rig, replay replayer) {
+	eachWayToReplay(t, withStandby, func(r *harness, replay replayer) {
 		t := r.t
 		r.makeLetters("a")
 		report, err := replay(t.Context(), agent.ReplayOptions{Sinks: []string{"standby"}})
@@ -141,7 +141,7 @@ func TestAReplayLeavesTheLettersOfOtherSinks(t *testing.T) {
 
 func TestAStopDuringAReplayRepeatsNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, oneLine+"sinks.k.batchSize = 10")
+		r := newHarness(t, oneLine+"sinks.k.batchSize = 10")
 		r.start()
 		r.makeLetters(numbers(100)...)
 		r.fake("k").onWrite.set(taking(time.Second))
@@ -155,7 +155,7 @@ func TestAStopDuringAReplayRepeatsNothing(t *testing.T) {
 
 func TestVersion1LettersAreReplayed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, oneLine)
+		r := newHarness(t, oneLine)
 		r.start()
 		require.NoError(t, os.CopyFS(r.ownDir(), os.DirFS("testdata/replay-v1")))
 		assert.EqualValues(t, 3, r.Status().DeadLetters.Events)
@@ -172,7 +172,7 @@ func TestVersion1LettersAreReplayed(t *testing.T) {
 func TestAtTheLimitASinkWaitsUntilAReplayMakesRoom(t *testing.T) {
 	for _, conf := range []string{oneLine, withStandby + "sinkgroups.g.processor.maxpenalty = 3600000"} {
 		synctest.Test(t, func(t *testing.T) {
-			r := newRig(t, conf)
+			r := newHarness(t, conf)
 			r.config.DeadLetterLimit = 1
 			r.start()
 			r.makeLetters("old")
@@ -196,7 +196,7 @@ func TestAtTheLimitASinkWaitsUntilAReplayMakesRoom(t *testing.T) {
 
 func TestAStopAtTheLimitRepeatsNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, oneLine)
+		r := newHarness(t, oneLine)
 		r.config.DeadLetterLimit = 1
 		r.start()
 		r.makeLetters("old")
@@ -213,7 +213,7 @@ func TestAStopAtTheLimitRepeatsNothing(t *testing.T) {
 
 func TestAtTheLimitASourceWaitsOrRefusesAndDropsNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, oneLine+"sources.r.selector.type = scripted")
+		r := newHarness(t, oneLine+"sources.r.selector.type = scripted")
 		r.config.DeadLetterLimit = 1
 		release := make(chan struct{})
 		r.fake("r").onRun.set(func(ctx context.Context, out component.Output) error {

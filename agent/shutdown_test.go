@@ -17,7 +17,7 @@ import (
 
 const backlog = oneLine + "channels.c.capacity = 50000\n"
 
-func (r *rig) timeStop() (time.Duration, error) {
+func (r *harness) timeStop() (time.Duration, error) {
 	began := time.Now()
 	err := r.stop()
 	return time.Since(began), err
@@ -25,7 +25,7 @@ func (r *rig) timeStop() (time.Duration, error) {
 
 func TestAStopDrainsASlowSink(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, backlog)
+		r := newHarness(t, backlog)
 		r.fake("k").onWrite.set(taking(8 * time.Millisecond))
 		r.start()
 		r.put(numbers(50000)...)
@@ -48,7 +48,7 @@ func TestWhatAStopCannotDrainIsDeliveredAfterTheNextStart(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				r := newRig(t, backlog)
+				r := newHarness(t, backlog)
 				r.fake("k").onWrite.set(tc.write)
 				r.start()
 				r.put(numbers(50000)...)
@@ -67,7 +67,7 @@ func TestWhatAStopCannotDrainIsDeliveredAfterTheNextStart(t *testing.T) {
 
 func TestWhatASourcePutsWhileStoppingIsDelivered(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, oneLine)
+		r := newHarness(t, oneLine)
 		r.fake("r").onRun.set(func(ctx context.Context, out component.Output) error {
 			<-ctx.Done()
 			time.Sleep(time.Second)
@@ -81,7 +81,7 @@ func TestWhatASourcePutsWhileStoppingIsDelivered(t *testing.T) {
 
 func TestComponentsThatIgnoreTheirContextsCannotHoldUpAStop(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, oneLine+"channels.c.type = fake")
+		r := newHarness(t, oneLine+"channels.c.type = fake")
 		hang := func() error { time.Sleep(time.Hour); return nil }
 		r.fake("r").onRun.set(func(context.Context, component.Output) error { return hang() })
 		r.fake("k").onWrite.set(func(context.Context, []event.Event) error { _ = hang(); return errDown })
@@ -104,7 +104,7 @@ func TestComponentsThatIgnoreTheirContextsCannotHoldUpAStop(t *testing.T) {
 
 func TestAStopDuringAReloadKeepsItsDeadlineAndTheEvents(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, oneLine)
+		r := newHarness(t, oneLine)
 		r.fake("k").onWrite.set(taking(time.Hour))
 		r.start()
 		r.put("a")
@@ -125,7 +125,7 @@ func TestAStopDuringAReloadKeepsItsDeadlineAndTheEvents(t *testing.T) {
 
 func TestAChannelThatHangsInAReloadLeavesTheOthersTimeToSave(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, oneLine+"channels.c.type = fake")
+		r := newHarness(t, oneLine+"channels.c.type = fake")
 		r.fake("k").goDown()
 		r.fake("c").onClose.set(func() error { time.Sleep(3 * time.Second); return nil })
 		r.fake("d").onOpen.set(func() error { time.Sleep(time.Hour); return nil })
@@ -143,7 +143,7 @@ func TestAChannelThatHangsInAReloadLeavesTheOthersTimeToSave(t *testing.T) {
 
 func TestAFailedSaveFailsRun(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, fanOut)
+		r := newHarness(t, fanOut)
 		r.start()
 		r.put("a")
 		require.NoError(t, os.WriteFile(filepath.Join(r.ownDir(), "channels"), nil, 0o600))
@@ -152,7 +152,7 @@ func TestAFailedSaveFailsRun(t *testing.T) {
 }
 
 // saveDir learns where channel c saves, and leaves it empty.
-func (r *rig) saveDir() string {
+func (r *harness) saveDir() string {
 	r.fake("k").goDown()
 	r.put("probe")
 	pass(2 * time.Second)
@@ -181,7 +181,7 @@ func TestSinksAreRetriedWhenTheSaveFirstFailsAtTheStop(t *testing.T) {
 		age  time.Duration
 	}{{"", 3 * time.Second}, {"", 0}, {"channels.c.writeBehind = false", 3 * time.Second}} {
 		synctest.Test(t, func(t *testing.T) {
-			r := newRig(t, oneLine)
+			r := newHarness(t, oneLine)
 			r.start()
 			dir := r.saveDir()
 			require.NoError(t, r.reload(oneLine+c.keys))
@@ -198,7 +198,7 @@ func TestSinksAreRetriedWhenTheSaveFirstFailsAtTheStop(t *testing.T) {
 
 func TestADeletedSaveIsWrittenAgainWithoutANewPut(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, oneLine)
+		r := newHarness(t, oneLine)
 		r.start()
 		dir := r.saveDir()
 		r.fake("k").goDown()
@@ -213,7 +213,7 @@ func TestADeletedSaveIsWrittenAgainWithoutANewPut(t *testing.T) {
 
 func TestAStoppingSourceMayPassMinimumRequiredSpace(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, oneLine+"channels.c.type = file\nchannels.c.minimumRequiredSpace = 1000000000000000\nchannels.c.dataDirs = "+t.TempDir()+"\nchannels.c.checkpointDir = "+t.TempDir())
+		r := newHarness(t, oneLine+"channels.c.type = file\nchannels.c.minimumRequiredSpace = 1000000000000000\nchannels.c.dataDirs = "+t.TempDir()+"\nchannels.c.checkpointDir = "+t.TempDir())
 		r.fake("r").onRun.set(func(ctx context.Context, out component.Output) error {
 			later, cancel := component.Outlive(ctx, 0.9)
 			defer cancel()
@@ -228,10 +228,10 @@ func TestAStoppingSourceMayPassMinimumRequiredSpace(t *testing.T) {
 
 func TestASlowSaveOfOneChunkIsNotAbandoned(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, oneLine)
+		r := newHarness(t, oneLine)
 		r.config.StopTimeout = time.Second
 		memory, _ := r.config.Registry.Channels.Find("type", "memory")
-		r.config.Registry.Channels.Add("memory", func() component.Channel { return &slowSave{fakeChannel{Channel: memory.New(), rig: r}} })
+		r.config.Registry.Channels.Add("memory", func() component.Channel { return &slowSave{fakeChannel{Channel: memory.New(), harness: r}} })
 		r.fake("k").goDown()
 		r.start()
 		r.put("a")

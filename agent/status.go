@@ -40,7 +40,7 @@ func (a *Agent) Status() Status {
 	return Status{
 		Name: s.Name, State: s.State, Draining: s.Draining, Sources: s.Sources, Channels: s.Channels, Sinks: s.Sinks,
 		Conditions: a.logQueue.Conditions(), DroppedLogLines: a.logQueue.Dropped(),
-		DeadLetters: DeadLetterStatus{Path: file.Path, Events: usage.Letters, Bytes: usage.Bytes, Limit: max(0, file.Limit)},
+		DeadLetters: DeadLetterStatus{Path: file.Path, Events: usage.Events, Bytes: usage.Bytes, Limit: max(0, file.Limit)},
 	}
 }
 

@@ -47,7 +47,7 @@ func TestAnInheritedBacklogIsAsOldAsItsSegment(t *testing.T) {
 			require.NoError(t, f.Close(context.Background()))
 			dir := f.setup.StateDir
 			if kind == "file" {
-				dir = filepath.Join(f.props["dataDirs"], subfolder)
+				dir = filepath.Join(f.props["dataDirs"], subdir)
 			}
 			segments, err := filepath.Glob(filepath.Join(dir, "*.seg"))
 			require.NoError(t, err)

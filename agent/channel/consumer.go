@@ -90,7 +90,7 @@ func (c *consumer) commit(extents []extent) (err error) {
 func (c *consumer) Rollback() {
 	c.queue.mu.Lock()
 	defer c.queue.mu.Unlock()
-	c.queue.giveBack(c.extents, slices.Clone(c.events))
+	c.queue.requeue(c.extents, slices.Clone(c.events))
 	c.events, c.extents = nil, c.extents[:0]
 }
 
@@ -112,7 +112,7 @@ func (c *consumer) Close() {
 	c.queue.mu.Lock()
 	defer c.queue.mu.Unlock()
 	for d := range c.detached {
-		c.queue.giveBack(d.end(), nil)
+		c.queue.requeue(d.end(), nil)
 	}
 	c.closed = true
 }
@@ -133,7 +133,7 @@ func (d *detached) Rollback() {
 	q := d.consumer.queue
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.giveBack(d.end(), nil)
+	q.requeue(d.end(), nil)
 }
 
 // end returns the extents, the first time only.

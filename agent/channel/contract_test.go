@@ -25,7 +25,7 @@ func TestContract(t *testing.T) {
 		"a take stops at either limit":                stopsATakeAtEitherLimit,
 		"rollbacks restore the order":                 restoresTheOrder,
 		"only capacity limits a batch":                limitsABatchByCapacityAlone,
-		"room comes back at the commit":               freesRoomAtTheCommit,
+		"room comes back at the commit":               freesCapacityAtTheCommit,
 		"waiters are served in turn":                  servesWaitersInTurn,
 		"every wait ends":                             endsEveryWait,
 		"a put without a reservation makes its own":   reservesForAPut,
@@ -98,7 +98,7 @@ func limitsABatchByCapacityAlone(t *testing.T, f *fixture) {
 	require.Equal(t, numbered(0, 1000), f.take(f.consumer(), 1000))
 }
 
-func freesRoomAtTheCommit(t *testing.T, f *fixture) {
+func freesCapacityAtTheCommit(t *testing.T, f *fixture) {
 	t.Helper()
 	f.put(0, 9999)
 	one := component.SizeOf(numbered(0, 1))

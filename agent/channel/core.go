@@ -96,8 +96,8 @@ func (c *core) putReserved(need amount, write func() error) (reserved bool, err 
 	return true, nil
 }
 
-// shut closes the queue, which ends every transaction. The caller holds mu.
-func (c *core) shut() error {
+// closeQueue closes the queue, which ends every transaction. The caller holds mu.
+func (c *core) closeQueue() error {
 	c.limiter.close()
 	q := c.queue
 	c.queue = nil

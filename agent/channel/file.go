@@ -21,8 +21,8 @@ import (
 
 const (
 	defaultFileCapacity = 1_000_000
-	// leastRequiredSpace is Flume's floor for minimumRequiredSpace.
-	leastRequiredSpace = 1 << 20
+	// minRequiredSpace is Flume's floor for minimumRequiredSpace.
+	minRequiredSpace = 1 << 20
 )
 
 const fileHelp = "Holds events on disk, and syncs them before it acknowledges. Its files are in the subfolder " +
@@ -32,7 +32,7 @@ const fileHelp = "Holds events on disk, and syncs them before it acknowledges. I
 
 type file struct {
 	core
-	folders      folders
+	dirs         dirConfig
 	options      seglog.Options
 	syncEachPut  bool
 	syncInterval time.Duration
@@ -51,7 +51,7 @@ func (f *file) Keys() []config.Key {
 func (f *file) diskKeys() []config.Key {
 	const rebuilt = "a lost checkpoint is rebuilt from the data"
 	const noReplay = "a start replays nothing"
-	return append(f.folders.keys(),
+	return append(f.dirs.keys(),
 		config.Size(&f.options.SegmentSize, "maxFileSize", "Size at which a new data file is begun. Anything above 8 MiB "+
 			"counts as 8 MiB.").Default(1_623_195_647).Min(1),
 		config.Size(&f.options.MinFree, "minimumRequiredSpace", "Free disk space below which puts are refused. Anything "+
@@ -77,13 +77,13 @@ func (f *file) Configure(setup *component.Setup) error {
 	f.options.OnCheckpointError = func() { checkpointErrors.Add(1) }
 	setup.Counters.Counter("CheckpointBackupWriteErrorCount") // Flume has it, but here there is no backup to fail
 	f.options.SegmentSize = min(f.options.SegmentSize, seglog.DefaultSegmentSize)
-	f.options.MinFree = max(f.options.MinFree, leastRequiredSpace)
+	f.options.MinFree = max(f.options.MinFree, minRequiredSpace)
 	if !f.syncEachPut && f.syncInterval > 0 {
 		f.options.SyncInterval = f.syncInterval
 		setup.Warn("fsyncPerTransaction", "is false, so a power cut can lose acknowledged events")
 	}
-	err := f.folders.configure(setup)
-	for _, dir := range f.folders.data {
+	err := f.dirs.configure(setup)
+	for _, dir := range f.dirs.data {
 		setup.Claim("dataDirs", dir)
 	}
 	for _, key := range slices.Sorted(maps.Keys(f.encryption)) {
@@ -109,8 +109,8 @@ func (f *file) reportWritable(err error) {
 	f.health.Raise(condition)
 }
 
-// FoldersOnDisk implements [backlog.Keeper].
-func (f *file) FoldersOnDisk() flumelog.Folders { return f.folders.flume() }
+// DirsOnDisk implements [backlog.DiskBacked].
+func (f *file) DirsOnDisk() flumelog.Dirs { return f.dirs.flume() }
 
 func (f *file) Open(ctx context.Context) (err error) {
 	f.mu.Lock()
@@ -118,7 +118,7 @@ func (f *file) Open(ctx context.Context) (err error) {
 	if f.queue != nil {
 		return errOpen
 	}
-	if f.locks, err = storage.LockData(f.folders.data, f.log, f.goroutines.Go); err != nil {
+	if f.locks, err = storage.LockData(f.dirs.data, f.log, f.goroutines.Go); err != nil {
 		return err
 	}
 	if err = f.takeover().Run(ctx); err == nil {
@@ -134,7 +134,7 @@ func (f *file) takeover() *takeover.Takeover {
 	options := f.options
 	options.Logger = f.log
 	return &takeover.Takeover{
-		Flume: f.folders.flume(), OwnCheckpoint: f.folders.checkpointDir != "", Options: options, OnDamage: f.reportFlumeDamage,
+		Flume: f.dirs.flume(), OwnCheckpoint: f.dirs.checkpointDir != "", Options: options, OnDamage: f.reportFlumeDamage,
 	}
 }
 
@@ -146,7 +146,7 @@ func (f *file) reportFlumeDamage(damage flumelog.Damage) {
 }
 
 func (f *file) openLogs() error {
-	home, others, err := storage.ChooseLogDir(f.options.FS, f.folders.data)
+	home, others, err := storage.ChooseLogDir(f.options.FS, f.dirs.data)
 	if err != nil {
 		return err
 	}
@@ -160,7 +160,7 @@ func (f *file) openLogs() error {
 	if err != nil {
 		return errors.Join(err, closeStores(stores))
 	}
-	f.markTrail(f.options.FS, append(others, home)...)
+	f.recordDirs(f.options.FS, append(others, home)...)
 	f.active.Store(own.log)
 	f.limiter.open(amount{events: waiting + own.log.Status().Events})
 	f.queue = &queue{stores: append(stores, own)}
@@ -214,8 +214,8 @@ func (f *file) Close(context.Context) error {
 		return nil
 	}
 	f.active.Store(nil)
-	err := f.shut()
-	f.trimTrail(f.options.FS)
+	err := f.closeQueue()
+	f.pruneDirHistory(f.options.FS)
 	return errors.Join(err, f.locks.Close())
 }
 

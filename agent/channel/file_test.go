@@ -28,7 +28,7 @@ func TestAFullDiskRefusesPutsOnlyAndDrainsUnaided(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				f, disk := prepare(t, "file", nil), fakedisk.New(1)
-				disk.Resize(leastRequiredSpace + 20_000)
+				disk.Resize(minRequiredSpace + 20_000)
 				f.disk = disk
 				f.restart()
 				f.put(0, 100)
@@ -58,7 +58,7 @@ func TestAFullDiskRefusesPutsOnlyAndDrainsUnaided(t *testing.T) {
 				require.Less(t, disk.Used(), int64(5000))
 
 				if tc.writeFails {
-					disk.Resize(leastRequiredSpace + 20_000)
+					disk.Resize(minRequiredSpace + 20_000)
 					time.Sleep(2 * time.Second)
 				}
 				require.NoError(t, f.failure())
@@ -75,7 +75,7 @@ func TestDamageAfterAHardStopNeedsNoRepair(t *testing.T) {
 		f.put(i, i+10)
 	}
 	require.NoError(t, f.Close(context.Background()))
-	dir := filepath.Join(f.props["dataDirs"], subfolder)
+	dir := filepath.Join(f.props["dataDirs"], subdir)
 	segments, err := filepath.Glob(filepath.Join(dir, "*.seg"))
 	require.NoError(t, err)
 	require.Len(t, segments, 2)

@@ -23,7 +23,7 @@ import (
 
 // These names are part of the format, so the tests spell them out.
 const (
-	subfolder     = "millrace"
+	subdir        = "millrace"
 	draftFolder   = "takeover"
 	asidePrefix   = "flume-"
 	flumeLockName = "in_use.lock"

@@ -59,8 +59,8 @@ func (m *memory) Configure(setup *component.Setup) error {
 	return nil
 }
 
-// FoldersOnDisk implements [backlog.Keeper]. A save is in the state folder alone.
-func (*memory) FoldersOnDisk() flumelog.Folders { return flumelog.Folders{} }
+// DirsOnDisk implements [backlog.DiskBacked]. A save is in the state folder alone.
+func (*memory) DirsOnDisk() flumelog.Dirs { return flumelog.Dirs{} }
 
 func (m *memory) Open(context.Context) error {
 	m.mu.Lock()
@@ -73,7 +73,7 @@ func (m *memory) Open(context.Context) error {
 	if err != nil {
 		return errors.Join(fmt.Errorf("opening saved events: %w", err), s.store.close())
 	}
-	m.markTrail(m.disk)
+	m.recordDirs(m.disk)
 	s.store.add(m.unsaved, nil)
 	m.limiter.open(held.plus(footprint(component.SizeOf(m.unsaved))))
 	m.unsaved = nil
@@ -134,8 +134,8 @@ func (m *memory) Close(ctx context.Context) error {
 		return nil
 	}
 	defer m.saver.Store(nil)
-	shutErr := m.shut()
+	closeErr := m.closeQueue()
 	unsaved, err := m.saver.Load().finish(ctx)
 	m.unsaved = unsaved
-	return errors.Join(shutErr, err)
+	return errors.Join(closeErr, err)
 }

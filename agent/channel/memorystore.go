@@ -188,9 +188,9 @@ func (s *memoryStore) forgetCopies() {
 	s.copies, s.savedTo = nil, 0
 }
 
-// irreplaceable returns the events that are not saved, and that no source can read
+// atRisk returns the events that are not saved, and that no source can read
 // again.
-func (s *memoryStore) irreplaceable() (all []event.Event) {
+func (s *memoryStore) atRisk() (all []event.Event) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for part := range s.unsavedSpans(s.tally.End(), func(*component.Receipt) bool { return true }) {

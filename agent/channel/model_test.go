@@ -100,7 +100,7 @@ func (m *model) reconnect(c int) {
 		}
 		return tx.consumer == c
 	})
-	m.giveBack(c)
+	m.requeue(c)
 	m.consumers[c] = m.f.consumer()
 }
 
@@ -139,10 +139,10 @@ func (m *model) commit(t *rapid.T) {
 func (m *model) rollback(t *rapid.T) {
 	c := who(t)
 	m.consumers[c].Rollback()
-	m.giveBack(c)
+	m.requeue(c)
 }
 
-func (m *model) giveBack(c int) {
+func (m *model) requeue(c int) {
 	m.waiting, m.taken[c] = slices.Concat(m.taken[c], m.waiting), nil
 	slices.Sort(m.waiting)
 }

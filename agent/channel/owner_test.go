@@ -14,19 +14,19 @@ import (
 func TestRootDoesNotTakeOverAnotherUsersFlume(t *testing.T) {
 	h := newHost(t, "file")
 	h.runFlume(0, 10)
-	logs, err := flumelog.DataFiles(h.folders.Data[1])
+	logs, err := flumelog.DataFiles(h.dirs.Data[1])
 	require.NoError(t, err)
 	ownertest.GiveAway(t, logs[0].Path)
 	require.ErrorContains(t, h.tryOpen(t.Context()), ownertest.Refusal)
 	require.ErrorContains(t, h.probe()[1].Err, ownertest.Refusal)
-	require.NoDirExists(t, filepath.Join(h.folders.Data[0], subfolder))
+	require.NoDirExists(t, filepath.Join(h.dirs.Data[0], subdir))
 }
 
 func TestRootDoesNotOpenAnotherUsersChannel(t *testing.T) {
 	h := newHost(t, "file")
 	h.restart()
 	h.stop()
-	ownertest.GiveAway(t, filepath.Join(h.folders.Data[0], subfolder))
+	ownertest.GiveAway(t, filepath.Join(h.dirs.Data[0], subdir))
 	require.ErrorContains(t, h.tryOpen(t.Context()), ownertest.Refusal)
 }
 
@@ -38,6 +38,6 @@ func TestCheckingFindsAFileThatIsShutToTheUser(t *testing.T) {
 	h.restart()
 	h.put(0, 1)
 	h.stop()
-	require.NoError(t, os.Chmod(filepath.Join(h.folders.Data[0], subfolder, "checkpoint"), 0))
+	require.NoError(t, os.Chmod(filepath.Join(h.dirs.Data[0], subdir, "checkpoint"), 0))
 	require.ErrorIs(t, h.probe()[0].Err, os.ErrPermission)
 }

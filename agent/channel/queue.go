@@ -25,10 +25,10 @@ type store interface {
 
 // An extent is the position of consecutive events in one store.
 type extent struct {
-	from  store
-	first uint64
-	count int
-	rank  uint64 // of the first event, in the order of the whole queue
+	from     store
+	first    uint64
+	count    int
+	position uint64 // of the first event, in the order of the whole queue
 }
 
 // A run is an extent that waits to be taken.
@@ -40,7 +40,7 @@ type run struct {
 // skip drops the first count events.
 func (r *run) skip(count int) {
 	r.first += uint64(count)
-	r.rank += uint64(count)
+	r.position += uint64(count)
 	r.count -= count
 	if r.count == 0 {
 		r.events = nil // an empty slice would keep them all alive
@@ -97,7 +97,7 @@ func signal(c chan<- struct{}) {
 // front returns the run to take from, with its events, or nil if there are none.
 func (q *queue) front() (*run, error) {
 	if q.unsorted {
-		slices.SortFunc(q.returned, func(a, b run) int { return cmp.Compare(a.rank, b.rank) })
+		slices.SortFunc(q.returned, func(a, b run) int { return cmp.Compare(a.position, b.position) })
 		q.unsorted = false
 	}
 	for len(q.returned) > 0 {
@@ -148,8 +148,8 @@ func (q *queue) rereadFront() error {
 	return nil
 }
 
-// giveBack makes extents wait again, in their order. events are theirs, or nil.
-func (q *queue) giveBack(extents []extent, events []event.Event) {
+// requeue makes extents wait again, in their order. events are theirs, or nil.
+func (q *queue) requeue(extents []extent, events []event.Event) {
 	if q.closed || len(extents) == 0 {
 		return
 	}

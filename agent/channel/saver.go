@@ -199,7 +199,7 @@ func (s *saver) finish(ctx context.Context) (unsaved []event.Event, err error) {
 	for {
 		err = s.saveUpTo(context.WithoutCancel(ctx), s.store.unsaved().end)
 		s.report(err)
-		unsaved = s.store.irreplaceable()
+		unsaved = s.store.atRisk()
 		if len(unsaved) == 0 || !hasDeadline || !pace.Sleep(ctx, saveInterval) {
 			break
 		}

@@ -211,7 +211,7 @@ func TestADeletedDataDirectoryIsCreatedAndLockedAgain(t *testing.T) {
 		require.NoError(t, os.RemoveAll(f.props["dataDirs"]))
 		f.put(10, 20)
 		pass(time.Second)
-		assert.FileExists(t, filepath.Join(f.props["dataDirs"], subfolder, "lock"))
+		assert.FileExists(t, filepath.Join(f.props["dataDirs"], subdir, "lock"))
 		f.restart()
 		assert.Equal(t, numbered(10, 20), f.drain())
 		assert.Empty(t, f.setup.Health.Losses())

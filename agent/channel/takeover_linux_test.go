@@ -31,14 +31,14 @@ func TestARunningFlumeIsRefusedAndAKilledOneIsNot(t *testing.T) {
 	h := newHost(t, "file")
 	h.runFlume(0, 10)
 	flumes := h.files()
-	for _, dir := range []string{h.folders.Checkpoint, h.folders.Data[1]} {
+	for _, dir := range []string{h.dirs.Checkpoint, h.dirs.Data[1]} {
 		lock := openAsFlume(t, dir)
 		err := h.tryOpen(t.Context())
 		require.ErrorIs(t, err, filesys.ErrLocked)
 		require.ErrorContains(t, err, dir+" is already in use by Flume")
 		require.FileExists(t, lock.Name())
 		require.Equal(t, flumes, h.files())
-		if dir != h.folders.Checkpoint {
+		if dir != h.dirs.Checkpoint {
 			require.Contains(t, h.probe()[2].Note, "Flume is running")
 		}
 		require.NoError(t, lock.Close())
@@ -60,7 +60,7 @@ func TestFlumeIsKeptOutEvenAfterItDeletesTheLock(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		h := newHost(t, "file")
 		h.restart()
-		dir := h.folders.Data[1]
+		dir := h.dirs.Data[1]
 		require.ErrorIs(t, lockAsFlume(t, dir), unix.EAGAIN)
 
 		require.NoError(t, os.Remove(filepath.Join(dir, flumeLockName)))

@@ -26,25 +26,25 @@ import (
 // A host has one file channel, which Flume and Millrace run in turn.
 type host struct {
 	*fixture
-	root    string
-	folders flumelog.Folders
+	root string
+	dirs flumelog.Dirs
 }
 
 func newHost(t *testing.T, kind string) *host {
 	t.Helper()
 	root := t.TempDir()
-	folders := flumelog.Folders{
+	dirs := flumelog.Dirs{
 		Data:       []string{filepath.Join(root, "a"), filepath.Join(root, "b")},
 		Checkpoint: filepath.Join(root, "checkpoint"),
 	}
-	props := config.Properties{"dataDirs": strings.Join(folders.Data, ","), "checkpointDir": folders.Checkpoint}
-	return &host{fixture: prepare(t, kind, props), root: root, folders: folders}
+	props := config.Properties{"dataDirs": strings.Join(dirs.Data, ","), "checkpointDir": dirs.Checkpoint}
+	return &host{fixture: prepare(t, kind, props), root: root, dirs: dirs}
 }
 
 // runFlume leaves the given events in Flume's channel, after others that it has
 // delivered, and half of them after its checkpoint.
 func (h *host) runFlume(from, to int) {
-	flume := flumetest.New(h.t, h.folders)
+	flume := flumetest.New(h.t, h.dirs)
 	flume.Begin(0).Put(numbered(9000, 9005)...).Commit()
 	flume.Begin(1).Put(numbered(from, (from+to)/2)...).Commit()
 	flume.Begin(1).Take(5).Commit()
@@ -90,7 +90,7 @@ func (h *host) restore(files tree) {
 func (h *host) requireAside(flumes tree) {
 	now := h.files()
 	for path, data := range flumes {
-		if strings.Contains(path, string(filepath.Separator)+subfolder) {
+		if strings.Contains(path, string(filepath.Separator)+subdir) {
 			continue
 		}
 		require.NotContains(h.t, now, path)
@@ -98,7 +98,7 @@ func (h *host) requireAside(flumes tree) {
 			return strings.Contains(to, asidePrefix) && filepath.Base(to) == filepath.Base(path) && now[to] == data
 		}), "%s is kept", path)
 	}
-	require.NoDirExists(h.t, filepath.Join(h.folders.Data[0], subfolder, draftFolder))
+	require.NoDirExists(h.t, filepath.Join(h.dirs.Data[0], subdir, draftFolder))
 }
 
 func TestFlumesEventsComeFirstEvenAboveCapacity(t *testing.T) {
@@ -141,7 +141,7 @@ func TestTheSameFoldersCanBeTakenOverAgainAndAgain(t *testing.T) {
 	h.runFlume(0, 0)
 	h.restart()
 	require.Equal(t, numbered(30, 300), h.drain())
-	kept, err := filepath.Glob(filepath.Join(h.folders.Data[0], asidePrefix+"*", "log-1"))
+	kept, err := filepath.Glob(filepath.Join(h.dirs.Data[0], asidePrefix+"*", "log-1"))
 	require.NoError(t, err)
 	require.Len(t, kept, 4)
 	require.NotContains(t, h.logs.String(), "level=WARN")
@@ -152,8 +152,8 @@ func TestFlumesDefaultFoldersAreTakenOver(t *testing.T) {
 	t.Setenv("HOME", h.root)
 	t.Setenv("USERPROFILE", h.root)
 	defaults := filepath.Join(h.root, ".flume", "file-channel")
-	h.folders = flumelog.Folders{Data: []string{filepath.Join(defaults, "data")}, Checkpoint: filepath.Join(defaults, "checkpoint")}
-	flume := flumetest.New(t, h.folders)
+	h.dirs = flumelog.Dirs{Data: []string{filepath.Join(defaults, "data")}, Checkpoint: filepath.Join(defaults, "checkpoint")}
+	flume := flumetest.New(t, h.dirs)
 	flume.Begin(0).Put(numbered(0, 10)...).Commit()
 	flume.Checkpoint()
 	flumes := h.files()
@@ -241,7 +241,7 @@ func TestFlumeRunningAfterAKilledTakeoverLosesNothing(t *testing.T) {
 	h := newHost(t, "file")
 	h.runFlume(0, 40)
 	// What Flume would add: a log of its own, with a number that is free.
-	later := flumetest.New(t, flumelog.Folders{Data: []string{t.TempDir()}})
+	later := flumetest.New(t, flumelog.Dirs{Data: []string{t.TempDir()}})
 	later.Begin(0).Put(numbered(40, 45)...).Commit()
 	later.Flush()
 	added, err := os.ReadFile(filepath.Join(later.Data[0], "log-1"))
@@ -250,12 +250,12 @@ func TestFlumeRunningAfterAKilledTakeoverLosesNothing(t *testing.T) {
 	for i, state := range h.killedTakeovers() {
 		h.restore(state)
 		name := "log-1"
-		if present, _ := flumelog.HasLogs(h.folders.Data...); present {
+		if present, _ := flumelog.HasLogs(h.dirs.Data...); present {
 			name = "log-99"
 		}
-		untouched := storage.Exists(filepath.Join(h.folders.Data[0], "log-1"))
-		require.NoError(t, os.RemoveAll(h.folders.Checkpoint))
-		require.NoError(t, os.WriteFile(filepath.Join(h.folders.Data[0], name), added, 0o600))
+		untouched := storage.Exists(filepath.Join(h.dirs.Data[0], "log-1"))
+		require.NoError(t, os.RemoveAll(h.dirs.Checkpoint))
+		require.NoError(t, os.WriteFile(filepath.Join(h.dirs.Data[0], name), added, 0o600))
 		h.restart()
 		if got := h.drain(); untouched {
 			require.ElementsMatch(t, numbered(0, 45), got, "killed at step %d", i)
@@ -270,27 +270,27 @@ func TestTooLittleSpaceForATakeoverChangesNothing(t *testing.T) {
 	h := newHost(t, "file")
 	h.runFlume(0, 40)
 	flumes := h.files()
-	h.disk = &watchedDisk{free: leastRequiredSpace + 100}
+	h.disk = &watchedDisk{free: minRequiredSpace + 100}
 	err := h.tryOpen(t.Context())
 	require.ErrorIs(t, err, seglog.ErrNoSpace)
 	require.ErrorContains(t, err, "lower minimumRequiredSpace")
 	require.Equal(t, flumes, h.files())
 
-	h.disk = &watchedDisk{free: leastRequiredSpace + 1500} // less than the logs, and enough for the events
+	h.disk = &watchedDisk{free: minRequiredSpace + 1500} // less than the logs, and enough for the events
 	h.restart()
 	require.Equal(t, numbered(0, 40), h.drain())
 }
 
 func TestAStopDuringATakeoverChangesNothing(t *testing.T) {
 	h := newHost(t, "file")
-	flume := flumetest.New(t, h.folders)
+	flume := flumetest.New(t, h.dirs)
 	flume.MaxFileSize = 1 << 20
 	flume.Begin(0).Put(numbered(0, 5000)...).Commit()
 	flume.Checkpoint()
 	flumes := h.files()
 	ctx, cancel := context.WithCancel(t.Context())
 	h.disk = &watchedDisk{before: func() {
-		if begun, _ := seglog.Exists(seglog.OS{}, filepath.Join(h.folders.Data[0], subfolder, draftFolder)); begun {
+		if begun, _ := seglog.Exists(seglog.OS{}, filepath.Join(h.dirs.Data[0], subdir, draftFolder)); begun {
 			cancel()
 		}
 	}}
@@ -304,7 +304,7 @@ func TestAStopDuringATakeoverChangesNothing(t *testing.T) {
 func TestDamageInFlumesLogIsCountedAndLogged(t *testing.T) {
 	h := newHost(t, "file")
 	h.runFlume(0, 10)
-	files, path := h.files(), filepath.Join(h.folders.Data[1], "log-2")
+	files, path := h.files(), filepath.Join(h.dirs.Data[1], "log-2")
 	body := string(numbered(0, 1)[0].Body)
 	files[path] = strings.Replace(files[path], body, strings.Repeat("?", len(body)), 1)
 	h.restore(files)
@@ -318,7 +318,7 @@ func TestEncryptedLogsAreRefusedByName(t *testing.T) {
 	h := newHost(t, "file")
 	_, err := h.build()
 	require.NoError(t, err)
-	flume := flumetest.New(t, h.folders)
+	flume := flumetest.New(t, h.dirs)
 	flume.Encrypted = true
 	flume.Checkpoint()
 	flumes := h.files()
@@ -332,7 +332,7 @@ func TestAFolderLeftOutOfDataDirsStopsTheTakeover(t *testing.T) {
 	h := newHost(t, "file")
 	h.runFlume(0, 40)
 	flumes := h.files()
-	for _, dirs := range []string{h.folders.Data[0], filepath.Join(h.root, "new")} {
+	for _, dirs := range []string{h.dirs.Data[0], filepath.Join(h.root, "new")} {
 		h.props["dataDirs"] = dirs
 		require.ErrorIs(t, h.tryOpen(t.Context()), flumelog.ErrMissingLog)
 		require.ErrorIs(t, errors.Join(h.probeErrors()...), flumelog.ErrMissingLog)
@@ -358,19 +358,19 @@ func TestCheckingForetellsATakeoverAndTouchesNothing(t *testing.T) {
 	withoutFlumeFiles := component.DifferencesOf(h.Channel).Applicable()
 	require.Equal(t, []error{nil, nil}, h.probeErrors())
 	require.Contains(t, h.probe()[0].Note, "does not exist yet")
-	require.NoDirExists(t, h.folders.Data[0])
+	require.NoDirExists(t, h.dirs.Data[0])
 
 	h.runFlume(0, 40)
 	flumes := h.files()
-	h.disk = &watchedDisk{free: leastRequiredSpace + 100}
+	h.disk = &watchedDisk{free: minRequiredSpace + 100}
 	_, err = h.build()
 	require.NoError(t, err)
 	require.Len(t, component.DifferencesOf(h.Channel).Applicable(), len(withoutFlumeFiles)+1)
 	require.Regexp(t, "will take it over.*only 100 are free", h.probe()[2].Note)
 	require.Equal(t, flumes, h.files())
-	require.NoDirExists(t, filepath.Join(h.folders.Data[0], subfolder))
+	require.NoDirExists(t, filepath.Join(h.dirs.Data[0], subdir))
 
-	h.props["dataDirs"] = filepath.Join(h.folders.Data[0], "log-1", "below")
+	h.props["dataDirs"] = filepath.Join(h.dirs.Data[0], "log-1", "below")
 	_, err = h.build()
 	require.NoError(t, err)
 	require.ErrorContains(t, h.probe()[0].Err, "log-1")
@@ -378,7 +378,7 @@ func TestCheckingForetellsATakeoverAndTouchesNothing(t *testing.T) {
 
 func TestCheckingFailsADiskThatWouldRefuseEveryPut(t *testing.T) {
 	h := newHost(t, "file")
-	h.disk = &watchedDisk{free: leastRequiredSpace - 1}
+	h.disk = &watchedDisk{free: minRequiredSpace - 1}
 	_, err := h.build()
 	require.NoError(t, err)
 	require.ErrorContains(t, h.probe()[0].Err, "minimumRequiredSpace")
@@ -386,7 +386,7 @@ func TestCheckingFailsADiskThatWouldRefuseEveryPut(t *testing.T) {
 
 func TestFlumesLockIsOnlyEssentialToATakeover(t *testing.T) {
 	h := newHost(t, "file")
-	require.NoError(t, os.MkdirAll(filepath.Join(h.folders.Data[0], flumeLockName), 0o700))
+	require.NoError(t, os.MkdirAll(filepath.Join(h.dirs.Data[0], flumeLockName), 0o700))
 	h.restart()
 	require.Contains(t, h.logs.String(), "cannot keep Flume out")
 	h.stop()

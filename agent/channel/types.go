@@ -8,7 +8,7 @@ import (
 )
 
 // The channel commands find these by their method.
-var _, _ backlog.Keeper = (*memory)(nil), (*file)(nil)
+var _, _ backlog.DiskBacked = (*memory)(nil), (*file)(nil)
 
 // Types returns the built-in channels. The memory channels made from one result
 // share one budget of bytes, unless they set their own.

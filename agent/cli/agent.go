@@ -91,7 +91,7 @@ func (f *agentFlags) run(ctx context.Context, e *env) error {
 		return check(ctx, e, opts)
 	}
 	e.failures = e.logQueue.Writer(e.stderr) // an agent must exit, for its supervisor to restart it
-	warnOfScript(opts)
+	warnAboutScript(opts)
 	config := agent.Config{
 		Options: opts, FailFast: f.failFast,
 		DeadLetterLimit: limit, StopTimeout: f.stopTimeout, ReloadInterval: time.Duration(f.pollSeconds) * time.Second,
@@ -101,12 +101,12 @@ func (f *agentFlags) run(ctx context.Context, e *env) error {
 	}
 
 	// Either signal would kill the process, and with it what is only in memory.
-	defer surviveBrokenPipe()()
+	defer ignoreSIGPIPE()()
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
 	defer signal.Stop(hangups)
 
-	defer relaxCollector()()
+	defer reduceGCFrequency()()
 	a, err := agent.New(ctx, config)
 	if err != nil {
 		return err

@@ -30,7 +30,7 @@ func TestTheExampleAgentsPassCheckWithNoWarning(t *testing.T) {
 }
 
 func TestCheckDrawsEachSoundAgentAndListsTheProblemsOfTheRest(t *testing.T) {
-	inFolderWith(t, map[string]string{"f": smallAgent + "stray\n" + strings.NewReplacer("a1", "a2", "null", "nul").Replace(smallAgent)})
+	inDirWith(t, map[string]string{"f": smallAgent + "stray\n" + strings.NewReplacer("a1", "a2", "null", "nul").Replace(smallAgent)})
 	require.Equal(t, outcome{exitFailure, `f:9: warning: stray: ignored, because it starts with no agent's name and no value refers to it
 agent a1
   source r (embedded)
@@ -43,7 +43,7 @@ f:16: error: a2.sinks.k.type: there is no sink of type "nul"; did you mean null?
 }
 
 func TestFlumeNgSpellingsAreAccepted(t *testing.T) {
-	inFolderWith(t, map[string]string{"f": smallAgent, "empty": ""})
+	inDirWith(t, map[string]string{"f": smallAgent, "empty": ""})
 	for _, args := range []string{
 		"agent -d -n a1 -f f -f empty -Dtype=seq",
 		"node --dryrun --name=a1 -conf-file f -Dtype=seq -c conf -i 30 --no-reload-conf",
@@ -59,7 +59,7 @@ func TestFlumeNgSpellingsAreAccepted(t *testing.T) {
 }
 
 func TestAnAgentThatCannotStartSaysWhy(t *testing.T) {
-	inFolderWith(t, map[string]string{"f": smallAgent})
+	inDirWith(t, map[string]string{"f": smallAgent})
 	for args, want := range map[string]outcome{
 		"-n a1":                                {status: exitUsage, stderr: "-f FILE"},
 		"-f f":                                 {status: exitUsage, stderr: "-n NAME"},

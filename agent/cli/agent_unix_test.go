@@ -16,7 +16,7 @@ import (
 func TestAnAgentReloadsOnSIGHUPAndStopsOnSIGTERM(t *testing.T) {
 	self, err := os.Executable()
 	require.NoError(t, err)
-	inFolderWith(t, map[string]string{"f": smallAgent})
+	inDirWith(t, map[string]string{"f": smallAgent})
 	cmd := exec.CommandContext(t.Context(), self, "agent", "-n", "a1", "-f", "f", "--state-dir", "state", "--no-reload-conf")
 	cmd.Env = append(os.Environ(), asCommand+"=1")
 	stderr, err := cmd.StderrPipe()

@@ -24,7 +24,7 @@ func spoolWith(t *testing.T, files map[string]string) {
 
 func TestAvroClientSendsADirectoryOnce(t *testing.T) {
 	agent := testserver.New(t)
-	inFolderWith(t, map[string]string{"headers": "k = v", "props": "hosts = " + agent.Addr()})
+	inDirWith(t, map[string]string{"headers": "k = v", "props": "hosts = " + agent.Addr()})
 	spoolWith(t, map[string]string{"a": "1\r\n2\r\n", "oldfileSuffix": "sent by Flume\n"})
 	require.NoError(t, os.WriteFile("in/fresh", []byte("3"), 0o600))
 
@@ -39,7 +39,7 @@ func TestAvroClientSendsADirectoryOnce(t *testing.T) {
 
 func TestAvroClientKeepsAFileUntilItIsStored(t *testing.T) {
 	agent := testserver.New(t)
-	inFolderWith(t, map[string]string{"props": "max-event-size = 1024\nhosts = " + agent.Addr()})
+	inDirWith(t, map[string]string{"props": "max-event-size = 1024\nhosts = " + agent.Addr()})
 	spoolWith(t, map[string]string{"a": strings.Repeat("x", 1500)})
 	args := []string{"avro-client", "-P", "props", "--dirname", "in", "--retry-for", "0"}
 

@@ -24,7 +24,7 @@ func fullPipe(t *testing.T) io.Writer {
 func TestAnAgentDeliversAndStopsWhileStandardErrorIsBlocked(t *testing.T) {
 	next := testserver.New(t)
 	next.InjectNext(1, testserver.Reject)
-	inFolderWith(t, map[string]string{"f": smallAgent + `
+	inDirWith(t, map[string]string{"f": smallAgent + `
 a1.sources.r.type = seq
 a1.sources.r.totalEvents = 3
 a1.sinks.k.type = avro
@@ -40,7 +40,7 @@ a1.sinks.k.hosts = ` + next.Addr()})
 }
 
 func TestAnAgentThatCannotStartExitsWhileStandardErrorIsBlocked(t *testing.T) {
-	inFolderWith(t, nil)
+	inDirWith(t, nil)
 	args := strings.Fields("agent -n a1 -f missing --state-dir state")
 	require.Equal(t, exitFailure, Run(t.Context(), builtin.Registry(), args, nil, io.Discard, fullPipe(t)))
 }

@@ -130,7 +130,7 @@ func (f *channelFlags) inspect(ctx context.Context, e *env, args []string) (*bac
 		if len(args) == 0 {
 			return nil, usagef("give a folder, or an agent with -n NAME -f FILE")
 		}
-		return backlog.InFolders(e.log, args...)
+		return backlog.InDirs(e.log, args...)
 	}
 	opts, err := f.options(e)
 	if err == nil && opts.StateDir == "" {
@@ -139,7 +139,7 @@ func (f *channelFlags) inspect(ctx context.Context, e *env, args []string) (*bac
 	if err != nil {
 		return nil, err
 	}
-	warnOfScript(opts)
+	warnAboutScript(opts)
 	p, _, err := loader.Load(ctx, opts) // its warnings are check's business
 	if err != nil {
 		return nil, err
@@ -165,7 +165,7 @@ func statRows(table io.Writer) func(backlog.Backlog, backlog.Summary) error {
 			note = " (unclaimed)"
 		}
 		_, err := fmt.Fprintf(table, "%s%s\t%d\t%d\t%s\t%s%s\n",
-			heading, console.Escape(cmp.Or(b.Channel, "-")), sum.Events, sum.Bytes, age, console.Escape(b.Folder), note)
+			heading, console.Escape(cmp.Or(b.Channel, "-")), sum.Events, sum.Bytes, age, console.Escape(b.Dir), note)
 		heading = ""
 		return err
 	}
@@ -175,7 +175,7 @@ func statObjects(w io.Writer) func(backlog.Backlog, backlog.Summary) error {
 	return func(b backlog.Backlog, sum backlog.Summary) error {
 		object := struct {
 			Channel        string    `json:"channel,omitempty"`
-			Folder         string    `json:"folder"`
+			Dir            string    `json:"folder"`
 			Flume          bool      `json:"flume"`
 			Unclaimed      bool      `json:"unclaimed"`
 			Events         int64     `json:"events"`
@@ -185,7 +185,7 @@ func statObjects(w io.Writer) func(backlog.Backlog, backlog.Summary) error {
 			DamagedRecords int64     `json:"damaged_records"`
 			DamagedEvents  int64     `json:"damaged_events"`
 		}{
-			b.Channel, b.Folder, b.Flume, b.Unclaimed, sum.Events, sum.Bytes,
+			b.Channel, b.Dir, b.Flume, b.Unclaimed, sum.Events, sum.Bytes,
 			sum.Oldest.UTC(), nil, sum.DamagedRecords, sum.DamagedEvents,
 		}
 		if !sum.Oldest.IsZero() {

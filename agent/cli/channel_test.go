@@ -45,7 +45,7 @@ a.channels.mem.type = memory
 // delivered, and returns the agent's own state folder.
 func stoppedAgent(t *testing.T) string {
 	t.Helper()
-	inFolderWith(t, map[string]string{"a.conf": twoChannels})
+	inDirWith(t, map[string]string{"a.conf": twoChannels})
 	p, _, err := loader.Load(t.Context(), plan.Options{
 		Agent: "a", Files: []string{"a.conf"}, StateDir: "state", Registry: builtin.Registry(), Logger: slog.New(slog.DiscardHandler),
 	})
@@ -159,7 +159,7 @@ func TestChannelDumpsAroundDamageAndFails(t *testing.T) {
 }
 
 func TestADumpOfASpoolCanBeSent(t *testing.T) {
-	inFolderWith(t, nil)
+	inDirWith(t, nil)
 	agent, quiet := testserver.New(t), slog.New(slog.DiscardHandler)
 	agent.Stop()
 	client, err := rpcclient.NewAvro(agent.Addr(), rpcclient.WithLogger(quiet))
@@ -181,7 +181,7 @@ func TestADumpOfASpoolCanBeSent(t *testing.T) {
 func TestChannelReadsFlumesOwnFolders(t *testing.T) {
 	stoppedAgent(t)
 	require.NoError(t, os.MkdirAll("checkpoint", 0o700))
-	flume := flumetest.New(t, flumelog.Folders{Data: []string{"data"}, Checkpoint: "checkpoint"})
+	flume := flumetest.New(t, flumelog.Dirs{Data: []string{"data"}, Checkpoint: "checkpoint"})
 	flume.Begin(0).Put(event.NewText("taken", nil), event.NewText("left", nil)).Commit()
 	flume.Begin(0).Take(1).Commit()
 	flume.Checkpoint()
@@ -197,7 +197,7 @@ func TestChannelReadsFlumesOwnFolders(t *testing.T) {
 }
 
 func TestChannelWarnsOfADataFolderThatDoesNotExist(t *testing.T) {
-	inFolderWith(t, map[string]string{"f": "a.channels = c\na.channels.c.type = file\na.channels.c.dataDirs = data\n" +
+	inDirWith(t, map[string]string{"f": "a.channels = c\na.channels.c.type = file\na.channels.c.dataDirs = data\n" +
 		"a.sinks = k\na.sinks.k.type = null\na.sinks.k.channel = c\n"})
 	args := []string{"channel", "stat", "-n", "a", "-f", "f", "--state-dir", "state"}
 	require.Contains(t, run(t, "", args...).stderr, "use the same user and working folder")

@@ -131,8 +131,8 @@ func loadAndDraw(ctx context.Context, out io.Writer, opts plan.Options) (plans [
 
 // monitoringErrors are those that would keep the agent from starting.
 func monitoringErrors(opts plan.Options) (problems []loader.Problem) {
-	for _, fault := range component.Faults(monitor.Check(opts.Defines, opts.Logger)) {
-		message := "-D" + strings.TrimPrefix(fault.Error(), "config: ")
+	for _, problem := range component.Faults(monitor.Check(opts.Defines, opts.Logger)) {
+		message := "-D" + strings.TrimPrefix(problem.Error(), "config: ")
 		problems = append(problems, loader.Problem{Severity: loader.Error, Message: message})
 	}
 	return problems

@@ -61,7 +61,7 @@ func requireVerdicts(t *testing.T, got outcome, patterns ...string) {
 
 func TestCheckEndsWithEachDifferenceOnceHoweverManyShareIt(t *testing.T) {
 	one := agentOf(map[string]string{"sinks.k": "type=null", "sinks.l\x1b": "type=null"})
-	inFolderWith(t, map[string]string{"f": one + strings.ReplaceAll("\n"+one, "\na.", "\nb.")})
+	inDirWith(t, map[string]string{"f": one + strings.ReplaceAll("\n"+one, "\na.", "\nb.")})
 	got := run(t, "", "check", "-f", "f")
 	require.Equal(t, exitOK, got.status, got)
 	require.Equal(t, 1, strings.Count(got.stdout, "a memory channel holds"))
@@ -71,14 +71,14 @@ func TestCheckEndsWithEachDifferenceOnceHoweverManyShareIt(t *testing.T) {
 }
 
 func TestCheckRefusesASecuritySettingThatMonitoringWouldIgnore(t *testing.T) {
-	inFolderWith(t, map[string]string{"f": agentOf(map[string]string{"sinks.k": "type=null"})})
+	inDirWith(t, map[string]string{"f": agentOf(map[string]string{"sinks.k": "type=null"})})
 	got := run(t, "", "check", "-f", "f", "-Dflume.monitoring.type=http", "-Dflume.monitoring.ssl=true")
 	require.Equal(t, exitFailure, got.status)
 	require.Contains(t, got.stdout, "error: -Dflume.monitoring.ssl: looks like a security setting")
 }
 
 func TestCheckShowsLinesToPasteAndClosesWithTheHarmlessKeys(t *testing.T) {
-	inFolderWith(t, map[string]string{"f": "a.channels.c.transactionCapacity = 9\n" +
+	inDirWith(t, map[string]string{"f": "a.channels.c.transactionCapacity = 9\n" +
 		agentOf(map[string]string{"sources.r": "type=seq interceptors=i interceptors.i.type=x.TimeInterceptor$Builder"})})
 	got := run(t, "", "check", "-f", "f")
 	require.Contains(t, got.stdout, "\n    a.sources.r.interceptors.i.type = json_header\n")
@@ -101,7 +101,7 @@ func TestConnectLeavesTheDiskAndThePeersUntouched(t *testing.T) {
 	self, err := os.Executable()
 	require.NoError(t, err)
 
-	inFolderWith(t, map[string]string{
+	inDirWith(t, map[string]string{
 		"app.log": "line\n", "positions.json": `[{"inode":1,"pos":5,"file":"/app.log"}]`,
 		"f": agentOf(map[string]string{
 			"sources.busy":   "type=avro bind=127.0.0.1 port=" + portOf(plain.Addr()),
@@ -143,7 +143,7 @@ func TestConnectLeavesTheDiskAndThePeersUntouched(t *testing.T) {
 func TestConnectNamesEachTargetThatFails(t *testing.T) {
 	up, stranger := testserver.New(t), testserver.New(t, testserver.WithTLS())
 	t.Setenv("PRIVATE", "hunter2")
-	inFolderWith(t, map[string]string{"f": agentOf(map[string]string{
+	inDirWith(t, map[string]string{"f": agentOf(map[string]string{
 		"sources.spool": "type=spooldir spoolDir=${env:PRIVATE}",
 		"sources.tail":  "type=TAILDIR filegroups=g filegroups.g=missing/.* positionFile=f/positions.json",
 		"sources.exec":  "type=exec command=./missing␣--password=hunter2",
@@ -166,7 +166,7 @@ func TestConnectNamesEachTargetThatFails(t *testing.T) {
 }
 
 func TestConnectShowsAValueFromOutsideAsItsReference(t *testing.T) {
-	inFolderWith(t, map[string]string{"hunter2": "", "abc": "", "f": agentOf(map[string]string{
+	inDirWith(t, map[string]string{"hunter2": "", "abc": "", "f": agentOf(map[string]string{
 		"sinks.long":   "type=file_roll sink.directory=${sys:logs}/today",
 		"sinks.short":  "type=file_roll sink.directory=${sys:short}",
 		"sinks.nested": "type=file_roll sink.directory=${sys:${sys:short}}",
@@ -182,7 +182,7 @@ func TestConnectGivesUpOnAPeerThatNeverAnswers(t *testing.T) {
 	silent, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	defer silent.Close()
-	inFolderWith(t, map[string]string{"f": agentOf(map[string]string{"sinks.k": "type=avro hosts=" + silent.Addr().String()})})
+	inDirWith(t, map[string]string{"f": agentOf(map[string]string{"sinks.k": "type=avro hosts=" + silent.Addr().String()})})
 	got := run(t, "", "check", "-f", "f", "--connect", "--timeout", "100ms", "--state-dir", "state")
 	require.Equal(t, exitFailure, got.status, got)
 	requireVerdicts(t, got, "FAILED a.sinks.k: .*no answer within 100ms")
@@ -199,7 +199,7 @@ export JAVA_OPTS="-Xmx2g -Dcom.sun.management.jmxremote -Duser.timezone=UTC \
 touch ran
 `
 	for _, saved := range []string{script, "\ufeff" + strings.ReplaceAll(script, "\n", "\r\n")} {
-		inFolderWith(t, map[string]string{"f": smallAgent, "flume-env.sh": saved})
+		inDirWith(t, map[string]string{"f": smallAgent, "flume-env.sh": saved})
 		for _, command := range []string{"check", "agent -d -n a1"} {
 			got := run(t, "", strings.Fields(command+" -c . -f f -Dtype=seq")...)
 			require.Equal(t, exitOK, got.status, got)

@@ -60,7 +60,7 @@ func (e *env) run(ctx context.Context, args []string) int {
 	e.abort = abort
 
 	root := newRoot(e)
-	root.SetArgs(append([]string{}, respell(root, args)...)) // for nil, cobra would read os.Args
+	root.SetArgs(append([]string{}, normalizeArgs(root, args)...)) // for nil, cobra would read os.Args
 	cmd, err := root.ExecuteContextC(stop)
 	if err == nil {
 		return exitOK
@@ -68,7 +68,7 @@ func (e *env) run(ctx context.Context, args []string) int {
 	for line := range strings.FieldsFuncSeq(err.Error(), func(r rune) bool { return r == '\n' }) {
 		fmt.Fprintf(e.failures, "%s: %s\n", cmd.CommandPath(), console.Escape(line))
 	}
-	if _, wrongCall := errors.AsType[usageError](err); wrongCall || !e.started {
+	if _, isUsage := errors.AsType[usageError](err); isUsage || !e.started {
 		fmt.Fprintf(e.failures, "See '%s --help'.\n", cmd.CommandPath())
 		return exitUsage
 	}

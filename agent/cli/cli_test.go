@@ -66,8 +66,8 @@ func listeningAddress(t *testing.T, stderr *bufio.Reader) string {
 	return addr
 }
 
-// inFolderWith makes the working directory a new one that holds files.
-func inFolderWith(t *testing.T, files map[string]string) {
+// inDirWith makes the working directory a new one that holds files.
+func inDirWith(t *testing.T, files map[string]string) {
 	t.Helper()
 	t.Chdir(t.TempDir())
 	for name, text := range files {
@@ -84,7 +84,7 @@ func bodies(agent *testserver.Server) (all []string) {
 
 func TestWrongCallsExitWith2AndSendNothing(t *testing.T) {
 	agent := testserver.New(t)
-	inFolderWith(t, map[string]string{"bad": "# comment\nbatch-size = many\n"})
+	inDirWith(t, map[string]string{"bad": "# comment\nbatch-size = many\n"})
 	for args, want := range map[string]string{
 		"sned":                            "unknown command",
 		"send --nope":                     "unknown flag",

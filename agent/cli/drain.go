@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	drainLookInterval = 100 * time.Millisecond
+	drainPollInterval = 100 * time.Millisecond
 	drainLineInterval = 5 * time.Second
 	// drainHideTimeout keeps a blocked standard error from holding up the exit.
 	drainHideTimeout = time.Second
@@ -43,20 +43,20 @@ func drain(ctx context.Context, e *env, a *agent.Agent) error {
 func showDrain(out *console.Console, status func() agent.Status, drained <-chan struct{}) {
 	hide := func() {}
 	defer func() { hide() }()
-	for looks, lines := time.Tick(drainLookInterval), time.Tick(drainLineInterval); ; {
+	for polls, lines := time.Tick(drainPollInterval), time.Tick(drainLineInterval); ; {
 		select {
 		case <-drained:
 			return
-		case <-looks:
+		case <-polls:
 			// The total is known once the channels are open.
 			if now := status(); now.State == component.StateStart {
 				p := progressOf(now)
 				total := p.delivered + p.left
 				hide = out.ShowEvents("draining", total, func() int64 { return max(0, total-progressOf(status()).left) })
-				looks = nil
+				polls = nil
 			}
 		case <-lines:
-			if p := progressOf(status()); !out.IsTerminal() || len(p.holdups) > 0 {
+			if p := progressOf(status()); !out.IsTerminal() || len(p.problems) > 0 {
 				fmt.Fprintln(out, p)
 			}
 		}
@@ -65,20 +65,20 @@ func showDrain(out *console.Console, status func() agent.Status, drained <-chan 
 
 type drainProgress struct {
 	delivered, left int64
-	holdups         []string
+	problems        []string
 }
 
 func progressOf(status agent.Status) (p drainProgress) {
 	for _, c := range status.Channels {
 		p.left += c.Fill.Events
 		if c.State == component.StateIdle {
-			p.holdups = append(p.holdups, "channel "+c.Name+" is not open yet")
+			p.problems = append(p.problems, "channel "+c.Name+" is not open yet")
 		}
 	}
 	for _, s := range status.Sinks {
 		p.delivered += s.Counts["EventDrainSuccessCount"]
 		if s.Err != nil {
-			p.holdups = append(p.holdups, fmt.Sprintf("sink %s is failing: %v", s.Name, s.Err))
+			p.problems = append(p.problems, fmt.Sprintf("sink %s is failing: %v", s.Name, s.Err))
 		}
 	}
 	return p
@@ -86,5 +86,5 @@ func progressOf(status agent.Status) (p drainProgress) {
 
 func (p drainProgress) String() string {
 	figures := fmt.Sprintf("draining: %s delivered, %d left", plural.Count(p.delivered, "event"), p.left)
-	return console.Escape(strings.Join(append([]string{figures}, p.holdups...), "; "))
+	return console.Escape(strings.Join(append([]string{figures}, p.problems...), "; "))
 }

@@ -32,7 +32,7 @@ func TestADrainNamesAFailingSinkInItsProgress(t *testing.T) {
 }
 
 func TestADrainMentionsDeadLettersAndAReplayDeliversThem(t *testing.T) {
-	inFolderWith(t, map[string]string{"f": smallAgent})
+	inDirWith(t, map[string]string{"f": smallAgent})
 	command := func(name string, flags ...string) outcome {
 		return run(t, "", append([]string{name, "-n", "a1", "-f", "f", "--state-dir", "state"}, flags...)...)
 	}

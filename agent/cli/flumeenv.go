@@ -42,8 +42,8 @@ func scriptWarnings(opts plan.Options) []loader.Problem {
 	return []loader.Problem{{File: path, Severity: loader.Warning, Message: message}}
 }
 
-// warnOfScript logs [scriptWarnings], for a command that does not list problems.
-func warnOfScript(opts plan.Options) {
+// warnAboutScript logs [scriptWarnings], for a command that does not list problems.
+func warnAboutScript(opts plan.Options) {
 	for _, warning := range scriptWarnings(opts) {
 		opts.Logger.Warn(warning.Message, "file", warning.File)
 	}

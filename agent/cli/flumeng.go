@@ -20,7 +20,7 @@ type flumeFlags struct {
 
 // javaFlags are accepted because scripts are full of them. One with a refusal
 // would change what runs, and the others have no effect.
-var javaFlags = []struct{ name, shorthand, refusal string }{
+var javaFlags = []struct{ name, shorthand, unsupported string }{
 	{"classpath", "C", ""},
 	{"plugins-path", "", ""},
 	{"backup-directory", "b", ""},
@@ -64,8 +64,8 @@ func (f *flumeFlags) options(e *env) (plan.Options, error) {
 	for _, flag := range javaFlags {
 		switch {
 		case !f.flags.Changed(flag.name):
-		case flag.refusal != "":
-			return opts, errors.New(flag.refusal)
+		case flag.unsupported != "":
+			return opts, errors.New(flag.unsupported)
 		default:
 			ignored = append(ignored, "--"+flag.name)
 		}
@@ -79,18 +79,18 @@ func (f *flumeFlags) options(e *env) (plan.Options, error) {
 	return opts, nil
 }
 
-// respell rewrites the arguments of a command with [flumeFlags] for cobra. As for
+// normalizeArgs rewrites the arguments of a command with [flumeFlags] for cobra. As for
 // flume-ng, the JVM's flags may be anywhere, and a long flag may have one dash
 // or be cut short.
-func respell(root *cobra.Command, args []string) []string {
-	var lifted, rest []string
+func normalizeArgs(root *cobra.Command, args []string) []string {
+	var moved, rest []string
 	for _, arg := range args {
 		switch {
 		case strings.HasPrefix(arg, "-D") && arg != "-D":
-			lifted = append(lifted, "--define="+arg[len("-D"):])
+			moved = append(moved, "--define="+arg[len("-D"):])
 		case isForJVM(arg):
 			name, _, _ := strings.Cut(arg, "=") // the rest may be a password
-			lifted = append(lifted, "--jvm="+name)
+			moved = append(moved, "--jvm="+name)
 		default:
 			rest = append(rest, arg)
 		}
@@ -103,7 +103,7 @@ func respell(root *cobra.Command, args []string) []string {
 	for i, arg := range rest {
 		rest[i] = longFlag(cmd.Flags(), arg)
 	}
-	return slices.Insert(rest, 1, lifted...)
+	return slices.Insert(rest, 1, moved...)
 }
 
 func isForJVM(arg string) bool {

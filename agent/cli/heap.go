@@ -9,11 +9,11 @@ import (
 // what the collector allows for the live heap.
 const heapHeadroom = 24 << 20
 
-// relaxCollector makes the collector run less often until restore is called,
+// reduceGCFrequency makes the collector run less often until restore is called,
 // unless the user has tuned it. An agent that keeps up holds almost nothing, so
 // by default it would collect after every 4 MB of events, which costs a third of
 // its speed.
-func relaxCollector() (restore func()) {
+func reduceGCFrequency() (restore func()) {
 	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
 		return func() {}
 	}

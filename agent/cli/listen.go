@@ -65,7 +65,7 @@ func (f *listenFlags) run(ctx context.Context, e *env, address string) error {
 	if err != nil {
 		return err
 	}
-	defer surviveBrokenPipe()()
+	defer ignoreSIGPIPE()()
 	defer e.announceStop(ctx, "stopping once the calls in hand are written; signal again to stop at once")()
 
 	printer := eventprint.New(e.stdout, f.format(e))

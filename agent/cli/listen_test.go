@@ -38,7 +38,7 @@ func TestJSONRoundTripsOverMutualTLS(t *testing.T) {
 		return fmt.Sprintf("ssl=true\ntruststore=%s\nkeystore=%s\nkeystore-password=%s\n",
 			filepath.ToSlash(truststore), filepath.ToSlash(keystore), testcert.Password)
 	}
-	inFolderWith(t, map[string]string{"server": keys(ca.Server()), "client": keys(ca.Client("sender"))})
+	inDirWith(t, map[string]string{"server": keys(ca.Server()), "client": keys(ca.Client("sender"))})
 
 	ctx, stop := context.WithCancel(t.Context())
 	var stdout strings.Builder

@@ -16,7 +16,7 @@ import (
 
 func TestSendTakesFilesAndStdinInOrder(t *testing.T) {
 	agent := testserver.New(t)
-	inFolderWith(t, map[string]string{"a": "\ufeff1\r\n2", "b": "\ufeff4\n"})
+	inDirWith(t, map[string]string{"a": "\ufeff1\r\n2", "b": "\ufeff4\n"})
 	require.Zero(t, run(t, "3\n", "send", "--to", "dns:///"+agent.Addr(), "--header", "k=a=b,c", "a", "-", "b"))
 	require.Equal(t, []string{"1", "2", "3", "4"}, bodies(agent))
 	require.Equal(t, event.Headers{{Key: "k", Value: "a=b,c"}}, agent.Events()[3].Headers)
@@ -30,7 +30,7 @@ func TestSendWarnsOfAFileWhoseLinesEndInCR(t *testing.T) {
 
 func TestSendChecksEveryFileFirst(t *testing.T) {
 	agent := testserver.New(t)
-	inFolderWith(t, map[string]string{"a": "1\n"})
+	inDirWith(t, map[string]string{"a": "1\n"})
 	for path, want := range map[string]string{"absent": "absent", ".": "is a directory"} {
 		got := run(t, "", "send", "--to", agent.Addr(), "a", path)
 		require.Equal(t, exitFailure, got.status)
@@ -41,7 +41,7 @@ func TestSendChecksEveryFileFirst(t *testing.T) {
 
 func TestSendNamesALineThatIsTooLong(t *testing.T) {
 	agent := testserver.New(t)
-	inFolderWith(t, map[string]string{"a": "1\n", "b": "2\ntoo long\n3\n"})
+	inDirWith(t, map[string]string{"a": "1\n", "b": "2\ntoo long\n3\n"})
 	require.Equal(t, outcome{status: exitFailure, stderr: "" +
 		"millrace send: b: line 2: event too large: max-event-size is 4 bytes, headers included\n" +
 		"millrace send: 2 lines stored\n",
@@ -86,7 +86,7 @@ func TestRoutingFlagsKeepTheRestOfClientType(t *testing.T) {
 
 func TestPropertiesFileWarnsByLineAndYieldsToSet(t *testing.T) {
 	agent := testserver.New(t)
-	inFolderWith(t, map[string]string{"p": "hosts = h\r\nhosts.h = " + agent.Addr() + "\r\nBatch-Size = wrong\r\nbakcoff = \\d\r\n"})
+	inDirWith(t, map[string]string{"p": "hosts = h\r\nhosts.h = " + agent.Addr() + "\r\nBatch-Size = wrong\r\nbakcoff = \\d\r\n"})
 	got := run(t, "1\n2\n", "send", "-P", "p", "--set", "batch-size=1")
 	require.Equal(t, exitOK, got.status)
 	require.Contains(t, got.stderr, "warning: p: line 4: bakcoff: a lone backslash")
@@ -109,7 +109,7 @@ func TestAvroClientTakesFlumesFlags(t *testing.T) {
 	agent := testserver.New(t)
 	host, port, err := net.SplitHostPort(agent.Addr())
 	require.NoError(t, err)
-	inFolderWith(t, map[string]string{"log": "1\n", "headers": "Key = a value\n", "props": "hosts = " + agent.Addr()})
+	inDirWith(t, map[string]string{"log": "1\n", "headers": "Key = a value\n", "props": "hosts = " + agent.Addr()})
 
 	require.Zero(t, run(t, "", "avro-client", "--conf", "conf", "-Xmx20m", "-Dflume.root.logger=INFO,console",
 		"-H", host, "-p", port, "-F", "log", "-R", "headers"))

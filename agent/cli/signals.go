@@ -9,9 +9,9 @@ import (
 	"time"
 )
 
-// echoTime is how long after a signal another counts as the same one. timeout(1),
+// duplicateSignalWindow is how long after a signal another counts as the same one. timeout(1),
 // for one, signals both its child and the child's process group.
-const echoTime = 200 * time.Millisecond
+const duplicateSignalWindow = 200 * time.Millisecond
 
 // A signalError is [context.Canceled] in words that say what happened.
 type signalError struct{}
@@ -45,7 +45,7 @@ func countSignals(signals <-chan os.Signal, done <-chan struct{}, steps ...func(
 	for last := (time.Time{}); len(steps) > 0; {
 		select {
 		case <-signals:
-			if time.Since(last) >= echoTime {
+			if time.Since(last) >= duplicateSignalWindow {
 				steps[0]()
 				steps, last = steps[1:], time.Now()
 			}
@@ -55,9 +55,9 @@ func countSignals(signals <-chan os.Signal, done <-chan struct{}, steps ...func(
 	}
 }
 
-// surviveBrokenPipe makes a write to a closed standard output return an error,
+// ignoreSIGPIPE makes a write to a closed standard output return an error,
 // where it would kill the process, until restore is called.
-func surviveBrokenPipe() (restore func()) {
+func ignoreSIGPIPE() (restore func()) {
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGPIPE)
 	return func() { signal.Stop(signals) }

@@ -88,7 +88,7 @@ func TestSendFlushesAtOneSignalAndEndsAtTwo(t *testing.T) {
 func TestAnInterruptedDrainNamesTheSignalAsItsCause(t *testing.T) {
 	next := testserver.New(t)
 	next.Inject(testserver.Reject)
-	inFolderWith(t, map[string]string{"f": agentOf(map[string]string{
+	inDirWith(t, map[string]string{"f": agentOf(map[string]string{
 		"sources.r": "type=seq", "sinks.k": "type=avro hosts=" + next.Addr(),
 	})})
 	interrupt := func(flags ...string) outcome {
@@ -113,7 +113,7 @@ func TestASignalThatArrivesTwiceAtOnceCountsOnce(t *testing.T) {
 		go countSignals(signals, nil, func() { taken <- "stop" }, func() { taken <- "abort" })
 		signals <- syscall.SIGTERM
 		signals <- syscall.SIGTERM
-		time.Sleep(echoTime)
+		time.Sleep(duplicateSignalWindow)
 		require.Len(t, taken, 1)
 		signals <- syscall.SIGTERM
 		require.Equal(t, []string{"stop", "abort"}, []string{<-taken, <-taken})

@@ -94,7 +94,7 @@ func channelCount(t *testing.T, agent anyAgent, name string) int {
 // Avro source and a next hop.
 type station struct {
 	root    string
-	folders flumelog.Folders
+	folders flumelog.Dirs
 	conf    *flume.Conf
 	hop     *nextHop
 }
@@ -102,7 +102,7 @@ type station struct {
 func newStation(t *testing.T) *station {
 	t.Helper()
 	root := t.TempDir()
-	s := &station{root: root, hop: newNextHop(t), folders: flumelog.Folders{
+	s := &station{root: root, hop: newNextHop(t), folders: flumelog.Dirs{
 		Data:       []string{filepath.Join(root, "data0"), filepath.Join(root, "data1")},
 		Checkpoint: filepath.Join(root, "checkpoint"), Backup: filepath.Join(root, "backup"),
 	}}

@@ -15,14 +15,14 @@ import (
 // A Channel is one channel of an agent's plan.
 type Channel struct {
 	Name, StateDir string
-	// Component is passed over unless it is a [Keeper].
+	// Component is passed over unless it is a [DiskBacked].
 	Component any
 }
 
-// A Keeper is a configured channel that keeps events in its state folder and, if
+// A DiskBacked is a configured channel that keeps events in its state folder and, if
 // it is a file channel, in data folders that may also be Flume's.
-type Keeper interface {
-	FoldersOnDisk() flumelog.Folders
+type DiskBacked interface {
+	DirsOnDisk() flumelog.Dirs
 }
 
 // OfAgent finds the events of the agent whose own state folder is stateDir:
@@ -30,7 +30,7 @@ type Keeper interface {
 // there are names, it keeps only the channels so named.
 func OfAgent(log *slog.Logger, stateDir string, channels []Channel, names ...string) (*Inspection, error) {
 	return inspect(log, func(in *Inspection) error {
-		if err := in.hold(stateDir); err != nil {
+		if err := in.lockShared(stateDir); err != nil {
 			return err
 		}
 		for _, c := range channels {
@@ -41,7 +41,7 @@ func OfAgent(log *slog.Logger, stateDir string, channels []Channel, names ...str
 		if err := in.addUnclaimed(stateDir, channels); err != nil {
 			return err
 		}
-		for _, dir := range storage.Namesakes(stateDir) {
+		for _, dir := range storage.SiblingsOfSameName(stateDir) {
 			// One that is running delivers its own.
 			if err := in.addUnclaimed(dir, channels); err != nil && !errors.Is(err, filesys.ErrLocked) {
 				log.Warn("cannot look into the state of another agent of this name", "error", err)
@@ -52,22 +52,22 @@ func OfAgent(log *slog.Logger, stateDir string, channels []Channel, names ...str
 }
 
 func (in *Inspection) addChannel(c Channel) error {
-	keeper, ok := c.Component.(Keeper)
+	onDisk, ok := c.Component.(DiskBacked)
 	if !ok {
 		in.log.Info("passing over a channel that is not of the type file or memory", "channel", c.Name)
 		return nil
 	}
-	if folders := keeper.FoldersOnDisk(); len(folders.Data) > 0 {
-		return in.addFileChannel(c, folders)
+	if dirs := onDisk.DirsOnDisk(); len(dirs.Data) > 0 {
+		return in.addFileChannel(c, dirs)
 	}
-	return in.addLog(Backlog{Channel: c.Name, Folder: c.StateDir})
+	return in.addLog(Backlog{Channel: c.Name, Dir: c.StateDir})
 }
 
-func (in *Inspection) addFileChannel(c Channel, f flumelog.Folders) error {
+func (in *Inspection) addFileChannel(c Channel, f flumelog.Dirs) error {
 	if storage.Absent(f.Data) {
 		in.log.Warn("the data folder does not exist: "+storage.AbsentHint, "channel", c.Name, "folder", f.Data[0])
 	}
-	home, others, err := storage.ChooseLogDir(seglog.OS{}, f.Data)
+	active, others, err := storage.ChooseLogDir(seglog.OS{}, f.Data)
 	if err != nil {
 		return err
 	}
@@ -78,8 +78,8 @@ func (in *Inspection) addFileChannel(c Channel, f flumelog.Folders) error {
 	if saved {
 		others = slices.Insert(others, 0, c.StateDir)
 	}
-	for _, dir := range append(others, home) {
-		if err := in.addLog(Backlog{Channel: c.Name, Folder: dir}); err != nil {
+	for _, dir := range append(others, active) {
+		if err := in.addLog(Backlog{Channel: c.Name, Dir: dir}); err != nil {
 			return err
 		}
 	}
@@ -89,7 +89,7 @@ func (in *Inspection) addFileChannel(c Channel, f flumelog.Folders) error {
 // addUnclaimed adds the events that an agent's state folder holds or points to,
 // and that have not been found yet. Without channels, nothing is known of claims.
 func (in *Inspection) addUnclaimed(stateDir string, channels []Channel) error {
-	if err := in.hold(stateDir); err != nil {
+	if err := in.lockShared(stateDir); err != nil {
 		return err
 	}
 	left, err := storage.Channels(stateDir)
@@ -98,7 +98,7 @@ func (in *Inspection) addUnclaimed(stateDir string, channels []Channel) error {
 	}
 	for _, c := range left {
 		for _, dir := range c.Logs() {
-			if err := in.addLog(Backlog{Channel: c.Name, Folder: dir, Unclaimed: channels != nil}); err != nil {
+			if err := in.addLog(Backlog{Channel: c.Name, Dir: dir, Unclaimed: channels != nil}); err != nil {
 				return err
 			}
 		}

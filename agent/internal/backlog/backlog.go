@@ -1,5 +1,5 @@
 // Package backlog finds and reads the events that a stopped channel or producer has
-// on disk, without changing anything. Start with [OfAgent] or [InFolders].
+// on disk, without changing anything. Start with [OfAgent] or [InDirs].
 package backlog
 
 import (
@@ -17,14 +17,14 @@ import (
 type Backlog struct {
 	// Channel is the channel's name, or empty if only the folder is known.
 	Channel string
-	// Folder holds the events. For Flume's own, it is the first data folder.
-	Folder string
+	// Dir holds the events. For Flume's own, it is the first data folder.
+	Dir string
 	// Flume is whether they are in Flume's format.
 	Flume bool
 	// Unclaimed is whether a start from this configuration would pass them by.
 	Unclaimed bool
 
-	flume flumelog.Folders
+	flume flumelog.Dirs
 	log   *slog.Logger
 }
 
@@ -61,10 +61,10 @@ func (b Backlog) Read(ctx context.Context, deliver func([]event.Event) error) (S
 }
 
 func (b Backlog) readLog(ctx context.Context, sum *Summary, deliver func([]event.Event) error) error {
-	if exists, err := seglog.Exists(seglog.OS{}, b.Folder); !exists {
+	if exists, err := seglog.Exists(seglog.OS{}, b.Dir); !exists {
 		return err
 	}
-	view, err := seglog.OpenView(b.Folder, seglog.Options{Logger: b.log, OnDamage: func(damage seglog.Damage) {
+	view, err := seglog.OpenView(b.Dir, seglog.Options{Logger: b.log, OnDamage: func(damage seglog.Damage) {
 		b.noteDamage(sum, damage)
 	}})
 	if err != nil {

@@ -38,19 +38,19 @@ func inspect(log *slog.Logger, find func(*Inspection) error) (*Inspection, error
 	return in, nil
 }
 
-// InFolders finds the events in dirs. Each may be a file channel's data
+// InDirs finds the events in dirs. Each may be a file channel's data
 // folder, a saved memory channel, an agent's own state folder or a producer's
 // spool. Any that are Flume's make up one file channel: its data folders and its
 // checkpoint folder, or the folder that has both as "data" and "checkpoint".
-func InFolders(log *slog.Logger, dirs ...string) (*Inspection, error) {
+func InDirs(log *slog.Logger, dirs ...string) (*Inspection, error) {
 	return inspect(log, func(in *Inspection) error {
-		var flume flumelog.Folders
+		var flume flumelog.Dirs
 		for _, dir := range dirs {
 			dir, err := filepath.Abs(dir)
 			if err != nil {
 				return err
 			}
-			if err := in.addFolder(dir, &flume); err != nil {
+			if err := in.addDir(dir, &flume); err != nil {
 				return err
 			}
 		}
@@ -61,14 +61,14 @@ func InFolders(log *slog.Logger, dirs ...string) (*Inspection, error) {
 	})
 }
 
-// addFolder adds dir if it is Millrace's, and notes in flume what is Flume's.
-func (in *Inspection) addFolder(dir string, flume *flumelog.Folders) error {
+// addDir adds dir if it is Millrace's, and notes in flume what is Flume's.
+func (in *Inspection) addDir(dir string, flume *flumelog.Dirs) error {
 	isLog, err := seglog.Exists(seglog.OS{}, dir)
 	if err != nil {
 		return err
 	}
-	isFlumes, _ := flumelog.HasLogs(dir) // it has just been listed
-	if isFlumes && !slices.Contains(flume.Data, dir) {
+	hasFlumeLogs, _ := flumelog.HasLogs(dir) // it has just been listed
+	if hasFlumeLogs && !slices.Contains(flume.Data, dir) {
 		flume.Data = append(flume.Data, dir)
 	}
 	lock, err := os.Stat(filepath.Join(dir, seglog.LockName))
@@ -77,16 +77,16 @@ func (in *Inspection) addFolder(dir string, flume *flumelog.Folders) error {
 	case hasLock && storage.HasChannels(dir):
 		return in.addUnclaimed(dir, nil)
 	case hasLock, isLog:
-		return in.addLog(Backlog{Folder: dir})
+		return in.addLog(Backlog{Dir: dir})
 	case storage.Exists(storage.LogDir(dir)):
-		return in.addFolder(storage.LogDir(dir), flume)
-	case isFlumes:
+		return in.addDir(storage.LogDir(dir), flume)
+	case hasFlumeLogs:
 		return nil
 	case storage.Exists(filepath.Join(dir, "data")):
 		if checkpoint := filepath.Join(dir, "checkpoint"); isFlumeCheckpoint(checkpoint) {
 			flume.Checkpoint = checkpoint
 		}
-		return in.addFolder(filepath.Join(dir, "data"), flume)
+		return in.addDir(filepath.Join(dir, "data"), flume)
 	case isFlumeCheckpoint(dir):
 		if flume.Checkpoint != "" && flume.Checkpoint != dir {
 			return fmt.Errorf("%s and %s are both checkpoints of Flume's: name one channel at a time", flume.Checkpoint, dir)
@@ -107,18 +107,18 @@ func isFlumeCheckpoint(dir string) bool {
 
 // addLog adds a segment log's folder once. It may be empty or absent.
 func (in *Inspection) addLog(b Backlog) error {
-	if slices.ContainsFunc(in.Backlogs, func(other Backlog) bool { return other.Folder == b.Folder }) {
+	if slices.ContainsFunc(in.Backlogs, func(other Backlog) bool { return other.Dir == b.Dir }) {
 		return nil
 	}
-	owner := b.Folder
-	if agent, ok := storage.OwnerOf(b.Folder); ok && !storage.Exists(filepath.Join(owner, seglog.LockName)) {
+	owner := b.Dir
+	if agent, ok := storage.OwnerOf(b.Dir); ok && !storage.Exists(filepath.Join(owner, seglog.LockName)) {
 		owner = agent // a save has only its agent's lock
 	}
-	if err := in.hold(owner); err != nil {
+	if err := in.lockShared(owner); err != nil {
 		return err
 	}
-	if storage.Exists(filepath.Join(storage.Draft(b.Folder), storage.MovesFile)) {
-		return fmt.Errorf("a takeover of Flume's file channel was cut short in %s: start the agent to finish it", b.Folder)
+	if storage.Exists(filepath.Join(storage.StagingDir(b.Dir), storage.MovesFile)) {
+		return fmt.Errorf("a takeover of Flume's file channel was cut short in %s: start the agent to finish it", b.Dir)
 	}
 	b.log = in.log
 	in.Backlogs = append(in.Backlogs, b)
@@ -126,24 +126,24 @@ func (in *Inspection) addLog(b Backlog) error {
 }
 
 // addFlume adds Flume's own channel, if it has any log in folders.
-func (in *Inspection) addFlume(b Backlog, folders flumelog.Folders) error {
-	if present, err := flumelog.HasLogs(folders.Data...); !present {
+func (in *Inspection) addFlume(b Backlog, dirs flumelog.Dirs) error {
+	if present, err := flumelog.HasLogs(dirs.Data...); !present {
 		return err
 	}
-	for _, dir := range folders.Data {
+	for _, dir := range dirs.Data {
 		if err := storage.CheckFlumeStopped(dir); errors.Is(err, filesys.ErrLocked) {
 			return err
 		} else if err != nil {
 			in.log.Warn("Flume's lock file is there: if Flume is running, what follows may be wrong", "file", storage.FlumeLock(dir))
 		}
 	}
-	b.Folder, b.Flume, b.flume, b.log = folders.Data[0], true, folders, in.log
+	b.Dir, b.Flume, b.flume, b.log = dirs.Data[0], true, dirs, in.log
 	in.Backlogs = append(in.Backlogs, b)
 	return nil
 }
 
-// hold keeps the owner of dir away, or fails if it is there.
-func (in *Inspection) hold(dir string) error {
+// lockShared keeps the owner of dir away, or fails if it is there.
+func (in *Inspection) lockShared(dir string) error {
 	lock, err := filesys.LockShared(filepath.Join(dir, seglog.LockName))
 	switch {
 	case err == nil:

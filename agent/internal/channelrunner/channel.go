@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	// slowOpenNotice is how often the log says that a channel is still opening.
-	slowOpenNotice = 30 * time.Second
+	// slowOpenLogInterval is how often the log says that a channel is still opening.
+	slowOpenLogInterval = 30 * time.Second
 	// reopenTimeout keeps a channel that hangs when it is opened again from holding
 	// up the supervisor for good. A first Open has no limit, since it may have
 	// gigabytes to import.
@@ -115,7 +115,7 @@ func (c *Channel) awaitOpen(ctx context.Context, opening *lifecycle.Task) bool {
 	if !c.openedAt.IsZero() {
 		return opening.Wait(ctx, time.Now().Add(reopenTimeout))
 	}
-	for began := time.Now(); !opening.Wait(ctx, time.Now().Add(slowOpenNotice)); {
+	for began := time.Now(); !opening.Wait(ctx, time.Now().Add(slowOpenLogInterval)); {
 		if ctx.Err() != nil {
 			return false
 		}
@@ -163,7 +163,7 @@ func (c *Channel) BeginClose(ctx context.Context, deadline time.Time) (wait func
 
 // ReopenLater sets the time for the next try at opening a channel that failed.
 func (c *Channel) ReopenLater(err error) {
-	if c.broken.Swap(false) && time.Since(c.openedAt) > lifecycle.LongestPause {
+	if c.broken.Swap(false) && time.Since(c.openedAt) > lifecycle.MaxBackoff {
 		c.backoff.Reset()
 	}
 	c.MarkFailing(err)

@@ -62,8 +62,8 @@ func (c *Consumer) Close() {
 	}
 }
 
-// IsCrowdedBy reports whether open transactions of that size hold half of the channel.
-func (c *Consumer) IsCrowdedBy(open component.Size) bool {
+// IsHalfFilledBy reports whether open transactions of that size hold half of the channel.
+func (c *Consumer) IsHalfFilledBy(open component.Size) bool {
 	fill := c.channel.Fill()
 	half := func(used int, limit int64) bool { return limit > 0 && 2*int64(used) >= limit }
 	return half(open.Events, fill.Capacity) || half(open.Bytes, fill.ByteCapacity)
@@ -89,7 +89,7 @@ func (t *transaction) Commit() error {
 		return fmt.Errorf("cannot commit to %s: %w", t.channel, err)
 	}
 	t.channel.takes.Add(int64(t.events))
-	t.channel.noteMovement()
+	t.channel.clearRefusing()
 	t.events = 0
 	return nil
 }

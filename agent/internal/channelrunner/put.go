@@ -64,7 +64,7 @@ func (c *Channel) Put(ctx context.Context, events []event.Event, size component.
 		return err
 	}
 	c.puts.Add(int64(size.Events))
-	c.noteMovement()
+	c.clearRefusing()
 	return nil
 }
 
@@ -79,8 +79,8 @@ func (c *Channel) Offer(ctx context.Context, events []event.Event, size componen
 	return c.Put(ctx, events, size, nil)
 }
 
-// noteMovement follows a put or a committed take.
-func (c *Channel) noteMovement() {
+// clearRefusing follows a put or a committed take.
+func (c *Channel) clearRefusing() {
 	if c.refusing.Load() {
 		c.refusing.Store(false)
 	}

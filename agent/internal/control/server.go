@@ -81,11 +81,11 @@ func (s *Server) listen(ctx context.Context, path string, commands *sync.WaitGro
 		if err != nil {
 			return err
 		}
-		commands.Go(func() { s.answer(ctx, conn) })
+		commands.Go(func() { s.serveConn(ctx, conn) })
 	}
 }
 
-func (s *Server) answer(ctx context.Context, conn net.Conn) {
+func (s *Server) serveConn(ctx context.Context, conn net.Conn) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	var reading sync.WaitGroup
 	defer reading.Wait()
@@ -95,15 +95,15 @@ func (s *Server) answer(ctx context.Context, conn net.Conn) {
 	requests := make(chan request, 1)
 	reading.Go(func() {
 		defer cancel(errors.New("the request was withdrawn"))
-		var asked request
-		if decoder := json.NewDecoder(io.LimitReader(conn, maxRequest)); decoder.Decode(&asked) == nil {
-			requests <- asked
+		var req request
+		if decoder := json.NewDecoder(io.LimitReader(conn, maxRequest)); decoder.Decode(&req) == nil {
+			requests <- req
 			_, _ = decoder.Token() // returns when the client sends more, or hangs up
 		}
 	})
-	var asked request
+	var req request
 	select {
-	case asked = <-requests:
+	case req = <-requests:
 	case <-ctx.Done():
 		return
 	}
@@ -114,7 +114,7 @@ func (s *Server) answer(ctx context.Context, conn net.Conn) {
 			cancel(err)
 		}
 	}
-	result, err := s.run(ctx, asked, func(update any) { send(response{Update: encode(update)}) })
+	result, err := s.run(ctx, req, func(update any) { send(response{Update: encode(update)}) })
 	last := response{Done: true, Result: encode(result)}
 	if err != nil {
 		last.Error = err.Error()
@@ -122,13 +122,13 @@ func (s *Server) answer(ctx context.Context, conn net.Conn) {
 	send(last)
 }
 
-func (s *Server) run(ctx context.Context, asked request, update func(any)) (result any, err error) {
+func (s *Server) run(ctx context.Context, req request, update func(any)) (result any, err error) {
 	defer lifecycle.Catch(&err)
-	handler := s.Commands[asked.Command]
-	if handler == nil || asked.Version != version {
-		return nil, fmt.Errorf("the running agent has no command %q in version %d: use the millrace that it runs from", asked.Command, asked.Version)
+	handler := s.Commands[req.Command]
+	if handler == nil || req.Version != version {
+		return nil, fmt.Errorf("the running agent has no command %q in version %d: use the millrace that it runs from", req.Command, req.Version)
 	}
-	return handler(ctx, asked.Args, update)
+	return handler(ctx, req.Args, update)
 }
 
 func encode(value any) json.RawMessage {

@@ -36,13 +36,13 @@ type File struct {
 	// that reach it are kept whole, so that any batch fits in an empty file.
 	Limit int64
 
-	mu    sync.Mutex // held for every change
-	tally atomic.Pointer[tally]
+	mu     sync.Mutex // held for every change
+	cached atomic.Pointer[cachedUsage]
 }
 
 // Append returns nil once letters, from the named component, are on disk. It fails
 // with [ErrFull] at the limit, unless overfill is set.
-func (f *File) Append(component string, letters []Letter, overfill bool) error {
+func (f *File) Append(component string, deadLetters []Letter, overfill bool) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if !overfill && f.IsFull() {
@@ -53,11 +53,11 @@ func (f *File) Append(component string, letters []Letter, overfill bool) error {
 	if err != nil {
 		return err
 	}
-	err = f.change(file, len(letters), func() error { return appendTo(file, component, letters) })
+	err = f.change(file, len(deadLetters), func() error { return appendTo(file, component, deadLetters) })
 	return errors.Join(err, file.Close())
 }
 
-func appendTo(file *os.File, component string, letters []Letter) error {
+func appendTo(file *os.File, component string, deadLetters []Letter) error {
 	end, err := file.Seek(0, io.SeekEnd)
 	if err != nil {
 		return err
@@ -67,7 +67,7 @@ func appendTo(file *os.File, component string, letters []Letter) error {
 		_ = w.WriteByte('\n')
 	}
 	now := time.Now().UTC().Format(time.RFC3339Nano)
-	for _, letter := range letters {
+	for _, letter := range deadLetters {
 		fields := []event.Header{{Key: "component", Value: component}, {Key: "time", Value: now}, {Key: "reason", Value: letter.Reason}}
 		if letter.Stage != "" {
 			fields = append(fields, event.Header{Key: "stage", Value: string(letter.Stage)})

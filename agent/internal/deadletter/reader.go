@@ -55,16 +55,16 @@ func (f *File) Open() (*Reader, error) {
 	return &Reader{owner: f, file: file, size: size}, nil
 }
 
-// Census counts the letters of each component. Lines that are no letter are under
+// CountByComponent counts the letters of each component. Lines that are no letter are under
 // the empty name.
-func (r *Reader) Census() (map[string]int64, error) {
-	census := map[string]int64{}
+func (r *Reader) CountByComponent() (map[string]int64, error) {
+	counts := map[string]int64{}
 	err := eachLine(r.file, r.size, func(l line) error {
 		_, component := l.decode(&r.decoder)
-		census[component]++
+		counts[component]++
 		return nil
 	})
-	return census, err
+	return counts, err
 }
 
 // Select goes back to the start, and has Next give only the letters of component.
@@ -137,9 +137,9 @@ func (r *Reader) Close() error {
 // compact drops the blank lines of the file at path, at a stroke, and removes it
 // if there are no others.
 func compact(path string) error {
-	draft := path + ".tmp"
-	defer func() { _ = os.Remove(draft) }() // usually it has been renamed
-	old, kept, err := copyLines(draft, path)
+	temp := path + ".tmp"
+	defer func() { _ = os.Remove(temp) }() // usually it has been renamed
+	old, kept, err := copyLines(temp, path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil // it has been moved away
 	}
@@ -153,7 +153,7 @@ func compact(path string) error {
 	if kept == 0 {
 		err = os.Remove(path)
 	} else {
-		err = os.Rename(draft, path)
+		err = os.Rename(temp, path)
 	}
 	return errors.Join(err, filesys.SyncDir(filepath.Dir(path)))
 }

@@ -92,11 +92,11 @@ func TestAFileSavedByAnEditorGivesTheSameLetters(t *testing.T) {
 
 func TestUsageFollowsEveryChange(t *testing.T) {
 	file := fileWith(t, "a")
-	expect := func(letters int64) {
+	expect := func(deadLetters int64) {
 		t.Helper()
 		info, err := os.Stat(file.Path)
 		require.NoError(t, err)
-		assert.Equal(t, Usage{Letters: letters, Bytes: info.Size()}, file.Usage())
+		assert.Equal(t, Usage{Events: deadLetters, Bytes: info.Size()}, file.Usage())
 	}
 	expect(1)
 	add(t, file, "b", "c")
@@ -115,9 +115,9 @@ func FuzzAReplayKeepsEveryLineThatItDoesNotErase(f *testing.F) {
 	f.Fuzz(func(t *testing.T, content string) {
 		file := fileWith(t)
 		require.NoError(t, os.WriteFile(file.Path, []byte(content), 0o600))
-		before := file.Usage().Letters
+		before := file.Usage().Events
 		r, entries := open(t, file)
 		require.NoError(t, errors.Join(r.Erase(entries), r.Close()))
-		assert.Equal(t, before-int64(len(entries)), (&File{Path: file.Path}).Usage().Letters)
+		assert.Equal(t, before-int64(len(entries)), (&File{Path: file.Path}).Usage().Events)
 	})
 }

@@ -7,16 +7,16 @@ import (
 
 // Usage is what a file holds.
 type Usage struct {
-	Letters, Bytes int64
+	Events, Bytes int64
 }
 
-// A tally is a file's usage, and how the file looked when that was true.
-type tally struct {
+// A cached is a file's usage, and how the file looked when that was true.
+type cachedUsage struct {
 	Usage
 	of fs.FileInfo
 }
 
-func (t *tally) isOf(info fs.FileInfo) bool {
+func (t *cachedUsage) matches(info fs.FileInfo) bool {
 	return t != nil && os.SameFile(t.of, info) && t.of.Size() == info.Size() && t.of.ModTime().Equal(info.ModTime())
 }
 
@@ -27,7 +27,7 @@ func (f *File) Usage() Usage {
 		f.recount()
 		f.mu.Unlock()
 	}
-	if t := f.tally.Load(); t != nil {
+	if t := f.cached.Load(); t != nil {
 		return t.Usage
 	}
 	return Usage{}
@@ -42,24 +42,24 @@ func (f *File) IsFull() bool {
 func (f *File) recount() {
 	info, err := os.Stat(f.Path)
 	if err != nil || !info.Mode().IsRegular() {
-		f.tally.Store(nil)
+		f.cached.Store(nil)
 		return
 	}
-	if f.tally.Load().isOf(info) {
+	if f.cached.Load().matches(info) {
 		return
 	}
-	t := &tally{Usage: Usage{Bytes: info.Size()}, of: info}
+	t := &cachedUsage{Usage: Usage{Bytes: info.Size()}, of: info}
 	if file, err := os.Open(f.Path); err == nil {
 		// Append reports a file that cannot be used.
-		_ = eachLine(file, info.Size(), func(line) error { t.Letters++; return nil })
+		_ = eachLine(file, info.Size(), func(line) error { t.Events++; return nil })
 		_ = file.Close()
 	}
-	f.tally.Store(t)
+	f.cached.Store(t)
 }
 
 // change runs write, which adds so many letters to file, and keeps the tally in
 // step. The caller holds mu.
-func (f *File) change(file *os.File, letters int, write func() error) error {
+func (f *File) change(file *os.File, deadLetters int, write func() error) error {
 	before, err := file.Stat()
 	if err != nil {
 		return err
@@ -68,8 +68,8 @@ func (f *File) change(file *os.File, letters int, write func() error) error {
 		return err
 	}
 	if after, err := file.Stat(); err == nil {
-		if t := f.tally.Load(); t.isOf(before) {
-			f.tally.Store(&tally{Usage: Usage{Letters: t.Letters + int64(letters), Bytes: after.Size()}, of: after})
+		if t := f.cached.Load(); t.matches(before) {
+			f.cached.Store(&cachedUsage{Usage: Usage{Events: t.Events + int64(deadLetters), Bytes: after.Size()}, of: after})
 		}
 	}
 	return nil

@@ -27,16 +27,16 @@ func (f *File) Writer(component string, log *slog.Logger, counters *component.Co
 
 // Write returns nil once letters are in the file. With overfill they go in even if
 // that is full.
-func (w *Writer) Write(letters []Letter, overfill bool) error {
-	if len(letters) == 0 {
+func (w *Writer) Write(deadLetters []Letter, overfill bool) error {
+	if len(deadLetters) == 0 {
 		return nil
 	}
-	if err := w.file.Append(w.component, letters, overfill); err != nil {
+	if err := w.file.Append(w.component, deadLetters, overfill); err != nil {
 		return fmt.Errorf("cannot dead-letter an event: %w", err)
 	}
-	w.count.Add(int64(len(letters)))
-	w.log.Error("events written to the dead-letter file", "events", len(letters), "file", w.file.Path,
-		"reason", letters[0].Reason)
+	w.count.Add(int64(len(deadLetters)))
+	w.log.Error("events written to the dead-letter file", "events", len(deadLetters), "file", w.file.Path,
+		"reason", deadLetters[0].Reason)
 	return nil
 }
 

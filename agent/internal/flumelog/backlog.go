@@ -30,19 +30,19 @@ type Backlog struct {
 	logs       map[uint32]*log
 	checkpoint *checkpoint
 	taken      pointerSet
-	// doubtful are transactions whose commit may have been lost to damage, by the
+	// inDoubt are transactions whose commit may have been lost to damage, by the
 	// number of their last step. Their puts count as committed.
-	doubtful map[int64][]int64
+	inDoubt map[int64][]int64
 }
 
 // Check returns the error, if any, with which [Open] would refuse the folders. It
 // reads little.
-func Check(folders Folders) error {
-	logs, err := findLogs(folders.Data)
+func Check(dirs Dirs) error {
+	logs, err := findLogs(dirs.Data)
 	if err != nil {
 		return err
 	}
-	if c, unsound := readCheckpoint(folders.Checkpoint); folders.Checkpoint != "" && unsound == nil {
+	if c, invalid := readCheckpoint(dirs.Checkpoint); dirs.Checkpoint != "" && invalid == nil {
 		return c.needs(logs)
 	}
 	return nil
@@ -50,16 +50,16 @@ func Check(folders Folders) error {
 
 // Open reads the checkpoint and the records that follow it. Its errors include
 // [ErrEncrypted], [ErrFormat] and [ErrMissingLog].
-func Open(ctx context.Context, folders Folders) (*Backlog, error) {
-	logs, err := findLogs(folders.Data)
+func Open(ctx context.Context, dirs Dirs) (*Backlog, error) {
+	logs, err := findLogs(dirs.Data)
 	if err != nil {
 		return nil, err
 	}
-	b := &Backlog{logs: logs, checkpoint: &checkpoint{}, taken: pointerSet{}, doubtful: map[int64][]int64{}}
+	b := &Backlog{logs: logs, checkpoint: &checkpoint{}, taken: pointerSet{}, inDoubt: map[int64][]int64{}}
 	for _, l := range logs {
 		b.LogBytes += l.end
 	}
-	if err := b.chooseCheckpoint(ctx, folders); err != nil {
+	if err := b.chooseCheckpoint(ctx, dirs); err != nil {
 		return nil, err
 	}
 	if err := b.findTakes(ctx); err != nil {
@@ -68,31 +68,31 @@ func Open(ctx context.Context, folders Folders) (*Backlog, error) {
 	return b, nil
 }
 
-func (b *Backlog) chooseCheckpoint(ctx context.Context, folders Folders) error {
-	if folders.Checkpoint == "" {
+func (b *Backlog) chooseCheckpoint(ctx context.Context, dirs Dirs) error {
+	if dirs.Checkpoint == "" {
 		b.NoCheckpoint = errors.New("the checkpoint folder is not known")
 		return nil
 	}
-	dirs := []string{folders.Checkpoint}
-	if _, err := os.Stat(filepath.Join(folders.Backup, "backupComplete")); folders.Backup != "" && err == nil {
-		dirs = append(dirs, folders.Backup)
+	candidates := []string{dirs.Checkpoint}
+	if _, err := os.Stat(filepath.Join(dirs.Backup, "backupComplete")); dirs.Backup != "" && err == nil {
+		candidates = append(candidates, dirs.Backup)
 	}
-	for _, dir := range dirs {
-		c, unsound := readCheckpoint(dir)
-		if unsound == nil {
+	for _, dir := range candidates {
+		c, invalid := readCheckpoint(dir)
+		if invalid == nil {
 			if err := c.needs(b.logs); err != nil {
 				return err
 			}
-			unsound = c.verify(ctx, b.logs)
+			invalid = c.verify(ctx, b.logs)
 		}
-		if unsound == nil {
+		if invalid == nil {
 			b.checkpoint, b.NoCheckpoint = c, nil
 			return nil
 		}
-		if errors.Is(unsound, os.ErrPermission) {
-			return fmt.Errorf("reading the checkpoint: %w", unsound)
+		if errors.Is(invalid, os.ErrPermission) {
+			return fmt.Errorf("reading the checkpoint: %w", invalid)
 		}
-		b.NoCheckpoint = cmp.Or(b.NoCheckpoint, unsound)
+		b.NoCheckpoint = cmp.Or(b.NoCheckpoint, invalid)
 	}
 	return ctx.Err()
 }
@@ -166,12 +166,12 @@ func (b *Backlog) findTakes(ctx context.Context) error {
 	})
 	for id, tx := range open {
 		if len(tx.puts) > 0 && tx.lastStep < lastDamage {
-			b.doubtful[tx.lastStep] = append(b.doubtful[tx.lastStep], id)
+			b.inDoubt[tx.lastStep] = append(b.inDoubt[tx.lastStep], id)
 		} else {
 			b.Uncommitted += int64(len(tx.puts))
 		}
 	}
-	for _, ids := range b.doubtful {
+	for _, ids := range b.inDoubt {
 		slices.Sort(ids)
 	}
 	return err

@@ -11,7 +11,7 @@ import (
 	"example.com/millrace/agent/internal/flumelog"
 )
 
-func unpack(t *testing.T, name string) flumelog.Folders {
+func unpack(t *testing.T, name string) flumelog.Dirs {
 	t.Helper()
 	archive, err := zip.OpenReader(filepath.Join("testdata", name+".zip"))
 	require.NoError(t, err)
@@ -23,25 +23,25 @@ func unpack(t *testing.T, name string) flumelog.Folders {
 
 func TestFoldersOfRealFlume(t *testing.T) {
 	for _, name := range []string{"1.11.0-killed", "1.9.0-stopped"} {
-		folders := unpack(t, name)
-		for _, lost := range []string{"", folders.Checkpoint, folders.Backup} {
+		dirs := unpack(t, name)
+		for _, lost := range []string{"", dirs.Checkpoint, dirs.Backup} {
 			require.NoError(t, os.RemoveAll(lost))
-			got := read(t, folders)
+			got := read(t, dirs)
 			require.Equal(t, numbered(700, 1500), got.events, "%s without %q", name, lost)
-			require.Equal(t, lost == folders.Backup, got.NoCheckpoint != nil, "%s without %q: %v", name, lost, got.NoCheckpoint)
+			require.Equal(t, lost == dirs.Backup, got.NoCheckpoint != nil, "%s without %q: %v", name, lost, got.NoCheckpoint)
 			require.Empty(t, got.damage)
 		}
 	}
 }
 
 func TestRealFlumesCheckpointKeepsDeliveredEventsFromComingBack(t *testing.T) {
-	folders := unpack(t, "awkward")
-	got := read(t, folders)
+	dirs := unpack(t, "awkward")
+	got := read(t, dirs)
 	require.Equal(t, numbered(10, 33), got.events)
 	require.EqualValues(t, 3, got.Uncommitted)
 
-	folders.Checkpoint = ""
-	require.Equal(t, numbered(0, 33), read(t, folders).events)
+	dirs.Checkpoint = ""
+	require.Equal(t, numbered(0, 33), read(t, dirs).events)
 }
 
 func TestRealFlumesEncryptedLogsAreRefused(t *testing.T) {

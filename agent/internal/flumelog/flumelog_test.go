@@ -19,12 +19,12 @@ import (
 	"example.com/millrace/internal/rpc/wire/wiretest"
 )
 
-func foldersIn(root string, dataDirs int) flumelog.Folders {
-	folders := flumelog.Folders{Checkpoint: filepath.Join(root, "checkpoint"), Backup: filepath.Join(root, "backup")}
+func foldersIn(root string, dataDirs int) flumelog.Dirs {
+	dirs := flumelog.Dirs{Checkpoint: filepath.Join(root, "checkpoint"), Backup: filepath.Join(root, "backup")}
 	for i := range dataDirs {
-		folders.Data = append(folders.Data, filepath.Join(root, fmt.Sprint("data", i)))
+		dirs.Data = append(dirs.Data, filepath.Join(root, fmt.Sprint("data", i)))
 	}
-	return folders
+	return dirs
 }
 
 func start(t *testing.T, dataDirs int) *flumetest.Channel {
@@ -47,8 +47,8 @@ type reading struct {
 	damage []flumelog.Damage
 }
 
-func tryRead(folders flumelog.Folders) (r reading, err error) {
-	if r.Backlog, err = flumelog.Open(context.Background(), folders); err != nil {
+func tryRead(dirs flumelog.Dirs) (r reading, err error) {
+	if r.Backlog, err = flumelog.Open(context.Background(), dirs); err != nil {
 		return r, err
 	}
 	r.events = []event.Event{}
@@ -59,8 +59,8 @@ func tryRead(folders flumelog.Folders) (r reading, err error) {
 	return r, err
 }
 
-func read(t require.TestingT, folders flumelog.Folders) reading {
-	r, err := tryRead(folders)
+func read(t require.TestingT, dirs flumelog.Dirs) reading {
+	r, err := tryRead(dirs)
 	require.NoError(t, err)
 	return r
 }
@@ -124,19 +124,19 @@ func TestAKillAtAnyPointLeavesFlumesQueue(t *testing.T) {
 		if h.sink != nil {
 			h.sink.Rollback() // as Flume would at its start
 		}
-		got := read(t, h.Folders)
+		got := read(t, h.Dirs)
 		require.Empty(t, got.damage)
 		require.EqualValues(t, h.pending[0]+h.pending[1], got.Uncommitted)
 		// Only the order of what a sink held at the checkpoint is not on disk.
-		returned, err := os.Stat(filepath.Join(h.Folders.Checkpoint, "inflighttakes"))
+		returned, err := os.Stat(filepath.Join(h.Dirs.Checkpoint, "inflighttakes"))
 		if err == nil && returned.Size() > 32 {
 			require.ElementsMatch(t, h.Events(), got.events)
 		} else {
 			require.Equal(t, h.Events(), got.events)
 		}
 
-		require.NoError(t, os.RemoveAll(h.Folders.Checkpoint))
-		if got = read(t, h.Folders); len(h.Data) == 1 {
+		require.NoError(t, os.RemoveAll(h.Dirs.Checkpoint))
+		if got = read(t, h.Dirs); len(h.Data) == 1 {
 			require.Equal(t, h.Events(), got.events, "with one folder, the logs alone tell")
 		} else {
 			require.Subset(t, got.events, h.Events(), "the logs alone lose nothing")
@@ -152,10 +152,10 @@ func TestADeletedLogDoesNotBringItsTakesBack(t *testing.T) {
 	c.Begin(0).Put(numbered(60, 70)...).Commit()
 	c.Checkpoint()
 	require.NoFileExists(t, filepath.Join(c.Data[1], "log-2"))
-	require.Equal(t, numbered(60, 70), read(t, c.Folders).events)
+	require.Equal(t, numbered(60, 70), read(t, c.Dirs).events)
 
-	require.NoError(t, os.RemoveAll(c.Folders.Checkpoint))
-	alone := read(t, c.Folders)
+	require.NoError(t, os.RemoveAll(c.Dirs.Checkpoint))
+	alone := read(t, c.Dirs)
 	require.Error(t, alone.NoCheckpoint)
 	require.Greater(t, len(alone.events), 10, "this is the case that needs the checkpoint")
 }
@@ -166,12 +166,12 @@ func TestTakesThatWereOpenAtTheCheckpointComeFirstAndOnce(t *testing.T) {
 	c.Begin(0).Put(numbered(5, 20)...).Commit()
 	sink := c.Begin(0).Take(10)
 	c.Checkpoint()
-	require.Equal(t, numbered(0, 20), read(t, c.Folders).events)
+	require.Equal(t, numbered(0, 20), read(t, c.Dirs).events)
 
 	sink.Rollback()
 	c.Begin(1).Take(3).Commit()
 	c.Flush()
-	require.Equal(t, numbered(3, 20), read(t, c.Folders).events)
+	require.Equal(t, numbered(3, 20), read(t, c.Dirs).events)
 }
 
 func TestLogsMayHaveBeenMovedAmongFolders(t *testing.T) {
@@ -183,7 +183,7 @@ func TestLogsMayHaveBeenMovedAmongFolders(t *testing.T) {
 	for _, name := range []string{"log-1", "log-1.meta"} {
 		require.NoError(t, os.Rename(filepath.Join(c.Data[0], name), filepath.Join(c.Data[1], name)))
 	}
-	require.Equal(t, numbered(0, 60), read(t, c.Folders).events)
+	require.Equal(t, numbered(0, 60), read(t, c.Dirs).events)
 }
 
 func TestEventsOfAnyShapeAndManyLogs(t *testing.T) {
@@ -195,9 +195,9 @@ func TestEventsOfAnyShapeAndManyLogs(t *testing.T) {
 	})
 	c.Begin(0).Put(want...).Commit()
 	c.Flush()
-	require.Equal(t, want, read(t, c.Folders).events)
+	require.Equal(t, want, read(t, c.Dirs).events)
 	c.Checkpoint()
-	require.Equal(t, want, read(t, c.Folders).events)
+	require.Equal(t, want, read(t, c.Dirs).events)
 }
 
 func TestATornEndIsNoDamage(t *testing.T) {
@@ -205,16 +205,16 @@ func TestATornEndIsNoDamage(t *testing.T) {
 	path := filepath.Join(c.Data[0], "log-1")
 	c.Begin(0).Put(numbered(0, 2)...).Commit()
 	c.Flush()
-	whole := int(read(t, c.Folders).LogBytes)
+	whole := int(read(t, c.Dirs).LogBytes)
 	c.Begin(0).Take(1).Rollback()
 	c.Begin(0).Put(numbered(2, 3)...).Commit()
 	c.Flush()
 	data, err := os.ReadFile(path)
 	require.NoError(t, err)
-	for cut := range int(read(t, c.Folders).LogBytes) - whole {
+	for cut := range int(read(t, c.Dirs).LogBytes) - whole {
 		for _, fill := range []int{0, 200} {
 			require.NoError(t, os.WriteFile(path, slices.Concat(data[:whole+cut], slices.Repeat([]byte{0x80}, fill)), 0o600))
-			got := read(t, c.Folders)
+			got := read(t, c.Dirs)
 			require.Equal(t, numbered(0, 2), got.events, "cut at %d", cut)
 			require.Empty(t, got.damage, "cut at %d", cut)
 		}
@@ -232,10 +232,10 @@ func TestADamagedByteCostsAtMostItsEventAndIsNeverSilent(t *testing.T) {
 			c.Checkpoint()
 		}
 		path := filepath.Join(c.Data[0], "log-1")
-		for at := range read(t, c.Folders).LogBytes {
+		for at := range read(t, c.Dirs).LogBytes {
 			flip := func(data []byte) []byte { data[at] ^= 0x41; return data }
 			rewrite(t, path, flip)
-			got := read(t, c.Folders)
+			got := read(t, c.Dirs)
 			rewrite(t, path, flip)
 			assert.GreaterOrEqual(t, len(got.events), 5, "byte %d", at)
 			assert.True(t, len(got.events) == 6 || len(got.damage) > 0 || got.Uncommitted > 0, "byte %d", at)
@@ -251,16 +251,16 @@ func TestReadingGoesOnAfterAHoleWithThePutsWhoseCommitWasInIt(t *testing.T) {
 	c.MaxFileSize = 1 << 20
 	tx := c.Begin(0).Put(numbered(0, 5)...)
 	c.Flush()
-	from := read(t, c.Folders).LogBytes
+	from := read(t, c.Dirs).LogBytes
 	tx.Put(numbered(5, 200)...).Commit()
 	c.Flush()
-	to := read(t, c.Folders).LogBytes
+	to := read(t, c.Dirs).LogBytes
 	c.Begin(0).Put(numbered(200, 205)...).Commit()
 	c.Flush()
 	path := filepath.Join(c.Data[0], "log-1")
 	rewrite(t, path, func(data []byte) []byte { clear(data[from:to]); return data })
 
-	got := read(t, c.Folders)
+	got := read(t, c.Dirs)
 	require.Equal(t, slices.Concat(numbered(0, 5), numbered(200, 205)), got.events)
 	require.Len(t, got.damage, 1)
 	require.Equal(t, []any{path, from, to - from}, []any{got.damage[0].Path, got.damage[0].Offset, got.damage[0].Length})
@@ -274,7 +274,7 @@ func TestARecordThatTheIntegrityToolStruckOutIsPassedOver(t *testing.T) {
 			c.Checkpoint()
 		}
 		rewrite(t, filepath.Join(c.Data[0], "log-1"), func(data []byte) []byte { data[0] = 0; return data })
-		got := read(t, c.Folders)
+		got := read(t, c.Dirs)
 		require.Equal(t, numbered(1, 3), got.events)
 		require.Equal(t, saved, len(got.damage) == 1, "it is reported if the queue has it")
 	}
@@ -298,9 +298,9 @@ func TestAnUnsoundCheckpointGivesWayToTheLogs(t *testing.T) {
 			c.Begin(0).Put(numbered(0, 30)...).Commit()
 			c.Begin(0).Take(10).Commit()
 			c.Checkpoint()
-			require.NoError(t, read(t, c.Folders).NoCheckpoint)
-			rewrite(t, filepath.Join(c.Folders.Checkpoint, tc.file), tc.change)
-			got := read(t, c.Folders)
+			require.NoError(t, read(t, c.Dirs).NoCheckpoint)
+			rewrite(t, filepath.Join(c.Dirs.Checkpoint, tc.file), tc.change)
+			got := read(t, c.Dirs)
 			require.ErrorContains(t, got.NoCheckpoint, tc.file)
 			require.Equal(t, numbered(10, 30), got.events)
 		})
@@ -313,7 +313,7 @@ func TestAnotherChannelsCheckpointHidesNothing(t *testing.T) {
 	c.Checkpoint()
 	other.Begin(0).Put(numbered(0, 50)...).Rollback()
 	other.Checkpoint()
-	require.Equal(t, numbered(0, 3), read(t, flumelog.Folders{Data: c.Data, Checkpoint: other.Folders.Checkpoint}).events)
+	require.Equal(t, numbered(0, 3), read(t, flumelog.Dirs{Data: c.Data, Checkpoint: other.Dirs.Checkpoint}).events)
 }
 
 func TestALogNeedsNoMetaFile(t *testing.T) {
@@ -322,7 +322,7 @@ func TestALogNeedsNoMetaFile(t *testing.T) {
 	c.Flush()
 	require.NoError(t, os.Remove(filepath.Join(c.Data[0], "log-1.meta")))
 	require.NoError(t, os.WriteFile(filepath.Join(c.Data[0], "log-2"), nil, 0o600))
-	require.Equal(t, numbered(0, 3), read(t, c.Folders).events)
+	require.Equal(t, numbered(0, 3), read(t, c.Dirs).events)
 }
 
 func TestWhatCannotBeReadIsRefusedByName(t *testing.T) {
@@ -348,11 +348,11 @@ func TestWhatCannotBeReadIsRefusedByName(t *testing.T) {
 		c := start(t, 2)
 		c.Begin(1).Put(numbered(0, 3)...).Commit()
 		c.Checkpoint()
-		require.NoError(t, flumelog.Check(c.Folders))
+		require.NoError(t, flumelog.Check(c.Dirs))
 		require.NoError(t, spoil(c))
-		_, err := tryRead(c.Folders)
+		_, err := tryRead(c.Dirs)
 		require.ErrorContains(t, err, want)
-		require.ErrorContains(t, flumelog.Check(c.Folders), want)
+		require.ErrorContains(t, flumelog.Check(c.Dirs), want)
 	}
 }
 
@@ -361,7 +361,7 @@ func TestReadingStopsWhenAskedTo(t *testing.T) {
 	c.MaxFileSize = 1 << 20
 	c.Begin(0).Put(numbered(0, 5000)...).Commit()
 	c.Checkpoint()
-	backlog := read(t, c.Folders).Backlog
+	backlog := read(t, c.Dirs).Backlog
 	errFull := errors.New("full")
 	require.ErrorIs(t, backlog.Read(t.Context(), func([]event.Event) error { return errFull }, nil), errFull)
 
@@ -370,13 +370,13 @@ func TestReadingStopsWhenAskedTo(t *testing.T) {
 	err := backlog.Read(ctx, func([]event.Event) error { batches++; cancel(); return nil }, nil)
 	require.ErrorIs(t, err, context.Canceled)
 	require.Equal(t, 1, batches)
-	_, err = flumelog.Open(ctx, c.Folders)
+	_, err = flumelog.Open(ctx, c.Dirs)
 	require.ErrorIs(t, err, context.Canceled)
 }
 
 func FuzzRead(f *testing.F) {
-	folders := foldersIn(f.TempDir(), 1)
-	c := flumetest.New(f, folders)
+	dirs := foldersIn(f.TempDir(), 1)
+	c := flumetest.New(f, dirs)
 	c.Begin(0).Put(numbered(0, 4)...).Commit()
 	sink, source := c.Begin(0).Take(1), c.Begin(0).Put(numbered(4, 5)...)
 	c.Checkpoint()
@@ -390,7 +390,7 @@ func FuzzRead(f *testing.F) {
 		"data0/log-1", "data0/log-1.meta",
 		"checkpoint/checkpoint", "checkpoint/checkpoint.meta", "checkpoint/inflightputs", "checkpoint/inflighttakes",
 	} {
-		paths = append(paths, filepath.Join(filepath.Dir(folders.Checkpoint), name))
+		paths = append(paths, filepath.Join(filepath.Dir(dirs.Checkpoint), name))
 		data, err := os.ReadFile(paths[i])
 		require.NoError(f, err)
 		sound = append(sound, data)
@@ -403,7 +403,7 @@ func FuzzRead(f *testing.F) {
 	f.Fuzz(func(t *testing.T, which uint8, data []byte, useCheckpoint bool) {
 		i := int(which) % len(paths)
 		require.NoError(t, os.WriteFile(paths[i], data, 0o600))
-		given := folders
+		given := dirs
 		if !useCheckpoint {
 			given.Checkpoint = ""
 		}

@@ -41,8 +41,8 @@ func findLogs(dirs []string) (map[uint32]*log, error) {
 		if !file.IsLog {
 			continue
 		}
-		if twin := logs[file.ID]; twin != nil {
-			return nil, fmt.Errorf("%s and %s have the same number, so they belong to different channels", twin.path, file.Path)
+		if other := logs[file.ID]; other != nil {
+			return nil, fmt.Errorf("%s and %s have the same number, so they belong to different channels", other.path, file.Path)
 		}
 		l := &log{id: file.ID, path: file.Path}
 		if err := l.inspect(); err != nil {

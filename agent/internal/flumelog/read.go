@@ -15,9 +15,9 @@ import (
 const maxWindows = 32
 
 var (
-	errChecksum = errors.New("its checksum is wrong")
-	errNoPut    = errors.New("the event is not there")
-	errStruck   = errors.New("the integrity tool of Flume has struck the event out")
+	errChecksum  = errors.New("its checksum is wrong")
+	errNoPut     = errors.New("the event is not there")
+	errMarkedBad = errors.New("the integrity tool of Flume has struck the event out")
 )
 
 // Damage is a part of a log that could not be read.
@@ -85,15 +85,15 @@ func (r *reader) returned() ([]pointer, error) {
 // replay emits the puts that were committed after the checkpoint.
 func (r *reader) replay(ctx context.Context) error {
 	open, steps := r.openAtCheckpoint(), int64(0)
-	emitDoubtful := func() error {
-		for _, id := range r.doubtful[steps] {
+	emitInDoubt := func() error {
+		for _, id := range r.inDoubt[steps] {
 			if err := r.emit(ctx, open.get(id).puts...); err != nil {
 				return err
 			}
 		}
 		return nil
 	}
-	if err := emitDoubtful(); err != nil {
+	if err := emitInDoubt(); err != nil {
 		return err
 	}
 	return merge(ctx, r.logs, r.checkpoint.order, func(s *step) error {
@@ -103,7 +103,7 @@ func (r *reader) replay(ctx context.Context) error {
 		if committed := open.apply(s, steps); committed != nil {
 			return r.emit(ctx, committed.puts...)
 		}
-		return emitDoubtful()
+		return emitInDoubt()
 	})
 }
 
@@ -136,7 +136,7 @@ func (r *reader) load(p pointer) error {
 	case !ok:
 		damage.Path, damage.Err = w.path, errNoPut
 	case put.noop:
-		damage.Path, damage.Length, damage.Err = w.path, put.size, errStruck
+		damage.Path, damage.Length, damage.Err = w.path, put.size, errMarkedBad
 	default:
 		payload, err := w.at(p.offset()+put.size-1-put.payload, put.payload)
 		if err != nil {

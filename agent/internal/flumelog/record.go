@@ -88,9 +88,9 @@ func parseRecord(data []byte) (r record, ok bool) {
 		r.commits = kind(le.Uint32(payload[1:]))
 		return r, payload[0] == 0x0d && (r.commits == kindPut || r.commits == kindTake)
 	}
-	return r, r.kind == kindPut && length >= leastPut || r.kind == kindRollback && length == 0
+	return r, r.kind == kindPut && length >= minPutPayload || r.kind == kindRollback && length == 0
 }
 
-// leastPut is the payload of an empty event, without the checksum that Flume 1.4
+// minPutPayload is the payload of an empty event, without the checksum that Flume 1.4
 // added.
-const leastPut = 4
+const minPutPayload = 4

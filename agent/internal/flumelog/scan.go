@@ -67,7 +67,7 @@ func (s *scanner) advance(ctx context.Context) (more bool, err error) {
 		case err != nil:
 			return false, err
 		case !ok:
-			if found, err := s.passDamage(); found || err != nil {
+			if found, err := s.skipDamage(); found || err != nil {
 				return found, err
 			}
 		case s.offset+r.size > s.log.end:
@@ -85,9 +85,9 @@ func (s *scanner) advance(ctx context.Context) (more bool, err error) {
 	return false, nil
 }
 
-// passDamage moves to the next record, and reports whether what lay before it
+// skipDamage moves to the next record, and reports whether what lay before it
 // makes a step. A torn end does not, nor does damage from before the checkpoint.
-func (s *scanner) passDamage() (isStep bool, err error) {
+func (s *scanner) skipDamage() (isStep bool, err error) {
 	from := s.offset
 	next, err := s.seekRecord()
 	if err != nil || next.order <= s.since {
@@ -121,15 +121,15 @@ func isTorn(rest []byte) bool {
 
 // seekRecord moves past the current offset to the next record, or to the end.
 func (s *scanner) seekRecord() (record, error) {
-	const stride = 4 << 10
+	const chunkSize = 4 << 10
 	for s.offset++; s.offset < s.log.end; {
-		data, err := s.window.at(s.offset, stride+headSize)
+		data, err := s.window.at(s.offset, chunkSize+headSize)
 		if err != nil {
 			return record{}, err
 		}
 		i := bytes.Index(data[min(headerAt, len(data)):], headerStart)
 		if i < 0 {
-			s.offset += stride
+			s.offset += chunkSize
 			continue
 		}
 		s.offset += int64(i)

@@ -8,46 +8,48 @@ import (
 // It outlasts a restart of the next tier, or the election of a leader there.
 const ErrorGrace = time.Minute
 
-// A streak is a component's latest run of failures.
+// A failureStreak is a component's latest run of failures.
 //
 // Sources and channels are always tried again. A sink is only tried with events
 // that its group gives it, so an old failure says nothing about it now: a gap of
 // ErrorGrace between its tries ends its streak.
-type streak struct {
+type failureStreak struct {
 	first, last time.Time
 	retrying    bool      // a try has begun since last
 	reopened    time.Time // when the component opened again after last, if it has
 }
 
-func (s *streak) fail(now time.Time) {
+func (s *failureStreak) fail(now time.Time) {
 	// One that opens only to fail again at once has not recovered.
-	if s.first.IsZero() || (!s.reopened.IsZero() && now.Sub(s.reopened) > LongestPause) {
+	if s.first.IsZero() || (!s.reopened.IsZero() && now.Sub(s.reopened) > MaxBackoff) {
 		s.first = now
 	}
 	s.last, s.retrying, s.reopened = now, false, time.Time{}
 }
 
-func (s *streak) reopen(now time.Time) {
+func (s *failureStreak) reopen(now time.Time) {
 	if !s.first.IsZero() && s.reopened.IsZero() {
 		s.reopened = now
 	}
 }
 
 // retry notes that a sink is being tried.
-func (s *streak) retry(now time.Time) {
-	if s.hasLapsed(now) {
+func (s *failureStreak) retry(now time.Time) {
+	if s.isStale(now) {
 		s.first = now
 	}
 	s.retrying = true
 }
 
-func (s *streak) hasLapsed(now time.Time) bool { return !s.retrying && now.Sub(s.last) > ErrorGrace }
+func (s *failureStreak) isStale(now time.Time) bool {
+	return !s.retrying && now.Sub(s.last) > ErrorGrace
+}
 
 // sinkIsStuck reports whether a sink's tries have failed or hung for ErrorGrace,
 // and are still being made.
-func (s *streak) sinkIsStuck(now time.Time) bool {
+func (s *failureStreak) sinkIsStuck(now time.Time) bool {
 	if s.retrying {
 		return now.Sub(s.first) >= ErrorGrace
 	}
-	return !s.hasLapsed(now) && s.last.Sub(s.first) >= ErrorGrace
+	return !s.isStale(now) && s.last.Sub(s.first) >= ErrorGrace
 }

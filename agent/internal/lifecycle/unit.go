@@ -45,7 +45,7 @@ type Unit struct {
 	mu               sync.Mutex // guards the fields below
 	state            component.State
 	started, stopped time.Time
-	streak           streak
+	failures         failureStreak
 	lastSuccess      time.Time
 	busySince        time.Time // when a sink began the call that it is in
 }
@@ -98,7 +98,7 @@ func (u *Unit) MarkWorking() {
 	}
 	u.state = component.StateStart
 	if was != component.StateStart {
-		u.streak.reopen(time.Now())
+		u.failures.reopen(time.Now())
 	}
 	u.mu.Unlock()
 	if was == component.StateError {
@@ -112,7 +112,7 @@ func (u *Unit) MarkTrying() {
 	defer u.mu.Unlock()
 	u.busySince = time.Now()
 	if u.state == component.StateError {
-		u.streak.retry(u.busySince)
+		u.failures.retry(u.busySince)
 	}
 }
 
@@ -127,14 +127,14 @@ func (u *Unit) MarkTried() {
 func (u *Unit) MarkCancelled() {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	u.streak.retrying = false
+	u.failures.retrying = false
 }
 
 // MarkDelivered notes that a sink has written events.
 func (u *Unit) MarkDelivered() {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	u.lastSuccess, u.streak = time.Now(), streak{}
+	u.lastSuccess, u.failures = time.Now(), failureStreak{}
 }
 
 // HasDelivered reports whether a sink has ever written events.
@@ -148,8 +148,8 @@ func (u *Unit) HasDelivered() bool {
 func (u *Unit) MarkFailing(err error) {
 	u.mu.Lock()
 	u.state, u.busySince = component.StateError, time.Time{}
-	u.streak.fail(time.Now())
-	since := u.streak.first
+	u.failures.fail(time.Now())
+	since := u.failures.first
 	u.mu.Unlock()
 	u.Health.Raise(component.Condition{Kind: failingKind, Severity: component.Failing, Since: since, Err: err})
 }
@@ -197,7 +197,7 @@ func (u *Unit) Status() component.Status {
 		}
 		status.Stuck = time.Since(c.Since) >= ErrorGrace
 		if u.role == SinkRole && c.Kind == failingKind {
-			status.Stuck = u.streak.sinkIsStuck(time.Now())
+			status.Stuck = u.failures.sinkIsStuck(time.Now())
 		}
 	}
 	return status

@@ -11,15 +11,15 @@ import (
 
 // The pauses between the tries of something that fails. The longest is Flume's.
 const (
-	firstPause   = 100 * time.Millisecond
-	LongestPause = 5 * time.Second
+	minBackoff = 100 * time.Millisecond
+	MaxBackoff = 5 * time.Second
 )
 
 // RestartTimeout is how long a component has to close when it is only restarted.
 const RestartTimeout = 5 * time.Second
 
 // NewBackoff returns the pauses for something that has begun to fail.
-func NewBackoff() *backoff.ExponentialBackOff { return pace.Exact(firstPause, LongestPause) }
+func NewBackoff() *backoff.ExponentialBackOff { return pace.Exact(minBackoff, MaxBackoff) }
 
 // Await reports whether done is closed, by deadline and before ctx ends. A zero
 // deadline means none.

@@ -15,20 +15,20 @@ import (
 // deadLetterFull is the kind of the condition that a batch waits for that file.
 const deadLetterFull = "dead_letter_full"
 
-// writeLetters stores the bad events of d. The last events of a stopping source may
+// writeDeadLetters stores the bad events of d. The last events of a stopping source may
 // pass the file's limit, since nobody can send them again. So may those of a replay,
 // which are in the file already.
-func (p *Processor) writeLetters(d *delivery, opts putOptions) error {
-	if len(d.letters) == 0 {
+func (p *Processor) writeDeadLetters(put *pendingPut, opts putOptions) error {
+	if len(put.deadLetters) == 0 {
 		return nil
 	}
-	err := p.deadLetters.Write(d.letters, opts.wait.Overflow.IsActive() || opts.replayed != nil)
+	err := p.deadLetterFile.Write(put.deadLetters, opts.wait.Overflow.IsActive() || opts.replayed != nil)
 	switch {
 	case err == nil:
 		if opts.replayed != nil {
-			*opts.replayed = append(*opts.replayed, d.letters...)
+			*opts.replayed = append(*opts.replayed, put.deadLetters...)
 		}
-		d.letters = nil
+		put.deadLetters = nil
 		p.source.Health.Clear(deadLetterFull)
 	case errors.Is(err, deadletter.ErrFull):
 		p.source.Health.Raise(component.Condition{
@@ -41,15 +41,15 @@ func (p *Processor) writeLetters(d *delivery, opts putOptions) error {
 // RefreshHealth looks at the dead-letter file, since a refused sender may never try again.
 func (p *Processor) RefreshHealth() {
 	isRaised := func(c component.Condition) bool { return c.Kind == deadLetterFull }
-	if slices.ContainsFunc(p.source.Health.Conditions(), isRaised) && !p.deadLetters.IsFull() {
+	if slices.ContainsFunc(p.source.Health.Conditions(), isRaised) && !p.deadLetterFile.IsFull() {
 		p.source.Health.Clear(deadLetterFull)
 	}
 }
 
 // Replay is like PutAcked, for dead letters, which enter at their stage. It returns
 // those that it has written to the file again.
-func (p *Processor) Replay(ctx context.Context, stage deadletter.Stage, events []event.Event, ack component.Ack) (again []deadletter.Letter, err error) {
-	var d delivery
+func (p *Processor) Replay(ctx context.Context, stage deadletter.Stage, events []event.Event, ack component.Ack) (failedAgain []deadletter.Letter, err error) {
+	var put pendingPut
 	size := component.SizeOf(events)
 	switch name, isChannel := stage.Channel(); {
 	case isChannel:
@@ -57,13 +57,13 @@ func (p *Processor) Replay(ctx context.Context, stage deadletter.Stage, events [
 		if position < 0 {
 			return nil, fmt.Errorf("a letter is for the channel %s, which the source no longer feeds", name)
 		}
-		d.shares = []share{{channel: p.channels[position], events: events, size: size}}
+		put.subBatches = []subBatch{{channel: p.channels[position], events: events, size: size}}
 	case stage == deadletter.Selector:
-		d = p.route(events, size, size.Bytes, nil)
+		put = p.route(events, size, size.Bytes, nil)
 	default:
-		d = p.prepare(events, nil)
+		put = p.prepare(events, nil)
 	}
-	err = p.deliver(ctx, &d, len(events), putOptions{receipt: component.NewReceipt(ack), replayed: &again})
+	err = p.storeAndAck(ctx, &put, len(events), putOptions{receipt: component.NewReceipt(ack), replayed: &failedAgain})
 	p.Flush()
-	return again, err
+	return failedAgain, err
 }

@@ -28,20 +28,20 @@ type interception struct {
 
 // intercept returns the events that are kept, at the start of events, and those
 // that an interceptor failed or panicked on, as they arrived.
-func (p *Processor) intercept(events []event.Event, size component.Size) (kept []event.Event, letters []deadletter.Letter) {
+func (p *Processor) intercept(events []event.Event, size component.Size) (kept []event.Event, deadLetters []deadletter.Letter) {
 	spare := int(p.spareHeaders.Load())
 	in := interception{events: events, spare: spare, slab: make(event.Headers, size.Headers+spare*len(events))}
 	for in.next < len(events) {
 		if err := p.resume(&in); err != nil {
 			err = fmt.Errorf("interceptor %s: %w", p.interceptors[in.interceptor].Name, err)
 			p.source.ReportPanic(err)
-			letters = append(letters, deadletter.Letter{Event: in.original, Reason: err.Error(), Stage: deadletter.Interceptors})
+			deadLetters = append(deadLetters, deadletter.Letter{Event: in.original, Reason: err.Error(), Stage: deadletter.Interceptors})
 		}
 	}
 	if grew := min(in.grew, maxSpareHeaders); grew != spare && in.kept > 0 {
 		p.spareHeaders.Store(int64(grew))
 	}
-	return events[:in.kept], letters
+	return events[:in.kept], deadLetters
 }
 
 // resume goes on to the end of the batch, or the next event to dead-letter.

@@ -25,17 +25,17 @@ const (
 	minWait = time.Second
 	// fullPause follows such a try, for a channel that does not wait at all.
 	fullPause = 10 * time.Millisecond
-	// usualShares is how many shares of a batch fit on the stack.
-	usualShares = 4
+	// stackSubBatches is how many shares of a batch fit on the stack.
+	stackSubBatches = 4
 )
 
 // A Processor serves one source. It is safe for concurrent use.
 type Processor struct {
-	source       *lifecycle.Unit
-	deadLetters  *deadletter.Writer
-	interceptors []loader.Node[component.Interceptor]
-	selector     component.ChannelSelector
-	channels     []*channelrunner.Channel // by the selector's positions
+	source         *lifecycle.Unit
+	deadLetterFile *deadletter.Writer
+	interceptors   []loader.Node[component.Interceptor]
+	selector       component.ChannelSelector
+	channels       []*channelrunner.Channel // by the selector's positions
 	// byName has those positions in the order of the channels' names. Sources all
 	// reserve in that order, so none holds capacity that another waits for in turn.
 	byName []int
@@ -48,10 +48,10 @@ type Processor struct {
 }
 
 // New returns the processor of a source. channels includes those that it feeds.
-func New(source *lifecycle.Unit, node *loader.Source, channels []*channelrunner.Channel, deadLetters *deadletter.File) *Processor {
+func New(source *lifecycle.Unit, node *loader.Source, channels []*channelrunner.Channel, deadLetterFile *deadletter.File) *Processor {
 	p := &Processor{
-		deadLetters: deadLetters.Writer(source.String(), source.Log, source.Counters),
-		source:      source, interceptors: node.Interceptors, selector: node.Selector.Component,
+		deadLetterFile: deadLetterFile.Writer(source.String(), source.Log, source.Counters),
+		source:         source, interceptors: node.Interceptors, selector: node.Selector.Component,
 		received:       node.Counters.Counter("EventReceivedCount"),
 		accepted:       node.Counters.Counter("EventAcceptedCount"),
 		writeFailures:  node.Counters.Counter("ChannelWriteFail"),
@@ -88,11 +88,11 @@ func (p *Processor) Flush() {
 	}
 }
 
-// A delivery is what remains to be done with one batch.
-type delivery struct {
-	shares   []share // in the order of their channels' names
-	letters  []deadletter.Letter
-	unrouted int
+// A pendingPut is what remains to be done with one batch.
+type pendingPut struct {
+	subBatches  []subBatch // in the order of their channels' names
+	deadLetters []deadletter.Letter
+	unrouted    int
 }
 
 // putOptions say how a batch is stored. They are apart from the delivery, which could
@@ -103,8 +103,8 @@ type putOptions struct {
 	replayed *[]deadletter.Letter // set in a replay, for the letters that fail again
 }
 
-// A share is the part of a batch that goes to one channel.
-type share struct {
+// A subBatch is the part of a batch that goes to one channel.
+type subBatch struct {
 	channel  *channelrunner.Channel
 	events   []event.Event
 	size     component.Size
@@ -113,26 +113,26 @@ type share struct {
 	stored   bool
 }
 
-func (s *share) due() bool { return !s.optional && !s.stored }
+func (s *subBatch) isPending() bool { return !s.optional && !s.stored }
 
 // Put implements [component.Output].
 func (p *Processor) Put(ctx context.Context, events []event.Event) error {
 	if len(events) == 0 {
 		return nil
 	}
-	var buffer [usualShares]share
-	d := p.prepare(events, buffer[:0])
-	if at, err := p.store(ctx, &d, putOptions{}); err != nil {
-		return p.refuse(ctx, &d, at, err)
+	var buffer [stackSubBatches]subBatch
+	put := p.prepare(events, buffer[:0])
+	if at, err := p.store(ctx, &put, putOptions{}); err != nil {
+		return p.refuse(ctx, &put, at, err)
 	}
-	p.accept(ctx, &d, len(events))
+	p.accept(ctx, &put, len(events))
 	return nil
 }
 
 // PutCopies is like Put, but leaves events to the caller.
 func (p *Processor) PutCopies(ctx context.Context, events []event.Event) error {
 	copies := slices.Clone(events)
-	detach(copies, component.SizeOf(copies))
+	cloneInPlace(copies, component.SizeOf(copies))
 	return p.Put(ctx, copies)
 }
 
@@ -147,19 +147,19 @@ func (p *Processor) PutAcked(ctx context.Context, events []event.Event, ack comp
 }
 
 func (p *Processor) putWait(ctx context.Context, events []event.Event, receipt *component.Receipt) error {
-	var buffer [usualShares]share
-	d := p.prepare(events, buffer[:0])
-	return p.deliver(ctx, &d, len(events), putOptions{receipt: receipt})
+	var buffer [stackSubBatches]subBatch
+	put := p.prepare(events, buffer[:0])
+	return p.storeAndAck(ctx, &put, len(events), putOptions{receipt: receipt})
 }
 
-// deliver stores d, which was made of n events, trying until ctx ends. After a failure
+// storeAndAck stores d, which was made of n events, trying until ctx ends. After a failure
 // it keeps its hold on the receipt, so that the batch is never acknowledged.
-func (p *Processor) deliver(ctx context.Context, d *delivery, n int, opts putOptions) error {
+func (p *Processor) storeAndAck(ctx context.Context, put *pendingPut, n int, opts putOptions) error {
 	opts.wait = channelrunner.Wait{AtLeast: minWait, Overflow: p.overflow.Load()}
-	if err := p.storeUntilDone(ctx, d, opts); err != nil {
+	if err := p.storeUntilDone(ctx, put, opts); err != nil {
 		return err
 	}
-	p.accept(ctx, d, n)
+	p.accept(ctx, put, n)
 	if opts.receipt != nil {
 		opts.receipt.Release()
 	}
@@ -167,40 +167,40 @@ func (p *Processor) deliver(ctx context.Context, d *delivery, n int, opts putOpt
 }
 
 // prepare decides where each of events goes. It appends the shares to buffer.
-func (p *Processor) prepare(events []event.Event, buffer []share) delivery {
+func (p *Processor) prepare(events []event.Event, buffer []subBatch) pendingPut {
 	p.received.Add(int64(len(events)))
 	arrived := component.SizeOf(events)
 	size := arrived
-	var letters []deadletter.Letter
+	var deadLetters []deadletter.Letter
 	if len(p.interceptors) > 0 {
-		events, letters = p.intercept(events, arrived)
+		events, deadLetters = p.intercept(events, arrived)
 		size = component.SizeOf(events)
 	}
-	d := p.route(events, size, arrived.Bytes, buffer)
-	d.letters = append(letters, d.letters...)
-	return d
+	put := p.route(events, size, arrived.Bytes, buffer)
+	put.deadLetters = append(deadLetters, put.deadLetters...)
+	return put
 }
 
 // storeUntilDone stores d, trying until ctx ends.
-func (p *Processor) storeUntilDone(ctx context.Context, d *delivery, opts putOptions) error {
-	at, err := p.store(ctx, d, opts)
+func (p *Processor) storeUntilDone(ctx context.Context, put *pendingPut, opts putOptions) error {
+	at, err := p.store(ctx, put, opts)
 	if err == nil {
 		return nil
 	}
-	for pauses := lifecycle.NewBackoff(); err != nil; at, err = p.store(ctx, d, opts) {
+	for backoff := lifecycle.NewBackoff(); err != nil; at, err = p.store(ctx, put, opts) {
 		if at >= 0 && errors.Is(err, component.ErrNeverFits) {
-			if err := p.storeInHalves(ctx, d.shares[at].channel, d.shares[at].events, err, opts); err != nil {
+			if err := p.storeInHalves(ctx, put.subBatches[at].channel, put.subBatches[at].events, err, opts); err != nil {
 				return err
 			}
-			d.shares[at].stored = true
+			put.subBatches[at].stored = true
 			continue
 		}
 		// The batch's own reservations may be what fills a budget that its channels share.
-		if at > 0 && errors.Is(err, component.ErrFull) && d.shares[at].channel.Fill().Events == 0 {
-			if err := p.storeUntilDone(ctx, &delivery{shares: []share{d.shares[at]}}, opts); err != nil {
+		if at > 0 && errors.Is(err, component.ErrFull) && put.subBatches[at].channel.Fill().Events == 0 {
+			if err := p.storeUntilDone(ctx, &pendingPut{subBatches: []subBatch{put.subBatches[at]}}, opts); err != nil {
 				return err
 			}
-			d.shares[at].stored = true
+			put.subBatches[at].stored = true
 			continue
 		}
 		var pause time.Duration
@@ -210,9 +210,9 @@ func (p *Processor) storeUntilDone(ctx context.Context, d *delivery, opts putOpt
 		case errors.Is(err, deadletter.ErrFull):
 			pause = deadletter.RetryInterval
 		default:
-			pause = pauses.NextBackOff()
+			pause = backoff.NextBackOff()
 		}
-		if refusal := p.refuse(ctx, d, at, err); !pace.Sleep(ctx, pause) {
+		if refusal := p.refuse(ctx, put, at, err); !pace.Sleep(ctx, pause) {
 			return errors.Join(ctx.Err(), refusal)
 		}
 	}
@@ -221,13 +221,13 @@ func (p *Processor) storeUntilDone(ctx context.Context, d *delivery, opts putOpt
 
 // storeInHalves stores events that c has refused, with cause, as too large.
 func (p *Processor) storeInHalves(ctx context.Context, c *channelrunner.Channel, events []event.Event, cause error, opts putOptions) error {
-	var part delivery
+	var part pendingPut
 	if len(events) == 1 {
-		part.letters = []deadletter.Letter{{Event: events[0], Reason: c.String() + ": " + cause.Error(), Stage: deadletter.ChannelStage(c.Name)}}
+		part.deadLetters = []deadletter.Letter{{Event: events[0], Reason: c.String() + ": " + cause.Error(), Stage: deadletter.ChannelStage(c.Name)}}
 		return p.storeUntilDone(ctx, &part, opts)
 	}
 	for half := range slices.Chunk(events, (len(events)+1)/2) {
-		part.shares = []share{{channel: c, events: half, size: component.SizeOf(half)}}
+		part.subBatches = []subBatch{{channel: c, events: half, size: component.SizeOf(half)}}
 		if err := p.storeUntilDone(ctx, &part, opts); err != nil {
 			return err
 		}

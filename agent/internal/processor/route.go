@@ -36,14 +36,14 @@ func (r *routing) record(route *component.Route) {
 
 // route shares events, whose measure is size, among the channels. arrived is the
 // bytes of the batch that they came in. It appends the shares to buffer.
-func (p *Processor) route(events []event.Event, size component.Size, arrived int, buffer []share) delivery {
-	d := delivery{shares: buffer}
+func (p *Processor) route(events []event.Event, size component.Size, arrived int, buffer []subBatch) pendingPut {
+	put := pendingPut{subBatches: buffer}
 	r := routing{events: events}
 	for r.next < len(events) {
 		if err := p.selectRest(&r); err != nil {
 			err = fmt.Errorf("selector: %w", err)
 			p.source.ReportPanic(err)
-			d.letters = append(d.letters, deadletter.Letter{Event: events[r.next], Reason: err.Error(), Stage: deadletter.Selector})
+			put.deadLetters = append(put.deadLetters, deadletter.Letter{Event: events[r.next], Reason: err.Error(), Stage: deadletter.Selector})
 			r.record(deadLetterRoute)
 		}
 	}
@@ -51,23 +51,23 @@ func (p *Processor) route(events []event.Event, size component.Size, arrived int
 	switch {
 	case r.each != nil:
 		for _, route := range r.each {
-			if leadsNowhere(route) {
-				d.unrouted++
+			if isEmpty(route) {
+				put.unrouted++
 			}
 		}
-		d.shares = p.split(&r, arrived, buffer)
-	case leadsNowhere(r.first):
-		d.unrouted = len(events)
+		put.subBatches = p.split(&r, arrived, buffer)
+	case isEmpty(r.first):
+		put.unrouted = len(events)
 	default:
-		detachIfSmall(events, size, arrived)
+		cloneIfSmall(events, size, arrived)
 		for _, position := range p.byName {
-			if goes, optional := leadsTo(r.first, position); goes {
-				d.shares = append(d.shares, share{channel: p.channels[position], events: events, size: size, optional: optional})
+			if included, optional := includes(r.first, position); included {
+				put.subBatches = append(put.subBatches, subBatch{channel: p.channels[position], events: events, size: size, optional: optional})
 			}
 		}
 	}
-	d.unrouted -= len(d.letters)
-	return d
+	put.unrouted -= len(put.deadLetters)
+	return put
 }
 
 // selectRest goes on to the end of the batch, or the next panic.
@@ -99,7 +99,7 @@ func (p *Processor) check(route *component.Route) error {
 }
 
 // split appends the shares of a batch whose events have different routes.
-func (p *Processor) split(r *routing, arrived int, shares []share) []share {
+func (p *Processor) split(r *routing, arrived int, subBatches []subBatch) []subBatch {
 	for _, position := range p.byName {
 		for _, optional := range [...]bool{false, true} {
 			events := r.gather(position, optional)
@@ -107,19 +107,19 @@ func (p *Processor) split(r *routing, arrived int, shares []share) []share {
 				continue
 			}
 			size := component.SizeOf(events)
-			detachIfSmall(events, size, arrived)
-			shares = append(shares, share{channel: p.channels[position], events: events, size: size, optional: optional})
+			cloneIfSmall(events, size, arrived)
+			subBatches = append(subBatches, subBatch{channel: p.channels[position], events: events, size: size, optional: optional})
 		}
 	}
-	return shares
+	return subBatches
 }
 
 // gather copies out the events that have the channel at position as an optional
 // one, or as a required one.
 func (r *routing) gather(position int, optional bool) []event.Event {
 	belongs := func(route *component.Route) bool {
-		goes, isOptional := leadsTo(route, position)
-		return goes && isOptional == optional
+		included, isOptional := includes(route, position)
+		return included && isOptional == optional
 	}
 	n := 0
 	for _, route := range r.each {
@@ -136,7 +136,7 @@ func (r *routing) gather(position int, optional bool) []event.Event {
 	return events
 }
 
-func leadsTo(route *component.Route, position int) (goes, optional bool) {
+func includes(route *component.Route, position int) (included, optional bool) {
 	switch {
 	case route == nil:
 		return false, false
@@ -146,14 +146,14 @@ func leadsTo(route *component.Route, position int) (goes, optional bool) {
 	return slices.Contains(route.Optional, position), true
 }
 
-func leadsNowhere(route *component.Route) bool {
+func isEmpty(route *component.Route) bool {
 	return route == nil || len(route.Required)+len(route.Optional) == 0
 }
 
-// detachIfSmall keeps a few events from holding, unseen by a channel's limits, the
+// cloneIfSmall keeps a few events from holding, unseen by a channel's limits, the
 // whole buffer that they were cut from.
-func detachIfSmall(events []event.Event, size component.Size, arrived int) {
+func cloneIfSmall(events []event.Event, size component.Size, arrived int) {
 	if 2*size.Bytes < arrived {
-		detach(events, size)
+		cloneInPlace(events, size)
 	}
 }

@@ -10,8 +10,8 @@ import (
 	"example.com/millrace/agent/internal/channelrunner"
 )
 
-// noShare stands for the dead-letter file where a share's index is wanted.
-const noShare = -1
+// noSubBatch stands for the dead-letter file where a share's index is wanted.
+const noSubBatch = -1
 
 // store puts d in its required channels, and dead-letters its bad events. After a
 // failure it gives the index of the share at fault, and can be called again for
@@ -20,30 +20,30 @@ const noShare = -1
 // A sender that is refused sends the whole batch again, so nothing is written until
 // all that can be checked has been. The channels that cannot reserve come next, since
 // they are the likeliest to fail.
-func (p *Processor) store(ctx context.Context, d *delivery, opts putOptions) (int, error) {
-	defer d.unreserve()
-	if at, err := d.reserve(ctx, opts.wait); err != nil {
+func (p *Processor) store(ctx context.Context, put *pendingPut, opts putOptions) (int, error) {
+	defer put.unreserve()
+	if at, err := put.reserve(ctx, opts.wait); err != nil {
 		return at, err
 	}
-	if len(d.letters) > 0 && p.deadLetters.IsFull() {
-		if err := p.writeLetters(d, opts); err != nil {
-			return noShare, err
+	if len(put.deadLetters) > 0 && p.deadLetterFile.IsFull() {
+		if err := p.writeDeadLetters(put, opts); err != nil {
+			return noSubBatch, err
 		}
 	}
-	if at, err := d.putShares(ctx, false, opts.receipt); err != nil {
+	if at, err := put.putSubBatches(ctx, false, opts.receipt); err != nil {
 		return at, err
 	}
-	if err := p.writeLetters(d, opts); err != nil {
-		return noShare, err
+	if err := p.writeDeadLetters(put, opts); err != nil {
+		return noSubBatch, err
 	}
-	return d.putShares(ctx, true, opts.receipt)
+	return put.putSubBatches(ctx, true, opts.receipt)
 }
 
-// putShares writes to the channels that can reserve, or to those that cannot.
-func (d *delivery) putShares(ctx context.Context, reservers bool, receipt *component.Receipt) (int, error) {
-	for i := range d.shares {
-		s := &d.shares[i]
-		if !s.due() || s.channel.CanReserve() != reservers {
+// putSubBatches writes to the channels that can reserve, or to those that cannot.
+func (put *pendingPut) putSubBatches(ctx context.Context, reservers bool, receipt *component.Receipt) (int, error) {
+	for i := range put.subBatches {
+		s := &put.subBatches[i]
+		if !s.isPending() || s.channel.CanReserve() != reservers {
 			continue
 		}
 		s.reserved = false
@@ -52,20 +52,20 @@ func (d *delivery) putShares(ctx context.Context, reservers bool, receipt *compo
 		}
 		s.stored = true
 	}
-	return noShare, nil
+	return noSubBatch, nil
 }
 
 // reserve gets capacity for every share that is due, under one keep-alive.
-func (d *delivery) reserve(ctx context.Context, wait channelrunner.Wait) (int, error) {
+func (put *pendingPut) reserve(ctx context.Context, wait channelrunner.Wait) (int, error) {
 	var began time.Time
-	for i := range d.shares {
-		s := &d.shares[i]
-		if !s.due() || !s.channel.CanReserve() {
+	for i := range put.subBatches {
+		s := &put.subBatches[i]
+		if !s.isPending() || !s.channel.CanReserve() {
 			continue
 		}
 		if !began.IsZero() {
 			wait.Spent = time.Since(began)
-		} else if len(d.shares) > 1 {
+		} else if len(put.subBatches) > 1 {
 			began = time.Now()
 		}
 		if err := s.channel.Reserve(ctx, s.size, wait); err != nil {
@@ -73,12 +73,12 @@ func (d *delivery) reserve(ctx context.Context, wait channelrunner.Wait) (int, e
 		}
 		s.reserved = true
 	}
-	return noShare, nil
+	return noSubBatch, nil
 }
 
-func (d *delivery) unreserve() {
-	for i := range d.shares {
-		if s := &d.shares[i]; s.reserved {
+func (put *pendingPut) unreserve() {
+	for i := range put.subBatches {
+		if s := &put.subBatches[i]; s.reserved {
 			s.channel.Unreserve(s.size)
 			s.reserved = false
 		}
@@ -86,9 +86,9 @@ func (d *delivery) unreserve() {
 }
 
 // accept finishes with a batch of n events that the required channels hold.
-func (p *Processor) accept(ctx context.Context, d *delivery, n int) {
-	for i := range d.shares {
-		s := &d.shares[i]
+func (p *Processor) accept(ctx context.Context, put *pendingPut, n int) {
+	for i := range put.subBatches {
+		s := &put.subBatches[i]
 		if !s.optional {
 			continue
 		}
@@ -98,9 +98,9 @@ func (p *Processor) accept(ctx context.Context, d *delivery, n int) {
 				"an optional channel missed events", "channel", s.channel.Name, "error", err)
 		}
 	}
-	if d.unrouted > 0 {
-		p.unrouted.Add(int64(d.unrouted))
-		p.source.Health.ReportLoss(component.Loss{Reason: "unrouted", Events: int64(d.unrouted)},
+	if put.unrouted > 0 {
+		p.unrouted.Add(int64(put.unrouted))
+		p.source.Health.ReportLoss(component.Loss{Reason: "unrouted", Events: int64(put.unrouted)},
 			"events discarded, because the selector gave them no channel")
 	}
 	p.accepted.Add(int64(n))
@@ -110,14 +110,14 @@ func (p *Processor) accept(ctx context.Context, d *delivery, n int) {
 }
 
 // refuse counts and logs a failure of store, and returns it with its channel's name.
-func (p *Processor) refuse(ctx context.Context, d *delivery, at int, err error) error {
+func (p *Processor) refuse(ctx context.Context, put *pendingPut, at int, err error) error {
 	p.writeFailures.Add(1)
 	log := p.source.Log
-	if at == noShare {
+	if at == noSubBatch {
 		log.Error("batch refused, because the dead-letter file cannot be written", "error", err)
 		return err
 	}
-	c, size := d.shares[at].channel, d.shares[at].size
+	c, size := put.subBatches[at].channel, put.subBatches[at].size
 	fill := c.Fill()
 	switch {
 	case errors.Is(err, component.ErrNeverFits):

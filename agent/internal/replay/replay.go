@@ -55,8 +55,8 @@ type Report struct {
 
 // A Result is about one source or sink.
 type Result struct {
-	Role, Name         string
-	Letters, Delivered int64
+	Role, Name       string
+	Total, Delivered int64
 }
 
 func (r *Result) component() string { return r.Role + " " + r.Name }
@@ -72,28 +72,28 @@ func Run(ctx context.Context, file *deadletter.File, agent Agent, opts Options) 
 			}
 		}
 	}
-	letters, err := file.Open()
+	deadLetters, err := file.Open()
 	if errors.Is(err, fs.ErrNotExist) {
 		return report, nil
 	}
 	if err != nil {
 		return report, err
 	}
-	defer func() { err = errors.Join(err, letters.Close()) }()
-	census, err := letters.Census()
+	defer func() { err = errors.Join(err, deadLetters.Close()) }()
+	counts, err := deadLetters.CountByComponent()
 	if err != nil {
 		return report, err
 	}
 
-	r := &run{agent: agent, letters: letters, progress: opts.Progress}
-	for _, who := range slices.Sorted(maps.Keys(census)) {
+	r := &run{agent: agent, deadLetters: deadLetters, progress: opts.Progress}
+	for _, who := range slices.Sorted(maps.Keys(counts)) {
 		role, name, _ := strings.Cut(who, " ")
 		switch names, known := chosen[role]; {
 		case !known:
-			report.Unreadable += census[who]
+			report.Unreadable += counts[who]
 		case len(opts.Sources)+len(opts.Sinks) == 0 || slices.Contains(names, name):
-			report.Results = append(report.Results, Result{Role: role, Name: name, Letters: census[who]})
-			r.total += census[who]
+			report.Results = append(report.Results, Result{Role: role, Name: name, Total: counts[who]})
+			r.total += counts[who]
 		}
 	}
 	for i := range report.Results {
@@ -107,7 +107,7 @@ func Run(ctx context.Context, file *deadletter.File, agent Agent, opts Options) 
 
 type run struct {
 	agent        Agent
-	letters      *deadletter.Reader
+	deadLetters  *deadletter.Reader
 	progress     func(tried, total int64)
 	tried, total int64
 }
@@ -119,50 +119,50 @@ func (r *run) replay(ctx context.Context, result *Result) error {
 	}
 	var failed int64
 	var firstReason string
-	letters, triedBefore := r.letters.Consumer(result.component()), r.tried
-	turn := sinkrunner.Replay{Letters: letters, Failed: func(again []deadletter.Letter) {
-		if len(again) > 0 {
-			failed, firstReason = failed+int64(len(again)), cmp.Or(firstReason, again[0].Reason)
+	deadLetters, triedBefore := r.deadLetters.Consumer(result.component()), r.tried
+	request := sinkrunner.Replay{Consumer: deadLetters, Failed: func(failedAgain []deadletter.Letter) {
+		if len(failedAgain) > 0 {
+			failed, firstReason = failed+int64(len(failedAgain)), cmp.Or(firstReason, failedAgain[0].Reason)
 		}
 	}}
 	var err error
-	for err == nil && ctx.Err() == nil && letters.Committed() < result.Letters {
+	for err == nil && ctx.Err() == nil && deadLetters.Committed() < result.Total {
 		if result.Role == lifecycle.SinkRole {
-			err = r.agent.ReplayToSink(ctx, result.Name, turn)
+			err = r.agent.ReplayToSink(ctx, result.Name, request)
 		} else {
 			err = r.agent.UseSource(ctx, result.Name, func(ctx context.Context, p *processor.Processor) error {
-				return putBatch(ctx, p, letters, turn.Failed)
+				return putBatch(ctx, p, deadLetters, request.Failed)
 			})
 		}
-		r.tried = triedBefore + letters.Committed()
+		r.tried = triedBefore + deadLetters.Committed()
 		if r.progress != nil {
 			r.progress(r.tried, r.total)
 		}
 	}
-	result.Delivered = max(0, letters.Committed()-failed)
+	result.Delivered = max(0, deadLetters.Committed()-failed)
 
-	var faults []error
+	var errs []error
 	if failed > 0 {
-		faults = append(faults, fmt.Errorf("%s refused %s again, the first with: %s", result.component(), plural.Count(failed, "letter"), firstReason))
+		errs = append(errs, fmt.Errorf("%s refused %s again, the first with: %s", result.component(), plural.Count(failed, "letter"), firstReason))
 	}
 	if errors.Is(err, component.ErrIdle) {
 		err = deadletter.ErrChanged // letters that were counted have gone
 	}
 	if err != nil && ctx.Err() == nil {
-		faults = append(faults, fmt.Errorf("%s: %w", result.component(), err))
+		errs = append(errs, fmt.Errorf("%s: %w", result.component(), err))
 	}
-	return errors.Join(faults...)
+	return errors.Join(errs...)
 }
 
 // putBatch gives a source its next letters, and commits them once they are safe.
-func putBatch(ctx context.Context, p *processor.Processor, letters *deadletter.Consumer, failed func([]deadletter.Letter)) error {
-	defer letters.Rollback()
-	events, err := letters.Take(batchEvents, batchBytes)
+func putBatch(ctx context.Context, p *processor.Processor, deadLetters *deadletter.Consumer, failed func([]deadletter.Letter)) error {
+	defer deadLetters.Rollback()
+	events, err := deadLetters.Take(batchEvents, batchBytes)
 	if len(events) == 0 {
 		return cmp.Or(err, component.ErrIdle)
 	}
 	safe := make(chan error, 1)
-	again, err := p.Replay(ctx, letters.Stage(), events, component.Ack{Done: func(err error) { safe <- err }})
+	failedAgain, err := p.Replay(ctx, deadLetters.Stage(), events, component.Ack{Done: func(err error) { safe <- err }})
 	if err != nil {
 		return err
 	}
@@ -174,6 +174,6 @@ func putBatch(ctx context.Context, p *processor.Processor, letters *deadletter.C
 	if err != nil {
 		return err
 	}
-	failed(again)
-	return letters.Commit()
+	failed(failedAgain)
+	return deadLetters.Commit()
 }

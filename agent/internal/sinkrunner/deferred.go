@@ -70,9 +70,9 @@ func (o *openTransactions) hasExpired() bool {
 	return len(o.list) > 0 && !time.Now().Before(o.expiry())
 }
 
-// tendDeferred commits the transactions that the sink has finished, and has it finish
+// checkDeferred commits the transactions that the sink has finished, and has it finish
 // the others if they cannot wait.
-func (d *delivery) tendDeferred(ctx context.Context, idle bool) error {
+func (d *delivery) checkDeferred(ctx context.Context, idle bool) error {
 	if crash := d.sink.crash.Load(); crash != nil && d.sink.open {
 		err := d.writeFailed(ctx, crash)
 		d.sink.stayClosed(err)
@@ -82,11 +82,11 @@ func (d *delivery) tendDeferred(ctx context.Context, idle bool) error {
 		return nil
 	}
 	if d.finished.Swap(false) {
-		if err := d.settleDeferred(ctx, false); err != nil || len(d.deferred.list) == 0 {
+		if err := d.commitFinished(ctx, false); err != nil || len(d.deferred.list) == 0 {
 			return err
 		}
 	}
-	if d.deferred.size.Bytes >= maxOpenBytes || d.deferred.hasExpired() || d.queue.IsCrowdedBy(d.deferred.size) ||
+	if d.deferred.size.Bytes >= maxOpenBytes || d.deferred.hasExpired() || d.queue.IsHalfFilledBy(d.deferred.size) ||
 		idle && (d.draining || d.queue.IsStalled()) {
 		return d.finishDeferred(ctx)
 	}
@@ -100,12 +100,12 @@ func (d *delivery) finishDeferred(ctx context.Context) error {
 	if err != nil {
 		return d.writeFailed(ctx, err)
 	}
-	return d.settleDeferred(ctx, true)
+	return d.commitFinished(ctx, true)
 }
 
-// settleDeferred decides the transactions that have finished, which is all of them if
+// commitFinished decides the transactions that have finished, which is all of them if
 // the sink has just been synced. If one has failed, it rolls back all that are open.
-func (d *delivery) settleDeferred(ctx context.Context, synced bool) error {
+func (d *delivery) commitFinished(ctx context.Context, synced bool) error {
 	failure := d.collectFinished(synced)
 	var err error
 	if len(d.written) > 0 {
@@ -117,7 +117,7 @@ func (d *delivery) settleDeferred(ctx context.Context, synced bool) error {
 	case err != nil:
 		return err
 	}
-	return d.tendRefused(false)
+	return d.checkRefused(false)
 }
 
 // collectFinished passes on the transactions that have finished well. It returns the

@@ -15,8 +15,8 @@ import (
 // A queue is where a delivery gets its events: a channel, or the dead-letter file.
 type queue interface {
 	component.Consumer
-	// IsCrowdedBy reports whether open transactions of that size should finish now.
-	IsCrowdedBy(open component.Size) bool
+	// IsHalfFilledBy reports whether open transactions of that size should finish now.
+	IsHalfFilledBy(open component.Size) bool
 	// IsStalled reports whether no more events will come until some are committed.
 	IsStalled() bool
 	// Committed counts the events that all of the queue's consumers have committed.
@@ -62,10 +62,10 @@ func newDelivery(sink *Sink, from queue, wake chan<- struct{}) *delivery {
 	return d
 }
 
-// turn runs one transaction, or as many as it takes to find the event behind a panic,
+// attempt runs one transaction, or as many as it takes to find the event behind a panic,
 // or to learn whether a failing destination accepts anything. It returns nil,
 // component.ErrIdle or the sink's failure.
-func (d *delivery) turn(ctx context.Context) error {
+func (d *delivery) attempt(ctx context.Context) error {
 	if err := d.lateErr; err != nil {
 		d.lateErr = nil
 		return err
@@ -105,20 +105,20 @@ func (d *delivery) step(ctx context.Context) error {
 	return component.ErrIdle
 }
 
-// tend looks after the detached transactions between turns, since the group may give
+// maintain looks after the detached transactions between turns, since the group may give
 // this sink no more. idle is whether the queue has just yielded nothing. It reports
 // whether a wait for the dead-letter file has ended.
-func (d *delivery) tend(ctx context.Context, idle bool) (unblocked bool) {
+func (d *delivery) maintain(ctx context.Context, idle bool) (unblocked bool) {
 	var err error
 	if len(d.written) > 0 && !time.Now().Before(d.retryAt) {
 		err = d.commitWritten(false)
 		unblocked = err == nil
 	}
 	if err == nil {
-		err = d.tendDeferred(ctx, idle)
+		err = d.checkDeferred(ctx, idle)
 	}
 	if err == nil {
-		err = d.tendRefused(idle)
+		err = d.checkRefused(idle)
 	}
 	if err != nil {
 		d.sink.fail(ctx, err)

@@ -82,8 +82,8 @@ func (d *delivery) releaseRefused() {
 	d.sink.Health.Clear(refusedKind)
 }
 
-// tendRefused ends the wait of refused transactions, if that cannot go on.
-func (d *delivery) tendRefused(idle bool) error {
+// checkRefused ends the wait of refused transactions, if that cannot go on.
+func (d *delivery) checkRefused(idle bool) error {
 	switch r := &d.refused; {
 	case len(r.list) == 0:
 		return nil

@@ -10,24 +10,24 @@ import (
 
 // A Replay is one turn of a sink with its dead letters in place of its channel.
 type Replay struct {
-	Letters *deadletter.Consumer
+	Consumer *deadletter.Consumer
 	// Failed receives those that have gone back in the file.
 	Failed func([]deadletter.Letter)
 }
 
-// letterQueue never has open transactions to worry about, since a replay defers none.
-type letterQueue struct{ *deadletter.Consumer }
+// deadLetterQueue never has open transactions to worry about, since a replay defers none.
+type deadLetterQueue struct{ *deadletter.Consumer }
 
-func (letterQueue) IsCrowdedBy(component.Size) bool { return false }
-func (letterQueue) IsStalled() bool                 { return false }
+func (deadLetterQueue) IsHalfFilledBy(component.Size) bool { return false }
+func (deadLetterQueue) IsStalled() bool                    { return false }
 
 // Replay runs one turn, for a sink that has no runner. It opens the sink if need be,
 // and returns component.ErrIdle if there are no more letters.
 func (s *Sink) Replay(ctx context.Context, replay Replay) error {
-	d := newDelivery(s, letterQueue{replay.Letters}, nil)
+	d := newDelivery(s, deadLetterQueue{replay.Consumer}, nil)
 	d.replayed = replay.Failed
 	defer d.queue.Close()
-	return d.turn(ctx)
+	return d.attempt(ctx)
 }
 
 // A ReplayRequest asks a runner for a [Sink.Replay] between two of its rounds.

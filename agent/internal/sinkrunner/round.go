@@ -32,7 +32,7 @@ const (
 
 // round serves each of the group's channels at most once, so that a busy one cannot
 // starve another, whatever the processor prefers. It reports whether any events moved.
-func (r *Runner) round(turn func(int) error) (moved bool) {
+func (r *Runner) round(attempt func(int) error) (moved bool) {
 	clear(r.failed)
 	for _, in := range r.inputs {
 		in.outcome = unserved
@@ -41,7 +41,7 @@ func (r *Runner) round(turn func(int) error) (moved bool) {
 		}
 	}
 	for waiting := r.unserved(); waiting > 0; {
-		before, succeeded := waiting, r.process(turn)
+		before, succeeded := waiting, r.process(attempt)
 		waiting = r.unserved()
 		if !succeeded || waiting == before {
 			break
@@ -56,9 +56,9 @@ func (r *Runner) round(turn func(int) error) (moved bool) {
 
 // process reports whether the processor found a sink to take events. The sinks
 // report their own failures.
-func (r *Runner) process(turn func(int) error) (succeeded bool) {
+func (r *Runner) process(attempt func(int) error) (succeeded bool) {
 	err := lifecycle.Guard(func() error {
-		succeeded = r.node.Component.Process(turn) == nil
+		succeeded = r.node.Component.Process(attempt) == nil
 		return nil
 	})
 	if err != nil {
@@ -76,10 +76,10 @@ func (r *Runner) unserved() (n int) {
 	return n
 }
 
-// turn answers for an input that this round has dealt with, without asking its
+// attempt answers for an input that this round has dealt with, without asking its
 // channel again. Otherwise an event that came just after the first sink found
 // none would go to a standby.
-func (r *Runner) turn(ctx context.Context, position int) error {
+func (r *Runner) attempt(ctx context.Context, position int) error {
 	in := r.inputOf[position]
 	if in.outcome != unserved || ctx.Err() != nil {
 		return component.ErrIdle
@@ -87,7 +87,7 @@ func (r *Runner) turn(ctx context.Context, position int) error {
 	if err := r.failed[position]; err != nil {
 		return err
 	}
-	err := r.deliveries[position].turn(ctx)
+	err := r.deliveries[position].attempt(ctx)
 	switch {
 	case err == nil:
 		in.outcome = served

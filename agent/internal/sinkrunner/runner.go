@@ -126,21 +126,21 @@ func (r *Runner) WaitStopped(ctx context.Context, deadline time.Time) {
 func (r *Runner) HasStopped() bool { return r.task == nil || r.task.HasEnded() }
 
 func (r *Runner) run(ctx context.Context, stop <-chan time.Time) {
-	turn := func(position int) error { return r.turn(ctx, position) }
-	var drain drainOrder
+	attempt := func(position int) error { return r.attempt(ctx, position) }
+	var drain stopRequest
 	r.openSinks(ctx)
 	for ctx.Err() == nil {
 		// Only a round that began after the sources stopped shows that no more will come.
 		select {
 		case by := <-stop:
-			drain = newDrainOrder(by)
+			drain = newStopRequest(by)
 		default:
 		}
 		if drain.isOver(r.hasDeferred()) {
 			return
 		}
-		moved := r.round(turn)
-		if r.tend(ctx) || moved {
+		moved := r.round(attempt)
+		if r.maintain(ctx) || moved {
 			select {
 			case request := <-r.replays:
 				r.replay(ctx, request)
@@ -148,7 +148,7 @@ func (r *Runner) run(ctx context.Context, stop <-chan time.Time) {
 			}
 			continue
 		}
-		if drain.given && !r.mustKeepTrying() {
+		if drain.received && !r.mustKeepTrying() {
 			return
 		}
 		if r.openSinks(ctx) {
@@ -160,26 +160,26 @@ func (r *Runner) run(ctx context.Context, stop <-chan time.Time) {
 		case request := <-r.replays:
 			r.replay(ctx, request)
 		case by := <-stop:
-			drain = newDrainOrder(by)
+			drain = newStopRequest(by)
 		case <-ctx.Done():
 		}
 	}
 }
 
-// A drainOrder is a request to stop.
-type drainOrder struct {
-	given bool
-	by    time.Time
+// A stopRequest is a request to stop.
+type stopRequest struct {
+	received bool
+	by       time.Time
 	// halfway leaves a sink with open batches the other half to finish them.
 	halfway time.Time
 }
 
-func newDrainOrder(by time.Time) drainOrder {
-	return drainOrder{given: true, by: by, halfway: time.Now().Add(time.Until(by) / 2)}
+func newStopRequest(by time.Time) stopRequest {
+	return stopRequest{received: true, by: by, halfway: time.Now().Add(time.Until(by) / 2)}
 }
 
-func (o drainOrder) isOver(hasDeferred bool) bool {
-	return o.given && (!time.Now().Before(o.by) || hasDeferred && !time.Now().Before(o.halfway))
+func (o stopRequest) isOver(hasDeferred bool) bool {
+	return o.received && (!time.Now().Before(o.by) || hasDeferred && !time.Now().Before(o.halfway))
 }
 
 func (r *Runner) hasDeferred() bool {
@@ -191,10 +191,10 @@ func (r *Runner) mustKeepTrying() bool {
 	return slices.ContainsFunc(r.inputs, func(in *input) bool { return in.outcome != foundEmpty && in.channel.CannotSave() })
 }
 
-// tend reports whether any sink can go on that could not.
-func (r *Runner) tend(ctx context.Context) (unblocked bool) {
+// maintain reports whether any sink can go on that could not.
+func (r *Runner) maintain(ctx context.Context) (unblocked bool) {
 	for i, d := range r.deliveries {
-		if in := r.inputOf[i]; d.tend(ctx, in.outcome != served) {
+		if in := r.inputOf[i]; d.maintain(ctx, in.outcome != served) {
 			in.endBackoff()
 			unblocked = true
 		}

@@ -21,10 +21,10 @@ type Sink struct {
 	*lifecycle.Unit
 	Channel *channelrunner.Channel
 
-	writer      component.Sink
-	syncer      component.Syncer // nil for a plain sink
-	deadLetters *deadletter.Writer
-	counts      counts
+	writer         component.Sink
+	syncer         component.Syncer // nil for a plain sink
+	deadLetterFile *deadletter.Writer
+	counts         counts
 
 	last *lifecycle.Task // the supervisor's: the latest to use the sink
 
@@ -49,13 +49,13 @@ type counts struct {
 }
 
 // NewSink returns a sink that is closed.
-func NewSink(node *loader.Sink, channel *channelrunner.Channel, deadLetters *deadletter.File, panics lifecycle.Panics) *Sink {
+func NewSink(node *loader.Sink, channel *channelrunner.Channel, deadLetterFile *deadletter.File, panics lifecycle.Panics) *Sink {
 	unit := lifecycle.NewUnit(lifecycle.SinkRole, &node.Node, panics, "ConnectionCreatedCount", "ConnectionClosedCount", "ConnectionFailedCount")
 	syncer, _ := node.Component.(component.Syncer)
 	s := &Sink{
 		Unit: unit, Channel: channel, writer: node.Component, syncer: syncer,
-		deadLetters: deadLetters.Writer(unit.String(), unit.Log, unit.Counters),
-		backoff:     lifecycle.NewBackoff(),
+		deadLetterFile: deadLetterFile.Writer(unit.String(), unit.Log, unit.Counters),
+		backoff:        lifecycle.NewBackoff(),
 		counts: counts{
 			attempts:      unit.Counters.Counter("EventDrainAttemptCount"),
 			drained:       unit.Counters.Counter("EventDrainSuccessCount"),

@@ -59,7 +59,7 @@ func (d *delivery) transact(ctx context.Context) error {
 	case err == nil && deferred:
 		d.sink.MarkTried()
 		d.deferred.add(d.detach())
-		return d.tendDeferred(ctx, false)
+		return d.checkDeferred(ctx, false)
 	case err == nil:
 		err = d.sync(ctx)
 	}
@@ -194,7 +194,7 @@ func (d *delivery) writeFailed(ctx context.Context, err error) error {
 func (d *delivery) commit(ctx context.Context, outcome component.Outcome) error {
 	if len(outcome.Refusals) > 0 || len(d.deferred.list) > 0 || len(d.refused.list) > 0 {
 		d.deferred.add(d.detach())
-		return d.settleDeferred(ctx, true)
+		return d.commitFinished(ctx, true)
 	}
 	if err := d.queue.Commit(); err != nil {
 		d.sink.counts.readFailures.Add(1)
@@ -211,18 +211,18 @@ func (d *delivery) commit(ctx context.Context, outcome component.Outcome) error 
 // and commits. If the file cannot take them, the transactions stay open, so that their
 // other events are not written again. With overfill, a full file is no hindrance.
 func (d *delivery) commitWritten(overfill bool) error {
-	var letters []deadletter.Letter
+	var deadLetters []deadletter.Letter
 	for _, tx := range d.written {
 		for _, r := range tx.refusals {
-			letters = append(letters, deadletter.Letter{Event: r.Event, Reason: fmt.Sprint(r.Err)})
+			deadLetters = append(deadLetters, deadletter.Letter{Event: r.Event, Reason: fmt.Sprint(r.Err)})
 		}
 	}
-	if err := d.sink.deadLetters.Write(letters, overfill || d.replayed != nil); err != nil {
+	if err := d.sink.deadLetterFile.Write(deadLetters, overfill || d.replayed != nil); err != nil {
 		d.retryAt = time.Now().Add(deadletter.RetryInterval)
 		return err
 	}
 	if d.replayed != nil {
-		d.replayed(letters)
+		d.replayed(deadLetters)
 	}
 	var failure error
 	for _, tx := range d.written {

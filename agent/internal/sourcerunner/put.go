@@ -15,20 +15,20 @@ var ErrNotRunning = errors.New("the source is not running")
 // A putGate admits puts from outside the source while that is running.
 type putGate struct {
 	mu      sync.Mutex
-	current *admission // nil unless running
+	current *session // nil unless running
 }
 
-// An admission is the puts of one start of the source.
-type admission struct {
+// An session is the puts of one start of the source.
+type session struct {
 	closing  context.Context
 	close    context.CancelFunc
 	inFlight sync.WaitGroup
 }
 
-func (g *putGate) open() *admission {
+func (g *putGate) open() *session {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.current = &admission{}
+	g.current = &session{}
 	g.current.closing, g.current.close = context.WithCancel(context.Background())
 	return g.current
 }
@@ -41,7 +41,7 @@ func (g *putGate) close() {
 }
 
 // enter returns nil if the gate is closed.
-func (g *putGate) enter() *admission {
+func (g *putGate) enter() *session {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.current != nil {
@@ -54,16 +54,16 @@ func (g *putGate) enter() *admission {
 // that returns. It fails with [ErrNotRunning] if the source is not running, or if its
 // stop interrupts put.
 func (s *Source) Use(ctx context.Context, put func(context.Context, *processor.Processor) error) error {
-	admission := s.gate.enter()
-	if admission == nil {
+	session := s.gate.enter()
+	if session == nil {
 		return ErrNotRunning
 	}
-	defer admission.inFlight.Done()
+	defer session.inFlight.Done()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(admission.closing, cancel)()
+	defer context.AfterFunc(session.closing, cancel)()
 	err := put(ctx, s.processor)
-	if admission.closing.Err() != nil && (errors.Is(err, context.Canceled) || errors.Is(err, component.ErrClosed)) {
+	if session.closing.Err() != nil && (errors.Is(err, context.Canceled) || errors.Is(err, component.ErrClosed)) {
 		return ErrNotRunning
 	}
 	return err

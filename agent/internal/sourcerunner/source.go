@@ -62,8 +62,8 @@ func (s *Source) SameAs(other *Source) bool {
 // IsRunning reports whether Start has come after the last BeginStop.
 func (s *Source) IsRunning() bool { return s.running }
 
-// Succeed has s go on, at its next start, from where previous stopped reading.
-func (s *Source) Succeed(previous *Source) {
+// ResumeFrom has s go on, at its next start, from where previous stopped reading.
+func (s *Source) ResumeFrom(previous *Source) {
 	if previous.task != nil && previous.task.HasEnded() && s.SameType(previous.Unit) {
 		s.previous = previous
 	}
@@ -72,8 +72,8 @@ func (s *Source) Succeed(previous *Source) {
 // Start opens the source, and runs it once proceed is closed. The result is closed
 // after its first try at opening.
 func (s *Source) Start(ctx context.Context, proceed <-chan struct{}) <-chan struct{} {
-	admission := s.gate.open()
-	s.processor.SetOverflow(channelrunner.NewOverflow(admission.closing))
+	session := s.gate.open()
+	s.processor.SetOverflow(channelrunner.NewOverflow(session.closing))
 	tried, previous := make(chan struct{}), s.previous
 	s.running, s.previous = true, nil
 	s.task = lifecycle.Spawn(ctx, func(ctx context.Context) {
@@ -82,7 +82,7 @@ func (s *Source) Start(ctx context.Context, proceed <-chan struct{}) <-chan stru
 			_ = s.Call(func() error { resumer.ResumeFrom(previous.node.Component); return nil }) // Call reports a panic
 		}
 		s.keepRunning(ctx, proceed, sync.OnceFunc(func() { close(tried) }))
-		admission.inFlight.Wait()
+		session.inFlight.Wait()
 		if !s.needsClose {
 			s.MarkStopped()
 		}
@@ -122,14 +122,14 @@ func (s *Source) Wait(ctx context.Context, deadline time.Time) bool {
 }
 
 func (s *Source) keepRunning(ctx context.Context, proceed <-chan struct{}, tried func()) {
-	pauses := lifecycle.NewBackoff()
+	backoff := lifecycle.NewBackoff()
 	for ctx.Err() == nil {
 		began := time.Now()
 		s.runOnce(ctx, proceed, tried)
-		if time.Since(began) > lifecycle.LongestPause {
-			pauses.Reset()
+		if time.Since(began) > lifecycle.MaxBackoff {
+			backoff.Reset()
 		}
-		if pace.Sleep(ctx, pauses.NextBackOff()) {
+		if pace.Sleep(ctx, backoff.NextBackOff()) {
 			s.Restarts.Add(1)
 		}
 	}

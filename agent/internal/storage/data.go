@@ -10,7 +10,7 @@ import (
 	"example.com/millrace/internal/seglog"
 )
 
-// MovesFile is in a [Draft] once that is whole.
+// MovesFile is in a [StagingDir] once that is whole.
 const MovesFile = "moves.v1"
 
 // AbsentHint is for a channel whose data folders are [Absent]. That is right for a
@@ -21,8 +21,8 @@ const AbsentHint = "if this channel has run before, under Flume too, use the sam
 // the data folder dir has.
 func LogDir(dir string) string { return filepath.Join(dir, "millrace") }
 
-// Draft returns the folder, in the channel's [LogDir], that holds an import until it is whole.
-func Draft(own string) string { return filepath.Join(own, "takeover") }
+// StagingDir returns the folder, in the channel's [LogDir], that holds an import until it is whole.
+func StagingDir(logDir string) string { return filepath.Join(logDir, "takeover") }
 
 // Exists reports whether path is known to be taken, even by a broken link.
 func Exists(path string) bool {
@@ -40,16 +40,16 @@ func Absent(data []string) bool {
 
 // ChooseLogDir returns the folder to write to, and any others that hold a log. Staying
 // with a log wherever it is in the list keeps its events in order.
-func ChooseLogDir(fsys seglog.FS, data []string) (home string, others []string, err error) {
+func ChooseLogDir(fsys seglog.FS, data []string) (active string, others []string, err error) {
 	var inUse []string
 	for _, dir := range data {
-		own := LogDir(dir)
-		exists, err := seglog.Exists(fsys, own)
+		logDir := LogDir(dir)
+		exists, err := seglog.Exists(fsys, logDir)
 		if err != nil {
 			return "", nil, err
 		}
 		if exists {
-			inUse = append(inUse, own)
+			inUse = append(inUse, logDir)
 		}
 	}
 	if len(inUse) == 0 {

@@ -36,36 +36,36 @@ func LockData(data []string, log *slog.Logger, start Starter) (io.Closer, error)
 			return nil, err
 		}
 	}
-	keeper := newLockKeeper()
+	set := newLockSet()
 	for _, dir := range data {
 		lock, err := lockLogDir(dir)
 		if err != nil {
-			return nil, errors.Join(err, keeper.Close())
+			return nil, errors.Join(err, set.Close())
 		}
-		keeper.locks = append(keeper.locks, lock)
+		set.locks = append(set.locks, lock)
 	}
 	hasFiles, err := flumelog.HasLogs(data...)
 	if err != nil {
-		return nil, errors.Join(err, keeper.Close())
+		return nil, errors.Join(err, set.Close())
 	}
 	for _, dir := range data {
 		lock, err := lockOutFlume(dir, hasFiles)
 		switch {
 		case err == nil:
-			keeper.locks = append(keeper.locks, lock)
+			set.locks = append(set.locks, lock)
 		case hasFiles || errors.Is(err, filesys.ErrLocked):
-			return nil, errors.Join(err, keeper.Close())
+			return nil, errors.Join(err, set.Close())
 		default: // such as a full disk, which must not keep the channel from draining
 			log.Warn("cannot keep Flume out of a data directory", "error", err)
 		}
 	}
-	keeper.start(start, dataRelockInterval, log)
-	return keeper, nil
+	set.start(start, dataRelockInterval, log)
+	return set, nil
 }
 
 // LockCheckpoints claims those of the checkpoint folders that hold Flume's files.
 // They are only needed for a takeover, and channels may share them otherwise.
-func LockCheckpoints(f flumelog.Folders) (locks filesys.Locks, err error) {
+func LockCheckpoints(f flumelog.Dirs) (locks filesys.Locks, err error) {
 	for _, dir := range []string{f.Checkpoint, f.Backup} {
 		files, err := flumelog.CheckpointFiles(dir)
 		if err != nil {
@@ -84,11 +84,11 @@ func LockCheckpoints(f flumelog.Folders) (locks filesys.Locks, err error) {
 }
 
 func lockLogDir(dir string) (*fileLock, error) {
-	own := LogDir(dir)
-	if err := filesys.MakeDir(own); err != nil {
+	logDir := LogDir(dir)
+	if err := filesys.MakeDir(logDir); err != nil {
 		return nil, fmt.Errorf("dataDirs: %w", err)
 	}
-	path := filepath.Join(own, seglog.LockName)
+	path := filepath.Join(logDir, seglog.LockName)
 	held, err := filesys.Lock(path)
 	if errors.Is(err, filesys.ErrLocked) {
 		return nil, fmt.Errorf("%s is %w by another file channel, in this agent or another: "+

@@ -34,7 +34,7 @@ func lockOutFlume(dir string, hasFiles bool) (*fileLock, error) {
 	}
 	lock, err := newFileLock(path, held, func() (*fileLock, error) { return lockOutFlume(dir, true) })
 	if err == nil {
-		lock.removed = true // as Flume does, since the file is a sign of a crash
+		lock.removeOnClose = true // as Flume does, since the file is a sign of a crash
 	}
 	return lock, err
 }

@@ -13,32 +13,32 @@ import (
 
 // A Channel is what one channel has left in an agent's folder.
 type Channel struct {
-	Name, Folder string
+	Name, Dir string
 	// Saved is whether Folder itself holds events.
 	Saved bool
-	// Trail lists the data folders elsewhere that do.
-	Trail []string
+	// DataLogs lists the data folders elsewhere that do.
+	DataLogs []string
 }
 
 // Logs returns every folder with events of the channel, in the order of delivery.
 func (c Channel) Logs() []string {
 	if c.Saved {
-		return append([]string{c.Folder}, c.Trail...)
+		return append([]string{c.Dir}, c.DataLogs...)
 	}
-	return c.Trail
+	return c.DataLogs
 }
 
 // Channels returns the channels that have events in or through the agent's folder
 // dir. With an error it still returns those that could be read.
 func Channels(dir string) (channels []Channel, err error) {
-	folders, err := foldersIn(filepath.Join(dir, channelsFolder))
-	for _, folder := range folders {
-		c := Channel{Name: filepath.Base(folder), Folder: folder, Trail: ReadTrail(seglog.OS{}, folder)}
+	dirs, err := subdirs(filepath.Join(dir, channelsDir))
+	for _, channelDir := range dirs {
+		c := Channel{Name: filepath.Base(channelDir), Dir: channelDir, DataLogs: ReadDirHistory(seglog.OS{}, channelDir)}
 		if name, err := url.PathUnescape(c.Name); err == nil {
 			c.Name = name
 		}
-		saved, fault := seglog.Exists(seglog.OS{}, folder)
-		c.Saved, err = saved, errors.Join(err, fault)
+		saved, problem := seglog.Exists(seglog.OS{}, channelDir)
+		c.Saved, err = saved, errors.Join(err, problem)
 		if len(c.Logs()) > 0 {
 			channels = append(channels, c)
 		}
@@ -48,33 +48,33 @@ func Channels(dir string) (channels []Channel, err error) {
 
 // HasChannels reports whether dir has the place in which an agent keeps its channels.
 func HasChannels(dir string) bool {
-	_, err := os.Lstat(filepath.Join(dir, channelsFolder))
+	_, err := os.Lstat(filepath.Join(dir, channelsDir))
 	return err == nil
 }
 
 // OwnerOf returns the agent's folder, if folder is where one of its channels would be.
-func OwnerOf(folder string) (dir string, ok bool) {
-	parent := filepath.Dir(folder)
-	return filepath.Dir(parent), filepath.Base(parent) == channelsFolder
+func OwnerOf(channelDir string) (dir string, ok bool) {
+	parent := filepath.Dir(channelDir)
+	return filepath.Dir(parent), filepath.Base(parent) == channelsDir
 }
 
-// Neighbours returns what may be the folders of other agents below the same root.
-func Neighbours(dir string) []string {
-	folders, _ := foldersIn(filepath.Dir(dir)) // what cannot be listed is not this user's
-	own, _ := os.Stat(dir)                     // there may be none yet
-	return slices.DeleteFunc(folders, func(folder string) bool {
-		other, _ := os.Stat(folder)
+// Siblings returns what may be the folders of other agents below the same root.
+func Siblings(dir string) []string {
+	dirs, _ := subdirs(filepath.Dir(dir)) // what cannot be listed is not this user's
+	own, _ := os.Stat(dir)                // there may be none yet
+	return slices.DeleteFunc(dirs, func(sibling string) bool {
+		other, _ := os.Stat(sibling)
 		return os.SameFile(own, other)
 	})
 }
 
-// Namesakes returns the [Neighbours] of the same name, whose files were at other paths.
-func Namesakes(dir string) []string {
-	return slices.DeleteFunc(Neighbours(dir), func(other string) bool { return agentOf(other) != agentOf(dir) })
+// SiblingsOfSameName returns the [Siblings] of the same name, whose files were at other paths.
+func SiblingsOfSameName(dir string) []string {
+	return slices.DeleteFunc(Siblings(dir), func(other string) bool { return agentOf(other) != agentOf(dir) })
 }
 
-// foldersIn follows links, and takes a missing dir for an empty one.
-func foldersIn(dir string) (folders []string, err error) {
+// subdirs follows links, and takes a missing dir for an empty one.
+func subdirs(dir string) (dirs []string, err error) {
 	entries, err := os.ReadDir(dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -82,8 +82,8 @@ func foldersIn(dir string) (folders []string, err error) {
 	for _, entry := range entries {
 		path := filepath.Join(dir, entry.Name())
 		if info, _ := os.Stat(path); entry.IsDir() || info != nil && info.IsDir() {
-			folders = append(folders, path)
+			dirs = append(dirs, path)
 		}
 	}
-	return folders, err
+	return dirs, err
 }

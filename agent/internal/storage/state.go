@@ -10,7 +10,7 @@ import (
 const (
 	lockFile       = "lock"
 	deadLetterFile = "dead-letter.jsonl"
-	channelsFolder = "channels"
+	channelsDir    = "channels"
 )
 
 // StateDir returns the folder below root of the agent that has this name and these

@@ -11,7 +11,7 @@ import (
 	"example.com/millrace/agent/internal/storage"
 )
 
-func folderOf(t *testing.T, root, agent, file string) string {
+func dirOf(t *testing.T, root, agent, file string) string {
 	t.Helper()
 	dir, err := storage.StateDir(root, agent, []string{file})
 	require.NoError(t, err)
@@ -20,12 +20,12 @@ func folderOf(t *testing.T, root, agent, file string) string {
 
 func TestANamesakeIsAnAgentOfTheSameNameWithOtherFiles(t *testing.T) {
 	root := t.TempDir()
-	own, moved, other := folderOf(t, root, "a", "new.conf"), folderOf(t, root, "a", "old.conf"), folderOf(t, root, "a-b", "new.conf")
+	own, moved, other := dirOf(t, root, "a", "new.conf"), dirOf(t, root, "a", "old.conf"), dirOf(t, root, "a-b", "new.conf")
 	for _, dir := range []string{own, moved, other} {
 		require.NoError(t, os.Mkdir(dir, 0o700))
 	}
-	require.ElementsMatch(t, []string{moved, other}, storage.Neighbours(own))
-	require.Equal(t, []string{moved}, storage.Namesakes(own))
+	require.ElementsMatch(t, []string{moved, other}, storage.Siblings(own))
+	require.Equal(t, []string{moved}, storage.SiblingsOfSameName(own))
 }
 
 func TestAFolderThatIsALinkToAnOldOneIsNotItsOwnNamesake(t *testing.T) {
@@ -33,9 +33,9 @@ func TestAFolderThatIsALinkToAnOldOneIsNotItsOwnNamesake(t *testing.T) {
 		t.Skip("making a link needs a privilege there")
 	}
 	root := t.TempDir()
-	own, old := folderOf(t, root, "a", "new.conf"), folderOf(t, root, "a", "old.conf")
+	own, old := dirOf(t, root, "a", "new.conf"), dirOf(t, root, "a", "old.conf")
 	require.NoError(t, os.Mkdir(old, 0o700))
 	require.NoError(t, os.Symlink(filepath.Base(old), own))
-	require.Empty(t, storage.Namesakes(own))
-	require.Empty(t, storage.Namesakes(old))
+	require.Empty(t, storage.SiblingsOfSameName(own))
+	require.Empty(t, storage.SiblingsOfSameName(old))
 }

@@ -32,10 +32,10 @@ func LockState(dir string, log *slog.Logger) (io.Closer, error) {
 	case err != nil:
 		return nil, fmt.Errorf("the state folder cannot be written; name another with --state-dir or STATE_DIRECTORY: %w", err)
 	}
-	keeper := newLockKeeper()
-	keeper.locks = append(keeper.locks, lock)
-	keeper.start((*sync.WaitGroup).Go, stateRelockInterval, log)
-	return keeper, nil
+	set := newLockSet()
+	set.locks = append(set.locks, lock)
+	set.start((*sync.WaitGroup).Go, stateRelockInterval, log)
+	return set, nil
 }
 
 func lockWritable(dir string) (*fileLock, error) {

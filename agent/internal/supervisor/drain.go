@@ -26,11 +26,11 @@ func (s *Supervisor) drain(ctx context.Context) error {
 	if ctx.Err() != nil {
 		return s.flow.interruption(ctx)
 	}
-	faults := []error{s.flow.finishSinks(ctx, s.scheduleFromNow())}
+	errs := []error{s.flow.finishSinks(ctx, s.scheduleFromNow())}
 	for _, c := range s.flow.undrained() {
-		faults = append(faults, fmt.Errorf("%s has no sink, and holds %s: add one to deliver them", c, plural.Count(c.Fill().Events, "event")))
+		errs = append(errs, fmt.Errorf("%s has no sink, and holds %s: add one to deliver them", c, plural.Count(c.Fill().Events, "event")))
 	}
-	return errors.Join(faults...)
+	return errors.Join(errs...)
 }
 
 func (f *flow) hasSink(c *channel) bool {
@@ -61,37 +61,37 @@ func (f *flow) finishSinks(ctx context.Context, s schedule) error {
 	for _, r := range f.runners {
 		r.Interrupt(ctx, s.at(sinksDrainedBy), s.at(sinksClosedBy))
 	}
-	var faults []error
+	var errs []error
 	for _, sink := range f.sinks {
 		closed, err := sink.WaitClosed(ctx, time.Time{})
 		if !closed {
 			return fmt.Errorf("the drain was interrupted before %s had closed: %w", sink, context.Cause(ctx))
 		}
-		faults = append(faults, err)
+		errs = append(errs, err)
 	}
-	return errors.Join(faults...)
+	return errors.Join(errs...)
 }
 
 // interruption says where a drain stood when ctx ended.
 func (f *flow) interruption(ctx context.Context) error {
-	faults := []error{fmt.Errorf("the drain was interrupted: %w", context.Cause(ctx))}
+	errs := []error{fmt.Errorf("the drain was interrupted: %w", context.Cause(ctx))}
 	for _, c := range f.channels {
 		if events := c.Fill().Events; !c.IsOpen() {
-			faults = append(faults, fmt.Errorf("%s was not open", c))
+			errs = append(errs, fmt.Errorf("%s was not open", c))
 		} else if events > 0 {
-			faults = append(faults, fmt.Errorf("%s still held %s", c, plural.Count(events, "event")))
+			errs = append(errs, fmt.Errorf("%s still held %s", c, plural.Count(events, "event")))
 		}
 	}
 	for _, s := range f.sinks {
 		if err := s.Status().Err; err != nil {
-			faults = append(faults, fmt.Errorf("%s was failing: %w", s, err))
+			errs = append(errs, fmt.Errorf("%s was failing: %w", s, err))
 		}
 	}
-	return errors.Join(faults...)
+	return errors.Join(errs...)
 }
 
 func (s *Supervisor) reportDeadLetters() {
-	if letters := s.deadLetters.Usage().Letters; letters > 0 {
-		s.log.Warn("dead letters remain: millrace replay sends them again", "events", letters, "file", s.deadLetters.Path)
+	if events := s.deadLetters.Usage().Events; events > 0 {
+		s.log.Warn("dead letters remain: millrace replay sends them again", "events", events, "file", s.deadLetters.Path)
 	}
 }

@@ -17,7 +17,7 @@ import (
 type reloader struct {
 	requests chan reloadRequest // to the supervisor
 
-	turn chan struct{} // held for a whole reload, so that an older plan never follows a newer
+	busy chan struct{} // held for a whole reload, so that an older plan never follows a newer
 
 	seen atomic.Pointer[digest] // of the files when they were last loaded, well or not
 }
@@ -28,7 +28,7 @@ type reloadRequest struct {
 }
 
 func newReloader(files []string) *reloader {
-	r := &reloader{requests: make(chan reloadRequest), turn: make(chan struct{}, 1)}
+	r := &reloader{requests: make(chan reloadRequest), busy: make(chan struct{}, 1)}
 	r.seen.Store(new(digestOf(files)))
 	return r
 }
@@ -44,8 +44,8 @@ func (s *Supervisor) Reload(ctx context.Context) error {
 func (s *Supervisor) reloadIf(ctx context.Context, wanted func(digest) bool) error {
 	r := s.reloader
 	select {
-	case r.turn <- struct{}{}:
-		defer func() { <-r.turn }()
+	case r.busy <- struct{}{}:
+		defer func() { <-r.busy }()
 	case <-s.stopping:
 		return ErrStopped
 	case <-ctx.Done():
@@ -117,13 +117,13 @@ func (s *Supervisor) apply(ctx context.Context, p *loader.Plan) error {
 		err = arriving.openChannels(ctx)
 	}
 	if err == nil {
-		err = checkTakeover(leaving.channels, arriving.channels)
+		err = checkNoEventsStranded(leaving.channels, arriving.channels)
 	}
 	if err == nil {
-		handOver(leaving.sources, arriving.sources)
+		resumeSources(leaving.sources, arriving.sources)
 		// Events that a new channel took would be stranded there if the reload were undone.
 		proceed := next.start(ctx, s.draining)
-		err = checkSuccessors(working, arriving.sources)
+		err = checkReplacements(working, arriving.sources)
 		if err == nil {
 			proceed()
 		}
@@ -147,18 +147,18 @@ func (f *flow) heldSinks() (held []*sink) {
 	return held
 }
 
-// handOver has each new source go on from where the old one of its name stopped.
-func handOver(from, to []*source) {
+// resumeSources has each new source go on from where the old one of its name stopped.
+func resumeSources(from, to []*source) {
 	for _, old := range from {
-		if successor := lifecycle.Named(to, old.Name); successor != nil {
-			successor.Succeed(old)
+		if replacement := lifecycle.Named(to, old.Name); replacement != nil {
+			replacement.ResumeFrom(old)
 		}
 	}
 }
 
-// checkTakeover fails if a channel lacks events that its predecessor held, as
+// checkNoEventsStranded fails if a channel lacks events that its predecessor held, as
 // when a file channel is given other directories or another type.
-func checkTakeover(leaving, arriving []*channel) error {
+func checkNoEventsStranded(leaving, arriving []*channel) error {
 	for _, old := range leaving {
 		if c := lifecycle.Named(arriving, old.Name); c != nil && c.Fill().Events < old.Fill().Events {
 			return fmt.Errorf("%s would leave %d events behind: let it drain before this change", c, old.Fill().Events)
@@ -167,9 +167,9 @@ func checkTakeover(leaving, arriving []*channel) error {
 	return nil
 }
 
-// checkSuccessors fails if a source that worked has been replaced by one that
+// checkReplacements fails if a source that worked has been replaced by one that
 // cannot open.
-func checkSuccessors(working, arriving []*source) error {
+func checkReplacements(working, arriving []*source) error {
 	for _, old := range working {
 		if s := lifecycle.Named(arriving, old.Name); s != nil {
 			if status := s.Status(); status.State == component.StateError {
@@ -187,7 +187,7 @@ func (s *Supervisor) restore(ctx context.Context, leaving, arriving *flow) error
 		s.orphans = arriving
 		return ErrStopped
 	}
-	handOver(arriving.sources, leaving.sources)
+	resumeSources(arriving.sources, leaving.sources)
 	leaving.reopenChannels(ctx)
 	s.launch(ctx, s.flow)
 	s.reportUnclaimed()

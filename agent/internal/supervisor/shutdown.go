@@ -102,12 +102,12 @@ func (f *flow) stopSinks(ctx context.Context, s schedule, drains func(*runner) b
 			r.BeginStop(time.Now())
 		}
 	}
-	told := closedBy.Add(-s.part(margin))
+	closeDeadline := closedBy.Add(-s.part(margin))
 	for _, sink := range f.sinks {
-		sink.BeginClose(ctx, told)
+		sink.BeginClose(ctx, closeDeadline)
 	}
 	for _, r := range f.runners {
-		r.Interrupt(ctx, drainedBy, told)
+		r.Interrupt(ctx, drainedBy, closeDeadline)
 	}
 	for _, r := range f.runners {
 		r.WaitStopped(ctx, closedBy)
@@ -124,12 +124,12 @@ func (f *flow) closeChannels(ctx context.Context, s schedule) error {
 	for _, c := range f.channels {
 		waits = append(waits, c.BeginClose(ctx, s.at(channelsClosedBy)))
 	}
-	var faults []error
+	var errs []error
 	for i, wait := range waits {
-		faults = append(faults, wait(s.at(channelsClosedBy+margin)))
+		errs = append(errs, wait(s.at(channelsClosedBy+margin)))
 		f.channels[i].MarkStopped()
 	}
-	return errors.Join(faults...)
+	return errors.Join(errs...)
 }
 
 // closeSources gives them some time even after a save has overrun the timeout.

@@ -100,10 +100,10 @@ func (s *Supervisor) Run(ctx context.Context, drain bool, serve func(context.Con
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	// Whoever sends the signal counts from then, whatever the agent is busy with.
-	signalled := make(chan schedule, 1)
+	stopBegan := make(chan schedule, 1)
 	context.AfterFunc(ctx, func() {
 		close(s.stopping)
-		signalled <- s.scheduleFromNow()
+		stopBegan <- s.scheduleFromNow()
 	})
 
 	if drain && storage.IsUnused(s.stateDir) {
@@ -113,7 +113,7 @@ func (s *Supervisor) Run(ctx context.Context, drain bool, serve func(context.Con
 	lock, err := storage.LockState(s.stateDir, s.log)
 	if err != nil {
 		cancel()
-		<-signalled
+		<-stopBegan
 		s.publish(component.StateStop, s.flow)
 		return err
 	}
@@ -129,14 +129,14 @@ func (s *Supervisor) Run(ctx context.Context, drain bool, serve func(context.Con
 	}
 	emptied := drain && ctx.Err() == nil && s.flow.isDrained()
 	cancel()
-	stop := <-signalled
+	stop := <-stopBegan
 	for _, task := range background {
 		task.Stop(stop.at(sourcesClosedBy))
 	}
-	lasting := context.WithoutCancel(ctx)
-	err = errors.Join(err, s.stop(lasting, stop))
+	uncancelled := context.WithoutCancel(ctx)
+	err = errors.Join(err, s.stop(uncancelled, stop))
 	for _, task := range background {
-		task.Wait(lasting, stop.at(sourcesClosedBy))
+		task.Wait(uncancelled, stop.at(sourcesClosedBy))
 	}
 	if drain {
 		s.reportDeadLetters()

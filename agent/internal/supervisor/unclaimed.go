@@ -14,19 +14,19 @@ import (
 // are not running, such as this one when it had its file elsewhere.
 func (s *Supervisor) reportUnclaimed() {
 	for _, left := range savesIn(s.stateDir) {
-		if !anyKeepsStateIn(s.flow.channels, left.Folder) {
+		if !anyHasStateDir(s.flow.channels, left.Dir) {
 			s.log.Warn("saved events belong to a channel that the configuration no longer has: add a channel of that name to deliver them",
-				"directory", left.Folder)
+				"directory", left.Dir)
 		}
 	}
-	for _, dir := range storage.Neighbours(s.stateDir) {
+	for _, dir := range storage.Siblings(s.stateDir) {
 		saves := savesIn(dir)
 		if len(saves) == 0 || storage.IsRunning(dir) {
 			continue
 		}
 		for _, left := range saves {
 			s.log.Warn("saved events belong to an agent that is not running, or had its configuration at another path: "+
-				"start it as before to deliver them", "directory", left.Folder)
+				"start it as before to deliver them", "directory", left.Dir)
 		}
 	}
 }
@@ -34,25 +34,25 @@ func (s *Supervisor) reportUnclaimed() {
 // checkNothingLeft names the directories in which an agent of this name has left
 // events that no channel opens. The channels must be drained and closed.
 func (s *Supervisor) checkNothingLeft() error {
-	var faults []error
+	var errs []error
 	for _, left := range leftIn(s.stateDir) {
-		if anyKeepsStateIn(s.flow.undrained(), left.Folder) {
+		if anyHasStateDir(s.flow.undrained(), left.Dir) {
 			continue // already reported, with a better cause
 		}
 		if left.Saved {
-			faults = append(faults, fmt.Errorf("no channel claims the events saved in %s: add a channel of that name, with a sink", left.Folder))
+			errs = append(errs, fmt.Errorf("no channel claims the events saved in %s: add a channel of that name, with a sink", left.Dir))
 		}
-		for _, data := range left.Trail {
-			faults = append(faults, fmt.Errorf("no channel claims the events in %s: list it in the dataDirs of a file channel with a sink", filepath.Dir(data)))
+		for _, data := range left.DataLogs {
+			errs = append(errs, fmt.Errorf("no channel claims the events in %s: list it in the dataDirs of a file channel with a sink", filepath.Dir(data)))
 		}
 	}
-	for _, dir := range slices.DeleteFunc(storage.Namesakes(s.stateDir), storage.IsRunning) {
+	for _, dir := range slices.DeleteFunc(storage.SiblingsOfSameName(s.stateDir), storage.IsRunning) {
 		for _, left := range leftIn(dir) {
-			faults = append(faults, fmt.Errorf("no channel claims the events that %s records, from an agent of this name "+
-				"whose configuration was at another path: drain with that path too", left.Folder))
+			errs = append(errs, fmt.Errorf("no channel claims the events that %s records, from an agent of this name "+
+				"whose configuration was at another path: drain with that path too", left.Dir))
 		}
 	}
-	return errors.Join(faults...)
+	return errors.Join(errs...)
 }
 
 // leftIn looks as far as it can, since a neighbour may be another user's.
@@ -65,6 +65,6 @@ func savesIn(stateDir string) []storage.Channel {
 	return where(leftIn(stateDir), func(c storage.Channel) bool { return c.Saved })
 }
 
-func anyKeepsStateIn(channels []*channel, folder string) bool {
-	return slices.ContainsFunc(channels, func(c *channel) bool { return c.StateDir == folder })
+func anyHasStateDir(channels []*channel, dir string) bool {
+	return slices.ContainsFunc(channels, func(c *channel) bool { return c.StateDir == dir })
 }

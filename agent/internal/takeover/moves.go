@@ -20,10 +20,10 @@ import (
 
 const (
 	moveFormat = "%s %q %q\n"
-	// asidePrefix begins the name of the folder, in each data folder, that gets
+	// archivePrefix begins the name of the folder, in each data folder, that gets
 	// Flume's files. Flume empties and copies its checkpoint folders, so what is in
 	// those goes to a data folder too.
-	asidePrefix = "flume-"
+	archivePrefix = "flume-"
 )
 
 // The kinds of move.
@@ -41,30 +41,30 @@ type move struct{ kind, from, to string }
 type moves []move
 
 // planMoves lists the moves, if the folders allow them all. There is at least one log.
-func planMoves(folders flumelog.Folders, now time.Time) (moves, error) {
-	files, err := flumelog.DataFiles(folders.Data...)
+func planMoves(dirs flumelog.Dirs, now time.Time) (moves, error) {
+	files, err := flumelog.DataFiles(dirs.Data...)
 	if err != nil {
 		return nil, err
 	}
-	aside := asideName(folders.Data, now)
+	archive := archiveName(dirs.Data, now)
 	var plan moves
-	for _, part := range [][2]string{{"backup", folders.Backup}, {"checkpoint", folders.Checkpoint}} {
+	for _, part := range [][2]string{{"backup", dirs.Backup}, {"checkpoint", dirs.Checkpoint}} {
 		paths, err := flumelog.CheckpointFiles(part[1])
 		if err != nil {
 			return nil, err
 		}
 		for _, path := range paths {
-			plan = append(plan, move{moveCheckpoint, path, filepath.Join(folders.Data[0], aside, part[0], filepath.Base(path))})
+			plan = append(plan, move{moveCheckpoint, path, filepath.Join(dirs.Data[0], archive, part[0], filepath.Base(path))})
 		}
 	}
 	for _, file := range files {
-		m := move{moveMeta, file.Path, filepath.Join(filepath.Dir(file.Path), aside, filepath.Base(file.Path))}
+		m := move{moveMeta, file.Path, filepath.Join(filepath.Dir(file.Path), archive, filepath.Base(file.Path))}
 		if file.IsLog {
 			m.kind = moveLog
 		}
 		plan = append(plan, m)
 	}
-	for _, dir := range plan.folders(func(m move) string { return m.from }) {
+	for _, dir := range plan.dirs(func(m move) string { return m.from }) {
 		if err := access.Folder(dir, access.Read|access.Write); err != nil {
 			return nil, fmt.Errorf("its files cannot be moved aside: %w", err)
 		}
@@ -72,17 +72,17 @@ func planMoves(folders flumelog.Folders, now time.Time) (moves, error) {
 	return plan, nil
 }
 
-// asideName returns a name that none of dirs has yet.
-func asideName(dirs []string, now time.Time) string {
+// archiveName returns a name that none of dirs has yet.
+func archiveName(dirs []string, now time.Time) string {
 	for ; ; now = now.Add(time.Second) {
-		name := asidePrefix + now.UTC().Format("20060102T150405Z")
+		name := archivePrefix + now.UTC().Format("20060102T150405Z")
 		if !slices.ContainsFunc(dirs, func(dir string) bool { return storage.Exists(filepath.Join(dir, name)) }) {
 			return name
 		}
 	}
 }
 
-func (plan moves) folders(path func(move) string) (dirs []string) {
+func (plan moves) dirs(path func(move) string) (dirs []string) {
 	for _, m := range plan {
 		if dir := filepath.Dir(path(m)); !slices.Contains(dirs, dir) {
 			dirs = append(dirs, dir)
@@ -91,31 +91,31 @@ func (plan moves) folders(path func(move) string) (dirs []string) {
 	return dirs
 }
 
-func (plan moves) asideFolders() []string {
+func (plan moves) archiveDirs() []string {
 	logs := slices.DeleteFunc(slices.Clone(plan), func(m move) bool { return m.kind != moveLog })
-	return logs.folders(func(m move) string { return m.to })
+	return logs.dirs(func(m move) string { return m.to })
 }
 
-func (plan moves) save(draft string) error {
+func (plan moves) save(staging string) error {
 	var text []byte
 	for _, m := range plan {
 		text = fmt.Appendf(text, moveFormat, m.kind, m.from, m.to)
 	}
-	return filesys.Replace(filepath.Join(draft, storage.MovesFile), filepath.Join(draft, "unfinished"), text, 0o600)
+	return filesys.Replace(filepath.Join(staging, storage.MovesFile), filepath.Join(staging, "unfinished"), text, 0o600)
 }
 
 // loadMoves returns nil if there is no whole draft.
-func loadMoves(draft string) (plan moves, err error) {
-	entries, err := os.ReadDir(draft)
+func loadMoves(staging string) (plan moves, err error) {
+	entries, err := os.ReadDir(staging)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
 	for _, entry := range entries {
 		if version, ok := strings.CutPrefix(entry.Name(), "moves.v"); ok && entry.Name() != storage.MovesFile {
-			return nil, &seglog.VersionError{Path: filepath.Join(draft, entry.Name()), Version: version}
+			return nil, &seglog.VersionError{Path: filepath.Join(staging, entry.Name()), Version: version}
 		}
 	}
-	path := filepath.Join(draft, storage.MovesFile)
+	path := filepath.Join(staging, storage.MovesFile)
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -133,19 +133,19 @@ func loadMoves(draft string) (plan moves, err error) {
 	return plan, err
 }
 
-// misses reports whether a file is a log that the draft knows nothing of. Flume
+// omits reports whether a file is a log that the draft knows nothing of. Flume
 // begins one at each start, and may give it the name of one that is already aside.
-func (plan moves) misses(file flumelog.File) bool {
+func (plan moves) omits(file flumelog.File) bool {
 	return file.IsLog && !slices.ContainsFunc(plan, func(m move) bool { return m.from == file.Path && !storage.Exists(m.to) })
 }
 
-// leftEveryLog reports whether Flume has had all of its logs all along.
-func (plan moves) leftEveryLog() bool {
+// movedNoLog reports whether Flume has had all of its logs all along.
+func (plan moves) movedNoLog() bool {
 	return !slices.ContainsFunc(plan, func(m move) bool { return m.kind == moveLog && (storage.Exists(m.to) || !storage.Exists(m.from)) })
 }
 
-// carryOut passes over the moves that are done.
-func (plan moves) carryOut(fsys seglog.FS) error {
+// execute passes over the moves that are done.
+func (plan moves) execute(fsys seglog.FS) error {
 	for _, m := range plan {
 		if !storage.Exists(m.from) {
 			continue
@@ -161,7 +161,7 @@ func (plan moves) carryOut(fsys seglog.FS) error {
 			return err
 		}
 	}
-	touched := slices.Concat(plan.folders(func(m move) string { return m.to }), plan.folders(func(m move) string { return m.from }))
+	touched := slices.Concat(plan.dirs(func(m move) string { return m.to }), plan.dirs(func(m move) string { return m.from }))
 	for _, dir := range touched {
 		if err := fsys.SyncDir(dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err

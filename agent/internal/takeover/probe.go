@@ -15,9 +15,9 @@ import (
 // CheckFormat fails if the data folders hold a channel of Flume's that can never be
 // taken over. Other faults may pass, while Flume is running, and are left to the start.
 func CheckFormat(data []string) error {
-	err := flumelog.Check(flumelog.Folders{Data: data})
+	err := flumelog.Check(flumelog.Dirs{Data: data})
 	if errors.Is(err, flumelog.ErrEncrypted) || errors.Is(err, flumelog.ErrFormat) {
-		return advise(err)
+		return withRemedy(err)
 	}
 	return nil
 }
@@ -26,15 +26,15 @@ func CheckFormat(data []string) error {
 // Flume's in the folders, it has no note and no error.
 func (t *Takeover) Probe() (note string, err error) {
 	if present, _ := flumelog.HasLogs(t.Flume.Data...); !present { // the channel reports a folder that cannot be read
-		return "", advise(t.checkStrayCheckpoint())
+		return "", withRemedy(t.checkOrphanedCheckpoint())
 	}
 	note, err = t.probe()
-	return note, advise(err)
+	return note, withRemedy(err)
 }
 
-// checkStrayCheckpoint is for data folders with nothing of Flume's. It fails if
+// checkOrphanedCheckpoint is for data folders with nothing of Flume's. It fails if
 // Flume's checkpoint lists events all the same, which a start would pass over.
-func (t *Takeover) checkStrayCheckpoint() error {
+func (t *Takeover) checkOrphanedCheckpoint() error {
 	if !t.OwnCheckpoint {
 		return nil
 	}

@@ -17,8 +17,8 @@ import (
 	"example.com/millrace/internal/seglog"
 )
 
-// importNotice is how often the log says how far an import has come.
-const importNotice = 5 * time.Second
+// progressInterval is how often the log says how far an import has come.
+const progressInterval = 5 * time.Second
 
 // A Takeover is of one channel. It
 //
@@ -27,7 +27,7 @@ const importNotice = 5 * time.Second
 //  3. moves those files aside, and
 //  4. adds the draft to the end of the channel's log.
 type Takeover struct {
-	Flume flumelog.Folders
+	Flume flumelog.Dirs
 	// OwnCheckpoint is whether the configuration names Flume's checkpoint folder. The
 	// default one may belong to any channel.
 	OwnCheckpoint bool
@@ -40,13 +40,13 @@ type Takeover struct {
 // locks of the data folders.
 func (t *Takeover) Run(ctx context.Context) error {
 	if err := t.run(ctx); err != nil {
-		return fmt.Errorf("taking over Flume's file channel: %w", advise(err))
+		return fmt.Errorf("taking over Flume's file channel: %w", withRemedy(err))
 	}
 	return nil
 }
 
-// advise adds the way out to an error about Flume's files.
-func advise(err error) error {
+// withRemedy adds the way out to an error about Flume's files.
+func withRemedy(err error) error {
 	switch {
 	case errors.Is(err, flumelog.ErrEncrypted), errors.Is(err, flumelog.ErrFormat):
 		return fmt.Errorf("%w: let Flume deliver its events, stop it, and empty its folders", err)
@@ -80,26 +80,26 @@ func (t *Takeover) run(ctx context.Context) error {
 		return err
 	}
 	if !present {
-		return t.checkStrayCheckpoint()
+		return t.checkOrphanedCheckpoint()
 	}
-	home, _, err := storage.ChooseLogDir(t.Options.FS, t.Flume.Data)
+	logDir, _, err := storage.ChooseLogDir(t.Options.FS, t.Flume.Data)
 	if err != nil {
 		return err
 	}
-	draft := storage.Draft(home)
-	moves, err := t.prepare(ctx, home)
+	staging := storage.StagingDir(logDir)
+	moves, err := t.prepare(ctx, logDir)
 	if err != nil {
-		return errors.Join(err, os.RemoveAll(draft))
+		return errors.Join(err, os.RemoveAll(staging))
 	}
-	if err := moves.save(draft); err != nil {
+	if err := moves.save(staging); err != nil {
 		return err
 	}
-	return t.finish(home, moves)
+	return t.finish(logDir, moves)
 }
 
 // prepare writes the draft, and returns the moves that are to follow. It leaves
 // Flume's files as they are.
-func (t *Takeover) prepare(ctx context.Context, home string) (moves, error) {
+func (t *Takeover) prepare(ctx context.Context, logDir string) (moves, error) {
 	moves, err := planMoves(t.Flume, time.Now())
 	if err != nil {
 		return nil, err
@@ -113,21 +113,21 @@ func (t *Takeover) prepare(ctx context.Context, home string) (moves, error) {
 		t.Options.Logger.Warn("replaying all of Flume's logs for want of a checkpoint: some delivered events may come again",
 			"cause", backlog.NoCheckpoint)
 	}
-	if err := t.checkSpace(ctx, backlog, home); err != nil {
+	if err := t.checkSpace(ctx, backlog, logDir); err != nil {
 		return nil, err
 	}
 	// Nobody waits for a single record, so syncs are left to the end of a segment.
 	options := t.Options
 	options.SyncInterval = time.Hour
-	sequel, err := seglog.OpenSequel(home, storage.Draft(home), options)
+	sequel, err := seglog.OpenSequel(logDir, storage.StagingDir(logDir), options)
 	if err != nil {
 		return nil, err
 	}
 	began := time.Now()
-	lastNotice := began
+	lastProgress := began
 	err = backlog.Read(ctx, func(events []event.Event) error {
-		if time.Since(lastNotice) >= importNotice {
-			lastNotice = time.Now()
+		if time.Since(lastProgress) >= progressInterval {
+			lastProgress = time.Now()
 			status := sequel.Status()
 			t.Options.Logger.Info("importing Flume's events", "events", status.Events, "bytes", status.Bytes, "of_at_most", backlog.LogBytes)
 		}
@@ -142,8 +142,8 @@ func (t *Takeover) prepare(ctx context.Context, home string) (moves, error) {
 }
 
 // checkSpace refuses an import that cannot fit, before that fills the disk.
-func (t *Takeover) checkSpace(ctx context.Context, backlog *flumelog.Backlog, home string) error {
-	free, err := t.Options.FS.Free(home)
+func (t *Takeover) checkSpace(ctx context.Context, backlog *flumelog.Backlog, logDir string) error {
+	free, err := t.Options.FS.Free(logDir)
 	if err != nil || free-t.Options.MinFree >= backlog.LogBytes {
 		return nil //nolint:nilerr // a disk that cannot tell will still say when it is full
 	}
@@ -156,59 +156,59 @@ func (t *Takeover) checkSpace(ctx context.Context, backlog *flumelog.Backlog, ho
 	}, nil)
 	if err == nil && need > 0 && free-t.Options.MinFree < need {
 		err = fmt.Errorf("%w: the events need %d bytes, %d must stay free, and %s has %d",
-			seglog.ErrNoSpace, need, t.Options.MinFree, filepath.Dir(home), free)
+			seglog.ErrNoSpace, need, t.Options.MinFree, filepath.Dir(logDir), free)
 	}
 	return err
 }
 
 // resume deals with a takeover that was cut short in the folder home.
-func (t *Takeover) resume(home string) error {
-	draft := storage.Draft(home)
-	moves, err := loadMoves(draft)
+func (t *Takeover) resume(logDir string) error {
+	staging := storage.StagingDir(logDir)
+	moves, err := loadMoves(staging)
 	if err != nil {
 		return err
 	}
 	if moves == nil {
-		return os.RemoveAll(draft)
+		return os.RemoveAll(staging)
 	}
 	files, err := flumelog.DataFiles(t.Flume.Data...)
 	if err != nil {
 		return err
 	}
-	if !slices.ContainsFunc(files, moves.misses) {
-		t.Options.Logger.Info("finishing an interrupted takeover of Flume's file channel", "folder", filepath.Dir(home))
-		return t.finish(home, moves)
+	if !slices.ContainsFunc(files, moves.omits) {
+		t.Options.Logger.Info("finishing an interrupted takeover of Flume's file channel", "folder", filepath.Dir(logDir))
+		return t.finish(logDir, moves)
 	}
 	// Flume has run since, so what it has now needs a takeover of its own.
-	if moves.leftEveryLog() {
-		return t.dropDraft(draft)
+	if moves.movedNoLog() {
+		return t.removeStaging(staging)
 	}
-	t.Options.Logger.Warn("Flume ran during an interrupted takeover: some events may come twice", "folder", filepath.Dir(home))
-	return t.finish(home, nil)
+	t.Options.Logger.Warn("Flume ran during an interrupted takeover: some events may come twice", "folder", filepath.Dir(logDir))
+	return t.finish(logDir, nil)
 }
 
 // finish can be repeated from any point.
-func (t *Takeover) finish(home string, moves moves) error {
-	if err := moves.carryOut(t.Options.FS); err != nil {
+func (t *Takeover) finish(logDir string, moves moves) error {
+	if err := moves.execute(t.Options.FS); err != nil {
 		return err
 	}
-	for _, dir := range moves.asideFolders() {
+	for _, dir := range moves.archiveDirs() {
 		t.Options.Logger.Info("moved Flume's files aside: delete them once you no longer want them", "folder", dir)
 	}
-	draft := storage.Draft(home)
-	if err := seglog.Adopt(t.Options.FS, home, draft); err != nil {
+	staging := storage.StagingDir(logDir)
+	if err := seglog.Adopt(t.Options.FS, logDir, staging); err != nil {
 		return err
 	}
-	return t.dropDraft(draft)
+	return t.removeStaging(staging)
 }
 
-// dropDraft removes the list first, since that must never vouch for part of a draft.
-func (t *Takeover) dropDraft(draft string) error {
-	if err := t.Options.FS.Remove(filepath.Join(draft, storage.MovesFile)); err != nil {
+// removeStaging removes the list first, since that must never vouch for part of a draft.
+func (t *Takeover) removeStaging(staging string) error {
+	if err := t.Options.FS.Remove(filepath.Join(staging, storage.MovesFile)); err != nil {
 		return err
 	}
-	if err := t.Options.FS.SyncDir(draft); err != nil {
+	if err := t.Options.FS.SyncDir(staging); err != nil {
 		return err
 	}
-	return os.RemoveAll(draft)
+	return os.RemoveAll(staging)
 }

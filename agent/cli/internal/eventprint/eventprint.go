@@ -66,17 +66,17 @@ func (p *Printer) HandleEvents(_ context.Context, events []event.Event) error {
 func (p *Printer) text(e event.Event) []byte {
 	switch p.format {
 	case Escaped:
-		p.line = console.AppendEscaped(p.room(e), e.Body)
+		p.line = console.AppendEscaped(p.buffer(e), e.Body)
 	case JSON:
-		p.line = eventjson.Append(p.room(e), e)
+		p.line = eventjson.Append(p.buffer(e), e)
 	default:
 		return e.Body
 	}
 	return p.line
 }
 
-// room returns an empty buffer that is likely to hold the text of e.
-func (p *Printer) room(e event.Event) []byte {
+// buffer returns an empty buffer that is likely to hold the text of e.
+func (p *Printer) buffer(e event.Event) []byte {
 	return slices.Grow(p.line[:0], len(e.Body)+len(e.Body)/8)
 }
 

@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// splitRoom is kept free in an event for the header of a split line.
-	splitRoom = 32
+	// splitHeaderSize is kept free in an event for the header of a split line.
+	splitHeaderSize = 32
 	// flumeSuffix is what Flume's avro-client adds to a file that it has sent.
 	flumeSuffix = "fileSuffix"
 )
@@ -23,18 +23,18 @@ const (
 // RunDir is like [Sender.Run] for the files in dir, oldest first. It renames each
 // once its lines are stored, and a later run goes on where this one stopped.
 func (s Sender) RunDir(stop, abort context.Context, dir string) (Progress, error) {
-	folder, err := spool.Open(spool.Config{
+	files, err := spool.Open(spool.Config{
 		Dir: dir, TrackerDir: spool.DefaultTrackerDir, Reader: "avro-client", Suffix: spool.DefaultSuffix,
 		Ignore: func(name string) bool { return strings.HasSuffix(name, flumeSuffix) },
 		Order:  spool.Oldest, SettleTime: spool.DefaultSettleTime,
-		Format:    spool.Lines{MaxSize: max(min(lines.MaxSize, s.bodyLimit()-splitRoom), 1)},
+		Format:    spool.Lines{MaxSize: max(min(lines.MaxSize, s.bodyLimit()-splitHeaderSize), 1)},
 		BatchSize: s.Client.BatchSize(), Log: s.Logger, Health: component.NewHealth(s.Logger), Goroutines: new(component.Goroutines),
 	}, nil)
 	if err != nil {
 		return Progress{}, err
 	}
-	progress, err := s.deliver(stop, abort, func(reading, delivering context.Context, out outlet) error {
-		return drain(reading, folder, func(events []event.Event, done func(error)) error {
+	progress, err := s.deliver(stop, abort, func(reading, delivering context.Context, out output) error {
+		return drain(reading, files, func(events []event.Event, done func(error)) error {
 			err := s.store(delivering, out, events)
 			if err == nil {
 				done(nil)
@@ -44,10 +44,10 @@ func (s Sender) RunDir(stop, abort context.Context, dir string) (Progress, error
 			return err
 		})
 	})
-	return progress, errors.Join(err, folder.Close(context.WithoutCancel(abort)))
+	return progress, errors.Join(err, files.Close(context.WithoutCancel(abort)))
 }
 
-func (s Sender) store(ctx context.Context, out outlet, events []event.Event) error {
+func (s Sender) store(ctx context.Context, out output, events []event.Event) error {
 	for _, e := range events {
 		if len(e.Headers) == 0 {
 			e.Headers = s.Headers
@@ -63,11 +63,11 @@ func (s Sender) store(ctx context.Context, out outlet, events []event.Event) err
 
 // drain waits once for files that are too fresh, as those that a script has just
 // written are.
-func drain(ctx context.Context, folder *spool.Spool, put spool.PutFunc) error {
-	left, err := folder.Drain(ctx, put)
+func drain(ctx context.Context, files *spool.Spool, put spool.PutFunc) error {
+	left, err := files.Drain(ctx, put)
 	if err == nil && left.Unsettled > 0 {
 		pace.Sleep(ctx, spool.DefaultSettleTime)
-		left, err = folder.Drain(ctx, put)
+		left, err = files.Drain(ctx, put)
 	}
 	if err == nil && left != (spool.Backlog{}) {
 		return fmt.Errorf("files are left: %d set aside, and %d still being written", left.SetAside, left.Unsettled)

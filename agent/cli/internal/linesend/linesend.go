@@ -66,13 +66,13 @@ func (s Sender) bodyLimit() int {
 // The end of abort, or giving up on the agents, ends the run at once. s must be
 // valid.
 func (s Sender) Run(stop, abort context.Context, inputs *Inputs) (Progress, error) {
-	return s.deliver(stop, abort, func(reading, delivering context.Context, out outlet) error {
+	return s.deliver(stop, abort, func(reading, delivering context.Context, out output) error {
 		return inputs.each(reading, func(name string, text io.Reader) error { return s.sendLines(delivering, out, name, text) })
 	})
 }
 
 // deliver gives feed an outlet, and waits for what it sends to be stored.
-func (s Sender) deliver(stop, abort context.Context, feed func(reading, delivering context.Context, out outlet) error) (Progress, error) {
+func (s Sender) deliver(stop, abort context.Context, feed func(reading, delivering context.Context, out output) error) (Progress, error) {
 	delivering, giveUp := context.WithCancelCause(context.Background())
 	defer giveUp(nil)
 	defer context.AfterFunc(abort, func() { giveUp(ErrInterrupted) })()
@@ -80,10 +80,10 @@ func (s Sender) deliver(stop, abort context.Context, feed func(reading, deliveri
 	defer stopReading(nil)
 	defer context.AfterFunc(stop, func() { stopReading(ErrInterrupted) })()
 
-	w := &watch{RpcClient: s.Client, retryFor: s.RetryFor, giveUp: giveUp, log: s.Logger}
+	w := &retryLimiter{RpcClient: s.Client, retryFor: s.RetryFor, giveUp: giveUp, log: s.Logger}
 	// The producer's own lines would repeat the client's, and promise to retry for ever.
 	p := producer.New(w, producer.Config{MaxBytes: bufferBytes, Logger: slog.New(slog.DiscardHandler)})
-	err := feed(reading, delivering, outlet{p, w})
+	err := feed(reading, delivering, output{p, w})
 	if p.Close(delivering) != nil {
 		if failure := context.Cause(delivering); !errors.Is(err, failure) {
 			err = errors.Join(err, failure)
@@ -92,7 +92,7 @@ func (s Sender) deliver(stop, abort context.Context, feed func(reading, deliveri
 	return Progress{Stored: p.Stats().Stored, InDoubt: w.finish()}, err
 }
 
-func (s Sender) sendLines(ctx context.Context, out outlet, name string, text io.Reader) error {
+func (s Sender) sendLines(ctx context.Context, out output, name string, text io.Reader) error {
 	var decoder eventjson.Decoder
 	for reader := lines.NewReader(text, s.lineLimit()); ; {
 		line, err := reader.Next()

@@ -29,7 +29,7 @@ const (
 // A Channel is a running Flume. What it has written is on disk after Flush or
 // Checkpoint, and leaving it then is as good as a kill.
 type Channel struct {
-	flumelog.Folders
+	flumelog.Dirs
 	// MaxFileSize is the size past which a log takes no further record.
 	MaxFileSize int
 	// Encrypted marks new logs as encrypted.
@@ -57,8 +57,8 @@ type entry struct {
 }
 
 // New starts a channel in folders that hold none.
-func New(t require.TestingT, folders flumelog.Folders) *Channel {
-	c := &Channel{Folders: folders, MaxFileSize: 1 << 10, t: t, logs: make([][]*log, len(folders.Data))}
+func New(t require.TestingT, dirs flumelog.Dirs) *Channel {
+	c := &Channel{Dirs: dirs, MaxFileSize: 1 << 10, t: t, logs: make([][]*log, len(dirs.Data))}
 	for i := range c.logs {
 		c.roll(i)
 	}
@@ -195,8 +195,8 @@ func (c *Channel) Checkpoint() {
 	for _, id := range slices.Sorted(maps.Keys(perLog)) {
 		meta = bytesField(meta, 5, field32(field32(nil, 1, id), 2, perLog[id]))
 	}
-	c.save(filepath.Join(c.Folders.Checkpoint, "checkpoint"), ring)
-	c.save(filepath.Join(c.Folders.Checkpoint, "checkpoint.meta"), protowire.AppendBytes(nil, meta))
+	c.save(filepath.Join(c.Dirs.Checkpoint, "checkpoint"), ring)
+	c.save(filepath.Join(c.Dirs.Checkpoint, "checkpoint.meta"), protowire.AppendBytes(nil, meta))
 	c.saveOpen("inflightputs", put)
 	c.saveOpen("inflighttakes", take)
 	for _, logs := range c.logs {
@@ -220,7 +220,7 @@ func (c *Channel) saveOpen(name string, kind int) {
 	}
 	words = append(words, make([]byte, md5.Size)...)
 	sum := md5.Sum(words)
-	c.save(filepath.Join(c.Folders.Checkpoint, name), slices.Concat(sum[:], words))
+	c.save(filepath.Join(c.Dirs.Checkpoint, name), slices.Concat(sum[:], words))
 }
 
 func (c *Channel) deleteOldLogs() {

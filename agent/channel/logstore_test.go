@@ -39,7 +39,7 @@ func TestEachStartNamesAFolderThatWasLeftWithEvents(t *testing.T) {
 }
 
 func (f *fixture) deleteSegments() {
-	segments, err := filepath.Glob(filepath.Join(f.props["dataDirs"], subfolder, "*.seg"))
+	segments, err := filepath.Glob(filepath.Join(f.props["dataDirs"], subdir, "*.seg"))
 	require.NoError(f.t, err)
 	require.NotEmpty(f.t, segments)
 	for _, path := range segments {
@@ -75,7 +75,7 @@ func TestAFullDiskIsReportedAtTheStartAndForgottenWithNoPut(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f, disk := prepare(t, "file", nil), fakedisk.New(1)
 		f.disk = disk
-		disk.Resize(leastRequiredSpace / 2)
+		disk.Resize(minRequiredSpace / 2)
 		f.restart()
 		require.Contains(t, f.logs.String(), "condition=write_failed")
 

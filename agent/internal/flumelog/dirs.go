@@ -21,8 +21,8 @@ import (
 	"strconv"
 )
 
-// Folders are the places of one file channel. Any of them may be absent.
-type Folders struct {
+// Dirs are the places of one file channel. Any of them may be absent.
+type Dirs struct {
 	// Data are the channel's dataDirs.
 	Data []string
 	// Checkpoint is its checkpointDir, or empty if that is not known.

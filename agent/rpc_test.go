@@ -16,14 +16,14 @@ import (
 
 // startAvro runs an agent on real time, with an avro source and extra keys. It
 // returns the whole configuration and a client that sends any batch in one call.
-func startAvro(t *testing.T, extra string) (*rig, string, rpcclient.RpcClient) {
+func startAvro(t *testing.T, extra string) (*harness, string, rpcclient.RpcClient) {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	require.NoError(t, listener.Close())
 	conf := oneLine + "sources.r.type = avro\nsources.r.bind = 127.0.0.1\n" +
 		"sources.r.port = " + strconv.Itoa(listener.Addr().(*net.TCPAddr).Port) + "\n" + extra + "\n"
-	r := newRig(t, conf)
+	r := newHarness(t, conf)
 	r.load()
 	r.run()
 	require.NoError(t, r.Reload(t.Context()), "it waits for the start")
@@ -49,7 +49,7 @@ func TestOnlyCapacityLimitsABatch(t *testing.T) {
 
 func TestASourceWithBatchesAboveTheCapacityStillWorks(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, oneLine+"sources.r.type = seq\nsources.r.batchSize = 5000\nsources.r.totalEvents = 5000")
+		r := newHarness(t, oneLine+"sources.r.type = seq\nsources.r.batchSize = 5000\nsources.r.totalEvents = 5000")
 		r.start()
 		assert.Equal(t, numbers(5000), r.fake("k").bodies())
 		assert.Equal(t, 1, r.logged("above the capacity"))

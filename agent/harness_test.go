@@ -48,9 +48,9 @@ sinks.k.type = fake
 sinks.k.channel = c
 `
 
-// A rig runs one agent after another from the same file and state folder, with
+// A harness runs one agent after another from the same file and state folder, with
 // the built-in channels and with fakes that outlive each agent.
-type rig struct {
+type harness struct {
 	*agent.Agent
 	t      testing.TB
 	config agent.Config
@@ -61,9 +61,9 @@ type rig struct {
 	result func() error // of Run, once it has returned
 }
 
-func newRig(tb testing.TB, conf string) *rig {
+func newHarness(tb testing.TB, conf string) *harness {
 	tb.Helper()
-	r, dir := &rig{t: tb}, tb.TempDir()
+	r, dir := &harness{t: tb}, tb.TempDir()
 	registry := &component.Registry{
 		Sources: source.Types(), ChannelSelectors: selector.Types(), Channels: channel.Types(), Sinks: sink.Types(),
 		SinkProcessors: sinkgroup.Processors(), SinkSelectors: sinkgroup.Selectors(),
@@ -78,7 +78,7 @@ func newRig(tb testing.TB, conf string) *rig {
 }
 
 // write saves conf as the agent's file, with the agent's name before each key.
-func (r *rig) write(conf string) {
+func (r *harness) write(conf string) {
 	var file strings.Builder
 	for line := range strings.Lines(conf) {
 		if line = strings.TrimSpace(line); line != "" {
@@ -88,16 +88,16 @@ func (r *rig) write(conf string) {
 	require.NoError(r.t, os.WriteFile(r.config.Files[0], []byte(file.String()), 0o600))
 }
 
-func (r *rig) load() {
+func (r *harness) load() {
 	r.t.Helper()
 	var err error
 	r.Agent, err = agent.New(r.t.Context(), r.config)
 	require.NoError(r.t, err)
 }
 
-func (r *rig) run() { r.runAs(r.Run) }
+func (r *harness) run() { r.runAs(r.Run) }
 
-func (r *rig) runAs(run func(context.Context) error) {
+func (r *harness) runAs(run func(context.Context) error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan error, 1)
 	go func() { done <- run(ctx) }()
@@ -110,32 +110,32 @@ func (r *rig) runAs(run func(context.Context) error) {
 }
 
 // start is for synctest, and returns once the agent has nothing to do.
-func (r *rig) start() {
+func (r *harness) start() {
 	r.t.Helper()
 	r.load()
 	r.run()
 	synctest.Wait()
 }
 
-func (r *rig) stop() error {
+func (r *harness) stop() error {
 	r.cancel()
 	return r.result()
 }
 
 // put sends bodies through the source r, and lets the agent do all that it can.
-func (r *rig) put(bodies ...string) {
+func (r *harness) put(bodies ...string) {
 	r.t.Helper()
 	require.NoError(r.t, r.Put(r.t.Context(), "r", texts(bodies...)...))
 	synctest.Wait()
 }
 
-func (r *rig) reload(conf string) error {
+func (r *harness) reload(conf string) error {
 	r.write(conf)
 	defer synctest.Wait()
 	return r.Reload(r.t.Context())
 }
 
-func (r *rig) status(name string) component.Status {
+func (r *harness) status(name string) component.Status {
 	r.t.Helper()
 	status := r.Status()
 	all := slices.Concat(status.Sources, status.Channels, status.Sinks)
@@ -144,12 +144,12 @@ func (r *rig) status(name string) component.Status {
 	return all[i]
 }
 
-func (r *rig) held(channel string) int { return int(r.status(channel).Fill.Events) }
+func (r *harness) held(channel string) int { return int(r.status(channel).Fill.Events) }
 
-func (r *rig) count(name, counter string) int { return int(r.status(name).Counts[counter]) }
+func (r *harness) count(name, counter string) int { return int(r.status(name).Counts[counter]) }
 
 // ownDir returns the state folder of the only agent that has run.
-func (r *rig) ownDir() string {
+func (r *harness) ownDir() string {
 	r.t.Helper()
 	dirs, err := filepath.Glob(filepath.Join(r.config.StateDir, "a-*"))
 	require.NoError(r.t, err)
@@ -157,21 +157,21 @@ func (r *rig) ownDir() string {
 	return dirs[0]
 }
 
-func (r *rig) deadLetterFile() string { return filepath.Join(r.ownDir(), "dead-letter.jsonl") }
+func (r *harness) deadLetterFile() string { return filepath.Join(r.ownDir(), "dead-letter.jsonl") }
 
-type letter struct {
+type deadLetter struct {
 	Headers                 map[string]string
 	Body, Component, Reason string
 }
 
-func (r *rig) deadLetters() (letters []letter) {
+func (r *harness) deadLetters() (letters []deadLetter) {
 	r.t.Helper()
 	data, err := os.ReadFile(r.deadLetterFile())
 	if !os.IsNotExist(err) {
 		require.NoError(r.t, err)
 	}
 	for line := range bytes.Lines(data) {
-		var l letter
+		var l deadLetter
 		require.NoError(r.t, json.Unmarshal(line, &l))
 		letters = append(letters, l)
 	}
@@ -179,12 +179,12 @@ func (r *rig) deadLetters() (letters []letter) {
 }
 
 // blockDeadLetters makes the file unwritable, even by root, until unblock.
-func (r *rig) blockDeadLetters() (unblock func()) {
+func (r *harness) blockDeadLetters() (unblock func()) {
 	require.NoError(r.t, os.Mkdir(r.deadLetterFile(), 0o700))
 	return func() { require.NoError(r.t, os.Remove(r.deadLetterFile())) }
 }
 
-func (r *rig) logged(text string) int { return strings.Count(r.logs.String(), text) }
+func (r *harness) logged(text string) int { return strings.Count(r.logs.String(), text) }
 
 func texts(bodies ...string) (events []event.Event) {
 	for _, body := range bodies {

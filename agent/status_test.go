@@ -45,7 +45,7 @@ func TestAComponentIsStuckOnceItHasFailedForTheGrace(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				r, began := newRig(t, oneLine), time.Now()
+				r, began := newHarness(t, oneLine), time.Now()
 				f := r.fake(tc.component)
 				tc.spoil(f)
 				r.start()
@@ -69,7 +69,7 @@ func TestAComponentIsStuckOnceItHasFailedForTheGrace(t *testing.T) {
 
 func TestAStandbyThatIsNoLongerTriedIsFailingButNotStuck(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, withStandby)
+		r := newHarness(t, withStandby)
 		r.fake("k").goDown()
 		r.fake("standby").goDown()
 		r.start()
@@ -91,7 +91,7 @@ func TestAStandbyThatIsNoLongerTriedIsFailingButNotStuck(t *testing.T) {
 
 func TestOnlyADeliveryIsASuccess(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, oneLine)
+		r := newHarness(t, oneLine)
 		r.fake("k").onWrite.set(refusing("bad"))
 		r.start()
 		assert.Zero(t, r.status("k").LastSuccess)
@@ -105,7 +105,7 @@ func TestOnlyADeliveryIsASuccess(t *testing.T) {
 
 func TestAChannelIsFullFromARefusalUntilEventsMove(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, oneLine)
+		r := newHarness(t, oneLine)
 		r.fake("k").goDown()
 		r.start()
 		r.put(numbers(950)...)
@@ -127,7 +127,7 @@ func TestAChannelIsRequiredUnlessEveryRouteHasItAsOptional(t *testing.T) {
 			"sources.r.selector.mapping.x = d\nsources.r.selector.optional.x = e": {true, true, false},
 		"sources.r.selector.type = scripted": {true, true, true},
 	} {
-		r := newRig(t, three+keys)
+		r := newHarness(t, three+keys)
 		r.load()
 		assert.Equal(t, want, []bool{r.status("c").Required, r.status("d").Required, r.status("e").Required}, keys)
 	}
@@ -135,7 +135,7 @@ func TestAChannelIsRequiredUnlessEveryRouteHasItAsOptional(t *testing.T) {
 
 func TestTheStatusShowsAStopFromItsStart(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, oneLine)
+		r := newHarness(t, oneLine)
 		r.fake("r").onClose.set(func() error { time.Sleep(time.Second); return nil })
 		r.start()
 		r.cancel()

@@ -25,7 +25,7 @@ func pass(d time.Duration) {
 
 func TestEventsReachTheSinkInBatchesWithNoDelay(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, oneLine)
+		r := newHarness(t, oneLine)
 		r.start()
 		assert.EqualValues(t, 1, r.fake("k").opens.Load(), "it opens before there are events")
 		r.put(numbers(250)...)
@@ -53,7 +53,7 @@ func TestASyncerSyncsOnceForWhatIsWaiting(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				r := newRig(t, syncing)
+				r := newHarness(t, syncing)
 				r.fake("k").onWrite.set(taking(tc.writeTime))
 				r.start()
 				r.put(tc.bodies...)
@@ -67,7 +67,7 @@ func TestASyncerSyncsOnceForWhatIsWaiting(t *testing.T) {
 
 func TestAFailedTakeDoesNotRepeatWhatASyncerHasWritten(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, syncing+"channels.c.type = fake")
+		r := newHarness(t, syncing+"channels.c.type = fake")
 		r.start()
 		secondTake := r.fake("c").takes.Load() + 2
 		r.fake("c").onTake.set(func() error {
@@ -86,7 +86,7 @@ func TestAFailedTakeDoesNotRepeatWhatASyncerHasWritten(t *testing.T) {
 
 func TestAFailedSyncCommitsNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, syncing)
+		r := newHarness(t, syncing)
 		r.fake("k").onSync.set(func() error { return errDown })
 		r.start()
 		r.put(numbers(250)...)
@@ -99,7 +99,7 @@ func TestAFailedSyncCommitsNothing(t *testing.T) {
 
 func TestASyncerThatCannotManageAllThatIsWaitingStillGetsThrough(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, syncing)
+		r := newHarness(t, syncing)
 		k := r.fake("k")
 		var synced int64
 		k.onSync.set(func() error {
@@ -124,7 +124,7 @@ func TestASyncerThatCannotManageAllThatIsWaitingStillGetsThrough(t *testing.T) {
 
 func TestAFailingSinkBacksOffAndIsLoggedOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, oneLine)
+		r := newHarness(t, oneLine)
 		k := r.fake("k")
 		k.goDown()
 		r.start()
@@ -148,7 +148,7 @@ func TestAFailingSinkBacksOffAndIsLoggedOnce(t *testing.T) {
 func TestErrorsThatMakeNoSenseAreOrdinaryFailures(t *testing.T) {
 	for _, odd := range []error{component.ErrIdle} {
 		synctest.Test(t, func(t *testing.T) {
-			r := newRig(t, oneLine)
+			r := newHarness(t, oneLine)
 			r.fake("k").onWrite.set(func(context.Context, []event.Event) error { return odd })
 			r.start()
 			r.put("a")
@@ -160,7 +160,7 @@ func TestErrorsThatMakeNoSenseAreOrdinaryFailures(t *testing.T) {
 
 func TestASinkThatCannotOpenIsTriedAgainWithoutEvents(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, oneLine)
+		r := newHarness(t, oneLine)
 		k := r.fake("k")
 		k.onOpen.set(func() error { return errDown })
 		r.start()
@@ -178,13 +178,13 @@ func TestASinkThatCannotOpenIsTriedAgainWithoutEvents(t *testing.T) {
 func TestAnEventThatCanNeverBeWrittenBlocksNothing(t *testing.T) {
 	for _, conf := range []string{oneLine, syncing} {
 		synctest.Test(t, func(t *testing.T) {
-			r := newRig(t, conf)
+			r := newHarness(t, conf)
 			r.fake("k").onWrite.set(refusing("bad"))
 			r.start()
 			r.put("bad", "a", "bad", "b", "bad")
 			assert.Equal(t, []string{"a", "b"}, r.fake("k").bodies())
-			bad := letter{Headers: map[string]string{}, Body: "bad", Component: "sink k", Reason: "too odd"}
-			assert.Equal(t, []letter{bad, bad, bad}, r.deadLetters())
+			bad := deadLetter{Headers: map[string]string{}, Body: "bad", Component: "sink k", Reason: "too odd"}
+			assert.Equal(t, []deadLetter{bad, bad, bad}, r.deadLetters())
 			assert.Subset(t, r.status("k").Counts, map[string]int64{"DeadLetterCount": 3, "EventDrainSuccessCount": 2})
 			assert.Zero(t, r.held("c"))
 		})
@@ -193,7 +193,7 @@ func TestAnEventThatCanNeverBeWrittenBlocksNothing(t *testing.T) {
 
 func TestNothingIsDroppedOrRepeatedWhileTheDeadLetterFileFails(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, oneLine)
+		r := newHarness(t, oneLine)
 		r.fake("k").onWrite.set(refusing("bad"))
 		r.start()
 		unblock := r.blockDeadLetters()
@@ -214,13 +214,13 @@ func TestHalvingFindsTheEventThatPanicsASink(t *testing.T) {
 	for _, conf := range []string{oneLine, syncing} {
 		for _, poison := range []string{"0", "1", "137", "249"} {
 			synctest.Test(t, func(t *testing.T) {
-				r := newRig(t, conf)
+				r := newHarness(t, conf)
 				k := r.fake("k")
 				k.onWrite.set(panickingOn(poison))
 				r.start()
 				r.put(numbers(250)...)
 				assert.Equal(t, slices.DeleteFunc(numbers(250), func(body string) bool { return body == poison }), k.bodies())
-				assert.Equal(t, []letter{{Headers: map[string]string{}, Body: poison, Component: "sink k", Reason: "panic: a bug"}}, r.deadLetters())
+				assert.Equal(t, []deadLetter{{Headers: map[string]string{}, Body: poison, Component: "sink k", Reason: "panic: a bug"}}, r.deadLetters())
 				assert.Equal(t, 1, r.logged("component panicked"))
 				assert.Equal(t, component.StateStart, r.status("k").State)
 				assert.EqualValues(t, r.count("k", "RestartCount"), k.closes.Load())
@@ -231,7 +231,7 @@ func TestHalvingFindsTheEventThatPanicsASink(t *testing.T) {
 
 func TestAPanicThatDoesNotRecurSetsNothingAside(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, oneLine)
+		r := newHarness(t, oneLine)
 		k := r.fake("k")
 		k.onWrite.set(func(context.Context, []event.Event) error {
 			k.onWrite.clear()
@@ -246,7 +246,7 @@ func TestAPanicThatDoesNotRecurSetsNothingAside(t *testing.T) {
 
 func TestASinkThatAlwaysPanicsDoesNotEmptyItsChannel(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, oneLine)
+		r := newHarness(t, oneLine)
 		r.fake("k").onWrite.set(func(context.Context, []event.Event) error { panic("always") })
 		r.start()
 		r.put(numbers(1000)...)

@@ -16,18 +16,18 @@ type fileLock struct {
 	path string
 	held io.Closer
 	info fs.FileInfo
-	// retake locks path again, and creates its directory if need be.
-	retake func() (*fileLock, error)
-	// removed is whether Close removes the file.
-	removed bool
+	// relock locks path again, and creates its directory if need be.
+	relock func() (*fileLock, error)
+	// removeOnClose is whether Close removes the file.
+	removeOnClose bool
 }
 
-func newFileLock(path string, held io.Closer, retake func() (*fileLock, error)) (*fileLock, error) {
+func newFileLock(path string, held io.Closer, relock func() (*fileLock, error)) (*fileLock, error) {
 	info, err := os.Stat(path)
 	if err != nil {
 		return nil, errors.Join(err, held.Close())
 	}
-	return &fileLock{path: path, held: held, info: info, retake: retake}, nil
+	return &fileLock{path: path, held: held, info: info, relock: relock}, nil
 }
 
 func (l *fileLock) intact() bool {
@@ -36,7 +36,7 @@ func (l *fileLock) intact() bool {
 }
 
 func (l *fileLock) Close() error {
-	if !l.removed || !l.intact() || os.Remove(l.path) == nil {
+	if !l.removeOnClose || !l.intact() || os.Remove(l.path) == nil {
 		return l.held.Close()
 	}
 	return errors.Join(l.held.Close(), os.Remove(l.path)) // Windows removes no open file
@@ -45,18 +45,18 @@ func (l *fileLock) Close() error {
 // A Starter starts a goroutine that a WaitGroup waits for.
 type Starter = func(*sync.WaitGroup, func())
 
-// A lockKeeper holds locks, and takes them again if their files are deleted. An
+// A lockSet holds locks, and takes them again if their files are deleted. An
 // operator may delete a whole directory. And a Flume that was refused deletes its
 // lock file as it exits, and would get in at its second try.
-type lockKeeper struct {
+type lockSet struct {
 	locks   []*fileLock
 	stopped chan struct{}
 	running sync.WaitGroup
 }
 
-func newLockKeeper() *lockKeeper { return &lockKeeper{stopped: make(chan struct{})} }
+func newLockSet() *lockSet { return &lockSet{stopped: make(chan struct{})} }
 
-func (k *lockKeeper) start(start Starter, interval time.Duration, log *slog.Logger) {
+func (k *lockSet) start(start Starter, interval time.Duration, log *slog.Logger) {
 	start(&k.running, func() {
 		ticker := time.NewTicker(interval)
 		defer ticker.Stop()
@@ -71,12 +71,12 @@ func (k *lockKeeper) start(start Starter, interval time.Duration, log *slog.Logg
 	})
 }
 
-func (k *lockKeeper) relock(log *slog.Logger) {
+func (k *lockSet) relock(log *slog.Logger) {
 	for i, lost := range k.locks {
 		if lost.intact() {
 			continue
 		}
-		lock, err := lost.retake()
+		lock, err := lost.relock()
 		if err != nil {
 			log.Warn("a lock file was deleted, and cannot be created again", "file", lost.path, "error", err)
 			continue
@@ -88,7 +88,7 @@ func (k *lockKeeper) relock(log *slog.Logger) {
 }
 
 // Close releases the locks, the last first.
-func (k *lockKeeper) Close() (err error) {
+func (k *lockSet) Close() (err error) {
 	close(k.stopped)
 	k.running.Wait()
 	for _, lock := range slices.Backward(k.locks) {

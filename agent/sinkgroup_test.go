@@ -29,7 +29,7 @@ sinks.l.channel = d
 
 func TestFailoverMovesOnAtOnceAndComesBack(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, failover)
+		r := newHarness(t, failover)
 		first, standby := r.fake("k"), r.fake("l")
 		r.start()
 		r.put("a")
@@ -46,7 +46,7 @@ func TestFailoverMovesOnAtOnceAndComesBack(t *testing.T) {
 
 func TestAStandbyGetsNothingWhileTheFirstSinkWorks(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, failover)
+		r := newHarness(t, failover)
 		r.start()
 		for _, body := range numbers(500) {
 			assert.NoError(t, r.Put(t.Context(), "r", texts(body)...))
@@ -59,7 +59,7 @@ func TestAStandbyGetsNothingWhileTheFirstSinkWorks(t *testing.T) {
 
 func TestAStandbyThatCannotOpenIsTriedAgain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, failover)
+		r := newHarness(t, failover)
 		r.fake("l").onOpen.set(func() error { return errDown })
 		r.start()
 		assert.Equal(t, component.StateError, r.status("l").State)
@@ -71,7 +71,7 @@ func TestAStandbyThatCannotOpenIsTriedAgain(t *testing.T) {
 
 func TestABusyChannelDoesNotStarveAnotherOfTheGroup(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, failover+secondChannel)
+		r := newHarness(t, failover+secondChannel)
 		r.fake("k").onWrite.set(taking(time.Second))
 		r.start()
 		r.put(numbers(1000)...)
@@ -84,7 +84,7 @@ func TestABusyChannelDoesNotStarveAnotherOfTheGroup(t *testing.T) {
 func TestAFailingChannelOfAGroupNeitherDelaysAnotherNorIsForgotten(t *testing.T) {
 	for _, processor := range []string{"failover", "load_balance"} {
 		synctest.Test(t, func(t *testing.T) {
-			r := newRig(t, failover+secondChannel+"sinkgroups.g.processor.type = "+processor)
+			r := newHarness(t, failover+secondChannel+"sinkgroups.g.processor.type = "+processor)
 			r.fake("k").goDown()
 			r.start()
 			for i, body := range numbers(100) {
@@ -101,7 +101,7 @@ func TestAFailingChannelOfAGroupNeitherDelaysAnotherNorIsForgotten(t *testing.T)
 
 func TestLoadBalancingAlternatesUnderATrickle(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, failover+"sinkgroups.g.processor.type = load_balance")
+		r := newHarness(t, failover+"sinkgroups.g.processor.type = load_balance")
 		r.start()
 		for _, body := range numbers(4) {
 			r.put(body)
@@ -113,7 +113,7 @@ func TestLoadBalancingAlternatesUnderATrickle(t *testing.T) {
 
 func TestAGroupOutlivesAPanicInItsProcessor(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, failover+"sinkgroups.g.processor.type = scripted")
+		r := newHarness(t, failover+"sinkgroups.g.processor.type = scripted")
 		r.start()
 		r.put("a")
 		pass(time.Second)

@@ -13,8 +13,8 @@ import (
 	"example.com/millrace/config"
 )
 
-// folders are the places that a file channel's keys name.
-type folders struct {
+// dirs are the places that a file channel's keys name.
+type dirConfig struct {
 	dataDirs      string
 	checkpointDir string
 	backupDir     string
@@ -24,7 +24,7 @@ type folders struct {
 	checkpoint, backup string
 }
 
-func (f *folders) keys() []config.Key {
+func (f *dirConfig) keys() []config.Key {
 	return []config.Key{
 		config.String(&f.dataDirs, "dataDirs", "Folders, separated by commas. The channel writes to the first that holds "+
 			"its events, or else to the first. The default is `.flume/file-channel/data` in the home folder."),
@@ -34,7 +34,7 @@ func (f *folders) keys() []config.Key {
 	}
 }
 
-func (f *folders) configure(setup *component.Setup) error {
+func (f *dirConfig) configure(setup *component.Setup) error {
 	for dir := range strings.SplitSeq(f.dataDirs, ",") {
 		if dir = strings.TrimSpace(dir); dir == "" {
 			continue
@@ -79,6 +79,6 @@ func absolute(path string) string {
 }
 
 // flume returns the places in which Flume would keep this channel.
-func (f *folders) flume() flumelog.Folders {
-	return flumelog.Folders{Data: f.data, Checkpoint: f.checkpoint, Backup: f.backup}
+func (f *dirConfig) flume() flumelog.Dirs {
+	return flumelog.Dirs{Data: f.data, Checkpoint: f.checkpoint, Backup: f.backup}
 }

@@ -10,15 +10,15 @@ import (
 	"example.com/millrace/internal/seglog"
 )
 
-// trailFile, in a channel's folder, lists the data folders in which the channel may
+// dirHistoryFile, in a channel's folder, lists the data folders in which the channel may
 // have events, one a line. With it, a start from a configuration that no longer
 // names one of them can say so.
-const trailFile = "folders.v1"
+const dirHistoryFile = "folders.v1"
 
-// ReadTrail returns the data folders recorded in a channel's folder that still hold
+// ReadDirHistory returns the data folders recorded in a channel's folder that still hold
 // a log in fsys.
-func ReadTrail(fsys seglog.FS, folder string) (dirs []string) {
-	text, _ := os.ReadFile(filepath.Join(folder, trailFile)) // usually there is none
+func ReadDirHistory(fsys seglog.FS, channelDir string) (dirs []string) {
+	text, _ := os.ReadFile(filepath.Join(channelDir, dirHistoryFile)) // usually there is none
 	for line := range strings.Lines(string(text)) {
 		dir := strings.TrimSuffix(line, "\n")
 		if exists, _ := seglog.Exists(fsys, dir); exists {
@@ -28,22 +28,22 @@ func ReadTrail(fsys seglog.FS, folder string) (dirs []string) {
 	return dirs
 }
 
-// WriteTrail records dirs in a channel's folder. Without any, it leaves nothing behind.
-func WriteTrail(folder string, dirs []string) error {
-	path := filepath.Join(folder, trailFile)
+// WriteDirHistory records dirs in a channel's folder. Without any, it leaves nothing behind.
+func WriteDirHistory(channelDir string, dirs []string) error {
+	path := filepath.Join(channelDir, dirHistoryFile)
 	if len(dirs) > 0 {
 		text := strings.Join(dirs, "\n") + "\n"
 		if old, _ := os.ReadFile(path); string(old) == text {
 			return nil // on a full disk, writing it again would empty it
 		}
-		if err := os.MkdirAll(folder, 0o700); err != nil {
+		if err := os.MkdirAll(channelDir, 0o700); err != nil {
 			return err
 		}
 		return os.WriteFile(path, []byte(text), 0o600)
 	}
 	switch err := os.Remove(path); {
 	case err == nil:
-		_ = os.Remove(folder) // refused, rightly, while anything is left in it
+		_ = os.Remove(channelDir) // refused, rightly, while anything is left in it
 	case !errors.Is(err, fs.ErrNotExist):
 		return err
 	}

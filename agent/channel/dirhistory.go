@@ -8,11 +8,11 @@ import (
 	"example.com/millrace/internal/seglog"
 )
 
-// markTrail records the folders that the channel is opening, and warns of
+// recordDirs records the folders that the channel is opening, and warns of
 // earlier ones that still hold events. It also forgets those that have drained.
-func (c *core) markTrail(fsys seglog.FS, opening ...string) {
-	c.editTrail(fsys, func(trail []string) []string {
-		earlier := slices.DeleteFunc(trail, func(dir string) bool { return slices.Contains(opening, dir) })
+func (c *core) recordDirs(fsys seglog.FS, opening ...string) {
+	c.editDirHistory(fsys, func(history []string) []string {
+		earlier := slices.DeleteFunc(history, func(dir string) bool { return slices.Contains(opening, dir) })
 		for _, dir := range earlier {
 			c.log.Warn("this channel left events in a folder that it no longer has: "+
 				"list it in the dataDirs of a file channel to deliver them", "folder", filepath.Dir(dir))
@@ -21,15 +21,15 @@ func (c *core) markTrail(fsys seglog.FS, opening ...string) {
 	})
 }
 
-// trimTrail only forgets the folders that have drained.
-func (c *core) trimTrail(fsys seglog.FS) { c.editTrail(fsys, slices.Clone) }
+// pruneDirHistory only forgets the folders that have drained.
+func (c *core) pruneDirHistory(fsys seglog.FS) { c.editDirHistory(fsys, slices.Clone) }
 
-func (c *core) editTrail(fsys seglog.FS, edit func([]string) []string) {
+func (c *core) editDirHistory(fsys seglog.FS, edit func([]string) []string) {
 	if c.stateDir == "" {
 		return
 	}
 	// The trail only serves a warning, so it must not keep a channel from draining.
-	if err := storage.WriteTrail(c.stateDir, edit(storage.ReadTrail(fsys, c.stateDir))); err != nil {
+	if err := storage.WriteDirHistory(c.stateDir, edit(storage.ReadDirHistory(fsys, c.stateDir))); err != nil {
 		c.log.Warn("cannot record the channel's folders", "error", err)
 	}
 }

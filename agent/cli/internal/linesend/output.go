@@ -7,10 +7,10 @@ import (
 	"example.com/millrace/producer"
 )
 
-// An outlet takes the events of one run.
-type outlet struct {
-	producer *producer.Producer
-	watch    *watch // the producer's client
+// An output takes the events of one run.
+type output struct {
+	producer     *producer.Producer
+	retryLimiter *retryLimiter // the producer's client
 }
 
 // send is done with e when it returns nil. After an error the run must end.
@@ -18,20 +18,20 @@ type outlet struct {
 // The producer would hold one more copy of an event that is larger than its
 // buffer. So such an event waits here, and an empty one takes its place in the
 // producer, which still does the retrying.
-func (o outlet) send(ctx context.Context, e event.Event) error {
+func (o output) send(ctx context.Context, e event.Event) error {
 	if len(e.Body) < bufferBytes {
 		return o.producer.Send(ctx, e)
 	}
 	if err := o.producer.Flush(ctx); err != nil {
 		return err
 	}
-	o.watch.substitute.Store(&[]event.Event{e})
+	o.retryLimiter.substitute.Store(&[]event.Event{e})
 	if err := o.producer.Send(ctx, event.Event{}); err != nil {
 		return err
 	}
 	if err := o.producer.Flush(ctx); err != nil {
 		return err // the substitute stays, or the empty event might be sent
 	}
-	o.watch.substitute.Store(nil)
+	o.retryLimiter.substitute.Store(nil)
 	return nil
 }

@@ -48,7 +48,7 @@ func (f *replayFlags) run(ctx context.Context, e *env) error {
 	if err != nil {
 		return err
 	}
-	warnOfScript(opts)
+	warnAboutScript(opts)
 	defer e.announceStop(ctx, "stopping after the batch in flight; signal again to stop at once")()
 	return e.untilAbort("the batch in flight may be sent again", func() error {
 		progress, hide := showReplay(e.stderr)

@@ -13,10 +13,10 @@ import (
 	"example.com/millrace/rpcclient"
 )
 
-// A watch stands between a producer, which would retry for ever, and its client,
+// A retryLimiter stands between a producer, which would retry for ever, and its client,
 // and decides when to give up. Its clock starts with the first call after the
 // last progress, so it does not run while no line is waiting.
-type watch struct {
+type retryLimiter struct {
 	rpcclient.RpcClient
 	retryFor time.Duration
 	giveUp   context.CancelCauseFunc
@@ -25,15 +25,15 @@ type watch struct {
 	substitute atomic.Pointer[[]event.Event]
 
 	mu      sync.Mutex  // guards the rest
-	clock   *time.Timer // nil while it is not running
+	timer   *time.Timer // nil while it is not running
 	lastErr error       // since the last progress
 	final   bool        // whether lastErr is the end
 	inDoubt int         // events after those stored that an agent may hold
 }
 
-func (w *watch) MaxEventSize() int { return rpcclient.MaxEventSize(w.RpcClient) }
+func (w *retryLimiter) MaxEventSize() int { return rpcclient.MaxEventSize(w.RpcClient) }
 
-func (w *watch) AppendBatch(ctx context.Context, events []event.Event) error {
+func (w *retryLimiter) AppendBatch(ctx context.Context, events []event.Event) error {
 	if err := w.begin(); err != nil {
 		return err
 	}
@@ -52,7 +52,7 @@ func (w *watch) AppendBatch(ctx context.Context, events []event.Event) error {
 	defer w.mu.Unlock()
 	w.inDoubt = max(w.inDoubt-outcome.Delivered, outcome.InDoubt)
 	if outcome.Delivered > 0 {
-		w.stopClock()
+		w.stopTimer()
 	}
 	wasFailing := w.lastErr != nil
 	switch w.lastErr = cause(err); {
@@ -66,19 +66,19 @@ func (w *watch) AppendBatch(ctx context.Context, events []event.Event) error {
 	return err
 }
 
-func (w *watch) begin() error {
+func (w *retryLimiter) begin() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.final {
 		return w.lastErr
 	}
-	if w.clock == nil && w.retryFor > 0 {
-		w.clock = time.AfterFunc(w.retryFor, w.expire)
+	if w.timer == nil && w.retryFor > 0 {
+		w.timer = time.AfterFunc(w.retryFor, w.expire)
 	}
 	return nil
 }
 
-func (w *watch) expire() {
+func (w *retryLimiter) expire() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.lastErr == nil {
@@ -88,19 +88,19 @@ func (w *watch) expire() {
 	}
 }
 
-// stopClock needs w.mu held.
-func (w *watch) stopClock() {
-	if w.clock != nil {
-		w.clock.Stop()
-		w.clock = nil
+// stopTimer needs w.mu held.
+func (w *retryLimiter) stopTimer() {
+	if w.timer != nil {
+		w.timer.Stop()
+		w.timer = nil
 	}
 }
 
 // finish is called after the last call.
-func (w *watch) finish() (inDoubt int) {
+func (w *retryLimiter) finish() (inDoubt int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.stopClock()
+	w.stopTimer()
 	return w.inDoubt
 }
 

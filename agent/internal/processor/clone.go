@@ -7,9 +7,9 @@ import (
 	"example.com/millrace/event"
 )
 
-// detach moves events, whose measure is size, to memory of their own. It is
+// cloneInPlace moves events, whose measure is size, to memory of their own. It is
 // event.Event.Clone for a whole batch in three allocations.
-func detach(events []event.Event, size component.Size) {
+func cloneInPlace(events []event.Event, size component.Size) {
 	bodyBytes := 0
 	for i := range events {
 		bodyBytes += len(events[i].Body)
