@@ -1,18 +1,18 @@
 package source
 
 import (
-	"bytes"
 	"errors"
 	"io"
 	"strconv"
 
 	"golang.org/x/text/encoding"
 
+	"example.com/millrace/agent/internal/eventbuf"
 	"example.com/millrace/agent/internal/lines"
 	"example.com/millrace/event"
 )
 
-// execBatchBytes ends a batch early, and bounds the buffer that is kept for the next.
+// execBatchBytes ends a batch of long lines early.
 const execBatchBytes = 256 << 10
 
 // readLines passes the lines of stdout to put, in batches, until the output ends.
@@ -50,8 +50,11 @@ func (s *execSource) readLines(stdout io.Reader, put func([]event.Event)) error 
 		if !line.Split {
 			piece = 0
 		}
-		batch.add(line.Text, headers)
-		if len(batch.events) == s.batchSize {
+		if batch.events.Size()+len(line.Text) > execBatchBytes {
+			batch.flush()
+		}
+		batch.events.Add(line.Text, headers)
+		if batch.events.Len() == s.batchSize || batch.events.Size() > execBatchBytes {
 			batch.flush()
 		}
 	}
@@ -68,12 +71,9 @@ func (s *execSource) decode(output io.Reader) (io.Reader, error) {
 // An execBatch gathers the lines that have arrived together. The output is read
 // through it, so that no line is held during a wait for more.
 type execBatch struct {
-	src io.Reader
-	put func([]event.Event)
-
-	text   []byte // the bodies, end to end
-	sizes  []int  // of each
-	events []event.Event
+	src    io.Reader
+	put    func([]event.Event)
+	events eventbuf.Buffer
 }
 
 func (b *execBatch) Read(p []byte) (int, error) {
@@ -81,25 +81,8 @@ func (b *execBatch) Read(p []byte) (int, error) {
 	return b.src.Read(p)
 }
 
-func (b *execBatch) add(body []byte, headers event.Headers) {
-	if len(b.text)+len(body) > execBatchBytes {
-		b.flush()
-	}
-	if len(body) > execBatchBytes {
-		b.put([]event.Event{{Headers: headers, Body: bytes.Clone(body)}})
-		return
-	}
-	b.text, b.sizes = append(b.text, body...), append(b.sizes, len(body))
-	b.events = append(b.events, event.Event{Headers: headers})
-}
-
 func (b *execBatch) flush() {
-	events, text := b.events, bytes.Clone(b.text)
-	for i, size := range b.sizes {
-		events[i].Body, text = text[:size:size], text[size:]
-	}
-	b.text, b.sizes, b.events = b.text[:0], b.sizes[:0], events[:0]
-	if len(events) > 0 {
+	if events := b.events.Take(); len(events) > 0 {
 		b.put(events)
 		clear(events)
 	}

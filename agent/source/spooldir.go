@@ -33,8 +33,9 @@ type spooldir struct {
 	pathKey, nameKey             string
 	pollDelay                    time.Duration
 
-	received, accepted, setAside *atomic.Int64
-	spool                        *spool.Spool // the last one opened, which the next resumes from
+	batches     callCounter
+	failedFiles *atomic.Int64
+	spool       *spool.Spool // the last one opened, which the next resumes from
 }
 
 func (s *spooldir) Keys() []config.Key {
@@ -84,9 +85,9 @@ func (s *spooldir) Configure(setup *component.Setup) error {
 
 	failures := setup.Counters.Counter(readFailCounter)
 	s.cfg.Failed = func() { failures.Add(1) }
-	s.received, s.accepted = setup.Counters.Counter("AppendBatchReceivedCount"), setup.Counters.Counter("AppendBatchAcceptedCount")
-	s.setAside = new(atomic.Int64)
-	setup.Counters.Gauge("FilesSetAside", s.setAside.Load)
+	s.batches = newCallCounter(setup.Counters, "AppendBatch")
+	s.failedFiles = new(atomic.Int64)
+	setup.Counters.Gauge("FilesSetAside", s.failedFiles.Load)
 	return nil
 }
 
@@ -129,10 +130,10 @@ func (s *spooldir) Run(ctx context.Context, out component.Output) error {
 	putting, cancel := component.Outlive(ctx, putGrace)
 	defer cancel()
 	put := func(events []event.Event, done func(error)) error {
-		s.received.Add(1)
+		s.batches.received.Add(1)
 		err := out.PutAcked(putting, events, component.Ack{Done: done})
 		if err == nil {
-			s.accepted.Add(1)
+			s.batches.accepted.Add(1)
 		}
 		return err
 	}
@@ -145,7 +146,7 @@ func (s *spooldir) Run(ctx context.Context, out component.Output) error {
 		case ctx.Err() != nil:
 			return nil
 		case err == nil:
-			s.setAside.Store(int64(backlog.SetAside))
+			s.failedFiles.Store(int64(backlog.SetAside))
 		case !errors.Is(err, spool.ErrCannotList):
 			return err
 		}

@@ -9,9 +9,17 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"iter"
 	"slices"
 	"unicode/utf8"
 )
+
+// MaxSize is the longest line that becomes one event, if no limit is configured.
+const MaxSize = 8 << 20
+
+// SplitHeader marks each event that is a piece of a longer line. Its value is the
+// number of the piece, from 1.
+const SplitHeader = "line.split"
 
 const (
 	// readSize is the most that is read at once, so that little is held beyond
@@ -62,6 +70,28 @@ func NewReader(src io.Reader, limit int) *Reader {
 	return &Reader{src: src, limit: limit, buf: make([]byte, 0, readSize)}
 }
 
+// Window returns a reader of a part of a stream that is already in memory. Its lines
+// are slices of text. Unless isLast is set, a final line with no ending is not
+// returned, and [Reader.Next] ends with [io.ErrUnexpectedEOF].
+func Window(text []byte, limit int, isLast bool) *Reader {
+	r := &Reader{buf: text, limit: limit, err: io.ErrUnexpectedEOF}
+	if isLast {
+		r.err = io.EOF
+	}
+	return r
+}
+
+// All yields the lines of text, as slices of it with no spare capacity.
+func All(text []byte) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for r := Window(text, len(text), true); ; {
+			if line, err := r.Next(); err != nil || !yield(line.Text) {
+				return
+			}
+		}
+	}
+}
+
 // Next returns the next line, or [io.EOF] after the last. A line over the limit
 // comes in pieces, cut between UTF-8 characters wherever the limit has room for
 // one. If reading fails, the unfinished line before the failure is not returned.
@@ -89,7 +119,7 @@ func (r *Reader) Next() (Line, error) {
 func (r *Reader) take(text []byte, size int) Line {
 	line := Line{Number: r.ended + 1, Split: len(text) > r.limit}
 	if line.Split {
-		size = boundary(text, r.limit)
+		size = Fit(text, r.limit)
 		text = text[:size]
 	} else {
 		r.ended++
@@ -99,8 +129,11 @@ func (r *Reader) take(text []byte, size int) Line {
 	return line
 }
 
-// boundary returns limit, or the start of the character that lies across it.
-func boundary(text []byte, limit int) int {
+// Fit returns how many bytes of text fit in limit without splitting a character.
+func Fit(text []byte, limit int) int {
+	if len(text) <= limit {
+		return len(text)
+	}
 	for i := limit - 1; i > 0 && i > limit-utf8.UTFMax; i-- {
 		if _, size := utf8.DecodeRune(text[i:]); i+size > limit {
 			return i
@@ -120,7 +153,8 @@ func (r *Reader) fill() {
 	}
 	for range maxEmptyReads {
 		n, err := r.src.Read(r.buf[held:min(held+readSize, cap(r.buf))])
-		if r.buf, r.err = r.buf[:held+n], err; n > 0 || err != nil {
+		r.buf, r.err = r.buf[:held+n], err
+		if n > 0 || err != nil {
 			return
 		}
 	}

@@ -2,9 +2,9 @@ package spool
 
 import (
 	"io"
-	"slices"
 	"strconv"
 
+	"example.com/millrace/agent/internal/eventbuf"
 	"example.com/millrace/agent/internal/lines"
 	"example.com/millrace/event"
 )
@@ -40,57 +40,27 @@ func emptyFile() nextFunc {
 	}
 }
 
-// A batch is the memory in which events are gathered.
-type batch struct {
-	events  []event.Event
-	bodies  []byte
-	headers event.Headers
-}
-
-// fill returns up to limit events, and the position after them. There may be
+// readBatch returns up to limit events, and the position after them. There may be
 // events as well as an error.
-func (b *batch) fill(next nextFunc, limit int, common event.Headers) (_ []event.Event, after position, err error) {
-	b.events, b.bodies, b.headers = b.events[:0], b.bodies[:0], b.headers[:0]
+func readBatch(buffer *eventbuf.Buffer, next nextFunc, limit int, common event.Headers) (_ []event.Event, after position, err error) {
 	var r record
-	for len(b.events) < limit && len(b.bodies) < batchBytes {
+	var headers event.Headers
+	for buffer.Len() < limit && buffer.Size() < batchBytes {
 		if err = next(&r); err != nil {
 			break
 		}
-		first := len(b.headers)
+		headers, after = headers[:0], r.after
 		if r.header.Key != "" {
-			b.headers = append(b.headers, r.header)
+			headers = append(headers, r.header)
 		}
 		if r.piece > 0 {
-			b.headers = append(b.headers, event.Header{Key: lines.SplitHeader, Value: strconv.Itoa(r.piece)})
+			headers = append(headers, event.Header{Key: lines.SplitHeader, Value: strconv.Itoa(r.piece)})
 		}
-		b.headers = append(b.headers, common...)
-		b.events, after = append(b.events, event.Event{Headers: b.headers[first:], Body: r.body}), r.after
+		headers = append(headers, common...)
 		if r.alone {
-			b.events[0].Headers = slices.Clone(b.headers)
-			return b.events, after, nil
+			return []event.Event{{Headers: headers, Body: r.body}}, after, nil
 		}
-		b.bodies = append(b.bodies, r.body...)
+		buffer.Add(r.body, headers)
 	}
-	b.detach()
-	return b.events, after, err
-}
-
-// detach cuts the events' bodies from one new allocation, and their headers from
-// another. Until then only their lengths are right.
-func (b *batch) detach() {
-	bodies, headers := b.bodies, slices.Clone(b.headers)
-	if len(bodies) > 2*batchBytes {
-		b.bodies = nil // too large to copy, or to keep
-	} else {
-		bodies = slices.Clone(bodies)
-	}
-	for i := range b.events {
-		e := &b.events[i]
-		size, count := len(e.Body), len(e.Headers)
-		*e = event.Event{Body: bodies[:size:size]}
-		if count > 0 {
-			e.Headers = headers[:count:count]
-		}
-		bodies, headers = bodies[size:], headers[count:]
-	}
+	return buffer.Take(), after, err
 }

@@ -80,7 +80,7 @@ func (s *Spool) send(ctx context.Context, c *cursor, f *file, from position, put
 	}
 	headers := s.headersOf(c.name)
 	for ctx.Err() == nil {
-		events, after, readErr := s.batch.fill(records, s.cfg.BatchSize, headers)
+		events, after, readErr := readBatch(&s.batch, records, s.cfg.BatchSize, headers)
 		if len(events) > 0 {
 			at := place{Format: s.cfg.Format.name(), position: after, Samples: f.samples()}
 			err := s.progress.advance(c, at, func(done func(error)) error {

@@ -13,6 +13,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cenkalti/backoff/v4"
+
 	"example.com/millrace/agent/component"
 )
 
@@ -34,8 +36,8 @@ type entry struct {
 	since time.Time // when it last changed
 	due   time.Time
 
-	pause time.Duration // since it last failed
-	err   error         // why it did
+	retries backoff.BackOff // nil until it fails
+	err     error           // the last failure
 
 	info   fs.FileInfo // the file that was read, while it is in flight
 	marked *place      // what its marker holds, if it has one
@@ -59,7 +61,14 @@ type listing struct {
 // list finds the files that are ready, in the order in which to read them.
 func (s *Spool) list(ctx context.Context) ([]*entry, error) {
 	l := &listing{now: time.Now(), known: make(map[string]*entry, len(s.known))}
-	err := s.walk(ctx, l, "")
+	err := s.walk(ctx, "", func(name string, isDir bool, err error) {
+		if !isDir {
+			err = s.listFile(l, name)
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			s.listFailure(l, name, err)
+		}
+	})
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	} else if err != nil {
@@ -102,30 +111,40 @@ func (s *Spool) forgetMissing(l *listing) {
 	}
 }
 
-func (s *Spool) walk(ctx context.Context, l *listing, dir string) error {
+// walk calls visit for each file below dir that the settings select, and for each
+// subdirectory that it enters, with the error from listing that.
+func (s *Spool) walk(ctx context.Context, dir string, visit func(name string, isDir bool, err error)) error {
 	items, err := os.ReadDir(s.path(dir))
 	if err != nil {
 		return err
 	}
 	for _, item := range items {
-		if ctx.Err() != nil {
-			break
-		}
-		base := item.Name()
-		if item.IsDir() && !s.enters(dir, base) || !item.IsDir() && !s.wants(base) {
-			continue
-		}
-		name := filepath.Join(dir, base)
-		if item.IsDir() {
-			err = s.walk(ctx, l, name)
-		} else {
-			err = s.visit(l, name)
-		}
-		if err != nil && ctx.Err() == nil && !errors.Is(err, fs.ErrNotExist) {
-			s.overlook(l, name, err)
+		switch base := item.Name(); {
+		case ctx.Err() != nil:
+			return nil
+		case item.IsDir() && s.enters(dir, base):
+			name := filepath.Join(dir, base)
+			visit(name, true, s.walk(ctx, name, visit))
+		case !item.IsDir() && s.wants(base):
+			visit(filepath.Join(dir, base), false, nil)
 		}
 	}
-	return context.Cause(ctx)
+	return nil
+}
+
+// Preview visits the files that a spool would consider and the subdirectories that it
+// would enter, and returns its tracker's directory. It opens no file, and changes nothing.
+func Preview(ctx context.Context, cfg Config, visit func(path string, isDir bool)) (trackerDir string, err error) {
+	if err := cfg.resolve(); err != nil {
+		return "", err
+	}
+	s := &Spool{cfg: cfg}
+	err = s.walk(ctx, "", func(name string, isDir bool, _ error) {
+		if info, err := os.Stat(s.path(name)); isDir || err != nil || info.Mode().IsRegular() {
+			visit(s.path(name), isDir)
+		}
+	})
+	return cfg.TrackerDir, cmp.Or(ctx.Err(), err)
 }
 
 func (s *Spool) skips(base string) bool {
@@ -140,7 +159,7 @@ func (s *Spool) wants(base string) bool {
 	return !strings.HasSuffix(base, s.cfg.Suffix) && !s.skips(base) && (s.cfg.Include == nil || s.cfg.Include(base))
 }
 
-func (s *Spool) visit(l *listing, name string) error {
+func (s *Spool) listFile(l *listing, name string) error {
 	info, err := os.Stat(s.path(name))
 	if err != nil || !info.Mode().IsRegular() { // to open a named pipe could wait for ever
 		return err
@@ -186,8 +205,8 @@ func (s *Spool) add(l *listing, e *entry) {
 	}
 }
 
-// overlook notes a name that cannot be examined, and reports it now and then.
-func (s *Spool) overlook(l *listing, name string, err error) {
+// listFailure notes a name that cannot be examined, and reports it now and then.
+func (s *Spool) listFailure(l *listing, name string, err error) {
 	e := s.known[name]
 	if e == nil || e.stamp != (stamp{}) {
 		e = &entry{name: name}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/internal/pace"
 	"example.com/millrace/internal/plural"
 )
 
@@ -29,8 +30,10 @@ const (
 )
 
 func (s *Spool) retryLater(e *entry, err error) {
-	e.pause = min(max(2*e.pause, firstPause), longestPause)
-	e.due = time.Now().Add(e.pause)
+	if e.retries == nil {
+		e.retries = pace.Exact(firstPause, longestPause)
+	}
+	e.due = time.Now().Add(e.retries.NextBackOff())
 	s.cfg.Log.Error("cannot read or finish a file; it will be tried again", "path", s.path(e.name), "error", err)
 	s.markFailed(e, failing, err)
 }

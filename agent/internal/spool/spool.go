@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/eventbuf"
 	"example.com/millrace/event"
 )
 
@@ -100,7 +101,7 @@ type Spool struct {
 	cfg      Config
 	tracker  *tracker
 	progress *progress
-	batch    batch
+	batch    eventbuf.Buffer
 
 	stopFinishing, stopSaving func()
 

@@ -312,10 +312,10 @@ func TestAFileThatCannotBeRenamedIsNotRepeated(t *testing.T) {
 		r.write("b", "b")
 		r.expect(Backlog{SetAside: 1}, "1", "b")
 		r.expect(Backlog{SetAside: 1})
-		assert.Equal(t, 1, strings.Count(r.log.String(), "will be tried again"))
+		assert.Equal(t, 1, strings.Count(r.log.String(), "level=ERROR"))
 		time.Sleep(firstPause)
 		r.expect(Backlog{SetAside: 1})
-		assert.Equal(t, 2, strings.Count(r.log.String(), "will be tried again"))
+		assert.Equal(t, 2, strings.Count(r.log.String(), "level=ERROR"))
 
 		r.close()
 		r.Delete = true

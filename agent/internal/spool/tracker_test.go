@@ -47,7 +47,7 @@ func TestANewerTrackerIsRefusedAndADamagedOneIgnored(t *testing.T) {
 
 	r.write(trackerName, `{"version":1,"fi`)
 	r.expect(Backlog{}, "1")
-	assert.Contains(t, r.log.String(), "damaged")
+	assert.Contains(t, r.log.String(), "level=WARN")
 }
 
 func TestACrashRepeatsOnlyWhatFollowsTheLastSave(t *testing.T) {

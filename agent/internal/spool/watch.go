@@ -128,7 +128,7 @@ func (s *Spool) listWatched(l *listing) {
 		case errors.Is(err, fs.ErrNotExist):
 			s.watched.remove(name)
 		case err != nil:
-			s.overlook(l, name, err)
+			s.listFailure(l, name, err)
 		case info.Mode().IsRegular() && (stampOf(info) != w.stamp || s.known[name] != nil):
 			s.progress.restore(name, w.place)
 			e, _ := s.entryOf(l, name, info)
