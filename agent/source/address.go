@@ -26,18 +26,19 @@ type address struct {
 	log    *slog.Logger
 }
 
-// keys makes bind required unless it has a default.
-func (a *address) keys(defaultBind string) []config.Key {
-	bind := config.String(&a.bind, "bind", "Host name or address to listen on. 0.0.0.0 means all of them.").Word()
-	if defaultBind == "" {
-		bind.Required()
-	} else {
-		bind.Default(defaultBind).Security("host", "hostname")
-	}
-	return []config.Key{
-		bind,
-		config.Port(&a.port, "port", "Port to listen on. With 0 the system chooses one, which is logged.").Min(0).Required(),
-	}
+// bindKey declares the address to listen on, which the syslog sources call "host".
+func (a *address) bindKey(name string) *config.Setting[string] {
+	return config.String(&a.bind, name, "Host name or address to listen on. 0.0.0.0 means all addresses.").Word()
+}
+
+// optionalBindKey treats otherName as a security setting: ignoring it would open the
+// port on all addresses.
+func (a *address) optionalBindKey(name, otherName string) config.Key {
+	return a.bindKey(name).Default("0.0.0.0").Security(otherName, "hostname")
+}
+
+func (a *address) portKey() config.Key {
+	return config.Port(&a.port, "port", "Port to listen on. With 0 the system chooses one, which is logged.").Min(0).Required()
 }
 
 func (a *address) configure(setup *component.Setup) {

@@ -125,7 +125,7 @@ func (s *execSource) spawn(work func()) <-chan struct{} {
 // pipe fails only once it is closed, which is an end too.
 func (s *execSource) drainStderr(stderr io.Reader) {
 	if !s.logStderr {
-		discard(stderr)
+		_, _ = io.Copy(io.Discard, stderr)
 		return
 	}
 	text, err := s.decode(stderr)

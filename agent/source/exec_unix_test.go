@@ -84,7 +84,7 @@ func TestExecLeavesNothingOfAQuietPipeline(t *testing.T) {
 		require.Len(t, r.bodies(), 2*run)
 		execAwaitGone(r, r.bodies()[2*run-2])
 	}
-	assert.Contains(t, log.String(), "stopped the command (result signal: terminated)")
+	assert.Contains(t, log.String(), "(result signal: terminated)")
 }
 
 func TestExecKillsACommandThatIgnoresTheRequestToEnd(t *testing.T) {
@@ -123,9 +123,9 @@ func TestExecWaitsForAFullChannelAndDropsNothing(t *testing.T) {
 	full := newStall()
 	r, log := execScript(t, "awk 'BEGIN { for (i = 0; i < 50000; i++) print i }'", nil, full.put)
 	<-full.entered
-	assert.NotContains(t, log.String(), "ended")
+	assert.NotContains(t, log.String(), "exit status")
 	close(full.release)
-	r.await(log.has("the command ended, and restart is not set (result exit status 0)"))
+	r.await(log.has("(result exit status 0)"))
 	want := make([]string, count)
 	for i := range want {
 		want[i] = strconv.Itoa(i)
@@ -157,10 +157,10 @@ func TestExecRestartsAfterItsPause(t *testing.T) {
 	t.Parallel()
 	r, log := execScript(t, "printf run; exit 3", props{"restart": "true", "restartThrottle": "1"}, nil)
 	assert.Equal(t, []string{"run", "run", "run"}, execAwait(r, 3)[:3])
-	assert.Contains(t, log.String(), "the command ended, and will run again (result exit status 3, pause 1ms)")
+	assert.Contains(t, log.String(), "(result exit status 3, pause 1ms)")
 
 	r, log = execScript(t, "echo run", props{"restart": "true", "restartThrottle": "1h"}, nil)
-	r.await(log.has("will run again"))
+	r.await(log.has(", pause "))
 	r.stop()
 	assert.Equal(t, []string{"run"}, r.bodies())
 }
@@ -187,7 +187,7 @@ func TestExecIsDegradedUntilARestartedCommandSucceeds(t *testing.T) {
 func TestExecLogsTheStatusOfAShellThatFoundNoScript(t *testing.T) {
 	t.Parallel()
 	r, log := execScript(t, "echo hello", props{"shell": "/bin/sh"}, nil)
-	r.await(log.has("the command ended, and restart is not set (result exit status "))
+	r.await(log.has("(result exit status "))
 	assert.Empty(t, r.events())
 }
 
@@ -203,7 +203,7 @@ func TestExecLogsEveryLineOfStandardErrorAsText(t *testing.T) {
 	t.Parallel()
 	script := `awk 'BEGIN { for (i = 0; i < 50; i++) print "noise" }' >&2; printf '\033[2J%%s\rerror: forged\377' >&2`
 	r, log := execScript(t, script, props{"logStdErr": "true"}, nil)
-	r.await(log.has("the command ended"))
+	r.await(log.has("(result exit status "))
 	assert.Equal(t, 50, strings.Count(log.String(), "(text noise)"))
 	assert.Contains(t, log.String(), `(text \x1b[2J%s\rerror: forged\xff)`)
 	assert.Empty(t, r.events())

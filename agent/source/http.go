@@ -61,7 +61,7 @@ type httpSource struct {
 }
 
 func (s *httpSource) Keys() []config.Key {
-	return slices.Concat(withOldTLSSpellings(s.keys("0.0.0.0")), []config.Key{
+	return slices.Concat(withOldTLSSpellings(s.keys(s.optionalBindKey("bind", "host"), s.portKey())), []config.Key{
 		config.Enum(&s.handlerName, "handler", "What makes events of a request.",
 			config.Choice(jsonHandler, "json"), config.Choice(blobHandler, "blob"), config.Choice(morphlineHandler)).
 			Default(jsonHandler),

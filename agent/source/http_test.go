@@ -88,7 +88,7 @@ func TestEachFaultHasItsStatus(t *testing.T) {
 		"full":              {post, component.ErrFull, 503, "full"},
 		"never fits":        {post, component.ErrNeverFits, 413, "never fit"},
 		"broken channel":    {post, errors.New("/private/path"), 500, "log says why"},
-		"bad syntax":        {request("POST /", "[{"), nil, 400, "unexpected EOF"},
+		"bad syntax":        {request("POST /", "[{"), nil, 400, "the text ends"},
 		"an object":         {request("POST /", "{}"), nil, 400, "want an array"},
 		"no body":           {request("POST /", `[{"log":"order 1 paid"}]`), nil, 400, `"log"`},
 		"empty":             {request("POST /", ""), nil, 500, "nothing"},

@@ -2,7 +2,6 @@ package source
 
 import (
 	"context"
-	"io"
 	"sync/atomic"
 
 	"example.com/millrace/agent/component"
@@ -47,10 +46,4 @@ func (d dropReporter) put(ctx context.Context, out component.Output, events []ev
 func (d dropReporter) report(reason string, events int, cause error) {
 	d.dropped.Add(int64(events))
 	d.health.ReportLoss(component.Loss{Reason: reason, Events: int64(events)}, "dropped events", "error", cause)
-}
-
-// discard reads r until it fails, and returns how many bytes that was.
-func discard(r io.Reader) int64 {
-	n, _ := io.Copy(io.Discard, r)
-	return n
 }

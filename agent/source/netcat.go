@@ -3,7 +3,6 @@ package source
 import (
 	"context"
 	"fmt"
-	"sync"
 	"sync/atomic"
 
 	"golang.org/x/text/encoding"
@@ -31,11 +30,10 @@ type netcat struct {
 	tooLong  error
 	readFail *atomic.Int64
 	drops    dropReporter
-	buffers  bufferPool
 }
 
 func (s *netcat) Keys() []config.Key {
-	return append(s.keys(""),
+	return append(s.keys(s.bindKey("bind").Required(), s.portKey()),
 		config.Int(&s.maxLength, "max-line-length", "Most characters in a line, counting its ending as one.").
 			Default(512).Min(1).Max(defaultRequestSize),
 		config.Bool(&s.ack, "ack-every-event", "Answer OK to each line. Failures are answered either way.").Default(true),
@@ -51,36 +49,7 @@ func (s *netcat) Configure(setup *component.Setup) error {
 }
 
 func (s *netcat) Run(ctx context.Context, out component.Output) error {
-	return serveSessions(ctx, &s.tcpPort, out, []*tcpListener{s.listener}, func(_ *tcpListener, sender session) {
+	return serveSessions(ctx, &s.tcpPort, out, []*tcpListener{s.listener}, func(_ *tcpListener, sender *session) {
 		(&netcatConn{session: sender, source: s}).serve()
 	})
-}
-
-const (
-	largeBuffer     = 64 << 10
-	maxLargeBuffers = 256
-)
-
-// A bufferPool lends large buffers to the connections that are busy. It has a
-// limited number, since a full channel can keep every connection busy at once.
-type bufferPool struct {
-	lent atomic.Int64
-	idle sync.Pool
-}
-
-// get returns nil if all are lent.
-func (p *bufferPool) get() *[largeBuffer]byte {
-	if p.lent.Add(1) > maxLargeBuffers {
-		p.lent.Add(-1)
-		return nil
-	}
-	if buf, ok := p.idle.Get().(*[largeBuffer]byte); ok {
-		return buf
-	}
-	return new([largeBuffer]byte)
-}
-
-func (p *bufferPool) put(buf *[largeBuffer]byte) {
-	p.idle.Put(buf)
-	p.lent.Add(-1)
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"net"
 	"os"
 	"strings"
 	"time"
@@ -17,10 +16,6 @@ import (
 )
 
 const (
-	// briefReadWait is the deadline for reading only what has already arrived.
-	briefReadWait = 5 * time.Millisecond
-	// finalReadWait is longer, because what it misses is never read.
-	finalReadWait = 25 * time.Millisecond
 	// answerTimeout is how long a sender may leave its answers unread.
 	answerTimeout = 10 * time.Second
 	// linger is how long a sender gets to read why its connection is ending.
@@ -29,19 +24,15 @@ const (
 	okLine = "OK\n"
 )
 
-var (
-	okLines   = bytes.Repeat([]byte(okLine), maxLineBatch)
-	errCutOff = errors.New("the source is stopping, and takes no more lines")
-)
+var okLines = bytes.Repeat([]byte(okLine), maxLineBatch)
 
 // A netcatConn serves one sender.
 type netcatConn struct {
-	session
+	*session
 	source *netcat
 
 	cutter  lineCutter
 	answers io.Writer // nil once the sender takes no more
-	small   [512]byte // all that an idle connection holds
 }
 
 func (c *netcatConn) serve() {
@@ -58,7 +49,7 @@ func (c *netcatConn) serve() {
 	}
 	switch {
 	case errors.Is(err, io.EOF):
-	case errors.Is(err, errStopping) && len(c.cutter.pending) == 0:
+	case errors.Is(err, errStopping) && c.cutter.uncut == 0:
 	case errors.Is(err, errTooLong):
 		c.refuse(s.tooLong)
 	default:
@@ -68,44 +59,20 @@ func (c *netcatConn) serve() {
 
 // receive waits for text, and stores and answers all that came with it.
 func (c *netcatConn) receive() error {
-	if c.running.Err() != nil {
-		c.readWithin(finalReadWait)
+	buf := c.borrowBuffer()
+	defer c.returnBuffer()
+	n, err := c.read(buf)
+	if errors.Is(err, errStopping) {
+		c.cutter.uncut += int(c.discardFor(finalReadWait))
+		return err
 	}
-	n, err := c.conn.Read(c.small[:])
-	if n > 0 && c.reading.Err() != nil {
-		c.cutter.uncut += n
-		return errCutOff
-	}
-	piece := c.small[:n]
-	if n == 0 && c.running.Err() != nil && (errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, net.ErrClosed)) {
-		return errStopping
-	}
-	if n == len(c.small) && err == nil {
-		if large := c.source.buffers.get(); large != nil {
-			defer c.source.buffers.put(large)
-			piece, err = c.readMore(large[:], piece)
-		}
-	}
-	// A sender that closes with answers unread resets the connection, so a
+	// A sender that closes with responses unread resets the connection, so a
 	// failure ends the last line just as EOF does.
 	ended := err != nil
-	if err := c.cutter.cut(piece, ended, c.store); err != nil || !ended {
+	if err := c.cutter.cut(buf[:n], ended, c.store); err != nil || !ended {
 		return err
 	}
 	return io.EOF
-}
-
-// readMore returns first and what is waiting behind it, in buf.
-func (c *netcatConn) readMore(buf, first []byte) ([]byte, error) {
-	held := copy(buf, first)
-	c.readWithin(briefReadWait)
-	n, err := c.conn.Read(buf[held:])
-	// If this undoes the deadline of a stop, receive sets it again.
-	_ = c.conn.SetReadDeadline(time.Time{})
-	if errors.Is(err, os.ErrDeadlineExceeded) {
-		err = nil
-	}
-	return buf[:held+n], err
 }
 
 func (c *netcatConn) store(events []event.Event) {
@@ -157,13 +124,12 @@ func (c *netcatConn) refuse(cause error) {
 	c.answer(failedLine(cause))
 	c.endAnswers()
 	// Closing with text unread would reset the connection, and destroy the answers.
-	if c.running.Err() == nil {
-		c.readWithin(linger)
-	} else {
-		c.readWithin(finalReadWait)
+	wait := linger
+	if c.running.Err() != nil {
+		wait = finalReadWait
 	}
-	loss := component.Loss{Reason: lossLine, Bytes: int64(c.cutter.uncut) + discard(c.conn)}
-	if errors.Is(cause, errStopping) || errors.Is(cause, errCutOff) {
+	loss := component.Loss{Reason: lossLine, Bytes: int64(c.cutter.uncut) + c.discardFor(wait)}
+	if errors.Is(cause, errStopping) {
 		loss.Reason = lossStopped
 	}
 	c.source.health.ReportLoss(loss, "refused a line and closed its connection", "peer", c.conn.RemoteAddr().String(), "error", cause)

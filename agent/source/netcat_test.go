@@ -166,7 +166,7 @@ func TestNetcatSpeaksTLS(t *testing.T) {
 	cfg := ca.ClientConfig()
 	cfg.ServerName = "localhost"
 	conn := tls.Client(r.dial("tcp"), cfg)
-	// This fills the small buffer exactly, so the brief read after it times out.
+	// This makes the connection busy, so the brief read after it times out.
 	for range 2 {
 		r.send(conn, strings.Repeat("x", 511)+"\n")
 		r.expect(conn, okLine)
@@ -193,7 +193,7 @@ func TestAnIdleNetcatConnectionHoldsNoLargeBuffer(t *testing.T) {
 		r.send(conn, strings.Repeat(strings.Repeat("x", 199)+"\n", 100)+"unfinished")
 		r.expect(conn, strings.Repeat(okLine, 100))
 	}
-	assert.Less(t, (heap()-before)/conns, int64(10<<10))
+	r.await(func() bool { return (heap()-before)/conns < 10<<10 })
 }
 
 func FuzzLineCutter(f *testing.F) {

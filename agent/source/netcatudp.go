@@ -25,9 +25,11 @@ type netcatUDP struct {
 }
 
 func (s *netcatUDP) Keys() []config.Key {
-	return append(append(s.keys("0.0.0.0"),
+	return append([]config.Key{
+		s.optionalBindKey("bind", "host"), s.portKey(),
 		config.String(&s.senderHeader, "remoteAddress", "Name of a header for the sender, written as /10.0.0.5:40112.").
-			Word().Alias("remoteAddressHeader")), s.unsupportedKeys()...)
+			Word().Alias("remoteAddressHeader"),
+	}, s.unsupportedKeys()...)
 }
 
 func (s *netcatUDP) Configure(setup *component.Setup) error { return s.configure(setup, "netcat") }

@@ -52,7 +52,7 @@ type rpcSource struct {
 }
 
 func (s *rpcSource) Keys() []config.Key {
-	return append(s.keys(""),
+	return append(s.keys(s.bindKey("bind").Required(), s.portKey()),
 		requestSizeKey(&s.requestSize),
 		config.Unused("threads", "each connection has a goroutine, up to max-connections"),
 		config.Bool(&s.kerberos, "kerberos", "Not supported, so true is an error.").Default(false))

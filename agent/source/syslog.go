@@ -2,7 +2,7 @@ package source
 
 import (
 	"log/slog"
-	"slices"
+	"net"
 	"sync/atomic"
 	"time"
 
@@ -25,10 +25,8 @@ type syslogEvents struct {
 	invalid, incomplete *atomic.Int64
 }
 
-func (s *syslogEvents) eventKeys(a *address, defaultSize int) []config.Key {
+func (s *syslogEvents) eventKeys(defaultSize int) []config.Key {
 	return []config.Key{
-		config.String(&a.bind, "host", "Host name or address to listen on. 0.0.0.0 means all of them.").Word().Default("0.0.0.0").
-			Security("bind", "hostname"),
 		config.Size(&s.eventSize, "eventSize", "Most bytes of a message in one event. A longer message comes in pieces.").
 			Default(defaultSize).Min(syslog.MinLimit).Max(lines.MaxSize),
 		config.Func(&s.parser.Keep, "keepFields", "Fields that stay in the body. The default is none.",
@@ -43,7 +41,7 @@ func (s *syslogEvents) configureEvents(setup *component.Setup) {
 	s.logger = setup.Log
 	s.invalid = setup.Counters.Counter("InvalidMessageCount")
 	s.incomplete = setup.Counters.Counter("IncompleteMessageCount")
-	s.clients.configure()
+	s.clients.resolver = net.DefaultResolver
 	s.parser.Zone = time.Local
 	if s.parser.Multiport {
 		s.parser.Zone = time.UTC
@@ -115,9 +113,4 @@ func (f *syslogFormat) build(setup *component.Setup) (*syslog.Format, error) {
 		}
 	}
 	return format, nil
-}
-
-// syslogWithout removes the shared keys that a syslog source spells otherwise.
-func syslogWithout(keys []config.Key, names ...string) []config.Key {
-	return slices.DeleteFunc(keys, func(k config.Key) bool { return slices.Contains(names, k.Spec().Name) })
 }

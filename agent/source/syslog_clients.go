@@ -2,11 +2,11 @@ package source
 
 import (
 	"context"
-	"net"
 	"net/netip"
 	"sync"
 	"time"
 
+	"example.com/millrace/agent/internal/thishost"
 	"example.com/millrace/agent/source/internal/ipfilter"
 	"example.com/millrace/event"
 )
@@ -20,14 +20,12 @@ const (
 // a name is not looked up for each message.
 type syslogClients struct {
 	ipHeader, nameHeader string
-	resolver             ipfilter.Resolver
+	resolver             thishost.Resolver
 
 	mu      sync.Mutex // guards the fields below
 	known   map[netip.Addr]event.Headers
 	expires time.Time
 }
-
-func (c *syslogClients) configure() { c.resolver = net.DefaultResolver }
 
 // headers returns headers that the caller must not change.
 func (c *syslogClients) headers(ctx context.Context, peer netip.Addr) event.Headers {

@@ -5,10 +5,8 @@ import (
 	"errors"
 	"io"
 	"net"
-	"os"
 	"slices"
 	"sync"
-	"time"
 
 	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/source/internal/syslog"
@@ -18,16 +16,14 @@ import (
 
 // A syslogConn serves one sender.
 type syslogConn struct {
-	session
+	*session
 	server *syslogServer
 	port   syslogListener
 
 	framer   syslog.Framer
 	origin   func() event.Headers
-	pending  []byte     // the start of a message
-	busy     bool       // the last read was large, so more is likely to be waiting
-	isCutOff bool       // the connection ended within a line
-	small    [1024]byte // what an idle connection reads into
+	pending  []byte // the start of a message
+	isCutOff bool   // the connection ended within a line
 }
 
 // A syslogBatch is the memory for one put, which idle connections do not hold.
@@ -52,8 +48,7 @@ func (c *syslogConn) serve() {
 		err = c.receive()
 	}
 	if errors.Is(err, errStopping) {
-		c.readWithin(finalReadWait)
-		if unread := discard(c.conn); unread > 0 {
+		if unread := c.discardFor(finalReadWait); unread > 0 {
 			s.health.ReportLoss(component.Loss{Reason: lossStopped, Bytes: unread}, "stopped while a sender was still writing", "peer", peer.String())
 		}
 	}
@@ -68,13 +63,8 @@ func (c *syslogConn) serve() {
 // receive reads once and stores the messages that are then whole. If it returns
 // an error, it has stored the unfinished one too.
 func (c *syslogConn) receive() error {
-	buf := c.small[:]
-	if c.busy {
-		if large := c.server.buffers.get(); large != nil {
-			defer c.server.buffers.put(large)
-			buf = large[:]
-		}
-	}
+	buf := c.borrowBuffer()
+	defer c.returnBuffer()
 	held := 0
 	if len(c.pending) <= len(buf)/2 {
 		held = copy(buf, c.pending)
@@ -85,37 +75,15 @@ func (c *syslogConn) receive() error {
 		c.pending = append(c.pending, text...)
 		text = c.pending
 	}
-	c.busy = n >= len(c.small)/2
 
-	switch rest := c.store(text, err); {
+	rest := c.store(text, err)
+	switch {
 	case cap(c.pending) > 4*max(len(rest), len(c.small)):
 		c.pending = bytes.Clone(rest)
 	case len(rest) < len(text) || held == len(c.pending):
 		c.pending = append(c.pending[:0], rest...)
 	}
 	return err
-}
-
-// read waits only briefly on a busy connection, whose buffer is borrowed.
-func (c *syslogConn) read(buf []byte) (int, error) {
-	if c.reading.Err() != nil {
-		return 0, errStopping
-	}
-	if c.busy {
-		c.readWithin(briefReadWait)
-	} else {
-		_ = c.conn.SetReadDeadline(time.Time{}) // if it is closed, the read says so
-	}
-	// This comes second, since the lines above may undo the deadline of a stop.
-	stopping := c.running.Err() != nil
-	if stopping {
-		c.readWithin(finalReadWait)
-	}
-	n, err := c.conn.Read(buf)
-	if errors.Is(err, os.ErrDeadlineExceeded) && !stopping {
-		err = nil
-	}
-	return n, err
 }
 
 // store puts the messages in text and returns the rest. If end is not nil, it

@@ -44,7 +44,8 @@ type syslogMultiport struct {
 }
 
 func (s *syslogMultiport) Keys() []config.Key {
-	return slices.Concat(s.eventKeys(&s.address, syslogEventSize), []config.Key{
+	return slices.Concat([]config.Key{
+		s.optionalBindKey("host", "bind"),
 		config.Func(&s.ports, "ports", "Ports to listen on. For 0 the system chooses one, which is logged.",
 			"ports from 0 to 65535, separated by spaces", syslogPorts).Word().Required(),
 		config.String(&s.portHeader, "portHeader", "Name of a header for the port that a message came to.").Word(),
@@ -53,7 +54,7 @@ func (s *syslogMultiport) Keys() []config.Key {
 		config.Prefix(&s.charsetNames, keySyslogPortCharset, "Character set of one port, as in charset.port.514 = GBK."),
 		config.Unused("numProcessors", "connections are served on all cores"),
 		config.Unused("readBufferBytes", "a busy connection gets a larger buffer by itself", "readBufferSize"),
-	}, syslogWithout(s.keys(""), "bind", "port"))
+	}, s.eventKeys(syslogEventSize), s.keys())
 }
 
 func syslogPorts(list string) (ports []int, err error) {

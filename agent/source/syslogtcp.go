@@ -31,7 +31,7 @@ type syslogTCP struct {
 }
 
 func (s *syslogTCP) Keys() []config.Key {
-	return slices.Concat(s.eventKeys(&s.address, syslogEventSize), syslogWithout(s.keys(""), "bind"), s.format.keys())
+	return slices.Concat(s.keys(s.optionalBindKey("host", "bind"), s.portKey()), s.eventKeys(syslogEventSize), s.format.keys())
 }
 
 func (s *syslogTCP) Configure(setup *component.Setup) (err error) {
@@ -50,8 +50,7 @@ type syslogServer struct {
 	syslogEvents
 	batchSize int
 
-	drops   dropReporter
-	buffers bufferPool
+	drops dropReporter
 }
 
 // A syslogListener is one port, and the settings that are its own.
@@ -69,7 +68,7 @@ func (s *syslogServer) configureServer(setup *component.Setup) error {
 
 // serve runs until ctx ends or one of the listeners fails.
 func (s *syslogServer) serve(ctx context.Context, out component.Output, listeners ...syslogListener) error {
-	return serveSessions(ctx, &s.tcpPort, out, listeners, func(port syslogListener, sender session) {
+	return serveSessions(ctx, &s.tcpPort, out, listeners, func(port syslogListener, sender *session) {
 		(&syslogConn{session: sender, server: s, port: port}).serve()
 	})
 }

@@ -34,7 +34,8 @@ type syslogDatagram struct {
 }
 
 func (s *syslogUDP) Keys() []config.Key {
-	return slices.Concat(s.eventKeys(&s.address, maxDatagram), syslogWithout(s.keys(""), "bind"), s.format.keys(), s.unsupportedKeys())
+	return slices.Concat([]config.Key{s.optionalBindKey("host", "bind"), s.portKey()},
+		s.eventKeys(maxDatagram), s.format.keys(), s.unsupportedKeys())
 }
 
 func (s *syslogUDP) Configure(setup *component.Setup) (err error) {

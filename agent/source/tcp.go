@@ -11,6 +11,7 @@ import (
 
 	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/fdbudget"
+	"example.com/millrace/agent/internal/thishost"
 	"example.com/millrace/agent/internal/tlskeys"
 	"example.com/millrace/agent/source/internal/ipfilter"
 	"example.com/millrace/config"
@@ -36,15 +37,16 @@ type tcpPort struct {
 	sendersDoNotRetry bool
 
 	tls      *tls.Config // nil without TLS, which each source applies itself
-	resolver ipfilter.Resolver
+	resolver thishost.Resolver
 	budgets  []*fdbudget.Budget
 	open     atomic.Int64
 	refused  *atomic.Int64
 	listener *tcpListener // set by Open
 }
 
-func (p *tcpPort) keys(defaultBind string) []config.Key {
-	return slices.Concat(p.address.keys(defaultBind), []config.Key{
+// keys returns the given keys for the address, and then those that every TCP source has.
+func (p *tcpPort) keys(address ...config.Key) []config.Key {
+	return slices.Concat(address, []config.Key{
 		config.Int(&p.maxConnections, "max-connections", "Most connections open at once. One more is closed at once.").
 			Default(10_000).Min(1),
 		p.filter.Key(keyIPFilter, "Close the connections that ipFilterRules denies. It is off unless set."),

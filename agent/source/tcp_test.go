@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"example.com/millrace/agent/internal/fdbudget"
-	"example.com/millrace/agent/source/internal/ipfilter"
+	"example.com/millrace/agent/internal/thishost"
 )
 
 func TestTheFilterClosesDeniedConnections(t *testing.T) {
@@ -57,7 +57,7 @@ func TestASlowLookupHoldsUpNoOtherSender(t *testing.T) {
 	assert.EqualValues(t, 2, resolver.asked.Load(), "the first lookup is still waiting")
 }
 
-type panickingResolver struct{ ipfilter.Resolver }
+type panickingResolver struct{ thishost.Resolver }
 
 func (panickingResolver) LookupAddr(context.Context, string) ([]string, error) { panic("in a lookup") }
 

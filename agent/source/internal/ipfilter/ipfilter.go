@@ -12,13 +12,9 @@ import (
 	"slices"
 	"strings"
 	"sync"
-)
 
-// A Resolver looks up names and addresses, as a [*net.Resolver] does.
-type Resolver interface {
-	LookupAddr(ctx context.Context, addr string) ([]string, error)
-	LookupNetIP(ctx context.Context, network, host string) ([]netip.Addr, error)
-}
+	"example.com/millrace/agent/internal/thishost"
+)
 
 // Rules are tried in order, and the first that matches decides.
 type Rules []rule
@@ -78,7 +74,7 @@ func parseRule(item string) (r rule, err error) {
 
 // Allow reports whether peer may connect, which it may if no rule matches. It
 // uses the resolver only on reaching a rule about names.
-func (rs Rules) Allow(ctx context.Context, resolver Resolver, peer netip.Addr) bool {
+func (rs Rules) Allow(ctx context.Context, resolver thishost.Resolver, peer netip.Addr) bool {
 	peer = peer.Unmap()
 	name := sync.OnceValue(func() string { return NameOf(ctx, resolver, peer) })
 	for _, r := range rs {
@@ -112,7 +108,7 @@ func JavaText(addr netip.Addr) string {
 
 // NameOf returns the peer's name, or its address if it has none. The owner of
 // an address can give it any name, so only one that leads back to it counts.
-func NameOf(ctx context.Context, resolver Resolver, peer netip.Addr) string {
+func NameOf(ctx context.Context, resolver thishost.Resolver, peer netip.Addr) string {
 	names, _ := resolver.LookupAddr(ctx, peer.WithZone("").String())
 	if len(names) > 0 && leadsTo(ctx, resolver, names[0], peer) {
 		return strings.TrimSuffix(names[0], ".")
@@ -120,7 +116,7 @@ func NameOf(ctx context.Context, resolver Resolver, peer netip.Addr) string {
 	return JavaText(peer)
 }
 
-func isLocal(ctx context.Context, resolver Resolver, peer netip.Addr) bool {
+func isLocal(ctx context.Context, resolver thishost.Resolver, peer netip.Addr) bool {
 	if peer == netip.AddrFrom4([4]byte{127, 0, 0, 1}) || peer == netip.IPv6Loopback() {
 		return true
 	}
@@ -128,7 +124,7 @@ func isLocal(ctx context.Context, resolver Resolver, peer netip.Addr) bool {
 	return err == nil && leadsTo(ctx, resolver, host, peer)
 }
 
-func leadsTo(ctx context.Context, resolver Resolver, name string, peer netip.Addr) bool {
+func leadsTo(ctx context.Context, resolver thishost.Resolver, name string, peer netip.Addr) bool {
 	addrs, _ := resolver.LookupNetIP(ctx, "ip", name)
 	return slices.ContainsFunc(addrs, func(a netip.Addr) bool { return a.Unmap().WithZone("") == peer.WithZone("") })
 }
