@@ -1,11 +1,9 @@
 package sink
 
 import (
-	"errors"
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 
 	"example.com/millrace/internal/filesys"
 )
@@ -32,19 +30,3 @@ func (osDisk) create(path string) (diskFile, error) {
 }
 
 func (osDisk) syncDir(path string) error { return filesys.SyncDir(path) }
-
-// makeDir is like [os.MkdirAll], and the new directories survive a power cut.
-func makeDir(d disk, path string) error {
-	var parents []string // of the missing directories
-	for p := filepath.Clean(path); p != filepath.Dir(p); p = filepath.Dir(p) {
-		if _, err := os.Stat(p); !errors.Is(err, fs.ErrNotExist) {
-			break
-		}
-		parents = append(parents, filepath.Dir(p))
-	}
-	err := os.MkdirAll(path, 0o777)
-	for i := 0; i < len(parents) && err == nil; i++ {
-		err = d.syncDir(parents[i])
-	}
-	return err
-}

@@ -12,6 +12,7 @@ import (
 
 	"example.com/millrace/agent/component"
 	"example.com/millrace/config"
+	"example.com/millrace/internal/filesys"
 )
 
 func fileRollType() component.Type[component.Sink] {
@@ -33,6 +34,8 @@ func fileRollType() component.Type[component.Sink] {
 const (
 	keyDirectory  = "sink.directory"
 	keySerializer = "sink.serializer"
+
+	directoryMode = 0o777 // before the umask
 )
 
 type fileRoll struct {
@@ -80,7 +83,9 @@ func (s *fileRoll) Configure(setup *component.Setup) (err error) {
 
 func (s *fileRoll) BatchSize() int { return s.batchSize }
 
-func (s *fileRoll) Open(context.Context) error { return makeDir(s.disk, s.directory) }
+func (s *fileRoll) Open(context.Context) error {
+	return filesys.MakeDirMode(s.directory, directoryMode)
+}
 
 func (s *fileRoll) Write(_ context.Context, batch *component.Batch) error {
 	events := batch.Events
@@ -155,7 +160,7 @@ func (s *fileRoll) rollBack() error {
 }
 
 func (s *fileRoll) beginFile() error {
-	if err := makeDir(s.disk, s.directory); err != nil {
+	if err := filesys.MakeDirMode(s.directory, directoryMode); err != nil {
 		return err
 	}
 	var err error

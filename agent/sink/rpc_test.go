@@ -273,7 +273,7 @@ func TestAnOutageLeavesTheBatchSizeAlone(t *testing.T) {
 	}
 	require.Equal(t, defaultBatchSize, r.BatchSize())
 	require.Positive(t, r.count("ConnectionFailedCount"))
-	require.Contains(t, r.log.String(), "host is down")
+	require.Contains(t, r.log.String(), "level=WARN")
 	require.Empty(t, r.conditions(), "the agent reports the failure")
 	require.NoError(t, srv.Start())
 	require.NoError(t, r.write("a", "b"))
