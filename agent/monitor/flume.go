@@ -34,11 +34,7 @@ func addChannelValues(values map[string]string, c component.Status) {
 	values["ChannelSize"] = strconv.FormatInt(c.Fill.Events, 10)
 	values["ChannelCapacity"] = strconv.FormatInt(c.Fill.Capacity, 10)
 	// For no limit Flume gives the largest double, which sets off every alarm.
-	percentage := 0.0
-	if c.Fill.Capacity > 0 {
-		percentage = float64(c.Fill.Events) / float64(c.Fill.Capacity) * 100
-	}
-	values["ChannelFillPercentage"] = javaDouble(percentage)
+	values["ChannelFillPercentage"] = javaDouble(ratio(c.Fill.Events, c.Fill.Capacity) * 100)
 	if c.Fill.Durable {
 		open := c.State == component.StateStart || c.State == component.StateError && c.Stopped.IsZero() && !c.Started.IsZero()
 		values["Open"] = strconv.FormatBool(open)

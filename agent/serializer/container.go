@@ -6,6 +6,8 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 
 	"github.com/hamba/avro/v2"
 	"github.com/hamba/avro/v2/ocf"
@@ -21,9 +23,9 @@ type containerSettings struct {
 }
 
 func (s *containerSettings) Keys() []config.Key {
-	var names []config.Option[ocf.CodecName]
-	for _, c := range codecs {
-		names = append(names, config.Choice(c.name))
+	names := []config.Option[ocf.CodecName]{config.Choice(ocf.Null)}
+	for _, name := range slices.Sorted(maps.Keys(compressors)) {
+		names = append(names, config.Choice(name))
 	}
 	return []config.Key{
 		config.Size(&s.blockSize, "syncIntervalBytes", "The size before compression at which a block ends.").
@@ -38,7 +40,7 @@ func (s *containerSettings) Keys() []config.Key {
 type container struct {
 	w         io.Writer
 	blockSize int
-	compress  compress.Func
+	compress  compress.Func // nil for none
 	marker    [16]byte
 
 	block      []byte // encoded records
@@ -47,7 +49,7 @@ type container struct {
 }
 
 func (s *containerSettings) newContainer(w io.Writer, schema string) (*container, error) {
-	c := &container{w: w, blockSize: s.blockSize, compress: compressorOf(s.codec)}
+	c := &container{w: w, blockSize: s.blockSize, compress: compressors[s.codec]}
 	_, _ = rand.Read(c.marker[:]) // never fails
 	err := avro.NewEncoderForSchema(ocf.HeaderSchema, w).Encode(ocf.Header{
 		Magic: [4]byte{'O', 'b', 'j', 1},
@@ -59,7 +61,8 @@ func (s *containerSettings) newContainer(w io.Writer, schema string) (*container
 
 // endRecord follows the appending of one record to c.block.
 func (c *container) endRecord() error {
-	if c.records++; len(c.block) < c.blockSize {
+	c.records++
+	if len(c.block) < c.blockSize {
 		return nil
 	}
 	return c.Flush()

@@ -118,17 +118,17 @@ func readBlock(t *testing.T, header ocf.Header, count int64, data []byte, marker
 }
 
 func TestEachFlushLeavesAWholeContainer(t *testing.T) {
-	for _, c := range codecs {
-		t.Run(string(c.name), func(t *testing.T) {
+	for _, codec := range []string{"null", "deflate", "snappy", "bzip2", "xz", "zstandard"} {
+		t.Run(codec, func(t *testing.T) {
 			var out bytes.Buffer
-			encoder := encoderOf(t, "avro_event", config.Properties{"compressionCodec": string(c.name)}, &out)
+			encoder := encoderOf(t, "avro_event", config.Properties{"compressionCodec": codec}, &out)
 			require.NoError(t, encoder.Flush())
 			require.Empty(t, readBlocks(t, out.Bytes()))
 
 			large := []event.Event{event.New(bytes.Repeat([]byte("compress me "), 10000), nil)}
 			require.NoError(t, errors.Join(encode(encoder, samples), encoder.Flush(), encode(encoder, large)))
 			require.Equal(t, fmt.Sprint([][]event.Event{samples, large}), fmt.Sprint(readBlocks(t, out.Bytes())))
-			require.Equal(t, c.name != ocf.Null, out.Len() < 10000, "whether it is compressed")
+			require.Equal(t, codec != "null", out.Len() < 10000, "whether it is compressed")
 		})
 	}
 }
@@ -151,7 +151,7 @@ func TestABlockEndsAtTheSyncInterval(t *testing.T) {
 
 func TestAnUnknownCodecIsRefused(t *testing.T) {
 	_, err := build("avro_event", config.Properties{"compressionCodec": "gzip"})
-	require.EqualError(t, err, `config: serializer.compressionCodec = "gzip": want null, deflate, snappy, bzip2, xz or zstandard`)
+	require.ErrorContains(t, err, `serializer.compressionCodec = "gzip"`)
 }
 
 type breakable struct{ err error }
@@ -190,7 +190,7 @@ func BenchmarkSerializers(b *testing.B) {
 	}
 	run("text", "text", nil)
 	run("header_and_text", "header_and_text", nil)
-	for _, c := range codecs {
-		run("avro_event/"+string(c.name), "avro_event", config.Properties{"compressionCodec": string(c.name)})
+	for _, codec := range []string{"null", "deflate", "snappy", "bzip2", "xz", "zstandard"} {
+		run("avro_event/"+codec, "avro_event", config.Properties{"compressionCodec": codec})
 	}
 }

@@ -22,34 +22,16 @@ const (
 )
 
 var (
-	errNotFolder = errors.New("not a folder")
-	errFolder    = errors.New("is a folder")
-	errDangling  = errors.New("is a link to nothing")
+	errIsDir      = errors.New("is a directory")
+	errNotDir     = errors.New("not a directory")
+	errBrokenLink = errors.New("is a broken symbolic link")
 )
 
-// File returns nil if path exists, is no folder, and allows mode.
-func File(path string, mode Mode) error {
-	info, err := os.Stat(path)
-	switch {
-	case err != nil:
-		return bare(err)
-	case info.IsDir():
-		return fault("", path, errFolder)
-	}
-	return check(path, mode)
-}
+// File returns nil if path exists, is not a directory, and allows mode.
+func File(path string, mode Mode) error { return check(path, mode) }
 
-// Folder returns nil if path is a folder that exists and allows mode.
-func Folder(path string, mode Mode) error {
-	info, err := os.Stat(path)
-	switch {
-	case err != nil:
-		return bare(err)
-	case !info.IsDir():
-		return fault("", path, errNotFolder)
-	}
-	return check(path, mode|search)
-}
+// Folder returns nil if path is a directory that allows mode.
+func Folder(path string, mode Mode) error { return check(path, mode|search) }
 
 // MakeFolder returns nil if path is a folder that can be read and written, or if
 // [os.MkdirAll] could make it.
@@ -61,7 +43,7 @@ func MakeFolder(path string) error {
 			return err
 		}
 		if _, err := os.Lstat(path); err == nil {
-			return fault("", path, errDangling)
+			return fmt.Errorf("%s: %w", path, errBrokenLink)
 		}
 		path = parent
 	}
@@ -76,27 +58,27 @@ func ReplaceFile(path string) error {
 	return MakeFolder(filepath.Dir(path))
 }
 
+// check expects a directory if mode includes search, and otherwise a file.
 func check(path string, mode Mode) error {
+	info, err := os.Stat(path)
+	switch {
+	case err != nil:
+		return fmt.Errorf("%s: %w", path, errors.Unwrap(err)) // without the name of the system call
+	case info.IsDir() && mode&search == 0:
+		return fmt.Errorf("%s: %w", path, errIsDir)
+	case !info.IsDir() && mode&search != 0:
+		return fmt.Errorf("%s: %w", path, errNotDir)
+	}
 	for _, step := range []struct {
 		mode Mode
 		verb string
-	}{{search, "cannot enter "}, {Read, "cannot read "}, {Write, "cannot write to "}} {
+	}{{search, "enter"}, {Read, "read"}, {Write, "write to"}} {
 		if mode&step.mode == 0 {
 			continue
 		}
 		if err := allows(path, step.mode); err != nil {
-			return fault(step.verb, path, err)
+			return fmt.Errorf("cannot %s %s: %w", step.verb, path, err)
 		}
 	}
 	return nil
 }
-
-// bare drops the name of the system call from an error of package os.
-func bare(err error) error {
-	if system, ok := errors.AsType[*fs.PathError](err); ok {
-		return fault("", system.Path, system.Err)
-	}
-	return err
-}
-
-func fault(verb, path string, cause error) error { return fmt.Errorf("%s%s: %w", verb, path, cause) }

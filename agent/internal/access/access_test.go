@@ -13,11 +13,11 @@ func TestEachKindOfPathIsJudgedAndNoneIsMade(t *testing.T) {
 	require.NoError(t, os.WriteFile("file", nil, 0o600))
 
 	require.NoError(t, File("file", Read|Write))
-	require.ErrorIs(t, File(".", Read), errFolder)
+	require.ErrorIs(t, File(".", Read), errIsDir)
 	require.ErrorIs(t, File("missing", Read), fs.ErrNotExist)
 
 	require.NoError(t, Folder(".", Read|Write))
-	require.ErrorIs(t, Folder("file", Read), errNotFolder)
+	require.ErrorIs(t, Folder("file", Read), errNotDir)
 	require.ErrorIs(t, Folder("missing", Read), fs.ErrNotExist)
 
 	require.NoError(t, MakeFolder("a/b/c"))
@@ -25,7 +25,7 @@ func TestEachKindOfPathIsJudgedAndNoneIsMade(t *testing.T) {
 
 	require.NoError(t, ReplaceFile("file"))
 	require.NoError(t, ReplaceFile("a/b/new"))
-	require.ErrorIs(t, ReplaceFile("."), errFolder)
+	require.ErrorIs(t, ReplaceFile("."), errIsDir)
 
 	entries, err := os.ReadDir(".")
 	require.NoError(t, err)

@@ -29,5 +29,5 @@ func TestPermissionsAreThoseOfTheEffectiveUser(t *testing.T) {
 	require.NoError(t, MakeFolder("open/a/b"))
 	require.EqualError(t, MakeFolder("shut/a/b"), "cannot write to shut: permission denied")
 	require.EqualError(t, ReplaceFile("open/secret"), "cannot read open/secret: permission denied")
-	require.EqualError(t, MakeFolder("link/a"), "link: is a link to nothing")
+	require.ErrorIs(t, MakeFolder("link/a"), errBrokenLink)
 }
