@@ -45,7 +45,7 @@ func (f *file) probeSpace() error {
 
 func probeDataDir(dir string) error {
 	own := storage.LogDir(dir)
-	if err := cmp.Or(storage.CheckOwner(dir), access.MakeFolder(dir), access.MakeFolder(own)); err != nil {
+	if err := cmp.Or(storage.CheckOwner(dir), access.MakeDir(dir), access.MakeDir(own)); err != nil {
 		return err
 	}
 	entries, _ := seglog.OS{}.List(own) // there may be no such folder yet

@@ -20,7 +20,7 @@ func (local) reach(context.Context) error { return nil }
 func (local) stat(_ context.Context, path string) (fs.FileInfo, error) { return os.Stat(path) }
 
 func (local) checkWritable(_ context.Context, dir string) (note string, err error) {
-	return "", access.MakeFolder(dir)
+	return "", access.MakeDir(dir)
 }
 
 func (l local) makeDir(ctx context.Context, dir string) error {

@@ -94,5 +94,5 @@ func (s *httpSink) Probe(ctx context.Context) []component.Finding {
 }
 
 func (s *fileRoll) Probe(context.Context) []component.Finding {
-	return []component.Finding{{Target: "directory " + s.directory, Err: access.MakeFolder(s.directory)}}
+	return []component.Finding{{Target: "directory " + s.directory, Err: access.MakeDir(s.directory)}}
 }

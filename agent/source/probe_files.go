@@ -54,13 +54,13 @@ func (s *spooldir) Probe(ctx context.Context) []component.Finding {
 	if s.cfg.Markers && !s.cfg.Delete {
 		mode = access.Read
 	}
-	if err := access.Folder(s.cfg.Dir, mode); err != nil {
+	if err := access.Dir(s.cfg.Dir, mode); err != nil {
 		return []component.Finding{{Target: target, Err: err}}
 	}
 	var all survey
 	tracker, err := spool.Preview(ctx, s.cfg, func(path string, isFolder bool) {
 		if isFolder {
-			all.add(access.Folder(path, mode))
+			all.add(access.Dir(path, mode))
 		} else {
 			all.addFile(path)
 		}
@@ -68,7 +68,7 @@ func (s *spooldir) Probe(ctx context.Context) []component.Finding {
 	if err != nil {
 		return []component.Finding{{Target: target, Err: err}}
 	}
-	return []component.Finding{all.finding(target), {Target: "tracker folder " + tracker, Err: access.MakeFolder(tracker)}}
+	return []component.Finding{all.finding(target), {Target: "tracker folder " + tracker, Err: access.MakeDir(tracker)}}
 }
 
 func (s *taildir) Probe(ctx context.Context) (findings []component.Finding) {
@@ -80,7 +80,7 @@ func (s *taildir) Probe(ctx context.Context) (findings []component.Finding) {
 
 func probeGroup(ctx context.Context, group tail.Group) component.Finding {
 	target := "group " + group.Name + " in " + group.Dir
-	if err := access.Folder(group.Dir, access.Read); err != nil {
+	if err := access.Dir(group.Dir, access.Read); err != nil {
 		return component.Finding{Target: target, Err: err}
 	}
 	var all survey

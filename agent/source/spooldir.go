@@ -146,7 +146,7 @@ func (s *spooldir) Run(ctx context.Context, out component.Output) error {
 		case ctx.Err() != nil:
 			return nil
 		case err == nil:
-			s.failedFiles.Store(int64(backlog.SetAside))
+			s.failedFiles.Store(int64(backlog.Failed))
 		case !errors.Is(err, spool.ErrCannotList):
 			return err
 		}

@@ -30,15 +30,15 @@ var (
 // File returns nil if path exists, is not a directory, and allows mode.
 func File(path string, mode Mode) error { return check(path, mode) }
 
-// Folder returns nil if path is a directory that allows mode.
-func Folder(path string, mode Mode) error { return check(path, mode|search) }
+// Dir returns nil if path is a directory that allows mode.
+func Dir(path string, mode Mode) error { return check(path, mode|search) }
 
-// MakeFolder returns nil if path is a folder that can be read and written, or if
+// MakeDir returns nil if path is a folder that can be read and written, or if
 // [os.MkdirAll] could make it.
-func MakeFolder(path string) error {
+func MakeDir(path string) error {
 	path = filepath.Clean(path)
 	for mode := Read | Write; ; mode = Write {
-		err, parent := Folder(path, mode), filepath.Dir(path)
+		err, parent := Dir(path, mode), filepath.Dir(path)
 		if !errors.Is(err, fs.ErrNotExist) || parent == path {
 			return err
 		}
@@ -55,7 +55,7 @@ func ReplaceFile(path string) error {
 	if err := File(path, Read); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	return MakeFolder(filepath.Dir(path))
+	return MakeDir(filepath.Dir(path))
 }
 
 // check expects a directory if mode includes search, and otherwise a file.

@@ -16,12 +16,12 @@ func TestEachKindOfPathIsJudgedAndNoneIsMade(t *testing.T) {
 	require.ErrorIs(t, File(".", Read), errIsDir)
 	require.ErrorIs(t, File("missing", Read), fs.ErrNotExist)
 
-	require.NoError(t, Folder(".", Read|Write))
-	require.ErrorIs(t, Folder("file", Read), errNotDir)
-	require.ErrorIs(t, Folder("missing", Read), fs.ErrNotExist)
+	require.NoError(t, Dir(".", Read|Write))
+	require.ErrorIs(t, Dir("file", Read), errNotDir)
+	require.ErrorIs(t, Dir("missing", Read), fs.ErrNotExist)
 
-	require.NoError(t, MakeFolder("a/b/c"))
-	require.Error(t, MakeFolder("file/b/c"))
+	require.NoError(t, MakeDir("a/b/c"))
+	require.Error(t, MakeDir("file/b/c"))
 
 	require.NoError(t, ReplaceFile("file"))
 	require.NoError(t, ReplaceFile("a/b/new"))

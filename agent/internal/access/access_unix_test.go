@@ -25,9 +25,9 @@ func TestPermissionsAreThoseOfTheEffectiveUser(t *testing.T) {
 		t.Cleanup(func() { require.NoError(t, syscall.Seteuid(0)) })
 	}
 
-	require.NoError(t, Folder("shut", Read))
-	require.NoError(t, MakeFolder("open/a/b"))
-	require.EqualError(t, MakeFolder("shut/a/b"), "cannot write to shut: permission denied")
+	require.NoError(t, Dir("shut", Read))
+	require.NoError(t, MakeDir("open/a/b"))
+	require.EqualError(t, MakeDir("shut/a/b"), "cannot write to shut: permission denied")
 	require.EqualError(t, ReplaceFile("open/secret"), "cannot read open/secret: permission denied")
-	require.ErrorIs(t, MakeFolder("link/a"), errBrokenLink)
+	require.ErrorIs(t, MakeDir("link/a"), errBrokenLink)
 }

@@ -111,5 +111,5 @@ type stateDirectory string
 
 func (path stateDirectory) Probe(context.Context) []component.Finding {
 	dir := string(path)
-	return []component.Finding{{Target: "state directory " + dir, Err: cmp.Or(filesys.CheckOwnerIfRoot(dir), access.MakeFolder(dir))}}
+	return []component.Finding{{Target: "state directory " + dir, Err: cmp.Or(filesys.CheckOwnerIfRoot(dir), access.MakeDir(dir))}}
 }

@@ -16,7 +16,7 @@ import (
 // from files that only wait for their acknowledgements.
 type Backlog struct {
 	Unsettled int // files that may still be being written
-	SetAside  int // files and directories that failed
+	Failed    int // files and directories that failed
 }
 
 // ErrCannotList means that the spool directory is missing or unreadable. The

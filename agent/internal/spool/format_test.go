@@ -70,8 +70,8 @@ func TestABadByteIsReportedOnceAndReadingResumesAtItsLine(t *testing.T) {
 	r := newRig(t)
 	r.Format, r.BatchSize = Lines{MaxSize: 100, Policy: Fail}, 100
 	r.write("bad.log", "1\n2\xff\n3\n")
-	r.expect(Backlog{SetAside: 1}, "1")
-	r.expect(Backlog{SetAside: 1})
+	r.expect(Backlog{Failed: 1}, "1")
+	r.expect(Backlog{Failed: 1})
 	assert.Regexp(t, `bad\.log[^\n]*0xff at offset 3`, r.log.String())
 	assert.Equal(t, []component.Loss{{Reason: lossMalformed, Bytes: 5}}, r.losses())
 	assert.Equal(t, []string{conditionFailedFiles}, r.conditions())
@@ -89,9 +89,9 @@ func TestABadAvroFileIsSetAsideUntilItIsRepaired(t *testing.T) {
 	r.write("text", "not Avro")
 	r.write("cut", whole[:len(whole)-1])
 	r.write("good", containerOf(t, "z"))
-	r.expect(Backlog{SetAside: 2}, "\x02a", "\x02b", "\x02z")
+	r.expect(Backlog{Failed: 2}, "\x02a", "\x02b", "\x02z")
 	r.write("cut", whole)
-	r.expect(Backlog{SetAside: 1}, "\x02c")
+	r.expect(Backlog{Failed: 1}, "\x02c")
 	assert.Equal(t, event.Headers{{Key: "flume.avro.schema.literal", Value: `"string"`}}, r.events[0].Headers)
 }
 

@@ -53,7 +53,7 @@ func (s *Spool) reportBacklog() (backlog Backlog) {
 		case unsettled:
 			backlog.Unsettled++
 		case failing, malformed:
-			backlog.SetAside++
+			backlog.Failed++
 			if example == nil || e.name < example.name {
 				example = e
 			}
@@ -66,7 +66,7 @@ func (s *Spool) reportBacklog() (backlog Backlog) {
 	}
 	s.cfg.Health.Raise(component.Condition{
 		Kind:    conditionFailedFiles,
-		Summary: plural.Count(backlog.SetAside, "file") + " cannot be read or finished",
+		Summary: plural.Count(backlog.Failed, "file") + " cannot be read or finished",
 		Err:     fmt.Errorf("%s: %w", s.path(example.name), example.err),
 	})
 	return backlog

@@ -291,10 +291,10 @@ func TestAnUnreadableFileIsRetriedAndHoldsUpNoOther(t *testing.T) {
 		r.Failed = func() { failures++ }
 		require.NoError(t, os.Symlink("a", r.path("a"))) // not even root can read a loop
 		r.write("b", "b")
-		r.expect(Backlog{SetAside: 1}, "b")
+		r.expect(Backlog{Failed: 1}, "b")
 		for range 7 {
 			time.Sleep(time.Second)
-			r.expect(Backlog{SetAside: 1})
+			r.expect(Backlog{Failed: 1})
 		}
 		assert.Equal(t, 4, failures, "at 0, 1, 3 and 7 seconds")
 
@@ -310,11 +310,11 @@ func TestAFileThatCannotBeRenamedIsNotRepeated(t *testing.T) {
 		name := strings.Repeat("n", 250) // too long for the suffix
 		r.write(name, "1")
 		r.write("b", "b")
-		r.expect(Backlog{SetAside: 1}, "1", "b")
-		r.expect(Backlog{SetAside: 1})
+		r.expect(Backlog{Failed: 1}, "1", "b")
+		r.expect(Backlog{Failed: 1})
 		assert.Equal(t, 1, strings.Count(r.log.String(), "level=ERROR"))
 		time.Sleep(firstPause)
-		r.expect(Backlog{SetAside: 1})
+		r.expect(Backlog{Failed: 1})
 		assert.Equal(t, 2, strings.Count(r.log.String(), "level=ERROR"))
 
 		r.close()

@@ -65,7 +65,7 @@ func planMoves(dirs flumelog.Dirs, now time.Time) (moves, error) {
 		plan = append(plan, m)
 	}
 	for _, dir := range plan.dirs(func(m move) string { return m.from }) {
-		if err := access.Folder(dir, access.Read|access.Write); err != nil {
+		if err := access.Dir(dir, access.Read|access.Write); err != nil {
 			return nil, fmt.Errorf("its files cannot be moved aside: %w", err)
 		}
 	}

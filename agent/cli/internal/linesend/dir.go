@@ -70,7 +70,7 @@ func drain(ctx context.Context, files *spool.Spool, put spool.PutFunc) error {
 		left, err = files.Drain(ctx, put)
 	}
 	if err == nil && left != (spool.Backlog{}) {
-		return fmt.Errorf("files are left: %d set aside, and %d still being written", left.SetAside, left.Unsettled)
+		return fmt.Errorf("files are left: %d set aside, and %d still being written", left.Failed, left.Unsettled)
 	}
 	return err
 }
