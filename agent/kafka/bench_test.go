@@ -33,7 +33,8 @@ type countdown struct {
 	stop context.CancelFunc
 }
 
-func (c *countdown) PutWait(_ context.Context, events []event.Event) error {
+func (c *countdown) PutAcked(_ context.Context, events []event.Event, ack component.Ack) error {
+	ack.Done(nil)
 	if c.left -= len(events); c.left <= 0 {
 		c.stop()
 	}

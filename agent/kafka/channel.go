@@ -9,8 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/cenkalti/backoff/v4"
-
 	"example.com/millrace/agent/component"
 	"example.com/millrace/config"
 	"example.com/millrace/event"
@@ -27,10 +25,11 @@ type channel struct {
 	topic        string
 	smallest     string
 
-	health    *component.Health
-	producer  *producer
-	reader    *reader
-	rollbacks *atomic.Int64
+	health     *component.Health
+	goroutines *component.Goroutines
+	producer   *producer
+	reader     *reader
+	rollbacks  *atomic.Int64
 
 	mu   sync.Mutex
 	open *opening // nil while closed
@@ -38,15 +37,18 @@ type channel struct {
 
 // An opening is the time from a channel's Open to its Close.
 type opening struct {
-	ctx     context.Context
-	close   context.CancelFunc
+	ctx   context.Context
+	close context.CancelFunc
+	// leaving lasts until Close has no more time for the last commit.
+	leaving context.Context
+	giveUp  context.CancelFunc
 	workers sync.WaitGroup
 	writer  *writer
 
 	// These are under the channel's mu.
 	consumers   int
 	stopReading context.CancelFunc
-	readingOver chan struct{} // closed once the latest spell of reading has ended
+	readingOver chan struct{} // closed once the latest consumers' membership has ended
 }
 
 func (c *channel) Keys() []config.Key {
@@ -78,9 +80,9 @@ func (c *channel) Configure(setup *component.Setup) error {
 	if err := errors.Join(c.settings.configure(setup, servers), c.subscription.configure(setup, servers)); err != nil {
 		return err
 	}
-	c.health, c.rollbacks = setup.Health, setup.Counters.Counter("RollbackCount")
+	c.health, c.goroutines, c.rollbacks = setup.Health, setup.Goroutines, setup.Counters.Counter("RollbackCount")
 	c.producer = newProducer(&c.settings, &c.format, setup.Counters)
-	c.reader = newReader(&c.subscription, &c.format, setup.Counters)
+	c.reader = newReader(&c.subscription, &c.format, setup)
 	return nil
 }
 
@@ -89,11 +91,12 @@ func (c *channel) Open(ctx context.Context) error {
 	o := &opening{writer: newWriter(c.producer, c.topic), readingOver: make(chan struct{})}
 	close(o.readingOver)
 	o.ctx, o.close = context.WithCancel(context.WithoutCancel(ctx))
+	o.leaving, o.giveUp = context.WithCancel(context.WithoutCancel(ctx))
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.open = o
-	o.workers.Go(func() {
-		o.writer.run(o.ctx, func(err error) { c.report(writeFailing, err) }, func() bool {
+	c.goroutines.Go(&o.workers, func() {
+		o.writer.run(o.ctx, func(err error) { c.report(conditionWrite, err) }, func() bool {
 			c.mu.Lock()
 			defer c.mu.Unlock()
 			return o.consumers > 0
@@ -102,15 +105,19 @@ func (c *channel) Open(ctx context.Context) error {
 	return nil
 }
 
-func (c *channel) Close(context.Context) error {
+func (c *channel) Close(ctx context.Context) error {
 	c.mu.Lock()
 	o := c.open
 	c.open = nil
 	c.mu.Unlock()
-	if o != nil {
-		o.close()
-		o.workers.Wait()
+	if o == nil {
+		return nil
 	}
+	ctx, cancel := beforeDeadline(ctx)
+	defer cancel()
+	context.AfterFunc(ctx, o.giveUp)
+	o.close()
+	o.workers.Wait()
 	return nil
 }
 
@@ -121,12 +128,6 @@ func (*channel) Flush() {}
 func (c *channel) Fill() component.Fill {
 	return component.Fill{Durable: true}
 }
-
-// The kinds of the channel's conditions.
-const (
-	writeFailing = "kafka_write"
-	readFailing  = "kafka_read"
-)
 
 // report raises the condition of that kind, or clears it if err is nil.
 func (c *channel) report(kind string, err error) {
@@ -157,49 +158,52 @@ func (c *channel) NewConsumer(wake chan<- struct{}) (component.Consumer, error) 
 	if o == nil {
 		return nil, component.ErrClosed
 	}
-	if o.consumers++; o.consumers == 1 {
+	o.consumers++
+	if o.consumers == 1 {
 		ctx, stop := context.WithCancel(o.ctx)
 		previous, over := o.readingOver, make(chan struct{})
 		o.stopReading, o.readingOver = stop, over
-		o.workers.Go(func() {
+		c.goroutines.Go(&o.workers, func() {
 			defer close(over)
 			<-previous
-			c.read(ctx)
+			c.read(ctx, o.leaving)
 		})
 	}
-	return &consumer{channel: c, opening: o, taker: taker{ledger: c.reader.ledger, wake: wake}}, nil
+	return &consumer{channel: c, opening: o, taker: c.reader.queue.newTaker(wake), detached: map[*detached]struct{}{}}, nil
 }
 
 // read keeps the reader going until ctx ends.
-func (c *channel) read(ctx context.Context) {
+func (c *channel) read(ctx, leaving context.Context) {
 	const longestPause = 5 * time.Second
-	pauses := backoff.NewExponentialBackOff(backoff.WithInitialInterval(100*time.Millisecond),
-		backoff.WithMaxInterval(longestPause), backoff.WithMaxElapsedTime(0))
+	defer c.health.Clear(conditionRead)
+	pauses := pace.Jittered(100*time.Millisecond, longestPause)
 	for ctx.Err() == nil {
 		err := c.reader.join(ctx)
 		if err == nil {
-			c.report(readFailing, nil)
 			began := time.Now()
-			if err = c.reader.run(ctx); err != nil {
-				c.report(readFailing, err)
-			}
+			c.readAsMember(ctx, leaving)
 			if time.Since(began) > longestPause {
 				pauses.Reset()
 			}
-			c.reader.leave()
 		} else if ctx.Err() == nil {
-			c.report(readFailing, err)
+			c.report(conditionRead, err)
 		}
 		pace.Sleep(ctx, pauses.NextBackOff())
 	}
-	c.health.Clear(readFailing)
+}
+
+func (c *channel) readAsMember(ctx, leaving context.Context) {
+	defer c.reader.leave(leaving)
+	c.health.Clear(conditionRead)
+	c.report(conditionRead, c.reader.run(ctx))
 }
 
 type consumer struct {
-	channel *channel
-	opening *opening
-	taker   taker
-	closed  bool
+	channel  *channel
+	opening  *opening
+	taker    *taker
+	detached map[*detached]struct{} // those that have not ended
+	closed   bool
 }
 
 func (c *consumer) Take(maxEvents, maxBytes int) ([]event.Event, error) {
@@ -218,9 +222,9 @@ func (c *consumer) Commit() error {
 func (c *consumer) Rollback() { c.channel.rollbacks.Add(int64(c.taker.rollback())) }
 
 func (c *consumer) Detach() component.Transaction {
-	detached := &consumer{channel: c.channel, taker: taker{ledger: c.taker.ledger, held: c.taker.held}}
-	c.taker.held = nil
-	return detached
+	d := &detached{consumer: c, transaction: c.taker.detach()}
+	c.detached[d] = struct{}{}
+	return d
 }
 
 func (c *consumer) Close() {
@@ -229,10 +233,30 @@ func (c *consumer) Close() {
 	}
 	c.closed = true
 	c.Rollback()
-	c.taker.leave()
+	for d := range c.detached {
+		d.Rollback()
+	}
+	c.taker.close()
 	c.channel.mu.Lock()
 	defer c.channel.mu.Unlock()
-	if c.opening.consumers--; c.opening.consumers == 0 {
+	c.opening.consumers--
+	if c.opening.consumers == 0 {
 		c.opening.stopReading()
 	}
+}
+
+type detached struct {
+	consumer    *consumer
+	transaction *transaction
+}
+
+func (d *detached) Commit() error {
+	delete(d.consumer.detached, d)
+	d.transaction.commit()
+	return nil
+}
+
+func (d *detached) Rollback() {
+	delete(d.consumer.detached, d)
+	d.consumer.channel.rollbacks.Add(int64(d.transaction.rollback()))
 }

@@ -90,7 +90,7 @@ func TestAChannelKeepsWhatIsNotCommitted(t *testing.T) {
 	second.Close()
 
 	require.NoError(t, p.it.Open(t.Context()))
-	assert.Equal(t, numbered(3, 9), bodiesOf(newDrain(t, p.it).take(6)))
+	assert.Equal(t, numbered(3, 6), bodiesOf(newDrain(t, p.it).take(3)))
 }
 
 func TestWithoutFlumesFormatOnlyTheKeyHeaderSurvives(t *testing.T) {
@@ -119,16 +119,36 @@ func TestOnlyAChannelWithASinkIsInTheGroup(t *testing.T) {
 func TestATakeThatOutlastsARebalanceComesAgain(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, kfake.SeedTopics(1, "logs"))
-	const hasty = "kafka.consumer.max.poll.interval.ms = 1000"
-	slow, other := openChannel(t, c, hasty).it, openChannel(t, c, hasty).it
+	const hasty, instance = "kafka.consumer.max.poll.interval.ms = 1000", "kafka.consumer.group.instance.id = "
+	slow, other := openChannel(t, c, hasty, instance+"2").it, openChannel(t, c, hasty, instance+"1").it
 	require.NoError(t, put(t, slow, eventsOf("a", "b")...))
 	held := newDrain(t, slow)
 	held.take(1)
-	next := newDrain(t, other)
-	c.awaitMembers(2)
+	assert.Equal(t, []string{"a", "b"}, bodiesOf(newDrain(t, other).take(2)))
 	require.NoError(t, held.Commit())
 	require.NoError(t, slow.Close(context.Background()))
-	assert.Equal(t, []string{"a", "b"}, bodiesOf(next.take(2)))
+	assert.Zero(t, c.committed())
+}
+
+func TestDetachedTakesAreFetchedAgainAfterARollback(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, kfake.SeedTopics(1, "logs"))
+	channel := openChannel(t, c, "kafka.consumer.max.partition.fetch.bytes = 1").it
+	for i := range 5 {
+		require.NoError(t, put(t, channel, eventsOf(numbered(2*i, 2*i+2)...)...))
+	}
+	first, second := newDrain(t, channel), newDrain(t, channel)
+	var late []component.Transaction
+	for range 3 {
+		first.take(3)
+		late = append(late, first.Detach())
+	}
+	require.NoError(t, late[1].Commit())
+	late[2].Rollback()
+	first.Close()
+	assert.Equal(t, []string{"0", "1", "2", "6", "7", "8", "9"}, bodiesOf(second.take(7)))
+	require.NoError(t, second.Commit())
+	c.awaitCommitted(t, 10)
 }
 
 func TestConcurrentPutsAreAnsweredEachForItself(t *testing.T) {

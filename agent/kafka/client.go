@@ -15,6 +15,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
+// checkInterval is how long the brokers may all be silent before one is asked.
+const checkInterval = time.Second
+
 // An unusableError means that not one broker can be used.
 type unusableError struct {
 	servers []string
@@ -38,11 +41,11 @@ func settingsFault(err error) string {
 	case untrusted:
 		return "is not trusted"
 	case errors.Is(err, kerr.IllegalSaslState):
-		return "expects no log-in, so check the port and " + keyProtocol
+		return "expects no authentication, so check the port and " + keyProtocol
 	case errors.Is(err, kerr.SaslAuthenticationFailed), errors.Is(err, kerr.UnsupportedSaslMechanism):
-		return "refused the log-in"
+		return "refused the credentials"
 	case errors.Is(err, errNoTicket):
-		return "cannot be logged in to"
+		return "needs Kerberos authentication, which failed"
 	}
 	return ""
 }
@@ -56,6 +59,8 @@ type client struct {
 
 	heard      atomic.Bool           // set by each answer
 	connectErr atomic.Pointer[error] // the latest
+	// throttledUntil is when the pauses that quotas have imposed are all over.
+	throttledUntil atomic.Pointer[time.Time]
 }
 
 func (c *connection) newClient(more ...kgo.Opt) (*client, error) {
@@ -72,10 +77,14 @@ func (c *connection) newClient(more ...kgo.Opt) (*client, error) {
 
 // OnBrokerConnect implements kgo.HookBrokerConnect.
 func (c *client) OnBrokerConnect(broker kgo.BrokerMetadata, _ time.Duration, _ net.Conn, err error) {
-	if err != nil && !errors.Is(err, context.Canceled) {
-		err = fmt.Errorf("broker %s: %w", address(broker.Host, broker.Port), err)
-		c.connectErr.Store(&err)
+	// A bootstrap address has a negative id. One that is out of date does no harm.
+	if err == nil || errors.Is(err, context.Canceled) || broker.NodeID < 0 {
+		return
 	}
+	c.conn.goroutines.Run(func() {
+		err := fmt.Errorf("broker %s: %w", address(broker.Host, broker.Port), err)
+		c.connectErr.Store(&err)
+	})
 }
 
 // OnBrokerRead implements kgo.HookBrokerRead.
@@ -84,6 +93,17 @@ func (c *client) OnBrokerRead(_ kgo.BrokerMetadata, key int16, _ int, _, _ time.
 	greeting := key == kmsg.ApiVersions.Int16() || key == kmsg.SASLHandshake.Int16() || key == kmsg.SASLAuthenticate.Int16()
 	if err == nil && !greeting {
 		c.heard.Store(true)
+	}
+}
+
+// OnBrokerThrottle implements kgo.HookBrokerThrottle.
+func (c *client) OnBrokerThrottle(_ kgo.BrokerMetadata, pause time.Duration, _ bool) {
+	until := time.Now().Add(pause)
+	for {
+		known := c.throttledUntil.Load()
+		if known != nil && known.After(until) || c.throttledUntil.CompareAndSwap(known, &until) {
+			return
+		}
 	}
 }
 
@@ -102,10 +122,17 @@ func (c *client) describe(ctx context.Context, create bool, topics ...string) (*
 
 func (c *client) clusterID(ctx context.Context) (string, error) {
 	resp, err := c.describe(ctx, false)
-	if err != nil || resp.ClusterID == nil {
+	if err != nil {
 		return "", err
 	}
-	return *resp.ClusterID, nil
+	return clusterOf(resp), nil
+}
+
+func clusterOf(resp *kmsg.MetadataResponse) string {
+	if resp.ClusterID == nil {
+		return ""
+	}
+	return *resp.ClusterID
 }
 
 func metadataRequest(create bool, topics []string) kmsg.MetadataRequest {
@@ -135,10 +162,11 @@ func (c *client) ask(parent context.Context, req kmsg.MetadataRequest) (*kmsg.Me
 	var cause error
 	for asked, failed := 0, 0; failed < len(brokers); {
 		if asked < len(brokers) {
-			go func(broker *kgo.Broker, req kmsg.MetadataRequest) {
+			broker, req := brokers[asked], req // the library sets the version in it
+			c.conn.goroutines.Go(nil, func() {
 				resp, err := req.RequestWith(ctx, broker)
 				answers <- answer{resp, err}
-			}(brokers[asked], req)
+			})
 			asked++
 		}
 		select {
@@ -159,19 +187,28 @@ func (c *client) ask(parent context.Context, req kmsg.MetadataRequest) (*kmsg.Me
 		return nil, err
 	}
 	if cause == nil {
-		cause = errors.New("no answer in time")
+		cause = errors.New("no response in time")
 	}
 	return nil, &unusableError{c.conn.servers, cause}
 }
 
-// checkPulse fails if no broker has answered since the last call, and none does now.
-func (c *client) checkPulse(ctx context.Context) error {
+// checkReachable fails if no broker has answered since the last call, and none does now.
+func (c *client) checkReachable(ctx context.Context) error {
 	if c.heard.Swap(false) {
 		return nil
 	}
 	_, err := c.describe(ctx, false)
 	c.heard.Store(false)
 	return err
+}
+
+// beforeDeadline returns a context for the last requests of a Close, which leaves it
+// time to release everything.
+func beforeDeadline(ctx context.Context) (context.Context, context.CancelFunc) {
+	if deadline, ok := ctx.Deadline(); ok {
+		return context.WithTimeout(ctx, time.Until(deadline)*3/4)
+	}
+	return context.WithCancel(ctx)
 }
 
 // signal wakes whoever waits on c, without waiting for them.

@@ -67,10 +67,11 @@ func (b *bootstrap) configure(setup *component.Setup) error {
 
 // A connection holds the client properties that producers and consumers share.
 type connection struct {
-	prefix   string
-	servers  []string
-	log      *slog.Logger
-	security security
+	prefix     string
+	servers    []string
+	log        *slog.Logger
+	goroutines *component.Goroutines
+	security   security
 
 	clientID                                                        string
 	requestTimeout, dialTimeout, idleTimeout, metadataAge, retryGap time.Duration
@@ -97,7 +98,7 @@ func (c *connection) keys(prefix string) []config.Key {
 }
 
 func (c *connection) configure(setup *component.Setup, servers []string) error {
-	c.servers, c.log = servers, setup.Log
+	c.servers, c.log, c.goroutines = servers, setup.Log, setup.Goroutines
 	c.metadataAge = min(max(c.metadataAge, shortestTimeout), time.Hour)
 	errs := []error{c.security.configure(setup)}
 	for _, name := range slices.Sorted(maps.Keys(c.others)) {
@@ -112,13 +113,28 @@ func (c *connection) configure(setup *component.Setup, servers []string) error {
 	return errors.Join(errs...)
 }
 
+var errPanicked = errors.New("the client stopped after a panic")
+
+// guard runs f for the library, which expects a result even after a panic.
+func (c *connection) guard(f func() error) error {
+	err := errPanicked
+	c.goroutines.Run(func() { err = f() })
+	return err
+}
+
 // options returns what every client of c is made with.
 func (c *connection) options() []kgo.Opt {
 	gap := max(c.retryGap, 10*time.Millisecond)
 	opts := []kgo.Opt{
 		kgo.SeedBrokers(c.servers...),
 		kgo.ClientID(c.clientID),
-		kgo.Dialer(c.dial),
+		kgo.Dialer(func(ctx context.Context, network, address string) (conn net.Conn, err error) {
+			err = c.guard(func() (err error) {
+				conn, err = c.dial(ctx, network, address)
+				return err
+			})
+			return conn, err
+		}),
 		kgo.RequestTimeoutOverhead(min(c.requestTimeout, longestTimeout)),
 		kgo.ConnIdleTimeout(min(c.idleTimeout, longestTimeout)),
 		kgo.MetadataMaxAge(c.metadataAge),

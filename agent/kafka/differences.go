@@ -8,7 +8,7 @@ func (s *sink) Differences() component.Differences {
 		Always("An event that Kafka will never accept goes to the dead-letter file, and does not block the channel.").
 		If(s.allowOverride,
 			"A header that names a topic which this agent reads from the same cluster is not obeyed, so records cannot loop.").
-		If(s.allowOverride, "An event whose header names a topic that is missing, and is not created, goes to the dead-letter file.")
+		If(s.allowOverride, "An event whose header names a topic that is forbidden, or is missing and is not created, goes to the dead-letter file.")
 }
 
 func (s *source) Differences() component.Differences {

@@ -44,7 +44,7 @@ func (l *login) mechanism(setup *component.Setup, prefix string) (sasl.Mechanism
 	var mechanism sasl.Mechanism
 	modules, err := l.modules(setup.Defines)
 	if err == nil {
-		mechanism, err = l.choose(modules, setup.Defines)
+		mechanism, err = l.choose(modules, setup)
 	}
 	if err == nil {
 		return mechanism, nil
@@ -72,11 +72,11 @@ func (l *login) modules(defines map[string]string) ([]loginModule, error) {
 }
 
 // choose makes the mechanism from the first module that can serve it.
-func (l *login) choose(modules []loginModule, defines map[string]string) (sasl.Mechanism, error) {
+func (l *login) choose(modules []loginModule, setup *component.Setup) (sasl.Mechanism, error) {
 	for _, m := range modules {
 		switch {
 		case l.name == gssapi && m.is("Krb5LoginModule"):
-			return l.kerberos(m, defines)
+			return l.kerberos(m, setup)
 		case l.name != gssapi && (m.is("PlainLoginModule") || m.is("ScramLoginModule")):
 			return l.password(m)
 		}
@@ -100,7 +100,7 @@ func (l *login) password(m loginModule) (sasl.Mechanism, error) {
 	return plain.Auth{User: user, Pass: password}.AsMechanism(), nil
 }
 
-func (l *login) kerberos(m loginModule, defines map[string]string) (sasl.Mechanism, error) {
+func (l *login) kerberos(m loginModule, setup *component.Setup) (sasl.Mechanism, error) {
 	principal, keytab, service := m.options["principal"], m.options["keytab"], m.options["servicename"]
 	switch {
 	case !m.says("usekeytab") || principal == "" || keytab == "":
@@ -110,11 +110,11 @@ func (l *login) kerberos(m loginModule, defines map[string]string) (sasl.Mechani
 	case service != "" && l.service != "" && service != l.service:
 		return nil, errors.New("the login module's serviceName differs from " + keyService)
 	}
-	keys, err := kerberos.NewLogin(principal, strings.TrimPrefix(keytab, "file:"), defines)
+	keys, err := kerberos.NewLogin(principal, strings.TrimPrefix(keytab, "file:"), setup.Defines)
 	if err != nil {
 		return nil, err
 	}
-	return keytabMechanism{keys, cmp.Or(service, l.service)}, nil
+	return keytabMechanism{keys, cmp.Or(service, l.service), setup.Goroutines}, nil
 }
 
 var errNoTicket = errors.New("no Kerberos ticket")
@@ -122,8 +122,9 @@ var errNoTicket = errors.New("no Kerberos ticket")
 // A keytabMechanism logs in afresh for each connection, so that no ticket has to
 // be renewed and a replaced keytab is noticed.
 type keytabMechanism struct {
-	login   *kerberos.Login
-	service string
+	login      *kerberos.Login
+	service    string
+	goroutines *component.Goroutines
 }
 
 func (keytabMechanism) Name() string { return gssapi }
@@ -135,7 +136,7 @@ func (k keytabMechanism) Authenticate(ctx context.Context, host string) (sasl.Se
 	)
 	// The Kerberos library cannot be interrupted, and gives up by itself.
 	done := make(chan error, 1)
-	go func() {
+	k.goroutines.Go(nil, func() {
 		client, err := k.login.Connect()
 		if err == nil {
 			defer client.Destroy()
@@ -147,7 +148,7 @@ func (k keytabMechanism) Authenticate(ctx context.Context, host string) (sasl.Se
 			err = fmt.Errorf("%w for the service %s: %w", errNoTicket, k.service, err)
 		}
 		done <- err
-	}()
+	})
 	select {
 	case err := <-done:
 		return session, first, err

@@ -88,7 +88,7 @@ func eachBroker(ctx context.Context, cl *client, cluster *kmsg.MetadataResponse,
 	errs := make([]error, len(cluster.Brokers))
 	var all sync.WaitGroup
 	for i, broker := range cluster.Brokers {
-		all.Go(func() { errs[i] = try(ctx, cl.Broker(int(broker.NodeID))) })
+		cl.conn.goroutines.Go(&all, func() { errs[i] = try(ctx, cl.Broker(int(broker.NodeID))) })
 	}
 	all.Wait()
 	return errs
@@ -130,7 +130,7 @@ func (c *client) createsTopics(ctx context.Context) bool {
 // them all, because looking for the coordinator can create a topic.
 func (c *client) checkGroup(ctx context.Context, group string, cluster *kmsg.MetadataResponse) error {
 	// One that is slow to answer is not worth waiting for: joining tells the same.
-	ctx, cancel := context.WithTimeout(ctx, 2*pulseInterval)
+	ctx, cancel := context.WithTimeout(ctx, 2*checkInterval)
 	defer cancel()
 	return cmp.Or(eachBroker(ctx, c, cluster, func(ctx context.Context, broker kmsg.Requestor) error {
 		req := kmsg.NewDescribeGroupsRequest()

@@ -16,21 +16,22 @@ import (
 	"example.com/millrace/event"
 )
 
-// A parcel is an event on its way to a topic.
-type parcel struct {
+// A pendingRecord is an event on its way to a topic.
+type pendingRecord struct {
 	event     event.Event
 	topic     *topic
 	partition int32
 	size      int
 	sent      bool
-	// refusal is why Kafka will never take it.
+	batch     *component.Batch // for a sink, the one that the event came in
+	// refusal is why the cluster does not take it.
 	refusal error
 }
 
 // recordOverhead is about what a record takes in a batch, apart from its content.
 const recordOverhead = 12
 
-// A producer writes parcels, for one goroutine at a time, though any may pack them.
+// A producer writes records, for one goroutine at a time, though any may address them.
 // It connects when it is first needed, and again after a failure.
 type producer struct {
 	*producerSettings
@@ -40,8 +41,8 @@ type producer struct {
 
 	client  *client
 	cluster string // its id
-	flights atomic.Int64
-	hold    *hold
+	rounds  atomic.Int64
+	buffers *buffers
 }
 
 func newProducer(settings *producerSettings, f *format, counters *component.Counters) *producer {
@@ -55,7 +56,7 @@ func (p *producer) connect(ctx context.Context) (err error) {
 	if p.client != nil {
 		return nil
 	}
-	p.client, err = p.newClient(append(p.producing(p.idempotent), kgo.RecordPartitioner(partitioner{p.batchBytes, &p.flights}))...)
+	p.client, err = p.newClient(append(p.producing(p.idempotent), kgo.RecordPartitioner(partitioner{p.batchBytes, &p.rounds, p.goroutines}))...)
 	if err == nil {
 		p.cluster, err = p.client.clusterID(ctx)
 	}
@@ -63,7 +64,7 @@ func (p *producer) connect(ctx context.Context) (err error) {
 		p.disconnect()
 		return err
 	}
-	p.hold = &hold{encoder: encoder{format: p.format}}
+	p.buffers = &buffers{encoder: encoder{format: p.format}}
 	return nil
 }
 
@@ -71,71 +72,75 @@ func (p *producer) connect(ctx context.Context) (err error) {
 func (p *producer) disconnect() {
 	if p.client != nil {
 		p.client.close()
-		p.client, p.hold = nil, nil
+		p.client, p.buffers = nil, nil
 	}
 }
 
-// pack addresses e. An error means that e can never be written.
-func (p *producer) pack(e *event.Event, to *topic) (parcel, error) {
-	packed := parcel{event: *e, topic: to, partition: p.partition, size: p.format.size(e) + recordOverhead}
-	if packed.size > p.requestBytes {
-		return parcel{}, fmt.Errorf("a record of %d bytes is larger than %s, which is %d", packed.size, keyRequestSize, p.requestBytes)
+// address makes a record of e. An error means that e can never be written.
+func (p *producer) address(e *event.Event, to *topic) (pendingRecord, error) {
+	record := pendingRecord{event: *e, topic: to, partition: p.partition, size: p.format.size(e) + recordOverhead}
+	if record.size > p.requestBytes {
+		return pendingRecord{}, fmt.Errorf("a record of %d bytes is larger than %s, which is %d", record.size, keyRequestSize, p.requestBytes)
 	}
 	if p.partitionHeader == "" {
-		return packed, nil
+		return record, nil
 	}
 	if text, ok := e.Headers.Get(p.partitionHeader); ok {
 		n, err := strconv.ParseInt(text, 10, 32)
 		if err != nil || n < 0 {
-			return parcel{}, fmt.Errorf("header %s is %.40q, which is not a partition's number", p.partitionHeader, text)
+			return pendingRecord{}, fmt.Errorf("header %s is %.40q, which is not a partition's number", p.partitionHeader, text)
 		}
-		packed.partition = int32(n)
+		record.partition = int32(n)
 	}
-	return packed, nil
+	return record, nil
 }
 
-// vet refuses the parcels whose topic or partition does not exist. It writes nothing.
-func (p *producer) vet(ctx context.Context, parcels []parcel) error {
+// checkTargets refuses the records whose topic or partition cannot be used. It writes nothing.
+func (p *producer) checkTargets(ctx context.Context, pending []pendingRecord) error {
 	if err := p.connect(ctx); err != nil {
 		return err
 	}
-	unplaced := func(c *parcel) bool { return c.topic.partitions == 0 || c.partition >= c.topic.partitions }
-	now, doubtful := time.Now(), map[string]*topic{}
-	for i := range parcels {
-		if c := &parcels[i]; unplaced(c) && (now.Sub(c.topic.seenAt) > recheckAfter || c.topic.partitions == 0 && c.topic.absence == nil) {
-			doubtful[c.topic.name] = c.topic
+	lacksTarget := func(c *pendingRecord) bool { return c.topic.partitions == 0 || c.partition >= c.topic.partitions }
+	now, stale := time.Now(), map[string]*topic{}
+	for i := range pending {
+		if c := &pending[i]; lacksTarget(c) && (now.Sub(c.topic.seenAt) > recheckAfter || c.topic.partitions == 0 && c.topic.unusable == nil) {
+			stale[c.topic.name] = c.topic
 		}
 	}
-	if err := p.lookUp(ctx, doubtful); err != nil {
+	if err := p.lookUp(ctx, stale); err != nil {
 		return err
 	}
-	for i := range parcels {
-		c := &parcels[i]
-		if !unplaced(c) {
+	for i := range pending {
+		c := &pending[i]
+		if !lacksTarget(c) {
 			continue
 		}
-		fault, configured := c.topic.absence, c.topic.own
+		fault, configured := c.topic.unusable, c.topic.configured
 		if fault == nil {
 			fault, configured = fmt.Errorf("it has no partition %d", c.partition), c.partition == p.partition
 		}
-		if c.refusal = fmt.Errorf("topic %s: %w", c.topic.name, fault); configured {
+		c.refusal = fmt.Errorf("topic %s: %w", c.topic.name, fault)
+		if configured {
 			return c.refusal
 		}
 	}
 	return nil
 }
 
-// deliver returns nil once each of the vetted parcels is acknowledged or has a refusal.
-func (p *producer) deliver(ctx context.Context, parcels []parcel) error {
+// deliver returns nil once each of the checked records is acknowledged or has a refusal.
+func (p *producer) deliver(ctx context.Context, pending []pendingRecord) error {
 	began := time.Now()
-	err := p.sendAll(ctx, parcels)
-	// Before Kafka 2.8, idempotence takes a permission that Flume never needed.
-	if errors.Is(err, kerr.ClusterAuthorizationFailed) && p.idempotent && p.idempotence != tlskeys.On {
-		p.log.Warn("the cluster does not allow idempotent writes, so they are turned off")
+	err := p.sendAll(ctx, pending)
+	// Before Kafka 2.8, idempotence takes a permission that Flume never needed. A topic
+	// in a message format before 0.11 cannot have it at all.
+	unavailable := errors.Is(err, kerr.ClusterAuthorizationFailed) || errors.Is(err, kerr.UnsupportedForMessageFormat)
+	if unavailable && p.idempotent && p.idempotence != tlskeys.On {
+		p.log.Warn("the cluster does not allow idempotent writes, so they are turned off", "error", err)
 		p.idempotent = false
 		p.disconnect()
-		if err = p.connect(ctx); err == nil {
-			err = p.sendAll(ctx, parcels)
+		err = p.connect(ctx)
+		if err == nil {
+			err = p.sendAll(ctx, pending)
 		}
 	}
 	if err != nil {
@@ -145,21 +150,21 @@ func (p *producer) deliver(ctx context.Context, parcels []parcel) error {
 	return err
 }
 
-func (p *producer) sendAll(ctx context.Context, parcels []parcel) error {
-	if err := p.prove(ctx, parcels); err != nil {
+func (p *producer) sendAll(ctx context.Context, pending []pendingRecord) error {
+	if err := p.tryNewTopics(ctx, pending); err != nil {
 		return err
 	}
 	now := time.Now()
-	group, bytes, limit := p.hold.group[:0], 0, p.bufferBytes
-	for i := range parcels {
-		c := &parcels[i]
+	group, bytes, limit := p.buffers.group[:0], 0, p.bufferBytes
+	for i := range pending {
+		c := &pending[i]
 		if c.sent || c.refusal != nil {
 			continue
 		}
-		if t := c.topic; t.flightBytes > 0 && now.Before(t.limitedUntil) {
-			limit = min(limit, t.flightBytes)
+		if t := c.topic; t.roundBytes > 0 && now.Before(t.limitedUntil) {
+			limit = min(limit, t.roundBytes)
 		}
-		if len(group) == flightRecords || len(group) > 0 && bytes+c.size > limit {
+		if len(group) == roundRecords || len(group) > 0 && bytes+c.size > limit {
 			if _, err := p.send(ctx, group); err != nil {
 				return err
 			}
@@ -167,22 +172,22 @@ func (p *producer) sendAll(ctx context.Context, parcels []parcel) error {
 		}
 		group, bytes = append(group, c), bytes+c.size
 	}
-	p.hold.group = group
+	p.buffers.group = group
 	_, err := p.send(ctx, group)
 	return err
 }
 
-// prove sends ahead the first parcel for each topic that is new or has failed. While
+// tryNewTopics sends ahead the first record for each topic that is new or has failed. While
 // one topic cannot be written, retries then do not repeat the others' records.
-func (p *producer) prove(ctx context.Context, parcels []parcel) error {
-	var scouts []*parcel
-	scouted := map[*topic]bool{}
-	for i := range parcels {
-		if c := &parcels[i]; !c.topic.proven && !c.sent && c.refusal == nil && !scouted[c.topic] && len(scouts) < flightRecords {
-			scouts, scouted[c.topic] = append(scouts, c), true
+func (p *producer) tryNewTopics(ctx context.Context, pending []pendingRecord) error {
+	var first []*pendingRecord
+	chosen := map[*topic]bool{}
+	for i := range pending {
+		if c := &pending[i]; !c.topic.writable && !c.sent && c.refusal == nil && !chosen[c.topic] && len(first) < roundRecords {
+			first, chosen[c.topic] = append(first, c), true
 		}
 	}
-	_, err := p.send(ctx, scouts)
+	_, err := p.send(ctx, first)
 	return err
 }
 
@@ -192,11 +197,11 @@ const limitFor = 5 * time.Minute
 // send writes group, and reports whether that worked at the first try. A broker
 // refuses whole batches, so what it refuses is halved until the fault is with one
 // record, or turns out to be the size of the batch.
-func (p *producer) send(ctx context.Context, group []*parcel) (smooth bool, err error) {
+func (p *producer) send(ctx context.Context, group []*pendingRecord) (clean bool, err error) {
 	if len(group) == 0 {
 		return true, nil
 	}
-	refused, refusal, err := p.fly(ctx, group)
+	refused, refusal, err := p.produce(ctx, group)
 	switch {
 	case err != nil || len(refused) == 0:
 		return true, err
@@ -205,8 +210,8 @@ func (p *producer) send(ctx context.Context, group []*parcel) (smooth bool, err 
 		c.refusal = fmt.Errorf("topic %s refuses a record of %d bytes: %w", c.topic.name, c.size, refusal)
 		return false, nil
 	}
-	smooth, largest := true, 0
-	for _, half := range [][]*parcel{refused[:len(refused)/2], refused[len(refused)/2:]} {
+	clean, largest := true, 0
+	for _, half := range [][]*pendingRecord{refused[:len(refused)/2], refused[len(refused)/2:]} {
 		ok, err := p.send(ctx, half)
 		if err != nil {
 			return false, err
@@ -215,12 +220,12 @@ func (p *producer) send(ctx context.Context, group []*parcel) (smooth bool, err 
 		for _, c := range half {
 			bytes += c.size
 		}
-		smooth, largest = smooth && ok, max(largest, bytes)
+		clean, largest = clean && ok, max(largest, bytes)
 	}
-	if smooth {
+	if clean {
 		until := time.Now().Add(limitFor)
 		for _, c := range refused {
-			c.topic.flightBytes, c.topic.limitedUntil = largest, until
+			c.topic.roundBytes, c.topic.limitedUntil = largest, until
 		}
 	}
 	return false, nil

@@ -58,7 +58,7 @@ func (s *producerSettings) keys() []config.Key {
 		config.Int(&s.retries, p+"retries", "How often a batch is repeated before the write fails. Without it, until `delivery.timeout.ms`.").Min(0),
 		config.Int(&s.inFlight, p+"max.in.flight.requests.per.connection", "Without idempotence, the most unanswered requests to a broker. Above 1, a retry can reorder records.").
 			Default(1).Min(1),
-		config.Duration(&s.deliveryTimeout, p+"delivery.timeout.ms", "When a write fails although brokers still answer.").
+		config.Duration(&s.deliveryTimeout, p+"delivery.timeout.ms", "How long a write may make no progress, although brokers still respond. Time that a quota imposes does not count.").
 			Default(30 * time.Second).Min(shortestTimeout),
 		config.Duration(&s.topicWait, p+"max.block.ms", "How long to wait for a missing topic to be created.").Default(5 * time.Second),
 	}, s.connection.keys(p))
@@ -99,7 +99,7 @@ func (s *producerSettings) producing(idempotent bool) []kgo.Opt {
 		kgo.AllowAutoTopicCreation(),
 		// A refusal then fails every later record of its partition, which keeps the order.
 		kgo.ManualFlushing(),
-		kgo.MaxBufferedRecords(2 * flightRecords),
+		kgo.MaxBufferedRecords(2 * roundRecords),
 	}
 	if !idempotent {
 		opts = append(opts, kgo.DisableIdempotentWrite(), kgo.MaxProduceRequestsInflightPerBroker(s.inFlight))

@@ -10,250 +10,270 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"example.com/millrace/agent/component"
-	"example.com/millrace/internal/pace"
 )
 
 const (
-	// runRecords is the most records that are decoded together.
-	runRecords = 1024
-	// handOverTime is how long a rebalance waits for events that are in hand. The
+	// spanRecords is the most records that are decoded together.
+	spanRecords = 1024
+	// revokeWait is how long a rebalance waits for events that are in flight. The
 	// whole group waits too.
-	handOverTime = 3 * time.Second
-	// leaveTime is how long the last commit and the farewell may take.
-	leaveTime = 1500 * time.Millisecond
+	revokeWait = 3 * time.Second
 )
 
-// A reader is a member of a consumer group, and fills a ledger with what it is
-// assigned. It may join again after it has left.
+// The kinds of condition.
+const (
+	conditionWrite        = "kafka_write"
+	conditionRead         = "kafka_read"
+	conditionReload       = "kafka_read_again"
+	conditionCommit       = "kafka_commit"
+	conditionMissingTopic = "kafka_topic_missing"
+	conditionBroker       = "kafka_broker_unreachable"
+	conditionTopicsFile   = "kafka_topics_not_saved"
+)
+
+// A reader is a member of a consumer group. It fills a queue with what it is assigned,
+// and commits the queue's safe offsets. It may join again after it has left.
 type reader struct {
 	*subscription
 	format              *format
-	ledger              *ledger
-	starts              starts
+	health              *component.Health
+	queue               *queue
+	catalog             *catalog
 	getTime, commitTime stopwatch
 
-	client  *client
-	reading []string // topics
-	missing []string // listed, and not there
+	committing chan struct{} // held during a commit, so that none overtakes another
+	lookNow    chan struct{} // asks for the topics to be looked at
+
+	// These belong to one membership.
+	client *client
+	// direct has no group. Its fetches need not wait behind those of client.
+	direct      *client
+	consumed    map[string]bool // the topics that client was given
+	committer   sync.WaitGroup
+	stopCommits context.CancelFunc
 }
 
-func newReader(sub *subscription, f *format, counters *component.Counters) *reader {
-	r := &reader{subscription: sub, format: f, ledger: newLedger()}
-	r.getTime.millis, r.commitTime.millis = counters.Counter("KafkaEventGetTimer"), counters.Counter("KafkaCommitTimer")
-	f.log, f.malformed = sub.log, counters.Counter("KafkaMalformedCount")
+func newReader(sub *subscription, f *format, setup *component.Setup) *reader {
+	r := &reader{
+		subscription: sub, format: f, health: setup.Health, queue: newQueue(), catalog: newCatalog(sub, setup),
+		committing: make(chan struct{}, 1), lookNow: make(chan struct{}, 1),
+	}
+	r.getTime.millis, r.commitTime.millis = setup.Counters.Counter("KafkaEventGetTimer"), setup.Counters.Counter("KafkaCommitTimer")
+	f.log, f.malformed = sub.log, setup.Counters.Counter("KafkaMalformedCount")
 	return r
 }
 
 // join returns nil once the cluster has answered and has let the reader see its
-// topics and its group. It must then be followed by leave.
-func (r *reader) join(ctx context.Context) error {
-	var cl *client
-	opts := append(r.consuming(),
-		kgo.OnPartitionsRevoked(r.revoked), kgo.OnPartitionsLost(r.lost), kgo.AutoCommitCallback(r.committed), kgo.WithHooks(r))
-	if r.reset == latest {
-		opts = append(opts, kgo.AdjustFetchOffsetsFn(func(ctx context.Context, from startOffsets) (startOffsets, error) {
-			return from, r.starts.pin(ctx, cl.Client, r.isolation == readCommitted, from)
-		}))
-	}
-	cl, err := r.newClient(opts...)
+// topics and its group. It commits from then on, until leave, which must follow.
+func (r *reader) join(ctx context.Context) (err error) {
+	r.direct, err = r.newClient(kgo.BrokerMaxReadBytes(r.largestResponse()))
 	if err != nil {
 		return err
 	}
-	r.client, r.reading = cl, nil
-	if err := r.discover(ctx); err != nil {
-		cl.close()
+	r.client, err = r.newClient(append(r.consuming(),
+		kgo.AdjustFetchOffsetsFn(func(ctx context.Context, starts startOffsets) (startOffsets, error) {
+			return starts, r.guard(func() error { return r.assigned(ctx, starts) })
+		}),
+		kgo.OnPartitionsRevoked(func(ctx context.Context, _ *kgo.Client, partitions map[string][]int32) {
+			r.goroutines.Run(func() { r.revoked(ctx, among(partitions)) })
+		}),
+		kgo.OnPartitionsLost(func(ctx context.Context, _ *kgo.Client, partitions map[string][]int32) {
+			r.goroutines.Run(func() { r.lost(ctx, among(partitions)) })
+		}))...)
+	if err != nil {
+		r.direct.close()
 		return err
 	}
+	r.consumed = map[string]bool{}
+	if err := r.guard(func() error { return r.discover(ctx, r.createTopics) }); err != nil {
+		r.disconnect()
+		return err
+	}
+	commits, stop := context.WithCancel(context.WithoutCancel(ctx))
+	r.stopCommits = stop
+	r.goroutines.Go(&r.committer, func() { r.keepCommitting(commits) })
 	return nil
 }
 
-// leave commits what is marked and lets the others take over, if brokers answer soon.
-func (r *reader) leave() {
-	ctx, cancel := context.WithTimeout(context.Background(), leaveTime)
+// leave commits for the last time and lets the others take over, if the brokers
+// answer before ctx ends. It does not wait for events in flight.
+func (r *reader) leave(ctx context.Context) {
+	defer r.committer.Wait()
+	defer r.disconnect()
+	defer r.stopCommits()
+	ctx, cancel := context.WithTimeout(ctx, r.requestTimeout)
 	defer cancel()
-	// Left to the revocation, the wait for events in hand would use up the time.
-	patience, enough := context.WithTimeout(ctx, leaveTime/5)
-	defer enough()
-	r.ledger.release(patience, func(partitionID) bool { return true })
-	_ = r.client.LeaveGroupContext(ctx) // the group notices anyway, after the session time-out
-	r.client.close()
+	revoked := r.queue.revoke(ended(), everyPartition)
+	// The library would try a lost cluster until the deadline.
+	_, unreachable := r.client.describe(ctx, false)
+	if unreachable != nil {
+		cancel()
+	}
+	r.commitRevoked(ctx, revoked)
+	_ = r.client.LeaveGroupContext(ctx) // the group notices anyway, after the session timeout
 }
 
-// run fills the ledger until ctx ends, and then returns nil, or until it fails.
-func (r *reader) run(parent context.Context) error {
+func (r *reader) disconnect() {
+	r.client.close()
+	r.direct.close()
+	r.queue.revoke(ended(), everyPartition)
+}
+
+// ended returns a context that allows no wait.
+func ended() context.Context {
+	ctx, cancel := context.WithCancel(context.Background())
+	cancel()
+	return ctx
+}
+
+func everyPartition(partitionID) bool { return true }
+
+func among(partitions map[string][]int32) func(partitionID) bool {
+	return func(id partitionID) bool { return slices.Contains(partitions[id.topic], id.number) }
+}
+
+// revoked hands partitions over. The next owner starts where this commit says.
+func (r *reader) revoked(ctx context.Context, chosen func(partitionID) bool) {
+	wait, cancel := context.WithTimeout(ctx, min(revokeWait, r.rebalanceTimeout/2))
+	defer cancel()
+	r.commitRevoked(ctx, r.queue.revoke(wait, chosen))
+}
+
+// lost drops partitions that others may own already.
+func (r *reader) lost(ctx context.Context, chosen func(partitionID) bool) {
+	r.queue.revoke(ended(), chosen)
+	// A commit that is under way must not be sent as from the next generation.
+	_ = r.betweenCommits(ctx, func() error { return nil }) // it fails only once the client is closed
+}
+
+// run fills the queue, with any further tasks beside it. It returns nil once ctx
+// ends, or else the first failure.
+func (r *reader) run(parent context.Context, more ...func(context.Context) error) error {
 	ctx, fail := context.WithCancelCause(parent)
-	var watcher sync.WaitGroup
-	watcher.Go(func() { fail(r.watch(ctx)) })
-	for ctx.Err() == nil && r.ledger.awaitHunger(ctx) {
-		if err := r.poll(ctx); err != nil {
-			fail(err)
-		}
+	defer fail(nil)
+	var tasks sync.WaitGroup
+	for _, task := range append(more, r.keepPolling, r.keepReloading, r.watch) {
+		r.goroutines.Go(&tasks, func() {
+			defer fail(errPanicked)
+			fail(task(ctx))
+		})
 	}
-	fail(nil)
-	watcher.Wait()
+	tasks.Wait()
 	if parent.Err() != nil {
 		return nil //nolint:nilerr // being stopped is no failure
 	}
 	return context.Cause(ctx)
 }
 
-// poll moves what the client has fetched into the ledger. No partition can be
+func (r *reader) keepPolling(ctx context.Context) error {
+	for ctx.Err() == nil && r.queue.awaitDemand(ctx) {
+		if err := r.poll(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// poll moves what the client has fetched into the queue. No partition can be
 // taken away meanwhile.
 func (r *reader) poll(ctx context.Context) (err error) {
 	began := time.Now()
-	fetches := r.client.PollFetches(ctx)
 	defer r.client.AllowRebalance()
-	fetches.EachPartition(func(p kgo.FetchTopicPartition) {
-		for records := range slices.Chunk(p.Records, runRecords) {
-			after := make([]kgo.EpochOffset, len(records))
-			for i, record := range records {
-				after[i] = kgo.EpochOffset{Epoch: record.LeaderEpoch, Offset: record.Offset + 1}
+	r.client.PollFetches(ctx).EachPartition(func(fetched kgo.FetchTopicPartition) {
+		id := partitionID{fetched.Topic, fetched.Partition}
+		if p, position := r.queue.position(id); p != nil && len(fetched.Records) > 0 {
+			// The library moves a first offset into the log's range without a word.
+			if start := min(fetched.LogStartOffset, fetched.Records[0].Offset); start > position {
+				r.reportLoss(expired, p, position, start-position)
+				r.queue.add(p, payload{}, at(start), fetched.HighWatermark)
 			}
-			r.ledger.add(partitionID{p.Topic, p.Partition}, r.format.decode(records), after, r.client.MarkCommitOffsets)
+			r.add(p, fetched.FetchPartition)
 		}
-		if p.Err != nil && err == nil {
-			err = r.judge(p.Topic, p.Partition, p.Err)
+		if fetched.Err != nil && err == nil {
+			err = r.handleFetchError(ctx, id, fetched.Err)
 		}
 	})
 	r.getTime.add(time.Since(began))
 	return err
 }
 
-// judge returns nil for an error that the client gets over by itself.
-func (r *reader) judge(topic string, partition int32, err error) error {
-	if _, lost := errors.AsType[*kgo.ErrDataLoss](err); lost {
-		r.log.Error("Kafka has lost records", "error", err)
-		return nil
+func (r *reader) add(p *partition, fetched kgo.FetchPartition) {
+	for records := range slices.Chunk(fetched.Records, spanRecords) {
+		next := offsetAfter(records[len(records)-1])
+		r.queue.add(p, r.decode(records), next, fetched.HighWatermark)
 	}
+}
+
+func offsetAfter(r *kgo.Record) kgo.EpochOffset {
+	return kgo.EpochOffset{Epoch: r.LeaderEpoch, Offset: r.Offset + 1}
+}
+
+// decode overwrites records. Transaction markers are fetched only so that offsets
+// pass them, and are left out.
+func (r *reader) decode(records []*kgo.Record) payload {
+	records = slices.DeleteFunc(records, func(r *kgo.Record) bool { return r.Attrs.IsControl() })
+	if len(records) == 0 {
+		return payload{}
+	}
+	after := make([]kgo.EpochOffset, len(records))
+	for i, record := range records {
+		after[i] = offsetAfter(record)
+	}
+	return payload{r.format.decode(records), after}
+}
+
+// handleFetchError returns nil if reading can go on.
+func (r *reader) handleFetchError(ctx context.Context, id partitionID, err error) error {
+	_, fromBroker := errors.AsType[*kerr.Error](err)
+	truncation, isTruncation := errors.AsType[*kgo.ErrDataLoss](err)
+	p, position := r.queue.position(id)
 	switch {
 	case isStaleMembership(err):
 		r.log.Warn("the group has dropped this member, which is joining again", "group", r.group, "error", err)
 		return nil
-	case topic == "":
+	case id.topic == "":
 		return fmt.Errorf("group %s: %w", r.group, err)
-	case errors.Is(err, kerr.UnknownTopicOrPartition) || errors.Is(err, kerr.UnknownTopicID):
-		return fmt.Errorf("topic %s has been deleted: %w", topic, err)
-	case r.reset == noReset:
-		return fmt.Errorf("topic %s, partition %d, with %s = none: %w", topic, partition, keyReset, err)
+	case errors.Is(err, kerr.UnknownTopicOrPartition), errors.Is(err, kerr.UnknownTopicID):
+		signal(r.lookNow)
+		return nil
+	case errors.Is(err, kerr.OffsetOutOfRange) && r.reset == noReset:
+		err = fmt.Errorf("%s is none: %w", keyReset, err)
+	case fromBroker && !errors.Is(err, kerr.OffsetOutOfRange):
+	case p == nil:
+		return nil
+	case isTruncation:
+		r.reportLoss(truncated, p, truncation.ResetTo, 0)
+		r.queue.rewind(p, at(truncation.ResetTo))
+		return nil
+	default:
+		err = r.skipUnreadable(ctx, p, position)
 	}
-	return fmt.Errorf("topic %s, partition %d: %w", topic, partition, err)
+	if err != nil {
+		return fmt.Errorf("topic %s, partition %d: %w", id.topic, id.number, err)
+	}
+	return nil
 }
 
 func isStaleMembership(err error) bool {
 	return errors.Is(err, kerr.UnknownMemberID) || errors.Is(err, kerr.IllegalGeneration) || errors.Is(err, kerr.RebalanceInProgress)
 }
 
-// watch looks for new topics until ctx ends or the cluster is gone.
-func (r *reader) watch(ctx context.Context) error {
-	var reported string
-	for looked := time.Now(); pace.Sleep(ctx, pulseInterval); {
-		check := r.client.checkPulse
-		if len(r.missing) > 0 || r.pattern != nil && time.Since(looked) >= r.metadataAge {
-			check, looked = r.discover, time.Now()
-		}
-		connectErr := r.client.connectErr.Swap(nil)
-		if err := check(ctx); err != nil {
-			return err
-		}
-		if connectErr != nil && (*connectErr).Error() != reported {
-			reported = (*connectErr).Error()
-			r.log.Warn("one broker cannot be reached", "error", *connectErr)
-		}
-	}
-	return nil
-}
-
-// discover has the client read those of the subscription's topics that exist.
-func (r *reader) discover(ctx context.Context) error {
-	resp, err := r.client.ask(ctx, r.request(r.createTopics))
-	if err != nil {
+// skipUnreadable tries once more where the client could not fetch, and moves it on.
+func (r *reader) skipUnreadable(ctx context.Context, p *partition, position int64) error {
+	result, err := r.fetch(ctx, p, position)
+	if err != nil || result.gap == deleted {
 		return err
 	}
-	var present, missing []string
-	partitions := map[string]int{}
-	for _, t := range r.chosen(resp) {
-		switch name, err := *t.Topic, kerr.ErrorForCode(t.ErrorCode); {
-		case err == nil:
-			present, partitions[name] = append(present, name), len(t.Partitions)
-		case !kerr.IsRetriable(err):
-			return fmt.Errorf("topic %s: %w", name, err)
-		case slices.Contains(r.reading, name):
-			present = append(present, name)
-		default:
-			if missing = append(missing, name); !slices.Contains(r.missing, name) {
-				r.log.Warn("a topic does not exist yet, and will be read once it does", "topic", name)
-			}
-		}
+	if result.gap != nil {
+		r.reportLoss(result.gap, p, position, max(0, result.next-position))
 	}
-	r.starts.note(partitions)
-	if added := without(present, r.reading); len(added) > 0 {
-		if err := r.client.checkGroup(ctx, r.group, resp); err != nil {
-			return err
-		}
-		r.client.AddConsumeTopics(added...)
+	if result.next < position {
+		r.queue.rewind(p, at(result.next))
 	}
-	if gone := without(r.reading, present); len(gone) > 0 {
-		r.client.PurgeTopicsFromConsuming(gone...)
-	}
-	r.reading, r.missing = present, missing
+	r.add(p, result.FetchPartition)
+	r.queue.add(p, payload{}, at(result.next), result.HighWatermark)
+	r.client.SetOffsets(offsets{p.topic: {p.number: at(result.next)}})
 	return nil
-}
-
-func without(names, others []string) []string {
-	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(others, name) })
-}
-
-// revoked hands partitions over. The next owner starts where this commit says.
-func (r *reader) revoked(ctx context.Context, cl *kgo.Client, partitions map[string][]int32) {
-	patience, cancel := context.WithTimeout(ctx, min(handOverTime, r.rebalanceTimeout/2))
-	defer cancel()
-	r.ledger.release(patience, among(partitions))
-	ctx, cancel = context.WithTimeout(ctx, r.requestTimeout)
-	defer cancel()
-	r.warnOfCommit(cl.CommitMarkedOffsets(ctx))
-}
-
-// lost drops partitions that others may own already.
-func (r *reader) lost(ctx context.Context, _ *kgo.Client, partitions map[string][]int32) {
-	ctx, cancel := context.WithCancel(ctx)
-	cancel()
-	r.ledger.release(ctx, among(partitions))
-}
-
-func among(partitions map[string][]int32) func(partitionID) bool {
-	return func(id partitionID) bool { return slices.Contains(partitions[id.topic], id.number) }
-}
-
-func (r *reader) committed(_ *kgo.Client, _ *kmsg.OffsetCommitRequest, resp *kmsg.OffsetCommitResponse, err error) {
-	// A rebalance commits again, and a lost cluster is reported as such.
-	if err == nil && !isStaleMembership(commitError(resp)) {
-		r.warnOfCommit(commitError(resp))
-	}
-}
-
-func commitError(resp *kmsg.OffsetCommitResponse) error {
-	for _, t := range resp.Topics {
-		for _, p := range t.Partitions {
-			if err := kerr.ErrorForCode(p.ErrorCode); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func (r *reader) warnOfCommit(err error) {
-	if err != nil {
-		r.log.Warn("offsets were not committed, so some events may come again", "group", r.group, "error", err)
-	}
-}
-
-// OnBrokerE2E implements kgo.HookBrokerE2E.
-func (r *reader) OnBrokerE2E(_ kgo.BrokerMetadata, key int16, e2e kgo.BrokerE2E) {
-	if key == kmsg.OffsetCommit.Int16() {
-		r.commitTime.add(e2e.DurationE2E())
-	}
 }

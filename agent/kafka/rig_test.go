@@ -220,16 +220,26 @@ type part[T component.Component] struct {
 	health   *component.Health
 	log      testlog.Buffer
 	warnings []config.Warning
+
+	goroutines component.Goroutines
+	onLog      func(line string)
+}
+
+func (p *part[T]) Write(line []byte) (int, error) {
+	if p.onLog != nil {
+		p.onLog(string(line))
+	}
+	return p.log.Write(line)
 }
 
 func tryBuild[T component.Component](tb testing.TB, of component.Type[T], defines map[string]string, lines ...string) (*part[T], error) {
 	tb.Helper()
 	p := &part[T]{it: of.New()}
 	var err error
-	log := slog.New(slog.NewTextHandler(&p.log, nil))
+	log := slog.New(slog.NewTextHandler(p, nil))
 	p.health = component.NewHealth(log)
 	p.warnings, err = component.Build(p.it, properties(tb, "", lines...), component.Setup{
-		Log: log, Health: p.health, Counters: &p.counters, Defines: defines,
+		Log: log, Health: p.health, Counters: &p.counters, Goroutines: &p.goroutines, Defines: defines,
 	})
 	return p, err
 }

@@ -83,7 +83,7 @@ func TestARefusedLogInIsNotCalledAnOutage(t *testing.T) {
 	t.Parallel()
 	down := newCluster(t)
 	down.goDown()
-	for refusal, want := range map[*kerr.Error]string{kerr.SaslAuthenticationFailed: "refused the log-in", kerr.IllegalSaslState: "expects no log-in"} {
+	for refusal, want := range map[*kerr.Error]string{kerr.SaslAuthenticationFailed: "refused the credentials", kerr.IllegalSaslState: "expects no authentication"} {
 		c := newCluster(t, kfake.EnableSASL(), kfake.Superuser("PLAIN", "mill", "race"))
 		c.ControlKey(kmsg.SASLAuthenticate.Int16(), func(req kmsg.Request) (kmsg.Response, error, bool) {
 			c.KeepControl()

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/bucketpath"
@@ -18,9 +19,15 @@ const (
 	defaultTopic = "default-flume-topic"
 	// maxTopics bounds what a sink remembers of the topics that headers name.
 	maxTopics = 10_000
+
+	// A failure or a stop repeats the whole transaction, so behind a slow link or a
+	// quota the window shrinks to what is sent in about windowTime.
+	windowTime                        = time.Second
+	minWindow, firstWindow, maxWindow = 16 << 10, 256 << 10, 16 << 20
 )
 
-// A sink addresses events as they are written, and sends them when it is synced.
+// A sink addresses events as they are written, and sends them when it is synced or its
+// window is full.
 type sink struct {
 	bootstrap     bootstrap
 	settings      producerSettings
@@ -40,8 +47,9 @@ type sink struct {
 	topics  map[string]*topic
 	latest  *topic
 	name    []byte
-	pending []parcel
-	batch   *component.Batch // the latest, which commits with all the others
+	pending []pendingRecord
+	// pendingBytes is their size, and window the most that may wait for Sync.
+	pendingBytes, window int
 }
 
 var (
@@ -97,19 +105,18 @@ func (s *sink) Configure(setup *component.Setup) error {
 func (s *sink) BatchSize() int { return s.batchSize }
 
 func (s *sink) Open(ctx context.Context) error {
-	s.topics, s.latest = map[string]*topic{}, nil
+	s.topics, s.latest, s.window = map[string]*topic{}, nil, firstWindow
 	return s.producer.connect(ctx)
 }
 
 func (s *sink) Close(context.Context) error {
 	s.producer.disconnect()
-	s.pending = nil
+	s.pending, s.pendingBytes = nil, 0
 	return nil
 }
 
 func (s *sink) Write(ctx context.Context, batch *component.Batch) error {
 	events := batch.Events
-	s.batch = batch
 	for i := range events {
 		name, err := s.override(ctx, &events[i])
 		if err != nil {
@@ -117,9 +124,12 @@ func (s *sink) Write(ctx context.Context, batch *component.Batch) error {
 			s.forget()
 			return err
 		}
-		if err := s.add(&events[i], name); err != nil {
+		if err := s.add(&events[i], name, batch); err != nil {
 			batch.Refuse(component.Refusal{Event: events[i], Err: err})
 		}
+	}
+	if s.pendingBytes >= s.window {
+		return s.Sync(ctx)
 	}
 	return nil
 }
@@ -140,12 +150,12 @@ func (s *sink) override(ctx context.Context, e *event.Event) (string, error) {
 }
 
 // add addresses e to the topic called name or, if that is empty, to the sink's.
-func (s *sink) add(e *event.Event, name string) (err error) {
-	own := false
+func (s *sink) add(e *event.Event, name string, batch *component.Batch) (err error) {
+	configured := false
 	switch {
 	case name != "":
 	case s.fixed != "":
-		name, own = s.fixed, true
+		name, configured = s.fixed, true
 	default:
 		if s.name, err = s.template.Append(s.name[:0], e); err != nil {
 			return fmt.Errorf("%s: %w", keyTopic, err)
@@ -155,16 +165,17 @@ func (s *sink) add(e *event.Event, name string) (err error) {
 		} else {
 			name = string(s.name)
 		}
-		own = !strings.Contains(s.pattern, "%{")
+		configured = !strings.Contains(s.pattern, "%{")
 	}
 	to, err := s.topic(name)
 	if err != nil {
 		return err
 	}
-	to.own = to.own || own
-	packed, err := s.producer.pack(e, to)
+	to.configured = to.configured || configured
+	record, err := s.producer.address(e, to)
 	if err == nil {
-		s.pending = append(s.pending, packed)
+		record.batch = batch
+		s.pending, s.pendingBytes = append(s.pending, record), s.pendingBytes+record.size
 	}
 	return err
 }
@@ -186,10 +197,17 @@ func (s *sink) topic(name string) (*topic, error) {
 }
 
 func (s *sink) Sync(ctx context.Context) error {
+	if len(s.pending) == 0 {
+		return nil
+	}
 	defer s.forget()
-	err := s.producer.vet(ctx, s.pending)
+	ctx, cancel := component.Outlive(ctx, 0.8)
+	defer cancel()
+	err := s.producer.checkTargets(ctx, s.pending)
 	if err == nil {
+		began := time.Now()
 		err = s.producer.deliver(ctx, s.pending)
+		s.resizeWindow(time.Since(began))
 	}
 	if err != nil {
 		s.rollbacks.Add(1)
@@ -197,16 +215,26 @@ func (s *sink) Sync(ctx context.Context) error {
 	}
 	for i := range s.pending {
 		if c := &s.pending[i]; c.refusal != nil {
-			s.batch.Refuse(component.Refusal{Event: c.event, Err: c.refusal})
+			c.batch.Refuse(component.Refusal{Event: c.event, Err: c.refusal, ByDestination: true})
 		}
 	}
 	return nil
 }
 
-// forget ends a transaction.
+// resizeWindow takes in how long the pending records took to send.
+func (s *sink) resizeWindow(took time.Duration) {
+	switch {
+	case took > windowTime:
+		s.window = max(minWindow, int(float64(s.pendingBytes)*windowTime.Seconds()/took.Seconds()))
+	case took < windowTime/2 && s.pendingBytes >= s.window:
+		s.window = min(maxWindow, 2*s.window)
+	}
+}
+
+// forget drops the pending records.
 func (s *sink) forget() {
 	clear(s.pending)
-	s.pending = s.pending[:0]
+	s.pending, s.pendingBytes = s.pending[:0], 0
 	if len(s.topics) > maxTopics {
 		s.topics, s.latest = map[string]*topic{}, nil
 		s.producer.disconnect() // the client remembers them too

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"example.com/millrace/agent/component"
-	"example.com/millrace/agent/internal/javaregex"
 	"example.com/millrace/config"
+	"example.com/millrace/event"
 )
 
 const (
@@ -19,8 +19,6 @@ const (
 
 	// batchBytes bounds a batch of large events.
 	batchBytes = 8 << 20
-	// lastPutTime is how long a stopping source waits for the batch in hand.
-	lastPutTime = time.Second
 )
 
 type source struct {
@@ -35,12 +33,14 @@ type source struct {
 	empty  *atomic.Int64
 }
 
+var _ component.Resumer = (*source)(nil)
+
 func (s *source) Keys() []config.Key {
 	const neverPauses = "the source is woken by records, and never pauses"
 	return slices.Concat(s.bootstrap.keys(), []config.Key{
 		config.List(&s.subscription.topics, keyTopics, "The topics to read.").Alias("topic"),
 		config.Func(&s.subscription.pattern, keyPattern, "Read every topic whose whole name matches this. It wins over the list.",
-			"a regular expression", javaregex.CompileWhole).Word(),
+			"a regular expression", compileTopicPattern).Word(),
 		config.Int(&s.batchSize, "batchSize", "The most events put at once.").Default(1000).Min(1),
 		config.Duration(new(time.Duration), "batchDurationMillis", "The longest wait for a batch to fill. Any value is met, since records are passed on as they arrive."),
 		config.Bool(&s.format.wrapped, "useFlumeEventFormat", "Read headers and body in Flume's Avro format, and not the body alone.").Default(false),
@@ -64,7 +64,7 @@ func (s *source) Configure(setup *component.Setup) error {
 	if !s.setTopicHeader {
 		s.format.topicHeader = ""
 	}
-	s.reader, s.empty = newReader(&s.subscription, &s.format, setup.Counters), setup.Counters.Counter("KafkaEmptyCount")
+	s.reader, s.empty = newReader(&s.subscription, &s.format, setup), setup.Counters.Counter("KafkaEmptyCount")
 	return nil
 }
 
@@ -88,53 +88,68 @@ func (s *source) checkTopics(setup *component.Setup) error {
 
 func (s *source) BatchSize() int { return s.batchSize }
 
+// ResumeFrom takes over the read positions, and the batches that are not yet safe.
+// Each position is checked against the cluster when its partition is assigned.
+func (s *source) ResumeFrom(previous component.Source) {
+	if old, ok := previous.(*source); ok && old.subscription.group == s.subscription.group {
+		s.reader.queue = old.reader.queue
+		s.reader.catalog.inherit(old.reader.catalog, s.subscription.covers)
+	}
+}
+
 func (s *source) Open(ctx context.Context) error { return s.reader.join(ctx) }
 
-func (s *source) Close(context.Context) error {
-	s.reader.leave()
+func (s *source) Close(ctx context.Context) error {
+	ctx, cancel := beforeDeadline(ctx)
+	defer cancel()
+	s.reader.leave(ctx)
 	return nil
 }
 
-func (s *source) Run(ctx context.Context, out component.Output) (err error) {
-	ctx, stop := context.WithCancel(ctx)
-	failure := make(chan error, 1)
-	go func() {
-		defer stop()
-		failure <- s.reader.run(ctx)
-	}()
-	defer func() {
-		stop()
-		err = cmp.Or(<-failure, err)
-	}()
-	return s.pass(ctx, out)
+func (s *source) Run(ctx context.Context, out component.Output) error {
+	return s.reader.run(ctx, func(ctx context.Context) error { return s.forward(ctx, out) })
 }
 
-// pass moves events from the ledger to out until ctx ends.
-func (s *source) pass(ctx context.Context, out component.Output) error {
+// forward moves events from the queue to out until ctx ends.
+func (s *source) forward(ctx context.Context, out component.Output) error {
 	// A put that is cut short may have reached some channels, and would come again.
-	lasting, cut := context.WithCancel(context.WithoutCancel(ctx))
-	defer cut()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(lastPutTime, cut) })()
-
+	putCtx, cancel := component.Outlive(ctx, 0.5)
+	defer cancel()
 	wake := make(chan struct{}, 1)
-	from := &taker{ledger: s.reader.ledger, wake: wake}
-	defer from.leave()
-	defer from.rollback()
+	from := s.reader.queue.newTaker(wake)
+	defer from.close()
 	for ctx.Err() == nil {
 		events := from.take(s.batchSize, batchBytes)
-		if len(events) == 0 {
-			s.empty.Add(1)
-			select {
-			case <-wake:
-			case <-ctx.Done():
+		if len(events) > 0 {
+			if err := putAcked(putCtx, out, events, from.detach()); err != nil {
+				return err
 			}
 			continue
 		}
-		if err := out.PutWait(lasting, events); err == nil {
-			from.commit()
-		} else if ctx.Err() == nil {
-			return err
+		s.empty.Add(1)
+		select {
+		case <-wake:
+		case <-ctx.Done():
 		}
 	}
 	return nil
+}
+
+// putAcked commits tx once its events are safe, and otherwise has them fetched again.
+func putAcked(ctx context.Context, out component.Output, events []event.Event, tx *transaction) error {
+	finish := func(err error) {
+		if err == nil {
+			tx.commit()
+		} else {
+			tx.rollback()
+		}
+	}
+	err := errPanicked
+	defer func() {
+		if err != nil {
+			finish(err)
+		}
+	}()
+	err = out.PutAcked(ctx, events, component.Ack{Done: finish, SkipDisk: true})
+	return err
 }

@@ -117,19 +117,19 @@ func TestAFullChannelHoldsBackOffsetsButNotTheGroup(t *testing.T) {
 	c.fill("logs", numbered(0, 200)...)
 	keys := readLogs(c, fromStart, "batchSize = 10", "kafka.consumer.max.poll.interval.ms = 2000")
 	full := startAgent(t, keys, "sinks =", "channels.mid.capacity = 30", "channels.mid.transactionCapacity = 10")
-	full.awaitCount("in", "EventReceivedCount", 40)
-	eventually(t, "what the channel holds is committed", func() bool { return c.committed() == 30 })
+	eventually(t, "the channel is full", func() bool { return full.status("mid").Fill.Events > 20 })
 
 	other := startAgent(t, keys)
 	other.out.await(t, 70)
-	assert.EqualValues(t, 30, full.status("mid").Fill.Events)
 	full.stop()
-	eventually(t, "all is committed", func() bool { return c.committed() == 200 })
+	c.awaitCommitted(t, 200)
 	other.stop()
 
 	saved := startAgentIn(t, full.stateDir)
-	got := append(saved.out.await(t, int(full.status("in").Counts["EventAcceptedCount"])), other.out.all()...)
-	assert.ElementsMatch(t, numbered(0, 200), slices.Compact(slices.Sorted(slices.Values(bodiesOf(got)))))
+	eventually(t, "every event arrives", func() bool {
+		got := bodiesOf(append(saved.out.all(), other.out.all()...))
+		return len(slices.Compact(slices.Sorted(slices.Values(got)))) == 200
+	})
 }
 
 func TestAStuckSourceStopsFetching(t *testing.T) {
@@ -140,9 +140,7 @@ func TestAStuckSourceStopsFetching(t *testing.T) {
 	}
 	fetches := c.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Fetch}, Observe: true, Count: -1})
 	beats := c.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Heartbeat}, Observe: true, Count: -1})
-	a := startAgent(t, readLogs(c, fromStart, "batchSize = 10", "kafka.consumer.fetch.max.bytes = 1"),
-		"sinks =", "channels.mid.capacity = 10", "channels.mid.transactionCapacity = 10")
-	a.awaitCount("in", "EventReceivedCount", 20)
+	runSource(t, buildSource(t, c, "kafka.consumer.fetch.max.bytes = 1").it).accept("0")
 	require.NoError(t, beats.Wait(t.Context(), beats.Hits()+10))
 	assert.LessOrEqual(t, fetches.Hits(), 8)
 }

@@ -23,8 +23,7 @@ const (
 	noReset       = "none"
 	readCommitted = "read_committed"
 
-	// commitInterval is the shortest that the library allows.
-	commitInterval = 100 * time.Millisecond
+	largestFetch = 1 << 29
 )
 
 var assignors = map[string]func() kgo.GroupBalancer{
@@ -34,11 +33,21 @@ var assignors = map[string]func() kgo.GroupBalancer{
 	"cooperativestickyassignor": kgo.CooperativeStickyBalancer,
 }
 
+type topicPattern struct {
+	*javaregex.Regexp
+	text string
+}
+
+func compileTopicPattern(text string) (*topicPattern, error) {
+	re, err := javaregex.CompileWhole(text)
+	return &topicPattern{re, text}, err
+}
+
 // A subscription holds the keys that the source and the channel read by.
 type subscription struct {
 	connection
 	topics  []string
-	pattern *javaregex.Regexp // wins over topics
+	pattern *topicPattern // wins over topics
 
 	group, instance, reset, isolation, rack              string
 	strategies                                           []string
@@ -55,7 +64,7 @@ func (s *subscription) keys() []config.Key {
 		config.String(&s.group, p+"group.id", "The consumer group. Its members share the partitions.").Word().Default("flume").Alias("groupId"),
 		config.Enum(&s.reset, keyReset, "Where to start in a partition for which the group has no offset. Unset, a source starts at the latest and a channel at the earliest.",
 			config.Choice(earliest, "smallest"), config.Choice(latest, "largest"), config.Choice(noReset)),
-		config.String(&s.instance, p+"group.instance.id", "A name of this member's own. It then keeps its partitions through a restart within the session time-out.").Word(),
+		config.String(&s.instance, p+"group.instance.id", "A name of this member's own. It then keeps its partitions through a restart within the session timeout.").Word(),
 		config.List(&s.strategies, keyStrategies, "Java's classes for sharing out partitions. Unset, the range, round-robin and sticky ones."),
 		config.Enum(&s.isolation, p+"isolation.level", "Whether to read the records of open and aborted transactions.",
 			config.Choice("read_uncommitted"), config.Choice(readCommitted)).Default("read_uncommitted"),
@@ -93,6 +102,14 @@ func (s *subscription) configure(setup *component.Setup, servers []string) error
 	return s.validate(s.consuming())
 }
 
+// String returns the list of topics, or the pattern between slashes.
+func (s *subscription) String() string {
+	if s.pattern != nil {
+		return "/" + s.pattern.text + "/"
+	}
+	return strings.Join(s.topics, ",")
+}
+
 // covers reports whether the subscription includes a topic.
 func (s *subscription) covers(topic string) bool {
 	if s.pattern == nil {
@@ -106,36 +123,39 @@ func (s *subscription) covers(topic string) bool {
 }
 
 func (s *subscription) consuming() []kgo.Opt {
-	const largestFetch = 1 << 29
 	opts := []kgo.Opt{
 		kgo.ConsumerGroup(s.group),
 		kgo.Balancers(s.balancers...),
 		kgo.SessionTimeout(s.sessionTimeout),
 		kgo.HeartbeatInterval(min(s.heartbeat, s.sessionTimeout/3)),
 		kgo.RebalanceTimeout(min(s.rebalanceTimeout, math.MaxInt32*time.Millisecond)),
-		kgo.AutoCommitMarks(),
-		kgo.AutoCommitInterval(commitInterval),
+		kgo.DisableAutoCommit(),
 		kgo.BlockRebalanceOnPoll(),
 		kgo.FetchMinBytes(s.minBytes),
 		kgo.FetchMaxWait(min(max(s.maxWait, 10*time.Millisecond), longestTimeout)),
 		kgo.FetchMaxBytes(min(s.maxBytes, largestFetch)),
 		kgo.FetchMaxPartitionBytes(s.partitionBytes),
-		kgo.BrokerMaxReadBytes(min(s.maxBytes, largestFetch) + 100<<20),
+		kgo.BrokerMaxReadBytes(s.largestResponse()),
+		kgo.FetchIsolationLevel(s.isolationLevel()),
+		kgo.KeepControlRecords(),
+		// The reader resets offsets itself, and reports what that skips.
+		kgo.ConsumeResetOffset(kgo.NoResetOffset()),
 		kgo.Rack(s.rack),
-	}
-	switch s.reset {
-	case latest:
-		opts = append(opts, kgo.ConsumeStartOffset(kgo.NewOffset().AtEnd()))
-	case noReset:
-		opts = append(opts, kgo.ConsumeStartOffset(kgo.NewOffset().AtCommitted()), kgo.ConsumeResetOffset(kgo.NoResetOffset()))
 	}
 	if s.instance != "" {
 		opts = append(opts, kgo.InstanceID(s.instance))
 	}
-	if s.isolation == readCommitted {
-		opts = append(opts, kgo.FetchIsolationLevel(kgo.ReadCommitted()))
-	}
 	return opts
+}
+
+// largestResponse allows for a first batch that exceeds the limit on a fetch.
+func (s *subscription) largestResponse() int32 { return min(s.maxBytes, largestFetch) + 100<<20 }
+
+func (s *subscription) isolationLevel() kgo.IsolationLevel {
+	if s.isolation == readCommitted {
+		return kgo.ReadCommitted()
+	}
+	return kgo.ReadUncommitted()
 }
 
 // request asks about the topics that may be in the subscription.

@@ -28,19 +28,28 @@ func illegalTopic(key, name string) error {
 // A topic is what a producer knows of one.
 type topic struct {
 	name string
-	// own is whether the configuration names it. Its absence is then the operator's
-	// fault, and otherwise the event's.
-	own bool
+	// configured is whether the configuration names it. If it cannot be written, that
+	// is then the operator's fault, and otherwise the event's.
+	configured bool
 
 	partitions int32 // 0 until it is known to exist
-	absence    error // why it does not, once that has been waited for
+	unusable   error // why it does not or is forbidden, once that has been waited for
 	seenAt     time.Time
-	// proven is whether the latest write to it worked.
-	proven bool
-	// flightBytes, until limitedUntil, is the most to send at once, because the
+	// writable is whether the latest write to it worked.
+	writable bool
+	// roundBytes, until limitedUntil, is the most to send at once, because the
 	// topic refuses large batches.
-	flightBytes  int
+	roundBytes   int
 	limitedUntil time.Time
+}
+
+// doubt has the topic looked up and tried alone before its next write.
+func (t *topic) doubt() { t.writable, t.partitions = false, 0 }
+
+// forbids reports whether err means that an event has named a topic which takes
+// none of this client's records.
+func (t *topic) forbids(err error) bool {
+	return !t.configured && (errors.Is(err, kerr.TopicAuthorizationFailed) || errors.Is(err, kerr.InvalidTopicException))
 }
 
 // recheckAfter is how long a missing topic or partition is believed to be missing.
@@ -90,17 +99,17 @@ func (t *topic) learn(partitions int, answer error, late bool) (settled bool, er
 	missing := errors.Is(answer, kerr.UnknownTopicOrPartition)
 	switch {
 	case answer == nil:
-		t.partitions, t.absence = int32(partitions), nil
+		t.partitions, t.unusable = int32(partitions), nil
 		return true, nil
-	case kerr.IsRetriable(answer) && !late && t.absence == nil:
+	case kerr.IsRetriable(answer) && !late && t.unusable == nil:
 		return false, nil
 	case missing:
 		answer = errors.New("it does not exist, and the brokers do not create it")
-	case !errors.Is(answer, kerr.InvalidTopicException):
+	case kerr.IsRetriable(answer):
 		return false, answer
 	}
-	t.partitions, t.absence = 0, answer
-	if t.own {
+	t.partitions, t.unusable = 0, answer
+	if t.configured {
 		return false, answer
 	}
 	return true, nil

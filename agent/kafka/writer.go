@@ -26,16 +26,22 @@ type writer struct {
 	refused      map[uint64]error
 	refusedUntil time.Time
 	seed         maphash.Seed
+	// refusals counts the events that the cluster has refused since it last took a record.
+	refusals int
 }
 
+// maxRefusals is how many events in a row the cluster may refuse before a setting is
+// blamed, and they stay with their sources.
+const maxRefusals = 100
+
 type put struct {
-	parcels []parcel
+	pending []pendingRecord
 	outcome chan error
 }
 
 func newWriter(p *producer, name string) *writer {
 	return &writer{
-		producer: p, topic: &topic{name: name, own: true},
+		producer: p, topic: &topic{name: name, configured: true},
 		puts: make(chan *put), stopped: make(chan struct{}), refused: map[uint64]error{}, seed: maphash.MakeSeed(),
 	}
 }
@@ -43,10 +49,10 @@ func newWriter(p *producer, name string) *writer {
 func neverFits(cause error) error { return fmt.Errorf("%w: %w", component.ErrNeverFits, cause) }
 
 func (w *writer) put(ctx context.Context, events []event.Event) error {
-	p := &put{parcels: make([]parcel, len(events)), outcome: make(chan error, 1)}
+	p := &put{pending: make([]pendingRecord, len(events)), outcome: make(chan error, 1)}
 	for i := range events {
 		var err error
-		if p.parcels[i], err = w.producer.pack(&events[i], w.topic); err != nil {
+		if p.pending[i], err = w.producer.address(&events[i], w.topic); err != nil {
 			return neverFits(err)
 		}
 	}
@@ -70,17 +76,18 @@ func (w *writer) put(ctx context.Context, events []event.Event) error {
 func (w *writer) run(ctx context.Context, report func(error), watched func() bool) {
 	defer close(w.stopped)
 	defer w.producer.disconnect()
-	pulse := time.NewTicker(2 * pulseInterval)
-	defer pulse.Stop()
+	tick := time.NewTicker(2 * checkInterval)
+	defer tick.Stop()
 	var state error
 	for {
 		select {
 		case first := <-w.puts:
 			state = w.serve(ctx, w.gather(first))
-		case <-pulse.C:
+		case <-tick.C:
 			if _, unusable := errors.AsType[*unusableError](state); unusable || state == nil && !watched() {
-				if state = w.producer.connect(ctx); state == nil {
-					state = w.producer.client.checkPulse(ctx)
+				state = w.producer.connect(ctx)
+				if state == nil {
+					state = w.producer.client.checkReachable(ctx)
 				}
 			}
 		case <-ctx.Done():
@@ -105,31 +112,51 @@ func (w *writer) gather(first *put) []*put {
 }
 
 // serve answers each of puts. Its error is one that no event is to blame for.
-func (w *writer) serve(ctx context.Context, puts []*put) (err error) {
-	defer func() {
-		failure := err
-		if err != nil && ctx.Err() != nil {
-			failure = component.ErrClosed
-		}
-		for _, p := range puts {
-			if refusal := firstRefusal(p.parcels); failure == nil && refusal != nil {
-				p.outcome <- neverFits(refusal)
-			} else {
-				p.outcome <- failure
-			}
-		}
-	}()
-
-	var sound []*put
+func (w *writer) serve(ctx context.Context, puts []*put) error {
+	failure := w.producer.guard(func() error { return w.write(ctx, puts) })
+	if failure != nil && ctx.Err() != nil {
+		failure = component.ErrClosed
+	}
+	if slices.ContainsFunc(puts, (*put).anySent) {
+		w.refusals = 0
+	}
+	state := failure
 	for _, p := range puts {
-		if err := w.producer.vet(ctx, p.parcels); err != nil {
-			return err
-		}
-		if w.recall(p.parcels); firstRefusal(p.parcels) == nil {
-			sound = append(sound, p)
+		refusal := firstRefusal(p.pending)
+		switch {
+		case failure != nil || refusal == nil:
+			p.outcome <- failure
+		case w.refusals >= maxRefusals:
+			state = fmt.Errorf("the cluster has refused %d events in a row: %w", maxRefusals, refusal)
+			clear(w.refused) // so that a corrected setting is noticed
+			p.outcome <- state
+		default:
+			// The agent halves a batch until the event is alone, which counts once.
+			if len(p.pending) == 1 {
+				w.refusals++
+			}
+			p.outcome <- neverFits(refusal)
 		}
 	}
-	all := merge(sound)
+	return state
+}
+
+func (p *put) anySent() bool {
+	return slices.ContainsFunc(p.pending, func(c pendingRecord) bool { return c.sent })
+}
+
+func (w *writer) write(ctx context.Context, puts []*put) error {
+	var accepted []*put
+	for _, p := range puts {
+		if err := w.producer.checkTargets(ctx, p.pending); err != nil {
+			return err
+		}
+		w.recall(p.pending)
+		if firstRefusal(p.pending) == nil {
+			accepted = append(accepted, p)
+		}
+	}
+	all := merge(accepted)
 	if err := w.producer.deliver(ctx, all); err != nil {
 		return err
 	}
@@ -137,32 +164,32 @@ func (w *writer) serve(ctx context.Context, puts []*put) (err error) {
 	return nil
 }
 
-// merge returns the parcels of puts in one slice, which they then share.
-func merge(puts []*put) []parcel {
+// merge returns the records of puts in one slice, which they then share.
+func merge(puts []*put) []pendingRecord {
 	if len(puts) == 1 {
-		return puts[0].parcels
+		return puts[0].pending
 	}
-	var all []parcel
+	var all []pendingRecord
 	for _, p := range puts {
-		all = append(all, p.parcels...)
+		all = append(all, p.pending...)
 	}
 	rest := all
 	for _, p := range puts {
-		p.parcels, rest = rest[:len(p.parcels)], rest[len(p.parcels):]
+		p.pending, rest = rest[:len(p.pending)], rest[len(p.pending):]
 	}
 	return all
 }
 
-func firstRefusal(parcels []parcel) error {
-	if i := slices.IndexFunc(parcels, func(c parcel) bool { return c.refusal != nil }); i >= 0 {
-		return parcels[i].refusal
+func firstRefusal(pending []pendingRecord) error {
+	if i := slices.IndexFunc(pending, func(c pendingRecord) bool { return c.refusal != nil }); i >= 0 {
+		return pending[i].refusal
 	}
 	return nil
 }
 
-func (w *writer) remember(parcels []parcel) {
-	for i := range parcels {
-		if c := &parcels[i]; c.refusal != nil {
+func (w *writer) remember(pending []pendingRecord) {
+	for i := range pending {
+		if c := &pending[i]; c.refusal != nil {
 			if len(w.refused) == 0 {
 				w.refusedUntil = time.Now().Add(limitFor)
 			}
@@ -171,22 +198,22 @@ func (w *writer) remember(parcels []parcel) {
 	}
 }
 
-func (w *writer) recall(parcels []parcel) {
+func (w *writer) recall(pending []pendingRecord) {
 	if len(w.refused) == 0 {
 		return
 	}
 	if time.Now().After(w.refusedUntil) {
 		clear(w.refused)
 	}
-	for i := range parcels {
-		if c := &parcels[i]; c.refusal == nil {
+	for i := range pending {
+		if c := &pending[i]; c.refusal == nil {
 			c.refusal = w.refused[w.hash(c)]
 		}
 	}
 }
 
 // hash leaves out the headers that an interceptor may set anew when a sender retries.
-func (w *writer) hash(c *parcel) uint64 {
+func (w *writer) hash(c *pendingRecord) uint64 {
 	_, keyed := c.event.Headers.Get(headerKey)
 	return maphash.Comparable(w.seed, struct {
 		body  uint64

@@ -2,7 +2,7 @@
 // and its record format, and can share a consumer group with Flume's own.
 //
 // The sink and the channel write through a producer, and the source and the
-// channel read through a reader that fills a ledger.
+// channel read through a reader that fills a queue.
 package kafka
 
 import "example.com/millrace/agent/component"
@@ -14,8 +14,8 @@ func SourceType() component.Type[component.Source] {
 	return component.Type[component.Source]{
 		Name:    typeName,
 		Aliases: []string{"org.apache.flume.source.kafka.KafkaSource"},
-		Help: "Reads Kafka topics as a member of a consumer group, and commits an offset only once the channels " +
-			"hold its event. See [Kafka](kafka.md).",
+		Help: "Reads Kafka topics as a member of a consumer group, and commits an offset only once its event " +
+			"is on disk or delivered. See [Kafka](kafka.md).",
 		InFlume: component.FlumeBatchSize(1000, "batchSize"),
 		New:     func() component.Source { return &source{} },
 	}

@@ -1,0 +1,148 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/internal/pace"
+)
+
+// commitInterval is the shortest time between two commits.
+const commitInterval = 50 * time.Millisecond
+
+// offsets are, by topic and partition, where reading is to go on.
+type offsets = map[string]map[int32]kgo.EpochOffset
+
+// keepCommitting commits safe offsets as they advance, until ctx ends.
+func (r *reader) keepCommitting(ctx context.Context) {
+	defer r.health.Clear(conditionCommit)
+	retry := time.NewTicker(checkInterval)
+	defer retry.Stop()
+	for pace.Sleep(ctx, commitInterval) {
+		select {
+		case <-r.queue.advanced:
+		case <-retry.C:
+		case <-ctx.Done():
+			return
+		}
+		err := r.commit(ctx)
+		switch {
+		case err == nil:
+			r.health.Clear(conditionCommit)
+		case isStaleMembership(err), ctx.Err() != nil: // the rebalance commits again
+		default:
+			r.health.Raise(component.Condition{Kind: conditionCommit, Summary: "offsets cannot be committed", Err: fmt.Errorf("group %s: %w", r.group, err)})
+		}
+	}
+}
+
+func (r *reader) commitRevoked(ctx context.Context, revoked []*partition) {
+	if err := r.commit(ctx, revoked...); err != nil && len(revoked) > 0 {
+		r.log.Warn("offsets were not committed, so some events may come again", "group", r.group, "error", err)
+	}
+}
+
+// betweenCommits calls f once no commit is under way, and lets none begin meanwhile.
+func (r *reader) betweenCommits(ctx context.Context, f func() error) error {
+	select {
+	case r.committing <- struct{}{}:
+		defer func() { <-r.committing }()
+		return f()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// commit gives the group the safe offsets of the assigned partitions, and of those
+// just revoked.
+func (r *reader) commit(ctx context.Context, revoked ...*partition) error {
+	ctx, cancel := context.WithTimeout(ctx, r.requestTimeout)
+	defer cancel()
+	return r.betweenCommits(ctx, func() error {
+		if err := r.noticeDeletedOffsets(ctx); err != nil {
+			return err
+		}
+		return r.send(ctx, r.queue.due(revoked...))
+	})
+}
+
+func (r *reader) send(ctx context.Context, commits []offsetCommit) error {
+	if len(commits) == 0 {
+		return nil
+	}
+	began := time.Now()
+	defer func() { r.commitTime.add(time.Since(began)) }()
+	request, identities := offsets{}, map[string]topicIdentity{}
+	for _, c := range commits {
+		p := c.partition
+		if request[p.topic] == nil {
+			request[p.topic], identities[p.topic] = map[int32]kgo.EpochOffset{}, p.identity
+		}
+		request[p.topic][p.number] = c.offset
+	}
+	ctx = kgo.PreCommitFnContext(ctx, func(req *kmsg.OffsetCommitRequest) error {
+		return r.guard(func() error {
+			for _, t := range req.Topics {
+				metadata := identities[t.Topic].String()
+				for i := range t.Partitions {
+					t.Partitions[i].Metadata = &metadata
+				}
+			}
+			return nil
+		})
+	})
+	var (
+		resp *kmsg.OffsetCommitResponse
+		err  error
+	)
+	r.client.CommitOffsetsSync(ctx, request, func(_ *kgo.Client, _ *kmsg.OffsetCommitRequest, answer *kmsg.OffsetCommitResponse, failure error) {
+		resp, err = answer, failure
+	})
+	if err != nil {
+		return err
+	}
+	for _, t := range resp.Topics {
+		for _, p := range t.Partitions {
+			err = cmp.Or(err, kerr.ErrorForCode(p.ErrorCode))
+		}
+	}
+	if err != nil {
+		return err
+	}
+	for _, c := range commits {
+		r.queue.confirm(c)
+	}
+	return nil
+}
+
+func (r *reader) groupOffsets(ctx context.Context) (kadm.OffsetResponses, error) {
+	return kadm.NewClient(r.client.Client).FetchOffsets(ctx, r.group)
+}
+
+// noticeDeletedOffsets is for brokers before 2.8, whose topics have no ids. The only
+// trace of a topic that was deleted and created again is that its offsets are gone,
+// and the next commit would cover that up.
+func (r *reader) noticeDeletedOffsets(ctx context.Context) error {
+	expected := r.queue.committedWithoutID()
+	if len(expected) == 0 {
+		return nil
+	}
+	stored, err := r.groupOffsets(ctx)
+	if err != nil {
+		return err
+	}
+	for _, id := range expected {
+		if offset, ok := stored.Lookup(id.topic, id.number); !ok || offset.Err == nil && offset.At < 0 {
+			r.topicDeleted(id.topic)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,129 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/internal/plural"
+)
+
+// brokerQuietTime is how long no connection must fail for the brokers to count as reachable.
+const brokerQuietTime = 5 * time.Second
+
+// watch looks for new and deleted topics, until ctx ends or the cluster is gone.
+func (r *reader) watch(ctx context.Context) error {
+	defer r.health.Clear(conditionBroker)
+	tick := time.NewTicker(checkInterval)
+	defer tick.Stop()
+	looked, failed := time.Now(), time.Time{}
+	for {
+		// A pattern needs the metadata of every topic, which can be large.
+		look := r.pattern == nil || time.Since(looked) >= r.metadataAge
+		select {
+		case <-tick.C:
+		case <-r.lookNow:
+			look = true
+		case <-ctx.Done():
+			return nil
+		}
+		connectErr := r.client.connectErr.Swap(nil)
+		var err error
+		if look {
+			looked, err = time.Now(), r.discover(ctx, false)
+		} else {
+			err = r.client.checkReachable(ctx)
+		}
+		switch {
+		case err != nil:
+			return err
+		case connectErr != nil:
+			failed = time.Now()
+			r.health.Raise(component.Condition{Kind: conditionBroker, Summary: "a broker cannot be reached", Err: *connectErr})
+		case time.Since(failed) > brokerQuietTime:
+			r.health.Clear(conditionBroker)
+		}
+	}
+}
+
+// discover has the client read those of the subscription's topics that exist.
+func (r *reader) discover(ctx context.Context, create bool) error {
+	resp, err := r.client.ask(ctx, r.request(create))
+	if err != nil {
+		return err
+	}
+	var missing []string
+	present := map[string]topicState{}
+	for _, t := range r.chosen(resp) {
+		name, err := *t.Topic, kerr.ErrorForCode(t.ErrorCode)
+		known, wasPresent := r.catalog.current(name)
+		switch {
+		case err == nil:
+			present[name] = topicState{ID: t.TopicID, Partitions: int32(len(t.Partitions))}
+		case !kerr.IsRetriable(err):
+			return fmt.Errorf("topic %s: %w", name, err)
+		case wasPresent && !errors.Is(err, kerr.UnknownTopicOrPartition):
+			present[name] = known
+		default:
+			missing = append(missing, name)
+		}
+	}
+	r.reportMissing(missing)
+
+	cluster := clusterOf(resp)
+	for _, name := range r.catalog.vanished(cluster, present) {
+		r.topicDeleted(name)
+	}
+	// The library does not follow a name to a new topic until it has dropped the old.
+	for name := range r.consumed {
+		if _, ok := r.catalog.current(name); !ok {
+			r.client.PurgeTopicsFromClient(name)
+			delete(r.consumed, name)
+		}
+	}
+	r.catalog.update(cluster, present)
+
+	var added []string
+	for name := range present {
+		if !r.consumed[name] {
+			r.consumed[name], added = true, append(added, name)
+		}
+	}
+	if len(added) == 0 {
+		return nil
+	}
+	if err := r.client.checkGroup(ctx, r.group, resp); err != nil {
+		return err
+	}
+	r.client.AddConsumeTopics(added...)
+	return nil
+}
+
+func (r *reader) reportMissing(topics []string) {
+	if len(topics) == 0 {
+		r.health.Clear(conditionMissingTopic)
+		return
+	}
+	r.health.Raise(component.Condition{
+		Kind: conditionMissingTopic, Summary: plural.Count(len(topics), "topic") + " missing",
+		Err: fmt.Errorf("a topic does not exist yet, and will be read once it does: %s", strings.Join(topics, ", ")),
+	})
+}
+
+// topicDeleted makes sure that a later topic of that name is read from its beginning.
+func (r *reader) topicDeleted(name string) {
+	if !r.catalog.remove(name) {
+		return
+	}
+	signal(r.lookNow)
+	if unread := r.queue.forget(name); unread > 0 {
+		r.health.ReportLoss(component.Loss{Reason: deleted.reason, Events: unread}, deleted.message, "topic", name)
+	} else {
+		r.log.Warn("a topic was deleted; if it is created again, it is read from its beginning", "topic", name)
+	}
+}

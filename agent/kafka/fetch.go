@@ -1,0 +1,169 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/internal/pace"
+)
+
+// A gap is a reason why records cannot be read.
+type gap struct{ reason, message string }
+
+var (
+	expired   = &gap{"kafka_expired", "Kafka deleted records before they were read"}
+	deleted   = &gap{"kafka_topic_deleted", "a topic was deleted before it was read to its end"}
+	truncated = &gap{"kafka_truncated", "Kafka has lost the end of a partition, so reading goes back"}
+	damaged   = &gap{"kafka_damaged_batch", "a batch of records cannot be decoded, and is skipped"}
+)
+
+func (r *reader) reportLoss(g *gap, p *partition, offset, records int64) {
+	r.health.ReportLoss(component.Loss{Reason: g.reason, Events: records}, g.message, "topic", p.topic, "partition", p.number, "offset", offset)
+}
+
+// keepReloading fetches events again that were rolled back without their payloads.
+func (r *reader) keepReloading(ctx context.Context) error {
+	defer r.health.Clear(conditionReload)
+	pauses := pace.Jittered(50*time.Millisecond, 2*time.Second)
+	for ctx.Err() == nil {
+		p, from := r.queue.awaitUnloaded(ctx)
+		if p == nil {
+			break
+		}
+		err := r.reload(ctx, p, from)
+		if err == nil {
+			r.health.Clear(conditionReload)
+			pauses.Reset()
+		} else if ctx.Err() == nil {
+			err = fmt.Errorf("topic %s, partition %d, offset %d: %w", p.topic, p.number, from, err)
+			r.health.Raise(component.Condition{Kind: conditionReload, Summary: "records that were rolled back cannot be read again", Err: err})
+			pace.Sleep(ctx, pauses.NextBackOff())
+			// The partition may be revoked before the next try, which then never comes.
+			if !r.queue.hasUnloaded() {
+				r.health.Clear(conditionReload)
+			}
+		}
+	}
+	return nil
+}
+
+func (r *reader) reload(ctx context.Context, p *partition, from int64) error {
+	result, err := r.fetch(ctx, p, from)
+	switch {
+	case err != nil:
+		return err
+	case result.next == from:
+		return errors.New("the leader has no record there yet")
+	case result.next < from:
+		result.next = math.MaxInt64
+	}
+	gone := r.queue.reload(p, from, result.next, r.decode(result.Records))
+	// Without a gap, what is gone was compacted, as the topic's owner wishes.
+	if result.gap != nil && gone > 0 {
+		r.reportLoss(result.gap, p, from, gone)
+	}
+	return nil
+}
+
+// A fetchResult has either records, or a reason why there are none.
+type fetchResult struct {
+	kgo.FetchPartition
+	next int64 // where to go on, which is further back if the log has nothing from there on
+	gap  *gap
+}
+
+// fetch reads from a partition's leader once, apart from the group's client.
+func (r *reader) fetch(ctx context.Context, p *partition, from int64) (fetchResult, error) {
+	if p.deleted.Load() {
+		return fetchResult{next: noOffset, gap: deleted}, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, 2*r.requestTimeout)
+	defer cancel()
+	raw, err := r.requestRecords(ctx, p, from)
+	if err != nil {
+		return fetchResult{}, err
+	}
+	var result fetchResult
+	result.FetchPartition, result.next = kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{
+		Topic: p.topic, Partition: p.number, Offset: from, IsolationLevel: r.isolationLevel(), KeepControlRecords: true,
+	}, raw, kgo.DefaultDecompressor(), nil)
+	switch {
+	case result.Err == nil, len(result.Records) > 0:
+	case errors.Is(result.Err, kerr.OffsetOutOfRange):
+		result.next, err = r.logStart(ctx, p.partitionID)
+		result.gap = truncated
+		if result.next > from {
+			result.gap = expired
+		}
+	case raw.ErrorCode != 0:
+		err = result.Err
+	default:
+		r.log.Warn("a batch of records is damaged", "topic", p.topic, "partition", p.number, "offset", from, "error", result.Err)
+		result.next, result.gap = max(from+1, min(endOfFirstBatch(raw.RecordBatches), raw.HighWatermark)), damaged
+	}
+	return result, err
+}
+
+// endOfFirstBatch returns the offset after a batch, going by its header alone.
+func endOfFirstBatch(batches []byte) int64 {
+	var header kmsg.RecordBatch
+	_ = header.ReadFrom(batches) // the fields before the damage are filled in
+	if header.Magic != 2 {
+		return header.FirstOffset + 1 // older formats begin with their last offset
+	}
+	return header.FirstOffset + int64(header.LastOffsetDelta) + 1
+}
+
+func (r *reader) requestRecords(ctx context.Context, p *partition, from int64) (*kmsg.FetchResponseTopicPartition, error) {
+	leader, id, err := r.direct.leaderOf(ctx, p.partitionID)
+	if err != nil {
+		return nil, err
+	}
+	if id.differs(p.identity.id) {
+		return nil, kerr.UnknownTopicID
+	}
+	part := kmsg.NewFetchRequestTopicPartition()
+	part.Partition, part.FetchOffset, part.PartitionMaxBytes = p.number, from, r.partitionBytes
+	req := kmsg.NewFetchRequest()
+	req.MaxBytes, req.SessionEpoch = min(r.maxBytes, largestFetch), -1 // no session
+	req.Topics = []kmsg.FetchRequestTopic{{Topic: p.topic, TopicID: id, Partitions: []kmsg.FetchRequestTopicPartition{part}}}
+	if r.isolation == readCommitted {
+		req.IsolationLevel = 1
+	}
+	resp, err := req.RequestWith(ctx, leader)
+	switch {
+	case err != nil:
+		return nil, err
+	case resp.ErrorCode != 0:
+		return nil, kerr.ErrorForCode(resp.ErrorCode)
+	case len(resp.Topics) != 1 || len(resp.Topics[0].Partitions) != 1:
+		return nil, errors.New("the leader's response leaves out the partition")
+	}
+	return &resp.Topics[0].Partitions[0], nil
+}
+
+func (c *client) leaderOf(ctx context.Context, id partitionID) (*kgo.Broker, topicID, error) {
+	resp, err := c.describe(ctx, false, id.topic)
+	if err != nil {
+		return nil, topicID{}, err
+	}
+	for _, t := range resp.Topics {
+		if err := kerr.ErrorForCode(t.ErrorCode); err != nil {
+			return nil, topicID{}, err
+		}
+		for _, p := range t.Partitions {
+			if p.Partition == id.number && p.Leader >= 0 {
+				return c.Broker(int(p.Leader)), t.TopicID, nil
+			}
+		}
+	}
+	return nil, topicID{}, kerr.LeaderNotAvailable
+}

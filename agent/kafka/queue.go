@@ -1,0 +1,348 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sort"
+	"sync"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// lowSpans is how few spans must be ready before more are fetched.
+const lowSpans = 2
+
+// A queue holds what has been fetched until it is taken and committed. Transactions
+// may end in any order, and a partition's safe offset never passes an event that is
+// not committed. It outlasts a reader's membership of its group.
+type queue struct {
+	mu         sync.Mutex
+	partitions map[partitionID]*partition
+	waiting    []*span // of assigned partitions, by serial
+	added      int64   // events
+	idle       map[*taker]struct{}
+
+	// Each of these has one listener.
+	demand   chan struct{} // few spans may be waiting
+	unloaded chan struct{} // a span near the head may lack its payload
+	settled  chan struct{} // a transaction has ended
+	advanced chan struct{} // a safe offset may have changed
+}
+
+func newQueue() *queue {
+	return &queue{
+		partitions: map[partitionID]*partition{}, idle: map[*taker]struct{}{},
+		demand: make(chan struct{}, 1), unloaded: make(chan struct{}, 1),
+		settled: make(chan struct{}, 1), advanced: make(chan struct{}, 1),
+	}
+}
+
+func (q *queue) locked(f func()) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	f()
+}
+
+// await reports whether holds, which runs under the lock, became true before ctx ended.
+func (q *queue) await(ctx context.Context, changed <-chan struct{}, holds func() bool) bool {
+	for {
+		var ok bool
+		q.locked(func() { ok = holds() })
+		if ok {
+			return true
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return false
+		}
+	}
+}
+
+// notify wakes whoever can act on the head of the queue as it is now.
+func (q *queue) notify() {
+	if len(q.waiting) <= lowSpans {
+		signal(q.demand)
+	}
+	if q.firstUnloaded() != nil {
+		signal(q.unloaded)
+	}
+	if len(q.waiting) > 0 && q.waiting[0].loaded() {
+		for t := range q.idle {
+			signal(t.wake)
+		}
+		clear(q.idle)
+	}
+}
+
+func (q *queue) firstUnloaded() *span {
+	for _, s := range q.waiting[:min(len(q.waiting), lowSpans+1)] {
+		if !s.loaded() {
+			return s
+		}
+	}
+	return nil
+}
+
+// enqueue makes s wait in its original place, or for its partition to come back.
+func (q *queue) enqueue(s *span) {
+	s.waiting = true
+	switch {
+	case !s.partition.assigned:
+		s.payload = payload{}
+	case !s.loaded() && s.start.Offset >= s.end.Offset: // the log was cut short of it
+		s.finish()
+	default:
+		i := sort.Search(len(q.waiting), func(i int) bool { return q.waiting[i].serial > s.serial })
+		q.waiting = slices.Insert(q.waiting, i, s)
+	}
+}
+
+// prune removes the spans that have no reason to wait any longer.
+func (q *queue) prune() {
+	q.waiting = slices.DeleteFunc(q.waiting, func(s *span) bool { return !s.waiting || !s.partition.assigned })
+	q.notify()
+	signal(q.advanced)
+}
+
+// assign begins to read a partition at start. committed is the group's offset.
+func (q *queue) assign(id partitionID, identity topicIdentity, start kgo.EpochOffset, committed int64) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if old := q.partitions[id]; old != nil {
+		old.assigned = false
+	}
+	q.partitions[id] = &partition{partitionID: id, identity: identity, assigned: true, next: start, committed: committed, sent: committed}
+	q.prune()
+}
+
+// resume goes on with a partition that this member had before, unless the group's
+// offset shows that someone else has moved on with it. It returns the read position.
+func (q *queue) resume(id partitionID, identity topicIdentity, committed int64) (next kgo.EpochOffset, ok bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	p := q.partitions[id]
+	if p == nil || p.identity != identity || committed != noOffset && !p.wasLastToCommit(committed) {
+		return kgo.EpochOffset{}, false
+	}
+	p.assigned = false
+	q.prune()
+	p.assigned, p.committed, p.sent = true, committed, committed
+
+	// What was never taken needs no fetch of its own, if reading goes on before it.
+	spans := p.allSpans()
+	for _, s := range slices.Backward(spans) {
+		if !s.waiting || s.end.Offset != p.next.Offset {
+			break
+		}
+		p.next = s.start
+		s.finish()
+	}
+	for _, s := range spans {
+		if s.waiting {
+			q.enqueue(s)
+		}
+	}
+	q.notify()
+	return p.next, true
+}
+
+// revoke stops handing out the events of some partitions. It gives transactions until
+// ctx ends to finish. Whatever they commit later is due only if the partition is resumed.
+func (q *queue) revoke(ctx context.Context, chosen func(partitionID) bool) (revoked []*partition) {
+	q.locked(func() {
+		for id, p := range q.partitions {
+			if p.assigned && chosen(id) {
+				p.assigned, revoked = false, append(revoked, p)
+			}
+		}
+		for _, s := range q.waiting {
+			if !s.partition.assigned {
+				s.payload = payload{}
+			}
+		}
+		q.prune()
+	})
+	q.await(ctx, q.settled, func() bool {
+		return !slices.ContainsFunc(revoked, func(p *partition) bool { return p.inFlight > 0 })
+	})
+	return revoked
+}
+
+// forget ends the partitions of a topic that no longer exists, and returns how many
+// records they were known to have beyond the read position. What has been fetched
+// is still handed out.
+func (q *queue) forget(topic string) (unread int64) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for id, p := range q.partitions {
+		if id.topic != topic {
+			continue
+		}
+		delete(q.partitions, id)
+		p.deleted.Store(true)
+		if p.assigned {
+			unread += max(0, p.logEnd-p.next.Offset)
+		}
+	}
+	return unread
+}
+
+// hadOffset reports whether the group is known to have had an offset for a partition.
+func (q *queue) hadOffset(id partitionID) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	p := q.partitions[id]
+	return p != nil && p.committed != noOffset
+}
+
+// position returns a partition and its read position, or nil if it is not assigned.
+func (q *queue) position(id partitionID) (*partition, int64) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if p := q.partitions[id]; p != nil && p.assigned {
+		return p, p.next.Offset
+	}
+	return nil, noOffset
+}
+
+// awaitDemand reports whether more events were wanted before ctx ended.
+func (q *queue) awaitDemand(ctx context.Context) bool {
+	return q.await(ctx, q.demand, func() bool { return len(q.waiting) <= lowSpans })
+}
+
+// add appends all the events that p has between its read position and next.
+func (q *queue) add(p *partition, fetched payload, next kgo.EpochOffset, logEnd int64) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if n := len(fetched.events); n > 0 {
+		s := &span{payload: fetched, partition: p, start: p.next, end: fetched.after[n-1], count: n, serial: q.added}
+		s.element = p.spans.PushBack(s)
+		q.added += int64(n)
+		q.enqueue(s)
+		q.notify()
+	} else {
+		signal(q.advanced)
+	}
+	p.next, p.logEnd = next, logEnd
+}
+
+// rewind moves p's read position back, because the log was cut off there. Events
+// that were read beyond are still delivered, but their offsets now mean other records.
+func (q *queue) rewind(p *partition, to kgo.EpochOffset) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	limit := func(offset *kgo.EpochOffset) {
+		if offset.Offset > to.Offset {
+			*offset = to
+		}
+	}
+	limit(&p.next)
+	for _, s := range p.allSpans() {
+		limit(&s.start)
+		limit(&s.end)
+		for i := range s.after {
+			limit(&s.after[i])
+		}
+		if s.waiting && !s.loaded() && s.start.Offset == s.end.Offset {
+			s.finish()
+		}
+	}
+	q.prune()
+}
+
+// awaitUnloaded returns where to fetch again for a span that will soon be taken, or
+// nil once ctx ends.
+func (q *queue) awaitUnloaded(ctx context.Context) (p *partition, from int64) {
+	q.await(ctx, q.unloaded, func() bool {
+		if s := q.firstUnloaded(); s != nil {
+			p, from = s.partition, s.start.Offset
+		}
+		return p != nil
+	})
+	return p, from
+}
+
+// reload gives waiting spans their payloads again. fetched is all the events that p
+// has from one offset up to another. It returns how many events were no longer there.
+func (q *queue) reload(p *partition, from, to int64, fetched payload) (gone int64) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	// countBefore is how many of the events precede an offset.
+	countBefore := func(offset int64) int {
+		i, _ := slices.BinarySearchFunc(fetched.after, offset+1, func(a kgo.EpochOffset, b int64) int { return cmp.Compare(a.Offset, b) })
+		return i
+	}
+	for _, s := range p.allSpans() {
+		if !p.assigned || !s.waiting || s.loaded() || s.start.Offset < from || s.start.Offset >= to {
+			continue
+		}
+		part := fetched.slice(countBefore(s.start.Offset), countBefore(s.end.Offset))
+		if s.end.Offset > to {
+			// The rest has at most one event for each of its offsets.
+			n := max(len(part.events), s.count-int(s.end.Offset-to))
+			q.enqueue(s.split(n, at(to)))
+		}
+		gone += int64(max(0, s.count-len(part.events)))
+		s.payload, s.count = part, len(part.events)
+		if !s.loaded() {
+			s.finish()
+		}
+	}
+	q.prune()
+	return gone
+}
+
+// An offsetCommit is one partition's part of a commit.
+type offsetCommit struct {
+	partition *partition
+	offset    kgo.EpochOffset
+}
+
+// due returns the safe offsets that the group does not have yet, of the assigned
+// partitions and of those just revoked. They count as sent.
+func (q *queue) due(revoked ...*partition) (commits []offsetCommit) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	consider := func(p *partition) {
+		if safe := p.safe(); safe.Offset != p.committed || p.sent != p.committed {
+			p.sent, commits = safe.Offset, append(commits, offsetCommit{p, safe})
+		}
+	}
+	for _, p := range q.partitions {
+		if p.assigned {
+			consider(p)
+		}
+	}
+	for _, p := range revoked {
+		if q.partitions[p.partitionID] == p {
+			consider(p)
+		}
+	}
+	return commits
+}
+
+// confirm notes that the group has an offset.
+func (q *queue) confirm(c offsetCommit) {
+	q.locked(func() { c.partition.committed = c.offset.Offset })
+}
+
+// committedWithoutID returns the assigned partitions for which the group should have
+// an offset, and whose topics have no id.
+func (q *queue) committedWithoutID() (ids []partitionID) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for id, p := range q.partitions {
+		if p.assigned && p.committed != noOffset && !p.identity.hasID() {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
+func (q *queue) hasUnloaded() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.firstUnloaded() != nil
+}

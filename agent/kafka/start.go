@@ -1,0 +1,116 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+type startOffsets = map[string]map[int32]kgo.Offset
+
+// assigned replaces the group's offsets, in starts, with where to read each partition.
+//
+// A partition with no offset gets one before it is read. Left to each join, "latest"
+// would skip what arrived between a member's start and its crash.
+func (r *reader) assigned(ctx context.Context, starts startOffsets) error {
+	stored, err := r.groupOffsets(ctx)
+	if err != nil {
+		return fmt.Errorf("cannot read its offsets: %w", err)
+	}
+	fromStart, fromEnd := map[string][]int32{}, map[string][]int32{}
+	for topic, partitions := range starts {
+		identity := r.catalog.identity(topic)
+		for number, offset := range partitions {
+			id, committed := partitionID{topic, number}, offset.EpochOffset()
+			// A member may have committed under the topic's name after that was reused.
+			stale := identity.replaces(stored[topic][number].Metadata)
+			if stale || committed.Offset < 0 {
+				committed = at(noOffset)
+			}
+			if committed.Offset == noOffset && !identity.hasID() && r.queue.hadOffset(id) {
+				r.topicDeleted(topic) // as in noticeDeletedOffsets
+			}
+			next, resumed := r.queue.resume(id, identity, committed.Offset)
+			switch {
+			case resumed:
+				partitions[number] = kgo.NewOffset().At(next.Offset).WithEpoch(next.Epoch)
+			case committed.Offset != noOffset:
+				r.queue.assign(id, identity, committed, committed.Offset)
+			case r.reset == noReset:
+				return fmt.Errorf("it has no offset for topic %s, partition %d, with %s = none", topic, number, keyReset)
+			case r.reset == earliest || stale || r.catalog.isNew(id):
+				fromStart[topic] = append(fromStart[topic], number)
+			default:
+				fromEnd[topic] = append(fromEnd[topic], number)
+			}
+		}
+	}
+
+	admin := kadm.NewClient(r.client.Client)
+	listEnds := admin.ListEndOffsets
+	if r.isolation == readCommitted {
+		listEnds = admin.ListCommittedOffsets
+	}
+	if err := r.assignListed(ctx, admin.ListStartOffsets, fromStart, starts); err != nil {
+		return err
+	}
+	if err := r.assignListed(ctx, listEnds, fromEnd, starts); err != nil {
+		return err
+	}
+	if err := r.commit(ctx); err != nil {
+		return fmt.Errorf("cannot commit where to start: %w", err)
+	}
+	r.catalog.noteOffsets(func(id partitionID) bool {
+		_, ours := starts[id.topic][id.number]
+		offset, theirs := stored.Lookup(id.topic, id.number)
+		return ours || theirs && offset.At >= 0
+	})
+	return nil
+}
+
+type offsetLister func(ctx context.Context, topics ...string) (kadm.ListedOffsets, error)
+
+// assignListed starts partitions at the offsets that list gives.
+func (r *reader) assignListed(ctx context.Context, list offsetLister, partitions map[string][]int32, starts startOffsets) error {
+	if len(partitions) == 0 {
+		return nil
+	}
+	listed, err := list(ctx, slices.Collect(maps.Keys(partitions))...)
+	if err != nil {
+		return fmt.Errorf("cannot find where to start: %w", err)
+	}
+	for topic, numbers := range partitions {
+		for _, number := range numbers {
+			id := partitionID{topic, number}
+			offset, err := listedOffset(listed, id)
+			if err != nil {
+				return fmt.Errorf("cannot find where to start in topic %s, partition %d: %w", topic, number, err)
+			}
+			r.queue.assign(id, r.catalog.identity(topic), at(offset), noOffset)
+			starts[topic][number] = kgo.NewOffset().At(offset)
+		}
+	}
+	return nil
+}
+
+func (r *reader) logStart(ctx context.Context, id partitionID) (int64, error) {
+	listed, err := kadm.NewClient(r.direct.Client).ListStartOffsets(ctx, id.topic)
+	if err != nil {
+		return 0, err
+	}
+	return listedOffset(listed, id)
+}
+
+func listedOffset(listed kadm.ListedOffsets, id partitionID) (int64, error) {
+	offset, ok := listed.Lookup(id.topic, id.number)
+	if !ok || offset.Err != nil {
+		return 0, cmp.Or(offset.Err, error(kerr.LeaderNotAvailable))
+	}
+	return offset.Offset, nil
+}
