@@ -138,6 +138,10 @@ type FlowSource struct {
 	// Type and Interceptors are the names of types in the registry.
 	Type         string
 	Interceptors []string
+	// KeyPrefix begins each of the source's keys, as "a1.sources.r1." does. With
+	// InterceptorNames, it lets a warning give lines to paste.
+	KeyPrefix        string
+	InterceptorNames []string
 	// Feeds is whether the source writes to the sink's channel.
 	Feeds bool
 }

@@ -66,7 +66,9 @@ type Setup struct {
 	// Registry has the types for [Nested] components.
 	Registry *Registry
 	// OpenURL, if set, reads a file with the connection and credentials of the
-	// component that a [Nested] one is in, while that is open.
+	// component that a [Nested] one is in, while that is open. Its error wraps
+	// fs.ErrNotExist or fs.ErrPermission if trying again is no use, and
+	// errors.ErrUnsupported for a scheme that the component does not read.
 	OpenURL func(ctx context.Context, file *url.URL) (io.ReadCloser, error)
 	// Claim reserves an absolute path that no other component of the agent may use.
 	// If one does, the configuration is refused, with an error about key.

@@ -44,7 +44,9 @@ func (s *Source) failed() bool {
 func (p *Plan) seenBy(sink *Sink) (flow component.Flow) {
 	for _, s := range p.Sources {
 		source := component.FlowSource{Source: s.Component, Type: s.Type, Feeds: slices.Contains(s.Channels, sink.Channel)}
+		source.KeyPrefix = p.Agent + ".sources." + s.Name + "."
 		for _, interceptor := range s.Interceptors {
+			source.InterceptorNames = append(source.InterceptorNames, interceptor.Name)
 			source.Interceptors = append(source.Interceptors, interceptor.Type)
 		}
 		flow.Sources = append(flow.Sources, source)
