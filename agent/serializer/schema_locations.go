@@ -115,9 +115,6 @@ func isPlainPath(p string) bool {
 type noSchemaError struct{ error }
 
 func meansNoSchema(err error) bool {
-	if ofPath, ok := errors.AsType[*fs.PathError](err); ok && ofPath.Err.Error() == "is a directory" {
-		return true // the HDFS client has only these words for it
-	}
 	_, answered := errors.AsType[noSchemaError](err)
 	return answered || errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission)
 }
