@@ -15,10 +15,11 @@ import (
 // Key declares a character set by a name that Java takes. *dst stays nil for
 // UTF-8, the default, whose bytes need no conversion.
 func Key(dst *encoding.Encoding, name, help string) config.Key {
-	return config.Func(dst, name, help+" The default is UTF-8.", "a character set, such as UTF-8, ISO-8859-1 or GBK", find).Word()
+	return config.Func(dst, name, help+" The default is UTF-8.", "a character set, such as UTF-8, ISO-8859-1 or GBK", Find).Word()
 }
 
-func find(name string) (encoding.Encoding, error) {
+// Find returns the character set with a name that Java takes, or nil for UTF-8.
+func Find(name string) (encoding.Encoding, error) {
 	found, _ := ianaindex.IANA.Encoding(name)
 	if found == nil {
 		// This index has informal names, such as utf8 and cp1252.
