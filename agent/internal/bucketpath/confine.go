@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"runtime"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 )
 
@@ -75,9 +76,18 @@ func appendEscaped(dst []byte, value string) []byte {
 	const hex = "0123456789ABCDEF"
 	from := 0
 	for i, r := range value {
-		if r < utf8.RuneSelf && refused[r] || r == utf8.RuneError && !strings.HasPrefix(value[i:], "\uFFFD") {
-			dst = append(append(dst, value[from:i]...), '%', hex[value[i]>>4], hex[value[i]&15])
-			from = i + 1
+		size := 1
+		switch {
+		case r < utf8.RuneSelf && refused[r]:
+		case r == utf8.RuneError && !strings.HasPrefix(value[i:], "\uFFFD"):
+		case r >= utf8.RuneSelf && unicode.IsControl(r): // a terminal takes U+009B as it does ESC [
+			size = utf8.RuneLen(r)
+		default:
+			continue
+		}
+		dst = append(dst, value[from:i]...)
+		for from = i; from < i+size; from++ {
+			dst = append(dst, '%', hex[value[from]>>4], hex[value[from]&15])
 		}
 	}
 	return append(dst, value[from:]...)

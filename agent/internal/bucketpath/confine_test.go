@@ -28,6 +28,7 @@ func TestAHeaderStaysInItsDirectory(t *testing.T) {
 		{`C:\in\%{a}\x`, `..\..`, "", `C:\in\..%5C..\x`},
 		{`C:\in\%{a}\x`, "..", "", `C:\in\%2E%2E\x`},
 		{"/in/%{a}", "a\x00\n\xff\uFFFD", "", "/in/a%00%0A%FF\uFFFD"},
+		{"/in/%{a}", "\u0080a\u009b31m\u009f\u00a0", "", "/in/%C2%80a%C2%9B31m%C2%9F\u00a0"},
 		{"/in/%c", "", "", "/in/Thu Jan 1 00%3A00%3A00 1970"},
 	} {
 		template := compile(t, tc.pattern, Options{Path: true, Zone: time.UTC})

@@ -46,6 +46,9 @@ type Options struct {
 // unknown.
 var ErrTimestamp = errors.New("no usable timestamp header")
 
+// ErrNoTimestamp is that error for an event without the header.
+var ErrNoTimestamp = fmt.Errorf("%w: the event has none", ErrTimestamp)
+
 // A Template is a compiled pattern. One goroutine may use it at a time.
 type Template struct {
 	opts   Options
@@ -166,7 +169,7 @@ func (t *Template) timeOf(e *event.Event) (ms int64, text string, err error) {
 	}
 	text, ok := e.Headers.Get("timestamp")
 	if !ok {
-		return 0, "", fmt.Errorf("%w: the event has none", ErrTimestamp)
+		return 0, "", ErrNoTimestamp
 	}
 	if ms, err = strconv.ParseInt(text, 10, 64); err != nil {
 		return 0, "", fmt.Errorf("%w: %.40q is not a number of milliseconds", ErrTimestamp, text)

@@ -89,9 +89,21 @@ func TestZonesGoByRegionOrOffset(t *testing.T) {
 		_, seconds := time.Unix(1_700_000_000, 0).In(zone(t, name)).Zone()
 		assert.Equal(t, want*60, seconds, name)
 	}
-	for _, name := range []string{"", "Mars/Olympus", "+25:00", "CST", "./UTC"} {
+	for _, name := range []string{"", "Mars/Olympus", "+25:00", "CEST", "./UTC"} {
 		_, err := javatime.Zone(name)
 		assert.Error(t, err, name)
+	}
+}
+
+func TestTimeZonesIDsAreToldFromOtherSpellings(t *testing.T) {
+	for name, want := range map[string]int{"PST": -8 * 60, "CTT": 8 * 60, "CST": -6 * 60, "EST": -5 * 60, "GMT+830": 510, "GMT-03:30": -210} {
+		_, seconds := time.Unix(1_700_000_000, 0).In(zone(t, name)).Zone()
+		assert.Equal(t, want*60, seconds, name)
+		assert.True(t, javatime.IsTimeZoneID(name), name)
+	}
+	for _, name := range []string{"UTC+8", "UT-1", "+08:00", "-0330", "Local"} {
+		zone(t, name)
+		assert.False(t, javatime.IsTimeZoneID(name), name)
 	}
 }
 

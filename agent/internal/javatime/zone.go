@@ -1,21 +1,49 @@
 package javatime
 
 import (
+	"cmp"
 	"errors"
+	"regexp"
 	"strings"
 	"sync"
 	"time"
 )
 
-// Zone returns the zone with a Java name: a region such as Asia/Shanghai, UTC,
-// or an offset such as +08:00 or GMT+8.
+// Zone returns the zone with a Java name: a region such as Asia/Shanghai, UTC, one of
+// TimeZone's short ids such as PST, or an offset such as +08:00 or GMT+8.
 func Zone(name string) (*time.Location, error) {
+	name = cmp.Or(shortIDs[name], name)
+	if hmm := threeDigitOffset.FindStringSubmatch(name); hmm != nil {
+		name = hmm[1] + "0" + hmm[2]
+	}
 	if strings.ContainsAny(name, "+-") {
 		if r := (reading{rest: name}); r.zoneOffset() && r.rest == "" {
 			return r.zone, nil
 		}
 	}
 	return region(name)
+}
+
+var (
+	threeDigitOffset = regexp.MustCompile(`^(GMT[+-])(\d{3})$`)
+	// notTimeZoneID matches the offsets that do not begin with GMT, and the names that
+	// only Go or the zone database has.
+	notTimeZoneID = regexp.MustCompile(`^(?:(?:UTC?)?[+-]|posix|right/|(?:Local|localtime|ROC)$)`)
+)
+
+// IsTimeZoneID reports whether java.util.TimeZone knows a name that [Zone] takes. It
+// gives GMT for any other, without an error.
+func IsTimeZoneID(name string) bool { return !notTimeZoneID.MatchString(name) }
+
+// shortIDs are those of java.time.ZoneId.SHORT_IDS that the zone database lacks.
+var shortIDs = map[string]string{
+	"ACT": "Australia/Darwin", "AET": "Australia/Sydney", "AGT": "America/Argentina/Buenos_Aires", "ART": "Africa/Cairo",
+	"AST": "America/Anchorage", "BET": "America/Sao_Paulo", "BST": "Asia/Dhaka", "CAT": "Africa/Harare",
+	"CNT": "America/St_Johns", "CST": "America/Chicago", "CTT": "Asia/Shanghai", "EAT": "Africa/Addis_Ababa",
+	"ECT": "Europe/Paris", "IET": "America/Indiana/Indianapolis", "IST": "Asia/Kolkata", "JST": "Asia/Tokyo",
+	"MIT": "Pacific/Apia", "NET": "Asia/Yerevan", "NST": "Pacific/Auckland", "PLT": "Asia/Karachi",
+	"PNT": "America/Phoenix", "PRT": "America/Puerto_Rico", "PST": "America/Los_Angeles", "SST": "Pacific/Guadalcanal",
+	"VST": "Asia/Ho_Chi_Minh",
 }
 
 // regions holds the zones that were loaded, since each load reads a file.
