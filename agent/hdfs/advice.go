@@ -18,22 +18,38 @@ func (s *sink) Inspect(flow component.Flow) []config.Warning {
 	if !s.needsTimestamp() {
 		return nil
 	}
-	fed := false
+	var lines []string
 	for _, source := range flow.Sources {
 		if !source.Feeds {
 			continue
 		}
-		fed = true
 		mightStamp := func(interceptor string) bool { return !slices.Contains(timelessInterceptors, interceptor) }
 		if !slices.Contains(timelessSources, source.Type) || slices.ContainsFunc(source.Interceptors, mightStamp) {
 			return nil
 		}
+		lines = append(lines, timestampInterceptorLines(source)...)
 	}
-	if !fed {
+	if lines == nil {
 		return nil
 	}
 	return []config.Warning{{Key: keyPath, Message: "its escapes need a timestamp header, which no source of this sink's channel sets, " +
-		"so events will go to the dead-letter file: " + timestampRemedies}}
+		"so events will go to the dead-letter file.\n" +
+		"  If their bodies have a time, take it with a regex_extractor or json_header interceptor.\n" +
+		"  To use the time of arrival, which puts old events under today, use these lines:\n    " + strings.Join(lines, "\n    ")}}
+}
+
+// timestampInterceptorLines puts the interceptor after those that the source has.
+func timestampInterceptorLines(source component.FlowSource) []string {
+	name := "arrival"
+	for slices.Contains(source.InterceptorNames, name) {
+		name += "2"
+	}
+	key := source.KeyPrefix + "interceptors"
+	return []string{
+		key + " = " + strings.Join(append(slices.Clone(source.InterceptorNames), name), " "),
+		key + "." + name + ".type = timestamp",
+		key + "." + name + ".preserveExisting = true",
+	}
 }
 
 func (s *sink) needsTimestamp() bool {

@@ -19,12 +19,13 @@ import (
 
 // A cluster is the file system of hdfs:// paths.
 type cluster struct {
-	options     hdfsclient.ClientOptions
-	login       *kerberos.Login // nil without Kerberos
-	proxyUser   string
-	defaults    fileDefaults
-	minReplicas int
-	goroutines  *component.Goroutines
+	options       hdfsclient.ClientOptions
+	login         *kerberos.Login // nil without Kerberos
+	rpcProtection protection      // the least that a name node must offer
+	proxyUser     string
+	defaults      fileDefaults
+	minReplicas   int
+	goroutines    *component.Goroutines
 
 	first atomic.Int32 // the name node that a new session begins with
 

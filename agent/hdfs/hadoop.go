@@ -83,9 +83,10 @@ func (h *hadoop) newCluster(root string, goroutines *component.Goroutines) (*clu
 	}
 	c.options.User = h.user()
 	c.options.UseDatanodeHostname = strings.EqualFold(conf.get("dfs.client.use.datanode.hostname"), "true")
-	if c.options.Addresses, err = conf.nameNodes(strings.TrimPrefix(root, hdfsScheme)); err == nil {
-		c.defaults, err = conf.fileDefaults()
-	}
+	var addressErr, defaultsErr error
+	c.options.Addresses, addressErr = conf.nameNodes(strings.TrimPrefix(root, hdfsScheme))
+	c.defaults, defaultsErr = conf.fileDefaults()
+	err = cmp.Or(addressErr, defaultsErr, c.configureProtection(conf))
 	switch {
 	case err != nil:
 		return nil, &config.ConfigError{Key: keyPath, Err: err}
@@ -104,6 +105,19 @@ func (h *hadoop) newCluster(root string, goroutines *component.Goroutines) (*clu
 		}
 	}
 	return c, nil
+}
+
+func (c *cluster) configureProtection(conf siteConf) (err error) {
+	c.rpcProtection, err = conf.leastProtection(propertyRPCProtection)
+	if err != nil {
+		return err
+	}
+	// The client ignores a misspelt value, and of a list accepts only the strongest.
+	transfer, err := conf.leastProtection("dfs.data.transfer.protection")
+	if transfer != 0 && !strings.EqualFold(conf.get("dfs.encrypt.data.transfer"), "true") {
+		c.options.DataTransferProtection = transfer.String()
+	}
+	return err
 }
 
 // maxReadSize bounds what openURL holds in memory. It cuts a longer file short: a

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"math"
 	"net"
 	"os"
@@ -18,25 +19,27 @@ import (
 
 const confAdvice = "put the cluster's core-site.xml and hdfs-site.xml in the -c directory, or set HADOOP_CONF_DIR"
 
+const (
+	propertyDefaultFS     = "fs.defaultFS"
+	propertyRPCProtection = "hadoop.rpc.protection"
+)
+
 // A siteConf is what Hadoop's XML files say, trimmed and with variables replaced.
 type siteConf hadoopconf.HadoopConf
 
 // loadConf prefers the -c directory, which is first on Flume's class path.
 func (h *hadoop) loadConf() (siteConf, error) {
-	installed, err := hadoopconf.LoadFromEnvironment()
-	var own hadoopconf.HadoopConf
+	installed, err := readSiteDir(installedDirs()...)
+	var own siteConf
 	if err == nil && h.confDir != "" {
-		own, err = hadoopconf.Load(h.confDir)
+		own, err = readSiteDir(h.confDir)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot read Hadoop's configuration in %w", err)
+		return nil, fmt.Errorf("cannot read Hadoop's configuration: %w", err)
 	}
 	raw, conf := siteConf{}, siteConf{}
-	for _, layer := range []hadoopconf.HadoopConf{installed, own} {
-		for name, value := range layer {
-			raw[strings.TrimSpace(name)] = strings.TrimSpace(value)
-		}
-	}
+	maps.Copy(raw, installed)
+	maps.Copy(raw, own)
 	for name, value := range raw {
 		conf[name] = raw.expand(value, h.defines)
 	}
@@ -52,10 +55,10 @@ func (c siteConf) expand(value string, defines map[string]string) string {
 		if match == nil {
 			break
 		}
-		text := cmp.Or(defines[match[1]], c[match[1]])
+		text := cmp.Or(defines[match[1]], c[cmp.Or(renamedProperties[match[1]], match[1])])
 		if name, ok := strings.CutPrefix(match[1], "env."); ok {
-			name, fallback, _ := strings.Cut(name, ":-")
-			text = cmp.Or(os.Getenv(name), fallback)
+			name, fallback, _ := strings.Cut(name, "-") // as in a shell, with or without a colon
+			text = cmp.Or(os.Getenv(strings.TrimSuffix(name, ":")), fallback)
 		}
 		if text == "" {
 			break
@@ -67,11 +70,39 @@ func (c siteConf) expand(value string, defines map[string]string) string {
 
 func (c siteConf) get(name string) string { return c[name] }
 
+func (c siteConf) list(name string) []string {
+	return strings.Fields(strings.ReplaceAll(c[name], ",", " "))
+}
+
+// defaultFS returns the scheme and server of fs.defaultFS. The scheme is empty only if
+// that is not set, so that no mistake in it sends events to the local disk.
+func (c siteConf) defaultFS() (scheme, authority string, err error) {
+	text := c[propertyDefaultFS]
+	switch {
+	case text == "":
+		return "", "", nil
+	case text == "local": // Hadoop still takes this old form, and host:port
+		return "file", "", nil
+	case !strings.Contains(text, "/"):
+		text = hdfsScheme + text
+	case strings.HasPrefix(text, "//"):
+		text = "hdfs:" + text
+	}
+	scheme, authority, _ = splitURI(text)
+	switch {
+	case variable.MatchString(text):
+		return "", "", fmt.Errorf("%s in Hadoop's configuration has %s, which is not set", propertyDefaultFS, variable.FindString(text))
+	case scheme == "":
+		return "", "", fmt.Errorf("%s in Hadoop's configuration is %q, which has no scheme", propertyDefaultFS, text)
+	}
+	return scheme, authority, nil
+}
+
 // nameNodes returns the addresses behind a name service or a server.
 func (c siteConf) nameNodes(authority string) ([]string, error) {
 	nodes := hadoopconf.HadoopConf(c).NamenodesForNameservice(authority)
 	if nodes == nil {
-		if slices.Contains(strings.Fields(strings.ReplaceAll(c["dfs.nameservices"], ",", " ")), authority) {
+		if slices.Contains(c.list("dfs.nameservices"), authority) {
 			return nil, fmt.Errorf("hdfs-site.xml has no dfs.namenode.rpc-address for the name service %s", authority)
 		}
 		nodes = []string{authority}
@@ -102,9 +133,6 @@ type fileDefaults struct {
 func (c siteConf) fileDefaults() (fileDefaults, error) {
 	replication, replicationErr := c.number("dfs.replication", math.MaxInt16)
 	blockSize, sizeErr := c.number("dfs.blocksize", math.MaxInt64)
-	if c["dfs.blocksize"] == "" {
-		blockSize, sizeErr = c.number("dfs.block.size", math.MaxInt64)
-	}
 	umask, umaskErr := parseUmask(cmp.Or(c["fs.permissions.umask-mode"], "022"))
 	return fileDefaults{int(replication), blockSize, umask}, errors.Join(replicationErr, sizeErr, umaskErr)
 }

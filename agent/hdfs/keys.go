@@ -8,7 +8,6 @@ import (
 	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/bucketpath"
 	"example.com/millrace/agent/internal/hadoopfile"
-	"example.com/millrace/agent/internal/javatime"
 	"example.com/millrace/config"
 	"example.com/millrace/event"
 )
@@ -23,6 +22,7 @@ const (
 	keyRound        = "hdfs.round"
 	keyRoundUnit    = "hdfs.roundUnit"
 	keyRoundValue   = "hdfs.roundValue"
+	keyTimeZone     = "hdfs.timeZone"
 	keyUseClock     = "hdfs.useLocalTimeStamp"
 	keyCallTimeout  = "hdfs.callTimeout"
 	keyMaxOpenFiles = "hdfs.maxOpenFiles"
@@ -30,8 +30,7 @@ const (
 	keyKeytab       = "hdfs.kerberosKeytab"
 	keyProxyUser    = "hdfs.proxyUser"
 
-	leaseIsRecovered  = "a file that does not close has its lease recovered, which is tried until it works"
-	timestampRemedies = "add a timestamp interceptor to the source, or set " + keyUseClock + " = true"
+	leaseIsRecovered = "a file that does not close has its lease recovered, which is tried until it works"
 )
 
 type fileType string
@@ -50,6 +49,7 @@ type settings struct {
 	noInUseSuffix                bool
 	escapes                      bucketpath.Options
 	round                        bool
+	zoneIsGMTInFlume             bool
 	roundUnit                    string
 
 	rollInterval, idleTimeout time.Duration
@@ -97,8 +97,8 @@ func (s *sink) Keys() []config.Key {
 		config.Bool(&s.round, keyRound, "Whether times in escapes are rounded down.").Default(false),
 		config.String(&s.roundUnit, keyRoundUnit, "The field that is rounded: `second`, `minute` or `hour`.").Word().Default("second"),
 		config.Int(&s.escapes.RoundValue, keyRoundValue, "That field is lowered to a multiple of this.").Default(1),
-		config.Func(&s.escapes.Zone, "hdfs.timeZone", "The zone of times in escapes, if not the local one.",
-			"a time zone, such as Europe/Paris or GMT+8", javatime.Zone).Word(),
+		config.Func(&s.escapes.Zone, keyTimeZone, "The zone of times in escapes, if not the local one.",
+			"a time zone, such as Europe/Paris or GMT+8", s.parseZone).Word(),
 		config.Bool(&s.escapes.UseClock, keyUseClock, "Whether escapes use the clock instead of the `timestamp` header.").Default(false),
 
 		config.Duration(&s.callTimeout, keyCallTimeout, "The time allowed to create, sync, close or rename a file, or to write 1 MiB. 0 means no limit.").
@@ -177,6 +177,9 @@ func (s *sink) configureNames(setup *component.Setup, place location) error {
 	}
 	if err := s.configureRounding(setup); err != nil {
 		return err
+	}
+	if s.zoneIsGMTInFlume {
+		setup.Warn(keyTimeZone, s.zoneWarning())
 	}
 	s.escapes.Path = true
 	var faults []error

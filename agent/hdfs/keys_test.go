@@ -88,6 +88,8 @@ func TestWhatCannotWorkIsRefusedByKey(t *testing.T) {
 		"two slashes":       {texts{keyPath: "file://data/x"}, nil, keyPath, "three slashes"},
 		"colon":             {texts{keyFilePrefix: "%H:%M"}, nil, keyPath, "':'"},
 		"bad block size":    {nil, texts{"dfs.blocksize": "big"}, keyPath, "dfs.blocksize"},
+		"RPC protection":    {nil, texts{"hadoop.rpc.protection": "private"}, keyPath, `"private"`},
+		"data protection":   {nil, texts{"dfs.data.transfer.protection": "private"}, keyPath, "dfs.data.transfer.protection"},
 		"broken XML":        {nil, texts{"a": "<"}, keyPath, "XML"},
 		"lzo":               {texts{keyCodec: "lzop"}, nil, keyCodec, "lzop"},
 		"stream with codec": {texts{keyFileType: "DataStream", keyCodec: "gzip"}, nil, keyCodec, "CompressedStream"},
@@ -144,6 +146,28 @@ func TestAFlowThatCanSupplyNoTimestampGetsAWarning(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, tc.warned, len(s.Inspect(component.Flow{Sources: tc.sources})) > 0, name)
 		assert.Equal(t, !tc.clock, strings.Contains(fmt.Sprint(s.Differences().Applicable()), "timestamp"), name)
+	}
+}
+
+func TestTheAdviceOnTimestampsHasLinesThatKeepInterceptorsAndTimes(t *testing.T) {
+	s, _, err := build(component.Setup{}, texts{keyPath: "file:///logs/%Y"})
+	require.NoError(t, err)
+	warnings := s.Inspect(component.Flow{Sources: []component.FlowSource{
+		{Type: "exec", Interceptors: []string{"host"}, InterceptorNames: []string{"arrival"}, KeyPrefix: "a1.sources.r1.", Feeds: true},
+	}})
+	require.Len(t, warnings, 1)
+	assert.Contains(t, warnings[0].Message, `
+    a1.sources.r1.interceptors = arrival arrival2
+    a1.sources.r1.interceptors.arrival2.type = timestamp
+    a1.sources.r1.interceptors.arrival2.preserveExisting = true`)
+}
+
+func TestAZoneThatFlumeTakesForGMTIsNamedAsADifference(t *testing.T) {
+	for zone, differs := range map[string]bool{"UTC+8": true, "+08:00": true, "UTC+0": false, "GMT+8": false, "CTT": false, "PST": false} {
+		s, warnings, err := build(component.Setup{}, texts{keyPath: "file:///logs/%Y", keyTimeZone: zone})
+		require.NoError(t, err)
+		assert.Equal(t, differs, strings.Contains(fmt.Sprint(warnings), "GMT+08:00"), zone)
+		assert.Equal(t, differs, strings.Contains(fmt.Sprint(s.Differences()), "uses GMT"), zone)
 	}
 }
 

@@ -59,9 +59,11 @@ func (h *hadoop) resolve(text string) (location, error) {
 	if err != nil {
 		return location{}, err
 	}
-	usualScheme, usualAuthority, _ := splitURI(cmp.Or(conf.get("fs.defaultFS"), conf.get("fs.default.name")))
+	usualScheme, usualAuthority, err := conf.defaultFS()
 	switch {
-	case usualScheme == "hdfs" || usualScheme == "" && usualAuthority != "":
+	case err != nil && (scheme == "" || authority == ""):
+		return location{}, err
+	case usualScheme == "hdfs":
 		authority = cmp.Or(authority, usualAuthority)
 	case scheme == "hdfs":
 	case usualScheme == "" || usualScheme == "file":

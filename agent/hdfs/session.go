@@ -12,6 +12,9 @@ import (
 	"time"
 
 	hdfsclient "github.com/colinmarc/hdfs/v2"
+	krb5client "github.com/jcmturner/gokrb5/v8/client"
+
+	"example.com/millrace/agent/internal/kerberos"
 )
 
 const (
@@ -193,6 +196,7 @@ func (c *cluster) connect(s *session) (err error) {
 			return err
 		}
 		s.logOut = options.KerberosClient.Destroy
+		options.NamenodeDialFunc = s.protectedDialer(options.KerberosClient, c.rpcProtection)
 		if c.proxyUser != "" {
 			// The client gives this name as its effective user, while its tickets keep
 			// the principal's. A name node takes that for impersonation, and checks it.
@@ -240,6 +244,23 @@ func (s *session) dial(_ context.Context, network, address string) (net.Conn, er
 		return nil, err
 	}
 	return &socket{conn, context.AfterFunc(s.ctx, func() { conn.Close() })}, nil
+}
+
+func (s *session) protectedDialer(login *krb5client.Client, least protection) func(context.Context, string, string) (net.Conn, error) {
+	join := func(ctx context.Context, token []byte) (wrapper, error) {
+		w, err := kerberos.Join(ctx, login, token)
+		if err != nil {
+			return nil, err
+		}
+		return w, nil
+	}
+	return func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := s.dial(ctx, network, address)
+		if err != nil {
+			return nil, err
+		}
+		return &protectedConn{Conn: conn, ctx: s.ctx, least: least, join: join}, nil
+	}
 }
 
 // dialDataNode limits the SASL handshake too. The client sets its own deadline only after that.

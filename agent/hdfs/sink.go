@@ -157,11 +157,14 @@ type eventError struct{ error }
 
 // noPath is the error for an event that has no usable path.
 func noPath(cause error) error {
-	remedies := "correct the header with an interceptor, or leave it out of " + keyPath + " and " + keyFilePrefix
-	if errors.Is(cause, bucketpath.ErrTimestamp) {
-		remedies = timestampRemedies
+	remedy := "correct the header with an interceptor, or leave it out of " + keyPath + " and " + keyFilePrefix
+	switch {
+	case errors.Is(cause, bucketpath.ErrNoTimestamp):
+		remedy = "to use the time of arrival for such events, give the source a timestamp interceptor with preserveExisting = true"
+	case errors.Is(cause, bucketpath.ErrTimestamp):
+		remedy = "have the sender give milliseconds, or take the time from the body with a regex_extractor or json_header interceptor"
 	}
-	return eventError{fmt.Errorf("%w; %s", cause, remedies)}
+	return eventError{fmt.Errorf("%w; %s", cause, remedy)}
 }
 
 func (s *sink) encode(b *bucket, batch *component.Batch, e *event.Event) (err error) {

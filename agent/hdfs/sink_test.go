@@ -117,8 +117,8 @@ func TestAnEventWithNoPlaceIsBadAndTheOthersAreWritten(t *testing.T) {
 		headers texts
 		says    []string
 	}{
-		"no timestamp":   {nil, []string{"timestamp interceptor", keyUseClock}},
-		"bad timestamp":  {texts{"timestamp": "yesterday"}, []string{"yesterday", "timestamp interceptor", keyUseClock}},
+		"no timestamp":   {nil, []string{"timestamp interceptor with preserveExisting = true"}},
+		"bad timestamp":  {texts{"timestamp": "yesterday"}, []string{"yesterday", "milliseconds"}},
 		"long directory": {texts{"timestamp": now, "d": strings.Repeat("x", 256)}, []string{"255", "interceptor", keyPath}},
 		"long name":      {texts{"timestamp": now, "p": strings.Repeat("x", 240)}, []string{"255", "interceptor", keyFilePrefix}},
 	} {

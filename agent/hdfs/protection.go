@@ -1,0 +1,211 @@
+package hdfs
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"math/bits"
+	"net"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/encoding/protowire"
+)
+
+// A protection is SASL's quality of protection. The values are its bits in GSSAPI.
+type protection byte
+
+const (
+	authentication protection = 1 << iota
+	integrity
+	privacy
+)
+
+var protectionNames = []string{"authentication", "integrity", "privacy"}
+
+func (p protection) String() string {
+	if p == 0 {
+		return "none"
+	}
+	return protectionNames[bits.Len8(uint8(p))-1]
+}
+
+// leastProtection returns the weakest that a property lists, or 0 if it is not set.
+func (c siteConf) leastProtection(name string) (least protection, err error) {
+	for _, word := range c.list(name) {
+		at := slices.Index(protectionNames, strings.ToLower(word))
+		if at < 0 {
+			return 0, fmt.Errorf("%s in Hadoop's configuration has %q, which is none of %s", name, word, strings.Join(protectionNames, ", "))
+		}
+		if p := protection(1 << at); least == 0 || p < least {
+			least = p
+		}
+	}
+	return least, nil
+}
+
+// Fields and states of Hadoop's RpcResponseHeaderProto and RpcSaslProto.
+const (
+	fieldCallID    = 1
+	fieldSASLState = 2
+	fieldSASLToken = 3
+
+	saslSuccess   = 0
+	saslInitiate  = 2
+	saslChallenge = 3
+	saslWrap      = 5
+)
+
+// A wrapper signs or encrypts the messages of one GSSAPI context.
+type wrapper interface {
+	Wrap(message []byte, encrypt bool) ([]byte, error)
+}
+
+// A protectedConn is a connection to a name node on which the HDFS client logs in with
+// Kerberos. By itself the client accepts whatever protection the name node offers, and
+// then applies that to responses only. This refuses less than hadoop.rpc.protection asks
+// for, and protects the requests.
+//
+// The client writes each packet in one call, and never reads and writes at once.
+type protectedConn struct {
+	net.Conn
+	ctx   context.Context
+	least protection
+	// join returns the context that the client begins with that token.
+	join func(ctx context.Context, initialToken []byte) (wrapper, error)
+
+	initialToken []byte
+	saslHeader   []byte // of the client's own SASL requests
+	agreed       protection
+	loggedIn     bool
+	wrapper      wrapper // set at the login, if agreed needs one
+	packet       bytes.Buffer
+}
+
+func (c *protectedConn) Write(packet []byte) (int, error) {
+	if c.wrapper != nil {
+		return c.writeWrapped(packet)
+	}
+	if !c.loggedIn && !bytes.HasPrefix(packet, []byte("hrpc")) {
+		header, body := splitPacket(packet)
+		c.saslHeader = bytes.Clone(header)
+		if state, token := parseSASL(body); state == saslInitiate {
+			c.initialToken = bytes.Clone(token)
+		}
+	}
+	return c.Conn.Write(packet)
+}
+
+func (c *protectedConn) writeWrapped(packet []byte) (int, error) {
+	token, err := c.wrapper.Wrap(packet, c.agreed == privacy)
+	if err != nil {
+		return 0, err
+	}
+	if _, err := c.Conn.Write(saslPacket(c.saslHeader, saslWrap, token)); err != nil {
+		return 0, err
+	}
+	return len(packet), nil
+}
+
+func (c *protectedConn) Read(p []byte) (int, error) {
+	if c.packet.Len() == 0 {
+		if c.loggedIn && c.wrapper == nil {
+			return c.Conn.Read(p)
+		}
+		if err := c.readPacket(); err != nil {
+			c.packet.Reset()
+			return 0, err
+		}
+	}
+	return c.packet.Read(p)
+}
+
+func (c *protectedConn) readPacket() (err error) {
+	if _, err := io.CopyN(&c.packet, c.Conn, lengthSize); err != nil {
+		return err
+	}
+	if _, err := io.CopyN(&c.packet, c.Conn, int64(binary.BigEndian.Uint32(c.packet.Bytes()))); err != nil {
+		return err
+	}
+	header, body := splitPacket(c.packet.Bytes())
+	if c.loggedIn {
+		// SASL's own packets and fatal errors have negative ids.
+		if id, _ := protoField(header, fieldCallID); int32(id) >= 0 {
+			return fmt.Errorf("the name node agreed on %v, and sent a response without it", c.agreed)
+		}
+		return nil
+	}
+	switch state, token := parseSASL(body); {
+	case state == saslChallenge:
+		return c.agree(token)
+	case state == saslSuccess && c.agreed != 0:
+		if c.agreed != authentication {
+			c.wrapper, err = c.join(c.ctx, c.initialToken)
+		}
+		c.loggedIn = true
+	}
+	return err
+}
+
+// agree reads the protections that a name node offers. The client checks the offer's
+// signature and echoes it, from which the name node takes the strongest.
+func (c *protectedConn) agree(offer []byte) error {
+	const tokenHeaderSize = 16 // RFC 4121, 4.2.6.2
+	if len(offer) <= tokenHeaderSize {
+		return errors.New("the name node's offer of protection is malformed")
+	}
+	offered := offer[tokenHeaderSize] & byte(authentication|integrity|privacy)
+	strongest := protection(1 << bits.Len8(offered) >> 1)
+	if strongest < max(c.least, authentication) {
+		return fmt.Errorf("the name node offers only the protection %q, and %s asks for %q", strongest, propertyRPCProtection, c.least)
+	}
+	c.agreed = strongest
+	return nil
+}
+
+// A packet is its length, and then messages that each begin with their own.
+const lengthSize = 4
+
+func splitPacket(packet []byte) (header, body []byte) {
+	messages := packet[min(lengthSize, len(packet)):]
+	header, n := protowire.ConsumeBytes(messages)
+	if n >= 0 {
+		body, _ = protowire.ConsumeBytes(messages[n:])
+	}
+	return header, body
+}
+
+func saslPacket(header []byte, state uint64, token []byte) []byte {
+	body := protowire.AppendVarint(protowire.AppendTag(nil, fieldSASLState, protowire.VarintType), state)
+	body = protowire.AppendBytes(protowire.AppendTag(body, fieldSASLToken, protowire.BytesType), token)
+	messages := protowire.AppendBytes(protowire.AppendBytes(nil, header), body)
+	return append(binary.BigEndian.AppendUint32(nil, uint32(len(messages))), messages...)
+}
+
+func parseSASL(message []byte) (state uint64, token []byte) {
+	state, _ = protoField(message, fieldSASLState)
+	_, token = protoField(message, fieldSASLToken)
+	return state, token
+}
+
+// protoField returns a field's value as a number or as bytes, whichever it is. The
+// client's types for these messages are internal to it, and it refuses malformed ones.
+func protoField(message []byte, field protowire.Number) (number uint64, data []byte) {
+	for {
+		found, kind, size := protowire.ConsumeField(message)
+		if size < 0 {
+			return number, data
+		}
+		_, _, tagSize := protowire.ConsumeTag(message)
+		switch {
+		case found == field && kind == protowire.VarintType:
+			number, _ = protowire.ConsumeVarint(message[tagSize:])
+		case found == field && kind == protowire.BytesType:
+			data, _ = protowire.ConsumeBytes(message[tagSize:])
+		}
+		message = message[size:]
+	}
+}
