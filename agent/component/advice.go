@@ -119,7 +119,7 @@ type Recipe struct {
 // that changes any source or channel replaces it.
 type Inspector interface {
 	// Inspect runs once, when every component has been configured, and under the
-	// same rules as Configure.
+	// same rules as Configure. Only millrace check shows more than a message's first line.
 	Inspect(flow Flow) []config.Warning
 }
 

@@ -3,8 +3,10 @@ package loader
 import (
 	"crypto/sha256"
 	"slices"
+	"strings"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/console"
 )
 
 // inspect shows the finished flow to the sinks that ask for it.
@@ -24,7 +26,11 @@ func (f *flow) inspect(plan *Plan, sinks roster) {
 			}
 			where, mask := sections[sink.Name].locator(), f.secretsOf(sections[sink.Name]).masker()
 			for _, w := range inspector.Inspect(plan.seenBy(sink)) {
-				f.warn(where.find(w.Key), "%s", mask(w.Message))
+				lines := strings.Split(mask(w.Message), "\n")
+				f.warn(where.find(w.Key), "%s", lines[0])
+				for _, line := range lines[1:] {
+					f.problems[len(f.problems)-1].Advice += console.Escape(line) + "\n"
+				}
 			}
 			sink.Fingerprint = plan.withInputs(sink.Fingerprint)
 		}

@@ -39,8 +39,11 @@ func TestAnInspectorSeesTheWholeFlowOnceAndWarnsAtItsOwnKey(t *testing.T) {
 	require.Contains(t, problems, "1:12: warning: a.sinks.k.topic: would loop through news")
 	require.Equal(t, []component.Flow{{
 		Sources: []component.FlowSource{
-			{Source: p.Sources[0].Component, Type: "seq", Interceptors: []string{"probe"}, Feeds: true},
-			{Source: p.Sources[1].Component, Type: "stress"},
+			{
+				Source: p.Sources[0].Component, Type: "seq", Feeds: true,
+				Interceptors: []string{"probe"}, KeyPrefix: "a.sources.r.", InterceptorNames: []string{"p"},
+			},
+			{Source: p.Sources[1].Component, Type: "stress", KeyPrefix: "a.sources.other."},
 		},
 		Channels: []component.Channel{p.Channels[0].Component, p.Channels[1].Component},
 		Drained:  p.Channels[0].Component,
