@@ -33,7 +33,7 @@ func (s *sink) Inspect(flow component.Flow) []config.Warning {
 		return nil
 	}
 	return []config.Warning{{Key: keyPath, Message: "its escapes need a timestamp header, which no source of this sink's channel sets, " +
-		"so events will go to the dead-letter file.\n" +
+		"so events will go to the dead-letter file until an interceptor sets one\n" +
 		"  If their bodies have a time, take it with a regex_extractor or json_header interceptor.\n" +
 		"  To use the time of arrival, which puts old events under today, use these lines:\n    " + strings.Join(lines, "\n    ")}}
 }

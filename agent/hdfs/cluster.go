@@ -43,6 +43,9 @@ func (c *cluster) stat(ctx context.Context, path string) (info fs.FileInfo, err 
 		info, err = s.client.Stat(path)
 		return err
 	})
+	if errors.Is(err, fs.ErrPermission) { // the client drops the words that tell the two apart
+		err = fmt.Errorf("%w, or a directory in the path is a file", err)
+	}
 	return info, err
 }
 

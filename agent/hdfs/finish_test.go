@@ -31,9 +31,10 @@ func times(n int32, f fault) fault {
 	}
 }
 
-func under(dir string, f fault) fault {
+// inBadDir has a fault happen only in a directory named bad.
+func inBadDir(f fault) fault {
 	return func(ctx context.Context, path string) error {
-		if !strings.Contains(path, "/"+dir+"/") {
+		if !strings.Contains(path, "/bad/") {
 			return nil
 		}
 		return f(ctx, path)
@@ -44,7 +45,7 @@ func TestAFailedTransactionIsTakenBackFromEveryFile(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, texts{"path": "%{b}", "rollCount": "2"})
 		r.commit("a:1", "bad:1", "c:1")
-		r.fs.set("write", under("bad", always))
+		r.fs.set("write", inBadDir(always))
 		require.ErrorIs(t, r.try("a:2", "a:3", "a:4", "a:5", "new:1", "bad:torn"), errFault)
 		assert.Equal(t, texts{"a/FlumeData.00001": "1\n", "bad/FlumeData.00001": "1\n", "c/FlumeData.00001": "1\n"}, r.files())
 	})

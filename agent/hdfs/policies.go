@@ -86,7 +86,7 @@ func checkEncryptionZone(client *hdfsclient.Client, dir string, status *hdfsclie
 		return "", nil
 	}
 	queue := []string{dir}
-	for i := 0; i < min(len(queue), maxListedDirs); i++ {
+	for i := 0; i < len(queue) && i < maxListedDirs; i++ {
 		for _, info := range listSome(client, queue[i]) {
 			key := statusOf(info).GetFileEncryptionInfo().GetKey()
 			switch {

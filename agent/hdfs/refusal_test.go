@@ -38,9 +38,9 @@ func TestAPathThatTheFileSystemRefusesBlocksNoOtherEvent(t *testing.T) {
 		"a file in the way": func(r *rig) error { return os.WriteFile(r.dir+"/bad", nil, 0o600) },
 		"a link to nothing": func(r *rig) error { return os.Symlink("nothing", r.dir+"/bad") },
 		"a link to itself":  func(r *rig) error { return os.Symlink("bad", r.dir+"/bad") },
-		"no permission":     func(r *rig) error { r.fs.set("create", under("bad", failWith(syscall.EACCES))); return nil },
-		"shorter names":     func(r *rig) error { r.fs.set("create", under("bad", failWith(syscall.ENAMETOOLONG))); return nil },
-		"the first write":   func(r *rig) error { r.fs.set("write", under("bad", failWith(fs.ErrPermission))); return nil },
+		"no permission":     func(r *rig) error { r.fs.set("create", inBadDir(failWith(syscall.EACCES))); return nil },
+		"shorter names":     func(r *rig) error { r.fs.set("create", inBadDir(failWith(syscall.ENAMETOOLONG))); return nil },
+		"the first write":   func(r *rig) error { r.fs.set("write", inBadDir(failWith(fs.ErrPermission))); return nil },
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -101,7 +101,7 @@ func TestAFullVolumeOfOneBucketBlocksNoOther(t *testing.T) {
 		}
 		require.NoError(t, os.Symlink(other, r.dir+"/bad"))
 		r.commit("bad:1")
-		r.fs.set("write", under("bad", failWith(syscall.ENOSPC)))
+		r.fs.set("write", inBadDir(failWith(syscall.ENOSPC)))
 		_, err := r.refusedOf("a:2", "bad:3")
 		require.ErrorIs(t, err, syscall.ENOSPC, "the open file fails first")
 		refused, err := r.refusedOf("a:2", "bad:3")

@@ -3,6 +3,7 @@
 package interop_test
 
 import (
+	"bytes"
 	"context"
 	"math/rand/v2"
 	"net"
@@ -243,7 +244,8 @@ func (s *faultSite) tornEndIsCutOff(t *testing.T) {
 	require.Len(t, journals, 1)
 	text, err := os.ReadFile(journals[0])
 	require.NoError(t, err)
-	require.NoError(t, os.WriteFile(journals[0], []byte(strings.ReplaceAll(string(text), `"length":`, `"length":9`)), 0o600))
+	untilLastWrite := text[:bytes.LastIndex(text, []byte(`"length":`))]
+	require.NoError(t, os.WriteFile(journals[0], append(untilLastWrite, `"length":999999}`+"\n"...), 0o600))
 	// The channel may give both events again, so they must have another place.
 	conf, err := os.ReadFile(l.conf)
 	require.NoError(t, err)
@@ -340,17 +342,10 @@ func TestHDFSFailover(t *testing.T) {
 }
 
 func TestHDFSKerberos(t *testing.T) {
-	realm, err := kdc.Start(t.Context(), t.TempDir())
-	require.NoError(t, err)
-	t.Cleanup(realm.Close)
-	principal, err := realm.Add(t.Context(), "flume")
-	require.NoError(t, err)
-	s := startFaultSite(t, hadoop.Options{KDC: realm, Settings: map[string]string{
+	s, realm, login := startSecureSite(t, map[string]string{
 		"dfs.data.transfer.protection": "privacy", "hadoop.rpc.protection": "privacy",
 		"hadoop.proxyuser.flume.hosts": "*", "hadoop.proxyuser.flume.users": "etl",
-	}})
-	s.args = append(s.args, realm.Option())
-	login := []string{"kerberosPrincipal = " + principal.Name, "kerberosKeytab = " + principal.Keytab}
+	})
 
 	for owner, keys := range map[string][]string{"flume": login, "etl": append(login[:2:2], "proxyUser = etl")} {
 		t.Run("WritesAs_"+owner, func(t *testing.T) {
@@ -363,13 +358,16 @@ func TestHDFSKerberos(t *testing.T) {
 			assert.Equal(t, owner, files[0].Owner)
 		})
 	}
+	t.Run("RequestsAreEncrypted", func(t *testing.T) {
+		assert.NotContains(t, s.requestsOfAWrite(t, login), "FlumeData")
+	})
 	t.Run("OutlivesItsTicketsAndANameNodeRestart", func(t *testing.T) {
 		conf, site := filepath.Join(t.TempDir(), "krb5.conf"), *s
 		require.NoError(t, os.WriteFile(conf, []byte("include "+realm.Conf+"\n[libdefaults]\nticket_lifetime = 2s\n"), 0o600))
 		site.args = []string{"-c", s.ConfDir, "-Djava.security.krb5.conf=" + conf}
 		l := site.land(t, append(login[:2:2], "rollCount = 10")...)
 		l.deliver(30)
-		tickets := func() int { return strings.Count(realm.Log(), principal.Name+" for krbtgt/") }
+		tickets := func() int { return strings.Count(realm.Log(), "flume@"+kdc.Realm+" for krbtgt/") }
 		before := tickets()
 		l.await(func() (bool, error) { return tickets() > before, nil })
 		l.deliver(3)

@@ -36,6 +36,8 @@ var (
 func IsTimeZoneID(name string) bool { return !notTimeZoneID.MatchString(name) }
 
 // shortIDs are those of java.time.ZoneId.SHORT_IDS that the zone database lacks.
+//
+//nolint:misspell // these are no words
 var shortIDs = map[string]string{
 	"ACT": "Australia/Darwin", "AET": "Australia/Sydney", "AGT": "America/Argentina/Buenos_Aires", "ART": "Africa/Cairo",
 	"AST": "America/Anchorage", "BET": "America/Sao_Paulo", "BST": "Asia/Dhaka", "CAT": "Africa/Harare",

@@ -62,6 +62,7 @@ type request struct {
 	Op     string  `json:"op"`
 	Node   int     `json:"node"`
 	Path   string  `json:"path,omitempty"`
+	Value  string  `json:"value,omitempty"`
 	Layout *layout `json:"layout,omitempty"`
 }
 

@@ -63,6 +63,13 @@ func (c *Cluster) Delete(ctx context.Context, path string) error {
 	return c.process.Call(ctx, request{Op: "delete", Path: path}, nil)
 }
 
+// Configure changes a directory as an administrator, and first creates it, open to all, if
+// need be. The setting is a word and a value: mode, nameQuota, spaceQuota, erasureCoding,
+// storagePolicy, encryptionKey, file (an empty one to create in it) or movedTo.
+func (c *Cluster) Configure(ctx context.Context, dir, setting string) error {
+	return c.process.Call(ctx, request{Op: "configure", Path: dir, Value: setting}, nil)
+}
+
 func ask[T any](ctx context.Context, c *Cluster, op, path string) (T, error) {
 	var result T
 	err := c.process.Call(ctx, request{Op: op, Path: path}, &result)

@@ -14,6 +14,7 @@ import org.apache.hadoop.hdfs.DistributedFileSystem;
 import org.apache.hadoop.hdfs.HdfsConfiguration;
 import org.apache.hadoop.hdfs.MiniDFSCluster;
 import org.apache.hadoop.hdfs.MiniDFSNNTopology;
+import org.apache.hadoop.hdfs.protocol.HdfsConstants;
 import org.apache.hadoop.hdfs.server.datanode.DataNode;
 import org.apache.hadoop.security.UserGroupInformation;
 
@@ -23,6 +24,7 @@ public final class Cluster {
     String op;
     int node;
     String path;
+    String value;
     Layout layout;
   }
 
@@ -56,6 +58,7 @@ public final class Cluster {
       case "stopNameNode" -> cluster.shutdownNameNode(request.node);
       case "startNameNode" -> startNameNode(request.node);
       case "failOver" -> failOver(request.node);
+      case "configure" -> configure(new Path(request.path), request.value.split(" "));
       default -> {
         return new Readers(client, new Path(request.path)).handle(request.op);
       }
@@ -175,6 +178,26 @@ public final class Cluster {
       cluster.transitionToStandby(1 - to);
     }
     cluster.transitionToActive(to);
+  }
+
+  private void configure(Path path, String[] setting) throws IOException {
+    DistributedFileSystem dfs = dfs();
+    if (!dfs.exists(path)) {
+      dfs.mkdirs(path);
+      dfs.setPermission(path, new FsPermission("777"));
+    }
+    String value = setting[1];
+    switch (setting[0]) {
+      case "mode" -> dfs.setPermission(path, new FsPermission(value));
+      case "nameQuota" -> dfs.setQuota(path, Long.parseLong(value), HdfsConstants.QUOTA_DONT_SET);
+      case "spaceQuota" -> dfs.setQuota(path, HdfsConstants.QUOTA_DONT_SET, Long.parseLong(value));
+      case "erasureCoding" -> dfs.setErasureCodingPolicy(path, value);
+      case "storagePolicy" -> dfs.setStoragePolicy(path, value);
+      case "encryptionKey" -> dfs.createEncryptionZone(path, value);
+      case "file" -> dfs.create(new Path(path, value)).close();
+      case "movedTo" -> dfs.rename(path, new Path(value));
+      default -> throw new IllegalArgumentException("unknown setting " + setting[0]);
+    }
   }
 
   private DistributedFileSystem dfs() throws IOException {
