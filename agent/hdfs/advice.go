@@ -3,6 +3,7 @@ package hdfs
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"example.com/millrace/agent/component"
 	"example.com/millrace/config"

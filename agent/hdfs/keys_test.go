@@ -167,7 +167,7 @@ func TestAZoneThatFlumeTakesForGMTIsNamedAsADifference(t *testing.T) {
 		s, warnings, err := build(component.Setup{}, texts{keyPath: "file:///logs/%Y", keyTimeZone: zone})
 		require.NoError(t, err)
 		assert.Equal(t, differs, strings.Contains(fmt.Sprint(warnings), "GMT+08:00"), zone)
-		assert.Equal(t, differs, strings.Contains(fmt.Sprint(s.Differences()), "uses GMT"), zone)
+		assert.Equal(t, differs, strings.Contains(fmt.Sprint(s.Differences().Applicable()), "uses GMT"), zone)
 	}
 }
 
