@@ -3,6 +3,7 @@
 package crash_test
 
 import (
+	"compress/gzip"
 	"context"
 	"errors"
 	"flag"
@@ -36,10 +37,11 @@ const (
 	byRename rotation = iota
 	byCopy
 	byDeletion
+	byCompression
 	rotations
 )
 
-const tailedFiles = 12
+const tailedFiles = 16
 
 func TestTailedLinesArriveExactlyOnceAcrossRotationsAndStops(t *testing.T) {
 	t.Parallel()
@@ -55,7 +57,7 @@ func rotateAndRestart(t *testing.T, kill bool) {
 	t.Helper()
 	dir, got := t.TempDir(), &tally{}
 	logs := filepath.Join(dir, "logs")
-	require.NoError(t, os.Mkdir(logs, 0o700))
+	require.NoError(t, os.MkdirAll(filepath.Join(logs, "more"), 0o700))
 	channel := "agent.channels.held.type = memory\nagent.channels.held.capacity = 10000\n"
 	if kill {
 		channel = (&siege{dir: dir}).channelKeys()
@@ -68,7 +70,7 @@ agent.sources.tail.channels = held
 agent.sources.tail.positionFile = %s/positions.json
 agent.sources.tail.writePosInterval = 50
 agent.sources.tail.filegroups = wide narrow
-agent.sources.tail.filegroups.wide = %[2]s/wide.*
+agent.sources.tail.filegroups.wide = %[2]s/**/wide.*
 agent.sources.tail.filegroups.narrow = %[2]s/narrow[0-9]+[.]log
 `, dir, logs)
 
@@ -79,9 +81,11 @@ agent.sources.tail.filegroups.narrow = %[2]s/narrow[0-9]+[.]log
 	writers := make([]*logWriter, tailedFiles)
 	for i := range writers {
 		w := &logWriter{stream: i, how: rotation(i) % rotations, got: got, random: rand.New(rand.NewPCG(*seed, uint64(i)+1))}
-		// A copy outside the pattern is found by a saved fingerprint, which a kill can forestall.
-		w.narrow = i%2 == 1 && (!kill || w.how != byCopy)
-		w.path = filepath.Join(logs, fmt.Sprintf("%s%d.log", map[bool]string{false: "wide", true: "narrow"}[w.narrow], i))
+		// Each kind of rotation has a log of each kind.
+		w.path = filepath.Join(logs, fmt.Sprintf([]string{"wide%d.log", "narrow%d.log", "more/wide%d.log", "../target%d"}[i/int(rotations)], i))
+		if filepath.Dir(w.path) == dir {
+			require.NoError(t, os.Symlink(w.path, filepath.Join(logs, fmt.Sprintf("narrow%d.log", i))))
+		}
 		writers[i] = w
 		running.Go(func() { assert.NoError(t, w.run(writing)) })
 	}
@@ -130,7 +134,6 @@ type logWriter struct {
 	stream int
 	path   string
 	how    rotation
-	narrow bool // its rotated names match no group
 	got    *tally
 	random *rand.Rand
 
@@ -151,16 +154,13 @@ func (w *logWriter) run(ctx context.Context) error {
 		if err := w.write(50 + w.random.IntN(1000)); err != nil {
 			return err
 		}
-		// Nothing can find a file that came and went unseen, so those wait to be
-		// read. The others wait only to keep the backlog finite.
-		needed := first - 5000
-		switch {
-		case w.how == byDeletion:
+		// Nothing can find a file that is deleted while the agent is down, so those wait
+		// to be read. The others wait for the first start, and to keep the backlog finite.
+		needed := max(0, first-5000)
+		if w.how == byDeletion {
 			needed = w.next - 1
-		case w.narrow:
-			needed = first
 		}
-		err := agentproc.Poll(ctx, func() (bool, error) { return needed < 0 || w.doomed[needed] || w.got.has(w.stream, needed), nil })
+		err := agentproc.Poll(ctx, func() (bool, error) { return w.doomed[needed] || w.got.has(w.stream, needed), nil })
 		if ctx.Err() != nil {
 			break
 		}
@@ -201,14 +201,16 @@ func (w *logWriter) write(count int) error {
 }
 
 func (w *logWriter) rotate() error {
-	aside := w.path + "." + strconv.Itoa(w.rotated)
+	rotated := w.path + "." + strconv.Itoa(w.rotated)
 	switch {
 	case w.how == byDeletion:
 		return errors.Join(os.Remove(w.path), w.reopen())
 	case w.how == byRename && *logrotate != "":
 		return errors.Join(w.runLogrotate("create"), w.write(10), w.reopen())
 	case w.how == byRename:
-		return errors.Join(os.Rename(w.path, aside), w.write(10), w.reopen())
+		return errors.Join(os.Rename(w.path, rotated), w.write(10), w.reopen())
+	case w.how == byCompression:
+		return errors.Join(os.Rename(w.path, rotated), w.reopen(), gzipFile(rotated))
 	case *logrotate != "":
 		return w.runLogrotate("copytruncate")
 	}
@@ -217,7 +219,21 @@ func (w *logWriter) rotate() error {
 	for i := range late {
 		w.doomed[w.next+i] = true
 	}
-	return errors.Join(err, os.WriteFile(aside, text, 0o600), w.write(late), w.file.Truncate(0))
+	return errors.Join(err, os.WriteFile(rotated, text, 0o600), w.write(late), w.file.Truncate(0))
+}
+
+func gzipFile(path string) error {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	archive, err := os.Create(path + ".gz")
+	if err != nil {
+		return err
+	}
+	w := gzip.NewWriter(archive)
+	_, err = w.Write(text)
+	return errors.Join(err, w.Close(), archive.Close(), os.Remove(path))
 }
 
 // runLogrotate also shifts every earlier rotation to its next number.

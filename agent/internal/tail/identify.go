@@ -277,7 +277,7 @@ func (t *Follower) grant(c claim) {
 		t.forget(s)
 		return
 	case s.unverified && f.archive != nil:
-		// Its compressed bytes were sent as lines, and so were its lines before that.
+		// Flume or an earlier release has had it, and its lines before they were compressed.
 		s.read, s.safe, s.extent = f.print.mark, f.print.mark, 0
 	case s.unverified:
 		m, err := t.markAt(f, s.read.Pos)
@@ -413,7 +413,7 @@ func (t *Follower) awaitsTruncation(f *file, original *stream) bool {
 
 // begin makes a new stream of what f holds.
 func (t *Follower) begin(f *file, family lineage) error {
-	s := &stream{lineage: family, begun: f.stamp.Modified}
+	s := &stream{lineage: family}
 	if f.hasNUL {
 		s.encoding = t.encodingOfLog(family.origin)
 	}

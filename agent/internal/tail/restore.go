@@ -84,7 +84,8 @@ func (t *Follower) load(before saved) {
 	}
 	for _, p := range before.positions {
 		s := savedStream{fileID: fileID{Inode: uint64(p.Inode)}, mark: mark{Pos: p.Pos}, Path: p.File, Missing: true}.stream()
-		s.path, s.origin, s.unverified = resolve(p.File), resolve(p.File), p.Pos > 0
+		s.path, s.origin = resolve(p.File), resolve(p.File)
+		s.unverified = p.Pos > 0 || uncompressed(s.path) != s.path
 		t.admit(s)
 	}
 }
@@ -96,7 +97,7 @@ func upgrade(s *stream) {
 	}
 	s.path, s.origin = resolve(s.path), resolve(s.origin)
 	s.seen.mark, s.seen.Piece, s.stamp.Size = s.safe, 0, s.extent
-	if uncompressed(s.path) != s.path && s.safe.Pos > 0 { // the position counts compressed bytes
+	if uncompressed(s.path) != s.path { // the position counts compressed bytes
 		s.seen, s.unverified = fingerprint{}, true
 	}
 }

@@ -93,6 +93,9 @@ func (t *Follower) attach(s *stream, f *file) {
 	}
 	s.file, f.stream, f.skip = f, s, 0
 	s.absence, s.absentSince, s.unobserved, s.unverified = "", time.Time{}, false, false
+	if s.begun.IsZero() {
+		s.begun = f.stamp.Modified
+	}
 	delete(t.unidentified, f)
 	t.locate(s)
 	t.copyContent(s)

@@ -125,7 +125,10 @@ func (t *Follower) scanLoop(ctx context.Context) {
 func (t *Follower) needsScan(poll bool) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.stale = t.stale || poll
+	if poll {
+		t.stale = true
+		clear(t.unopened) // the rest of their notifications may have been lost
+	}
 	return t.stale
 }
 

@@ -1,0 +1,112 @@
+package tail
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// installFixture makes the files that a release had read when it wrote the state in
+// dir, and puts their inodes, their directory and the new checksum into that state.
+func (r *rig) installFixture(dir string) {
+	fixture := func(name string) string {
+		data, err := os.ReadFile(filepath.Join("testdata", name))
+		require.NoError(r, err)
+		return string(data)
+	}
+	r.write("a.log", text(0, 200)+"half")
+	r.write("b.log.1", text(200, 210))
+	r.write("b.log", text(210, 220))
+	r.write("empty.log", "")
+	r.write("pods/0.log", text(300, 305))
+	r.link("link.log", "pods/0.log")
+	r.write("old.log.gz", fixture("old.log.gz"))
+
+	state := fixture(dir + "/positions.json.millrace")
+	sum, err := parseState([]byte(state))
+	require.NoError(r, err)
+	changes := []string{`"/logs`, `"` + r.dir}
+	for _, s := range sum.Files {
+		now := r.id(strings.TrimPrefix(s.Path, "/logs"))
+		changes = append(changes, fmt.Sprintf(`"inode":%d,`, s.Inode), fmt.Sprintf(`"inode":%d,`, now.Inode))
+	}
+	local := strings.NewReplacer(changes...)
+	positions := local.Replace(fixture(dir + "/positions.json"))
+	sums := fmt.Sprintf(`"positionSums":[%d]`, checksum([]byte(positions)))
+	r.write("positions.json", positions)
+	r.write("positions.json.millrace", regexp.MustCompile(`"positionSums":\[.*?]`).ReplaceAllString(local.Replace(state), sums))
+}
+
+func TestTheStateOfEachReleaseResumesExactly(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("the fixtures have Unix paths")
+	}
+	for _, version := range []string{"version1", "version2"} {
+		t.Run(version, func(t *testing.T) {
+			r := newRig(t, `[a-z]+[.]log([.]gz)?`)
+			r.installFixture(version)
+			r.add("a.log", "way\n")
+			r.add("b.log.1", "late\n")
+			r.rename("b.log.1", "b.log.2")
+			r.add("b.log", "rotated\n")
+			r.rename("b.log", "b.log.1")
+			r.compress("b.log.1")
+			r.add("empty.log", "first\n")
+			r.add("link.log", "linked\n")
+			r.rename("pods/0.log", "pods/0.log.1")
+			r.write("pods/0.log", "")
+			assert.Equal(t, []string{"first", "halfway", "late", "linked", "rotated"}, sorted(r.read()))
+			assert.Empty(t, r.losses())
+			r.stop()
+			assert.Empty(t, r.read())
+		})
+	}
+}
+
+// Version 1 forgot a file once it was compressed, and Flume once it no longer matched.
+func TestRotationsFromBeforeAnUpgradeAreNotReadAgain(t *testing.T) {
+	r := newRig(t, narrow)
+	r.write("a.log.2.gz", gzipped("old\n"))
+	r.write("a.log", "one\n")
+	r.write("positions.json", r.flumeEntry(4))
+	r.write("a.log.1", "rotated since\n")
+	r.age(2*time.Hour, "a.log.2.gz")
+	r.age(time.Hour, "positions.json")
+	assert.Equal(t, []string{"rotated since"}, r.read())
+}
+
+func TestSkipToEndSkipsNothingOfAFileThatWasEmptyAtTheStop(t *testing.T) {
+	r := newRig(t, wide)
+	r.opts.SkipToEnd = true
+	r.write("a.log", "")
+	r.write("old.log.gz", gzipped("old\n"))
+	require.Empty(t, r.read())
+	r.stop()
+	r.write("a.log.1", "one\n")
+	r.add("a.log", "two\n")
+	assert.ElementsMatch(t, []string{"one", "two"}, r.read())
+}
+
+func TestFlumeIsGivenTheNameOfALinkAndTheEndOfAnArchive(t *testing.T) {
+	r := newRig(t, wide)
+	r.write("pods/0", "one\n")
+	r.link("a.log", "pods/0")
+	r.write("b.log.gz", gzipped("two\n"))
+	r.read()
+	r.stop()
+	var got []position
+	require.NoError(t, json.Unmarshal([]byte(r.content("positions.json")), &got))
+	assert.Equal(t, []position{
+		{javaLong(r.id("a.log").Inode), 4, r.path("a.log")},
+		{javaLong(r.id("b.log.gz").Inode), int64(len(gzipped("two\n"))), r.path("b.log.gz")},
+	}, got)
+}
