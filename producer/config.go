@@ -16,7 +16,7 @@ const (
 	DefaultSpoolMaxBytes = 1 << 30
 )
 
-// Config shapes a [Producer]. The zero Config is right for most programs. A
+// Config configures a [Producer]. The zero Config is right for most programs. A
 // count that is not positive means its default.
 type Config struct {
 	// MaxEvents is the most events in the buffer, those in flight included.

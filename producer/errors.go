@@ -10,7 +10,7 @@ import (
 )
 
 var (
-	// ErrFull means that [Producer.TrySend] found no room in the buffer.
+	// ErrFull means that [Producer.TrySend] found no space in the buffer.
 	ErrFull = errors.New("producer: buffer full")
 	// ErrClosed means that [Producer.Close] has been called.
 	ErrClosed = errors.New("producer: closed")
@@ -29,8 +29,8 @@ var (
 	errClientClosed = fmt.Errorf("producer: %w; close the producer before its client", rpcclient.ErrClosed)
 )
 
-// An UnsentError hands back what [Producer.Close] could not deliver. With a spool,
-// that is only what the disk would not take.
+// An UnsentError holds the events that [Producer.Close] could not deliver. With a spool,
+// those are only the events that could not be written to disk.
 type UnsentError struct {
 	// Events were accepted and never acknowledged. They are in the order of their
 	// sending, and the caller may keep them. An agent may hold those that were in

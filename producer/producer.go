@@ -1,15 +1,15 @@
-// Package producer sends events to Flume without waiting for each answer.
+// Package producer sends events to Flume without waiting for each response.
 //
 // A [Producer] copies events into a bounded buffer and delivers them in batches
 // through any [rpcclient.RpcClient]. It retries until it is closed, keeps their
 // order by default, and drops nothing silently: an accepted event is stored,
-// handed back by [Producer.Close], or given to [Config.OnRejected]. Delivery is
+// returned by [Producer.Close], or given to [Config.OnRejected]. Delivery is
 // at least once. The buffer is in memory, so a crash loses it.
 //
 // # A spool
 //
 // With [Config.SpoolDir], events wait on disk instead. Send returns once its event
-// is synced there, and the next producer on that folder delivers what is left
+// is synced there, and the next producer on that directory delivers what is left
 // before any new event. Make such a producer with [Open].
 //
 // # Callbacks
@@ -33,10 +33,13 @@
 package producer
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
+	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"example.com/millrace/event"
@@ -45,9 +48,9 @@ import (
 	"example.com/millrace/rpcclient"
 )
 
-// maxBatchBytes is enough to make the cost of a call negligible. The client
-// holds an encoded copy of each batch in flight.
-const maxBatchBytes = 1 << 20
+// gracePeriod is how long Close waits for a client or a callback after cancelling
+// the calls in flight, and how long Send waits for the disk after its context ends.
+const gracePeriod = time.Second
 
 // A Producer buffers events and delivers them in the background. It is safe for
 // concurrent use.
@@ -57,46 +60,40 @@ type Producer struct {
 	log          *slog.Logger
 	maxEventSize int
 	batchEvents  int
-	batchBytes   int
-	spool        *spool // nil without one
+	queue        queue
+	progress     progress
+	openErr      error // why New could not open the spool
 
-	refusing  chan struct{}   // closed when refusal is set
-	calls     context.Context // ends when delivery is to stop, done or not
-	stopCalls context.CancelCauseFunc
-	stopped   chan struct{} // closed when the last worker has returned
-	closeOnce sync.Once
-	closeErr  error
+	accepting      context.Context // its cause is why events are refused
+	stopAccepting  context.CancelCauseFunc
+	delivering     context.Context // ends when delivery is to stop, finished or not
+	stopDelivering context.CancelCauseFunc
+	running        sync.WaitGroup // the goroutines that may run the program's code
+	stopped        chan struct{}  // closed when they have returned
+	closeOnce      sync.Once
+	closeErr       error
 
-	mu         sync.Mutex // guards the rest
-	work       sync.Cond  // signalled when a batch is due, or workers should end
-	linger     *time.Timer
-	room       room
-	arena      arena
-	queue      queue
-	ids        idSource
-	scratch    []byte // for encoding headers
-	flushes    []flush
-	stats      Stats
-	workers    int
-	failing    int   // workers whose last attempt failed
-	refusal    error // why no more events are accepted
-	handedBack bool  // whether Close has taken the queue away from the workers
+	refused, retried, failures atomic.Uint64
+
+	mu       sync.Mutex // guards the fields below
+	lastErrs []error    // for each worker, why its current events are not delivered
+	failing  int        // workers that have failed since their last success
 }
 
 // New starts a producer that delivers through client. Close the producer first,
 // and then the client. If the client is found closed, the producer refuses
 // further events with [rpcclient.ErrClosed], and keeps the rest for Close.
 //
-// If [Config.SpoolDir] cannot be used, New logs why, and the producer answers
-// every call with the error that [Open] would have returned.
+// If [Config.SpoolDir] cannot be used, New logs why, and every call on the producer
+// returns the error that [Open] would have returned.
 func New(client rpcclient.RpcClient, config Config) *Producer {
 	p, err := Open(client, config)
 	if err != nil {
-		p = newProducer(client, config)
+		config.SpoolDir = ""
+		p, _ = Open(client, config) // only a spool can fail
 		p.log.Error("the producer refuses all events", "error", err)
+		p.openErr = err
 		p.refuse(err)
-		p.closeOnce.Do(func() { p.closeErr, p.handedBack = err, true })
-		p.stopCalls(err)
 	}
 	return p
 }
@@ -107,21 +104,7 @@ func Open(client rpcclient.RpcClient, config Config) (*Producer, error) {
 	return open(client, config, seglog.OS{})
 }
 
-func open(client rpcclient.RpcClient, config Config, fsys seglog.FS) (_ *Producer, err error) {
-	p := newProducer(client, config)
-	if config.SpoolDir != "" {
-		if p.spool, err = openSpool(p, fsys); err != nil {
-			return nil, err
-		}
-		p.spool.start()
-	}
-	for range p.config.MaxInFlight {
-		go newWorker(p).run() // until Close
-	}
-	return p, nil
-}
-
-func newProducer(client rpcclient.RpcClient, config Config) *Producer {
+func open(client rpcclient.RpcClient, config Config, fsys seglog.FS) (*Producer, error) {
 	config = config.withDefaults()
 	p := &Producer{
 		client:       client,
@@ -129,30 +112,31 @@ func newProducer(client rpcclient.RpcClient, config Config) *Producer {
 		log:          ownlog.NewLimited(config.Logger),
 		maxEventSize: rpcclient.MaxEventSize(client),
 		batchEvents:  min(max(client.BatchSize(), 1), config.MaxEvents),
-		batchBytes:   min(config.MaxBytes/4, maxBatchBytes),
-		refusing:     make(chan struct{}),
 		stopped:      make(chan struct{}),
-		room:         room{maxEvents: config.MaxEvents, maxBytes: config.MaxBytes},
-		arena:        newArena(config.MaxBytes),
-		ids:          newIDSource(),
-		workers:      config.MaxInFlight,
+		lastErrs:     make([]error, config.MaxInFlight),
 	}
-	p.work.L = &p.mu
-	p.calls, p.stopCalls = context.WithCancelCause(context.Background())
-	p.linger = p.newTimer(p.stopLingering)
-	p.room.lateTurn = p.newTimer(func() { p.room.free(0, 0) })
-	return p
-}
+	p.accepting, p.stopAccepting = context.WithCancelCause(context.Background())
+	p.delivering, p.stopDelivering = context.WithCancelCause(context.Background())
 
-// newTimer returns a stopped timer that runs f under the lock.
-func (p *Producer) newTimer(f func()) *time.Timer {
-	timer := time.AfterFunc(time.Hour, func() {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		f()
-	})
-	timer.Stop()
-	return timer
+	if config.SpoolDir == "" {
+		p.queue = newMemoryQueue(config, p.batchEvents)
+	} else {
+		spool, err := openSpool(config, p.batchEvents, fsys, p.log)
+		if err != nil {
+			return nil, err
+		}
+		p.queue, p.maxEventSize = spool, min(p.maxEventSize, maxSpooledEvent)
+		go spool.write() // close waits for it
+		p.running.Go(func() { spool.read(p.delivering, p.finish) })
+	}
+	for id := range config.MaxInFlight {
+		p.running.Go(newWorker(p, id).run)
+	}
+	go func() {
+		p.running.Wait()
+		close(p.stopped)
+	}()
+	return p, nil
 }
 
 // MaxEventSize returns the size of the largest event that the client takes,
@@ -165,15 +149,15 @@ func (p *Producer) MaxEventSize() int { return p.maxEventSize }
 // [rpcclient.ErrClosed].
 //
 // With a spool, nil means that e is synced to disk, and a failure of the disk
-// wraps [ErrSpool]. Concurrent calls share a sync. Once e has room, Send waits
-// for that sync up to a second past the end of ctx. If it gives up then, the
-// error wraps both ErrSpool and the context's, and e may be sent after all.
+// wraps [ErrSpool]. Concurrent calls share a sync. Once there is space for e, Send
+// waits for that sync up to a second past the end of ctx. If it gives up then, the
+// error wraps both ErrSpool and the context's, and e may still be sent.
 func (p *Producer) Send(ctx context.Context, e event.Event) error {
 	return p.send(ctx, e, nil, true)
 }
 
 // TrySend is like Send, but never waits. It returns [ErrFull] if there is no
-// room, or if other senders are waiting for it.
+// space, or if other senders are waiting for space.
 //
 // It does not wait for a spool's disk either: e survives a crash from the next
 // sync on, which begins at once. [Producer.Sync] waits for that.
@@ -184,115 +168,109 @@ func (p *Producer) TrySend(e event.Event) error {
 // SendFunc is like Send. If it returns nil, done is called exactly once: with
 // nil when e is stored, with the rejection if e went to [Config.OnRejected], or,
 // from Close, with the [*UnsentError] that holds e. ctx bounds only the wait for
-// room. With a spool, Close gives it [ErrLeftInSpool] instead, and damage to the
-// disk an error that wraps [ErrSpool].
+// space. With a spool, Close passes [ErrLeftInSpool] instead, and an event that is
+// damaged on disk gets an error that wraps [ErrSpool].
 func (p *Producer) SendFunc(ctx context.Context, e event.Event, done func(error)) error {
 	return p.send(ctx, e, done, true)
 }
 
+// send calls put on the queue's concrete type. Passing e through an interface
+// would move the caller's headers and body to the heap, on every call.
 func (p *Producer) send(ctx context.Context, e event.Event, done func(error), wait bool) error {
-	s := measure(e, p.config.IDHeader)
+	size := measure(e, p.config.IDHeader)
 	err := ctx.Err()
-	if s.size > p.maxEventSize {
+	if size.bytes > p.maxEventSize {
 		err = fmt.Errorf("producer: %w: it has %d bytes, and %s is %d",
-			rpcclient.ErrTooLarge, s.size, rpcclient.KeyMaxEventSize, p.maxEventSize)
+			rpcclient.ErrTooLarge, size.bytes, rpcclient.KeyMaxEventSize, p.maxEventSize)
 	}
-
-	var written *outcome
-	p.mu.Lock()
-	switch {
-	case err != nil:
-	case p.spool != nil:
-		written, err = p.spool.stage(ctx, e, s, done, wait)
-	default:
-		if err = p.reserve(ctx, &p.room, s.cost, wait); err == nil {
-			p.stats.accept(1)
-			p.enqueue(record{data: p.store(&p.arena, e, s), cost: s.cost, done: done})
+	if err == nil {
+		switch q := p.queue.(type) {
+		case *memoryQueue:
+			err = q.put(ctx, e, size, done, wait)
+		case *spoolQueue:
+			err = q.put(ctx, e, size, done, wait)
 		}
 	}
 	if err != nil {
-		p.stats.Refused++
-	}
-	p.mu.Unlock()
-	if written != nil {
-		return written.await(ctx)
+		p.refused.Add(1)
 	}
 	return err
 }
 
-// store copies e into a, with an ID if it is to get one. p.mu is held.
-func (p *Producer) store(a *arena, e event.Event, s shape) span {
-	var id []byte
-	if s.stamp {
-		id = p.ids.next()
-	}
-	headers := appendHeaders(p.scratch[:0], e.Headers, p.config.IDHeader, id)
-	if cap(headers) <= largestPage {
-		p.scratch = headers
-	}
-	return a.store(headers, e.Body)
-}
-
-// reserve gets room in r for one event. It releases p.mu while it waits.
-func (p *Producer) reserve(ctx context.Context, r *room, cost int, wait bool) error {
-	if p.refusal != nil || r.reserve(cost) {
-		return p.refusal
-	}
-	p.stopLingering()
-	if !wait {
-		return ErrFull
-	}
-
-	w := r.join(cost)
-	defer r.spare.Put(w)
-	p.mu.Unlock()
-	var err error
+// Close refuses further events, wakes the senders that wait for space, and
+// flushes. If ctx ends first, it cancels the calls in flight and returns an
+// [*UnsentError]. With no deadline, it waits as long as the agents are down.
+//
+// With a spool, Close waits for the disk even after ctx ends. Events that are not
+// delivered in time stay in the spool, which is not an error. So a ctx that has
+// already ended closes the producer without waiting for the agents.
+//
+// The client stays open. If a client or a callback has not returned a second
+// after ctx ended, Close leaves it running. Further calls return the same result.
+func (p *Producer) Close(ctx context.Context) error {
+	p.refuse(ErrClosed)
 	select {
-	case <-w.turn:
-		p.mu.Lock()
-		if p.refusal != nil {
-			r.free(1, cost)
-		}
-		return p.refusal
+	case <-p.stopped:
+	case <-p.delivering.Done():
 	case <-ctx.Done():
-		err = ctx.Err()
-	case <-p.refusing:
-		err = p.refusal // never written again
 	}
+	var (
+		callbacks []func(error)
+		outcome   error
+	)
+	p.closeOnce.Do(func() {
+		cause := cmp.Or(context.Cause(p.delivering), ctx.Err())
+		p.stopDelivering(ErrClosed)
+		select {
+		case <-p.stopped:
+		case <-time.After(gracePeriod):
+		}
+		callbacks, outcome, p.closeErr = p.queue.close(p.withFailure(cause))
+	})
+	p.runCallbacks(callbacks, outcome) // outside closeOnce, since they may call Close
+	return cmp.Or(p.openErr, p.closeErr)
+}
+
+// refuse stops accepting events. If it is called again, the first reason stays.
+func (p *Producer) refuse(reason error) {
+	p.stopAccepting(reason)
+	p.queue.refuse(context.Cause(p.accepting))
+}
+
+// withFailure adds to err the reason why events are not being delivered, if any.
+func (p *Producer) withFailure(err error) error {
 	p.mu.Lock()
-	r.leave(w)
-	return err
+	failure := cmp.Or(p.lastErrs...)
+	p.mu.Unlock()
+	failure = cmp.Or(failure, p.queue.failure())
+	if failure == nil {
+		return err
+	}
+	return fmt.Errorf("%w; the last attempt: %w", err, failure)
 }
 
-// enqueue adds r to the last batch, or to a new one. p.mu is held.
-func (p *Producer) enqueue(r record) {
-	q := &p.queue
-	if b := q.tail; b == nil || len(b.records) == p.batchEvents || b.cost+r.cost > p.batchBytes ||
-		b.first+uint64(len(b.records)) != q.next {
-		p.stopLingering()
-		q.open()
-	}
-	b := q.tail
-	b.records = append(b.records, r)
-	b.cost += r.cost
-	q.next++
-	p.stats.BufferedBytes += r.cost
+// finish reports the outcome of the n events numbered from first on, which have
+// left the queue.
+func (p *Producer) finish(first uint64, n int, callbacks []func(error), outcome error) {
+	p.runCallbacks(callbacks, outcome)
+	p.progress.finish(first, n)
+}
 
-	full := len(b.records) == p.batchEvents || b.cost >= p.batchBytes
-	switch {
-	case full || p.room.first != nil || p.config.Linger < 0:
-		p.stopLingering()
-	case len(b.records) == 1:
-		p.linger.Reset(p.config.Linger)
+func (p *Producer) runCallbacks(callbacks []func(error), outcome error) {
+	for _, done := range callbacks {
+		_ = p.catchPanic("the callback of SendFunc", func() { done(outcome) })
 	}
 }
 
-// stopLingering lets the last batch go. It can still grow until a worker is free
-// to take it. p.mu is held.
-func (p *Producer) stopLingering() {
-	if b := p.queue.tail; b != nil && !b.due {
-		b.due = true
-		p.linger.Stop()
-		p.work.Signal()
-	}
+// catchPanic runs the program's own code, and returns an error if that panics. The
+// panic would otherwise end the process, and lose every buffered event.
+func (p *Producer) catchPanic(name string, run func()) (err error) {
+	defer func() {
+		if value := recover(); value != nil {
+			err = fmt.Errorf("producer: panic in %s: %v", name, value)
+			p.log.Error("the producer recovered from a panic", "in", name, "panic", value, "stack", string(debug.Stack()))
+		}
+	}()
+	run()
+	return nil
 }

@@ -1,94 +1,46 @@
 package producer
 
-import (
-	"slices"
-	"sync"
-)
+import "context"
 
-// A batch is consecutive records that one worker delivers. Events are numbered
-// from zero as they are accepted, or else by the spool.
+// A queue holds the accepted events, numbers them in order, and gives them to the
+// workers in batches. It is a [*memoryQueue] or a [*spoolQueue], and is safe for
+// concurrent use. Both have a put method too: see [Producer.send].
+type queue interface {
+	// take waits for the next batch. It returns nil once the queue refuses events
+	// and has none left.
+	take() *batch
+	// remove deletes the first n pending events of b, which were stored or else given
+	// up. Removing the last one recycles b. After close it only reports false.
+	remove(b *batch, n int, stored bool) bool
+
+	// flush makes the accepted events available without lingering, and returns the
+	// number after the last.
+	flush(ctx context.Context) (end uint64, err error)
+	// sync makes the accepted events survive a crash. If only delivery can do that,
+	// it is flush. Otherwise end is zero.
+	sync(ctx context.Context) (end uint64, err error)
+
+	// refuse makes every put fail with reason, including those that wait for space.
+	refuse(reason error)
+	// close follows refuse, once cause has stopped delivery. It returns the callbacks
+	// of the undelivered events, the outcome to give them, and the result of Close.
+	close(cause error) (callbacks []func(error), outcome, err error)
+
+	// failure returns the error of the queue's own storage, while that is failing.
+	failure() error
+	// stats returns all but the counts that [Producer.Stats] adds.
+	stats() Stats
+}
+
+// A batch is consecutive records that one worker delivers.
 type batch struct {
 	records []record
+	removed int    // how many of them have left the queue
+	first   uint64 // the number of records[removed]
 	cost    int
-	first   uint64 // the number of records[0]
-	due     bool   // whether it has stopped lingering
+	ready   bool // whether it has stopped lingering
 	next    *batch
-
-	settled  int   // records that are stored or given up, and released
-	reported int   // those whose callbacks have returned too
-	err      error // the last failure to deliver the rest
 }
 
-// A queue holds the batches, oldest first. Only the last that waits may grow.
-type queue struct {
-	inFlight   []*batch
-	head, tail *batch // waiting
-	next       uint64 // the number of the next event to join
-	spare      sync.Pool
-}
-
-// open adds an empty batch.
-func (q *queue) open() {
-	b, ok := q.spare.Get().(*batch)
-	if !ok {
-		b = new(batch)
-	}
-	b.first = q.next
-	if q.tail == nil {
-		q.head = b
-	} else {
-		q.tail.next = b
-	}
-	q.tail = b
-}
-
-// take puts the oldest waiting batch in flight, or returns nil if none is due.
-func (q *queue) take() *batch {
-	b := q.head
-	if b == nil || !b.due {
-		return nil
-	}
-	if q.head = b.next; q.head == nil {
-		q.tail = nil
-	}
-	q.inFlight = append(q.inFlight, b)
-	return b
-}
-
-// finish recycles a batch whose records are all reported.
-func (q *queue) finish(b *batch) {
-	i := slices.Index(q.inFlight, b)
-	q.inFlight = slices.Delete(q.inFlight, i, i+1)
-	*b = batch{records: b.records[:0]}
-	q.spare.Put(b)
-}
-
-// all yields the batches in order.
-func (q *queue) all(yield func(*batch) bool) {
-	for _, b := range q.inFlight {
-		if !yield(b) {
-			return
-		}
-	}
-	for b := q.head; b != nil && yield(b); {
-		b = b.next
-	}
-}
-
-// reportedBefore tells whether each event with a lower number has been reported.
-func (q *queue) reportedBefore(number uint64) bool {
-	for b := range q.all {
-		return b.first+uint64(b.reported) >= number
-	}
-	return q.next >= number
-}
-
-// failure returns the last error of the oldest batch that has one.
-func (q *queue) failure() error {
-	for _, b := range q.inFlight {
-		if b.err != nil {
-			return b.err
-		}
-	}
-	return nil
-}
+// pending returns the records that are still to be delivered.
+func (b *batch) pending() []record { return b.records[b.removed:] }

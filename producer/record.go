@@ -25,25 +25,67 @@ type record struct {
 	data span
 	cost int         // against MaxBytes
 	done func(error) // may be nil
-	// awaited is whether its sender waits for the spool to take it.
-	awaited bool
+	// senderWaits is whether its sender is waiting for the spool to write it.
+	senderWaits bool
 }
 
-// A shape is what Send works out about an event before it takes the lock.
-type shape struct {
-	size  int  // as the client measures it
-	cost  int  // against MaxBytes
-	stamp bool // whether it is to get an ID
-}
-
-func measure(e event.Event, idHeader string) shape {
-	size, headers, stamp := e.Size(), len(e.Headers), false
-	if idHeader != "" {
-		if _, has := e.Headers.Get(idHeader); !has {
-			size, headers, stamp = size+len(idHeader)+idLen, headers+1, true
+func appendCallbacks(callbacks []func(error), records []record) []func(error) {
+	for i := range records {
+		if done := records[i].done; done != nil {
+			callbacks = append(callbacks, done)
 		}
 	}
-	return shape{size: size, cost: size + eventOverhead + headers*headerOverhead, stamp: stamp}
+	return callbacks
+}
+
+// An eventSize is computed before a queue's lock is taken.
+type eventSize struct {
+	bytes   int  // as the client measures it
+	cost    int  // against MaxBytes
+	needsID bool // whether an ID header is to be added, which both figures include
+}
+
+func measure(e event.Event, idHeader string) eventSize {
+	size, headers, needsID := e.Size(), len(e.Headers), false
+	if idHeader != "" {
+		if _, has := e.Headers.Get(idHeader); !has {
+			size, headers, needsID = size+len(idHeader)+idLen, headers+1, true
+		}
+	}
+	return eventSize{bytes: size, cost: size + eventOverhead + headers*headerOverhead, needsID: needsID}
+}
+
+// An encoder copies events into an arena, as the data of records.
+type encoder struct {
+	arena    arena
+	idHeader string
+	ids      idSource
+	scratch  []byte // for the headers
+}
+
+func newEncoder(config Config) encoder {
+	return encoder{arena: newArena(config.MaxBytes), idHeader: config.IDHeader, ids: newIDSource()}
+}
+
+func (c *encoder) encode(e event.Event, size eventSize) span {
+	var id []byte
+	if size.needsID {
+		id = c.ids.next()
+	}
+	headers := appendHeaders(c.scratch[:0], e.Headers, c.idHeader, id)
+	if cap(headers) <= largestPage {
+		c.scratch = headers
+	}
+	return c.arena.store(headers, e.Body)
+}
+
+// release frees the data of records, and returns their total cost.
+func (c *encoder) release(records []record) (cost int) {
+	for i := range records {
+		cost += records[i].cost
+		c.arena.release(records[i].data)
+	}
+	return cost
 }
 
 // appendHeaders encodes the start of a record, with one more header if id is not
@@ -69,19 +111,19 @@ const slabSize = 16 << 10
 // A decoder turns records back into events.
 //
 // A client may keep any string that it is given, so strings cannot point into
-// pages, which are reused. One that equals the last in its place is shared with
-// it, and the others are cut from slabs that are written only once.
+// pages, which are reused. A string that equals the one at the same position in the
+// previous event is shared. The others are cut from slabs that are written only once.
 type decoder struct {
 	events  []event.Event
 	headers event.Headers
 	last    event.Headers
 	slab    strings.Builder
-	joined  []byte // the records that overrun a page
+	joined  []byte // the records that cross a page boundary
 }
 
-// A weakDecoder is a decoder between uses. One can grow as large as an event, so
-// an idle goroutine must not keep it, and a sync.Pool would keep one for each
-// processor.
+// A weakDecoder keeps a decoder between uses, until the garbage collector wants it.
+// A decoder can grow as large as an event, so an idle goroutine must not hold one,
+// and a sync.Pool would keep one for each processor.
 type weakDecoder struct{ last weak.Pointer[decoder] }
 
 func (w *weakDecoder) get() *decoder {
@@ -96,10 +138,10 @@ func (w *weakDecoder) get() *decoder {
 // decode returns events whose bodies point into pages or into d. They are valid
 // until reset.
 func (d *decoder) decode(records []record) []event.Event {
-	d.makeRoomToJoin(records)
+	d.growJoined(records)
 	var (
 		headers event.Headers
-		encoded []byte // what they came from
+		encoded []byte // the encoding of headers
 	)
 	for i := range records {
 		data := d.bytesOf(records[i].data)
@@ -121,7 +163,7 @@ func (d *decoder) decode(records []record) []event.Event {
 	return d.events
 }
 
-func (d *decoder) makeRoomToJoin(records []record) {
+func (d *decoder) growJoined(records []record) {
 	size := 0
 	for i := range records {
 		if _, ok := records[i].data.whole(); !ok {
@@ -183,8 +225,8 @@ func (d *decoder) reset() {
 	d.events, d.headers = d.events[:0], d.headers[:0]
 }
 
-// detach appends to events copies of the records that share no memory.
-func (d *decoder) detach(events []event.Event, records []record) []event.Event {
+// appendCopies appends to events copies of the records that share no memory.
+func (d *decoder) appendCopies(events []event.Event, records []record) []event.Event {
 	defer d.reset()
 	for _, e := range d.decode(records) {
 		events = append(events, e.Clone())

@@ -2,13 +2,18 @@ package producer
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"math"
 	"path/filepath"
+	"sync"
 
+	"example.com/millrace/event"
 	"example.com/millrace/internal/filesys"
+	"example.com/millrace/internal/pace"
 	"example.com/millrace/internal/seglog"
 )
 
@@ -16,46 +21,38 @@ const (
 	// spoolSegments is how many segments make up a small spool, which gets its
 	// space back a segment at a time.
 	spoolSegments = 16
-	// reservedSegments covers what the log keeps beyond its events: a spare file,
-	// and the old contents of the one that it is writing over.
+	// reservedSegments covers the disk space that the log uses beyond its events: a
+	// spare file, and the old contents of the file that it is overwriting.
 	reservedSegments = 2
 	// maxSpooledEvent is well within what one record of the log holds.
 	maxSpooledEvent = 512 << 20
 )
 
-// A spool puts a log on disk between the senders and the queue. Its writer takes
-// events from the senders to the log, and its feeder from the log to the queue,
-// where they have the log's numbers. Producer.mu guards what changes.
-type spool struct {
-	*Producer
-	disk *seglog.Log
-	lock io.Closer
-
-	// space counts every undelivered event. Its bytes are the log's size, and the
-	// cost of the events on their way there.
-	space       room
+// A spoolQueue keeps events in a log on disk, and uses the log's numbers. One
+// goroutine writes the senders' events to the log. Another reads them back into a
+// memoryQueue, from which the workers take their batches.
+type spoolQueue struct {
+	log         *slog.Logger
+	dir         string
+	dirLock     io.Closer
+	disk        *seglog.Log
 	segmentSize int
-	end         uint64 // the number after the last event that the writer has counted in
+	loaded      *memoryQueue // its lock may be taken while mu is held
 
-	writer spoolWriter
-	feeder spoolFeeder
+	mu sync.Mutex // guards the fields below
+	// diskSpace counts every undelivered event. Its bytes are the log's size, plus
+	// the cost of the events that are not written yet.
+	diskSpace *limiter
+	end       uint64 // the number after the last event written
+	flushEnd  uint64 // events numbered below it must not linger
+	counts    Stats
+	writer    spoolWriter
+	reader    spoolReader
 }
 
-// openSpool locks and opens the folder. The spool does nothing until start.
-func openSpool(p *Producer, fsys seglog.FS) (_ *spool, err error) {
-	s := &spool{Producer: p}
-	// The program may change its working folder later.
-	dir, err := filepath.Abs(p.config.SpoolDir)
-	lock := filepath.Join(dir, seglog.LockName)
-	if err == nil {
-		err = filesys.CheckOwnerIfRoot(lock)
-	}
-	if err == nil {
-		err = filesys.MakeDir(dir)
-	}
-	if err == nil {
-		s.lock, err = filesys.Lock(lock)
-	}
+// openSpool locks and opens [Config.SpoolDir]. The caller starts write and read.
+func openSpool(config Config, batchEvents int, fsys seglog.FS, log *slog.Logger) (*spoolQueue, error) {
+	dir, dirLock, err := lockSpool(config.SpoolDir)
 	switch {
 	case errors.Is(err, filesys.ErrLocked):
 		return nil, fmt.Errorf("%w: %s; give each producer its own SpoolDir", ErrSpoolLocked, dir)
@@ -63,82 +60,154 @@ func openSpool(p *Producer, fsys seglog.FS) (_ *spool, err error) {
 		return nil, fmt.Errorf("%w: %w", ErrSpool, err)
 	}
 
-	p.maxEventSize = min(p.maxEventSize, maxSpooledEvent)
-	limit := min(p.config.SpoolMaxBytes, math.MaxInt)
-	segment := min(max(limit/spoolSegments, 1), seglog.DefaultSegmentSize)
-	s.segmentSize = int(segment)
-	s.space = room{maxEvents: math.MaxInt, maxBytes: int(limit - reservedSegments*segment), idleBytes: s.segmentSize}
-	s.writer = newSpoolWriter(p.config.MaxBytes, min(p.batchBytes, int(segment/4)))
-	s.feeder.nudged = newSignal()
+	maxBytes := int(min(config.SpoolMaxBytes, math.MaxInt))
+	s := &spoolQueue{
+		log: log, dir: dir, dirLock: dirLock,
+		segmentSize: min(max(maxBytes/spoolSegments, 1), seglog.DefaultSegmentSize),
+		loaded:      newMemoryQueue(config, batchEvents),
+		reader:      spoolReader{wake: pace.NewSignal()},
+	}
+	sendNow := func() { s.loaded.sendNow() }
+	s.diskSpace = newLimiter(&s.mu, math.MaxInt, maxBytes-reservedSegments*s.segmentSize, sendNow)
+	s.diskSpace.idleBytes = s.segmentSize
+	s.writer = spoolWriter{
+		wake:       pace.NewSignal(),
+		stopped:    make(chan struct{}),
+		groupBytes: min(s.loaded.batchBytes, s.segmentSize/4),
+		memory:     newLimiter(&s.mu, config.MaxEvents, config.MaxBytes, sendNow),
+		encoder:    newEncoder(config),
+	}
 
-	p.mu.Lock() // keeps OnFreed waiting until there is a log to measure
-	defer p.mu.Unlock()
+	s.mu.Lock() // keeps OnFreed waiting until s.disk is set
+	defer s.mu.Unlock()
 	s.disk, err = seglog.Open(dir, seglog.Options{
-		FS: fsys, SegmentSize: segment, Logger: p.log, OnDamage: s.noteDamage, OnFreed: s.noteFreed,
+		FS: fsys, SegmentSize: int64(s.segmentSize), Logger: log, OnDamage: s.onDamage, OnFreed: s.onFreed,
 	})
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrSpool, errors.Join(err, s.lock.Close()))
+		return nil, fmt.Errorf("%w: %w", ErrSpool, errors.Join(err, dirLock.Close()))
 	}
 	found := s.disk.Status().Events
-	s.end, s.space.events = s.disk.End(), int(found)
-	p.stats.Recovered, p.stats.Buffered = uint64(found), int(found)
-	s.measure(0, 0)
+	s.end, s.diskSpace.events, s.counts.Recovered = s.disk.End(), int(found), uint64(found)
+	s.updateDiskSpace(0)
 	return s, nil
 }
 
-func (s *spool) start() {
-	if s.stats.Recovered > 0 {
-		s.log.Info("the producer is delivering its spool first", "events", s.stats.Recovered, "folder", s.config.SpoolDir)
+// lockSpool returns an absolute path, since the program may change its working
+// directory later.
+func lockSpool(path string) (dir string, lock io.Closer, err error) {
+	if dir, err = filepath.Abs(path); err != nil {
+		return "", nil, err
 	}
-	s.workers++  // the feeder, which may run callbacks as they do
-	go s.write() // until events are refused
-	go s.feed()  // until the log is read to its end after that, or the calls end
+	lockPath := filepath.Join(dir, seglog.LockName)
+	if err := filesys.CheckOwnerIfRoot(lockPath); err != nil {
+		return "", nil, err
+	}
+	if err := filesys.MakeDir(dir); err != nil {
+		return "", nil, err
+	}
+	lock, err = filesys.Lock(lockPath)
+	return dir, lock, err
 }
 
-// measure brings space up to date with the log's size, less events and bytes that
-// it need no longer count. s.mu is held.
-func (s *spool) measure(events, bytes int) {
+// updateDiskSpace accounts for the log's current size, which now includes events
+// that had reserved writtenCost. s.mu is held.
+func (s *spoolQueue) updateDiskSpace(writtenCost int) {
 	size := s.disk.Status().Bytes
-	s.space.free(events, bytes+int(s.stats.SpoolBytes-size))
-	s.stats.SpoolBytes = size
+	s.diskSpace.free(0, writtenCost+int(s.counts.SpoolBytes-size))
+	s.counts.SpoolBytes = size
 }
 
-func (s *spool) noteFreed() {
+func (s *spoolQueue) onFreed() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.measure(0, 0)
+	s.updateDiskSpace(0)
 }
 
-// commit removes events that have been settled. s.mu is held.
-func (s *spool) commit(first uint64, count int) {
-	_ = s.disk.Commit(first, count) // fails only after Close, which leaves a duplicate
-	s.space.free(count, 0)
+func (s *spoolQueue) take() *batch {
+	defer s.reader.wake.Send()
+	return s.loaded.take()
 }
 
-// close releases the folder. The writer has ended.
-func (s *spool) close() error {
-	err := errors.Join(s.disk.Close(), s.lock.Close())
+func (s *spoolQueue) remove(b *batch, n int, stored bool) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	first := b.first
+	if !s.loaded.remove(b, n, stored) {
+		return false
+	}
+	_ = s.disk.Commit(first, n) // fails only if the log is closed, which follows s.loaded
+	s.diskSpace.free(n, 0)
+	return true
+}
+
+func (s *spoolQueue) flush(ctx context.Context) (uint64, error) {
+	if _, err := s.sync(ctx); err != nil {
+		return 0, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.flushEnd = s.end
+	s.loaded.sendNow()
+	return s.end, nil
+}
+
+func (s *spoolQueue) refuse(reason error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.diskSpace.refuse(reason)
+	s.writer.memory.refuse(reason)
+	s.writer.wake.Send()
+	s.loaded.sendNow()
+}
+
+func (s *spoolQueue) close(error) (callbacks []func(error), outcome, err error) {
+	<-s.writer.stopped
+	callbacks, unsent := s.drain()
+	if err = errors.Join(s.disk.Close(), s.dirLock.Close()); err != nil {
+		err = fmt.Errorf("%w: closing it failed, so delivered events may be sent again: %w", ErrSpool, err)
+	}
 	if left := s.disk.Status().Events; left > 0 {
-		s.log.Info("the producer is leaving events in its spool", "events", left, "folder", s.config.SpoolDir)
+		s.log.Info("the producer is leaving events in its spool", "events", left, "directory", s.dir)
 	}
-	s.noteFreed()
-	if err != nil {
-		return fmt.Errorf("%w: closing it, so delivered events may come again: %w", ErrSpool, err)
-	}
-	return nil
+	s.onFreed()
+	return callbacks, ErrLeftInSpool, errors.Join(unsent, err)
 }
 
-// failure returns why the spool holds events up, if it does. s.mu is held.
-func (s *spool) failure() error { return cmp.Or(s.writer.err, s.feeder.err) }
-
-// A signal wakes one goroutine, now or at its next wait.
-type signal chan struct{}
-
-func newSignal() signal { return make(signal, 1) }
-
-func (s signal) send() {
-	select {
-	case s <- struct{}{}:
-	default:
+// drain empties what the spool has in memory. It returns the callbacks of the events
+// that stay in the log, and an [*UnsentError] if any event could not be written.
+func (s *spoolQueue) drain() (callbacks []func(error), unsent error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, records := range s.loaded.drain() {
+		callbacks = appendCallbacks(callbacks, records)
 	}
+	callbacks = append(callbacks, s.reader.takeCallbacksBelow(s.end)...)
+
+	var (
+		d         decoder
+		unwritten []event.Event
+	)
+	for _, g := range s.writer.groups {
+		unwritten = d.appendCopies(unwritten, g.records)
+	}
+	s.writer.groups, s.counts.Unsent, s.counts.BufferedBytes = nil, uint64(len(unwritten)), 0
+	if len(unwritten) == 0 {
+		return callbacks, nil
+	}
+	return callbacks, &UnsentError{Events: unwritten, Err: s.writer.err}
+}
+
+func (s *spoolQueue) failure() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return cmp.Or(s.writer.err, s.reader.err)
+}
+
+func (s *spoolQueue) stats() Stats {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	stats, loaded := s.counts, s.loaded.stats()
+	stats.Stored, stats.GivenUp = loaded.Stored, loaded.GivenUp
+	stats.BufferedBytes += loaded.BufferedBytes
+	return stats
 }

@@ -8,181 +8,178 @@ import (
 	"time"
 
 	"example.com/millrace/event"
+	"example.com/millrace/internal/pace"
 )
 
-// A spoolWriter is the state of the goroutine that writes to the log. It begins
-// a write as soon as it is free, with whatever has gathered during the last.
+// A spoolWriter is the state of the goroutine that writes to the log. It starts a
+// write as soon as it is free, with the events that arrived during the last one.
 type spoolWriter struct {
-	nudged     signal
-	ended      chan struct{}
+	wake       pace.Signal
+	stopped    chan struct{}
 	groupBytes int
 	decoder    weakDecoder
 
-	arena  arena    // apart from the queue's, whose pages live much longer
-	groups []*group // oldest first
-	spare  []record // for the next group
-	err    error    // of the last write
-}
-
-func newSpoolWriter(maxBytes, groupBytes int) spoolWriter {
-	return spoolWriter{
-		nudged: newSignal(), ended: make(chan struct{}), groupBytes: groupBytes, arena: newArena(maxBytes),
-	}
+	memory  *limiter // bounds the events that are not written yet
+	encoder encoder
+	groups  []*group // oldest first
+	spare   []record // for the next group
+	err     error    // of the last write
 }
 
 // A group is the events that share one record of the log, and one sync.
 type group struct {
 	records []record
 	cost    int
-	sealed  bool // whether a write has been tried or begun
-	outcome *outcome
+	sealed  bool // whether new events must start another group
+	result  *writeResult
 }
 
-// An outcome is the result of a group's next write.
-type outcome struct {
-	known chan struct{}
-	err   error
+// A writeResult is the result of a group's next write.
+type writeResult struct {
+	done chan struct{}
+	err  error
 }
 
-func newOutcome() *outcome { return &outcome{known: make(chan struct{})} }
+func newWriteResult() *writeResult { return &writeResult{done: make(chan struct{})} }
 
-func (o *outcome) announce(err error) {
-	o.err = err
-	close(o.known)
+func (r *writeResult) set(err error) {
+	r.err = err
+	close(r.done)
 }
 
-// await gives the disk a while longer than ctx does, since only the outcome can
-// tell a sender whether its event is accepted.
-func (o *outcome) await(ctx context.Context) error {
+// put accepts e at once if wait is false, and otherwise when it is on disk.
+func (s *spoolQueue) put(ctx context.Context, e event.Event, size eventSize, done func(error), wait bool) error {
+	result, err := s.addToGroup(ctx, e, size, done, wait)
+	if err != nil || !wait {
+		return err
+	}
 	select {
-	case <-o.known:
-		return o.err
+	case <-result.done:
+		return result.err
 	case <-ctx.Done():
 	}
+	// Wait a little longer, since only the result says whether e is accepted.
 	select {
-	case <-o.known:
-		return o.err
-	case <-time.After(grace):
-		return fmt.Errorf("%w: the disk does not answer, and may yet take the event: %w", ErrSpool, ctx.Err())
+	case <-result.done:
+		return result.err
+	case <-time.After(gracePeriod):
+		return fmt.Errorf("%w: the disk is not responding, and the event may still be written: %w", ErrSpool, ctx.Err())
 	}
 }
 
-// stage hands an event to the writer. A sender that waits must then await the
-// outcome, and the event of one that does not is accepted now. s.mu is held.
-func (s *spool) stage(ctx context.Context, e event.Event, size shape, done func(error), wait bool) (*outcome, error) {
+func (s *spoolQueue) addToGroup(ctx context.Context, e event.Event, size eventSize, done func(error), wait bool) (*writeResult, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	w := &s.writer
-	if !wait && s.refusal == nil && w.err != nil && len(w.groups) > 0 {
+	if !wait && w.memory.refusal == nil && w.err != nil && len(w.groups) > 0 {
 		return nil, fmt.Errorf("%w: %w", ErrFull, w.err)
 	}
-	if err := s.reserve(ctx, &s.space, size.cost, wait); err != nil {
+	if err := s.diskSpace.reserve(ctx, size.cost, wait); err != nil {
 		return nil, err
 	}
-	if err := s.reserve(ctx, &s.room, size.cost, wait); err != nil {
-		s.space.free(1, size.cost)
+	if err := w.memory.reserve(ctx, size.cost, wait); err != nil {
+		s.diskSpace.free(1, size.cost)
 		return nil, err
 	}
 
-	g := w.last()
+	g := w.lastGroup()
 	if g == nil || g.sealed || g.cost+size.cost > w.groupBytes {
-		g = &group{records: w.spare, outcome: newOutcome()}
+		g = &group{records: w.spare, result: newWriteResult()}
 		w.groups, w.spare = append(w.groups, g), nil
-		w.nudged.send()
+		w.wake.Send()
 	}
-	g.records = append(g.records, record{data: s.store(&w.arena, e, size), cost: size.cost, done: done, awaited: wait})
+	g.records = append(g.records, record{data: w.encoder.encode(e, size), cost: size.cost, done: done, senderWaits: wait})
 	g.cost += size.cost
-	s.stats.BufferedBytes += size.cost
+	s.counts.BufferedBytes += size.cost
 	if !wait {
-		s.stats.accept(1)
-		return nil, nil
+		s.counts.Accepted++
 	}
-	return g.outcome, nil
+	return g.result, nil
 }
 
-func (w *spoolWriter) last() *group {
+func (w *spoolWriter) lastGroup() *group {
 	if len(w.groups) == 0 {
 		return nil
 	}
 	return w.groups[len(w.groups)-1]
 }
 
-// sync waits until all that is staged has been written. It releases s.mu meanwhile.
-func (s *spool) sync(ctx context.Context) error {
-	g := s.writer.last()
-	switch {
-	case s.stats.Unsent > 0:
-		return ErrClosed
-	case g == nil:
-		return nil
+func (s *spoolQueue) sync(ctx context.Context) (uint64, error) {
+	s.mu.Lock()
+	var result *writeResult
+	if g := s.writer.lastGroup(); g != nil {
+		result = g.result
 	}
-	o := g.outcome
-	s.writer.nudged.send() // ends a pause
+	unsent := s.counts.Unsent
 	s.mu.Unlock()
-	defer s.mu.Lock()
+	switch {
+	case unsent > 0:
+		return 0, ErrClosed
+	case result == nil:
+		return 0, nil
+	}
+	s.writer.wake.Send() // ends its backoff
 	select {
-	case <-o.known:
-		return o.err
-	case <-s.writer.ended:
-		return s.writer.err // never written again
+	case <-result.done:
+		return 0, result.err
+	case <-s.writer.stopped:
+		return 0, s.writer.err // it no longer changes
 	case <-ctx.Done():
-		return fmt.Errorf("producer: syncing the spool: %w", ctx.Err())
+		return 0, fmt.Errorf("producer: syncing the spool: %w", ctx.Err())
 	}
 }
 
-// write runs until events are refused, and the last has had its try.
-func (s *spool) write() {
-	w, pauses := &s.writer, newPauses()
-	defer s.feeder.nudged.send()
-	defer close(w.ended)
+// write runs until the spool refuses events, and then until all are written or a
+// write fails.
+func (s *spoolQueue) write() {
+	w, retry := &s.writer, newBackoff()
+	defer s.reader.wake.Send()
+	defer close(w.stopped)
 	for {
 		g, closing := s.nextGroup()
-		var retry <-chan time.Time
-		if g != nil {
-			released, err := s.writeGroup(g)
-			if err == nil {
-				if released > 1 {
-					runtime.Gosched() // they will be back at once, and can share the next sync
-				}
-				continue
-			}
-			retry = time.After(pauses.NextBackOff())
-		} else {
-			pauses.Reset()
+		var retryTime <-chan time.Time
+		switch {
+		case g == nil:
+			retry.Reset()
+		case s.writeGroup(g) == nil:
+			continue
+		default:
+			retryTime = time.After(retry.NextBackOff())
 		}
 		if closing {
 			return
 		}
 		select {
-		case <-w.nudged:
-		case <-s.refusing:
-		case <-retry:
+		case <-w.wake:
+		case <-retryTime:
 		}
 	}
 }
 
-func (s *spool) nextGroup() (g *group, closing bool) {
+func (s *spoolQueue) nextGroup() (g *group, closing bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.writer.groups) > 0 {
 		g = s.writer.groups[0]
 		g.sealed = true
 	}
-	return g, s.refusal != nil
+	return g, s.writer.memory.refusal != nil
 }
 
-// writeGroup returns how many senders were waiting for g.
-func (s *spool) writeGroup(g *group) (released int, err error) {
+func (s *spoolQueue) writeGroup(g *group) error {
 	w := &s.writer
 	d := w.decoder.get()
-	err = s.disk.Append(d.decode(g.records))
+	err := s.disk.Append(d.decode(g.records))
 	d.reset()
 
 	s.mu.Lock()
-	wasFailing := w.err != nil
+	wasFailing, woken := w.err != nil, 0
 	if err == nil {
-		w.err, released = nil, s.countIn(g)
+		w.err = nil
+		woken = s.finishGroup(g)
 	} else {
 		w.err = fmt.Errorf("%w: %w", ErrSpool, err)
-		s.refuseAwaited(w.err)
+		s.failWaitingSenders(w.err)
 	}
 	s.mu.Unlock()
 
@@ -192,53 +189,60 @@ func (s *spool) writeGroup(g *group) (released int, err error) {
 	case err == nil && wasFailing:
 		s.log.Info("the producer is writing to its spool again")
 	}
-	return released, err
+	if woken > 1 {
+		runtime.Gosched() // lets those senders put again, to share the next sync
+	}
+	return err
 }
 
-// countIn passes a written group on to the feeder. s.mu is held.
-func (s *spool) countIn(g *group) (awaited int) {
+// finishGroup passes a written group to the reader, and returns how many senders
+// were waiting for it. s.mu is held.
+func (s *spoolQueue) finishGroup(g *group) (woken int) {
 	w := &s.writer
 	for _, r := range g.records {
-		if r.awaited {
-			awaited++
+		if r.senderWaits {
+			woken++
 		}
 		if r.done != nil {
-			s.feeder.promises = append(s.feeder.promises, promise{s.end, r.done})
+			s.reader.callbacks = append(s.reader.callbacks, numberedCallback{s.end, r.done})
 		}
 		s.end++
-		w.arena.release(r.data)
 	}
-	s.stats.accept(awaited)
-	s.stats.BufferedBytes -= g.cost
-	s.room.free(len(g.records), g.cost)
-	s.space.idleBytes = s.segmentSize + g.cost // the log keeps the segment that it is writing
-	s.measure(0, g.cost)
+	s.counts.Accepted += uint64(woken)
+	s.releaseMemory(g.records...)
+	s.diskSpace.idleBytes = s.segmentSize + g.cost // the log keeps the segment that it is writing
+	s.updateDiskSpace(g.cost)
 
 	clear(g.records)
 	w.groups, w.spare = slices.Delete(w.groups, 0, 1), g.records[:0]
-	s.feeder.nudged.send()
-	g.outcome.announce(nil)
-	return awaited
+	s.reader.wake.Send()
+	g.result.set(nil)
+	return woken
 }
 
-// refuseAwaited gives err to every sender that waits, and drops their events. The
-// others have been accepted, so they stay for another try. s.mu is held.
-func (s *spool) refuseAwaited(err error) {
+// failWaitingSenders gives err to every sender that waits, and drops their events.
+// The other events are already accepted, so they stay for a retry. s.mu is held.
+func (s *spoolQueue) failWaitingSenders(err error) {
 	w := &s.writer
 	w.groups = slices.DeleteFunc(w.groups, func(g *group) bool {
 		g.records = slices.DeleteFunc(g.records, func(r record) bool {
-			if r.awaited {
-				w.arena.release(r.data)
+			if r.senderWaits {
 				g.cost -= r.cost
-				s.stats.BufferedBytes -= r.cost
-				s.stats.Refused++
-				s.room.free(1, r.cost)
-				s.space.free(1, r.cost)
+				s.releaseMemory(r)
+				s.diskSpace.free(1, r.cost)
 			}
-			return r.awaited
+			return r.senderWaits
 		})
-		g.outcome.announce(err)
-		g.outcome, g.sealed = newOutcome(), true // so the next sender ends the pause
+		g.result.set(err)
+		// The next sender starts a new group, which ends the writer's backoff.
+		g.result, g.sealed = newWriteResult(), true
 		return len(g.records) == 0
 	})
+}
+
+// releaseMemory frees records that no longer wait to be written. s.mu is held.
+func (s *spoolQueue) releaseMemory(records ...record) {
+	cost := s.writer.encoder.release(records)
+	s.counts.BufferedBytes -= cost
+	s.writer.memory.free(len(records), cost)
 }

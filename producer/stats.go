@@ -4,14 +4,14 @@ package producer
 // to the sum of Buffered, Stored, GivenUp, Unsent and Damaged.
 type Stats struct {
 	Buffered      int // events waiting or in flight, those in the spool included
-	BufferedBytes int // what those in memory count, as for [Config.MaxBytes]
+	BufferedBytes int // the size of those in memory, counted as for [Config.MaxBytes]
 
 	Accepted uint64 // events for which a send returned nil
 	Refused  uint64 // events for which it returned an error
 	Stored   uint64 // events that an agent acknowledged
 	Retried  uint64 // events sent again, once for each further attempt
 	GivenUp  uint64 // events that went to [Config.OnRejected]
-	Unsent   uint64 // events that Close handed back
+	Unsent   uint64 // events that Close returned in an [*UnsentError]
 	Failures uint64 // attempts that ended in an error
 
 	Recovered  uint64 // events that an earlier run left in the spool
@@ -19,14 +19,10 @@ type Stats struct {
 	SpoolBytes int64  // the size of its segments
 }
 
-func (s *Stats) accept(events int) {
-	s.Accepted += uint64(events)
-	s.Buffered += events
-}
-
 // Stats returns the producer's counts since it was made.
 func (p *Producer) Stats() Stats {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.stats
+	s := p.queue.stats()
+	s.Buffered = int(s.Accepted + s.Recovered - s.Stored - s.GivenUp - s.Unsent - s.Damaged)
+	s.Refused, s.Retried, s.Failures = p.refused.Load(), p.retried.Load(), p.failures.Load()
+	return s
 }

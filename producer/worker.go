@@ -11,121 +11,88 @@ import (
 	"example.com/millrace/rpcclient"
 )
 
-// The pause after a failed attempt doubles between these, give or take half.
-const (
-	firstPause   = 50 * time.Millisecond
-	longestPause = 2 * time.Second
-)
+func newBackoff() backoff.BackOff { return pace.Jittered(50*time.Millisecond, 2*time.Second) }
 
-func newPauses() backoff.BackOff { return pace.Jittered(firstPause, longestPause) }
-
-// A worker delivers one batch at a time. Each finds its own batch size, or the
-// successes of the others would keep a bad event from being singled out.
+// A worker delivers one batch at a time. Each has its own limit on batch size, or
+// the successes of the others would keep it from isolating a bad event.
 type worker struct {
 	*Producer
+	id        int
 	limit     *batchsize.Limit
-	pauses    backoff.BackOff
-	hurry     <-chan struct{} // cuts one pause short, for a prompt try at Close
+	retry     backoff.BackOff
+	closing   <-chan struct{} // ends one backoff early, so that Close gets a prompt attempt
 	hasFailed bool            // since its last success
-	sent      int             // records of the batch that have had an attempt
 	callbacks []func(error)
 	decoder   weakDecoder
 }
 
-func newWorker(p *Producer) *worker {
-	return &worker{
-		Producer: p,
-		limit:    batchsize.New(p.batchEvents),
-		hurry:    p.refusing,
-		pauses:   newPauses(),
-	}
+func newWorker(p *Producer, id int) *worker {
+	return &worker{Producer: p, id: id, limit: batchsize.New(p.batchEvents), retry: newBackoff(), closing: p.accepting.Done()}
 }
 
 func (w *worker) run() {
-	for b := w.next(); b != nil; b = w.next() {
-		w.sent = 0
-		for finished := false; !finished && w.calls.Err() == nil; {
-			finished = w.attempt(b)
+	for w.delivering.Err() == nil {
+		b := w.queue.take()
+		if b == nil {
+			return
 		}
+		w.deliver(b)
 	}
 }
 
-// next waits for a batch. It returns nil when the worker is to end.
-func (w *worker) next() *batch {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	for w.calls.Err() == nil {
-		if b := w.queue.take(); b != nil {
-			if w.spool != nil {
-				w.spool.feeder.nudged.send()
-			}
-			return b
-		}
-		if w.refusal != nil && (w.spool == nil || w.spool.feeder.ended) {
-			break
-		}
-		w.work.Wait()
-	}
-	w.retire()
-	return nil
-}
-
-// retire counts a worker out. p.mu is held.
-func (p *Producer) retire() {
-	if p.workers--; p.workers == 0 {
-		close(p.stopped)
+// deliver returns when no event of b is left, or when delivery stops.
+func (w *worker) deliver(b *batch) {
+	attempted := 0 // how many of the pending events have been sent before
+	for left := len(b.pending()); left > 0 && w.delivering.Err() == nil; {
+		n := min(w.limit.Size(), left)
+		w.retried.Add(uint64(min(attempted, n)))
+		removed := w.attempt(b, n)
+		attempted = max(attempted, n) - removed
+		left -= removed
 	}
 }
 
-// attempt makes one call with the first of b's remaining records, and pauses if
-// it fails. It reports whether the worker is finished with b.
-func (w *worker) attempt(b *batch) (finished bool) {
-	start := b.settled
-	end := min(start+w.limit.Size(), len(b.records))
-	if retried := min(w.sent, end) - start; retried > 0 {
-		w.mu.Lock()
-		w.stats.Retried += uint64(retried)
-		w.mu.Unlock()
-	}
-	w.sent = max(w.sent, end)
-
-	stored, err := w.call(b.records[start:end])
+// attempt sends the first n pending events of b, and backs off if that fails. It
+// returns how many were stored or given up.
+func (w *worker) attempt(b *batch, n int) (removed int) {
+	stored, err := w.call(b.pending()[:n])
 	if stored > 0 {
 		w.limit.Stored()
-		w.noteSuccess()
-		finished = w.settle(b, stored, nil)
+		w.recordSuccess()
+		w.remove(b, stored, nil)
 	}
-	left := end - start - stored
-	if left == 0 || finished || w.calls.Err() != nil {
-		return finished
+	if stored == n || w.delivering.Err() != nil {
+		return stored
 	}
 
-	w.noteFailure(b, err)
+	w.recordFailure(err)
 	if !w.client.IsActive() {
-		w.log.Error("the producer's client is closed; Close will hand back the buffered events, or leave them in the spool")
+		w.log.Error("the producer's client is closed; Close will return the buffered events, or leave them in the spool")
 		w.refuse(errClientClosed)
-		w.stopCalls(errClientClosed)
-		return false
+		w.stopDelivering(errClientClosed)
+		return stored
 	}
 	if errors.Is(err, rpcclient.ErrRejected) || errors.Is(err, rpcclient.ErrTooLarge) {
-		if w.rejected(b, left, err) {
-			return w.settle(b, 1, err)
+		if givenUp := w.handleRejection(b.pending()[:n-stored], err); givenUp {
+			w.remove(b, 1, err)
+			return stored + 1
 		}
 	}
-	w.pause()
-	return false
+	w.backOff()
+	return stored
 }
 
-// call returns how many of the records the client stored, and why not all.
+// call returns how many of the records the client stored, and its error.
 func (w *worker) call(records []record) (stored int, err error) {
 	d := w.decoder.get()
 	events := d.decode(records)
-	if panicked := w.guard("AppendBatch", func() { err = w.client.AppendBatch(w.calls, events) }); panicked != nil {
-		err = panicked
-	}
+	panicErr := w.catchPanic("AppendBatch", func() { err = w.client.AppendBatch(w.delivering, events) })
 	d.reset()
 
-	if err == nil {
+	switch {
+	case panicErr != nil:
+		return 0, panicErr
+	case err == nil:
 		return len(records), nil
 	}
 	var partial *rpcclient.DeliveryError
@@ -135,80 +102,45 @@ func (w *worker) call(records []record) (stored int, err error) {
 	return stored, err
 }
 
-// rejected notes that b's next n records were rejected, and reports whether
-// OnRejected has taken over the first.
-func (w *worker) rejected(b *batch, n int, err error) (givenUp bool) {
-	switch w.limit.Rejected(n) {
+// handleRejection reports whether [Config.OnRejected] has taken the first record.
+func (w *worker) handleRejection(records []record, err error) (givenUp bool) {
+	switch w.limit.Rejected(len(records)) {
 	case batchsize.Retry:
 	case batchsize.Shrunk:
 		w.log.Warn("the agent keeps rejecting a batch; trying a smaller one", "events", w.limit.Size())
-		w.pauses.Reset()
+		w.retry.Reset()
 	case batchsize.Stuck:
-		e := new(decoder).detach(nil, b.records[b.settled:][:1])[0]
+		e := new(decoder).appendCopies(nil, records[:1])[0]
 		w.log.Warn("the agent keeps rejecting one event; its channel is full, or cannot hold the event",
 			"bytes", e.Size(), "error", err)
 		if onRejected := w.config.OnRejected; onRejected != nil {
-			// After a panic nobody is known to have the event, so it stays.
-			return w.guard("OnRejected", func() { onRejected(e, err) }) == nil
+			// After a panic the program may not have saved the event, so it stays.
+			return w.catchPanic("OnRejected", func() { onRejected(e, err) }) == nil
 		}
 	}
 	return false
 }
 
-// settle takes b's next n records out of the buffer, and tells their callbacks
-// the outcome. It reports whether the worker is finished with b.
-func (w *worker) settle(b *batch, n int, outcome error) (finished bool) {
+// remove takes the first n pending events of b out of the queue, and gives their
+// callbacks the outcome.
+func (w *worker) remove(b *batch, n int, outcome error) {
 	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.handedBack {
-		return true
-	}
-	records := b.records[b.settled:][:n]
-	w.callbacks = appendCallbacks(w.callbacks[:0], records)
-	cost := 0
-	for i := range records {
-		cost += records[i].cost
-		w.arena.release(records[i].data)
-	}
-	clear(records)
-	if w.spool == nil {
-		w.room.freeInBulk(n, cost)
-	} else {
-		w.spool.commit(b.first+uint64(b.settled), n)
-	}
-	b.settled, b.err = b.settled+n, nil
-	w.stats.Buffered -= n
-	w.stats.BufferedBytes -= cost
-	if outcome == nil {
-		w.stats.Stored += uint64(n)
-	} else {
-		w.stats.GivenUp += uint64(n)
-	}
+	w.lastErrs[w.id] = nil
+	w.mu.Unlock()
 
-	if len(w.callbacks) > 0 {
-		w.mu.Unlock()
-		for _, done := range w.callbacks {
-			w.report(done, outcome)
-		}
-		clear(w.callbacks)
-		w.mu.Lock()
-		if w.handedBack {
-			return true
-		}
+	first := b.first
+	w.callbacks = appendCallbacks(w.callbacks[:0], b.pending()[:n])
+	if removed := w.queue.remove(b, n, outcome == nil); removed {
+		w.finish(first, n, w.callbacks, outcome)
 	}
-	b.reported = b.settled
-	if finished = b.settled == len(b.records); finished {
-		w.queue.finish(b)
-	}
-	w.wakeFlushes()
-	return finished
+	clear(w.callbacks)
 }
 
-// noteFailure counts and reports a failed attempt. An outage logs one line.
-func (w *worker) noteFailure(b *batch, err error) {
+// recordFailure counts and reports a failed attempt. An outage logs one line.
+func (w *worker) recordFailure(err error) {
+	w.failures.Add(1)
 	w.mu.Lock()
-	b.err = err
-	w.stats.Failures++
+	w.lastErrs[w.id] = err
 	isFirst := w.failing == 0
 	if !w.hasFailed {
 		w.hasFailed = true
@@ -220,16 +152,16 @@ func (w *worker) noteFailure(b *batch, err error) {
 		w.log.Warn("the producer cannot deliver, and will keep trying", "error", err)
 	}
 	if onError := w.config.OnError; onError != nil {
-		_ = w.guard("OnError", func() { onError(err) })
+		_ = w.catchPanic("OnError", func() { onError(err) })
 	}
 }
 
-func (w *worker) noteSuccess() {
+func (w *worker) recordSuccess() {
 	if !w.hasFailed {
 		return
 	}
 	w.hasFailed = false
-	w.pauses.Reset()
+	w.retry.Reset()
 	w.mu.Lock()
 	w.failing--
 	isLast := w.failing == 0
@@ -239,12 +171,12 @@ func (w *worker) noteSuccess() {
 	}
 }
 
-func (w *worker) pause() {
+func (w *worker) backOff() {
 	select {
-	case <-time.After(w.pauses.NextBackOff()):
-	case <-w.calls.Done():
-	case <-w.hurry:
-		w.hurry = nil
-		w.pauses.Reset()
+	case <-time.After(w.retry.NextBackOff()):
+	case <-w.delivering.Done():
+	case <-w.closing:
+		w.closing = nil
+		w.retry.Reset()
 	}
 }

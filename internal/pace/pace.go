@@ -31,3 +31,17 @@ func Exact(first, longest time.Duration) *backoff.ExponentialBackOff {
 	pauses.RandomizationFactor = 0
 	return pauses
 }
+
+// A Signal wakes one goroutine, now or at its next receive.
+type Signal chan struct{}
+
+// NewSignal returns a signal that has not been sent.
+func NewSignal() Signal { return make(Signal, 1) }
+
+// Send never blocks. Several sends before a receive count as one.
+func (s Signal) Send() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}

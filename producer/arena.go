@@ -13,8 +13,8 @@ const (
 // A page is a piece of the buffer.
 type page struct {
 	data  []byte
-	next  *page // where a span that overruns data goes on
-	spans int   // those that touch it and are not released
+	next  *page // where a span continues if it runs past the end of data
+	spans int   // how many unreleased spans have bytes in it
 }
 
 // A span is bytes that start in one page, and may go on through the next ones.
@@ -65,11 +65,11 @@ func newArena(maxBytes int) arena {
 // store copies head and then tail into one span.
 func (a *arena) store(head, tail []byte) span {
 	if size := len(head) + len(tail); size > a.maxBytes {
-		// In a page of its own, this one need not be joined into a second copy.
+		// An oversized event gets a page of its own, so that decoding does not copy it.
 		return span{page: &page{data: slices.Concat(head, tail), spans: 1}, length: size}
 	}
 	if a.current == nil || a.used == a.pageSize {
-		a.turnPage()
+		a.nextPage()
 	}
 	s := span{page: a.current, start: a.used, length: len(head) + len(tail)}
 	a.current.spans++
@@ -82,17 +82,18 @@ func (a *arena) write(data []byte) {
 	for {
 		n := copy(a.current.data[a.used:], data)
 		a.used += n
-		if data = data[n:]; len(data) == 0 {
+		data = data[n:]
+		if len(data) == 0 {
 			return
 		}
 		full := a.current
-		a.turnPage()
+		a.nextPage()
 		full.next = a.current
 		a.current.spans++
 	}
 }
 
-func (a *arena) turnPage() {
+func (a *arena) nextPage() {
 	pg, ok := a.free.Get().(*page)
 	if !ok {
 		pg = &page{data: make([]byte, a.pageSize)}
@@ -107,7 +108,8 @@ func (a *arena) release(s span) {
 		return
 	}
 	for pg := range s.parts {
-		if pg.spans--; pg.spans > 0 || len(pg.data) != a.pageSize {
+		pg.spans--
+		if pg.spans > 0 || len(pg.data) != a.pageSize {
 			continue
 		}
 		if pg == a.current {

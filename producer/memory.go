@@ -1,0 +1,227 @@
+package producer
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"example.com/millrace/event"
+)
+
+// maxBatchBytes is enough to make the cost of a call negligible. The client
+// holds an encoded copy of each batch in flight.
+const maxBatchBytes = 1 << 20
+
+// A memoryQueue keeps events in memory, within [Config.MaxEvents] and
+// [Config.MaxBytes].
+type memoryQueue struct {
+	batchEvents, batchBytes int
+	linger                  time.Duration
+	pool                    sync.Pool // of *batch
+
+	mu          sync.Mutex // guards the fields below
+	batchReady  sync.Cond  // also signalled when the queue starts to refuse events
+	lingerTimer *time.Timer
+	limiter     *limiter
+	encoder     encoder
+	inFlight    []*batch // oldest first
+	head, tail  *batch   // waiting for a worker; only the tail may grow
+	next        uint64   // the number of the next event
+	counts      Stats
+	closed      bool
+}
+
+func newMemoryQueue(config Config, batchEvents int) *memoryQueue {
+	q := &memoryQueue{
+		batchEvents: batchEvents,
+		batchBytes:  min(config.MaxBytes/4, maxBatchBytes),
+		linger:      config.Linger,
+		encoder:     newEncoder(config),
+	}
+	q.pool.New = func() any { return new(batch) }
+	q.batchReady.L = &q.mu
+	q.lingerTimer = newTimer(&q.mu, q.stopLingering)
+	q.limiter = newLimiter(&q.mu, config.MaxEvents, config.MaxBytes, q.stopLingering)
+	return q
+}
+
+func (q *memoryQueue) put(ctx context.Context, e event.Event, size eventSize, done func(error), wait bool) error {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if err := q.limiter.reserve(ctx, size.cost, wait); err != nil {
+		return err
+	}
+	q.counts.Accepted++
+	q.add(record{data: q.encoder.encode(e, size), cost: size.cost, done: done})
+	return nil
+}
+
+// load adds events that a spool has already accepted, whatever the limits. They are
+// numbered from first on, and callbackOf returns the callback of each, or nil.
+func (q *memoryQueue) load(first uint64, events []event.Event, callbackOf func(number uint64) func(error)) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.next = first
+	for _, e := range events {
+		size := measure(e, "")
+		q.limiter.events++
+		q.limiter.bytes += size.cost
+		q.add(record{data: q.encoder.encode(e, size), cost: size.cost, done: callbackOf(q.next)})
+	}
+}
+
+// add appends r to the last batch, or to a new one. q.mu is held.
+func (q *memoryQueue) add(r record) {
+	b := q.tail
+	if b == nil || len(b.records) == q.batchEvents || b.cost+r.cost > q.batchBytes ||
+		b.first+uint64(len(b.records)) != q.next {
+		b = q.startBatch()
+	}
+	b.records = append(b.records, r)
+	b.cost += r.cost
+	q.next++
+	q.counts.BufferedBytes += r.cost
+
+	full := len(b.records) == q.batchEvents || b.cost >= q.batchBytes
+	switch {
+	case full || !q.limiter.waiters.Empty() || q.linger < 0:
+		q.stopLingering()
+	case len(b.records) == 1:
+		q.lingerTimer.Reset(q.linger)
+	}
+}
+
+// startBatch adds an empty batch. q.mu is held.
+func (q *memoryQueue) startBatch() *batch {
+	q.stopLingering()
+	b := q.pool.Get().(*batch)
+	b.first = q.next
+	if q.tail == nil {
+		q.head = b
+	} else {
+		q.tail.next = b
+	}
+	q.tail = b
+	return b
+}
+
+// stopLingering makes the last batch available. It can still grow until a worker
+// takes it. q.mu is held.
+func (q *memoryQueue) stopLingering() {
+	if b := q.tail; b != nil && !b.ready {
+		b.ready = true
+		q.lingerTimer.Stop()
+		q.batchReady.Signal()
+	}
+}
+
+// hasBacklog reports whether more than one batch is waiting for a worker.
+func (q *memoryQueue) hasBacklog() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.head != q.tail
+}
+
+func (q *memoryQueue) take() *batch {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for q.head == nil || !q.head.ready {
+		if q.limiter.refusal != nil {
+			return nil
+		}
+		q.batchReady.Wait()
+	}
+	b := q.head
+	q.head = b.next
+	if q.head == nil {
+		q.tail = nil
+	}
+	q.inFlight = append(q.inFlight, b)
+	return b
+}
+
+func (q *memoryQueue) remove(b *batch, n int, stored bool) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.closed {
+		return false
+	}
+	records := b.pending()[:n]
+	cost := q.encoder.release(records)
+	clear(records)
+	q.limiter.freeLazily(n, cost)
+	q.counts.BufferedBytes -= cost
+	if stored {
+		q.counts.Stored += uint64(n)
+	} else {
+		q.counts.GivenUp += uint64(n)
+	}
+
+	b.removed += n
+	b.first += uint64(n)
+	if len(b.pending()) == 0 {
+		q.inFlight = slices.DeleteFunc(q.inFlight, func(other *batch) bool { return other == b })
+		*b = batch{records: b.records[:0]}
+		q.pool.Put(b)
+	}
+	return true
+}
+
+func (q *memoryQueue) flush(context.Context) (uint64, error) { return q.sendNow(), nil }
+func (q *memoryQueue) sync(context.Context) (uint64, error)  { return q.sendNow(), nil }
+
+// sendNow stops the lingering, and returns the number after the last event.
+func (q *memoryQueue) sendNow() uint64 {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.stopLingering()
+	return q.next
+}
+
+func (q *memoryQueue) refuse(reason error) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.limiter.refuse(reason)
+	q.stopLingering()
+	q.batchReady.Broadcast()
+}
+
+func (q *memoryQueue) close(cause error) (callbacks []func(error), outcome, err error) {
+	var d decoder
+	unsent := &UnsentError{Err: cause}
+	for _, records := range q.drain() {
+		unsent.Events = d.appendCopies(unsent.Events, records)
+		callbacks = appendCallbacks(callbacks, records)
+	}
+	if len(unsent.Events) == 0 {
+		return nil, nil, nil
+	}
+	return callbacks, unsent, unsent
+}
+
+// drain closes the queue, and returns the pending records of each batch, in order.
+// It recycles no memory, since a client may still be reading it.
+func (q *memoryQueue) drain() (pending [][]record) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	batches := q.inFlight
+	for b := q.head; b != nil; b = b.next {
+		batches = append(batches, b)
+	}
+	for _, b := range batches {
+		pending = append(pending, b.pending())
+		q.counts.Unsent += uint64(len(b.pending()))
+	}
+	q.inFlight, q.head, q.tail, q.encoder.arena.current = nil, nil, nil, nil
+	q.closed, q.counts.BufferedBytes = true, 0
+	return pending
+}
+
+func (*memoryQueue) failure() error { return nil }
+
+func (q *memoryQueue) stats() Stats {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.counts
+}
