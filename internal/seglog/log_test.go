@@ -242,6 +242,23 @@ func TestSpaceIsReusedAndGivenBack(t *testing.T) {
 	})
 }
 
+func TestSealedSegmentsTakeNoMoreSpaceThanIsReported(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const segment = 10 * recordSize
+		r := onFakeDisk(t, 1, seglog.Options{SegmentSize: segment})
+		empty := r.disk.Used()
+		r.put(0, 500)
+		r.read()
+		for first := uint64(0); first < 400; first += 50 {
+			require.NoError(t, r.Commit(first, 50)) // makes a full segment the spare
+			synctest.Wait()
+			r.put(0, 5) // reuses it, for one record
+			require.NoError(t, r.Append([]event.Event{{Body: make([]byte, segment)}}))
+			require.Equal(t, r.Status().Bytes, r.disk.Used()-empty)
+		}
+	})
+}
+
 func TestOpenReadsOnlyTheLastSegment(t *testing.T) {
 	r := onFakeDisk(t, 1, seglog.Options{SegmentSize: recordSize})
 	r.put(0, 500)

@@ -146,7 +146,8 @@ func (l *Log) seal() {
 		return
 	}
 	l.syncLate()
-	_ = w.file.Close() // the syncs have reported what there is to know
+	l.trimReusedFile()
+	_ = w.file.Close() // any error has been reported by a sync
 	l.mu.Lock()
 	w.segment.active = false
 	if w.segment.size > 0 && l.drainedSegments() > 0 {
@@ -154,6 +155,18 @@ func (l *Log) seal() {
 	}
 	l.mu.Unlock()
 	w.segment, w.file = nil, nil
+}
+
+// trimReusedFile cuts off the old records that follow the active segment's own, since
+// Status.Bytes does not count them. It leaves them at Close: Open measures the files,
+// and truncating would change the time from which it estimates the events' age.
+func (l *Log) trimReusedFile() {
+	l.mu.Lock()
+	closed := l.closed
+	l.mu.Unlock()
+	if w := &l.writer; w.reused && !closed {
+		_ = w.file.Truncate(w.segment.size) // a failure only wastes space
+	}
 }
 
 // syncLate syncs what was acknowledged without a sync, and reports success.
