@@ -31,7 +31,7 @@ func (c *caller) Envelope(method wire.Method, count, size int) (head, tail []byt
 	return endFrame(head, size+len(tail)), tail
 }
 
-func (c *caller) ReadAnswer(frame wire.Frame) error {
+func (c *caller) ReadResponse(frame wire.Frame) error {
 	if frame.Serial != c.serial {
 		return wire.Malformedf("an answer to call %d came for call %d", frame.Serial, c.serial)
 	}
@@ -47,11 +47,11 @@ func (c *caller) ReadAnswer(frame wire.Frame) error {
 	switch isError := r.Byte(); isError {
 	case 0:
 		if status := r.index(len(statusNames)); status != statusOK {
-			rejection = &wire.RejectedError{Answer: statusNames[status]}
+			rejection = &wire.RejectedError{Status: statusNames[status]}
 		}
 	case 1:
 		r.index(1) // the protocol declares no errors, so a string is the only branch
-		rejection = &wire.RejectedError{Answer: wire.Quote(r.bytes())}
+		rejection = &wire.RejectedError{Status: wire.Quote(r.bytes())}
 	default:
 		r.Fail(wire.Malformedf("a boolean is %d", isError))
 	}

@@ -177,7 +177,7 @@ func TestCallerReadsEachKindOfAnswer(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			caller := codec.NewCaller()
 			caller.Envelope(wire.Append, 1, 0)
-			err := caller.ReadAnswer(wire.Frame{Serial: tc.serial, Message: append([]byte{0, 0, 0, 0}, tc.body...)})
+			err := caller.ReadResponse(wire.Frame{Serial: tc.serial, Message: append([]byte{0, 0, 0, 0}, tc.body...)})
 			if tc.want == "" {
 				require.NoError(t, err)
 			} else {
@@ -199,7 +199,7 @@ func FuzzReadCall(f *testing.F) {
 	f.Fuzz(func(t *testing.T, stream []byte) { wiretest.FuzzCalls(t, codec, stream) })
 }
 
-func FuzzReadAnswer(f *testing.F) {
+func FuzzReadResponse(f *testing.F) {
 	for _, r := range recording.All(f) {
 		if r.Codec == codec && !r.Deflate {
 			f.Add(r.Server[0])

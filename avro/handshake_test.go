@@ -88,9 +88,9 @@ func TestCallerShakesHandsUntilOneMatches(t *testing.T) {
 	guess := func() [16]byte { return readOurHandshake(t, hamba.NewReader(nil, 0).Reset(next())) }
 
 	require.Equal(t, flumeHash, guess())
-	require.ErrorIs(t, caller.ReadAnswer(wire.Frame{Serial: 1, Message: verdict(matchNone)}), wire.ErrRepeat)
+	require.ErrorIs(t, caller.ReadResponse(wire.Frame{Serial: 1, Message: verdict(matchNone)}), wire.ErrRepeat)
 	require.Equal(t, strangeHash, guess())
-	require.NoError(t, caller.ReadAnswer(wire.Frame{Serial: 2, Message: append(verdict(matchClient), 0, 0, 0)}))
+	require.NoError(t, caller.ReadResponse(wire.Frame{Serial: 2, Message: append(verdict(matchClient), 0, 0, 0)}))
 	require.Equal(t, slices.Concat(long(0), text("appendBatch"), long(0)), next())
-	require.NoError(t, caller.ReadAnswer(wire.Frame{Serial: 3, Message: []byte{0, 0, 0}}))
+	require.NoError(t, caller.ReadResponse(wire.Frame{Serial: 3, Message: []byte{0, 0, 0}}))
 }

@@ -34,7 +34,7 @@ func build(props Properties, opts []Option) (*router, clientType, error) {
 	}
 
 	connect := func(info hostselector.HostInfo, serverName string) *host {
-		return newHost(info, poolSender{transport.NewPool(s.poolConfig(info, serverName, tlsConfig))}, s)
+		return newHost(info, transportSender{transport.NewClient(s.transportConfig(info, serverName, tlsConfig))}, s)
 	}
 	hosts := make([]*host, len(entries))
 	for i, entry := range entries {
@@ -62,7 +62,7 @@ func (s *settings) loadTLS(props Properties) (func() *tls.Config, error) {
 	return func() *tls.Config { return s.tlsConfig }, nil
 }
 
-func (s *settings) poolConfig(info hostselector.HostInfo, serverName string, tlsConfig func() *tls.Config) transport.Config {
+func (s *settings) transportConfig(info hostselector.HostInfo, serverName string, tlsConfig func() *tls.Config) transport.Config {
 	return transport.Config{
 		Codec:          s.codec(),
 		Address:        info.Address(),

@@ -29,31 +29,31 @@ type outcome struct {
 	excused bool
 }
 
-type poolSender struct{ pool *transport.Pool }
+type transportSender struct{ transport *transport.Client }
 
-func (s poolSender) send(ctx context.Context, request transport.Request) outcome {
-	inDoubt, err := s.pool.Send(ctx, request)
+func (s transportSender) send(ctx context.Context, request transport.Request) outcome {
+	inDoubt, err := s.transport.Send(ctx, request)
 	if err == nil {
 		return outcome{delivered: len(request.Events)}
 	}
 	cutShort := errors.Is(err, transport.ErrGaveUp) || (ctx.Err() != nil && errors.Is(err, ctx.Err()))
-	o := outcome{err: err, excused: cutShort && !s.pool.Stalled()}
+	o := outcome{err: err, excused: cutShort && !s.transport.Stalled()}
 	if inDoubt {
 		o.inDoubt = len(request.Events)
 	}
 	return o
 }
 
-func (s poolSender) probe(ctx context.Context) error {
-	_, err := s.pool.Send(ctx, transport.Request{Method: wire.AppendBatch})
+func (s transportSender) probe(ctx context.Context) error {
+	_, err := s.transport.Send(ctx, transport.Request{Method: wire.AppendBatch})
 	return err
 }
 
-func (s poolSender) stalled() bool { return s.pool.Stalled() }
-func (s poolSender) drain()        { s.pool.Drain() }
+func (s transportSender) stalled() bool { return s.transport.Stalled() }
+func (s transportSender) drain()        { s.transport.Drain() }
 
-func (s poolSender) close() error {
-	s.pool.Close()
+func (s transportSender) close() error {
+	s.transport.Close()
 	return nil
 }
 
@@ -67,12 +67,12 @@ func (s adoptedSender) close() error { return s.owner.Close() }
 
 // A clientSender is a child whose insides are unknown.
 type clientSender struct {
-	client  RpcClient
-	silence *transport.Silence
+	client RpcClient
+	stall  *transport.StallDetector
 }
 
 func newClientSender(client RpcClient) clientSender {
-	return clientSender{client: client, silence: transport.NewSilence()}
+	return clientSender{client: client, stall: transport.NewStallDetector()}
 }
 
 func (s clientSender) send(ctx context.Context, request transport.Request) outcome {
@@ -83,15 +83,15 @@ func (s clientSender) send(ctx context.Context, request transport.Request) outco
 		defer cancel()
 	}
 	var o outcome
-	s.silence.Begin(time.Now())
+	s.stall.Begin(time.Now())
 	if request.Method == wire.Append {
 		o.err = s.client.Append(attemptCtx, request.Events[0])
 	} else {
 		o.err = s.client.AppendBatch(attemptCtx, request.Events)
 	}
 	cutShort := o.err != nil && attemptCtx.Err() != nil
-	o.excused = (cutShort && !s.silence.Stalled()) || errors.Is(o.err, ErrTooLarge)
-	s.silence.End(!cutShort)
+	o.excused = (cutShort && !s.stall.Stalled()) || errors.Is(o.err, ErrTooLarge)
+	s.stall.End(!cutShort)
 
 	if o.err == nil {
 		o.delivered = len(request.Events)

@@ -184,7 +184,7 @@ func (p *peer) answer() wiretest.Answer {
 	p.t.Helper()
 	frame, err := p.frames.Next()
 	require.NoError(p.t, err)
-	_ = p.caller.ReadAnswer(frame) // only so that it learns of the handshake
+	_ = p.caller.ReadResponse(frame) // only so that it learns of the handshake
 	p.answered++
 	if p.codec.Framing() == wire.Netty {
 		require.Equal(p.t, p.answered, frame.Serial)

@@ -1,6 +1,6 @@
-// Package batchsize finds a size of batch that an agent takes.
+// Package batchsize finds a batch size that an agent accepts.
 //
-// Flume answers FAILED both when its channel is full and when a batch can never
+// Flume responds FAILED both when its channel is full and when a batch can never
 // fit, as when it exceeds transactionCapacity. A sender cannot tell which, so it
 // tries smaller batches when rejections persist, and later larger ones again.
 package batchsize
@@ -22,7 +22,7 @@ const (
 	Stuck
 )
 
-// A Limit follows the answers to one sequence of calls. Failures that say nothing
+// A Limit adapts to the responses to one sequence of calls. Failures that say nothing
 // about size are not reported to it. It is not safe for concurrent use.
 type Limit struct {
 	size, largest int
@@ -39,25 +39,27 @@ func New(largest int) *Limit {
 // Size returns the most events to put in the next batch.
 func (l *Limit) Size() int { return l.size }
 
-// Stored notes that a batch was taken.
+// Stored records that a batch was stored.
 func (l *Limit) Stored() {
 	l.rejections = 0
-	if l.successes++; l.successes == successesToGrow {
+	l.successes++
+	if l.successes == successesToGrow {
 		l.size += min(l.size, l.largest-l.size)
 		l.successes = 0
 	}
 }
 
-// Rejected notes that a batch of n events was rejected.
+// Rejected records that a batch of n events was rejected.
 func (l *Limit) Rejected(n int) Verdict {
-	if l.rejections++; l.rejections < rejectionsToShrink {
+	l.rejections++
+	if l.rejections < rejectionsToShrink {
 		return Retry
 	}
 	return l.Shrink(n)
 }
 
 // Shrink halves a batch of n events at once, for a failure that is too costly to
-// repeat, such as a timeout.
+// repeat, such as a timeout, or that is known to be caused by the size.
 func (l *Limit) Shrink(n int) Verdict {
 	l.rejections = 0
 	if n <= 1 {

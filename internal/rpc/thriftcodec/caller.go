@@ -35,7 +35,7 @@ func (c *caller) Envelope(method wire.Method, count, size int) (head, tail []byt
 	return c.endFrame(size + len(argumentsTail)), argumentsTail
 }
 
-func (c *caller) ReadAnswer(frame wire.Frame) error {
+func (c *caller) ReadResponse(frame wire.Frame) error {
 	// Decoding allocates, whereas encoding the usual answer to compare does not.
 	if ok := c.reply(string(c.method), c.sequence, replyOK); bytes.Equal(frame.Message, ok[lengthSize:]) {
 		return nil
@@ -61,7 +61,7 @@ func (c *caller) readException() error {
 	if err := exception.Read(inMemory, c.reader); err != nil {
 		return malformed(err)
 	}
-	return &wire.RejectedError{Answer: wire.Quote(exception.Error())}
+	return &wire.RejectedError{Status: wire.Quote(exception.Error())}
 }
 
 func (c *caller) readStatus() error {
@@ -75,8 +75,8 @@ func (c *caller) readStatus() error {
 	case status == thriftgen.Status_OK:
 		return nil
 	case status < thriftgen.Status_OK || status > thriftgen.Status_UNKNOWN:
-		return &wire.RejectedError{Answer: fmt.Sprintf("status %d", status)}
+		return &wire.RejectedError{Status: fmt.Sprintf("status %d", status)}
 	default:
-		return &wire.RejectedError{Answer: status.String()}
+		return &wire.RejectedError{Status: status.String()}
 	}
 }

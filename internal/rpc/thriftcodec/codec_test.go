@@ -206,8 +206,8 @@ func TestCallerReadsEachKindOfAnswer(t *testing.T) {
 		ok := field{0, i32Of(0)}
 		caller := c.NewCaller()
 		caller.Envelope(wire.Append, 1, 0)
-		require.NoError(t, caller.ReadAnswer(reply(ok)))
-		require.NoError(t, caller.ReadAnswer(reply(field{5, stringOf("news")}, ok)))
+		require.NoError(t, caller.ReadResponse(reply(ok)))
+		require.NoError(t, caller.ReadResponse(reply(field{5, stringOf("news")}, ok)))
 		for want, frame := range map[string]wire.Frame{
 			"answered FAILED":          reply(field{0, i32Of(1)}),
 			"answered ERROR":           reply(field{0, i32Of(2)}),
@@ -219,10 +219,10 @@ func TestCallerReadsEachKindOfAnswer(t *testing.T) {
 			"came for call":            message(c, wire.AppendBatch, thrift.REPLY, structOf(ok)),
 			"malformed":                {},
 		} {
-			require.ErrorContains(t, caller.ReadAnswer(frame), want)
+			require.ErrorContains(t, caller.ReadResponse(frame), want)
 		}
 		caller.Envelope(wire.Append, 1, 0)
-		require.ErrorIs(t, caller.ReadAnswer(reply(ok)), wire.ErrMalformed, "it answers the call before")
+		require.ErrorIs(t, caller.ReadResponse(reply(ok)), wire.ErrMalformed, "it answers the call before")
 	})
 }
 
@@ -235,7 +235,7 @@ func FuzzReadCall(f *testing.F) {
 	f.Fuzz(func(t *testing.T, compact bool, stream []byte) { wiretest.FuzzCalls(t, Codec{compact}, stream) })
 }
 
-func FuzzReadAnswer(f *testing.F) {
+func FuzzReadResponse(f *testing.F) {
 	for _, c := range []Codec{{compact: true}, {}} {
 		f.Add(c.compact, wiretest.Piece(message(c, wire.Append, thrift.REPLY, structOf(field{0, i32Of(0)})).Message))
 		f.Add(c.compact, wiretest.Piece(message(c, wire.Append, thrift.EXCEPTION, structOf(field{1, stringOf("no")})).Message))

@@ -6,8 +6,8 @@ import (
 	"example.com/millrace/internal/rpc/wire"
 )
 
-// Room is left before a call's events, for an envelope to be written around them
-// without a copy. A large call has enough for a handshake too.
+// Space is left before a call's events, so that the envelope can be written around
+// them without a copy. A large call has enough for a handshake too.
 const (
 	smallHeadroom = 64
 	largeHeadroom = 2 << 10 // a whole page would align the copy with its source, which halves its speed
@@ -18,18 +18,18 @@ const (
 type call struct {
 	method  wire.Method
 	count   int
-	buffer  []byte // headroom, then the events
-	loan    *loan  // where buffer is from, if it is large
-	own     []byte // the buffer that waits meanwhile
+	buffer  []byte       // headroom, then the events
+	large   *largeBuffer // the source of buffer, for a large call
+	small   []byte       // the call's own buffer, kept while large is in use
 	canMove func() bool
 
-	// The outcome, which the caller may read after receiving from done.
+	// The result, which the caller may read after receiving from done.
 	err     error
 	inDoubt bool
 	done    chan struct{}
 
-	timer *time.Timer
-	timed bool
+	timer    *time.Timer
+	timerSet bool
 }
 
 func newCall() *call {
@@ -38,15 +38,15 @@ func newCall() *call {
 
 func (c *call) encode(codec wire.Codec, request Request) {
 	c.method, c.count, c.canMove = request.Method, len(request.Events), request.CanMove
-	if request.Size > largeBuffer {
-		c.loan = largeBuffers.borrow(request.Size + 2*largeHeadroom) // the envelope has a tail too
-		c.buffer, c.own = c.loan.bytes, c.buffer
+	if request.Size > largeBufferSize {
+		c.large = largeBuffers.get(request.Size + 2*largeHeadroom) // the envelope has a tail too
+		c.buffer, c.small = c.large.bytes, c.buffer
 	}
 	c.buffer = codec.AppendEvents(c.buffer[:c.headroom()], request.Events)
 }
 
 func (c *call) headroom() int {
-	if c.loan != nil {
+	if c.large != nil {
 		return largeHeadroom
 	}
 	return smallHeadroom
@@ -54,8 +54,8 @@ func (c *call) headroom() int {
 
 func (c *call) encoded() []byte { return c.buffer[c.headroom():] }
 
-// alarm returns a channel that fires at t, or never if t is zero.
-func (c *call) alarm(t time.Time) <-chan time.Time {
+// timerAt returns a channel that fires at t, or never if t is zero.
+func (c *call) timerAt(t time.Time) <-chan time.Time {
 	switch {
 	case t.IsZero():
 		return nil
@@ -64,22 +64,22 @@ func (c *call) alarm(t time.Time) <-chan time.Time {
 	default:
 		c.timer.Reset(time.Until(t))
 	}
-	c.timed = true
+	c.timerSet = true
 	return c.timer.C
 }
 
 func (c *call) reset() {
-	if c.timed {
+	if c.timerSet {
 		c.timer.Stop()
 	}
-	if c.loan != nil {
-		largeBuffers.giveBack(c.loan)
-		c.buffer, c.loan, c.own = c.own, nil, nil
+	if c.large != nil {
+		largeBuffers.put(c.large)
+		c.buffer, c.large, c.small = c.small, nil, nil
 	}
-	c.canMove, c.err, c.inDoubt, c.timed = nil, nil, false, false
+	c.canMove, c.err, c.inDoubt, c.timerSet = nil, nil, false, false
 }
 
-// finish hands the call back to its caller.
+// finish wakes the caller, which owns the call from then on.
 func (c *call) finish(err error) {
 	c.err, c.inDoubt = err, c.inDoubt && err != nil
 	c.done <- struct{}{}

@@ -10,39 +10,38 @@ import (
 )
 
 const (
-	// maxAnswerSize is far above the largest real answer, which holds a
+	// maxResponseSize is far above the largest real response, which holds a
 	// protocol's text or a stack trace.
-	maxAnswerSize = 1 << 20
-	// longIdle is the pause after which a connection is worth checking before
-	// it is used.
+	maxResponseSize = 1 << 20
+	// longIdle is how long a connection can be idle before it is checked for a close.
 	longIdle = 100 * time.Millisecond
 )
 
 // A conn is one connection, which carries one call at a time.
 type conn struct {
-	link       *link.Conn
-	frames     wire.FrameReader
-	caller     wire.Caller
-	understood *atomic.Bool // the pool's
-	expires    time.Time    // zero for never
-	merged     []byte       // the buffer for a frame that cannot be built in place
+	link     *link.Conn
+	frames   wire.FrameReader
+	caller   wire.Caller
+	verified *atomic.Bool // the client's
+	expires  time.Time    // zero for never
+	merged   []byte       // the buffer for a frame that cannot be built in place
 
 	lastUsed time.Time
 	deadline time.Time     // of the call in flight
-	timeout  time.Duration // from which that came
-	size     int           // of its frame
-	queueErr error         // from handing that to the link
+	timeout  time.Duration // from which deadline was computed
+	size     int           // of the call's frame
+	queueErr error         // from queueing that frame on the link
 
-	reused   bool // whether it has been idle or has answered a call
-	repeated bool // whether a call was repeated for the handshake's sake
-	spoke    bool // whether the peer has sent anything since the call began
+	reused   bool // whether it has been idle or has received a response
+	repeated bool // whether a call was repeated because the handshake did not match
+	received bool // whether the peer has sent anything since the call began
 
-	unencrypted *bufio.Reader // the lowest layer that a person could read
-	greeting    []byte        // the peer's first bytes, which may show what it really is
+	unencrypted *bufio.Reader // the stream above TLS and below any deflate inside it
+	greeting    []byte        // the peer's first bytes, which may identify another kind of service
 }
 
-// fit reports whether the connection should carry another call.
-func (c *conn) fit(now time.Time) bool {
+// usable reports whether the connection should carry another call.
+func (c *conn) usable(now time.Time) bool {
 	if !c.reused {
 		return true
 	}
@@ -52,9 +51,9 @@ func (c *conn) fit(now time.Time) bool {
 	return now.Sub(c.lastUsed) < longIdle || !c.link.Disturbed()
 }
 
-// begin prepares one frame of calls, which await sends.
+// begin prepares one frame of calls, which roundTrip sends.
 func (c *conn) begin(calls []*call, now time.Time, timeout time.Duration) {
-	c.lastUsed, c.deadline, c.timeout, c.spoke = now, now.Add(timeout), timeout, false
+	c.lastUsed, c.deadline, c.timeout, c.received = now, now.Add(timeout), timeout, false
 	c.link.SetIdleLimit(c.deadline, timeout) // the layers write a large frame as they go
 	frame := c.frame(calls)
 	c.size, c.queueErr = len(frame), c.link.Queue(frame)
@@ -82,15 +81,15 @@ func (c *conn) frame(calls []*call) []byte {
 		frame = append(frame, call.encoded()...)
 	}
 	frame = append(frame, tail...)
-	if cap(frame) <= largeBuffer {
+	if cap(frame) <= largeBufferSize {
 		c.merged = frame
 	}
 	return frame
 }
 
-// await sends what is unsent of the call and reads its answer. After a time-out
+// roundTrip sends the rest of the call and reads its response. After a timeout
 // it may be called again if the link can resume.
-func (c *conn) await(limit time.Time) error {
+func (c *conn) roundTrip(limit time.Time) error {
 	if c.queueErr != nil {
 		return c.queueErr
 	}
@@ -103,27 +102,27 @@ func (c *conn) await(limit time.Time) error {
 		return err
 	}
 	if c.greeting == nil {
-		if err := c.noteGreeting(); err != nil {
+		if err := c.readGreeting(); err != nil {
 			return err
 		}
 	}
 	frame, err := c.frames.Next()
 	if err != nil {
-		c.spoke = c.frames.Begun()
+		c.received = c.frames.Begun()
 		return err
 	}
-	c.spoke = true
+	c.received = true
 	defer c.frames.Spare.Release()
-	if err = c.caller.ReadAnswer(frame); err == nil || isRejection(err) {
+	if err = c.caller.ReadResponse(frame); err == nil || isRejection(err) {
 		c.reused = true
-		if !c.understood.Load() { // reading is cheaper than writing, with many connections
-			c.understood.Store(true)
+		if !c.verified.Load() { // reading is cheaper than writing, with many connections
+			c.verified.Store(true)
 		}
 	}
 	return err
 }
 
-func (c *conn) noteGreeting() error {
+func (c *conn) readGreeting() error {
 	in := c.unencrypted
 	if _, err := in.Peek(1); err != nil {
 		return err
@@ -133,8 +132,5 @@ func (c *conn) noteGreeting() error {
 	return err
 }
 
-// wasStale reports whether the failed call met a connection that had ended
-// before it, as far as can be told.
-func (c *conn) wasStale() bool { return c.reused && !c.spoke }
-
-func (c *conn) close() { _ = c.link.Close() } // nothing is left to report it to
+// wasStale reports whether the connection had probably ended before the failed call.
+func (c *conn) wasStale() bool { return c.reused && !c.received }

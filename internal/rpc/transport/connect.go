@@ -13,87 +13,88 @@ import (
 	"example.com/millrace/internal/rpc/wire"
 )
 
-// connect gives the slot a new connection, within the connect time-out.
-func (s *slot) connect() error {
-	p, now := s.pool, time.Now()
-	deadline := now.Add(p.config.ConnectTimeout)
-	p.silence.Begin(now)
-	c, err := p.open(deadline)
+// connect gives the worker a new connection, within the connect timeout.
+func (w *worker) connect() error {
+	t, now := w.client, time.Now()
+	deadline := now.Add(t.config.ConnectTimeout)
+	t.stall.Begin(now)
+	c, err := t.open(deadline)
 	timedOut := err != nil && (errors.Is(err, os.ErrDeadlineExceeded) || !time.Now().Before(deadline))
-	// A hung agent's kernel still accepts connections, so success is no answer.
-	// A refusal is one, but must not hide a silence on other connections.
-	p.mu.Lock()
-	p.silence.End(err != nil && !timedOut && !p.connected())
-	p.mu.Unlock()
+	// A hung agent's kernel still accepts connections, so success does not count as a
+	// response. A refusal does, unless it would hide a stall on other connections.
+	t.mu.Lock()
+	t.stall.End(err != nil && !timedOut && !t.pool.connected())
+	t.mu.Unlock()
 	switch {
 	case err == nil:
-		c.lastUsed, s.conn = now, c
+		c.lastUsed, w.conn = now, c
 		return nil
-	case p.ctx.Err() != nil:
+	case t.ctx.Err() != nil:
 		return ErrClosed
 	case timedOut && c == nil:
-		return &timeoutError{waitingFor: "a connection", key: "connect-timeout", limit: p.config.ConnectTimeout}
+		return &timeoutError{waitingFor: "a connection", key: "connect-timeout", limit: t.config.ConnectTimeout}
 	case timedOut:
-		return p.explain(c, &timeoutError{waitingFor: "the handshake", key: "connect-timeout", limit: p.config.ConnectTimeout})
+		return t.explain(c, &timeoutError{waitingFor: "the handshake", key: "connect-timeout", limit: t.config.ConnectTimeout})
 	case c == nil:
 		return err
 	default:
-		return p.explain(c, err)
+		return t.explain(c, err)
 	}
 }
 
-// open dials and shakes hands. If only the second fails, it also returns the
-// closed connection, as evidence.
-func (p *Pool) open(deadline time.Time) (*conn, error) {
-	ctx, cancel := context.WithDeadline(p.ctx, deadline)
+// open dials and does the handshake. If only the handshake fails, it also returns the
+// closed connection, whose first bytes may explain why.
+func (t *Client) open(deadline time.Time) (*conn, error) {
+	ctx, cancel := context.WithDeadline(t.ctx, deadline)
 	defer cancel()
-	socket, err := p.config.Dial(ctx, "tcp", p.config.Address)
+	socket, err := t.config.Dial(ctx, "tcp", t.config.Address)
 	if err != nil {
 		return nil, err
 	}
-	c := &conn{link: link.New(socket), caller: p.config.Codec.NewCaller(), understood: &p.understood}
-	if age := p.config.MaxAge; age > 0 {
-		// Jitter keeps clients that started together from moving together.
+	c := &conn{link: link.New(socket), caller: t.config.Codec.NewCaller(), verified: &t.verified}
+	if age := t.config.MaxAge; age > 0 {
+		// Jitter keeps clients that started together from reconnecting together.
 		c.expires = time.Now().Add(age - rand.N(age/5+1))
 	}
 
-	p.mu.Lock()
-	p.conns[c] = false
-	p.mu.Unlock()
-	if err = p.ctx.Err(); err == nil {
-		err = p.shakeHands(c, deadline)
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
+	t.mu.Lock()
+	t.pool.conns[c] = false
+	t.mu.Unlock()
+	err = t.ctx.Err()
 	if err == nil {
-		p.conns[c] = true
+		err = t.handshake(c, deadline)
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if err == nil {
+		t.pool.conns[c] = true
 	} else {
-		p.discard(c)
+		t.pool.discard(c)
 	}
 	return c, err
 }
 
-func (p *Pool) shakeHands(c *conn, deadline time.Time) error {
+func (t *Client) handshake(c *conn, deadline time.Time) error {
 	c.link.SetLimit(deadline)
 	c.unencrypted = c.link.Reader()
-	if err := p.addLayers(c.link); err != nil {
+	if err := t.addLayers(c.link); err != nil {
 		return err
 	}
-	if p.config.TLS != nil {
+	if t.config.TLS != nil {
 		c.unencrypted = c.link.Reader()
 	}
-	c.frames = wire.FrameReader{In: c.link.Reader(), Framing: p.config.Codec.Framing(), Limit: maxAnswerSize, Spare: new(wire.Spare)}
+	c.frames = wire.FrameReader{In: c.link.Reader(), Framing: t.config.Codec.Framing(), Limit: maxResponseSize, Spare: new(wire.Spare)}
 
-	// Avro's handshake rides on the first call. If it must keep a shorter
-	// time-out than a real call may need, an empty call carries it instead.
-	if p.config.Codec.Framing() != wire.Netty || p.config.ConnectTimeout >= p.config.RequestTimeout {
+	// Avro's handshake is part of the first call. If the connect timeout is shorter
+	// than a real call may need, an empty call does the handshake instead.
+	if t.config.Codec.Framing() != wire.Netty || t.config.ConnectTimeout >= t.config.RequestTimeout {
 		return nil
 	}
 	empty := newCall()
-	empty.encode(p.config.Codec, Request{Method: wire.AppendBatch})
+	empty.encode(t.config.Codec, Request{Method: wire.AppendBatch})
 	now := time.Now()
 	c.begin([]*call{empty}, now, deadline.Sub(now))
-	err := c.await(deadline)
+	err := c.roundTrip(deadline)
 	c.reused = false
 	if isRejection(err) || errors.Is(err, wire.ErrRepeat) {
 		return nil
@@ -101,8 +102,8 @@ func (p *Pool) shakeHands(c *conn, deadline time.Time) error {
 	return err
 }
 
-func (p *Pool) addLayers(l *link.Conn) error {
-	config := &p.config
+func (t *Client) addLayers(l *link.Conn) error {
+	config := &t.config
 	deflateOutside := config.Deflate && config.TLS != nil && !config.CompressFirst
 	if deflateOutside {
 		// Ciphertext does not compress, so trying would only cost time.

@@ -14,14 +14,16 @@ import (
 )
 
 var (
-	// ErrClosed ends a call on a closed pool.
+	// ErrClosed ends a call on a closed client.
 	ErrClosed = errors.New("the client is closed")
-	// ErrRejected marks an answer other than OK.
+	// ErrRejected marks a response other than OK.
 	ErrRejected = errors.New("rejected")
-	// ErrMoved returns a call unwritten, for another agent to take.
+	// ErrPanicked ends every call after a panic on one of the client's goroutines.
+	ErrPanicked = errors.New("the client has panicked")
+	// ErrMoved ends a call that was not written, so that another agent can take it.
 	ErrMoved = errors.New("moved to another host")
 	// ErrGaveUp ends a call at [Request.GiveUp].
-	ErrGaveUp = fmt.Errorf("no answer within this attempt's half of the deadline: %w", os.ErrDeadlineExceeded)
+	ErrGaveUp = fmt.Errorf("no response within half of the time left before the deadline: %w", os.ErrDeadlineExceeded)
 
 	errWrongPort = errors.New("this is not the port of a Flume RPC source with these settings")
 )
@@ -34,11 +36,12 @@ func isRejection(err error) bool {
 	return errors.As(err, new(*wire.RejectedError))
 }
 
-func rejected(answer *wire.RejectedError) error {
-	if answer.Answer == "FAILED" {
-		return fmt.Errorf("%w: %w (its channel is full, or the batch is over its transactionCapacity)", ErrRejected, answer)
+func explainRejection(err error) error {
+	var rejection *wire.RejectedError
+	if errors.As(err, &rejection) && rejection.Status == "FAILED" {
+		return fmt.Errorf("%w: %w (its channel is full, or the batch is over its transactionCapacity)", ErrRejected, err)
 	}
-	return fmt.Errorf("%w: %w", ErrRejected, answer)
+	return fmt.Errorf("%w: %w", ErrRejected, err)
 }
 
 type timeoutError struct {
@@ -58,19 +61,19 @@ const (
 	javaFrameLimit = 16_384_000 // of a Thrift source, and the lowest of any agent
 )
 
-// strangers are the first bytes of services that a client is often pointed at
+// otherServices are the first bytes of services that a client is often pointed at
 // by mistake.
-var strangers = []struct{ greeting, identity string }{
+var otherServices = []struct{ greeting, identity string }{
 	{"HTTP/", "it speaks HTTP"},
 	{"SSH-", "it speaks SSH"},
-	{"OK\n", "it answers like a netcat source"},
-	{"FAILED", "it answers like a netcat source"},
+	{"OK\n", "it responds like a netcat source"},
+	{"FAILED", "it responds like a netcat source"},
 	{"\x15\x03", "it speaks TLS: set ssl = true"},
 }
 
 // explain adds the likely cause to the failure of a connection. A peer that has
-// never answered properly may be of another kind, or be set up differently.
-func (p *Pool) explain(c *conn, err error) error {
+// never sent a valid response may be another service, or have other settings.
+func (t *Client) explain(c *conn, err error) error {
 	if explained := tlsconfig.Explain(err); explained != err { //nolint:errorlint // Explain returns err itself if it has nothing to add
 		return explained
 	}
@@ -80,24 +83,24 @@ func (p *Pool) explain(c *conn, err error) error {
 	if c.size > javaFrameLimit {
 		return fmt.Errorf("%w; the call had %d bytes, which may be over the agent's limit", err, c.size)
 	}
-	if p.understood.Load() {
+	if t.verified.Load() {
 		return err
 	}
-	for _, s := range strangers {
+	for _, s := range otherServices {
 		if bytes.HasPrefix(c.greeting, []byte(s.greeting)) {
 			return fmt.Errorf("%w: %s", errWrongPort, s.identity)
 		}
 	}
-	if !p.config.Deflate && bytes.HasPrefix(c.greeting, []byte{link.ZlibMagic}) {
-		return fmt.Errorf("%w: it answers in deflate: use Avro, with compression-type = deflate", errWrongPort)
+	if !t.config.Deflate && bytes.HasPrefix(c.greeting, []byte{link.ZlibMagic}) {
+		return fmt.Errorf("%w: its response is compressed: use Avro, with compression-type = deflate", errWrongPort)
 	}
 	if errors.Is(err, link.ErrNotDeflate) {
-		return fmt.Errorf("%w: it does not answer in deflate: check compression-type, and with TLS compression-order", errWrongPort)
+		return fmt.Errorf("%w: its response is not compressed: check compression-type, and with TLS compression-order", errWrongPort)
 	}
 	if len(c.greeting) > 0 {
-		err = fmt.Errorf("%w; the peer began with %s", err, wire.Quote(c.greeting))
+		err = fmt.Errorf("%w; the peer's first bytes were %s", err, wire.Quote(c.greeting))
 	}
-	return fmt.Errorf("%w; if the agent is well, %s", err, p.config.checklist())
+	return fmt.Errorf("%w; if the agent is healthy, %s", err, t.config.checklist())
 }
 
 // checklist names the settings that must match the source's, with ours.

@@ -3,70 +3,71 @@ package transport
 import (
 	"errors"
 	"slices"
-
-	"example.com/millrace/internal/rpc/batchsize"
 )
 
-// settle gives calls that were sent together their outcome. Merged calls that
-// were rejected are halved, so that one bad event fails only its own caller.
-// It returns an error if more calls would fail too: the channel is full, or the
-// connection is lost.
-func (s *slot) settle(calls []*call, err error) error {
-	if len(calls) == 1 || !errors.Is(err, ErrRejected) || s.conn == nil {
+// A splitter resends a rejected batch of merged calls in parts, so that one bad event
+// fails only its own caller.
+type splitter struct {
+	// send sends calls as one batch. Any error but [ErrRejected] means that the
+	// connection is lost, and then it is not called again.
+	send func(calls []*call) error
+	// tooLarge is told that the agent has space, and yet rejects batches of n.
+	tooLarge func(n int)
+}
+
+func connectionLost(err error) bool { return err != nil && !errors.Is(err, ErrRejected) }
+
+// resolve finishes calls that were sent together, with the result err. It returns an
+// error if further calls would fail too: the channel is full, or the connection is lost.
+func (s splitter) resolve(calls []*call, err error) error {
+	if connectionLost(err) {
 		finish(calls, err)
-		if s.conn != nil {
-			return nil
-		}
 		return err
 	}
-	first, second := calls[:len(calls)/2], calls[len(calls)/2:]
-	firstErr := s.exchange(first)
-	secondErr := firstErr
-	if s.conn != nil {
-		secondErr = s.exchange(second)
+	if err == nil || len(calls) == 1 {
+		finish(calls, err)
+		return nil
 	}
+
+	first, second := calls[:len(calls)/2], calls[len(calls)/2:]
+	firstErr := s.send(first)
+	if connectionLost(firstErr) {
+		return s.resolve(calls, firstErr)
+	}
+	secondErr := s.send(second)
 	if firstErr == nil && secondErr == nil {
-		s.pool.mergeFewerThan(len(calls))
+		s.tooLarge(len(calls))
 	}
 	switch {
-	case !errors.Is(firstErr, ErrRejected):
+	case firstErr == nil || connectionLost(secondErr):
 		finish(first, firstErr)
-		return s.settle(second, secondErr)
-	case !errors.Is(secondErr, ErrRejected):
-		finish(second, secondErr)
-		return s.settle(first, firstErr)
+		return s.resolve(second, secondErr)
+	case secondErr == nil:
+		finish(second, nil)
+		return s.resolve(first, firstErr)
 	case len(first) == 1:
 		finish(calls, err)
 		return err
 	default:
-		return s.settleInPieces(calls)
+		return s.resolveInQuarters(calls)
 	}
 }
 
-// settleInPieces follows the rejection of both halves of calls. An agent answers
-// alike when its channel is full and when a batch is over its
-// transactionCapacity, so one event goes alone to tell which.
-func (s *slot) settleInPieces(calls []*call) error {
-	err := s.exchange(calls[:1])
+// resolveInQuarters follows the rejection of both halves of calls. An agent responds
+// the same when its channel is full and when a batch is over its
+// transactionCapacity, so one event is sent alone to tell which.
+func (s splitter) resolveInQuarters(calls []*call) error {
+	err := s.send(calls[:1])
 	finish(calls[:1], err)
 	if err == nil {
-		s.pool.mergeFewerThan(len(calls) / 2)
+		s.tooLarge(len(calls) / 2)
 	}
-	for piece := range slices.Chunk(calls[1:], len(calls)/4) {
+	for quarter := range slices.Chunk(calls[1:], len(calls)/4) {
 		if err == nil {
-			err = s.settle(piece, s.exchange(piece))
+			err = s.resolve(quarter, s.send(quarter))
 		} else {
-			finish(piece, err)
+			finish(quarter, err)
 		}
 	}
 	return err
-}
-
-// mergeFewerThan notes that the agent has room, and yet rejects batches of n.
-func (p *Pool) mergeFewerThan(n int) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for verdict := batchsize.Retry; verdict == batchsize.Retry; { // the limit cannot know that the channel has room
-		verdict = p.merge.Rejected(n)
-	}
 }

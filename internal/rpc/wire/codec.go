@@ -43,10 +43,10 @@ type Caller interface {
 	// size bytes holding count encoded events. They are valid until the next
 	// use of the Caller.
 	Envelope(method Method, count, size int) (head, tail []byte)
-	// ReadAnswer returns nil if frame says that the events were stored. After
+	// ReadResponse returns nil if frame says that the events were stored. After
 	// a [*RejectedError] or [ErrRepeat] the connection is still sound. After any
 	// other error it is not.
-	ReadAnswer(frame Frame) error
+	ReadResponse(frame Frame) error
 }
 
 // A Responder is the server's end of one connection.
@@ -66,8 +66,8 @@ var ErrRepeat = errors.New("the handshake did not match")
 
 // A RejectedError is a well-formed answer other than OK.
 type RejectedError struct {
-	// Answer is the name of the status, or the server's own quoted text.
-	Answer string
+	// Status is the name of the status, or the server's own quoted text.
+	Status string
 }
 
-func (r *RejectedError) Error() string { return "the agent answered " + r.Answer }
+func (r *RejectedError) Error() string { return "the agent responded " + r.Status }

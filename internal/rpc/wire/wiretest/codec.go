@@ -55,7 +55,7 @@ func FuzzAnswer(t *testing.T, codec wire.Codec, stream []byte) (message []byte, 
 	caller.Envelope(wire.Append, 1, 0)
 	RequireBounded(t, stream, func() {
 		frame, err := Frames(codec, bytes.NewReader(stream)).Next()
-		message, ok = frame.Message, err == nil && caller.ReadAnswer(frame) == nil
+		message, ok = frame.Message, err == nil && caller.ReadResponse(frame) == nil
 	})
 	return message, ok
 }
@@ -83,7 +83,7 @@ func Benchmark(b *testing.B, codec wire.Codec) {
 	events, caller, responder := Standard(benchmarkBatch), codec.NewCaller(), codec.NewResponder()
 	_, _, err := ReadCall(responder, Unframe(b, codec, Call(codec, caller, wire.AppendBatch, nil)))
 	require.NoError(b, err)
-	require.NoError(b, caller.ReadAnswer(Unframe(b, codec, responder.Answer(nil))))
+	require.NoError(b, caller.ReadResponse(Unframe(b, codec, responder.Answer(nil))))
 	frame := Unframe(b, codec, Call(codec, caller, wire.AppendBatch, events))
 
 	b.Run("encode", func(b *testing.B) {

@@ -9,17 +9,17 @@ import (
 
 func TestALargeBufferServesOneCallAtATimeUntilItIsCollected(t *testing.T) {
 	const size = 3 << 20
-	var l lender
-	first := l.borrow(size)
-	require.NotSame(t, first, l.borrow(size))
+	var l bufferPool
+	first := l.get(size)
+	require.NotSame(t, first, l.get(size))
 
-	l.giveBack(first)
-	require.Same(t, first, l.borrow(size+1000))
-	l.giveBack(first)
-	require.GreaterOrEqual(t, cap(l.borrow(2*size).bytes), 2*size)
+	l.put(first)
+	require.Same(t, first, l.get(size+1000))
+	l.put(first)
+	require.GreaterOrEqual(t, cap(l.get(2*size).bytes), 2*size)
 	runtime.KeepAlive(first)
 
-	l.giveBack(l.borrow(size))
+	l.put(l.get(size))
 	runtime.GC()
 	require.Nil(t, l.takeFree(size))
 }
