@@ -33,7 +33,7 @@ func (c *caller) Envelope(method wire.Method, count, size int) (head, tail []byt
 
 func (c *caller) ReadResponse(frame wire.Frame) error {
 	if frame.Serial != c.serial {
-		return wire.Malformedf("an answer to call %d came for call %d", frame.Serial, c.serial)
+		return wire.Malformedf("got the response to call %d while waiting for call %d", frame.Serial, c.serial)
 	}
 	r := newReader(frame.Message)
 	if !c.matched {
@@ -53,7 +53,7 @@ func (c *caller) ReadResponse(frame wire.Frame) error {
 		r.index(1) // the protocol declares no errors, so a string is the only branch
 		rejection = &wire.RejectedError{Status: wire.Quote(r.bytes())}
 	default:
-		r.Fail(wire.Malformedf("a boolean is %d", isError))
+		r.Fail(wire.Malformedf("invalid boolean %d", isError))
 	}
 	if err := r.Finish(); err != nil {
 		return err

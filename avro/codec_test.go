@@ -131,32 +131,32 @@ func TestLyingCountsAreMalformed(t *testing.T) {
 	}
 }
 
-func TestAnswersAreWhatHambaReads(t *testing.T) {
+func TestResponsesAreWhatHambaReads(t *testing.T) {
 	for name, tc := range map[string]struct {
 		method  wire.Method
 		outcome error
-		want    wiretest.Answer
+		want    wiretest.Response
 	}{
-		"stored":         {wire.AppendBatch, nil, wiretest.Answer{Status: "OK"}},
-		"failed":         {wire.AppendBatch, bytes.ErrTooLarge, wiretest.Answer{Status: "FAILED"}},
-		"over a limit":   {wire.AppendBatch, &wire.LimitError{What: "things", Limit: 3}, wiretest.Answer{Error: "over the limit of 3 things"}},
-		"unknown method": {"drop\n", nil, wiretest.Answer{Error: `no message is named "drop\n"`}},
-		"ping":           {"", nil, wiretest.Answer{}},
+		"stored":         {wire.AppendBatch, nil, wiretest.Response{Status: "OK"}},
+		"failed":         {wire.AppendBatch, bytes.ErrTooLarge, wiretest.Response{Status: "FAILED"}},
+		"over a limit":   {wire.AppendBatch, &wire.LimitError{What: "things", Limit: 3}, wiretest.Response{Error: "over the limit of 3 things"}},
+		"unknown method": {"drop\n", nil, wiretest.Response{Error: `unknown method "drop\n"`}},
+		"ping":           {"", nil, wiretest.Response{}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			responder := codec.NewResponder()
 			_, store, err := wiretest.ReadCall(responder, wire.Frame{Serial: 9, Message: append(opening(tc.method), 0)})
 			require.NoError(t, err)
 			require.Equal(t, tc.method == wire.AppendBatch, store)
-			answer := wiretest.Unframe(t, codec, responder.Answer(tc.outcome))
+			answer := wiretest.Unframe(t, codec, responder.Response(tc.outcome))
 			require.EqualValues(t, 9, answer.Serial)
 			tc.want.Match = "BOTH"
-			require.Equal(t, tc.want, wiretest.AvroAnswer(t, answer.Message, true))
+			require.Equal(t, tc.want, wiretest.AvroResponse(t, answer.Message, true))
 		})
 	}
 }
 
-func TestCallerReadsEachKindOfAnswer(t *testing.T) {
+func TestCallerReadsEachKindOfResponse(t *testing.T) {
 	for name, tc := range map[string]struct {
 		serial uint32
 		body   []byte
@@ -164,9 +164,9 @@ func TestCallerReadsEachKindOfAnswer(t *testing.T) {
 	}{
 		"OK":             {1, []byte{0, 0, 0}, ""},
 		"OK, metadata":   {1, slices.Concat(long(1), text("k"), text("v"), []byte{0, 0, 0}), ""},
-		"FAILED":         {1, []byte{0, 0, 2}, "the agent answered FAILED"},
-		"UNKNOWN":        {1, []byte{0, 0, 4}, "the agent answered UNKNOWN"},
-		"error":          {1, append([]byte{0, 1, 0}, text("no\nroom")...), `the agent answered "no\nroom"`},
+		"FAILED":         {1, []byte{0, 0, 2}, "FAILED"},
+		"UNKNOWN":        {1, []byte{0, 0, 4}, "UNKNOWN"},
+		"error":          {1, append([]byte{0, 1, 0}, text("no\nroom")...), `"no\nroom"`},
 		"no result":      {1, []byte{0, 0}, "malformed"},
 		"handshake only": {1, nil, "malformed"},
 		"no such status": {1, []byte{0, 0, 6}, "malformed"},
@@ -208,8 +208,8 @@ func FuzzReadResponse(f *testing.F) {
 	f.Add(wiretest.NettyFrame(1, verdict(matchClient), []byte{0, 0, 0}))
 	f.Add(wiretest.NettyFrame(1, verdict(matchNone), []byte{0, 1, 0}, text("error")))
 	f.Fuzz(func(t *testing.T, stream []byte) {
-		if message, ok := wiretest.FuzzAnswer(t, codec, stream); ok {
-			require.Equal(t, "OK", wiretest.AvroAnswer(t, message, true).Status)
+		if message, ok := wiretest.FuzzResponse(t, codec, stream); ok {
+			require.Equal(t, "OK", wiretest.AvroResponse(t, message, true).Status)
 		}
 	})
 }

@@ -13,7 +13,7 @@ const (
 )
 
 // minItemSize is the least that an event or a map's entry can take, against
-// which claimed counts are checked. Each has two parts that may be empty.
+// which claimed counts are checked. Each has two fields, of at least one byte.
 const minItemSize = 2
 
 func appendCount(dst []byte, n int) []byte {
@@ -39,7 +39,7 @@ func (r *reader) bytes() []byte { return r.Value(wire.Zigzag) }
 func (r *reader) index(n int) int {
 	i := r.natural()
 	if i >= uint64(n) {
-		r.Fail(wire.Malformedf("choice %d of only %d", i, n))
+		r.Fail(wire.Malformedf("enum or union index %d is not below %d", i, n))
 		return 0
 	}
 	return int(i)
@@ -59,7 +59,7 @@ func (r *reader) block() int {
 	return r.Count(zigzag>>1+1, minItemSize)
 }
 
-// skipMetadata passes over a map of bytes.
+// skipMetadata skips a map of bytes.
 func (r *reader) skipMetadata() {
 	for n := r.block(); n > 0; n = r.block() {
 		for range n {
@@ -85,7 +85,8 @@ func (r *reader) events(batch *wire.Batch, n int) {
 		for count := r.block(); count > 0; count = r.block() {
 			headers, err := batch.AddHeaders(e, count, n-i)
 			r.Fail(err)
-			if r.Headers(headers, wire.Zigzag); r.Skip(noMoreBlocks) {
+			r.Headers(headers, wire.Zigzag)
+			if r.Skip(noMoreBlocks) {
 				break
 			}
 		}

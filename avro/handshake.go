@@ -16,18 +16,18 @@ var (
 	ownText = idl.AvroProtocol()
 	ownHash = md5.Sum([]byte(ownText))
 	// flumeHash is that of Flume 1.x, whose text differs from ours but
-	// describes the same protocol. Knowing it spares both sides sending a text.
+	// describes the same protocol. Knowing it saves sending the protocol's text.
 	flumeHash = hash{0x86, 0xaa, 0xda, 0xe2, 0xc4, 0x54, 0x74, 0xc0, 0xfe, 0x93, 0xff, 0xd0, 0xf2, 0x35, 0x0a, 0x65}
 )
 
 func known(h hash) bool { return h == ownHash || h == flumeHash }
 
-// A match is a server's verdict on a handshake.
+// A match is the result of a handshake.
 type match int
 
 const (
 	matchBoth   match = iota // each side has the other's protocol
-	matchClient              // the call ran, and the server's text comes with the answer
+	matchClient              // the call ran, and the server's text comes with the response
 	matchNone                // the call did not run: the server needs the client's text
 )
 
@@ -77,7 +77,7 @@ func appendHandshakeResponse(dst []byte, m match) []byte {
 	return append(dst, must(avro.Marshal(responseSchema(), response))...)
 }
 
-// handshakeRequest reads a client's handshake and judges it. A client's text
+// handshakeRequest reads a client's handshake and returns its result. A client's text
 // is not parsed: every version of Flume encodes events in the same way.
 func (r *reader) handshakeRequest() match {
 	clientHash := r.hash()
@@ -99,7 +99,7 @@ func (r *reader) handshakeRequest() match {
 	}
 }
 
-// handshakeResponse reads a server's verdict, and its hash if it sent one.
+// handshakeResponse reads a handshake's result, and its hash if it sent one.
 func (r *reader) handshakeResponse(serverHash *hash) match {
 	m := match(r.index(len(matchNames)))
 	if r.present() {

@@ -53,29 +53,29 @@ func readOurHandshake(t require.TestingT, r *hamba.Reader) (serverHash [16]byte)
 func TestResponderJudgesHandshakes(t *testing.T) {
 	for name, tc := range map[string]struct {
 		handshake []byte
-		want      wiretest.Answer
+		want      wiretest.Response
 	}{
-		"Flume's hashes":         {handshake(flumeHash, "", flumeHash), wiretest.Answer{Match: "BOTH", Status: "OK"}},
-		"our hashes":             {handshake(ownHash, "", ownHash), wiretest.Answer{Match: "BOTH", Status: "OK"}},
-		"strange, with its text": {handshake(strangeHash, strangeText, ownHash), wiretest.Answer{Match: "BOTH", Status: "OK"}},
-		"wrong guess at ours":    {handshake(strangeHash, strangeText, strangeHash), wiretest.Answer{Match: "CLIENT", Protocol: idl.AvroProtocol(), Status: "OK"}},
-		"strange, with no text":  {handshake(strangeHash, "", strangeHash), wiretest.Answer{Match: "NONE", Protocol: idl.AvroProtocol()}},
+		"Flume's hashes":         {handshake(flumeHash, "", flumeHash), wiretest.Response{Match: "BOTH", Status: "OK"}},
+		"our hashes":             {handshake(ownHash, "", ownHash), wiretest.Response{Match: "BOTH", Status: "OK"}},
+		"strange, with its text": {handshake(strangeHash, strangeText, ownHash), wiretest.Response{Match: "BOTH", Status: "OK"}},
+		"wrong guess at ours":    {handshake(strangeHash, strangeText, strangeHash), wiretest.Response{Match: "CLIENT", Protocol: idl.AvroProtocol(), Status: "OK"}},
+		"strange, with no text":  {handshake(strangeHash, "", strangeHash), wiretest.Response{Match: "NONE", Protocol: idl.AvroProtocol()}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			responder := codec.NewResponder()
-			exchange := func(handshake []byte) wiretest.Answer {
+			exchange := func(handshake []byte) wiretest.Response {
 				message := slices.Concat(handshake, long(0), text("appendBatch"), long(0))
 				_, store, err := wiretest.ReadCall(responder, wire.Frame{Message: message})
 				require.NoError(t, err)
-				answer := wiretest.AvroAnswer(t, wiretest.Unframe(t, codec, responder.Answer(nil)).Message, handshake != nil)
+				answer := wiretest.AvroResponse(t, wiretest.Unframe(t, codec, responder.Response(nil)).Message, handshake != nil)
 				require.Equal(t, answer.Match != "NONE", store)
 				return answer
 			}
 			require.Equal(t, tc.want, exchange(tc.handshake))
 			if tc.want.Match == "NONE" {
-				require.Equal(t, wiretest.Answer{Match: "BOTH", Status: "OK"}, exchange(handshake(strangeHash, strangeText, ownHash)))
+				require.Equal(t, wiretest.Response{Match: "BOTH", Status: "OK"}, exchange(handshake(strangeHash, strangeText, ownHash)))
 			}
-			require.Equal(t, wiretest.Answer{Status: "OK"}, exchange(nil), "later calls have no handshake")
+			require.Equal(t, wiretest.Response{Status: "OK"}, exchange(nil), "later calls have no handshake")
 		})
 	}
 }

@@ -6,19 +6,19 @@ import (
 
 // A responder is the server's end of a connection.
 type responder struct {
-	matched bool
-	answer  []byte // begun by ReadCall, which knows the serial and the handshake
-	settled bool   // whether ReadCall has also finished it
+	matched  bool
+	response []byte // begun by ReadCall, which knows the serial and the handshake
+	complete bool   // whether ReadCall has also finished it
 }
 
 func (s *responder) ReadCall(frame wire.Frame, batch *wire.Batch) (bool, error) {
-	s.answer, s.settled = beginFrame(s.answer, frame.Serial), false
+	s.response, s.complete = beginFrame(s.response, frame.Serial), false
 	r := newReader(frame.Message)
 	if !s.matched {
 		m := r.handshakeRequest()
-		s.answer = appendHandshakeResponse(s.answer, m)
+		s.response = appendHandshakeResponse(s.response, m)
 		if m == matchNone {
-			s.settled = true
+			s.complete = true
 			return false, r.Err()
 		}
 		s.matched = true
@@ -29,29 +29,29 @@ func (s *responder) ReadCall(frame wire.Frame, batch *wire.Batch) (bool, error) 
 		r.events(batch, 1)
 	case wire.AppendBatch:
 		r.eventArray(batch)
-	case "": // a ping, which the handshake alone answers
-		s.settled = true
+	case "": // a ping, whose response is only the handshake
+		s.complete = true
 		return false, r.Err()
 	default:
-		s.answer, s.settled = appendError(s.answer, "no message is named "+wire.Quote(name)), true
+		s.response, s.complete = appendError(s.response, "unknown method "+wire.Quote(name)), true
 		return false, nil
 	}
 	err := r.Finish()
 	return err == nil, err
 }
 
-func (s *responder) Answer(outcome error) []byte {
+func (s *responder) Response(outcome error) []byte {
 	limit := wire.AsLimit(outcome)
 	switch {
-	case s.settled:
+	case s.complete:
 	case outcome == nil:
-		s.answer = appendStatus(s.answer, statusOK)
+		s.response = appendStatus(s.response, statusOK)
 	case limit != nil:
-		s.answer = appendError(s.answer, limit.Error())
+		s.response = appendError(s.response, limit.Error())
 	default:
-		s.answer = appendStatus(s.answer, statusFailed)
+		s.response = appendStatus(s.response, statusFailed)
 	}
-	return endFrame(s.answer, 0)
+	return endFrame(s.response, 0)
 }
 
 // appendStatus appends no metadata, false for "error", and the status.

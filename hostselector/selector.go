@@ -32,7 +32,7 @@ func (h HostInfo) String() string {
 }
 
 // A HostSelector chooses the order in which one call tries the hosts. It needs
-// no backoff of its own: hosts in penalty are left out before it is asked.
+// no backoff of its own: hosts that are backing off are not passed to it.
 type HostSelector interface {
 	// OrderHosts rearranges usable, which comes in the order of the hosts key,
 	// so that the best host is first. It is called concurrently, on every

@@ -5,8 +5,8 @@ import "time"
 // An Attempt is one try of one item. End it by calling one of its methods.
 //
 // Succeed, Fail and FailUntilProbed report whether the outcome changed the
-// item's state. An outcome does not if another has done so since the attempt
-// began: ten calls lost to one outage are one failure.
+// item's state. It does not if another outcome has changed the state since the
+// attempt began, so ten calls that fail in one outage count as one failure.
 type Attempt[T comparable] struct {
 	Item T
 
@@ -19,8 +19,8 @@ type Attempt[T comparable] struct {
 type attemptKind int
 
 const (
-	ordinary attemptKind = iota
-	testCall             // the one call allowed after a penalty
+	ordinary  attemptKind = iota
+	trialCall             // the one call allowed after a backoff
 	probe
 )
 
@@ -28,13 +28,13 @@ const (
 func (s *OrderSelector[T]) begin(item T, r *record) Attempt[T] {
 	a := Attempt[T]{Item: item, selector: s, record: r, epoch: r.epoch}
 	if r.down && !s.backoff.Disabled && s.usable(r) {
-		a.kind, r.held, s.ready.valid = testCall, true, false
+		a.kind, r.reserved, s.ready.valid = trialCall, true, false
 	}
 	return a
 }
 
 // BeginProbe starts the test of an item after [Attempt.FailUntilProbed]. It
-// reports false if the item waits for no probe or is still in penalty.
+// reports false if the item waits for no probe or is still backing off.
 func (s *OrderSelector[T]) BeginProbe(item T) (Attempt[T], bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -56,22 +56,22 @@ func (a Attempt[T]) Succeed() bool {
 		return false
 	}
 	if s.backoff.ResetOnSuccess && a.kind != probe {
-		r.forgive()
+		r.resetBackoff()
 	}
 	if !r.down {
 		return false
 	}
-	r.down, r.held, r.awaitsProbe = false, false, false
+	r.down, r.reserved, r.awaitsProbe = false, false, false
 	r.epoch++
 	s.ready.valid = false
 	return true
 }
 
-// Fail penalises the item. After the penalty one call tests it, while others
-// stay away.
+// Fail starts the item's backoff. When that ends, one call tests the item while
+// the others still skip it.
 func (a Attempt[T]) Fail() bool { return a.fail(false) }
 
-// FailUntilProbed penalises the item, and keeps calls away after the penalty
+// FailUntilProbed starts the item's backoff, and keeps calls away after it
 // until an attempt from [OrderSelector.BeginProbe] has ended.
 func (a Attempt[T]) FailUntilProbed() bool { return a.fail(true) }
 
@@ -85,8 +85,8 @@ func (a Attempt[T]) fail(untilProbed bool) bool {
 	r.down, s.ready.valid = true, false
 	r.epoch++
 	if !s.backoff.Disabled {
-		r.penalise(time.Now())
-		r.held, r.awaitsProbe = untilProbed, untilProbed
+		r.startBackoff(time.Now())
+		r.reserved, r.awaitsProbe = untilProbed, untilProbed
 	}
 	return true
 }
@@ -97,6 +97,6 @@ func (a Attempt[T]) Cancel() {
 	a.selector.mu.Lock()
 	defer a.selector.mu.Unlock()
 	if a.kind != ordinary && a.epoch == a.record.epoch {
-		a.record.held, a.selector.ready.valid = false, false
+		a.record.reserved, a.selector.ready.valid = false, false
 	}
 }

@@ -9,22 +9,22 @@ import (
 	"example.com/millrace/internal/pace"
 )
 
-// DefaultMaxPenalty is the longest penalty if [Backoff.Max] is zero.
+// DefaultMaxPenalty is the longest backoff if [Backoff.Max] is zero.
 const DefaultMaxPenalty = 30 * time.Second
 
 const (
-	firstPenalty = 2 * time.Second
-	// lastPenalty is where Flume's count of failures stops: 1000·2^16 ms.
-	lastPenalty = 1 << 16 * time.Second
-	// forgetAfter is how long after a penalty's end a failure still doubles it.
-	forgetAfter = time.Hour
+	firstBackoff = 2 * time.Second
+	// longestBackoff is where Flume's count of failures stops: 1000·2^16 ms.
+	longestBackoff = 1 << 16 * time.Second
+	// resetAfter is how long after a backoff's end a failure still doubles it.
+	resetAfter = time.Hour
 )
 
-// Backoff sets the penalties. As in Flume, an item's nth failure leaves it out
+// Backoff says how long a failed item is skipped. As in Flume, its nth failure skips it
 // for 1000·2^n milliseconds, up to Max, and the count starts again after an
-// hour without failure. A failure during a penalty only starts that one anew.
+// hour without failure. A failure during a backoff restarts it without doubling it.
 type Backoff struct {
-	// Max is the longest penalty. Zero means DefaultMaxPenalty.
+	// Max is the longest backoff. Zero means DefaultMaxPenalty.
 	Max time.Duration
 	// ResetOnSuccess makes a success start the count again, as suits failover.
 	ResetOnSuccess bool
@@ -32,42 +32,42 @@ type Backoff struct {
 	Disabled bool
 }
 
-func (b Backoff) newCurve() *backoff.ExponentialBackOff {
-	longest := min(cmp.Or(b.Max, DefaultMaxPenalty), lastPenalty)
-	return pace.Exact(min(firstPenalty, longest), longest)
+func (b Backoff) newSchedule() *backoff.ExponentialBackOff {
+	longest := min(cmp.Or(b.Max, DefaultMaxPenalty), longestBackoff)
+	return pace.Exact(min(firstBackoff, longest), longest)
 }
 
 // A record is what a selector knows of one item.
 type record struct {
-	curve  *backoff.ExponentialBackOff
-	raised bool // whether curve has moved from its start
+	schedule *backoff.ExponentialBackOff
+	raised   bool // whether schedule needs a reset
 
 	down    bool
-	penalty time.Duration // the last one
+	backoff time.Duration // the last one
 	until   time.Time     // its end
-	// held keeps calls away after the penalty, until the item's test is over.
-	held        bool
+	// reserved keeps calls away after the backoff, until the item's test is over.
+	reserved    bool
 	awaitsProbe bool
 	// epoch changes with each outcome that changes the record, so that attempts
 	// that were in flight together count once.
 	epoch uint64
 }
 
-func (r *record) penalise(now time.Time) {
-	if now.Sub(r.until) > forgetAfter {
-		r.forgive()
+func (r *record) startBackoff(now time.Time) {
+	if now.Sub(r.until) > resetAfter {
+		r.resetBackoff()
 	}
-	// Calls are forced on an item in penalty when no other works. Counting those
-	// would turn a blink of all items into the longest penalty.
+	// An item that is backing off still gets calls when no other works. Counting those
+	// failures would turn a brief outage of all items into the longest backoff.
 	if !r.down || !now.Before(r.until) {
-		r.penalty, r.raised = r.curve.NextBackOff(), true
+		r.backoff, r.raised = r.schedule.NextBackOff(), true
 	}
-	r.until = now.Add(r.penalty)
+	r.until = now.Add(r.backoff)
 }
 
-func (r *record) forgive() {
+func (r *record) resetBackoff() {
 	if r.raised {
-		r.curve.Reset()
+		r.schedule.Reset()
 		r.raised = false
 	}
 }

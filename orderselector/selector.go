@@ -1,7 +1,7 @@
 // Package orderselector decides which of several destinations a call tries,
-// and in what order, and keeps failing ones out of the way.
+// and in what order, and skips those that are failing.
 //
-// An [OrderSelector] holds the destinations and their penalties. Each call
+// An [OrderSelector] holds the destinations and their backoffs. Each call
 // takes a [Walk] through them, and reports the outcome of each [Attempt]. The
 // package does no I/O and starts no goroutine.
 package orderselector
@@ -20,7 +20,7 @@ const (
 	random
 )
 
-// An OrderSelector orders items for each call and penalises those that fail.
+// An OrderSelector orders items for each call and backs off from those that fail.
 // It is safe for concurrent use.
 type OrderSelector[T comparable] struct {
 	policy  policy
@@ -37,7 +37,7 @@ type OrderSelector[T comparable] struct {
 type readyList[T comparable] struct {
 	items []T
 	valid bool // until a record changes
-	// expires is when the end of a penalty adds an item. If none will, it is
+	// expires is when the end of a backoff adds an item. If none will, it is
 	// zero, and no clock is read.
 	expires time.Time
 }
@@ -64,8 +64,8 @@ func newSelector[T comparable](p policy, items []T, backoff Backoff) *OrderSelec
 	return s
 }
 
-// SetItems replaces the items. Those that stay keep their penalties. The
-// outcome of an attempt on one that went is ignored.
+// SetItems replaces the items. Those that stay keep their backoffs. The
+// outcome of an attempt on a removed item is ignored.
 func (s *OrderSelector[T]) SetItems(items []T) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -77,7 +77,7 @@ func (s *OrderSelector[T]) SetItems(items []T) {
 		}
 		r := old[item]
 		if r == nil {
-			r = &record{curve: s.backoff.newCurve()}
+			r = &record{schedule: s.backoff.newSchedule()}
 		}
 		delete(old, item)
 		s.items, s.records[item] = append(s.items, item), r
@@ -91,7 +91,7 @@ func (s *OrderSelector[T]) SetItems(items []T) {
 type Status struct {
 	// Down is true from a failure until the next success.
 	Down bool
-	// Penalty is how much longer the item is left out.
+	// Penalty is how much longer the item is skipped.
 	Penalty time.Duration
 	// AwaitsProbe is true from [Attempt.FailUntilProbed] until the probe begins.
 	AwaitsProbe bool
@@ -124,7 +124,7 @@ func (s *OrderSelector[T]) appendOrder(dst []T) []T {
 	return dst
 }
 
-// usableItems returns a list that is good until the lock is released.
+// usableItems returns a list that is valid until the lock is released.
 func (s *OrderSelector[T]) usableItems() []T {
 	ready := &s.ready
 	if ready.valid && (ready.expires.IsZero() || time.Now().Before(ready.expires)) {
@@ -135,14 +135,14 @@ func (s *OrderSelector[T]) usableItems() []T {
 		switch r := s.records[item]; {
 		case s.usable(r):
 			ready.items = append(ready.items, item)
-		case !r.held && (ready.expires.IsZero() || r.until.Before(ready.expires)):
+		case !r.reserved && (ready.expires.IsZero() || r.until.Before(ready.expires)):
 			ready.expires = r.until
 		}
 	}
 	return ready.items
 }
 
-// usable reports whether a call may go to r without being forced to.
+// usable reports whether a call may go to r even though other items work.
 func (s *OrderSelector[T]) usable(r *record) bool {
-	return !r.down || s.backoff.Disabled || (!r.held && !time.Now().Before(r.until))
+	return !r.down || s.backoff.Disabled || (!r.reserved && !time.Now().Before(r.until))
 }

@@ -75,7 +75,7 @@ func TestRandomGivesEveryOrder(t *testing.T) {
 	require.Len(t, seen, 6)
 }
 
-func TestPenaltiesDoubleUpToTheMaximum(t *testing.T) {
+func TestBackoffsDoubleUpToTheMaximum(t *testing.T) {
 	for name, tc := range map[string]struct {
 		max  time.Duration
 		want []float64
@@ -180,7 +180,7 @@ func TestAnItemThatAwaitsAProbeStaysOutUntilItPasses(t *testing.T) {
 	})
 }
 
-func TestItemsInPenaltyFollowSoonestFirst(t *testing.T) {
+func TestItemsBackingOffFollowSoonestFirst(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := orderselector.NewRandom(abc, orderselector.Backoff{})
 		var w walk
@@ -218,7 +218,7 @@ func TestAvoidedItemsComeAfterTheOtherUsableOnes(t *testing.T) {
 	require.Equal(t, []string{"b", "a", "c"}, visit(&w))
 }
 
-func TestSetItemsKeepsPenaltiesAndReachesWalksUnderWay(t *testing.T) {
+func TestSetItemsKeepsBackoffsAndReachesWalksUnderWay(t *testing.T) {
 	s := orderselector.NewFixed(abc, orderselector.Backoff{})
 	begin(t, s, "a").Fail()
 	onRemoved := begin(t, s, "b")

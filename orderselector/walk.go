@@ -2,7 +2,7 @@ package orderselector
 
 import "slices"
 
-// A Walk is one call's way through a selector's items. It can be reused for
+// A Walk is one call's iteration over a selector's items. It can be reused for
 // later calls, and then allocates nothing. It is not safe for concurrent use.
 type Walk[T comparable] struct {
 	// Order holds the items that were usable at the start. The caller may
@@ -27,8 +27,8 @@ func (s *OrderSelector[T]) Start(w *Walk[T]) {
 }
 
 // Next begins an attempt on the best item not yet tried, and reports false if
-// there is none. Backoff never refuses work: once the usable items are spent,
-// those in penalty follow, the soonest to recover first.
+// there is none. Backoff never refuses work: once the usable items have been tried,
+// those that are backing off follow, the soonest to recover first.
 func (w *Walk[T]) Next() (Attempt[T], bool) {
 	s := w.selector
 	s.mu.Lock()
@@ -87,11 +87,11 @@ func (w *Walk[T]) preferred(item T, r *record) bool {
 	return w.selector.usable(r) && (w.Avoid == nil || !w.Avoid(item))
 }
 
-// first returns the first untried item that suits, with a nil record if there
+// first returns the first untried item that accept allows, with a nil record if there
 // is none.
-func (w *Walk[T]) first(items []T, suits func(T, *record) bool) (T, *record) {
+func (w *Walk[T]) first(items []T, accept func(T, *record) bool) (T, *record) {
 	for _, item := range items {
-		if r := w.selector.records[item]; r != nil && !w.tried(r) && suits(item, r) {
+		if r := w.selector.records[item]; r != nil && !w.tried(r) && accept(item, r) {
 			return item, r
 		}
 	}

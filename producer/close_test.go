@@ -64,7 +64,7 @@ func TestCloseDoesNotSitOutAPause(t *testing.T) {
 	})
 }
 
-func TestCloseHandsBackExactlyWhatWasNotAcknowledged(t *testing.T) {
+func TestCloseReturnsExactlyWhatWasNotAcknowledged(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		client := clientFunc(func(ctx context.Context, events []event.Event) error {
 			switch string(events[0].Body) {

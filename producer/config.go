@@ -32,8 +32,8 @@ type Config struct {
 	// is the only value that keeps events in order.
 	MaxInFlight int
 
-	// SpoolDir, if set, is a folder in which events wait, so that they survive a
-	// crash. It is created if need be, and serves one producer at a time. Use
+	// SpoolDir, if set, is a directory in which events wait, so that they survive a
+	// crash. It is created if necessary, and serves one producer at a time. Use
 	// [Open] to learn at once whether it can be used.
 	SpoolDir string
 	// SpoolMaxBytes bounds the spool's files. An event that exceeds it is accepted

@@ -32,9 +32,9 @@ var (
 // An UnsentError holds the events that [Producer.Close] could not deliver. With a spool,
 // those are only the events that could not be written to disk.
 type UnsentError struct {
-	// Events were accepted and never acknowledged. They are in the order of their
-	// sending, and the caller may keep them. An agent may hold those that were in
-	// flight, if its answer was lost or late.
+	// Events were accepted and never acknowledged. They are in the order in which they
+	// were sent, and the caller may keep them. An agent may hold those that were in
+	// flight, if its response was lost or late.
 	Events []event.Event
 	// Err wraps what ended the wait, which is the context's error or
 	// [rpcclient.ErrClosed], and the last failure to deliver these events. With a

@@ -127,7 +127,7 @@ func ExampleProducer_Close() {
 func ExampleOpen() {
 	agent, client, stop := connect()
 	defer stop()
-	dir, err := os.MkdirTemp("", "spool") // a real program uses the same folder each time
+	dir, err := os.MkdirTemp("", "spool") // a real program uses the same directory each time
 	if err != nil {
 		fmt.Println(err)
 		return

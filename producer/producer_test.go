@@ -161,7 +161,7 @@ func TestIDsAreUniqueAndSurviveRetries(t *testing.T) {
 	})
 }
 
-func TestSendersWaitForRoomUntilReleased(t *testing.T) {
+func TestSendersWaitForSpaceUntilReleased(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		agent, client := newAgent(t)
 		agent.Stop()

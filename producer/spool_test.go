@@ -20,7 +20,7 @@ import (
 	"example.com/millrace/sloghandler"
 )
 
-// A site is a spool's folder and an agent, across the runs of a program.
+// A site is a spool's directory and an agent, across the runs of a program.
 type site struct {
 	*producer.Producer
 	t      *testing.T

@@ -107,7 +107,7 @@ func TestAFullDiskRefusesSendsAndKeepsWhatWasAccepted(t *testing.T) {
 	})
 }
 
-func TestCloseHandsBackOnlyWhatTheDiskWouldNotTake(t *testing.T) {
+func TestCloseReturnsOnlyWhatTheDiskWouldNotTake(t *testing.T) {
 	atSite(t, producer.Config{}, fakedisk.New(1), func(s *site) {
 		t := s.t
 		e := numbered(0, 2)

@@ -43,7 +43,8 @@ func TestStoredEventsAreNeverSentAgain(t *testing.T) {
 		var calls [][]string
 		failure := &rpcclient.DeliveryError{Delivered: 4, Err: errDown}
 		client := clientFunc(func(_ context.Context, events []event.Event) error {
-			if calls = append(calls, bodies(events)); len(events) > failure.Delivered {
+			calls = append(calls, bodies(events))
+			if len(events) > failure.Delivered {
 				return failure
 			}
 			return nil
@@ -64,7 +65,8 @@ func TestAnOutageIsRetriedWithJitterAndLoggedOnce(t *testing.T) {
 		began := time.Now()
 		var attempts []time.Duration
 		client := clientFunc(func(context.Context, []event.Event) error {
-			if attempts = append(attempts, time.Since(began)); time.Since(began) < time.Hour {
+			attempts = append(attempts, time.Since(began))
+			if time.Since(began) < time.Hour {
 				return errDown
 			}
 			return nil

@@ -56,7 +56,7 @@ func (s *settings) loadTLS(props Properties) (func() *tls.Config, error) {
 	for _, key := range s.tls.Keys() {
 		name := key.Spec().Name
 		if _, set := props.Lookup(name); set && (name != KeySSL || !s.tls.Enabled) {
-			return nil, &ConfigError{Key: name, Want: "it unset, because WithTLSConfig replaces the TLS keys"}
+			return nil, &ConfigError{Key: name, Want: "no value, because WithTLSConfig replaces the TLS keys"}
 		}
 	}
 	return func() *tls.Config { return s.tlsConfig }, nil

@@ -15,9 +15,9 @@ type chunk struct {
 }
 
 // nextChunk returns the first events that fit in one call. A larger event
-// travels alone.
+// is sent alone.
 func nextChunk(events []event.Event, batchSize int) chunk {
-	// What the bulkiest encoding adds to an event, and to each of its headers.
+	// What the least compact encoding adds to an event, and to each of its headers.
 	const eventOverhead, headerOverhead = 17, 8
 	events = events[:min(len(events), batchSize)]
 	size, encoded := 0, 0

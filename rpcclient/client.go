@@ -6,8 +6,8 @@
 // agents are down.
 //
 // A nil error means that an agent's channel holds every event. Delivery is at
-// least once: after a time-out or a broken connection the agent may already
-// hold events that are then sent again. No error is final, and every client is
+// least once: after a timeout or a broken connection the agent may already
+// hold events that are then sent again. A client is still usable after an error, and is
 // safe for concurrent use, so make one and share it.
 package rpcclient
 
@@ -21,18 +21,18 @@ import (
 // An RpcClient sends events and waits until they are stored.
 //
 // The clients of this package return only [*DeliveryError] from Append and
-// AppendBatch. Each of their waits ends with the context, a time-out or Close,
+// AppendBatch. Each of their waits ends with the context, a timeout or Close,
 // and they do not read the events after returning.
 type RpcClient interface {
 	// Append sends one event. Concurrent calls that would otherwise wait for a
-	// connection travel together.
+	// connection are merged into one batch.
 	Append(ctx context.Context, e event.Event) error
 	// AppendBatch sends the events in order, in chunks of at most BatchSize
 	// events and 8 MiB. With no events it does nothing.
 	AppendBatch(ctx context.Context, events []event.Event) error
 	// BatchSize returns the most events that go in one call to an agent.
 	BatchSize() int
-	// IsActive is true until Close: a client mends its own connections.
+	// IsActive is true until Close: a client reconnects by itself.
 	IsActive() bool
 	// Close ends the calls in flight with ErrClosed, and leaves no goroutine or
 	// connection behind. It may be called more than once.
@@ -42,7 +42,7 @@ type RpcClient interface {
 // A Prober is a client that can test its agent without sending events. A
 // decorator uses that to find out, in the background, that a child works again.
 type Prober interface {
-	// Probe returns nil if an agent answers. An error that wraps
+	// Probe returns nil if an agent responds. An error that wraps
 	// [errors.ErrUnsupported] leaves the test to a real call.
 	Probe(ctx context.Context) error
 }

@@ -147,7 +147,7 @@ func (c *mutedConn) Write(p []byte) (int, error) {
 	return c.Conn.Write(p)
 }
 
-func TestSilentlyDroppedConnectionsCostOneTimeOut(t *testing.T) {
+func TestSilentlyDroppedConnectionsCostOneTimeout(t *testing.T) {
 	inBubble(t, func(r *rig) {
 		s := r.server()
 		opened := make(chan *mutedConn, 10)

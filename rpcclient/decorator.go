@@ -9,13 +9,13 @@ import (
 	"example.com/millrace/hostselector"
 )
 
-// A FailoverRpcClient sends to the first of its hosts that works. One that fails
-// is left out until it has passed a test, and then gets the calls back, unless
+// A FailoverRpcClient sends to the first of its hosts that works. A host that fails
+// is skipped until it has passed a probe, and then gets the calls again, unless
 // [KeyFailback] is false.
 type FailoverRpcClient struct{ *router }
 
 // A LoadBalancingRpcClient spreads calls over its hosts, and tries another when
-// one fails. A host that fails is left out until it has passed a test, unless
+// one fails. A host that fails is skipped until it has passed a probe, unless
 // [KeyBackoff] is false.
 type LoadBalancingRpcClient struct{ *router }
 
@@ -68,8 +68,8 @@ func decorate(kind clientType, children []RpcClient, props Properties, opts []Op
 	return r, nil
 }
 
-// adopt makes a host of a child. Reaching through to the pool of one of our own
-// lets a call move away from it while still unwritten.
+// adopt makes a host of a child. For a single-host client of this package it uses the
+// transport directly, so that an unwritten call can move away from a stalled child.
 func adopt(child RpcClient, position int, s *settings) *host {
 	var own *router
 	switch c := child.(type) {
@@ -91,7 +91,7 @@ func adopt(child RpcClient, position int, s *settings) *host {
 
 // MaxEventSize returns the size of the largest event that client takes, headers
 // included. A program's own client can have a method of this name to say so.
-// Otherwise the answer is the default of [KeyMaxEventSize].
+// Otherwise the result is the default of [KeyMaxEventSize].
 func MaxEventSize(client RpcClient) int {
 	if limited, ok := client.(interface{ MaxEventSize() int }); ok {
 		return limited.MaxEventSize()

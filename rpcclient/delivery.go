@@ -16,7 +16,7 @@ import (
 	"example.com/millrace/orderselector"
 )
 
-// A delivery is one call of Append or AppendBatch on its way through the
+// A delivery is one call of Append or AppendBatch as it tries the
 // hosts. It is reused, so that a call that succeeds allocates nothing.
 type delivery struct {
 	router  *router
@@ -64,7 +64,7 @@ func (d *delivery) start() {
 	r := d.router
 	r.selector.Start(&d.walk)
 	switch {
-	case r.stays:
+	case r.sticky:
 		d.walk.Prefer(r.current.Load())
 	case r.hostSelector != nil && len(d.walk.Order) > 0:
 		d.infos = d.infos[:0]
@@ -83,7 +83,7 @@ func (d *delivery) start() {
 // reports false, d.progress says why.
 func (d *delivery) sendChunk(ctx context.Context, request transport.Request, size int) bool {
 	r := d.router
-	var pause backoff.BackOff
+	var retry backoff.BackOff
 	for attempts := 0; !d.interrupted(ctx); {
 		hosts := len(r.hosts())
 		allowed := r.maxAttempts
@@ -95,12 +95,12 @@ func (d *delivery) sendChunk(ctx context.Context, request transport.Request, siz
 		}
 		a, ok := d.walk.Next()
 		if !ok {
-			pause = d.pauseBetweenRounds(ctx, pause)
+			retry = d.backOff(ctx, retry)
 			d.walk.Rewind()
 			continue
 		}
 		request.GiveUp = time.Time{}
-		if deadline, ok := ctx.Deadline(); ok && hosts > 1 && attempts+1 < allowed && d.worthLeaving(a.Item) {
+		if deadline, ok := ctx.Deadline(); ok && hosts > 1 && attempts+1 < allowed && d.shouldSaveTime(a.Item) {
 			request.GiveUp = deadline.Add(-time.Until(deadline) / 2)
 		}
 
@@ -120,33 +120,34 @@ func (d *delivery) sendChunk(ctx context.Context, request transport.Request, siz
 	return false
 }
 
-// worthLeaving reports whether another host may do better than h. A sound host
-// is not cut short for the sake of those that are known to be down.
-func (d *delivery) worthLeaving(h *host) bool {
+// shouldSaveTime reports whether h must leave part of the deadline for another host. A
+// healthy host need not, if all the others are known to be down.
+func (d *delivery) shouldSaveTime(h *host) bool {
 	return d.walk.HasAlternative() || h.sender.stalled() || d.router.selector.Status(h).Down
 }
 
 // interrupted reports whether the caller or Close has ended the call.
 func (d *delivery) interrupted(ctx context.Context) bool {
-	if d.progress.Err = ctx.Err(); d.router.ctx.Err() != nil {
+	d.progress.Err = ctx.Err()
+	if d.router.ctx.Err() != nil {
 		d.progress.Err = ErrClosed
 	}
 	return d.progress.Err != nil
 }
 
-func (d *delivery) pauseBetweenRounds(ctx context.Context, pause backoff.BackOff) backoff.BackOff {
-	if pause == nil {
-		pause = pace.Jittered(100*time.Millisecond, 2*time.Second)
+func (d *delivery) backOff(ctx context.Context, retry backoff.BackOff) backoff.BackOff {
+	if retry == nil {
+		retry = pace.Jittered(100*time.Millisecond, 2*time.Second)
 	}
 	select {
-	case <-time.After(pause.NextBackOff()):
+	case <-time.After(retry.NextBackOff()):
 	case <-ctx.Done():
 	case <-d.router.ctx.Done():
 	}
-	return pause
+	return retry
 }
 
-// try makes one attempt, and tells the selector, the counts and the hooks.
+// try makes one attempt, and reports it to the selector, the statistics and the hooks.
 func (d *delivery) try(ctx context.Context, a attempt, request transport.Request, size int) outcome {
 	r, h := d.router, a.Item
 	var started time.Time
@@ -167,10 +168,10 @@ func (d *delivery) try(ctx context.Context, a attempt, request transport.Request
 	h.calls.Add(1)
 	h.events.Add(uint64(o.delivered))
 	h.bytes.Add(uint64(stored))
-	if o.excused {
+	if o.notHostFault {
 		a.Cancel()
 	} else {
-		r.judge(a, o.err)
+		r.recordResult(a, o.err)
 	}
 	if r.hooks.OnAttempt != nil {
 		r.hooks.OnAttempt(Attempt{Host: h.info, Events: len(request.Events), Bytes: size, Duration: time.Since(started), Err: o.err})
@@ -178,12 +179,12 @@ func (d *delivery) try(ctx context.Context, a attempt, request transport.Request
 	return o
 }
 
-// stored notes that h took the rest of a chunk, and sends the next one there.
+// stored records that h stored the rest of a chunk, and sends the next one there.
 func (d *delivery) stored(h *host, count int) {
 	d.progress = DeliveryError{Delivered: d.progress.Delivered + count}
 	d.walk.Rewind()
 	d.walk.Prefer(h)
-	if r := d.router; r.stays && r.current.Load() != h {
+	if r := d.router; r.sticky && r.current.Load() != h {
 		r.current.Store(h)
 	}
 }

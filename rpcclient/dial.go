@@ -33,7 +33,7 @@ func (o *options) dialer() DialFunc {
 	}
 }
 
-// dialWithShare leaves time for the other addresses, should this one not answer.
+// dialWithShare leaves time for the other addresses, in case this one does not respond.
 func dialWithShare(ctx context.Context, dial DialFunc, network, address string, addressesLeft int) (net.Conn, error) {
 	if deadline, ok := ctx.Deadline(); ok {
 		var cancel context.CancelFunc

@@ -10,28 +10,29 @@ import (
 
 	"example.com/millrace/hostselector"
 	"example.com/millrace/internal/ownlog"
+	"example.com/millrace/internal/pace"
 )
 
 const (
 	refreshInterval = 30 * time.Second
-	// minRefreshInterval spares DNS when hosts fail call after call.
+	// minRefreshInterval limits DNS traffic while hosts keep failing.
 	minRefreshInterval = time.Second
-	firstAnswerWait    = time.Second
+	firstLookupWait    = time.Second
 )
 
-// A discovery keeps a router's hosts in step with the addresses of its dns:///
+// A discovery keeps a router's hosts up to date with the addresses of its dns:///
 // names. Until a name has first resolved it is an ordinary host, so that calls
 // fail as they would for any unknown name.
 //
 // The methods that a router calls do nothing on a nil discovery.
 type discovery struct {
-	router   *router
-	resolver Resolver
-	timeout  time.Duration
-	connect  func(info hostselector.HostInfo, serverName string) *host
-	log      *slog.Logger
-	started  sync.Once
-	patience time.Time // when calls stop waiting for the first answers
+	router              *router
+	resolver            Resolver
+	timeout             time.Duration
+	connect             func(info hostselector.HostInfo, serverName string) *host
+	log                 *slog.Logger
+	started             sync.Once
+	firstLookupDeadline time.Time // when calls stop waiting for the first lookups
 
 	mu     sync.Mutex // guards the hosts of groups, and keeps updates in order
 	groups []*group
@@ -39,10 +40,10 @@ type discovery struct {
 
 // A group is one entry of the hosts key and the hosts that it stands for.
 type group struct {
-	entry  hostselector.HostInfo
-	hosts  []*host
-	asked  chan struct{} // closed after the first look-up
-	failed chan struct{}
+	entry    hostselector.HostInfo
+	hosts    []*host
+	resolved chan struct{} // closed after the first lookup
+	failed   pace.Signal
 }
 
 func newDiscovery(r *router, s *settings, connect func(hostselector.HostInfo, string) *host) *discovery {
@@ -54,28 +55,28 @@ func newDiscovery(r *router, s *settings, connect func(hostselector.HostInfo, st
 		d.resolver = net.DefaultResolver
 	}
 	for _, h := range r.hosts() {
-		d.groups = append(d.groups, &group{entry: h.info, hosts: []*host{h}, asked: make(chan struct{}), failed: make(chan struct{}, 1)})
+		d.groups = append(d.groups, &group{entry: h.info, hosts: []*host{h}, resolved: make(chan struct{}), failed: pace.NewSignal()})
 	}
 	return d
 }
 
 // start begins watching at the first call, since New does no network I/O. Calls
-// wait briefly for the first answers, so that they can fail over among them.
+// wait briefly for the first lookups, so that they can fail over among them.
 func (d *discovery) start(ctx context.Context) {
 	if d == nil {
 		return
 	}
 	d.started.Do(func() {
-		d.patience = time.Now().Add(firstAnswerWait)
+		d.firstLookupDeadline = time.Now().Add(firstLookupWait)
 		for _, g := range d.groups {
 			if !g.entry.AllAddresses || !d.router.spawn(func() { d.watch(g) }) {
-				close(g.asked)
+				close(g.resolved)
 			}
 		}
 	})
 	for _, g := range d.groups {
 		select {
-		case <-g.asked:
+		case <-g.resolved:
 		default:
 			d.await(ctx, g)
 		}
@@ -83,50 +84,45 @@ func (d *discovery) start(ctx context.Context) {
 }
 
 func (d *discovery) await(ctx context.Context, g *group) {
-	wait := time.Until(d.patience)
+	wait := time.Until(d.firstLookupDeadline)
 	if deadline, ok := ctx.Deadline(); ok {
 		wait = min(wait, time.Until(deadline)/2)
 	}
 	select {
-	case <-g.asked:
+	case <-g.resolved:
 	case <-time.After(wait):
 	case <-ctx.Done():
 	}
 }
 
-// refreshSoon follows the failure of h, which may mean that it has moved.
+// refreshSoon is called when h fails, which may mean that its address has changed.
 func (d *discovery) refreshSoon(h *host) {
 	if d == nil {
 		return
 	}
 	for _, g := range d.groups {
 		if g.entry.Name == h.info.Name {
-			select {
-			case g.failed <- struct{}{}:
-			default:
-			}
+			g.failed.Send()
 		}
 	}
 }
 
 func (d *discovery) watch(g *group) {
-	closed := d.router.ctx.Done()
+	ctx := d.router.ctx
 	err := d.refresh(g)
-	close(g.asked)
+	close(g.resolved)
 	for failing := false; ; err = d.refresh(g) {
 		if err != nil && !failing && d.router.IsActive() {
-			d.log.Warn("rpcclient: cannot look up a name, and keeps the addresses that it has", "name", g.entry.Host, "error", err)
+			d.log.Warn("rpcclient: DNS lookup failed; keeping the previous addresses", "name", g.entry.Host, "error", err)
 		}
 		failing = err != nil
-		select {
-		case <-time.After(minRefreshInterval):
-		case <-closed:
+		if !pace.Sleep(ctx, minRefreshInterval) {
 			return
 		}
 		select {
 		case <-time.After(refreshInterval - minRefreshInterval):
 		case <-g.failed:
-		case <-closed:
+		case <-ctx.Done():
 			return
 		}
 	}
@@ -139,14 +135,14 @@ func (d *discovery) refresh(g *group) error {
 	if err != nil {
 		return err
 	}
-	// DNS shuffles its answers, and failover needs an order that holds.
+	// DNS shuffles the addresses, and failover needs a stable order.
 	for _, h := range d.update(g, slices.Compact(slices.Sorted(slices.Values(addresses)))) {
 		d.retire(h)
 	}
 	return nil
 }
 
-// update gives g a host for each address, and returns those that it has lost.
+// update gives g a host for each address, and returns the hosts whose addresses are gone.
 func (d *discovery) update(g *group, addresses []string) (gone []*host) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -170,7 +166,7 @@ func (d *discovery) update(g *group, addresses []string) (gone []*host) {
 
 // retire closes h once its calls have ended, or when the router closes.
 func (d *discovery) retire(h *host) {
-	closeHost := func() { _ = h.close() } // closing a pool cannot fail
+	closeHost := func() { _ = h.close() } // closing a transport cannot fail
 	draining := d.router.spawn(func() {
 		stop := context.AfterFunc(d.router.ctx, closeHost)
 		defer stop()

@@ -142,7 +142,7 @@ func TestAFailedOrEmptyLookUpKeepsTheLastGoodList(t *testing.T) {
 			time.Sleep(5 * time.Minute)
 			require.Equal(r, []int{5, 5}, pods.shares(client, 10))
 		}
-		require.Equal(r, 1, countLines(r, "cannot look up"))
+		require.Equal(r, 1, countLines(r, " name="))
 	})
 }
 

@@ -11,12 +11,12 @@ import (
 	"example.com/millrace/internal/rpc/transport"
 )
 
-// Causes that [errors.Is] finds in a [*DeliveryError]. A time-out of the
+// Causes that [errors.Is] finds in a [*DeliveryError]. A timeout of the
 // client's own is [os.ErrDeadlineExceeded].
 var (
 	// ErrClosed means that the client was closed before or during the call.
 	ErrClosed = transport.ErrClosed
-	// ErrRejected means that an agent answered, but not with OK.
+	// ErrRejected means that an agent responded, but not with OK.
 	ErrRejected = transport.ErrRejected
 	// ErrTooLarge means that an event is over [KeyMaxEventSize]. Nothing of its
 	// batch is sent.
@@ -31,11 +31,11 @@ type DeliveryError struct {
 	// Delivered is the number of events, from the first, that are stored.
 	Delivered int
 	// InDoubt is the number of events after those that may be stored too,
-	// because they were written and never answered. The rest are not stored.
+	// because they were written and got no response. The rest are not stored.
 	InDoubt int
 	// Hosts has the last failure of each host that was tried for those events.
 	Hosts []*HostError
-	// Err is what ended the call, if it was not the lack of a host to try: the
+	// Err is what ended the call, unless it ran out of hosts to try: the
 	// context's error, ErrClosed or ErrTooLarge.
 	Err error
 }
@@ -72,7 +72,7 @@ func (e *DeliveryError) Unwrap() []error {
 
 // Permanent reports whether the same call must fail again: the client is
 // closed, an event is too large, or each host tried has a wrong certificate or
-// is plainly not a Flume source of this kind.
+// is clearly not a Flume source of this kind.
 func (e *DeliveryError) Permanent() bool {
 	if e.Err != nil {
 		return errors.Is(e.Err, ErrClosed) || errors.Is(e.Err, ErrTooLarge)

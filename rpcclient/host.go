@@ -16,15 +16,15 @@ import (
 type host struct {
 	info   hostselector.HostInfo
 	sender sender
-	log    *slog.Logger // limited for each host, so that one that flaps hides no other
+	log    *slog.Logger // rate-limited for each host, so that a flapping host does not hide the others
 
 	calls, failures, events, bytes atomic.Uint64
 
-	mu         sync.Mutex // guards the fields below
-	lastErr    error
-	announced  HostState
-	announcing bool
-	probeTimer *time.Timer
+	mu            sync.Mutex // guards the fields below
+	lastErr       error
+	reportedState HostState
+	reporting     bool
+	probeTimer    *time.Timer
 }
 
 func newHost(info hostselector.HostInfo, sender sender, s *settings) *host {
@@ -42,8 +42,8 @@ func (h *host) close() error {
 
 type attempt = orderselector.Attempt[*host]
 
-// judge ends an attempt with its error, which may be nil.
-func (r *router) judge(a attempt, err error) {
+// recordResult ends an attempt with its error, which may be nil.
+func (r *router) recordResult(a attempt, err error) {
 	if err != nil {
 		a.Item.mu.Lock()
 		a.Item.lastErr = err
@@ -67,10 +67,10 @@ func (r *router) judge(a attempt, err error) {
 		r.scheduleProbe(a.Item)
 		r.discovery.refreshSoon(a.Item)
 	}
-	r.announce(a.Item)
+	r.reportStateChanges(a.Item)
 }
 
-func (r *router) stateOf(h *host) (state HostState, penalty time.Duration) {
+func (r *router) stateOf(h *host) (state HostState, backoff time.Duration) {
 	status := r.selector.Status(h)
 	if status.Down {
 		state = HostDown
@@ -78,23 +78,24 @@ func (r *router) stateOf(h *host) (state HostState, penalty time.Duration) {
 	return state, status.Penalty
 }
 
-// announce reports each change of a host's state once and in order. It holds
+// reportStateChanges reports each change of a host's state once and in order. It holds
 // no lock meanwhile, since a hook or a log handler may use the client.
-func (r *router) announce(h *host) {
+func (r *router) reportStateChanges(h *host) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	for !h.announcing {
+	for !h.reporting {
 		change := HostChange{Host: h.info}
-		if change.State, change.Penalty = r.stateOf(h); change.State == h.announced {
+		change.State, change.Penalty = r.stateOf(h)
+		if change.State == h.reportedState {
 			return
 		}
 		if change.State == HostDown {
 			change.Err = h.lastErr
 		}
-		h.announced, h.announcing = change.State, true
+		h.reportedState, h.reporting = change.State, true
 		func() {
 			h.mu.Unlock()
-			defer func() { h.mu.Lock(); h.announcing = false }()
+			defer func() { h.mu.Lock(); h.reporting = false }()
 			r.report(h, change)
 		}()
 	}
@@ -103,7 +104,7 @@ func (r *router) announce(h *host) {
 func (r *router) report(h *host, change HostChange) {
 	switch {
 	case change.State == HostUp:
-		h.log.Info("rpcclient: host is back", "host", h.info.String())
+		h.log.Info("rpcclient: host is up again", "host", h.info.String())
 	case errors.Is(change.Err, ErrRejected):
 		h.log.Warn("rpcclient: host is rejecting events", "host", h.info.String(), "error", change.Err)
 	default:

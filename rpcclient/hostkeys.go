@@ -34,7 +34,7 @@ func (s *hostSettings) keys() []config.Key {
 
 // list returns the agents in the order of the hosts key, and a warning for
 // each address that it does not list. The error joins a [*config.ConfigError]
-// for every fault.
+// for every invalid address.
 func (s *hostSettings) list() (hosts []hostselector.HostInfo, warnings []config.Warning, err error) {
 	var errs []error
 	for _, entry := range s.entries {
@@ -88,8 +88,8 @@ func isHost(host string) bool {
 	if _, err := netip.ParseAddr(host); err == nil {
 		return true
 	}
-	foreign := func(r rune) bool {
+	invalid := func(r rune) bool {
 		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune(".-_", r)
 	}
-	return host != "" && !strings.ContainsFunc(host, foreign)
+	return host != "" && !strings.ContainsFunc(host, invalid)
 }

@@ -18,7 +18,7 @@ const (
 	KeyMaxBackoff   = "maxBackoff"
 )
 
-// The keys that shape calls and connections.
+// The keys for calls and connections.
 const (
 	KeyBatchSize               = "batch-size"
 	KeyMaxEventSize            = "max-event-size"

@@ -35,7 +35,7 @@ func queueUp(r *rig, s *testserver.Server, p props, waiting []string) (errs []er
 	return errs
 }
 
-func TestAppendsThatWouldQueueTravelTogether(t *testing.T) {
+func TestAppendsThatWouldQueueAreMerged(t *testing.T) {
 	inBubble(t, func(r *rig) {
 		s := r.server()
 		s.InjectNext(1, testserver.Delay(time.Millisecond))
@@ -55,7 +55,7 @@ func TestMergedAppendsStayWithin8MiB(t *testing.T) {
 	})
 }
 
-func TestALoneAppendWaitsForNoCompany(t *testing.T) {
+func TestALoneAppendDoesNotWaitToBeMerged(t *testing.T) {
 	inBubble(t, func(r *rig) {
 		took, err := r.appendWithin(time.Hour, r.client(hostsOf(r.server())), "x")
 		require.NoError(r, err)

@@ -41,7 +41,7 @@ type Resolver interface {
 // WithResolver looks up names with resolver, at each dial and for dns:/// hosts.
 func WithResolver(resolver Resolver) Option { return func(o *options) { o.resolver = resolver } }
 
-// WithLogger logs to logger rather than [slog.Default]. A client logs doubtful
+// WithLogger logs to logger rather than [slog.Default]. A client logs suspicious
 // settings, and one line when a host goes down or comes back.
 func WithLogger(logger *slog.Logger) Option { return func(o *options) { o.logger = logger } }
 

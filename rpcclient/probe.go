@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// scheduleProbe arranges for h to be tested when its penalty ends.
+// scheduleProbe arranges for h to be tested when its backoff ends.
 func (r *router) scheduleProbe(h *host) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -36,10 +36,10 @@ func (r *router) probe(h *host) {
 	if r.hooks.OnAttempt != nil {
 		r.hooks.OnAttempt(Attempt{Host: h.info, Duration: time.Since(started), Err: err})
 	}
-	r.judge(a, err)
+	r.recordResult(a, err)
 }
 
-// Probe returns nil if one of the client's agents answers a call with no events.
+// Probe returns nil if one of the client's agents responds to a call with no events.
 // It changes no host's state.
 func (r *router) Probe(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
@@ -48,7 +48,7 @@ func (r *router) Probe(ctx context.Context) error {
 	var probes sync.WaitGroup
 	defer probes.Wait()
 	defer cancel()
-	for _, h := range hosts { // all at once, so that a hung one hides no other
+	for _, h := range hosts { // all at once, so that a hung host does not delay the others
 		probes.Go(func() { results <- &HostError{Host: h.info, Err: h.sender.probe(ctx)} })
 	}
 	var failures []error
@@ -59,5 +59,5 @@ func (r *router) Probe(ctx context.Context) error {
 		}
 		failures = append(failures, result)
 	}
-	return fmt.Errorf("rpcclient: no agent answers: %w", errors.Join(failures...))
+	return fmt.Errorf("rpcclient: no agent responded: %w", errors.Join(failures...))
 }

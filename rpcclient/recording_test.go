@@ -46,7 +46,7 @@ func TestRecordedJavaAnswersAreUnderstood(t *testing.T) {
 	}
 }
 
-// Our client numbers its calls from 1, as Java's does, so the answers are
+// Our client numbers its calls from 1, as Java's does, so the responses are
 // played exactly as they were recorded.
 func recordingClient(t *testing.T, rec recording.Recording) (rpcclient.RpcClient, <-chan []event.Event) {
 	t.Helper()

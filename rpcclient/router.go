@@ -13,8 +13,8 @@ import (
 	"example.com/millrace/orderselector"
 )
 
-// A router is the body of every client here. It cuts batches into chunks and
-// finds each a host. The kinds of client differ only in their hosts, and in the
+// A router implements every client of this package. It splits batches into chunks and
+// picks a host for each. The kinds of client differ only in their hosts, and in the
 // order in which they try them.
 type router struct {
 	batchSize    int
@@ -25,16 +25,16 @@ type router struct {
 	selector     *orderselector.OrderSelector[*host]
 	hostSelector hostselector.HostSelector // may be nil
 	balances     bool
-	stays        bool                 // whether failover stays where it last succeeded
-	current      atomic.Pointer[host] // which is here
+	sticky       bool                 // whether failover stays on the host that last succeeded
+	current      atomic.Pointer[host] // that host
 	members      atomic.Pointer[membership]
 	discovery    *discovery // nil without dns:/// hosts
 
-	spare  sync.Pool       // of *delivery
-	ctx    context.Context // ends at Close
-	cancel context.CancelFunc
+	deliveries sync.Pool       // of *delivery
+	ctx        context.Context // ends at Close
+	cancel     context.CancelFunc
 
-	mu         sync.Mutex // orders spawn and Close
+	mu         sync.Mutex // serialises spawn and Close
 	background sync.WaitGroup
 	closeOnce  sync.Once
 	closeErr   error
@@ -51,13 +51,13 @@ func newRouter(s *settings) *router {
 		batchSize: s.batchSize, maxEventSize: s.maxEventSize, maxAttempts: s.maxAttempts, hooks: s.hooks,
 		selector: s.newSelector(),
 		balances: s.clientType == typeLoadBalance,
-		stays:    s.clientType != typeLoadBalance && !s.failback,
+		sticky:   s.clientType != typeLoadBalance && !s.failback,
 	}
 	if r.balances {
 		r.hostSelector = s.hostSelector
 	}
 	r.ctx, r.cancel = context.WithCancel(context.Background())
-	r.spare.New = func() any { return newDelivery(r) }
+	r.deliveries.New = func() any { return newDelivery(r) }
 	return r
 }
 
@@ -74,11 +74,11 @@ func (r *router) setHosts(hosts []*host) {
 
 // Append sends one event, and returns nil once it is stored.
 func (r *router) Append(ctx context.Context, e event.Event) error {
-	d := r.spare.Get().(*delivery)
+	d := r.deliveries.Get().(*delivery)
 	d.single[0] = e
 	err := d.run(ctx, wire.Append, d.single[:])
 	d.single[0] = event.Event{}
-	r.spare.Put(d)
+	r.deliveries.Put(d)
 	return err
 }
 
@@ -87,9 +87,9 @@ func (r *router) AppendBatch(ctx context.Context, events []event.Event) error {
 	if len(events) == 0 {
 		return nil
 	}
-	d := r.spare.Get().(*delivery)
+	d := r.deliveries.Get().(*delivery)
 	err := d.run(ctx, wire.AppendBatch, events)
-	r.spare.Put(d)
+	r.deliveries.Put(d)
 	return err
 }
 

@@ -9,7 +9,7 @@ import (
 	"example.com/millrace/internal/rpc/wire"
 )
 
-// A sender is the way to one host: a pool of ours, or any client.
+// A sender sends to one host, through a transport or through any RpcClient.
 type sender interface {
 	send(ctx context.Context, request transport.Request) outcome
 	probe(ctx context.Context) error
@@ -20,13 +20,13 @@ type sender interface {
 	close() error
 }
 
-// An outcome is the end of one attempt.
+// An outcome is the result of one attempt.
 type outcome struct {
 	delivered int
 	inDoubt   int // events after the delivered ones that may be stored
 	err       error
-	// excused marks an error that is not the host's fault.
-	excused bool
+	// notHostFault marks an error that is not the host's fault.
+	notHostFault bool
 }
 
 type transportSender struct{ transport *transport.Client }
@@ -36,8 +36,8 @@ func (s transportSender) send(ctx context.Context, request transport.Request) ou
 	if err == nil {
 		return outcome{delivered: len(request.Events)}
 	}
-	cutShort := errors.Is(err, transport.ErrGaveUp) || (ctx.Err() != nil && errors.Is(err, ctx.Err()))
-	o := outcome{err: err, excused: cutShort && !s.transport.Stalled()}
+	interrupted := errors.Is(err, transport.ErrGaveUp) || (ctx.Err() != nil && errors.Is(err, ctx.Err()))
+	o := outcome{err: err, notHostFault: interrupted && !s.transport.Stalled()}
 	if inDoubt {
 		o.inDoubt = len(request.Events)
 	}
@@ -57,7 +57,7 @@ func (s transportSender) close() error {
 	return nil
 }
 
-// An adoptedSender is the pool of a child client, which closes with that child.
+// An adoptedSender is the transport of a child client. Closing it closes that child.
 type adoptedSender struct {
 	sender
 	owner RpcClient
@@ -65,7 +65,7 @@ type adoptedSender struct {
 
 func (s adoptedSender) close() error { return s.owner.Close() }
 
-// A clientSender is a child whose insides are unknown.
+// A clientSender sends through a child's public methods.
 type clientSender struct {
 	client RpcClient
 	stall  *transport.StallDetector
@@ -89,9 +89,9 @@ func (s clientSender) send(ctx context.Context, request transport.Request) outco
 	} else {
 		o.err = s.client.AppendBatch(attemptCtx, request.Events)
 	}
-	cutShort := o.err != nil && attemptCtx.Err() != nil
-	o.excused = (cutShort && !s.stall.Stalled()) || errors.Is(o.err, ErrTooLarge)
-	s.stall.End(!cutShort)
+	interrupted := o.err != nil && attemptCtx.Err() != nil
+	o.notHostFault = (interrupted && !s.stall.Stalled()) || errors.Is(o.err, ErrTooLarge)
+	s.stall.End(!interrupted)
 
 	if o.err == nil {
 		o.delivered = len(request.Events)

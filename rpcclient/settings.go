@@ -109,11 +109,11 @@ func (s *settings) routingKeys() []config.Key {
 	}
 	return []config.Key{
 		config.Int(&s.maxAttempts, KeyMaxAttempts,
-			"Attempts for one chunk. Unset, each host gets one. More go round again, after a pause.").Min(1),
+			"Attempts for one chunk. Unset, each host gets one. Further attempts start again from the first host, after a backoff.").Min(1),
 		config.Bool(&s.failback, KeyFailback, "Whether failover returns to an earlier host once it works again.").Default(true),
 		selector,
-		config.Bool(&s.backoff, KeyBackoff, "Whether load balancing leaves out a host that has failed.").Default(true),
-		config.Duration(&s.maxBackoff, KeyMaxBackoff, "The longest that a host is left out. 0 means the default.").
+		config.Bool(&s.backoff, KeyBackoff, "Whether load balancing skips a host that has failed.").Default(true),
+		config.Duration(&s.maxBackoff, KeyMaxBackoff, "The longest that a host is skipped. 0 means the default.").
 			Default(orderselector.DefaultMaxPenalty),
 	}
 }
@@ -122,15 +122,15 @@ func (s *settings) transportKeys() []config.Key {
 	var ignored string
 	return []config.Key{
 		config.Int(&s.batchSize, KeyBatchSize, "The most events in one call.").Default(100).Min(1),
-		config.Size(&s.maxEventSize, KeyMaxEventSize, "The largest event, headers included. Java's Thrift source hangs up on about 16 MB.").
+		config.Size(&s.maxEventSize, KeyMaxEventSize, "The largest event, headers included. Java's Thrift source closes the connection at about 16 MB.").
 			Default(defaultMaxEventSize).Min(1).Max(largestEventSize),
-		config.Duration(&s.connectTimeout, KeyConnectTimeout, "The time to look up a name, dial and shake hands.").
+		config.Duration(&s.connectTimeout, KeyConnectTimeout, "The time to look up a name, dial and do the handshake.").
 			Default(defaultTimeout).Min(time.Millisecond),
-		config.Duration(&s.requestTimeout, KeyRequestTimeout, "The time to write one call and read its answer.").
+		config.Duration(&s.requestTimeout, KeyRequestTimeout, "The time to write one call and read its response.").
 			Default(defaultTimeout).Min(time.Millisecond),
 		config.Int(&s.maxConnections, KeyMaxConnections, "The most connections to each host. They open as they are needed.").Default(5).Min(1),
 		config.Duration(&s.resetInterval, KeyResetConnectionInterval,
-			"The age, less up to a fifth, at which a connection is replaced between calls, to spread load behind a TCP balancer. 0 means never.").
+			"The age at which a connection is replaced between calls, to spread load behind a TCP balancer. Jitter shortens it by up to a fifth. 0 means never.").
 			Unit(time.Second).Default(0),
 		config.Enum(&s.protocol, KeyProtocol, "Thrift's encoding.", config.Choice(protocolCompact), config.Choice(protocolBinary)).
 			Default(protocolCompact),
@@ -140,7 +140,7 @@ func (s *settings) transportKeys() []config.Key {
 		config.Enum(&s.compressionOrder, KeyCompressionOrder,
 			"With both deflate and TLS: Flume 1.11 encrypts first, which saves no bytes, and Flume 1.9 compresses first.",
 			config.Choice(encryptFirst), config.Choice(compressFirst)).Default(encryptFirst),
-		config.Bool(&s.kerberos, KeyKerberos, "Kerberos is not built, so `true` is an error.").Default(false),
+		config.Bool(&s.kerberos, KeyKerberos, "Kerberos is not supported, so `true` is an error.").Default(false),
 		config.String(&ignored, KeyMaxIOWorkers, "Accepted, with no effect.").Word(),
 	}
 }
@@ -178,7 +178,7 @@ func (s *settings) warn(warnings ...config.Warning) {
 	}
 }
 
-// reconcile settles the client's type and transport, and checks the keys that
+// reconcile determines the client's type and transport, and checks the keys that
 // depend on each other.
 func (s *settings) reconcile() error {
 	var errs []error
@@ -204,7 +204,7 @@ func (s *settings) reconcile() error {
 		s.warn(config.Warning{Key: KeyClientType, Message: "is not default_loadbalance, so the HostSelector has no effect"})
 	}
 	if s.kerberos {
-		errs = append(errs, &ConfigError{Key: KeyKerberos, Value: "true", Err: errors.New("support for Kerberos is not built yet"), Want: "false"})
+		errs = append(errs, &ConfigError{Key: KeyKerberos, Value: "true", Err: errors.New("Kerberos is not supported"), Want: "false"})
 	}
 	return errors.Join(errs...)
 }
@@ -213,7 +213,7 @@ func (s *settings) isDecorator() bool {
 	return s.clientType == typeFailover || s.clientType == typeLoadBalance
 }
 
-// newSelector returns the order and the penalties for this kind of client.
+// newSelector returns the order and the backoff for this kind of client.
 func (s *settings) newSelector() *orderselector.OrderSelector[*host] {
 	if s.clientType != typeLoadBalance {
 		// A client of one host has nowhere else to go. With a dns:/// name it

@@ -90,10 +90,10 @@ func TestTLSSettingsAreNeverIgnored(t *testing.T) {
 
 func TestDoubtfulSettingsAreLogged(t *testing.T) {
 	for want, p := range map[string]props{
-		"batch-size":          {"batchsize": "5"},
-		"only the first host": {"hosts": "a.test:1 b.test:2"},
-		"it is for Thrift":    {"protocol": "binary"},
-		"does not list":       {"hosts.h2": "b.test:2"},
+		"batch-size":   {"batchsize": "5"},
+		"key=hosts ":   {"hosts": "a.test:1 b.test:2"},
+		"key=protocol": {"protocol": "binary"},
+		"key=hosts.h2": {"hosts.h2": "b.test:2"},
 	} {
 		r := &rig{T: t}
 		r.client(merge(props{"hosts": "a.test:1", "maxIoWorkers": "8"}, p))

@@ -35,7 +35,7 @@ type Stats struct {
 type HostStats struct {
 	Host  hostselector.HostInfo
 	State HostState
-	// Penalty is how much longer the host is left out.
+	// Penalty is how much longer the host is skipped.
 	Penalty time.Duration
 
 	Calls    uint64 // attempts to store an event or a chunk; probes are not counted
@@ -53,16 +53,16 @@ type StatsReporter interface {
 func (r *router) Stats() Stats {
 	var stats Stats
 	for _, h := range r.hosts() {
-		state, penalty := r.stateOf(h)
+		state, backoff := r.stateOf(h)
 		stats.Hosts = append(stats.Hosts, HostStats{
-			Host: h.info, State: state, Penalty: penalty,
+			Host: h.info, State: state, Penalty: backoff,
 			Calls: h.calls.Load(), Failures: h.failures.Load(), Events: h.events.Load(), Bytes: h.bytes.Load(),
 		})
 	}
 	return stats
 }
 
-// Hooks are told what a client does, for metrics and tracing. Any may be
+// Hooks report what a client does, for metrics and tracing. Any may be
 // nil. They run concurrently, on callers' goroutines and the client's own, so
 // they should be quick, and must not close the client.
 type Hooks struct {
@@ -87,11 +87,11 @@ type Attempt struct {
 	Err error
 }
 
-// A HostChange is a host's passing from one state to the other.
+// A HostChange reports that a host has gone down or come back up.
 type HostChange struct {
 	Host  hostselector.HostInfo
 	State HostState
-	// Err and Penalty say why a host went down, and how long it is left out.
+	// Err and Penalty say why a host went down, and how long it is skipped.
 	Err     error
 	Penalty time.Duration
 }

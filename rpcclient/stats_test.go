@@ -78,8 +78,8 @@ func TestAnOutageLogsOneLineEachWay(t *testing.T) {
 			}
 			require.NoError(r, s.Start())
 			r.send(client, numbers(100)...)
-			require.Equal(r, 1, countLines(r, "host is down"))
-			require.Equal(r, 1, countLines(r, "host is back"))
+			require.Equal(r, 1, countLines(r, "level=WARN"))
+			require.Equal(r, 1, countLines(r, "level=INFO"))
 			require.Equal(r, 2, countLines(r, "\n"))
 		})
 	}

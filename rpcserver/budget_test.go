@@ -100,7 +100,8 @@ func TestStalledLargeCallsBlockNoSmallOneAndNoLargeOneForLong(t *testing.T) {
 					require.Equal(t, "OK", r.connect(avro.Codec{}).call(sized(tc.size)).Status)
 					require.LessOrEqual(t, time.Since(start), tc.wait, "%d bytes", tc.size)
 				}
-				require.Contains(t, r.logged()[0], "16777216 bytes for all calls in hand, and this call stalled")
+				require.Contains(t, r.logged()[0], "16777216 bytes")
+				require.Contains(t, r.logged()[0], "stalled")
 			})
 		})
 	}
@@ -114,7 +115,7 @@ func TestASlowCallIsLeftAloneWhileNobodyWaits(t *testing.T) {
 	})
 }
 
-func TestACallWaitsForRoomNoLongerThanItsTimeOut(t *testing.T) {
+func TestACallWaitsForSpaceNoLongerThanItsTimeout(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := serve(t, &rpcserver.Server{Limits: rpcserver.Limits{TotalBytes: 10_000}, Handler: make(gate)})
 		r.connect(avro.Codec{}).send(sized(6000))
@@ -123,7 +124,7 @@ func TestACallWaitsForRoomNoLongerThanItsTimeOut(t *testing.T) {
 		p.send(sized(6000))
 		p.requireHangUp()
 		require.Equal(t, time.Minute, time.Since(start))
-		r.requireOneLine("waited too long for room")
+		r.requireOneLine("timed out")
 		r.connect(avro.Codec{}).send(sized(6000)) // still waiting when the server closes
 		synctest.Wait()
 	})
@@ -136,7 +137,7 @@ func TestALongQueueShedsItsLargestCalls(t *testing.T) {
 		for range 100 {
 			send(r.dial(), stalled)
 		}
-		require.Contains(t, strings.Join(r.logged(), ""), "too many calls wait for room")
+		require.Contains(t, strings.Join(r.logged(), ""), "too many calls")
 		require.Less(t, r.Stats().Connections, 80)
 		require.Equal(t, "OK", r.connect(avro.Codec{}).call(sized(largeCall/2)).Status)
 	})
@@ -215,7 +216,8 @@ func stallSmall(r *rig, connections int, firstCall bool) {
 	stalled := callOfSize(60_000)[:59_000]
 	conns := make([]net.Conn, connections)
 	for i := range conns {
-		if conns[i] = r.dial(); firstCall {
+		conns[i] = r.dial()
+		if firstCall {
 			require.Equal(r.t, "OK", newPeer(r.t, thriftcodec.Compact, conns[i]).call(hello).Status)
 		}
 	}

@@ -22,9 +22,9 @@ type conn struct {
 	socket net.Conn
 	ctx    context.Context // ends when the connection is closed
 	cancel context.CancelCauseFunc
-	// taken is set while a call is being handled, and for good by a Shutdown
-	// that finds none.
-	taken atomic.Bool
+	// busy is set while a call is being handled. Shutdown sets it permanently on an
+	// idle connection, so that no call can start.
+	busy atomic.Bool
 
 	link      *link.Conn
 	peer      Peer
@@ -34,11 +34,11 @@ type conn struct {
 	account   *account
 }
 
-// errHungUp ends a connection for a reason that is no news to the operator.
-var errHungUp = errors.New("the connection is over")
+// errConnClosed ends a connection for an ordinary reason, which is not logged.
+var errConnClosed = errors.New("the connection is closed")
 
-// errFailed stands in for a handler's error, which is not the sender's to see
-// even if it wraps one that a responder would spell out.
+// errFailed replaces a handler's error, which the sender must not see even if it wraps
+// a [wire.LimitError].
 var errFailed = errors.New("the handler failed")
 
 func newConn(s *Server, socket net.Conn) *conn {
@@ -47,7 +47,7 @@ func newConn(s *Server, socket net.Conn) *conn {
 	return c
 }
 
-func (c *conn) close() { c.closeFor(errHungUp) }
+func (c *conn) close() { c.closeFor(errConnClosed) }
 
 func (c *conn) closeFor(cause error) {
 	c.cancel(cause)
@@ -55,7 +55,7 @@ func (c *conn) closeFor(cause error) {
 }
 
 func (c *conn) closeIfIdle() {
-	if c.taken.CompareAndSwap(false, true) {
+	if c.busy.CompareAndSwap(false, true) {
 		c.close()
 	}
 }
@@ -79,7 +79,7 @@ func (c *conn) serve() {
 	if cause := context.Cause(c.ctx); cause != nil {
 		err = cause
 	}
-	if !errors.Is(err, errHungUp) {
+	if !errors.Is(err, errConnClosed) {
 		c.server.refuse(c.peer.Addr, err)
 	}
 }
@@ -97,7 +97,7 @@ func (c *conn) serveCalls(codec wire.Codec) error {
 	c.peer.Protocol = codec.String()
 	ctx := context.WithValue(c.ctx, peerKey{}, c.peer)
 	for {
-		if err := c.awaitBytes(); err != nil {
+		if err := c.waitForMessage(); err != nil {
 			return err
 		}
 		c.borrowSpare()
@@ -105,21 +105,21 @@ func (c *conn) serveCalls(codec wire.Codec) error {
 		if err != nil {
 			return c.explain(err)
 		}
-		if !c.taken.CompareAndSwap(false, true) {
-			return errHungUp
+		if !c.busy.CompareAndSwap(false, true) {
+			return errConnClosed
 		}
 		if err := c.serveCall(ctx, frame); err != nil {
 			return err
 		}
 		c.returnSpare()
-		c.taken.Store(false)
+		c.busy.Store(false)
 		if c.server.closing.Load() {
-			return errHungUp
+			return errConnClosed
 		}
 	}
 }
 
-// borrowSpare takes used memory for one call, so that idle connections hold none.
+// borrowSpare takes memory from the pool for one call only, so that idle connections hold none.
 func (c *conn) borrowSpare() {
 	if c.server.ReuseEvents {
 		c.frames.Spare = c.server.spares.Get().(*wire.Spare)
@@ -135,21 +135,21 @@ func (c *conn) returnSpare() {
 	}
 }
 
-// awaitBytes waits, with no limit, until something begins to arrive, and then
-// starts the clock on the rest of it.
-func (c *conn) awaitBytes() error {
+// waitForMessage waits, with no limit, for the first byte of a message, and then
+// starts the timeout for the rest of it.
+func (c *conn) waitForMessage() error {
 	c.link.SetLimit(time.Time{})
 	if _, err := c.link.Reader().Peek(1); err != nil {
 		if errors.Is(err, link.ErrNotDeflate) {
 			return err
 		}
-		return errHungUp
+		return errConnClosed
 	}
 	c.link.SetLimit(time.Now().Add(c.server.limits.CallTimeout))
 	return nil
 }
 
-// explain words the failure to read a call that had begun.
+// explain describes the failure to read a call that had begun.
 func (c *conn) explain(err error) error {
 	switch {
 	case errors.Is(err, os.ErrDeadlineExceeded):
@@ -172,10 +172,10 @@ func (c *conn) serveCall(ctx context.Context, frame wire.Frame) error {
 	events := c.batch.Events()
 	c.batch.Reset(0)
 	if err != nil {
-		c.account.release() // now, since the peer can make the answer wait
+		c.account.release() // now, since the peer can delay the response
 		if wire.AsLimit(err) != nil {
-			// Told why, the sender does not take this for a fault of the network.
-			_ = c.answer(err) // the limit is the better thing to report
+			// Without a response, the sender would take this for a network failure.
+			_ = c.respond(err) // the limit is the more useful error to log
 		}
 		return fmt.Errorf("%s call: %w", c.peer.Protocol, err)
 	}
@@ -187,12 +187,12 @@ func (c *conn) serveCall(ctx context.Context, frame wire.Frame) error {
 	}
 	c.account.release()
 	if errors.Is(outcome, ErrAbort) {
-		return errHungUp
+		return errConnClosed
 	}
 	if outcome == nil {
-		return c.answer(nil)
+		return c.respond(nil)
 	}
-	err = c.answer(errFailed)
+	err = c.respond(errFailed)
 	var panicked *panicError
 	if errors.As(outcome, &panicked) {
 		c.reportPanic(panicked)
@@ -240,10 +240,10 @@ func (c *conn) reportPanic(p *panicError) {
 	}
 }
 
-func (c *conn) answer(outcome error) error {
+func (c *conn) respond(outcome error) error {
 	limit := c.server.limits.CallTimeout
 	c.link.SetLimit(time.Now().Add(limit))
-	err := c.link.Queue(c.responder.Answer(outcome))
+	err := c.link.Queue(c.responder.Response(outcome))
 	if err == nil {
 		err = c.link.Flush()
 	}
@@ -251,9 +251,9 @@ func (c *conn) answer(outcome error) error {
 	case err == nil:
 		return nil
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		return errTooSlow("for an answer to be read", limit)
+		return errTooSlow("for a response to be read", limit)
 	default:
-		return errHungUp
+		return errConnClosed
 	}
 }
 

@@ -25,9 +25,9 @@ var tlsAlert = []byte{0x15, 3, 3, 0, 2, 2, 10}
 
 // The fifth byte tells the protocols apart. Thrift's follows the frame's
 // length, and Avro's is the top of its count of pieces.
-const telltaleOffset = 4
+const protocolByteOffset = 4
 
-var codecByTelltale = map[byte]wire.Codec{
+var codecByProtocolByte = map[byte]wire.Codec{
 	0x82: thriftcodec.Compact,
 	0x80: thriftcodec.Binary,
 	0x00: avro.Codec{},
@@ -37,7 +37,7 @@ var codecByTelltale = map[byte]wire.Codec{
 // peer's order, and returns the protocol inside them.
 func (c *conn) detect() (wire.Codec, error) {
 	for {
-		if err := c.awaitBytes(); err != nil {
+		if err := c.waitForMessage(); err != nil {
 			return nil, err
 		}
 		first, err := c.link.Reader().Peek(1)
@@ -46,7 +46,7 @@ func (c *conn) detect() (wire.Codec, error) {
 		case first[0] == tlsHandshake && c.peer.TLS == nil:
 			err = c.startTLS()
 		case first[0] == link.ZlibMagic && !c.peer.Deflate:
-			// Answers are too short to gain from a compressor's megabyte.
+			// Responses are too short to justify a megabyte for a compressor.
 			c.peer.Deflate, err = true, c.link.StartDeflate(0)
 		default:
 			return c.detectCodec()
@@ -62,7 +62,7 @@ func (c *conn) startTLS() error {
 	if config == nil {
 		// Any text makes the peer's TLS library say what is wrong.
 		if c.link.Queue([]byte("this port does not speak TLS\n")) == nil {
-			_ = c.link.Flush() // only a courtesy
+			_ = c.link.Flush() // best effort
 		}
 		return errors.New("the peer speaks TLS, and this server has no certificate")
 	}
@@ -87,22 +87,22 @@ func (c *conn) startTLS() error {
 
 func (c *conn) detectCodec() (wire.Codec, error) {
 	in := c.link.Reader()
-	start, err := in.Peek(telltaleOffset + 1)
+	start, err := in.Peek(protocolByteOffset + 1)
 	if err != nil {
 		return nil, fmt.Errorf("after %s: %w", wire.Quote(start), c.explain(err))
 	}
-	codec := codecByTelltale[start[telltaleOffset]]
-	if start[telltaleOffset] == 0 && isUnversionedThrift(in) {
+	codec := codecByProtocolByte[start[protocolByteOffset]]
+	if start[protocolByteOffset] == 0 && isUnversionedThrift(in) {
 		codec = thriftcodec.Binary
 	}
 	switch {
 	case codec == nil:
 		const shown = 16 // enough to recognise, too little to hold a secret
 		start, _ = in.Peek(min(in.Buffered(), shown))
-		return nil, fmt.Errorf("it began with %s, which is neither Avro nor Thrift RPC: "+
-			"the peer may take this port for HTTP, syslog or netcat", wire.Quote(start))
+		return nil, fmt.Errorf("the peer sent %s, which is neither Avro nor Thrift RPC: "+
+			"it may be an HTTP, syslog or netcat client", wire.Quote(start))
 	case c.server.TLSConfig != nil && c.peer.TLS == nil:
-		_, _ = c.socket.Write(tlsAlert) // only a courtesy
+		_, _ = c.socket.Write(tlsAlert) // best effort
 		return nil, fmt.Errorf("the peer speaks %s in plain text, and this server requires TLS", codec)
 	default:
 		return codec, nil

@@ -39,7 +39,7 @@ func ExampleServer() {
 	// <nil>
 }
 
-// A handler with no room refuses the whole call, and the sender tries again.
+// A handler with no space refuses the whole call, and the sender tries again.
 func ExampleErrBusy() {
 	queue := make(chan []event.Event, 1)
 	handler := rpcserver.HandlerFunc(func(_ context.Context, events []event.Event) error {

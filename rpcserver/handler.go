@@ -3,7 +3,7 @@
 // A [Server] offers AvroSourceProtocol (plain or deflate) and
 // ThriftSourceProtocol (compact or binary) on one port, and tells them apart
 // by their first bytes. Give it a [Handler] and call [Server.Serve]. A sender
-// is answered OK only after the handler has returned nil, and is answered at
+// gets OK only after the handler has returned nil, and gets FAILED at
 // once if the handler fails or panics.
 package rpcserver
 
@@ -20,8 +20,8 @@ import (
 type Handler interface {
 	// HandleEvents returns nil once all of the events are stored. An error
 	// tells the sender that none is. The handler owns the events and may keep
-	// them, unless [Server.ReuseEvents] is set. There are none in the call with
-	// which a client tests a server.
+	// them, unless [Server.ReuseEvents] is set. A client's probe is a call with
+	// no events.
 	//
 	// Calls on one connection are handled in order, and those on different
 	// connections concurrently. ctx ends when the server closes the connection.
@@ -40,7 +40,7 @@ var (
 	// ErrBusy marks a handler's failure as expected, such as a full channel.
 	// It is counted and not logged.
 	ErrBusy = errors.New("rpcserver: busy")
-	// ErrAbort makes the server close the connection without an answer. The
+	// ErrAbort makes the server close the connection without a response. The
 	// sender cannot tell whether its events were stored.
 	ErrAbort = errors.New("rpcserver: abort the connection")
 )

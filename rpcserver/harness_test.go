@@ -149,7 +149,7 @@ func (l rigListener) Accept() (net.Conn, error) {
 func (l rigListener) Close() error { l.stop(); return nil }
 func (rigListener) Addr() net.Addr { return &net.UnixAddr{Name: "pipe"} }
 
-// A peer is a client that reads its answers with the libraries' decoders.
+// A peer is a client that reads its responses with the libraries' decoders.
 type peer struct {
 	t        *testing.T
 	codec    wire.Codec
@@ -173,14 +173,14 @@ func send(w io.Writer, data []byte) { go func() { _, _ = w.Write(data) }() }
 
 func (p *peer) send(events ...event.Event) { send(p.out, p.encode(events...)) }
 
-func (p *peer) call(events ...event.Event) wiretest.Answer {
+func (p *peer) call(events ...event.Event) wiretest.Response {
 	p.t.Helper()
 	_, err := p.out.Write(p.encode(events...))
 	require.NoError(p.t, err)
 	return p.answer()
 }
 
-func (p *peer) answer() wiretest.Answer {
+func (p *peer) answer() wiretest.Response {
 	p.t.Helper()
 	frame, err := p.frames.Next()
 	require.NoError(p.t, err)
@@ -188,9 +188,9 @@ func (p *peer) answer() wiretest.Answer {
 	p.answered++
 	if p.codec.Framing() == wire.Netty {
 		require.Equal(p.t, p.answered, frame.Serial)
-		return wiretest.AvroAnswer(p.t, frame.Message, p.answered == 1)
+		return wiretest.AvroResponse(p.t, frame.Message, p.answered == 1)
 	}
-	answer, sequence := wiretest.ThriftAnswer(p.t, p.codec == thriftcodec.Compact, frame.Message)
+	answer, sequence := wiretest.ThriftResponse(p.t, p.codec == thriftcodec.Compact, frame.Message)
 	require.EqualValues(p.t, p.answered, sequence)
 	return answer
 }

@@ -13,14 +13,14 @@ import (
 
 // The Avro client of Flume 1.9 runs Java's TLS under Netty 3, which fails a TLS 1.3
 // handshake if the encrypted records arrive together with the server's hello. Java
-// answers that hello with a change_cipher_spec record, so the rest waits for one.
+// responds to that hello with a change_cipher_spec record, so the rest waits for one.
 
 const (
 	recordHeaderSize = 5
-	// statusRequestV2 is an obsolete extension that Java alone still sends.
+	// statusRequestV2 is an obsolete extension that only Java still sends.
 	statusRequestV2 = 17
-	// helloPatience bounds the wait for a client that does not answer the hello.
-	helloPatience = 250 * time.Millisecond
+	// helloTimeout bounds the wait for a client that does not respond to the hello.
+	helloTimeout = 250 * time.Millisecond
 )
 
 func recordSize(header []byte) int {
@@ -33,7 +33,7 @@ func isJavaHello(in *bufio.Reader) bool {
 	if err != nil {
 		return false
 	}
-	record, _ := in.Peek(min(recordSize(header), in.Size())) // the handshake reports a fault
+	record, _ := in.Peek(min(recordSize(header), in.Size())) // the handshake reports any error
 	const typeLengthVersionRandom = 1 + 3 + 2 + 32
 	var skipped, extensions cryptobyte.String
 	s := cryptobyte.String(record)
@@ -52,7 +52,8 @@ func isJavaHello(in *bufio.Reader) bool {
 	return false
 }
 
-// A helloFirst lies under a TLS server, and sends a TLS 1.3 hello by itself.
+// A helloFirst is the connection under a TLS server. It sends a TLS 1.3 hello separately
+// from the records that follow.
 type helloFirst struct {
 	net.Conn
 	link *link.Conn
@@ -74,8 +75,8 @@ func (h *helloFirst) Write(p []byte) (int, error) {
 		return n, err
 	}
 	limit := h.link.Limit()
-	h.link.SetLimit(time.Now().Add(min(helloPatience, time.Until(limit))))
-	_, _ = h.in.Peek(1) // it sends the hello, and any lasting fault shows again
+	h.link.SetLimit(time.Now().Add(min(helloTimeout, time.Until(limit))))
+	_, _ = h.in.Peek(1) // flushes the hello; a persistent error recurs in the next write
 	h.link.SetLimit(limit)
 	n, err := h.Conn.Write(p[hello:])
 	return hello + n, err

@@ -17,14 +17,14 @@ type Limits struct {
 	// Connections is the number open at once. The default is 10,000.
 	Connections int
 	// TotalBytes is the size of all calls being read or handled. The default
-	// is 256 MiB. A call that does not fit waits for room, and while one waits,
-	// calls that have all but stopped arriving are cut off. If those waiting
+	// is 256 MiB. A call that does not fit waits for memory, and while one waits,
+	// calls that have nearly stopped arriving are disconnected. If those waiting
 	// claim many times this size, the largest are refused.
 	TotalBytes int
 	// HandshakeTimeout is the time for a TLS handshake. The default is 10 s.
 	HandshakeTimeout time.Duration
 	// CallTimeout is the time for a call to arrive once it has begun, and for
-	// its answer to leave. The handler's time is not limited. The default is 60 s.
+	// its response to be sent. The handler's time is not limited. The default is 60 s.
 	CallTimeout time.Duration
 }
 

@@ -97,7 +97,7 @@ func TestACallHasAMinuteToArriveButIdlingIsFree(t *testing.T) {
 	})
 }
 
-func TestAnUnreadAnswerHoldsNoRoomAndEndsTheConnection(t *testing.T) {
+func TestAnUnreadAnswerHoldsNoSpaceAndEndsTheConnection(t *testing.T) {
 	forEachCodec(t, func(t *testing.T, codec wire.Codec) {
 		t.Helper()
 		r := serve(t, &rpcserver.Server{Limits: rpcserver.Limits{CallTimeout: time.Second, CallEvents: 1}})
@@ -106,7 +106,7 @@ func TestAnUnreadAnswerHoldsNoRoomAndEndsTheConnection(t *testing.T) {
 		synctest.Wait()
 		require.Zero(t, r.BudgetInUse())
 		time.Sleep(time.Second)
-		require.Regexp(t, "1000 ms for an answer to be read", r.logged())
+		require.Regexp(t, "1000 ms for a response", r.logged())
 		require.Zero(t, r.Stats().Connections)
 	})
 }

@@ -33,7 +33,8 @@ func replay(t *testing.T, rec recording.Recording, writes [][]byte) {
 	t.Helper()
 	var store rig
 	r := serve(t, &rpcserver.Server{Handler: handlerFunc(func(c call) error {
-		if _ = store.HandleEvents(t.Context(), c); rec.Status != "OK" {
+		_ = store.HandleEvents(t.Context(), c)
+		if rec.Status != "OK" {
 			return rpcserver.ErrBusy
 		}
 		return nil

@@ -11,9 +11,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/cenkalti/backoff/v4"
-
 	"example.com/millrace/internal/ownlog"
+	"example.com/millrace/internal/pace"
 	"example.com/millrace/internal/rpc/wire"
 )
 
@@ -37,8 +36,8 @@ type Server struct {
 	// [slog.Default].
 	Logger *slog.Logger
 	// OnPanic, if set, is called after a handler's panic has been logged and
-	// its sender answered. To fail fast, exit or panic in it. It also
-	// hears of any other panic while serving a connection, which is then closed.
+	// its sender has got FAILED. To fail fast, exit or panic in it. It also
+	// gets any other panic while serving a connection, which is then closed.
 	OnPanic func(value any, stack []byte)
 
 	setUp   sync.Once
@@ -85,32 +84,31 @@ func (s *Server) Serve(l net.Listener) error {
 	}
 	defer s.removeListener(&l)
 
-	pause := backoff.NewExponentialBackOff(backoff.WithInitialInterval(5*time.Millisecond),
-		backoff.WithMaxInterval(250*time.Millisecond), backoff.WithMaxElapsedTime(0))
+	retry := pace.Jittered(5*time.Millisecond, 250*time.Millisecond)
 	for {
 		socket, err := l.Accept()
 		switch {
 		case err == nil:
-			pause.Reset()
+			retry.Reset()
 			s.admit(socket)
 		case s.closing.Load():
 			return ErrServerClosed
 		case isTemporary(err):
-			s.log.Error("rpcserver: cannot accept connections for now", "error", err)
-			time.Sleep(pause.NextBackOff())
+			s.log.Error("rpcserver: cannot accept a connection; retrying", "error", err)
+			time.Sleep(retry.NextBackOff())
 		default:
 			return fmt.Errorf("rpcserver: %w", err)
 		}
 	}
 }
 
-// isTemporary recognises a lack of descriptors, which passes as others close.
+// isTemporary recognises errors such as a lack of file descriptors.
 func isTemporary(err error) bool {
 	var temporary interface{ Temporary() bool }
 	return errors.As(err, &temporary) && temporary.Temporary()
 }
 
-// Shutdown stops listening, answers the calls that have arrived whole, and
+// Shutdown stops listening, finishes the calls that have fully arrived, and
 // closes every connection. It returns once no handler is running. If ctx ends
 // first, it does what [Server.Close] does and returns the context's error.
 func (s *Server) Shutdown(ctx context.Context) error {
@@ -162,7 +160,7 @@ func (s *Server) removeListener(l *net.Listener) {
 	delete(s.listeners, l)
 }
 
-// admit starts serving a new connection, if there is room for it.
+// admit starts serving a new connection, if that is within the limit.
 func (s *Server) admit(socket net.Conn) {
 	s.mu.Lock()
 	full := len(s.conns) >= s.limits.Connections
@@ -195,7 +193,7 @@ func (s *Server) refuse(peer net.Addr, cause error) {
 	s.count.refused.Add(1)
 	message := "rpcserver: closed a connection that sent bad input"
 	if wire.AsLimit(cause) != nil {
-		message = "rpcserver: closed a connection that passed a limit"
+		message = "rpcserver: closed a connection that exceeded a limit"
 	}
 	s.log.Warn(message, "peer", fmt.Sprint(peer), "error", cause)
 }

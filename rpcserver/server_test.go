@@ -106,7 +106,7 @@ func TestOnPanicHearsOfAPanicOutsideTheHandler(t *testing.T) {
 	require.Error(t, <-served)
 }
 
-func TestAbortHangsUpWithoutAnAnswer(t *testing.T) {
+func TestAbortHangsUpWithoutAResponse(t *testing.T) {
 	forEachCodec(t, func(t *testing.T, codec wire.Codec) {
 		t.Helper()
 		r := serve(t, &rpcserver.Server{Handler: handlerFunc(func(call) error { return rpcserver.ErrAbort })})

@@ -6,7 +6,7 @@ import "sync/atomic"
 type Stats struct {
 	Connections int // open now
 
-	Calls  uint64 // answered OK
+	Calls  uint64 // that got OK
 	Events uint64 // in those calls
 
 	Busy   uint64 // calls for which the handler returned ErrBusy

@@ -42,7 +42,7 @@ func (s linkStream) Read(p []byte) (int, error)  { return s.Reader().Read(p) }
 func (s linkStream) Write(p []byte) (int, error) { return len(p), s.Queue(p) }
 
 // withoutTickets keeps a server from writing while its client does, which a
-// pipe has no room for.
+// pipe has no space for.
 func withoutTickets(config *tls.Config) *tls.Config {
 	config.SessionTicketsDisabled = true
 	return config

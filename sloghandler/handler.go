@@ -30,7 +30,7 @@ const (
 	LevelHeader = "level"
 )
 
-// Options shape a [Handler]. The zero Options send JSON, from level INFO.
+// Options configure a [Handler]. The zero Options send JSON, from level INFO.
 type Options struct {
 	// Level, AddSource and ReplaceAttr are those of [slog.HandlerOptions].
 	Level       slog.Leveler
@@ -50,18 +50,18 @@ type Options struct {
 	// Fallback gets the records that the producer does not accept, and the SDK's
 	// own log lines. The default writes to standard error in the format of the
 	// bodies. It must not write through package log, which [slog.SetDefault]
-	// leads back here. Since slog's built-in handler does, it means the default.
+	// routes back here. slog's built-in handler does that, so the default replaces it.
 	Fallback slog.Handler
 }
 
 // A Handler is a [slog.Handler] that makes an event of each record. It is safe
 // for concurrent use, and can be the handler of [slog.Default].
 type Handler struct {
-	producer *producer.Producer
-	counts   *counts
-	format   slog.Handler // writes to a handOver
-	fallback slog.Handler
-	picker   picker
+	producer      *producer.Producer
+	counts        *counts
+	format        slog.Handler // writes to a captureWriter
+	fallback      slog.Handler
+	headerMatcher headerMatcher
 }
 
 // New returns a handler that sends through p. opts may be nil.
@@ -70,11 +70,11 @@ func New(p *producer.Producer, opts *Options) *Handler {
 		opts = new(Options)
 	}
 	h := &Handler{
-		producer: p,
-		counts:   new(counts),
-		format:   opts.standardHandler(handOver{}),
-		fallback: opts.Fallback,
-		picker:   newPicker(opts),
+		producer:      p,
+		counts:        new(counts),
+		format:        opts.standardHandler(captureWriter{}),
+		fallback:      opts.Fallback,
+		headerMatcher: newHeaderMatcher(opts),
 	}
 	if h.fallback == nil || isBuiltIn(h.fallback) {
 		h.fallback = opts.standardHandler(os.Stderr)
@@ -102,30 +102,30 @@ func (h *Handler) Enabled(ctx context.Context, level slog.Level) bool {
 }
 
 // Handle gives r to the producer, or else to the fallback. It returns an error
-// only if the fallback does. That ctx has ended makes no difference.
+// only if the fallback does. It works even if ctx has ended.
 func (h *Handler) Handle(ctx context.Context, r slog.Record) error {
-	// Sending a line about sending could cause another, without end.
+	// Sending one of the SDK's own lines could log another, in an endless loop.
 	if ownlog.IsOwn(ctx) {
-		return h.divert(ctx, r)
+		return h.useFallback(ctx, r)
 	}
 
 	err := h.format.Handle(ctx, r)
-	d, ok := err.(*draft) //nolint:errorlint // the standard handlers return their writer's error as it is
+	d, ok := err.(*entry) //nolint:errorlint // the standard handlers return their writer's error as it is
 	if !ok {
-		return errors.Join(err, h.divert(ctx, r))
+		return errors.Join(err, h.useFallback(ctx, r))
 	}
 	d.headers = append(d.headers[:0], d.clock.header(r.Time), event.Header{Key: LevelHeader, Value: r.Level.String()})
-	h.picker.addHeaders(d, &r)
+	h.headerMatcher.addHeaders(d, &r)
 	err = h.producer.TrySend(event.Event{Headers: d.headers, Body: d.body})
 	d.release()
 	if err == nil {
 		return nil
 	}
 	h.counts.refused(err)
-	return h.counts.fellBack(h.divert(ctx, r))
+	return h.counts.fallbackResult(h.useFallback(ctx, r))
 }
 
-func (h *Handler) divert(ctx context.Context, r slog.Record) error {
+func (h *Handler) useFallback(ctx context.Context, r slog.Record) error {
 	if !h.fallback.Enabled(ctx, r.Level) {
 		return nil
 	}
@@ -135,7 +135,7 @@ func (h *Handler) divert(ctx context.Context, r slog.Record) error {
 // WithAttrs returns a handler that adds attrs to each record.
 func (h *Handler) WithAttrs(attrs []slog.Attr) slog.Handler {
 	derived := *h
-	derived.picker = h.picker.withAttrs(attrs)
+	derived.headerMatcher = h.headerMatcher.withAttrs(attrs)
 	derived.format = h.format.WithAttrs(attrs)
 	derived.fallback = h.fallback.WithAttrs(slices.Clone(attrs)) // a handler owns the slice
 	return &derived
@@ -147,7 +147,7 @@ func (h *Handler) WithGroup(name string) slog.Handler {
 		return h
 	}
 	derived := *h
-	derived.picker = h.picker.withGroup(name)
+	derived.headerMatcher = h.headerMatcher.withGroup(name)
 	derived.format = h.format.WithGroup(name)
 	derived.fallback = h.fallback.WithGroup(name)
 	return &derived

@@ -10,7 +10,7 @@ import (
 
 // Stats count the records or lines that went to the fallback, by the reason.
 type Stats struct {
-	Full     uint64 // the producer's buffer had no room
+	Full     uint64 // the producer's buffer was full
 	TooLarge uint64 // over max-event-size or [WriterOptions.MaxLineBytes]
 	Closed   uint64 // the producer or its client was closed
 
@@ -32,9 +32,9 @@ func (c *counts) refused(err error) {
 	}
 }
 
-// fellBack counts and returns the fallback's result. Loggers ignore errors, so
+// fallbackResult counts and returns the fallback's result. Loggers ignore errors, so
 // the count may be the only trace of one.
-func (c *counts) fellBack(err error) error {
+func (c *counts) fallbackResult(err error) error {
 	if err != nil {
 		c.fallbackErrors.Add(1)
 	}

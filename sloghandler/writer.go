@@ -20,7 +20,7 @@ const (
 	DefaultSyncTimeout  = 5 * time.Second
 )
 
-// WriterOptions shape a [Writer].
+// WriterOptions configure a [Writer].
 type WriterOptions struct {
 	// Headers are added to each event, after [TimestampHeader].
 	Headers map[string]string
@@ -30,7 +30,7 @@ type WriterOptions struct {
 	// SyncTimeout bounds the wait in Sync and Close.
 	SyncTimeout time.Duration
 	// Fallback gets the lines that the producer does not accept. The default is
-	// standard error. It must not lead back to the Writer.
+	// standard error. It must not write back to the Writer.
 	Fallback io.Writer
 }
 
@@ -44,11 +44,11 @@ type Writer struct {
 	syncTimeout time.Duration
 	counts      counts
 
-	mu       sync.Mutex    // guards the rest
-	headers  event.Headers // the timestamp first
-	clock    clock
-	partial  []byte // the start of a line
-	spilling bool   // whether that start has gone to the fallback instead
+	mu      sync.Mutex    // guards the rest
+	headers event.Headers // the timestamp first
+	clock   clock
+	partial []byte // the start of a line
+	tooLong bool   // whether the current line is going to the fallback
 }
 
 // NewWriter returns a writer that sends through p. opts may be nil.
@@ -86,13 +86,13 @@ func (w *Writer) Write(data []byte) (int, error) {
 func (w *Writer) add(piece []byte) error {
 	ends := piece[len(piece)-1] == '\n'
 	switch {
-	case w.spilling:
-		w.spilling = !ends
-		return w.divert(piece)
+	case w.tooLong:
+		w.tooLong = !ends
+		return w.useFallback(piece)
 	case len(w.partial)+len(piece)-len("\r\n") > w.maxLine:
-		w.spilling = !ends
+		w.tooLong = !ends
 		w.counts.tooLarge.Add(1)
-		return errors.Join(w.divert(w.takePartial()), w.divert(piece))
+		return errors.Join(w.useFallback(w.takePartial()), w.useFallback(piece))
 	case ends && len(w.partial) == 0:
 		return w.send(piece)
 	}
@@ -106,7 +106,8 @@ func (w *Writer) add(piece []byte) error {
 // takePartial empties w.partial, and returns what it held until the next add.
 func (w *Writer) takePartial() []byte {
 	line := w.partial
-	if w.partial = line[:0]; cap(line) > maxKeptBuffer {
+	w.partial = line[:0]
+	if cap(line) > maxKeptBuffer {
 		w.partial = nil
 	}
 	return line
@@ -117,22 +118,22 @@ func (w *Writer) send(line []byte) error {
 	body := bytes.TrimSuffix(line[:len(line)-1], []byte("\r"))
 	if len(body) > w.maxLine {
 		w.counts.tooLarge.Add(1)
-		return w.divert(line)
+		return w.useFallback(line)
 	}
 	w.headers[0] = w.clock.header(time.Now())
 	if err := w.producer.TrySend(event.Event{Headers: w.headers, Body: body}); err != nil {
 		w.counts.refused(err)
-		return w.divert(line)
+		return w.useFallback(line)
 	}
 	return nil
 }
 
-func (w *Writer) divert(data []byte) error {
+func (w *Writer) useFallback(data []byte) error {
 	if len(data) == 0 {
 		return nil
 	}
 	_, err := w.fallback.Write(data)
-	return w.counts.fellBack(err)
+	return w.counts.fallbackResult(err)
 }
 
 // Sync ends an unfinished line, and then waits until the producer has stored
@@ -148,7 +149,7 @@ func (w *Writer) Sync() error {
 func (w *Writer) endLine() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if len(w.partial) == 0 && !w.spilling {
+	if len(w.partial) == 0 && !w.tooLong {
 		return nil
 	}
 	return w.add([]byte("\n"))

@@ -28,8 +28,8 @@ const (
 
 // The faults that take no argument.
 var (
-	// Reject answers FAILED and stores nothing, as an agent with a full channel
-	// does. Like that agent, it answers a probe OK.
+	// Reject responds FAILED and stores nothing, as an agent with a full channel
+	// does. Like that agent, it responds OK to a probe.
 	Reject = Fault{kind: reject}
 	// Hang holds the call until [Server.Clear], and then stores it.
 	Hang = Fault{kind: hang}
@@ -43,10 +43,10 @@ var (
 func Delay(d time.Duration) Fault { return Fault{kind: delay, delay: d} }
 
 type faults struct {
-	mu       sync.Mutex
-	standing Fault
-	next     []countedFault
-	cleared  chan struct{} // closed by the next Clear
+	mu        sync.Mutex
+	permanent Fault
+	next      []countedFault
+	cleared   chan struct{} // closed by the next Clear
 }
 
 type countedFault struct {
@@ -59,7 +59,7 @@ type countedFault struct {
 func (s *Server) Inject(f Fault) {
 	s.faults.mu.Lock()
 	defer s.faults.mu.Unlock()
-	s.faults.standing = f
+	s.faults.permanent = f
 }
 
 // InjectNext applies f to the next n calls that have events, after those of any
@@ -75,7 +75,7 @@ func (s *Server) InjectNext(n int, f Fault) {
 	}
 }
 
-// Clear removes every fault, and lets the calls that are held go on.
+// Clear removes every fault, and lets the calls that are held continue.
 func (s *Server) Clear() {
 	f := &s.faults
 	f.mu.Lock()
@@ -83,7 +83,7 @@ func (s *Server) Clear() {
 	if f.cleared != nil {
 		close(f.cleared)
 	}
-	f.standing, f.next, f.cleared = Fault{}, nil, nil
+	f.permanent, f.next, f.cleared = Fault{}, nil, nil
 }
 
 // take returns the fault for one call.
@@ -94,10 +94,11 @@ func (f *faults) take(isProbe bool) (fault Fault, cleared <-chan struct{}) {
 		f.cleared = make(chan struct{})
 	}
 	if isProbe || len(f.next) == 0 {
-		return f.standing, f.cleared
+		return f.permanent, f.cleared
 	}
 	fault = f.next[0].Fault
-	if f.next[0].left--; f.next[0].left == 0 {
+	f.next[0].left--
+	if f.next[0].left == 0 {
 		f.next = f.next[1:]
 	}
 	return fault, f.cleared
@@ -109,8 +110,9 @@ func (s *Server) handle(ctx context.Context, events []event.Event) error {
 	if !isProbe {
 		s.store.update(func() { s.store.calls = append(s.store.calls, len(events)) })
 	}
+	serverRunning := fault.hold(ctx, cleared)
 	switch {
-	case fault.kind == drop, !fault.hold(ctx, cleared):
+	case fault.kind == drop, !serverRunning:
 		return rpcserver.ErrAbort
 	case fault.kind == reject && !isProbe:
 		return rpcserver.ErrBusy

@@ -81,7 +81,7 @@ func (l *listener) Close() error {
 
 func (l *listener) Addr() net.Addr { return l.addr }
 
-// bufferedPipe is [net.Pipe] with some room in each direction, as a socket has.
+// bufferedPipe is [net.Pipe] with a buffer in each direction, as a socket has.
 // Without it, TLS deadlocks when both ends write at once.
 func bufferedPipe() (net.Conn, net.Conn) {
 	left, leftInner := net.Pipe()

@@ -112,7 +112,7 @@ func (s *Server) Start() error {
 	return nil
 }
 
-// Stop takes the server down as a crash would: calls in flight get no answer.
+// Stop takes the server down as a crash would: calls in flight get no response.
 // Nothing is stored after it returns.
 func (s *Server) Stop() {
 	s.mu.Lock()
@@ -126,7 +126,7 @@ func (s *Server) Stop() {
 	s.serving.Wait()
 	s.running = nil
 	if !s.options.inMemory {
-		s.release = holdPort(s.addr)
+		s.release = reservePort(s.addr)
 	}
 }
 

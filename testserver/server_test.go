@@ -113,7 +113,8 @@ func TestPropertiesSuitTLSUntilClose(t *testing.T) {
 			require.NoError(t, clientOf(t, props).Append(t.Context(), hello))
 
 			file := props[name]
-			if delete(props, name); name == "truststore" {
+			delete(props, name)
+			if name == "truststore" {
 				delete(props, "ssl")
 			}
 			require.Error(t, clientOf(t, props).Append(t.Context(), hello))

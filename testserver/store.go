@@ -17,7 +17,7 @@ type store struct {
 	changed chan struct{} // closed at the next change; nil if nobody waits
 }
 
-// Events returns a copy of the stored events, in the order of their storing.
+// Events returns a copy of the stored events, in the order in which they were stored.
 func (s *Server) Events() []event.Event {
 	s.store.mu.Lock()
 	defer s.store.mu.Unlock()
@@ -44,7 +44,7 @@ func (s *Server) Calls() []int {
 }
 
 // WaitCalls returns once [Server.Calls] would list at least n, or ctx ends. Each
-// of them has met its fault by then, so a test can act while they hang.
+// of them has been given its fault by then, so a test can act while they hang.
 func (s *Server) WaitCalls(ctx context.Context, n int) error {
 	return s.store.wait(ctx, n, "calls", func() int { return len(s.store.calls) })
 }

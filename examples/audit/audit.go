@@ -1,4 +1,4 @@
-// Package audit stands for an application's own code that sends to Flume. The
+// Package audit represents an application's own code that sends to Flume. The
 // example is its test, which needs no agent:
 //
 //	go test ./examples/audit

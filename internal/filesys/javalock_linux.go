@@ -10,14 +10,15 @@ import (
 )
 
 // LockAsJava takes a record lock, since Linux keeps those apart from flock's. It is
-// of the kind that belongs to the open file, so no other descriptor can drop it.
-// With alone, nobody else may have the file open.
+// an open file description lock, so closing another descriptor does not release it.
+// If alone is set, it also fails when another process has the file open.
 func LockAsJava(path string, alone bool) (io.Closer, error) {
 	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o666) // as Java makes it, and it stays empty
 	if err != nil {
 		return nil, err
 	}
-	switch err = unix.FcntlFlock(file.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_WRLCK}); {
+	err = unix.FcntlFlock(file.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_WRLCK})
+	switch {
 	case errors.Is(err, unix.EAGAIN), errors.Is(err, unix.EACCES):
 		err = ErrLocked
 	case err != nil:
@@ -31,7 +32,7 @@ func LockAsJava(path string, alone bool) (io.Closer, error) {
 	return file, nil
 }
 
-// CheckUnused is nil if nobody has an existing lock file open for writing.
+// CheckUnused returns nil if no process has an existing lock file open for writing.
 func CheckUnused(path string) error {
 	file, err := os.Open(path)
 	if err != nil {
@@ -41,15 +42,16 @@ func CheckUnused(path string) error {
 	return tryLease(file, unix.F_RDLCK)
 }
 
-// tryLease finds other users of a file, in any container: Linux grants no lease on
-// one that they have open. It asks for the file's owner, or for CAP_LEASE.
+// tryLease detects other processes that have a file open, in any container, since Linux
+// then grants no lease. The caller must own the file, or have CAP_LEASE.
 func tryLease(file *os.File, kind int) error {
-	switch _, err := unix.FcntlInt(file.Fd(), unix.F_SETLEASE, kind); {
+	_, err := unix.FcntlInt(file.Fd(), unix.F_SETLEASE, kind)
+	switch {
 	case errors.Is(err, unix.EAGAIN):
 		return ErrLocked
 	case err != nil:
 		return ErrCannotTell
 	}
-	_, err := unix.FcntlInt(file.Fd(), unix.F_SETLEASE, unix.F_UNLCK)
+	_, err = unix.FcntlInt(file.Fd(), unix.F_SETLEASE, unix.F_UNLCK)
 	return err
 }

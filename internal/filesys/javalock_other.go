@@ -7,8 +7,8 @@ import (
 	"runtime"
 )
 
-// LockAsJava takes the usual lock, which on these systems excludes Java's. With
-// alone, nobody else may have the file open, which the lock shows only on Windows.
+// LockAsJava takes the usual lock, which on these systems excludes Java's. If
+// alone is set, no other process may have the file open, which only Windows can detect.
 func LockAsJava(path string, alone bool) (io.Closer, error) {
 	if alone && runtime.GOOS != "windows" {
 		return nil, ErrCannotTell
@@ -16,5 +16,5 @@ func LockAsJava(path string, alone bool) (io.Closer, error) {
 	return Lock(path)
 }
 
-// CheckUnused is nil if nobody has an existing lock file open for writing.
+// CheckUnused returns nil if no process has an existing lock file open for writing.
 func CheckUnused(string) error { return ErrCannotTell }

@@ -18,7 +18,7 @@ var (
 )
 
 // Lock takes the lock at path without waiting, and holds it until the result is
-// closed. It creates the file if need be, but not its folder.
+// closed. It creates the file if necessary, but not its directory.
 //
 // The file stays behind: if it were removed, two users could each lock a
 // different file of the same name.
@@ -30,13 +30,13 @@ func Lock(path string) (io.Closer, error) {
 	return hold(file, exclusive)
 }
 
-// LockSoon is [Lock] with a few more tries, for a file on which others call [IsLocked].
+// LockSoon is [Lock] with a few retries, for a file that [IsLocked] may briefly hold.
 func LockSoon(path string) (io.Closer, error) {
 	tries := backoff.WithMaxRetries(backoff.NewConstantBackOff(20*time.Millisecond), 5)
 	return backoff.RetryWithData(func() (io.Closer, error) { return Lock(path) }, tries)
 }
 
-// LockShared keeps out [Lock], but no other LockShared. The file must exist, and need only
+// LockShared excludes [Lock], but not another LockShared. The file must exist, and need only
 // be readable.
 func LockShared(path string) (io.Closer, error) {
 	file, err := os.Open(path)
@@ -73,10 +73,10 @@ type held struct{ file *os.File }
 // process shares the file between its fork and its exec.
 func (h held) Close() error { return errors.Join(unlock(h.file), h.file.Close()) }
 
-// A Locks is locks that are released together, in their order.
+// Locks are released together, in order.
 type Locks []io.Closer
 
-// Close releases them all, whichever fail.
+// Close releases them all, even if some fail.
 func (s Locks) Close() (err error) {
 	for _, lock := range s {
 		err = errors.Join(err, lock.Close())

@@ -25,7 +25,7 @@ func TestALockHasOneHolderAtATime(t *testing.T) {
 	require.NoError(t, second.Close())
 }
 
-func TestAMissingFolderIsNotTakenForALock(t *testing.T) {
+func TestAMissingDirectoryIsNotTakenForALock(t *testing.T) {
 	_, err := filesys.Lock(filepath.Join(t.TempDir(), "absent", "lock"))
 	require.ErrorIs(t, err, fs.ErrNotExist)
 	require.NotErrorIs(t, err, filesys.ErrLocked)

@@ -7,8 +7,8 @@ import (
 	"strconv"
 )
 
-// CheckOwner fails if one of paths belongs to another user than this process's. It
-// passes over a path that it cannot examine, whose use will tell why.
+// CheckOwner fails if one of paths belongs to a user other than this process's. It
+// skips a path that it cannot examine, since using that path will give a better error.
 //
 // What root creates in another user's data is private to root, so one run under
 // sudo would break every later start.
@@ -19,8 +19,8 @@ func CheckOwner(paths ...string) error {
 			continue
 		}
 		if uid, known := uidOf(info); known && uid != os.Geteuid() {
-			return fmt.Errorf("%s belongs to user %s, who could not use the files that this would leave: "+
-				"run as that user, or change the owner for good", path, nameOf(uid))
+			return fmt.Errorf("%s belongs to user %s, who could not use the files that this process would create: "+
+				"run as that user, or change the owner", path, nameOf(uid))
 		}
 	}
 	return nil
@@ -35,8 +35,8 @@ func nameOf(uid int) string {
 	return number
 }
 
-// CheckOwnerIfRoot is [CheckOwner] for root alone. Others get in only where the permissions
-// invite them.
+// CheckOwnerIfRoot is [CheckOwner] for root only. Other users are already limited by
+// the permissions.
 func CheckOwnerIfRoot(paths ...string) error {
 	if os.Geteuid() != 0 {
 		return nil

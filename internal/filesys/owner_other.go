@@ -4,5 +4,5 @@ package filesys
 
 import "io/fs"
 
-// uidOf finds none where new files take their folder's permissions.
+// uidOf reports no owner on systems where new files take their directory's permissions.
 func uidOf(fs.FileInfo) (uid int, known bool) { return 0, false }

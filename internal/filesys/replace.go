@@ -8,10 +8,10 @@ import (
 )
 
 // Replace leaves path with either its old content or data, even after a power
-// cut. It writes draft first, which must be in the same folder. A file that
+// cut. It writes the temporary file first, which must be in the same directory. A file that
 // exists keeps its mode, and a new one gets mode.
-func Replace(path, draft string, data []byte, mode fs.FileMode) error {
-	file, err := os.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, mode)
+func Replace(path, temporary string, data []byte, mode fs.FileMode) error {
+	file, err := os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, mode)
 	if err != nil {
 		return err
 	}
@@ -22,7 +22,7 @@ func Replace(path, draft string, data []byte, mode fs.FileMode) error {
 	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
 		return err
 	}
-	if err := os.Rename(draft, path); err != nil {
+	if err := os.Rename(temporary, path); err != nil {
 		return err
 	}
 	return SyncDir(filepath.Dir(path))

@@ -1,6 +1,6 @@
-// Package ownlog carries the SDK's own log lines. It marks them, so that a
-// handler that sends logs through the SDK can tell them apart and not loop,
-// and it limits their rate, so that a peer cannot flood the log.
+// Package ownlog wraps the logger for the SDK's own log lines. It marks them, so that
+// a handler that sends logs through the SDK can recognise them and avoid a loop. It
+// also limits their rate, so that a peer cannot flood the log.
 package ownlog
 
 import (
@@ -28,7 +28,7 @@ func IsOwn(ctx context.Context) bool { return ctx != nil && ctx.Value(markKey{})
 func New(log *slog.Logger) *slog.Logger { return slog.New(&handler{next: handlerOf(log)}) }
 
 // NewLimited is like [New], but drops a message that repeats too fast. The next
-// one through says how many were dropped. Messages must be constants.
+// line that is logged says how many were dropped. Messages must be constants.
 func NewLimited(log *slog.Logger) *slog.Logger {
 	return slog.New(&handler{next: handlerOf(log), limits: new(sync.Map)})
 }

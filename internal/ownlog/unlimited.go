@@ -3,7 +3,7 @@ package ownlog
 import "log/slog"
 
 // Unlimited returns log without the limits of [NewLimited], for lines that are
-// output rather than diagnosis. It keeps the attributes and the mark, and does not
+// data rather than diagnostics. It keeps the attributes and the mark, and does not
 // follow a later change of [slog.Default].
 func Unlimited(log *slog.Logger) *slog.Logger { return slog.New(unlimited(log.Handler())) }
 

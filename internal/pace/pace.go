@@ -1,4 +1,4 @@
-// Package pace has the waits between the tries of something that fails.
+// Package pace has the ways in which a loop waits: a backoff, a sleep and a wake-up.
 package pace
 
 import (
@@ -8,7 +8,7 @@ import (
 	"github.com/cenkalti/backoff/v4"
 )
 
-// Sleep waits for d, or until ctx ends. It reports whether ctx still lasts.
+// Sleep waits for d, or until ctx ends. It reports whether ctx is still active.
 func Sleep(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-time.After(d):
@@ -17,19 +17,19 @@ func Sleep(ctx context.Context, d time.Duration) bool {
 	return ctx.Err() == nil
 }
 
-// Jittered returns pauses that double from first to longest, each give or take half,
-// so that those who failed together do not try again together. They never run out,
-// as the library's would after 15 minutes.
+// Jittered returns a backoff that doubles from first to longest, plus or minus half at
+// random, so that clients that failed together do not retry together. It never gives
+// up, as the library's default does after 15 minutes.
 func Jittered(first, longest time.Duration) *backoff.ExponentialBackOff {
 	return backoff.NewExponentialBackOff(backoff.WithInitialInterval(first), backoff.WithMaxInterval(longest),
 		backoff.WithMultiplier(2), backoff.WithMaxElapsedTime(0))
 }
 
-// Exact is [Jittered] without the jitter, as Flume's pauses are.
+// Exact is [Jittered] without the jitter, as in Flume.
 func Exact(first, longest time.Duration) *backoff.ExponentialBackOff {
-	pauses := Jittered(first, longest)
-	pauses.RandomizationFactor = 0
-	return pauses
+	b := Jittered(first, longest)
+	b.RandomizationFactor = 0
+	return b
 }
 
 // A Signal wakes one goroutine, now or at its next receive.

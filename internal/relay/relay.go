@@ -1,5 +1,5 @@
-// Package relay lets one component take another's keys as its own, and pass
-// their values on unread.
+// Package relay lets one component accept another component's keys, and pass
+// their values on without parsing them.
 package relay
 
 import "example.com/millrace/config"
@@ -14,7 +14,7 @@ type Relay struct {
 }
 
 // Key declares the key or the family that spec describes. Its default and the
-// check of its value are left to whoever receives [Relay.Values].
+// check of its value are left to the code that receives [Relay.Values].
 func (r *Relay) Key(spec config.Spec) config.Key {
 	if r.Values == nil {
 		r.Values, r.spellings = config.Properties{}, map[string]string{}

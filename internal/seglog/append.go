@@ -17,21 +17,21 @@ type group struct {
 	err     error
 }
 
-// A gatherer collects the next group while the one before is being written.
-type gatherer struct {
+// A groupBuilder collects the next group while the previous one is being written.
+type groupBuilder struct {
 	mu      sync.Mutex
 	forming *group
 	buffers [][]byte // for reuse: one group forms while another is written
 }
 
 // Append stores each batch as one record, and returns once they are synced. After
-// an error the log does not have them, unless the disk also refused to take them
-// back and the log is next opened with nothing appended since.
+// an error the log does not have them, unless truncating them failed too and the
+// log is reopened before any other append.
 func (l *Log) Append(batches ...[]event.Event) error {
 	if !slices.ContainsFunc(batches, func(events []event.Event) bool { return len(events) > 0 }) {
 		return nil
 	}
-	g, leads, err := l.gather.join(batches)
+	g, leads, err := l.groups.join(batches)
 	if err != nil {
 		return err
 	}
@@ -40,25 +40,26 @@ func (l *Log) Append(batches ...[]event.Event) error {
 		return g.err
 	}
 	l.writer.mu.Lock()
-	l.gather.finish()
+	l.groups.finish()
 	g.err = l.write(g.records)
 	l.writer.mu.Unlock()
 	g.written.Done()
-	l.gather.recycle(g.records)
+	l.groups.recycle(g.records)
 	return g.err
 }
 
-// join adds batches to the forming group. Whoever begins a group leads it, and
-// must write it.
-func (ga *gatherer) join(batches [][]event.Event) (g *group, leads bool, err error) {
-	ga.mu.Lock()
-	defer ga.mu.Unlock()
-	if g, leads = ga.forming, ga.forming == nil; leads {
+// join adds batches to the forming group. The caller that starts a group is its
+// leader, and must write it.
+func (b *groupBuilder) join(batches [][]event.Event) (g *group, leads bool, err error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	g, leads = b.forming, b.forming == nil
+	if leads {
 		g = new(group)
 		g.written.Add(1)
-		if last := len(ga.buffers) - 1; last >= 0 {
-			g.records = ga.buffers[last]
-			ga.buffers = slices.Delete(ga.buffers, last, last+1)
+		if last := len(b.buffers) - 1; last >= 0 {
+			g.records = b.buffers[last]
+			b.buffers = slices.Delete(b.buffers, last, last+1)
 		}
 	}
 	before := len(g.records)
@@ -71,21 +72,21 @@ func (ga *gatherer) join(batches [][]event.Event) (g *group, leads bool, err err
 			return nil, false, err
 		}
 	}
-	ga.forming = g
+	b.forming = g
 	return g, leads, nil
 }
 
-// finish admits no more to the forming group.
-func (ga *gatherer) finish() {
-	ga.mu.Lock()
-	defer ga.mu.Unlock()
-	ga.forming = nil
+// finish makes later appends start a new group.
+func (b *groupBuilder) finish() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.forming = nil
 }
 
-func (ga *gatherer) recycle(buffer []byte) {
-	ga.mu.Lock()
-	defer ga.mu.Unlock()
-	if cap(buffer) <= maxPooledBuffer && len(ga.buffers) < 2 {
-		ga.buffers = append(ga.buffers, buffer[:0])
+func (b *groupBuilder) recycle(buffer []byte) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if cap(buffer) <= maxPooledBuffer && len(b.buffers) < 2 {
+		b.buffers = append(b.buffers, buffer[:0])
 	}
 }

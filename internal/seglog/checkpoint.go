@@ -13,19 +13,19 @@ const (
 	checkpointMagic = "MILLRACE"
 	// checkpointHead covers the magic, the version and the length of the body.
 	checkpointHead = 16
-	// checkpointRoom is the least size of the file. It is overwritten in place,
+	// minCheckpointSize is the smallest size of the file. It is overwritten in place,
 	// which works on a full disk.
-	checkpointRoom = 4096
+	minCheckpointSize = 4096
 	// sectorSize is the most that a disk writes whole or not at all.
 	sectorSize = 512
-	// maxCheckpoint has room for four million open transactions.
+	// maxCheckpoint has space for four million open transactions.
 	maxCheckpoint = 64 << 20
 )
 
 var errBadCheckpoint = errors.New("it is damaged, or belongs to another log")
 
-// A checkpoint only saves work: without it, events that are committed but still
-// in a segment come again.
+// A checkpoint only prevents duplicates: without it, events that are committed but
+// still in a segment are delivered again.
 type checkpoint struct {
 	key       uint64
 	end       uint64 // the log had at least this many events
@@ -50,7 +50,7 @@ func decodeCheckpoint(path string, data []byte) (checkpoint, error) {
 	if sumAt+4 > int64(len(data)) || be.Uint32(data[sumAt:]) != checksum(data[:sumAt]) {
 		return checkpoint{}, errBadCheckpoint
 	}
-	// The version counts only now, or damage could pass for a newer format.
+	// The version is checked after the checksum, or damage could look like a newer format.
 	if v := be.Uint32(data[8:]); v != version {
 		return checkpoint{}, &VersionError{Path: path, Version: strconv.FormatUint(uint64(v), 10)}
 	}
@@ -83,33 +83,33 @@ func (l *Log) readCheckpoint() (checkpoint, error) {
 	return decodeCheckpoint(path, data)
 }
 
-// saveCheckpoint writes the checkpoint if it has changed. Only the keeper calls
-// it while that runs.
+// saveCheckpoint writes the checkpoint if it has changed. While the maintenance
+// goroutine runs, no other calls it.
 func (l *Log) saveCheckpoint() error {
 	l.mu.Lock()
 	now := progress{end: l.end, waiting: l.status.Events, valid: true}
-	if now == l.keeper.saved {
+	if now == l.maintenance.saved {
 		l.mu.Unlock()
 		return nil
 	}
 	data := checkpoint{key: l.key, end: l.end, committed: l.committed}.encode()
 	l.mu.Unlock()
 
-	data = append(data, make([]byte, max(0, checkpointRoom-len(data)))...)
+	data = append(data, make([]byte, max(0, minCheckpointSize-len(data)))...)
 	if err := l.writeFile(checkpointName, bytes.NewReader(data)); err != nil {
 		if l.opts.OnCheckpointError != nil {
 			l.opts.OnCheckpointError()
 		}
 		return err
 	}
-	l.keeper.saved = now
+	l.maintenance.saved = now
 	return nil
 }
 
-// noteCommits writes the checkpoint without a sync, which is enough for it to
-// outlive the process. It leaves any failure for the next save to meet. Only the
-// keeper calls it.
-func (l *Log) noteCommits() {
+// writeCheckpointUnsynced saves the commits well enough to survive a crash of the
+// process. It ignores errors, which the next saveCheckpoint reports. Only the
+// maintenance goroutine calls it.
+func (l *Log) writeCheckpointUnsynced() {
 	l.mu.Lock()
 	data := checkpoint{key: l.key, end: l.end, committed: l.committed}.encode()
 	l.mu.Unlock()

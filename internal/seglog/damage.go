@@ -10,18 +10,18 @@ import (
 	"slices"
 )
 
-// Damage is a stretch of a segment whose events cannot be read.
+// Damage is a part of a segment whose events cannot be read.
 type Damage struct {
 	Path           string // of the segment
 	Offset, Length int64
-	Events         int64 // how many uncommitted ones it should have held
-	// KeptIn is a file with the bytes, which the log never removes. It is empty
-	// if there are none, or if they could not be kept, and then Err says why.
+	Events         int64 // how many uncommitted events it should have held
+	// KeptIn is a file with the damaged bytes, which the log never removes. It is empty
+	// if there are no bytes, or if saving them failed with Err.
 	KeptIn string
 	Err    error
 }
 
-// Details returns the attributes for a line in a log.
+// Details returns the attributes for a log line.
 func (d Damage) Details() []any {
 	var details []any
 	if d.Events > 0 {
@@ -37,9 +37,9 @@ func (d Damage) Details() []any {
 	return details
 }
 
-// passOver moves the reader to an event and its offset. Any event before that
+// skipTo moves the reader to an event and its offset. Any event before that
 // one is lost, and is reported and committed.
-func (l *Log) passOver(r *reader, number uint64, offset int64) {
+func (l *Log) skipTo(r *reader, number uint64, offset int64) {
 	lost, from := span{r.next, number}.within(r.only), r.intact
 	r.next, r.intact = number, offset
 	if lost.len() == 0 {
@@ -48,13 +48,13 @@ func (l *Log) passOver(r *reader, number uint64, offset int64) {
 	damage := Damage{Path: l.path(r.segment.name()), Offset: from, Length: offset - from}
 	l.mu.Lock()
 	damage.Events = int64(l.committed.missing(lost))
-	r.segment.reusable = false // setAside may link to it
+	r.segment.reusable = false // saveDamaged may link to it
 	l.mu.Unlock()
 	if damage.Events == 0 {
 		return
 	}
 	if damage.Length > 0 && !l.readOnly {
-		damage.KeptIn, damage.Err = l.setAside(damage, r.scan.file)
+		damage.KeptIn, damage.Err = l.saveDamaged(damage, r.scan.file)
 	}
 	l.mu.Lock()
 	l.remove(lost)
@@ -88,10 +88,10 @@ func (l *Log) FindDeleted() (found bool) {
 	return found
 }
 
-// keepTornTail sets aside an unreadable record at the end of the log. Most likely
+// saveTornTail keeps a copy of an unreadable record at the end of the log. Most likely
 // a crash cut its write short, but it may have been acknowledged after the last
 // checkpoint and damaged since.
-func (l *Log) keepTornTail() {
+func (l *Log) saveTornTail() {
 	torn := l.torn
 	if torn.Length == 0 {
 		return
@@ -99,15 +99,15 @@ func (l *Log) keepTornTail() {
 	file, err := l.opts.FS.OpenFile(torn.Path, os.O_RDONLY)
 	if err == nil {
 		defer file.Close()
-		torn.KeptIn, err = l.setAside(torn, file)
+		torn.KeptIn, err = l.saveDamaged(torn, file)
 	}
 	torn.Err = err
 	l.opts.Logger.Info("dropping a half-written or damaged record at the end of the log", torn.Details()...)
 }
 
-// setAside copies the damaged bytes to a file of their own. On a full disk it
+// saveDamaged copies the damaged bytes to a file of their own. On a full disk it
 // keeps the whole segment instead, by a link, which takes no space.
-func (l *Log) setAside(damage Damage, segment io.ReaderAt) (string, error) {
+func (l *Log) saveDamaged(damage Damage, segment io.ReaderAt) (string, error) {
 	segmentName := filepath.Base(damage.Path)
 	name := fmt.Sprintf("%s.at-%d.damaged", segmentName, damage.Offset)
 	if err := l.writeFile(name, io.NewSectionReader(segment, damage.Offset, damage.Length)); err != nil {

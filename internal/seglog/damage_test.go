@@ -26,7 +26,7 @@ func edit(t *testing.T, path string, change func([]byte) []byte) {
 // stopped returns a closed log of two segments, each of three records.
 func stopped(t *testing.T) *rig {
 	t.Helper()
-	r := inFolder(t, t.TempDir(), seglog.Options{SegmentSize: 3 * recordSize})
+	r := inDirectory(t, t.TempDir(), seglog.Options{SegmentSize: 3 * recordSize})
 	r.put(0, 30)
 	require.NoError(t, r.Close())
 	return r
@@ -94,7 +94,7 @@ func TestRecordsInsideABodyAreNotDelivered(t *testing.T) {
 	foreign, err := os.ReadFile(stopped(t).segments()[1])
 	require.NoError(t, err)
 
-	r := inFolder(t, t.TempDir(), seglog.Options{})
+	r := inDirectory(t, t.TempDir(), seglog.Options{})
 	r.put(0, 15)
 	path := r.segments()[0]
 	own, err := os.ReadFile(path)

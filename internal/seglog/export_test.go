@@ -5,8 +5,8 @@ import "runtime"
 // AwaitGroup returns once size bytes of records wait for the next write.
 func (l *Log) AwaitGroup(size int) {
 	for formed := false; !formed; runtime.Gosched() {
-		l.gather.mu.Lock()
-		formed = l.gather.forming != nil && len(l.gather.forming.records) == size
-		l.gather.mu.Unlock()
+		l.groups.mu.Lock()
+		formed = l.groups.forming != nil && len(l.groups.forming.records) == size
+		l.groups.mu.Unlock()
 	}
 }

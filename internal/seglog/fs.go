@@ -13,22 +13,22 @@ import (
 
 // FS is what a Log needs of a file system. Tests give it one that fails.
 type FS interface {
-	// MakeDir creates a folder and its parents, durably, unless they exist.
+	// MakeDir creates a directory and its parents, durably, unless they exist.
 	MakeDir(dir string) error
-	// List returns the files in a folder.
+	// List returns the files in a directory.
 	List(dir string) ([]Entry, error)
 	// OpenFile takes the flags of [os.OpenFile].
 	OpenFile(path string, flag int) (File, error)
 	Rename(from, to string) error
 	Link(from, to string) error
 	Remove(path string) error
-	// SyncDir makes the names in a folder durable.
+	// SyncDir makes the names in a directory durable.
 	SyncDir(dir string) error
 	// Free returns the bytes that can still be written under dir.
 	Free(dir string) (int64, error)
 }
 
-// An Entry is a file in a folder.
+// An Entry is a file in a directory.
 type Entry struct {
 	Name     string
 	Size     int64
@@ -43,11 +43,11 @@ type File interface {
 	Truncate(size int64) error
 	// Sync makes the contents and the size durable.
 	Sync() error
-	// Deleted reports whether the file is known to have lost its last name.
+	// Deleted reports whether the file is known to have been unlinked.
 	Deleted() bool
 }
 
-// createFile opens a file for writing, and creates it if need be. It also creates
+// createFile opens a file for writing, and creates it if necessary. It also creates
 // the log's directory, if someone has deleted that.
 func (l *Log) createFile(name string) (File, error) {
 	file, err := l.opts.FS.OpenFile(l.path(name), os.O_RDWR|os.O_CREATE)

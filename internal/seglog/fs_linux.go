@@ -19,7 +19,7 @@ func (f osFile) Sync() error {
 	}
 }
 
-// Deleted asks for the links alone. Once a file's times have been read, the kernel
+// Deleted asks only for the link count. Once a file's times have been read, the kernel
 // updates them at the very next write, which slows each put by a tenth.
 func (f osFile) Deleted() bool {
 	var stat unix.Statx_t

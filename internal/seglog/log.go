@@ -1,10 +1,10 @@
-// Package seglog is a durable queue of events: a folder of checksummed segment
-// files, and a checkpoint that says which events are done with.
+// Package seglog is a durable queue of events: a directory of checksummed segment
+// files, and a checkpoint that says which events are committed.
 //
-// Events are numbered as they are appended. [Log.Read] hands each out once, and
+// Events are numbered as they are appended. [Log.Read] returns each once, and
 // [Log.Commit] removes them, in any order. Whatever has not been committed is
-// handed out again after the next [Open]. The caller must keep a second Log out
-// of the folder. docs/file-formats.md describes the files.
+// returned again after the next [Open]. The caller must make sure that only one Log
+// uses the directory. docs/file-formats.md describes the files.
 package seglog
 
 import (
@@ -17,11 +17,11 @@ import (
 	"time"
 )
 
-// DefaultSegmentSize is small so that space comes back in small steps, and so
+// DefaultSegmentSize is small so that space is freed in small steps, and so
 // that Open, which reads the last segment, is quick.
 const DefaultSegmentSize = 8 << 20
 
-// LockName is the file that a Log's owner locks, in the log's folder.
+// LockName is the file that a Log's owner locks, in the log's directory.
 const LockName = "lock"
 
 var (
@@ -37,7 +37,7 @@ var (
 type Options struct {
 	// FS is [OS] if nil.
 	FS FS
-	// SegmentSize is the size past which a segment takes no second write.
+	// SegmentSize is the most that a segment holds, unless its first write is larger.
 	SegmentSize int64
 	// MinFree is the free space on the disk below which appends are refused.
 	MinFree int64
@@ -51,13 +51,13 @@ type Options struct {
 	ReadExisting bool
 	// Go starts the log's goroutine, and is [sync.WaitGroup.Go] if nil.
 	Go func(*sync.WaitGroup, func())
-	// Logger hears of repairs and of failures in the background.
+	// Logger gets repairs, and failures in the background.
 	Logger *slog.Logger
-	// OnDamage is called by Read when it passes over events that are lost. It
+	// OnDamage is called by Read when it skips events that are lost. It
 	// must not call Read or Close.
 	OnDamage func(Damage)
-	// OnMissing, if set, is called by Open in place of a log line when segments are
-	// gone that held uncommitted events.
+	// OnMissing, if set, is called by Open in place of a log line when segments with
+	// uncommitted events are missing.
 	OnMissing func(events int64)
 	// OnCheckpointError is called after each failure to save the checkpoint. It
 	// must not call Close.
@@ -80,11 +80,12 @@ type Log struct {
 	torn     Damage // what load found after the last intact record, if anything
 
 	// Each of these has a lock of its own, taken before mu.
-	gather   gatherer
+	groups   groupBuilder
 	writer   writer
 	reader   reader
 	rereader reader
-	keeper   keeper
+
+	maintenance maintenance
 
 	mu         sync.Mutex // guards what follows, and is never held during I/O
 	segments   []*segment // oldest first
@@ -92,7 +93,7 @@ type Log struct {
 	committed  spanSet
 	arrivals   timeline
 	status     Status
-	unwritable bool // as OnWritable was last told
+	unwritable bool // the state last reported to OnWritable
 	closed     bool
 }
 
@@ -104,7 +105,7 @@ type Status struct {
 	Bytes int64
 	// NoSpace wraps [ErrNoSpace] while appends are refused without being tried.
 	NoSpace error
-	// Failure is the error of the last write, until space is freed or one works.
+	// Failure is the error of the last write, until space is freed or a write succeeds.
 	Failure error
 }
 
@@ -115,7 +116,7 @@ func (l *Log) Status() Status {
 	return l.status
 }
 
-// reportWritable follows each change to status.NoSpace or status.Failure. The caller
+// reportWritable must be called after each change to status.NoSpace or status.Failure. The caller
 // holds mu.
 func (l *Log) reportWritable() {
 	err := cmp.Or(l.status.NoSpace, l.status.Failure)
@@ -149,13 +150,13 @@ func (l *Log) Commit(first uint64, count int) error {
 // remove marks s as committed. The caller holds mu.
 func (l *Log) remove(s span) {
 	l.status.Events -= int64(l.committed.add(s))
-	wake(l.keeper.behind)
+	l.maintenance.committed.Send()
 	if l.drainedSegments() > 0 {
-		l.keeper.nudge()
+		l.maintenance.drained.Send()
 	}
 }
 
-// drainedSegments counts the oldest segments that are of no further use. The
+// drainedSegments counts the oldest segments whose events are all committed. The
 // caller holds mu.
 func (l *Log) drainedSegments() int {
 	floor := l.committed.floor()
@@ -185,7 +186,8 @@ func (l *Log) Close() error {
 	if wasClosed {
 		return ErrClosed
 	}
-	l.keeper.stop()
+	close(l.maintenance.stop)
+	l.maintenance.running.Wait()
 
 	l.writer.mu.Lock()
 	l.seal()
@@ -195,11 +197,11 @@ func (l *Log) Close() error {
 
 	for _, r := range []*reader{&l.reader, &l.rereader} {
 		r.mu.Lock()
-		r.leaveSegment()
+		r.closeSegment()
 		r.mu.Unlock()
 	}
 
-	err := errors.Join(syncErr, l.tidy(), l.opts.FS.SyncDir(l.dir))
+	err := errors.Join(syncErr, l.removeDrained(), l.opts.FS.SyncDir(l.dir))
 	if err == nil && len(l.segments) == 0 {
 		err = l.removeFile(checkpointName)
 	}

@@ -40,7 +40,7 @@ func onFakeDisk(t *testing.T, seed uint64, opts seglog.Options) *rig {
 	return (&rig{t: t, dir: "log", opts: opts, disk: fakedisk.New(seed)}).open()
 }
 
-func inFolder(t *testing.T, dir string, opts seglog.Options) *rig {
+func inDirectory(t *testing.T, dir string, opts seglog.Options) *rig {
 	t.Helper()
 	return (&rig{t: t, dir: dir, opts: opts}).open()
 }
@@ -275,10 +275,10 @@ func TestOpenReadsOnlyTheLastSegment(t *testing.T) {
 	require.EqualValues(t, 500, r.Status().Events)
 }
 
-func TestAVersion1FolderOpens(t *testing.T) {
+func TestAVersion1DirectoryOpens(t *testing.T) {
 	dir := t.TempDir()
 	require.NoError(t, os.CopyFS(dir, os.DirFS("testdata/v1")))
-	r := inFolder(t, dir, seglog.Options{})
+	r := inDirectory(t, dir, seglog.Options{})
 	require.EqualValues(t, 17, r.Status().Events)
 	batch, err := r.Read()
 	require.NoError(t, err)

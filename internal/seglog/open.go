@@ -13,7 +13,7 @@ import (
 	"sync"
 )
 
-// Open opens the log in dir, creating both if need be. It reads the checkpoint
+// Open opens the log in dir, creating both if necessary. It reads the checkpoint
 // and the last segment only, and needs no free space for a log that exists.
 //
 // Appends go to a new segment, so nothing is ever written after a torn record.
@@ -26,17 +26,17 @@ func Open(dir string, opts Options) (*Log, error) {
 	if err := l.load(); err != nil {
 		return nil, err
 	}
-	// What a killed process left may be in the cache alone. A failure here must
+	// The writes of a killed process may be only in the page cache. A failure here must
 	// not keep the events from being read.
 	if err := errors.Join(l.removeFile(spareName), l.syncTail(), l.saveCheckpoint(), opts.FS.SyncDir(dir)); err != nil {
-		opts.Logger.Warn("cannot write to the log's folder", "error", err)
+		opts.Logger.Warn("cannot write to the log's directory", "error", err)
 	}
 	if opts.ReadExisting {
 		l.reader.only.end = l.end
 	}
-	l.keepTornTail()
+	l.saveTornTail()
 	l.measureSpace()
-	l.startKeeper()
+	l.startMaintenance()
 	return l, nil
 }
 
@@ -61,20 +61,20 @@ func Exists(fsys FS, dir string) (bool, error) {
 	return len(segments) > 0, err
 }
 
-// load works out the log's state, and writes nothing.
+// load reads the log's state, and writes nothing.
 func (l *Log) load() (err error) {
 	if l.segments, err = listSegments(l.opts.FS, l.dir); err != nil {
 		return err
 	}
 	saved, err := l.readCheckpoint()
-	// A checkpoint that is shut to this user could not be rebuilt either, and
-	// delivered events would come again at every start.
+	// A checkpoint that this user may not read could not be rewritten either, and
+	// delivered events would be sent again at every start.
 	if errors.As(err, new(*VersionError)) || errors.Is(err, fs.ErrPermission) {
 		return err
 	}
 	if len(l.segments) == 0 {
 		if err == nil {
-			l.warnOfGone(saved, saved.end)
+			l.reportMissing(saved, saved.end)
 		}
 		// Numbers start again, under a key that no older checkpoint has.
 		var key [8]byte
@@ -88,10 +88,10 @@ func (l *Log) load() (err error) {
 		saved, err = checkpoint{}, errBadCheckpoint
 	}
 	if err != nil {
-		l.opts.Logger.Warn("rebuilding the checkpoint: some delivered events may come again",
+		l.opts.Logger.Warn("rebuilding the checkpoint: some delivered events may be sent again",
 			"file", l.path(checkpointName), "cause", err)
 	} else {
-		l.warnOfGone(saved, oldest.first)
+		l.reportMissing(saved, oldest.first)
 	}
 	if err := l.scanTail(tail, saved.end); err != nil {
 		return err
@@ -106,20 +106,20 @@ func (l *Log) load() (err error) {
 	return nil
 }
 
-// warnOfGone reports the undelivered events that no segment holds, given the
-// first that one does.
-func (l *Log) warnOfGone(saved checkpoint, first uint64) {
+// reportMissing reports the undelivered events numbered below first, which is where
+// the oldest segment begins.
+func (l *Log) reportMissing(saved checkpoint, first uint64) {
 	switch gone := saved.committed.missing(span{0, first}); {
 	case gone == 0:
 	case l.opts.OnMissing != nil:
 		l.opts.OnMissing(int64(gone))
 	default:
-		l.opts.Logger.Warn("segments are gone that the checkpoint does not show as delivered", "folder", l.dir, "events", gone)
+		l.opts.Logger.Warn("segments with undelivered events are missing", "directory", l.dir, "events", gone)
 	}
 }
 
 // listSegments returns the segments in order. Each but the last ends where the
-// next begins, which shuts out any record whose append failed.
+// next begins, which excludes any record whose append failed.
 func listSegments(fsys FS, dir string) ([]*segment, error) {
 	entries, err := fsys.List(dir)
 	if err != nil {
@@ -140,7 +140,7 @@ func listSegments(fsys FS, dir string) ([]*segment, error) {
 	for i := 1; i < len(segments); i++ {
 		before, seg := segments[i-1], segments[i]
 		if before.key != seg.key {
-			return nil, fmt.Errorf("%s holds segments of two different logs, %s and %s: give each log its own folder",
+			return nil, fmt.Errorf("%s holds segments of two different logs, %s and %s: give each log its own directory",
 				dir, before.name(), seg.name())
 		}
 		before.end = seg.first
@@ -170,8 +170,8 @@ func (l *Log) scanTail(tail *segment, knownEnd uint64) error {
 	}
 	tail.end = max(end, knownEnd)
 
-	// A reused file goes on with old records. One of this segment's has its marker
-	// or, if that is what was damaged, the next number.
+	// In a reused file, old records follow the segment's own. A torn record of this
+	// segment has its marker or, if the marker is damaged, the next event number.
 	next := make(record, headerSize)
 	if n, _ := file.ReadAt(next, intact); n == headerSize && end >= knownEnd &&
 		(be.Uint64(next[markerAt:]) == tail.marker() || next.span().first == end && next.count() > 0) {

@@ -62,7 +62,8 @@ func (book *ledger) runUntilPowerCut(r *rig, random *rand.Rand, flaky bool) {
 		runtime.Gosched()
 		mu.Lock()
 		defer mu.Unlock()
-		if lastOp--; lastOp == 0 {
+		lastOp--
+		if lastOp == 0 {
 			r.disk = disk.CutPower(survival)
 			cut.Store(true)
 		}

@@ -17,14 +17,14 @@ type Batch struct {
 	Events []event.Event
 }
 
-// A reader is the place up to which events have been handed out.
+// A reader is a position in the log, before which all events have been returned.
 type reader struct {
 	mu      sync.Mutex
 	only    span   // the numbers that are wanted
 	rest    Batch  // decoded, and not yet returned
 	next    uint64 // the number after rest
 	segment *segment
-	file    File // nil if the segment's file has gone
+	file    File // nil if the segment's file is missing
 	scan    scanner
 	intact  int64 // the offset up to which the segment is accounted for
 }
@@ -33,7 +33,7 @@ func (b Batch) span() span { return span{b.First, b.First + uint64(len(b.Events)
 
 // Read returns the next uncommitted events, or none if there are none now. The
 // slice and the events are the caller's to keep. After an error, the next call
-// tries the same place again.
+// retries the same position.
 func (l *Log) Read() (Batch, error) {
 	l.reader.mu.Lock()
 	defer l.reader.mu.Unlock()
@@ -41,7 +41,7 @@ func (l *Log) Read() (Batch, error) {
 }
 
 // Reread returns the first of count events, from number first on, that Read has
-// handed out and that are not committed. It passes over any that have been damaged
+// returned and that are not committed. It skips any that have been damaged
 // since, and returns none if no other is left. Rereading in ascending order costs
 // no more than reading; going back costs up to a segment.
 func (l *Log) Reread(first uint64, count int) (Batch, error) {
@@ -49,7 +49,7 @@ func (l *Log) Reread(first uint64, count int) (Batch, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if first < r.next-uint64(len(r.rest.Events)) {
-		r.leaveSegment()
+		r.closeSegment()
 		r.next, r.rest = 0, Batch{}
 	}
 	r.only = span{first, first + uint64(count)}
@@ -82,8 +82,8 @@ func (l *Log) read(r *reader) (Batch, error) {
 	}
 }
 
-// advance decodes the next record into rest, or gets past some damage. It
-// reports whether it got anywhere.
+// advance decodes the next record into rest, or skips some damage. It
+// reports whether the position has moved.
 func (l *Log) advance(r *reader) (bool, error) {
 	want, err := l.position(r)
 	if err != nil || want.len() == 0 {
@@ -94,17 +94,17 @@ func (l *Log) advance(r *reader) (bool, error) {
 		return false, err
 	}
 	if rec == nil {
-		l.passOver(r, want.end, r.scan.offset)
+		l.skipTo(r, want.end, r.scan.offset)
 		return true, nil
 	}
-	l.passOver(r, rec.span().first, r.scan.offset-int64(len(rec)))
+	l.skipTo(r, rec.span().first, r.scan.offset-int64(len(rec)))
 	if rec.span().end <= r.only.first {
 		r.next, r.intact = rec.span().end, r.scan.offset
 	} else if events, err := avro.DecodeEvents(rec.payload(), rec.count()); err == nil {
 		r.rest = Batch{First: r.next, Events: events}
 		r.next, r.intact = rec.span().end, r.scan.offset
 	} else {
-		l.passOver(r, rec.span().end, r.scan.offset)
+		l.skipTo(r, rec.span().end, r.scan.offset)
 	}
 	return true, nil
 }
@@ -134,7 +134,7 @@ func (l *Log) position(r *reader) (span, error) {
 	}
 
 	if seg != r.segment {
-		r.leaveSegment()
+		r.closeSegment()
 		file, err := l.opts.FS.OpenFile(l.path(seg.name()), os.O_RDONLY)
 		switch {
 		case err == nil:
@@ -156,11 +156,11 @@ func (r *reader) release(seg *segment) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.segment == seg {
-		r.leaveSegment()
+		r.closeSegment()
 	}
 }
 
-func (r *reader) leaveSegment() {
+func (r *reader) closeSegment() {
 	if r.file != nil {
 		_ = r.file.Close()
 	}

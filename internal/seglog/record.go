@@ -48,7 +48,7 @@ func (r record) headerIntact(marker uint64) bool {
 
 func (r record) payloadIntact() bool { return be.Uint32(r[payloadSumAt:]) == checksum(r.payload()) }
 
-// appendRecord appends a record that still has to be placed.
+// appendRecord appends a record whose header placeRecords must complete.
 func appendRecord(dst []byte, events []event.Event) ([]byte, error) {
 	start := len(dst)
 	dst = avro.Codec{}.AppendEvents(append(dst, make([]byte, headerSize)...), events)

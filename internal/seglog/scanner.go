@@ -19,8 +19,8 @@ type scanner struct {
 	block  []byte // the bytes from offset on that have been read
 }
 
-// next returns the next intact record whose events are all within want, passing
-// over anything else. It returns nil at the limit.
+// next returns the next intact record whose events are all within want, skipping
+// anything else. It returns nil at the limit.
 func (s *scanner) next(want span) (record, error) {
 	for {
 		r, err := s.peek(headerSize)
@@ -36,7 +36,7 @@ func (s *scanner) next(want span) (record, error) {
 		if r, err = s.peek(size); err != nil {
 			return nil, err
 		}
-		// An intact header is believed, so its payload is never searched.
+		// An intact header is trusted, so its payload is never searched.
 		s.skip(len(r))
 		if len(r) == size && want.first <= r.span().first && r.span().end <= want.end && r.payloadIntact() {
 			return r, nil
@@ -60,7 +60,8 @@ func (s *scanner) peek(n int) (record, error) {
 
 func (s *scanner) skip(n int) {
 	s.offset += int64(n)
-	if s.block = s.block[n:]; len(s.block) == 0 {
+	s.block = s.block[n:]
+	if len(s.block) == 0 {
 		s.block = nil
 	}
 }
@@ -71,6 +72,6 @@ func (s *scanner) skipToMarker() {
 	if i := bytes.Index(s.block[1:], marker); i >= 0 {
 		s.skip(1 + i)
 	} else {
-		s.skip(len(s.block) - len(marker) + 1) // one may straddle the block's end
+		s.skip(len(s.block) - len(marker) + 1) // a marker may cross the block's end
 	}
 }

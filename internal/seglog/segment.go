@@ -24,8 +24,8 @@ func (e *VersionError) Error() string {
 		"run the newer release that wrote it", e.Path, e.Version, version)
 }
 
-// A segment is one file of records. All that describes it is in its name, where
-// damage to the contents cannot reach, and which a rename changes at a stroke.
+// A segment is one file of records. Its metadata is in its name, which damage to the
+// contents cannot affect, and which a rename changes atomically.
 type segment struct {
 	first  uint64 // the number of its first event
 	serial uint64 // orders segments that begin at the same event

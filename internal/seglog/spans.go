@@ -43,7 +43,7 @@ func (set spanSet) floor() uint64 {
 	return set[0].end
 }
 
-// firstGap returns the first stretch of s that is not in the set. If there is
+// firstGap returns the first range of s that is not in the set. If there is
 // none, it returns the empty span at the end of s.
 func (set spanSet) firstGap(s span) span {
 	i := sort.Search(len(set), func(i int) bool { return set[i].end > s.first })

@@ -16,7 +16,7 @@ type Tally struct {
 // Add numbers count more events, from 0 on.
 func (t *Tally) Add(count int) {
 	if count > 0 {
-		t.arrivals.note(t.end)
+		t.arrivals.add(t.end)
 		t.end += uint64(count)
 	}
 }

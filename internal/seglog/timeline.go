@@ -9,8 +9,8 @@ import (
 const (
 	// markInterval is the least time between two readings of the clock.
 	markInterval = time.Second
-	// ageParts bounds the error of an older time, to one such part of its age. A
-	// year then takes under a thousand marks.
+	// ageParts bounds the error in an event's age, to 1/ageParts of that age. A year
+	// then takes under a thousand marks.
 	ageParts = 32
 )
 
@@ -20,14 +20,14 @@ type mark struct {
 	at     time.Time
 }
 
-// A timeline knows roughly when each event arrived. Its owner guards it.
+// A timeline knows roughly when each event arrived. Its owner's lock guards it.
 type timeline struct {
 	marks []mark      // ascending
 	fresh atomic.Bool // whether the last mark is under markInterval old
 }
 
-// note records that the events from number on are arriving now.
-func (t *timeline) note(number uint64) {
+// add records that the events from number on are arriving now.
+func (t *timeline) add(number uint64) {
 	if t.fresh.Load() {
 		return
 	}
@@ -38,7 +38,7 @@ func (t *timeline) note(number uint64) {
 	t.marks = append(t.marks, mark{number, now})
 	kept := t.marks[:1]
 	for i := 1; i < len(t.marks); i++ {
-		// A mark goes if the one before can stand for it, up to the next.
+		// Drop a mark if the previous one is accurate enough for its events.
 		if next := i + 1; next == len(t.marks) || t.marks[next].at.Sub(kept[len(kept)-1].at) > now.Sub(t.marks[next].at)/ageParts {
 			kept = append(kept, t.marks[i])
 		}

@@ -2,7 +2,7 @@ package seglog
 
 import "time"
 
-// A View reads the uncommitted events of a log that nobody has open. It changes
+// A View reads the uncommitted events of a log that is not open. It changes
 // nothing on disk: damage is reported, and stays where it is.
 type View struct{ log *Log }
 
@@ -24,4 +24,4 @@ func (v *View) Read() (Batch, error) { return v.log.Read() }
 func (v *View) Oldest() time.Time { return v.log.Oldest() }
 
 // Close releases the file that is being read.
-func (v *View) Close() { v.log.reader.leaveSegment() }
+func (v *View) Close() { v.log.reader.closeSegment() }

@@ -9,11 +9,11 @@ import (
 	"time"
 )
 
-// spareName is a drained segment's file, kept to be written over. A sync then
+// spareName is a drained segment's file, kept to be overwritten. A sync then
 // has no blocks to allocate and no size to record, and takes half as long.
 const spareName = "spare"
 
-// A writer is the state of the log's growing end. The methods of Log in this
+// A writer is the state of the segment that is being written. The methods of Log in this
 // file need its lock.
 type writer struct {
 	mu       sync.Mutex
@@ -29,7 +29,7 @@ type writer struct {
 	syncErr       error // the first failure to sync what had been acknowledged
 }
 
-// write stores records, and then shows them to readers.
+// write stores records, and then makes them visible to readers.
 func (l *Log) write(records []byte) error {
 	l.mu.Lock()
 	closed, noSpace := l.closed, l.status.NoSpace
@@ -41,7 +41,7 @@ func (l *Log) write(records []byte) error {
 		return noSpace
 	}
 	end, err := l.store(records)
-	if err == nil && l.writer.file.Deleted() && l.leaveIfDeleted() {
+	if err == nil && l.writer.file.Deleted() && l.sealIfDeleted() {
 		end, err = l.store(records)
 	}
 	if err != nil {
@@ -49,7 +49,7 @@ func (l *Log) write(records []byte) error {
 	}
 	w, size := &l.writer, int64(len(records))
 	l.mu.Lock()
-	l.arrivals.note(l.end)
+	l.arrivals.add(l.end)
 	l.status.Events += int64(end - l.end)
 	l.status.Bytes += size
 	l.status.Failure = nil
@@ -57,7 +57,8 @@ func (l *Log) write(records []byte) error {
 	w.segment.size += size
 	l.end, w.segment.end = end, end
 	l.mu.Unlock()
-	if w.headroom -= size; w.headroom < 0 {
+	w.headroom -= size
+	if w.headroom < 0 {
 		l.measureSpace()
 	}
 	return nil
@@ -105,9 +106,9 @@ func (l *Log) beginSegment() error {
 	return fsys.SyncDir(l.dir)
 }
 
-// fail gives up the active segment, because after a failed write or sync nobody
-// knows what the disk holds. The next segment reuses the failed events' numbers,
-// so their records are void even if they cannot be cut off here.
+// fail abandons the active segment, because after a failed write or sync its contents
+// are unknown. The next segment reuses the failed events' numbers, so their records
+// are ignored even if truncating them fails here.
 func (l *Log) fail(err error) error {
 	if w := &l.writer; w.segment != nil {
 		seg := w.segment
@@ -123,7 +124,7 @@ func (l *Log) fail(err error) error {
 	defer l.mu.Unlock()
 	if IsDiskFull(err) {
 		err = fmt.Errorf("%w: %w", ErrNoSpace, err)
-		l.status.NoSpace = err // until the keeper's next round
+		l.status.NoSpace = err // until the free space is next measured
 	}
 	l.status.Failure = err
 	l.reportWritable()
@@ -134,7 +135,7 @@ func (l *Log) fail(err error) error {
 // for each attempt.
 func (l *Log) discard(seg *segment) {
 	l.mu.Lock()
-	l.forget(seg)
+	l.dropSegment(seg)
 	l.mu.Unlock()
 	_ = l.removeFile(seg.name()) // if it stays, it holds no events
 }
@@ -145,13 +146,13 @@ func (l *Log) seal() {
 	if w.segment == nil {
 		return
 	}
-	l.syncLate()
+	l.syncPending()
 	l.trimReusedFile()
 	_ = w.file.Close() // any error has been reported by a sync
 	l.mu.Lock()
 	w.segment.active = false
 	if w.segment.size > 0 && l.drainedSegments() > 0 {
-		l.keeper.nudge()
+		l.maintenance.drained.Send()
 	}
 	l.mu.Unlock()
 	w.segment, w.file = nil, nil
@@ -169,8 +170,8 @@ func (l *Log) trimReusedFile() {
 	}
 }
 
-// syncLate syncs what was acknowledged without a sync, and reports success.
-func (l *Log) syncLate() bool {
+// syncPending syncs what was acknowledged without a sync, and reports success.
+func (l *Log) syncPending() bool {
 	w := &l.writer
 	if w.unsyncedSince.IsZero() {
 		return true
@@ -194,9 +195,10 @@ func (l *Log) dropSpare() {
 func (l *Log) measureSpace() {
 	var noSpace error
 	l.writer.headroom = math.MaxInt64
-	// A file system that cannot tell its free space will still say when it is full.
+	// A file system that cannot report its free space still fails writes when it is full.
 	if free, err := l.opts.FS.Free(l.dir); err == nil && l.opts.MinFree > 0 {
-		if l.writer.headroom = free - l.opts.MinFree; l.writer.headroom < 0 {
+		l.writer.headroom = free - l.opts.MinFree
+		if l.writer.headroom < 0 {
 			noSpace = fmt.Errorf("%w: %s has %d bytes free, and %d must stay free", ErrNoSpace, l.dir, free, l.opts.MinFree)
 		}
 	}

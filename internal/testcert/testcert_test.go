@@ -29,7 +29,7 @@ func TestCertificatesHoldOnBothClocks(t *testing.T) {
 	synctest.Test(t, check)
 }
 
-func TestClientAndServerKeystoresShareAFolder(t *testing.T) {
+func TestClientAndServerKeystoresShareADirectory(t *testing.T) {
 	ca, dir := testcert.NewCA(), t.TempDir()
 	written := make(map[string]testcert.Identity)
 	for _, id := range []testcert.Identity{ca.Server(), ca.Client("app")} {

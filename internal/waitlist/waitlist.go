@@ -14,10 +14,10 @@ import (
 // A List holds the goroutines that wait for an amount of type T. Its owner's lock
 // must be held for every method.
 type List[T any] struct {
-	lock        sync.Locker
-	tryReserve  func(T) bool
-	first, last *waiter[T]
-	pool        sync.Pool // of *waiter[T]
+	lock       sync.Locker
+	tryReserve func(T) bool
+	root       waiter[T] // of a ring: root.next is the first waiter, and root.prev the last
+	pool       sync.Pool // of *waiter[T]
 }
 
 type waiter[T any] struct {
@@ -30,20 +30,21 @@ type waiter[T any] struct {
 // It reserves the amount if that fits, and reports whether it did.
 func New[T any](lock sync.Locker, tryReserve func(T) bool) *List[T] {
 	l := &List[T]{lock: lock, tryReserve: tryReserve}
+	l.root.next, l.root.prev = &l.root, &l.root
 	l.pool.New = func() any { return &waiter[T]{result: make(chan error, 1)} }
 	return l
 }
 
 // Empty reports whether no goroutine is waiting.
-func (l *List[T]) Empty() bool { return l.first == nil }
+func (l *List[T]) Empty() bool { return l.root.next == &l.root }
 
 // Wait releases the lock until [List.Admit] has reserved need. If it returns an
 // error, which is ctx's or the one given to [List.Fail], nothing is reserved.
 func (l *List[T]) Wait(ctx context.Context, need T) error {
 	w := l.pool.Get().(*waiter[T])
 	defer l.pool.Put(w)
-	w.need = need
-	l.add(w)
+	w.need, w.prev, w.next = need, l.root.prev, &l.root
+	w.prev.next, w.next.prev = w, w
 
 	l.lock.Unlock()
 	select {
@@ -56,7 +57,7 @@ func (l *List[T]) Wait(ctx context.Context, need T) error {
 	if len(w.result) > 0 { // it arrived while this goroutine waited for the lock
 		return <-w.result
 	}
-	l.remove(w)
+	w.unlink()
 	l.Admit() // the next waiter may need less
 	return ctx.Err()
 }
@@ -64,44 +65,25 @@ func (l *List[T]) Wait(ctx context.Context, need T) error {
 // Admit wakes the waiters at the front whose amounts now fit. Call it after
 // freeing capacity.
 func (l *List[T]) Admit() {
-	for l.first != nil && l.tryReserve(l.first.need) {
+	for !l.Empty() && l.tryReserve(l.root.next.need) {
 		l.wakeFirst(nil)
 	}
 }
 
 // Fail ends every current wait with err.
 func (l *List[T]) Fail(err error) {
-	for l.first != nil {
+	for !l.Empty() {
 		l.wakeFirst(err)
 	}
 }
 
 func (l *List[T]) wakeFirst(result error) {
-	w := l.first
-	l.remove(w)
+	w := l.root.next
+	w.unlink()
 	w.result <- result
 }
 
-func (l *List[T]) add(w *waiter[T]) {
-	w.prev = l.last
-	if l.last == nil {
-		l.first = w
-	} else {
-		l.last.next = w
-	}
-	l.last = w
-}
-
-func (l *List[T]) remove(w *waiter[T]) {
-	if w.prev == nil {
-		l.first = w.next
-	} else {
-		w.prev.next = w.next
-	}
-	if w.next == nil {
-		l.last = w.prev
-	} else {
-		w.next.prev = w.prev
-	}
+func (w *waiter[T]) unlink() {
+	w.prev.next, w.next.prev = w.next, w.prev
 	w.prev, w.next = nil, nil
 }

@@ -119,7 +119,7 @@ func (t *Takeover) prepare(ctx context.Context, logDir string) (moves, error) {
 	// Nobody waits for a single record, so syncs are left to the end of a segment.
 	options := t.Options
 	options.SyncInterval = time.Hour
-	sequel, err := seglog.OpenSequel(logDir, storage.StagingDir(logDir), options)
+	continuation, err := seglog.OpenContinuation(logDir, storage.StagingDir(logDir), options)
 	if err != nil {
 		return nil, err
 	}
@@ -128,15 +128,15 @@ func (t *Takeover) prepare(ctx context.Context, logDir string) (moves, error) {
 	err = backlog.Read(ctx, func(events []event.Event) error {
 		if time.Since(lastProgress) >= progressInterval {
 			lastProgress = time.Now()
-			status := sequel.Status()
+			status := continuation.Status()
 			t.Options.Logger.Info("importing Flume's events", "events", status.Events, "bytes", status.Bytes, "of_at_most", backlog.LogBytes)
 		}
-		return sequel.Append(events)
+		return continuation.Append(events)
 	}, t.OnDamage)
-	if err := errors.Join(err, sequel.Close()); err != nil {
+	if err := errors.Join(err, continuation.Close()); err != nil {
 		return nil, err
 	}
-	t.Options.Logger.Info("imported Flume's events", "events", sequel.Status().Events, "never_committed", backlog.Uncommitted,
+	t.Options.Logger.Info("imported Flume's events", "events", continuation.Status().Events, "never_committed", backlog.Uncommitted,
 		"took", time.Since(began).Round(time.Millisecond))
 	return moves, nil
 }

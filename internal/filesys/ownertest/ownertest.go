@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// Refusal is part of the error for a path that has been given away.
+// Refusal is part of the error for a path that GiveAway has changed.
 const Refusal = "belongs to user 12345"
 
 // GiveAway gives path to another user. It skips the test unless that runs as root.

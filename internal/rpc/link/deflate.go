@@ -57,7 +57,7 @@ func (c *deflateConn) Read(p []byte) (int, error) {
 		return n, fmt.Errorf("%w: %w", ErrNotDeflate, err)
 	}
 	if errors.Is(err, io.ErrUnexpectedEOF) {
-		err = io.EOF // peers close without ending the stream; a cut-off frame is noticed above
+		err = io.EOF // peers close without ending the stream; the frame reader detects a truncated frame
 	}
 	return n, err
 }
@@ -110,7 +110,7 @@ func (w *storedWriter) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// Flush ends with an empty block, which tells an inflater to hand on what it has.
+// Flush ends with an empty block, which tells an inflater to return what it has.
 func (w *storedWriter) Flush() error {
 	w.appendBlock(nil)
 	_, err := w.out.Write(w.blocks)

@@ -35,7 +35,7 @@ func New(conn net.Conn) *Conn {
 func (c *Conn) Reader() *bufio.Reader { return c.in }
 
 // StartTLS adds a TLS layer made by role, which is [tls.Client] or
-// [tls.Server], and shakes hands.
+// [tls.Server], and does the handshake.
 func (c *Conn) StartTLS(role func(net.Conn, *tls.Config) *tls.Conn, config *tls.Config) (*tls.Conn, error) {
 	conn := role(c.below(), config)
 	c.push(conn, readBufferSize)
@@ -61,14 +61,14 @@ func (c *Conn) StartDeflate(level int) error {
 // SetLimit sets when reads and writes time out. The zero time means never.
 func (c *Conn) SetLimit(t time.Time) { c.SetIdleLimit(t, 0) }
 
-// SetIdleLimit is like SetLimit, but a socket that is a [ProgressReporter] goes on
-// after t, until its peer has taken no data for idle.
+// SetIdleLimit is like SetLimit, but a socket that is a [ProgressReporter] continues
+// after t, until its peer has accepted no data for idle.
 func (c *Conn) SetIdleLimit(t time.Time, idle time.Duration) {
 	c.socket.idleLimit = idle
 	c.socket.setLimit(t)
 }
 
-// A ProgressReporter is a socket that knows how long its peer has taken no data. A
+// A ProgressReporter is a socket that knows how long its peer has accepted no data. A
 // dialer returns one if a slow call is better than a failed one, as it is for a sink.
 type ProgressReporter interface {
 	SendIdleTime() (idle time.Duration, known bool)
@@ -77,7 +77,7 @@ type ProgressReporter interface {
 // Limit returns the time last given to SetLimit.
 func (c *Conn) Limit() time.Time { return c.socket.limit }
 
-// Queue passes message through the layers. It leaves by the next Flush or
+// Queue passes message through the layers. It is written by the next Flush or
 // read, and must not change until then.
 func (c *Conn) Queue(message []byte) error {
 	if c.top == &c.socket && len(c.socket.pending) == 0 {
@@ -92,7 +92,7 @@ func (c *Conn) Queue(message []byte) error {
 func (c *Conn) Flush() error { return c.socket.flush() }
 
 // CanResume reports whether sending a message of this size and reading its
-// answer can be interrupted by a time-out and then carried on.
+// response can be interrupted by a timeout and then resumed.
 func (c *Conn) CanResume(size int) bool {
 	return c.socket.resumable && !c.deflated && (c.top == &c.socket || size < maxPending/2)
 }
@@ -100,12 +100,12 @@ func (c *Conn) CanResume(size int) bool {
 // Received returns the number of bytes read from the socket.
 func (c *Conn) Received() int64 { return c.socket.received.Load() }
 
-// Disturbed reports, without waiting, whether the peer has closed or written
+// Readable reports, without waiting, whether the peer has closed or written
 // to a connection that should be silent. It may miss a close.
-func (c *Conn) Disturbed() bool { return c.in.Buffered() > 0 || readable(c.socket.Conn) }
+func (c *Conn) Readable() bool { return c.in.Buffered() > 0 || readable(c.socket.Conn) }
 
-// Close closes the socket at once. The layers say no goodbye, which could
-// block, and which framed messages do not need.
+// Close closes the socket at once. TLS and deflate send no closing message, which
+// could block, and which framed messages do not need.
 func (c *Conn) Close() error { return c.socket.Close() }
 
 func (c *Conn) push(layer net.Conn, bufferSize int) {

@@ -22,7 +22,7 @@ func TestAClosedPeerDisturbsAnIdleLink(t *testing.T) {
 
 	c := New(near)
 	c.SetLimit(time.Now().Add(-time.Second))
-	require.False(t, c.Disturbed())
+	require.False(t, c.Readable())
 	far.Close()
-	require.Eventually(t, c.Disturbed, time.Minute, time.Millisecond)
+	require.Eventually(t, c.Readable, time.Minute, time.Millisecond)
 }

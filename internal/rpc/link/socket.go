@@ -10,22 +10,22 @@ import (
 )
 
 const (
-	// maxPending is how much output may gather before it is written.
+	// maxPending is how much output is buffered before it is written.
 	maxPending = 1 << 20
 	// maxKeptBuffer is the largest output buffer that an idle socket keeps.
 	maxKeptBuffer = maxPending / 2
 )
 
-// A socket gathers what the layers above it write, so that a message leaves in
-// one system call and a write that times out can be carried on without those
+// A socket buffers what the layers above it write, so that a message leaves in
+// one system call and a write that times out can be resumed without those
 // layers noticing.
 type socket struct {
 	net.Conn
 	resumable bool
 
 	limit    time.Time // when I/O should time out
-	deadline time.Time // what Conn was last told, which is never later
-	// idleLimit, if set, moves limit on until the peer has taken no data for that long.
+	deadline time.Time // the one last set on Conn, which is never later than limit
+	// idleLimit, if set, extends limit until the peer has accepted no data for that long.
 	idleLimit time.Duration
 
 	pending  []byte // to be written: part of buffer, or a caller's message
@@ -33,7 +33,7 @@ type socket struct {
 	received atomic.Int64
 }
 
-// isResumable reports whether conn is a bare socket, which survives a time-out.
+// isResumable reports whether conn is a bare socket, which survives a timeout.
 // A [crypto/tls.Conn] from a user's dialer or listener, for one, does not.
 func isResumable(conn net.Conn) bool {
 	_, ok := conn.(syscall.Conn)
@@ -46,18 +46,18 @@ func (s *socket) setLimit(t time.Time) {
 	s.limit = t
 	sooner := !t.IsZero() && (s.deadline.IsZero() || t.Before(s.deadline))
 	if sooner || !s.resumable {
-		s.arm()
+		s.applyLimit()
 	}
 }
 
-func (s *socket) arm() {
+func (s *socket) applyLimit() {
 	s.deadline = s.limit
 	_ = s.SetDeadline(s.limit) // fails only on a closed socket, as the next I/O will
 }
 
-// premature reports whether err came from a deadline that setLimit left in
-// place, or that the peer's progress has overtaken, and if so moves it.
-func (s *socket) premature(err error) bool {
+// extendDeadline reports whether the I/O that failed with err should be retried. That is
+// so if setLimit left an earlier deadline in place, or if the peer is making progress.
+func (s *socket) extendDeadline(err error) bool {
 	if err == nil || !errors.Is(err, os.ErrDeadlineExceeded) {
 		return false
 	}
@@ -68,7 +68,7 @@ func (s *socket) premature(err error) bool {
 		}
 		s.limit = time.Now().Add(left)
 	}
-	s.arm()
+	s.applyLimit()
 	return true
 }
 
@@ -91,7 +91,7 @@ func (s *socket) Read(p []byte) (int, error) {
 	}
 	for {
 		n, err := s.Conn.Read(p)
-		if n > 0 || !s.premature(err) {
+		if n > 0 || !s.extendDeadline(err) {
 			s.received.Add(int64(n))
 			return n, err
 		}
@@ -116,7 +116,7 @@ func (s *socket) flush() error {
 	for len(s.pending) > 0 {
 		n, err := s.Conn.Write(s.pending)
 		s.pending = s.pending[n:]
-		if err != nil && !s.premature(err) {
+		if err != nil && !s.extendDeadline(err) {
 			return err
 		}
 	}

@@ -25,7 +25,7 @@ type Recording struct {
 	Deflate bool
 	// Calls has the events of each call. A call of one event is an append.
 	Calls [][]event.Event
-	// Status is the name of the status in every answer.
+	// Status is the name of the status in every response.
 	Status string
 	// Client and Server are the bytes of each side's turns.
 	Client, Server [][]byte
@@ -74,7 +74,7 @@ func (r *Recording) readTurns(tb testing.TB, path string) {
 	}
 }
 
-// moduleRoot searches upward from the folder of the package under test.
+// moduleRoot searches upward from the directory of the package under test.
 func moduleRoot(tb testing.TB) string {
 	tb.Helper()
 	dir, err := os.Getwd()

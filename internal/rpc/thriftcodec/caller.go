@@ -36,7 +36,7 @@ func (c *caller) Envelope(method wire.Method, count, size int) (head, tail []byt
 }
 
 func (c *caller) ReadResponse(frame wire.Frame) error {
-	// Decoding allocates, whereas encoding the usual answer to compare does not.
+	// Decoding allocates, whereas encoding the usual response to compare does not.
 	if ok := c.reply(string(c.method), c.sequence, replyOK); bytes.Equal(frame.Message, ok[lengthSize:]) {
 		return nil
 	}
@@ -46,13 +46,13 @@ func (c *caller) ReadResponse(frame wire.Frame) error {
 	case err != nil:
 		return malformed(err)
 	case sequence != c.sequence || name != string(c.method):
-		return wire.Malformedf("an answer to call %d, %s, came for call %d, %q", sequence, wire.Quote(name), c.sequence, c.method)
+		return wire.Malformedf("got the response to call %d, %s, while waiting for call %d, %q", sequence, wire.Quote(name), c.sequence, c.method)
 	case kind == thrift.EXCEPTION:
 		return c.readException()
 	case kind == thrift.REPLY:
 		return c.readStatus()
 	default:
-		return wire.Malformedf("a message of type %d is not an answer", kind)
+		return wire.Malformedf("a message of type %d is not a response", kind)
 	}
 }
 
@@ -71,7 +71,7 @@ func (c *caller) readStatus() error {
 	}
 	switch status := result.GetSuccess(); {
 	case !result.IsSetSuccess():
-		return wire.Malformedf("the answer has no status")
+		return wire.Malformedf("the response has no status")
 	case status == thriftgen.Status_OK:
 		return nil
 	case status < thriftgen.Status_OK || status > thriftgen.Status_UNKNOWN:

@@ -88,7 +88,7 @@ func (c Codec) protocol(transport thrift.TTransport) thrift.TProtocol {
 // readFrom points the library's reader at message, or at nothing if it is nil.
 func (e *endpoint) readFrom(message []byte) { *e.in = *bytes.NewBuffer(message) }
 
-// beginFrame starts a message in out, after room for its length.
+// beginFrame starts a message in out, after space for its length.
 func (e *endpoint) beginFrame(name string, kind thrift.TMessageType, sequence int32) {
 	e.out.Reset()
 	e.out.Write(make([]byte, lengthSize))

@@ -175,31 +175,31 @@ func TestWrongCallsAreMalformed(t *testing.T) {
 	})
 }
 
-func TestAnswersAreWhatGeneratedCodeReads(t *testing.T) {
+func TestResponsesAreWhatGeneratedCodeReads(t *testing.T) {
 	forEachEncoding(t, func(t *testing.T, c Codec) {
 		t.Helper()
 		responder := c.NewResponder()
 		for _, tc := range []struct {
 			method  wire.Method
 			outcome error
-			want    wiretest.Answer
+			want    wiretest.Response
 		}{
-			{"drop\n", nil, wiretest.Answer{Error: `no method is named "drop\n"`}},
-			{wire.AppendBatch, nil, wiretest.Answer{Status: "OK"}},
-			{wire.AppendBatch, bytes.ErrTooLarge, wiretest.Answer{Status: "FAILED"}},
-			{wire.AppendBatch, &wire.LimitError{What: "things", Limit: 3}, wiretest.Answer{Error: "over the limit of 3 things"}},
+			{"drop\n", nil, wiretest.Response{Error: `unknown method "drop\n"`}},
+			{wire.AppendBatch, nil, wiretest.Response{Status: "OK"}},
+			{wire.AppendBatch, bytes.ErrTooLarge, wiretest.Response{Status: "FAILED"}},
+			{wire.AppendBatch, &wire.LimitError{What: "things", Limit: 3}, wiretest.Response{Error: "over the limit of 3 things"}},
 		} {
 			_, store, err := wiretest.ReadCall(responder, message(c, tc.method, thrift.CALL, structOf(field{1, listOf(thrift.STRUCT)})))
 			require.NoError(t, err)
 			require.Equal(t, tc.method == wire.AppendBatch, store)
-			got, sequence := wiretest.ThriftAnswer(t, c.compact, wiretest.Unframe(t, c, responder.Answer(tc.outcome)).Message)
+			got, sequence := wiretest.ThriftResponse(t, c.compact, wiretest.Unframe(t, c, responder.Response(tc.outcome)).Message)
 			require.Equal(t, tc.want, got)
 			require.EqualValues(t, 1, sequence)
 		}
 	})
 }
 
-func TestCallerReadsEachKindOfAnswer(t *testing.T) {
+func TestCallerReadsEachKindOfResponse(t *testing.T) {
 	forEachEncoding(t, func(t *testing.T, c Codec) {
 		t.Helper()
 		reply := func(fields ...field) wire.Frame { return message(c, wire.Append, thrift.REPLY, structOf(fields...)) }
@@ -209,10 +209,10 @@ func TestCallerReadsEachKindOfAnswer(t *testing.T) {
 		require.NoError(t, caller.ReadResponse(reply(ok)))
 		require.NoError(t, caller.ReadResponse(reply(field{5, stringOf("news")}, ok)))
 		for want, frame := range map[string]wire.Frame{
-			"answered FAILED":          reply(field{0, i32Of(1)}),
-			"answered ERROR":           reply(field{0, i32Of(2)}),
-			"answered UNKNOWN":         reply(field{0, i32Of(3)}),
-			"answered status 9":        reply(field{0, i32Of(9)}),
+			"FAILED":                   reply(field{0, i32Of(1)}),
+			"ERROR":                    reply(field{0, i32Of(2)}),
+			"UNKNOWN":                  reply(field{0, i32Of(3)}),
+			"status 9":                 reply(field{0, i32Of(9)}),
 			`answered "no\nroom"`:      message(c, wire.Append, thrift.EXCEPTION, generated(thrift.NewTApplicationException(6, "no\nroom"))),
 			"the answer has no status": reply(),
 			"is not an answer":         message(c, wire.Append, thrift.CALL, structOf(ok)),
@@ -241,8 +241,8 @@ func FuzzReadResponse(f *testing.F) {
 		f.Add(c.compact, wiretest.Piece(message(c, wire.Append, thrift.EXCEPTION, structOf(field{1, stringOf("no")})).Message))
 	}
 	f.Fuzz(func(t *testing.T, compact bool, stream []byte) {
-		if message, ok := wiretest.FuzzAnswer(t, Codec{compact}, stream); ok {
-			answer, sequence := wiretest.ThriftAnswer(t, compact, message)
+		if message, ok := wiretest.FuzzResponse(t, Codec{compact}, stream); ok {
+			answer, sequence := wiretest.ThriftResponse(t, compact, message)
 			require.Equal(t, "OK", answer.Status)
 			require.EqualValues(t, 1, sequence)
 		}

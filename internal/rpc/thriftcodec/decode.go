@@ -158,9 +158,12 @@ func (d *decoder) mapSize() int {
 	var size uint64
 	if !d.compact {
 		key, value, size = thrift.TType(d.Byte()), thrift.TType(d.Byte()), d.size()
-	} else if size = d.size(); size > 0 {
-		kinds := d.Byte()
-		key, value = compactTypes[kinds>>4], compactTypes[kinds&0xf]
+	} else {
+		size = d.size()
+		if size > 0 {
+			kinds := d.Byte()
+			key, value = compactTypes[kinds>>4], compactTypes[kinds&0xf]
+		}
 	}
 	if size > 0 && (key != thrift.STRING || value != thrift.STRING) {
 		d.Fail(wire.Malformedf("the headers are a map of %s to %s", key, value))
@@ -168,7 +171,7 @@ func (d *decoder) mapSize() int {
 	return d.Count(size, minEntrySize)
 }
 
-// skip passes over the value of an unknown field, to the library's bounded
+// skip discards the value of an unknown field, to the library's bounded
 // depth.
 func (d *decoder) skip(kind thrift.TType) {
 	if d.compact && kind == thrift.BOOL {
@@ -180,7 +183,7 @@ func (d *decoder) skip(kind thrift.TType) {
 	d.Bytes(uint64(len(rest) - d.library.in.Len()))
 }
 
-// A skipper is the library's reader, except that it passes over strings. The
+// A skipper is the library's reader, except that it skips strings. The
 // library would copy each one three times, outside the server's budget.
 type skipper struct {
 	thrift.TProtocol
@@ -190,7 +193,8 @@ type skipper struct {
 
 func (s *skipper) ReadString(context.Context) (string, error) {
 	d := decoder{Cursor: wire.NewCursor(s.in.Bytes()), compact: s.compact}
-	if d.Value(d.lengths()); d.Err() != nil {
+	d.Value(d.lengths())
+	if d.Err() != nil {
 		return "", io.ErrUnexpectedEOF
 	}
 	s.in.Next(s.in.Len() - len(d.Rest()))

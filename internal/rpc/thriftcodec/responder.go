@@ -15,7 +15,7 @@ var (
 	replyFailed = &result{Success: thriftgen.StatusPtr(thriftgen.Status_FAILED)}
 )
 
-// reply returns the frame that answers a call with a status.
+// reply returns the frame of a response with a status.
 func (e *endpoint) reply(name string, sequence int32, status *result) []byte {
 	e.beginFrame(name, thrift.REPLY, sequence)
 	must(status.Write(inMemory, e.writer))
@@ -29,7 +29,7 @@ type responder struct {
 	sequence int32
 }
 
-// maxEnvelopeSize bounds the name of a method, which the answer repeats.
+// maxEnvelopeSize bounds the name of a method, which the response repeats.
 const maxEnvelopeSize = 1 << 10
 
 func (s *responder) ReadCall(frame wire.Frame, batch *wire.Batch) (bool, error) {
@@ -54,11 +54,11 @@ func (s *responder) ReadCall(frame wire.Frame, batch *wire.Batch) (bool, error) 
 	return err == nil, err
 }
 
-func (s *responder) Answer(outcome error) []byte {
+func (s *responder) Response(outcome error) []byte {
 	limit := wire.AsLimit(outcome)
 	switch {
 	case !s.knowsMethod():
-		return s.exception(thrift.UNKNOWN_METHOD, "no method is named "+wire.Quote(string(s.method)))
+		return s.exception(thrift.UNKNOWN_METHOD, "unknown method "+wire.Quote(string(s.method)))
 	case outcome == nil:
 		return s.reply(string(s.method), s.sequence, replyOK)
 	case limit != nil:

@@ -103,7 +103,7 @@ func diagnose(err error) string {
 	var bad tls.RecordHeaderError
 	if errors.As(err, &bad) {
 		if bad.RecordHeader[0] == link.ZlibMagic {
-			return "the peer answers in deflate: check that its source has ssl on, " +
+			return "the peer's response is compressed: check that its source has ssl on, " +
 				"and set compression-type = deflate and compression-order = encrypt-first"
 		}
 		return "the peer does not speak TLS: check the port, and that ssl is the same on both sides"

@@ -48,7 +48,7 @@ func (c *conn) usable(now time.Time) bool {
 	if !c.expires.IsZero() && now.After(c.expires) {
 		return false
 	}
-	return now.Sub(c.lastUsed) < longIdle || !c.link.Disturbed()
+	return now.Sub(c.lastUsed) < longIdle || !c.link.Readable()
 }
 
 // begin prepares one frame of calls, which roundTrip sends.
@@ -113,7 +113,8 @@ func (c *conn) roundTrip(limit time.Time) error {
 	}
 	c.received = true
 	defer c.frames.Spare.Release()
-	if err = c.caller.ReadResponse(frame); err == nil || isRejection(err) {
+	err = c.caller.ReadResponse(frame)
+	if err == nil || isRejection(err) {
 		c.reused = true
 		if !c.verified.Load() { // reading is cheaper than writing, with many connections
 			c.verified.Store(true)

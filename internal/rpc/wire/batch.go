@@ -28,11 +28,11 @@ type Batch struct {
 	Spare  *Spare // optional
 
 	events []event.Event
-	slab   []event.Header // the headers handed out so far, and room for more
+	slab   []event.Header // the headers returned so far, with capacity for more
 	size   int
 }
 
-// Reset lets go of the events and prepares for a message of the given size.
+// Reset drops the events and prepares for a message of the given size.
 func (b *Batch) Reset(messageSize int) {
 	b.events, b.slab, b.size = nil, nil, messageSize
 }
@@ -47,11 +47,11 @@ func (b *Batch) AddEvents(n int) ([]event.Event, error) {
 		return nil, &LimitError{What: "events in a call", Limit: b.Limits.Events}
 	}
 	if have+n > cap(b.events) {
-		room := max(have+n, 2*have)
-		if err := b.take((room - cap(b.events)) * eventSize); err != nil {
+		capacity := max(have+n, 2*have)
+		if err := b.take((capacity - cap(b.events)) * eventSize); err != nil {
 			return nil, err
 		}
-		b.events = append(b.Spare.makeEvents(room), b.events...)
+		b.events = append(b.Spare.makeEvents(capacity), b.events...)
 	}
 	b.events = b.events[:have+n]
 	return b.events[have:], nil
@@ -67,11 +67,11 @@ func (b *Batch) AddHeaders(e *event.Event, n, eventsLeft int) ([]event.Header, e
 	}
 	if n > cap(b.slab)-len(b.slab) {
 		guess := int(min(int64(n)*int64(eventsLeft), maxSlabHeaders))
-		room := max(guess, have+n, 2*have)
-		if err := b.take(room * headerSize); err != nil {
+		capacity := max(guess, have+n, 2*have)
+		if err := b.take(capacity * headerSize); err != nil {
 			return nil, err
 		}
-		b.slab = append(b.Spare.makeHeaders(room), e.Headers...)
+		b.slab = append(b.Spare.makeHeaders(capacity), e.Headers...)
 	}
 	end := len(b.slab) + n
 	b.slab = b.slab[:end]

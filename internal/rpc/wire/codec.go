@@ -2,7 +2,7 @@
 // that each implements, and the bounded reading of frames and events.
 //
 // Nothing here trusts a length or a count that a peer sent. Memory is
-// allocated for bytes that have arrived, never for bytes that were promised.
+// allocated for bytes that have arrived, never for bytes that are only announced.
 package wire
 
 import (
@@ -44,7 +44,7 @@ type Caller interface {
 	// use of the Caller.
 	Envelope(method Method, count, size int) (head, tail []byte)
 	// ReadResponse returns nil if frame says that the events were stored. After
-	// a [*RejectedError] or [ErrRepeat] the connection is still sound. After any
+	// a [*RejectedError] or [ErrRepeat] the connection is still usable. After any
 	// other error it is not.
 	ReadResponse(frame Frame) error
 }
@@ -53,18 +53,18 @@ type Caller interface {
 type Responder interface {
 	// ReadCall decodes the events of a call into batch, cutting them out of
 	// the frame's message. It reports whether they are to be stored: a ping or
-	// an unknown method needs only an answer.
+	// an unknown method needs only a response.
 	ReadCall(frame Frame, batch *Batch) (store bool, err error)
-	// Answer returns the frame that answers the call last read, valid until
+	// Response returns the frame that responds to the call last read, valid until
 	// the next use of the Responder. A nil outcome is OK, a [*LimitError] is
-	// spelled out to the client, and any other error is FAILED.
-	Answer(outcome error) []byte
+	// sent to the client as text, and any other error is FAILED.
+	Response(outcome error) []byte
 }
 
-// ErrRepeat means that the server did not run the call and wants it again.
+// ErrRepeat means that the server did not run the call and it must be sent again.
 var ErrRepeat = errors.New("the handshake did not match")
 
-// A RejectedError is a well-formed answer other than OK.
+// A RejectedError is a well-formed response other than OK.
 type RejectedError struct {
 	// Status is the name of the status, or the server's own quoted text.
 	Status string

@@ -17,7 +17,7 @@ func NewCursor(message []byte) Cursor { return Cursor{message: message} }
 // Err returns the first failure.
 func (c *Cursor) Err() error { return c.err }
 
-// Fail records err, unless it is nil or an earlier failure stands.
+// Fail records err, unless it is nil or there was an earlier failure.
 func (c *Cursor) Fail(err error) {
 	if err != nil && c.err == nil {
 		c.err, c.offset = err, len(c.message)
@@ -36,12 +36,13 @@ func (c *Cursor) Finish() error {
 	return c.err
 }
 
-// errCutOff is made in advance, so that the methods that use it can be inlined.
-var errCutOff = Malformedf("a value cannot fit in the bytes that are left")
+// errTruncated is made in advance, so that the methods that use it can be inlined.
+var errTruncated = Malformedf("a value runs past the end of the message")
 
-func (c *Cursor) cutOff() {
-	if c.offset = len(c.message); c.err == nil {
-		c.err = errCutOff
+func (c *Cursor) failTruncated() {
+	c.offset = len(c.message)
+	if c.err == nil {
+		c.err = errTruncated
 	}
 }
 
@@ -49,7 +50,7 @@ func (c *Cursor) cutOff() {
 func (c *Cursor) Bytes(n uint64) []byte {
 	rest := c.message[c.offset:]
 	if n > uint64(len(rest)) {
-		c.cutOff()
+		c.failTruncated()
 		return nil
 	}
 	c.offset += int(n)
@@ -59,14 +60,14 @@ func (c *Cursor) Bytes(n uint64) []byte {
 // Byte returns the next byte.
 func (c *Cursor) Byte() byte {
 	if c.offset == len(c.message) {
-		c.cutOff()
+		c.failTruncated()
 		return 0
 	}
 	c.offset++
 	return c.message[c.offset-1]
 }
 
-// Skip passes over prefix if it comes next, and reports whether it did.
+// Skip consumes prefix if it comes next, and reports whether it did.
 func (c *Cursor) Skip(prefix string) bool {
 	rest := c.message[c.offset:]
 	if len(rest) < len(prefix) || string(rest[:len(prefix)]) != prefix {

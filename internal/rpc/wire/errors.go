@@ -36,7 +36,7 @@ func (e *LimitError) Error() string {
 	return fmt.Sprintf("over the limit of %d %s", e.Limit, e.What)
 }
 
-// HeadersInAnEvent is the What of the limit that one event can pass however small it is.
+// HeadersInAnEvent is the What of the limit that even a small event can exceed.
 const HeadersInAnEvent = "headers in an event"
 
 var headerLimitText = regexp.MustCompile(`over the limit of (\d+) ` + HeadersInAnEvent)

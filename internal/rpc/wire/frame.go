@@ -52,11 +52,11 @@ type FrameReader struct {
 	pieces    int // pieces whose length is still to be read
 	pieceSize int
 	missing   int // bytes of the current piece that are still to be read
-	proven    int // the size of the last message, which the next may be assumed to match
+	lastSize  int // the size of the last message, which is a safe guess for the next
 }
 
 // Next returns the next frame, or [io.EOF] if the stream ends between frames.
-// After a time-out it can be called again, and carries on where it was.
+// After a timeout it can be called again, and resumes where it was.
 func (r *FrameReader) Next() (Frame, error) {
 	err := r.fill()
 	if errors.Is(err, io.EOF) && r.Begun() {
@@ -66,7 +66,7 @@ func (r *FrameReader) Next() (Frame, error) {
 		return Frame{}, err
 	}
 	frame := r.frame
-	r.frame, r.begun, r.proven = Frame{}, false, len(frame.Message)
+	r.frame, r.begun, r.lastSize = Frame{}, false, len(frame.Message)
 	return frame, nil
 }
 
@@ -163,13 +163,13 @@ func (r *FrameReader) readBytes() error {
 // what this peer has really sent. A steady sender gets one allocation a call.
 func (r *FrameReader) grow() error {
 	have := len(r.frame.Message)
-	earned := max(2*have, have+r.In.Buffered(), r.proven+r.proven/4, minBufferSize)
+	allowed := max(2*have, have+r.In.Buffered(), r.lastSize+r.lastSize/4, minBufferSize)
 	size := r.Claimed()
-	// Stopping at a quarter keeps the last buffer to be thrown away small.
-	if quarter := size / 4; size > earned && have < quarter {
-		size = min(earned, quarter)
+	// Stopping at a quarter keeps the last discarded buffer small.
+	if quarter := size / 4; size > allowed && have < quarter {
+		size = min(allowed, quarter)
 	}
-	if r.pieces > 0 { // the claim is a guess, and a run of low ones must not cost a copy each
+	if r.pieces > 0 { // the claim is a guess, and repeated low guesses must not cost a copy each
 		size = max(size, min(have+have/4, r.Limit))
 	}
 	if r.Meter != nil {

@@ -36,13 +36,14 @@ type stutterer struct {
 }
 
 func (s *stutterer) Read(p []byte) (int, error) {
-	if s.ready = !s.ready; s.ready {
+	s.ready = !s.ready
+	if s.ready {
 		return 0, iotest.ErrTimeout
 	}
 	return s.Reader.Read(p[:1])
 }
 
-func TestFramesAreJoinedAcrossPiecesAndTimeOuts(t *testing.T) {
+func TestFramesAreJoinedAcrossPiecesAndTimeouts(t *testing.T) {
 	wiretest.Check(t, func(t *rapid.T) {
 		frames := rapid.SliceOf(rapid.SliceOf(rapid.SliceOf(rapid.Byte()))).Draw(t, "frames")
 		var stream bytes.Buffer
@@ -104,7 +105,7 @@ func TestMemoryFollowsTheBytesThatHaveArrived(t *testing.T) {
 
 func TestLowGuessesDoNotCostACopyEach(t *testing.T) {
 	var pieces [][]byte
-	for left := 100; left > 0; left -= 2 { // each large piece just fills the room guessed for all
+	for left := 100; left > 0; left -= 2 { // each large piece just fills the capacity guessed for all
 		pieces = append(pieces, []byte{0}, make([]byte, (left-1)*8192))
 	}
 	var m meter

@@ -2,7 +2,7 @@ package wire
 
 import "example.com/millrace/event"
 
-// Spare memory from one call serves the next. With a nil Spare, every call gets
+// A Spare reuses one call's memory for the next. With a nil Spare, every call gets
 // memory of its own.
 type Spare struct {
 	message spareSlice[byte]
@@ -10,7 +10,7 @@ type Spare struct {
 	headers spareSlice[event.Header]
 }
 
-// Release says that nothing uses the memory that s has handed out.
+// Release makes the memory that s has returned available again.
 func (s *Spare) Release() { s.message.taken, s.events.taken, s.headers.taken = false, false, false }
 
 func (s *Spare) makeMessage(n int) []byte {

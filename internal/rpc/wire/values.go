@@ -41,7 +41,7 @@ func (c *Cursor) Value(lengths Lengths) []byte {
 }
 
 // Headers fills dst with keys and values that share the message's memory. That
-// is sound as long as the message does not change, since no other value covers
+// is safe as long as the message does not change, since no other value covers
 // the same bytes.
 func (c *Cursor) Headers(dst []event.Header, lengths Lengths) {
 	for {
@@ -60,8 +60,8 @@ func (c *Cursor) Headers(dst []event.Header, lengths Lengths) {
 }
 
 // Headers are most of the work of decoding, so the two loops below keep their
-// position in a register. Each leaves anything unusual, and returns what it has
-// not filled.
+// position in a register. Each stops at a header that needs the general path, and
+// returns the part of dst that it has not filled.
 
 func (c *Cursor) shortHeaders(dst []event.Header, shift Lengths) []event.Header {
 	shift &= 1 // tells the compiler that it is small
@@ -102,7 +102,8 @@ func cutFixed(b []byte) (value, rest []byte, ok bool) {
 		return nil, nil, false
 	}
 	n := binary.BigEndian.Uint32(b)
-	if b = b[4:]; uint64(n) > uint64(len(b)) {
+	b = b[4:]
+	if uint64(n) > uint64(len(b)) {
 		return nil, nil, false
 	}
 	return b[:n], b[n:], true

@@ -1,5 +1,5 @@
 // Package fakedisk is a file system in memory, for tests, that can fill up, fail
-// and lose power. It has one flat set of paths, and every folder exists.
+// and lose power. It has one flat set of paths, and every directory exists.
 package fakedisk
 
 import (
@@ -63,7 +63,7 @@ func (c change) apply(names map[string]*inode) {
 	}
 }
 
-// New returns an empty disk of no set size, whose luck follows from seed.
+// New returns an empty disk of unlimited size, whose random choices follow from seed.
 func New(seed uint64) *Disk {
 	return &Disk{
 		random: rand.New(rand.NewPCG(seed, 0)), size: math.MaxInt64,
@@ -95,7 +95,7 @@ func (d *Disk) used() (bytes int64) {
 	return bytes
 }
 
-// Before has hook called ahead of each operation, which fails with its error. It
+// Before sets a hook that runs before each operation, and can fail it. The hook
 // may block, and may be called from several goroutines.
 func (d *Disk) Before(hook func(op Op, path string) error) {
 	d.mu.Lock()
@@ -104,7 +104,7 @@ func (d *Disk) Before(hook func(op Op, path string) error) {
 }
 
 // CutPower stops d, and returns the disk that the next boot finds. Each unsynced
-// sector and change of name has survived by the given chance, whatever the order
+// sector and change of name survives with the given probability, whatever the order
 // in which they were made.
 func (d *Disk) CutPower(survival float64) *Disk {
 	d.mu.Lock()
@@ -127,7 +127,7 @@ func (d *Disk) CutPower(survival float64) *Disk {
 	return after
 }
 
-// do runs an operation under the lock. work is told of the hook's error, so that
+// do runs an operation under the lock. work is given the hook's error, so that
 // it can fail half way.
 func (d *Disk) do(op Op, path string, work func(fault error) error) error {
 	d.mu.Lock()

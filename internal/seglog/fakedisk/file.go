@@ -60,7 +60,8 @@ func (f *file) ReadAt(p []byte, offset int64) (n int, err error) {
 func (f *file) WriteAt(p []byte, offset int64) (n int, err error) {
 	err = f.disk.do(Write, f.path, func(fault error) error {
 		node, at := f.node, int(offset)
-		if n = len(p); fault != nil {
+		n = len(p)
+		if fault != nil {
 			n = f.disk.random.IntN(len(p) + 1)
 		}
 		if growth, free := int64(at+n-len(node.cached)), max(0, f.disk.size-f.disk.used()); growth > free {

@@ -18,11 +18,11 @@ func RequireBounded(t *testing.T, input []byte, read func()) {
 }
 
 // FuzzCalls reads any stream as calls. Those that are accepted must survive a
-// round trip, and their answers must be frames.
+// round trip, and their responses must be frames.
 func FuzzCalls(t *testing.T, codec wire.Codec, stream []byte) {
 	t.Helper()
 	var calls [][]event.Event
-	var answer []byte
+	var response []byte
 	RequireBounded(t, stream, func() {
 		frames, responder := Frames(codec, bytes.NewReader(stream)), codec.NewResponder()
 		for range 8 {
@@ -34,7 +34,8 @@ func FuzzCalls(t *testing.T, codec wire.Codec, stream []byte) {
 			if err != nil {
 				return
 			}
-			if answer = bytes.Clone(responder.Answer(nil)); store {
+			response = bytes.Clone(responder.Response(nil))
+			if store {
 				calls = append(calls, events)
 			}
 		}
@@ -42,14 +43,14 @@ func FuzzCalls(t *testing.T, codec wire.Codec, stream []byte) {
 	for _, events := range calls {
 		RequireDecodes(t, codec, FirstCall(codec, events...), events)
 	}
-	if answer != nil {
-		Unframe(t, codec, answer)
+	if response != nil {
+		Unframe(t, codec, response)
 	}
 }
 
-// FuzzAnswer reads any stream as the answer to a first append. It returns the
+// FuzzResponse reads any stream as the response to a first append. It returns the
 // message if the caller took it for OK.
-func FuzzAnswer(t *testing.T, codec wire.Codec, stream []byte) (message []byte, ok bool) {
+func FuzzResponse(t *testing.T, codec wire.Codec, stream []byte) (message []byte, ok bool) {
 	t.Helper()
 	caller := codec.NewCaller()
 	caller.Envelope(wire.Append, 1, 0)
@@ -83,7 +84,7 @@ func Benchmark(b *testing.B, codec wire.Codec) {
 	events, caller, responder := Standard(benchmarkBatch), codec.NewCaller(), codec.NewResponder()
 	_, _, err := ReadCall(responder, Unframe(b, codec, Call(codec, caller, wire.AppendBatch, nil)))
 	require.NoError(b, err)
-	require.NoError(b, caller.ReadResponse(Unframe(b, codec, responder.Answer(nil))))
+	require.NoError(b, caller.ReadResponse(Unframe(b, codec, responder.Response(nil))))
 	frame := Unframe(b, codec, Call(codec, caller, wire.AppendBatch, events))
 
 	b.Run("encode", func(b *testing.B) {

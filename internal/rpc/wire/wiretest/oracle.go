@@ -12,10 +12,10 @@ import (
 	"example.com/millrace/thriftgen"
 )
 
-// This file reads answers with hamba/avro and thriftgen, and none of our codecs.
+// This file reads responses with hamba/avro and thriftgen, and none of our codecs.
 
-// An Answer is what a server said to one call.
-type Answer struct {
+// A Response is a server's decoded response to one call.
+type Response struct {
 	Match    string // of the Avro handshake, if there is one
 	Protocol string // the text that came with it
 	Status   string
@@ -25,18 +25,18 @@ type Answer struct {
 // AvroProtocol is our protocol, as hamba/avro understands it.
 var AvroProtocol = avro.MustParseProtocol(idl.AvroProtocol())
 
-// AvroMetadata is the schema of the map that begins each call and answer.
+// AvroMetadata is the schema of the map that begins each call and response.
 var AvroMetadata = avro.MustParse(`{"type": "map", "values": "bytes"}`)
 
-// AvroAnswer decodes all of an answer. That to a ping ends after its handshake.
-func AvroAnswer(t require.TestingT, message []byte, hasHandshake bool) (answer Answer) {
+// AvroResponse decodes all of a response. The response to a ping ends after its handshake.
+func AvroResponse(t require.TestingT, message []byte, hasHandshake bool) (response Response) {
 	in := bytes.NewReader(message)
 	r := avro.NewReader(in, 1) // so that in shows what is unread
 	var metadata map[string][]byte
 	if hasHandshake {
-		answer.Match = []string{"BOTH", "CLIENT", "NONE"}[r.ReadLong()]
+		response.Match = []string{"BOTH", "CLIENT", "NONE"}[r.ReadLong()]
 		if r.ReadLong() == 1 {
-			answer.Protocol = r.ReadString()
+			response.Protocol = r.ReadString()
 		}
 		if r.ReadLong() == 1 {
 			r.Read(make([]byte, 16))
@@ -49,14 +49,14 @@ func AvroAnswer(t require.TestingT, message []byte, hasHandshake bool) (answer A
 		r.ReadVal(AvroMetadata, &metadata)
 		if r.ReadBool() {
 			require.Zero(t, r.ReadLong(), "the branch of the error")
-			answer.Error = r.ReadString()
+			response.Error = r.ReadString()
 		} else {
-			r.ReadVal(AvroProtocol.Message("append").Response(), &answer.Status)
+			r.ReadVal(AvroProtocol.Message("append").Response(), &response.Status)
 		}
 	}
 	require.NoError(t, r.Error)
-	require.Zero(t, in.Len(), "bytes after the answer")
-	return answer
+	require.Zero(t, in.Len(), "bytes after the response")
+	return response
 }
 
 // ThriftProtocol returns the library's protocol over transport.
@@ -67,19 +67,19 @@ func ThriftProtocol(compact bool, transport thrift.TTransport) thrift.TProtocol 
 	return thrift.NewTBinaryProtocolConf(transport, nil)
 }
 
-// ThriftAnswer decodes an answer, and returns its sequence number too.
-func ThriftAnswer(t require.TestingT, compact bool, message []byte) (Answer, int32) {
+// ThriftResponse decodes a response, and returns its sequence number too.
+func ThriftResponse(t require.TestingT, compact bool, message []byte) (Response, int32) {
 	ctx, in := context.Background(), ThriftProtocol(compact, &thrift.TMemoryBuffer{Buffer: bytes.NewBuffer(message)})
 	_, kind, sequence, err := in.ReadMessageBegin(ctx)
 	require.NoError(t, err)
 	if kind == thrift.EXCEPTION {
 		exception := thrift.NewTApplicationException(0, "")
 		require.NoError(t, exception.Read(ctx, in))
-		return Answer{Error: exception.Error()}, sequence
+		return Response{Error: exception.Error()}, sequence
 	}
 	require.Equal(t, thrift.REPLY, kind)
 	var result thriftgen.ThriftSourceProtocolAppendBatchResult
 	require.NoError(t, result.Read(ctx, in))
 	require.True(t, result.IsSetSuccess())
-	return Answer{Status: result.GetSuccess().String()}, sequence
+	return Response{Status: result.GetSuccess().String()}, sequence
 }

@@ -119,7 +119,7 @@ func ReadCall(responder wire.Responder, frame wire.Frame) (events []event.Event,
 }
 
 // RequireDecodes checks that stream is a first call that holds want, and that
-// no decoded slice has room to grow into another.
+// no decoded slice has capacity to grow into another.
 func RequireDecodes(t require.TestingT, codec wire.Codec, stream []byte, want []event.Event) {
 	got, store, err := ReadCall(codec.NewResponder(), Unframe(t, codec, stream))
 	require.NoError(t, err)

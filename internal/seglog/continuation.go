@@ -6,11 +6,11 @@ import (
 	"path/filepath"
 )
 
-// OpenSequel opens a log in the empty folder draft whose events follow those of
-// the log in dir. Once it is closed, [Adopt] adds them to that log, which nobody
-// may open meanwhile. Until then, removing draft undoes every append.
-func OpenSequel(dir, draft string, opts Options) (*Log, error) {
-	// Open settles what a crash has left, and Close removes what has drained.
+// OpenContinuation opens a log in the empty directory draft, whose events follow those of
+// the log in dir. Once it is closed, [Adopt] adds them to that log, which must not
+// be opened meanwhile. Until then, removing draft undoes every append.
+func OpenContinuation(dir, draft string, opts Options) (*Log, error) {
+	// Open recovers from any crash, and Close removes the drained segments.
 	before, err := Open(dir, opts)
 	if err != nil {
 		return nil, err
@@ -28,12 +28,12 @@ func OpenSequel(dir, draft string, opts Options) (*Log, error) {
 		l.committed.add(span{0, l.end})
 	}
 	l.measureSpace()
-	l.startKeeper()
+	l.startMaintenance()
 	return l, nil
 }
 
-// Adopt moves the events of a closed sequel to the end of the log in dir. If it is
-// cut short, it must be called again before that log is opened.
+// Adopt moves the events of a closed continuation to the end of the log in dir. If it is
+// interrupted, it must be called again before that log is opened.
 func Adopt(fsys FS, dir, draft string) error {
 	segments, err := listSegments(fsys, draft)
 	if err != nil {

@@ -7,84 +7,72 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"example.com/millrace/internal/pace"
 )
 
 const (
-	// keeperInterval bounds the age of the synced checkpoint and of the measure of
+	// maintenanceInterval bounds the age of the synced checkpoint and of the measure of
 	// free space.
-	keeperInterval = time.Second
-	// noteInterval is the least time between two notes of the commits, so that
-	// their cost does not grow with the rate of commits.
-	noteInterval = 5 * time.Millisecond
+	maintenanceInterval = time.Second
+	// unsyncedCheckpointInterval is the least time between two unsynced checkpoints, so
+	// that their cost does not grow with the rate of commits.
+	unsyncedCheckpointInterval = 5 * time.Millisecond
 	// maxIdleSegment is the size up to which a drained log keeps its active
 	// segment, so that a trickle does not make a file for each event.
 	maxIdleSegment = 64 << 10
 )
 
-// A keeper is the goroutine that saves the checkpoint and gives space back.
-type keeper struct {
-	nudged  chan struct{} // a segment has drained
-	behind  chan struct{} // there are commits to note
-	stopped chan struct{}
-	running sync.WaitGroup
-	saved   progress // what the checkpoint holds
+// maintenance is the state of the goroutine that saves the checkpoint and frees disk space.
+type maintenance struct {
+	drained   pace.Signal // a segment has no uncommitted events left
+	committed pace.Signal // there are new commits
+	stop      chan struct{}
+	running   sync.WaitGroup
+	saved     progress // what the checkpoint holds
 }
 
-func (k *keeper) nudge() { wake(k.nudged) }
-
-func wake(signal chan<- struct{}) {
-	select {
-	case signal <- struct{}{}:
-	default:
-	}
-}
-
-func (k *keeper) stop() {
-	close(k.stopped)
-	k.running.Wait()
-}
-
-func (l *Log) startKeeper() {
-	k := &l.keeper
-	k.nudged, k.behind, k.stopped = make(chan struct{}, 1), make(chan struct{}, 1), make(chan struct{})
+func (l *Log) startMaintenance() {
+	m := &l.maintenance
+	m.drained, m.committed, m.stop = pace.NewSignal(), pace.NewSignal(), make(chan struct{})
 	endAtLastTick := l.end
-	l.opts.Go(&k.running, func() {
-		ticker := time.NewTicker(keeperInterval)
+	l.opts.Go(&m.running, func() {
+		ticker := time.NewTicker(maintenanceInterval)
 		defer ticker.Stop()
-		behind := k.behind // nil from a note until rested
-		var rested <-chan time.Time
+		committed := m.committed // nil from an unsynced checkpoint until intervalOver
+		var intervalOver <-chan time.Time
 		for {
 			select {
-			case <-k.stopped:
+			case <-m.stop:
 				return
-			case <-behind:
-				l.noteCommits()
-				behind, rested = nil, time.After(noteInterval)
+			case <-committed:
+				l.writeCheckpointUnsynced()
+				committed, intervalOver = nil, time.After(unsyncedCheckpointInterval)
 				continue
-			case <-rested:
-				behind = k.behind
+			case <-intervalOver:
+				committed = m.committed
 				continue
-			case <-k.nudged:
+			case <-m.drained:
 			case <-ticker.C:
-				endAtLastTick = l.tendWriter(endAtLastTick)
+				endAtLastTick = l.maintainWriter(endAtLastTick)
 			}
-			if err := l.tidy(); err != nil {
+			if err := l.removeDrained(); err != nil {
 				l.opts.Logger.Warn("cannot save the checkpoint or remove a drained segment", "error", err)
 			}
 		}
 	})
 }
 
-// tendWriter does the writer's timed work, and returns the log's end. A log that
-// has not grown since endBefore gives up the space that it keeps for speed.
-func (l *Log) tendWriter(endBefore uint64) uint64 {
+// maintainWriter does the writer's periodic work, and returns the log's end. A log that
+// has not grown since endBefore frees the files that it keeps for reuse.
+func (l *Log) maintainWriter(endBefore uint64) uint64 {
 	w := &l.writer
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if time.Since(w.unsyncedSince)+keeperInterval > l.opts.SyncInterval && !l.syncLate() {
+	if time.Since(w.unsyncedSince)+maintenanceInterval > l.opts.SyncInterval && !l.syncPending() {
 		l.seal()
 	}
-	l.leaveIfDeleted()
+	l.sealIfDeleted()
 	if status := l.Status(); l.end == endBefore {
 		l.dropSpare()
 		if w.segment != nil && status.Events == 0 && (status.NoSpace != nil || w.reused || w.segment.size > maxIdleSegment) {
@@ -92,14 +80,14 @@ func (l *Log) tendWriter(endBefore uint64) uint64 {
 		}
 	}
 	l.measureSpace()
-	l.forgetFullDisk()
+	l.clearDiskFull()
 	return l.end
 }
 
-// leaveIfDeleted ends the active segment if someone has removed its file, since
-// what went into it from then on would not survive a stop. It reports whether it
+// sealIfDeleted ends the active segment if someone has removed its file, since
+// later writes to it would not survive a restart. It reports whether it
 // did.
-func (l *Log) leaveIfDeleted() bool {
+func (l *Log) sealIfDeleted() bool {
 	seg := l.writer.segment
 	if seg == nil {
 		return false
@@ -116,10 +104,10 @@ func (l *Log) leaveIfDeleted() bool {
 	return true
 }
 
-// forgetFullDisk clears the failure of a write once there is room for a segment.
-// Waiting for a write to succeed would not do: senders may be staying away from
-// an agent that reports itself unwell.
-func (l *Log) forgetFullDisk() {
+// clearDiskFull clears the failure of a write once there is space for a segment.
+// Waiting for a write to succeed is not enough: senders may be avoiding an agent
+// that reports itself unhealthy.
+func (l *Log) clearDiskFull() {
 	if !errors.Is(l.Status().Failure, ErrNoSpace) {
 		return
 	}
@@ -131,8 +119,8 @@ func (l *Log) forgetFullDisk() {
 	}
 }
 
-// tidy saves the checkpoint, and then removes the drained segments.
-func (l *Log) tidy() error {
+// removeDrained saves the checkpoint, and then removes the drained segments.
+func (l *Log) removeDrained() error {
 	l.mu.Lock()
 	drained := slices.Clone(l.segments[:l.drainedSegments()])
 	l.mu.Unlock()
@@ -143,9 +131,9 @@ func (l *Log) tidy() error {
 	if l.opts.OnFreed != nil {
 		defer l.opts.OnFreed()
 	}
-	// They go even if that failed, which may have been for want of their space.
+	// Remove them even if the checkpoint failed, since it may need their space.
 	for _, seg := range drained {
-		if err := l.retire(seg); err != nil {
+		if err := l.removeSegment(seg); err != nil {
 			return err
 		}
 	}
@@ -158,8 +146,8 @@ func (l *Log) tidy() error {
 	return nil
 }
 
-// retire removes a drained segment, or makes it the spare.
-func (l *Log) retire(seg *segment) error {
+// removeSegment removes a drained segment, or makes it the spare.
+func (l *Log) removeSegment(seg *segment) error {
 	l.reader.release(seg)
 	l.rereader.release(seg)
 	if !l.makeSpare(seg) {
@@ -169,7 +157,7 @@ func (l *Log) retire(seg *segment) error {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.forget(seg)
+	l.dropSegment(seg)
 	if seg.size > 0 && errors.Is(l.status.Failure, ErrNoSpace) {
 		l.status.Failure = nil
 		l.reportWritable()
@@ -192,8 +180,8 @@ func (l *Log) makeSpare(seg *segment) bool {
 	return true
 }
 
-// forget takes seg out of the log. The caller holds mu.
-func (l *Log) forget(seg *segment) {
+// dropSegment takes seg out of the log. The caller holds mu.
+func (l *Log) dropSegment(seg *segment) {
 	if i := slices.Index(l.segments, seg); i >= 0 {
 		l.segments = slices.Delete(l.segments, i, i+1)
 		l.status.Bytes -= seg.size

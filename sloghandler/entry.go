@@ -12,37 +12,37 @@ import (
 // maxKeptBuffer is the largest buffer worth keeping for the next line.
 const maxKeptBuffer = 64 << 10
 
-// A draft is the memory in which one record becomes an event.
-type draft struct {
+// An entry is the memory in which one record becomes an event.
+type entry struct {
 	body    []byte
 	headers event.Headers
 	clock   clock
-	picks   []pick
+	best    []match
 	groups  []string
 }
 
-var drafts = sync.Pool{New: func() any { return new(draft) }}
+var entries = sync.Pool{New: func() any { return new(entry) }}
 
-func (d *draft) release() {
+func (d *entry) release() {
 	if cap(d.body) <= maxKeptBuffer {
-		drafts.Put(d)
+		entries.Put(d)
 	}
 }
 
-// Error lets a draft be the result of a [handOver].
-func (*draft) Error() string { return "sloghandler: formatted record" }
+// Error lets a [captureWriter] return an entry as its error.
+func (*entry) Error() string { return "sloghandler: formatted record" }
 
-// A handOver is the writer of the standard handler that formats bodies.
+// A captureWriter is the writer of the standard handler that formats bodies.
 //
 // That handler formats with no lock held, writes once, and returns the writer's
-// error. The error is thus the one way to bring a line back to the goroutine that
-// has its record, short of a lock around formatting or a handler for each
+// error. The error is thus the only way to pass a line back to the goroutine that
+// has its record, other than a lock around formatting or a handler for each
 // goroutine, which would have to repeat every With.
-type handOver struct{}
+type captureWriter struct{}
 
-// Write returns line in a *draft.
-func (handOver) Write(line []byte) (int, error) {
-	d := drafts.Get().(*draft)
+// Write returns line in a *entry.
+func (captureWriter) Write(line []byte) (int, error) {
+	d := entries.Get().(*entry)
 	d.body = append(d.body[:0], bytes.TrimSuffix(line, []byte("\n"))...)
 	return len(line), d
 }

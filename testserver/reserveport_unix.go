@@ -7,10 +7,10 @@ import (
 	"syscall"
 )
 
-// holdPort keeps the system from giving a stopped server's port to a test that
+// reservePort keeps the system from giving a stopped server's port to a test that
 // runs alongside. A socket that is bound and does not listen still refuses
-// connections. If that cannot be had, the port is merely unguarded.
-func holdPort(address string) (release func()) {
+// connections. If binding fails, the port is simply not reserved.
+func reservePort(address string) (release func()) {
 	addr := netip.MustParseAddrPort(address) // it came from a listener
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
