@@ -19,7 +19,7 @@ import (
 
 // strangers maps what a stray peer sends to what the log says of it.
 var strangers = map[string]string{
-	"GET /health HTTP/1.1\r\nHost: a\r\n\r\n": "may take this port for HTTP",
+	"GET /health HTTP/1.1\r\nHost: a\r\n\r\n": "HTTP, syslog or netcat",
 	"hello\nworld\n":                   `hello\\nworld\\n\", which is neither Avro nor Thrift`,
 	"hi\n":                             "ended in the middle of a call",
 	"xylophone\n":                      "not in deflate format",
@@ -33,7 +33,7 @@ var strangers = map[string]string{
 	"\x00\x00\x00\x15\x82\x21\x01\x0bappendBatch\x19\xfc\xff\xff\x3f\x00": "1048575 items cannot fit",
 }
 
-func TestAStrangerCostsOneLineAndNobodyElseNotices(t *testing.T) {
+func TestAnotherProtocolCostsOneLogLineAndAffectsNoOtherConnection(t *testing.T) {
 	for input, want := range strangers {
 		t.Run(want, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {

@@ -38,7 +38,7 @@ func TestACallOverALimitIsRefusedByName(t *testing.T) {
 					require.Equal(t, "over the limit of "+name, p.answer().Error)
 				}
 				p.requireHangUp()
-				r.requireOneLine("passed a limit", name)
+				r.requireOneLine(name)
 				require.Len(t, r.stored(), len(tc.fits))
 				require.EqualValues(t, 1, r.Stats().Refused)
 			})

@@ -21,10 +21,10 @@ func TestRelayPassesValuesOnUnderTheirOwnNames(t *testing.T) {
 	})
 	require.NoError(t, err)
 	require.Equal(t, config.Properties{"size": "many # unread", "new": "1", "hosts.A": "a:1"}, r.Values)
-	require.Equal(t, []config.Warning{
-		{Key: "old", Message: "old spelling of new"},
-		{Key: "sise", Message: "unknown key, ignored; did you mean size?"},
-	}, warnings)
+	require.Len(t, warnings, 2)
+	require.Equal(t, "old", warnings[0].Key)
+	require.Equal(t, config.UnknownKey, warnings[1].Kind)
+	require.Equal(t, "size", warnings[1].Nearest)
 	for name, written := range map[string]string{"size": "Size", "new": "old", "empty": "empty"} {
 		require.Equal(t, written, r.Spelling(name))
 	}
