@@ -214,8 +214,8 @@ func TestCallerReadsEachKindOfResponse(t *testing.T) {
 			"UNKNOWN":                  reply(field{0, i32Of(3)}),
 			"status 9":                 reply(field{0, i32Of(9)}),
 			`"no\nroom"`:               message(c, wire.Append, thrift.EXCEPTION, generated(thrift.NewTApplicationException(6, "no\nroom"))),
-			"the answer has no status": reply(),
-			"is not an answer":         message(c, wire.Append, thrift.CALL, structOf(ok)),
+			"no status": reply(),
+			"is not a response":         message(c, wire.Append, thrift.CALL, structOf(ok)),
 			"came for call":            message(c, wire.AppendBatch, thrift.REPLY, structOf(ok)),
 			"malformed":                {},
 		} {
