@@ -2,6 +2,7 @@ package channel
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/internal/waitlist"
 )
 
 // unlimited is half of the largest int64, so that adding two amounts cannot overflow.
@@ -54,10 +56,7 @@ func (b *budget) available(l *limiter) int64 {
 // admitWaiters reserves capacity for the waiters at the front of each queue that now fit.
 func (b *budget) admitWaiters() {
 	for _, l := range b.limiters {
-		for len(l.waiters) > 0 && l.tryReserve(l.waiters[0].need) {
-			l.waiters[0].result <- nil
-			l.waiters = slices.Delete(l.waiters, 0, 1)
-		}
+		l.waiters.Admit()
 	}
 }
 
@@ -70,12 +69,7 @@ type limiter struct {
 
 	isOpen         bool
 	held, reserved amount
-	waiters        []*waiter
-}
-
-type waiter struct {
-	need   amount
-	result chan error
+	waiters        *waitlist.List[amount] // nil until the first open
 }
 
 func (l *limiter) used() amount { return l.held.plus(l.reserved) }
@@ -85,6 +79,7 @@ func (l *limiter) open(held amount) {
 	l.budget.mu.Lock()
 	defer l.budget.mu.Unlock()
 	l.isOpen, l.held = true, held
+	l.waiters = waitlist.New(&l.budget.mu, l.tryReserve)
 	l.budget.limiters = append(l.budget.limiters, l)
 }
 
@@ -99,61 +94,36 @@ func (l *limiter) close() {
 	b := l.budget
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for _, w := range l.waiters {
-		w.result <- component.ErrClosed
+	if l.isOpen {
+		l.waiters.Fail(component.ErrClosed)
 	}
-	l.isOpen, l.waiters = false, nil
+	l.isOpen = false
 	b.limiters = slices.DeleteFunc(b.limiters, func(other *limiter) bool { return other == l })
 	b.admitWaiters()
 }
 
 func (l *limiter) reserve(ctx context.Context, need amount, wait time.Duration) error {
-	w, err := l.reserveOrQueue(need, wait > 0)
-	if w == nil {
-		return err
-	}
-	timer := time.NewTimer(wait)
-	defer timer.Stop()
-	select {
-	case err := <-w.result:
-		return err
-	case <-timer.C:
-	case <-ctx.Done():
-	}
-
-	l.budget.mu.Lock()
-	defer l.budget.mu.Unlock()
-	i := slices.Index(l.waiters, w)
-	if i < 0 {
-		return <-w.result // the result arrived just as the wait ended
-	}
-	l.waiters = slices.Delete(l.waiters, i, i+1)
-	l.budget.admitWaiters()
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	return l.fullError(need)
-}
-
-// reserveOrQueue returns a waiter only if the caller has to wait.
-func (l *limiter) reserveOrQueue(need amount, mayWait bool) (*waiter, error) {
 	l.budget.mu.Lock()
 	defer l.budget.mu.Unlock()
 	switch {
 	case !l.isOpen:
-		return nil, component.ErrClosed
+		return component.ErrClosed
 	case need.events > l.capacity:
-		return nil, fmt.Errorf("%w: it has %d events, and capacity is %d", component.ErrNeverFits, need.events, l.capacity)
+		return fmt.Errorf("%w: it has %d events, and capacity is %d", component.ErrNeverFits, need.events, l.capacity)
 	case need.bytes > l.budget.maxPerChannel():
-		return nil, fmt.Errorf("%w: it takes %d bytes, and byteCapacity is %d", component.ErrNeverFits, need.bytes, l.budget.maxPerChannel())
-	case need == amount{}, len(l.waiters) == 0 && l.tryReserve(need):
-		return nil, nil
-	case !mayWait:
-		return nil, l.fullError(need)
+		return fmt.Errorf("%w: it takes %d bytes, and byteCapacity is %d", component.ErrNeverFits, need.bytes, l.budget.maxPerChannel())
+	case need == amount{}, l.waiters.Empty() && l.tryReserve(need):
+		return nil
+	case wait <= 0:
+		return l.fullError(need)
 	}
-	w := &waiter{need: need, result: make(chan error, 1)}
-	l.waiters = append(l.waiters, w)
-	return w, nil
+	waiting, cancel := context.WithTimeout(ctx, wait)
+	defer cancel()
+	err := l.waiters.Wait(waiting, need)
+	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+		return l.fullError(need)
+	}
+	return err
 }
 
 // overfill reserves need even if that exceeds the limits.
