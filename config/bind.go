@@ -13,8 +13,8 @@ import (
 // in any letter case. The exact spelling wins, and without it other spellings
 // must agree. A trailing comment is ignored, except in free text.
 //
-// The error joins a [*ConfigError] for every fault, in the order of keys. A
-// property that no key claims is a warning, which names the nearest key. It is
+// The error joins a [*ConfigError] for every problem, in the order of keys. A
+// property that matches no key is a warning, which names the nearest key. It is
 // an error if it looks like a security setting (see [Properties.CheckIgnored]), or
 // like a misspelling of one that is unset.
 func Bind(props Properties, keys []Key) (warnings []Warning, err error) {

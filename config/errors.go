@@ -16,7 +16,7 @@ type ConfigError struct { //nolint:revive // other packages alias the type under
 	Key   string
 	Value string // empty if the key is unset or its value is a secret
 	Want  string // what would be valid, such as "true or false"
-	Err   error  // the cause, if Want does not say it all
+	Err   error  // the cause, if Want is not enough
 }
 
 // Error names the key, the value, the cause and what would be valid.
@@ -50,7 +50,7 @@ type SyntaxError struct {
 	Message string
 }
 
-// Error names the line and the fault.
+// Error names the line and the problem.
 func (e *SyntaxError) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Message) }
 
 // A Warning reports a setting that is usable but probably not what its author
@@ -97,7 +97,7 @@ func quote(text string) string {
 	return fmt.Sprintf("%q", text)
 }
 
-// quoteIfOdd leaves an ordinary key bare, and quotes one that could hide in a
+// quoteIfOdd leaves an ordinary key bare, and quotes one that could be misread in a
 // message or break its line.
 func quoteIfOdd(key string) string {
 	if quoted := quote(key); key == "" || quoted != `"`+key+`"` || strings.Contains(key, " ") {

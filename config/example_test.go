@@ -18,7 +18,7 @@ func ExampleBind() {
 		[]config.Key{
 			config.String(&host, "hostname", "Host of the next agent.").Word().Required(),
 			config.Port(&port, "port", "Port of its Avro source.").Required(),
-			config.Duration(&timeout, "timeout", "Longest wait for an answer.").Default(20 * time.Second),
+			config.Duration(&timeout, "timeout", "Longest wait for a response.").Default(20 * time.Second),
 		})
 	fmt.Println(host, timeout)
 	fmt.Println(warnings)

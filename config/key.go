@@ -30,7 +30,7 @@ type Spec struct {
 	Synonyms []string
 }
 
-// errInvalid is a parser's answer when Spec.Valid explains the fault.
+// errInvalid is what a parser returns when Spec.Valid is explanation enough.
 var errInvalid = errors.New("invalid")
 
 // A Setting is a [Key] with one value of type T. Its methods refine the
@@ -71,7 +71,7 @@ func (s *Setting[T]) Alias(oldSpellings ...string) *Setting[T] {
 
 // Security marks a key that protects its user only if it takes effect, such as an
 // address to listen on. An unknown key that looks like a misspelling of it is then
-// an error. Synonyms are names that other programs have for it. They are obeyed,
+// an error. Synonyms are names that other programs have for it. They are accepted,
 // with a warning.
 func (s *Setting[T]) Security(synonyms ...string) *Setting[T] {
 	s.spec.Security, s.spec.Synonyms = true, append(s.spec.Synonyms, synonyms...)
@@ -112,12 +112,12 @@ func (s *Setting[T]) bind(b *binder) {
 		*s.dst = value
 		return
 	}
-	fault := &ConfigError{Key: prop.key, Want: s.spec.Valid}
+	invalid := &ConfigError{Key: prop.key, Want: s.spec.Valid}
 	if !s.secret {
-		fault.Value = prop.value
+		invalid.Value = prop.value
 	}
 	if !errors.Is(err, errInvalid) {
-		fault.Err = err
+		invalid.Err = err
 	}
-	b.fail(fault)
+	b.fail(invalid)
 }

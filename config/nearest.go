@@ -18,9 +18,9 @@ func nearest(name string, keys []Key) (best Spec) {
 	return best
 }
 
-// resemblance returns how many slips would turn known into name, and whether
+// resemblance returns how many edits would turn known into name, and whether
 // they are few enough for that to be likely.
-func resemblance(name, known string) (slips int, ok bool) {
+func resemblance(name, known string) (edits int, ok bool) {
 	// Only the prefix of a family can be misspelt.
 	if prefix, isFamily := strings.CutSuffix(known, "."+placeholder); isFamily {
 		dot := strings.LastIndexByte(name, '.')
@@ -33,7 +33,7 @@ func resemblance(name, known string) (slips int, ok bool) {
 	if strings.HasSuffix(name, "."+known) || strings.HasSuffix(known, "."+name) {
 		return 1, true
 	}
-	// A long prefix in common, as in flume.monitoring., makes no two keys alike.
+	// A long prefix in common, as in flume.monitoring., does not make two keys similar.
 	for {
 		first, rest, nested := strings.Cut(known, ".")
 		if !nested || !strings.HasPrefix(name, first+".") {
@@ -45,8 +45,8 @@ func resemblance(name, known string) (slips int, ok bool) {
 	if len(name) > len(known)+limit {
 		return 0, false
 	}
-	slips = editDistance(name, known)
-	return slips, slips <= limit
+	edits = editDistance(name, known)
+	return edits, edits <= limit
 }
 
 // editDistance counts the insertions, deletions, replacements and swaps of

@@ -166,8 +166,8 @@ func parseEntry(line string, number int) (Entry, error) {
 	key, value := splitEntry(line)
 	var u unescaper
 	e := Entry{Key: u.unescape(key), Value: u.unescape(value), Line: number}
-	if u.fault != "" {
-		return Entry{}, &SyntaxError{Line: number, Message: u.fault}
+	if u.problem != "" {
+		return Entry{}, &SyntaxError{Line: number, Message: u.problem}
 	}
 	e.DroppedBackslash = u.dropped
 	return e, nil

@@ -7,15 +7,15 @@ import (
 	"unicode/utf8"
 )
 
-// An unescaper resolves the escapes of one entry and remembers what it met.
+// An unescaper resolves the escapes of one entry and records any problem.
 type unescaper struct {
 	dropped bool
-	fault   string
+	problem string
 }
 
 func (u *unescaper) unescape(text string) string {
 	var b strings.Builder
-	for u.fault == "" {
+	for u.problem == "" {
 		plain, escape, _ := strings.Cut(text, `\`)
 		b.WriteString(plain)
 		if escape == "" {
@@ -48,7 +48,7 @@ func (u *unescaper) unescape(text string) string {
 func (u *unescaper) cutRune(text string) (r rune, rest string) {
 	r, rest, ok := cutHex(text)
 	if !ok {
-		u.fault = `\u needs four hexadecimal digits; write \\ for a backslash`
+		u.problem = `\u needs four hexadecimal digits; write \\ for a backslash`
 	}
 	if !utf16.IsSurrogate(r) {
 		return r, rest
@@ -57,8 +57,9 @@ func (u *unescaper) cutRune(text string) (r rune, rest string) {
 	if digits, ok := strings.CutPrefix(rest, `\u`); ok {
 		low, rest, _ = cutHex(digits)
 	}
-	if r = utf16.DecodeRune(r, low); r == utf8.RuneError {
-		u.fault = `a \u escape is half of a surrogate pair, which is not a character`
+	r = utf16.DecodeRune(r, low)
+	if r == utf8.RuneError {
+		u.problem = `a \u escape is half of a surrogate pair, which is not a character`
 	}
 	return r, rest
 }

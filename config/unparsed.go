@@ -3,7 +3,7 @@ package config
 import "strings"
 
 // An unparsedKey takes its value as text, with no default and no check. Package
-// internal/relay has the only one, which is no part of the API.
+// internal/relay has the only one, which is not part of the API.
 type unparsedKey interface {
 	Key
 	SetUnparsed(name, spelling, value string)

@@ -104,7 +104,7 @@ func (t *TLS) complete(setup *component.Setup, server bool) (settings tlsconfig.
 // made from a template have exclude-protocols and the like either way.
 func (t *TLS) reportIdle(setup *component.Setup) error {
 	var errs []error
-	for _, key := range t.settings.Idle() {
+	for _, key := range t.settings.Ignored() {
 		ssl := Off
 		if key == tlsconfig.KeyKeystore || key == tlsconfig.KeyTruststore {
 			ssl = t.ssl

@@ -209,15 +209,15 @@ func TestCallerReadsEachKindOfResponse(t *testing.T) {
 		require.NoError(t, caller.ReadResponse(reply(ok)))
 		require.NoError(t, caller.ReadResponse(reply(field{5, stringOf("news")}, ok)))
 		for want, frame := range map[string]wire.Frame{
-			"FAILED":                   reply(field{0, i32Of(1)}),
-			"ERROR":                    reply(field{0, i32Of(2)}),
-			"UNKNOWN":                  reply(field{0, i32Of(3)}),
-			"status 9":                 reply(field{0, i32Of(9)}),
-			`"no\nroom"`:               message(c, wire.Append, thrift.EXCEPTION, generated(thrift.NewTApplicationException(6, "no\nroom"))),
-			"no status": reply(),
-			"is not a response":         message(c, wire.Append, thrift.CALL, structOf(ok)),
-			"came for call":            message(c, wire.AppendBatch, thrift.REPLY, structOf(ok)),
-			"malformed":                {},
+			"FAILED":            reply(field{0, i32Of(1)}),
+			"ERROR":             reply(field{0, i32Of(2)}),
+			"UNKNOWN":           reply(field{0, i32Of(3)}),
+			"status 9":          reply(field{0, i32Of(9)}),
+			`"no\nroom"`:        message(c, wire.Append, thrift.EXCEPTION, generated(thrift.NewTApplicationException(6, "no\nroom"))),
+			"no status":         reply(),
+			"is not a response": message(c, wire.Append, thrift.CALL, structOf(ok)),
+			"for call":          message(c, wire.AppendBatch, thrift.REPLY, structOf(ok)),
+			"malformed":         {},
 		} {
 			require.ErrorContains(t, caller.ReadResponse(frame), want)
 		}

@@ -9,8 +9,8 @@ import (
 )
 
 // Client reads the stores and returns a function to call at each dial. That
-// gives a configuration made from the files as they then are, or as they last
-// were sound. The caller fills in ServerName if it is empty.
+// gives a configuration made from the files as they are at that time, or from
+// their last valid contents. The caller fills in ServerName if it is empty.
 //
 // The function is nil if TLS is off. The error holds a [*config.ConfigError].
 func (s *Settings) Client(log *slog.Logger) (func() *tls.Config, error) {
@@ -53,7 +53,7 @@ func verifyServer(chain []*x509.Certificate, name string, roots *x509.CertPool) 
 		if err != nil {
 			return &tls.CertificateVerificationError{UnverifiedCertificates: chain, Err: err}
 		}
-		// A Common Name would slip past an authority's name constraints.
+		// A Common Name would bypass an authority's name constraints.
 		if slices.ContainsFunc(verified, isUnconstrained) {
 			return nil
 		}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net"
 	"strings"
-
 	"time"
 	"unicode"
 
@@ -19,8 +18,8 @@ import (
 // refused. It serves client and server alike, and returns other errors as they
 // are.
 //
-// A peer that only hangs up, as an agent without TLS may, gives no evidence, so
-// that too is left to the caller.
+// A peer that only closes the connection, as an agent without TLS may, gives no clue,
+// so that error is returned as it is too.
 func Explain(err error) error {
 	if errors.As(err, new(*explainedError)) {
 		return err
@@ -74,7 +73,7 @@ var alertAdvice = map[tls.AlertError]string{
 	42:  adviceRefused,
 	43:  adviceRefused,
 	44:  adviceRefused,
-	45:  "the peer finds our certificate expired: renew the one in keystore, or check both clocks",
+	45:  "the peer says that our certificate has expired: renew the one in keystore, or check both clocks",
 	46:  adviceRefused,
 	48:  "the peer does not trust our certificate: add it or its authority to the peer's truststore, or change keystore",
 	70:  adviceProtocol,
@@ -84,7 +83,7 @@ var alertAdvice = map[tls.AlertError]string{
 
 // textAdvice is for the errors of crypto/tls that have no type.
 var textAdvice = []struct{ text, advice string }{
-	{"tls: client didn't provide a certificate", "the client sent no certificate that truststore vouches for: set keystore on the client"},
+	{"tls: client didn't provide a certificate", "the client sent no certificate that is trusted by truststore: set keystore on the client"},
 	{"tls: client offered only unsupported versions", adviceProtocol},
 	{"tls: server selected unsupported protocol version", adviceProtocol},
 	{"tls: no cipher suite supported by both", adviceSuite},

@@ -50,7 +50,7 @@ func TestExplainNamesTheFixOnBothSides(t *testing.T) {
 		"no client certificate":   {ca.ClientConfig(), mutual, "set keystore", "set keystore"},
 		"the same under TLS 1.2":  {only(ca.ClientConfig(), tls.VersionTLS12), mutual, "set keystore", "set keystore"},
 		"stranger's certificate":  {ca.ClientConfig(stranger.Client("app")), mutual, "authority that it trusts", "set keystore"},
-		"expired client":          {ca.ClientConfig(ca.Expired().Client("app")), mutual, "our certificate expired", "expired on"},
+		"expired client":          {ca.ClientConfig(ca.Expired().Client("app")), mutual, "renew the one in keystore", "expired on"},
 		"no protocol":             {only(ca.ClientConfig(), tls.VersionTLS11), plain, "include-protocols", "include-protocols"},
 		"no suite for the server": {only(ca.ClientConfig(), tls.VersionTLS12, tls.TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256), plain, "cipher-suites", "cipher-suites"},
 	} {

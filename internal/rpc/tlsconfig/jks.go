@@ -3,7 +3,6 @@ package tlsconfig
 import (
 	"bytes"
 	"crypto"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"strings"
@@ -12,54 +11,54 @@ import (
 	"golang.org/x/text/encoding/charmap"
 )
 
-type jksStore struct {
-	ks           keystore.KeyStore
-	trusted, all []*x509.Certificate
-	keyAliases   []string
-	// unusable says why each trusted entry that Go cannot read was left out.
-	unusable []error
-}
-
-func openJKS(data []byte, password string) (store, error) {
+func openJKS(data []byte, password string) (*store, error) {
 	secret, err := jksPassword(password)
 	if err != nil {
 		return nil, err
 	}
 	if !jksLengthsFit(data) {
-		return nil, errors.New("a damaged JKS file: an entry is cut short")
+		return nil, errors.New("a damaged JKS file: an entry is truncated")
 	}
-	st := &jksStore{ks: keystore.New(keystore.WithOrderedAliases(), keystore.WithCaseExactAliases())}
+	ks := keystore.New(keystore.WithOrderedAliases(), keystore.WithCaseExactAliases())
 	// Load has read every entry by the time it checks the digest.
-	switch err := st.ks.Load(bytes.NewReader(data), secret); {
+	err = ks.Load(bytes.NewReader(data), secret)
+	switch {
 	case err == nil, isDigestError(err) && password == "":
 	case isDigestError(err):
 		return nil, errStorePassword
 	default:
 		return nil, fmt.Errorf("a damaged JKS file: %w", err)
 	}
-	for _, alias := range st.ks.Aliases() {
-		if err := st.add(alias); err != nil {
+	st := new(store)
+	var keyAliases []string
+	for _, alias := range ks.Aliases() {
+		if ks.IsTrustedCertificateEntry(alias) {
+			err = st.addJKSTrusted(ks, alias)
+		} else {
+			keyAliases = append(keyAliases, alias)
+			err = st.addJKSChain(ks, alias)
+		}
+		if err != nil {
 			return nil, fmt.Errorf("entry %q: %w", alias, err)
 		}
 	}
+	st.keys = keyDecrypter(keyAliases, func(alias, password string) (crypto.PrivateKey, error) {
+		return decryptJKSKey(ks, alias, password)
+	})
 	return st, nil
 }
 
-func (st *jksStore) add(alias string) error {
-	if st.ks.IsTrustedCertificateEntry(alias) {
-		return st.addTrusted(alias)
-	}
-	chain, err := st.ks.GetPrivateKeyEntryCertificateChain(alias)
+func (st *store) addJKSChain(ks keystore.KeyStore, alias string) error {
+	chain, err := ks.GetPrivateKeyEntryCertificateChain(alias)
 	if err != nil {
 		return err
 	}
-	st.keyAliases = append(st.keyAliases, alias)
 	for i, raw := range chain {
 		c, err := parseCertificate(raw.Content)
 		if err != nil {
 			return err
 		}
-		st.all = append(st.all, c)
+		st.certs = append(st.certs, c)
 		// Java trusts a key's own certificate, and not its issuers.
 		if i == 0 {
 			st.trusted = append(st.trusted, c)
@@ -68,10 +67,10 @@ func (st *jksStore) add(alias string) error {
 	return nil
 }
 
-// addTrusted leaves out a certificate that only Java can read, as for its curve. A
-// truststore often has a hundred, and to trust one fewer is safe.
-func (st *jksStore) addTrusted(alias string) error {
-	entry, err := st.ks.GetTrustedCertificateEntry(alias)
+// addJKSTrusted skips a certificate that only Java can read, such as one with an unusual
+// curve. A truststore often has a hundred, and trusting one fewer is safe.
+func (st *store) addJKSTrusted(ks keystore.KeyStore, alias string) error {
+	entry, err := ks.GetTrustedCertificateEntry(alias)
 	if err != nil {
 		return err
 	}
@@ -80,28 +79,23 @@ func (st *jksStore) addTrusted(alias string) error {
 		st.unusable = append(st.unusable, fmt.Errorf("entry %q: %w", alias, err))
 		return nil
 	}
-	st.all, st.trusted = append(st.all, c), append(st.trusted, c)
+	st.certs, st.trusted = append(st.certs, c), append(st.trusted, c)
 	return nil
 }
 
-func (st *jksStore) anchors() []*x509.Certificate      { return st.trusted }
-func (st *jksStore) certificates() []*x509.Certificate { return st.all }
-
-func (st *jksStore) keys(password string) ([]crypto.PrivateKey, error) {
+func decryptJKSKey(ks keystore.KeyStore, alias, password string) (crypto.PrivateKey, error) {
 	secret, err := jksPassword(password)
 	if err != nil {
 		return nil, err
 	}
-	return decryptEach(st.keyAliases, func(alias string) (crypto.PrivateKey, error) {
-		entry, err := st.ks.GetPrivateKeyEntry(alias, secret)
-		switch {
-		case err == nil:
-			return parseKey("PRIVATE KEY", entry.PrivateKey)
-		case isDigestError(err):
-			return nil, errKeyPassword
-		}
-		return nil, err
-	})
+	entry, err := ks.GetPrivateKeyEntry(alias, secret)
+	switch {
+	case err == nil:
+		return parseKey("PRIVATE KEY", entry.PrivateKey)
+	case isDigestError(err):
+		return nil, errKeyPassword
+	}
+	return nil, err
 }
 
 // jksPassword encodes password for the library, which takes each byte for a
@@ -114,5 +108,5 @@ func jksPassword(password string) ([]byte, error) {
 	return secret, nil
 }
 
-// isDigestError goes by the text, because the library exports no such error.
+// isDigestError matches the text, because the library exports no such error.
 func isDigestError(err error) bool { return strings.HasSuffix(err.Error(), "got invalid digest") }

@@ -22,7 +22,7 @@ func (s *Settings) parseKeystore(contents [][]byte) ([]tls.Certificate, error) {
 	if errors.Is(err, errStorePassword) {
 		return nil, passwordError(KeyKeystorePassword, s.keystorePassword, s.keystore, err)
 	}
-	if err == nil && len(st.certificates()) == 0 {
+	if err == nil && len(st.certs) == 0 {
 		err = errors.New("holds no certificate")
 	}
 	if err != nil {
@@ -39,7 +39,7 @@ func (s *Settings) parseKeystore(contents [][]byte) ([]tls.Certificate, error) {
 	if err != nil {
 		return nil, err
 	}
-	identities, err := pair(keys, st.certificates(), time.Now())
+	identities, err := pair(keys, st.certs, time.Now())
 	if err != nil {
 		return nil, s.keystoreError(err)
 	}
@@ -50,7 +50,7 @@ func (s *Settings) keystoreError(cause error) error {
 	return &config.ConfigError{Key: KeyKeystore, Value: s.keystore, Err: cause, Want: wantKeystore}
 }
 
-func (s *Settings) privateKeys(st store, file storeFile) ([]crypto.PrivateKey, error) {
+func (s *Settings) privateKeys(st *store, file storeFile) ([]crypto.PrivateKey, error) {
 	password := cmp.Or(s.keyPassword, s.keystorePassword)
 	keys, err := st.keys(password)
 	switch {

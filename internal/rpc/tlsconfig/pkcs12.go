@@ -9,18 +9,13 @@ import (
 	"software.sslmate.com/src/go-pkcs12"
 )
 
-// A pkcs12Store is a PKCS12 file of any shape.
+// openPKCS12 reads a PKCS12 file with any number of keys and certificates.
 //
 // The library decodes a file with exactly one key, or one whose certificates
-// all bear Java's mark of trust. That leaves out keystores with several keys
+// all have Java's trusted attribute. That leaves out keystores with several keys
 // and OpenSSL's truststores. So the file is taken apart, still encrypted, and
 // each part goes to the library in an envelope of the shape that it accepts.
-type pkcs12Store struct {
-	certs   []*x509.Certificate
-	keyBags []safeBag
-}
-
-func openPKCS12(data []byte, password string) (store, error) {
+func openPKCS12(data []byte, password string) (*store, error) {
 	parts, err := splitPFX(data)
 	if err != nil {
 		if _, err := x509.ParseCertificate(data); err == nil {
@@ -37,7 +32,7 @@ func openPKCS12(data []byte, password string) (store, error) {
 	if isNotImplemented(err) {
 		return nil, err
 	}
-	st := &pkcs12Store{keyBags: parts.keyBags}
+	st := &store{keys: keyDecrypter(parts.keyBags, decryptKeyBag)}
 	if len(parts.encrypted)+len(parts.certBags) == 0 {
 		return st, nil
 	}
@@ -48,15 +43,8 @@ func openPKCS12(data []byte, password string) (store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading certificates: %w", err)
 	}
-	st.certs = certs
+	st.certs, st.trusted = certs, certs
 	return st, nil
-}
-
-func (st *pkcs12Store) anchors() []*x509.Certificate      { return st.certs }
-func (st *pkcs12Store) certificates() []*x509.Certificate { return st.certs }
-
-func (st *pkcs12Store) keys(password string) ([]crypto.PrivateKey, error) {
-	return decryptEach(st.keyBags, func(bag safeBag) (crypto.PrivateKey, error) { return decryptKeyBag(bag, password) })
 }
 
 func decryptKeyBag(bag safeBag, password string) (crypto.PrivateKey, error) {

@@ -47,7 +47,7 @@ func (s *Settings) policy(log *slog.Logger) (policy, error) {
 		p.min--
 	}
 	if slices.Min(versions) < p.min {
-		log.Warn("the TLS protocols leave a gap, so those below it are off", "lowest", tls.VersionName(p.min))
+		log.Warn("the allowed TLS versions are not consecutive, so those below the gap are disabled", "lowest", tls.VersionName(p.min))
 	}
 	if p.min < tls.VersionTLS12 {
 		log.Warn("include-protocols allows an insecure protocol", "protocol", tls.VersionName(p.min))
@@ -78,10 +78,11 @@ func (s *Settings) versions(log *slog.Logger) ([]uint16, error) {
 func parseProtocols(key string, names []string) ([]uint16, error) {
 	versions := make([]uint16, len(names))
 	for i, name := range names {
-		var ok bool
-		if versions[i], ok = protocols[strings.ToUpper(name)]; !ok {
+		version, ok := protocols[strings.ToUpper(name)]
+		if !ok {
 			return nil, &config.ConfigError{Key: key, Value: name, Want: "TLSv1.3, TLSv1.2, TLSv1.1, TLSv1, SSLv3 or SSLv2Hello"}
 		}
+		versions[i] = version
 	}
 	return versions, nil
 }
@@ -129,7 +130,7 @@ func hasSuite(suites []*tls.CipherSuite, suite *tls.CipherSuite) bool {
 	return slices.ContainsFunc(suites, func(s *tls.CipherSuite) bool { return s.ID == suite.ID })
 }
 
-// versionsFor returns those of versions that can keep to suites.
+// versionsFor returns the versions that can be used with only these suites.
 func (s *Settings) versionsFor(log *slog.Logger, suites []*tls.CipherSuite, versions []uint16) ([]uint16, error) {
 	// Go offers all of its TLS 1.3 suites or none.
 	var missing []string
@@ -152,12 +153,12 @@ func (s *Settings) versionsFor(log *slog.Logger, suites []*tls.CipherSuite, vers
 			listKey(KeyIncludeCipherSuites, s.includeSuites), listKey(KeyExcludeCipherSuites, s.excludeSuites))
 	}
 	if lose13 {
-		log.Warn("TLS 1.3 is off, because its cipher suites cannot be chosen singly", "missing", missing)
+		log.Warn("TLS 1.3 is off, because its cipher suites cannot be chosen individually", "missing", missing)
 	}
 	return versions, nil
 }
 
-// listError blames the exclude key if it is set, and otherwise the include key.
+// listError reports the exclude key if it is set, and otherwise the include key.
 func listError(cause error, want string, include, exclude setKey) error {
 	key := include
 	if exclude.set {

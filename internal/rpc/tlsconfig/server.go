@@ -10,8 +10,8 @@ import (
 
 // Server reads the stores and returns a configuration that presents the
 // keystore's certificate. With a truststore it also demands a client
-// certificate that the truststore vouches for. Each handshake uses the files as
-// they then are, or as they last were sound.
+// certificate that the truststore trusts. Each handshake uses the files as they are
+// at that time, or their last valid contents.
 //
 // The configuration is nil if TLS is off. The error holds a
 // [*config.ConfigError].

@@ -28,7 +28,7 @@ const (
 	KeyExcludeCipherSuites = "exclude-cipher-suites"
 )
 
-// SynonymOfSSL is obeyed as [KeySSL] is.
+// SynonymOfSSL is accepted in place of [KeySSL].
 const SynonymOfSSL = "tls"
 
 // Settings holds the values of the TLS keys. Bind [Settings.Keys], then call
@@ -85,6 +85,13 @@ func storeType(dst *string, name string) config.Key {
 // its author expects a protection that is not there.
 func (s *Settings) checkPrerequisites() error {
 	var errs []error
+	for _, err := range s.missingPrerequisites() {
+		errs = append(errs, err)
+	}
+	return errors.Join(errs...)
+}
+
+func (s *Settings) missingPrerequisites() (errs []*config.ConfigError) {
 	need := func(present bool, want string, dependents ...setKey) {
 		for _, key := range dependents {
 			if key.set && !present {
@@ -100,7 +107,7 @@ func (s *Settings) checkPrerequisites() error {
 	need(s.truststore != "", "a "+KeyTruststore, secretKey(KeyTruststorePassword, s.truststorePassword))
 	need(s.keystore != "", "a "+KeyKeystore, textKey(KeyKeystoreKey, s.keystoreKey),
 		secretKey(KeyKeystorePassword, s.keystorePassword), secretKey(KeyKeyPassword, s.keyPassword))
-	return errors.Join(errs...)
+	return errs
 }
 
 var errNoEffect = errors.New("has no effect on its own")

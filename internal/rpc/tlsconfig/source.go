@@ -11,8 +11,8 @@ import (
 type source struct {
 	log        *slog.Logger
 	policy     policy
-	roots      *renewable[*x509.CertPool]    // nil without a truststore
-	identities *renewable[[]tls.Certificate] // nil without a keystore
+	roots      *reloader[*x509.CertPool]    // nil without a truststore
+	identities *reloader[[]tls.Certificate] // nil without a keystore
 }
 
 // open checks the settings and reads the stores. It takes a copy of s, which
@@ -26,14 +26,14 @@ func (s *Settings) open(log *slog.Logger) (*source, error) {
 	src.policy, policyErr = s.policy(log)
 	if s.truststore != "" {
 		parse := func(contents [][]byte) (*x509.CertPool, error) { return own.parseTruststore(contents, log) }
-		src.roots, rootsErr = newRenewable(log, parse, storeFile{KeyTruststore, s.truststore})
+		src.roots, rootsErr = newReloader(log, parse, storeFile{KeyTruststore, s.truststore})
 	}
 	if s.keystore != "" {
 		files := []storeFile{{KeyKeystore, s.keystore}}
 		if s.keystoreKey != "" {
 			files = append(files, storeFile{KeyKeystoreKey, s.keystoreKey})
 		}
-		src.identities, identitiesErr = newRenewable(log, own.parseKeystore, files...)
+		src.identities, identitiesErr = newReloader(log, own.parseKeystore, files...)
 	}
 	return src, errors.Join(policyErr, rootsErr, identitiesErr)
 }

@@ -12,14 +12,15 @@ import (
 )
 
 // A store is the content of a JKS, PKCS12 or PEM file.
-type store interface {
-	// anchors returns the certificates that the store vouches for as a truststore.
-	anchors() []*x509.Certificate
-	// certificates returns all of them, chains included.
-	certificates() []*x509.Certificate
+type store struct {
+	certs []*x509.Certificate // all of them, chains included
+	// trusted are the certificates that count when the store is a truststore.
+	trusted []*x509.Certificate
+	// unusable says why each trusted entry that Go cannot read was left out.
+	unusable []error
 	// keys decrypts the private keys that password opens. If there are keys and
 	// it opens none, the error is errKeyPassword.
-	keys(password string) ([]crypto.PrivateKey, error)
+	keys func(password string) ([]crypto.PrivateKey, error)
 }
 
 var (
@@ -30,7 +31,7 @@ var (
 
 // openStore reads data in the format that its first bytes announce. Without a
 // password it reads what is not encrypted and checks no integrity, as Java does.
-func openStore(data []byte, password string) (store, error) {
+func openStore(data []byte, password string) (*store, error) {
 	switch {
 	case len(data) == 0:
 		return nil, errors.New("the file is empty")
@@ -44,31 +45,33 @@ func openStore(data []byte, password string) (store, error) {
 	return openPEM(data)
 }
 
-// decryptEach returns the keys that decrypt yields. A store may hold keys for
-// other programs, under other passwords, so it fails only if all do.
-func decryptEach[T any](sealed []T, decrypt func(T) (crypto.PrivateKey, error)) ([]crypto.PrivateKey, error) {
-	var keys []crypto.PrivateKey
-	var failure error
-	for _, s := range sealed {
-		key, err := decrypt(s)
-		if err != nil {
-			failure = err
-			continue
+// keyDecrypter returns the keys function of a store. A store may hold keys for other
+// programs, under other passwords, so the function fails only if every key does.
+func keyDecrypter[T any](
+	encrypted []T, decrypt func(key T, password string) (crypto.PrivateKey, error),
+) func(string) ([]crypto.PrivateKey, error) {
+	return func(password string) (keys []crypto.PrivateKey, failure error) {
+		for _, e := range encrypted {
+			key, err := decrypt(e, password)
+			if err != nil {
+				failure = err
+				continue
+			}
+			keys = append(keys, key)
 		}
-		keys = append(keys, key)
+		if len(keys) == 0 {
+			return nil, failure
+		}
+		return keys, nil
 	}
-	if len(keys) == 0 {
-		return nil, failure
-	}
-	return keys, nil
 }
 
 func unusableKey(err error) error {
-	return fmt.Errorf("the private key is not a sound RSA, EC or Ed25519 key (older keytools default to DSA): %w", err)
+	return fmt.Errorf("the private key is not a valid RSA, EC or Ed25519 key (older keytools default to DSA): %w", err)
 }
 
 // isUnknownAlgorithm tells a key that was decrypted but cannot be used from the
-// noise that a wrong password gives.
+// random bytes that a wrong password gives.
 func isUnknownAlgorithm(err error) bool {
 	return strings.Contains(err.Error(), "unknown algorithm") || strings.Contains(err.Error(), "unknown elliptic curve")
 }
@@ -81,7 +84,7 @@ func newPool(certs []*x509.Certificate) *x509.CertPool {
 	return pool
 }
 
-// passwordError blames key, whose value does not open the file at path.
+// passwordError reports key, whose value does not open the file at path.
 func passwordError(key, password, path string, cause error) error {
 	if password == "" {
 		cause = config.ErrNotSet

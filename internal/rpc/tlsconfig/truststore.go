@@ -14,20 +14,16 @@ func (s *Settings) parseTruststore(contents [][]byte, log *slog.Logger) (*x509.C
 	if errors.Is(err, errStorePassword) {
 		return nil, passwordError(KeyTruststorePassword, s.truststorePassword, s.truststore, err)
 	}
-	var unusable error
-	if jks, ok := st.(*jksStore); ok {
-		unusable = errors.Join(jks.unusable...)
-	}
-	if err == nil && len(st.anchors()) == 0 {
-		err = cmp.Or(unusable, errors.New("holds no certificate"))
+	if err == nil && len(st.trusted) == 0 {
+		err = cmp.Or(errors.Join(st.unusable...), errors.New("holds no certificate"))
 	}
 	if err != nil {
 		return nil, &config.ConfigError{
 			Key: KeyTruststore, Value: s.truststore, Err: err, Want: "a file of certificates to trust",
 		}
 	}
-	if unusable != nil {
+	if unusable := errors.Join(st.unusable...); unusable != nil {
 		log.Warn("some certificates in the truststore cannot be read, and are not trusted", "path", s.truststore, "error", unusable)
 	}
-	return newPool(st.anchors()), nil
+	return newPool(st.trusted), nil
 }

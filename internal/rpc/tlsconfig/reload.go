@@ -47,46 +47,47 @@ func (f storeFile) read() ([]byte, error) {
 	return nil, &config.ConfigError{Key: f.key, Value: f.path, Err: err, Want: "a readable file"}
 }
 
-// A renewable is a value parsed from files that may be replaced at any time.
+// A reloader is a value parsed from files that may be replaced at any time.
 //
-// It compares their contents, which costs little beside a handshake. Sizes and
+// It compares their contents, which costs little next to a handshake. Sizes and
 // times would miss a renewal that keeps both.
-type renewable[T any] struct {
+type reloader[T any] struct {
 	log   *slog.Logger
 	files []storeFile
 	parse func(contents [][]byte) (T, error)
 
 	mu       sync.Mutex // guards the fields below
 	value    T
-	contents [][]byte  // as last parsed, well or not
-	fault    string    // why value is out of date, as last logged
-	retryAt  time.Time // when to parse the same contents again, if there is a fault
+	contents [][]byte  // as last parsed, even if that failed
+	lastErr  string    // why value is out of date, as last logged
+	retryAt  time.Time // when to parse the same contents again, after an error
 }
 
-func newRenewable[T any](
+func newReloader[T any](
 	log *slog.Logger, parse func([][]byte) (T, error), files ...storeFile,
-) (*renewable[T], error) {
-	r := &renewable[T]{log: log, files: files, parse: parse}
+) (*reloader[T], error) {
+	r := &reloader[T]{log: log, files: files, parse: parse}
 	_, err := r.refresh()
 	return r, err
 }
 
-// get returns the value of the newest contents that were sound.
-func (r *renewable[T]) get() T {
+// get returns the value of the newest contents that were valid.
+func (r *reloader[T]) get() T {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	switch renewed, err := r.refresh(); {
-	case err != nil && err.Error() != r.fault:
-		r.fault = err.Error()
+	renewed, err := r.refresh()
+	switch {
+	case err != nil && err.Error() != r.lastErr:
+		r.lastErr = err.Error()
 		r.log.Warn("cannot use the changed TLS file; keeping the last good one", "error", err)
 	case renewed:
-		r.fault = ""
+		r.lastErr = ""
 		r.log.Info("loaded a renewed TLS file", "key", r.files[0].key, "path", r.files[0].path)
 	}
 	return r.value
 }
 
-func (r *renewable[T]) refresh() (renewed bool, err error) {
+func (r *reloader[T]) refresh() (renewed bool, err error) {
 	contents := make([][]byte, len(r.files))
 	for i, f := range r.files {
 		if contents[i], err = f.read(); err != nil {
@@ -94,7 +95,7 @@ func (r *renewable[T]) refresh() (renewed bool, err error) {
 			return false, err
 		}
 	}
-	if slices.EqualFunc(contents, r.contents, bytes.Equal) && (r.fault == "" || time.Now().Before(r.retryAt)) {
+	if slices.EqualFunc(contents, r.contents, bytes.Equal) && (r.lastErr == "" || time.Now().Before(r.retryAt)) {
 		return false, nil
 	}
 	r.contents, r.retryAt = contents, time.Now().Add(retryInterval)

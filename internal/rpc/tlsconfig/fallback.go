@@ -1,13 +1,11 @@
 package tlsconfig
 
 import (
-	"errors"
-
 	"example.com/millrace/config"
 )
 
 // Fill gives each unset store, password and list its value in fallbacks, and
-// returns the keys that it filled. A password is filled only beside its store.
+// returns the keys that it filled. A password is filled only if its store is set.
 func (s *Settings) Fill(fallbacks config.Properties) (filled []string, err error) {
 	var other Settings
 	if _, err := config.Bind(fallbacks, other.Keys()); err != nil {
@@ -23,10 +21,12 @@ func (s *Settings) Fill(fallbacks config.Properties) (filled []string, err error
 			*own, filled = fallback, append(filled, key)
 		}
 	}
-	if text(KeyKeystore, &s.keystore, other.keystore); s.keystore != "" {
+	text(KeyKeystore, &s.keystore, other.keystore)
+	if s.keystore != "" {
 		text(KeyKeystorePassword, &s.keystorePassword, other.keystorePassword)
 	}
-	if text(KeyTruststore, &s.truststore, other.truststore); s.truststore != "" {
+	text(KeyTruststore, &s.truststore, other.truststore)
+	if s.truststore != "" {
 		text(KeyTruststorePassword, &s.truststorePassword, other.truststorePassword)
 	}
 	list(KeyIncludeProtocols, &s.includeProtocols, other.includeProtocols)
@@ -36,18 +36,13 @@ func (s *Settings) Fill(fallbacks config.Properties) (filled []string, err error
 	return filled, nil
 }
 
-// Idle returns the keys that are set and do nothing because ssl is not true.
-func (s *Settings) Idle() []string {
-	joined, ok := s.checkPrerequisites().(interface{ Unwrap() []error })
-	if !ok || s.Enabled {
+// Ignored returns the keys that are set and do nothing because ssl is not true.
+func (s *Settings) Ignored() (keys []string) {
+	if s.Enabled {
 		return nil
 	}
-	var keys []string
-	for _, err := range joined.Unwrap() {
-		var fault *config.ConfigError
-		if errors.As(err, &fault) {
-			keys = append(keys, fault.Key)
-		}
+	for _, err := range s.missingPrerequisites() {
+		keys = append(keys, err.Key)
 	}
 	return keys
 }
