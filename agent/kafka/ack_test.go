@@ -224,7 +224,7 @@ func TestASourceLosesNothingToAPanicWhileFetching(t *testing.T) {
 	panics := p.panicOn("Flume's format")
 	require.NoError(t, p.it.Open(t.Context()))
 	require.Error(t, p.it.Run(t.Context(), &manualOutput{}))
-	<-panics
+	assert.ErrorContains(t, <-panics, "format")
 	require.NoError(t, p.it.Close(context.Background()))
 	runSource(t, p.it).accept("not Avro")
 }
@@ -240,6 +240,6 @@ func TestAPutFailsIfTheChannelsWriterPanics(t *testing.T) {
 		require.Equal(t, works, put(t, p.it, eventsOf("a")...) == nil)
 		require.NoError(t, p.it.Close(context.Background()))
 	}
-	<-panics
+	assert.ErrorContains(t, <-panics, "idempotent")
 	assert.Equal(t, []string{"a"}, c.values("logs"))
 }

@@ -97,7 +97,7 @@ func TestASinkThatFeedsItsOwnSourceIsWarnedOf(t *testing.T) {
 	assert.Contains(t, a.log.String(), "go round for ever")
 }
 
-func TestAnOversizedEventIsSetAsideAndItsNeighboursArriveOnce(t *testing.T) {
+func TestAnOversizedEventIsDeadLetteredAndItsNeighboursArriveOnce(t *testing.T) {
 	t.Parallel()
 	for name, where := range map[string]string{"by the sink": "sinks.out", "by the channel": "channels.mid"} {
 		t.Run(name, func(t *testing.T) {
@@ -116,7 +116,7 @@ func TestAnOversizedEventIsSetAsideAndItsNeighboursArriveOnce(t *testing.T) {
 	}
 }
 
-func TestAnEventThatOnlyTheTopicRefusesIsSetAside(t *testing.T) {
+func TestAnEventThatOnlyTheTopicRefusesIsDeadLettered(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t)
 	require.NoError(t, c.CreateTopic("small", 1, map[string]string{"max.message.bytes": "2000"}))

@@ -94,6 +94,7 @@ type catalog struct {
 	mu      sync.Mutex
 	cluster string
 	present map[string]topicState
+	removed []string   // since the last update
 	old     topicsFile // its Topics are nil until the cluster has answered
 	unsaved bool
 }
@@ -162,12 +163,12 @@ func (c *catalog) remove(topic string) bool {
 	_, ok := c.present[topic]
 	delete(c.present, topic)
 	delete(c.old.Topics, topic)
-	c.unsaved = true
+	c.removed, c.unsaved = append(c.removed, topic), true
 	return ok
 }
 
-// update takes in the cluster's answer.
-func (c *catalog) update(cluster string, present map[string]topicState) {
+// update takes in the cluster's response, and returns the topics removed since the last.
+func (c *catalog) update(cluster string, present map[string]topicState) (removed []string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.cluster, c.present = cluster, maps.Clone(present)
@@ -179,6 +180,8 @@ func (c *catalog) update(cluster string, present map[string]topicState) {
 		c.old.Topics, c.unsaved = maps.Clone(present), true
 	}
 	c.save()
+	removed, c.removed = c.removed, nil
+	return removed
 }
 
 // noteOffsets makes those partitions old for which the group has an offset.

@@ -107,6 +107,11 @@ func (c *client) OnBrokerThrottle(_ kgo.BrokerMetadata, pause time.Duration, _ b
 	}
 }
 
+func (c *client) throttledSince(t time.Time) bool {
+	until := c.throttledUntil.Load()
+	return until != nil && until.After(t)
+}
+
 func address(host string, port int32) string { return net.JoinHostPort(host, fmt.Sprint(port)) }
 
 // close drops whatever is unsent, and waits for no broker.

@@ -80,13 +80,10 @@ func (r *reader) discover(ctx context.Context, create bool) error {
 		r.topicDeleted(name)
 	}
 	// The library does not follow a name to a new topic until it has dropped the old.
-	for name := range r.consumed {
-		if _, ok := r.catalog.current(name); !ok {
-			r.client.PurgeTopicsFromClient(name)
-			delete(r.consumed, name)
-		}
+	for _, name := range r.catalog.update(cluster, present) {
+		r.client.PurgeTopicsFromClient(name)
+		delete(r.consumed, name)
 	}
-	r.catalog.update(cluster, present)
 
 	var added []string
 	for name := range present {

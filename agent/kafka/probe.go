@@ -17,7 +17,7 @@ import (
 )
 
 func (s *sink) Probe(ctx context.Context) []component.Finding {
-	return s.settings.probeWriting(ctx, s.fixed)
+	return s.producer.probeWriting(ctx, s.fixed)
 }
 
 func (s *source) Probe(ctx context.Context) []component.Finding {
@@ -26,16 +26,19 @@ func (s *source) Probe(ctx context.Context) []component.Finding {
 
 // Probe tries both sides, since a channel is not told whether it has sources and sinks.
 func (c *channel) Probe(ctx context.Context) []component.Finding {
-	return append(c.settings.probeWriting(ctx, c.topic), c.subscription.probeReading(ctx)...)
+	return append(c.producer.probeWriting(ctx, c.topic), c.subscription.probeReading(ctx)...)
 }
 
 // probeWriting tries only the brokers if topic is empty.
-func (s *producerSettings) probeWriting(ctx context.Context, topic string) []component.Finding {
-	return s.probe(ctx, metadataRequest(false, strings.Fields(topic)), func(cl *client, resp *kmsg.MetadataResponse) (findings []component.Finding) {
+func (p *producer) probeWriting(ctx context.Context, topic string) []component.Finding {
+	return p.probe(ctx, metadataRequest(false, strings.Fields(topic)), func(cl *client, resp *kmsg.MetadataResponse) (findings []component.Finding) {
 		for _, t := range resp.Topics {
 			finding := cl.probeTopic(ctx, t, kmsg.ACLOperationWrite, true)
-			if finding.Err == nil && t.ErrorCode == 0 && int(s.partition) >= len(t.Partitions) {
-				finding.Err = fmt.Errorf("it has no partition %d, which %s names", s.partition, keyPartitionID)
+			if finding.Err == nil && t.ErrorCode == 0 && int(p.partition) >= len(t.Partitions) {
+				finding.Err = fmt.Errorf("it has no partition %d, which %s names", p.partition, keyPartitionID)
+			}
+			if finding.Err == nil {
+				finding.Err = p.checkMessageFormat(ctx, cl, topic)
 			}
 			findings = append(findings, finding)
 		}

@@ -88,11 +88,21 @@ func (p *producer) produce(ctx context.Context, group []*pendingRecord) (refused
 		default:
 			c.topic.doubt()
 			if err == nil {
-				err = fmt.Errorf("topic %s: %w", c.topic.name, failure)
+				err = fmt.Errorf("topic %s: %w", c.topic.name, p.explain(ctx, c.topic, failure))
 			}
 		}
 	}
 	return refused, refusal, err
+}
+
+// explain adds the cause to an error that an old message format may have brought about.
+func (p *producer) explain(ctx context.Context, to *topic, err error) error {
+	if errors.Is(err, kerr.UnknownServerError) || errors.Is(err, kerr.UnsupportedForMessageFormat) || errors.Is(err, kerr.UnsupportedCompressionType) {
+		if cause := p.checkMessageFormat(ctx, p.client, to.name); cause != nil {
+			return fmt.Errorf("%w: %w", cause, err)
+		}
+	}
+	return err
 }
 
 // blamesRecord reports whether err is about a batch's content.
@@ -137,8 +147,8 @@ func watchRound(ctx context.Context, cl *client, r *round, progressAt time.Time,
 		if now := r.left.Load(); now < left {
 			left, progressAt = now, time.Now()
 		}
-		if until := cl.throttledUntil.Load(); until != nil && until.After(progressAt) {
-			progressAt = *until
+		if cl.throttledSince(progressAt) {
+			progressAt = *cl.throttledUntil.Load()
 		}
 		deadline := progressAt.Add(timeout)
 		if !time.Now().Before(deadline) {

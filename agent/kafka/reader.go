@@ -162,7 +162,7 @@ func (r *reader) run(parent context.Context, more ...func(context.Context) error
 	}
 	tasks.Wait()
 	if parent.Err() != nil {
-		return nil //nolint:nilerr // being stopped is no failure
+		return nil
 	}
 	return context.Cause(ctx)
 }

@@ -3,6 +3,7 @@ package kafka
 import (
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
@@ -18,7 +19,9 @@ import (
 )
 
 const (
-	keyProtocol = "security.protocol"
+	keyProtocol  = "security.protocol"
+	keyNameCheck = "ssl.endpoint.identification.algorithm"
+	keyAnyName   = "ssl.disableTLSHostnameVerification"
 
 	plaintext     = "PLAINTEXT"
 	ssl           = "SSL"
@@ -77,9 +80,9 @@ func (s *security) keys(prefix string) []config.Key {
 	keys = append(keys,
 		config.Enum(new(string), prefix+"ssl.protocol", "Any of these means the newest of `ssl.enabled.protocols` that the broker has.",
 			config.Choice("TLS"), config.Choice("TLSv1.2"), config.Choice("TLSv1.3")),
-		config.Enum(new(string), prefix+"ssl.endpoint.identification.algorithm", "The broker's name is checked, unless the next key says not to.",
+		config.Enum(new(string), prefix+keyNameCheck, "The broker's name is checked, unless the next key says not to. As in Flume, an empty value counts as unset.",
 			config.Choice("https")),
-		config.Bool(&s.anyName, prefix+"ssl.disableTLSHostnameVerification", "Accept a trusted certificate whatever host it names.").Default(false))
+		config.Bool(&s.anyName, prefix+keyAnyName, "Accept a trusted certificate whatever host it names.").Default(false))
 	return append(keys, s.login.keys(prefix)...)
 }
 
@@ -156,6 +159,11 @@ func (s *security) encrypt(ctx context.Context, conn net.Conn, address string) (
 	secured := tls.Client(conn, cfg)
 	if err := secured.HandshakeContext(ctx); err != nil {
 		conn.Close()
+		// Flume drops an empty value, so its clients check the name too. Obeying one
+		// would turn that off for a file that works today.
+		if _, misnamed := errors.AsType[x509.HostnameError](err); misnamed {
+			err = fmt.Errorf("%w (%s%s = true turns this check off; as in Flume, an empty %s does not)", err, s.prefix, keyAnyName, keyNameCheck)
+		}
 		return nil, fmt.Errorf("TLS handshake with %s: %w", address, err)
 	}
 	return secured, nil

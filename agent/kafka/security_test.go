@@ -28,7 +28,7 @@ func tryWrite(t *testing.T, c *cluster, defines map[string]string, props ...stri
 	if err := p.it.Open(t.Context()); err != nil {
 		return err
 	}
-	defer p.it.Close(context.Background())
+	defer func() { assert.NoError(t, p.it.Close(context.Background())) }()
 	_, err = transact(t.Context(), p.it, eventsOf("a")...)
 	return err
 }
@@ -54,6 +54,7 @@ func TestTLSChecksTheChainAndTheName(t *testing.T) {
 	}, on))
 	require.Error(t, tryWrite(t, named, nil, on, trusting), "the broker wants a certificate")
 	require.ErrorContains(t, tryWrite(t, misnamed, nil, on, trusting), "Kafka at "+misnamed.addr+" is not trusted")
+	require.ErrorContains(t, tryWrite(t, misnamed, nil, on, trusting, "ssl.endpoint.identification.algorithm ="), "kafka.producer."+anyName)
 	require.NoError(t, tryWrite(t, misnamed, nil, on, trusting, anyName))
 	require.ErrorContains(t, tryWrite(t, misnamed, nil, on, "ssl.truststore.location = "+wrongTrust, anyName), "unknown authority")
 	require.ErrorContains(t, tryWrite(t, named, nil, on, "ssl.truststore.location = "+wrongTrust), "is not trusted")
@@ -126,6 +127,26 @@ func TestAProbeFindsWhatIsNotPermitted(t *testing.T) {
 	assert.Contains(t, results["write topic logs"], "TOPIC_AUTHORIZATION_FAILED")
 	assert.Contains(t, results["group flume"], "GROUP_AUTHORIZATION_FAILED")
 	assert.Equal(t, "<nil>", probe(t, kafka.ChannelType(), c, login, "groupId = ours")["group ours"])
+}
+
+func TestAProbeFindsWhatAnOldMessageFormatLacks(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, kfake.SeedTopics(1, "logs"))
+	c.ControlKey(kmsg.DescribeConfigs.Int16(), func(req kmsg.Request) (kmsg.Response, error, bool) {
+		c.KeepControl()
+		resp := req.ResponseKind().(*kmsg.DescribeConfigsResponse)
+		resp.Resources = []kmsg.DescribeConfigsResponseResource{{
+			ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: "logs",
+			Configs: []kmsg.DescribeConfigsResponseResourceConfig{{Name: "message.format.version", Value: new("0.10.2-IV0")}},
+		}}
+		return resp, nil, true
+	})
+	for keys, want := range map[string]string{
+		"": "<nil>", "header.id = id": "no record headers", "kafka.producer.compression.type = zstd": "no zstd",
+		"kafka.producer.enable.idempotence = true": "no idempotent writes",
+	} {
+		assert.Contains(t, probe(t, kafka.SinkType(), c, "kafka.topic = logs", keys)["write topic logs"], want)
+	}
 }
 
 func TestAProbeCreatesNothing(t *testing.T) {

@@ -20,8 +20,8 @@ const (
 	// maxTopics bounds what a sink remembers of the topics that headers name.
 	maxTopics = 10_000
 
-	// A failure or a stop repeats the whole transaction, so behind a slow link or a
-	// quota the window shrinks to what is sent in about windowTime.
+	// A failure or a stop repeats the whole transaction, so under a quota the
+	// window shrinks to what is sent in about windowTime.
 	windowTime                        = time.Second
 	minWindow, firstWindow, maxWindow = 16 << 10, 256 << 10, 16 << 20
 )
@@ -203,16 +203,16 @@ func (s *sink) Sync(ctx context.Context) error {
 	defer s.forget()
 	ctx, cancel := component.Outlive(ctx, 0.8)
 	defer cancel()
+	began := time.Now()
 	err := s.producer.checkTargets(ctx, s.pending)
 	if err == nil {
-		began := time.Now()
 		err = s.producer.deliver(ctx, s.pending)
-		s.resizeWindow(time.Since(began))
 	}
 	if err != nil {
 		s.rollbacks.Add(1)
 		return err
 	}
+	s.resizeWindow(began)
 	for i := range s.pending {
 		if c := &s.pending[i]; c.refusal != nil {
 			c.batch.Refuse(component.Refusal{Event: c.event, Err: c.refusal, ByDestination: true})
@@ -221,12 +221,14 @@ func (s *sink) Sync(ctx context.Context) error {
 	return nil
 }
 
-// resizeWindow takes in how long the pending records took to send.
-func (s *sink) resizeWindow(took time.Duration) {
+// resizeWindow is called once the pending records have been sent. A cluster that is
+// only slow to respond shrinks nothing, since that would slow the sink further.
+func (s *sink) resizeWindow(began time.Time) {
+	took := time.Since(began)
 	switch {
-	case took > windowTime:
+	case took > windowTime && s.producer.client.throttledSince(began):
 		s.window = max(minWindow, int(float64(s.pendingBytes)*windowTime.Seconds()/took.Seconds()))
-	case took < windowTime/2 && s.pendingBytes >= s.window:
+	case s.pendingBytes >= s.window:
 		s.window = min(maxWindow, 2*s.window)
 	}
 }

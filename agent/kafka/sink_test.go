@@ -27,25 +27,25 @@ func openSink(tb testing.TB, c *cluster, lines ...string) component.Sink {
 	return sink
 }
 
-// transact does what the agent does, and returns why events were set aside, by body.
-func transact(ctx context.Context, sink component.Sink, events ...event.Event) (aside map[string]string, err error) {
-	aside = map[string]string{}
+// transact does what the agent does, and returns why events were refused, by body.
+func transact(ctx context.Context, sink component.Sink, events ...event.Event) (refused map[string]string, err error) {
+	refused = map[string]string{}
 	batch := component.NewBatch(events, nil)
 	if err := sink.Write(ctx, batch); err != nil {
 		return nil, err
 	}
 	err = sink.(component.Syncer).Sync(ctx)
 	for _, r := range batch.Outcome().Refusals {
-		aside[string(r.Event.Body)] = r.Err.Error()
+		refused[string(r.Event.Body)] = r.Err.Error()
 	}
-	return aside, err
+	return refused, err
 }
 
 func mustWrite(t *testing.T, sink component.Sink, events ...event.Event) {
 	t.Helper()
-	aside, err := transact(t.Context(), sink, events...)
+	refused, err := transact(t.Context(), sink, events...)
 	require.NoError(t, err)
-	require.Empty(t, aside)
+	require.Empty(t, refused)
 }
 
 func failProduce(topic string, err *kerr.Error, count int) kfake.Fault {
@@ -138,6 +138,14 @@ func TestProducerSettingsReachTheWire(t *testing.T) {
 	}
 }
 
+func TestIdempotenceGivesWayToAnOldMessageFormat(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, kfake.SeedTopics(1, "logs"))
+	c.Fault(failProduce("logs", kerr.UnsupportedForMessageFormat, 1))
+	mustWrite(t, openSink(t, c), eventsOf("a")...)
+	assert.Negative(t, c.records("logs")[0].ProducerID)
+}
+
 func TestIdempotenceGivesWayToAClusterThatForbidsIt(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, kfake.SeedTopics(1, "logs"))
@@ -148,7 +156,7 @@ func TestIdempotenceGivesWayToAClusterThatForbidsIt(t *testing.T) {
 	assert.Equal(t, []string{"a", "b"}, c.values("logs"))
 }
 
-func TestEventsThatCanNeverBeWrittenAreSetAside(t *testing.T) {
+func TestEventsThatCanNeverBeWrittenAreRefused(t *testing.T) {
 	t.Parallel()
 	for name, tc := range map[string]struct{ header, value, reason string }{
 		"a partition that is no number": {"p", "seven", "not a partition's number"},
@@ -157,18 +165,23 @@ func TestEventsThatCanNeverBeWrittenAreSetAside(t *testing.T) {
 		"an illegal topic":              {"topic", "a b\n", `"a b\n" is not a topic's name`},
 		"a missing topic":               {"topic", "nowhere", "topic nowhere: it does not exist"},
 		"a topic that wants keys":       {"topic", "compacted", "INVALID_RECORD"},
+		"a forbidden topic":             {"topic", "secret", "TOPIC_AUTHORIZATION_FAILED"},
+		"a topic that may not be seen":  {"topic", "hidden", "TOPIC_AUTHORIZATION_FAILED"},
+		"an old topic that wants keys":  {"topic", "old", "CORRUPT_MESSAGE"},
 		"a topic of Kafka's own":        {"topic", "internal", "INVALID_TOPIC"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			c := newCluster(t, kfake.SeedTopics(1, "logs", "compacted", "internal"))
+			c := newCluster(t, kfake.SeedTopics(1, "logs", "compacted", "internal", "secret", "hidden", "old"))
+			c.Fault(failProduce("secret", kerr.TopicAuthorizationFailed, -1), failProduce("old", kerr.CorruptMessage, -1),
+				kfake.Fault{Keys: []kmsg.Key{kmsg.Metadata}, Topic: "hidden", Err: kerr.TopicAuthorizationFailed, Count: -1})
 			c.Fault(failProduce("compacted", kerr.InvalidRecord, -1), failProduce("internal", kerr.InvalidTopicException, -1))
 			sink := openSink(t, c, "partitionIdHeader = p", "kafka.producer.max.block.ms = 50")
 			for range 2 {
-				aside, err := transact(t.Context(), sink, event.NewText("a", nil), withHeader("bad", tc.header, tc.value), event.NewText("b", nil))
+				refused, err := transact(t.Context(), sink, event.NewText("a", nil), withHeader("bad", tc.header, tc.value), event.NewText("b", nil))
 				require.NoError(t, err)
-				require.Len(t, aside, 1)
-				assert.Contains(t, aside["bad"], tc.reason)
+				require.Len(t, refused, 1)
+				assert.Contains(t, refused["bad"], tc.reason)
 			}
 			assert.Equal(t, []string{"a", "b", "a", "b"}, c.values("logs"))
 		})
@@ -179,13 +192,13 @@ func TestAMissingTopicIsUsedOnceItIsCreated(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, kfake.SeedTopics(1, "logs"))
 	sink := openSink(t, c, "kafka.producer.max.block.ms = 0")
-	aside, err := transact(t.Context(), sink, withHeader("early", "topic", "late"))
+	refused, err := transact(t.Context(), sink, withHeader("early", "topic", "late"))
 	require.NoError(t, err)
-	require.Len(t, aside, 1)
+	require.Len(t, refused, 1)
 	require.NoError(t, c.CreateTopic("late", 1, nil))
 	eventually(t, "the topic is noticed", func() bool {
-		aside, err := transact(t.Context(), sink, withHeader("a", "topic", "late"))
-		return err == nil && len(aside) == 0
+		refused, err := transact(t.Context(), sink, withHeader("a", "topic", "late"))
+		return err == nil && len(refused) == 0
 	})
 	assert.Equal(t, []string{"a"}, c.values("late"))
 }
@@ -265,9 +278,55 @@ func TestBatchesShrinkToWhatATopicTakes(t *testing.T) {
 	assert.Zero(t, refusals.Hits())
 }
 
-func TestATransactionLargerThanAFlightKeepsItsOrder(t *testing.T) {
+func TestATransactionLargerThanARoundKeepsItsOrder(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, kfake.SeedTopics(1, "logs"))
 	mustWrite(t, openSink(t, c), eventsOf(numbered(0, 20000)...)...)
 	assert.Equal(t, numbered(0, 20000), c.values("logs"))
+}
+
+func TestARefusalGoesToItsOwnBatchAndSaysWhoRefused(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, kfake.SeedTopics(1, "logs", "compacted"))
+	c.Fault(failProduce("compacted", kerr.InvalidRecord, -1))
+	sink := openSink(t, c)
+	events := []event.Event{withHeader("by the broker", "topic", "compacted"), withHeader("by the sink", "topic", "a b"), {}}
+	var batches []*component.Batch
+	for i := range events {
+		batches = append(batches, component.NewBatch(events[i:i+1], nil))
+		require.NoError(t, sink.Write(t.Context(), batches[i]))
+	}
+	require.NoError(t, sink.(component.Syncer).Sync(t.Context()))
+	for i, byDestination := range []bool{true, false} {
+		refusals := batches[i].Outcome().Refusals
+		require.Len(t, refusals, 1)
+		assert.Equal(t, events[i], refusals[0].Event)
+		assert.Equal(t, byDestination, refusals[0].ByDestination)
+	}
+	assert.Empty(t, batches[2].Outcome().Refusals)
+}
+
+func TestATopicThatRefusesEverythingEmptiesNoChannel(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, kfake.SeedTopics(1, "logs"))
+	fault := c.Fault(failProduce("logs", kerr.InvalidRecord, -1))
+	a := startAgent(t, kafkaAt("sinks.out", c, "kafka.topic = logs"))
+	a.put(eventsOf(numbered(0, 150)...)...)
+	a.awaitState("out", component.StateError)
+	assert.Empty(t, a.deadLetters())
+	fault.Remove()
+	eventually(t, "all arrive", func() bool { return c.count("logs") == 150 })
+}
+
+func TestAPauseThatAQuotaImposesIsNoTimeout(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, kfake.SeedTopics(1, "logs"))
+	c.ControlKey(kmsg.Produce.Int16(), func(req kmsg.Request) (kmsg.Response, error, bool) {
+		resp := req.ResponseKind().(*kmsg.ProduceResponse)
+		resp.ThrottleMillis = 1500
+		resp.Topics = []kmsg.ProduceResponseTopic{{Topic: "logs", TopicID: req.(*kmsg.ProduceRequest).Topics[0].TopicID, Partitions: make([]kmsg.ProduceResponseTopicPartition, 1)}}
+		return resp, nil, true
+	})
+	mustWrite(t, openSink(t, c, "kafka.producer.delivery.timeout.ms = 1000", "kafka.producer.enable.idempotence = false"), eventsOf("throttled", "next")...)
+	assert.Equal(t, []string{"next"}, c.values("logs"))
 }
