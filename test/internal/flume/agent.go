@@ -16,7 +16,16 @@ type Agent struct{ *jvm.Process }
 // Launch starts an agent on the file conf, and returns without waiting for it.
 // The options are the JVM's. The caller must close it.
 func (r *Release) Launch(conf string, options ...string) (*Agent, error) {
-	j, err := r.build.Start(options, "Agent", "--name", agentproc.Name, "--conf-file", conf, "--no-reload-conf")
+	return r.launch(conf, options, "--no-reload-conf")
+}
+
+// LaunchReloading is like [Release.Launch], for an agent that checks its file for changes every second.
+func (r *Release) LaunchReloading(conf string) (*Agent, error) {
+	return r.launch(conf, nil, "--poll-interval", "1")
+}
+
+func (r *Release) launch(conf string, options []string, flags ...string) (*Agent, error) {
+	j, err := r.build.Start(options, "Agent", append([]string{"--name", agentproc.Name, "--conf-file", conf}, flags...)...)
 	if err != nil {
 		return nil, err
 	}
@@ -39,7 +48,7 @@ func (r *Release) StartAgent(ctx context.Context, conf *Conf) (*Agent, error) {
 }
 
 // AwaitListening returns once addr accepts a connection. It gives up after a
-// minute, because Flume logs a source that cannot start, and runs on without it.
+// minute, because Flume logs a source that cannot start, and keeps running without it.
 func AwaitListening(ctx context.Context, addr string) error { return loopback.Await(ctx, addr) }
 
 // Drain removes and returns the events in a flow that has no sink, oldest
@@ -57,7 +66,7 @@ func (a *Agent) Drain(ctx context.Context, flow string) ([]event.Event, error) {
 }
 
 // Metrics returns the map that Flume serves at /metrics. It comes through the
-// JVM's pipe, because Flume's own server cannot be kept to loopback.
+// JVM's pipe, because Flume's own server cannot be bound to loopback only.
 func (a *Agent) Metrics(ctx context.Context) (agentproc.Metrics, error) {
 	var m agentproc.Metrics
 	err := a.Call(ctx, request{Op: "metrics"}, &m)

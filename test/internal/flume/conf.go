@@ -3,12 +3,8 @@ package flume
 import (
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 
-	"example.com/millrace/agent/test/internal/agentproc"
 	"example.com/millrace/agent/test/internal/loopback"
 )
 
@@ -19,12 +15,16 @@ const (
 	KafkaSink    = "org.apache.flume.sink.kafka.KafkaSink"
 )
 
+// LongKeepAlive is a keep-alive with which a memory channel's take never times out.
+// After a timeout Flume's sink sleeps for seconds, while its channel fills.
+const LongKeepAlive = "3600"
+
 // A Flow is one source of an agent, with a channel of its own.
 type Flow struct {
 	// Source holds the source's keys, such as "type", without its address.
 	Source map[string]string
-	// Channel holds the channel's keys, where they differ from the defaults: memory
-	// for 100,000 events, and no waiting for more unless there is a sink.
+	// Channel holds the channel's keys, where they differ from the defaults: a memory
+	// channel of 100,000 events, whose takes wait for events only if there is a sink.
 	Channel map[string]string
 	// Sink holds the sink's keys. With none, events wait for [Agent.Drain], which only Java has.
 	Sink map[string]string
@@ -42,14 +42,15 @@ func WriteConf(dir string, flows map[string]Flow) (*Conf, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Conf{Path: filepath.Join(dir, "flume.conf"), ports: ports}
-	return c, os.WriteFile(c.Path, []byte(c.text(flows)), 0o600)
+	c := &Conf{ports: ports}
+	c.Path, err = c.components(flows).Write(dir)
+	return c, err
 }
 
 // Addr returns the host:port of a flow's source.
 func (c *Conf) Addr(flow string) string { return "127.0.0.1:" + c.ports[flow] }
 
-// FreePorts finds a port on loopback for each name, because Flume does not tell what port 0 became.
+// FreePorts finds a port on loopback for each name, because Flume does not report the port that it gets for port 0.
 func FreePorts(names ...string) (map[string]string, error) {
 	free, err := loopback.FreePorts(len(names))
 	if err != nil {
@@ -62,37 +63,26 @@ func FreePorts(names ...string) (map[string]string, error) {
 	return ports, nil
 }
 
-func (c *Conf) text(flows map[string]Flow) string {
-	var text strings.Builder
-	names := map[string][]string{}
-	declare := func(kind, name string, defaults, keys map[string]string) {
-		names[kind] = append(names[kind], name)
-		maps.Copy(defaults, keys)
-		for _, key := range slices.Sorted(maps.Keys(defaults)) {
-			fmt.Fprintf(&text, "%s.%s.%s.%s = %s\n", agentproc.Name, kind, name, key, escapeValue(defaults[key]))
-		}
-	}
+func (c *Conf) components(flows map[string]Flow) Components {
+	var all Components
 	for name, flow := range flows {
 		source := addressKeys(flow.Source["type"], c.ports[name])
 		source["channels"] = name
 		if flow.Source["type"] == "thrift" {
-			source["threads"] = "8" // by default it starts one for each call, until memory runs out
+			source["threads"] = "8" // by default Flume starts a thread for each call, until memory runs out
 		}
+		// The capacity is explicit, because Flume and Millrace have different defaults.
 		channel := map[string]string{
 			"type": "millrace.InspectedChannel", "capacity": "100000", "transactionCapacity": "1000", "keep-alive": "0",
 		}
 		if flow.Sink != nil {
-			// A sink whose take times out sleeps for seconds, while its channel fills.
-			channel["type"], channel["keep-alive"] = "memory", "3600"
-			declare("sinks", name, map[string]string{"channel": name}, flow.Sink)
+			channel["type"], channel["keep-alive"] = "memory", LongKeepAlive
+			all.Add("sinks", name, map[string]string{"channel": name}, flow.Sink)
 		}
-		declare("sources", name, source, flow.Source)
-		declare("channels", name, channel, flow.Channel)
+		all.Add("sources", name, source, flow.Source)
+		all.Add("channels", name, channel, flow.Channel)
 	}
-	for kind, list := range names {
-		fmt.Fprintf(&text, "%s.%s = %s\n", agentproc.Name, kind, strings.Join(list, " "))
-	}
-	return text.String()
+	return all
 }
 
 // addressKeys returns the keys that put a type of source on a port of loopback.
@@ -108,5 +98,3 @@ func addressKeys(sourceType, port string) map[string]string {
 		return map[string]string{"bind": "127.0.0.1", "port": port}
 	}
 }
-
-var escapeValue = strings.NewReplacer(`\`, `\\`, "\n", `\n`, "\r", `\r`).Replace

@@ -1,4 +1,4 @@
-// Package loopback finds ports for peers, and waits until they listen.
+// Package loopback finds free ports for child processes, and waits until they listen.
 package loopback
 
 import (
@@ -12,15 +12,15 @@ import (
 	"example.com/millrace/agent/test/internal/agentproc"
 )
 
-// Ports are taken in turn from below the range in which the system picks them,
-// since a JVM needs seconds to bind one and nothing else may get it meanwhile.
+// Ports are taken in sequence from below the ephemeral range, because a JVM needs
+// seconds to bind one, and the system must not assign it to another socket meanwhile.
 const (
 	firstPort = 10_000
 	portCount = 20_000
 )
 
 var (
-	portOffset = rand.Int64N(portCount) // keeps processes apart
+	portOffset = rand.Int64N(portCount) // so that concurrent processes use different ports
 	portsTried atomic.Int64
 )
 
@@ -34,6 +34,15 @@ func FreePorts(n int) ([]string, error) {
 		}
 	}
 	return ports, nil
+}
+
+// FreeAddrs is like [FreePorts], and returns host:port addresses.
+func FreeAddrs(n int) ([]string, error) {
+	addrs, err := FreePorts(n)
+	for i, port := range addrs {
+		addrs[i] = "127.0.0.1:" + port
+	}
+	return addrs, err
 }
 
 func freePort() (port string, err error) {
@@ -52,7 +61,7 @@ func Await(ctx context.Context, addr string) error {
 	err := agentproc.Poll(ctx, func() (bool, error) {
 		conn, err := net.Dial("tcp", addr)
 		if err != nil {
-			return false, nil //nolint:nilerr // not yet
+			return false, nil //nolint:nilerr // not listening yet
 		}
 		return true, conn.Close()
 	})
