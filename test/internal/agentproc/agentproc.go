@@ -34,12 +34,12 @@ func Build(ctx context.Context, dir string) (Binary, error) {
 type Agent struct {
 	cmd     *exec.Cmd
 	logPath string
-	ended   chan struct{}
-	err     error // of the process, once ended is closed
+	exited  chan struct{}
+	err     error // of the process, once exited is closed
 }
 
 // Launch starts an agent on the file conf, and returns without waiting for it.
-// Its state and its log go beside that file. The caller must end it.
+// Its state and its log go in that file's directory. The caller must stop or close it.
 func (b Binary) Launch(conf string, args ...string) (*Agent, error) {
 	dir := filepath.Dir(conf)
 	log, err := os.Create(filepath.Join(dir, "millrace.log"))
@@ -49,13 +49,13 @@ func (b Binary) Launch(conf string, args ...string) (*Agent, error) {
 	defer log.Close()
 
 	args = append([]string{"agent", "-n", Name, "-f", conf, "--state-dir", filepath.Join(dir, "state")}, args...)
-	a := &Agent{cmd: exec.Command(string(b), args...), logPath: log.Name(), ended: make(chan struct{})}
-	a.cmd.Stdout, a.cmd.Stderr, a.cmd.SysProcAttr = log, log, endWithParent()
+	a := &Agent{cmd: exec.Command(string(b), args...), logPath: log.Name(), exited: make(chan struct{})}
+	a.cmd.Stdout, a.cmd.Stderr, a.cmd.SysProcAttr = log, log, killWithParent()
 	if err := a.cmd.Start(); err != nil {
 		return nil, err
 	}
 	go func() {
-		defer close(a.ended)
+		defer close(a.exited)
 		a.err = a.cmd.Wait()
 	}()
 	return a, nil
@@ -71,8 +71,8 @@ func (a *Agent) awaitLog(ctx context.Context, pattern string) (string, error) {
 	line := regexp.MustCompile(pattern)
 	var match []string
 	err := Poll(ctx, func() (bool, error) {
-		if a.hasEnded() {
-			return false, fmt.Errorf("the agent ended with %s", a.cmd.ProcessState)
+		if a.hasExited() {
+			return false, fmt.Errorf("the agent exited with %s", a.cmd.ProcessState)
 		}
 		match = line.FindStringSubmatch(a.Log())
 		return match != nil, nil
@@ -87,7 +87,7 @@ func (a *Agent) awaitLog(ctx context.Context, pattern string) (string, error) {
 func (a *Agent) Stop(ctx context.Context) error {
 	err := a.cmd.Process.Signal(syscall.SIGTERM)
 	if err == nil {
-		err = Poll(ctx, func() (bool, error) { return a.hasEnded(), nil })
+		err = Poll(ctx, func() (bool, error) { return a.hasExited(), nil })
 	}
 	a.Close()
 	if err := errors.Join(err, a.err); err != nil {
@@ -96,24 +96,24 @@ func (a *Agent) Stop(ctx context.Context) error {
 	return nil
 }
 
-// Kill is like [Agent.Close], and reports an error if the agent had ended by itself.
+// Kill is like [Agent.Close], and reports an error if the agent had already exited.
 func (a *Agent) Kill() error {
 	a.Close()
 	if a.cmd.ProcessState.Exited() {
-		return fmt.Errorf("the agent had ended with %s\n%s", a.cmd.ProcessState, a.Log())
+		return fmt.Errorf("the agent had already exited with %s\n%s", a.cmd.ProcessState, a.Log())
 	}
 	return nil
 }
 
-// Close sends SIGKILL, and waits for the agent's end.
+// Close sends SIGKILL, and waits for the agent to exit.
 func (a *Agent) Close() {
-	_ = a.cmd.Process.Kill() // fails only if the process has ended
-	<-a.ended
+	_ = a.cmd.Process.Kill() // fails only if the process has exited
+	<-a.exited
 }
 
-func (a *Agent) hasEnded() bool {
+func (a *Agent) hasExited() bool {
 	select {
-	case <-a.ended:
+	case <-a.exited:
 		return true
 	default:
 		return false
@@ -133,8 +133,8 @@ func (a *Agent) Log() string {
 }
 
 // Poll calls check until it reports true or fails, for at most a minute. It is
-// for changes in another process, which give no signal. The pauses are 2% of the
-// time so far, so that a long wait costs little and a short one is timed well.
+// for changes in another process, which sends no notification. Each pause is 2% of
+// the time so far, so that a long wait uses little CPU and a short one is timed accurately.
 func Poll(ctx context.Context, check func() (bool, error)) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()

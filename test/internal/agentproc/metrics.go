@@ -9,7 +9,7 @@ import (
 	"strconv"
 )
 
-// Monitored returns the arguments with which an agent can give its [Agent.Metrics].
+// Monitored returns the arguments that enable the monitoring server, which [Agent.Metrics] needs.
 func Monitored() []string {
 	return []string{"-Dflume.monitoring.type=http", "-Dflume.monitoring.bind=127.0.0.1", "-Dflume.monitoring.port=0"}
 }
@@ -26,7 +26,7 @@ func (m Metrics) Count(component, name string) (int64, error) {
 	return n, nil
 }
 
-// Metrics fetches /metrics from an agent that is [Monitored].
+// Metrics fetches /metrics from an agent that was launched with [Monitored].
 func (a *Agent) Metrics(ctx context.Context) (m Metrics, err error) {
 	body, err := a.Fetch(ctx, "/metrics")
 	if err != nil {
@@ -36,7 +36,7 @@ func (a *Agent) Metrics(ctx context.Context) (m Metrics, err error) {
 	return m, err
 }
 
-// Fetch returns a page of an agent that is [Monitored].
+// Fetch returns a page of an agent that was launched with [Monitored].
 func (a *Agent) Fetch(ctx context.Context, path string) ([]byte, error) {
 	addr, err := a.awaitLog(ctx, `monitor.*(127\.0\.0\.1:\d+)\D`)
 	if err != nil {
@@ -53,7 +53,7 @@ func (a *Agent) Fetch(ctx context.Context, path string) ([]byte, error) {
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("%s answered %s", path, resp.Status)
+		return nil, fmt.Errorf("%s returned %s", path, resp.Status)
 	}
 	return io.ReadAll(resp.Body)
 }

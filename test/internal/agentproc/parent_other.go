@@ -4,4 +4,4 @@ package agentproc
 
 import "syscall"
 
-func endWithParent() *syscall.SysProcAttr { return nil }
+func killWithParent() *syscall.SysProcAttr { return nil }

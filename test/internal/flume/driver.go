@@ -34,7 +34,7 @@ type Client struct {
 	id     int
 }
 
-// Connect returns the client that Flume's RpcClientFactory makes of properties.
+// Connect returns the client that Flume's RpcClientFactory creates from properties.
 func (d *Driver) Connect(ctx context.Context, properties map[string]string) (*Client, error) {
 	c := &Client{driver: d}
 	if err := d.Call(ctx, request{Op: "connect", Properties: properties}, &c.id); err != nil {
@@ -62,20 +62,20 @@ func (c *Client) Close() error {
 type Load struct {
 	Batch           int           `json:"batch"` // events in a call; 1 means append
 	Callers         int           `json:"callers"`
-	ClientPerCaller bool          `json:"clientPerCaller"` // else all share one client
-	Duration        time.Duration `json:"duration"`        // no call begins after it
+	ClientPerCaller bool          `json:"clientPerCaller"` // otherwise all share one client
+	Duration        time.Duration `json:"duration"`        // after which no call begins
 	Pause           time.Duration `json:"pause"`           // after each call
 	Slow            time.Duration `json:"slow"`            // longer calls are listed; 0 lists none
 }
 
 // A Report is the outcome of a [Load].
 type Report struct {
-	Events     int64 // acknowledged while the clock ran
+	Events     int64 // acknowledged during the timed run
 	Unmeasured int64 // acknowledged before that, to open the connections
 	Errors     int64 // calls that failed
 	LastError  string
 	Elapsed    time.Duration
-	CPU        time.Duration // of the whole process, while the clock ran
+	CPU        time.Duration // of the whole process, during the timed run
 	P50, P99   time.Duration // of the acknowledged calls
 	SlowCalls  []SlowCall
 }

@@ -1,7 +1,7 @@
 // Package flume runs Apache Flume's own agent and client in child JVMs.
 //
 // Start with [Install], which needs java, javac and mvn on the PATH. Every JVM
-// ends when it is closed or when this process does, however that happens.
+// exits when it is closed or when this process exits, even by a crash.
 package flume
 
 import (
@@ -24,7 +24,7 @@ type Release struct {
 }
 
 // Install fetches the jars of a version of Flume through Maven, and compiles
-// the programs that drive it. The result is kept in the user's cache folder.
+// the programs that drive it. The result is kept in the user's cache directory.
 func Install(ctx context.Context, version string) (*Release, error) {
 	return install(ctx, version, "")
 }

@@ -2,7 +2,7 @@ package flume
 
 import "example.com/millrace/internal/testcert"
 
-// Keystores are throwaway JKS files for TLS on loopback.
+// Keystores are temporary JKS files for TLS on loopback.
 type Keystores struct {
 	// ServerKeys and ClientKeys turn TLS on, in Flume and in Millrace alike.
 	ServerKeys, ClientKeys map[string]string

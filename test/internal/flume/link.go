@@ -2,7 +2,7 @@ package flume
 
 import "maps"
 
-// A Link is one way to carry events. The zero Link is plain Avro.
+// A Link is a transport and its options. The zero Link is plain Avro.
 type Link struct {
 	Thrift  bool
 	Binary  bool // Thrift's binary encoding, in place of compact

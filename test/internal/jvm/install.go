@@ -1,5 +1,5 @@
 // Package jvm builds Java programs on jars from Maven, and runs them as child
-// processes that answer each line of JSON with another.
+// processes that respond to each line of JSON with another.
 package jvm
 
 import (
@@ -18,12 +18,12 @@ import (
 //go:embed java/*.java
 var shared embed.FS
 
-// A Project is the Java side of one peer.
+// A Project is a set of Java programs and their Maven dependencies.
 type Project struct {
 	Name    string
 	Version string // the property peer.version of the pom
 	Profile string // a profile of the pom, if any
-	// Files holds pom.xml, which must name Gson, and the folder java, whose classes are in the package millrace.
+	// Files holds pom.xml, which must name Gson, and the directory java, whose classes are in the package millrace.
 	Files fs.FS
 }
 
@@ -34,7 +34,7 @@ type Build struct {
 }
 
 // Install fetches a project's jars and compiles its programs, which needs java,
-// javac and mvn on the PATH. The result is kept in the user's cache folder.
+// javac and mvn on the PATH. The result is kept in the user's cache directory.
 func Install(ctx context.Context, p Project) (*Build, error) {
 	for _, tool := range []string{"java", "javac", "mvn"} {
 		if _, err := exec.LookPath(tool); err != nil {
@@ -51,7 +51,7 @@ func Install(ctx context.Context, p Project) (*Build, error) {
 	return &Build{name: p.Name, dir: dir}, nil
 }
 
-// cacheDir names a folder after all that goes into it, so that it is never stale.
+// cacheDir returns a directory named by a hash of the build's inputs, so that it is never stale.
 func (p Project) cacheDir() (string, error) {
 	cache, err := os.UserCacheDir()
 	if err != nil {
@@ -75,7 +75,7 @@ func (p Project) cacheDir() (string, error) {
 	return filepath.Join(cache, "millrace", fmt.Sprintf("%s-%s-%.6x", p.Name, p.Version, sum.Sum(nil))), nil
 }
 
-// build makes dir appear whole or not at all, since other processes share it.
+// build creates dir atomically, because other processes share the cache.
 func (p Project) build(ctx context.Context, dir string) error {
 	if err := os.MkdirAll(filepath.Dir(dir), 0o755); err != nil {
 		return err
@@ -84,7 +84,7 @@ func (p Project) build(ctx context.Context, dir string) error {
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(work) //nolint:errcheck // what stays behind is only cache
+	defer os.RemoveAll(work) //nolint:errcheck // a leftover only takes space in the cache
 	for _, files := range []fs.FS{shared, p.Files} {
 		if err := os.CopyFS(work, files); err != nil {
 			return err

@@ -14,17 +14,17 @@ import (
 	"time"
 )
 
-// A Process is a running JVM. It ends when it is closed or when this process
-// does, however that happens. It is safe for concurrent use.
+// A Process is a running JVM. It exits when it is closed or when this process
+// exits, even by a crash. It is safe for concurrent use.
 type Process struct {
 	name string
 	cmd  *exec.Cmd
 	log  logTail
 	kill func()
 
-	mu       sync.Mutex // held from a request until its answer
-	requests *json.Encoder
-	answers  *json.Decoder
+	mu        sync.Mutex // held from a request until its response
+	requests  *json.Encoder
+	responses *json.Decoder
 }
 
 // An Exception is what Java threw, followed by its causes.
@@ -35,7 +35,7 @@ func (e Exception) Error() string { return string(e) }
 // Heap is the limit on each JVM's heap, unless an option gives another.
 const Heap = "2g"
 
-// Quick returns options for a JVM that starts with less work, and is slower once warm.
+// Quick returns options for a JVM that starts faster, and is slower once warm.
 func Quick() []string { return []string{"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"} }
 
 // Start runs a class in a JVM with the given options. The caller must close it.
@@ -56,9 +56,9 @@ func (b *Build) Start(options []string, class string, args ...string) (*Process,
 	if err := p.cmd.Start(); err != nil {
 		return nil, fmt.Errorf("%s: %w", b.name, err)
 	}
-	p.requests, p.answers = json.NewEncoder(stdin), json.NewDecoder(stdout)
+	p.requests, p.responses = json.NewEncoder(stdin), json.NewDecoder(stdout)
 	p.kill = sync.OnceFunc(func() {
-		_ = p.cmd.Process.Kill() // fails only if the process has ended
+		_ = p.cmd.Process.Kill() // fails only if the process has exited
 		_ = p.cmd.Wait()         // reports the kill
 	})
 	return p, nil
@@ -71,28 +71,28 @@ func (p *Process) Call(ctx context.Context, request, result any) error {
 	defer p.mu.Unlock()
 	defer context.AfterFunc(ctx, p.kill)()
 
-	answer := struct {
+	response := struct {
 		Result any
 		Error  Exception
 	}{Result: result}
 	err := p.requests.Encode(request)
 	if err == nil {
-		err = p.answers.Decode(&answer)
+		err = p.responses.Decode(&response)
 	}
 	if err != nil {
 		p.kill()
-		return fmt.Errorf("%s: Java did not answer: %w\n%s", p.name, errors.Join(ctx.Err(), err), p.Log())
+		return fmt.Errorf("%s: Java did not respond: %w\n%s", p.name, errors.Join(ctx.Err(), err), p.Log())
 	}
-	if answer.Error != "" {
-		return answer.Error
+	if response.Error != "" {
+		return response.Error
 	}
 	return nil
 }
 
-// Close kills the JVM, as a crash would, and waits for its end.
+// Close kills the JVM, as a crash would, and waits for it to exit.
 func (p *Process) Close() { p.kill() }
 
-// Stop sends SIGTERM, on which the program stops in order, and waits for the JVM's end.
+// Stop sends SIGTERM, on which the program shuts down cleanly, and waits for the JVM to exit.
 func (p *Process) Stop(ctx context.Context) error {
 	defer p.kill()
 	if err := p.cmd.Process.Signal(syscall.SIGTERM); err != nil {
@@ -104,7 +104,7 @@ func (p *Process) Stop(ctx context.Context) error {
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	_ = p.answers.Decode(new(any)) // nothing was asked, so this returns when the pipe closes
+	_ = p.responses.Decode(new(any)) // no request is pending, so this returns when the pipe closes
 	if err := ctx.Err(); err != nil {
 		return fmt.Errorf("%s: stopping Java: %w\n%s", p.name, err, p.Log())
 	}

@@ -1,7 +1,7 @@
 // Package kdc runs MIT Kerberos's key distribution centre on loopback.
 //
 // It needs the programs of Debian's packages krb5-kdc and krb5-admin-server, but
-// neither root nor their services: all that it reads and writes is in one folder.
+// neither root nor their services: all that it reads and writes is in one directory.
 package kdc
 
 import (
@@ -26,7 +26,7 @@ type KDC struct {
 
 	dir    string
 	server *exec.Cmd
-	leash  io.Closer
+	stdin  io.Closer
 }
 
 // A Principal is an identity that can log in.
@@ -63,7 +63,7 @@ const serverConf = `[kdcdefaults]
   default = FILE:%[3]s/kdc.log
 `
 
-// Start makes a realm in the folder dir and serves it. The caller must close it.
+// Start creates a realm in the directory dir and serves it. The caller must close it.
 func Start(ctx context.Context, dir string) (*KDC, error) {
 	k := &KDC{Conf: filepath.Join(dir, "krb5.conf"), dir: dir}
 	if err := k.start(ctx); err != nil {
@@ -85,11 +85,11 @@ func (k *KDC) start(ctx context.Context) error {
 		return err
 	}
 	if err := k.run(ctx, `kdb5_util create -s -P throwaway`); err != nil {
-		return fmt.Errorf("making the realm, which needs the packages krb5-kdc and krb5-admin-server: %w", err)
+		return fmt.Errorf("creating the realm, which needs the packages krb5-kdc and krb5-admin-server: %w", err)
 	}
-	// The shell's input ends when this process does, however that happens.
+	// The shell kills the KDC when its standard input closes, which also happens if this process crashes.
 	k.server = k.shell(context.WithoutCancel(ctx), `krb5kdc -n & read -r _; kill $!; wait`)
-	if k.leash, err = k.server.StdinPipe(); err != nil {
+	if k.stdin, err = k.server.StdinPipe(); err != nil {
 		return err
 	}
 	if err := k.server.Start(); err != nil {
@@ -102,7 +102,7 @@ func (k *KDC) start(ctx context.Context) error {
 	return nil
 }
 
-// Add makes a principal, such as "flume" or "kafka/localhost", and writes its keytab.
+// Add creates a principal, such as "flume" or "kafka/localhost", and writes its keytab.
 func (k *KDC) Add(ctx context.Context, name string) (Principal, error) {
 	p := Principal{Name: name + "@" + Realm, Keytab: filepath.Join(k.dir, strings.ReplaceAll(name, "/", "_")+".keytab")}
 	if err := k.run(ctx, `kadmin.local add_principal -randkey "$1" && kadmin.local ktadd -k "$2" "$1"`, p.Name, p.Keytab); err != nil {
@@ -114,7 +114,7 @@ func (k *KDC) Add(ctx context.Context, name string) (Principal, error) {
 // Option returns the argument that points a JVM, or Millrace's agent, to the KDC.
 func (k *KDC) Option() string { return "-Djava.security.krb5.conf=" + k.Conf }
 
-// Log returns the KDC's log, which has a line for each ticket that was asked for.
+// Log returns the KDC's log, which has a line for each ticket that was requested.
 func (k *KDC) Log() string {
 	text, err := os.ReadFile(filepath.Join(k.dir, "kdc.log"))
 	if err != nil {
@@ -123,9 +123,9 @@ func (k *KDC) Log() string {
 	return string(text)
 }
 
-// Close stops the KDC, and waits for its end.
+// Close stops the KDC, and waits for it to exit.
 func (k *KDC) Close() {
-	k.leash.Close()
+	k.stdin.Close()
 	_ = k.server.Wait() // reports the kill
 }
 
