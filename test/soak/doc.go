@@ -1,5 +1,5 @@
 // Package soak runs producers and tailed files through two tiers of agents
-// for a long time, while those are killed, reloaded and run out of disk.
+// for a long time, while the agents are killed, reloaded and run out of disk space.
 //
 // It mounts small file systems, so "make soak" runs it in a mount namespace of
 // its own, on Linux.

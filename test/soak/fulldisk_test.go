@@ -20,7 +20,7 @@ import (
 	"example.com/millrace/testserver"
 )
 
-// backlogged returns a running agent that holds count events, and its stopped next hop.
+// backlogged returns a running agent that holds count events, and its next hop, which rejects every call.
 func backlogged(t *testing.T, count int, keys string) (*node, *testserver.Server) {
 	t.Helper()
 	binary, err := agentproc.Build(t.Context(), t.TempDir())
@@ -44,10 +44,10 @@ func (n *node) send(t *testing.T, count int) {
 	}
 }
 
-// useUpDisk leaves no free block, until free is called.
-func (n *node) useUpDisk(t *testing.T) (free func()) {
+// exhaustDisk fills the node's disk until free is called.
+func (n *node) exhaustDisk(t *testing.T) (free func()) {
 	t.Helper()
-	path := filepath.Join(n.disk(), "ballast")
+	path := filepath.Join(n.disk(), "filler")
 	require.ErrorIs(t, os.WriteFile(path, make([]byte, 256<<20), 0o600), syscall.ENOSPC)
 	return func() { require.NoError(t, os.Remove(path)) }
 }
@@ -63,7 +63,7 @@ func awaitEvents(t *testing.T, n *node, next *testserver.Server, count int) {
 func TestAnAgentOnAFullDiskStartsAndDrains(t *testing.T) {
 	n, next := backlogged(t, 1000, "")
 	require.NoError(t, n.agent.Stop(t.Context()))
-	free := n.useUpDisk(t)
+	free := n.exhaustDisk(t)
 	next.Clear()
 	require.NoError(t, os.WriteFile(filepath.Join(n.logs(), "app.log"), []byte("one\ntwo\n"), 0o600))
 	require.NoError(t, n.start(t.Context()))
@@ -75,7 +75,7 @@ func TestAnAgentOnAFullDiskStartsAndDrains(t *testing.T) {
 
 func TestAStopOnAFullDiskSavesOnceThereIsSpace(t *testing.T) {
 	n, next := backlogged(t, 0, "agent.channels.disk.type = memory\n")
-	free := n.useUpDisk(t)
+	free := n.exhaustDisk(t)
 	n.send(t, 1000)
 	awaitLog := func(text string) {
 		require.NoError(t, agentproc.Poll(t.Context(), func() (bool, error) { return strings.Contains(n.agent.Log(), text), nil }), text)

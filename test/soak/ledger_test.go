@@ -5,6 +5,7 @@ package soak
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"sync"
@@ -16,48 +17,50 @@ import (
 	"example.com/millrace/event"
 )
 
-var filler = bytes.Repeat([]byte("GET /catalogue/item 200 "), 20)
+var lineText = bytes.Repeat([]byte("GET /catalogue/item 200 "), 20)
 
 // A stream is the numbered lines of one sender. Failover reorders them.
 type stream struct {
 	name string
 	sent atomic.Int64 // acknowledged by the producer, or written to the file
 
-	mu      sync.Mutex
-	whole   int64          // every line below this has arrived
-	ahead   map[int64]bool // and so have these
-	repeats int64
+	mu         sync.Mutex
+	contiguous int64          // every line below this has arrived
+	ahead      map[int64]bool // later lines that have also arrived
+	duplicates int64
 }
 
 func (s *stream) appendLine(dst []byte, n int64) []byte {
-	return fmt.Appendf(dst, "%s %d %s.", s.name, n, filler[:n*7%int64(len(filler))])
+	return fmt.Appendf(dst, "%s %d %s.", s.name, n, lineText[:n*7%int64(len(lineText))])
 }
 
 func (s *stream) arrive(n int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if n < s.whole || s.ahead[n] {
-		s.repeats++
+	if n < s.contiguous || s.ahead[n] {
+		s.duplicates++
 		return
 	}
-	for s.ahead[n] = true; s.ahead[s.whole]; s.whole++ {
-		delete(s.ahead, s.whole)
+	s.ahead[n] = true
+	for s.ahead[s.contiguous] {
+		delete(s.ahead, s.contiguous)
+		s.contiguous++
 	}
 	if len(s.ahead) == 0 {
 		s.ahead = map[int64]bool{} // a map never shrinks, which would look like a leak
 	}
 }
 
-func (s *stream) progress() (whole, repeats int64) {
+func (s *stream) progress() (contiguous, duplicates int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.whole, s.repeats
+	return s.contiguous, s.duplicates
 }
 
-// A ledger is the end of the pipeline. Its streams are added before any event comes.
+// A ledger records the lines that reach the end of the pipeline. Add its streams before any event arrives.
 type ledger struct {
-	streams map[string]*stream
-	changed atomic.Pointer[string] // a line that nobody sent
+	streams   map[string]*stream
+	corrupted atomic.Pointer[string] // a line that nobody sent
 }
 
 func (l *ledger) add(name string) *stream {
@@ -75,30 +78,36 @@ func (l *ledger) HandleEvents(_ context.Context, events []event.Event) error {
 		number, _, _ := bytes.Cut(rest, []byte(" "))
 		n, err := strconv.ParseUint(string(number), 10, 48)
 		if s := l.streams[string(name)]; s != nil && err == nil {
-			if want = s.appendLine(want[:0], int64(n)); bytes.Equal(want, e.Body) {
+			want = s.appendLine(want[:0], int64(n))
+			if bytes.Equal(want, e.Body) {
 				s.arrive(int64(n))
 				continue
 			}
 		}
-		l.changed.CompareAndSwap(nil, new(string(e.Body)))
+		l.corrupted.CompareAndSwap(nil, new(string(e.Body)))
 	}
 	return nil
 }
 
-// balance fails unless all that was sent has arrived unchanged.
-func (l *ledger) balance() error {
-	if line := l.changed.Load(); line != nil {
-		return fmt.Errorf("a line was changed: %q", *line)
+var (
+	errCorrupted = errors.New("a line was corrupted")
+	errMissing   = errors.New("a line is missing")
+)
+
+// verify fails unless all that was sent has arrived unchanged.
+func (l *ledger) verify() error {
+	if line := l.corrupted.Load(); line != nil {
+		return fmt.Errorf("%w: %q", errCorrupted, *line)
 	}
 	for _, s := range l.streams {
-		if whole, _ := s.progress(); whole < s.sent.Load() {
-			return fmt.Errorf("%s: line %d of %d is missing", s.name, whole, s.sent.Load())
+		if contiguous, _ := s.progress(); contiguous < s.sent.Load() {
+			return fmt.Errorf("%w: %s, line %d of %d", errMissing, s.name, contiguous, s.sent.Load())
 		}
 	}
 	return nil
 }
 
-func TestTheLedgerFindsLossAndChange(t *testing.T) {
+func TestTheLedgerFindsLossAndCorruption(t *testing.T) {
 	var l ledger
 	s := l.add("app")
 	s.sent.Store(3)
@@ -106,9 +115,9 @@ func TestTheLedgerFindsLossAndChange(t *testing.T) {
 	for _, n := range []int64{2, 0, 2} {
 		deliver(s.appendLine(nil, n))
 	}
-	require.EqualError(t, l.balance(), "app: line 1 of 3 is missing")
+	require.ErrorIs(t, l.verify(), errMissing)
 	deliver(s.appendLine(nil, 1))
-	require.NoError(t, l.balance())
+	require.NoError(t, l.verify())
 	deliver(s.appendLine(nil, 2)[:8])
-	require.ErrorContains(t, l.balance(), "changed")
+	require.ErrorIs(t, l.verify(), errCorrupted)
 }

@@ -49,24 +49,24 @@ func produce(ctx context.Context, s *stream, first, second *node) error {
 	}
 	defer client.Close()
 	p := producer.New(client, producer.Config{Logger: quiet})
-	lasting := context.WithoutCancel(ctx)
+	uncanceled := context.WithoutCancel(ctx)
 	var line []byte
 	err = pace(ctx, func(lines int64) error {
 		for range lines {
 			line = s.appendLine(line[:0], s.sent.Load())
-			if err := p.Send(lasting, event.Event{Body: line}); err != nil {
+			if err := p.Send(uncanceled, event.Event{Body: line}); err != nil {
 				return err
 			}
 			s.sent.Add(1)
 		}
 		return nil
 	})
-	closing, cancel := context.WithTimeout(lasting, 2*time.Minute)
+	closing, cancel := context.WithTimeout(uncanceled, 2*time.Minute)
 	defer cancel()
 	return errors.Join(err, p.Close(closing))
 }
 
-// A logWriter appends a stream to app.log and rotates that by renaming. It
+// A logWriter appends a stream to app.log and rotates the file by renaming it. It
 // deletes an old file once its lines have arrived.
 type logWriter struct {
 	dir    string
@@ -91,11 +91,12 @@ func (w *logWriter) write(lines int64) error {
 		return err
 	}
 	rotated := func(end int64) string { return fmt.Sprintf("%s.%d", live, end) }
-	if end := w.stream.sent.Add(lines); end-w.begun >= linesPerFile {
+	end := w.stream.sent.Add(lines)
+	if end-w.begun >= linesPerFile {
 		w.kept, w.begun = append(w.kept, end), end
 		return os.Rename(live, rotated(end))
 	}
-	if whole, _ := w.stream.progress(); len(w.kept) > 0 && whole >= w.kept[0] {
+	if contiguous, _ := w.stream.progress(); len(w.kept) > 0 && contiguous >= w.kept[0] {
 		err, w.kept = os.Remove(rotated(w.kept[0])), w.kept[1:]
 	}
 	return err

@@ -20,7 +20,7 @@ import (
 	"example.com/millrace/internal/filesys"
 )
 
-// A node is one agent with a small disk of its own, across its lives.
+// A node is one agent with a small disk of its own, across restarts.
 type node struct {
 	name, dir  string
 	host, port string
@@ -115,11 +115,11 @@ func (n *node) start(ctx context.Context) (err error) {
 	return err
 }
 
-// A fault is done to a node, and undone after a while.
+// A fault is injected into a node, and ends after the duration d.
 type fault struct {
-	name  string
-	fatal bool // to the process, and so to any leak in it
-	do    func(n *node, ctx context.Context, lasts time.Duration) error
+	name        string
+	endsProcess bool // which hides any leak in it
+	inject      func(n *node, ctx context.Context, d time.Duration) error
 }
 
 var faults = []fault{
@@ -129,19 +129,19 @@ var faults = []fault{
 	{"restarts", true, (*node).restart},
 }
 
-func (n *node) kill(ctx context.Context, lasts time.Duration) error {
+func (n *node) kill(ctx context.Context, d time.Duration) error {
 	if err := n.agent.Kill(); err != nil {
 		return err
 	}
-	time.Sleep(lasts)
+	time.Sleep(d)
 	return n.start(ctx)
 }
 
-func (n *node) restart(ctx context.Context, lasts time.Duration) error {
+func (n *node) restart(ctx context.Context, d time.Duration) error {
 	if err := n.agent.Stop(ctx); err != nil {
 		return err
 	}
-	time.Sleep(lasts)
+	time.Sleep(d)
 	return n.start(ctx)
 }
 
@@ -156,19 +156,20 @@ func (n *node) reload(ctx context.Context, _ time.Duration) error {
 }
 
 // fillDisk keeps taking whatever space the agent frees.
-func (n *node) fillDisk(_ context.Context, lasts time.Duration) error {
-	ballast, err := os.Create(filepath.Join(n.disk(), "ballast"))
+func (n *node) fillDisk(_ context.Context, d time.Duration) error {
+	filler, err := os.Create(filepath.Join(n.disk(), "filler"))
 	if err != nil {
 		return err
 	}
 	block := make([]byte, 64<<10)
-	for end := time.Now().Add(lasts); time.Now().Before(end); time.Sleep(tick) {
-		for err = nil; err == nil; {
-			_, err = ballast.Write(block)
+	for end := time.Now().Add(d); time.Now().Before(end); time.Sleep(tick) {
+		var err error
+		for err == nil {
+			_, err = filler.Write(block)
 		}
 		if !errors.Is(err, syscall.ENOSPC) {
-			return errors.Join(err, ballast.Close())
+			return errors.Join(err, filler.Close())
 		}
 	}
-	return errors.Join(ballast.Close(), os.Remove(ballast.Name()))
+	return errors.Join(filler.Close(), os.Remove(filler.Name()))
 }

@@ -63,46 +63,46 @@ func TestSoak(t *testing.T) {
 		writer := &logWriter{dir: edge.logs(), stream: arrivals.streams[name]}
 		work(func() error { return pace(ctx, writer.write) })
 	}
-	work(func() error { return torment(ctx, t, 0, edgeA, edgeB) })
-	work(func() error { return torment(ctx, t, 1, hubA, hubB) })
+	work(func() error { return injectFaults(ctx, t, 0, edgeA, edgeB) })
+	work(func() error { return injectFaults(ctx, t, 1, hubA, hubB) })
 	work(func() error { return watch(ctx, t, edgeB, hubB) })
 	workers.Wait()
 
-	// balance names what is still missing when the wait ends.
-	_ = agentproc.Poll(t.Context(), func() (bool, error) { return arrivals.balance() == nil, nil })
-	assert.NoError(t, arrivals.balance(), "seed %d", *seed)
+	// verify names what is still missing when the wait ends.
+	_ = agentproc.Poll(t.Context(), func() (bool, error) { return arrivals.verify() == nil, nil })
+	assert.NoError(t, arrivals.verify(), "seed %d", *seed)
 	for _, name := range slices.Sorted(maps.Keys(arrivals.streams)) {
-		whole, repeats := arrivals.streams[name].progress()
-		assert.Positive(t, whole)
-		t.Logf("%s: %d sent, %d arrived, %d of them again", name, arrivals.streams[name].sent.Load(), whole, repeats)
+		contiguous, duplicates := arrivals.streams[name].progress()
+		assert.Positive(t, contiguous)
+		t.Logf("%s: %d sent, %d arrived, %d duplicates", name, arrivals.streams[name].sent.Load(), contiguous, duplicates)
 	}
 	for _, n := range nodes {
 		assert.NoError(t, n.agent.Stop(t.Context()))
 		if log := n.agent.Log(); t.Failed() {
-			t.Logf("the end of the log of %s:\n%s", n.name, log[max(0, len(log)-4000):])
+			t.Logf("the last log lines of %s:\n%s", n.name, log[max(0, len(log)-4000):])
 		}
 	}
 }
 
-// torment does every fault to one tier, over and over in a shuffled order.
-func torment(ctx context.Context, t *testing.T, tier uint64, mortal, lasting *node) error {
+// injectFaults injects every fault into one tier, over and over in a shuffled order.
+func injectFaults(ctx context.Context, t *testing.T, tier uint64, killable, longLived *node) error {
 	t.Helper()
 	random := rand.New(rand.NewPCG(*seed, tier))
-	moment := func() time.Duration { return time.Second + time.Duration(random.Int64N(int64(3*time.Second))) }
+	randomPause := func() time.Duration { return time.Second + time.Duration(random.Int64N(int64(3*time.Second))) }
 	done := map[string]int{}
-	defer func() { t.Logf("%s and %s: %v", mortal.name, lasting.name, done) }()
+	defer func() { t.Logf("%s and %s: %v", killable.name, longLived.name, done) }()
 	for {
 		for _, i := range random.Perm(2 * len(faults)) {
 			select {
 			case <-ctx.Done():
 				return nil
-			case <-time.After(2 * moment()):
+			case <-time.After(2 * randomPause()):
 			}
-			f, n := faults[i/2], mortal
-			if i%2 == 1 && !f.fatal {
-				n = lasting
+			f, n := faults[i/2], killable
+			if i%2 == 1 && !f.endsProcess {
+				n = longLived
 			}
-			if err := f.do(n, t.Context(), moment()); err != nil {
+			if err := f.inject(n, t.Context(), randomPause()); err != nil {
 				return fmt.Errorf("%s of %s: %w", f.name, n.name, err)
 			}
 			done[f.name]++
@@ -131,16 +131,16 @@ func watch(ctx context.Context, t *testing.T, edge, hub *node) error {
 			if len(all[name][r]) < 4 {
 				continue
 			}
-			early, late := all[name].levels(r)
+			early, late := all[name].quartiles(r)
 			line := fmt.Sprintf("%s, %s: %.0f early, %.0f late, %.0f at most", name, r.name, early, late, slices.Max(all[name][r]))
 			t.Log(line)
-			if late > early+r.slack {
+			if late > early+r.tolerance {
 				grown = append(grown, line)
 			}
 		}
 	}
 	if len(grown) > 0 {
-		return fmt.Errorf("use has grown:\n%s", strings.Join(grown, "\n"))
+		return fmt.Errorf("resource usage has grown:\n%s", strings.Join(grown, "\n"))
 	}
 	return nil
 }

@@ -16,10 +16,10 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// A resource is something that could leak. Growth up to slack is noise.
+// A resource is something that could leak. Growth up to tolerance is noise.
 type resource struct {
-	name  string
-	slack float64
+	name      string
+	tolerance float64
 }
 
 var (
@@ -35,9 +35,9 @@ type usage map[resource][]float64
 
 func (u usage) add(r resource, value float64) { u[r] = append(u[r], value) }
 
-// levels returns the lower quartiles of the second and of the last quarter of
+// quartiles returns the lower quartiles of the second and of the last quarter of
 // the run. A backlog raises the peaks, but only a leak raises the troughs.
-func (u usage) levels(r resource) (early, late float64) {
+func (u usage) quartiles(r resource) (early, late float64) {
 	quarter := len(u[r]) / 4
 	low := func(samples []float64) float64 { return slices.Sorted(slices.Values(samples))[quarter/4] }
 	return low(u[r][quarter : 2*quarter]), low(u[r][len(u[r])-quarter:])
@@ -82,14 +82,14 @@ func (u usage) sampleSelf() error {
 	return err
 }
 
-func TestLevelsTellALeakFromABacklog(t *testing.T) {
+func TestQuartilesTellALeakFromABacklog(t *testing.T) {
 	u := usage{}
 	for i := range 400 {
 		u.add(goroutines, float64(i))
 		u.add(disk, float64(10+i*(i%2)))
 	}
-	early, late := u.levels(goroutines)
-	require.Greater(t, late, early+goroutines.slack)
-	early, late = u.levels(disk)
+	early, late := u.quartiles(goroutines)
+	require.Greater(t, late, early+goroutines.tolerance)
+	early, late = u.quartiles(disk)
 	require.InDelta(t, early, late, 0)
 }
