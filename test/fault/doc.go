@@ -1,7 +1,8 @@
 // Package fault holds the test that sends numbered events through every
 // kind of client while servers and connections fail at random.
 //
-// A short form runs with the other tests. The long one is:
+// By default it runs each kind of client on one transport. With -events it runs
+// every combination:
 //
 //	go test ./test/fault -v -timeout 1h -events 100000000 -seed 1
 //

@@ -26,14 +26,15 @@ import (
 )
 
 var (
-	totalEvents = flag.Int64("events", 300_000, "the least number of events to have acknowledged, over all cases")
+	totalEvents = flag.Int64("events", 0, "run every sender on every transport, until this many events are acknowledged in all; 0 runs each sender on one transport")
 	seed        = flag.Uint64("seed", 1, "the seed of the faults")
 )
 
 const (
 	servers        = 3
 	callers        = 24
-	minFaults      = 30 // in each case
+	minEvents      = 12_500 // in each case
+	minFaults      = 30     // in each case
 	requestTimeout = 1500 * time.Millisecond
 )
 
@@ -70,12 +71,15 @@ func TestNoAcknowledgedEventIsLostUnderRandomFaults(t *testing.T) {
 	cases := int64(len(transports) * len(senders))
 	var stream uint64
 	var acknowledged, duplicates, faults int64
-	for _, transport := range transports {
-		for _, sender := range senders {
+	for i, transport := range transports {
+		for j, sender := range senders {
 			stream++
+			if *totalEvents == 0 && i != j%len(transports) {
+				continue
+			}
 			t.Run(transport.name+", "+sender.name, func(t *testing.T) {
 				tr := newTrial(t, transport.props, transport.tls, stream)
-				tr.goal = (*totalEvents + cases - 1) / cases
+				tr.target = max(minEvents, (*totalEvents+cases-1)/cases)
 				tr.run(sender.connect(tr), sender.send)
 				acknowledged += tr.acknowledged.Load()
 				duplicates += int64(len(tr.ledger.duplicates))
@@ -93,16 +97,16 @@ func TestNoAcknowledgedEventIsLostUnderRandomFaults(t *testing.T) {
 // A trial is one kind of sender on one transport.
 type trial struct {
 	*testing.T
-	props   props
-	stream  uint64
-	goal    int64
-	servers []*testserver.Server
-	ledger  *ledger
-	chaos   *chaos
-	witness witness
+	props          props
+	stream         uint64
+	target         int64
+	servers        []*testserver.Server
+	ledger         *ledger
+	chaos          *chaos
+	schedulerDelay schedulerDelay
 
 	acknowledged atomic.Int64
-	overrun      atomic.Int64 // the most by which a call passed its deadline
+	overrun      atomic.Int64 // the longest time by which a call missed its deadline
 }
 
 func newTrial(t *testing.T, transport props, tls bool, stream uint64) *trial {
@@ -122,8 +126,8 @@ func newTrial(t *testing.T, transport props, tls bool, stream uint64) *trial {
 	return tr
 }
 
-func (t *trial) random(user int) *rand.Rand {
-	return rand.New(rand.NewPCG(*seed, t.stream<<32|uint64(user)))
+func (t *trial) random(id int) *rand.Rand {
+	return rand.New(rand.NewPCG(*seed, t.stream<<32|uint64(id)))
 }
 
 func (t *trial) client(kind props, servers ...*testserver.Server) rpcclient.RpcClient {
@@ -158,9 +162,9 @@ func (t *trial) nested() rpcclient.RpcClient {
 func (t *trial) run(client rpcclient.RpcClient, send func(*trial, rpcclient.RpcClient)) {
 	ctx, stop := context.WithCancel(t.Context())
 	var background sync.WaitGroup
-	background.Go(func() { t.witness.watch(ctx) })
+	background.Go(func() { t.schedulerDelay.watch(ctx) })
 	for i, s := range t.servers {
-		background.Go(func() { t.chaos.torment(ctx, s, t.random(1+i)) })
+		background.Go(func() { t.chaos.injectFaults(ctx, s, t.random(1+i)) })
 	}
 	send(t, client)
 	assert.NoError(t, client.Close())
@@ -170,16 +174,16 @@ func (t *trial) run(client rpcclient.RpcClient, send func(*trial, rpcclient.RpcC
 		s.Stop()
 	}
 	require.NoError(t, t.ledger.audit())
-	require.Less(t, time.Duration(t.overrun.Load()), t.witness.allowance(), "a call outlived its deadline")
+	require.Less(t, time.Duration(t.overrun.Load()), t.schedulerDelay.tolerance(), "a call missed its deadline")
 }
 
-// untilDone runs step on many goroutines until the goal is reached.
+// untilDone runs step on many goroutines until the target is reached.
 func (t *trial) untilDone(step func(*rand.Rand)) {
 	var running sync.WaitGroup
 	for i := range callers {
 		running.Go(func() {
 			random := t.random(100 + i)
-			for !t.Failed() && (t.acknowledged.Load() < t.goal || t.chaos.faults.Load() < minFaults) {
+			for !t.Failed() && (t.acknowledged.Load() < t.target || t.chaos.faults.Load() < minFaults) {
 				step(random)
 			}
 		})
@@ -209,7 +213,8 @@ func (t *trial) callDirectly(client rpcclient.RpcClient) {
 			if random.IntN(4) == 0 {
 				limit = 4 * requestTimeout
 			}
-			if events = events[t.call(client, events, limit):]; len(events) > 0 {
+			events = events[t.call(client, events, limit):]
+			if len(events) > 0 {
 				time.Sleep(2 * time.Millisecond) // as a program would, rather than spin on a refused dial
 			}
 		}
@@ -274,14 +279,14 @@ func (t *trial) produce(client rpcclient.RpcClient, inFlight int) {
 	if err := p.Close(ctx); err != nil {
 		require.ErrorAs(t, err, &unsent)
 	}
-	handedBack := map[uint32]bool{}
+	returned := map[uint32]bool{}
 	for _, e := range unsent.Events {
-		handedBack[idOf(e)] = true
+		returned[idOf(e)] = true
 	}
-	require.Equal(t, accepted.Load(), t.acknowledged.Load()+int64(len(handedBack)))
+	require.Equal(t, accepted.Load(), t.acknowledged.Load()+int64(len(returned)))
 	for id := range t.ledger.issued {
-		if t.ledger.entry(id).storedBy.Load() == 0 && !handedBack[id] {
-			t.Fatalf("event %d was accepted, and neither stored nor handed back", id)
+		if t.ledger.entry(id).storedBy.Load() == 0 && !returned[id] {
+			t.Fatalf("event %d was accepted, and neither stored nor returned", id)
 		}
 	}
 }

@@ -12,8 +12,8 @@ import (
 
 const pageSize = 1 << 16
 
-// A ledger numbers events and records, from the servers' side, what became of
-// each.
+// A ledger numbers events and records, from the servers' side, which calls
+// stored each.
 type ledger struct {
 	pages [1 << 12]atomic.Pointer[[pageSize]entry]
 	calls atomic.Uint32
@@ -27,10 +27,10 @@ type ledger struct {
 
 type entry struct {
 	storedBy  atomic.Uint32 // the last call that stored the event
-	abandoned atomic.Bool   // whether its sender may have left before an answer
+	abandoned atomic.Bool   // whether its sender may have stopped waiting before the response
 }
 
-// A duplicate is an event that came again after a call had stored it.
+// A duplicate is an event that arrived again after a call had stored it.
 type duplicate struct{ id, earlierCall, call uint32 }
 
 func newLedger() *ledger { return &ledger{lastCalls: map[context.Context]uint32{}} }
@@ -97,7 +97,7 @@ func (l *ledger) HandleEvents(connection context.Context, events []event.Event) 
 // on its connection, or if its sender had stopped waiting.
 func (l *ledger) audit() error {
 	if l.corrupt > 0 {
-		return fmt.Errorf("%d events arrived changed", l.corrupt)
+		return fmt.Errorf("%d events arrived corrupted", l.corrupt)
 	}
 	last := map[uint32]bool{}
 	for _, call := range l.lastCalls {
