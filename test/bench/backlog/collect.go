@@ -73,7 +73,7 @@ func fileSource(keys func(in string) map[string]string) harness.Preparer {
 		if err := errors.Join(os.Mkdir(in, 0o700), os.Mkdir(out, 0o700)); err != nil {
 			return nil, err
 		}
-		a, err := h.LaunchFlow(who.Launch, dir, flume.Flow{
+		a, err := h.LaunchFlow(who.Launch, flume.Flow{
 			Source: keys(in), Channel: harness.MemoryChannel(collectCapacity, batchSize),
 			Sink: map[string]string{"type": "file_roll", "sink.directory": out, "sink.rollInterval": "0", "sink.batchSize": strconv.Itoa(batchSize)},
 		})
@@ -87,11 +87,7 @@ func fileSource(keys func(in string) map[string]string) harness.Preparer {
 
 func syslogSource(keys map[string]string) harness.Preparer {
 	return func(ctx context.Context, h *harness.Harness, who harness.Contender) (measure.Trial, error) {
-		dir, err := h.TempDir()
-		if err != nil {
-			return nil, err
-		}
-		a, err := h.LaunchFlow(who.Launch, dir, flume.Flow{
+		a, err := h.LaunchFlow(who.Launch, flume.Flow{
 			Source: keys, Channel: harness.MemoryChannel(collectCapacity, batchSize), Sink: harness.NullSink(batchSize),
 		})
 		if err != nil {

@@ -81,17 +81,13 @@ func compareFormat(ctx context.Context, h *harness.Harness, agents []harness.Con
 	defer h.Close()
 	feeders, batch := map[string]*feeder{}, withTimestamps(hdfsCell.Events())
 	pair, err := h.Compare(ctx, title, agents, func(ctx context.Context, _ *harness.Harness, who harness.Contender) (measure.Trial, error) {
-		dir, err := h.TempDir()
-		if err != nil {
-			return nil, err
-		}
 		sink := map[string]string{
 			"type": "hdfs", "hdfs.path": cluster.URL + "/" + who.Name + "/%Y-%m-%d/%H", "hdfs.batchSize": strconv.Itoa(batchSize),
 			"hdfs.rollInterval": "0", "hdfs.rollSize": "0", "hdfs.rollCount": "0",
 			"hdfs.minBlockReplicas": "1", // or else Java's sink rolls, because there are fewer than three data nodes
 		}
 		maps.Copy(sink, keys)
-		a, err := h.LaunchFlow(who.Launch, dir, flume.Flow{
+		a, err := h.LaunchFlow(who.Launch, flume.Flow{
 			Source: hdfsCell.SourceKeys(h.Keystores), Channel: harness.MemoryChannel(hdfsCapacity, batchSize), Sink: sink,
 		})
 		if err != nil {

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"example.com/millrace/agent/test/bench/measure"
-	"example.com/millrace/agent/test/bench/textload"
+	"example.com/millrace/agent/test/bench/rawload"
 	"example.com/millrace/agent/test/internal/agentproc"
 	"example.com/millrace/agent/test/internal/loopback"
 	"example.com/millrace/rpcclient"
@@ -74,7 +74,7 @@ func feedStream(ctx context.Context, f *flow, d time.Duration) (_ load, err erro
 func (f *flow) writeLines(d time.Duration) (load, error) {
 	var texts [][]byte
 	for _, batch := range f.batches {
-		texts = append(texts, textload.Lines(batch))
+		texts = append(texts, rawload.Lines(batch))
 	}
 	if err := f.stream.SetWriteDeadline(time.Now().Add(d + time.Minute)); err != nil {
 		return load{}, err

@@ -77,8 +77,12 @@ func (h *Harness) LaunchComponents(launch Launcher, components flume.Components)
 	return h.Launch(launch, conf)
 }
 
-// LaunchFlow starts an agent with one flow, whose files are in dir, and does not wait for it.
-func (h *Harness) LaunchFlow(launch Launcher, dir string, flow flume.Flow) (*Agent, error) {
+// LaunchFlow starts an agent with one flow, and does not wait for it.
+func (h *Harness) LaunchFlow(launch Launcher, flow flume.Flow) (*Agent, error) {
+	dir, err := h.TempDir()
+	if err != nil {
+		return nil, err
+	}
 	conf, err := flume.WriteConf(dir, map[string]flume.Flow{FlowName: flow})
 	if err != nil {
 		return nil, err
@@ -104,7 +108,7 @@ func (h *Harness) StartRoute(ctx context.Context, launch Launcher, r workload.Ro
 	if r.FileChannel {
 		flow.Channel = FileChannel(dir, h.FileCapacity)
 	}
-	a, err := h.LaunchFlow(launch, dir, flow)
+	a, err := h.LaunchFlow(launch, flow)
 	if err != nil {
 		return nil, err
 	}

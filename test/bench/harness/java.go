@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"example.com/millrace/agent/test/bench/measure"
-	"example.com/millrace/agent/test/bench/textload"
+	"example.com/millrace/agent/test/bench/rawload"
 	"example.com/millrace/agent/test/bench/workload"
 	"example.com/millrace/agent/test/internal/flume"
 )
@@ -43,7 +43,7 @@ func (h *Harness) WarmAgent(ctx context.Context, c workload.Cell) (*Agent, error
 		if c.Source == "" {
 			_, err = h.RunJava(ctx, c, c.ClientKeys(h.Keystores, a.Addr), flume.Load{Duration: each})
 		} else {
-			_, err = textload.Run(ctx, c, a.Addr, each)
+			_, err = rawload.Text(ctx, c, a.Addr, each)
 		}
 		if err != nil {
 			return nil, err

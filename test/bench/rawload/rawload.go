@@ -1,6 +1,5 @@
-// Package textload sends events to a netcat or HTTP source. It encodes its calls
-// beforehand, to leave the cores to the agent.
-package textload
+// Package rawload loads a server with calls that are encoded beforehand, to leave the cores to the server.
+package rawload
 
 import (
 	"bufio"
@@ -22,8 +21,8 @@ import (
 	"example.com/millrace/event"
 )
 
-// A textLoad is one run of callers that each have a connection.
-type textLoad struct {
+// A load is one run of callers that each have a connection.
+type load struct {
 	batch        int
 	calls        [][]byte
 	readResponse func(*bufio.Reader) error // reads the response to one call
@@ -33,23 +32,35 @@ type textLoad struct {
 	latency      loadgen.Histogram
 }
 
-// Run sends the cell's events to addr for d, and counts those that are acknowledged.
-func Run(ctx context.Context, c workload.Cell, addr string, d time.Duration) (measure.Sample, error) {
-	load := &textLoad{batch: c.Batch, readResponse: readStatus}
-	encode, caller := httpRequest, load.callAndWait
+// Text sends the cell's events to a netcat or HTTP source for d, and counts those that are acknowledged.
+func Text(ctx context.Context, c workload.Cell, addr string, d time.Duration) (measure.Sample, error) {
+	l := &load{batch: c.Batch, readResponse: readStatus}
+	encode, caller := httpRequest, l.callAndWait
 	if c.Source == "netcat" {
-		encode, load.readResponse = Lines, load.readOKs
+		encode, l.readResponse = Lines, l.readOKs
 		if c.Batch > 1 {
-			caller = load.callPipelined
+			caller = l.callPipelined
 		}
 	}
 	for batch := range slices.Chunk(c.Events(), c.Batch) {
-		load.calls = append(load.calls, encode(batch))
+		l.calls = append(l.calls, encode(batch))
 	}
+	return l.run(ctx, addr, d, c.Callers, caller)
+}
 
+// Fixed sends requests of a fixed size for d, waits for a response to each, and counts each call as one batch of events.
+func Fixed(ctx context.Context, s workload.Shape, requestSize, responseSize int, addr string, d time.Duration) (measure.Sample, error) {
+	l := &load{batch: s.Batch, calls: [][]byte{make([]byte, requestSize)}, readResponse: func(r *bufio.Reader) error {
+		_, err := r.Discard(responseSize)
+		return err
+	}}
+	return l.run(ctx, addr, d, s.Callers, l.callAndWait)
+}
+
+func (l *load) run(ctx context.Context, addr string, d time.Duration, callers int, caller func(net.Conn) error) (measure.Sample, error) {
 	ctx, cancel := context.WithTimeout(ctx, d+workload.DefaultRequestTimeout)
 	defer cancel()
-	conns := make([]net.Conn, c.Callers)
+	conns := make([]net.Conn, callers)
 	for i := range conns {
 		conn, err := net.Dial("tcp", addr)
 		if err != nil {
@@ -60,26 +71,26 @@ func Run(ctx context.Context, c workload.Cell, addr string, d time.Duration) (me
 	}
 
 	begin := time.Now()
-	load.deadline = begin.Add(d)
+	l.deadline = begin.Add(d)
 	err := measure.Concurrently(len(conns), func(i int) error { return caller(conns[i]) })
-	s := measure.NewSample(load.acknowledged.Load(), time.Since(begin), 0)
-	s.P50, s.P99 = float64(load.latency.Quantile(0.5)), float64(load.latency.Quantile(0.99))
+	s := measure.NewSample(l.acknowledged.Load(), time.Since(begin), 0)
+	s.P50, s.P99 = float64(l.latency.Quantile(0.5)), float64(l.latency.Quantile(0.99))
 	return s, err
 }
 
 // callAndWait waits for each response.
-func (t *textLoad) callAndWait(conn net.Conn) error {
+func (l *load) callAndWait(conn net.Conn) error {
 	responses := bufio.NewReader(conn)
-	for i, began := 0, time.Now(); i == 0 || began.Before(t.deadline); i++ {
-		if _, err := conn.Write(t.calls[i%len(t.calls)]); err != nil {
+	for i, began := 0, time.Now(); i == 0 || began.Before(l.deadline); i++ {
+		if _, err := conn.Write(l.calls[i%len(l.calls)]); err != nil {
 			return err
 		}
-		if err := t.readResponse(responses); err != nil {
+		if err := l.readResponse(responses); err != nil {
 			return err
 		}
 		ended := time.Now()
-		t.latency.Record(ended.Sub(began))
-		t.acknowledged.Add(int64(t.batch))
+		l.latency.Record(ended.Sub(began))
+		l.acknowledged.Add(int64(l.batch))
 		began = ended
 	}
 	return nil
@@ -90,13 +101,13 @@ const maxInFlight = 64
 
 // callPipelined keeps writing while responses are outstanding. Waiting for each batch would
 // time TCP's delayed acknowledgement, since Java sends its responses one by one.
-func (t *textLoad) callPipelined(conn net.Conn) error {
+func (l *load) callPipelined(conn net.Conn) error {
 	written := make(chan struct{}, maxInFlight)
 	var writeErr, readErr error
 	go func() {
 		defer close(written)
-		for i := 0; i == 0 || time.Now().Before(t.deadline); i++ {
-			if _, writeErr = conn.Write(t.calls[i%len(t.calls)]); writeErr != nil {
+		for i := 0; i == 0 || time.Now().Before(l.deadline); i++ {
+			if _, writeErr = conn.Write(l.calls[i%len(l.calls)]); writeErr != nil {
 				return
 			}
 			written <- struct{}{}
@@ -107,10 +118,10 @@ func (t *textLoad) callPipelined(conn net.Conn) error {
 		if readErr != nil {
 			continue
 		}
-		if readErr = t.readResponse(responses); readErr != nil {
+		if readErr = l.readResponse(responses); readErr != nil {
 			conn.Close() // ends the writer
 		} else {
-			t.acknowledged.Add(int64(t.batch))
+			l.acknowledged.Add(int64(l.batch))
 		}
 	}
 	return errors.Join(readErr, writeErr)
@@ -125,8 +136,8 @@ func Lines(events []event.Event) []byte {
 	return lines
 }
 
-func (t *textLoad) readOKs(responses *bufio.Reader) error {
-	for range t.batch {
+func (l *load) readOKs(responses *bufio.Reader) error {
+	for range l.batch {
 		line, err := responses.ReadSlice('\n')
 		if err != nil {
 			return fmt.Errorf("reading a response: %w", err)

@@ -1,4 +1,4 @@
-package textload
+package rawload
 
 import (
 	"bufio"
@@ -46,12 +46,12 @@ func TestNetcatLoadCountsOnlyAcknowledgedLines(t *testing.T) {
 		c := workload.Standard(batch, 1)
 		c.Source = "netcat"
 		addr, lines := respondToLines(t, "OK\n")
-		s, err := Run(t.Context(), c, addr, briefLoad)
+		s, err := Text(t.Context(), c, addr, briefLoad)
 		require.NoError(t, err, c)
 		assert.NoError(t, measure.CheckCounts(s.Events, lines.Load()), c)
 
 		addr, _ = respondToLines(t, "FAILED: full\n")
-		s, err = Run(t.Context(), c, addr, briefLoad)
+		s, err = Text(t.Context(), c, addr, briefLoad)
 		require.ErrorContains(t, err, "FAILED: full", c)
 		assert.Zero(t, s.Events, c)
 	}
@@ -70,12 +70,12 @@ func TestHTTPLoadCountsOnlyAcknowledgedEvents(t *testing.T) {
 	c.Source = "http"
 
 	status.Store(http.StatusOK)
-	s, err := Run(t.Context(), c, agent.Listener.Addr().String(), briefLoad)
+	s, err := Text(t.Context(), c, agent.Listener.Addr().String(), briefLoad)
 	require.NoError(t, err)
 	assert.NoError(t, measure.CheckCounts(s.Events, events.Load()))
 
 	status.Store(http.StatusServiceUnavailable)
-	s, err = Run(t.Context(), c, agent.Listener.Addr().String(), briefLoad)
+	s, err = Text(t.Context(), c, agent.Listener.Addr().String(), briefLoad)
 	require.ErrorContains(t, err, "503")
 	assert.Zero(t, s.Events)
 }

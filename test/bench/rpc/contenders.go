@@ -6,7 +6,7 @@ import (
 
 	"example.com/millrace/agent/test/bench/harness"
 	"example.com/millrace/agent/test/bench/measure"
-	"example.com/millrace/agent/test/bench/textload"
+	"example.com/millrace/agent/test/bench/rawload"
 	"example.com/millrace/agent/test/bench/workload"
 	"example.com/millrace/agent/test/internal/flume"
 )
@@ -50,7 +50,7 @@ func ourClient(flags ...string) client {
 }
 
 func textClient(ctx context.Context, h *harness.Harness, c workload.Cell, addr string) (measure.Sample, error) {
-	return textload.Run(ctx, c, addr, h.Duration)
+	return rawload.Text(ctx, c, addr, h.Duration)
 }
 
 // javaClient tries one client for all callers and one for each, and keeps the faster.

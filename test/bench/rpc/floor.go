@@ -4,17 +4,16 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"log"
 	"net"
 	"os"
-	"slices"
 	"sync/atomic"
 	"time"
 
 	"example.com/millrace/agent/test/bench/harness"
 	"example.com/millrace/agent/test/bench/measure"
+	"example.com/millrace/agent/test/bench/rawload"
 	"example.com/millrace/agent/test/bench/workload"
 )
 
@@ -25,7 +24,7 @@ const FloorCommand = "floor"
 // An exchange describes the floor's load to its client and its server.
 type exchange struct {
 	Request, Response int // bytes
-	Batch, Callers    int
+	Shape             workload.Shape
 	Duration          time.Duration
 }
 
@@ -35,7 +34,7 @@ func prepareFloor(ctx context.Context, h *harness.Harness, c workload.Cell) (mea
 	if c.Batch == 1 && c.Callers > 1 {
 		return nil, nil
 	}
-	x := exchange{Batch: c.Batch, Callers: c.Callers, Duration: h.Duration}
+	x := exchange{Shape: c.Shape, Duration: h.Duration}
 	c.Callers = 1
 	_, err := h.Trial(c, func(ctx context.Context, addr string) (measure.Sample, error) {
 		p, err := startProxy(addr, 0)
@@ -57,7 +56,7 @@ func prepareFloor(ctx context.Context, h *harness.Harness, c workload.Cell) (mea
 // prepareIdeal times an empty round trip, and assumes that every connection carries a full batch in that time.
 func prepareIdeal(ctx context.Context, h *harness.Harness, c workload.Cell) (measure.Trial, error) {
 	const defaultMaxConnections = 5
-	ping, err := exchange{Request: 1, Response: 1, Batch: 1, Callers: 1, Duration: h.Duration}.prepare(ctx, h, c)
+	ping, err := exchange{Request: 1, Response: 1, Shape: workload.Shape{Batch: 1, Callers: 1}, Duration: h.Duration}.prepare(ctx, h, c)
 	return func(ctx context.Context) (measure.Sample, error) {
 		s, err := ping(ctx)
 		return measure.Sample{Rate: defaultMaxConnections * workload.DefaultBatchSize / (s.P50 / 1e9), P50: s.P50, P99: s.P99}, err
@@ -89,7 +88,7 @@ func FloorMain(ctx context.Context, args []string) error {
 	if args[0] == "serve" {
 		return x.serve(ctx, args[2])
 	}
-	return x.send(args[2])
+	return x.send(ctx, args[2])
 }
 
 func (x exchange) serve(ctx context.Context, addr string) error {
@@ -106,7 +105,7 @@ func (x exchange) serve(ctx context.Context, addr string) error {
 			if ctx.Err() == nil {
 				return err
 			}
-			log.Printf("received %d events", calls.Load()*int64(x.Batch))
+			log.Printf("received %d events", calls.Load()*int64(x.Shape.Batch))
 			return nil
 		}
 		go func() { // ends with its connection, and the client reports a connection that ends early
@@ -125,44 +124,10 @@ func (x exchange) serve(ctx context.Context, addr string) error {
 	}
 }
 
-func (x exchange) send(addr string) error {
-	latencies := make([][]time.Duration, x.Callers)
-	begin := time.Now()
-	err := measure.Concurrently(x.Callers, func(i int) (err error) {
-		latencies[i], err = x.call(addr, begin)
-		return err
-	})
-	elapsed := time.Since(begin)
+func (x exchange) send(ctx context.Context, addr string) error {
+	s, err := rawload.Fixed(ctx, x.Shape, x.Request, x.Response, addr, x.Duration)
 	if err != nil {
 		return err
 	}
-	all := slices.Concat(latencies...)
-	slices.Sort(all)
-	events := int64(len(all) * x.Batch)
-	return json.NewEncoder(os.Stdout).Encode(harness.ClientReport{
-		Events: events, Rate: float64(events) / elapsed.Seconds(),
-		P50: all[len(all)/2].Seconds() * 1e6, P99: all[len(all)*99/100].Seconds() * 1e6,
-	})
-}
-
-// call makes at least one call on a connection of its own, and returns how long each took.
-func (x exchange) call(addr string, begin time.Time) ([]time.Duration, error) {
-	conn, err := net.Dial("tcp", addr)
-	if err != nil {
-		return nil, err
-	}
-	defer conn.Close()
-	request, response := make([]byte, x.Request), make([]byte, x.Response)
-	var latencies []time.Duration
-	for last := time.Since(begin); last < x.Duration || latencies == nil; {
-		if _, err := conn.Write(request); err != nil {
-			return nil, err
-		}
-		if _, err := io.ReadFull(conn, response); err != nil {
-			return nil, fmt.Errorf("reading a response: %w", err)
-		}
-		now := time.Since(begin)
-		latencies, last = append(latencies, now-last), now
-	}
-	return latencies, nil
+	return json.NewEncoder(os.Stdout).Encode(harness.ClientReport{Events: s.Events, Rate: s.Rate, P50: s.P50 / 1000, P99: s.P99 / 1000})
 }
