@@ -104,11 +104,12 @@ func (s *spooldir) Differences() component.Differences {
 
 func (s *taildir) Differences() component.Differences {
 	return component.Differences{}.Always(
-		"A file is known by its inode and first bytes, so a renamed one is not sent again.",
+		"A file is known by its content, so one that is renamed, copied or compressed is not sent again.",
 		"A file that is rotated out of the pattern is read to its end, as is `NAME.1` if it came and went during a stop.",
-		"A byte order mark is left out of the first line.",
+		"A byte order mark is left out of the first line, and UTF-16 and compressed files are decoded.",
 		"An unfinished line waits until its file is rotated away; Flume sends it after `idleTimeout`.",
 		"Flume's position file is kept up to date, with a `.millrace` and a `.lock` file beside it.", splitsLines).
+		If(s.hasWildcard(), "`*` and `**` in a group's directory are patterns; Flume takes them literally.").
 		If(s.opts.SkipToEnd, "`skipToEnd` starts at a whole line, and skips no file that was rotated in during a stop.").
 		If(s.opts.Multiline.Pattern != nil, "`multiline.pattern` joins lines into one event; Flume ignores it.")
 }

@@ -30,6 +30,14 @@ func (s *survey) addFile(path string) {
 	s.add(access.File(path, access.Read))
 }
 
+func (s *survey) addIfRegular(path string) {
+	info, err := os.Stat(path)
+	s.add(err)
+	if err == nil && info.Mode().IsRegular() {
+		s.addFile(path)
+	}
+}
+
 // add overlooks a path that has gone since it was listed, as it may under Flume.
 func (s *survey) add(err error) {
 	if err == nil || errors.Is(err, fs.ErrNotExist) {
@@ -80,24 +88,22 @@ func (s *taildir) Probe(ctx context.Context) (findings []component.Finding) {
 
 func probeGroup(ctx context.Context, group tail.Group) component.Finding {
 	target := "group " + group.Name + " in " + group.Dir
-	if err := access.Dir(group.Dir, access.Read); err != nil {
+	if err := access.Dir(group.Base(), access.Read); err != nil {
 		return component.Finding{Target: target, Err: err}
 	}
 	var all survey
-	entries, err := os.ReadDir(group.Dir)
-	all.add(err)
-	for _, entry := range entries {
-		if ctx.Err() != nil {
-			return component.Finding{Target: target, Err: ctx.Err()}
-		}
-		matches, err := group.Pattern.Match([]byte(entry.Name()))
-		if all.add(err); !matches {
-			continue
-		}
-		path := filepath.Join(group.Dir, entry.Name())
-		info, err := os.Stat(path)
-		if all.add(err); err == nil && info.Mode().IsRegular() {
-			all.addFile(path)
+	for _, dir := range group.Directories() {
+		entries, err := os.ReadDir(dir)
+		all.add(err)
+		for _, entry := range entries {
+			if ctx.Err() != nil {
+				return component.Finding{Target: target, Err: ctx.Err()}
+			}
+			matches, err := group.Pattern.Match([]byte(entry.Name()))
+			all.add(err)
+			if matches {
+				all.addIfRegular(filepath.Join(dir, entry.Name()))
+			}
 		}
 	}
 	found := all.finding(target)

@@ -143,6 +143,10 @@ func taildirGroup(name, path string) (group tail.Group, err error) {
 	return group, err
 }
 
+func (s *taildir) hasWildcard() bool {
+	return slices.ContainsFunc(s.opts.Groups, func(g tail.Group) bool { return g.Base() != g.Dir })
+}
+
 func (s *taildir) configureHeaders(setup *component.Setup) {
 	s.groupHeaders = map[string]event.Headers{}
 	for _, key := range slices.Sorted(maps.Keys(s.headers)) {
@@ -215,11 +219,11 @@ func (s *taildir) appendEvents(events []event.Event, batch tail.Batch) []event.E
 	if s.offsetHeader {
 		each++
 	}
-	room := make(event.Headers, each*len(batch.Records))
+	spare := make(event.Headers, each*len(batch.Records))
 	for _, record := range batch.Records {
 		e := event.Event{Body: record.Body}
 		if each > 0 {
-			e.Headers, room = room[:0:each], room[each:]
+			e.Headers, spare = spare[:0:each], spare[each:]
 		}
 		if s.offsetHeader {
 			e.Headers = append(e.Headers, event.Header{Key: "byteoffset", Value: strconv.FormatInt(record.Offset, 10)})

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"context"
 	"errors"
 	"maps"
 	"os"
@@ -11,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/lines"
 	"example.com/millrace/config"
 	"example.com/millrace/event"
@@ -101,4 +103,52 @@ func TestTaildirTranslatesAShellPattern(t *testing.T) {
 	dir := t.TempDir()
 	_, err := build(t, "taildir", taildirProps(dir, props{"filegroups.g": dir + "/*.log"}))
 	require.ErrorContains(t, err, ".*[.]log")
+}
+
+// neverSafe is an output that takes events, but acknowledges none.
+type neverSafe struct{ *rig }
+
+func (o neverSafe) PutAcked(ctx context.Context, events []event.Event, _ component.Ack) error {
+	return o.Put(ctx, events)
+}
+
+func TestTaildirRepeatsUnsafeLinesInANewProcessButNotAfterAReload(t *testing.T) {
+	dir := t.TempDir()
+	var previous component.Source
+	readUpTo := func(line string, resume bool) []string {
+		require.NoError(t, os.WriteFile(filepath.Join(dir, line+".log"), []byte(line+"\n"), 0o600))
+		r, err := build(t, "taildir", taildirProps(dir, nil))
+		require.NoError(t, err)
+		if resume {
+			r.source.(component.Resumer).ResumeFrom(previous)
+		}
+		previous = r.source
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		r.put = func(_ context.Context, events []event.Event) error {
+			if string(events[0].Body) == line {
+				cancel()
+			}
+			return nil
+		}
+		require.NoError(t, r.source.Open(ctx))
+		require.NoError(t, r.source.Run(ctx, neverSafe{r}))
+		require.NoError(t, r.source.Close(t.Context()))
+		return r.bodies()
+	}
+	assert.Equal(t, []string{"a"}, readUpTo("a", false))
+	assert.Equal(t, []string{"b"}, readUpTo("b", true))
+	assert.Equal(t, []string{"a", "b", "c"}, readUpTo("c", false))
+}
+
+func TestTaildirProbesEveryDirectoryOfAWildcard(t *testing.T) {
+	dir := t.TempDir()
+	for _, name := range []string{"a", "b"} {
+		require.NoError(t, os.Mkdir(filepath.Join(dir, name), 0o700))
+		require.NoError(t, os.WriteFile(filepath.Join(dir, name, "x.log"), nil, 0o600))
+	}
+	r, err := build(t, "taildir", taildirProps(dir, props{"filegroups.g": dir + "/*/x.log"}))
+	require.NoError(t, err)
+	assert.Empty(t, r.warned())
+	assert.Contains(t, r.source.(*taildir).Probe(t.Context())[0].Target, "(files: 2)")
 }
