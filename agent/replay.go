@@ -64,7 +64,7 @@ func Replay(ctx context.Context, config Config, opts ReplayOptions) (ReplayRepor
 	}
 	defer a.logQueue.Flush()
 	dir := a.supervisor.StateDir()
-	if storage.IsUnused(dir) {
+	if storage.Absent(dir) {
 		return ReplayReport{}, fmt.Errorf("no agent has run in %s: give the agent's own name, files and state directory", dir)
 	}
 	if err := filesys.CheckOwner(dir); err != nil {

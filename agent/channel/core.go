@@ -85,7 +85,8 @@ func (c *core) putReserved(need amount, write func() error) (reserved bool, err 
 	if !c.limiter.occupy(need) {
 		return false, nil
 	}
-	if err = component.ErrClosed; c.queue != nil {
+	err = component.ErrClosed
+	if c.queue != nil {
 		err = write()
 	}
 	if err != nil {

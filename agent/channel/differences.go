@@ -15,12 +15,12 @@ func (m *memory) Differences() component.Differences {
 }
 
 func (f *file) Differences() component.Differences {
-	present, _ := flumelog.HasLogs(f.dirs.data...) // Probe reports a folder that cannot be read
+	present, _ := flumelog.HasLogs(f.dirs.Data...) // Probe reports a folder that cannot be read
 	return component.Differences{}.
 		If(present, "On folders that hold Flume's file channel, the first start takes over the events that are left, "+
 			"and moves Flume's files aside.").
 		Always("Flume cannot read this channel's files: empty it with `millrace agent --drain` before going back.").
-		If(len(f.dirs.data) > 1, "Events go to one of `dataDirs`, where Flume spreads them over all.")
+		If(len(f.dirs.Data) > 1, "Events go to one of `dataDirs`, where Flume spreads them over all.")
 }
 
 func (s *spillable) Differences() component.Differences {

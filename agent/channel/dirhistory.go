@@ -11,25 +11,28 @@ import (
 // recordDirs records the folders that the channel is opening, and warns of
 // earlier ones that still hold events. It also forgets those that have drained.
 func (c *core) recordDirs(fsys seglog.FS, opening ...string) {
-	c.editDirHistory(fsys, func(history []string) []string {
-		earlier := slices.DeleteFunc(history, func(dir string) bool { return slices.Contains(opening, dir) })
-		for _, dir := range earlier {
-			c.log.Warn("this channel left events in a folder that it no longer has: "+
-				"list it in the dataDirs of a file channel to deliver them", "folder", filepath.Dir(dir))
-		}
-		return slices.Concat(earlier, opening)
-	})
-}
-
-// pruneDirHistory only forgets the folders that have drained.
-func (c *core) pruneDirHistory(fsys seglog.FS) { c.editDirHistory(fsys, slices.Clone) }
-
-func (c *core) editDirHistory(fsys seglog.FS, edit func([]string) []string) {
 	if c.stateDir == "" {
 		return
 	}
-	// The trail only serves a warning, so it must not keep a channel from draining.
-	if err := storage.WriteDirHistory(c.stateDir, edit(storage.ReadDirHistory(fsys, c.stateDir))); err != nil {
-		c.log.Warn("cannot record the channel's folders", "error", err)
+	earlier := slices.DeleteFunc(storage.ReadDirHistory(fsys, c.stateDir), func(dir string) bool { return slices.Contains(opening, dir) })
+	for _, dir := range earlier {
+		c.log.Warn("events remain in a directory that this channel no longer uses; "+
+			"list it in the dataDirs of a file channel to deliver them", "directory", filepath.Dir(dir))
+	}
+	c.writeDirHistory(slices.Concat(earlier, opening))
+}
+
+// pruneDirHistory removes the directories that hold no more events from the history.
+func (c *core) pruneDirHistory(fsys seglog.FS) {
+	if c.stateDir != "" {
+		c.writeDirHistory(storage.ReadDirHistory(fsys, c.stateDir))
+	}
+}
+
+// writeDirHistory only logs a failure. The history is used for warnings alone, so it
+// must not keep a channel from draining.
+func (c *core) writeDirHistory(dirs []string) {
+	if err := storage.WriteDirHistory(c.stateDir, dirs); err != nil {
+		c.log.Warn("cannot record the channel's data directories", "error", err)
 	}
 }

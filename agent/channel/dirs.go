@@ -20,8 +20,7 @@ type dirConfig struct {
 	backupDir     string
 
 	// The same as absolute paths, with their defaults.
-	data               []string
-	checkpoint, backup string
+	flumelog.Dirs
 }
 
 func (f *dirConfig) keys() []config.Key {
@@ -36,7 +35,8 @@ func (f *dirConfig) keys() []config.Key {
 
 func (f *dirConfig) configure(setup *component.Setup) error {
 	for dir := range strings.SplitSeq(f.dataDirs, ",") {
-		if dir = strings.TrimSpace(dir); dir == "" {
+		dir = strings.TrimSpace(dir)
+		if dir == "" {
 			continue
 		}
 		if strings.HasPrefix(dir, "~") {
@@ -46,25 +46,26 @@ func (f *dirConfig) configure(setup *component.Setup) error {
 		if err != nil {
 			return &config.ConfigError{Key: "dataDirs", Value: dir, Err: err}
 		}
-		if !slices.Contains(f.data, path) {
-			f.data = append(f.data, path)
+		if !slices.Contains(f.Data, path) {
+			f.Data = append(f.Data, path)
 		}
 	}
 	home, homeErr := os.UserHomeDir()
 	defaults := filepath.Join(home, ".flume", "file-channel")
-	if len(f.data) == 0 {
+	if len(f.Data) == 0 {
 		if homeErr != nil {
 			return &config.ConfigError{Key: "dataDirs", Err: fmt.Errorf("not set, and %w", homeErr), Want: "a folder"}
 		}
-		f.data = []string{filepath.Join(defaults, "data")}
+		f.Data = []string{filepath.Join(defaults, "data")}
 	}
-	if f.checkpoint = absolute(f.checkpointDir); f.checkpoint == "" && homeErr == nil {
-		f.checkpoint = filepath.Join(defaults, "checkpoint")
+	f.Checkpoint, f.Backup = absolute(f.checkpointDir), absolute(f.backupDir)
+	if f.Checkpoint == "" && homeErr == nil {
+		f.Checkpoint = filepath.Join(defaults, "checkpoint")
 	}
-	if f.backup = absolute(f.backupDir); f.backup == f.checkpoint {
-		f.backup = ""
+	if f.Backup == f.Checkpoint {
+		f.Backup = ""
 	}
-	if err := takeover.CheckFormat(f.data); err != nil {
+	if err := takeover.CheckFormat(f.Data); err != nil {
 		return &config.ConfigError{Key: "dataDirs", Err: err}
 	}
 	return nil
@@ -76,9 +77,4 @@ func absolute(path string) string {
 		return full
 	}
 	return path
-}
-
-// flume returns the places in which Flume would keep this channel.
-func (f *dirConfig) flume() flumelog.Dirs {
-	return flumelog.Dirs{Data: f.data, Checkpoint: f.checkpoint, Backup: f.backup}
 }

@@ -83,7 +83,7 @@ func (f *file) Configure(setup *component.Setup) error {
 		setup.Warn("fsyncPerTransaction", "is false, so a power cut can lose acknowledged events")
 	}
 	err := f.dirs.configure(setup)
-	for _, dir := range f.dirs.data {
+	for _, dir := range f.dirs.Data {
 		setup.Claim("dataDirs", dir)
 	}
 	for _, key := range slices.Sorted(maps.Keys(f.encryption)) {
@@ -110,7 +110,7 @@ func (f *file) reportWritable(err error) {
 }
 
 // DirsOnDisk implements [backlog.DiskBacked].
-func (f *file) DirsOnDisk() flumelog.Dirs { return f.dirs.flume() }
+func (f *file) DirsOnDisk() flumelog.Dirs { return f.dirs.Dirs }
 
 func (f *file) Open(ctx context.Context) (err error) {
 	f.mu.Lock()
@@ -118,7 +118,7 @@ func (f *file) Open(ctx context.Context) (err error) {
 	if f.queue != nil {
 		return errOpen
 	}
-	if f.locks, err = storage.LockData(f.dirs.data, f.log, f.goroutines.Go); err != nil {
+	if f.locks, err = storage.LockData(f.dirs.Data, f.log, f.goroutines.Go); err != nil {
 		return err
 	}
 	if err = f.takeover().Run(ctx); err == nil {
@@ -134,7 +134,7 @@ func (f *file) takeover() *takeover.Takeover {
 	options := f.options
 	options.Logger = f.log
 	return &takeover.Takeover{
-		Flume: f.dirs.flume(), OwnCheckpoint: f.dirs.checkpointDir != "", Options: options, OnDamage: f.reportFlumeDamage,
+		Flume: f.dirs.Dirs, OwnCheckpoint: f.dirs.checkpointDir != "", Options: options, OnDamage: f.reportFlumeDamage,
 	}
 }
 
@@ -146,7 +146,7 @@ func (f *file) reportFlumeDamage(damage flumelog.Damage) {
 }
 
 func (f *file) openLogs() error {
-	home, others, err := storage.ChooseLogDir(f.options.FS, f.dirs.data)
+	home, others, err := storage.ChooseLogDir(f.options.FS, f.dirs.Data)
 	if err != nil {
 		return err
 	}

@@ -15,10 +15,10 @@ import (
 )
 
 func (f *file) Probe(context.Context) (findings []component.Finding) {
-	for _, dir := range f.dirs.data {
+	for _, dir := range f.dirs.Data {
 		findings = append(findings, component.Finding{Target: "data folder " + dir, Err: probeDataDir(dir)})
 	}
-	if findings[0].Err == nil && storage.Absent(f.dirs.data) {
+	if findings[0].Err == nil && storage.Absent(f.dirs.Data...) {
 		findings[0].Note = "it does not exist yet: " + storage.AbsentHint
 	}
 	if findings[0].Err == nil {
@@ -33,7 +33,7 @@ func (f *file) Probe(context.Context) (findings []component.Finding) {
 // probeSpace fails if puts would be refused, whichever data folder took them.
 func (f *file) probeSpace() error {
 	var most int64
-	for _, dir := range f.dirs.data {
+	for _, dir := range f.dirs.Data {
 		free, err := f.options.FS.Free(storage.NearestExisting(dir))
 		if err != nil || free >= f.options.MinFree {
 			return nil //nolint:nilerr // the channel too runs on a disk that cannot tell

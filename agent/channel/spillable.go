@@ -37,7 +37,8 @@ func (s *spillable) Keys() []config.Key {
 }
 
 func (s *spillable) Configure(setup *component.Setup) error {
-	if s.capacity = s.memoryCapacity + s.overflowCapacity; s.capacity == 0 {
+	s.capacity = s.memoryCapacity + s.overflowCapacity
+	if s.capacity == 0 {
 		return &config.ConfigError{
 			Key: "overflowCapacity", Value: "0", Err: errors.New("memoryCapacity is 0 too"), Want: "a capacity of at least one event",
 		}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"sync"
 	"syscall"
 	"time"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"example.com/millrace/agent"
+	"example.com/millrace/agent/internal/background"
 	"example.com/millrace/agent/monitor"
 	"example.com/millrace/agent/plan"
 )
@@ -88,7 +88,7 @@ func (f *agentFlags) run(ctx context.Context, e *env) error {
 		return usagef("--stop-timeout is %s: want at least 1s", f.stopTimeout)
 	}
 	if f.dryRun {
-		return check(ctx, e, opts)
+		return new(checkFlags).report(ctx, e, opts) // as check does without --connect
 	}
 	e.failures = e.logQueue.Writer(e.stderr) // an agent must exit, for its supervisor to restart it
 	warnAboutScript(opts)
@@ -145,9 +145,7 @@ func (e *env) untilAbort(cost string, work func() error) error {
 
 // reloadOn reloads a at each signal, until done is called.
 func reloadOn(ctx context.Context, signals <-chan os.Signal, a *agent.Agent) (done func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	var reloader sync.WaitGroup
-	reloader.Go(func() {
+	return background.Go(ctx, func(ctx context.Context) {
 		for {
 			select {
 			case <-signals:
@@ -157,8 +155,4 @@ func reloadOn(ctx context.Context, signals <-chan os.Signal, a *agent.Agent) (do
 			}
 		}
 	})
-	return func() {
-		cancel()
-		reloader.Wait()
-	}
 }

@@ -60,17 +60,13 @@ func (f *checkFlags) run(ctx context.Context, e *env) error {
 	if f.timeout <= 0 {
 		return usagef("--timeout: want more than 0")
 	}
-	if opts.StateDir = f.stateDir; f.stateDir == "" {
+	opts.StateDir = f.stateDir
+	if f.stateDir == "" {
 		if opts.StateDir, err = agent.DefaultStateDir(); err != nil && f.connect {
 			return err
 		}
 	}
 	return f.report(ctx, e, opts)
-}
-
-// check does what the command does without --connect.
-func check(ctx context.Context, e *env, opts plan.Options) error {
-	return new(checkFlags).report(ctx, e, opts)
 }
 
 func (f *checkFlags) report(ctx context.Context, e *env, opts plan.Options) error {
@@ -177,11 +173,11 @@ func listDifferences(out io.Writer, plans []*loader.Plan) {
 
 	fmt.Fprintln(out, "\nDifferent than under Flume:")
 	for _, joined := range textsOf.order {
-		const enough = 5
+		const maxKeysShown = 5
 		keys := strings.Split(joined, "\x00")
-		heading := strings.Join(keys[:min(len(keys), enough)], ", ")
-		if len(keys) > enough {
-			heading += fmt.Sprintf(" and %d more", len(keys)-enough)
+		heading := strings.Join(keys[:min(len(keys), maxKeysShown)], ", ")
+		if len(keys) > maxKeysShown {
+			heading += fmt.Sprintf(" and %d more", len(keys)-maxKeysShown)
 		}
 		fmt.Fprintln(out, " ", console.Escape(heading))
 		for _, text := range textsOf.values[joined] {

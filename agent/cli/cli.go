@@ -97,7 +97,7 @@ type env struct {
 func newEnv(registry *component.Registry, stdin io.Reader, stdout, stderr io.Writer) *env {
 	e := &env{registry: registry, stdin: stdin, stdout: stdout, stderr: console.New(stderr)}
 	e.failures = e.stderr
-	e.log, e.logQueue = logqueue.Wrap(slog.New(levelHandler{console.NewHandler(e.stderr), &e.logLevel}))
+	e.log, e.logQueue = logqueue.Wrap(slog.New(console.NewLevelHandler(e.stderr, &e.logLevel)))
 	return e
 }
 

@@ -13,7 +13,6 @@ import (
 )
 
 const (
-	drainPollInterval = 100 * time.Millisecond
 	drainLineInterval = 5 * time.Second
 	// drainHideTimeout keeps a blocked standard error from holding up the exit.
 	drainHideTimeout = time.Second
@@ -41,20 +40,20 @@ func drain(ctx context.Context, e *env, a *agent.Agent) error {
 
 // showDrain shows progress until drained is closed.
 func showDrain(out *console.Console, status func() agent.Status, drained <-chan struct{}) {
-	hide := func() {}
-	defer func() { hide() }()
-	for polls, lines := time.Tick(drainPollInterval), time.Tick(drainLineInterval); ; {
+	var total int64 // known once the channels are open
+	hide := out.ShowEvents("draining", func() (int64, int64) {
+		now := status()
+		p := progressOf(now)
+		if total == 0 && now.State == component.StateStart {
+			total = p.delivered + p.left
+		}
+		return max(0, total-p.left), total
+	})
+	defer hide()
+	for lines := time.Tick(drainLineInterval); ; {
 		select {
 		case <-drained:
 			return
-		case <-polls:
-			// The total is known once the channels are open.
-			if now := status(); now.State == component.StateStart {
-				p := progressOf(now)
-				total := p.delivered + p.left
-				hide = out.ShowEvents("draining", total, func() int64 { return max(0, total-progressOf(status()).left) })
-				polls = nil
-			}
 		case <-lines:
 			if p := progressOf(status()); !out.IsTerminal() || len(p.problems) > 0 {
 				fmt.Fprintln(out, p)

@@ -76,8 +76,8 @@ func (f *listenFlags) run(ctx context.Context, e *env, address string) error {
 	served := make(chan struct{})
 	go func() {
 		defer close(served)
-		if err = server.Serve(listener); errors.Is(err, rpcserver.ErrServerClosed) {
-			err = nil
+		if serveErr := server.Serve(listener); !errors.Is(serveErr, rpcserver.ErrServerClosed) {
+			err = serveErr
 		}
 	}()
 	fmt.Fprintf(e.stderr, "listening on %s\n", listener.Addr())

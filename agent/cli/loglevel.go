@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"log/slog"
 	"math"
 	"strings"
@@ -22,21 +21,4 @@ func (e *env) setLogLevel(setting string) {
 		e.log.Warn("flume.root.logger names no level, so it stays INFO; want DEBUG, INFO, WARN, ERROR or OFF")
 	}
 	e.logLevel.Set(level)
-}
-
-type levelHandler struct {
-	slog.Handler
-	level slog.Leveler
-}
-
-func (h levelHandler) Enabled(_ context.Context, level slog.Level) bool {
-	return level >= h.level.Level()
-}
-
-func (h levelHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
-	return levelHandler{h.Handler.WithAttrs(attrs), h.level}
-}
-
-func (h levelHandler) WithGroup(name string) slog.Handler {
-	return levelHandler{h.Handler.WithGroup(name), h.level}
 }

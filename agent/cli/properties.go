@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"example.com/millrace/agent/component"
 	"example.com/millrace/config"
 )
 
@@ -86,19 +87,14 @@ func (p *properties) set(key, value string) {
 // explain makes a wrong call of err, and puts the file and line before each
 // wrong property in it.
 func (p *properties) explain(err error) error {
-	if joined, ok := err.(interface{ Unwrap() []error }); ok {
-		var errs []error
-		for _, err := range joined.Unwrap() {
-			errs = append(errs, p.explain(err))
+	var errs []error
+	for _, err := range component.Faults(err) {
+		if wrong, ok := errors.AsType[*config.ConfigError](err); ok && p.origins[foldKey(wrong.Key)] != "" {
+			err = fmt.Errorf("%s: %w", p.origins[foldKey(wrong.Key)], err)
 		}
-		return errors.Join(errs...)
+		errs = append(errs, err)
 	}
-	if wrong, ok := errors.AsType[*config.ConfigError](err); ok {
-		if origin, ok := p.origins[foldKey(wrong.Key)]; ok {
-			return usagef("%s: %w", origin, err)
-		}
-	}
-	return usageError{err}
+	return usageError{errors.Join(errs...)}
 }
 
 // logger returns a logger that adds the file and line to a record about a key.

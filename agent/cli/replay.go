@@ -51,29 +51,17 @@ func (f *replayFlags) run(ctx context.Context, e *env) error {
 	warnAboutScript(opts)
 	defer e.announceStop(ctx, "stopping after the batch in flight; signal again to stop at once")()
 	return e.untilAbort("the batch in flight may be sent again", func() error {
-		progress, hide := showReplay(e.stderr)
+		var tried, total atomic.Int64
+		hide := e.stderr.ShowEvents("replaying", func() (int64, int64) { return tried.Load(), total.Load() })
+		progress := func(n, of int64) {
+			tried.Store(n)
+			total.Store(of)
+		}
 		report, err := agent.Replay(ctx, agent.Config{Options: opts}, agent.ReplayOptions{Sources: f.sources, Sinks: f.sinks, Progress: progress})
 		hide()
 		printReplay(e.stdout, report, err == nil)
 		return err
 	})
-}
-
-// showReplay draws a bar once progress has given the total.
-func showReplay(out *console.Console) (progress func(tried, total int64), hide func()) {
-	var done atomic.Int64
-	var hideBar func()
-	progress = func(tried, total int64) {
-		done.Store(tried)
-		if hideBar == nil {
-			hideBar = out.ShowEvents("replaying", total, done.Load)
-		}
-	}
-	return progress, func() {
-		if hideBar != nil {
-			hideBar()
-		}
-	}
 }
 
 func printReplay(w io.Writer, report agent.ReplayReport, succeeded bool) {

@@ -74,7 +74,7 @@ func (f *sendFlags) run(ctx context.Context, e *env, paths []string, headers eve
 		if err != nil {
 			return linesend.Progress{}, err
 		}
-		hide := e.stderr.ShowProgress("sending", inputs.Size(), inputs.BytesRead)
+		hide := e.stderr.ShowBytes("sending", func() (int64, int64) { return inputs.BytesRead(), inputs.Size() })
 		defer hide()
 		defer e.announceStop(ctx, stoppingSend)()
 		return sender.Run(ctx, e.abort, inputs)

@@ -4,9 +4,11 @@ import (
 	"context"
 	"os"
 	"os/signal"
-	"sync"
 	"syscall"
 	"time"
+
+	"example.com/millrace/agent/internal/background"
+	"example.com/millrace/internal/pace"
 )
 
 // duplicateSignalWindow is how long after a signal another counts as the same one. timeout(1),
@@ -27,15 +29,14 @@ func watchSignals(ctx context.Context) (stop, abort context.Context, release fun
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 
-	var watcher sync.WaitGroup
-	watcher.Go(func() {
+	unwatch := background.Go(abort, func(watching context.Context) {
 		defer signal.Stop(signals)
-		countSignals(signals, abort.Done(), func() { cancelStop(signalError{}) }, cancelAbort)
+		countSignals(signals, watching.Done(), func() { cancelStop(signalError{}) }, cancelAbort)
 	})
 	return stop, abort, func() {
 		cancelStop(nil)
 		cancelAbort()
-		watcher.Wait()
+		unwatch()
 	}
 }
 
@@ -66,22 +67,14 @@ func ignoreSIGPIPE() (restore func()) {
 // announceStop logs message if the command is still running a moment after ctx
 // has ended, so that a person knows what it waits for. Call done when it returns.
 func (e *env) announceStop(ctx context.Context, message string) (done func()) {
-	const moment = 300 * time.Millisecond
-	finished := make(chan struct{})
-	var announcer sync.WaitGroup
-	announcer.Go(func() {
+	const delay = 300 * time.Millisecond
+	return background.Go(context.Background(), func(running context.Context) {
 		select {
 		case <-ctx.Done():
-		case <-finished:
+		case <-running.Done():
 		}
-		select {
-		case <-time.After(moment):
+		if pace.Sleep(running, delay) {
 			e.log.Info(message)
-		case <-finished:
 		}
 	})
-	return func() {
-		close(finished)
-		announcer.Wait()
-	}
 }

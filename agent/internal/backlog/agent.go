@@ -64,7 +64,7 @@ func (in *Inspection) addChannel(c Channel) error {
 }
 
 func (in *Inspection) addFileChannel(c Channel, f flumelog.Dirs) error {
-	if storage.Absent(f.Data) {
+	if storage.Absent(f.Data...) {
 		in.log.Warn("the data folder does not exist: "+storage.AbsentHint, "channel", c.Name, "folder", f.Data[0])
 	}
 	active, others, err := storage.ChooseLogDir(seglog.OS{}, f.Data)

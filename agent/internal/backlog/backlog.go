@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"time"
 
+	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/flumelog"
 	"example.com/millrace/event"
 	"example.com/millrace/internal/seglog"
@@ -42,36 +43,38 @@ type Summary struct {
 
 // Read passes the events to deliver, which may be nil, in the order in which a
 // sink would get them. It stops at that function's first error.
-func (b Backlog) Read(ctx context.Context, deliver func([]event.Event) error) (Summary, error) {
-	var sum Summary
-	read := b.readLog
-	if b.Flume {
-		read = b.readFlume
-	}
-	err := read(ctx, &sum, func(events []event.Event) error {
-		for i := range events {
-			sum.Bytes += int64(events[i].Size())
-		}
-		if sum.Events += int64(len(events)); deliver == nil {
+func (b Backlog) Read(ctx context.Context, deliver func([]event.Event) error) (sum Summary, err error) {
+	count := func(events []event.Event) error {
+		sum.Events += int64(len(events))
+		sum.Bytes += int64(component.SizeOf(events).Bytes)
+		if deliver == nil {
 			return nil
 		}
 		return deliver(events)
-	})
+	}
+	onDamage := func(damage seglog.Damage) {
+		sum.DamagedRecords++
+		sum.DamagedEvents += damage.Events
+		b.log.Error("skipping a damaged record", damage.Details()...)
+	}
+	if b.Flume {
+		err = b.readFlume(ctx, count, onDamage)
+	} else {
+		err = b.readLog(ctx, count, onDamage, &sum.Oldest)
+	}
 	return sum, err
 }
 
-func (b Backlog) readLog(ctx context.Context, sum *Summary, deliver func([]event.Event) error) error {
+func (b Backlog) readLog(ctx context.Context, deliver func([]event.Event) error, onDamage func(seglog.Damage), oldest *time.Time) error {
 	if exists, err := seglog.Exists(seglog.OS{}, b.Dir); !exists {
 		return err
 	}
-	view, err := seglog.OpenView(b.Dir, seglog.Options{Logger: b.log, OnDamage: func(damage seglog.Damage) {
-		b.noteDamage(sum, damage)
-	}})
+	view, err := seglog.OpenView(b.Dir, seglog.Options{Logger: b.log, OnDamage: onDamage})
 	if err != nil {
 		return err
 	}
 	defer view.Close()
-	sum.Oldest = view.Oldest()
+	*oldest = view.Oldest()
 	for ctx.Err() == nil {
 		batch, err := view.Read()
 		if len(batch.Events) == 0 {
@@ -84,7 +87,7 @@ func (b Backlog) readLog(ctx context.Context, sum *Summary, deliver func([]event
 	return ctx.Err()
 }
 
-func (b Backlog) readFlume(ctx context.Context, sum *Summary, deliver func([]event.Event) error) error {
+func (b Backlog) readFlume(ctx context.Context, deliver func([]event.Event) error, onDamage func(seglog.Damage)) error {
 	backlog, err := flumelog.Open(ctx, b.flume)
 	if err != nil {
 		return err
@@ -93,13 +96,5 @@ func (b Backlog) readFlume(ctx context.Context, sum *Summary, deliver func([]eve
 		b.log.Warn("reading all of Flume's logs for want of a checkpoint: some delivered events may be among them",
 			"cause", backlog.NoCheckpoint)
 	}
-	return backlog.Read(ctx, deliver, func(d flumelog.Damage) {
-		b.noteDamage(sum, seglog.Damage{Path: d.Path, Offset: d.Offset, Length: d.Length, Events: d.Events, Err: d.Err})
-	})
-}
-
-func (b Backlog) noteDamage(sum *Summary, damage seglog.Damage) {
-	sum.DamagedRecords++
-	sum.DamagedEvents += damage.Events
-	b.log.Error("skipping a damaged record", damage.Details()...)
+	return backlog.Read(ctx, deliver, onDamage)
 }

@@ -139,10 +139,8 @@ func (c *Channel) BeginClose(ctx context.Context, deadline time.Time) (wait func
 			}
 			return
 		}
-		ctx, cancel := lifecycle.Until(ctx, deadline)
-		defer cancel()
 		c.needsClose = false
-		c.closeErr = c.Call(func() error { return c.store.Close(ctx) })
+		c.closeErr = c.CallClose(ctx, deadline, c.store.Close)
 	}, c.last)
 	c.open, c.last = false, closing
 	return func(deadline time.Time) error {

@@ -3,12 +3,16 @@
 package console
 
 import (
+	"context"
 	"io"
 	"sync"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
+
+	"example.com/millrace/agent/internal/background"
+	"example.com/millrace/internal/pace"
 )
 
 const redrawInterval = 100 * time.Millisecond
@@ -40,54 +44,54 @@ func (c *Console) Write(lines []byte) (int, error) {
 	return c.w.Write(lines)
 }
 
-// ShowProgress draws how many of total bytes are done, if the console is a
-// terminal, until hide is called.
-func (c *Console) ShowProgress(label string, total int64, done func() int64) (hide func()) {
-	return c.show(label, total, done, progressbar.OptionShowBytes(true))
+// A Progress reports how much of a task is done. Its total is zero until it is known.
+type Progress func() (done, total int64)
+
+// ShowBytes draws a progress bar, if the console is a terminal, until hide is called.
+func (c *Console) ShowBytes(label string, progress Progress) (hide func()) {
+	return c.show(label, progress, progressbar.OptionShowBytes(true))
 }
 
-// ShowEvents is like ShowProgress for a count of events.
-func (c *Console) ShowEvents(label string, total int64, done func() int64) (hide func()) {
-	return c.show(label, total, done, progressbar.OptionSetItsString("events"), progressbar.OptionShowIts())
+// ShowEvents is like ShowBytes for a count of events.
+func (c *Console) ShowEvents(label string, progress Progress) (hide func()) {
+	return c.show(label, progress, progressbar.OptionSetItsString("events"), progressbar.OptionShowIts())
 }
 
 // IsTerminal reports whether the console can show a bar.
 func (c *Console) IsTerminal() bool { return IsTerminal(c.w) }
 
-func (c *Console) show(label string, total int64, done func() int64, unit ...progressbar.Option) (hide func()) {
-	if total <= 0 || !c.IsTerminal() {
+func (c *Console) show(label string, progress Progress, options ...progressbar.Option) (hide func()) {
+	if !c.IsTerminal() {
 		return func() {}
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.bar = progressbar.NewOptions64(total, append(unit,
-		progressbar.OptionSetWriter(c.w), progressbar.OptionSetDescription(label), progressbar.OptionFullWidth(),
-		progressbar.OptionShowCount(), progressbar.OptionShowTotalBytes(true))...)
-
-	hidden := make(chan struct{})
-	var drawer sync.WaitGroup
-	drawer.Go(func() {
-		for tick := time.Tick(redrawInterval); ; {
-			c.draw(min(done(), total-1)) // a full bar could not be cleared, and a file may grow
-			select {
-			case <-tick:
-			case <-hidden:
-				return
+	options = append(options, progressbar.OptionSetWriter(c.w), progressbar.OptionSetDescription(label),
+		progressbar.OptionFullWidth(), progressbar.OptionShowCount(), progressbar.OptionShowTotalBytes(true))
+	return background.Go(context.Background(), func(ctx context.Context) {
+		defer c.removeBar()
+		for ctx.Err() == nil {
+			if done, total := progress(); total > 0 {
+				c.draw(done, total, options)
 			}
+			pace.Sleep(ctx, redrawInterval)
 		}
 	})
-	return func() {
-		close(hidden)
-		drawer.Wait()
-		c.mu.Lock()
-		defer c.mu.Unlock()
+}
+
+func (c *Console) draw(done, total int64, options []progressbar.Option) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.bar == nil {
+		c.bar = progressbar.NewOptions64(total, options...)
+	}
+	// A full bar could not be cleared, and a file may grow past its total.
+	_ = c.bar.Set64(min(done, total-1)) // a bar is not worth failing for
+}
+
+func (c *Console) removeBar() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.bar != nil {
 		_ = c.bar.Clear() // a bar is not worth failing for
 		c.bar = nil
 	}
-}
-
-func (c *Console) draw(done int64) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	_ = c.bar.Set64(done) // a bar is not worth failing for
 }

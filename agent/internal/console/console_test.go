@@ -32,6 +32,6 @@ func TestALogRecordIsOneReadableLine(t *testing.T) {
 
 func TestNoBarUnlessOnATerminal(t *testing.T) {
 	var out strings.Builder
-	console.New(&out).ShowProgress("sending", 10, func() int64 { return 5 })()
+	console.New(&out).ShowBytes("sending", func() (int64, int64) { return 5, 10 })()
 	require.Empty(t, out.String())
 }

@@ -16,10 +16,16 @@ import (
 //	15:04:05 warning: host is down (host a:1): connection refused
 //
 // w must be safe for concurrent use, as a [Console] is.
-func NewHandler(w io.Writer) slog.Handler { return &handler{w: w} }
+func NewHandler(w io.Writer) slog.Handler { return NewLevelHandler(w, slog.LevelInfo) }
+
+// NewLevelHandler is like [NewHandler], with a minimum level other than Info.
+func NewLevelHandler(w io.Writer, level slog.Leveler) slog.Handler {
+	return &handler{w: w, level: level}
+}
 
 type handler struct {
 	w     io.Writer
+	level slog.Leveler
 	group string // the open groups, each followed by a dot
 	line  line   // from WithAttrs
 }
@@ -41,7 +47,7 @@ func withoutPackage(message string) string {
 	return message
 }
 
-func (h *handler) Enabled(_ context.Context, level slog.Level) bool { return level >= slog.LevelInfo }
+func (h *handler) Enabled(_ context.Context, level slog.Level) bool { return level >= h.level.Level() }
 
 func (h *handler) Handle(_ context.Context, record slog.Record) error {
 	l := h.line
@@ -73,11 +79,11 @@ func (h *handler) Handle(_ context.Context, record slog.Record) error {
 }
 
 func (h *handler) WithAttrs(attrs []slog.Attr) slog.Handler {
-	return &handler{w: h.w, group: h.group, line: h.line.with(h.group, slog.GroupAttrs("", attrs...))}
+	return &handler{w: h.w, level: h.level, group: h.group, line: h.line.with(h.group, slog.GroupAttrs("", attrs...))}
 }
 
 func (h *handler) WithGroup(name string) slog.Handler {
-	return &handler{w: h.w, group: nest(h.group, name), line: h.line}
+	return &handler{w: h.w, level: h.level, group: nest(h.group, name), line: h.line}
 }
 
 // with returns a copy of l that also has attr.

@@ -14,7 +14,7 @@ const RetryInterval = 500 * time.Millisecond
 
 // A Writer adds one component's letters to a file, and counts and logs them.
 type Writer struct {
-	file      *File
+	*File
 	component string
 	log       *slog.Logger
 	count     *atomic.Int64
@@ -22,7 +22,7 @@ type Writer struct {
 
 // Writer returns one for the component, which is a role and a name.
 func (f *File) Writer(component string, log *slog.Logger, counters *component.Counters) *Writer {
-	return &Writer{file: f, component: component, log: log, count: counters.Counter("DeadLetterCount")}
+	return &Writer{File: f, component: component, log: log, count: counters.Counter("DeadLetterCount")}
 }
 
 // Write returns nil once letters are in the file. With overfill they go in even if
@@ -31,14 +31,11 @@ func (w *Writer) Write(deadLetters []Letter, overfill bool) error {
 	if len(deadLetters) == 0 {
 		return nil
 	}
-	if err := w.file.Append(w.component, deadLetters, overfill); err != nil {
+	if err := w.Append(w.component, deadLetters, overfill); err != nil {
 		return fmt.Errorf("cannot dead-letter an event: %w", err)
 	}
 	w.count.Add(int64(len(deadLetters)))
-	w.log.Error("events written to the dead-letter file", "events", len(deadLetters), "file", w.file.Path,
+	w.log.Error("events written to the dead-letter file", "events", len(deadLetters), "file", w.Path,
 		"reason", deadLetters[0].Reason)
 	return nil
 }
-
-// IsFull reports whether the file has reached its limit.
-func (w *Writer) IsFull() bool { return w.file.IsFull() }

@@ -133,7 +133,8 @@ func (c *checkpoint) verify(ctx context.Context, logs map[uint32]*log) error {
 	mismatch := fmt.Errorf("%s: it does not agree with checkpoint.meta", c.path)
 	left := maps.Clone(c.perLog)
 	err := c.eachQueued(func(p pointer) error {
-		if left[p.log()]--; left[p.log()] < 0 {
+		left[p.log()]--
+		if left[p.log()] < 0 {
 			return mismatch
 		}
 		return ctx.Err()

@@ -27,7 +27,8 @@ func eachField(message []byte, visit func(field)) bool {
 			return false
 		}
 		f := field{tag: int(tag)}
-		switch message = message[n:]; kind {
+		message = message[n:]
+		switch kind {
 		case protowire.Fixed32Type:
 			var value uint32
 			value, n = protowire.ConsumeFixed32(message)

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"example.com/millrace/event"
+	"example.com/millrace/internal/seglog"
 )
 
 // maxWindows bounds the logs that are open for their events.
@@ -20,15 +21,9 @@ var (
 	errMarkedBad = errors.New("the integrity tool of Flume has struck the event out")
 )
 
-// Damage is a part of a log that could not be read.
-type Damage struct {
-	Path           string
-	Offset, Length int64
-	// Events is 1 if this was an event of the backlog, and 0 if nobody can tell
-	// what it was.
-	Events int64
-	Err    error
-}
+// Damage is a part of a log that could not be read. Its Events is 1 if that was an
+// event of the backlog, and 0 if its content is unknown.
+type Damage = seglog.Damage
 
 // Read hands the events to deliver, in batches that are its to keep, and stops at
 // that function's first error. It passes over damage, after telling onDamage if
@@ -97,7 +92,8 @@ func (r *reader) replay(ctx context.Context) error {
 		return err
 	}
 	return merge(ctx, r.logs, r.checkpoint.order, func(s *step) error {
-		if steps++; s.damage != nil {
+		steps++
+		if s.damage != nil {
 			r.onDamage(*s.damage)
 		}
 		if committed := open.apply(s, steps); committed != nil {
@@ -152,7 +148,8 @@ func (r *reader) load(p pointer) error {
 
 // find returns the log of p, if that exists, and whether a whole put is there.
 func (r *reader) find(p pointer) (w *window, put record, ok bool, err error) {
-	if w = r.windows[p.log()]; w == nil {
+	w = r.windows[p.log()]
+	if w == nil {
 		l := r.logs[p.log()]
 		if l == nil {
 			return nil, put, false, nil

@@ -2,10 +2,11 @@ package flumelog
 
 import (
 	"bytes"
-	"container/heap"
+	"cmp"
 	"context"
 	"errors"
 	"math"
+	"slices"
 )
 
 var errNoRecord = errors.New("these bytes are not records")
@@ -73,7 +74,8 @@ func (s *scanner) advance(ctx context.Context) (more bool, err error) {
 		case s.offset+r.size > s.log.end:
 			return false, nil // Flume was killed while it wrote this
 		default:
-			if s.offset += r.size; !r.noop && r.order > s.since {
+			s.offset += r.size
+			if !r.noop && r.order > s.since {
 				s.step = step{record: r}
 				return true, nil
 			}
@@ -142,27 +144,14 @@ func (s *scanner) seekRecord() (record, error) {
 	return record{order: math.MaxInt64}, nil
 }
 
-// scanners is a heap, with the earliest step on top.
-type scanners []*scanner
-
-func (h scanners) Len() int      { return len(h) }
-func (h scanners) Swap(i, j int) { h[i], h[j] = h[j], h[i] }
-func (h *scanners) Push(s any)   { *h = append(*h, s.(*scanner)) }
-
-func (h scanners) Less(i, j int) bool {
-	a, b := h[i], h[j]
-	return a.step.order < b.step.order || a.step.order == b.step.order && a.log.id < b.log.id
-}
-
-func (h *scanners) Pop() any {
-	last := (*h)[len(*h)-1]
-	*h = (*h)[:len(*h)-1]
-	return last
+// compare orders scanners by their current steps.
+func (s *scanner) compare(other *scanner) int {
+	return cmp.Or(cmp.Compare(s.step.order, other.step.order), cmp.Compare(s.log.id, other.log.id))
 }
 
 // merge visits the steps of all logs that are later than since, in write order.
 func merge(ctx context.Context, logs map[uint32]*log, since int64, visit func(*step) error) error {
-	var waiting scanners
+	var waiting []*scanner // sorted, with the earliest step first
 	defer func() {
 		for _, s := range waiting {
 			s.close()
@@ -173,9 +162,10 @@ func merge(ctx context.Context, logs map[uint32]*log, since int64, visit func(*s
 		if more, err := s.begin(ctx); err != nil {
 			return err
 		} else if more {
-			heap.Push(&waiting, s)
+			waiting = append(waiting, s)
 		}
 	}
+	slices.SortFunc(waiting, (*scanner).compare)
 	for len(waiting) > 0 {
 		s := waiting[0]
 		if err := ctx.Err(); err != nil {
@@ -189,10 +179,13 @@ func merge(ctx context.Context, logs map[uint32]*log, since int64, visit func(*s
 		case err != nil:
 			return err
 		case more:
-			heap.Fix(&waiting, 0)
+			// Only one log in each data directory overlaps with s, so this loop is short.
+			for i := 1; i < len(waiting) && waiting[i].compare(s) < 0; i++ {
+				waiting[i-1], waiting[i] = waiting[i], s
+			}
 		default:
 			s.close()
-			heap.Pop(&waiting)
+			waiting = waiting[1:]
 		}
 	}
 	return nil

@@ -27,7 +27,8 @@ func openWindow(l *log) (*window, error) {
 // at returns n bytes, or fewer at the end of the records. They are valid until
 // the next call.
 func (w *window) at(offset, n int64) ([]byte, error) {
-	if n = min(n, w.end-offset); n <= 0 {
+	n = min(n, w.end-offset)
+	if n <= 0 {
 		return nil, nil
 	}
 	if offset < w.start || offset+n > w.start+int64(len(w.data)) {
@@ -47,7 +48,8 @@ func (w *window) at(offset, n int64) ([]byte, error) {
 // recordAt parses the record at offset, which may reach past the log's end.
 func (w *window) recordAt(offset int64) (r record, ok bool, err error) {
 	head, err := w.at(offset, headSize)
-	if r, ok = parseRecord(head); r.kind == kindPut {
+	r, ok = parseRecord(head)
+	if r.kind == kindPut {
 		r.target = pointerTo(w.id, offset)
 	}
 	return r, ok, err

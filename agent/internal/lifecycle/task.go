@@ -24,9 +24,7 @@ func Spawn(ctx context.Context, work func(context.Context), previous ...*Task) *
 		defer close(t.done)
 		defer cancel(nil)
 		for _, p := range previous {
-			if p != nil {
-				<-p.done
-			}
+			p.Wait(context.Background(), time.Time{})
 		}
 		work(ctx)
 	}()
@@ -39,8 +37,8 @@ func (t *Task) Stop(deadline time.Time) { t.cancel(&component.Stopping{Deadline:
 // Wait reports whether the task has ended, by deadline and before ctx has. A zero
 // deadline means none.
 func (t *Task) Wait(ctx context.Context, deadline time.Time) bool {
-	return Await(ctx, t.done, deadline)
+	return t == nil || Await(ctx, t.done, deadline)
 }
 
 // HasEnded does not wait.
-func (t *Task) HasEnded() bool { return IsClosed(t.done) }
+func (t *Task) HasEnded() bool { return t == nil || IsClosed(t.done) }

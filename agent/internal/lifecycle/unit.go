@@ -3,6 +3,7 @@
 package lifecycle
 
 import (
+	"context"
 	"errors"
 	"log/slog"
 	"slices"
@@ -167,6 +168,18 @@ func (u *Unit) Call(code func() error) error {
 	err := Guard(code)
 	u.ReportPanic(err)
 	return err
+}
+
+// CallClose calls the component's Close with a context that has the values of ctx, and
+// ends only at deadline. A zero deadline means none.
+func (u *Unit) CallClose(ctx context.Context, deadline time.Time, closeComponent func(context.Context) error) error {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	if !deadline.IsZero() {
+		ctx, cancel = context.WithDeadline(ctx, deadline)
+		defer cancel()
+	}
+	return u.Call(func() error { return closeComponent(ctx) })
 }
 
 // ReportPanic does nothing unless err is a panic.

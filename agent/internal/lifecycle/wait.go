@@ -65,12 +65,3 @@ func At(t time.Time) <-chan time.Time {
 	}
 	return time.After(time.Until(t))
 }
-
-// Until returns a context with the values of ctx that ends only at deadline, or
-// never if that is zero.
-func Until(ctx context.Context, deadline time.Time) (context.Context, context.CancelFunc) {
-	if deadline.IsZero() {
-		return context.WithCancel(context.WithoutCancel(ctx))
-	}
-	return context.WithDeadline(context.WithoutCancel(ctx), deadline)
-}

@@ -31,7 +31,8 @@ func (h *Histogram) Quantile(q float64) time.Duration {
 	}
 	rank := max(uint64(math.Ceil(q*float64(total))), 1)
 	for i := range h.counts {
-		if seen += h.counts[i].Load(); seen >= rank {
+		seen += h.counts[i].Load()
+		if seen >= rank {
 			shift := max(i>>precision-1, 0)
 			return time.Duration(i-shift<<precision)<<shift + (1<<shift)/2 // the middle of the bucket
 		}

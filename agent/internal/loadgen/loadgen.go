@@ -122,7 +122,8 @@ func (r *run) call(ctx context.Context, client rpcclient.RpcClient, next int) {
 		} else {
 			err = client.AppendBatch(ctx, r.pool[next:next+r.Batch])
 		}
-		if next += r.Batch; next == len(r.pool) {
+		next += r.Batch
+		if next == len(r.pool) {
 			next = 0
 		}
 		if err != nil {
@@ -144,7 +145,8 @@ func (r *run) call(ctx context.Context, client rpcclient.RpcClient, next int) {
 func (r *run) fail(err error) (delivered int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.result.Errors++; r.result.FirstError == nil {
+	r.result.Errors++
+	if r.result.FirstError == nil {
 		r.result.FirstError = err
 	}
 	failure, ok := errors.AsType[*rpcclient.DeliveryError](err)

@@ -35,7 +35,8 @@ func (r *run) produce(abort context.Context, client rpcclient.RpcClient) {
 
 func (r *run) send(ctx context.Context, p *producer.Producer, next int) {
 	sendNext := func() bool {
-		if next++; next == len(r.pool) {
+		next++
+		if next == len(r.pool) {
 			next = 0
 		}
 		return p.Send(ctx, r.pool[next]) == nil // Close reports the cause

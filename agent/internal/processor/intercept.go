@@ -61,10 +61,9 @@ nextEvent:
 			if err != nil {
 				return err
 			}
-			if keep {
-				continue
+			if !keep {
+				continue nextEvent
 			}
-			continue nextEvent
 		}
 		e.Headers = slices.Clip(e.Headers)
 		in.grew = max(in.grew, len(e.Headers)-had)

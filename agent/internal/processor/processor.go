@@ -212,7 +212,8 @@ func (p *Processor) storeUntilDone(ctx context.Context, put *pendingPut, opts pu
 		default:
 			pause = backoff.NextBackOff()
 		}
-		if refusal := p.refuse(ctx, put, at, err); !pace.Sleep(ctx, pause) {
+		refusal := p.refuse(ctx, put, at, err)
+		if !pace.Sleep(ctx, pause) {
 			return errors.Join(ctx.Err(), refusal)
 		}
 	}

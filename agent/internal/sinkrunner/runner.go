@@ -110,20 +110,16 @@ func (r *Runner) BeginStop(drainBy time.Time) {
 // Interrupt waits until at for the runner to stop. If it has not, its sinks' calls are
 // cancelled, and told to return by deadline. It does nothing once ctx has ended.
 func (r *Runner) Interrupt(ctx context.Context, at, deadline time.Time) {
-	if r.task != nil && !r.task.Wait(ctx, at) && ctx.Err() == nil {
+	if !r.task.Wait(ctx, at) && ctx.Err() == nil {
 		r.task.Stop(deadline)
 	}
 }
 
 // WaitStopped waits for the runner to stop, until deadline or the end of ctx.
-func (r *Runner) WaitStopped(ctx context.Context, deadline time.Time) {
-	if r.task != nil {
-		r.task.Wait(ctx, deadline)
-	}
-}
+func (r *Runner) WaitStopped(ctx context.Context, deadline time.Time) { r.task.Wait(ctx, deadline) }
 
 // HasStopped reports whether the runner has let go of its sinks.
-func (r *Runner) HasStopped() bool { return r.task == nil || r.task.HasEnded() }
+func (r *Runner) HasStopped() bool { return r.task.HasEnded() }
 
 func (r *Runner) run(ctx context.Context, stop <-chan time.Time) {
 	attempt := func(position int) error { return r.attempt(ctx, position) }
@@ -140,7 +136,8 @@ func (r *Runner) run(ctx context.Context, stop <-chan time.Time) {
 			return
 		}
 		moved := r.round(attempt)
-		if r.maintain(ctx) || moved {
+		unblocked := r.maintain(ctx)
+		if unblocked || moved {
 			select {
 			case request := <-r.replays:
 				r.replay(ctx, request)
@@ -194,7 +191,9 @@ func (r *Runner) mustKeepTrying() bool {
 // maintain reports whether any sink can go on that could not.
 func (r *Runner) maintain(ctx context.Context) (unblocked bool) {
 	for i, d := range r.deliveries {
-		if in := r.inputOf[i]; d.maintain(ctx, in.outcome != served) {
+		in := r.inputOf[i]
+		resumed := d.maintain(ctx, in.outcome != served)
+		if resumed {
 			in.endBackoff()
 			unblocked = true
 		}

@@ -150,9 +150,7 @@ func (s *Sink) close(ctx context.Context, deadline time.Time) {
 		return
 	}
 	s.open, s.closeErr = false, nil
-	ctx, cancel := lifecycle.Until(ctx, deadline)
-	defer cancel()
-	if err := s.Call(func() error { return s.writer.Close(ctx) }); err != nil {
+	if err := s.CallClose(ctx, deadline, s.writer.Close); err != nil {
 		s.closeErr = fmt.Errorf("%s did not close cleanly: %w", s, err)
 		s.Log.Warn("sink did not close cleanly", "error", err)
 	}

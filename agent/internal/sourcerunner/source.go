@@ -118,7 +118,7 @@ func (s *Source) BeginClose(ctx context.Context, safeBy, deadline time.Time) {
 // Wait reports whether what BeginStop or BeginClose began has ended, by deadline and
 // before ctx has.
 func (s *Source) Wait(ctx context.Context, deadline time.Time) bool {
-	return s.task == nil || s.task.Wait(ctx, deadline)
+	return s.task.Wait(ctx, deadline)
 }
 
 func (s *Source) keepRunning(ctx context.Context, proceed <-chan struct{}, tried func()) {
@@ -179,9 +179,7 @@ func (s *Source) close(ctx context.Context, deadline time.Time) {
 		return
 	}
 	s.needsClose = false
-	ctx, cancel := lifecycle.Until(ctx, deadline)
-	defer cancel()
-	if err := s.Call(func() error { return s.node.Component.Close(ctx) }); err != nil {
+	if err := s.CallClose(ctx, deadline, s.node.Component.Close); err != nil {
 		s.Log.Warn("source did not close cleanly", "error", err)
 	}
 }

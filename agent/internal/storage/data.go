@@ -30,9 +30,9 @@ func Exists(path string) bool {
 	return err == nil
 }
 
-// Absent reports whether none of the data folders exists.
-func Absent(data []string) bool {
-	return !slices.ContainsFunc(data, func(dir string) bool {
+// Absent reports whether none of dirs exists.
+func Absent(dirs ...string) bool {
+	return !slices.ContainsFunc(dirs, func(dir string) bool {
 		_, err := os.Stat(dir)
 		return !errors.Is(err, fs.ErrNotExist)
 	})

@@ -36,7 +36,7 @@ func LockData(data []string, log *slog.Logger, start Starter) (io.Closer, error)
 			return nil, err
 		}
 	}
-	set := newLockSet()
+	set := &lockSet{}
 	for _, dir := range data {
 		lock, err := lockLogDir(dir)
 		if err != nil {

@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"context"
 	"errors"
 	"io"
 	"io/fs"
@@ -9,6 +10,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"example.com/millrace/internal/pace"
 )
 
 // A fileLock is a lock that can tell when someone has deleted its file.
@@ -50,29 +53,23 @@ type Starter = func(*sync.WaitGroup, func())
 // lock file as it exits, and would get in at its second try.
 type lockSet struct {
 	locks   []*fileLock
-	stopped chan struct{}
+	stop    context.CancelFunc // nil before start
 	running sync.WaitGroup
 }
 
-func newLockSet() *lockSet { return &lockSet{stopped: make(chan struct{})} }
-
-func (k *lockSet) start(start Starter, interval time.Duration, log *slog.Logger) {
-	start(&k.running, func() {
-		ticker := time.NewTicker(interval)
-		defer ticker.Stop()
-		for {
-			select {
-			case <-k.stopped:
-				return
-			case <-ticker.C:
-				k.relock(log)
-			}
+// start checks the lock files at each interval, until Close.
+func (s *lockSet) start(start Starter, interval time.Duration, log *slog.Logger) {
+	ctx, stop := context.WithCancel(context.Background())
+	s.stop = stop
+	start(&s.running, func() {
+		for pace.Sleep(ctx, interval) {
+			s.relock(log)
 		}
 	})
 }
 
-func (k *lockSet) relock(log *slog.Logger) {
-	for i, lost := range k.locks {
+func (s *lockSet) relock(log *slog.Logger) {
+	for i, lost := range s.locks {
 		if lost.intact() {
 			continue
 		}
@@ -83,15 +80,17 @@ func (k *lockSet) relock(log *slog.Logger) {
 		}
 		log.Warn("a lock file or its directory was deleted, and has been created again", "file", lost.path)
 		_ = lost.held.Close() // its file is gone
-		k.locks[i] = lock
+		s.locks[i] = lock
 	}
 }
 
 // Close releases the locks, the last first.
-func (k *lockSet) Close() (err error) {
-	close(k.stopped)
-	k.running.Wait()
-	for _, lock := range slices.Backward(k.locks) {
+func (s *lockSet) Close() (err error) {
+	if s.stop != nil {
+		s.stop()
+	}
+	s.running.Wait()
+	for _, lock := range slices.Backward(s.locks) {
 		err = errors.Join(err, lock.Close())
 	}
 	return err

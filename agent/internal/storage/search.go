@@ -47,10 +47,7 @@ func Channels(dir string) (channels []Channel, err error) {
 }
 
 // HasChannels reports whether dir has the place in which an agent keeps its channels.
-func HasChannels(dir string) bool {
-	_, err := os.Lstat(filepath.Join(dir, channelsDir))
-	return err == nil
-}
+func HasChannels(dir string) bool { return Exists(filepath.Join(dir, channelsDir)) }
 
 // OwnerOf returns the agent's folder, if folder is where one of its channels would be.
 func OwnerOf(channelDir string) (dir string, ok bool) {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -32,8 +31,7 @@ func LockState(dir string, log *slog.Logger) (io.Closer, error) {
 	case err != nil:
 		return nil, fmt.Errorf("the state folder cannot be written; name another with --state-dir or STATE_DIRECTORY: %w", err)
 	}
-	set := newLockSet()
-	set.locks = append(set.locks, lock)
+	set := &lockSet{locks: []*fileLock{lock}}
 	set.start((*sync.WaitGroup).Go, stateRelockInterval, log)
 	return set, nil
 }
@@ -53,12 +51,6 @@ func lockWritable(dir string) (*fileLock, error) {
 		return nil, errors.Join(err, held.Close())
 	}
 	return newFileLock(path, held, func() (*fileLock, error) { return lockWritable(dir) })
-}
-
-// IsUnused reports whether no agent has ever claimed the state folder dir.
-func IsUnused(dir string) bool {
-	_, err := os.Stat(dir)
-	return errors.Is(err, fs.ErrNotExist)
 }
 
 // IsRunning reports whether an agent holds the state folder dir.

@@ -106,7 +106,7 @@ func (s *Supervisor) Run(ctx context.Context, drain bool, serve func(context.Con
 		stopBegan <- s.scheduleFromNow()
 	})
 
-	if drain && storage.IsUnused(s.stateDir) {
+	if drain && storage.Absent(s.stateDir) {
 		s.log.Warn("no agent has run in this state directory, so the drain may miss events: "+
 			"give it the agent's own user, working directory, files and --state-dir", "directory", s.stateDir)
 	}
@@ -120,7 +120,8 @@ func (s *Supervisor) Run(ctx context.Context, drain bool, serve func(context.Con
 	defer lock.Close()
 
 	background := []*lifecycle.Task{lifecycle.Spawn(ctx, s.watch), lifecycle.Spawn(ctx, serve)}
-	switch err = s.start(ctx); {
+	err = s.start(ctx)
+	switch {
 	case err != nil:
 	case drain:
 		err = s.drain(ctx)

@@ -9,24 +9,28 @@ import (
 	"example.com/millrace/agent/internal/storage"
 )
 
+// channelsIn ignores errors, since another agent's directory may be another user's.
+func channelsIn(stateDir string) []storage.Channel {
+	channels, _ := storage.Channels(stateDir)
+	return channels
+}
+
 // reportUnclaimed warns of channels' directories that no running agent will deliver
 // from: those of channels that this agent no longer has, and those of agents that
 // are not running, such as this one when it had its file elsewhere.
 func (s *Supervisor) reportUnclaimed() {
-	for _, left := range savesIn(s.stateDir) {
-		if !anyHasStateDir(s.flow.channels, left.Dir) {
+	for _, left := range channelsIn(s.stateDir) {
+		if left.Saved && !anyHasStateDir(s.flow.channels, left.Dir) {
 			s.log.Warn("saved events belong to a channel that the configuration no longer has: add a channel of that name to deliver them",
 				"directory", left.Dir)
 		}
 	}
 	for _, dir := range storage.Siblings(s.stateDir) {
-		saves := savesIn(dir)
-		if len(saves) == 0 || storage.IsRunning(dir) {
-			continue
-		}
-		for _, left := range saves {
-			s.log.Warn("saved events belong to an agent that is not running, or had its configuration at another path: "+
-				"start it as before to deliver them", "directory", left.Dir)
+		for _, left := range channelsIn(dir) {
+			if left.Saved && !storage.IsRunning(dir) {
+				s.log.Warn("saved events belong to an agent that is not running, or had its configuration at another path: "+
+					"start it as before to deliver them", "directory", left.Dir)
+			}
 		}
 	}
 }
@@ -35,7 +39,7 @@ func (s *Supervisor) reportUnclaimed() {
 // events that no channel opens. The channels must be drained and closed.
 func (s *Supervisor) checkNothingLeft() error {
 	var errs []error
-	for _, left := range leftIn(s.stateDir) {
+	for _, left := range channelsIn(s.stateDir) {
 		if anyHasStateDir(s.flow.undrained(), left.Dir) {
 			continue // already reported, with a better cause
 		}
@@ -47,22 +51,12 @@ func (s *Supervisor) checkNothingLeft() error {
 		}
 	}
 	for _, dir := range slices.DeleteFunc(storage.SiblingsOfSameName(s.stateDir), storage.IsRunning) {
-		for _, left := range leftIn(dir) {
+		for _, left := range channelsIn(dir) {
 			errs = append(errs, fmt.Errorf("no channel claims the events that %s records, from an agent of this name "+
 				"whose configuration was at another path: drain with that path too", left.Dir))
 		}
 	}
 	return errors.Join(errs...)
-}
-
-// leftIn looks as far as it can, since a neighbour may be another user's.
-func leftIn(stateDir string) []storage.Channel {
-	channels, _ := storage.Channels(stateDir)
-	return channels
-}
-
-func savesIn(stateDir string) []storage.Channel {
-	return where(leftIn(stateDir), func(c storage.Channel) bool { return c.Saved })
 }
 
 func anyHasStateDir(channels []*channel, dir string) bool {

@@ -31,25 +31,26 @@ const bufferSize = 256 << 10
 // since the output may end in half a line.
 type Printer struct {
 	format Format
-	failed chan struct{} // closed once err is set
+	failed context.Context // ends when a write fails, with that error as its cause
+	fail   context.CancelCauseFunc
 
-	mu   sync.Mutex // guards out and line, and the setting of err
+	mu   sync.Mutex // guards out and line
 	out  *bufio.Writer
 	line []byte // an event's text, if it differs from the body
-	err  error
 }
 
 // New returns a printer that writes to w.
 func New(w io.Writer, format Format) *Printer {
-	return &Printer{format: format, failed: make(chan struct{}), out: bufio.NewWriterSize(w, bufferSize)}
+	failed, fail := context.WithCancelCause(context.Background())
+	return &Printer{format: format, failed: failed, fail: fail, out: bufio.NewWriterSize(w, bufferSize)}
 }
 
 // HandleEvents returns nil once the events are written.
 func (p *Printer) HandleEvents(_ context.Context, events []event.Event) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.err != nil {
-		return p.err
+	if err := p.Err(); err != nil {
+		return err
 	}
 	for _, e := range events {
 		// A bufio.Writer keeps its first error for Flush.
@@ -57,10 +58,9 @@ func (p *Printer) HandleEvents(_ context.Context, events []event.Event) error {
 		_ = p.out.WriteByte('\n')
 	}
 	if err := p.out.Flush(); err != nil {
-		p.err = fmt.Errorf("cannot write the events: %w", err)
-		close(p.failed)
+		p.fail(fmt.Errorf("cannot write the events: %w", err))
 	}
-	return p.err
+	return p.Err()
 }
 
 func (p *Printer) text(e event.Event) []byte {
@@ -81,15 +81,8 @@ func (p *Printer) buffer(e event.Event) []byte {
 }
 
 // Failed returns a channel that is closed when a write fails.
-func (p *Printer) Failed() <-chan struct{} { return p.failed }
+func (p *Printer) Failed() <-chan struct{} { return p.failed.Done() }
 
 // Err returns the failure of a write, or nil. It does not wait for one that is
 // blocked.
-func (p *Printer) Err() error {
-	select {
-	case <-p.failed:
-		return p.err
-	default:
-		return nil
-	}
-}
+func (p *Printer) Err() error { return context.Cause(p.failed) }

@@ -55,7 +55,8 @@ func (w *retryLimiter) AppendBatch(ctx context.Context, events []event.Event) er
 		w.stopTimer()
 	}
 	wasFailing := w.lastErr != nil
-	switch w.lastErr = cause(err); {
+	w.lastErr = cause(err)
+	switch {
 	case err == nil, ctx.Err() != nil:
 	case w.retryFor == 0, outcome.Permanent():
 		w.final = true
