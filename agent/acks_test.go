@@ -212,7 +212,7 @@ func TestADeletedStateDirectoryComesBack(t *testing.T) {
 		r.start()
 		require.NoError(t, os.RemoveAll(r.config.StateDir))
 		pass(3 * time.Second)
-		r.makeLetters("a")
+		r.makeDeadLetters("a")
 		_, err := r.replayFromOutside(t.Context(), agent.ReplayOptions{})
 		require.NoError(t, err)
 		assert.Equal(t, []string{"a"}, r.fake("k").bodies())

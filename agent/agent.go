@@ -71,13 +71,13 @@ func load(ctx context.Context, opts plan.Options, log *slog.Logger) (*loader.Pla
 // are tried again. An agent runs only once.
 func (a *Agent) Run(ctx context.Context) error { return a.run(ctx, false) }
 
-// Drain is [Agent.Run] with the sinks only: it opens no source. It returns nil
-// once every channel is empty, saved events included, and the sinks have closed.
-// Failing sinks are tried until ctx ends, and [Agent.Status] shows how far it is.
+// Drain is [Agent.Run] with the sinks only: it opens no source. It returns nil once
+// every channel is empty, saved events included, and the sinks have closed. Failing
+// sinks are tried until ctx ends, and [Agent.Status] shows the progress.
 //
-// Drain also fails if events are left that no sink can reach: in a channel with
-// no sink, or in a directory that no channel of this configuration opens. It delivers
-// all the others first. Dead letters are no failure, and get a warning.
+// Drain also fails if events are left that no sink can reach: in a channel with no sink,
+// or in a directory that no channel of this configuration opens. It delivers all the
+// others first. Remaining dead letters cause only a warning.
 func (a *Agent) Drain(ctx context.Context) error { return a.run(ctx, true) }
 
 func (a *Agent) run(ctx context.Context, drain bool) error {
@@ -97,11 +97,11 @@ func (a *Agent) Put(ctx context.Context, source string, events ...event.Event) e
 }
 
 // Reload reads the configuration again and applies it. Components whose keys and
-// channels are unchanged keep running, and channels keep their events. After an
-// error, which Reload also logs, the agent runs on as it was.
+// channels are unchanged keep running, and channels keep their events. After an error,
+// which Reload also logs, the agent keeps running its old configuration.
 //
-// Reload waits for the agent to start. If ctx ends while the new configuration is
-// being applied, that goes on.
+// Reload waits for the agent to start. If ctx ends while the new configuration is being
+// applied, the reload still completes.
 func (a *Agent) Reload(ctx context.Context) error { return a.supervisor.Reload(ctx) }
 
 func (a *Agent) serveCommands(ctx context.Context) {

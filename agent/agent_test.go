@@ -191,7 +191,7 @@ func TestRunFailsIfAChannelCannotOpen(t *testing.T) {
 	}
 }
 
-func TestTheStateFolderIsPrivateAndHasOneUser(t *testing.T) {
+func TestTheStateDirectoryIsPrivateAndHasOneUser(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newHarness(t, oneLine)
 		r.start()
@@ -207,16 +207,16 @@ func TestTheStateFolderIsPrivateAndHasOneUser(t *testing.T) {
 	})
 }
 
-func TestRunFailsIfTheStateFolderCannotBeWritten(t *testing.T) {
+func TestRunFailsIfTheStateDirectoryCannotBeWritten(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newHarness(t, oneLine)
 		r.config.StateDir = r.config.Files[0]
 		r.start()
-		require.ErrorContains(t, r.result(), "state folder cannot be written")
+		require.ErrorContains(t, r.result(), "--state-dir")
 	})
 }
 
-func TestTheDefaultStateFolderIsSystemdsOrInTheHome(t *testing.T) {
+func TestTheDefaultStateDirectoryIsSystemdsOrInTheHome(t *testing.T) {
 	home := t.TempDir()
 	t.Setenv("HOME", home)
 	t.Setenv("USERPROFILE", home)
@@ -243,9 +243,9 @@ func TestSavesOfAnotherPathAreReportedUnlessTheirAgentRuns(t *testing.T) {
 
 		old.start()
 		moved.start()
-		assert.Zero(t, old.logged("saved events belong")+moved.logged("saved events belong"))
+		assert.Zero(t, old.logged(unclaimedWarning)+moved.logged(unclaimedWarning))
 		require.NoError(t, old.stop())
 		require.NoError(t, moved.Reload(t.Context()))
-		assert.Equal(t, 1, moved.logged("saved events belong to an agent that is not running"))
+		assert.Equal(t, 1, moved.logged(unclaimedWarning+" to an agent that is not running"))
 	})
 }

@@ -48,7 +48,7 @@ sinks.k.type = fake
 sinks.k.channel = c
 `
 
-// A harness runs one agent after another from the same file and state folder, with
+// A harness runs one agent after another from the same file and state directory, with
 // the built-in channels and with fakes that outlive each agent.
 type harness struct {
 	*agent.Agent
@@ -148,7 +148,7 @@ func (r *harness) held(channel string) int { return int(r.status(channel).Fill.E
 
 func (r *harness) count(name, counter string) int { return int(r.status(name).Counts[counter]) }
 
-// ownDir returns the state folder of the only agent that has run.
+// ownDir returns the state directory of the only agent that has run.
 func (r *harness) ownDir() string {
 	r.t.Helper()
 	dirs, err := filepath.Glob(filepath.Join(r.config.StateDir, "a-*"))
@@ -183,6 +183,17 @@ func (r *harness) blockDeadLetters() (unblock func()) {
 	require.NoError(r.t, os.Mkdir(r.deadLetterFile(), 0o700))
 	return func() { require.NoError(r.t, os.Remove(r.deadLetterFile())) }
 }
+
+// Tests require each of these to be logged as well as not to be, so that a reworded
+// message fails a test and does not make one pass forever.
+const (
+	panicAttr        = " stack="
+	unclaimedWarning = "saved events belong"
+	reloadFailed     = "reload failed"
+	reloadSucceeded  = "configuration reloaded"
+)
+
+func (r *harness) reloads() int { return r.logged(reloadFailed) + r.logged(reloadSucceeded) }
 
 func (r *harness) logged(text string) int { return strings.Count(r.logs.String(), text) }
 

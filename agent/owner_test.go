@@ -8,7 +8,7 @@ import (
 	"example.com/millrace/internal/filesys/ownertest"
 )
 
-func TestRootDoesNotRunInAnotherUsersStateFolder(t *testing.T) {
+func TestRootDoesNotRunInAnotherUsersStateDirectory(t *testing.T) {
 	r := newHarness(t, "channels = c\nchannels.c.type = memory\nsinks = k\nsinks.k.type = null\nsinks.k.channel = c")
 	r.load()
 	require.NoError(t, r.Drain(t.Context()))

@@ -55,7 +55,7 @@ func TestInterceptorsChangeAndDropEventsWithoutTouchingNeighbours(t *testing.T) 
 		r := newHarness(t, intercepted)
 		r.start()
 		var want []event.Event
-		for range 2 { // the second batch has room made for its headers
+		for range 2 { // the second batch has space reserved for its headers
 			require.NoError(t, r.Put(t.Context(), "r", to("x", "a"), to("y", "-dropped"), event.NewText("b", nil)))
 			want = append(want,
 				event.Event{Body: []byte("a"), Headers: event.Headers{{Key: "to", Value: "x"}, {Key: "seen", Value: "a"}, {Key: "twice", Value: "yes"}}},
@@ -67,7 +67,7 @@ func TestInterceptorsChangeAndDropEventsWithoutTouchingNeighbours(t *testing.T) 
 	})
 }
 
-func TestAnEventThatPanicsAnInterceptorIsSetAsideAsItArrived(t *testing.T) {
+func TestAnEventThatPanicsAnInterceptorIsDeadLetteredAsItArrived(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newHarness(t, intercepted)
 		r.start()
@@ -78,22 +78,22 @@ func TestAnEventThatPanicsAnInterceptorIsSetAsideAsItArrived(t *testing.T) {
 			Headers: map[string]string{"to": "y"}, Body: "panic", Component: "source r", Reason: "interceptor i: panic: a bug",
 		}}, r.deadLetters())
 		assert.Equal(t, 1, r.count("r", "DeadLetterCount"))
-		assert.Equal(t, 1, r.logged("component panicked"))
+		assert.Equal(t, 1, r.logged(panicAttr))
 	})
 }
 
-func TestAnEventThatAnInterceptorWithholdsIsSetAside(t *testing.T) {
+func TestAnEventThatAnInterceptorWithholdsIsDeadLettered(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newHarness(t, intercepted)
 		r.start()
 		r.put("a", "-secret", "-dropped", "b")
 		assert.Equal(t, []string{"a", "b"}, r.fake("k").bodies())
 		assert.Equal(t, []string{"-secret"}, r.deadBodies())
-		assert.Zero(t, r.logged("component panicked"))
+		assert.Zero(t, r.logged(panicAttr))
 	})
 }
 
-func TestAnEventThatBreaksASelectorIsSetAside(t *testing.T) {
+func TestAnEventThatBreaksASelectorIsDeadLettered(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newHarness(t, oneLine+"sources.r.selector.type = scripted")
 		r.start()
@@ -102,12 +102,12 @@ func TestAnEventThatBreaksASelectorIsSetAside(t *testing.T) {
 		assert.Equal(t, []string{"a", "b"}, r.fake("k").bodies())
 		letters := r.deadLetters()
 		require.Len(t, letters, 3)
-		assert.Contains(t, letters[1].Reason, "position 7")
+		assert.Contains(t, letters[1].Reason, "index 7")
 		assert.Zero(t, r.count("r", "EventUnroutedCount"))
 	})
 }
 
-func TestABatchIsRefusedWholeIfItsBadEventCannotBeSetAside(t *testing.T) {
+func TestABatchIsRefusedWholeIfItsBadEventCannotBeDeadLettered(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newHarness(t, intercepted+"channels.c.capacity = 2")
 		r.start()
@@ -128,7 +128,7 @@ func TestAFullChannelPutsNoDuplicatesInTheOthers(t *testing.T) {
 			began := time.Now()
 			err := r.Put(t.Context(), "r", texts("c", "d")...)
 			require.ErrorIs(t, err, component.ErrFull)
-			assert.ErrorContains(t, err, "channel d", "the room in c was given back")
+			assert.ErrorContains(t, err, "channel d", "the reservation in c was released")
 			assert.Equal(t, 3*time.Second, time.Since(began))
 		}
 		assert.Equal(t, 2, r.held("c"))
@@ -169,11 +169,11 @@ func TestAnOptionalChannelNeitherDelaysNorFailsAPut(t *testing.T) {
 		assert.Zero(t, time.Since(began))
 		assert.Equal(t, []int{3, 2}, []int{r.held("c"), r.held("d")})
 		assert.Equal(t, 1, r.count("r", "OptionalMissCount"))
-		assert.Equal(t, 1, r.logged("optional channel missed"))
+		assert.Equal(t, 1, r.logged("loss=optional_channel"))
 	})
 }
 
-func TestEachChannelGetsItsShareInOrderAndStraysAreCounted(t *testing.T) {
+func TestEachChannelGetsItsShareInOrderAndUnroutedEventsAreCounted(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newHarness(t, multiplexed+"sources.r.selector.optional.c = d")
 		r.start()
@@ -183,7 +183,7 @@ func TestEachChannelGetsItsShareInOrderAndStraysAreCounted(t *testing.T) {
 		assert.Equal(t, []string{"3", "5"}, r.fake("k").bodies())
 		assert.Equal(t, []string{"1", "2", "3", "5"}, r.fake("l").bodies())
 		assert.Equal(t, 2, r.count("r", "EventUnroutedCount"))
-		assert.Equal(t, 2, r.logged("gave them no channel"))
+		assert.Equal(t, 2, r.logged("loss=unrouted"))
 	})
 }
 
@@ -239,7 +239,7 @@ func TestPutWaitDoesNotRepeatWhatAChannelHasStored(t *testing.T) {
 	})
 }
 
-func TestPutWaitSplitsWhatCannotFitAndSetsAsideWhatNeverWill(t *testing.T) {
+func TestPutWaitSplitsWhatCannotFitAndDeadLettersWhatNeverWill(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newHarness(t, oneLine+"channels.c.capacity = 10\nchannels.c.byteCapacity = 2000")
 		r.start()

@@ -74,7 +74,7 @@ func TestADestinationThatRefusesEverythingEmptiesNoChannel(t *testing.T) {
 	}
 }
 
-func TestADestinationThatIsPutRightInMidTryLosesNothingToTheDeadLetterFile(t *testing.T) {
+func TestADestinationThatIsFixedDuringAnAttemptLosesNothingToTheDeadLetterFile(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newHarness(t, oneByOne)
 		k := r.fake("k")
@@ -141,7 +141,7 @@ func TestADrainEndsOnARefusedEventOnlyIfOthersWereAccepted(t *testing.T) {
 	})
 }
 
-func TestASourcesLettersGoOnFromWhereTheyLeft(t *testing.T) {
+func TestASourcesDeadLettersGoOnFromWhereTheyLeft(t *testing.T) {
 	const scripted = "sources.r.interceptors = i\nsources.r.interceptors.i.type = scripted\n"
 	large := string(slices.Repeat([]byte("x"), 2000))
 	eachWayToReplay(t, twoSinks+scripted+"channels.d.byteCapacity = 1000", func(r *harness, replay replayer) {
@@ -151,7 +151,7 @@ func TestASourcesLettersGoOnFromWhereTheyLeft(t *testing.T) {
 		require.Len(t, r.deadLetters(), 3)
 		require.NoError(t, r.reload(twoSinks+scripted))
 		report, err := replay(t.Context(), agent.ReplayOptions{Sources: []string{"r"}})
-		require.ErrorContains(t, err, "source r refused 2 letters again")
+		require.ErrorContains(t, err, "source r refused 2 dead letters again")
 		assert.Equal(t, []agent.ComponentReplay{{Name: "r", Letters: 3, Delivered: 1}}, report.Sources)
 
 		require.NoError(t, r.stop())
@@ -167,7 +167,7 @@ func TestASourcesLettersGoOnFromWhereTheyLeft(t *testing.T) {
 	})
 }
 
-func TestASecondSpellOfRefusalsDeadLettersNothing(t *testing.T) {
+func TestASecondRunOfRefusalsDeadLettersNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newHarness(t, oneByOne)
 		k := r.fake("k")

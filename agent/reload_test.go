@@ -57,7 +57,7 @@ func TestASinkStaysOpenWhileTheRestOfItsGroupChanges(t *testing.T) {
 	})
 }
 
-func TestAReloadLetsASinkFinishTheBatchInHand(t *testing.T) {
+func TestAReloadLetsASinkFinishTheBatchInFlight(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newHarness(t, oneLine)
 		r.fake("k").onWrite.set(taking(time.Second))
@@ -94,7 +94,7 @@ func TestARemovedChannelIsDrainedFirst(t *testing.T) {
 		r.put(numbers(1000)...)
 		require.NoError(t, r.reload(renamed))
 		assert.Equal(t, numbers(1000), r.fake("k").bodies())
-		assert.Zero(t, r.logged("saved events belong"))
+		assert.Zero(t, r.logged(unclaimedWarning))
 	})
 }
 
@@ -109,7 +109,7 @@ func TestARemovedChannelIsSavedAndReportedUntilItReturns(t *testing.T) {
 		r.fake("k").onWrite.clear()
 		r.start()
 		require.NoError(t, r.reload(oneLine))
-		assert.Equal(t, 2, r.logged("saved events belong to a channel"))
+		assert.Equal(t, 2, r.logged(unclaimedWarning+" to a channel"))
 		assert.Equal(t, []string{"a"}, r.fake("k").bodies())
 	})
 }
@@ -212,7 +212,7 @@ func TestAChangedFileIsAppliedAndABrokenOneIsReportedOnce(t *testing.T) {
 		r.start()
 		r.write(oneLine)
 		pass(time.Minute)
-		assert.Zero(t, r.logged("reload"), "only content counts")
+		assert.Zero(t, r.reloads(), "only content counts")
 
 		for i, spoil := range []func(){
 			func() { r.write(oneLine + "sinks.k.type = nonesuch") },
@@ -221,7 +221,7 @@ func TestAChangedFileIsAppliedAndABrokenOneIsReportedOnce(t *testing.T) {
 		} {
 			spoil()
 			pass(time.Minute)
-			assert.Equal(t, i+1, r.logged("reload failed"))
+			assert.Equal(t, i+1, r.logged(reloadFailed))
 		}
 		r.put("a")
 		assert.Equal(t, []string{"a"}, r.fake("k").bodies())
@@ -229,7 +229,7 @@ func TestAChangedFileIsAppliedAndABrokenOneIsReportedOnce(t *testing.T) {
 
 		r.write(oneLine + "sinks.k.batchSize = 7")
 		pass(time.Minute)
-		assert.Equal(t, 1, r.logged("configuration reloaded"))
+		assert.Equal(t, 1, r.logged(reloadSucceeded))
 		assert.EqualValues(t, 2, r.fake("k").opens.Load())
 	})
 }
@@ -242,7 +242,7 @@ func TestAHalfWrittenFileIsNotLoaded(t *testing.T) {
 		pass(agent.DefaultReloadInterval)
 		r.write(failover)
 		pass(time.Minute)
-		assert.Zero(t, r.logged("reload"))
+		assert.Zero(t, r.reloads())
 	})
 }
 
@@ -253,11 +253,11 @@ func TestANegativeIntervalTurnsPollingOff(t *testing.T) {
 		r.start()
 		r.write(failover)
 		pass(time.Hour)
-		assert.Zero(t, r.logged("reload"))
+		assert.Zero(t, r.reloads())
 	})
 }
 
-func TestAStoppingSourceKeepsWhatItHasInHandThoughTheChannelIsFull(t *testing.T) {
+func TestAStoppingSourceKeepsWhatItHasInFlightThoughTheChannelIsFull(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newHarness(t, oneLine+"channels.c.capacity = 10")
 		r.fake("k").goDown()

@@ -18,45 +18,50 @@ const replayCommand = "replay"
 
 // ReplayOptions say which dead letters to replay. The zero value means all.
 type ReplayOptions struct {
-	// Sources and Sinks, if either is set, limit the replay to the letters of these.
+	// Sources and Sinks, if either is set, limit the replay to the dead letters of the
+	// named components.
 	Sources []string `json:"sources"`
 	Sinks   []string `json:"sinks"`
-	// Progress, if set, is told now and then how many of total letters have been tried.
+	// Progress, if set, is called periodically with the number of dead letters tried so
+	// far, and their total.
 	Progress func(tried, total int64) `json:"-"`
 }
 
-// A ReplayReport says what has become of the dead letters.
+// A ReplayReport is the result of a replay.
 type ReplayReport struct {
-	// Sources and Sinks have each chosen one that had letters, in the order of their names.
+	// Sources and Sinks have an entry for each selected component that had dead letters,
+	// sorted by name.
 	Sources []ComponentReplay `json:"sources"`
 	Sinks   []ComponentReplay `json:"sinks"`
-	// Unreadable counts the lines that are no letter. They are kept.
+	// Unreadable counts the lines that are not valid dead letters. They stay in the file.
 	Unreadable int64 `json:"unreadable"`
 }
 
 // A ComponentReplay is the part of a [ReplayReport] about one source or sink.
 type ComponentReplay struct {
 	Name string `json:"name"`
-	// Letters is how many it had. Those not Delivered are still in the file.
+	// Letters is the number of the component's dead letters. Those not Delivered are still
+	// in the file.
 	Letters   int64 `json:"letters"`
 	Delivered int64 `json:"delivered"`
 }
 
-// Replay puts each dead letter back where it left the flow. A sink's goes to that sink
-// alone, between its batches. A source's goes on from the interceptors, the selector or
-// the channel that failed on it. A letter leaves the file once it is safe, and stays if
-// it fails again. Replay waits for the agent to start, and works while the file is full.
+// Replay puts each dead letter back where it left the flow. One from a sink goes only to
+// that sink, between its batches. One from a source resumes at the interceptors, the
+// selector or the channel that failed on it. A dead letter is removed from the file once
+// it is safe, and kept if it fails again. Replay waits for the agent to start, and works
+// while the file is full.
 //
-// The error is nil only if every chosen letter was delivered, and the report is
-// good either way. When ctx ends, the batch in flight is finished, so that nothing is
-// sent twice. After a crash that one batch may be.
+// The error is nil only if every selected dead letter was delivered. The report is valid
+// even with an error. When ctx ends, the batch in flight is finished, so that nothing is
+// sent twice. After a crash, that one batch may be sent twice.
 func (a *Agent) Replay(ctx context.Context, opts ReplayOptions) (ReplayReport, error) {
 	return a.replayTo(ctx, a.supervisor, opts)
 }
 
 // Replay is [Agent.Replay] from outside the agent that config describes. If that is
 // running, it is asked to do the work. If not, Replay opens the sinks and channels that
-// the letters need, and the agent cannot start until it returns.
+// the dead letters need, and the agent cannot start until it returns.
 func Replay(ctx context.Context, config Config, opts ReplayOptions) (ReplayReport, error) {
 	a, err := New(ctx, config)
 	if err != nil {

@@ -20,8 +20,8 @@ func refusingAll(context.Context, []event.Event) error {
 	return &refusalError{Refusal: component.Refusal{Err: errDown}, matches: func(event.Event) bool { return true }}
 }
 
-// makeLetters has the running agent's sink k set bodies aside.
-func (r *harness) makeLetters(bodies ...string) {
+// makeDeadLetters has the running agent's sink k dead-letter bodies.
+func (r *harness) makeDeadLetters(bodies ...string) {
 	r.t.Helper()
 	r.fake("k").onWrite.set(refusingAll)
 	r.put(bodies...)
@@ -35,7 +35,7 @@ func (r *harness) deadBodies() (bodies []string) {
 	return bodies
 }
 
-// A replayer replays the letters of a rig's running agent.
+// A replayer replays the dead letters of a harness's running agent.
 type replayer func(context.Context, agent.ReplayOptions) (agent.ReplayReport, error)
 
 func (r *harness) replayFromOutside(ctx context.Context, opts agent.ReplayOptions) (agent.ReplayReport, error) {
@@ -69,14 +69,14 @@ func eachWayToReplay(t *testing.T, conf string, test func(*harness, replayer)) {
 	}
 }
 
-func TestAReplayReachesOnlyTheLettersOwnSinkAndKeepsWhatFailsAgain(t *testing.T) {
+func TestAReplayReachesOnlyTheDeadLettersOwnSinkAndKeepsWhatFailsAgain(t *testing.T) {
 	conf := withStandby + "sinks.k.type = syncing\nsinks.k.batchSize = 2"
 	eachWayToReplay(t, conf, func(r *harness, replay replayer) {
 		t := r.t
-		r.makeLetters("a", "bad", "b", "b", "bad", "c")
+		r.makeDeadLetters("a", "bad", "b", "b", "bad", "c")
 		r.fake("k").onWrite.set(refusing("bad"))
 		report, err := replay(t.Context(), agent.ReplayOptions{})
-		require.EqualError(t, err, "sink k refused 2 letters again, the first with: too odd")
+		require.EqualError(t, err, "sink k refused 2 dead letters again; first reason: too odd")
 		assert.Equal(t, []agent.ComponentReplay{{Name: "k", Letters: 6, Delivered: 4}}, report.Sinks)
 		assert.Equal(t, []string{"bad", "bad"}, r.deadBodies())
 
@@ -96,7 +96,7 @@ func TestAReplayReachesOnlyTheLettersOwnSinkAndKeepsWhatFailsAgain(t *testing.T)
 func TestAnInterruptedReplayLosesAndRepeatsNothing(t *testing.T) {
 	eachWayToReplay(t, oneLine+"sinks.k.batchSize = 10", func(r *harness, replay replayer) {
 		t := r.t
-		r.makeLetters(numbers(100)...)
+		r.makeDeadLetters(numbers(100)...)
 		r.fake("k").onWrite.set(taking(time.Second))
 		ctx, cancel := context.WithTimeout(t.Context(), 4500*time.Millisecond)
 		defer cancel()
@@ -114,10 +114,10 @@ func TestAnInterruptedReplayLosesAndRepeatsNothing(t *testing.T) {
 	})
 }
 
-func TestAReplayKeepsLettersThatStillCauseAPanic(t *testing.T) {
+func TestAReplayKeepsDeadLettersThatStillCauseAPanic(t *testing.T) {
 	eachWayToReplay(t, oneLine, func(r *harness, replay replayer) {
 		t := r.t
-		r.makeLetters("a", "bad", "bad", "b")
+		r.makeDeadLetters("a", "bad", "bad", "b")
 		r.fake("k").onWrite.set(panickingOn("bad"))
 		_, err := replay(t.Context(), agent.ReplayOptions{})
 		require.ErrorContains(t, err, "panic: a bug")
@@ -126,10 +126,10 @@ func TestAReplayKeepsLettersThatStillCauseAPanic(t *testing.T) {
 	})
 }
 
-func TestAReplayLeavesTheLettersOfOtherSinks(t *testing.T) {
+func TestAReplayLeavesTheDeadLettersOfOtherSinks(t *testing.T) {
 	eachWayToReplay(t, withStandby, func(r *harness, replay replayer) {
 		t := r.t
-		r.makeLetters("a")
+		r.makeDeadLetters("a")
 		report, err := replay(t.Context(), agent.ReplayOptions{Sinks: []string{"standby"}})
 		require.NoError(t, err)
 		assert.Empty(t, report.Sinks)
@@ -143,7 +143,7 @@ func TestAStopDuringAReplayRepeatsNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newHarness(t, oneLine+"sinks.k.batchSize = 10")
 		r.start()
-		r.makeLetters(numbers(100)...)
+		r.makeDeadLetters(numbers(100)...)
 		r.fake("k").onWrite.set(taking(time.Second))
 		time.AfterFunc(4500*time.Millisecond, r.cancel)
 		_, err := r.replayFromOutside(t.Context(), agent.ReplayOptions{})
@@ -153,7 +153,7 @@ func TestAStopDuringAReplayRepeatsNothing(t *testing.T) {
 	})
 }
 
-func TestVersion1LettersAreReplayed(t *testing.T) {
+func TestVersion1DeadLettersAreReplayed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newHarness(t, oneLine)
 		r.start()
@@ -165,17 +165,17 @@ func TestVersion1LettersAreReplayed(t *testing.T) {
 		assert.Equal(t, []agent.ComponentReplay{{Name: "r", Letters: 1, Delivered: 1}}, report.Sources)
 		assert.Equal(t, event.NewText("hello", map[string]string{"host": "web-01"}), r.fake("k").events()[0])
 		assert.Len(t, r.fake("k").events(), 2)
-		assert.EqualValues(t, 1, r.Status().DeadLetters.Events, "the line that is no letter")
+		assert.EqualValues(t, 1, r.Status().DeadLetters.Events, "the invalid line")
 	})
 }
 
-func TestAtTheLimitASinkWaitsUntilAReplayMakesRoom(t *testing.T) {
+func TestAtTheLimitASinkWaitsUntilAReplayFreesSpace(t *testing.T) {
 	for _, conf := range []string{oneLine, withStandby + "sinkgroups.g.processor.maxpenalty = 3600000"} {
 		synctest.Test(t, func(t *testing.T) {
 			r := newHarness(t, conf)
 			r.config.DeadLetterLimit = 1
 			r.start()
-			r.makeLetters("old")
+			r.makeDeadLetters("old")
 			r.fake("k").onWrite.set(refusing("bad"))
 			r.put("a", "bad", "b")
 			pass(5 * time.Minute)
@@ -199,7 +199,7 @@ func TestAStopAtTheLimitRepeatsNothing(t *testing.T) {
 		r := newHarness(t, oneLine)
 		r.config.DeadLetterLimit = 1
 		r.start()
-		r.makeLetters("old")
+		r.makeDeadLetters("old")
 		r.fake("k").onWrite.set(refusing("bad"))
 		r.put("a", "bad", "b")
 		pass(time.Minute)

@@ -44,7 +44,7 @@ func TestOnlyCapacityLimitsABatch(t *testing.T) {
 	assert.Equal(t, numbers(1000), r.fake("k").bodies())
 	assert.EqualValues(t, 1, r.fake("k").writes.Load())
 	assert.Equal(t, 1, r.logged("batch refused, because it can never fit"))
-	assert.Zero(t, r.logged("is full"))
+	assert.Zero(t, r.logged(component.ErrFull.Error()))
 }
 
 func TestASourceWithBatchesAboveTheCapacityStillWorks(t *testing.T) {
@@ -74,7 +74,7 @@ func TestEventsAndThePortSurviveGoodAndBadReloads(t *testing.T) {
 		require.NoError(t, client.Append(t.Context(), all[1000+i]))
 		assert.Equal(t, component.StateStart, r.status("r").State)
 	}
-	assert.Zero(t, r.logged("source is failing"))
+	assert.Zero(t, r.logged("condition=failing"))
 	assert.Equal(t, 1, r.logged("seven"))
 
 	r.fake("k").onWrite.clear()

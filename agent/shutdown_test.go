@@ -71,11 +71,11 @@ func TestWhatASourcePutsWhileStoppingIsDelivered(t *testing.T) {
 		r.fake("r").onRun.set(func(ctx context.Context, out component.Output) error {
 			<-ctx.Done()
 			time.Sleep(time.Second)
-			return out.PutWait(ctx, texts("in hand"))
+			return out.PutWait(ctx, texts("in flight"))
 		})
 		r.start()
 		require.NoError(t, r.stop())
-		assert.Equal(t, []string{"in hand"}, r.fake("k").bodies())
+		assert.Equal(t, []string{"in flight"}, r.fake("k").bodies())
 	})
 }
 

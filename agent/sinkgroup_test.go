@@ -118,7 +118,7 @@ func TestAGroupOutlivesAPanicInItsProcessor(t *testing.T) {
 		r.put("a")
 		pass(time.Second)
 		assert.Equal(t, []string{"a"}, r.fake("k").bodies())
-		assert.Equal(t, 1, r.logged("component panicked"))
+		assert.Equal(t, 1, r.logged(panicAttr))
 		assert.Equal(t, component.StateStart, r.status("l").State)
 	})
 }

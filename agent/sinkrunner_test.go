@@ -221,7 +221,7 @@ func TestHalvingFindsTheEventThatPanicsASink(t *testing.T) {
 				r.put(numbers(250)...)
 				assert.Equal(t, slices.DeleteFunc(numbers(250), func(body string) bool { return body == poison }), k.bodies())
 				assert.Equal(t, []deadLetter{{Headers: map[string]string{}, Body: poison, Component: "sink k", Reason: "panic: a bug"}}, r.deadLetters())
-				assert.Equal(t, 1, r.logged("component panicked"))
+				assert.Equal(t, 1, r.logged(panicAttr))
 				assert.Equal(t, component.StateStart, r.status("k").State)
 				assert.EqualValues(t, r.count("k", "RestartCount"), k.closes.Load())
 			})
@@ -229,7 +229,7 @@ func TestHalvingFindsTheEventThatPanicsASink(t *testing.T) {
 	}
 }
 
-func TestAPanicThatDoesNotRecurSetsNothingAside(t *testing.T) {
+func TestAPanicThatDoesNotRecurDeadLettersNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newHarness(t, oneLine)
 		k := r.fake("k")

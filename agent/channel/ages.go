@@ -5,11 +5,11 @@ import (
 	"time"
 )
 
-// An aged store knows about when its oldest event was put, or gives zero.
+// An aged store reports roughly when its oldest event was put, or zero if it is empty.
 type aged interface{ Oldest() time.Time }
 
-// ages are a channel's open stores. They have a lock of their own, so that asking
-// never waits for a read from the disk.
+// ages tracks a channel's open stores, to find its oldest event. It does not use the
+// queue's lock, so that a status request never waits for a disk read.
 type ages struct{ stores sync.Map }
 
 func (a *ages) watch(s aged)  { a.stores.Store(s, nil) }

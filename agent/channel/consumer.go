@@ -8,7 +8,7 @@ import (
 	"example.com/millrace/event"
 )
 
-// A consumer is one transaction after another on a queue.
+// A consumer takes events from a queue, one transaction at a time.
 type consumer struct {
 	queue *queue
 	wake  chan<- struct{}
@@ -84,9 +84,9 @@ func (c *consumer) commit(extents []extent) (err error) {
 	return err
 }
 
-// Rollback implements [component.Transaction]. The queue gets the events too, since
-// a failing sink would have them read again and again. They are copied, because the
-// slice from Take must stay as it is.
+// Rollback implements [component.Transaction]. It returns the events to the queue as
+// well as their positions, so that a failing sink does not cause repeated disk reads.
+// They are copied, because the slice that Take returned must not change.
 func (c *consumer) Rollback() {
 	c.queue.mu.Lock()
 	defer c.queue.mu.Unlock()

@@ -25,7 +25,7 @@ func TestContract(t *testing.T) {
 		"a take stops at either limit":                stopsATakeAtEitherLimit,
 		"rollbacks restore the order":                 restoresTheOrder,
 		"only capacity limits a batch":                limitsABatchByCapacityAlone,
-		"room comes back at the commit":               freesCapacityAtTheCommit,
+		"a commit frees capacity":                     freesCapacityAtTheCommit,
 		"waiters are served in turn":                  servesWaitersInTurn,
 		"every wait ends":                             endsEveryWait,
 		"a put without a reservation makes its own":   reservesForAPut,
@@ -118,7 +118,7 @@ func freesCapacityAtTheCommit(t *testing.T, f *fixture) {
 	require.Zero(t, f.Fill().Events)
 }
 
-// await starts to wait for room, and returns once it is in line.
+// await starts to wait for capacity, and returns once it is queued.
 func (f *fixture) await(ctx context.Context, size component.Size, wait time.Duration) chan error {
 	answer := make(chan error, 1)
 	go func() { answer <- f.Reserve(ctx, size, wait) }()

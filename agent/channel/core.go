@@ -23,7 +23,7 @@ type core struct {
 	health     *component.Health
 	goroutines *component.Goroutines
 	stateDir   string
-	// The counts of what a damaged disk has cost.
+	// These count the records and events that were skipped as damaged.
 	damagedRecords, damagedEvents *atomic.Int64
 	limiter                       limiter
 
@@ -66,8 +66,8 @@ func (c *core) NewConsumer(wake chan<- struct{}) (component.Consumer, error) {
 	return c.queue.newConsumer(wake), nil
 }
 
-// put uses up a reservation, and calls write while the channel is sure to stay
-// open. A caller who has reserved nothing waits for free capacity here.
+// put consumes a reservation and calls write, during which the channel cannot close. If
+// the caller has made no reservation, put first waits for free capacity.
 func (c *core) put(ctx context.Context, need amount, write func() error) error {
 	for {
 		if reserved, err := c.putReserved(need, write); reserved {

@@ -8,8 +8,9 @@ import (
 	"example.com/millrace/internal/seglog"
 )
 
-// recordDirs records the folders that the channel is opening, and warns of
-// earlier ones that still hold events. It also forgets those that have drained.
+// recordDirs adds the directories that the channel is opening to its history, and warns
+// about earlier ones that still hold events. Directories that have drained are removed
+// from the history.
 func (c *core) recordDirs(fsys seglog.FS, opening ...string) {
 	if c.stateDir == "" {
 		return

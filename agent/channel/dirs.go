@@ -13,7 +13,7 @@ import (
 	"example.com/millrace/config"
 )
 
-// dirs are the places that a file channel's keys name.
+// A dirConfig holds the directories that a file channel's keys name.
 type dirConfig struct {
 	dataDirs      string
 	checkpointDir string
@@ -25,10 +25,10 @@ type dirConfig struct {
 
 func (f *dirConfig) keys() []config.Key {
 	return []config.Key{
-		config.String(&f.dataDirs, "dataDirs", "Folders, separated by commas. The channel writes to the first that holds "+
-			"its events, or else to the first. The default is `.flume/file-channel/data` in the home folder."),
+		config.String(&f.dataDirs, "dataDirs", "Directories, separated by commas. The channel writes to the first that holds "+
+			"its events, or else to the first. The default is `.flume/file-channel/data` in the home directory."),
 		config.String(&f.checkpointDir, "checkpointDir", "Where Flume has its checkpoint, for a takeover: this channel's "+
-			"own is kept with the data. The default is `.flume/file-channel/checkpoint` in the home folder."),
+			"own is kept with the data. The default is `.flume/file-channel/checkpoint` in the home directory."),
 		config.String(&f.backupDir, "backupCheckpointDir", "Where Flume has the backup of its checkpoint, for a takeover."),
 	}
 }
@@ -40,7 +40,7 @@ func (f *dirConfig) configure(setup *component.Setup) error {
 			continue
 		}
 		if strings.HasPrefix(dir, "~") {
-			setup.Warn("dataDirs", "has a ~, which is not the home folder here, nor in Flume")
+			setup.Warn("dataDirs", "has a ~, which neither Millrace nor Flume expands to the home directory")
 		}
 		path, err := filepath.Abs(dir)
 		if err != nil {
@@ -54,7 +54,7 @@ func (f *dirConfig) configure(setup *component.Setup) error {
 	defaults := filepath.Join(home, ".flume", "file-channel")
 	if len(f.Data) == 0 {
 		if homeErr != nil {
-			return &config.ConfigError{Key: "dataDirs", Err: fmt.Errorf("not set, and %w", homeErr), Want: "a folder"}
+			return &config.ConfigError{Key: "dataDirs", Err: fmt.Errorf("not set, and %w", homeErr), Want: "a directory"}
 		}
 		f.Data = []string{filepath.Join(defaults, "data")}
 	}

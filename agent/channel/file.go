@@ -25,8 +25,8 @@ const (
 	minRequiredSpace = 1 << 20
 )
 
-const fileHelp = "Holds events on disk, and syncs them before it acknowledges. Its files are in the subfolder " +
-	"`millrace` of one of `dataDirs`, in a format of their own: started on the folders of Flume's file channel, it " +
+const fileHelp = "Holds events on disk, and syncs them before it acknowledges. Its files are in the subdirectory " +
+	"`millrace` of one of `dataDirs`, in a format of their own: started on the directories of Flume's file channel, it " +
 	"takes their events over, as [the runbook](runbook.md) describes. Unlike Flume's, it still drains on a full disk, " +
 	"skips and keeps a damaged record, and limits a batch by `capacity` alone. It cannot encrypt."
 
@@ -167,8 +167,8 @@ func (f *file) openLogs() error {
 	return nil
 }
 
-// Reserve refuses at once for want of disk space, so that the batch is not
-// written to the source's other channels either.
+// Reserve fails at once if disk space is low, so that the batch is not written to the
+// source's other channels either.
 func (f *file) Reserve(ctx context.Context, size component.Size, wait time.Duration) error {
 	if err := f.status().NoSpace; err != nil {
 		return channelError(err)
@@ -219,7 +219,7 @@ func (f *file) Close(context.Context) error {
 	return errors.Join(err, f.locks.Close())
 }
 
-// channelError puts an error of the log in the terms of a channel.
+// channelError translates an error of the segment log to the channel's sentinel errors.
 func channelError(err error) error {
 	switch {
 	case errors.Is(err, seglog.ErrNoSpace):

@@ -16,7 +16,7 @@ import (
 
 func (f *file) Probe(context.Context) (findings []component.Finding) {
 	for _, dir := range f.dirs.Data {
-		findings = append(findings, component.Finding{Target: "data folder " + dir, Err: probeDataDir(dir)})
+		findings = append(findings, component.Finding{Target: "data directory " + dir, Err: probeDataDir(dir)})
 	}
 	if findings[0].Err == nil && storage.Absent(f.dirs.Data...) {
 		findings[0].Note = "it does not exist yet: " + storage.AbsentHint
@@ -30,13 +30,13 @@ func (f *file) Probe(context.Context) (findings []component.Finding) {
 	return findings
 }
 
-// probeSpace fails if puts would be refused, whichever data folder took them.
+// probeSpace fails if every data directory has less than minimumRequiredSpace free.
 func (f *file) probeSpace() error {
 	var most int64
 	for _, dir := range f.dirs.Data {
 		free, err := f.options.FS.Free(storage.NearestExisting(dir))
 		if err != nil || free >= f.options.MinFree {
-			return nil //nolint:nilerr // the channel too runs on a disk that cannot tell
+			return nil //nolint:nilerr // the channel also runs when free space cannot be determined
 		}
 		most = max(most, free)
 	}
@@ -48,7 +48,7 @@ func probeDataDir(dir string) error {
 	if err := cmp.Or(storage.CheckOwner(dir), access.MakeDir(dir), access.MakeDir(own)); err != nil {
 		return err
 	}
-	entries, _ := seglog.OS{}.List(own) // there may be no such folder yet
+	entries, _ := seglog.OS{}.List(own) // there may be no such directory yet
 	for _, entry := range entries {
 		// A running agent removes files as it goes.
 		if err := access.File(filepath.Join(own, entry.Name), access.Read|access.Write); errors.Is(err, fs.ErrPermission) {

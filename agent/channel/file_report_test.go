@@ -35,7 +35,7 @@ func TestFailuresToSaveTheCheckpointAreCounted(t *testing.T) {
 	})
 }
 
-func TestAClosedFileChannelSaysWhatItLeavesInEachFolder(t *testing.T) {
+func TestAClosedFileChannelSaysWhatItLeavesInEachDirectory(t *testing.T) {
 	const leaving = "leaving events on disk"
 	a, b := t.TempDir(), t.TempDir()
 	for dir, count := range map[string]int{a: 10, b: 20} {
@@ -50,8 +50,8 @@ func TestAClosedFileChannelSaysWhatItLeavesInEachFolder(t *testing.T) {
 	require.NoError(t, c.Commit())
 	f.take(c, 2)
 	require.NoError(t, f.Close(context.Background()))
-	require.Regexp(t, leaving+`.* events=10 folder=.*`+filepath.Base(a)+`\W+`+subdir, f.logs.String())
-	require.Regexp(t, leaving+`.* events=17 folder=.*`+filepath.Base(b)+`\W+`+subdir, f.logs.String())
+	require.Regexp(t, leaving+`.* events=10 directory=.*`+filepath.Base(a)+`\W+`+subdir, f.logs.String())
+	require.Regexp(t, leaving+`.* events=17 directory=.*`+filepath.Base(b)+`\W+`+subdir, f.logs.String())
 
 	drained := open(t, "file", f.props)
 	require.Len(t, drained.drain(), 27)

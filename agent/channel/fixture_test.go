@@ -24,8 +24,8 @@ import (
 // These names are part of the format, so the tests spell them out.
 const (
 	subdir        = "millrace"
-	draftFolder   = "takeover"
-	asidePrefix   = "flume-"
+	stagingDir    = "takeover"
+	archivePrefix = "flume-"
 	flumeLockName = "in_use.lock"
 )
 
@@ -98,13 +98,13 @@ func (f *fixture) restart() {
 	require.NoError(f.t, f.Open(context.Background()))
 }
 
-// hasSave reports whether the state folder holds anything but the trail.
+// hasSave reports whether the state directory holds anything but the directory history.
 func (f *fixture) hasSave() bool {
 	entries, _ := os.ReadDir(f.setup.StateDir)
 	return slices.ContainsFunc(entries, func(e os.DirEntry) bool { return e.Name() != "folders.v1" })
 }
 
-// offer puts events as the agent does, without waiting for room.
+// offer puts events as the agent does, without waiting for capacity.
 func (f *fixture) offer(events []event.Event) error {
 	size := component.SizeOf(events)
 	if err := f.Reserve(context.Background(), size, 0); err != nil {

@@ -10,7 +10,7 @@ import (
 	"example.com/millrace/internal/seglog"
 )
 
-// damagedRecord is the reason for the loss of events that the disk does not give back.
+// damagedRecord is the loss reason for events that cannot be read back from disk.
 const damagedRecord = "damaged_record"
 
 // A logStore is a store in a segment log.
@@ -30,12 +30,13 @@ func (c *core) openLog(dir string, opts seglog.Options) (*logStore, error) {
 	return &logStore{log: log, limiter: &c.limiter, dir: dir, logger: c.log}, nil
 }
 
-// reporting returns opts with the channel's log, goroutines and reports of losses.
+// reporting returns opts with the channel's logger, goroutine starter and loss
+// callbacks.
 func (c *core) reporting(opts seglog.Options, dir string) seglog.Options {
 	opts.Logger, opts.Go, opts.OnDamage = c.log, c.goroutines.Go, c.reportDamage
 	opts.OnMissing = func(events int64) {
 		c.health.ReportLoss(component.Loss{Reason: damagedRecord, Events: events},
-			"segments are gone that the checkpoint does not show as delivered", "directory", dir)
+			"segments with undelivered events are missing", "directory", dir)
 	}
 	return opts
 }
@@ -45,7 +46,7 @@ func (c *core) reportDamage(damage seglog.Damage) {
 	c.damagedEvents.Add(damage.Events)
 	c.limiter.release(amount{events: damage.Events})
 	loss := component.Loss{Reason: damagedRecord, Events: damage.Events}
-	damage.Events = 0 // or the line would give them twice
+	damage.Events = 0 // ReportLoss already logs the count
 	c.health.ReportLoss(loss, "skipping a damaged record", damage.Details()...)
 }
 
@@ -55,12 +56,13 @@ func (s *logStore) reread(first uint64, count int) (seglog.Batch, error) {
 	return s.log.Reread(first, count)
 }
 
-// close says what it leaves, since the next configuration may look elsewhere.
+// close logs the events that it leaves on disk, since the next configuration may use
+// other directories.
 func (s *logStore) close() error {
 	s.limiter.ages.forget(s.log)
 	err := s.log.Close()
 	if left := s.log.Status().Events; left > 0 {
-		s.logger.Info("leaving events on disk until a channel opens their folder", "events", left, "folder", s.dir)
+		s.logger.Info("leaving events on disk until a channel opens their directory", "events", left, "directory", s.dir)
 	}
 	return err
 }
@@ -73,8 +75,8 @@ func (s *logStore) commit(first uint64, count int) error {
 	return nil
 }
 
-// A drainingStore is a log that takes no puts, such as a memory channel's save. Its
-// folder goes once all of its events are committed.
+// A drainingStore is a log that accepts no puts, such as a memory channel's save. Its
+// directory is removed once all of its events are committed.
 type drainingStore struct {
 	*logStore // nil once closed
 }
@@ -96,7 +98,7 @@ func (c *core) openBacklogs(opts seglog.Options, dirs ...string) (stores []store
 		}
 		if exists {
 			count := s.log.Status().Events
-			c.log.Info("delivering saved events first", "events", count, "folder", dir)
+			c.log.Info("delivering saved events first", "events", count, "directory", dir)
 			stores, events = append(stores, &drainingStore{s}), events+count
 		}
 	}
@@ -136,13 +138,13 @@ func (b *drainingStore) close() error {
 		return nil
 	}
 	err := b.logStore.close()
-	_ = os.Remove(b.dir) // refused, rightly, while anything is left in it
+	_ = os.Remove(b.dir) // fails, as intended, unless it is empty
 	b.logStore = nil
 	return err
 }
 
-// A savedStore is the events that the save log had when the channel was opened. The
-// saver closes the log.
+// A savedStore holds the events that were in the save log when the channel opened. The
+// saver, not the store, closes that log.
 type savedStore struct {
 	logStore
 	exhausted bool

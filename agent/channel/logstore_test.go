@@ -17,8 +17,8 @@ import (
 	"example.com/millrace/internal/seglog/fakedisk"
 )
 
-func TestEachStartNamesAFolderThatWasLeftWithEvents(t *testing.T) {
-	const left = "left events in a folder"
+func TestEachStartNamesADirectoryThatWasLeftWithEvents(t *testing.T) {
+	const left = "level=WARN"
 	f := open(t, "file", nil)
 	first := f.props
 	f.put(0, 10)
@@ -68,7 +68,7 @@ func TestLosingEverySegmentIsReported(t *testing.T) {
 	require.NoError(t, f.Close(context.Background()))
 	f.deleteSegments()
 	f.restart()
-	require.Regexp(t, "segments are gone.* events=10", f.logs.String())
+	require.Regexp(t, "loss=damaged_record events=10", f.logs.String())
 }
 
 func TestAFullDiskIsReportedAtTheStartAndForgottenWithNoPut(t *testing.T) {

@@ -59,7 +59,8 @@ func (m *memory) Configure(setup *component.Setup) error {
 	return nil
 }
 
-// DirsOnDisk implements [backlog.DiskBacked]. A save is in the state folder alone.
+// DirsOnDisk implements [backlog.DiskBacked]. A memory channel uses only its state
+// directory.
 func (*memory) DirsOnDisk() flumelog.Dirs { return flumelog.Dirs{} }
 
 func (m *memory) Open(context.Context) error {

@@ -11,8 +11,9 @@ import (
 	"example.com/millrace/internal/seglog"
 )
 
-// A memoryStore holds events in memory until they are committed. It also knows
-// which of them have a copy in the save log, and when their sources may forget them.
+// A memoryStore holds events in memory until they are committed. It also tracks which of
+// them have a copy in the save log, and when each batch can be acknowledged to its
+// source.
 type memoryStore struct {
 	limiter *limiter
 
@@ -111,8 +112,8 @@ func (s *memoryStore) unsaved() span {
 	return span{max(s.savedTo, s.tally.Floor()), s.tally.End()}
 }
 
-// unsavedSpans yields the uncommitted events from savedTo up to end, but for those
-// whose receipts are excluded. The caller holds mu.
+// unsavedSpans yields the uncommitted events from savedTo up to end, except those whose
+// receipts are excluded. The caller holds mu.
 func (s *memoryStore) unsavedSpans(end uint64, excluded func(*component.Receipt) bool) iter.Seq[span] {
 	return func(yield func(span) bool) {
 		for first, end := range s.tally.Uncommitted(s.savedTo, end) {
@@ -178,7 +179,7 @@ func (s *memoryStore) markSaved(c chunk, log *seglog.Log, logFirst uint64) {
 	}
 }
 
-// forgetCopies has every event saved again.
+// forgetCopies drops the copies in the save log, so that every event is saved again.
 func (s *memoryStore) forgetCopies() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -188,8 +189,7 @@ func (s *memoryStore) forgetCopies() {
 	s.copies, s.savedTo = nil, 0
 }
 
-// atRisk returns the events that are not saved, and that no source can read
-// again.
+// atRisk returns the events that are not saved and that no source can read again.
 func (s *memoryStore) atRisk() (all []event.Event) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -30,7 +30,7 @@ func TestRootDoesNotOpenAnotherUsersChannel(t *testing.T) {
 	require.ErrorContains(t, h.tryOpen(t.Context()), ownertest.Refusal)
 }
 
-func TestCheckingFindsAFileThatIsShutToTheUser(t *testing.T) {
+func TestCheckingFindsAFileThatTheUserCannotAccess(t *testing.T) {
 	if os.Geteuid() <= 0 {
 		t.Skip("permission bits do not bind root, nor anyone on Windows")
 	}

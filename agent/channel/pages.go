@@ -60,7 +60,7 @@ func (p *pages) all(s span) iter.Seq[[]event.Event] {
 	}
 }
 
-// remove lets go of the events of s, and returns the memory that they took.
+// remove drops the events of s, and returns the memory that they used.
 func (p *pages) remove(s span) (freed amount) {
 	for events := range p.all(s) {
 		freed = freed.plus(footprint(component.SizeOf(events)))

@@ -13,12 +13,12 @@ import (
 // A store is where a queue gets its events. The caller must not change the slices
 // that it returns, which are valid until their events are committed.
 type store interface {
-	// read hands out each event once.
+	// read returns each event once.
 	read() (seglog.Batch, error)
-	// reread returns the first of count events that read has handed out. It passes
-	// over those that are lost, and returns none if all are.
+	// reread returns the first of count events that read has returned. It skips events
+	// that are lost to damage, and returns none if all are.
 	reread(first uint64, count int) (seglog.Batch, error)
-	// commit removes events for good.
+	// commit removes events permanently.
 	commit(first uint64, count int) error
 	close() error
 }
@@ -31,7 +31,7 @@ type extent struct {
 	position uint64 // of the first event, in the order of the whole queue
 }
 
-// A run is an extent that waits to be taken.
+// A run is an extent that is waiting to be taken.
 type run struct {
 	extent
 	events []event.Event // nil if they have to be read again
@@ -49,18 +49,18 @@ func (r *run) skip(count int) {
 	}
 }
 
-// A queue deals the events of an open channel to its consumers. It lasts from one
-// Open to its Close.
+// A queue distributes the events of an open channel among its consumers. Each Open
+// creates a new one.
 type queue struct {
 	stores []store // each is read to its end before the next
 
 	mu       sync.Mutex // guards these, and the consumers' transactions
 	closed   bool
-	returned []run // rolled back, and in the order of their ranks unless unsorted
+	returned []run // rolled back, and in the order of their positions unless unsorted
 	unsorted bool
 	head     run // read from a store, and not yet taken
 
-	// consumersMu is apart from mu so that a put never waits for a read.
+	// consumersMu is separate from mu so that a put never waits for a read.
 	consumersMu sync.Mutex
 	consumers   []*consumer
 }
@@ -148,7 +148,8 @@ func (q *queue) rereadFront() error {
 	return nil
 }
 
-// requeue makes extents wait again, in their order. events are theirs, or nil.
+// requeue returns extents to the head of the queue, in their original order. events
+// holds their events, or is nil if those must be read again.
 func (q *queue) requeue(extents []extent, events []event.Event) {
 	if q.closed || len(extents) == 0 {
 		return

@@ -8,14 +8,14 @@ import (
 	"example.com/millrace/agent/component"
 )
 
-// A heldReceipt is that of a batch which is neither saved nor wholly committed.
+// A heldReceipt is the receipt of a batch that is neither saved nor fully committed.
 type heldReceipt struct {
 	span
 	receipt     *component.Receipt // nil once released
 	uncommitted int
 }
 
-// receipts are those that a memory channel holds, in the order of their events.
+// receipts lists the receipts that a memory channel holds, in event order.
 type receipts []heldReceipt
 
 func (rs *receipts) hold(batch span, receipt *component.Receipt) {
@@ -23,7 +23,7 @@ func (rs *receipts) hold(batch span, receipt *component.Receipt) {
 	*rs = append(*rs, heldReceipt{span: batch, receipt: receipt, uncommitted: batch.len()})
 }
 
-// overlapping yields those that are still held and have events in s.
+// overlapping yields the receipts that are still held and have events in s.
 func (rs receipts) overlapping(s span) iter.Seq[*heldReceipt] {
 	return func(yield func(*heldReceipt) bool) {
 		for i := sort.Search(len(rs), func(i int) bool { return rs[i].end > s.first }); i < len(rs) && rs[i].first < s.end; i++ {

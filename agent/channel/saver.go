@@ -23,14 +23,15 @@ const (
 	savedChunkBytes = 3 << 20
 	// savedRecordBytes bounds a record, and so the memory to read it.
 	savedRecordBytes = 128 << 10
-	// savedEventOverhead makes empty events count towards those two.
+	// savedEventOverhead makes empty events count towards both limits.
 	savedEventOverhead = 16
 
 	saveFailing = "save_failed" // a kind of condition
 )
 
-// A saver copies a memory channel's events to its save log: those that have waited
-// too long, and at the end all the others. The log is open only while it has events.
+// A saver copies a memory channel's events to its save log: each event once it has
+// waited saveDelay, and all the rest when the channel closes. The log is open only while
+// it has events.
 type saver struct {
 	channel *memory
 	store   *memoryStore
@@ -67,7 +68,7 @@ func (s *saver) closeLog() error {
 	s.channel.limiter.ages.forget(s.log)
 	err := s.log.Close()
 	s.log = nil
-	_ = os.Remove(s.channel.stateDir) // refused, rightly, while anything is left in it
+	_ = os.Remove(s.channel.stateDir) // fails, as intended, unless it is empty
 	return err
 }
 
@@ -167,7 +168,7 @@ func (s *saver) saveUpTo(ctx context.Context, end uint64) error {
 	return nil
 }
 
-// checkLog has everything saved again if someone has deleted part of the log.
+// checkLog makes the saver write everything again if part of the log has been deleted.
 func (s *saver) checkLog() {
 	if s.log != nil && s.log.FindDeleted() {
 		s.channel.log.Warn("saved events were deleted; saving those in memory again", "directory", s.channel.stateDir)
@@ -187,9 +188,9 @@ func records(events []event.Event) (batches [][]event.Event) {
 	return batches
 }
 
-// finish saves all that is left, however long that takes, and closes the log. After a
-// failure it tries until the deadline of ctx, and returns the events that no source
-// can read again.
+// finish saves all remaining events, however long that takes, and closes the log. After
+// a failure it retries until the deadline of ctx. It returns the unsaved events that no
+// source can read again.
 func (s *saver) finish(ctx context.Context) (unsaved []event.Event, err error) {
 	s.stop()
 	s.running.Wait()

@@ -184,9 +184,7 @@ func TestWhatASourceCanReadAgainNeedNotBeSaved(t *testing.T) {
 		a.put(f, 0, 10, false)
 		pass(time.Minute)
 		assert.Empty(t, a.all())
-		if err := f.Close(t.Context()); err != nil {
-			assert.NotContains(t, err.Error(), "lost")
-		}
+		require.NoError(t, f.Close(t.Context()))
 		assert.Equal(t, []error{component.ErrDiscarded}, a.all())
 	})
 }

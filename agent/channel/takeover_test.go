@@ -86,8 +86,9 @@ func (h *host) restore(files tree) {
 	}
 }
 
-// requireAside checks that each of Flume's files is aside, and none in its way.
-func (h *host) requireAside(flumes tree) {
+// requireArchived checks that each of Flume's files is archived, and none is in its old
+// place.
+func (h *host) requireArchived(flumes tree) {
 	now := h.files()
 	for path, data := range flumes {
 		if strings.Contains(path, string(filepath.Separator)+subdir) {
@@ -95,10 +96,10 @@ func (h *host) requireAside(flumes tree) {
 		}
 		require.NotContains(h.t, now, path)
 		require.True(h.t, slices.ContainsFunc(slices.Collect(maps.Keys(now)), func(to string) bool {
-			return strings.Contains(to, asidePrefix) && filepath.Base(to) == filepath.Base(path) && now[to] == data
+			return strings.Contains(to, archivePrefix) && filepath.Base(to) == filepath.Base(path) && now[to] == data
 		}), "%s is kept", path)
 	}
-	require.NoDirExists(h.t, filepath.Join(h.dirs.Data[0], subdir, draftFolder))
+	require.NoDirExists(h.t, filepath.Join(h.dirs.Data[0], subdir, stagingDir))
 }
 
 func TestFlumesEventsComeFirstEvenAboveCapacity(t *testing.T) {
@@ -113,7 +114,7 @@ func TestFlumesEventsComeFirstEvenAboveCapacity(t *testing.T) {
 		h.restart()
 		require.EqualValues(t, 40, h.Fill().Events)
 		require.ErrorIs(t, h.offer(numbered(40, 41)), component.ErrFull)
-		h.requireAside(flumes)
+		h.requireArchived(flumes)
 
 		c := h.consumer()
 		require.Equal(t, numbered(0, 35), h.take(c, 35))
@@ -127,7 +128,7 @@ func TestFlumesEventsComeFirstEvenAboveCapacity(t *testing.T) {
 	}
 }
 
-func TestTheSameFoldersCanBeTakenOverAgainAndAgain(t *testing.T) {
+func TestTheSameDirectoriesCanBeTakenOverAgainAndAgain(t *testing.T) {
 	h := newHost(t, "file")
 	for round := range 3 {
 		h.runFlume(100*round, 100*round+60)
@@ -141,13 +142,13 @@ func TestTheSameFoldersCanBeTakenOverAgainAndAgain(t *testing.T) {
 	h.runFlume(0, 0)
 	h.restart()
 	require.Equal(t, numbered(30, 300), h.drain())
-	kept, err := filepath.Glob(filepath.Join(h.dirs.Data[0], asidePrefix+"*", "log-1"))
+	kept, err := filepath.Glob(filepath.Join(h.dirs.Data[0], archivePrefix+"*", "log-1"))
 	require.NoError(t, err)
 	require.Len(t, kept, 4)
 	require.NotContains(t, h.logs.String(), "level=WARN")
 }
 
-func TestFlumesDefaultFoldersAreTakenOver(t *testing.T) {
+func TestFlumesDefaultDirectoriesAreTakenOver(t *testing.T) {
 	h := newHost(t, "file")
 	t.Setenv("HOME", h.root)
 	t.Setenv("USERPROFILE", h.root)
@@ -164,11 +165,11 @@ func TestFlumesDefaultFoldersAreTakenOver(t *testing.T) {
 	h.props["dataDirs"], h.props["checkpointDir"] = "", ""
 	h.restart()
 	require.Equal(t, numbered(0, 10), h.drain())
-	h.requireAside(flumes)
+	h.requireArchived(flumes)
 }
 
 // A watchedDisk calls before ahead of each change to the disk, one at a time. Its
-// checkpoint folder is on another device.
+// checkpoint directory is on another device.
 type watchedDisk struct {
 	seglog.OS
 	mu     sync.Mutex
@@ -231,7 +232,7 @@ func TestATakeoverHappensOnceWhereverItIsKilled(t *testing.T) {
 			h.restart()
 			require.Equal(t, numbered(0, 40), h.drain(), "killed at step %d", i)
 			h.stop()
-			h.requireAside(flumes)
+			h.requireArchived(flumes)
 		}
 		require.NotContains(t, h.logs.String(), "level=WARN")
 	}
@@ -290,7 +291,7 @@ func TestAStopDuringATakeoverChangesNothing(t *testing.T) {
 	flumes := h.files()
 	ctx, cancel := context.WithCancel(t.Context())
 	h.disk = &watchedDisk{before: func() {
-		if begun, _ := seglog.Exists(seglog.OS{}, filepath.Join(h.dirs.Data[0], subdir, draftFolder)); begun {
+		if begun, _ := seglog.Exists(seglog.OS{}, filepath.Join(h.dirs.Data[0], subdir, stagingDir)); begun {
 			cancel()
 		}
 	}}
@@ -328,7 +329,7 @@ func TestEncryptedLogsAreRefusedByName(t *testing.T) {
 	require.Equal(t, flumes, h.files())
 }
 
-func TestAFolderLeftOutOfDataDirsStopsTheTakeover(t *testing.T) {
+func TestADirectoryLeftOutOfDataDirsStopsTheTakeover(t *testing.T) {
 	h := newHost(t, "file")
 	h.runFlume(0, 40)
 	flumes := h.files()
@@ -351,7 +352,7 @@ func (h *host) probeErrors() (errs []error) {
 	return errs
 }
 
-func TestCheckingForetellsATakeoverAndTouchesNothing(t *testing.T) {
+func TestCheckingPredictsATakeoverAndTouchesNothing(t *testing.T) {
 	h := newHost(t, "file")
 	_, err := h.build()
 	require.NoError(t, err)
@@ -388,7 +389,7 @@ func TestFlumesLockIsOnlyEssentialToATakeover(t *testing.T) {
 	h := newHost(t, "file")
 	require.NoError(t, os.MkdirAll(filepath.Join(h.dirs.Data[0], flumeLockName), 0o700))
 	h.restart()
-	require.Contains(t, h.logs.String(), "cannot keep Flume out")
+	require.Contains(t, h.logs.String(), "cannot take Flume's lock")
 	h.stop()
 	h.runFlume(0, 10)
 	require.ErrorContains(t, h.tryOpen(t.Context()), flumeLockName)

@@ -7,7 +7,7 @@ import (
 	"example.com/millrace/agent/internal/backlog"
 )
 
-// The channel commands find these by their method.
+// "millrace channel" finds these types through this interface.
 var _, _ backlog.DiskBacked = (*memory)(nil), (*file)(nil)
 
 // Types returns the built-in channels. The memory channels made from one result

@@ -18,7 +18,7 @@ import (
 	"example.com/millrace/agent/plan"
 )
 
-// stateFlags name one agent, and so its state folder.
+// stateFlags name one agent, and so its state directory.
 type stateFlags struct {
 	flumeFlags
 	stateDir string
@@ -65,7 +65,7 @@ With --drain no source is opened, and the status is 0 only if no event is left.`
 	}
 	flags := cmd.Flags()
 	f.declare(flags)
-	flags.StringVar(&f.deadLetterLimit, "dead-letter-limit", "", fmt.Sprintf("wait for room once the dead-letter file has this `SIZE`, or never if 0 (default %dMiB)", agent.DefaultDeadLetterLimit>>20))
+	flags.StringVar(&f.deadLetterLimit, "dead-letter-limit", "", fmt.Sprintf("wait for free space once the dead-letter file has this `SIZE`, or never if 0 (default %dMiB)", agent.DefaultDeadLetterLimit>>20))
 	flags.DurationVar(&f.stopTimeout, "stop-timeout", agent.DefaultStopTimeout, "how long a stop may take, unless a channel is still saving, as a `DURATION` such as 30s")
 	flags.BoolVar(&f.drain, "drain", false, "run only the sinks, and exit with 0 once every channel is empty")
 	flags.BoolVar(&f.failFast, "fail-fast", false, "stop and exit with 1 if a component panics, rather than restart it")
@@ -130,8 +130,8 @@ func (f *agentFlags) run(ctx context.Context, e *env) error {
 	})
 }
 
-// untilAbort waits for work, or for a second signal, whose cost is given. work
-// then ends with the process.
+// untilAbort waits for work to return, or for a second signal. After that signal it
+// returns an error that includes cost, and work runs on until the process exits.
 func (e *env) untilAbort(cost string, work func() error) error {
 	stopped := make(chan error, 1)
 	go func() { stopped <- work() }()
@@ -149,7 +149,7 @@ func reloadOn(ctx context.Context, signals <-chan os.Signal, a *agent.Agent) (do
 		for {
 			select {
 			case <-signals:
-				_ = a.Reload(ctx) // it logs its error, and the agent runs on
+				_ = a.Reload(ctx) // it logs its error, and the agent keeps running
 			case <-ctx.Done():
 				return
 			}

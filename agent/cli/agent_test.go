@@ -64,11 +64,11 @@ func TestAnAgentThatCannotStartSaysWhy(t *testing.T) {
 		"-n a1":                                {status: exitUsage, stderr: "-f FILE"},
 		"-f f":                                 {status: exitUsage, stderr: "-n NAME"},
 		"-n a1 -f f -i -1":                     {status: exitUsage, stderr: "poll-interval"},
-		"-n a1 -z zk.invalid":                  {status: exitFailure, stderr: "ZooKeeper is not built"},
+		"-n a1 -z zk.invalid":                  {status: exitFailure, stderr: "ZooKeeper"},
 		"-n a1 -u file:f":                      {status: exitFailure, stderr: "URL is not built"},
 		"-n a9 -f f":                           {status: exitFailure, stderr: "defined: a1"},
 		"-n a1 -f f -Dtype=jms":                {status: exitFailure, stderr: "f:3: error: "},
-		"-n a1 -f f --state-dir f":             {status: exitFailure, stderr: "state folder"},
+		"-n a1 -f f --state-dir f":             {status: exitFailure, stderr: "--state-dir"},
 		"-n a1 -f f -Dflume.monitoring.type=x": {status: exitFailure, stderr: "flume.monitoring.type"},
 	} {
 		got := run(t, "", strings.Fields("agent --state-dir state "+args)...)

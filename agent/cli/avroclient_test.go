@@ -12,7 +12,7 @@ import (
 	"example.com/millrace/testserver"
 )
 
-// spoolWith makes the folder "in", with files that have long been unchanged.
+// spoolWith makes the directory "in", with files that have long been unchanged.
 func spoolWith(t *testing.T, files map[string]string) {
 	t.Helper()
 	require.NoError(t, os.Mkdir("in", 0o700))

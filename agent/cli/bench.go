@@ -27,7 +27,7 @@ func newBench(e *env) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "bench --to HOST:PORT",
 		Short: "Measure how many events an agent takes",
-		Long: `Send made-up events as fast as an agent takes them, and report the rate and the
+		Long: `Send synthetic events as fast as an agent takes them, and report the rate and the
 latency of a call. The agent stores them like any others, so use one whose
 output you can throw away. The exit status is 1 if any call failed.`,
 		Example: `  millrace bench --to 127.0.0.1:41414
@@ -72,7 +72,7 @@ func (f *benchFlags) run(ctx context.Context, e *env) error {
 		return err
 	}
 	if result.Errors > 0 {
-		return fmt.Errorf("%s failed, the first with: %w", plural.Count(result.Errors, "call"), result.FirstError)
+		return fmt.Errorf("%s failed; first error: %w", plural.Count(result.Errors, "call"), result.FirstError)
 	}
 	return nil
 }

@@ -22,13 +22,13 @@ import (
 )
 
 const (
-	channelArgs = " {-n NAME -f FILE [CHANNEL...] | FOLDER...}"
+	channelArgs = " {-n NAME -f FILE [CHANNEL...] | DIR...}"
 	channelHelp = `
 
 With an agent's flags, it covers the file channels and the saved memory channels,
-with any events that no channel claims any more. Otherwise each folder is a data
-folder, a saved memory channel, a producer's spool, or one of the data and
-checkpoint folders of a file channel of Flume's. Nothing is changed on disk.`
+with any events that no channel claims any more. Otherwise each DIR is a data
+directory, a saved memory channel, a producer's spool, or a data or checkpoint
+directory of Flume's file channel. Nothing is changed on disk.`
 )
 
 type channelFlags struct {
@@ -55,7 +55,7 @@ func newChannelStat(e *env) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "stat" + channelArgs,
 		Short: "Count a stopped channel's events",
-		Long:  "Give the events of a stopped channel, their bytes, and the age of the oldest." + channelHelp,
+		Long:  "Show the number of events in a stopped channel, their size, and the age of the oldest." + channelHelp,
 		Example: `  millrace channel stat -n a1 -f flume.conf
   millrace channel stat --json /var/spool/shop`,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -75,7 +75,7 @@ func newChannelStat(e *env) *cobra.Command {
 		},
 	}
 	f.declare(cmd.Flags())
-	cmd.Flags().BoolVar(&f.json, "json", false, "print one JSON object for each folder")
+	cmd.Flags().BoolVar(&f.json, "json", false, "print one JSON object for each directory")
 	return cmd
 }
 
@@ -128,7 +128,7 @@ func (f *channelFlags) each(ctx context.Context, e *env, args []string, read bac
 func (f *channelFlags) inspect(ctx context.Context, e *env, args []string) (*backlog.Inspection, error) {
 	if len(f.files) == 0 && f.name == "" && f.stateDir == "" {
 		if len(args) == 0 {
-			return nil, usagef("give a folder, or an agent with -n NAME -f FILE")
+			return nil, usagef("give a directory, or an agent with -n NAME -f FILE")
 		}
 		return backlog.InDirs(e.log, args...)
 	}
@@ -140,7 +140,7 @@ func (f *channelFlags) inspect(ctx context.Context, e *env, args []string) (*bac
 		return nil, err
 	}
 	warnAboutScript(opts)
-	p, _, err := loader.Load(ctx, opts) // its warnings are check's business
+	p, _, err := loader.Load(ctx, opts) // only check reports the warnings
 	if err != nil {
 		return nil, err
 	}

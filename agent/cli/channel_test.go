@@ -42,7 +42,7 @@ a.channels.mem.type = memory
 `
 
 // stoppedAgent leaves the events NAME-1 and NAME-2 in each channel, with NAME-0
-// delivered, and returns the agent's own state folder.
+// delivered, and returns the agent's own state directory.
 func stoppedAgent(t *testing.T) string {
 	t.Helper()
 	inDirWith(t, map[string]string{"a.conf": twoChannels})
@@ -68,7 +68,7 @@ func stoppedAgent(t *testing.T) string {
 	return p.StateDir
 }
 
-// inspectChannel runs a subcommand, and holds that it changes nothing in the working folder.
+// inspectChannel runs a subcommand, and holds that it changes nothing in the working directory.
 func inspectChannel(t *testing.T, args string, more ...string) outcome {
 	t.Helper()
 	snapshot := func() (files []string) {
@@ -130,10 +130,10 @@ func TestChannelRefusesWhatItCannotShow(t *testing.T) {
 		require.Equal(t, outcome{status: status, stderr: got.stderr}, got)
 	}
 	refuses(exitUsage, "want stat or dump", "")
-	refuses(exitUsage, "give a folder", "stat")
+	refuses(exitUsage, "-n NAME -f FILE", "stat")
 	refuses(exitUsage, "-n NAME", "stat -f a.conf")
 	refuses(exitFailure, "absent", "stat absent")
-	refuses(exitFailure, "not the folder of a channel", "stat state")
+	refuses(exitFailure, "not the directory of a channel", "stat state")
 	refuses(exitFailure, `want one of ["disk" "mem"]`, "dump AGENT dsik")
 
 	for _, dir := range []string{state, "data/millrace"} {
@@ -178,7 +178,7 @@ func TestADumpOfASpoolCanBeSent(t *testing.T) {
 	require.Equal(t, []event.Event{e}, agent.Events())
 }
 
-func TestChannelReadsFlumesOwnFolders(t *testing.T) {
+func TestChannelReadsFlumesOwnDirectories(t *testing.T) {
 	stoppedAgent(t)
 	require.NoError(t, os.MkdirAll("checkpoint", 0o700))
 	flume := flumetest.New(t, flumelog.Dirs{Data: []string{"data"}, Checkpoint: "checkpoint"})
@@ -192,15 +192,15 @@ func TestChannelReadsFlumesOwnFolders(t *testing.T) {
 	}
 	got := inspectChannel(t, "stat data")
 	require.Regexp(t, `\n- +1 +4 +- .*data \(Flume's\)\n$`, got.stdout)
-	require.Contains(t, got.stderr, "for want of a checkpoint")
-	require.Contains(t, inspectChannel(t, "stat checkpoint").stderr, "name its data folders")
+	require.Contains(t, got.stderr, "no usable checkpoint")
+	require.Contains(t, inspectChannel(t, "stat checkpoint").stderr, "data directories")
 }
 
-func TestChannelWarnsOfADataFolderThatDoesNotExist(t *testing.T) {
+func TestChannelWarnsOfADataDirectoryThatDoesNotExist(t *testing.T) {
 	inDirWith(t, map[string]string{"f": "a.channels = c\na.channels.c.type = file\na.channels.c.dataDirs = data\n" +
 		"a.sinks = k\na.sinks.k.type = null\na.sinks.k.channel = c\n"})
 	args := []string{"channel", "stat", "-n", "a", "-f", "f", "--state-dir", "state"}
-	require.Contains(t, run(t, "", args...).stderr, "use the same user and working folder")
+	require.Contains(t, run(t, "", args...).stderr, "use the same user and working directory")
 	require.NoError(t, os.Mkdir("data", 0o700))
 	require.Empty(t, run(t, "", args...).stderr)
 }

@@ -47,7 +47,7 @@ who runs it. Nothing is written, but the commands of external config filters do 
 	flags := cmd.Flags()
 	f.declare(flags)
 	flags.BoolVar(&f.connect, "connect", false, "try each destination and path, and write nothing")
-	flags.DurationVar(&f.timeout, "timeout", 15*time.Second, "how long --connect waits for answers")
+	flags.DurationVar(&f.timeout, "timeout", 15*time.Second, "how long --connect waits for responses")
 	flags.StringVar(&f.stateDir, "state-dir", "", "the `DIR` that the agent will be given, for --connect to try")
 	return cmd
 }
@@ -76,7 +76,7 @@ func (f *checkFlags) report(ctx context.Context, e *env, opts plan.Options) erro
 		return errors.Join(out.Flush(), err)
 	}
 	if f.connect {
-		_ = out.Flush() // for the reader to have meanwhile
+		_ = out.Flush() // show the output so far while the probes run
 		err = probe(ctx, out, plans, f.timeout)
 	}
 	listDifferences(out, plans)
@@ -136,7 +136,7 @@ func monitoringErrors(opts plan.Options) (problems []loader.Problem) {
 
 // probe fails if any target does.
 func probe(ctx context.Context, out io.Writer, plans []*loader.Plan, timeout time.Duration) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("no answer within %v", timeout))
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("no response within %v", timeout))
 	defer cancel()
 	byAgent := make([][]loader.Finding, len(plans))
 	var all sync.WaitGroup
@@ -159,7 +159,7 @@ func probe(ctx context.Context, out io.Writer, plans []*loader.Plan, timeout tim
 	return nil
 }
 
-// listDifferences says each thing once, below the keys that it goes for.
+// listDifferences prints each difference once, below the keys that it applies to.
 func listDifferences(out io.Writer, plans []*loader.Plan) {
 	var keysOf, textsOf multimap
 	for _, p := range plans {

@@ -42,7 +42,7 @@ func snapshot(t *testing.T) map[string]string {
 	all := map[string]string{}
 	require.NoError(t, filepath.Walk(".", func(path string, info fs.FileInfo, err error) error {
 		if err == nil {
-			content, _ := os.ReadFile(path) // none for a folder
+			content, _ := os.ReadFile(path) // none for a directory
 			all[path] = fmt.Sprint(info.Mode(), info.ModTime(), string(content))
 		}
 		return err
@@ -67,7 +67,7 @@ func TestCheckEndsWithEachDifferenceOnceHoweverManyShareIt(t *testing.T) {
 	require.Equal(t, 1, strings.Count(got.stdout, "a memory channel holds"))
 	require.True(t, strings.HasSuffix(got.stdout,
 		"\n  a.sinks.k, a.sinks.l\\x1b, b.sinks.k, b.sinks.l\\x1b\n    - Progress is logged at most once in 10 seconds.\n"), got.stdout)
-	require.NotContains(t, got.stdout, "Destinations")
+	require.NotRegexp(t, `(?m)^  (ok|note|FAILED) `, got.stdout, "nothing is probed without --connect")
 }
 
 func TestCheckRefusesASecuritySettingThatMonitoringWouldIgnore(t *testing.T) {
@@ -185,7 +185,7 @@ func TestConnectGivesUpOnAPeerThatNeverAnswers(t *testing.T) {
 	inDirWith(t, map[string]string{"f": agentOf(map[string]string{"sinks.k": "type=avro hosts=" + silent.Addr().String()})})
 	got := run(t, "", "check", "-f", "f", "--connect", "--timeout", "100ms", "--state-dir", "state")
 	require.Equal(t, exitFailure, got.status, got)
-	requireVerdicts(t, got, "FAILED a.sinks.k: .*no answer within 100ms")
+	requireVerdicts(t, got, "FAILED a.sinks.k: .*within 100ms")
 }
 
 func TestFlumeEnvIsNotRunAndWhatItWouldSetIsNamed(t *testing.T) {

@@ -41,10 +41,9 @@ func Main(registry *component.Registry) {
 	os.Exit(e.run(context.Background(), os.Args[1:]))
 }
 
-// Run runs the command that args name, without the program's own name, and
-// returns its exit status: 0 for success, 1 for failure, 2 for a wrong call.
-// Results go to stdout, and logs and progress to stderr. An agent's files may
-// name the types in registry.
+// Run runs the command that args name, without the program's own name, and returns its
+// exit status: 0 for success, 1 for failure, 2 for a usage error. Results go to stdout,
+// and logs and progress to stderr. An agent's files may name the types in registry.
 //
 // The end of ctx, SIGINT or SIGTERM asks the command to finish what is in
 // flight, and a second signal ends it at once. A read of stdin or a write to
@@ -123,7 +122,7 @@ func newRoot(e *env) *cobra.Command {
 	return root
 }
 
-// A usageError is a wrong call, as opposed to a failure of a right one.
+// A usageError is a mistake on the command line, as opposed to a failure of the command.
 type usageError struct{ error }
 
 func (e usageError) Unwrap() error { return e.error }

@@ -96,7 +96,7 @@ func TestWrongCallsExitWith2AndSendNothing(t *testing.T) {
 		"send --to ADDR --retry-for -1s":  "want 0 or more",
 		"send --to ADDR -P absent":        "absent",
 		"send --to ADDR -P bad":           `bad:2: config: batch-size = "many"`,
-		"send --to ADDR --header a=b --set max-event-size=2": "no room",
+		"send --to ADDR --header a=b --set max-event-size=2": "max-event-size is 2",
 		"listen 41414":                        "want HOST:PORT",
 		"listen --json --quiet 127.0.0.1:0":   "not both",
 		"listen --set ssl=true 127.0.0.1:0":   "keystore",

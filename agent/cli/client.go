@@ -25,7 +25,7 @@ func (f *clientFlags) declare(flags *pflag.FlagSet) {
 	f.propertyFlags.declare(flags, "client")
 }
 
-// newClient returns the client that the flags describe. Any error is a wrong call.
+// newClient returns the client that the flags describe. Any error is a usage error.
 func (f *clientFlags) newClient(log *slog.Logger, implied config.Properties) (rpcclient.RpcClient, error) {
 	props, err := f.load(log, implied)
 	if err != nil {

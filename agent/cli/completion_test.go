@@ -9,7 +9,7 @@ import (
 
 func TestShellsAreToldWhatFollowsAFlag(t *testing.T) {
 	inDirWith(t, map[string]string{"two.conf": "edge.channels = c\nedge.sinks = k\nhub.channels = c\nhub.sinks = k\n"})
-	// The last line is cobra's directive: 0 offers files, 4 none, and 16 folders.
+	// The last line is cobra's directive: 0 offers files, 4 none, and 16 directories.
 	for line, want := range map[string]string{
 		"send --transport":     "avro\nthrift\n:4\n",
 		"send --to":            ":4\n",

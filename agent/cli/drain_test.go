@@ -36,10 +36,11 @@ func TestADrainMentionsDeadLettersAndAReplayDeliversThem(t *testing.T) {
 	command := func(name string, flags ...string) outcome {
 		return run(t, "", append([]string{name, "-n", "a1", "-f", "f", "--state-dir", "state"}, flags...)...)
 	}
-	require.Contains(t, command("replay").stderr, "no agent has run in")
+	const unusedStateDir = "no agent has run in"
+	require.Contains(t, command("replay").stderr, unusedStateDir)
 	first := command("agent", "--drain")
 	require.Equal(t, "drained: 0 events delivered, and every channel is empty\n", first.stdout)
-	require.Contains(t, first.stderr, "no agent has run in this state directory")
+	require.Contains(t, first.stderr, unusedStateDir)
 	require.Equal(t, outcome{exitOK, "no dead letters to replay\n", ""}, command("replay"))
 
 	dirs, err := filepath.Glob("state/a1-*")
@@ -49,7 +50,7 @@ func TestADrainMentionsDeadLettersAndAReplayDeliversThem(t *testing.T) {
 	got := command("agent", "--drain", "--dead-letter-limit", "1MiB")
 	require.Equal(t, exitOK, got.status)
 	require.Contains(t, got.stderr, "dead letters remain")
-	require.NotContains(t, got.stderr, "no agent has run")
+	require.NotContains(t, got.stderr, unusedStateDir)
 
 	got = command("replay")
 	require.Equal(t, exitFailure, got.status)

@@ -26,7 +26,7 @@ var (
 		`(file\.encoding|java\.security\.egd)$|\w*(JAVA_\w+|CLASSPATH|LIBRARY_PATH)$)`)
 )
 
-// scriptWarnings says that the flume-env.sh in the -c folder is not run, and names
+// scriptWarnings says that the flume-env.sh in the -c directory is not run, and names
 // what it sets that the agent has not been given. Values stay out, as they may be secrets.
 func scriptWarnings(opts plan.Options) []loader.Problem {
 	path := filepath.Join(opts.ConfDir, "flume-env.sh")

@@ -18,8 +18,8 @@ type flumeFlags struct {
 	flags               *pflag.FlagSet
 }
 
-// javaFlags are accepted because scripts are full of them. One with a refusal
-// would change what runs, and the others have no effect.
+// javaFlags are accepted because scripts are full of them. A flag with an unsupported
+// message would change what runs, so it is an error. The others have no effect.
 var javaFlags = []struct{ name, shorthand, unsupported string }{
 	{"classpath", "C", ""},
 	{"plugins-path", "", ""},
@@ -28,9 +28,9 @@ var javaFlags = []struct{ name, shorthand, unsupported string }{
 	{"conf-user", "", ""},
 	{"conf-password", "", ""},
 	{"auth-provider", "a", ""},
-	{"zkConnString", "z", "configuration from ZooKeeper is not built: save it to a file, and give that to -f"},
-	{"conf-uri", "u", "configuration from a URL is not built: save it to a file, and give that to -f"},
-	{"conf-provider", "", "configuration from a Java class is not built: save it to a file, and give that to -f"},
+	{"zkConnString", "z", "configuration from ZooKeeper is not supported: save it to a file, and give that to -f"},
+	{"conf-uri", "u", "configuration from a URL is not supported: save it to a file, and give that to -f"},
+	{"conf-provider", "", "configuration from a Java class is not supported: save it to a file, and give that to -f"},
 }
 
 func (f *flumeFlags) declare(flags *pflag.FlagSet) {
@@ -80,8 +80,8 @@ func (f *flumeFlags) options(e *env) (plan.Options, error) {
 }
 
 // normalizeArgs rewrites the arguments of a command with [flumeFlags] for cobra. As for
-// flume-ng, the JVM's flags may be anywhere, and a long flag may have one dash
-// or be cut short.
+// flume-ng, the JVM's flags may be anywhere, and a long flag may have one dash or be
+// abbreviated.
 func normalizeArgs(root *cobra.Command, args []string) []string {
 	var moved, rest []string
 	for _, arg := range args {

@@ -29,7 +29,7 @@ func newListen(e *env) *cobra.Command {
 		Use:   "listen [HOST:PORT]",
 		Short: "Receive events and print them",
 		Long: `Receive events over Avro or Thrift, on ` + defaultListenAddress + ` by default, and write
-each body and a newline to standard output before answering OK. On a terminal,
+each body and a newline to standard output before responding OK. On a terminal,
 control characters are escaped. SIGINT or SIGTERM ends it cleanly.`,
 		Example: `  millrace listen
   millrace listen --json :41414 > events.jsonl
@@ -66,7 +66,7 @@ func (f *listenFlags) run(ctx context.Context, e *env, address string) error {
 		return err
 	}
 	defer ignoreSIGPIPE()()
-	defer e.announceStop(ctx, "stopping once the calls in hand are written; signal again to stop at once")()
+	defer e.announceStop(ctx, "stopping once the calls in flight are written; signal again to stop at once")()
 
 	printer := eventprint.New(e.stdout, f.format(e))
 	server := &rpcserver.Server{Handler: printer, TLSConfig: tlsConfig, Logger: e.log, ReuseEvents: true}
@@ -90,7 +90,7 @@ func (f *listenFlags) run(ctx context.Context, e *env, address string) error {
 	aborted := server.Shutdown(e.abort) != nil
 	<-served
 	if aborted {
-		err = errors.New("stopped with calls unanswered")
+		err = errors.New("stopped with calls still in flight")
 	}
 	fmt.Fprintf(e.stderr, "received %s\n", plural.Count(server.Stats().Events, "event"))
 	return errors.Join(err, printer.Err())

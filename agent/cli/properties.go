@@ -84,8 +84,8 @@ func (p *properties) set(key, value string) {
 	p.values[key] = value
 }
 
-// explain makes a wrong call of err, and puts the file and line before each
-// wrong property in it.
+// explain turns err into a usage error, and prefixes each invalid property in it with
+// its file and line.
 func (p *properties) explain(err error) error {
 	var errs []error
 	for _, err := range component.Faults(err) {

@@ -24,22 +24,22 @@ func newReplay(e *env) *cobra.Command {
 	var f replayFlags
 	cmd := &cobra.Command{
 		Use:   "replay -n NAME -f FILE",
-		Short: "Give an agent's dead letters back to the sources and sinks that they came from",
+		Short: "Send an agent's dead letters again, through the source or sink that each came from",
 		Long: `Put each dead letter back where it left the flow: at its own sink and no other, or
 at its source's interceptors, selector or channel. Run it as the agent's user, with
 the agent's flags. A running agent does the work itself.
 
-A letter leaves the file once it is delivered, and stays if it fails again. The
-status is 0 only if every chosen letter was delivered. SIGINT or SIGTERM
-stops after the batch in flight, and the next replay goes on from there.`,
+A dead letter is removed from the file once it is delivered, and kept if it fails
+again. The exit status is 0 only if all that were selected were delivered. SIGINT or
+SIGTERM stops after the batch in flight, and the next replay resumes from there.`,
 		Example: `  millrace replay -n a1 -f flume.conf
   millrace replay -n a1 -f flume.conf --sink k1 --state-dir /var/lib/millrace`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd.Context(), e) },
 	}
 	f.declare(cmd.Flags())
-	cmd.Flags().StringArrayVar(&f.sinks, "sink", nil, "replay only the letters of the sink `NAME`; may be repeated")
-	cmd.Flags().StringArrayVar(&f.sources, "source", nil, "replay only the letters of the source `NAME`; may be repeated")
+	cmd.Flags().StringArrayVar(&f.sinks, "sink", nil, "replay only the dead letters of the sink `NAME`; may be repeated")
+	cmd.Flags().StringArrayVar(&f.sources, "source", nil, "replay only the dead letters of the source `NAME`; may be repeated")
 	return cmd
 }
 
@@ -76,7 +76,7 @@ func printReplay(w io.Writer, report agent.ReplayReport, succeeded bool) {
 		fmt.Fprintln(w, "no dead letters to replay")
 	}
 	if report.Unreadable > 0 {
-		fmt.Fprintf(w, "unreadable: %s kept; a letter is one line of JSON, with a body and a component\n", plural.Count(report.Unreadable, "line"))
+		fmt.Fprintf(w, "unreadable: %s kept; a dead letter is one line of JSON, with a body and a component\n", plural.Count(report.Unreadable, "line"))
 	}
 }
 

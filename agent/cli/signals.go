@@ -18,7 +18,7 @@ const duplicateSignalWindow = 200 * time.Millisecond
 // A signalError is [context.Canceled] in words that say what happened.
 type signalError struct{}
 
-func (signalError) Error() string { return "a signal asked it to stop" }
+func (signalError) Error() string { return "stopped by a signal" }
 func (signalError) Unwrap() error { return context.Canceled }
 
 // watchSignals returns a context that ends with ctx or at the first SIGINT or

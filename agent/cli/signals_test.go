@@ -104,7 +104,7 @@ func TestAnInterruptedDrainNamesTheSignalAsItsCause(t *testing.T) {
 	require.Equal(t, exitOK, interrupt().status)
 	got := interrupt("--drain")
 	require.Equal(t, exitFailure, got.status)
-	require.Contains(t, got.stderr, "the drain was interrupted: a signal asked it to stop\n")
+	require.Contains(t, got.stderr, "the drain was interrupted: stopped by a signal\n")
 }
 
 func TestASignalThatArrivesTwiceAtOnceCountsOnce(t *testing.T) {

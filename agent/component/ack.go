@@ -8,10 +8,10 @@ import (
 // ErrDiscarded means that a channel closed with events that it had not stored.
 var ErrDiscarded = errors.New("a channel closed before the events were delivered or saved")
 
-// An Ack asks to be told when a batch is safe, for a source that can read its
-// events again. A batch is safe once each event is, in every required channel, on
-// disk or committed by a sink; or has been dropped by an interceptor or the
-// selector; or is in the dead-letter file.
+// An Ack is a request to be notified when a batch is safe, for a source that can read
+// its events again. A batch is safe once each of its events is in one of these states:
+// on disk or committed by a sink, in every required channel; dropped by an interceptor
+// or the selector; or in the dead-letter file.
 type Ack struct {
 	// Done is called once: with nil when the batch is safe, or with [ErrDiscarded]
 	// if it never will be, and must be read again. Batches finish in any order.
@@ -20,7 +20,8 @@ type Ack struct {
 	// source has closed. It must not block, nor call the [Output].
 	Done func(error)
 	// SkipDisk keeps memory channels from saving the batch, even at a stop. It is for
-	// a source whose data outlasts this machine, so that the agent's disk need not.
+	// sources such as Kafka, whose data survives the loss of this machine, so that the
+	// agent needs no durable disk.
 	SkipDisk bool
 }
 

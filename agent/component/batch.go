@@ -6,12 +6,12 @@ import (
 	"example.com/millrace/event"
 )
 
-// A Batch is the events of one [Sink.Write], and what the sink has to say of them.
-// Its methods are safe for concurrent use, and a sink may keep the batch until it
-// is committed or rolled back.
+// A Batch holds the events of one [Sink.Write], and the outcome that the sink reports
+// for them. Its methods are safe for concurrent use, and a sink may keep the batch until
+// it is committed or rolled back.
 type Batch struct {
-	// Events is valid until Write returns, and the events in it for good. Nobody
-	// may change them.
+	// The Events slice is valid until Write returns. The events in it stay valid, and must
+	// not be modified.
 	Events []event.Event
 
 	onFinish func()
@@ -20,11 +20,11 @@ type Batch struct {
 	outcome Outcome
 }
 
-// An Outcome is what a sink has said of a [Batch] so far.
+// An Outcome is what a sink has reported about a [Batch] so far.
 type Outcome struct {
 	Refusals []Refusal
-	// Deferred is whether [Batch.Defer] was called, Finished whether its result was,
-	// and Err with what.
+	// Deferred is set once [Batch.Defer] has been called. Finished is set once the
+	// function that Defer returned has been called, and Err is that call's argument.
 	Deferred, Finished bool
 	Err                error
 }
@@ -46,9 +46,9 @@ func NewBatch(events []event.Event, onFinish func()) *Batch {
 	return &Batch{Events: events, onFinish: onFinish}
 }
 
-// Refuse reports that one of the batch's events can never be written. The sink goes
-// on with the others. When the agent commits the batch, it puts that event in the
-// dead-letter file. If the batch fails, the event comes again with the rest.
+// Refuse reports that one of the batch's events can never be written. The sink continues
+// with the others. When the agent commits the batch, it puts that event in the
+// dead-letter file. If the batch fails, the event is retried with the rest.
 func (b *Batch) Refuse(r Refusal) {
 	b.mu.Lock()
 	defer b.mu.Unlock()

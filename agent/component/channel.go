@@ -17,8 +17,8 @@ var (
 	ErrClosed = errors.New("the channel is closed")
 )
 
-// A Channel holds events between sources and sinks, first in, first out. It is
-// safe for concurrent use. Nobody may change the events that pass through it.
+// A Channel holds events between sources and sinks, first in, first out. It is safe for
+// concurrent use. The events that pass through it must not be modified.
 type Channel interface {
 	Component
 	// Open makes the channel ready, with the events that it held when it was
@@ -27,17 +27,17 @@ type Channel interface {
 	// Put returns nil once the channel holds all of the events. After an error it
 	// holds none. It may keep the events but not the slice. size is SizeOf(events).
 	//
-	// receipt is nil unless the source wants an [Ack]. A channel that returns before
-	// the events would survive a crash must hold it until they would, or have been
+	// receipt is nil unless the source wants an [Ack]. A channel whose Put returns before
+	// the events would survive a crash must hold the receipt until they are on disk or
 	// committed.
 	Put(ctx context.Context, events []event.Event, size Size, receipt *Receipt) error
-	// Flush begins at once to store what is only in memory, and does not wait.
+	// Flush starts writing to disk the events that are only in memory, and does not wait.
 	Flush()
 	// NewConsumer returns a way to take events. After a Take has found none, the
 	// channel signals wake, without blocking, as soon as there may be some.
 	NewConsumer(wake chan<- struct{}) (Consumer, error)
-	// Fill says how full the channel is. While that is closed, it gives what the
-	// next Open will find.
+	// Fill reports how full the channel is. For a closed channel, it reports what the next
+	// Open will find.
 	Fill() Fill
 	// Close ends every wait with ErrClosed, and keeps for the next Open every
 	// event whose take has not been committed. It gives up at the deadline of ctx,
@@ -62,7 +62,7 @@ type Reserver interface {
 	Unreserve(size Size)
 }
 
-// Size is the measure of a batch.
+// Size is the size of a batch.
 type Size struct {
 	Events  int
 	Headers int // in all of the events
@@ -99,24 +99,25 @@ type Fill struct {
 // A Consumer takes events in transactions, for one goroutine. Several consumers
 // of one channel share its events among them.
 type Consumer interface {
-	// Take adds the next events to the transaction and returns them, without
-	// waiting for any. There are at most maxEvents, with at most maxBytes in
-	// bodies and headers unless the first alone has more. The slice is valid
-	// until the next Take, and the events for good.
+	// Take adds the next events to the transaction and returns them, without waiting for
+	// any. There are at most maxEvents, with at most maxBytes in bodies and headers unless
+	// the first alone has more. The slice is valid until the next Take, and the events in
+	// it stay valid.
 	Take(maxEvents, maxBytes int) ([]event.Event, error)
 	// The consumer is itself the transaction of the events taken since the last
 	// Commit, Rollback or Detach.
 	Transaction
-	// Detach ends the transaction without deciding it, and the next Take begins
-	// another. A durable channel keeps only the positions of its events, and reads
-	// them again after a rollback.
+	// Detach returns the current transaction, to be committed or rolled back later. The
+	// next Take begins a new one. A durable channel keeps only the positions of detached
+	// events, and reads them again after a rollback.
 	Detach() Transaction
 	// Close rolls back every transaction, detached ones too, and ends the consumer.
 	Close()
 }
 
-// A Transaction is events that a consumer has taken, for the same goroutine.
-// Detached ones may end in any order. Rollback may follow a Commit that has failed.
+// A Transaction is a set of events that a consumer has taken, and is used by the
+// consumer's goroutine. Detached transactions may end in any order. Rollback may follow
+// a failed Commit.
 type Transaction interface {
 	// Commit removes the events from the channel. It is called as often as once for
 	// each batch, so it should be cheap.

@@ -23,8 +23,8 @@ type Component interface {
 	Keys() []config.Key
 }
 
-// A Configurer is a component with more to check or prepare than its keys can
-// say.
+// A Configurer is a component that needs more validation or preparation than its key
+// declarations provide.
 type Configurer interface {
 	// Configure runs once, after the keys are bound. It also runs when a file is
 	// only being checked, so it must open no port, write no file and start no
@@ -38,7 +38,7 @@ type NoKeys struct{}
 // Keys returns nil.
 func (NoKeys) Keys() []config.Key { return nil }
 
-// Setup is what a component knows of its surroundings.
+// Setup is what the agent provides to a component.
 type Setup struct {
 	// Name is the component's name in the configuration.
 	Name string

@@ -5,16 +5,16 @@ import (
 	"sync/atomic"
 )
 
-// Counters are one component's figures, by the names that Flume's monitoring
-// uses, such as ConnectionCreatedCount. They are safe for concurrent use.
+// Counters are one component's metrics, under the names that Flume's monitoring uses,
+// such as ConnectionCreatedCount. They are safe for concurrent use.
 type Counters struct {
 	mu       sync.Mutex
 	counters map[string]*atomic.Int64
 	gauges   map[string]func() int64
 }
 
-// Counter returns the count called name, which only ever rises. Look it up once
-// and keep it.
+// Counter returns the counter called name, which only increases. Look it up once and
+// keep it.
 func (c *Counters) Counter(name string) *atomic.Int64 {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -27,8 +27,8 @@ func (c *Counters) Counter(name string) *atomic.Int64 {
 	return c.counters[name]
 }
 
-// Gauge adds a figure that can fall. read may be called at any time, also while
-// the component is closed, and must not use c.
+// Gauge adds a metric that can decrease. read may be called at any time, also while the
+// component is closed, and must not use c.
 func (c *Counters) Gauge(name string, read func() int64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -38,7 +38,7 @@ func (c *Counters) Gauge(name string, read func() int64) {
 	c.gauges[name] = read
 }
 
-// Snapshot returns the current figures in new maps.
+// Snapshot returns the current values in new maps.
 func (c *Counters) Snapshot() (counts, gauges map[string]int64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

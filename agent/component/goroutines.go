@@ -16,9 +16,9 @@ type PanicError struct {
 
 func (e *PanicError) Error() string { return fmt.Sprintf("panic: %v", e.Value) }
 
-// Goroutines is how a component runs code beside the agent's calls to it. After a
-// panic there, the agent cancels those calls, closes the component and opens it
-// again. So release locks with defer, and never wait without a context.
+// Goroutines starts a component's goroutines and timers. After a panic in one of them,
+// the agent cancels its calls to the component, closes the component and opens it again.
+// So release locks with defer, and never wait without a context.
 //
 // Outside an agent a panic is not recovered, unless [Goroutines.OnPanic] was called.
 type Goroutines struct {
@@ -58,5 +58,6 @@ func (g *Goroutines) Panicked(value any, stack []byte) {
 	(*report)(&PanicError{Value: value, Stack: stack})
 }
 
-// OnPanic sets who hears of panics. The agent calls it, and so may a test.
+// OnPanic sets the function that receives recovered panics. The agent calls it, and so
+// may a test.
 func (g *Goroutines) OnPanic(report func(*PanicError)) { g.onPanic.Store(&report) }

@@ -124,7 +124,7 @@ func (h *Health) Reset() {
 	h.raised.Store(false)
 }
 
-// Conditions returns the present ones, the oldest first.
+// Conditions returns the current conditions, the oldest first.
 func (h *Health) Conditions() []Condition {
 	h.mu.Lock()
 	defer h.mu.Unlock()

@@ -21,9 +21,9 @@ type ChannelSelector interface {
 	Select(e *event.Event) *Route
 }
 
-// A Requirer is a [ChannelSelector] that can say which channels it requires, so
-// that a full optional one does not make the agent unready. Any other selector is
-// taken to require them all.
+// A Requirer is a [ChannelSelector] that can say which channels it requires, so that a
+// full optional one does not make the agent unready. Any other selector is assumed to
+// require them all.
 type Requirer interface {
 	// Requires reports whether any route requires the channel at position.
 	Requires(position int) bool
@@ -33,6 +33,6 @@ type Requirer interface {
 type Route struct {
 	// Required channels must all take the event, or its sender is refused.
 	Required []int
-	// Optional channels take it if they have room at once.
+	// Optional channels take it only if they have free capacity now.
 	Optional []int
 }

@@ -63,7 +63,7 @@ func (p *polled) Run(ctx context.Context, out Output) error {
 		found, err := p.Poll(ctx, out)
 		switch {
 		case ctx.Err() != nil:
-			return nil //nolint:nilerr // being stopped is no failure
+			return nil //nolint:nilerr // being stopped is not a failure
 		case err != nil:
 			return err
 		case found:

@@ -17,8 +17,7 @@ type Serializer interface {
 // An Encoder writes the events of one file.
 type Encoder interface {
 	Encode(e *event.Event) error
-	// Flush writes what the encoder holds, so that the file is whole if it ends
-	// here.
+	// Flush writes what the encoder holds, so that the file is valid if it ends here.
 	Flush() error
 }
 
@@ -32,7 +31,7 @@ var (
 	// it has another schema. A sink ends the file and gives the event to the next.
 	// The first event of a file never gets this error.
 	ErrNewFile = errors.New("the event needs a new file")
-	// ErrNotYet means that the event is not at fault, as when its schema's server
-	// is down. A sink fails the batch, so that it comes again.
+	// ErrNotYet means that the event is not at fault, as when its schema's server is down.
+	// A sink fails the batch, so that it is retried.
 	ErrNotYet = errors.New("the event cannot be written yet")
 )

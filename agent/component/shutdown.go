@@ -11,7 +11,7 @@ const defaultGrace = 2 * time.Second
 
 // Stopping is the [context.Cause] with which the agent ends a source's Run, or a
 // sink's Write or Sync, when it stops the component.
-type Stopping struct { //nolint:errname // like context.Canceled, it is a cause and no failure
+type Stopping struct { //nolint:errname // like context.Canceled, it is a cause, not a failure
 	// Deadline is when the agent stops waiting for the call to return.
 	Deadline time.Time
 }

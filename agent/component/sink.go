@@ -18,8 +18,8 @@ type Sink interface {
 	Batcher
 	// Open prepares the sink. If it fails, it is tried again later.
 	Open(ctx context.Context) error
-	// Write delivers the batch's events, but for any that it passes to
-	// [Batch.Refuse]. Once ctx ends, it returns in the time that [Outlive] gives.
+	// Write delivers the batch's events, except any that it passes to [Batch.Refuse]. Once
+	// ctx ends, it returns in the time that [Outlive] gives.
 	Write(ctx context.Context, batch *Batch) error
 	// Close releases what a successful Open acquired, by the deadline of ctx if that
 	// has one.
@@ -34,29 +34,29 @@ type Sink interface {
 // half of the channel, 1 GiB or an event taken ten minutes ago, or the channel is
 // full and has nothing else, or the sink is stopping.
 //
-// When Write or Sync fails, every event that is not committed will come again, so
-// the sink should take back what it can of them.
+// When Write or Sync fails, every uncommitted event will be written again, so the sink
+// should undo those writes where it can.
 type Syncer interface {
 	// Sync returns nil once the destination has every batch written so far.
 	Sync(ctx context.Context) error
 }
 
-// ErrIdle means that a sink's channel had no events. It is no failure.
+// ErrIdle means that a sink's channel had no events. It is not a failure.
 var ErrIdle = errors.New("the channel is empty")
 
 // A SinkProcessor chooses which of a group's sinks takes the next events.
 type SinkProcessor interface {
 	Component
-	// Process gives sinks a turn, by their positions in [Setup.Members], until
-	// one succeeds. A turn is one transaction. It returns nil, ErrIdle, or the
+	// Process calls try for the group's sinks, by their indexes in [Setup.Members], until
+	// one succeeds. Each call runs one transaction, and returns nil, ErrIdle, or the
 	// sink's failure, which the agent has already reported.
 	//
 	// After nil Process is called again at once, after ErrIdle when there are
 	// events, and after any other error following a pause.
-	Process(turn func(sink int) error) error
+	Process(try func(sink int) error) error
 }
 
-// A SinkSelector orders the sinks of a load-balancing group for each turn.
+// A SinkSelector orders the sinks of a load-balancing group for each transaction.
 type SinkSelector interface {
 	Component
 	// OrderSinks rearranges usable, the names of the sinks that are not

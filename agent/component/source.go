@@ -13,21 +13,20 @@ type Source interface {
 	Component
 	// Open acquires what the source needs, such as its port.
 	Open(ctx context.Context) error
-	// Run passes events to out until ctx ends. It then answers the senders whose
-	// events are in flight, in the time that [Outlive] gives, and returns nil once
-	// its goroutines have ended. A source that has no more to give may return nil
-	// sooner.
+	// Run passes events to out until ctx ends. It then responds to the senders whose
+	// events are in flight, in the time that [Outlive] gives, and returns nil once its
+	// goroutines have ended. A source that has no more events may return nil sooner.
 	Run(ctx context.Context, out Output) error
 	// Close releases what a successful Open acquired, by the deadline of ctx.
 	//
-	// It is the place to save a position for the last time. If any [Ack] is
-	// outstanding after Run, the agent first has the channels save what they can,
-	// and at a stop closes them. So Close normally follows the last Ack.
+	// It is the place to save a position for the last time. If any [Ack] is outstanding
+	// after Run, the agent first tells the channels to save what they can, and at a stop
+	// closes them. So Close normally follows the last Ack.
 	Close(ctx context.Context) error
 }
 
-// A Resumer is a source that can go on from where another stopped reading, which
-// may be ahead of the position that is safe to save.
+// A Resumer is a source that can resume from where another stopped reading, which may be
+// ahead of the position that is safe to save.
 type Resumer interface {
 	// ResumeFrom is called before Open, when a reload has replaced previous, a
 	// closed source of the same name and type. Its Acks may still be outstanding.
@@ -43,9 +42,9 @@ type Batcher interface {
 // An Output takes a source's events through its interceptors and its selector
 // into its channels. It is safe for concurrent use.
 //
-// Each method takes over each event's body and headers, which no other event may
-// share if an interceptor could change them: give each its own headers. It
-// overwrites the slice of events, which the source may reuse afterwards.
+// Each method takes ownership of each event's body and headers. Interceptors may change
+// headers, so events must not share them. Each method also overwrites the slice of
+// events, which the source may reuse afterwards.
 type Output interface {
 	// Put returns nil once every required channel holds the events. It waits for
 	// capacity no longer than the channels' keep-alive, and then fails with ErrFull.

@@ -21,8 +21,7 @@ type Status struct {
 	State State
 	// Err is the last failure, while State is StateError.
 	Err error
-	// FailingSince is when the present run of failures began, while State is
-	// StateError.
+	// FailingSince is when the current run of failures began, while State is StateError.
 	FailingSince time.Time
 	// Stuck is whether that run has lasted a minute. A sink that is no longer
 	// tried, such as a standby, is not stuck, but keeps its State and Err.
@@ -36,10 +35,10 @@ type Status struct {
 	// Started and Stopped are zero until they have happened.
 	Started, Stopped time.Time
 
-	// Counts only rise, and Gauges may fall. Both go by Flume's names, and Counts
-	// has every one that Flume gives a component of this role, with Millrace's
-	// own: RestartCount, for sources and sinks DeadLetterCount, and for sources
-	// EventUnroutedCount and OptionalMissCount.
+	// Counts only increase, and Gauges may decrease. Both use Flume's names. Counts has
+	// every counter that Flume gives a component of this role, plus Millrace's own:
+	// RestartCount, DeadLetterCount for sources and sinks, and EventUnroutedCount and
+	// OptionalMissCount for sources.
 	Counts, Gauges map[string]int64
 
 	// Channels are those that a source feeds, or the one that a sink drains.

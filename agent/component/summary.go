@@ -18,7 +18,8 @@ type summarizedError struct {
 
 func (e *summarizedError) Unwrap() error { return e.error }
 
-// summarize names the cause of err in words that hold nothing from its text.
+// summarize names the cause of err without quoting its text, which may hold paths or
+// addresses.
 func summarize(err error) string {
 	if summarized, ok := errors.AsType[*summarizedError](err); ok {
 		return summarized.summary

@@ -23,7 +23,7 @@ func (p *printer) BatchSize() int              { return p.batchSize }
 func (p *printer) Open(context.Context) error  { return nil }
 func (p *printer) Close(context.Context) error { return nil }
 
-// Write needs no retries: after an error the agent brings the batch again.
+// Write needs no retries: after an error the agent retries the batch.
 func (p *printer) Write(_ context.Context, batch *component.Batch) error {
 	var lines []byte
 	for _, e := range batch.Events {

@@ -15,19 +15,19 @@ import (
 // A Channel is one channel of an agent's plan.
 type Channel struct {
 	Name, StateDir string
-	// Component is passed over unless it is a [DiskBacked].
+	// Component is skipped unless it is a [DiskBacked].
 	Component any
 }
 
-// A DiskBacked is a configured channel that keeps events in its state folder and, if
-// it is a file channel, in data folders that may also be Flume's.
+// A DiskBacked is a configured channel that keeps events in its state directory and, if
+// it is a file channel, in data directories that may also be Flume's.
 type DiskBacked interface {
 	DirsOnDisk() flumelog.Dirs
 }
 
-// OfAgent finds the events of the agent whose own state folder is stateDir:
-// those of its channels, and those that it has left where none of them looks. If
-// there are names, it keeps only the channels so named.
+// OfAgent finds the events of the agent whose own state directory is stateDir: those of its
+// channels, and those that it has left in directories that no channel uses. If there are
+// names, it keeps only the channels so named.
 func OfAgent(log *slog.Logger, stateDir string, channels []Channel, names ...string) (*Inspection, error) {
 	return inspect(log, func(in *Inspection) error {
 		if err := in.lockShared(stateDir); err != nil {
@@ -42,9 +42,9 @@ func OfAgent(log *slog.Logger, stateDir string, channels []Channel, names ...str
 			return err
 		}
 		for _, dir := range storage.SiblingsOfSameName(stateDir) {
-			// One that is running delivers its own.
+			// An agent that is running delivers its own events.
 			if err := in.addUnclaimed(dir, channels); err != nil && !errors.Is(err, filesys.ErrLocked) {
-				log.Warn("cannot look into the state of another agent of this name", "error", err)
+				log.Warn("cannot read the state directory of another agent with this name", "error", err)
 			}
 		}
 		return in.keepOnly(names)
@@ -54,7 +54,7 @@ func OfAgent(log *slog.Logger, stateDir string, channels []Channel, names ...str
 func (in *Inspection) addChannel(c Channel) error {
 	onDisk, ok := c.Component.(DiskBacked)
 	if !ok {
-		in.log.Info("passing over a channel that is not of the type file or memory", "channel", c.Name)
+		in.log.Info("skipping a channel whose type is not file or memory", "channel", c.Name)
 		return nil
 	}
 	if dirs := onDisk.DirsOnDisk(); len(dirs.Data) > 0 {
@@ -65,7 +65,7 @@ func (in *Inspection) addChannel(c Channel) error {
 
 func (in *Inspection) addFileChannel(c Channel, f flumelog.Dirs) error {
 	if storage.Absent(f.Data...) {
-		in.log.Warn("the data folder does not exist: "+storage.AbsentHint, "channel", c.Name, "folder", f.Data[0])
+		in.log.Warn("the data directory does not exist: "+storage.AbsentHint, "channel", c.Name, "directory", f.Data[0])
 	}
 	active, others, err := storage.ChooseLogDir(seglog.OS{}, f.Data)
 	if err != nil {
@@ -86,8 +86,9 @@ func (in *Inspection) addFileChannel(c Channel, f flumelog.Dirs) error {
 	return in.addFlume(Backlog{Channel: c.Name}, f)
 }
 
-// addUnclaimed adds the events that an agent's state folder holds or points to,
-// and that have not been found yet. Without channels, nothing is known of claims.
+// addUnclaimed adds the events that an agent's state directory holds or points to, and that
+// have not been found yet. If channels is nil, the configuration is unknown, so none is
+// marked as unclaimed.
 func (in *Inspection) addUnclaimed(stateDir string, channels []Channel) error {
 	if err := in.lockShared(stateDir); err != nil {
 		return err

@@ -16,20 +16,20 @@ import (
 // A Backlog is the events that a stopped channel, or a producer, has in one
 // place. An [Inspection] finds them.
 type Backlog struct {
-	// Channel is the channel's name, or empty if only the folder is known.
+	// Channel is the channel's name, or empty if only the directory is known.
 	Channel string
-	// Dir holds the events. For Flume's own, it is the first data folder.
+	// Dir holds the events. For Flume's own, it is the first data directory.
 	Dir string
 	// Flume is whether they are in Flume's format.
 	Flume bool
-	// Unclaimed is whether a start from this configuration would pass them by.
+	// Unclaimed is whether an agent with this configuration would not deliver them.
 	Unclaimed bool
 
 	flume flumelog.Dirs
 	log   *slog.Logger
 }
 
-// A Summary is the measure of a [Backlog].
+// A Summary holds the totals of a [Backlog].
 type Summary struct {
 	// Events counts those that can be read, and Bytes their bodies and headers.
 	Events, Bytes int64
@@ -93,7 +93,7 @@ func (b Backlog) readFlume(ctx context.Context, deliver func([]event.Event) erro
 		return err
 	}
 	if backlog.NoCheckpoint != nil {
-		b.log.Warn("reading all of Flume's logs for want of a checkpoint: some delivered events may be among them",
+		b.log.Warn("Flume has no usable checkpoint; reading all of its logs, which may include delivered events",
 			"cause", backlog.NoCheckpoint)
 	}
 	return backlog.Read(ctx, deliver, onDamage)

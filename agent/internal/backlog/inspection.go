@@ -15,9 +15,8 @@ import (
 	"example.com/millrace/internal/seglog"
 )
 
-// An Inspection looks at the folders of stopped channels. It writes nothing, and
-// needs only the right to read. Until it is closed, no agent or producer can open
-// those folders.
+// An Inspection looks at the directories of stopped channels. It writes nothing, and needs
+// only read permission. Until it is closed, no agent or producer can open those directories.
 type Inspection struct {
 	// Backlogs are those found. Those of one channel are in the order of delivery.
 	Backlogs []Backlog
@@ -26,10 +25,10 @@ type Inspection struct {
 	locks filesys.Locks
 }
 
-// Close lets others use the folders again.
+// Close lets others use the directories again.
 func (in *Inspection) Close() error { return in.locks.Close() }
 
-// inspect returns what find has found, or else holds no lock.
+// inspect runs find on a new Inspection, and releases its locks if find fails.
 func inspect(log *slog.Logger, find func(*Inspection) error) (*Inspection, error) {
 	in := &Inspection{log: log}
 	if err := find(in); err != nil {
@@ -39,9 +38,9 @@ func inspect(log *slog.Logger, find func(*Inspection) error) (*Inspection, error
 }
 
 // InDirs finds the events in dirs. Each may be a file channel's data
-// folder, a saved memory channel, an agent's own state folder or a producer's
-// spool. Any that are Flume's make up one file channel: its data folders and its
-// checkpoint folder, or the folder that has both as "data" and "checkpoint".
+// directory, a saved memory channel, an agent's own state directory or a producer's
+// spool. Any that are Flume's make up one file channel: its data directories and its
+// checkpoint directory, or the directory that has both as "data" and "checkpoint".
 func InDirs(log *slog.Logger, dirs ...string) (*Inspection, error) {
 	return inspect(log, func(in *Inspection) error {
 		var flume flumelog.Dirs
@@ -55,13 +54,14 @@ func InDirs(log *slog.Logger, dirs ...string) (*Inspection, error) {
 			}
 		}
 		if len(flume.Data) == 0 && flume.Checkpoint != "" {
-			return fmt.Errorf("%s has only Flume's checkpoint: name its data folders too", flume.Checkpoint)
+			return fmt.Errorf("%s has only Flume's checkpoint: give its data directories too", flume.Checkpoint)
 		}
 		return in.addFlume(Backlog{}, flume)
 	})
 }
 
-// addDir adds dir if it is Millrace's, and notes in flume what is Flume's.
+// addDir adds dir if it holds Millrace's files, and records it in flume if it holds
+// Flume's.
 func (in *Inspection) addDir(dir string, flume *flumelog.Dirs) error {
 	isLog, err := seglog.Exists(seglog.OS{}, dir)
 	if err != nil {
@@ -72,7 +72,7 @@ func (in *Inspection) addDir(dir string, flume *flumelog.Dirs) error {
 		flume.Data = append(flume.Data, dir)
 	}
 	lock, err := os.Stat(filepath.Join(dir, seglog.LockName))
-	hasLock := err == nil && lock.Mode().IsRegular() // all that a drained folder keeps
+	hasLock := err == nil && lock.Mode().IsRegular() // all that a drained directory keeps
 	switch {
 	case hasLock && storage.HasChannels(dir):
 		return in.addUnclaimed(dir, nil)
@@ -89,7 +89,7 @@ func (in *Inspection) addDir(dir string, flume *flumelog.Dirs) error {
 		return in.addDir(filepath.Join(dir, "data"), flume)
 	case isFlumeCheckpoint(dir):
 		if flume.Checkpoint != "" && flume.Checkpoint != dir {
-			return fmt.Errorf("%s and %s are both checkpoints of Flume's: name one channel at a time", flume.Checkpoint, dir)
+			return fmt.Errorf("%s and %s are both Flume checkpoints: give one channel at a time", flume.Checkpoint, dir)
 		}
 		flume.Checkpoint = dir
 		return nil
@@ -97,7 +97,7 @@ func (in *Inspection) addDir(dir string, flume *flumelog.Dirs) error {
 	if _, err := os.Stat(dir); err != nil {
 		return err
 	}
-	return fmt.Errorf("%s is not the folder of a channel or a spool", dir)
+	return fmt.Errorf("%s is not the directory of a channel or a spool", dir)
 }
 
 func isFlumeCheckpoint(dir string) bool {
@@ -105,7 +105,7 @@ func isFlumeCheckpoint(dir string) bool {
 	return len(files) > 0
 }
 
-// addLog adds a segment log's folder once. It may be empty or absent.
+// addLog adds a segment log's directory once. It may be empty or absent.
 func (in *Inspection) addLog(b Backlog) error {
 	if slices.ContainsFunc(in.Backlogs, func(other Backlog) bool { return other.Dir == b.Dir }) {
 		return nil
@@ -118,14 +118,14 @@ func (in *Inspection) addLog(b Backlog) error {
 		return err
 	}
 	if storage.Exists(filepath.Join(storage.StagingDir(b.Dir), storage.MovesFile)) {
-		return fmt.Errorf("a takeover of Flume's file channel was cut short in %s: start the agent to finish it", b.Dir)
+		return fmt.Errorf("a takeover of Flume's file channel was interrupted in %s: start the agent to finish it", b.Dir)
 	}
 	b.log = in.log
 	in.Backlogs = append(in.Backlogs, b)
 	return nil
 }
 
-// addFlume adds Flume's own channel, if it has any log in folders.
+// addFlume adds Flume's own channel, if it has any log in directories.
 func (in *Inspection) addFlume(b Backlog, dirs flumelog.Dirs) error {
 	if present, err := flumelog.HasLogs(dirs.Data...); !present {
 		return err
@@ -134,7 +134,7 @@ func (in *Inspection) addFlume(b Backlog, dirs flumelog.Dirs) error {
 		if err := storage.CheckFlumeStopped(dir); errors.Is(err, filesys.ErrLocked) {
 			return err
 		} else if err != nil {
-			in.log.Warn("Flume's lock file is there: if Flume is running, what follows may be wrong", "file", storage.FlumeLock(dir))
+			in.log.Warn("Flume's lock file exists: if Flume is running, the output may be wrong", "file", storage.FlumeLock(dir))
 		}
 	}
 	b.Dir, b.Flume, b.flume, b.log = dirs.Data[0], true, dirs, in.log
@@ -142,7 +142,7 @@ func (in *Inspection) addFlume(b Backlog, dirs flumelog.Dirs) error {
 	return nil
 }
 
-// lockShared keeps the owner of dir away, or fails if it is there.
+// lockShared keeps an agent or producer from opening dir, and fails if one has it open.
 func (in *Inspection) lockShared(dir string) error {
 	lock, err := filesys.LockShared(filepath.Join(dir, seglog.LockName))
 	switch {

@@ -1,5 +1,5 @@
-// Package channelrunner opens and closes a channel, counts the calls to it, and
-// contains its panics.
+// Package channelrunner opens and closes a channel, counts the calls to it, and recovers
+// its panics.
 package channelrunner
 
 import (
@@ -21,17 +21,17 @@ import (
 const (
 	// slowOpenLogInterval is how often the log says that a channel is still opening.
 	slowOpenLogInterval = 30 * time.Second
-	// reopenTimeout keeps a channel that hangs when it is opened again from holding
-	// up the supervisor for good. A first Open has no limit, since it may have
-	// gigabytes to import.
+	// reopenTimeout keeps a channel that hangs when it is opened again from blocking the
+	// supervisor forever. A first Open has no limit, since it may have gigabytes to
+	// import.
 	reopenTimeout = 2 * time.Minute
 	// saveStallTimeout is how long a save may go without progress, once its deadline
 	// has passed.
 	saveStallTimeout = 30 * time.Second
 )
 
-// A Channel runs a [component.Channel]. The methods in this file that open or close
-// it are the supervisor's alone, and all others are safe for concurrent use.
+// A Channel runs a [component.Channel]. The methods in this file that open or close it
+// may be called only by the supervisor, and all others are safe for concurrent use.
 type Channel struct {
 	*lifecycle.Unit
 	StateDir string
@@ -42,22 +42,24 @@ type Channel struct {
 	putAttempts, puts, putErrors, takeAttempts, takes, takeErrors *atomic.Int64
 
 	broken atomic.Bool // it has panicked since it was opened
-	// refusing is whether it has lacked capacity for a required put, and no event has
-	// come or gone since. It can be full for a batch well below its capacity.
+	// refusing is set when a required put has failed for lack of capacity, and cleared by
+	// the next put or committed take. A channel well below its capacity can still be too
+	// full for a large batch.
 	refusing    atomic.Bool
 	waitingPuts atomic.Int64
 	deferring   sync.Map // of the *Consumer that have detached a transaction
 
-	// These are the supervisor's.
+	// Only the supervisor uses these.
 	open     bool
 	openedAt time.Time
 	reopenAt time.Time
 	backoff  *backoff.ExponentialBackOff
 	last     *lifecycle.Task // the latest Open or Close
 
-	// These are the tasks': Open may succeed after the supervisor has given up.
+	// Only the open and close tasks use these, since Open may succeed after the supervisor
+	// has stopped waiting.
 	needsClose bool
-	closeErr   error // stands until the channel is next open, so that the stop reports it
+	closeErr   error // kept until the channel is next open, so that the stop reports it
 }
 
 // New returns a channel that is closed.
@@ -78,7 +80,7 @@ func New(node *loader.Channel, panics lifecycle.Panics) *Channel {
 	return c
 }
 
-// SameAs reports whether c can go on in place of other, which a reload has made.
+// SameAs reports whether c can keep running in place of other, which a reload has built.
 func (c *Channel) SameAs(other *Channel) bool { return c.SameKeys(other.Unit) }
 
 // IsOpen reports whether Open has succeeded, and BeginClose has not followed.
@@ -125,8 +127,8 @@ func (c *Channel) awaitOpen(ctx context.Context, opening *lifecycle.Task) bool {
 }
 
 // BeginClose closes the channel in the background, and gives it until deadline. The
-// result waits for that until its own deadline, and then for as long as a save makes
-// progress.
+// returned function waits for the close until the time that it is passed, and after that
+// for as long as a save makes progress.
 func (c *Channel) BeginClose(ctx context.Context, deadline time.Time) (wait func(time.Time) error) {
 	unsaved := c.Fill().Unsaved
 	if unsaved > 0 {
@@ -135,7 +137,7 @@ func (c *Channel) BeginClose(ctx context.Context, deadline time.Time) (wait func
 	closing := lifecycle.Spawn(ctx, func(ctx context.Context) {
 		if !c.needsClose {
 			if c.Fill().Events == 0 {
-				c.closeErr = nil // nothing is at stake, and it must not stop a reload
+				c.closeErr = nil // no events can be lost, so the old error must not fail a reload
 			}
 			return
 		}
@@ -159,7 +161,7 @@ func (c *Channel) BeginClose(ctx context.Context, deadline time.Time) (wait func
 	}
 }
 
-// ReopenLater sets the time for the next try at opening a channel that failed.
+// ReopenLater sets the time for the next attempt to open a channel that failed.
 func (c *Channel) ReopenLater(err error) {
 	if c.broken.Swap(false) && time.Since(c.openedAt) > lifecycle.MaxBackoff {
 		c.backoff.Reset()
@@ -168,21 +170,22 @@ func (c *Channel) ReopenLater(err error) {
 	c.reopenAt = time.Now().Add(c.backoff.NextBackOff())
 }
 
-// ReopenAt returns that time.
+// ReopenAt returns the time that ReopenLater set.
 func (c *Channel) ReopenAt() time.Time { return c.reopenAt }
 
-// use runs the code of an open channel. A panic has the channel restarted.
+// use runs the code of an open channel. After a panic, the supervisor restarts the
+// channel.
 func (c *Channel) use(code func() error) error {
 	err := lifecycle.Guard(code)
 	if err == nil || !lifecycle.IsPanic(err) {
 		return err
 	}
 	c.panicked(err)
-	// Not wrapped, or the caller would take the panic for its own.
+	// The error is not wrapped, or the caller would treat the panic as its own.
 	return errors.New(err.Error())
 }
 
-// do is use for code that cannot fail.
+// do is like use, for code that returns no error.
 func (c *Channel) do(code func()) {
 	_ = c.use(func() error { code(); return nil }) // use has reported any panic
 }

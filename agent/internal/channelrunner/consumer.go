@@ -7,7 +7,7 @@ import (
 	"example.com/millrace/event"
 )
 
-// A Consumer is a [component.Consumer] that counts, and contains the channel's panics.
+// A Consumer is a [component.Consumer] that counts, and recovers the channel's panics.
 type Consumer struct {
 	// The current transaction's inner is nil until the first Take.
 	transaction
@@ -15,8 +15,9 @@ type Consumer struct {
 	wake     chan<- struct{}
 }
 
-// NewConsumer returns one that lasts until its Close, or the channel's. wake is also
-// signalled when a put has to wait, once the consumer has detached a transaction.
+// NewConsumer returns a consumer that is valid until it or the channel is closed. Once
+// the consumer has detached a transaction, wake is also signalled when a put has to
+// wait.
 func (c *Channel) NewConsumer(wake chan<- struct{}) *Consumer {
 	return &Consumer{transaction: transaction{channel: c}, wake: wake}
 }

@@ -23,7 +23,7 @@ type Overflow struct {
 	spent    atomic.Int64
 }
 
-// NewOverflow returns one for a source that begins to stop when stopping ends.
+// NewOverflow returns an Overflow for a source that begins to stop when stopping ends.
 func NewOverflow(stopping context.Context) *Overflow { return &Overflow{stopping: stopping} }
 
 // IsActive reports whether the source is stopping. o may be nil.

@@ -79,7 +79,7 @@ func (c *Channel) Offer(ctx context.Context, events []event.Event, size componen
 	return c.Put(ctx, events, size, nil)
 }
 
-// clearRefusing follows a put or a committed take.
+// clearRefusing is called after a put or a committed take.
 func (c *Channel) clearRefusing() {
 	if c.refusing.Load() {
 		c.refusing.Store(false)

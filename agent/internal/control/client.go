@@ -23,7 +23,7 @@ const (
 func Call[Update, Result any](ctx context.Context, network Network, stateDir, command string, args any, onUpdate func(Update)) (result Result, err error) {
 	conn, err := dial(ctx, network, filepath.Join(stateDir, socketName))
 	if err != nil {
-		return result, fmt.Errorf("the state directory is in use, but no agent answers there; another replay may be running: %w", err)
+		return result, fmt.Errorf("the state directory is in use, but no agent responds on its control socket; another replay may be running: %w", err)
 	}
 	defer conn.Close()
 	if err := json.NewEncoder(conn).Encode(request{Version: version, Command: command, Args: encode(args)}); err != nil {
@@ -34,7 +34,7 @@ func Call[Update, Result any](ctx context.Context, network Network, stateDir, co
 	for decoder := json.NewDecoder(conn); ; {
 		var r response
 		if err := decoder.Decode(&r); err != nil {
-			return result, fmt.Errorf("the agent stopped before it had finished: %w", err)
+			return result, fmt.Errorf("the agent stopped before the command finished: %w", err)
 		}
 		if !r.Done {
 			var update Update

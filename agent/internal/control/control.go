@@ -3,7 +3,7 @@
 //
 // A connection carries one command, in lines of JSON. The client sends a request. The
 // server sends any number of updates, and then a result. If the client sends anything
-// more, or hangs up, the command is cancelled.
+// more, or disconnects, the command is cancelled.
 package control
 
 import (

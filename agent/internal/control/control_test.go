@@ -52,7 +52,7 @@ func TestBadRequestsAndPanicsLeaveTheServerWorking(t *testing.T) {
 	defer conn.Close()
 	_, err = conn.Write([]byte("GET / HTTP/1.0\r\n\r\n"))
 	require.NoError(t, err)
-	for command, want := range map[string]string{"panic": "a bug", "other": `no command "other"`} {
+	for command, want := range map[string]string{"panic": "a bug", "other": `command "other"`} {
 		_, err := Call[int, any](t.Context(), Unix{}, dir, command, nil, nil)
 		assert.ErrorContains(t, err, want)
 	}

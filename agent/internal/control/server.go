@@ -20,7 +20,7 @@ import (
 const (
 	// checkInterval is how often the server makes sure that its socket is there.
 	checkInterval = time.Second
-	// ioTimeout keeps a client that has been suspended from holding up a command.
+	// ioTimeout keeps a client that has been suspended from blocking a command.
 	ioTimeout  = 10 * time.Second
 	maxRequest = 1 << 20
 )
@@ -29,7 +29,7 @@ const (
 // even with an error.
 type Handler func(ctx context.Context, args json.RawMessage, update func(any)) (result any, err error)
 
-// A Server answers the commands of [Call].
+// A Server runs the commands of [Call].
 type Server struct {
 	Network  Network
 	StateDir string
@@ -94,11 +94,11 @@ func (s *Server) serveConn(ctx context.Context, conn net.Conn) {
 
 	requests := make(chan request, 1)
 	reading.Go(func() {
-		defer cancel(errors.New("the request was withdrawn"))
+		defer cancel(errors.New("the client cancelled the command"))
 		var req request
 		if decoder := json.NewDecoder(io.LimitReader(conn, maxRequest)); decoder.Decode(&req) == nil {
 			requests <- req
-			_, _ = decoder.Token() // returns when the client sends more, or hangs up
+			_, _ = decoder.Token() // returns when the client sends more, or disconnects
 		}
 	})
 	var req request
@@ -126,7 +126,7 @@ func (s *Server) run(ctx context.Context, req request, update func(any)) (result
 	defer lifecycle.Catch(&err)
 	handler := s.Commands[req.Command]
 	if handler == nil || req.Version != version {
-		return nil, fmt.Errorf("the running agent has no command %q in version %d: use the millrace that it runs from", req.Command, req.Version)
+		return nil, fmt.Errorf("the running agent does not support command %q in protocol version %d: use the same millrace binary as the agent", req.Command, req.Version)
 	}
 	return handler(ctx, req.Args, update)
 }

@@ -9,9 +9,9 @@ import (
 	"example.com/millrace/event"
 )
 
-// A Consumer is a [component.Consumer] of one component's letters, in the place of a
-// channel. A commit erases them from the file. Whoever fails to deliver one writes it
-// to the file again, and this consumer will not see it twice.
+// A Consumer is a [component.Consumer] of one component's dead letters, in the place of
+// a channel. A commit erases them from the file. One that fails again is appended to the
+// file, where this consumer does not see it.
 type Consumer struct {
 	transaction
 	waiting []Entry // read from the file, and not taken
@@ -50,10 +50,10 @@ func (c *Consumer) Take(maxEvents, maxBytes int) (events []event.Event, err erro
 	return events, nil
 }
 
-// Stage returns that of the letters last taken.
+// Stage returns the stage of the dead letters that were taken last.
 func (c *Consumer) Stage() Stage { return c.entries[len(c.entries)-1].Stage }
 
-// Committed counts the letters that have been erased.
+// Committed counts the dead letters that have been erased.
 func (c *Consumer) Committed() int64 { return c.done }
 
 // Detach implements [component.Consumer].

@@ -18,7 +18,7 @@ import (
 	"example.com/millrace/internal/filesys"
 )
 
-// A Letter is an event and why it could not be delivered.
+// A Letter is a dead letter: an event, and the reason why it could not be delivered.
 type Letter struct {
 	Event  event.Event
 	Reason string
@@ -32,16 +32,16 @@ var ErrFull = errors.New("the dead-letter file is full")
 // replayed, so an operator may move it away. It is safe for concurrent use.
 type File struct {
 	Path string
-	// Limit is the size from which Append refuses, if it is positive. The letters
-	// that reach it are kept whole, so that any batch fits in an empty file.
+	// Limit is the size from which Append refuses, if it is positive. The batch that
+	// reaches it is written in full, so that any batch fits in an empty file.
 	Limit int64
 
-	mu     sync.Mutex // held for every change
+	mu     sync.Mutex // held forevery change
 	cached atomic.Pointer[cachedUsage]
 }
 
-// Append returns nil once letters, from the named component, are on disk. It fails
-// with [ErrFull] at the limit, unless overfill is set.
+// Append returns nil once the named component's dead letters are on disk. It fails with
+// [ErrFull] at the limit, unless overfill is set.
 func (f *File) Append(component string, deadLetters []Letter, overfill bool) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -79,7 +79,7 @@ func appendTo(file *os.File, component string, deadLetters []Letter) error {
 		err = filesys.SyncDir(filepath.Dir(file.Name()))
 	}
 	if err != nil {
-		// The caller will bring the same letters again.
+		// The caller will retry with the same dead letters.
 		return errors.Join(err, file.Truncate(end))
 	}
 	return nil

@@ -14,13 +14,13 @@ import (
 // byteOrderMark may have been added by an editor.
 const byteOrderMark = "\ufeff"
 
-// A line is one that is not blank, without its newline.
+// A line is a line of the file that is not blank, without its newline.
 type line struct {
 	text   []byte
 	offset int64
 }
 
-// A lineReader reads lines of any length, since a letter holds a whole event.
+// A lineReader reads lines of any length, since each holds a whole event.
 type lineReader struct {
 	from   *bufio.Reader
 	offset int64
@@ -62,14 +62,14 @@ func eachLine(file io.ReaderAt, size int64, visit func(line) error) error {
 
 func (l line) json() []byte { return bytes.TrimSpace(bytes.TrimPrefix(l.text, []byte(byteOrderMark))) }
 
-// decode returns the line's event, and the component that set it aside. That is
-// empty if the line is no letter.
+// decode returns the line's event, and the component that dead-lettered it. The
+// component is empty if the line is not a valid dead letter.
 func (l line) decode(decoder *eventjson.Decoder) (e event.Event, component string) {
-	e, component, _ = decoder.DecodeExtra(l.json(), "component") // a fault leaves both empty
+	e, component, _ = decoder.DecodeExtra(l.json(), "component") // an error leaves both empty
 	return e, component
 }
 
-// stage is for a source's letter.
+// stage returns the stage of a source's dead letter.
 func (l line) stage(decoder *eventjson.Decoder) Stage {
 	if _, stage, _ := decoder.DecodeExtra(l.json(), "stage"); stage != "" {
 		return Stage(strings.Clone(stage))

@@ -18,11 +18,11 @@ import (
 // ErrChanged means that someone has rewritten a file that was being replayed.
 var ErrChanged = errors.New("the dead-letter file was changed during the replay")
 
-// A Reader goes through the letters that a file held when it was opened, and
-// erases those that have been delivered. Erasing overwrites a line with spaces, so
-// it needs no room, and the file alone says what is left wherever a replay ends.
+// A Reader reads the dead letters that a file held when it was opened, and erases those
+// that have been delivered. Erasing overwrites a line with spaces, so it needs no free
+// space, and the file itself records the progress if a replay is interrupted.
 //
-// A file has one Reader at a time. Letters may be appended meanwhile.
+// A file has one Reader at a time. Dead letters may be appended meanwhile.
 type Reader struct {
 	owner   *File
 	file    *os.File
@@ -33,7 +33,7 @@ type Reader struct {
 	lines     *lineReader
 }
 
-// An Entry is a letter in a file.
+// An Entry is a dead letter that has been read from a file.
 type Entry struct {
 	Event event.Event
 	Stage Stage
@@ -55,8 +55,8 @@ func (f *File) Open() (*Reader, error) {
 	return &Reader{owner: f, file: file, size: size}, nil
 }
 
-// CountByComponent counts the letters of each component. Lines that are no letter are under
-// the empty name.
+// CountByComponent counts the dead letters of each component. Invalid lines are counted
+// under the empty name.
 func (r *Reader) CountByComponent() (map[string]int64, error) {
 	counts := map[string]int64{}
 	err := eachLine(r.file, r.size, func(l line) error {
@@ -67,12 +67,12 @@ func (r *Reader) CountByComponent() (map[string]int64, error) {
 	return counts, err
 }
 
-// Select goes back to the start, and has Next give only the letters of component.
+// Select goes back to the start, and limits Next to the dead letters of component.
 func (r *Reader) Select(component string) {
 	r.component, r.lines = component, newLineReader(r.file, r.size)
 }
 
-// Next returns the next letter of the selected component, or io.EOF.
+// Next returns the next dead letter of the selected component, or io.EOF.
 func (r *Reader) Next() (Entry, error) {
 	for {
 		l, err := r.lines.next()
@@ -116,7 +116,7 @@ func (r *Reader) blank(run []Entry) error {
 		return err
 	}
 	for _, entry := range run {
-		// If the file has been emptied, another letter may have taken the line's place.
+		// If the file has been emptied, another dead letter may have taken the line's place.
 		text := now[entry.line.offset-start : entry.line.end()-start]
 		if !bytes.Equal(text, entry.line.text) {
 			return ErrChanged
@@ -127,15 +127,15 @@ func (r *Reader) blank(run []Entry) error {
 	return err
 }
 
-// Close ends the replay, and frees the room of the erased letters.
+// Close ends the replay, and frees the space of the erased lines.
 func (r *Reader) Close() error {
 	r.owner.mu.Lock()
 	defer r.owner.mu.Unlock()
 	return errors.Join(r.file.Close(), compact(r.owner.Path))
 }
 
-// compact drops the blank lines of the file at path, at a stroke, and removes it
-// if there are no others.
+// compact atomically rewrites the file at path without its blank lines, or removes it if
+// it has no other lines.
 func compact(path string) error {
 	temp := path + ".tmp"
 	defer func() { _ = os.Remove(temp) }() // usually it has been renamed
@@ -146,7 +146,7 @@ func compact(path string) error {
 	if err != nil {
 		return err
 	}
-	// Nor may its letters come back if that happened during the copy.
+	// If the file was moved away during the copy, its dead letters must not reappear.
 	if now, _ := os.Stat(path); !os.SameFile(old, now) {
 		return nil
 	}

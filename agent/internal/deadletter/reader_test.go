@@ -60,10 +60,10 @@ func TestErasedLettersStayGoneAfterACrash(t *testing.T) {
 	require.NoError(t, r.Erase(entries[:2]))
 	require.NoError(t, r.file.Close())
 	assert.Equal(t, []string{"c"}, bodiesIn(t, file.Path))
-	assert.Len(t, linesOf(t, file.Path), 1, "the next replay frees their room")
+	assert.Len(t, linesOf(t, file.Path), 1, "the next replay frees their space")
 }
 
-func TestLettersThatComeDuringAReplayAreKept(t *testing.T) {
+func TestDeadLettersThatComeDuringAReplayAreKept(t *testing.T) {
 	file := fileWith(t, "a")
 	r, entries := open(t, file)
 	add(t, file, "b")
@@ -81,7 +81,7 @@ func TestALetterInAnothersPlaceIsNotErased(t *testing.T) {
 	assert.Equal(t, []string{"b"}, bodiesIn(t, file.Path))
 }
 
-func TestAFileSavedByAnEditorGivesTheSameLetters(t *testing.T) {
+func TestAFileSavedByAnEditorGivesTheSameDeadLetters(t *testing.T) {
 	file := fileWith(t, "a", "b")
 	data, err := os.ReadFile(file.Path)
 	require.NoError(t, err)

@@ -10,7 +10,8 @@ type Usage struct {
 	Events, Bytes int64
 }
 
-// A cached is a file's usage, and how the file looked when that was true.
+// A cachedUsage is a file's usage, with the file's metadata at the time that it was
+// counted.
 type cachedUsage struct {
 	Usage
 	of fs.FileInfo
@@ -20,8 +21,8 @@ func (t *cachedUsage) matches(info fs.FileInfo) bool {
 	return t != nil && os.SameFile(t.of, info) && t.of.Size() == info.Size() && t.of.ModTime().Equal(info.ModTime())
 }
 
-// Usage reads the file only if someone else has changed it. While the file is
-// busy, it gives the last figures rather than wait.
+// Usage reads the file only if someone else has changed it. While the file is busy, it
+// returns the cached values and does not wait.
 func (f *File) Usage() Usage {
 	if f.mu.TryLock() {
 		f.recount()
@@ -57,8 +58,8 @@ func (f *File) recount() {
 	f.cached.Store(t)
 }
 
-// change runs write, which adds so many letters to file, and keeps the tally in
-// step. The caller holds mu.
+// change runs write, which adds the given number of dead letters to file, and updates
+// the cached usage. The caller holds mu.
 func (f *File) change(file *os.File, deadLetters int, write func() error) error {
 	before, err := file.Stat()
 	if err != nil {

@@ -9,10 +9,10 @@ import (
 	"example.com/millrace/agent/component"
 )
 
-// RetryInterval is how often those who wait for space in the file try it.
+// RetryInterval is how often a writer retries while the file is full.
 const RetryInterval = 500 * time.Millisecond
 
-// A Writer adds one component's letters to a file, and counts and logs them.
+// A Writer adds one component's dead letters to a file, and counts and logs them.
 type Writer struct {
 	*File
 	component string
@@ -20,13 +20,13 @@ type Writer struct {
 	count     *atomic.Int64
 }
 
-// Writer returns one for the component, which is a role and a name.
+// Writer returns a Writer for component, which is a role and a name, such as "sink k1".
 func (f *File) Writer(component string, log *slog.Logger, counters *component.Counters) *Writer {
 	return &Writer{File: f, component: component, log: log, count: counters.Counter("DeadLetterCount")}
 }
 
-// Write returns nil once letters are in the file. With overfill they go in even if
-// that is full.
+// Write returns nil once the dead letters are in the file. With overfill, the file's
+// limit is ignored.
 func (w *Writer) Write(deadLetters []Letter, overfill bool) error {
 	if len(deadLetters) == 0 {
 		return nil

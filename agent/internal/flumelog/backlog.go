@@ -11,15 +11,15 @@ import (
 )
 
 // ErrMissingLog means that the checkpoint has events in a log that is absent, as
-// when a data folder was left out or its disk is not mounted.
-var ErrMissingLog = errors.New("is in none of the data folders")
+// when a data directory was left out or its disk is not mounted.
+var ErrMissingLog = errors.New("is in none of the data directories")
 
-// A Backlog is the events that a file channel still holds. It keeps no file open,
-// and is valid while Flume stays away from the folders.
+// A Backlog is the events that a file channel still holds. It keeps no file open, and is
+// valid as long as Flume does not run on the directories.
 type Backlog struct {
-	// NoCheckpoint, if not nil, says why the logs alone had to serve. No event is
-	// missing then, but if there are several data folders and Flume has deleted
-	// old logs, some may be there that it has delivered.
+	// NoCheckpoint, if not nil, says why no checkpoint could be used. No event is missing
+	// then. But if there are several data directories and Flume has deleted old logs, the
+	// backlog may include events that it has delivered.
 	NoCheckpoint error
 	// LogBytes is the size of all records, which is more than that of the events.
 	LogBytes int64
@@ -35,7 +35,7 @@ type Backlog struct {
 	inDoubt map[int64][]int64
 }
 
-// Check returns the error, if any, with which [Open] would refuse the folders. It
+// Check returns the error, if any, with which [Open] would refuse the directories. It
 // reads little.
 func Check(dirs Dirs) error {
 	logs, err := findLogs(dirs.Data)
@@ -70,7 +70,7 @@ func Open(ctx context.Context, dirs Dirs) (*Backlog, error) {
 
 func (b *Backlog) chooseCheckpoint(ctx context.Context, dirs Dirs) error {
 	if dirs.Checkpoint == "" {
-		b.NoCheckpoint = errors.New("the checkpoint folder is not known")
+		b.NoCheckpoint = errors.New("the checkpoint directory is not known")
 		return nil
 	}
 	candidates := []string{dirs.Checkpoint}
@@ -143,8 +143,8 @@ func (t transactions) apply(s *step, number int64) (committed *transaction) {
 	return committed
 }
 
-// findTakes is the first of two replays. With its result, the second can hand out
-// each event at its commit, and so needs no queue.
+// findTakes is the first of two replays. With its result, the second can emit each event
+// at its commit, and so needs no queue.
 func (b *Backlog) findTakes(ctx context.Context) error {
 	open := b.openAtCheckpoint()
 	var steps, lastDamage int64

@@ -23,7 +23,7 @@ type batch struct {
 
 func (b *batch) full() bool { return len(b.events) >= batchEvents || b.bytes >= batchBytes }
 
-// finish returns the events, and begins a batch with room for as many.
+// finish returns the events, and begins a batch of the same capacity.
 func (b *batch) finish() []event.Event {
 	events := b.events
 	*b = batch{

@@ -120,17 +120,17 @@ func (c *checkpoint) needs(logs map[uint32]*log) error {
 	return nil
 }
 
-// verify makes up for the ring's want of a checksum, and makes sure that this is
-// not the checkpoint of another channel, which could hide every event.
+// verify checks the ring, which has no checksum, against the metadata. It also makes
+// sure that this is not the checkpoint of another channel, which could hide every event.
 func (c *checkpoint) verify(ctx context.Context, logs map[uint32]*log) error {
 	known := false
 	for _, l := range logs {
 		known = known || l.marks[0].order == c.order || l.marks[1].order == c.order
 	}
 	if !known {
-		return fmt.Errorf("%s: none of the logs knows of it", c.path)
+		return fmt.Errorf("%s: no log refers to this checkpoint", c.path)
 	}
-	mismatch := fmt.Errorf("%s: it does not agree with checkpoint.meta", c.path)
+	mismatch := fmt.Errorf("%s: it does not match checkpoint.meta", c.path)
 	left := maps.Clone(c.perLog)
 	err := c.eachQueued(func(p pointer) error {
 		left[p.log()]--

@@ -1,13 +1,13 @@
-// Package flumelog reads the folders of Apache Flume's file channel, and never
+// Package flumelog reads the directories of Apache Flume's file channel, and never
 // writes to them. It knows format 3, which Flume 1.3 to 1.11 write.
 //
-// [Open] works out which events are still in the channel, and [Backlog.Read]
-// hands them out in the order in which Flume would.
+// [Open] works out which events are still in the channel, and [Backlog.Read] returns
+// them in the order in which Flume would.
 //
-// The logs alone do not always tell. Flume keeps the last two logs of each data
-// folder, so with several folders it can delete the record of a take while that
-// of the put remains. The reader therefore starts from Flume's checkpoint, and
-// replays all of the logs only if there is no sound one.
+// The logs alone are not always enough. Flume keeps the last two logs of each data
+// directory, so with several directories it can delete the record of a take while that
+// of the put remains. The reader therefore starts from Flume's checkpoint, and replays
+// all of the logs only if there is no valid checkpoint.
 package flumelog
 
 import (
@@ -21,7 +21,7 @@ import (
 	"strconv"
 )
 
-// Dirs are the places of one file channel. Any of them may be absent.
+// Dirs are the directories of one file channel. Any of them may be absent.
 type Dirs struct {
 	// Data are the channel's dataDirs.
 	Data []string
@@ -36,7 +36,7 @@ var (
 	checkpointName = regexp.MustCompile(`^(checkpoint(\.meta|\.snappy)?|inflight(puts|takes)|backupComplete)$`)
 )
 
-// A File is a log in a data folder, or a file that describes one.
+// A File is a log in a data directory, or a file that describes one.
 type File struct {
 	Path string
 	// ID is the number in the log's name.
@@ -45,7 +45,7 @@ type File struct {
 	IsLog bool
 }
 
-// DataFiles returns Flume's files in data folders: oldest first, and each log
+// DataFiles returns Flume's files in data directories: oldest first, and each log
 // before the files that describe it.
 func DataFiles(dirs ...string) ([]File, error) {
 	var files []File
@@ -65,14 +65,14 @@ func DataFiles(dirs ...string) ([]File, error) {
 	return files, nil
 }
 
-// HasLogs reports whether any of the data folders holds a log of Flume's. It
+// HasLogs reports whether any of the data directories holds a log of Flume's. It
 // does not follow that there are events left in it.
 func HasLogs(dirs ...string) (bool, error) {
 	files, err := DataFiles(dirs...)
 	return slices.ContainsFunc(files, func(f File) bool { return f.IsLog }), err
 }
 
-// CheckpointFiles returns the paths of Flume's files in a checkpoint folder or
+// CheckpointFiles returns the paths of Flume's files in a checkpoint directory or
 // its backup.
 func CheckpointFiles(dir string) ([]string, error) { return filesNamed(dir, checkpointName) }
 

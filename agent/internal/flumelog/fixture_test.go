@@ -18,10 +18,10 @@ func unpack(t *testing.T, name string) flumelog.Dirs {
 	defer archive.Close()
 	root := t.TempDir()
 	require.NoError(t, os.CopyFS(root, archive))
-	return foldersIn(root, 2)
+	return dirsIn(root, 2)
 }
 
-func TestFoldersOfRealFlume(t *testing.T) {
+func TestDirectoriesOfRealFlume(t *testing.T) {
 	for _, name := range []string{"1.11.0-killed", "1.9.0-stopped"} {
 		dirs := unpack(t, name)
 		for _, lost := range []string{"", dirs.Checkpoint, dirs.Backup} {

@@ -19,7 +19,7 @@ import (
 	"example.com/millrace/internal/rpc/wire/wiretest"
 )
 
-func foldersIn(root string, dataDirs int) flumelog.Dirs {
+func dirsIn(root string, dataDirs int) flumelog.Dirs {
 	dirs := flumelog.Dirs{Checkpoint: filepath.Join(root, "checkpoint"), Backup: filepath.Join(root, "backup")}
 	for i := range dataDirs {
 		dirs.Data = append(dirs.Data, filepath.Join(root, fmt.Sprint("data", i)))
@@ -29,7 +29,7 @@ func foldersIn(root string, dataDirs int) flumelog.Dirs {
 
 func start(t *testing.T, dataDirs int) *flumetest.Channel {
 	t.Helper()
-	return flumetest.New(t, foldersIn(t.TempDir(), dataDirs))
+	return flumetest.New(t, dirsIn(t.TempDir(), dataDirs))
 }
 
 func numbered(from, to int) []event.Event {
@@ -40,7 +40,7 @@ func numbered(from, to int) []event.Event {
 	return events
 }
 
-// A reading is all that the reader says of some folders.
+// A reading is all that the reader says of some directories.
 type reading struct {
 	*flumelog.Backlog
 	events []event.Event
@@ -116,7 +116,7 @@ func TestAKillAtAnyPointLeavesFlumesQueue(t *testing.T) {
 	root := t.TempDir()
 	wiretest.Check(t, func(t *rapid.T) {
 		require.NoError(t, os.RemoveAll(root))
-		h := &history{Channel: flumetest.New(t, foldersIn(root, rapid.IntRange(1, 3).Draw(t, "folders")))}
+		h := &history{Channel: flumetest.New(t, dirsIn(root, rapid.IntRange(1, 3).Draw(t, "folders")))}
 		for range rapid.IntRange(0, 120).Draw(t, "steps") {
 			h.step(t)
 		}
@@ -137,7 +137,7 @@ func TestAKillAtAnyPointLeavesFlumesQueue(t *testing.T) {
 
 		require.NoError(t, os.RemoveAll(h.Dirs.Checkpoint))
 		if got = read(t, h.Dirs); len(h.Data) == 1 {
-			require.Equal(t, h.Events(), got.events, "with one folder, the logs alone tell")
+			require.Equal(t, h.Events(), got.events, "with one directory, the logs alone tell")
 		} else {
 			require.Subset(t, got.events, h.Events(), "the logs alone lose nothing")
 		}
@@ -174,7 +174,7 @@ func TestTakesThatWereOpenAtTheCheckpointComeFirstAndOnce(t *testing.T) {
 	require.Equal(t, numbered(3, 20), read(t, c.Dirs).events)
 }
 
-func TestLogsMayHaveBeenMovedAmongFolders(t *testing.T) {
+func TestLogsMayHaveBeenMovedAmongDirectories(t *testing.T) {
 	c := start(t, 2)
 	first, second := c.Begin(0).Put(numbered(30, 60)...), c.Begin(1).Put(numbered(0, 30)...)
 	second.Commit()
@@ -338,7 +338,7 @@ func TestWhatCannotBeReadIsRefusedByName(t *testing.T) {
 		"log-9.meta": func(c *flumetest.Channel) error {
 			return os.WriteFile(filepath.Join(c.Data[0], "log-9"), []byte("some other program's log"), 0o600)
 		},
-		"has 3 events in log-2, which is in none of the data folders": func(c *flumetest.Channel) error {
+		"has 3 events in log-2, which is in none of the data directories": func(c *flumetest.Channel) error {
 			return os.RemoveAll(c.Data[1])
 		},
 		"have the same number": func(c *flumetest.Channel) error {
@@ -375,7 +375,7 @@ func TestReadingStopsWhenAskedTo(t *testing.T) {
 }
 
 func FuzzRead(f *testing.F) {
-	dirs := foldersIn(f.TempDir(), 1)
+	dirs := dirsIn(f.TempDir(), 1)
 	c := flumetest.New(f, dirs)
 	c.Begin(0).Put(numbered(0, 4)...).Commit()
 	sink, source := c.Begin(0).Take(1), c.Begin(0).Put(numbered(4, 5)...)

@@ -23,7 +23,7 @@ var (
 type log struct {
 	id   uint32
 	path string
-	end  int64 // where the fill begins
+	end  int64 // where the padding begins
 	// marks are where the log ended at the last two checkpoints that touched it.
 	marks [2]mark
 }
@@ -104,8 +104,8 @@ func (l *log) readMeta() (version int64, encrypted bool, err error) {
 	return version, encrypted, err
 }
 
-// endOfRecords returns the size of a log without its fill. That is exact, as a
-// whole record ends with a zero.
+// endOfRecords returns the size of a log without its padding. That is exact, as a whole
+// record ends with a zero.
 func endOfRecords(file *os.File) (int64, error) {
 	end, err := file.Seek(0, io.SeekEnd)
 	block := make([]byte, windowSize)

@@ -6,8 +6,8 @@ const (
 	pageCells = 4096
 )
 
-// A pointerSet has a bit for each cell of the stretches of log that it touches.
-// It so takes a 256th of their size, however small the events.
+// A pointerSet has a bit for each cell of the log ranges that it touches. It therefore
+// takes a 256th of their size, however small the events.
 type pointerSet map[pointer]*[pageCells / 64]uint64
 
 func (p pointer) cell() (page pointer, word int, bit uint64) {

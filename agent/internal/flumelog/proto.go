@@ -63,7 +63,7 @@ func readMessage(path string, visit func(field)) error {
 	return nil
 }
 
-// maxSmallFile has room for four million events in open transactions.
+// maxSmallFile is enough for four million events in open transactions.
 const maxSmallFile = 32 << 20
 
 // readSmallFile cuts off a file that is too long, which its checks then catch.

@@ -17,17 +17,17 @@ const maxWindows = 32
 
 var (
 	errChecksum  = errors.New("its checksum is wrong")
-	errNoPut     = errors.New("the event is not there")
-	errMarkedBad = errors.New("the integrity tool of Flume has struck the event out")
+	errNoPut     = errors.New("no event at this offset")
+	errMarkedBad = errors.New("Flume's integrity tool has marked the event as invalid")
 )
 
 // Damage is a part of a log that could not be read. Its Events is 1 if that was an
 // event of the backlog, and 0 if its content is unknown.
 type Damage = seglog.Damage
 
-// Read hands the events to deliver, in batches that are its to keep, and stops at
-// that function's first error. It passes over damage, after telling onDamage if
-// that is not nil. It may be called again.
+// Read passes the events to deliver, which may keep each batch, and stops at the first
+// error from deliver. It skips damage, and reports it to onDamage if that is not nil.
+// Read may be called again.
 func (b *Backlog) Read(ctx context.Context, deliver func([]event.Event) error, onDamage func(Damage)) error {
 	if onDamage == nil {
 		onDamage = func(Damage) {}

@@ -10,7 +10,7 @@ import (
 // The first byte of a record, and what fills a log past its last record.
 const (
 	opRecord = 0x7f
-	opNoop   = 0x00 // a record that Flume's integrity tool has struck out
+	opNoop   = 0x00 // a record that Flume's integrity tool has marked as invalid
 	opFill   = 0x80
 )
 
@@ -48,7 +48,7 @@ func pointerTo(log uint32, offset int64) pointer { return pointer(log)<<32 | poi
 func (p pointer) log() uint32   { return uint32(p >> 32) }
 func (p pointer) offset() int64 { return int64(uint32(p)) }
 
-// A record is what a replay needs to know of one.
+// A record holds the fields of a log record that a replay needs.
 type record struct {
 	kind    kind
 	noop    bool

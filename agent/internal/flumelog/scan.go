@@ -9,7 +9,7 @@ import (
 	"slices"
 )
 
-var errNoRecord = errors.New("these bytes are not records")
+var errNoRecord = errors.New("no valid record at this offset")
 
 // A step is a record of the replay, or damage that lies where records were.
 type step struct {

@@ -14,9 +14,9 @@ const (
 	maxSnappyBlock = 1 << 20
 )
 
-// A snappyReader reads a compressed backup, which is in snappy-java's stream
-// format: a header, and then blocks that each follow their length. Libraries
-// decode that only as a whole, and a checkpoint can have gigabytes.
+// A snappyReader reads a compressed backup, which is in snappy-java's stream format: a
+// header, and then blocks that each follow their length. Libraries decode that format
+// only in one piece, and a checkpoint can have gigabytes.
 type snappyReader struct {
 	from    io.Reader
 	started bool

@@ -28,8 +28,8 @@ func IsPanic(err error) bool {
 	return ok
 }
 
-// Panics tells the supervisor that a component has panicked. It holds one report,
-// which is enough: when the supervisor looks, it sees the effects of all.
+// Panics tells the supervisor that a component has panicked. A buffer of one is enough,
+// because the supervisor checks every component when it receives a report.
 type Panics chan error
 
 // Report logs err and passes it on, if it is a panic in the component called who.

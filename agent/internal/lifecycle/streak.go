@@ -10,17 +10,17 @@ const ErrorGrace = time.Minute
 
 // A failureStreak is a component's latest run of failures.
 //
-// Sources and channels are always tried again. A sink is only tried with events
-// that its group gives it, so an old failure says nothing about it now: a gap of
-// ErrorGrace between its tries ends its streak.
+// Sources and channels are always retried. A sink is tried only when its group gives it
+// events, so an old failure says nothing about its current state. A gap of ErrorGrace
+// between attempts therefore ends a sink's streak.
 type failureStreak struct {
 	first, last time.Time
-	retrying    bool      // a try has begun since last
+	retrying    bool      // an attempt has begun since last
 	reopened    time.Time // when the component opened again after last, if it has
 }
 
 func (s *failureStreak) fail(now time.Time) {
-	// One that opens only to fail again at once has not recovered.
+	// A component that reopens and fails again at once has not recovered.
 	if s.first.IsZero() || (!s.reopened.IsZero() && now.Sub(s.reopened) > MaxBackoff) {
 		s.first = now
 	}
@@ -45,8 +45,8 @@ func (s *failureStreak) isStale(now time.Time) bool {
 	return !s.retrying && now.Sub(s.last) > ErrorGrace
 }
 
-// sinkIsStuck reports whether a sink's tries have failed or hung for ErrorGrace,
-// and are still being made.
+// sinkIsStuck reports whether a sink's attempts have failed or hung for ErrorGrace, and
+// are still being made.
 func (s *failureStreak) sinkIsStuck(now time.Time) bool {
 	if s.retrying {
 		return now.Sub(s.first) >= ErrorGrace

@@ -7,8 +7,9 @@ import (
 	"example.com/millrace/agent/component"
 )
 
-// A Task is a goroutine that runs a component's code. That code may ignore its
-// context, so every wait for a task has a deadline, or ends when the agent stops.
+// A Task is a goroutine that runs a component's code. That code may ignore its context,
+// so every wait for a task has a deadline, or ends when the agent stops. A nil Task
+// counts as ended.
 type Task struct {
 	cancel context.CancelCauseFunc
 	done   chan struct{}
@@ -40,5 +41,5 @@ func (t *Task) Wait(ctx context.Context, deadline time.Time) bool {
 	return t == nil || Await(ctx, t.done, deadline)
 }
 
-// HasEnded does not wait.
+// HasEnded reports whether the task has ended, without waiting.
 func (t *Task) HasEnded() bool { return t == nil || IsClosed(t.done) }

@@ -15,7 +15,7 @@ import (
 	"example.com/millrace/agent/internal/loader"
 )
 
-// The roles of components, which also begin their names in dead letters.
+// The roles of components, which also prefix their names in the dead-letter file.
 const (
 	SourceRole  = "source"
 	ChannelRole = "channel"
@@ -28,9 +28,9 @@ const (
 	hungKind    = "hung"
 )
 
-var errHung = errors.New("the sink hangs: it has neither finished its work nor failed")
+var errHung = errors.New("the sink is hung: a call to it has not returned")
 
-// A Unit is who a source, channel or sink is, and how it is doing. It is safe for
+// A Unit holds the identity and the state of a source, channel or sink. It is safe for
 // concurrent use.
 type Unit struct {
 	Name     string
@@ -51,8 +51,8 @@ type Unit struct {
 	busySince        time.Time // when a sink began the call that it is in
 }
 
-// NewUnit gives the component each of counts, so that monitoring lists those that
-// have never moved.
+// NewUnit creates each of the named counters, so that monitoring lists them even while
+// they are zero.
 func NewUnit[T component.Component](role string, node *loader.Node[T], panics Panics, counts ...string) *Unit {
 	for _, name := range counts {
 		node.Counters.Counter(name)
@@ -117,14 +117,14 @@ func (u *Unit) MarkTrying() {
 	}
 }
 
-// MarkTried notes that the try has ended, in whatever way.
+// MarkTried notes that the attempt has ended, in whatever way.
 func (u *Unit) MarkTried() {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	u.busySince = time.Time{}
 }
 
-// MarkCancelled notes that a try was cancelled, and so proved nothing.
+// MarkCancelled notes that an attempt was cancelled, and so proved nothing.
 func (u *Unit) MarkCancelled() {
 	u.mu.Lock()
 	defer u.mu.Unlock()
@@ -189,7 +189,7 @@ func (u *Unit) ReportPanic(err error) {
 	}
 }
 
-// Status returns the part of a snapshot that is the same for every role.
+// Status returns the part of a snapshot that is the same forevery role.
 func (u *Unit) Status() component.Status {
 	status := component.Status{Name: u.Name, Type: u.typeName, Conditions: u.Health.Conditions(), Losses: u.Health.Losses()}
 	status.Counts, status.Gauges = u.Counters.Snapshot()

@@ -9,7 +9,7 @@ import (
 	"example.com/millrace/internal/pace"
 )
 
-// The pauses between the tries of something that fails. The longest is Flume's.
+// The bounds of the backoff between retries. The maximum is Flume's.
 const (
 	minBackoff = 100 * time.Millisecond
 	MaxBackoff = 5 * time.Second
@@ -18,7 +18,7 @@ const (
 // RestartTimeout is how long a component has to close when it is only restarted.
 const RestartTimeout = 5 * time.Second
 
-// NewBackoff returns the pauses for something that has begun to fail.
+// NewBackoff returns the backoff with which the runtime retries any failure.
 func NewBackoff() *backoff.ExponentialBackOff { return pace.Exact(minBackoff, MaxBackoff) }
 
 // Await reports whether done is closed, by deadline and before ctx ends. A zero
@@ -32,7 +32,7 @@ func Await(ctx context.Context, done <-chan struct{}, deadline time.Time) bool {
 	return IsClosed(done)
 }
 
-// IsClosed does not wait.
+// IsClosed reports whether c is closed, without waiting.
 func IsClosed(c <-chan struct{}) bool {
 	select {
 	case <-c:

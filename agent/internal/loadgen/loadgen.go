@@ -1,5 +1,5 @@
-// Package loadgen sends made-up events as fast as a client takes them, and
-// measures the rate and the latency.
+// Package loadgen sends synthetic events as fast as a client takes them, and measures
+// the rate and the latency.
 package loadgen
 
 import (
@@ -70,9 +70,9 @@ type Result struct {
 }
 
 // Run sends until l.Duration has passed, stop has ended or a call has failed
-// for good. Calls in flight then finish, unless abort ends, so that every event
-// that the agent stored is counted. The error is that of an agent which cannot
-// be reached at the start. l must be valid.
+// permanently. Calls in flight then finish, unless abort ends, so that every event that
+// the agent stored is counted. The error is that of an agent which cannot be reached at
+// the start. l must be valid.
 func (l Load) Run(stop, abort context.Context, client rpcclient.RpcClient) (*Result, error) {
 	if prober, ok := client.(rpcclient.Prober); ok {
 		if err := prober.Probe(stop); err != nil {

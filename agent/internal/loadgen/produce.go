@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	// sendsPerSample spaces the readings of the clock, each of which costs about
-	// as much as a Send. It is prime so as not to keep step with the batches.
+	// sendsPerSample spaces the readings of the clock, each of which costs about as much
+	// as a Send. It is prime so that the samples do not align with the batches.
 	sendsPerSample = 61
 	// flushGrace is how long after the end of a run failures are still retried.
 	flushGrace = 5 * time.Second

@@ -7,8 +7,9 @@ import (
 	"example.com/millrace/event"
 )
 
-// cloneInPlace moves events, whose measure is size, to memory of their own. It is
-// event.Event.Clone for a whole batch in three allocations.
+// cloneInPlace copies the bodies and headers of events to new memory. It does what
+// event.Event.Clone does, for a whole batch in three allocations. size is the size of
+// events.
 func cloneInPlace(events []event.Event, size component.Size) {
 	bodyBytes := 0
 	for i := range events {

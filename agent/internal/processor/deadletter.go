@@ -15,9 +15,9 @@ import (
 // deadLetterFull is the kind of the condition that a batch waits for that file.
 const deadLetterFull = "dead_letter_full"
 
-// writeDeadLetters stores the bad events of d. The last events of a stopping source may
-// pass the file's limit, since nobody can send them again. So may those of a replay,
-// which are in the file already.
+// writeDeadLetters writes the dead letters of put to the file. The last events of a
+// stopping source may exceed the file's limit, since their senders cannot send them
+// again. So may replayed events, which are already in the file.
 func (p *Processor) writeDeadLetters(put *pendingPut, opts putOptions) error {
 	if len(put.deadLetters) == 0 {
 		return nil
@@ -38,7 +38,8 @@ func (p *Processor) writeDeadLetters(put *pendingPut, opts putOptions) error {
 	return err
 }
 
-// RefreshHealth looks at the dead-letter file, since a refused sender may never try again.
+// RefreshHealth clears the condition if the dead-letter file is no longer full. A put
+// would also clear it, but a refused sender may never retry.
 func (p *Processor) RefreshHealth() {
 	isRaised := func(c component.Condition) bool { return c.Kind == deadLetterFull }
 	if slices.ContainsFunc(p.source.Health.Conditions(), isRaised) && !p.deadLetterFile.IsFull() {
@@ -46,8 +47,8 @@ func (p *Processor) RefreshHealth() {
 	}
 }
 
-// Replay is like PutAcked, for dead letters, which enter at their stage. It returns
-// those that it has written to the file again.
+// Replay is like PutAcked, for dead letters, which enter the flow at stage. It returns
+// those that failed again and were written back to the file.
 func (p *Processor) Replay(ctx context.Context, stage deadletter.Stage, events []event.Event, ack component.Ack) (failedAgain []deadletter.Letter, err error) {
 	var put pendingPut
 	size := component.SizeOf(events)
@@ -55,7 +56,7 @@ func (p *Processor) Replay(ctx context.Context, stage deadletter.Stage, events [
 	case isChannel:
 		position := slices.IndexFunc(p.channels, func(c *channelrunner.Channel) bool { return c.Name == name })
 		if position < 0 {
-			return nil, fmt.Errorf("a letter is for the channel %s, which the source no longer feeds", name)
+			return nil, fmt.Errorf("a dead letter is for channel %s, which is no longer one of the source's channels", name)
 		}
 		put.subBatches = []subBatch{{channel: p.channels[position], events: events, size: size}}
 	case stage == deadletter.Selector:

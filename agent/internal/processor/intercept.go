@@ -21,7 +21,7 @@ type interception struct {
 	spare      int
 	grew       int
 
-	// These say who is at work on what, in case of a panic.
+	// These identify the current event and interceptor, in case of a panic.
 	original    event.Event
 	interceptor int
 }
@@ -44,7 +44,7 @@ func (p *Processor) intercept(events []event.Event, size component.Size) (kept [
 	return events[:in.kept], deadLetters
 }
 
-// resume goes on to the end of the batch, or the next event to dead-letter.
+// resume runs the interceptors until the end of the batch, or until an event fails.
 func (p *Processor) resume(in *interception) (err error) {
 	defer lifecycle.Catch(&err)
 nextEvent:

@@ -20,12 +20,13 @@ import (
 )
 
 const (
-	// minWait is the least that PutWait waits for capacity in one try, so that a
+	// minWait is the least that PutWait waits for capacity in one attempt, so that a
 	// keep-alive of zero does not make it poll.
 	minWait = time.Second
-	// fullPause follows such a try, for a channel that does not wait at all.
+	// fullPause is the delay between such attempts, for a channel that does not wait
+	// itself.
 	fullPause = 10 * time.Millisecond
-	// stackSubBatches is how many shares of a batch fit on the stack.
+	// stackSubBatches is how many sub-batches fit on the stack.
 	stackSubBatches = 4
 )
 
@@ -36,8 +37,8 @@ type Processor struct {
 	interceptors   []loader.Node[component.Interceptor]
 	selector       component.ChannelSelector
 	channels       []*channelrunner.Channel // by the selector's positions
-	// byName has those positions in the order of the channels' names. Sources all
-	// reserve in that order, so none holds capacity that another waits for in turn.
+	// byName has those positions in the order of the channels' names. Sources all reserve
+	// in that order, so that two sources cannot deadlock on each other's reservations.
 	byName []int
 
 	spareHeaders atomic.Int64                           // the most headers that interceptors added to an event of the last batch
@@ -65,7 +66,7 @@ func New(source *lifecycle.Unit, node *loader.Source, channels []*channelrunner.
 	return p
 }
 
-// Channels returns those that the source feeds.
+// Channels returns the source's channels.
 func (p *Processor) Channels() []*channelrunner.Channel { return p.channels }
 
 // Requires reports whether c being full can hold back the source's senders.
@@ -81,7 +82,7 @@ func (p *Processor) Requires(c *channelrunner.Channel) bool {
 // SetOverflow is called at each start of the source.
 func (p *Processor) SetOverflow(overflow *channelrunner.Overflow) { p.overflow.Store(overflow) }
 
-// Flush has the channels make safe what they can.
+// Flush tells the channels to write to disk what they hold only in memory.
 func (p *Processor) Flush() {
 	for _, c := range p.channels {
 		c.Flush()
@@ -95,12 +96,12 @@ type pendingPut struct {
 	unrouted    int
 }
 
-// putOptions say how a batch is stored. They are apart from the delivery, which could
-// otherwise not stay on the stack.
+// putOptions say how a batch is stored. They are separate from pendingPut so that
+// pendingPut does not escape to the heap.
 type putOptions struct {
 	wait     channelrunner.Wait
 	receipt  *component.Receipt   // set if the source wants an acknowledgement
-	replayed *[]deadletter.Letter // set in a replay, for the letters that fail again
+	replayed *[]deadletter.Letter // set in a replay, for the dead letters that fail again
 }
 
 // A subBatch is the part of a batch that goes to one channel.
@@ -152,8 +153,9 @@ func (p *Processor) putWait(ctx context.Context, events []event.Event, receipt *
 	return p.storeAndAck(ctx, &put, len(events), putOptions{receipt: receipt})
 }
 
-// storeAndAck stores d, which was made of n events, trying until ctx ends. After a failure
-// it keeps its hold on the receipt, so that the batch is never acknowledged.
+// storeAndAck stores put, which was made from n events, and retries until ctx ends.
+// After a failure it keeps its hold on the receipt, so that the batch is never
+// acknowledged.
 func (p *Processor) storeAndAck(ctx context.Context, put *pendingPut, n int, opts putOptions) error {
 	opts.wait = channelrunner.Wait{AtLeast: minWait, Overflow: p.overflow.Load()}
 	if err := p.storeUntilDone(ctx, put, opts); err != nil {
@@ -166,7 +168,7 @@ func (p *Processor) storeAndAck(ctx context.Context, put *pendingPut, n int, opt
 	return nil
 }
 
-// prepare decides where each of events goes. It appends the shares to buffer.
+// prepare decides where each of events goes. It appends the sub-batches to buffer.
 func (p *Processor) prepare(events []event.Event, buffer []subBatch) pendingPut {
 	p.received.Add(int64(len(events)))
 	arrived := component.SizeOf(events)
@@ -181,7 +183,7 @@ func (p *Processor) prepare(events []event.Event, buffer []subBatch) pendingPut 
 	return put
 }
 
-// storeUntilDone stores d, trying until ctx ends.
+// storeUntilDone stores put, and retries until ctx ends.
 func (p *Processor) storeUntilDone(ctx context.Context, put *pendingPut, opts putOptions) error {
 	at, err := p.store(ctx, put, opts)
 	if err == nil {

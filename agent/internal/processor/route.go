@@ -13,7 +13,7 @@ import (
 // deadLetterRoute stands for the route of an event on which the selector panicked.
 var deadLetterRoute = &component.Route{}
 
-// A routing is the selector's answers for one batch.
+// A routing holds the routes that the selector chose for one batch.
 type routing struct {
 	events []event.Event
 	next   int
@@ -34,8 +34,9 @@ func (r *routing) record(route *component.Route) {
 	r.next++
 }
 
-// route shares events, whose measure is size, among the channels. arrived is the
-// bytes of the batch that they came in. It appends the shares to buffer.
+// route divides events among the channels, and appends the sub-batches to buffer. size
+// is the size of events, and arrived is the size in bytes of the batch that they came
+// in.
 func (p *Processor) route(events []event.Event, size component.Size, arrived int, buffer []subBatch) pendingPut {
 	put := pendingPut{subBatches: buffer}
 	r := routing{events: events}
@@ -70,7 +71,7 @@ func (p *Processor) route(events []event.Event, size component.Size, arrived int
 	return put
 }
 
-// selectRest goes on to the end of the batch, or the next panic.
+// selectRest runs the selector until the end of the batch, or until it fails.
 func (p *Processor) selectRest(r *routing) (err error) {
 	defer lifecycle.Catch(&err)
 	var checked *component.Route
@@ -91,14 +92,14 @@ func (p *Processor) check(route *component.Route) error {
 	for _, positions := range [...][]int{route.Required, route.Optional} {
 		for _, position := range positions {
 			if position < 0 || position >= len(p.channels) {
-				return fmt.Errorf("it chose position %d, and the source has %d channels", position, len(p.channels))
+				return fmt.Errorf("route has channel index %d, but the source has %d channels", position, len(p.channels))
 			}
 		}
 	}
 	return nil
 }
 
-// split appends the shares of a batch whose events have different routes.
+// split appends the sub-batches of a batch whose events have different routes.
 func (p *Processor) split(r *routing, arrived int, subBatches []subBatch) []subBatch {
 	for _, position := range p.byName {
 		for _, optional := range [...]bool{false, true} {
@@ -150,8 +151,9 @@ func isEmpty(route *component.Route) bool {
 	return route == nil || len(route.Required)+len(route.Optional) == 0
 }
 
-// cloneIfSmall keeps a few events from holding, unseen by a channel's limits, the
-// whole buffer that they were cut from.
+// cloneIfSmall copies events if they are a small part of the batch that they arrived in.
+// Otherwise they would keep its whole buffer in memory, which a channel's limits do not
+// count.
 func cloneIfSmall(events []event.Event, size component.Size, arrived int) {
 	if 2*size.Bytes < arrived {
 		cloneInPlace(events, size)

@@ -10,16 +10,17 @@ import (
 	"example.com/millrace/agent/internal/channelrunner"
 )
 
-// noSubBatch stands for the dead-letter file where a share's index is wanted.
+// noSubBatch is returned in place of a sub-batch's index when the dead-letter file
+// failed.
 const noSubBatch = -1
 
-// store puts d in its required channels, and dead-letters its bad events. After a
-// failure it gives the index of the share at fault, and can be called again for
-// what remains.
+// store writes put to its required channels, and dead-letters its failed events. After
+// an error it returns the index of the sub-batch that failed, and can be called again
+// for the rest.
 //
-// A sender that is refused sends the whole batch again, so nothing is written until
-// all that can be checked has been. The channels that cannot reserve come next, since
-// they are the likeliest to fail.
+// A refused sender sends the whole batch again, so nothing is written until capacity is
+// reserved wherever it can be. Channels that cannot reserve are written first, since
+// they are the most likely to fail.
 func (p *Processor) store(ctx context.Context, put *pendingPut, opts putOptions) (int, error) {
 	defer put.unreserve()
 	if at, err := put.reserve(ctx, opts.wait); err != nil {
@@ -55,7 +56,7 @@ func (put *pendingPut) putSubBatches(ctx context.Context, reservers bool, receip
 	return noSubBatch, nil
 }
 
-// reserve gets capacity for every share that is due, under one keep-alive.
+// reserve gets capacity forevery pending sub-batch, within one keep-alive.
 func (put *pendingPut) reserve(ctx context.Context, wait channelrunner.Wait) (int, error) {
 	var began time.Time
 	for i := range put.subBatches {
@@ -85,7 +86,8 @@ func (put *pendingPut) unreserve() {
 	}
 }
 
-// accept finishes with a batch of n events that the required channels hold.
+// accept completes a batch of n events once the required channels hold it: it offers the
+// batch to the optional channels, and updates the counters.
 func (p *Processor) accept(ctx context.Context, put *pendingPut, n int) {
 	for i := range put.subBatches {
 		s := &put.subBatches[i]

@@ -21,19 +21,19 @@ import (
 	"example.com/millrace/internal/plural"
 )
 
-// A source's letters go in batches of at most these.
+// A source's dead letters are replayed in batches of at most this size.
 const (
 	batchEvents = 1000
 	batchBytes  = 8 << 20
 )
 
-// ackTimeout is how long a channel has to save a source's letters, which it does at
-// once. An interruption waits for that too, or they would be sent twice.
+// ackTimeout is how long a channel has to save a replayed batch, which it starts at
+// once. An interrupted replay also waits for that, or the batch would be sent twice.
 const ackTimeout = 10 * time.Second
 
-// An Agent is what letters are replayed to.
+// An Agent is the target of a replay.
 type Agent interface {
-	// Has fails unless there is a source or a sink of that name.
+	// Has returns an error unless there is a source or a sink with that name.
 	Has(role, name string) error
 	ReplayToSink(ctx context.Context, name string, replay sinkrunner.Replay) error
 	UseSource(ctx context.Context, name string, put func(context.Context, *processor.Processor) error) error
@@ -45,10 +45,10 @@ type Options struct {
 	Progress       func(tried, total int64)
 }
 
-// A Report says what has become of the letters.
+// A Report is the result of a replay.
 type Report struct {
-	// Results has the sinks first, so that they do not get the letters that a source's
-	// replay has just made.
+	// Results has the sinks first, so that they do not get the dead letters that a
+	// source's replay has just made.
 	Results    []Result
 	Unreadable int64
 }
@@ -61,8 +61,8 @@ type Result struct {
 
 func (r *Result) component() string { return r.Role + " " + r.Name }
 
-// Run replays the chosen letters of file, which must have no other replay. The report
-// is good even with an error.
+// Run replays the selected dead letters of file, which must have no other replay in
+// progress. The report is valid even with an error.
 func Run(ctx context.Context, file *deadletter.File, agent Agent, opts Options) (report Report, err error) {
 	chosen := map[string][]string{lifecycle.SourceRole: opts.Sources, lifecycle.SinkRole: opts.Sinks}
 	for role, names := range chosen {
@@ -112,7 +112,7 @@ type run struct {
 	tried, total int64
 }
 
-// replay replays one component's letters, until it fails or ctx ends.
+// replay replays one component's dead letters, until it fails or ctx ends.
 func (r *run) replay(ctx context.Context, result *Result) error {
 	if err := r.agent.Has(result.Role, result.Name); err != nil {
 		return err
@@ -143,10 +143,10 @@ func (r *run) replay(ctx context.Context, result *Result) error {
 
 	var errs []error
 	if failed > 0 {
-		errs = append(errs, fmt.Errorf("%s refused %s again, the first with: %s", result.component(), plural.Count(failed, "letter"), firstReason))
+		errs = append(errs, fmt.Errorf("%s refused %s again; first reason: %s", result.component(), plural.Count(failed, "dead letter"), firstReason))
 	}
 	if errors.Is(err, component.ErrIdle) {
-		err = deadletter.ErrChanged // letters that were counted have gone
+		err = deadletter.ErrChanged // dead letters that were counted are missing
 	}
 	if err != nil && ctx.Err() == nil {
 		errs = append(errs, fmt.Errorf("%s: %w", result.component(), err))
@@ -154,7 +154,7 @@ func (r *run) replay(ctx context.Context, result *Result) error {
 	return errors.Join(errs...)
 }
 
-// putBatch gives a source its next letters, and commits them once they are safe.
+// putBatch gives a source its next dead letters, and commits them once they are safe.
 func putBatch(ctx context.Context, p *processor.Processor, deadLetters *deadletter.Consumer, failed func([]deadletter.Letter)) error {
 	defer deadLetters.Rollback()
 	events, err := deadLetters.Take(batchEvents, batchBytes)
@@ -169,7 +169,7 @@ func putBatch(ctx context.Context, p *processor.Processor, deadLetters *deadlett
 	select {
 	case err = <-safe:
 	case <-time.After(ackTimeout):
-		err = errors.New("a channel has taken the letters and cannot save them, so they stay in the file too")
+		err = errors.New("a channel accepted the replayed events but has not saved them, so they also stay in the dead-letter file")
 	}
 	if err != nil {
 		return err

@@ -16,7 +16,8 @@ const (
 	maxOpenAge   = 10 * time.Minute
 )
 
-// An openTransaction has been detached from its consumer, and is not yet decided.
+// An openTransaction has been detached from its consumer, and is not yet committed or
+// rolled back.
 type openTransaction struct {
 	component.Transaction
 	batches  []*component.Batch
@@ -70,8 +71,8 @@ func (o *openTransactions) hasExpired() bool {
 	return len(o.list) > 0 && !time.Now().Before(o.expiry())
 }
 
-// checkDeferred commits the transactions that the sink has finished, and has it finish
-// the others if they cannot wait.
+// checkDeferred commits the transactions that the sink has finished, and makes the sink
+// finish the others if they have reached a limit.
 func (d *delivery) checkDeferred(ctx context.Context, idle bool) error {
 	if crash := d.sink.crash.Load(); crash != nil && d.sink.open {
 		err := d.writeFailed(ctx, crash)
@@ -103,8 +104,9 @@ func (d *delivery) finishDeferred(ctx context.Context) error {
 	return d.commitFinished(ctx, true)
 }
 
-// commitFinished decides the transactions that have finished, which is all of them if
-// the sink has just been synced. If one has failed, it rolls back all that are open.
+// commitFinished commits the transactions that have finished, which is all of them if
+// the sink has just been synced. If one has failed, it rolls back all that are still
+// open.
 func (d *delivery) commitFinished(ctx context.Context, synced bool) error {
 	failure := d.collectFinished(synced)
 	var err error
@@ -120,8 +122,8 @@ func (d *delivery) commitFinished(ctx context.Context, synced bool) error {
 	return d.checkRefused(false)
 }
 
-// collectFinished passes on the transactions that have finished well. It returns the
-// failure of the first that has not.
+// collectFinished moves the transactions that finished successfully to the written or
+// the refused list. It returns the error of the first that failed.
 func (d *delivery) collectFinished(synced bool) (failure error) {
 	for _, tx := range d.deferred.removeAll() {
 		outcome := outcomeOf(tx.batches)
@@ -146,7 +148,7 @@ func (d *delivery) abandonDeferred(ctx context.Context) (events int) {
 	d.sink.close(ctx, time.Now().Add(timeout))
 	_ = d.collectFinished(false) // the caller has a failure already
 	if len(d.written) > 0 {
-		_ = d.commitWritten(false) // they stay, and the next try reports it
+		_ = d.commitWritten(false) // they stay open, and the next attempt reports the error
 	}
 	events = d.deferred.size.Events
 	d.deferred.rollback()

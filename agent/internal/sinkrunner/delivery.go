@@ -31,15 +31,16 @@ type queue interface {
 type delivery struct {
 	sink  *Sink
 	queue queue
-	// replayed is set in a replay, and receives the letters that have failed again.
+	// replayed is set in a replay, and receives the dead letters that have failed again.
 	replayed func([]deadletter.Letter)
 	// draining is set if no more events will ever come.
 	draining bool
 
 	onFinish func()
-	finished atomic.Bool // a deferred batch has finished since the last look
+	finished atomic.Bool // a deferred batch has finished since the last check
 
-	// lateErr is a failure between turns, which the next turn gives to the group.
+	// lateErr is a failure between attempts. The next attempt returns it to the group's
+	// processor.
 	lateErr error
 
 	tx         transaction
@@ -52,7 +53,7 @@ type delivery struct {
 	retryAt  time.Time // when to try the dead-letter file again
 }
 
-// newDelivery signals wake when a turn would have something new to do.
+// newDelivery signals wake when an attempt would have something new to do.
 func newDelivery(sink *Sink, from queue, wake chan<- struct{}) *delivery {
 	d := &delivery{sink: sink, queue: from, maxBatches: math.MaxInt, refused: refusals{limit: maxRefusals}}
 	d.onFinish = func() {
@@ -105,9 +106,9 @@ func (d *delivery) step(ctx context.Context) error {
 	return component.ErrIdle
 }
 
-// maintain looks after the detached transactions between turns, since the group may give
-// this sink no more. idle is whether the queue has just yielded nothing. It reports
-// whether a wait for the dead-letter file has ended.
+// maintain commits, retries or expires the detached transactions between attempts, since
+// the group may not choose this sink again. idle is whether the queue has just returned
+// no events. It reports whether a wait for the dead-letter file has ended.
 func (d *delivery) maintain(ctx context.Context, idle bool) (unblocked bool) {
 	var err error
 	if len(d.written) > 0 && !time.Now().Before(d.retryAt) {
@@ -129,7 +130,7 @@ func (d *delivery) maintain(ctx context.Context, idle bool) (unblocked bool) {
 	return unblocked
 }
 
-// dueAt returns when tend has work though nothing has happened, or zero.
+// dueAt returns when maintain next has timed work to do, or zero if it has none.
 func (d *delivery) dueAt() time.Time {
 	due := lifecycle.Earlier(d.deferred.expiry(), d.refused.expiry())
 	if len(d.written) > 0 {
@@ -138,8 +139,9 @@ func (d *delivery) dueAt() time.Time {
 	return due
 }
 
-// close commits what it can, and gives the rest back. A transaction that waits only for
-// the dead-letter file passes its limit, so as not to be written twice.
+// close commits what it can, and rolls back the rest. A transaction that is waiting only
+// for the dead-letter file may exceed that file's limit, so that its events are not
+// written twice.
 func (d *delivery) close(ctx context.Context) {
 	var err error
 	if len(d.deferred.list) > 0 {
@@ -149,7 +151,7 @@ func (d *delivery) close(ctx context.Context) {
 		err = d.commitWritten(true)
 	}
 	if err != nil {
-		d.sink.Log.Error("a batch stays in the channel, and will be written again", "error", err)
+		d.sink.Log.Error("cannot commit a batch; it stays in the channel and will be written again", "error", err)
 	}
 	d.sink.Health.Clear(refusedKind)
 	d.queue.Close()

@@ -9,9 +9,11 @@ import (
 
 // A panicSearch finds the event on which a sink panics, by halving.
 type panicSearch struct {
-	// remaining is how many events, at the head of the queue, include that one.
+	// remaining is the number of events at the head of the queue that may have caused the
+	// panic.
 	remaining int
-	// justFound is whether one was dead-lettered, and no event has been written since.
+	// justFound is whether an event was dead-lettered, and no event has been written
+	// since.
 	justFound bool
 	// retriedAt is when open batches were last written again with no search.
 	retriedAt time.Time
@@ -21,8 +23,8 @@ func (s *panicSearch) written(events int) {
 	s.remaining, s.justFound = max(0, s.remaining-events), false
 }
 
-// afterPanic closes the sink and narrows the search. Only an event that has met two
-// panics, the second when alone, is dead-lettered.
+// afterPanic closes the sink and narrows the search. Only an event that was in two
+// batches that panicked, and alone in the second, is dead-lettered.
 func (d *delivery) afterPanic(ctx context.Context, err error) error {
 	search := &d.search
 	open := d.abandonDeferred(ctx)

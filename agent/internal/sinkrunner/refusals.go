@@ -18,17 +18,17 @@ const (
 	refusedKind = "refused" // of condition
 )
 
-// refusals are the transactions of which the destination accepted nothing. Their events
-// are to blame only if it accepts another, since a wrong setting would make it refuse
-// them all. Until then they stay in the channel.
+// refusals are the transactions in which the destination accepted no event. A wrong
+// setting would make it refuse everything, so their events stay in the channel, and are
+// dead-lettered only once it accepts another.
 type refusals struct {
 	openTransactions
 	// failing is whether they have made the sink fail, with nothing accepted since.
 	failing bool
 	// limit is how many may wait. It doubles while the sink fails on the same events, so
-	// that no run of bad ones blocks those behind it for good.
+	// that a long run of bad events cannot block the events behind it forever.
 	limit int
-	// committedAtFailure tells whether another sink has taken those events since.
+	// committedAtFailure tells whether another sink has since delivered those events.
 	committedAtFailure int64
 	// confirmed is how many events, at the head of the queue, were refused before an
 	// acceptance, and are being tried once more. Another refusal of them need not wait.
@@ -38,15 +38,15 @@ type refusals struct {
 // isProbing reports whether a sink that is failing has refusals waiting again.
 func (r *refusals) isProbing() bool { return r.failing && len(r.list) > 0 }
 
-// useConfirmed counts off events that have been tried, and reports whether the first
-// of them had been refused before.
+// useConfirmed subtracts events that have been tried from confirmed, and reports whether
+// the first of them had been refused before.
 func (r *refusals) useConfirmed(events int) bool {
 	confirmed := r.confirmed > 0
 	r.confirmed = max(0, r.confirmed-events)
 	return confirmed
 }
 
-// reset follows an acceptance.
+// reset is called when the destination accepts an event.
 func (r *refusals) reset() { r.failing, r.limit = false, maxRefusals }
 
 // classify adds a finished transaction to the written ones, or to the refused ones.
@@ -69,8 +69,9 @@ func (d *delivery) classify(tx *openTransaction) {
 	d.written = append(d.written, tx)
 }
 
-// releaseRefused follows an acceptance. If the sink was failing, the cause may just
-// have been put right, so the events get another try before they are dead-lettered.
+// releaseRefused is called when the destination accepts an event. If the sink was
+// failing, the cause may just have been fixed, so the refused events are retried once
+// before they are dead-lettered.
 func (d *delivery) releaseRefused() {
 	r := &d.refused
 	if r.isProbing() {
@@ -82,18 +83,19 @@ func (d *delivery) releaseRefused() {
 	d.sink.Health.Clear(refusedKind)
 }
 
-// checkRefused ends the wait of refused transactions, if that cannot go on.
+// checkRefused dead-letters, retries or fails the refused transactions once they can
+// wait no longer.
 func (d *delivery) checkRefused(idle bool) error {
 	switch r := &d.refused; {
 	case len(r.list) == 0:
 		return nil
 	case idle && d.draining && d.sink.HasDelivered():
-		d.releaseRefused() // no later event will come, so an earlier one has to do
+		d.releaseRefused() // no later event will come, so an earlier success counts instead
 		return d.commitWritten(false)
 	case r.size.Events >= r.limit, r.size.Bytes >= maxRefusedBytes, idle && (d.draining || d.queue.IsStalled()):
 		return d.failRefused()
 	case r.hasExpired():
-		r.rollback() // the destination may have changed its mind
+		r.rollback() // the destination may accept them now
 		d.sink.Health.Clear(refusedKind)
 	case idle:
 		d.sink.Health.Raise(component.Condition{
@@ -104,10 +106,10 @@ func (d *delivery) checkRefused(idle bool) error {
 	return nil
 }
 
-// failRefused gives the refused events back, and returns the sink's failure.
+// failRefused rolls back the refused events, and returns the sink's failure.
 func (d *delivery) failRefused() error {
 	r := &d.refused
-	err := fmt.Errorf("the destination refused %s and accepted none, the first with: %w",
+	err := fmt.Errorf("the destination refused %s and accepted none; first error: %w",
 		plural.Count(r.size.Events, "event"), r.list[0].refusals[0].Err)
 	committed := d.queue.Committed()
 	if r.failing && committed != r.committedAtFailure {

@@ -8,21 +8,23 @@ import (
 	"example.com/millrace/agent/internal/deadletter"
 )
 
-// A Replay is one turn of a sink with its dead letters in place of its channel.
+// A Replay is one transaction of a sink that reads its dead letters in place of its
+// channel.
 type Replay struct {
 	Consumer *deadletter.Consumer
-	// Failed receives those that have gone back in the file.
+	// Failed receives the dead letters that failed again and were written back to the
+	// file.
 	Failed func([]deadletter.Letter)
 }
 
-// deadLetterQueue never has open transactions to worry about, since a replay defers none.
+// deadLetterQueue never has open transactions, since a replay defers none.
 type deadLetterQueue struct{ *deadletter.Consumer }
 
 func (deadLetterQueue) IsHalfFilledBy(component.Size) bool { return false }
 func (deadLetterQueue) IsStalled() bool                    { return false }
 
-// Replay runs one turn, for a sink that has no runner. It opens the sink if need be,
-// and returns component.ErrIdle if there are no more letters.
+// Replay runs one transaction, for a sink that has no runner. It opens the sink if need
+// be, and returns component.ErrIdle if there are no more dead letters.
 func (s *Sink) Replay(ctx context.Context, replay Replay) error {
 	d := newDelivery(s, deadLetterQueue{replay.Consumer}, nil)
 	d.replayed = replay.Failed
@@ -34,7 +36,7 @@ func (s *Sink) Replay(ctx context.Context, replay Replay) error {
 type ReplayRequest struct {
 	Replay
 	Sink   *Sink
-	Result chan<- error // must have space for it
+	Result chan<- error // must be buffered
 }
 
 // Replays returns where to send requests for the runner's sinks. Nothing receives them
@@ -42,7 +44,7 @@ type ReplayRequest struct {
 func (r *Runner) Replays() chan<- ReplayRequest { return r.replays }
 
 func (r *Runner) replay(ctx context.Context, request ReplayRequest) {
-	// A failure of the replay would take the sink's open batches with it.
+	// A failure of the replay would also roll back the sink's open batches.
 	if d := r.deliveries[slices.Index(r.sinks, request.Sink)]; len(d.deferred.list) > 0 {
 		if err := d.finishDeferred(ctx); err != nil {
 			request.Sink.fail(ctx, err)

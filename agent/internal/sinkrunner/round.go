@@ -76,9 +76,9 @@ func (r *Runner) unserved() (n int) {
 	return n
 }
 
-// attempt answers for an input that this round has dealt with, without asking its
-// channel again. Otherwise an event that came just after the first sink found
-// none would go to a standby.
+// attempt tries the sink at position. If this round has already served its channel or
+// found it empty, attempt returns ErrIdle without reading the channel again. Otherwise
+// an event that arrived just after the first sink found none would go to a standby.
 func (r *Runner) attempt(ctx context.Context, position int) error {
 	in := r.inputOf[position]
 	if in.outcome != unserved || ctx.Err() != nil {

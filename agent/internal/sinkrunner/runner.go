@@ -14,9 +14,9 @@ import (
 	"example.com/millrace/agent/internal/loader"
 )
 
-// A Runner is one goroutine that gives a group's sinks their turns, in the order that
-// its processor chooses. Status and Replays are safe for concurrent use, and the other
-// exported methods are the supervisor's alone.
+// A Runner is one goroutine that runs the transactions of a group's sinks, in the order
+// that its processor chooses. Status and Replays are safe for concurrent use, and the
+// other exported methods may be called only by the supervisor.
 type Runner struct {
 	node    *loader.Group
 	panics  lifecycle.Panics
@@ -26,14 +26,14 @@ type Runner struct {
 	wake    chan struct{}
 	replays chan ReplayRequest
 
-	// These are the goroutine's.
+	// Only the runner's goroutine uses these.
 	deliveries []*delivery // by sink
 	failed     []error     // by sink, in this round
 
-	// These are the supervisor's.
+	// Only the supervisor uses these.
 	running bool
 	task    *lifecycle.Task
-	stop    chan time.Time // receives until when to drain
+	stop    chan time.Time // receives the deadline for draining
 }
 
 // New returns a runner that is stopped. sinks includes those of the group.
@@ -54,10 +54,10 @@ func New(node *loader.Group, sinks []*Sink, panics lifecycle.Panics) *Runner {
 	return r
 }
 
-// Sinks returns the group's, in their written order.
+// Sinks returns the group's sinks, in configuration order.
 func (r *Runner) Sinks() []*Sink { return r.sinks }
 
-// Channels returns those that the group drains.
+// Channels returns the channels that the group drains.
 func (r *Runner) Channels() (channels []*channelrunner.Channel) {
 	for _, in := range r.inputs {
 		channels = append(channels, in.channel)
@@ -65,7 +65,7 @@ func (r *Runner) Channels() (channels []*channelrunner.Channel) {
 	return channels
 }
 
-// SameAs reports whether r can go on in place of other, which a reload has made.
+// SameAs reports whether r can keep running in place of other, which a reload has built.
 func (r *Runner) SameAs(other *Runner) bool {
 	return r.node.Name == other.node.Name && r.node.Fingerprint == other.node.Fingerprint && slices.Equal(r.sinks, other.sinks)
 }
@@ -98,8 +98,8 @@ func (r *Runner) Start(ctx context.Context, draining bool) {
 	}
 }
 
-// BeginStop asks the runner to stop once it has nothing to do but wait, or else after
-// the transaction that it is in at drainBy.
+// BeginStop asks the runner to stop as soon as it is idle. If it is still busy at
+// drainBy, it stops after its current transaction.
 func (r *Runner) BeginStop(drainBy time.Time) {
 	if r.running {
 		r.running = false
@@ -118,7 +118,7 @@ func (r *Runner) Interrupt(ctx context.Context, at, deadline time.Time) {
 // WaitStopped waits for the runner to stop, until deadline or the end of ctx.
 func (r *Runner) WaitStopped(ctx context.Context, deadline time.Time) { r.task.Wait(ctx, deadline) }
 
-// HasStopped reports whether the runner has let go of its sinks.
+// HasStopped reports whether the runner no longer uses its sinks.
 func (r *Runner) HasStopped() bool { return r.task.HasEnded() }
 
 func (r *Runner) run(ctx context.Context, stop <-chan time.Time) {
@@ -163,11 +163,12 @@ func (r *Runner) run(ctx context.Context, stop <-chan time.Time) {
 	}
 }
 
-// A stopRequest is a request to stop.
+// A stopRequest tells a runner how long it may keep draining.
 type stopRequest struct {
 	received bool
 	by       time.Time
-	// halfway leaves a sink with open batches the other half to finish them.
+	// A sink with open batches stops taking at halfway, and has the remaining time to
+	// finish them.
 	halfway time.Time
 }
 
@@ -188,7 +189,8 @@ func (r *Runner) mustKeepTrying() bool {
 	return slices.ContainsFunc(r.inputs, func(in *input) bool { return in.outcome != foundEmpty && in.channel.CannotSave() })
 }
 
-// maintain reports whether any sink can go on that could not.
+// maintain runs each delivery's maintenance, and reports whether any sink is no longer
+// blocked.
 func (r *Runner) maintain(ctx context.Context) (unblocked bool) {
 	for i, d := range r.deliveries {
 		in := r.inputOf[i]
@@ -201,9 +203,9 @@ func (r *Runner) maintain(ctx context.Context) (unblocked bool) {
 	return unblocked
 }
 
-// openSinks tries the closed sinks that are due, and reports whether any that had
-// failed opened. A standby that is slow to refuse must not delay events, so after the
-// start this waits for a time with nothing else to do.
+// openSinks tries the closed sinks that are due, and reports whether any that had failed
+// opened. A standby that is slow to refuse must not delay events, so after the start
+// this is called only when the runner is idle.
 func (r *Runner) openSinks(ctx context.Context) (opened bool) {
 	for i, s := range r.sinks {
 		if s.open || ctx.Err() != nil {

@@ -26,7 +26,7 @@ type Sink struct {
 	deadLetterFile *deadletter.Writer
 	counts         counts
 
-	last *lifecycle.Task // the supervisor's: the latest to use the sink
+	last *lifecycle.Task // the latest task to use the sink; only the supervisor uses this
 
 	open     bool
 	everOpen bool
@@ -76,7 +76,7 @@ func NewSink(node *loader.Sink, channel *channelrunner.Channel, deadLetterFile *
 	return s
 }
 
-// SameAs reports whether s can go on in place of other, which a reload has made.
+// SameAs reports whether s can keep running in place of other, which a reload has built.
 func (s *Sink) SameAs(other *Sink) bool { return s.SameKeys(other.Unit) && s.Channel == other.Channel }
 
 // ensureOpen opens a closed sink, unless it failed too recently.
@@ -139,12 +139,12 @@ func (s *Sink) watchForCrash(ctx context.Context) {
 	}))
 }
 
-// stayClosed puts off the next Open.
+// stayClosed delays the next Open.
 func (s *Sink) stayClosed(cause error) {
 	s.downErr, s.reopenAt = cause, time.Now().Add(s.backoff.NextBackOff())
 }
 
-// close gives the sink until deadline, or for ever if that is zero.
+// close gives the sink until deadline, or forever if that is zero.
 func (s *Sink) close(ctx context.Context, deadline time.Time) {
 	if !s.open {
 		return
@@ -156,8 +156,8 @@ func (s *Sink) close(ctx context.Context, deadline time.Time) {
 	}
 }
 
-// BeginClose closes the sink once its runner has let go of it, and gives it until
-// deadline, or for ever if that is zero. It may be started again.
+// BeginClose closes the sink once its runner has stopped, and gives it until deadline,
+// or forever if that is zero. It may be started again.
 func (s *Sink) BeginClose(ctx context.Context, deadline time.Time) {
 	s.last = lifecycle.Spawn(ctx, func(ctx context.Context) {
 		s.close(ctx, deadline)

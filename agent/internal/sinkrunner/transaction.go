@@ -21,9 +21,9 @@ const (
 )
 
 var (
-	// errNothingTaken is apart from component.ErrIdle, which a sink could return too.
+	// errNothingTaken is distinct from component.ErrIdle, which a sink could return too.
 	errNothingTaken = errors.New("nothing taken")
-	errCannotDefer  = errors.New("the sink deferred a batch, and has no Sync method to finish it")
+	errCannotDefer  = errors.New("the sink deferred a batch but has no Sync method")
 )
 
 // A transaction is what a sink has been given since the last commit, rollback or detach.
@@ -38,7 +38,7 @@ func (t *transaction) reset() {
 	*t = transaction{batches: t.batches[:0]}
 }
 
-// outcomeOf sums up what a sink has said of batches.
+// outcomeOf combines the outcomes of batches.
 func outcomeOf(batches []*component.Batch) (sum component.Outcome) {
 	sum.Finished = true
 	for _, batch := range batches {
@@ -89,8 +89,8 @@ func (d *delivery) writeWaiting(ctx context.Context) (deferred bool, err error) 
 		if err != nil && (d.tx.size.Events == 0 || lifecycle.IsPanic(err)) {
 			return false, err
 		}
-		// After a failed take, what is written is still synced: the sink cannot know
-		// to take it back.
+		// After a failed take, what is written is still synced: the sink would not know that
+		// it should undo it.
 		if len(events) == 0 {
 			break
 		}
@@ -177,7 +177,7 @@ func (d *delivery) writeFailed(ctx context.Context, err error) error {
 		return d.afterPanic(ctx, err)
 	}
 	if errors.Is(err, component.ErrIdle) {
-		// Taken at its word, it would leave the group asleep over waiting events.
+		// If this were returned as ErrIdle, the group would sleep while events are waiting.
 		err = errors.New("the sink failed with: " + err.Error())
 	}
 	isDeferred := func(batch *component.Batch) bool { return batch.Outcome().Deferred }
@@ -207,9 +207,10 @@ func (d *delivery) commit(ctx context.Context, outcome component.Outcome) error 
 	return nil
 }
 
-// commitWritten puts the letters of the written transactions in the dead-letter file,
-// and commits. If the file cannot take them, the transactions stay open, so that their
-// other events are not written again. With overfill, a full file is no hindrance.
+// commitWritten writes the dead letters of the written transactions to the file, and
+// commits the transactions. If the file cannot take them, the transactions stay open, so
+// that their other events are not written again. With overfill, the file's limit is
+// ignored.
 func (d *delivery) commitWritten(overfill bool) error {
 	var deadLetters []deadletter.Letter
 	for _, tx := range d.written {

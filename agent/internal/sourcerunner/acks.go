@@ -46,7 +46,8 @@ type output struct {
 
 func (o output) PutAcked(ctx context.Context, events []event.Event, ack component.Ack) error {
 	s, done := o.source, ack.Done
-	// A channel calls this, and must not be blamed for the source's panic.
+	// A channel calls Done, so a panic in it must be charged to the source and not to the
+	// channel.
 	ack.Done = func(err error) {
 		defer s.acks.done()
 		s.node.Goroutines.Run(func() { done(err) })

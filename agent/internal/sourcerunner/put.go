@@ -18,7 +18,7 @@ type putGate struct {
 	current *session // nil unless running
 }
 
-// An session is the puts of one start of the source.
+// A session tracks the puts in flight during one start of the source.
 type session struct {
 	closing  context.Context
 	close    context.CancelFunc
@@ -50,9 +50,9 @@ func (g *putGate) enter() *session {
 	return g.current
 }
 
-// Use calls put with the source's processor, and holds up a stop of the source until
-// that returns. It fails with [ErrNotRunning] if the source is not running, or if its
-// stop interrupts put.
+// Use calls put with the source's processor, and delays a stop of the source until that
+// returns. It fails with [ErrNotRunning] if the source is not running, or if its stop
+// interrupts put.
 func (s *Source) Use(ctx context.Context, put func(context.Context, *processor.Processor) error) error {
 	session := s.gate.enter()
 	if session == nil {

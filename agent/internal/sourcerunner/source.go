@@ -1,5 +1,5 @@
-// Package sourcerunner keeps a source running: it restarts one that fails, and holds
-// back its Close until its batches have had the chance to become safe.
+// Package sourcerunner keeps a source running: it restarts one that fails, and delays
+// its Close until its batches have had the chance to become safe.
 package sourcerunner
 
 import (
@@ -20,8 +20,8 @@ import (
 
 const openConnections = "OpenConnectionCount"
 
-// A Source runs a [component.Source]. Status and Use are safe for concurrent
-// use, and the other methods are the supervisor's alone.
+// A Source runs a [component.Source]. Status and Use are safe for concurrent use, and
+// the other methods may be called only by the supervisor.
 type Source struct {
 	*lifecycle.Unit
 	node      *loader.Source
@@ -30,12 +30,12 @@ type Source struct {
 	gate      putGate
 	abort     atomic.Pointer[func(error)] // ends the current Run, after a panic
 
-	// These are the supervisor's.
+	// Only the supervisor uses these.
 	running  bool
 	task     *lifecycle.Task // the latest to use the source
-	previous *Source         // whose place it takes at its next start
+	previous *Source         // the source that this one resumes from at its next start
 
-	needsClose bool // the tasks'
+	needsClose bool // only the tasks use this
 }
 
 // New returns a source that is not running. channels includes those that it feeds.
@@ -48,13 +48,13 @@ func New(node *loader.Source, channels []*channelrunner.Channel, deadLetters *de
 	return s
 }
 
-// Channels returns those that the source feeds.
+// Channels returns the source's channels.
 func (s *Source) Channels() []*channelrunner.Channel { return s.processor.Channels() }
 
 // Requires reports whether c being full can hold back the source's senders.
 func (s *Source) Requires(c *channelrunner.Channel) bool { return s.processor.Requires(c) }
 
-// SameAs reports whether s can go on in place of other, which a reload has made.
+// SameAs reports whether s can keep running in place of other, which a reload has built.
 func (s *Source) SameAs(other *Source) bool {
 	return s.SameKeys(other.Unit) && slices.Equal(s.Channels(), other.Channels())
 }
@@ -62,22 +62,22 @@ func (s *Source) SameAs(other *Source) bool {
 // IsRunning reports whether Start has come after the last BeginStop.
 func (s *Source) IsRunning() bool { return s.running }
 
-// ResumeFrom has s go on, at its next start, from where previous stopped reading.
+// ResumeFrom makes s resume, at its next start, from where previous stopped reading.
 func (s *Source) ResumeFrom(previous *Source) {
 	if previous.task != nil && previous.task.HasEnded() && s.SameType(previous.Unit) {
 		s.previous = previous
 	}
 }
 
-// Start opens the source, and runs it once proceed is closed. The result is closed
-// after its first try at opening.
+// Start opens the source, and runs it once proceed is closed. The result is closed after
+// its first attempt to open.
 func (s *Source) Start(ctx context.Context, proceed <-chan struct{}) <-chan struct{} {
 	session := s.gate.open()
 	s.processor.SetOverflow(channelrunner.NewOverflow(session.closing))
 	tried, previous := make(chan struct{}), s.previous
 	s.running, s.previous = true, nil
 	s.task = lifecycle.Spawn(ctx, func(ctx context.Context) {
-		s.close(ctx, time.Now().Add(lifecycle.RestartTimeout)) // if a stop overtook a reload
+		s.close(ctx, time.Now().Add(lifecycle.RestartTimeout)) // if a stop interrupted a reload
 		if resumer, ok := s.node.Component.(component.Resumer); ok && previous != nil {
 			_ = s.Call(func() error { resumer.ResumeFrom(previous.node.Component); return nil }) // Call reports a panic
 		}
@@ -162,13 +162,13 @@ func (s *Source) runOnce(ctx context.Context, proceed <-chan struct{}, tried fun
 			fail(err)
 		}
 	}
-	<-run.Done() // it may have no more to give, which is no failure
+	<-run.Done() // Run may return early with no more events, which is not a failure
 
 	if s.acks.any() {
 		s.processor.Flush()
 		s.acks.await(ctx, time.Now().Add(lifecycle.RestartTimeout))
 		if ctx.Err() != nil {
-			return // the supervisor knows when the channels have done what they can
+			return // the supervisor closes the source after the channels have saved
 		}
 	}
 	s.close(ctx, time.Now().Add(component.Grace(run, 1)))

@@ -10,21 +10,22 @@ import (
 	"example.com/millrace/internal/seglog"
 )
 
-// MovesFile is in a [StagingDir] once that is whole.
+// MovesFile is written in a [StagingDir] once the import there is complete.
 const MovesFile = "moves.v1"
 
-// AbsentHint is for a channel whose data folders are [Absent]. That is right for a
-// new one, and otherwise hides its events.
-const AbsentHint = "if this channel has run before, under Flume too, use the same user and working folder"
+// AbsentHint is advice for a channel whose data directories are [Absent]. That is normal
+// for a new channel, but for an old one it means that its events are elsewhere.
+const AbsentHint = "if this channel has run before, under Flume too, use the same user and working directory"
 
-// LogDir returns the subfolder that keeps the channel's files apart from whatever else
-// the data folder dir has.
+// LogDir returns the subdirectory of the data directory dir that holds the channel's own
+// files.
 func LogDir(dir string) string { return filepath.Join(dir, "millrace") }
 
-// StagingDir returns the folder, in the channel's [LogDir], that holds an import until it is whole.
+// StagingDir returns the directory, in the channel's [LogDir], that holds an import from
+// Flume until it is complete.
 func StagingDir(logDir string) string { return filepath.Join(logDir, "takeover") }
 
-// Exists reports whether path is known to be taken, even by a broken link.
+// Exists reports whether path is known to exist. A broken symbolic link counts.
 func Exists(path string) bool {
 	_, err := os.Lstat(path)
 	return err == nil
@@ -38,8 +39,9 @@ func Absent(dirs ...string) bool {
 	})
 }
 
-// ChooseLogDir returns the folder to write to, and any others that hold a log. Staying
-// with a log wherever it is in the list keeps its events in order.
+// ChooseLogDir returns the directory to write to, and any others that hold a log. It
+// prefers a directory that already holds a log, wherever that is in the list, to keep
+// the events in order.
 func ChooseLogDir(fsys seglog.FS, data []string) (active string, others []string, err error) {
 	var inUse []string
 	for _, dir := range data {

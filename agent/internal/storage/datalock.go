@@ -17,19 +17,19 @@ import (
 // dataRelockInterval is well below the time that Flume takes to start.
 const dataRelockInterval = 250 * time.Millisecond
 
-// CheckOwner keeps root out of a data folder in which another user has run this
-// channel, or Flume's.
+// CheckOwner fails if the process is root and another user has run this channel, or
+// Flume's, in the data directory.
 func CheckOwner(dir string) error {
 	paths := []string{LogDir(dir)}
-	files, _ := flumelog.DataFiles(dir) // the takeover reports a folder that cannot be listed
+	files, _ := flumelog.DataFiles(dir) // the takeover reports a directory that cannot be listed
 	for _, file := range files {
 		paths = append(paths, file.Path)
 	}
 	return filesys.CheckOwnerIfRoot(paths...)
 }
 
-// LockData claims every data folder, since any of them may hold events, and keeps
-// Flume out of them.
+// LockData locks every data directory, since any of them may hold events. It also takes
+// Flume's lock on each, so that Flume cannot start there.
 func LockData(data []string, log *slog.Logger, start Starter) (io.Closer, error) {
 	for _, dir := range data {
 		if err := CheckOwner(dir); err != nil {
@@ -56,15 +56,15 @@ func LockData(data []string, log *slog.Logger, start Starter) (io.Closer, error)
 		case hasFiles || errors.Is(err, filesys.ErrLocked):
 			return nil, errors.Join(err, set.Close())
 		default: // such as a full disk, which must not keep the channel from draining
-			log.Warn("cannot keep Flume out of a data directory", "error", err)
+			log.Warn("cannot take Flume's lock on a data directory", "error", err)
 		}
 	}
 	set.start(start, dataRelockInterval, log)
 	return set, nil
 }
 
-// LockCheckpoints claims those of the checkpoint folders that hold Flume's files.
-// They are only needed for a takeover, and channels may share them otherwise.
+// LockCheckpoints locks the checkpoint directories that hold Flume's files. They are
+// needed only for a takeover, and channels may share them otherwise.
 func LockCheckpoints(f flumelog.Dirs) (locks filesys.Locks, err error) {
 	for _, dir := range []string{f.Checkpoint, f.Backup} {
 		files, err := flumelog.CheckpointFiles(dir)

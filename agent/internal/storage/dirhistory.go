@@ -10,12 +10,12 @@ import (
 	"example.com/millrace/internal/seglog"
 )
 
-// dirHistoryFile, in a channel's folder, lists the data folders in which the channel may
-// have events, one a line. With it, a start from a configuration that no longer
-// names one of them can say so.
+// dirHistoryFile, in a channel's state directory, lists the data directories in which
+// the channel may have events, one per line. It lets the agent warn when the
+// configuration no longer lists one of them.
 const dirHistoryFile = "folders.v1"
 
-// ReadDirHistory returns the data folders recorded in a channel's folder that still hold
+// ReadDirHistory returns the data directories recorded in a channel's directory that still hold
 // a log in fsys.
 func ReadDirHistory(fsys seglog.FS, channelDir string) (dirs []string) {
 	text, _ := os.ReadFile(filepath.Join(channelDir, dirHistoryFile)) // usually there is none
@@ -28,7 +28,7 @@ func ReadDirHistory(fsys seglog.FS, channelDir string) (dirs []string) {
 	return dirs
 }
 
-// WriteDirHistory records dirs in a channel's folder. Without any, it leaves nothing behind.
+// WriteDirHistory records dirs in a channel's directory. Without any, it leaves nothing behind.
 func WriteDirHistory(channelDir string, dirs []string) error {
 	path := filepath.Join(channelDir, dirHistoryFile)
 	if len(dirs) > 0 {
@@ -43,7 +43,7 @@ func WriteDirHistory(channelDir string, dirs []string) error {
 	}
 	switch err := os.Remove(path); {
 	case err == nil:
-		_ = os.Remove(channelDir) // refused, rightly, while anything is left in it
+		_ = os.Remove(channelDir) // fails, as intended, unless it is empty
 	case !errors.Is(err, fs.ErrNotExist):
 		return err
 	}

@@ -14,5 +14,5 @@
 //	<data directory>/
 //		in_use.lock        Flume's lock, held to keep it out
 //		millrace/          the channel's segment log, and its lock
-//		millrace/takeover/ Flume's events, until their import is whole
+//		millrace/takeover/ Flume's events, until their import is complete
 package storage

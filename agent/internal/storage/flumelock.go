@@ -8,7 +8,7 @@ import (
 	"example.com/millrace/internal/filesys"
 )
 
-// FlumeLock returns the path of Flume's lock file in one of its folders.
+// FlumeLock returns the path of Flume's lock file in one of its directories.
 func FlumeLock(dir string) string { return filepath.Join(dir, "in_use.lock") }
 
 // CheckFlumeStopped looks at Flume's lock file in dir, and changes nothing. If Flume
@@ -23,9 +23,9 @@ func CheckFlumeStopped(dir string) error {
 // lockOutFlume takes Flume's lock on a directory. If Flume has files in the channel,
 // it also makes sure that Flume has stopped.
 //
-// Flume's own hold on the file is not to be relied on. It tests its lock through a
-// second descriptor, and on Unix, closing that drops the lock. What remains is that
-// a running Flume has the file open.
+// Flume's own lock on the file is not reliable. It tests its lock through a second
+// descriptor, and on Unix, closing that drops the lock. The only sign of a running Flume
+// is that it has the file open.
 func lockOutFlume(dir string, hasFiles bool) (*fileLock, error) {
 	path := FlumeLock(dir)
 	held, err := filesys.LockAsJava(path, hasFiles && Exists(path))

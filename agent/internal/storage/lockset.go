@@ -20,8 +20,7 @@ type fileLock struct {
 	held io.Closer
 	info fs.FileInfo
 	// relock locks path again, and creates its directory if need be.
-	relock func() (*fileLock, error)
-	// removeOnClose is whether Close removes the file.
+	relock        func() (*fileLock, error)
 	removeOnClose bool
 }
 
@@ -48,9 +47,9 @@ func (l *fileLock) Close() error {
 // A Starter starts a goroutine that a WaitGroup waits for.
 type Starter = func(*sync.WaitGroup, func())
 
-// A lockSet holds locks, and takes them again if their files are deleted. An
-// operator may delete a whole directory. And a Flume that was refused deletes its
-// lock file as it exits, and would get in at its second try.
+// A lockSet holds locks, and takes them again if their files are deleted. That happens
+// when an operator deletes a directory. It also happens when Flume fails to get its
+// lock: it deletes the lock file as it exits, and a second start would succeed.
 type lockSet struct {
 	locks   []*fileLock
 	stop    context.CancelFunc // nil before start

@@ -11,16 +11,16 @@ import (
 	"example.com/millrace/internal/seglog"
 )
 
-// A Channel is what one channel has left in an agent's folder.
+// A Channel describes the events that one channel has left on disk.
 type Channel struct {
 	Name, Dir string
-	// Saved is whether Folder itself holds events.
+	// Saved is whether Dir itself holds events.
 	Saved bool
-	// DataLogs lists the data folders elsewhere that do.
+	// DataLogs lists the channel's logs in data directories that still hold events.
 	DataLogs []string
 }
 
-// Logs returns every folder with events of the channel, in the order of delivery.
+// Logs returns every directory with events of the channel, in the order of delivery.
 func (c Channel) Logs() []string {
 	if c.Saved {
 		return append([]string{c.Dir}, c.DataLogs...)
@@ -28,8 +28,8 @@ func (c Channel) Logs() []string {
 	return c.DataLogs
 }
 
-// Channels returns the channels that have events in or through the agent's folder
-// dir. With an error it still returns those that could be read.
+// Channels returns the channels that have events in the state directory dir, or in data
+// directories recorded there. With an error it still returns those that could be read.
 func Channels(dir string) (channels []Channel, err error) {
 	dirs, err := subdirs(filepath.Join(dir, channelsDir))
 	for _, channelDir := range dirs {
@@ -46,16 +46,18 @@ func Channels(dir string) (channels []Channel, err error) {
 	return channels, err
 }
 
-// HasChannels reports whether dir has the place in which an agent keeps its channels.
+// HasChannels reports whether dir has an agent's "channels" subdirectory.
 func HasChannels(dir string) bool { return Exists(filepath.Join(dir, channelsDir)) }
 
-// OwnerOf returns the agent's folder, if folder is where one of its channels would be.
+// OwnerOf returns the agent's state directory, if channelDir is the path of a channel in
+// one.
 func OwnerOf(channelDir string) (dir string, ok bool) {
 	parent := filepath.Dir(channelDir)
 	return filepath.Dir(parent), filepath.Base(parent) == channelsDir
 }
 
-// Siblings returns what may be the folders of other agents below the same root.
+// Siblings returns the other directories beside the state directory dir, which may
+// belong to other agents.
 func Siblings(dir string) []string {
 	dirs, _ := subdirs(filepath.Dir(dir)) // what cannot be listed is not this user's
 	own, _ := os.Stat(dir)                // there may be none yet
@@ -65,7 +67,8 @@ func Siblings(dir string) []string {
 	})
 }
 
-// SiblingsOfSameName returns the [Siblings] of the same name, whose files were at other paths.
+// SiblingsOfSameName returns the [Siblings] of agents that have the same name, but had
+// their configuration files at other paths.
 func SiblingsOfSameName(dir string) []string {
 	return slices.DeleteFunc(Siblings(dir), func(other string) bool { return agentOf(other) != agentOf(dir) })
 }

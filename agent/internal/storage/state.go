@@ -13,7 +13,7 @@ const (
 	channelsDir    = "channels"
 )
 
-// StateDir returns the folder below root of the agent that has this name and these
+// StateDir returns the directory below root of the agent that has this name and these
 // configuration files. Links are not followed, because deployments replace a file
 // by pointing its link elsewhere.
 func StateDir(root, agent string, files []string) (string, error) {
@@ -28,20 +28,20 @@ func StateDir(root, agent string, files []string) (string, error) {
 	return filepath.Abs(filepath.Join(root, escape(agent)+"-"+digest(strings.Join(identity, "\x00"))))
 }
 
-// agentOf undoes [StateDir], as far as the escaped name.
+// agentOf returns the escaped agent name from a path that [StateDir] returned.
 func agentOf(dir string) string {
 	name := filepath.Base(dir)
 	return name[:max(0, strings.LastIndexByte(name, '-'))]
 }
 
-// ComponentDir returns the folder, below dir, of the component that the configuration
+// ComponentDir returns the directory, below dir, of the component that the configuration
 // names in a list such as "channels".
 func ComponentDir(dir, list, name string) string { return filepath.Join(dir, list, escape(name)) }
 
 // DeadLetters returns the path of the dead-letter file of the agent at dir.
 func DeadLetters(dir string) string { return filepath.Join(dir, deadLetterFile) }
 
-// escape makes one element of a path from any name, with %XX for odd bytes.
+// escape makes one element of a path from any name, with %XX for special bytes.
 func escape(name string) string {
 	const longest = 120
 	reserved := !strings.Contains(name, "/") && !filepath.IsLocal(name) // as NUL is on Windows

@@ -28,7 +28,7 @@ func TestANamesakeIsAnAgentOfTheSameNameWithOtherFiles(t *testing.T) {
 	require.Equal(t, []string{moved}, storage.SiblingsOfSameName(own))
 }
 
-func TestAFolderThatIsALinkToAnOldOneIsNotItsOwnNamesake(t *testing.T) {
+func TestADirectoryThatIsALinkToAnOldOneIsNotItsOwnNamesake(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("making a link needs a privilege there")
 	}

@@ -17,7 +17,7 @@ import (
 const stateRelockInterval = time.Second
 
 // LockState makes and locks an agent's state directory, and makes it again if it is
-// deleted. It proves now that the directory may be written, since finding that out at
+// deleted. It checks now that the directory may be written, since finding that out at
 // the stop would lose events. If the agent is running, the error wraps
 // [filesys.ErrLocked].
 func LockState(dir string, log *slog.Logger) (io.Closer, error) {
@@ -27,9 +27,9 @@ func LockState(dir string, log *slog.Logger) (io.Closer, error) {
 	lock, err := lockWritable(dir)
 	switch {
 	case errors.Is(err, filesys.ErrLocked):
-		return nil, fmt.Errorf("another agent of this name is running from the same configuration and state folder: %w", err)
+		return nil, fmt.Errorf("another agent of this name is running from the same configuration and state directory: %w", err)
 	case err != nil:
-		return nil, fmt.Errorf("the state folder cannot be written; name another with --state-dir or STATE_DIRECTORY: %w", err)
+		return nil, fmt.Errorf("the state directory cannot be written; choose another with --state-dir or STATE_DIRECTORY: %w", err)
 	}
 	set := &lockSet{locks: []*fileLock{lock}}
 	set.start((*sync.WaitGroup).Go, stateRelockInterval, log)
@@ -45,7 +45,7 @@ func lockWritable(dir string) (*fileLock, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A full disk is no reason to refuse: draining the channels may be what frees it.
+	// A full disk must not prevent the start: draining the channels may be what frees it.
 	probe := filepath.Join(dir, "probe")
 	if err := errors.Join(os.WriteFile(probe, nil, 0o600), os.RemoveAll(probe)); err != nil && !seglog.IsDiskFull(err) {
 		return nil, errors.Join(err, held.Close())
@@ -53,5 +53,5 @@ func lockWritable(dir string) (*fileLock, error) {
 	return newFileLock(path, held, func() (*fileLock, error) { return lockWritable(dir) })
 }
 
-// IsRunning reports whether an agent holds the state folder dir.
+// IsRunning reports whether an agent holds the state directory dir.
 func IsRunning(dir string) bool { return filesys.IsLocked(filepath.Join(dir, lockFile)) }

@@ -49,8 +49,8 @@ func (f *flow) isDrained() bool {
 	})
 }
 
-// finishSinks closes the sinks, however long that takes: it may be what gives
-// their files their final names, and nobody is waiting to kill the process.
+// finishSinks closes the sinks, however long that takes: it may be what gives their
+// files their final names, and a drain has no stop timeout.
 func (f *flow) finishSinks(ctx context.Context, s schedule) error {
 	for _, r := range f.runners {
 		r.BeginStop(time.Now())
@@ -72,7 +72,7 @@ func (f *flow) finishSinks(ctx context.Context, s schedule) error {
 	return errors.Join(errs...)
 }
 
-// interruption says where a drain stood when ctx ended.
+// interruption returns an error that describes what was left to drain when ctx ended.
 func (f *flow) interruption(ctx context.Context) error {
 	errs := []error{fmt.Errorf("the drain was interrupted: %w", context.Cause(ctx))}
 	for _, c := range f.channels {
@@ -92,6 +92,6 @@ func (f *flow) interruption(ctx context.Context) error {
 
 func (s *Supervisor) reportDeadLetters() {
 	if events := s.deadLetters.Usage().Events; events > 0 {
-		s.log.Warn("dead letters remain: millrace replay sends them again", "events", events, "file", s.deadLetters.Path)
+		s.log.Warn("dead letters remain; run millrace replay to send them again", "events", events, "file", s.deadLetters.Path)
 	}
 }

@@ -19,8 +19,8 @@ type (
 	runner  = sinkrunner.Runner
 )
 
-// sourceOpenWait is how long a start waits for the sources' first tries, so that
-// their ports are normally served by the time that it is reported.
+// sourceOpenWait is how long a start waits for each source's first attempt to open, so
+// that ports are normally listening by the time "agent started" is logged.
 const sourceOpenWait = 2 * time.Second
 
 // A flow is a set of an agent's components. Its lists never change: a reload

@@ -13,13 +13,13 @@ import (
 	"example.com/millrace/agent/internal/loader"
 )
 
-// A reloader is what reloads share.
+// A reloader holds the state that all reloads share.
 type reloader struct {
 	requests chan reloadRequest // to the supervisor
 
 	busy chan struct{} // held for a whole reload, so that an older plan never follows a newer
 
-	seen atomic.Pointer[digest] // of the files when they were last loaded, well or not
+	seen atomic.Pointer[digest] // of the files at the last load, whether or not that succeeded
 }
 
 type reloadRequest struct {
@@ -40,7 +40,7 @@ func (s *Supervisor) Reload(ctx context.Context) error {
 	return s.reloadIf(ctx, func(digest) bool { return true })
 }
 
-// reloadIf reloads if wanted accepts the files' present content.
+// reloadIf reloads if wanted accepts the files' current content.
 func (s *Supervisor) reloadIf(ctx context.Context, wanted func(digest) bool) error {
 	r := s.reloader
 	select {
@@ -57,14 +57,14 @@ func (s *Supervisor) reloadIf(ctx context.Context, wanted func(digest) bool) err
 	}
 	p, err := s.load(ctx)
 	if !wanted(digestOf(s.config.Files)) {
-		return nil // someone is writing again, and the next look will tell
+		return nil // the files are being written again; the next check will reload them
 	}
 	r.seen.Store(&content)
 	if err == nil {
 		err = s.submit(ctx, p)
 	}
 	if err != nil && ctx.Err() == nil && !errors.Is(err, ErrStopped) {
-		s.log.Error("reload failed, and the running configuration stays", "agent", s.name, "error", err)
+		s.log.Error("reload failed; keeping the running configuration", "agent", s.name, "error", err)
 	}
 	return err
 }
@@ -98,7 +98,7 @@ func (s *Supervisor) apply(ctx context.Context, p *loader.Plan) error {
 	next := s.newFlow(p, current)
 	leaving, arriving := current.without(next), next.without(current)
 
-	// Nothing will deliver what is left in a channel that has no successor.
+	// Nothing will deliver what is left in a channel that has no replacement.
 	isRemoved := func(c *channel) bool { return lifecycle.Named(next.channels, c.Name) == nil }
 	working := where(leaving.sources, func(s *source) bool { return s.Status().State == component.StateStart })
 	err := leaving.shutdown(ctx, s.scheduleFromNow(), func(r *runner) bool { return slices.ContainsFunc(r.Channels(), isRemoved) })
@@ -147,7 +147,8 @@ func (f *flow) heldSinks() (held []*sink) {
 	return held
 }
 
-// resumeSources has each new source go on from where the old one of its name stopped.
+// resumeSources makes each new source resume where the old source of the same name
+// stopped.
 func resumeSources(from, to []*source) {
 	for _, old := range from {
 		if replacement := lifecycle.Named(to, old.Name); replacement != nil {

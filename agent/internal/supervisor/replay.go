@@ -12,7 +12,7 @@ import (
 	"example.com/millrace/agent/internal/sinkrunner"
 )
 
-// Has fails unless the agent has a source or a sink of that name.
+// Has returns an error unless the agent has a source or a sink with that name.
 func (s *Supervisor) Has(role, name string) error {
 	f := s.current().flow
 	if role == lifecycle.SinkRole && lifecycle.Named(f.sinks, name) != nil ||
@@ -22,7 +22,7 @@ func (s *Supervisor) Has(role, name string) error {
 	return fmt.Errorf("agent %s has no %s %q", s.name, role, name)
 }
 
-// ReplayToSink has the named sink's runner give it one turn with dead letters.
+// ReplayToSink asks the named sink's runner to run one transaction of dead letters.
 func (s *Supervisor) ReplayToSink(ctx context.Context, name string, replay sinkrunner.Replay) error {
 	for {
 		now := s.current()
@@ -48,7 +48,8 @@ func (s *Supervisor) ReplayToSink(ctx context.Context, name string, replay sinkr
 // channels that the replay needs. The caller must hold the state directory.
 type Offline struct{ *Supervisor }
 
-// ReplayToSink gives the named sink one turn with dead letters, which ctx does not end.
+// ReplayToSink runs one transaction of dead letters on the named sink. Cancelling ctx
+// does not interrupt it.
 func (o Offline) ReplayToSink(ctx context.Context, name string, replay sinkrunner.Replay) error {
 	return lifecycle.Named(o.flow.sinks, name).Replay(context.WithoutCancel(ctx), replay)
 }

@@ -31,7 +31,7 @@ func (f *flow) closeBroken(ctx context.Context, s schedule) {
 	}
 }
 
-// reopenChannels tries the closed channels whose pause is over.
+// reopenChannels tries the closed channels whose backoff has ended.
 func (f *flow) reopenChannels(ctx context.Context) {
 	for _, c := range f.channels {
 		if c.IsOpen() || time.Now().Before(c.ReopenAt()) || ctx.Err() != nil {

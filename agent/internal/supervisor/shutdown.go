@@ -9,7 +9,8 @@ import (
 	"example.com/millrace/internal/pace"
 )
 
-// A schedule has the deadlines of the stages of one stop. No component knows it.
+// A schedule holds the deadlines for the stages of one stop. Components see only their
+// own deadlines.
 type schedule struct {
 	began   time.Time
 	timeout time.Duration
@@ -41,10 +42,10 @@ func (s schedule) at(fraction float64) time.Time { return s.began.Add(s.part(fra
 func drainAll(*runner) bool  { return true }
 func drainNone(*runner) bool { return false }
 
-// shutdown stops every component of f: sources, then sinks, then channels. Last it
-// closes the sources that were waiting for those to make their batches safe. A runner
-// empties its channels first if drains says so, and otherwise only finishes the batch
-// in flight. The error is about channels that may have lost events.
+// shutdown stops every component of f: sources, then sinks, then channels. Finally it
+// closes the sources that were waiting for their batches to become safe. A runner
+// empties its channels first if drains returns true for it, and otherwise only finishes
+// the batch in flight. The error reports channels that may have lost events.
 //
 // If ctx ends, shutdown returns at once, and another call finishes the job. That way
 // a stop has all of its time, whatever it interrupts.
@@ -71,13 +72,14 @@ func (f *flow) stopSources(ctx context.Context, s schedule) {
 	}
 	for _, source := range f.sources {
 		if !source.Wait(ctx, s.at(sourcesStoppedBy)) && ctx.Err() == nil {
-			source.Log.Error("source did not stop in time, and is abandoned")
+			source.Log.Error("source did not stop in time; no longer waiting for it")
 		}
 	}
 }
 
-// flushChannels has the channels save while the sinks go on, so that saving does not
-// depend on time being left. It waits to learn whether they can.
+// flushChannels makes the channels start saving while the sinks are still running, so
+// that a save does not depend on the time left at the end. It waits until each save has
+// finished or failed.
 func (f *flow) flushChannels(ctx context.Context, s schedule) {
 	for _, c := range f.channels {
 		c.Flush()
@@ -114,7 +116,7 @@ func (f *flow) stopSinks(ctx context.Context, s schedule, drains func(*runner) b
 	}
 	for _, sink := range f.sinks {
 		if closed, _ := sink.WaitClosed(ctx, closedBy); !closed && ctx.Err() == nil {
-			sink.Log.Error("sink did not stop in time, and is abandoned; its channel keeps the events")
+			sink.Log.Error("sink did not stop in time; no longer waiting for it, and its events stay in the channel")
 		}
 	}
 }
@@ -132,7 +134,7 @@ func (f *flow) closeChannels(ctx context.Context, s schedule) error {
 	return errors.Join(errs...)
 }
 
-// closeSources gives them some time even after a save has overrun the timeout.
+// closeSources allows the sources some time even if a save has overrun the timeout.
 func (f *flow) closeSources(ctx context.Context, s schedule) {
 	deadline := s.at(sourcesClosedBy)
 	if soonest := time.Now().Add(s.part(margin)); deadline.Before(soonest) {

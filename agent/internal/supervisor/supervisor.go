@@ -47,14 +47,14 @@ type Supervisor struct {
 
 	reloader *reloader
 	stopping chan struct{} // closed when Run begins to stop
-	orphans  *flow         // Run's own: the new components of a reload that the stop overtook
+	orphans  *flow         // used only by Run: the new components of a reload that a stop interrupted
 
 	mu sync.Mutex // guards these, which only Run changes
 	published
 	ran bool
 }
 
-// published is what other goroutines may see of Run's work.
+// published is the state that Run shares with other goroutines.
 type published struct {
 	state    component.State
 	draining bool
@@ -99,7 +99,8 @@ func (s *Supervisor) Run(ctx context.Context, drain bool, serve func(context.Con
 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	// Whoever sends the signal counts from then, whatever the agent is busy with.
+	// The stop timeout counts from the moment that ctx ends, whatever the agent is busy
+	// with.
 	stopBegan := make(chan schedule, 1)
 	context.AfterFunc(ctx, func() {
 		close(s.stopping)
@@ -152,12 +153,12 @@ func (s *Supervisor) scheduleFromNow() schedule {
 	return schedule{began: time.Now(), timeout: s.config.StopTimeout}
 }
 
-// begin uses up the agent's one run.
+// begin marks the agent as started, and fails if it has been started before.
 func (s *Supervisor) begin(drain bool) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.ran {
-		return errors.New("an agent runs only once: make another with New")
+		return errors.New("an agent runs only once: create another with New")
 	}
 	s.ran, s.draining = true, drain
 	if drain {
@@ -169,7 +170,7 @@ func (s *Supervisor) begin(drain bool) error {
 func (s *Supervisor) start(ctx context.Context) error {
 	if err := s.flow.openChannels(ctx); err != nil {
 		if ctx.Err() != nil {
-			return nil //nolint:nilerr // being stopped is no failure
+			return nil //nolint:nilerr // being stopped is not a failure
 		}
 		return err
 	}

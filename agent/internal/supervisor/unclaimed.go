@@ -52,7 +52,7 @@ func (s *Supervisor) checkNothingLeft() error {
 	}
 	for _, dir := range slices.DeleteFunc(storage.SiblingsOfSameName(s.stateDir), storage.IsRunning) {
 		for _, left := range channelsIn(dir) {
-			errs = append(errs, fmt.Errorf("no channel claims the events that %s records, from an agent of this name "+
+			errs = append(errs, fmt.Errorf("no channel claims the events recorded in %s, left by an agent of this name "+
 				"whose configuration was at another path: drain with that path too", left.Dir))
 		}
 	}

@@ -32,7 +32,7 @@ func (s *Supervisor) watch(ctx context.Context) {
 	}
 }
 
-// A digest stands for the content of an agent's files.
+// A digest is a hash of the content of an agent's files.
 type digest [sha256.Size]byte
 
 func digestOf(files []string) digest {

@@ -20,9 +20,9 @@ import (
 
 const (
 	moveFormat = "%s %q %q\n"
-	// archivePrefix begins the name of the folder, in each data folder, that gets
-	// Flume's files. Flume empties and copies its checkpoint folders, so what is in
-	// those goes to a data folder too.
+	// archivePrefix begins the name of the directory, in each data directory, that gets
+	// Flume's files. Flume empties and copies its checkpoint directories, so what is in
+	// those goes to a data directory too.
 	archivePrefix = "flume-"
 )
 
@@ -33,14 +33,14 @@ const (
 	moveMeta       = "meta"
 )
 
-// A move takes one of Flume's files out of its way.
+// A move is the renaming of one of Flume's files into an archive directory.
 type move struct{ kind, from, to string }
 
 // moves are in an order that lets Flume start after any of them: the checkpoint
 // before the logs that it names, and those oldest first, as Flume deletes them.
 type moves []move
 
-// planMoves lists the moves, if the folders allow them all. There is at least one log.
+// planMoves lists the moves, if the directories allow them all. There is at least one log.
 func planMoves(dirs flumelog.Dirs, now time.Time) (moves, error) {
 	files, err := flumelog.DataFiles(dirs.Data...)
 	if err != nil {
@@ -66,7 +66,7 @@ func planMoves(dirs flumelog.Dirs, now time.Time) (moves, error) {
 	}
 	for _, dir := range plan.dirs(func(m move) string { return m.from }) {
 		if err := access.Dir(dir, access.Read|access.Write); err != nil {
-			return nil, fmt.Errorf("its files cannot be moved aside: %w", err)
+			return nil, fmt.Errorf("cannot move Flume's files: %w", err)
 		}
 	}
 	return plan, nil
@@ -104,7 +104,7 @@ func (plan moves) save(staging string) error {
 	return filesys.Replace(filepath.Join(staging, storage.MovesFile), filepath.Join(staging, "unfinished"), text, 0o600)
 }
 
-// loadMoves returns nil if there is no whole draft.
+// loadMoves returns nil if the staged import is not complete.
 func loadMoves(staging string) (plan moves, err error) {
 	entries, err := os.ReadDir(staging)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -133,18 +133,18 @@ func loadMoves(staging string) (plan moves, err error) {
 	return plan, err
 }
 
-// omits reports whether a file is a log that the draft knows nothing of. Flume
-// begins one at each start, and may give it the name of one that is already aside.
+// omits reports whether file is a log that the plan does not cover. Flume creates a log
+// at each start, and may reuse the name of one that has already been moved.
 func (plan moves) omits(file flumelog.File) bool {
 	return file.IsLog && !slices.ContainsFunc(plan, func(m move) bool { return m.from == file.Path && !storage.Exists(m.to) })
 }
 
-// movedNoLog reports whether Flume has had all of its logs all along.
+// movedNoLog reports whether all of Flume's logs are still in their original places.
 func (plan moves) movedNoLog() bool {
 	return !slices.ContainsFunc(plan, func(m move) bool { return m.kind == moveLog && (storage.Exists(m.to) || !storage.Exists(m.from)) })
 }
 
-// execute passes over the moves that are done.
+// execute performs the moves, and skips those that are already done.
 func (plan moves) execute(fsys seglog.FS) error {
 	for _, m := range plan {
 		if !storage.Exists(m.from) {
@@ -154,7 +154,7 @@ func (plan moves) execute(fsys seglog.FS) error {
 			return err
 		}
 		err := fsys.Rename(m.from, m.to)
-		if err != nil && m.kind == moveCheckpoint { // its folder is often on another disk
+		if err != nil && m.kind == moveCheckpoint { // its directory is often on another disk
 			err = moveByCopy(fsys, m)
 		}
 		if err != nil {

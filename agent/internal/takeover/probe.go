@@ -12,8 +12,9 @@ import (
 	"example.com/millrace/internal/filesys"
 )
 
-// CheckFormat fails if the data folders hold a channel of Flume's that can never be
-// taken over. Other faults may pass, while Flume is running, and are left to the start.
+// CheckFormat fails if the data directories hold a Flume channel that can never be taken
+// over. Other errors may be temporary while Flume is running, so they are reported only
+// at the start.
 func CheckFormat(data []string) error {
 	err := flumelog.Check(flumelog.Dirs{Data: data})
 	if errors.Is(err, flumelog.ErrEncrypted) || errors.Is(err, flumelog.ErrFormat) {
@@ -22,18 +23,18 @@ func CheckFormat(data []string) error {
 	return nil
 }
 
-// Probe says what [Takeover.Run] would do, and changes nothing. With nothing of
-// Flume's in the folders, it has no note and no error.
+// Probe says what [Takeover.Run] would do, and changes nothing. If the directories hold
+// no Flume files, it returns no note and no error.
 func (t *Takeover) Probe() (note string, err error) {
-	if present, _ := flumelog.HasLogs(t.Flume.Data...); !present { // the channel reports a folder that cannot be read
+	if present, _ := flumelog.HasLogs(t.Flume.Data...); !present { // the channel reports a directory that cannot be read
 		return "", withRemedy(t.checkOrphanedCheckpoint())
 	}
 	note, err = t.probe()
 	return note, withRemedy(err)
 }
 
-// checkOrphanedCheckpoint is for data folders with nothing of Flume's. It fails if
-// Flume's checkpoint lists events all the same, which a start would pass over.
+// checkOrphanedCheckpoint is for data directories that hold no Flume logs. It fails if
+// Flume's checkpoint still lists events, which a start would otherwise skip silently.
 func (t *Takeover) checkOrphanedCheckpoint() error {
 	if !t.OwnCheckpoint {
 		return nil
@@ -41,8 +42,8 @@ func (t *Takeover) checkOrphanedCheckpoint() error {
 	return flumelog.Check(t.Flume)
 }
 
-// probe takes a running Flume for a note, as the time to check is before
-// that is stopped.
+// probe reports a running Flume as a note and not an error, since users run the check
+// before they stop Flume.
 func (t *Takeover) probe() (note string, err error) {
 	if err := flumelog.Check(t.Flume); err != nil {
 		return "", err
@@ -74,7 +75,7 @@ func (t *Takeover) probe() (note string, err error) {
 		case errors.Is(err, filesys.ErrLocked):
 			return note + "; Flume is running on it now, and must stop first", nil
 		case err != nil:
-			return note + "; Flume's lock file is there, so it must stop first", nil //nolint:nilerr // that is the finding
+			return note + "; Flume's lock file exists, so make sure that Flume has stopped first", nil //nolint:nilerr // that is the finding
 		}
 	}
 	return note, nil

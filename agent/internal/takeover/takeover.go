@@ -1,5 +1,5 @@
-// Package takeover makes the events in Flume's file channel those of the file channel
-// that is started on its folders.
+// Package takeover imports the events of Flume's file channel into the Millrace file
+// channel that is started on the same directories.
 package takeover
 
 import (
@@ -20,15 +20,15 @@ import (
 // progressInterval is how often the log says how far an import has come.
 const progressInterval = 5 * time.Second
 
-// A Takeover is of one channel. It
+// A Takeover imports one channel. It
 //
-//  1. copies Flume's events to a draft, which a later start discards,
-//  2. writes the list of Flume's files there, after which a later start carries on,
-//  3. moves those files aside, and
-//  4. adds the draft to the end of the channel's log.
+//  1. copies Flume's events to a staging directory, which a later start discards,
+//  2. writes the list of Flume's files there, after which a later start resumes,
+//  3. moves those files to an archive directory, and
+//  4. appends the staged events to the end of the channel's log.
 type Takeover struct {
 	Flume flumelog.Dirs
-	// OwnCheckpoint is whether the configuration names Flume's checkpoint folder. The
+	// OwnCheckpoint is whether the configuration names Flume's checkpoint directory. The
 	// default one may belong to any channel.
 	OwnCheckpoint bool
 	// Options are those of the channel's log. FS and Logger are required.
@@ -37,7 +37,7 @@ type Takeover struct {
 }
 
 // Run carries out or finishes the takeover, if one is due. The caller holds the
-// locks of the data folders.
+// locks of the data directories.
 func (t *Takeover) Run(ctx context.Context) error {
 	if err := t.run(ctx); err != nil {
 		return fmt.Errorf("taking over Flume's file channel: %w", withRemedy(err))
@@ -45,16 +45,16 @@ func (t *Takeover) Run(ctx context.Context) error {
 	return nil
 }
 
-// withRemedy adds the way out to an error about Flume's files.
+// withRemedy adds the remedy to an error about Flume's files.
 func withRemedy(err error) error {
 	switch {
 	case errors.Is(err, flumelog.ErrEncrypted), errors.Is(err, flumelog.ErrFormat):
-		return fmt.Errorf("%w: let Flume deliver its events, stop it, and empty its folders", err)
+		return fmt.Errorf("%w: let Flume deliver its events, stop it, and empty its directories", err)
 	case errors.Is(err, flumelog.ErrMissingLog):
 		return fmt.Errorf("%w: give dataDirs and checkpointDir as Flume had them, "+
-			"or move the checkpoint away to go without those events", err)
+			"or move the checkpoint away to start without those events", err)
 	case errors.Is(err, seglog.ErrNoSpace):
-		return fmt.Errorf("%w: free some, lower minimumRequiredSpace, or let Flume deliver more first", err)
+		return fmt.Errorf("%w: free some space, lower minimumRequiredSpace, or let Flume deliver more first", err)
 	}
 	return err
 }
@@ -69,7 +69,7 @@ func (t *Takeover) run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		defer func() { _ = locks.Close() }() // a lock file that stays keeps nobody out
+		defer func() { _ = locks.Close() }() // a leftover lock file blocks nobody
 	}
 	for _, dir := range t.Flume.Data {
 		if err := t.resume(storage.LogDir(dir)); err != nil {
@@ -97,20 +97,20 @@ func (t *Takeover) run(ctx context.Context) error {
 	return t.finish(logDir, moves)
 }
 
-// prepare writes the draft, and returns the moves that are to follow. It leaves
+// prepare stages Flume's events, and returns the moves that are to follow. It leaves
 // Flume's files as they are.
 func (t *Takeover) prepare(ctx context.Context, logDir string) (moves, error) {
 	moves, err := planMoves(t.Flume, time.Now())
 	if err != nil {
 		return nil, err
 	}
-	t.Options.Logger.Info("taking over Flume's file channel", "folders", t.Flume.Data)
+	t.Options.Logger.Info("taking over Flume's file channel", "directories", t.Flume.Data)
 	backlog, err := flumelog.Open(ctx, t.Flume)
 	if err != nil {
 		return nil, err
 	}
 	if backlog.NoCheckpoint != nil {
-		t.Options.Logger.Warn("replaying all of Flume's logs for want of a checkpoint: some delivered events may come again",
+		t.Options.Logger.Warn("Flume has no usable checkpoint; replaying all of its logs, so some delivered events may be repeated",
 			"cause", backlog.NoCheckpoint)
 	}
 	if err := t.checkSpace(ctx, backlog, logDir); err != nil {
@@ -145,7 +145,7 @@ func (t *Takeover) prepare(ctx context.Context, logDir string) (moves, error) {
 func (t *Takeover) checkSpace(ctx context.Context, backlog *flumelog.Backlog, logDir string) error {
 	free, err := t.Options.FS.Free(logDir)
 	if err != nil || free-t.Options.MinFree >= backlog.LogBytes {
-		return nil //nolint:nilerr // a disk that cannot tell will still say when it is full
+		return nil //nolint:nilerr // if free space is unknown, a full disk still fails the import
 	}
 	var need int64
 	err = backlog.Read(ctx, func(events []event.Event) error {
@@ -161,7 +161,7 @@ func (t *Takeover) checkSpace(ctx context.Context, backlog *flumelog.Backlog, lo
 	return err
 }
 
-// resume deals with a takeover that was cut short in the folder home.
+// resume finishes or discards an interrupted takeover in logDir.
 func (t *Takeover) resume(logDir string) error {
 	staging := storage.StagingDir(logDir)
 	moves, err := loadMoves(staging)
@@ -176,14 +176,14 @@ func (t *Takeover) resume(logDir string) error {
 		return err
 	}
 	if !slices.ContainsFunc(files, moves.omits) {
-		t.Options.Logger.Info("finishing an interrupted takeover of Flume's file channel", "folder", filepath.Dir(logDir))
+		t.Options.Logger.Info("finishing an interrupted takeover of Flume's file channel", "directory", filepath.Dir(logDir))
 		return t.finish(logDir, moves)
 	}
 	// Flume has run since, so what it has now needs a takeover of its own.
 	if moves.movedNoLog() {
 		return t.removeStaging(staging)
 	}
-	t.Options.Logger.Warn("Flume ran during an interrupted takeover: some events may come twice", "folder", filepath.Dir(logDir))
+	t.Options.Logger.Warn("Flume ran during an interrupted takeover: some events may be delivered twice", "directory", filepath.Dir(logDir))
 	return t.finish(logDir, nil)
 }
 
@@ -193,7 +193,7 @@ func (t *Takeover) finish(logDir string, moves moves) error {
 		return err
 	}
 	for _, dir := range moves.archiveDirs() {
-		t.Options.Logger.Info("moved Flume's files aside: delete them once you no longer want them", "folder", dir)
+		t.Options.Logger.Info("moved Flume's files to an archive directory; delete it once you no longer need them", "directory", dir)
 	}
 	staging := storage.StagingDir(logDir)
 	if err := seglog.Adopt(t.Options.FS, logDir, staging); err != nil {
@@ -202,7 +202,8 @@ func (t *Takeover) finish(logDir string, moves moves) error {
 	return t.removeStaging(staging)
 }
 
-// removeStaging removes the list first, since that must never vouch for part of a draft.
+// removeStaging removes the list of moves first, since that list marks the staged import
+// as complete.
 func (t *Takeover) removeStaging(staging string) error {
 	if err := t.Options.FS.Remove(filepath.Join(staging, storage.MovesFile)); err != nil {
 		return err

@@ -26,9 +26,9 @@ const (
 
 const bufferSize = 256 << 10
 
-// A Printer writes the events of each call, with no other call's among them,
-// before the call is answered. Once a write has failed it refuses every call,
-// since the output may end in half a line.
+// A Printer writes the events of each call, with no other call's among them, before the
+// server responds to it. Once a write has failed it refuses every call, since the output
+// may end in half a line.
 type Printer struct {
 	format Format
 	failed context.Context // ends when a write fails, with that error as its cause

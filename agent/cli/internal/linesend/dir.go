@@ -20,8 +20,8 @@ const (
 	flumeSuffix = "fileSuffix"
 )
 
-// RunDir is like [Sender.Run] for the files in dir, oldest first. It renames each
-// once its lines are stored, and a later run goes on where this one stopped.
+// RunDir is like [Sender.Run] for the files in dir, oldest first. It renames each once
+// its lines are stored, and a later run resumes where this one stopped.
 func (s Sender) RunDir(stop, abort context.Context, dir string) (Progress, error) {
 	files, err := spool.Open(spool.Config{
 		Dir: dir, TrackerDir: spool.DefaultTrackerDir, Reader: "avro-client", Suffix: spool.DefaultSuffix,
@@ -70,7 +70,7 @@ func drain(ctx context.Context, files *spool.Spool, put spool.PutFunc) error {
 		left, err = files.Drain(ctx, put)
 	}
 	if err == nil && left != (spool.Backlog{}) {
-		return fmt.Errorf("files are left: %d set aside, and %d still being written", left.Failed, left.Unsettled)
+		return fmt.Errorf("files are left: %d skipped after an error, and %d still being written", left.Failed, left.Unsettled)
 	}
 	return err
 }

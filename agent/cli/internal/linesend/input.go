@@ -24,8 +24,8 @@ type Inputs struct {
 	read  atomic.Int64
 }
 
-// NewInputs checks that every path can be read, so that a slip in the last is
-// found before the first is sent. No path, or "-", means stdin.
+// NewInputs checks that every path can be read, so that a mistake in the last is found
+// before the first is sent. No path, or "-", means stdin.
 func NewInputs(paths []string, stdin io.Reader) (*Inputs, error) {
 	if len(paths) == 0 {
 		paths = []string{stdinPath}
@@ -45,8 +45,8 @@ func NewInputs(paths []string, stdin io.Reader) (*Inputs, error) {
 	return in, nil
 }
 
-// check opens only a regular file: a named pipe's writer would take the close
-// for the end. The file is not kept open, as there may be thousands.
+// check opens only a regular file: a named pipe's writer would treat the close as the
+// end of the stream. The file is not kept open, as there may be thousands.
 func check(path string) (size int64, regular bool, err error) {
 	if path == stdinPath {
 		return 0, false, nil
@@ -106,7 +106,7 @@ type stoppableReader struct {
 	ctx   context.Context
 	src   io.Reader
 	count *atomic.Int64
-	buf   [readSize]byte // a read that is left behind must not have the caller's
+	buf   [readSize]byte // an abandoned read must not write to the caller's buffer
 }
 
 func (r *stoppableReader) Read(p []byte) (int, error) {

@@ -23,7 +23,7 @@ const (
 	// bufferBytes keeps the connection busy. More would only be more to lose:
 	// while an agent is down, lines are safest unread.
 	bufferBytes = 1 << 20
-	// jsonSlack is room in a line for punctuation and for unknown fields.
+	// jsonSlack is extra space in a line for punctuation and for unknown fields.
 	jsonSlack = 1 << 20
 )
 
@@ -49,10 +49,10 @@ type Progress struct {
 	InDoubt int    // lines after those that an agent may hold too
 }
 
-// Validate reports headers that leave no room for a line.
+// Validate reports headers that leave no space for a line.
 func (s Sender) Validate() error {
 	if s.bodyLimit() < 1 {
-		return fmt.Errorf("the headers leave no room for a line: %s is %d bytes", rpcclient.KeyMaxEventSize, rpcclient.MaxEventSize(s.Client))
+		return fmt.Errorf("the headers leave no space for a line: %s is %d bytes", rpcclient.KeyMaxEventSize, rpcclient.MaxEventSize(s.Client))
 	}
 	return nil
 }
@@ -71,7 +71,7 @@ func (s Sender) Run(stop, abort context.Context, inputs *Inputs) (Progress, erro
 	})
 }
 
-// deliver gives feed an outlet, and waits for what it sends to be stored.
+// deliver gives feed an output, and waits for what it sends to be stored.
 func (s Sender) deliver(stop, abort context.Context, feed func(reading, delivering context.Context, out output) error) (Progress, error) {
 	delivering, giveUp := context.WithCancelCause(context.Background())
 	defer giveUp(nil)
@@ -81,7 +81,7 @@ func (s Sender) deliver(stop, abort context.Context, feed func(reading, deliveri
 	defer context.AfterFunc(stop, func() { stopReading(ErrInterrupted) })()
 
 	w := &retryLimiter{RpcClient: s.Client, retryFor: s.RetryFor, giveUp: giveUp, log: s.Logger}
-	// The producer's own lines would repeat the client's, and promise to retry for ever.
+	// The producer's own lines would repeat the client's, and promise to retry forever.
 	p := producer.New(w, producer.Config{MaxBytes: bufferBytes, Logger: slog.New(slog.DiscardHandler)})
 	err := feed(reading, delivering, output{p, w})
 	if p.Close(delivering) != nil {

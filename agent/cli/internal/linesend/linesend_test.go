@@ -174,7 +174,7 @@ func TestGivesUpOnTimeWhileBlockedReading(t *testing.T) {
 		inDoubt int
 	}{
 		"full": {testserver.Reject, "gave up after 10s with no progress", 0},
-		"hung": {testserver.Hang, "gave up after 10s with no answer", 2},
+		"hung": {testserver.Hang, "gave up after 10s with no response", 2},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {

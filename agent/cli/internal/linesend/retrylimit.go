@@ -13,9 +13,9 @@ import (
 	"example.com/millrace/rpcclient"
 )
 
-// A retryLimiter stands between a producer, which would retry for ever, and its client,
-// and decides when to give up. Its clock starts with the first call after the
-// last progress, so it does not run while no line is waiting.
+// A retryLimiter wraps a producer's client, and decides when to give up, since the
+// producer would retry forever. Its timer starts with the first call after the last
+// progress, so it does not run while no line is waiting.
 type retryLimiter struct {
 	rpcclient.RpcClient
 	retryFor time.Duration
@@ -83,7 +83,7 @@ func (w *retryLimiter) expire() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.lastErr == nil {
-		w.giveUp(fmt.Errorf("gave up after %v with no answer", w.retryFor))
+		w.giveUp(fmt.Errorf("gave up after %v with no response", w.retryFor))
 	} else {
 		w.giveUp(fmt.Errorf("gave up after %v with no progress: %w", w.retryFor, w.lastErr))
 	}

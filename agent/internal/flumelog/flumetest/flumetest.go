@@ -1,4 +1,4 @@
-// Package flumetest writes folders as Flume's file channel does, for tests that
+// Package flumetest writes directories as Flume's file channel does, for tests that
 // must run without Java. It also keeps the queue that Flume would have.
 package flumetest
 
@@ -38,7 +38,7 @@ type Channel struct {
 	t       require.TestingT
 	serial  int64 // of transactions and records alike
 	lastLog uint32
-	logs    [][]*log // of each data folder, oldest first
+	logs    [][]*log // of each data directory, oldest first
 	queue   []entry
 	open    []*Tx
 }
@@ -56,7 +56,7 @@ type entry struct {
 	event   event.Event
 }
 
-// New starts a channel in folders that hold none.
+// New starts a channel in directories that hold none.
 func New(t require.TestingT, dirs flumelog.Dirs) *Channel {
 	c := &Channel{Dirs: dirs, MaxFileSize: 1 << 10, t: t, logs: make([][]*log, len(dirs.Data))}
 	for i := range c.logs {
@@ -89,7 +89,7 @@ type Tx struct {
 	entries []entry
 }
 
-// Begin opens a transaction that writes to the data folder of the given index.
+// Begin opens a transaction that writes to the data directory of the given index.
 func (c *Channel) Begin(dir int) *Tx {
 	for c.serial++; int(c.serial)%len(c.Data) != dir; {
 		c.serial++
