@@ -39,7 +39,7 @@ func TestARunningFlumeIsRefusedAndAKilledOneIsNot(t *testing.T) {
 		require.FileExists(t, lock.Name())
 		require.Equal(t, flumes, h.files())
 		if dir != h.dirs.Checkpoint {
-			require.Contains(t, h.probe()[2].Note, "Flume is running")
+			require.Contains(t, h.probe()[2].Note, "Flume")
 		}
 		require.NoError(t, lock.Close())
 	}

@@ -65,7 +65,7 @@ func TestAnAgentThatCannotStartSaysWhy(t *testing.T) {
 		"-f f":                                 {status: exitUsage, stderr: "-n NAME"},
 		"-n a1 -f f -i -1":                     {status: exitUsage, stderr: "poll-interval"},
 		"-n a1 -z zk.invalid":                  {status: exitFailure, stderr: "ZooKeeper"},
-		"-n a1 -u file:f":                      {status: exitFailure, stderr: "URL is not built"},
+		"-n a1 -u file:f":                      {status: exitFailure, stderr: "URL is not supported"},
 		"-n a9 -f f":                           {status: exitFailure, stderr: "defined: a1"},
 		"-n a1 -f f -Dtype=jms":                {status: exitFailure, stderr: "f:3: error: "},
 		"-n a1 -f f --state-dir f":             {status: exitFailure, stderr: "--state-dir"},
