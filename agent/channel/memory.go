@@ -109,14 +109,14 @@ func (m *memory) Put(ctx context.Context, events []event.Event, size component.S
 	return m.put(ctx, footprint(size), func() error {
 		s := m.saver.Load()
 		s.store.add(events, receipt)
-		signal(s.added)
+		s.added.Send()
 		return nil
 	})
 }
 
 func (m *memory) Flush() {
 	if s := m.saver.Load(); s != nil && s.store.unsaved().len() > 0 {
-		signal(s.flush)
+		s.flush.Send()
 	}
 }
 

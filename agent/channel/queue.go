@@ -83,14 +83,10 @@ func (q *queue) wakeConsumers() {
 	q.consumersMu.Lock()
 	defer q.consumersMu.Unlock()
 	for _, c := range q.consumers {
-		signal(c.wake)
-	}
-}
-
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
+		select {
+		case c.wake <- struct{}{}:
+		default:
+		}
 	}
 }
 

@@ -37,7 +37,7 @@ type saver struct {
 	store   *memoryStore
 	log     *seglog.Log // nil while closed
 
-	added, flush chan struct{}
+	added, flush pace.Signal
 	stop         context.CancelFunc
 	running      sync.WaitGroup
 }
@@ -45,7 +45,7 @@ type saver struct {
 func newSaver(channel *memory) *saver {
 	return &saver{
 		channel: channel, store: newMemoryStore(&channel.limiter),
-		added: make(chan struct{}, 1), flush: make(chan struct{}, 1),
+		added: pace.NewSignal(), flush: pace.NewSignal(),
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"example.com/millrace/agent/component"
 	"example.com/millrace/event"
+	"example.com/millrace/internal/pace"
 )
 
 // A Consumer is a [component.Consumer] that counts, and recovers the channel's panics.
@@ -12,13 +13,13 @@ type Consumer struct {
 	// The current transaction's inner is nil until the first Take.
 	transaction
 	consumer component.Consumer
-	wake     chan<- struct{}
+	wake     pace.Signal
 }
 
 // NewConsumer returns a consumer that is valid until it or the channel is closed. Once
 // the consumer has detached a transaction, wake is also signalled when a put has to
 // wait.
-func (c *Channel) NewConsumer(wake chan<- struct{}) *Consumer {
+func (c *Channel) NewConsumer(wake pace.Signal) *Consumer {
 	return &Consumer{transaction: transaction{channel: c}, wake: wake}
 }
 

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"example.com/millrace/agent/component"
-	"example.com/millrace/agent/internal/lifecycle"
 	"example.com/millrace/event"
 )
 
@@ -37,7 +36,7 @@ func (c *Channel) awaitCapacity(ctx context.Context, size component.Size, wait W
 	defer c.waitingPuts.Add(-1)
 	// Open batches may be all that fills the channel.
 	for consumer := range c.deferring.Range {
-		lifecycle.Signal(consumer.(*Consumer).wake)
+		consumer.(*Consumer).wake.Send()
 	}
 	timeout := max(0, max(c.reserver.KeepAlive(), wait.AtLeast)-wait.Spent)
 	if wait.Overflow != nil {

@@ -42,14 +42,6 @@ func IsClosed(c <-chan struct{}) bool {
 	}
 }
 
-// Signal sends on c, unless that would block.
-func Signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
-
 // Earlier returns the earlier of two times, where zero means never.
 func Earlier(a, b time.Time) time.Time {
 	if a.IsZero() || (!b.IsZero() && b.Before(a)) {

@@ -10,6 +10,7 @@ import (
 	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/deadletter"
 	"example.com/millrace/agent/internal/lifecycle"
+	"example.com/millrace/internal/pace"
 )
 
 // A queue is where a delivery gets its events: a channel, or the dead-letter file.
@@ -54,11 +55,11 @@ type delivery struct {
 }
 
 // newDelivery signals wake when an attempt would have something new to do.
-func newDelivery(sink *Sink, from queue, wake chan<- struct{}) *delivery {
+func newDelivery(sink *Sink, from queue, wake pace.Signal) *delivery {
 	d := &delivery{sink: sink, queue: from, maxBatches: math.MaxInt, refused: refusals{limit: maxRefusals}}
 	d.onFinish = func() {
 		d.finished.Store(true)
-		lifecycle.Signal(wake)
+		wake.Send()
 	}
 	return d
 }

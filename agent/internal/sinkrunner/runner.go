@@ -12,6 +12,7 @@ import (
 	"example.com/millrace/agent/internal/channelrunner"
 	"example.com/millrace/agent/internal/lifecycle"
 	"example.com/millrace/agent/internal/loader"
+	"example.com/millrace/internal/pace"
 )
 
 // A Runner is one goroutine that runs the transactions of a group's sinks, in the order
@@ -23,7 +24,7 @@ type Runner struct {
 	sinks   []*Sink
 	inputs  []*input
 	inputOf []*input // by sink
-	wake    chan struct{}
+	wake    pace.Signal
 	replays chan ReplayRequest
 
 	// Only the runner's goroutine uses these.
@@ -40,7 +41,7 @@ type Runner struct {
 func New(node *loader.Group, sinks []*Sink, panics lifecycle.Panics) *Runner {
 	r := &Runner{
 		node: node, panics: panics, failed: make([]error, len(node.Sinks)),
-		wake: make(chan struct{}, 1), replays: make(chan ReplayRequest),
+		wake: pace.NewSignal(), replays: make(chan ReplayRequest),
 	}
 	for _, member := range node.Sinks {
 		s := lifecycle.Named(sinks, member.Name)

@@ -13,6 +13,7 @@ import (
 	"example.com/millrace/agent/internal/deadletter"
 	"example.com/millrace/agent/internal/lifecycle"
 	"example.com/millrace/agent/internal/loader"
+	"example.com/millrace/internal/pace"
 )
 
 // A Sink opens and closes a [component.Sink]. Apart from its Unit, only one task uses
@@ -41,7 +42,7 @@ type Sink struct {
 	onCrash atomic.Pointer[func()]
 	// calls is the context of Write and Sync. It ends with parent, or at a crash.
 	calls, parent context.Context
-	wake          chan<- struct{} // its runner's
+	wake          pace.Signal // its runner's
 }
 
 type counts struct {
@@ -135,7 +136,7 @@ func (s *Sink) watchForCrash(ctx context.Context) {
 	s.calls, s.parent = calls, ctx
 	s.onCrash.Store(new(func() {
 		cancel()
-		lifecycle.Signal(wake)
+		wake.Send()
 	}))
 }
 

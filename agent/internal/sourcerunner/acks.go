@@ -9,19 +9,20 @@ import (
 	"example.com/millrace/agent/internal/lifecycle"
 	"example.com/millrace/agent/internal/processor"
 	"example.com/millrace/event"
+	"example.com/millrace/internal/pace"
 )
 
 // pendingAcks counts a source's batches that are neither safe nor discarded.
 type pendingAcks struct {
 	count   atomic.Int64
-	settled chan struct{} // signalled when count falls to zero
+	settled pace.Signal // signalled when count falls to zero
 }
 
 func (p *pendingAcks) any() bool { return p.count.Load() > 0 }
 
 func (p *pendingAcks) done() {
 	if p.count.Add(-1) == 0 {
-		lifecycle.Signal(p.settled)
+		p.settled.Send()
 	}
 }
 

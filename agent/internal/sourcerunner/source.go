@@ -43,7 +43,7 @@ func New(node *loader.Source, channels []*channelrunner.Channel, deadLetters *de
 	unit := lifecycle.NewUnit(lifecycle.SourceRole, &node.Node, panics, "AppendReceivedCount", "AppendAcceptedCount",
 		"AppendBatchReceivedCount", "AppendBatchAcceptedCount", "EventReadFail", "GenericProcessingFail")
 	s := &Source{Unit: unit, node: node, processor: processor.New(unit, node, channels, deadLetters)}
-	s.acks.settled = make(chan struct{}, 1)
+	s.acks.settled = pace.NewSignal()
 	node.Goroutines.OnPanic(func(err *component.PanicError) { s.panicked(err) })
 	return s
 }
