@@ -114,6 +114,7 @@ func TestAFailingSourceIsRestartedWithBackoff(t *testing.T) {
 				pass(time.Minute)
 				assert.Equal(t, component.StateError, r.status("r").State)
 				assert.Equal(t, 16, r.count("r", "RestartCount"))
+				assert.Positive(t, r.logged("source=r condition=failing"))
 				assert.EqualValues(t, wantCloses, source.closes.Load())
 
 				source.onOpen.clear()

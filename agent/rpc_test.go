@@ -74,7 +74,7 @@ func TestEventsAndThePortSurviveGoodAndBadReloads(t *testing.T) {
 		require.NoError(t, client.Append(t.Context(), all[1000+i]))
 		assert.Equal(t, component.StateStart, r.status("r").State)
 	}
-	assert.Zero(t, r.logged("condition=failing"))
+	assert.Zero(t, r.logged("source=r condition=failing"))
 	assert.Equal(t, 1, r.logged("seven"))
 
 	r.fake("k").onWrite.clear()

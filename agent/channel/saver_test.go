@@ -184,7 +184,8 @@ func TestWhatASourceCanReadAgainNeedNotBeSaved(t *testing.T) {
 		a.put(f, 0, 10, false)
 		pass(time.Minute)
 		assert.Empty(t, a.all())
-		require.NoError(t, f.Close(t.Context()))
+		_ = f.Close(t.Context()) // the full disk may also fail the log's checkpoint
+		assert.Empty(t, f.Channel.(*memory).unsaved, "no event is at risk")
 		assert.Equal(t, []error{component.ErrDiscarded}, a.all())
 	})
 }

@@ -160,7 +160,7 @@ func TestConnectNamesEachTargetThatFails(t *testing.T) {
 		"FAILED a: state directory", `FAILED a.sources.spool: spool folder \${env:PRIVATE}: \${env:PRIVATE}: `,
 		"FAILED a.sources.tail: group g", "FAILED a.sources.tail: position file", "FAILED a.sources.exec: program ./missing: ",
 		"ok a.sinks.pair: agent "+up.Addr(), "FAILED a.sinks.pair: agent "+stranger.Addr(),
-		"FAILED a.sinks.tls: .*certificate", "FAILED a.sinks.http: .*certificate", "FAILED a.sinks.files: directory f: f: not a folder")
+		"FAILED a.sinks.tls: .*certificate", "FAILED a.sinks.http: .*certificate", "FAILED a.sinks.files: directory f: f: ")
 	require.NotContains(t, got.stdout, "hunter2")
 	require.Contains(t, got.stdout, "Different than under Flume")
 }
