@@ -11,7 +11,7 @@ import (
 	"example.com/millrace/agent/component"
 )
 
-// A flow is all that the page is told. page.js declares the same types.
+// A flow is the JSON that the page loads. page.js declares the same types.
 type flow struct {
 	Name        string          `json:"name"`
 	State       component.State `json:"state"`
@@ -64,7 +64,7 @@ type loss struct {
 type fill struct {
 	Events  int64   `json:"events"`
 	Bytes   int64   `json:"bytes"`
-	Ratio   float64 `json:"ratio"` // of the nearer limit
+	Ratio   float64 `json:"ratio"` // of the event or byte limit, whichever is fuller
 	Durable bool    `json:"durable"`
 	Age     int64   `json:"age"` // of the oldest event, in seconds
 }
@@ -72,8 +72,8 @@ type fill struct {
 func newFlow(status agent.Status, withDetails bool) flow {
 	f := flow{Name: status.Name, State: status.State, Draining: status.Draining, Nodes: []node{}}
 	f.Conditions = newConditions(status.Conditions, withDetails)
-	letters := status.DeadLetters
-	f.DeadLetters = deadLetters{Events: letters.Events, Bytes: letters.Bytes, Ratio: ratio(letters.Bytes, letters.Limit)}
+	dead := status.DeadLetters
+	f.DeadLetters = deadLetters{Events: dead.Events, Bytes: dead.Bytes, Ratio: ratio(dead.Bytes, dead.Limit)}
 	for role, c := range components(status) {
 		n := node{
 			Role: role, Name: c.Name, Type: c.Type, State: c.State, Counts: c.Counts,
@@ -118,8 +118,8 @@ func newLosses(totals []component.LossTotal) (list []loss) {
 	return list
 }
 
-// secondsSince gives 0 for the zero time, and for one that the clock has since put
-// in the future.
+// secondsSince gives 0 for the zero time, and for a time in the future, as after
+// the clock is set back.
 func secondsSince(t time.Time) int64 {
 	if t.IsZero() {
 		return 0
@@ -135,8 +135,7 @@ func ratio(used, limit int64) float64 {
 }
 
 // isLocal reports whether r is from someone on this host. A loopback peer is
-// not enough: it may be a proxy, or a browser showing a foreign page whose name
-// was pointed at this host.
+// not enough: it may be a proxy, or a browser under a DNS rebinding attack.
 func isLocal(r *http.Request) bool {
 	for name := range r.Header {
 		if name == "Forwarded" || name == "Via" || name == "X-Real-Ip" || strings.HasPrefix(name, "X-Forwarded-") {

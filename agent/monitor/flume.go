@@ -33,7 +33,7 @@ func flumeMetrics(status agent.Status) map[string]map[string]string {
 func addChannelValues(values map[string]string, c component.Status) {
 	values["ChannelSize"] = strconv.FormatInt(c.Fill.Events, 10)
 	values["ChannelCapacity"] = strconv.FormatInt(c.Fill.Capacity, 10)
-	// For no limit Flume gives the largest double, which sets off every alarm.
+	// With no limit this is 0. Flume gives the largest double, which sets off every alert.
 	values["ChannelFillPercentage"] = javaDouble(ratio(c.Fill.Events, c.Fill.Capacity) * 100)
 	if c.Fill.Durable {
 		open := c.State == component.StateStart || c.State == component.StateError && c.Stopped.IsZero() && !c.Started.IsZero()

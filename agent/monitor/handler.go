@@ -70,7 +70,7 @@ func pageFile(name, contentType string) http.HandlerFunc {
 
 // metricsFormat gives JSON unless a Prometheus format is asked for by name.
 // Bare text/plain does not count: HTTP libraries list it by default, and Flume
-// answers them with JSON.
+// responds to them with JSON.
 func metricsFormat(r *http.Request) string {
 	if format := r.URL.Query().Get("format"); format != "" {
 		return strings.ToLower(format)

@@ -17,27 +17,27 @@ const recentLoss = 5 * time.Minute
 
 func isRecent(loss component.LossTotal) bool { return time.Since(loss.Latest) < recentLoss }
 
-// serveHealth fails if a component stays in error. A start is no failure, however
+// serveHealth fails if a component stays in error. Starting is not a failure, however
 // long it takes: killing an agent that is importing a backlog would only make it
 // begin again.
 func serveHealth(w http.ResponseWriter, status agent.Status, withDetails bool) {
-	faults := describeFaults(wholeAgent, ownStatus(status), withDetails)
+	problems := describeProblems(wholeAgent, ownStatus(status), withDetails)
 	stuck := false
 	for role, c := range components(status) {
-		faults = append(faults, describeFaults(role, c, withDetails)...)
+		problems = append(problems, describeProblems(role, c, withDetails)...)
 		stuck = stuck || c.Stuck
 	}
 	switch {
 	case status.State == component.StateStop:
-		serveVerdict(w, http.StatusServiceUnavailable, "unavailable", append([]string{describeAgent(status)}, faults...))
+		serveStatus(w, http.StatusServiceUnavailable, "unavailable", append([]string{describeAgent(status)}, problems...))
 	case stuck:
-		serveVerdict(w, http.StatusServiceUnavailable, "unavailable", faults)
+		serveStatus(w, http.StatusServiceUnavailable, "unavailable", problems)
 	case status.State == component.StateIdle:
-		serveVerdict(w, http.StatusOK, "starting", faults)
-	case len(faults) > 0:
-		serveVerdict(w, http.StatusOK, "degraded", faults)
+		serveStatus(w, http.StatusOK, "starting", problems)
+	case len(problems) > 0:
+		serveStatus(w, http.StatusOK, "degraded", problems)
 	default:
-		serveVerdict(w, http.StatusOK, "ok", nil)
+		serveStatus(w, http.StatusOK, "ok", nil)
 	}
 }
 
@@ -45,23 +45,23 @@ func serveHealth(w http.ResponseWriter, status agent.Status, withDetails bool) {
 // its channel holds the events meanwhile, and taking the agent out of service would
 // spread the next tier's outage to this one.
 func serveReadiness(w http.ResponseWriter, status agent.Status) {
-	var faults []string
+	var problems []string
 	if status.State != component.StateStart || status.Draining {
-		faults = append(faults, describeAgent(status))
+		problems = append(problems, describeAgent(status))
 	}
 	for role, c := range components(status) {
 		switch {
 		case role == sink, role == channel && !c.Required:
 		case c.Full:
-			faults = append(faults, fmt.Sprintf("%s %q is full", role, c.Name))
+			problems = append(problems, fmt.Sprintf("%s %q is full", role, c.Name))
 		case c.State != component.StateStart:
-			faults = append(faults, describeState(role, c))
+			problems = append(problems, describeState(role, c))
 		}
 	}
-	if len(faults) > 0 {
-		serveVerdict(w, http.StatusServiceUnavailable, "not ready", faults)
+	if len(problems) > 0 {
+		serveStatus(w, http.StatusServiceUnavailable, "not ready", problems)
 	} else {
-		serveVerdict(w, http.StatusOK, "ready", nil)
+		serveStatus(w, http.StatusOK, "ready", nil)
 	}
 }
 
@@ -72,9 +72,9 @@ func describeAgent(status agent.Status) string {
 	return fmt.Sprintf("agent %q is %s", status.Name, status.State)
 }
 
-// describeFaults gives a line for each of a component's conditions and recent losses,
+// describeProblems gives a line for each of a component's conditions and recent losses,
 // and for its state if no condition explains that.
-func describeFaults(role role, c component.Status, withDetails bool) (lines []string) {
+func describeProblems(role role, c component.Status, withDetails bool) (lines []string) {
 	stateIsShown := c.State == component.StateStart
 	for _, condition := range c.Conditions {
 		line := fmt.Sprintf("%s %q is %s since %s", role, c.Name, condition.Severity, formatTime(condition.Since))
@@ -111,8 +111,8 @@ func describeState(role role, c component.Status) string {
 
 func formatTime(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 
-func serveVerdict(w http.ResponseWriter, code int, verdict string, faults []string) {
+func serveStatus(w http.ResponseWriter, code int, word string, problems []string) {
 	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
 	w.WriteHeader(code)
-	fmt.Fprintln(w, strings.Join(append([]string{verdict}, faults...), "\n"))
+	fmt.Fprintln(w, strings.Join(append([]string{word}, problems...), "\n"))
 }

@@ -333,7 +333,7 @@ func TestMonitoringIsOffUnlessAskedFor(t *testing.T) {
 
 func TestWrongSettingsAreNamed(t *testing.T) {
 	for _, tc := range []struct{ kind, port, want string }{
-		{"ganglia", "0", "Ganglia is not built"},
+		{"ganglia", "0", "Ganglia"},
 		{"jmx", "0", "flume.monitoring.type"},
 		{"http", "70000", "flume.monitoring.port"},
 		{"http", "web", "flume.monitoring.port"},

@@ -18,14 +18,14 @@ func prometheusHandler(status func() agent.Status) http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collector(status), collectors.NewGoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	// One custom counter with a clashing name must not cost the whole scrape.
+	// One custom counter with a clashing name must not fail the whole scrape.
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError, Registry: registry})
 }
 
 // A metric is a Prometheus name, without its prefix, role and _total.
 type metric struct{ name, help string }
 
-// knownMetrics go by Flume's names. Others are named by [metricFor].
+// knownMetrics is keyed by Flume's names. Others are named by [metricFor].
 var knownMetrics = map[string]metric{
 	"EventReceivedCount":        {"events_received", "Events that arrived, retries included."},
 	"EventAcceptedCount":        {"events_accepted", "Events stored in the channels, or dropped on purpose."},
@@ -56,9 +56,9 @@ var knownMetrics = map[string]metric{
 	"ChannelReadFail":           {"channel_read_failures", "Failures to take from the channel."},
 	"EventUnroutedCount":        {"events_unrouted", "Events for which the selector chose no channel."},
 	"OptionalMissCount":         {"optional_misses", "Events that an optional channel did not take."},
-	"EventDropCount":            {"events_dropped", "Datagrams that could not be stored."},
+	"EventDropCount":            {"events_dropped", "Events that could not be stored, and whose sender cannot resend them."},
 	"ListenPort":                {"listen_port", "The port that the system chose."},
-	"ConnectionRefusedCount":    {"connections_refused", "Connections that the source turned away."},
+	"ConnectionRefusedCount":    {"connections_refused", "Connections that the source refused."},
 	"RegexTimeoutCount":         {"regex_timeouts", "Events on which a regular expression timed out."},
 	"TimestampParseFailCount":   {"timestamp_failures", "Events whose date could not be read."},
 	"InvalidJsonCount":          {"invalid_json_events", "Events whose body was not JSON."},
@@ -107,13 +107,13 @@ func (status collector) Collect(out chan<- prometheus.Metric) {
 	}
 }
 
-// samples are those of the agent, or of one component.
+// samples sends the metrics of the agent, or of one component.
 type samples struct {
 	out            chan<- prometheus.Metric
 	subsystem      string
 	agent          prometheus.Labels
 	labels, values []string
-	descs          map[metric]*prometheus.Desc // shared by a role's components, since one costs more than a sample
+	descs          map[metric]*prometheus.Desc // shared by a role's components, since a Desc costs more to build than a sample
 }
 
 func newSamples(out chan<- prometheus.Metric, agentName, subsystem string, labels ...string) samples {
@@ -124,18 +124,18 @@ func newSamples(out chan<- prometheus.Metric, agentName, subsystem string, label
 }
 
 func (s samples) collectAgent(status agent.Status) {
-	s.counter(metric{"dropped_log_lines", "Lines that a blocked or failing log did not get."}, status.DroppedLogLines)
-	letters := status.DeadLetters
-	s.gauge(metric{"dead_letter_events", "Events in the dead-letter file."}, letters.Events)
-	s.gauge(metric{"dead_letter_bytes", "Size of the dead-letter file."}, letters.Bytes)
-	if letters.Limit > 0 {
-		s.gauge(metric{"dead_letter_limit_bytes", "Size at which the dead-letter file is full."}, letters.Limit)
+	s.counter(metric{"dropped_log_lines", "Log lines that were dropped because the log was blocked or failing."}, status.DroppedLogLines)
+	dead := status.DeadLetters
+	s.gauge(metric{"dead_letter_events", "Events in the dead-letter file."}, dead.Events)
+	s.gauge(metric{"dead_letter_bytes", "Size of the dead-letter file."}, dead.Bytes)
+	if dead.Limit > 0 {
+		s.gauge(metric{"dead_letter_limit_bytes", "Size at which the dead-letter file is full."}, dead.Limit)
 	}
 }
 
 func (s samples) collectComponent(c component.Status) {
 	s.gauge(metric{"up", "Whether the component is working."}, int64(oneIf(c.State == component.StateStart)))
-	s.gauge(metric{"stuck", "Whether the component has gone on failing for a minute."}, int64(oneIf(c.Stuck)))
+	s.gauge(metric{"stuck", "Whether the component has been failing for a minute."}, int64(oneIf(c.Stuck)))
 	s.timestamp(metric{"start_time_seconds", "When the component started, in Unix time."}, c.Started)
 	for name, n := range c.Counts {
 		s.counter(metricFor(name), n)
@@ -147,15 +147,15 @@ func (s samples) collectComponent(c component.Status) {
 
 func (s samples) collectChannel(c component.Status) {
 	s.gauge(metric{"full", "Whether the channel is at a limit, or refuses batches for lack of capacity."}, int64(oneIf(c.Full)))
-	s.gauge(metric{"required", "Whether a source's senders are held back when the channel is full."}, int64(oneIf(c.Required)))
+	s.gauge(metric{"required", "Whether a source blocks or refuses its senders when the channel is full."}, int64(oneIf(c.Required)))
 	s.gauge(metric{"oldest_event_age_seconds", "How long the oldest event has waited, or 0."}, secondsSince(c.Fill.Oldest))
 	s.gauge(metric{"events", "Events that the channel holds."}, c.Fill.Events)
 	s.gauge(metric{"size_bytes", "Bytes that the channel holds."}, c.Fill.Bytes)
 	if c.Fill.Capacity > 0 {
-		s.gauge(metric{"capacity_events", "Most events that the channel takes."}, c.Fill.Capacity)
+		s.gauge(metric{"capacity_events", "The channel's capacity in events."}, c.Fill.Capacity)
 	}
 	if c.Fill.ByteCapacity > 0 {
-		s.gauge(metric{"capacity_bytes", "Most bytes that the channel takes."}, c.Fill.ByteCapacity)
+		s.gauge(metric{"capacity_bytes", "The channel's capacity in bytes."}, c.Fill.ByteCapacity)
 	}
 }
 
@@ -193,7 +193,7 @@ func (s samples) counter(m metric, n int64) {
 
 func (s samples) gauge(m metric, n int64) { s.send(m, prometheus.GaugeValue, n) }
 
-// timestamp sends nothing for what has yet to happen.
+// timestamp sends nothing for the zero time.
 func (s samples) timestamp(m metric, t time.Time) {
 	if !t.IsZero() {
 		s.gauge(m, t.Unix())

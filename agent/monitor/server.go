@@ -61,7 +61,7 @@ func Listen(defines map[string]string, status func() agent.Status, log *slog.Log
 	}}
 	s.serving.Go(func() {
 		if err := s.http.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			log.Error("monitoring has stopped", "error", err)
+			log.Error("the monitoring server failed", "error", err)
 		}
 	})
 	return s, nil
@@ -114,7 +114,7 @@ func listenAddress(defines map[string]string, log *slog.Logger) (string, error) 
 		return "", err
 	}
 	for _, w := range warnings {
-		log.Warn("a monitoring setting is doubtful", "key", w.Key, "problem", w.Message)
+		log.Warn("check this monitoring setting", "key", w.Key, "problem", w.Message)
 	}
 	if !on {
 		if len(own) > 0 {
@@ -130,7 +130,7 @@ func parseType(name string) (bool, error) {
 	case "http", "http.httpmetricsserver":
 		return true, nil
 	case "ganglia", "gangliaserver":
-		return false, errors.New("reporting to Ganglia is not built")
+		return false, errors.New("reporting to Ganglia is not supported")
 	}
-	return false, errors.New("no such type of monitoring")
+	return false, errors.New("unknown type of monitoring")
 }

@@ -43,7 +43,7 @@ func (c avroEventEncoder) Encode(e *event.Event) error {
 }
 
 // asUTF8 replaces invalid bytes, as Flume does when it reads an event. Avro's strings
-// are UTF-8, and a strict reader gives up on the rest of a file at one that is not.
+// are UTF-8, and a strict reader stops at the first invalid one.
 func asUTF8(headers event.Headers) event.Headers {
 	if !slices.ContainsFunc(headers, func(h event.Header) bool { return !utf8.ValidString(h.Key) || !utf8.ValidString(h.Value) }) {
 		return headers

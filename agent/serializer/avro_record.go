@@ -19,10 +19,10 @@ func avroRecordType() component.Type[component.Serializer] {
 		Aliases: []string{"org.apache.flume.sink.hdfs.AvroEventSerializer$Builder"},
 		Help: "Writes an Avro container file whose records are the bodies, which must be in Avro's binary encoding. An event's " +
 			"schema is at the URL in its header `flume.avro.schema.url`, or else in its header `flume.avro.schema.literal`, or " +
-			"else at `schemaURL`. A URL is `file:`, `http:`, `https:` or, in the HDFS sink, `hdfs:`, and what it holds is " +
-			"read again for a new file after 30 s. `https:` trusts the system's authorities. While a schema's server is " +
-			"down, events wait in the channel. Send events of several schemas to separate directories or sinks, or each change " +
-			"will cost a file.",
+			"else at `schemaURL`. A URL is `file:`, `http:`, `https:` or, in the HDFS sink, `hdfs:`, and its content is " +
+			"cached for 30 s, then read again for the next file. `https:` trusts the system's certificate authorities. While a schema's server is " +
+			"down, events wait in the channel. Send events of several schemas to separate directories or sinks, because each change " +
+			"of schema starts a new file.",
 		New: func() component.Serializer { return &avroRecord{} },
 	}
 }
@@ -76,13 +76,13 @@ func (s *avroRecord) sourceOf(e *event.Event) (schemaSource, error) {
 		return schemaSource{literal, false}, nil
 	}
 	switch {
-	case named: // schemaURL may well hold another schema
+	case named: // falling back to schemaURL could use the wrong schema
 		return schemaSource{}, fmt.Errorf("%w: the header %s names %s, which is not in the serializer's %s",
-			component.ErrUnfit, headerSchemaURL, shown(location), keyAllowedURLs)
-	case s.locations.standard == "":
+			component.ErrUnfit, headerSchemaURL, quoteURL(location), keyAllowedURLs)
+	case s.locations.defaultURL == "":
 		return schemaSource{}, errNoSchema
 	}
-	return schemaSource{s.locations.standard, true}, nil
+	return schemaSource{s.locations.defaultURL, true}, nil
 }
 
 // schemaOf returns source's schema, as it was at most maxAge ago.
@@ -114,7 +114,7 @@ func (a *avroRecordEncoder) Encode(e *event.Event) error {
 		return err
 	}
 	if a.file == nil || source != a.source || a.schema.Check(e.Body) != nil {
-		if err := a.admit(source, e.Body); err != nil {
+		if err := a.checkSchema(source, e.Body); err != nil {
 			return err
 		}
 	}
@@ -122,9 +122,9 @@ func (a *avroRecordEncoder) Encode(e *event.Event) error {
 	return a.file.endRecord()
 }
 
-// admit decides on an event that is not like the one before it, and begins the
-// file with the first.
-func (a *avroRecordEncoder) admit(source schemaSource, body []byte) error {
+// checkSchema handles the first event, which starts the file, and any event whose
+// schema may differ from the previous event's.
+func (a *avroRecordEncoder) checkSchema(source schemaSource, body []byte) error {
 	schema, err := a.schemaFor(source, body)
 	switch {
 	case err != nil:
@@ -143,19 +143,19 @@ func (a *avroRecordEncoder) admit(source schemaSource, body []byte) error {
 // schemaFor returns source's schema if body fits it. A body that does not may be
 // the first sign that the schema at a URL was replaced, so that is read again.
 func (s *avroRecord) schemaFor(source schemaSource, body []byte) (*avrofile.Schema, error) {
-	var misfit error
+	var mismatch error
 	for _, maxAge := range [...]time.Duration{schemaLifetime, recheckAfter} {
 		schema, err := s.schemaOf(source, maxAge)
 		if errors.Is(err, component.ErrUnfit) && maxAge == schemaLifetime {
-			continue // the file may have come since
+			continue // the schema may have been created since
 		} else if err != nil {
 			return nil, err
 		}
-		if misfit = schema.Check(body); misfit == nil {
+		if mismatch = schema.Check(body); mismatch == nil {
 			return schema, nil
 		}
 	}
-	return nil, fmt.Errorf("%w: the body is not a record of its Avro schema: %w", component.ErrUnfit, misfit)
+	return nil, fmt.Errorf("%w: the body is not a record of its Avro schema: %w", component.ErrUnfit, mismatch)
 }
 
 func (a *avroRecordEncoder) Flush() error {

@@ -16,7 +16,7 @@ var compressors = map[ocf.CodecName]compress.Func{
 	ocf.ZStandard: compress.Zstandard,
 }
 
-// compressSnappy adds the checksum that Avro asks of this codec alone.
+// compressSnappy adds the checksum that Avro requires for this codec only.
 func compressSnappy(dst *bytes.Buffer, block []byte) error {
 	_, err := dst.Write(new(ocf.SnappyCodec).Encode(block))
 	return err

@@ -59,7 +59,7 @@ func (s *containerSettings) newContainer(w io.Writer, schema string) (*container
 	return c, err
 }
 
-// endRecord follows the appending of one record to c.block.
+// endRecord must be called after each record is appended to c.block.
 func (c *container) endRecord() error {
 	c.records++
 	if len(c.block) < c.blockSize {

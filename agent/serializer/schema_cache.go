@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// schemaLifetime is how long what a URL held is used for new files.
+	// schemaLifetime is how long a schema from a URL is cached for new files.
 	schemaLifetime = 30 * time.Second
 	// recheckAfter keeps a flood of bad events from becoming a flood of requests.
 	recheckAfter = time.Second
@@ -27,7 +27,7 @@ const (
 	conditionStaleSchema = "stale_schema"
 )
 
-// A schemaCache remembers what each source gave, be it a schema or a refusal.
+// A schemaCache holds the result of loading each source: a schema or an error.
 type schemaCache struct {
 	health *component.Health
 
@@ -43,7 +43,7 @@ type cachedSchema struct {
 	loaded time.Time
 }
 
-// clone detaches s from the event whose header it is.
+// clone copies s, so that it does not keep an event's memory alive.
 func (s schemaSource) clone() schemaSource { return schemaSource{strings.Clone(s.value), s.isURL} }
 
 func (c *schemaCache) get(source schemaSource, maxAge time.Duration, load func() (*avrofile.Schema, error)) (*avrofile.Schema, error) {
@@ -55,12 +55,12 @@ func (c *schemaCache) get(source schemaSource, maxAge time.Duration, load func()
 	}
 	schema, err := load()
 	if errors.Is(err, component.ErrNotYet) {
-		// The old schema will do for a new file, but is no ground to refuse a body.
+		// The cached schema is good enough to start a file, but too old to refuse a body by.
 		if entry.schema == nil || maxAge < schemaLifetime {
 			return nil, err
 		}
 		c.stale[source.clone()] = true
-		c.health.Raise(component.Condition{Kind: conditionStaleSchema, Summary: "an Avro schema cannot be read again, so the last one is used", Err: err})
+		c.health.Raise(component.Condition{Kind: conditionStaleSchema, Summary: "reloading an Avro schema failed; using the cached copy", Err: err})
 		entry.loaded = time.Now().Add(-recheckAfter)
 		c.entries[source] = entry
 		return entry.schema, nil
@@ -73,8 +73,8 @@ func (c *schemaCache) get(source schemaSource, maxAge time.Duration, load func()
 	return schema, err
 }
 
-// put starts afresh when the cache is full, which takes senders that keep
-// inventing schemas.
+// put empties the cache when it is full. That happens only if senders keep sending
+// new schemas.
 func (c *schemaCache) put(source schemaSource, entry cachedSchema) {
 	const overhead = 1 << 10
 	size := overhead + len(source.value)

@@ -25,25 +25,25 @@ const (
 	keySchemaURL   = "schemaURL"
 	keyAllowedURLs = "allowedSchemaURLs"
 
-	// loadTimeout also bounds how long a load can hold up the sink's stop.
+	// loadTimeout also bounds how long a load can delay the sink's stop.
 	loadTimeout  = 5 * time.Second
 	maxRedirects = 5
 	// maxPathLength bounds what a header adds to an allowed directory. A server may
-	// answer a longer name with an error that looks like an outage, at every try.
+	// always respond to a longer name with a 5xx, which would be retried for ever.
 	maxPathLength = 255
 )
 
 // schemaLocations are the URLs from which schemas may be read.
 type schemaLocations struct {
-	standard string
-	allowed  []string
-	openURL  func(context.Context, *url.URL) (io.ReadCloser, error)
-	http     *http.Transport
+	defaultURL string
+	allowed    []string
+	openURL    func(context.Context, *url.URL) (io.ReadCloser, error)
+	http       *http.Transport
 }
 
 func (l *schemaLocations) keys() []config.Key {
 	return []config.Key{
-		config.String(&l.standard, keySchemaURL, "The URL of the schema of events whose headers give none."),
+		config.String(&l.defaultURL, keySchemaURL, "The URL of the schema for events whose headers name none."),
 		config.List(&l.allowed, keyAllowedURLs, "The URLs that the header `"+headerSchemaURL+"` may name, besides `"+keySchemaURL+
 			"`. One that ends in `/` allows everything below it."),
 	}
@@ -53,8 +53,8 @@ func (l *schemaLocations) configure(setup *component.Setup) error {
 	l.openURL = setup.OpenURL
 	l.http = &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}
 	var errs []error
-	if l.standard != "" {
-		errs = append(errs, l.check(keySchemaURL, l.standard))
+	if l.defaultURL != "" {
+		errs = append(errs, l.check(keySchemaURL, l.defaultURL))
 	}
 	for _, location := range l.allowed {
 		errs = append(errs, l.check(keyAllowedURLs, location))
@@ -84,17 +84,17 @@ func (l *schemaLocations) check(key, location string) error {
 }
 
 // permits reports whether an event may name location. Below an allowed directory it
-// takes only plain names, which every server reads alike.
+// accepts only plain names, which every server interprets in the same way.
 func (l *schemaLocations) permits(location string) bool {
-	return l.names(location) || slices.ContainsFunc(l.allowed, func(directory string) bool {
+	return l.isConfigured(location) || slices.ContainsFunc(l.allowed, func(directory string) bool {
 		rest, below := strings.CutPrefix(location, directory)
 		return below && strings.HasSuffix(directory, "/") && isPlainPath(rest)
 	})
 }
 
-// names reports whether the configuration itself gives location as a schema's.
-func (l *schemaLocations) names(location string) bool {
-	return location == l.standard && location != "" || slices.Contains(l.allowed, location) && !strings.HasSuffix(location, "/")
+// isConfigured reports whether the configuration itself gives location as a schema's.
+func (l *schemaLocations) isConfigured(location string) bool {
+	return location == l.defaultURL && location != "" || slices.Contains(l.allowed, location) && !strings.HasSuffix(location, "/")
 }
 
 func isPlainPath(p string) bool {
@@ -111,26 +111,27 @@ func isPlainPath(p string) bool {
 	return true
 }
 
-// A noSchemaError is an answer that there is no schema, as against no answer.
+// A noSchemaError means that a location definitely has no valid schema, as opposed to
+// being unreachable.
 type noSchemaError struct{ error }
 
 func meansNoSchema(err error) bool {
-	_, answered := errors.AsType[noSchemaError](err)
-	return answered || errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission)
+	_, isNoSchema := errors.AsType[noSchemaError](err)
+	return isNoSchema || errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission)
 }
 
 // load reads a permitted location. A schema that is missing or wrong is the
-// event's fault only if an event alone names it.
+// event's fault only if the location comes from the event and not from the configuration.
 func (l *schemaLocations) load(ctx context.Context, location string) (*avrofile.Schema, error) {
 	schema, err := l.read(ctx, location)
 	if err == nil {
 		return schema, nil
 	}
-	verdict := component.ErrNotYet
-	if meansNoSchema(err) && !l.names(location) {
-		verdict = component.ErrUnfit
+	kind := component.ErrNotYet
+	if meansNoSchema(err) && !l.isConfigured(location) {
+		kind = component.ErrUnfit
 	}
-	return nil, fmt.Errorf("%w: reading the Avro schema at %s: %w", verdict, shown(location), err)
+	return nil, fmt.Errorf("%w: reading the Avro schema at %s: %w", kind, quoteURL(location), err)
 }
 
 func (l *schemaLocations) read(ctx context.Context, location string) (*avrofile.Schema, error) {
@@ -188,8 +189,8 @@ func (l *schemaLocations) get(ctx context.Context, location string) (io.ReadClos
 		return nil, err
 	}
 	client := http.Client{Transport: l.http, CheckRedirect: func(next *http.Request, via []*http.Request) error {
-		if len(via) > maxRedirects || !l.names(location) && !l.permits(next.URL.String()) {
-			return noSchemaError{fmt.Errorf("it redirects to %s, too far or outside %s", shown(next.URL.String()), keyAllowedURLs)}
+		if len(via) > maxRedirects || !l.isConfigured(location) && !l.permits(next.URL.String()) {
+			return noSchemaError{fmt.Errorf("the redirect to %s is one too many, or is outside %s", quoteURL(next.URL.String()), keyAllowedURLs)}
 		}
 		return nil
 	}}
@@ -202,7 +203,7 @@ func (l *schemaLocations) get(ctx context.Context, location string) (io.ReadClos
 		return response.Body, nil
 	}
 	_ = response.Body.Close()
-	err = fmt.Errorf("the server answered %d %s", status, http.StatusText(status))
+	err = fmt.Errorf("the server responded %d %s", status, http.StatusText(status))
 	if status >= 500 || status == http.StatusRequestTimeout || status == http.StatusTooManyRequests {
 		return nil, err
 	}
@@ -218,4 +219,4 @@ func withoutSecrets(location string) string {
 	return location
 }
 
-func shown(location string) string { return wire.Quote(withoutSecrets(location)) }
+func quoteURL(location string) string { return wire.Quote(withoutSecrets(location)) }

@@ -10,8 +10,8 @@ import (
 	"example.com/millrace/internal/rpc/link"
 )
 
-// connectionCounts are Flume's figures on a sink's connections. A file counts as
-// one too.
+// connectionCounts are Flume's counters of a sink's connections. An output file
+// counts as a connection.
 type connectionCounts struct{ created, closed, failed *atomic.Int64 }
 
 func newConnectionCounts(counters *component.Counters) connectionCounts {

@@ -6,8 +6,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// SendIdleTime returns how long the peer has taken no data. Only the kernel knows,
-// since its buffer may hold many seconds of what was written.
+// SendIdleTime returns how long ago the peer last accepted data. Only the kernel
+// knows, since its send buffer may hold many seconds' worth.
 func (c *countedConn) SendIdleTime() (idle time.Duration, known bool) {
 	raw, err := c.SyscallConn()
 	if err != nil {
@@ -22,6 +22,7 @@ func (c *countedConn) SendIdleTime() (idle time.Duration, known bool) {
 	if err != nil || infoErr != nil || info.Bytes_acked == 0 {
 		return 0, false
 	}
-	// Data is still sent to a dead peer, and a peer that does not read still acknowledges.
+	// Neither is enough alone: data is still sent to a dead peer, and a peer that has
+	// stopped reading still sends ACKs.
 	return time.Duration(max(info.Last_data_sent, info.Last_ack_recv)) * time.Millisecond, true
 }

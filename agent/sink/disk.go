@@ -8,10 +8,10 @@ import (
 	"example.com/millrace/internal/filesys"
 )
 
-// A disk has the operations on which durability rests, so that tests can watch
+// A disk has the operations that durability depends on, so that tests can observe
 // them and make them fail.
 type disk interface {
-	// create fails with fs.ErrExist if path is taken, even by a link.
+	// create fails with fs.ErrExist if path exists, even as a symbolic link.
 	create(path string) (diskFile, error)
 	syncDir(path string) error
 }

@@ -20,7 +20,7 @@ const fileBufferSize = 256 << 10
 type eventFile struct {
 	disk    disk
 	path    string
-	out     meteredFile
+	out     countingFile
 	buffer  *bufio.Writer
 	encoder component.Encoder
 
@@ -28,8 +28,8 @@ type eventFile struct {
 	committed int64 // bytes
 }
 
-// A meteredFile counts the bytes that reach it.
-type meteredFile struct {
+// A countingFile counts the bytes that reach it.
+type countingFile struct {
 	diskFile
 	size   int64
 	failed bool
@@ -37,7 +37,7 @@ type meteredFile struct {
 
 // Write checks the length first, since writing past the end of a file that was
 // truncated would fill the gap with zeros.
-func (m *meteredFile) Write(p []byte) (n int, err error) {
+func (m *countingFile) Write(p []byte) (n int, err error) {
 	if err = m.checkLength(); err == nil {
 		n, err = m.diskFile.Write(p)
 	}
@@ -46,7 +46,7 @@ func (m *meteredFile) Write(p []byte) (n int, err error) {
 	return n, err
 }
 
-func (m *meteredFile) checkLength() error {
+func (m *countingFile) checkLength() error {
 	info, err := m.Stat()
 	if err == nil && info.Size() != m.size {
 		return fmt.Errorf("another program changed the length of %s", info.Name())
@@ -59,13 +59,13 @@ func createEventFile(d disk, path string) (*eventFile, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &eventFile{disk: d, path: path, out: meteredFile{diskFile: file}}
+	f := &eventFile{disk: d, path: path, out: countingFile{diskFile: file}}
 	f.buffer = bufio.NewWriterSize(&f.out, fileBufferSize)
 	return f, nil
 }
 
-// begin is apart from creation so that the file has an owner to close it, should
-// the serializer panic.
+// begin is separate from createEventFile so that, if the serializer panics, the sink
+// already has the file and can close it.
 func (f *eventFile) begin(serializer component.Serializer) (err error) {
 	f.encoder, err = serializer.NewEncoder(f.buffer)
 	return err
@@ -86,7 +86,7 @@ func (f *eventFile) write(events []event.Event) (n int, refused bool, err error)
 
 func (f *eventFile) length() int64 { return f.out.size + int64(f.buffer.Buffered()) }
 
-// commit makes all that has been written durable, under the file's name.
+// commit makes everything written so far durable, along with the file's name.
 func (f *eventFile) commit() error {
 	if !f.hasEvents {
 		return nil
@@ -100,7 +100,7 @@ func (f *eventFile) commit() error {
 	if err := f.out.Sync(); err != nil {
 		return err
 	}
-	if err := f.checkInPlace(); err != nil {
+	if err := f.checkUntouched(); err != nil {
 		return err
 	}
 	if f.isEmpty() {
@@ -114,9 +114,9 @@ func (f *eventFile) commit() error {
 
 func (f *eventFile) isEmpty() bool { return f.committed == 0 }
 
-// checkInPlace notices what a write does not: that nobody will read the file, or
-// that it is no longer as we left it.
-func (f *eventFile) checkInPlace() error {
+// checkUntouched fails if another program has moved, deleted or resized the file.
+// A write would succeed in all those cases.
+func (f *eventFile) checkUntouched() error {
 	return errors.Join(f.checkPath(), f.out.checkLength())
 }
 
@@ -164,17 +164,17 @@ func (c closedFile) undo() error {
 	return os.Truncate(c.path, c.start)
 }
 
-// close cuts the file back to its last commit, and removes it if it had none.
+// close truncates the file to its last commit, and removes it if nothing was committed.
 func (f *eventFile) close() error {
 	stillOurs := f.checkPath() == nil
-	err := errors.Join(f.cutBack(), f.out.Close())
+	err := errors.Join(f.truncateToCommit(), f.out.Close())
 	if f.isEmpty() && stillOurs {
 		err = errors.Join(err, os.Remove(f.path))
 	}
 	return err
 }
 
-func (f *eventFile) cutBack() error {
+func (f *eventFile) truncateToCommit() error {
 	if f.out.size == f.committed && !f.out.failed {
 		return nil
 	}
@@ -183,7 +183,7 @@ func (f *eventFile) cutBack() error {
 		return err
 	}
 	if err := f.out.Truncate(f.committed); err != nil {
-		return fmt.Errorf("cutting back to the last commit, at byte %d: %w", f.committed, err)
+		return fmt.Errorf("truncating to the last commit, at byte %d: %w", f.committed, err)
 	}
 	return f.out.Sync()
 }

@@ -18,7 +18,7 @@ const (
 	byRollTime pathManager = "rolltime"
 )
 
-// fileNames give file_roll its names: <prefix><stamp>-<number>.<extension>.
+// fileNames generates the names of file_roll's files: <prefix><stamp>-<number>.<extension>.
 type fileNames struct {
 	manager           pathManager
 	prefix, extension string
@@ -34,7 +34,7 @@ func (n *fileNames) keys() []config.Key {
 	)
 	return []config.Key{
 		config.Enum(&n.manager, "sink.pathManager",
-			"How files are named. `default` gives the time of the sink's first file in epoch milliseconds, and a rising number. "+
+			"How files are named. `default` gives the time of the sink's first file in epoch milliseconds, and a sequence number. "+
 				"`rolltime` gives each file's own local time as `yyyyMMddHHmmss`, and a number within that second.",
 			config.Choice(bySeries, classes+"DefaultPathManager$Builder"),
 			config.Choice(byRollTime, classes+"RollTimePathManager$Builder")).Default(bySeries),
@@ -46,7 +46,7 @@ func (n *fileNames) keys() []config.Key {
 func parseNamePart(text string) (string, error) {
 	// IsLocal adds the platform's own rules, such as a drive letter on Windows.
 	if strings.ContainsAny(text, `/\`) || strings.ContainsFunc(text, unicode.IsControl) || !filepath.IsLocal(text+"1") {
-		return "", errors.New("cannot be in a file's name")
+		return "", errors.New("not allowed in a file name")
 	}
 	return text, nil
 }

@@ -20,9 +20,9 @@ func fileRollType() component.Type[component.Sink] {
 		Name:    "file_roll",
 		Aliases: []string{"org.apache.flume.sink.RollingFileSink"},
 		Help: "Writes events to files in a local directory. A file has its final name from the start, and is closed on time even if no " +
-			"more events come, though never inside a transaction. The sink begins another after a failed write, and when its file " +
-			"is moved, deleted or truncated. A crash can leave events, or part of one, at the end of the last file; those are " +
-			"written again to the next.",
+			"more events come, though never inside a transaction. The sink starts a new file after a failed write, and when its file " +
+			"is moved, deleted or truncated. A crash can leave events, or part of one, at the end of the last file; those events are " +
+			"written again to the next file.",
 		InFlume: component.InFlume{
 			BatchSize:   component.FlumeNumber{Default: 100, Keys: []string{"sink.batchSize"}},
 			IgnoredKeys: []string{"batchSize"},
@@ -56,16 +56,16 @@ type fileRoll struct {
 	file    *eventFile // nil between files
 	timer   *time.Timer
 	writing bool         // whether a transaction has events in file
-	expired bool         // whether file ends with that transaction
-	closed  []closedFile // the files that have ended during it
+	expired bool         // whether to close file when that transaction ends
+	closed  []closedFile // the files closed during that transaction
 }
 
 func (s *fileRoll) Keys() []config.Key {
 	return append([]config.Key{
-		config.String(&s.directory, keyDirectory, "The directory for the files. It is created if need be.").Required(),
+		config.String(&s.directory, keyDirectory, "The directory for the files. It is created if it is missing.").Required(),
 		config.Duration(&s.interval, "sink.rollInterval", "How long each file stays open. 0 or -1 means until the sink stops.").
 			Unit(time.Second).Min(-time.Second).Default(30 * time.Second),
-		config.Int(&s.batchSize, "sink.batchSize", "The most events in one batch. One sync covers all the batches that are waiting.").
+		config.Int(&s.batchSize, "sink.batchSize", "Maximum number of events in a batch. One sync covers all the batches that are waiting.").
 			Alias("batchSize").Default(defaultBatchSize).Min(1),
 		config.String(&s.serializerType, keySerializer, "The format of the files.").Word().Default("text"),
 		config.Prefix(&s.serializerKeys, keySerializer+".", "A key of the serializer."),
@@ -75,7 +75,7 @@ func (s *fileRoll) Keys() []config.Key {
 func (s *fileRoll) Configure(setup *component.Setup) (err error) {
 	s.log, s.goroutines, s.counts = setup.Log, setup.Goroutines, newConnectionCounts(setup.Counters)
 	if strings.Contains(s.directory, "%") {
-		setup.Warn(keyDirectory, "the % is part of the directory's name: this sink has no escapes")
+		setup.Warn(keyDirectory, "the % is part of the directory's name: this sink does not expand escape sequences")
 	}
 	s.serializer, err = component.Nested(setup, setup.Registry.Serializers, keySerializer, s.serializerType, s.serializerKeys)
 	return err
@@ -92,14 +92,14 @@ func (s *fileRoll) Write(_ context.Context, batch *component.Batch) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.file != nil && !s.writing {
-		if err := s.file.checkInPlace(); err != nil {
-			s.log.Warn("beginning a new file", "error", err)
-			s.endFileOrWarn()
+		if err := s.file.checkUntouched(); err != nil {
+			s.log.Warn("the output file was changed by another program; starting a new file", "error", err)
+			s.closeFileOrWarn()
 		}
 	}
 	for done := 0; ; {
 		if s.file == nil {
-			if err := s.beginFile(); err != nil {
+			if err := s.openFile(); err != nil {
 				s.counts.failed.Add(1)
 				return errors.Join(err, s.rollBack())
 			}
@@ -122,7 +122,7 @@ func (s *fileRoll) Write(_ context.Context, batch *component.Batch) error {
 			return errors.Join(err, s.rollBack())
 		}
 		s.closed = append(s.closed, closed)
-		s.endFileOrWarn()
+		s.closeFileOrWarn()
 	}
 }
 
@@ -137,7 +137,7 @@ func (s *fileRoll) Sync(context.Context) error {
 	}
 	s.writing, s.closed = false, nil
 	if s.expired || s.file.isEmpty() {
-		s.endFileOrWarn()
+		s.closeFileOrWarn()
 	}
 	return nil
 }
@@ -148,10 +148,10 @@ func (s *fileRoll) Close(context.Context) error {
 	return s.rollBack()
 }
 
-// rollBack ends the file, and leaves nothing of the open transaction in any. Its
-// events come again with each try, for as long as a failure lasts.
+// rollBack closes the file, and removes the open transaction's events from every file.
+// Otherwise each retry would add another copy of them.
 func (s *fileRoll) rollBack() error {
-	errs := []error{s.endFile()}
+	errs := []error{s.closeFile()}
 	for _, file := range s.closed {
 		errs = append(errs, file.undo())
 	}
@@ -159,7 +159,7 @@ func (s *fileRoll) rollBack() error {
 	return errors.Join(errs...)
 }
 
-func (s *fileRoll) beginFile() error {
+func (s *fileRoll) openFile() error {
 	if err := filesys.MakeDirMode(s.directory, directoryMode); err != nil {
 		return err
 	}
@@ -181,16 +181,16 @@ func (s *fileRoll) expire(file *eventFile) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
-	case s.file != file: // it ended just as the timer fired
+	case s.file != file: // it was closed just as the timer fired
 	case s.writing:
 		s.expired = true
 	default:
-		s.endFileOrWarn()
+		s.closeFileOrWarn()
 	}
 }
 
-// endFile closes the file, if there is one, without what is not committed.
-func (s *fileRoll) endFile() error {
+// closeFile closes the file, if there is one, and drops its uncommitted events.
+func (s *fileRoll) closeFile() error {
 	file := s.file
 	if file == nil {
 		return nil
@@ -203,10 +203,10 @@ func (s *fileRoll) endFile() error {
 	return file.close()
 }
 
-// endFileOrWarn is for a file whose events are all synced, so that a failure is
+// closeFileOrWarn is for a file whose events are all synced, so that a failure is
 // no reason to write them again.
-func (s *fileRoll) endFileOrWarn() {
-	if err := s.endFile(); err != nil {
-		s.log.Warn("cannot close a file", "error", err)
+func (s *fileRoll) closeFileOrWarn() {
+	if err := s.closeFile(); err != nil {
+		s.log.Warn("failed to close an output file", "error", err)
 	}
 }

@@ -23,12 +23,12 @@ func httpType() component.Type[component.Sink] {
 		Name:    "http",
 		Aliases: []string{"org.apache.flume.sink.http.HttpSink"},
 		Help: "Posts each body to `endpoint`, in a transaction of its own. Headers are not sent. An event with an empty body is " +
-			"not posted, and counts as a loss. The `default` keys are for responses other than 2xx: only a key that names such a " +
-			"code, or `2XX`, rolls one back.\n\n" +
-			"400, 409, 413 and 422 blame the event. Unless a rollback key covers that code, the event goes to the dead-letter " +
-			"file with the server's message, once the server has accepted another event. So a server that refuses everything " +
-			"empties no channel. After `Retry-After` nothing is posted for that long, up to 10 minutes.\n\n" +
-			"As in Flume, the proxy comes from `-Dhttp.proxyHost` and its kin, never from the environment, and `https` uses the " +
+			"not posted, and counts as a loss. `defaultRollback` and `defaultBackoff` apply only to responses other than " +
+			"2xx. A 2xx is rolled back only by a key for its code, or by `rollback.2XX`.\n\n" +
+			"400, 409, 413 and 422 mean that the event is at fault. Unless a rollback key covers that code, the event goes to the dead-letter " +
+			"file with the server's message, once the server has accepted another event. So events stay in the channel " +
+			"if the server refuses them all. After `Retry-After` nothing is posted for that long, up to 10 minutes.\n\n" +
+			"As in Flume, the proxy comes from `-Dhttp.proxyHost` and the related properties, never from the environment, and `https` uses the " +
 			"global truststore.",
 		New: func() component.Sink { return &httpSink{} },
 	}
@@ -38,9 +38,9 @@ const (
 	keyEndpoint       = "endpoint"
 	keyRequestTimeout = "requestTimeout"
 
-	// quickAttempts bounds the retries without backoff, so that a sink group gets
+	// maxImmediateAttempts bounds the retries without backoff, so that a sink group gets
 	// to try another sink.
-	quickAttempts = 3
+	maxImmediateAttempts = 3
 
 	pauseIncrement = time.Second
 	longestPause   = 5 * time.Second
@@ -53,7 +53,7 @@ type httpSink struct {
 	policy                         statusPolicy
 
 	url        *url.URL
-	origin     string // all of endpoint that messages show, since the rest may hold secrets
+	origin     string // the part of endpoint that messages show, since the rest may hold secrets
 	secrets    *strings.Replacer
 	client     *http.Client
 	health     *component.Health
@@ -63,7 +63,7 @@ type httpSink struct {
 	pause    time.Duration // from the backoff keys
 	resumeAt time.Time
 	lastErr  error // the response that set resumeAt
-	// refusing is whether the server has blamed an event, and accepted none since.
+	// refusing is whether the server has refused an event, and accepted none since.
 	refusing bool
 }
 
@@ -73,9 +73,9 @@ func (s *httpSink) Keys() []config.Key {
 	}
 	return append([]config.Key{
 		config.Secret(&s.endpoint, keyEndpoint, "The URL to post to. Logs show only its scheme, host and port.").Word().Required(),
-		config.Duration(&s.connectTimeout, "connectTimeout", "The time to connect, and again to shake hands for TLS.").
+		config.Duration(&s.connectTimeout, "connectTimeout", "Timeout for connecting, and separately for the TLS handshake.").
 			Default(5 * time.Second).Min(time.Millisecond),
-		config.Duration(&s.requestTimeout, keyRequestTimeout, "The time that the server may take to read more of a request, and then to respond.").
+		config.Duration(&s.requestTimeout, keyRequestTimeout, "Timeout for the server to read more of a request, and then to respond.").
 			Default(5 * time.Second).Min(time.Millisecond),
 		header(&s.contentType, "contentTypeHeader", "The value of `Content-Type`."),
 		header(&s.accept, "acceptHeader", "The value of `Accept`."),
@@ -84,7 +84,7 @@ func (s *httpSink) Keys() []config.Key {
 
 func parseHeaderValue(text string) (string, error) {
 	if strings.ContainsFunc(text, unicode.IsControl) {
-		return "", errors.New("has a control character")
+		return "", errors.New("contains a control character")
 	}
 	return text, nil
 }
@@ -104,7 +104,7 @@ func (s *httpSink) Configure(setup *component.Setup) error {
 	return errors.Join(policyErr, err)
 }
 
-// BatchSize is one, so that no failure takes back an event that has been posted.
+// BatchSize is one, so that a rollback never includes an event that was already posted.
 func (*httpSink) BatchSize() int { return 1 }
 
 func (*httpSink) Open(context.Context) error { return nil }
@@ -129,8 +129,8 @@ func (s *httpSink) Write(ctx context.Context, batch *component.Batch) error {
 
 func (s *httpSink) skipEmpty(batch *component.Batch, e event.Event) {
 	if s.refusing {
-		// The agent would take a skipped event for proof that the server accepts others.
-		batch.Refuse(component.Refusal{Event: e, Err: errors.New("an empty body is not posted"), ByDestination: true})
+		// The agent would treat a skipped event as proof that the server accepts others.
+		batch.Refuse(component.Refusal{Event: e, Err: errors.New("the event has an empty body, which is never posted"), ByDestination: true})
 		return
 	}
 	s.empty.Add(1)
@@ -150,18 +150,18 @@ func (s *httpSink) deliver(ctx context.Context, batch *component.Batch, e event.
 		if action != commit {
 			s.lastErr = s.responseError(response)
 		}
-		// After a rollback it is the agent that pauses.
+		// After a rollback the agent backs off, so the sink need not.
 		s.setPause(backoff && action != rollBack, response.retryAfter)
 		switch action {
 		case commit:
 			s.refusing = false
 			return nil
-		case deadLetter, blameEvent:
-			s.refusing = s.refusing || action == blameEvent
-			batch.Refuse(component.Refusal{Event: e, Err: s.lastErr, ByDestination: action == blameEvent})
+		case deadLetter, refuseEvent:
+			s.refusing = s.refusing || action == refuseEvent
+			batch.Refuse(component.Refusal{Event: e, Err: s.lastErr, ByDestination: action == refuseEvent})
 			return nil
 		case rollBack:
-			if backoff || response.retryAfter > 0 || attempt == quickAttempts || ctx.Err() != nil {
+			if backoff || response.retryAfter > 0 || attempt == maxImmediateAttempts || ctx.Err() != nil {
 				return s.lastErr
 			}
 		}
@@ -169,7 +169,7 @@ func (s *httpSink) deliver(ctx context.Context, batch *component.Batch, e event.
 }
 
 func (s *httpSink) post(ctx context.Context, body []byte) (httpResponse, error) {
-	ctx, cancel := component.Outlive(ctx, inFlightShare)
+	ctx, cancel := component.Outlive(ctx, inFlightGrace)
 	defer cancel()
 	ctx, stopWatching := withIdleTimeout(ctx, s.requestTimeout, s.goroutines)
 	defer stopWatching()
@@ -203,7 +203,8 @@ func (s *httpSink) setPause(backoff bool, retryAfter time.Duration) {
 	s.resumeAt = time.Now().Add(max(s.pause, retryAfter))
 }
 
-// waitToResume fails rather than wait long, so that a sink group moves on.
+// waitToResume waits for a short pause to end. It fails during a long one, so that a
+// sink group tries another sink.
 func (s *httpSink) waitToResume(ctx context.Context) error {
 	switch wait := time.Until(s.resumeAt); {
 	case wait > longestPause:

@@ -21,8 +21,8 @@ import (
 )
 
 const (
-	// idleTimeout is below that of most servers and balancers, so that a post
-	// seldom meets a connection that they are closing.
+	// idleTimeout is below that of most servers and load balancers, so that a post
+	// seldom reuses a connection that they are closing.
 	idleTimeout  = 4 * time.Second
 	maxRedirects = 5
 )
@@ -52,14 +52,14 @@ func newHTTPClient(endpoint *url.URL, connectTimeout time.Duration, setup *compo
 	}
 	if endpoint.Scheme == "https" {
 		if transport.TLSClientConfig, err = globalTLS(setup); err != nil {
-			return nil, fmt.Errorf("the global TLS settings cannot be used: %w", err)
+			return nil, fmt.Errorf("invalid global TLS settings: %w", err)
 		}
 	}
 	return &http.Client{Transport: transport, CheckRedirect: checkRedirect}, nil
 }
 
-// checkRedirect stops where the event would be dropped from the request, or would
-// go to a server that the user did not name.
+// checkRedirect refuses a redirect that would drop the request's body, or send it
+// to a server that the user did not name.
 func checkRedirect(next *http.Request, via []*http.Request) error {
 	first := via[0].URL
 	if next.Method != http.MethodPost || len(via) > maxRedirects ||
@@ -75,7 +75,7 @@ func globalTLS(setup *component.Setup) (*tls.Config, error) {
 	if _, err := config.Bind(config.Properties{tlsconfig.KeySSL: "true"}, settings.ClientKeys()); err != nil {
 		return nil, err
 	}
-	log, configured := divertWarnings(setup.Log, func(key, message string) {
+	log, configured := captureWarnings(setup.Log, func(key, message string) {
 		setup.Warn(keyEndpoint, "the global TLS setting for "+key+": "+message)
 	})
 	defer configured()
@@ -98,12 +98,12 @@ func proxyFor(endpoint *url.URL, defines map[string]string) (*url.URL, error) {
 	}
 	proxy, err := url.Parse("http://" + net.JoinHostPort(strings.Trim(defines[hostKey], "[]"), port))
 	if err != nil {
-		return nil, errors.New("-D" + hostKey + " is not a host's name or address")
+		return nil, errors.New("-D" + hostKey + " is not a host name or address")
 	}
 	return proxy, nil
 }
 
-// bypassesProxy follows Java, where only an empty list sends loopback to a proxy.
+// bypassesProxy follows Java, where loopback bypasses the proxy unless the list is set and empty.
 func bypassesProxy(host string, defines map[string]string) bool {
 	patterns, isSet := defines["http.nonProxyHosts"]
 	if isSet && patterns == "" {

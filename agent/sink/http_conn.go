@@ -13,7 +13,7 @@ import (
 	"example.com/millrace/agent/component"
 )
 
-// earlyResponseWait is how long a failed write leaves for reading a response.
+// earlyResponseWait is how long to wait for a response after a write has failed.
 const earlyResponseWait = 200 * time.Millisecond
 
 // An httpConn knows how long its server has made no progress.
@@ -30,8 +30,8 @@ func newHTTPConn(tcp *countedConn) *httpConn {
 	return c
 }
 
-// Write delays its error. A server may answer 413 and hang up without reading the
-// body, and net/http reports whichever it meets first: the error or the response.
+// Write delays its error. A server may respond 413 and close the connection without reading the
+// body, and net/http reports whichever it sees first: the error or the response.
 func (c *httpConn) Write(p []byte) (int, error) {
 	n, err := c.Conn.Write(p)
 	c.lastWrite.Store(new(time.Now()))
@@ -53,10 +53,10 @@ func (c *httpConn) idleTime() time.Duration {
 }
 
 // withIdleTimeout returns a context for one request, which ends once the server has
-// taken none of it for timeout. So a large body gets through a slow link.
+// made no progress for timeout. Unlike a deadline, that lets a large body cross a slow link.
 func withIdleTimeout(ctx context.Context, timeout time.Duration, goroutines *component.Goroutines) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	conns := make(chan *httpConn, 1) // another comes after a redirect
+	conns := make(chan *httpConn, 1) // a redirect sends a second connection
 	goroutines.Go(nil, func() { cancel(watchProgress(ctx, conns, timeout)) })
 	trace := &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) {
 		conn := info.Conn

@@ -17,13 +17,13 @@ import (
 )
 
 const (
-	// maxResponseSize is how much of a response is read to keep its connection.
+	// maxResponseSize is how much of a response is read, so that its connection can be reused.
 	maxResponseSize = 256 << 10
 	// maxMessageSize is how much of it goes into an error.
 	maxMessageSize = 512
 	// maxRetryAfter keeps one wrong header from stopping a flow for days.
 	maxRetryAfter = 10 * time.Minute
-	// minSecretLength spares the short parts of a URL, which are ordinary words.
+	// minSecretLength leaves the short parts of a URL unmasked, since they are ordinary words.
 	minSecretLength = 8
 )
 
@@ -40,7 +40,7 @@ func readResponse(r *http.Response) httpResponse {
 		response.retryAfter = retryAfter(r.Header)
 	}
 	if r.ContentLength != 0 {
-		response.body, _ = io.ReadAll(io.LimitReader(r.Body, maxResponseSize)) // the status stands, whatever becomes of the rest
+		response.body, _ = io.ReadAll(io.LimitReader(r.Body, maxResponseSize)) // the status counts even if the body fails
 	}
 	return response
 }
@@ -65,12 +65,12 @@ func retryAfter(header http.Header) time.Duration {
 
 func (s *httpSink) responseError(r httpResponse) error {
 	status := strings.TrimSpace(fmt.Sprintf("%d %s", r.status, http.StatusText(r.status)))
-	text := s.origin + " answered " + status
+	text := s.origin + " responded " + status
 	switch r.status / 100 {
 	case 2:
-		text += ", which the rollback keys count as a failure"
+		text += ", which a rollback key makes a failure"
 	case 3:
-		text += "; set " + keyEndpoint + " to the address that takes the events"
+		text += "; set " + keyEndpoint + " to the URL that it redirects to"
 	}
 	if r.retryAfter > 0 {
 		text += fmt.Sprintf(", and asked for a pause of %s", r.retryAfter.Round(time.Second))
@@ -90,7 +90,7 @@ func oneLine(message string) string {
 	return console.Escape(message)
 }
 
-// secretsOf masks what messages must not show of endpoint, since many servers
+// secretsOf returns a replacer that masks the secret parts of endpoint, since many servers
 // repeat the URL in an error.
 func secretsOf(endpoint *url.URL) *strings.Replacer {
 	parts := slices.Concat(strings.Split(endpoint.Path, "/"), strings.Split(endpoint.EscapedPath(), "/"))

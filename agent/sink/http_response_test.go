@@ -27,7 +27,7 @@ func TestARefusalHasTheServersMessageAsOneShortLine(t *testing.T) {
 		http.Error(w, "{\"error\":\n  \"bad \x1b[2J date\"}"+strings.Repeat("é", 1<<20), http.StatusBadRequest)
 	}).write("a")
 	requireRefusalByDestination(t, 0, err)
-	require.ErrorContains(t, err, `http://localhost answered 400 Bad Request: {"error": "bad \x1b[2J date"}éé`)
+	require.ErrorContains(t, err, `http://localhost responded 400 Bad Request: {"error": "bad \x1b[2J date"}éé`)
 	require.Less(t, len(err.Error()), 2*maxMessageSize)
 }
 
@@ -35,7 +35,7 @@ func TestAMessageThatRepeatsTheURLKeepsItsSecrets(t *testing.T) {
 	err := openInMemory(t, func(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "no logs at "+r.URL.RequestURI()+" for "+r.URL.Query().Get("key")+", secret-hook or pw", http.StatusNotFound)
 	}, "endpoint=http://me:pw@localhost/logs/secret-hook?key=secret%2Bkey&v=1").write("a")
-	require.EqualError(t, err, "http://localhost answered 404 Not Found: no logs at ***?*** for ***, *** or ***")
+	require.EqualError(t, err, "http://localhost responded 404 Not Found: no logs at ***?*** for ***, *** or ***")
 
 	health := component.NewHealth(newRig(t, "http").setup.Log)
 	health.Raise(component.Condition{Err: err})

@@ -18,20 +18,20 @@ const (
 	prefixBackoff  = "backoff."
 )
 
-// A statusPolicy says what follows each HTTP status.
+// A statusPolicy says what the sink does after each HTTP status.
 type statusPolicy struct{ rollback, backoff statusRule }
 
 func (p *statusPolicy) keys() []config.Key {
-	const codes = "The same for one code, such as `404`, or one class, such as `4XX`. A code beats its class."
+	const codes = "The same for one code, such as `404`, or one class, such as `4XX`. A code overrides its class."
 	const counted = "every committed event is counted"
 	return []config.Key{
 		p.rollback.fallbackKey("defaultRollback",
 			"Whether an event is posted again after a response other than 2xx. If not, it goes to the dead-letter file. "+
-				"Unset, it is true unless the response blames the event."),
+				"If unset, it is true except for 400, 409, 413 and 422."),
 		config.Prefix(&p.rollback.written, prefixRollback, codes),
 		p.backoff.fallbackKey("defaultBackoff",
-			"Whether the sink pauses after a response other than 2xx. If not, a rollback is tried three times before it is a failure. "+
-				"Unset, it is true unless the response blames the event."),
+			"Whether the sink pauses after a response other than 2xx. If not, the event is posted three times before the sink fails. "+
+				"If unset, it is true except for 400, 409, 413 and 422."),
 		config.Prefix(&p.backoff.written, prefixBackoff, codes),
 		config.Unused("defaultIncrementMetrics", counted),
 		config.Unused("incrementMetrics.", counted),
@@ -48,11 +48,11 @@ type action int
 const (
 	commit action = iota
 	rollBack
-	deadLetter // because a key says so
-	blameEvent // dead-letter it once the server has accepted another
+	deadLetter  // because a key says so
+	refuseEvent // dead-letter it once the server has accepted another
 )
 
-// of keeps the default keys away from a success, which they would post for ever.
+// of does not apply the default keys to a 2xx: defaultRollback = true would post it for ever.
 func (p *statusPolicy) of(response httpResponse) (_ action, backoff bool) {
 	status := response.status
 	rollback, isSet := p.rollback.of(status, !isSuccess(status))
@@ -64,8 +64,8 @@ func (p *statusPolicy) of(response httpResponse) (_ action, backoff bool) {
 		a = commit
 	case isSet:
 		a = deadLetter
-	case blamesEvent(response):
-		a = blameEvent
+	case isAboutEvent(response):
+		a = refuseEvent
 	default:
 		a = rollBack
 	}
@@ -76,9 +76,9 @@ func (p *statusPolicy) of(response httpResponse) (_ action, backoff bool) {
 	return a, backoff
 }
 
-// blamesEvent reports whether the response is about the body, which is all that
+// isAboutEvent reports whether the response is about the body, which is all that
 // differs between requests.
-func blamesEvent(response httpResponse) bool {
+func isAboutEvent(response httpResponse) bool {
 	switch response.status {
 	case http.StatusBadRequest, http.StatusConflict, http.StatusUnprocessableEntity:
 		return true
@@ -88,7 +88,7 @@ func blamesEvent(response httpResponse) bool {
 	return false
 }
 
-// A statusRule is a yes or a no for some statuses.
+// A statusRule maps statuses to true or false.
 type statusRule struct {
 	fallback  string // "true", "false", or empty if unset
 	written   config.Properties

@@ -98,7 +98,7 @@ func TestTheStatusDecidesTheEventsFate(t *testing.T) {
 		{"404", "Rollback.4xx=FALSE # comment", deadLettered, 1},
 		{"429", "rollback.4XX=false\nrollback.429=true", requireFailure, 1},
 		{"503", "defaultRollback=false", deadLettered, 1},
-		{"503", "backoff.5XX=false", requireFailure, quickAttempts},
+		{"503", "backoff.5XX=false", requireFailure, maxImmediateAttempts},
 	} {
 		t.Run(tc.status+" "+tc.settings, func(t *testing.T) {
 			var e endpoint

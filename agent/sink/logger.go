@@ -26,7 +26,7 @@ func loggerType() component.Type[component.Sink] {
 	}
 }
 
-// dumpColumns is the number of bytes for which a dump always has space, so that
+// dumpColumns is the number of bytes for which a dump always leaves space, so that
 // the text of short bodies lines up.
 const dumpColumns = 16
 
@@ -58,12 +58,12 @@ func (*logger) Close(context.Context) error { return nil }
 func (s *logger) Write(ctx context.Context, batch *component.Batch) error {
 	handler := ownlog.Unlimited(s.log).Handler()
 	if !handler.Enabled(ctx, slog.LevelInfo) {
-		s.health.Raise(component.Condition{Kind: conditionInfoDisabled, Summary: "events are discarded, because the log's level hides them"})
+		s.health.Raise(component.Condition{Kind: conditionInfoDisabled, Summary: "events are discarded, because the log level is above info"})
 		return nil
 	}
 	s.health.Clear(conditionInfoDisabled)
 
-	ctx, cancel := component.Outlive(ctx, inFlightShare)
+	ctx, cancel := component.Outlive(ctx, inFlightGrace)
 	defer cancel()
 	events, result := slices.Clone(batch.Events), make(chan error, 1)
 	s.goroutines.Go(nil, func() { result <- s.logEvents(logqueue.Bypass(ctx), handler, events) })
@@ -75,7 +75,7 @@ func (s *logger) Write(ctx context.Context, batch *component.Batch) error {
 	}
 }
 
-// logEvents goes to the handler itself, because a Logger would hide its errors.
+// logEvents calls the handler directly, because a Logger would hide its errors.
 func (s *logger) logEvents(ctx context.Context, handler slog.Handler, events []event.Event) error {
 	var line, headers []byte
 	for _, e := range events {

@@ -32,8 +32,8 @@ type null struct {
 
 func (s *null) Keys() []config.Key {
 	return []config.Key{
-		config.Int(&s.batchSize, "batchSize", "The most events in one transaction.").Default(defaultBatchSize).Min(1),
-		config.Int(&s.logEvery, "logEveryNEvents", "The number of events after which a progress line is due.").Default(10000).Min(1),
+		config.Int(&s.batchSize, "batchSize", "Maximum number of events in a transaction.").Default(defaultBatchSize).Min(1),
+		config.Int(&s.logEvery, "logEveryNEvents", "Number of events between progress lines.").Default(10000).Min(1),
 	}
 }
 

@@ -19,10 +19,10 @@ import (
 	"example.com/millrace/rpcclient"
 )
 
-// Probe sends an empty batch to every host, since a standby that cannot be reached
-// is otherwise found out only when it is needed.
+// Probe sends an empty batch to every host, since an unreachable standby would
+// otherwise go unnoticed until it is needed.
 func (s *rpc) Probe(ctx context.Context) []component.Finding {
-	client, err := s.newClient(func(string, string) {}) // Configure has reported them
+	client, err := s.newClient(func(string, string) {}) // Configure has reported the warnings
 	if err != nil {
 		return []component.Finding{{Target: "the next agent", Err: err}}
 	}
@@ -44,7 +44,7 @@ func (s *rpc) Probe(ctx context.Context) []component.Finding {
 	})
 }
 
-// probeEach tries the targets at once, so that a hung one hides no other.
+// probeEach probes the targets concurrently, so that one that hangs does not delay the others.
 func probeEach[T any](goroutines *component.Goroutines, targets []T, probe func(T) []component.Finding) []component.Finding {
 	findings := make([][]component.Finding, len(targets))
 	var all sync.WaitGroup
@@ -75,8 +75,8 @@ func (s *rpc) probeHost(ctx context.Context, host hostselector.HostInfo, address
 	return err
 }
 
-// Probe connects, through any proxy, and shakes hands for TLS. It sends no request,
-// since no method is sure to be harmless at an address that takes events.
+// Probe connects, through any proxy, and does the TLS handshake. It sends no request,
+// since the endpoint might store a request of any method as an event.
 func (s *httpSink) Probe(ctx context.Context) []component.Finding {
 	transport := s.client.Transport.(*http.Transport)
 	address := net.JoinHostPort(s.url.Hostname(), cmp.Or(s.url.Port(), defaultPorts[s.url.Scheme]))

@@ -22,9 +22,9 @@ func avroType() component.Type[component.Sink] {
 		Name:    "avro",
 		Aliases: []string{"org.apache.flume.sink.AvroSink"},
 		Help: "Sends events to the Avro source at `hostname` and `port`, or to several through `hosts` and `client.type`. It takes " +
-			"IPv6 addresses and every key of the client. A rejected event is never given up, and the stored part of a batch is " +
-			"not sent again. On Linux, `request-timeout` counts from when the next agent last took data, so a slow link is no " +
-			"failure.\n\n" +
+			"IPv6 addresses and every key of the client. A rejected event is retried until it is stored, and the stored part of a batch is " +
+			"not sent again. On Linux, `request-timeout` counts from when the next agent last accepted data, so a slow link does not " +
+			"time out.\n\n" +
 			"As in Flume, a `batch-size` below 1 or a bare timeout below 1000 means the default, here with a warning; write " +
 			"`500ms` for a short timeout.",
 		InFlume: rpcInFlume,
@@ -36,7 +36,7 @@ func thriftType() component.Type[component.Sink] {
 	return component.Type[component.Sink]{
 		Name:    "thrift",
 		Aliases: []string{"org.apache.flume.sink.ThriftSink"},
-		Help:    "Like the `avro` sink, for a Thrift source. Kerberos is not supported, so its keys stop the start.",
+		Help:    "Like the `avro` sink, for a Thrift source. Kerberos is not supported, so its keys are errors.",
 		InFlume: rpcInFlume,
 		New:     func() component.Sink { return newThrift() },
 	}
@@ -75,10 +75,10 @@ func (s *rpc) Configure(setup *component.Setup) error {
 	return errors.Join(ownErr, s.settings.explain(err))
 }
 
-// newClient passes the client's doubts about its settings to warn, and its later
-// lines to the log.
+// newClient passes the client's warnings about its settings to warn. Its later log
+// lines go to the sink's log.
 func (s *rpc) newClient(warn func(key, message string), more ...rpcclient.Option) (rpcclient.RpcClient, error) {
-	log, configured := divertWarnings(s.log, warn)
+	log, configured := captureWarnings(s.log, warn)
 	defer configured()
 	return rpcclient.New(s.settings.client.Values, append(slices.Concat(s.options, more), rpcclient.WithLogger(log))...)
 }
@@ -91,7 +91,7 @@ func (s *rpc) Open(context.Context) error {
 		return err
 	}
 	s.client, hosts.client = client, client.(rpcclient.StatsReporter)
-	s.health.Clear(conditionHostsDown) // the last client's
+	s.health.Clear(conditionHostsDown) // left by the previous client
 	return nil
 }
 
@@ -100,7 +100,7 @@ func (s *rpc) Close(context.Context) error { return s.client.Close() }
 func (s *rpc) BatchSize() int { return s.limit.Size() }
 
 func (s *rpc) Write(ctx context.Context, batch *component.Batch) error {
-	ctx, cancel := component.Outlive(ctx, inFlightShare)
+	ctx, cancel := component.Outlive(ctx, inFlightGrace)
 	defer cancel()
 	stored, events := s.stored.split(batch.Events)
 	for len(events) > 0 {
@@ -114,7 +114,7 @@ func (s *rpc) Write(ctx context.Context, batch *component.Batch) error {
 			s.stored.forget()
 			stored, events = append(stored, events[:failure.Delivered]...), events[failure.Delivered:]
 		}
-		fitting := s.refuseMisfits(batch, events, err)
+		fitting := s.refuseOversized(batch, events, err)
 		if len(fitting) == len(events) {
 			s.stored.remember(stored)
 			return s.failed(events, err)
@@ -125,9 +125,9 @@ func (s *rpc) Write(ctx context.Context, batch *component.Batch) error {
 	return nil
 }
 
-// refuseMisfits refuses every event that is over a limit named in err, and returns
+// refuseOversized refuses every event that is over a limit named in err, and returns
 // the others.
-func (s *rpc) refuseMisfits(batch *component.Batch, events []event.Event, err error) (fitting []event.Event) {
+func (s *rpc) refuseOversized(batch *component.Batch, events []event.Event, err error) (fitting []event.Event) {
 	maxHeaders, headersLimited := wire.HeaderLimitIn(err)
 	if !headersLimited && !errors.Is(err, rpcclient.ErrTooLarge) {
 		return events
@@ -160,13 +160,14 @@ func (s *rpc) failed(events []event.Event, err error) error {
 		return component.WithSummary(err, "rejected by the next agent")
 	case failure == nil || failure.InDoubt == 0: // nothing was written
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		// At once, since a slow agent may store the batch after each timeout.
+		// Shrink at the first timeout: a slow agent may still store the batch, so each
+		// retry would duplicate it.
 		if verdict := s.limit.Shrink(failure.InDoubt); verdict == batchsize.Shrunk {
 			s.log.Warn("sending smaller batches after a timeout", "events", s.limit.Size())
 		}
 	default:
 		if verdict := s.limit.Rejected(failure.InDoubt); verdict == batchsize.Shrunk {
-			s.log.Warn("sending smaller batches: the next agent hangs up, perhaps at its largest request", "events", s.limit.Size())
+			s.log.Warn("sending smaller batches: the next agent closed the connection, perhaps because of its request size limit", "events", s.limit.Size())
 		}
 	}
 	return err
@@ -180,7 +181,7 @@ func (s *rpc) rejected(events []event.Event) {
 	case batchsize.Stuck:
 		s.health.Raise(component.Condition{
 			Kind: conditionEventRejected, Summary: "the next agent rejects even a single event",
-			Err: fmt.Errorf("its channel is full, or too small for this event of %d bytes, which a lower %s would dead-letter",
+			Err: fmt.Errorf("its channel is full, or too small for this event of %d bytes; lower %s to dead-letter such events",
 				events[0].Size(), rpcclient.KeyMaxEventSize),
 		})
 	case batchsize.Retry:

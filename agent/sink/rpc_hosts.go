@@ -13,8 +13,8 @@ import (
 
 const conditionHostsDown = "hosts_down"
 
-// A hostWatcher reports the hosts that a client is working around, which no error
-// shows. A host that rejects a batch is up.
+// A hostWatcher raises a condition for hosts that are down. No call fails while the
+// client can use another host. A host that rejects a batch counts as up.
 type hostWatcher struct {
 	health *component.Health
 	client rpcclient.StatsReporter
@@ -23,8 +23,7 @@ type hostWatcher struct {
 	down map[hostselector.HostInfo]error
 }
 
-// note is told of each attempt, and of the probes by which a client finds that a host
-// is back.
+// note is called after each attempt, including the client's probes of hosts that are down.
 func (w *hostWatcher) note(attempt rpcclient.Attempt) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -52,7 +51,7 @@ func (w *hostWatcher) report() {
 		}
 	}
 	w.down = stillDown
-	// With one host the sink fails, which says the same.
+	// With one host the sink itself fails, so the condition would add nothing.
 	if len(errs) == 0 || len(hosts) == 1 {
 		w.health.Clear(conditionHostsDown)
 		return

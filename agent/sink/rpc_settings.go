@@ -21,8 +21,8 @@ const (
 	keyHostname = "hostname"
 	keyPort     = "port"
 
-	// Flume gives this name in hosts to hostname and port, and files that list
-	// more hosts rely on it.
+	// In hosts, Flume uses this name for hostname and port. Files that list more
+	// hosts rely on that.
 	firstHost    = "h1"
 	keyFirstHost = rpcclient.KeyHostsPrefix + firstHost
 )
@@ -64,7 +64,7 @@ func (s *rpcSettings) keys() []config.Key {
 	}
 	for _, name := range kerberosKeys {
 		keys = append(keys, s.kerberos.Key(config.Spec{
-			Name: name, Type: "string", Valid: "unset", Help: "Kerberos is not built, so any value is an error.",
+			Name: name, Type: "string", Valid: "unset", Help: "Kerberos is not supported, so any value is an error.",
 		}))
 	}
 	return keys
@@ -76,7 +76,7 @@ func (s *rpcSettings) resolve(setup *component.Setup) error {
 	for _, name := range kerberosKeys {
 		if s.kerberos.Values[name] != "" {
 			errs = append(errs, &config.ConfigError{
-				Key: s.kerberos.Spelling(name), Err: errors.New("support for Kerberos is not built yet"), Want: "it unset",
+				Key: s.kerberos.Spelling(name), Err: errors.New("the Kerberos keys are not supported"), Want: "it unset",
 			})
 		}
 	}
@@ -120,8 +120,8 @@ func (s *rpcSettings) resolveAddress(setup *component.Setup) error {
 	return errors.Join(errs...)
 }
 
-// resolveTLS judges the TLS keys as an agent does, and leaves the client those
-// that are in force. The client reads the stores itself, to see them renewed.
+// resolveTLS checks the TLS keys by the agent's rules, and passes on only those that
+// apply. The client reads the stores itself, so that it notices when they are renewed.
 func (s *rpcSettings) resolveTLS(setup *component.Setup) error {
 	var tls tlskeys.TLS
 	keys, values := tls.ClientKeys(), s.client.Values
@@ -153,14 +153,14 @@ func (s *rpcSettings) resolveTLS(setup *component.Setup) error {
 	return nil
 }
 
-// dropNumbersThatFlumeReplaces keeps files working that never had the effect
-// they state. Obeying request-timeout = 30 would fail every call.
+// dropNumbersThatFlumeReplaces ignores the out-of-range values that Flume ignores.
+// Obeying request-timeout = 30 would fail every call.
 func (s *rpcSettings) dropNumbersThatFlumeReplaces(setup *component.Setup) {
 	const shortTimeout = "is under 1000 ms; for a shorter time write a unit, as in 500ms"
 	for _, r := range []struct {
 		key       string
 		low, high int
-		fault     string
+		problem   string
 	}{
 		{rpcclient.KeyBatchSize, 1, math.MaxInt, "is under 1"},
 		{rpcclient.KeyMaxConnections, 1, math.MaxInt, "is under 1"},
@@ -170,7 +170,7 @@ func (s *rpcSettings) dropNumbersThatFlumeReplaces(setup *component.Setup) {
 		{rpcclient.KeyCompressionLevel, 0, 9, "is not from 0 to 9"},
 	} {
 		if n, err := strconv.Atoi(s.word(r.key)); err == nil && (n < r.low || n > r.high) {
-			s.drop(setup, r.key, "the default is used, as in Flume, because the value "+r.fault)
+			s.drop(setup, r.key, "the default is used, as in Flume, because the value "+r.problem)
 		}
 	}
 }
@@ -190,20 +190,20 @@ func (s *rpcSettings) spelling(key string) string { return s.client.Spelling(key
 // explain makes the client's errors point to the keys that the user wrote.
 func (s *rpcSettings) explain(err error) error {
 	var errs []error
-	for _, fault := range component.Faults(err) {
-		wrong, ok := errors.AsType[*config.ConfigError](fault)
+	for _, problem := range component.Faults(err) {
+		wrong, ok := errors.AsType[*config.ConfigError](problem)
 		switch {
 		case !ok:
 		case s.impliesTransport && wrong.Key == rpcclient.KeyTransport:
-			fault = &config.ConfigError{Key: s.spelling(rpcclient.KeyClientType), Value: s.word(rpcclient.KeyClientType), Want: "a client for Thrift"}
+			problem = &config.ConfigError{Key: s.spelling(rpcclient.KeyClientType), Value: s.word(rpcclient.KeyClientType), Want: "a client for Thrift"}
 		case !s.usesHostname || !strings.EqualFold(wrong.Key, keyFirstHost):
 			wrong.Key = s.spelling(wrong.Key)
 		case s.hostname == "" || s.port == 0:
-			continue // resolveAddress has said so
+			continue // resolveAddress has reported it
 		default:
-			fault = &config.ConfigError{Key: keyHostname, Value: s.hostname, Want: "a host name or an IP address, without a port"}
+			problem = &config.ConfigError{Key: keyHostname, Value: s.hostname, Want: "a host name or an IP address, without a port"}
 		}
-		errs = append(errs, fault)
+		errs = append(errs, problem)
 	}
 	return errors.Join(errs...)
 }

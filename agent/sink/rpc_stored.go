@@ -8,16 +8,16 @@ import (
 	"example.com/millrace/event"
 )
 
-// storedLifetime outlasts the pause before a failed batch comes again. After that,
-// another sink has taken it.
+// storedLifetime is longer than the backoff before a failed batch is retried. If the
+// events have not come back by then, another sink has taken them.
 const storedLifetime = time.Minute
 
-// storedEvents are those of a failed batch that the next agent holds, although they
-// went back to the channel.
+// storedEvents are the events of a failed batch that the next agent did store. They
+// were rolled back with the rest, and are skipped when the batch is retried.
 //
-// A durable channel reads events again, so they are known by their content. Equal is
-// as good as identical: if another sink took the first of two equal events from the
-// channel, that one has been delivered twice.
+// They are recognised by content, since a durable channel reads them from disk again.
+// Skipping an equal event instead loses nothing: it happens only if another sink took
+// the original, and so delivered that content a second time.
 type storedEvents struct {
 	events  []event.Event
 	expires time.Time
@@ -40,7 +40,7 @@ func (s *storedEvents) split(batch []event.Event) (stored, rest []event.Event) {
 	return stored, rest
 }
 
-// remember puts events before those that the last batch was too short to hold.
+// remember adds events in front of any that have not come back yet.
 func (s *storedEvents) remember(events []event.Event) {
 	if len(events) > 0 {
 		s.events, s.expires = slices.Concat(events, s.events), time.Now().Add(storedLifetime)

@@ -19,6 +19,6 @@ func Types() component.Types[component.Sink] {
 // defaultBatchSize is the same for all of Flume's sinks that have one.
 const defaultBatchSize = 100
 
-// inFlightShare is how much of a stop's remaining time a write may use to finish. One
-// that is cut short may have been delivered, and would then be repeated.
-const inFlightShare = 0.75
+// inFlightGrace is the fraction of the stop timeout that a write may use to finish. A
+// cancelled write may have been delivered, and would then be repeated.
+const inFlightGrace = 0.75

@@ -9,25 +9,25 @@ import (
 	"example.com/millrace/rpcclient"
 )
 
-// divertWarnings returns a logger whose lines go to warn until configured is
+// captureWarnings returns a logger whose lines go to warn until configured is
 // called, and to log afterwards. The RPC client and its TLS set-up log their
-// doubts about settings, which a check has to list by key.
-func divertWarnings(log *slog.Logger, warn func(key, message string)) (diverted *slog.Logger, configured func()) {
-	d := &diverter{Handler: log.Handler(), warn: warn}
+// warnings about settings, which "millrace check" lists by key.
+func captureWarnings(log *slog.Logger, warn func(key, message string)) (capturing *slog.Logger, configured func()) {
+	d := &warningHandler{Handler: log.Handler(), warn: warn}
 	return slog.New(d), func() { d.configured.Store(true) }
 }
 
-type diverter struct {
+type warningHandler struct {
 	slog.Handler
 	warn       func(key, message string)
 	configured atomic.Bool
 }
 
-func (d *diverter) Enabled(ctx context.Context, level slog.Level) bool {
+func (d *warningHandler) Enabled(ctx context.Context, level slog.Level) bool {
 	return !d.configured.Load() || d.Handler.Enabled(ctx, level)
 }
 
-func (d *diverter) Handle(ctx context.Context, record slog.Record) error {
+func (d *warningHandler) Handle(ctx context.Context, record slog.Record) error {
 	if d.configured.Load() {
 		return d.Handler.Handle(ctx, record)
 	}

@@ -12,12 +12,12 @@ import (
 	"example.com/millrace/orderselector"
 )
 
-const failoverHelp = "Gives everything to the working sink with the highest priority. A sink that fails is left out for 2, 4, 8, ... seconds, " +
+const failoverHelp = "Sends all events to the healthy sink with the highest priority. A sink that fails backs off for 2, 4, 8, ... seconds, " +
 	"and is then tried with real events. A sink with a channel of its own is not starved by those above it."
 
 type failover struct {
 	priorities config.Properties
-	maxPenalty time.Duration
+	maxBackoff time.Duration
 	sinkSet
 
 	unranked int  // sinks with no priority
@@ -28,8 +28,8 @@ func newFailover() component.SinkProcessor { return &failover{} }
 
 func (f *failover) Keys() []config.Key {
 	return []config.Key{
-		config.Prefix(&f.priorities, "priority.", "`priority.<sink>` is a whole number, and the highest goes first. Sinks without one get -1, -2, ... in their written order."),
-		config.Duration(&f.maxPenalty, "maxpenalty", "The longest that a failed sink is left out.").Default(orderselector.DefaultMaxPenalty),
+		config.Prefix(&f.priorities, "priority.", "`priority.<sink>` is a whole number, and the highest goes first. Sinks without one get -1, -2, ... in the order in which they are listed."),
+		config.Duration(&f.maxBackoff, "maxpenalty", "The longest backoff of a failed sink.").Default(orderselector.DefaultMaxPenalty),
 	}
 }
 
@@ -40,7 +40,7 @@ func (f *failover) Configure(setup *component.Setup) error {
 		}
 	}
 	priority := map[string]int{}
-	var faults []error
+	var errs []error
 	for _, name := range setup.Members {
 		key, text := "priority."+name, f.priorities[name]
 		if config.TrimComment(text) == "" {
@@ -48,19 +48,19 @@ func (f *failover) Configure(setup *component.Setup) error {
 		}
 		rank := -f.unranked
 		_, err := config.Bind(config.Properties{key: text}, []config.Key{config.Int(&rank, key, "")})
-		priority[name], faults = rank, append(faults, err)
+		priority[name], errs = rank, append(errs, err)
 	}
 	f.tied = len(slices.Compact(slices.Sorted(maps.Values(priority)))) < len(priority)
 	ranked := slices.Clone(setup.Members)
 	slices.SortStableFunc(ranked, func(a, b string) int { return cmp.Compare(priority[b], priority[a]) })
 
-	backoff := penaltiesUpTo(f.maxPenalty)
+	backoff := backoffUpTo(f.maxBackoff)
 	backoff.ResetOnSuccess = true
-	f.sinkSet = sinkSet{members: setup.Members, penalties: orderselector.NewFixed(ranked, backoff)}
-	return errors.Join(faults...)
+	f.sinkSet = sinkSet{members: setup.Members, health: orderselector.NewFixed(ranked, backoff)}
+	return errors.Join(errs...)
 }
 
 func (f *failover) Process(turn func(sink int) error) error {
-	f.penalties.Start(&f.walk)
-	return f.giveTurns(turn)
+	f.health.Start(&f.walk)
+	return f.trySinks(turn)
 }

@@ -11,26 +11,26 @@ import (
 const (
 	roundRobinHelp = "Gives each batch to the sink that has waited longest for one. This is the default."
 	randomHelp     = "Tries the sinks in a new random order for each batch."
-	fixedHelp      = "Always tries the sinks in their written order."
+	fixedHelp      = "Always tries the sinks in the order in which they are listed."
 )
 
-// roundRobin goes by who has waited longest. A plain rotation would pass over
+// roundRobin puts the least recently used sink first. A plain rotation would skip
 // some sinks for ever when the group drains several channels in step with it.
 type roundRobin struct {
 	component.NoKeys
-	turns    uint64
-	lastTurn map[string]uint64
+	uses     uint64
+	lastUsed map[string]uint64
 }
 
-func newRoundRobin() component.SinkSelector { return &roundRobin{lastTurn: map[string]uint64{}} }
+func newRoundRobin() component.SinkSelector { return &roundRobin{lastUsed: map[string]uint64{}} }
 
 func (r *roundRobin) OrderSinks(usable []string) {
-	slices.SortStableFunc(usable, func(a, b string) int { return cmp.Compare(r.lastTurn[a], r.lastTurn[b]) })
+	slices.SortStableFunc(usable, func(a, b string) int { return cmp.Compare(r.lastUsed[a], r.lastUsed[b]) })
 }
 
-func (r *roundRobin) hadTurn(sink string) {
-	r.turns++
-	r.lastTurn[sink] = r.turns
+func (r *roundRobin) markUsed(sink string) {
+	r.uses++
+	r.lastUsed[sink] = r.uses
 }
 
 type random struct{ component.NoKeys }

@@ -81,7 +81,7 @@ func TestFailoverGoesByPriorityAndThenWrittenOrder(t *testing.T) {
 	assert.Equal(t, "priority.z", g.warnings[0].Key)
 	assert.Equal(t, "cbdaef", g.process("abcdef", ""))
 	require.ErrorIs(t, g.err, errDown)
-	assert.Len(t, g.process("abcdef", ""), 6, "with every sink in penalty, all are tried anyway")
+	assert.Len(t, g.process("abcdef", ""), 6, "with every sink backing off, all are tried anyway")
 }
 
 func TestABadPriorityIsAnErrorAboutItsKey(t *testing.T) {
@@ -118,14 +118,14 @@ func TestIdleIsNeitherFailureNorRecovery(t *testing.T) {
 		g := build(t, "failover", "ab", nil)
 		assert.Equal(t, "ab", g.process("", "ab"))
 		require.ErrorIs(t, g.err, component.ErrIdle)
-		assert.Equal(t, "ab", g.process("a", ""), "being idle brought no penalty")
-		assert.Equal(t, "b", g.process("a", "b"), "an idle sink is no reason to try one in penalty")
+		assert.Equal(t, "ab", g.process("a", ""), "being idle caused no backoff")
+		assert.Equal(t, "b", g.process("a", "b"), "an idle sink is no reason to try one that is backing off")
 
 		time.Sleep(2 * time.Second)
 		assert.Equal(t, "ab", g.process("", "a"), "an idle sink on trial does not starve the others")
 		assert.Equal(t, "ab", g.process("a", ""))
 		time.Sleep(2 * time.Second)
-		assert.Equal(t, "b", g.process("", ""), "the penalty has doubled")
+		assert.Equal(t, "b", g.process("", ""), "the backoff has doubled")
 	})
 }
 

@@ -9,7 +9,7 @@ const javaPackage = "org.apache.flume.sink."
 // Processors returns the built-in sink processors.
 func Processors() component.Types[component.SinkProcessor] {
 	return component.Types[component.SinkProcessor]{
-		{Name: "default", Default: true, Aliases: []string{javaPackage + "DefaultSinkProcessor"}, Help: loneHelp, New: newLone},
+		{Name: "default", Default: true, Aliases: []string{javaPackage + "DefaultSinkProcessor"}, Help: singleHelp, New: newSingle},
 		{
 			Name: "failover", Aliases: []string{javaPackage + "FailoverSinkProcessor"},
 			Help: failoverHelp,

@@ -11,8 +11,8 @@ import (
 	"example.com/millrace/config"
 )
 
-// PortGauge names the gauge in which a source with port = 0 gives the port that
-// the system chose. It is set by the time that the source's Open returns.
+// PortGauge names the gauge in which a source with port = 0 reports the port
+// that the system chose. The gauge is set before the source's Open returns.
 const PortGauge = "ListenPort"
 
 // An address is where a source listens.
@@ -20,10 +20,10 @@ type address struct {
 	goroutines *component.Goroutines
 	health     *component.Health
 
-	bind   string
-	port   int
-	chosen atomic.Int64
-	log    *slog.Logger
+	bind      string
+	port      int
+	boundPort atomic.Int64
+	log       *slog.Logger
 }
 
 // bindKey declares the address to listen on, which the syslog sources call "host".
@@ -44,7 +44,7 @@ func (a *address) portKey() config.Key {
 func (a *address) configure(setup *component.Setup) {
 	a.goroutines, a.health, a.log = setup.Goroutines, setup.Health, setup.Log
 	if a.port == 0 {
-		setup.Counters.Gauge(PortGauge, a.chosen.Load)
+		setup.Counters.Gauge(PortGauge, a.boundPort.Load)
 	}
 }
 
@@ -54,7 +54,7 @@ func (a *address) withPort(port int) string {
 	return net.JoinHostPort(strings.Trim(a.bind, "[]"), strconv.Itoa(port))
 }
 
-func (a *address) announce(local net.Addr, port int, attrs ...any) {
-	a.chosen.Store(int64(port))
+func (a *address) reportListening(local net.Addr, port int, attrs ...any) {
+	a.boundPort.Store(int64(port))
 	a.log.Info("listening", append([]any{"address", local.String()}, attrs...)...)
 }

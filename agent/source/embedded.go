@@ -10,7 +10,7 @@ var embeddedType = component.Type[component.Source]{
 	Name:    "embedded",
 	Aliases: []string{"org.apache.flume.agent.embedded.EmbeddedSource"},
 	Help: "Receives nothing by itself. A Go program that runs the agent puts events through this source, " +
-		"so that they pass its interceptors and its selector. Flume has it only inside its embedded agent.",
+		"so that they pass its interceptors and its selector. Flume has this source only inside its embedded agent.",
 	New: func() component.Source { return embedded{} },
 }
 

@@ -20,10 +20,10 @@ import (
 var execType = component.Type[component.Source]{
 	Name:    "exec",
 	Aliases: []string{"org.apache.flume.source.ExecSource"},
-	Help: "Runs a command and makes an event of each line of its output. A command cannot resend, so what it prints as the " +
-		"agent dies is lost: to follow a file, prefer TAILDIR. When the source stops, the command and its children get " +
-		"SIGTERM, and SIGKILL after a fifth of the source's time to stop (Windows kills them at once); they also end if the agent is " +
-		"killed. A command that fails is the condition `command_failed`. The pieces of a split " +
+	Help: "Runs a command and makes an event of each line of its output. A command cannot resend, so output that is in flight when the " +
+		"agent crashes is lost: to follow a file, use TAILDIR. When the source stops, the command and its children get " +
+		"SIGTERM, and SIGKILL after a fifth of the source's stop timeout (Windows kills them at once). They also end if the agent is " +
+		"killed. A command that fails raises the condition `command_failed`. The pieces of a split " +
 		"line are numbered in the header `line.split`, and counted in `LineSplitCount`. Under UTF-8 a leading byte order mark " +
 		"is applied and dropped.",
 	InFlume: component.FlumeBatchSize(20, "batchSize"),
@@ -48,14 +48,14 @@ type execSource struct {
 
 func (s *execSource) Keys() []config.Key {
 	return []config.Key{
-		config.String(&s.command, "command", "What to run. Without `shell` it is split at white space, and quotes mean nothing.").Required(),
+		config.String(&s.command, "command", "The command to run. Without `shell` it is split at white space, and quotes are not special.").Required(),
 		config.String(&s.shell, "shell", "A program that gets the command as its last argument, such as `/bin/sh -c`.").Word(),
 		config.Bool(&s.restart, "restart", "Run the command again once it has exited and its output has ended.").Default(false),
-		config.Duration(&s.restartThrottle, "restartThrottle", "The pause before that.").Default(10 * time.Second),
+		config.Duration(&s.restartThrottle, "restartThrottle", "The delay before a restart.").Default(10 * time.Second),
 		config.Bool(&s.logStderr, "logStdErr", "Log each line of the command's standard error, which is otherwise discarded.").Default(false),
-		config.Int(&s.batchSize, "batchSize", "Most lines put in the channels at once.").Default(20).Min(1),
-		config.Unused("batchTimeout", "no line waits for a batch to fill"),
-		charset.Key(&s.charset, "charset", "Character set of the output, which the bodies keep."),
+		config.Int(&s.batchSize, "batchSize", "Maximum number of lines in a batch.").Default(20).Min(1),
+		config.Unused("batchTimeout", "lines are stored without waiting for a full batch"),
+		charset.Key(&s.charset, "charset", "Character set of the command's output. Bodies stay in it."),
 	}
 }
 
@@ -82,7 +82,7 @@ func (s *execSource) Configure(setup *component.Setup) error {
 
 	switch {
 	case execScriptShell.MatchString(s.shell):
-		setup.Warn("shell", "has no -c, so the shell will take the command for the name of a script")
+		setup.Warn("shell", "has no -c, so the shell will treat the command as the name of a script")
 	case s.shell == "" && execShellSyntax.MatchString(s.command):
 		setup.Warn("command", "its quotes, pipes or redirections reach the program as plain text; to use them, set shell = /bin/sh -c")
 	}
@@ -106,7 +106,7 @@ func (s *execSource) Run(ctx context.Context, out component.Output) error {
 		}
 		if !s.restart {
 			if hasFailed {
-				<-ctx.Done() // the source is not done but failing, and stays so
+				<-ctx.Done() // returning would clear the condition
 			}
 			return nil
 		}

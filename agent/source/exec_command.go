@@ -16,11 +16,11 @@ import (
 )
 
 const (
-	// execLogLine is the most of standard error that goes in one line of the log.
+	// execLogLine is the most bytes of standard error in one log line.
 	execLogLine = 4 << 10
 	// A process that has left the command's group could keep its pipes open for ever.
-	// execPipeGrace bounds the reading after a stop: lines read past putGrace are
-	// counted as dropped. execStderrWait bounds it after the group's end.
+	// So execPipeGrace limits reading after a stop (lines read after putGrace are counted
+	// as dropped), and execStderrWait limits it after the group has ended.
 	execPipeGrace  = putGrace + 0.1
 	execStderrWait = 1400 * time.Millisecond
 
@@ -30,7 +30,7 @@ const (
 )
 
 // runCommand runs the command once: until it has exited and its output has
-// ended, or until ctx ends. It leaves none of the command's group behind.
+// ended, or until ctx ends. It then kills the command's descendants.
 func (s *execSource) runCommand(ctx context.Context, out component.Output) (hasFailed bool, err error) {
 	group, stdout, stderr, err := s.startCommand()
 	if err != nil {
@@ -48,7 +48,7 @@ func (s *execSource) runCommand(ctx context.Context, out component.Output) (hasF
 
 	var readErr error
 	read := s.spawn(func() {
-		// A put holds up the reading, and so the command, while the channels are full.
+		// While the channels are full, the put blocks reading, and so the command.
 		readErr = s.readLines(stdout, func(events []event.Event) { _ = s.drops.put(putting, out, events) })
 		if readErr != nil {
 			abort()
@@ -64,7 +64,7 @@ func (s *execSource) runCommand(ctx context.Context, out component.Output) (hasF
 	}
 	recovery.Stop()
 	stopped := running.Err() != nil
-	// The reading goes on meanwhile, for what the command prints as it ends.
+	// Reading continues during End, to get what the command prints as it exits.
 	result := group.End(component.Grace(ctx, readGrace))
 	select {
 	case <-logged:
@@ -75,7 +75,7 @@ func (s *execSource) runCommand(ctx context.Context, out component.Output) (hasF
 	<-logged
 	<-read
 	if errors.Is(readErr, os.ErrClosed) {
-		s.health.ReportLoss(component.Loss{Reason: lossStopped}, "stopped before the end of the command's output")
+		s.health.ReportLoss(component.Loss{Reason: lossStopped}, "the source stopped before it had read all of the command's output")
 		readErr = nil
 	}
 	return s.reportEnd(result, stopped), readErr
@@ -94,12 +94,12 @@ func (s *execSource) startCommand() (_ *procgroup.Group, stdout, stderr io.ReadC
 		defer theirs.Close()
 		defer func() {
 			if err != nil {
-				_ = ours.Close() // err says more
+				_ = ours.Close() // err is the more useful error
 			}
 		}()
 		pipes[i], *stream = ours, theirs
 	}
-	// Standard input stays open and silent, as in Flume: nc and the like quit at its end.
+	// Standard input stays open and silent, as in Flume: programs such as nc exit at EOF.
 	if _, err := cmd.StdinPipe(); err != nil {
 		return nil, nil, nil, err
 	}
@@ -111,7 +111,7 @@ func (s *execSource) startCommand() (_ *procgroup.Group, stdout, stderr io.ReadC
 	return group, pipes[0], pipes[1], nil
 }
 
-// spawn runs work on a goroutine. The result is closed at its end.
+// spawn runs work on a goroutine, and returns a channel that is closed when it ends.
 func (s *execSource) spawn(work func()) <-chan struct{} {
 	done := make(chan struct{})
 	s.goroutines.Go(nil, func() {
@@ -121,8 +121,8 @@ func (s *execSource) spawn(work func()) <-chan struct{} {
 	return done
 }
 
-// drainStderr reads to the end, since a full pipe would block the command. The
-// pipe fails only once it is closed, which is an end too.
+// drainStderr reads to the end, since a full pipe would block the command. A
+// read error can only mean that the pipe was closed.
 func (s *execSource) drainStderr(stderr io.Reader) {
 	if !s.logStderr {
 		_, _ = io.Copy(io.Discard, stderr)
@@ -142,7 +142,8 @@ func (s *execSource) drainStderr(stderr io.Reader) {
 	}
 }
 
-// reportEnd reports whether the command failed, as opposed to being stopped.
+// reportEnd logs how the command ended, and raises or clears the condition. A command
+// that the source stopped has not failed.
 func (s *execSource) reportEnd(result error, stopped bool) (hasFailed bool) {
 	status := "exit status 0"
 	if result != nil {
@@ -150,13 +151,13 @@ func (s *execSource) reportEnd(result error, stopped bool) (hasFailed bool) {
 	}
 	switch {
 	case errors.Is(result, procgroup.ErrSurvived):
-		s.log.Error("the command is left running", "error", result)
+		s.log.Error("failed to kill the command; it is still running", "error", result)
 	case stopped:
 		s.log.Info("stopped the command", "result", status)
 	case s.restart:
-		s.log.Info("the command ended, and will run again", "result", status, "pause", s.restartThrottle)
+		s.log.Info("the command exited; restarting it", "result", status, "pause", s.restartThrottle)
 	default:
-		s.log.Info("the command ended, and restart is not set", "result", status)
+		s.log.Info("the command exited; not restarting it, because restart is false", "result", status)
 	}
 	if stopped || result == nil {
 		s.health.Clear(conditionCommandFailed)

@@ -60,7 +60,7 @@ func (s *execSource) readLines(stdout io.Reader, put func([]event.Event)) error 
 	}
 }
 
-// decode returns the command's output as UTF-8, in which lines can be told apart.
+// decode returns the command's output as UTF-8, so that line endings can be found in it.
 func (s *execSource) decode(output io.Reader) (io.Reader, error) {
 	if s.charset == nil {
 		return lines.Unmarked(output)
@@ -68,8 +68,8 @@ func (s *execSource) decode(output io.Reader) (io.Reader, error) {
 	return s.charset.NewDecoder().Reader(output), nil
 }
 
-// An execBatch gathers the lines that have arrived together. The output is read
-// through it, so that no line is held during a wait for more.
+// An execBatch collects the lines that have arrived together. It wraps the command's
+// output and flushes before each read, so that no line waits while the command is idle.
 type execBatch struct {
 	src    io.Reader
 	put    func([]event.Event)

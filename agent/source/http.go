@@ -30,10 +30,11 @@ var httpType = component.Type[component.Source]{
 	Aliases: []string{"org.apache.flume.source.http.HTTPSource"},
 	Help: "Makes a batch of each POST or GET, on any path. The JSON handler reads " +
 		"`[{\"headers\":{\"k\":\"v\"},\"body\":\"text\"}]`, where both fields are optional, and numbers, booleans, " +
-		"single quotes, bare words and comments are accepted. An event with other fields and no `body` is refused. Beside a `body`, other fields are dropped, and counted as lost data. " +
+		"single quotes, bare words and comments are accepted. An event with other fields and no `body` is refused. " +
+		"If it has a `body`, the other fields are dropped and counted as lost data. " +
 		"The two blob handlers make one event of the body, " +
-		"with the query's parameters as headers; the morphline one adds `Content-Type`. " +
-		"The answer is 200 once the channels hold the events, 400 for bad JSON, 503 if they are full, and, as in Flume, " +
+		"with the query's parameters as headers; the morphline handler adds `Content-Type`. " +
+		"The response is 200 once the channels hold the events, 400 for bad JSON, 503 if the channels are full, and, as in Flume, " +
 		"500 for an empty body, a null event, an unknown charset or a missing parameter.",
 	New: func() component.Source { return new(httpSource) },
 }
@@ -62,19 +63,19 @@ type httpSource struct {
 
 func (s *httpSource) Keys() []config.Key {
 	return slices.Concat(withOldTLSSpellings(s.keys(s.optionalBindKey("bind", "host"), s.portKey())), []config.Key{
-		config.Enum(&s.handlerName, "handler", "What makes events of a request.",
+		config.Enum(&s.handlerName, "handler", "How a request is turned into events.",
 			config.Choice(jsonHandler, "json"), config.Choice(blobHandler, "blob"), config.Choice(morphlineHandler)).
 			Default(jsonHandler),
 		config.List(&s.mandatory, keyMandatory, "Query parameters that a request to a blob handler must have."),
 		config.Size(&s.blobLength, keyMaxBlobLength,
-			"Largest body for a blob handler, in place of max-request-size. For the morphline one it is 100000000 if neither is set.").
+			"Largest body for a blob handler, in place of max-request-size. For the morphline handler it is 100000000 if neither is set.").
 			Min(1).Max(largestRequestSize),
 		requestSizeKey(&s.requestSize),
-		config.Duration(&s.requestTimeout, "request-timeout", "Time for a request to arrive once it has begun.").
+		config.Duration(&s.requestTimeout, "request-timeout", "Timeout for reading a request, from its first byte.").
 			Default(time.Minute).Min(time.Millisecond),
-		config.Duration(&s.idleTimeout, "ServerConnector.idleTimeout", "Time for which a connection is kept between requests.").
+		config.Duration(&s.idleTimeout, "ServerConnector.idleTimeout", "How long an idle connection stays open.").
 			Default(30 * time.Second),
-		config.Size(&s.headerSize, "HttpConfiguration.requestHeaderSize", "Most bytes in a request's URL and headers.").
+		config.Size(&s.headerSize, "HttpConfiguration.requestHeaderSize", "Maximum size of a request's URL and headers.").
 			Default(8 << 10).Min(1).Max(1 << 20),
 	}, s.jetty.keys())
 }
@@ -119,7 +120,7 @@ func (s *httpSource) Configure(setup *component.Setup) error {
 func (s *httpSource) Run(ctx context.Context, out component.Output) error {
 	var conns sync.WaitGroup
 	defer conns.Wait()
-	// A request's own context would end when its sender closes for writing.
+	// The request's own context will not do: it ends when a sender half-closes its connection.
 	putting, cancel := component.Outlive(ctx, putGrace)
 	defer cancel()
 	server := &http.Server{
@@ -147,7 +148,7 @@ func (s *httpSource) Run(ctx context.Context, out component.Output) error {
 	return serveUntil(ctx, s.goroutines, server, func() error { return server.Serve(listener) })
 }
 
-// serverLog gives the lines of net/http a constant message, for the rate limit.
+// serverLog logs the lines of net/http under one message, since the log's rate limit goes by message.
 type serverLog struct{ log *slog.Logger }
 
 func (l serverLog) Write(line []byte) (int, error) {
@@ -158,13 +159,13 @@ func (l serverLog) Write(line []byte) (int, error) {
 func (s *httpSource) serve(ctx context.Context, out component.Output, w http.ResponseWriter, r *http.Request) {
 	defer func() {
 		if value := recover(); value != nil {
-			answer(w, http.StatusInternalServerError, errFailed.Error())
+			respond(w, http.StatusInternalServerError, errFailed.Error())
 			s.goroutines.Panicked(value, debug.Stack())
 		}
 	}()
 	if status := methodStatus(r.Method); status != http.StatusOK {
 		w.Header().Set("Allow", "GET, HEAD, POST")
-		answer(w, status, "send events with POST")
+		respond(w, status, "send events with POST")
 		return
 	}
 	memory := &lease{budget: &s.memory}
@@ -173,7 +174,7 @@ func (s *httpSource) serve(ctx context.Context, out component.Output, w http.Res
 	if err != nil {
 		s.readFail.Add(1)
 		s.log.Warn("refused a request", "peer", r.RemoteAddr, "error", err)
-		answer(w, readStatus(err), err.Error())
+		respond(w, readStatus(err), err.Error())
 		return
 	}
 	events := batch.Events
@@ -183,19 +184,19 @@ func (s *httpSource) serve(ctx context.Context, out component.Output, w http.Res
 			s.health.ReportLoss(component.Loss{Reason: lossUnknownField, Bytes: batch.IgnoredBytes},
 				"dropped JSON fields other than headers and body", "peer", r.RemoteAddr, "field", batch.IgnoredField)
 		}
-		answer(w, http.StatusOK, "")
+		respond(w, http.StatusOK, "")
 	case errors.Is(err, component.ErrFull):
-		answer(w, http.StatusServiceUnavailable, component.ErrFull.Error())
+		respond(w, http.StatusServiceUnavailable, component.ErrFull.Error())
 	case ctx.Err() != nil:
-		answer(w, http.StatusServiceUnavailable, errStopping.Error())
+		respond(w, http.StatusServiceUnavailable, errStopping.Error())
 	case errors.Is(err, component.ErrNeverFits):
-		s.log.Warn("refused a batch that can never fit", "peer", r.RemoteAddr, "events", len(events), "error", err)
-		answer(w, http.StatusRequestEntityTooLarge, component.ErrNeverFits.Error()+": send less at once")
+		s.log.Warn("refused a batch that is larger than a channel's capacity", "peer", r.RemoteAddr, "events", len(events), "error", err)
+		respond(w, http.StatusRequestEntityTooLarge, component.ErrNeverFits.Error()+": send smaller batches")
 	default:
 		s.otherFail.Add(1)
 		s.log.Error("could not store a request's events", "peer", r.RemoteAddr, "events", len(events), "error", err)
 		// The cause may name the agent's files.
-		answer(w, http.StatusInternalServerError, "the events could not be stored: the agent's log says why")
+		respond(w, http.StatusInternalServerError, "the events could not be stored: see the agent's log")
 	}
 }
 
@@ -218,9 +219,9 @@ func (s *httpSource) read(w http.ResponseWriter, r *http.Request, memory *lease)
 	return s.handler(r, body, memory)
 }
 
-// answer starts the clock on writing only now, since a put may take long.
-func answer(w http.ResponseWriter, status int, message string) {
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(answerTimeout)) // if it is closed, nobody listens
+// respond sets the write deadline itself, so that a slow put does not use it up.
+func respond(w http.ResponseWriter, status int, message string) {
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(responseTimeout)) // fails only if the sender has gone
 	if status == http.StatusServiceUnavailable {
 		w.Header().Set("Retry-After", "1")
 	}

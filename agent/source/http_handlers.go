@@ -26,16 +26,18 @@ const (
 	morphlineHandler = "org.apache.flume.sink.solr.morphline.BlobHandler"
 )
 
-// A handler makes events of a request, which must not share memory with body.
+// A handler turns a request into events. It may overwrite body, and the events must
+// not share memory with it.
 type handler func(r *http.Request, body []byte, memory *lease) (jsonbatch.Batch, error)
 
-// Flume answers these with 500, although the fault is the sender's.
+// Flume responds to these with 500, although the sender caused them.
 var (
 	errCharset   = errors.New("unsupported charset")
 	errParameter = errors.New("a mandatory parameter is missing")
 )
 
-// charsets are those besides UTF-8, as Java reads and writes them.
+// charsets are the supported ones other than UTF-8. Byte order marks are read and
+// written as in Java.
 var charsets = map[string]struct{ read, write encoding.Encoding }{
 	"utf-16": {unicode.UTF16(unicode.BigEndian, unicode.UseBOM), unicode.UTF16(unicode.BigEndian, unicode.UseBOM)},
 	"utf-32": {utf32.UTF32(utf32.BigEndian, utf32.UseBOM), utf32.UTF32(utf32.BigEndian, utf32.IgnoreBOM)},
@@ -69,14 +71,14 @@ func jsonEvents(r *http.Request, body []byte, memory *lease) (jsonbatch.Batch, e
 func charsetOf(r *http.Request) string {
 	contentType := r.Header.Get("Content-Type")
 	_, rest, hasParameters := strings.Cut(contentType, ";")
-	if !hasParameters || strings.EqualFold(strings.TrimSpace(rest), "charset=utf-8") { // spares the usual request a map
+	if !hasParameters || strings.EqualFold(strings.TrimSpace(rest), "charset=utf-8") { // saves an allocation for most requests
 		return ""
 	}
 	_, parameters, _ := mime.ParseMediaType(contentType) // the type is not checked
 	return strings.ToLower(parameters["charset"])
 }
 
-// recode charges for the usual growth first, and for any more afterwards.
+// recode reserves memory for a result of the same size, and afterwards for any excess.
 func recode(t transform.Transformer, text []byte, memory *lease) ([]byte, error) {
 	if err := memory.Take(len(text)); err != nil {
 		return nil, err
@@ -91,10 +93,10 @@ func recode(t transform.Transformer, text []byte, memory *lease) ([]byte, error)
 // blobEvents returns a handler that makes one event of the whole body.
 func blobEvents(mandatory []string, withContentType bool) handler {
 	return func(r *http.Request, body []byte, memory *lease) (jsonbatch.Batch, error) {
-		// To Jetty a semicolon is text, and ParseQuery would refuse it.
+		// Jetty treats a semicolon as plain text, and ParseQuery would refuse it.
 		parameters, err := url.ParseQuery(strings.ReplaceAll(r.URL.RawQuery, ";", "%3B"))
 		if err != nil {
-			return jsonbatch.Batch{}, fmt.Errorf("the query: %w", err)
+			return jsonbatch.Batch{}, fmt.Errorf("invalid query string: %w", err)
 		}
 		for _, name := range mandatory {
 			if !parameters.Has(name) {

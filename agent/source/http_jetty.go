@@ -22,14 +22,14 @@ func (j *jettyKeys) keys() (keys []config.Key) {
 	for i, prefix := range jettyPrefixes {
 		help := "Settings of Jetty, which have no effect."
 		if prefix == jettyTLSPrefix {
-			help = "TLS settings of Jetty. One that could protect something is an error."
+			help = "TLS settings of Jetty. Those that affect security are errors, and the others have no effect."
 		}
 		keys = append(keys, config.Prefix(&j[i], prefix, help))
 	}
 	return keys
 }
 
-// check warns of each key, or refuses it if its author relies on it for safety.
+// check warns about each key, or refuses it if ignoring it would weaken security.
 func (j *jettyKeys) check(setup *component.Setup, port *tcpPort) error {
 	var errs []error
 	for i, prefix := range jettyPrefixes {
@@ -39,12 +39,12 @@ func (j *jettyKeys) check(setup *component.Setup, port *tcpPort) error {
 			case prefix == jettyTLSPrefix:
 				want = replaceJettyTLS(strings.ToLower(name), strings.ToLower(value), port)
 			case prefix == "ServerConnector." && strings.EqualFold(name, "host") && value != port.bind:
-				want = "the address in bind" // in Flume this wins, and may be the narrower
+				want = "the address in bind" // in Flume this key overrides bind, and may be more restrictive
 			}
 			if want == "" {
 				setup.Warn(prefix+name, "has no effect: it is a setting of Jetty")
 			} else {
-				errs = append(errs, &config.ConfigError{Key: prefix + name, Err: errors.New("a security setting that is not supported"), Want: want})
+				errs = append(errs, &config.ConfigError{Key: prefix + name, Err: errors.New("this security setting is not supported"), Want: want})
 			}
 		}
 	}

@@ -10,18 +10,18 @@ import (
 
 // The reasons for which the network sources and exec lose data.
 const (
-	lossStopped      = "source_stopped"
-	lossQueueFull    = "receive_queue_full"
-	lossKernel       = "kernel_dropped"
-	lossConnection   = "connection_refused"
-	lossLine         = "line_refused"
-	lossTruncated    = "message_truncated"
-	lossUnknownField = "unknown_field"
+	lossStopped           = "source_stopped"
+	lossQueueFull         = "receive_queue_full"
+	lossKernelDropped     = "kernel_dropped"
+	lossConnectionRefused = "connection_refused"
+	lossLineRefused       = "line_refused"
+	lossTruncated         = "message_truncated"
+	lossUnknownField      = "unknown_field"
 )
 
 const dropCounter = "EventDropCount"
 
-// A dropReporter accounts for events that their sender cannot send again.
+// A dropReporter reports the loss of events whose sender cannot resend them.
 type dropReporter struct {
 	health     *component.Health
 	goroutines *component.Goroutines
@@ -33,7 +33,7 @@ func newDropReporter(setup *component.Setup) dropReporter {
 }
 
 // put stores events or reports their loss. It returns after a panic too, so that
-// its caller accounts for the rest of what it has read.
+// its caller can report the loss of whatever else it has read.
 func (d dropReporter) put(ctx context.Context, out component.Output, events []event.Event) error {
 	err := errFailed
 	d.goroutines.Run(func() { err = out.PutWait(ctx, events) })

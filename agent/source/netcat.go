@@ -15,9 +15,9 @@ import (
 var netcatType = component.Type[component.Source]{
 	Name:    "netcat",
 	Aliases: []string{"org.apache.flume.source.NetcatSource"},
-	Help: "Makes an event of each line sent over TCP, and answers `OK` once the channels hold it. An empty line is an empty " +
-		"event, a CR alone ends no line, and a leading byte order mark is dropped. A line over `max-line-length` is answered " +
-		"`FAILED` and ends the connection. Under an `encoding` other than UTF-8, what cannot be decoded becomes U+FFFD.",
+	Help: "Makes an event of each line sent over TCP, and responds `OK` once the channels hold it. An empty line is an empty " +
+		"event, a CR alone does not end a line, and a leading byte order mark is dropped. A line over `max-line-length` gets the response " +
+		"`FAILED`, and its connection is closed. Under an `encoding` other than UTF-8, bytes that cannot be decoded become U+FFFD.",
 	New: func() component.Source { return new(netcat) },
 }
 
@@ -34,16 +34,16 @@ type netcat struct {
 
 func (s *netcat) Keys() []config.Key {
 	return append(s.keys(s.bindKey("bind").Required(), s.portKey()),
-		config.Int(&s.maxLength, "max-line-length", "Most characters in a line, counting its ending as one.").
+		config.Int(&s.maxLength, "max-line-length", "Maximum number of characters in a line. The line ending counts as one.").
 			Default(512).Min(1).Max(defaultRequestSize),
-		config.Bool(&s.ack, "ack-every-event", "Answer OK to each line. Failures are answered either way.").Default(true),
-		charset.Key(&s.encoding, "encoding", "Character set of the lines and the answers. Bodies are stored in UTF-8."))
+		config.Bool(&s.ack, "ack-every-event", "Respond OK to each line. A failure always gets a response.").Default(true),
+		charset.Key(&s.encoding, "encoding", "Character set of the lines and the responses. Bodies are stored in UTF-8."))
 }
 
 func (s *netcat) Configure(setup *component.Setup) error {
 	s.readFail = setup.Counters.Counter(readFailCounter)
 	s.drops, s.sendersDoNotRetry = newDropReporter(setup), true
-	//nolint:staticcheck // senders know Flume's words
+	//nolint:staticcheck // senders may match on Flume's exact text
 	s.tooLong = fmt.Errorf("Event exceeds the maximum length (%d chars, including newline)", s.maxLength)
 	return s.configure(setup)
 }

@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	// answerTimeout is how long a sender may leave its answers unread.
-	answerTimeout = 10 * time.Second
+	// responseTimeout is how long a sender may leave its responses unread.
+	responseTimeout = 10 * time.Second
 	// linger is how long a sender gets to read why its connection is ending.
 	linger = time.Second
 
@@ -31,16 +31,16 @@ type netcatConn struct {
 	*session
 	source *netcat
 
-	cutter  lineCutter
-	answers io.Writer // nil once the sender takes no more
+	splitter  lineSplitter
+	responses io.Writer // nil once the sender has stopped reading them
 }
 
 func (c *netcatConn) serve() {
 	s := c.source
-	c.cutter, c.answers = lineCutter{maxChars: s.maxLength - 1}, c.conn
+	c.splitter, c.responses = lineSplitter{maxChars: s.maxLength - 1}, c.conn
 	if s.encoding != nil {
-		c.cutter.decoder = s.encoding.NewDecoder()
-		c.answers = transform.NewWriter(c.conn, encoding.ReplaceUnsupported(s.encoding.NewEncoder()))
+		c.splitter.decoder = s.encoding.NewDecoder()
+		c.responses = transform.NewWriter(c.conn, encoding.ReplaceUnsupported(s.encoding.NewEncoder()))
 	}
 
 	var err error
@@ -49,7 +49,7 @@ func (c *netcatConn) serve() {
 	}
 	switch {
 	case errors.Is(err, io.EOF):
-	case errors.Is(err, errStopping) && c.cutter.uncut == 0:
+	case errors.Is(err, errStopping) && c.splitter.unconsumed == 0:
 	case errors.Is(err, errTooLong):
 		c.refuse(s.tooLong)
 	default:
@@ -57,19 +57,19 @@ func (c *netcatConn) serve() {
 	}
 }
 
-// receive waits for text, and stores and answers all that came with it.
+// receive reads once, stores the complete lines, and responds to each.
 func (c *netcatConn) receive() error {
 	buf := c.borrowBuffer()
 	defer c.returnBuffer()
 	n, err := c.read(buf)
 	if errors.Is(err, errStopping) {
-		c.cutter.uncut += int(c.discardFor(finalReadWait))
+		c.splitter.unconsumed += int(c.discardFor(finalReadWait))
 		return err
 	}
 	// A sender that closes with responses unread resets the connection, so a
 	// failure ends the last line just as EOF does.
 	ended := err != nil
-	if err := c.cutter.cut(buf[:n], ended, c.store); err != nil || !ended {
+	if err := c.splitter.split(buf[:n], ended, c.store); err != nil || !ended {
 		return err
 	}
 	return io.EOF
@@ -77,58 +77,58 @@ func (c *netcatConn) receive() error {
 
 func (c *netcatConn) store(events []event.Event) {
 	n := len(events)
-	outcome := c.source.drops.put(c.putting, c.out, events)
-	if outcome == nil {
+	err := c.source.drops.put(c.putting, c.out, events)
+	if err == nil {
 		if c.source.ack {
-			c.answer(okLines[:n*len(okLine)])
+			c.respond(okLines[:n*len(okLine)])
 		}
 		return
 	}
-	if c.putting.Err() != nil && !errors.Is(outcome, errFailed) {
-		outcome = errStopping
+	if c.putting.Err() != nil && !errors.Is(err, errFailed) {
+		err = errStopping
 	}
-	c.answer(bytes.Repeat(failedLine(outcome), n))
+	c.respond(bytes.Repeat(failedLine(err), n))
 }
 
 func failedLine(cause error) []byte {
 	return []byte("FAILED: " + strings.Join(strings.Fields(cause.Error()), " ") + "\n")
 }
 
-// answer gives up on a sender that does not listen, whose lines are still wanted.
-func (c *netcatConn) answer(text []byte) {
-	if c.answers == nil {
+// respond stops responding to a sender that does not read, but its lines are still stored.
+func (c *netcatConn) respond(text []byte) {
+	if c.responses == nil {
 		return
 	}
-	_ = c.conn.SetWriteDeadline(time.Now().Add(answerTimeout)) // if it is closed, the write says so
-	_, err := c.answers.Write(text)
+	_ = c.conn.SetWriteDeadline(time.Now().Add(responseTimeout)) // on a closed connection, the write fails too
+	_, err := c.responses.Write(text)
 	if errors.Is(err, os.ErrDeadlineExceeded) {
-		c.source.log.Warn("a sender reads no answers, and gets no more: consider ack-every-event = false",
+		c.source.log.Warn("a sender does not read its responses, so no more are sent to it; consider ack-every-event = false",
 			"peer", c.conn.RemoteAddr().String())
 	}
 	if err != nil {
-		c.endAnswers()
+		c.endResponses()
 	}
 }
 
-func (c *netcatConn) endAnswers() {
-	c.answers = nil
+func (c *netcatConn) endResponses() {
+	c.responses = nil
 	if half, ok := c.conn.(interface{ CloseWrite() error }); ok {
 		_ = half.CloseWrite() // it fails only if the sender is gone
 	}
 }
 
-// refuse tells the sender why its next line is not taken. Most senders do not
-// read that, so the line and all after it count as lost.
+// refuse tells the sender why its next line is refused. Most senders do not read
+// responses, so that line and all later ones count as lost.
 func (c *netcatConn) refuse(cause error) {
 	c.source.readFail.Add(1)
-	c.answer(failedLine(cause))
-	c.endAnswers()
-	// Closing with text unread would reset the connection, and destroy the answers.
+	c.respond(failedLine(cause))
+	c.endResponses()
+	// Closing with text unread would reset the connection, and destroy the responses.
 	wait := linger
 	if c.running.Err() != nil {
 		wait = finalReadWait
 	}
-	loss := component.Loss{Reason: lossLine, Bytes: int64(c.cutter.uncut) + c.discardFor(wait)}
+	loss := component.Loss{Reason: lossLineRefused, Bytes: int64(c.splitter.unconsumed) + c.discardFor(wait)}
 	if errors.Is(cause, errStopping) {
 		loss.Reason = lossStopped
 	}

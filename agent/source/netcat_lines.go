@@ -12,7 +12,7 @@ import (
 	"example.com/millrace/event"
 )
 
-// maxLineBatch bounds the events made at once from a run of very short lines.
+// maxLineBatch bounds the number of events in a batch of very short lines.
 const maxLineBatch = 2048
 
 var (
@@ -20,29 +20,29 @@ var (
 	errUTF16   = errors.New("the text starts with the byte order mark of UTF-16: send UTF-8, or set encoding = UTF-16")
 )
 
-// A lineCutter makes events of the lines in a stream that arrives in pieces.
+// A lineSplitter makes events of the lines in a stream that arrives in pieces.
 // Between pieces it holds only the unfinished line.
-type lineCutter struct {
+type lineSplitter struct {
 	maxChars int                   // in a line, without its ending
 	decoder  transform.Transformer // nil for UTF-8
 
-	undecoded    []byte // the start of a character
-	pending      []byte // the start of a line
+	undecoded    []byte // an incomplete character
+	pending      []byte // an incomplete line
 	pendingChars int
-	begun        bool
-	// uncut counts the bytes of text that are in no event yet.
-	uncut int
+	started      bool // whether the first line, with any byte order mark, has been consumed
+	// unconsumed counts the bytes of text that are in no event yet.
+	unconsumed int
 }
 
-// cut passes the lines that piece completes to emit, in batches, and keeps no
+// split passes the lines that piece completes to emit, in batches, and keeps no
 // reference to piece. If final is set, the stream ends there. After an error the
-// cutter is of no more use.
-func (c *lineCutter) cut(piece []byte, final bool, emit func([]event.Event)) error {
+// splitter must not be used again.
+func (c *lineSplitter) split(piece []byte, final bool, emit func([]event.Event)) error {
 	piece, err := c.decode(piece, final)
 	if err != nil {
 		return err
 	}
-	c.uncut += len(piece)
+	c.unconsumed += len(piece)
 	whole := len(piece)
 	if !final {
 		whole = bytes.LastIndexByte(piece, '\n') + 1
@@ -57,15 +57,16 @@ func (c *lineCutter) cut(piece []byte, final bool, emit func([]event.Event)) err
 	c.pending = append(c.pending, piece[whole:]...)
 	c.pendingChars += countChars(piece[whole:])
 
-	// A CR may prove to be part of the ending, and a first character to be a mark.
-	spare := 0
+	// A final CR may turn out to be part of the line ending, and the first character to be
+	// a byte order mark. Neither would count towards the limit.
+	slack := 0
 	if bytes.HasSuffix(c.pending, []byte{'\r'}) {
-		spare++
+		slack++
 	}
-	if !c.begun && bytes.HasPrefix(c.pending, []byte(byteOrderMark[:min(len(c.pending), len(byteOrderMark))])) {
-		spare++
+	if !c.started && bytes.HasPrefix(c.pending, []byte(byteOrderMark[:min(len(c.pending), len(byteOrderMark))])) {
+		slack++
 	}
-	if c.pendingChars > c.maxChars+spare || len(c.pending) > (c.maxChars+spare)*utf8.UTFMax {
+	if c.pendingChars > c.maxChars+slack || len(c.pending) > (c.maxChars+slack)*utf8.UTFMax {
 		return errTooLong
 	}
 	return nil
@@ -73,18 +74,18 @@ func (c *lineCutter) cut(piece []byte, final bool, emit func([]event.Event)) err
 
 const byteOrderMark = "\uFEFF"
 
-// emitLines gives the events text, of which they are slices.
-func (c *lineCutter) emitLines(text []byte, emit func([]event.Event)) (err error) {
+// emitLines takes ownership of text: the events' bodies are slices of it.
+func (c *lineSplitter) emitLines(text []byte, emit func([]event.Event)) (err error) {
 	size := len(text)
-	if !c.begun {
+	if !c.started {
 		if bytes.HasPrefix(text, []byte("\xFF\xFE")) || bytes.HasPrefix(text, []byte("\xFE\xFF")) {
 			return errUTF16
 		}
-		text, c.begun = bytes.TrimPrefix(text, []byte(byteOrderMark)), true
+		text, c.started = bytes.TrimPrefix(text, []byte(byteOrderMark)), true
 	}
 	events := make([]event.Event, 0, min(bytes.Count(text, []byte{'\n'})+1, maxLineBatch))
 	rest := text
-	defer func() { c.uncut -= size - len(rest) }()
+	defer func() { c.unconsumed -= size - len(rest) }()
 	for body := range lines.All(text) {
 		if len(body) > c.maxChars && (len(body) > c.maxChars*utf8.UTFMax || countChars(body) > c.maxChars) {
 			err = errTooLong
@@ -103,7 +104,8 @@ func (c *lineCutter) emitLines(text []byte, emit func([]event.Event)) (err error
 	return err
 }
 
-// countChars gives the same total wherever the text is cut.
+// countChars counts the first bytes of characters, so that a character that spans two
+// pieces is counted once.
 func countChars(text []byte) (n int) {
 	for _, b := range text {
 		if utf8.RuneStart(b) {
@@ -113,7 +115,7 @@ func countChars(text []byte) (n int) {
 	return n
 }
 
-func (c *lineCutter) decode(piece []byte, final bool) ([]byte, error) {
+func (c *lineSplitter) decode(piece []byte, final bool) ([]byte, error) {
 	if c.decoder == nil {
 		return piece, nil
 	}

@@ -92,7 +92,7 @@ func TestNetcatCountsARefusedLineAndAllAfterItAsLost(t *testing.T) {
 	lost := "abcd\n" + strings.Repeat("x\n", 100_000)
 	r.converse("a\r\nb\n" + lost)
 	r.stop()
-	assert.Equal(t, []component.Loss{{Reason: lossLine, Bytes: int64(len(lost))}}, r.losses())
+	assert.Equal(t, []component.Loss{{Reason: lossLineRefused, Bytes: int64(len(lost))}}, r.losses())
 }
 
 func TestNetcatWaitsForSpaceAndBatchesWhatCameMeanwhile(t *testing.T) {
@@ -196,7 +196,7 @@ func TestAnIdleNetcatConnectionHoldsNoLargeBuffer(t *testing.T) {
 	r.await(func() bool { return (heap()-before)/conns < 10<<10 })
 }
 
-func FuzzLineCutter(f *testing.F) {
+func FuzzLineSplitter(f *testing.F) {
 	f.Add([]byte("\uFEFFabc\r\n\nlast"), uint8(0), uint8(3), uint8(0))
 	f.Add([]byte("日本語\r\nabcd\n"), uint8(1), uint8(3), uint8(0))
 	f.Add([]byte("\xff\xfea\x00\n\x00\x3d\xd8"), uint8(2), uint8(9), uint8(1))
@@ -204,17 +204,17 @@ func FuzzLineCutter(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text []byte, step, limit, charset uint8) {
 		encoding := []encoding.Encoding{nil, unicode.UTF16(unicode.BigEndian, unicode.UseBOM), simplifiedchinese.GBK}[charset%3]
 		cutInto := func(size int) (bodies []string, failed bool) {
-			c := lineCutter{maxChars: int(limit)}
+			c := lineSplitter{maxChars: int(limit)}
 			if encoding != nil {
 				c.decoder = encoding.NewDecoder()
 			}
 			emit := func(events []event.Event) { bodies = append(bodies, bodiesOf(events)...) }
 			for piece := range slices.Chunk(text, size) {
-				if c.cut(piece, false, emit) != nil {
+				if c.split(piece, false, emit) != nil {
 					return bodies, true
 				}
 			}
-			failed = c.cut(nil, true, emit) != nil
+			failed = c.split(nil, true, emit) != nil
 			return bodies, failed
 		}
 		want, wantFailed := cutInto(len(text) + 1)

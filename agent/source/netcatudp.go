@@ -14,7 +14,7 @@ import (
 var netcatUDPType = component.Type[component.Source]{
 	Name:    "netcatudp",
 	Aliases: []string{"org.apache.flume.source.NetcatUdpSource"},
-	Help:    "Makes events of the text in UDP datagrams. Nothing is answered. " + udpLossHelp,
+	Help:    "Makes events of the text in UDP datagrams. There are no responses. " + udpLossHelp,
 	InFlume: component.InFlume{IgnoredKeys: []string{"remoteAddressHeader"}},
 	New:     func() component.Source { return new(netcatUDP) },
 }

@@ -19,18 +19,18 @@ import (
 	"example.com/millrace/internal/filesys"
 )
 
-// A survey sums up the paths of one folder, of which there may be thousands.
-type survey struct {
-	files, faults int
-	first         error
+// An accessSummary reduces the checks of a directory's files, perhaps thousands, to one finding.
+type accessSummary struct {
+	files, failures int
+	first           error
 }
 
-func (s *survey) addFile(path string) {
+func (s *accessSummary) addFile(path string) {
 	s.files++
 	s.add(access.File(path, access.Read))
 }
 
-func (s *survey) addIfRegular(path string) {
+func (s *accessSummary) addIfRegular(path string) {
 	info, err := os.Stat(path)
 	s.add(err)
 	if err == nil && info.Mode().IsRegular() {
@@ -38,26 +38,27 @@ func (s *survey) addIfRegular(path string) {
 	}
 }
 
-// add overlooks a path that has gone since it was listed, as it may under Flume.
-func (s *survey) add(err error) {
+// add ignores a path that has disappeared since it was listed: Flume may still be running.
+func (s *accessSummary) add(err error) {
 	if err == nil || errors.Is(err, fs.ErrNotExist) {
 		return
 	}
-	if s.faults++; s.first == nil {
+	s.failures++
+	if s.first == nil {
 		s.first = err
 	}
 }
 
-func (s *survey) finding(what string) component.Finding {
+func (s *accessSummary) finding(what string) component.Finding {
 	found := component.Finding{Target: fmt.Sprintf("%s (files: %d)", what, s.files), Err: s.first}
-	if s.faults > 1 {
-		found.Err = fmt.Errorf("%w, and %d more like it", s.first, s.faults-1)
+	if s.failures > 1 {
+		found.Err = fmt.Errorf("%w, and %d more errors", s.first, s.failures-1)
 	}
 	return found
 }
 
 func (s *spooldir) Probe(ctx context.Context) []component.Finding {
-	target := "spool folder " + s.cfg.Dir
+	target := "spool directory " + s.cfg.Dir
 	mode := access.Read | access.Write
 	if s.cfg.Markers && !s.cfg.Delete {
 		mode = access.Read
@@ -65,9 +66,9 @@ func (s *spooldir) Probe(ctx context.Context) []component.Finding {
 	if err := access.Dir(s.cfg.Dir, mode); err != nil {
 		return []component.Finding{{Target: target, Err: err}}
 	}
-	var all survey
-	tracker, err := spool.Preview(ctx, s.cfg, func(path string, isFolder bool) {
-		if isFolder {
+	var all accessSummary
+	tracker, err := spool.Preview(ctx, s.cfg, func(path string, isDir bool) {
+		if isDir {
 			all.add(access.Dir(path, mode))
 		} else {
 			all.addFile(path)
@@ -76,7 +77,7 @@ func (s *spooldir) Probe(ctx context.Context) []component.Finding {
 	if err != nil {
 		return []component.Finding{{Target: target, Err: err}}
 	}
-	return []component.Finding{all.finding(target), {Target: "tracker folder " + tracker, Err: access.MakeDir(tracker)}}
+	return []component.Finding{all.finding(target), {Target: "tracker directory " + tracker, Err: access.MakeDir(tracker)}}
 }
 
 func (s *taildir) Probe(ctx context.Context) (findings []component.Finding) {
@@ -91,7 +92,7 @@ func probeGroup(ctx context.Context, group tail.Group) component.Finding {
 	if err := access.Dir(group.Base(), access.Read); err != nil {
 		return component.Finding{Target: target, Err: err}
 	}
-	var all survey
+	var all accessSummary
 	for _, dir := range group.Directories() {
 		entries, err := os.ReadDir(dir)
 		all.add(err)
@@ -120,12 +121,13 @@ func (s *taildir) probePositions() component.Finding {
 		return found
 	}
 	var known int
-	if known, found.Err = tail.CountPositions(path); known > 0 {
+	known, found.Err = tail.CountPositions(path)
+	if known > 0 {
 		found.Target += fmt.Sprintf(" (positions: %d)", known)
 	} else if s.opts.SkipToEnd {
-		found.Note = "there is no usable position, so what the files hold now will be skipped"
+		found.Note = "there is no usable position, so the files' current content will be skipped"
 	} else {
-		found.Note = "there is no usable position, so every file will be read from the top"
+		found.Note = "there is no usable position, so every file will be read from the beginning"
 	}
 	return found
 }
@@ -139,7 +141,7 @@ func (s *execSource) Probe(context.Context) []component.Finding {
 	if first := strings.TrimSpace(execFirstProgram.FindString(s.command)); first != "" && strings.HasSuffix(s.shell, "c") {
 		inner := probeProgram(first)
 		if inner.Err != nil && !strings.Contains(first, "/") {
-			inner.Err, inner.Note = nil, "it is not in $PATH, so the shell has to know it"
+			inner.Err, inner.Note = nil, "not found in $PATH, so it must be a shell builtin, function or alias"
 		}
 		findings = append(findings, inner)
 	}

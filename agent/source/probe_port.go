@@ -13,13 +13,13 @@ import (
 	"example.com/millrace/agent/component"
 )
 
-// expiresSoon is when a certificate's end is worth a note.
+// expiresSoon is how long before a certificate expires the probe adds a note.
 const expiresSoon = 30 * 24 * time.Hour
 
 // errAddressInUseOnWindows is WSAEADDRINUSE, which is not [syscall.EADDRINUSE].
 const errAddressInUseOnWindows = syscall.Errno(10048)
 
-// errBound ends an attempt to listen once its address is bound.
+// errBound aborts an attempt to listen after the bind has succeeded.
 var errBound = errors.New("bound")
 
 func (p *udpPort) Probe(ctx context.Context) []component.Finding {
@@ -51,8 +51,8 @@ func (p *tcpPort) probePorts(ctx context.Context, ports ...int) (findings []comp
 	return findings
 }
 
-// probeAddress binds a socket and never listens on it: a sender that got through
-// to a listener would take its events for delivered.
+// probeAddress binds a socket and never listens on it: a sender that connected
+// to the probe would believe that its events were delivered.
 func probeAddress(ctx context.Context, network, address string) component.Finding {
 	listen := net.ListenConfig{Control: bindOnly}
 	var err error

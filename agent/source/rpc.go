@@ -11,7 +11,7 @@ import (
 	"example.com/millrace/rpcserver"
 )
 
-const rpcHelp = " A call is answered OK once the channels hold its events, and FAILED if they stay full for `keep-alive`."
+const rpcHelp = " The response to a call is OK once the channels hold its events, or FAILED if the channels stay full for `keep-alive`."
 
 var avroType = component.Type[component.Source]{
 	Name:    "avro",
@@ -35,14 +35,14 @@ const (
 // requestSizeKey declares the limit on one request.
 func requestSizeKey(dst *int) config.Key {
 	return config.Size(dst, "max-request-size",
-		"Largest request. All the requests in flight share four times this, or 256 MiB if that is more.").
+		"Maximum size of a request. Together, the requests in flight may use four times this, or 256 MiB if that is more.").
 		Default(defaultRequestSize).Min(1).Max(largestRequestSize)
 }
 
 // sharedSize returns the memory for all the requests that a source has in flight.
 func sharedSize(requestSize int) int { return 4 * max(requestSize, defaultRequestSize) }
 
-// An rpcSource is the avro and the thrift source, which differ only in keys.
+// An rpcSource implements the avro and thrift sources, which differ only in their keys.
 type rpcSource struct {
 	tcpPort
 	requestSize int
@@ -85,7 +85,7 @@ func (s *rpcSource) Run(ctx context.Context, out component.Output) error {
 	}
 	err := serveUntil(ctx, s.goroutines, server, func() error { return server.Serve(s.listener) })
 	cancel()
-	// This waits for the goroutines of any connections that had to be cut.
+	// This waits for the goroutines of any connections that were closed by force.
 	return errors.Join(err, server.Shutdown(context.WithoutCancel(ctx)))
 }
 
@@ -108,7 +108,7 @@ type avroSource struct {
 
 func (s *avroSource) Keys() []config.Key {
 	return append(s.rpcSource.Keys(),
-		config.Enum(&s.compression, "compression-type", "What senders use. Both are accepted under either value.",
+		config.Enum(&s.compression, "compression-type", "The compression that senders use. The source accepts both, whatever the value.",
 			config.Choice("none"), config.Choice("deflate")).Default("none"))
 }
 
@@ -118,10 +118,10 @@ type thriftSource struct {
 }
 
 func (s *thriftSource) Keys() []config.Key {
-	const idle = "senders are not authenticated by Kerberos"
+	const reason = "senders are not authenticated by Kerberos"
 	return append(s.rpcSource.Keys(),
-		config.Enum(&s.protocol, "protocol", "What senders use. Both are accepted under either value.",
+		config.Enum(&s.protocol, "protocol", "The protocol that senders use. The source accepts both, whatever the value.",
 			config.Choice("compact"), config.Choice("binary")).Default("compact"),
-		config.Unused("agent-principal", idle),
-		config.Unused("agent-keytab", idle))
+		config.Unused("agent-principal", reason),
+		config.Unused("agent-keytab", reason))
 }

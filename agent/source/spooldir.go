@@ -47,7 +47,7 @@ func (s *spooldir) Keys() []config.Key {
 		config.Enum(&s.deletePolicy, "deletePolicy", "When to delete a finished file.",
 			config.Choice("never"), config.Choice("immediate")).Default("never"),
 		config.Duration(&s.cfg.DeleteDelay, "deleteDelay", "With `deletePolicy = immediate`, how long after its last change a finished file "+
-			"is kept in a hidden directory, where the system cannot say whether it still has a writer.").Default(spool.DefaultDeleteDelay),
+			"is kept in a hidden directory. This applies only if the system cannot tell whether the file is still open for writing.").Default(spool.DefaultDeleteDelay),
 		config.Enum(&s.trackingPolicy, "trackingPolicy", "Whether a finished file is renamed, or left alone and marked in `trackerDir`.",
 			config.Choice("rename"), config.Choice("tracker_dir")).Default("rename"),
 		config.String(&s.cfg.TrackerDir, "trackerDir", "Where progress is kept. A relative path starts at `spoolDir`.").Default(spool.DefaultTrackerDir),
@@ -58,12 +58,12 @@ func (s *spooldir) Keys() []config.Key {
 			config.Choice(spool.Oldest), config.Choice(spool.Youngest), config.Choice(spool.Random)).Default(spool.Oldest),
 		config.Duration(&s.cfg.SettleTime, "settleTime", "How long a file must have been unchanged to be read.").Default(spool.DefaultSettleTime),
 		config.Duration(&s.pollDelay, "pollDelay", "How often to look for new files.").Default(500 * time.Millisecond).Min(time.Millisecond),
-		config.Int(&s.cfg.BatchSize, "batchSize", "Most events put at once.").Default(100).Min(1),
+		config.Int(&s.cfg.BatchSize, "batchSize", "Maximum number of events in a batch.").Default(100).Min(1),
 		config.Bool(&s.pathHeader, "fileHeader", "Whether to add a header with the file's absolute path.").Default(false),
-		config.String(&s.pathKey, "fileHeaderKey", "The key of that header.").Word().Default("file"),
+		config.String(&s.pathKey, "fileHeaderKey", "The name of the header with the path.").Word().Default("file"),
 		config.Bool(&s.nameHeader, "basenameHeader", "Whether to add a header with the file's name.").Default(false),
-		config.String(&s.nameKey, "basenameHeaderKey", "The key of that header.").Word().Default("basename"),
-		config.Unused("maxBackoff", "the source goes on as soon as its channels have space"),
+		config.String(&s.nameKey, "basenameHeaderKey", "The name of the header with the file's name.").Word().Default("basename"),
+		config.Unused("maxBackoff", "the source resumes as soon as its channels have space"),
 		config.Unused("bufferMaxLines", "Flume ignores it too"),
 	}, s.format.keys()...)
 }
@@ -99,7 +99,7 @@ func spooldirMatcher(pattern *javaregex.Regexp, onTimeout bool, log *slog.Logger
 	return func(name string) bool {
 		matched, err := pattern.Match([]byte(name))
 		if err != nil {
-			log.Warn("a name is skipped", "name", name, "error", err)
+			log.Warn("skipping a file, because matching its name against a pattern failed", "name", name, "error", err)
 			return onTimeout
 		}
 		return matched
@@ -126,7 +126,7 @@ func (s *spooldir) Open(context.Context) error {
 func (s *spooldir) Close(ctx context.Context) error { return s.spool.Close(ctx) }
 
 func (s *spooldir) Run(ctx context.Context, out component.Output) error {
-	// A batch that is cut off between two channels would reach the first twice.
+	// If a put were cancelled between two channels, the first would get the batch again later.
 	putting, cancel := component.Outlive(ctx, putGrace)
 	defer cancel()
 	put := func(events []event.Event, done func(error)) error {

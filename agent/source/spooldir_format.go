@@ -20,7 +20,7 @@ const (
 	keySpooldirSchema = "deserializer.schemaType"
 )
 
-// spooldirFormat holds the keys that say how a file is cut into events.
+// spooldirFormat holds the keys that say how a file is split into events.
 type spooldirFormat struct {
 	deserializer string
 	lines        spool.Lines
@@ -31,19 +31,19 @@ type spooldirFormat struct {
 
 func (f *spooldirFormat) keys() []config.Key {
 	return []config.Key{
-		config.Enum(&f.deserializer, "deserializer", "What makes an event: a line, a whole file, or a record of an Avro container.",
+		config.Enum(&f.deserializer, "deserializer", "What becomes one event: a line, a whole file, or a record of an Avro container.",
 			config.Choice("LINE", "org.apache.flume.serialization.LineDeserializer$Builder"),
 			config.Choice("BLOB", "org.apache.flume.sink.solr.morphline.BlobDeserializer$Builder"),
 			config.Choice("AVRO", "org.apache.flume.serialization.AvroEventDeserializer$Builder")).Default("LINE"),
 		charset.Key(&f.lines.Input, "inputCharset", "For LINE, the character set of the files. A byte order mark overrides it."),
-		config.Enum(&f.lines.Policy, "decodeErrorPolicy", "For LINE, whether bytes outside that set make the source set the file aside, "+
-			"become U+FFFD, or are dropped. If unset, UTF-8 passes unchecked, and other sets are as with REPLACE.",
+		config.Enum(&f.lines.Policy, "decodeErrorPolicy", "For LINE, what happens to bytes that are invalid in `inputCharset`: FAIL skips the rest of the "+
+			"file, REPLACE writes U+FFFD, and IGNORE drops them. If unset, UTF-8 is not checked, and other character sets use REPLACE.",
 			config.Choice(spool.Fail), config.Choice(spool.Replace), config.Choice(spool.Ignore)),
-		config.Int(&f.lines.MaxLength, keySpooldirLength, "For LINE, the most characters in an event. A longer line is split, and its pieces "+
+		config.Int(&f.lines.MaxLength, keySpooldirLength, "For LINE, the maximum number of characters in an event. A longer line is split, and its pieces "+
 			"are numbered in the header `"+lines.SplitHeader+"`. If unset, the limit is 8 MiB.").Min(1),
-		config.Int(&f.oldLength, "bufferMaxLineLength", "The old name of that key, which wins over it as in Flume.").Min(1),
+		config.Int(&f.oldLength, "bufferMaxLineLength", "The old name of `"+keySpooldirLength+"`. As in Flume, it wins if both are set.").Min(1),
 		charset.Key(&f.lines.Output, keySpooldirOutput, "For LINE, the character set of the bodies."),
-		config.Size(&f.blobs.MaxSize, keySpooldirBlob, "For BLOB, the most bytes in an event. A larger file is split as a line is.").
+		config.Size(&f.blobs.MaxSize, keySpooldirBlob, "For BLOB, the maximum size of an event. A larger file is split into numbered pieces.").
 			Default(spooldirBlobSize).Min(1),
 		config.Enum(&f.schemaType, keySpooldirSchema, "For AVRO, whether events get the header `flume.avro.schema.hash` or `flume.avro.schema.literal`.",
 			config.Choice("HASH"), config.Choice("LITERAL")).Default("HASH"),

@@ -33,9 +33,9 @@ func (s *stress) Keys() []config.Key {
 	return []config.Key{
 		config.Size(&s.size, "size", "Size of each body.").Default(500).Max(defaultRequestSize),
 		s.batchSizeKey(),
-		config.Int(&s.maxTotal, "maxTotalEvents", "Events to make before going idle, or -1 for no limit.").Default(-1),
-		config.Int(&s.maxSuccessful, "maxSuccessfulEvents", "Events to store before going idle, or -1 for no limit.").Default(-1),
-		config.Int(&s.perSecond, "maxEventsPerSecond", "Highest rate, or 0 for no limit.").Default(0),
+		config.Int(&s.maxTotal, "maxTotalEvents", "Number of events to generate before going idle, or -1 for no limit.").Default(-1),
+		config.Int(&s.maxSuccessful, "maxSuccessfulEvents", "Number of events to store before going idle, or -1 for no limit.").Default(-1),
+		config.Int(&s.perSecond, "maxEventsPerSecond", "Maximum rate, or 0 for no limit.").Default(0),
 	}
 }
 

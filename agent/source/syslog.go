@@ -27,7 +27,7 @@ type syslogEvents struct {
 
 func (s *syslogEvents) eventKeys(defaultSize int) []config.Key {
 	return []config.Key{
-		config.Size(&s.eventSize, "eventSize", "Most bytes of a message in one event. A longer message comes in pieces.").
+		config.Size(&s.eventSize, "eventSize", "Maximum size of an event. A longer message is split into several events.").
 			Default(defaultSize).Min(syslog.MinLimit).Max(lines.MaxSize),
 		config.Func(&s.parser.Keep, "keepFields", "Fields that stay in the body. The default is none.",
 			"all, none, or any of priority, version, timestamp and hostname", syslog.ParseKeep).Word(),
@@ -52,11 +52,11 @@ func (s *syslogEvents) parse(parser *syslog.Parser, events []event.Event, messag
 	events, flagged := parser.Append(events, messages, time.Now())
 	if flagged.Invalid > 0 {
 		s.invalid.Add(int64(flagged.Invalid))
-		s.logger.Warn("kept text that is not a syslog message, marked Invalid", "events", flagged.Invalid)
+		s.logger.Warn("received text that is not a syslog message; storing it marked Invalid", "events", flagged.Invalid)
 	}
 	if flagged.Incomplete > 0 {
 		s.incomplete.Add(int64(flagged.Incomplete))
-		s.logger.Warn("messages were over eventSize or cut off, and are marked Incomplete",
+		s.logger.Warn("syslog messages exceeded eventSize or were truncated; storing them marked Incomplete",
 			"events", flagged.Incomplete, "eventSize", s.eventSize)
 	}
 	return events
@@ -79,11 +79,11 @@ type syslogFormat struct {
 func (f *syslogFormat) keys() []config.Key {
 	const valid = "a Java regular expression"
 	return []config.Key{
-		config.Func(&f.pattern, keySyslogRegex, "A shape that is tried first on each message with a priority. "+
-			"It must match all of it, and its groups are the priority, version, time, host and body.", valid, javaregex.CompileWhole),
-		config.Func(&f.search, keySyslogSearch, "What to replace in that time.", valid, javaregex.Compile),
-		config.String(&f.replace, keySyslogReplace, "What to put in its place, where $1 is a group."),
-		config.Func(&f.date, keySyslogDate, "How to read that time for the timestamp header.", "a SimpleDateFormat pattern",
+		config.Func(&f.pattern, keySyslogRegex, "A custom format, tried first on each message that has a priority. "+
+			"It must match the whole message, and its groups are the priority, version, time, host and body.", valid, javaregex.CompileWhole),
+		config.Func(&f.search, keySyslogSearch, "A pattern to replace in the time that `format.regex` finds.", valid, javaregex.Compile),
+		config.String(&f.replace, keySyslogReplace, "The replacement for `format.search`, in which $1 is a group."),
+		config.Func(&f.date, keySyslogDate, "The format of that time, which becomes the timestamp header.", "a SimpleDateFormat pattern",
 			func(pattern string) (*javatime.Parser, error) {
 				return javatime.NewParser(pattern, javatime.SimpleDateFormat)
 			}),
@@ -104,7 +104,7 @@ func (f *syslogFormat) build(setup *component.Setup) (*syslog.Format, error) {
 		return nil, nil
 	}
 	format := &syslog.Format{Pattern: f.pattern, Date: f.date, TimedOut: func() {
-		setup.Log.Warn("a format pattern timed out, and was taken not to match")
+		setup.Log.Warn("format.regex or format.search timed out; treating it as no match")
 	}}
 	var err error
 	if f.search != nil {

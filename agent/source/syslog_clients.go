@@ -12,18 +12,18 @@ import (
 )
 
 const (
-	syslogClientLife = 5 * time.Minute
+	syslogClientTTL  = 5 * time.Minute
 	syslogMaxClients = 10_000
 )
 
-// syslogClients makes the headers that name a sender, and remembers them so that
+// syslogClients makes the headers that name a sender, and caches them so that
 // a name is not looked up for each message.
 type syslogClients struct {
 	ipHeader, nameHeader string
 	resolver             thishost.Resolver
 
 	mu      sync.Mutex // guards the fields below
-	known   map[netip.Addr]event.Headers
+	cache   map[netip.Addr]event.Headers
 	expires time.Time
 }
 
@@ -33,7 +33,7 @@ func (c *syslogClients) headers(ctx context.Context, peer netip.Addr) event.Head
 		return nil
 	}
 	peer = peer.Unmap()
-	headers, ok := c.recall(peer)
+	headers, ok := c.cached(peer)
 	if ok {
 		return headers
 	}
@@ -46,18 +46,18 @@ func (c *syslogClients) headers(ctx context.Context, peer netip.Addr) event.Head
 	if ctx.Err() == nil {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		c.known[peer] = headers
+		c.cache[peer] = headers
 	}
 	return headers
 }
 
-func (c *syslogClients) recall(peer netip.Addr) (event.Headers, bool) {
+func (c *syslogClients) cached(peer netip.Addr) (event.Headers, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if now := time.Now(); now.After(c.expires) || len(c.known) > syslogMaxClients {
-		c.known, c.expires = map[netip.Addr]event.Headers{}, now.Add(syslogClientLife)
+	if now := time.Now(); now.After(c.expires) || len(c.cache) > syslogMaxClients {
+		c.cache, c.expires = map[netip.Addr]event.Headers{}, now.Add(syslogClientTTL)
 	}
-	headers, ok := c.known[peer]
+	headers, ok := c.cache[peer]
 	return headers, ok
 }
 

@@ -20,10 +20,10 @@ type syslogConn struct {
 	server *syslogServer
 	port   syslogListener
 
-	framer   syslog.Framer
-	origin   func() event.Headers
-	pending  []byte // the start of a message
-	isCutOff bool   // the connection ended within a line
+	framer        syslog.Framer
+	senderHeaders func() event.Headers
+	pending       []byte // an incomplete message
+	isTruncated   bool   // the connection ended within a line
 }
 
 // A syslogBatch is the memory for one put, which idle connections do not hold.
@@ -38,8 +38,8 @@ func (c *syslogConn) serve() {
 	s := c.server
 	peer := c.conn.RemoteAddr().(*net.TCPAddr)
 	c.framer = syslog.Framer{Limit: s.eventSize, Charset: c.port.parser.Charset}
-	// Put off until there is text, so that no denied sender is looked up.
-	c.origin = sync.OnceValue(func() event.Headers {
+	// Computed at the first message, so that a sender whom the IP filter denies causes no lookup.
+	c.senderHeaders = sync.OnceValue(func() event.Headers {
 		return slices.Concat(c.port.headers, s.clients.headers(c.reading, peer.AddrPort().Addr()))
 	})
 
@@ -49,10 +49,10 @@ func (c *syslogConn) serve() {
 	}
 	if errors.Is(err, errStopping) {
 		if unread := c.discardFor(finalReadWait); unread > 0 {
-			s.health.ReportLoss(component.Loss{Reason: lossStopped, Bytes: unread}, "stopped while a sender was still writing", "peer", peer.String())
+			s.health.ReportLoss(component.Loss{Reason: lossStopped, Bytes: unread}, "the source stopped while a sender was still writing", "peer", peer.String())
 		}
 	}
-	if c.isCutOff || c.framer.OwesBytes() {
+	if c.isTruncated || c.framer.IsMidMessage() {
 		s.health.ReportLoss(component.Loss{Reason: lossTruncated}, "a connection ended in the middle of a message", "peer", peer.String())
 	}
 	if c.isWorthLogging(err) {
@@ -60,8 +60,8 @@ func (c *syslogConn) serve() {
 	}
 }
 
-// receive reads once and stores the messages that are then whole. If it returns
-// an error, it has stored the unfinished one too.
+// receive reads once and stores the complete messages. If it returns an error,
+// it has stored any incomplete message too.
 func (c *syslogConn) receive() error {
 	buf := c.borrowBuffer()
 	defer c.returnBuffer()
@@ -86,8 +86,8 @@ func (c *syslogConn) receive() error {
 	return err
 }
 
-// store puts the messages in text and returns the rest. If end is not nil, it
-// is why no more will come.
+// store puts the messages in text and returns the rest. end is the read error
+// that ended the connection, or nil.
 func (c *syslogConn) store(text []byte, end error) (rest []byte) {
 	batch := syslogBatches.Get().(*syslogBatch)
 	for final := false; ; {
@@ -102,11 +102,11 @@ func (c *syslogConn) store(text []byte, end error) (rest []byte) {
 		if len(m.Text) == 0 {
 			continue
 		}
-		// Only an orderly close shows that a line with no ending is whole.
+		// Only an orderly close shows that a line with no ending is complete.
 		if final && !errors.Is(end, io.EOF) {
-			m.Part, c.isCutOff = max(m.Part, syslog.Start), true
+			m.Part, c.isTruncated = max(m.Part, syslog.Start), true
 		}
-		m.Origin = c.origin()
+		m.Origin = c.senderHeaders()
 		batch.messages = append(batch.messages, m)
 		if len(batch.messages) == c.server.batchSize {
 			c.put(batch)

@@ -20,10 +20,10 @@ import (
 var syslogMultiportType = component.Type[component.Source]{
 	Name:    "multiport_syslogtcp",
 	Aliases: []string{"org.apache.flume.source.MultiportSyslogTCPSource"},
-	Help: "Is like `syslogtcp` on several ports, with Flume's other parser: two headers are spelled `Priority` and `Version`, " +
-		"an RFC 3164 time is in UTC, a time of `-` means now, and a message of unknown shape or outside its charset is " +
-		"`Invalid`. Bodies stay in their port's charset. It listens on all of its ports or tries again, and `max-connections` " +
-		"counts them together.",
+	Help: "Like `syslogtcp`, on several ports. As in Flume, it parses differently: two headers are spelled `Priority` and `Version`, " +
+		"an RFC 3164 time is in UTC, a time of `-` means now, and a message in an unknown format or invalid in its charset is " +
+		"`Invalid`. Bodies stay in their port's charset. If any port cannot be opened, the source retries them all. `max-connections` " +
+		"is the total for all ports.",
 	InFlume: component.FlumeBatchSize(100, "batchSize"),
 	New:     func() component.Source { return new(syslogMultiport) },
 }
@@ -48,12 +48,12 @@ func (s *syslogMultiport) Keys() []config.Key {
 		s.optionalBindKey("host", "bind"),
 		config.Func(&s.ports, "ports", "Ports to listen on. For 0 the system chooses one, which is logged.",
 			"ports from 0 to 65535, separated by spaces", syslogPorts).Word().Required(),
-		config.String(&s.portHeader, "portHeader", "Name of a header for the port that a message came to.").Word(),
-		config.Int(&s.batchSize, "batchSize", "Most events put at once. None waits for a batch to fill.").Default(100).Min(1),
-		charset.Key(&s.parser.Charset, keySyslogCharset, "Character set of the messages, which must extend ASCII."),
+		config.String(&s.portHeader, "portHeader", "Name of a header for the port that received the message.").Word(),
+		config.Int(&s.batchSize, "batchSize", "Maximum number of events in a batch. The source never waits for a full batch.").Default(100).Min(1),
+		charset.Key(&s.parser.Charset, keySyslogCharset, "Character set of the messages, which must be a superset of ASCII."),
 		config.Prefix(&s.charsetNames, keySyslogPortCharset, "Character set of one port, as in charset.port.514 = GBK."),
 		config.Unused("numProcessors", "connections are served on all cores"),
-		config.Unused("readBufferBytes", "a busy connection gets a larger buffer by itself", "readBufferSize"),
+		config.Unused("readBufferBytes", "a busy connection gets a larger buffer automatically", "readBufferSize"),
 	}, s.eventKeys(syslogEventSize), s.keys())
 }
 
@@ -76,21 +76,21 @@ func syslogPorts(list string) (ports []int, err error) {
 func (s *syslogMultiport) Configure(setup *component.Setup) error {
 	s.parser.Multiport = true
 	s.port = s.ports[len(s.ports)-1] // the one that PortGauge reports
-	faults := []error{s.configureServer(setup), syslogCheckCharset(keySyslogCharset, s.parser.Charset)}
+	errs := []error{s.configureServer(setup), syslogCheckCharset(keySyslogCharset, s.parser.Charset)}
 
 	s.charsets = map[int]encoding.Encoding{}
 	for _, suffix := range slices.Sorted(maps.Keys(s.charsetNames)) {
 		key := keySyslogPortCharset + suffix
 		var found encoding.Encoding
 		_, err := config.Bind(config.Properties{key: s.charsetNames[suffix]}, []config.Key{charset.Key(&found, key, "")})
-		faults = append(faults, err, syslogCheckCharset(key, found))
+		errs = append(errs, err, syslogCheckCharset(key, found))
 		if port, err := strconv.Atoi(suffix); err != nil || !slices.Contains(s.ports, port) {
-			setup.Warn(key, "has no effect: it names none of the ports")
+			setup.Warn(key, "has no effect: that port is not in ports")
 		} else if s.charsetNames[suffix] != "" {
 			s.charsets[port] = found
 		}
 	}
-	return errors.Join(faults...)
+	return errors.Join(errs...)
 }
 
 // syslogCheckCharset refuses a charset in which the framing could not be found.
@@ -100,14 +100,14 @@ func syslogCheckCharset(key string, set encoding.Encoding) error {
 	}
 	const sample = "<13>Oct 11\n"
 	if decoded, err := set.NewDecoder().String(sample); err != nil || decoded != sample {
-		return &config.ConfigError{Key: key, Err: errors.New("syslog's framing is ASCII"), Want: "a character set that extends ASCII"}
+		return &config.ConfigError{Key: key, Err: errors.New("syslog's framing is ASCII"), Want: "a superset of ASCII, such as UTF-8"}
 	}
 	return nil
 }
 
 func (s *syslogMultiport) BatchSize() int { return s.batchSize }
 
-// Open makes the one tcpPort listen on each port, so that they share its limit.
+// Open opens every port through the same tcpPort, so that they share its connection limit.
 func (s *syslogMultiport) Open(ctx context.Context) error {
 	s.listeners = nil
 	for _, s.port = range s.ports {
@@ -119,7 +119,7 @@ func (s *syslogMultiport) Open(ctx context.Context) error {
 			l.parser.Charset = own
 		}
 		if s.portHeader != "" {
-			l.headers.Set(s.portHeader, strconv.FormatInt(s.chosen.Load(), 10))
+			l.headers.Set(s.portHeader, strconv.FormatInt(s.boundPort.Load(), 10))
 		}
 		s.listeners = append(s.listeners, l)
 	}

@@ -15,11 +15,11 @@ var syslogTCPType = component.Type[component.Source]{
 	Name:    "syslogtcp",
 	Aliases: []string{"org.apache.flume.source.SyslogTcpSource"},
 	Help: "Makes an event of each syslog message sent over TCP, in the format of RFC 3164 or 5424. " +
-		"A message ends with LF or NUL, or follows a count of its bytes. " +
+		"A message ends with LF or NUL, or is preceded by its length (octet counting). " +
 		"The body is the text after the host, and the headers are `Facility`, `Severity`, `priority`, `version`, `timestamp` and `host`. " +
 		"A time with no zone is local. Text with no priority, or with an impossible time, is kept whole, with `flume.syslog.status` set to `Invalid`. " +
 		"The first piece of a message over `eventSize` is `Incomplete`, and the others are `Invalid`. " +
-		"Syslog has no answers, so what a sender writes while the agent stops can be lost.",
+		"Syslog has no acknowledgements, so what a sender writes while the agent stops can be lost.",
 	New: func() component.Source { return new(syslogTCP) },
 }
 
@@ -53,7 +53,7 @@ type syslogServer struct {
 	drops dropReporter
 }
 
-// A syslogListener is one port, and the settings that are its own.
+// A syslogListener is one port, with the settings that differ between ports.
 type syslogListener struct {
 	*tcpListener
 	parser  syslog.Parser

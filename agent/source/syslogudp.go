@@ -19,8 +19,8 @@ var syslogUDPType = component.Type[component.Source]{
 	New:     func() component.Source { return new(syslogUDP) },
 }
 
-// syslogSpace is allocated at a time for the datagrams in the backlog.
-const syslogSpace = 4 * maxDatagram
+// syslogChunkSize is the size of the buffers into which queued datagrams are copied.
+const syslogChunkSize = 4 * maxDatagram
 
 type syslogUDP struct {
 	udpPort
@@ -45,25 +45,25 @@ func (s *syslogUDP) Configure(setup *component.Setup) (err error) {
 }
 
 // Run parses on the goroutine that puts, so that neither a slow pattern nor a
-// slow name server keeps the socket from being emptied.
+// slow name server delays reading the socket.
 func (s *syslogUDP) Run(ctx context.Context, out component.Output) error {
-	naming, cancel := component.Outlive(ctx, readGrace)
+	resolving, cancel := component.Outlive(ctx, readGrace)
 	defer cancel()
 
-	var space []byte
-	keep := func(waiting []syslogDatagram, text []byte, sender netip.AddrPort) []syslogDatagram {
-		if len(text) > cap(space)-len(space) {
-			space = make([]byte, 0, syslogSpace)
+	var chunk []byte
+	keep := func(queued []syslogDatagram, text []byte, sender netip.AddrPort) []syslogDatagram {
+		if len(text) > cap(chunk)-len(chunk) {
+			chunk = make([]byte, 0, syslogChunkSize)
 		}
-		space = append(space, text...)
-		return append(waiting, syslogDatagram{space[len(space)-len(text):], sender.Addr()})
+		chunk = append(chunk, text...)
+		return append(queued, syslogDatagram{chunk[len(chunk)-len(text):], sender.Addr()})
 	}
 	var messages []syslog.Message
 	var events []event.Event
-	finish := func(waiting []syslogDatagram) []event.Event {
+	finish := func(queued []syslogDatagram) []event.Event {
 		messages = messages[:0]
-		for _, d := range waiting {
-			messages = syslog.AppendDatagram(messages, d.text, s.eventSize, s.clients.headers(naming, d.sender))
+		for _, d := range queued {
+			messages = syslog.AppendDatagram(messages, d.text, s.eventSize, s.clients.headers(resolving, d.sender))
 		}
 		clear(events)
 		events = s.parse(&s.parser, events[:0], messages)

@@ -33,7 +33,8 @@ type tcpPort struct {
 	filter         tlskeys.Switch
 	rules          ipfilter.Rules
 	maxConnections int64
-	// sendersDoNotRetry is set for protocols whose senders await no response.
+	// sendersDoNotRetry is set for protocols without acknowledgements, where a refused
+	// connection loses data.
 	sendersDoNotRetry bool
 
 	tls      *tls.Config // nil without TLS, which each source applies itself
@@ -47,11 +48,11 @@ type tcpPort struct {
 // keys returns the given keys for the address, and then those that every TCP source has.
 func (p *tcpPort) keys(address ...config.Key) []config.Key {
 	return slices.Concat(address, []config.Key{
-		config.Int(&p.maxConnections, "max-connections", "Most connections open at once. One more is closed at once.").
+		config.Int(&p.maxConnections, "max-connections", "Maximum number of open connections. Any further one is closed immediately.").
 			Default(10_000).Min(1),
 		p.filter.Key(keyIPFilter, "Close the connections that ipFilterRules denies. It is off unless set."),
 		config.Func(&p.rules, keyIPFilterRules,
-			"Who may connect. A pattern may hold * and ?, and name:localhost means this host. "+
+			"Who may connect. A pattern may contain * and ?, and name:localhost means this host. "+
 				"The first rule that matches decides, and a sender that matches none is allowed.",
 			"rules such as allow:ip:10.0.*, allow:name:localhost, deny:ip:*", ipfilter.Parse).Word(),
 	}, p.tlsKeys.ServerKeys())
@@ -90,7 +91,7 @@ func (p *tcpPort) Open(ctx context.Context) error {
 	if p.tls != nil {
 		attrs = []any{"tls", true, "client_certificates", p.isMutual()}
 	}
-	p.announce(l.Addr(), l.Addr().(*net.TCPAddr).Port, attrs...)
+	p.reportListening(l.Addr(), l.Addr().(*net.TCPAddr).Port, attrs...)
 	return nil
 }
 
@@ -103,10 +104,10 @@ func ignoreClosed(err error) error {
 	return err
 }
 
-// reportRefusal logs a connection that was closed unread.
+// reportRefusal logs a connection that was closed before anything was read from it.
 func (p *tcpPort) reportRefusal(message string, details ...any) {
 	if p.sendersDoNotRetry {
-		p.health.ReportLoss(component.Loss{Reason: lossConnection}, message, details...)
+		p.health.ReportLoss(component.Loss{Reason: lossConnectionRefused}, message, details...)
 	} else {
 		p.log.Warn(message, details...)
 	}

@@ -26,7 +26,7 @@ type tcpListener struct {
 	port   *tcpPort
 	shares []*fdbudget.Share // in the order in which to use them
 
-	running context.Context // ends when the listener should wait no more
+	running context.Context // ends any wait for a file descriptor
 	stop    context.CancelFunc
 }
 
@@ -71,13 +71,13 @@ func (l *tcpListener) acquire() *fdbudget.Share {
 				return share
 			}
 		}
-		l.awaitDescriptor(errors.New("the sources hold all the descriptors that they may: raise the limit on open files"))
+		l.awaitDescriptor(errors.New("the sources have used up their share of file descriptors: raise the open file limit (ulimit -n)"))
 	}
 	return nil
 }
 
 func (l *tcpListener) awaitDescriptor(cause error) {
-	l.port.health.Raise(component.Condition{Kind: conditionNoDescriptors, Summary: "connections wait for file descriptors", Err: cause})
+	l.port.health.Raise(component.Condition{Kind: conditionNoDescriptors, Summary: "new connections are waiting for file descriptors", Err: cause})
 	pace.Sleep(l.running, acceptPause)
 }
 
@@ -85,17 +85,17 @@ func (l *tcpListener) refuse(socket net.Conn) {
 	defer socket.Close()
 	p := l.port
 	p.refused.Add(1)
-	p.health.Raise(component.Condition{Kind: conditionConnectionLimit, Summary: "connections over max-connections are closed"})
-	p.reportRefusal("closed a connection over max-connections", "peer", socket.RemoteAddr().String(), "limit", p.maxConnections)
-	if p.open.Load() < p.maxConnections { // one closed meanwhile, too soon to clear the condition
+	p.health.Raise(component.Condition{Kind: conditionConnectionLimit, Summary: "max-connections is reached, so new connections are closed"})
+	p.reportRefusal("closed a new connection, because max-connections is reached", "peer", socket.RemoteAddr().String(), "limit", p.maxConnections)
+	if p.open.Load() < p.maxConnections { // a connection may have closed just before the Raise
 		p.health.Clear(conditionConnectionLimit)
 	}
 }
 
-// acceptOnlyWaiting makes Accept fail once it has returned the connections that
-// the kernel has completed, whose senders may already have written.
-func (l *tcpListener) acceptOnlyWaiting() {
-	_ = l.SetDeadline(time.Now().Add(finalReadWait)) // if it is closed, Accept says so
+// acceptOnlyBacklog makes Accept fail once the listen backlog is empty. Senders in the
+// backlog are already connected, and may have written.
+func (l *tcpListener) acceptOnlyBacklog() {
+	_ = l.SetDeadline(time.Now().Add(finalReadWait)) // on a closed listener, Accept fails too
 	l.stop()
 }
 
@@ -107,24 +107,24 @@ func (l *tcpListener) Close() error {
 	return l.TCPListener.Close()
 }
 
-// A tcpConn meets the filter in its first Read. That runs on the connection's
-// own goroutine, so a slow name server holds up no other.
+// A tcpConn applies the IP filter in its first Read. That runs on the connection's
+// own goroutine, so a slow DNS lookup delays no other connection.
 type tcpConn struct {
 	net.Conn
 	port     *tcpPort
-	share    *fdbudget.Share // that its descriptor counts against, or nil
+	share    *fdbudget.Share // the budget that its descriptor counts against, or nil
 	ctx      context.Context // ends on Close
 	cancel   context.CancelFunc
-	screened sync.Once
+	filtered sync.Once
 	closed   sync.Once
 }
 
 func (c *tcpConn) Read(b []byte) (int, error) {
-	c.screened.Do(func() { c.port.goroutines.Run(c.screen) })
+	c.filtered.Do(func() { c.port.goroutines.Run(c.applyFilter) })
 	return c.Conn.Read(b)
 }
 
-func (c *tcpConn) screen() {
+func (c *tcpConn) applyFilter() {
 	p := c.port
 	if len(p.rules) == 0 {
 		return
@@ -145,13 +145,13 @@ func (c *tcpConn) screen() {
 	}
 }
 
-// SyscallConn shows the RPC server that this is a bare socket, on which it can
-// save most of its changes of deadline.
+// SyscallConn tells the RPC server that this is a plain socket, so that it can
+// skip most of its SetDeadline calls.
 func (c *tcpConn) SyscallConn() (syscall.RawConn, error) {
 	return c.Conn.(*net.TCPConn).SyscallConn()
 }
 
-// CloseWrite lets a last answer arrive although the sender is still writing.
+// CloseWrite lets a final response arrive while the sender is still writing.
 func (c *tcpConn) CloseWrite() error { return c.Conn.(*net.TCPConn).CloseWrite() }
 
 func (c *tcpConn) Close() error {
@@ -162,7 +162,7 @@ func (c *tcpConn) Close() error {
 			c.share.Release()
 		}
 	})
-	// Deferred, so that nothing is read on the strength of a lookup cut short.
+	// Cancel after closing: a cancelled DNS lookup could make the filter allow the sender.
 	defer c.cancel()
 	return c.Conn.Close()
 }

@@ -12,12 +12,12 @@ import (
 // A sessionListener is a [tcpListener], perhaps with settings of its own.
 type sessionListener interface {
 	net.Listener
-	acceptOnlyWaiting()
+	acceptOnlyBacklog()
 }
 
 // serveSessions calls serve, on a goroutine of its own, for each connection to
-// one of the listeners. It returns when they have all ended, after ctx has or a
-// listener has failed.
+// one of the listeners. Once ctx ends or a listener fails, it waits for the
+// connections to end, and returns.
 func serveSessions[L sessionListener](ctx context.Context, p *tcpPort, out component.Output, listeners []L, serve func(L, *session)) error {
 	running, stop := context.WithCancel(ctx)
 	defer stop()
@@ -25,18 +25,18 @@ func serveSessions[L sessionListener](ctx context.Context, p *tcpPort, out compo
 	defer stopReading()
 	putting, stopPutting := component.Outlive(running, putGrace)
 	defer stopPutting()
-	answering, stopAnswering := component.Outlive(running, answerGrace)
-	defer stopAnswering()
+	responding, stopResponding := component.Outlive(running, respondGrace)
+	defer stopResponding()
 
 	var buffers bufferPool
 	var all sync.WaitGroup
 	accept := func(l L) error {
 		defer stop()
 		defer l.Close()
-		defer afterDone(running, p.goroutines, l.acceptOnlyWaiting)()
+		defer afterDone(running, p.goroutines, l.acceptOnlyBacklog)()
 		for {
 			if running.Err() != nil && reading.Err() == nil {
-				l.acceptOnlyWaiting() // for a further moment
+				l.acceptOnlyBacklog() // extends the deadline
 			}
 			socket, err := l.Accept()
 			if err != nil {
@@ -47,7 +47,7 @@ func serveSessions[L sessionListener](ctx context.Context, p *tcpPort, out compo
 			}
 			p.goroutines.Go(&all, func() {
 				defer socket.Close()
-				defer afterDone(answering, p.goroutines, func() { socket.Close() })()
+				defer afterDone(responding, p.goroutines, func() { socket.Close() })()
 				s := &session{conn: socket, out: out, buffers: &buffers, running: running, reading: reading, putting: putting}
 				if p.tls != nil && !s.startTLS(p) {
 					return

@@ -19,15 +19,15 @@ import (
 
 const (
 	maxDatagram = 64 << 10
-	// backlogBytes bounds the events between the socket and the channels.
-	backlogBytes = 16 << 20
-	// socketBytes is asked of the kernel, to ride out a pause of the reader.
+	// maxQueuedBytes bounds the events between the socket and the channels.
+	maxQueuedBytes = 16 << 20
+	// socketBytes is the receive buffer to request, which absorbs pauses in reading.
 	socketBytes = 4 << 20
 	// eventOverhead is the memory of an event with one header, besides its text.
 	eventOverhead = 80
 )
 
-const udpLossHelp = "While the channels are full, 16 MiB of datagrams wait in memory. Any more, and on Linux those that the kernel " +
+const udpLossHelp = "While the channels are full, 16 MiB of datagrams wait in memory. Further datagrams are dropped. Those, and on Linux the ones that the kernel " +
 	"drops, are counted as [lost data](monitoring.md#lost-and-skipped-data)."
 
 // A udpPort is what the UDP sources share: the socket, and the count of drops.
@@ -35,9 +35,9 @@ type udpPort struct {
 	address
 	ssl, filter bool
 
-	drops      dropReporter
-	overflowed *atomic.Int64
-	socket     *net.UDPConn // set by Open
+	drops         dropReporter
+	kernelDropped *atomic.Int64
+	socket        *net.UDPConn // set by Open
 }
 
 func (p *udpPort) unsupportedKeys() []config.Key {
@@ -48,11 +48,11 @@ func (p *udpPort) unsupportedKeys() []config.Key {
 	}
 }
 
-// configure names tcpType to those who ask for what only TCP has.
+// configure suggests tcpType in the error for a key that needs TCP.
 func (p *udpPort) configure(setup *component.Setup, tcpType string) error {
 	p.address.configure(setup)
 	p.drops = newDropReporter(setup)
-	p.overflowed = setup.Counters.Counter("KernelDropCount")
+	p.kernelDropped = setup.Counters.Counter("KernelDropCount")
 	refuse := func(key string, on bool) error {
 		if !on {
 			return nil
@@ -68,14 +68,14 @@ func (p *udpPort) Open(ctx context.Context) error {
 		return err
 	}
 	p.socket = socket.(*net.UDPConn)
-	_ = p.socket.SetReadBuffer(socketBytes) // the system's own size works too
-	p.announce(socket.LocalAddr(), socket.LocalAddr().(*net.UDPAddr).Port)
+	_ = p.socket.SetReadBuffer(socketBytes) // the default size works too
+	p.reportListening(socket.LocalAddr(), socket.LocalAddr().(*net.UDPAddr).Port)
 	return nil
 }
 
-// Close counts the datagrams that have arrived since the last read.
+// Close reports the datagrams that are still in the socket as lost.
 func (p *udpPort) Close(context.Context) error {
-	_ = p.socket.SetReadDeadline(time.Now().Add(briefReadWait)) // if it is closed, the read says so
+	_ = p.socket.SetReadDeadline(time.Now().Add(briefReadWait)) // on a closed socket, the read fails too
 	unread, buf := 0, make([]byte, maxDatagram)
 	for {
 		if _, err := p.socket.Read(buf); err != nil {
@@ -89,24 +89,24 @@ func (p *udpPort) Close(context.Context) error {
 	return p.socket.Close()
 }
 
-// A keepFunc appends what waits in the backlog for a datagram, which it must copy.
-type keepFunc[T any] func(items []T, datagram []byte, sender netip.AddrPort) []T
+// An enqueueFunc appends the items that represent datagram in the queue. It must copy datagram.
+type enqueueFunc[T any] func(items []T, datagram []byte, sender netip.AddrPort) []T
 
 // serveDatagrams reads on one goroutine and puts on another, so that the socket
-// is emptied during a slow put, and whatever came meanwhile is the next batch.
-// The second goroutine calls finish to make events of a batch.
+// is still read during a slow put. Whatever arrived meanwhile becomes the next batch.
+// The second goroutine calls toEvents on each batch.
 func serveDatagrams[T any](ctx context.Context, p *udpPort, out component.Output,
-	keep keepFunc[T], finish func([]T) []event.Event,
+	enqueue enqueueFunc[T], toEvents func([]T) []event.Event,
 ) error {
 	ctx, stop := context.WithCancel(ctx)
 	putting, cancel := component.Outlive(ctx, putGrace)
 	defer cancel()
-	queue := &backlog[T]{ready: make(chan struct{}, 1)}
+	queue := &datagramQueue[T]{ready: make(chan struct{}, 1)}
 	put := func(items []T) {
 		var events []event.Event
-		finished := false
-		p.goroutines.Run(func() { events, finished = finish(items), true })
-		if !finished {
+		converted := false
+		p.goroutines.Run(func() { events, converted = toEvents(items), true })
+		if !converted {
 			p.drops.report(lossStopped, len(items), errFailed)
 		} else if len(events) > 0 {
 			_ = p.drops.put(putting, out, events) // UDP has no response
@@ -122,21 +122,21 @@ func serveDatagrams[T any](ctx context.Context, p *udpPort, out component.Output
 	defer workers.Wait()
 	defer stop()
 	defer close(queue.ready)
-	return readDatagrams(ctx, p, keep, queue)
+	return readDatagrams(ctx, p, enqueue, queue)
 }
 
-func readDatagrams[T any](ctx context.Context, p *udpPort, keep keepFunc[T], queue *backlog[T]) error {
+func readDatagrams[T any](ctx context.Context, p *udpPort, enqueue enqueueFunc[T], queue *datagramQueue[T]) error {
 	reading, cancel := component.Outlive(ctx, readGrace)
 	defer cancel()
 	socket := p.socket
-	hurry := func() { _ = socket.SetReadDeadline(time.Now().Add(finalReadWait)) } // if it is closed, the read says so
-	defer afterDone(ctx, p.goroutines, hurry)()
+	shortenDeadline := func() { _ = socket.SetReadDeadline(time.Now().Add(finalReadWait)) } // on a closed socket, the read fails too
+	defer afterDone(ctx, p.goroutines, shortenDeadline)()
 
 	buf := make([]byte, maxDatagram)
 	var items []T
 	for reading.Err() == nil {
 		if ctx.Err() != nil {
-			hurry()
+			shortenDeadline()
 		}
 		n, sender, err := socket.ReadFromUDPAddrPort(buf)
 		if errors.Is(err, os.ErrDeadlineExceeded) {
@@ -145,7 +145,7 @@ func readDatagrams[T any](ctx context.Context, p *udpPort, keep keepFunc[T], que
 		if err != nil {
 			return err
 		}
-		items = keep(items[:0], buf[:n], sender)
+		items = enqueue(items[:0], buf[:n], sender)
 		if !queue.add(items, n+len(items)*eventOverhead) {
 			p.drops.report(lossQueueFull, len(items), component.ErrFull)
 		}
@@ -169,16 +169,16 @@ func (p *udpPort) watchKernel(ctx context.Context) {
 			return
 		}
 		if drops > counted {
-			p.overflowed.Add(drops - counted)
-			p.health.ReportLoss(component.Loss{Reason: lossKernel, Events: drops - counted},
+			p.kernelDropped.Add(drops - counted)
+			p.health.ReportLoss(component.Loss{Reason: lossKernelDropped, Events: drops - counted},
 				"the kernel dropped datagrams: consider raising net.core.rmem_max")
 		}
 		counted = drops
 	}
 }
 
-// A backlog is a bounded queue from one goroutine to another.
-type backlog[T any] struct {
+// A datagramQueue is a bounded queue from one goroutine to another.
+type datagramQueue[T any] struct {
 	ready chan struct{} // signalled after each add
 
 	mu    sync.Mutex // guards the fields below
@@ -186,10 +186,10 @@ type backlog[T any] struct {
 	size  int // of those items and of the ones being drained
 }
 
-func (b *backlog[T]) add(items []T, size int) bool {
+func (b *datagramQueue[T]) add(items []T, size int) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.size+size > backlogBytes {
+	if b.size+size > maxQueuedBytes {
 		return false
 	}
 	b.items, b.size = append(b.items, items...), b.size+size
@@ -201,7 +201,7 @@ func (b *backlog[T]) add(items []T, size int) bool {
 }
 
 // drain passes the waiting items to put, in batches.
-func (b *backlog[T]) drain(put func([]T)) {
+func (b *datagramQueue[T]) drain(put func([]T)) {
 	b.mu.Lock()
 	items, size := b.items, b.size
 	b.items = nil

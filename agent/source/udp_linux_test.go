@@ -34,5 +34,5 @@ func TestDatagramsThatTheKernelDropsAreCounted(t *testing.T) {
 	require.NoError(t, <-result)
 	assert.Positive(t, r.figure("KernelDropCount"))
 	assert.EqualValues(t, sent-len(r.events()), r.figure("KernelDropCount"))
-	assert.Equal(t, []component.Loss{{Reason: lossKernel, Events: r.figure("KernelDropCount")}}, r.losses())
+	assert.Equal(t, []component.Loss{{Reason: lossKernelDropped, Events: r.figure("KernelDropCount")}}, r.losses())
 }

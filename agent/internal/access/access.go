@@ -1,6 +1,6 @@
-// Package access judges whether this process could use a path, without creating,
-// changing or reading anything there. Each error names the path at fault, which
-// may be a folder above the one asked about.
+// Package access checks whether this process could use a path, without creating,
+// changing or reading anything there. Each error names the path that failed, which
+// may be a parent directory.
 package access
 
 import (
@@ -17,7 +17,7 @@ type Mode uint32
 // The modes, whose values are those of access(2).
 const (
 	search Mode = 1 << iota
-	Write       // a file's content, or a folder's entries
+	Write       // a file's content, or a directory's entries
 	Read
 )
 
@@ -33,7 +33,7 @@ func File(path string, mode Mode) error { return check(path, mode) }
 // Dir returns nil if path is a directory that allows mode.
 func Dir(path string, mode Mode) error { return check(path, mode|search) }
 
-// MakeDir returns nil if path is a folder that can be read and written, or if
+// MakeDir returns nil if path is a directory that can be read and written, or if
 // [os.MkdirAll] could make it.
 func MakeDir(path string) error {
 	path = filepath.Clean(path)
@@ -49,8 +49,8 @@ func MakeDir(path string) error {
 	}
 }
 
-// ReplaceFile returns nil if path can be read, in case it exists, and if a new
-// file can be made beside it, along with any missing folders.
+// ReplaceFile returns nil if path can be read, if it exists, and if a new
+// file can be made beside it, along with any missing directories.
 func ReplaceFile(path string) error {
 	if err := File(path, Read); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err

@@ -15,7 +15,7 @@ import (
 	"github.com/ulikunitz/xz"
 )
 
-var errTooLarge = fmt.Errorf("over %d bytes once decompressed", maxBlockSize)
+var errTooLarge = fmt.Errorf("larger than %d bytes when decompressed", maxBlockSize)
 
 // A decompressor returns the content of a block.
 type decompressor func(block []byte) ([]byte, error)
@@ -56,7 +56,7 @@ func decompressSnappy(block []byte) ([]byte, error) {
 	if end < 0 {
 		return nil, errTruncated
 	}
-	// Snappy's longest copy makes 64 bytes of 3.
+	// Snappy expands 3 bytes to at most 64.
 	if size, err := snappy.DecodedLen(block[:end]); err != nil || size/22 > end {
 		return nil, snappy.ErrCorrupt
 	} else if size > maxBlockSize {

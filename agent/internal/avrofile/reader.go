@@ -1,7 +1,7 @@
-// Package avrofile cuts an Avro container file into its encoded records.
+// Package avrofile splits an Avro container file into its encoded records.
 //
-// The file is not trusted. Memory follows the bytes that are there, up to a
-// limit for each block, and time follows the size of the blocks.
+// The file is not trusted. Memory is proportional to the bytes actually present, up to
+// a limit for each block, and time to the size of the blocks.
 package avrofile
 
 import (
@@ -24,7 +24,7 @@ const (
 	syncSize = 16
 )
 
-var errTruncated = errors.New("the file is cut short")
+var errTruncated = errors.New("the file is truncated")
 
 // A Reader reads the records of one container.
 type Reader struct {
@@ -42,13 +42,13 @@ type Reader struct {
 	block        scanner
 }
 
-// NewReader reads the header of src. Records start at the top if offset is 0, and
+// NewReader reads the header of src. Records start at the first block if offset is 0, and
 // otherwise after the sync marker at offset.
 func NewReader(src io.ReaderAt, offset int64) (*Reader, error) {
 	r := &Reader{file: io.NewSectionReader(src, 0, math.MaxInt64), metadata: map[string]string{}}
 	r.in = bufio.NewReaderSize(r.file, 64<<10)
 	if err := r.readHeader(); err != nil {
-		return nil, fmt.Errorf("the Avro header: %w", err)
+		return nil, fmt.Errorf("reading the Avro header: %w", err)
 	}
 	if offset == 0 {
 		return r, nil
@@ -84,7 +84,8 @@ func (r *Reader) Next() ([]byte, error) {
 		}
 	}
 	rest := r.block.Rest()
-	if r.block.skip(r.Schema.root, 0); r.block.Err() != nil {
+	r.block.skip(r.Schema.root, 0)
+	if r.block.Err() != nil {
 		return nil, r.inBlock(r.block.Err())
 	}
 	r.taken++
@@ -92,7 +93,7 @@ func (r *Reader) Next() ([]byte, error) {
 }
 
 func (r *Reader) inBlock(err error) error {
-	return fmt.Errorf("the Avro block at offset %d: %w", r.blockAt+syncSize, err)
+	return fmt.Errorf("reading the Avro block at offset %d: %w", r.blockAt+syncSize, err)
 }
 
 func (r *Reader) readHeader() error {
@@ -148,7 +149,7 @@ func (r *Reader) readBlock() error {
 		return err
 	}
 	if count < 0 {
-		return fmt.Errorf("a count of %d records", count)
+		return fmt.Errorf("invalid count of %d records", count)
 	}
 	data, err := r.sized(maxBlockSize)
 	if err != nil {
@@ -159,7 +160,7 @@ func (r *Reader) readBlock() error {
 	}
 	data, err = r.decompress(data)
 	if errors.Is(err, io.EOF) {
-		return errTruncated // and must not pass for the end of the file
+		return errTruncated // io.EOF would be mistaken for the end of the file
 	} else if err != nil {
 		return err
 	}
@@ -192,7 +193,7 @@ func (r *Reader) sized(limit int64) ([]byte, error) {
 		return nil, err
 	}
 	if size < 0 || size > limit {
-		return nil, fmt.Errorf("a length of %d bytes, where the limit is %d", size, max(limit, 0))
+		return nil, fmt.Errorf("invalid length of %d bytes; the limit is %d", size, max(limit, 0))
 	}
 	return r.read(size)
 }

@@ -7,7 +7,7 @@ import (
 	"example.com/millrace/internal/rpc/wire"
 )
 
-// A null takes no bytes, so a few bytes could claim values without end. A block
+// A null takes no bytes, so a few bytes could declare any number of values. A block
 // may hold spareValues, and valuesPerByte more for each of its bytes.
 const (
 	spareValues   = 1 << 12
@@ -38,7 +38,8 @@ func (s *Schema) Check(record []byte) error {
 }
 
 func (s *scanner) skip(t *shape, depth int) {
-	if s.budget--; s.budget < 0 {
+	s.budget--
+	if s.budget < 0 {
 		s.Fail(errTooMany)
 	} else if depth > maxDepth {
 		s.Fail(errTooDeep)
@@ -51,12 +52,13 @@ func (s *scanner) skip(t *shape, depth int) {
 		s.Bytes(t.size)
 	case varint:
 		before := len(s.Rest())
-		if s.Uvarint(); uint64(before-len(s.Rest())) > t.size {
-			s.Fail(errors.New("a number too large for an int"))
+		s.Uvarint()
+		if uint64(before-len(s.Rest())) > t.size {
+			s.Fail(errors.New("a number is too large for an int"))
 		}
 	case symbol:
 		if index := s.Length(wire.Zigzag); index >= t.size {
-			s.Fail(fmt.Errorf("symbol %d of an enum of %d", index, t.size))
+			s.Fail(fmt.Errorf("index %d is out of range for an enum of %d symbols", index, t.size))
 		}
 	case sized:
 		s.Value(wire.Zigzag)
@@ -68,7 +70,7 @@ func (s *scanner) skip(t *shape, depth int) {
 		if branch := s.Length(wire.Zigzag); branch < uint64(len(t.parts)) {
 			s.skip(t.parts[branch], depth+1)
 		} else {
-			s.Fail(fmt.Errorf("branch %d of a union of %d", branch, len(t.parts)))
+			s.Fail(fmt.Errorf("index %d is out of range for a union of %d types", branch, len(t.parts)))
 		}
 	case repeated:
 		s.skipItems(t.parts[0], depth+1)

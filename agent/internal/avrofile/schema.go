@@ -18,7 +18,7 @@ import (
 // maxCanonicalSize bounds a schema that repeats a long namespace in many names.
 const maxCanonicalSize = 2 * maxHeaderSize
 
-// A Schema is that of a container's records.
+// A Schema describes a container's records.
 type Schema struct {
 	// Text is its JSON, without white space.
 	Text string
@@ -40,7 +40,7 @@ const (
 	repeated             // blocks of parts[0]
 )
 
-// A shape is as much of a type as it takes to find the end of a value.
+// A shape is the part of a type that is needed to find the end of a value.
 type shape struct {
 	kind  kind
 	size  uint64
@@ -54,7 +54,7 @@ var primitives = map[string]*shape{
 	"bytes": {kind: sized}, "string": {kind: sized},
 }
 
-// ParseSchema reads a schema's JSON. It does without hamba's parser, whose
+// ParseSchema reads a schema's JSON. It does not use hamba's parser, whose
 // canonical form keeps logical types and so hashes differently from Java's.
 func ParseSchema(text []byte) (*Schema, error) {
 	var tree any
@@ -66,7 +66,7 @@ func ParseSchema(text []byte) (*Schema, error) {
 	p := parser{named: map[string]*shape{}}
 	root := p.parse(tree, "")
 	if p.err != nil {
-		return nil, fmt.Errorf("the schema: %w", p.err)
+		return nil, fmt.Errorf("invalid schema: %w", p.err)
 	}
 	hash := crc64.SumWithByteOrder(p.canonical, crc64.LittleEndian)
 	return &Schema{Text: compact.String(), Hash: hex.EncodeToString(hash[:]), root: root}, nil
@@ -91,15 +91,15 @@ func (p *parser) write(texts ...string) {
 		p.canonical = append(p.canonical, text...)
 	}
 	if len(p.canonical) > maxCanonicalSize {
-		p.fail(fmt.Errorf("over %d bytes with its names in full", maxCanonicalSize))
+		p.fail(fmt.Errorf("its canonical form is larger than %d bytes", maxCanonicalSize))
 	}
 }
 
-// list writes an array, with each to write its items.
+// list writes an array, and calls each to write every item.
 func (p *parser) list(value any, each func(item any)) {
 	items, ok := value.([]any)
 	if !ok {
-		p.fail(errors.New("a record lacks its fields, or an enum its symbols"))
+		p.fail(errors.New("a record has no fields array, or an enum has no symbols array"))
 	}
 	p.write("[")
 	for i := 0; i < len(items) && p.err == nil; i++ {

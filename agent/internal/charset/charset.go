@@ -12,7 +12,7 @@ import (
 	"example.com/millrace/config"
 )
 
-// Key declares a character set by a name that Java takes. *dst stays nil for
+// Key declares a character set under any name that Java accepts. *dst stays nil for
 // UTF-8, the default, whose bytes need no conversion.
 func Key(dst *encoding.Encoding, name, help string) config.Key {
 	return config.Func(dst, name, help+" The default is UTF-8.", "a character set, such as UTF-8, ISO-8859-1 or GBK", Find).Word()
@@ -27,7 +27,7 @@ func Find(name string) (encoding.Encoding, error) {
 	}
 	switch found {
 	case nil, encoding.Replacement:
-		return nil, errors.New("no such charset")
+		return nil, errors.New("unknown charset")
 	case unicode.UTF8:
 		return nil, nil
 	}

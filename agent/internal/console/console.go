@@ -1,5 +1,5 @@
 // Package console writes for a person to read: log lines, a progress bar, and
-// other people's text made safe for a terminal.
+// untrusted text, escaped for a terminal.
 package console
 
 import (
@@ -39,7 +39,7 @@ func (c *Console) Write(lines []byte) (int, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.bar != nil {
-		_ = c.bar.Clear() // the write below meets the same fault
+		_ = c.bar.Clear() // the write below reports the same error
 	}
 	return c.w.Write(lines)
 }

@@ -36,8 +36,8 @@ type line struct{ details, causes []string }
 // buffers are for the logger sink, which writes a line for each event.
 var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
-// withoutPackage drops what tells a program's reader where a message came from,
-// and a command's reader nothing.
+// withoutPackage drops the SDK's package prefixes, which mean nothing to the user of
+// a command.
 func withoutPackage(message string) string {
 	for _, prefix := range [...]string{"rpcclient: ", "rpcserver: ", "producer: "} {
 		if rest, found := strings.CutPrefix(message, prefix); found {
@@ -73,7 +73,7 @@ func (h *handler) Handle(_ context.Context, record slog.Record) error {
 	for _, cause := range l.causes {
 		text = append(append(text, ": "...), cause...)
 	}
-	*buffer = append(AppendEscaped(text, text), '\n') // the safe line follows the raw one
+	*buffer = append(AppendEscaped(text, text), '\n') // the escaped line is built after the raw one, in the same buffer
 	_, err := h.w.Write((*buffer)[len(text):])
 	return err
 }

@@ -1,5 +1,5 @@
-// Package fdbudget shares out the file descriptors that an agent's sources keep
-// open, so that many files leave enough for channels, sinks and monitoring.
+// Package fdbudget divides up the file descriptors that an agent's sources keep
+// open, so that enough are left for channels, sinks and monitoring.
 //
 // A source calls [Process] and [Budget.Join] when it opens. A descriptor that it
 // holds only for a moment, as to list a directory, need not be counted.
@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// minReserve is what the rest of a small agent needs.
+	// minReserve is how many descriptors the rest of a small agent needs.
 	minReserve = 48
 	// maxSize bounds the kernel's memory where the limit is very high.
 	maxSize = 16384
@@ -27,8 +27,8 @@ func sizeFor(limit uint64) int {
 	return max(1, min(half, 2*half-minReserve))
 }
 
-// Sockets returns a further budget, for connections to use before [Process]. They
-// cannot be closed and opened again as files can, so they get all that can be spared.
+// Sockets returns a further budget, for connections to use before [Process]. Unlike
+// files, they cannot be closed and reopened, so they get every descriptor that can be spared.
 var Sockets = sync.OnceValue(func() *Budget { return New(socketsFor(openFileLimit())) })
 
 // socketsFor leaves an eighth of limit to the rest of the process.
@@ -95,15 +95,15 @@ func (s *Share) Release() {
 }
 
 // Excess returns how many descriptors the caller should release if it can: those
-// above an equal part, while another share has been refused below that.
+// above its fair share, if another source was refused while below its own.
 func (s *Share) Excess() int {
 	b := s.budget
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	equalPart := max(1, b.size/max(1, len(b.shares)))
+	fairShare := max(1, b.size/max(1, len(b.shares)))
 	for other := range b.shares {
-		if other.refused && other.held < equalPart {
-			return max(0, s.held-equalPart)
+		if other.refused && other.held < fairShare {
+			return max(0, s.held-fairShare)
 		}
 	}
 	return 0

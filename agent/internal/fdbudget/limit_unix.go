@@ -4,7 +4,7 @@ package fdbudget
 
 import "syscall"
 
-// usualLimit is assumed if the system does not tell.
+// usualLimit is assumed if the limit cannot be read.
 const usualLimit = 1024
 
 // openFileLimit returns the soft limit, which Go has raised to the hard one.

@@ -7,7 +7,7 @@ import (
 	"example.com/millrace/event"
 )
 
-// fewHeaders is the most for which comparing every pair is quicker than a map.
+// fewHeaders is the largest number for which comparing every pair is quicker than a map.
 const fewHeaders = 32
 
 // Append appends headers to dst as {k1=v1, k2=v2}, in their order and without

@@ -1,5 +1,5 @@
-// Package lines cuts a stream of bytes into lines, in bounded memory and with
-// no allocation for a line.
+// Package lines splits a stream of bytes into lines, in bounded memory and with
+// no allocation per line.
 //
 // A line ends at LF or CRLF, or at the end of the stream. Every other byte is
 // kept, a lone CR included, and the text need not be UTF-8.
@@ -23,12 +23,13 @@ const SplitHeader = "line.split"
 
 const (
 	// readSize is the most that is read at once, so that little is held beyond
-	// the line in hand.
+	// the current line.
 	readSize = 64 << 10
-	// lookahead is what must follow a line at the limit to show whether it ends
-	// there, and if not, where its last character does.
+	// lookahead is how many bytes past the limit are needed to see whether a line
+	// ends at the limit, or a character spans it.
 	lookahead = utf8.UTFMax - 1
-	// growth is steep because the buffers that are outgrown add to peak memory.
+	// growth is the factor by which the buffer grows. It is large because each
+	// discarded buffer adds to peak memory.
 	growth = 16
 
 	maxEmptyReads = 100
@@ -43,11 +44,11 @@ type Line struct {
 	// End is the count of bytes read up to the end of this line or piece, its
 	// ending included: the offset at which to resume.
 	End int64
-	// Split means that the line is over the limit, and goes on in the next.
+	// Split means that the line is over the limit, and continues in the next piece.
 	Split bool
 }
 
-// A Reader reads lines. It reads no further while it holds a whole one.
+// A Reader reads lines. It does not read from its source while a whole line is buffered.
 type Reader struct {
 	src   io.Reader
 	limit int
@@ -57,7 +58,7 @@ type Reader struct {
 	scanned int   // that many bytes of it hold no LF
 	ended   int64 // lines returned to their end
 	offset  int64 // of buf[start] in the stream
-	err     error // from src, due once the whole lines before it are returned
+	err     error // from src, to be returned after the whole lines before it
 }
 
 // NewReader returns a reader of lines of up to limit bytes, not counting their
@@ -93,7 +94,7 @@ func All(text []byte) iter.Seq[[]byte] {
 }
 
 // Next returns the next line, or [io.EOF] after the last. A line over the limit
-// comes in pieces, cut between UTF-8 characters wherever the limit has room for
+// comes in pieces, split between UTF-8 characters unless the limit is smaller than
 // one. If reading fails, the unfinished line before the failure is not returned.
 func (r *Reader) Next() (Line, error) {
 	for {

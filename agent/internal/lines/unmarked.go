@@ -15,7 +15,7 @@ func Unmarked(src io.Reader) (io.Reader, error) {
 	buffered := bufio.NewReader(src)
 	switch first, err := buffered.Peek(1); {
 	case err == io.EOF:
-		return io.MultiReader(), nil // to read on would make a terminal ask again
+		return io.MultiReader(), nil // a second read would block on a terminal
 	case err != nil:
 		return nil, err
 	case first[0] < 0xef: // BOMOverride waits for three bytes, and would hold back a pipe's short line

@@ -18,13 +18,13 @@ import (
 const (
 	capacity = 1000 // lines
 
-	// callerTimeout is how long a caller waits for its line. After that, nobody waits
-	// until the queue has emptied.
+	// callerTimeout is how long a caller waits for its line. After that, callers do not
+	// wait again until the queue has emptied.
 	callerTimeout = 200 * time.Millisecond
-	// blockedAfter is how long one write lasts before it is a condition.
+	// blockedAfter is how long a write must last to raise the log_blocked condition.
 	blockedAfter = time.Second
 	flushTimeout = time.Second
-	// reportInterval keeps the reports of dropped lines from crowding a slow log.
+	// reportInterval keeps the reports of dropped lines from filling a slow log.
 	reportInterval = time.Second
 )
 
@@ -40,7 +40,7 @@ type Queue struct {
 	writeBegan time.Time
 	abandoned  bool // whether a Flush has timed out during this write
 	dropped    int64
-	reported   int64 // of those
+	reported   int64 // how many of the dropped lines have been reported
 	reportedAt time.Time
 }
 
@@ -52,7 +52,8 @@ type line struct {
 // add queues a line, and waits for it unless the log is behind.
 func (q *Queue) add(write func() error) {
 	l := line{write: write, done: make(chan struct{})}
-	if behind := q.push(l); behind {
+	behind := q.push(l)
+	if behind {
 		return
 	}
 	select {
@@ -68,7 +69,7 @@ func (q *Queue) push(l line) (behind bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if len(q.lines) == capacity {
-		q.removeOldest() // the newest say how the program ended
+		q.removeOldest() // keep the newest, which say how the program ended
 		q.dropped++
 	}
 	q.lines = append(q.lines, l)
@@ -133,7 +134,7 @@ func (q *Queue) reportDropped() {
 	}
 }
 
-// succeeds takes a panic in the program's handler for a failed write.
+// succeeds treats a panic in the program's handler as a failed write.
 func succeeds(write func() error) (ok bool) {
 	defer func() { _ = recover() }()
 	return write() == nil
@@ -163,7 +164,7 @@ func (q *Queue) Dropped() int64 {
 	return q.dropped
 }
 
-// Conditions returns one while the log is blocked, and otherwise none.
+// Conditions returns log_blocked while the log is blocked, and otherwise nothing.
 func (q *Queue) Conditions() []component.Condition {
 	q.mu.Lock()
 	defer q.mu.Unlock()

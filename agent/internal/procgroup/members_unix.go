@@ -30,8 +30,8 @@ func (m *members) start(cmd *exec.Cmd) error {
 	return nil
 }
 
-// startGuard adds a member that outlives the command, and so also keeps the
-// group's number from passing to a stranger before it is signalled.
+// startGuard runs guardScript in the group. Since the guard outlives the command, it also
+// keeps the group's id from being reused by another process before it is signalled.
 func startGuard(group int) *exec.Cmd {
 	guard := exec.Command("/bin/sh", "-c", guardScript, "millrace-guard")
 	guard.Env = []string{}
@@ -49,20 +49,20 @@ func (m *members) terminate() {
 	if m.guard != nil {
 		// The group would never be empty with the guard in it.
 		_ = m.guard.Process.Kill() // it may be dead already
-		_ = m.guard.Wait()         // which reports the kill
+		_ = m.guard.Wait()         // its error is just the kill
 	}
 }
 
 func (m *members) kill() { m.signal(syscall.SIGKILL) }
 
 func (m *members) signal(sig syscall.Signal) {
-	_ = syscall.Kill(-m.id, sig) // a failure shows as a group that is not gone
+	_ = syscall.Kill(-m.id, sig) // End notices if the group survives
 }
 
 // gone must not be called before the command has been waited for, since it would
 // take the exit status.
 func (m *members) gone() bool {
-	// Nobody else reaps the orphans that have come to this process.
+	// Nobody else reaps the orphans that this process has adopted.
 	for {
 		if pid, _ := syscall.Wait4(-m.id, nil, syscall.WNOHANG, nil); pid <= 0 {
 			return errors.Is(syscall.Kill(-m.id, 0), syscall.ESRCH)

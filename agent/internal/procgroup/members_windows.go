@@ -42,7 +42,7 @@ func (m *members) adopt(cmd *exec.Cmd) (err error) {
 	return errors.Join(noHandle, err)
 }
 
-// terminate kills, because Windows has no request to end that every program hears.
+// terminate kills, because Windows has no equivalent of SIGTERM.
 func (m *members) terminate() { m.kill() }
 
 func (m *members) kill() {

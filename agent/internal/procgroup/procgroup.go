@@ -16,7 +16,7 @@ import (
 const (
 	// killWait is how long killed processes get to disappear.
 	killWait = 200 * time.Millisecond
-	// pollEvery paces the wait for descendants, whose end gives no signal.
+	// pollEvery is the interval between checks for descendants, whose exit sends no signal.
 	pollEvery = 5 * time.Millisecond
 )
 
@@ -51,7 +51,7 @@ func Start(cmd *exec.Cmd, goroutines *component.Goroutines) (*Group, error) {
 	goroutines.Go(nil, func() {
 		defer close(g.exited)
 		defer func() { started <- errInterrupted }() // read only after a panic
-		// Linux takes the end of the starting thread for the death of the parent.
+		// Linux sends Pdeathsig when the thread that started the command exits.
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
 		err := g.members.start(cmd)

@@ -21,20 +21,22 @@ var adoption struct {
 }
 
 // adoptOrphans makes this process the parent of its orphaned descendants until
-// the result is called, because a container's init may reap them late or never.
-// It does not last, as nothing here reaps the orphans of other groups. If the
+// stop is called, because a container's init may reap them late or never.
+// It is temporary, since nothing here reaps the orphans of other groups. If the
 // kernel refuses, they go to init as usual.
 func adoptOrphans() (stop func()) {
 	adoption.Lock()
 	defer adoption.Unlock()
-	if adoption.users++; adoption.users == 1 {
+	adoption.users++
+	if adoption.users == 1 {
 		_ = unix.Prctl(unix.PR_GET_CHILD_SUBREAPER, uintptr(unsafe.Pointer(&adoption.before)), 0, 0, 0)
 		_ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 	}
 	return func() {
 		adoption.Lock()
 		defer adoption.Unlock()
-		if adoption.users--; adoption.users == 0 {
+		adoption.users--
+		if adoption.users == 0 {
 			_ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, uintptr(adoption.before), 0, 0, 0)
 		}
 	}

@@ -6,5 +6,5 @@ import "syscall"
 
 func leaderAttr() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
 
-// adoptOrphans leaves them to init.
+// adoptOrphans leaves orphans to init.
 func adoptOrphans() (stop func()) { return func() {} }

@@ -18,7 +18,7 @@ func (Avro) name() string { return "avro" }
 
 func (a Avro) open(f *file, from position) (nextFunc, error) {
 	if f.stamp.Size == 0 {
-		return func(*record) error { return io.EOF }, nil // an empty body would be no record
+		return func(*record) error { return io.EOF }, nil // an empty event would not be a valid record
 	}
 	container, err := avrofile.NewReader(f, from.Offset)
 	if err != nil {

@@ -12,9 +12,9 @@ import (
 // batchBytes ends a batch of large events early.
 const batchBytes = 1 << 20
 
-// A Format cuts a file into events. It is [Lines], [Blobs] or [Avro].
+// A Format splits a file into events. It is [Lines], [Blobs] or [Avro].
 type Format interface {
-	// name differs between formats whose positions do not mean the same.
+	// name is saved with a position, which is valid only under the same name.
 	name() string
 	open(f *file, from position) (nextFunc, error)
 }
@@ -22,21 +22,24 @@ type Format interface {
 // A nextFunc overwrites r with the next record of a file, or returns [io.EOF].
 type nextFunc func(r *record) error
 
-// A record is the makings of one event.
+// A record is the content of one event.
 type record struct {
-	body   []byte // valid until the next record, unless it is alone
-	alone  bool   // whether it is its own batch, and so need not be copied
-	header event.Header
-	piece  int // from 1, or 0 if it is whole
-	after  position
+	body     []byte // valid until the next record, unless ownsBody is set
+	ownsBody bool   // the record is sent as a batch of its own, without a copy
+	header   event.Header
+	piece    int // its number in a split line or blob, from 1; otherwise 0
+	after    position
 }
 
-// emptyFile returns the one event by which an empty file shows that it came.
+// emptyFile yields one empty record, so that the file's arrival leaves a trace.
 func emptyFile() nextFunc {
-	var end error
-	return func(r *record) (err error) {
-		*r, err, end = record{}, end, io.EOF
-		return err
+	done := false
+	return func(r *record) error {
+		if done {
+			return io.EOF
+		}
+		*r, done = record{}, true
+		return nil
 	}
 }
 
@@ -57,7 +60,7 @@ func readBatch(buffer *eventbuf.Buffer, next nextFunc, limit int, common event.H
 			headers = append(headers, event.Header{Key: lines.SplitHeader, Value: strconv.Itoa(r.piece)})
 		}
 		headers = append(headers, common...)
-		if r.alone {
+		if r.ownsBody {
 			return []event.Event{{Headers: headers, Body: r.body}}, after, nil
 		}
 		buffer.Add(r.body, headers)

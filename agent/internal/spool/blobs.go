@@ -26,7 +26,7 @@ func (b Blobs) open(f *file, from position) (nextFunc, error) {
 		if _, err := f.ReadAt(body, at); err != nil {
 			return err
 		}
-		*r = record{body: body, alone: true, after: position{Offset: at + int64(len(body))}}
+		*r = record{body: body, ownsBody: true, after: position{Offset: at + int64(len(body))}}
 		if f.stamp.Size > b.MaxSize {
 			r.piece = int(at/b.MaxSize) + 1
 		}

@@ -35,7 +35,7 @@ func (s *Spool) Drain(ctx context.Context, put PutFunc) (Backlog, error) {
 		return put(events, done)
 	}
 	for {
-		// Any other failure shows as a failure to save.
+		// Other failures are reported by the next save.
 		if err := s.attachTracker(); errors.Is(err, filesys.ErrLocked) {
 			return Backlog{}, err
 		}
@@ -46,11 +46,11 @@ func (s *Spool) Drain(ctx context.Context, put PutFunc) (Backlog, error) {
 	}
 }
 
-// A listing serves until it is used up. Only with the youngest first can a new
-// file overtake, so the directory is then listed again, for a tenth of the time at most.
+// Normally a listing is used to its end. With consumeOrder = youngest a new file must
+// go first, so the directory is listed again, but for at most a tenth of the time.
 const (
-	minListingLife = 500 * time.Millisecond
-	listingShare   = 10
+	minRelistInterval = 500 * time.Millisecond
+	relistCostFactor  = 10
 )
 
 // pass works through one listing, and reports whether it got to the end.
@@ -61,17 +61,17 @@ func (s *Spool) pass(ctx context.Context, put PutFunc) (backlog Backlog, done bo
 	if err != nil {
 		return backlog, false, err
 	}
-	stale := time.Now().Add(max(minListingLife, listingShare*time.Since(began)))
+	stale := time.Now().Add(max(minRelistInterval, relistCostFactor*time.Since(began)))
 	for _, e := range ready {
-		err := s.consume(ctx, e, put)
+		err := s.readFile(ctx, e, put)
 		if stop, ok := errors.AsType[stopError](err); ok {
 			return backlog, false, stop.error
 		}
 		if err != nil {
-			s.deferFile(e, err)
+			s.handleFileError(e, err)
 			continue
 		}
-		// The reader helps, so that it cannot run ever further ahead of the renames.
+		// Finishing files here too keeps reading from getting far ahead of renaming.
 		s.finishSafeFiles(ctx)
 		if s.cfg.Order == Youngest && time.Now().After(stale) {
 			return backlog, false, nil
@@ -80,31 +80,31 @@ func (s *Spool) pass(ctx context.Context, put PutFunc) (backlog Backlog, done bo
 	return s.reportBacklog(), true, nil
 }
 
-// A stopError carries an error that is no fault of the file being read.
+// A stopError carries an error that was not caused by the file being read.
 type stopError struct{ error }
 
 // lastLineWait is how long a file that may still grow must be unchanged before a
 // last line with no ending counts as whole.
 const lastLineWait = time.Minute
 
-// deferFile decides when to go on with a file that could not be read or finished.
-func (s *Spool) deferFile(e *entry, err error) {
+// handleFileError decides when to retry a file that could not be read or finished.
+func (s *Spool) handleFileError(e *entry, err error) {
 	_, unreadable := errors.AsType[*fs.PathError](err)
-	_, unmovable := errors.AsType[*os.LinkError](err)
+	_, renameFailed := errors.AsType[*os.LinkError](err)
 	switch {
 	case errors.Is(err, errChanged), errors.Is(err, component.ErrDiscarded):
 		e.state = unsettled
 	case errors.Is(err, errOpenForWriting):
 		if !e.writerLogged {
-			s.cfg.Log.Info("a file is not finished until its writer closes it", "path", s.path(e.name))
+			s.cfg.Log.Info("a file is still open for writing; waiting for its writer to close it", "path", s.path(e.name))
 		}
 		e.state, e.writerLogged, e.hasUnread = unsettled, true, false
 	case errors.Is(err, errUnfinished):
 		e.state, e.due, e.hasUnread = unsettled, e.since.Add(lastLineWait), false
-	case unreadable, unmovable:
+	case unreadable, renameFailed:
 		s.retryLater(e, err)
 	default:
-		s.reportUnread(e, lossMalformed, "the rest of a file is skipped until it changes", "error", err)
+		s.reportUnread(e, lossMalformed, "a file is malformed; skipping the rest of it until it changes", "error", err)
 		s.markFailed(e, malformed, err)
 	}
 }

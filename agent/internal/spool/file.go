@@ -14,10 +14,10 @@ import (
 // errChanged means that a file is no longer as it was listed.
 var errChanged = errors.New("the file has changed")
 
-// errUnfinished means that all of a file has been read but a line that may go on.
+// errUnfinished means that a file has been read, except for a last line that may still grow.
 var errUnfinished = errors.New("the last line is unfinished")
 
-// A stamp changes whenever a file does.
+// A stamp is a file's size and modification time, which show when it has changed.
 type stamp struct {
 	Size     int64 `json:"size"`
 	Modified int64 `json:"modified"` // in Unix nanoseconds
@@ -34,8 +34,8 @@ func (s stamp) time() time.Time {
 
 const sampleSize = 4096
 
-// A sample is the checksum of a stretch of a file. Samples tell a file that has
-// grown from another of the same name, and outlast a move to another disk.
+// A sample is the checksum of a part of a file. Samples tell a file that has grown
+// from a new file of the same name. Unlike an inode, they survive a move to another disk.
 type sample struct {
 	At   int64  `json:"at"`
 	Size uint16 `json:"size"`
@@ -46,8 +46,8 @@ func sampleOf(at int64, data []byte) sample {
 	return sample{at, uint16(len(data)), crc32.ChecksumIEEE(data)}
 }
 
-// A file is read only for as long as it does not change. Reading then fails, so
-// that no format takes the end of what has been written for the end of a record.
+// A file is an open file whose reads fail with errChanged once it changes. So no format
+// mistakes the end of what has been written so far for the end of a record.
 type file struct {
 	ctx   context.Context
 	log   *slog.Logger
@@ -105,8 +105,8 @@ func (f *file) from(offset int64) io.Reader {
 // samples returns samples of what has been read.
 func (f *file) samples() [2]sample { return [2]sample{sampleOf(0, f.head), f.last} }
 
-// holds reports whether f has the bytes from which the samples were taken.
-func (f *file) holds(samples [2]sample) (bool, error) {
+// matches reports whether f has the bytes from which the samples were taken.
+func (f *file) matches(samples [2]sample) (bool, error) {
 	for _, want := range samples {
 		if want.At < 0 || want.At > f.stamp.Size-int64(want.Size) {
 			return false, nil

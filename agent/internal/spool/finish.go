@@ -9,19 +9,19 @@ import (
 	"time"
 )
 
-// tidyInterval is how often the limits of the watched files are checked.
-const tidyInterval = time.Second
+// maintenanceInterval is how often the limits of the watched files are checked.
+const maintenanceInterval = time.Second
 
-// keepFinishing finishes files that become safe while the reader waits.
-func (s *Spool) keepFinishing(ctx context.Context) {
-	tick := time.NewTicker(tidyInterval)
+// finishLoop finishes the files that become safe while Drain is blocked or idle.
+func (s *Spool) finishLoop(ctx context.Context) {
+	tick := time.NewTicker(maintenanceInterval)
 	defer tick.Stop()
 	for {
 		select {
 		case <-s.progress.finishable:
 			s.lockAndFinish(ctx)
 		case <-tick.C:
-			s.tidy(ctx)
+			s.maintain(ctx)
 		case <-ctx.Done():
 			return
 		}
@@ -34,7 +34,7 @@ func (s *Spool) lockAndFinish(ctx context.Context) {
 	s.finishSafeFiles(ctx)
 }
 
-func (s *Spool) tidy(ctx context.Context) {
+func (s *Spool) maintain(ctx context.Context) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.finishSafeFiles(ctx)
@@ -54,19 +54,19 @@ func (s *Spool) finishSafeFiles(ctx context.Context) {
 			continue // it has changed, and will be read again
 		}
 		if err := s.finish(e, at); err != nil {
-			s.deferFile(e, err)
+			s.handleFileError(e, err)
 			continue
 		}
 		s.progress.forget(e.name)
 		e.state, e.info = finished, nil
 		if e.marked == nil {
-			delete(s.known, e.name) // the next file of this name is new, however like this one
+			delete(s.known, e.name) // a later file of this name is new, even with the same stamp
 		}
 	}
 }
 
 // finish deletes, marks or renames a file that has been read up to at.
-func (s *Spool) finish(e *entry, at place) error {
+func (s *Spool) finish(e *entry, at checkpoint) error {
 	info, err := os.Stat(s.path(e.name))
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -77,7 +77,7 @@ func (s *Spool) finish(e *entry, at place) error {
 		return errChanged
 	}
 	if w := s.watched.files[e.name]; w != nil {
-		w.stamp, w.place, w.since, w.due = e.stamp, at, e.since, time.Time{}
+		w.stamp, w.checkpoint, w.since, w.due = e.stamp, at, e.since, time.Time{}
 		s.watched.add(w)
 		return nil
 	}

@@ -82,7 +82,7 @@ func TestABadByteIsReportedOnceAndReadingResumesAtItsLine(t *testing.T) {
 	assert.Empty(t, r.conditions())
 }
 
-func TestABadAvroFileIsSetAsideUntilItIsRepaired(t *testing.T) {
+func TestABadAvroFileIsSkippedUntilItIsRepaired(t *testing.T) {
 	r := newRig(t)
 	r.Format = Avro{Literal: true}
 	whole := containerOf(t, "a", "b", "c")

@@ -14,10 +14,10 @@ import (
 	"example.com/millrace/agent/internal/lines"
 )
 
-// A DecodePolicy says what becomes of bytes that are not in a file's character set.
+// A DecodePolicy says what happens to bytes that are invalid in a file's character set.
 type DecodePolicy string
 
-// The policies. With none, UTF-8 is not checked, and other input is as with Replace.
+// The policies. If none is set, UTF-8 is not checked, and other input uses Replace.
 const (
 	Fail    DecodePolicy = "FAIL"
 	Replace DecodePolicy = "REPLACE"
@@ -42,7 +42,7 @@ func (l Lines) name() string {
 	return fmt.Sprint("line ", l.Input)
 }
 
-// A byte order mark starts with one of these, or a higher byte.
+// The lowest first bytes of the byte order marks.
 const (
 	utf8Mark  = 0xef
 	utf16Mark = 0xfe
@@ -58,7 +58,7 @@ func (l Lines) open(f *file, from position) (nextFunc, error) {
 	}
 	text := f.from(from.Offset)
 	if l.Input != nil || f.head[0] >= utf8Mark {
-		// A decoder has state, so it must run from the top. Only Flume's tracker
+		// A decoder has state, so it must run from the beginning. Only Flume's tracker
 		// gives an offset into such a file.
 		sent, err := io.Copy(io.Discard, l.decode(io.LimitReader(f.from(0), from.Offset)))
 		if err != nil {
@@ -100,7 +100,7 @@ type lineReader struct {
 	start  int64      // the offset at which reader began
 	at     int64      // the offset of line.Text
 	line   lines.Line // what is left of the current line
-	pieces int        // made of it so far
+	pieces int        // events made of the current line so far
 }
 
 func (r *lineReader) next(out *record) (err error) {
@@ -113,7 +113,7 @@ func (r *lineReader) next(out *record) (err error) {
 			return errUnfinished
 		}
 		if r.at == 0 && bytes.ContainsRune(r.line.Text, '\r') {
-			r.file.log.Warn("line 1 holds a carriage return, which is kept: only LF and CRLF end a line", "path", r.file.os.Name())
+			r.file.log.Warn("line 1 contains a carriage return, which stays in the event: only LF and CRLF end a line", "path", r.file.os.Name())
 		}
 	}
 	text := prefix(r.line.Text, r.MaxLength)
@@ -176,7 +176,7 @@ func (r *lineReader) bodyOf(text []byte) (_ []byte, err error) {
 }
 
 func (r *lineReader) applyPolicy(text []byte) ([]byte, error) {
-	bad := r.firstBad(text)
+	bad := r.indexInvalid(text)
 	switch {
 	case bad < 0:
 		return text, nil
@@ -187,14 +187,14 @@ func (r *lineReader) applyPolicy(text []byte) ([]byte, error) {
 	case r.Policy == Ignore:
 		return bytes.ToValidUTF8(text, nil), nil
 	case r.decoded:
-		return nil, fmt.Errorf("bytes outside the character set, at offset %d of the text as UTF-8", r.at+int64(bad))
+		return nil, fmt.Errorf("invalid bytes for the character set, at offset %d of the decoded text", r.at+int64(bad))
 	default:
 		return nil, fmt.Errorf("byte %#x at offset %d is not UTF-8", text[bad], r.at+int64(bad))
 	}
 }
 
-// firstBad returns the index of the first fault in text, or -1.
-func (r *lineReader) firstBad(text []byte) int {
+// indexInvalid returns the index of the first invalid character in text, or -1.
+func (r *lineReader) indexInvalid(text []byte) int {
 	if !r.converted && utf8.Valid(text) {
 		return -1
 	}

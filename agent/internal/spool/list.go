@@ -30,7 +30,7 @@ const (
 
 // An entry is what is known of a file, for as long as it does not change.
 type entry struct {
-	name  string // from the top of the spool
+	name  string // from the spool directory
 	stamp stamp
 	state state
 	since time.Time // when it last changed
@@ -40,10 +40,10 @@ type entry struct {
 	err     error           // the last failure
 
 	info   fs.FileInfo // the file that was read, while it is in flight
-	marked *place      // what its marker holds, if it has one
+	marked *checkpoint // the content of its marker, if it has one
 
-	// hasUnread is set from when the file is ready until all that can be read has
-	// been. If the file goes in that time, events are lost.
+	// hasUnread is set from when the file is ready until it has been read as far as
+	// possible. If the file disappears in that time, events are lost.
 	hasUnread bool
 	// replaces is the entry from before the file changed, if that had hasUnread set.
 	replaces     *entry
@@ -55,7 +55,7 @@ type listing struct {
 	now        time.Time
 	ready      []*entry
 	known      map[string]*entry
-	incomplete bool // whether some of the spool could not be seen
+	incomplete bool // whether a file or a subdirectory could not be examined
 }
 
 // list finds the files that are ready, in the order in which to read them.
@@ -122,10 +122,10 @@ func (s *Spool) walk(ctx context.Context, dir string, visit func(name string, is
 		switch base := item.Name(); {
 		case ctx.Err() != nil:
 			return nil
-		case item.IsDir() && s.enters(dir, base):
+		case item.IsDir() && s.includesDir(dir, base):
 			name := filepath.Join(dir, base)
 			visit(name, true, s.walk(ctx, name, visit))
-		case !item.IsDir() && s.wants(base):
+		case !item.IsDir() && s.includesFile(base):
 			visit(filepath.Join(dir, base), false, nil)
 		}
 	}
@@ -147,21 +147,21 @@ func Preview(ctx context.Context, cfg Config, visit func(path string, isDir bool
 	return cfg.TrackerDir, cmp.Or(ctx.Err(), err)
 }
 
-func (s *Spool) skips(base string) bool {
+func (s *Spool) isIgnored(base string) bool {
 	return strings.HasPrefix(base, ".") || s.cfg.Ignore != nil && s.cfg.Ignore(base)
 }
 
-func (s *Spool) enters(dir, base string) bool {
-	return s.cfg.Recursive && !s.skips(base) && s.path(filepath.Join(dir, base)) != s.cfg.TrackerDir
+func (s *Spool) includesDir(dir, base string) bool {
+	return s.cfg.Recursive && !s.isIgnored(base) && s.path(filepath.Join(dir, base)) != s.cfg.TrackerDir
 }
 
-func (s *Spool) wants(base string) bool {
-	return !strings.HasSuffix(base, s.cfg.Suffix) && !s.skips(base) && (s.cfg.Include == nil || s.cfg.Include(base))
+func (s *Spool) includesFile(base string) bool {
+	return !strings.HasSuffix(base, s.cfg.Suffix) && !s.isIgnored(base) && (s.cfg.Include == nil || s.cfg.Include(base))
 }
 
 func (s *Spool) listFile(l *listing, name string) error {
 	info, err := os.Stat(s.path(name))
-	if err != nil || !info.Mode().IsRegular() { // to open a named pipe could wait for ever
+	if err != nil || !info.Mode().IsRegular() { // opening a named pipe could block for ever
 		return err
 	}
 	if s.watched.files[name] != nil {
@@ -169,7 +169,7 @@ func (s *Spool) listFile(l *listing, name string) error {
 	}
 	e, isNew := s.entryOf(l, name, info)
 	if isNew {
-		if err := s.consultMarker(e); err != nil {
+		if err := s.readMarker(e); err != nil {
 			return err
 		}
 	}
@@ -195,7 +195,7 @@ func (s *Spool) entryOf(l *listing, name string, info fs.FileInfo) (e *entry, is
 }
 
 func (s *Spool) add(l *listing, e *entry) {
-	if e.state == inFlight && !s.progress.awaits(e) {
+	if e.state == inFlight && !s.progress.isPending(e) {
 		e.state = unsettled // a channel discarded some of its events
 	}
 	l.known[e.name] = e
@@ -205,7 +205,7 @@ func (s *Spool) add(l *listing, e *entry) {
 	}
 }
 
-// listFailure notes a name that cannot be examined, and reports it now and then.
+// listFailure records a name that cannot be examined, and logs it with a backoff.
 func (s *Spool) listFailure(l *listing, name string, err error) {
 	e := s.known[name]
 	if e == nil || e.stamp != (stamp{}) {
@@ -217,7 +217,7 @@ func (s *Spool) listFailure(l *listing, name string, err error) {
 	l.known[name], l.incomplete = e, true
 }
 
-// sort puts files that were begun first, so that a restart goes on where it stopped.
+// sort puts files that were begun first, so that a restart resumes where it stopped.
 func (s *Spool) sort(ready []*entry) {
 	if s.cfg.Order == Random {
 		rand.Shuffle(len(ready), func(i, j int) { ready[i], ready[j] = ready[j], ready[i] })
@@ -235,7 +235,7 @@ func (s *Spool) sort(ready []*entry) {
 	}
 	var begun, others []*entry
 	for _, e := range ready {
-		if _, ok := s.progress.readPlace(e.name); ok {
+		if _, ok := s.progress.readCheckpoint(e.name); ok {
 			begun = append(begun, e)
 		} else {
 			others = append(others, e)

@@ -8,19 +8,19 @@ import (
 	"path/filepath"
 )
 
-// A marker is the content of the file that says another is finished. Flume
-// leaves its own empty, and reads none.
+// A marker is the content of the file that marks a spooled file as finished. Flume's
+// markers are empty, and Flume never reads their content.
 type marker struct {
 	Version int `json:"version"`
 	stamp
-	Place place `json:"place"`
+	Place checkpoint `json:"place"`
 }
 
 func (s *Spool) markerPath(name string) string {
 	return filepath.Join(s.cfg.TrackerDir, name+s.cfg.Suffix)
 }
 
-func (s *Spool) writeMarker(e *entry, at place) error {
+func (s *Spool) writeMarker(e *entry, at checkpoint) error {
 	content, err := json.Marshal(marker{trackerVersion, e.stamp, at})
 	if err != nil {
 		return err
@@ -29,8 +29,8 @@ func (s *Spool) writeMarker(e *entry, at place) error {
 	if err := os.MkdirAll(filepath.Dir(path), dirMode); err != nil {
 		return err
 	}
-	// It needs no sync: whatever a crash leaves of it says that the file is
-	// finished, which is true, or else causes a repeat.
+	// No sync is needed. After a crash, a damaged marker still marks the file as finished,
+	// and a missing one only causes duplicates.
 	if err := os.WriteFile(path, content, fileMode); err != nil {
 		return err
 	}
@@ -38,9 +38,9 @@ func (s *Spool) writeMarker(e *entry, at place) error {
 	return nil
 }
 
-// consultMarker finds out whether e is finished. If it has changed since it was,
-// the marker's place is restored, so that only what was added is read.
-func (s *Spool) consultMarker(e *entry) error {
+// readMarker finds out whether e is finished. If it has changed since it was,
+// the marker's checkpoint is restored, so that only what was added is read.
+func (s *Spool) readMarker(e *entry) error {
 	if !s.cfg.Markers {
 		return nil
 	}
@@ -53,10 +53,10 @@ func (s *Spool) consultMarker(e *entry) error {
 	}
 	var m marker
 	if json.Unmarshal(content, &m) != nil || m.Version != trackerVersion || !m.Place.isValid() {
-		// Only the marker's age can tell whether it means this file.
+		// Only the marker's age can tell whether it refers to this file.
 		info, err := os.Stat(path)
 		if err == nil && e.stamp.Modified <= stampOf(info).Modified {
-			e.state, e.marked = finished, &place{}
+			e.state, e.marked = finished, &checkpoint{}
 		}
 		return err
 	}

@@ -9,14 +9,14 @@ import (
 )
 
 // progress has the read position and the safe position of each file that is begun
-// and not finished, by its path from the top of the spool. It is safe for
+// and not finished, by its path from the spool directory. It is safe for
 // concurrent use, and outlives a Spool, as acknowledgements can.
 type progress struct {
 	changed    chan struct{} // signals that there is something to save
 	finishable chan struct{} // signals that nextSafeFile has a result
 
 	mu   sync.Mutex
-	safe map[string]place
+	safe map[string]checkpoint
 	// cursors has the files of which this process has put events. Any other is read
 	// from its safe position.
 	cursors   map[string]*cursor
@@ -24,25 +24,25 @@ type progress struct {
 	unsaved   bool
 }
 
-// A cursor is one reading of a file. Acknowledgements are ignored once it has
-// left progress.cursors.
+// A cursor tracks one pass over a file. Its acknowledgements are ignored once it has
+// been removed from progress.cursors.
 type cursor struct {
 	name     string
-	read     place
+	read     checkpoint
 	begun    bool            // whether read is set
 	inFlight []*pendingBatch // from the safe position on
 	ended    *entry          // the file, if read is its end
 }
 
 type pendingBatch struct {
-	after place
+	after checkpoint
 	safe  bool
 }
 
 func newProgress() *progress {
 	return &progress{
 		changed: make(chan struct{}, 1), finishable: make(chan struct{}, 1),
-		safe: map[string]place{}, cursors: map[string]*cursor{},
+		safe: map[string]checkpoint{}, cursors: map[string]*cursor{},
 	}
 }
 
@@ -53,8 +53,8 @@ func signal(c chan struct{}) {
 	}
 }
 
-// readPlace returns where to go on in a file, and whether it is begun.
-func (p *progress) readPlace(name string) (place, bool) {
+// readCheckpoint returns where to resume in a file, and whether it is begun.
+func (p *progress) readCheckpoint(name string) (checkpoint, bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if c := p.cursors[name]; c != nil {
@@ -64,8 +64,8 @@ func (p *progress) readPlace(name string) (place, bool) {
 	return at, begun
 }
 
-// open returns the cursor with which to read more of a file, and its place.
-func (p *progress) open(name string) (c *cursor, at place, begun bool) {
+// open returns the cursor with which to read more of a file, and its checkpoint.
+func (p *progress) open(name string) (c *cursor, at checkpoint, begun bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	c = p.cursors[name]
@@ -78,9 +78,9 @@ func (p *progress) open(name string) (c *cursor, at place, begun bool) {
 	return c, c.read, c.begun
 }
 
-// advance has put store a batch that ends at after. It fails with
+// advance calls put to store a batch that ends at after. It fails with
 // [component.ErrDiscarded] if the file must be read again from its safe position.
-func (p *progress) advance(c *cursor, after place, put func(done func(error)) error) error {
+func (p *progress) advance(c *cursor, after checkpoint, put func(done func(error)) error) error {
 	batch := &pendingBatch{after: after}
 	if !p.ifCurrent(c, func() { c.inFlight = append(c.inFlight, batch) }) {
 		return component.ErrDiscarded
@@ -137,8 +137,8 @@ func (p *progress) end(c *cursor, e *entry) {
 	})
 }
 
-// awaits reports whether nextSafeFile can be expected to return e.
-func (p *progress) awaits(e *entry) bool {
+// isPending reports whether nextSafeFile can be expected to return e.
+func (p *progress) isPending(e *entry) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	c := p.cursors[e.name]
@@ -146,7 +146,7 @@ func (p *progress) awaits(e *entry) bool {
 }
 
 // nextSafeFile returns a file whose events are all safe, or nil.
-func (p *progress) nextSafeFile() (*entry, place) {
+func (p *progress) nextSafeFile() (*entry, checkpoint) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for len(p.safeFiles) > 0 {
@@ -157,11 +157,11 @@ func (p *progress) nextSafeFile() (*entry, place) {
 			return e, c.read
 		}
 	}
-	return nil, place{}
+	return nil, checkpoint{}
 }
 
 // restore sets the safe position of a file, unless it is begun.
-func (p *progress) restore(name string, at place) {
+func (p *progress) restore(name string, at checkpoint) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if _, begun := p.safe[name]; !begun && p.cursors[name] == nil {
@@ -188,7 +188,7 @@ func (p *progress) names() []string {
 }
 
 // takeUnsaved returns the safe positions, if they have changed since the last call.
-func (p *progress) takeUnsaved() (places map[string]place, changed bool) {
+func (p *progress) takeUnsaved() (checkpoints map[string]checkpoint, changed bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if !p.unsaved {

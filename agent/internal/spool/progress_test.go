@@ -178,7 +178,7 @@ func TestNoLineIsLostInAnyOrderOfEvents(t *testing.T) {
 				time.Sleep(time.Minute)
 				m.read()
 				for len(m.held) > 0 {
-					m.answer(nil)
+					m.acknowledge(nil)
 				}
 			}
 			for _, line := range m.written {
@@ -211,12 +211,12 @@ func (m *model) step() {
 		m.read()
 	case choice < 9:
 		for range m.random.IntN(len(m.held) + 1) {
-			m.answer(nil)
+			m.acknowledge(nil)
 		}
 	case choice == 9:
 		m.close()
 	case m.hasFaults && choice == 10 && len(m.held) > 0:
-		m.answer(component.ErrDiscarded)
+		m.acknowledge(component.ErrDiscarded)
 	case m.hasFaults:
 		m.kill()
 		m.held = nil
@@ -244,7 +244,7 @@ func (m *model) read() {
 	m.held = append(m.held, bodies...)
 }
 
-func (m *model) answer(outcome error) {
+func (m *model) acknowledge(outcome error) {
 	i := m.random.IntN(len(m.held))
 	if outcome == nil {
 		m.safe[m.held[i]] = true

@@ -10,13 +10,13 @@ import (
 	"example.com/millrace/internal/pace"
 )
 
-// saveDelay gathers acknowledgements, since a sync for each would cost most of the
-// speed. It leaves time to be on disk within 100 ms.
+// saveDelay lets one save cover many acknowledgements, since a sync for each would be
+// far slower. It still gets a position to disk within 100 ms.
 const saveDelay = 50 * time.Millisecond
 
-// keepSaving saves the safe positions as they change. A failure does not stop the
-// reading: it costs only repeated events after a crash.
-func (s *Spool) keepSaving(ctx context.Context) {
+// saveLoop saves the safe positions as they change. A failure does not stop
+// reading, since it only causes duplicates after a crash.
+func (s *Spool) saveLoop(ctx context.Context) {
 	for {
 		select {
 		case <-s.progress.changed:
@@ -35,8 +35,8 @@ func (s *Spool) keepSaving(ctx context.Context) {
 }
 
 func (s *Spool) save() (err error) {
-	if places, changed := s.progress.takeUnsaved(); changed {
-		err = s.tracker.save(places)
+	if checkpoints, changed := s.progress.takeUnsaved(); changed {
+		err = s.tracker.save(checkpoints)
 	}
 	if err = errors.Join(err, s.watched.sync()); err != nil {
 		s.progress.markUnsaved()
@@ -45,23 +45,23 @@ func (s *Spool) save() (err error) {
 }
 
 // attachTracker locks the tracker and reads it, unless it is locked already. So a
-// tracker directory that was deleted is made again, with all that it held.
+// tracker directory that was deleted is recreated, with its positions and markers.
 func (s *Spool) attachTracker() error {
 	if s.tracker.isLocked() {
 		return nil
 	}
-	// A missing spool directory is not ours to create as the tracker's parent.
+	// Creating the tracker directory must not also recreate a missing spool directory.
 	if err := checkDir(s.cfg.Dir); err != nil {
 		return err
 	}
 	if err := s.tracker.lock(); err != nil {
 		return err
 	}
-	places, err := s.tracker.load(s.cfg.Log)
+	checkpoints, err := s.tracker.load(s.cfg.Log)
 	if err = errors.Join(err, s.watched.load()); err != nil {
 		return errors.Join(err, s.tracker.unlock())
 	}
-	for name, at := range places {
+	for name, at := range checkpoints {
 		s.progress.restore(name, at)
 	}
 	s.progress.markUnsaved()

@@ -1,7 +1,7 @@
 // Package spool makes events of the files that are dropped into a directory, and
 // renames, deletes or marks each file once its events are safe. Start with [Open].
 //
-// No file can hold up another: one that is still being written waits, and one
+// No file can block another: one that is still being written waits, and one
 // that cannot be read is tried again later. Each file has a read position and a
 // safe position. Only the second is saved, so a crash loses no event.
 package spool
@@ -51,10 +51,10 @@ type Config struct {
 	Suffix string
 	// Markers leaves a finished file as it is, and marks it in TrackerDir.
 	Markers bool
-	// Delete removes a finished file, in place of either kind of mark.
+	// Delete removes a finished file, rather than rename or mark it.
 	Delete bool
-	// DeleteDelay is how long after its last change such a file is kept out of
-	// sight, if the system cannot say whether it still has a writer.
+	// DeleteDelay is how long after its last change such a file is kept in a hidden
+	// directory, if the system cannot tell whether it is still open for writing.
 	DeleteDelay time.Duration
 
 	// Include picks files, and Ignore rules out files and directories, by their
@@ -132,14 +132,14 @@ func Open(cfg Config, previous *Spool) (*Spool, error) {
 	if previous != nil && previous.cfg.Dir == cfg.Dir {
 		s.inherit(previous)
 	}
-	// On a full disk it may be reading that frees space, so go on without a tracker.
+	// On a full disk, continue without a tracker: reading and deleting files may free space.
 	if err := s.attachTracker(); err != nil && !isDiskFull(err) {
 		return nil, err
 	}
 	if err := s.adoptFlumeTracker(); err != nil {
-		cfg.Log.Warn("cannot take over Flume's tracker, so its file may be read from the top", "path", cfg.TrackerDir, "error", err)
+		cfg.Log.Warn("failed to import Flume's tracker; the file that Flume was reading may be read from the beginning", "path", cfg.TrackerDir, "error", err)
 	}
-	s.stopFinishing, s.stopSaving = s.start(s.keepFinishing), s.start(s.keepSaving)
+	s.stopFinishing, s.stopSaving = s.start(s.finishLoop), s.start(s.saveLoop)
 	return s, nil
 }
 
@@ -151,8 +151,8 @@ func checkDir(dir string) error {
 	return err
 }
 
-// inherit takes over what the tracker does not hold. Files that failed are left
-// out, since new settings may suit them.
+// inherit takes over the state that is not in the tracker file. Files that failed are left
+// out, since they may be readable with the new settings.
 func (s *Spool) inherit(previous *Spool) {
 	s.progress = previous.progress
 	s.watched.inherit(previous.watched)
@@ -178,7 +178,7 @@ func (s *Spool) start(loop func(context.Context)) (stop func()) {
 // the safe positions, and releases the lock.
 func (s *Spool) Close(ctx context.Context) error {
 	s.stopFinishing()
-	s.tidy(ctx)
+	s.maintain(ctx)
 	s.stopSaving()
 	return errors.Join(s.save(), s.watched.close(), s.tracker.unlock())
 }

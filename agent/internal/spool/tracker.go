@@ -33,19 +33,19 @@ type position struct {
 	Pieces int `json:"pieces,omitzero"`
 }
 
-// A place is a position, and what must be unchanged for it to hold.
-type place struct {
+// A checkpoint is a position, with the format and the samples that show whether it is still valid.
+type checkpoint struct {
 	Format string `json:"format"`
 	position
 	Samples [2]sample `json:"samples"`
 }
 
-func (p place) isValid() bool { return min(p.Offset, p.Skip) >= 0 }
+func (p checkpoint) isValid() bool { return min(p.Offset, p.Skip) >= 0 }
 
 type trackerFile struct {
 	Version int `json:"version"`
 	// Files has its paths escaped, since a name need not be UTF-8.
-	Files map[string]place `json:"files"`
+	Files map[string]checkpoint `json:"files"`
 }
 
 func escapeName(name string) string { return url.PathEscape(filepath.ToSlash(name)) }
@@ -60,7 +60,7 @@ func unescapeName(escaped string) (name string, ok bool) {
 // A tracker is the file that holds the safe positions, and its lock. One goroutine
 // may save while another uses the other methods.
 type tracker struct {
-	stem string // the path of its files, without their endings
+	stem string // the path of its files, without their extensions
 
 	held     io.Closer   // the lock, or nil
 	lockInfo fs.FileInfo // the file that it is on
@@ -72,10 +72,10 @@ func newTracker(dir, reader string) *tracker {
 }
 
 func (t *tracker) lock() (err error) {
-	_ = t.unlock() // of a file that is gone
+	_ = t.unlock() // any earlier lock is on a file that was deleted
 	dir := filepath.Dir(t.stem)
 	if err := os.MkdirAll(dir, dirMode); err != nil {
-		return fmt.Errorf("cannot make the tracker directory: %w", err)
+		return fmt.Errorf("cannot create the tracker directory: %w", err)
 	}
 	if t.held, err = filesys.Lock(t.stem + ".lock"); err != nil {
 		return fmt.Errorf("cannot lock the tracker in %s: %w", dir, err)
@@ -100,39 +100,39 @@ func (t *tracker) unlock() (err error) {
 	return err
 }
 
-func (t *tracker) load(log *slog.Logger) (map[string]place, error) {
-	path, places := t.stem+".json", map[string]place{}
+func (t *tracker) load(log *slog.Logger) (map[string]checkpoint, error) {
+	path, checkpoints := t.stem+".json", map[string]checkpoint{}
 	content, err := os.ReadFile(path)
 	t.isEmpty.Store(errors.Is(err, fs.ErrNotExist))
 	if errors.Is(err, fs.ErrNotExist) {
-		return places, nil
+		return checkpoints, nil
 	} else if err != nil {
 		return nil, err
 	}
 	var file trackerFile
 	err = json.Unmarshal(content, &file)
 	if file.Version > trackerVersion {
-		return nil, fmt.Errorf("%s has version %d, and this program reads up to %d: upgrade, or delete it to read unfinished files from the top",
+		return nil, fmt.Errorf("%s has version %d, and this program reads up to %d: upgrade, or delete it to read unfinished files from the beginning",
 			path, file.Version, trackerVersion)
 	}
 	if err != nil || file.Version < 1 {
-		log.Warn("the tracker is damaged, so unfinished files are read from the top", "path", path)
-		return places, nil //nolint:nilerr // to repeat events is better than to read none
+		log.Warn("the tracker file is damaged; reading unfinished files from the beginning", "path", path)
+		return checkpoints, nil //nolint:nilerr // duplicates are better than reading nothing
 	}
 	for key, p := range file.Files {
 		if name, ok := unescapeName(key); ok && p.isValid() {
-			places[name] = p
+			checkpoints[name] = p
 		}
 	}
-	return places, nil
+	return checkpoints, nil
 }
 
-func (t *tracker) save(places map[string]place) error {
-	if len(places) == 0 && t.isEmpty.Load() {
+func (t *tracker) save(checkpoints map[string]checkpoint) error {
+	if len(checkpoints) == 0 && t.isEmpty.Load() {
 		return nil
 	}
-	file := trackerFile{Version: trackerVersion, Files: make(map[string]place, len(places))}
-	for name, p := range places {
+	file := trackerFile{Version: trackerVersion, Files: make(map[string]checkpoint, len(checkpoints))}
+	for name, p := range checkpoints {
 		file.Files[escapeName(name)] = p
 	}
 	content, err := json.Marshal(file)
@@ -140,7 +140,7 @@ func (t *tracker) save(places map[string]place) error {
 		return err
 	}
 	err = replaceFile(t.stem+".json", content)
-	t.isEmpty.Store(err == nil && len(places) == 0)
+	t.isEmpty.Store(err == nil && len(checkpoints) == 0)
 	return err
 }
 

@@ -16,15 +16,15 @@ import (
 	"example.com/millrace/internal/seglog"
 )
 
-// Where the system cannot say whether a file still has a writer, the file is watched
+// If the system cannot tell whether a file is open for writing, the file is watched
 // after it is finished, and what is added to it is read. One that is to be deleted
 // is moved to a hidden directory for that time.
 const (
-	// maxWatched bounds the memory. Beyond it, the longest unchanged are dropped.
+	// maxWatched bounds the memory. Above it, the least recently changed files are dropped.
 	maxWatched = 100_000
-	// checkSpacing is the time for each file in a round of checks, so that files that
-	// have long been unchanged cost 20 stat calls a second in all.
-	checkSpacing = 50 * time.Millisecond
+	// checkCostPerFile is how much each file adds to the interval between checks, so
+	// that idle files cost 20 stat calls a second in all.
+	checkCostPerFile = 50 * time.Millisecond
 
 	// Hidden files take up no more than the free space divided by spaceDivisor. Those
 	// that changed within recentTime may take as much as is free.
@@ -34,11 +34,11 @@ const (
 
 // A watchedFile is a finished file that a writer may still have open.
 type watchedFile struct {
-	name   string // now
-	origin string // the name under which it was read
-	delete bool   // whether it is deleted when the watch ends
-	stamp  stamp  // when it was last read to its end
-	place  place
+	name       string // its current name
+	origin     string // the name under which it was read
+	delete     bool   // whether it is deleted when the watch ends
+	stamp      stamp  // when it was last read to its end
+	checkpoint checkpoint
 
 	since time.Time // when it last changed
 	due   time.Time // when to check it next
@@ -48,9 +48,9 @@ func freeSpace(dir string) (int64, error) { return seglog.OS{}.Free(dir) }
 
 func (s *Spool) hiddenDir() string { return ".millrace-" + url.QueryEscape(s.cfg.Reader) + ".deleting" }
 
-// moveAndWatch records the watch first, so that no crash can come between the two.
-func (s *Spool) moveAndWatch(e *entry, at place, to string) error {
-	s.watched.add(&watchedFile{name: to, origin: e.name, delete: s.cfg.Delete, stamp: e.stamp, place: at, since: e.since})
+// moveAndWatch records the watch before the rename, so that a crash leaves no file unwatched.
+func (s *Spool) moveAndWatch(e *entry, at checkpoint, to string) error {
+	s.watched.add(&watchedFile{name: to, origin: e.name, delete: s.cfg.Delete, stamp: e.stamp, checkpoint: at, since: e.since})
 	err := os.Rename(s.path(e.name), s.path(to))
 	if err != nil {
 		s.watched.remove(to)
@@ -58,9 +58,9 @@ func (s *Spool) moveAndWatch(e *entry, at place, to string) error {
 	return err
 }
 
-// deleteLater hides a file. Failing that, as on another file system than the top
-// of the spool, it is renamed. On a full disk only deleting it may be possible.
-func (s *Spool) deleteLater(e *entry, at place) error {
+// deleteLater moves a file to the hidden directory. If that fails, as it does across
+// file systems, it adds the suffix. If that fails too, as on a full disk, it deletes the file.
+func (s *Spool) deleteLater(e *entry, at checkpoint) error {
 	if hidden, ok := s.hiddenName(e); ok && s.moveAndWatch(e, at, hidden) == nil {
 		return nil
 	}
@@ -72,7 +72,7 @@ func (s *Spool) deleteLater(e *entry, at place) error {
 }
 
 func (s *Spool) hiddenName(e *entry) (name string, ok bool) {
-	_ = os.Mkdir(s.path(s.hiddenDir()), dirMode) // it mostly exists
+	_ = os.Mkdir(s.path(s.hiddenDir()), dirMode) // it usually exists
 	if !s.hasType(s.hiddenDir(), fs.ModeDir) || s.hasType(e.name, fs.ModeSymlink) {
 		return "", false // a relative link would break there
 	}
@@ -97,8 +97,8 @@ func (s *Spool) removeInside(name string) error {
 	return root.Remove(name)
 }
 
-// adoptHiddenFiles sees to it that hidden files are deleted even if the record of
-// them was lost. One that then changes is read from the top.
+// adoptHiddenFiles makes sure that hidden files are deleted even if the watch list
+// was lost. One that then changes is read from the beginning.
 func (s *Spool) adoptHiddenFiles() {
 	if !s.hasType(s.hiddenDir(), fs.ModeDir) {
 		return
@@ -117,7 +117,7 @@ func (s *Spool) adoptHiddenFiles() {
 
 // listWatched adds the watched files that have changed to l.
 func (s *Spool) listWatched(l *listing) {
-	round := time.Duration(len(s.watched.files)) * checkSpacing
+	round := time.Duration(len(s.watched.files)) * checkCostPerFile
 	for name, w := range s.watched.files {
 		if s.known[name] == nil && w.due.After(l.now) {
 			continue
@@ -130,7 +130,7 @@ func (s *Spool) listWatched(l *listing) {
 		case err != nil:
 			s.listFailure(l, name, err)
 		case info.Mode().IsRegular() && (stampOf(info) != w.stamp || s.known[name] != nil):
-			s.progress.restore(name, w.place)
+			s.progress.restore(name, w.checkpoint)
 			e, _ := s.entryOf(l, name, info)
 			s.add(l, e)
 		}
@@ -138,7 +138,7 @@ func (s *Spool) listWatched(l *listing) {
 }
 
 // expireWatched ends the watch of files that are beyond the limits of time, number
-// or space, the longest unchanged first.
+// or space, the least recently changed first.
 func (s *Spool) expireWatched(ctx context.Context) {
 	var hiddenBytes int64
 	var anyExpired bool
@@ -154,7 +154,7 @@ func (s *Spool) expireWatched(ctx context.Context) {
 	}
 	keep := len(s.watched.files)
 	if keep > maxWatched {
-		keep = maxWatched * 9 / 10 // so that the next sort is far off
+		keep = maxWatched * 9 / 10 // so that the sort below is rare
 	} else if !anyExpired && hiddenBytes <= free/spaceDivisor {
 		return
 	}
@@ -177,7 +177,8 @@ func (s *Spool) expireWatched(ctx context.Context) {
 	}
 }
 
-// endWatch reports whether it did so. It does not while the file has more to read.
+// endWatch stops watching a file, and deletes it if w.delete is set. It returns false
+// if the file has more to read, or cannot be deleted.
 func (s *Spool) endWatch(w *watchedFile) bool {
 	if s.known[w.name] != nil {
 		return false

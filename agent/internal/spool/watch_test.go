@@ -134,13 +134,13 @@ func TestHiddenFilesAreDeletedEarlyWhenSpaceIsShort(t *testing.T) {
 				r.touch(content, time.Now().Add(-age))
 			}
 			r.expect(Backlog{}, older, old, recent)
-			time.Sleep(tidyInterval)
+			time.Sleep(maintenanceInterval)
 			assert.Equal(t, want, r.hidden())
 
 			r.spool.mu.Lock()
 			free = 0
 			r.spool.mu.Unlock()
-			time.Sleep(3 * tidyInterval)
+			time.Sleep(3 * maintenanceInterval)
 			assert.Empty(t, r.hidden(), "the disk is full")
 		})
 	}
@@ -208,14 +208,14 @@ func TestAWatchEndsWithItsFile(t *testing.T) {
 func TestTheWatchListOnDiskStaysShort(t *testing.T) {
 	list := newWatchList(filepath.Join(t.TempDir(), "list"))
 	list.add(&watchedFile{name: "kept", origin: "kept"})
-	for range 3 * spareRecords {
+	for range 3 * slackRecords {
 		list.add(&watchedFile{name: "a", origin: "a"})
 		list.remove("a")
 	}
 	require.NoError(t, list.close())
 	content, err := os.ReadFile(list.path)
 	require.NoError(t, err)
-	assert.Less(t, strings.Count(string(content), "\n"), 2*spareRecords)
+	assert.Less(t, strings.Count(string(content), "\n"), 2*slackRecords)
 	assert.Len(t, parseWatchList(content), 1)
 }
 
@@ -238,7 +238,7 @@ func FuzzParseWatchList(f *testing.F) {
 	f.Fuzz(func(t *testing.T, content []byte) {
 		for name, w := range parseWatchList(content) {
 			require.True(t, filepath.IsLocal(name))
-			require.True(t, w.place.isValid())
+			require.True(t, w.checkpoint.isValid())
 		}
 	})
 }

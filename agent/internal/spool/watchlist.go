@@ -20,8 +20,8 @@ type watchRecord struct {
 	Ended bool `json:"ended,omitzero"`
 }
 
-// spareRecords is how far the file may outgrow twice the list before it is rewritten.
-const spareRecords = 1000
+// slackRecords is how far the file may outgrow twice the list before it is rewritten.
+const slackRecords = 1000
 
 // A watchList has the watched files, and a copy of them on disk. That is a log
 // of changes, since the list can be too long to write at each of them.
@@ -60,7 +60,7 @@ func (l *watchList) load() error {
 	return nil
 }
 
-// parseWatchList skips a line that it cannot read, such as one that a crash cut short.
+// parseWatchList skips a line that it cannot read, such as one that a crash truncated.
 func parseWatchList(content []byte) map[string]*watchedFile {
 	files := map[string]*watchedFile{}
 	for line := range bytes.Lines(content) {
@@ -72,14 +72,14 @@ func parseWatchList(content []byte) map[string]*watchedFile {
 		delete(files, name)
 		origin, hasOrigin := unescapeName(r.Origin)
 		if ok && hasOrigin && !r.Ended && r.Place.isValid() {
-			files[name] = &watchedFile{name: name, origin: origin, delete: r.Delete, stamp: r.stamp, place: r.Place, since: r.time()}
+			files[name] = &watchedFile{name: name, origin: origin, delete: r.Delete, stamp: r.stamp, checkpoint: r.Place, since: r.time()}
 		}
 	}
 	return files
 }
 
 func (w *watchedFile) record() watchRecord {
-	return watchRecord{marker: marker{trackerVersion, w.stamp, w.place}, Path: escapeName(w.name), Origin: escapeName(w.origin), Delete: w.delete}
+	return watchRecord{marker: marker{trackerVersion, w.stamp, w.checkpoint}, Path: escapeName(w.name), Origin: escapeName(w.origin), Delete: w.delete}
 }
 
 func (l *watchList) add(w *watchedFile) {
@@ -97,7 +97,7 @@ func (l *watchList) remove(name string) {
 func (l *watchList) append(r watchRecord) {
 	switch {
 	case l.stale: // the next repair includes it
-	case l.file == nil || l.records > 2*len(l.files)+spareRecords:
+	case l.file == nil || l.records > 2*len(l.files)+slackRecords:
 		l.stale = true
 		l.repair()
 	default:

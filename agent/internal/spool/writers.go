@@ -5,7 +5,7 @@ import (
 	"os"
 )
 
-// writers is what the system says of programs that have a file open for writing.
+// writers says whether any program has a file open for writing.
 type writers int
 
 const (

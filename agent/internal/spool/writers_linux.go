@@ -10,7 +10,7 @@ import (
 const zfsMagic = 0x2fc12fc1
 
 // writersOf asks for a read lease, which the kernel refuses while any program has
-// the file open for writing. It answers only the file's owner and root.
+// the file open for writing. Only the file's owner and root may ask.
 func writersOf(f *os.File) writers {
 	fd := f.Fd()
 	var fs unix.Statfs_t

@@ -9,7 +9,7 @@ import (
 
 func writersOf(*os.File) writers {
 	if runtime.GOOS == "windows" {
-		return noWriters // a file that has one cannot be finished, and is tried again
+		return noWriters // renaming or deleting an open file fails there, and is retried
 	}
 	return unknownWriters
 }

@@ -43,7 +43,7 @@ func FullName(r Resolver, name string) (string, error) {
 	}
 	names, err := r.LookupAddr(ctx, addr)
 	if len(names) == 0 {
-		return name, errors.Join(errors.New("its address has no name"), err)
+		return name, errors.Join(errors.New("reverse DNS lookup found no name"), err)
 	}
 	return strings.TrimSuffix(names[0], "."), nil
 }
@@ -51,7 +51,7 @@ func FullName(r Resolver, name string) (string, error) {
 func lookUp(ctx context.Context, r Resolver, name string) (string, error) {
 	addrs, err := r.LookupNetIP(ctx, "ip", name)
 	if len(addrs) == 0 {
-		return "", errors.Join(errors.New("it has no address"), err)
+		return "", errors.Join(errors.New("DNS lookup found no address"), err)
 	}
 	return preferIPv4(addrs), nil
 }

@@ -42,7 +42,7 @@ const HISTORY_POINTS = 60;
 const DENSE_ABOVE = 6; // cards in a column
 const NOTABLE_SECONDS = 5; // a shorter wait is ordinary flow
 const NEARLY_FULL_PERCENT = 80;
-const LEAST_FILL_SCALE = 0.25; // keeps a few passing events from looking like a backlog
+const MIN_FILL_SCALE = 0.25; // keeps a few passing events from looking like a backlog
 
 const STATE_LABELS = { IDLE: "Starting", START: "Running", DEGRADED: "Degraded", STOP: "Stopped", ERROR: "Failing" };
 const MAIN_COUNTS = { source: "EventAcceptedCount", channel: "EventPutSuccessCount", sink: "EventDrainSuccessCount" };
@@ -62,9 +62,9 @@ const TROUBLE_LABELS = {
 let cards = new Map();
 /** @type {Link[]} */
 let links = [];
-let shape = "";
+let layoutKey = "";
 /** @type {Date | undefined} */
-let lastAnswer;
+let lastResponse;
 
 /** @param {string} selector @param {ParentNode} [within] */
 function find(selector, within = document) {
@@ -129,16 +129,16 @@ function newCard(component) {
   const template = /** @type {HTMLTemplateElement} */ (find("#card"));
   const element = find(".card", document.importNode(template.content, true));
   const card = { element, component, readAt: NaN, rates: {}, history: [] };
-  for (const type of ["pointerenter", "focus"]) element.addEventListener(type, () => trace(card));
-  for (const type of ["pointerleave", "blur"]) element.addEventListener(type, () => trace());
+  for (const type of ["pointerenter", "focus"]) element.addEventListener(type, () => highlight(card));
+  for (const type of ["pointerleave", "blur"]) element.addEventListener(type, () => highlight());
   return card;
 }
 
 /** Lays the flow out again if a reload has changed it. @param {Component[]} components */
 function arrange(components) {
   const next = JSON.stringify(components.map((c) => [c.role, c.name, c.channels]));
-  if (next === shape) return;
-  shape = next;
+  if (next === layoutKey) return;
+  layoutKey = next;
   cards = new Map(components.map((c) => [keyOf(c.role, c.name), cards.get(keyOf(c.role, c.name)) ?? newCard(c)]));
 
   // Following the order of the channels keeps links from crossing.
@@ -162,15 +162,15 @@ function arrange(components) {
   find("#links").replaceChildren(...links.map((link) => link.path));
   const columns = [...document.querySelectorAll(".cards")];
   find("#flow").classList.toggle("dense", columns.some((column) => column.children.length > DENSE_ABOVE));
-  trace();
+  highlight();
 }
 
-/** Brings out what one card is linked to, or with none, all alike. @param {Card} [card] */
-function trace(card) {
+/** Highlights a card and its links. With no card, it clears the highlight. @param {Card} [card] */
+function highlight(card) {
   const own = links.filter((link) => link.from === card || link.to === card);
   const near = new Set([card, ...own.flatMap((link) => [link.from, link.to])]);
-  for (const link of links) link.path.classList.toggle("aside", !!card && !own.includes(link));
-  for (const other of cards.values()) other.element.classList.toggle("aside", !!card && !near.has(other));
+  for (const link of links) link.path.classList.toggle("dimmed", !!card && !own.includes(link));
+  for (const other of cards.values()) other.element.classList.toggle("dimmed", !!card && !near.has(other));
 }
 
 /** @param {Card} card @param {Component} component @param {number} now */
@@ -271,7 +271,7 @@ function route({ role, channels = [], interceptors = [], chooser, group }) {
 /** @param {Card} card */
 function drawHistory({ element, component, history }) {
   if (history.length < 2) return;
-  const top = Math.max(...history, component.fill ? LEAST_FILL_SCALE : 1);
+  const top = Math.max(...history, component.fill ? MIN_FILL_SCALE : 1);
   const line = `M${history.map((n, i) => `${(100 * i) / (history.length - 1)},${29 - (27 * n) / top}`).join("L")}`;
   find(".line", element).setAttribute("d", line);
   find(".area", element).setAttribute("d", `${line}V30H0Z`);
@@ -352,11 +352,11 @@ async function poll() {
   find("#offline").hidden = Boolean(flow);
   find("main").classList.toggle("stale", !flow);
   if (flow) {
-    lastAnswer = new Date();
+    lastResponse = new Date();
     draw(flow);
     return;
   }
-  const since = lastAnswer ? ` The figures below are from ${lastAnswer.toLocaleTimeString()}.` : "";
+  const since = lastResponse ? ` The figures below are from ${lastResponse.toLocaleTimeString()}.` : "";
   setText("#offline", `The agent cannot be reached. Trying again.${since}`);
   showHealth("ERROR", "Unreachable");
 }

@@ -25,7 +25,7 @@ type rule struct {
 	pattern       *regexp.Regexp
 }
 
-// Flume translates only these, so the rest of a regular expression works too.
+// Flume translates only these characters, so other regular expression syntax works too.
 var wildcards = strings.NewReplacer(".", `\.`, "*", ".*", "?", ".")
 
 // Parse reads rules such as "allow:ip:10.0.*, allow:name:localhost, deny:ip:*".
@@ -48,17 +48,17 @@ func Parse(text string) (Rules, error) {
 func parseRule(item string) (r rule, err error) {
 	parts := strings.SplitN(item, ":", 3)
 	if len(parts) < 3 {
-		return r, errors.New("does not have three parts")
+		return r, errors.New("must have three parts, as in allow:ip:10.0.*")
 	}
 	action, kind := strings.ToLower(strings.TrimSpace(parts[0])), strings.ToLower(strings.TrimSpace(parts[1]))
 	r = rule{allow: action == "allow", byName: kind == "name", text: strings.TrimSpace(parts[2])}
 	switch {
 	case !r.allow && action != "deny":
-		return r, errors.New("starts with neither allow nor deny")
+		return r, errors.New("must start with allow or deny")
 	case !r.byName && kind != "ip":
-		return r, errors.New("is for neither ip nor name")
+		return r, errors.New("must have ip or name as its second part")
 	case r.text == "" || strings.ContainsAny(r.text, "/ \t"):
-		// Flume takes such a rule, and its author never learns that it is idle.
+		// Flume accepts such a rule in silence, and it never matches.
 		return r, errors.New("can never match: write a network as 10.1.*, and put commas between rules")
 	}
 	// Compiled alone first, so that a stray ) cannot escape the anchors.
@@ -73,7 +73,7 @@ func parseRule(item string) (r rule, err error) {
 }
 
 // Allow reports whether peer may connect, which it may if no rule matches. It
-// uses the resolver only on reaching a rule about names.
+// uses the resolver only when it reaches a name rule.
 func (rs Rules) Allow(ctx context.Context, resolver thishost.Resolver, peer netip.Addr) bool {
 	peer = peer.Unmap()
 	name := sync.OnceValue(func() string { return NameOf(ctx, resolver, peer) })
@@ -94,7 +94,8 @@ func (rs Rules) Allow(ctx context.Context, resolver thishost.Resolver, peer neti
 	return true
 }
 
-// JavaText writes all eight groups of an IPv6 address, as rules for Flume must.
+// JavaText writes all eight groups of an IPv6 address, as Java does. Rules written
+// for Flume expect that form.
 func JavaText(addr netip.Addr) string {
 	if addr.Is4() {
 		return addr.String()
@@ -107,10 +108,10 @@ func JavaText(addr netip.Addr) string {
 }
 
 // NameOf returns the peer's name, or its address if it has none. The owner of
-// an address can give it any name, so only one that leads back to it counts.
+// an address can give it any name, so the name must resolve back to the address.
 func NameOf(ctx context.Context, resolver thishost.Resolver, peer netip.Addr) string {
 	names, _ := resolver.LookupAddr(ctx, peer.WithZone("").String())
-	if len(names) > 0 && leadsTo(ctx, resolver, names[0], peer) {
+	if len(names) > 0 && resolvesTo(ctx, resolver, names[0], peer) {
 		return strings.TrimSuffix(names[0], ".")
 	}
 	return JavaText(peer)
@@ -121,10 +122,10 @@ func isLocal(ctx context.Context, resolver thishost.Resolver, peer netip.Addr) b
 		return true
 	}
 	host, err := os.Hostname()
-	return err == nil && leadsTo(ctx, resolver, host, peer)
+	return err == nil && resolvesTo(ctx, resolver, host, peer)
 }
 
-func leadsTo(ctx context.Context, resolver thishost.Resolver, name string, peer netip.Addr) bool {
+func resolvesTo(ctx context.Context, resolver thishost.Resolver, name string, peer netip.Addr) bool {
 	addrs, _ := resolver.LookupNetIP(ctx, "ip", name)
 	return slices.ContainsFunc(addrs, func(a netip.Addr) bool { return a.Unmap().WithZone("") == peer.WithZone("") })
 }

@@ -15,11 +15,11 @@ const (
 type fields struct {
 	priority, version, time, host, body []byte
 
-	stamp stamp // time, as far as it is understood
+	stamp timestampFields // parsed from time
 }
 
-// readClassic fills f from text, which follows the priority, if it has a shape
-// that Flume's syslogtcp and syslogudp know, or one with a host that they miss.
+// readClassic fills f from text, which follows the priority, if it has a format that
+// Flume's syslogtcp and syslogudp accept. It also accepts some hosts that they do not.
 func (f *fields) readClassic(text []byte) bool {
 	// A first digit is either the version or the start of the year.
 	for n := digits(text, 1); n >= 0; n-- {
@@ -33,11 +33,11 @@ func (f *fields) readClassic(text []byte) bool {
 			continue
 		}
 		size := hostSize(rest)
-		if at(rest, 0) == '-' && f.stamp.kind != bsdStamp {
+		if at(rest, 0) == '-' && f.stamp.kind != bsdTimestamp {
 			size = 1
 		}
 		if !isSpace(at(rest, size)) {
-			size = f.unusualHostSize(rest)
+			size = f.otherHostSize(rest)
 		}
 		if size > 0 {
 			f.host, f.body = rest[:size], rest[size+1:]
@@ -53,7 +53,7 @@ func (f *fields) readMultiport(text []byte) (ok bool) {
 		f.version, text = text[:1], text[2:]
 	}
 	text = f.readTime(text)
-	if text == nil || f.stamp.kind == isoStamp && !f.stamp.zoned {
+	if text == nil || f.stamp.kind == isoTimestamp && !f.stamp.zoned {
 		return false
 	}
 	f.host, f.body, ok = bytes.Cut(text, []byte{' '})
@@ -92,15 +92,15 @@ func hostSize(text []byte) int {
 	return len(text)
 }
 
-// unusualHostSize is for the hosts that Flume misses, and returns 0 if there is none.
+// otherHostSize finds a host that Flume's pattern does not match, or returns 0.
 // RFC 5424 allows any word. In RFC 3164 a word with other characters is more likely
 // the tag of a message with no host, unless it is an IPv6 address.
-func (f *fields) unusualHostSize(text []byte) int {
+func (f *fields) otherHostSize(text []byte) int {
 	word, _, hasSpace := bytes.Cut(text, []byte{' '})
 	if !hasSpace {
 		return 0
 	}
-	if string(f.version) == "1" && f.stamp.kind != bsdStamp {
+	if string(f.version) == "1" && f.stamp.kind != bsdTimestamp {
 		return len(word)
 	}
 	if _, err := netip.ParseAddr(string(bytes.Trim(word, "[]"))); err != nil {

@@ -7,7 +7,7 @@ import (
 	"example.com/millrace/agent/internal/javatime"
 )
 
-// A Format is a user's own shape of message.
+// A Format is a custom message format.
 type Format struct {
 	// Pattern has up to five groups: priority, version, time, host and body.
 	Pattern *javaregex.Regexp
@@ -15,7 +15,7 @@ type Format struct {
 	Rewrite *javaregex.Replacer
 	// Date reads the time. Without it there is no timestamp header.
 	Date *javatime.Parser
-	// TimedOut is called when a pattern gives up, and so does not match.
+	// TimedOut is called when a pattern times out, which counts as no match.
 	TimedOut func()
 }
 

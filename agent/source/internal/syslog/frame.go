@@ -1,7 +1,7 @@
 // Package syslog makes events of messages in the formats of RFC 3164 and RFC
 // 5424, with the headers and bodies that Flume gives them. A [Framer] finds the
-// messages, and a [Parser] reads them. No input is refused: what is malformed
-// becomes an event that says so.
+// messages, and a [Parser] reads them. No input is refused: malformed text
+// becomes an event with a status header.
 package syslog
 
 import (
@@ -14,13 +14,13 @@ import (
 	"example.com/millrace/event"
 )
 
-// A Part says how much of a message there is.
+// A Part says whether some text is a whole message, or which piece of one.
 type Part uint8
 
 // The parts.
 const (
 	Whole Part = iota
-	Start      // of a message that is over the limit, or was cut off
+	Start      // the first piece of a message that is over the limit or truncated
 	Rest       // a later piece of a message that is over the limit
 )
 
@@ -32,57 +32,56 @@ type Message struct {
 	Origin event.Headers
 }
 
-// MinLimit is the lowest limit on a piece. It is enough to tell a count from
-// the start of a line.
+// MinLimit is the lowest limit on a piece. It is enough to tell an octet count
+// from the start of a line.
 const MinLimit = maxCountDigits + len(" <191>") - lookahead
 
 const (
 	maxCountDigits = 8
-	// lookahead is what must follow the limit to show whether a line ends there,
-	// and if not, where its last character does.
+	// lookahead is how many bytes past the limit are needed to see whether a line
+	// ends at the limit, or a character spans it.
 	lookahead = utf8.UTFMax
 )
 
 // A Framer finds the messages of one stream. As in RFC 6587, each either ends
-// with LF or NUL, or follows a count of its bytes.
+// with LF or NUL, or is preceded by an octet count.
 type Framer struct {
 	// Limit is the most bytes in a piece, and at least MinLimit.
 	Limit int
 	// Charset is nil for UTF-8. Pieces are cut between its characters.
 	Charset encoding.Encoding
 
-	counted bool // the current message has a count, or the last one had
-	owed    int  // bytes of that count still to come
-	begun   bool // a piece of the current message has been returned
-	scanned int  // bytes of the unused text that hold no ending
+	counted   bool // the current message has a count, or the last one had
+	remaining int  // bytes of that count still to come
+	isSplit   bool // a piece of the current message has been returned
+	scanned   int  // bytes of the unused text that hold no ending
 }
 
-// Next returns the first message or piece in text, and the bytes that it used.
-// The next call must begin with the others. The message is empty where text has
-// only framing, and no byte is used if more are needed. If final is set, none
-// will come.
+// Next returns the first message or piece in text, and how many bytes it used. The next
+// call must start with the unused bytes. The message is empty if only framing was used,
+// and used is 0 if more text is needed. final means that the stream ends with text.
 func (f *Framer) Next(text []byte, final bool) (m Message, used int) {
 	if len(text) == 0 {
 		return Message{}, 0
 	}
-	if f.owed > 0 {
+	if f.remaining > 0 {
 		return f.nextCounted(text, final)
 	}
 	// Without a priority after it, a number more likely begins a plain line.
-	if count, size := octetCount(text); size > 0 && !f.begun && (f.counted || hasPriority(text[size:])) {
-		f.counted, f.owed, f.scanned = true, count, 0
+	if count, size := octetCount(text); size > 0 && !f.isSplit && (f.counted || hasPriority(text[size:])) {
+		f.counted, f.remaining, f.scanned = true, count, 0
 		return Message{}, size
 	}
 	return f.nextLine(text, final)
 }
 
-// OwesBytes reports whether the current message is shorter than its count.
-func (f *Framer) OwesBytes() bool { return f.owed > 0 }
+// IsMidMessage reports whether the current message is shorter than its count.
+func (f *Framer) IsMidMessage() bool { return f.remaining > 0 }
 
 func (f *Framer) nextCounted(text []byte, final bool) (m Message, used int) {
-	window := text[:min(len(text), f.owed, f.Limit+lookahead)]
+	window := text[:min(len(text), f.remaining, f.Limit+lookahead)]
 	switch {
-	case len(window) == f.owed:
+	case len(window) == f.remaining:
 		m, used = f.take(trimEnding(window), len(window))
 	case len(window) == f.Limit+lookahead:
 		m, used = f.take(window, len(window))
@@ -90,7 +89,7 @@ func (f *Framer) nextCounted(text []byte, final bool) (m Message, used int) {
 		m, used = f.take(window, len(window))
 		m.Part = max(m.Part, Start)
 	}
-	f.owed -= used
+	f.remaining -= used
 	return m, used
 }
 
@@ -118,14 +117,14 @@ func (f *Framer) take(text []byte, size int) (Message, int) {
 		size = f.boundary(text)
 		m = Message{Text: text[:size], Part: Start}
 	}
-	if f.begun {
+	if f.isSplit {
 		m.Part = Rest
 	}
-	f.begun = split
+	f.isSplit = split
 	return m, size
 }
 
-// boundary returns the limit, or the start of the character that lies across it.
+// boundary returns the limit, or the start of the character that spans it.
 func (f *Framer) boundary(text []byte) int {
 	if f.Charset == nil {
 		return lines.Fit(text, f.Limit)
@@ -136,7 +135,7 @@ func (f *Framer) boundary(text []byte) int {
 }
 
 // AppendDatagram appends the one message that a datagram holds, in pieces of up
-// to limit bytes. It has no need of framing, which some senders add anyway.
+// to limit bytes. A datagram needs no framing, but some senders add it.
 func AppendDatagram(messages []Message, text []byte, limit int, origin event.Headers) []Message {
 	if count, size := octetCount(text); size > 0 && hasPriority(text[size:]) &&
 		(count == len(text[size:]) || count == len(trimEnding(text[size:]))) {

@@ -16,10 +16,10 @@ import (
 const (
 	statusHeader = "flume.syslog.status"
 
-	// usualHeaders is Facility, Severity, priority, version, timestamp and host.
-	usualHeaders = 6
-	// usualValues is the bytes of their values that one message adds to a batch.
-	usualValues = 32
+	// standardHeaders is Facility, Severity, priority, version, timestamp and host.
+	standardHeaders = 6
+	// typicalValueBytes estimates the size of those headers' values, to presize a buffer.
+	typicalValueBytes = 32
 )
 
 // A Parser makes events of messages. It is safe for concurrent use.
@@ -28,11 +28,11 @@ type Parser struct {
 	// from those of its syslogtcp and syslogudp.
 	Multiport bool
 	Keep      Keep
-	// Zone is that of a time which names none.
+	// Zone applies to a time that has no zone of its own.
 	Zone *time.Location
-	// Format, if set, is tried before the RFCs' shapes. Multiport has none.
+	// Format, if set, is tried before the RFCs' formats. Multiport has none.
 	Format *Format
-	// Charset is nil for UTF-8. Only Multiport has one, which must extend ASCII.
+	// Charset is nil for UTF-8. Only Multiport has one, a superset of ASCII.
 	// Bodies stay in it.
 	Charset encoding.Encoding
 }
@@ -46,11 +46,12 @@ func (p *Parser) Append(events []event.Event, messages []Message, now time.Time)
 	var size, headers int
 	for i := range messages {
 		size += len(messages[i].Text)
-		headers += usualHeaders + len(messages[i].Origin)
+		headers += standardHeaders + len(messages[i].Origin)
 	}
 	b := batch{Parser: p, now: now, bodies: make([]byte, 0, size), headers: make(event.Headers, 0, headers)}
-	b.values.Grow(len(messages) * usualValues)
-	// Flume's other parser expects a BSD time to lie in the past.
+	b.values.Grow(len(messages) * typicalValueBytes)
+	// An RFC 3164 time has no year. As in Flume, it may be up to a month ahead, or six
+	// for the multiport source.
 	b.latest = now.AddDate(0, 1, 0)
 	if p.Multiport {
 		b.latest = now.AddDate(0, 6, 0)
@@ -64,7 +65,7 @@ func (p *Parser) Append(events []event.Event, messages []Message, now time.Time)
 	return events, b.flagged
 }
 
-// A batch holds what the events of one call are cut from.
+// A batch holds the buffers that the events of one Append call share.
 type batch struct {
 	*Parser
 	now, latest time.Time
@@ -74,8 +75,8 @@ type batch struct {
 	headers event.Headers
 	values  strings.Builder
 
-	// Neighbours mostly have the same time and host.
-	lastStamp           stamp
+	// Consecutive messages mostly have the same time and host.
+	lastStamp           timestampFields
 	lastMilli, lastHost string
 
 	decoder *encoding.Decoder // nil for UTF-8
@@ -111,7 +112,7 @@ func (b *batch) event(m *Message) event.Event {
 	return event.Event{Headers: slices.Clip(b.headers[firstHeader:]), Body: slices.Clip(b.bodies[firstByte:])}
 }
 
-// addClassic adds the headers of m, and its body unless that is all of it.
+// addClassic adds the headers of m, and its body unless the whole message is the body.
 func (b *batch) addClassic(m *Message) (valid bool) {
 	priority := priorityOf(m.Text, maxPriorityDigits)
 	if priority == nil || m.Part == Rest {
@@ -129,7 +130,7 @@ func (b *batch) addClassic(m *Message) (valid bool) {
 		}
 	case f.readClassic(m.Text[len(priority)+len("<>"):]):
 		f.priority = priority
-		if f.stamp.kind == isoStamp || f.stamp.month > 0 {
+		if f.stamp.kind == isoTimestamp || f.stamp.month > 0 {
 			timestamp = b.timestamp(&f.stamp)
 			if timestamp == "" {
 				return false
@@ -150,7 +151,7 @@ func (b *batch) addClassic(m *Message) (valid bool) {
 	return true
 }
 
-// addMultiport is like addClassic, by the other rules.
+// addMultiport is like addClassic, for multiport_syslogtcp.
 func (b *batch) addMultiport(m *Message) (valid bool) {
 	f := fields{priority: priorityOf(m.Text, maxMultiportDigits)}
 	if f.priority == nil || m.Part == Rest || !f.readMultiport(m.Text[len(f.priority)+len("<>"):]) {
@@ -199,11 +200,11 @@ func (b *batch) addLevels(priority int) {
 	b.add("Severity", strconv.Itoa(priority%8))
 }
 
-// timestamp returns "" if there is no such time.
-func (b *batch) timestamp(s *stamp) string {
+// timestamp returns "" for an impossible time.
+func (b *batch) timestamp(s *timestampFields) string {
 	if b.lastMilli == "" || *s != b.lastStamp {
 		t, exists := b.now, true
-		if s.kind != noStamp {
+		if s.kind != nilTimestamp {
 			t, exists = s.resolve(b.Zone, b.latest)
 		}
 		if !exists {
@@ -226,7 +227,7 @@ func (b *batch) decimal(n int64) string {
 	return b.value(strconv.AppendInt(buf[:0], n, 10))
 }
 
-// value returns text as a string, cut from the batch's own.
+// value copies text into the batch's shared string.
 func (b *batch) value(text []byte) string {
 	start := b.values.Len()
 	b.values.Write(text)

@@ -44,7 +44,7 @@ const (
 	noLevel = "Facility=0 Severity=0 " + invalid
 )
 
-var shapes = []struct{ text, classic, multiport string }{
+var formats = []struct{ text, classic, multiport string }{
 	{
 		"<13>1 2003-10-11T22:14:15Z h.example app 1 - [a b=\"c\"] text",
 		levels + " priority=13 version=1 timestamp=1065910455000 host=h.example | app 1 - [a b=\"c\"] text",
@@ -94,7 +94,7 @@ var shapes = []struct{ text, classic, multiport string }{
 }
 
 func TestEachParserGivesItsOwnHeadersAndBody(t *testing.T) {
-	for _, tc := range shapes {
+	for _, tc := range formats {
 		assert.Equal(t, tc.classic, describe(parse(classic, tc.text), tc.text), "classic: %q", tc.text)
 		assert.Equal(t, tc.multiport, describe(parse(multiport, tc.text), tc.text), "multiport: %q", tc.text)
 	}
@@ -102,8 +102,8 @@ func TestEachParserGivesItsOwnHeadersAndBody(t *testing.T) {
 
 func TestNothingLeaksFromOneMessageToTheNext(t *testing.T) {
 	for _, p := range []Parser{classic, multiport} {
-		for _, first := range shapes {
-			for _, second := range shapes {
+		for _, first := range formats {
+			for _, second := range formats {
 				events, _ := p.Append(nil, []Message{{Text: []byte(first.text)}, {Text: []byte(second.text)}}, now)
 				events[0].Headers.Set("added", "later")
 				events[0].Body = append(events[0].Body, "later"...)
@@ -189,7 +189,7 @@ func BenchmarkParser(b *testing.B) {
 }
 
 func FuzzParser(f *testing.F) {
-	for _, tc := range shapes {
+	for _, tc := range formats {
 		f.Add(tc.text, uint8(0))
 	}
 	f.Fuzz(func(t *testing.T, text string, keep uint8) {

@@ -7,24 +7,25 @@ import (
 	"example.com/millrace/agent/component"
 )
 
-// How a source divides the time that it has to stop. Each is a fraction of it,
+// How a source divides its stop timeout. Each is a fraction of the timeout,
+// counted from the request to stop. Each is a fraction of it,
 // counted from the request to stop.
 const (
 	// readGrace is for reading what has already arrived.
 	readGrace = 0.2
 	// putGrace is for putting the events in flight.
 	putGrace = 0.5
-	// answerGrace is for telling their senders the outcome.
-	answerGrace = 0.75
+	// respondGrace is for telling their senders the outcome.
+	respondGrace = 0.75
 )
 
-// What senders are told when their events are not at fault.
+// The errors that senders get when nothing is wrong with their events.
 var (
 	errStopping = errors.New("the source is stopping")
 	errFailed   = errors.New("the source failed")
 )
 
-// afterDone is [context.AfterFunc] on one of goroutines.
+// afterDone is like [context.AfterFunc], and recovers a panic in f through goroutines.
 func afterDone(ctx context.Context, goroutines *component.Goroutines, f func()) (stop func() bool) {
 	return context.AfterFunc(ctx, func() { goroutines.Run(f) })
 }
@@ -47,9 +48,9 @@ func serveUntil(ctx context.Context, goroutines *component.Goroutines, s server,
 	<-serving.Done()
 	stopped := ctx.Err() != nil
 
-	answering, cancel := context.WithTimeout(context.WithoutCancel(ctx), component.Grace(ctx, answerGrace))
+	responding, cancel := context.WithTimeout(context.WithoutCancel(ctx), component.Grace(ctx, respondGrace))
 	defer cancel()
-	if s.Shutdown(answering) != nil {
+	if s.Shutdown(responding) != nil {
 		_ = s.Close() // the listener is closed already, and nothing else can fail
 	}
 	if err := <-result; !stopped {

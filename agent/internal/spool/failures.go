@@ -34,7 +34,7 @@ func (s *Spool) retryLater(e *entry, err error) {
 		e.retries = pace.Exact(firstPause, longestPause)
 	}
 	e.due = time.Now().Add(e.retries.NextBackOff())
-	s.cfg.Log.Error("cannot read or finish a file; it will be tried again", "path", s.path(e.name), "error", err)
+	s.cfg.Log.Error("failed to read, rename or delete a file; will retry", "path", s.path(e.name), "error", err)
 	s.markFailed(e, failing, err)
 }
 
@@ -66,7 +66,7 @@ func (s *Spool) reportBacklog() (backlog Backlog) {
 	}
 	s.cfg.Health.Raise(component.Condition{
 		Kind:    conditionFailedFiles,
-		Summary: plural.Count(backlog.Failed, "file") + " cannot be read or finished",
+		Summary: plural.Count(backlog.Failed, "file") + " cannot be read, renamed or deleted",
 		Err:     fmt.Errorf("%s: %w", s.path(example.name), example.err),
 	})
 	return backlog
@@ -79,7 +79,7 @@ func (s *Spool) reportUnread(e *entry, reason, message string, details ...any) {
 	}
 	e.hasUnread = false
 	loss := component.Loss{Reason: reason}
-	if at, _ := s.progress.readPlace(e.name); at.Skip == 0 { // or else the offset is not exact
+	if at, _ := s.progress.readCheckpoint(e.name); at.Skip == 0 { // or else the offset is not exact
 		loss.Bytes = e.stamp.Size - at.Offset
 		if loss.Bytes <= 0 {
 			return

@@ -10,13 +10,13 @@ import (
 	"example.com/millrace/event"
 )
 
-// writeBufferUnit divides the size of the usual buffers. A writer that flushes only
-// full ones nearly always pauses within a line, which a finished file rarely mimics.
+// writeBufferUnit divides the usual sizes of write buffers. A file whose size is a
+// multiple of it, and that ends within a line, probably has a writer that has paused.
 const writeBufferUnit = 1024
 
-// consume puts the rest of a file's events. If it returns nil, the file can be
+// readFile puts the rest of a file's events. If it returns nil, the file can be
 // finished once they are safe.
-func (s *Spool) consume(ctx context.Context, e *entry, put PutFunc) error {
+func (s *Spool) readFile(ctx context.Context, e *entry, put PutFunc) error {
 	if ctx.Err() != nil {
 		return stopError{context.Cause(ctx)}
 	}
@@ -29,7 +29,7 @@ func (s *Spool) consume(ctx context.Context, e *entry, put PutFunc) error {
 	writers := s.writersOf(f.os)
 	hasWriter := writers == someWriter
 	if _, isLines := s.cfg.Format.(Lines); hasWriter && (!isLines || f.stamp.Size == 0) {
-		return errOpenForWriting // only lines can be had from a file that is not whole
+		return errOpenForWriting // other formats need the whole file
 	}
 	isReadAgain := s.cfg.leavesFilesInPlace() || s.watched.files[e.name] != nil
 	looksBuffered := writers == unknownWriters && f.stamp.Size%writeBufferUnit == 0
@@ -50,13 +50,13 @@ func (s *Spool) consume(ctx context.Context, e *entry, put PutFunc) error {
 	return nil
 }
 
-// resume returns where to go on in f, and whether it was begun before.
+// resume returns where to resume in f, and whether it was begun before.
 func (s *Spool) resume(e *entry, f *file) (c *cursor, from position, begun bool, err error) {
 	c, at, begun := s.progress.open(e.name)
-	// Until a file is begun, only its size can show that it is another.
+	// Until reading has begun there are no samples, so only a smaller size shows a replacement.
 	same := e.replaces == nil || e.replaces.stamp.Size <= e.stamp.Size
 	if begun {
-		if same, err = f.holds(at.Samples); err != nil {
+		if same, err = f.matches(at.Samples); err != nil {
 			return nil, position{}, false, err
 		}
 	}
@@ -67,7 +67,7 @@ func (s *Spool) resume(e *entry, f *file) (c *cursor, from position, begun bool,
 	if !begun || same && at.Format == s.cfg.Format.name() {
 		return c, at.position, begun, nil
 	}
-	s.cfg.Log.Info("a file or its format has changed, so it is read from the top", "path", s.path(e.name))
+	s.cfg.Log.Info("the file's content or the deserializer has changed; reading it from the beginning", "path", s.path(e.name))
 	s.progress.forget(e.name)
 	c, _, _ = s.progress.open(e.name)
 	return c, position{}, false, nil
@@ -82,7 +82,7 @@ func (s *Spool) send(ctx context.Context, c *cursor, f *file, from position, put
 	for ctx.Err() == nil {
 		events, after, readErr := readBatch(&s.batch, records, s.cfg.BatchSize, headers)
 		if len(events) > 0 {
-			at := place{Format: s.cfg.Format.name(), position: after, Samples: f.samples()}
+			at := checkpoint{Format: s.cfg.Format.name(), position: after, Samples: f.samples()}
 			err := s.progress.advance(c, at, func(done func(error)) error {
 				if err := put(events, done); err != nil {
 					return stopError{err}

@@ -17,8 +17,8 @@ func newCallCounter(counters *component.Counters, kind string) callCounter {
 	return callCounter{counters.Counter(kind + "ReceivedCount"), counters.Counter(kind + "AcceptedCount")}
 }
 
-// put stores the events of one call. A call with none tests the source, and
-// succeeds however full the channels are.
+// put stores the events of one call. A call with no events is a health check, so it
+// succeeds even if the channels are full.
 func (c callCounter) put(ctx context.Context, out component.Output, events []event.Event) error {
 	c.received.Add(1)
 	if len(events) > 0 {

@@ -13,7 +13,7 @@ const (
 	keepVersion
 	keepTime
 	keepHost
-	keepAll // the message as it came
+	keepAll // the message unchanged
 )
 
 var keepNames = map[string]Keep{

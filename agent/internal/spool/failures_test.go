@@ -121,7 +121,7 @@ func TestATrackerThatCannotBeWrittenStopsNoReading(t *testing.T) {
 		for _, draft := range drafts {
 			require.NoError(t, os.Remove(r.path(draft)))
 		}
-		time.Sleep(2 * tidyInterval)
+		time.Sleep(2 * maintenanceInterval)
 		assert.Empty(t, r.conditions())
 		r.kill()
 		write("2\n")

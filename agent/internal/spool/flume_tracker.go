@@ -13,7 +13,7 @@ import (
 
 const flumeTrackerName = ".flumespool-main.meta"
 
-// adoptFlumeTracker takes over the place at which Flume stopped. Flume's tracker
+// adoptFlumeTracker takes over the offset at which Flume stopped. Flume's tracker
 // is then removed, or it could later be applied to another file of that name.
 func (s *Spool) adoptFlumeTracker() error {
 	path := filepath.Join(s.cfg.TrackerDir, flumeTrackerName)
@@ -31,11 +31,11 @@ func (s *Spool) adoptFlumeTracker() error {
 		return err
 	}
 	name, err := filepath.Rel(s.cfg.Dir, target)
-	if err != nil || !filepath.IsLocal(name) || !s.wants(filepath.Base(name)) {
-		return nil // it is another reader's
+	if err != nil || !filepath.IsLocal(name) || !s.includesFile(filepath.Base(name)) {
+		return nil // it belongs to another source
 	}
 
-	// Flume keeps nothing by which to know the file but its path.
+	// Flume records only the file's path, so a newer file may be a different one.
 	info, err := os.Stat(target)
 	if err == nil && info.Mode().IsRegular() && offset > 0 && offset <= info.Size() && !info.ModTime().After(tracker.ModTime()) {
 		f, err := openFile(context.Background(), target, stampOf(info), s.cfg.Log)
@@ -44,11 +44,11 @@ func (s *Spool) adoptFlumeTracker() error {
 		}
 		defer f.close()
 		s.progress.forget(name)
-		s.progress.restore(name, place{Format: s.cfg.Format.name(), position: position{Offset: offset}, Samples: f.samples()})
+		s.progress.restore(name, checkpoint{Format: s.cfg.Format.name(), position: position{Offset: offset}, Samples: f.samples()})
 		if err := s.save(); err != nil {
 			return err
 		}
-		s.cfg.Log.Info("going on from where Flume stopped", "path", target, "offset", offset)
+		s.cfg.Log.Info("resuming from Flume's tracker", "path", target, "offset", offset)
 	}
 	return os.Remove(path)
 }
@@ -67,7 +67,7 @@ func readFlumeTracker(path string) (target string, offset int64, err error) {
 	for {
 		record, err := r.Next()
 		if err != nil {
-			return r.Metadata("file"), offset, nil // after a crash the last block may be torn
+			return r.Metadata("file"), offset, nil // after a crash the last block may be incomplete
 		}
 		offset, _ = binary.Varint(record)
 	}
