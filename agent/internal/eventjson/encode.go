@@ -15,6 +15,7 @@ import (
 	"unicode/utf8"
 
 	"example.com/millrace/agent/internal/console"
+	"example.com/millrace/agent/internal/jsonscan"
 	"example.com/millrace/event"
 )
 
@@ -62,7 +63,7 @@ func appendBase64[T string | []byte](dst []byte, data T) []byte {
 func appendString[T string | []byte](dst []byte, text T) []byte {
 	dst = append(dst, '"')
 	for {
-		n := plainPrefix(text)
+		n := jsonscan.PlainPrefix(text, '"', true)
 		dst, text = append(dst, text[:n]...), text[n:]
 		if len(text) == 0 {
 			return append(dst, '"')

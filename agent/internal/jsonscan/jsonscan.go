@@ -14,17 +14,6 @@ import (
 // maxDepth bounds the recursion of [Scanner.Skip].
 const maxDepth = 10_000
 
-// A Kind is the kind of a scalar value.
-type Kind uint8
-
-// The kinds.
-const (
-	Null Kind = iota
-	Bool
-	Number
-	String
-)
-
 // A Scanner reads one JSON text. It unescapes strings in place, so it overwrites
 // the text, and each slice that it returns is part of the text.
 //
@@ -74,23 +63,16 @@ func (s *Scanner) Rest() []byte {
 
 // Peek returns the first byte of the next token, or 0 at the end of the text.
 func (s *Scanner) Peek() byte {
-	if s.pos < len(s.text) && !mayStartSpace[s.text[s.pos]] {
+	s.skipSpace()
+	if s.pos < len(s.text) {
 		return s.text[s.pos]
-	}
-	if rest := s.Rest(); len(rest) > 0 {
-		return rest[0]
 	}
 	return 0
 }
 
-var mayStartSpace = byteSet(" \t\r\n#/")
-
-func byteSet(members string) (set [256]bool) {
-	for i := range len(members) {
-		set[members[i]] = true
-	}
-	return set
-}
+// at reports whether c is the very next byte. Unlike Peek it is inlined, so it is
+// tried first: most JSON has no white space.
+func (s *Scanner) at(c byte) bool { return s.pos < len(s.text) && s.text[s.pos] == c }
 
 // skipSpace also skips comments, if the scanner is lenient.
 func (s *Scanner) skipSpace() {
@@ -126,8 +108,8 @@ func commentSize(text []byte) int {
 	return len(text) - len(after)
 }
 
-// Accept reads mark if it is the next token, and reports whether it was.
-func (s *Scanner) Accept(mark byte) bool {
+// accept reads mark if it is the next token, and reports whether it was.
+func (s *Scanner) accept(mark byte) bool {
 	if s.Peek() != mark {
 		return false
 	}
@@ -137,7 +119,9 @@ func (s *Scanner) Accept(mark byte) bool {
 
 // Expect reads mark, and fails with "want what" if something else is next.
 func (s *Scanner) Expect(mark byte, what string) {
-	if !s.Accept(mark) {
+	if s.at(mark) {
+		s.pos++
+	} else if !s.accept(mark) {
 		s.Want(what)
 	}
 }
@@ -148,7 +132,7 @@ func (s *Scanner) AcceptNull() bool {
 		return false
 	}
 	word := s.peekWord()
-	if !s.isKeyword(word, "null") {
+	if s.keyword(word) != "null" {
 		return false
 	}
 	s.pos += len(word)
@@ -178,7 +162,11 @@ func (s *Scanner) Members(what string) iter.Seq[[]byte] {
 
 // hasItem reads the comma before item i of an array or an object, or else its end.
 func (s *Scanner) hasItem(i int, end byte, want string) bool {
-	if s.Accept(end) {
+	if i > 0 && s.at(',') {
+		s.pos++
+		return true
+	}
+	if s.accept(end) {
 		return false
 	}
 	if i > 0 {
@@ -196,49 +184,42 @@ func (s *Scanner) memberName() []byte {
 // String reads a string and returns its content. It fails with "want what" if
 // something else is next.
 func (s *Scanner) String(what string) []byte {
-	if s.Peek() == '"' {
+	if s.at('"') || s.Peek() == '"' {
 		return s.quoted('"')
 	}
-	start := s.pos
-	text, kind := s.Scalar(what)
-	if kind != String && s.err == nil {
-		s.pos = start
+	if !s.lenient || s.keyword(s.peekWord()) != "" {
 		s.Want(what)
 	}
-	return text
+	return s.Scalar(what)
 }
 
 // Scalar reads any value but an object or an array, for which it fails with "want
 // what". It returns a string's content, nil for null, and the spelling of any other
-// value. To a lenient scanner, a number is one more unquoted string.
-func (s *Scanner) Scalar(what string) ([]byte, Kind) {
-	if first := s.Peek(); first == '"' || first == '\'' && s.lenient {
-		return s.quoted(first), String
-	}
-	if s.AcceptNull() {
-		return nil, Null
+// value. To a lenient scanner, a number is just an unquoted string.
+func (s *Scanner) Scalar(what string) []byte {
+	if s.at('"') || s.Peek() == '"' || s.lenient && s.at('\'') {
+		return s.quoted(s.text[s.pos])
 	}
 	word := s.peekWord()
-	var kind Kind
-	switch {
-	case s.isKeyword(word, "true"), s.isKeyword(word, "false"):
-		for i := range word {
-			word[i] |= 'a' - 'A'
-		}
-		kind = Bool
-	case s.lenient && len(word) > 0:
-		kind = String
-	case !s.lenient && json.Valid(word):
-		kind = Number
-	default:
+	keyword := s.keyword(word)
+	if len(word) == 0 || !s.lenient && !json.Valid(word) {
 		s.Want(what)
-		return nil, Null
+		return nil
 	}
 	s.pos += len(word)
-	return word, kind
+	if keyword == "null" {
+		return nil
+	}
+	copy(word, keyword) // TRUE becomes true
+	return word
 }
 
-var endsWord = byteSet("[]{},: \t\r\n" + `"\/#;=`)
+var endsWord = func() (set [256]bool) {
+	for _, c := range "[]{},: \t\r\n" + `"\/#;=` {
+		set[c] = true
+	}
+	return set
+}()
 
 // peekWord returns the unquoted token at the current position, which may be empty.
 func (s *Scanner) peekWord() []byte {
@@ -249,8 +230,14 @@ func (s *Scanner) peekWord() []byte {
 	return s.text[s.pos:end]
 }
 
-func (s *Scanner) isKeyword(word []byte, keyword string) bool {
-	return string(word) == keyword || s.lenient && len(word) == len(keyword) && bytes.EqualFold(word, []byte(keyword))
+// keyword returns null, true or false if word spells one of them, and otherwise "".
+func (s *Scanner) keyword(word []byte) string {
+	for _, keyword := range [...]string{"null", "true", "false"} {
+		if string(word) == keyword || s.lenient && len(word) == len(keyword) && bytes.EqualFold(word, []byte(keyword)) {
+			return keyword
+		}
+	}
+	return ""
 }
 
 // Skip reads a value of any kind, and returns how many bytes of text it took up.

@@ -1,6 +1,7 @@
 package jsonscan
 
 import (
+	"bytes"
 	"math/bits"
 	"strconv"
 	"unicode/utf16"
@@ -11,25 +12,19 @@ import (
 // place. That is possible because no escape is shorter than its character.
 func (s *Scanner) quoted(quote byte) []byte {
 	mustBeUnicode := !s.lenient && s.depth == 0
-	s.pos++
-	start, end := s.pos, s.pos // of the content so far
-	for {
+	start := s.pos + 1
+	s.pos = start + PlainPrefix(s.text[start:], quote, mustBeUnicode)
+	end := s.pos // of the content so far
+	for !s.at(quote) {
 		rest := s.text[s.pos:]
-		n := PlainPrefix(rest, quote, mustBeUnicode)
-		if end < s.pos {
-			copy(s.text[end:], rest[:n])
-		}
-		rest, end, s.pos = rest[n:], end+n, s.pos+n
-
 		var r rune
 		var size int
 		switch {
 		case len(rest) == 0:
 			s.Want("a closing quote")
 			return nil
-		case rest[0] == quote:
-			s.pos++
-			return s.text[start:end]
+		case rest[0] == '\\' && len(rest) > 1 && escapes[rest[1]] != 0:
+			r, size = rune(escapes[rest[1]]), 2
 		case rest[0] == '\\':
 			r, size = s.unescape(rest)
 			if size == 0 || mustBeUnicode && utf16.IsSurrogate(r) {
@@ -47,8 +42,12 @@ func (s *Scanner) quoted(quote byte) []byte {
 			}
 		}
 		end += utf8.EncodeRune(s.text[end:], r) // which writes U+FFFD for a surrogate
-		s.pos += size
+		rest = rest[size:]
+		n := copy(s.text[end:], rest[:PlainPrefix(rest, quote, mustBeUnicode)])
+		end, s.pos = end+n, s.pos+size+n
 	}
+	s.pos++
+	return s.text[start:end]
 }
 
 // escapes has the character for each letter that may follow a backslash.
@@ -56,14 +55,9 @@ var escapes = [256]byte{'"': '"', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f', 'n
 
 const unicodeEscapeSize = len(`\u0000`)
 
-// unescape decodes the escape at the start of text. size is 0 if it is malformed.
+// unescape decodes an escape that is not in escapes. size is 0 if it is malformed.
 func (s *Scanner) unescape(text []byte) (r rune, size int) {
-	switch {
-	case len(text) < 2:
-		return 0, 0
-	case escapes[text[1]] != 0:
-		return rune(escapes[text[1]]), 2
-	case text[1] == '\'' && s.lenient:
+	if s.lenient && bytes.HasPrefix(text, []byte(`\'`)) {
 		return '\'', 2
 	}
 	r, ok := codeUnit(text)

@@ -114,7 +114,7 @@ func (d *decoder) readEvent(number int) {
 	for name := range d.json.Members("an object as the event") {
 		switch {
 		case bytes.EqualFold(name, []byte("body")):
-			body, _ = d.json.Scalar("a string as the body")
+			body = d.json.Scalar("a string as the body")
 		case bytes.EqualFold(name, []byte("headers")):
 			d.headers = slices.Delete(d.headers, firstHeader, len(d.headers)) // a repeated field replaces the earlier one
 			d.readHeaders()
@@ -145,7 +145,7 @@ func (d *decoder) readHeaders() {
 	case d.json.Peek() == '[':
 		for range d.json.Elements(want) {
 			d.json.Expect('[', want)
-			key, _ := d.json.Scalar("a string as a header's key")
+			key := d.json.Scalar("a string as a header's key")
 			d.json.Expect(',', "a comma and a header's value")
 			d.readHeaderValue(key)
 			d.json.Expect(']', want)
@@ -158,7 +158,7 @@ func (d *decoder) readHeaders() {
 }
 
 func (d *decoder) readHeaderValue(key []byte) {
-	value, _ := d.json.Scalar("a string as a header's value")
+	value := d.json.Scalar("a string as a header's value")
 	if key != nil && value != nil {
 		d.headers = append(d.headers, rawHeader{key, value})
 		d.charge(headerCost)
