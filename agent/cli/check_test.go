@@ -127,9 +127,9 @@ func TestConnectLeavesTheDiskAndThePeersUntouched(t *testing.T) {
 		"note a.sources.busy: listening on tcp .*: the port is in use",
 		"ok a.sources.tls: listening on tcp", `(ok|note) a.sources.tls: keystore, for .* until \d`,
 		"ok a.sources.udp: listening on udp", "ok a.sources.all: listening on tcp 0.0.0.0:0",
-		`ok a.sources.spool: spool folder . \(files: 1\)`, "ok a.sources.spool: tracker folder .*flumespool",
+		`ok a.sources.spool: spool directory . \(files: 1\)`, "ok a.sources.spool: tracker directory .*flumespool",
 		`ok a.sources.tail: group g .*\(files: 1\)`, `ok a.sources.tail: position file .*\(positions: 1\)`,
-		"note a.sources.fresh: .*no file matches", "note a.sources.fresh: .*from the top",
+		"note a.sources.fresh: .*no file matches", "note a.sources.fresh: .*from the beginning",
 		"ok a.sources.script: program ", "note a.sources.script: program no-such-builtin: ",
 		"ok a.sinks.avro: agent "+secure.Addr(), "ok a.sinks.thrift: agent "+plain.Addr()+" at 127.0.0.1",
 		"ok a.sinks.http: connecting to "+web.URL+"$", "ok a.sinks.files: directory out/today")
@@ -157,7 +157,7 @@ func TestConnectNamesEachTargetThatFails(t *testing.T) {
 	require.Equal(t, exitFailure, got.status, got)
 	require.Equal(t, "millrace check: 9 of 10 targets failed\n", got.stderr, got.stdout)
 	requireVerdicts(t, got,
-		"FAILED a: state directory", `FAILED a.sources.spool: spool folder \${env:PRIVATE}: \${env:PRIVATE}: `,
+		"FAILED a: state directory", `FAILED a.sources.spool: spool directory \${env:PRIVATE}: \${env:PRIVATE}: `,
 		"FAILED a.sources.tail: group g", "FAILED a.sources.tail: position file", "FAILED a.sources.exec: program ./missing: ",
 		"ok a.sinks.pair: agent "+up.Addr(), "FAILED a.sinks.pair: agent "+stranger.Addr(),
 		"FAILED a.sinks.tls: .*certificate", "FAILED a.sinks.http: .*certificate", "FAILED a.sinks.files: directory f: f: ")

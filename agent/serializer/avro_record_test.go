@@ -62,14 +62,14 @@ func requireClicks(t *testing.T, encoder component.Encoder, file *bytes.Buffer, 
 	require.NoError(t, decoder.Error())
 }
 
-func TestBodiesThatDoNotFitTheSchemaLeaveTheFileSound(t *testing.T) {
+func TestBodiesThatDoNotFitTheSchemaLeaveTheFileValid(t *testing.T) {
 	var file bytes.Buffer
 	encoder := encoderOf(t, recordBuilder, config.Properties{"compressionCodec": "snappy"}, &file)
 	for written := range 2 {
 		for cause, e := range map[string]*event.Event{
 			"not a record":           withLiteral(click[:3], clickSchema),
 			"not a record of":        withLiteral(click+"x", clickSchema),
-			"symbol 2 of an enum":    withLiteral("\x04/a\x06\x04", clickSchema),
+			"enum":    withLiteral("\x04/a\x06\x04", clickSchema),
 			"too large for an int":   withLiteral("\x04/a\xff\xff\xff\xff\xff\x01\x02", clickSchema),
 			"not a record of its":    withLiteral(click, `"long"`),
 			"not JSON":               withLiteral(click, "{"),

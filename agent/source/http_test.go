@@ -87,7 +87,7 @@ func TestEachFaultHasItsStatus(t *testing.T) {
 		"a probe when full": {request("POST /", "[]"), component.ErrFull, 200, ""},
 		"full":              {post, component.ErrFull, 503, "full"},
 		"never fits":        {post, component.ErrNeverFits, 413, "never fit"},
-		"broken channel":    {post, errors.New("/private/path"), 500, "log says why"},
+		"broken channel":    {post, errors.New("/private/path"), 500, "agent's log"},
 		"bad syntax":        {request("POST /", "[{"), nil, 400, "the text ends"},
 		"an object":         {request("POST /", "{}"), nil, 400, "want an array"},
 		"no body":           {request("POST /", `[{"log":"order 1 paid"}]`), nil, 400, `"log"`},
