@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"example.com/millrace/agent/internal/javaregex"
 	"example.com/millrace/event"
 )
 
@@ -54,12 +55,12 @@ func TestExtractorPassesOnAnEventWithABadDate(t *testing.T) {
 	assert.Equal(t, headers{"timestamp": "1709593680000"}, r.pass(t, "[2024-03-05 07:08] up", nil).Headers.Map())
 	assert.Empty(t, r.pass(t, "[yesterday] up", nil).Headers)
 	assert.EqualValues(t, 1, r.count("TimestampParseFailCount"))
-	assert.Contains(t, r.log.String(), "cannot read an event's date")
+	assert.Contains(t, r.log.String(), "header=timestamp")
 	assert.NotContains(t, r.log.String(), "yesterday")
 }
 
-func TestATimeOutIsNeverSilent(t *testing.T) {
-	const runaway = `^(?=a)(a+)+$`
+func TestATimeoutIsNeverSilent(t *testing.T) {
+	const runaway = `^(?=a)(a|aa)+$`
 	text := strings.Repeat("a", 100) + "!"
 	for typeName, p := range map[string]props{
 		"regex_filter":    {"regex": runaway},
@@ -73,7 +74,7 @@ func TestATimeOutIsNeverSilent(t *testing.T) {
 			r := build(t, typeName, p)
 			e := event.NewText(text, headers{text: ""})
 			_, err := r.Intercept(&e)
-			require.ErrorContains(t, err, "timed out")
+			require.ErrorIs(t, err, javaregex.ErrTimeout)
 
 			p["dropOnTimeout"] = "false"
 			r = build(t, typeName, p)
@@ -105,17 +106,17 @@ func TestAnEventThatNeedsTooMuchMemoryIsDeadLettered(t *testing.T) {
 	r := build(t, "search_replace", props{"searchPattern": `(?<!z)(a|b)*c`, "regexTimeout": "1h"})
 	e := event.NewText(strings.Repeat("a", 1<<20)+"c", nil)
 	_, err := r.Intercept(&e)
-	require.ErrorContains(t, err, "too much memory")
+	require.ErrorIs(t, err, javaregex.ErrMemoryLimit)
 }
 
 func TestAnEventsHeadersShareOneTimeout(t *testing.T) {
-	r := build(t, "remove_header", props{"matching": `(?=a)(a+)+b.`, "regexTimeout": "300ms"})
+	r := build(t, "remove_header", props{"matching": `(?=a)(a|aa)+b.`, "regexTimeout": "300ms"})
 	var e event.Event
 	for range 100_000 {
-		e.Headers = append(e.Headers, event.Header{Key: strings.Repeat("a", 14) + "b"})
+		e.Headers = append(e.Headers, event.Header{Key: strings.Repeat("a", 20) + "b"})
 	}
 	_, err := r.Intercept(&e)
-	require.ErrorContains(t, err, "timed out")
+	require.ErrorIs(t, err, javaregex.ErrTimeout)
 }
 
 func TestSearchReplaceDamagesNoBodyThatIsOutsideItsCharset(t *testing.T) {

@@ -7,62 +7,52 @@ import (
 	"unicode/utf8"
 )
 
-// An anchor is an assertion in each library's syntax, with the inputs on which
-// the linear one is wrong, and as the quick engine tests it.
+// An anchor is an assertion about a position.
 type anchor struct {
-	linear, backtracking string
-	hazards              hazard
-	holds                func(s *search, at int) bool
+	holds matchFunc
+	// goSyntax is the nearest equivalent in Go's regexp, which is wrong on unsupported inputs.
+	goSyntax    string
+	unsupported inputKinds
 }
 
-const (
-	terminator    = `[\n\r\x{85}\x{2028}\x{2029}]`
-	notInsideCRLF = `(?!(?<=\r)\n)`
+func (a *anchor) node() node { return node{kind: assertion, anchor: a} }
 
-	// For Java's \b, a combining mark belongs to the letter or digit before it.
-	afterWord  = `(?<=_|[\p{L}\p{Nd}]\p{Mn}*)`
-	beforeWord = `(?=[_\p{L}\p{Nd}]|(?<=[\p{L}\p{Nd}]\p{Mn}*)\p{Mn})`
-	boundary   = `(?:` + afterWord + `(?!` + beforeWord + `)|(?!` + afterWord + `)` + beforeWord + `)`
+const (
+	otherTerminators = "\r\u0085\u2028\u2029"
+	terminators      = "\n" + otherTerminators
 )
 
 var (
-	inputStart      = &anchor{`\A`, `\A`, 0, func(_ *search, at int) bool { return at == 0 }}
-	inputEnd        = &anchor{`\z`, `\z`, 0, func(s *search, at int) bool { return at == len(s.input) }}
-	wordBoundary    = &anchor{`\b`, boundary, nonASCII, (*search).atWordBoundary}
-	notWordBoundary = &anchor{`\B`, `(?!` + boundary + `)`, nonASCII, func(s *search, at int) bool { return !s.atWordBoundary(at) }}
+	inputStart      = &anchor{func(_ *search, at int) bool { return at == 0 }, `\A`, 0}
+	inputEnd        = &anchor{func(s *search, at int) bool { return at == len(s.input) }, `\z`, 0}
+	wordBoundary    = &anchor{(*search).atWordBoundary, `\b`, nonASCII}
+	notWordBoundary = &anchor{func(s *search, at int) bool { return !s.atWordBoundary(at) }, `\B`, nonASCII}
 )
 
 // caret returns what ^ means.
 func (f flags) caret() *anchor {
-	switch {
-	case !f.multiline:
+	if !f.multiline {
 		return inputStart
-	case f.unixLines:
-		return &anchor{`(?m:^)`, `(?<=\A|\n)(?!\z)`, emptyInput | finalTerminator, f.atLineStart}
 	}
-	return &anchor{
-		`(?m:^)`, `(?<=\A|` + terminator + `)(?!\z)` + notInsideCRLF,
-		emptyInput | finalTerminator | otherTerminator, f.atLineStart,
-	}
+	return &anchor{f.atLineStart, `(?m:^)`, emptyInput | finalTerminator | f.linesUnknownToGo()}
 }
 
 // dollar returns what $ means.
 func (f flags) dollar() *anchor {
-	switch {
-	case !f.multiline:
+	if !f.multiline {
 		return f.lastLineEnd()
-	case f.unixLines:
-		return &anchor{`(?m:$)`, `(?=\n|\z)`, 0, f.atLineEnd}
 	}
-	return &anchor{`(?m:$)`, `(?=` + terminator + `|\z)` + notInsideCRLF, otherTerminator, f.atLineEnd}
+	return &anchor{f.atLineEnd, `(?m:$)`, f.linesUnknownToGo()}
 }
 
 // lastLineEnd returns what \Z means.
-func (f flags) lastLineEnd() *anchor {
+func (f flags) lastLineEnd() *anchor { return &anchor{f.atLastLineEnd, `\z`, finalTerminator} }
+
+func (f flags) linesUnknownToGo() inputKinds {
 	if f.unixLines {
-		return &anchor{`\z`, `(?=\n?\z)`, finalTerminator, f.atLastLineEnd}
+		return 0
 	}
-	return &anchor{`\z`, `(?=(?:\r\n|` + terminator + `)?\z)` + notInsideCRLF, finalTerminator, f.atLastLineEnd}
+	return otherTerminator
 }
 
 // terminatorAt returns the length of the line terminator that begins at at, or 0.
@@ -98,24 +88,22 @@ func (f flags) atLastLineEnd(s *search, at int) bool {
 	return at == len(s.input) || at+f.terminatorAt(s.input, at) == len(s.input)
 }
 
-// notWord has all bytes but ASCII's letters, digits and underscore.
-var notWord = new(charNode(spans("azAZ09__").complement())).starts(starts{})
+// notWord has all bytes except ASCII letters, digits and underscore.
+var notWord = new(charNode(spans("azAZ09__").complement())).starts(firstBytes{})
 
 func (s *search) atWordBoundary(at int) bool {
 	return (at > 0 && s.isWordAt(beforeChar(s.input, at))) != (at < len(s.input) && s.isWordAt(at))
 }
 
-// isWordAt leaves combining marks to the other engines.
+// isWordAt counts a combining mark as part of the letter or digit before it, as Java does.
 func (s *search) isWordAt(at int) bool {
 	if c := s.input[at]; c < utf8.RuneSelf {
 		return !notWord.bytes[c]
 	}
 	c, _ := utf8.DecodeRune(s.input[at:])
-	if unicode.IsLetter(c) || unicode.IsDigit(c) {
-		return true
+	for at > 0 && unicode.Is(unicode.Mn, c) && !s.spend(1) {
+		at = beforeChar(s.input, at)
+		c, _ = utf8.DecodeRune(s.input[at:])
 	}
-	if unicode.Is(unicode.Mn, c) {
-		s.work = -1
-	}
-	return false
+	return unicode.IsLetter(c) || unicode.IsDigit(c)
 }

@@ -7,17 +7,17 @@ import (
 	"unicode"
 )
 
-// class reads what follows a [. A ^ negates all of it, intersections included.
-func (t *translator) class() set {
-	defer t.nest()()
+// class reads what follows a [. A ^ negates the whole class, intersections included.
+func (p *parser) class() set {
+	defer p.nest()()
 	var negated bool
-	t.rest, negated = strings.CutPrefix(t.rest, "^")
-	s := t.classOperand(true)
-	for t.accept("&&") {
-		s = s.intersect(t.classOperand(false))
+	p.rest, negated = strings.CutPrefix(p.rest, "^")
+	s := p.classOperand(true)
+	for p.accept("&&") {
+		s = s.intersect(p.classOperand(false))
 	}
-	if !t.accept("]") {
-		t.fail(errors.New("a closing ] is missing"))
+	if !p.accept("]") {
+		p.fail(errors.New("a closing ] is missing"))
 	}
 	if negated {
 		return s.complement()
@@ -26,49 +26,49 @@ func (t *translator) class() set {
 }
 
 // classOperand reads up to ] or &&. At the start of a class, ] is a member.
-func (t *translator) classOperand(atStart bool) set {
+func (p *parser) classOperand(atStart bool) set {
 	var members []set
-	for t.peek() != endOfPattern && !strings.HasPrefix(t.rest, "&&") {
-		if t.peek() == ']' && (len(members) > 0 || !atStart) {
+	for p.peek() != endOfPattern && !strings.HasPrefix(p.rest, "&&") {
+		if p.peek() == ']' && (len(members) > 0 || !atStart) {
 			break
 		}
-		members = append(members, t.classMember())
+		members = append(members, p.classMember())
 	}
-	if len(members) == 0 && t.rest != "" {
-		t.fail(errors.New("&& needs characters on both sides"))
+	if len(members) == 0 && p.rest != "" {
+		p.fail(errors.New("&& needs characters on both sides"))
 	}
 	return union(members...)
 }
 
-func (t *translator) classMember() set {
-	low := t.next()
+func (p *parser) classMember() set {
+	low := p.next()
 	switch low {
 	case '[':
-		return t.class()
+		return p.class()
 	case '\\':
-		c := t.nextRaw()
-		if s, ok := t.escapedClass(c); ok {
+		c := p.nextRaw()
+		if s, ok := p.escapedClass(c); ok {
 			return s
 		}
-		low = t.escapedChar(c)
+		low = p.escapedChar(c)
 	}
-	if t.peek() != '-' || t.rest == "-" || t.rest[1] == ']' || t.rest[1] == '[' {
-		return t.cased(span{low, low})
+	if p.peek() != '-' || p.rest == "-" || p.rest[1] == ']' || p.rest[1] == '[' {
+		return p.cased(span{low, low})
 	}
-	t.next()
-	high := t.next()
+	p.next()
+	high := p.next()
 	if high == '\\' {
-		high = t.escapedChar(t.nextRaw())
+		high = p.escapedChar(p.nextRaw())
 	}
 	if high < low {
-		t.fail(fmt.Errorf("the range from %q to %q runs backwards", low, high))
+		p.fail(fmt.Errorf("the range from %q to %q ends before it starts", low, high))
 		return nil
 	}
-	return t.cased(span{low, high})
+	return p.cased(span{low, high})
 }
 
 // escapedClass returns the class for which a backslash and c stand, if any.
-func (t *translator) escapedClass(c rune) (s set, ok bool) {
+func (p *parser) escapedClass(c rune) (s set, ok bool) {
 	if !isLetter(c) {
 		return nil, false
 	}
@@ -76,13 +76,13 @@ func (t *translator) escapedClass(c rune) (s set, ok bool) {
 	case shorthands[lower] != "":
 		s = spans(shorthands[lower])
 	case lower == 'p':
-		name := string(t.next())
+		name := string(p.next())
 		if name == "{" {
-			name = t.until("}")
+			name = p.until("}")
 		}
 		var err error
-		if s, err = property(name, t.flags.anyCase); err != nil {
-			t.fail(err)
+		if s, err = property(name, p.flags.ignoreCase); err != nil {
+			p.fail(err)
 		}
 	default:
 		return nil, false
@@ -93,13 +93,17 @@ func (t *translator) escapedClass(c rune) (s set, ok bool) {
 	return s, true
 }
 
-// cased applies (?i), which without (?u) concerns ASCII letters only.
-func (t *translator) cased(r span) set {
+// cased returns r, with the other cases of its letters under (?i).
+func (p *parser) cased(r span) set { return r.withOtherCases(p.flags.foldLimit()) }
+
+// foldLimit returns the highest character whose case is ignored. Without (?u), Java's
+// (?i) applies only to ASCII letters.
+func (f flags) foldLimit() rune {
 	switch {
-	case !t.flags.anyCase:
-		return set{r}
-	case t.flags.unicodeCase:
-		return r.withOtherCases(rune(unicode.CaseRanges[len(unicode.CaseRanges)-1].Hi))
+	case !f.ignoreCase:
+		return 0
+	case f.unicodeCase:
+		return rune(unicode.CaseRanges[len(unicode.CaseRanges)-1].Hi)
 	}
-	return r.withOtherCases(unicode.MaxASCII)
+	return unicode.MaxASCII
 }

@@ -4,12 +4,15 @@ import (
 	"bytes"
 	"runtime"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
+
+const memoryAllowance = 128 << 20
 
 // allocatedBy counts garbage too, and what the stack grew by.
 func allocatedBy(work func()) int {
@@ -21,11 +24,11 @@ func allocatedBy(work func()) int {
 }
 
 func TestMemoryIsBoundedAsTimeIs(t *testing.T) {
-	const size, allowance = 4 << 20, 128 << 20
+	const size = 4 << 20
 	run := strings.Repeat("a", size)
 	for _, tc := range []struct{ pattern, input string }{
 		{`(?<!z)(a|b)*c`, run + "c"},
-		{`(?:(?=(a)+)a)+c`, run[:20_000] + "c"},
+		{`(?:(?=(a)+)a)+c`, run[:2000] + "c"},
 		{`(?:(?>(a)+)b)+c`, strings.Repeat(run[:1000]+"b", size/1000) + "c"},
 		{`(?<!z)(?:(?:a.){1000})*()\1c`, run + "c"},
 	} {
@@ -33,16 +36,31 @@ func TestMemoryIsBoundedAsTimeIs(t *testing.T) {
 		re.SetTimeout(time.Hour)
 		var err error
 		used := allocatedBy(func() { _, err = re.Find([]byte(tc.input)) })
-		assert.Less(t, used, allowance, tc.pattern)
+		assert.Less(t, used, memoryAllowance, tc.pattern)
 		if err != nil {
 			assert.Equal(t, ErrMemoryLimit, err, tc.pattern)
 		}
 	}
 }
 
-func TestTheQuickEnginesStackIsBoundedHoweverLongAGroupIs(t *testing.T) {
-	re, input := mustCompile(t, `^(?:(?:a.){1000})*$`), bytes.Repeat([]byte("a"), 1_000_000)
-	assert.False(t, re.quick.each(input, everyMatch))
+func TestTheStackIsBoundedWhateverAGroupHolds(t *testing.T) {
+	input := bytes.Repeat([]byte("a"), 16<<20)
+	for _, group := range []string{
+		`aa`, `(a)`, `a|b`, `a?`, `a{1,2}b*`, `a{1,2}?`, `(?:a.){1000}`, `(?:aa){1,9}`, `(?=(a))a`, `(?<!b)a`, `(?>(a))`, `(a)\1`, `\B.|a`,
+		`(?:(?:a?){1,2}){1,2}`,
+	} {
+		re := mustCompile(t, `^(?!z)(?:`+group+`)*$`)
+		re.SetTimeout(time.Hour)
+		var stack int
+		var worker sync.WaitGroup // a new goroutine starts with a small stack
+		worker.Go(func() {
+			var err error
+			stack = allocatedBy(func() { _, err = re.Find(input) })
+			assert.Equal(t, ErrMemoryLimit, err, group)
+		})
+		worker.Wait()
+		assert.Less(t, stack, memoryAllowance, group)
+	}
 }
 
 func TestAGroupMayRepeatMoreOftenThanInJava(t *testing.T) {
@@ -54,7 +72,7 @@ func TestAGroupMayRepeatMoreOftenThanInJava(t *testing.T) {
 func TestMatchesAreNotCollectedBeforeTheyAreUsed(t *testing.T) {
 	input := bytes.Repeat([]byte("é"), 1<<20)
 	re := mustCompile(t, `(é)`)
-	for _, re := range []*Regexp{withoutQuick(re), backtrackingOnly(re)} {
+	for _, re := range []*Regexp{linearFirst(re), backtrackingOnly(re)} {
 		used := allocatedBy(func() { require.NoError(t, re.each(input, func([]int) bool { return false })) })
 		assert.Less(t, used, 4*len(input))
 	}

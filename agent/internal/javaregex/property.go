@@ -14,14 +14,14 @@ var shorthands = map[rune]string{
 	'h': "\t\t  \u00a0\u00a0\u1680\u1680\u180e\u180e\u2000\u200a\u202f\u202f\u205f\u205f\u3000\u3000",
 }
 
-// asciiClasses are the POSIX classes, which Java keeps to ASCII.
+// asciiClasses are the POSIX classes, which Java limits to ASCII.
 var asciiClasses = map[string]string{
 	"Lower": "az", "Upper": "AZ", "ASCII": "\x00\x7f", "Alpha": "AZaz", "Digit": "09", "Alnum": "09AZaz",
 	"Punct": "!/:@[`{~", "Graph": "!~", "Print": " ~", "Blank": "\t\t  ", "Cntrl": "\x00\x1f\x7f\x7f",
 	"XDigit": "09AFaf", "Space": "\t\r  ",
 }
 
-// binaryProperties go by what follows Is or java, in lower case.
+// binaryProperties are keyed by the name after Is or java, in lower case.
 var binaryProperties = map[string][]*unicode.RangeTable{
 	"alphabetic":    {unicode.L, unicode.Nl, unicode.Other_Alphabetic},
 	"letter":        {unicode.L},
@@ -37,12 +37,12 @@ var binaryProperties = map[string][]*unicode.RangeTable{
 }
 
 // property returns the class \p{name}.
-func property(name string, anyCase bool) (set, error) {
+func property(name string, ignoreCase bool) (set, error) {
 	s := namedClass(name)
 	if s == nil {
 		return nil, fmt.Errorf(`the class \p{%s} is unknown or not supported; use a category, a script or a range`, name)
 	}
-	if anyCase {
+	if ignoreCase {
 		switch name {
 		case "Lower", "Upper":
 			return namedClass("Alpha"), nil

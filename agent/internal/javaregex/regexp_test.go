@@ -60,17 +60,19 @@ func mark(re *Regexp, input string) (string, error) {
 
 func backtrackingOnly(re *Regexp) *Regexp {
 	other := *re
-	other.quick, other.linear = nil, nil
+	other.linear = nil
 	return &other
 }
 
-func withoutQuick(re *Regexp) *Regexp {
-	other := *re
-	other.quick = nil
+// linearFirst makes the backtracker stop at once, so that Go's regexp runs wherever it can.
+func linearFirst(re *Regexp) *Regexp {
+	other, try := *re, re.program.start.try
+	other.program = &program{start: lastStep(func(s *search, at int) bool { return s.limitReached() || try(s, at) })}
+	other.program.searches.New = re.program.searches.New
 	return &other
 }
 
-func TestAllEnginesMatchAsJavaDoes(t *testing.T) {
+func TestBothEnginesMatchAsJavaDoes(t *testing.T) {
 	answers := loadAnswers(t)
 	for _, tc := range answers.Patterns {
 		t.Run(tc.Pattern, func(t *testing.T) {
@@ -80,7 +82,7 @@ func TestAllEnginesMatchAsJavaDoes(t *testing.T) {
 				return
 			}
 			compiled := mustCompile(t, tc.Pattern)
-			for _, re := range []*Regexp{compiled, withoutQuick(compiled), backtrackingOnly(compiled)} {
+			for _, re := range []*Regexp{compiled, linearFirst(compiled), backtrackingOnly(compiled)} {
 				for i, input := range answers.Inputs {
 					want := tc.Marked[i]
 					// After an empty match Java steps into the middle of a surrogate pair.
@@ -112,10 +114,10 @@ func TestReplacementsReadAsInJava(t *testing.T) {
 	}
 }
 
-func TestWhatCannotBeHonouredIsRefused(t *testing.T) {
+func TestUnsupportedSyntaxIsRefused(t *testing.T) {
 	for pattern, want := range map[string]string{
 		`\X`: `\X`, `\Ga`: `\G`, `\N{DIGIT ONE}`: `\N`, `\p{InGreek}`: "InGreek", `(?U)\w`: "(?U)", `\b{g}`: "count",
-		`(a)\2`: "lacks", `(?<=(a{1,3}))b`: "look-behind", `[a&&]`: "&&", `a{99999999999999999999}`: "over",
+		`(a)\2`: `\2`, `[a&&]`: "&&", `a{99999999999999999999}`: "over",
 		strings.Repeat("(", 1000): "nest", strings.Repeat("[", 1000): "nest",
 		strings.Repeat("a", maxPattern+1): "longer",
 	} {
@@ -126,12 +128,12 @@ func TestWhatCannotBeHonouredIsRefused(t *testing.T) {
 
 func TestOrdinaryPatternsTakeLinearTime(t *testing.T) {
 	for _, pattern := range []string{`^(a+)+$`, `\bERROR\b`, `(?im)^\d{4}-\p{Alpha}.*$`, `[a-z&&[^b]]\R`} {
-		assert.True(t, mustCompile(t, pattern).isLinearFor([]byte("an ordinary line")), pattern)
+		assert.True(t, mustCompile(t, pattern).linear.supports([]byte("an ordinary line")), pattern)
 	}
 }
 
 func TestRunawayBacktrackingTimesOutWithoutQuotingTheInput(t *testing.T) {
-	re := mustCompile(t, `^(?=a)(a+)+$`)
+	re := mustCompile(t, `^(?=a)(a|aa)+$`)
 	re.SetTimeout(time.Millisecond)
 	input := strings.Repeat("a", 100) + "!"
 	_, err := re.Match([]byte(input))
@@ -164,10 +166,10 @@ func FuzzEnginesAgree(f *testing.F) {
 		f.Add(tc.Pattern, answers.Inputs[i%len(answers.Inputs)])
 	}
 	f.Fuzz(func(t *testing.T, pattern, input string) {
-		if _, _, err := translate(pattern); err != nil {
+		re, err := Compile(pattern)
+		if err != nil {
 			return
 		}
-		re := mustCompile(t, pattern)
 		re.SetTimeout(10 * time.Millisecond)
 		requireEnginesAgree(t, re, []byte(input))
 	})
@@ -183,9 +185,9 @@ func requireEnginesAgree(t require.TestingT, re *Regexp, input []byte) {
 	if err != nil {
 		return
 	}
-	for _, other := range []*Regexp{re, withoutQuick(re)} {
+	for _, other := range []*Regexp{re, linearFirst(re)} {
 		if got, err := allMatches(other, input); err == nil {
-			require.Equal(t, want, got, "quick: %t", other.quick != nil)
+			require.Equal(t, want, got, "linear first: %t", other != re)
 		}
 	}
 }

@@ -6,6 +6,9 @@ import (
 	"strings"
 )
 
+// maxGrowth is how many bytes replacing may add to an input.
+const maxGrowth = 64 << 20
+
 // A Replacer replaces the matches of one pattern. It is safe for concurrent use.
 type Replacer struct {
 	re    *Regexp
@@ -49,7 +52,8 @@ func (re *Regexp) Replacer(replacement string) (*Replacer, error) {
 func (re *Regexp) cutGroup(s string) (group int, rest string, err error) {
 	if inner, ok := strings.CutPrefix(s, "{"); ok {
 		name, rest, closed := strings.Cut(inner, "}")
-		if group = re.names[name]; group == 0 || !closed {
+		group = re.names[name]
+		if group == 0 || !closed {
 			return 0, "", fmt.Errorf("the pattern has no group named %q", name)
 		}
 		return group, rest, nil

@@ -12,9 +12,9 @@ import (
 
 const endOfPattern rune = -1
 
-type flags struct{ anyCase, unicodeCase, multiline, dotAll, unixLines, comments bool }
+type flags struct{ ignoreCase, unicodeCase, multiline, dotAll, unixLines, comments bool }
 
-// A scanner reads a pattern. Its first error sticks, and ends the input.
+// A scanner reads a pattern. It keeps its first error, and reads nothing after that.
 type scanner struct {
 	rest  string
 	flags flags
@@ -71,10 +71,11 @@ func (s *scanner) accept(prefix string) (found bool) {
 	return found
 }
 
-// until returns the text before closer, and passes over both.
+// until returns the text before closer, and consumes both.
 func (s *scanner) until(closer string) string {
 	text, rest, found := strings.Cut(s.rest, closer)
-	if s.rest = rest; !found {
+	s.rest = rest
+	if !found {
 		s.fail(fmt.Errorf("a closing %s is missing", closer))
 	}
 	return text

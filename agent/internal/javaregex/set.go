@@ -10,8 +10,8 @@ import (
 
 type span struct{ low, high rune }
 
-// A set of characters is in order, and no two of its spans touch. Every class
-// is spelled out as one, so that neither engine's own classes come into play.
+// A set is characters, as sorted spans that neither overlap nor touch. Every class
+// becomes a set, because the classes of Go's regexp differ from Java's.
 type set []span
 
 // spans makes a set of the ranges between pairs of characters, as in "azAZ".
@@ -45,7 +45,7 @@ func fromTables(tables ...*unicode.RangeTable) set {
 	return union(s)
 }
 
-// union also takes spans that are out of order or overlap.
+// union also accepts spans that are out of order or overlap.
 func union(sets ...set) set {
 	all := slices.Concat(sets...)
 	slices.SortFunc(all, func(a, b span) int { return cmp.Compare(a.low, b.low) })
@@ -90,9 +90,9 @@ func (r span) withOtherCases(last rune) set {
 	return union(s)
 }
 
-// String returns a class that both engines read alike.
+// String returns the set as a class for Go's regexp.
 func (s set) String() string {
-	// Go's engine would take a lone surrogate for U+FFFD.
+	// Go's regexp would take a lone surrogate for U+FFFD.
 	if len(s) == 0 || len(s) == 1 && s[0].low == s[0].high && !utf8.ValidRune(s[0].low) {
 		return `[^\x{0}-\x{10ffff}]`
 	}

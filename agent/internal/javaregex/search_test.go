@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -26,26 +27,33 @@ var usualPatterns = []string{
 
 func everyMatch([]int) bool { return true }
 
-func TestUsualPatternsNeedOnlyTheQuickEngine(t *testing.T) {
+// staysLinear reports whether the backtracker finds every match within its first limits.
+func staysLinear(re *Regexp, input []byte) bool {
+	other := *re
+	other.linear = new(linearEngine) // claims to support any input
+	_, err := other.backtrack(input, everyMatch)
+	return err == nil
+}
+
+func TestUsualPatternsTakeLinearTimeOnTheBacktracker(t *testing.T) {
 	lines := []string{accessLine, appLine, strings.Repeat(accessLine+"\n"+appLine+"\n", 100)}
 	for _, pattern := range usualPatterns {
 		re := mustCompile(t, pattern)
 		for _, line := range lines {
-			assert.True(t, re.quick.each([]byte(line), everyMatch), pattern)
+			assert.True(t, staysLinear(re, []byte(line)), pattern)
 			requireEnginesAgree(t, re, []byte(line))
 		}
 	}
 }
 
-func TestAnotherEngineGoesOnWhereTheQuickOneGaveUp(t *testing.T) {
+func TestGoRegexpResumesWhereTheBacktrackerStopped(t *testing.T) {
 	for pattern, hard := range map[string]string{
 		`x|(?:a|aa)+b`: strings.Repeat("a", 60),
-		`x|(?:ab)+c`:   strings.Repeat("ab", 2*maxDepth) + "c",
-		`x|\bé`:        "e\u0301é é",
+		`x|(?:ab)+c`:   strings.Repeat("ab", shallowFrames) + "c",
 	} {
 		re, input := mustCompile(t, pattern), []byte("x x "+hard+" x")
-		require.False(t, re.quick.each(input, everyMatch), pattern)
-		want, err := allMatches(withoutQuick(re), input)
+		require.False(t, staysLinear(re, input), pattern)
+		want, err := allMatches(linearFirst(re), input)
 		require.NoError(t, err)
 		got, err := allMatches(re, input)
 		require.NoError(t, err)
@@ -53,8 +61,8 @@ func TestAnotherEngineGoesOnWhereTheQuickOneGaveUp(t *testing.T) {
 	}
 }
 
-func TestGivingUpInsideALookAroundDecidesNothing(t *testing.T) {
-	input := []byte(strings.Repeat("ab", 2*maxDepth))
+func TestALimitReachedInsideALookAroundDoesNotChangeTheResult(t *testing.T) {
+	input := []byte(strings.Repeat("ab", shallowFrames))
 	for pattern, want := range map[string]bool{`^(?!(?:ab)+c)`: true, `^(?=(?:ab)+c)`: false, `^(?>(?:ab)+c)`: false} {
 		found, err := mustCompile(t, pattern).Match(input)
 		require.NoError(t, err)
@@ -62,12 +70,25 @@ func TestGivingUpInsideALookAroundDecidesNothing(t *testing.T) {
 	}
 }
 
-func TestALoopAroundAnAtomicLoopStaysApartFromIt(t *testing.T) {
+func TestNestedLoopsAreNotMergedAcrossAnAtomicGroup(t *testing.T) {
 	for pattern, want := range map[string]bool{`(?:b*+)?b`: true, `(?>b+){2}`: false, `(?:b{1,2}+)*b`: true} {
 		found, err := backtrackingOnly(mustCompile(t, pattern)).Match([]byte("bb"))
 		require.NoError(t, err)
 		assert.Equal(t, want, found, pattern)
 	}
+}
+
+func TestATimeoutInsideAnAtomicGroupUsesNoPositionOfAnEarlierInput(t *testing.T) {
+	re := mustCompile(t, `^(?>(?:a|aa)+b)c*`)
+	re.SetTimeout(time.Millisecond)
+	_, err := re.Match([]byte(strings.Repeat("a", 500) + "b"))
+	require.NoError(t, err)
+	_, err = re.Match([]byte(strings.Repeat("a", 80)))
+	assert.Equal(t, ErrTimeout, err)
+}
+
+func TestAnUnboundedLookBehindStopsAtACharacterThatItCannotMatch(t *testing.T) {
+	assert.True(t, staysLinear(mustCompile(t, `(?<=token=\w+)\w`), []byte(strings.Repeat(accessLine, 100))))
 }
 
 func drawPattern(t *rapid.T, depth int) string {
@@ -94,7 +115,7 @@ func TestEnginesAgreeOnRandomPatterns(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		pattern := drawPattern(t, 2)
 		re, err := Compile(pattern)
-		if err != nil || re.quick == nil {
+		if err != nil {
 			return
 		}
 		t.Log(pattern)
@@ -107,7 +128,7 @@ func TestEnginesAgreeOnRandomPatterns(t *testing.T) {
 func BenchmarkEngines(b *testing.B) {
 	for _, pattern := range usualPatterns {
 		re := mustCompile(b, pattern)
-		for name, re := range map[string]*Regexp{"quick": re, "libraries": withoutQuick(re)} {
+		for name, re := range map[string]*Regexp{"backtracker": re, "linear": linearFirst(re)} {
 			b.Run(name+"/"+pattern[:min(len(pattern), 24)], func(b *testing.B) {
 				for lines := bytes.Split([]byte(accessLine+"\n"+appLine), []byte("\n")); b.Loop(); {
 					for _, line := range lines {
