@@ -35,6 +35,5 @@ func addCompletions(cmd *cobra.Command) {
 // completeAgent offers the agents in the files that -f has named so far.
 func completeAgent(cmd *cobra.Command, _ []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
 	files, _ := cmd.Flags().GetStringArray("conf-file")
-	names, _, _ := loader.Agents(plan.Options{Files: files}) // a bad file has nothing to offer
-	return names, cobra.ShellCompDirectiveNoFileComp
+	return loader.Agents(plan.Options{Files: files}), cobra.ShellCompDirectiveNoFileComp
 }

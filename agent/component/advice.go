@@ -21,7 +21,7 @@ type Finding struct {
 	Target string
 	// Err is nil if that worked.
 	Err error
-	// Note is for what is no failure and still worth knowing, such as a port that
+	// Note is information that is not a failure, such as that a port
 	// is in use. It is usually empty.
 	Note string
 }
@@ -91,10 +91,10 @@ type InFlume struct {
 	IgnoredKeys []string
 }
 
-// A FlumeNumber is a number as Flume reads it. Its default may differ from ours.
+// A FlumeNumber is a number as Flume reads it. Its default may differ from Millrace's.
 type FlumeNumber struct {
 	Default int
-	// Keys match in their exact letter case, and the first that is set wins.
+	// Keys are case-sensitive, and the first that is set wins.
 	Keys []string
 }
 
@@ -104,8 +104,8 @@ func FlumeBatchSize(fallback int, keys ...string) InFlume {
 }
 
 // A Recipe is a job that users' own Java classes often do, and the keys with which
-// a type does it. Only its author knows what a class does, so millrace check offers
-// a recipe on that condition, and only for a class whose name hints at the job.
+// a type does it. millrace check cannot know what a class does, so it prints
+// "If it ..." before a recipe, and only for a class whose name hints at the job.
 type Recipe struct {
 	// Job completes "If it ...", as "drops bodies that are not JSON" does.
 	Job string
@@ -128,7 +128,7 @@ type Inspector interface {
 type Flow struct {
 	Sources  []FlowSource
 	Channels []Channel
-	// Drained is the sink's own channel.
+	// Drained is the channel that the sink reads from.
 	Drained Channel
 }
 

@@ -9,7 +9,7 @@ import (
 )
 
 // A Registry lists the types that a configuration may name. Package builtin
-// gives one with Millrace's own, to which a program can add.
+// returns a registry of Millrace's own types, to which a program can add.
 type Registry struct {
 	Sources          Types[Source]
 	Interceptors     Types[Interceptor]
@@ -40,10 +40,10 @@ type Type[T Component] struct {
 	New func() T
 }
 
-// Types are the types of one role. Of two with the same name, the later wins.
+// Types are the types of one role. Of two with the same name, the later one wins.
 type Types[T Component] []Type[T]
 
-// Add makes a type available under name, which may be a Java class's.
+// Add makes a type available under name, which may be the name of a Java class.
 func (ts *Types[T]) Add(name string, newComponent func() T) {
 	*ts = append(*ts, Type[T]{Name: name, New: newComponent})
 }
@@ -59,7 +59,7 @@ func (ts Types[T]) DefaultName() string {
 }
 
 // Find returns the type called name. The error is a [*config.ConfigError] about
-// key, which gave that name.
+// key, the key whose value is name.
 func (ts Types[T]) Find(key, name string) (Type[T], error) {
 	matches := func(candidate string) bool { return strings.EqualFold(candidate, name) }
 	var names []string

@@ -9,10 +9,10 @@ import (
 func (s *sink) Differences() component.Differences {
 	isLocal := s.root == localRoot
 	return component.DifferencesOf(s.serializer).
-		Always("After a crash, the files that were in use are repaired and renamed; Flume leaves them.").
+		Always("After a crash, the files that were open are repaired and get their final names; Flume leaves them as they are.").
 		If(s.naming.dir != nil && s.needsTimestamp(),
 			"An event with no usable timestamp goes to the dead-letter file; in Flume it blocks the channel.").
-		If(s.zoneIsGMTInFlume, "A time zone such as `UTC+8` or `+08:00` is obeyed; Flume knows neither spelling, and uses GMT.").
+		If(s.zoneIsGMTInFlume, "A time zone such as `UTC+8` or `+08:00` takes effect; Flume recognizes neither spelling, and uses GMT.").
 		If(strings.Contains(s.path+s.filePrefix, "%{"),
 			"A header cannot move a path out of its directory: `..`, colons and control characters in its value become `%XX`.").
 		If(isLocal, "Local files are synced before each commit, and have no `.crc` files beside them.").

@@ -15,7 +15,7 @@ import (
 	"example.com/millrace/event"
 )
 
-// A dateParser reads a time, in zone unless text has its own. Its errors are
+// A dateParser parses a time, in zone unless text names a zone. Its errors are
 // logged, so they must not quote text.
 type dateParser func(text string, zone *time.Location) (time.Time, error)
 
@@ -30,7 +30,7 @@ type dateHeader struct {
 }
 
 func (d *dateHeader) zoneKey() config.Key {
-	return config.Func(&d.zone, "timeZone", "Zone of dates that give none. If unset, the host's.",
+	return config.Func(&d.zone, "timeZone", "Time zone of dates that name none. The default is the host's zone.",
 		"a zone such as UTC, Asia/Shanghai or +08:00", javatime.Zone).Word()
 }
 
@@ -49,7 +49,7 @@ func (d *dateHeader) set(e *event.Event, text string) {
 
 func (d *dateHeader) fail(err error) {
 	d.failures.Add(1)
-	d.log.Warn("cannot read an event's date; its header is left as it was", "header", d.header, "error", err)
+	d.log.Warn("cannot parse the date in an event; leaving the header unchanged", "header", d.header, "error", err)
 }
 
 func patternParser(pattern string, dialect javatime.Dialect) (dateParser, error) {
@@ -60,11 +60,11 @@ func patternParser(pattern string, dialect javatime.Dialect) (dateParser, error)
 	return parser.Parse, nil
 }
 
-// Epoch times end before the year 5000, so that one in a finer unit is refused.
+// Epoch times end before the year 5000, so that a time in a smaller unit is refused.
 const maxEpochSeconds = 95_000_000_000
 
 // looksLikeSeconds is true from 2001 to 2286. As milliseconds, such a number would
-// file its event under the first months of 1970.
+// put its event in the first months of 1970.
 func looksLikeSeconds(n float64) bool { return 1e9 <= n && n < 1e10 }
 
 // epochParser reads a number of units since 1970, with any fraction or exponent.
@@ -74,14 +74,14 @@ func epochParser(unit time.Duration) dateParser {
 		n, err := strconv.ParseFloat(text, 64)
 		inRange := n >= 0 && n/perSecond <= maxEpochSeconds
 		if err != nil || !inRange || unit != time.Second && looksLikeSeconds(n) {
-			return time.Time{}, errors.New("it is not a time since 1970 in the unit of timestampFormat")
+			return time.Time{}, errors.New("the value is not a time since 1970 in the unit that timestampFormat names")
 		}
-		// Half a microsecond makes up for decimal fractions that fall short in binary.
+		// Half a microsecond corrects decimal fractions that round down in binary.
 		return time.UnixMilli(int64(n*float64(unit.Milliseconds()) + 0.0005)), nil
 	}
 }
 
-// parseRFC3339 also takes a space for the T, and a time with no offset.
+// parseRFC3339 also accepts a space for the T, and a time with no offset.
 func parseRFC3339(text string, zone *time.Location) (time.Time, error) {
 	text = strings.ToUpper(strings.Replace(text, " ", "T", 1))
 	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04:05Z0700"} {
@@ -89,7 +89,7 @@ func parseRFC3339(text string, zone *time.Location) (time.Time, error) {
 			return t, nil
 		}
 	}
-	return time.Time{}, errors.New("it is not an RFC 3339 time")
+	return time.Time{}, errors.New("the value is not an RFC 3339 time")
 }
 
 func parserFor(format string) (dateParser, error) {

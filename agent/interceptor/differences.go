@@ -8,8 +8,8 @@ import (
 
 func (s *search) Differences() component.Differences {
 	return component.Differences{}.If(s.regex != nil && s.regex.Backtracks(),
-		"An expression that needs backtracking, as for look-around, gives up after `regexTimeout`, or at a limit on its "+
-			"memory; Flume waits without limit, or overflows its stack.")
+		"A regular expression that needs backtracking, such as one with look-around, stops after `regexTimeout` or at a "+
+			"memory limit; Flume runs without a limit, or overflows its stack.")
 }
 
 func (x *regexExtractor) Differences() component.Differences {
@@ -19,7 +19,7 @@ func (x *regexExtractor) Differences() component.Differences {
 	})
 	return x.search.Differences().
 		Always("A group that takes no part in the match sets no header, where Flume stores a null.").
-		If(readsDates, "A date that cannot be read sets no header, where Flume fails the batch.")
+		If(readsDates, "A date that cannot be parsed sets no header, where Flume fails the batch.")
 }
 
 func (f *regexFilter) Differences() component.Differences {
@@ -28,13 +28,13 @@ func (f *regexFilter) Differences() component.Differences {
 
 func (s *searchReplace) Differences() component.Differences {
 	return s.search.Differences().
-		If(s.charset == nil, "Stray bytes in a UTF-8 body are kept, where Flume turns them into U+FFFD.").
-		If(s.charset != nil, "A body that has a match and is not valid in `charset` goes to the dead-letter file, where Flume replaces the stray bytes.")
+		If(s.charset == nil, "Invalid bytes in a UTF-8 body are kept, where Flume turns them into U+FFFD.").
+		If(s.charset != nil, "A body that has a match and is not valid in `charset` goes to the dead-letter file, where Flume replaces the invalid bytes.")
 }
 
 func (*host) Differences() component.Differences {
 	return component.Differences{}.Always(
-		"If this host cannot be looked up, the header gets an interface's address or the plain name, where Flume sets none.")
+		"If the DNS lookup of this host fails, the header gets an interface's address or the local host name, where Flume sets no header.")
 }
 
 func (*jsonHeader) Differences() component.Differences {

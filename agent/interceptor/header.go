@@ -18,7 +18,7 @@ func preserveKey(dst *bool) *config.Setting[bool] {
 	return config.Bool(dst, "preserveExisting", "Whether a header that the event already has keeps its value.")
 }
 
-// wants reports whether e is to get the header.
+// wants reports whether the header should be set on e.
 func (t *target) wants(e *event.Event) bool {
 	if !t.preserve {
 		return true
@@ -27,7 +27,7 @@ func (t *target) wants(e *event.Event) bool {
 	return !present
 }
 
-// give sets the header of an event that wants it.
+// give sets the header. Call it only after wants has returned true.
 func (t *target) give(e *event.Event, value string) {
 	if t.preserve { // wants has found it absent
 		e.Headers = append(e.Headers, event.Header{Key: t.header, Value: value})
@@ -36,9 +36,9 @@ func (t *target) give(e *event.Event, value string) {
 	}
 }
 
-// headerValue mends part of a body. Both RPC formats need headers in UTF-8.
+// headerValue replaces invalid UTF-8 in text, because both RPC formats need headers in UTF-8.
 func headerValue(text string) string {
-	if utf8.ValidString(text) { // several times faster than mending nothing
+	if utf8.ValidString(text) { // several times faster than ToValidUTF8 on valid text
 		return text
 	}
 	return strings.ToValidUTF8(text, "\uFFFD")

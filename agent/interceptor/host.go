@@ -16,8 +16,8 @@ func hostType() component.Type[component.Interceptor] {
 	return component.Type[component.Interceptor]{
 		Name:    "host",
 		Aliases: builderOf("HostInterceptor"),
-		Help: "Sets a header to this host's address or full name. They are looked up once, at the first event and for at most 2 s, " +
-			"and a failure is logged.",
+		Help: "Sets a header to this host's address or full name. It is looked up once, at the first event, with a timeout of 2 s. " +
+			"A failed lookup is logged.",
 		New: func() component.Interceptor { return &host{resolver: net.DefaultResolver} },
 	}
 }
@@ -32,7 +32,7 @@ type host struct {
 func (h *host) Keys() []config.Key {
 	return []config.Key{
 		config.String(&h.header, "hostHeader", "Header to set.").Word().Default("host"),
-		config.Bool(&h.useIP, "useIP", "Whether to give the address, or else the name.").Default(true),
+		config.Bool(&h.useIP, "useIP", "Whether to use the address rather than the name.").Default(true),
 		preserveKey(&h.preserve).Default(false),
 	}
 }
@@ -57,7 +57,7 @@ func (h *host) identify(name string, log *slog.Logger) string {
 	}
 	value, err := lookUp(h.resolver, name)
 	if err != nil {
-		log.Warn("cannot look up this host", "name", name, "using", value, "error", err)
+		log.Warn("DNS lookup of this host failed; using a fallback value for the header", "name", name, "using", value, "error", err)
 	}
 	return value
 }

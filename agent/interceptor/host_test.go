@@ -58,7 +58,7 @@ func TestHostDoesWithoutAHungResolver(t *testing.T) {
 		r := buildHost(t, props{"useIP": "false"}, &fakeResolver{hangs: true})
 		assert.Equal(t, headers{"host": name}, r.pass(t, "", nil).Headers.Map())
 		assert.Equal(t, thishost.Timeout, time.Since(start))
-		assert.Contains(t, r.log.String(), "cannot look up")
+		assert.Contains(t, r.log.String(), "using="+name)
 
 		r = buildHost(t, nil, &fakeResolver{hangs: true})
 		_, err := netip.ParseAddr(r.pass(t, "", nil).Headers.Map()["host"])

@@ -22,11 +22,11 @@ type jsonFields struct {
 	scans sync.Pool
 }
 
-// A jsonPath is wanted, or leads to one that is, or both.
+// A jsonPath is a path whose value is wanted, or a prefix of such a path, or both.
 type jsonPath struct {
 	wanted bool
 	slot   int
-	// below has the slots of the wanted paths that it leads to.
+	// below has the slots of the wanted paths that start with this path.
 	below []int
 }
 
@@ -53,14 +53,14 @@ func (f *jsonFields) add(path string) int {
 	return known.slot
 }
 
-// normalPath also takes the spellings $.a.b and a[0].
+// normalPath also accepts the spellings $.a.b and a[0].
 func normalPath(written string) (string, error) {
 	path := strings.NewReplacer("[", ".", "]", "").Replace(strings.TrimPrefix(written, "$."))
 	if strings.HasPrefix(written, "[") {
 		path = path[1:]
 	}
 	if strings.Contains("."+path+".", "..") {
-		return "", errors.New("a step of the path is empty")
+		return "", errors.New("the path has an empty element")
 	}
 	return path, nil
 }
@@ -72,12 +72,12 @@ type jsonScan struct {
 	decoder jsontext.Decoder
 	path    []byte
 	values  []jsontext.Value
-	// holders has, for each value, the length of the path of the object or array that
+	// parentLengths has, for each value, the length of the path of the object or array that
 	// it is a member of.
-	holders []int
+	parentLengths []int
 }
 
-// Java's JSON libraries take both of these.
+// Java's JSON libraries accept both of these.
 var lenient = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
 
 // read reports whether body is one JSON value, and if so calls use with the
@@ -85,7 +85,7 @@ var lenient = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.Al
 func (f *jsonFields) read(body []byte, use func(values []jsontext.Value)) bool {
 	s, _ := f.scans.Get().(*jsonScan)
 	if s == nil {
-		s = &jsonScan{fields: f, values: make([]jsontext.Value, f.slots), holders: make([]int, f.slots)}
+		s = &jsonScan{fields: f, values: make([]jsontext.Value, f.slots), parentLengths: make([]int, f.slots)}
 	}
 	s.body, s.path = bytes.TrimPrefix(body, []byte("\uFEFF")), s.path[:0]
 	// With no spare capacity, the decoder cannot write past the body.
@@ -104,12 +104,12 @@ func (f *jsonFields) read(body []byte, use func(values []jsontext.Value)) bool {
 	return valid
 }
 
-// value reads the value at s.path, whose first holder bytes lead to what holds it.
-func (s *jsonScan) value(holder int) (err error) {
+// value reads the value at s.path, of which the first parentLength bytes are the path of its parent.
+func (s *jsonScan) value(parentLength int) (err error) {
 	path := s.fields.paths[string(s.path)]
 	// A repeated name replaces all that its earlier value held.
 	for _, slot := range path.below {
-		if s.holders[slot] >= len(s.path) {
+		if s.parentLengths[slot] >= len(s.path) {
 			s.values[slot] = nil
 		}
 	}
@@ -121,7 +121,7 @@ func (s *jsonScan) value(holder int) (err error) {
 	}
 	if path.wanted && err == nil {
 		end := int(s.decoder.InputOffset())
-		s.values[path.slot], s.holders[path.slot] = s.body[end-len(value):end], holder
+		s.values[path.slot], s.parentLengths[path.slot] = s.body[end-len(value):end], parentLength
 	}
 	return err
 }

@@ -37,10 +37,10 @@ func (s *search) regexKey(name, help string) *config.Setting[*javaregex.Regexp] 
 // withTimeoutKeys returns an interceptor's own keys and those of its search.
 func (s *search) withTimeoutKeys(own ...config.Key) []config.Key {
 	return append(own,
-		config.Duration(&s.timeout, "regexTimeout", "Longest time for one event, where the expression needs backtracking.").
+		config.Duration(&s.timeout, "regexTimeout", "Time limit for matching one event, if the expression needs backtracking.").
 			Default(javaregex.DefaultTimeout).Min(time.Millisecond).Max(time.Hour),
 		config.Enum(&s.dropOnTimeout, "dropOnTimeout", "If unset, an event that times out or needs too much memory goes to the dead-letter "+
-			"file. With true it is dropped. With false it goes on unchanged, secrets and all, with the header `"+timeoutHeader+"`.",
+			"file. With true it is dropped. With false it is kept unchanged, including any secrets that the expression should remove, and gets the header `"+timeoutHeader+"`.",
 			config.Choice("true"), config.Choice("false")),
 	)
 }
@@ -52,11 +52,11 @@ func (s *search) prepare(setup *component.Setup) {
 	}
 }
 
-// giveUp counts a search that failed with cause, and decides what becomes of the
-// event. By default it is dead-lettered, since an expression may be there to stop secrets.
+// giveUp counts a search that failed with cause, and decides what happens to the
+// event. By default it is dead-lettered, because the expression may be meant to remove secrets.
 func (s *search) giveUp(e *event.Event, cause error) (keep bool, err error) {
 	s.timeouts.Add(1)
-	s.log.Warn("a regular expression reached a limit; simplify it, or for a timeout raise regexTimeout",
+	s.log.Warn("a regular expression exceeded its time or memory limit; simplify it, or raise regexTimeout if it timed out",
 		"error", cause, "bytes", len(e.Body), "dropped", s.dropOnTimeout == "true")
 	switch s.dropOnTimeout {
 	case "true":

@@ -22,8 +22,8 @@ type regexFilter struct {
 
 func (f *regexFilter) Keys() []config.Key {
 	return f.withTimeoutKeys(
-		f.regexKey("regex", "What to look for. If unset, every body matches."),
-		config.Bool(&f.exclude, "excludeEvents", "Whether matching events are dropped, or else kept.").Default(false),
+		f.regexKey("regex", "The regular expression to search for. If unset, every body matches."),
+		config.Bool(&f.exclude, "excludeEvents", "Whether matching events are dropped. If false, only they are kept.").Default(false),
 	)
 }
 

@@ -29,7 +29,7 @@ func (r *removeHeader) Keys() []config.Key {
 	return r.withTimeoutKeys(
 		config.String(&r.withName, "withName", "A header to remove.").Word(),
 		config.String(&r.fromList, "fromList", "Headers to remove."),
-		config.String(&r.separator, "fromListSeparator", "Regular expression for what separates them.").Default(`\s*,\s*`),
+		config.String(&r.separator, "fromListSeparator", "Regular expression that separates the names in `fromList`.").Default(`\s*,\s*`),
 		config.Func(&r.regex, "matching", "Removes each header whose whole name matches.", validRegex, javaregex.CompileWhole),
 	)
 }
@@ -46,7 +46,7 @@ func (r *removeHeader) Configure(setup *component.Setup) error {
 		r.names = append(r.names, r.withName)
 	}
 	if len(r.names) == 0 && r.regex == nil {
-		setup.Warn("withName", "is not set, nor is fromList or matching, so no header is removed")
+		setup.Warn("withName", "is not set, and neither is fromList or matching, so no header is removed")
 	}
 	r.prepare(setup)
 	return nil

@@ -34,8 +34,8 @@ type searchReplace struct {
 
 func (s *searchReplace) Keys() []config.Key {
 	return s.withTimeoutKeys(
-		s.regexKey("searchPattern", "What to replace.").Required(),
-		config.String(&s.replacement, "replaceString", "What replaces it. `$1` and `${name}` are groups, and a backslash escapes."),
+		s.regexKey("searchPattern", "The regular expression to replace.").Required(),
+		config.String(&s.replacement, "replaceString", "The replacement text. `$1` and `${name}` are groups, and a backslash escapes."),
 		charset.Key(&s.charset, "charset", "Character set of the bodies."),
 	)
 }
@@ -54,12 +54,12 @@ func (s *searchReplace) Configure(setup *component.Setup) (err error) {
 	return nil
 }
 
-var errNotInCharset = errors.New("the body is not valid in charset, so rewriting it would damage it")
+var errNotInCharset = errors.New("the body is not valid in the configured charset, so rewriting it would corrupt it")
 
 func (s *searchReplace) Intercept(e *event.Event) (keep bool, err error) {
 	text := e.Body
 	if s.charset != nil {
-		text, _ = s.charset.NewDecoder().Bytes(text) // it gives U+FFFD for what it cannot read
+		text, _ = s.charset.NewDecoder().Bytes(text) // invalid bytes become U+FFFD
 	}
 	replaced, err := s.replacer.ReplaceAll(text)
 	if err != nil {

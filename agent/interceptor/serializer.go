@@ -10,7 +10,7 @@ import (
 	"example.com/millrace/event"
 )
 
-// A serializer makes a header of one of regex_extractor's groups.
+// A serializer sets a header from one of regex_extractor's groups.
 type serializer interface {
 	component.Component
 	serialize(e *event.Event, group string)
@@ -32,7 +32,7 @@ func newSerializer(setup *component.Setup, prefix string, props config.Propertie
 	if written, ok := props.Lookup("type"); ok {
 		typeName = config.TrimComment(written)
 	}
-	if _, err := types.Find(prefix+".type", typeName); err != nil { // Nested would blame prefix itself
+	if _, err := types.Find(prefix+".type", typeName); err != nil { // Nested's error would name prefix, not prefix.type
 		return nil, err
 	}
 	maps.DeleteFunc(props, func(key, _ string) bool { return strings.EqualFold(key, "type") })
@@ -54,7 +54,7 @@ type millis struct{ dateHeader }
 func (m *millis) Keys() []config.Key {
 	return []config.Key{
 		headerNameKey(&m.header),
-		config.Func(&m.parse, "pattern", "Form of the dates.", "a Joda-Time pattern such as yyyy-MM-dd HH:mm",
+		config.Func(&m.parse, "pattern", "Format of the dates.", "a Joda-Time pattern such as yyyy-MM-dd HH:mm",
 			func(pattern string) (dateParser, error) { return patternParser(pattern, javatime.Joda) }).Required(),
 		m.zoneKey(),
 	}

@@ -23,7 +23,7 @@ type static struct {
 func (s *static) Keys() []config.Key {
 	return []config.Key{
 		config.String(&s.header, "key", "Header to set.").Word().Default("key"),
-		config.String(&s.value, "value", "Its value.").Default("value"),
+		config.String(&s.value, "value", "Value of the header.").Default("value"),
 		preserveKey(&s.preserve).Default(true),
 	}
 }

@@ -21,7 +21,7 @@ const (
 type loadBalancing struct {
 	policy policy
 	routes []component.Route
-	turns  atomic.Uint64
+	calls  atomic.Uint64
 }
 
 func newLoadBalancing() component.ChannelSelector { return &loadBalancing{} }
@@ -43,5 +43,5 @@ func (l *loadBalancing) Select(*event.Event) *component.Route {
 	if l.policy == random {
 		return &l.routes[rand.IntN(len(l.routes))]
 	}
-	return &l.routes[(l.turns.Add(1)-1)%uint64(len(l.routes))]
+	return &l.routes[(l.calls.Add(1)-1)%uint64(len(l.routes))]
 }

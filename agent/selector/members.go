@@ -8,7 +8,8 @@ import (
 	"example.com/millrace/config"
 )
 
-// positions finds each of names, the value of key, among a source's channels.
+// positions returns the sorted indexes of names in members, which are a source's channels.
+// key is the key that lists the names.
 func positions(members []string, key string, names []string) ([]int, error) {
 	var found []int
 	for _, name := range names {

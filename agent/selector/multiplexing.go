@@ -19,7 +19,7 @@ type multiplexing struct {
 	fallbackNames     []string
 
 	routes   map[string]*component.Route
-	fallback *component.Route // nil for nowhere
+	fallback *component.Route // nil if default is not set
 }
 
 func newMultiplexing() component.ChannelSelector { return &multiplexing{} }
@@ -29,7 +29,7 @@ func (m *multiplexing) Keys() []config.Key {
 		config.String(&m.header, "header", "The header whose value chooses the channels.").Word().Default("flume.selector.header"),
 		config.Prefix(&m.mapping, "mapping.", "`mapping.<value>` lists the required channels for that value."),
 		config.List(&m.fallbackNames, "default", "The required channels when the header is missing or its value has no mapping."),
-		config.Prefix(&m.optional, "optional.", "`optional.<value>` lists further channels, which take such an event only if they have room at once."),
+		config.Prefix(&m.optional, "optional.", "`optional.<value>` lists the optional channels for that value. They get the event only if they have free capacity."),
 	}
 }
 
@@ -59,7 +59,7 @@ func (m *multiplexing) Configure(setup *component.Setup) error {
 	return nil
 }
 
-// positionsByValue resolves a family of keys, each of which lists channels.
+// positionsByValue resolves the keys under prefix, each of which lists channels.
 func positionsByValue(members []string, prefix string, family config.Properties) (map[string][]int, error) {
 	byValue := map[string][]int{}
 	var faults []error
@@ -74,6 +74,18 @@ func positionsByValue(members []string, prefix string, family config.Properties)
 		}
 	}
 	return byValue, errors.Join(faults...)
+}
+
+func (m *multiplexing) Requires(position int) bool {
+	return slices.ContainsFunc(m.allRoutes(), func(route *component.Route) bool { return slices.Contains(route.Required, position) })
+}
+
+func (m *multiplexing) allRoutes() []*component.Route {
+	routes := slices.Collect(maps.Values(m.routes))
+	if m.fallback != nil {
+		routes = append(routes, m.fallback)
+	}
+	return routes
 }
 
 func (m *multiplexing) Select(e *event.Event) *component.Route {

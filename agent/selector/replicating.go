@@ -19,7 +19,7 @@ func newReplicating() component.ChannelSelector { return &replicating{} }
 
 func (r *replicating) Keys() []config.Key {
 	return []config.Key{
-		config.List(&r.optional, "optional", "Channels that take an event only if they have room at once."),
+		config.List(&r.optional, "optional", "Channels that get an event only if they have free capacity. The source never waits for them."),
 	}
 }
 
@@ -33,9 +33,11 @@ func (r *replicating) Configure(setup *component.Setup) (err error) {
 		}
 	}
 	if len(r.route.Required) == 0 && len(r.route.Optional) > 0 {
-		setup.Warn("optional", "every channel is optional, so an acknowledged event may be in none")
+		setup.Warn("optional", "every channel is optional, so an acknowledged event may be in no channel")
 	}
 	return nil
 }
+
+func (r *replicating) Requires(position int) bool { return slices.Contains(r.route.Required, position) }
 
 func (r *replicating) Select(*event.Event) *component.Route { return &r.route }

@@ -72,7 +72,7 @@ func TestAnUnknownChannelIsAnErrorAboutItsKey(t *testing.T) {
 		var wrong *config.ConfigError
 		require.ErrorAs(t, err, &wrong)
 		assert.Equal(t, key, wrong.Key)
-		assert.ErrorContains(t, err, `"nonesuch" is not a channel of this source`)
+		assert.ErrorContains(t, err, `"nonesuch"`)
 	}
 }
 

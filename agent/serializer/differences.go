@@ -7,5 +7,5 @@ func (t *text) Differences() component.Differences {
 		return nil
 	}
 	return component.Differences{}.Always(
-		"Headers are written in UTF-8 and in the event's order, where Flume uses the platform's charset and a hash table's order.")
+		"Headers are written in UTF-8 and in the event's order, where Flume uses the platform's charset and the order of a hash table.")
 }

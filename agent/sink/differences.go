@@ -17,9 +17,9 @@ func (s *rpc) Differences() component.Differences {
 	trustsAll := keys.word(rpcclient.KeyTrustAllCerts) == "true"
 	list := component.Differences{}.
 		If(keys.word(rpcclient.KeySSL) == "true" && !trustsAll,
-			"With `ssl`, the server's certificate must name the host, or else `server-name`; Flume checks no name.").
-		Always("A batch that times out, or is rejected or hung up on three times in a row, is halved, and grows back later.",
-			"An event over `max-event-size`, or with more headers than a Millrace agent takes, goes to the dead-letter file.")
+			"With `ssl`, the server's certificate must name the host, or `server-name` if that is set; Flume does not check the name.").
+		Always("The batch size is halved after a timeout, or after three rejections or closed connections in a row. It grows back later.",
+			"An event over `max-event-size`, or with more headers than a Millrace agent accepts, goes to the dead-letter file.")
 	if keys.thrift {
 		for _, key := range []string{rpcclient.KeyConnectTimeout, rpcclient.KeyTrustAllCerts, rpcclient.KeyClientType} {
 			list = list.If(keys.word(key) != "", "`"+key+"` takes effect; Flume's thrift sink ignores it.")
@@ -40,10 +40,10 @@ func (s *httpSink) Differences() component.Differences {
 	_, namesOK := p.rollback.overrides["200"]
 	return component.Differences{}.
 		If(rollsBack && !namesSuccess && !namesOK,
-			"A 2xx response means delivered; under the default keys Flume posts the same event for ever.").
+			"A 2xx response means delivered; under the default keys Flume posts the same event forever.").
 		If(!coversBadRequest, "An event that gets 400, 409, 413 or 422 goes to the dead-letter file, where Flume keeps retrying it.").
 		If(mayGiveUp, "An event that gets an error and is not rolled back goes to the dead-letter file, where Flume drops it.").
-		Always("A rollback or a network error counts as a failure, so a sink group moves on. `Retry-After` is obeyed.",
+		Always("A rollback or a network error counts as a failure, so a sink group tries its next sink. `Retry-After` is respected.",
 			"Only a 307 or 308 redirect to the same scheme, host and port is followed.").
 		If(s.url != nil && s.url.User != nil, "A user and password in `endpoint` are sent as basic authentication.")
 }
@@ -51,14 +51,14 @@ func (s *httpSink) Differences() component.Differences {
 func (s *fileRoll) Differences() component.Differences {
 	return component.DifferencesOf(s.serializer).
 		Always("Events are synced to disk before the commit, and a failed write leaves no partial event.",
-			"The directory is created if need be, and no file is overwritten.",
-			"A file begins with its first event, so none is empty.").
+			"The directory is created if it is missing, and no file is overwritten.",
+			"A file is created at its first event, so no file is empty.").
 		If(s.interval > 0, "`sink.rollInterval` counts from a file's first event, rather than from the sink's start.")
 }
 
 func (s *logger) Differences() component.Differences {
 	return component.Differences{}.
-		Always("Each event is one line on standard error, with headers in their own order and control characters escaped.").
+		Always("Each event is one line on standard error, with headers in the event's order and control characters escaped.").
 		If(s.maxBytes != dumpColumns, "`maxBytesToLog` takes effect; Flume always shows 16 bytes.")
 }
 

@@ -70,7 +70,7 @@ func (p *tcpPort) configure(setup *component.Setup) error {
 	case p.filter == tlskeys.On && len(p.rules) == 0:
 		filterErr = &config.ConfigError{Key: keyIPFilterRules, Err: config.ErrNotSet, Want: "rules, since ipFilter is true"}
 	case p.filter != tlskeys.On && len(p.rules) > 0:
-		filterErr = p.filter.Idle(setup, keyIPFilter, keyIPFilterRules)
+		filterErr = p.filter.ReportUnused(setup, keyIPFilter, keyIPFilterRules)
 		p.rules = nil
 	}
 	p.tls, tlsErr = p.tlsKeys.Server(setup)

@@ -1,6 +1,6 @@
 package loader
 
-// A claim is a path that one component needs to itself.
+// A claim is a path that one component needs exclusively.
 type claim struct {
 	path, key string
 	owner     *section
@@ -14,12 +14,12 @@ func (f *flow) checkClaims() {
 	for _, c := range f.claims {
 		other, taken := first[c.path]
 		switch {
-		case f.leftOut[c.owner.prefix]:
+		case f.unused[c.owner.prefix]:
 		case !taken:
 			first[c.path] = c
 		case other.owner != c.owner:
 			f.fail(c.at, "the %s %s and the %s %s use the same path: give each its own %s",
-				other.noun, clip(other.owner.name), c.noun, clip(c.owner.name), c.key)
+				other.noun, shorten(other.owner.name), c.noun, shorten(c.owner.name), c.key)
 		}
 	}
 }

@@ -12,50 +12,45 @@ import (
 
 // A Difference is one way in which an agent will not behave as it does under Flume.
 type Difference struct {
-	// Key is the key that it is about, or starts the keys of the component, or is
-	// the agent's name.
+	// Key is the key that differs, or a component's prefix, or the agent's name.
 	Key string
-	// Text is a sentence with no value of the configuration in it.
+	// Text is a sentence that contains no configuration value.
 	Text string
 }
 
 // The differences that belong to no type of component.
 const (
-	differsInReload   = "A changed file is noticed within 5 s and restarts only the components that changed; Flume looks every 30 s, and restarts all."
+	differsInReload   = "A changed file is noticed within 5 s and restarts only the components that changed; Flume checks every 30 s, and restarts all components."
 	differsInCase     = "A key in another letter case takes effect; Flume ignores it."
-	differsInSpelling = "This spelling takes effect; Flume's guide has it, but Flume ignores it."
-	differsInComment  = "The comment after the value is ignored; Flume takes it for part of the value."
-	differsInCommas   = "Commas separate the names; Flume takes them for part of a name."
+	differsInSpelling = "This spelling takes effect; Flume's user guide shows it, but Flume ignores it."
+	differsInComment  = "The comment after the value is ignored; Flume treats it as part of the value."
+	differsInCommas   = "Commas separate the names; Flume treats them as part of a name."
 	differsInEncoding = "Text outside ASCII is read as UTF-8; Flume reads ISO-8859-1."
 	differsInOrder    = "A reference to another key is always resolved; in Flume that depends on the order of a hash table."
-	differsInGroup    = "A group with no `processor.type` runs; Flume drops it, and its sink."
-	differsInBatch    = "It runs; Flume does not start it, because its batch size is above a channel's `transactionCapacity`."
-	differsInCapacity = "It runs; Flume drops it, because its `transactionCapacity`, set or not, is above its `capacity`."
+	differsInGroup    = "A group with no `processor.type` runs; Flume drops the group and its sink."
+	differsInBatch    = "This component runs; Flume does not start it, because its batch size is above a channel's `transactionCapacity`."
+	differsInCapacity = "This channel runs; Flume drops it, because its `transactionCapacity`, whether set or default, is above its `capacity`."
 )
 
-// rank puts first the parts that Flume does not run, as events will begin to flow
-// through them.
-func (d Difference) rank() int {
-	if d.Text == differsInGroup || d.Text == differsInBatch || d.Text == differsInCapacity {
-		return 0
-	}
-	return 1
+func (r *report) noteNotRunByFlume(s *section, text string) {
+	r.notRunByFlume = append(r.notRunByFlume, Difference{Key: shorten(s.prefix), Text: text})
 }
 
-func (r *report) differ(key, text string) {
-	r.differences = append(r.differences, Difference{Key: clip(key), Text: text})
+func (r *report) noteDifference(key, text string) {
+	r.differences = append(r.differences, Difference{Key: shorten(key), Text: text})
 }
 
-// noteComments finds the comments that a component has cut from its values. It
-// warns of those that it keeps, and of keys that it ignores. What becomes of one in
-// a family of keys is unknown here.
+// noteComments finds the trailing comments that a component has removed from its values.
+// A key with a warning is skipped, because the warning already says that the comment was
+// kept or that the key is ignored. Keys under a prefix are skipped because each
+// component parses those in its own way.
 func (l *loader) noteComments(s *section, keys []config.Key, warnings []config.Warning) {
 	for _, e := range s.entries {
 		text := l.value(s, e).text
 		if config.TrimComment(text) != text &&
 			slices.ContainsFunc(keys, func(k config.Key) bool { return strings.EqualFold(k.Spec().Name, e.rest) }) &&
 			!slices.ContainsFunc(warnings, func(w config.Warning) bool { return w.Key == e.rest }) {
-			l.differ(e.key, differsInComment)
+			l.noteDifference(e.key, differsInComment)
 		}
 	}
 }
@@ -64,17 +59,17 @@ func (l *loader) noteComments(s *section, keys []config.Key, warnings []config.W
 func (l *loader) noteFlumeReading(s *section, inFlume component.InFlume) {
 	for _, e := range s.entries {
 		if slices.Contains(inFlume.IgnoredKeys, e.rest) {
-			l.differ(e.key, differsInSpelling)
+			l.noteDifference(e.key, differsInSpelling)
 		}
 	}
 	s.flumeBatchSize = l.flumeNumber(s, inFlume.BatchSize)
 	s.flumeTransactionCapacity = l.flumeNumber(s, inFlume.TransactionCapacity)
 	if s.flumeTransactionCapacity > l.flumeNumber(s, inFlume.Capacity) {
-		l.differ(s.prefix, differsInCapacity)
+		l.noteNotRunByFlume(s, differsInCapacity)
 	}
 }
 
-// flumeNumber returns the default for anything but a positive number.
+// flumeNumber returns the number as Flume reads it: the default, unless a key is set to a positive number.
 func (l *loader) flumeNumber(s *section, n component.FlumeNumber) int {
 	for _, key := range n.Keys {
 		if at := slices.IndexFunc(s.entries, func(e entry) bool { return e.rest == key }); at >= 0 {
@@ -86,8 +81,8 @@ func (l *loader) flumeNumber(s *section, n component.FlumeNumber) int {
 }
 
 // noteBatchSize finds a source or a sink that Flume would not start on a channel.
-func (l *loader) noteBatchSize(s *section, channel *junction) {
+func (l *loader) noteBatchSize(s *section, channel *section) {
 	if channel.flumeTransactionCapacity > 0 && s.flumeBatchSize > channel.flumeTransactionCapacity {
-		l.differ(s.prefix, differsInBatch)
+		l.noteNotRunByFlume(s, differsInBatch)
 	}
 }

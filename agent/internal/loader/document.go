@@ -12,13 +12,13 @@ import (
 	"example.com/millrace/config"
 )
 
-// A setting is one key, as written, and where.
+// A setting is one key, as written, and its place in a file.
 type setting struct {
 	key, raw string
 	file     string
 	line     int
-	// remarks are warnings about how it is written, for when it is in use.
-	remarks []string
+	// warnings are about how it is written, and are reported only if it is used.
+	warnings []string
 	// unescapedUnicode is whether it is written with characters outside ASCII.
 	unescapedUnicode bool
 }
@@ -34,31 +34,32 @@ type document struct {
 // cannot be read, or there is no agent.
 func read(opts plan.Options, r *report) *document {
 	d := &document{byKey: map[string]*setting{}}
-	whole := true
+	readable := true
 	for _, path := range opts.Files {
 		file, err := config.ParseFile(path)
 		if err != nil {
 			reportUnreadable(r, path, err)
-			whole = false
+			readable = false
 			continue
 		}
 		d.merge(path, file)
 	}
-	if !whole {
+	if !readable {
 		return nil
 	}
 	for _, key := range slices.Sorted(maps.Keys(opts.Properties)) {
 		d.set(key, opts.Properties[key], "", 0)
 	}
-	if d.agents = d.findAgents(); d.agents == nil {
-		r.fail(wholeOf(opts), "no agent is defined: want keys such as a1.sources, a1.channels and a1.sinks")
+	d.agents = d.findAgents()
+	if d.agents == nil {
+		r.fail(wholeFile(opts), "no agent is defined: want keys such as a1.sources, a1.channels and a1.sinks")
 		return nil
 	}
 	return d
 }
 
-// wholeOf is where to report a problem that has no line.
-func wholeOf(opts plan.Options) *setting {
+// wholeFile returns where to report a problem that has no line.
+func wholeFile(opts plan.Options) *setting {
 	if len(opts.Files) == 0 {
 		return &setting{}
 	}
@@ -76,20 +77,20 @@ func reportUnreadable(r *report, path string, err error) {
 		at.line = syntax.Line
 		r.fail(at, "%s", syntax.Message)
 	} else if system, ok := errors.AsType[*fs.PathError](err); ok {
-		r.fail(at, "cannot read it: %v", system.Err)
+		r.fail(at, "cannot read the file: %v", system.Err)
 	} else {
 		r.fail(at, "%v", errors.Unwrap(err))
 	}
 }
 
 func (d *document) merge(path string, file *config.File) {
-	remarks := map[int][]string{}
+	warnings := map[int][]string{}
 	for _, w := range file.Warnings {
-		remarks[w.Line] = append(remarks[w.Line], w.Message)
+		warnings[w.Line] = append(warnings[w.Line], w.Message)
 	}
 	for _, e := range file.Entries {
 		s := d.set(e.Key, e.Value, path, e.Line)
-		s.remarks = append(s.remarks, remarks[e.Line]...)
+		s.warnings = append(s.warnings, warnings[e.Line]...)
 		s.unescapedUnicode = e.UnescapedUnicode
 	}
 }
@@ -121,11 +122,11 @@ func (d *document) findAgents() []string {
 
 // agentNames lists the agents for a message.
 func (d *document) agentNames() string {
-	const enough = 100 // to be clipped
-	return clip(strings.Join(d.agents[:min(len(d.agents), enough)], ", "))
+	const enough = 100 // to fill the length that shorten allows
+	return shorten(strings.Join(d.agents[:min(len(d.agents), enough)], ", "))
 }
 
-// distinct returns names without their repeats.
+// distinct returns names without duplicates, in order.
 func distinct[T comparable](names []T) []T {
 	seen := make(map[T]bool, len(names))
 	var kept []T

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os/exec"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/text/encoding"
@@ -16,7 +17,7 @@ import (
 )
 
 const (
-	maxAnswer = 1 << 20
+	maxOutput = 1 << 20
 	// pipeGrace is how long the command's children may keep its output open.
 	pipeGrace = 200 * time.Millisecond
 )
@@ -26,8 +27,13 @@ type externalFilter struct {
 	command string
 	charset encoding.Encoding // nil for UTF-8
 	timeout time.Duration
-	// broken is why the command is not worth running again.
-	broken error
+	// fatal is the error after which the command is not run again.
+	fatal   error
+	results map[string]func() (string, error) // by key
+}
+
+func newExternalFilter() filter {
+	return &externalFilter{results: map[string]func() (string, error){}}
 }
 
 func (f *externalFilter) Keys() []config.Key {
@@ -38,17 +44,25 @@ func (f *externalFilter) Keys() []config.Key {
 	}
 }
 
-// ask repeats neither the command nor what it prints, which may hold secrets.
-func (f *externalFilter) ask(ctx context.Context, key string) (string, error) {
-	if f.broken != nil {
-		return "", f.broken
+// lookup runs the command at most once for each key.
+func (f *externalFilter) lookup(ctx context.Context, key string) (string, error) {
+	if f.results[key] == nil {
+		f.results[key] = sync.OnceValues(func() (string, error) { return f.run(ctx, key) })
+	}
+	return f.results[key]()
+}
+
+// run's errors quote neither the command nor its output, which may contain secrets.
+func (f *externalFilter) run(ctx context.Context, key string) (string, error) {
+	if f.fatal != nil {
+		return "", f.fatal
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, f.timeout, fmt.Errorf("the filter's command did not finish within %v", f.timeout))
 	defer cancel()
 
 	args := append(strings.Fields(f.command), key)
 	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
-	var output head
+	var output cappedBuffer
 	cmd.Stdout, cmd.WaitDelay = &output, pipeGrace
 	err := procgroup.Run(cmd)
 
@@ -57,20 +71,20 @@ func (f *externalFilter) ask(ctx context.Context, key string) (string, error) {
 	case err == nil, errors.Is(err, exec.ErrWaitDelay):
 		return f.firstLine(output)
 	case ctx.Err() != nil:
-		f.broken = context.Cause(ctx)
+		f.fatal = context.Cause(ctx)
 	case exited:
-		return "", fmt.Errorf("%w: the filter's command ended with %v", errNoAnswer, exit.ProcessState)
+		return "", fmt.Errorf("%w: the filter's command ended with %v", errNoValue, exit.ProcessState)
 	default:
 		for errors.Unwrap(err) != nil {
 			err = errors.Unwrap(err)
 		}
-		f.broken = fmt.Errorf("cannot run the filter's command: %w", err)
+		f.fatal = fmt.Errorf("cannot run the filter's command: %w", err)
 	}
-	return "", f.broken
+	return "", f.fatal
 }
 
 func (f *externalFilter) firstLine(output []byte) (line string, err error) {
-	full := len(output) == maxAnswer
+	full := len(output) == maxOutput
 	if f.charset != nil {
 		if output, err = f.charset.NewDecoder().Bytes(output); err != nil {
 			return "", err
@@ -81,17 +95,17 @@ func (f *externalFilter) firstLine(output []byte) (line string, err error) {
 	case end >= 0:
 		return line[:end], nil
 	case full:
-		return "", fmt.Errorf("the filter's command printed a line of %d MiB or more", maxAnswer>>20)
+		return "", fmt.Errorf("the filter's command printed a line of %d MiB or more", maxOutput>>20)
 	case line == "":
-		return "", fmt.Errorf("%w: the filter's command printed nothing", errNoAnswer)
+		return "", fmt.Errorf("%w: the filter's command printed nothing", errNoValue)
 	}
 	return line, nil
 }
 
-// A head keeps the first maxAnswer bytes that are written to it.
-type head []byte
+// A cappedBuffer keeps the first maxOutput bytes that are written to it.
+type cappedBuffer []byte
 
-func (h *head) Write(p []byte) (int, error) {
-	*h = append(*h, p[:min(len(p), maxAnswer-len(*h))]...)
+func (h *cappedBuffer) Write(p []byte) (int, error) {
+	*h = append(*h, p[:min(len(p), maxOutput-len(*h))]...)
 	return len(p), nil
 }

@@ -13,36 +13,29 @@ import (
 // A filter supplies values that are kept out of the file.
 type filter interface {
 	component.Component
-	// ask returns the value of key. An error that wraps errNoAnswer leaves the
-	// reference as text, and any other fails the load.
-	ask(ctx context.Context, key string) (string, error)
+	// lookup returns the value of key. An error that wraps errNoValue keeps the
+	// reference as text, and any other error fails the load.
+	lookup(ctx context.Context, key string) (string, error)
 }
 
-var errNoAnswer = errors.New("has no value, and stays as text")
+var errNoValue = errors.New("has no value, so it is kept as literal text")
 
 var filterTypes = component.Types[filter]{
 	{Name: "env", Aliases: []string{flume + "configfilter.EnvironmentVariableConfigFilter"}, New: func() filter { return envFilter{} }},
-	{Name: "external", Aliases: []string{flume + "configfilter.ExternalProcessConfigFilter"}, New: func() filter { return new(externalFilter) }},
+	{Name: "external", Aliases: []string{flume + "configfilter.ExternalProcessConfigFilter"}, New: newExternalFilter},
 }
 
 type envFilter struct{ component.NoKeys }
 
-func (envFilter) ask(_ context.Context, key string) (string, error) {
+func (envFilter) lookup(_ context.Context, key string) (string, error) {
 	if text, ok := os.LookupEnv(key); ok {
 		return text, nil
 	}
-	return "", errNoAnswer
+	return "", errNoValue
 }
 
 // filterReference matches ${f['key']}, ${f["key"]} and ${f[key]}.
 var filterReference = regexp.MustCompile(`\$\{([^\s${}\[\]]+)\[('[-\w]+'|"[-\w]+"|[-\w]+)\]\}`)
-
-type question struct{ filter, key string }
-
-type answer struct {
-	text string
-	err  error
-}
 
 // value returns the value of e, after substitution and filters.
 func (l *loader) value(in *section, e entry) value {
@@ -54,34 +47,21 @@ func (l *loader) value(in *section, e entry) value {
 	found := []byte(v.secrets)
 	v.text = filterReference.ReplaceAllStringFunc(v.text, func(reference string) string {
 		parts := filterReference.FindStringSubmatch(reference)
-		a := answer{err: errNoAnswer}
-		if in.filtered {
-			a = l.ask(question{parts[1], strings.Trim(parts[2], `'"`)})
+		text, err := "", errNoValue
+		if f := l.filters[parts[1]]; f != nil && in.filtered {
+			text, err = f.lookup(l.ctx, strings.Trim(parts[2], `'"`))
 		}
-		switch {
-		case errors.Is(a.err, errNoAnswer):
-			l.warn(e.setting, "%s %v", mask(clip(reference)), a.err)
-		case a.err != nil:
-			l.fail(e.setting, "%s: %v", mask(clip(reference)), a.err)
-		case l.substituter.spend(e.setting, secret(a.text, "")):
-			found = append(found, secret(a.text, "").secrets...)
-			return a.text
+		switch result := secret(text, ""); {
+		case errors.Is(err, errNoValue):
+			l.warn(e.setting, "%s %v", mask(shorten(reference)), err)
+		case err != nil:
+			l.fail(e.setting, "%s: %v", mask(shorten(reference)), err)
+		case l.substituter.charge(e.setting, result):
+			found = append(found, result.secrets...)
+			return text
 		}
 		return reference
 	})
 	l.values[e.setting] = value{strings.TrimSpace(v.text), secrets(found)}
 	return l.values[e.setting]
-}
-
-// ask puts each question to its filter only once.
-func (l *loader) ask(q question) answer {
-	a, asked := l.answers[q]
-	if !asked {
-		a.err = errNoAnswer
-		if f := l.filters[q.filter]; f != nil {
-			a.text, a.err = f.ask(l.ctx, q.key)
-		}
-		l.answers[q] = a
-	}
-	return a
 }

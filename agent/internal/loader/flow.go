@@ -12,18 +12,18 @@ import (
 
 // agent builds the flow that s describes.
 func (l *loader) agent(s *section) *Plan {
-	l.differ(s.prefix, differsInReload)
-	for _, part := range l.roster(s, filterRole).sections {
+	l.noteDifference(s.prefix, differsInReload)
+	for _, part := range l.components(s, filterRole).sections {
 		if node := build(l, part, filterRole, filterTypes, l.setup(filterRole, part.name)); node.Type != "" {
 			l.filters[part.name] = node.Component
 		}
 	}
-	sources, channels := l.roster(s, sourceRole), l.roster(s, channelRole)
-	sinks, groups := l.roster(s, sinkRole), l.roster(s, groupRole)
+	sources, channels := l.components(s, sourceRole), l.components(s, channelRole)
+	sinks, groups := l.components(s, sinkRole), l.components(s, groupRole)
 	for _, part := range slices.Concat(sources.sections, channels.sections, sinks.sections, groups.sections) {
 		part.filtered = true
 	}
-	l.reportStrays(s, map[*role]roster{sourceRole: sources, channelRole: channels, sinkRole: sinks, groupRole: groups})
+	l.reportUnknownKeys(s, map[*role]componentList{sourceRole: sources, channelRole: channels, sinkRole: sinks, groupRole: groups})
 	if len(channels.sections) == 0 {
 		l.fail(channels.at, "the agent has no channel")
 	}
@@ -31,10 +31,10 @@ func (l *loader) agent(s *section) *Plan {
 		l.fail(sources.at, "the agent has neither a source nor a sink")
 	}
 
-	f := &flow{loader: l, channels: channels, junctions: map[string]*junction{}, leftOut: map[string]bool{}}
+	f := &flow{loader: l, channels: channels, uses: map[string]*channelUse{}, unused: map[string]bool{}}
 	for _, part := range channels.sections {
 		node := build(l, part, channelRole, l.opts.Registry.Channels, l.setup(channelRole, part.name))
-		f.junctions[part.name] = &junction{Channel: &node, flumeTransactionCapacity: part.flumeTransactionCapacity}
+		f.uses[part.name] = &channelUse{Channel: &node, section: part}
 	}
 	plan := &Plan{Agent: l.opts.Agent, StateDir: l.stateDir, defaultSelector: l.opts.Registry.ChannelSelectors.DefaultName()}
 	for _, part := range sources.sections {
@@ -46,9 +46,9 @@ func (l *loader) agent(s *section) *Plan {
 	l.checkDefines()
 	l.noteHarmlessKeys()
 	f.inspect(plan, sinks)
-	plan.Differences = slices.DeleteFunc(distinct(l.differences), func(d Difference) bool { return f.leftOut[d.Key] })
-	slices.SortStableFunc(plan.Differences, func(a, b Difference) int { return a.rank() - b.rank() })
-	plan.probers = slices.DeleteFunc(l.probers, func(p prober) bool { return f.leftOut[p.key] })
+	differences := distinct(slices.Concat(l.notRunByFlume, l.differences))
+	plan.Differences = slices.DeleteFunc(differences, func(d Difference) bool { return f.unused[d.Key] })
+	plan.probers = slices.DeleteFunc(l.probers, func(p prober) bool { return f.unused[p.key] })
 	return plan
 }
 
@@ -64,37 +64,36 @@ func (l *loader) setup(r *role, name string) component.Setup {
 	}
 }
 
-// A flow joins sources and sinks to their channels.
+// A flow connects sources and sinks to their channels.
 type flow struct {
 	*loader
-	channels  roster
-	junctions map[string]*junction
-	// loose is whether a source or a sink has failed to find its channel. An idle
-	// channel is then only a symptom.
-	loose bool
-	// leftOut has the prefixes of the channels that nothing uses.
-	leftOut map[string]bool
+	channels componentList
+	uses     map[string]*channelUse
+	// missingChannel is whether a source or a sink names a channel that does not exist. An
+	// unused channel is then a result of that error, and gets no warning.
+	missingChannel bool
+	// unused has the prefixes of the channels that nothing uses.
+	unused map[string]bool
 }
 
-// A junction is a channel and what is joined to it.
-type junction struct {
+// A channelUse is a channel and the sources and sinks that use it.
+type channelUse struct {
 	*Channel
-	fed       bool
+	section   *section
+	hasSource bool
 	firstSink *Sink
-	// flumeTransactionCapacity is 0 if Flume has no such limit.
-	flumeTransactionCapacity int
 }
 
 func (f *flow) source(s *section) *Source {
 	fingerprint, setup := f.fingerprint(s), f.setup(sourceRole, s.name)
-	wiring := f.names(s, "channels", "the names of the channels to feed")
-	source := &Source{Channels: f.refer(wiring, f.channels, channelRole), Interceptors: f.interceptors(s, setup)}
+	channelList := f.names(s, "channels", "the names of the channels to write to")
+	source := &Source{Channels: f.resolveNames(channelList, f.channels, channelRole), Interceptors: f.interceptors(s, setup)}
 
-	f.loose = f.loose || source.Channels == nil
+	f.missingChannel = f.missingChannel || source.Channels == nil
 
-	// The written names keep one wrong name from being reported again by the selector.
-	selector, selectorSetup := s.below("selector", f.report), setup
-	selectorSetup.Members, selectorSetup.StateDir = distinct(wiring.names), filepath.Join(setup.StateDir, "selector")
+	// The selector gets the names as written, so that it does not report a wrong name a second time.
+	selector, selectorSetup := s.cutPrefix("selector", f.report), setup
+	selectorSetup.Members, selectorSetup.StateDir = distinct(channelList.names), filepath.Join(setup.StateDir, "selector")
 	if len(source.Channels) > 0 {
 		source.Selector = build(f.loader, selector, selectorRole, f.opts.Registry.ChannelSelectors, selectorSetup)
 	}
@@ -102,25 +101,24 @@ func (f *flow) source(s *section) *Source {
 	source.Node = build(f.loader, s, sourceRole, f.opts.Registry.Sources, setup)
 	source.Fingerprint = fingerprint
 	for _, name := range source.Channels {
-		f.junctions[name].fed = true
-		f.warnOfBatchSize(s, source, f.junctions[name].Channel)
-		f.noteBatchSize(s, f.junctions[name])
+		f.uses[name].hasSource = true
+		f.warnOfBatchSize(s, source, f.uses[name].Channel)
+		f.noteBatchSize(s, f.uses[name].section)
 	}
 	return source
 }
 
-// interceptors share their source's counters, where the metrics show them.
+// interceptors builds a source's interceptors. They share its counters and health.
 func (f *flow) interceptors(s *section, source component.Setup) (chain []Node[component.Interceptor]) {
-	ro := f.roster(s, interceptorRole)
-	nodes := make(map[string]Node[component.Interceptor], len(ro.sections))
-	for _, part := range ro.sections {
-		nodes[part.name] = build(f.loader, part, interceptorRole, f.opts.Registry.Interceptors, component.Setup{
-			Name: part.name, Log: source.Log.With("interceptor", part.name), Counters: source.Counters,
-			Health: source.Health, Goroutines: source.Goroutines,
-			StateDir: storage.ComponentDir(source.StateDir, interceptorRole.list, part.name),
-		})
+	list := f.components(s, interceptorRole)
+	nodes := make(map[string]Node[component.Interceptor], len(list.sections))
+	for _, part := range list.sections {
+		setup := source
+		setup.Name, setup.Log = part.name, source.Log.With("interceptor", part.name)
+		setup.StateDir = storage.ComponentDir(source.StateDir, interceptorRole.list, part.name)
+		nodes[part.name] = build(f.loader, part, interceptorRole, f.opts.Registry.Interceptors, setup)
 	}
-	for _, name := range ro.names { // one that is listed twice runs twice
+	for _, name := range list.names { // an interceptor that is listed twice runs twice
 		chain = append(chain, nodes[name])
 	}
 	return chain
@@ -141,31 +139,31 @@ func (f *flow) warnOfBatchSize(s *section, source *Source, channel *Channel) {
 			at = e.setting
 		}
 	}
-	f.warn(at, "the batch size is above the capacity of the channel %s, so batches will be split", clip(channel.Name))
+	f.warn(at, "the batch size is above the capacity of the channel %s, so batches will be split", shorten(channel.Name))
 }
 
 func (f *flow) sink(s *section) *Sink {
 	fingerprint := f.fingerprint(s)
-	wiring := f.names(s, "channel", "the name of the channel to drain")
+	channelList := f.names(s, "channel", "the name of the channel to read from")
 	sink := &Sink{Node: build(f.loader, s, sinkRole, f.opts.Registry.Sinks, f.setup(sinkRole, s.name))}
 	sink.Fingerprint = fingerprint
-	if len(wiring.names) > 1 {
-		f.fail(wiring.at, "a sink drains one channel; add a sink for each of the others")
+	if len(channelList.names) > 1 {
+		f.fail(channelList.at, "a sink reads from only one channel; add a sink for each other channel")
 	}
-	for _, name := range f.refer(wiring, f.channels, channelRole) {
+	for _, name := range f.resolveNames(channelList, f.channels, channelRole) {
 		sink.Channel = name
-		f.noteBatchSize(s, f.junctions[name])
-		if j := f.junctions[name]; j.firstSink == nil {
-			j.firstSink = sink
+		f.noteBatchSize(s, f.uses[name].section)
+		if use := f.uses[name]; use.firstSink == nil {
+			use.firstSink = sink
 		}
 	}
-	f.loose = f.loose || sink.Channel == ""
-	s.anchor = wiring.at
+	f.missingChannel = f.missingChannel || sink.Channel == ""
+	s.anchor = channelList.at
 	return sink
 }
 
-// groups builds every sink, in a group that the file declares or in its own.
-func (f *flow) groups(declared, sinks roster) (groups []*Group) {
+// groups builds every sink, in a group that the file declares or in a group of its own.
+func (f *flow) groups(declared, sinks componentList) (groups []*Group) {
 	byName := make(map[string]*Sink, len(sinks.sections))
 	for _, s := range sinks.sections {
 		byName[s.name] = f.sink(s)
@@ -174,18 +172,18 @@ func (f *flow) groups(declared, sinks roster) (groups []*Group) {
 	for _, s := range declared.sections {
 		fingerprint, setup := f.fingerprint(s), f.setup(groupRole, s.name)
 		members, group := f.names(s, "sinks", "the names of the group's sinks"), new(Group)
-		setup.Members = f.refer(members, sinks, sinkRole)
+		setup.Members = f.resolveNames(members, sinks, sinkRole)
 		for _, name := range setup.Members {
 			if other, taken := groupOf[name]; taken {
-				f.fail(members.at, "the sink %s is already in the group %s", clip(name), clip(other))
+				f.fail(members.at, "the sink %s is already in the group %s", shorten(name), shorten(other))
 			}
 			groupOf[name] = s.name
 			group.Sinks = append(group.Sinks, byName[name])
 		}
-		processor := s.below("processor", f.report)
-		f.bind(s)
+		processor := s.cutPrefix("processor", f.report)
+		f.configure(s, groupRole, component.NoKeys{}, setup) // reports the remaining keys as unknown
 		if !slices.ContainsFunc(processor.entries, func(e entry) bool { return strings.EqualFold(e.rest, "type") }) {
-			f.differ(s.prefix, differsInGroup)
+			f.noteNotRunByFlume(s, differsInGroup)
 		}
 		if len(group.Sinks) > 0 {
 			group.Node = build(f.loader, processor, processorRole, f.opts.Registry.SinkProcessors, setup)
@@ -205,35 +203,35 @@ func (f *flow) groups(declared, sinks roster) (groups []*Group) {
 	return groups
 }
 
-// warnOfSharing points out unlike sinks on one channel, which are usually meant
-// to get a copy each.
+// warnOfSharing warns of sinks of different types on one channel, because the user
+// usually wants each to get a copy.
 func (f *flow) warnOfSharing(s *section, sink *Sink, groupOf map[string]string) {
 	if sink.Channel == "" || sink.Type == "" {
 		return
 	}
-	first := f.junctions[sink.Channel].firstSink
+	first := f.uses[sink.Channel].firstSink
 	together := groupOf[sink.Name] != "" && groupOf[sink.Name] == groupOf[first.Name]
 	if first.Type != "" && first.Type != sink.Type && !together {
-		f.warn(s.anchor, "%s and %s share the events of %s, each going to only one; for two copies, give each sink a channel",
-			clip(first.Name), clip(sink.Name), clip(sink.Channel))
+		f.warn(s.anchor, "%s and %s share the events of the channel %s, so each event goes to only one of them; for two copies, give each sink its own channel",
+			shorten(first.Name), shorten(sink.Name), shorten(sink.Channel))
 	}
 }
 
 func (f *flow) channelsInUse() (channels []*Channel) {
-	if f.loose {
+	if f.missingChannel {
 		return nil
 	}
 	for _, s := range f.channels.sections {
-		j := f.junctions[s.name]
-		if !j.fed && j.firstSink == nil {
-			f.warn(s.anchor, "no source or sink uses the channel %s, so it is left out", clip(s.name))
-			f.leftOut[s.prefix] = true
+		use := f.uses[s.name]
+		if !use.hasSource && use.firstSink == nil {
+			f.warn(s.anchor, "no source or sink uses the channel %s, so it is skipped", shorten(s.name))
+			f.unused[s.prefix] = true
 			continue
 		}
-		if _, limited := j.Component.(component.Reserver); limited && j.firstSink == nil {
-			f.warn(s.anchor, "no sink drains the channel %s, so it will fill up", clip(s.name))
+		if _, limited := use.Component.(component.Reserver); limited && use.firstSink == nil {
+			f.warn(s.anchor, "no sink reads from the channel %s, so it will fill up", shorten(s.name))
 		}
-		channels = append(channels, j.Channel)
+		channels = append(channels, use.Channel)
 	}
 	return channels
 }

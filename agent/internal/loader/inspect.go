@@ -9,8 +9,8 @@ import (
 	"example.com/millrace/agent/internal/console"
 )
 
-// inspect shows the finished flow to the sinks that ask for it.
-func (f *flow) inspect(plan *Plan, sinks roster) {
+// inspect passes the finished flow to each sink that is a [component.Inspector].
+func (f *flow) inspect(plan *Plan, sinks componentList) {
 	if !plan.inputsBuilt() {
 		return
 	}
@@ -27,10 +27,11 @@ func (f *flow) inspect(plan *Plan, sinks roster) {
 			where, mask := sections[sink.Name].locator(), f.secretsOf(sections[sink.Name]).masker()
 			for _, w := range inspector.Inspect(plan.seenBy(sink)) {
 				lines := strings.Split(mask(w.Message), "\n")
-				f.warn(where.find(w.Key), "%s", lines[0])
+				var advice strings.Builder
 				for _, line := range lines[1:] {
-					f.problems[len(f.problems)-1].Advice += console.Escape(line) + "\n"
+					advice.WriteString(console.Escape(line) + "\n")
 				}
+				f.add(where.find(w.Key), Warning, lines[0], advice.String())
 			}
 			sink.Fingerprint = plan.withInputs(sink.Fingerprint)
 		}

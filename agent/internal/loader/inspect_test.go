@@ -11,21 +11,23 @@ import (
 	"example.com/millrace/config"
 )
 
-// A curious sink keeps the flows that it is shown, and warns of its key.
-type curious struct {
+// An inspectingSink records the flows that it is given, and warns about its key.
+type inspectingSink struct {
 	component.Sink
 	topic string
 	shown []component.Flow
 }
 
-func (c *curious) Keys() []config.Key { return []config.Key{config.String(&c.topic, "topic", "")} }
+func (c *inspectingSink) Keys() []config.Key {
+	return []config.Key{config.String(&c.topic, "topic", "")}
+}
 
-func (c *curious) Inspect(flow component.Flow) []config.Warning {
+func (c *inspectingSink) Inspect(flow component.Flow) []config.Warning {
 	c.shown = append(c.shown, flow)
 	return []config.Warning{{Key: "topic", Message: "would loop through " + c.topic}}
 }
 
-const inspected = `a.sinks.k.type = curious
+const inspected = `a.sinks.k.type = inspectingSink
 a.sinks.k.topic = news
 a.sources = r other
 a.channels = c d
@@ -47,7 +49,7 @@ func TestAnInspectorSeesTheWholeFlowOnceAndWarnsAtItsOwnKey(t *testing.T) {
 		},
 		Channels: []component.Channel{p.Channels[0].Component, p.Channels[1].Component},
 		Drained:  p.Channels[0].Component,
-	}}, p.Groups[0].Sinks[0].Component.(*curious).shown)
+	}}, p.Groups[0].Sinks[0].Component.(*inspectingSink).shown)
 }
 
 func TestAnInspectorIsShownNoHalfBuiltFlow(t *testing.T) {

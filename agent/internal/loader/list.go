@@ -10,38 +10,37 @@ import (
 // A nameList is the value of a key that names components.
 type nameList struct {
 	names []string
-	// commented are the words of its trailing comment, which Flume takes for names.
+	// commented are the words of its trailing comment, which Flume treats as names.
 	commented []string
 	at        *setting
 	mask      func(string) string
 }
 
-// names cuts the list called key out of s. It must be set, unless want, which
-// says what it should hold, is empty.
+// names removes the list called key from s, and parses it. want describes the
+// list's content for an error. If want is empty, the list is optional.
 func (l *loader) names(s *section, key, want string) nameList {
 	var list nameList
-	own := s.only(key)
-	sound := l.bind(own, config.List(&list.names, key, ""))
-	list.at = own.locator().find(key)
-	if sound && list.names == nil && want != "" {
+	at, ok := l.bindKey(s, config.List(&list.names, key, ""))
+	list.at = at
+	if ok && list.names == nil && want != "" {
 		l.fail(list.at, "not set; want %s", want)
 	}
 	v := l.values[list.at]
 	list.commented = strings.Fields(strings.TrimPrefix(v.text, config.TrimComment(v.text)))
 	list.mask = v.secrets.masker()
 	if strings.Contains(config.TrimComment(v.text), ",") {
-		l.differ(list.at.key, differsInCommas)
+		l.noteDifference(list.at.key, differsInCommas)
 	}
 	return list
 }
 
 // show returns one of the list's names for a message.
-func (n nameList) show(name string) string { return clip(n.mask(name)) }
+func (n nameList) show(name string) string { return shorten(n.mask(name)) }
 
-const afterHash = "%s is after the #, so it is left out; Flume would use it"
+const afterHash = "%s is after the #, so it is ignored as a comment; Flume would use it"
 
-// A roster is the components of one role.
-type roster struct {
+// A componentList is the components of one role.
+type componentList struct {
 	nameList
 	// sections are those that are listed and have settings, in the list's order.
 	sections []*section
@@ -49,80 +48,81 @@ type roster struct {
 	listed map[string]bool
 }
 
-// roster cuts a role's list and its components' keys out of s.
-func (l *loader) roster(s *section, r *role) roster {
-	ro := roster{nameList: l.names(s, r.list, ""), listed: map[string]bool{}}
-	all := s.below(r.list, l.report)
+// components removes a role's list, and the keys of its components, from s.
+func (l *loader) components(s *section, r *role) componentList {
+	list := componentList{nameList: l.names(s, r.list, ""), listed: map[string]bool{}}
+	all := s.cutPrefix(r.list, l.report)
 	parts := all.split()
 
-	var bare []string
-	for _, name := range distinct(ro.names) {
+	var withoutSettings []string
+	for _, name := range distinct(list.names) {
 		part := parts[name]
-		if ro.listed[name] = part != nil; part == nil {
-			bare = append(bare, name)
+		list.listed[name] = part != nil
+		if part == nil {
+			withoutSettings = append(withoutSettings, name)
 			continue
 		}
-		ro.sections = append(ro.sections, part)
+		list.sections = append(list.sections, part)
 		delete(parts, name)
 	}
-	l.reportBare(ro, r, bare, parts)
+	l.reportWithoutSettings(list, r, withoutSettings, parts)
 	for _, e := range all.entries {
-		l.ignore(e.setting, e.rest, "ignored, because it names no "+r.noun, didYouMean(ro.example(all, e.rest)))
+		l.ignore(e.setting, e.rest, "ignored, because it names no "+r.noun, didYouMean(list.example(all, e.rest)))
 	}
-	for _, name := range ro.commented {
+	for _, name := range list.commented {
 		if parts[name] != nil {
-			l.warn(ro.at, afterHash, name)
+			l.warn(list.at, afterHash, name)
 			delete(parts, name)
 		}
 	}
 	for _, part := range parts {
-		l.reportUnlisted(ro, all, part)
+		l.reportUnlisted(list, all, part)
 	}
-	return ro
+	return list
 }
 
-// reportBare reports listed names that have no settings.
-func (l *loader) reportBare(ro roster, r *role, bare []string, unlisted map[string]*section) {
+// reportWithoutSettings reports listed names that have no settings.
+func (l *loader) reportWithoutSettings(list componentList, r *role, withoutSettings []string, unlisted map[string]*section) {
 	folded := make(map[string]string, len(unlisted))
 	for name := range unlisted {
 		key := strings.ToLower(name)
 		folded[key] = max(folded[key], name)
 	}
-	for _, name := range bare {
+	for _, name := range withoutSettings {
 		switch other := folded[strings.ToLower(name)]; {
 		case strings.Contains(name, "."):
-			l.fail(ro.at, "%s: a name cannot hold a dot", ro.show(name))
+			l.fail(list.at, "%s: a name cannot contain a dot", list.show(name))
 		case other != "":
-			l.fail(ro.at, "%s has no settings, but %s has; names are case-sensitive", ro.show(name), clip(other))
-		case len(ro.sections) == 0 && len(unlisted) > 0:
-			l.fail(ro.at, "%s has no settings, and no %s that has any is listed", ro.show(name), r.noun)
+			l.fail(list.at, "%s has no settings, but %s does; names are case-sensitive", list.show(name), shorten(other))
+		case len(list.sections) == 0 && len(unlisted) > 0:
+			l.fail(list.at, "%s has no settings, and the list names no %s that has settings", list.show(name), r.noun)
 		case slices.Contains([]*role{sourceRole, channelRole, sinkRole}, r):
-			l.warn(ro.at, "the %s %s has no settings, and is left out", r.noun, ro.show(name))
+			l.warn(list.at, "the %s %s has no settings, so it is skipped", r.noun, list.show(name))
 		default:
-			l.fail(ro.at, "the %s %s has no settings", r.noun, ro.show(name))
+			l.fail(list.at, "the %s %s has no settings", r.noun, list.show(name))
 		}
 	}
 }
 
-// example returns key as one of the roster's components would have it.
-func (ro roster) example(all *section, key string) string {
+// example returns the full name that key would have on one of the listed components.
+func (list componentList) example(all *section, key string) string {
 	name := "<name>"
-	if len(ro.sections) == 1 {
-		name = ro.sections[0].name
+	if len(list.sections) == 1 {
+		name = list.sections[0].name
 	}
-	return clip(all.prefix + "." + name + "." + key)
+	return shorten(all.prefix + "." + name + "." + key)
 }
 
-// refer checks that each name in list is one of the roster's, and returns those
-// that are, without repeats.
-func (l *loader) refer(list nameList, to roster, r *role) (found []string) {
+// resolveNames checks that each name in list is in to, and returns those that
+// are, without duplicates.
+func (l *loader) resolveNames(list nameList, to componentList, r *role) (found []string) {
 	for _, name := range distinct(list.names) {
 		switch usable, listed := to.listed[name]; {
 		case usable:
 			found = append(found, name)
 		case !listed:
-			l.fail(list.at, "there is no %s %s in %s", r.noun, list.show(name), clip(to.at.key))
-		case r != sinkRole: // a group does without a sink that is left out
+			l.fail(list.at, "there is no %s %s in %s", r.noun, list.show(name), shorten(to.at.key))
+		case r != sinkRole: // a group runs without a sink that is skipped
 			l.fail(list.at, "the %s %s has no settings", r.noun, list.show(name))
 		}
 	}

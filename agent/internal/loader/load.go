@@ -9,26 +9,21 @@ import (
 	"example.com/millrace/agent/plan"
 )
 
-// Load reads the configuration and builds one agent's components. Its only
-// effect is to run the commands of external filters, until ctx ends.
+// Load reads the configuration and builds one agent's components. Its only side
+// effect is to run the commands of external filters, which ctx cancels.
 //
 // It returns every warning and error, in the order of their lines. If any is an
-// error, the plan is nil and the error lists each such one on a line.
+// error, the plan is nil and the returned error has one line for each.
 func Load(ctx context.Context, opts plan.Options) (*Plan, []Problem, error) {
 	var r report
 	var p *Plan
 	if doc := read(opts, &r); doc != nil {
-		if own := divide(doc, &r)[opts.Agent]; own != nil {
-			p = load(ctx, opts, doc, own, &r)
-		} else {
-			r.fail(wholeOf(opts), "there is no agent %q; defined: %s", opts.Agent, doc.agentNames())
-		}
+		p = load(ctx, opts, doc, splitByAgent(doc, &r)[opts.Agent], &r)
 	}
-	problems, err := r.finish(opts.Files)
-	if err != nil {
-		return nil, problems, errors.Join(err, ctx.Err())
+	if err := r.finish(opts.Files); err != nil {
+		return nil, r.problems, errors.Join(err, ctx.Err())
 	}
-	return p, problems, nil
+	return p, r.problems, nil
 }
 
 // LoadEach is like [Load] for every agent in turn, whatever opts.Agent is. It
@@ -39,18 +34,16 @@ func LoadEach(ctx context.Context, opts plan.Options) iter.Seq2[*Plan, []Problem
 		r, opts := new(report), opts
 		doc := read(opts, r)
 		if doc == nil {
-			problems, _ := r.finish(opts.Files)
-			yield(nil, problems)
+			yield(nil, r.problems)
 			return
 		}
-		sections := divide(doc, r)
+		sections := splitByAgent(doc, r)
 		for _, opts.Agent = range doc.agents {
 			p := load(ctx, opts, doc, sections[opts.Agent], r)
-			problems, err := r.finish(opts.Files)
-			if err != nil {
+			if r.finish(opts.Files) != nil {
 				p = nil
 			}
-			if !yield(p, problems) {
+			if !yield(p, r.problems) {
 				return
 			}
 			r = new(report)
@@ -59,16 +52,12 @@ func LoadEach(ctx context.Context, opts plan.Options) iter.Seq2[*Plan, []Problem
 }
 
 // Agents returns the names of the agents that the Files and Properties of opts
-// define, in written order. The other results are as for [Load], and defining
-// none is an error.
-func Agents(opts plan.Options) ([]string, []Problem, error) {
-	var r report
-	var names []string
-	if doc := read(opts, &r); doc != nil {
-		names = doc.agents
+// define, in written order. It returns nil if a file cannot be read.
+func Agents(opts plan.Options) []string {
+	if doc := read(opts, new(report)); doc != nil {
+		return doc.agents
 	}
-	problems, err := r.finish(opts.Files)
-	return names, problems, err
+	return nil
 }
 
 // A loader builds one agent.
@@ -80,26 +69,27 @@ type loader struct {
 	substituter *substituter
 	values      map[*setting]value
 	filters     map[string]filter
-	answers     map[question]answer
-	owners      map[string][]owner // built at the first unknown key
+	owners      map[string][]owner // by lower-case key; built at the first unknown key
 	probers     []prober
 	claims      []claim
-	harmless    []string // keys, without their components' prefixes
+	harmless    []string // keys with no effect, without their components' prefixes
 }
 
 func load(ctx context.Context, opts plan.Options, doc *document, own *section, r *report) *Plan {
 	dir, err := storage.StateDir(opts.StateDir, opts.Agent, opts.Files)
-	switch whole := wholeOf(opts); {
+	switch whole := wholeFile(opts); {
+	case own == nil:
+		r.fail(whole, "there is no agent %q; defined: %s", opts.Agent, doc.agentNames())
 	case err != nil:
-		r.fail(whole, "cannot name the state directory: %v", err)
+		r.fail(whole, "cannot determine the state directory: %v", err)
 	case opts.Registry == nil:
-		r.fail(whole, "there is no registry of components: builtin.Registry gives one")
+		r.fail(whole, "Options.Registry is nil; use builtin.Registry() for the built-in types")
 	case opts.Defines["lookups"] != "":
-		r.fail(whole, "-Dlookups names Java classes, and is not supported")
+		r.fail(whole, "-Dlookups is not supported, because it names Java classes")
 	default:
 		l := &loader{
 			report: r, ctx: ctx, opts: opts, stateDir: dir, substituter: newSubstituter(doc, opts.Defines, r),
-			values: map[*setting]value{}, filters: map[string]filter{}, answers: map[question]answer{},
+			values: map[*setting]value{}, filters: map[string]filter{},
 		}
 		return l.agent(own)
 	}

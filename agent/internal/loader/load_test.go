@@ -62,7 +62,7 @@ func probed(p *loader.Plan) string { return p.Sources[0].Interceptors[0].Compone
 func options(files ...string) plan.Options {
 	registry := builtin.Registry()
 	registry.Interceptors.Add("probe", func() component.Interceptor { return new(probe) })
-	registry.Sinks.Add("curious", func() component.Sink { return new(curious) })
+	registry.Sinks.Add("inspectingSink", func() component.Sink { return new(inspectingSink) })
 	return plan.Options{
 		Agent: "a", Files: files, Registry: registry, StateDir: "state",
 		Defines: map[string]string{"d": "defined"}, Logger: slog.New(slog.DiscardHandler),
@@ -101,7 +101,7 @@ func with(lines string) string {
 	return text + lines
 }
 
-func TestEachSlipIsReportedAtItsLine(t *testing.T) {
+func TestEachMistakeIsReportedAtItsLine(t *testing.T) {
 	const sink2 = "a.sinks = k j\na.sinks.j.type = logger\na.sinks.j.channel = c\n"
 	const group = sink2 + "a.sinkgroups = g\na.sinkgroups.g.processor.type = load_balance\n"
 	for lines, want := range map[string]string{
@@ -109,7 +109,7 @@ func TestEachSlipIsReportedAtItsLine(t *testing.T) {
 		"a.channels.c.CAPACITY = 500":                  "1:11: warning: a.channels.c.CAPACITY: taken as capacity",
 		"a.Channels.c.capacity = 500":                  "1:11: warning: a.Channels.c.capacity: taken as channels",
 		"a.channels.c.capacity = many":                 `1:11: error: a.channels.c.capacity: "many": want`,
-		"a.sources.r.bind = x":                         "it belongs to the avro source",
+		"a.sources.r.bind = x":                         "it is a key of the avro source",
 		"a.source.r.selector.type = x":                 "did you mean a.sources.r.selector.type?",
 		"a.sources.r.channels.selector.type = x":       "did you mean selector.type?",
 		"a.channels.selector.type = x":                 "did you mean a.sources.<name>.selector.type?",
@@ -121,7 +121,7 @@ func TestEachSlipIsReportedAtItsLine(t *testing.T) {
 		"a.channels.o.x = 1\na.channels.o.y = 1":       "1:11: warning: a.channels.o.x: ignored, because o is not listed",
 		"a.sinks = k # j\na.sinks.j.type = x":          "j is after the #",
 		"a.sinks = k j":                                "warning: a.sinks: the sink j has no settings",
-		"a.sinks = k j.1":                              "cannot hold a dot",
+		"a.sinks = k j.1":                              "cannot contain a dot",
 		"a.channels = c d\na.channels.d.type = memory": "no source or sink uses the channel d",
 		probeKey + `text = \d+`:                        "a lone backslash was dropped",
 		probeKey + "text = x # y":                      "part of the value",
@@ -129,14 +129,14 @@ func TestEachSlipIsReportedAtItsLine(t *testing.T) {
 		probeKey + "text = ${f['k']}":                  "${f['k']} has no value",
 		probeKey + "text = ${x}\nx = ${y}\ny = ${x}":   "1:13: error: y: ${x}: the value of x depends on itself",
 		probeKey + "text = 1\n" + probeKey + "text=2":  "line 12 replaces a different value from line 11",
-		probeKey + "fault = panic":                     "panicked while it was configured: boom",
-		sink2:                                          "k and j share the events of c",
+		probeKey + "fault = panic":                     "panicked during configuration: boom",
+		sink2:                                          "k and j share the events of the channel c",
 		"a.sources.r.batchSize = 100001":               "1:11: warning: a.sources.r.batchSize: the batch size is above the capacity",
 		"a.sources.r.channels = c d":                   "error: a.sources.r.channels: there is no channel d",
 		"a.sinks.k.channel =":                          "error: a.sinks.k.channel: not set",
 		"a.sinks.k.type = loger":                       "did you mean logger?",
 		"a.sinks.k.type = hbase":                       "Flume's hbase sink is not supported",
-		"a.sinks.k.type = x.MyThriftSink":              "Java class x.MyThriftSink; a Go sink can be registered",
+		"a.sinks.k.type = x.MyThriftSink":              "Java class x.MyThriftSink; you can register a Go sink",
 		probeKey + "type = org.apache.flume.interceptor.HostInterceptor":        "did you mean host?",
 		group + "a.sinkgroups.g.sinks = k j x":                                  "error: a.sinkgroups.g.sinks: there is no sink x",
 		"a.configfilters = h\na.configfilters.h.type = hadoop":                  "Flume's hadoop config filter is not supported",
@@ -150,7 +150,7 @@ func TestEachSlipIsReportedAtItsLine(t *testing.T) {
 			p, problems := load(t, with(lines))
 			assert.Contains(t, problems, want)
 			assert.Equal(t, want == "", problems == "", problems)
-			assert.NotContains(t, problems, "\n", "one slip, one problem")
+			assert.NotContains(t, problems, "\n", "one mistake, one problem")
 			assert.Equal(t, strings.Contains(problems, " error: "), p == nil)
 		})
 	}
@@ -173,7 +173,7 @@ func TestAFileThatCannotRunSaysWhy(t *testing.T) {
 		assert.Contains(t, problems, want)
 	}
 	_, _, err := loader.Load(t.Context(), options("absent", "https://me:pw@example.invalid/a"))
-	assert.ErrorContains(t, err, "absent: error: cannot read it")
+	assert.ErrorContains(t, err, "absent: error: cannot read the file")
 	assert.ErrorContains(t, err, "a URL is not supported")
 	assert.NotContains(t, err.Error(), "pw")
 }
@@ -181,14 +181,13 @@ func TestAFileThatCannotRunSaysWhy(t *testing.T) {
 func TestAgentsAreListedAndLoadedInWrittenOrder(t *testing.T) {
 	t.Chdir(t.TempDir())
 	require.NoError(t, os.WriteFile("f", []byte("z.sinks = k\n"+base), 0o600))
-	names, _, err := loader.Agents(options("f"))
-	require.NoError(t, err)
+	names := loader.Agents(options("f"))
 	assert.Equal(t, []string{"z", "a"}, names)
-	var sound []bool
+	var loaded []bool
 	for p := range loader.LoadEach(t.Context(), options("f")) {
-		sound = append(sound, p != nil)
+		loaded = append(loaded, p != nil)
 	}
-	assert.Equal(t, []bool{false, true}, sound)
+	assert.Equal(t, []bool{false, true}, loaded)
 }
 
 func TestHowAFileIsSavedOrSplitDoesNotChangeThePlan(t *testing.T) {

@@ -4,8 +4,6 @@
 package loader
 
 import (
-	"log/slog"
-
 	"example.com/millrace/agent/component"
 )
 
@@ -13,11 +11,11 @@ import (
 type Plan struct {
 	Agent string
 	// StateDir is this agent's own directory. Each component's is below it, as
-	// <role>s/<escaped name>: channels/c1, for one.
+	// <role>s/<escaped name>: for example, channels/c1.
 	StateDir string
 	Sources  []*Source
 	Channels []*Channel
-	// Groups has a group of one for each sink that the file puts in none.
+	// Groups includes a group of one for each sink that is in no sink group.
 	Groups []*Group
 	// Differences are the ways in which the agent will not behave as under Flume.
 	Differences []Difference
@@ -28,22 +26,17 @@ type Plan struct {
 
 // A Node is one configured component.
 type Node[T component.Component] struct {
-	Name string
+	// Setup has the name, log, counters and so on that the component was given.
+	component.Setup
 	// Type is the Name of its type in the registry.
 	Type      string
 	Component T
-	// These are what the component was given.
-	Counters   *component.Counters
-	Health     *component.Health
-	Goroutines *component.Goroutines
-	Log        *slog.Logger
-	StateDir   string
-	// Fingerprint is the same in two plans if the component's own keys are, with
-	// those of the parts inside it. A reload leaves such a component running.
+	// Fingerprint is a hash of the component's keys, including those of nested
+	// components. A reload leaves a component running if its fingerprint is unchanged.
 	Fingerprint [32]byte
 }
 
-// A Source is a source and the way from it to its channels.
+// A Source is a source with its interceptors, selector and channels.
 type Source struct {
 	Node[component.Source]
 	Interceptors []Node[component.Interceptor]
@@ -61,7 +54,7 @@ type Sink struct {
 }
 
 // A Group is the sinks that one processor drives. The node's name is the
-// group's, or empty for a lone sink's.
+// group's name, or empty for a sink that is in no sink group.
 type Group struct {
 	Node[component.SinkProcessor]
 	Sinks []*Sink

@@ -19,11 +19,11 @@ import (
 // A Finding is the result of trying one destination or path. Like a [Problem], it
 // holds no value that came from the environment, a -D argument or a filter.
 type Finding struct {
-	// Key starts the keys of the component, as a1.sinks.k1 does.
+	// Key is the component's prefix, such as a1.sinks.k1.
 	Key    string
 	Target string
 	Failed bool
-	// Detail is the cause of a failure, or else a remark, or empty.
+	// Detail is the cause of a failure, or else a note, or empty.
 	Detail string
 }
 
@@ -31,14 +31,14 @@ type Finding struct {
 //
 //	FAILED  a1.sinks.k1: directory /srv/out: cannot write to /srv: permission denied
 func (f Finding) String() string {
-	verdict, text := "ok", clip(f.Key)+": "+f.Target
+	status, text := "ok", shorten(f.Key)+": "+f.Target
 	if f.Detail != "" {
-		verdict, text = "note", text+": "+f.Detail
+		status, text = "note", text+": "+f.Detail
 	}
 	if f.Failed {
-		verdict = "FAILED"
+		status = "FAILED"
 	}
-	return console.Escape(fmt.Sprintf("%-6s  %s", verdict, text))
+	return console.Escape(fmt.Sprintf("%-6s  %s", status, text))
 }
 
 // A prober is a component that can be probed, and the secrets in its keys.
@@ -48,12 +48,12 @@ type prober struct {
 	secrets secrets
 }
 
-// probeGrace is how long a probe may take to report that its time is up. One that is
-// stuck for longer, as on a dead mount, is left behind.
+// probeGrace is how long a probe may take to return after its context ends. A probe
+// that is blocked for longer, as on a dead mount, is abandoned.
 const probeGrace = 2 * time.Second
 
 // Probe tries the state directory, and the destinations and paths of every
-// [component.Prober], all at once and until ctx ends. It writes nothing. The plan
+// [component.Prober], concurrently and until ctx ends. It writes nothing. The plan
 // must not be run afterwards.
 func (p *Plan) Probe(ctx context.Context) []Finding {
 	probers := append([]prober{{Prober: stateDirectory(p.StateDir), key: p.Agent}}, p.probers...)
@@ -99,7 +99,7 @@ func (p prober) probe(ctx context.Context) []component.Finding {
 	}
 }
 
-// describeFailure puts the reason why ctx ended in place of Go's words for it.
+// describeFailure replaces "context deadline exceeded" and the like with the cause of ctx.
 func describeFailure(ctx context.Context, err error) string {
 	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
 		return strings.Replace(err.Error(), ctx.Err().Error(), context.Cause(ctx).Error(), 1)

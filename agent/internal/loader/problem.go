@@ -21,7 +21,7 @@ const (
 	Note    Severity = "note" // needs no action, and comes last
 )
 
-// A Problem is a fault in a configuration. It holds no value that came from the
+// A Problem is an error, a warning or a note about a configuration. It holds no value that came from the
 // environment, a -D argument or a filter, so it is safe to log.
 type Problem struct {
 	// File and Line are empty for a key from [plan.Options.Properties], and Line for
@@ -44,12 +44,12 @@ func (p Problem) String() string {
 	if p.Line > 0 {
 		place = fmt.Sprintf("%s:%d", p.File, p.Line)
 	}
-	parts := []string{place, string(p.Severity), clip(p.Key), p.Message}
+	parts := []string{place, string(p.Severity), shorten(p.Key), p.Message}
 	return console.Escape(strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), ": "))
 }
 
-// Log writes the warnings and notes among problems. The errors are in the error of
-// [Load], and a warning may explain one, as an unknown key does a missing one.
+// Log writes the warnings and notes among problems; [Load] returns the errors. Call it
+// after a failed load too, because a misspelled key may explain a missing one.
 func Log(log *slog.Logger, problems []Problem) {
 	for _, p := range problems {
 		severity := p.Severity
@@ -64,16 +64,16 @@ func Log(log *slog.Logger, problems []Problem) {
 	}
 }
 
-// closingRank sorts notes after everything else.
-func (p Problem) closingRank() int {
+// rank sorts notes after everything else.
+func (p Problem) rank() int {
 	if p.Severity == Note {
 		return 1
 	}
 	return 0
 }
 
-// clip shortens a user's text for a message.
-func clip(text string) string {
+// shorten shortens a user's text for a message.
+func shorten(text string) string {
 	const longest = 200
 	if len(text) > longest {
 		return strings.ToValidUTF8(text[:longest], "") + "..."
@@ -81,35 +81,32 @@ func clip(text string) string {
 	return text
 }
 
-// A report collects what there is to say of one agent.
+// A report collects the problems of one agent, and its differences from Flume.
 type report struct {
 	problems    []Problem
 	differences []Difference
+	// notRunByFlume are the differences that are listed first, because events will flow
+	// where they did not under Flume.
+	notRunByFlume []Difference
 }
 
 func (r *report) warn(at *setting, format string, args ...any) {
-	r.add(at, Warning, fmt.Sprintf(format, args...))
+	r.add(at, Warning, fmt.Sprintf(format, args...), "")
 }
 
 func (r *report) fail(at *setting, format string, args ...any) {
-	r.add(at, Error, fmt.Sprintf(format, args...))
+	r.add(at, Error, fmt.Sprintf(format, args...), "")
 }
 
-func (r *report) failWithAdvice(at *setting, message, advice string) {
-	r.add(at, Error, message)
-	r.problems[len(r.problems)-1].Advice = advice
+func (r *report) add(at *setting, severity Severity, message, advice string) {
+	r.problems = append(r.problems, Problem{File: at.file, Line: at.line, Key: at.key, Severity: severity, Message: message, Advice: advice})
 }
 
-func (r *report) add(at *setting, severity Severity, message string) {
-	r.problems = append(r.problems, Problem{File: at.file, Line: at.line, Key: at.key, Severity: severity, Message: message})
-}
-
-// finish returns the problems in the order of files and their lines, and an
-// error that lists those that are errors.
-func (r *report) finish(files []string) ([]Problem, error) {
+// finish sorts the problems by file and line, and returns those that are errors.
+func (r *report) finish(files []string) error {
 	slices.SortFunc(r.problems, func(a, b Problem) int {
 		return cmp.Or(
-			cmp.Compare(a.closingRank(), b.closingRank()),
+			cmp.Compare(a.rank(), b.rank()),
 			cmp.Compare(slices.Index(files, a.File), slices.Index(files, b.File)),
 			cmp.Compare(a.Line, b.Line), cmp.Compare(a.Key, b.Key),
 			cmp.Compare(a.Severity, b.Severity), cmp.Compare(a.Message, b.Message))
@@ -121,5 +118,5 @@ func (r *report) finish(files []string) ([]Problem, error) {
 			errs = append(errs, errors.New(p.String()))
 		}
 	}
-	return r.problems, errors.Join(errs...)
+	return errors.Join(errs...)
 }

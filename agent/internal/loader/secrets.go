@@ -7,20 +7,20 @@ import (
 	"strings"
 )
 
-// secrets are texts that no message may show, each with what is shown in its
-// place. A NUL follows both, so joining two sets is concatenation.
+// secrets are texts that no message may show, each paired with the text that is
+// shown instead. A NUL ends each text, so two sets can be joined by concatenation.
 type secrets string
 
 const masked = "***"
 
 var (
 	word = regexp.MustCompile(`[\pL\pN]+`)
-	// plainReference matches a reference that is fit to stand for its value.
+	// plainReference matches a reference that is safe to show in place of its value.
 	plainReference  = regexp.MustCompile(`\$\{[\w.:-]+\}`)
 	referenceOrWord = regexp.MustCompile(plainReference.String() + "|" + word.String())
 	// compound matches words that are joined as in a path or a host's name.
 	compound = regexp.MustCompile(`[\pL\pN/\\._-]+`)
-	// authority matches the start of a URL. Its scheme is no secret.
+	// authority matches the start of a URL. Its scheme is not secret.
 	authority   = regexp.MustCompile(`\b[a-z][a-z\d+]*://([^/\s]*)`)
 	messagePart = regexp.MustCompile(plainReference.String() + `|"(?:[^"\\]|\\.)*"|` + compound.String())
 )
@@ -44,9 +44,9 @@ func (s secrets) mask(message string) string { return s.masker()(message) }
 // masker returns [secrets.mask], prepared for many messages.
 //
 // A parser may repeat a part of its input, or change its letter case, so parts of a
-// secret are hidden too. But a word of a path is also a word of English, and masking
-// "file" in our own sentences would garble them, and so give it away. A word is
-// therefore hidden only where it shows as a part of the value.
+// secret are hidden too. But a word in a path may also be an English word. Masking
+// "file" in our own sentences would garble them, and would also reveal the word. A word
+// is therefore hidden only where it appears as part of the value.
 func (s secrets) masker() func(message string) string {
 	if s == "" {
 		return func(message string) string { return message }
@@ -56,7 +56,7 @@ func (s secrets) masker() func(message string) string {
 	for pair := range slices.Chunk(strings.Split(strings.TrimSuffix(string(s), "\x00"), "\x00"), 2) {
 		text, reference := strings.TrimSpace(pair[0]), pair[1]
 		m.references[reference] = true
-		m.learn(strings.ToLower(text))
+		m.addParts(strings.ToLower(text))
 		if text == word.FindString(text) { // it must not be found inside longer words
 			m.items[strings.ToLower(text)] = reference
 		} else {
@@ -73,13 +73,13 @@ type masker struct {
 	// words are hidden between quotes and after a leading slash.
 	words map[string]bool
 	// items are words that a parser could cut out, such as a host or a name in a
-	// list. They are hidden anywhere, as the text that they map to.
+	// list. They are replaced anywhere by the text that they map to.
 	items map[string]string
-	// pairs are neighbouring words with what joins them, and are hidden anywhere.
+	// pairs are neighbouring words with the separator between them, and are hidden anywhere.
 	pairs map[string]bool
 }
 
-func (m *masker) learn(secret string) {
+func (m *masker) addParts(secret string) {
 	for _, piece := range compound.FindAllString(authority.ReplaceAllString(secret, " $1 /"), -1) {
 		spans := word.FindAllStringIndex(piece, -1)
 		for i, span := range spans {
@@ -105,7 +105,7 @@ func (m *masker) maskParts(message string) string {
 	})
 }
 
-// maskWords takes a quotation, or a compound such as a path.
+// maskWords masks a quoted string, or a compound such as a path.
 func (m *masker) maskWords(part string) string {
 	isValue := strings.ContainsAny(part[:1], `"/\`)
 	spans := referenceOrWord.FindAllStringIndex(part, -1)

@@ -6,17 +6,17 @@ import (
 )
 
 // A section is the settings under one prefix, such as a1.sources.r1. Each step
-// of loading cuts out those that it understands, so the rest are unknown.
+// of loading removes the settings that it understands, so those that remain are unknown.
 type section struct {
 	name    string // the last part of the prefix
 	prefix  string
 	entries []entry
 	// anchor is where to report a key that is missing.
 	anchor *setting
-	// filtered is whether its values may ask a filter.
+	// filtered is whether its values may refer to a config filter.
 	filtered bool
-	// These are what Flume would read, once the component is built. Each is 0 if its
-	// type has no such limit.
+	// These are the values that Flume would read, set when the component is built. Each
+	// is 0 if the type has no such limit.
 	flumeBatchSize, flumeTransactionCapacity int
 }
 
@@ -46,17 +46,15 @@ func (s *section) remove(match func(rest string) bool) (removed []entry) {
 	return removed
 }
 
-// only cuts out the keys with these names, in any letter case.
-func (s *section) only(names ...string) *section {
+// cutKey moves the key called name, in any letter case, to a section of its own.
+func (s *section) cutKey(name string) *section {
 	part := *s
-	part.entries = s.remove(func(rest string) bool {
-		return slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, rest) })
-	})
+	part.entries = s.remove(func(rest string) bool { return strings.EqualFold(name, rest) })
 	return &part
 }
 
-// below cuts out the keys that start with name, in any letter case, and a dot.
-func (s *section) below(name string, r *report) *section {
+// cutPrefix moves the keys that start with name, in any letter case, and a dot to a new section.
+func (s *section) cutPrefix(name string, r *report) *section {
 	entries := s.remove(func(rest string) bool {
 		first, _, nested := strings.Cut(rest, ".")
 		return nested && strings.EqualFold(first, name)
@@ -70,20 +68,20 @@ func (s *section) below(name string, r *report) *section {
 		first, rest, _ := strings.Cut(e.rest, ".")
 		if exact := name + "." + rest; first != name {
 			if taken[exact] {
-				r.warn(e.setting, "ignored, because %s is also set", clip(exact))
+				r.warn(e.setting, "ignored, because %s is also set", shorten(exact))
 				continue
 			}
 			taken[exact] = true
-			r.otherCase(e.setting, name)
+			r.warnOfOtherCase(e.setting, name)
 		}
 		kept = append(kept, entry{rest, e.setting})
 	}
 	return s.child(name, kept)
 }
 
-func (r *report) otherCase(at *setting, meant string) {
-	r.warn(at, "taken as %s; Flume ignores a key in another letter case", clip(meant))
-	r.differ(at.key, differsInCase)
+func (r *report) warnOfOtherCase(at *setting, meant string) {
+	r.warn(at, "taken as %s; Flume ignores a key in another letter case", shorten(meant))
+	r.noteDifference(at.key, differsInCase)
 }
 
 // split moves each key of the form name.rest to a section of that name.
@@ -117,7 +115,7 @@ func (s *section) locator() locator {
 	return locator{s, byKey}
 }
 
-// find returns the setting of key or, if it has none, a stand-in on the line of
+// find returns the setting of key or, if key is not set, a placeholder on the line of
 // the section's anchor.
 func (l locator) find(key string) *setting {
 	for _, spelling := range []string{key, strings.ToLower(key)} {

@@ -6,12 +6,14 @@ import (
 	"os/user"
 	"strings"
 	"time"
+
+	"example.com/millrace/agent/internal/javatime"
 )
 
-// The limits of substitution, which could otherwise double a value at each line.
+// The limits of substitution, without which each line could double a value.
 const (
 	maxDepth    = 64
-	maxExpanded = 16 << 20 // bytes that references stand for, in all
+	maxExpanded = 16 << 20 // total bytes of substituted text
 )
 
 // A value is text after substitution.
@@ -46,17 +48,17 @@ func (u *substituter) resolve(s *setting) value {
 	if v, ok := u.done[s]; ok {
 		return v
 	}
-	for _, remark := range s.remarks {
-		u.report.warn(s, "%s", remark)
+	for _, warning := range s.warnings {
+		u.report.warn(s, "%s", warning)
 	}
 	if s.unescapedUnicode {
-		u.report.differ(s.key, differsInEncoding)
+		u.report.noteDifference(s.key, differsInEncoding)
 	}
 	u.open[s] = true
 	x, _ := u.expand(s, s.raw)
 	delete(u.open, s)
 	for _, reference := range x.unresolved {
-		u.report.warn(s, "%s has no value, and stays as text", clip(reference))
+		u.report.warn(s, "%s has no value, so it is kept as literal text", shorten(reference))
 	}
 	u.done[s] = x.value()
 	return u.done[s]
@@ -95,7 +97,7 @@ func (u *substituter) expand(s *setting, text string, stops ...string) (x expans
 	return x, ""
 }
 
-// reference adds to x what the ${...} at the start of text stands for.
+// reference adds to x the value of the ${...} at the start of text.
 func (u *substituter) reference(s *setting, text string, x *expansion) (rest string) {
 	if u.depth == maxDepth {
 		u.report.fail(s, "references are nested more than %d deep", maxDepth)
@@ -114,7 +116,7 @@ func (u *substituter) reference(s *setting, text string, x *expansion) (rest str
 	written := text[:len(text)-len(rest)]
 	if !closed {
 		x.add(value{text: written})
-		x.unresolved = append(x.unresolved, "a ${ with no }")
+		x.unresolved = append(x.unresolved, "a ${ without a closing }")
 		return rest
 	}
 
@@ -122,32 +124,33 @@ func (u *substituter) reference(s *setting, text string, x *expansion) (rest str
 	switch {
 	case found:
 		if other := u.doc.byKey[string(name.text)]; other != nil && !u.open[other] {
-			u.report.differ(s.key, differsInOrder)
+			u.report.noteDifference(s.key, differsInOrder)
 		}
 	case hasFallback:
 		v = fallback.value()
 		x.unresolved = append(x.unresolved, fallback.unresolved...)
 	case err != nil:
-		u.report.fail(s, "%s: %s", clip(written), secrets(name.secrets).mask(err.Error()))
+		u.report.fail(s, "%s: %s", shorten(written), secrets(name.secrets).mask(err.Error()))
 	case filterReference.MatchString("${" + string(name.text) + "}"):
-		v = value{"${" + string(name.text) + "}", secrets(name.secrets)} // for the filters
+		v = value{"${" + string(name.text) + "}", secrets(name.secrets)} // loader.value resolves it later
 	default:
 		v = value{text: written}
 		x.unresolved = append(x.unresolved, written)
 	}
-	if u.spend(s, v) {
+	if u.charge(s, v) {
 		x.add(v)
 	}
 	return rest
 }
 
-// spend counts v against the limit, and reports whether it is within it.
-func (u *substituter) spend(s *setting, v value) bool {
+// charge counts v against maxExpanded, and reports whether the total is still within that limit.
+func (u *substituter) charge(s *setting, v value) bool {
 	if u.expanded > maxExpanded {
 		return false
 	}
-	if u.expanded += len(v.text) + len(v.secrets); u.expanded > maxExpanded {
-		u.report.fail(s, "the references stand for more than %d MiB in all", maxExpanded>>20)
+	u.expanded += len(v.text) + len(v.secrets)
+	if u.expanded > maxExpanded {
+		u.report.fail(s, "the references expand to more than %d MiB in total", maxExpanded>>20)
 	}
 	return u.expanded <= maxExpanded
 }
@@ -169,8 +172,11 @@ func (u *substituter) lookup(named value) (v value, found bool, err error) {
 		text := systemProperty(rest)
 		return value{text: text}, text != "", nil
 	case "date:":
-		text, err := formatDate(rest, u.now)
-		return value{text: text}, err == nil, err
+		formatter, err := javatime.NewFormatter(rest, javatime.SimpleDateFormat)
+		if err != nil {
+			return value{}, false, err
+		}
+		return value{text: formatter.Format(u.now)}, true, nil
 	}
 	s := u.doc.byKey[name]
 	if s != nil && !u.open[s] {
@@ -182,13 +188,13 @@ func (u *substituter) lookup(named value) (v value, found bool, err error) {
 		}
 	}
 	if s != nil {
-		return value{}, false, fmt.Errorf("the value of %s depends on itself", clip(name))
+		return value{}, false, fmt.Errorf("the value of %s depends on itself", shorten(name))
 	}
 	return value{}, false, nil
 }
 
-// systemProperty returns those of a JVM's own properties that mean something
-// without one, or "".
+// systemProperty returns a JVM system property that has a meaning
+// outside a JVM, or "".
 func systemProperty(name string) (text string) {
 	switch name {
 	case "user.home":

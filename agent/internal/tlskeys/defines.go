@@ -9,7 +9,7 @@ import (
 	"example.com/millrace/internal/rpc/tlsconfig"
 )
 
-// The JVM's own properties that narrow TLS. They are not read here.
+// The JVM's own properties that restrict TLS. They are not read here.
 var (
 	jvmProtocols = []string{"https.protocols", "jdk.tls.client.protocols", "jdk.tls.server.protocols"}
 	jvmSuites    = []string{"https.cipherSuites", "jdk.tls.client.cipherSuites", "jdk.tls.server.cipherSuites"}
@@ -17,12 +17,12 @@ var (
 
 const jvmRevocation = "com.sun.net.ssl.checkRevocation"
 
-// CheckDefine returns the fault of a -D property that asks the agent for a
-// protection and would be ignored, or nil.
+// CheckDefine returns an error for a -D property that asks for a security setting
+// and would be ignored, or nil.
 //
-// It judges only names that are addressed to the agent or to Java's TLS. Others may
+// It checks only names that are meant for the agent or to Java's TLS. Others may
 // be variables for a JAAS or Hadoop file, or be for parts of a JVM, such as JMX,
-// that do not exist here. The monitoring server checks its own.
+// that do not exist here. The monitoring server checks its own properties.
 func CheckDefine(defines map[string]string, name string) *config.ConfigError {
 	refuse := func(want string) *config.ConfigError {
 		return &config.ConfigError{Key: name, Err: config.ErrIgnoredSecurity, Want: want}
@@ -32,13 +32,13 @@ func CheckDefine(defines map[string]string, name string) *config.ConfigError {
 	case value == "", isGlobal(name), hasPrefix("flume.monitoring."):
 	case slices.Contains(jvmProtocols, name):
 		if !strings.Contains(value, "TLSv1.2") { // the oldest that is on by default
-			return refuse("-D" + globals[tlsconfig.KeyIncludeProtocols].property + " in its place")
+			return refuse("-D" + globals[tlsconfig.KeyIncludeProtocols].property + " instead")
 		}
 	case slices.Contains(jvmSuites, name):
-		return refuse("-D" + globals[tlsconfig.KeyIncludeCipherSuites].property + " in its place")
+		return refuse("-D" + globals[tlsconfig.KeyIncludeCipherSuites].property + " instead")
 	case name == jvmRevocation, slices.ContainsFunc([]string{"flume.", "millrace.", "javax.net.ssl."}, hasPrefix):
-		wrong, _ := errors.AsType[*config.ConfigError](config.Properties(defines).CheckIgnored(name))
-		return wrong
+		configErr, _ := errors.AsType[*config.ConfigError](config.Properties(defines).CheckIgnored(name))
+		return configErr
 	}
 	return nil
 }

@@ -7,7 +7,7 @@ import (
 	"example.com/millrace/internal/rpc/tlsconfig"
 )
 
-// A global is a -D property, and the variable that stands in for it.
+// A global is a -D property, and the environment variable that is used if it is not set.
 type global struct{ property, variable string }
 
 // The stores' types are left out, because a file's content says what it is.
@@ -25,8 +25,8 @@ var globals = map[string]global{
 // Fallbacks returns the TLS keys that the agent's -D properties imply, or else
 // the FLUME_SSL_* variables. They are for components that have ssl = true.
 //
-// As in Flume, a server gets the keystore and a client the truststore. The
-// other way round, they would turn on mutual TLS that nobody asked for.
+// As in Flume, a server gets the keystore and a client the truststore. Giving
+// either the other store would turn on mutual TLS, which the user did not ask for.
 func Fallbacks(defines map[string]string, server bool) config.Properties {
 	props := config.Properties{}
 	for key, g := range globals {

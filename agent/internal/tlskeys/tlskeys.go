@@ -1,5 +1,5 @@
 // Package tlskeys gives sources and sinks their TLS keys, read as a Flume agent
-// reads them: with global fallbacks, and with keys left over beside ssl = false.
+// reads them: with global fallbacks, and with unused keys allowed beside ssl = false.
 //
 // A component holds a [TLS], declares its ServerKeys or ClientKeys, and calls
 // Server or Client when it is configured.
@@ -9,6 +9,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 
 	"example.com/millrace/agent/component"
@@ -16,8 +17,8 @@ import (
 	"example.com/millrace/internal/rpc/tlsconfig"
 )
 
-// A Switch is a key that turns on a protection. Unlike a bool, it tells a
-// choice to go without from an oversight.
+// A Switch is a key that turns on a protection. Unlike a bool, it distinguishes
+// an explicit false from a key that the user forgot to set.
 type Switch string
 
 // The values of a Switch that is set.
@@ -31,17 +32,17 @@ func (s *Switch) Key(name, help string) *config.Setting[Switch] {
 	return config.Enum(s, name, help, config.Choice(On), config.Choice(Off))
 }
 
-// Idle reports a key that does nothing because the switch called name is not
+// ReportUnused reports a key that does nothing because the switch called name is not
 // on. That is a warning if it is off, and an error if it is unset, since the
 // author of the key may then expect a protection that is not there.
-func (s Switch) Idle(setup *component.Setup, name, key string) error {
+func (s Switch) ReportUnused(setup *component.Setup, name, key string) error {
 	if s == Off {
 		setup.Warn(key, "has no effect, because "+name+" is false")
 		return nil
 	}
 	return &config.ConfigError{
 		Key: key, Err: errors.New("has no effect, because " + name + " is not set"),
-		Want: name + " = true, or " + name + " = false to go without",
+		Want: name + " = true, or " + name + " = false to confirm that it is off",
 	}
 }
 
@@ -69,63 +70,56 @@ func without(keys []config.Key, names ...string) []config.Key {
 
 // Server is like [tlsconfig.Settings.Server], with the [Fallbacks] applied.
 func (t *TLS) Server(setup *component.Setup) (*tls.Config, error) {
-	if t.ssl != On {
-		return nil, t.reportIdle(setup)
-	}
-	settings, filled, err := t.complete(setup, true)
-	if err != nil {
-		return nil, err
-	}
-	cfg, err := settings.Server(setup.Log)
-	return cfg, nameGlobals(err, filled)
+	return configure(t, setup, true, (*tlsconfig.Settings).Server)
 }
 
 // Client is like [tlsconfig.Settings.Client], with the [Fallbacks] applied.
 func (t *TLS) Client(setup *component.Setup) (func() *tls.Config, error) {
+	return configure(t, setup, false, (*tlsconfig.Settings).Client)
+}
+
+// configure calls build on t's settings with the fallbacks applied, if ssl is on.
+func configure[T any](t *TLS, setup *component.Setup, server bool, build func(*tlsconfig.Settings, *slog.Logger) (T, error)) (result T, err error) {
 	if t.ssl != On {
-		return nil, t.reportIdle(setup)
+		return result, t.reportUnused(setup)
 	}
-	settings, filled, err := t.complete(setup, false)
-	if err != nil {
-		return nil, err
-	}
-	current, err := settings.Client(setup.Log)
-	return current, nameGlobals(err, filled)
-}
-
-func (t *TLS) complete(setup *component.Setup, server bool) (settings tlsconfig.Settings, filled []string, err error) {
-	settings = t.settings
+	settings := t.settings
 	settings.Enabled = true
-	filled, err = settings.Fill(Fallbacks(setup.Defines, server))
-	return settings, filled, err
+	filled, err := settings.Fill(Fallbacks(setup.Defines, server))
+	if err != nil {
+		return result, err
+	}
+	result, err = build(&settings, setup.Log)
+	return result, nameGlobals(err, filled)
 }
 
-// reportIdle takes only a store for a sign that TLS was meant to be on. Files
-// made from a template have exclude-protocols and the like either way.
-func (t *TLS) reportIdle(setup *component.Setup) error {
+// reportUnused reports the TLS keys that are set while ssl is not on. Only a keystore or
+// a truststore shows that the user wanted TLS: files made from a template have keys
+// such as exclude-protocols either way.
+func (t *TLS) reportUnused(setup *component.Setup) error {
 	var errs []error
 	for _, key := range t.settings.Ignored() {
 		ssl := Off
 		if key == tlsconfig.KeyKeystore || key == tlsconfig.KeyTruststore {
 			ssl = t.ssl
 		}
-		errs = append(errs, ssl.Idle(setup, tlsconfig.KeySSL, key))
+		errs = append(errs, ssl.ReportUnused(setup, tlsconfig.KeySSL, key))
 	}
 	return errors.Join(errs...)
 }
 
-// nameGlobals says where a faulty value came from, if it is not in the file.
+// nameGlobals adds the origin of an invalid value that came from a fallback.
 func nameGlobals(err error, filled []string) error {
 	for _, fault := range component.Faults(err) {
-		wrong, ok := errors.AsType[*config.ConfigError](fault)
-		if !ok || !slices.Contains(filled, wrong.Key) {
+		configErr, ok := errors.AsType[*config.ConfigError](fault)
+		if !ok || !slices.Contains(filled, configErr.Key) {
 			continue
 		}
-		origin := fmt.Errorf("taken from -D%s or $%s", globals[wrong.Key].property, globals[wrong.Key].variable)
-		if wrong.Err != nil {
-			origin = fmt.Errorf("%w: %w", origin, wrong.Err)
+		origin := fmt.Errorf("taken from -D%s or $%s", globals[configErr.Key].property, globals[configErr.Key].variable)
+		if configErr.Err != nil {
+			origin = fmt.Errorf("%w: %w", origin, configErr.Err)
 		}
-		wrong.Err = origin
+		configErr.Err = origin
 	}
 	return err
 }

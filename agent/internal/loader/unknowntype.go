@@ -13,7 +13,7 @@ import (
 
 const flume = "org.apache.flume."
 
-// unsupported has the classes of Flume's other types, by their usual names. It is
+// unsupported has the classes of Flume's types that Millrace lacks, by their usual names. It is
 // consulted only for a name that the registry lacks.
 var unsupported = map[*role]map[string]string{
 	sourceRole: {
@@ -40,14 +40,15 @@ var unsupported = map[*role]map[string]string{
 	filterRole:      {"hadoop": "configfilter.HadoopCredentialStoreConfigFilter"},
 }
 
-// explainType says why none of types is called name, which the message gives as
-// shown. It guesses only at spelling: the name of a class does not say what it does.
+// explainType returns the error message for a name that is not in types. shown is
+// name with its secrets masked. It suggests only other spellings, because the name of
+// a class does not say what the class does.
 func explainType[T component.Component](r *role, types component.Types[T], name, shown string) string {
 	var names []string
 	for _, t := range types {
 		names = append(names, t.Name)
 	}
-	available := "; there are " + strings.Join(slices.Compact(slices.Sorted(slices.Values(names))), ", ")
+	available := "; available types: " + strings.Join(slices.Compact(slices.Sorted(slices.Values(names))), ", ")
 	for usual, class := range unsupported[r] {
 		if strings.EqualFold(name, usual) || strings.EqualFold(name, flume+class) {
 			return fmt.Sprintf("Flume's %s %s is not supported%s", shown, r.noun, available)
@@ -59,7 +60,7 @@ func explainType[T component.Component](r *role, types component.Types[T], name,
 	if meant := typeOfClass(types, name); meant != "" {
 		return fmt.Sprintf("there is no %s of type %q%s", r.noun, shown, didYouMean(meant))
 	}
-	return fmt.Sprintf("cannot run the Java class %s; a Go %s can be registered under its name (see docs/embedding.md)", shown, r.noun)
+	return fmt.Sprintf("cannot run the Java class %s; you can register a Go %s under that name (see docs/embedding.md)", shown, r.noun)
 }
 
 // outerClass returns a.b.c for a.b.C$Builder.
@@ -85,7 +86,7 @@ func offerRecipes[T component.Component](types component.Types[T], class, prefix
 			fmt.Fprintf(&advice, "  If it %s, use these lines instead:\n", recipe.Job)
 			for _, line := range append([]string{"type = " + t.Name}, recipe.Lines...) {
 				if !strings.HasPrefix(line, "#") {
-					line = clip(prefix) + "." + line
+					line = shorten(prefix) + "." + line
 				}
 				fmt.Fprintf(&advice, "    %s\n", console.Escape(line))
 			}
@@ -94,8 +95,8 @@ func offerRecipes[T component.Component](types component.Types[T], class, prefix
 	return advice.String()
 }
 
-// typeOfClass returns the name of the type that stands for class, whether or not
-// that is written with its builder, or "".
+// typeOfClass returns the name of the type that replaces class, which may be
+// written with or without $Builder, or "".
 func typeOfClass[T component.Component](types component.Types[T], class string) string {
 	for _, t := range types {
 		if slices.ContainsFunc(t.Aliases, func(alias string) bool { return outerClass(alias) == outerClass(class) }) {

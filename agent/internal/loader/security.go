@@ -9,8 +9,8 @@ import (
 	"example.com/millrace/config"
 )
 
-// ignore reports a setting that no component gets. key is its name without those
-// of the agent and the component, which say nothing about security.
+// ignore reports a setting that no component receives. key omits the names of the
+// agent and the component, because the user may call those "secure" or "auth".
 func (r *report) ignore(at *setting, key, reason, hint string) {
 	if looksLikeSecurity(key, at) {
 		r.fail(at, "%v%s", config.ErrIgnoredSecurity, hint)
@@ -23,9 +23,9 @@ func looksLikeSecurity(key string, at *setting) bool {
 	return config.Properties{key: at.raw}.CheckIgnored(key) != nil
 }
 
-// isStraySecurity reports whether s, which starts with no agent's name, is a security
-// setting for a component that some agent has, with that name wrong or left out.
-func (d *document) isStraySecurity(s *setting) bool {
+// isMisplacedSecurity reports whether s, which starts with no agent's name, is a security
+// setting for a component that some agent has, with the agent's name wrong or missing.
+func (d *document) isMisplacedSecurity(s *setting) bool {
 	parts := strings.Split(s.key, ".")
 	at := slices.IndexFunc(parts, func(part string) bool { return slices.Contains(lists, part) })
 	if at < 0 || at > 1 || len(parts) < at+3 || !looksLikeSecurity(strings.Join(parts[at+2:], "."), s) {
@@ -36,20 +36,13 @@ func (d *document) isStraySecurity(s *setting) bool {
 }
 
 // checkDefines refuses a -D property that looks like a security setting, unless it
-// is obeyed or a value refers to it.
+// takes effect or a value refers to it.
 func (l *loader) checkDefines() {
 	for _, name := range slices.Sorted(maps.Keys(l.opts.Defines)) {
 		refersToIt := func(s *setting) bool { return strings.Contains(s.raw, ":"+name) }
-		wrong := tlskeys.CheckDefine(l.opts.Defines, name)
-		if wrong != nil && !slices.ContainsFunc(l.substituter.doc.settings, refersToIt) {
-			l.fail(&setting{key: "-D" + name}, "%v; want %s", wrong.Err, wrong.Want)
+		configErr := tlskeys.CheckDefine(l.opts.Defines, name)
+		if configErr != nil && !slices.ContainsFunc(l.substituter.doc.settings, refersToIt) {
+			l.fail(&setting{key: "-D" + name}, "%v; want %s", configErr.Err, configErr.Want)
 		}
-	}
-}
-
-// noteHarmlessKeys says in one line what would otherwise bury the warnings.
-func (l *loader) noteHarmlessKeys() {
-	if names := slices.Compact(slices.Sorted(slices.Values(l.harmless))); len(names) > 0 {
-		l.add(&setting{key: l.opts.Agent}, Note, "these keys have no effect here, and are harmless: "+clip(strings.Join(names, ", ")))
 	}
 }

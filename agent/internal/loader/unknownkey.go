@@ -14,8 +14,8 @@ const unknownKey = "unknown key, ignored"
 
 var variableReference = regexp.MustCompile(`\$\{([^${}:]+)`)
 
-// divide returns each agent's keys, and warns of those that serve none.
-func divide(doc *document, r *report) map[string]*section {
+// splitByAgent returns each agent's keys, and warns of keys that belong to no agent.
+func splitByAgent(doc *document, r *report) map[string]*section {
 	variables, explained := map[string]bool{}, map[string]bool{}
 	for _, s := range doc.settings {
 		for _, match := range variableReference.FindAllStringSubmatch(s.raw, -1) {
@@ -35,12 +35,12 @@ func divide(doc *document, r *report) map[string]*section {
 		case own != nil:
 			own.anchor = cmp.Or(own.anchor, s)
 			own.entries = append(own.entries, entry{rest, s})
-		case doc.isStraySecurity(s):
+		case doc.isMisplacedSecurity(s):
 			r.fail(s, "%v, because it starts with no agent's name; defined: %s", config.ErrIgnoredSecurity, doc.agentNames())
 		case explained[first]:
 		case ofComponent:
 			explained[first] = true
-			r.warn(s, "ignored, because there is no agent %q; defined: %s", clip(first), doc.agentNames())
+			r.warn(s, "ignored, because there is no agent %q; defined: %s", shorten(first), doc.agentNames())
 		default:
 			r.warn(s, "ignored, because it starts with no agent's name and no value refers to it")
 		}
@@ -48,8 +48,8 @@ func divide(doc *document, r *report) map[string]*section {
 	return sections
 }
 
-// reportStrays explains the agent's keys that are under none of its lists.
-func (l *loader) reportStrays(s *section, rosters map[*role]roster) {
+// reportUnknownKeys reports the agent's keys that are under none of its lists of components.
+func (l *loader) reportUnknownKeys(s *section, byRole map[*role]componentList) {
 	for _, e := range s.entries {
 		first, _, _ := strings.Cut(e.rest, ".")
 		meant, key := "", e.rest
@@ -57,15 +57,22 @@ func (l *loader) reportStrays(s *section, rosters map[*role]roster) {
 			meant, key = list+e.rest[len(first):], afterDots(e.rest, 2)
 		}
 		for _, r := range []*role{groupRole, channelRole, sinkRole, sourceRole} {
-			if rosters[r].listed[first] {
+			if byRole[r].listed[first] {
 				meant, key = r.list+"."+e.rest, afterDots(e.rest, 1)
 			}
 		}
 		hint := ""
 		if meant != "" {
-			hint = didYouMean(clip(s.prefix + "." + meant))
+			hint = didYouMean(shorten(s.prefix + "." + meant))
 		}
 		l.ignore(e.setting, key, unknownKey, hint)
+	}
+}
+
+// noteHarmlessKeys lists them in one note, so that they do not bury the real warnings.
+func (l *loader) noteHarmlessKeys() {
+	if names := slices.Compact(slices.Sorted(slices.Values(l.harmless))); len(names) > 0 {
+		l.add(&setting{key: l.opts.Agent}, Note, "these keys have no effect here, and are harmless: "+shorten(strings.Join(names, ", ")), "")
 	}
 }
 
@@ -82,43 +89,43 @@ func didYouMean(name string) string {
 	return "; did you mean " + name + "?"
 }
 
-// reportUnlisted explains settings that belong to no listed component. They may
-// really be keys whose component's name was left out.
-func (l *loader) reportUnlisted(ro roster, all, part *section) {
-	reason := "ignored, because " + clip(part.name) + " is not listed in " + clip(all.prefix)
+// reportUnlisted explains settings that belong to no listed component. They may be keys
+// from which the user omitted the component's name.
+func (l *loader) reportUnlisted(list componentList, all, part *section) {
+	reason := "ignored, because " + shorten(part.name) + " is not listed in " + shorten(all.prefix)
 	key := part.name + "." + part.entries[0].rest
 	hasType := slices.ContainsFunc(part.entries, func(e entry) bool { return e.rest == "type" })
 	switch nested := part.name == "selector" || part.name == interceptorRole.list; {
 	case nested && all.name != sourceRole.list:
-		l.warn(part.anchor, "%s%s", reason, didYouMean(clip(l.opts.Agent+".sources.<name>."+key)))
+		l.warn(part.anchor, "%s%s", reason, didYouMean(shorten(l.opts.Agent+".sources.<name>."+key)))
 	case nested, part.name == "processor":
-		l.warn(part.anchor, "%s%s", reason, didYouMean(ro.example(all, key)))
+		l.warn(part.anchor, "%s%s", reason, didYouMean(list.example(all, key)))
 	case !hasType && len(l.ownersOf(key)) > 0:
 		for _, e := range part.entries {
 			key := part.name + "." + e.rest
-			l.ignore(e.setting, key, reason, didYouMean(ro.example(all, key)))
+			l.ignore(e.setting, key, reason, didYouMean(list.example(all, key)))
 		}
 	default:
 		l.warn(part.anchor, "%s", reason)
 		for _, e := range part.entries {
-			// With no type it is no spare component, so its name is probably misspelt.
+			// A component that is deliberately unlisted has a type, so this name is probably misspelled.
 			if !hasType && looksLikeSecurity(e.rest, e.setting) {
-				l.fail(e.setting, "%v, because %s is not listed", config.ErrIgnoredSecurity, clip(part.name))
+				l.fail(e.setting, "%v, because %s is not listed", config.ErrIgnoredSecurity, shorten(part.name))
 			}
 		}
 	}
 }
 
-// explainKey adds what the loader knows to a warning of an unknown key: a key of
-// the wiring that it resembles, or the types that do take it.
+// explainKey adds what the loader knows to a warning of an unknown key: a similar
+// key that the loader reads, or the types that have this key.
 func (l *loader) explainKey(r *role, w config.Warning) string {
-	if meant := nearestWiring(r, w.Key); meant != "" && w.Nearest == "" {
+	if meant := nearestLoaderKey(r, w.Key); meant != "" && w.Nearest == "" {
 		return unknownKey + didYouMean(meant)
 	}
 	return unknownKey + l.ownersHint(r, w.Key) + didYouMean(w.Nearest)
 }
 
-// ownersHint names some of the types that take key, by preference in the role r.
+// ownersHint names some of the types that have key, preferring those of the role r.
 func (l *loader) ownersHint(r *role, key string) string {
 	owners := l.ownersOf(key)
 	if peers := slices.DeleteFunc(slices.Clone(owners), func(o owner) bool { return o.role != r }); len(peers) > 0 {
@@ -131,29 +138,29 @@ func (l *loader) ownersHint(r *role, key string) string {
 	if names == nil {
 		return ""
 	}
-	return "; it belongs to " + strings.Join(names, " and ")
+	return "; it is a key of " + strings.Join(names, " and ")
 }
 
-func nearestWiring(r *role, key string) string {
+func nearestLoaderKey(r *role, key string) string {
 	if first, rest, ok := strings.Cut(key, "."); ok {
-		for _, wiring := range r.wiring {
-			inner, _, _ := strings.Cut(wiring, ".")
-			if inner == wiring && inner != interceptorRole.list {
+		for _, loaderKey := range r.loaderKeys {
+			inner, _, _ := strings.Cut(loaderKey, ".")
+			if inner == loaderKey && inner != interceptorRole.list {
 				continue
 			}
 			if config.Suggest(first, inner) != "" {
-				return clip(inner + "." + rest)
+				return shorten(inner + "." + rest)
 			}
 			if strings.HasPrefix(rest, inner+".") {
-				return clip(rest)
+				return shorten(rest)
 			}
 		}
 		return ""
 	}
-	return config.Suggest(key, r.wiring...)
+	return config.Suggest(key, r.loaderKeys...)
 }
 
-// An owner is a type that takes some key.
+// An owner is a type that has some key.
 type owner struct {
 	role     *role
 	typeName string

@@ -15,32 +15,28 @@ import (
 // build makes the component that s describes, from the keys that are left in s.
 // The node has a Type only if that succeeded.
 func build[T component.Component](l *loader, s *section, r *role, types component.Types[T], setup component.Setup) (node Node[T]) {
-	node = Node[T]{
-		Name: setup.Name, Counters: setup.Counters, Health: setup.Health, Goroutines: setup.Goroutines,
-		Log: setup.Log, StateDir: setup.StateDir, Fingerprint: l.fingerprint(s),
-	}
+	node = Node[T]{Setup: setup, Fingerprint: l.fingerprint(s)}
 
 	name := types.DefaultName()
 	typeKey := config.String(&name, "type", "").Word()
 	if name == "" {
 		typeKey.Required()
 	}
-	own := s.only("type")
-	if !l.bind(own, typeKey) {
+	at, ok := l.bindKey(s, typeKey)
+	if !ok {
 		return node
 	}
-	at := own.locator().find("type")
 	s.anchor = at
 	t, err := types.Find("type", name)
 	if err != nil {
-		shown := clip(l.values[at].secrets.mask(name))
-		l.failWithAdvice(at, explainType(r, types, name, shown), offerRecipes(types, name, s.prefix))
+		shown := shorten(l.values[at].secrets.mask(name))
+		l.add(at, Error, explainType(r, types, name, shown), offerRecipes(types, name, s.prefix))
 		return node
 	}
 
 	defer func() {
 		if cause := recover(); cause != nil {
-			l.fail(at, "the %s panicked while it was configured: %s", r.noun, l.secretsOf(s).mask(fmt.Sprint(cause)))
+			l.fail(at, "the %s panicked during configuration: %s", r.noun, l.secretsOf(s).mask(fmt.Sprint(cause)))
 		}
 	}()
 	node.Component = t.New()
@@ -48,22 +44,18 @@ func build[T component.Component](l *loader, s *section, r *role, types componen
 	setup.Claim = func(key, path string) {
 		l.claims = append(l.claims, claim{path: path, key: key, owner: s, noun: r.noun, at: s.locator().find(key)})
 	}
-	if l.configure(s, r, node.Component, setup) {
-		node.Type = t.Name
-		l.consult(s, node.Component)
-		l.noteFlumeReading(s, t.InFlume)
+	if !l.configure(s, r, node.Component, setup) {
+		return node
 	}
-	return node
-}
-
-// consult notes what a configured component has to offer to a check.
-func (l *loader) consult(s *section, c component.Component) {
-	for _, text := range component.DifferencesOf(c).Applicable() {
-		l.differ(s.prefix, text)
+	node.Type = t.Name
+	for _, text := range component.DifferencesOf(node.Component).Applicable() {
+		l.noteDifference(s.prefix, text)
 	}
-	if p, ok := c.(component.Prober); ok {
+	l.noteFlumeReading(s, t.InFlume)
+	if p, ok := any(node.Component).(component.Prober); ok {
 		l.probers = append(l.probers, prober{Prober: p, key: s.prefix, secrets: l.secretsOf(s)})
 	}
+	return node
 }
 
 // keyList is a component that is only its keys.
@@ -71,10 +63,12 @@ type keyList []config.Key
 
 func (k keyList) Keys() []config.Key { return k }
 
-// bind reads keys of the loader's own from s, and reports whether they are sound.
-// Only a group, which has no component, leaves unknown keys for it.
-func (l *loader) bind(s *section, keys ...config.Key) bool {
-	return l.configure(s, groupRole, keyList(keys), component.Setup{})
+// bindKey removes a key that the loader itself reads from s, and binds it. It returns
+// where the key is set, and whether its value is valid.
+func (l *loader) bindKey(s *section, key config.Key) (at *setting, ok bool) {
+	name := key.Spec().Name
+	own := s.cutKey(name)
+	return own.locator().find(name), l.configure(own, groupRole, keyList{key}, component.Setup{})
 }
 
 // configure gives c the keys of s, and reports each problem at its line.
@@ -100,9 +94,9 @@ func (l *loader) configure(s *section, r *role, c component.Component, setup com
 		}
 	}
 	for _, fault := range component.Faults(err) {
-		if wrong, ok := errors.AsType[*config.ConfigError](fault); ok {
-			at := where.find(wrong.Key)
-			l.fail(at, "%s", l.describe(r, wrong, at, mask))
+		if configErr, ok := errors.AsType[*config.ConfigError](fault); ok {
+			at := where.find(configErr.Key)
+			l.fail(at, "%s", l.describe(r, configErr, at, mask))
 		} else {
 			l.fail(where.find(""), "%s", mask(fault.Error()))
 		}
@@ -110,29 +104,29 @@ func (l *loader) configure(s *section, r *role, c component.Component, setup com
 	return err == nil
 }
 
-// describe words a fault without its key. A value that holds a secret is shown
-// as it was written.
-func (l *loader) describe(r *role, wrong *config.ConfigError, at *setting, mask func(string) string) string {
+// describe returns the message for an error, without its key. A value that contains a
+// secret is shown as written, before substitution.
+func (l *loader) describe(r *role, configErr *config.ConfigError, at *setting, mask func(string) string) string {
 	var parts []string
 	switch {
-	case errors.Is(wrong.Err, config.ErrIgnoredSecurity):
-		parts = append(parts, wrong.Err.Error()+l.ownersHint(r, wrong.Key))
-	case wrong.Err != nil:
-		parts = append(parts, mask(wrong.Err.Error()))
+	case errors.Is(configErr.Err, config.ErrIgnoredSecurity):
+		parts = append(parts, configErr.Err.Error()+l.ownersHint(r, configErr.Key))
+	case configErr.Err != nil:
+		parts = append(parts, mask(configErr.Err.Error()))
 	}
-	if wrong.Want != "" && wrong.Want != "text" {
-		parts = append(parts, "want "+wrong.Want)
+	if configErr.Want != "" && configErr.Want != "text" {
+		parts = append(parts, "want "+configErr.Want)
 	}
 	text := cmp.Or(strings.Join(parts, "; "), "not valid")
 	switch v := l.values[at]; {
-	case wrong.Value == "":
+	case configErr.Value == "":
 		return text
 	case v.secrets != "":
-		return fmt.Sprintf("the value of %q: %s", clip(strings.TrimSpace(at.raw)), text)
-	case strings.Contains(v.text, wrong.Value):
-		return fmt.Sprintf("%q: %s", clip(wrong.Value), text)
+		return fmt.Sprintf("the value of %q: %s", shorten(strings.TrimSpace(at.raw)), text)
+	case strings.Contains(v.text, configErr.Value):
+		return fmt.Sprintf("%q: %s", shorten(configErr.Value), text)
 	default:
-		return fmt.Sprintf("%q: %s", clip(mask(wrong.Value)), text)
+		return fmt.Sprintf("%q: %s", shorten(mask(configErr.Value)), text)
 	}
 }
 
@@ -144,7 +138,7 @@ func (l *loader) secretsOf(s *section) secrets {
 	return secrets(all)
 }
 
-// warnOfCase points out keys that work here and not in Flume.
+// warnOfCase warns of keys whose letter case works here but not in Flume.
 func (l *loader) warnOfCase(s *section, keys []config.Key) {
 	written := make(map[string]bool, len(s.entries))
 	for _, e := range s.entries {
@@ -165,14 +159,14 @@ func (l *loader) warnOfCase(s *section, keys []config.Key) {
 				name = prefix + e.rest[len(prefix):]
 			}
 			if strings.EqualFold(name, e.rest) && !written[name] {
-				l.otherCase(e.setting, name)
+				l.warnOfOtherCase(e.setting, name)
 				break
 			}
 		}
 	}
 }
 
-// fingerprint sums the keys and values of s, in whatever order they are written.
+// fingerprint hashes the keys and values of s, in whatever order they are written.
 func (l *loader) fingerprint(s *section) [sha256.Size]byte {
 	lines := []string{s.prefix}
 	for _, e := range s.entries {

@@ -78,7 +78,7 @@ func TestAnotherProgramsNameForASecuritySettingIsObeyed(t *testing.T) {
 	}
 }
 
-func TestTheSlipsOfRealFilesAreNotTakenForSecuritySettings(t *testing.T) {
+func TestTheMistakesOfRealFilesAreNotTakenForSecuritySettings(t *testing.T) {
 	for _, lines := range []string{
 		"R.bind = localhost; R.port = 44444; R.ignorePattern = .*gz; K.bind = localhost; K.hostname = localhost",
 		"a.source.r.selector.type = replicating; R.channels.selector.type = multiplexing; R.channels.selector.mapping.auth = c",
