@@ -22,6 +22,9 @@ type archive struct {
 	refusal error // why it is taken to have none
 }
 
+// refused reports whether a, which may be nil, is known to hold no log.
+func (a *archive) refused() bool { return a != nil && a.refusal != nil }
+
 // requestInspection has the inspector look at f, and returns [errUndecided].
 func (t *Follower) requestInspection(f *file) error {
 	patience := inspectionDelay

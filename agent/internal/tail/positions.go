@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"strconv"
+	"strings"
 
 	"example.com/millrace/agent/internal/lines"
 )
@@ -14,20 +15,27 @@ import (
 // A position is an entry of Flume's position file. Flume fails on any other key.
 type position struct {
 	Inode javaLong `json:"inode"`
-	Pos   int64    `json:"pos"`
+	Pos   javaLong `json:"pos"`
 	File  string   `json:"file"`
 }
 
-// A javaLong is an inode as Java has it, which is negative from 2⁶³ on.
+// A javaLong is a number as Java has it, so an inode is negative from 2⁶³ on.
 type javaLong int64
 
-// UnmarshalJSON also takes an inode without a sign, as earlier releases wrote it.
+// UnmarshalJSON takes "4" and 4.0 too, as Flume does, and a large inode without a sign,
+// as earlier releases wrote it.
 func (n *javaLong) UnmarshalJSON(data []byte) error {
-	if unsigned, err := strconv.ParseUint(string(data), 10, 64); err == nil {
+	digits := strings.TrimSuffix(strings.Trim(string(data), `"`), ".0")
+	if unsigned, err := strconv.ParseUint(digits, 10, 64); err == nil {
 		*n = javaLong(unsigned)
 		return nil
 	}
-	return json.Unmarshal(data, (*int64)(n))
+	signed, err := strconv.ParseInt(digits, 10, 64)
+	if err != nil {
+		return fmt.Errorf("an inode or a pos is %.40s, which is not a whole number", data)
+	}
+	*n = javaLong(signed)
+	return nil
 }
 
 func parsePositions(data []byte) (positions []position, err error) {

@@ -83,7 +83,7 @@ func (t *Follower) load(before saved) {
 		return
 	}
 	for _, p := range before.positions {
-		s := savedStream{fileID: fileID{Inode: uint64(p.Inode)}, mark: mark{Pos: p.Pos}, Path: p.File, Missing: true}.stream()
+		s := savedStream{fileID: fileID{Inode: uint64(p.Inode)}, mark: mark{Pos: int64(p.Pos)}, Path: p.File, Missing: true}.stream()
 		s.path, s.origin = resolve(p.File), resolve(p.File)
 		s.unverified = p.Pos > 0 || uncompressed(s.path) != s.path
 		t.admit(s)

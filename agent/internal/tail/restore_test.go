@@ -107,6 +107,6 @@ func TestFlumeIsGivenTheNameOfALinkAndTheEndOfAnArchive(t *testing.T) {
 	require.NoError(t, json.Unmarshal([]byte(r.content("positions.json")), &got))
 	assert.Equal(t, []position{
 		{javaLong(r.id("a.log").Inode), 4, r.path("a.log")},
-		{javaLong(r.id("b.log.gz").Inode), int64(len(gzipped("two\n"))), r.path("b.log.gz")},
+		{javaLong(r.id("b.log.gz").Inode), javaLong(len(gzipped("two\n"))), r.path("b.log.gz")},
 	}, got)
 }

@@ -135,9 +135,9 @@ func (t *Follower) takePositions() []position {
 		p := position{Inode: javaLong(f.id.Inode), File: f.name}
 		switch {
 		case f.archive != nil:
-			p.Pos = f.stamp.Size // Flume would send its compressed bytes
+			p.Pos = javaLong(f.stamp.Size) // Flume would send its compressed bytes
 		case f.stream != nil:
-			p.Pos = min(f.stream.safe.Pos, f.print.Pos)
+			p.Pos = javaLong(min(f.stream.safe.Pos, f.print.Pos))
 		}
 		positions = append(positions, p)
 	}

@@ -71,7 +71,7 @@ func TestANewerStateIsRefusedAndKept(t *testing.T) {
 }
 
 func TestADamagedPositionFileWarnsOnceAndSkipsNothing(t *testing.T) {
-	for _, damaged := range []string{"", `[{"inode":1,"po`, `[{"inode":1,"pos":-1,"file":"a"}]`} {
+	for _, damaged := range []string{"", `[{"inode":1,"po`, `[{"inode":null,"pos":1,"file":"a"}]`, `[{"inode":1,"pos":-1,"file":"a"}]`} {
 		r := newRig(t, narrow)
 		r.opts.SkipToEnd = true
 		r.write("a.log", "one\n")
@@ -142,7 +142,7 @@ func TestTwoFollowersCannotShareAPositionFile(t *testing.T) {
 }
 
 func TestAnInodeFrom2To63IsWrittenAsJavaReadsIt(t *testing.T) {
-	for _, inode := range []string{"-2", "18446744073709551614"} {
+	for _, inode := range []string{"-2", "18446744073709551614", `"-2"`, "-2.0"} {
 		positions, err := parsePositions([]byte(`[{"inode":` + inode + `,"pos":4,"file":"/a"}]`))
 		require.NoError(t, err)
 		assert.Equal(t, uint64(math.MaxUint64-1), uint64(positions[0].Inode))

@@ -209,7 +209,7 @@ func (t *Follower) readAndSend(v *view, deliver Deliver) (outcome, error) {
 	for size := v.readSize; ; size = max(size, min(growth*size, enough)) {
 		text, err := t.read(v, size)
 		if err != nil {
-			return outcome{err: err}, nil
+			return outcome{err: err}, nil //nolint:nilerr // only deliver's errors end the run
 		}
 		if n := v.encoding.padding(v.from, text); n > 0 {
 			if r := t.commit(v.advance(v.from.advanced(text, n))); r != nil {
