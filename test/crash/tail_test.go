@@ -238,7 +238,7 @@ func gzipFile(path string) error {
 
 // runLogrotate also shifts every earlier rotation to its next number.
 func (w *logWriter) runLogrotate(directive string) error {
-	conf := filepath.Join(filepath.Dir(filepath.Dir(w.path)), filepath.Base(w.path)+".conf")
+	conf := filepath.Join(filepath.Dir(w.path), fmt.Sprint("rotate", w.stream, ".conf"))
 	if err := os.WriteFile(conf, fmt.Appendf(nil, "%s {\nrotate %d\n%s\n}\n", w.path, w.rotated+2, directive), 0o600); err != nil {
 		return err
 	}

@@ -150,7 +150,7 @@ func list(groups []Group, more set[string], ignore func(path string) bool) *list
 
 func (l *listing) addGroup(g *Group) {
 	base := g.Base()
-	if _, err := os.Stat(base); isAbsent(err) {
+	if info, err := os.Stat(base); isAbsent(err) || err == nil && !info.IsDir() {
 		l.missing = append(l.missing, base)
 		l.await(base)
 		return
