@@ -3,7 +3,6 @@ package sink
 import (
 	"context"
 	"log/slog"
-	"strings"
 	"sync/atomic"
 
 	"example.com/millrace/rpcclient"
@@ -31,13 +30,8 @@ func (d *warningHandler) Handle(ctx context.Context, record slog.Record) error {
 	if d.configured.Load() {
 		return d.Handler.Handle(ctx, record)
 	}
-	// A line that names no key, in an attribute or as its first word, is about TLS.
+	// A line that has no "key" attribute is about TLS as a whole.
 	key, message := rpcclient.KeySSL, record.Message
-	for _, spec := range rpcclient.Keys() {
-		if rest, ok := strings.CutPrefix(record.Message, spec.Name+" "); ok {
-			key, message = spec.Name, rest
-		}
-	}
 	for attr := range record.Attrs {
 		switch attr.Key {
 		case "key":

@@ -22,8 +22,8 @@ func (s *Settings) Client(log *slog.Logger) (func() *tls.Config, error) {
 		return nil, err
 	}
 	if s.trustAllCerts {
-		src.log.Warn("trust-all-certs is on: neither the truststore nor the server's name is checked, " +
-			"so anyone on the path can read and change events")
+		src.log.Warn("neither the truststore nor the server's name is checked, so anyone on the path can read and change events",
+			"key", KeyTrustAllCerts)
 	}
 	name, trustAll := s.serverName, s.trustAllCerts
 	return func() *tls.Config {

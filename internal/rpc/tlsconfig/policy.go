@@ -50,7 +50,7 @@ func (s *Settings) policy(log *slog.Logger) (policy, error) {
 		log.Warn("the allowed TLS versions are not consecutive, so those below the gap are disabled", "lowest", tls.VersionName(p.min))
 	}
 	if p.min < tls.VersionTLS12 {
-		log.Warn("include-protocols allows an insecure protocol", "protocol", tls.VersionName(p.min))
+		log.Warn("an insecure TLS version is allowed", "key", KeyIncludeProtocols, "protocol", tls.VersionName(p.min))
 	}
 	return p, nil
 }
@@ -65,7 +65,7 @@ func (s *Settings) versions(log *slog.Logger) ([]uint16, error) {
 		included = []uint16{tls.VersionTLS12, tls.VersionTLS13}
 	}
 	if slices.Contains(included, 0) {
-		log.Warn("include-protocols names an SSL protocol, which is never used")
+		log.Warn("SSL protocols are never used, even if listed", "key", KeyIncludeProtocols)
 	}
 	versions := slices.DeleteFunc(included, func(v uint16) bool { return v == 0 || slices.Contains(excluded, v) })
 	if len(versions) == 0 {
@@ -96,7 +96,7 @@ func (s *Settings) suites(log *slog.Logger) ([]*tls.CipherSuite, error) {
 	suites := slices.DeleteFunc(included, func(suite *tls.CipherSuite) bool { return hasSuite(excluded, suite) })
 	for _, suite := range suites {
 		if suite.Insecure {
-			log.Warn("include-cipher-suites allows an insecure suite", "suite", suite.Name)
+			log.Warn("an insecure cipher suite is allowed", "key", KeyIncludeCipherSuites, "suite", suite.Name)
 		}
 	}
 	return suites, errors.Join(includeErr, excludeErr)

@@ -25,7 +25,7 @@ func TestProtocolsAndSuitesAllowNoMoreThanWasAsked(t *testing.T) {
 		{props{"exclude-protocols": "SSLv2Hello SSLv3"}, v12, v13, ""},
 		{props{"exclude-protocols": "tlsv1.3"}, v12, v12, ""},
 		{props{"include-protocols": "TLSv1.3, SSLv3"}, v13, v13, "never used"},
-		{props{"include-protocols": "TLSv1 TLSv1.1 TLSv1.2"}, v10, v12, "insecure protocol"},
+		{props{"include-protocols": "TLSv1 TLSv1.1 TLSv1.2"}, v10, v12, "key=include-protocols"},
 		{props{"include-protocols": "TLSv1 TLSv1.2"}, v12, v12, "gap"},
 		{props{"include-cipher-suites": suites13}, v13, v13, ""},
 		{props{"include-cipher-suites": suites13 + " " + suite12}, v12, v13, ""},

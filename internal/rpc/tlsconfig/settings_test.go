@@ -65,5 +65,5 @@ func TestTrustAllCertsAcceptsAnyServerAndWarns(t *testing.T) {
 	require.NoError(t, err)
 	ca := testcert.NewCA()
 	mustConnect(t, current(), ca.ServerConfig(ca.Expired().Server("elsewhere")))
-	require.Contains(t, logged.String(), `level=WARN msg="trust-all-certs`)
+	require.Contains(t, logged.String(), "key=trust-all-certs")
 }
