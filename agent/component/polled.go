@@ -58,7 +58,7 @@ func (p *polled) Probe(ctx context.Context) []Finding {
 }
 
 func (p *polled) Run(ctx context.Context, out Output) error {
-	var pause time.Duration
+	backoff := pace.Linear{Step: p.increment, Longest: p.longest}
 	for {
 		found, err := p.Poll(ctx, out)
 		switch {
@@ -67,11 +67,10 @@ func (p *polled) Run(ctx context.Context, out Output) error {
 		case err != nil:
 			return err
 		case found:
-			pause = 0
+			backoff.Reset()
 			continue
 		}
-		pause = min(pause+p.increment, p.longest)
-		if !pace.Sleep(ctx, pause) {
+		if !pace.Sleep(ctx, backoff.NextBackOff()) {
 			return nil
 		}
 	}

@@ -30,7 +30,9 @@ func httpType() component.Type[component.Sink] {
 			"if the server refuses them all. After `Retry-After` nothing is posted for that long, up to 10 minutes.\n\n" +
 			"As in Flume, the proxy comes from `-Dhttp.proxyHost` and the related properties, never from the environment, and `https` uses the " +
 			"global truststore.",
-		New: func() component.Sink { return &httpSink{} },
+		New: func() component.Sink {
+			return &httpSink{backoff: pace.Linear{Step: time.Second, Longest: longestPause}}
+		},
 	}
 }
 
@@ -42,8 +44,7 @@ const (
 	// to try another sink.
 	maxImmediateAttempts = 3
 
-	pauseIncrement = time.Second
-	longestPause   = 5 * time.Second
+	longestPause = 5 * time.Second
 )
 
 type httpSink struct {
@@ -60,7 +61,7 @@ type httpSink struct {
 	goroutines *component.Goroutines
 	empty      *atomic.Int64
 
-	pause    time.Duration // from the backoff keys
+	backoff  pace.Linear // after a response for which the backoff keys are true
 	resumeAt time.Time
 	lastErr  error // the response that set resumeAt
 	// refusing is whether the server has refused an event, and accepted none since.
@@ -195,12 +196,13 @@ func withoutURL(err error) error {
 }
 
 func (s *httpSink) setPause(backoff bool, retryAfter time.Duration) {
+	pause := retryAfter
 	if backoff {
-		s.pause = min(s.pause+pauseIncrement, longestPause)
+		pause = max(pause, s.backoff.NextBackOff())
 	} else {
-		s.pause = 0
+		s.backoff.Reset()
 	}
-	s.resumeAt = time.Now().Add(max(s.pause, retryAfter))
+	s.resumeAt = time.Now().Add(pause)
 }
 
 // waitToResume waits for a short pause to end. It fails during a long one, so that a

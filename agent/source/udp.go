@@ -14,6 +14,7 @@ import (
 	"example.com/millrace/agent/component"
 	"example.com/millrace/config"
 	"example.com/millrace/event"
+	"example.com/millrace/internal/pace"
 	"example.com/millrace/internal/rpc/tlsconfig"
 )
 
@@ -101,7 +102,7 @@ func serveDatagrams[T any](ctx context.Context, p *udpPort, out component.Output
 	ctx, stop := context.WithCancel(ctx)
 	putting, cancel := component.Outlive(ctx, putGrace)
 	defer cancel()
-	queue := &datagramQueue[T]{ready: make(chan struct{}, 1)}
+	queue := &datagramQueue[T]{ready: pace.NewSignal()}
 	put := func(items []T) {
 		var events []event.Event
 		converted := false
@@ -179,7 +180,7 @@ func (p *udpPort) watchKernel(ctx context.Context) {
 
 // A datagramQueue is a bounded queue from one goroutine to another.
 type datagramQueue[T any] struct {
-	ready chan struct{} // signalled after each add
+	ready pace.Signal // sent after each add
 
 	mu    sync.Mutex // guards the fields below
 	items []T
@@ -193,10 +194,7 @@ func (b *datagramQueue[T]) add(items []T, size int) bool {
 		return false
 	}
 	b.items, b.size = append(b.items, items...), b.size+size
-	select {
-	case b.ready <- struct{}{}:
-	default:
-	}
+	b.ready.Send()
 	return true
 }
 

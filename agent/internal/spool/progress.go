@@ -6,14 +6,15 @@ import (
 	"sync"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/internal/pace"
 )
 
 // progress has the read position and the safe position of each file that is begun
 // and not finished, by its path from the spool directory. It is safe for
 // concurrent use, and outlives a Spool, as acknowledgements can.
 type progress struct {
-	changed    chan struct{} // signals that there is something to save
-	finishable chan struct{} // signals that nextSafeFile has a result
+	changed    pace.Signal // means that there is something to save
+	finishable pace.Signal // means that nextSafeFile has a result
 
 	mu   sync.Mutex
 	safe map[string]checkpoint
@@ -41,15 +42,8 @@ type pendingBatch struct {
 
 func newProgress() *progress {
 	return &progress{
-		changed: make(chan struct{}, 1), finishable: make(chan struct{}, 1),
+		changed: pace.NewSignal(), finishable: pace.NewSignal(),
 		safe: map[string]checkpoint{}, cursors: map[string]*cursor{},
-	}
-}
-
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
 	}
 }
 
@@ -121,7 +115,7 @@ func (p *progress) acknowledge(c *cursor, batch *pendingBatch, err error) {
 	}
 	if c.isSafeToItsEnd() {
 		p.safeFiles = append(p.safeFiles, c)
-		signal(p.finishable)
+		p.finishable.Send()
 	}
 }
 
@@ -206,5 +200,5 @@ func (p *progress) markUnsaved() {
 
 func (p *progress) needSave() {
 	p.unsaved = true
-	signal(p.changed)
+	p.changed.Send()
 }
