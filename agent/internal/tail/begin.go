@@ -93,10 +93,10 @@ func (t *Follower) isCopyOf(f *file, s *stream) (bool, error) {
 	}
 	// A truncation would have spoiled the comparison. An unreadable file holds up no other.
 	compared := errors.Is(err, errRewritten) && t.examine(original)
-	if compared || original.err != nil {
-		return false, nil
+	if !compared && original.err == nil {
+		return false, errUndecided
 	}
-	return false, errUndecided
+	return false, nil
 }
 
 // replaces reports whether f, which has the name that s was written under, may be a

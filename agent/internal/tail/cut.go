@@ -53,8 +53,10 @@ type cutter struct {
 	consumed int // the same, before decoding
 	piece    int // as in a mark
 
-	bodies  []byte
+	// Of the batch so far:
 	records []Record
+	bodies  [][]byte // parts of text or of joined
+	joined  []byte
 }
 
 // reset starts on raw, which is the bytes of a stream from the mark at.
@@ -77,50 +79,47 @@ func (c *cutter) step() {
 // batch returns up to n records, whose bodies share one new allocation.
 func (c *cutter) batch(n int) []Record {
 	clear(c.records)
-	c.bodies, c.records = c.bodies[:0], c.records[:0]
+	c.bodies, c.joined, c.records = c.bodies[:0], c.joined[:0], c.records[:0]
 	for len(c.records) < n && c.ready {
 		c.cut()
 	}
-	own := c.bodies
-	if cap(own) > 2*turnBytes {
-		c.bodies = nil // too large to keep for reuse
-	} else {
-		own = bytes.Clone(own)
+	own := bytes.Join(c.bodies, nil)
+	for i, body := range c.bodies {
+		c.records[i].Body, own = own[:len(body):len(body)], own[len(body):]
 	}
-	for i := range c.records {
-		size := len(c.records[i].Body)
-		c.records[i].Body, own = own[:size:size], own[size:]
+	clear(c.bodies)
+	if cap(c.joined) > 2*turnBytes {
+		c.joined = nil // too large to keep for reuse
 	}
 	return c.records
 }
 
 // cut adds the record that starts with the line ahead, unless it may go on.
 func (c *cutter) cut() {
-	start, last := len(c.bodies), c.ahead
-	c.bodies = append(c.bodies, last.Text...)
+	body, end, split := c.ahead.Text, c.ahead.End, c.ahead.Split
 	c.step()
 	record := Record{Offset: c.base + int64(c.consumed)}
 	switch {
-	case last.Split:
+	case split:
 		c.piece++
 		record.Piece = c.piece
 	case c.piece > 0:
 		record.Piece, c.piece = c.piece+1, 0
 	case c.Pattern != nil:
+		start := len(c.joined)
+		c.joined = append(c.joined, body...)
 		// The limit counts line endings too, so that a record fits in one read.
 		for c.ready && !c.ahead.Split && int(c.ahead.End)-c.used <= c.limit && c.continues(c.ahead.Text) {
-			last = c.ahead
-			c.bodies = append(append(c.bodies, '\n'), last.Text...)
+			c.joined, end = append(append(c.joined, '\n'), c.ahead.Text...), c.ahead.End
 			c.step()
 		}
 		if !c.ready && c.ending == mayGoOn {
-			c.bodies = c.bodies[:start]
 			return
 		}
+		body = c.joined[start:]
 	}
-	c.consumed = min(c.size, c.consumed+c.encoding.length(c.text[c.used:last.End]))
-	record.Body, c.used = c.bodies[start:], int(last.End)
-	c.records = append(c.records, record)
+	c.consumed = min(c.size, c.consumed+c.encoding.length(c.text[c.used:end]))
+	c.used, c.bodies, c.records = int(end), append(c.bodies, body), append(c.records, record)
 }
 
 func (c *cutter) continues(line []byte) bool {

@@ -97,12 +97,14 @@ func (t *Follower) closeIfFinished(f *file) bool {
 func (t *Follower) closeIdle() {
 	for f := range t.open {
 		idle := t.now().Sub(f.active) >= t.opts.IdleTimeout
+		// Its last line may never be finished.
+		keptBack := f.stream != nil && f.stream.keptBack && len(f.stream.pending) == 0
 		switch {
 		case !idle:
-		case f.unnamed && f.err != nil:
+		case f.unnamed && f.err != nil, f.unmounted && keptBack:
 			t.removeFile(f)
-		case f.stream != nil && f.stream.keptBack && !f.unnamed && len(f.stream.pending) == 0:
-			t.closeFile(f) // its last line may never be finished
+		case !f.unnamed && keptBack:
+			t.closeFile(f)
 		default:
 			t.closeIfFinished(f)
 		}

@@ -25,12 +25,13 @@ type lineage struct {
 
 // A file is an inode that a group matches, or that may hold a rotation of one.
 type file struct {
-	id      fileID
-	path    string // resolved, and the last that it was found under
-	matched bool   // by a group, under that path
-	unnamed bool   // the last scan did not find it, so only its descriptor leads to it
-	listed  stamp  // when it was found
-	lineage        // zero unless a group matches it, or did
+	id        fileID
+	path      string // resolved, and the last that it was found under
+	matched   bool   // by a group, under that path
+	unnamed   bool   // the last scan did not find it, so only its descriptor leads to it
+	unmounted bool   // and that is because its file system has gone
+	listed    stamp  // when it was found
+	lineage          // zero unless a group matches it, or did
 
 	// As of the last time that it was examined:
 	stamp      stamp
@@ -70,6 +71,7 @@ func (t *Follower) placeFile(f *file, e entry) {
 		f.active, t.exportDue = t.now(), true
 	}
 	f.path, f.unnamed, f.matched, f.listed = e.path, false, e.group != nil, e.stamp
+	f.unmounted = false
 	t.byPath[f.path] = f
 	if f.matched {
 		f.group, f.name = e.group, e.name

@@ -2,7 +2,7 @@ package tail
 
 import (
 	"fmt"
-	"path/filepath"
+	"slices"
 	"time"
 
 	"example.com/millrace/agent/component"
@@ -34,7 +34,7 @@ func (t *Follower) sweep() {
 		return // a scan may be about to find them
 	}
 	t.swept = t.now()
-	devices := deviceCache{}
+	mounts := mountCache{}
 	var unreachable error
 	for s := range t.incomplete {
 		away := t.now().Sub(s.absentSince)
@@ -43,7 +43,7 @@ func (t *Follower) sweep() {
 		}
 		atRisk := s.extent > s.read.Pos || s.unobserved
 		expired := away >= keepMissing || away >= keepDestroyed && s.absence != missing || away >= longestCopy && s.empty()
-		if s.file == nil && (atRisk || expired) && away < keepUnmounted && t.mayReturn(s, devices) {
+		if s.file == nil && (atRisk || expired) && away < keepUnmounted && t.mayReturn(s, mounts) {
 			if atRisk {
 				unreachable = fmt.Errorf("%s cannot be reached", s.path)
 			}
@@ -61,7 +61,7 @@ func (t *Follower) sweep() {
 }
 
 // mayReturn reports whether there is a reason why s cannot be found for now.
-func (t *Follower) mayReturn(s *stream, devices deviceCache) bool {
+func (t *Follower) mayReturn(s *stream, mounts mountCache) bool {
 	for f := range t.unidentified {
 		if f.archive != nil && (related(s.origin, f.path) || related(s.path, f.path)) {
 			return true
@@ -73,24 +73,13 @@ func (t *Follower) mayReturn(s *stream, devices deviceCache) bool {
 	if f := t.files[s.id]; f != nil && f.err != nil || t.layout.failedAt(s.path) {
 		return true
 	}
-	// Flume records no device.
-	return s.id.Device != 0 && devices.at(filepath.Dir(s.path)) != s.id.Device
+	return mounts.lacks(s.path, s.id)
 }
 
-// A deviceCache knows which device each directory is on, or would be created on.
-type deviceCache map[string]uint64
-
-func (c deviceCache) at(dir string) uint64 {
-	device, known := c[dir]
-	if known {
-		return device
-	}
-	if nearest, info, err := nearestDirectory(dir); err == nil {
-		id, _ := idAt(nearest, info) // device 0 is none
-		device = id.Device
-	}
-	c[dir] = device
-	return device
+// isRotation reports whether path is named like a rotation of a followed file. What is
+// written there is a copy, whose loss the original's stream would report.
+func (t *Follower) isRotation(path string) bool {
+	return slices.ContainsFunc(t.relatives(path), func(s *stream) bool { return isRotationOf(s.origin, path) })
 }
 
 // reportLoss reports the part of s that cannot be read, once.

@@ -53,23 +53,27 @@ func TestFilesThatReturnWithOtherInodesAreNotReadAgain(t *testing.T) {
 	require.Empty(t, r.read())
 }
 
-func TestUnreadLinesOnAMissingFileSystemAreNotLost(t *testing.T) {
+func TestUnreadLinesOnAMissingFileSystemAreNeitherLostNorCutShort(t *testing.T) {
 	r := newRig(t, narrow)
-	r.write("a.log", "one\n")
-	r.look()
-	r.stop()
-	require.NoError(t, os.Mkdir(r.path("away"), 0o700))
-	r.rename("a.log", "away/a.log")
-	r.open()
-	for s := range r.t.streams {
-		s.id.Device++
+	r.opts.Groups[0].Dir = r.path("mount")
+	r.write("mount/a.log", "one\ntw")
+	r.read()
+	for s := range r.t.streams { // as if it were on another device than the mount point
+		s.file.id.Device++
+		r.t.files = map[fileID]*file{s.file.id: s.file}
+	}
+	r.rename("mount", "away")
+	require.NoError(t, os.Mkdir(r.path("mount"), 0o700))
+	for _, d := range []time.Duration{0, settleTime, r.opts.IdleTimeout, keepMissing} {
+		r.pass(d)
+		require.Empty(t, r.read())
 	}
 	assert.Empty(t, r.losses())
 	assert.Equal(t, []string{"unreachable_files"}, r.conditions())
-	r.pass(keepMissing)
-	r.look()
-	r.rename("away/a.log", "a.log")
-	require.Equal(t, []string{"one"}, r.read())
+
+	r.add("away/a.log", "o\n")
+	r.rename("away/a.log", "mount/a.log")
+	require.Equal(t, []string{"two"}, r.read())
 	assert.Empty(t, r.conditions())
 }
 
@@ -161,4 +165,17 @@ func TestAFileThatWasGoneBeforeItCouldBeOpenedIsCounted(t *testing.T) {
 		}
 	}
 	assert.Contains(t, r.losses(), lossUnseen)
+}
+
+func TestACopyThatWasCompressedBeforeItCouldBeOpenedIsNoLoss(t *testing.T) {
+	r := newRig(t, wide)
+	r.write("app.log", "one\n")
+	r.read()
+	r.write("app.log.1.gz", gzipped("one\ntwo\n"))
+	r.write("app.log", "")
+	for _, op := range []fsnotify.Op{fsnotify.Create, fsnotify.Write, fsnotify.Remove} {
+		r.t.notice(fsnotify.Event{Name: r.path("app.log.1"), Op: op})
+	}
+	assert.Equal(t, []string{"two"}, r.read())
+	assert.Empty(t, r.losses())
 }

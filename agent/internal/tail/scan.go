@@ -44,13 +44,13 @@ func (t *Follower) beginScan() set[string] {
 // reconcile makes the table of files agree with l, and examines those that have changed.
 func (t *Follower) reconcile(l *listing) {
 	t.layout, t.stale = l.layout, t.stale || l.incomplete
-	found := t.entriesOf(l)
+	found, mounts := t.entriesOf(l), mountCache{}
 	for _, f := range t.files {
 		e, ok := found[f.id]
 		switch {
 		case !ok && !f.unnamed && l.failedAt(f.path):
 		case !ok:
-			t.loseName(f)
+			t.loseName(f, mounts)
 		case e.path != f.path && f.handle == nil:
 			t.removeFile(f) // the inode may be another file's now, which identify will tell
 		}
@@ -91,7 +91,7 @@ func (t *Follower) examineChanged() {
 }
 
 // loseName handles a file that a scan did not find.
-func (t *Follower) loseName(f *file) {
+func (t *Follower) loseName(f *file, mounts mountCache) {
 	// A listing can overlook a file that is being renamed.
 	t.stale = t.stale || !f.unnamed
 	if f.handle == nil {
@@ -104,6 +104,7 @@ func (t *Follower) loseName(f *file) {
 	if !f.unnamed {
 		t.dropName(f)
 		f.unnamed, f.matched, f.active, t.exportDue = true, false, t.now(), true
+		f.unmounted = !isDeleted(f.handle) && mounts.lacks(f.path, f.id)
 	}
 	t.changed.add(f)
 }
@@ -172,7 +173,7 @@ func (t *Follower) discover(path string) {
 	t.stale = true
 	found, err := statEntry(resolve(path))
 	switch {
-	case isAbsent(err):
+	case isAbsent(err) && !t.isRotation(path):
 		t.unopened[path] = false
 	case err == nil && t.files[found.id] == nil:
 		found.group, found.name = e.group, e.name

@@ -124,7 +124,9 @@ func (t *Follower) locate(s *stream) {
 	s.id, s.path, f.lineage = f.id, f.path, s.lineage
 	// A new name alone does not show that the writer has moved on.
 	succeeded := f.path != s.origin && (wasRotated || t.byPath[s.origin] != nil)
-	s.rotated = !f.matched || f.archive != nil || succeeded
+	if !f.unmounted { // its writer may go on when it returns
+		s.rotated = !f.matched || f.archive != nil || succeeded
+	}
 	if moved || s.rotated != wasRotated || s.lineage != before {
 		t.index.add(s)
 		t.touch(s)

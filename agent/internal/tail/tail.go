@@ -261,7 +261,7 @@ func (t *Follower) unnamedUnread() (found []*stream) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for f := range t.open {
-		if f.unnamed && f.stream != nil && f.stream.unread() {
+		if f.unnamed && !f.unmounted && f.stream != nil && f.stream.unread() {
 			found = append(found, f.stream)
 		}
 	}

@@ -200,7 +200,7 @@ func (t *Follower) noticeWrite(f *file) {
 	case s != nil && s.queued, s == nil && f.group == nil:
 		// The next tick is soon enough.
 	case !t.examine(f) && s != nil:
-		s.unobserved = true
+		s.unobserved = !t.isRotation(f.path)
 	case f.stream == nil:
 		t.identifiable.send()
 	}
