@@ -129,24 +129,23 @@ func (c *cluster) create(ctx context.Context, file string) (out output, err erro
 }
 
 func (c *cluster) recoverLease(ctx context.Context, path string) error {
-	err := c.await(ctx, func(s *session) (bool, error) { return s.client.RecoverLease(path) })
+	return c.do(ctx, func(s *session) error { return s.recoverLease(path) })
+}
+
+func (s *session) recoverLease(path string) error {
+	done, err := s.client.RecoverLease(path)
 	if exceptionOf(err) == "AlreadyBeingCreatedException" { // data nodes have yet to report a block
 		return errPending
 	}
-	return err
+	return pendingUnless(done, err)
 }
 
 func (c *cluster) truncate(ctx context.Context, path string, size int64) error {
-	return c.await(ctx, func(s *session) (bool, error) { return s.client.Truncate(path, size) })
+	return c.do(ctx, func(s *session) error { return pendingUnless(s.client.Truncate(path, size)) })
 }
 
-// await makes a call whose work the cluster may go on with in the background.
-func (c *cluster) await(ctx context.Context, call func(*session) (done bool, err error)) error {
-	done := false
-	err := c.do(ctx, func(s *session) (err error) {
-		done, err = call(s)
-		return err
-	})
+// pendingUnless is for a call whose work the cluster may go on with in the background.
+func pendingUnless(done bool, err error) error {
 	if err == nil && !done {
 		return errPending
 	}

@@ -96,7 +96,43 @@ func (f *clusterFile) writeSome(ctx context.Context, data []byte) (int, error) {
 			return 0, err
 		}
 	}
+	n, err := f.writer.Write(packet)
+	if exceptionOf(err) != "NotReplicatedYetException" {
+		return n, err
+	}
+	if err := f.reopen(ctx); err != nil {
+		return 0, err
+	}
 	return f.writer.Write(packet)
+}
+
+// reopen goes on after the name node has refused a new block, because data nodes have yet
+// to report an earlier one. The client cannot ask again, having forgotten the last block.
+// Without this, an event that spans three blocks might never be written.
+func (f *clusterFile) reopen(ctx context.Context) error {
+	client := f.session.client
+	err := backoff.Retry(func() error {
+		err := f.session.recoverLease(f.path)
+		if !errors.Is(err, errPending) {
+			return backoff.Permanent(err)
+		}
+		return err
+	}, backoff.WithContext(backoff.NewConstantBackOff(longestPoll), ctx))
+	if err != nil {
+		return err
+	}
+	info, err := client.Stat(f.path)
+	if err != nil {
+		return err
+	}
+	if info.Size() != f.size {
+		return errReplaced
+	}
+	writer, err := client.Append(f.path)
+	if err == nil {
+		f.writer = writer
+	}
+	return err
 }
 
 // writeFirst gets round a dead data node. The name node offers one for ten minutes,

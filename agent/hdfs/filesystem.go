@@ -5,6 +5,8 @@ import (
 	"errors"
 	"io/fs"
 	"slices"
+
+	"example.com/millrace/agent/component"
 )
 
 // A fileSystem is what the sink needs of HDFS or of a local disk. It is safe for
@@ -55,7 +57,7 @@ type output interface {
 var (
 	errInDoubt     = errors.New("no response")
 	errPending     = errors.New("the cluster is still completing the file's last block")
-	errNoDataNodes = errors.New("no data nodes take a new file")
+	errNoDataNodes = component.WithSummary(errors.New("no data nodes take a new file"), "no data nodes available")
 	errReplaced    = errors.New("another program changed or replaced the file")
 )
 

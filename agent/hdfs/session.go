@@ -84,7 +84,7 @@ func (c *cluster) doOn(ctx context.Context, s *session, work func() error) error
 // isResponse reports whether err is what a name node said, so that its effect is known.
 func isResponse(err error) bool {
 	_, remote := errors.AsType[remoteError](err)
-	return remote || isAny(err, fs.ErrNotExist, fs.ErrExist, fs.ErrPermission, fs.ErrInvalid, errUnsupported, errReplaced, hdfsclient.ErrReplicating)
+	return remote || isAny(err, fs.ErrNotExist, fs.ErrExist, fs.ErrPermission, fs.ErrInvalid, errUnsupported, errReplaced, errPending, hdfsclient.ErrReplicating)
 }
 
 // explain adds what the client's errors leave out.

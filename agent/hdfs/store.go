@@ -83,7 +83,7 @@ func (s *storeSettings) connect(ctx context.Context) (fileSystem, error) {
 	if err := s.call(ctx, home.reach); err != nil {
 		home.disconnect()
 		s.counts.failed.Add(1)
-		return nil, fmt.Errorf("cannot reach %s: %w", s.root, err)
+		return nil, component.WithSummary(fmt.Errorf("cannot reach %s: %w", s.root, err), "cannot connect or log in to the name node")
 	}
 	return home, nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"example.com/millrace/agent/test/internal/hadoop"
+	"example.com/millrace/event"
 )
 
 func TestHDFSDirectories(t *testing.T) {
@@ -203,14 +204,28 @@ func (s *faultSite) includedDefaultFSIsUsed(t *testing.T) {
 	assert.Zero(t, l.verify())
 }
 
-// A name node ignores a file's last block while it has yet to hear of the one before.
 func TestHDFSLateBlockReports(t *testing.T) {
 	s := startFaultSite(t, hadoop.Options{Settings: map[string]string{
 		"dfs.blocksize": "1m", "dfs.blockreport.incremental.intervalMsec": "500",
 	}})
-	l := s.land(t, "path = /"+t.Name(), "fileType = DataStream", "codeC = ", "rollSize = 1048600", "idleTimeout = 1")
-	for range 8 {
-		l.deliver(1300)
+	plain := func(t *testing.T, keys ...string) *faultRun {
+		t.Helper()
+		return s.land(t, append(keys, "path = /"+t.Name(), "fileType = DataStream", "codeC = ", "idleTimeout = 1")...)
 	}
-	assert.Zero(t, l.verify())
+	// A name node ignores a file's last block while it has yet to hear of the one before.
+	t.Run("FilesEndJustPastABlock", func(t *testing.T) {
+		l := plain(t, "rollSize = 1048600")
+		for range 8 {
+			l.deliver(1300)
+		}
+		assert.Zero(t, l.verify())
+	})
+	t.Run("AnEventSpansManyBlocks", func(t *testing.T) {
+		l := plain(t)
+		require.NoError(t, l.client.Append(t.Context(), event.NewText("0 "+strings.Repeat("x", 6<<20)+"$", nil)))
+		l.sent = 1
+		l.awaitDrained()
+		assert.Zero(t, l.verify())
+		assert.NotContains(t, l.agent.Log(), "component is failing")
+	})
 }
