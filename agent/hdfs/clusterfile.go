@@ -10,6 +10,8 @@ import (
 
 	"github.com/cenkalti/backoff/v4"
 	hdfsclient "github.com/colinmarc/hdfs/v2"
+
+	"example.com/millrace/internal/pace"
 )
 
 const (
@@ -233,7 +235,8 @@ func (f *clusterFile) close(ctx context.Context) error {
 		return errors.New("the file's writer has failed")
 	}
 	err := f.cluster.doOn(ctx, f.session, func() error {
-		pauses := backoff.NewExponentialBackOff(backoff.WithInitialInterval(2*time.Millisecond), backoff.WithMaxElapsedTime(replicationWait))
+		pauses := pace.Jittered(2*time.Millisecond, replicationWait/8)
+		pauses.MaxElapsedTime = replicationWait
 		return backoff.Retry(func() error {
 			err := f.writer.Close()
 			if !errors.Is(err, hdfsclient.ErrReplicating) {

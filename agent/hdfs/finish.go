@@ -11,9 +11,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/cenkalti/backoff/v4"
-
 	"example.com/millrace/agent/component"
+	"example.com/millrace/internal/pace"
 )
 
 // The reasons for losses.
@@ -45,8 +44,7 @@ func (f *file) finish(ctx context.Context) {
 	if f.series != nil {
 		f.endWriting(ctx)
 	}
-	pauses := backoff.NewExponentialBackOff(backoff.WithInitialInterval(firstPause),
-		backoff.WithMaxInterval(longestPause), backoff.WithMaxElapsedTime(0))
+	pauses := pace.Jittered(firstPause, longestPause)
 	closing, failures := s.closing, 0
 	for {
 		err := s.withFinishSlot(ctx, f.tryFinish)

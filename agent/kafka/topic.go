@@ -59,7 +59,8 @@ const recheckAfter = time.Second
 // are missing, but only once for each.
 func (p *producer) lookUp(ctx context.Context, topics map[string]*topic) error {
 	deadline := time.Now().Add(p.topicWait)
-	for pause := 20 * time.Millisecond; len(topics) > 0; pause = min(2*pause, time.Second) {
+	pauses := pace.Exact(20*time.Millisecond, time.Second)
+	for len(topics) > 0 {
 		names := make([]string, 0, len(topics))
 		for name := range topics {
 			names = append(names, name)
@@ -86,7 +87,7 @@ func (p *producer) lookUp(ctx context.Context, topics map[string]*topic) error {
 		case len(topics) == 0:
 		case late:
 			return errors.New("the broker's answer leaves out a topic")
-		case !pace.Sleep(ctx, min(pause, time.Until(deadline))):
+		case !pace.Sleep(ctx, min(pauses.NextBackOff(), time.Until(deadline))):
 			return ctx.Err()
 		}
 	}

@@ -14,6 +14,8 @@ import (
 	"github.com/jcmturner/gokrb5/v8/iana/keyusage"
 	"github.com/jcmturner/gokrb5/v8/spnego"
 	"github.com/jcmturner/gokrb5/v8/types"
+
+	"example.com/millrace/internal/pace"
 )
 
 // maxClockLag is how long Join waits for a ticket to become valid by this machine's
@@ -34,8 +36,8 @@ func Join(ctx context.Context, c *client.Client, initialToken []byte) (*Wrapper,
 		return nil, err
 	}
 	service := token.APReq.Ticket.SName.PrincipalNameString()
-	pauses := backoff.NewExponentialBackOff(backoff.WithInitialInterval(50*time.Millisecond),
-		backoff.WithMaxInterval(time.Second), backoff.WithMaxElapsedTime(maxClockLag))
+	pauses := pace.Jittered(50*time.Millisecond, time.Second)
+	pauses.MaxElapsedTime = maxClockLag
 	return backoff.RetryWithData(func() (*Wrapper, error) {
 		_, key, valid := c.GetCachedTicket(service)
 		if !valid {
