@@ -35,7 +35,7 @@ func runCollect(ctx context.Context, h *harness.Harness) (report.Section, error)
 			"type": "multiport_syslogtcp", "batchSize": strconv.Itoa(batchSize), "readBufferBytes": "65536",
 		})},
 	} {
-		pair, err := h.Compare(ctx, c.title, h.Agents(h.Flume, "-Xmx"+h.JavaHeap), c.prepare)
+		pair, err := h.Compare(ctx, c.title, h.Agents("-Xmx"+h.JavaHeap), c.prepare)
 		if err != nil {
 			return report.Section{}, err
 		}

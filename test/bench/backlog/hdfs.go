@@ -41,8 +41,7 @@ func runHDFS(ctx context.Context, h *harness.Harness) (report.Section, error) {
 	if !h.Java {
 		return report.Section{}, fmt.Errorf("%w: the cluster needs Java", harness.ErrSkipped)
 	}
-	release, err := flume.InstallWithStores(ctx)
-	if err != nil {
+	if err := h.UseFlume(ctx, flume.InstallWithStores); err != nil {
 		return report.Section{}, err
 	}
 	dir, err := h.TempDir()
@@ -57,7 +56,7 @@ func runHDFS(ctx context.Context, h *harness.Harness) (report.Section, error) {
 
 	var pairs []report.Pair
 	for _, format := range hdfsFormats {
-		pair, err := compareFormat(ctx, h, h.Agents(release), cluster, format.title, format.keys)
+		pair, err := compareFormat(ctx, h, cluster, format.title, format.keys)
 		if err != nil {
 			return report.Section{}, err
 		}
@@ -76,11 +75,11 @@ func runHDFS(ctx context.Context, h *harness.Harness) (report.Section, error) {
 }
 
 // compareFormat has each agent write into a directory of its own, and then checks the files there.
-func compareFormat(ctx context.Context, h *harness.Harness, agents []harness.Contender, cluster *hadoop.Cluster, title string, keys map[string]string) (report.Pair, error) {
+func compareFormat(ctx context.Context, h *harness.Harness, cluster *hadoop.Cluster, title string, keys map[string]string) (report.Pair, error) {
 	h = h.Scope() // the agents must outlive the comparison, to close their files
 	defer h.Close()
 	feeders, batch := map[string]*feeder{}, withTimestamps(hdfsCell.Events())
-	pair, err := h.Compare(ctx, title, agents, func(ctx context.Context, _ *harness.Harness, who harness.Contender) (measure.Trial, error) {
+	pair, err := h.Compare(ctx, title, h.Agents(), func(ctx context.Context, _ *harness.Harness, who harness.Contender) (measure.Trial, error) {
 		sink := map[string]string{
 			"type": "hdfs", "hdfs.path": cluster.URL + "/" + who.Name + "/%Y-%m-%d/%H", "hdfs.batchSize": strconv.Itoa(batchSize),
 			"hdfs.rollInterval": "0", "hdfs.rollSize": "0", "hdfs.rollCount": "0",

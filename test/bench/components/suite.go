@@ -40,14 +40,11 @@ func run(ctx context.Context, h *harness.Harness) (report.Section, error) {
 	if err != nil {
 		return report.Section{}, fmt.Errorf("%s: %w", filterVariable, err)
 	}
-	var release *flume.Release
-	if h.Java {
-		if release, err = flume.InstallAll(ctx); err != nil {
-			return report.Section{}, err
-		}
+	if err := h.UseFlume(ctx, flume.InstallAll); err != nil {
+		return report.Section{}, err
 	}
 	s := suite{
-		agents: h.Agents(release, "-Dorg.slf4j.simpleLogger.log.org.apache.flume.sink.LoggerSink=info"),
+		agents: h.Agents("-Dorg.slf4j.simpleLogger.log.org.apache.flume.sink.LoggerSink=info"),
 		load:   h.Duration * 2 / 5, firstWarmUp: h.WarmUp * 2 / 5, laterWarmUp: h.WarmUp * 3 / 40,
 	}
 	if s.receivers, err = startReceivers(h); err != nil {

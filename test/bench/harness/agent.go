@@ -42,8 +42,8 @@ func (h *Harness) MillraceLauncher(flags ...string) Launcher {
 	}
 }
 
-func javaLauncher(release *flume.Release, jvmOptions ...string) Launcher {
-	return func(conf string) (Process, error) { return release.Launch(conf, jvmOptions...) }
+func (h *Harness) javaLauncher(jvmOptions ...string) Launcher {
+	return func(conf string) (Process, error) { return h.Flume.Launch(conf, jvmOptions...) }
 }
 
 // An Agent is a running agent.

@@ -10,7 +10,6 @@ import (
 	"example.com/millrace/agent/test/bench/measure"
 	"example.com/millrace/agent/test/bench/report"
 	"example.com/millrace/agent/test/bench/workload"
-	"example.com/millrace/agent/test/internal/flume"
 )
 
 // A Contender is one column of a comparison.
@@ -24,13 +23,13 @@ type Contender struct {
 // What it starts through the harness lasts until the comparison ends.
 type Preparer func(context.Context, *Harness, Contender) (measure.Trial, error)
 
-// Agents returns Flume's agent, unless release is nil, and Millrace's.
-func (h *Harness) Agents(release *flume.Release, jvmOptions ...string) []Contender {
+// Agents returns Flume's agent, unless Java is excluded, and Millrace's.
+func (h *Harness) Agents(jvmOptions ...string) []Contender {
 	ours := Contender{Name: "Millrace", Launch: h.MillraceLauncher()}
-	if release == nil {
+	if !h.Java {
 		return []Contender{ours}
 	}
-	return []Contender{{Name: "Java", Java: true, Launch: javaLauncher(release, jvmOptions...)}, ours}
+	return []Contender{{Name: "Java", Java: true, Launch: h.javaLauncher(jvmOptions...)}, ours}
 }
 
 // Alternate measures the contenders in turns, so that noise affects them all, and returns their medians by name.

@@ -12,6 +12,14 @@ import (
 	"example.com/millrace/agent/test/internal/flume"
 )
 
+// UseFlume replaces this scope's Flume with an installation that has more components, unless Java is excluded.
+func (h *Harness) UseFlume(ctx context.Context, install func(context.Context) (*flume.Release, error)) (err error) {
+	if h.Java {
+		h.Flume, err = install(ctx)
+	}
+	return err
+}
+
 // WarmAgent returns Flume's agent for a cell's route. The first call starts it and warms
 // it up, together with the Java client for its link. Each route has its own JVMs, so
 // that the JIT compiler sees only the code that a real deployment would run.
@@ -19,7 +27,7 @@ func (h *Harness) WarmAgent(ctx context.Context, c workload.Cell) (*Agent, error
 	if a, ok := h.warmAgents[c.Route]; ok {
 		return a, nil
 	}
-	a, err := h.root.StartRoute(ctx, javaLauncher(h.Flume), c.Route)
+	a, err := h.root.StartRoute(ctx, h.javaLauncher(), c.Route)
 	if err != nil {
 		return nil, err
 	}

@@ -41,7 +41,6 @@ type stage struct {
 type suite struct {
 	*harness.Harness
 	broker *broker.Broker
-	agents []harness.Contender
 
 	warmUp, round, total int64 // events before the rounds, in each round, and in a whole run
 }
@@ -108,13 +107,9 @@ func start(ctx context.Context, h *harness.Harness) (*suite, error) {
 	if err != nil {
 		return nil, err
 	}
-	var release *flume.Release
-	if h.Java {
-		if release, err = flume.InstallWithStores(ctx); err != nil {
-			return nil, err
-		}
+	if err := h.UseFlume(ctx, flume.InstallWithStores); err != nil {
+		return nil, err
 	}
-	s.agents = h.Agents(release)
 	s.broker, err = broker.Start(ctx, dir, broker.Options{FullSpeed: true, Settings: map[string]string{"log.segment.delete.delay.ms": "0"}})
 	return s, err
 }
@@ -122,7 +117,7 @@ func start(ctx context.Context, h *harness.Harness) (*suite, error) {
 // compareFormat has each agent fill a topic, and then has them all read the last of those topics.
 func (s *suite) compareFormat(ctx context.Context, format int) (writers, readers report.Pair, err error) {
 	var topic string
-	for i, who := range s.agents {
+	for i, who := range s.Agents() {
 		if i > 0 { // so that the broker does not write the last topic to disk while this agent is measured
 			if err := s.broker.DeleteTopic(ctx, topic); err != nil {
 				return writers, readers, err
@@ -137,7 +132,7 @@ func (s *suite) compareFormat(ctx context.Context, format int) (writers, readers
 			return writers, readers, err
 		}
 	}
-	for _, who := range s.agents {
+	for _, who := range s.Agents() {
 		group := fmt.Sprint("group-", format, "-", who.Name)
 		committed := func() (int64, error) { return s.broker.Committed(ctx, group) }
 		if err := s.measureInto(ctx, &readers, who, s.stages(topic, group)[format][1], committed); err != nil {

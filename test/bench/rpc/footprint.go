@@ -16,7 +16,7 @@ import (
 func runFootprint(ctx context.Context, h *harness.Harness) (report.Section, error) {
 	c := standard(100, 8)
 	load := 4 * h.Duration // a heap takes some seconds to grow
-	p, err := h.Compare(ctx, c.String(), h.Agents(h.Flume, "-Xmx"+h.JavaHeap),
+	p, err := h.Compare(ctx, c.String(), h.Agents("-Xmx"+h.JavaHeap),
 		func(_ context.Context, h *harness.Harness, who harness.Contender) (measure.Trial, error) {
 			return func(ctx context.Context) (measure.Sample, error) { return footprint(ctx, h, who.Launch, c, load) }, nil
 		})

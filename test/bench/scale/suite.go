@@ -39,7 +39,7 @@ func run(ctx context.Context, h *harness.Harness) (report.Section, error) {
 	var pairs []report.Pair
 	for _, c := range scaleCases {
 		for _, size := range c.sizes {
-			pair, err := h.Compare(ctx, fmt.Sprint(size, " ", c.title), h.Agents(h.Flume),
+			pair, err := h.Compare(ctx, fmt.Sprint(size, " ", c.title), h.Agents(),
 				func(ctx context.Context, h *harness.Harness, who harness.Contender) (measure.Trial, error) {
 					return c.prepare(ctx, h, who, size)
 				})
