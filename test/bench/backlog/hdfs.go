@@ -78,7 +78,7 @@ func runHDFS(ctx context.Context, h *harness.Harness) (report.Section, error) {
 func compareFormat(ctx context.Context, h *harness.Harness, cluster *hadoop.Cluster, title string, keys map[string]string) (report.Pair, error) {
 	h = h.Scope() // the agents must outlive the comparison, to close their files
 	defer h.Close()
-	feeders, batch := map[string]*feeder{}, withTimestamps(hdfsCell.Events())
+	feeders, batches := map[string]*feeder{}, hdfsBatches()
 	pair, err := h.Compare(ctx, title, h.Agents(), func(ctx context.Context, _ *harness.Harness, who harness.Contender) (measure.Trial, error) {
 		sink := map[string]string{
 			"type": "hdfs", "hdfs.path": cluster.URL + "/" + who.Name + "/%Y-%m-%d/%H", "hdfs.batchSize": strconv.Itoa(batchSize),
@@ -95,7 +95,7 @@ func compareFormat(ctx context.Context, h *harness.Harness, cluster *hadoop.Clus
 		f := &feeder{Agent: a, batches: minBatches, maxBatches: hdfsMaxBatches}
 		feeders["/"+who.Name] = f
 		return f.prepare(ctx, h, who, func(ctx context.Context) (measure.Sample, error) {
-			return f.send(ctx, hdfsCell.Callers, func(times int) error { return appendRepeatedly(ctx, a.Addr, batch, times) })
+			return f.send(ctx, hdfsCell.Callers, func(times int) error { return appendRepeatedly(ctx, a.Addr, batches, times) })
 		})
 	})
 	if err != nil {
@@ -109,25 +109,27 @@ func compareFormat(ctx context.Context, h *harness.Harness, cluster *hadoop.Clus
 	return pair, nil
 }
 
-// withTimestamps gives each event a different timestamp, and spreads them over the buckets.
-func withTimestamps(events []event.Event) []event.Event {
+// hdfsBatches returns batches whose events all have different timestamps, spread over the buckets.
+func hdfsBatches() [][]event.Event {
+	events := hdfsCell.Events()
 	first := time.Date(2025, time.June, 1, 0, 0, 0, 0, time.Local)
 	for i := range events {
 		at := first.Add(time.Duration(i%hdfsBuckets)*time.Hour + time.Duration(i)*37*time.Millisecond)
 		events[i].Headers = slices.Clone(events[i].Headers)
 		events[i].Headers.Set("timestamp", strconv.FormatInt(at.UnixMilli(), 10))
 	}
-	return events
+	return slices.Collect(slices.Chunk(events, batchSize))
 }
 
-func appendRepeatedly(ctx context.Context, addr string, batch []event.Event, times int) error {
-	client, err := rpcclient.New(rpcclient.Properties{"hosts": addr, "batch-size": strconv.Itoa(len(batch))})
+// appendRepeatedly makes the given number of calls, cycling through batches.
+func appendRepeatedly(ctx context.Context, addr string, batches [][]event.Event, times int) error {
+	client, err := rpcclient.New(rpcclient.Properties{"hosts": addr, "batch-size": strconv.Itoa(batchSize)})
 	if err != nil {
 		return err
 	}
 	defer client.Close()
-	for range times {
-		if err := client.AppendBatch(ctx, batch); err != nil {
+	for i := range times {
+		if err := client.AppendBatch(ctx, batches[i%len(batches)]); err != nil {
 			return err
 		}
 	}
