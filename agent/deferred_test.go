@@ -136,9 +136,11 @@ func TestAPanicOnAnIdleSinksGoroutineRestartsIt(t *testing.T) {
 
 // The sinks store a batch only as they finish it, so each event must arrive exactly once.
 func TestLateCommitsLoseAndRepeatNothing(t *testing.T) {
+	t.Parallel()
 	for seed := range uint64(10) {
 		kind := []string{"memory", "file"}[seed%2]
 		t.Run(fmt.Sprint(kind, seed), func(t *testing.T) {
+			t.Parallel() // the file channel's syncs take real time
 			synctest.Test(t, func(t *testing.T) {
 				conf := withStandby + fmt.Sprintf("sinks.k.type = deferring\nsinks.standby.type = deferring\nsinks.k.batchSize = 3\n"+
 					"sinkgroups.g.processor.type = load_balance\nchannels.c.type = %s\nchannels.c.dataDirs = %s\nchannels.c.keep-alive = 60\n", kind, t.TempDir())
@@ -207,6 +209,7 @@ func TestOneBackgroundPanicDoesNotSyncEveryBatch(t *testing.T) {
 }
 
 func TestAMixOfFaultsLosesNothing(t *testing.T) {
+	t.Parallel()
 	for seed := range uint64(8) {
 		synctest.Test(t, func(t *testing.T) {
 			rnd := rand.New(rand.NewPCG(seed, 1))

@@ -197,7 +197,8 @@ func (f *fake) finish(index int, err error) bool {
 		f.stored = append(f.stored, f.open[index].events...)
 	}
 	f.open[index].finish(err)
-	f.open = slices.Delete(f.open, index, index+1)
+	copy(f.open[1:], f.open[:index]) // unlike slices.Delete, this is cheap near the front of a long list
+	f.open = f.open[1:]
 	return true
 }
 

@@ -81,7 +81,8 @@ func newHarness(tb testing.TB, conf string) *harness {
 func (r *harness) write(conf string) {
 	var file strings.Builder
 	for line := range strings.Lines(conf) {
-		if line = strings.TrimSpace(line); line != "" {
+		line = strings.TrimSpace(line)
+		if line != "" {
 			file.WriteString("a." + line + "\n")
 		}
 	}

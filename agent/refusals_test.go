@@ -51,6 +51,7 @@ func TestARefusedEventIsDeadLetteredOnceAnotherIsAccepted(t *testing.T) {
 }
 
 func TestADestinationThatRefusesEverythingEmptiesNoChannel(t *testing.T) {
+	t.Parallel()
 	for _, conf := range []string{oneLine, oneByOne, syncing, deferring, oneByOne + "channels.c.capacity = 50"} {
 		synctest.Test(t, func(t *testing.T) {
 			r := newHarness(t, conf)
@@ -93,6 +94,7 @@ func TestADestinationThatIsFixedDuringAnAttemptLosesNothingToTheDeadLetterFile(t
 }
 
 func TestALongRunOfRefusedEventsBlocksNothing(t *testing.T) {
+	t.Parallel()
 	for _, conf := range []string{oneLine, oneByOne} {
 		synctest.Test(t, func(t *testing.T) {
 			r := newHarness(t, conf)

@@ -104,7 +104,8 @@ func TestASyncerThatCannotManageAllThatIsWaitingStillGetsThrough(t *testing.T) {
 		var synced int64
 		k.onSync.set(func() error {
 			batches := k.writes.Load() - synced
-			if synced += batches; batches > 2 {
+			synced += batches
+			if batches > 2 {
 				return errDown
 			}
 			return nil

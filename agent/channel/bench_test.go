@@ -49,7 +49,8 @@ func flow(b *testing.B, f *fixture, batch, senders int) {
 		taken, err := c.Take(100, math.MaxInt)
 		require.NoError(b, err)
 		require.NoError(b, c.Commit())
-		if left -= len(taken); len(taken) == 0 {
+		left -= len(taken)
+		if len(taken) == 0 {
 			<-wake
 		}
 	}

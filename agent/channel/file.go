@@ -109,7 +109,7 @@ func (f *file) reportWritable(err error) {
 	f.health.Raise(condition)
 }
 
-// DirsOnDisk implements [backlog.DiskBacked].
+// DirsOnDisk tells "millrace channel" where the events are.
 func (f *file) DirsOnDisk() flumelog.Dirs { return f.dirs.Dirs }
 
 func (f *file) Open(ctx context.Context) (err error) {

@@ -59,8 +59,8 @@ func (m *memory) Configure(setup *component.Setup) error {
 	return nil
 }
 
-// DirsOnDisk implements [backlog.DiskBacked]. A memory channel uses only its state
-// directory.
+// DirsOnDisk tells "millrace channel" where the events are. A memory channel uses only
+// its state directory.
 func (*memory) DirsOnDisk() flumelog.Dirs { return flumelog.Dirs{} }
 
 func (m *memory) Open(context.Context) error {

@@ -4,11 +4,7 @@ package channel
 
 import (
 	"example.com/millrace/agent/component"
-	"example.com/millrace/agent/internal/backlog"
 )
-
-// "millrace channel" finds these types through this interface.
-var _, _ backlog.DiskBacked = (*memory)(nil), (*file)(nil)
 
 // Types returns the built-in channels. The memory channels made from one result
 // share one budget of bytes, unless they set their own.

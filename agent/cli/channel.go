@@ -144,11 +144,7 @@ func (f *channelFlags) inspect(ctx context.Context, e *env, args []string) (*bac
 	if err != nil {
 		return nil, err
 	}
-	var channels []backlog.Channel
-	for _, c := range p.Channels {
-		channels = append(channels, backlog.Channel{Name: c.Name, StateDir: c.StateDir, Component: c.Component})
-	}
-	return backlog.OfAgent(e.log, p.StateDir, channels, args...)
+	return backlog.OfAgent(e.log, p, args...)
 }
 
 func statRows(table io.Writer) func(backlog.Backlog, backlog.Summary) error {

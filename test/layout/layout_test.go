@@ -29,7 +29,7 @@ var layers = [][]string{
 	{"agent/plan", "agent/internal/..."},
 	builtIn,
 	{"agent/internal/loader"},
-	{"agent/internal/lifecycle"},
+	{"agent/internal/lifecycle", "agent/internal/backlog"},
 	{"agent/internal/channelrunner", "agent/internal/control"},
 	{"agent/internal/processor", "agent/internal/sinkrunner"},
 	{"agent/internal/sourcerunner", "agent/internal/replay"},

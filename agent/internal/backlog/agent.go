@@ -7,28 +7,23 @@ import (
 	"slices"
 
 	"example.com/millrace/agent/internal/flumelog"
+	"example.com/millrace/agent/internal/loader"
 	"example.com/millrace/agent/internal/storage"
 	"example.com/millrace/internal/filesys"
 	"example.com/millrace/internal/seglog"
 )
 
-// A Channel is one channel of an agent's plan.
-type Channel struct {
-	Name, StateDir string
-	// Component is skipped unless it is a [DiskBacked].
-	Component any
-}
-
-// A DiskBacked is a configured channel that keeps events in its state directory and, if
-// it is a file channel, in data directories that may also be Flume's.
+// A DiskBacked channel keeps events in its state directory and, if it is a file channel,
+// in data directories that may also be Flume's. Other channels are skipped.
 type DiskBacked interface {
 	DirsOnDisk() flumelog.Dirs
 }
 
-// OfAgent finds the events of the agent whose own state directory is stateDir: those of its
-// channels, and those that it has left in directories that no channel uses. If there are
-// names, it keeps only the channels so named.
-func OfAgent(log *slog.Logger, stateDir string, channels []Channel, names ...string) (*Inspection, error) {
+// OfAgent finds the events of the agent that p describes: those of its channels, and
+// those that it has left in directories that no channel uses. If there are names, it
+// keeps only the channels with those names.
+func OfAgent(log *slog.Logger, p *loader.Plan, names ...string) (*Inspection, error) {
+	stateDir, channels := p.StateDir, p.Channels
 	return inspect(log, func(in *Inspection) error {
 		if err := in.lockShared(stateDir); err != nil {
 			return err
@@ -38,12 +33,12 @@ func OfAgent(log *slog.Logger, stateDir string, channels []Channel, names ...str
 				return err
 			}
 		}
-		if err := in.addUnclaimed(stateDir, channels); err != nil {
+		if err := in.addUnclaimed(stateDir, len(channels) > 0); err != nil {
 			return err
 		}
 		for _, dir := range storage.SiblingsOfSameName(stateDir) {
 			// An agent that is running delivers its own events.
-			if err := in.addUnclaimed(dir, channels); err != nil && !errors.Is(err, filesys.ErrLocked) {
+			if err := in.addUnclaimed(dir, len(channels) > 0); err != nil && !errors.Is(err, filesys.ErrLocked) {
 				log.Warn("cannot read the state directory of another agent with this name", "error", err)
 			}
 		}
@@ -51,7 +46,7 @@ func OfAgent(log *slog.Logger, stateDir string, channels []Channel, names ...str
 	})
 }
 
-func (in *Inspection) addChannel(c Channel) error {
+func (in *Inspection) addChannel(c *loader.Channel) error {
 	onDisk, ok := c.Component.(DiskBacked)
 	if !ok {
 		in.log.Info("skipping a channel whose type is not file or memory", "channel", c.Name)
@@ -63,7 +58,7 @@ func (in *Inspection) addChannel(c Channel) error {
 	return in.addLog(Backlog{Channel: c.Name, Dir: c.StateDir})
 }
 
-func (in *Inspection) addFileChannel(c Channel, f flumelog.Dirs) error {
+func (in *Inspection) addFileChannel(c *loader.Channel, f flumelog.Dirs) error {
 	if storage.Absent(f.Data...) {
 		in.log.Warn("the data directory does not exist: "+storage.AbsentHint, "channel", c.Name, "directory", f.Data[0])
 	}
@@ -86,10 +81,10 @@ func (in *Inspection) addFileChannel(c Channel, f flumelog.Dirs) error {
 	return in.addFlume(Backlog{Channel: c.Name}, f)
 }
 
-// addUnclaimed adds the events that an agent's state directory holds or points to, and that
-// have not been found yet. If channels is nil, the configuration is unknown, so none is
-// marked as unclaimed.
-func (in *Inspection) addUnclaimed(stateDir string, channels []Channel) error {
+// addUnclaimed adds the events that an agent's state directory holds or points to, and
+// that have not been found yet. They are marked as unclaimed only if the agent has
+// configured channels.
+func (in *Inspection) addUnclaimed(stateDir string, configured bool) error {
 	if err := in.lockShared(stateDir); err != nil {
 		return err
 	}
@@ -99,7 +94,7 @@ func (in *Inspection) addUnclaimed(stateDir string, channels []Channel) error {
 	}
 	for _, c := range left {
 		for _, dir := range c.Logs() {
-			if err := in.addLog(Backlog{Channel: c.Name, Dir: dir, Unclaimed: channels != nil}); err != nil {
+			if err := in.addLog(Backlog{Channel: c.Name, Dir: dir, Unclaimed: configured}); err != nil {
 				return err
 			}
 		}

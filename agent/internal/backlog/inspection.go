@@ -75,7 +75,7 @@ func (in *Inspection) addDir(dir string, flume *flumelog.Dirs) error {
 	hasLock := err == nil && lock.Mode().IsRegular() // all that a drained directory keeps
 	switch {
 	case hasLock && storage.HasChannels(dir):
-		return in.addUnclaimed(dir, nil)
+		return in.addUnclaimed(dir, false)
 	case hasLock, isLog:
 		return in.addLog(Backlog{Dir: dir})
 	case storage.Exists(storage.LogDir(dir)):

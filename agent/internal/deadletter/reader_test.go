@@ -54,7 +54,7 @@ func bodiesIn(t *testing.T, path string) (bodies []string) {
 	return bodies
 }
 
-func TestErasedLettersStayGoneAfterACrash(t *testing.T) {
+func TestErasedDeadLettersStayGoneAfterACrash(t *testing.T) {
 	file := fileWith(t, "a", "b", "c")
 	r, entries := open(t, file)
 	require.NoError(t, r.Erase(entries[:2]))

@@ -136,7 +136,8 @@ func TestAKillAtAnyPointLeavesFlumesQueue(t *testing.T) {
 		}
 
 		require.NoError(t, os.RemoveAll(h.Dirs.Checkpoint))
-		if got = read(t, h.Dirs); len(h.Data) == 1 {
+		got = read(t, h.Dirs)
+		if len(h.Data) == 1 {
 			require.Equal(t, h.Events(), got.events, "with one directory, the logs alone tell")
 		} else {
 			require.Subset(t, got.events, h.Events(), "the logs alone lose nothing")

@@ -18,7 +18,7 @@ const maxWindows = 32
 var (
 	errChecksum  = errors.New("its checksum is wrong")
 	errNoPut     = errors.New("no event at this offset")
-	errMarkedBad = errors.New("Flume's integrity tool has marked the event as invalid")
+	errMarkedBad = errors.New("the event was marked as invalid by Flume's integrity tool")
 )
 
 // Damage is a part of a log that could not be read. Its Events is 1 if that was an

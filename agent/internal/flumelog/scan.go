@@ -41,7 +41,7 @@ func (s *scanner) close() {
 }
 
 // begin moves to the first step. It leaves the log closed, since thousands may be
-// waiting for their turn.
+// waiting to be read.
 func (s *scanner) begin(ctx context.Context) (more bool, err error) {
 	if err := s.open(); err != nil {
 		return false, err
