@@ -31,7 +31,7 @@ func TestProtocolsAndSuitesAllowNoMoreThanWasAsked(t *testing.T) {
 		{props{"include-cipher-suites": suites13 + " " + suite12}, v12, v13, ""},
 		{props{"include-cipher-suites": "TLS_AES_256_GCM_SHA384 " + suite12}, v12, v12, "TLS 1.3 is off"},
 		{props{"exclude-cipher-suites": "TLS_AES_128_GCM_SHA256"}, v12, v12, "TLS 1.3 is off"},
-		{props{"include-cipher-suites": "SSL_RSA_WITH_3DES_EDE_CBC_SHA"}, v12, v12, "insecure suite"},
+		{props{"include-cipher-suites": "SSL_RSA_WITH_3DES_EDE_CBC_SHA"}, v12, v12, "key=include-cipher-suites"},
 		{props{"exclude-cipher-suites": "TLS_DHE_RSA_WITH_AES_128_CBC_SHA"}, v12, v13, "not implemented"},
 	} {
 		log, logged := newLog()
