@@ -7,8 +7,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -33,7 +31,12 @@ func TestKafka(t *testing.T) {
 	t.Run("SharesAGroupWithJavaFlume", r.sharesGroupWithJava)
 	t.Run("SecuredListenersWorkBothWays", r.securedListeners)
 	t.Run("RefusedLoginIsLoggedAndLosesNothing", r.refusedLogins)
-	t.Run("OversizedRecordIsSetAsideAndTheRestArriveOnce", r.oversizedRecord)
+	t.Run("OversizedRecordIsDeadLetteredAndTheRestArriveOnce", r.oversizedRecord)
+	t.Run("EventsThatCanNeverBeWritten", r.eventsThatCanNeverBeWritten)
+	t.Run("RecreatedTopic", r.cluster().recreatedTopic)
+	t.Run("ExpiredRecords", r.cluster().expiredRecords)
+	t.Run("LateRollback", r.cluster().lateRollback)
+	t.Run("AQuotaRepeatsNothing", r.quota)
 	t.Run("SourceFeedingASinkDoesNotLoop", r.doesNotLoop)
 	t.Run("AgentsStartAndStopWhileTheBrokerIsDown", r.brokerDown)
 	t.Run("Pipeline", r.pipelines)
@@ -212,11 +215,7 @@ func (r kafkaRig) oversizedRecord(t *testing.T) {
 	require.NoError(t, agent.Stop(t.Context()))
 
 	assert.Equal(t, slices.Delete(bodiesOf(events), 49, 50), valuesOf(r.awaitRecords(t, topic, 99)))
-	files, err := filepath.Glob(filepath.Join(filepath.Dir(agent.conf.Path), "state", "*", "dead-letter.jsonl"))
-	require.NoError(t, err)
-	require.Len(t, files, 1)
-	text, err := os.ReadFile(files[0])
-	require.NoError(t, err)
+	text := []byte(agent.awaitDeadLetters(t, 1))
 	var letter struct{ Body, Reason string }
 	require.NoError(t, json.Unmarshal(text, &letter), "the file has one line")
 	assert.Equal(t, oversized, letter.Body)
@@ -257,14 +256,14 @@ func (r kafkaRig) brokerDown(t *testing.T) {
 	r.Kill()
 	revive := r.reviver(t)
 	agent.send(t, "put", events[100:200])
-	agent.awaitLog(t, "sink is failing")
+	agent.awaitLog(t, "is failing")
 	require.NoError(t, agent.Stop(t.Context()))
 
 	agent = runConf(t, r.ours, agent.conf)
 	agent.send(t, "put", events[200:])
 	parts := []string{"sink put", "source take", "channel bus"}
 	for _, part := range parts {
-		agent.awaitLog(t, `is failing \(`+part+`\): .*`+r.Addr(broker.Plaintext)+".*connection refused")
+		agent.awaitLog(t, `is failing \(`+part+`,.*`+r.Addr(broker.Plaintext)+".*connection refused")
 	}
 	revive()
 	for _, part := range parts {

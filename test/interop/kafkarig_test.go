@@ -45,7 +45,10 @@ func startKafkaRig(t *testing.T) kafkaRig {
 	r.kdc, err = kdc.Start(t.Context(), t.TempDir())
 	require.NoError(t, err)
 	t.Cleanup(r.kdc.Close)
-	r.Broker, err = broker.Start(t.Context(), t.TempDir(), broker.Options{KDC: r.kdc})
+	r.Broker, err = broker.Start(t.Context(), t.TempDir(), broker.Options{KDC: r.kdc, Settings: keys{
+		"authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+		"super.users":           "User:ANONYMOUS", "allow.everyone.if.no.acl.found": "true",
+	}})
 	require.NoError(t, err)
 	t.Cleanup(r.Close)
 	return r

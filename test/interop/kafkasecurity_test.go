@@ -105,7 +105,7 @@ func (r kafkaRig) refusedLogins(t *testing.T) {
 		"PLAIN":     {access{listener: broker.SASL, properties: passwordLogin("PLAIN", wrongPassword)}, "Invalid username or password"},
 		"SCRAM":     {access{listener: broker.SASL, properties: passwordLogin("SCRAM-SHA-512", wrongPassword)}, "invalid credentials"},
 		"other CA":  {access{listener: broker.TLS, properties: trusting(t, testcert.NewCA(), nil)}, "unknown authority"},
-		"anonymous": {access{listener: broker.MutualTLS, properties: trusting(t, r.CA, nil)}, "sink is failing"}, // a reset may overtake the broker's alert
+		"anonymous": {access{listener: broker.MutualTLS, properties: trusting(t, r.CA, nil)}, "is failing"}, // a reset may overtake the broker's alert
 	} {
 		t.Run(name, func(t *testing.T) {
 			topic := r.newTopic(t, "topic", 1, nil)

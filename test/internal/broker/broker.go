@@ -70,7 +70,7 @@ type Broker struct {
 	clients  *jvm.Process
 }
 
-// Start formats a broker in the folder dir, and returns once it serves. The caller must close it.
+// Start formats a broker in the directory dir, and returns once it serves. The caller must close it.
 func Start(ctx context.Context, dir string, opts Options) (*Broker, error) {
 	build, err := jvm.Install(ctx, jvm.Project{Name: "kafka", Version: Version, Files: java})
 	if err != nil {
@@ -80,7 +80,7 @@ func Start(ctx context.Context, dir string, opts Options) (*Broker, error) {
 	if err := b.configure(ctx, dir, opts); err != nil {
 		return nil, fmt.Errorf("kafka: %w", err)
 	}
-	// Snappy and others unpack a library into the temporary folder, and a killed JVM leaves it there.
+	// Snappy and others unpack a library into the temporary directory, and a killed JVM leaves it there.
 	ownTemp := "-Djava.io.tmpdir=" + dir
 	b.options = append(b.options, ownTemp)
 	if b.clients, err = build.Start(append(jvm.Quick(), ownTemp), "Clients", b.Addr(Plaintext)); err != nil {
