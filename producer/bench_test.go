@@ -58,28 +58,42 @@ func BenchmarkAppendBatch(b *testing.B) {
 	}
 }
 
+// BenchmarkAppend times one event, sent alone or merged with those of other callers.
+func BenchmarkAppend(b *testing.B) {
+	for _, callers := range []int{1, 64} {
+		b.Run(fmt.Sprint(callers, " callers"), func(b *testing.B) {
+			sendConcurrently(b, callers, clientOfNullAgent(b).Append)
+		})
+	}
+}
+
 // BenchmarkSpool times one event, from Send through the disk until it is stored.
 func BenchmarkSpool(b *testing.B) {
 	for _, callers := range []int{1, 64} {
 		b.Run(fmt.Sprint(callers, " callers"), func(b *testing.B) {
 			p, err := producer.Open(clientOfNullAgent(b), producer.Config{SpoolDir: b.TempDir()})
 			require.NoError(b, err)
-			e, ctx := standardEvent(), b.Context()
-			b.ReportAllocs()
-			b.ResetTimer()
-			var sending sync.WaitGroup
-			for caller := range callers {
-				sending.Go(func() {
-					for n := caller; n < b.N; n += callers {
-						if err := p.Send(ctx, e); err != nil {
-							b.Error(err)
-							return
-						}
-					}
-				})
-			}
-			sending.Wait()
-			require.NoError(b, p.Close(ctx))
+			sendConcurrently(b, callers, p.Send)
+			require.NoError(b, p.Close(b.Context()))
 		})
 	}
+}
+
+func sendConcurrently(b *testing.B, callers int, send func(context.Context, event.Event) error) {
+	b.Helper()
+	e, ctx := standardEvent(), b.Context()
+	b.ReportAllocs()
+	b.ResetTimer()
+	var sending sync.WaitGroup
+	for caller := range callers {
+		sending.Go(func() {
+			for n := caller; n < b.N; n += callers {
+				if err := send(ctx, e); err != nil {
+					b.Error(err)
+					return
+				}
+			}
+		})
+	}
+	sending.Wait()
 }
