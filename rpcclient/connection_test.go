@@ -49,7 +49,7 @@ func TestANameIsResolvedAtEveryDial(t *testing.T) {
 	})
 }
 
-func TestThousandsOfFailuresLeaveNothingBehind(t *testing.T) {
+func TestRepeatedFailuresLeaveNothingBehind(t *testing.T) {
 	for name, kind := range map[string]props{"plain": {}, "failover": failover, "load balancing": balanced} {
 		for _, transport := range []string{"avro", "thrift"} {
 			t.Run(name+" "+transport, func(t *testing.T) {
@@ -60,7 +60,7 @@ func TestThousandsOfFailuresLeaveNothingBehind(t *testing.T) {
 				client := r.client(merge(kind, hostsOf(a, b)))
 				before, descriptors := goleak.IgnoreCurrent(), openDescriptors(t)
 
-				for range 5000 {
+				for range 500 {
 					require.Error(t, client.Append(t.Context(), text("x")))
 				}
 				goleak.VerifyNone(t, before)

@@ -52,7 +52,7 @@ func TestAPeerThatHangsUpAtOnceSuggestsWhatToCompare(t *testing.T) {
 	})
 }
 
-func TestALyingAnswerEndsTheConnectionCheaply(t *testing.T) {
+func TestAMalformedResponseEndsTheConnectionCheaply(t *testing.T) {
 	for name, answer := range map[string][]byte{
 		"huge length":   {0x7f, 0xff, 0xff, 0xff, 0x7f, 0xff, 0xff, 0xff},
 		"huge piece":    {0, 0, 0, 1, 0, 0, 0, 1, 0x7f, 0xff, 0xff, 0xff},

@@ -21,7 +21,7 @@ import (
 	"example.com/millrace/rpcclient"
 )
 
-func TestRecordedJavaAnswersAreUnderstood(t *testing.T) {
+func TestRecordedJavaResponsesAreUnderstood(t *testing.T) {
 	for _, rec := range recording.All(t) {
 		t.Run(rec.Name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -73,7 +73,7 @@ func recordingClient(t *testing.T, rec recording.Recording) (rpcclient.RpcClient
 	return client, received
 }
 
-// recordingAgent answers each call with the next recorded turn.
+// recordingAgent responds to each call with the next recorded turn.
 func recordingAgent(rec recording.Recording, conn net.Conn, received chan<- []event.Event) (err error) {
 	var in io.Reader = conn
 	if rec.Deflate {

@@ -204,7 +204,7 @@ func (s *settings) reconcile() error {
 		s.warn(config.Warning{Key: KeyClientType, Message: "is not default_loadbalance, so the HostSelector has no effect"})
 	}
 	if s.kerberos {
-		errs = append(errs, &ConfigError{Key: KeyKerberos, Value: "true", Err: errors.New("Kerberos is not supported"), Want: "false"})
+		errs = append(errs, &ConfigError{Key: KeyKerberos, Value: "true", Err: errors.New("this client does not support Kerberos"), Want: "false"})
 	}
 	return errors.Join(errs...)
 }

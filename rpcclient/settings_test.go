@@ -91,7 +91,7 @@ func TestTLSSettingsAreNeverIgnored(t *testing.T) {
 func TestDoubtfulSettingsAreLogged(t *testing.T) {
 	for want, p := range map[string]props{
 		"batch-size":   {"batchsize": "5"},
-		"key=hosts ":   {"hosts": "a.test:1 b.test:2"},
+		"key=hosts":    {"hosts": "a.test:1 b.test:2"},
 		"key=protocol": {"protocol": "binary"},
 		"key=hosts.h2": {"hosts.h2": "b.test:2"},
 	} {

@@ -137,7 +137,7 @@ func TestAShortConnectTimeoutCoversTheAvroHandshakeButNotASlowCall(t *testing.T)
 	})
 }
 
-func TestALateAnswerIsNotTakenForTheNextCalls(t *testing.T) {
+func TestALateResponseIsNotTakenForTheNextCalls(t *testing.T) {
 	inBubble(t, func(r *rig) {
 		s := r.server()
 		client := r.client(merge(hostsOf(s), props{"request-timeout": "500", "maxConnections": "1"}))
@@ -178,7 +178,7 @@ func TestAnAttemptCutShortBlamesOnlyAStalledHost(t *testing.T) {
 	})
 }
 
-func TestAnImpatientCallerDoesNotBlameASlowHost(t *testing.T) {
+func TestAShortDeadlineDoesNotMarkASlowHostDown(t *testing.T) {
 	inBubble(t, func(r *rig) {
 		s := r.server()
 		s.Inject(testserver.Delay(300 * time.Millisecond))
@@ -248,7 +248,7 @@ func TestCloseLeavesNoConnectionAndRefusesCalls(t *testing.T) {
 	})
 }
 
-func TestASoundHostIsNotCutShortForOneThatIsDown(t *testing.T) {
+func TestAHealthyHostGetsTheWholeDeadlineIfTheOthersAreDown(t *testing.T) {
 	inBubble(t, func(r *rig) {
 		slow, dead := r.server(), r.server()
 		slow.Inject(testserver.Delay(300 * time.Millisecond))

@@ -143,10 +143,10 @@ func TestALongQueueShedsItsLargestCalls(t *testing.T) {
 	})
 }
 
-func TestACallThatChangesLaneWakesThoseBehindIt(t *testing.T) {
+func TestACallThatChangesSizeClassWakesThoseBehindIt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := serve(t, &rpcserver.Server{Limits: scaled})
-		const piece = 100_000 // in the middle lane, as the leader is until its third piece
+		const piece = 100_000 // in the middle size class, as the leader is until its third piece
 		stalled := callOfSize(piece)[:piece]
 		for range total / 8 / piece {
 			send(r.dial(), stalled)

@@ -146,7 +146,7 @@ func bomb(t *testing.T, message []byte) flooder {
 	return sends(stream, stream[headerSize:], int(4<<30/int64(len(message))))
 }
 
-func TestFloodsLeaveTheProcessSmallAndAnswering(t *testing.T) {
+func TestFloodsLeaveTheProcessSmallAndResponsive(t *testing.T) {
 	const large = 60_000_000
 	filler := make([]byte, 100_000)
 	largeCall := callOfSize(large)

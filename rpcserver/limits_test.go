@@ -97,7 +97,7 @@ func TestACallHasAMinuteToArriveButIdlingIsFree(t *testing.T) {
 	})
 }
 
-func TestAnUnreadAnswerHoldsNoSpaceAndEndsTheConnection(t *testing.T) {
+func TestAnUnreadResponseHoldsNoMemoryAndEndsTheConnection(t *testing.T) {
 	forEachCodec(t, func(t *testing.T, codec wire.Codec) {
 		t.Helper()
 		r := serve(t, &rpcserver.Server{Limits: rpcserver.Limits{CallTimeout: time.Second, CallEvents: 1}})

@@ -23,7 +23,7 @@ import (
 	"example.com/millrace/rpcserver"
 )
 
-func TestEachOutcomeIsAnsweredAtOnce(t *testing.T) {
+func TestEachOutcomeGetsAResponseAtOnce(t *testing.T) {
 	fails := func(err error) handlerFunc { return func(call) error { return err } }
 	for name, tc := range map[string]struct {
 		handler handlerFunc
@@ -63,7 +63,7 @@ func TestEachOutcomeIsAnsweredAtOnce(t *testing.T) {
 	}
 }
 
-func TestOnPanicComesAfterTheAnswerAndTheLog(t *testing.T) {
+func TestOnPanicComesAfterTheResponseAndTheLog(t *testing.T) {
 	forEachCodec(t, func(t *testing.T, codec wire.Codec) {
 		t.Helper()
 		reports := make(chan string)
@@ -143,7 +143,7 @@ func TestPipelinedCallsAreHandledInOrderAndMayBeKept(t *testing.T) {
 	})
 }
 
-func TestShutdownAnswersCallsInHandAndClosesTheRest(t *testing.T) {
+func TestShutdownFinishesCallsInFlightAndClosesTheRest(t *testing.T) {
 	forEachCodec(t, func(t *testing.T, codec wire.Codec) {
 		t.Helper()
 		held := make(gate)
@@ -168,7 +168,7 @@ func TestShutdownAnswersCallsInHandAndClosesTheRest(t *testing.T) {
 	})
 }
 
-func TestCloseAndAnImpatientShutdownCancelHandlers(t *testing.T) {
+func TestCloseAndAShutdownPastItsDeadlineCancelHandlers(t *testing.T) {
 	for _, graceful := range []bool{true, false} {
 		synctest.Test(t, func(t *testing.T) {
 			r := serve(t, &rpcserver.Server{Handler: make(gate)})

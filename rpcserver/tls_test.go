@@ -74,7 +74,7 @@ func TestLayersComeInEitherOrderAndTheHandlerSeesThem(t *testing.T) {
 	})
 }
 
-func TestATLSServerRefusesWrongLayersAndStrangers(t *testing.T) {
+func TestATLSServerRefusesWrongLayersAndUntrustedClients(t *testing.T) {
 	for _, tc := range []struct {
 		layers    string
 		anonymous bool
