@@ -20,7 +20,8 @@ type fakeResolver struct {
 }
 
 func (f *fakeResolver) LookupNetIP(ctx context.Context, _, _ string) ([]netip.Addr, error) {
-	if f.lookUps++; f.hangs {
+	f.lookUps++
+	if f.hangs {
 		<-ctx.Done()
 		return nil, ctx.Err()
 	}

@@ -169,12 +169,12 @@ func TestRemoveHeaderRemovesTheUnionOfItsKeys(t *testing.T) {
 	assert.Equal(t, headers{"c": "", "x1": ""}, r.pass(t, "", all).Headers.Map())
 }
 
-// steady returns a function that passes an event through r, with room for more
+// steady returns a function that passes an event through r, with capacity for more
 // headers as the agent gives it.
 func steady(r *rig, body string) func() {
-	e, room, text := new(event.Event), make(event.Headers, 0, 4), []byte(body)
+	e, capacity, text := new(event.Event), make(event.Headers, 0, 4), []byte(body)
 	return func() {
-		*e = event.Event{Headers: room, Body: text}
+		*e = event.Event{Headers: capacity, Body: text}
 		_, _ = r.Intercept(e)
 	}
 }

@@ -12,7 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-const memoryAllowance = 128 << 20
+// memoryAllowance fits a stack of 64 MiB, which the race detector doubles.
+const memoryAllowance = 144 << 20
 
 // allocatedBy counts garbage too, and what the stack grew by.
 func allocatedBy(work func()) int {

@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// javaAnswers were recorded from OpenJDK 17.
-type javaAnswers struct {
+// javaResults were recorded from OpenJDK 17.
+type javaResults struct {
 	Inputs   []string
 	Patterns []struct {
 		Pattern string
@@ -28,13 +28,13 @@ type javaAnswers struct {
 	}
 }
 
-func loadAnswers(tb testing.TB) (answers javaAnswers) {
+func loadResults(tb testing.TB) (results javaResults) {
 	tb.Helper()
 	data, err := os.ReadFile("testdata/java17.json")
 	require.NoError(tb, err)
-	require.NoError(tb, json.Unmarshal(data, &answers))
-	require.NotEmpty(tb, answers.Patterns)
-	return answers
+	require.NoError(tb, json.Unmarshal(data, &results))
+	require.NotEmpty(tb, results.Patterns)
+	return results
 }
 
 func mustCompile(tb testing.TB, pattern string) *Regexp {
@@ -73,8 +73,8 @@ func linearFirst(re *Regexp) *Regexp {
 }
 
 func TestBothEnginesMatchAsJavaDoes(t *testing.T) {
-	answers := loadAnswers(t)
-	for _, tc := range answers.Patterns {
+	results := loadResults(t)
+	for _, tc := range results.Patterns {
 		t.Run(tc.Pattern, func(t *testing.T) {
 			if tc.Invalid {
 				_, err := Compile(tc.Pattern)
@@ -83,7 +83,7 @@ func TestBothEnginesMatchAsJavaDoes(t *testing.T) {
 			}
 			compiled := mustCompile(t, tc.Pattern)
 			for _, re := range []*Regexp{compiled, linearFirst(compiled), backtrackingOnly(compiled)} {
-				for i, input := range answers.Inputs {
+				for i, input := range results.Inputs {
 					want := tc.Marked[i]
 					// After an empty match Java steps into the middle of a surrogate pair.
 					if !strings.ContainsRune(want, utf8.RuneError) {
@@ -101,7 +101,7 @@ func TestBothEnginesMatchAsJavaDoes(t *testing.T) {
 }
 
 func TestReplacementsReadAsInJava(t *testing.T) {
-	for _, tc := range loadAnswers(t).Replacements {
+	for _, tc := range loadResults(t).Replacements {
 		replacer, err := mustCompile(t, tc.Pattern).Replacer(tc.Replacement)
 		if tc.Want == nil {
 			assert.Error(t, err, tc.Replacement)
@@ -161,9 +161,9 @@ func TestWholeMatchCoversAllTheInput(t *testing.T) {
 }
 
 func FuzzEnginesAgree(f *testing.F) {
-	answers := loadAnswers(f)
-	for i, tc := range answers.Patterns {
-		f.Add(tc.Pattern, answers.Inputs[i%len(answers.Inputs)])
+	results := loadResults(f)
+	for i, tc := range results.Patterns {
+		f.Add(tc.Pattern, results.Inputs[i%len(results.Inputs)])
 	}
 	f.Fuzz(func(t *testing.T, pattern, input string) {
 		re, err := Compile(pattern)

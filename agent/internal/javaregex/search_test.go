@@ -87,6 +87,14 @@ func TestATimeoutInsideAnAtomicGroupUsesNoPositionOfAnEarlierInput(t *testing.T)
 	assert.Equal(t, ErrTimeout, err)
 }
 
+func TestAFailedAttemptLeavesNoCaptureBehind(t *testing.T) {
+	for _, pattern := range []string{`(?>(a)|b)c`, `(?=(a)|b).c`, `(?!(a))bc`, `(?:(?<=(a))x|b)c`} {
+		match, err := mustCompile(t, pattern).Find([]byte("abc"))
+		require.NoError(t, err)
+		assert.Equal(t, []int{1, 3, -1, -1}, match, pattern)
+	}
+}
+
 func TestAnUnboundedLookBehindStopsAtACharacterThatItCannotMatch(t *testing.T) {
 	assert.True(t, staysLinear(mustCompile(t, `(?<=token=\w+)\w`), []byte(strings.Repeat(accessLine, 100))))
 }
