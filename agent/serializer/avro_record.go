@@ -151,7 +151,8 @@ func (s *avroRecord) schemaFor(source schemaSource, body []byte) (*avrofile.Sche
 		} else if err != nil {
 			return nil, err
 		}
-		if mismatch = schema.Check(body); mismatch == nil {
+		mismatch = schema.Check(body)
+		if mismatch == nil {
 			return schema, nil
 		}
 	}

@@ -69,7 +69,7 @@ func TestBodiesThatDoNotFitTheSchemaLeaveTheFileValid(t *testing.T) {
 		for cause, e := range map[string]*event.Event{
 			"not a record":           withLiteral(click[:3], clickSchema),
 			"not a record of":        withLiteral(click+"x", clickSchema),
-			"enum":    withLiteral("\x04/a\x06\x04", clickSchema),
+			"enum":                   withLiteral("\x04/a\x06\x04", clickSchema),
 			"too large for an int":   withLiteral("\x04/a\xff\xff\xff\xff\xff\x01\x02", clickSchema),
 			"not a record of its":    withLiteral(click, `"long"`),
 			"not JSON":               withLiteral(click, "{"),

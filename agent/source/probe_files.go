@@ -122,11 +122,12 @@ func (s *taildir) probePositions() component.Finding {
 	}
 	var known int
 	known, found.Err = tail.CountPositions(path)
-	if known > 0 {
+	switch {
+	case known > 0:
 		found.Target += fmt.Sprintf(" (positions: %d)", known)
-	} else if s.opts.SkipToEnd {
+	case s.opts.SkipToEnd:
 		found.Note = "there is no usable position, so the files' current content will be skipped"
-	} else {
+	default:
 		found.Note = "there is no usable position, so every file will be read from the beginning"
 	}
 	return found

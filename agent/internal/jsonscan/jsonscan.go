@@ -94,18 +94,16 @@ func (s *Scanner) skipSpace() {
 
 // commentSize returns 0 unless text starts with a complete comment.
 func commentSize(text []byte) int {
-	var after []byte
-	if inside, isBlock := bytes.CutPrefix(text, []byte("/*")); isBlock {
-		var isClosed bool
-		if _, after, isClosed = bytes.Cut(inside, []byte("*/")); !isClosed {
-			return 0
+	switch {
+	case text[0] == '#', bytes.HasPrefix(text, []byte("//")):
+		_, after, _ := bytes.Cut(text, []byte("\n"))
+		return len(text) - len(after)
+	case bytes.HasPrefix(text, []byte("/*")):
+		if _, after, isClosed := bytes.Cut(text[2:], []byte("*/")); isClosed {
+			return len(text) - len(after)
 		}
-	} else if text[0] == '#' || bytes.HasPrefix(text, []byte("//")) {
-		_, after, _ = bytes.Cut(text, []byte("\n"))
-	} else {
-		return 0
 	}
-	return len(text) - len(after)
+	return 0
 }
 
 // accept reads mark if it is the next token, and reports whether it was.

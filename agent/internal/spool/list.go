@@ -65,7 +65,7 @@ func (s *Spool) list(ctx context.Context) ([]*entry, error) {
 		if !isDir {
 			err = s.listFile(l, name)
 		}
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err != nil && ctx.Err() == nil && !errors.Is(err, fs.ErrNotExist) {
 			s.listFailure(l, name, err)
 		}
 	})
@@ -121,7 +121,7 @@ func (s *Spool) walk(ctx context.Context, dir string, visit func(name string, is
 	for _, item := range items {
 		switch base := item.Name(); {
 		case ctx.Err() != nil:
-			return nil
+			return context.Cause(ctx)
 		case item.IsDir() && s.includesDir(dir, base):
 			name := filepath.Join(dir, base)
 			visit(name, true, s.walk(ctx, name, visit))

@@ -32,7 +32,7 @@ const (
 // An Order says which file is read next.
 type Order string
 
-// The orders. The first two go by modification time, and then by name.
+// The orders. The first two sort by modification time, and then by name.
 const (
 	Oldest   Order = "oldest"
 	Youngest Order = "youngest"
