@@ -15,8 +15,9 @@
 //
 // Input is UTF-8. Any other byte matches as U+FFFD, and is never rewritten.
 //
-// Two of Java's quirks are not copied. Java can report a group's capture from an
-// attempt that failed, and can find an empty match inside a surrogate pair.
+// Three of Java's quirks are not copied. Java can report a group's capture from an
+// attempt that failed, find an empty match inside a surrogate pair, and miss a match
+// of a look-behind that has several unbounded quantifiers.
 package javaregex
 
 import (
