@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"path"
 	"slices"
-	"sync/atomic"
 	"time"
 )
 
@@ -39,7 +38,7 @@ type file struct {
 	closed   bool  // whether its writer has tried to close it
 	closeErr error // from that try
 	// maybeRenamed is whether a rename may have worked with its response lost.
-	maybeRenamed atomic.Bool
+	maybeRenamed bool
 
 	written, committed extent
 	// clean is whether the file is known to end where it was committed.

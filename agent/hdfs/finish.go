@@ -117,42 +117,40 @@ func (f *file) close(ctx context.Context) error {
 	return f.call(ctx, func(ctx context.Context) error { return f.out.close(ctx) })
 }
 
-// tryFinish is one try at all that follows closing.
+// tryFinish makes one attempt to repair and rename a file that is no longer written to.
 func (f *file) tryFinish(ctx context.Context) error {
-	e, clean, maybeRenamed := f.entry, f.clean, f.maybeRenamed.Load()
+	e, clean := f.entry, f.clean
 	uncommitted := f.created && f.committed.bytes == 0
-	err := f.call(ctx, func(ctx context.Context) error {
-		if uncommitted {
+	var size int64 // a call that timed out may still set it
+	err := f.call(ctx, func(ctx context.Context) (err error) {
+		if !uncommitted {
+			size, err = repair(ctx, f.fs, e, clean)
+		}
+		if err == nil && size == 0 && e.Offset == 0 {
 			return f.fs.remove(ctx, e.Path)
 		}
-		size, err := repair(ctx, f.fs, e, clean)
-		switch {
-		case err != nil:
-			return err
-		case size < e.Offset:
-			return &shortFileError{size}
-		case size == 0:
-			return f.fs.remove(ctx, e.Path)
-		}
-		f.maybeRenamed.Store(true)
-		return publish(ctx, f.fs, e)
+		return err
 	})
-	if short, ok := errors.AsType[*shortFileError](err); ok {
-		f.store.health.ReportLoss(component.Loss{Reason: lossOutputTruncated, Bytes: e.Offset - short.size},
-			"a file is shorter than what was committed to it, and keeps its in-use name", "file", e.url(), "size", short.size)
+	switch {
+	case isMissing(err):
+		return f.reportMissing(ctx)
+	case err != nil:
+		return err
+	case size < e.Offset:
+		// What is left may end in the middle of a record, so it is neither renamed nor removed.
+		f.store.health.ReportLoss(component.Loss{Reason: lossOutputTruncated, Bytes: e.Offset - size},
+			"file is shorter than its committed length; it keeps its in-use name", "file", e.url(), "size", size)
+		return nil
+	case size == 0:
 		return nil
 	}
-	if isMissing(err) {
-		return f.reportMissing(ctx, maybeRenamed)
+	// A missing path in this step may be the destination, so the next attempt checks the file again.
+	err = f.call(ctx, func(ctx context.Context) error { return publish(ctx, f.fs, e) })
+	if _, refused := f.fs.refusal(e.Path, err); !refused && !isMissing(err) {
+		f.maybeRenamed = true
 	}
 	return err
 }
-
-// A shortFileError means that committed bytes are gone. What is left may end in the
-// middle of a record, so it is neither published nor removed.
-type shortFileError struct{ size int64 }
-
-func (*shortFileError) Error() string { return "the file is shorter than what was committed to it" }
 
 func isMissing(err error) bool {
 	return isAny(err, fs.ErrNotExist, syscall.ENOTDIR)
@@ -160,7 +158,7 @@ func isMissing(err error) bool {
 
 // reportMissing reports a file that is no longer at its in-use path, unless it had
 // nothing committed or is at its final one.
-func (f *file) reportMissing(ctx context.Context, maybeRenamed bool) error {
+func (f *file) reportMissing(ctx context.Context) error {
 	e := f.entry
 	if e.Offset == 0 {
 		return nil
@@ -170,7 +168,7 @@ func (f *file) reportMissing(ctx context.Context, maybeRenamed bool) error {
 	case errors.Is(err, fs.ErrExist):
 	case err != nil && !isMissing(err):
 		return err
-	case maybeRenamed: // and a reader may have taken it since
+	case f.maybeRenamed: // and a reader may have taken it since
 		f.store.log.Warn("a file that was listed as in use has been moved or deleted", "file", e.url())
 	default:
 		f.store.health.ReportLoss(component.Loss{Reason: lossOutputDeleted, Events: f.committed.events, Bytes: f.committed.bytes},

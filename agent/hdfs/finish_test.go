@@ -185,6 +185,31 @@ func TestAFileThatAReaderTookAfterItsRenamingIsNoLoss(t *testing.T) {
 	})
 }
 
+func TestAFileWhoseFinalDirectoryIsBlockedIsNotReportedAsDeleted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, texts{"inUsePrefix": "../work/", "path": "done", "rollInterval": "1"})
+		r.commit("one")
+		require.NoError(t, os.WriteFile(r.dir+"/done", nil, 0o600))
+		time.Sleep(time.Minute)
+		assert.Contains(t, r.conditions(), conditionUnfinished)
+
+		require.NoError(t, os.Remove(r.dir+"/done"))
+		require.NoError(t, r.stop())
+		assert.Equal(t, texts{"done/FlumeData.00001": "one\n"}, r.files())
+		assert.Empty(t, r.losses())
+	})
+}
+
+func TestAFileThatIsDeletedAfterARefusedRenameIsALoss(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, nil)
+		r.commit("one")
+		r.fs.set("rename", func(_ context.Context, path string) error { return errors.Join(os.Remove(path), fs.ErrPermission) })
+		require.NoError(t, r.stop())
+		assert.Equal(t, []component.Loss{{Reason: lossOutputDeleted, Events: 1, Bytes: 4}}, r.losses())
+	})
+}
+
 func TestAStopKeepsItsDeadlinesOnAHungFileSystemAndTheNextStartFinishes(t *testing.T) {
 	keys := texts{"path": "%{b}", "callTimeout": "0"}
 	synctest.Test(t, func(t *testing.T) {

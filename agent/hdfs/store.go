@@ -112,9 +112,7 @@ func (s *store) adopt(leftovers []entry) {
 			}
 			s.mounts[e.Root] = other
 		}
-		f := &file{store: s, fs: s.mounts[e.Root], caller: s.newCaller(), entry: e, listed: true}
-		f.maybeRenamed.Store(true)
-		s.finishLater(f)
+		s.finishLater(&file{store: s, fs: s.mounts[e.Root], caller: s.newCaller(), entry: e, listed: true, maybeRenamed: true})
 	}
 }
 
