@@ -103,13 +103,7 @@ func (c *cluster) checkPermission(ctx context.Context, dir string) error {
 }
 
 func (c *cluster) makeDir(ctx context.Context, dir string) error {
-	return c.do(ctx, func(s *session) error {
-		err := s.client.MkdirAll(dir, 0o777&^s.defaults.umask)
-		if errors.Is(err, fs.ErrExist) { // which would read as a file's name being taken
-			return fmt.Errorf("%s is not a directory: %w", dir, fs.ErrInvalid)
-		}
-		return err
-	})
+	return c.do(ctx, func(s *session) error { return s.client.MkdirAll(dir, 0o777&^s.defaults.umask) })
 }
 
 func (c *cluster) create(ctx context.Context, file string) (out output, err error) {

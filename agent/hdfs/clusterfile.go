@@ -112,29 +112,37 @@ func (f *clusterFile) writeSome(ctx context.Context, data []byte) (int, error) {
 // to report an earlier one. The client cannot ask again, having forgotten the last block.
 // Without this, an event that spans three blocks might never be written.
 func (f *clusterFile) reopen(ctx context.Context) error {
-	client := f.session.client
-	err := backoff.Retry(func() error {
-		err := f.session.recoverLease(f.path)
-		if !errors.Is(err, errPending) {
-			return backoff.Permanent(err)
-		}
-		return err
-	}, backoff.WithContext(backoff.NewConstantBackOff(longestPoll), ctx))
+	err := retryOn(ctx, errPending, pace.Exact(longestPoll, longestPoll), func() error { return f.session.recoverLease(f.path) })
 	if err != nil {
 		return err
 	}
-	info, err := client.Stat(f.path)
+	info, err := f.session.client.Stat(f.path)
 	if err != nil {
 		return err
 	}
 	if info.Size() != f.size {
 		return errReplaced
 	}
-	writer, err := client.Append(f.path)
+	return f.openForAppend()
+}
+
+func (f *clusterFile) openForAppend() error {
+	writer, err := f.session.client.Append(f.path)
 	if err == nil {
 		f.writer = writer
 	}
 	return err
+}
+
+// retryOn calls attempt again for as long as it fails with temporary.
+func retryOn(ctx context.Context, temporary error, delays backoff.BackOff, attempt func() error) error {
+	return backoff.Retry(func() error {
+		err := attempt()
+		if !errors.Is(err, temporary) {
+			return backoff.Permanent(err)
+		}
+		return err
+	}, backoff.WithContext(delays, ctx))
 }
 
 // writeFirst gets round a dead data node. The name node offers one for ten minutes,
@@ -183,11 +191,7 @@ func (f *clusterFile) restart(replicas int) error {
 	if err := client.SetReplication(f.path, uint16(replicas)); err != nil {
 		return err
 	}
-	writer, err := client.Append(f.path)
-	if err == nil {
-		f.writer = writer
-	}
-	return err
+	return f.openForAppend()
 }
 
 // connect writes the file's first packet, for which the client sets up a pipeline.
@@ -234,17 +238,9 @@ func (f *clusterFile) close(ctx context.Context) error {
 	if f.broken {
 		return errors.New("the file's writer has failed")
 	}
-	err := f.cluster.doOn(ctx, f.session, func() error {
-		pauses := pace.Jittered(2*time.Millisecond, replicationWait/8)
-		pauses.MaxElapsedTime = replicationWait
-		return backoff.Retry(func() error {
-			err := f.writer.Close()
-			if !errors.Is(err, hdfsclient.ErrReplicating) {
-				return backoff.Permanent(err)
-			}
-			return err
-		}, backoff.WithContext(pauses, ctx))
-	})
+	pauses := pace.Jittered(2*time.Millisecond, replicationWait/8)
+	pauses.MaxElapsedTime = replicationWait
+	err := f.cluster.doOn(ctx, f.session, func() error { return retryOn(ctx, hdfsclient.ErrReplicating, pauses, f.writer.Close) })
 	f.writer = nil
 	f.release()
 	if errors.Is(err, hdfsclient.ErrReplicating) {

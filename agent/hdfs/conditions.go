@@ -2,8 +2,6 @@ package hdfs
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 	"sync"
 
 	"example.com/millrace/agent/component"
@@ -17,46 +15,33 @@ const (
 	conditionJournal    = "state_not_saved"
 )
 
-// A fileCondition is the files that have one kind of problem now. It is safe for
+// A fileCondition tracks the files that have one kind of problem. It is safe for
 // concurrent use.
 type fileCondition struct {
 	kind    string
-	summary string // follows the number of files
-
-	mu     sync.Mutex
-	causes map[string]error // by URL
+	summary string   // follows the number of files
+	causes  sync.Map // from URL to error
 }
 
-func newFileCondition(kind, summary string) *fileCondition {
-	return &fileCondition{kind: kind, summary: summary, causes: map[string]error{}}
-}
+func (c *fileCondition) add(e entry, cause error) { c.causes.Store(e.url(), cause) }
 
-func (c *fileCondition) add(e entry, cause error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.causes[e.url()] = cause
-}
+func (c *fileCondition) remove(e entry) { c.causes.Delete(e.url()) }
 
-func (c *fileCondition) remove(e entry) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	delete(c.causes, e.url())
-}
-
-// first returns the number of files, and the problem of the first by name.
-func (c *fileCondition) first() (files int, err error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if len(c.causes) == 0 {
-		return 0, nil
+// example returns the number of files, and the problem of one of them.
+func (c *fileCondition) example() (files int, err error) {
+	var first string // by name, so that the example stays the same from one report to the next
+	for key, cause := range c.causes.Range {
+		files++
+		if url := key.(string); err == nil || url < first {
+			first, err = url, fmt.Errorf("%s: %w", url, cause.(error))
+		}
 	}
-	url := slices.Min(slices.Collect(maps.Keys(c.causes)))
-	return len(c.causes), fmt.Errorf("%s: %w", url, c.causes[url])
+	return files, err
 }
 
 // report raises or clears the condition.
 func (c *fileCondition) report(health *component.Health) {
-	files, err := c.first()
+	files, err := c.example()
 	if err == nil {
 		health.Clear(c.kind)
 		return

@@ -112,7 +112,11 @@ func createWithParents(ctx context.Context, in fileSystem, file string) (output,
 	if !errors.Is(err, fs.ErrNotExist) {
 		return out, err
 	}
-	if err := in.makeDir(ctx, path.Dir(file)); err != nil {
+	err = in.makeDir(ctx, path.Dir(file))
+	if errors.Is(err, fs.ErrExist) { // the caller would take this to mean that the file's name is taken
+		return nil, fmt.Errorf("%s is not a directory: %w", path.Dir(file), fs.ErrInvalid)
+	}
+	if err != nil {
 		return nil, err
 	}
 	return in.create(ctx, file)

@@ -19,7 +19,7 @@ type fileSystem interface {
 	// checkWritable reports whether files can be written in dir, or dir be made, and
 	// changes nothing. The note says what it could not find out.
 	checkWritable(ctx context.Context, dir string) (note string, err error)
-	// makeDir makes the parents too.
+	// makeDir creates the parents too. It may fail with fs.ErrExist if dir is not a directory.
 	makeDir(ctx context.Context, dir string) error
 	// create fails with fs.ErrExist if path is taken, with fs.ErrNotExist if it has
 	// no directory, and with errInDoubt if the file may have been made all the same.

@@ -82,7 +82,7 @@ func (h *hadoop) newCluster(root string, goroutines *component.Goroutines) (*clu
 		goroutines:  goroutines,
 	}
 	c.options.User = h.user()
-	c.options.UseDatanodeHostname = strings.EqualFold(conf.get("dfs.client.use.datanode.hostname"), "true")
+	c.options.UseDatanodeHostname = strings.EqualFold(conf["dfs.client.use.datanode.hostname"], "true")
 	var addressErr, defaultsErr error
 	c.options.Addresses, addressErr = conf.nameNodes(strings.TrimPrefix(root, hdfsScheme))
 	c.defaults, defaultsErr = conf.fileDefaults()
@@ -114,7 +114,7 @@ func (c *cluster) configureProtection(conf siteConf) (err error) {
 	}
 	// The client ignores a misspelt value, and of a list accepts only the strongest.
 	transfer, err := conf.leastProtection("dfs.data.transfer.protection")
-	if transfer != 0 && !strings.EqualFold(conf.get("dfs.encrypt.data.transfer"), "true") {
+	if transfer != 0 && !strings.EqualFold(conf["dfs.encrypt.data.transfer"], "true") {
 		c.options.DataTransferProtection = transfer.String()
 	}
 	return err

@@ -68,8 +68,6 @@ func (c siteConf) expand(value string, defines map[string]string) string {
 	return value
 }
 
-func (c siteConf) get(name string) string { return c[name] }
-
 func (c siteConf) list(name string) []string {
 	return strings.Fields(strings.ReplaceAll(c[name], ",", " "))
 }

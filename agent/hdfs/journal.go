@@ -183,7 +183,8 @@ func parseJournal(text []byte) (entries map[string]entry, damaged int, err error
 			journalHeader
 			entry
 		}
-		switch err := json.Unmarshal(line, &record); {
+		err := json.Unmarshal(line, &record)
+		switch {
 		case err != nil && !bytes.HasSuffix(line, []byte("\n")): // cut short by a crash
 		case record.Version > journalVersion:
 			return nil, 0, fmt.Errorf("%w: it has version %d, and this one reads version %d", errLaterVersion, record.Version, journalVersion)

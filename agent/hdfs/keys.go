@@ -128,9 +128,9 @@ func (s *sink) Configure(setup *component.Setup) error {
 	setup.OpenURL = s.openURL
 
 	formatErr := s.configureFormat(setup)
-	place, err := s.locate(s.path)
+	place, err := s.resolve(s.path)
 	if err != nil {
-		return errors.Join(formatErr, err)
+		return errors.Join(formatErr, &config.ConfigError{Key: keyPath, Err: err})
 	}
 	s.root = place.root
 	return errors.Join(formatErr, s.checkIdentity(setup, place), s.configureNames(setup, place))
@@ -169,7 +169,8 @@ func (s *sink) configureSequenceFile(setup *component.Setup) error {
 
 func (s *sink) configureNames(setup *component.Setup, place location) error {
 	n := &s.naming
-	if n.base, n.limits, n.ending = place.base, place.limits, s.fileSuffix; n.ending == "" && s.codec != nil {
+	n.base, n.limits, n.ending = place.base, place.limits, s.fileSuffix
+	if n.ending == "" && s.codec != nil {
 		n.ending = s.codec.Extension()
 	}
 	if s.noInUseSuffix {
@@ -192,7 +193,8 @@ func (s *sink) configureNames(setup *component.Setup, place location) error {
 		}
 		return template
 	}
-	if n.dir, n.prefix = compile(keyPath, place.pattern), compile(keyFilePrefix, s.filePrefix); faults != nil {
+	n.dir, n.prefix = compile(keyPath, place.pattern), compile(keyFilePrefix, s.filePrefix)
+	if faults != nil {
 		return errors.Join(faults...)
 	}
 
@@ -216,7 +218,8 @@ func (s *sink) configureRounding(setup *component.Setup) error {
 		return nil
 	}
 	units := map[string]time.Duration{"second": time.Second, "minute": time.Minute, "hour": time.Hour}
-	if s.escapes.RoundUnit = units[strings.ToLower(s.roundUnit)]; s.escapes.RoundUnit == 0 {
+	s.escapes.RoundUnit = units[strings.ToLower(s.roundUnit)]
+	if s.escapes.RoundUnit == 0 {
 		setup.Warn(keyRoundUnit, "is none of second, minute and hour, so times are not rounded")
 	}
 	if _, err := bucketpath.Compile("", s.escapes); err != nil {

@@ -23,25 +23,7 @@ func (local) checkWritable(_ context.Context, dir string) (note string, err erro
 	return "", access.MakeDir(dir)
 }
 
-func (l local) makeDir(ctx context.Context, dir string) error {
-	parent := filepath.Dir(dir)
-	err := os.Mkdir(dir, 0o777)
-	if errors.Is(err, fs.ErrNotExist) && parent != dir {
-		if err = l.makeDir(ctx, parent); err == nil {
-			err = os.Mkdir(dir, 0o777)
-		}
-	}
-	if errors.Is(err, fs.ErrExist) {
-		err = nil
-		if info, statErr := os.Stat(dir); statErr != nil || !info.IsDir() { // as a link to nothing is not
-			err = &fs.PathError{Op: "mkdir", Path: dir, Err: syscall.ENOTDIR}
-		}
-	}
-	if err != nil {
-		return err
-	}
-	return syncParent(dir)
-}
+func (local) makeDir(_ context.Context, dir string) error { return filesys.MakeDirMode(dir, 0o777) }
 
 func (local) create(_ context.Context, path string) (output, error) {
 	// Without O_APPEND, a file that another program truncates would get a hole, and keep its size.
@@ -73,7 +55,8 @@ func (local) remove(_ context.Context, path string) error { return os.Remove(pat
 
 // pathErrors are the system's errors that concern one path, whatever is written to it.
 var pathErrors = []error{
-	fs.ErrPermission, syscall.ENOTDIR, syscall.EISDIR, syscall.ENAMETOOLONG, syscall.ELOOP, syscall.EMLINK, syscall.EILSEQ, syscall.EINVAL,
+	fs.ErrPermission, fs.ErrInvalid, syscall.ENOTDIR, syscall.EISDIR, syscall.ENAMETOOLONG,
+	syscall.ELOOP, syscall.EMLINK, syscall.EILSEQ, syscall.EINVAL,
 }
 
 // volumeErrors are those that concern a whole volume, or all that is under one quota.

@@ -8,8 +8,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
-
-	"example.com/millrace/config"
 )
 
 // The roots of file systems. That of HDFS goes on with a name service or a server.
@@ -34,14 +32,6 @@ var uri = regexp.MustCompile(`(?s)^(?:([A-Za-z][A-Za-z0-9+.-]+):)?(?://([^/]*))?
 func splitURI(text string) (scheme, authority, path string) {
 	parts := uri.FindStringSubmatch(text)
 	return strings.ToLower(parts[1]), parts[2], parts[3]
-}
-
-func (h *hadoop) locate(text string) (location, error) {
-	place, err := h.resolve(text)
-	if err != nil {
-		return place, &config.ConfigError{Key: keyPath, Err: err}
-	}
-	return place, nil
 }
 
 func (h *hadoop) resolve(text string) (location, error) {
@@ -81,7 +71,7 @@ func (h *hadoop) resolve(text string) (location, error) {
 	}
 	place := location{root: hdfsScheme + authority, pattern: path, limits: conf.limits()}
 	if !strings.HasPrefix(path, "/") {
-		place.base = cmp.Or(conf.get("dfs.user.home.dir.prefix"), "/user") + "/" + h.user() + "/"
+		place.base = cmp.Or(conf["dfs.user.home.dir.prefix"], "/user") + "/" + h.user() + "/"
 	}
 	return place, nil
 }

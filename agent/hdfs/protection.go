@@ -123,7 +123,7 @@ func (c *protectedConn) Read(p []byte) (int, error) {
 	return c.packet.Read(p)
 }
 
-func (c *protectedConn) readPacket() (err error) {
+func (c *protectedConn) readPacket() error {
 	if _, err := io.CopyN(&c.packet, c.Conn, lengthSize); err != nil {
 		return err
 	}
@@ -143,11 +143,15 @@ func (c *protectedConn) readPacket() (err error) {
 		return c.agree(token)
 	case state == saslSuccess && c.agreed != 0:
 		if c.agreed != authentication {
-			c.wrapper, err = c.join(c.ctx, c.initialToken)
+			wrapper, err := c.join(c.ctx, c.initialToken)
+			if err != nil {
+				return err
+			}
+			c.wrapper = wrapper
 		}
 		c.loggedIn = true
 	}
-	return err
+	return nil
 }
 
 // agree reads the protections that a name node offers. The client checks the offer's

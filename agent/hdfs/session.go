@@ -1,6 +1,7 @@
 package hdfs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -188,9 +189,8 @@ func (c *cluster) disconnect() {
 func (c *cluster) connect(s *session) (err error) {
 	options := c.options
 	options.NamenodeDialFunc, options.DatanodeDialFunc = s.dial, s.dialDataNode
-	if first := int(c.first.Load()); first > 0 {
-		options.Addresses = slices.Concat(options.Addresses[first:], options.Addresses[:first])
-	}
+	first := int(c.first.Load())
+	options.Addresses = slices.Concat(options.Addresses[first:], options.Addresses[:first])
 	if c.login != nil {
 		if options.KerberosClient, err = c.login.Connect(); err != nil {
 			return err
@@ -209,16 +209,12 @@ func (c *cluster) connect(s *session) (err error) {
 	}
 	if err != nil {
 		// One that accepts connections and never answers must not be first for ever.
-		c.first.Store(int32((slices.Index(c.options.Addresses, options.Addresses[0]) + 1) % len(options.Addresses)))
+		c.first.Store(int32((first + 1) % len(options.Addresses)))
 		return c.explainRefusal(err)
 	}
 	s.defaults, s.defaultPolicy = c.defaults, uint32(server.PolicyId)
-	if s.defaults.replication == 0 {
-		s.defaults.replication = server.Replication
-	}
-	if s.defaults.blockSize == 0 {
-		s.defaults.blockSize = server.BlockSize
-	}
+	s.defaults.replication = cmp.Or(s.defaults.replication, server.Replication)
+	s.defaults.blockSize = cmp.Or(s.defaults.blockSize, server.BlockSize)
 	return nil
 }
 
@@ -247,13 +243,7 @@ func (s *session) dial(_ context.Context, network, address string) (net.Conn, er
 }
 
 func (s *session) protectedDialer(login *krb5client.Client, least protection) func(context.Context, string, string) (net.Conn, error) {
-	join := func(ctx context.Context, token []byte) (wrapper, error) {
-		w, err := kerberos.Join(ctx, login, token)
-		if err != nil {
-			return nil, err
-		}
-		return w, nil
-	}
+	join := func(ctx context.Context, token []byte) (wrapper, error) { return kerberos.Join(ctx, login, token) }
 	return func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := s.dial(ctx, network, address)
 		if err != nil {

@@ -77,23 +77,26 @@ func (s *sink) Write(ctx context.Context, batch *component.Batch) error {
 	}
 	defer s.tx.follow(ctx)()
 	for i := range batch.Events {
-		err := s.write(batch, &batch.Events[i])
-		if err == nil {
-			continue
-		}
-		refusal, ok := errors.AsType[eventError](err)
-		if !ok {
+		if err := s.write(batch, &batch.Events[i]); err != nil {
 			return s.fail(err)
 		}
-		batch.Refuse(component.Refusal{Event: batch.Events[i], Err: refusal.error})
 	}
 	return nil
 }
 
+// write encodes e, or refuses it if it can never be written. An error is the sink's failure.
 func (s *sink) write(batch *component.Batch, e *event.Event) error {
 	b, err := s.bucketOf(e)
 	if err != nil {
-		return err
+		batch.Refuse(component.Refusal{Event: *e, Err: withPathAdvice(err)})
+		return nil
+	}
+	if len(s.buckets) > s.maxOpenFiles {
+		oldest := s.recent.Back().Value.(*bucket)
+		if err := s.roll(oldest); err != nil {
+			return err
+		}
+		s.removeBucket(oldest)
 	}
 	if b.open != nil && s.isFull(b.open) {
 		if err := s.roll(b); err != nil {
@@ -111,7 +114,8 @@ func (s *sink) write(batch *component.Batch, e *event.Event) error {
 		if b.open == nil || b.open.events == 0 {
 			s.removeBucket(b)
 		}
-		return eventError{err}
+		batch.Refuse(component.Refusal{Event: *e, Err: err})
+		return nil
 	}
 	return err
 }
@@ -120,11 +124,12 @@ func (s *sink) isFull(w *fileEncoder) bool {
 	return 0 < s.rollCount && s.rollCount <= w.events || 0 < s.rollSize && s.rollSize <= w.bodyBytes
 }
 
+// bucketOf finds or adds the bucket of e. It fails only if e has no usable path.
 func (s *sink) bucketOf(e *event.Event) (*bucket, error) {
 	key, split, err := s.naming.appendKey(s.key[:0], e)
 	s.key = key
 	if err != nil {
-		return nil, noPath(err)
+		return nil, err
 	}
 	if latest := s.recent.Front(); latest != nil {
 		if b := latest.Value.(*bucket); b.key == string(key) {
@@ -139,24 +144,14 @@ func (s *sink) bucketOf(e *event.Event) (*bucket, error) {
 	b := &bucket{key: string(key)}
 	b.series, err = s.naming.newSeries(b.key, split)
 	if err != nil {
-		return nil, noPath(err)
-	}
-	if len(s.buckets) >= s.maxOpenFiles {
-		oldest := s.recent.Back().Value.(*bucket)
-		if err := s.roll(oldest); err != nil {
-			return nil, err
-		}
-		s.removeBucket(oldest)
+		return nil, err
 	}
 	s.buckets[b.key], b.element = b, s.recent.PushFront(b)
 	return b, nil
 }
 
-// An eventError is the fault of the event that is being written.
-type eventError struct{ error }
-
-// noPath is the error for an event that has no usable path.
-func noPath(cause error) error {
+// withPathAdvice adds the fix to the error of an event that has no usable path.
+func withPathAdvice(cause error) error {
 	remedy := "correct the header with an interceptor, or leave it out of " + keyPath + " and " + keyFilePrefix
 	switch {
 	case errors.Is(cause, bucketpath.ErrNoTimestamp):
@@ -164,7 +159,7 @@ func noPath(cause error) error {
 	case errors.Is(cause, bucketpath.ErrTimestamp):
 		remedy = "have the sender give milliseconds, or take the time from the body with a regex_extractor or json_header interceptor"
 	}
-	return eventError{fmt.Errorf("%w; %s", cause, remedy)}
+	return fmt.Errorf("%w; %s", cause, remedy)
 }
 
 func (s *sink) encode(b *bucket, batch *component.Batch, e *event.Event) (err error) {

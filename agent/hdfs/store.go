@@ -35,7 +35,7 @@ type store struct {
 	home    fileSystem
 	mounts  map[string]fileSystem // by root, with home; only for adopt and close
 
-	unfinished, misplaced *fileCondition
+	unfinished, misplaced fileCondition
 
 	// Files that are stuck in finishing must not hold up writing.
 	writeSlots, finishSlots semaphore
@@ -63,8 +63,8 @@ func openStore(ctx context.Context, settings *storeSettings) (*store, error) {
 		journal:       journal,
 		home:          home,
 		mounts:        map[string]fileSystem{settings.root: home},
-		unfinished:    newFileCondition(conditionUnfinished, "cannot be closed or renamed"),
-		misplaced:     newFileCondition(conditionMisplaced, "written against a storage policy"),
+		unfinished:    fileCondition{kind: conditionUnfinished, summary: "cannot be closed or renamed"},
+		misplaced:     fileCondition{kind: conditionMisplaced, summary: "written without regard to the storage policy"},
 		writeSlots:    make(semaphore, settings.concurrency),
 		finishSlots:   make(semaphore, settings.concurrency),
 		closing:       make(chan struct{}),
@@ -170,7 +170,7 @@ func (s *store) close(ctx context.Context) error {
 		mounted.disconnect()
 	}
 	left, journalErr := s.journal.close()
-	_, cause := s.unfinished.first()
+	_, cause := s.unfinished.example()
 	switch {
 	case left == 0:
 		return nil

@@ -3,7 +3,6 @@ package hdfs
 import (
 	"context"
 	"sync"
-	"sync/atomic"
 
 	"example.com/millrace/agent/component"
 )
@@ -18,7 +17,10 @@ type transaction struct {
 	stayOpen []*file
 
 	appends sync.WaitGroup
-	failure atomic.Pointer[error] // the first
+	// failure records the first error as its cause. It is separate from ctx, because
+	// canceling the other appends would close their sessions.
+	failure context.Context
+	fail    context.CancelCauseFunc
 
 	ended     chan struct{}
 	committed bool // set before ended is closed
@@ -27,6 +29,7 @@ type transaction struct {
 func (s *store) begin() *transaction {
 	t := &transaction{store: s, ended: make(chan struct{})}
 	t.ctx, t.cancel = context.WithCancel(s.ctx)
+	t.failure, t.fail = context.WithCancelCause(context.Background())
 	return t
 }
 
@@ -42,13 +45,6 @@ func (t *transaction) follow(ctx context.Context) (unfollow func()) {
 	}
 }
 
-func (t *transaction) err() error {
-	if err := t.failure.Load(); err != nil {
-		return *err
-	}
-	return nil
-}
-
 // send begins to append what w holds to its file, once there is a free slot. If
 // that is the file's last chunk, t takes over the file, unless send fails.
 func (t *transaction) send(w *fileEncoder, last bool) error {
@@ -60,7 +56,7 @@ func (t *transaction) send(w *fileEncoder, last bool) error {
 	if err := s.writeSlots.acquire(t.ctx); err != nil {
 		return err
 	}
-	if err := t.err(); err != nil {
+	if err := context.Cause(t.failure); err != nil {
 		s.writeSlots.release()
 		return err
 	}
@@ -95,7 +91,7 @@ func (t *transaction) append(f *file, c chunk) bool {
 	failure := errPanicked
 	defer func() {
 		if failure != nil {
-			t.failure.CompareAndSwap(nil, &failure)
+			t.fail(failure)
 		}
 		t.appends.Done()
 	}()
@@ -121,7 +117,7 @@ func (t *transaction) append(f *file, c chunk) bool {
 // commit waits until all that was sent is durable.
 func (t *transaction) commit() error {
 	t.appends.Wait()
-	if err := t.err(); err != nil {
+	if err := context.Cause(t.failure); err != nil {
 		return err
 	}
 	t.store.journal.sync()

@@ -110,30 +110,19 @@ func (t *Template) confine(out []byte, start, firstHeader int) ([]byte, error) {
 		if len(name) == 0 || string(name) == "." {
 			continue
 		}
-		before := len(out)
-		if out = appendName(out, name); len(out)-before > maxName {
+		if isSpecial(name) {
+			name = bytes.ReplaceAll(name, []byte("."), []byte("%2E"))
+		}
+		if len(name) > maxName {
 			return out[:start], errNameTooLong
 		}
-		out = append(out, separator...)
-		if depth++; depth > maxDepth || len(out)-start > maxPath {
+		out = append(append(out, name...), separator...)
+		depth++
+		if depth > maxDepth || len(out)-start > maxPath {
 			return out[:start], errPathTooLong
 		}
 	}
 	return out, nil
-}
-
-func appendName(dst, name []byte) []byte {
-	if !isSpecial(name) {
-		return append(dst, name...)
-	}
-	for _, c := range name {
-		if c == '.' {
-			dst = append(dst, "%2E"...)
-		} else {
-			dst = append(dst, c)
-		}
-	}
-	return dst
 }
 
 // isSpecial reports whether a file system gives name a meaning of its own.

@@ -50,11 +50,13 @@ func parse(pattern string) (pieces []piece, blanks []string, err error) {
 		case '{':
 			p = piece{kind: header, text: escape[2 : len(escape)-1]}
 		case '[':
-			if p = (piece{kind: host, host: hostNames[strings.ToLower(escape)]}); p.host == nil {
+			p = piece{kind: host, host: hostNames[strings.ToLower(escape)]}
+			if p.host == nil {
 				return nil, nil, fmt.Errorf("%s is none of %%[localhost], %%[IP] and %%[FQDN]", escape)
 			}
 		default:
-			if p = (piece{kind: date, field: fields[letter]}); p.field.append == nil {
+			p = piece{kind: date, field: fields[letter]}
+			if p.field.append == nil {
 				blanks = append(blanks, escape)
 				continue
 			}

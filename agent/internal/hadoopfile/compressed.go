@@ -28,17 +28,22 @@ type compressed struct {
 func (c compressed) Differences() component.Differences { return component.DifferencesOf(c.Serializer) }
 
 func (c compressed) NewEncoder(w io.Writer) (component.Encoder, error) {
-	out := &streams{w: w, codec: c.codec}
+	out := &compressedEncoder{w: w, codec: c.codec}
 	inner, err := c.Serializer.NewEncoder(out)
 	if err != nil {
 		return nil, err
 	}
-	return &compressedEncoder{inner, out}, nil
+	out.inner = inner
+	return out, nil
 }
 
+// A compressedEncoder buffers the output of inner, and writes it to w as compressed streams.
 type compressedEncoder struct {
-	inner component.Encoder
-	out   *streams
+	inner       component.Encoder
+	w           io.Writer
+	codec       *Codec
+	plain       *bytes.Buffer // nil while nothing is buffered
+	wroteStream bool
 }
 
 // Encode ends streams only between events, so that the whole streams of a file
@@ -47,52 +52,46 @@ func (c *compressedEncoder) Encode(e *event.Event) error {
 	if err := c.inner.Encode(e); err != nil {
 		return err
 	}
-	if c.out.plain == nil || c.out.plain.Len() < blockSize {
+	if c.plain == nil || c.plain.Len() < blockSize {
 		return nil
 	}
-	return c.out.end()
+	return c.endStream()
 }
 
 func (c *compressedEncoder) Flush() error {
 	if err := c.inner.Flush(); err != nil {
 		return err
 	}
-	return c.out.end()
+	return c.endStream()
 }
 
-// streams gathers bytes, and writes them to w as compressed streams.
-type streams struct {
-	w     io.Writer
-	codec *Codec
-	plain *bytes.Buffer // nil while there are none
-	begun bool
-}
-
-func (s *streams) Write(p []byte) (int, error) {
+// Write receives the output of inner.
+func (c *compressedEncoder) Write(p []byte) (int, error) {
 	if len(p) == 0 {
 		return 0, nil
 	}
-	if s.plain == nil {
-		s.plain = compress.Borrow()
+	if c.plain == nil {
+		c.plain = compress.Borrow()
 	}
-	return s.plain.Write(p)
+	return c.plain.Write(p)
 }
 
-// end writes an empty stream only as the first: a gzip file needs a member.
-func (s *streams) end() error {
+// endStream writes an empty stream only at the start of the file, since a gzip file needs
+// at least one member.
+func (c *compressedEncoder) endStream() error {
 	var plain []byte
-	if s.plain != nil {
-		defer compress.Return(s.plain)
-		plain, s.plain = s.plain.Bytes(), nil
-	} else if s.begun {
+	if c.plain != nil {
+		defer compress.Return(c.plain)
+		plain, c.plain = c.plain.Bytes(), nil
+	} else if c.wroteStream {
 		return nil
 	}
-	s.begun = true
+	c.wroteStream = true
 	packed := compress.Borrow()
 	defer compress.Return(packed)
-	if err := s.codec.compress(packed, plain); err != nil {
+	if err := c.codec.compress(packed, plain); err != nil {
 		return fmt.Errorf("compressing: %w", err)
 	}
-	_, err := packed.WriteTo(s.w)
+	_, err := packed.WriteTo(c.w)
 	return err
 }

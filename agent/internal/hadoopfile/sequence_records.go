@@ -29,7 +29,8 @@ func (r *recordEncoder) Encode(e *event.Event) error {
 	if _, err := r.w.Write(e.Body); err != nil {
 		return err
 	}
-	if r.sinceSync += len(head) + len(e.Body); r.sinceSync < syncInterval {
+	r.sinceSync += len(head) + len(e.Body)
+	if r.sinceSync < syncInterval {
 		return nil
 	}
 	return r.Flush()

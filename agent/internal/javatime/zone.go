@@ -17,7 +17,8 @@ func Zone(name string) (*time.Location, error) {
 		name = hmm[1] + "0" + hmm[2]
 	}
 	if strings.ContainsAny(name, "+-") {
-		if r := (reading{rest: name}); r.zoneOffset() && r.rest == "" {
+		r := reading{rest: name}
+		if r.zoneOffset() && r.rest == "" {
 			return r.zone, nil
 		}
 	}

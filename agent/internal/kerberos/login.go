@@ -62,7 +62,8 @@ func (l *Login) Connect() (*client.Client, error) {
 		return nil, err
 	}
 	conf := *l.config
-	if conf.LibDefaults.DefaultTktEnctypeIDs = l.usableTypes(keys); len(conf.LibDefaults.DefaultTktEnctypeIDs) == 0 {
+	conf.LibDefaults.DefaultTktEnctypeIDs = l.usableTypes(keys)
+	if len(conf.LibDefaults.DefaultTktEnctypeIDs) == 0 {
 		return nil, fmt.Errorf("the keytab %s has no key for %s of a type in krb5.conf's default_tkt_enctypes: %s",
 			l.keytabPath, l, strings.Join(conf.LibDefaults.DefaultTktEnctypes, " "))
 	}
