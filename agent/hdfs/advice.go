@@ -9,10 +9,10 @@ import (
 	"example.com/millrace/config"
 )
 
-// These built-in types never set a timestamp header. Any other might.
+// These built-in types never set a timestamp header. Any other type might.
 var (
-	timelessSources      = []string{"exec", "netcat", "netcatudp", "seq", "stress", "TAILDIR", "spooldir"}
-	timelessInterceptors = []string{"host", "regex_filter", "remove_header", "search_replace", "uuid"}
+	sourcesWithoutTimestamp      = []string{"exec", "netcat", "netcatudp", "seq", "stress", "TAILDIR", "spooldir"}
+	interceptorsWithoutTimestamp = []string{"host", "regex_filter", "remove_header", "search_replace", "uuid"}
 )
 
 func (s *sink) Inspect(flow component.Flow) []config.Warning {
@@ -24,8 +24,8 @@ func (s *sink) Inspect(flow component.Flow) []config.Warning {
 		if !source.Feeds {
 			continue
 		}
-		mightStamp := func(interceptor string) bool { return !slices.Contains(timelessInterceptors, interceptor) }
-		if !slices.Contains(timelessSources, source.Type) || slices.ContainsFunc(source.Interceptors, mightStamp) {
+		maySetTimestamp := func(interceptor string) bool { return !slices.Contains(interceptorsWithoutTimestamp, interceptor) }
+		if !slices.Contains(sourcesWithoutTimestamp, source.Type) || slices.ContainsFunc(source.Interceptors, maySetTimestamp) {
 			return nil
 		}
 		lines = append(lines, timestampInterceptorLines(source)...)
@@ -33,13 +33,14 @@ func (s *sink) Inspect(flow component.Flow) []config.Warning {
 	if lines == nil {
 		return nil
 	}
-	return []config.Warning{{Key: keyPath, Message: "its escapes need a timestamp header, which no source of this sink's channel sets, " +
-		"so events will go to the dead-letter file until an interceptor sets one\n" +
-		"  If their bodies have a time, take it with a regex_extractor or json_header interceptor.\n" +
-		"  To use the time of arrival, which puts old events under today, use these lines:\n    " + strings.Join(lines, "\n    ")}}
+	return []config.Warning{{Key: keyPath, Message: "the date escapes need a timestamp header, but no source of this sink's channel sets one, " +
+		"so every event will go to the dead-letter file\n" +
+		"  If the event bodies contain a time, extract it with a regex_extractor or json_header interceptor.\n" +
+		"  To use the arrival time instead, which files old events under today's date, add these lines:\n    " + strings.Join(lines, "\n    ")}}
 }
 
-// timestampInterceptorLines puts the interceptor after those that the source has.
+// timestampInterceptorLines returns the configuration that adds a timestamp interceptor
+// after the source's existing ones.
 func timestampInterceptorLines(source component.FlowSource) []string {
 	name := "arrival"
 	for slices.Contains(source.InterceptorNames, name) {
@@ -59,19 +60,19 @@ func (s *sink) needsTimestamp() bool {
 
 func (s *sink) Probe(ctx context.Context) []component.Finding {
 	var findings []component.Finding
-	home, err := s.connect(ctx)
+	target, err := s.connect(ctx)
 	if s.root != localRoot {
 		findings = append(findings, component.Finding{Target: s.root + " as " + s.user(), Err: err})
 	}
 	if err != nil {
 		return findings
 	}
-	defer home.disconnect()
+	defer target.disconnect()
 	dir := s.naming.fixedDir()
 	finding := component.Finding{Target: "directory " + s.root + dir}
 	var note string // a call that timed out may still set it
 	finding.Err = s.call(ctx, func(ctx context.Context) (err error) {
-		note, err = home.checkWritable(ctx, dir)
+		note, err = target.checkWritable(ctx, dir)
 		return err
 	})
 	if finding.Err == nil {

@@ -8,20 +8,20 @@ import (
 	"example.com/millrace/agent/component"
 )
 
-// errPanicked is the result of work that panicked. The agent hears of the panic
-// itself through [component.Goroutines].
-var errPanicked = fmt.Errorf("%w: a goroutine of the sink panicked", errInDoubt)
+// errPanicked is the result of work that panicked. The panic itself is reported to the
+// agent through [component.Goroutines].
+var errPanicked = fmt.Errorf("%w: a sink goroutine panicked", errInDoubt)
 
-// A caller makes the calls for one file, each with a timeout. It starts none while
-// one that timed out is still running, so that a late write cannot land in a file
-// that has been repaired.
+// A caller makes the file system calls for one file, each with a timeout. It starts no
+// call while one that timed out is still running, so that a late write cannot reach a
+// file that has been repaired.
 type caller struct {
 	goroutines *component.Goroutines
 	timeout    time.Duration   // 0 or less: none
 	lateCall   <-chan struct{} // closed when the call that timed out ends
 }
 
-// call returns errInDoubt if it gives up on work, which may then still be running.
+// call returns errInDoubt if it stops waiting for work, which may still be running.
 func (c *caller) call(ctx context.Context, work func(context.Context) error) error {
 	if c.timeout > 0 {
 		var cancel context.CancelFunc
@@ -33,7 +33,7 @@ func (c *caller) call(ctx context.Context, work func(context.Context) error) err
 		case <-c.lateCall:
 			c.lateCall = nil
 		case <-ctx.Done():
-			return c.explain(ctx)
+			return c.interruptedError(ctx)
 		}
 	}
 	if err := ctx.Err(); err != nil {
@@ -48,23 +48,24 @@ func (c *caller) call(ctx context.Context, work func(context.Context) error) err
 	select {
 	case <-done:
 		if err != nil && ctx.Err() != nil {
-			return fmt.Errorf("%w: %w", c.explain(ctx), err)
+			return fmt.Errorf("%w: %w", c.interruptedError(ctx), err)
 		}
 		return err
 	case <-ctx.Done():
 		c.lateCall = done
-		return c.explain(ctx)
+		return c.interruptedError(ctx)
 	}
 }
 
-func (c *caller) explain(ctx context.Context) error {
+func (c *caller) interruptedError(ctx context.Context) error {
 	if ctx.Err() == context.DeadlineExceeded && c.timeout > 0 {
 		return fmt.Errorf("%w within %v (%s): %w", errInDoubt, c.timeout, keyCallTimeout, ctx.Err())
 	}
 	return fmt.Errorf("%w: %w", errInDoubt, ctx.Err())
 }
 
-// afterCalls runs cleanUp once every call has ended, in the background if one has not.
+// afterCalls runs cleanUp now or, if a call that timed out is still running, in the
+// background after that call.
 func (c *caller) afterCalls(cleanUp func()) {
 	lateCall := c.lateCall
 	if lateCall == nil {
@@ -80,7 +81,7 @@ func (c *caller) afterCalls(cleanUp func()) {
 	})
 }
 
-// A semaphore bounds how many of something run at once.
+// A semaphore limits the number of concurrent operations.
 type semaphore chan struct{}
 
 func (s semaphore) acquire(ctx context.Context) error {

@@ -21,20 +21,20 @@ import (
 type cluster struct {
 	options       hdfsclient.ClientOptions
 	login         *kerberos.Login // nil without Kerberos
-	rpcProtection protection      // the least that a name node must offer
+	rpcProtection protection      // the minimum that a NameNode must offer
 	proxyUser     string
 	defaults      fileDefaults
 	minReplicas   int
 	goroutines    *component.Goroutines
 
-	first atomic.Int32 // the name node that a new session begins with
+	first atomic.Int32 // index of the NameNode that a new session tries first
 
 	mu           sync.Mutex // guards the fields below
 	sessions     []*session
 	disconnected bool
 }
 
-func (c *cluster) reach(ctx context.Context) error {
+func (c *cluster) connect(ctx context.Context) error {
 	return c.do(ctx, func(*session) error { return nil })
 }
 
@@ -43,7 +43,7 @@ func (c *cluster) stat(ctx context.Context, path string) (info fs.FileInfo, err 
 		info, err = s.client.Stat(path)
 		return err
 	})
-	if errors.Is(err, fs.ErrPermission) { // the client drops the words that tell the two apart
+	if errors.Is(err, fs.ErrPermission) { // the client discards the message that distinguishes the two causes
 		err = fmt.Errorf("%w, or a directory in the path is a file", err)
 	}
 	return info, err
@@ -87,9 +87,9 @@ func (c *cluster) checkWritable(ctx context.Context, dir string) (note string, e
 }
 
 func (c *cluster) checkPermission(ctx context.Context, dir string) error {
-	// The client has no call to ask about access, and the mode does not tell of groups
-	// or ACLs. Truncating checks the right to write before it finds that this is no
-	// file, and could not lengthen one anyway.
+	// The client has no access check, and the mode bits show neither group membership nor
+	// ACLs. So this tries a truncate: the NameNode checks write permission before it
+	// notices that dir is not a file. Truncating to the maximum length can change nothing.
 	return c.do(ctx, func(s *session) error {
 		_, err := s.client.Truncate(dir, math.MaxInt64)
 		if errors.Is(err, fs.ErrNotExist) {
@@ -114,7 +114,7 @@ func (c *cluster) create(ctx context.Context, file string) (out output, err erro
 			return fmt.Errorf("%w: %w", errInDoubt, err)
 		}
 		if err == nil {
-			c.change(s, 0, 1)
+			c.addRefs(s, 0, 1)
 			out = &clusterFile{cluster: c, session: s, path: file, writer: writer}
 		}
 		return err
@@ -128,7 +128,7 @@ func (c *cluster) recoverLease(ctx context.Context, path string) error {
 
 func (s *session) recoverLease(path string) error {
 	done, err := s.client.RecoverLease(path)
-	if exceptionOf(err) == "AlreadyBeingCreatedException" { // data nodes have yet to report a block
+	if exceptionOf(err) == "AlreadyBeingCreatedException" { // DataNodes have yet to report a block
 		return errPending
 	}
 	return pendingUnless(done, err)
@@ -138,7 +138,7 @@ func (c *cluster) truncate(ctx context.Context, path string, size int64) error {
 	return c.do(ctx, func(s *session) error { return pendingUnless(s.client.Truncate(path, size)) })
 }
 
-// pendingUnless is for a call whose work the cluster may go on with in the background.
+// pendingUnless returns errPending for an operation that the cluster completes in the background.
 func pendingUnless(done bool, err error) error {
 	if err == nil && !done {
 		return errPending

@@ -15,25 +15,27 @@ import (
 )
 
 const (
-	// packetSize is the client's. It keeps a buffer as large as its largest write.
+	// packetSize is the client's packet size. Writes are split to it, because the client
+	// keeps a buffer as large as its largest write.
 	packetSize = 64 << 10
-	// reportEvery is how often the name node hears of a growing file's length.
-	reportEvery = 5 * time.Second
-	// pipelineTries are enough to miss one dead data node of three, 99 times in 100.
-	pipelineTries = 14
-	// pipelineShare is the part of a call's time that one try has to connect. Data nodes
-	// wait over a minute for a silent neighbour.
-	pipelineShare = 8
-	// replicationWait is for data nodes to tell the name node of a closed block.
+	// lengthReportInterval is how often a growing file's length is sent to the NameNode.
+	lengthReportInterval = 5 * time.Second
+	// maxPipelineAttempts is enough to avoid one dead DataNode out of three in 99% of cases.
+	maxPipelineAttempts = 14
+	// connectTimeoutDivisor divides a call's remaining time to give the connect timeout of one attempt.
+	// Without it, a DataNode waits over a minute for an unresponsive one in the pipeline.
+	connectTimeoutDivisor = 8
+	// replicationWait is how long close waits for DataNodes to report the last block.
 	replicationWait = time.Second
-	// abandonTimeout is for ending the writer of a file that is given up.
+	// abandonTimeout limits the time to close the writer of an abandoned file.
 	abandonTimeout = 10 * time.Second
 )
 
 // A clusterFile is an open file in HDFS.
 //
-// The client can drop a failed data node from a pipeline, but does not tell the name
-// node of the new one. So that is left off, and a broken file has its lease recovered instead.
+// The client can drop a failed DataNode from a pipeline, but does not report the new
+// pipeline to the NameNode. So that feature is off, and a broken file has its lease
+// recovered instead.
 type clusterFile struct {
 	cluster *cluster
 	session *session
@@ -41,12 +43,12 @@ type clusterFile struct {
 	writer  *hdfsclient.FileWriter // nil once closed or abandoned
 
 	// The first write sets these.
-	id          uint64
-	policyErr   error
-	connectTime time.Duration // for the first block's data nodes; 0 is no limit
+	id             uint64
+	policyErr      error
+	connectTimeout time.Duration // for the first block's DataNodes; 0 is no limit
 
 	size     int64
-	reported time.Time // zero until the name node knows that the last block has data
+	reported time.Time // zero until the NameNode knows that the last block has data
 	broken   bool      // whether the writer has failed
 }
 
@@ -69,8 +71,8 @@ func (f *clusterFile) write(ctx context.Context, data []byte) error {
 	})
 }
 
-// inspect asks how the new file is stored. Its directory's policies can change at any
-// time, and the file's are fixed.
+// inspect checks the policies of the new file itself. They are fixed at its creation,
+// whereas its directory's policies can change at any time.
 func (f *clusterFile) inspect() error {
 	info, err := f.session.client.Stat(f.path)
 	if err != nil {
@@ -108,11 +110,12 @@ func (f *clusterFile) writeSome(ctx context.Context, data []byte) (int, error) {
 	return f.writer.Write(packet)
 }
 
-// reopen goes on after the name node has refused a new block, because data nodes have yet
-// to report an earlier one. The client cannot ask again, having forgotten the last block.
+// reopen closes the file and appends to it, after the NameNode has refused a new block
+// because an earlier one is not yet reported. The client cannot retry the request, since
+// it has already discarded its record of the last block.
 // Without this, an event that spans three blocks might never be written.
 func (f *clusterFile) reopen(ctx context.Context) error {
-	err := retryOn(ctx, errPending, pace.Exact(longestPoll, longestPoll), func() error { return f.session.recoverLease(f.path) })
+	err := retryOn(ctx, errPending, pace.Exact(pollInterval, pollInterval), func() error { return f.session.recoverLease(f.path) })
 	if err != nil {
 		return err
 	}
@@ -145,34 +148,35 @@ func retryOn(ctx context.Context, temporary error, delays backoff.BackOff, attem
 	}, backoff.WithContext(delays, ctx))
 }
 
-// writeFirst gets round a dead data node. The name node offers one for ten minutes,
-// and the client cannot ask it to leave one out.
+// writeFirst writes the first packet, and tries other pipelines if a DataNode is dead.
+// The NameNode keeps assigning a dead node for ten minutes, and the client cannot ask
+// it to exclude one.
 func (f *clusterFile) writeFirst(ctx context.Context, data []byte) error {
 	client, full := f.session.client, f.session.defaults.replication
-	fewest := min(full, cmp.Or(f.cluster.minReplicas, max(1, full-1)))
+	minReplicas := min(full, cmp.Or(f.cluster.minReplicas, max(1, full-1)))
 	if deadline, ok := ctx.Deadline(); ok {
-		f.connectTime = time.Until(deadline) / pipelineShare
+		f.connectTimeout = time.Until(deadline) / connectTimeoutDivisor
 	}
 	replicas := full
-	err := f.connect(data)
-	for try := 1; try < pipelineTries && hdfsclient.IsErrWritePipelineFailed(err); try++ {
-		if try > 2 && replicas > fewest { // there may be too few nodes to choose from
-			replicas = max(fewest, full-1-(try-3)/4)
+	err := f.openPipeline(data)
+	for try := 1; try < maxPipelineAttempts && hdfsclient.IsErrWritePipelineFailed(err); try++ {
+		if try > 2 && replicas > minReplicas { // there may be too few nodes to choose from
+			replicas = max(minReplicas, full-1-(try-3)/4)
 		}
 		if f.restart(replicas) != nil {
 			break
 		}
-		err = f.connect(data)
+		err = f.openPipeline(data)
 	}
 	remote, _ := errors.AsType[remoteError](err)
 	switch {
 	case err == nil && replicas < full:
-		// The name node adds the missing replica once the block is complete.
+		// The NameNode adds the missing replica once the block is complete.
 		return client.SetReplication(f.path, uint16(full))
 	case hdfsclient.IsErrWritePipelineFailed(err) && f.policyErr != nil:
 		return fmt.Errorf("%w: %w", f.policyErr, err)
 	case hdfsclient.IsErrWritePipelineFailed(err):
-		return fmt.Errorf("%w (a name node goes on offering a dead one unless dfs.namenode.avoid.write.stale.datanode is true): %w", errNoDataNodes, err)
+		return fmt.Errorf("%w (the NameNode keeps assigning dead DataNodes unless dfs.namenode.avoid.write.stale.datanode is true): %w", errNoDataNodes, err)
 	case remote != nil && remote.Method() == "addBlock" && remote.Exception() == "java.io.IOException":
 		return fmt.Errorf("%w: %w", cmp.Or(f.policyErr, errNoDataNodes), err)
 	}
@@ -194,11 +198,11 @@ func (f *clusterFile) restart(replicas int) error {
 	return f.openForAppend()
 }
 
-// connect writes the file's first packet, for which the client sets up a pipeline.
-func (f *clusterFile) connect(packet []byte) error {
-	if f.connectTime > 0 {
-		// Both calls fail only on a closed socket, as writing then does.
-		_ = f.writer.SetDeadline(time.Now().Add(f.connectTime))
+// openPipeline writes the file's first packet, for which the client sets up a pipeline.
+func (f *clusterFile) openPipeline(packet []byte) error {
+	if f.connectTimeout > 0 {
+		// Both calls fail only on a closed socket, and then Write fails too.
+		_ = f.writer.SetDeadline(time.Now().Add(f.connectTimeout))
 		defer f.writer.SetDeadline(time.Time{}) //nolint:errcheck // see above
 	}
 	_, err := f.writer.Write(packet)
@@ -211,7 +215,7 @@ func (f *clusterFile) sync(ctx context.Context) error {
 			f.broken = true
 			return err
 		}
-		// Data nodes go on taking the bytes of a file that is deleted, or in the trash.
+		// DataNodes keep accepting writes to a file that was deleted or moved to the trash.
 		info, err := f.session.client.Stat(f.path)
 		if err == nil && f.size > 0 && statusOf(info).GetFileId() != f.id {
 			return errReplaced
@@ -220,27 +224,27 @@ func (f *clusterFile) sync(ctx context.Context) error {
 	})
 }
 
-// syncDataNodes has each data node sync its disk. It also tells the name node of a new
-// block's length: one that has just started would, in recovering the lease, drop a last
-// block that it believes to be empty.
+// syncDataNodes has each DataNode sync its disk. It also sends a new block's length to
+// the NameNode. Otherwise a NameNode that has just restarted would believe the last
+// block to be empty, and drop it when it recovers the lease.
 func (f *clusterFile) syncDataNodes() error {
-	if time.Since(f.reported) < reportEvery {
+	if time.Since(f.reported) < lengthReportInterval {
 		return f.writer.Sync()
 	}
 	f.reported = time.Now()
 	return f.writer.Hsync()
 }
 
-// close returns errPending if the data nodes are slow to report the file's blocks. It
-// is no use to wait for long: only the client's first try names the last block, and a
-// name node ignores that while it has yet to hear of the block before.
+// close returns errPending if the DataNodes are slow to report the file's blocks. A long
+// wait would not help: only the client's first attempt names the last block, and the
+// NameNode ignores that block while the previous one is not yet reported.
 func (f *clusterFile) close(ctx context.Context) error {
 	if f.broken {
-		return errors.New("the file's writer has failed")
+		return errors.New("an earlier write to the file failed")
 	}
-	pauses := pace.Jittered(2*time.Millisecond, replicationWait/8)
-	pauses.MaxElapsedTime = replicationWait
-	err := f.cluster.doOn(ctx, f.session, func() error { return retryOn(ctx, hdfsclient.ErrReplicating, pauses, f.writer.Close) })
+	delays := pace.Jittered(2*time.Millisecond, replicationWait/8)
+	delays.MaxElapsedTime = replicationWait
+	err := f.cluster.doOn(ctx, f.session, func() error { return retryOn(ctx, hdfsclient.ErrReplicating, delays, f.writer.Close) })
 	f.writer = nil
 	f.release()
 	if errors.Is(err, hdfsclient.ErrReplicating) {
@@ -249,12 +253,12 @@ func (f *clusterFile) close(ctx context.Context) error {
 	return err
 }
 
-// abandon is not the client's Abandon, which would drop committed events.
+// abandon must not call the client's Abandon, which would drop committed events.
 func (f *clusterFile) abandon() {
 	if f.writer == nil {
 		return
 	}
-	// Only Close ends the writer's goroutines. It may call the name node too.
+	// Only Close ends the writer's goroutines. It may call the NameNode too.
 	writer := f.writer
 	f.writer = nil
 	f.cluster.goroutines.Go(nil, func() {
@@ -265,4 +269,4 @@ func (f *clusterFile) abandon() {
 	})
 }
 
-func (f *clusterFile) release() { f.cluster.change(f.session, 0, -1) }
+func (f *clusterFile) release() { f.cluster.addRefs(f.session, 0, -1) }

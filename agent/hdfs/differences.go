@@ -16,8 +16,8 @@ func (s *sink) Differences() component.Differences {
 		If(strings.Contains(s.path+s.filePrefix, "%{"),
 			"A header cannot move a path out of its directory: `..`, colons and control characters in its value become `%XX`.").
 		If(isLocal, "Local files are synced before each commit, and have no `.crc` files beside them.").
-		If(!isLocal, "Data nodes sync each commit to disk, where Flume only flushes to them.",
-			"When a data node fails, its files are closed at their last commit and new ones are opened. No file is rolled for lack of replicas.").
+		If(!isLocal, "DataNodes sync each commit to disk, where Flume only flushes to them.",
+			"When a DataNode fails, its files are closed at their last commit and new ones are opened. No file is rolled for lack of replicas.").
 		If(!isLocal && s.proxyUser != "" && s.principal == "",
 			"Without Kerberos the sink connects as the proxy user itself, so the cluster's `hadoop.proxyuser` rules do not apply.")
 }

@@ -9,8 +9,8 @@ import (
 	"example.com/millrace/event"
 )
 
-// A fileEncoder is the side of a file that the sink's own goroutine works on. It holds
-// a transaction's bytes in memory, so that they reach the file in one known piece.
+// A fileEncoder serializes the events of one file, on the sink's own goroutine. It buffers
+// a transaction's bytes, so that they are appended as one chunk of known length.
 type fileEncoder struct {
 	encoder component.Encoder
 	file    *file
@@ -36,7 +36,8 @@ type batchEvent struct {
 type chunk struct {
 	data        *bytes.Buffer
 	totalEvents int64 // in the file, with these
-	// firstEvents are those of a file's first chunk, whose path may yet be refused.
+	// firstEvents is set for a file's first chunk only, so that its events can be refused
+	// if the file system refuses the path.
 	firstEvents []batchEvent
 }
 
@@ -54,7 +55,7 @@ func (w *fileEncoder) encode(batch *component.Batch, e *event.Event) error {
 	return nil
 }
 
-// Write is for the encoder.
+// Write receives the encoder's output.
 func (w *fileEncoder) Write(p []byte) (int, error) {
 	if w.pending == nil {
 		w.pending = buffers.Get().(*bytes.Buffer)
@@ -62,7 +63,7 @@ func (w *fileEncoder) Write(p []byte) (int, error) {
 	return w.pending.Write(p)
 }
 
-// flush hands over the bytes so far, after which the file is whole.
+// flush returns the buffered bytes. Once they are appended, the file is valid in its format.
 func (w *fileEncoder) flush() (chunk, error) {
 	err := w.encoder.Flush()
 	c := chunk{data: w.pending, totalEvents: w.events, firstEvents: w.firstEvents}

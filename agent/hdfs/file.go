@@ -12,32 +12,32 @@ import (
 
 const (
 	// bytesPerCall is how much one call writes. The timeout is for each call, so a large
-	// event on a slow link is no failure while it makes progress.
+	// event on a slow link does not fail while it makes progress.
 	bytesPerCall = 1 << 20
-	// maxTakenNames is how many taken names a new file passes over.
+	// maxTakenNames is how many existing names are skipped before creating a file fails.
 	maxTakenNames = 100
 )
 
-// An extent is how much a file holds.
+// An extent is the size of a file, in bytes and in events.
 type extent struct{ bytes, events int64 }
 
-// A file is one in the file system, from before it is created until it has its
-// final name. One goroutine at a time has it.
+// A file is one output file, from before it is created until it has its final name.
+// Only one goroutine uses it at a time.
 type file struct {
 	store *store
 	fs    fileSystem
 	caller
-	series *series // nil for one that an earlier run left
+	series *series // nil for a file left by a previous run
 	number int64
 
 	entry
 	listed   bool   // whether entry is in the journal
-	out      output // only calls may use it, since one can be late
+	out      output // use it only through the caller, since a timed-out call may be using it
 	created  bool
 	refused  bool  // whether the file system refused its first chunk
-	closed   bool  // whether its writer has tried to close it
-	closeErr error // from that try
-	// maybeRenamed is whether a rename may have worked with its response lost.
+	closed   bool  // whether close has been attempted
+	closeErr error // from that attempt
+	// maybeRenamed is whether a rename may have succeeded although it returned an error.
 	maybeRenamed bool
 
 	written, committed extent
@@ -45,7 +45,7 @@ type file struct {
 	clean bool
 }
 
-// append writes a chunk durably, and creates the file if need be.
+// append writes a chunk durably, and creates the file if necessary.
 func (f *file) append(ctx context.Context, c chunk) error {
 	f.clean = false
 	if !f.created {
@@ -77,7 +77,7 @@ func (f *file) write(ctx context.Context, data []byte) error {
 	return f.call(ctx, f.out.sync)
 }
 
-// create passes over names that are taken, as by another agent.
+// create skips names that are already taken, for example by another agent.
 func (f *file) create(ctx context.Context) error {
 	for taken := int64(0); ; taken++ {
 		f.Path, f.Final = f.series.names(f.number)
@@ -134,14 +134,14 @@ func checkFree(ctx context.Context, in fileSystem, path string) error {
 	return err
 }
 
-// isRefusalOfEvents reports whether err is the file system's refusal of a path that
-// events chose, so that it may take the events of other buckets.
+// isRefusalOfEvents reports whether err means that the file system refuses a path that
+// depends on the events, so that other buckets may still be writable.
 func (f *file) isRefusalOfEvents(err error) bool {
 	limited, refused := f.fs.refusal(f.Path, err)
 	return refused && !errors.Is(err, errInDoubt) && f.series.isChosenByEvent(limited)
 }
 
-// commit records the file's length, by which a later run can tell that data is missing.
+// commit records the file's length, so that a later run can detect missing data.
 func (f *file) commit() {
 	if f.refused {
 		return

@@ -10,32 +10,32 @@ import (
 )
 
 // A fileSystem is what the sink needs of HDFS or of a local disk. It is safe for
-// concurrent use. Paths are absolute, with forward slashes. A method may outlast
-// its context; a [caller] does not wait for that.
+// concurrent use. Paths are absolute, with forward slashes. A method may keep running
+// after its context ends; a [caller] does not wait for it.
 type fileSystem interface {
-	// reach connects and logs in.
-	reach(ctx context.Context) error
+	// connect connects and authenticates.
+	connect(ctx context.Context) error
 	stat(ctx context.Context, path string) (fs.FileInfo, error)
-	// checkWritable reports whether files can be written in dir, or dir be made, and
-	// changes nothing. The note says what it could not find out.
+	// checkWritable reports whether files can be written in dir, or dir can be created.
+	// It changes nothing. The note says what could not be checked.
 	checkWritable(ctx context.Context, dir string) (note string, err error)
 	// makeDir creates the parents too. It may fail with fs.ErrExist if dir is not a directory.
 	makeDir(ctx context.Context, dir string) error
 	// create fails with fs.ErrExist if path is taken, with fs.ErrNotExist if it has
-	// no directory, and with errInDoubt if the file may have been made all the same.
+	// no directory, and with errInDoubt if the file may have been created despite the error.
 	create(ctx context.Context, path string) (output, error)
-	// recoverLease closes a file that its writer never did. It may return errPending.
+	// recoverLease closes a file that its writer left open. It may return errPending.
 	recoverLease(ctx context.Context, path string) error
-	// truncate shortens a closed file. After errPending, recoverLease tells when that is done.
+	// truncate shortens a closed file. After errPending, poll recoverLease for completion.
 	truncate(ctx context.Context, path string, size int64) error
 	// rename replaces any file at to.
 	rename(ctx context.Context, from, to string) error
 	remove(ctx context.Context, path string) error
-	// refusal reports whether err, from a call about path, will come again until someone
+	// refusal reports whether err, from a call about path, will recur until someone
 	// changes the file system. If the cause is a quota or a full volume, limited is the
-	// top directory under that limit.
+	// topmost directory to which that limit applies.
 	refusal(path string, err error) (limited string, refused bool)
-	// disconnect ends any calls that it can.
+	// disconnect closes all connections, which interrupts the calls in flight.
 	disconnect()
 }
 
@@ -46,8 +46,8 @@ type output interface {
 	// sync returns once all that was written is on disk, and fails if the file is no
 	// longer at its path.
 	sync(ctx context.Context) error
-	// misplaced is nil unless the file is not stored where its directory asks. It is
-	// known after the first write.
+	// misplaced returns an error if the file does not follow its directory's storage
+	// policy. The result is valid after the first write.
 	misplaced() error
 	close(ctx context.Context) error
 	// abandon frees what is still held if close failed or was never called.
@@ -55,9 +55,10 @@ type output interface {
 }
 
 var (
+	// errInDoubt marks a call that may or may not have taken effect.
 	errInDoubt     = errors.New("no response")
 	errPending     = errors.New("the cluster is still completing the file's last block")
-	errNoDataNodes = component.WithSummary(errors.New("no data nodes take a new file"), "no data nodes available")
+	errNoDataNodes = component.WithSummary(errors.New("no DataNodes accept a new file"), "no DataNodes available")
 	errReplaced    = errors.New("another program changed or replaced the file")
 )
 

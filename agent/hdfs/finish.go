@@ -21,19 +21,19 @@ const (
 	lossOutputTruncated = "output_truncated"
 )
 
-// The pauses between tries at repairing and renaming a file.
+// The delays between attempts at repairing and renaming a file.
 const (
-	firstPause   = 100 * time.Millisecond
-	longestPause = 30 * time.Second
-	// longestPoll applies while the cluster recovers a block, for up to recoveryTime.
-	longestPoll  = time.Second
+	firstRetryDelay = 100 * time.Millisecond
+	maxRetryDelay   = 30 * time.Second
+	// pollInterval applies while the cluster recovers a block, for up to recoveryTime.
+	pollInterval = time.Second
 	recoveryTime = time.Minute
-	// failuresWhileClosing is how often a file may fail before Close leaves it to the
-	// next start, so that a dead cluster does not use up the time of a stop.
+	// failuresWhileClosing is how many attempts may fail before Close leaves a file to the
+	// next start, so that a dead cluster does not use up the whole stop timeout.
 	failuresWhileClosing = 3
 )
 
-// finish closes the file, cuts off what is not committed and gives it its final
+// finish closes the file, truncates uncommitted data and gives it its final
 // name. It gives up only when the sink closes, and the journal then keeps the file for
 // the next run.
 func (f *file) finish(ctx context.Context) {
@@ -44,7 +44,7 @@ func (f *file) finish(ctx context.Context) {
 	if f.series != nil {
 		f.endWriting(ctx)
 	}
-	pauses := pace.Jittered(firstPause, longestPause)
+	delays := pace.Jittered(firstRetryDelay, maxRetryDelay)
 	closing, failures := s.closing, 0
 	for {
 		err := s.withFinishSlot(ctx, f.tryFinish)
@@ -54,31 +54,31 @@ func (f *file) finish(ctx context.Context) {
 			s.misplaced.remove(f.entry)
 			return
 		}
-		f.clean = false // the try may have half worked
-		pause := pauses.NextBackOff()
-		if errors.Is(err, errPending) && pauses.GetElapsedTime() < recoveryTime {
-			pause = min(pause, longestPoll)
+		f.clean = false // the attempt may have partly succeeded
+		delay := delays.NextBackOff()
+		if errors.Is(err, errPending) && delays.GetElapsedTime() < recoveryTime {
+			delay = min(delay, pollInterval)
 		} else {
 			s.unfinished.add(f.entry, err)
 			failures++
 		}
-		if closing == nil && failures >= failuresWhileClosing && !f.worthWaitingFor(err) {
+		if closing == nil && failures >= failuresWhileClosing && !f.retryWhileClosing(err) {
 			return
 		}
 		select {
-		case <-time.After(pause):
+		case <-time.After(delay):
 		case <-closing:
 			closing, failures = nil, 0
-			pauses.Reset()
+			delays.Reset()
 		case <-ctx.Done():
 			return
 		}
 	}
 }
 
-// worthWaitingFor reports whether Close goes on waiting for a file that fails with err.
-// With no deadline it waits out a cluster that is down, but not a refusal.
-func (f *file) worthWaitingFor(err error) bool {
+// retryWhileClosing reports whether Close keeps retrying a file that fails with err. With
+// no deadline it waits for a cluster that is down, but does not retry a refusal.
+func (f *file) retryWhileClosing(err error) bool {
 	_, refused := f.fs.refusal(f.Path, err)
 	return !f.store.hasDeadline && !refused
 }
@@ -105,13 +105,13 @@ func (f *file) endWriting(ctx context.Context) {
 	}
 	if f.clean && ctx.Err() == nil && !errors.Is(f.closeErr, errPending) {
 		f.store.counts.failed.Add(1)
-		f.store.log.Warn("cannot close a file, so its lease is being recovered", "file", f.url(), "error", f.closeErr)
+		f.store.log.Warn("closing a file failed; recovering its lease", "file", f.url(), "error", f.closeErr)
 	}
 	f.clean = false
 }
 
-// close is tried once. The HDFS client forgets the last block in its first try, so
-// after a failure only recovering the lease is sure to work.
+// close is attempted only once. The HDFS client discards its record of the last block in
+// the first attempt, so after a failure only lease recovery is reliable.
 func (f *file) close(ctx context.Context) error {
 	f.closed = true
 	return f.call(ctx, func(ctx context.Context) error { return f.out.close(ctx) })
@@ -157,7 +157,7 @@ func isMissing(err error) bool {
 }
 
 // reportMissing reports a file that is no longer at its in-use path, unless it had
-// nothing committed or is at its final one.
+// no committed data or is already at its final path.
 func (f *file) reportMissing(ctx context.Context) error {
 	e := f.entry
 	if e.Offset == 0 {
@@ -168,17 +168,17 @@ func (f *file) reportMissing(ctx context.Context) error {
 	case errors.Is(err, fs.ErrExist):
 	case err != nil && !isMissing(err):
 		return err
-	case f.maybeRenamed: // and a reader may have taken it since
-		f.store.log.Warn("a file that was listed as in use has been moved or deleted", "file", e.url())
+	case f.maybeRenamed: // a consumer may have moved it after the rename
+		f.store.log.Warn("file not found under its in-use or final name; it may have been renamed and then moved or deleted", "file", e.url())
 	default:
 		f.store.health.ReportLoss(component.Loss{Reason: lossOutputDeleted, Events: f.committed.events, Bytes: f.committed.bytes},
-			"a file was moved or deleted while it was in use", "file", e.url())
+			"another program moved or deleted a file that was in use", "file", e.url())
 	}
 	return nil
 }
 
-// repair makes sure that a file is closed, cuts off any torn end, and returns the size
-// of what is whole. It leaves a file with nothing whole as it is.
+// repair makes sure that a file is closed, truncates any partial write, and returns the
+// size of the valid data. It does not truncate a file that has no valid data.
 func repair(ctx context.Context, in fileSystem, e entry, closed bool) (size int64, err error) {
 	if !closed {
 		if err := in.recoverLease(ctx, e.Path); err != nil {
@@ -189,22 +189,22 @@ func repair(ctx context.Context, in fileSystem, e entry, closed bool) (size int6
 	if err != nil {
 		return 0, err
 	}
-	size = e.wholePart(info.Size())
+	size = e.validSize(info.Size())
 	if size > 0 && size < info.Size() {
 		err = in.truncate(ctx, e.Path, size)
 	}
 	return size, err
 }
 
-// publish renames a file. Whoever else could pick its final name needs the in-use
-// name first, so the name stays free between the check and the renaming.
+// publish renames a file to its final name. Another agent would need the same in-use name
+// to reach that final name, so it cannot take the name between the check and the rename.
 func publish(ctx context.Context, in fileSystem, e entry) error {
 	if e.Final == e.Path {
 		return nil
 	}
 	final := e.Final
 	if err := checkFree(ctx, in, final); errors.Is(err, fs.ErrExist) {
-		final = withRandomLetters(final)
+		final = withRandomSuffix(final)
 	} else if err != nil {
 		return err
 	}
@@ -216,9 +216,9 @@ func publish(ctx context.Context, in fileSystem, e entry) error {
 	return in.rename(ctx, e.Path, final)
 }
 
-// withRandomLetters keeps the extension, by which readers choose a codec. A name that
-// would grow too long loses the end of its stem.
-func withRandomLetters(file string) string {
+// withRandomSuffix makes a name unique. It keeps the extension, from which readers choose
+// a codec, and shortens the rest if the name would be too long.
+func withRandomSuffix(file string) string {
 	dir, name := path.Split(file)
 	extension := path.Ext(name)
 	stem, ending := strings.TrimSuffix(name, extension), "-"+rand.Text()[:8]+extension

@@ -41,9 +41,9 @@ func inBadDir(f fault) fault {
 	}
 }
 
-func TestAFailedTransactionIsTakenBackFromEveryFile(t *testing.T) {
+func TestAFailedTransactionIsRolledBackInEveryFile(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, texts{"path": "%{b}", "rollCount": "2"})
+		r := newHarness(t, texts{"path": "%{b}", "rollCount": "2"})
 		r.commit("a:1", "bad:1", "c:1")
 		r.fs.set("write", inBadDir(always))
 		require.ErrorIs(t, r.try("a:2", "a:3", "a:4", "a:5", "new:1", "bad:torn"), errFault)
@@ -51,15 +51,17 @@ func TestAFailedTransactionIsTakenBackFromEveryFile(t *testing.T) {
 	})
 }
 
-func TestAWriteThatOutlastsItsTimeCannotTearARepairedFile(t *testing.T) {
+func TestATimedOutWriteCannotCorruptARepairedFile(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, texts{"callTimeout": "1000"})
+		r := newHarness(t, texts{"callTimeout": "1000"})
 		r.commit("one")
 		r.fs.set("write", times(1, func(context.Context, string) error {
 			time.Sleep(10 * time.Second)
 			return nil
 		}))
-		require.ErrorContains(t, r.try("two"), "no response within 1s (hdfs.callTimeout)")
+		err := r.try("two")
+		require.ErrorIs(t, err, errInDoubt)
+		require.ErrorContains(t, err, keyCallTimeout)
 		r.commit("two")
 		time.Sleep(time.Minute)
 		assert.Equal(t, texts{"FlumeData.00001": "one\n", "FlumeData.01001.tmp": "two\n"}, r.files())
@@ -68,7 +70,7 @@ func TestAWriteThatOutlastsItsTimeCannotTearARepairedFile(t *testing.T) {
 
 func TestAFileThatIsDeletedWhileOpenFailsTheNextCommit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, texts{"path": "a"})
+		r := newHarness(t, texts{"path": "a"})
 		r.commit("one")
 		require.NoError(t, os.RemoveAll(r.dir+"/a"))
 		require.Error(t, r.try("two"))
@@ -81,18 +83,18 @@ func TestAFileThatIsDeletedWhileOpenFailsTheNextCommit(t *testing.T) {
 
 func TestARefusedCreationLeavesNothingToFinish(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, nil)
+		r := newHarness(t, nil)
 		r.fs.set("create", always)
-		require.ErrorContains(t, r.try("one"), "cannot create file://")
+		require.ErrorIs(t, r.try("one"), errFault)
 		assert.EqualValues(t, 1, r.counts.failed.Load())
 		require.NoError(t, r.stop())
 		assert.Zero(t, r.fs.count("recoverLease"))
 	})
 }
 
-func TestAFileThatWasCreatedWithNoAnswerIsRemoved(t *testing.T) {
+func TestAFileThatWasCreatedWithNoResponseIsRemoved(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, nil)
+		r := newHarness(t, nil)
 		r.fs.set("create", func(ctx context.Context, path string) error {
 			assert.NoError(t, os.WriteFile(path, nil, 0o600))
 			return hang(ctx, path)
@@ -104,7 +106,7 @@ func TestAFileThatWasCreatedWithNoAnswerIsRemoved(t *testing.T) {
 
 func TestNewEventsGoToANewFileWhileClosingHangs(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, texts{"rollCount": "1", "callTimeout": "1000"})
+		r := newHarness(t, texts{"rollCount": "1", "callTimeout": "1000"})
 		r.fs.set("close", times(1, hang))
 		began := time.Now()
 		r.commit("one", "two")
@@ -118,7 +120,7 @@ func TestNewEventsGoToANewFileWhileClosingHangs(t *testing.T) {
 func TestTheLeaseIsRecoveredAsSoonAsClosingFails(t *testing.T) {
 	for _, failure := range []error{errFault, errPending} {
 		synctest.Test(t, func(t *testing.T) {
-			r := newRig(t, texts{"rollInterval": "1"})
+			r := newHarness(t, texts{"rollInterval": "1"})
 			r.fs.set("close", func(context.Context, string) error { return failure })
 			r.fs.set("recoverLease", times(3, func(context.Context, string) error { return errPending }))
 			r.commit("one")
@@ -133,7 +135,7 @@ func TestTheLeaseIsRecoveredAsSoonAsClosingFails(t *testing.T) {
 
 func TestFilesThatCannotBeRenamedAreAConditionUntilTheyAre(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, texts{"path": "%{b}", "rollInterval": "1"})
+		r := newHarness(t, texts{"path": "%{b}", "rollInterval": "1"})
 		r.fs.set("rename", always)
 		r.commit("a:1", "b:2")
 		time.Sleep(time.Minute)
@@ -150,11 +152,11 @@ func TestAFileShorterThanWhatWasCommittedIsKeptAndReported(t *testing.T) {
 	for _, size := range []int64{0, 2} {
 		for _, killed := range []bool{false, true} {
 			synctest.Test(t, func(t *testing.T) {
-				r := newRig(t, nil)
+				r := newHarness(t, nil)
 				r.commit("one")
 				require.NoError(t, os.Truncate(r.dir+"/FlumeData."+bubbleEpoch+"00001.tmp", size))
 				if killed {
-					r.die()
+					r.crash()
 					r.start(nil)
 				}
 				require.NoError(t, r.stop())
@@ -167,7 +169,7 @@ func TestAFileShorterThanWhatWasCommittedIsKeptAndReported(t *testing.T) {
 
 func TestNothingIsCommittedToAFileThatAnotherProgramTruncated(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, nil)
+		r := newHarness(t, nil)
 		r.commit("first")
 		require.NoError(t, os.Truncate(r.dir+"/FlumeData."+bubbleEpoch+"00001.tmp", 0))
 		require.ErrorIs(t, r.try("two"), errReplaced)
@@ -176,18 +178,18 @@ func TestNothingIsCommittedToAFileThatAnotherProgramTruncated(t *testing.T) {
 
 func TestAFileThatAReaderTookAfterItsRenamingIsNoLoss(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, nil)
+		r := newHarness(t, nil)
 		r.commit("one")
 		r.fs.set("rename", func(_ context.Context, path string) error { return errors.Join(os.Remove(path), errInDoubt) })
 		require.NoError(t, r.stop())
 		assert.Empty(t, r.losses())
-		assert.Contains(t, r.logged.String(), "moved or deleted")
+		assert.Regexp(t, `level=WARN .* file=\S+\.tmp`, r.logged.String())
 	})
 }
 
 func TestAFileWhoseFinalDirectoryIsBlockedIsNotReportedAsDeleted(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, texts{"inUsePrefix": "../work/", "path": "done", "rollInterval": "1"})
+		r := newHarness(t, texts{"inUsePrefix": "../work/", "path": "done", "rollInterval": "1"})
 		r.commit("one")
 		require.NoError(t, os.WriteFile(r.dir+"/done", nil, 0o600))
 		time.Sleep(time.Minute)
@@ -202,7 +204,7 @@ func TestAFileWhoseFinalDirectoryIsBlockedIsNotReportedAsDeleted(t *testing.T) {
 
 func TestAFileThatIsDeletedAfterARefusedRenameIsALoss(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, nil)
+		r := newHarness(t, nil)
 		r.commit("one")
 		r.fs.set("rename", func(_ context.Context, path string) error { return errors.Join(os.Remove(path), fs.ErrPermission) })
 		require.NoError(t, r.stop())
@@ -213,7 +215,7 @@ func TestAFileThatIsDeletedAfterARefusedRenameIsALoss(t *testing.T) {
 func TestAStopKeepsItsDeadlinesOnAHungFileSystemAndTheNextStartFinishes(t *testing.T) {
 	keys := texts{"path": "%{b}", "callTimeout": "0"}
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, keys)
+		r := newHarness(t, keys)
 		r.commit("a:1", "b:2", "c:3")
 		r.fs.set("write", hang)
 		r.fs.set("close", hang)
@@ -247,7 +249,7 @@ func taking(d time.Duration) fault {
 
 func TestALongStopGivesASlowFileSystemTimeToCommitAndFinish(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, nil)
+		r := newHarness(t, nil)
 		r.fs.set("write", taking(20*time.Second))
 		r.fs.set("close", taking(20*time.Second))
 		ctx, cancel := context.WithCancelCause(t.Context())
@@ -274,7 +276,7 @@ func TestOnlyADrainWaitsOutAFailingFileSystem(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				r := newRig(t, nil)
+				r := newHarness(t, nil)
 				r.commit("one")
 				r.fs.set("rename", times(20, func(context.Context, string) error { return tc.failure }))
 				ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
@@ -292,7 +294,7 @@ func TestOnlyADrainWaitsOutAFailingFileSystem(t *testing.T) {
 
 func TestALargeEventOnASlowLinkIsNoTimeout(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, nil)
+		r := newHarness(t, nil)
 		r.fs.set("write", taking(r.callTimeout-time.Second))
 		r.commit(strings.Repeat("x", 3*bytesPerCall))
 		assert.Equal(t, 4, r.fs.count("write"))
@@ -308,7 +310,7 @@ func TestAPanicOnAnyGoroutineLosesNothing(t *testing.T) {
 	for _, where := range []string{"create", "write", "close", "recoverLease", "rename", "the worker"} {
 		t.Run(where, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				r := newRig(t, texts{"rollCount": "2", "threadsPoolSize": "1"})
+				r := newHarness(t, texts{"rollCount": "2", "threadsPoolSize": "1"})
 				r.commit("1")
 				r.fs.set(where, times(1, func(context.Context, string) error { panic("injected") }))
 				switch where {
@@ -340,12 +342,12 @@ func TestAPanicOnAnyGoroutineLosesNothing(t *testing.T) {
 	}
 }
 
-func TestOpeningFailsUntilTheFileSystemAnswers(t *testing.T) {
+func TestOpeningFailsUntilTheFileSystemResponds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, nil)
+		r := newHarness(t, nil)
 		require.NoError(t, r.stop())
-		r.fs.set("reach", times(1, hang))
-		require.ErrorContains(t, r.Open(t.Context()), "cannot reach")
+		r.fs.set("connect", times(1, hang))
+		require.ErrorIs(t, r.Open(t.Context()), errInDoubt)
 		require.NoError(t, r.Open(t.Context()))
 		r.commit("one")
 		require.NoError(t, r.stop())
@@ -355,7 +357,7 @@ func TestOpeningFailsUntilTheFileSystemAnswers(t *testing.T) {
 
 func TestAfterACrashOnlyOurOwnFilesAreRepairedAndRenamed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, texts{"path": "%{b}", "fileType": "CompressedStream", "codeC": "gzip"})
+		r := newHarness(t, texts{"path": "%{b}", "fileType": "CompressedStream", "codeC": "gzip"})
 		r.commit("whole:1", "torn:2")
 		require.NoError(t, os.WriteFile(r.dir+"/whole/FlumeData.7.gz.tmp", []byte("theirs"), 0o600))
 		r.fs.set("write", hang)
@@ -363,7 +365,7 @@ func TestAfterACrashOnlyOurOwnFilesAreRepairedAndRenamed(t *testing.T) {
 		_, err := r.sendOpen()
 		require.NoError(t, err)
 		r.files()
-		r.die()
+		r.crash()
 		require.NotEmpty(t, r.files()["new/FlumeData.00001.gz.tmp"])
 
 		r.start(texts{"path": "elsewhere", "inUseSuffix": ".open"})
@@ -377,12 +379,12 @@ func TestAfterACrashOnlyOurOwnFilesAreRepairedAndRenamed(t *testing.T) {
 
 func TestAJournalThatIsOutOfDateCutsNothingOff(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, nil)
+		r := newHarness(t, nil)
 		r.commit("one")
 		stale, err := os.ReadFile(r.state + "/" + journalName)
 		require.NoError(t, err)
 		r.commit("two")
-		r.die()
+		r.crash()
 		require.NoError(t, os.WriteFile(r.state+"/"+journalName, stale, 0o600))
 		r.start(nil)
 		assert.Equal(t, texts{"FlumeData.00001": "one\ntwo\n"}, r.files())
@@ -391,10 +393,10 @@ func TestAJournalThatIsOutOfDateCutsNothingOff(t *testing.T) {
 
 func TestExactlyTheCommittedEventsRemainWhateverFails(t *testing.T) {
 	keys := texts{"filePrefix": "%{b}", "rollCount": "3", "maxOpenFiles": "2", "idleTimeout": "2"}
-	step := rapid.SampledFrom([]string{"write", "write", "write", "wait", "die", "create", "write", "close", "rename", "recoverLease"})
+	step := rapid.SampledFrom([]string{"write", "write", "write", "wait", "crash", "create", "write", "close", "rename", "recoverLease"})
 	for seed := range 15 {
 		synctest.Test(t, func(t *testing.T) {
-			r := newRig(t, keys)
+			r := newHarness(t, keys)
 			var want, got []string
 			for i, step := range rapid.SliceOfN(step, 20, 20).Example(seed) {
 				switch step {
@@ -409,9 +411,9 @@ func TestExactlyTheCommittedEventsRemainWhateverFails(t *testing.T) {
 					}
 				case "wait":
 					time.Sleep(time.Second)
-				case "die":
+				case "crash":
 					r.files()
-					r.die()
+					r.crash()
 					r.start(keys)
 				default:
 					r.fs.set(step, times(1, always))

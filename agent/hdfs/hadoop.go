@@ -21,7 +21,7 @@ import (
 	"example.com/millrace/config"
 )
 
-// hadoop is how a sink finds clusters, and who it is to them.
+// hadoop holds the settings with which a sink finds clusters and authenticates to them.
 type hadoop struct {
 	confDir                      string
 	defines                      map[string]string
@@ -42,34 +42,34 @@ func (h *hadoop) user() string {
 	return ""
 }
 
-func (h *hadoop) checkIdentity(setup *component.Setup, place location) error {
+func (h *hadoop) checkIdentity(setup *component.Setup, loc location) error {
 	switch {
 	case h.principal != "" && h.keytab == "":
 		return &config.ConfigError{Key: keyKeytab, Err: config.ErrNotSet, Want: "the keytab of " + keyPrincipal}
 	case h.principal == "" && h.keytab != "":
 		return &config.ConfigError{Key: keyPrincipal, Err: config.ErrNotSet, Want: "a principal in " + keyKeytab}
-	case place.root != localRoot:
-		_, err := h.newCluster(place.root, setup.Goroutines)
+	case loc.root != localRoot:
+		_, err := h.newCluster(loc.root, setup.Goroutines)
 		return err
 	case h.proxyUser != "":
 		return &config.ConfigError{Key: keyProxyUser, Err: errors.New("local files cannot be written as another user")}
 	case h.principal != "":
 		setup.Warn(keyPrincipal, "has no effect on local files")
 	}
-	if place.guessed {
-		setup.Warn(keyPath, "is on the local disk, since it has no scheme and fs.defaultFS is not set: write file:// if you mean that, or else "+confAdvice)
+	if loc.localByDefault {
+		setup.Warn(keyPath, "is on the local disk, because it has no scheme and fs.defaultFS is not set: add file:// if that is intended; otherwise "+confAdvice)
 	}
 	return nil
 }
 
-func (s *sink) mountRoot(root string) (fileSystem, error) {
+func (s *sink) newFileSystem(root string) (fileSystem, error) {
 	if root == localRoot {
 		return local{}, nil
 	}
 	return s.newCluster(root, s.goroutines)
 }
 
-// newCluster reads the configuration and the keytab, and connects to nothing yet.
+// newCluster reads the configuration and the keytab, but does not connect yet.
 func (h *hadoop) newCluster(root string, goroutines *component.Goroutines) (*cluster, error) {
 	conf, err := h.loadConf()
 	if err != nil {
@@ -94,11 +94,11 @@ func (h *hadoop) newCluster(root string, goroutines *component.Goroutines) (*clu
 		return nil, &config.ConfigError{Key: keyPrincipal, Err: config.ErrNotSet,
 			Want: "a principal and " + keyKeytab + ", since the cluster uses Kerberos and no ticket cache is read"}
 	case h.principal == "" && c.options.User == "":
-		return nil, &config.ConfigError{Key: keyPath, Err: errors.New("this process's user has no name: set HADOOP_USER_NAME")}
+		return nil, &config.ConfigError{Key: keyPath, Err: errors.New("cannot determine the user name of this process: set HADOOP_USER_NAME")}
 	case h.principal == "":
 	case c.options.KerberosServicePrincipleName == "":
 		return nil, &config.ConfigError{Key: keyPrincipal,
-			Err: errors.New("the name node's own principal, dfs.namenode.kerberos.principal, is not set: " + confAdvice)}
+			Err: errors.New("the NameNode's principal, dfs.namenode.kerberos.principal, is not set: " + confAdvice)}
 	default:
 		if c.login, err = kerberos.NewLogin(h.principal, h.keytab, h.defines); err != nil {
 			return nil, &config.ConfigError{Key: keyKeytab, Err: err}
@@ -108,36 +108,37 @@ func (h *hadoop) newCluster(root string, goroutines *component.Goroutines) (*clu
 }
 
 func (c *cluster) configureProtection(conf siteConf) (err error) {
-	c.rpcProtection, err = conf.leastProtection(propertyRPCProtection)
+	c.rpcProtection, err = conf.minProtection(propertyRPCProtection)
 	if err != nil {
 		return err
 	}
-	// The client ignores a misspelt value, and of a list accepts only the strongest.
-	transfer, err := conf.leastProtection("dfs.data.transfer.protection")
+	// The client would ignore a misspelled value, and accept only the strongest level of a list.
+	transfer, err := conf.minProtection("dfs.data.transfer.protection")
 	if transfer != 0 && !strings.EqualFold(conf["dfs.encrypt.data.transfer"], "true") {
 		c.options.DataTransferProtection = transfer.String()
 	}
 	return err
 }
 
-// maxReadSize bounds what openURL holds in memory. It cuts a longer file short: a
-// serializer has a lower limit, and an error from here would be tried again for ever.
+// maxReadSize bounds what openURL holds in memory. A longer file is truncated rather than
+// refused: the serializer rejects it by its own lower limit, whereas an error from here
+// would be retried forever.
 const maxReadSize = 16 << 20
 
 // openURL reads a file in HDFS for a serializer. That is rare, so it makes a new
-// connection. A path at which there can be no file gives fs.ErrNotExist.
+// connection. An invalid path gives fs.ErrNotExist.
 func (s *sink) openURL(ctx context.Context, file *url.URL) (io.ReadCloser, error) {
 	if file.Scheme != "hdfs" {
 		return nil, fmt.Errorf("%w: the sink reads only hdfs URLs", errors.ErrUnsupported)
 	}
-	place, err := s.resolve(hdfsScheme + file.Host + "/")
+	loc, err := s.resolve(hdfsScheme + file.Host + "/")
 	if err != nil {
 		return nil, err
 	}
-	if err := place.limits.check(file.Path); err != nil {
+	if err := loc.limits.check(file.Path); err != nil {
 		return nil, fmt.Errorf("%w: %w", fs.ErrNotExist, err)
 	}
-	c, err := s.newCluster(place.root, s.goroutines)
+	c, err := s.newCluster(loc.root, s.goroutines)
 	if err != nil {
 		return nil, err
 	}

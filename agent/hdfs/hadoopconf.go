@@ -24,7 +24,7 @@ const (
 	propertyRPCProtection = "hadoop.rpc.protection"
 )
 
-// A siteConf is what Hadoop's XML files say, trimmed and with variables replaced.
+// A siteConf holds the properties of Hadoop's XML files, trimmed and with variables expanded.
 type siteConf hadoopconf.HadoopConf
 
 // loadConf prefers the -c directory, which is first on Flume's class path.
@@ -73,13 +73,13 @@ func (c siteConf) list(name string) []string {
 }
 
 // defaultFS returns the scheme and server of fs.defaultFS. The scheme is empty only if
-// that is not set, so that no mistake in it sends events to the local disk.
+// that is not set, so that an invalid value never sends events to the local disk.
 func (c siteConf) defaultFS() (scheme, authority string, err error) {
 	text := c[propertyDefaultFS]
 	switch {
 	case text == "":
 		return "", "", nil
-	case text == "local": // Hadoop still takes this old form, and host:port
+	case text == "local": // Hadoop still accepts this old form, and host:port
 		return "file", "", nil
 	case !strings.Contains(text, "/"):
 		text = hdfsScheme + text
@@ -89,19 +89,19 @@ func (c siteConf) defaultFS() (scheme, authority string, err error) {
 	scheme, authority, _ = splitURI(text)
 	switch {
 	case variable.MatchString(text):
-		return "", "", fmt.Errorf("%s in Hadoop's configuration has %s, which is not set", propertyDefaultFS, variable.FindString(text))
+		return "", "", fmt.Errorf("%s in Hadoop's configuration uses the variable %s, which is not set", propertyDefaultFS, variable.FindString(text))
 	case scheme == "":
 		return "", "", fmt.Errorf("%s in Hadoop's configuration is %q, which has no scheme", propertyDefaultFS, text)
 	}
 	return scheme, authority, nil
 }
 
-// nameNodes returns the addresses behind a name service or a server.
+// nameNodes returns the addresses behind a nameservice or a server.
 func (c siteConf) nameNodes(authority string) ([]string, error) {
 	nodes := hadoopconf.HadoopConf(c).NamenodesForNameservice(authority)
 	if nodes == nil {
 		if slices.Contains(c.list("dfs.nameservices"), authority) {
-			return nil, fmt.Errorf("hdfs-site.xml has no dfs.namenode.rpc-address for the name service %s", authority)
+			return nil, fmt.Errorf("hdfs-site.xml has no dfs.namenode.rpc-address for the nameservice %s", authority)
 		}
 		nodes = []string{authority}
 	}
@@ -121,7 +121,7 @@ func (c siteConf) limits() pathLimits {
 	return limits
 }
 
-// fileDefaults describe new files. Zero leaves a number to the name node.
+// fileDefaults describe new files. Zero means the NameNode's default.
 type fileDefaults struct {
 	replication int
 	blockSize   int64
@@ -135,8 +135,8 @@ func (c siteConf) fileDefaults() (fileDefaults, error) {
 	return fileDefaults{int(replication), blockSize, umask}, errors.Join(replicationErr, sizeErr, umaskErr)
 }
 
-// number reads one such as 3 or 128m. It is 0 if unset.
-func (c siteConf) number(name string, most int64) (int64, error) {
+// number parses a property such as 3 or 128m. It is 0 if unset.
+func (c siteConf) number(name string, limit int64) (int64, error) {
 	text, shift := strings.ToLower(c[name]), 0
 	if text == "" {
 		return 0, nil
@@ -145,8 +145,8 @@ func (c siteConf) number(name string, most int64) (int64, error) {
 		text, shift = text[:len(text)-1], 10*(at+1)
 	}
 	n, err := strconv.ParseInt(text, 10, 64)
-	if err != nil || n <= 0 || n > most>>shift {
-		return 0, fmt.Errorf("%s in Hadoop's configuration is %q, which is not a number from 1 to %d", name, c[name], most)
+	if err != nil || n <= 0 || n > limit>>shift {
+		return 0, fmt.Errorf("%s in Hadoop's configuration is %q, which is not a number from 1 to %d", name, c[name], limit)
 	}
 	return n << shift, nil
 }
@@ -169,7 +169,7 @@ func parseUmask(text string) (fs.FileMode, error) {
 	for clause := range strings.SplitSeq(text, ",") {
 		match := symbolicMode.FindStringSubmatch(strings.TrimSpace(clause))
 		if match == nil {
-			return 0, fmt.Errorf("fs.permissions.umask-mode in Hadoop's configuration is %q, which is not like 022 or u=rwx,g=rx,o=", text)
+			return 0, fmt.Errorf("fs.permissions.umask-mode in Hadoop's configuration is %q, but must have the form 022 or u=rwx,g=rx,o=", text)
 		}
 		umask &^= union(match[1]) & union(match[2])
 	}

@@ -20,24 +20,24 @@ const (
 	journalName    = "open-files.jsonl"
 	lockName       = "lock"
 	journalVersion = 1
-	// journalSlack is how many lines may be out of date, besides one for each file.
-	journalSlack = 4096
+	// maxObsoleteLines is how many obsolete lines, beyond one for each file, trigger a rewrite.
+	maxObsoleteLines = 4096
 )
 
-var errLaterVersion = errors.New("it is from a later Millrace")
+var errNewerVersion = errors.New("written by a newer version of Millrace")
 
 type journalHeader struct {
 	Version int `json:"version"`
 }
 
-// An entry is what it takes to finish a file that is in use.
+// An entry holds what is needed to finish an in-use file.
 type entry struct {
 	Root  string `json:"root"` // the file system
 	Path  string `json:"path"`
 	Final string `json:"final,omitempty"`
-	// The first Offset bytes are committed. The file is whole if it ends there or at
-	// Offset+Length, and torn in between. That stays true whatever is written later, so
-	// an entry that is out of date never cuts off committed events.
+	// The first Offset bytes are committed. The file is valid if it ends there or at
+	// Offset+Length, and has a partial write if it ends in between. That stays true whatever
+	// is written later, so a stale entry never causes committed events to be truncated.
 	Offset int64 `json:"offset,omitempty"`
 	Length int64 `json:"length,omitempty"`
 	Done   bool  `json:"done,omitempty"`
@@ -47,8 +47,8 @@ func (e entry) key() string { return e.Root + "\x00" + e.Path }
 
 func (e entry) url() string { return e.Root + e.Path }
 
-// wholePart returns how much to keep of the file, if it has size bytes.
-func (e entry) wholePart(size int64) int64 {
+// validSize returns how much to keep of the file, if it has size bytes.
+func (e entry) validSize(size int64) int64 {
 	if e.Offset < size && size-e.Offset < e.Length {
 		return e.Offset
 	}
@@ -56,20 +56,20 @@ func (e entry) wholePart(size int64) int64 {
 }
 
 // A journal lists a sink's files that are in use, so that they can be finished
-// after a crash. No event depends on it, so when its file cannot be written it goes
-// on in memory, until restore succeeds. It is safe for concurrent use.
+// after a crash. No event depends on it, so when its file cannot be written it is
+// kept in memory only, until restore succeeds. It is safe for concurrent use.
 type journal struct {
 	dir string
 	log *slog.Logger
 
 	mu      sync.Mutex // guards the fields below
 	entries map[string]entry
-	loaded  bool // whether entries has what an earlier run left
+	loaded  bool // whether entries includes the previous run's files
 	closed  bool
 
 	lock     io.Closer
 	lockInfo fs.FileInfo
-	file     *os.File // nil if the journal has to be written anew
+	file     *os.File // nil if the journal must be rewritten
 	lines    int
 	unsynced bool // whether a file has been added since the last sync
 
@@ -79,22 +79,22 @@ type journal struct {
 	stale map[string]entry
 }
 
-// openJournal also returns the files that an earlier run left. It fails only if the
-// journal is another process's or a later version's.
+// openJournal also returns the files left by a previous run. It fails only if another
+// process has locked the journal, or a newer version wrote it.
 func openJournal(dir string, log *slog.Logger) (*journal, []entry, error) {
 	j := &journal{dir: dir, log: log, entries: map[string]entry{}}
 	leftovers, err := j.load()
-	if errors.Is(err, filesys.ErrLocked) || errors.Is(err, errLaterVersion) {
+	if errors.Is(err, filesys.ErrLocked) || errors.Is(err, errNewerVersion) {
 		j.unlock()
 		return nil, nil, err
 	}
-	j.noteFailure(err)
+	j.recordFailure(err)
 	return j, leftovers, nil
 }
 
 func (j *journal) path() string { return filepath.Join(j.dir, journalName) }
 
-// load takes the lock and, the first time, reads what an earlier run left.
+// load takes the lock and, the first time, reads the previous run's files.
 func (j *journal) load() (leftovers []entry, err error) {
 	if err := j.takeLock(); err != nil || j.loaded {
 		return nil, err
@@ -108,7 +108,7 @@ func (j *journal) load() (leftovers []entry, err error) {
 		return nil, fmt.Errorf("%s: %w", j.path(), err)
 	}
 	if damaged > 0 {
-		j.log.Warn("the list of open files is damaged, so some may keep their in-use names", "file", j.path(), "lines", damaged)
+		j.log.Warn("the list of open files is corrupt; some files may keep their in-use names", "file", j.path(), "lines", damaged)
 	}
 	for key, e := range entries {
 		if _, inUse := j.entries[key]; !inUse {
@@ -120,7 +120,7 @@ func (j *journal) load() (leftovers []entry, err error) {
 	return leftovers, nil
 }
 
-// takeLock creates the directory and locks it, unless the lock that it holds is still there.
+// takeLock creates the directory and locks it, unless the held lock file still exists.
 func (j *journal) takeLock() (err error) {
 	path := filepath.Join(j.dir, lockName)
 	if j.lock != nil && isAt(path, j.lockInfo) {
@@ -152,8 +152,8 @@ func isAt(path string, file fs.FileInfo) bool {
 	return err == nil && os.SameFile(there, file)
 }
 
-// restore writes the journal anew if its file is out of date or has been deleted. If
-// an earlier run's journal could not be read until now, it returns the files in that.
+// restore rewrites the journal if its file is out of date or has been deleted. If the
+// previous run's journal was unreadable until now, it returns that journal's files.
 func (j *journal) restore() (leftovers []entry, err error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -164,7 +164,7 @@ func (j *journal) restore() (leftovers []entry, err error) {
 	if err == nil {
 		err = j.rewrite()
 	}
-	j.noteFailure(err)
+	j.recordFailure(err)
 	return leftovers, j.err
 }
 
@@ -185,9 +185,9 @@ func parseJournal(text []byte) (entries map[string]entry, damaged int, err error
 		}
 		err := json.Unmarshal(line, &record)
 		switch {
-		case err != nil && !bytes.HasSuffix(line, []byte("\n")): // cut short by a crash
+		case err != nil && !bytes.HasSuffix(line, []byte("\n")): // a partial last line, left by a crash
 		case record.Version > journalVersion:
-			return nil, 0, fmt.Errorf("%w: it has version %d, and this one reads version %d", errLaterVersion, record.Version, journalVersion)
+			return nil, 0, fmt.Errorf("%w: the format version is %d, and only version %d is supported", errNewerVersion, record.Version, journalVersion)
 		case record.Version > 0:
 		case record.Done:
 			delete(entries, record.key())
@@ -229,11 +229,11 @@ func (j *journal) record(e entry) {
 	j.entries[e.key()] = e
 	switch {
 	case j.err != nil:
-	case j.file == nil || j.lines > 2*len(j.entries)+journalSlack:
-		j.noteFailure(j.rewrite())
+	case j.file == nil || j.lines > 2*len(j.entries)+maxObsoleteLines:
+		j.recordFailure(j.rewrite())
 	default:
 		j.lines++
-		j.noteFailure(json.NewEncoder(j.file).Encode(e))
+		j.recordFailure(json.NewEncoder(j.file).Encode(e))
 	}
 	if e.Done { // only now, so that a failure above counts it as stale
 		delete(j.entries, e.key())
@@ -245,7 +245,7 @@ func (j *journal) sync() {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if j.unsynced && j.file != nil {
-		j.noteFailure(j.file.Sync())
+		j.recordFailure(j.file.Sync())
 	}
 	j.unsynced = false
 }
@@ -275,8 +275,8 @@ func (j *journal) rewrite() error {
 	return nil
 }
 
-// noteFailure stops writing after an error, so that nothing is appended to half a line.
-func (j *journal) noteFailure(err error) {
+// recordFailure stops writing after an error, so that nothing is appended to half a line.
+func (j *journal) recordFailure(err error) {
 	if err == nil {
 		return
 	}
@@ -289,23 +289,23 @@ func (j *journal) noteFailure(err error) {
 
 func (j *journal) closeFile() {
 	if j.file != nil {
-		_ = j.file.Close() // what matters in it has been synced
+		_ = j.file.Close() // the lines that must be durable have been synced
 		j.file = nil
 	}
 }
 
-// close returns how many files are left for the next run, and why it may not know of them.
+// close returns how many files are left for the next run, and any error in saving them.
 func (j *journal) close() (left int, err error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	defer j.unlock()
 	if j.loaded && len(j.entries) > 0 && !j.isIntact() && !j.closed {
-		j.noteFailure(j.rewrite())
+		j.recordFailure(j.rewrite())
 	}
 	j.closed = true
 	j.closeFile()
 	if j.loaded && len(j.entries) == 0 && j.lock != nil {
-		_ = os.Remove(j.path()) // if it stays, its files are finished
+		_ = os.Remove(j.path()) // harmless if it fails: every listed file is finished
 	}
 	return len(j.entries), j.err
 }

@@ -46,7 +46,7 @@ func TestAJournalOfVersion1IsRead(t *testing.T) {
 
 func TestAJournalOfALaterVersionIsRefused(t *testing.T) {
 	_, _, err := parseJournal([]byte(`{"version":2}` + "\n"))
-	assert.ErrorContains(t, err, "version 2")
+	assert.ErrorIs(t, err, errNewerVersion)
 }
 
 func TestAJournalStaysSmallAndKeepsItsEntries(t *testing.T) {
@@ -56,7 +56,7 @@ func TestAJournalStaysSmallAndKeepsItsEntries(t *testing.T) {
 	quiet, busy := entry{Path: "/q.tmp", Final: "/q"}, entry{Path: "/b.tmp", Final: "/b"}
 	require.True(t, j.add(quiet))
 	require.False(t, j.add(quiet))
-	for range 3 * journalSlack {
+	for range 3 * maxObsoleteLines {
 		busy.Offset++
 		j.update(busy)
 	}
@@ -64,7 +64,7 @@ func TestAJournalStaysSmallAndKeepsItsEntries(t *testing.T) {
 	require.NoError(t, err)
 	info, err := os.Stat(j.path())
 	require.NoError(t, err)
-	assert.Less(t, info.Size(), int64(journalSlack*70))
+	assert.Less(t, info.Size(), int64(maxObsoleteLines*70))
 
 	j, left, err := openJournal(dir, slog.Default())
 	require.NoError(t, err)
@@ -74,28 +74,28 @@ func TestAJournalStaysSmallAndKeepsItsEntries(t *testing.T) {
 
 func TestADeletedStateDirectoryIsCreatedAgainWithTheOpenFiles(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, nil)
+		r := newHarness(t, nil)
 		r.commit("one")
 		require.NoError(t, os.RemoveAll(r.state))
 		r.commit("two")
 		assert.Empty(t, r.conditions())
 		assert.True(t, filesys.IsLocked(filepath.Join(r.state, lockName)))
-		r.die()
+		r.crash()
 		r.start(nil)
 		assert.Equal(t, texts{"FlumeData.00001": "one\ntwo\n"}, r.files())
 	})
 }
 
-// blockJournal makes the journal fail to be written anew, as a full disk does.
-func (r *rig) blockJournal() (unblock func()) {
+// blockJournal makes the journal fail to be rewritten, as a full disk does.
+func (r *harness) blockJournal() (unblock func()) {
 	obstacle := filepath.Join(r.state, journalName+".new")
 	require.NoError(r.t, os.Mkdir(obstacle, 0o700))
 	return func() { require.NoError(r.t, os.Remove(obstacle)) }
 }
 
-func TestDeliveryGoesOnWhileTheJournalCannotBeWritten(t *testing.T) {
+func TestDeliveryContinuesWhileTheJournalCannotBeWritten(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, texts{"rollCount": "1"})
+		r := newHarness(t, texts{"rollCount": "1"})
 		unblock := r.blockJournal()
 		r.commit("one", "two")
 		assert.Equal(t, texts{"FlumeData.00001": "one\n", "FlumeData.00002.tmp": "two\n"}, r.files())
@@ -103,7 +103,7 @@ func TestDeliveryGoesOnWhileTheJournalCannotBeWritten(t *testing.T) {
 
 		unblock()
 		assert.Empty(t, r.conditions())
-		r.die()
+		r.crash()
 		r.start(nil)
 		assert.Equal(t, texts{"FlumeData.00001": "one\n", "FlumeData.00002": "two\n"}, r.files())
 	})
@@ -111,9 +111,9 @@ func TestDeliveryGoesOnWhileTheJournalCannotBeWritten(t *testing.T) {
 
 func TestAJournalThatCannotBeReadAtTheStartIsReadLater(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, texts{"path": "%{b}"})
+		r := newHarness(t, texts{"path": "%{b}"})
 		r.commit("old:1")
-		r.die()
+		r.crash()
 		require.NoError(t, os.Rename(r.state, r.state+".away"))
 		require.NoError(t, os.WriteFile(r.state, nil, 0o600))
 		r.start(texts{"path": "%{b}"})
@@ -146,7 +146,7 @@ func FuzzJournal(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string, size int64) {
 		entries, _, _ := parseJournal([]byte(text))
 		for _, e := range entries {
-			whole := e.wholePart(max(size, 0))
+			whole := e.validSize(max(size, 0))
 			assert.True(t, 0 <= whole && whole <= max(size, 0))
 		}
 	})

@@ -30,7 +30,7 @@ const (
 	keyKeytab       = "hdfs.kerberosKeytab"
 	keyProxyUser    = "hdfs.proxyUser"
 
-	leaseIsRecovered = "a file that does not close has its lease recovered, which is tried until it works"
+	leaseIsRecovered = "a file that does not close has its lease recovered, which is retried until it succeeds"
 )
 
 type fileType string
@@ -69,7 +69,7 @@ func (s *sink) Keys() []config.Key {
 	}
 	return []config.Key{
 		config.String(&s.path, keyPath, "The directory for the files, with escapes: `hdfs://`, `file://`, "+
-			"or no scheme for Hadoop's default file system. It is created if need be.").Required(),
+			"or no scheme for Hadoop's default file system. It is created if necessary.").Required(),
 		config.String(&s.filePrefix, keyFilePrefix, "The start of each name, with escapes. A dot and a number follow.").Default("FlumeData"),
 		config.String(&s.fileSuffix, "hdfs.fileSuffix", "The end of each name, with any dot. Without one, a codec's extension is used."),
 		config.String(&s.naming.inUsePrefix, "hdfs.inUsePrefix", "Text before the name of a file that is being written."),
@@ -77,13 +77,13 @@ func (s *sink) Keys() []config.Key {
 		config.Bool(&s.noInUseSuffix, "hdfs.emptyInUseSuffix", "Whether to leave out `hdfs.inUseSuffix`.").Default(false),
 
 		seconds(&s.rollInterval, "hdfs.rollInterval", "How long a file stays open. 0 means no limit.").Default(30 * time.Second),
-		config.Size(&s.rollSize, "hdfs.rollSize", "The size of a file's event bodies, before compression, from which "+
-			"the next event begins a new file. 0 means no limit.").Min(-1).Default(1024),
-		config.Int(&s.rollCount, "hdfs.rollCount", "The most events in a file. 0 means no limit.").Min(-1).Default(10),
+		config.Size(&s.rollSize, "hdfs.rollSize", "The total size of event bodies, before compression, at which "+
+			"a file is rolled. 0 means no limit.").Min(-1).Default(1024),
+		config.Int(&s.rollCount, "hdfs.rollCount", "The maximum number of events in a file. 0 means no limit.").Min(-1).Default(10),
 		seconds(&s.idleTimeout, "hdfs.idleTimeout", "How long a file stays open with no new events. 0 means no limit.").Default(0),
-		config.Int(&s.batchSize, "hdfs.batchSize", "The most events in one batch. One sync covers all the batches that are waiting.").
+		config.Int(&s.batchSize, "hdfs.batchSize", "The maximum number of events in one batch. One sync covers all the batches that are waiting.").
 			Min(1).Default(100),
-		config.Int(&s.maxOpenFiles, keyMaxOpenFiles, "The most open files. Beyond it the least recently used is closed.").
+		config.Int(&s.maxOpenFiles, keyMaxOpenFiles, "The maximum number of open files. Beyond it, the least recently used file is closed.").
 			Min(1).Default(5000),
 
 		config.Enum(&s.fileType, keyFileType, "The format of the files. The two streams hold the serializer's bytes.",
@@ -96,7 +96,7 @@ func (s *sink) Keys() []config.Key {
 
 		config.Bool(&s.round, keyRound, "Whether times in escapes are rounded down.").Default(false),
 		config.String(&s.roundUnit, keyRoundUnit, "The field that is rounded: `second`, `minute` or `hour`.").Word().Default("second"),
-		config.Int(&s.escapes.RoundValue, keyRoundValue, "That field is lowered to a multiple of this.").Default(1),
+		config.Int(&s.escapes.RoundValue, keyRoundValue, "The `hdfs.roundUnit` field is rounded down to a multiple of this.").Default(1),
 		config.Func(&s.escapes.Zone, keyTimeZone, "The zone of times in escapes, if not the local one.",
 			"a time zone, such as Europe/Paris or GMT+8", s.parseZone).Word(),
 		config.Bool(&s.escapes.UseClock, keyUseClock, "Whether escapes use the clock instead of the `timestamp` header.").Default(false),
@@ -105,11 +105,11 @@ func (s *sink) Keys() []config.Key {
 			Min(-time.Millisecond).Default(30 * time.Second),
 		config.Int(&s.concurrency, "hdfs.threadsPoolSize", "How many files are written at once, and how many are renamed or repaired.").
 			Min(1).Max(1000).Default(10),
-		config.Int(&s.minReplicas, "hdfs.minBlockReplicas", "The fewest data nodes that a new file may begin on when one is down. "+
+		config.Int(&s.minReplicas, "hdfs.minBlockReplicas", "The minimum number of replicas for a new file while a DataNode is down. "+
 			"0 means one fewer than its replication. No file is rolled for lack of replicas.").Min(0).Default(0),
 
 		config.String(&s.principal, keyPrincipal, "The Kerberos principal to log in as. `_HOST` stands for this machine.").Word(),
-		config.String(&s.keytab, keyKeytab, "The file with that principal's keys."),
+		config.String(&s.keytab, keyKeytab, "The keytab of that principal."),
 		config.String(&s.proxyUser, keyProxyUser, "The user on whose behalf the files are written.").Word(),
 
 		config.Unused("hdfs.closeTries", leaseIsRecovered),
@@ -124,16 +124,16 @@ func (s *sink) Configure(setup *component.Setup) error {
 	s.counts.created = setup.Counters.Counter("ConnectionCreatedCount")
 	s.counts.closed = setup.Counters.Counter("ConnectionClosedCount")
 	s.counts.failed = setup.Counters.Counter("ConnectionFailedCount")
-	s.confDir, s.defines, s.mount = setup.ConfDir, setup.Defines, s.mountRoot
+	s.confDir, s.defines, s.openFS = setup.ConfDir, setup.Defines, s.newFileSystem
 	setup.OpenURL = s.openURL
 
 	formatErr := s.configureFormat(setup)
-	place, err := s.resolve(s.path)
+	loc, err := s.resolve(s.path)
 	if err != nil {
 		return errors.Join(formatErr, &config.ConfigError{Key: keyPath, Err: err})
 	}
-	s.root = place.root
-	return errors.Join(formatErr, s.checkIdentity(setup, place), s.configureNames(setup, place))
+	s.root = loc.root
+	return errors.Join(formatErr, s.checkIdentity(setup, loc), s.configureNames(setup, loc))
 }
 
 func (s *sink) configureFormat(setup *component.Setup) (err error) {
@@ -167,9 +167,9 @@ func (s *sink) configureSequenceFile(setup *component.Setup) error {
 	return nil
 }
 
-func (s *sink) configureNames(setup *component.Setup, place location) error {
+func (s *sink) configureNames(setup *component.Setup, loc location) error {
 	n := &s.naming
-	n.base, n.limits, n.ending = place.base, place.limits, s.fileSuffix
+	n.base, n.limits, n.ending = loc.base, loc.limits, s.fileSuffix
 	if n.ending == "" && s.codec != nil {
 		n.ending = s.codec.Extension()
 	}
@@ -183,22 +183,22 @@ func (s *sink) configureNames(setup *component.Setup, place location) error {
 		setup.Warn(keyTimeZone, s.zoneWarning())
 	}
 	s.escapes.Path = true
-	var faults []error
+	var errs []error
 	compile := func(key, pattern string) *bucketpath.Template {
 		template, err := bucketpath.Compile(pattern, s.escapes)
 		if err != nil {
-			faults = append(faults, &config.ConfigError{Key: key, Err: err})
-		} else if len(template.Blanks()) > 0 {
-			setup.Warn(key, "these escapes mean nothing and give no text: "+strings.Join(template.Blanks(), " "))
+			errs = append(errs, &config.ConfigError{Key: key, Err: err})
+		} else if len(template.UnknownEscapes()) > 0 {
+			setup.Warn(key, "unknown escapes expand to nothing: "+strings.Join(template.UnknownEscapes(), " "))
 		}
 		return template
 	}
-	n.dir, n.prefix = compile(keyPath, place.pattern), compile(keyFilePrefix, s.filePrefix)
-	if faults != nil {
-		return errors.Join(faults...)
+	n.dir, n.prefix = compile(keyPath, loc.pattern), compile(keyFilePrefix, s.filePrefix)
+	if errs != nil {
+		return errors.Join(errs...)
 	}
 
-	// A fault in the keys themselves would send every event to the dead-letter file.
+	// Check the fixed parts now, since an invalid one would send every event to the dead-letter file.
 	sample := event.New(nil, map[string]string{"timestamp": "1700000000000"})
 	key, split, err := n.appendKey(nil, &sample)
 	if err == nil {
@@ -220,7 +220,7 @@ func (s *sink) configureRounding(setup *component.Setup) error {
 	units := map[string]time.Duration{"second": time.Second, "minute": time.Minute, "hour": time.Hour}
 	s.escapes.RoundUnit = units[strings.ToLower(s.roundUnit)]
 	if s.escapes.RoundUnit == 0 {
-		setup.Warn(keyRoundUnit, "is none of second, minute and hour, so times are not rounded")
+		setup.Warn(keyRoundUnit, "is not second, minute or hour, so times are not rounded")
 	}
 	if _, err := bucketpath.Compile("", s.escapes); err != nil {
 		return &config.ConfigError{Key: keyRoundValue, Err: err}

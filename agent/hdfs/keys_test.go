@@ -3,6 +3,7 @@ package hdfs
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -54,11 +55,11 @@ func TestAPathFindsItsFileSystem(t *testing.T) {
 		"hdfs://[::1]:9000/x/": "hdfs://[::1]:9000 /x/ [[::1]:9000]",
 	}) {
 		var h hadoop
-		place, err := h.resolve(path)
+		loc, err := h.resolve(path)
 		require.NoError(t, err, path)
-		c, err := h.newCluster(place.root, nil)
+		c, err := h.newCluster(loc.root, nil)
 		require.NoError(t, err, path)
-		assert.Equal(t, want, fmt.Sprint(place.root, " ", place.base+place.pattern, " ", c.options.Addresses))
+		assert.Equal(t, want, fmt.Sprint(loc.root, " ", loc.base+loc.pattern, " ", c.options.Addresses))
 	}
 }
 
@@ -80,10 +81,10 @@ func TestWhatCannotWorkIsRefusedByKey(t *testing.T) {
 		keys, site texts
 		key, says  string
 	}{
-		"other scheme":      {texts{keyPath: "s3a://bucket/x"}, nil, keyPath, "no s3a file system"},
+		"other scheme":      {texts{keyPath: "s3a://bucket/x"}, nil, keyPath, "s3a"},
 		"other default":     {texts{keyPath: "/x"}, texts{"fs.defaultFS": "viewfs://all"}, keyPath, "viewfs"},
-		"no name node":      {texts{keyPath: "hdfs:///x"}, nil, keyPath, "HADOOP_CONF_DIR"},
-		"bare name service": {nil, texts{"dfs.nameservices": "nn"}, keyPath, "dfs.namenode.rpc-address"},
+		"no NameNode":       {texts{keyPath: "hdfs:///x"}, nil, keyPath, "HADOOP_CONF_DIR"},
+		"bare nameservice":  {nil, texts{"dfs.nameservices": "nn"}, keyPath, "dfs.namenode.rpc-address"},
 		"header as server":  {texts{keyPath: "hdfs://%{host}/x"}, nil, keyPath, "no escapes"},
 		"two slashes":       {texts{keyPath: "file://data/x"}, nil, keyPath, "three slashes"},
 		"colon":             {texts{keyFilePrefix: "%H:%M"}, nil, keyPath, "':'"},
@@ -184,11 +185,11 @@ func TestAnErasureCodedDirectoryIsRefused(t *testing.T) {
 		status := new(hdfsclient.FileStatus) // the policy's type is internal to the client
 		require.NoError(t, json.Unmarshal([]byte(text), status))
 		err := checkReplicated("/logs", status)
-		assert.Equal(t, refused, strings.Contains(fmt.Sprint(err), "/logs is erasure-coded"), text)
+		assert.Equal(t, refused, errors.Is(err, errUnsupported), text)
 	}
 }
 
-func TestAProbeJudgesTheFixedDirectoryAndCreatesNothing(t *testing.T) {
+func TestAProbeChecksTheFixedDirectoryAndCreatesNothing(t *testing.T) {
 	dir := filepath.ToSlash(t.TempDir())
 	require.NoError(t, os.WriteFile(dir+"/file", nil, 0o600))
 	for below, works := range map[string]bool{"/new/logs": true, "/file/logs": false} {
@@ -202,7 +203,7 @@ func TestAProbeJudgesTheFixedDirectoryAndCreatesNothing(t *testing.T) {
 	assert.NoDirExists(t, dir+"/new")
 }
 
-func TestANameNodeThatNeverAnswersIsGivenUpOn(t *testing.T) {
+func TestANameNodeThatNeverRespondsTimesOut(t *testing.T) {
 	install(t, nil)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)

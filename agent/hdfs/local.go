@@ -15,7 +15,7 @@ import (
 // local is the file system of file:// paths.
 type local struct{}
 
-func (local) reach(context.Context) error { return nil }
+func (local) connect(context.Context) error { return nil }
 
 func (local) stat(_ context.Context, path string) (fs.FileInfo, error) { return os.Stat(path) }
 
@@ -59,7 +59,7 @@ var pathErrors = []error{
 	syscall.ELOOP, syscall.EMLINK, syscall.EILSEQ, syscall.EINVAL,
 }
 
-// volumeErrors are those that concern a whole volume, or all that is under one quota.
+// volumeErrors are the errors that concern a whole volume, or everything under one quota.
 var volumeErrors = []error{syscall.ENOSPC, syscall.EDQUOT, syscall.EROFS}
 
 func (local) refusal(path string, err error) (limited string, refused bool) {
@@ -95,7 +95,7 @@ func (f *localFile) sync(context.Context) error {
 		}
 		f.synced = true
 	}
-	// A write succeeds even if nobody can read it any more.
+	// Writes to a deleted or moved file succeed, so check that it is still at its path.
 	atPath, err := os.Stat(f.file.Name())
 	if err != nil {
 		return err

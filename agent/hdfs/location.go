@@ -10,23 +10,23 @@ import (
 	"strings"
 )
 
-// The roots of file systems. That of HDFS goes on with a name service or a server.
+// The roots of file systems. An HDFS root is hdfsScheme plus a nameservice or a server.
 const (
 	localRoot  = "file://"
 	hdfsScheme = "hdfs://"
 )
 
-// A location is a path with its file system settled.
+// A location is a path whose file system has been resolved.
 type location struct {
-	root    string
-	base    string // with a slash at the end; empty if pattern is absolute
-	pattern string
-	limits  pathLimits
-	guessed bool // whether it is local only for lack of a default file system
+	root           string
+	base           string // with a slash at the end; empty if pattern is absolute
+	pattern        string
+	limits         pathLimits
+	localByDefault bool // whether it is local only because fs.defaultFS is not set
 }
 
-// uri is not left to net/url, since the escapes are not a URL's. A scheme has at
-// least two letters, unlike a drive.
+// uri replaces net/url, which would reject Flume's % escapes. A scheme has at least two
+// letters, to distinguish it from a Windows drive.
 var uri = regexp.MustCompile(`(?s)^(?:([A-Za-z][A-Za-z0-9+.-]+):)?(?://([^/]*))?(.*)$`)
 
 func splitURI(text string) (scheme, authority, path string) {
@@ -43,51 +43,51 @@ func (h *hadoop) resolve(text string) (location, error) {
 		return localLocation(authority, path)
 	}
 	if scheme != "" && scheme != "hdfs" {
-		return location{}, fmt.Errorf("there is no %s file system here, only hdfs and file", scheme)
+		return location{}, fmt.Errorf("the scheme %s is not supported; use hdfs or file", scheme)
 	}
 	conf, err := h.loadConf()
 	if err != nil {
 		return location{}, err
 	}
-	usualScheme, usualAuthority, err := conf.defaultFS()
+	defaultScheme, defaultAuthority, err := conf.defaultFS()
 	switch {
 	case err != nil && (scheme == "" || authority == ""):
 		return location{}, err
-	case usualScheme == "hdfs":
-		authority = cmp.Or(authority, usualAuthority)
+	case defaultScheme == "hdfs":
+		authority = cmp.Or(authority, defaultAuthority)
 	case scheme == "hdfs":
-	case usualScheme == "" || usualScheme == "file":
-		place, err := localLocation(authority, path)
-		place.guessed = usualScheme == ""
-		return place, err
+	case defaultScheme == "" || defaultScheme == "file":
+		loc, err := localLocation(authority, path)
+		loc.localByDefault = defaultScheme == ""
+		return loc, err
 	default:
-		return location{}, fmt.Errorf("it has no scheme, and fs.defaultFS is a %s file system; there are only hdfs and file here", usualScheme)
+		return location{}, fmt.Errorf("the path has no scheme, and the scheme %s of fs.defaultFS is not supported; use hdfs or file", defaultScheme)
 	}
 	switch {
 	case authority == "":
-		return location{}, errors.New("it names no name node, nor does fs.defaultFS in core-site.xml; " + confAdvice)
+		return location{}, errors.New("neither the path nor fs.defaultFS in core-site.xml gives a NameNode; " + confAdvice)
 	case strings.ContainsAny(authority, "%@ "):
-		return location{}, errors.New("the name node must be a name service, or a host and port, with no escapes")
+		return location{}, errors.New("the NameNode must be a nameservice, or a host and port, with no escapes")
 	}
-	place := location{root: hdfsScheme + authority, pattern: path, limits: conf.limits()}
+	loc := location{root: hdfsScheme + authority, pattern: path, limits: conf.limits()}
 	if !strings.HasPrefix(path, "/") {
-		place.base = cmp.Or(conf["dfs.user.home.dir.prefix"], "/user") + "/" + h.user() + "/"
+		loc.base = cmp.Or(conf["dfs.user.home.dir.prefix"], "/user") + "/" + h.user() + "/"
 	}
-	return place, nil
+	return loc, nil
 }
 
 func localLocation(authority, path string) (location, error) {
 	if authority != "" && !strings.EqualFold(authority, "localhost") {
-		return location{}, errors.New("a local path has three slashes after file:, not two")
+		return location{}, errors.New("a local path needs three slashes after file:, not two")
 	}
 	if len(path) > 1 && path[0] == '/' && filepath.VolumeName(path[1:]) != "" { // file:///C:/logs
 		path = path[1:]
 	}
-	place := location{root: localRoot, pattern: filepath.ToSlash(path), limits: localLimits()}
+	loc := location{root: localRoot, pattern: filepath.ToSlash(path), limits: localLimits()}
 	if filepath.IsAbs(path) || strings.HasPrefix(path, "/") {
-		return place, nil
+		return loc, nil
 	}
 	dir, err := os.Getwd()
-	place.base = filepath.ToSlash(dir) + "/"
-	return place, err
+	loc.base = filepath.ToSlash(dir) + "/"
+	return loc, err
 }

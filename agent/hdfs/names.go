@@ -15,7 +15,7 @@ import (
 	"example.com/millrace/event"
 )
 
-// naming gives each event its bucket, and each of a bucket's files its names.
+// naming maps each event to a bucket, and holds the settings for file names.
 type naming struct {
 	dir, prefix              *bucketpath.Template
 	base                     string // what a relative directory is relative to
@@ -33,7 +33,7 @@ func (n *naming) fixedDir() string {
 	return path.Dir(n.base + fixed)
 }
 
-// isChosenByEvent reports whether an event could have had a path that escapes a refusal.
+// isChosenByEvent reports whether other events could have paths that are not refused.
 // limited is as [fileSystem.refusal] returns it.
 func (n *naming) isChosenByEvent(limited string) bool {
 	if !n.dir.DependsOnEvent() && !n.prefix.DependsOnEvent() {
@@ -59,7 +59,7 @@ func (n *naming) appendKey(dst []byte, e *event.Event) (key []byte, split int, e
 	return key, split, nil
 }
 
-// A series is the names of one bucket's files. It is safe for concurrent use.
+// A series generates the names of one bucket's files. It is safe for concurrent use.
 type series struct {
 	*naming
 	dir, prefix string
@@ -68,7 +68,7 @@ type series struct {
 	number int64 // the latest
 }
 
-// newSeries fails if the file system can never accept the names.
+// newSeries fails if the names are invalid on the file system.
 func (n *naming) newSeries(key string, split int) (*series, error) {
 	s := &series{naming: n, dir: n.base + key[:split+1], prefix: key[split+1:], number: time.Now().UnixMilli()}
 	inUse, final := s.names(s.number)
@@ -129,7 +129,7 @@ func (l pathLimits) check(file string) error {
 		case len(name) > l.nameBytes:
 			return fmt.Errorf("a name in the path has %d bytes, and the limit is %d", len(name), l.nameBytes)
 		case at >= 0:
-			return fmt.Errorf("the file system allows no %q in a name", name[at])
+			return fmt.Errorf("the file system does not allow %q in a name", name[at])
 		case name != "" && name == l.reserved:
 			return fmt.Errorf("the file system reserves the name %s", name)
 		}

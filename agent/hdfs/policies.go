@@ -13,7 +13,7 @@ import (
 	hdfsclient "github.com/colinmarc/hdfs/v2"
 )
 
-// errUnsupported marks a directory whose files the HDFS client cannot write as HDFS asks.
+// errUnsupported marks a directory whose files the HDFS client cannot write correctly.
 var errUnsupported = errors.New("not supported")
 
 func statusOf(info fs.FileInfo) *hdfsclient.FileStatus {
@@ -31,23 +31,23 @@ func checkReplicated(dir string, status *hdfsclient.FileStatus) error {
 		dir, errUnsupported)
 }
 
-// storagePolicies are those that ask for anything but disks, by their ids.
+// storagePolicies are the policies that use storage other than DISK, by ID.
 var storagePolicies = map[uint32]string{
 	1: "PROVIDED", 2: "COLD", 5: "WARM", 10: "ONE_SSD", 12: "ALL_SSD", 14: "ALL_NVDIMM", 15: "LAZY_PERSIST",
 }
 
-// checkStoragePolicy fails for a policy that the client cannot obey. It does not tell
-// a data node which type of storage to use, so that one takes DISK, if it has any.
+// checkStoragePolicy fails for a policy that the client cannot follow. The client sends
+// no storage type, so a DataNode uses DISK storage, if it has any.
 func checkStoragePolicy(dir string, status *hdfsclient.FileStatus, defaultPolicy uint32) error {
 	name, ok := storagePolicies[cmp.Or(status.GetStoragePolicy(), defaultPolicy)]
 	if !ok {
 		return nil
 	}
-	return fmt.Errorf("%s has the storage policy %s, which is %w: replicas go to DISK storage, and data nodes without any refuse them; "+
+	return fmt.Errorf("%s has the storage policy %s, which is %w: replicas go to DISK storage, and DataNodes without any refuse them; "+
 		"write under the policy HOT, and change it afterwards with hdfs storagepolicies and hdfs mover", dir, name, errUnsupported)
 }
 
-// The client takes only 128-bit keys, though AES has longer ones.
+// The client supports only 128-bit keys, though AES has longer ones.
 const zoneKeyBytes = aes.BlockSize
 
 func unsupportedKey(dir string) error {
@@ -56,7 +56,7 @@ func unsupportedKey(dir string) error {
 }
 
 // explainKeyError interprets an error in creating a file in an encryption zone, which the
-// client gives only as text. In these cases it has removed the file again.
+// client reports only as text. In these cases the client has already removed the file.
 func explainKeyError(dir string, err error) error {
 	if err == nil {
 		return nil
@@ -78,8 +78,8 @@ const (
 	maxListedEntries = 100
 )
 
-// checkEncryptionZone finds the size of a zone's key. The client shows that only in a
-// file's status, so the note says if there is no file yet.
+// checkEncryptionZone finds the size of a zone's key. The client exposes the size only in a
+// file's status, so it returns a note if the zone has no file yet.
 func checkEncryptionZone(client *hdfsclient.Client, dir string, status *hdfsclient.FileStatus) (note string, err error) {
 	const hasCrypt = 2 // of HdfsFileStatusProto.Flags
 	if status.GetFlags()&hasCrypt == 0 {
@@ -99,7 +99,7 @@ func checkEncryptionZone(client *hdfsclient.Client, dir string, status *hdfsclie
 			}
 		}
 	}
-	return "it is in an encryption zone, with no file to tell the key's size by: " +
+	return "the directory is in an encryption zone with no files, so the key size is unknown: " +
 		"only 128-bit AES keys work, so check with hadoop key list -metadata", nil
 }
 
@@ -114,7 +114,7 @@ func listSome(client *hdfsclient.Client, dir string) []fs.FileInfo {
 	return entries
 }
 
-// pathExceptions are those by which a name node refuses one path.
+// pathExceptions are the exceptions with which a NameNode refuses one path.
 var pathExceptions = []string{
 	"AccessControlException", "SnapshotAccessControlException", "ParentNotDirectoryException", "InvalidPathException",
 	"UnresolvedLinkException", "UnresolvedPathException",
@@ -142,7 +142,7 @@ func quotaDir(file, message string) string {
 	return dir
 }
 
-// exceptionOf returns the class of a name node's exception without its package, or "".
+// exceptionOf returns the class of a NameNode's exception without its package, or "".
 func exceptionOf(err error) string {
 	remote, ok := errors.AsType[remoteError](err)
 	if !ok {

@@ -33,18 +33,18 @@ func (p protection) String() string {
 	return protectionNames[bits.Len8(uint8(p))-1]
 }
 
-// leastProtection returns the weakest that a property lists, or 0 if it is not set.
-func (c siteConf) leastProtection(name string) (least protection, err error) {
+// minProtection returns the weakest level that a property lists, or 0 if it is not set.
+func (c siteConf) minProtection(name string) (minimum protection, err error) {
 	for _, word := range c.list(name) {
 		at := slices.Index(protectionNames, strings.ToLower(word))
 		if at < 0 {
-			return 0, fmt.Errorf("%s in Hadoop's configuration has %q, which is none of %s", name, word, strings.Join(protectionNames, ", "))
+			return 0, fmt.Errorf("%s in Hadoop's configuration has %q, but must be one of %s", name, word, strings.Join(protectionNames, ", "))
 		}
-		if p := protection(1 << at); least == 0 || p < least {
-			least = p
+		if p := protection(1 << at); minimum == 0 || p < minimum {
+			minimum = p
 		}
 	}
-	return least, nil
+	return minimum, nil
 }
 
 // Fields and states of Hadoop's RpcResponseHeaderProto and RpcSaslProto.
@@ -64,17 +64,17 @@ type wrapper interface {
 	Wrap(message []byte, encrypt bool) ([]byte, error)
 }
 
-// A protectedConn is a connection to a name node on which the HDFS client logs in with
-// Kerberos. By itself the client accepts whatever protection the name node offers, and
-// then applies that to responses only. This refuses less than hadoop.rpc.protection asks
-// for, and protects the requests.
+// A protectedConn is a connection to a NameNode on which the HDFS client logs in with
+// Kerberos. By itself the client accepts whatever protection the NameNode offers, and
+// then applies it to responses only. A protectedConn rejects any level below
+// hadoop.rpc.protection, and protects the requests too.
 //
 // The client writes each packet in one call, and never reads and writes at once.
 type protectedConn struct {
 	net.Conn
-	ctx   context.Context
-	least protection
-	// join returns the context that the client begins with that token.
+	ctx     context.Context
+	minimum protection
+	// join returns a wrapper for the GSSAPI context that the client began with initialToken.
 	join func(ctx context.Context, initialToken []byte) (wrapper, error)
 
 	initialToken []byte
@@ -134,7 +134,7 @@ func (c *protectedConn) readPacket() error {
 	if c.loggedIn {
 		// SASL's own packets and fatal errors have negative ids.
 		if id, _ := protoField(header, fieldCallID); int32(id) >= 0 {
-			return fmt.Errorf("the name node agreed on %v, and sent a response without it", c.agreed)
+			return fmt.Errorf("the NameNode negotiated %v, but sent an unprotected response", c.agreed)
 		}
 		return nil
 	}
@@ -154,17 +154,17 @@ func (c *protectedConn) readPacket() error {
 	return nil
 }
 
-// agree reads the protections that a name node offers. The client checks the offer's
-// signature and echoes it, from which the name node takes the strongest.
+// agree reads the protections that a NameNode offers. The client checks the offer's
+// signature and echoes the offer, and the NameNode then picks its strongest level.
 func (c *protectedConn) agree(offer []byte) error {
 	const tokenHeaderSize = 16 // RFC 4121, 4.2.6.2
 	if len(offer) <= tokenHeaderSize {
-		return errors.New("the name node's offer of protection is malformed")
+		return errors.New("the NameNode's offer of protection is malformed")
 	}
 	offered := offer[tokenHeaderSize] & byte(authentication|integrity|privacy)
 	strongest := protection(1 << bits.Len8(offered) >> 1)
-	if strongest < max(c.least, authentication) {
-		return fmt.Errorf("the name node offers only the protection %q, and %s asks for %q", strongest, propertyRPCProtection, c.least)
+	if strongest < max(c.minimum, authentication) {
+		return fmt.Errorf("the NameNode offers only the protection %q, but %s requires %q", strongest, propertyRPCProtection, c.minimum)
 	}
 	c.agreed = strongest
 	return nil
@@ -196,7 +196,8 @@ func parseSASL(message []byte) (state uint64, token []byte) {
 }
 
 // protoField returns a field's value as a number or as bytes, whichever it is. The
-// client's types for these messages are internal to it, and it refuses malformed ones.
+// client's generated types are internal, so they cannot be used here. Malformed messages
+// need no error, because the client rejects them itself.
 func protoField(message []byte, field protowire.Number) (number uint64, data []byte) {
 	for {
 		found, kind, size := protowire.ConsumeField(message)

@@ -13,7 +13,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 )
 
-// A scriptedConn gives what a name node would send, and keeps what it is sent.
+// A scriptedConn gives what a NameNode would send, and keeps what it is sent.
 type scriptedConn struct {
 	net.Conn
 	incoming io.Reader
@@ -29,10 +29,10 @@ func (labelWrapper) Wrap(message []byte, encrypt bool) ([]byte, error) {
 	return fmt.Appendf(nil, "%s, encrypted: %t", message, encrypt), nil
 }
 
-func protect(least protection, incoming []byte) (*protectedConn, *scriptedConn) {
+func protect(minimum protection, incoming []byte) (*protectedConn, *scriptedConn) {
 	raw := &scriptedConn{incoming: bytes.NewReader(incoming)}
 	join := func(context.Context, []byte) (wrapper, error) { return labelWrapper{}, nil }
-	return &protectedConn{Conn: raw, least: least, join: join}, raw
+	return &protectedConn{Conn: raw, minimum: minimum, join: join}, raw
 }
 
 func responseHeader(callID int32) []byte {
@@ -66,25 +66,25 @@ func TestRequestsGetTheStrongestProtectionThatIsOffered(t *testing.T) {
 
 func TestLessProtectionThanIsAskedForIsRefused(t *testing.T) {
 	for _, tc := range []struct {
-		least    protection
+		minimum  protection
 		incoming []byte
 		says     string
 	}{
-		{privacy, handshake(authentication | integrity), `offers only the protection "integrity", and hadoop.rpc.protection asks for "privacy"`},
+		{privacy, handshake(authentication | integrity), `offers only the protection "integrity", but hadoop.rpc.protection requires "privacy"`},
 		{integrity, handshake(authentication), `offers only the protection "authentication"`},
 		{0, handshake(0), `"none"`},
-		{privacy, append(handshake(privacy), saslPacket(responseHeader(1), 0, nil)...), "sent a response without it"},
+		{privacy, append(handshake(privacy), saslPacket(responseHeader(1), 0, nil)...), "unprotected response"},
 	} {
-		conn, _ := protect(tc.least, tc.incoming)
+		conn, _ := protect(tc.minimum, tc.incoming)
 		_, err := io.ReadAll(conn)
 		assert.ErrorContains(t, err, tc.says)
 	}
 }
 
 func TestAListOfProtectionsAsksForItsWeakest(t *testing.T) {
-	least, err := siteConf{"p": "Privacy, integrity"}.leastProtection("p")
+	minimum, err := siteConf{"p": "Privacy, integrity"}.minProtection("p")
 	require.NoError(t, err)
-	assert.Equal(t, integrity, least)
+	assert.Equal(t, integrity, minimum)
 }
 
 func FuzzProtectedConn(f *testing.F) {

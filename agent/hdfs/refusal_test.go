@@ -19,7 +19,7 @@ import (
 func failWith(err error) fault { return func(context.Context, string) error { return err } }
 
 // refusedOf writes and syncs a batch, and returns the bodies that the destination refused.
-func (r *rig) refusedOf(texts ...string) (bodies []string, err error) {
+func (r *harness) refusedOf(texts ...string) (bodies []string, err error) {
 	batch := component.NewBatch(lines(texts...), nil)
 	err = r.Write(r.t.Context(), batch)
 	if err == nil {
@@ -34,17 +34,17 @@ func (r *rig) refusedOf(texts ...string) (bodies []string, err error) {
 }
 
 func TestAPathThatTheFileSystemRefusesBlocksNoOtherEvent(t *testing.T) {
-	for name, spoil := range map[string]func(*rig) error{
-		"a file in the way": func(r *rig) error { return os.WriteFile(r.dir+"/bad", nil, 0o600) },
-		"a link to nothing": func(r *rig) error { return os.Symlink("nothing", r.dir+"/bad") },
-		"a link to itself":  func(r *rig) error { return os.Symlink("bad", r.dir+"/bad") },
-		"no permission":     func(r *rig) error { r.fs.set("create", inBadDir(failWith(syscall.EACCES))); return nil },
-		"shorter names":     func(r *rig) error { r.fs.set("create", inBadDir(failWith(syscall.ENAMETOOLONG))); return nil },
-		"the first write":   func(r *rig) error { r.fs.set("write", inBadDir(failWith(fs.ErrPermission))); return nil },
+	for name, spoil := range map[string]func(*harness) error{
+		"a file in the way": func(r *harness) error { return os.WriteFile(r.dir+"/bad", nil, 0o600) },
+		"a link to nothing": func(r *harness) error { return os.Symlink("nothing", r.dir+"/bad") },
+		"a link to itself":  func(r *harness) error { return os.Symlink("bad", r.dir+"/bad") },
+		"no permission":     func(r *harness) error { r.fs.set("create", inBadDir(failWith(syscall.EACCES))); return nil },
+		"shorter names":     func(r *harness) error { r.fs.set("create", inBadDir(failWith(syscall.ENAMETOOLONG))); return nil },
+		"the first write":   func(r *harness) error { r.fs.set("write", inBadDir(failWith(fs.ErrPermission))); return nil },
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				r := newRig(t, texts{"path": "%{b}", "rollCount": "2"})
+				r := newHarness(t, texts{"path": "%{b}", "rollCount": "2"})
 				if err := spoil(r); err != nil {
 					t.Skip(err) // Windows reserves links
 				}
@@ -78,7 +78,7 @@ func TestWhatNoEventChoseIsTheSinksFailure(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				r := newRig(t, tc.keys)
+				r := newHarness(t, tc.keys)
 				r.fs.set("create", failWith(tc.err))
 				refused, err := r.refusedOf("bad:1")
 				require.ErrorIs(t, err, tc.err)
@@ -95,7 +95,7 @@ func TestAFullVolumeOfOneBucketBlocksNoOther(t *testing.T) {
 	}
 	defer os.RemoveAll(other) //nolint:errcheck // it is empty
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, texts{"path": "%{b}"})
+		r := newHarness(t, texts{"path": "%{b}"})
 		if volumeOf(other) == volumeOf(r.dir) {
 			return
 		}
@@ -122,7 +122,7 @@ func TestOnlyAQuotaBelowTheFixedDirectoryBlamesEvents(t *testing.T) {
 
 func TestABatchThatNeedsTooManyFilesShrinksUntilItFits(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, texts{"path": "%{b}", "batchSize": "16"})
+		r := newHarness(t, texts{"path": "%{b}", "batchSize": "16"})
 		var open atomic.Int32
 		r.fs.set("create", func(_ context.Context, path string) error {
 			if _, err := os.Stat(path[:strings.LastIndexByte(path, '/')]); err == nil && open.Add(1) > 3 {
@@ -152,7 +152,7 @@ func TestABatchThatNeedsTooManyFilesShrinksUntilItFits(t *testing.T) {
 }
 
 func TestATakenNameAtTheLengthLimitStillGetsAFreeOne(t *testing.T) {
-	name := withRandomLetters("/" + strings.Repeat("é", 126) + ".gz")
+	name := withRandomSuffix("/" + strings.Repeat("é", 126) + ".gz")
 	require.NoError(t, localLimits().check(name))
 	assert.Regexp(t, `^/é+-\w{8}\.gz$`, name)
 }

@@ -21,20 +21,20 @@ import (
 const (
 	// A client makes one call at a time, so a busy sink has several.
 	maxSessions = 8
-	// A client calls the name node every second, so an unused one is closed.
+	// A client calls the NameNode every second, so an unused one is closed.
 	sessionIdleTime = time.Minute
 	// A client never renews its key for encrypted transfers, which lasts ten hours.
-	sessionLife = time.Hour
+	maxSessionAge = time.Hour
 	// dialTimeout leaves time to try another node.
 	dialTimeout = 5 * time.Second
 )
 
-// A session is one client of a cluster, with a login of its own. The client knows
-// no contexts, so a call is interrupted by closing all the session's sockets.
+// A session is one client of a cluster, with a login of its own. The client does not
+// support contexts, so a call is interrupted by closing all the session's sockets.
 type session struct {
-	ctx   context.Context
-	kill  context.CancelFunc
-	began time.Time
+	ctx     context.Context
+	kill    context.CancelFunc
+	started time.Time
 
 	connectOnce sync.Once
 	connectErr  error
@@ -45,9 +45,9 @@ type session struct {
 	defaultPolicy uint32
 
 	// The cluster's mutex guards these.
-	calls, users int // users are calls and open files
-	retired      bool
-	idle         *time.Timer
+	calls, refs int // refs counts calls and open files
+	retired     bool
+	idle        *time.Timer
 }
 
 // do runs work on the least busy session.
@@ -56,11 +56,11 @@ func (c *cluster) do(ctx context.Context, work func(*session) error) error {
 	if err != nil {
 		return err
 	}
-	defer c.change(s, -1, -1)
+	defer c.addRefs(s, -1, -1)
 	return c.doOn(ctx, s, func() error {
 		s.connectOnce.Do(func() {
-			s.connectErr = errPanicked // unless connect returns
-			s.connectErr = c.connect(s)
+			s.connectErr = errPanicked // unless openSession returns
+			s.connectErr = c.openSession(s)
 		})
 		if s.connectErr != nil {
 			s.kill()
@@ -74,7 +74,7 @@ func (c *cluster) doOn(ctx context.Context, s *session, work func() error) error
 	defer context.AfterFunc(ctx, s.kill)()
 	err := work()
 	if err != nil && !isResponse(err) && !hdfsclient.IsErrWritePipelineFailed(err) {
-		// A new session logs in afresh, and tries each name node at once.
+		// A new session logs in again, and tries every NameNode without the client's backoff.
 		c.mu.Lock()
 		s.retired = true
 		c.mu.Unlock()
@@ -82,7 +82,7 @@ func (c *cluster) doOn(ctx context.Context, s *session, work func() error) error
 	return c.explain(err)
 }
 
-// isResponse reports whether err is what a name node said, so that its effect is known.
+// isResponse reports whether err is a NameNode's response, so that the call's outcome is known.
 func isResponse(err error) bool {
 	_, remote := errors.AsType[remoteError](err)
 	return remote || isAny(err, fs.ErrNotExist, fs.ErrExist, fs.ErrPermission, fs.ErrInvalid, errUnsupported, errReplaced, errPending, hdfsclient.ErrReplicating)
@@ -95,7 +95,7 @@ func (c *cluster) explain(err error) error {
 		return fmt.Errorf("%w: %s", err, message)
 	}
 	if errors.Is(err, fs.ErrPermission) {
-		return fmt.Errorf("%w to the user %s", err, c.options.User)
+		return fmt.Errorf("%w for user %s", err, c.options.User)
 	}
 	return err
 }
@@ -114,7 +114,7 @@ func (c *cluster) acquire() (*session, error) {
 	var best *session
 	usable := 0
 	for _, s := range c.sessions {
-		if s.retired || s.ctx.Err() != nil || time.Since(s.began) > sessionLife {
+		if s.retired || s.ctx.Err() != nil || time.Since(s.started) > maxSessionAge {
 			continue
 		}
 		usable++
@@ -123,40 +123,41 @@ func (c *cluster) acquire() (*session, error) {
 		}
 	}
 	if best == nil || best.calls > 0 && usable < maxSessions {
-		best = &session{began: time.Now(), logOut: func() {}}
+		best = &session{started: time.Now(), logOut: func() {}}
 		best.ctx, best.kill = context.WithCancel(context.Background())
 		c.sessions = append(c.sessions, best)
 	}
 	best.calls++
-	best.users++
+	best.refs++
 	return best, nil
 }
 
-// change counts a session's calls and users, and sees to its end.
-func (c *cluster) change(s *session, calls, users int) {
+// addRefs adjusts a session's counts. An unreferenced session is closed: at once if it
+// has failed, and otherwise after sessionIdleTime.
+func (c *cluster) addRefs(s *session, calls, refs int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	s.calls += calls
-	s.users += users
+	s.refs += refs
 	switch {
-	case s.users > 0:
+	case s.refs > 0:
 	case s.retired || s.ctx.Err() != nil:
-		c.end(s)
+		c.closeSession(s)
 	case s.idle != nil:
 		s.idle.Reset(sessionIdleTime)
 	default:
 		s.idle = c.goroutines.AfterFunc(sessionIdleTime, func() {
 			c.mu.Lock()
 			defer c.mu.Unlock()
-			if s.users == 0 {
-				c.end(s)
+			if s.refs == 0 {
+				c.closeSession(s)
 			}
 		})
 	}
 }
 
-// end closes a session that has no users. The caller holds c.mu.
-func (c *cluster) end(s *session) {
+// closeSession closes a session that has no references. The caller holds c.mu.
+func (c *cluster) closeSession(s *session) {
 	at := slices.Index(c.sessions, s)
 	if at < 0 {
 		return
@@ -166,7 +167,7 @@ func (c *cluster) end(s *session) {
 	if s.idle != nil {
 		s.idle.Stop()
 	}
-	c.goroutines.Go(nil, func() { // the client's own renewal of leases may be waiting for a KDC
+	c.goroutines.Go(nil, func() { // the client's lease renewal may be waiting for a KDC
 		if s.client != nil {
 			_ = s.client.Close() // its socket is closed already
 		}
@@ -180,13 +181,13 @@ func (c *cluster) disconnect() {
 	c.disconnected = true
 	for _, s := range slices.Clone(c.sessions) {
 		s.kill()
-		if s.users == 0 {
-			c.end(s)
+		if s.refs == 0 {
+			c.closeSession(s)
 		}
 	}
 }
 
-func (c *cluster) connect(s *session) (err error) {
+func (c *cluster) openSession(s *session) (err error) {
 	options := c.options
 	options.NamenodeDialFunc, options.DatanodeDialFunc = s.dial, s.dialDataNode
 	first := int(c.first.Load())
@@ -199,16 +200,16 @@ func (c *cluster) connect(s *session) (err error) {
 		options.NamenodeDialFunc = s.protectedDialer(options.KerberosClient, c.rpcProtection)
 		if c.proxyUser != "" {
 			// The client gives this name as its effective user, while its tickets keep
-			// the principal's. A name node takes that for impersonation, and checks it.
+			// the principal's. A NameNode takes that for impersonation, and checks it.
 			options.KerberosClient.Credentials.SetUserName(c.proxyUser)
 		}
 	}
 	var server hdfsclient.ServerDefaults
 	if s.client, err = hdfsclient.NewClient(options); err == nil {
-		server, err = s.client.ServerDefaults() // only an active name node answers
+		server, err = s.client.ServerDefaults() // only an active NameNode responds
 	}
 	if err != nil {
-		// One that accepts connections and never answers must not be first for ever.
+		// Rotate, so that a NameNode that accepts connections but never responds is not always first.
 		c.first.Store(int32((first + 1) % len(options.Addresses)))
 		return c.explainRefusal(err)
 	}
@@ -218,20 +219,21 @@ func (c *cluster) connect(s *session) (err error) {
 	return nil
 }
 
-// explainRefusal interprets the client's errors in connecting, which it gives only as
-// text. A name node's answer to the greeting is always a refusal, whose reason is lost.
+// explainRefusal interprets the client's errors in connecting, which it reports only as
+// text. A NameNode responds to the handshake only to refuse it. The client reports that
+// as an unexpected sequence number, and discards the reason.
 func (c *cluster) explainRefusal(err error) error {
 	switch {
 	case strings.HasSuffix(err.Error(), "EOF"):
-		return fmt.Errorf("the server hung up, so check that this is the name node's RPC port and not its web port: %w", err)
+		return fmt.Errorf("the server closed the connection; check that this is the NameNode's RPC port and not its web port: %w", err)
 	case !strings.Contains(err.Error(), "unexpected sequence number"):
 		return err
 	case c.login == nil:
-		return fmt.Errorf("the name node refused the user %s: if it uses Kerberos, set %s and %s", c.options.User, keyPrincipal, keyKeytab)
+		return fmt.Errorf("the NameNode refused the user %s: if it uses Kerberos, set %s and %s", c.options.User, keyPrincipal, keyKeytab)
 	case c.proxyUser != "":
-		return fmt.Errorf("the name node does not let %s act as %s (%s): see hadoop.proxyuser in its core-site.xml", c.login, c.proxyUser, keyProxyUser)
+		return fmt.Errorf("the NameNode does not let %s act as %s (%s): see hadoop.proxyuser in its core-site.xml", c.login, c.proxyUser, keyProxyUser)
 	}
-	return fmt.Errorf("the name node refused %s: see its log", c.login)
+	return fmt.Errorf("the NameNode refused %s: see its log", c.login)
 }
 
 func (s *session) dial(_ context.Context, network, address string) (net.Conn, error) {
@@ -242,18 +244,18 @@ func (s *session) dial(_ context.Context, network, address string) (net.Conn, er
 	return &socket{conn, context.AfterFunc(s.ctx, func() { conn.Close() })}, nil
 }
 
-func (s *session) protectedDialer(login *krb5client.Client, least protection) func(context.Context, string, string) (net.Conn, error) {
+func (s *session) protectedDialer(login *krb5client.Client, minimum protection) func(context.Context, string, string) (net.Conn, error) {
 	join := func(ctx context.Context, token []byte) (wrapper, error) { return kerberos.Join(ctx, login, token) }
 	return func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := s.dial(ctx, network, address)
 		if err != nil {
 			return nil, err
 		}
-		return &protectedConn{Conn: conn, ctx: s.ctx, least: least, join: join}, nil
+		return &protectedConn{Conn: conn, ctx: s.ctx, minimum: minimum, join: join}, nil
 	}
 }
 
-// dialDataNode limits the SASL handshake too. The client sets its own deadline only after that.
+// dialDataNode sets a deadline for the SASL handshake. The client sets its own deadline only after that.
 func (s *session) dialDataNode(ctx context.Context, network, address string) (net.Conn, error) {
 	conn, err := s.dial(ctx, network, address)
 	if err == nil {
@@ -265,10 +267,10 @@ func (s *session) dialDataNode(ctx context.Context, network, address string) (ne
 // A socket is closed when its session is killed.
 type socket struct {
 	net.Conn
-	forget func() bool
+	stopWatching func() bool
 }
 
 func (s *socket) Close() error {
-	s.forget()
+	s.stopWatching()
 	return s.Conn.Close()
 }

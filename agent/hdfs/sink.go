@@ -1,9 +1,9 @@
 // Package hdfs has the sink that writes events to files in HDFS or on a local
-// disk, in directories that their times and headers choose.
+// disk, in directories chosen by their timestamps and headers.
 //
-// A transaction's bytes gather in memory, and reach each file in one piece whose
-// place is first noted in a journal. So whatever goes wrong, the file can be cut
-// back to where it was whole, with no knowledge of its format.
+// A transaction's bytes are buffered in memory, and appended to each file as one chunk.
+// The chunk's offset and length are first recorded in a journal. So after any failure
+// the file can be truncated to its last valid length, with no knowledge of its format.
 package hdfs
 
 import (
@@ -26,8 +26,8 @@ func SinkType() component.Type[component.Sink] {
 	return component.Type[component.Sink]{
 		Name:    "hdfs",
 		Aliases: []string{"org.apache.flume.sink.hdfs.HDFSEventSink"},
-		Help: "Writes events to files in HDFS or on a local disk, in directories that their times and headers choose. " +
-			"It commits only what is on disk, never replaces a file, and after a crash finishes the files that it left in use. " +
+		Help: "Writes events to files in HDFS or on a local disk, in directories chosen by their timestamps and headers. " +
+			"It commits only what is on disk, and never replaces a file. After a crash, it repairs and renames the files that it left open. " +
 			"See [HDFS](hdfs.md).",
 		InFlume: component.FlumeBatchSize(100, "hdfs.batchSize"),
 		New:     func() component.Sink { return &sink{} },
@@ -42,11 +42,12 @@ type sink struct {
 	mu      sync.Mutex // guards the fields below against the timers
 	store   *store
 	buckets map[string]*bucket
-	recent  list.List // of buckets, the latest used first
+	recent  list.List // of buckets, most recently used first
 	tx      *transaction
 	key     []byte
 
-	// halvings shrink the batch while it needs more open files than can be had.
+	// halvings is how many times the batch size is halved, while a batch needs more open
+	// files than the system allows.
 	halvings atomic.Int32
 }
 
@@ -75,7 +76,7 @@ func (s *sink) Write(ctx context.Context, batch *component.Batch) error {
 	if s.tx == nil {
 		s.tx = s.store.begin()
 	}
-	defer s.tx.follow(ctx)()
+	defer s.tx.cancelAfter(ctx)()
 	for i := range batch.Events {
 		if err := s.write(batch, &batch.Events[i]); err != nil {
 			return s.fail(err)
@@ -152,14 +153,14 @@ func (s *sink) bucketOf(e *event.Event) (*bucket, error) {
 
 // withPathAdvice adds the fix to the error of an event that has no usable path.
 func withPathAdvice(cause error) error {
-	remedy := "correct the header with an interceptor, or leave it out of " + keyPath + " and " + keyFilePrefix
+	advice := "correct the header with an interceptor, or remove it from " + keyPath + " and " + keyFilePrefix
 	switch {
 	case errors.Is(cause, bucketpath.ErrNoTimestamp):
-		remedy = "to use the time of arrival for such events, give the source a timestamp interceptor with preserveExisting = true"
+		advice = "to use the arrival time for such events, give the source a timestamp interceptor with preserveExisting = true"
 	case errors.Is(cause, bucketpath.ErrTimestamp):
-		remedy = "have the sender give milliseconds, or take the time from the body with a regex_extractor or json_header interceptor"
+		advice = "make the sender use milliseconds, or extract the time from the body with a regex_extractor or json_header interceptor"
 	}
-	return fmt.Errorf("%w; %s", cause, remedy)
+	return fmt.Errorf("%w; %s", cause, advice)
 }
 
 func (s *sink) encode(b *bucket, batch *component.Batch, e *event.Event) (err error) {
@@ -182,7 +183,7 @@ func (s *sink) encode(b *bucket, batch *component.Batch, e *event.Event) (err er
 	return nil
 }
 
-// roll ends the bucket's file, with any events that the transaction has in it.
+// roll closes the bucket's file, with any events that the transaction has in it.
 func (s *sink) roll(b *bucket) error {
 	w := b.open
 	if w == nil {
@@ -200,7 +201,7 @@ func (s *sink) roll(b *bucket) error {
 	return nil
 }
 
-// removeBucket ends the bucket's file at the last commit.
+// removeBucket closes the bucket's file, and discards its uncommitted events.
 func (s *sink) removeBucket(b *bucket) {
 	if b.open != nil {
 		b.open.inTransaction = false
@@ -210,13 +211,13 @@ func (s *sink) removeBucket(b *bucket) {
 	s.recent.Remove(b.element)
 }
 
-// manyFiles is how many open files are the likely cause of a failure.
+// manyFiles is the number of open files from which they are the likely cause of a failure.
 const manyFiles = 100
 
-// fail ends every file, and adds any advice to err.
+// fail rolls back, and adds any advice to err.
 func (s *sink) fail(err error) error {
 	if isAny(err, errNoDataNodes, syscall.EMFILE, syscall.ENFILE) {
-		// The headers of a single batch can ask for more files than there is capacity for.
+		// The headers of a single batch can need more files than can be open at once.
 		if len(s.buckets) > 1 && s.BatchSize() > 1 {
 			s.halvings.Add(1)
 		}
@@ -228,7 +229,7 @@ func (s *sink) fail(err error) error {
 	return err
 }
 
-// rollBack takes back the open transaction and ends every file. What broke one
+// rollBack undoes the open transaction and closes every file. What broke one
 // file has usually broken the others, which would each fail a transaction in turn.
 func (s *sink) rollBack() {
 	if s.tx != nil {
@@ -247,7 +248,7 @@ func (s *sink) Sync(ctx context.Context) error {
 	if tx == nil {
 		return nil
 	}
-	defer tx.follow(ctx)()
+	defer tx.cancelAfter(ctx)()
 	open, err := s.sendOpen()
 	if err == nil {
 		err = tx.commit()
@@ -279,7 +280,7 @@ func (s *sink) sendOpen() (sent []*bucket, err error) {
 	return sent, nil
 }
 
-// scheduleRoll sets the time at which a file that was just written ends.
+// scheduleRoll sets the time at which a file that was just written is rolled.
 func (s *sink) scheduleRoll(b *bucket, now time.Time) {
 	w := b.open
 	if s.rollInterval > 0 {
@@ -315,7 +316,7 @@ func (s *sink) Close(ctx context.Context) error {
 	return s.store.close(ctx)
 }
 
-// interrupt ends every file without waiting for the open transaction's writes.
+// interrupt closes every file without waiting for the open transaction's writes.
 func (s *sink) interrupt() {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -36,7 +36,7 @@ func TestFilesHaveFlumesNames(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				r := newRig(t, tc.keys)
+				r := newHarness(t, tc.keys)
 				assert.Empty(t, r.files())
 				r.commit("a:one")
 				assert.Equal(t, []string{tc.inUse}, r.names())
@@ -51,7 +51,7 @@ func TestFilesHaveFlumesNames(t *testing.T) {
 func TestAFullFileRollsAtTheNextEvent(t *testing.T) {
 	for key, limit := range (texts{"rollCount": "2", "rollSize": "3"}) {
 		synctest.Test(t, func(t *testing.T) {
-			r := newRig(t, texts{key: limit})
+			r := newHarness(t, texts{key: limit})
 			r.commit("aa")
 			r.commit("bb", "cc", "dd", "ee", "ff")
 			assert.Equal(t, texts{"FlumeData.00001": "aa\nbb\n", "FlumeData.00002": "cc\ndd\n", "FlumeData.00003.tmp": "ee\nff\n"}, r.files(), key)
@@ -63,7 +63,7 @@ func TestAFullFileRollsAtTheNextEvent(t *testing.T) {
 
 func TestTimersCloseFilesWithNoFurtherEvents(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, texts{"path": "%{b}", "rollInterval": "10", "idleTimeout": "4"})
+		r := newHarness(t, texts{"path": "%{b}", "rollInterval": "10", "idleTimeout": "4"})
 		r.commit("idle:1", "busy:1")
 		for range 3 {
 			time.Sleep(3 * time.Second)
@@ -79,7 +79,7 @@ func TestTimersCloseFilesWithNoFurtherEvents(t *testing.T) {
 
 func TestATimerWaitsForTheOpenTransaction(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, texts{"rollInterval": "1"})
+		r := newHarness(t, texts{"rollInterval": "1"})
 		r.commit("one")
 		require.NoError(t, r.writeBatch(t.Context(), lines("two")))
 		time.Sleep(time.Minute)
@@ -89,9 +89,9 @@ func TestATimerWaitsForTheOpenTransaction(t *testing.T) {
 	})
 }
 
-func TestTheLeastRecentlyUsedFileMakesRoom(t *testing.T) {
+func TestTheLeastRecentlyUsedFileIsClosedAtTheLimit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, texts{"filePrefix": "%{b}", "maxOpenFiles": "2"})
+		r := newHarness(t, texts{"filePrefix": "%{b}", "maxOpenFiles": "2"})
 		r.commit("a:1", "b:2", "a:3", "c:4", "b:5")
 		files := r.files()
 		assert.Equal(t, "1\n3\n", files["a.00001"])
@@ -104,14 +104,14 @@ func TestTheLeastRecentlyUsedFileMakesRoom(t *testing.T) {
 
 func TestCompressedEventsAreReadableAtEachCommit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, texts{"fileType": "compressedstream", "codeC": "GzipCodec"})
+		r := newHarness(t, texts{"fileType": "compressedstream", "codeC": "GzipCodec"})
 		r.commit("one")
 		r.commit("two")
 		assert.Equal(t, "one\ntwo\n", gunzip(t, r.files()["FlumeData.00001.gz.tmp"]))
 	})
 }
 
-func TestAnEventWithNoPlaceIsBadAndTheOthersAreWritten(t *testing.T) {
+func TestAnEventWithNoUsablePathIsRefusedAndTheOthersAreWritten(t *testing.T) {
 	const now = "1709622489000"
 	for name, tc := range map[string]struct {
 		headers texts
@@ -124,7 +124,7 @@ func TestAnEventWithNoPlaceIsBadAndTheOthersAreWritten(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				r := newRig(t, texts{"path": "%Y/%{d}", "filePrefix": "f%{p}"})
+				r := newHarness(t, texts{"path": "%Y/%{d}", "filePrefix": "f%{p}"})
 				good := event.NewText("good", texts{"timestamp": now})
 				var bad *refusalError
 				require.ErrorAs(t, r.writeBatch(t.Context(), []event.Event{good, event.NewText("bad", tc.headers), good}), &bad)
@@ -142,7 +142,7 @@ func TestAnEventWithNoPlaceIsBadAndTheOthersAreWritten(t *testing.T) {
 func TestAHeaderCannotLeaveItsDirectory(t *testing.T) {
 	for _, keys := range []texts{{"path": "a/b/%{b}"}, {"path": "a/b", "filePrefix": "%{b}"}} {
 		synctest.Test(t, func(t *testing.T) {
-			r := newRig(t, keys)
+			r := newHarness(t, keys)
 			r.commit("..:1", "../../x:2", "/x:3", "x/../../..:4", `..\..:5`)
 			require.Len(t, r.names(), 5)
 			for _, name := range r.names() {
@@ -154,7 +154,7 @@ func TestAHeaderCannotLeaveItsDirectory(t *testing.T) {
 
 func TestAChangedSchemaBeginsANewFileAndAnUnfitEventNone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, texts{"serializer": "org.apache.flume.sink.hdfs.AvroEventSerializer$Builder"})
+		r := newHarness(t, texts{"serializer": "org.apache.flume.sink.hdfs.AvroEventSerializer$Builder"})
 		var bad *refusalError
 		require.ErrorAs(t, r.writeBatch(t.Context(), lines("no schema")), &bad)
 		require.NoError(t, r.Sync(t.Context()))
@@ -174,7 +174,7 @@ func TestAChangedSchemaBeginsANewFileAndAnUnfitEventNone(t *testing.T) {
 
 func TestNoFileIsEverReplaced(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, nil)
+		r := newHarness(t, nil)
 		theirs := func(name string) {
 			require.NoError(t, os.WriteFile(r.dir+"/FlumeData."+bubbleEpoch+name, []byte("theirs"), 0o600))
 		}
@@ -191,7 +191,7 @@ func TestNoFileIsEverReplaced(t *testing.T) {
 
 func TestFilesAreSyncedConcurrentlyWithinABound(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, texts{"path": "%{b}", "threadsPoolSize": "3"})
+		r := newHarness(t, texts{"path": "%{b}", "threadsPoolSize": "3"})
 		r.fs.set("write", func(context.Context, string) error {
 			time.Sleep(time.Second)
 			return nil
@@ -203,7 +203,7 @@ func TestFilesAreSyncedConcurrentlyWithinABound(t *testing.T) {
 }
 
 func BenchmarkWrite(b *testing.B) {
-	r := newRig(b, texts{"path": "%Y/%m/%d/%H/%{b}", "rollSize": "64MiB"})
+	r := newHarness(b, texts{"path": "%Y/%m/%d/%H/%{b}", "rollSize": "64MiB"})
 	batch := make([]event.Event, 1000)
 	for i := range batch {
 		batch[i] = event.New(make([]byte, 200), texts{"timestamp": strconv.Itoa(1709622489000 + i), "b": strconv.Itoa(i % 4)})
@@ -217,9 +217,9 @@ func BenchmarkWrite(b *testing.B) {
 	}
 }
 
-func TestRunningOutOfRoomWithManyBucketsNamesTheLimit(t *testing.T) {
+func TestRunningOutOfCapacityWithManyBucketsNamesTheLimit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, texts{"path": "%{b}"})
+		r := newHarness(t, texts{"path": "%{b}"})
 		r.fs.set("create", func(context.Context, string) error { return errNoDataNodes })
 		require.NotContains(t, r.try("a:1").Error(), keyMaxOpenFiles)
 		var wide []string

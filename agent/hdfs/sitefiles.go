@@ -19,7 +19,7 @@ import (
 	"example.com/millrace/agent/internal/charset"
 )
 
-// maxSiteFiles bounds the files that one directory's can include, and so ends a cycle.
+// maxSiteFiles limits the number of included files, which also stops an include cycle.
 const maxSiteFiles = 100
 
 // renamedProperties are the current names of the deprecated ones that the sink reads.
@@ -30,7 +30,7 @@ var renamedProperties = map[string]string{
 	"dfs.federation.nameservices": "dfs.nameservices",
 }
 
-// installedDirs returns the places of Hadoop's own configuration, the preferred first.
+// installedDirs returns the directories of an installed Hadoop's configuration, in order of preference.
 func installedDirs() (dirs []string) {
 	if dir := os.Getenv("HADOOP_CONF_DIR"); dir != "" {
 		dirs = append(dirs, dir)
@@ -45,7 +45,7 @@ func installedDirs() (dirs []string) {
 }
 
 // A siteReader gathers properties as Hadoop's Configuration does. The HDFS client's own
-// reader passes over includes, attributes and final in silence.
+// reader silently ignores includes, attributes and final.
 type siteReader struct {
 	dir    string
 	values siteConf
@@ -117,7 +117,7 @@ func parseSiteXML(text []byte) (root siteElement, err error) {
 	}
 	err = decoder.Decode(&root)
 	if errors.Is(err, io.EOF) {
-		return root, errors.New("it has no XML element")
+		return root, errors.New("the file has no XML element")
 	}
 	if err != nil {
 		return root, err
@@ -130,7 +130,7 @@ func parseSiteXML(text []byte) (root siteElement, err error) {
 	return root, nil
 }
 
-// apply takes the properties in and below an element of the file at path.
+// apply reads the properties in and below an element of the file at path.
 func (r *siteReader) apply(path string, e siteElement) error {
 	switch e.XMLName.Local {
 	case "property":

@@ -19,7 +19,7 @@ const checkInterval = time.Second
 type storeSettings struct {
 	stateDir    string
 	root        string // the file system of new files
-	mount       func(root string) (fileSystem, error)
+	openFS      func(root string) (fileSystem, error)
 	concurrency int
 	callTimeout time.Duration
 	log         *slog.Logger
@@ -28,41 +28,41 @@ type storeSettings struct {
 	counts      struct{ created, closed, failed *atomic.Int64 }
 }
 
-// A store has the files of an open sink, and the goroutines that work on them.
+// A store owns the files of an open sink, and the goroutines that work on them.
 type store struct {
 	*storeSettings
-	journal *journal
-	home    fileSystem
-	mounts  map[string]fileSystem // by root, with home; only for adopt and close
+	journal     *journal
+	target      fileSystem            // where new files are created
+	fileSystems map[string]fileSystem // by root, including target; used only by adopt and close
 
 	unfinished, misplaced fileCondition
 
-	// Files that are stuck in finishing must not hold up writing.
+	// These are separate, so that files that cannot be finished do not block writes.
 	writeSlots, finishSlots semaphore
 
 	ctx         context.Context // ends all work
 	cancel      context.CancelFunc
 	closing     chan struct{}
-	hasDeadline bool // whether closing has one; set before that channel is closed
+	hasDeadline bool // whether Close has a deadline; set before closing is closed
 	workers     sync.WaitGroup
 }
 
-// openStore connects, and begins to finish the files that an earlier run left.
+// openStore connects, and begins to finish the files left by a previous run.
 func openStore(ctx context.Context, settings *storeSettings) (*store, error) {
-	home, err := settings.connect(ctx)
+	target, err := settings.connect(ctx)
 	if err != nil {
 		return nil, err
 	}
 	journal, leftovers, err := openJournal(settings.stateDir, settings.log)
 	if err != nil {
-		home.disconnect()
+		target.disconnect()
 		return nil, err
 	}
 	s := &store{
 		storeSettings: settings,
 		journal:       journal,
-		home:          home,
-		mounts:        map[string]fileSystem{settings.root: home},
+		target:        target,
+		fileSystems:   map[string]fileSystem{settings.root: target},
 		unfinished:    fileCondition{kind: conditionUnfinished, summary: "cannot be closed or renamed"},
 		misplaced:     fileCondition{kind: conditionMisplaced, summary: "written without regard to the storage policy"},
 		writeSlots:    make(semaphore, settings.concurrency),
@@ -76,43 +76,43 @@ func openStore(ctx context.Context, settings *storeSettings) (*store, error) {
 }
 
 func (s *storeSettings) connect(ctx context.Context) (fileSystem, error) {
-	home, err := s.mount(s.root)
+	target, err := s.openFS(s.root)
 	if err != nil {
 		return nil, err
 	}
-	if err := s.call(ctx, home.reach); err != nil {
-		home.disconnect()
+	if err := s.call(ctx, target.connect); err != nil {
+		target.disconnect()
 		s.counts.failed.Add(1)
-		return nil, component.WithSummary(fmt.Errorf("cannot reach %s: %w", s.root, err), "cannot connect or log in to the name node")
+		return nil, component.WithSummary(fmt.Errorf("cannot reach %s: %w", s.root, err), "cannot connect or authenticate to the NameNode")
 	}
-	return home, nil
+	return target, nil
 }
 
 func (s *storeSettings) newCaller() caller {
 	return caller{goroutines: s.goroutines, timeout: s.callTimeout}
 }
 
-// call makes one call that concerns no file of the sink's.
+// call makes one call that is not about one of the sink's files.
 func (s *storeSettings) call(ctx context.Context, work func(context.Context) error) error {
 	c := s.newCaller()
 	return c.call(ctx, work)
 }
 
-// adopt begins to finish files that an earlier run left.
+// adopt begins to finish files left by a previous run.
 func (s *store) adopt(leftovers []entry) {
 	if len(leftovers) > 0 {
-		s.log.Info("finishing the files that an earlier run left in use", "files", len(leftovers))
+		s.log.Info("repairing and renaming files left open by the previous run", "files", len(leftovers))
 	}
 	for _, e := range leftovers {
-		if s.mounts[e.Root] == nil {
-			other, err := s.mount(e.Root)
+		if s.fileSystems[e.Root] == nil {
+			other, err := s.openFS(e.Root)
 			if err != nil {
-				s.unfinished.add(e, fmt.Errorf("its file system is no longer configured: %w", err))
+				s.unfinished.add(e, fmt.Errorf("the file system is no longer configured: %w", err))
 				continue
 			}
-			s.mounts[e.Root] = other
+			s.fileSystems[e.Root] = other
 		}
-		s.finishLater(&file{store: s, fs: s.mounts[e.Root], caller: s.newCaller(), entry: e, listed: true, maybeRenamed: true})
+		s.finishLater(&file{store: s, fs: s.fileSystems[e.Root], caller: s.newCaller(), entry: e, listed: true, maybeRenamed: true})
 	}
 }
 
@@ -140,7 +140,7 @@ func (s *store) monitor() {
 
 // newFile returns the next file of a series, which its first append creates.
 func (s *store) newFile(names *series) *file {
-	return &file{store: s, fs: s.home, caller: s.newCaller(), entry: entry{Root: s.root}, series: names, number: names.next()}
+	return &file{store: s, fs: s.target, caller: s.newCaller(), entry: entry{Root: s.root}, series: names, number: names.next()}
 }
 
 func (s *store) finishLater(f *file) { s.goroutines.Go(&s.workers, func() { f.finish(s.ctx) }) }
@@ -157,7 +157,7 @@ func (s *store) withFinishSlot(ctx context.Context, work func(context.Context) e
 func (s *store) close(ctx context.Context) error {
 	if deadline, ok := ctx.Deadline(); ok {
 		s.hasDeadline = true
-		// The rest of the time is for the cancelled calls to end.
+		// The rest of the time is for the canceled calls to return.
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)/10*9)
 		defer cancel()
@@ -166,8 +166,8 @@ func (s *store) close(ctx context.Context) error {
 	defer context.AfterFunc(ctx, s.cancel)()
 	s.workers.Wait()
 	s.cancel()
-	for _, mounted := range s.mounts {
-		mounted.disconnect()
+	for _, opened := range s.fileSystems {
+		opened.disconnect()
 	}
 	left, journalErr := s.journal.close()
 	_, cause := s.unfinished.example()
@@ -177,5 +177,5 @@ func (s *store) close(ctx context.Context) error {
 	case journalErr != nil:
 		return errors.Join(fmt.Errorf("files still in use: %d; some may keep their in-use names: %w", left, journalErr), cause)
 	}
-	return errors.Join(fmt.Errorf("files still in use: %d; the next start will finish them", left), cause)
+	return errors.Join(fmt.Errorf("files still in use: %d; they will be repaired and renamed at the next start", left), cause)
 }

@@ -7,7 +7,7 @@ import (
 	"example.com/millrace/agent/internal/javatime"
 )
 
-// parseZone also notes a name that Flume does not know, and so takes for GMT.
+// parseZone also records whether Flume would fail to recognize the name, and use GMT.
 func (s *sink) parseZone(name string) (*time.Location, error) {
 	zone, err := javatime.Zone(name)
 	if err != nil {
@@ -19,6 +19,6 @@ func (s *sink) parseZone(name string) (*time.Location, error) {
 }
 
 func (s *sink) zoneWarning() string {
-	return fmt.Sprintf("Flume does not know this spelling and uses GMT, while here it is obeyed, so times in paths shift by %s when you switch: "+
-		"write GMT to keep Flume's paths, or GMT%[1]s to mean this offset in both", time.Now().In(s.escapes.Zone).Format("-07:00"))
+	return fmt.Sprintf("Flume does not recognize this zone and uses GMT, but Millrace applies it, so times in paths differ from Flume's by %s: "+
+		"use GMT to keep Flume's paths, or GMT%[1]s to get this offset in both", time.Now().In(s.escapes.Zone).Format("-07:00"))
 }

@@ -7,7 +7,7 @@ import (
 	"example.com/millrace/agent/component"
 )
 
-// A transaction is the writing between two syncs.
+// A transaction holds the writes between two calls of Sync.
 type transaction struct {
 	store  *store
 	ctx    context.Context
@@ -33,10 +33,10 @@ func (s *store) begin() *transaction {
 	return t
 }
 
-// follow cancels t some time after ctx has ended, until unfollow is called. A healthy
-// transaction thus commits at a stop, which is better than rolling it back: that means
-// truncating, for which HDFS needs seconds.
-func (t *transaction) follow(ctx context.Context) (unfollow func()) {
+// cancelAfter cancels t a grace period after ctx ends, unless stop is called first. The
+// grace period lets a healthy transaction commit during shutdown. A rollback would have
+// to truncate files, which takes HDFS several seconds.
+func (t *transaction) cancelAfter(ctx context.Context) (stop func()) {
 	later, release := component.Outlive(ctx, 0.5)
 	unwatch := context.AfterFunc(later, t.cancel)
 	return func() {
@@ -69,7 +69,7 @@ func (t *transaction) send(w *fileEncoder, last bool) error {
 		s.goroutines.Run(func() {
 			defer s.writeSlots.release()
 			appended := t.append(f, c)
-			// Closing within the slot bounds the connections to data nodes, however many
+			// Closing within the slot bounds the connections to DataNodes, however many
 			// files a transaction fills.
 			if last && appended {
 				f.closeErr = f.close(s.ctx)
@@ -114,7 +114,7 @@ func (t *transaction) append(f *file, c chunk) bool {
 	return err == nil
 }
 
-// commit waits until all that was sent is durable.
+// commit waits until everything that was sent is durable.
 func (t *transaction) commit() error {
 	t.appends.Wait()
 	if err := context.Cause(t.failure); err != nil {
@@ -128,7 +128,7 @@ func (t *transaction) commit() error {
 	return nil
 }
 
-// end gives the files that stay open back to the sink.
+// end waits for the appends, after which the sink owns the open files again.
 func (t *transaction) end() {
 	t.appends.Wait()
 	t.cancel()

@@ -87,7 +87,7 @@ func (s *sink) Configure(setup *component.Setup) error {
 	if s.template, err = bucketpath.Compile(s.pattern, bucketpath.Options{}); err != nil {
 		return &config.ConfigError{Key: keyTopic, Value: s.pattern, Err: err}
 	}
-	for _, escape := range s.template.Blanks() {
+	for _, escape := range s.template.UnknownEscapes() {
 		setup.Warn(keyTopic, escape+" is no escape, and gives no text")
 	}
 	prefix, whole := s.template.Fixed()

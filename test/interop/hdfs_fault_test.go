@@ -70,7 +70,7 @@ func (s *faultSite) configure(t *testing.T, sinkKeys ...string) *faultRun {
 	return l
 }
 
-func (s *faultSite) land(t *testing.T, sinkKeys ...string) *faultRun {
+func (s *faultSite) startAgent(t *testing.T, sinkKeys ...string) *faultRun {
 	t.Helper()
 	l := s.configure(t, sinkKeys...)
 	l.start()
@@ -201,14 +201,14 @@ func TestHDFSFaults(t *testing.T) {
 	s := startFaultSite(t, hadoop.Options{Settings: quickRecovery})
 	t.Run("StopClosesAndRenamesThreeBuckets", s.stopFinishesFiles)
 	t.Run("KillLeavesNothingTornOrLost", s.killLosesNothing)
-	t.Run("TornEndIsCutOff", s.tornEndIsCutOff)
+	t.Run("PartialWriteIsTruncated", s.partialWriteIsTruncated)
 	t.Run("TwoAgentsShareADirectory", s.twoAgentsShareADirectory)
 	t.Run("DataNodeRestart", s.dataNodeRestart)
 	t.Run("NameNodeRestart", s.nameNodeRestart)
 }
 
 func (s *faultSite) stopFinishesFiles(t *testing.T) {
-	l := s.land(t)
+	l := s.startAgent(t)
 	l.deliver(30)
 	_, inUse := l.files()
 	require.Len(t, inUse, 3)
@@ -220,7 +220,7 @@ func (s *faultSite) stopFinishesFiles(t *testing.T) {
 }
 
 func (s *faultSite) killLosesNothing(t *testing.T) {
-	l := s.land(t, "rollCount = 3000", "idleTimeout = 1")
+	l := s.startAgent(t, "rollCount = 3000", "idleTimeout = 1")
 	for range 3 {
 		l.deliver(30)
 		for range 4 {
@@ -234,8 +234,8 @@ func (s *faultSite) killLosesNothing(t *testing.T) {
 }
 
 // A kill rarely falls between two packets, so this makes the journal say it did.
-func (s *faultSite) tornEndIsCutOff(t *testing.T) {
-	l := s.land(t)
+func (s *faultSite) partialWriteIsTruncated(t *testing.T) {
+	l := s.startAgent(t)
 	l.deliver(1)
 	l.deliver(1)
 	require.NoError(t, l.agent.Kill())
@@ -258,7 +258,7 @@ func (s *faultSite) tornEndIsCutOff(t *testing.T) {
 
 func (s *faultSite) twoAgentsShareADirectory(t *testing.T) {
 	keys := []string{"rollCount = 2", "path = /" + t.Name()}
-	first, second := s.land(t, keys...), s.land(t, keys...)
+	first, second := s.startAgent(t, keys...), s.startAgent(t, keys...)
 	for range 5 {
 		first.send(20)
 		second.sent = first.sent
@@ -273,7 +273,7 @@ func (s *faultSite) twoAgentsShareADirectory(t *testing.T) {
 }
 
 func (s *faultSite) dataNodeRestart(t *testing.T) {
-	l := s.land(t)
+	l := s.startAgent(t)
 	l.deliver(30)
 	require.NoError(t, s.StopDataNode(t.Context(), 0))
 	l.send(30)
@@ -289,7 +289,7 @@ func (s *faultSite) dataNodeRestart(t *testing.T) {
 }
 
 func (s *faultSite) nameNodeRestart(t *testing.T) {
-	l := s.land(t, "rollCount = 15", "idleTimeout = 2")
+	l := s.startAgent(t, "rollCount = 15", "idleTimeout = 2")
 	l.deliver(30)
 	require.NoError(t, s.StopNameNode(t.Context(), 0))
 	l.send(30)
@@ -308,7 +308,7 @@ func (s *faultSite) nameNodeRestart(t *testing.T) {
 func TestHDFSFailover(t *testing.T) {
 	s := startFaultSite(t, hadoop.Options{HA: true, DataNodes: 3, Settings: quickRecovery})
 	t.Run("NameNode", func(t *testing.T) {
-		l := s.land(t, "rollCount = 15", "idleTimeout = 2", "path = "+s.URL+"/"+t.Name()+"/%{bucket}")
+		l := s.startAgent(t, "rollCount = 15", "idleTimeout = 2", "path = "+s.URL+"/"+t.Name()+"/%{bucket}")
 		l.deliver(30)
 		require.NoError(t, s.FailOver(t.Context(), 1))
 		l.deliver(30)
@@ -319,7 +319,7 @@ func TestHDFSFailover(t *testing.T) {
 		assert.Zero(t, l.verify())
 	})
 	t.Run("OneDataNodeOfThree", func(t *testing.T) {
-		l := s.land(t, "idleTimeout = 2")
+		l := s.startAgent(t, "idleTimeout = 2")
 		l.deliver(30)
 		require.NoError(t, s.StopDataNode(t.Context(), 1))
 		l.deliver(30)
@@ -333,7 +333,7 @@ func TestHDFSFailover(t *testing.T) {
 		silent, err := net.Listen("tcp", s.DataNodes[1])
 		require.NoError(t, err)
 		defer silent.Close()
-		l := s.land(t, "callTimeout = 2000", "rollCount = 1")
+		l := s.startAgent(t, "callTimeout = 2000", "rollCount = 1")
 		l.deliver(1)
 		l.stop()
 		l.start()
@@ -349,7 +349,7 @@ func TestHDFSKerberos(t *testing.T) {
 
 	for owner, keys := range map[string][]string{"flume": login, "etl": append(login[:2:2], "proxyUser = etl")} {
 		t.Run("WritesAs_"+owner, func(t *testing.T) {
-			l := s.land(t, append(keys, "path = /"+owner+"/%{bucket}")...)
+			l := s.startAgent(t, append(keys, "path = /"+owner+"/%{bucket}")...)
 			l.dir = "/" + owner
 			l.deliver(3000)
 			l.stop()
@@ -365,7 +365,7 @@ func TestHDFSKerberos(t *testing.T) {
 		conf, site := filepath.Join(t.TempDir(), "krb5.conf"), *s
 		require.NoError(t, os.WriteFile(conf, []byte("include "+realm.Conf+"\n[libdefaults]\nticket_lifetime = 2s\n"), 0o600))
 		site.args = []string{"-c", s.ConfDir, "-Djava.security.krb5.conf=" + conf}
-		l := site.land(t, append(login[:2:2], "rollCount = 10")...)
+		l := site.startAgent(t, append(login[:2:2], "rollCount = 10")...)
 		l.deliver(30)
 		tickets := func() int { return strings.Count(realm.Log(), "flume@"+kdc.Realm+" for krbtgt/") }
 		before := tickets()

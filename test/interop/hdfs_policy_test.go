@@ -107,7 +107,7 @@ func (s *faultSite) allDirectoriesAreRefused(t *testing.T) {
 }
 
 func (s *faultSite) erasureCodedAfterTheFirstFile(t *testing.T) {
-	l := s.land(t, "path = /"+t.Name(), "rollCount = 10")
+	l := s.startAgent(t, "path = /"+t.Name(), "rollCount = 10")
 	l.deliver(10)
 	l.set("", erasureCoded)
 	l.send(10)
@@ -171,7 +171,7 @@ func (s *faultSite) removedDirectoryLosesNothingLater(t *testing.T) {
 		"Trashed": func(l *faultRun) { l.set("", "movedTo /trash") },
 	} {
 		t.Run(name, func(t *testing.T) {
-			l := s.land(t)
+			l := s.startAgent(t)
 			l.deliver(30)
 			remove(l)
 			l.deliver(60)
@@ -197,7 +197,7 @@ func (s *faultSite) withSite(t *testing.T, properties string) *faultSite {
 func (s *faultSite) includedDefaultFSIsUsed(t *testing.T) {
 	// If it went to the local disk, this path would still be the test's own.
 	dir := t.TempDir()
-	l := s.withSite(t, "").land(t, "path = "+dir+"/%{bucket}")
+	l := s.withSite(t, "").startAgent(t, "path = "+dir+"/%{bucket}")
 	l.dir = dir
 	l.deliver(30)
 	l.stop()
@@ -210,9 +210,9 @@ func TestHDFSLateBlockReports(t *testing.T) {
 	}})
 	plain := func(t *testing.T, keys ...string) *faultRun {
 		t.Helper()
-		return s.land(t, append(keys, "path = /"+t.Name(), "fileType = DataStream", "codeC = ", "idleTimeout = 1")...)
+		return s.startAgent(t, append(keys, "path = /"+t.Name(), "fileType = DataStream", "codeC = ", "idleTimeout = 1")...)
 	}
-	// A name node ignores a file's last block while it has yet to hear of the one before.
+	// A NameNode ignores a file's last block until the previous block has been reported.
 	t.Run("FilesEndJustPastABlock", func(t *testing.T) {
 		l := plain(t, "rollSize = 1048600")
 		for range 8 {

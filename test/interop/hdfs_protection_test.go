@@ -35,7 +35,7 @@ func TestHDFSAuthenticationOnly(t *testing.T) {
 	t.Run("IsPlainText", func(t *testing.T) { assert.Contains(t, s.requestsOfAWrite(t, login), "FlumeData") })
 	t.Run("IsRefusedIfPrivacyIsAskedFor", func(t *testing.T) {
 		const refusal = `offers only the protection "authentication"`
-		l := s.withSite(t, `<property name="hadoop.rpc.protection" value="privacy"/>`).land(t, login...)
+		l := s.withSite(t, `<property name="hadoop.rpc.protection" value="privacy"/>`).startAgent(t, login...)
 		l.send(3)
 		l.awaitLog(refusal)
 		finished, inUse := l.files()
@@ -48,14 +48,14 @@ func TestHDFSAuthenticationOnly(t *testing.T) {
 
 func TestHDFSIntegrity(t *testing.T) {
 	s, _, login := startSecureSite(t, map[string]string{"hadoop.rpc.protection": "authentication,integrity"})
-	// Of a list, the data nodes need offer only one.
+	// Of a list, the DataNodes need offer only one.
 	s = s.withSite(t, `<property name="dfs.data.transfer.protection" value="privacy,authentication"/>`)
 	requests := s.requestsOfAWrite(t, login)
 	const signedToken = "\x05\x04\x00\xff"
 	assert.GreaterOrEqual(t, strings.Count(requests, signedToken), strings.Count(requests, "ClientProtocol"))
 }
 
-// requestsOfAWrite writes events through a relay, and returns all that the name node was sent.
+// requestsOfAWrite writes events through a relay, and returns all that the NameNode was sent.
 func (s *faultSite) requestsOfAWrite(t *testing.T, sinkKeys []string) string {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -75,7 +75,7 @@ func (s *faultSite) requestsOfAWrite(t *testing.T, sinkKeys []string) string {
 
 	_, port, err := net.SplitHostPort(listener.Addr().String())
 	require.NoError(t, err)
-	l := s.land(t, append([]string{"path = hdfs://localhost:" + port + "/" + t.Name() + "/%{bucket}"}, sinkKeys...)...)
+	l := s.startAgent(t, append([]string{"path = hdfs://localhost:" + port + "/" + t.Name() + "/%{bucket}"}, sinkKeys...)...)
 	l.deliver(30)
 	l.stop()
 	require.Zero(t, l.verify())

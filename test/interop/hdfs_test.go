@@ -330,7 +330,7 @@ func sameFilesSinks() map[string]map[string]string {
 	}
 	for _, keys := range sinks {
 		keys["hdfs.timeZone"], keys["hdfs.batchSize"] = "Europe/Berlin", strconv.Itoa(sameFilesBatch)
-		keys["hdfs.minBlockReplicas"] = "1" // or Java's sink rolls for want of three data nodes
+		keys["hdfs.minBlockReplicas"] = "1" // or Java's sink rolls for lack of three DataNodes
 	}
 	return sinks
 }
@@ -338,8 +338,8 @@ func sameFilesSinks() map[string]map[string]string {
 func (s formatSite) bothAgentsWriteTheSameFiles(t *testing.T) {
 	release, err := flume.InstallWithStores(t.Context())
 	require.NoError(t, err)
-	java := s.landedBy(t, "/java", func(conf string, defines []string) (anyAgent, error) { return release.Launch(conf, defines...) })
-	ours := s.landedBy(t, "/ours", s.ours)
+	java := s.filesWrittenBy(t, "/java", func(conf string, defines []string) (anyAgent, error) { return release.Launch(conf, defines...) })
+	ours := s.filesWrittenBy(t, "/ours", s.ours)
 	require.Greater(t, len(java), 2*len(sameFilesSinks()))
 	require.Equal(t, slices.Sorted(maps.Keys(java)), slices.Sorted(maps.Keys(ours)))
 	for name, want := range java {
@@ -349,8 +349,8 @@ func (s formatSite) bothAgentsWriteTheSameFiles(t *testing.T) {
 
 var fileCounter = regexp.MustCompile(`\.\d{13}`)
 
-// landedBy returns what Java's readers find in each file, in order, by the file's name without its counter.
-func (s formatSite) landedBy(t *testing.T, root string, launch launcher) map[string][]any {
+// filesWrittenBy returns what Java's readers find in each file, in order, by the file's name without its counter.
+func (s formatSite) filesWrittenBy(t *testing.T, root string, launch launcher) map[string][]any {
 	t.Helper()
 	const beforeSummerTime = 1711843200000 // 2024-03-31 01:00 in Berlin
 	events := make([]event.Event, 6*sameFilesBatch)

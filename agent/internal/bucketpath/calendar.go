@@ -13,8 +13,8 @@ const day = 24 * time.Hour
 // A field is what one of the escapes for dates writes.
 type field struct {
 	append func(dst []byte, t time.Time) []byte
-	// grain is the unit of the local clock within which the text stays the same.
-	grain time.Duration
+	// resolution is the unit of the local clock within which the text stays the same.
+	resolution time.Duration
 }
 
 var fields = map[byte]field{
@@ -42,27 +42,27 @@ var fields = map[byte]field{
 	's': {func(dst []byte, t time.Time) []byte { return strconv.AppendInt(dst, t.Unix(), 10) }, time.Second},
 }
 
-func formatted(pattern string, grain time.Duration) field {
+func formatted(pattern string, resolution time.Duration) field {
 	f, err := javatime.NewFormatter(pattern, javatime.SimpleDateFormat)
 	if err != nil {
 		panic(err) // the patterns are constants
 	}
-	return field{f.Append, grain}
+	return field{f.Append, resolution}
 }
 
 func checkRounding(unit time.Duration, value int) error {
-	most := 60
+	limit := 60
 	switch unit {
 	case 0:
 		return nil
 	case time.Second, time.Minute:
 	case time.Hour:
-		most = 24
+		limit = 24
 	default:
-		return fmt.Errorf("times are rounded by the second, minute or hour, not by %v", unit)
+		return fmt.Errorf("the rounding unit must be second, minute or hour, not %v", unit)
 	}
-	if value < 1 || value > most {
-		return fmt.Errorf("the rounding value for this unit is from 1 to %d, not %d", most, value)
+	if value < 1 || value > limit {
+		return fmt.Errorf("the rounding value for this unit must be from 1 to %d, not %d", limit, value)
 	}
 	return nil
 }
@@ -82,7 +82,7 @@ func roundDown(t time.Time, unit time.Duration, value int) time.Time {
 	default:
 		return t
 	}
-	// If the clocks changed meanwhile, they showed that time by the older offset.
+	// If the zone's offset changed in between, the rounded local time has the older offset.
 	rounded := t.Add(-time.Duration(excess) * time.Second)
 	_, now := t.Zone()
 	_, then := rounded.Zone()

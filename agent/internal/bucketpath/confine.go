@@ -11,8 +11,8 @@ import (
 	"unicode/utf8"
 )
 
-// HDFS takes names of 255 bytes, and paths of 8000 characters and 1000 names.
-// Linux takes paths of 4096 bytes. These leave room for a file's name.
+// HDFS accepts names of 255 bytes, and paths of 8000 characters and 1000 names.
+// Linux accepts paths of 4096 bytes. These limits leave space for a file's name.
 const (
 	maxName  = 255
 	maxPath  = 3500
@@ -24,7 +24,7 @@ var (
 	errPathTooLong = fmt.Errorf("the event's headers make the path longer than %d bytes or deeper than %d directories", maxPath, maxDepth)
 )
 
-// Windows parts names at a backslash too. One can come only from the pattern.
+// Windows also separates names with a backslash, which can come only from the pattern.
 const separators = `/\`
 
 func isSeparator(c byte) bool { return c == '/' || c == '\\' }
@@ -35,7 +35,7 @@ var (
 	parent = regexp.MustCompile(`[/\\]\.\.(?:[/\\]|$)`)
 )
 
-// checkConfinable refuses a pattern that gives a header no directory to stay in.
+// checkConfinable rejects a pattern in which a header could not be confined to a directory.
 func checkConfinable(pieces []piece) error {
 	var sample strings.Builder
 	firstHeader := -1
@@ -55,13 +55,13 @@ func checkConfinable(pieces []piece) error {
 	case firstHeader < len(origin.FindString(sample.String())):
 		return errors.New("a header may choose a directory, but not the scheme, drive or server")
 	case parent.MatchString(sample.String()[firstHeader:]):
-		return errors.New(`".." cannot follow a header, whose value could then move the path out of its dir`)
+		return errors.New(`".." cannot follow a header, whose value could then move the path out of its directory`)
 	}
 	return nil
 }
 
-// refused marks the ASCII characters that may not pass from a value into a name.
-var refused = func() (set [utf8.RuneSelf]bool) {
+// mustEscape marks the ASCII characters that are escaped when a value goes into a name.
+var mustEscape = func() (set [utf8.RuneSelf]bool) {
 	chars := ":\\\x7f"
 	if runtime.GOOS == "windows" {
 		chars += `*?"<>|`
@@ -78,9 +78,9 @@ func appendEscaped(dst []byte, value string) []byte {
 	for i, r := range value {
 		size := 1
 		switch {
-		case r < utf8.RuneSelf && refused[r]:
+		case r < utf8.RuneSelf && mustEscape[r]:
 		case r == utf8.RuneError && !strings.HasPrefix(value[i:], "\uFFFD"):
-		case r >= utf8.RuneSelf && unicode.IsControl(r): // a terminal takes U+009B as it does ESC [
+		case r >= utf8.RuneSelf && unicode.IsControl(r): // a terminal treats U+009B as ESC [
 			size = utf8.RuneLen(r)
 		default:
 			continue
@@ -94,7 +94,7 @@ func appendEscaped(dst []byte, value string) []byte {
 }
 
 // confine rewrites the path in out[start:], from the name in which its first
-// header begins. It judges whole names, since harmless values can join with each
+// header begins. It checks whole names, since harmless values can join with each
 // other, or with the pattern's dots, to make a harmful one.
 func (t *Template) confine(out []byte, start, firstHeader int) ([]byte, error) {
 	dir := start + bytes.LastIndexAny(out[start:start+firstHeader], separators) + 1

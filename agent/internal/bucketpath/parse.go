@@ -15,7 +15,7 @@ type kind int
 
 const (
 	literal kind = iota
-	date         // %Y and its like
+	date         // %Y, %m and so on
 	millis       // %t
 	header       // %{name}
 	host         // %[name]
@@ -32,8 +32,8 @@ type piece struct {
 var escapes = regexp.MustCompile(`%(?:[\w%]|\{[\w.-]+\}|\[\w+\])`)
 
 // parse returns literals, which may be empty, with one other piece between each
-// two. It also returns the escapes that have no meaning.
-func parse(pattern string) (pieces []piece, blanks []string, err error) {
+// two. It also returns the unknown escapes.
+func parse(pattern string) (pieces []piece, unknownEscapes []string, err error) {
 	var text strings.Builder
 	from := 0
 	for _, at := range escapes.FindAllStringIndex(pattern, -1) {
@@ -52,19 +52,19 @@ func parse(pattern string) (pieces []piece, blanks []string, err error) {
 		case '[':
 			p = piece{kind: host, host: hostNames[strings.ToLower(escape)]}
 			if p.host == nil {
-				return nil, nil, fmt.Errorf("%s is none of %%[localhost], %%[IP] and %%[FQDN]", escape)
+				return nil, nil, fmt.Errorf("%s is not supported; use %%[localhost], %%[IP] or %%[FQDN]", escape)
 			}
 		default:
 			p = piece{kind: date, field: fields[letter]}
 			if p.field.append == nil {
-				blanks = append(blanks, escape)
+				unknownEscapes = append(unknownEscapes, escape)
 				continue
 			}
 		}
 		pieces = append(pieces, piece{text: text.String()}, p)
 		text.Reset()
 	}
-	return append(pieces, piece{text: text.String() + pattern[from:]}), blanks, nil
+	return append(pieces, piece{text: text.String() + pattern[from:]}), unknownEscapes, nil
 }
 
 var hostNames = map[string]func() string{
@@ -82,7 +82,7 @@ var hostName = sync.OnceValue(func() string {
 
 func lookedUp(lookUp func(thishost.Resolver, string) (string, error)) func() string {
 	return sync.OnceValue(func() string {
-		value, _ := lookUp(net.DefaultResolver, hostName()) // the stand-in beats failing every event
+		value, _ := lookUp(net.DefaultResolver, hostName()) // the fallback value is better than failing every event
 		return value
 	})
 }

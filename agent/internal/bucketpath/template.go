@@ -2,11 +2,11 @@
 // and topics by their time and headers.
 //
 // It departs from Flume in these ways:
-//   - %% and an escape with no meaning need no timestamp.
+//   - %% and an unknown escape need no timestamp.
 //   - Names of days and months are English, and the calendar is always Gregorian.
 //   - Times before 1970 can be rounded.
-//   - In the hour that clocks repeat, rounding keeps a time in its own pass.
-//     Flume moves the first pass into the second, which shows in %s and %z.
+//   - In the hour that repeats when daylight saving time ends, rounding keeps a time's
+//     offset. Flume gives both occurrences the later offset, which shows in %s and %z.
 //   - With [Options.Path], headers are confined.
 package bucketpath
 
@@ -46,22 +46,22 @@ type Options struct {
 // unknown.
 var ErrTimestamp = errors.New("no usable timestamp header")
 
-// ErrNoTimestamp is that error for an event without the header.
-var ErrNoTimestamp = fmt.Errorf("%w: the event has none", ErrTimestamp)
+// ErrNoTimestamp is the [ErrTimestamp] for an event without the header.
+var ErrNoTimestamp = fmt.Errorf("%w: the header is missing", ErrTimestamp)
 
 // A Template is a compiled pattern. One goroutine may use it at a time.
 type Template struct {
-	opts   Options
-	prefix string
-	whole  bool
-	blanks []string
+	opts           Options
+	prefix         string
+	whole          bool
+	unknownEscapes []string
 
-	// The result is runs[0], slots[0], runs[1] and so on. A run depends on nothing
-	// but the calendar, so its text is kept in the cache.
-	runs  [][]piece
-	slots []piece
-	timed bool
-	cache runCache
+	// The result is runs[0], slots[0], runs[1] and so on. A slot is a header or %t. A run
+	// depends only on the date and time, so its text is kept in the cache.
+	runs     [][]piece
+	slots    []piece
+	usesTime bool
+	cache    runCache
 
 	confined bool // a path with a header in it
 	scratch  []byte
@@ -76,7 +76,7 @@ func Compile(pattern string, opts Options) (*Template, error) {
 	if opts.Zone == nil {
 		opts.Zone = time.Local
 	}
-	pieces, blanks, err := parse(pattern)
+	pieces, unknownEscapes, err := parse(pattern)
 	if err != nil {
 		return nil, err
 	}
@@ -85,28 +85,28 @@ func Compile(pattern string, opts Options) (*Template, error) {
 			return nil, err
 		}
 	}
-	t := &Template{opts: opts, blanks: blanks, prefix: pieces[0].text, whole: len(pieces) == 1, runs: [][]piece{nil}}
-	grain := day
+	t := &Template{opts: opts, unknownEscapes: unknownEscapes, prefix: pieces[0].text, whole: len(pieces) == 1, runs: [][]piece{nil}}
+	resolution := day
 	for _, p := range pieces {
-		t.timed = t.timed || p.kind == date || p.kind == millis
+		t.usesTime = t.usesTime || p.kind == date || p.kind == millis
 		t.confined = t.confined || p.kind == header && opts.Path
 		if p.kind == header || p.kind == millis {
 			t.slots, t.runs = append(t.slots, p), append(t.runs, nil)
 			continue
 		}
 		if p.kind == date {
-			grain = min(grain, p.field.grain)
+			resolution = min(resolution, p.field.resolution)
 		}
 		t.runs[len(t.runs)-1] = append(t.runs[len(t.runs)-1], p)
 	}
-	t.cache.grain = int64(max(grain, opts.RoundUnit) / time.Second)
+	t.cache.resolution = int64(max(resolution, opts.RoundUnit) / time.Second)
 	return t, nil
 }
 
 // NeedsTimestamp reports whether each event must have a timestamp header.
-func (t *Template) NeedsTimestamp() bool { return t.timed && !t.opts.UseClock }
+func (t *Template) NeedsTimestamp() bool { return t.usesTime && !t.opts.UseClock }
 
-// DependsOnEvent reports whether events can differ in their results at one time.
+// DependsOnEvent reports whether two events can have different results at the same moment.
 func (t *Template) DependsOnEvent() bool {
 	return t.NeedsTimestamp() || slices.ContainsFunc(t.slots, func(p piece) bool { return p.kind == header })
 }
@@ -114,12 +114,12 @@ func (t *Template) DependsOnEvent() bool {
 // Fixed returns the text that begins every result, and whether that is all.
 func (t *Template) Fixed() (prefix string, whole bool) { return t.prefix, t.whole }
 
-// Blanks returns the pattern's escapes that have no meaning, such as %q. As in
-// Flume they give no text, which deserves a warning.
-func (t *Template) Blanks() []string { return t.blanks }
+// UnknownEscapes returns the pattern's unknown escapes, such as %q. As in
+// Flume they expand to nothing, which deserves a warning.
+func (t *Template) UnknownEscapes() []string { return t.unknownEscapes }
 
 // Append appends the expansion for e to dst. After an error, which means that e
-// has none, it returns dst as it was.
+// cannot be expanded, it returns dst as it was.
 func (t *Template) Append(dst []byte, e *event.Event) ([]byte, error) {
 	ms, msText, err := t.timeOf(e)
 	if err != nil {
@@ -161,7 +161,7 @@ func (t *Template) appendValue(dst []byte, value string) []byte {
 
 // timeOf returns milliseconds since 1970 and, if they are a header's, its text.
 func (t *Template) timeOf(e *event.Event) (ms int64, text string, err error) {
-	if !t.timed {
+	if !t.usesTime {
 		return 0, "", nil
 	}
 	if t.opts.UseClock {

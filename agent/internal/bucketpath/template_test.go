@@ -66,9 +66,9 @@ func TestEscapes(t *testing.T) {
 
 func TestATemplateDescribesItself(t *testing.T) {
 	for pattern, want := range map[string]struct {
-		prefix       string
-		whole, timed bool
-		blanks       []string
+		prefix          string
+		whole, usesTime bool
+		unknownEscapes  []string
 	}{
 		"/a/100%%%q":     {"/a/100%", true, false, []string{"%q"}},
 		"/a/x%{h}":       {"/a/x", false, false, nil},
@@ -78,8 +78,8 @@ func TestATemplateDescribesItself(t *testing.T) {
 	} {
 		template := compile(t, pattern, Options{})
 		prefix, whole := template.Fixed()
-		require.Equal(t, []any{want.prefix, want.whole, want.timed, want.blanks},
-			[]any{prefix, whole, template.NeedsTimestamp(), template.Blanks()}, pattern)
+		require.Equal(t, []any{want.prefix, want.whole, want.usesTime, want.unknownEscapes},
+			[]any{prefix, whole, template.NeedsTimestamp(), template.UnknownEscapes()}, pattern)
 	}
 }
 
@@ -88,7 +88,7 @@ func TestHostEscapes(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, name, expand(t, compile(t, "%[LocalHost]", Options{}), with()))
 	_, err = Compile("%[host]", Options{})
-	require.ErrorContains(t, err, "%[host] is none of")
+	require.ErrorContains(t, err, "%[host]")
 
 	found := hostNames["%[ip]"]
 	defer func() { hostNames["%[ip]"] = found }()
@@ -104,7 +104,7 @@ func TestAnEventWithNoUsableTimestampIsAnError(t *testing.T) {
 	}
 }
 
-func TestTheClockStandsInForTheHeader(t *testing.T) {
+func TestTheClockCanReplaceTheHeader(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		template := compile(t, "%Y %M %t", Options{Zone: time.UTC, UseClock: true, RoundUnit: time.Minute, RoundValue: 10})
 		require.False(t, template.NeedsTimestamp())

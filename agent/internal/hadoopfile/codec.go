@@ -1,6 +1,6 @@
 // Package hadoopfile writes Hadoop's compressed streams and SequenceFiles.
 //
-// After an encoder's Flush, the bytes written so far are a whole file, and the
+// After an encoder's Flush, the bytes written so far are a valid file, and the
 // encoder holds neither a compressor nor a block's memory. After an error from
 // its writer an encoder must not be used again.
 package hadoopfile
@@ -12,8 +12,8 @@ import (
 	"example.com/millrace/agent/internal/compress"
 )
 
-// A Codec is one of Hadoop's ways to compress. Hadoop's readers take any number
-// of its streams, one after another, as one.
+// A Codec is one of Hadoop's compression formats. Hadoop's readers treat concatenated
+// streams as one stream.
 type Codec struct {
 	name      string // the Java class, without its package and "Codec"
 	extension string
@@ -32,7 +32,7 @@ var codecs = []*Codec{
 	{"ZStandard", ".zst", compress.Zstandard},
 }
 
-// FindCodec returns the codec with a name that Flume would take: the Java class,
+// FindCodec returns the codec with a name that Flume would accept: the Java class,
 // or its last part with or without "Codec". Letter case does not matter.
 func FindCodec(name string) (*Codec, error) {
 	name = strings.TrimSpace(name)
@@ -45,11 +45,10 @@ func FindCodec(name string) (*Codec, error) {
 		}
 		known = append(known, strings.ToLower(c.name))
 	}
-	return nil, fmt.Errorf("the codec %q is not available; use one of %s", name, strings.Join(known, ", "))
+	return nil, fmt.Errorf("the codec %q is not supported; use one of %s", name, strings.Join(known, ", "))
 }
 
-// Extension returns the ending by which Hadoop knows the codec's files, with its
-// dot.
+// Extension returns the codec's file name extension, including the dot.
 func (c *Codec) Extension() string { return c.extension }
 
 func (c *Codec) class() string { return codecPackage + c.name + "Codec" }

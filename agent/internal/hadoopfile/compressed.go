@@ -10,7 +10,7 @@ import (
 	"example.com/millrace/event"
 )
 
-// blockSize is how much is gathered before it is compressed without a flush. It
+// blockSize is how much is buffered before it is compressed without a flush. It
 // is the default of Hadoop's io.seqfile.compress.blocksize.
 const blockSize = 1_000_000
 
@@ -46,8 +46,8 @@ type compressedEncoder struct {
 	wroteStream bool
 }
 
-// Encode ends streams only between events, so that the whole streams of a file
-// that was cut short hold whole events.
+// Encode ends streams only between events, so that in a truncated file each complete
+// stream holds only complete events.
 func (c *compressedEncoder) Encode(e *event.Event) error {
 	if err := c.inner.Encode(e); err != nil {
 		return err

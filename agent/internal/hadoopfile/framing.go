@@ -16,9 +16,9 @@ import (
 // need a frame to fit in 256 KiB, both before and after compression.
 const frameSize = 128 << 10
 
-// framed puts a codec that knows only blocks in the frames of Hadoop's
+// framed wraps a block codec in the frames of Hadoop's
 // BlockCompressorStream: the plain length, the compressed length and the block.
-// It writes no empty frame, which a reader would take for the end of the file.
+// It writes no empty frame, which a reader would treat as the end of the file.
 func framed(appendBlock func(dst, block []byte) ([]byte, error)) compress.Func {
 	return func(dst *bytes.Buffer, data []byte) error {
 		const lengths = 8
@@ -45,7 +45,7 @@ var lz4Compressors = sync.Pool{New: func() any { return new(lz4.Compressor) }}
 func appendLZ4(dst, block []byte) ([]byte, error) {
 	c := lz4Compressors.Get().(*lz4.Compressor)
 	defer lz4Compressors.Put(c)
-	// With less room than this, a block that does not shrink is not written.
+	// With less capacity than this, a block that does not shrink is not written.
 	dst = slices.Grow(dst, lz4.CompressBlockBound(len(block)))
 	n, err := c.CompressBlock(block, dst[len(dst):cap(dst)])
 	return dst[:len(dst)+n], err

@@ -38,7 +38,7 @@ func TestCodecsHaveFlumesSpellings(t *testing.T) {
 	}
 	for _, name := range []string{"lzo", "lzop", "com.hadoop.compression.lzo.LzopCodec", "codec", ""} {
 		_, err := FindCodec(name)
-		require.ErrorContains(t, err, strconv.Quote(name)+" is not available; use one of gzip, ")
+		require.ErrorContains(t, err, strconv.Quote(name))
 	}
 }
 
@@ -158,7 +158,7 @@ func afterEachFlush(t *testing.T, s component.Serializer, codec *Codec, check fu
 	}
 }
 
-func TestACompressedFileIsWholeAfterEachFlush(t *testing.T) {
+func TestACompressedFileIsValidAfterEachFlush(t *testing.T) {
 	for _, codec := range codecs {
 		t.Run(codec.name, func(t *testing.T) {
 			afterEachFlush(t, Compressed(codec, bodies{}), codec, func(file []byte, events []event.Event) {
@@ -214,7 +214,7 @@ func readSequence(t *testing.T, file []byte, codec *Codec, text bool) (events []
 	return events
 }
 
-func TestASequenceFileIsWholeAfterEachFlush(t *testing.T) {
+func TestASequenceFileIsValidAfterEachFlush(t *testing.T) {
 	for _, codec := range append([]*Codec{nil}, codecs...) {
 		for _, text := range []bool{false, true} {
 			afterEachFlush(t, SequenceFile(codec, text), codec, func(file []byte, events []event.Event) {

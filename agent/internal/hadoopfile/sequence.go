@@ -14,7 +14,7 @@ import (
 )
 
 // SequenceFile returns a serializer for version 6 of that format. A record's key
-// is a LongWritable: the timestamp header or, if that is no number, the clock.
+// is a LongWritable: the timestamp header or, if that is not a number, the clock.
 // Its value is the body, as a Text or else a BytesWritable. With a codec, records
 // are compressed in blocks, and each flush ends one.
 func SequenceFile(codec *Codec, textValues bool) component.Serializer {
@@ -67,7 +67,7 @@ const (
 
 func checkSize(e *event.Event) error {
 	if len(e.Body) > maxBody {
-		return fmt.Errorf("%w: a SequenceFile takes bodies of up to %d bytes, not %d", component.ErrUnfit, maxBody, len(e.Body))
+		return fmt.Errorf("%w: a SequenceFile holds bodies of up to %d bytes, and this one has %d", component.ErrUnfit, maxBody, len(e.Body))
 	}
 	return nil
 }
@@ -92,7 +92,7 @@ func (s *sequence) appendBodyLength(dst []byte, e *event.Event) []byte {
 func appendText(dst []byte, text string) []byte { return append(appendVInt(dst, len(text)), text...) }
 
 // appendVInt appends n, which is not negative, as Hadoop's WritableUtils does:
-// in one byte up to 127, or else as -112 less its count of bytes, and those.
+// in one byte up to 127, or else as -112 minus the number of bytes, followed by those bytes.
 func appendVInt(dst []byte, n int) []byte {
 	if n <= 127 {
 		return append(dst, byte(n))

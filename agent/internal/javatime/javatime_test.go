@@ -79,7 +79,7 @@ func TestSimpleDateFormatReadsMicrosecondsAsAFraction(t *testing.T) {
 
 func TestWhatCannotBeHonouredIsRefused(t *testing.T) {
 	_, err := javatime.NewParser("YYYY-MM-dd", javatime.SimpleDateFormat)
-	assert.ErrorContains(t, err, "the year is yyyy")
+	assert.ErrorContains(t, err, "yyyy")
 	_, err = javatime.NewFormatter("zzzz", javatime.Joda)
 	assert.ErrorContains(t, err, "long name")
 }

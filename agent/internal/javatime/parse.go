@@ -10,7 +10,7 @@ import (
 
 // A Parser reads times by one pattern.
 //
-// In both dialects the whole text must fit the pattern, a field out of its
+// In both dialects the whole text must match the pattern, a field out of its
 // range is an error, and the day of the week is read and ignored.
 // SimpleDateFormat's S counts milliseconds, but more than three digits are read
 // as the fraction that they were meant to be.
@@ -30,7 +30,7 @@ func NewParser(pattern string, dialect Dialect) (*Parser, error) {
 	for _, f := range fields {
 		switch f.kind {
 		case century, isoWeekYear, isoWeek, usWeekYear, usWeek, weekOfMonth, weekdayInMonth:
-			return nil, fmt.Errorf("%s counts weeks or centuries, and cannot be parsed; the year is yyyy", f.text)
+			return nil, fmt.Errorf("%s is a week or century field, which cannot be parsed; for the year, use yyyy", f.text)
 		case month, monthName, day, dayOfYear:
 			if dialect == Joda {
 				p.defaultYear = 2000
@@ -41,8 +41,8 @@ func NewParser(pattern string, dialect Dialect) (*Parser, error) {
 	return p, nil
 }
 
-// A reading is a parse under way.
-type reading struct {
+// A parseState is the state of one call of Parse.
+type parseState struct {
 	rest   string
 	values [fraction + 1]int
 	seen   [fraction + 1]bool
@@ -50,12 +50,12 @@ type reading struct {
 	zone   *time.Location
 }
 
-func (r *reading) set(k kind, value int) { r.values[k], r.seen[k] = value, true }
+func (r *parseState) set(k kind, value int) { r.values[k], r.seen[k] = value, true }
 
 // Parse returns the time that text gives, in zone unless text has its own. Its
 // errors do not quote text.
 func (p *Parser) Parse(text string, zone *time.Location) (time.Time, error) {
-	r := reading{rest: text, zone: zone}
+	r := parseState{rest: text, zone: zone}
 	r.values[year], r.values[month], r.values[day] = p.defaultYear, 1, 1
 	for i, f := range p.fields {
 		if p.dialect == SimpleDateFormat && f.kind != literal {
@@ -64,17 +64,17 @@ func (p *Parser) Parse(text string, zone *time.Location) (time.Time, error) {
 		at := len(text) - len(r.rest)
 		var ok bool
 		if f.numeric() {
-			abuts := i+1 < len(p.fields) && p.fields[i+1].numeric()
-			ok = r.number(f, p.dialect, abuts)
+			adjacent := i+1 < len(p.fields) && p.fields[i+1].numeric()
+			ok = r.number(f, p.dialect, adjacent)
 		} else {
 			ok = r.text(f)
 		}
 		if !ok {
-			return time.Time{}, fmt.Errorf("the date does not fit %q at byte %d", f.text, at)
+			return time.Time{}, fmt.Errorf("the date does not match %q at byte %d", f.text, at)
 		}
 	}
 	if r.rest != "" {
-		return time.Time{}, fmt.Errorf("the date goes on after its pattern ends, at byte %d", len(text)-len(r.rest))
+		return time.Time{}, fmt.Errorf("the date has extra text after the pattern, at byte %d", len(text)-len(r.rest))
 	}
 	return r.instant(p.dialect)
 }
@@ -87,16 +87,16 @@ var limits = [fraction + 1]struct{ low, high, digits int }{
 	minute: {0, 59, 2}, second: {0, 59, 2}, millisecond: {0, 999, 0}, fraction: {0, 999, 0},
 }
 
-// number reads a numeric field. abuts says that another follows directly.
-func (r *reading) number(f field, dialect Dialect, abuts bool) bool {
-	limit, most := limits[f.kind], maxDigits
+// number reads a numeric field. adjacent means that another numeric field follows directly.
+func (r *parseState) number(f field, dialect Dialect, adjacent bool) bool {
+	limit, maxCount := limits[f.kind], maxDigits
 	switch {
-	case abuts && (dialect == SimpleDateFormat || f.kind == year):
-		most = f.width()
+	case adjacent && (dialect == SimpleDateFormat || f.kind == year):
+		maxCount = f.width()
 	case dialect == Joda:
-		most = max(f.width(), limit.digits)
+		maxCount = max(f.width(), limit.digits)
 	}
-	n, digits := r.digits(min(most, maxDigits))
+	n, digits := r.digits(min(maxCount, maxDigits))
 	if digits == 0 {
 		return false
 	}
@@ -116,8 +116,8 @@ func (r *reading) number(f field, dialect Dialect, abuts bool) bool {
 	return limit.low <= n && n <= limit.high
 }
 
-func (r *reading) digits(most int) (n, count int) {
-	for count < min(most, len(r.rest)) && '0' <= r.rest[count] && r.rest[count] <= '9' {
+func (r *parseState) digits(maxCount int) (n, count int) {
+	for count < min(maxCount, len(r.rest)) && '0' <= r.rest[count] && r.rest[count] <= '9' {
 		n = n*10 + int(r.rest[count]-'0')
 		count++
 	}
@@ -125,7 +125,7 @@ func (r *reading) digits(most int) (n, count int) {
 	return n, count
 }
 
-func (r *reading) text(f field) bool {
+func (r *parseState) text(f field) bool {
 	switch f.kind {
 	case literal:
 		return r.skip(f.text)
@@ -157,8 +157,8 @@ func (r *reading) text(f field) bool {
 	}
 }
 
-// skip passes over prefix, in any letter case, if it comes next.
-func (r *reading) skip(prefix string) bool {
+// skip consumes prefix, in any letter case, if it comes next.
+func (r *parseState) skip(prefix string) bool {
 	if len(r.rest) < len(prefix) || !strings.EqualFold(r.rest[:len(prefix)], prefix) {
 		return false
 	}
@@ -166,9 +166,9 @@ func (r *reading) skip(prefix string) bool {
 	return true
 }
 
-func (r *reading) skipName(name string) bool { return r.skip(name) || r.skip(name[:3]) }
+func (r *parseState) skipName(name string) bool { return r.skip(name) || r.skip(name[:3]) }
 
-func (r *reading) instant(dialect Dialect) (time.Time, error) {
+func (r *parseState) instant(dialect Dialect) (time.Time, error) {
 	v := &r.values
 	if r.bc {
 		v[year] = 1 - v[year]
@@ -180,12 +180,12 @@ func (r *reading) instant(dialect Dialect) (time.Time, error) {
 	nanos := (v[millisecond] + v[fraction]) * int(time.Millisecond)
 	wall := time.Date(v[year], time.Month(v[month]), v[day], r.hour(), v[minute], v[second], nanos, time.UTC)
 	if wall.Year() != v[year] || !byDayOfYear && wall.Day() != v[day] {
-		return time.Time{}, errors.New("the calendar has no such day")
+		return time.Time{}, errors.New("the date does not exist in the calendar")
 	}
 	return inZone(wall, r.zone, dialect)
 }
 
-func (r *reading) hour() int {
+func (r *parseState) hour() int {
 	switch {
 	case r.seen[hour0To23]:
 		return r.values[hour0To23]

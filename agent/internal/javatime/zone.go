@@ -17,7 +17,7 @@ func Zone(name string) (*time.Location, error) {
 		name = hmm[1] + "0" + hmm[2]
 	}
 	if strings.ContainsAny(name, "+-") {
-		r := reading{rest: name}
+		r := parseState{rest: name}
 		if r.zoneOffset() && r.rest == "" {
 			return r.zone, nil
 		}
@@ -32,13 +32,13 @@ var (
 	notTimeZoneID = regexp.MustCompile(`^(?:(?:UTC?)?[+-]|posix|right/|(?:Local|localtime|ROC)$)`)
 )
 
-// IsTimeZoneID reports whether java.util.TimeZone knows a name that [Zone] takes. It
+// IsTimeZoneID reports whether java.util.TimeZone knows a name that [Zone] accepts. It
 // gives GMT for any other, without an error.
 func IsTimeZoneID(name string) bool { return !notTimeZoneID.MatchString(name) }
 
 // shortIDs are those of java.time.ZoneId.SHORT_IDS that the zone database lacks.
 //
-//nolint:misspell // these are no words
+//nolint:misspell // these are zone IDs, not words
 var shortIDs = map[string]string{
 	"ACT": "Australia/Darwin", "AET": "Australia/Sydney", "AGT": "America/Argentina/Buenos_Aires", "ART": "Africa/Cairo",
 	"AST": "America/Anchorage", "BET": "America/Sao_Paulo", "BST": "Asia/Dhaka", "CAT": "Africa/Harare",
@@ -56,7 +56,7 @@ func region(name string) (*time.Location, error) {
 	if zone, ok := regions.Load(name); ok {
 		return zone.(*time.Location), nil
 	}
-	// Other spellings of a file's path would each take a place in regions.
+	// Other spellings of a file's path would each add an entry to regions.
 	if name == "" || strings.Contains(name, "//") || strings.Contains(name, ".") {
 		return nil, errors.New("unknown time zone")
 	}
@@ -67,7 +67,7 @@ func region(name string) (*time.Location, error) {
 	return zone, err
 }
 
-func (r *reading) zoneID() bool {
+func (r *parseState) zoneID() bool {
 	end := strings.IndexFunc(r.rest, func(c rune) bool {
 		return c > 'z' || !isLetter(byte(c)) && !strings.ContainsRune("0123456789/_+-", c)
 	})
@@ -87,7 +87,7 @@ var usZones = []struct {
 }{{"EST", -5}, {"EDT", -4}, {"CST", -6}, {"CDT", -5}, {"MST", -7}, {"MDT", -6}, {"PST", -8}, {"PDT", -7}}
 
 // zoneOffset reads any spelling of an offset, whichever the pattern has.
-func (r *reading) zoneOffset() bool {
+func (r *parseState) zoneOffset() bool {
 	for _, z := range usZones {
 		if r.skip(z.name) {
 			r.zone = time.FixedZone("", z.hours*3600)
@@ -130,7 +130,7 @@ func inZone(wall time.Time, zone *time.Location, dialect Dialect) (time.Time, er
 	case lastValid:
 		return last, nil
 	case dialect == Joda:
-		return time.Time{}, errors.New("the zone's clocks skipped that time")
+		return time.Time{}, errors.New("the time does not exist in this zone, because of a change in its UTC offset")
 	}
 	return first, nil
 }

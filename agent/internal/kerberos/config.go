@@ -19,7 +19,7 @@ import (
 
 const maxIncludeDepth = 8
 
-// includable matches the files that an includedir line takes in.
+// includable matches the files that an includedir line includes.
 var includable = regexp.MustCompile(`^([\w-]+|[^.].*\.conf)$`)
 
 // defaults are Java's and MIT's, where the library's differ.
@@ -31,8 +31,8 @@ var defaults = []string{
 
 const encryptionTypes = "aes256-sha1 aes128-sha1 aes256-sha2 aes128-sha2 des3-cbc-sha1-kd rc4-hmac"
 
-// obeyed are the settings of [libdefaults] that bear on a client with a keytab.
-var obeyed = []string{
+// supportedSettings are the settings of [libdefaults] that affect a client with a keytab.
+var supportedSettings = []string{
 	"allow_weak_crypto", "canonicalize", "clockskew", "default_realm", "default_tgs_enctypes", "default_tkt_enctypes",
 	"dns_lookup_kdc", "extra_addresses", "forwardable", "noaddresses", "proxiable", "ticket_lifetime", "udp_preference_limit",
 }
@@ -42,18 +42,18 @@ func loadConfig(defines map[string]string) (conf *config.Config, err error) {
 	path := cmp.Or(defines["java.security.krb5.conf"], os.Getenv("KRB5_CONFIG"), "/etc/krb5.conf")
 	all := sections{libdefaults: slices.Clone(defaults)}
 	if err := all.read(path, 0); err != nil {
-		return nil, fmt.Errorf("cannot read krb5.conf (-Djava.security.krb5.conf names it): %w", err)
+		return nil, fmt.Errorf("cannot read krb5.conf (set its path with -Djava.security.krb5.conf): %w", err)
 	}
 	if conf, err = all.parse(); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	// The library keeps trying to renew a ticket that expired while the KDC was
-	// away. One that is not renewable is replaced from the keytab instead.
+	// down. One that is not renewable is replaced from the keytab instead.
 	types.UnsetFlag(&conf.LibDefaults.KDCDefaultOptions, flags.RenewableOK)
 	return conf, nil
 }
 
-// sections are the lines below each heading. The library knows nothing of
+// sections are the lines below each heading. The library does not support
 // included files, and keeps only the last of a repeated [realms].
 type sections map[string][]string
 
@@ -78,7 +78,8 @@ func (s sections) read(path string, depth int) error {
 	var heading string
 	for line := range strings.Lines(text) {
 		line = strings.TrimSpace(line)
-		switch directive, target, _ := strings.Cut(line, " "); {
+		directive, target, _ := strings.Cut(line, " ")
+		switch {
 		case directive == "include":
 			err = s.read(strings.TrimSpace(target), depth+1)
 		case directive == "includedir":
@@ -111,7 +112,7 @@ func (s sections) readDir(dir string, depth int) error {
 func (s sections) parse() (conf *config.Config, err error) {
 	var text strings.Builder
 	for _, heading := range []string{libdefaults, realms, domainRealm} {
-		fmt.Fprintf(&text, "[%s]\n%s\n", heading, strings.Join(s.needed(heading), "\n"))
+		fmt.Fprintf(&text, "[%s]\n%s\n", heading, strings.Join(s.relevantLines(heading), "\n"))
 	}
 	defer func() {
 		if recover() != nil { // as the library does on some misplaced braces
@@ -121,9 +122,9 @@ func (s sections) parse() (conf *config.Config, err error) {
 	return config.NewFromString(text.String())
 }
 
-// needed leaves out the lines that have no effect here. The library refuses many that
-// systems are installed with, such as nested blocks and values newer than itself.
-func (s sections) needed(heading string) (kept []string) {
+// relevantLines leaves out the lines that have no effect here. The library rejects many lines
+// that distributions ship, such as nested blocks and newer values.
+func (s sections) relevantLines(heading string) (kept []string) {
 	depth := 0
 	for _, line := range s[heading] {
 		name, value, _ := strings.Cut(line, "=")
@@ -136,7 +137,7 @@ func (s sections) needed(heading string) (kept []string) {
 			if strings.HasSuffix(name, "_enctypes") {
 				line = strings.ReplaceAll(line, ",", " ")
 			}
-			if depth == 0 && slices.Contains(obeyed, name) {
+			if depth == 0 && slices.Contains(supportedSettings, name) {
 				kept = append(kept, line)
 			}
 		case depth <= 0 || depth == 1 && name == "kdc":

@@ -13,14 +13,14 @@ import (
 	"github.com/jcmturner/gokrb5/v8/keytab"
 )
 
-// A Login is a principal, with what it needs to prove who it is.
+// A Login is a principal, with its keytab and configuration.
 type Login struct {
 	name, realm string
 	keytabPath  string
 	config      *config.Config
 }
 
-// NewLogin reads the keytab and krb5.conf, and checks that they suit the
+// NewLogin reads the keytab and krb5.conf, and checks that they match the
 // principal, in which _HOST stands for this machine. It does not contact the KDC.
 // defines are the agent's -D arguments.
 func NewLogin(principal, keytabPath string, defines map[string]string) (*Login, error) {
@@ -37,16 +37,16 @@ func NewLogin(principal, keytabPath string, defines map[string]string) (*Login, 
 	if err != nil {
 		return nil, err
 	}
-	held := principals(keys)
+	inKeytab := principals(keys)
 	if service, ok := strings.CutSuffix(name, "/_HOST"); ok {
 		host, err := os.Hostname()
 		if err != nil {
 			return nil, fmt.Errorf("cannot expand _HOST: %w", err)
 		}
-		l.name = forHost(service, strings.ToLower(host), l.realm, held)
+		l.name = forHost(service, strings.ToLower(host), l.realm, inKeytab)
 	}
-	if !slices.Contains(held, l.String()) {
-		return nil, fmt.Errorf("the keytab %s has no key for %s, only for %s", keytabPath, l, strings.Join(held, ", "))
+	if !slices.Contains(inKeytab, l.String()) {
+		return nil, fmt.Errorf("the keytab %s has no key for %s, only for %s", keytabPath, l, strings.Join(inKeytab, ", "))
 	}
 	return l, nil
 }
@@ -67,32 +67,32 @@ func (l *Login) Connect() (*client.Client, error) {
 		return nil, fmt.Errorf("the keytab %s has no key for %s of a type in krb5.conf's default_tkt_enctypes: %s",
 			l.keytabPath, l, strings.Join(conf.LibDefaults.DefaultTktEnctypes, " "))
 	}
-	// Active Directory does not answer a request for FAST, and Java makes none.
+	// Active Directory does not respond to a request for FAST, and Java makes none.
 	c := client.NewWithKeytab(l.name, l.realm, keys, &conf, client.DisablePAFXFAST(true))
 	if err := c.Login(); err != nil {
-		return nil, fmt.Errorf("cannot log in to Kerberos as %s: %w", l, err)
+		return nil, fmt.Errorf("Kerberos authentication failed for %s: %w", l, err) //nolint:staticcheck // a proper noun
 	}
 	return c, nil
 }
 
 // usableTypes returns the encryption types that are allowed and have a key. A KDC
-// answers in the first that it is offered, and may know more keys than the keytab.
+// uses the first type that it is offered, and may have keys that the keytab lacks.
 func (l *Login) usableTypes(keys *keytab.Keytab) []int32 {
-	held := map[int32]bool{}
+	inKeytab := map[int32]bool{}
 	for _, entry := range keys.Entries {
 		if entry.Principal.String() == l.String() {
-			held[entry.Key.KeyType] = true
+			inKeytab[entry.Key.KeyType] = true
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(l.config.LibDefaults.DefaultTktEnctypeIDs), func(id int32) bool { return !held[id] })
+	return slices.DeleteFunc(slices.Clone(l.config.LibDefaults.DefaultTktEnctypeIDs), func(id int32) bool { return !inKeytab[id] })
 }
 
-// forHost names a service on host. A machine often knows only the first part of
-// its name, so the keytab supplies the domain, which Java asks DNS for.
-func forHost(service, host, realm string, held []string) string {
+// forHost returns the principal name of a service on host. A machine often knows only its
+// short name, so the domain comes from the keytab. Java gets it from DNS.
+func forHost(service, host, realm string, inKeytab []string) string {
 	short := service + "/" + host
-	if !slices.Contains(held, short+"@"+realm) {
-		for _, principal := range held {
+	if !slices.Contains(inKeytab, short+"@"+realm) {
+		for _, principal := range inKeytab {
 			if name, inRealm := strings.CutSuffix(principal, "@"+realm); inRealm && strings.HasPrefix(name, short+".") {
 				return name
 			}
@@ -107,7 +107,7 @@ func readKeytab(path string) (*keytab.Keytab, error) {
 		return nil, fmt.Errorf("cannot read the keytab: %w", err)
 	}
 	keys := keytab.New()
-	// The library's errors quote the file, keys and all.
+	// The library's errors quote the file, including its secret keys.
 	if keys.Unmarshal(raw) != nil || len(keys.Entries) == 0 {
 		return nil, fmt.Errorf("%s is not a keytab, or is empty or damaged", path)
 	}

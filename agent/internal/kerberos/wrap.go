@@ -19,7 +19,7 @@ import (
 )
 
 // maxClockLag is how long Join waits for a ticket to become valid by this machine's
-// clock. The library hands out no key before that.
+// clock. The library does not return the session key before then.
 const maxClockLag = 20 * time.Second
 
 // A Wrapper makes the initiator's wrap tokens of one GSSAPI context, as in RFC 4121.
@@ -36,15 +36,15 @@ func Join(ctx context.Context, c *client.Client, initialToken []byte) (*Wrapper,
 		return nil, err
 	}
 	service := token.APReq.Ticket.SName.PrincipalNameString()
-	pauses := pace.Jittered(50*time.Millisecond, time.Second)
-	pauses.MaxElapsedTime = maxClockLag
+	delays := pace.Jittered(50*time.Millisecond, time.Second)
+	delays.MaxElapsedTime = maxClockLag
 	return backoff.RetryWithData(func() (*Wrapper, error) {
 		_, key, valid := c.GetCachedTicket(service)
 		if !valid {
 			return nil, fmt.Errorf("the ticket for %s is not valid now: check that this machine's clock agrees with the KDC's", service)
 		}
 		return &Wrapper{key: key}, nil
-	}, backoff.WithContext(pauses, ctx))
+	}, backoff.WithContext(delays, ctx))
 }
 
 // Wrap returns a token that holds message, signed and perhaps encrypted.

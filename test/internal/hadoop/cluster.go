@@ -26,11 +26,11 @@ const Nameservice = "millrace"
 //go:embed pom.xml java/*.java
 var java embed.FS
 
-// Options describe a cluster. The zero value is one name node and one data node, without security.
+// Options describe a cluster. The zero value is one NameNode and one DataNode, without security.
 type Options struct {
-	// HA starts two name nodes, of which number 0 is active.
+	// HA starts two NameNodes, of which number 0 is active.
 	HA bool
-	// DataNodes is the number of data nodes, and the replication of files. Zero means one.
+	// DataNodes is the number of DataNodes, and the replication of files. Zero means one.
 	DataNodes int
 	// KDC turns on Kerberos, block tokens and SASL for data transfer. It gains the
 	// principal hdfs/localhost. The protection is "authentication" unless Settings
@@ -47,9 +47,9 @@ type Options struct {
 type Cluster struct {
 	// URL is the default file system: hdfs://localhost:PORT, or hdfs://millrace with HA.
 	URL string
-	// NameNodes holds the host:port of each name node.
+	// NameNodes holds the host:port of each NameNode.
 	NameNodes []string
-	// DataNodes holds the host:port at which each data node takes blocks.
+	// DataNodes holds the host:port at which each DataNode receives blocks.
 	DataNodes []string
 	// ConfDir holds core-site.xml and hdfs-site.xml for clients, and suits HADOOP_CONF_DIR.
 	ConfDir string
@@ -76,7 +76,7 @@ type layout struct {
 	Server      map[string]string `json:"server"` // besides Client
 }
 
-// Start formats a cluster in the directory dir, and returns once it takes writes. The caller must close it.
+// Start formats a cluster in the directory dir, and returns once it accepts writes. The caller must close it.
 func Start(ctx context.Context, dir string, opts Options) (*Cluster, error) {
 	build, err := jvm.Install(ctx, jvm.Project{Name: "hadoop", Version: Version, Files: java})
 	if err != nil {
@@ -173,34 +173,34 @@ func (l *layout) secure(ctx context.Context, k *kdc.KDC) error {
 		"dfs.datanode.kerberos.principal": service.Name,
 		"dfs.namenode.keytab.file":        service.Keytab,
 		"dfs.datanode.keytab.file":        service.Keytab,
-		// Spares the web pages, which nobody reads, a certificate. SASL stays in force.
+		// The unused web UI then needs no certificate. SASL is still required.
 		"ignore.secure.ports.for.testing": "true",
 	})
 	return nil
 }
 
-// StopDataNode stops a data node. They are numbered from 0.
+// StopDataNode stops a DataNode. They are numbered from 0.
 func (c *Cluster) StopDataNode(ctx context.Context, node int) error {
 	return c.process.Call(ctx, request{Op: "stopDataNode", Node: node}, nil)
 }
 
-// StartDataNode starts a stopped data node on its ports and blocks, and waits until the name nodes know it.
+// StartDataNode starts a stopped DataNode on its ports and blocks, and waits until the NameNodes know it.
 func (c *Cluster) StartDataNode(ctx context.Context, node int) error {
 	return c.process.Call(ctx, request{Op: "startDataNode", Node: node}, nil)
 }
 
-// StopNameNode stops a name node. They are numbered from 0.
+// StopNameNode stops a NameNode. They are numbered from 0.
 func (c *Cluster) StopNameNode(ctx context.Context, node int) error {
 	return c.process.Call(ctx, request{Op: "stopNameNode", Node: node}, nil)
 }
 
-// StartNameNode starts a stopped name node on its ports and data, and waits until it
-// has left safe mode, for which the data nodes must run. With HA it comes back as a standby.
+// StartNameNode starts a stopped NameNode on its ports and data, and waits until it
+// has left safe mode, for which the DataNodes must run. With HA it comes back as a standby.
 func (c *Cluster) StartNameNode(ctx context.Context, node int) error {
 	return c.process.Call(ctx, request{Op: "startNameNode", Node: node}, nil)
 }
 
-// FailOver makes a name node of an HA pair the active one, and the other, if it runs, the standby.
+// FailOver makes a NameNode of an HA pair the active one, and the other, if it runs, the standby.
 func (c *Cluster) FailOver(ctx context.Context, to int) error {
 	return c.process.Call(ctx, request{Op: "failOver", Node: to}, nil)
 }
@@ -208,5 +208,5 @@ func (c *Cluster) FailOver(ctx context.Context, to int) error {
 // Log returns the latest warnings and errors that Hadoop logged.
 func (c *Cluster) Log() string { return c.process.Log() }
 
-// Close kills the cluster, and waits for its end.
+// Close kills the cluster, and waits for the JVM to exit.
 func (c *Cluster) Close() { c.process.Close() }

@@ -2,7 +2,7 @@ package hadoop
 
 import "context"
 
-// A File is what the name node knows of a file.
+// A File is what the NameNode knows of a file.
 type File struct {
 	Path        string // without scheme and host
 	Size        int64  // lags behind while the file is open
@@ -64,7 +64,7 @@ func (c *Cluster) Delete(ctx context.Context, path string) error {
 }
 
 // Configure changes a directory as an administrator, and first creates it, open to all, if
-// need be. The setting is a word and a value: mode, nameQuota, spaceQuota, erasureCoding,
+// necessary. The setting is a word and a value: mode, nameQuota, spaceQuota, erasureCoding,
 // storagePolicy, encryptionKey, file (an empty one to create in it) or movedTo.
 func (c *Cluster) Configure(ctx context.Context, dir, setting string) error {
 	return c.process.Call(ctx, request{Op: "configure", Path: dir, Value: setting}, nil)

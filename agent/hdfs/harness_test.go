@@ -79,8 +79,8 @@ func (f *faulty) call(ctx context.Context, method, path string, work func() erro
 	return work()
 }
 
-func (f *faulty) reach(ctx context.Context) error {
-	return f.call(ctx, "reach", "", func() error { return nil })
+func (f *faulty) connect(ctx context.Context) error {
+	return f.call(ctx, "connect", "", func() error { return nil })
 }
 
 func (f *faulty) recoverLease(ctx context.Context, path string) error {
@@ -126,8 +126,8 @@ func build(setup component.Setup, keys config.Properties) (*sink, []config.Warni
 	return s, warnings, err
 }
 
-// A rig is a sink on a faulty file system, inside a synctest bubble.
-type rig struct {
+// A harness is a sink on a faulty file system, inside a synctest bubble.
+type harness struct {
 	*sink
 	t          testing.TB
 	dir, state string
@@ -138,16 +138,16 @@ type rig struct {
 	panics     atomic.Int32
 }
 
-// newRig opens a sink that writes text and never rolls, unless keys say otherwise.
-// They lack "hdfs.", and a path is below the rig's directory.
-func newRig(tb testing.TB, keys config.Properties) *rig {
+// newHarness opens a sink that writes text and never rolls, unless keys say otherwise.
+// They lack "hdfs.", and a path is below the harness's directory.
+func newHarness(tb testing.TB, keys config.Properties) *harness {
 	tb.Helper()
-	r := &rig{t: tb, dir: filepath.ToSlash(tb.TempDir()), state: tb.TempDir()}
+	r := &harness{t: tb, dir: filepath.ToSlash(tb.TempDir()), state: tb.TempDir()}
 	r.start(keys)
 	return r
 }
 
-func (r *rig) start(keys config.Properties) {
+func (r *harness) start(keys config.Properties) {
 	props := config.Properties{"hdfs.fileType": "DataStream", "hdfs.rollInterval": "0", "hdfs.rollSize": "0", "hdfs.rollCount": "0"}
 	for key, value := range keys {
 		if !strings.HasPrefix(key, "serializer") {
@@ -160,7 +160,7 @@ func (r *rig) start(keys config.Properties) {
 	require.NoError(r.t, err)
 	r.sink, r.fs = s, &faulty{faults: map[string]fault{}, calls: map[string]int{}}
 	s.goroutines.OnPanic(func(*component.PanicError) { r.panics.Add(1) })
-	s.mount = func(string) (fileSystem, error) { return r.fs, nil }
+	s.openFS = func(string) (fileSystem, error) { return r.fs, nil }
 	require.NoError(r.t, s.Open(r.t.Context()))
 	r.isOpen = true
 	r.t.Cleanup(func() {
@@ -170,7 +170,7 @@ func (r *rig) start(keys config.Properties) {
 	})
 }
 
-func (r *rig) stop() error {
+func (r *harness) stop() error {
 	ctx, cancel := context.WithTimeout(context.Background(), stopTime)
 	defer cancel()
 	return r.stopWithin(ctx)
@@ -178,13 +178,13 @@ func (r *rig) stop() error {
 
 const stopTime = 5 * time.Second
 
-func (r *rig) stopWithin(ctx context.Context) error {
+func (r *harness) stopWithin(ctx context.Context) error {
 	r.isOpen = false
 	return r.Close(ctx)
 }
 
 // conditions returns the summaries by kind, once they are up to date.
-func (r *rig) conditions() texts {
+func (r *harness) conditions() texts {
 	time.Sleep(checkInterval)
 	synctest.Wait()
 	found := texts{}
@@ -194,7 +194,7 @@ func (r *rig) conditions() texts {
 	return found
 }
 
-func (r *rig) losses() (losses []component.Loss) {
+func (r *harness) losses() (losses []component.Loss) {
 	synctest.Wait()
 	for _, total := range r.health.Losses() {
 		losses = append(losses, total.Loss)
@@ -202,8 +202,8 @@ func (r *rig) losses() (losses []component.Loss) {
 	return losses
 }
 
-// die ends the sink as a kill would, with no further effect on any file.
-func (r *rig) die() {
+// crash ends the sink as a kill would, with no further effect on any file.
+func (r *harness) crash() {
 	r.store.cancel()
 	r.store.journal.mu.Lock()
 	r.store.journal.closed = true
@@ -230,14 +230,14 @@ func numbers(from, to int) (texts []string) {
 	return texts
 }
 
-func (r *rig) try(texts ...string) error {
+func (r *harness) try(texts ...string) error {
 	if err := r.writeBatch(r.t.Context(), lines(texts...)); err != nil {
 		return err
 	}
 	return r.Sync(r.t.Context())
 }
 
-func (r *rig) commit(texts ...string) {
+func (r *harness) commit(texts ...string) {
 	r.t.Helper()
 	require.NoError(r.t, r.try(texts...))
 }
@@ -246,7 +246,7 @@ func (r *rig) commit(texts ...string) {
 const bubbleEpoch = "9466848"
 
 // files returns each file's text by its name, less the start of its number.
-func (r *rig) files() map[string]string {
+func (r *harness) files() map[string]string {
 	synctest.Wait()
 	found := map[string]string{}
 	dir := os.DirFS(r.dir)
@@ -261,7 +261,7 @@ func (r *rig) files() map[string]string {
 	return found
 }
 
-func (r *rig) names() []string { return slices.Sorted(maps.Keys(r.files())) }
+func (r *harness) names() []string { return slices.Sorted(maps.Keys(r.files())) }
 
 func gunzip(t *testing.T, packed string) string {
 	t.Helper()
@@ -273,7 +273,7 @@ func gunzip(t *testing.T, packed string) string {
 }
 
 // writeBatch gives the first refusal, if there is no failure, as a *refusalError.
-func (r *rig) writeBatch(ctx context.Context, events []event.Event) error {
+func (r *harness) writeBatch(ctx context.Context, events []event.Event) error {
 	batch := component.NewBatch(events, nil)
 	err := r.Write(ctx, batch)
 	refusals := batch.Outcome().Refusals
