@@ -61,7 +61,13 @@ func (t *Follower) originalOf(f *file) (*stream, error) {
 	if f.empty() {
 		return nil, nil
 	}
+	checked := set[string]{}
 	for _, s := range t.relatives(f.path) {
+		if !checked.has(s.origin) && isRotationOf(s.origin, f.path) && t.hasUnlistedFile(s.origin) {
+			t.stale = true // f may be a copy of that file
+			return nil, errUndecided
+		}
+		checked.add(s.origin)
 		isCopy, err := t.isCopyOf(f, s)
 		if err != nil {
 			return nil, err
@@ -75,6 +81,12 @@ func (t *Follower) originalOf(f *file) (*stream, error) {
 		}
 	}
 	return nil, nil
+}
+
+// hasUnlistedFile reports whether a file has come to path since the last listing.
+func (t *Follower) hasUnlistedFile(path string) bool {
+	e, err := statEntry(path)
+	return err == nil && t.files[e.id] == nil && resolve(path) == path && !t.layout.failedAt(path)
 }
 
 func (t *Follower) isCopyOf(f *file, s *stream) (bool, error) {

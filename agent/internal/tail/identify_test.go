@@ -202,3 +202,17 @@ func TestAGenerationWithADateBeforeItsExtensionIsRead(t *testing.T) {
 	r.write("app.log", "three\n")
 	require.ElementsMatch(t, []string{"two", "three"}, r.read())
 }
+
+func TestTheCopyOfAFileThatCameAfterTheListingIsNotRead(t *testing.T) {
+	r := newRig(t, narrow)
+	r.write("app.log", "one\n")
+	r.read()
+	r.rename("app.log", "app.log.1")
+	l := r.t.listAndWatch()
+	r.rename("app.log.1", "app.log.2")
+	r.write("app.log", "two\n")
+	r.write("app.log.1", "two\n")
+	r.t.reconcile(l)
+	r.t.identify()
+	require.Equal(t, []string{"two"}, r.read())
+}
