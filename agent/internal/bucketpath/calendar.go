@@ -43,7 +43,7 @@ var fields = map[byte]field{
 }
 
 func formatted(pattern string, resolution time.Duration) field {
-	f, err := javatime.NewFormatter(pattern, javatime.SimpleDateFormat)
+	f, err := javatime.NewFormatter(pattern)
 	if err != nil {
 		panic(err) // the patterns are constants
 	}

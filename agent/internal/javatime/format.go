@@ -9,10 +9,10 @@ import (
 // A Formatter writes times by one pattern.
 type Formatter struct{ fields []field }
 
-// NewFormatter reads pattern. It refuses a zone's long name (zzzz), which Go's
-// zone data lacks.
-func NewFormatter(pattern string, dialect Dialect) (*Formatter, error) {
-	fields, err := split(pattern, dialect)
+// NewFormatter reads a [SimpleDateFormat] pattern. It refuses a zone's long name
+// (zzzz), which Go's zone data lacks.
+func NewFormatter(pattern string) (*Formatter, error) {
+	fields, err := split(pattern, SimpleDateFormat)
 	if err != nil {
 		return nil, err
 	}
@@ -41,15 +41,7 @@ func (f *Formatter) Append(dst []byte, t time.Time) []byte {
 
 func (f field) appendNumber(dst []byte, t time.Time) []byte {
 	n := f.kind.of(t)
-	switch {
-	case f.kind == fraction:
-		end := len(dst) + f.width()
-		dst = appendPadded(dst, n, 3)
-		for len(dst) < end {
-			dst = append(dst, '0')
-		}
-		return dst[:end]
-	case f.width() == 2 && (f.kind == year || f.kind == isoWeekYear || f.kind == usWeekYear):
+	if f.width() == 2 && (f.kind == year || f.kind == usWeekYear) {
 		n %= 100
 	}
 	return appendPadded(dst, n, f.width())
@@ -60,14 +52,6 @@ func (k kind) of(t time.Time) int {
 	switch k {
 	case year:
 		return t.Year()
-	case century:
-		return t.Year() / 100
-	case isoWeekYear:
-		y, _ := t.ISOWeek()
-		return y
-	case isoWeek:
-		_, w := t.ISOWeek()
-		return w
 	case usWeekYear:
 		return saturday(t).Year()
 	case usWeek:
@@ -121,12 +105,8 @@ func (f field) appendText(dst []byte, t time.Time) []byte {
 		return t.AppendFormat(dst, "PM")
 	case zoneName:
 		return t.AppendFormat(dst, "MST")
-	case zoneID:
-		return append(dst, t.Location().String()...)
 	case offset:
 		return t.AppendFormat(dst, "-0700")
-	case jodaColon:
-		return t.AppendFormat(dst, "-07:00")
 	case isoOffset:
 		return t.AppendFormat(dst, isoOffsetLayouts[f.width()])
 	default:

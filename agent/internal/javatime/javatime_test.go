@@ -13,9 +13,9 @@ import (
 	"example.com/millrace/agent/internal/javatime"
 )
 
-// An answer was recorded from Joda-Time 2.9.9, or from OpenJDK 17's
+// A recording was made from Joda-Time 2.9.9, or from OpenJDK 17's
 // SimpleDateFormat set to be strict. Its result is nil where Java refused.
-type answer struct {
+type recording struct {
 	Dialect, Pattern, Zone string
 	Text                   *string
 	Millis                 *int64
@@ -23,13 +23,13 @@ type answer struct {
 
 var dialects = map[string]javatime.Dialect{"joda": javatime.Joda, "simple": javatime.SimpleDateFormat}
 
-func loadAnswers(tb testing.TB) (answers struct{ Format, Parse []answer }) {
+func loadRecordings(tb testing.TB) (recordings struct{ Format, Parse []recording }) {
 	tb.Helper()
 	data, err := os.ReadFile("testdata/java17.json")
 	require.NoError(tb, err)
-	require.NoError(tb, json.Unmarshal(data, &answers))
-	require.NotEmpty(tb, answers.Parse)
-	return answers
+	require.NoError(tb, json.Unmarshal(data, &recordings))
+	require.NotEmpty(tb, recordings.Parse)
+	return recordings
 }
 
 func zone(t *testing.T, name string) *time.Location {
@@ -40,9 +40,9 @@ func zone(t *testing.T, name string) *time.Location {
 }
 
 func TestFormatsAsJavaDoes(t *testing.T) {
-	for _, tc := range loadAnswers(t).Format {
-		t.Run(tc.Dialect+" "+tc.Pattern, func(t *testing.T) {
-			formatter, err := javatime.NewFormatter(tc.Pattern, dialects[tc.Dialect])
+	for _, tc := range loadRecordings(t).Format {
+		t.Run(tc.Pattern, func(t *testing.T) {
+			formatter, err := javatime.NewFormatter(tc.Pattern)
 			if tc.Text == nil {
 				require.Error(t, err)
 				return
@@ -54,7 +54,7 @@ func TestFormatsAsJavaDoes(t *testing.T) {
 }
 
 func TestParsesAsJavaDoes(t *testing.T) {
-	for _, tc := range loadAnswers(t).Parse {
+	for _, tc := range loadRecordings(t).Parse {
 		t.Run(tc.Dialect+" "+*tc.Text, func(t *testing.T) {
 			parser, err := javatime.NewParser(tc.Pattern, dialects[tc.Dialect])
 			require.NoError(t, err)
@@ -80,7 +80,7 @@ func TestSimpleDateFormatReadsMicrosecondsAsAFraction(t *testing.T) {
 func TestWhatCannotBeHonouredIsRefused(t *testing.T) {
 	_, err := javatime.NewParser("YYYY-MM-dd", javatime.SimpleDateFormat)
 	assert.ErrorContains(t, err, "yyyy")
-	_, err = javatime.NewFormatter("zzzz", javatime.Joda)
+	_, err = javatime.NewFormatter("zzzz")
 	assert.ErrorContains(t, err, "long name")
 }
 
@@ -108,7 +108,7 @@ func TestTimeZonesIDsAreToldFromOtherSpellings(t *testing.T) {
 }
 
 func FuzzPatterns(f *testing.F) {
-	for _, tc := range loadAnswers(f).Parse {
+	for _, tc := range loadRecordings(f).Parse {
 		f.Add(tc.Pattern, *tc.Text, tc.Dialect == "joda")
 	}
 	f.Fuzz(func(t *testing.T, pattern, text string, joda bool) {
@@ -122,7 +122,7 @@ func FuzzPatterns(f *testing.F) {
 				require.InDelta(t, 0, when.Year(), 1_000_000)
 			}
 		}
-		if formatter, err := javatime.NewFormatter(pattern, dialect); err == nil {
+		if formatter, err := javatime.NewFormatter(pattern); err == nil {
 			require.Equal(t, "x"+formatter.Format(when), string(formatter.Append([]byte("x"), when)))
 		}
 	})

@@ -1,5 +1,5 @@
-// Package javatime formats and parses times by the patterns of Joda-Time and of
-// Java's SimpleDateFormat.
+// Package javatime parses times by the patterns of Joda-Time and of Java's
+// SimpleDateFormat, and formats them by those of SimpleDateFormat.
 //
 // Names and week numbers are those of the US English locale, and the calendar
 // is Gregorian for all years. A [Formatter] or [Parser] is safe for concurrent
@@ -54,7 +54,6 @@ const (
 	zoneName
 	zoneID
 	offset    // +0800
-	jodaColon // +08:00
 	isoOffset // Z, or by its width +08, +0800 or +08:00
 )
 
@@ -116,8 +115,6 @@ func letterField(run string, dialect Dialect) (field, error) {
 		return field{}, errors.New("a zone offset is X, XX or XXX")
 	case k == month && width >= 3:
 		k = monthName
-	case k == offset && dialect == Joda && width == 2:
-		k = jodaColon
 	case k == offset && dialect == Joda && width >= 3:
 		k = zoneID
 	}

@@ -172,7 +172,7 @@ func (u *substituter) lookup(named value) (v value, found bool, err error) {
 		text := systemProperty(rest)
 		return value{text: text}, text != "", nil
 	case "date:":
-		formatter, err := javatime.NewFormatter(rest, javatime.SimpleDateFormat)
+		formatter, err := javatime.NewFormatter(rest)
 		if err != nil {
 			return value{}, false, err
 		}
