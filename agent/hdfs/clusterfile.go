@@ -137,7 +137,7 @@ func (f *clusterFile) openForAppend() error {
 	return err
 }
 
-// retryOn calls attempt again for as long as it fails with temporary.
+// retryOn repeats attempt, with delays, for as long as its error matches temporary.
 func retryOn(ctx context.Context, temporary error, delays backoff.BackOff, attempt func() error) error {
 	return backoff.Retry(func() error {
 		err := attempt()

@@ -35,7 +35,7 @@ type batchEvent struct {
 // A chunk is what one transaction adds to one file.
 type chunk struct {
 	data        *bytes.Buffer
-	totalEvents int64 // in the file, with these
+	totalEvents int64 // in the file, including this chunk's
 	// firstEvents is set for a file's first chunk only, so that its events can be refused
 	// if the file system refuses the path.
 	firstEvents []batchEvent

@@ -28,7 +28,7 @@ type fileSystem interface {
 	recoverLease(ctx context.Context, path string) error
 	// truncate shortens a closed file. After errPending, poll recoverLease for completion.
 	truncate(ctx context.Context, path string, size int64) error
-	// rename replaces any file at to.
+	// rename overwrites the destination if it exists.
 	rename(ctx context.Context, from, to string) error
 	remove(ctx context.Context, path string) error
 	// refusal reports whether err, from a call about path, will recur until someone

@@ -46,8 +46,8 @@ func (n *naming) isChosenByEvent(limited string) bool {
 	return limited != fixed && strings.HasPrefix(limited, strings.TrimSuffix(fixed, "/")+"/")
 }
 
-// appendKey appends the identity of e's bucket, and says where in that the directory
-// ends.
+// appendKey appends the key of e's bucket, which is its directory, a slash and its prefix.
+// split is the index of that slash.
 func (n *naming) appendKey(dst []byte, e *event.Event) (key []byte, split int, err error) {
 	if key, err = n.dir.Append(dst, e); err != nil {
 		return dst, 0, err

@@ -170,7 +170,7 @@ func (c *protectedConn) agree(offer []byte) error {
 	return nil
 }
 
-// A packet is its length, and then messages that each begin with their own.
+// A packet is a 4-byte length, followed by length-prefixed messages.
 const lengthSize = 4
 
 func splitPacket(packet []byte) (header, body []byte) {

@@ -211,7 +211,7 @@ func (s *sink) removeBucket(b *bucket) {
 	s.recent.Remove(b.element)
 }
 
-// manyFiles is the number of open files from which they are the likely cause of a failure.
+// manyFiles is the number of buckets at which a failure gets the advice to lower the limit.
 const manyFiles = 100
 
 // fail rolls back, and adds any advice to err.

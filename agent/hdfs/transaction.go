@@ -86,7 +86,8 @@ func (t *transaction) send(w *fileEncoder, last bool) error {
 	return nil
 }
 
-// append reports whether c is in f. If not, its events are refused or t has failed.
+// append writes c to f, and reports whether that worked. If not, it has either refused
+// c's events or failed t.
 func (t *transaction) append(f *file, c chunk) bool {
 	failure := errPanicked
 	defer func() {
