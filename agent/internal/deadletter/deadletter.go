@@ -36,7 +36,7 @@ type File struct {
 	// reaches it is written in full, so that any batch fits in an empty file.
 	Limit int64
 
-	mu     sync.Mutex // held forevery change
+	mu     sync.Mutex // held for every change
 	cached atomic.Pointer[cachedUsage]
 }
 

@@ -189,7 +189,7 @@ func (u *Unit) ReportPanic(err error) {
 	}
 }
 
-// Status returns the part of a snapshot that is the same forevery role.
+// Status returns the part of a snapshot that is the same for every role.
 func (u *Unit) Status() component.Status {
 	status := component.Status{Name: u.Name, Type: u.typeName, Conditions: u.Health.Conditions(), Losses: u.Health.Losses()}
 	status.Counts, status.Gauges = u.Counters.Snapshot()

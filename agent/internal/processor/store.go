@@ -56,7 +56,7 @@ func (put *pendingPut) putSubBatches(ctx context.Context, reservers bool, receip
 	return noSubBatch, nil
 }
 
-// reserve gets capacity forevery pending sub-batch, within one keep-alive.
+// reserve gets capacity for every pending sub-batch, within one keep-alive.
 func (put *pendingPut) reserve(ctx context.Context, wait channelrunner.Wait) (int, error) {
 	var began time.Time
 	for i := range put.subBatches {
