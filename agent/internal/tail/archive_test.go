@@ -132,3 +132,29 @@ func FuzzAnUnpackerReadsAsAReaderAtDoes(f *testing.F) {
 		}
 	})
 }
+
+func TestAnUnfinishedArchiveMayBeWrittenAgain(t *testing.T) {
+	r := newRig(t, wide)
+	whole := gzipped(text(0, 200))
+	r.write("a.log.gz", whole[:100])
+	require.Empty(t, r.read())
+	r.write("a.log.gz", "")
+	require.Empty(t, r.read())
+	r.add("a.log.gz", whole)
+	require.Equal(t, numbered(0, 200), r.read())
+	assert.Empty(t, r.losses())
+}
+
+func TestADamagedArchiveOfAFollowedFileIsCounted(t *testing.T) {
+	r := newRig(t, narrow)
+	r.write("app.log", text(0, 200))
+	r.read()
+	r.stop()
+	whole := gzipped(text(0, 20000))
+	r.write("app.log.1.gz", whole[:len(whole)/2])
+	r.write("app.log", "")
+	require.Empty(t, r.read())
+	r.pass(longestCopy)
+	require.Contains(t, r.read(), "line 000200")
+	assert.Contains(t, r.losses(), lossDamaged)
+}

@@ -149,9 +149,6 @@ func (t *Follower) begin(f *file, family lineage) error {
 	s.safe = s.read
 	t.addStream(s)
 	t.attach(s, f)
-	if f.unfinished {
-		t.reportDamage(f)
-	}
 	return nil
 }
 

@@ -196,5 +196,5 @@ func (t *Follower) noteTruncation(f *file) {
 			f.origin = f.path
 		}
 	}
-	f.print, f.archive, f.skip = fingerprint{}, nil, 0
+	f.print, f.archive, f.unfinished, f.skip = fingerprint{}, nil, false, 0
 }

@@ -84,3 +84,16 @@ func TestARecordDoesNotWaitForAGenerationThatIsLost(t *testing.T) {
 	require.Contains(t, r.losses(), lossTruncated)
 	require.Equal(t, []string{"\tat a"}, r.readAll())
 }
+
+func TestARecordDoesNotWaitForALaterGenerationThatIsLost(t *testing.T) {
+	r := newRig(t, narrow)
+	r.joinIndentedLines()
+	r.write("app.log", "boom\n")
+	r.read()
+	r.rename("app.log", "app.log.1")
+	r.write("app.log", "\tat a\n")
+	r.look()
+	r.write("app.log", "")
+	require.Contains(t, r.losses(), lossTruncated)
+	require.Equal(t, []string{"boom"}, r.readAll())
+}

@@ -100,6 +100,7 @@ func (t *Follower) reportLoss(s *stream) {
 		return
 	}
 	s.extent, s.unobserved = s.read.Pos, false
+	t.unlink(s.previous)
 	t.unlink(s)
 	t.touch(s)
 }

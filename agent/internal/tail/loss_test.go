@@ -179,3 +179,13 @@ func TestACopyThatWasCompressedBeforeItCouldBeOpenedIsNoLoss(t *testing.T) {
 	assert.Equal(t, []string{"two"}, r.read())
 	assert.Empty(t, r.losses())
 }
+
+func TestAFileThatWentAwayDuringARestartOfTheSourceIsCounted(t *testing.T) {
+	r := newRig(t, narrow)
+	r.write("app.log", "one\n")
+	r.read()
+	r.reload()
+	r.add("app.log", "two\n")
+	r.remove("app.log")
+	assert.Contains(t, r.losses(), lossUnseen)
+}

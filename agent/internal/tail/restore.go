@@ -14,8 +14,10 @@ func (t *Follower) restore(previous *Follower) error {
 		return err
 	}
 	var before saved
+	var followed []Group
 	if previous != nil && t.store.continues(previous.store) {
 		t.resume(previous)
+		followed = previous.opts.Groups
 	} else {
 		var err error
 		before, err = t.store.load()
@@ -25,7 +27,7 @@ func (t *Follower) restore(previous *Follower) error {
 		t.load(before)
 	}
 	t.setHorizons(before)
-	t.firstScan(before)
+	t.firstScan(before, followed)
 
 	err := t.save()
 	if err == nil && before.damaged {
@@ -44,7 +46,7 @@ func (t *Follower) resume(previous *Follower) {
 	t.unsaved, t.horizons = previous.unsaved, maps.Clone(previous.horizons)
 	for old := range previous.streams {
 		s := old.saved().stream()
-		s.read, s.pending, s.unobserved = old.read, slices.Clone(old.pending), old.unobserved
+		s.read, s.pending = old.read, slices.Clone(old.pending)
 		if !t.admit(s) {
 			continue
 		}
@@ -63,7 +65,7 @@ func (t *Follower) inherit(old *file, s *stream) {
 	f := *old
 	f.lineage, f.stream, f.closable = s.lineage, s, false
 	f.counted = t.descriptors.TryAcquire()
-	s.file, s.absence = &f, ""
+	s.file, s.absence, s.unobserved = &f, "", old.stream.unobserved
 	t.files[f.id] = &f
 	t.open.add(&f)
 	delete(t.incomplete, s)
@@ -134,14 +136,18 @@ func (t *Follower) setHorizons(before saved) {
 	}
 }
 
-func (t *Follower) firstScan(before saved) {
+// firstScan is a scan that also applies SkipToEnd. followed are the groups of the follower
+// that this one resumes from: a file that they match and that has no position was
+// created during the reload, so it is not skipped.
+func (t *Follower) firstScan(before saved, followed []Group) {
 	l := t.listAndWatch()
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.reconcile(l)
 	if t.opts.SkipToEnd && !before.damaged {
 		for _, f := range t.files {
-			if f.matched && !t.cameByRotation(f) {
+			wasFollowed := slices.ContainsFunc(followed, func(g Group) bool { return g.matches(f.name) })
+			if f.matched && !wasFollowed && !t.cameByRotation(f) {
 				f.skip = f.listed.Size
 			}
 		}

@@ -110,3 +110,14 @@ func TestFlumeIsGivenTheNameOfALinkAndTheEndOfAnArchive(t *testing.T) {
 		{javaLong(r.id("b.log.gz").Inode), javaLong(len(gzipped("two\n"))), r.path("b.log.gz")},
 	}, got)
 }
+
+func TestSkipToEndAtAReloadSkipsOnlyFilesThatNoGroupMatchedBefore(t *testing.T) {
+	r := newRig(t, narrow)
+	r.opts.SkipToEnd = true
+	r.write("added/old.log", "old\n")
+	r.open()
+	r.reload()
+	r.write("job.log", "written during the reload\n")
+	r.opts.Groups = append(r.opts.Groups, r.group("added", "added", narrow))
+	require.Equal(t, []string{"written during the reload"}, r.read())
+}

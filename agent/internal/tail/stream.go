@@ -105,6 +105,9 @@ func (t *Follower) attach(s *stream, f *file) {
 		s.absence, s.absentSince = truncated, t.now()
 		t.incomplete.add(s)
 	}
+	if f.unfinished {
+		t.reportDamage(f)
+	}
 	if s.unread() && f.handle == nil {
 		t.changed.add(f) // which opens it
 	}
