@@ -170,6 +170,10 @@ func (c *client) ask(parent context.Context, req kmsg.MetadataRequest) (*kmsg.Me
 			broker, req := brokers[asked], req // the library sets the version in it
 			c.conn.goroutines.Go(nil, func() {
 				resp, err := req.RequestWith(ctx, broker)
+				// A broker that is starting knows no topics either, as if all had been deleted.
+				if err == nil && len(resp.Brokers) == 0 {
+					err = errors.New("the broker is starting and has no cluster metadata yet")
+				}
 				answers <- answer{resp, err}
 			})
 			asked++

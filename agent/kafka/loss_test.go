@@ -152,6 +152,20 @@ func TestADeletedTopicIsALossAndACondition(t *testing.T) {
 	eventually(t, "it is cleared", func() bool { return len(p.health.Conditions()) == 0 })
 }
 
+func TestAStartingBrokerDoesNotMakeTopicsLookDeleted(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, kfake.SeedTopics(1, "logs"))
+	c.ControlKey(kmsg.Metadata.Int16(), func(req kmsg.Request) (kmsg.Response, error, bool) {
+		c.KeepControl()
+		resp := req.ResponseKind().(*kmsg.MetadataResponse)
+		resp.Topics = []kmsg.MetadataResponseTopic{{Topic: new("logs"), ErrorCode: kerr.UnknownTopicOrPartition.Code}}
+		return resp, nil, true
+	})
+	p := buildSource(t, c)
+	require.Error(t, p.it.Open(t.Context()))
+	assert.False(t, p.has("kafka_topic_missing"))
+}
+
 func TestAnOffsetBeyondTheLogGoesBackToItsStart(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, kfake.SeedTopics(1, "logs"))
