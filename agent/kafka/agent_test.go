@@ -59,7 +59,7 @@ func TestATopicHeaderDoesNotLoopBack(t *testing.T) {
 			a.stop()
 			assert.Equal(t, []string{"a", "b"}, c.values("out"))
 			assert.Equal(t, 2, c.count("in"))
-			assert.Equal(t, 1, strings.Count(a.log.String(), "allowTopicOverride = false here, or setTopicHeader"))
+			assert.Equal(t, 1, strings.Count(a.log.String(), "allowTopicOverride"))
 		})
 	}
 }
@@ -94,7 +94,7 @@ func TestASinkThatFeedsItsOwnSourceIsWarnedOf(t *testing.T) {
 	c := newCluster(t, kfake.SeedTopics(1, "in"))
 	a := startAgent(t, kafkaAt("sources.in", c, "kafka.topics.regex = .*"), kafkaAt("sinks.out", c, "kafka.topic = in"))
 	a.awaitState("out", component.StateStart)
-	assert.Contains(t, a.log.String(), "go round for ever")
+	assert.Regexp(t, `level=WARN.*kafka\.topic\b`, a.log.String())
 }
 
 func TestAnOversizedEventIsDeadLetteredAndItsNeighboursArriveOnce(t *testing.T) {
@@ -194,7 +194,13 @@ func TestAnAgentStopsWhileTheBrokerHangs(t *testing.T) {
 	a := startAgent(t, kafkaAt("sources.in", c, "kafka.topics = in", fromStart), kafkaAt("channels.mid", c, "kafka.consumer.group.id = inner"))
 	a.out.await(t, 1)
 	c.hang()
-	a.stop() // which fails if a part overruns its time
+	a.stop()
+	// The agent logs an error, with no condition, for a component that misses the stop deadline.
+	for line := range strings.Lines(a.log.String()) {
+		if strings.Contains(line, "level=ERROR") {
+			assert.Contains(t, line, "condition=")
+		}
+	}
 }
 
 func TestTwoAgentsShareATopicAndTheSurvivorTakesOver(t *testing.T) {

@@ -84,7 +84,7 @@ func TestAListedTopicIsReadOnceItExists(t *testing.T) {
 	c := newCluster(t, kfake.AllowAutoTopicCreation())
 	a := startAgent(t, readLogs(c, "kafka.consumer.allow.auto.create.topics = false"))
 	a.awaitState("in", component.StateStart)
-	assert.Contains(t, a.log.String(), "does not exist yet")
+	assert.Contains(t, a.log.String(), "condition=kafka_topic_missing")
 	require.NoError(t, c.CreateTopic("logs", 1, nil))
 	c.fill("logs", "first")
 	assert.Equal(t, []string{"first"}, bodiesOf(a.out.await(t, 1)))
