@@ -110,17 +110,15 @@ func newCatalog(sub *subscription, setup *component.Setup) *catalog {
 
 // inherit makes c notice the deletion of a topic that previous has seen.
 func (c *catalog) inherit(previous *catalog, covered func(topic string) bool) {
-	previous.mu.Lock()
-	defer previous.mu.Unlock()
-	c.cluster, c.present = previous.cluster, maps.Clone(previous.present)
+	c.cluster, c.present = previous.snapshot()
 	maps.DeleteFunc(c.present, func(name string, _ topicState) bool { return !covered(name) })
 }
 
-func (c *catalog) current(topic string) (topicState, bool) {
+// snapshot returns the cluster's ID and its topics, as of the last update.
+func (c *catalog) snapshot() (cluster string, topics map[string]topicState) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	state, ok := c.present[topic]
-	return state, ok
+	return c.cluster, maps.Clone(c.present)
 }
 
 func (c *catalog) identity(topic string) topicIdentity {
@@ -141,19 +139,6 @@ func (c *catalog) oldPartitions(topic string) int32 {
 		return old.Partitions
 	}
 	return 0
-}
-
-// vanished returns the topics that were present, and are now gone or replaced.
-func (c *catalog) vanished(cluster string, present map[string]topicState) (names []string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for name, before := range c.present {
-		now, ok := present[name]
-		if cluster == c.cluster && (!ok || now.ID.differs(before.ID)) {
-			names = append(names, name)
-		}
-	}
-	return names
 }
 
 // remove reports whether the topic was present.

@@ -44,11 +44,11 @@ type opening struct {
 	giveUp  context.CancelFunc
 	workers sync.WaitGroup
 	writer  *writer
+	reading sync.Mutex // held while reading, so that the reader leaves before it joins again
 
 	// These are under the channel's mu.
 	consumers   int
 	stopReading context.CancelFunc
-	readingOver chan struct{} // closed once the latest consumers' membership has ended
 }
 
 func (c *channel) Keys() []config.Key {
@@ -88,8 +88,7 @@ func (c *channel) Configure(setup *component.Setup) error {
 
 // Open contacts no broker, so that one that is down holds up nothing else.
 func (c *channel) Open(ctx context.Context) error {
-	o := &opening{writer: newWriter(c.producer, c.topic), readingOver: make(chan struct{})}
-	close(o.readingOver)
+	o := &opening{writer: newWriter(c.producer, c.topic)}
 	o.ctx, o.close = context.WithCancel(context.WithoutCancel(ctx))
 	o.leaving, o.giveUp = context.WithCancel(context.WithoutCancel(ctx))
 	c.mu.Lock()
@@ -161,15 +160,22 @@ func (c *channel) NewConsumer(wake chan<- struct{}) (component.Consumer, error) 
 	o.consumers++
 	if o.consumers == 1 {
 		ctx, stop := context.WithCancel(o.ctx)
-		previous, over := o.readingOver, make(chan struct{})
-		o.stopReading, o.readingOver = stop, over
+		o.stopReading = stop
 		c.goroutines.Go(&o.workers, func() {
-			defer close(over)
-			<-previous
+			o.reading.Lock()
+			defer o.reading.Unlock()
 			c.read(ctx, o.leaving)
 		})
 	}
-	return &consumer{channel: c, opening: o, taker: c.reader.queue.newTaker(wake), detached: map[*detached]struct{}{}}, nil
+	release := sync.OnceFunc(func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		o.consumers--
+		if o.consumers == 0 {
+			o.stopReading()
+		}
+	})
+	return &channelConsumer{c.reader.queue.newConsumer(wake, c.rollbacks), o, release}, nil
 }
 
 // read keeps the reader going until ctx ends.
@@ -198,65 +204,24 @@ func (c *channel) readAsMember(ctx, leaving context.Context) {
 	c.report(conditionRead, c.reader.run(ctx))
 }
 
-type consumer struct {
-	channel  *channel
-	opening  *opening
-	taker    *taker
-	detached map[*detached]struct{} // those that have not ended
-	closed   bool
+// A channelConsumer keeps the channel in its consumer group until it is closed.
+type channelConsumer struct {
+	*consumer
+	session *opening
+	release func()
 }
 
-func (c *consumer) Take(maxEvents, maxBytes int) ([]event.Event, error) {
-	if c.opening.ctx.Err() != nil {
+func (c *channelConsumer) Take(maxEvents, maxBytes int) ([]event.Event, error) {
+	if c.session.ctx.Err() != nil {
 		return nil, component.ErrClosed
 	}
-	return c.taker.take(maxEvents, maxBytes), nil
+	return c.take(maxEvents, maxBytes), nil
 }
 
-// Commit waits for no broker. The offsets follow within commitInterval.
-func (c *consumer) Commit() error {
-	c.taker.commit()
-	return nil
-}
-
-func (c *consumer) Rollback() { c.channel.rollbacks.Add(int64(c.taker.rollback())) }
-
-func (c *consumer) Detach() component.Transaction {
-	d := &detached{consumer: c, transaction: c.taker.detach()}
-	c.detached[d] = struct{}{}
-	return d
-}
-
-func (c *consumer) Close() {
-	if c.closed {
-		return
-	}
-	c.closed = true
+func (c *channelConsumer) Close() {
 	c.Rollback()
-	for d := range c.detached {
-		d.Rollback()
+	for _, t := range c.stopTaking() {
+		t.Rollback()
 	}
-	c.taker.close()
-	c.channel.mu.Lock()
-	defer c.channel.mu.Unlock()
-	c.opening.consumers--
-	if c.opening.consumers == 0 {
-		c.opening.stopReading()
-	}
-}
-
-type detached struct {
-	consumer    *consumer
-	transaction *transaction
-}
-
-func (d *detached) Commit() error {
-	delete(d.consumer.detached, d)
-	d.transaction.commit()
-	return nil
-}
-
-func (d *detached) Rollback() {
-	delete(d.consumer.detached, d)
-	d.consumer.channel.rollbacks.Add(int64(d.transaction.rollback()))
+	c.release()
 }

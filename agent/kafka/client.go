@@ -184,7 +184,8 @@ func (c *client) ask(parent context.Context, req kmsg.MetadataRequest) (*kmsg.Me
 				return a.resp, nil
 			}
 			// One broker that is down must not hide why the others refuse.
-			if failed++; ctx.Err() == nil && (cause == nil || settingsFault(a.err) != "") {
+			failed++
+			if ctx.Err() == nil && (cause == nil || settingsFault(a.err) != "") {
 				cause = a.err
 			}
 		case <-time.After(headStart):
@@ -218,14 +219,6 @@ func beforeDeadline(ctx context.Context) (context.Context, context.CancelFunc) {
 		return context.WithTimeout(ctx, time.Until(deadline)*3/4)
 	}
 	return context.WithCancel(ctx)
-}
-
-// signal wakes whoever waits on c, without waiting for them.
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }
 
 // A stopwatch sums durations into one of Flume's counters of milliseconds, without

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -57,11 +59,12 @@ func (r *reader) discover(ctx context.Context, create bool) error {
 	if err != nil {
 		return err
 	}
+	previousCluster, previous := r.catalog.snapshot()
 	var missing []string
 	present := map[string]topicState{}
 	for _, t := range r.chosen(resp) {
 		name, err := *t.Topic, kerr.ErrorForCode(t.ErrorCode)
-		known, wasPresent := r.catalog.current(name)
+		known, wasPresent := previous[name]
 		switch {
 		case err == nil:
 			present[name] = topicState{ID: t.TopicID, Partitions: int32(len(t.Partitions))}
@@ -76,20 +79,17 @@ func (r *reader) discover(ctx context.Context, create bool) error {
 	r.reportMissing(missing)
 
 	cluster := clusterOf(resp)
-	for _, name := range r.catalog.vanished(cluster, present) {
-		r.topicDeleted(name)
+	for name, before := range previous {
+		if now, ok := present[name]; cluster == previousCluster && (!ok || now.ID.differs(before.ID)) {
+			r.topicDeleted(name)
+		}
 	}
 	// The library does not follow a name to a new topic until it has dropped the old.
-	for _, name := range r.catalog.update(cluster, present) {
-		r.client.PurgeTopicsFromClient(name)
-		delete(r.consumed, name)
-	}
+	r.client.PurgeTopicsFromClient(r.catalog.update(cluster, present)...)
 
-	var added []string
-	for name := range present {
-		if !r.consumed[name] {
-			r.consumed[name], added = true, append(added, name)
-		}
+	added := maps.Clone(present)
+	for _, name := range r.client.GetConsumeTopics() {
+		delete(added, name)
 	}
 	if len(added) == 0 {
 		return nil
@@ -97,7 +97,7 @@ func (r *reader) discover(ctx context.Context, create bool) error {
 	if err := r.client.checkGroup(ctx, r.group, resp); err != nil {
 		return err
 	}
-	r.client.AddConsumeTopics(added...)
+	r.client.AddConsumeTopics(slices.Collect(maps.Keys(added))...)
 	return nil
 }
 
@@ -117,7 +117,7 @@ func (r *reader) topicDeleted(name string) {
 	if !r.catalog.remove(name) {
 		return
 	}
-	signal(r.lookNow)
+	r.lookNow.Send()
 	if unread := r.queue.forget(name); unread > 0 {
 		r.health.ReportLoss(component.Loss{Reason: deleted.reason, Events: unread}, deleted.message, "topic", name)
 	} else {

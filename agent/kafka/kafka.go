@@ -9,6 +9,17 @@ import "example.com/millrace/agent/component"
 
 const typeName = "kafka"
 
+// The kinds of condition.
+const (
+	conditionWrite        = "kafka_write"
+	conditionRead         = "kafka_read"
+	conditionReload       = "kafka_read_again"
+	conditionCommit       = "kafka_commit"
+	conditionMissingTopic = "kafka_topic_missing"
+	conditionBroker       = "kafka_broker_unreachable"
+	conditionTopicsFile   = "kafka_topics_not_saved"
+)
+
 // SourceType returns the type of the Kafka source.
 func SourceType() component.Type[component.Source] {
 	return component.Type[component.Source]{

@@ -66,8 +66,8 @@ func (g *loopGuard) check(ctx context.Context, p *producer, topic string) (bool,
 			return false, fmt.Errorf("cannot tell whether topic %s, from a header, is the one that this agent reads: %w", topic, err)
 		}
 	}
-	if g.verdicts == nil || len(g.verdicts) >= maxTopics {
-		g.verdicts = map[string]bool{}
+	if len(g.verdicts) >= maxTopics {
+		clear(g.verdicts)
 	}
 	g.verdicts[strings.Clone(topic)] = loops
 	if loops && !g.noticed {
@@ -94,9 +94,6 @@ func (g *loopGuard) sameCluster(ctx context.Context, p *producer, reader *subscr
 		defer cl.close()
 		if id, err = cl.clusterID(ctx); err != nil {
 			return false, err
-		}
-		if g.clusters == nil {
-			g.clusters = map[*subscription]string{}
 		}
 		g.clusters[reader] = id
 	}

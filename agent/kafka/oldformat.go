@@ -2,7 +2,6 @@ package kafka
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"regexp"
 
@@ -21,27 +20,28 @@ func (p *producer) checkMessageFormat(ctx context.Context, cl *client, topic str
 	defer cancel()
 	// Without the permission to see the topic's settings, there are none.
 	topics, _ := kadm.NewClient(cl.Client).DescribeTopicConfigs(ctx, topic)
-	for _, t := range topics {
-		for _, setting := range t.Configs {
-			if setting.Key != "message.format.version" || !oldFormat.MatchString(setting.MaybeValue()) {
-				continue
-			}
-			if err := p.checkOldFormat(); err != nil {
-				return fmt.Errorf("its message format %s %w", setting.MaybeValue(), err)
-			}
-		}
+	version := configValue(topics, "message.format.version")
+	const orUpgrade = "or raise the topic's message.format.version"
+	switch {
+	case !oldFormat.MatchString(version):
+	case len(p.format.copied) > 0:
+		return fmt.Errorf("message format %s has no record headers; remove the header.* keys, %s", version, orUpgrade)
+	case p.compression == "zstd":
+		return fmt.Errorf("message format %s has no zstd compression; choose another compression.type, %s", version, orUpgrade)
+	case p.idempotence == tlskeys.On:
+		return fmt.Errorf("message format %s has no idempotent writes; remove enable.idempotence, %s", version, orUpgrade)
 	}
 	return nil
 }
 
-func (p *producer) checkOldFormat() error {
-	switch {
-	case len(p.format.copied) > 0:
-		return errors.New("has no record headers; remove the header.* keys, or raise the topic's message.format.version")
-	case p.compression == "zstd":
-		return errors.New("has no zstd; choose another compression.type, or raise the topic's message.format.version")
-	case p.idempotence == tlskeys.On:
-		return errors.New("has no idempotent writes; remove enable.idempotence, or raise the topic's message.format.version")
+// configValue returns a setting of a topic or broker, or "" if the response lacks it.
+func configValue(resources kadm.ResourceConfigs, key string) string {
+	for _, resource := range resources {
+		for _, setting := range resource.Configs {
+			if setting.Key == key {
+				return setting.MaybeValue()
+			}
+		}
 	}
-	return nil
+	return ""
 }

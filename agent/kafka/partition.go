@@ -91,7 +91,7 @@ func (s *span) finish() {
 	s.payload, s.waiting = payload{}, false
 }
 
-// allSpans returns the spans of p, which the caller may then finish or split.
+// allSpans returns a copy of p's list of spans, so the caller may finish or split them.
 func (p *partition) allSpans() []*span {
 	spans := make([]*span, 0, p.spans.Len())
 	for e := p.spans.Front(); e != nil; e = e.Next() {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 
@@ -33,7 +32,7 @@ func (c *channel) Probe(ctx context.Context) []component.Finding {
 func (p *producer) probeWriting(ctx context.Context, topic string) []component.Finding {
 	return p.probe(ctx, metadataRequest(false, strings.Fields(topic)), func(cl *client, resp *kmsg.MetadataResponse) (findings []component.Finding) {
 		for _, t := range resp.Topics {
-			finding := cl.probeTopic(ctx, t, kmsg.ACLOperationWrite, true)
+			finding := cl.probeTopic(ctx, resp, t, kmsg.ACLOperationWrite, true)
 			if finding.Err == nil && t.ErrorCode == 0 && int(p.partition) >= len(t.Partitions) {
 				finding.Err = fmt.Errorf("it has no partition %d, which %s names", p.partition, keyPartitionID)
 			}
@@ -49,7 +48,7 @@ func (p *producer) probeWriting(ctx context.Context, topic string) []component.F
 func (s *subscription) probeReading(ctx context.Context) []component.Finding {
 	return s.probe(ctx, s.request(false), func(cl *client, resp *kmsg.MetadataResponse) (findings []component.Finding) {
 		for _, t := range s.chosen(resp) {
-			findings = append(findings, cl.probeTopic(ctx, t, kmsg.ACLOperationRead, s.createTopics))
+			findings = append(findings, cl.probeTopic(ctx, resp, t, kmsg.ACLOperationRead, s.createTopics))
 		}
 		if len(findings) == 0 {
 			findings = append(findings, component.Finding{Target: keyPattern, Note: "no topic matches it yet"})
@@ -61,24 +60,24 @@ func (s *subscription) probeReading(ctx context.Context) []component.Finding {
 // probe tries each broker at the address that it advertises, and then calls more.
 func (c *connection) probe(ctx context.Context, req kmsg.MetadataRequest, more func(*client, *kmsg.MetadataResponse) []component.Finding) []component.Finding {
 	role := " as a " + strings.Trim(strings.TrimPrefix(c.prefix, "kafka"), ".")
-	cluster := component.Finding{Target: "Kafka at " + strings.Join(c.servers, ",") + role}
+	cluster := "Kafka at " + strings.Join(c.servers, ",") + role
 	cl, err := c.newClient()
-	if cluster.Err = err; err != nil {
-		return []component.Finding{cluster}
+	if err != nil {
+		return []component.Finding{{Target: cluster, Err: err}}
 	}
 	defer cl.close()
 	req.IncludeTopicAuthorizedOperations = true
 	resp, err := cl.ask(ctx, req)
-	if cluster.Err = err; err != nil {
-		return []component.Finding{cluster}
+	if err != nil {
+		return []component.Finding{{Target: cluster, Err: err}}
 	}
 	findings := more(cl, resp)
-	greeting := metadataRequest(false, nil)
-	for i, err := range eachBroker(ctx, cl, resp, func(ctx context.Context, broker kmsg.Requestor) error {
-		req := greeting
+	errs := eachBroker(ctx, cl, resp, func(ctx context.Context, broker kmsg.Requestor) error {
+		req := metadataRequest(false, nil)
 		_, err := req.RequestWith(ctx, broker)
 		return err
-	}) {
+	})
+	for i, err := range errs {
 		findings = append(findings, component.Finding{Target: "broker " + address(resp.Brokers[i].Host, resp.Brokers[i].Port) + role, Err: err})
 	}
 	return findings
@@ -97,11 +96,12 @@ func eachBroker(ctx context.Context, cl *client, cluster *kmsg.MetadataResponse,
 	return errs
 }
 
-func (c *client) probeTopic(ctx context.Context, t kmsg.MetadataResponseTopic, need kmsg.ACLOperation, creates bool) component.Finding {
+func (c *client) probeTopic(ctx context.Context, cluster *kmsg.MetadataResponse, t kmsg.MetadataResponseTopic, need kmsg.ACLOperation, creates bool) component.Finding {
 	finding := component.Finding{Target: strings.ToLower(need.String()) + " topic " + *t.Topic, Err: kerr.ErrorForCode(t.ErrorCode)}
 	switch {
 	case errors.Is(finding.Err, kerr.UnknownTopicOrPartition):
-		if finding.Err = errors.New("it does not exist"); creates && c.createsTopics(ctx) {
+		finding.Err = errors.New("it does not exist")
+		if creates && c.createsTopics(ctx, cluster.Brokers[0].NodeID) {
 			finding.Err, finding.Note = nil, "it does not exist yet, and the brokers create topics on first use"
 		}
 	case finding.Err == nil && !allows(t.AuthorizedOperations, need):
@@ -116,17 +116,10 @@ func allows(operations int32, need kmsg.ACLOperation) bool {
 	return operations < 0 || operations&(1<<need) != 0
 }
 
-// createsTopics reports whether the brokers are known to.
-func (c *client) createsTopics(ctx context.Context) bool {
-	admin := kadm.NewClient(c.Client)
-	brokers, err := admin.ListBrokers(ctx)
-	if err != nil || len(brokers) == 0 {
-		return false
-	}
-	configs, err := admin.DescribeBrokerConfigs(ctx, brokers[0].NodeID)
-	return err == nil && len(configs) > 0 && slices.ContainsFunc(configs[0].Configs, func(setting kadm.Config) bool {
-		return setting.Key == "auto.create.topics.enable" && setting.MaybeValue() == "true"
-	})
+// createsTopics reports whether the broker is known to create topics on first use.
+func (c *client) createsTopics(ctx context.Context, broker int32) bool {
+	configs, _ := kadm.NewClient(c.Client).DescribeBrokerConfigs(ctx, broker) // empty after an error
+	return configValue(configs, "auto.create.topics.enable") == "true"
 }
 
 // checkGroup fails if a broker says that the client may not join the group. It asks

@@ -8,6 +8,8 @@ import (
 	"sync"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"example.com/millrace/internal/pace"
 )
 
 // lowSpans is how few spans must be ready before more are fetched.
@@ -21,20 +23,20 @@ type queue struct {
 	partitions map[partitionID]*partition
 	waiting    []*span // of assigned partitions, by serial
 	added      int64   // events
-	idle       map[*taker]struct{}
+	idle       map[*consumer]struct{}
 
 	// Each of these has one listener.
-	demand   chan struct{} // few spans may be waiting
-	unloaded chan struct{} // a span near the head may lack its payload
-	settled  chan struct{} // a transaction has ended
-	advanced chan struct{} // a safe offset may have changed
+	demand   pace.Signal // few spans may be waiting
+	unloaded pace.Signal // a span near the head may lack its payload
+	settled  pace.Signal // a transaction has ended
+	advanced pace.Signal // a safe offset may have changed
 }
 
 func newQueue() *queue {
 	return &queue{
-		partitions: map[partitionID]*partition{}, idle: map[*taker]struct{}{},
-		demand: make(chan struct{}, 1), unloaded: make(chan struct{}, 1),
-		settled: make(chan struct{}, 1), advanced: make(chan struct{}, 1),
+		partitions: map[partitionID]*partition{}, idle: map[*consumer]struct{}{},
+		demand: pace.NewSignal(), unloaded: pace.NewSignal(),
+		settled: pace.NewSignal(), advanced: pace.NewSignal(),
 	}
 }
 
@@ -63,14 +65,17 @@ func (q *queue) await(ctx context.Context, changed <-chan struct{}, holds func()
 // notify wakes whoever can act on the head of the queue as it is now.
 func (q *queue) notify() {
 	if len(q.waiting) <= lowSpans {
-		signal(q.demand)
+		q.demand.Send()
 	}
 	if q.firstUnloaded() != nil {
-		signal(q.unloaded)
+		q.unloaded.Send()
 	}
 	if len(q.waiting) > 0 && q.waiting[0].loaded() {
-		for t := range q.idle {
-			signal(t.wake)
+		for c := range q.idle {
+			select {
+			case c.wake <- struct{}{}:
+			default:
+			}
 		}
 		clear(q.idle)
 	}
@@ -103,7 +108,7 @@ func (q *queue) enqueue(s *span) {
 func (q *queue) prune() {
 	q.waiting = slices.DeleteFunc(q.waiting, func(s *span) bool { return !s.waiting || !s.partition.assigned })
 	q.notify()
-	signal(q.advanced)
+	q.advanced.Send()
 }
 
 // assign begins to read a partition at start. committed is the group's offset.
@@ -148,26 +153,30 @@ func (q *queue) resume(id partitionID, identity topicIdentity, committed int64) 
 	return p.next, true
 }
 
-// revoke stops handing out the events of some partitions. It gives transactions until
-// ctx ends to finish. Whatever they commit later is due only if the partition is resumed.
-func (q *queue) revoke(ctx context.Context, chosen func(partitionID) bool) (revoked []*partition) {
-	q.locked(func() {
-		for id, p := range q.partitions {
-			if p.assigned && chosen(id) {
-				p.assigned, revoked = false, append(revoked, p)
-			}
+// revoke stops delivering the events of the selected partitions. A transaction that commits
+// after the handover advances the group's offset only if the partition is resumed.
+func (q *queue) revoke(selected func(partitionID) bool) (revoked []*partition) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for id, p := range q.partitions {
+		if p.assigned && selected(id) {
+			p.assigned, revoked = false, append(revoked, p)
 		}
-		for _, s := range q.waiting {
-			if !s.partition.assigned {
-				s.payload = payload{}
-			}
+	}
+	for _, s := range q.waiting {
+		if !s.partition.assigned {
+			s.payload = payload{}
 		}
-		q.prune()
-	})
-	q.await(ctx, q.settled, func() bool {
-		return !slices.ContainsFunc(revoked, func(p *partition) bool { return p.inFlight > 0 })
-	})
+	}
+	q.prune()
 	return revoked
+}
+
+// waitForTransactions waits until the partitions have no events in flight, or ctx ends.
+func (q *queue) waitForTransactions(ctx context.Context, partitions []*partition) {
+	q.await(ctx, q.settled, func() bool {
+		return !slices.ContainsFunc(partitions, func(p *partition) bool { return p.inFlight > 0 })
+	})
 }
 
 // forget ends the partitions of a topic that no longer exists, and returns how many
@@ -223,7 +232,7 @@ func (q *queue) add(p *partition, fetched payload, next kgo.EpochOffset, logEnd 
 		q.enqueue(s)
 		q.notify()
 	} else {
-		signal(q.advanced)
+		q.advanced.Send()
 	}
 	p.next, p.logEnd = next, logEnd
 }

@@ -4,6 +4,7 @@ import (
 	"flag"
 	"slices"
 	"strconv"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -36,17 +37,14 @@ func TestTheSafeOffsetIsTheFirstEventNotCommitted(t *testing.T) {
 			offsets []int
 		}
 		var (
-			c         = &channel{rollbacks: new(component.Counters).Counter("")}
-			o         = &opening{ctx: t.Context(), consumers: 4}
-			consumers [3]*consumer
+			consumers [3]*channelConsumer
 			held      [3][]int
 			late      []open
 			waiting   []int
 			committed []bool // by offset
 		)
 		newConsumer := func(i int) {
-			o.consumers++
-			consumers[i] = &consumer{channel: c, opening: o, taker: q.newTaker(nil), detached: map[*detached]struct{}{}}
+			consumers[i] = &channelConsumer{q.newConsumer(nil, new(atomic.Int64)), &opening{ctx: t.Context()}, func() {}}
 		}
 		for i := range consumers {
 			newConsumer(i)
@@ -98,7 +96,7 @@ func TestTheSafeOffsetIsTheFirstEventNotCommitted(t *testing.T) {
 			"detach": func(t *rapid.T) {
 				i := who.Draw(t, "consumer")
 				tx := consumers[i].Detach()
-				require.False(t, slices.ContainsFunc(tx.(*detached).transaction.spans, (*span).loaded))
+				require.False(t, slices.ContainsFunc(tx.(*transaction).spans, (*span).loaded))
 				late, held[i] = append(late, open{tx, i, held[i]}), nil
 			},
 			"end late": func(t *rapid.T) {
@@ -122,7 +120,7 @@ func TestTheSafeOffsetIsTheFirstEventNotCommitted(t *testing.T) {
 				newConsumer(i)
 			},
 			"rebalance": func(t *rapid.T) {
-				for _, commit := range q.due(q.revoke(ended(), everyPartition)...) {
+				for _, commit := range q.due(q.revoke(everyPartition)...) {
 					q.confirm(commit)
 				}
 				i := who.Draw(t, "consumer")
@@ -145,15 +143,15 @@ func TestATransactionThatStaysOpenDoesNotMakeTheQueueGrow(t *testing.T) {
 	q, id := newQueue(), partitionID{"logs", 0}
 	q.assign(id, topicIdentity{}, at(0), 0)
 	p, _ := q.position(id)
-	stuck, busy := q.newTaker(nil), q.newTaker(nil)
+	stuck, busy := q.newConsumer(nil, nil), q.newConsumer(nil, nil)
 	q.add(p, logOf(0, 1+commits), at(1+commits), 0)
 	require.Len(t, stuck.take(1, 1), 1)
 	for range commits {
 		require.Len(t, busy.take(1, 1), 1)
-		busy.commit()
+		require.NoError(t, busy.Commit())
 	}
 	require.Equal(t, 1, p.spans.Len())
 	require.Empty(t, q.due())
-	stuck.commit()
+	require.NoError(t, stuck.Commit())
 	require.EqualValues(t, 1+commits, q.due()[0].offset.Offset)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/internal/pace"
 )
 
 const (
@@ -20,17 +21,6 @@ const (
 	// revokeWait is how long a rebalance waits for events that are in flight. The
 	// whole group waits too.
 	revokeWait = 3 * time.Second
-)
-
-// The kinds of condition.
-const (
-	conditionWrite        = "kafka_write"
-	conditionRead         = "kafka_read"
-	conditionReload       = "kafka_read_again"
-	conditionCommit       = "kafka_commit"
-	conditionMissingTopic = "kafka_topic_missing"
-	conditionBroker       = "kafka_broker_unreachable"
-	conditionTopicsFile   = "kafka_topics_not_saved"
 )
 
 // A reader is a member of a consumer group. It fills a queue with what it is assigned,
@@ -44,13 +34,12 @@ type reader struct {
 	getTime, commitTime stopwatch
 
 	committing chan struct{} // held during a commit, so that none overtakes another
-	lookNow    chan struct{} // asks for the topics to be looked at
+	lookNow    pace.Signal   // asks for the topics to be looked at
 
 	// These belong to one membership.
 	client *client
 	// direct has no group. Its fetches need not wait behind those of client.
 	direct      *client
-	consumed    map[string]bool // the topics that client was given
 	committer   sync.WaitGroup
 	stopCommits context.CancelFunc
 }
@@ -58,7 +47,7 @@ type reader struct {
 func newReader(sub *subscription, f *format, setup *component.Setup) *reader {
 	r := &reader{
 		subscription: sub, format: f, health: setup.Health, queue: newQueue(), catalog: newCatalog(sub, setup),
-		committing: make(chan struct{}, 1), lookNow: make(chan struct{}, 1),
+		committing: make(chan struct{}, 1), lookNow: pace.NewSignal(),
 	}
 	r.getTime.millis, r.commitTime.millis = setup.Counters.Counter("KafkaEventGetTimer"), setup.Counters.Counter("KafkaCommitTimer")
 	f.log, f.malformed = sub.log, setup.Counters.Counter("KafkaMalformedCount")
@@ -86,7 +75,6 @@ func (r *reader) join(ctx context.Context) (err error) {
 		r.direct.close()
 		return err
 	}
-	r.consumed = map[string]bool{}
 	if err := r.guard(func() error { return r.discover(ctx, r.createTopics) }); err != nil {
 		r.disconnect()
 		return err
@@ -105,7 +93,7 @@ func (r *reader) leave(ctx context.Context) {
 	defer r.stopCommits()
 	ctx, cancel := context.WithTimeout(ctx, r.requestTimeout)
 	defer cancel()
-	revoked := r.queue.revoke(ended(), everyPartition)
+	revoked := r.queue.revoke(everyPartition)
 	// The library would try a lost cluster until the deadline.
 	_, unreachable := r.client.describe(ctx, false)
 	if unreachable != nil {
@@ -118,14 +106,7 @@ func (r *reader) leave(ctx context.Context) {
 func (r *reader) disconnect() {
 	r.client.close()
 	r.direct.close()
-	r.queue.revoke(ended(), everyPartition)
-}
-
-// ended returns a context that allows no wait.
-func ended() context.Context {
-	ctx, cancel := context.WithCancel(context.Background())
-	cancel()
-	return ctx
+	r.queue.revoke(everyPartition)
 }
 
 func everyPartition(partitionID) bool { return true }
@@ -138,12 +119,14 @@ func among(partitions map[string][]int32) func(partitionID) bool {
 func (r *reader) revoked(ctx context.Context, chosen func(partitionID) bool) {
 	wait, cancel := context.WithTimeout(ctx, min(revokeWait, r.rebalanceTimeout/2))
 	defer cancel()
-	r.commitRevoked(ctx, r.queue.revoke(wait, chosen))
+	revoked := r.queue.revoke(chosen)
+	r.queue.waitForTransactions(wait, revoked)
+	r.commitRevoked(ctx, revoked)
 }
 
 // lost drops partitions that others may own already.
 func (r *reader) lost(ctx context.Context, chosen func(partitionID) bool) {
-	r.queue.revoke(ended(), chosen)
+	r.queue.revoke(chosen)
 	// A commit that is under way must not be sent as from the next generation.
 	_ = r.betweenCommits(ctx, func() error { return nil }) // it fails only once the client is closed
 }
@@ -236,7 +219,7 @@ func (r *reader) handleFetchError(ctx context.Context, id partitionID, err error
 	case id.topic == "":
 		return fmt.Errorf("group %s: %w", r.group, err)
 	case errors.Is(err, kerr.UnknownTopicOrPartition), errors.Is(err, kerr.UnknownTopicID):
-		signal(r.lookNow)
+		r.lookNow.Send()
 		return nil
 	case errors.Is(err, kerr.OffsetOutOfRange) && r.reset == noReset:
 		err = fmt.Errorf("%s is none: %w", keyReset, err)

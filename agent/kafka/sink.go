@@ -45,7 +45,6 @@ type sink struct {
 	rollbacks *atomic.Int64
 
 	topics  map[string]*topic
-	latest  *topic
 	name    []byte
 	pending []pendingRecord
 	// pendingBytes is their size, and window the most that may wait for Sync.
@@ -81,7 +80,7 @@ func (s *sink) Configure(setup *component.Setup) error {
 	s.format.copied, s.format.log = headerPairs(s.headers), setup.Log
 	s.producer = newProducer(&s.settings, &s.format, setup.Counters)
 	s.rollbacks = setup.Counters.Counter("RollbackCount")
-	s.loops.log = setup.Log
+	s.loops = loopGuard{log: setup.Log, clusters: map[*subscription]string{}, verdicts: map[string]bool{}}
 
 	var err error
 	if s.template, err = bucketpath.Compile(s.pattern, bucketpath.Options{}); err != nil {
@@ -105,7 +104,7 @@ func (s *sink) Configure(setup *component.Setup) error {
 func (s *sink) BatchSize() int { return s.batchSize }
 
 func (s *sink) Open(ctx context.Context) error {
-	s.topics, s.latest, s.window = map[string]*topic{}, nil, firstWindow
+	s.topics, s.window = map[string]*topic{}, firstWindow
 	return s.producer.connect(ctx)
 }
 
@@ -160,8 +159,8 @@ func (s *sink) add(e *event.Event, name string, batch *component.Batch) (err err
 		if s.name, err = s.template.Append(s.name[:0], e); err != nil {
 			return fmt.Errorf("%s: %w", keyTopic, err)
 		}
-		if s.latest != nil && s.latest.name == string(s.name) {
-			name = s.latest.name
+		if known := s.topics[string(s.name)]; known != nil {
+			name = known.name // saves an allocation
 		} else {
 			name = string(s.name)
 		}
@@ -181,9 +180,6 @@ func (s *sink) add(e *event.Event, name string, batch *component.Batch) (err err
 }
 
 func (s *sink) topic(name string) (*topic, error) {
-	if s.latest != nil && s.latest.name == name {
-		return s.latest, nil
-	}
 	t := s.topics[name]
 	if t == nil {
 		if !isLegalTopic(name) {
@@ -192,7 +188,6 @@ func (s *sink) topic(name string) (*topic, error) {
 		t = &topic{name: strings.Clone(name)} // not part of an event's buffer
 		s.topics[t.name] = t
 	}
-	s.latest = t
 	return t, nil
 }
 
@@ -238,7 +233,7 @@ func (s *sink) forget() {
 	clear(s.pending)
 	s.pending, s.pendingBytes = s.pending[:0], 0
 	if len(s.topics) > maxTopics {
-		s.topics, s.latest = map[string]*topic{}, nil
+		clear(s.topics)
 		s.producer.disconnect() // the client remembers them too
 	}
 }

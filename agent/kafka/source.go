@@ -11,6 +11,7 @@ import (
 	"example.com/millrace/agent/component"
 	"example.com/millrace/config"
 	"example.com/millrace/event"
+	"example.com/millrace/internal/pace"
 )
 
 const (
@@ -115,13 +116,13 @@ func (s *source) forward(ctx context.Context, out component.Output) error {
 	// A put that is cut short may have reached some channels, and would come again.
 	putCtx, cancel := component.Outlive(ctx, 0.5)
 	defer cancel()
-	wake := make(chan struct{}, 1)
-	from := s.reader.queue.newTaker(wake)
-	defer from.close()
+	wake := pace.NewSignal()
+	from := s.reader.queue.newConsumer(wake, new(atomic.Int64)) // a source has no RollbackCount
+	defer from.stopTaking()                                     // its open transactions wait for their Acks
 	for ctx.Err() == nil {
 		events := from.take(s.batchSize, batchBytes)
 		if len(events) > 0 {
-			if err := putAcked(putCtx, out, events, from.detach()); err != nil {
+			if err := putAcked(putCtx, out, events, from.Detach()); err != nil {
 				return err
 			}
 			continue
@@ -136,12 +137,12 @@ func (s *source) forward(ctx context.Context, out component.Output) error {
 }
 
 // putAcked commits tx once its events are safe, and otherwise has them fetched again.
-func putAcked(ctx context.Context, out component.Output, events []event.Event, tx *transaction) error {
+func putAcked(ctx context.Context, out component.Output, events []event.Event, tx component.Transaction) error {
 	finish := func(err error) {
 		if err == nil {
-			tx.commit()
+			_ = tx.Commit() // it never fails
 		} else {
-			tx.rollback()
+			tx.Rollback()
 		}
 	}
 	err := errPanicked

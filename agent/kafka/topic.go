@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -61,11 +63,7 @@ func (p *producer) lookUp(ctx context.Context, topics map[string]*topic) error {
 	deadline := time.Now().Add(p.topicWait)
 	pauses := pace.Exact(20*time.Millisecond, time.Second)
 	for len(topics) > 0 {
-		names := make([]string, 0, len(topics))
-		for name := range topics {
-			names = append(names, name)
-		}
-		resp, err := p.client.describe(ctx, true, names...)
+		resp, err := p.client.describe(ctx, true, slices.Collect(maps.Keys(topics))...)
 		if err != nil {
 			return err
 		}

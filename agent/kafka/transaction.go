@@ -1,29 +1,36 @@
 package kafka
 
-import "example.com/millrace/event"
+import (
+	"maps"
+	"slices"
+	"sync/atomic"
 
-// A transaction is spans that have been taken from a queue. It ends once, on any
-// goroutine, and is then empty.
+	"example.com/millrace/agent/component"
+	"example.com/millrace/event"
+)
+
+// A transaction holds spans that were taken from a queue. It may be committed or rolled
+// back on any goroutine, and is then empty.
 type transaction struct {
-	queue *queue
-	spans []*span
+	consumer *consumer
+	spans    []*span
 }
 
-func (t *transaction) commit() {
-	t.end(func(s *span) { s.finish() })
+// Commit does not wait for a broker. The offsets are committed within commitInterval.
+func (t *transaction) Commit() error {
+	t.end((*span).finish)
+	return nil
 }
 
-// rollback returns how many events it gave back.
-func (t *transaction) rollback() (events int) {
+func (t *transaction) Rollback() {
 	t.end(func(s *span) {
-		events += s.count
-		t.queue.enqueue(s)
+		t.consumer.rollbacks.Add(int64(s.count))
+		t.consumer.queue.enqueue(s)
 	})
-	return events
 }
 
 func (t *transaction) end(each func(*span)) {
-	q := t.queue
+	q := t.consumer.queue
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for _, s := range t.spans {
@@ -31,34 +38,40 @@ func (t *transaction) end(each func(*span)) {
 		each(s)
 	}
 	t.spans = nil
+	delete(t.consumer.detached, t)
 	q.notify()
-	signal(q.settled)
-	signal(q.advanced)
+	q.settled.Send()
+	q.advanced.Send()
 }
 
-// A taker takes a queue's events, for one goroutine.
-type taker struct {
-	transaction // of the latest takes
+// A consumer takes events from a queue, for a source or for one of a channel's sinks.
+type consumer struct {
+	transaction // the current one
+	queue       *queue
 	wake        chan<- struct{}
+	rollbacks   *atomic.Int64 // counts events
 	batch       []event.Event
+	detached    map[*transaction]struct{} // those still open, guarded by queue.mu
 }
 
-func (q *queue) newTaker(wake chan<- struct{}) *taker {
-	return &taker{transaction: transaction{queue: q}, wake: wake}
+func (q *queue) newConsumer(wake chan<- struct{}, rollbacks *atomic.Int64) *consumer {
+	c := &consumer{queue: q, wake: wake, rollbacks: rollbacks, detached: map[*transaction]struct{}{}}
+	c.consumer = c
+	return c
 }
 
 // take is as in component.Consumer, except that the caller may overwrite the slice.
-func (t *taker) take(maxEvents, maxBytes int) []event.Event {
-	q := t.queue
+func (c *consumer) take(maxEvents, maxBytes int) []event.Event {
+	q := c.queue
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	clear(t.batch)
-	t.batch = t.batch[:0]
+	clear(c.batch)
+	c.batch = c.batch[:0]
 	for len(q.waiting) > 0 {
 		s, n := q.waiting[0], 0
-		for ; n < len(s.events) && len(t.batch)+n < maxEvents; n++ {
+		for ; n < len(s.events) && len(c.batch)+n < maxEvents; n++ {
 			maxBytes -= s.events[n].Size()
-			if maxBytes < 0 && len(t.batch)+n > 0 {
+			if maxBytes < 0 && len(c.batch)+n > 0 {
 				break
 			}
 		}
@@ -72,28 +85,31 @@ func (t *taker) take(maxEvents, maxBytes int) []event.Event {
 		}
 		s.waiting = false
 		s.partition.inFlight++
-		t.spans, t.batch = append(t.spans, s), append(t.batch, s.events...)
+		c.spans, c.batch = append(c.spans, s), append(c.batch, s.events...)
 	}
-	if len(t.batch) == 0 {
-		q.idle[t] = struct{}{}
+	if len(c.batch) == 0 {
+		q.idle[c] = struct{}{}
 	}
 	q.notify()
-	return t.batch
+	return c.batch
 }
 
-// detach returns the transaction so far, which keeps only its offsets.
-func (t *taker) detach() *transaction {
-	t.queue.mu.Lock()
-	defer t.queue.mu.Unlock()
-	for _, s := range t.spans {
+// Detach returns the current transaction, which keeps its offsets but not its events.
+func (c *consumer) Detach() component.Transaction {
+	c.queue.mu.Lock()
+	defer c.queue.mu.Unlock()
+	for _, s := range c.spans {
 		s.payload = payload{}
 	}
-	detached := t.transaction
-	t.spans = nil
-	return &detached
+	t := &transaction{consumer: c, spans: c.spans}
+	c.spans, c.detached[t] = nil, struct{}{}
+	return t
 }
 
-// close is for a taker that will take no more.
-func (t *taker) close() {
-	t.queue.locked(func() { delete(t.queue.idle, t) })
+// stopTaking cancels the consumer's wake-up, and returns its open detached transactions.
+func (c *consumer) stopTaking() []*transaction {
+	c.queue.mu.Lock()
+	defer c.queue.mu.Unlock()
+	delete(c.queue.idle, c)
+	return slices.Collect(maps.Keys(c.detached))
 }
