@@ -50,16 +50,16 @@ func (o *manualOutput) accept(want ...string) (done func(error)) {
 		require.Equal(o.t, want, put.bodies)
 		require.True(o.t, put.SkipDisk)
 		return put.Done
-	case <-time.After(patience):
+	case <-time.After(testTimeout):
 		require.FailNow(o.t, "no put came", "want %v", want)
 		return nil
 	}
 }
 
 // buildSource makes a source that reads the topic logs in batches of one.
-func buildSource(t *testing.T, c *cluster, lines ...string) *part[component.Source] {
+func buildSource(t *testing.T, c *cluster, lines ...string) *builtComponent[component.Source] {
 	t.Helper()
-	return build(t, kafka.SourceType(), c, append([]string{"kafka.topics = logs", "batchSize = 1", fromStart, lively}, lines...)...)
+	return build(t, kafka.SourceType(), c, append([]string{"kafka.topics = logs", "batchSize = 1", fromStart, fastHeartbeat}, lines...)...)
 }
 
 func runSource(t *testing.T, source component.Source) *manualOutput {
@@ -174,18 +174,18 @@ func TestAnAckForARevokedPartitionCommitsNothing(t *testing.T) {
 	c := newCluster(t, kfake.SeedTopics(1, "logs"))
 	c.fill("logs", "a", "b", "c")
 	// The range assignor gives the only partition to the first of the names.
-	const hasty, instance = "kafka.consumer.max.poll.interval.ms = 1000", "kafka.consumer.group.instance.id = "
-	old := runSource(t, buildSource(t, c, hasty, instance+"2").it)
+	const shortRebalance, instance = "kafka.consumer.max.poll.interval.ms = 1000", "kafka.consumer.group.instance.id = "
+	old := runSource(t, buildSource(t, c, shortRebalance, instance+"2").it)
 	first, second, third := old.accept("a"), old.accept("b"), old.accept("c")
 	first(nil)
 	third(nil)
-	runSource(t, buildSource(t, c, hasty, instance+"1").it).accept("b")
+	runSource(t, buildSource(t, c, shortRebalance, instance+"1").it).accept("b")
 	second(nil)
 	old.close()
 	assert.Equal(t, 1, c.committed())
 }
 
-func (p *part[T]) has(kind string) bool {
+func (p *builtComponent[T]) has(kind string) bool {
 	return slices.ContainsFunc(p.health.Conditions(), func(c component.Condition) bool { return c.Kind == kind })
 }
 
@@ -203,8 +203,8 @@ func TestFailingCommitsAreAConditionUntilOneWorks(t *testing.T) {
 	assert.Equal(t, 1, c.committed())
 }
 
-// panicOn makes the part's next log line with that text panic, and returns where panics go.
-func (p *part[T]) panicOn(text string) <-chan *component.PanicError {
+// panicOn makes the component's next log line with that text panic, and returns where panics go.
+func (p *builtComponent[T]) panicOn(text string) <-chan *component.PanicError {
 	panics := make(chan *component.PanicError, 1)
 	p.goroutines.OnPanic(func(err *component.PanicError) { panics <- err })
 	var once sync.Once

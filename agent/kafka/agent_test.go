@@ -15,15 +15,15 @@ import (
 
 const (
 	fromStart = "kafka.consumer.auto.offset.reset = earliest"
-	// lively makes a member notice a rebalance, and the group a death, sooner.
-	lively = "kafka.consumer.heartbeat.interval.ms = 50"
-	roomy  = "channels.mid.capacity = 10000"
+	// fastHeartbeat makes a member notice a rebalance sooner.
+	fastHeartbeat = "kafka.consumer.heartbeat.interval.ms = 50"
+	largeCapacity = "channels.mid.capacity = 10000"
 )
 
 func TestEventsCrossASinkASourceAndAChannelWithTheirHeaders(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, kfake.NumBrokers(3), kfake.SeedTopics(4, "logs", "flume-channel"))
-	first := startAgent(t, roomy, kafkaAt("sinks.out", c, "type = org.apache.flume.sink.kafka.KafkaSink", "kafka.topic = logs", "useFlumeEventFormat = true"))
+	first := startAgent(t, largeCapacity, kafkaAt("sinks.out", c, "type = org.apache.flume.sink.kafka.KafkaSink", "kafka.topic = logs", "useFlumeEventFormat = true"))
 	second := startAgent(t,
 		kafkaAt("sources.in", c, "type = org.apache.flume.source.kafka.KafkaSource", "kafka.topics = logs", "useFlumeEventFormat = true", fromStart),
 		kafkaAt("channels.mid", c, "type = org.apache.flume.channel.kafka.KafkaChannel", "kafka.consumer.group.id = inner"))
@@ -120,7 +120,7 @@ func TestAnEventThatOnlyTheTopicRefusesIsDeadLettered(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t)
 	require.NoError(t, c.CreateTopic("small", 1, map[string]string{"max.message.bytes": "2000"}))
-	a := startAgent(t, roomy, kafkaAt("sinks.out", c, "kafka.topic = small"))
+	a := startAgent(t, largeCapacity, kafkaAt("sinks.out", c, "kafka.topic = small"))
 	large := strings.Repeat("x", 5000)
 	a.put(eventsOf(slices.Insert(numbered(0, 99), 49, large)...)...)
 	a.awaitCount("out", "EventDrainSuccessCount", 99)
@@ -218,7 +218,7 @@ func TestTwoAgentsShareATopicAndTheSurvivorTakesOver(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			c := newCluster(t, kfake.SeedTopics(4, "logs"))
-			lines := kafkaAt(tc.where, c, append(tc.keys, fromStart, lively)...)
+			lines := kafkaAt(tc.where, c, append(tc.keys, fromStart, fastHeartbeat)...)
 			first, sent := startAgent(t, lines), 0
 			feed := func() {
 				c.fill("logs", numbered(sent, sent+20)...)

@@ -17,10 +17,11 @@ import (
 	"example.com/millrace/internal/filesys"
 )
 
-// A topicID tells a topic from an earlier one of the same name. It is zero before Kafka 2.8.
+// A topicID distinguishes a topic from a deleted one of the same name. It is zero before
+// Kafka 2.8.
 type topicID [16]byte
 
-// MarshalText writes the id as Kafka's tools do.
+// MarshalText formats the ID as Kafka's tools do.
 func (id topicID) MarshalText() ([]byte, error) {
 	return base64.RawURLEncoding.AppendEncode(nil, id[:]), nil
 }
@@ -29,19 +30,19 @@ func (id topicID) MarshalText() ([]byte, error) {
 func (id *topicID) UnmarshalText(text []byte) error {
 	decoded, err := base64.RawURLEncoding.AppendDecode(nil, text)
 	if err != nil || len(decoded) != len(id) {
-		return fmt.Errorf("%.40q is not a topic's id", text)
+		return fmt.Errorf("%.40q is not a valid topic ID", text)
 	}
 	*id = topicID(decoded)
 	return nil
 }
 
-// differs reports whether two ids are known to be of different topics. An upgrade of
-// the brokers gives an id to a topic that had none.
+// differs reports whether both IDs are set and are not equal. A zero ID matches any other,
+// because upgrading the brokers gives IDs to existing topics.
 func (id topicID) differs(other topicID) bool {
 	return id != other && id != topicID{} && other != topicID{}
 }
 
-// A topicIdentity says which log a topic's offsets are in.
+// A topicIdentity identifies the log that an offset refers to.
 type topicIdentity struct {
 	cluster string
 	id      topicID
@@ -57,8 +58,8 @@ func (t topicIdentity) String() string {
 	return t.metadataPrefix() + string(id)
 }
 
-// replaces reports whether an offset with that metadata is of an earlier topic. One
-// that a mirror has translated from another cluster is not.
+// replaces reports whether an offset with this metadata belongs to a deleted topic of the
+// same name. An offset that a mirror translated from another cluster is still valid.
 func (t topicIdentity) replaces(metadata string) bool {
 	var id topicID
 	text, ours := strings.CutPrefix(metadata, t.metadataPrefix())
@@ -75,8 +76,9 @@ const (
 	topicsFileVersion = 1
 )
 
-// A topicsFile lists the partitions that are not new: those that were there when a
-// subscription was first used, and those for which its group has had an offset since.
+// A topicsFile lists the known partitions: those that existed when the subscription was
+// first used, and those for which the group has committed an offset since. Any other
+// partition is new.
 type topicsFile struct {
 	Version      int                   `json:"version"`
 	Cluster      string                `json:"cluster"`
@@ -85,33 +87,35 @@ type topicsFile struct {
 	Topics       map[string]topicState `json:"topics"`
 }
 
-// A catalog is what a reader knows of its topics. It is safe for concurrent use.
+// A catalog tracks which of a reader's topics exist, and which partitions are new. It is
+// safe for concurrent use.
 type catalog struct {
 	log    *slog.Logger
 	health *component.Health
-	path   string // of the topicsFile, if one is kept
+	path   string // of the topicsFile, or empty if none is saved
 
 	mu      sync.Mutex
 	cluster string
 	present map[string]topicState
 	removed []string   // since the last update
-	old     topicsFile // its Topics are nil until the cluster has answered
+	known   topicsFile // Topics is nil until the first update
 	unsaved bool
 }
 
 func newCatalog(sub *subscription, setup *component.Setup) *catalog {
-	c := &catalog{log: setup.Log, health: setup.Health, old: topicsFile{Version: topicsFileVersion, Group: sub.group, Subscription: sub.String()}}
-	// Only "latest" treats a new partition unlike an old one.
+	c := &catalog{log: setup.Log, health: setup.Health, known: topicsFile{Version: topicsFileVersion, Group: sub.group, Subscription: sub.String()}}
+	// Only "latest" starts new and known partitions at different offsets.
 	if sub.reset == latest && setup.StateDir != "" {
 		c.path = filepath.Join(setup.StateDir, topicsFileName)
 	}
 	return c
 }
 
-// inherit makes c notice the deletion of a topic that previous has seen.
-func (c *catalog) inherit(previous *catalog, covered func(topic string) bool) {
+// inherit copies the topics that previous has seen, so that c detects a deletion during a
+// reload.
+func (c *catalog) inherit(previous *catalog, includes func(topic string) bool) {
 	c.cluster, c.present = previous.snapshot()
-	maps.DeleteFunc(c.present, func(name string, _ topicState) bool { return !covered(name) })
+	maps.DeleteFunc(c.present, func(name string, _ topicState) bool { return !includes(name) })
 }
 
 // snapshot returns the cluster's ID and its topics, as of the last update.
@@ -127,63 +131,64 @@ func (c *catalog) identity(topic string) topicIdentity {
 	return topicIdentity{c.cluster, c.present[topic].ID}
 }
 
-// isNew reports whether all of a partition's records came after the subscription's first use.
+// isNew reports whether the partition was created after the subscription was first used.
 func (c *catalog) isNew(id partitionID) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return id.number >= c.oldPartitions(id.topic)
+	return id.number >= c.knownPartitions(id.topic)
 }
 
-func (c *catalog) oldPartitions(topic string) int32 {
-	if old := c.old.Topics[topic]; !old.ID.differs(c.present[topic].ID) {
-		return old.Partitions
+func (c *catalog) knownPartitions(topic string) int32 {
+	if known := c.known.Topics[topic]; !known.ID.differs(c.present[topic].ID) {
+		return known.Partitions
 	}
 	return 0
 }
 
-// remove reports whether the topic was present.
+// remove records that a topic was deleted, and reports whether it was present.
 func (c *catalog) remove(topic string) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	_, ok := c.present[topic]
 	delete(c.present, topic)
-	delete(c.old.Topics, topic)
+	delete(c.known.Topics, topic)
 	c.removed, c.unsaved = append(c.removed, topic), true
 	return ok
 }
 
-// update takes in the cluster's response, and returns the topics removed since the last.
+// update records the topics that exist now, and returns those removed since the last update.
 func (c *catalog) update(cluster string, present map[string]topicState) (removed []string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.cluster, c.present = cluster, maps.Clone(present)
-	if c.old.Topics == nil || c.old.Cluster != cluster {
-		c.old.Cluster = cluster
-		c.old.Topics = c.load()
+	if c.known.Topics == nil || c.known.Cluster != cluster {
+		c.known.Cluster = cluster
+		c.known.Topics = c.load()
 	}
-	if c.old.Topics == nil {
-		c.old.Topics, c.unsaved = maps.Clone(present), true
+	if c.known.Topics == nil {
+		c.known.Topics, c.unsaved = maps.Clone(present), true
 	}
 	c.save()
 	removed, c.removed = c.removed, nil
 	return removed
 }
 
-// noteOffsets makes those partitions old for which the group has an offset.
-func (c *catalog) noteOffsets(hasOffset func(partitionID) bool) {
+// recordOffsets marks as known the partitions for which the group has an offset.
+func (c *catalog) recordOffsets(hasOffset func(partitionID) bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for name, now := range c.present {
-		n := c.oldPartitions(name)
+		n := c.knownPartitions(name)
 		for n < now.Partitions && hasOffset(partitionID{name, n}) {
 			n++
-			c.old.Topics[name], c.unsaved = topicState{ID: now.ID, Partitions: n}, true
+			c.known.Topics[name], c.unsaved = topicState{ID: now.ID, Partitions: n}, true
 		}
 	}
 	c.save()
 }
 
-// load returns nil unless the file is about the same subscription.
+// load returns the saved topics, or nil if there are none for this cluster, group and
+// subscription.
 func (c *catalog) load() map[string]topicState {
 	if c.path == "" {
 		return nil
@@ -194,23 +199,23 @@ func (c *catalog) load() map[string]topicState {
 		err = json.Unmarshal(text, &saved)
 	}
 	if err == nil && saved.Version != topicsFileVersion {
-		err = fmt.Errorf("it has version %d", saved.Version)
+		err = fmt.Errorf("unsupported version %d", saved.Version)
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		c.log.Warn("the list of known topics cannot be read, and is made anew", "file", c.path, "error", err)
+		c.log.Warn("cannot read the list of known topics; creating a new one", "file", c.path, "error", err)
 	}
-	if err != nil || saved.Cluster != c.old.Cluster || saved.Group != c.old.Group || saved.Subscription != c.old.Subscription {
+	if err != nil || saved.Cluster != c.known.Cluster || saved.Group != c.known.Group || saved.Subscription != c.known.Subscription {
 		return nil
 	}
 	return saved.Topics
 }
 
-// save is tried again at the next update if it fails.
+// save writes the file if it is out of date. After a failure, the next update retries.
 func (c *catalog) save() {
 	if c.path == "" || !c.unsaved {
 		return
 	}
-	text, err := json.Marshal(c.old)
+	text, err := json.Marshal(c.known)
 	if err == nil {
 		err = filesys.MakeDir(filepath.Dir(c.path))
 	}

@@ -23,7 +23,7 @@ type channel struct {
 	subscription subscription
 	format       format
 	topic        string
-	smallest     string
+	readSmallest string
 
 	health     *component.Health
 	goroutines *component.Goroutines
@@ -32,21 +32,21 @@ type channel struct {
 	rollbacks  *atomic.Int64
 
 	mu   sync.Mutex
-	open *opening // nil while closed
+	open *openState // nil while closed
 }
 
-// An opening is the time from a channel's Open to its Close.
-type opening struct {
-	ctx   context.Context
-	close context.CancelFunc
-	// leaving lasts until Close has no more time for the last commit.
-	leaving context.Context
-	giveUp  context.CancelFunc
-	workers sync.WaitGroup
-	writer  *writer
-	reading sync.Mutex // held while reading, so that the reader leaves before it joins again
+// An openState holds what exists only between Open and Close.
+type openState struct {
+	ctx    context.Context
+	cancel context.CancelFunc
+	// leaveCtx bounds the final offset commit. It ends shortly before the deadline of Close.
+	leaveCtx    context.Context
+	cancelLeave context.CancelFunc
+	workers     sync.WaitGroup
+	writer      *writer
+	reading     sync.Mutex // held while reading, so that the reader leaves before it joins again
 
-	// These are under the channel's mu.
+	// The channel's mu guards these fields.
 	consumers   int
 	stopReading context.CancelFunc
 }
@@ -55,8 +55,8 @@ func (c *channel) Keys() []config.Key {
 	return slices.Concat(c.bootstrap.keys(), []config.Key{
 		config.String(&c.topic, keyTopic, "The topic that holds the events.").Word().Default("flume-channel").Alias("topic"),
 		config.Bool(&c.format.wrapped, "parseAsFlumeEvent", "Records hold headers and body in Flume's Avro format, and not the body alone.").Default(true),
-		config.Enum(&c.smallest, "readSmallestOffset", "The old way to choose `"+keyReset+"`: true is earliest.", config.Choice("true"), config.Choice("false")),
-		config.Unused("kafka.pollTimeout", "sinks are woken by records, and never poll", "pollTimeout"),
+		config.Enum(&c.readSmallest, "readSmallestOffset", "Deprecated form of `"+keyReset+"`: true means earliest.", config.Choice("true"), config.Choice("false")),
+		config.Unused("kafka.pollTimeout", "sinks are notified of new records and do not poll", "pollTimeout"),
 		config.Unused("capacity", "the topic's retention is the only limit", "transactionCapacity"),
 	}, c.settings.keys(), c.subscription.keys())
 }
@@ -69,10 +69,10 @@ func (c *channel) Configure(setup *component.Setup) error {
 		return illegalTopic(keyTopic, c.topic)
 	}
 	reset := earliest
-	if c.smallest != "" {
-		setup.Warn("readSmallestOffset", "old spelling of "+keyReset+", which wins if both are set")
+	if c.readSmallest != "" {
+		setup.Warn("readSmallestOffset", "deprecated form of "+keyReset+", which takes precedence if both are set")
 	}
-	if c.smallest == "false" {
+	if c.readSmallest == "false" {
 		reset = latest
 	}
 	c.subscription.topics, c.subscription.reset = []string{c.topic}, cmp.Or(c.subscription.reset, reset)
@@ -86,11 +86,11 @@ func (c *channel) Configure(setup *component.Setup) error {
 	return nil
 }
 
-// Open contacts no broker, so that one that is down holds up nothing else.
+// Open does not contact the brokers, so an outage does not delay the start of the agent.
 func (c *channel) Open(ctx context.Context) error {
-	o := &opening{writer: newWriter(c.producer, c.topic)}
-	o.ctx, o.close = context.WithCancel(context.WithoutCancel(ctx))
-	o.leaving, o.giveUp = context.WithCancel(context.WithoutCancel(ctx))
+	o := &openState{writer: newWriter(c.producer, c.topic)}
+	o.ctx, o.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	o.leaveCtx, o.cancelLeave = context.WithCancel(context.WithoutCancel(ctx))
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.open = o
@@ -114,16 +114,16 @@ func (c *channel) Close(ctx context.Context) error {
 	}
 	ctx, cancel := beforeDeadline(ctx)
 	defer cancel()
-	context.AfterFunc(ctx, o.giveUp)
-	o.close()
+	context.AfterFunc(ctx, o.cancelLeave)
+	o.cancel()
 	o.workers.Wait()
 	return nil
 }
 
-// Flush has nothing to do, since Put stores.
+// Flush does nothing, because Put returns only once Kafka has the events.
 func (*channel) Flush() {}
 
-// Fill gives no events, since they stay in Kafka whatever becomes of this agent.
+// Fill always reports zero events, because they are stored in Kafka and not in this agent.
 func (c *channel) Fill() component.Fill {
 	return component.Fill{Durable: true}
 }
@@ -164,7 +164,7 @@ func (c *channel) NewConsumer(wake chan<- struct{}) (component.Consumer, error) 
 		c.goroutines.Go(&o.workers, func() {
 			o.reading.Lock()
 			defer o.reading.Unlock()
-			c.read(ctx, o.leaving)
+			c.read(ctx, o.leaveCtx)
 		})
 	}
 	release := sync.OnceFunc(func() {
@@ -178,28 +178,28 @@ func (c *channel) NewConsumer(wake chan<- struct{}) (component.Consumer, error) 
 	return &channelConsumer{c.reader.queue.newConsumer(wake, c.rollbacks), o, release}, nil
 }
 
-// read keeps the reader going until ctx ends.
-func (c *channel) read(ctx, leaving context.Context) {
-	const longestPause = 5 * time.Second
+// read runs the reader until ctx ends, and rejoins the group after a failure.
+func (c *channel) read(ctx, leaveCtx context.Context) {
+	const maxBackoff = 5 * time.Second
 	defer c.health.Clear(conditionRead)
-	pauses := pace.Jittered(100*time.Millisecond, longestPause)
+	backoff := pace.Jittered(100*time.Millisecond, maxBackoff)
 	for ctx.Err() == nil {
 		err := c.reader.join(ctx)
 		if err == nil {
 			began := time.Now()
-			c.readAsMember(ctx, leaving)
-			if time.Since(began) > longestPause {
-				pauses.Reset()
+			c.readUntilLeaving(ctx, leaveCtx)
+			if time.Since(began) > maxBackoff {
+				backoff.Reset()
 			}
 		} else if ctx.Err() == nil {
 			c.report(conditionRead, err)
 		}
-		pace.Sleep(ctx, pauses.NextBackOff())
+		pace.Sleep(ctx, backoff.NextBackOff())
 	}
 }
 
-func (c *channel) readAsMember(ctx, leaving context.Context) {
-	defer c.reader.leave(leaving)
+func (c *channel) readUntilLeaving(ctx, leaveCtx context.Context) {
+	defer c.reader.leave(leaveCtx)
 	c.health.Clear(conditionRead)
 	c.report(conditionRead, c.reader.run(ctx))
 }
@@ -207,7 +207,7 @@ func (c *channel) readAsMember(ctx, leaving context.Context) {
 // A channelConsumer keeps the channel in its consumer group until it is closed.
 type channelConsumer struct {
 	*consumer
-	session *opening
+	session *openState
 	release func()
 }
 

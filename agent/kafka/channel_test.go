@@ -18,9 +18,9 @@ import (
 	"example.com/millrace/event"
 )
 
-func openChannel(t *testing.T, c *cluster, lines ...string) *part[component.Channel] {
+func openChannel(t *testing.T, c *cluster, lines ...string) *builtComponent[component.Channel] {
 	t.Helper()
-	p := build(t, kafka.ChannelType(), c, append([]string{"kafka.topic = logs", lively}, lines...)...)
+	p := build(t, kafka.ChannelType(), c, append([]string{"kafka.topic = logs", fastHeartbeat}, lines...)...)
 	require.NoError(t, p.it.Open(t.Context()))
 	t.Cleanup(func() { assert.NoError(t, p.it.Close(context.Background())) })
 	return p
@@ -31,23 +31,23 @@ func put(t *testing.T, to component.Channel, events ...event.Event) error {
 	return to.Put(t.Context(), events, component.SizeOf(events), nil)
 }
 
-// A drain is a consumer that can wait for events.
-type drain struct {
+// A waitingConsumer is a consumer that can wait for events.
+type waitingConsumer struct {
 	component.Consumer
 	t    *testing.T
 	wake chan struct{}
 }
 
-func newDrain(t *testing.T, from component.Channel) *drain {
+func newWaitingConsumer(t *testing.T, from component.Channel) *waitingConsumer {
 	t.Helper()
-	d := &drain{t: t, wake: make(chan struct{}, 1)}
+	d := &waitingConsumer{t: t, wake: make(chan struct{}, 1)}
 	var err error
 	d.Consumer, err = from.NewConsumer(d.wake)
 	require.NoError(t, err)
 	return d
 }
 
-func (d *drain) take(n int) (events []event.Event) {
+func (d *waitingConsumer) take(n int) (events []event.Event) {
 	d.t.Helper()
 	for len(events) < n {
 		batch, err := d.Take(n-len(events), math.MaxInt)
@@ -57,7 +57,7 @@ func (d *drain) take(n int) (events []event.Event) {
 		}
 		select {
 		case <-d.wake:
-		case <-time.After(patience):
+		case <-time.After(testTimeout):
 			require.FailNow(d.t, "no events came")
 		}
 	}
@@ -71,7 +71,7 @@ func TestAChannelKeepsWhatIsNotCommitted(t *testing.T) {
 	require.NoError(t, put(t, p.it, eventsOf(numbered(0, 9)...)...))
 	assert.Equal(t, component.Fill{Durable: true}, p.it.Fill())
 
-	first, second := newDrain(t, p.it), newDrain(t, p.it)
+	first, second := newWaitingConsumer(t, p.it), newWaitingConsumer(t, p.it)
 	assert.Equal(t, numbered(0, 3), bodiesOf(first.take(3)))
 	require.NoError(t, first.Commit())
 	assert.Equal(t, numbered(3, 6), bodiesOf(first.take(3)))
@@ -90,7 +90,7 @@ func TestAChannelKeepsWhatIsNotCommitted(t *testing.T) {
 	second.Close()
 
 	require.NoError(t, p.it.Open(t.Context()))
-	assert.Equal(t, numbered(3, 6), bodiesOf(newDrain(t, p.it).take(3)))
+	assert.Equal(t, numbered(3, 6), bodiesOf(newWaitingConsumer(t, p.it).take(3)))
 }
 
 func TestWithoutFlumesFormatOnlyTheKeyHeaderSurvives(t *testing.T) {
@@ -99,32 +99,32 @@ func TestWithoutFlumesFormatOnlyTheKeyHeaderSurvives(t *testing.T) {
 	channel := openChannel(t, c, "parseAsFlumeEvent = false").it
 	require.NoError(t, put(t, channel, event.NewText("body", map[string]string{"key": "k", "host": "h"})))
 	assert.Equal(t, []string{"body"}, c.values("logs"))
-	assert.Equal(t, []event.Event{withHeader("body", "key", "k")}, newDrain(t, channel).take(1))
+	assert.Equal(t, []event.Event{withHeader("body", "key", "k")}, newWaitingConsumer(t, channel).take(1))
 }
 
 func TestOnlyAChannelWithASinkIsInTheGroup(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, kfake.SeedTopics(2, "logs"))
 	writing, reading := openChannel(t, c).it, openChannel(t, c).it
-	passing := newDrain(t, writing)
+	passing := newWaitingConsumer(t, writing)
 	c.awaitMembers(1)
 	passing.Close()
 	for _, body := range numbered(0, 4) {
 		require.NoError(t, put(t, writing, event.NewText(body, nil)))
 	}
-	assert.ElementsMatch(t, numbered(0, 4), bodiesOf(newDrain(t, reading).take(4)))
+	assert.ElementsMatch(t, numbered(0, 4), bodiesOf(newWaitingConsumer(t, reading).take(4)))
 	c.awaitMembers(1)
 }
 
-func TestATakeThatOutlastsARebalanceComesAgain(t *testing.T) {
+func TestATakeThatOutlastsARebalanceIsDeliveredAgain(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, kfake.SeedTopics(1, "logs"))
-	const hasty, instance = "kafka.consumer.max.poll.interval.ms = 1000", "kafka.consumer.group.instance.id = "
-	slow, other := openChannel(t, c, hasty, instance+"2").it, openChannel(t, c, hasty, instance+"1").it
+	const shortRebalance, instance = "kafka.consumer.max.poll.interval.ms = 1000", "kafka.consumer.group.instance.id = "
+	slow, other := openChannel(t, c, shortRebalance, instance+"2").it, openChannel(t, c, shortRebalance, instance+"1").it
 	require.NoError(t, put(t, slow, eventsOf("a", "b")...))
-	held := newDrain(t, slow)
+	held := newWaitingConsumer(t, slow)
 	held.take(1)
-	assert.Equal(t, []string{"a", "b"}, bodiesOf(newDrain(t, other).take(2)))
+	assert.Equal(t, []string{"a", "b"}, bodiesOf(newWaitingConsumer(t, other).take(2)))
 	require.NoError(t, held.Commit())
 	require.NoError(t, slow.Close(context.Background()))
 	assert.Zero(t, c.committed())
@@ -137,7 +137,7 @@ func TestDetachedTakesAreFetchedAgainAfterARollback(t *testing.T) {
 	for i := range 5 {
 		require.NoError(t, put(t, channel, eventsOf(numbered(2*i, 2*i+2)...)...))
 	}
-	first, second := newDrain(t, channel), newDrain(t, channel)
+	first, second := newWaitingConsumer(t, channel), newWaitingConsumer(t, channel)
 	var late []component.Transaction
 	for range 3 {
 		first.take(3)
@@ -151,7 +151,7 @@ func TestDetachedTakesAreFetchedAgainAfterARollback(t *testing.T) {
 	c.awaitCommitted(t, 10)
 }
 
-func TestConcurrentPutsAreAnsweredEachForItself(t *testing.T) {
+func TestConcurrentPutsGetSeparateResults(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t)
 	require.NoError(t, c.CreateTopic("logs", 1, map[string]string{"max.message.bytes": "2000"}))

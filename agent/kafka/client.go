@@ -15,51 +15,54 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// checkInterval is how long the brokers may all be silent before one is asked.
+// checkInterval is how long a client may go without a response before it checks that a
+// broker is reachable.
 const checkInterval = time.Second
 
-// An unusableError means that not one broker can be used.
-type unusableError struct {
+// A noBrokerError means that no broker is reachable, or that all of them reject the client.
+type noBrokerError struct {
 	servers []string
 	cause   error
 }
 
-func (e *unusableError) Error() string {
+func (e *noBrokerError) Error() string {
 	at := strings.Join(e.servers, ",")
-	if fault := settingsFault(e.cause); fault != "" {
-		return fmt.Sprintf("Kafka at %s %s: %v", at, fault, e.cause)
+	if problem := describeSettingsError(e.cause); problem != "" {
+		return fmt.Sprintf("Kafka at %s %s: %v", at, problem, e.cause)
 	}
 	return fmt.Sprintf("no Kafka broker can be reached at %s: %v", at, e.cause)
 }
 
-func (e *unusableError) Unwrap() error { return e.cause }
+func (e *noBrokerError) Unwrap() error { return e.cause }
 
-// settingsFault says what is wrong if err is about a broker that is up.
-func settingsFault(err error) string {
+// describeSettingsError describes a TLS or authentication error. It returns "" for any other
+// error.
+func describeSettingsError(err error) string {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	switch {
 	case untrusted:
-		return "is not trusted"
+		return "has a certificate that is not trusted"
 	case errors.Is(err, kerr.IllegalSaslState):
-		return "expects no authentication, so check the port and " + keyProtocol
+		return "does not expect authentication; check the port and " + keyProtocol
 	case errors.Is(err, kerr.SaslAuthenticationFailed), errors.Is(err, kerr.UnsupportedSaslMechanism):
-		return "refused the credentials"
+		return "rejected the credentials"
 	case errors.Is(err, errNoTicket):
-		return "needs Kerberos authentication, which failed"
+		return "requires Kerberos, and authentication failed"
 	}
 	return ""
 }
 
-// A client is a kgo.Client that closes at once, and can say why it is stuck. The
-// library itself retries a lost cluster for ever, in silence.
+// A client is a kgo.Client that closes without waiting, and can report why requests are not
+// completing. The library itself retries an unreachable cluster forever and reports no
+// error.
 type client struct {
 	*kgo.Client
 	conn  *connection
 	abort context.CancelFunc
 
-	heard      atomic.Bool           // set by each answer
-	connectErr atomic.Pointer[error] // the latest
-	// throttledUntil is when the pauses that quotas have imposed are all over.
+	responded  atomic.Bool           // set by each response
+	connectErr atomic.Pointer[error] // the latest connection error
+	// throttledUntil is when the last throttling period imposed by a quota ends.
 	throttledUntil atomic.Pointer[time.Time]
 }
 
@@ -77,7 +80,7 @@ func (c *connection) newClient(more ...kgo.Opt) (*client, error) {
 
 // OnBrokerConnect implements kgo.HookBrokerConnect.
 func (c *client) OnBrokerConnect(broker kgo.BrokerMetadata, _ time.Duration, _ net.Conn, err error) {
-	// A bootstrap address has a negative id. One that is out of date does no harm.
+	// Bootstrap addresses have negative IDs. It is harmless if one of them is out of date.
 	if err == nil || errors.Is(err, context.Canceled) || broker.NodeID < 0 {
 		return
 	}
@@ -89,10 +92,10 @@ func (c *client) OnBrokerConnect(broker kgo.BrokerMetadata, _ time.Duration, _ n
 
 // OnBrokerRead implements kgo.HookBrokerRead.
 func (c *client) OnBrokerRead(_ kgo.BrokerMetadata, key int16, _ int, _, _ time.Duration, err error) {
-	// A broker answers these even to a client that it will turn away.
-	greeting := key == kmsg.ApiVersions.Int16() || key == kmsg.SASLHandshake.Int16() || key == kmsg.SASLAuthenticate.Int16()
-	if err == nil && !greeting {
-		c.heard.Store(true)
+	// A broker responds to these requests even if it then rejects the client.
+	handshake := key == kmsg.ApiVersions.Int16() || key == kmsg.SASLHandshake.Int16() || key == kmsg.SASLAuthenticate.Int16()
+	if err == nil && !handshake {
+		c.responded.Store(true)
 	}
 }
 
@@ -114,7 +117,7 @@ func (c *client) throttledSince(t time.Time) bool {
 
 func address(host string, port int32) string { return net.JoinHostPort(host, fmt.Sprint(port)) }
 
-// close drops whatever is unsent, and waits for no broker.
+// close discards unsent records, and does not wait for the brokers.
 func (c *client) close() {
 	c.abort()
 	c.CloseAllowingRebalance()
@@ -122,7 +125,7 @@ func (c *client) close() {
 
 // describe returns the cluster's id and brokers, and the metadata of some topics.
 func (c *client) describe(ctx context.Context, create bool, topics ...string) (*kmsg.MetadataResponse, error) {
-	return c.ask(ctx, metadataRequest(create, topics))
+	return c.requestMetadata(ctx, metadataRequest(create, topics))
 }
 
 func (c *client) clusterID(ctx context.Context) (string, error) {
@@ -150,45 +153,48 @@ func metadataRequest(create bool, topics []string) kmsg.MetadataRequest {
 	return req
 }
 
-// headStart is how long one broker has to answer before the next is asked too.
-const headStart = 250 * time.Millisecond
+// hedgeDelay is how long to wait for one broker before sending the request to the next as
+// well.
+const hedgeDelay = 250 * time.Millisecond
 
-// ask returns the first answer from any broker. It tries each once, and a silent
-// one does not hold up the others.
-func (c *client) ask(parent context.Context, req kmsg.MetadataRequest) (*kmsg.MetadataResponse, error) {
+// requestMetadata returns the first successful response. It tries each broker once, and an
+// unresponsive broker does not block the others.
+func (c *client) requestMetadata(parent context.Context, req kmsg.MetadataRequest) (*kmsg.MetadataResponse, error) {
 	ctx, cancel := context.WithTimeout(parent, c.conn.requestTimeout)
 	defer cancel()
-	type answer struct {
+	type response struct {
 		resp *kmsg.MetadataResponse
 		err  error
 	}
 	brokers := append(c.SeedBrokers(), c.DiscoveredBrokers()...)
-	answers := make(chan answer, len(brokers))
+	responses := make(chan response, len(brokers))
 	var cause error
 	for asked, failed := 0, 0; failed < len(brokers); {
 		if asked < len(brokers) {
-			broker, req := brokers[asked], req // the library sets the version in it
+			broker, req := brokers[asked], req // copied, because the library sets its version
 			c.conn.goroutines.Go(nil, func() {
 				resp, err := req.RequestWith(ctx, broker)
-				// A broker that is starting knows no topics either, as if all had been deleted.
+				// A broker that is starting lists no brokers and no topics, so every topic
+				// would look deleted.
 				if err == nil && len(resp.Brokers) == 0 {
 					err = errors.New("the broker is starting and has no cluster metadata yet")
 				}
-				answers <- answer{resp, err}
+				responses <- response{resp, err}
 			})
 			asked++
 		}
 		select {
-		case a := <-answers:
-			if a.err == nil {
-				return a.resp, nil
+		case r := <-responses:
+			if r.err == nil {
+				return r.resp, nil
 			}
-			// One broker that is down must not hide why the others refuse.
+			// Prefer a TLS or authentication error, which says more than a broker that is
+			// down.
 			failed++
-			if ctx.Err() == nil && (cause == nil || settingsFault(a.err) != "") {
-				cause = a.err
+			if ctx.Err() == nil && (cause == nil || describeSettingsError(r.err) != "") {
+				cause = r.err
 			}
-		case <-time.After(headStart):
+		case <-time.After(hedgeDelay):
 		case <-ctx.Done():
 			failed = len(brokers)
 		}
@@ -197,23 +203,23 @@ func (c *client) ask(parent context.Context, req kmsg.MetadataRequest) (*kmsg.Me
 		return nil, err
 	}
 	if cause == nil {
-		cause = errors.New("no response in time")
+		cause = errors.New("request timed out")
 	}
-	return nil, &unusableError{c.conn.servers, cause}
+	return nil, &noBrokerError{c.conn.servers, cause}
 }
 
-// checkReachable fails if no broker has answered since the last call, and none does now.
+// checkReachable returns nil if a broker has responded since the last call, or responds now.
 func (c *client) checkReachable(ctx context.Context) error {
-	if c.heard.Swap(false) {
+	if c.responded.Swap(false) {
 		return nil
 	}
 	_, err := c.describe(ctx, false)
-	c.heard.Store(false)
+	c.responded.Store(false)
 	return err
 }
 
-// beforeDeadline returns a context for the last requests of a Close, which leaves it
-// time to release everything.
+// beforeDeadline returns a context for the final requests of a Close. It ends before ctx
+// does, to leave time for closing the clients.
 func beforeDeadline(ctx context.Context) (context.Context, context.CancelFunc) {
 	if deadline, ok := ctx.Deadline(); ok {
 		return context.WithTimeout(ctx, time.Until(deadline)*3/4)
@@ -221,14 +227,14 @@ func beforeDeadline(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithCancel(ctx)
 }
 
-// A stopwatch sums durations into one of Flume's counters of milliseconds, without
-// losing the fractions.
-type stopwatch struct {
+// A millisCounter adds durations to one of Flume's millisecond counters, without losing
+// fractions of a millisecond.
+type millisCounter struct {
 	total  atomic.Int64
 	millis *atomic.Int64
 }
 
-func (s *stopwatch) add(d time.Duration) {
-	after := time.Duration(s.total.Add(int64(d)))
-	s.millis.Add(after.Milliseconds() - (after - d).Milliseconds())
+func (m *millisCounter) add(d time.Duration) {
+	after := time.Duration(m.total.Add(int64(d)))
+	m.millis.Add(after.Milliseconds() - (after - d).Milliseconds())
 }

@@ -18,17 +18,17 @@ import (
 // commitInterval is the shortest time between two commits.
 const commitInterval = 50 * time.Millisecond
 
-// offsets are, by topic and partition, where reading is to go on.
+// offsets holds the next offset to read, by topic and partition.
 type offsets = map[string]map[int32]kgo.EpochOffset
 
-// keepCommitting commits safe offsets as they advance, until ctx ends.
-func (r *reader) keepCommitting(ctx context.Context) {
+// commitLoop commits safe offsets as they advance, until ctx ends.
+func (r *reader) commitLoop(ctx context.Context) {
 	defer r.health.Clear(conditionCommit)
 	retry := time.NewTicker(checkInterval)
 	defer retry.Stop()
 	for pace.Sleep(ctx, commitInterval) {
 		select {
-		case <-r.queue.advanced:
+		case <-r.queue.offsetAdvanced:
 		case <-retry.C:
 		case <-ctx.Done():
 			return
@@ -46,35 +46,34 @@ func (r *reader) keepCommitting(ctx context.Context) {
 
 func (r *reader) commitRevoked(ctx context.Context, revoked []*partition) {
 	if err := r.commit(ctx, revoked...); err != nil && len(revoked) > 0 {
-		r.log.Warn("offsets were not committed, so some events may come again", "group", r.group, "error", err)
+		r.log.Warn("offset commit failed; some events may be delivered again", "group", r.group, "error", err)
 	}
 }
 
-// betweenCommits calls f once no commit is under way, and lets none begin meanwhile.
-func (r *reader) betweenCommits(ctx context.Context, f func() error) error {
+// withCommitLock waits for any commit in progress, and blocks new ones while it calls f.
+func (r *reader) withCommitLock(ctx context.Context, f func() error) error {
 	select {
-	case r.committing <- struct{}{}:
-		defer func() { <-r.committing }()
+	case r.commitLock <- struct{}{}:
+		defer func() { <-r.commitLock }()
 		return f()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
 }
 
-// commit gives the group the safe offsets of the assigned partitions, and of those
-// just revoked.
+// commit commits the safe offsets of the assigned partitions, and of those just revoked.
 func (r *reader) commit(ctx context.Context, revoked ...*partition) error {
 	ctx, cancel := context.WithTimeout(ctx, r.requestTimeout)
 	defer cancel()
-	return r.betweenCommits(ctx, func() error {
-		if err := r.noticeDeletedOffsets(ctx); err != nil {
+	return r.withCommitLock(ctx, func() error {
+		if err := r.detectDeletedOffsets(ctx); err != nil {
 			return err
 		}
-		return r.send(ctx, r.queue.due(revoked...))
+		return r.sendCommits(ctx, r.queue.offsetsToCommit(revoked...))
 	})
 }
 
-func (r *reader) send(ctx context.Context, commits []offsetCommit) error {
+func (r *reader) sendCommits(ctx context.Context, commits []offsetCommit) error {
 	if len(commits) == 0 {
 		return nil
 	}
@@ -89,7 +88,7 @@ func (r *reader) send(ctx context.Context, commits []offsetCommit) error {
 		request[p.topic][p.number] = c.offset
 	}
 	ctx = kgo.PreCommitFnContext(ctx, func(req *kmsg.OffsetCommitRequest) error {
-		return r.guard(func() error {
+		return r.callRecovering(func() error {
 			for _, t := range req.Topics {
 				metadata := identities[t.Topic].String()
 				for i := range t.Partitions {
@@ -103,8 +102,8 @@ func (r *reader) send(ctx context.Context, commits []offsetCommit) error {
 		resp *kmsg.OffsetCommitResponse
 		err  error
 	)
-	r.client.CommitOffsetsSync(ctx, request, func(_ *kgo.Client, _ *kmsg.OffsetCommitRequest, answer *kmsg.OffsetCommitResponse, failure error) {
-		resp, err = answer, failure
+	r.client.CommitOffsetsSync(ctx, request, func(_ *kgo.Client, _ *kmsg.OffsetCommitRequest, response *kmsg.OffsetCommitResponse, failure error) {
+		resp, err = response, failure
 	})
 	if err != nil {
 		return err
@@ -127,10 +126,10 @@ func (r *reader) groupOffsets(ctx context.Context) (kadm.OffsetResponses, error)
 	return kadm.NewClient(r.client.Client).FetchOffsets(ctx, r.group)
 }
 
-// noticeDeletedOffsets is for brokers before 2.8, whose topics have no ids. The only
-// trace of a topic that was deleted and created again is that its offsets are gone,
-// and the next commit would cover that up.
-func (r *reader) noticeDeletedOffsets(ctx context.Context) error {
+// detectDeletedOffsets detects a recreated topic on brokers before 2.8, which have no topic
+// IDs. The only sign is that the group's offsets are gone, so it must run before each
+// commit.
+func (r *reader) detectDeletedOffsets(ctx context.Context) error {
 	expected := r.queue.committedWithoutID()
 	if len(expected) == 0 {
 		return nil

@@ -23,12 +23,12 @@ const (
 	producerPrefix = "kafka.producer."
 	consumerPrefix = "kafka.consumer."
 
-	// shortestTimeout and longestTimeout are what the client library accepts.
-	shortestTimeout = 100 * time.Millisecond
-	longestTimeout  = 15 * time.Minute
+	// minTimeout and maxTimeout are the limits of the client library.
+	minTimeout = 100 * time.Millisecond
+	maxTimeout = 15 * time.Minute
 )
 
-// bootstrap holds the keys that say where a cluster is.
+// bootstrap holds the keys that give a cluster's addresses.
 type bootstrap struct {
 	servers   []string
 	zookeeper string
@@ -52,7 +52,7 @@ func (b *bootstrap) configure(setup *component.Setup) error {
 		setup.Warn("zookeeperConnect", "has no effect: brokers come from "+keyServers+", and offsets are not copied from ZooKeeper")
 	}
 	for i, server := range b.servers {
-		// Java allows, and ignores, a listener's name in front.
+		// Java's client accepts and ignores a listener name, as in PLAINTEXT://host:port.
 		if _, address, found := strings.Cut(server, "://"); found {
 			server = address
 		}
@@ -73,38 +73,38 @@ type connection struct {
 	goroutines *component.Goroutines
 	security   security
 
-	clientID                                                        string
-	requestTimeout, dialTimeout, idleTimeout, metadataAge, retryGap time.Duration
-	others                                                          config.Properties
+	clientID                                                            string
+	requestTimeout, dialTimeout, idleTimeout, metadataAge, retryBackoff time.Duration
+	others                                                              config.Properties
 }
 
 func (c *connection) keys(prefix string) []config.Key {
 	c.prefix = prefix
 	return slices.Concat([]config.Key{
-		config.String(&c.clientID, prefix+"client.id", "The name that brokers know this client by.").Word().Default("millrace"),
-		config.Duration(&c.requestTimeout, prefix+"request.timeout.ms", "How long a broker may take to answer.").
-			Default(10 * time.Second).Min(shortestTimeout),
+		config.String(&c.clientID, prefix+"client.id", "The client ID sent to the brokers.").Word().Default("millrace"),
+		config.Duration(&c.requestTimeout, prefix+"request.timeout.ms", "How long a broker may take to respond.").
+			Default(10 * time.Second).Min(minTimeout),
 		config.Duration(&c.dialTimeout, prefix+"socket.connection.setup.timeout.ms", "How long connecting may take.").
-			Default(10 * time.Second).Min(shortestTimeout),
-		config.Duration(&c.idleTimeout, prefix+"connections.max.idle.ms", "When to close an unused connection, at most after 15 minutes.").
-			Default(9 * time.Minute).Min(shortestTimeout),
+			Default(10 * time.Second).Min(minTimeout),
+		config.Duration(&c.idleTimeout, prefix+"connections.max.idle.ms", "How long an idle connection stays open, at most 15 minutes.").
+			Default(9 * time.Minute).Min(minTimeout),
 		config.Duration(&c.metadataAge, prefix+"metadata.max.age.ms", "How often to look for new topics and partitions.").
 			Default(30 * time.Second),
-		config.Duration(&c.retryGap, prefix+"retry.backoff.ms", "The pause before a failed request is repeated. It grows to ten times as much.").
+		config.Duration(&c.retryBackoff, prefix+"retry.backoff.ms", "The delay before a failed request is retried. It grows to ten times this value.").
 			Default(100 * time.Millisecond),
 	}, c.security.keys(prefix), []config.Key{
-		config.Prefix(&c.others, prefix, "Any other property of Java's client is ignored with a warning or, if it is about security, an error."),
+		config.Prefix(&c.others, prefix, "Other properties of Java's client are ignored with a warning. An unsupported security property is an error."),
 	})
 }
 
 func (c *connection) configure(setup *component.Setup, servers []string) error {
 	c.servers, c.log, c.goroutines = servers, setup.Log, setup.Goroutines
-	c.metadataAge = min(max(c.metadataAge, shortestTimeout), time.Hour)
+	c.metadataAge = min(max(c.metadataAge, minTimeout), time.Hour)
 	errs := []error{c.security.configure(setup)}
 	for _, name := range slices.Sorted(maps.Keys(c.others)) {
-		if isProtection(c.others, name) {
+		if isSecurityProperty(c.others, name) {
 			errs = append(errs, &config.ConfigError{
-				Key: c.prefix + name, Err: errors.New("this security setting cannot be honoured"), Want: "one of those in docs/kafka.md",
+				Key: c.prefix + name, Err: errors.New("this security setting is not supported"), Want: "a security property listed in docs/kafka.md",
 			})
 		} else {
 			setup.Warn(c.prefix+name, "this property of Java's Kafka client has no effect here")
@@ -115,31 +115,32 @@ func (c *connection) configure(setup *component.Setup, servers []string) error {
 
 var errPanicked = errors.New("the client stopped after a panic")
 
-// guard runs f for the library, which expects a result even after a panic.
-func (c *connection) guard(f func() error) error {
+// callRecovering calls f. If f panics, it reports the panic to the agent and returns
+// errPanicked, because the caller still needs a result.
+func (c *connection) callRecovering(f func() error) error {
 	err := errPanicked
 	c.goroutines.Run(func() { err = f() })
 	return err
 }
 
-// options returns what every client of c is made with.
+// options returns the options that producers and consumers share.
 func (c *connection) options() []kgo.Opt {
-	gap := max(c.retryGap, 10*time.Millisecond)
+	backoff := max(c.retryBackoff, 10*time.Millisecond)
 	opts := []kgo.Opt{
 		kgo.SeedBrokers(c.servers...),
 		kgo.ClientID(c.clientID),
 		kgo.Dialer(func(ctx context.Context, network, address string) (conn net.Conn, err error) {
-			err = c.guard(func() (err error) {
+			err = c.callRecovering(func() (err error) {
 				conn, err = c.dial(ctx, network, address)
 				return err
 			})
 			return conn, err
 		}),
-		kgo.RequestTimeoutOverhead(min(c.requestTimeout, longestTimeout)),
-		kgo.ConnIdleTimeout(min(c.idleTimeout, longestTimeout)),
+		kgo.RequestTimeoutOverhead(min(c.requestTimeout, maxTimeout)),
+		kgo.ConnIdleTimeout(min(c.idleTimeout, maxTimeout)),
 		kgo.MetadataMaxAge(c.metadataAge),
 		kgo.MetadataMinAge(min(c.metadataAge, time.Second)),
-		kgo.RetryBackoffFn(func(failures int) time.Duration { return gap * time.Duration(min(max(failures, 1), 10)) }),
+		kgo.RetryBackoffFn(func(failures int) time.Duration { return backoff * time.Duration(min(max(failures, 1), 10)) }),
 		kgo.DisableClientMetrics(),
 	}
 	if c.security.mechanism != nil {
@@ -148,7 +149,7 @@ func (c *connection) options() []kgo.Opt {
 	return opts
 }
 
-// validate asks the library about combinations of values, without making a client.
+// validate has the library check the combined options, without creating a client.
 func (c *connection) validate(more []kgo.Opt) error {
 	if err := kgo.ValidateOpts(append(c.options(), more...)...); err != nil {
 		return fmt.Errorf("%s*: %w", c.prefix, err)

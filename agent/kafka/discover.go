@@ -15,29 +15,30 @@ import (
 	"example.com/millrace/internal/plural"
 )
 
-// brokerQuietTime is how long no connection must fail for the brokers to count as reachable.
-const brokerQuietTime = 5 * time.Second
+// brokerRecoveryTime is how long after the last failed connection conditionBroker is
+// cleared.
+const brokerRecoveryTime = 5 * time.Second
 
-// watch looks for new and deleted topics, until ctx ends or the cluster is gone.
+// watch detects new and deleted topics, until ctx ends or the cluster is unreachable.
 func (r *reader) watch(ctx context.Context) error {
 	defer r.health.Clear(conditionBroker)
 	tick := time.NewTicker(checkInterval)
 	defer tick.Stop()
-	looked, failed := time.Now(), time.Time{}
+	lastDiscovery, lastFailure := time.Now(), time.Time{}
 	for {
 		// A pattern needs the metadata of every topic, which can be large.
-		look := r.pattern == nil || time.Since(looked) >= r.metadataAge
+		due := r.pattern == nil || time.Since(lastDiscovery) >= r.metadataAge
 		select {
 		case <-tick.C:
-		case <-r.lookNow:
-			look = true
+		case <-r.discoverNow:
+			due = true
 		case <-ctx.Done():
 			return nil
 		}
 		connectErr := r.client.connectErr.Swap(nil)
 		var err error
-		if look {
-			looked, err = time.Now(), r.discover(ctx, false)
+		if due {
+			lastDiscovery, err = time.Now(), r.discover(ctx, false)
 		} else {
 			err = r.client.checkReachable(ctx)
 		}
@@ -45,24 +46,24 @@ func (r *reader) watch(ctx context.Context) error {
 		case err != nil:
 			return err
 		case connectErr != nil:
-			failed = time.Now()
+			lastFailure = time.Now()
 			r.health.Raise(component.Condition{Kind: conditionBroker, Summary: "a broker cannot be reached", Err: *connectErr})
-		case time.Since(failed) > brokerQuietTime:
+		case time.Since(lastFailure) > brokerRecoveryTime:
 			r.health.Clear(conditionBroker)
 		}
 	}
 }
 
-// discover has the client read those of the subscription's topics that exist.
+// discover updates the client's topics to those in the subscription that exist now.
 func (r *reader) discover(ctx context.Context, create bool) error {
-	resp, err := r.client.ask(ctx, r.request(create))
+	resp, err := r.client.requestMetadata(ctx, r.request(create))
 	if err != nil {
 		return err
 	}
 	previousCluster, previous := r.catalog.snapshot()
 	var missing []string
 	present := map[string]topicState{}
-	for _, t := range r.chosen(resp) {
+	for _, t := range r.matchingTopics(resp) {
 		name, err := *t.Topic, kerr.ErrorForCode(t.ErrorCode)
 		known, wasPresent := previous[name]
 		switch {
@@ -84,7 +85,7 @@ func (r *reader) discover(ctx context.Context, create bool) error {
 			r.topicDeleted(name)
 		}
 	}
-	// The library does not follow a name to a new topic until it has dropped the old.
+	// The library reads a recreated topic only after the deleted one has been purged.
 	r.client.PurgeTopicsFromClient(r.catalog.update(cluster, present)...)
 
 	added := maps.Clone(present)
@@ -108,17 +109,18 @@ func (r *reader) reportMissing(topics []string) {
 	}
 	r.health.Raise(component.Condition{
 		Kind: conditionMissingTopic, Summary: plural.Count(len(topics), "topic") + " missing",
-		Err: fmt.Errorf("a topic does not exist yet, and will be read once it does: %s", strings.Join(topics, ", ")),
+		Err: fmt.Errorf("waiting for these topics to be created: %s", strings.Join(topics, ", ")),
 	})
 }
 
-// topicDeleted makes sure that a later topic of that name is read from its beginning.
+// topicDeleted reports any unread records, and ensures that a new topic of the same name is
+// read from its beginning.
 func (r *reader) topicDeleted(name string) {
 	if !r.catalog.remove(name) {
 		return
 	}
-	r.lookNow.Send()
-	if unread := r.queue.forget(name); unread > 0 {
+	r.discoverNow.Send()
+	if unread := r.queue.removeTopic(name); unread > 0 {
 		r.health.ReportLoss(component.Loss{Reason: deleted.reason, Events: unread}, deleted.message, "topic", name)
 	} else {
 		r.log.Warn("a topic was deleted; if it is created again, it is read from its beginning", "topic", name)

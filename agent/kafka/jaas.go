@@ -29,9 +29,9 @@ func (m loginModule) is(class string) bool {
 	return strings.EqualFold(m.class[strings.LastIndexByte(m.class, '.')+1:], class)
 }
 
-func (m loginModule) says(option string) bool { return strings.EqualFold(m.options[option], "true") }
+func (m loginModule) isTrue(option string) bool { return strings.EqualFold(m.options[option], "true") }
 
-// parseJAASLine reads modules that stand in no section, as in sasl.jaas.config.
+// parseJAASLine parses login modules that have no enclosing section, as in sasl.jaas.config.
 func parseJAASLine(text string) ([]loginModule, error) {
 	p := newJAASParser(text)
 	modules := p.modules()
@@ -75,7 +75,7 @@ func parseJAASFile(text string) ([]loginModule, error) {
 	var found []loginModule
 	p := newJAASParser(text)
 	for p.kind != jaasEnd {
-		name := p.expect(jaasText, "a section's name")
+		name := p.expect(jaasText, "a section name")
 		p.expect('{', "{")
 		modules := p.modules()
 		p.expect('}', "}")
@@ -93,22 +93,22 @@ func parseJAASFile(text string) ([]loginModule, error) {
 	return found, p.err
 }
 
-// The kinds of token, apart from punctuation, which stands for itself.
+// Token kinds. The kind of a punctuation token is the character itself.
 const (
 	jaasEnd  = 0
 	jaasText = 'a'
 )
 
 var (
-	jaasGap      = regexp.MustCompile(`^(?:[\s\p{Z}]+|/\*(?s:.*?)\*/|(?://|#)[^\r\n]*)*`)
+	jaasSpace    = regexp.MustCompile(`^(?:[\s\p{Z}]+|/\*(?s:.*?)\*/|(?://|#)[^\r\n]*)*`)
 	jaasToken    = regexp.MustCompile(`^(?:[{};=]|"(?:[^"\\\r\n]|\\.)*"|'(?:[^'\\\r\n]|\\.)*'|[\pL\pN_$.*-]+)`)
 	jaasEscape   = regexp.MustCompile(`\\(?:[0-3][0-7]{2}|[0-7]{1,2}|.)`)
 	jaasProperty = regexp.MustCompile(`\$\{[^}]*\}`)
 	lineBreak    = regexp.MustCompile(`\r\n?|\n`)
 )
 
-// A jaasParser is at the end of its text after its first error. No error quotes
-// the text, since any part of it may be a password.
+// A jaasParser skips to the end of its text after the first error. Errors never quote the
+// text, since any part of it may be a password.
 type jaasParser struct {
 	text  string
 	at    int // where the current token starts
@@ -125,7 +125,7 @@ func newJAASParser(text string) *jaasParser {
 }
 
 func (p *jaasParser) advance() {
-	p.at = p.end + len(jaasGap.FindString(p.text[p.end:]))
+	p.at = p.end + len(jaasSpace.FindString(p.text[p.end:]))
 	token := jaasToken.FindString(p.text[p.at:])
 	p.end = p.at + len(token)
 	switch {

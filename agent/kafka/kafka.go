@@ -9,11 +9,11 @@ import "example.com/millrace/agent/component"
 
 const typeName = "kafka"
 
-// The kinds of condition.
+// The kinds of health condition, which docs/monitoring.md lists.
 const (
 	conditionWrite        = "kafka_write"
 	conditionRead         = "kafka_read"
-	conditionReload       = "kafka_read_again"
+	conditionRefetch      = "kafka_read_again"
 	conditionCommit       = "kafka_commit"
 	conditionMissingTopic = "kafka_topic_missing"
 	conditionBroker       = "kafka_broker_unreachable"

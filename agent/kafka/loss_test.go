@@ -20,8 +20,8 @@ import (
 	"example.com/millrace/agent/component"
 )
 
-// lost returns the events that the part has lost, by reason.
-func (p *part[T]) lost() map[string]int64 {
+// lost returns the events that the component has lost, by reason.
+func (p *builtComponent[T]) lost() map[string]int64 {
 	events := map[string]int64{}
 	for _, loss := range p.health.Losses() {
 		events[loss.Reason] = loss.Events

@@ -9,7 +9,7 @@ import (
 	"example.com/millrace/event"
 )
 
-// noOffset stands for an offset, or a leader epoch, that is unknown.
+// noOffset means that an offset or a leader epoch is unknown.
 const noOffset = -1
 
 func at(offset int64) kgo.EpochOffset { return kgo.EpochOffset{Epoch: noOffset, Offset: offset} }
@@ -19,22 +19,22 @@ type partitionID struct {
 	number int32
 }
 
-// A partition is how far a member has come in one. It outlasts its assignment, in
-// case that comes back.
+// A partition tracks this member's progress in one Kafka partition. It is kept after a
+// revocation, so that reading can resume if the partition is assigned again.
 type partition struct {
 	partitionID
 	identity topicIdentity
-	deleted  atomic.Bool // with its topic
+	deleted  atomic.Bool // whether its topic was deleted
 
 	// The queue's lock guards the rest.
 	assigned bool
 	next     kgo.EpochOffset // the read position
-	spans    list.List       // what has been read and is not done, by offset
+	spans    list.List       // the spans that are read but not committed, in offset order
 	inFlight int             // spans in transactions
 	logEnd   int64           // as of the latest fetch
 
-	// committed is the group's offset. After a commit with no answer, that may be
-	// anything up to sent.
+	// committed is the last offset that the broker confirmed, and sent is the last one sent.
+	// After a commit with no response, the group's offset may be anywhere between them.
 	committed, sent int64
 }
 
@@ -46,12 +46,13 @@ func (p *partition) safe() kgo.EpochOffset {
 	return p.next
 }
 
-// wasLastToCommit reports whether the group's offset is this member's doing.
-func (p *partition) wasLastToCommit(offset int64) bool {
+// mayHaveCommitted reports whether this member could have committed offset as the group's
+// latest.
+func (p *partition) mayHaveCommitted(offset int64) bool {
 	return min(p.committed, p.sent) <= offset && offset <= max(p.committed, p.sent)
 }
 
-// A payload is some events of a partition, with the offset that follows each.
+// A payload holds events of one partition, and the offset that follows each.
 type payload struct {
 	events []event.Event
 	after  []kgo.EpochOffset
@@ -59,24 +60,25 @@ type payload struct {
 
 func (p payload) slice(from, to int) payload { return payload{p.events[from:to], p.after[from:to]} }
 
-// A span is consecutive events of one partition. It is either waiting in the
-// queue or in a transaction. Without its payload it has to be fetched again.
+// A span is a run of consecutive events of one partition. It is either waiting in the queue
+// or in a transaction. A span whose payload was dropped is "unloaded", and must be fetched
+// again before it can be taken.
 type span struct {
 	payload
 	partition  *partition
 	element    *list.Element // in partition.spans
 	start, end kgo.EpochOffset
-	count      int   // of events
-	serial     int64 // of the first event, among those of all partitions
+	count      int   // the number of events, even when unloaded
+	sequence   int64 // the first event's position in fetch order, across all partitions
 	waiting    bool
 }
 
 func (s *span) loaded() bool { return len(s.events) > 0 }
 
-// split leaves s its first n events, which end at the given offset, and returns a
-// span of the others.
+// split shortens s to its first n events, which end at the given offset, and returns a new
+// span with the rest.
 func (s *span) split(n int, end kgo.EpochOffset) *span {
-	rest := &span{partition: s.partition, start: end, end: s.end, count: max(0, s.count-n), serial: s.serial + int64(n), waiting: s.waiting}
+	rest := &span{partition: s.partition, start: end, end: s.end, count: max(0, s.count-n), sequence: s.sequence + int64(n), waiting: s.waiting}
 	rest.element = s.partition.spans.InsertAfter(rest, s.element)
 	if s.loaded() {
 		s.payload, rest.payload = s.slice(0, n), s.slice(n, len(s.events))

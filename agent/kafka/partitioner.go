@@ -9,24 +9,24 @@ import (
 	"example.com/millrace/agent/component"
 )
 
-// A partitioner obeys a record's own partition, or else hashes its key as Java
-// does. Other records stay on one partition for turnBytes, or until their round
-// ends, so that a trickle is spread too.
+// A partitioner uses a record's explicit partition, or else hashes its key as Java does.
+// Other records go to one partition until stickyBytes are written or the round ends, so that
+// even a low rate is spread across partitions.
 type partitioner struct {
-	turnBytes  int
-	rounds     *atomic.Int64
-	goroutines *component.Goroutines
+	stickyBytes int
+	rounds      *atomic.Int64
+	goroutines  *component.Goroutines
 }
 
 func (p partitioner) ForTopic(name string) kgo.TopicPartitioner {
-	return &topicPartitioner{partitioner: p, byKey: kgo.StickyKeyPartitioner(nil).ForTopic(name), turn: rand.IntN(1 << 16)}
+	return &topicPartitioner{partitioner: p, byKey: kgo.StickyKeyPartitioner(nil).ForTopic(name), current: rand.IntN(1 << 16)}
 }
 
 type topicPartitioner struct {
 	partitioner
-	byKey       kgo.TopicPartitioner
-	turn, spent int
-	round       int64
+	byKey               kgo.TopicPartitioner
+	current, stickyUsed int
+	round               int64
 }
 
 func (*topicPartitioner) RequiresConsistency(r *kgo.Record) bool {
@@ -47,9 +47,9 @@ func (p *topicPartitioner) choose(r *kgo.Record, n int) int {
 	case r.Key != nil:
 		return p.byKey.Partition(r, n)
 	}
-	if round := p.rounds.Load(); round != p.round || p.spent >= p.turnBytes {
-		p.round, p.turn, p.spent = round, (p.turn+1)%n, 0
+	if round := p.rounds.Load(); round != p.round || p.stickyUsed >= p.stickyBytes {
+		p.round, p.current, p.stickyUsed = round, (p.current+1)%n, 0
 	}
-	p.spent += len(r.Value) + recordOverhead
-	return p.turn % n
+	p.stickyUsed += len(r.Value) + recordOverhead
+	return p.current % n
 }

@@ -23,18 +23,19 @@ func (s *source) Probe(ctx context.Context) []component.Finding {
 	return s.subscription.probeReading(ctx)
 }
 
-// Probe tries both sides, since a channel is not told whether it has sources and sinks.
+// Probe checks both writing and reading, since a channel does not know whether it has
+// sources and sinks.
 func (c *channel) Probe(ctx context.Context) []component.Finding {
 	return append(c.producer.probeWriting(ctx, c.topic), c.subscription.probeReading(ctx)...)
 }
 
-// probeWriting tries only the brokers if topic is empty.
+// probeWriting checks the brokers and, unless it is empty, the topic.
 func (p *producer) probeWriting(ctx context.Context, topic string) []component.Finding {
 	return p.probe(ctx, metadataRequest(false, strings.Fields(topic)), func(cl *client, resp *kmsg.MetadataResponse) (findings []component.Finding) {
 		for _, t := range resp.Topics {
 			finding := cl.probeTopic(ctx, resp, t, kmsg.ACLOperationWrite, true)
 			if finding.Err == nil && t.ErrorCode == 0 && int(p.partition) >= len(t.Partitions) {
-				finding.Err = fmt.Errorf("it has no partition %d, which %s names", p.partition, keyPartitionID)
+				finding.Err = fmt.Errorf("%s is set, but the topic has no partition %d", keyPartitionID, p.partition)
 			}
 			if finding.Err == nil {
 				finding.Err = p.checkMessageFormat(ctx, cl, topic)
@@ -47,17 +48,17 @@ func (p *producer) probeWriting(ctx context.Context, topic string) []component.F
 
 func (s *subscription) probeReading(ctx context.Context) []component.Finding {
 	return s.probe(ctx, s.request(false), func(cl *client, resp *kmsg.MetadataResponse) (findings []component.Finding) {
-		for _, t := range s.chosen(resp) {
+		for _, t := range s.matchingTopics(resp) {
 			findings = append(findings, cl.probeTopic(ctx, resp, t, kmsg.ACLOperationRead, s.createTopics))
 		}
 		if len(findings) == 0 {
-			findings = append(findings, component.Finding{Target: keyPattern, Note: "no topic matches it yet"})
+			findings = append(findings, component.Finding{Target: keyPattern, Note: "no topic matches the pattern yet"})
 		}
 		return append(findings, component.Finding{Target: "group " + s.group, Err: cl.checkGroup(ctx, s.group, resp)})
 	})
 }
 
-// probe tries each broker at the address that it advertises, and then calls more.
+// probe returns the findings of more, and one for each broker's advertised address.
 func (c *connection) probe(ctx context.Context, req kmsg.MetadataRequest, more func(*client, *kmsg.MetadataResponse) []component.Finding) []component.Finding {
 	role := " as a " + strings.Trim(strings.TrimPrefix(c.prefix, "kafka"), ".")
 	cluster := "Kafka at " + strings.Join(c.servers, ",") + role
@@ -67,7 +68,7 @@ func (c *connection) probe(ctx context.Context, req kmsg.MetadataRequest, more f
 	}
 	defer cl.close()
 	req.IncludeTopicAuthorizedOperations = true
-	resp, err := cl.ask(ctx, req)
+	resp, err := cl.requestMetadata(ctx, req)
 	if err != nil {
 		return []component.Finding{{Target: cluster, Err: err}}
 	}
@@ -100,9 +101,9 @@ func (c *client) probeTopic(ctx context.Context, cluster *kmsg.MetadataResponse,
 	finding := component.Finding{Target: strings.ToLower(need.String()) + " topic " + *t.Topic, Err: kerr.ErrorForCode(t.ErrorCode)}
 	switch {
 	case errors.Is(finding.Err, kerr.UnknownTopicOrPartition):
-		finding.Err = errors.New("it does not exist")
+		finding.Err = errors.New("the topic does not exist")
 		if creates && c.createsTopics(ctx, cluster.Brokers[0].NodeID) {
-			finding.Err, finding.Note = nil, "it does not exist yet, and the brokers create topics on first use"
+			finding.Err, finding.Note = nil, "the topic does not exist yet, but the brokers create topics on first use"
 		}
 	case finding.Err == nil && !allows(t.AuthorizedOperations, need):
 		finding.Err = kerr.TopicAuthorizationFailed
@@ -110,8 +111,8 @@ func (c *client) probeTopic(ctx context.Context, cluster *kmsg.MetadataResponse,
 	return finding
 }
 
-// allows reads a broker's set of permitted operations. An old broker gives none,
-// which shows as a negative number.
+// allows reports whether a bit set of authorized operations includes need. Old brokers do
+// not report the set, and the value is then negative.
 func allows(operations int32, need kmsg.ACLOperation) bool {
 	return operations < 0 || operations&(1<<need) != 0
 }
@@ -125,7 +126,7 @@ func (c *client) createsTopics(ctx context.Context, broker int32) bool {
 // checkGroup fails if a broker says that the client may not join the group. It asks
 // them all, because looking for the coordinator can create a topic.
 func (c *client) checkGroup(ctx context.Context, group string, cluster *kmsg.MetadataResponse) error {
-	// One that is slow to answer is not worth waiting for: joining tells the same.
+	// Do not wait long for a slow broker: joining the group reports the same error.
 	ctx, cancel := context.WithTimeout(ctx, 2*checkInterval)
 	defer cancel()
 	return cmp.Or(eachBroker(ctx, c, cluster, func(ctx context.Context, broker kmsg.Requestor) error {

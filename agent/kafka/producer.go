@@ -16,7 +16,7 @@ import (
 	"example.com/millrace/event"
 )
 
-// A pendingRecord is an event on its way to a topic.
+// A pendingRecord is an event that is waiting to be produced.
 type pendingRecord struct {
 	event     event.Event
 	topic     *topic
@@ -24,23 +24,23 @@ type pendingRecord struct {
 	size      int
 	sent      bool
 	batch     *component.Batch // for a sink, the one that the event came in
-	// refusal is why the cluster does not take it.
+	// refusal is why the cluster rejected the record, if it did.
 	refusal error
 }
 
-// recordOverhead is about what a record takes in a batch, apart from its content.
+// recordOverhead is the approximate size of a record in a batch, excluding its content.
 const recordOverhead = 12
 
-// A producer writes records, for one goroutine at a time, though any may address them.
-// It connects when it is first needed, and again after a failure.
+// A producer writes records. Only newRecord is safe for concurrent use. It connects on first
+// use, and again after a failure.
 type producer struct {
 	*producerSettings
 	format     *format
 	idempotent bool
-	sendTime   stopwatch
+	sendTime   millisCounter
 
 	client  *client
-	cluster string // its id
+	cluster string // the cluster ID
 	rounds  atomic.Int64
 	buffers *buffers
 }
@@ -51,12 +51,13 @@ func newProducer(settings *producerSettings, f *format, counters *component.Coun
 	return p
 }
 
-// connect returns nil if the producer has a client that has reached the cluster.
+// connect creates a client and contacts the cluster, unless the producer is already
+// connected.
 func (p *producer) connect(ctx context.Context) (err error) {
 	if p.client != nil {
 		return nil
 	}
-	p.client, err = p.newClient(append(p.producing(p.idempotent), kgo.RecordPartitioner(partitioner{p.batchBytes, &p.rounds, p.goroutines}))...)
+	p.client, err = p.newClient(append(p.producerOptions(p.idempotent), kgo.RecordPartitioner(partitioner{p.batchBytes, &p.rounds, p.goroutines}))...)
 	if err == nil {
 		p.cluster, err = p.client.clusterID(ctx)
 	}
@@ -68,7 +69,7 @@ func (p *producer) connect(ctx context.Context) (err error) {
 	return nil
 }
 
-// disconnect makes sure that nothing of a failed write is sent later.
+// disconnect closes the client, so that no record of a failed write is sent later.
 func (p *producer) disconnect() {
 	if p.client != nil {
 		p.client.close()
@@ -76,8 +77,8 @@ func (p *producer) disconnect() {
 	}
 }
 
-// address makes a record of e. An error means that e can never be written.
-func (p *producer) address(e *event.Event, to *topic) (pendingRecord, error) {
+// newRecord prepares e for a topic. An error means that e can never be written.
+func (p *producer) newRecord(e *event.Event, to *topic) (pendingRecord, error) {
 	record := pendingRecord{event: *e, topic: to, partition: p.partition, size: p.format.size(e) + recordOverhead}
 	if record.size > p.requestBytes {
 		return pendingRecord{}, fmt.Errorf("a record of %d bytes is larger than %s, which is %d", record.size, keyRequestSize, p.requestBytes)
@@ -88,40 +89,43 @@ func (p *producer) address(e *event.Event, to *topic) (pendingRecord, error) {
 	if text, ok := e.Headers.Get(p.partitionHeader); ok {
 		n, err := strconv.ParseInt(text, 10, 32)
 		if err != nil || n < 0 {
-			return pendingRecord{}, fmt.Errorf("header %s is %.40q, which is not a partition's number", p.partitionHeader, text)
+			return pendingRecord{}, fmt.Errorf("header %s is %.40q, which is not a partition number", p.partitionHeader, text)
 		}
 		record.partition = int32(n)
 	}
 	return record, nil
 }
 
-// checkTargets refuses the records whose topic or partition cannot be used. It writes nothing.
+// checkTargets sets the refusal of each record whose topic or partition is missing or
+// forbidden. It returns an error instead if the configuration names that target.
 func (p *producer) checkTargets(ctx context.Context, pending []pendingRecord) error {
 	if err := p.connect(ctx); err != nil {
 		return err
 	}
-	lacksTarget := func(c *pendingRecord) bool { return c.topic.partitions == 0 || c.partition >= c.topic.partitions }
+	lacksTarget := func(rec *pendingRecord) bool {
+		return rec.topic.partitions == 0 || rec.partition >= rec.topic.partitions
+	}
 	now, stale := time.Now(), map[string]*topic{}
 	for i := range pending {
-		if c := &pending[i]; lacksTarget(c) && (now.Sub(c.topic.seenAt) > recheckAfter || c.topic.partitions == 0 && c.topic.unusable == nil) {
-			stale[c.topic.name] = c.topic
+		if rec := &pending[i]; lacksTarget(rec) && (now.Sub(rec.topic.seenAt) > recheckAfter || rec.topic.partitions == 0 && rec.topic.unusable == nil) {
+			stale[rec.topic.name] = rec.topic
 		}
 	}
 	if err := p.lookUp(ctx, stale); err != nil {
 		return err
 	}
 	for i := range pending {
-		c := &pending[i]
-		if !lacksTarget(c) {
+		rec := &pending[i]
+		if !lacksTarget(rec) {
 			continue
 		}
-		fault, configured := c.topic.unusable, c.topic.configured
-		if fault == nil {
-			fault, configured = fmt.Errorf("it has no partition %d", c.partition), c.partition == p.partition
+		cause, configured := rec.topic.unusable, rec.topic.configured
+		if cause == nil {
+			cause, configured = fmt.Errorf("partition %d does not exist", rec.partition), rec.partition == p.partition
 		}
-		c.refusal = fmt.Errorf("topic %s: %w", c.topic.name, fault)
+		rec.refusal = fmt.Errorf("topic %s: %w", rec.topic.name, cause)
 		if configured {
-			return c.refusal
+			return rec.refusal
 		}
 	}
 	return nil
@@ -131,11 +135,11 @@ func (p *producer) checkTargets(ctx context.Context, pending []pendingRecord) er
 func (p *producer) deliver(ctx context.Context, pending []pendingRecord) error {
 	began := time.Now()
 	err := p.sendAll(ctx, pending)
-	// Before Kafka 2.8, idempotence takes a permission that Flume never needed. A topic
+	// Before Kafka 2.8, idempotence needs a permission that Flume never needed. A topic
 	// in a message format before 0.11 cannot have it at all.
 	unavailable := errors.Is(err, kerr.ClusterAuthorizationFailed) || errors.Is(err, kerr.UnsupportedForMessageFormat)
 	if unavailable && p.idempotent && p.idempotence != tlskeys.On {
-		p.log.Warn("the cluster does not allow idempotent writes, so they are turned off", "error", err)
+		p.log.Warn("the cluster does not allow idempotent writes; disabling them", "error", err)
 		p.idempotent = false
 		p.disconnect()
 		err = p.connect(ctx)
@@ -151,53 +155,53 @@ func (p *producer) deliver(ctx context.Context, pending []pendingRecord) error {
 }
 
 func (p *producer) sendAll(ctx context.Context, pending []pendingRecord) error {
-	if err := p.tryNewTopics(ctx, pending); err != nil {
+	if err := p.probeNewTopics(ctx, pending); err != nil {
 		return err
 	}
 	now := time.Now()
 	group, bytes, limit := p.buffers.group[:0], 0, p.bufferBytes
 	for i := range pending {
-		c := &pending[i]
-		if c.sent || c.refusal != nil {
+		rec := &pending[i]
+		if rec.sent || rec.refusal != nil {
 			continue
 		}
-		if t := c.topic; t.roundBytes > 0 && now.Before(t.limitedUntil) {
+		if t := rec.topic; t.roundBytes > 0 && now.Before(t.limitedUntil) {
 			limit = min(limit, t.roundBytes)
 		}
-		if len(group) == roundRecords || len(group) > 0 && bytes+c.size > limit {
+		if len(group) == maxRoundRecords || len(group) > 0 && bytes+rec.size > limit {
 			if _, err := p.send(ctx, group); err != nil {
 				return err
 			}
 			group, bytes = group[:0], 0
 		}
-		group, bytes = append(group, c), bytes+c.size
+		group, bytes = append(group, rec), bytes+rec.size
 	}
 	p.buffers.group = group
 	_, err := p.send(ctx, group)
 	return err
 }
 
-// tryNewTopics sends ahead the first record for each topic that is new or has failed. While
-// one topic cannot be written, retries then do not repeat the others' records.
-func (p *producer) tryNewTopics(ctx context.Context, pending []pendingRecord) error {
+// probeNewTopics sends only the first record of each topic that is new or has failed. If one
+// topic cannot be written, retries then do not duplicate the other topics' records.
+func (p *producer) probeNewTopics(ctx context.Context, pending []pendingRecord) error {
 	var first []*pendingRecord
 	chosen := map[*topic]bool{}
 	for i := range pending {
-		if c := &pending[i]; !c.topic.writable && !c.sent && c.refusal == nil && !chosen[c.topic] && len(first) < roundRecords {
-			first, chosen[c.topic] = append(first, c), true
+		if rec := &pending[i]; !rec.topic.writable && !rec.sent && rec.refusal == nil && !chosen[rec.topic] && len(first) < maxRoundRecords {
+			first, chosen[rec.topic] = append(first, rec), true
 		}
 	}
 	_, err := p.send(ctx, first)
 	return err
 }
 
-// limitFor is how long a topic's limit on batches is believed.
-const limitFor = 5 * time.Minute
+// limitTTL is how long to remember that a topic rejected a batch size or an event.
+const limitTTL = 5 * time.Minute
 
-// send writes group, and reports whether that worked at the first try. A broker
-// refuses whole batches, so what it refuses is halved until the fault is with one
-// record, or turns out to be the size of the batch.
-func (p *producer) send(ctx context.Context, group []*pendingRecord) (clean bool, err error) {
+// send writes group, and reports whether the first attempt succeeded. A broker rejects whole
+// batches, so send halves the rejected records until it isolates the bad record, or finds
+// that the batch was only too large.
+func (p *producer) send(ctx context.Context, group []*pendingRecord) (firstTry bool, err error) {
 	if len(group) == 0 {
 		return true, nil
 	}
@@ -206,26 +210,26 @@ func (p *producer) send(ctx context.Context, group []*pendingRecord) (clean bool
 	case err != nil || len(refused) == 0:
 		return true, err
 	case len(refused) == 1:
-		c := refused[0]
-		c.refusal = fmt.Errorf("topic %s refuses a record of %d bytes: %w", c.topic.name, c.size, refusal)
+		rec := refused[0]
+		rec.refusal = fmt.Errorf("topic %s rejected a record of %d bytes: %w", rec.topic.name, rec.size, refusal)
 		return false, nil
 	}
-	clean, largest := true, 0
+	firstTry, largest := true, 0
 	for _, half := range [][]*pendingRecord{refused[:len(refused)/2], refused[len(refused)/2:]} {
 		ok, err := p.send(ctx, half)
 		if err != nil {
 			return false, err
 		}
 		bytes := 0
-		for _, c := range half {
-			bytes += c.size
+		for _, rec := range half {
+			bytes += rec.size
 		}
-		clean, largest = clean && ok, max(largest, bytes)
+		firstTry, largest = firstTry && ok, max(largest, bytes)
 	}
-	if clean {
-		until := time.Now().Add(limitFor)
-		for _, c := range refused {
-			c.topic.roundBytes, c.topic.limitedUntil = largest, until
+	if firstTry {
+		until := time.Now().Add(limitTTL)
+		for _, rec := range refused {
+			rec.topic.roundBytes, rec.topic.limitedUntil = largest, until
 		}
 	}
 	return false, nil

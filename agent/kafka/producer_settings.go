@@ -25,7 +25,7 @@ var codecs = map[string]kgo.CompressionCodec{
 	"lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(),
 }
 
-// producerSettings holds the keys that the sink and the channel write by.
+// producerSettings holds the producer keys of the sink and the channel.
 type producerSettings struct {
 	connection
 	partition       int32
@@ -35,32 +35,32 @@ type producerSettings struct {
 	idempotence                           tlskeys.Switch
 	batchBytes, requestBytes, bufferBytes int
 	retries, inFlight                     int
-	deliveryTimeout, topicWait            time.Duration
+	deliveryTimeout, topicTimeout         time.Duration
 }
 
 func (s *producerSettings) keys() []config.Key {
 	const p = producerPrefix
 	s.partition, s.retries = anyPartition, math.MaxInt32
 	return slices.Concat([]config.Key{
-		config.Int(&s.partition, keyPartitionID, "The partition for every event. Without it, the hash of the `key` header chooses, or else they take turns.").Min(0),
+		config.Int(&s.partition, keyPartitionID, "The partition for every event. If unset, events are partitioned by the hash of the `key` header, or else round-robin.").Min(0),
 		config.String(&s.partitionHeader, "partitionIdHeader", "A header whose value, where present, is the partition.").Word(),
-		config.Enum(&s.acks, p+"acks", "Who must have a record before it counts as written: all replicas in sync, the leader, or nobody.",
+		config.Enum(&s.acks, p+"acks", "Which replicas must acknowledge a record: all in-sync replicas, the leader, or none.",
 			config.Choice(acksAll, "-1"), config.Choice("1"), config.Choice("0")).Default(acksAll).Alias("requiredAcks"),
-		s.idempotence.Key(p+"enable.idempotence", "Have brokers drop a batch that is repeated. Unset, it is on where `acks` and the cluster allow."),
+		s.idempotence.Key(p+"enable.idempotence", "Have brokers discard duplicate batches. If unset, it is on where `acks` and the cluster allow."),
 		config.Enum(&s.compression, p+"compression.type", "How batches are compressed.", config.Choice("none"),
 			config.Choice("gzip"), config.Choice("snappy"), config.Choice("lz4"), config.Choice("zstd")).Default("none"),
-		config.Duration(new(time.Duration), p+"linger.ms", "The longest wait for more records. Any value is met, since events that are ready leave at once."),
-		config.Size(&s.batchBytes, p+"batch.size", "How many bytes of records with no key go to one partition before the next has its turn.").
+		config.Duration(new(time.Duration), p+"linger.ms", "Accepted but not needed: events are sent as soon as they are ready."),
+		config.Size(&s.batchBytes, p+"batch.size", "How many bytes of records with no key go to one partition before switching to the next.").
 			Default(64 << 10).Min(0),
 		config.Size(&s.requestBytes, keyRequestSize, "The largest record, and the largest batch, before compression.").
 			Default(1 << 20).Min(1024).Max(math.MaxInt32),
 		config.Size(&s.bufferBytes, p+"buffer.memory", "The most bytes that await acknowledgement.").Default(32 << 20).Min(1),
-		config.Int(&s.retries, p+"retries", "How often a batch is repeated before the write fails. Without it, until `delivery.timeout.ms`.").Min(0),
-		config.Int(&s.inFlight, p+"max.in.flight.requests.per.connection", "Without idempotence, the most unanswered requests to a broker. Above 1, a retry can reorder records.").
+		config.Int(&s.retries, p+"retries", "How many times a batch is retried before the write fails. If unset, it is retried until `delivery.timeout.ms`.").Min(0),
+		config.Int(&s.inFlight, p+"max.in.flight.requests.per.connection", "Without idempotence, the most requests in flight to a broker. Above 1, a retry can reorder records.").
 			Default(1).Min(1),
-		config.Duration(&s.deliveryTimeout, p+"delivery.timeout.ms", "How long a write may make no progress, although brokers still respond. Time that a quota imposes does not count.").
-			Default(30 * time.Second).Min(shortestTimeout),
-		config.Duration(&s.topicWait, p+"max.block.ms", "How long to wait for a missing topic to be created.").Default(5 * time.Second),
+		config.Duration(&s.deliveryTimeout, p+"delivery.timeout.ms", "How long a write may make no progress, although brokers still respond. Time spent throttled by a quota does not count.").
+			Default(30 * time.Second).Min(minTimeout),
+		config.Duration(&s.topicTimeout, p+"max.block.ms", "How long to wait for a missing topic to be created.").Default(5 * time.Second),
 	}, s.connection.keys(p))
 }
 
@@ -72,8 +72,8 @@ func (s *producerSettings) configure(setup *component.Setup, servers []string) e
 	if err != nil {
 		return err
 	}
-	s.requestBytes = min(s.requestBytes, largestRequest)
-	return s.validate(s.producing(s.wantsIdempotence()))
+	s.requestBytes = min(s.requestBytes, maxRequestBytes)
+	return s.validate(s.producerOptions(s.wantsIdempotence()))
 }
 
 func (s *producerSettings) wantsIdempotence() bool {
@@ -81,25 +81,25 @@ func (s *producerSettings) wantsIdempotence() bool {
 }
 
 const (
-	// requestOverhead is room for what surrounds a record in a batch, or a batch in
-	// a request.
+	// requestOverhead allows for the batch and request headers around a record.
 	requestOverhead = 1024
-	largestRequest  = 1<<30 - 2*requestOverhead
+	maxRequestBytes = 1<<30 - 2*requestOverhead
 )
 
-func (s *producerSettings) producing(idempotent bool) []kgo.Opt {
+func (s *producerSettings) producerOptions(idempotent bool) []kgo.Opt {
 	acks := map[string]kgo.Acks{acksAll: kgo.AllISRAcks(), "1": kgo.LeaderAck(), "0": kgo.NoAck()}
 	opts := []kgo.Opt{
 		kgo.RequiredAcks(acks[s.acks]),
 		kgo.ProducerBatchCompression(codecs[s.compression]),
 		kgo.ProducerBatchMaxBytes(int32(s.requestBytes)),
 		kgo.BrokerMaxWriteBytes(int32(max(s.requestBytes+requestOverhead, 100<<20))),
-		kgo.ProduceRequestTimeout(min(s.requestTimeout, longestTimeout)),
+		kgo.ProduceRequestTimeout(min(s.requestTimeout, maxTimeout)),
 		kgo.RecordRetries(s.retries),
 		kgo.AllowAutoTopicCreation(),
-		// A refusal then fails every later record of its partition, which keeps the order.
+		// With manual flushing, a rejected batch also fails the later records of its
+		// partition, which preserves their order.
 		kgo.ManualFlushing(),
-		kgo.MaxBufferedRecords(2 * roundRecords),
+		kgo.MaxBufferedRecords(2 * maxRoundRecords),
 	}
 	if !idempotent {
 		opts = append(opts, kgo.DisableIdempotentWrite(), kgo.MaxProduceRequestsInflightPerBroker(s.inFlight))

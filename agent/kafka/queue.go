@@ -12,31 +12,31 @@ import (
 	"example.com/millrace/internal/pace"
 )
 
-// lowSpans is how few spans must be ready before more are fetched.
-const lowSpans = 2
+// lowWaterSpans is the number of waiting spans at or below which the reader fetches more.
+const lowWaterSpans = 2
 
-// A queue holds what has been fetched until it is taken and committed. Transactions
-// may end in any order, and a partition's safe offset never passes an event that is
-// not committed. It outlasts a reader's membership of its group.
+// A queue holds fetched events until they are taken and committed. Transactions may end in
+// any order, and a partition's safe offset never passes an uncommitted event. The queue is
+// kept when the reader leaves and rejoins its group.
 type queue struct {
 	mu         sync.Mutex
 	partitions map[partitionID]*partition
-	waiting    []*span // of assigned partitions, by serial
-	added      int64   // events
+	waiting    []*span // spans of assigned partitions, in sequence order
+	added      int64   // the number of events ever added
 	idle       map[*consumer]struct{}
 
-	// Each of these has one listener.
-	demand   pace.Signal // few spans may be waiting
-	unloaded pace.Signal // a span near the head may lack its payload
-	settled  pace.Signal // a transaction has ended
-	advanced pace.Signal // a safe offset may have changed
+	// Each signal has one receiver.
+	demand           pace.Signal // few spans may be waiting
+	unloaded         pace.Signal // a span near the head may lack its payload
+	transactionEnded pace.Signal // a transaction has ended
+	offsetAdvanced   pace.Signal // a safe offset may have changed
 }
 
 func newQueue() *queue {
 	return &queue{
 		partitions: map[partitionID]*partition{}, idle: map[*consumer]struct{}{},
 		demand: pace.NewSignal(), unloaded: pace.NewSignal(),
-		settled: pace.NewSignal(), advanced: pace.NewSignal(),
+		transactionEnded: pace.NewSignal(), offsetAdvanced: pace.NewSignal(),
 	}
 }
 
@@ -46,11 +46,12 @@ func (q *queue) locked(f func()) {
 	f()
 }
 
-// await reports whether holds, which runs under the lock, became true before ctx ended.
-func (q *queue) await(ctx context.Context, changed <-chan struct{}, holds func() bool) bool {
+// await waits until condition, which it calls with the lock held, returns true. It returns
+// false if ctx ends first.
+func (q *queue) await(ctx context.Context, changed <-chan struct{}, condition func() bool) bool {
 	for {
 		var ok bool
-		q.locked(func() { ok = holds() })
+		q.locked(func() { ok = condition() })
 		if ok {
 			return true
 		}
@@ -62,9 +63,9 @@ func (q *queue) await(ctx context.Context, changed <-chan struct{}, holds func()
 	}
 }
 
-// notify wakes whoever can act on the head of the queue as it is now.
+// notify wakes the goroutines that can now fetch, refetch or take events.
 func (q *queue) notify() {
-	if len(q.waiting) <= lowSpans {
+	if len(q.waiting) <= lowWaterSpans {
 		q.demand.Send()
 	}
 	if q.firstUnloaded() != nil {
@@ -82,7 +83,7 @@ func (q *queue) notify() {
 }
 
 func (q *queue) firstUnloaded() *span {
-	for _, s := range q.waiting[:min(len(q.waiting), lowSpans+1)] {
+	for _, s := range q.waiting[:min(len(q.waiting), lowWaterSpans+1)] {
 		if !s.loaded() {
 			return s
 		}
@@ -90,25 +91,26 @@ func (q *queue) firstUnloaded() *span {
 	return nil
 }
 
-// enqueue makes s wait in its original place, or for its partition to come back.
+// enqueue puts s in the queue in sequence order. If its partition is not assigned, s stays
+// out of the queue until the partition is resumed.
 func (q *queue) enqueue(s *span) {
 	s.waiting = true
 	switch {
 	case !s.partition.assigned:
 		s.payload = payload{}
-	case !s.loaded() && s.start.Offset >= s.end.Offset: // the log was cut short of it
+	case !s.loaded() && s.start.Offset >= s.end.Offset: // the log was truncated before s
 		s.finish()
 	default:
-		i := sort.Search(len(q.waiting), func(i int) bool { return q.waiting[i].serial > s.serial })
+		i := sort.Search(len(q.waiting), func(i int) bool { return q.waiting[i].sequence > s.sequence })
 		q.waiting = slices.Insert(q.waiting, i, s)
 	}
 }
 
-// prune removes the spans that have no reason to wait any longer.
+// prune removes finished spans, and those of unassigned partitions, from the queue.
 func (q *queue) prune() {
 	q.waiting = slices.DeleteFunc(q.waiting, func(s *span) bool { return !s.waiting || !s.partition.assigned })
 	q.notify()
-	q.advanced.Send()
+	q.offsetAdvanced.Send()
 }
 
 // assign begins to read a partition at start. committed is the group's offset.
@@ -122,20 +124,21 @@ func (q *queue) assign(id partitionID, identity topicIdentity, start kgo.EpochOf
 	q.prune()
 }
 
-// resume goes on with a partition that this member had before, unless the group's
-// offset shows that someone else has moved on with it. It returns the read position.
+// resume continues a partition that this member had before, and returns its read position.
+// It returns false if the topic has changed or another member has committed an offset since.
 func (q *queue) resume(id partitionID, identity topicIdentity, committed int64) (next kgo.EpochOffset, ok bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	p := q.partitions[id]
-	if p == nil || p.identity != identity || committed != noOffset && !p.wasLastToCommit(committed) {
+	if p == nil || p.identity != identity || committed != noOffset && !p.mayHaveCommitted(committed) {
 		return kgo.EpochOffset{}, false
 	}
 	p.assigned = false
 	q.prune()
 	p.assigned, p.committed, p.sent = true, committed, committed
 
-	// What was never taken needs no fetch of its own, if reading goes on before it.
+	// Move the read position back over the waiting spans at the end, so that normal polling
+	// reads them and they need no refetch.
 	spans := p.allSpans()
 	for _, s := range slices.Backward(spans) {
 		if !s.waiting || s.end.Offset != p.next.Offset {
@@ -174,15 +177,14 @@ func (q *queue) revoke(selected func(partitionID) bool) (revoked []*partition) {
 
 // waitForTransactions waits until the partitions have no events in flight, or ctx ends.
 func (q *queue) waitForTransactions(ctx context.Context, partitions []*partition) {
-	q.await(ctx, q.settled, func() bool {
+	q.await(ctx, q.transactionEnded, func() bool {
 		return !slices.ContainsFunc(partitions, func(p *partition) bool { return p.inFlight > 0 })
 	})
 }
 
-// forget ends the partitions of a topic that no longer exists, and returns how many
-// records they were known to have beyond the read position. What has been fetched
-// is still handed out.
-func (q *queue) forget(topic string) (unread int64) {
+// removeTopic removes the partitions of a deleted topic, and returns the number of records
+// known to be unread. Events that are already fetched are still delivered.
+func (q *queue) removeTopic(topic string) (unread int64) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for id, p := range q.partitions {
@@ -198,8 +200,8 @@ func (q *queue) forget(topic string) (unread int64) {
 	return unread
 }
 
-// hadOffset reports whether the group is known to have had an offset for a partition.
-func (q *queue) hadOffset(id partitionID) bool {
+// hadCommittedOffset reports whether the group is known to have had an offset for a partition.
+func (q *queue) hadCommittedOffset(id partitionID) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	p := q.partitions[id]
@@ -216,29 +218,30 @@ func (q *queue) position(id partitionID) (*partition, int64) {
 	return nil, noOffset
 }
 
-// awaitDemand reports whether more events were wanted before ctx ended.
-func (q *queue) awaitDemand(ctx context.Context) bool {
-	return q.await(ctx, q.demand, func() bool { return len(q.waiting) <= lowSpans })
+// waitForDemand waits until the queue needs more events. It returns false if ctx ends first.
+func (q *queue) waitForDemand(ctx context.Context) bool {
+	return q.await(ctx, q.demand, func() bool { return len(q.waiting) <= lowWaterSpans })
 }
 
-// add appends all the events that p has between its read position and next.
+// add appends the events between p's read position and next, and advances the position.
 func (q *queue) add(p *partition, fetched payload, next kgo.EpochOffset, logEnd int64) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if n := len(fetched.events); n > 0 {
-		s := &span{payload: fetched, partition: p, start: p.next, end: fetched.after[n-1], count: n, serial: q.added}
+		s := &span{payload: fetched, partition: p, start: p.next, end: fetched.after[n-1], count: n, sequence: q.added}
 		s.element = p.spans.PushBack(s)
 		q.added += int64(n)
 		q.enqueue(s)
 		q.notify()
 	} else {
-		q.advanced.Send()
+		q.offsetAdvanced.Send()
 	}
 	p.next, p.logEnd = next, logEnd
 }
 
-// rewind moves p's read position back, because the log was cut off there. Events
-// that were read beyond are still delivered, but their offsets now mean other records.
+// rewind moves p's read position back to where the log was truncated. Events already read
+// past that point are still delivered, but their offsets now belong to other records and
+// must not be committed.
 func (q *queue) rewind(p *partition, to kgo.EpochOffset) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -261,9 +264,9 @@ func (q *queue) rewind(p *partition, to kgo.EpochOffset) {
 	q.prune()
 }
 
-// awaitUnloaded returns where to fetch again for a span that will soon be taken, or
-// nil once ctx ends.
-func (q *queue) awaitUnloaded(ctx context.Context) (p *partition, from int64) {
+// waitForUnloaded waits for an unloaded span near the head of the queue, and returns its
+// partition and first offset. It returns nil if ctx ends first.
+func (q *queue) waitForUnloaded(ctx context.Context) (p *partition, from int64) {
 	q.await(ctx, q.unloaded, func() bool {
 		if s := q.firstUnloaded(); s != nil {
 			p, from = s.partition, s.start.Offset
@@ -273,9 +276,9 @@ func (q *queue) awaitUnloaded(ctx context.Context) (p *partition, from int64) {
 	return p, from
 }
 
-// reload gives waiting spans their payloads again. fetched is all the events that p
-// has from one offset up to another. It returns how many events were no longer there.
-func (q *queue) reload(p *partition, from, to int64, fetched payload) (gone int64) {
+// refetch restores the payloads of p's unloaded spans. fetched holds all of p's events in
+// the offset range [from, to). It returns the number of events that Kafka no longer has.
+func (q *queue) refetch(p *partition, from, to int64, fetched payload) (gone int64) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	// countBefore is how many of the events precede an offset.
@@ -289,7 +292,7 @@ func (q *queue) reload(p *partition, from, to int64, fetched payload) (gone int6
 		}
 		part := fetched.slice(countBefore(s.start.Offset), countBefore(s.end.Offset))
 		if s.end.Offset > to {
-			// The rest has at most one event for each of its offsets.
+			// The rest of the span cannot have more events than offsets.
 			n := max(len(part.events), s.count-int(s.end.Offset-to))
 			q.enqueue(s.split(n, at(to)))
 		}
@@ -309,9 +312,9 @@ type offsetCommit struct {
 	offset    kgo.EpochOffset
 }
 
-// due returns the safe offsets that the group does not have yet, of the assigned
-// partitions and of those just revoked. They count as sent.
-func (q *queue) due(revoked ...*partition) (commits []offsetCommit) {
+// offsetsToCommit returns the safe offsets that the group does not have yet, of the assigned
+// partitions and of those just revoked. It marks them as sent.
+func (q *queue) offsetsToCommit(revoked ...*partition) (commits []offsetCommit) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	consider := func(p *partition) {
@@ -332,7 +335,7 @@ func (q *queue) due(revoked ...*partition) (commits []offsetCommit) {
 	return commits
 }
 
-// confirm notes that the group has an offset.
+// confirm records that the broker accepted a commit.
 func (q *queue) confirm(c offsetCommit) {
 	q.locked(func() { c.partition.committed = c.offset.Offset })
 }

@@ -44,7 +44,7 @@ func TestTheSafeOffsetIsTheFirstEventNotCommitted(t *testing.T) {
 			committed []bool // by offset
 		)
 		newConsumer := func(i int) {
-			consumers[i] = &channelConsumer{q.newConsumer(nil, new(atomic.Int64)), &opening{ctx: t.Context()}, func() {}}
+			consumers[i] = &channelConsumer{q.newConsumer(nil, new(atomic.Int64)), &openState{ctx: t.Context()}, func() {}}
 		}
 		for i := range consumers {
 			newConsumer(i)
@@ -74,9 +74,9 @@ func TestTheSafeOffsetIsTheFirstEventNotCommitted(t *testing.T) {
 			},
 			"take": func(t *rapid.T) {
 				for q.hasUnloaded() {
-					_, from := q.awaitUnloaded(t.Context())
+					_, from := q.waitForUnloaded(t.Context())
 					to := min(int(from)+rapid.IntRange(1, 6).Draw(t, "fetched again"), len(committed))
-					require.Zero(t, q.reload(p, from, int64(to), logOf(int(from), to)))
+					require.Zero(t, q.refetch(p, from, int64(to), logOf(int(from), to)))
 				}
 				i, events, bytes := who.Draw(t, "consumer"), rapid.IntRange(1, 7).Draw(t, "events"), rapid.IntRange(1, 30).Draw(t, "bytes")
 				got, err := consumers[i].Take(events, bytes)
@@ -120,13 +120,13 @@ func TestTheSafeOffsetIsTheFirstEventNotCommitted(t *testing.T) {
 				newConsumer(i)
 			},
 			"rebalance": func(t *rapid.T) {
-				for _, commit := range q.due(q.revoke(everyPartition)...) {
+				for _, commit := range q.offsetsToCommit(q.revoke(allPartitions)...) {
 					q.confirm(commit)
 				}
 				i := who.Draw(t, "consumer")
 				end(t, consumers[i], held[i])
 				held[i] = nil
-				require.Empty(t, q.due(), "nothing is committed for a partition that is gone")
+				require.Empty(t, q.offsetsToCommit(), "nothing is committed for a partition that is gone")
 				_, resumed := q.resume(id, topicIdentity{}, p.committed)
 				require.True(t, resumed)
 				fetchUpTo(len(committed))
@@ -151,7 +151,7 @@ func TestATransactionThatStaysOpenDoesNotMakeTheQueueGrow(t *testing.T) {
 		require.NoError(t, busy.Commit())
 	}
 	require.Equal(t, 1, p.spans.Len())
-	require.Empty(t, q.due())
+	require.Empty(t, q.offsetsToCommit())
 	require.NoError(t, stuck.Commit())
-	require.EqualValues(t, 1+commits, q.due()[0].offset.Offset)
+	require.EqualValues(t, 1+commits, q.offsetsToCommit()[0].offset.Offset)
 }

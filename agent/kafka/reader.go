@@ -16,11 +16,11 @@ import (
 )
 
 const (
-	// spanRecords is the most records that are decoded together.
-	spanRecords = 1024
-	// revokeWait is how long a rebalance waits for events that are in flight. The
-	// whole group waits too.
-	revokeWait = 3 * time.Second
+	// maxSpanRecords is the most records that are decoded together.
+	maxSpanRecords = 1024
+	// revokeTimeout is how long a rebalance waits for events in flight. It is short because
+	// it delays the whole group.
+	revokeTimeout = 3 * time.Second
 )
 
 // A reader is a member of a consumer group. It fills a queue with what it is assigned,
@@ -31,14 +31,15 @@ type reader struct {
 	health              *component.Health
 	queue               *queue
 	catalog             *catalog
-	getTime, commitTime stopwatch
+	getTime, commitTime millisCounter
 
-	committing chan struct{} // held during a commit, so that none overtakes another
-	lookNow    pace.Signal   // asks for the topics to be looked at
+	commitLock  chan struct{} // held during a commit, to keep commits in order
+	discoverNow pace.Signal   // requests an immediate check of the topics
 
-	// These belong to one membership.
+	// join sets these fields, and they are valid until leave.
 	client *client
-	// direct has no group. Its fetches need not wait behind those of client.
+	// direct is outside the group, so its fetches do not queue behind the long polls of
+	// client.
 	direct      *client
 	committer   sync.WaitGroup
 	stopCommits context.CancelFunc
@@ -47,97 +48,97 @@ type reader struct {
 func newReader(sub *subscription, f *format, setup *component.Setup) *reader {
 	r := &reader{
 		subscription: sub, format: f, health: setup.Health, queue: newQueue(), catalog: newCatalog(sub, setup),
-		committing: make(chan struct{}, 1), lookNow: pace.NewSignal(),
+		commitLock: make(chan struct{}, 1), discoverNow: pace.NewSignal(),
 	}
 	r.getTime.millis, r.commitTime.millis = setup.Counters.Counter("KafkaEventGetTimer"), setup.Counters.Counter("KafkaCommitTimer")
 	f.log, f.malformed = sub.log, setup.Counters.Counter("KafkaMalformedCount")
 	return r
 }
 
-// join returns nil once the cluster has answered and has let the reader see its
-// topics and its group. It commits from then on, until leave, which must follow.
+// join connects to the cluster, checks access to the topics and the group, and starts
+// committing offsets. If it succeeds, the caller must call leave.
 func (r *reader) join(ctx context.Context) (err error) {
-	r.direct, err = r.newClient(kgo.BrokerMaxReadBytes(r.largestResponse()))
+	r.direct, err = r.newClient(kgo.BrokerMaxReadBytes(r.maxResponseBytes()))
 	if err != nil {
 		return err
 	}
-	r.client, err = r.newClient(append(r.consuming(),
+	r.client, err = r.newClient(append(r.consumerOptions(),
 		kgo.AdjustFetchOffsetsFn(func(ctx context.Context, starts startOffsets) (startOffsets, error) {
-			return starts, r.guard(func() error { return r.assigned(ctx, starts) })
+			return starts, r.callRecovering(func() error { return r.onAssigned(ctx, starts) })
 		}),
 		kgo.OnPartitionsRevoked(func(ctx context.Context, _ *kgo.Client, partitions map[string][]int32) {
-			r.goroutines.Run(func() { r.revoked(ctx, among(partitions)) })
+			r.goroutines.Run(func() { r.onRevoked(ctx, inAssignment(partitions)) })
 		}),
 		kgo.OnPartitionsLost(func(ctx context.Context, _ *kgo.Client, partitions map[string][]int32) {
-			r.goroutines.Run(func() { r.lost(ctx, among(partitions)) })
+			r.goroutines.Run(func() { r.onLost(ctx, inAssignment(partitions)) })
 		}))...)
 	if err != nil {
 		r.direct.close()
 		return err
 	}
-	if err := r.guard(func() error { return r.discover(ctx, r.createTopics) }); err != nil {
+	if err := r.callRecovering(func() error { return r.discover(ctx, r.createTopics) }); err != nil {
 		r.disconnect()
 		return err
 	}
 	commits, stop := context.WithCancel(context.WithoutCancel(ctx))
 	r.stopCommits = stop
-	r.goroutines.Go(&r.committer, func() { r.keepCommitting(commits) })
+	r.goroutines.Go(&r.committer, func() { r.commitLoop(commits) })
 	return nil
 }
 
-// leave commits for the last time and lets the others take over, if the brokers
-// answer before ctx ends. It does not wait for events in flight.
+// leave commits offsets a last time and leaves the group, if the brokers respond before ctx
+// ends. It does not wait for events in flight.
 func (r *reader) leave(ctx context.Context) {
 	defer r.committer.Wait()
 	defer r.disconnect()
 	defer r.stopCommits()
 	ctx, cancel := context.WithTimeout(ctx, r.requestTimeout)
 	defer cancel()
-	revoked := r.queue.revoke(everyPartition)
-	// The library would try a lost cluster until the deadline.
+	revoked := r.queue.revoke(allPartitions)
+	// The library would retry an unreachable cluster until the deadline.
 	_, unreachable := r.client.describe(ctx, false)
 	if unreachable != nil {
 		cancel()
 	}
 	r.commitRevoked(ctx, revoked)
-	_ = r.client.LeaveGroupContext(ctx) // the group notices anyway, after the session timeout
+	_ = r.client.LeaveGroupContext(ctx) // on failure, the session timeout removes the member
 }
 
 func (r *reader) disconnect() {
 	r.client.close()
 	r.direct.close()
-	r.queue.revoke(everyPartition)
+	r.queue.revoke(allPartitions)
 }
 
-func everyPartition(partitionID) bool { return true }
+func allPartitions(partitionID) bool { return true }
 
-func among(partitions map[string][]int32) func(partitionID) bool {
+func inAssignment(partitions map[string][]int32) func(partitionID) bool {
 	return func(id partitionID) bool { return slices.Contains(partitions[id.topic], id.number) }
 }
 
-// revoked hands partitions over. The next owner starts where this commit says.
-func (r *reader) revoked(ctx context.Context, chosen func(partitionID) bool) {
-	wait, cancel := context.WithTimeout(ctx, min(revokeWait, r.rebalanceTimeout/2))
+// onRevoked commits the offsets at which the next owner of the partitions will start.
+func (r *reader) onRevoked(ctx context.Context, selected func(partitionID) bool) {
+	wait, cancel := context.WithTimeout(ctx, min(revokeTimeout, r.rebalanceTimeout/2))
 	defer cancel()
-	revoked := r.queue.revoke(chosen)
+	revoked := r.queue.revoke(selected)
 	r.queue.waitForTransactions(wait, revoked)
 	r.commitRevoked(ctx, revoked)
 }
 
-// lost drops partitions that others may own already.
-func (r *reader) lost(ctx context.Context, chosen func(partitionID) bool) {
-	r.queue.revoke(chosen)
-	// A commit that is under way must not be sent as from the next generation.
-	_ = r.betweenCommits(ctx, func() error { return nil }) // it fails only once the client is closed
+// onLost drops partitions without a commit, since other members may already own them.
+func (r *reader) onLost(ctx context.Context, selected func(partitionID) bool) {
+	r.queue.revoke(selected)
+	// Wait for any commit in progress, which must not be sent with the next generation ID.
+	_ = r.withCommitLock(ctx, func() error { return nil }) // it fails only once the client is closed
 }
 
-// run fills the queue, with any further tasks beside it. It returns nil once ctx
-// ends, or else the first failure.
+// run fills the queue, and runs the extra tasks concurrently. It returns nil once ctx ends,
+// or else the first error.
 func (r *reader) run(parent context.Context, more ...func(context.Context) error) error {
 	ctx, fail := context.WithCancelCause(parent)
 	defer fail(nil)
 	var tasks sync.WaitGroup
-	for _, task := range append(more, r.keepPolling, r.keepReloading, r.watch) {
+	for _, task := range append(more, r.pollLoop, r.refetchLoop, r.watch) {
 		r.goroutines.Go(&tasks, func() {
 			defer fail(errPanicked)
 			fail(task(ctx))
@@ -150,8 +151,8 @@ func (r *reader) run(parent context.Context, more ...func(context.Context) error
 	return context.Cause(ctx)
 }
 
-func (r *reader) keepPolling(ctx context.Context) error {
-	for ctx.Err() == nil && r.queue.awaitDemand(ctx) {
+func (r *reader) pollLoop(ctx context.Context) error {
+	for ctx.Err() == nil && r.queue.waitForDemand(ctx) {
 		if err := r.poll(ctx); err != nil {
 			return err
 		}
@@ -159,15 +160,14 @@ func (r *reader) keepPolling(ctx context.Context) error {
 	return nil
 }
 
-// poll moves what the client has fetched into the queue. No partition can be
-// taken away meanwhile.
+// poll moves fetched records into the queue. Rebalances are blocked until it returns.
 func (r *reader) poll(ctx context.Context) (err error) {
 	began := time.Now()
 	defer r.client.AllowRebalance()
 	r.client.PollFetches(ctx).EachPartition(func(fetched kgo.FetchTopicPartition) {
 		id := partitionID{fetched.Topic, fetched.Partition}
 		if p, position := r.queue.position(id); p != nil && len(fetched.Records) > 0 {
-			// The library moves a first offset into the log's range without a word.
+			// The library silently skips to the log start if the first offset has expired.
 			if start := min(fetched.LogStartOffset, fetched.Records[0].Offset); start > position {
 				r.reportLoss(expired, p, position, start-position)
 				r.queue.add(p, payload{}, at(start), fetched.HighWatermark)
@@ -183,7 +183,7 @@ func (r *reader) poll(ctx context.Context) (err error) {
 }
 
 func (r *reader) add(p *partition, fetched kgo.FetchPartition) {
-	for records := range slices.Chunk(fetched.Records, spanRecords) {
+	for records := range slices.Chunk(fetched.Records, maxSpanRecords) {
 		next := offsetAfter(records[len(records)-1])
 		r.queue.add(p, r.decode(records), next, fetched.HighWatermark)
 	}
@@ -193,8 +193,8 @@ func offsetAfter(r *kgo.Record) kgo.EpochOffset {
 	return kgo.EpochOffset{Epoch: r.LeaderEpoch, Offset: r.Offset + 1}
 }
 
-// decode overwrites records. Transaction markers are fetched only so that offsets
-// pass them, and are left out.
+// decode converts records to events, and overwrites the slice. It omits transaction markers,
+// which are fetched only so that offsets advance past them.
 func (r *reader) decode(records []*kgo.Record) payload {
 	records = slices.DeleteFunc(records, func(r *kgo.Record) bool { return r.Attrs.IsControl() })
 	if len(records) == 0 {
@@ -207,19 +207,19 @@ func (r *reader) decode(records []*kgo.Record) payload {
 	return payload{r.format.decode(records), after}
 }
 
-// handleFetchError returns nil if reading can go on.
+// handleFetchError returns nil if reading can continue.
 func (r *reader) handleFetchError(ctx context.Context, id partitionID, err error) error {
 	_, fromBroker := errors.AsType[*kerr.Error](err)
 	truncation, isTruncation := errors.AsType[*kgo.ErrDataLoss](err)
 	p, position := r.queue.position(id)
 	switch {
 	case isStaleMembership(err):
-		r.log.Warn("the group has dropped this member, which is joining again", "group", r.group, "error", err)
+		r.log.Warn("removed from the consumer group; rejoining", "group", r.group, "error", err)
 		return nil
 	case id.topic == "":
 		return fmt.Errorf("group %s: %w", r.group, err)
 	case errors.Is(err, kerr.UnknownTopicOrPartition), errors.Is(err, kerr.UnknownTopicID):
-		r.lookNow.Send()
+		r.discoverNow.Send()
 		return nil
 	case errors.Is(err, kerr.OffsetOutOfRange) && r.reset == noReset:
 		err = fmt.Errorf("%s is none: %w", keyReset, err)
@@ -243,14 +243,15 @@ func isStaleMembership(err error) bool {
 	return errors.Is(err, kerr.UnknownMemberID) || errors.Is(err, kerr.IllegalGeneration) || errors.Is(err, kerr.RebalanceInProgress)
 }
 
-// skipUnreadable tries once more where the client could not fetch, and moves it on.
+// skipUnreadable fetches directly at an offset where the group's client failed. It reports
+// any loss, and moves the client to the next readable offset.
 func (r *reader) skipUnreadable(ctx context.Context, p *partition, position int64) error {
 	result, err := r.fetch(ctx, p, position)
-	if err != nil || result.gap == deleted {
+	if err != nil || result.loss == deleted {
 		return err
 	}
-	if result.gap != nil {
-		r.reportLoss(result.gap, p, position, max(0, result.next-position))
+	if result.loss != nil {
+		r.reportLoss(result.loss, p, position, max(0, result.next-position))
 	}
 	if result.next < position {
 		r.queue.rewind(p, at(result.next))

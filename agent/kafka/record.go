@@ -16,7 +16,7 @@ import (
 	"example.com/millrace/event"
 )
 
-// The event headers that have a meaning here.
+// The event headers that the Kafka components read or set.
 const (
 	headerKey       = "key"
 	headerTopic     = "topic"
@@ -28,16 +28,16 @@ const (
 	headerMalformed = "kafka.malformed"
 )
 
-// A format says how events and records correspond.
+// A format describes how events are converted to records and back.
 type format struct {
 	// wrapped is whether a record's value is a whole event in Avro, or only its body.
 	wrapped bool
-	// copied are the headers that events and records both have.
+	// copied lists the headers that are copied between events and records.
 	copied []headerPair
-	// timestampHeader, if set, has the time for a record that is written.
+	// timestampHeader, if set, names the header that gives a produced record's timestamp.
 	timestampHeader string
-	// origin is whether an event that is read says where from, with its topic in
-	// topicHeader if that is set.
+	// origin is whether consumed events get the timestamp, partition and offset headers, and
+	// the topic in topicHeader if that is set.
 	origin      bool
 	topicHeader string
 
@@ -54,7 +54,7 @@ func headerPairs(props config.Properties) (pairs []headerPair) {
 	return pairs
 }
 
-// size is about how many bytes of e go into its record.
+// size returns the approximate size of e's record, in bytes.
 func (f *format) size(e *event.Event) int {
 	size := len(e.Body)
 	for _, h := range e.Headers {
@@ -95,12 +95,12 @@ func (c *encoder) encode(r *kgo.Record, e *event.Event) {
 		r.Value = e.Body
 	}
 	if key, ok := e.Headers.Get(headerKey); ok {
-		r.Key = c.keep(key)
+		r.Key = c.copyBytes(key)
 	}
 	start := len(c.headers)
 	for _, pair := range c.copied {
 		if value, ok := e.Headers.Get(pair.event); ok {
-			c.headers = append(c.headers, kgo.RecordHeader{Key: pair.record, Value: c.keep(value)})
+			c.headers = append(c.headers, kgo.RecordHeader{Key: pair.record, Value: c.copyBytes(value)})
 		}
 	}
 	r.Headers = c.headers[start:]
@@ -108,19 +108,20 @@ func (c *encoder) encode(r *kgo.Record, e *event.Event) {
 		return
 	}
 	if text, ok := e.Headers.Get(c.timestampHeader); ok {
-		if millis, err := strconv.ParseInt(text, 10, 64); err == nil && millis >= 0 && millis <= latestMillis {
+		if millis, err := strconv.ParseInt(text, 10, 64); err == nil && millis >= 0 && millis <= maxMillis {
 			r.Timestamp = time.UnixMilli(millis)
 		} else {
-			c.log.Warn("a timestamp header is not a time in milliseconds, so its record gets the present time", "header", c.timestampHeader)
+			c.log.Warn("the timestamp header is not a time in milliseconds; using the current time", "header", c.timestampHeader)
 		}
 	}
 }
 
-// latestMillis is the last time that fits in 64 bits of nanoseconds.
-const latestMillis = (1<<63 - 1) / 1_000_000
+// maxMillis is the last time that fits in 64 bits of nanoseconds.
+const maxMillis = (1<<63 - 1) / 1_000_000
 
-// keep returns text as bytes that are never nil, since Kafka tells empty from absent.
-func (c *encoder) keep(text string) []byte {
+// copyBytes copies text into the buffer. The result is never nil, because Kafka
+// distinguishes empty from null.
+func (c *encoder) copyBytes(text string) []byte {
 	if text == "" {
 		return []byte{}
 	}
@@ -128,8 +129,8 @@ func (c *encoder) keep(text string) []byte {
 	return c.bytes[len(c.bytes)-len(text):]
 }
 
-// A decoder makes the events for some records of one partition. They share a few
-// allocations, and the records' values.
+// A decoder converts records of one partition to events. The events share a few allocations,
+// and their bodies alias the records' values.
 type decoder struct {
 	*format
 	text      strings.Builder
@@ -138,8 +139,9 @@ type decoder struct {
 	timestamp string // of millis
 }
 
-// slabHeaders caps what a wrong guess about later events' headers can waste.
-const slabHeaders = 8192
+// maxSlabHeaders limits the memory wasted when later events have fewer headers than
+// expected.
+const maxSlabHeaders = 8192
 
 func (f *format) decode(records []*kgo.Record) []event.Event {
 	d := decoder{format: f}
@@ -148,36 +150,36 @@ func (f *format) decode(records []*kgo.Record) []event.Event {
 		d.text.Grow(12 * len(records))
 	}
 	events := make([]event.Event, len(records))
-	var room event.Headers
+	var spare event.Headers
 	for i, r := range records {
-		e := d.event(r, room)
+		e := d.event(r, spare)
 		n := len(e.Headers)
-		if n <= cap(room) {
-			room = room[n:n]
-		} else { // its headers have moved out, and the next events' are likely to be as many
-			room = make(event.Headers, 0, min(n*(len(records)-i-1), slabHeaders))
+		if n <= cap(spare) {
+			spare = spare[n:n]
+		} else { // they did not fit, so allocate for the remaining events, assuming as many each
+			spare = make(event.Headers, 0, min(n*(len(records)-i-1), maxSlabHeaders))
 		}
 		events[i] = event.Event{Headers: slices.Clip(e.Headers), Body: slices.Clip(e.Body)}
 	}
 	return events
 }
 
-func (d *decoder) event(r *kgo.Record, room event.Headers) event.Event {
-	e := event.Event{Headers: room, Body: r.Value}
+func (d *decoder) event(r *kgo.Record, spare event.Headers) event.Event {
+	e := event.Event{Headers: spare, Body: r.Value}
 	if d.wrapped {
-		if inner, err := avro.DecodeEvent(r.Value, room); err == nil {
+		if inner, err := avro.DecodeEvent(r.Value, spare); err == nil {
 			e = inner
 		} else {
 			e.Headers = append(e.Headers, event.Header{Key: headerMalformed, Value: "true"})
 			d.malformed.Add(1)
-			d.log.Warn("a record is not in Flume's format, and is delivered as it is, with the header "+headerMalformed,
+			d.log.Warn("a record is not in Flume's format; delivering it unchanged with the header "+headerMalformed,
 				"topic", r.Topic, "partition", r.Partition, "offset", r.Offset, "error", err)
 		}
 	}
 	for _, pair := range d.copied {
 		for _, h := range r.Headers {
 			if h.Key == pair.record {
-				e.Headers.Set(pair.event, d.keep(h.Value))
+				e.Headers.Set(pair.event, d.copyString(h.Value))
 			}
 		}
 	}
@@ -185,12 +187,13 @@ func (d *decoder) event(r *kgo.Record, room event.Headers) event.Event {
 		e.Headers = d.addOrigin(e.Headers, r)
 	}
 	if r.Key != nil {
-		e.Headers.Set(headerKey, d.keep(r.Key))
+		e.Headers.Set(headerKey, d.copyString(r.Key))
 	}
 	return e
 }
 
-// addOrigin adds the headers that say where r is from, but replaces none.
+// addOrigin adds r's timestamp, topic, partition and offset, unless those headers are
+// already set.
 func (d *decoder) addOrigin(headers event.Headers, r *kgo.Record) event.Headers {
 	if millis := r.Timestamp.UnixMilli(); millis != d.millis || d.timestamp == "" {
 		d.millis, d.timestamp = millis, d.number(millis)
@@ -211,10 +214,10 @@ func (d *decoder) addOrigin(headers event.Headers, r *kgo.Record) event.Headers 
 
 func (d *decoder) number(n int64) string {
 	var digits [20]byte
-	return d.keep(strconv.AppendInt(digits[:0], n, 10))
+	return d.copyString(strconv.AppendInt(digits[:0], n, 10))
 }
 
-func (d *decoder) keep(text []byte) string {
+func (d *decoder) copyString(text []byte) string {
 	d.text.Write(text)
 	return d.text.String()[d.text.Len()-len(text):]
 }

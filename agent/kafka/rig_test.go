@@ -42,14 +42,14 @@ func TestMain(m *testing.M) {
 	goleak.VerifyTestMain(m)
 }
 
-const patience = time.Minute
+const testTimeout = time.Minute
 
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
-	require.Eventually(t, holds, patience, 10*time.Millisecond, what)
+	require.Eventually(t, holds, testTimeout, 10*time.Millisecond, what)
 }
 
-// A cluster is a fake one behind a switch, with a client that goes round the switch.
+// A cluster is a fake Kafka cluster that can simulate an outage, with a client for the test.
 type cluster struct {
 	*kfake.Cluster
 	t      testing.TB
@@ -69,7 +69,7 @@ func newCluster(tb testing.TB, opts ...kfake.Opt) *cluster {
 		kfake.NumBrokers(1), kfake.GroupMinSessionTimeout(time.Millisecond),
 		kfake.ListenFn(func(network, address string) (net.Listener, error) {
 			l, err := net.Listen(network, address)
-			return switched{l, c}, err
+			return faultyListener{l, c}, err
 		}),
 	}, opts...)...)
 	require.NoError(tb, err)
@@ -79,12 +79,12 @@ func newCluster(tb testing.TB, opts ...kfake.Opt) *cluster {
 	return c
 }
 
-type switched struct {
+type faultyListener struct {
 	net.Listener
 	cluster *cluster
 }
 
-func (l switched) Accept() (net.Conn, error) {
+func (l faultyListener) Accept() (net.Conn, error) {
 	for {
 		conn, err := l.Listener.Accept()
 		if err != nil {
@@ -100,7 +100,7 @@ func (l switched) Accept() (net.Conn, error) {
 	}
 }
 
-// goDown hangs up on every client, until comeBack.
+// goDown closes every connection, and each new one until comeBack.
 func (c *cluster) goDown() {
 	c.down.Store(true)
 	c.mu.Lock()
@@ -145,7 +145,7 @@ func (c *cluster) count(topic string) (n int) {
 // records returns all that a topic holds now.
 func (c *cluster) records(topic string) (records []*kgo.Record) {
 	c.t.Helper()
-	ctx, cancel := context.WithTimeout(c.t.Context(), patience)
+	ctx, cancel := context.WithTimeout(c.t.Context(), testTimeout)
 	defer cancel()
 	cl := c.newClient(kgo.ConsumeTopics(topic), kgo.FetchMaxWait(10*time.Millisecond))
 	defer cl.Close()
@@ -177,7 +177,7 @@ func (c *cluster) committed() (sum int) {
 
 func (c *cluster) awaitMembers(n int) {
 	c.t.Helper()
-	ctx, cancel := context.WithTimeout(c.t.Context(), patience)
+	ctx, cancel := context.WithTimeout(c.t.Context(), testTimeout)
 	defer cancel()
 	_, err := c.WaitGroupStable(ctx, "flume", n)
 	require.NoError(c.t, err)
@@ -220,8 +220,8 @@ func properties(tb testing.TB, prefix string, lines ...string) config.Properties
 	return props
 }
 
-// A part is a component outside any agent.
-type part[T component.Component] struct {
+// A builtComponent is a component outside any agent.
+type builtComponent[T component.Component] struct {
 	it       T
 	counters component.Counters
 	health   *component.Health
@@ -232,16 +232,16 @@ type part[T component.Component] struct {
 	onLog      func(line string)
 }
 
-func (p *part[T]) Write(line []byte) (int, error) {
+func (p *builtComponent[T]) Write(line []byte) (int, error) {
 	if p.onLog != nil {
 		p.onLog(string(line))
 	}
 	return p.log.Write(line)
 }
 
-func tryBuild[T component.Component](tb testing.TB, of component.Type[T], defines map[string]string, lines ...string) (*part[T], error) {
+func tryBuild[T component.Component](tb testing.TB, of component.Type[T], defines map[string]string, lines ...string) (*builtComponent[T], error) {
 	tb.Helper()
-	p := &part[T]{it: of.New()}
+	p := &builtComponent[T]{it: of.New()}
 	var err error
 	log := slog.New(slog.NewTextHandler(p, nil))
 	p.health = component.NewHealth(log)
@@ -251,7 +251,7 @@ func tryBuild[T component.Component](tb testing.TB, of component.Type[T], define
 	return p, err
 }
 
-func build[T component.Component](tb testing.TB, of component.Type[T], c *cluster, lines ...string) *part[T] {
+func build[T component.Component](tb testing.TB, of component.Type[T], c *cluster, lines ...string) *builtComponent[T] {
 	tb.Helper()
 	p, err := tryBuild(tb, of, nil, append([]string{"kafka.bootstrap.servers = " + c.addr}, lines...)...)
 	require.NoError(tb, err)
@@ -289,9 +289,9 @@ func (c *collector) await(t *testing.T, n int) []event.Event {
 	return c.all()
 }
 
-// A running is a whole agent. Unless its lines say otherwise, it has the embedded
+// A runningAgent is a whole agent. Unless its lines say otherwise, it has the embedded
 // source "in", the memory channel "mid" and the collector "out".
-type running struct {
+type runningAgent struct {
 	*agent.Agent
 	t        *testing.T
 	out      collector
@@ -300,14 +300,14 @@ type running struct {
 	stop     func()
 }
 
-func startAgent(t *testing.T, lines ...string) *running {
+func startAgent(t *testing.T, lines ...string) *runningAgent {
 	t.Helper()
 	return startAgentIn(t, t.TempDir(), lines...)
 }
 
-func startAgentIn(t *testing.T, stateDir string, lines ...string) *running {
+func startAgentIn(t *testing.T, stateDir string, lines ...string) *runningAgent {
 	t.Helper()
-	r := &running{t: t, stateDir: stateDir}
+	r := &runningAgent{t: t, stateDir: stateDir}
 	registry := builtin.Registry()
 	registry.Sinks.Add("collector", func() component.Sink { return &r.out })
 	ctx, cancel := context.WithCancel(context.WithoutCancel(t.Context()))
@@ -347,29 +347,29 @@ func kafkaAt(where string, c *cluster, keys ...string) string {
 	return where + "." + strings.Join(keys, "\n"+where+".")
 }
 
-func (r *running) put(events ...event.Event) {
+func (r *runningAgent) put(events ...event.Event) {
 	r.t.Helper()
 	require.NoError(r.t, r.Put(r.t.Context(), "in", events...))
 }
 
-func (r *running) status(name string) component.Status {
+func (r *runningAgent) status(name string) component.Status {
 	status := r.Status()
 	all := slices.Concat(status.Sources, status.Channels, status.Sinks)
 	return all[slices.IndexFunc(all, func(c component.Status) bool { return c.Name == name })]
 }
 
-func (r *running) awaitState(name string, state component.State) {
+func (r *runningAgent) awaitState(name string, state component.State) {
 	r.t.Helper()
 	eventually(r.t, name+" is in state "+string(state), func() bool { return r.status(name).State == state })
 }
 
-func (r *running) awaitCount(name, counter string, n int) {
+func (r *runningAgent) awaitCount(name, counter string, n int) {
 	r.t.Helper()
 	eventually(r.t, fmt.Sprint(counter, " of ", name, " reaches ", n), func() bool { return r.status(name).Counts[counter] >= int64(n) })
 }
 
 // deadLetters returns the text of the dead-letter files.
-func (r *running) deadLetters() (text string) {
+func (r *runningAgent) deadLetters() (text string) {
 	r.t.Helper()
 	require.NoError(r.t, filepath.WalkDir(r.stateDir, func(path string, _ fs.DirEntry, err error) error {
 		if err == nil && filepath.Ext(path) == ".jsonl" {
@@ -382,7 +382,7 @@ func (r *running) deadLetters() (text string) {
 	return text
 }
 
-// hang makes the cluster answer nothing more.
+// hang makes the cluster stop responding.
 func (c *cluster) hang() {
 	c.Control(func(kmsg.Request) (kmsg.Response, error, bool) {
 		c.KeepControl()

@@ -53,7 +53,7 @@ func TestTLSChecksTheChainAndTheName(t *testing.T) {
 		"javax.net.ssl.trustStore": trust, "javax.net.ssl.keyStore": identity, "javax.net.ssl.keyStorePassword": testcert.Password,
 	}, on))
 	require.Error(t, tryWrite(t, named, nil, on, trusting), "the broker wants a certificate")
-	require.ErrorContains(t, tryWrite(t, misnamed, nil, on, trusting), "Kafka at "+misnamed.addr+" is not trusted")
+	require.ErrorContains(t, tryWrite(t, misnamed, nil, on, trusting), "Kafka at "+misnamed.addr+" has a certificate")
 	require.ErrorContains(t, tryWrite(t, misnamed, nil, on, trusting, "ssl.endpoint.identification.algorithm ="), "kafka.producer."+anyName)
 	require.NoError(t, tryWrite(t, misnamed, nil, on, trusting, anyName))
 	require.ErrorContains(t, tryWrite(t, misnamed, nil, on, "ssl.truststore.location = "+wrongTrust, anyName), "unknown authority")
@@ -80,11 +80,11 @@ func TestPasswordsComeFromALineOrAFile(t *testing.T) {
 	}
 }
 
-func TestARefusedLogInIsNotCalledAnOutage(t *testing.T) {
+func TestAFailedLoginIsNotReportedAsAnOutage(t *testing.T) {
 	t.Parallel()
 	down := newCluster(t)
 	down.goDown()
-	for refusal, want := range map[*kerr.Error]string{kerr.SaslAuthenticationFailed: "refused the credentials", kerr.IllegalSaslState: "expects no authentication"} {
+	for refusal, want := range map[*kerr.Error]string{kerr.SaslAuthenticationFailed: "rejected the credentials", kerr.IllegalSaslState: "security.protocol"} {
 		c := newCluster(t, kfake.EnableSASL(), kfake.Superuser("PLAIN", "mill", "race"))
 		c.ControlKey(kmsg.SASLAuthenticate.Int16(), func(req kmsg.Request) (kmsg.Response, error, bool) {
 			c.KeepControl()
@@ -153,7 +153,7 @@ func TestAProbeCreatesNothing(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, kfake.AllowAutoTopicCreation(), kfake.SeedTopics(1, "logs"), kfake.BrokerConfigs(map[string]string{"auto.create.topics.enable": "true"}))
 	assert.Contains(t, probe(t, kafka.SinkType(), c, "kafka.topic = new")["write topic new"], "the brokers create topics")
-	assert.Equal(t, "it does not exist", probe(t, kafka.SourceType(), c, "kafka.topics = new", "kafka.consumer.allow.auto.create.topics = false")["read topic new"])
+	assert.Equal(t, "the topic does not exist", probe(t, kafka.SourceType(), c, "kafka.topics = new", "kafka.consumer.allow.auto.create.topics = false")["read topic new"])
 	assert.Contains(t, probe(t, kafka.SourceType(), c, "kafka.topics.regex = n.*")["kafka.topics.regex"], "no topic matches")
 	assert.Contains(t, probe(t, kafka.SinkType(), c, "kafka.topic = logs", "defaultPartitionId = 1")["write topic logs"], "no partition 1")
 	assert.Nil(t, c.TopicInfo("new"))

@@ -37,12 +37,12 @@ func TestKeysThatDoNothingWarnByName(t *testing.T) {
 		{"sink", "kafka.producer.interceptor.classes = hunter2", "kafka.producer.interceptor.classes"},
 		{"sink", "kafka.producer.sasl.kerberos.kinit.cmd = kinit", "kinit.cmd"},
 		{"sink", "kafka.producer.security.protocol = PLAINTEXT\nkafka.producer.sasl.jaas.config = hunter2", "no effect under this security.protocol"},
-		{"sink", "kafka.topic = logs%q", "%q is no escape"},
+		{"sink", "kafka.topic = logs%q", "%q"},
 		{"source", "kafka.consumer.timeout.ms = 250", "kafka.consumer.timeout.ms"},
 		{"source", "kafka.consumer.enable.auto.commit = true", "enable.auto.commit"},
 		{"source", "zookeeperConnect = zk1:2181", "brokers come from kafka.bootstrap.servers"},
 		{"source", "kafka.topics.regex = a.*", "ignored, because kafka.topics.regex"},
-		{"source", "kafka.consumer.partition.assignment.strategy = my.Assignor", "left out"},
+		{"source", "kafka.consumer.partition.assignment.strategy = my.Assignor", "partition.assignment.strategy"},
 		{"channel", "pollTimeout = 100", "pollTimeout"},
 		{"channel", "capacity = 100", "retention"},
 	} {
@@ -53,7 +53,7 @@ func TestKeysThatDoNothingWarnByName(t *testing.T) {
 	}
 }
 
-func TestUsualPropertiesDrawNoWarning(t *testing.T) {
+func TestUsualPropertiesCauseNoWarning(t *testing.T) {
 	warnings, err := check(t, "channel", `
 		kafka.bootstrap.servers = PLAINTEXT://mq1:9092 , [::1]:9092
 		kafka.producer.linger.ms = 1
@@ -72,7 +72,7 @@ func TestUsualPropertiesDrawNoWarning(t *testing.T) {
 	assert.Equal(t, "[]", warnings)
 }
 
-func TestSettingsThatCannotBeHonouredAreErrors(t *testing.T) {
+func TestSettingsThatAreNotSupportedAreErrors(t *testing.T) {
 	krb5Conf := filepath.Join(t.TempDir(), "krb5.conf")
 	require.NoError(t, os.WriteFile(krb5Conf, []byte("[libdefaults]\ndefault_realm = LAKE.TEST\n"), 0o600))
 	t.Setenv("KRB5_CONFIG", krb5Conf)
@@ -81,15 +81,15 @@ func TestSettingsThatCannotBeHonouredAreErrors(t *testing.T) {
 	for _, tc := range []struct{ role, lines, want string }{
 		{"source", "kafka.bootstrap.servers =\nzookeeperConnect = zk1:2181", "kafka.bootstrap.servers"},
 		{"source", "kafka.topics =", "kafka.topics.regex"},
-		{"source", "kafka.topics = a/b", "a topic's name"},
+		{"source", "kafka.topics = a/b", "a topic name"},
 		{"source", "kafka.topics.regex = (", "kafka.topics.regex"},
-		{"channel", "kafka.topic = ..", "a topic's name"},
-		{"sink", "kafka.topic = a/%{b}", "a topic's name"},
+		{"channel", "kafka.topic = ..", "a topic name"},
+		{"sink", "kafka.topic = a/%{b}", "a topic name"},
 		{"sink", "kafka.bootstrap.servers =", "not set"},
 		{"sink", "kafka.bootstrap.servers = mq1", "host:port"},
 		{"sink", "kafka.producer.acks = 1\nkafka.producer.enable.idempotence = true", "since enable.idempotence"},
-		{"sink", "kafka.producer.ssl.keystore.key = hunter2", "cannot be honoured"},
-		{"sink", "kafka.producer.SASL.client.callback.handler.class = a.B", "cannot be honoured"},
+		{"sink", "kafka.producer.ssl.keystore.key = hunter2", "is not supported"},
+		{"sink", "kafka.producer.SASL.client.callback.handler.class = a.B", "is not supported"},
 		{"sink", "kafka.producer.ssl.truststore.location = trust.jks", "security.protocol is not set"},
 		{"sink", "kafka.producer.sasl.jaas.config = hunter2", "security.protocol is not set"},
 		{"sink", "kafka.producer.security.protocol = SSL\nkafka.producer.ssl.keystore.location = /no/such\nkafka.producer.ssl.keystore.password = hunter2", "kafka.producer.ssl.keystore.location"},

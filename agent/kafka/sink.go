@@ -17,17 +17,16 @@ import (
 const (
 	keyTopic     = "kafka.topic"
 	defaultTopic = "default-flume-topic"
-	// maxTopics bounds what a sink remembers of the topics that headers name.
+	// maxTopics limits the number of topics that a sink caches, since headers can name any.
 	maxTopics = 10_000
 
 	// A failure or a stop repeats the whole transaction, so under a quota the
 	// window shrinks to what is sent in about windowTime.
-	windowTime                        = time.Second
-	minWindow, firstWindow, maxWindow = 16 << 10, 256 << 10, 16 << 20
+	windowTime                          = time.Second
+	minWindow, initialWindow, maxWindow = 16 << 10, 256 << 10, 16 << 20
 )
 
-// A sink addresses events as they are written, and sends them when it is synced or its
-// window is full.
+// A sink buffers events in Write, and sends them in Sync or when the window is full.
 type sink struct {
 	bootstrap     bootstrap
 	settings      producerSettings
@@ -47,7 +46,7 @@ type sink struct {
 	topics  map[string]*topic
 	name    []byte
 	pending []pendingRecord
-	// pendingBytes is their size, and window the most that may wait for Sync.
+	// pendingBytes is the size of pending. When it reaches window, Write sends the records.
 	pendingBytes, window int
 }
 
@@ -61,8 +60,8 @@ func (s *sink) Keys() []config.Key {
 		config.String(&s.pattern, keyTopic, "The topic. It may have the escapes of an HDFS path, such as `%{app}`.").Word().Default(defaultTopic).Alias("topic"),
 		config.Int(&s.batchSize, "flumeBatchSize", "The most events taken at once. Batches that are waiting are sent together.").
 			Default(100).Min(1).Alias("batchSize"),
-		config.Bool(&s.allowOverride, "allowTopicOverride", "Let an event's `topicHeader` choose the topic.").Default(true),
-		config.String(&s.topicHeader, "topicHeader", "That header's name.").Word().Default(headerTopic),
+		config.Bool(&s.allowOverride, "allowTopicOverride", "Let the header named by `topicHeader` override the topic.").Default(true),
+		config.String(&s.topicHeader, "topicHeader", "The name of the header that holds the topic.").Word().Default(headerTopic),
 		config.Bool(&s.format.wrapped, "useFlumeEventFormat", "Write headers and body in Flume's Avro format, and not the body alone.").Default(false),
 		config.String(&s.format.timestampHeader, "timestampHeader", "A header with the record's time, in milliseconds.").Word(),
 		config.Prefix(&s.headers, "header.", "Copies the event's header of this name to the record header that the value names."),
@@ -80,14 +79,14 @@ func (s *sink) Configure(setup *component.Setup) error {
 	s.format.copied, s.format.log = headerPairs(s.headers), setup.Log
 	s.producer = newProducer(&s.settings, &s.format, setup.Counters)
 	s.rollbacks = setup.Counters.Counter("RollbackCount")
-	s.loops = loopGuard{log: setup.Log, clusters: map[*subscription]string{}, verdicts: map[string]bool{}}
+	s.loops = loopGuard{log: setup.Log, clusters: map[*subscription]string{}, loopsByTopic: map[string]bool{}}
 
 	var err error
 	if s.template, err = bucketpath.Compile(s.pattern, bucketpath.Options{}); err != nil {
 		return &config.ConfigError{Key: keyTopic, Value: s.pattern, Err: err}
 	}
 	for _, escape := range s.template.UnknownEscapes() {
-		setup.Warn(keyTopic, escape+" is no escape, and gives no text")
+		setup.Warn(keyTopic, escape+" is not a valid escape, and expands to nothing")
 	}
 	prefix, whole := s.template.Fixed()
 	if whole {
@@ -104,7 +103,7 @@ func (s *sink) Configure(setup *component.Setup) error {
 func (s *sink) BatchSize() int { return s.batchSize }
 
 func (s *sink) Open(ctx context.Context) error {
-	s.topics, s.window = map[string]*topic{}, firstWindow
+	s.topics, s.window = map[string]*topic{}, initialWindow
 	return s.producer.connect(ctx)
 }
 
@@ -120,7 +119,7 @@ func (s *sink) Write(ctx context.Context, batch *component.Batch) error {
 		name, err := s.override(ctx, &events[i])
 		if err != nil {
 			s.rollbacks.Add(1)
-			s.forget()
+			s.reset()
 			return err
 		}
 		if err := s.add(&events[i], name, batch); err != nil {
@@ -148,7 +147,7 @@ func (s *sink) override(ctx context.Context, e *event.Event) (string, error) {
 	return name, nil
 }
 
-// add addresses e to the topic called name or, if that is empty, to the sink's.
+// add buffers e for the named topic, or for the sink's own topic if name is empty.
 func (s *sink) add(e *event.Event, name string, batch *component.Batch) (err error) {
 	configured := false
 	switch {
@@ -171,7 +170,7 @@ func (s *sink) add(e *event.Event, name string, batch *component.Batch) (err err
 		return err
 	}
 	to.configured = to.configured || configured
-	record, err := s.producer.address(e, to)
+	record, err := s.producer.newRecord(e, to)
 	if err == nil {
 		record.batch = batch
 		s.pending, s.pendingBytes = append(s.pending, record), s.pendingBytes+record.size
@@ -183,9 +182,9 @@ func (s *sink) topic(name string) (*topic, error) {
 	t := s.topics[name]
 	if t == nil {
 		if !isLegalTopic(name) {
-			return nil, fmt.Errorf("%.80q is not a topic's name: %s", name, legalTopic)
+			return nil, fmt.Errorf("%.80q is not a valid topic name: use %s", name, legalTopic)
 		}
-		t = &topic{name: strings.Clone(name)} // not part of an event's buffer
+		t = &topic{name: strings.Clone(name)} // so as not to retain the event's buffer
 		s.topics[t.name] = t
 	}
 	return t, nil
@@ -195,7 +194,7 @@ func (s *sink) Sync(ctx context.Context) error {
 	if len(s.pending) == 0 {
 		return nil
 	}
-	defer s.forget()
+	defer s.reset()
 	ctx, cancel := component.Outlive(ctx, 0.8)
 	defer cancel()
 	began := time.Now()
@@ -209,15 +208,15 @@ func (s *sink) Sync(ctx context.Context) error {
 	}
 	s.resizeWindow(began)
 	for i := range s.pending {
-		if c := &s.pending[i]; c.refusal != nil {
-			c.batch.Refuse(component.Refusal{Event: c.event, Err: c.refusal, ByDestination: true})
+		if rec := &s.pending[i]; rec.refusal != nil {
+			rec.batch.Refuse(component.Refusal{Event: rec.event, Err: rec.refusal, ByDestination: true})
 		}
 	}
 	return nil
 }
 
-// resizeWindow is called once the pending records have been sent. A cluster that is
-// only slow to respond shrinks nothing, since that would slow the sink further.
+// resizeWindow adjusts the window after a successful send. Only throttling shrinks it: with
+// high latency, a smaller window would slow the sink further.
 func (s *sink) resizeWindow(began time.Time) {
 	took := time.Since(began)
 	switch {
@@ -228,12 +227,12 @@ func (s *sink) resizeWindow(began time.Time) {
 	}
 }
 
-// forget drops the pending records.
-func (s *sink) forget() {
+// reset drops the pending records.
+func (s *sink) reset() {
 	clear(s.pending)
 	s.pending, s.pendingBytes = s.pending[:0], 0
 	if len(s.topics) > maxTopics {
 		clear(s.topics)
-		s.producer.disconnect() // the client remembers them too
+		s.producer.disconnect() // to clear the client's topic cache too
 	}
 }

@@ -80,7 +80,7 @@ func TestAHeaderIsNotObeyedWithoutAllowTopicOverride(t *testing.T) {
 	assert.Equal(t, []string{"a"}, c.values("logs"))
 }
 
-func TestKeysLandWhereJavaPutsThemAndATrickleIsSpread(t *testing.T) {
+func TestKeysLandWhereJavaPutsThemAndSingleEventsAreSpread(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, kfake.SeedTopics(10, "logs", "trickle"))
 	sink := openSink(t, c)
@@ -138,7 +138,7 @@ func TestProducerSettingsReachTheWire(t *testing.T) {
 	}
 }
 
-func TestIdempotenceGivesWayToAnOldMessageFormat(t *testing.T) {
+func TestIdempotenceIsDisabledForAnOldMessageFormat(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, kfake.SeedTopics(1, "logs"))
 	c.Fault(failProduce("logs", kerr.UnsupportedForMessageFormat, 1))
@@ -146,7 +146,7 @@ func TestIdempotenceGivesWayToAnOldMessageFormat(t *testing.T) {
 	assert.Negative(t, c.records("logs")[0].ProducerID)
 }
 
-func TestIdempotenceGivesWayToAClusterThatForbidsIt(t *testing.T) {
+func TestIdempotenceIsDisabledForAClusterThatForbidsIt(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, kfake.SeedTopics(1, "logs"))
 	c.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.InitProducerID}, TopLevel: true, Err: kerr.ClusterAuthorizationFailed, Count: -1})
@@ -159,16 +159,16 @@ func TestIdempotenceGivesWayToAClusterThatForbidsIt(t *testing.T) {
 func TestEventsThatCanNeverBeWrittenAreRefused(t *testing.T) {
 	t.Parallel()
 	for name, tc := range map[string]struct{ header, value, reason string }{
-		"a partition that is no number": {"p", "seven", "not a partition's number"},
-		"a negative partition":          {"p", "-1", "not a partition's number"},
-		"a partition beyond the last":   {"p", "1", "it has no partition 1"},
-		"an illegal topic":              {"topic", "a b\n", `"a b\n" is not a topic's name`},
-		"a missing topic":               {"topic", "nowhere", "topic nowhere: it does not exist"},
-		"a topic that wants keys":       {"topic", "compacted", "INVALID_RECORD"},
-		"a forbidden topic":             {"topic", "secret", "TOPIC_AUTHORIZATION_FAILED"},
-		"a topic that may not be seen":  {"topic", "hidden", "TOPIC_AUTHORIZATION_FAILED"},
-		"an old topic that wants keys":  {"topic", "old", "CORRUPT_MESSAGE"},
-		"a topic of Kafka's own":        {"topic", "internal", "INVALID_TOPIC"},
+		"a partition that is not a number": {"p", "seven", "not a partition number"},
+		"a negative partition":             {"p", "-1", "not a partition number"},
+		"a partition beyond the last":      {"p", "1", "partition 1"},
+		"an illegal topic":                 {"topic", "a b\n", `"a b\n" is not a valid topic name`},
+		"a missing topic":                  {"topic", "nowhere", "topic nowhere: the topic does not exist"},
+		"a topic that wants keys":          {"topic", "compacted", "INVALID_RECORD"},
+		"a forbidden topic":                {"topic", "secret", "TOPIC_AUTHORIZATION_FAILED"},
+		"a topic that may not be seen":     {"topic", "hidden", "TOPIC_AUTHORIZATION_FAILED"},
+		"an old topic that wants keys":     {"topic", "old", "CORRUPT_MESSAGE"},
+		"a topic of Kafka's own":           {"topic", "internal", "INVALID_TOPIC"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -214,9 +214,9 @@ func TestBrokersMayCreateTopics(t *testing.T) {
 func TestAnOperatorsMistakeFailsTheWriteAndRepeatsNothing(t *testing.T) {
 	t.Parallel()
 	for name, tc := range map[string]struct{ keys, want string }{
-		"the sink's topic is missing":       {"kafka.topic = nowhere", "topic nowhere: it does not exist"},
-		"its dated topic is missing":        {"kafka.topic = logs-%Y", "topic logs-2024: it does not exist"},
-		"its partition is missing":          {"kafka.topic = secret\ndefaultPartitionId = 3", "it has no partition 3"},
+		"the sink's topic is missing":       {"kafka.topic = nowhere", "topic nowhere: the topic does not exist"},
+		"its dated topic is missing":        {"kafka.topic = logs-%Y", "topic logs-2024: the topic does not exist"},
+		"its partition is missing":          {"kafka.topic = secret\ndefaultPartitionId = 3", "partition 3"},
 		"it may not write":                  {"kafka.topic = secret", "TOPIC_AUTHORIZATION_FAILED"},
 		"its clock is wrong":                {"kafka.topic = strict", "INVALID_TIMESTAMP"},
 		"too few replicas are left in sync": {"kafka.topic = thin\nkafka.producer.retries = 0", "NOT_ENOUGH_REPLICAS"},
@@ -236,7 +236,7 @@ func TestAnOperatorsMistakeFailsTheWriteAndRepeatsNothing(t *testing.T) {
 	}
 }
 
-func TestAPassingErrorIsRetriedWithoutDuplicates(t *testing.T) {
+func TestATransientErrorIsRetriedWithoutDuplicates(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, kfake.SeedTopics(1, "logs"))
 	c.Fault(failProduce("logs", kerr.NotEnoughReplicas, 1), failProduce("logs", kerr.RequestTimedOut, 1))
@@ -318,7 +318,7 @@ func TestATopicThatRefusesEverythingEmptiesNoChannel(t *testing.T) {
 	eventually(t, "all arrive", func() bool { return c.count("logs") == 150 })
 }
 
-func TestAPauseThatAQuotaImposesIsNoTimeout(t *testing.T) {
+func TestQuotaThrottlingDoesNotCauseATimeout(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, kfake.SeedTopics(1, "logs"))
 	c.ControlKey(kmsg.Produce.Int16(), func(req kmsg.Request) (kmsg.Response, error, bool) {

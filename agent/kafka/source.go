@@ -37,19 +37,19 @@ type source struct {
 var _ component.Resumer = (*source)(nil)
 
 func (s *source) Keys() []config.Key {
-	const neverPauses = "the source is woken by records, and never pauses"
+	const neverPolls = "the source is notified of new records and does not poll"
 	return slices.Concat(s.bootstrap.keys(), []config.Key{
 		config.List(&s.subscription.topics, keyTopics, "The topics to read.").Alias("topic"),
-		config.Func(&s.subscription.pattern, keyPattern, "Read every topic whose whole name matches this. It wins over the list.",
+		config.Func(&s.subscription.pattern, keyPattern, "Read every topic whose whole name matches this. It takes precedence over `kafka.topics`.",
 			"a regular expression", compileTopicPattern).Word(),
 		config.Int(&s.batchSize, "batchSize", "The most events put at once.").Default(1000).Min(1),
-		config.Duration(new(time.Duration), "batchDurationMillis", "The longest wait for a batch to fill. Any value is met, since records are passed on as they arrive."),
+		config.Duration(new(time.Duration), "batchDurationMillis", "Accepted but not needed: records go to the channel as they arrive."),
 		config.Bool(&s.format.wrapped, "useFlumeEventFormat", "Read headers and body in Flume's Avro format, and not the body alone.").Default(false),
 		config.Bool(&s.setTopicHeader, "setTopicHeader", "Put the topic's name in a header.").Default(true),
-		config.String(&s.format.topicHeader, "topicHeader", "That header's name.").Word().Default(headerTopic),
+		config.String(&s.format.topicHeader, "topicHeader", "The name of the header that holds the topic.").Word().Default(headerTopic),
 		config.Prefix(&s.headers, "header.", "Sets the event's header of this name from the record header that the value names."),
-		config.Unused("backoffSleepIncrement", neverPauses),
-		config.Unused("maxBackoffSleep", neverPauses),
+		config.Unused("backoffSleepIncrement", neverPolls),
+		config.Unused("maxBackoffSleep", neverPolls),
 	}, s.subscription.keys())
 }
 
@@ -94,7 +94,7 @@ func (s *source) BatchSize() int { return s.batchSize }
 func (s *source) ResumeFrom(previous component.Source) {
 	if old, ok := previous.(*source); ok && old.subscription.group == s.subscription.group {
 		s.reader.queue = old.reader.queue
-		s.reader.catalog.inherit(old.reader.catalog, s.subscription.covers)
+		s.reader.catalog.inherit(old.reader.catalog, s.subscription.includes)
 	}
 }
 
@@ -113,7 +113,8 @@ func (s *source) Run(ctx context.Context, out component.Output) error {
 
 // forward moves events from the queue to out until ctx ends.
 func (s *source) forward(ctx context.Context, out component.Output) error {
-	// A put that is cut short may have reached some channels, and would come again.
+	// Let a put finish during a stop. A cancelled one may have reached some channels, and
+	// its events would be duplicated.
 	putCtx, cancel := component.Outlive(ctx, 0.5)
 	defer cancel()
 	wake := pace.NewSignal()

@@ -16,10 +16,10 @@ import (
 )
 
 func readLogs(c *cluster, keys ...string) string {
-	return kafkaAt("sources.in", c, append([]string{"kafka.topics = logs", lively}, keys...)...)
+	return kafkaAt("sources.in", c, append([]string{"kafka.topics = logs", fastHeartbeat}, keys...)...)
 }
 
-func TestEventsSayWhereTheyAreFrom(t *testing.T) {
+func TestEventsGetOriginHeaders(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, kfake.SeedTopics(2, "logs"))
 	at := time.UnixMilli(1709622489123)
@@ -100,7 +100,7 @@ func TestOffsetResetNoneFailsWithoutAnOffset(t *testing.T) {
 	assert.Empty(t, a.out.all())
 }
 
-func TestAnOffsetThatHasFallenOutOfTheLogGoesOnAtTheOldest(t *testing.T) {
+func TestAnOffsetThatHasExpiredResumesAtTheOldest(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, kfake.SeedTopics(1, "logs"))
 	first := startAgent(t, readLogs(c))

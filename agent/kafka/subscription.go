@@ -23,7 +23,7 @@ const (
 	noReset       = "none"
 	readCommitted = "read_committed"
 
-	largestFetch = 1 << 29
+	maxFetchBytes = 1 << 29
 )
 
 var assignors = map[string]func() kgo.GroupBalancer{
@@ -43,11 +43,11 @@ func compileTopicPattern(text string) (*topicPattern, error) {
 	return &topicPattern{re, text}, err
 }
 
-// A subscription holds the keys that the source and the channel read by.
+// A subscription holds the consumer keys of the source and the channel.
 type subscription struct {
 	connection
 	topics  []string
-	pattern *topicPattern // wins over topics
+	pattern *topicPattern // takes precedence over topics
 
 	group, instance, reset, isolation, rack              string
 	strategies                                           []string
@@ -62,22 +62,22 @@ func (s *subscription) keys() []config.Key {
 	const p = consumerPrefix
 	return slices.Concat([]config.Key{
 		config.String(&s.group, p+"group.id", "The consumer group. Its members share the partitions.").Word().Default("flume").Alias("groupId"),
-		config.Enum(&s.reset, keyReset, "Where to start in a partition for which the group has no offset. Unset, a source starts at the latest and a channel at the earliest.",
+		config.Enum(&s.reset, keyReset, "Where to start in a partition for which the group has no offset. If unset, a source starts at the latest and a channel at the earliest.",
 			config.Choice(earliest, "smallest"), config.Choice(latest, "largest"), config.Choice(noReset)),
-		config.String(&s.instance, p+"group.instance.id", "A name of this member's own. It then keeps its partitions through a restart within the session timeout.").Word(),
-		config.List(&s.strategies, keyStrategies, "Java's classes for sharing out partitions. Unset, the range, round-robin and sticky ones."),
+		config.String(&s.instance, p+"group.instance.id", "A static member ID. The member keeps its partitions if it restarts within the session timeout.").Word(),
+		config.List(&s.strategies, keyStrategies, "Java's partition assignor classes. If unset, range, round-robin and sticky are offered."),
 		config.Enum(&s.isolation, p+"isolation.level", "Whether to read the records of open and aborted transactions.",
 			config.Choice("read_uncommitted"), config.Choice(readCommitted)).Default("read_uncommitted"),
-		config.Duration(&s.sessionTimeout, p+"session.timeout.ms", "How long a member may be silent before the others take over.").
-			Default(10 * time.Second).Min(shortestTimeout),
-		config.Duration(&s.heartbeat, p+"heartbeat.interval.ms", "How often a member reports, and learns of a rebalance.").Default(time.Second).Min(time.Millisecond),
-		config.Duration(&s.rebalanceTimeout, p+"max.poll.interval.ms", "How long a rebalance waits for this member.").Default(5 * time.Minute).Min(shortestTimeout),
-		config.Size(&s.minBytes, p+"fetch.min.bytes", "How much a broker gathers before it answers.").Default(1).Min(0),
-		config.Duration(&s.maxWait, p+"fetch.max.wait.ms", "How long it may wait for that.").Default(500 * time.Millisecond),
+		config.Duration(&s.sessionTimeout, p+"session.timeout.ms", "How long a member may miss heartbeats before its partitions are reassigned.").
+			Default(10 * time.Second).Min(minTimeout),
+		config.Duration(&s.heartbeat, p+"heartbeat.interval.ms", "How often a member sends a heartbeat, which also tells it of a rebalance.").Default(time.Second).Min(time.Millisecond),
+		config.Duration(&s.rebalanceTimeout, p+"max.poll.interval.ms", "How long a rebalance waits for this member.").Default(5 * time.Minute).Min(minTimeout),
+		config.Size(&s.minBytes, p+"fetch.min.bytes", "How much data a broker collects before it responds to a fetch.").Default(1).Min(0),
+		config.Duration(&s.maxWait, p+"fetch.max.wait.ms", "How long a broker may wait for `fetch.min.bytes`.").Default(500 * time.Millisecond),
 		config.Size(&s.maxBytes, p+"fetch.max.bytes", "The most to fetch from one broker at once. A larger batch still arrives.").Default(4 << 20).Min(1),
-		config.Size(&s.partitionBytes, p+"max.partition.fetch.bytes", "The same for one partition.").Default(1 << 20).Min(1),
-		config.String(&s.rack, p+"client.rack", "This machine's rack, for reading from a near replica.").Word(),
-		config.Bool(&s.createTopics, p+"allow.auto.create.topics", "Let the brokers create a listed topic, if they are set to.").Default(true),
+		config.Size(&s.partitionBytes, p+"max.partition.fetch.bytes", "The most to fetch from one partition at once.").Default(1 << 20).Min(1),
+		config.String(&s.rack, p+"client.rack", "This machine's rack, for reading from a nearby replica.").Word(),
+		config.Bool(&s.createTopics, p+"allow.auto.create.topics", "Let the brokers create a listed topic, if they allow automatic creation.").Default(true),
 		config.Bool(&s.skipInternal, p+"exclude.internal.topics", "Keep a pattern from matching Kafka's own topics.").Default(true),
 		config.Unused(p+"enable.auto.commit", "an offset is committed when its event is safe", p+"auto.commit.enable"),
 		config.Unused("migrateZookeeperOffsets", "offsets are not copied from ZooKeeper"),
@@ -92,14 +92,14 @@ func (s *subscription) configure(setup *component.Setup, servers []string) error
 		if assignor := assignors[strings.ToLower(class[strings.LastIndexByte(class, '.')+1:])]; assignor != nil {
 			s.balancers = append(s.balancers, assignor())
 		} else {
-			setup.Warn(keyStrategies, "a class that is not one of Kafka's own four is left out")
+			setup.Warn(keyStrategies, "only Kafka's four built-in assignors are supported; other classes are ignored")
 		}
 	}
 	if s.balancers == nil {
 		// Java's consumer has always offered range, so a group can hold both kinds.
 		s.balancers = []kgo.GroupBalancer{kgo.RangeBalancer(), kgo.RoundRobinBalancer(), kgo.StickyBalancer()}
 	}
-	return s.validate(s.consuming())
+	return s.validate(s.consumerOptions())
 }
 
 // String returns the list of topics, or the pattern between slashes.
@@ -110,19 +110,19 @@ func (s *subscription) String() string {
 	return strings.Join(s.topics, ",")
 }
 
-// covers reports whether the subscription includes a topic.
-func (s *subscription) covers(topic string) bool {
+// includes reports whether the subscription includes a topic.
+func (s *subscription) includes(topic string) bool {
 	if s.pattern == nil {
 		return slices.Contains(s.topics, topic)
 	}
 	matches, err := s.pattern.Match([]byte(topic))
 	if err != nil {
-		s.log.Warn("a topic is left out, because the pattern takes too long on its name", "topic", topic)
+		s.log.Warn("skipping a topic because matching the pattern against its name took too long", "topic", topic)
 	}
 	return matches
 }
 
-func (s *subscription) consuming() []kgo.Opt {
+func (s *subscription) consumerOptions() []kgo.Opt {
 	opts := []kgo.Opt{
 		kgo.ConsumerGroup(s.group),
 		kgo.Balancers(s.balancers...),
@@ -132,10 +132,10 @@ func (s *subscription) consuming() []kgo.Opt {
 		kgo.DisableAutoCommit(),
 		kgo.BlockRebalanceOnPoll(),
 		kgo.FetchMinBytes(s.minBytes),
-		kgo.FetchMaxWait(min(max(s.maxWait, 10*time.Millisecond), longestTimeout)),
-		kgo.FetchMaxBytes(min(s.maxBytes, largestFetch)),
+		kgo.FetchMaxWait(min(max(s.maxWait, 10*time.Millisecond), maxTimeout)),
+		kgo.FetchMaxBytes(min(s.maxBytes, maxFetchBytes)),
 		kgo.FetchMaxPartitionBytes(s.partitionBytes),
-		kgo.BrokerMaxReadBytes(s.largestResponse()),
+		kgo.BrokerMaxReadBytes(s.maxResponseBytes()),
 		kgo.FetchIsolationLevel(s.isolationLevel()),
 		kgo.KeepControlRecords(),
 		// The reader resets offsets itself, and reports what that skips.
@@ -148,8 +148,8 @@ func (s *subscription) consuming() []kgo.Opt {
 	return opts
 }
 
-// largestResponse allows for a first batch that exceeds the limit on a fetch.
-func (s *subscription) largestResponse() int32 { return min(s.maxBytes, largestFetch) + 100<<20 }
+// maxResponseBytes allows for a first batch that exceeds the limit on a fetch.
+func (s *subscription) maxResponseBytes() int32 { return min(s.maxBytes, maxFetchBytes) + 100<<20 }
 
 func (s *subscription) isolationLevel() kgo.IsolationLevel {
 	if s.isolation == readCommitted {
@@ -158,7 +158,7 @@ func (s *subscription) isolationLevel() kgo.IsolationLevel {
 	return kgo.ReadUncommitted()
 }
 
-// request asks about the topics that may be in the subscription.
+// request returns a metadata request for the topics that may be in the subscription.
 func (s *subscription) request(create bool) kmsg.MetadataRequest {
 	if s.pattern != nil {
 		return kmsg.NewMetadataRequest()
@@ -166,9 +166,9 @@ func (s *subscription) request(create bool) kmsg.MetadataRequest {
 	return metadataRequest(create, s.topics)
 }
 
-// chosen returns those that are, from the answer.
-func (s *subscription) chosen(resp *kmsg.MetadataResponse) []kmsg.MetadataResponseTopic {
+// matchingTopics returns the response's topics that are in the subscription.
+func (s *subscription) matchingTopics(resp *kmsg.MetadataResponse) []kmsg.MetadataResponseTopic {
 	return slices.DeleteFunc(slices.Clone(resp.Topics), func(t kmsg.MetadataResponseTopic) bool {
-		return t.Topic == nil || !s.covers(*t.Topic) || s.pattern != nil && s.skipInternal && t.IsInternal
+		return t.Topic == nil || !s.includes(*t.Topic) || s.pattern != nil && s.skipInternal && t.IsInternal
 	})
 }

@@ -24,92 +24,92 @@ func isLegalTopic(name string) bool {
 }
 
 func illegalTopic(key, name string) error {
-	return &config.ConfigError{Key: key, Value: name, Want: "a topic's name: " + legalTopic}
+	return &config.ConfigError{Key: key, Value: name, Want: "a topic name: " + legalTopic}
 }
 
-// A topic is what a producer knows of one.
+// A topic holds a producer's cached state for one Kafka topic.
 type topic struct {
 	name string
-	// configured is whether the configuration names it. If it cannot be written, that
-	// is then the operator's fault, and otherwise the event's.
+	// configured is whether the configuration names the topic, rather than a header. If such
+	// a topic cannot be written, the write fails and the event is not dead-lettered.
 	configured bool
 
 	partitions int32 // 0 until it is known to exist
-	unusable   error // why it does not or is forbidden, once that has been waited for
+	unusable   error // why it is missing or forbidden, set after topicTimeout
 	seenAt     time.Time
 	// writable is whether the latest write to it worked.
 	writable bool
-	// roundBytes, until limitedUntil, is the most to send at once, because the
-	// topic refuses large batches.
+	// roundBytes limits the size of a round until limitedUntil, because the topic rejected a
+	// larger batch.
 	roundBytes   int
 	limitedUntil time.Time
 }
 
-// doubt has the topic looked up and tried alone before its next write.
-func (t *topic) doubt() { t.writable, t.partitions = false, 0 }
+// invalidate makes the next write look the topic up again and send one record first.
+func (t *topic) invalidate() { t.writable, t.partitions = false, 0 }
 
-// forbids reports whether err means that an event has named a topic which takes
-// none of this client's records.
-func (t *topic) forbids(err error) bool {
+// isForbidden reports whether err means that a header named a topic that this client may not
+// write to.
+func (t *topic) isForbidden(err error) bool {
 	return !t.configured && (errors.Is(err, kerr.TopicAuthorizationFailed) || errors.Is(err, kerr.InvalidTopicException))
 }
 
-// recheckAfter is how long a missing topic or partition is believed to be missing.
+// recheckAfter is how long to cache that a topic or partition is missing.
 const recheckAfter = time.Second
 
-// lookUp brings topics up to date. It gives the brokers time to create those that
-// are missing, but only once for each.
+// lookUp refreshes the topics' metadata. The first time that a topic is missing, it waits
+// for the brokers to create it.
 func (p *producer) lookUp(ctx context.Context, topics map[string]*topic) error {
-	deadline := time.Now().Add(p.topicWait)
-	pauses := pace.Exact(20*time.Millisecond, time.Second)
+	deadline := time.Now().Add(p.topicTimeout)
+	backoff := pace.Exact(20*time.Millisecond, time.Second)
 	for len(topics) > 0 {
 		resp, err := p.client.describe(ctx, true, slices.Collect(maps.Keys(topics))...)
 		if err != nil {
 			return err
 		}
-		late := time.Now().After(deadline)
-		for _, answer := range resp.Topics {
-			if answer.Topic == nil || topics[*answer.Topic] == nil {
+		timedOut := time.Now().After(deadline)
+		for _, meta := range resp.Topics {
+			if meta.Topic == nil || topics[*meta.Topic] == nil {
 				continue
 			}
-			t := topics[*answer.Topic]
-			settled, err := t.learn(len(answer.Partitions), kerr.ErrorForCode(answer.ErrorCode), late)
+			t := topics[*meta.Topic]
+			final, err := t.applyMetadata(len(meta.Partitions), kerr.ErrorForCode(meta.ErrorCode), timedOut)
 			if err != nil {
 				return fmt.Errorf("topic %s: %w", t.name, err)
 			}
-			if settled {
+			if final {
 				delete(topics, t.name)
 			}
 		}
 		switch {
 		case len(topics) == 0:
-		case late:
-			return errors.New("the broker's answer leaves out a topic")
-		case !pace.Sleep(ctx, min(pauses.NextBackOff(), time.Until(deadline))):
+		case timedOut:
+			return errors.New("a topic is missing from the broker's metadata response")
+		case !pace.Sleep(ctx, min(backoff.NextBackOff(), time.Until(deadline))):
 			return ctx.Err()
 		}
 	}
 	return nil
 }
 
-// learn takes in a broker's answer, and reports whether it is final.
-func (t *topic) learn(partitions int, answer error, late bool) (settled bool, err error) {
+// applyMetadata updates t from a metadata response, and reports whether the result is final.
+func (t *topic) applyMetadata(partitions int, topicErr error, timedOut bool) (final bool, err error) {
 	t.seenAt = time.Now()
-	missing := errors.Is(answer, kerr.UnknownTopicOrPartition)
+	missing := errors.Is(topicErr, kerr.UnknownTopicOrPartition)
 	switch {
-	case answer == nil:
+	case topicErr == nil:
 		t.partitions, t.unusable = int32(partitions), nil
 		return true, nil
-	case kerr.IsRetriable(answer) && !late && t.unusable == nil:
+	case kerr.IsRetriable(topicErr) && !timedOut && t.unusable == nil:
 		return false, nil
 	case missing:
-		answer = errors.New("it does not exist, and the brokers do not create it")
-	case kerr.IsRetriable(answer):
-		return false, answer
+		topicErr = errors.New("the topic does not exist, and the brokers did not create it")
+	case kerr.IsRetriable(topicErr):
+		return false, topicErr
 	}
-	t.partitions, t.unusable = 0, answer
+	t.partitions, t.unusable = 0, topicErr
 	if t.configured {
-		return false, answer
+		return false, topicErr
 	}
 	return true, nil
 }

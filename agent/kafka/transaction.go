@@ -40,8 +40,8 @@ func (t *transaction) end(each func(*span)) {
 	t.spans = nil
 	delete(t.consumer.detached, t)
 	q.notify()
-	q.settled.Send()
-	q.advanced.Send()
+	q.transactionEnded.Send()
+	q.offsetAdvanced.Send()
 }
 
 // A consumer takes events from a queue, for a source or for one of a channel's sinks.
@@ -60,7 +60,7 @@ func (q *queue) newConsumer(wake chan<- struct{}, rollbacks *atomic.Int64) *cons
 	return c
 }
 
-// take is as in component.Consumer, except that the caller may overwrite the slice.
+// take is like [component.Consumer.Take], but the caller may overwrite the slice.
 func (c *consumer) take(maxEvents, maxBytes int) []event.Event {
 	q := c.queue
 	q.mu.Lock()

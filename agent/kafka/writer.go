@@ -12,26 +12,27 @@ import (
 	"example.com/millrace/event"
 )
 
-// A writer lends one producer to a channel's sources. Puts that are waiting
-// travel together.
+// A writer shares one producer among a channel's sources, and sends concurrent puts
+// together.
 type writer struct {
 	producer *producer
 	topic    *topic
 	puts     chan *put
 	stopped  chan struct{}
 
-	// refused has the events that a broker has lately refused, by their hash. The
-	// agent halves a batch to find such an event, and each try would otherwise
-	// store its neighbours again.
+	// refused holds the errors of recently rejected events, by hash. The agent halves a
+	// batch to isolate such an event, and without this cache each attempt would store the
+	// other events again.
 	refused      map[uint64]error
 	refusedUntil time.Time
 	seed         maphash.Seed
-	// refusals counts the events that the cluster has refused since it last took a record.
+	// refusals counts the events that the cluster has rejected since it last accepted one.
 	refusals int
 }
 
-// maxRefusals is how many events in a row the cluster may refuse before a setting is
-// blamed, and they stay with their sources.
+// maxRefusals is how many events in a row the cluster may reject before the writer assumes a
+// wrong setting. Puts then fail, so that events stay with their sources and are not
+// dead-lettered.
 const maxRefusals = 100
 
 type put struct {
@@ -52,7 +53,7 @@ func (w *writer) put(ctx context.Context, events []event.Event) error {
 	p := &put{pending: make([]pendingRecord, len(events)), outcome: make(chan error, 1)}
 	for i := range events {
 		var err error
-		if p.pending[i], err = w.producer.address(&events[i], w.topic); err != nil {
+		if p.pending[i], err = w.producer.newRecord(&events[i], w.topic); err != nil {
 			return neverFits(err)
 		}
 	}
@@ -71,9 +72,10 @@ func (w *writer) put(ctx context.Context, events []event.Event) error {
 	}
 }
 
-// run serves puts until ctx ends, and reports how each try went. Between puts it
-// watches the cluster, unless that is watched already.
-func (w *writer) run(ctx context.Context, report func(error), watched func() bool) {
+// run serves puts until ctx ends, and calls report with the result of each attempt. While
+// idle it checks that the cluster is reachable, unless readerActive says that the reader
+// does.
+func (w *writer) run(ctx context.Context, report func(error), readerActive func() bool) {
 	defer close(w.stopped)
 	defer w.producer.disconnect()
 	tick := time.NewTicker(2 * checkInterval)
@@ -82,9 +84,9 @@ func (w *writer) run(ctx context.Context, report func(error), watched func() boo
 	for {
 		select {
 		case first := <-w.puts:
-			state = w.serve(ctx, w.gather(first))
+			state = w.serve(ctx, w.collectPuts(first))
 		case <-tick.C:
-			if _, unusable := errors.AsType[*unusableError](state); unusable || state == nil && !watched() {
+			if _, unusable := errors.AsType[*noBrokerError](state); unusable || state == nil && !readerActive() {
 				state = w.producer.connect(ctx)
 				if state == nil {
 					state = w.producer.client.checkReachable(ctx)
@@ -99,7 +101,7 @@ func (w *writer) run(ctx context.Context, report func(error), watched func() boo
 	}
 }
 
-func (w *writer) gather(first *put) []*put {
+func (w *writer) collectPuts(first *put) []*put {
 	puts := []*put{first}
 	for {
 		select {
@@ -111,9 +113,10 @@ func (w *writer) gather(first *put) []*put {
 	}
 }
 
-// serve answers each of puts. Its error is one that no event is to blame for.
+// serve writes puts and sends each its result. It returns only errors that are not caused by
+// a particular event.
 func (w *writer) serve(ctx context.Context, puts []*put) error {
-	failure := w.producer.guard(func() error { return w.write(ctx, puts) })
+	failure := w.producer.callRecovering(func() error { return w.write(ctx, puts) })
 	if failure != nil && ctx.Err() != nil {
 		failure = component.ErrClosed
 	}
@@ -131,7 +134,8 @@ func (w *writer) serve(ctx context.Context, puts []*put) error {
 			clear(w.refused) // so that a corrected setting is noticed
 			p.outcome <- state
 		default:
-			// The agent halves a batch until the event is alone, which counts once.
+			// The agent halves a batch until the rejected event is alone. Count it only
+			// then.
 			if len(p.pending) == 1 {
 				w.refusals++
 			}
@@ -142,7 +146,7 @@ func (w *writer) serve(ctx context.Context, puts []*put) error {
 }
 
 func (p *put) anySent() bool {
-	return slices.ContainsFunc(p.pending, func(c pendingRecord) bool { return c.sent })
+	return slices.ContainsFunc(p.pending, func(rec pendingRecord) bool { return rec.sent })
 }
 
 func (w *writer) write(ctx context.Context, puts []*put) error {
@@ -151,7 +155,7 @@ func (w *writer) write(ctx context.Context, puts []*put) error {
 		if err := w.producer.checkTargets(ctx, p.pending); err != nil {
 			return err
 		}
-		w.recall(p.pending)
+		w.applyKnownRefusals(p.pending)
 		if firstRefusal(p.pending) == nil {
 			accepted = append(accepted, p)
 		}
@@ -181,7 +185,7 @@ func merge(puts []*put) []pendingRecord {
 }
 
 func firstRefusal(pending []pendingRecord) error {
-	if i := slices.IndexFunc(pending, func(c pendingRecord) bool { return c.refusal != nil }); i >= 0 {
+	if i := slices.IndexFunc(pending, func(rec pendingRecord) bool { return rec.refusal != nil }); i >= 0 {
 		return pending[i].refusal
 	}
 	return nil
@@ -189,16 +193,16 @@ func firstRefusal(pending []pendingRecord) error {
 
 func (w *writer) remember(pending []pendingRecord) {
 	for i := range pending {
-		if c := &pending[i]; c.refusal != nil {
+		if rec := &pending[i]; rec.refusal != nil {
 			if len(w.refused) == 0 {
-				w.refusedUntil = time.Now().Add(limitFor)
+				w.refusedUntil = time.Now().Add(limitTTL)
 			}
-			w.refused[w.hash(c)] = c.refusal
+			w.refused[w.hash(rec)] = rec.refusal
 		}
 	}
 }
 
-func (w *writer) recall(pending []pendingRecord) {
+func (w *writer) applyKnownRefusals(pending []pendingRecord) {
 	if len(w.refused) == 0 {
 		return
 	}
@@ -206,18 +210,19 @@ func (w *writer) recall(pending []pendingRecord) {
 		clear(w.refused)
 	}
 	for i := range pending {
-		if c := &pending[i]; c.refusal == nil {
-			c.refusal = w.refused[w.hash(c)]
+		if rec := &pending[i]; rec.refusal == nil {
+			rec.refusal = w.refused[w.hash(rec)]
 		}
 	}
 }
 
-// hash leaves out the headers that an interceptor may set anew when a sender retries.
-func (w *writer) hash(c *pendingRecord) uint64 {
-	_, keyed := c.event.Headers.Get(headerKey)
+// hash identifies an event. It ignores header values, which an interceptor may change when a
+// sender retries.
+func (w *writer) hash(rec *pendingRecord) uint64 {
+	_, keyed := rec.event.Headers.Get(headerKey)
 	return maphash.Comparable(w.seed, struct {
 		body  uint64
 		size  int
 		keyed bool
-	}{maphash.Bytes(w.seed, c.event.Body), c.size, keyed})
+	}{maphash.Bytes(w.seed, rec.event.Body), rec.size, keyed})
 }

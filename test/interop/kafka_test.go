@@ -155,7 +155,8 @@ func (r kafkaRig) flumeFormatBothWays(t *testing.T) {
 	}
 }
 
-// sharesGroupWithJava replaces Flume as an operator would, with a step back on the way.
+// sharesGroupWithJava replaces Flume one agent at a time, as an operator would, including a
+// rollback.
 func (r kafkaRig) sharesGroupWithJava(t *testing.T) {
 	topic := r.newTopic(t, "shared", 4, nil)
 	join := func(launch launcher, end outlet) kafkaAgent {
@@ -197,7 +198,7 @@ func (r kafkaRig) sharesGroupWithJava(t *testing.T) {
 }
 
 func (r kafkaRig) oversizedRecord(t *testing.T) {
-	const limit = 10_000 // which the small events pass together, and not alone
+	const limit = 10_000 // the small events exceed it together, but not alone
 	var events []event.Event
 	for i := range 100 {
 		events = append(events, event.NewText(fmt.Sprint(i, strings.Repeat(".", 500)), nil))
@@ -216,10 +217,10 @@ func (r kafkaRig) oversizedRecord(t *testing.T) {
 
 	assert.Equal(t, slices.Delete(bodiesOf(events), 49, 50), valuesOf(r.awaitRecords(t, topic, 99)))
 	text := []byte(agent.awaitDeadLetters(t, 1))
-	var letter struct{ Body, Reason string }
-	require.NoError(t, json.Unmarshal(text, &letter), "the file has one line")
-	assert.Equal(t, oversized, letter.Body)
-	assert.Regexp(t, `\b20\d\d\d bytes`, letter.Reason)
+	var deadLetter struct{ Body, Reason string }
+	require.NoError(t, json.Unmarshal(text, &deadLetter), "the file has one line")
+	assert.Equal(t, oversized, deadLetter.Body)
+	assert.Regexp(t, `\b20\d\d\d bytes`, deadLetter.Reason)
 }
 
 func (r kafkaRig) doesNotLoop(t *testing.T) {
@@ -276,10 +277,11 @@ func (r kafkaRig) brokerDown(t *testing.T) {
 	assert.Equal(t, bodiesOf(events), bodiesOf(channelEnd.await(t, len(events))))
 }
 
-// briefSession lets a group forget a member soon after it has gone without a word.
+// briefSession makes a group remove a crashed member sooner.
 var briefSession = keys{"kafka.consumer.session.timeout.ms": "6000", "kafka.consumer.heartbeat.interval.ms": "500"}
 
-// reviver returns a function that restarts the killed broker. If the test fails before that, its end does so.
+// reviver returns a function that restarts the killed broker. Test cleanup calls it if the
+// test has not.
 func (r kafkaRig) reviver(t *testing.T) func() {
 	t.Helper()
 	revive := sync.OnceFunc(func() { require.NoError(t, r.Restart(context.WithoutCancel(t.Context()))) })

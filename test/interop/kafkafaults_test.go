@@ -215,9 +215,9 @@ func (r kafkaRig) quota(t *testing.T) {
 	count, err := r.Count(t.Context(), topic)
 	require.NoError(t, err)
 	assert.EqualValues(t, len(events), count)
-	assert.NotContains(t, agent.Log(), "failing")
 	m, err := agent.Metrics(t.Context())
 	require.NoError(t, err)
+	assert.Equal(t, "0", m["SINK.put"]["RollbackCount"])
 	waited, err := strconv.Atoi(m["SINK.put"]["KafkaEventSendTimer"])
 	require.NoError(t, err)
 	assert.Greater(t, waited, 5000, "the quota outlasted the timeout")
@@ -237,7 +237,7 @@ func (r kafkaRig) eventsThatCanNeverBeWritten(t *testing.T) {
 		"INVALID_RECORD":             {"topic": compacted},
 		"INVALID_TOPIC":              {"topic": "__consumer_offsets"},
 		"INVALID_TIMESTAMP":          {"at": "9000000000000"},
-		"no partition 7":             {"shard": "7"},
+		"partition 7":                {"shard": "7"},
 	}
 	var events []event.Event
 	var want []string
@@ -248,9 +248,9 @@ func (r kafkaRig) eventsThatCanNeverBeWritten(t *testing.T) {
 	sink := r.sink(topic, login, keys{"timestampHeader": "at", "partitionIdHeader": "shard"})
 	agent := runFlows(t, r.ours, map[string]flume.Flow{"put": {Source: fromClient(), Sink: sink}})
 	agent.send(t, "put", events)
-	letters := agent.awaitDeadLetters(t, len(bad))
+	deadLetters := agent.awaitDeadLetters(t, len(bad))
 	for reason := range bad {
-		assert.Contains(t, letters, reason)
+		assert.Contains(t, deadLetters, reason)
 	}
 	assert.Equal(t, want, valuesOf(r.awaitRecords(t, topic, len(want))))
 }

@@ -22,7 +22,7 @@ import (
 	"example.com/millrace/testserver"
 )
 
-// A kafkaRig is a broker, and both agents to use it.
+// A kafkaRig holds a broker, and launchers for Millrace and Flume.
 type kafkaRig struct {
 	*broker.Broker
 	kdc        *kdc.KDC
@@ -30,7 +30,7 @@ type kafkaRig struct {
 	java, ours launcher
 }
 
-// keys are those of one component.
+// keys holds one component's configuration.
 type keys = map[string]string
 
 func startKafkaRig(t *testing.T) kafkaRig {
@@ -90,7 +90,7 @@ func (r kafkaRig) component(all keys, more []keys) keys {
 	return all
 }
 
-// A kafkaAgent is either agent, with the file that it runs.
+// A kafkaAgent is a running Millrace or Flume agent, with its configuration.
 type kafkaAgent struct {
 	anyAgent
 	conf *flume.Conf

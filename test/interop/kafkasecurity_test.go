@@ -17,7 +17,7 @@ import (
 	"example.com/millrace/internal/testcert"
 )
 
-// An access is one way into the broker.
+// An access is a listener, with the client settings for connecting to it.
 type access struct {
 	listener   broker.Listener
 	properties keys   // of Java's client, besides the protocol
@@ -44,7 +44,7 @@ func trusting(t *testing.T, ca *testcert.CA, more keys) keys {
 	return all
 }
 
-// keys returns those of a component whose client has the given prefix.
+// keys returns the component keys for a client with the given prefix.
 func (a access) keys(b *broker.Broker, prefix string) keys {
 	all := keys{"kafka.bootstrap.servers": b.Addr(a.listener), prefix + "security.protocol": string(a.listener)}
 	if a.listener == broker.MutualTLS {

@@ -47,11 +47,11 @@ const (
 
 // Options describe a broker.
 type Options struct {
-	// KDC turns on GSSAPI, with the service name kafka. It gains the principal kafka/localhost.
+	// KDC turns on GSSAPI, with the service name kafka. Start adds the principal kafka/localhost to it.
 	KDC *kdc.KDC
 	// Settings are further properties of the broker.
 	Settings map[string]string
-	// FullSpeed leaves the broker's JVM its optimising compiler, for benchmarks.
+	// FullSpeed enables the JVM's optimising compiler, for benchmarks.
 	FullSpeed bool
 }
 
@@ -70,7 +70,7 @@ type Broker struct {
 	clients  *jvm.Process
 }
 
-// Start formats a broker in the directory dir, and returns once it serves. The caller must close it.
+// Start formats a broker in the directory dir, and returns once it is ready. The caller must close it.
 func Start(ctx context.Context, dir string, opts Options) (*Broker, error) {
 	build, err := jvm.Install(ctx, jvm.Project{Name: "kafka", Version: Version, Files: java})
 	if err != nil {
@@ -116,7 +116,7 @@ func (b *Broker) configure(ctx context.Context, dir string, opts Options) error 
 		"listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,SSL:SSL,MUTUAL:SSL," +
 			"SASL_PLAINTEXT:SASL_PLAINTEXT,SASL_SSL:SASL_SSL,CONTROLLER:PLAINTEXT",
 		"log.dirs":                         filepath.Join(dir, "log"),
-		"log.retention.ms":                 "-1", // whatever a record's timestamp
+		"log.retention.ms":                 "-1", // keep records with old timestamps
 		"offsets.topic.replication.factor": "1",
 		"offsets.topic.num.partitions":     "1",
 		// A killed broker, or a killed member of a group, is replaced within seconds.
@@ -185,10 +185,10 @@ func KerberosModule(p kdc.Principal) string {
 // Addr returns the host:port of a listener.
 func (b *Broker) Addr(l Listener) string { return "localhost:" + b.ports[l] }
 
-// Kill ends the broker as a crash would, and waits for its end.
+// Kill kills the broker, as in a crash, and waits for it to exit.
 func (b *Broker) Kill() { b.server.Close() }
 
-// Restart starts a broker that was killed on its ports and data, and returns once it serves.
+// Restart starts a broker that was killed on its ports and data, and returns once it is ready.
 func (b *Broker) Restart(ctx context.Context) error {
 	server, err := b.build.Start(b.options, "Server", User, Password)
 	if err != nil {
@@ -202,7 +202,7 @@ func (b *Broker) Restart(ctx context.Context) error {
 	return nil
 }
 
-// Close kills the broker and its clients, and waits for their end.
+// Close kills the broker and its clients, and waits for them to exit.
 func (b *Broker) Close() {
 	b.clients.Close()
 	b.server.Close()

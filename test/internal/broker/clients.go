@@ -42,31 +42,31 @@ func (b *Broker) DeleteTopic(ctx context.Context, topic string) error {
 // Write sends records through Java's producer, with further settings such as
 // compression.type, and returns the partition that it chose for each.
 func (b *Broker) Write(ctx context.Context, topic string, settings map[string]string, records []Record) ([]int, error) {
-	return ask[[]int](ctx, b, request{Op: "write", Topic: topic, Settings: settings, Records: records})
+	return call[[]int](ctx, b, request{Op: "write", Topic: topic, Settings: settings, Records: records})
 }
 
 // Read returns all that Java's consumer finds in a topic now, by partition and then by offset.
 func (b *Broker) Read(ctx context.Context, topic string) ([]Record, error) {
-	return ask[[]Record](ctx, b, request{Op: "read", Topic: topic})
+	return call[[]Record](ctx, b, request{Op: "read", Topic: topic})
 }
 
 // Count returns the number of records in a topic.
 func (b *Broker) Count(ctx context.Context, topic string) (int64, error) {
-	return ask[int64](ctx, b, request{Op: "count", Topic: topic})
+	return call[int64](ctx, b, request{Op: "count", Topic: topic})
 }
 
 // Committed returns the sum of the offsets that a group has committed.
 func (b *Broker) Committed(ctx context.Context, group string) (int64, error) {
-	return ask[int64](ctx, b, request{Op: "committed", Group: group})
+	return call[int64](ctx, b, request{Op: "committed", Group: group})
 }
 
 // Shares returns the number of partitions that each member of a group holds, in
-// ascending order, and nothing unless the group is stable.
+// ascending order, or nothing while the group is rebalancing.
 func (b *Broker) Shares(ctx context.Context, group string) ([]int, error) {
-	return ask[[]int](ctx, b, request{Op: "shares", Group: group})
+	return call[[]int](ctx, b, request{Op: "shares", Group: group})
 }
 
-func ask[T any](ctx context.Context, b *Broker, req request) (T, error) {
+func call[T any](ctx context.Context, b *Broker, req request) (T, error) {
 	var result T
 	err := b.clients.Call(ctx, req, &result)
 	return result, err

@@ -22,7 +22,7 @@ type Old struct {
 	server *jvm.Process
 }
 
-// StartOld is like [Start].
+// StartOld is like [Start], for the given version before 2.8.
 func StartOld(ctx context.Context, dir, version string) (*Old, error) {
 	files, err := fs.Sub(zookeeperJava, "zookeeper")
 	if err != nil {
@@ -58,5 +58,5 @@ func StartOld(ctx context.Context, dir, version string) (*Old, error) {
 	return b, nil
 }
 
-// Close kills the broker, and waits for its end.
+// Close kills the broker, and waits for it to exit.
 func (b *Old) Close() { b.server.Close() }

@@ -11,23 +11,23 @@ import (
 	"example.com/millrace/config"
 )
 
-// A loopGuard keeps a header from sending a record back to a topic that the agent
-// reads. It goes by configurations, so it needs no source to be running.
+// A loopGuard stops a topic header from sending a record back to a topic that this agent
+// reads. It uses the readers' configuration, so it works while they are not running.
 type loopGuard struct {
 	log     *slog.Logger
 	readers []*subscription
 
-	clusters map[*subscription]string // ids
-	verdicts map[string]bool          // by topic
-	noticed  bool
+	clusters     map[*subscription]string // cluster IDs
+	loopsByTopic map[string]bool
+	warned       bool
 }
 
 func (s *sink) Inspect(flow component.Flow) (warnings []config.Warning) {
 	watch := func(sub *subscription, feeds bool) {
 		s.loops.readers = append(s.loops.readers, sub)
-		if feeds && s.fixed != "" && sub.covers(s.fixed) && overlap(sub.servers, s.settings.servers) {
+		if feeds && s.fixed != "" && sub.includes(s.fixed) && overlap(sub.servers, s.settings.servers) {
 			warnings = append(warnings, config.Warning{
-				Key: keyTopic, Message: "this sink's events are read from the same topic, so they would go round for ever",
+				Key: keyTopic, Message: "this sink writes to the topic that its events are read from, so they would loop forever",
 			})
 		}
 	}
@@ -53,25 +53,25 @@ func (g *loopGuard) check(ctx context.Context, p *producer, topic string) (bool,
 	if len(g.readers) == 0 {
 		return false, nil
 	}
-	loops, known := g.verdicts[topic]
+	loops, known := g.loopsByTopic[topic]
 	if known || !isLegalTopic(topic) {
 		return loops, nil
 	}
 	for _, reader := range g.readers {
-		if loops || !reader.covers(topic) {
+		if loops || !reader.includes(topic) {
 			continue
 		}
 		var err error
 		if loops, err = g.sameCluster(ctx, p, reader); err != nil {
-			return false, fmt.Errorf("cannot tell whether topic %s, from a header, is the one that this agent reads: %w", topic, err)
+			return false, fmt.Errorf("checking whether topic %s, named by a header, would cause a loop: %w", topic, err)
 		}
 	}
-	if len(g.verdicts) >= maxTopics {
-		clear(g.verdicts)
+	if len(g.loopsByTopic) >= maxTopics {
+		clear(g.loopsByTopic)
 	}
-	g.verdicts[strings.Clone(topic)] = loops
-	if loops && !g.noticed {
-		g.noticed = true
+	g.loopsByTopic[strings.Clone(topic)] = loops
+	if loops && !g.warned {
+		g.warned = true
 		g.log.Warn("a header names a topic that this agent reads, so "+keyTopic+" is used instead; "+
 			"set allowTopicOverride = false here, or setTopicHeader = false on the source", "topic", topic)
 	}

@@ -14,27 +14,28 @@ import (
 
 type startOffsets = map[string]map[int32]kgo.Offset
 
-// assigned replaces the group's offsets, in starts, with where to read each partition.
-//
-// A partition with no offset gets one before it is read. Left to each join, "latest"
-// would skip what arrived between a member's start and its crash.
-func (r *reader) assigned(ctx context.Context, starts startOffsets) error {
+// onAssigned replaces the group's offsets in starts with the offset at which to read each
+// partition. If a partition has no committed offset, it commits one before reading.
+// Otherwise "latest" would be resolved again after a crash, skipping the records that
+// arrived in between.
+func (r *reader) onAssigned(ctx context.Context, starts startOffsets) error {
 	stored, err := r.groupOffsets(ctx)
 	if err != nil {
-		return fmt.Errorf("cannot read its offsets: %w", err)
+		return fmt.Errorf("fetching committed offsets: %w", err)
 	}
 	fromStart, fromEnd := map[string][]int32{}, map[string][]int32{}
 	for topic, partitions := range starts {
 		identity := r.catalog.identity(topic)
 		for number, offset := range partitions {
 			id, committed := partitionID{topic, number}, offset.EpochOffset()
-			// A member may have committed under the topic's name after that was reused.
+			// A member may have committed an offset of the deleted topic after it was
+			// recreated.
 			stale := identity.replaces(stored[topic][number].Metadata)
 			if stale || committed.Offset < 0 {
 				committed = at(noOffset)
 			}
-			if committed.Offset == noOffset && !identity.hasID() && r.queue.hadOffset(id) {
-				r.topicDeleted(topic) // as in noticeDeletedOffsets
+			if committed.Offset == noOffset && !identity.hasID() && r.queue.hadCommittedOffset(id) {
+				r.topicDeleted(topic) // as in detectDeletedOffsets
 			}
 			next, resumed := r.queue.resume(id, identity, committed.Offset)
 			switch {
@@ -43,7 +44,7 @@ func (r *reader) assigned(ctx context.Context, starts startOffsets) error {
 			case committed.Offset != noOffset:
 				r.queue.assign(id, identity, committed, committed.Offset)
 			case r.reset == noReset:
-				return fmt.Errorf("it has no offset for topic %s, partition %d, with %s = none", topic, number, keyReset)
+				return fmt.Errorf("no committed offset for topic %s, partition %d, with %s = none", topic, number, keyReset)
 			case r.reset == earliest || stale || r.catalog.isNew(id):
 				fromStart[topic] = append(fromStart[topic], number)
 			default:
@@ -64,9 +65,9 @@ func (r *reader) assigned(ctx context.Context, starts startOffsets) error {
 		return err
 	}
 	if err := r.commit(ctx); err != nil {
-		return fmt.Errorf("cannot commit where to start: %w", err)
+		return fmt.Errorf("committing the starting offsets: %w", err)
 	}
-	r.catalog.noteOffsets(func(id partitionID) bool {
+	r.catalog.recordOffsets(func(id partitionID) bool {
 		_, ours := starts[id.topic][id.number]
 		offset, theirs := stored.Lookup(id.topic, id.number)
 		return ours || theirs && offset.At >= 0
@@ -83,14 +84,14 @@ func (r *reader) assignListed(ctx context.Context, list offsetLister, partitions
 	}
 	listed, err := list(ctx, slices.Collect(maps.Keys(partitions))...)
 	if err != nil {
-		return fmt.Errorf("cannot find where to start: %w", err)
+		return fmt.Errorf("listing the starting offsets: %w", err)
 	}
 	for topic, numbers := range partitions {
 		for _, number := range numbers {
 			id := partitionID{topic, number}
 			offset, err := listedOffset(listed, id)
 			if err != nil {
-				return fmt.Errorf("cannot find where to start in topic %s, partition %d: %w", topic, number, err)
+				return fmt.Errorf("listing the starting offset of topic %s, partition %d: %w", topic, number, err)
 			}
 			r.queue.assign(id, r.catalog.identity(topic), at(offset), noOffset)
 			starts[topic][number] = kgo.NewOffset().At(offset)

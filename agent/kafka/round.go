@@ -14,11 +14,11 @@ import (
 	"example.com/millrace/internal/pace"
 )
 
-// roundRecords is the most records in a round: those that await acknowledgement together.
-const roundRecords = 16384
+// maxRoundRecords is the most records in one round.
+const maxRoundRecords = 16384
 
-// buffers are the memory that one client's rounds reuse. After a failed round the
-// client may still refer to them.
+// buffers holds the memory that one client's rounds reuse. After a failed round the client
+// may still refer to it, so a new client gets new buffers.
 type buffers struct {
 	encoder
 	records []kgo.Record
@@ -29,14 +29,15 @@ func (b *buffers) load(group []*pendingRecord) []kgo.Record {
 	b.reset()
 	b.records = slices.Grow(b.records[:0], len(group))[:len(group)]
 	now := time.Now().Round(0).Truncate(time.Millisecond)
-	for i, c := range group {
-		b.records[i] = kgo.Record{Topic: c.topic.name, Partition: c.partition, Timestamp: now}
-		b.encode(&b.records[i], &c.event)
+	for i, rec := range group {
+		b.records[i] = kgo.Record{Topic: rec.topic.name, Partition: rec.partition, Timestamp: now}
+		b.encode(&b.records[i], &rec.event)
 	}
 	return b.records
 }
 
-// A round collects the results of its records.
+// A round is a group of records that are produced and flushed together. It collects their
+// results.
 type round struct {
 	size     int64
 	left     atomic.Int64
@@ -44,7 +45,7 @@ type round struct {
 	failures map[*kgo.Record]error
 }
 
-// finish is called for one record at a time.
+// finish records one result. The library never calls it concurrently.
 func (r *round) finish(record *kgo.Record, err error) {
 	if err != nil {
 		r.failures[record] = err
@@ -54,8 +55,9 @@ func (r *round) finish(record *kgo.Record, err error) {
 	}
 }
 
-// produce sends group as one round. It returns the records that were in or behind a
-// batch with a record at fault, and one such fault.
+// produce sends group as one round. If the broker rejects a batch for its content, produce
+// returns that batch's records and the later ones of its partition, with one of their
+// errors.
 func (p *producer) produce(ctx context.Context, group []*pendingRecord) (refused []*pendingRecord, refusal, err error) {
 	records := p.buffers.load(group)
 	p.rounds.Add(1)
@@ -66,36 +68,36 @@ func (p *producer) produce(ctx context.Context, group []*pendingRecord) (refused
 		p.client.Produce(context.Background(), &records[i], promise) //nolint:contextcheck // closing the client ends it
 	}
 	if err := p.await(ctx, r); err != nil {
-		for _, c := range group {
-			c.topic.doubt()
+		for _, rec := range group {
+			rec.topic.invalidate()
 		}
 		return nil, nil, err
 	}
 
-	for i, c := range group {
-		c.sent = len(r.failures) == 0 || r.failures[&records[i]] == nil
-		c.topic.writable = c.topic.writable || c.sent
+	for i, rec := range group {
+		rec.sent = len(r.failures) == 0 || r.failures[&records[i]] == nil
+		rec.topic.writable = rec.topic.writable || rec.sent
 	}
-	for i, c := range group {
-		if c.sent {
+	for i, rec := range group {
+		if rec.sent {
 			continue
 		}
 		switch failure := r.failures[&records[i]]; {
-		case c.topic.forbids(failure):
-			c.refusal = fmt.Errorf("topic %s: %w", c.topic.name, failure)
-		case p.blamesRecord(failure):
-			refused, refusal = append(refused, c), failure
+		case rec.topic.isForbidden(failure):
+			rec.refusal = fmt.Errorf("topic %s: %w", rec.topic.name, failure)
+		case p.isRecordError(failure):
+			refused, refusal = append(refused, rec), failure
 		default:
-			c.topic.doubt()
+			rec.topic.invalidate()
 			if err == nil {
-				err = fmt.Errorf("topic %s: %w", c.topic.name, p.explain(ctx, c.topic, failure))
+				err = fmt.Errorf("topic %s: %w", rec.topic.name, p.explain(ctx, rec.topic, failure))
 			}
 		}
 	}
 	return refused, refusal, err
 }
 
-// explain adds the cause to an error that an old message format may have brought about.
+// explain adds the topic's old message format to err, if that is the likely cause.
 func (p *producer) explain(ctx context.Context, to *topic, err error) error {
 	if errors.Is(err, kerr.UnknownServerError) || errors.Is(err, kerr.UnsupportedForMessageFormat) || errors.Is(err, kerr.UnsupportedCompressionType) {
 		if cause := p.checkMessageFormat(ctx, p.client, to.name); cause != nil {
@@ -105,12 +107,13 @@ func (p *producer) explain(ctx context.Context, to *topic, err error) error {
 	return err
 }
 
-// blamesRecord reports whether err is about a batch's content.
-func (p *producer) blamesRecord(err error) bool {
+// isRecordError reports whether err is about a batch's content.
+func (p *producer) isRecordError(err error) bool {
 	if errors.Is(err, kerr.InvalidTimestamp) {
-		return p.format.timestampHeader != "" // or else a clock is wrong
+		return p.format.timestampHeader != "" // without the header, the cause is a wrong clock
 	}
-	// Before 2.4, Kafka calls a record corrupt that lacks the key for a compacted topic.
+	// Before 2.4, Kafka returns CORRUPT_MESSAGE for a record without a key in a compacted
+	// topic.
 	return errors.Is(err, kerr.MessageTooLarge) || errors.Is(err, kerr.RecordListTooLarge) ||
 		errors.Is(err, kerr.InvalidRecord) || errors.Is(err, kerr.CorruptMessage)
 }
@@ -138,11 +141,11 @@ func (p *producer) await(ctx context.Context, r *round) error {
 	return context.Cause(ctx)
 }
 
-// watchRound says why a slow round should be given up: the whole cluster is gone, so
-// that another sink should take over, or nothing has been acknowledged for timeout.
-// A pause that a quota imposes counts as progress.
+// watchRound returns the reason to abandon a slow round: no broker is reachable, so another
+// sink should take over, or nothing was acknowledged within timeout. Time spent throttled by
+// a quota does not count.
 func watchRound(ctx context.Context, cl *client, r *round, progressAt time.Time, timeout time.Duration) error {
-	cl.heard.Store(false)
+	cl.responded.Store(false)
 	for left := r.size; ctx.Err() == nil; {
 		if now := r.left.Load(); now < left {
 			left, progressAt = now, time.Now()
@@ -163,9 +166,9 @@ func watchRound(ctx context.Context, cl *client, r *round, progressAt time.Time,
 		pace.Sleep(check, checkInterval)
 		cancel()
 	}
-	late := fmt.Errorf("the brokers did not acknowledge a write within %v", timeout)
+	timedOut := fmt.Errorf("the brokers did not acknowledge a write within %v", timeout)
 	if cause := cl.connectErr.Load(); cause != nil {
-		return fmt.Errorf("%w: %w", late, *cause)
+		return fmt.Errorf("%w: %w", timedOut, *cause)
 	}
-	return late
+	return timedOut
 }

@@ -15,60 +15,60 @@ import (
 	"example.com/millrace/internal/pace"
 )
 
-// A gap is a reason why records cannot be read.
-type gap struct{ reason, message string }
+// A lossKind is a reason why records are lost, with its log message.
+type lossKind struct{ reason, message string }
 
 var (
-	expired   = &gap{"kafka_expired", "Kafka deleted records before they were read"}
-	deleted   = &gap{"kafka_topic_deleted", "a topic was deleted before it was read to its end"}
-	truncated = &gap{"kafka_truncated", "Kafka has lost the end of a partition, so reading goes back"}
-	damaged   = &gap{"kafka_damaged_batch", "a batch of records cannot be decoded, and is skipped"}
+	expired   = &lossKind{"kafka_expired", "Kafka deleted records before they were read"}
+	deleted   = &lossKind{"kafka_topic_deleted", "a topic was deleted before all of its records were read"}
+	truncated = &lossKind{"kafka_truncated", "a partition was truncated; resuming at an earlier offset"}
+	damaged   = &lossKind{"kafka_damaged_batch", "skipping a record batch that cannot be decoded"}
 )
 
-func (r *reader) reportLoss(g *gap, p *partition, offset, records int64) {
-	r.health.ReportLoss(component.Loss{Reason: g.reason, Events: records}, g.message, "topic", p.topic, "partition", p.number, "offset", offset)
+func (r *reader) reportLoss(kind *lossKind, p *partition, offset, records int64) {
+	r.health.ReportLoss(component.Loss{Reason: kind.reason, Events: records}, kind.message, "topic", p.topic, "partition", p.number, "offset", offset)
 }
 
-// keepReloading fetches events again that were rolled back without their payloads.
-func (r *reader) keepReloading(ctx context.Context) error {
-	defer r.health.Clear(conditionReload)
-	pauses := pace.Jittered(50*time.Millisecond, 2*time.Second)
+// refetchLoop fetches the records of detached transactions again after a rollback.
+func (r *reader) refetchLoop(ctx context.Context) error {
+	defer r.health.Clear(conditionRefetch)
+	backoff := pace.Jittered(50*time.Millisecond, 2*time.Second)
 	for ctx.Err() == nil {
-		p, from := r.queue.awaitUnloaded(ctx)
+		p, from := r.queue.waitForUnloaded(ctx)
 		if p == nil {
 			break
 		}
-		err := r.reload(ctx, p, from)
+		err := r.refetch(ctx, p, from)
 		if err == nil {
-			r.health.Clear(conditionReload)
-			pauses.Reset()
+			r.health.Clear(conditionRefetch)
+			backoff.Reset()
 		} else if ctx.Err() == nil {
 			err = fmt.Errorf("topic %s, partition %d, offset %d: %w", p.topic, p.number, from, err)
-			r.health.Raise(component.Condition{Kind: conditionReload, Summary: "records that were rolled back cannot be read again", Err: err})
-			pace.Sleep(ctx, pauses.NextBackOff())
-			// The partition may be revoked before the next try, which then never comes.
+			r.health.Raise(component.Condition{Kind: conditionRefetch, Summary: "records that were rolled back cannot be read again", Err: err})
+			pace.Sleep(ctx, backoff.NextBackOff())
+			// If the partition was revoked meanwhile, no retry will clear the condition.
 			if !r.queue.hasUnloaded() {
-				r.health.Clear(conditionReload)
+				r.health.Clear(conditionRefetch)
 			}
 		}
 	}
 	return nil
 }
 
-func (r *reader) reload(ctx context.Context, p *partition, from int64) error {
+func (r *reader) refetch(ctx context.Context, p *partition, from int64) error {
 	result, err := r.fetch(ctx, p, from)
 	switch {
 	case err != nil:
 		return err
 	case result.next == from:
-		return errors.New("the leader has no record there yet")
+		return errors.New("the leader has no record at this offset yet")
 	case result.next < from:
 		result.next = math.MaxInt64
 	}
-	gone := r.queue.reload(p, from, result.next, r.decode(result.Records))
-	// Without a gap, what is gone was compacted, as the topic's owner wishes.
-	if result.gap != nil && gone > 0 {
-		r.reportLoss(result.gap, p, from, gone)
+	gone := r.queue.refetch(p, from, result.next, r.decode(result.Records))
+	// Records that are missing for no other reason were compacted, which is not a loss.
+	if result.loss != nil && gone > 0 {
+		r.reportLoss(result.loss, p, from, gone)
 	}
 	return nil
 }
@@ -76,14 +76,15 @@ func (r *reader) reload(ctx context.Context, p *partition, from int64) error {
 // A fetchResult has either records, or a reason why there are none.
 type fetchResult struct {
 	kgo.FetchPartition
-	next int64 // where to go on, which is further back if the log has nothing from there on
-	gap  *gap
+	next int64 // the next offset to read, which is lower than requested if the log was truncated
+	loss *lossKind
 }
 
-// fetch reads from a partition's leader once, apart from the group's client.
+// fetch sends one fetch request to the partition's leader, bypassing the consumer group's
+// client.
 func (r *reader) fetch(ctx context.Context, p *partition, from int64) (fetchResult, error) {
 	if p.deleted.Load() {
-		return fetchResult{next: noOffset, gap: deleted}, nil
+		return fetchResult{next: noOffset, loss: deleted}, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, 2*r.requestTimeout)
 	defer cancel()
@@ -99,20 +100,20 @@ func (r *reader) fetch(ctx context.Context, p *partition, from int64) (fetchResu
 	case result.Err == nil, len(result.Records) > 0:
 	case errors.Is(result.Err, kerr.OffsetOutOfRange):
 		result.next, err = r.logStart(ctx, p.partitionID)
-		result.gap = truncated
+		result.loss = truncated
 		if result.next > from {
-			result.gap = expired
+			result.loss = expired
 		}
 	case raw.ErrorCode != 0:
 		err = result.Err
 	default:
-		r.log.Warn("a batch of records is damaged", "topic", p.topic, "partition", p.number, "offset", from, "error", result.Err)
-		result.next, result.gap = max(from+1, min(endOfFirstBatch(raw.RecordBatches), raw.HighWatermark)), damaged
+		r.log.Warn("a record batch is corrupt", "topic", p.topic, "partition", p.number, "offset", from, "error", result.Err)
+		result.next, result.loss = max(from+1, min(endOfFirstBatch(raw.RecordBatches), raw.HighWatermark)), damaged
 	}
 	return result, err
 }
 
-// endOfFirstBatch returns the offset after a batch, going by its header alone.
+// endOfFirstBatch returns the offset that follows the first batch, using only its header.
 func endOfFirstBatch(batches []byte) int64 {
 	var header kmsg.RecordBatch
 	_ = header.ReadFrom(batches) // the fields before the damage are filled in
@@ -133,7 +134,7 @@ func (r *reader) requestRecords(ctx context.Context, p *partition, from int64) (
 	part := kmsg.NewFetchRequestTopicPartition()
 	part.Partition, part.FetchOffset, part.PartitionMaxBytes = p.number, from, r.partitionBytes
 	req := kmsg.NewFetchRequest()
-	req.MaxBytes, req.SessionEpoch = min(r.maxBytes, largestFetch), -1 // no session
+	req.MaxBytes, req.SessionEpoch = min(r.maxBytes, maxFetchBytes), -1 // no session
 	req.Topics = []kmsg.FetchRequestTopic{{Topic: p.topic, TopicID: id, Partitions: []kmsg.FetchRequestTopicPartition{part}}}
 	if r.isolation == readCommitted {
 		req.IsolationLevel = 1
@@ -145,7 +146,7 @@ func (r *reader) requestRecords(ctx context.Context, p *partition, from int64) (
 	case resp.ErrorCode != 0:
 		return nil, kerr.ErrorForCode(resp.ErrorCode)
 	case len(resp.Topics) != 1 || len(resp.Topics[0].Partitions) != 1:
-		return nil, errors.New("the leader's response leaves out the partition")
+		return nil, errors.New("the partition is missing from the leader's response")
 	}
 	return &resp.Topics[0].Partitions[0], nil
 }

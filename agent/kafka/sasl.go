@@ -33,9 +33,9 @@ type login struct{ name, jaas, service string }
 
 func (l *login) keys(prefix string) []config.Key {
 	return []config.Key{
-		config.Enum(&l.name, prefix+"sasl.mechanism", "How to log in.",
+		config.Enum(&l.name, prefix+"sasl.mechanism", "The SASL mechanism.",
 			config.Choice(gssapi), config.Choice(saslPlain), config.Choice(scramSHA256), config.Choice(scramSHA512)).Default(gssapi),
-		config.Secret(&l.jaas, prefix+keyJAAS, "One JAAS login module. Without it, `KafkaClient` in the file that `-D"+defineJAAS+"` names."),
+		config.Secret(&l.jaas, prefix+keyJAAS, "One JAAS login module. If unset, the `KafkaClient` section of the file in `-D"+defineJAAS+"` is used."),
 		config.String(&l.service, prefix+keyService, "The first part of the brokers' Kerberos principal.").Word(),
 	}
 }
@@ -71,7 +71,7 @@ func (l *login) modules(defines map[string]string) ([]loginModule, error) {
 	return modules, nil
 }
 
-// choose makes the mechanism from the first module that can serve it.
+// choose builds the mechanism from the first login module that supports it.
 func (l *login) choose(modules []loginModule, setup *component.Setup) (sasl.Mechanism, error) {
 	for _, m := range modules {
 		switch {
@@ -81,8 +81,8 @@ func (l *login) choose(modules []loginModule, setup *component.Setup) (sasl.Mech
 			return l.password(m)
 		}
 	}
-	return nil, fmt.Errorf("sasl.mechanism is %s, and no login module suits it: GSSAPI takes Krb5LoginModule, "+
-		"and the others PlainLoginModule or ScramLoginModule", l.name)
+	return nil, fmt.Errorf("sasl.mechanism is %s, but no login module supports it: GSSAPI needs Krb5LoginModule, "+
+		"and the other mechanisms need PlainLoginModule or ScramLoginModule", l.name)
 }
 
 func (l *login) password(m loginModule) (sasl.Mechanism, error) {
@@ -90,7 +90,7 @@ func (l *login) password(m loginModule) (sasl.Mechanism, error) {
 	if user == "" || password == "" {
 		return nil, errors.New("the login module needs a username and a password")
 	}
-	auth := scram.Auth{User: user, Pass: password, IsToken: m.says("tokenauth")}
+	auth := scram.Auth{User: user, Pass: password, IsToken: m.isTrue("tokenauth")}
 	switch l.name {
 	case scramSHA256:
 		return auth.AsSha256Mechanism(), nil
@@ -103,7 +103,7 @@ func (l *login) password(m loginModule) (sasl.Mechanism, error) {
 func (l *login) kerberos(m loginModule, setup *component.Setup) (sasl.Mechanism, error) {
 	principal, keytab, service := m.options["principal"], m.options["keytab"], m.options["servicename"]
 	switch {
-	case !m.says("usekeytab") || principal == "" || keytab == "":
+	case !m.isTrue("usekeytab") || principal == "" || keytab == "":
 		return nil, errors.New("Krb5LoginModule needs useKeyTab=true, keyTab and principal; a ticket cache cannot be used")
 	case service == "" && l.service == "":
 		return nil, errors.New("GSSAPI needs " + keyService + ", which is usually kafka")
@@ -119,8 +119,8 @@ func (l *login) kerberos(m loginModule, setup *component.Setup) (sasl.Mechanism,
 
 var errNoTicket = errors.New("no Kerberos ticket")
 
-// A keytabMechanism logs in afresh for each connection, so that no ticket has to
-// be renewed and a replaced keytab is noticed.
+// A keytabMechanism logs in again for each connection, so tickets need no renewal and a
+// replaced keytab takes effect.
 type keytabMechanism struct {
 	login      *kerberos.Login
 	service    string
@@ -134,7 +134,7 @@ func (k keytabMechanism) Authenticate(ctx context.Context, host string) (sasl.Se
 		session sasl.Session
 		first   []byte
 	)
-	// The Kerberos library cannot be interrupted, and gives up by itself.
+	// The Kerberos library takes no context, but has its own timeout.
 	done := make(chan error, 1)
 	k.goroutines.Go(nil, func() {
 		client, err := k.login.Connect()

@@ -13,12 +13,12 @@ import (
 // oldFormat matches the message formats before 0.11.
 var oldFormat = regexp.MustCompile(`^0\.(8|9|10)\b`)
 
-// checkMessageFormat fails if the topic is known to be in a format that lacks
-// something which the settings demand. A broker's own error does not say so.
+// checkMessageFormat returns an error if the topic's message format lacks a feature that the
+// settings need. The broker's own error does not name that cause.
 func (p *producer) checkMessageFormat(ctx context.Context, cl *client, topic string) error {
 	ctx, cancel := context.WithTimeout(ctx, p.requestTimeout)
 	defer cancel()
-	// Without the permission to see the topic's settings, there are none.
+	// A client that may not describe the topic's settings skips the check.
 	topics, _ := kadm.NewClient(cl.Client).DescribeTopicConfigs(ctx, topic)
 	version := configValue(topics, "message.format.version")
 	const orUpgrade = "or raise the topic's message.format.version"
