@@ -36,7 +36,7 @@ func TestFailuresToSaveTheCheckpointAreCounted(t *testing.T) {
 }
 
 func TestAClosedFileChannelSaysWhatItLeavesInEachDirectory(t *testing.T) {
-	const leaving = "leaving events on disk"
+	const leaving = "undelivered events stay on disk"
 	a, b := t.TempDir(), t.TempDir()
 	for dir, count := range map[string]int{a: 10, b: 20} {
 		f := open(t, "file", config.Properties{"dataDirs": dir})

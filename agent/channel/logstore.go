@@ -62,7 +62,7 @@ func (s *logStore) close() error {
 	s.limiter.ages.forget(s.log)
 	err := s.log.Close()
 	if left := s.log.Status().Events; left > 0 {
-		s.logger.Info("leaving events on disk until a channel opens their directory", "events", left, "directory", s.dir)
+		s.logger.Info("undelivered events stay on disk for the next start", "events", left, "directory", s.dir)
 	}
 	return err
 }

@@ -118,7 +118,8 @@ func (s *saver) runWhileBusy(ctx context.Context) {
 		case !s.channel.writeBehind:
 			s.report(s.checkSpace())
 		}
-		if s.log != nil && s.log.Status().Events == 0 {
+		// While writes fail, the log would only be opened again at the next tick.
+		if s.log != nil && s.log.Status().Events == 0 && s.store.unsaved().first >= due {
 			if err := s.closeLog(); err != nil {
 				s.channel.log.Warn("cannot remove saved events that have been delivered", "error", err)
 			}
@@ -210,13 +211,16 @@ func (s *saver) finish(ctx context.Context) (unsaved []event.Event, err error) {
 	} else {
 		err = fmt.Errorf("cannot save %d events, which are lost if the agent exits: %w", len(unsaved), err)
 	}
+	log := s.log
+	closeErr := s.closeLog()
 	var saved int64
-	if s.log != nil {
-		saved = s.log.Status().Events
+	if log != nil {
+		saved = log.Status().Events
 	}
-	if saved > 0 {
+	if saved > 0 { // an empty log that cannot be closed, as on a full disk, loses nothing
+		err = errors.Join(err, closeErr)
 		s.channel.log.Info("saved the channel's events for the next start", "events", saved, "directory", s.channel.stateDir)
 	}
 	s.channel.limiter.setHeld(saved + int64(len(unsaved)))
-	return unsaved, errors.Join(err, s.closeLog())
+	return unsaved, err
 }

@@ -1,6 +1,7 @@
 package channel
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"path/filepath"
@@ -230,4 +231,33 @@ func TestDetachedTakesOfAFileChannelHoldNoPayload(t *testing.T) {
 	assert.Nil(t, body.Value())
 	tx.Rollback()
 	assert.Equal(t, sized(1<<20), f.drain())
+}
+
+func TestABacklogThatIsDeletedUnderARunningChannelIsCountedAsLost(t *testing.T) {
+	lost := func(f *fixture) (events int64) {
+		for _, loss := range f.setup.Health.Losses() {
+			events += loss.Events
+		}
+		return events
+	}
+	for _, kind := range kinds {
+		synctest.Test(t, func(t *testing.T) {
+			f := open(t, kind, nil)
+			f.put(0, 50)
+			f.restart()
+			dir := cmp.Or(f.props["dataDirs"], f.setup.StateDir)
+			require.NoError(t, os.RemoveAll(dir))
+			pass(2 * time.Second)
+
+			if kind == "file" {
+				killed := prepare(t, kind, nil)
+				require.NoError(t, os.CopyFS(killed.props["dataDirs"], os.DirFS(dir)))
+				killed.restart()
+				assert.EqualValues(t, 50, lost(killed), "after a crash")
+			}
+			f.restart()
+			assert.EqualValues(t, 50, lost(f), "after a stop of a %s channel", kind)
+			assert.Zero(t, f.Fill().Events)
+		})
+	}
 }

@@ -19,12 +19,12 @@ type Options struct {
 	Properties config.Properties
 	// Defines are the -Dkey=value arguments.
 	Defines map[string]string
-	// ConfDir is the -c folder, where components look for files that Flume would
+	// ConfDir is the -c directory, where components look for files that Flume would
 	// find on its class path. It may be empty.
 	ConfDir string
 	// Registry has the types that the configuration may name.
 	Registry *component.Registry
-	// StateDir is the folder below which agents keep their state.
+	// StateDir is the directory below which agents keep their state.
 	StateDir string
 	// Logger receives the components' logs. Nil means [slog.Default]. If it blocks, a
 	// running agent drops lines rather than wait.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"io/fs"
 	"os"
 	"strconv"
 )
@@ -127,4 +128,15 @@ type progress struct {
 	end     uint64
 	waiting int64
 	valid   bool
+}
+
+// restoreCheckpoint has the next save write the checkpoint if someone has deleted it.
+// If the segments went too, it is all that tells the next Open of their events.
+func (l *Log) restoreCheckpoint() {
+	file, err := l.opts.FS.OpenFile(l.path(checkpointName), os.O_RDONLY)
+	if err == nil {
+		_ = file.Close()
+	} else if errors.Is(err, fs.ErrNotExist) {
+		l.maintenance.saved = progress{}
+	}
 }

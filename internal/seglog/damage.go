@@ -67,12 +67,39 @@ func (l *Log) skipTo(r *reader, number uint64, offset int64) {
 // FindDeleted reports whether someone has deleted a segment with uncommitted events
 // since the last call.
 func (l *Log) FindDeleted() (found bool) {
+	for _, seg := range l.deletedSegments() {
+		l.mu.Lock()
+		found = found || !seg.deleted
+		seg.deleted = true
+		l.mu.Unlock()
+	}
+	return found
+}
+
+// reportDeleted counts the uncommitted events of deleted segments as lost. Read does
+// that when it reaches them, but after Close nothing may be left to show that they
+// existed.
+func (l *Log) reportDeleted() {
+	for _, seg := range l.deletedSegments() {
+		l.mu.Lock()
+		lost := span{seg.first, seg.end}
+		damage := Damage{Path: l.path(seg.name()), Events: int64(l.committed.missing(lost)), Err: fs.ErrNotExist}
+		l.remove(lost)
+		l.mu.Unlock()
+		if l.opts.OnDamage != nil {
+			l.opts.OnDamage(damage)
+		}
+	}
+}
+
+// deletedSegments returns those that have uncommitted events and no file.
+func (l *Log) deletedSegments() []*segment {
 	l.mu.Lock()
 	segments := slices.Clone(l.segments)
 	l.mu.Unlock()
 	entries, err := l.opts.FS.List(l.dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return false
+		return nil
 	}
 	listed := map[string]bool{}
 	for _, entry := range entries {
@@ -80,12 +107,9 @@ func (l *Log) FindDeleted() (found bool) {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, seg := range segments {
-		if !seg.deleted && !listed[seg.name()] && l.committed.missing(span{seg.first, seg.end}) > 0 {
-			seg.deleted, found = true, true
-		}
-	}
-	return found
+	return slices.DeleteFunc(segments, func(seg *segment) bool {
+		return listed[seg.name()] || l.committed.missing(span{seg.first, seg.end}) == 0
+	})
 }
 
 // saveTornTail keeps a copy of an unreadable record at the end of the log. Most likely

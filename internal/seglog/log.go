@@ -201,6 +201,8 @@ func (l *Log) Close() error {
 		r.mu.Unlock()
 	}
 
+	l.reportDeleted()
+	l.restoreCheckpoint()
 	err := errors.Join(syncErr, l.removeDrained(), l.opts.FS.SyncDir(l.dir))
 	if err == nil && len(l.segments) == 0 {
 		err = l.removeFile(checkpointName)

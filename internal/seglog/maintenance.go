@@ -55,6 +55,7 @@ func (l *Log) startMaintenance() {
 			case <-m.drained:
 			case <-ticker.C:
 				endAtLastTick = l.maintainWriter(endAtLastTick)
+				l.restoreCheckpoint()
 			}
 			if err := l.removeDrained(); err != nil {
 				l.opts.Logger.Warn("cannot save the checkpoint or remove a drained segment", "error", err)

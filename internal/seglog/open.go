@@ -29,7 +29,7 @@ func Open(dir string, opts Options) (*Log, error) {
 	// The writes of a killed process may be only in the page cache. A failure here must
 	// not keep the events from being read.
 	if err := errors.Join(l.removeFile(spareName), l.syncTail(), l.saveCheckpoint(), opts.FS.SyncDir(dir)); err != nil {
-		opts.Logger.Warn("cannot write to the log's directory", "error", err)
+		opts.Logger.Warn("cannot write to the directory of stored events", "directory", dir, "error", err)
 	}
 	if opts.ReadExisting {
 		l.reader.only.end = l.end

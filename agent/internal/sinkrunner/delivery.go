@@ -52,6 +52,7 @@ type delivery struct {
 	refused  refusals
 	written  []*openTransaction
 	retryAt  time.Time // when to try the dead-letter file again
+	blocked  bool      // whether the sink takes no more events until then
 }
 
 // newDelivery signals wake when an attempt would have something new to do.
@@ -90,7 +91,7 @@ func (d *delivery) hasMoreSteps(err error) bool {
 }
 
 func (d *delivery) step(ctx context.Context) error {
-	if len(d.written) > 0 {
+	if d.blocked {
 		return d.commitWritten(false)
 	}
 	if err := d.sink.ensureOpen(ctx); err != nil {
@@ -113,8 +114,9 @@ func (d *delivery) step(ctx context.Context) error {
 func (d *delivery) maintain(ctx context.Context, idle bool) (unblocked bool) {
 	var err error
 	if len(d.written) > 0 && !time.Now().Before(d.retryAt) {
+		wasBlocked := d.blocked
 		err = d.commitWritten(false)
-		unblocked = err == nil
+		unblocked = wasBlocked && !d.blocked
 	}
 	if err == nil {
 		err = d.checkDeferred(ctx, idle)
@@ -124,7 +126,7 @@ func (d *delivery) maintain(ctx context.Context, idle bool) (unblocked bool) {
 	}
 	if err != nil {
 		d.sink.fail(ctx, err)
-		if len(d.written) == 0 {
+		if !d.blocked {
 			d.lateErr = err
 		}
 	}

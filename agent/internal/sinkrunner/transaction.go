@@ -20,6 +20,13 @@ const (
 	transactionTime  = 50 * time.Millisecond
 )
 
+const (
+	// maxWaitingDeadLetters is how many may wait for a file that cannot be written,
+	// while the sink goes on with other events.
+	maxWaitingDeadLetters = 1000
+	deadLetterFailedKind  = "dead_letter_failed" // of condition
+)
+
 var (
 	// errNothingTaken is distinct from component.ErrIdle, which a sink could return too.
 	errNothingTaken = errors.New("nothing taken")
@@ -213,15 +220,25 @@ func (d *delivery) commit(ctx context.Context, outcome component.Outcome) error 
 // ignored.
 func (d *delivery) commitWritten(overfill bool) error {
 	var deadLetters []deadletter.Letter
+	var bytes int
 	for _, tx := range d.written {
 		for _, r := range tx.refusals {
 			deadLetters = append(deadLetters, deadletter.Letter{Event: r.Event, Reason: fmt.Sprint(r.Err)})
+			bytes += r.Event.Size()
 		}
 	}
 	if err := d.sink.deadLetterFile.Write(deadLetters, overfill || d.replayed != nil); err != nil {
 		d.retryAt = time.Now().Add(deadletter.RetryInterval)
-		return err
+		// The limit is there to stop a sink that refuses too much. A full disk need not.
+		d.blocked = errors.Is(err, deadletter.ErrFull) || len(deadLetters) >= maxWaitingDeadLetters || bytes >= maxRefusedBytes
+		if d.blocked || overfill || d.replayed != nil {
+			return err
+		}
+		d.sink.Health.Raise(component.Condition{Kind: deadLetterFailedKind, Err: err})
+		return nil
 	}
+	d.blocked = false
+	d.sink.Health.Clear(deadLetterFailedKind)
 	if d.replayed != nil {
 		d.replayed(deadLetters)
 	}
