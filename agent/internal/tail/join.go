@@ -105,6 +105,10 @@ func (t *Follower) heldBefore(s *stream) (*stream, *heldRecord) {
 	if previous == nil {
 		return nil, nil
 	}
+	if f := t.files[previous.id]; f != nil && f.err != nil {
+		t.unlink(previous) // a file that cannot be read must not block another
+		return nil, nil
+	}
 	held := previous.lastRecord
 	if held == nil || held.epoch != previous.epoch || held.from != previous.read ||
 		held.from.Pos+int64(len(held.text)-held.from.span()) != previous.seen.Pos {

@@ -1,6 +1,7 @@
 package tail
 
 import (
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -96,4 +97,29 @@ func TestARecordDoesNotWaitForALaterGenerationThatIsLost(t *testing.T) {
 	r.write("app.log", "")
 	require.Contains(t, r.losses(), lossTruncated)
 	require.Equal(t, []string{"boom"}, r.readAll())
+}
+
+func TestALiveFileDoesNotWaitForAnUnreadableRotation(t *testing.T) {
+	r := newRig(t, narrow)
+	r.joinIndentedLines()
+	r.write("app.log", "boom\n")
+	r.read()
+	r.rename("app.log", "app.log.1")
+	r.write("app.log", "\tat a\nnext\n")
+	r.look()
+	// Permissions do not stop root, so each read is made to fail with a write-only descriptor.
+	for range 3 {
+		rotated := r.t.byPath[r.path("app.log.1")]
+		r.t.closeFile(rotated)
+		var err error
+		rotated.handle, err = os.OpenFile(rotated.path, os.O_WRONLY, 0)
+		require.NoError(t, err)
+		r.t.open.add(rotated)
+		r.t.enqueueWaiting()
+		for more := true; more; {
+			more = r.turn()
+		}
+	}
+	require.Equal(t, []string{"\tat a"}, r.take())
+	require.ElementsMatch(t, []string{"boom", "next"}, r.readAll())
 }
