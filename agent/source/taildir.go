@@ -48,7 +48,7 @@ type taildir struct {
 
 	groupHeaders              map[string]event.Headers
 	received, accepted, split *atomic.Int64
-	follower                  *tail.Follower // the last that was opened, by this source or the one that it replaces
+	follower                  *tail.Follower // the last one opened, by this source or by the one that it replaces
 }
 
 func (s *taildir) Keys() []config.Key {
@@ -75,7 +75,7 @@ func (s *taildir) Keys() []config.Key {
 			config.Choice("start"), config.Choice("continuation")).Default("start"),
 		config.Duration(&o.Multiline.Timeout, "multiline.timeout", "How long the last event of a file waits for more lines.").
 			Default(time.Second).Min(time.Millisecond),
-		config.Duration(&o.PollInterval, "maxBackoffSleep", "Time between checks for changes that the system does not announce, as on NFS.").
+		config.Duration(&o.PollInterval, "maxBackoffSleep", "Time between checks for changes that send no notification, as on NFS.").
 			Default(5 * time.Second).Min(time.Millisecond),
 		config.Unused("backoffSleepIncrement", "files are read as they change"),
 		config.Unused("cachePatternMatching", "directories are listed as they change"),
@@ -97,7 +97,7 @@ func (s *taildir) Configure(setup *component.Setup) error {
 }
 
 func (s *taildir) configureGroups(setup *component.Setup) error {
-	var faults []error
+	var errs []error
 	for _, name := range s.groups {
 		key, path := taildirKeyGroups+"."+name, config.TrimComment(s.paths[name])
 		if path == "" {
@@ -106,7 +106,7 @@ func (s *taildir) configureGroups(setup *component.Setup) error {
 		}
 		group, err := taildirGroup(name, path)
 		if err != nil {
-			faults = append(faults, &config.ConfigError{Key: key, Value: path, Err: err, Want: "a directory and a regular expression, such as /var/log/app/.*log"})
+			errs = append(errs, &config.ConfigError{Key: key, Value: path, Err: err, Want: "a directory and a regular expression, such as /var/log/app/.*log"})
 			continue
 		}
 		if _, err := os.Stat(group.Base()); err != nil {
@@ -119,10 +119,10 @@ func (s *taildir) configureGroups(setup *component.Setup) error {
 			setup.Warn(taildirKeyGroups+"."+name, "has no effect, because filegroups does not list its name")
 		}
 	}
-	if len(faults) == 0 && len(s.opts.Groups) == 0 {
+	if len(errs) == 0 && len(s.opts.Groups) == 0 {
 		return &config.ConfigError{Key: taildirKeyGroups, Value: strings.Join(s.groups, " "), Want: "a group that has a path in filegroups.NAME"}
 	}
-	return errors.Join(faults...)
+	return errors.Join(errs...)
 }
 
 // taildirGroup splits path at its last slash. A backslash belongs to the
@@ -134,11 +134,12 @@ func taildirGroup(name, path string) (group tail.Group, err error) {
 	}
 	group.Name = name
 	pattern := path[cut:]
-	if group.Pattern, err = javaregex.CompileWhole(pattern); err == nil {
+	group.Pattern, err = javaregex.CompileWhole(pattern)
+	if err == nil {
 		group.Dir, err = filepath.Abs(path[:cut])
 	} else if strings.HasPrefix(pattern, "*") {
 		meant := strings.NewReplacer("*", ".*", "?", ".", ".", "[.]").Replace(pattern)
-		err = fmt.Errorf("%s is a shell pattern, which as a regular expression is %s", pattern, meant)
+		err = fmt.Errorf("%s is a shell pattern; write it as the regular expression %s", pattern, meant)
 	}
 	return group, err
 }
@@ -234,7 +235,7 @@ func (s *taildir) appendEvents(events []event.Event, batch tail.Batch) []event.E
 		}
 		if record.Piece == 1 {
 			s.split.Add(1)
-			s.opts.Log.Warn("split a line that is over the limit", "file", batch.Path, "offset", record.Offset, "limit", lines.MaxSize)
+			s.opts.Log.Warn("a line exceeds the size limit; splitting it into several events", "file", batch.Path, "offset", record.Offset, "limit", lines.MaxSize)
 		}
 		events = append(events, e)
 	}

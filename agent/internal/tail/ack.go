@@ -9,8 +9,8 @@ const (
 	discarded
 )
 
-// A receipt takes the outcome of one batch. It uses no lock, as that may come on any
-// goroutine and must not block it.
+// A receipt records whether one batch was acknowledged. It uses no lock, since done may be
+// called on any goroutine and must not block.
 type receipt struct {
 	state   atomic.Int32
 	unsaved signal
@@ -31,15 +31,15 @@ type pendingBatch struct {
 	receipt *receipt
 }
 
-// An advance is a move of the read position that a turn intends.
+// An advance is a planned move of a read position.
 type advance struct {
 	stream *stream
 	epoch  int // of the stream when the turn began
 	to     mark
 }
 
-// commit makes the advances, and returns the receipt that they wait for. It returns
-// nil and makes none if a stream has gone back or been forgotten during the turn.
+// commit applies the advances, and returns the receipt for their batch. If a stream was
+// rewound or forgotten during the turn, it applies none and returns nil.
 func (t *Follower) commit(advances ...advance) *receipt {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -59,7 +59,7 @@ func (t *Follower) commit(advances ...advance) *receipt {
 	return r
 }
 
-// rollBack undoes the last commit, whose batch was not taken.
+// rollBack undoes the last commit, whose batch was not delivered.
 func (t *Follower) rollBack(advances ...advance) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -70,7 +70,7 @@ func (t *Follower) rollBack(advances ...advance) {
 	}
 }
 
-// rewind has s read again from the end of its first n pending batches.
+// rewind moves the read position of s back to the end of its first n pending batches.
 func (t *Follower) rewind(s *stream, n int) {
 	s.read, s.pending = s.safe, s.pending[:n]
 	if n > 0 {

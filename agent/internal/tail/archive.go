@@ -15,23 +15,23 @@ const inspectionDelay = time.Second
 // An archive is what is known of the content of one version of a compressed file.
 type archive struct {
 	format format
-	// marks are those at the ends of the streams that it may hold, and some others. It
-	// is nil until an inspection has succeeded.
+	// marks has the marks at the ends of the streams that it may hold, and at the sample
+	// offsets. It is nil until an inspection has succeeded.
 	marks   map[int64]mark
 	damage  error // why the content ends early
-	refusal error // why it is taken to have none
+	refusal error // why it is not read at all
 }
 
 // refused reports whether a, which may be nil, is known to hold no log.
 func (a *archive) refused() bool { return a != nil && a.refusal != nil }
 
-// requestInspection has the inspector look at f, and returns [errUndecided].
+// requestInspection queues f for the inspector, and returns [errUndecided].
 func (t *Follower) requestInspection(f *file) error {
-	patience := inspectionDelay
+	timeout := inspectionDelay
 	if f.archive.damage != nil {
-		patience = longestCopy // by when it will never be finished
+		timeout = copyTimeout // after that, assume that it will never be finished
 	}
-	if !f.unfinished || t.now().Sub(f.active) >= patience {
+	if !f.unfinished || t.now().Sub(f.active) >= timeout {
 		t.uninspected.add(f)
 		t.inspectable.send()
 	}
@@ -48,15 +48,15 @@ func (t *Follower) inspectLoop(ctx context.Context) {
 
 // An inspection is one pass over an archive, which is made without the lock.
 type inspection struct {
-	file      *file
-	archive   *archive
-	unpacker  unpacker
-	release   func()
-	positions []int64 // of the marks to take
+	file         *file
+	archive      *archive
+	decompressor decompressor
+	release      func()
+	positions    []int64 // of the marks to take
 
-	head  []byte
-	print fingerprint
-	marks map[int64]mark
+	head        []byte
+	fingerprint fingerprint
+	marks       map[int64]mark
 }
 
 // inspectNext inspects one archive, and reports whether there was one.
@@ -81,11 +81,11 @@ func (t *Follower) beginInspection(ctx context.Context) *inspection {
 		handle, release, err := t.borrow(f)
 		if err != nil {
 			delete(t.uninspected, f)
-			t.noteOutcome(f, err)
+			t.noteReadResult(f, err)
 			continue
 		}
-		job := &inspection{file: f, archive: f.archive, release: release, unpacker: unpacker{format: f.archive.format, size: f.stamp.Size}}
-		job.unpacker.use(ctx, handle)
+		job := &inspection{file: f, archive: f.archive, release: release, decompressor: decompressor{format: f.archive.format, size: f.stat.Size}}
+		job.decompressor.use(ctx, handle)
 		for _, s := range t.candidates(f) {
 			job.positions = append(job.positions, s.seen.Pos)
 		}
@@ -95,7 +95,7 @@ func (t *Follower) beginInspection(ctx context.Context) *inspection {
 }
 
 func (job *inspection) run() error {
-	content, err := newSampler(&job.unpacker)
+	content, err := newSampler(&job.decompressor)
 	if err != nil {
 		return err
 	}
@@ -109,7 +109,7 @@ func (job *inspection) run() error {
 	job.head, job.marks = content.head, map[int64]mark{}
 	for _, pos := range job.positions {
 		m, err := content.markAt(pos)
-		if errors.Is(err, errRewritten) {
+		if errors.Is(err, errMismatch) {
 			break // the content ends before pos
 		}
 		if err != nil {
@@ -117,15 +117,15 @@ func (job *inspection) run() error {
 		}
 		job.marks[pos] = m
 	}
-	if errors.Is(job.unpacker.damage(), errNotOneLog) {
-		return job.unpacker.damage()
+	if errors.Is(job.decompressor.damage(), errNotOneLog) {
+		return job.decompressor.damage()
 	}
-	size := job.unpacker.end()
+	size := job.decompressor.end()
 	job.marks[size], err = content.markAt(size)
 	if err != nil {
 		return err
 	}
-	job.print, err = fingerprint{}.extended(func(pos int64) (mark, error) { return job.marks[pos], nil }, size)
+	job.fingerprint, err = fingerprint{}.extended(func(pos int64) (mark, error) { return job.marks[pos], nil }, size)
 	return err
 }
 
@@ -140,15 +140,15 @@ func (t *Follower) endInspection(job *inspection, err error) {
 	if errors.Is(err, errNotOneLog) {
 		f.archive.refusal = err
 	} else if err != nil {
-		t.noteOutcome(f, err)
+		t.noteReadResult(f, err)
 		return
 	}
-	f.archive.damage = job.unpacker.damage()
+	f.archive.damage = job.decompressor.damage()
 	f.unfinished = err == nil && f.archive.damage != nil
-	if f.unfinished && t.now().Sub(f.active) < longestCopy {
+	if f.unfinished && t.now().Sub(f.active) < copyTimeout {
 		return
 	}
-	f.print, f.archive.marks = job.print, job.marks
+	f.fingerprint, f.archive.marks = job.fingerprint, job.marks
 	if f.archive.marks == nil {
 		f.archive.marks = map[int64]mark{}
 	}

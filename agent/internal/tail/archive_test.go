@@ -99,7 +99,7 @@ func TestADamagedArchiveIsReadAsFarAsItGoes(t *testing.T) {
 	whole := gzipped(text(0, 200))
 	r.write("a.log.gz", whole[:len(whole)-4])
 	require.Empty(t, r.read(), "it may be being written")
-	r.pass(longestCopy)
+	r.pass(copyTimeout)
 	require.Equal(t, numbered(0, 200), r.read())
 	assert.Contains(t, r.losses(), lossDamaged)
 }
@@ -115,12 +115,12 @@ func TestATarFileIsReportedAndNotRead(t *testing.T) {
 	assert.Equal(t, []string{"unreadable_files"}, r.conditions())
 }
 
-func FuzzAnUnpackerReadsAsAReaderAtDoes(f *testing.F) {
+func FuzzADecompressorReadsAsAReaderAtDoes(f *testing.F) {
 	f.Add([]byte(text(0, 300)), uint8(100), []byte{0, 200, 3, 255, 7, 7})
 	f.Fuzz(func(t *testing.T, text []byte, copies uint8, offsets []byte) {
 		text = bytes.Repeat(text, int(copies))
 		archive := strings.NewReader(gzipped(string(text)))
-		u := unpacker{format: formatOf([]byte(gzipped(""))), size: archive.Size()}
+		u := decompressor{format: formatOf([]byte(gzipped(""))), size: archive.Size()}
 		u.use(t.Context(), archive)
 		for _, step := range offsets {
 			offset := int64(step) * int64(len(text)) / 250
@@ -154,7 +154,7 @@ func TestADamagedArchiveOfAFollowedFileIsCounted(t *testing.T) {
 	r.write("app.log.1.gz", whole[:len(whole)/2])
 	r.write("app.log", "")
 	require.Empty(t, r.read())
-	r.pass(longestCopy)
+	r.pass(copyTimeout)
 	require.Contains(t, r.read(), "line 000200")
 	assert.Contains(t, r.losses(), lossDamaged)
 }

@@ -46,7 +46,7 @@ func (t *Follower) withHandle(f *file, use func(*os.File) error) error {
 	return use(handle)
 }
 
-// acquireDescriptor takes one from the budget, or else from a finished file.
+// acquireDescriptor takes a descriptor from the budget, closing a finished file if necessary.
 func (t *Follower) acquireDescriptor() bool {
 	for !t.descriptors.TryAcquire() {
 		if !t.closeOldestFinished() {
@@ -80,7 +80,7 @@ func (t *Follower) closeIfFinished(f *file) bool {
 	if f.handle == nil || !f.finished() {
 		return false
 	}
-	if info, err := f.handle.Stat(); err == nil && !stampOf(info).equal(f.stamp) {
+	if info, err := f.handle.Stat(); err == nil && !statOf(info).equal(f.stat) {
 		t.changed.add(f)
 		return false
 	}
@@ -92,18 +92,18 @@ func (t *Follower) closeIfFinished(f *file) bool {
 	return true
 }
 
-// closeIdle closes the files that have been quiet for long, and those that another
-// source needs the descriptors of.
+// closeIdle closes the files that have not changed for IdleTimeout, and then more if
+// another source needs descriptors.
 func (t *Follower) closeIdle() {
 	for f := range t.open {
 		idle := t.now().Sub(f.active) >= t.opts.IdleTimeout
 		// Its last line may never be finished.
-		keptBack := f.stream != nil && f.stream.keptBack && len(f.stream.pending) == 0
+		awaitsEnding := f.stream != nil && f.stream.awaitsEnding && len(f.stream.pending) == 0
 		switch {
 		case !idle:
-		case f.unnamed && f.err != nil, f.unmounted && keptBack:
+		case f.unnamed && f.err != nil, f.unmounted && awaitsEnding:
 			t.removeFile(f)
-		case !f.unnamed && keptBack:
+		case !f.unnamed && awaitsEnding:
 			t.closeFile(f)
 		default:
 			t.closeIfFinished(f)

@@ -15,7 +15,7 @@ const (
 	minHole = 8
 )
 
-// An encoding is that of a stream. Positions count its bytes, and records are in UTF-8.
+// An encoding is the text encoding of a stream. Positions count its bytes, and records are in UTF-8.
 type encoding string
 
 const (
@@ -110,8 +110,8 @@ func (e encoding) length(decoded []byte) (n int) {
 	return n
 }
 
-// lineStart returns the offset after the last LF of f before end. A failure to read
-// errs towards reading more.
+// lineStart returns the offset after the last LF of f before end. After a failure to read
+// it returns an earlier offset, so that no line is skipped.
 func (t *Follower) lineStart(f *file, end int64) (start int64) {
 	lineFeed := f.encoding.encode('\n')
 	unit := len(lineFeed)

@@ -6,16 +6,16 @@ import (
 	"time"
 )
 
-// clockGrain is the most by which two changes of a file can differ and get the same time.
-const clockGrain = 2 * time.Second
+// mtimeResolution is the coarsest resolution of modification times among file systems.
+const mtimeResolution = 2 * time.Second
 
 type fileID struct {
 	Device uint64 `json:"device"`
 	Inode  uint64 `json:"inode"`
 }
 
-// A lineage says which log some content belongs to.
-type lineage struct {
+// A logInfo says which log some content belongs to.
+type logInfo struct {
 	group *Group
 	name  string // the last path that group matched, which may be a link
 	// origin is the resolved path that the content was written under. Its rotations
@@ -26,35 +26,35 @@ type lineage struct {
 // A file is an inode that a group matches, or that may hold a rotation of one.
 type file struct {
 	id        fileID
-	path      string // resolved, and the last that it was found under
-	matched   bool   // by a group, under that path
-	unnamed   bool   // the last scan did not find it, so only its descriptor leads to it
-	unmounted bool   // and that is because its file system has gone
-	listed    stamp  // when it was found
-	lineage          // zero unless a group matches it, or did
+	path      string   // resolved, and the last that it was found under
+	matched   bool     // a group matches that path
+	unnamed   bool     // the last scan did not find it, but it is still open
+	unmounted bool     // it is unnamed because its file system is not mounted
+	listed    fileStat // as of the last listing
+	logInfo            // zero unless a group matches it, or did
 
 	// As of the last time that it was examined:
-	stamp      stamp
-	examined   bool        // and no change since could have left stamp as it is
-	print      fingerprint // of its content, which for an archive is decompressed
-	encoding   encoding    // by its byte order mark
-	hasNUL     bool        // among its first bytes
-	archive    *archive    // nil unless it is compressed
-	active     time.Time   // when it was last seen to change
-	unfinished bool        // it is an archive that ended early when last inspected
-	err        error       // why it cannot be read
+	stat        fileStat
+	examined    bool        // any later change is sure to alter its size or time
+	fingerprint fingerprint // of its content, which for an archive is decompressed
+	encoding    encoding    // by its byte order mark
+	hasNUL      bool        // among its first bytes
+	archive     *archive    // nil unless it is compressed
+	active      time.Time   // when it was last seen to change
+	unfinished  bool        // it is an archive that ended early when last inspected
+	err         error       // why it cannot be read
 
 	stream    *stream // nil if it is not identified, or is not to be read
-	undecided bool    // it may yet get one without a scan
-	skip      int64   // bytes at its top that a new stream must leave out
+	undecided bool    // it is waiting to be identified
+	skip      int64   // bytes at its start that a new stream must leave out
 
 	handle   *os.File
-	counted  bool // handle is part of the budget
+	counted  bool // handle counts against the descriptor budget
 	closable bool // it is in Follower.closable
 }
 
-// empty reports whether f has no content to know it by.
-func (f *file) empty() bool { return f.archive == nil && f.print.Pos == 0 }
+// empty reports whether f has no content to fingerprint.
+func (f *file) empty() bool { return f.archive == nil && f.fingerprint.Pos == 0 }
 
 func (t *Follower) addFile(e entry) *file {
 	f := &file{id: e.id, undecided: true, active: t.now()}
@@ -70,7 +70,7 @@ func (t *Follower) placeFile(f *file, e entry) {
 		t.dropName(f)
 		f.active, t.exportDue = t.now(), true
 	}
-	f.path, f.unnamed, f.matched, f.listed = e.path, false, e.group != nil, e.stamp
+	f.path, f.unnamed, f.matched, f.listed = e.path, false, e.group != nil, e.stat
 	f.unmounted = false
 	t.byPath[f.path] = f
 	if f.matched {
@@ -105,27 +105,27 @@ func (t *Follower) removeFile(f *file) {
 	t.exportDue = true
 }
 
-// examine brings what is known of f's content up to date, and reports whether it
-// could. If f no longer holds its stream, that becomes absent.
+// examine updates the size and fingerprint of f, and reports whether it could read f. If
+// f no longer holds its stream, the stream becomes absent.
 func (t *Follower) examine(f *file) bool {
 	delete(t.changed, f)
 	err := t.withHandle(f, func(handle *os.File) error { return t.examineOpen(f, handle) })
 	if f.stream == nil {
 		t.unidentified.add(f)
 	}
-	t.noteOutcome(f, err)
+	t.noteReadResult(f, err)
 	return err == nil
 }
 
-// noteOutcome arranges for another try if f could not be read.
-func (t *Follower) noteOutcome(f *file, err error) {
+// noteReadResult arranges for another try if f could not be read.
+func (t *Follower) noteReadResult(f *file, err error) {
 	f.err = nil
 	if err == nil {
 		return
 	}
 	f.examined = false
 	switch {
-	case errors.Is(err, errRewritten), errors.Is(err, os.ErrClosed):
+	case errors.Is(err, errMismatch), errors.Is(err, os.ErrClosed):
 		if t.files[f.id] == f {
 			t.changed.add(f)
 		}
@@ -145,8 +145,8 @@ func (t *Follower) examineOpen(f *file, handle *os.File) error {
 	if err != nil {
 		return err
 	}
-	now := stampOf(info)
-	same := now.equal(f.stamp)
+	now := statOf(info)
+	same := now.equal(f.stat)
 	if same && (f.examined || f.archive != nil) {
 		return nil
 	}
@@ -162,22 +162,22 @@ func (t *Follower) examineOpen(f *file, handle *os.File) error {
 		if f.stream != nil {
 			t.detach(f.stream, missing)
 		}
-		f.stamp, f.print, f.archive = now, fingerprint{}, &archive{format: format}
+		f.stat, f.fingerprint, f.archive = now, fingerprint{}, &archive{format: format}
 		return nil
 	}
 	size := now.Size
 	if size < magicSize && uncompressed(f.path) != f.path {
 		size = 0 // too little to tell whether it is an archive
 	}
-	grown, err := f.print.grownTo(content, size)
-	if errors.Is(err, errRewritten) || f.archive != nil {
+	grown, err := f.fingerprint.grownTo(content, size)
+	if errors.Is(err, errMismatch) || f.archive != nil {
 		t.noteTruncation(f)
-		grown, err = f.print.grownTo(content, size)
+		grown, err = f.fingerprint.grownTo(content, size)
 	}
 	if err != nil {
 		return err
 	}
-	f.stamp, f.print, f.examined = now, grown, time.Since(now.Modified).Abs() > clockGrain
+	f.stat, f.fingerprint, f.examined = now, grown, time.Since(now.Modified).Abs() > mtimeResolution
 	f.encoding, f.hasNUL = sniffEncoding(content.head)
 	if f.stream != nil && !same {
 		t.noteGrowth(f.stream)
@@ -185,8 +185,8 @@ func (t *Follower) examineOpen(f *file, handle *os.File) error {
 	return nil
 }
 
-// noteTruncation handles a file whose content has been replaced. Its inode may also
-// have gone to another file, which looks the same.
+// noteTruncation handles a file whose content has been replaced. A new file that reuses
+// the inode looks the same.
 func (t *Follower) noteTruncation(f *file) {
 	if s := f.stream; s != nil {
 		t.opts.Log.Info("a file was truncated or replaced", "file", f.path, "offset", s.read.Pos)
@@ -196,5 +196,5 @@ func (t *Follower) noteTruncation(f *file) {
 			f.origin = f.path
 		}
 	}
-	f.print, f.archive, f.unfinished, f.skip = fingerprint{}, nil, false, 0
+	f.fingerprint, f.archive, f.unfinished, f.skip = fingerprint{}, nil, false, 0
 }

@@ -16,7 +16,7 @@ import (
 type Group struct {
 	Name string
 	// Dir is absolute. In it * stands for any part of one name, and ** for any number
-	// of directories, unless a directory has that very path.
+	// of directories, unless a directory has exactly that path.
 	Dir     string
 	Pattern *javaregex.Regexp
 }
@@ -33,7 +33,7 @@ func (g *Group) Base() string {
 	return filepath.Dir(g.Dir[:star+1])
 }
 
-// Directories returns those that Dir stands for now.
+// Directories returns the directories that Dir matches now.
 func (g *Group) Directories() []string { return g.directories(func(string, error) {}) }
 
 // directories calls searched for each directory in which it looked for others.

@@ -9,17 +9,17 @@ import (
 	"time"
 )
 
-// longestCopy is the most time allowed from a copy to the truncation after it.
-const longestCopy = time.Minute
+// copyTimeout is the longest that copying or compressing a file is expected to take.
+const copyTimeout = time.Minute
 
 // errUndecided means that a file cannot be identified yet, but will be soon.
 var errUndecided = errors.New("the file cannot be identified yet")
 
-// identify decides what each unidentified file holds. That is, by preference:
+// identify decides what each unidentified file holds. In order of preference:
 //
-//  1. a stream that is absent, or whose file has no name: the file takes it over (takeover.go);
+//  1. a stream that is absent, or whose file has no name: the stream moves to this file (match.go);
 //  2. a copy of a stream that is still in its own file: the file is not read;
-//  3. a new stream, if the file matches a group or is a rotation of one that does (begin.go).
+//  3. a new stream, if the file matches a group or is a rotation of one that does (new_stream.go).
 //
 // A file that gets no stream is considered again at each scan.
 func (t *Follower) identify() {
@@ -27,22 +27,24 @@ func (t *Follower) identify() {
 		return
 	}
 	t.round++
-	// An original has a shorter name than its copies, and must be known before them.
+	// An original has a shorter name than its copies, and must be identified before them.
 	files := slices.SortedFunc(maps.Keys(t.unidentified), func(a, b *file) int {
-		return cmp.Or(cmp.Compare(len(a.path), len(b.path)), a.stamp.Modified.Compare(b.stamp.Modified), cmp.Compare(a.path, b.path))
+		return cmp.Or(cmp.Compare(len(a.path), len(b.path)), a.stat.Modified.Compare(b.stat.Modified), cmp.Compare(a.path, b.path))
 	})
 	clear(t.unidentified)
 	undecided := set[*file]{}
-	t.takeOver(files, undecided, func(f *file) []*stream { return t.index.byInode[f.id.Inode] }, true)
-	t.takeOver(files, undecided, t.candidates, false)
+	t.matchFiles(files, undecided, true)
+	t.matchFiles(files, undecided, false)
 
 	var found []*stream
 	for _, f := range files {
 		if t.files[f.id] != f {
 			continue
 		}
-		if f.stream == nil && !undecided.has(f) && errors.Is(t.beginIfNew(f), errUndecided) {
-			undecided.add(f)
+		if f.stream == nil && !undecided.has(f) {
+			if err := t.addStreamIfNew(f); err != nil {
+				undecided.add(f)
+			}
 		}
 		switch {
 		case f.stream != nil:
@@ -58,29 +60,30 @@ func (t *Follower) identify() {
 	for _, s := range found {
 		t.linkToPrevious(s)
 	}
-	t.queue.sortNewest(len(found))
+	t.queue.sortLastByTime(len(found))
 	t.examineChanged()
 }
 
-// verify is [mark.verify] for the content of f. Any failure to read is [errUndecided].
+// verify is like [mark.verify], for the content of f. It returns [errUndecided] if f cannot
+// be read, or is an archive that must be inspected first.
 func (t *Follower) verify(f *file, m mark) error {
 	m.Piece = 0
-	if m == f.print.mark && f.archive != nil {
+	if m == f.fingerprint.mark && f.archive != nil {
 		return nil
 	}
 	if f.archive != nil {
 		found, known := f.archive.marks[m.Pos]
 		switch {
-		case !known && m.Pos < f.print.Pos:
+		case !known && m.Pos < f.fingerprint.Pos:
 			return t.requestInspection(f)
 		case found != m:
-			return errRewritten
+			return errMismatch
 		}
 		return nil
 	}
 	err := t.withHandle(f, func(handle *os.File) error { return m.verify(handle) })
-	if err != nil && !errors.Is(err, errRewritten) {
-		t.noteOutcome(f, err)
+	if err != nil && !errors.Is(err, errMismatch) {
+		t.noteReadResult(f, err)
 		return errUndecided
 	}
 	return err

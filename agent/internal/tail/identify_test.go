@@ -87,11 +87,11 @@ func TestALongerCopyThatReplacesAFileGoesOnFromItsPosition(t *testing.T) {
 		}
 		r.pass(r.opts.IdleTimeout)
 		require.Empty(r, r.read())
-		assert.NotContains(r, r.log.String(), "WARN")
+		assert.Empty(r, r.losses())
 	})
 }
 
-func TestAReplacementThatSharesOnlyABannerIsReadFromTheTop(t *testing.T) {
+func TestAReplacementThatSharesOnlyABannerIsReadFromTheBeginning(t *testing.T) {
 	rotations(t, func(r *rig, pause func()) {
 		r.write("app.log", "banner\n")
 		r.read()
@@ -135,7 +135,7 @@ func TestALogWithTheInodeOfAnotherIsLive(t *testing.T) {
 	r.write("other.log", "")
 	r.add("app.log", text(0, 200)+"half")
 	require.Len(t, r.read(), 200)
-	r.pass(settleTime)
+	r.pass(rotationTimeout)
 	require.Empty(t, r.read(), "its unfinished line waits")
 	r.write("app.log.1", r.content("app.log"))
 	require.Empty(t, r.read(), "and its copy is no new file")
@@ -187,7 +187,7 @@ func TestTheSameTextInALaterFileIsReadAgain(t *testing.T) {
 		require.Equal(t, numbered(0, 200), r.read())
 		r.remove("report.log")
 		r.read()
-		r.pass(longestCopy)
+		r.pass(copyTimeout)
 	}
 }
 

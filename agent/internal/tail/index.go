@@ -2,8 +2,8 @@ package tail
 
 import "path/filepath"
 
-// An index finds the few streams that a file could hold, among very many. Between
-// two refreshes it also has entries that are out of date.
+// An index finds the streams that a file could hold, without comparing it with all of
+// them. Between two refreshes it may also have entries that are out of date.
 type index struct {
 	byInode  map[uint64][]*stream
 	byStem   map[string][]*stream // of the origin, and of the last path
@@ -46,14 +46,14 @@ func (x *index) add(s *stream) {
 	}
 }
 
-// addOnce leaves out a stream that was the last to be added under key.
+// addOnce appends s to the list under key, unless it is already the last there.
 func addOnce[K comparable](streams map[K][]*stream, key K, s *stream) {
 	if list := streams[key]; len(list) == 0 || list[len(list)-1] != s {
 		streams[key] = append(list, s)
 	}
 }
 
-func (x *index) hasRelatives(path string) bool {
+func (x *index) hasRelatedStreams(path string) bool {
 	for key := range stems(path) {
 		if x.byStem[key] != nil {
 			return true

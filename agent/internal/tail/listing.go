@@ -11,25 +11,25 @@ import (
 	"time"
 )
 
-// maxLinks ends the following of a loop of links.
+// maxLinks limits how many symbolic links are followed, in case they form a loop.
 const maxLinks = 40
 
-// A stamp is what tells, without reading it, that a file has changed.
-type stamp struct {
-	Size     int64     `json:"size"`
-	Modified time.Time `json:"modified"`
+// A fileStat is a file's size and modification time, which show when it has changed.
+type fileStat struct {
+	Size     int64
+	Modified time.Time
 }
 
-func stampOf(info fs.FileInfo) stamp { return stamp{info.Size(), info.ModTime()} }
+func statOf(info fs.FileInfo) fileStat { return fileStat{info.Size(), info.ModTime()} }
 
-func (s stamp) equal(other stamp) bool {
+func (s fileStat) equal(other fileStat) bool {
 	return s.Size == other.Size && s.Modified.Equal(other.Modified)
 }
 
 // An entry is a regular file under one name.
 type entry struct {
 	id    fileID
-	stamp stamp
+	stat  fileStat
 	path  string // with every link resolved
 	group *Group // nil if none matches
 	name  string // the path that group matches
@@ -45,7 +45,7 @@ func statEntry(path string) (entry, error) {
 		return entry{}, fs.ErrNotExist
 	}
 	id, err := idAt(path, info)
-	return entry{id: id, stamp: stampOf(info), path: path}, err
+	return entry{id: id, stat: statOf(info), path: path}, err
 }
 
 // resolve returns path with every link resolved, even if its end does not exist, as
@@ -97,7 +97,7 @@ type groupDir struct {
 type layout struct {
 	groups  map[string][]groupDir // by directory, in the order of the groups
 	targets map[string]entry      // by the target of each matching link: its group and name
-	parents set[string]           // directories in which one of a group's may appear
+	parents set[string]           // directories in which a group's directory may appear
 	failed  map[string]error      // directories and files that could not be examined
 	missing []string              // groups' directories that do not exist
 }
@@ -126,7 +126,8 @@ type listing struct {
 	incomplete bool        // it began before all of them were watched
 }
 
-// list reads the groups' directories, those that their links lead to, and more.
+// list reads the groups' directories, the directories that their links lead to, and those
+// in more.
 // ignore says which paths to leave out.
 func list(groups []Group, more set[string], ignore func(path string) bool) *listing {
 	l := &listing{
@@ -152,7 +153,7 @@ func (l *listing) addGroup(g *Group) {
 	base := g.Base()
 	if info, err := os.Stat(base); isAbsent(err) || err == nil && !info.IsDir() {
 		l.missing = append(l.missing, base)
-		l.await(base)
+		l.watchAncestor(base)
 		return
 	}
 	dirs := g.directories(func(dir string, err error) {
@@ -168,8 +169,8 @@ func (l *listing) addGroup(g *Group) {
 	}
 }
 
-// await asks for news of a directory that does not exist.
-func (l *listing) await(dir string) {
+// watchAncestor has the nearest ancestor of dir watched, since dir does not exist.
+func (l *listing) watchAncestor(dir string) {
 	if parent, _, err := nearestDirectory(dir); err == nil {
 		l.parents.add(resolve(parent))
 	}
@@ -215,7 +216,7 @@ func (l *listing) addMatching(e entry, isLink bool) {
 	case !isAbsent(err):
 		l.failed[e.path] = err
 	case isLink:
-		l.await(filepath.Dir(e.path))
+		l.watchAncestor(filepath.Dir(e.path))
 	}
 }
 

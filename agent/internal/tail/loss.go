@@ -18,19 +18,19 @@ const (
 
 // How long an absent stream keeps its position.
 const (
-	// keepDestroyed is for one whose file was seen to be deleted or truncated. Only a
+	// keepDeleted is for one whose file was seen to be deleted or truncated. Only a
 	// copy can bring it back.
-	keepDestroyed = time.Hour
+	keepDeleted = time.Hour
 	// keepMissing is for one whose file may have been moved.
 	keepMissing = 24 * time.Hour
 	// keepUnmounted is for one whose file system is not there.
 	keepUnmounted = 30 * 24 * time.Hour
 )
 
-// sweep reports what is lost of the streams that have not turned up, and in the end
-// forgets them.
+// sweep reports the unread part of each incomplete stream as lost, once a rotation has had
+// time to finish. It forgets the streams that have been absent for too long.
 func (t *Follower) sweep() {
-	if t.stale && t.now().Sub(t.swept) < settleTime {
+	if t.stale && t.now().Sub(t.swept) < rotationTimeout {
 		return // a scan may be about to find them
 	}
 	t.swept = t.now()
@@ -38,11 +38,11 @@ func (t *Follower) sweep() {
 	var unreachable error
 	for s := range t.incomplete {
 		away := t.now().Sub(s.absentSince)
-		if away < settleTime || len(s.pending) > 0 || s.file != nil && s.unread() {
+		if away < rotationTimeout || len(s.pending) > 0 || s.file != nil && s.unread() {
 			continue
 		}
-		atRisk := s.extent > s.read.Pos || s.unobserved
-		expired := away >= keepMissing || away >= keepDestroyed && s.absence != missing || away >= longestCopy && s.empty()
+		atRisk := s.knownSize > s.read.Pos || s.unobserved
+		expired := away >= keepMissing || away >= keepDeleted && s.absence != missing || away >= copyTimeout && s.empty()
 		if s.file == nil && (atRisk || expired) && away < keepUnmounted && t.mayReturn(s, mounts) {
 			if atRisk {
 				unreachable = fmt.Errorf("%s cannot be reached", s.path)
@@ -60,10 +60,11 @@ func (t *Follower) sweep() {
 	t.setCondition("unreachable_files", "files that may have unread lines cannot be reached", unreachable)
 }
 
-// mayReturn reports whether there is a reason why s cannot be found for now.
+// mayReturn reports whether the absence of s may be temporary: it may be in an archive that
+// is not yet inspected, or its file may be unreadable or not mounted.
 func (t *Follower) mayReturn(s *stream, mounts mountCache) bool {
 	for f := range t.unidentified {
-		if f.archive != nil && (related(s.origin, f.path) || related(s.path, f.path)) {
+		if f.archive != nil && s.isRelatedPath(f.path) {
 			return true
 		}
 	}
@@ -73,18 +74,18 @@ func (t *Follower) mayReturn(s *stream, mounts mountCache) bool {
 	if f := t.files[s.id]; f != nil && f.err != nil || t.layout.failedAt(s.path) {
 		return true
 	}
-	return mounts.lacks(s.path, s.id)
+	return mounts.isUnmounted(s.path, s.id)
 }
 
-// isRotation reports whether path is named like a rotation of a followed file. What is
-// written there is a copy, whose loss the original's stream would report.
+// isRotation reports whether path is named like a rotation of a followed file. Such a file
+// is a copy, so any loss is reported for the original's stream.
 func (t *Follower) isRotation(path string) bool {
-	return slices.ContainsFunc(t.relatives(path), func(s *stream) bool { return isRotationOf(s.origin, path) })
+	return slices.ContainsFunc(t.relatedStreams(path), func(s *stream) bool { return isRotationOf(s.origin, path) })
 }
 
 // reportLoss reports the part of s that cannot be read, once.
 func (t *Follower) reportLoss(s *stream) {
-	unread := s.extent - s.read.Pos
+	unread := s.knownSize - s.read.Pos
 	details := []any{"file", s.path, "offset", s.read.Pos}
 	switch {
 	case unread > 0 && s.absence == truncated:
@@ -92,20 +93,20 @@ func (t *Follower) reportLoss(s *stream) {
 			"a file was truncated before it was read to its end, and no copy has the rest", details...)
 	case unread > 0:
 		t.opts.Health.ReportLoss(component.Loss{Reason: lossDeleted, Bytes: unread},
-			"a file went away before it was read to its end", details...)
+			"a file disappeared before it was read to its end", details...)
 	case s.unobserved:
 		t.opts.Health.ReportLoss(component.Loss{Reason: lossUnseen},
-			"a file went away or was truncated while it was not open, so any lines added to it are lost", details...)
+			"a file disappeared or was truncated while it was not open; any lines added to it in that time are lost", details...)
 	default:
 		return
 	}
-	s.extent, s.unobserved = s.read.Pos, false
+	s.knownSize, s.unobserved = s.read.Pos, false
 	t.unlink(s.previous)
 	t.unlink(s)
-	t.touch(s)
+	t.markDirty(s)
 }
 
 func (t *Follower) reportDamage(f *file) {
 	t.opts.Health.ReportLoss(component.Loss{Reason: lossDamaged}, "an archive is damaged, so only its start is read",
-		"file", f.path, "offset", f.print.Pos, "error", f.archive.damage)
+		"file", f.path, "offset", f.fingerprint.Pos, "error", f.archive.damage)
 }

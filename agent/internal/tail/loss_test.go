@@ -64,7 +64,7 @@ func TestUnreadLinesOnAMissingFileSystemAreNeitherLostNorCutShort(t *testing.T) 
 	}
 	r.rename("mount", "away")
 	require.NoError(t, os.Mkdir(r.path("mount"), 0o700))
-	for _, d := range []time.Duration{0, settleTime, r.opts.IdleTimeout, keepMissing} {
+	for _, d := range []time.Duration{0, rotationTimeout, r.opts.IdleTimeout, keepMissing} {
 		r.pass(d)
 		require.Empty(t, r.read())
 	}
@@ -82,7 +82,7 @@ func TestAPositionIsForgottenInTheEnd(t *testing.T) {
 	r.write("a.log", "one\n")
 	r.read()
 	r.remove("a.log")
-	for _, d := range []time.Duration{0, r.opts.IdleTimeout, keepDestroyed} {
+	for _, d := range []time.Duration{0, r.opts.IdleTimeout, keepDeleted} {
 		r.pass(d)
 		r.read()
 	}
@@ -161,7 +161,7 @@ func TestAFileThatWasGoneBeforeItCouldBeOpenedIsCounted(t *testing.T) {
 	for _, last := range []fsnotify.Op{fsnotify.Rename, fsnotify.Remove} {
 		assert.Empty(t, r.losses())
 		for _, op := range []fsnotify.Op{fsnotify.Create, fsnotify.Write, last} {
-			r.t.notice(fsnotify.Event{Name: r.path("job.log"), Op: op})
+			r.t.handleEvent(fsnotify.Event{Name: r.path("job.log"), Op: op})
 		}
 	}
 	assert.Contains(t, r.losses(), lossUnseen)
@@ -174,7 +174,7 @@ func TestACopyThatWasCompressedBeforeItCouldBeOpenedIsNoLoss(t *testing.T) {
 	r.write("app.log.1.gz", gzipped("one\ntwo\n"))
 	r.write("app.log", "")
 	for _, op := range []fsnotify.Op{fsnotify.Create, fsnotify.Write, fsnotify.Remove} {
-		r.t.notice(fsnotify.Event{Name: r.path("app.log.1"), Op: op})
+		r.t.handleEvent(fsnotify.Event{Name: r.path("app.log.1"), Op: op})
 	}
 	assert.Equal(t, []string{"two"}, r.read())
 	assert.Empty(t, r.losses())

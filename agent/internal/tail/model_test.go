@@ -419,7 +419,7 @@ func (m *model) String() string {
 		paths, _ := filepath.Glob(m.path(l.name + "*")) // the pattern is valid
 		for _, path := range paths {
 			e, _ := statEntry(path) // it has just been listed
-			all = append(all, fmt.Sprintf("%s#%d=%d", filepath.Base(path), e.id.Inode%1000, e.stamp.Size))
+			all = append(all, fmt.Sprintf("%s#%d=%d", filepath.Base(path), e.id.Inode%1000, e.stat.Size))
 		}
 	}
 	if m.t != nil {
@@ -452,7 +452,7 @@ func (m *model) finish() {
 			busy = len(m.batches) > 0
 			m.acknowledgeAll()
 		}
-		m.pass(longestCopy)
+		m.pass(copyTimeout)
 	}
 }
 

@@ -5,25 +5,25 @@ import (
 	"path/filepath"
 )
 
-// A mountCache tells a file system that is not mounted from a file that was deleted. For
+// A mountCache distinguishes an unmounted file system from a deleted file. For
 // each directory that is empty or missing it has the device that is there now, and
 // for any other 0.
 type mountCache map[string]uint64
 
-// lacks reports whether the file system that had the file id at path is not there.
+// isUnmounted reports whether the file system that had the file id at path is not mounted.
 // Another device alone would not show that: a reboot can renumber it, and an overlay's
 // files need not have their directory's.
-func (c mountCache) lacks(path string, id fileID) bool {
+func (c mountCache) isUnmounted(path string, id fileID) bool {
 	dir := filepath.Dir(path)
 	device, known := c[dir]
 	if !known {
-		device = deviceIfVacant(dir)
+		device = deviceIfEmpty(dir)
 		c[dir] = device
 	}
 	return device != 0 && id.Device != 0 && device != id.Device // Flume records no device
 }
 
-func deviceIfVacant(dir string) uint64 {
+func deviceIfEmpty(dir string) uint64 {
 	if open, err := os.Open(dir); err == nil {
 		names, _ := open.Readdirnames(1) // an error gives none
 		_ = open.Close()                 // it was only read

@@ -19,7 +19,7 @@ type position struct {
 	File  string   `json:"file"`
 }
 
-// A javaLong is a number as Java has it, so an inode is negative from 2⁶³ on.
+// A javaLong is a signed 64-bit number, as in Java, so an inode is negative from 2⁶³ on.
 type javaLong int64
 
 // UnmarshalJSON takes "4" and 4.0 too, as Flume does, and a large inode without a sign,
@@ -32,7 +32,7 @@ func (n *javaLong) UnmarshalJSON(data []byte) error {
 	}
 	signed, err := strconv.ParseInt(digits, 10, 64)
 	if err != nil {
-		return fmt.Errorf("an inode or a pos is %.40s, which is not a whole number", data)
+		return fmt.Errorf("inode and pos must be whole numbers, got %.40s", data)
 	}
 	*n = javaLong(signed)
 	return nil

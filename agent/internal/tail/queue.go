@@ -2,18 +2,18 @@ package tail
 
 import "slices"
 
-// A queue holds the streams that are due a turn. Those that had caught up alternate
+// A queue holds the streams that are waiting for a turn. Those that had caught up alternate
 // with those that are behind, so that a quiet log never waits for many busy ones.
 type queue struct {
-	fresh, behind []*stream
-	freshWasLast  bool
+	caughtUp, behind []*stream
+	caughtUpWasLast  bool
 }
 
 func (q *queue) pop() *stream {
 	from := &q.behind
-	q.freshWasLast = len(q.fresh) > 0 && (!q.freshWasLast || len(q.behind) == 0)
-	if q.freshWasLast {
-		from = &q.fresh
+	q.caughtUpWasLast = len(q.caughtUp) > 0 && (!q.caughtUpWasLast || len(q.behind) == 0)
+	if q.caughtUpWasLast {
+		from = &q.caughtUp
 	}
 	if len(*from) == 0 {
 		return nil
@@ -24,28 +24,28 @@ func (q *queue) pop() *stream {
 	return s
 }
 
-// sortNewest puts the last n streams that came in the order in which they were written.
-func (q *queue) sortNewest(n int) {
-	slices.SortStableFunc(q.fresh[max(0, len(q.fresh)-n):], func(a, b *stream) int {
-		return a.stamp.Modified.Compare(b.stamp.Modified)
+// sortLastByTime sorts the last n streams that were queued by modification time, oldest first.
+func (q *queue) sortLastByTime(n int) {
+	slices.SortStableFunc(q.caughtUp[max(0, len(q.caughtUp)-n):], func(a, b *stream) int {
+		return a.stat.Modified.Compare(b.stat.Modified)
 	})
 }
 
 // enqueue gives s a turn if it has anything unread.
 func (t *Follower) enqueue(s *stream) {
 	if s.unread() {
-		t.push(&t.queue.fresh, s)
+		t.push(&t.queue.caughtUp, s)
 	}
 }
 
 func (t *Follower) push(to *[]*stream, s *stream) {
 	if !s.queued && s.file != nil {
-		s.queued, s.keptBack, *to = true, false, append(*to, s)
+		s.queued, s.awaitsEnding, *to = true, false, append(*to, s)
 		t.readable.send()
 	}
 }
 
-// enqueueWaiting gives a turn to the streams that wait for the clock or for another.
+// enqueueWaiting queues the streams that are waiting for a timeout or for another stream.
 func (t *Follower) enqueueWaiting() {
 	for s := range t.waiting {
 		t.enqueue(s)

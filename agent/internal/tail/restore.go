@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// restore takes up the streams of previous or of the store, and makes the first scan.
+// restore loads the streams from previous or from the store, and makes the first scan.
 // Every stream starts out absent, so that scan finds each as it would at any time.
 func (t *Follower) restore(previous *Follower) error {
 	if err := t.store.open(); err != nil {
@@ -26,7 +26,7 @@ func (t *Follower) restore(previous *Follower) error {
 		}
 		t.load(before)
 	}
-	t.setHorizons(before)
+	t.setFirstStarts(before)
 	t.firstScan(before, followed)
 
 	err := t.save()
@@ -40,14 +40,14 @@ func (t *Follower) restore(previous *Follower) error {
 	return err
 }
 
-// resume takes over the streams of previous, with their read positions and their
+// resume copies the streams of previous, with their read positions and their
 // batches in flight, and the descriptors of deleted files.
 func (t *Follower) resume(previous *Follower) {
-	t.unsaved, t.horizons = previous.unsaved, maps.Clone(previous.horizons)
+	t.unsaved, t.firstStarts = previous.unsaved, maps.Clone(previous.firstStarts)
 	for old := range previous.streams {
 		s := old.saved().stream()
 		s.read, s.pending = old.read, slices.Clone(old.pending)
-		if !t.admit(s) {
+		if !t.addRestored(s) {
 			continue
 		}
 		if len(s.pending) > 0 {
@@ -59,11 +59,11 @@ func (t *Follower) resume(previous *Follower) {
 	}
 }
 
-// inherit takes over the descriptor of old, which holds s. old keeps it too, in case
+// inherit adopts the descriptor of old, which holds s. old keeps it too, in case
 // this follower fails to open.
 func (t *Follower) inherit(old *file, s *stream) {
 	f := *old
-	f.lineage, f.stream, f.closable = s.lineage, s, false
+	f.logInfo, f.stream, f.closable = s.logInfo, s, false
 	f.counted = t.descriptors.TryAcquire()
 	s.file, s.absence, s.unobserved = &f, "", old.stream.unobserved
 	t.files[f.id] = &f
@@ -73,13 +73,13 @@ func (t *Follower) inherit(old *file, s *stream) {
 }
 
 func (t *Follower) load(before saved) {
-	maps.Copy(t.horizons, before.state.Horizons)
+	maps.Copy(t.firstStarts, before.state.Horizons)
 	for _, saved := range before.state.Files {
 		s := saved.stream()
 		if before.state.Version == 1 {
 			upgrade(s)
 		}
-		t.admit(s)
+		t.addRestored(s)
 	}
 	if before.state.Version > 0 {
 		return
@@ -88,7 +88,7 @@ func (t *Follower) load(before saved) {
 		s := savedStream{fileID: fileID{Inode: uint64(p.Inode)}, mark: mark{Pos: int64(p.Pos)}, Path: p.File, Missing: true}.stream()
 		s.path, s.origin = resolve(p.File), resolve(p.File)
 		s.unverified = p.Pos > 0 || uncompressed(s.path) != s.path
-		t.admit(s)
+		t.addRestored(s)
 	}
 }
 
@@ -98,14 +98,14 @@ func upgrade(s *stream) {
 		s.name = s.origin
 	}
 	s.path, s.origin = resolve(s.path), resolve(s.origin)
-	s.seen.mark, s.seen.Piece, s.stamp.Size = s.safe, 0, s.extent
+	s.seen.mark, s.seen.Piece, s.stat.Size = s.safe, 0, s.knownSize
 	if uncompressed(s.path) != s.path { // the position counts compressed bytes
 		s.seen, s.unverified = fingerprint{}, true
 	}
 }
 
-// admit adds s as an absent stream, unless no group would have it any more.
-func (t *Follower) admit(s *stream) bool {
+// addRestored adds s as an absent stream, unless it no longer belongs to any group.
+func (t *Follower) addRestored(s *stream) bool {
 	i := slices.IndexFunc(t.opts.Groups, func(g Group) bool { return g.matches(s.name) || g.matches(s.path) })
 	if i < 0 && s.rotated {
 		i = slices.IndexFunc(t.opts.Groups, func(g Group) bool { return g.Name == s.group.Name })
@@ -122,17 +122,17 @@ func (t *Follower) admit(s *stream) bool {
 	return true
 }
 
-// setHorizons gives each new group its horizon. Flume and version 1 of the state kept
-// no record of the rotations that they had read, so those date from their last save.
-func (t *Follower) setHorizons(before saved) {
+// setFirstStarts records the first start of each new group. Flume and version 1 of the state
+// did not record which rotations they had read, so the time of their last save is used.
+func (t *Follower) setFirstStarts(before saved) {
 	start := t.now()
 	if before.state.Version != stateVersion && !before.written.IsZero() {
 		start = before.written
 	}
-	known := t.horizons
-	t.horizons = map[string]time.Time{}
+	known := t.firstStarts
+	t.firstStarts = map[string]time.Time{}
 	for _, g := range t.opts.Groups {
-		t.horizons[g.Name] = cmp.Or(known[g.Name], start)
+		t.firstStarts[g.Name] = cmp.Or(known[g.Name], start)
 	}
 }
 
@@ -157,9 +157,9 @@ func (t *Follower) firstScan(before saved, followed []Group) {
 }
 
 // cameByRotation reports whether f has the name of a file that was followed, or is a
-// rotation of one from since then.
+// recent rotation of one.
 func (t *Follower) cameByRotation(f *file) bool {
-	return slices.ContainsFunc(t.relatives(f.path), func(s *stream) bool {
+	return slices.ContainsFunc(t.relatedStreams(f.path), func(s *stream) bool {
 		return f.path == s.origin || f.path == s.path || f.id == s.id && s.empty()
 	}) || t.mayBeRotation(f)
 }

@@ -240,7 +240,7 @@ func (r *rig) pass(d time.Duration) { r.clock = r.clock.Add(d) }
 // losses returns the bytes lost for each reason, once rotations have had time to finish.
 func (r *rig) losses() map[string]int64 {
 	r.look()
-	r.pass(settleTime)
+	r.pass(rotationTimeout)
 	r.look()
 	lost := map[string]int64{}
 	for _, loss := range r.opts.Health.Losses() {

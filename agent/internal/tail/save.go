@@ -14,12 +14,12 @@ import (
 const (
 	// saveInterval is the least time between two saves.
 	saveInterval = 50 * time.Millisecond
-	// After a failure, the next save waits for retryInterval and retryRest times the
-	// length of the failed one.
-	retryInterval = time.Second
-	retryRest     = 20
-	// exportBytes is how much of a position file is written in each interval. A longer
-	// one, which only Flume would read, waits for as many intervals as it takes.
+	// After a failure, the next save waits for retryInterval, plus retryPauseFactor times the
+	// duration of the failed one.
+	retryInterval    = time.Second
+	retryPauseFactor = 20
+	// exportBytes limits the cost of the position file, which only Flume needs. The pause
+	// between its writes is one interval longer for each exportBytes of its size.
 	exportBytes = 256 << 10
 )
 
@@ -30,7 +30,7 @@ func (t *Follower) saveLoop(ctx context.Context) {
 		err := t.save()
 		t.setCondition("positions_unsaved", "positions cannot be saved, so a restart would repeat lines", err)
 		if err != nil {
-			pause = retryInterval + retryRest*time.Since(began)
+			pause = retryInterval + retryPauseFactor*time.Since(began)
 			t.unsaved.send()
 		}
 		pace.Sleep(ctx, pause)
@@ -53,17 +53,17 @@ func (t *Follower) save() error {
 	if t.store.hasPositionFile() {
 		return nil
 	}
-	return t.export() // the state counts for nothing without it
+	return t.export() // load ignores the state if there is no position file
 }
 
-// takeChanges returns the streams that have changed, or else the whole state.
+// takeChanges returns the streams that have changed, or all of them if whole is set.
 func (t *Follower) takeChanges(whole bool) state {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.collectAcks()
 	changes, streams := state{Forgotten: t.forgotten}, t.dirty
 	if whole {
-		changes, streams = state{Horizons: maps.Clone(t.horizons)}, t.streams
+		changes, streams = state{Horizons: maps.Clone(t.firstStarts)}, t.streams
 	}
 	changes.Files = make([]savedStream, 0, len(streams))
 	for s := range streams {
@@ -77,7 +77,7 @@ func (t *Follower) takeChanges(whole bool) state {
 func (t *Follower) exportLoop(ctx context.Context) {
 	for pace.Sleep(ctx, t.exportPause()) {
 		if t.store.needsRewrite() {
-			t.unsaved.send() // the saver reports why, and makes a deleted directory again
+			t.unsaved.send() // the saver reports why, and recreates a deleted directory
 			continue
 		}
 		var err error
@@ -135,9 +135,9 @@ func (t *Follower) takePositions() []position {
 		p := position{Inode: javaLong(f.id.Inode), File: f.name}
 		switch {
 		case f.archive != nil:
-			p.Pos = javaLong(f.stamp.Size) // Flume would send its compressed bytes
+			p.Pos = javaLong(f.stat.Size) // Flume would send its compressed bytes
 		case f.stream != nil:
-			p.Pos = javaLong(min(f.stream.safe.Pos, f.print.Pos))
+			p.Pos = javaLong(min(f.stream.safe.Pos, f.fingerprint.Pos))
 		}
 		positions = append(positions, p)
 	}

@@ -24,7 +24,7 @@ func (t *Follower) scan() {
 func (t *Follower) listAndWatch() *listing {
 	dirs := t.beginScan()
 	l := list(t.opts.Groups, dirs, t.store.owns)
-	// What happened before a directory was watched is not announced.
+	// What happened before a directory was watched sends no notification.
 	if t.watcher.watchOnly(l.listed, l.parents) {
 		l = list(t.opts.Groups, dirs, t.store.owns)
 		l.incomplete = t.watcher.watchOnly(l.listed, l.parents)
@@ -41,7 +41,7 @@ func (t *Follower) beginScan() set[string] {
 	return maps.Clone(t.index.dirs)
 }
 
-// reconcile makes the table of files agree with l, and examines those that have changed.
+// reconcile updates the table of files from l, and examines those that have changed.
 func (t *Follower) reconcile(l *listing) {
 	t.layout, t.stale = l.layout, t.stale || l.incomplete
 	found, mounts := t.entriesOf(l), mountCache{}
@@ -49,10 +49,11 @@ func (t *Follower) reconcile(l *listing) {
 		e, ok := found[f.id]
 		switch {
 		case !ok && !f.unnamed && l.failedAt(f.path):
+			// The listing failed there, so the file may still exist.
 		case !ok:
 			t.loseName(f, mounts)
 		case e.path != f.path && f.handle == nil:
-			t.removeFile(f) // the inode may be another file's now, which identify will tell
+			t.removeFile(f) // the inode may have been reused, so identify it again
 		}
 	}
 	for _, e := range found {
@@ -62,7 +63,7 @@ func (t *Follower) reconcile(l *listing) {
 			continue
 		}
 		t.placeFile(f, e)
-		if !f.examined || !e.stamp.equal(f.stamp) {
+		if !f.examined || !e.stat.equal(f.stat) {
 			t.changed.add(f)
 		}
 	}
@@ -71,8 +72,8 @@ func (t *Follower) reconcile(l *listing) {
 			t.unidentified.add(f)
 			continue
 		}
-		t.locate(f.stream)
-		if !f.stream.keptBack {
+		t.updatePath(f.stream)
+		if !f.stream.awaitsEnding {
 			t.enqueue(f.stream) // its last turn may have failed
 		}
 	}
@@ -92,11 +93,11 @@ func (t *Follower) examineChanged() {
 
 // loseName handles a file that a scan did not find.
 func (t *Follower) loseName(f *file, mounts mountCache) {
-	// A listing can overlook a file that is being renamed.
+	// A listing can miss a file that is being renamed.
 	t.stale = t.stale || !f.unnamed
 	if f.handle == nil {
 		if f.stream == nil && f.matched && f.err != nil {
-			t.opts.Health.ReportLoss(component.Loss{Reason: lossUnseen}, "a file went away before it could be read", "file", f.path, "error", f.err)
+			t.opts.Health.ReportLoss(component.Loss{Reason: lossUnseen}, "a file disappeared before it could be read", "file", f.path, "error", f.err)
 		}
 		t.removeFile(f)
 		return
@@ -104,7 +105,7 @@ func (t *Follower) loseName(f *file, mounts mountCache) {
 	if !f.unnamed {
 		t.dropName(f)
 		f.unnamed, f.matched, f.active, t.exportDue = true, false, t.now(), true
-		f.unmounted = !isDeleted(f.handle) && mounts.lacks(f.path, f.id)
+		f.unmounted = !isDeleted(f.handle) && mounts.isUnmounted(f.path, f.id)
 	}
 	t.changed.add(f)
 }
@@ -119,7 +120,7 @@ func (t *Follower) entriesOf(l *listing) map[fileID]entry {
 		if f == nil || f.path != e.path {
 			newStems.add(stem(e.path))
 		}
-		// Of several names for a file, the one in use stays so.
+		// If a file has several names, keep the one that is already in use.
 		if _, twice := found[e.id]; !twice || f != nil && f.name == e.name {
 			found[e.id] = e
 		}
@@ -133,7 +134,7 @@ func (t *Follower) entriesOf(l *listing) map[fileID]entry {
 
 	var unrelated []string
 	for _, path := range l.others {
-		if t.byPath[path] != nil || t.index.hasRelatives(path) || slices.ContainsFunc(slices.Collect(stems(path)), newStems.has) {
+		if t.byPath[path] != nil || t.index.hasRelatedStreams(path) || slices.ContainsFunc(slices.Collect(stems(path)), newStems.has) {
 			add(path, func(fileID) bool { return true })
 		} else {
 			unrelated = append(unrelated, path)
@@ -181,7 +182,7 @@ func (t *Follower) discover(path string) {
 	}
 }
 
-// reportConditions raises or clears each condition that a scan can tell of.
+// reportConditions raises or clears the conditions that a scan detects.
 func (t *Follower) reportConditions() {
 	unreadable := maps.Clone(t.layout.failed)
 	t.opts.Failures.Add(int64(len(unreadable)))
@@ -205,7 +206,7 @@ func (t *Follower) reportConditions() {
 		missing = fmt.Errorf("no such directory: %q", t.layout.missing)
 	}
 	t.setCondition("missing_directory", "a group's directory does not exist", missing)
-	t.setCondition("polling", "changes are not announced, so the directories are polled", t.watcher.err)
+	t.setCondition("polling", "file notifications are unavailable; polling the directories", t.watcher.err)
 }
 
 // setCondition raises the condition if err is not nil, and otherwise clears it.

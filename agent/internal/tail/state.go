@@ -37,7 +37,7 @@ type savedStream struct {
 	Former   string    `json:"former,omitempty"` // the origin, if that is not Path
 	Rotated  bool      `json:"rotated,omitempty"`
 	Missing  bool      `json:"missing,omitempty"`
-	Size     int64     `json:"size,omitempty"` // the extent
+	Size     int64     `json:"size,omitempty"` // stream.knownSize
 	Modified time.Time `json:"modified,omitzero"`
 
 	Seen        fingerprint `json:"seen,omitzero"`
@@ -53,8 +53,8 @@ type savedStream struct {
 func (s *stream) saved() savedStream {
 	saved := savedStream{
 		Serial: s.serial, fileID: s.id, mark: s.safe, Path: s.path, Group: s.group.Name,
-		Rotated: s.rotated, Missing: s.file == nil, Size: s.extent, Modified: s.stamp.Modified,
-		Seen: s.seen, Begun: s.begun, Encoding: s.encoding, Unverified: s.unverified, Unobserved: s.unobserved,
+		Rotated: s.rotated, Missing: s.file == nil, Size: s.knownSize, Modified: s.stat.Modified,
+		Seen: s.seen, Begun: s.firstModified, Encoding: s.encoding, Unverified: s.unverified, Unobserved: s.unobserved,
 	}
 	if s.name != s.path {
 		saved.Name = s.name
@@ -63,7 +63,7 @@ func (s *stream) saved() savedStream {
 		saved.Former = s.origin
 	}
 	if s.archived {
-		saved.ArchiveSize = s.stamp.Size
+		saved.ArchiveSize = s.stat.Size
 	}
 	if s.file == nil {
 		saved.Absence, saved.AbsentSince = s.absence, s.absentSince
@@ -75,9 +75,9 @@ func (s *stream) saved() savedStream {
 func (saved savedStream) stream() *stream {
 	return &stream{
 		serial: saved.Serial, id: saved.fileID, read: saved.mark, safe: saved.mark, path: saved.Path,
-		lineage: lineage{&Group{Name: saved.Group}, cmp.Or(saved.Name, saved.Path), cmp.Or(saved.Former, saved.Path)},
-		rotated: saved.Rotated, extent: saved.Size, stamp: stamp{cmp.Or(saved.ArchiveSize, saved.Seen.Pos), saved.Modified},
-		seen: saved.Seen, begun: saved.Begun, encoding: saved.Encoding, archived: saved.ArchiveSize > 0,
+		logInfo: logInfo{&Group{Name: saved.Group}, cmp.Or(saved.Name, saved.Path), cmp.Or(saved.Former, saved.Path)},
+		rotated: saved.Rotated, knownSize: saved.Size, stat: fileStat{cmp.Or(saved.ArchiveSize, saved.Seen.Pos), saved.Modified},
+		seen: saved.Seen, firstModified: saved.Begun, encoding: saved.Encoding, archived: saved.ArchiveSize > 0,
 		unverified: saved.Unverified, unobserved: saved.Unobserved || !saved.Rotated && !saved.Missing,
 		absence: saved.Absence, absentSince: saved.AbsentSince,
 	}
@@ -89,45 +89,45 @@ func (saved savedStream) valid() bool {
 		slices.Contains([]encoding{utf8Text, utf16LE, utf16BE}, saved.Encoding)
 }
 
-var errNewerState = errors.New("it was written by a later release")
+var errNewerState = errors.New("the state file was written by a newer release of Millrace")
 
-// parseState returns the sum of the lines of a state file. With an error it still
-// returns that of the lines before the fault.
+// parseState merges the lines of a state file. With an error it still returns the result
+// of the lines before the damaged one.
 func parseState(data []byte) (state, error) {
-	var sum state
+	var merged state
 	streams := map[uint64]savedStream{}
-	err := sum.addLines(data, streams)
+	err := merged.addLines(data, streams)
 	for _, serial := range slices.Sorted(maps.Keys(streams)) {
-		sum.Files = append(sum.Files, streams[serial])
+		merged.Files = append(merged.Files, streams[serial])
 	}
-	return sum, err
+	return merged, err
 }
 
-func (sum *state) addLines(data []byte, streams map[uint64]savedStream) error {
-	for lines := json.NewDecoder(bytes.NewReader(data)); sum.Version == 0 || lines.More(); {
+func (merged *state) addLines(data []byte, streams map[uint64]savedStream) error {
+	for lines := json.NewDecoder(bytes.NewReader(data)); merged.Version == 0 || lines.More(); {
 		var line state
 		err := lines.Decode(&line) // sets Version even if another field has changed its type
 		switch {
 		case line.Version > stateVersion:
-			return fmt.Errorf("%w: it has version %d, and this one reads up to %d", errNewerState, line.Version, stateVersion)
-		case sum.Version > 0 && errors.Is(err, io.ErrUnexpectedEOF):
+			return fmt.Errorf("%w: it has version %d, and this release reads up to %d", errNewerState, line.Version, stateVersion)
+		case merged.Version > 0 && errors.Is(err, io.ErrUnexpectedEOF):
 			return nil // a crash or a full disk cut the last line short
 		case err != nil:
 			return err
-		case cmp.Or(sum.Version, line.Version) < 1:
-			return errors.New("it has no version")
+		case cmp.Or(merged.Version, line.Version) < 1:
+			return errors.New("the first line has no version")
 		case slices.ContainsFunc(line.Files, func(s savedStream) bool { return !s.valid() }):
 			return errors.New("an entry is not valid")
 		}
-		sum.Version = cmp.Or(sum.Version, line.Version)
+		merged.Version = cmp.Or(merged.Version, line.Version)
 		if line.PositionSums != nil {
-			sum.PositionSums = line.PositionSums
+			merged.PositionSums = line.PositionSums
 		}
 		if line.Horizons != nil {
-			sum.Horizons = line.Horizons
+			merged.Horizons = line.Horizons
 		}
 		for _, s := range line.Files {
-			if sum.Version == 1 {
+			if merged.Version == 1 {
 				s.Serial = uint64(len(streams) + 1)
 			}
 			streams[s.Serial] = s

@@ -26,7 +26,7 @@ const (
 	minJournal = 1 << 20
 )
 
-var errNotWritten = errors.New("the state has not been written")
+var errNotWritten = errors.New("the state file has not been written yet")
 
 // A store is the position file, and the state beside it. It is safe for concurrent use.
 type store struct {
@@ -42,16 +42,16 @@ type store struct {
 	locked  fs.FileInfo // the file that lock is on
 	journal *os.File    // the state file, or nil if it must be written anew
 	first   int         // the size of its first line
-	later   int         // and of the others
-	sums    []uint32    // those that the position file may have, the likeliest first
+	later   int         // the size of its later lines
+	sums    []uint32    // the checksums that the position file may have, the likeliest first
 }
 
 // saved is what a store holds.
 type saved struct {
 	state     state      // zero if the position file is newer
 	positions []position // in the position file
-	written   time.Time  // when the newer of the two was
-	damaged   bool       // so a file with no position may yet have been begun
+	written   time.Time  // the modification time of whichever is used
+	damaged   bool       // the position file is, so a file with no position may have been partly read
 }
 
 func (s *store) owns(path string) bool {
@@ -72,7 +72,7 @@ func (s *store) open() error {
 	return err
 }
 
-// takeLock also makes the directory and the lock again if they have been deleted.
+// takeLock also recreates the directory and the lock file if they have been deleted.
 func (s *store) takeLock() error {
 	path := s.path + lockSuffix
 	if info, err := os.Stat(path); err == nil && s.lock != nil && os.SameFile(info, s.locked) {
@@ -83,7 +83,7 @@ func (s *store) takeLock() error {
 	}
 	lock, err := filesys.Lock(path)
 	if err != nil {
-		return fmt.Errorf("position file %s, which no two sources may share: %w", s.path, err)
+		return fmt.Errorf("cannot lock the position file %s (each source needs its own): %w", s.path, err)
 	}
 	if s.lock != nil {
 		_ = s.lock.Close() // its file is gone
@@ -152,7 +152,7 @@ func (s *store) loadState() (state, time.Time, error) {
 		return state{}, time.Time{}, fmt.Errorf("%s: %w", path, err)
 	}
 	if err != nil {
-		s.log.Warn("the state is damaged, so lines may be sent again", "file", path, "error", err)
+		s.log.Warn("the state file is damaged, so lines may be sent again", "file", path, "error", err)
 	}
 	return own, written, nil
 }
@@ -225,8 +225,8 @@ func (s *store) rewrite(whole state) error {
 	return err
 }
 
-// append adds a line of changes. It outlasts the process at once, and a power cut
-// after the next export.
+// append adds a line of changes. The line survives a crash of the process at once, and a
+// power failure once the next export has synced it.
 func (s *store) append(changes state) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -258,11 +258,11 @@ func (s *store) hasPositionFile() bool {
 func (s *store) export(data []byte) error {
 	s.exporting.Lock()
 	defer s.exporting.Unlock()
-	journal, err := s.announce(checksum(data))
+	journal, err := s.recordChecksum(checksum(data))
 	if err != nil {
 		return err
 	}
-	// If it has been closed, a rewrite has synced the same.
+	// If it has been closed, a rewrite has already synced its content.
 	if err := journal.Sync(); err != nil && !errors.Is(err, os.ErrClosed) {
 		return err
 	}
@@ -275,8 +275,8 @@ func (s *store) export(data []byte) error {
 	return nil
 }
 
-// announce records that a position file with this checksum is ours.
-func (s *store) announce(sum uint32) (*os.File, error) {
+// recordChecksum records that a position file with this checksum was written by this source.
+func (s *store) recordChecksum(sum uint32) (*os.File, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.sums = append(slices.Clone(s.sums[:min(1, len(s.sums))]), sum)

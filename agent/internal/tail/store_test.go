@@ -120,7 +120,7 @@ func TestOnlyDeliveredLinesAreSaved(t *testing.T) {
 	require.Equal(t, numbered(0, 250), r.read())
 }
 
-func TestSkipToEndSparesWhatComesLater(t *testing.T) {
+func TestSkipToEndDoesNotSkipLaterFiles(t *testing.T) {
 	r := newRig(t, narrow)
 	r.opts.SkipToEnd = true
 	r.write("a.log", "old\nunfin")
@@ -174,7 +174,7 @@ func TestTheStateIsRewrittenBeforeItGrowsLarge(t *testing.T) {
 	r.read()
 	for range 2 * minJournal / 200 {
 		for s := range r.t.streams {
-			r.t.touch(s)
+			r.t.markDirty(s)
 		}
 		require.NoError(t, r.t.save())
 	}

@@ -15,42 +15,42 @@ const (
 	truncated absence = "truncated"
 )
 
-// A stream is the content of one generation of a log, wherever that is now. An empty
+// A stream is the content of one generation of a log, whichever file holds it. An empty
 // file has an empty stream, which only records that the file is followed.
 type stream struct {
 	serial uint64
-	lineage
-	begun    time.Time // its modification time when it was first seen
-	encoding encoding
+	logInfo
+	firstModified time.Time // its file's modification time when it was first seen
+	encoding      encoding
 
 	file *file // nil while it is absent
 
 	// As of the last time that it was in a file:
-	id       fileID
-	path     string
-	stamp    stamp
-	archived bool        // that file is an archive
-	rotated  bool        // its writer has moved on, or soon will
-	seen     fingerprint // of the whole content
-	extent   int64       // how far it is known to go, less what has been reported lost
+	id        fileID
+	path      string
+	stat      fileStat
+	archived  bool        // that file is an archive
+	rotated   bool        // its writer has switched to a new file, or soon will
+	seen      fingerprint // of the whole content
+	knownSize int64       // the greatest size seen, less what has been reported lost
 
-	// read is where the next turn starts, and safe where a new process would.
-	read, safe mark
-	pending    []pendingBatch // between the two
-	epoch      int            // rises when read goes back, which ends a turn
-	keptBack   bool           // all that is unread is an unfinished line or record
-	queued     bool
-	readSize   int // for its next turn, or 0 for the most
+	// read is where the next turn starts. safe is where a new process would start.
+	read, safe   mark
+	pending      []pendingBatch // the batches from safe to read
+	epoch        int            // is incremented when read moves back, which ends a turn in progress
+	awaitsEnding bool           // all that is unread is an unfinished line or record
+	queued       bool
+	readSize     int // bytes to read in its next turn, or 0 for turnBytes
 
 	// unverified means that the position came with no fingerprint, as Flume's do.
 	unverified bool
-	// unobserved means that lines may have been added while nothing could see them.
+	// unobserved means that lines may have been added while the file was not being followed.
 	unobserved  bool
 	absence     absence
 	absentSince time.Time
 	absentIn    int // the round of identify in which it became absent
 
-	// Generations that may share a record of several lines.
+	// The adjacent generations, while a multi-line record may span the rotation.
 	previous, next *stream
 	lastRecord     *heldRecord
 }
@@ -59,11 +59,16 @@ func (s *stream) empty() bool { return s.seen.Pos == 0 && !s.unverified }
 
 func (s *stream) unread() bool { return s.read.Pos < s.seen.Pos }
 
-// short reports whether s is in a copy that ends before what was seen or read of it.
-func (s *stream) short() bool { return s.seen.Pos < max(s.extent, s.read.Pos) }
+// inShortCopy reports whether s is in a copy that ends before what was seen or read of it.
+func (s *stream) inShortCopy() bool { return s.seen.Pos < max(s.knownSize, s.read.Pos) }
 
-// lastSeen returns why and since when s, which is absent or in a file with no name, has
-// not been under any name.
+// isRelatedPath reports whether path may be named after the first or the last path of s.
+func (s *stream) isRelatedPath(path string) bool {
+	return related(s.origin, path) || related(s.path, path)
+}
+
+// lastSeen returns why and when s disappeared from the directories. s must be absent, or
+// in a file with no name.
 func (s *stream) lastSeen() (absence, time.Time) {
 	switch f := s.file; {
 	case f == nil:
@@ -84,24 +89,24 @@ func (t *Follower) addStream(s *stream) {
 	t.streams.add(s)
 }
 
-// attach makes f the place of s.
+// attach records that f holds s.
 func (t *Follower) attach(s *stream, f *file) {
 	if old := s.file; old != nil {
 		// Only what a writer still adds to the old file is read from there.
-		old.stream, old.undecided, old.skip = nil, false, old.print.Pos
+		old.stream, old.undecided, old.skip = nil, false, old.fingerprint.Pos
 		t.offerToClose(old)
 	}
 	s.file, f.stream, f.skip = f, s, 0
 	s.absence, s.absentSince, s.unobserved, s.unverified = "", time.Time{}, false, false
-	if s.begun.IsZero() {
-		s.begun = f.stamp.Modified
+	if s.firstModified.IsZero() {
+		s.firstModified = f.stat.Modified
 	}
 	delete(t.unidentified, f)
-	t.locate(s)
-	t.copyContent(s)
+	t.updatePath(s)
+	t.updateContent(s)
 	t.index.add(s)
 	delete(t.incomplete, s)
-	if s.short() {
+	if s.inShortCopy() {
 		s.absence, s.absentSince = truncated, t.now()
 		t.incomplete.add(s)
 	}
@@ -109,14 +114,14 @@ func (t *Follower) attach(s *stream, f *file) {
 		t.reportDamage(f)
 	}
 	if s.unread() && f.handle == nil {
-		t.changed.add(f) // which opens it
+		t.changed.add(f) // examining it opens it
 	}
 	t.offerToClose(f)
 }
 
-// locate updates s from the name that its file has.
-func (t *Follower) locate(s *stream) {
-	f, before, wasRotated := s.file, s.lineage, s.rotated
+// updatePath updates the path of s from its file, and decides whether it has been rotated.
+func (t *Follower) updatePath(s *stream) {
+	f, before, wasRotated := s.file, s.logInfo, s.rotated
 	moved := s.path != f.path || s.id != f.id
 	if moved && !s.rotated && s.path != "" {
 		s.origin = s.path
@@ -124,38 +129,38 @@ func (t *Follower) locate(s *stream) {
 	if f.matched {
 		s.group, s.name = f.group, f.name
 	}
-	s.id, s.path, f.lineage = f.id, f.path, s.lineage
-	// A new name alone does not show that the writer has moved on.
-	succeeded := f.path != s.origin && (wasRotated || t.byPath[s.origin] != nil)
-	if !f.unmounted { // its writer may go on when it returns
-		s.rotated = !f.matched || f.archive != nil || succeeded
+	s.id, s.path, f.logInfo = f.id, f.path, s.logInfo
+	// A writer may go on with a renamed file, until another file has taken its old name.
+	replaced := f.path != s.origin && (wasRotated || t.byPath[s.origin] != nil)
+	if !f.unmounted { // the writer may continue once the file system is back
+		s.rotated = !f.matched || f.archive != nil || replaced
 	}
-	if moved || s.rotated != wasRotated || s.lineage != before {
+	if moved || s.rotated != wasRotated || s.logInfo != before {
 		t.index.add(s)
-		t.touch(s)
+		t.markDirty(s)
 		t.enqueue(s)
 	}
 }
 
-// copyContent updates s from what its file holds.
-func (t *Follower) copyContent(s *stream) {
+// updateContent updates s from what its file holds.
+func (t *Follower) updateContent(s *stream) {
 	f := s.file
-	s.seen, s.stamp, s.archived = f.print, f.stamp, f.archive != nil
-	s.extent = max(s.extent, s.seen.Pos)
+	s.seen, s.stat, s.archived = f.fingerprint, f.stat, f.archive != nil
+	s.knownSize = max(s.knownSize, s.seen.Pos)
 	if f.encoding != utf8Text {
 		s.encoding = f.encoding
 	}
-	t.touch(s)
+	t.markDirty(s)
 	t.enqueue(s)
 }
 
-// noteGrowth handles a change of the file of s that kept all that was in it.
+// noteGrowth handles an append to the file of s.
 func (t *Follower) noteGrowth(s *stream) {
-	if s.empty() || s.read.Pos > s.seen.Pos && s.file.print.Pos > s.seen.Pos {
-		t.detach(s, missing) // what has come may be another stream's
+	if s.empty() || s.read.Pos > s.seen.Pos && s.file.fingerprint.Pos > s.seen.Pos {
+		t.detach(s, missing) // the new content may belong to another stream
 		return
 	}
-	t.copyContent(s)
+	t.updateContent(s)
 }
 
 // detach makes s absent.
@@ -167,7 +172,7 @@ func (t *Follower) detach(s *stream, why absence) {
 	t.unidentified.add(f)
 	t.index.add(s)
 	t.incomplete.add(s)
-	t.touch(s)
+	t.markDirty(s)
 }
 
 // forget drops s and its positions.
@@ -186,15 +191,15 @@ func (t *Follower) forget(s *stream) {
 	t.unsaved.send()
 }
 
-// touch notes that s must be saved.
-func (t *Follower) touch(s *stream) {
+// markDirty notes that s must be saved.
+func (t *Follower) markDirty(s *stream) {
 	t.dirty.add(s)
 	t.exportDue = true
 	t.unsaved.send()
 }
 
-// relatives returns the streams after whose names path may have been named.
-func (t *Follower) relatives(path string) (found []*stream) {
+// relatedStreams returns the streams of which path, by its name, may be a rotation or a copy.
+func (t *Follower) relatedStreams(path string) (found []*stream) {
 	for key := range stems(path) {
 		for _, s := range t.index.byStem[key] {
 			if t.streams.has(s) {

@@ -1,22 +1,3 @@
-// Package tail follows growing files through rotation, and remembers how far
-// each has been delivered.
-//
-// It keeps two things apart. A [file] is a place: an inode, found under some name.
-// A [stream] is content: one generation of a log, known by a fingerprint of its
-// bytes. Positions belong to streams. When a file is truncated, deleted or out of
-// reach, its stream is absent, and keeps its positions. Whenever a file has content
-// but no stream, [Follower.identify] decides whether that content is an absent
-// stream, a copy of a present one, or new. Copy-and-truncate, compression, a mount
-// that returns and a restart are all that one step.
-//
-// Each of five goroutines has one job, so that none waits for a full channel but
-// the first:
-//
-//   - the reader gives each stream with unread lines a turn (turn.go);
-//   - the scanner lists directories, and opens and identifies files (watch.go);
-//   - the inspector decompresses archives to fingerprint them (archive.go);
-//   - the saver appends the positions that are safe to the state (save.go);
-//   - the exporter writes Flume's position file (save.go).
 package tail
 
 import (
@@ -32,12 +13,12 @@ import (
 )
 
 const (
-	// tickInterval is how often to check what no notification will announce.
+	// tickInterval is how often to check timeouts, and to poll if there are no notifications.
 	tickInterval = 100 * time.Millisecond
-	// settleTime is how long a rotation is given to finish.
-	settleTime = 5 * time.Second
-	// finalScans is how many it takes to be sure that a file has no name, as each can
-	// overlook one that is being renamed.
+	// rotationTimeout is how long a rotation is given to finish.
+	rotationTimeout = 5 * time.Second
+	// finalScans is how many scans it takes to be sure that a file has no name, since
+	// one scan can miss a file that is being renamed.
 	finalScans = 4
 )
 
@@ -49,7 +30,7 @@ type Options struct {
 	Multiline    Multiline
 
 	BatchSize      int
-	BatchesPerTurn int // 0 for no limit of its own
+	BatchesPerTurn int // most batches from one file in a row, or 0 for no limit
 	MaxRecord      int // bytes
 
 	ExportInterval time.Duration // between writes of Flume's position file
@@ -74,8 +55,8 @@ type Batch struct {
 	Done func(error)
 }
 
-// Deliver passes a batch on. Unless it fails, which ends the run, it sees to it
-// that the batch's Done is called.
+// Deliver passes a batch on. If it returns nil, the batch's Done must be called once,
+// now or later. An error ends [Follower.Run].
 type Deliver func(Batch) error
 
 // A Follower follows files. Its methods must be called in the order Open, Run, Close.
@@ -90,8 +71,8 @@ type Follower struct {
 	stopSaving context.CancelFunc
 	saving     sync.WaitGroup
 
-	watcher watcher // the scanner's own
-	reader  reader  // the reader's own
+	watcher watcher // used only by the scanner
+	reader  reader  // used only by the reader
 
 	mu sync.Mutex // guards the rest, and every file and stream
 
@@ -101,25 +82,25 @@ type Follower struct {
 	changed      set[*file]       // to be examined
 	unidentified set[*file]       // to be identified
 	uninspected  set[*file]       // archives for the inspector
-	unopened     map[string]bool  // whether each new file that was gone at once had been written to
+	unopened     map[string]bool  // new files that vanished before they were opened; true if written to
 	open         set[*file]       // files that hold a descriptor
-	closable     []*file          // open files that had nothing unsafe, the oldest first
+	closable     []*file          // open files that were finished when added, the oldest first
 	stale        bool             // a directory has changed since the last scan
 	searches     int              // how many more scans must look for files under any name
-	swept        time.Time
-	round        int // counts the calls of identify
+	swept        time.Time        // when sweep last ran
+	round        int              // counts the calls of identify
 
 	streams    set[*stream]
 	index      index
 	lastSerial uint64
 	queue      queue
-	waiting    set[*stream] // due a turn at each tick
+	waiting    set[*stream] // to be queued at the next tick
 	unsafe     set[*stream] // with batches that are not yet safe
 	incomplete set[*stream] // absent, or in a copy that lacks their end
 
-	// A rotated file that its group does not match, and that was last written no later
-	// than that group's horizon, is from before the group was followed.
-	horizons map[string]time.Time
+	// firstStarts has the time of each group's first start, by its name. A rotated file that
+	// the group does not match is read only if it was written after that time.
+	firstStarts map[string]time.Time
 
 	dirty     set[*stream] // changed since the last save
 	forgotten []uint64     // serial numbers, since the last save
@@ -196,7 +177,7 @@ func newFollower(opts Options, w watcher) *Follower {
 		waiting:      set[*stream]{},
 		unsafe:       set[*stream]{},
 		incomplete:   set[*stream]{},
-		horizons:     map[string]time.Time{},
+		firstStarts:  map[string]time.Time{},
 		dirty:        set[*stream]{},
 	}
 }
@@ -233,7 +214,7 @@ func (t *Follower) follow(ctx context.Context, deliver Deliver) error {
 	return nil
 }
 
-// drainUnnamed delivers the rest of each stream that only a descriptor leads to.
+// drainUnnamed delivers the rest of each file that is open but has no name any more.
 func (t *Follower) drainUnnamed(ctx context.Context, deliver Deliver) {
 	var left []*stream
 	for range finalScans {

@@ -35,7 +35,7 @@ func TestARenamedFileIsFinishedAndNotReadAgain(t *testing.T) {
 	})
 }
 
-func TestACopyTakesOverFromATruncatedFile(t *testing.T) {
+func TestTheCopyOfATruncatedFileIsReadFromThePosition(t *testing.T) {
 	rotations(t, func(r *rig, pause func()) {
 		r.write("app.log", text(0, 200))
 		r.read()
@@ -66,7 +66,7 @@ func TestALookalikeIsReadOnceNoTruncationFollows(t *testing.T) {
 	r.write("app.log.b", "same\n")
 	r.write("other.log", "same\n")
 	require.Len(t, r.read(), 1)
-	r.pass(longestCopy)
+	r.pass(copyTimeout)
 	require.Len(t, r.read(), 1)
 }
 
@@ -91,7 +91,7 @@ func TestAStopSendsNothingOfACopyThatIsOutOfSight(t *testing.T) {
 }
 
 // Writing over a file stands in for the reuse of its inode, which a test cannot force.
-func TestNewContentUnderAnOldInodeIsReadFromTheTop(t *testing.T) {
+func TestNewContentUnderAnOldInodeIsReadFromTheBeginning(t *testing.T) {
 	for _, banner := range []string{"", strings.Repeat("#", 2*sampleSize) + "\n"} {
 		rotations(t, func(r *rig, pause func()) {
 			r.write("app.log", banner+text(0, 400))
@@ -124,7 +124,7 @@ func TestAnUnfinishedLineWaitsUntilItsFileIsRotated(t *testing.T) {
 		r.rename("app.log", "app.log.1")
 		r.write("app.log", "")
 		require.Equal(r, []string{"two"}, r.read())
-		r.pass(settleTime)
+		r.pass(rotationTimeout)
 		require.Equal(r, []string{"thr"}, r.read())
 	})
 }
@@ -139,13 +139,13 @@ func TestARenamedFileIsLiveUntilAnotherTakesItsName(t *testing.T) {
 		}
 		pause()
 		require.Empty(r, r.read())
-		r.pass(settleTime)
+		r.pass(rotationTimeout)
 		require.Empty(r, r.read())
 		r.add("new.log", "o\nthr")
 		require.Equal(r, []string{"two"}, r.read())
 		r.write("app.log", "")
 		require.Empty(r, r.read())
-		r.pass(settleTime)
+		r.pass(rotationTimeout)
 		require.Equal(r, []string{"thr"}, r.read())
 	})
 }
@@ -161,7 +161,7 @@ func TestAStopFinishesADeletedFile(t *testing.T) {
 	assert.Equal(t, "[]", r.content("positions.json"))
 }
 
-func TestALongLineIsSplitAndHoldsNothingUp(t *testing.T) {
+func TestALongLineIsSplitAndBlocksNoOtherFile(t *testing.T) {
 	r := newRig(t, narrow)
 	long := strings.Repeat("€", r.opts.MaxRecord+1)
 	r.write("a.log", "first\n"+long+"\nlast\n")
@@ -193,7 +193,7 @@ func TestALongLineIsSplitAndHoldsNothingUp(t *testing.T) {
 	assert.ElementsMatch(t, []string{"first", "beside", "last"}, whole)
 }
 
-func TestWhatCannotBeReadHoldsNothingUp(t *testing.T) {
+func TestAnUnreadableFileBlocksNoOtherFile(t *testing.T) {
 	r := newRig(t, narrow)
 	r.opts.Groups = append(r.opts.Groups, Group{"later", r.path("later"), r.opts.Groups[0].Pattern})
 	require.NoError(t, os.Symlink("a.log", r.path("a.log")))

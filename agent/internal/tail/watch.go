@@ -16,16 +16,16 @@ import (
 )
 
 const (
-	// maxNotices is how many notifications are taken at once.
-	maxNotices = 1024
-	// scanRest times the length of a scan passes before the next, so that a restless
-	// directory leaves time for reading.
-	scanRest = 4
+	// maxEvents is how many notifications are taken at once.
+	maxEvents = 1024
+	// The pause after a scan is scanPauseFactor times its duration, so that a directory that
+	// changes constantly leaves time for reading.
+	scanPauseFactor = 4
 	// sweepInterval is how often to look for idle files and lost streams.
 	sweepInterval = time.Second
 )
 
-// A watcher has the system announce changes in directories.
+// A watcher receives the system's notifications of changes in directories.
 type watcher struct {
 	system *fsnotify.Watcher // nil, like the channels, if there is none
 	events <-chan fsnotify.Event
@@ -35,18 +35,18 @@ type watcher struct {
 
 func newWatcher() watcher {
 	// Elsewhere, watching a directory takes a descriptor for each file in it, or
-	// says nothing of a file until its writer closes it.
+	// reports no write to a file until its writer closes it.
 	if runtime.GOOS != "linux" {
 		return watcher{}
 	}
-	system, err := fsnotify.NewBufferedWatcher(maxNotices)
+	system, err := fsnotify.NewBufferedWatcher(maxEvents)
 	if err != nil {
 		return watcher{err: err}
 	}
 	return watcher{system: system, events: system.Events, errors: system.Errors}
 }
 
-// complete reports whether every change is announced.
+// complete reports whether every directory is watched.
 func (w *watcher) complete() bool { return w.system != nil && w.err == nil }
 
 // watchOnly watches the directories in the sets, and reports whether any is new.
@@ -66,7 +66,8 @@ func (w *watcher) watchOnly(listed, parents set[string]) (added bool) {
 		for dir := range dirs {
 			// A watched one is added again, as a mount may have covered it. What is absent
 			// or forbidden is reported by the scan.
-			switch err := w.system.Add(dir); {
+			err := w.system.Add(dir)
+			switch {
 			case err == nil:
 				added = added || !watched.has(dir)
 			case !isAbsent(err) && !errors.Is(err, fs.ErrPermission):
@@ -88,23 +89,23 @@ func (w *watcher) close() error {
 func (t *Follower) scanLoop(ctx context.Context) {
 	ticker := time.NewTicker(tickInterval)
 	defer ticker.Stop()
-	rested := time.NewTimer(0)
-	defer rested.Stop()
-	scanned, swept, resting := time.Now(), time.Now(), true
+	pause := time.NewTimer(0)
+	defer pause.Stop()
+	scanned, swept, paused := time.Now(), time.Now(), true
 	for {
 		poll := false
 		select {
 		case <-ctx.Done():
 			return
 		case e := <-t.watcher.events:
-			t.noticeAll(e)
+			t.handleEvents(e)
 		case err := <-t.watcher.errors:
-			t.opts.Log.Debug("notifications were lost, so the directories are scanned", "error", err)
+			t.opts.Log.Debug("file notifications were lost; scanning the directories", "error", err)
 			poll = true
 		case <-t.identifiable:
 			t.identifyUnlessStale()
-		case <-rested.C:
-			resting = false
+		case <-pause.C:
+			paused = false
 		case now := <-ticker.C:
 			poll = !t.watcher.complete() || now.Sub(scanned) >= t.opts.PollInterval
 			sweep := now.Sub(swept) >= sweepInterval
@@ -113,11 +114,11 @@ func (t *Follower) scanLoop(ctx context.Context) {
 			}
 			t.tick(sweep)
 		}
-		if t.needsScan(poll) && !resting {
+		if t.needsScan(poll) && !paused {
 			began := time.Now()
 			t.scan()
-			scanned, resting = time.Now(), true
-			rested.Reset(min(scanRest*scanned.Sub(began), t.opts.PollInterval))
+			scanned, paused = time.Now(), true
+			pause.Reset(min(scanPauseFactor*scanned.Sub(began), t.opts.PollInterval))
 		}
 	}
 }
@@ -132,7 +133,7 @@ func (t *Follower) needsScan(poll bool) bool {
 	return t.stale
 }
 
-// tick does what waits for the clock.
+// tick does the periodic work. sweep adds the part that is done once in each sweepInterval.
 func (t *Follower) tick(sweep bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -145,7 +146,7 @@ func (t *Follower) tick(sweep bool) {
 		return
 	}
 	for f := range t.open {
-		if f.unnamed { // its writes are not announced
+		if f.unnamed { // writes to it send no notification
 			t.changed.add(f)
 		}
 	}
@@ -161,29 +162,29 @@ func (t *Follower) identifyUnlessStale() {
 	}
 }
 
-// noticeAll handles first, and the notifications that have come after it.
-func (t *Follower) noticeAll(first fsnotify.Event) {
+// handleEvents handles first, and the notifications that have come after it.
+func (t *Follower) handleEvents(first fsnotify.Event) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.notice(first)
-	for range min(len(t.watcher.events), maxNotices) {
-		t.notice(<-t.watcher.events)
+	t.handleEvent(first)
+	for range min(len(t.watcher.events), maxEvents) {
+		t.handleEvent(<-t.watcher.events)
 	}
 }
 
-func (t *Follower) notice(e fsnotify.Event) {
+func (t *Follower) handleEvent(e fsnotify.Event) {
 	if t.store.owns(e.Name) {
 		return
 	}
-	if t.noticeUnopened(e) {
+	if t.handleUnopened(e) {
 		return
 	}
 	switch f := t.byPath[e.Name]; {
 	case e.Has(fsnotify.Create):
 		t.discover(e.Name)
-		t.stale = t.stale || t.index.hasRelatives(e.Name) || t.mayHoldFiles(e.Name)
+		t.stale = t.stale || t.index.hasRelatedStreams(e.Name) || t.mayHoldFiles(e.Name)
 	case f != nil && e.Op == fsnotify.Write:
-		t.noticeWrite(f)
+		t.handleWrite(f)
 	case f != nil, t.layout.groups[e.Name] != nil, t.layout.failed[e.Name] != nil:
 		t.stale = true
 	case !e.Has(fsnotify.Write):
@@ -192,23 +193,26 @@ func (t *Follower) notice(e fsnotify.Event) {
 	}
 }
 
-func (t *Follower) noticeWrite(f *file) {
+func (t *Follower) handleWrite(f *file) {
 	t.changed.add(f)
 	switch s := f.stream; {
 	case s != nil && !s.empty() && f.handle != nil:
-		t.push(&t.queue.fresh, s) // its turn examines it
+		t.push(&t.queue.caughtUp, s) // its turn examines it
 	case s != nil && s.queued, s == nil && f.group == nil:
 		// The next tick is soon enough.
-	case !t.examine(f) && s != nil:
-		s.unobserved = !t.isRotation(f.path)
-	case f.stream == nil:
-		t.identifiable.send()
+	default:
+		ok := t.examine(f)
+		if !ok && s != nil {
+			s.unobserved = !t.isRotation(f.path)
+		} else if f.stream == nil {
+			t.identifiable.send()
+		}
 	}
 }
 
-// noticeUnopened reports the loss of a file that was created, written and deleted before
+// handleUnopened reports the loss of a file that was created, written and deleted before
 // it could be opened. It returns whether e was about such a file.
-func (t *Follower) noticeUnopened(e fsnotify.Event) bool {
+func (t *Follower) handleUnopened(e fsnotify.Event) bool {
 	written, found := t.unopened[e.Name]
 	switch {
 	case !found:

@@ -20,38 +20,39 @@ const (
 const (
 	// minReadSize is for a stream whose last turn used little of what it read.
 	minReadSize = 16 << 10
-	// growth is steep because a long record is read again at each step.
-	growth = 6
+	// readGrowthFactor multiplies the size of a read that held no whole record. It is large because
+	// each larger read starts again from the beginning of that record.
+	readGrowthFactor = 6
 )
 
-// errMisplaced means that a file has a stream's fingerprint, but not the bytes before
+// errEdited means that a file has a stream's fingerprint, but not the bytes before
 // its read position.
-var errMisplaced = errors.New("the file was changed in the middle")
+var errEdited = errors.New("the file was edited before the read position")
 
-// A reader is the buffers of the goroutine that takes the turns.
+// A reader is the state of the goroutine that reads the streams.
 type reader struct {
-	buf    []byte
-	cutter cutter
+	buf      []byte
+	splitter splitter
 
 	// Archives are read one after another, as a decompressor can take much memory.
-	unpacker  *unpacker
-	unpacking *stream
-	archive   *archive
+	decompressor  *decompressor
+	decompressing *stream
+	archive       *archive
 }
 
 func newReader(opts Options) reader {
 	return reader{
-		buf:    make([]byte, turnBytes),
-		cutter: cutter{Multiline: opts.Multiline, limit: opts.MaxRecord, log: opts.Log},
+		buf:      make([]byte, turnBytes),
+		splitter: splitter{Multiline: opts.Multiline, limit: opts.MaxRecord, log: opts.Log},
 	}
 }
 
 func (r *reader) closeArchive() {
-	r.unpacker, r.unpacking, r.archive = nil, nil, nil
+	r.decompressor, r.decompressing, r.archive = nil, nil, nil
 }
 
-// A view is what a turn needs to know of a stream, so that it can go on without the lock.
-type view struct {
+// A turnState is a copy of what a turn needs from a stream, so that it can read without the lock.
+type turnState struct {
 	stream   *stream
 	file     *file
 	epoch    int
@@ -68,20 +69,20 @@ type view struct {
 	release func()
 }
 
-func (v *view) advance(to mark) advance { return advance{v.stream, v.epoch, to} }
+func (v *turnState) advance(to mark) advance { return advance{v.stream, v.epoch, to} }
 
-// An outcome is how a turn ended.
-type outcome struct {
-	more bool        // the stream can go on at once
-	wait bool        // it may be able to at the next tick
-	used int         // bytes, if a limit ended it before the end of what it had read
-	rest *heldRecord // the record at its end, if that is held
+// A turnResult is how a turn ended.
+type turnResult struct {
+	more bool        // more can be read now
+	wait bool        // try again at the next tick
+	used int         // bytes delivered, if a limit ended the turn early
+	rest *heldRecord // the stream's last record, if it is held for the next generation
 	err  error       // from reading
 }
 
 // turn delivers the next records of s, and reports whether it has more. Only deliver's
-// errors are returned: a file's own must not hold up the others. last means that s
-// will never be opened again.
+// errors are returned: one unreadable file must not stop the others. last means that
+// s will never be opened again.
 func (t *Follower) turn(ctx context.Context, s *stream, deliver Deliver, last bool) (bool, error) {
 	v := t.beginTurn(ctx, s, last)
 	if v == nil {
@@ -93,8 +94,8 @@ func (t *Follower) turn(ctx context.Context, s *stream, deliver Deliver, last bo
 	return o.more, err
 }
 
-// beginTurn returns nil if s has nothing to give for now.
-func (t *Follower) beginTurn(ctx context.Context, s *stream, last bool) *view {
+// beginTurn returns nil if s has nothing to read now.
+func (t *Follower) beginTurn(ctx context.Context, s *stream, last bool) *turnState {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	f := s.file
@@ -103,7 +104,7 @@ func (t *Follower) beginTurn(ctx context.Context, s *stream, last bool) *view {
 	}
 	if t.changed.has(f) || !f.examined && f.err != nil {
 		wasQueued := s.queued
-		s.queued = true // this turn will serve what examine finds
+		s.queued = true // so that examine does not queue s for what this turn will read
 		ok := t.examine(f)
 		s.queued = wasQueued
 		if !ok {
@@ -114,19 +115,19 @@ func (t *Follower) beginTurn(ctx context.Context, s *stream, last bool) *view {
 		t.offerToClose(f)
 		return nil
 	}
-	if f.archive != nil && !t.claimUnpacker(s, last) {
+	if f.archive != nil && !t.acquireDecompressor(s, last) {
 		t.waiting.add(s)
 		return nil
 	}
 	handle, release, err := t.borrow(f)
 	if err != nil {
-		t.noteOutcome(f, err)
+		t.noteReadResult(f, err)
 		return nil
 	}
 	if f.archive != nil {
-		t.reader.unpacker.use(ctx, handle)
+		t.reader.decompressor.use(ctx, handle)
 	}
-	return &view{
+	return &turnState{
 		stream: s, file: f, epoch: s.epoch, from: s.read, end: s.seen.mark, encoding: s.encoding,
 		ending: t.endingOf(s, last), held: s.next != nil && !last, joins: s.previous != nil && !last,
 		readSize: cmp.Or(s.readSize, turnBytes), batch: Batch{Group: s.group.Name, Path: s.name},
@@ -134,49 +135,49 @@ func (t *Follower) beginTurn(ctx context.Context, s *stream, last bool) *view {
 	}
 }
 
-// claimUnpacker reports whether s, which is in an archive, may be read now.
-func (t *Follower) claimUnpacker(s *stream, force bool) bool {
+// acquireDecompressor reports whether s, which is in an archive, may be read now.
+func (t *Follower) acquireDecompressor(s *stream, force bool) bool {
 	r := &t.reader
-	if r.unpacking == s && r.archive == s.file.archive {
+	if r.decompressing == s && r.archive == s.file.archive {
 		return true
 	}
-	if r.unpacking != nil && r.unpacking.queued && !force {
+	if r.decompressing != nil && r.decompressing.queued && !force {
 		return false
 	}
 	r.closeArchive()
-	r.unpacking, r.archive = s, s.file.archive
-	r.unpacker = &unpacker{format: r.archive.format, size: s.file.stamp.Size}
+	r.decompressing, r.archive = s, s.file.archive
+	r.decompressor = &decompressor{format: r.archive.format, size: s.file.stat.Size}
 	return true
 }
 
 func (t *Follower) endingOf(s *stream, last bool) ending {
 	quiet := t.now().Sub(s.file.active)
 	switch {
-	case last, s.archived, s.rotated && quiet >= min(settleTime, t.opts.IdleTimeout):
+	case last, s.archived, s.rotated && quiet >= min(rotationTimeout, t.opts.IdleTimeout):
 		return fileEnds
 	case quiet >= t.opts.Multiline.Timeout:
 		return recordEnds
 	default:
-		return mayGoOn
+		return mayContinue
 	}
 }
 
-func (t *Follower) endTurn(v *view, o outcome) {
+func (t *Follower) endTurn(v *turnState, o turnResult) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	s := v.stream
 	s.readSize = 0
-	if t.reader.unpacking == s && !o.more {
+	if t.reader.decompressing == s && !o.more {
 		t.reader.closeArchive()
 		t.enqueueWaiting()
 	}
 	switch {
-	case errors.Is(o.err, errMisplaced) && s.epoch == v.epoch && s.file == v.file:
-		t.opts.Log.Info("a file was changed in the middle, and is read from the top", "file", s.path)
+	case errors.Is(o.err, errEdited) && s.epoch == v.epoch && s.file == v.file:
+		t.opts.Log.Info("a file was edited before the read position; reading it from the beginning", "file", s.path)
 		t.forget(s)
 	case o.err != nil:
 		if t.files[v.file.id] == v.file {
-			t.noteOutcome(v.file, o.err)
+			t.noteReadResult(v.file, o.err)
 		}
 		if v.file.err == nil {
 			t.waiting.add(s)
@@ -191,31 +192,32 @@ func (t *Follower) endTurn(v *view, o outcome) {
 	case o.rest != nil && s.next != nil:
 		s.lastRecord = o.rest
 		t.enqueue(s.next)
-	case o.wait || v.held || s.rotated || v.ending == mayGoOn && t.opts.Multiline.Pattern != nil:
+	case o.wait || v.held || s.rotated || v.ending == mayContinue && t.opts.Multiline.Pattern != nil:
 		t.waiting.add(s)
 	default:
-		s.keptBack = !s.queued
+		s.awaitsEnding = !s.queued
 	}
 	if s.previous != nil && s.read.Pos > maxPadding {
 		t.unlink(s.previous)
 	}
 }
 
-// readAndSend reads more and more until it has a whole record, or all that there is.
-func (t *Follower) readAndSend(v *view, deliver Deliver) (outcome, error) {
+// readAndSend increases the size of its read until it has a whole record, or the rest
+// of the stream.
+func (t *Follower) readAndSend(v *turnState, deliver Deliver) (turnResult, error) {
 	// A record is complete at the latest when a line at the limit follows it, and
 	// UTF-16 may take twice the bytes.
-	enough := 4 * (t.opts.MaxRecord + sampleSize)
-	for size := v.readSize; ; size = max(size, min(growth*size, enough)) {
+	maxSize := 4 * (t.opts.MaxRecord + sampleSize)
+	for size := v.readSize; ; size = max(size, min(readGrowthFactor*size, maxSize)) {
 		text, err := t.read(v, size)
 		if err != nil {
-			return outcome{err: err}, nil //nolint:nilerr // only deliver's errors end the run
+			return turnResult{err: err}, nil //nolint:nilerr // only deliver's errors end the run
 		}
 		if n := v.encoding.padding(v.from, text); n > 0 {
 			if r := t.commit(v.advance(v.from.advanced(text, n))); r != nil {
 				r.done(nil)
 			}
-			return outcome{more: true}, nil
+			return turnResult{more: true}, nil
 		}
 		partial := v.from.Pos+int64(len(text)-v.from.span()) < v.end.Pos
 		send := t.send
@@ -230,7 +232,7 @@ func (t *Follower) readAndSend(v *view, deliver Deliver) (outcome, error) {
 }
 
 // read returns up to size bytes, from v.from.span() bytes before the read position.
-func (t *Follower) read(v *view, size int) ([]byte, error) {
+func (t *Follower) read(v *turnState, size int) ([]byte, error) {
 	span := v.from.span()
 	start := v.from.Pos - int64(span)
 	size = int(min(int64(size), v.end.Pos-start))
@@ -241,8 +243,8 @@ func (t *Follower) read(v *view, size int) ([]byte, error) {
 	text := buf[:size]
 
 	var err error
-	if t.reader.unpacking == v.stream {
-		_, err = t.reader.unpacker.ReadAt(text, start)
+	if t.reader.decompressing == v.stream {
+		_, err = t.reader.decompressor.ReadAt(text, start)
 	} else {
 		_, err = v.handle.ReadAt(text, start)
 		if err == nil {
@@ -251,20 +253,20 @@ func (t *Follower) read(v *view, size int) ([]byte, error) {
 	}
 	switch {
 	case errors.Is(err, io.EOF):
-		return nil, errRewritten
+		return nil, errMismatch
 	case err == nil && checksum(text[:span]) != v.from.Tail:
-		return nil, errMisplaced
+		return nil, errEdited
 	}
 	return text, err
 }
 
 // send delivers the records in text. partial means that the stream goes on after it.
-func (t *Follower) send(v *view, text []byte, partial bool, deliver Deliver) (outcome, error) {
+func (t *Follower) send(v *turnState, text []byte, partial bool, deliver Deliver) (turnResult, error) {
 	fresh, end := text[v.from.span():], v.ending
 	if partial || v.held && v.encoding.endsLine(fresh) {
-		end = mayGoOn
+		end = mayContinue
 	}
-	c := &t.reader.cutter
+	c := &t.reader.splitter
 	c.reset(fresh, v.encoding, v.from, end)
 	defer c.release()
 
@@ -274,7 +276,7 @@ func (t *Follower) send(v *view, text []byte, partial bool, deliver Deliver) (ou
 		used := int(at.Pos - v.from.Pos)
 		// The next turn can fill a short batch.
 		if len(v.batch.Records) == 0 || partial && batches > 1 && len(v.batch.Records) < t.opts.BatchSize {
-			o := outcome{more: partial && used > 0}
+			o := turnResult{more: partial && used > 0}
 			if !partial && v.held && v.encoding.endsLine(fresh[used:]) {
 				o.rest = holdRecord(v, at, text[v.from.span()+used-at.span():])
 			}
@@ -282,22 +284,23 @@ func (t *Follower) send(v *view, text []byte, partial bool, deliver Deliver) (ou
 		}
 		at = v.from.advanced(text, c.consumed)
 		at.Piece = c.piece
-		current, err := t.deliverAs(v.batch, deliver, v.advance(at))
+		delivered, err := t.commitAndDeliver(v.batch, deliver, v.advance(at))
 		events += len(v.batch.Records)
-		if err != nil || !current || batches == t.opts.BatchesPerTurn || events >= turnEvents || t.now().Sub(began) >= turnTime {
-			return outcome{more: true, used: c.consumed}, err
+		if err != nil || !delivered || batches == t.opts.BatchesPerTurn || events >= turnEvents || t.now().Sub(began) >= turnTime {
+			return turnResult{more: true, used: c.consumed}, err
 		}
 	}
 }
 
-// deliverAs delivers the batch that the advances cover, unless they are out of date.
-func (t *Follower) deliverAs(batch Batch, deliver Deliver, advances ...advance) (taken bool, err error) {
+// commitAndDeliver moves the read positions and delivers the batch, and reports whether it did. It
+// does neither if the advances are out of date.
+func (t *Follower) commitAndDeliver(batch Batch, deliver Deliver, advances ...advance) (delivered bool, err error) {
 	r := t.commit(advances...)
 	if r == nil {
 		return false, nil
 	}
 	defer func() { // deliver may also panic
-		if !taken {
+		if !delivered {
 			t.rollBack(advances...)
 		}
 	}()

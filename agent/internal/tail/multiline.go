@@ -14,23 +14,23 @@ type heldRecord struct {
 	batch Batch
 }
 
-func holdRecord(v *view, from mark, text []byte) *heldRecord {
+func holdRecord(v *turnState, from mark, text []byte) *heldRecord {
 	return &heldRecord{v.epoch, from, bytes.Clone(text), Batch{Group: v.batch.Group, Path: v.batch.Path}}
 }
 
 // linkToPrevious links s, if none of it has been read, to the generation before it.
-// Until they are unlinked, that one holds back its last record.
+// Until they are unlinked, the earlier one holds back its last record, since s may continue it.
 func (t *Follower) linkToPrevious(s *stream) {
 	if t.opts.Multiline.Pattern == nil || s.previous != nil || s.read.Pos > maxPadding || !s.unread() {
 		return
 	}
 	var latest *stream
-	for _, other := range t.relatives(s.origin) {
+	for _, other := range t.relatedStreams(s.origin) {
 		if other.origin == s.origin && !other.empty() && other.precedes(s) && (latest == nil || latest.precedes(other)) {
 			latest = other
 		}
 	}
-	if latest != nil && latest.extent > latest.read.Pos && latest.encoding == s.encoding {
+	if latest != nil && latest.knownSize > latest.read.Pos && latest.encoding == s.encoding {
 		t.unlink(latest)
 		latest.next, s.previous = s, latest
 	}
@@ -41,13 +41,13 @@ func (s *stream) precedes(other *stream) bool {
 	if live, otherLive := s.file != nil && !s.rotated, other.file != nil && !other.rotated; live != otherLive {
 		return otherLive
 	}
-	if order := s.begun.Compare(other.begun); order != 0 {
+	if order := s.firstModified.Compare(other.firstModified); order != 0 {
 		return order < 0
 	}
 	return s.serial < other.serial
 }
 
-// unlink lets s, which may be nil, and the generation after it go their own ways.
+// unlink removes the link from s, which may be nil, to the generation after it.
 func (t *Follower) unlink(s *stream) {
 	if s == nil || s.next == nil {
 		return
@@ -58,46 +58,46 @@ func (t *Follower) unlink(s *stream) {
 	t.enqueue(next)
 }
 
-// sendJoined is send for the top of a stream that is linked to the one before. If it
-// starts in the middle of a record, that record is delivered whole.
-func (t *Follower) sendJoined(v *view, text []byte, partial bool, deliver Deliver) (outcome, error) {
+// sendJoined is like send, for the start of a stream that is linked to the one before. If
+// it starts in the middle of a record, that record is delivered whole.
+func (t *Follower) sendJoined(v *turnState, text []byte, partial bool, deliver Deliver) (turnResult, error) {
 	fresh, end := text[v.from.span():], v.ending
 	if partial {
-		end = mayGoOn
+		end = mayContinue
 	}
-	c := &t.reader.cutter
+	c := &t.reader.splitter
 	c.reset(fresh, v.encoding, v.from, end)
 	defer c.release()
-	if !c.ready && end == mayGoOn {
-		return outcome{}, nil
+	if !c.ready && end == mayContinue {
+		return turnResult{}, nil
 	}
 	if !c.ready || !c.continues(c.ahead.Text) {
 		return t.endJoin(v), nil
 	}
 	previous, held := t.heldBefore(v.stream)
 	if held == nil {
-		return outcome{wait: true}, nil
+		return turnResult{wait: true}, nil
 	}
 
 	start := held.text[held.from.span():]
 	c.reset(slices.Concat(start, fresh), v.encoding, held.from, end)
 	held.batch.Records = c.batch(1)
 	if len(held.batch.Records) == 0 {
-		return outcome{}, nil
+		return turnResult{}, nil
 	}
 	if c.consumed <= len(start) { // the record is at the limit
 		return t.endJoin(v), nil
 	}
-	_, err := t.deliverAs(held.batch, deliver,
+	_, err := t.commitAndDeliver(held.batch, deliver,
 		advance{previous, held.epoch, held.from.advanced(held.text, len(start))},
 		v.advance(v.from.advanced(text, c.consumed-len(start))))
 	if err != nil {
-		return outcome{}, err
+		return turnResult{}, err
 	}
 	return t.endJoin(v), nil
 }
 
-// heldBefore returns the generation before s, and its last record if it has got that far.
+// heldBefore returns the generation before s, and its last record if it has been read that far.
 func (t *Follower) heldBefore(s *stream) (*stream, *heldRecord) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -118,9 +118,9 @@ func (t *Follower) heldBefore(s *stream) (*stream, *heldRecord) {
 	return previous, held
 }
 
-func (t *Follower) endJoin(v *view) outcome {
+func (t *Follower) endJoin(v *turnState) turnResult {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.unlink(v.stream.previous)
-	return outcome{more: true}
+	return turnResult{more: true}
 }

@@ -14,18 +14,19 @@ const (
 	firstSample = 8
 )
 
-var errRewritten = errors.New("the file no longer has the bytes that it had")
+// errMismatch means that a file does not have the expected content.
+var errMismatch = errors.New("the file's content does not match its fingerprint")
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 func checksum(data []byte) uint32 { return crc32.Checksum(data, castagnoli) }
 
 // A mark is a position, with checksums of what came before it. The zero mark is
-// the top of any file.
+// the start of any file.
 type mark struct {
 	Pos   int64  `json:"pos"`
 	Head  uint32 `json:"head"`            // of the first bytes
-	Tail  uint32 `json:"tail"`            // of those just before Pos, as files can begin alike
+	Tail  uint32 `json:"tail"`            // of those just before Pos, since two files can have the same start
 	Piece int    `json:"piece,omitempty"` // pieces delivered of a line that goes on at Pos
 }
 
@@ -43,8 +44,8 @@ func (m mark) advanced(text []byte, n int) mark {
 	return next
 }
 
-// verify returns [errRewritten] unless r has the bytes that m was taken from. Called
-// after a read, it shows that no truncation passed new bytes for old.
+// verify returns [errMismatch] unless r has the bytes that m was taken from. Called
+// after a read, it shows that the file was not truncated and rewritten during that read.
 func (m mark) verify(r io.ReaderAt) error {
 	s, err := newSampler(r)
 	if err != nil {
@@ -52,12 +53,12 @@ func (m mark) verify(r io.ReaderAt) error {
 	}
 	found, err := s.markAt(m.Pos)
 	if err == nil && (found.Head != m.Head || found.Tail != m.Tail) {
-		return errRewritten
+		return errMismatch
 	}
 	return err
 }
 
-// A sampler takes marks from some content.
+// A sampler computes the marks of some content.
 type sampler struct {
 	r    io.ReaderAt
 	head []byte
@@ -72,11 +73,11 @@ func newSampler(r io.ReaderAt) (sampler, error) {
 	return sampler{r, head[:n]}, err
 }
 
-// markAt returns [errRewritten] if the content ends before pos.
+// markAt returns [errMismatch] if the content ends before pos.
 func (s sampler) markAt(pos int64) (mark, error) {
 	m := mark{Pos: pos}
 	if m.span() > len(s.head) {
-		return mark{}, errRewritten
+		return mark{}, errMismatch
 	}
 	m.Head = checksum(s.head[:m.span()])
 	if pos <= sampleSize {
@@ -86,7 +87,7 @@ func (s sampler) markAt(pos int64) (mark, error) {
 	tail := make([]byte, sampleSize)
 	_, err := s.r.ReadAt(tail, pos-sampleSize)
 	if errors.Is(err, io.EOF) {
-		return mark{}, errRewritten
+		return mark{}, errMismatch
 	}
 	m.Tail = checksum(tail)
 	return m, err
@@ -95,8 +96,8 @@ func (s sampler) markAt(pos int64) (mark, error) {
 // A fingerprint identifies content up to some length.
 type fingerprint struct {
 	mark // at the end
-	// Samples are the Tails of the marks at 8, 16, 32 bytes and so on. By them a
-	// copy that is shorter than the content can be recognized.
+	// Samples are the Tails of the marks at 8, 16, 32 bytes and so on. They identify
+	// a copy that is shorter than the content.
 	Samples []uint32 `json:"samples,omitempty"`
 }
 
@@ -118,11 +119,11 @@ func (p fingerprint) extended(markAt func(int64) (mark, error), size int64) (fin
 	return p, err
 }
 
-// grownTo is extended for a file that may be truncated at any moment. It returns
-// [errRewritten] if the file does not start with what p covers.
+// grownTo is like [fingerprint.extended], for a file that may be truncated at any moment.
+// It returns [errMismatch] if the file does not start with what p covers.
 func (p fingerprint) grownTo(s sampler, size int64) (fingerprint, error) {
 	if size < p.Pos {
-		return fingerprint{}, errRewritten
+		return fingerprint{}, errMismatch
 	}
 	grown, err := p.extended(s.markAt, size)
 	if err != nil {
@@ -144,5 +145,6 @@ func (p fingerprint) agrees(q fingerprint) bool {
 	return !headsDiffer && slices.Equal(p.Samples[:shared], q.Samples[:shared])
 }
 
-// distinctive reports whether p covers too much to be a mere banner.
+// distinctive reports whether p covers too many bytes to be only a banner, which a
+// program may write at the start of each of its logs.
 func (p fingerprint) distinctive() bool { return p.Pos >= sampleSize }

@@ -20,12 +20,12 @@ func FuzzRecordsDoNotDependOnWhereReadsEnd(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text []byte, limit, step, coding uint8, multiline bool) {
 		e := []encoding{utf8Text, utf16LE, utf16BE}[coding%3]
 		cut := func(step int) (all []Record) {
-			c := cutter{limit: utf8.UTFMax + int(limit)}
+			c := splitter{limit: utf8.UTFMax + int(limit)}
 			if multiline {
 				c.Pattern = pattern
 			}
 			for pos, end := 0, 0; end < len(text); pos += c.consumed {
-				how := mayGoOn
+				how := mayContinue
 				if end = min(end+step, len(text)); end == len(text) {
 					how = fileEnds
 				}

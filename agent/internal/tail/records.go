@@ -23,17 +23,17 @@ type Record struct {
 	Piece  int   // counts from 1, and is 0 for a record that is whole
 }
 
-// An ending says what to make of the end of the text that was read.
+// An ending says whether more can follow the text that was read.
 type ending int
 
 const (
-	mayGoOn    ending = iota
-	recordEnds        // no line will join the last
-	fileEnds          // nor will an unfinished line be finished
+	mayContinue ending = iota // the last line and the last record may both continue
+	recordEnds                // the last record is complete, but an unfinished line may continue
+	fileEnds                  // nothing will follow
 )
 
-// A cutter cuts the text of one read into batches.
-type cutter struct {
+// A splitter splits the text of one read into batches of records.
+type splitter struct {
 	Multiline
 	limit int
 	log   *slog.Logger
@@ -60,7 +60,7 @@ type cutter struct {
 }
 
 // reset starts on raw, which is the bytes of a stream from the mark at.
-func (c *cutter) reset(raw []byte, e encoding, at mark, end ending) {
+func (c *splitter) reset(raw []byte, e encoding, at mark, end ending) {
 	c.text = e.decode(raw, end == fileEnds)
 	c.lines = lines.Window(c.text, c.limit, end == fileEnds)
 	c.encoding, c.ending, c.base, c.size = e, end, at.Pos, len(raw)
@@ -69,19 +69,19 @@ func (c *cutter) reset(raw []byte, e encoding, at mark, end ending) {
 }
 
 // release drops the text, which may be large.
-func (c *cutter) release() { c.text, c.lines, c.ahead, c.ready = nil, nil, lines.Line{}, false }
+func (c *splitter) release() { c.text, c.lines, c.ahead, c.ready = nil, nil, lines.Line{}, false }
 
-func (c *cutter) step() {
+func (c *splitter) step() {
 	line, err := c.lines.Next()
 	c.ahead, c.ready = line, err == nil
 }
 
 // batch returns up to n records, whose bodies share one new allocation.
-func (c *cutter) batch(n int) []Record {
+func (c *splitter) batch(n int) []Record {
 	clear(c.records)
 	c.bodies, c.joined, c.records = c.bodies[:0], c.joined[:0], c.records[:0]
 	for len(c.records) < n && c.ready {
-		c.cut()
+		c.nextRecord()
 	}
 	own := bytes.Join(c.bodies, nil)
 	for i, body := range c.bodies {
@@ -94,8 +94,8 @@ func (c *cutter) batch(n int) []Record {
 	return c.records
 }
 
-// cut adds the record that starts with the line ahead, unless it may go on.
-func (c *cutter) cut() {
+// nextRecord adds the record that starts with the line ahead, unless it may go on.
+func (c *splitter) nextRecord() {
 	body, end, split := c.ahead.Text, c.ahead.End, c.ahead.Split
 	c.step()
 	record := Record{Offset: c.base + int64(c.consumed)}
@@ -113,7 +113,7 @@ func (c *cutter) cut() {
 			c.joined, end = append(append(c.joined, '\n'), c.ahead.Text...), c.ahead.End
 			c.step()
 		}
-		if !c.ready && c.ending == mayGoOn {
+		if !c.ready && c.ending == mayContinue {
 			return
 		}
 		body = c.joined[start:]
@@ -122,10 +122,10 @@ func (c *cutter) cut() {
 	c.used, c.bodies, c.records = int(end), append(c.bodies, body), append(c.records, record)
 }
 
-func (c *cutter) continues(line []byte) bool {
+func (c *splitter) continues(line []byte) bool {
 	found, err := c.Pattern.Match(line)
 	if err != nil {
-		c.log.Warn("a line starts a new event, because the multi-line pattern failed on it", "error", err)
+		c.log.Warn("multiline.pattern failed on a line; starting a new event with that line", "error", err)
 		return false
 	}
 	return found != c.Starts

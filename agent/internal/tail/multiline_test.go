@@ -71,7 +71,7 @@ func TestGenerationsThatShareNoRecordAreNotJoined(t *testing.T) {
 		r.rename("app.log", "app.log.1")
 		r.write("app.log", tc.new)
 		got := r.read()
-		r.pass(settleTime)
+		r.pass(rotationTimeout)
 		require.ElementsMatch(t, []string{"one", strings.TrimSuffix(tc.new, "\n")}, append(got, r.readAll()...))
 	}
 }
@@ -108,7 +108,7 @@ func TestALiveFileDoesNotWaitForAnUnreadableRotation(t *testing.T) {
 	r.write("app.log", "\tat a\nnext\n")
 	r.look()
 	// Permissions do not stop root, so each read is made to fail with a write-only descriptor.
-	for range 3 {
+	for range 10 {
 		rotated := r.t.byPath[r.path("app.log.1")]
 		r.t.closeFile(rotated)
 		var err error
@@ -116,9 +116,7 @@ func TestALiveFileDoesNotWaitForAnUnreadableRotation(t *testing.T) {
 		require.NoError(t, err)
 		r.t.open.add(rotated)
 		r.t.enqueueWaiting()
-		for more := true; more; {
-			more = r.turn()
-		}
+		r.turn()
 	}
 	require.Equal(t, []string{"\tat a"}, r.take())
 	require.ElementsMatch(t, []string{"boom", "next"}, r.readAll())

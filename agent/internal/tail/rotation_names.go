@@ -63,7 +63,7 @@ var (
 	dateInfix = regexp.MustCompile(`^[._-][0-9]{4}-?[0-9]{2}-?[0-9]{2}[0-9T._-]*$`)
 )
 
-// isRotationOf reports whether path can hardly be anything but a rotation of original,
+// isRotationOf reports whether path is almost certainly a rotation of original,
 // as app.log.1, app.log-20260102.gz and app-2026-01-02.log are of app.log.
 func isRotationOf(original, path string) bool {
 	path = uncompressed(path)

@@ -20,8 +20,8 @@ import (
 const (
 	// magicSize is enough bytes to tell any format.
 	magicSize = 10
-	// unpackSize is how much is decompressed at once.
-	unpackSize = 64 << 10
+	// decompressSize is how much is decompressed at once.
+	decompressSize = 64 << 10
 	// maxWindow bounds the memory that a Zstandard frame may ask for.
 	maxWindow = 128 << 20
 )
@@ -29,7 +29,7 @@ const (
 // A format opens the content of one kind of archive.
 type format func(*io.SectionReader) (io.Reader, error)
 
-// formatOf returns that of a file which starts with head, or nil if it is not compressed.
+// formatOf returns the format of a file that starts with head, or nil if it is not compressed.
 func formatOf(head []byte) format {
 	has := func(offset int, magic string) bool {
 		return len(head) >= offset && bytes.HasPrefix(head[offset:], []byte(magic))
@@ -67,7 +67,7 @@ func openZip(r *io.SectionReader) (io.Reader, error) {
 	return files.File[0].Open()
 }
 
-var errNotOneLog = errors.New("the archive is not one compressed log")
+var errNotOneLog = errors.New("the archive does not hold exactly one log")
 
 // isTar reports whether content that starts with head is a tar file.
 func isTar(head []byte) bool {
@@ -75,9 +75,9 @@ func isTar(head []byte) bool {
 	return len(head) > magicOffset && bytes.HasPrefix(head[magicOffset:], []byte("ustar")) && head[magicOffset-1] == 0
 }
 
-// An unpacker reads an archive's content at any offset. It is quick only for offsets
-// that rise, since it can go back only by starting again.
-type unpacker struct {
+// A decompressor reads an archive's content at any offset. It is fast only for increasing
+// offsets, since it can go back only by starting again.
+type decompressor struct {
 	format format
 	size   int64 // of the archive
 	source source
@@ -92,7 +92,7 @@ type unpacker struct {
 type source struct {
 	ctx    context.Context // lets a stop interrupt a long skip
 	handle io.ReaderAt
-	err    error // the last failure of either, which is not the archive's fault
+	err    error // the last failure of either, which does not mean that the archive is damaged
 }
 
 func (s *source) ReadAt(p []byte, offset int64) (n int, err error) {
@@ -106,15 +106,15 @@ func (s *source) ReadAt(p []byte, offset int64) (n int, err error) {
 	return n, err
 }
 
-func (u *unpacker) use(ctx context.Context, handle io.ReaderAt) {
+func (u *decompressor) use(ctx context.Context, handle io.ReaderAt) {
 	u.source.ctx, u.source.handle = ctx, handle
 }
 
 // end returns how far the content has been read.
-func (u *unpacker) end() int64 { return u.start + int64(len(u.window)) }
+func (u *decompressor) end() int64 { return u.start + int64(len(u.window)) }
 
-// ReadAt takes damage for the end of the content. [unpacker.damage] tells them apart.
-func (u *unpacker) ReadAt(p []byte, offset int64) (int, error) {
+// ReadAt treats damage as the end of the content. [decompressor.damage] tells them apart.
+func (u *decompressor) ReadAt(p []byte, offset int64) (int, error) {
 	if u.content == nil && u.err == nil || offset < u.start {
 		u.window, u.start = u.window[:0], 0
 		u.content, u.err = u.format(io.NewSectionReader(&u.source, 0, u.size))
@@ -125,9 +125,9 @@ func (u *unpacker) ReadAt(p []byte, offset int64) (int, error) {
 			u.window, u.start = slices.Delete(u.window, 0, int(drop)), u.start+drop
 		}
 		held := len(u.window)
-		u.window = slices.Grow(u.window, unpackSize)
+		u.window = slices.Grow(u.window, decompressSize)
 		var n int
-		n, u.err = u.content.Read(u.window[held : held+unpackSize])
+		n, u.err = u.content.Read(u.window[held : held+decompressSize])
 		u.window = u.window[:held+n]
 	}
 	n := copy(p, u.window[min(offset, u.end())-u.start:])
@@ -141,7 +141,7 @@ func (u *unpacker) ReadAt(p []byte, offset int64) (int, error) {
 }
 
 // damage returns why the content ended early, if it did.
-func (u *unpacker) damage() error {
+func (u *decompressor) damage() error {
 	if errors.Is(u.err, io.EOF) {
 		return nil
 	}
