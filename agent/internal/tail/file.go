@@ -165,21 +165,35 @@ func (t *Follower) examineOpen(f *file, handle *os.File) error {
 		f.stat, f.fingerprint, f.archive = now, fingerprint{}, &archive{format: format}
 		return nil
 	}
-	size := now.Size
+	written, err := writtenSize(handle, now.Size)
+	if err != nil {
+		return err
+	}
+	byMark, hasNUL := sniffEncoding(content.head)
+	if byMark == utf16LE {
+		written += written % 2 // its last character may end in a zero
+	}
+	// A fingerprint never shrinks unless the file has.
+	size := min(max(written, f.fingerprint.Pos), now.Size)
 	if size < magicSize && uncompressed(f.path) != f.path {
 		size = 0 // too little to tell whether it is an archive
 	}
 	grown, err := f.fingerprint.grownTo(content, size)
 	if errors.Is(err, errMismatch) || f.archive != nil {
 		t.noteTruncation(f)
-		grown, err = f.fingerprint.grownTo(content, size)
+		grown, err = f.fingerprint.grownTo(content, min(size, written))
 	}
 	if err != nil {
 		return err
 	}
-	f.stat, f.fingerprint, f.examined = now, grown, time.Since(now.Modified).Abs() > mtimeResolution
-	f.encoding, f.hasNUL = sniffEncoding(content.head)
-	if f.stream != nil && !same {
+	grew := grown.Pos > f.fingerprint.Pos
+	f.stat, f.fingerprint, f.encoding, f.hasNUL = now, grown, byMark, hasNUL
+	// Writing over zeros through a memory map may change neither the size nor the time.
+	f.examined = written >= now.Size && time.Since(now.Modified).Abs() > mtimeResolution
+	if grew {
+		f.active = t.now()
+	}
+	if f.stream != nil && (grew || !same) {
 		t.noteGrowth(f.stream)
 	}
 	return nil

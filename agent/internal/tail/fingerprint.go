@@ -1,6 +1,7 @@
 package tail
 
 import (
+	"bytes"
 	"errors"
 	"hash/crc32"
 	"io"
@@ -91,6 +92,43 @@ func (s sampler) markAt(pos int64) (mark, error) {
 	}
 	m.Tail = checksum(tail)
 	return m, err
+}
+
+// writtenSize returns size less any zeros at the end of r. They are space that the writer
+// has reserved and will overwrite, so they must stay out of a fingerprint. A single zero
+// is kept, since it can be half of a character in UTF-16.
+func writtenSize(r io.ReaderAt, size int64) (int64, error) {
+	const (
+		chunkSize = 64 << 10
+		maxZeros  = 64 << 20 // bounds the time spent on a sparse file
+	)
+	buf := make([]byte, 2) // enough for nearly every file
+	end := size
+	for end > 0 {
+		if size-end > maxZeros {
+			return size, nil
+		}
+		chunk := buf[:min(end, int64(len(buf)))]
+		_, err := r.ReadAt(chunk, end-int64(len(chunk)))
+		if errors.Is(err, io.EOF) {
+			return 0, errMismatch
+		}
+		if err != nil {
+			return 0, err
+		}
+		written := len(bytes.TrimRight(chunk, "\x00"))
+		end -= int64(len(chunk) - written)
+		if written > 0 {
+			break
+		}
+		if len(buf) < chunkSize {
+			buf = make([]byte, chunkSize)
+		}
+	}
+	if size-end == 1 {
+		return size, nil
+	}
+	return end, nil
 }
 
 // A fingerprint identifies content up to some length.

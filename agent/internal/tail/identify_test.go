@@ -2,6 +2,7 @@ package tail
 
 import (
 	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -215,4 +216,31 @@ func TestTheCopyOfAFileThatCameAfterTheListingIsNotRead(t *testing.T) {
 	r.t.reconcile(l)
 	r.t.identify()
 	require.Equal(t, []string{"two"}, r.read())
+}
+
+// Log4j's MemoryMappedFile appender writes like this, and NFS can show the same for a moment.
+func TestZerosAtTheEndOfAFileMayBeOverwritten(t *testing.T) {
+	rotations(t, func(r *rig, pause func()) {
+		r.write("app.log", strings.Repeat("\x00", len(text(0, 20000))))
+		writer, err := os.OpenFile(r.path("app.log"), os.O_WRONLY, 0)
+		require.NoError(r, err)
+		defer writer.Close()
+		require.Empty(r, r.read())
+		from := 0
+		for _, to := range []int{1, 200, 19999, 20100} {
+			pause()
+			_, err = writer.WriteString(text(from, to))
+			require.NoError(r, err)
+			require.NoError(r, os.Chtimes(r.path("app.log"), time.Time{}, time.Unix(1e9, 0))) // a mapped write need not change it
+			require.Equal(r, numbered(from, to), r.read())
+			from = to
+		}
+		assert.Empty(r, r.losses())
+	})
+}
+
+func TestZerosAtTheEndLeaveTheLastLineOfUTF16Whole(t *testing.T) {
+	r := newRig(t, narrow)
+	r.write("app.log", "\xff\xfea\x00\n\x00"+strings.Repeat("\x00", 100))
+	require.Equal(t, []string{"a"}, r.read())
 }

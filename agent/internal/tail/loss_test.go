@@ -189,3 +189,14 @@ func TestAFileThatWentAwayDuringARestartOfTheSourceIsCounted(t *testing.T) {
 	r.remove("app.log")
 	assert.Contains(t, r.losses(), lossUnseen)
 }
+
+func TestAFileDeletedBeforeItWasIdentifiedIsCounted(t *testing.T) {
+	r := newRig(t, wide)
+	r.opts.Descriptors = fdbudget.New(1)
+	r.write("busy.log", "one\n")
+	r.look()
+	r.write("job.log.gz", gzipped(text(0, 100)))
+	r.t.scan()
+	r.remove("job.log.gz")
+	assert.Contains(t, r.losses(), lossUnseen)
+}

@@ -96,7 +96,8 @@ func (t *Follower) loseName(f *file, mounts mountCache) {
 	// A listing can miss a file that is being renamed.
 	t.stale = t.stale || !f.unnamed
 	if f.handle == nil {
-		if f.stream == nil && f.matched && f.err != nil {
+		waiting := f.undecided && f.listed.Size > 0 && !t.isRotation(f.path)
+		if f.stream == nil && f.matched && (f.err != nil || waiting) {
 			t.opts.Health.ReportLoss(component.Loss{Reason: lossUnseen}, "a file disappeared before it could be read", "file", f.path, "error", f.err)
 		}
 		t.removeFile(f)
