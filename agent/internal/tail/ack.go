@@ -1,6 +1,10 @@
 package tail
 
-import "sync/atomic"
+import (
+	"sync/atomic"
+
+	"example.com/millrace/internal/pace"
+)
 
 // The states of a receipt.
 const (
@@ -13,7 +17,7 @@ const (
 // called on any goroutine and must not block.
 type receipt struct {
 	state   atomic.Int32
-	unsaved signal
+	unsaved pace.Signal
 }
 
 func (r *receipt) done(err error) {
@@ -22,7 +26,7 @@ func (r *receipt) done(err error) {
 	} else {
 		r.state.Store(discarded)
 	}
-	r.unsaved.send()
+	r.unsaved.Send()
 }
 
 // A pendingBatch is a part of a stream that has been read, but is not known to be safe.
@@ -86,7 +90,7 @@ func (t *Follower) collectAcks() {
 		for len(s.pending) > 0 && s.pending[0].receipt.state.Load() == acknowledged {
 			s.safe, s.pending = s.pending[0].end, s.pending[1:]
 			t.dirty.add(s)
-			t.exportDue = true
+			t.exportDue.Store(true)
 		}
 		if len(s.pending) > 0 && s.pending[0].receipt.state.Load() == discarded {
 			t.rewind(s, 0)

@@ -33,13 +33,13 @@ func (t *Follower) requestInspection(f *file) error {
 	}
 	if !f.unfinished || t.now().Sub(f.active) >= timeout {
 		t.uninspected.add(f)
-		t.inspectable.send()
+		t.inspectable.Send()
 	}
 	return errUndecided
 }
 
 func (t *Follower) inspectLoop(ctx context.Context) {
-	for t.inspectable.wait(ctx) {
+	for waitFor(ctx, t.inspectable) {
 		for more := true; more && ctx.Err() == nil; {
 			more = t.inspectNext(ctx)
 		}
@@ -154,5 +154,5 @@ func (t *Follower) endInspection(job *inspection, err error) {
 	}
 	f.encoding, f.hasNUL = sniffEncoding(job.head)
 	t.unidentified.add(f)
-	t.identifiable.send()
+	t.identifiable.Send()
 }

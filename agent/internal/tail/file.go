@@ -68,7 +68,8 @@ func (t *Follower) addFile(e entry) *file {
 func (t *Follower) placeFile(f *file, e entry) {
 	if f.path != e.path || f.unnamed {
 		t.dropName(f)
-		f.active, t.exportDue = t.now(), true
+		f.active = t.now()
+		t.exportDue.Store(true)
 	}
 	f.path, f.unnamed, f.matched, f.listed = e.path, false, e.group != nil, e.stat
 	f.unmounted = false
@@ -102,7 +103,7 @@ func (t *Follower) removeFile(f *file) {
 	delete(t.changed, f)
 	delete(t.unidentified, f)
 	delete(t.uninspected, f)
-	t.exportDue = true
+	t.exportDue.Store(true)
 }
 
 // examine updates the size and fingerprint of f, and reports whether it could read f. If

@@ -3,7 +3,6 @@
 package tail
 
 import (
-	"errors"
 	"io/fs"
 	"os"
 	"syscall"
@@ -34,8 +33,4 @@ func idOf(info fs.FileInfo) fileID {
 func isDeleted(handle *os.File) bool {
 	info, err := handle.Stat()
 	return err == nil && info.Sys().(*syscall.Stat_t).Nlink == 0
-}
-
-func isDiskFull(err error) bool {
-	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
 }

@@ -1,7 +1,6 @@
 package tail
 
 import (
-	"errors"
 	"io/fs"
 	"os"
 
@@ -42,8 +41,4 @@ func isDeleted(handle *os.File) bool {
 	var info windows.ByHandleFileInformation
 	err := windows.GetFileInformationByHandle(windows.Handle(handle.Fd()), &info)
 	return err == nil && info.NumberOfLinks == 0
-}
-
-func isDiskFull(err error) bool {
-	return errors.Is(err, windows.ERROR_DISK_FULL) || errors.Is(err, windows.ERROR_HANDLE_DISK_FULL)
 }

@@ -41,7 +41,7 @@ func (t *Follower) enqueue(s *stream) {
 func (t *Follower) push(to *[]*stream, s *stream) {
 	if !s.queued && s.file != nil {
 		s.queued, s.awaitsEnding, *to = true, false, append(*to, s)
-		t.readable.send()
+		t.readable.Send()
 	}
 }
 

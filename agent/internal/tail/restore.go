@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"example.com/millrace/internal/seglog"
 )
 
 // restore loads the streams from previous or from the store, and makes the first scan.
@@ -33,8 +35,8 @@ func (t *Follower) restore(previous *Follower) error {
 	if err == nil && before.damaged {
 		err = t.export()
 	}
-	if isDiskFull(err) {
-		t.unsaved.send() // the saver reports it, and keeps trying
+	if seglog.IsDiskFull(err) {
+		t.unsaved.Send() // the saver reports it, and keeps trying
 		return nil
 	}
 	return err

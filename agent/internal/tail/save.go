@@ -25,13 +25,13 @@ const (
 
 // saveLoop saves the safe positions soon after each change, until ctx ends.
 func (t *Follower) saveLoop(ctx context.Context) {
-	for t.unsaved.wait(ctx) {
+	for waitFor(ctx, t.unsaved) {
 		began, pause := time.Now(), saveInterval
 		err := t.save()
 		t.setCondition("positions_unsaved", "positions cannot be saved, so a restart would repeat lines", err)
 		if err != nil {
 			pause = retryInterval + retryPauseFactor*time.Since(began)
-			t.unsaved.send()
+			t.unsaved.Send()
 		}
 		pace.Sleep(ctx, pause)
 	}
@@ -77,11 +77,11 @@ func (t *Follower) takeChanges(whole bool) state {
 func (t *Follower) exportLoop(ctx context.Context) {
 	for pace.Sleep(ctx, t.exportPause()) {
 		if t.store.needsRewrite() {
-			t.unsaved.send() // the saver reports why, and recreates a deleted directory
+			t.unsaved.Send() // the saver reports why, and recreates a deleted directory
 			continue
 		}
 		var err error
-		if t.isExportDue() || !t.store.hasPositionFile() {
+		if t.exportDue.Load() || !t.store.hasPositionFile() {
 			err = t.export()
 		}
 		t.setCondition("position_file_outdated", "Flume's position file cannot be written", err)
@@ -96,18 +96,6 @@ func (t *Follower) exportPause() time.Duration {
 	return t.opts.ExportInterval * time.Duration(1+len(t.files)*entryBytes/exportBytes)
 }
 
-func (t *Follower) isExportDue() bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.exportDue
-}
-
-func (t *Follower) setExportDue() {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.exportDue = true
-}
-
 // export writes Flume's position file.
 func (t *Follower) export() error {
 	positions := t.takePositions()
@@ -117,7 +105,7 @@ func (t *Follower) export() error {
 		err = t.store.export(data)
 	}
 	if err != nil {
-		t.setExportDue()
+		t.exportDue.Store(true)
 	}
 	return err
 }
@@ -126,7 +114,7 @@ func (t *Follower) export() error {
 func (t *Follower) takePositions() []position {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.exportDue = false
+	t.exportDue.Store(false)
 	positions := make([]position, 0, len(t.files))
 	for _, f := range t.files {
 		if !f.matched {

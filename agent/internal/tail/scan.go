@@ -105,7 +105,8 @@ func (t *Follower) loseName(f *file, mounts mountCache) {
 	}
 	if !f.unnamed {
 		t.dropName(f)
-		f.unnamed, f.matched, f.active, t.exportDue = true, false, t.now(), true
+		f.unnamed, f.matched, f.active = true, false, t.now()
+		t.exportDue.Store(true)
 		f.unmounted = !isDeleted(f.handle) && mounts.isUnmounted(f.path, f.id)
 	}
 	t.changed.add(f)

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"example.com/millrace/internal/filesys"
+	"example.com/millrace/internal/seglog"
 )
 
 const (
@@ -66,7 +67,7 @@ func (s *store) open() error {
 	}
 	err := s.takeLock()
 	s.resolved = filepath.Join(resolve(filepath.Dir(s.path)), filepath.Base(s.path))
-	if isDiskFull(err) {
+	if seglog.IsDiskFull(err) {
 		return nil
 	}
 	return err

@@ -188,14 +188,14 @@ func (t *Follower) forget(s *stream) {
 	}
 	t.index.outdated = true
 	t.forgotten = append(t.forgotten, s.serial)
-	t.unsaved.send()
+	t.unsaved.Send()
 }
 
 // markDirty notes that s must be saved.
 func (t *Follower) markDirty(s *stream) {
 	t.dirty.add(s)
-	t.exportDue = true
-	t.unsaved.send()
+	t.exportDue.Store(true)
+	t.unsaved.Send()
 }
 
 // relatedStreams returns the streams of which path, by its name, may be a rotation or a copy.

@@ -10,6 +10,7 @@ import (
 
 	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/fdbudget"
+	"example.com/millrace/internal/pace"
 )
 
 const (
@@ -66,7 +67,9 @@ type Follower struct {
 	store       *store
 	descriptors *fdbudget.Share
 
-	readable, identifiable, inspectable, unsaved signal
+	readable, identifiable, inspectable, unsaved pace.Signal
+
+	exportDue atomic.Bool // the position file is out of date
 
 	stopSaving context.CancelFunc
 	saving     sync.WaitGroup
@@ -104,7 +107,6 @@ type Follower struct {
 
 	dirty     set[*stream] // changed since the last save
 	forgotten []uint64     // serial numbers, since the last save
-	exportDue bool
 }
 
 type set[T comparable] map[T]struct{}
@@ -116,18 +118,8 @@ func (s set[T]) has(v T) bool {
 	return found
 }
 
-// A signal wakes one goroutine, and never blocks the sender.
-type signal chan struct{}
-
-func (s signal) send() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
-}
-
-// wait reports whether a signal came before ctx ended.
-func (s signal) wait(ctx context.Context) bool {
+// waitFor reports whether s was sent before ctx ended.
+func waitFor(ctx context.Context, s pace.Signal) bool {
 	select {
 	case <-s:
 		return true
@@ -157,10 +149,10 @@ func newFollower(opts Options, w watcher) *Follower {
 		now:          time.Now,
 		store:        &store{path: opts.PositionFile, log: opts.Log, replace: replaceFile},
 		descriptors:  opts.Descriptors.Join(),
-		readable:     make(signal, 1),
-		identifiable: make(signal, 1),
-		inspectable:  make(signal, 1),
-		unsaved:      make(signal, 1),
+		readable:     pace.NewSignal(),
+		identifiable: pace.NewSignal(),
+		inspectable:  pace.NewSignal(),
+		unsaved:      pace.NewSignal(),
 		stopSaving:   func() {},
 		watcher:      w,
 		reader:       newReader(opts),
@@ -204,7 +196,7 @@ func (t *Follower) follow(ctx context.Context, deliver Deliver) error {
 	for ctx.Err() == nil {
 		s := t.nextInQueue()
 		if s == nil {
-			t.readable.wait(ctx)
+			waitFor(ctx, t.readable)
 			continue
 		}
 		if _, err := t.turn(ctx, s, deliver, false); err != nil {

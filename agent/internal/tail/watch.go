@@ -205,7 +205,7 @@ func (t *Follower) handleWrite(f *file) {
 		if !ok && s != nil {
 			s.unobserved = !t.isRotation(f.path)
 		} else if f.stream == nil {
-			t.identifiable.send()
+			t.identifiable.Send()
 		}
 	}
 }

@@ -124,7 +124,7 @@ func TestAPanicOnAnyGoroutineIsReported(t *testing.T) {
 	follower.mu.Lock()
 	follower.unsafe.add(nil)
 	follower.mu.Unlock()
-	follower.unsaved.send()
+	follower.unsaved.Send()
 	assert.Contains(t, string((<-panics).Stack), "saveLoop")
 
 	follower.mu.Lock() // which the panic has not left locked
