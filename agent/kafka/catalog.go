@@ -13,6 +13,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/twmb/franz-go/pkg/kadm"
+
 	"example.com/millrace/agent/component"
 	"example.com/millrace/internal/filesys"
 )
@@ -71,6 +73,12 @@ type topicState struct {
 	Partitions int32   `json:"partitions"`
 }
 
+type knownTopic struct {
+	topicState
+	// Offsets is a copy of the group's offsets, by partition.
+	Offsets map[int32]int64 `json:"offsets,omitempty"`
+}
+
 const (
 	topicsFileName    = "kafka-topics.json"
 	topicsFileVersion = 1
@@ -84,15 +92,16 @@ type topicsFile struct {
 	Cluster      string                `json:"cluster"`
 	Group        string                `json:"group"`
 	Subscription string                `json:"subscription"`
-	Topics       map[string]topicState `json:"topics"`
+	Topics       map[string]knownTopic `json:"topics"`
 }
 
-// A catalog tracks which of a reader's topics exist, and which partitions are new. It is
-// safe for concurrent use.
+// A catalog tracks which of a reader's topics exist, which partitions are new, and how far
+// the group has read. It is safe for concurrent use.
 type catalog struct {
-	log    *slog.Logger
-	health *component.Health
-	path   string // of the topicsFile, or empty if none is saved
+	log      *slog.Logger
+	health   *component.Health
+	path     string                  // of the topicsFile, or empty if none is saved
+	includes func(topic string) bool // whether the subscription includes a topic
 
 	mu      sync.Mutex
 	cluster string
@@ -103,9 +112,11 @@ type catalog struct {
 }
 
 func newCatalog(sub *subscription, setup *component.Setup) *catalog {
-	c := &catalog{log: setup.Log, health: setup.Health, known: topicsFile{Version: topicsFileVersion, Group: sub.group, Subscription: sub.String()}}
-	// Only "latest" starts new and known partitions at different offsets.
-	if sub.reset == latest && setup.StateDir != "" {
+	c := &catalog{
+		log: setup.Log, health: setup.Health, includes: sub.includes,
+		known: topicsFile{Version: topicsFileVersion, Group: sub.group, Subscription: sub.String()},
+	}
+	if setup.StateDir != "" {
 		c.path = filepath.Join(setup.StateDir, topicsFileName)
 	}
 	return c
@@ -113,9 +124,9 @@ func newCatalog(sub *subscription, setup *component.Setup) *catalog {
 
 // inherit copies the topics that previous has seen, so that c detects a deletion during a
 // reload.
-func (c *catalog) inherit(previous *catalog, includes func(topic string) bool) {
+func (c *catalog) inherit(previous *catalog) {
 	c.cluster, c.present = previous.snapshot()
-	maps.DeleteFunc(c.present, func(name string, _ topicState) bool { return !includes(name) })
+	maps.DeleteFunc(c.present, func(name string, _ topicState) bool { return !c.includes(name) })
 }
 
 // snapshot returns the cluster's ID and its topics, as of the last update.
@@ -135,14 +146,31 @@ func (c *catalog) identity(topic string) topicIdentity {
 func (c *catalog) isNew(id partitionID) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return id.number >= c.knownPartitions(id.topic)
+	known := c.knownTopic(id.topic)
+	_, wasRead := known.Offsets[id.number]
+	return !wasRead && id.number >= known.Partitions
 }
 
-func (c *catalog) knownPartitions(topic string) int32 {
-	if known := c.known.Topics[topic]; !known.ID.differs(c.present[topic].ID) {
-		return known.Partitions
+// savedOffset reports whether the group has ever had an offset for a partition, and returns
+// the last one saved. It returns noOffset if the topic has no ID, because the topic may
+// have been recreated since.
+func (c *catalog) savedOffset(id partitionID) (offset int64, ok bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	known := c.knownTopic(id.topic)
+	offset, ok = known.Offsets[id.number]
+	if !ok || known.ID == (topicID{}) {
+		return noOffset, ok
 	}
-	return 0
+	return offset, true
+}
+
+// knownTopic returns what is known of a topic, and nothing of an earlier one with its name.
+func (c *catalog) knownTopic(name string) knownTopic {
+	if known := c.known.Topics[name]; !known.ID.differs(c.present[name].ID) {
+		return known
+	}
+	return knownTopic{}
 }
 
 // remove records that a topic was deleted, and reports whether it was present.
@@ -163,35 +191,62 @@ func (c *catalog) update(cluster string, present map[string]topicState) (removed
 	c.cluster, c.present = cluster, maps.Clone(present)
 	if c.known.Topics == nil || c.known.Cluster != cluster {
 		c.known.Cluster = cluster
-		c.known.Topics = c.load()
-	}
-	if c.known.Topics == nil {
-		c.known.Topics, c.unsaved = maps.Clone(present), true
+		c.known.Topics, c.unsaved = c.initialTopics(), true
 	}
 	c.save()
 	removed, c.removed = c.removed, nil
 	return removed
 }
 
-// recordOffsets marks as known the partitions for which the group has an offset.
-func (c *catalog) recordOffsets(hasOffset func(partitionID) bool) {
+// recordOffsets saves the group's offsets, and marks their partitions as known.
+func (c *catalog) recordOffsets(stored kadm.OffsetResponses) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for name, now := range c.present {
-		n := c.knownPartitions(name)
-		for n < now.Partitions && hasOffset(partitionID{name, n}) {
-			n++
-			c.known.Topics[name], c.unsaved = topicState{ID: now.ID, Partitions: n}, true
+		known, identity := c.knownTopic(name), topicIdentity{c.cluster, now.ID}
+		offsets := map[int32]int64{}
+		maps.Copy(offsets, known.Offsets)
+		for number, offset := range stored[name] {
+			if offset.Err == nil && offset.At >= 0 && !identity.replaces(offset.Metadata) {
+				offsets[number] = offset.At
+			}
 		}
+		if maps.Equal(offsets, known.Offsets) {
+			continue
+		}
+		for known.Partitions < now.Partitions {
+			if _, ok := offsets[known.Partitions]; !ok {
+				break
+			}
+			known.Partitions++
+		}
+		known.ID, known.Offsets = now.ID, offsets
+		c.known.Topics[name], c.unsaved = known, true
 	}
 	c.save()
 }
 
-// load returns the saved topics, or nil if there are none for this cluster, group and
-// subscription.
-func (c *catalog) load() map[string]topicState {
+// initialTopics returns the saved topics that are in the subscription. If the subscription
+// is used for the first time, every other topic that exists now is known too.
+func (c *catalog) initialTopics() map[string]knownTopic {
+	saved, topics := c.load(), map[string]knownTopic{}
+	if saved.Subscription != c.known.Subscription {
+		for name, state := range c.present {
+			topics[name] = knownTopic{topicState: state}
+		}
+	}
+	for name, known := range saved.Topics {
+		if c.includes(name) {
+			topics[name] = known
+		}
+	}
+	return topics
+}
+
+// load returns the saved file, or an empty one if there is none for this cluster and group.
+func (c *catalog) load() topicsFile {
 	if c.path == "" {
-		return nil
+		return topicsFile{}
 	}
 	var saved topicsFile
 	text, err := os.ReadFile(c.path)
@@ -204,10 +259,10 @@ func (c *catalog) load() map[string]topicState {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		c.log.Warn("cannot read the list of known topics; creating a new one", "file", c.path, "error", err)
 	}
-	if err != nil || saved.Cluster != c.known.Cluster || saved.Group != c.known.Group || saved.Subscription != c.known.Subscription {
-		return nil
+	if err != nil || saved.Cluster != c.known.Cluster || saved.Group != c.known.Group {
+		return topicsFile{}
 	}
-	return saved.Topics
+	return saved
 }
 
 // save writes the file if it is out of date. After a failure, the next update retries.

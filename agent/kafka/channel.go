@@ -68,16 +68,17 @@ func (c *channel) Configure(setup *component.Setup) error {
 	if !isLegalTopic(c.topic) {
 		return illegalTopic(keyTopic, c.topic)
 	}
-	reset := earliest
 	if c.readSmallest != "" {
 		setup.Warn("readSmallestOffset", "deprecated form of "+keyReset+", which takes precedence if both are set")
+		reset := latest
+		if c.readSmallest == "true" {
+			reset = earliest
+		}
+		c.subscription.reset = cmp.Or(c.subscription.reset, reset)
 	}
-	if c.readSmallest == "false" {
-		reset = latest
-	}
-	c.subscription.topics, c.subscription.reset = []string{c.topic}, cmp.Or(c.subscription.reset, reset)
+	c.subscription.topics = []string{c.topic}
 	servers := c.bootstrap.servers
-	if err := errors.Join(c.settings.configure(setup, servers), c.subscription.configure(setup, servers)); err != nil {
+	if err := errors.Join(c.settings.configure(setup, servers), c.subscription.configure(setup, servers, earliest)); err != nil {
 		return err
 	}
 	c.health, c.goroutines, c.rollbacks = setup.Health, setup.Goroutines, setup.Counters.Counter("RollbackCount")

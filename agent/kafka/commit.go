@@ -15,8 +15,12 @@ import (
 	"example.com/millrace/internal/pace"
 )
 
-// commitInterval is the shortest time between two commits.
-const commitInterval = 50 * time.Millisecond
+const (
+	// commitInterval is the shortest time between two commits.
+	commitInterval = 50 * time.Millisecond
+	// saveInterval is how often the group's offsets are copied to the state directory.
+	saveInterval = 10 * time.Second
+)
 
 // offsets holds the next offset to read, by topic and partition.
 type offsets = map[string]map[int32]kgo.EpochOffset
@@ -123,7 +127,25 @@ func (r *reader) sendCommits(ctx context.Context, commits []offsetCommit) error 
 }
 
 func (r *reader) groupOffsets(ctx context.Context) (kadm.OffsetResponses, error) {
+	ctx, cancel := context.WithTimeout(ctx, r.requestTimeout)
+	defer cancel()
 	return kadm.NewClient(r.client.Client).FetchOffsets(ctx, r.group)
+}
+
+func (r *reader) saveLoop(ctx context.Context) error {
+	for pace.Sleep(ctx, saveInterval) {
+		r.saveOffsets(ctx)
+	}
+	return nil
+}
+
+// saveOffsets keeps a copy of the group's offsets, because Kafka expires those of a group
+// that has no members. If they cannot be fetched the previous copy stays, which can cause
+// duplicates but no loss.
+func (r *reader) saveOffsets(ctx context.Context) {
+	if stored, err := r.groupOffsets(ctx); err == nil {
+		r.catalog.recordOffsets(stored)
+	}
 }
 
 // detectDeletedOffsets detects a recreated topic on brokers before 2.8, which have no topic

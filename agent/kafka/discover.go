@@ -1,23 +1,31 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"example.com/millrace/agent/component"
 	"example.com/millrace/internal/plural"
 )
 
-// brokerRecoveryTime is how long after the last failed connection conditionBroker is
-// cleared.
-const brokerRecoveryTime = 5 * time.Second
+const (
+	// brokerRecoveryTime is how long after the last failed connection conditionBroker is
+	// cleared.
+	brokerRecoveryTime = 5 * time.Second
+	// missingTimeout is how long a topic must be missing from the metadata to count as
+	// deleted, if there is no other evidence.
+	missingTimeout = 5 * time.Minute
+)
 
 // watch detects new and deleted topics, until ctx ends or the cluster is unreachable.
 func (r *reader) watch(ctx context.Context) error {
@@ -77,9 +85,15 @@ func (r *reader) discover(ctx context.Context, create bool) error {
 			missing = append(missing, name)
 		}
 	}
-	r.reportMissing(missing)
-
 	cluster := clusterOf(resp)
+	if cluster == previousCluster {
+		r.keepUnlessDeleted(ctx, previous, present)
+	}
+	r.reportMissing(slices.DeleteFunc(missing, func(name string) bool {
+		_, kept := present[name]
+		return kept
+	}))
+
 	for name, before := range previous {
 		if now, ok := present[name]; cluster == previousCluster && (!ok || now.ID.differs(before.ID)) {
 			r.topicDeleted(name)
@@ -100,6 +114,33 @@ func (r *reader) discover(ctx context.Context, create bool) error {
 	}
 	r.client.AddConsumeTopics(slices.Collect(maps.Keys(added))...)
 	return nil
+}
+
+// keepUnlessDeleted adds to present the previous topics that it lacks, unless there is more
+// evidence that they were deleted. One response is not enough, because a broker that has
+// just restarted can have stale metadata.
+func (r *reader) keepUnlessDeleted(ctx context.Context, previous, present map[string]topicState) {
+	// Kafka deletes a topic's offsets with the topic.
+	fetchOffsets := sync.OnceValues(func() (kadm.OffsetResponses, error) { return r.groupOffsets(ctx) })
+	offsetsAreGone := func(topic string) bool {
+		if !r.queue.hadCommittedTopic(topic) {
+			return false
+		}
+		// With stale metadata, the library lists offsets under an empty name, with an error.
+		stored, err := fetchOffsets()
+		return err == nil && stored.Error() == nil && len(stored[topic]) == 0
+	}
+	missingSince := map[string]time.Time{}
+	for name, state := range previous {
+		if _, ok := present[name]; ok {
+			continue
+		}
+		since := cmp.Or(r.missingSince[name], time.Now())
+		if time.Since(since) < missingTimeout && !offsetsAreGone(name) {
+			present[name], missingSince[name] = state, since
+		}
+	}
+	r.missingSince = missingSince
 }
 
 func (r *reader) reportMissing(topics []string) {

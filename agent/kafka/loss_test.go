@@ -3,9 +3,8 @@ package kafka_test
 import (
 	"encoding/binary"
 	"hash/crc32"
-	"os"
-	"path/filepath"
 	"slices"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -104,16 +103,9 @@ func TestAnOffsetOfAnEarlierTopicIsNotUsed(t *testing.T) {
 func TestLatestReadsAllOfAPartitionThatWasAddedDuringAStop(t *testing.T) {
 	t.Parallel()
 	const fixture = `{"version":1,"cluster":"here","group":"flume","subscription":"logs","topics":{"logs":{"id":"AAAAAAAAAAAAAAAAAAAAAA","partitions":1}}}`
-	c, dir := newCluster(t, kfake.SeedTopics(2, "logs"), kfake.ClusterID("here")), t.TempDir()
+	c := newCluster(t, kfake.SeedTopics(2, "logs"), kfake.ClusterID("here"))
 	c.fill("logs", "old", "new")
-	other := startAgentIn(t, dir, readLogs(c, "groupId = other"))
-	other.awaitState("in", component.StateStart)
-	other.stop()
-	files, err := filepath.Glob(filepath.Join(dir, "*", "sources", "in", "kafka-topics.json"))
-	require.NoError(t, err)
-	require.Len(t, files, 1)
-	require.NoError(t, os.WriteFile(files[0], []byte(fixture), 0o600))
-	a := startAgentIn(t, dir, readLogs(c))
+	a := startAgentIn(t, stateDirWithTopics(t, c, fixture), readLogs(c))
 	c.awaitCommitted(t, 2)
 	assert.Equal(t, []string{"new"}, bodiesOf(a.out.all()))
 }
@@ -164,6 +156,45 @@ func TestAStartingBrokerDoesNotMakeTopicsLookDeleted(t *testing.T) {
 	p := buildSource(t, c)
 	require.Error(t, p.it.Open(t.Context()))
 	assert.False(t, p.has("kafka_topic_missing"))
+}
+
+func TestStaleMetadataDoesNotMakeATopicLookDeleted(t *testing.T) {
+	t.Parallel()
+	for name, keys := range map[string]string{"listed": "", "matched by a pattern": "kafka.topics.regex = l.*"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := newCluster(t, kfake.SeedTopics(1, "logs"))
+			c.fill("logs", "a")
+			p := buildSource(t, c, keys, "kafka.consumer.metadata.max.age.ms = 1000")
+			out := runSource(t, p.it)
+			inFlight := out.accept("a")
+			stale, err := new(kmsg.NewMetadataRequest()).RequestWith(t.Context(), c.client)
+			require.NoError(t, err)
+			var responses atomic.Int64
+			const staleResponses = 6
+			c.ControlKey(kmsg.Metadata.Int16(), func(req kmsg.Request) (kmsg.Response, error, bool) {
+				if responses.Add(1) < staleResponses {
+					c.KeepControl()
+				} else {
+					c.DropControl()
+				}
+				resp := req.ResponseKind().(*kmsg.MetadataResponse)
+				resp.Brokers, resp.ClusterID = stale.Brokers, stale.ClusterID
+				for _, asked := range req.(*kmsg.MetadataRequest).Topics {
+					resp.Topics = append(resp.Topics, kmsg.MetadataResponseTopic{
+						Topic: asked.Topic, TopicID: asked.TopicID, ErrorCode: kerr.UnknownTopicOrPartition.Code,
+					})
+				}
+				return resp, nil, true
+			})
+			eventually(t, "the broker catches up", func() bool { return responses.Load() >= staleResponses })
+			c.fill("logs", "b")
+			out.accept("b")(nil)
+			inFlight(nil)
+			c.awaitCommitted(t, 2)
+			assert.Empty(t, p.lost())
+		})
+	}
 }
 
 func TestAnOffsetBeyondTheLogGoesBackToItsStart(t *testing.T) {

@@ -208,6 +208,18 @@ func (q *queue) hadCommittedOffset(id partitionID) bool {
 	return p != nil && p.committed != noOffset
 }
 
+// hadCommittedTopic is like hadCommittedOffset, for any partition of a topic.
+func (q *queue) hadCommittedTopic(topic string) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for id, p := range q.partitions {
+		if id.topic == topic && p.committed != noOffset {
+			return true
+		}
+	}
+	return false
+}
+
 // position returns a partition and its read position, or nil if it is not assigned.
 func (q *queue) position(id partitionID) (*partition, int64) {
 	q.mu.Lock()

@@ -35,6 +35,9 @@ type reader struct {
 
 	commitLock  chan struct{} // held during a commit, to keep commits in order
 	discoverNow pace.Signal   // requests an immediate check of the topics
+	// missingSince has the topics that were present, and that the latest metadata omits. Only
+	// discover uses it.
+	missingSince map[string]time.Time
 
 	// join sets these fields, and they are valid until leave.
 	client *client
@@ -102,6 +105,7 @@ func (r *reader) leave(ctx context.Context) {
 	}
 	r.commitRevoked(ctx, revoked)
 	_ = r.client.LeaveGroupContext(ctx) // on failure, the session timeout removes the member
+	r.saveOffsets(ctx)
 }
 
 func (r *reader) disconnect() {
@@ -138,7 +142,7 @@ func (r *reader) run(parent context.Context, more ...func(context.Context) error
 	ctx, fail := context.WithCancelCause(parent)
 	defer fail(nil)
 	var tasks sync.WaitGroup
-	for _, task := range append(more, r.pollLoop, r.refetchLoop, r.watch) {
+	for _, task := range append(more, r.pollLoop, r.refetchLoop, r.watch, r.saveLoop) {
 		r.goroutines.Go(&tasks, func() {
 			defer fail(errPanicked)
 			fail(task(ctx))
@@ -169,7 +173,7 @@ func (r *reader) poll(ctx context.Context) (err error) {
 		if p, position := r.queue.position(id); p != nil && len(fetched.Records) > 0 {
 			// The library silently skips to the log start if the first offset has expired.
 			if start := min(fetched.LogStartOffset, fetched.Records[0].Offset); start > position {
-				r.reportLoss(expired, p, position, start-position)
+				r.reportLoss(expired, id, position, start-position)
 				r.queue.add(p, payload{}, at(start), fetched.HighWatermark)
 			}
 			r.add(p, fetched.FetchPartition)
@@ -227,7 +231,7 @@ func (r *reader) handleFetchError(ctx context.Context, id partitionID, err error
 	case p == nil:
 		return nil
 	case isTruncation:
-		r.reportLoss(truncated, p, truncation.ResetTo, 0)
+		r.reportLoss(truncated, id, truncation.ResetTo, 0)
 		r.queue.rewind(p, at(truncation.ResetTo))
 		return nil
 	default:
@@ -251,7 +255,7 @@ func (r *reader) skipUnreadable(ctx context.Context, p *partition, position int6
 		return err
 	}
 	if result.loss != nil {
-		r.reportLoss(result.loss, p, position, max(0, result.next-position))
+		r.reportLoss(result.loss, p.partitionID, position, max(0, result.next-position))
 	}
 	if result.next < position {
 		r.queue.rewind(p, at(result.next))

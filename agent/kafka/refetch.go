@@ -22,11 +22,12 @@ var (
 	expired   = &lossKind{"kafka_expired", "Kafka deleted records before they were read"}
 	deleted   = &lossKind{"kafka_topic_deleted", "a topic was deleted before all of its records were read"}
 	truncated = &lossKind{"kafka_truncated", "a partition was truncated; resuming at an earlier offset"}
+	skipped   = &lossKind{"kafka_offset_reset", "the group's offset has expired or was deleted, and auto.offset.reset skips unread records"}
 	damaged   = &lossKind{"kafka_damaged_batch", "skipping a record batch that cannot be decoded"}
 )
 
-func (r *reader) reportLoss(kind *lossKind, p *partition, offset, records int64) {
-	r.health.ReportLoss(component.Loss{Reason: kind.reason, Events: records}, kind.message, "topic", p.topic, "partition", p.number, "offset", offset)
+func (r *reader) reportLoss(kind *lossKind, id partitionID, offset, records int64) {
+	r.health.ReportLoss(component.Loss{Reason: kind.reason, Events: records}, kind.message, "topic", id.topic, "partition", id.number, "offset", offset)
 }
 
 // refetchLoop fetches the records of detached transactions again after a rollback.
@@ -68,7 +69,7 @@ func (r *reader) refetch(ctx context.Context, p *partition, from int64) error {
 	gone := r.queue.refetch(p, from, result.next, r.decode(result.Records))
 	// Records that are missing for no other reason were compacted, which is not a loss.
 	if result.loss != nil && gone > 0 {
-		r.reportLoss(result.loss, p, from, gone)
+		r.reportLoss(result.loss, p.partitionID, from, gone)
 	}
 	return nil
 }

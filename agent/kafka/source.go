@@ -1,7 +1,6 @@
 package kafka
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -57,8 +56,7 @@ func (s *source) Configure(setup *component.Setup) error {
 	if err := errors.Join(s.bootstrap.configure(setup), s.checkTopics(setup)); err != nil {
 		return err
 	}
-	s.subscription.reset = cmp.Or(s.subscription.reset, latest)
-	if err := s.subscription.configure(setup, s.bootstrap.servers); err != nil {
+	if err := s.subscription.configure(setup, s.bootstrap.servers, latest); err != nil {
 		return err
 	}
 	s.format.origin, s.format.copied = true, headerPairs(s.headers)
@@ -94,7 +92,7 @@ func (s *source) BatchSize() int { return s.batchSize }
 func (s *source) ResumeFrom(previous component.Source) {
 	if old, ok := previous.(*source); ok && old.subscription.group == s.subscription.group {
 		s.reader.queue = old.reader.queue
-		s.reader.catalog.inherit(old.reader.catalog, s.subscription.includes)
+		s.reader.catalog.inherit(old.reader.catalog)
 	}
 }
 

@@ -38,6 +38,7 @@ func (r *reader) onAssigned(ctx context.Context, starts startOffsets) error {
 				r.topicDeleted(topic) // as in detectDeletedOffsets
 			}
 			next, resumed := r.queue.resume(id, identity, committed.Offset)
+			saved, wasRead := r.catalog.savedOffset(id)
 			switch {
 			case resumed:
 				partitions[number] = kgo.NewOffset().At(next.Offset).WithEpoch(next.Epoch)
@@ -45,7 +46,18 @@ func (r *reader) onAssigned(ctx context.Context, starts startOffsets) error {
 				r.queue.assign(id, identity, committed, committed.Offset)
 			case r.reset == noReset:
 				return fmt.Errorf("no committed offset for topic %s, partition %d, with %s = none", topic, number, keyReset)
-			case r.reset == earliest || stale || r.catalog.isNew(id):
+			case stale || r.catalog.isNew(id):
+				fromStart[topic] = append(fromStart[topic], number)
+			case wasRead && !r.explicitReset && saved != noOffset:
+				r.log.Warn("the group's offset has expired or was deleted; resuming at the offset saved in the state directory",
+					"group", r.group, "topic", topic, "partition", number, "offset", saved)
+				r.queue.assign(id, identity, at(saved), noOffset)
+				partitions[number] = kgo.NewOffset().At(saved)
+			case wasRead && !r.explicitReset:
+				r.log.Warn("the group's offset has expired or the topic was recreated; resuming at the oldest record",
+					"group", r.group, "topic", topic, "partition", number)
+				fromStart[topic] = append(fromStart[topic], number)
+			case r.reset == earliest:
 				fromStart[topic] = append(fromStart[topic], number)
 			default:
 				fromEnd[topic] = append(fromEnd[topic], number)
@@ -64,15 +76,30 @@ func (r *reader) onAssigned(ctx context.Context, starts startOffsets) error {
 	if err := r.assignListed(ctx, listEnds, fromEnd, starts); err != nil {
 		return err
 	}
+	r.reportSkipped(fromStart, starts)
+	r.reportSkipped(fromEnd, starts)
 	if err := r.commit(ctx); err != nil {
 		return fmt.Errorf("committing the starting offsets: %w", err)
 	}
-	r.catalog.recordOffsets(func(id partitionID) bool {
-		_, ours := starts[id.topic][id.number]
-		offset, theirs := stored.Lookup(id.topic, id.number)
-		return ours || theirs && offset.At >= 0
-	})
+	r.saveOffsets(ctx)
 	return nil
+}
+
+// reportSkipped reports a loss for each partition that starts after the offset that the
+// group once had.
+func (r *reader) reportSkipped(partitions map[string][]int32, starts startOffsets) {
+	for topic, numbers := range partitions {
+		for _, number := range numbers {
+			id, start := partitionID{topic, number}, starts[topic][number].EpochOffset().Offset
+			switch saved, wasRead := r.catalog.savedOffset(id); {
+			case !wasRead:
+			case saved != noOffset && start > saved:
+				r.reportLoss(skipped, id, saved, start-saved)
+			case saved == noOffset && start > 0 && r.explicitReset && r.reset == latest:
+				r.reportLoss(skipped, id, start, 0) // the amount is unknown
+			}
+		}
+	}
 }
 
 type offsetLister func(ctx context.Context, topics ...string) (kadm.ListedOffsets, error)

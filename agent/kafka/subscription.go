@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"strings"
@@ -55,14 +56,15 @@ type subscription struct {
 	minBytes, maxBytes, partitionBytes                   int32
 	createTopics, skipInternal                           bool
 
-	balancers []kgo.GroupBalancer
+	balancers     []kgo.GroupBalancer
+	explicitReset bool // whether the configuration sets reset
 }
 
 func (s *subscription) keys() []config.Key {
 	const p = consumerPrefix
 	return slices.Concat([]config.Key{
 		config.String(&s.group, p+"group.id", "The consumer group. Its members share the partitions.").Word().Default("flume").Alias("groupId"),
-		config.Enum(&s.reset, keyReset, "Where to start in a partition for which the group has no offset. If unset, a source starts at the latest and a channel at the earliest.",
+		config.Enum(&s.reset, keyReset, "Where to start in a partition for which the group has no offset. If unset, a source starts at the latest and a channel at the earliest, but both resume where they stopped if the group's offsets have expired.",
 			config.Choice(earliest, "smallest"), config.Choice(latest, "largest"), config.Choice(noReset)),
 		config.String(&s.instance, p+"group.instance.id", "A static member ID. The member keeps its partitions if it restarts within the session timeout.").Word(),
 		config.List(&s.strategies, keyStrategies, "Java's partition assignor classes. If unset, range, round-robin and sticky are offered."),
@@ -84,7 +86,9 @@ func (s *subscription) keys() []config.Key {
 	}, s.connection.keys(p))
 }
 
-func (s *subscription) configure(setup *component.Setup, servers []string) error {
+func (s *subscription) configure(setup *component.Setup, servers []string, defaultReset string) error {
+	s.explicitReset = s.reset != ""
+	s.reset = cmp.Or(s.reset, defaultReset)
 	if err := s.connection.configure(setup, servers); err != nil {
 		return err
 	}
