@@ -16,7 +16,7 @@ import (
 // The error joins a [*ConfigError] for every problem, in the order of keys. A
 // property that matches no key is a warning, which names the nearest key. It is
 // an error if it looks like a security setting (see [Properties.CheckIgnored]), or
-// like a misspelling of one that is unset.
+// like a misspelling of one that is unset or off.
 func Bind(props Properties, keys []Key) (warnings []Warning, err error) {
 	b := newBinder(props, keys)
 	for _, key := range keys {
@@ -36,6 +36,9 @@ func Bind(props Properties, keys []Key) (warnings []Warning, err error) {
 
 func (b *binder) reportUnknown(prop property, keys []Key) {
 	meant := nearest(prop.name, keys)
+	if i := slices.IndexFunc(keys, isOpenListenAddress); i >= 0 && listenAddress.MatchString(words(prop.key)) {
+		meant = keys[i].Spec()
+	}
 	if b.given.reliesOn(prop.key, prop.key) || b.misspellsSecurity(prop, meant) {
 		b.fail(ignoredSecurity(prop.key, meant.Name))
 		return
@@ -47,11 +50,19 @@ func (b *binder) reportUnknown(prop property, keys []Key) {
 	b.warnings = append(b.warnings, Warning{Key: prop.key, Message: message, Kind: UnknownKey, Nearest: meant.Name})
 }
 
+// isOpenListenAddress reports whether key is a listen address that defaults to all interfaces.
+func isOpenListenAddress(key Key) bool {
+	spec := key.Spec()
+	return spec.Security && slices.ContainsFunc(spec.names(), func(name string) bool { return listenAddress.MatchString(words(name)) })
+}
+
 // misspellsSecurity reports whether prop was probably meant to set a security
-// setting, which is unset as a result.
+// setting, which is unset or off as a result.
 func (b *binder) misspellsSecurity(prop property, meant Spec) bool {
-	isSet := func(name string) bool { return len(b.spellings[fold(name)]) > 0 }
-	if meant.Unused || userChosen.MatchString(prop.key) || slices.ContainsFunc(meant.names(), isSet) {
+	isOn := func(name string) bool {
+		return slices.ContainsFunc(b.spellings[fold(name)], func(p property) bool { return !isOff(p.value) })
+	}
+	if meant.Unused || userChosen.MatchString(prop.key) || slices.ContainsFunc(meant.names(), isOn) {
 		return false
 	}
 	return meant.Security && !isOff(prop.value) || b.given.reliesOn(prop.key, meant.Name)

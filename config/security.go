@@ -1,8 +1,8 @@
 package config
 
 import (
-	"cmp"
 	"errors"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -34,11 +34,12 @@ func newProtection(names, stems string) protection {
 var protections = []protection{
 	newProtection(`ssl|m?tls|https`,
 		`\b(ssl|tls)(mode|verify|version|protocol|key|ca)|\b(ca|ssl|tls|client|server)?certs?(file|path)?\b|certificate|\bca ?(file|path)\b|`+
-			`(key|trust) ?store|private ?key|cipher|(in|ex)clude ?protocols`),
+			`(key|trust) ?store|private ?key|cipher|(in|ex)clude ?protocols|`+
+			`(verify|check) ?(host|peer|server|client)|(host ?name|peer) ?(verif|check)|^verify$`),
 	newProtection(`kerberos|krb5?`, `kerberos|key ?tab|principal`),
-	newProtection(`ip ?filter`, `ip ?filter|(allow|deny|white|black) ?list|allow(ed)? ?(ips?|hosts?|clients?|networks?|from)\b|\bacls?\b`),
+	newProtection(`ip ?filter`, `ip ?filter|(allow|deny|white|black) ?list|allow(ed)? ?(ips?|hosts?|clients?|networks?|from)\b|\bacls?\b|\b(allow(ed)?|deny|denied)$`),
 	newProtection(`(basic|client|o)?auth|authentication|sasl`,
-		`pass ?(wd|word|phrase)|\bpwd\b|secret|credential|token\b|(api|access) ?key|authenticat|authori[sz]|jaas`),
+		`pass ?(wd|word|phrase)|\bpwd\b|secret|credential|token\b|(api|access) ?key|authenticat|authori[sz]|jaas|bearer|\bjwt\b|user ?name|\blogin$`),
 	newProtection(`encryption`, `encrypt`),
 	newProtection(`security|secure`, `security`),
 }
@@ -47,6 +48,10 @@ var (
 	// userChosen matches from a word after which keys hold names of the user's own,
 	// as in mapping.auth or filegroups.secure.
 	userChosen = regexp.MustCompile(`(?i)(^|\.)(mapping|optional|priority|hosts|(header|filegroup|interceptor|serializer)s?)\..*`)
+	// credentialHeader is the exception to userChosen: an HTTP header that authenticates.
+	credentialHeader = regexp.MustCompile(`(?i)^\.?headers?\.[^.]*(authori[sz]ation|api[-_]?key|token|cookie)$`)
+	// listenAddress matches other programs' names for the address to listen on, as [words] spells them.
+	listenAddress = regexp.MustCompile(`\b(listen|bind)( ?(on|to|host|ip|addr(ess)?))?$|^(local ?)?(ip|(ip ?)?addr(ess)?|interface|iface)$`)
 	// weakening matches settings that give up a protection, which are safe to ignore.
 	weakening = regexp.MustCompile(`trust ?all|insecure|(skip|no) ?verif|disable ?(ssl|tls)? ?host ?name`)
 
@@ -62,7 +67,10 @@ func words(key string) string {
 
 // protectionsOf returns those that key seems to ask for.
 func protectionsOf(key string) (found []protection) {
-	name := words(userChosen.ReplaceAllString(key, ""))
+	if chosen := userChosen.FindString(key); !credentialHeader.MatchString(chosen) {
+		key = strings.TrimSuffix(key, chosen)
+	}
+	name := words(key)
 	if weakening.MatchString(name) {
 		return nil
 	}
@@ -102,8 +110,11 @@ func (p Properties) reliesOn(key, meant string) bool {
 
 // ignoredSecurity leaves out the value, which may be a password.
 func ignoredSecurity(key, nearest string) *ConfigError {
-	want := "it removed, or " + cmp.Or(nearest, "a supported key") + " in its place"
-	return &ConfigError{Key: key, Err: ErrIgnoredSecurity, Want: want}
+	advice := "remove it, because it is not supported here"
+	if nearest != "" {
+		advice = "remove it, or rename it if you meant " + nearest
+	}
+	return &ConfigError{Key: key, Err: fmt.Errorf("%w; %s", ErrIgnoredSecurity, advice)}
 }
 
 // turnsOff reports whether some key of p turns off a protection that key depends on.

@@ -33,6 +33,8 @@ func TestAnUnknownKeyThatLooksLikeSecurityIsAnError(t *testing.T) {
 		TRUSTSTOREPASSWORD trust-store ca-file cacert client.cert private_key exclude-protocols cipherSuites
 		hdfs.kerberosPrincipal client-keytab ipFilterRules allowed-ips whitelist acl needClientAuth basicAuth oauth.url
 		accessToken api_key fs.s3a.secret.key sasl.mechanism kafka.security.protocol encryption.activeKey secure
+		headers.Authorization header.X-Api-Key bearer verify-hostname hostnameVerification allow deny username user.name
+		listen address listenAddress bind-addr interface
 		sll bnd keystor source.bind`) {
 		_, warnings, err := bindListener(t, key+" = hunter2")
 		require.ErrorIs(t, err, config.ErrIgnoredSecurity, key)
@@ -48,6 +50,7 @@ func TestAnUnknownKeyThatProtectsNothingIsAWarning(t *testing.T) {
 		"session.timeout.ms = 9", "oracle.url = x", "ttl = 9", "user = x",
 		"selector.mapping.auth = c1", "filegroup.secure = /var/log/secure", "headers.host = x", "interceptor.password.type = x",
 		"useSSL = false", "auth = none # for now", "security.protocol = PLAINTEXT", "password =", "bnd = 0.0.0.0", "bind = a; bnd = b",
+		"allow.auto.create.topics = true", "headers.auth.topic = x", "verify-hostname = false", "listen = 0.0.0.0", "bind = a; address = b",
 		"trust-all-certs = true", "tls.insecureSkipVerify = true",
 		"ssl = false; truststore = x", "kerberos = false; client-keytab = x", "auth.enabled = false; auth.password = x",
 	} {
@@ -77,7 +80,8 @@ func TestASynonymOfASecuritySettingIsObeyed(t *testing.T) {
 func TestASpellingThatLosesMustNotBeTheOneThatProtects(t *testing.T) {
 	for lines, refused := range map[string]bool{
 		"ssl = false; tls = true": true, "ssl = false; SSL = true": true, "bind = 0.0.0.0; host = 127.0.0.1": true,
-		"ssl = true; tls = false": false, "bind = localhost; host = 127.0.0.1": false,
+		"bind = 0.0.0.0; listen = 127.0.0.1": true,
+		"ssl = true; tls = false":            false, "bind = localhost; host = 127.0.0.1": false,
 	} {
 		_, _, err := bindListener(t, lines)
 		assert.Equal(t, refused, err != nil, lines)

@@ -42,7 +42,11 @@ func (l *loader) checkDefines() {
 		refersToIt := func(s *setting) bool { return strings.Contains(s.raw, ":"+name) }
 		configErr := tlskeys.CheckDefine(l.opts.Defines, name)
 		if configErr != nil && !slices.ContainsFunc(l.substituter.doc.settings, refersToIt) {
-			l.fail(&setting{key: "-D" + name}, "%v; want %s", configErr.Err, configErr.Want)
+			message := configErr.Err.Error()
+			if configErr.Want != "" {
+				message += "; want " + configErr.Want
+			}
+			l.fail(&setting{key: "-D" + name}, "%s", message)
 		}
 	}
 }
