@@ -21,6 +21,7 @@ const (
 	lossDeleted   = "file_deleted"
 	lossReplaced  = "file_replaced"
 	lossMalformed = "file_malformed"
+	lossUnwatched = "file_unwatched"
 )
 
 // The pause before a failed file or directory is tried again doubles between these.

@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"time"
 
+	"example.com/millrace/agent/component"
 	"example.com/millrace/internal/seglog"
 )
 
@@ -27,7 +28,8 @@ const (
 	checkCostPerFile = 50 * time.Millisecond
 
 	// Hidden files take up no more than the free space divided by spaceDivisor. Those
-	// that changed within recentTime may take as much as is free.
+	// that changed within recentTime are kept regardless: deleting a file that a writer
+	// has open frees nothing.
 	spaceDivisor = 10
 	recentTime   = 5 * time.Minute
 )
@@ -59,16 +61,31 @@ func (s *Spool) moveAndWatch(e *entry, at checkpoint, to string) error {
 }
 
 // deleteLater moves a file to the hidden directory. If that fails, as it does across
-// file systems, it adds the suffix. If that fails too, as on a full disk, it deletes the file.
+// file systems, it adds the suffix. If that fails too, as on a full disk, the file stays
+// where it is until it has been unchanged for recentTime.
 func (s *Spool) deleteLater(e *entry, at checkpoint) error {
 	if hidden, ok := s.hiddenName(e); ok && s.moveAndWatch(e, at, hidden) == nil {
 		return nil
 	}
 	renamed, err := s.unusedName(e.name, s.cfg.Suffix)
-	if err == nil && s.moveAndWatch(e, at, renamed) == nil {
-		return nil
+	if err == nil {
+		err = s.moveAndWatch(e, at, renamed)
 	}
-	return os.Remove(s.path(e.name))
+	if err == nil || time.Since(e.since) < recentTime {
+		return err
+	}
+	if err := os.Remove(s.path(e.name)); err != nil {
+		return err
+	}
+	s.reportUnwatched(e.name, "it cannot be renamed")
+	return nil
+}
+
+// reportUnwatched reports a possible loss: a writer may still have the file open.
+func (s *Spool) reportUnwatched(name, cause string) {
+	s.cfg.Health.ReportLoss(component.Loss{Reason: lossUnwatched},
+		"stopped watching a finished file before deleteDelay had passed; anything that a writer still adds to it is lost",
+		"path", s.path(name), "cause", cause)
 }
 
 func (s *Spool) hiddenName(e *entry) (name string, ok bool) {
@@ -166,13 +183,22 @@ func (s *Spool) expireWatched(ctx context.Context) {
 		if ctx.Err() != nil {
 			return
 		}
-		age, limit := time.Since(w.since), free
-		if age >= recentTime {
-			limit /= spaceDivisor
+		age := time.Since(w.since)
+		isDue, tooMany := age >= s.cfg.DeleteDelay, len(s.watched.files) > keep
+		tooLarge := age >= recentTime && hiddenBytes > free/spaceDivisor
+		expired := tooMany || w.delete && (isDue || tooLarge)
+		if !expired || !s.endWatch(w) {
+			continue
 		}
-		expired := len(s.watched.files) > keep || w.delete && (age >= s.cfg.DeleteDelay || hiddenBytes > limit)
-		if expired && s.endWatch(w) && w.delete {
+		if w.delete {
 			hiddenBytes, free = hiddenBytes-w.stamp.Size, free+w.stamp.Size
+		}
+		switch {
+		case isDue:
+		case tooMany:
+			s.reportUnwatched(w.origin, "too many files are watched")
+		default:
+			s.reportUnwatched(w.origin, "the disk is short of space")
 		}
 	}
 }

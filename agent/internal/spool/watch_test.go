@@ -141,9 +141,51 @@ func TestHiddenFilesAreDeletedEarlyWhenSpaceIsShort(t *testing.T) {
 			free = 0
 			r.spool.mu.Unlock()
 			time.Sleep(3 * maintenanceInterval)
-			assert.Empty(t, r.hidden(), "the disk is full")
+			assert.Equal(t, []string{recent}, r.hidden(), "the disk is full")
+			time.Sleep(recentTime)
+			assert.Empty(t, r.hidden())
+			require.Len(t, r.Health.Losses(), 1)
+			assert.EqualValues(t, 3, r.Health.Losses()[0].Reports)
 		})
 	}
+}
+
+func TestASlowWriterLosesNothingOnAFullDisk(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t)
+		r.Delete, r.DeleteDelay = true, recentTime
+		r.prepare = func(s *Spool) {
+			s.writersOf = func(*os.File) writers { return unknownWriters }
+			s.freeSpace = func(string) (int64, error) { return 0, nil }
+		}
+		_, write := r.writeSlowly("a")
+		write("1\n")
+		r.expectSoon("1")
+		time.Sleep(recentTime / 2)
+		write("2\n")
+		r.expectSoon("2")
+		time.Sleep(recentTime)
+		assert.Empty(t, r.hidden())
+		assert.Empty(t, r.losses(), "deleteDelay has passed")
+	})
+}
+
+func TestARecentFileThatCannotBeMovedIsNotDeleted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t)
+		r.Delete, r.Suffix = true, strings.Repeat("x", 300) // too long for a name
+		r.hideWriters()
+		r.write(".millrace-r1.deleting", "not a directory")
+		_, write := r.writeSlowly("a")
+		write("1\n")
+		r.expectSoon("1")
+		write("2\n")
+		r.expectSoon("2")
+		time.Sleep(recentTime)
+		r.expectSoon()
+		assert.NoFileExists(t, r.path("a"))
+		assert.Len(t, r.losses(), 1)
+	})
 }
 
 func TestHiddenFilesAreDeletedEvenIfTheirRecordIsLost(t *testing.T) {
