@@ -159,6 +159,19 @@ func (s *Spool) includesFile(base string) bool {
 	return !strings.HasSuffix(base, s.cfg.Suffix) && !s.isIgnored(base) && (s.cfg.Include == nil || s.cfg.Include(base))
 }
 
+// includes reports whether walk would visit a file, given its path from the spool directory.
+func (s *Spool) includes(name string) bool {
+	if !filepath.IsLocal(name) {
+		return false
+	}
+	for dir := filepath.Dir(name); dir != "."; dir = filepath.Dir(dir) {
+		if !s.includesDir(filepath.Dir(dir), filepath.Base(dir)) {
+			return false
+		}
+	}
+	return s.includesFile(filepath.Base(name))
+}
+
 func (s *Spool) listFile(l *listing, name string) error {
 	info, err := os.Stat(s.path(name))
 	if err != nil || !info.Mode().IsRegular() { // opening a named pipe could block for ever

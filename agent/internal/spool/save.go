@@ -57,7 +57,7 @@ func (s *Spool) attachTracker() error {
 	if err := s.tracker.lock(); err != nil {
 		return err
 	}
-	checkpoints, err := s.tracker.load(s.cfg.Log)
+	checkpoints, _, err := s.tracker.load(s.cfg.Log)
 	if err = errors.Join(err, s.watched.load()); err != nil {
 		return errors.Join(err, s.tracker.unlock())
 	}

@@ -116,7 +116,8 @@ type Spool struct {
 
 // Open locks the directory's tracker file, and reads it. Reading resumes at the
 // safe positions there, or at the read positions of previous, a closed spool whose
-// batches may still be in flight. previous may be nil.
+// batches may still be in flight. previous may be nil. A file that a stopped reader
+// of another name left partly read is resumed too.
 func Open(cfg Config, previous *Spool) (*Spool, error) {
 	if err := cfg.resolve(); err != nil {
 		return nil, err
@@ -125,16 +126,19 @@ func Open(cfg Config, previous *Spool) (*Spool, error) {
 		return nil, err
 	}
 	s := &Spool{
-		cfg: cfg, tracker: newTracker(cfg.TrackerDir, cfg.Reader), progress: newProgress(),
+		cfg: cfg, tracker: newTracker(&cfg), progress: newProgress(),
 		known: map[string]*entry{}, writersOf: writersOf, freeSpace: freeSpace,
 	}
-	s.watched = newWatchList(s.tracker.stem + ".watched.jsonl")
+	s.watched = newWatchList(s.tracker.watchListPath())
 	if previous != nil && previous.cfg.Dir == cfg.Dir {
 		s.inherit(previous)
 	}
 	// On a full disk, continue without a tracker: reading and deleting files may free space.
 	if err := s.attachTracker(); err != nil && !isDiskFull(err) {
 		return nil, err
+	}
+	if err := s.takeOverFromStoppedReaders(); err != nil {
+		cfg.Log.Warn("failed to take over another source's positions; if this source was renamed, it may send events again", "path", cfg.TrackerDir, "error", err)
 	}
 	if err := s.adoptFlumeTracker(); err != nil {
 		cfg.Log.Warn("failed to import Flume's tracker; the file that Flume was reading may be read from the beginning", "path", cfg.TrackerDir, "error", err)

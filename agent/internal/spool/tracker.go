@@ -17,6 +17,7 @@ import (
 
 const (
 	trackerVersion = 1
+	trackerPrefix  = ".millrace-"
 
 	dirMode  = 0o750
 	fileMode = 0o640
@@ -44,6 +45,7 @@ func (p checkpoint) isValid() bool { return min(p.Offset, p.Skip) >= 0 }
 
 type trackerFile struct {
 	Version int `json:"version"`
+	scope
 	// Files has its paths escaped, since a name need not be UTF-8.
 	Files map[string]checkpoint `json:"files"`
 }
@@ -60,16 +62,19 @@ func unescapeName(escaped string) (name string, ok bool) {
 // A tracker is the file that holds the safe positions, and its lock. One goroutine
 // may save while another uses the other methods.
 type tracker struct {
-	stem string // the path of its files, without their extensions
+	stem  string // the path of its files, without their extensions
+	scope scope  // of the reader that uses it
 
 	held     io.Closer   // the lock, or nil
 	lockInfo fs.FileInfo // the file that it is on
-	isEmpty  atomic.Bool // whether there is no position on disk
+	isEmpty  atomic.Bool // whether there is nothing on disk for an empty save to change
 }
 
-func newTracker(dir, reader string) *tracker {
-	return &tracker{stem: filepath.Join(dir, ".millrace-"+url.QueryEscape(reader))}
+func newTracker(cfg *Config) *tracker {
+	return &tracker{stem: filepath.Join(cfg.TrackerDir, trackerPrefix+url.QueryEscape(cfg.Reader)), scope: scopeOf(cfg)}
 }
+
+func (t *tracker) watchListPath() string { return t.stem + ".watched.jsonl" }
 
 func (t *tracker) lock() (err error) {
 	_ = t.unlock() // any earlier lock is on a file that was deleted
@@ -100,38 +105,39 @@ func (t *tracker) unlock() (err error) {
 	return err
 }
 
-func (t *tracker) load(log *slog.Logger) (map[string]checkpoint, error) {
+// load returns the positions, and the scope of the reader that saved them.
+func (t *tracker) load(log *slog.Logger) (map[string]checkpoint, scope, error) {
 	path, checkpoints := t.stem+".json", map[string]checkpoint{}
 	content, err := os.ReadFile(path)
-	t.isEmpty.Store(errors.Is(err, fs.ErrNotExist))
+	t.isEmpty.Store(errors.Is(err, fs.ErrNotExist) && t.scope == scope{})
 	if errors.Is(err, fs.ErrNotExist) {
-		return checkpoints, nil
+		return checkpoints, scope{}, nil
 	} else if err != nil {
-		return nil, err
+		return nil, scope{}, err
 	}
 	var file trackerFile
 	err = json.Unmarshal(content, &file)
 	if file.Version > trackerVersion {
-		return nil, fmt.Errorf("%s has version %d, and this program reads up to %d: upgrade, or delete it to read unfinished files from the beginning",
+		return nil, scope{}, fmt.Errorf("%s has version %d, and this program reads up to %d: upgrade, or delete it to read unfinished files from the beginning",
 			path, file.Version, trackerVersion)
 	}
 	if err != nil || file.Version < 1 {
 		log.Warn("the tracker file is damaged; reading unfinished files from the beginning", "path", path)
-		return checkpoints, nil //nolint:nilerr // duplicates are better than reading nothing
+		return checkpoints, scope{}, nil //nolint:nilerr // duplicates are better than reading nothing
 	}
 	for key, p := range file.Files {
 		if name, ok := unescapeName(key); ok && p.isValid() {
 			checkpoints[name] = p
 		}
 	}
-	return checkpoints, nil
+	return checkpoints, file.scope, nil
 }
 
 func (t *tracker) save(checkpoints map[string]checkpoint) error {
 	if len(checkpoints) == 0 && t.isEmpty.Load() {
 		return nil
 	}
-	file := trackerFile{Version: trackerVersion, Files: make(map[string]checkpoint, len(checkpoints))}
+	file := trackerFile{Version: trackerVersion, scope: t.scope, Files: make(map[string]checkpoint, len(checkpoints))}
 	for name, p := range checkpoints {
 		file.Files[escapeName(name)] = p
 	}
