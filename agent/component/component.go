@@ -73,6 +73,11 @@ type Setup struct {
 	// Claim reserves an absolute path that no other component of the agent may use.
 	// If one does, the configuration is refused, with an error about key.
 	Claim func(key, path string)
+	// ReadsFiles declares which files a source would read, by their absolute paths.
+	// WritesFiles declares that a sink writes files such as example, as key directs.
+	// The agent warns if a sink's files would bring events back to its channel.
+	ReadsFiles  func(matches func(path string) bool)
+	WritesFiles func(key, example string)
 
 	warnings []config.Warning
 }
@@ -84,7 +89,7 @@ func (s *Setup) Warn(key, message string) {
 }
 
 // Build binds the keys of c to props and configures it. A nil Log, Counters,
-// Health, Goroutines or Claim in setup is filled in.
+// Health, Goroutines, Claim, ReadsFiles or WritesFiles in setup is filled in.
 func Build(c Component, props config.Properties, setup Setup) ([]config.Warning, error) {
 	if setup.Log == nil {
 		setup.Log = slog.Default()
@@ -100,6 +105,12 @@ func Build(c Component, props config.Properties, setup Setup) ([]config.Warning,
 	}
 	if setup.Claim == nil {
 		setup.Claim = func(string, string) {}
+	}
+	if setup.ReadsFiles == nil {
+		setup.ReadsFiles = func(func(string) bool) {}
+	}
+	if setup.WritesFiles == nil {
+		setup.WritesFiles = func(string, string) {}
 	}
 	var err error
 	setup.warnings, err = config.Bind(props, c.Keys())
