@@ -77,6 +77,8 @@ func (s *fileRoll) Configure(setup *component.Setup) (err error) {
 	if strings.Contains(s.directory, "%") {
 		setup.Warn(keyDirectory, "the % is part of the directory's name: this sink does not expand escape sequences")
 	}
+	names := s.names // a copy, so that the example uses up no name
+	setup.WritesFiles(keyDirectory, filepath.Join(s.directory, names.next(time.Now())))
 	s.serializer, err = component.Nested(setup, setup.Registry.Serializers, keySerializer, s.serializerType, s.serializerKeys)
 	return err
 }

@@ -47,7 +47,8 @@ func (s *spooldir) Keys() []config.Key {
 		config.Enum(&s.deletePolicy, "deletePolicy", "When to delete a finished file.",
 			config.Choice("never"), config.Choice("immediate")).Default("never"),
 		config.Duration(&s.cfg.DeleteDelay, "deleteDelay", "With `deletePolicy = immediate`, how long after its last change a finished file "+
-			"is kept in a hidden directory. This applies only if the system cannot tell whether the file is still open for writing.").Default(spool.DefaultDeleteDelay),
+			"is kept in a hidden directory. This applies only if the system cannot tell whether the file is still open for writing. "+
+			"Under either policy, a file that cannot be watched for this long is reported.").Default(spool.DefaultDeleteDelay),
 		config.Enum(&s.trackingPolicy, "trackingPolicy", "Whether a finished file is renamed, or left alone and marked in `trackerDir`.",
 			config.Choice("rename"), config.Choice("tracker_dir")).Default("rename"),
 		config.String(&s.cfg.TrackerDir, "trackerDir", "Where progress is kept. A relative path starts at `spoolDir`.").Default(spool.DefaultTrackerDir),
@@ -82,6 +83,7 @@ func (s *spooldir) Configure(setup *component.Setup) error {
 	if s.nameHeader {
 		s.cfg.NameHeader = s.nameKey
 	}
+	setup.ReadsFiles(s.cfg.Reads)
 
 	failures := setup.Counters.Counter(readFailCounter)
 	s.cfg.Failed = func() { failures.Add(1) }

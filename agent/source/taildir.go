@@ -93,6 +93,7 @@ func (s *taildir) Configure(setup *component.Setup) error {
 	o.Health, o.Goroutines, o.Descriptors = setup.Health, setup.Goroutines, fdbudget.Process()
 	o.BatchesPerTurn, o.Multiline.Starts = max(o.BatchesPerTurn, 0), s.multilineMatch == "start"
 	s.configureHeaders(setup)
+	setup.ReadsFiles(o.Follows)
 	return errors.Join(s.configureGroups(setup), s.configurePositionFile(setup))
 }
 

@@ -44,6 +44,12 @@ func build[T component.Component](l *loader, s *section, r *role, types componen
 	setup.Claim = func(key, path string) {
 		l.claims = append(l.claims, claim{path: path, key: key, owner: s, noun: r.noun, at: s.locator().find(key)})
 	}
+	setup.ReadsFiles = func(matches func(string) bool) {
+		l.fileInputs = append(l.fileInputs, fileInput{source: s.name, matches: matches})
+	}
+	setup.WritesFiles = func(key, example string) {
+		l.fileOutputs = append(l.fileOutputs, fileOutput{sink: s.name, example: example, at: s.locator().find(key)})
+	}
 	if !l.configure(s, r, node.Component, setup) {
 		return node
 	}

@@ -43,6 +43,7 @@ func (l *loader) agent(s *section) *Plan {
 	plan.Groups = f.groups(groups, sinks)
 	plan.Channels = f.channelsInUse()
 	f.checkClaims()
+	f.warnOfLoops(plan)
 	l.checkDefines()
 	l.noteHarmlessKeys()
 	f.inspect(plan, sinks)

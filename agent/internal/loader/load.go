@@ -72,6 +72,8 @@ type loader struct {
 	owners      map[string][]owner // by lower-case key; built at the first unknown key
 	probers     []prober
 	claims      []claim
+	fileInputs  []fileInput
+	fileOutputs []fileOutput
 	harmless    []string // keys with no effect, without their components' prefixes
 }
 

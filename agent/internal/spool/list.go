@@ -147,6 +147,20 @@ func Preview(ctx context.Context, cfg Config, visit func(path string, isDir bool
 	return cfg.TrackerDir, cmp.Or(ctx.Err(), err)
 }
 
+// Reads reports whether a spool would read a file at that absolute path.
+func (cfg *Config) Reads(path string) bool {
+	s := &Spool{cfg: *cfg}
+	if s.cfg.resolve() != nil {
+		return false
+	}
+	isIncludedIn := func(dir string) bool {
+		name, err := filepath.Rel(dir, path)
+		return err == nil && s.includes(name)
+	}
+	target, err := filepath.EvalSymlinks(s.cfg.Dir)
+	return isIncludedIn(s.cfg.Dir) || err == nil && isIncludedIn(target)
+}
+
 func (s *Spool) isIgnored(base string) bool {
 	return strings.HasPrefix(base, ".") || s.cfg.Ignore != nil && s.cfg.Ignore(base)
 }

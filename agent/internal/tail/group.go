@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
@@ -52,6 +53,11 @@ func (g *Group) directories(searched func(dir string, err error)) []string {
 		dirs[i] = filepath.Join(base, dir)
 	}
 	return dirs
+}
+
+// Follows reports whether a file at that absolute path would belong to any group.
+func (o *Options) Follows(path string) bool {
+	return slices.ContainsFunc(o.Groups, func(g Group) bool { return g.matches(path) })
 }
 
 // matches reports whether the file called path would belong to the group.
