@@ -110,7 +110,7 @@ func (p Properties) reliesOn(key, meant string) bool {
 
 // ignoredSecurity leaves out the value, which may be a password.
 func ignoredSecurity(key, nearest string) *ConfigError {
-	advice := "remove it, because it is not supported here"
+	advice := "no key has this name here, so remove it or look up the right name"
 	if nearest != "" {
 		advice = "remove it, or rename it if you meant " + nearest
 	}
