@@ -7,6 +7,7 @@ import (
 
 // newHalfReadRig has read the first of the two lines in the file a, and is still open.
 func newHalfReadRig(t *testing.T, configure func(*rig)) *rig {
+	t.Helper()
 	r := newRig(t)
 	configure(r)
 	r.write("a", "1\n2\n")
