@@ -37,8 +37,8 @@ func (s *rpcSource) differences(flumeHasFilter bool) component.Differences {
 		"A call with one event counts as an `Append`, whichever method sent it.")
 }
 
-func (s *avroSource) Differences() component.Differences   { return s.rpcSource.differences(true) }
-func (s *thriftSource) Differences() component.Differences { return s.rpcSource.differences(false) }
+func (s *avroSource) Differences() component.Differences   { return s.differences(true) }
+func (s *thriftSource) Differences() component.Differences { return s.differences(false) }
 
 func (s *netcat) Differences() component.Differences {
 	return s.tcpPort.differences(false, false).Always(waitsForSpace, dropsCR, keepsLast).If(s.encoding == nil, keepsBytes)
@@ -70,7 +70,7 @@ func (s *syslogTCP) Differences() component.Differences {
 }
 
 func (s *syslogUDP) Differences() component.Differences {
-	return s.syslogEvents.differences(component.Differences{}.Always(wholeUDP, holdsUDP).
+	return s.differences(component.Differences{}.Always(wholeUDP, holdsUDP).
 		If(s.eventSize != maxDatagram, "`eventSize` takes effect; Flume ignores it over UDP."))
 }
 

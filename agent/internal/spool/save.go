@@ -3,7 +3,6 @@ package spool
 import (
 	"context"
 	"errors"
-	"syscall"
 	"time"
 
 	"example.com/millrace/agent/component"
@@ -68,8 +67,4 @@ func (s *Spool) attachTracker() error {
 	s.adoptHiddenFiles()
 	s.restoreMarkers()
 	return nil
-}
-
-func isDiskFull(err error) bool {
-	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
 }

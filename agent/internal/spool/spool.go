@@ -19,6 +19,7 @@ import (
 	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/eventbuf"
 	"example.com/millrace/event"
+	"example.com/millrace/internal/seglog"
 )
 
 // Defaults for the fields of a [Config], which callers fill in.
@@ -134,7 +135,7 @@ func Open(cfg Config, previous *Spool) (*Spool, error) {
 		s.inherit(previous)
 	}
 	// On a full disk, continue without a tracker: reading and deleting files may free space.
-	if err := s.attachTracker(); err != nil && !isDiskFull(err) {
+	if err := s.attachTracker(); err != nil && !seglog.IsDiskFull(err) {
 		return nil, err
 	}
 	if err := s.takeOverFromStoppedReaders(); err != nil {
