@@ -30,7 +30,7 @@ type numberedCallback struct {
 func (s *spoolQueue) read(ctx context.Context, finish func(first uint64, n int, callbacks []func(error), outcome error)) {
 	defer s.loaded.refuse(ErrClosed) // lets the workers return
 	if found := s.stats().Recovered; found > 0 {
-		s.log.Info("the producer is delivering its spool first", "events", found, "directory", s.dir)
+		s.log.Info("the producer is delivering the events in its spool before any new ones", "events", found, "directory", s.dir)
 	}
 	r, retry := &s.reader, newBackoff()
 	s.mu.Lock()

@@ -33,5 +33,5 @@ var (
 	ErrNewFile = errors.New("the event needs a new file")
 	// ErrNotYet means that the event is not at fault, as when its schema's server is down.
 	// A sink fails the batch, so that it is retried.
-	ErrNotYet = errors.New("the event cannot be written yet")
+	ErrNotYet = errors.New("the serializer cannot write the event now, and it will be retried")
 )

@@ -190,7 +190,7 @@ func (l *schemaLocations) get(ctx context.Context, location string) (io.ReadClos
 	}
 	client := http.Client{Transport: l.http, CheckRedirect: func(next *http.Request, via []*http.Request) error {
 		if len(via) > maxRedirects || !l.isConfigured(location) && !l.permits(next.URL.String()) {
-			return noSchemaError{fmt.Errorf("the redirect to %s is one too many, or is outside %s", quoteURL(next.URL.String()), keyAllowedURLs)}
+			return noSchemaError{fmt.Errorf("not following the redirect to %s: there are too many, or %s does not allow it", quoteURL(next.URL.String()), keyAllowedURLs)}
 		}
 		return nil
 	}}

@@ -40,7 +40,7 @@ func (s *httpSink) Differences() component.Differences {
 	_, namesOK := p.rollback.overrides["200"]
 	return component.Differences{}.
 		If(rollsBack && !namesSuccess && !namesOK,
-			"A 2xx response means delivered; under the default keys Flume posts the same event forever.").
+			"A 2xx response means delivered; by default Flume rolls back on any status, even 200, and posts the event forever.").
 		If(!coversBadRequest, "An event that gets 400, 409, 413 or 422 goes to the dead-letter file, where Flume keeps retrying it.").
 		If(mayGiveUp, "An event that gets an error and is not rolled back goes to the dead-letter file, where Flume drops it.").
 		Always("A rollback or a network error counts as a failure, so a sink group tries its next sink. `Retry-After` is respected.",

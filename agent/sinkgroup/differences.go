@@ -12,5 +12,5 @@ func (l *loadBalance) Differences() component.Differences {
 	_, isFixed := l.selector.(fixed)
 	return component.DifferencesOf(l.selector).
 		If(len(l.members) == 1, "A group of one sink runs; Flume drops the group and its sink.").
-		If(isFixed, "Flume has no `fixed` selector, and drops a group that names it.")
+		If(isFixed, "Flume has no `fixed` selector, and ignores a sink group that uses it.")
 }

@@ -39,7 +39,7 @@ func OfAgent(log *slog.Logger, p *loader.Plan, names ...string) (*Inspection, er
 		for _, dir := range storage.SiblingsOfSameName(stateDir) {
 			// An agent that is running delivers its own events.
 			if err := in.addUnclaimed(dir, len(channels) > 0); err != nil && !errors.Is(err, filesys.ErrLocked) {
-				log.Warn("cannot read the state directory of another agent with this name", "error", err)
+				log.Warn("cannot check for events left by another agent with this name: its state directory is unreadable", "error", err)
 			}
 		}
 		return in.keepOnly(names)

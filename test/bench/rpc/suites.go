@@ -77,7 +77,7 @@ var (
 
 const (
 	memoryNote = "Both agents run the same file, with a memory channel and a null sink."
-	listenNote = "Listen is `millrace listen --quiet`: the server alone, with a handler that keeps nothing, so that it reuses its buffers."
+	listenNote = "The listen column measures `millrace listen --quiet`: the server alone, with a handler that keeps nothing, so that it reuses its buffers."
 )
 
 var matrices = []matrix{
