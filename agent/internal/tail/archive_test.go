@@ -4,6 +4,8 @@ import (
 	"archive/tar"
 	"archive/zip"
 	"bytes"
+	"encoding/binary"
+	"hash/crc32"
 	"io"
 	"strings"
 	"testing"
@@ -12,6 +14,7 @@ import (
 	"github.com/pierrec/lz4/v4"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/ulikunitz/xz/lzma"
 
 	"example.com/millrace/agent/internal/compress"
 )
@@ -101,6 +104,21 @@ func TestADamagedArchiveIsReadAsFarAsItGoes(t *testing.T) {
 	require.Empty(t, r.read(), "it may be being written")
 	r.pass(copyTimeout)
 	require.Equal(t, numbered(0, 200), r.read())
+	assert.Contains(t, r.losses(), lossDamaged)
+}
+
+func TestAnXZDictionaryOverTheLimitIsNotAllocated(t *testing.T) {
+	// The block header has 8 bytes, with the dictionary's size in the fifth, and then their CRC.
+	const header, size256MiB = 12, 32
+	archive := []byte(packed(t, ".xz", "one\n"))
+	archive[header+4] = size256MiB
+	binary.LittleEndian.PutUint32(archive[header+8:], crc32.ChecksumIEEE(archive[header:header+8]))
+	r := newRig(t, wide)
+	r.write("a.log.xz", string(archive))
+	require.Empty(t, r.read())
+	var tooLarge *lzma.ErrDictSize
+	require.ErrorAs(t, r.t.byPath[r.path("a.log.xz")].archive.damage, &tooLarge)
+	r.pass(copyTimeout)
 	assert.Contains(t, r.losses(), lossDamaged)
 }
 

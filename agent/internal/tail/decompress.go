@@ -22,7 +22,7 @@ const (
 	magicSize = 10
 	// decompressSize is how much is decompressed at once.
 	decompressSize = 64 << 10
-	// maxWindow bounds the memory that a Zstandard frame may ask for.
+	// maxWindow bounds the memory that a Zstandard frame or an xz block may ask for.
 	maxWindow = 128 << 20
 )
 
@@ -40,7 +40,7 @@ func formatOf(head []byte) format {
 	case has(0, "BZh") && (has(4, "1AY&SY") || has(4, "\x17rE8P\x90")):
 		return func(r *io.SectionReader) (io.Reader, error) { return bzip2.NewReader(r), nil }
 	case has(0, "\xfd7zXZ\x00"):
-		return func(r *io.SectionReader) (io.Reader, error) { return xz.NewReader(bufio.NewReader(r)) }
+		return openXZ
 	case has(0, "\x28\xb5\x2f\xfd"):
 		return openZstd
 	case has(0, "\x04\x22\x4d\x18"):
@@ -49,6 +49,10 @@ func formatOf(head []byte) format {
 		return openZip
 	}
 	return nil
+}
+
+func openXZ(r *io.SectionReader) (io.Reader, error) {
+	return xz.ReaderConfig{DictCap: maxWindow}.NewReader(bufio.NewReader(r))
 }
 
 func openZstd(r *io.SectionReader) (io.Reader, error) {

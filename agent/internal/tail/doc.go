@@ -21,6 +21,9 @@
 // app.log.1, where it is read to its end, and app.log gets a new stream. Compression, a
 // mount that returns and a restart, at which every stream is absent, work the same way.
 //
+// A fingerprint has only samples. A file that replaces another could differ between them,
+// so it is also compared with a checksum of all that was read ([mayBeRewritten]).
+//
 // A stream has two positions. The read position moves when a batch is delivered. The
 // safe position moves when the channels acknowledge that batch (ack.go), and is the
 // only one that is saved (state.go, store.go).

@@ -35,6 +35,7 @@ type file struct {
 
 	// As of the last time that it was examined:
 	stat        fileStat
+	created     int64       // see [creationTime]
 	examined    bool        // any later change is sure to alter its size or time
 	fingerprint fingerprint // of its content, which for an archive is decompressed
 	encoding    encoding    // by its byte order mark
@@ -152,7 +153,11 @@ func (t *Follower) examineOpen(f *file, handle *os.File) error {
 		return nil
 	}
 	if !same {
-		f.active = t.now()
+		created := creationTime(handle)
+		if !mayBeSameFile(f.created, created) || t.wasRewritten(f, now) {
+			t.noteTruncation(f)
+		}
+		f.active, f.created = t.now(), created
 	}
 	content, err := newSampler(handle)
 	if err != nil {
@@ -198,6 +203,20 @@ func (t *Follower) examineOpen(f *file, handle *os.File) error {
 		t.noteGrowth(f.stream)
 	}
 	return nil
+}
+
+// mayBeSameFile compares two results of [creationTime] for one inode number.
+func mayBeSameFile(created, other int64) bool { return created == other || created == 0 || other == 0 }
+
+// wasRewritten reports whether f has the same size as before, but not the bytes that were
+// read. A busy file is not checked, since an append changes its time just before its size.
+func (t *Follower) wasRewritten(f *file, now fileStat) bool {
+	s := f.stream
+	if s == nil || s.archived || s.inShortCopy() || now.Size != s.seen.Pos || now.Modified.Sub(f.stat.Modified).Abs() <= mtimeResolution {
+		return false
+	}
+	found, err := t.sumBefore(f, s.read.Pos, s.read.Sum.Length)
+	return err == nil && found != s.read.Sum // the caller's own reads report an error
 }
 
 // noteTruncation handles a file whose content has been replaced. A new file that reuses

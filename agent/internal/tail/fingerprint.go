@@ -29,6 +29,18 @@ type mark struct {
 	Head  uint32 `json:"head"`            // of the first bytes
 	Tail  uint32 `json:"tail"`            // of those just before Pos, since two files can have the same start
 	Piece int    `json:"piece,omitempty"` // pieces delivered of a line that goes on at Pos
+	// Sum is of all that was read on the way to Pos. A mark that was sampled has none.
+	Sum runningSum `json:"sum,omitzero"`
+}
+
+// A runningSum is the checksum of the Length bytes before some position.
+type runningSum struct {
+	CRC    uint32 `json:"crc"`
+	Length int64  `json:"length"`
+}
+
+func (s runningSum) plus(data []byte) runningSum {
+	return runningSum{crc32.Update(s.CRC, castagnoli, data), s.Length + int64(len(data))}
 }
 
 // span is the number of bytes under each checksum.
@@ -37,7 +49,7 @@ func (m mark) span() int { return int(min(m.Pos, sampleSize)) }
 // advanced returns the mark n bytes further on. text starts m.span() bytes before m.
 func (m mark) advanced(text []byte, n int) mark {
 	end := m.span() + n
-	next := mark{Pos: m.Pos + int64(n), Head: m.Head}
+	next := mark{Pos: m.Pos + int64(n), Head: m.Head, Sum: m.Sum.plus(text[m.span():end])}
 	next.Tail = checksum(text[end-next.span() : end])
 	if m.Pos < sampleSize {
 		next.Head = checksum(text[:next.span()])

@@ -3,6 +3,8 @@ package tail
 import (
 	"cmp"
 	"errors"
+	"hash/crc32"
+	"io"
 	"maps"
 	"os"
 	"slices"
@@ -67,7 +69,7 @@ func (t *Follower) identify() {
 // verify is like [mark.verify], for the content of f. It returns [errUndecided] if f cannot
 // be read, or is an archive that must be inspected first.
 func (t *Follower) verify(f *file, m mark) error {
-	m.Piece = 0
+	m.Piece, m.Sum = 0, runningSum{}
 	if m == f.fingerprint.mark && f.archive != nil {
 		return nil
 	}
@@ -87,6 +89,38 @@ func (t *Follower) verify(f *file, m mark) error {
 		return errUndecided
 	}
 	return err
+}
+
+// verifyEveryByte is like [Follower.verify], but finds a difference between the samples too.
+// It compares the first length bytes of f with the file of s, if that can be read, and
+// otherwise compares f with the checksum of what was read of s.
+func (t *Follower) verifyEveryByte(f *file, s *stream, length int64) error {
+	want, end := s.read.Sum, s.read.Pos
+	if s.file != nil && !s.archived {
+		if sum, err := t.sumBefore(s.file, length, length); err == nil {
+			want, end = sum, length
+		}
+	}
+	found, err := t.sumBefore(f, end, want.Length)
+	switch {
+	case err != nil:
+		t.noteReadResult(f, err)
+		return errUndecided
+	case found != want:
+		return errMismatch
+	}
+	return nil
+}
+
+// sumBefore returns the checksum of as many of the length bytes before end as f has.
+func (t *Follower) sumBefore(f *file, end, length int64) (sum runningSum, err error) {
+	err = t.withHandle(f, func(handle *os.File) error {
+		hash := crc32.New(castagnoli)
+		n, err := io.Copy(hash, io.NewSectionReader(handle, end-length, length))
+		sum = runningSum{hash.Sum32(), n}
+		return err
+	})
+	return sum, err
 }
 
 func (t *Follower) markAt(f *file, pos int64) (m mark, err error) {

@@ -65,3 +65,31 @@ func TestALinkAndItsTargetAreOneFile(t *testing.T) {
 	r.link("b.log", "a.log")
 	require.Equal(t, []string{"one"}, r.read())
 }
+
+func TestATargetThatALinkHadOnlyDuringAStopIsRead(t *testing.T) {
+	r := newRig(t, narrow)
+	point := func(day int) {
+		name := fmt.Sprintf("days/app-%d.log", day)
+		r.write(name, fmt.Sprintln("day", day))
+		r.remove("current.log")
+		r.link("current.log", name)
+	}
+	r.write("days/app-7.log", "before the first target\n")
+	point(8)
+	require.Equal(t, []string{"day 8"}, r.read())
+	r.stop()
+	point(9)
+	point(10)
+	point(11)
+	r.compress("days/app-9.log")
+	r.write("days/app-12.log", "after the last target\n")
+	r.write("days/api-10.log", "another log\n")
+	require.ElementsMatch(t, []string{"day 9", "day 10", "day 11"}, r.read())
+	assert.Equal(t, []string{r.path("current.log")}, slices.Compact(r.paths))
+
+	r.compress("days/app-10.log")
+	require.Empty(t, r.read())
+	r.stop()
+	require.Empty(t, r.read())
+	assert.Empty(t, r.losses())
+}

@@ -23,7 +23,7 @@ const (
 	keepDeleted = time.Hour
 	// keepMissing is for one whose file may have been moved.
 	keepMissing = 24 * time.Hour
-	// keepUnmounted is for one whose file system is not there.
+	// keepUnmounted is for one whose file system is not there, or that no group matches.
 	keepUnmounted = 30 * 24 * time.Hour
 )
 

@@ -40,16 +40,16 @@ func TestFilesThatReturnWithOtherInodesAreNotReadAgain(t *testing.T) {
 	r.write("long.log", text(0, 200))
 	r.read()
 	r.stop()
-	modified, err := os.Stat(r.path("short.log"))
-	require.NoError(t, err)
 	for _, name := range []string{"short.log", "long.log"} {
+		original, err := os.Stat(r.path(name))
+		require.NoError(t, err)
 		r.write("draft", r.content(name))
+		require.NoError(t, os.Chtimes(r.path("draft"), time.Time{}, original.ModTime()))
 		r.rename(name, name+"-away")
 		r.rename("draft", name)
 	}
 	r.remove("short.log-away")
 	r.remove("long.log-away")
-	require.NoError(t, os.Chtimes(r.path("short.log"), time.Time{}, modified.ModTime()))
 	require.Empty(t, r.read())
 }
 

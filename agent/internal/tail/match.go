@@ -86,7 +86,7 @@ func (t *Follower) streamsToCompare(f *file, unmovedOnly bool) (found []*stream)
 	}
 	for _, s := range candidates {
 		needsFile := s.file == nil || s.file.unnamed && !f.unnamed
-		if t.streams.has(s) && needsFile && (s.path == f.path || !unmovedOnly) {
+		if t.streams.has(s) && needsFile && (s.path == f.path || !unmovedOnly) && !slices.Contains(found, s) {
 			found = append(found, s)
 		}
 	}
@@ -138,7 +138,32 @@ func (t *Follower) sharedLength(f *file, s *stream) (int64, error) {
 	case !t.mayHoldWhole(f, s):
 		return 0, errMismatch
 	}
-	return s.seen.Pos, t.verify(f, s.seen.mark)
+	err := t.verify(f, s.seen.mark)
+	if err == nil && mayBeRewritten(f, s) {
+		err = t.verifyEveryByte(f, s, s.seen.Pos)
+	}
+	return s.seen.Pos, err
+}
+
+// isLastFile reports whether f is the file that s was last in, and not a new one that has
+// reused its inode number.
+func isLastFile(f *file, s *stream) bool {
+	return s.id.Inode == f.id.Inode && mayBeSameFile(s.created, f.created)
+}
+
+// mayBeRewritten reports whether f could differ from s although their fingerprints agree.
+// Finding out means reading all of f, so a file that has only grown or is unchanged is
+// trusted, and so is a copy that a rotation made.
+func mayBeRewritten(f *file, s *stream) bool {
+	switch {
+	case f.archive != nil:
+		return false
+	case isLastFile(f, s):
+		return f.fingerprint.Pos == s.seen.Pos && !f.stat.Modified.Equal(s.stat.Modified)
+	case f.path == s.path && f.stat.equal(s.stat):
+		return false
+	}
+	return !isRotationOf(s.origin, f.path)
 }
 
 // writtenLongBefore reports whether f was last written too long before s to be a copy of it.
@@ -149,7 +174,7 @@ func writtenLongBefore(f *file, s *stream) bool {
 // mayHoldWhole assumes that f starts with all the bytes of s. It reports whether f
 // then holds s, rather than another log that starts with the same bytes.
 func (t *Follower) mayHoldWhole(f *file, s *stream) bool {
-	sameInode := s.id.Inode == f.id.Inode
+	sameInode := isLastFile(f, s)
 	why, since := s.lastSeen()
 	away := t.now().Sub(since)
 	switch {
@@ -162,7 +187,9 @@ func (t *Follower) mayHoldWhole(f *file, s *stream) bool {
 	case f.path == s.origin:
 		// A new file under the log's own name is usually the next generation. But rsync and
 		// sed -i replace a file with a longer copy, and a mount may change its inode number.
-		return s.seen.distinctive() && (why == missing || away < rotationTimeout && !sameInode)
+		// A file of the same length is new: a job has written the same output again.
+		return s.seen.distinctive() && f.fingerprint.Pos != s.seen.Pos &&
+			(why == missing || away < rotationTimeout && s.id.Inode != f.id.Inode)
 	case s.seen.distinctive():
 		// A file with an unrelated name that comes much later is a new log with the same text.
 		return away < copyTimeout || s.isRelatedPath(f.path)

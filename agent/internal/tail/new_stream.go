@@ -41,6 +41,9 @@ func (t *Follower) logOf(f *file) (logInfo, bool) {
 	if f.group != nil {
 		return f.logInfo, true
 	}
+	if log, missed := t.missedTargets[f.path]; missed {
+		return log, !f.empty() && f.stat.Modified.After(t.firstStarts[log.group.Name])
+	}
 	// No group matches f, and its content is unknown. It is read only if it is named like a
 	// rotation of a followed log, and there is a sign that this log has been rotated.
 	for _, s := range t.relatedStreams(f.path) {
@@ -104,6 +107,9 @@ func (t *Follower) isCopyOf(f *file, s *stream) (bool, error) {
 		return f.fingerprint.mark == s.seen.mark || f.fingerprint.Pos < s.seen.Pos && f.path == uncompressed(original.path), nil
 	}
 	err := t.verify(original, f.fingerprint.mark)
+	if err == nil && f.path == s.origin {
+		err = t.verifyEveryByte(f, s, f.fingerprint.Pos)
+	}
 	if err == nil {
 		return true, nil
 	}
@@ -117,9 +123,10 @@ func (t *Follower) isCopyOf(f *file, s *stream) (bool, error) {
 }
 
 // replaces reports whether f, which has the name that s was written under, may be a
-// copy that has taken the place of its file.
+// copy that has taken the place of its file. Such a copy is shorter because the writer went
+// on with the original, so it is not the newer of the two.
 func (t *Follower) replaces(f *file, s *stream) bool {
-	return s.file.unnamed && f.fingerprint.distinctive() && t.mayHoldWhole(f, s)
+	return s.file.unnamed && f.fingerprint.distinctive() && !f.stat.Modified.After(s.stat.Modified) && t.mayHoldWhole(f, s)
 }
 
 // awaitsTruncation reports whether f, a copy of original, should still wait for the

@@ -274,15 +274,16 @@ func (t *Follower) send(v *turnState, text []byte, partial bool, deliver Deliver
 	for batches := 1; ; batches++ {
 		v.batch.Records = c.batch(t.opts.BatchSize)
 		used := int(at.Pos - v.from.Pos)
+		rest := text[v.from.span()+used-at.span():]
 		// The next turn can fill a short batch.
 		if len(v.batch.Records) == 0 || partial && batches > 1 && len(v.batch.Records) < t.opts.BatchSize {
 			o := turnResult{more: partial && used > 0}
 			if !partial && v.held && v.encoding.endsLine(fresh[used:]) {
-				o.rest = holdRecord(v, at, text[v.from.span()+used-at.span():])
+				o.rest = holdRecord(v, at, rest)
 			}
 			return o, nil
 		}
-		at = v.from.advanced(text, c.consumed)
+		at = at.advanced(rest, c.consumed-used)
 		at.Piece = c.piece
 		delivered, err := t.commitAndDeliver(v.batch, deliver, v.advance(at))
 		events += len(v.batch.Records)

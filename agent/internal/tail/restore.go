@@ -46,16 +46,14 @@ func (t *Follower) restore(previous *Follower) error {
 // batches in flight, and the descriptors of deleted files.
 func (t *Follower) resume(previous *Follower) {
 	t.unsaved, t.firstStarts = previous.unsaved, maps.Clone(previous.firstStarts)
-	for old := range previous.streams {
+	for _, old := range previous.streamsToSave() {
 		s := old.saved().stream()
 		s.read, s.pending = old.read, slices.Clone(old.pending)
-		if !t.addRestored(s) {
-			continue
-		}
+		t.addRestored(s)
 		if len(s.pending) > 0 {
 			t.unsafe.add(s)
 		}
-		if old.file != nil && old.file.handle != nil {
+		if t.streams.has(s) && old.file != nil && old.file.handle != nil {
 			t.inherit(old.file, s)
 		}
 	}
@@ -87,7 +85,7 @@ func (t *Follower) load(before saved) {
 		return
 	}
 	for _, p := range before.positions {
-		s := savedStream{fileID: fileID{Inode: uint64(p.Inode)}, mark: mark{Pos: int64(p.Pos)}, Path: p.File, Missing: true}.stream()
+		s := savedStream{fileID: fileID{Inode: uint64(p.Inode)}, mark: mark{Pos: int64(p.Pos)}, Path: savedPath(p.File), Missing: true}.stream()
 		s.path, s.origin = resolve(p.File), resolve(p.File)
 		s.unverified = p.Pos > 0 || uncompressed(s.path) != s.path
 		t.addRestored(s)
@@ -106,22 +104,26 @@ func upgrade(s *stream) {
 	}
 }
 
-// addRestored adds s as an absent stream, unless it no longer belongs to any group.
-func (t *Follower) addRestored(s *stream) bool {
-	i := slices.IndexFunc(t.opts.Groups, func(g Group) bool { return g.matches(s.name) || g.matches(s.path) })
-	if i < 0 && s.rotated {
-		i = slices.IndexFunc(t.opts.Groups, func(g Group) bool { return g.Name == s.group.Name })
-	}
-	if i < 0 {
-		return false
-	}
-	s.group = &t.opts.Groups[i]
+// addRestored adds s as an absent stream. If no group matches s, its position is still
+// kept for a time, since the configuration may have a mistake that will be corrected.
+func (t *Follower) addRestored(s *stream) {
 	if s.absence == "" {
 		s.absence, s.absentSince = missing, t.now()
 	}
-	t.addStream(s)
-	t.incomplete.add(s)
-	return true
+	i := slices.IndexFunc(t.opts.Groups, func(g Group) bool { return g.matches(s.name) || g.matches(s.path) })
+	if i < 0 && s.rotated && s.name == s.path && s.origin == s.path {
+		// Version 1 may not have recorded the name that the group matched.
+		i = slices.IndexFunc(t.opts.Groups, func(g Group) bool { return g.Name == s.group.Name })
+	}
+	switch {
+	case i >= 0:
+		s.group = &t.opts.Groups[i]
+		t.addStream(s)
+		t.incomplete.add(s)
+	case t.now().Sub(s.absentSince) < keepUnmounted:
+		t.assignSerial(s)
+		t.ungrouped.add(s)
+	}
 }
 
 // setFirstStarts records the first start of each new group. Flume and version 1 of the state
@@ -133,6 +135,9 @@ func (t *Follower) setFirstStarts(before saved) {
 	}
 	known := t.firstStarts
 	t.firstStarts = map[string]time.Time{}
+	for s := range t.ungrouped {
+		t.firstStarts[s.group.Name] = cmp.Or(known[s.group.Name], start)
+	}
 	for _, g := range t.opts.Groups {
 		t.firstStarts[g.Name] = cmp.Or(known[g.Name], start)
 	}

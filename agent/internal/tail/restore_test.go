@@ -36,7 +36,7 @@ func (r *rig) installFixture(dir string) {
 	require.NoError(r, err)
 	changes := []string{`"/logs`, `"` + r.dir}
 	for _, s := range sum.Files {
-		now := r.id(strings.TrimPrefix(s.Path, "/logs"))
+		now := r.id(strings.TrimPrefix(string(s.Path), "/logs"))
 		changes = append(changes, fmt.Sprintf(`"inode":%d,`, s.Inode), fmt.Sprintf(`"inode":%d,`, now.Inode))
 	}
 	local := strings.NewReplacer(changes...)
@@ -120,4 +120,61 @@ func TestSkipToEndAtAReloadSkipsOnlyFilesThatNoGroupMatchedBefore(t *testing.T) 
 	r.write("job.log", "written during the reload\n")
 	r.opts.Groups = append(r.opts.Groups, r.group("added", "added", narrow))
 	require.Equal(t, []string{"written during the reload"}, r.read())
+}
+
+func TestAPositionOutlivesItsGroup(t *testing.T) {
+	for name, end := range map[string]func(*rig){"reload": (*rig).reload, "restart": (*rig).stop} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, narrow)
+			right := r.opts.Groups
+			r.write("app.log", "one\n")
+			r.read()
+			r.rename("app.log", "app.log.1")
+			r.write("app.log", "two\n")
+			require.Equal(t, []string{"two"}, r.read())
+
+			for _, wrong := range []Group{r.group("g", "", `.*\.lgo`), r.group("renamed", "elsewhere", narrow)} {
+				end(r)
+				r.opts.Groups = []Group{wrong}
+				r.add("app.log", "three\n")
+				require.Empty(t, r.read())
+				r.pass(keepMissing)
+				require.Empty(t, r.losses())
+			}
+			end(r)
+			r.rename("app.log", "app.log.2")
+			r.write("app.log.3", "four\n")
+			r.opts.Groups = right
+			require.ElementsMatch(t, []string{"three", "three", "four"}, r.read())
+		})
+	}
+}
+
+func TestAPositionWithNoGroupExpires(t *testing.T) {
+	r := newRig(t, narrow)
+	r.write("app.log", "one\n")
+	r.read()
+	r.stop()
+	r.opts.Groups = []Group{r.group("g", "", "other")}
+	for _, want := range []int{1, 0} {
+		r.open()
+		r.stop()
+		count, err := CountPositions(r.opts.PositionFile)
+		require.NoError(t, err)
+		require.Equal(t, want, count)
+		r.pass(keepUnmounted)
+	}
+}
+
+func TestANameThatIsNotUTF8KeepsItsPosition(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("other systems refuse such names")
+	}
+	r := newRig(t, narrow)
+	r.write("caf\xe9.log", "one\n")
+	require.Equal(t, []string{"one"}, r.read())
+	r.stop()
+	r.write("caf\xe9.log.1", "one\ntwo\n")
+	r.write("caf\xe9.log", "three\n")
+	require.ElementsMatch(t, []string{"two", "three"}, r.read())
 }

@@ -28,7 +28,7 @@ func (t *Follower) saveLoop(ctx context.Context) {
 	for waitFor(ctx, t.unsaved) {
 		began, pause := time.Now(), saveInterval
 		err := t.save()
-		t.setCondition("positions_unsaved", "positions cannot be saved, so a restart would repeat lines", err)
+		t.setCondition("positions_not_saved", "positions cannot be saved, so a restart would repeat lines", err)
 		if err != nil {
 			pause = retryInterval + retryPauseFactor*time.Since(began)
 			t.unsaved.Send()
@@ -61,16 +61,20 @@ func (t *Follower) takeChanges(whole bool) state {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.collectAcks()
-	changes, streams := state{Forgotten: t.forgotten}, t.dirty
+	changes, streams := state{Forgotten: t.forgotten}, slices.Collect(maps.Keys(t.dirty))
 	if whole {
-		changes, streams = state{Horizons: maps.Clone(t.firstStarts)}, t.streams
+		changes, streams = state{Horizons: maps.Clone(t.firstStarts)}, t.streamsToSave()
 	}
 	changes.Files = make([]savedStream, 0, len(streams))
-	for s := range streams {
+	for _, s := range streams {
 		changes.Files = append(changes.Files, s.saved())
 	}
 	t.dirty, t.forgotten = set[*stream]{}, nil
 	return changes
+}
+
+func (t *Follower) streamsToSave() []*stream {
+	return slices.AppendSeq(slices.Collect(maps.Keys(t.streams)), maps.Keys(t.ungrouped))
 }
 
 // exportLoop keeps Flume's position file up to date, until ctx ends.

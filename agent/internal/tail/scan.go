@@ -44,6 +44,7 @@ func (t *Follower) beginScan() set[string] {
 // reconcile updates the table of files from l, and examines those that have changed.
 func (t *Follower) reconcile(l *listing) {
 	t.layout, t.stale = l.layout, t.stale || l.incomplete
+	t.missedTargets = t.findMissedTargets(l)
 	found, mounts := t.entriesOf(l), mountCache{}
 	for _, f := range t.files {
 		e, ok := found[f.id]
@@ -136,7 +137,8 @@ func (t *Follower) entriesOf(l *listing) map[fileID]entry {
 
 	var unrelated []string
 	for _, path := range l.others {
-		if t.byPath[path] != nil || t.index.hasRelatedStreams(path) || slices.ContainsFunc(slices.Collect(stems(path)), newStems.has) {
+		_, missed := t.missedTargets[path]
+		if missed || t.byPath[path] != nil || t.index.hasRelatedStreams(path) || slices.ContainsFunc(slices.Collect(stems(path)), newStems.has) {
 			add(path, func(fileID) bool { return true })
 		} else {
 			unrelated = append(unrelated, path)
@@ -207,7 +209,7 @@ func (t *Follower) reportConditions() {
 	if len(t.layout.missing) > 0 {
 		missing = fmt.Errorf("no such directory: %q", t.layout.missing)
 	}
-	t.setCondition("missing_directory", "a group's directory does not exist", missing)
+	t.setCondition("directory_unreadable", "a group's directory does not exist", missing)
 	t.setCondition("polling", "file notifications are unavailable; polling the directories", t.watcher.err)
 }
 

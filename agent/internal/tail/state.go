@@ -10,6 +10,7 @@ import (
 	"maps"
 	"slices"
 	"time"
+	"unicode/utf8"
 )
 
 const stateVersion = 2
@@ -31,10 +32,10 @@ type savedStream struct {
 	Serial uint64 `json:"serial"`
 	fileID
 	mark               // the safe position
-	Path     string    `json:"path"`
+	Path     savedPath `json:"path"`
 	Group    string    `json:"group"`
-	Name     string    `json:"name,omitempty"`   // if it is not Path
-	Former   string    `json:"former,omitempty"` // the origin, if that is not Path
+	Name     savedPath `json:"name,omitempty"`   // if it is not Path
+	Former   savedPath `json:"former,omitempty"` // the origin, if that is not Path
 	Rotated  bool      `json:"rotated,omitempty"`
 	Missing  bool      `json:"missing,omitempty"`
 	Size     int64     `json:"size,omitempty"` // stream.knownSize
@@ -42,6 +43,7 @@ type savedStream struct {
 
 	Seen        fingerprint `json:"seen,omitzero"`
 	Begun       time.Time   `json:"begun,omitzero"`
+	Created     int64       `json:"created,omitempty"`
 	Encoding    encoding    `json:"encoding,omitempty"`
 	ArchiveSize int64       `json:"archiveSize,omitempty"`
 	Unverified  bool        `json:"unverified,omitempty"`
@@ -50,17 +52,42 @@ type savedStream struct {
 	AbsentSince time.Time   `json:"absentSince,omitzero"`
 }
 
+// A savedPath is a path, which may have any bytes. A JSON string can hold only UTF-8, so
+// any other path is saved as a rawPath.
+type savedPath string
+
+type rawPath struct {
+	Bytes []byte `json:"base64"`
+}
+
+func (p savedPath) MarshalJSON() ([]byte, error) {
+	if utf8.ValidString(string(p)) {
+		return json.Marshal(string(p))
+	}
+	return json.Marshal(rawPath{[]byte(p)})
+}
+
+func (p *savedPath) UnmarshalJSON(data []byte) error {
+	if !bytes.HasPrefix(data, []byte("{")) {
+		return json.Unmarshal(data, (*string)(p))
+	}
+	var raw rawPath
+	err := json.Unmarshal(data, &raw)
+	*p = savedPath(raw.Bytes)
+	return err
+}
+
 func (s *stream) saved() savedStream {
 	saved := savedStream{
-		Serial: s.serial, fileID: s.id, mark: s.safe, Path: s.path, Group: s.group.Name,
+		Serial: s.serial, fileID: s.id, mark: s.safe, Path: savedPath(s.path), Group: s.group.Name,
 		Rotated: s.rotated, Missing: s.file == nil, Size: s.knownSize, Modified: s.stat.Modified,
-		Seen: s.seen, Begun: s.firstModified, Encoding: s.encoding, Unverified: s.unverified, Unobserved: s.unobserved,
+		Seen: s.seen, Begun: s.firstModified, Created: s.created, Encoding: s.encoding, Unverified: s.unverified, Unobserved: s.unobserved,
 	}
 	if s.name != s.path {
-		saved.Name = s.name
+		saved.Name = savedPath(s.name)
 	}
 	if s.origin != s.path {
-		saved.Former = s.origin
+		saved.Former = savedPath(s.origin)
 	}
 	if s.archived {
 		saved.ArchiveSize = s.stat.Size
@@ -74,10 +101,10 @@ func (s *stream) saved() savedStream {
 // stream returns an absent stream whose group has only a name.
 func (saved savedStream) stream() *stream {
 	return &stream{
-		serial: saved.Serial, id: saved.fileID, read: saved.mark, safe: saved.mark, path: saved.Path,
-		logInfo: logInfo{&Group{Name: saved.Group}, cmp.Or(saved.Name, saved.Path), cmp.Or(saved.Former, saved.Path)},
+		serial: saved.Serial, id: saved.fileID, read: saved.mark, safe: saved.mark, path: string(saved.Path),
+		logInfo: logInfo{&Group{Name: saved.Group}, string(cmp.Or(saved.Name, saved.Path)), string(cmp.Or(saved.Former, saved.Path))},
 		rotated: saved.Rotated, knownSize: saved.Size, stat: fileStat{cmp.Or(saved.ArchiveSize, saved.Seen.Pos), saved.Modified},
-		seen: saved.Seen, firstModified: saved.Begun, encoding: saved.Encoding, archived: saved.ArchiveSize > 0,
+		seen: saved.Seen, firstModified: saved.Begun, created: saved.Created, encoding: saved.Encoding, archived: saved.ArchiveSize > 0,
 		unverified: saved.Unverified, unobserved: saved.Unobserved || !saved.Rotated && !saved.Missing,
 		absence: saved.Absence, absentSince: saved.AbsentSince,
 	}
@@ -85,7 +112,7 @@ func (saved savedStream) stream() *stream {
 
 func (saved savedStream) valid() bool {
 	const maxSamples = 60 // whose offsets fit in 63 bits
-	return saved.Pos >= 0 && saved.Seen.Pos >= 0 && len(saved.Seen.Samples) < maxSamples && saved.Path != "" &&
+	return saved.Sum.Length >= 0 && saved.Pos >= saved.Sum.Length && saved.Seen.Pos >= 0 && len(saved.Seen.Samples) < maxSamples && saved.Path != "" &&
 		slices.Contains([]encoding{utf8Text, utf16LE, utf16BE}, saved.Encoding)
 }
 

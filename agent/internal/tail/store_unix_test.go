@@ -36,7 +36,7 @@ func TestItStartsAndReadsWithAFullDiskAndSavesOnceThereIsSpace(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	saving.Go(func() { r.t.saveLoop(ctx) })
-	r.await(func() bool { return slices.Contains(r.conditions(), "positions_unsaved") })
+	r.await(func() bool { return slices.Contains(r.conditions(), "positions_not_saved") })
 	hasSpace.Store(true)
 	r.await(func() bool { return r.savedPosition() == 8 && len(r.conditions()) == 0 })
 }

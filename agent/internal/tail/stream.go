@@ -27,6 +27,7 @@ type stream struct {
 
 	// As of the last time that it was in a file:
 	id        fileID
+	created   int64
 	path      string
 	stat      fileStat
 	archived  bool        // that file is an archive
@@ -81,12 +82,17 @@ func (s *stream) lastSeen() (absence, time.Time) {
 }
 
 func (t *Follower) addStream(s *stream) {
+	t.assignSerial(s)
+	t.streams.add(s)
+}
+
+// assignSerial gives s a serial number if it has none, and keeps other streams from getting it.
+func (t *Follower) assignSerial(s *stream) {
 	t.lastSerial = max(t.lastSerial, s.serial)
 	if s.serial == 0 {
 		t.lastSerial++
 		s.serial = t.lastSerial
 	}
-	t.streams.add(s)
 }
 
 // attach records that f holds s.
@@ -145,7 +151,7 @@ func (t *Follower) updatePath(s *stream) {
 // updateContent updates s from what its file holds.
 func (t *Follower) updateContent(s *stream) {
 	f := s.file
-	s.seen, s.stat, s.archived = f.fingerprint, f.stat, f.archive != nil
+	s.seen, s.stat, s.created, s.archived = f.fingerprint, f.stat, f.created, f.archive != nil
 	s.knownSize = max(s.knownSize, s.seen.Pos)
 	if f.encoding != utf8Text {
 		s.encoding = f.encoding

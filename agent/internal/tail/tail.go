@@ -79,19 +79,20 @@ type Follower struct {
 
 	mu sync.Mutex // guards the rest, and every file and stream
 
-	files        map[fileID]*file
-	byPath       map[string]*file // the files that have a name
-	layout       layout           // as of the last scan
-	changed      set[*file]       // to be examined
-	unidentified set[*file]       // to be identified
-	uninspected  set[*file]       // archives for the inspector
-	unopened     map[string]bool  // new files that vanished before they were opened; true if written to
-	open         set[*file]       // files that hold a descriptor
-	closable     []*file          // open files that were finished when added, the oldest first
-	stale        bool             // a directory has changed since the last scan
-	searches     int              // how many more scans must look for files under any name
-	swept        time.Time        // when sweep last ran
-	round        int              // counts the calls of identify
+	files         map[fileID]*file
+	byPath        map[string]*file   // the files that have a name
+	layout        layout             // as of the last scan
+	missedTargets map[string]logInfo // as of the last scan, by path (links.go)
+	changed       set[*file]         // to be examined
+	unidentified  set[*file]         // to be identified
+	uninspected   set[*file]         // archives for the inspector
+	unopened      map[string]bool    // new files that vanished before they were opened; true if written to
+	open          set[*file]         // files that hold a descriptor
+	closable      []*file            // open files that were finished when added, the oldest first
+	stale         bool               // a directory has changed since the last scan
+	searches      int                // how many more scans must look for files under any name
+	swept         time.Time          // when sweep last ran
+	round         int                // counts the calls of identify
 
 	streams    set[*stream]
 	index      index
@@ -100,6 +101,7 @@ type Follower struct {
 	waiting    set[*stream] // to be queued at the next tick
 	unsafe     set[*stream] // with batches that are not yet safe
 	incomplete set[*stream] // absent, or in a copy that lacks their end
+	ungrouped  set[*stream] // not in streams, since no group matches them; they are only saved
 
 	// firstStarts has the time of each group's first start, by its name. A rotated file that
 	// the group does not match is read only if it was written after that time.
@@ -169,6 +171,7 @@ func newFollower(opts Options, w watcher) *Follower {
 		waiting:      set[*stream]{},
 		unsafe:       set[*stream]{},
 		incomplete:   set[*stream]{},
+		ungrouped:    set[*stream]{},
 		firstStarts:  map[string]time.Time{},
 		dirty:        set[*stream]{},
 	}

@@ -201,7 +201,7 @@ func TestAnUnreadableFileBlocksNoOtherFile(t *testing.T) {
 	r.write("c.log", "fine\n")
 	require.Equal(t, []string{"fine"}, r.read())
 	assert.Contains(t, r.log.String(), "a.log")
-	assert.ElementsMatch(t, []string{"unreadable_files", "missing_directory"}, r.conditions())
+	assert.ElementsMatch(t, []string{"unreadable_files", "directory_unreadable"}, r.conditions())
 	assert.Positive(t, r.opts.Failures.Load())
 
 	require.NoError(t, os.Mkdir(r.path("later"), 0o700))
