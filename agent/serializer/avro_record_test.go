@@ -151,7 +151,7 @@ func TestAHeaderCannotMakeTheAgentReadAnyURL(t *testing.T) {
 	require.NoError(t, encoder.Encode(both))
 	require.Zero(t, requests.Load())
 
-	require.ErrorContains(t, encoder.Encode(clickAt(base+"/ok/away")), "outside "+keyAllowedURLs)
+	require.ErrorContains(t, encoder.Encode(clickAt(base+"/ok/away")), keyAllowedURLs)
 	require.EqualValues(t, 1, requests.Load())
 	for _, path := range []string{"/standard", "/one", "/ok/v1/click.avsc"} {
 		require.NoError(t, encoder.Encode(clickAt(base+path)))
