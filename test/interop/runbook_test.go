@@ -129,7 +129,7 @@ func (h *liveHost) stop(agent anyAgent) { require.NoError(h.t, agent.Stop(h.t.Co
 
 func (h *liveHost) switchToMillrace(java anyAgent) anyAgent {
 	checked := h.run("check", "--connect")
-	require.Contains(h.t, checked, "takes over")
+	require.Contains(h.t, checked, "take it over")
 	h.stop(java)
 	require.Regexp(h.t, `\b[1-9][0-9,]{2,}\b.*Flume|Flume.*\b[1-9][0-9,]{2,}\b`, h.run("channel", "stat"))
 	return h.startMillrace()
