@@ -94,9 +94,10 @@ func (s *saver) runWhileBusy(ctx context.Context) {
 	var ends [saveDelay / saveInterval]uint64
 	var flushTo uint64
 	checkedAt := time.Now()
-	for unsaved := s.store.unsaved(); unsaved.len() > 0 || s.log != nil; unsaved = s.store.unsaved() {
+	// It always waits for one tick, or a flow that keeps up would wake it at every put.
+	for busy := true; busy; busy = s.store.unsaved().len() > 0 || s.log != nil {
 		copy(ends[:], ends[1:])
-		ends[len(ends)-1] = unsaved.end
+		ends[len(ends)-1] = s.store.unsaved().end
 		select {
 		case <-ctx.Done():
 			return
