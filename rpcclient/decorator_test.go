@@ -166,7 +166,9 @@ func TestAStalledHostHoldsOnlyWhatItWasSent(t *testing.T) {
 					took, err := r.appendWithin(time.Hour, client, "x")
 					assert.NoError(r, err)
 					waits <- took
-					time.Sleep(time.Second)
+					// Not a whole second, or a call could begin at the very instant of the
+					// timeout, before the host's failure has been recorded.
+					time.Sleep(1007 * time.Millisecond)
 				}
 			})
 			synctest.Wait()
