@@ -35,7 +35,7 @@ type diskCopy struct {
 
 // commit removes from the log the copies of those events that are in s.
 func (c diskCopy) commit(s span) {
-	s = span{max(s.first, c.first), min(s.end, c.end)}
+	s = s.intersect(c.span)
 	_ = c.log.Commit(c.logFirst+s.first-c.first, s.len()) // it fails only if the log is closed, and so empty
 }
 

@@ -31,6 +31,11 @@ type span struct{ first, end uint64 }
 
 func (s span) len() int { return int(s.end - s.first) }
 
+// intersect returns the numbers that are in both spans, which must overlap or touch.
+func (s span) intersect(other span) span {
+	return span{max(s.first, other.first), min(s.end, other.end)}
+}
+
 // add appends events. first is the number after the last one added.
 func (p *pages) add(first uint64, events []event.Event) {
 	for len(events) > 0 {

@@ -37,7 +37,7 @@ func (rs receipts) overlapping(s span) iter.Seq[*heldReceipt] {
 // commit releases the receipts whose last events are in s.
 func (rs *receipts) commit(s span) {
 	for r := range rs.overlapping(s) {
-		r.uncommitted -= span{max(r.first, s.first), min(r.end, s.end)}.len()
+		r.uncommitted -= r.intersect(s).len()
 		if r.uncommitted == 0 {
 			r.release()
 		}

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"io/fs"
 	"os"
 	"strconv"
 )
@@ -133,10 +132,7 @@ type progress struct {
 // restoreCheckpoint has the next save write the checkpoint if someone has deleted it.
 // If the segments went too, it is all that tells the next Open of their events.
 func (l *Log) restoreCheckpoint() {
-	file, err := l.opts.FS.OpenFile(l.path(checkpointName), os.O_RDONLY)
-	if err == nil {
-		_ = file.Close()
-	} else if errors.Is(err, fs.ErrNotExist) {
+	if l.isMissing(checkpointName) {
 		l.maintenance.saved = progress{}
 	}
 }

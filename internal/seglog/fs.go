@@ -73,6 +73,15 @@ func (l *Log) writeFile(name string, content io.Reader) error {
 	return errors.Join(err, file.Close())
 }
 
+// isMissing reports whether a file of the log is known not to exist.
+func (l *Log) isMissing(name string) bool {
+	file, err := l.opts.FS.OpenFile(l.path(name), os.O_RDONLY)
+	if err == nil {
+		_ = file.Close()
+	}
+	return errors.Is(err, fs.ErrNotExist)
+}
+
 // removeFile succeeds if the file is absent afterwards.
 func (l *Log) removeFile(name string) error {
 	if err := l.opts.FS.Remove(l.path(name)); !errors.Is(err, fs.ErrNotExist) {

@@ -2,8 +2,6 @@ package seglog
 
 import (
 	"errors"
-	"io/fs"
-	"os"
 	"slices"
 	"sync"
 	"time"
@@ -90,14 +88,7 @@ func (l *Log) maintainWriter(endBefore uint64) uint64 {
 // did.
 func (l *Log) sealIfDeleted() bool {
 	seg := l.writer.segment
-	if seg == nil {
-		return false
-	}
-	file, err := l.opts.FS.OpenFile(l.path(seg.name()), os.O_RDONLY)
-	if err == nil {
-		_ = file.Close()
-	}
-	if !errors.Is(err, fs.ErrNotExist) {
+	if seg == nil || !l.isMissing(seg.name()) {
 		return false
 	}
 	l.opts.Logger.Warn("a segment was deleted while in use", "file", l.path(seg.name()))

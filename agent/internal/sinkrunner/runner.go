@@ -146,7 +146,7 @@ func (r *Runner) run(ctx context.Context, stop <-chan time.Time) {
 			}
 			continue
 		}
-		if drain.received && !r.mustKeepTrying() {
+		if drain.received() && !r.mustKeepTrying() {
 			return
 		}
 		if r.openSinks(ctx) {
@@ -166,19 +166,20 @@ func (r *Runner) run(ctx context.Context, stop <-chan time.Time) {
 
 // A stopRequest tells a runner how long it may keep draining.
 type stopRequest struct {
-	received bool
-	by       time.Time
+	by time.Time // zero until a stop is requested
 	// A sink with open batches stops taking at halfway, and has the remaining time to
 	// finish them.
 	halfway time.Time
 }
 
 func newStopRequest(by time.Time) stopRequest {
-	return stopRequest{received: true, by: by, halfway: time.Now().Add(time.Until(by) / 2)}
+	return stopRequest{by: by, halfway: time.Now().Add(time.Until(by) / 2)}
 }
 
+func (o stopRequest) received() bool { return !o.by.IsZero() }
+
 func (o stopRequest) isOver(hasDeferred bool) bool {
-	return o.received && (!time.Now().Before(o.by) || hasDeferred && !time.Now().Before(o.halfway))
+	return o.received() && (!time.Now().Before(o.by) || hasDeferred && !time.Now().Before(o.halfway))
 }
 
 func (r *Runner) hasDeferred() bool {
