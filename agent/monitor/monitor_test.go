@@ -21,34 +21,11 @@ import (
 
 	"example.com/millrace/agent"
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/statustest"
 	"example.com/millrace/agent/monitor"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
-
-const sinkFailure = "dial tcp collector.example.com:4545: <b>refused</b>"
-
-func sample() agent.Status {
-	started := time.UnixMilli(1709622489000)
-	return agent.Status{
-		Name: "a1", State: component.StateStart,
-		Sources: []component.Status{{
-			Name: "r1", Type: "avro", State: component.StateStart, Started: started, Channels: []string{"c1"},
-			Counts: map[string]int64{"EventAcceptedCount": 10, "MyOwn-ThingCount": 2}, Gauges: map[string]int64{"OpenConnectionCount": 1},
-		}},
-		Channels: []component.Status{{
-			Name: "c1", Type: "file", State: component.StateStart, Started: started, Counts: map[string]int64{"EventPutSuccessCount": 10},
-			Fill: component.Fill{Events: 3, Capacity: 100, Bytes: 600, ByteCapacity: 1200, Durable: true},
-		}},
-		Sinks: []component.Status{{
-			Name: "k1", Type: "avro", State: component.StateError, Channels: []string{"c1"},
-			Conditions: []component.Condition{{
-				Kind: "failing", Severity: component.Failing, Since: started, Summary: "connection refused", Err: errors.New(sinkFailure),
-			}},
-			Counts: map[string]int64{"EventDrainSuccessCount": 7},
-		}},
-	}
-}
 
 // get asks as a local client, unless changes say otherwise.
 func get(status agent.Status, path string, changes ...func(*http.Request)) *httptest.ResponseRecorder {
@@ -67,7 +44,7 @@ func header(name, value string) func(*http.Request) {
 }
 
 func TestMetricsHaveFlumesNamesAndStringValues(t *testing.T) {
-	w := get(sample(), "/Metrics")
+	w := get(statustest.Sample(), "/Metrics")
 	assert.Equal(t, "application/json;charset=utf-8", w.Header().Get("Content-Type"))
 	assert.JSONEq(t, `{
 		"SOURCE.r1": {"Type": "SOURCE", "StartTime": "1709622489000", "StopTime": "0",
@@ -79,7 +56,7 @@ func TestMetricsHaveFlumesNamesAndStringValues(t *testing.T) {
 }
 
 func TestAChannelWithNoLimitIsNeverFull(t *testing.T) {
-	status := sample()
+	status := statustest.Sample()
 	status.Channels[0].Fill = component.Fill{Events: 3}
 	assert.Contains(t, get(status, "/metrics").Body.String(), `"ChannelFillPercentage":"0.0"`)
 	assert.Contains(t, get(status, "/flow").Body.String(), `"ratio":0,`)
@@ -108,10 +85,10 @@ func TestOnlyScrapersGetPrometheusFormats(t *testing.T) {
 		{"native histograms", "application/vnd.google.protobuf;proto=io.prometheus.client.MetricFamily;encoding=delimited;q=0.7," +
 			"text/plain;version=0.0.4;q=0.3", "application/vnd.google.protobuf"},
 	} {
-		assert.Contains(t, get(sample(), "/metrics", header("Accept", tc.accept)).Header().Get("Content-Type"), tc.want, tc.client)
+		assert.Contains(t, get(statustest.Sample(), "/metrics", header("Accept", tc.accept)).Header().Get("Content-Type"), tc.want, tc.client)
 	}
-	assert.True(t, json.Valid(get(sample(), "/metrics?format=json", header("Accept", text)).Body.Bytes()))
-	assert.Equal(t, http.StatusBadRequest, get(sample(), "/metrics?format=xml").Code)
+	assert.True(t, json.Valid(get(statustest.Sample(), "/metrics?format=json", header("Accept", text)).Body.Bytes()))
+	assert.Equal(t, http.StatusBadRequest, get(statustest.Sample(), "/metrics?format=xml").Code)
 }
 
 func TestPrometheusMetricsFollowItsConventions(t *testing.T) {
@@ -164,7 +141,7 @@ func TestHealthFailsForWhatIsStuckAndReadinessForWhatRefusesSenders(t *testing.T
 		{func(s *agent.Status) { s.Draining = true }, "200 ok", `503 not ready; agent "a1" is draining`},
 		{func(s *agent.Status) { s.State = component.StateStop }, `503 unavailable; agent "a1" is STOP`, `503 not ready; agent "a1" is STOP`},
 	} {
-		status := sample()
+		status := statustest.Sample()
 		status.Sinks[0].State, status.Sinks[0].Conditions, status.Channels[0].Required = component.StateStart, nil, true
 		tc.change(&status)
 		for path, want := range map[string]string{"/healthz": tc.health, "/readyz": tc.readiness} {
@@ -176,7 +153,7 @@ func TestHealthFailsForWhatIsStuckAndReadinessForWhatRefusesSenders(t *testing.T
 
 func TestAgesSuccessesAndDeadLettersAreExported(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		status := sample()
+		status := statustest.Sample()
 		status.Channels[0].Fill.Oldest, status.Sinks[0].LastSuccess = time.Now().Add(-90*time.Second), time.Unix(1000, 0)
 		status.DeadLetters = agent.DeadLetterStatus{Path: "/secret", Events: 2, Bytes: 300, Limit: 1200}
 		body := get(status, "/metrics?format=prometheus").Body.String()
@@ -195,7 +172,7 @@ func TestAgesSuccessesAndDeadLettersAreExported(t *testing.T) {
 
 // troubled is an agent with a condition, a loss of known size and one of unknown size.
 func troubled() agent.Status {
-	status := sample()
+	status := statustest.Sample()
 	health := component.NewHealth(slog.New(slog.DiscardHandler))
 	health.Raise(component.Condition{Kind: "unreadable_files", Summary: "2 files unreadable", Err: errors.New("open /a\nok")})
 	health.ReportLoss(component.Loss{Reason: "file_deleted"}, "")
@@ -212,7 +189,7 @@ func TestHealthListsConditionsAndRecentLosses(t *testing.T) {
 source "r1" is degraded since 2000-01-01T00:00:00Z: 2 files unreadable: open /a\nok
 source "r1" lost data at 2000-01-01T00:00:00Z: file_deleted
 source "r1" lost data at 2000-01-01T00:00:00Z: unrouted
-sink "k1" is ERROR: connection refused: `+sinkFailure+"\n", get(status, "/healthz").Body.String())
+sink "k1" is ERROR: connection refused: `+statustest.SinkFailure+"\n", get(status, "/healthz").Body.String())
 
 		status.Sinks = nil
 		time.Sleep(5 * time.Minute)
@@ -267,31 +244,31 @@ func TestErrorTextsAreForLocalClientsOnly(t *testing.T) {
 		"Via":             {header("Via", "1.1 proxy"), false},
 	} {
 		for _, path := range []string{"/flow", "/healthz"} {
-			body := get(sample(), path, tc.change).Body.String()
+			body := get(statustest.Sample(), path, tc.change).Body.String()
 			assert.Contains(t, body, "connection refused", name)
 			assert.Equal(t, tc.shown, strings.Contains(body, secret), name)
 		}
 	}
 	for _, path := range []string{"/metrics", "/metrics?format=prometheus", "/readyz"} {
-		assert.NotContains(t, get(sample(), path).Body.String(), secret)
+		assert.NotContains(t, get(statustest.Sample(), path).Body.String(), secret)
 	}
 }
 
 func TestOnlyThePageAndItsEndpointsAreServed(t *testing.T) {
 	for _, path := range []string{"/", "/page.js", "/page.css", "/icon.svg"} {
-		w := get(sample(), path)
+		w := get(statustest.Sample(), path)
 		assert.Equal(t, http.StatusOK, w.Code, path)
 		assert.NotEmpty(t, w.Body.String(), path)
 		assert.Contains(t, w.Header().Get("Content-Security-Policy"), "default-src 'none'")
 	}
-	assert.Equal(t, http.StatusNotFound, get(sample(), "/package.json").Code)
-	assert.Equal(t, http.StatusMethodNotAllowed, get(sample(), "/metrics", func(r *http.Request) { r.Method = http.MethodTrace }).Code)
+	assert.Equal(t, http.StatusNotFound, get(statustest.Sample(), "/package.json").Code)
+	assert.Equal(t, http.StatusMethodNotAllowed, get(statustest.Sample(), "/metrics", func(r *http.Request) { r.Method = http.MethodTrace }).Code)
 }
 
 func listen(kind, port string) (*monitor.Server, error) {
 	return monitor.Listen(map[string]string{
 		"flume.monitoring.type": kind, "flume.monitoring.port": port, "flume.monitoring.bind": "127.0.0.1",
-	}, sample, slog.New(slog.DiscardHandler))
+	}, statustest.Sample, slog.New(slog.DiscardHandler))
 }
 
 func TestListenServesUntilClosed(t *testing.T) {
@@ -319,13 +296,13 @@ func TestABlockedLogDoesNotStopMonitoring(t *testing.T) {
 	defer unread.Close()
 	server, err := monitor.Listen(map[string]string{
 		"flume.monitoring.type": "http", "flume.monitoring.port": "0", "flume.monitoring.bind": "127.0.0.1", "flume.monitoring.colour": "red",
-	}, sample, slog.New(slog.NewTextHandler(pipe, nil)))
+	}, statustest.Sample, slog.New(slog.NewTextHandler(pipe, nil)))
 	require.NoError(t, err)
 	require.NoError(t, server.Close())
 }
 
 func TestMonitoringIsOffUnlessAskedFor(t *testing.T) {
-	server, err := monitor.Listen(map[string]string{"other": "x"}, sample, nil)
+	server, err := monitor.Listen(map[string]string{"other": "x"}, statustest.Sample, nil)
 	require.NoError(t, err)
 	assert.Nil(t, server)
 	assert.NoError(t, server.Close())

@@ -23,6 +23,7 @@ import (
 
 	"example.com/millrace/agent"
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/statustest"
 	"example.com/millrace/agent/monitor"
 )
 
@@ -103,7 +104,7 @@ func (b *tab) awaitText(selector, text string) {
 func TestPageDrawsTheLiveFlow(t *testing.T) {
 	var accepted int64
 	b := openTab(t, func() agent.Status {
-		status := sample()
+		status := statustest.Sample()
 		accepted += 500
 		status.Sources[0].Counts["EventAcceptedCount"] = accepted
 		status.Channels[0].Fill.Oldest, status.Sinks[0].LastSuccess = time.Now().Add(-time.Hour), time.Now().Add(-time.Hour)
@@ -138,7 +139,7 @@ func TestPageDrawsTheLiveFlow(t *testing.T) {
 func TestCardsShowConditionsAndLossesUntilTheyEnd(t *testing.T) {
 	var ended atomic.Bool
 	b := openTab(t, func() agent.Status {
-		status, now := sample(), time.Now()
+		status, now := statustest.Sample(), time.Now()
 		status.Sinks[0].State, status.Sinks[0].Conditions = component.StateStart, nil
 		status.Channels[0].Losses = []component.LossTotal{
 			{Loss: component.Loss{Reason: "damaged_record", Events: 3, Bytes: 2048}, Reports: 1, Latest: now.Add(-time.Hour)},
@@ -169,13 +170,13 @@ func TestCardsShowConditionsAndLossesUntilTheyEnd(t *testing.T) {
 func TestPageTreatsNamesAsTextAndLoadsNothingForeign(t *testing.T) {
 	const name = `<img src=x onerror="document.title=1">`
 	b := openTab(t, func() agent.Status {
-		status := sample()
+		status := statustest.Sample()
 		status.Name, status.Sources[0].Name, status.Sources[0].Type = name, name, name
 		return status
 	})
 	b.awaitText("h1", name)
 	b.awaitText("#source h3", name)
-	b.awaitText("#sink .detail", sinkFailure)
+	b.awaitText("#sink .detail", statustest.SinkFailure)
 	b.await(`!document.querySelector("h1 *, .card img, .notice * *")`)
 
 	var requests atomic.Int64
@@ -189,7 +190,7 @@ func TestPageTreatsNamesAsTextAndLoadsNothingForeign(t *testing.T) {
 func crowded() agent.Status {
 	status := agent.Status{Name: "crowded", State: component.StateStart}
 	for i := range 20 {
-		one, channel := sample(), "c"+strconv.Itoa(i%10)
+		one, channel := statustest.Sample(), "c"+strconv.Itoa(i%10)
 		one.Sources[0].Name, one.Sources[0].Channels = "a-source-with-a-rather-long-name-and-no-end-"+strconv.Itoa(i), []string{channel}
 		one.Sinks[0].Name, one.Sinks[0].Channels = "k"+strconv.Itoa(i), []string{channel}
 		status.Sources, status.Sinks = append(status.Sources, one.Sources...), append(status.Sinks, one.Sinks...)
@@ -202,7 +203,7 @@ func crowded() agent.Status {
 }
 
 func TestPageFitsFiftyComponentsAfterAReloadAtAnyWidth(t *testing.T) {
-	b := openTab(t, sample)
+	b := openTab(t, statustest.Sample)
 	b.mu.Lock()
 	b.status = crowded
 	b.mu.Unlock()
@@ -211,29 +212,5 @@ func TestPageFitsFiftyComponentsAfterAReloadAtAnyWidth(t *testing.T) {
 		b.do(chromedp.EmulateViewport(width, 800))
 		b.await(fmt.Sprintf("innerWidth === %d && document.documentElement.scrollWidth <= innerWidth", width))
 		b.await(`[...document.querySelectorAll(".card")].every(c => c.scrollWidth <= c.clientWidth && c.clientWidth > 180)`)
-	}
-}
-
-const sinkFailure = "dial tcp collector.example.com:4545: <b>refused</b>"
-
-func sample() agent.Status {
-	started := time.UnixMilli(1709622489000)
-	return agent.Status{
-		Name: "a1", State: component.StateStart,
-		Sources: []component.Status{{
-			Name: "r1", Type: "avro", State: component.StateStart, Started: started, Channels: []string{"c1"},
-			Counts: map[string]int64{"EventAcceptedCount": 10, "MyOwn-ThingCount": 2}, Gauges: map[string]int64{"OpenConnectionCount": 1},
-		}},
-		Channels: []component.Status{{
-			Name: "c1", Type: "file", State: component.StateStart, Started: started, Counts: map[string]int64{"EventPutSuccessCount": 10},
-			Fill: component.Fill{Events: 3, Capacity: 100, Bytes: 600, ByteCapacity: 1200, Durable: true},
-		}},
-		Sinks: []component.Status{{
-			Name: "k1", Type: "avro", State: component.StateError, Channels: []string{"c1"},
-			Conditions: []component.Condition{{
-				Kind: "failing", Severity: component.Failing, Since: started, Summary: "connection refused", Err: errors.New(sinkFailure),
-			}},
-			Counts: map[string]int64{"EventDrainSuccessCount": 7},
-		}},
 	}
 }

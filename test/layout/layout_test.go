@@ -35,7 +35,7 @@ var layers = [][]string{
 	{"agent/internal/sourcerunner", "agent/internal/replay"},
 	{"agent/internal/supervisor"},
 	{"agent"},
-	{"agent/monitor", "agent/builtin"},
+	{"agent/monitor", "agent/builtin", "agent/internal/statustest"},
 	{"agent/cli", "agent/cli/..."},
 	{"cmd/millrace"},
 }
