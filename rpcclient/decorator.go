@@ -1,6 +1,7 @@
 package rpcclient
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -80,13 +81,17 @@ func adopt(child RpcClient, position int, s *settings) *host {
 	}
 	if own != nil && own.discovery == nil && own.maxAttempts <= 1 {
 		only := own.hosts()[0]
-		return newHost(only.info, adoptedSender{sender: only.sender, owner: child}, s)
+		info := only.info
+		info.Name = cmp.Or(own.name, info.Name)
+		return newHost(info, adoptedSender{sender: only.sender, owner: child}, s)
 	}
 	name := fmt.Sprintf("client %d", position+1)
 	if named, ok := child.(fmt.Stringer); ok {
 		name = named.String()
 	}
-	return newHost(hostselector.HostInfo{Name: name}, newClientSender(child), s)
+	h := newHost(hostselector.HostInfo{Name: cmp.Or(StatsOf(child).Name, name)}, newClientSender(child), s)
+	h.nested = child
+	return h
 }
 
 // MaxEventSize returns the size of the largest event that client takes, headers

@@ -104,7 +104,7 @@ func (d *delivery) sendChunk(ctx context.Context, request transport.Request, siz
 			request.GiveUp = deadline.Add(-time.Until(deadline) / 2)
 		}
 
-		o := d.try(ctx, a, request, size)
+		o := d.try(ctx, a, request, size, attempts)
 		switch {
 		case errors.Is(o.err, transport.ErrMoved):
 			d.walk.Retract()
@@ -148,10 +148,10 @@ func (d *delivery) backOff(ctx context.Context, retry backoff.BackOff) backoff.B
 }
 
 // try makes one attempt, and reports it to the selector, the statistics and the hooks.
-func (d *delivery) try(ctx context.Context, a attempt, request transport.Request, size int) outcome {
+func (d *delivery) try(ctx context.Context, a attempt, request transport.Request, size, retries int) outcome {
 	r, h := d.router, a.Item
 	var started time.Time
-	if r.hooks.OnAttempt != nil {
+	if r.hooks.watchAttempts() {
 		started = time.Now()
 	}
 	o := h.sender.send(ctx, request)
@@ -173,8 +173,10 @@ func (d *delivery) try(ctx context.Context, a attempt, request transport.Request
 	} else {
 		r.recordResult(a, o.err)
 	}
-	if r.hooks.OnAttempt != nil {
-		r.hooks.OnAttempt(Attempt{Host: h.info, Events: len(request.Events), Bytes: size, Duration: time.Since(started), Err: o.err})
+	if r.hooks.watchAttempts() {
+		r.reportAttempt(ctx, Attempt{
+			Host: h.info, Events: len(request.Events), Bytes: size, Err: o.err, InDoubt: o.inDoubt, Retries: retries, Start: started,
+		})
 	}
 	return o
 }

@@ -16,6 +16,7 @@ import (
 type host struct {
 	info   hostselector.HostInfo
 	sender sender
+	nested RpcClient    // the child that sender calls, if it is not a transport
 	log    *slog.Logger // rate-limited for each host, so that a flapping host does not hide the others
 
 	calls, failures, events, bytes atomic.Uint64
@@ -28,7 +29,7 @@ type host struct {
 }
 
 func newHost(info hostselector.HostInfo, sender sender, s *settings) *host {
-	return &host{info: info, sender: sender, log: ownlog.NewLimited(s.logger)}
+	return &host{info: info, sender: sender, log: s.named(ownlog.NewLimited(s.logger))}
 }
 
 func (h *host) close() error {
@@ -84,7 +85,7 @@ func (r *router) reportStateChanges(h *host) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for !h.reporting {
-		change := HostChange{Host: h.info}
+		change := HostChange{Host: h.info, Client: r.name}
 		change.State, change.Penalty = r.stateOf(h)
 		if change.State == h.reportedState {
 			return

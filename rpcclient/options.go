@@ -13,6 +13,7 @@ import (
 type Option func(*options)
 
 type options struct {
+	name         string
 	tlsConfig    *tls.Config
 	dial         DialFunc
 	resolver     Resolver
@@ -51,5 +52,10 @@ func WithHostSelector(selector hostselector.HostSelector) Option {
 	return func(o *options) { o.hostSelector = selector }
 }
 
-// WithHooks reports what the client does to hooks.
-func WithHooks(hooks Hooks) Option { return func(o *options) { o.hooks = hooks } }
+// WithHooks reports what the client does to hooks. It may be given more than
+// once: all the hooks run, in the order given.
+func WithHooks(hooks Hooks) Option { return func(o *options) { o.hooks = o.hooks.then(hooks) } }
+
+// WithName names the client in its [Stats], hooks and log lines, and in the
+// errors of a client that it is nested in.
+func WithName(name string) Option { return func(o *options) { o.name = name } }

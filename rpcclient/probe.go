@@ -33,9 +33,7 @@ func (r *router) probe(h *host) {
 		a.Cancel()
 		return
 	}
-	if r.hooks.OnAttempt != nil {
-		r.hooks.OnAttempt(Attempt{Host: h.info, Duration: time.Since(started), Err: err})
-	}
+	r.reportAttempt(r.ctx, Attempt{Host: h.info, Start: started, Err: err})
 	r.recordResult(a, err)
 }
 

@@ -173,7 +173,7 @@ func bodies(s *testserver.Server) (list []string) {
 }
 
 func statsOf(client rpcclient.RpcClient) []rpcclient.HostStats {
-	return client.(rpcclient.StatsReporter).Stats().Hosts
+	return rpcclient.StatsOf(client).Hosts
 }
 
 // rawServer accepts connections on loopback and runs serve on each. They stay

@@ -17,6 +17,7 @@ import (
 // picks a host for each. The kinds of client differ only in their hosts, and in the
 // order in which they try them.
 type router struct {
+	name         string
 	batchSize    int
 	maxEventSize int
 	maxAttempts  int // zero for one on each host
@@ -48,7 +49,7 @@ type membership struct {
 
 func newRouter(s *settings) *router {
 	r := &router{
-		batchSize: s.batchSize, maxEventSize: s.maxEventSize, maxAttempts: s.maxAttempts, hooks: s.hooks,
+		name: s.name, batchSize: s.batchSize, maxEventSize: s.maxEventSize, maxAttempts: s.maxAttempts, hooks: s.hooks,
 		selector: s.newSelector(),
 		balances: s.clientType == typeLoadBalance,
 		sticky:   s.clientType != typeLoadBalance && !s.failback,

@@ -76,8 +76,16 @@ func newSettings(opts []Option) *settings {
 	for _, apply := range opts {
 		apply(&s.options)
 	}
-	s.log = ownlog.New(s.logger)
+	s.log = s.named(ownlog.New(s.logger))
 	return s
+}
+
+// named adds the client's name to log, if it has one.
+func (s *settings) named(log *slog.Logger) *slog.Logger {
+	if s.name == "" {
+		return log
+	}
+	return log.With("client", s.name)
 }
 
 // Keys describes every key that [New] takes, for reference pages and tools.

@@ -27,8 +27,12 @@ func (s HostState) String() string {
 // Stats are a snapshot of a client.
 type Stats struct {
 	// Hosts are in the order of the hosts key. An address that has left DNS is
-	// no longer listed.
+	// no longer listed. A nested client counts as one host, under its name.
 	Hosts []HostStats
+	// Nested has the statistics of each nested client that has hosts of its own.
+	Nested []Stats
+	// Name is the one from [WithName]. In Nested, it is the client's name in Hosts.
+	Name string
 }
 
 // HostStats are one host's state, and its counts since the client was made.
@@ -49,49 +53,28 @@ type StatsReporter interface {
 	Stats() Stats
 }
 
+// StatsOf returns the statistics of client, which are zero unless it is a
+// [StatsReporter].
+func StatsOf(client RpcClient) Stats {
+	if reporter, ok := client.(StatsReporter); ok {
+		return reporter.Stats()
+	}
+	return Stats{}
+}
+
 // Stats returns the state and the counts of each host.
 func (r *router) Stats() Stats {
-	var stats Stats
+	stats := Stats{Name: r.name}
 	for _, h := range r.hosts() {
 		state, backoff := r.stateOf(h)
 		stats.Hosts = append(stats.Hosts, HostStats{
 			Host: h.info, State: state, Penalty: backoff,
 			Calls: h.calls.Load(), Failures: h.failures.Load(), Events: h.events.Load(), Bytes: h.bytes.Load(),
 		})
+		if nested := StatsOf(h.nested); len(nested.Hosts) > 0 {
+			nested.Name = h.info.Name
+			stats.Nested = append(stats.Nested, nested)
+		}
 	}
 	return stats
-}
-
-// Hooks report what a client does, for metrics and tracing. Any may be
-// nil. They run concurrently, on callers' goroutines and the client's own, so
-// they should be quick, and must not close the client.
-type Hooks struct {
-	// OnAttempt is called after each attempt on a host.
-	OnAttempt func(Attempt)
-	// OnHostChange is called when a host goes down or comes back. For one host
-	// the calls come in order.
-	OnHostChange func(HostChange)
-	// OnPanic is given a panic on one of the client's own goroutines, which would
-	// otherwise end the program. Calls may fail from then on: replace the client.
-	OnPanic func(value any, stack []byte)
-}
-
-// An Attempt is one try at storing an event or a chunk on one host.
-type Attempt struct {
-	Host hostselector.HostInfo
-	// Events is zero for a probe.
-	Events   int
-	Bytes    int
-	Duration time.Duration
-	// Err is nil if the events were stored.
-	Err error
-}
-
-// A HostChange reports that a host has gone down or come back up.
-type HostChange struct {
-	Host  hostselector.HostInfo
-	State HostState
-	// Err and Penalty say why a host went down, and how long it is skipped.
-	Err     error
-	Penalty time.Duration
 }
