@@ -43,6 +43,7 @@ type Setting[T any] struct {
 	format   func(T) string
 	word     bool
 	secret   bool
+	notEmpty bool
 }
 
 func newSetting[T any](dst *T, spec Spec, parse func(string) (T, error)) *Setting[T] {
@@ -59,6 +60,13 @@ func (s *Setting[T]) Default(value T) *Setting[T] {
 // Required makes it an error to leave the key unset.
 func (s *Setting[T]) Required() *Setting[T] {
 	s.spec.Required = true
+	return s
+}
+
+// NotEmpty makes an empty value an error, where it would count as unset. It is for a key
+// that turns a protection on, which an empty variable must not turn off.
+func (s *Setting[T]) NotEmpty() *Setting[T] {
+	s.notEmpty = true
 	return s
 }
 
@@ -101,8 +109,11 @@ func (s *Setting[T]) bind(b *binder) {
 	}
 	prop, ok := b.find(s.spec, s.word)
 	if !ok {
-		if s.spec.Required {
+		switch written := b.spellings[fold(s.spec.Name)]; {
+		case s.spec.Required:
 			b.fail(&ConfigError{Key: s.spec.Name, Want: s.spec.Valid, Err: ErrNotSet})
+		case s.notEmpty && len(written) > 0:
+			b.fail(&ConfigError{Key: written[0].key, Want: "a value, or no such key", Err: errors.New("is empty")})
 		}
 		return
 	}

@@ -78,6 +78,9 @@ type Setup struct {
 	// The agent warns if a sink's files would bring events back to its channel.
 	ReadsFiles  func(matches func(path string) bool)
 	WritesFiles func(key, example string)
+	// Listens declares a port that the component will open. "millrace check" lists those
+	// that other hosts could use without authenticating.
+	Listens func(Listener)
 
 	warnings []config.Warning
 }
@@ -89,7 +92,7 @@ func (s *Setup) Warn(key, message string) {
 }
 
 // Build binds the keys of c to props and configures it. A nil Log, Counters,
-// Health, Goroutines, Claim, ReadsFiles or WritesFiles in setup is filled in.
+// Health, Goroutines, Claim, ReadsFiles, WritesFiles or Listens in setup is filled in.
 func Build(c Component, props config.Properties, setup Setup) ([]config.Warning, error) {
 	if setup.Log == nil {
 		setup.Log = slog.Default()
@@ -111,6 +114,9 @@ func Build(c Component, props config.Properties, setup Setup) ([]config.Warning,
 	}
 	if setup.WritesFiles == nil {
 		setup.WritesFiles = func(string, string) {}
+	}
+	if setup.Listens == nil {
+		setup.Listens = func(Listener) {}
 	}
 	var err error
 	setup.warnings, err = config.Bind(props, c.Keys())

@@ -3,8 +3,6 @@ package source
 import (
 	"log/slog"
 	"net"
-	"strconv"
-	"strings"
 	"sync/atomic"
 
 	"example.com/millrace/agent/component"
@@ -51,7 +49,7 @@ func (a *address) configure(setup *component.Setup) {
 func (a *address) hostPort() string { return a.withPort(a.port) }
 
 func (a *address) withPort(port int) string {
-	return net.JoinHostPort(strings.Trim(a.bind, "[]"), strconv.Itoa(port))
+	return component.Listener{Host: a.bind, Port: port}.Address()
 }
 
 func (a *address) reportListening(local net.Addr, port int, attrs ...any) {

@@ -76,6 +76,7 @@ func syslogPorts(list string) (ports []int, err error) {
 func (s *syslogMultiport) Configure(setup *component.Setup) error {
 	s.parser.Multiport = true
 	s.port = s.ports[len(s.ports)-1] // the one that PortGauge reports
+	s.otherPorts = s.ports[:len(s.ports)-1]
 	errs := []error{s.configureServer(setup), syslogCheckCharset(keySyslogCharset, s.parser.Charset)}
 
 	s.charsets = map[int]encoding.Encoding{}

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -36,6 +37,12 @@ type tcpPort struct {
 	// sendersDoNotRetry is set for protocols without acknowledgements, where a refused
 	// connection loses data.
 	sendersDoNotRetry bool
+	// authenticates is set, before configure, if the source's own protocol makes senders
+	// authenticate. authRemedy says how to turn that on, if it can.
+	authenticates bool
+	authRemedy    string
+	// otherPorts are opened as well as port.
+	otherPorts []int
 
 	tls      *tls.Config // nil without TLS, which each source applies itself
 	resolver thishost.Resolver
@@ -74,6 +81,12 @@ func (p *tcpPort) configure(setup *component.Setup) error {
 		p.rules = nil
 	}
 	p.tls, tlsErr = p.tlsKeys.Server(setup)
+	for _, port := range append(slices.Clip(p.otherPorts), p.port) {
+		setup.Listens(component.Listener{
+			Host: p.bind, Port: port, Authenticated: p.authenticates || p.isMutual(),
+			Remedy: cmp.Or(p.authRemedy, "set ssl with a truststore"),
+		})
+	}
 	return errors.Join(filterErr, tlsErr)
 }
 

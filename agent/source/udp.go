@@ -52,6 +52,7 @@ func (p *udpPort) unsupportedKeys() []config.Key {
 // configure suggests tcpType in the error for a key that needs TCP.
 func (p *udpPort) configure(setup *component.Setup, tcpType string) error {
 	p.address.configure(setup)
+	setup.Listens(component.Listener{Host: p.bind, Port: p.port})
 	p.drops = newDropReporter(setup)
 	p.kernelDropped = setup.Counters.Counter("KernelDropCount")
 	refuse := func(key string, on bool) error {

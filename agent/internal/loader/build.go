@@ -50,6 +50,7 @@ func build[T component.Component](l *loader, s *section, r *role, types componen
 	setup.WritesFiles = func(key, example string) {
 		l.fileOutputs = append(l.fileOutputs, fileOutput{sink: s.name, example: example, at: s.locator().find(key)})
 	}
+	setup.Listens = func(listener component.Listener) { l.noteListener(s, listener) }
 	if !l.configure(s, r, node.Component, setup) {
 		return node
 	}

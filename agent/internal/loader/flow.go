@@ -49,6 +49,7 @@ func (l *loader) agent(s *section) *Plan {
 	f.inspect(plan, sinks)
 	differences := distinct(slices.Concat(l.notRunByFlume, l.differences))
 	plan.Differences = slices.DeleteFunc(differences, func(d Difference) bool { return f.unused[d.Key] })
+	plan.Exposures = l.exposures
 	plan.probers = slices.DeleteFunc(l.probers, func(p prober) bool { return f.unused[p.key] })
 	return plan
 }

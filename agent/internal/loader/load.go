@@ -72,6 +72,7 @@ type loader struct {
 	owners      map[string][]owner // by lower-case key; built at the first unknown key
 	probers     []prober
 	claims      []claim
+	exposures   []Exposure
 	fileInputs  []fileInput
 	fileOutputs []fileOutput
 	harmless    []string // keys with no effect, without their components' prefixes

@@ -19,6 +19,8 @@ type Plan struct {
 	Groups []*Group
 	// Differences are the ways in which the agent will not behave as under Flume.
 	Differences []Difference
+	// Exposures are the ports that other hosts could use without authenticating.
+	Exposures []Exposure
 
 	probers         []prober
 	defaultSelector string
