@@ -33,6 +33,10 @@ type Condition struct {
 	// Summary is safe to show to anyone: it holds no path, address, setting or
 	// event. If it is empty, Raise derives it from Err: see [WithSummary].
 	Summary string
+	// NextStep tells the operator what to do, in a sentence or two. It is as safe to show
+	// as Summary, so it may name a key but not give its value. If it is empty, Raise
+	// derives it from Err: see [WithNextStep].
+	NextStep string
 	// Err has the detail, which only the log and local users see. It may be nil.
 	Err error
 }
@@ -44,6 +48,9 @@ type Loss struct {
 	Reason string
 	// Events and Bytes say how much was lost. Either is zero if it is unknown.
 	Events, Bytes int64
+	// NextStep says how to prevent more, and is as safe to show as [Condition.NextStep].
+	// It may be empty.
+	NextStep string
 }
 
 // LossTotal is the sum of a component's losses for one reason.
@@ -52,6 +59,8 @@ type LossTotal struct {
 	// Reports counts the calls of [Health.ReportLoss], since the amounts may be unknown.
 	Reports int64
 	Latest  time.Time
+	// Message is that of the latest report.
+	Message string
 }
 
 // Health is how a component reports what is wrong with it. The log, the health
@@ -63,6 +72,7 @@ type Health struct {
 	mu         sync.Mutex
 	conditions map[string]Condition
 	losses     map[string]LossTotal
+	lag        *Lag // nil unless WatchLag is running
 }
 
 // NewHealth returns a Health that logs each change to log.
@@ -75,9 +85,8 @@ func NewHealth(log *slog.Logger) *Health {
 // conditions when it stops the component.
 func (h *Health) Raise(c Condition) {
 	c.Severity = cmp.Or(c.Severity, Degraded)
-	if c.Summary == "" {
-		c.Summary = summarize(c.Err)
-	}
+	summary, nextStep := explain(c.Err)
+	c.Summary, c.NextStep = cmp.Or(c.Summary, summary), cmp.Or(c.NextStep, nextStep)
 	h.mu.Lock()
 	old, had := h.conditions[c.Kind]
 	if c.Since.IsZero() {
@@ -93,6 +102,7 @@ func (h *Health) Raise(c Condition) {
 	if c.Err != nil {
 		details = append(details, "error", c.Err)
 	}
+	details = append(details, "nextStep", c.NextStep)
 	if c.Severity == Failing {
 		h.log.Error("component is failing", details...)
 	} else {
@@ -134,11 +144,13 @@ func (h *Health) Conditions() []Condition {
 }
 
 // ReportLoss logs a loss, and counts it by its reason. message is a constant that
-// says what happened, and details are as for [slog.Logger.Error].
+// says what happened, which anyone may see, and details are as for [slog.Logger.Error].
 func (h *Health) ReportLoss(loss Loss, message string, details ...any) {
 	h.mu.Lock()
 	total := h.losses[loss.Reason]
-	total.Loss = Loss{Reason: loss.Reason, Events: total.Events + loss.Events, Bytes: total.Bytes + loss.Bytes}
+	total.Reason, total.NextStep, total.Message = loss.Reason, loss.NextStep, message
+	total.Events += loss.Events
+	total.Bytes += loss.Bytes
 	total.Reports++
 	total.Latest = time.Now()
 	h.losses[loss.Reason] = total

@@ -30,6 +30,8 @@ type Status struct {
 	Conditions []Condition
 	// Losses are the totals of what it has lost, by reason.
 	Losses []LossTotal
+	// Lag is nil unless the component is running and measures it.
+	Lag *Lag
 	// LastSuccess is when a sink last delivered events, or zero.
 	LastSuccess time.Time
 	// Started and Stopped are zero until they have happened.
@@ -45,6 +47,11 @@ type Status struct {
 	Channels []string
 	// Interceptors are the types of a source's interceptors.
 	Interceptors []string
+	// Drops has an entry for each of those interceptors, in the same order.
+	Drops []InterceptorDrops
+	// RefusedBy names the channels that are now refusing a source's events, or holding
+	// them back. Each of those channels has a condition that says why.
+	RefusedBy []string
 	// Chooser is the type of a source's selector, or of a sink's processor.
 	Chooser string
 	// Group is the name of a sink's group, if it has one.
@@ -54,4 +61,10 @@ type Status struct {
 	// Full is whether a channel is at a limit, or is refusing batches for lack of
 	// capacity. Required is whether any source's senders are then held back.
 	Full, Required bool
+}
+
+// InterceptorDrops counts the events that one interceptor has dropped on purpose.
+type InterceptorDrops struct {
+	Name, Type string
+	Events     int64
 }

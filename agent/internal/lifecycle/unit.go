@@ -192,6 +192,7 @@ func (u *Unit) ReportPanic(err error) {
 // Status returns the part of a snapshot that is the same for every role.
 func (u *Unit) Status() component.Status {
 	status := component.Status{Name: u.Name, Type: u.typeName, Conditions: u.Health.Conditions(), Losses: u.Health.Losses()}
+	status.Lag = u.Health.Lag()
 	status.Counts, status.Gauges = u.Counters.Snapshot()
 
 	u.mu.Lock()
@@ -200,6 +201,7 @@ func (u *Unit) Status() component.Status {
 	if u.state != component.StateError && !u.busySince.IsZero() && time.Since(u.busySince) >= ErrorGrace {
 		status.Conditions = append(status.Conditions, component.Condition{
 			Kind: hungKind, Severity: component.Failing, Since: u.busySince, Summary: "no response", Err: errHung,
+			NextStep: "Check the destination or its disk. If that is healthy, restart the agent: the channel keeps the events.",
 		})
 	}
 	if i := slices.IndexFunc(status.Conditions, func(c component.Condition) bool { return c.Severity == component.Failing }); i >= 0 {

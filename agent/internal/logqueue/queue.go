@@ -171,5 +171,8 @@ func (q *Queue) Conditions() []component.Condition {
 	if q.emptied == nil || time.Since(q.writeBegan) < blockedAfter {
 		return nil
 	}
-	return []component.Condition{{Kind: "log_blocked", Severity: component.Degraded, Since: q.writeBegan, Summary: "the log is blocked"}}
+	return []component.Condition{{
+		Kind: "log_blocked", Severity: component.Degraded, Since: q.writeBegan, Summary: "the log is blocked",
+		NextStep: "Check the program or the disk that takes the agent's standard error.",
+	}}
 }

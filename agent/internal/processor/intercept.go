@@ -62,6 +62,7 @@ nextEvent:
 				return err
 			}
 			if !keep {
+				p.dropped[in.interceptor].Add(1)
 				continue nextEvent
 			}
 		}
@@ -70,4 +71,12 @@ nextEvent:
 		in.kept++
 	}
 	return nil
+}
+
+// Drops returns how many events each interceptor has dropped.
+func (p *Processor) Drops() (drops []component.InterceptorDrops) {
+	for i, interceptor := range p.interceptors {
+		drops = append(drops, component.InterceptorDrops{Name: interceptor.Name, Type: interceptor.Type, Events: p.dropped[i].Load()})
+	}
+	return drops
 }

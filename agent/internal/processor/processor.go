@@ -46,6 +46,8 @@ type Processor struct {
 	overflow     atomic.Pointer[channelrunner.Overflow] // of the source's current start
 
 	received, accepted, writeFailures, unrouted, optionalMisses *atomic.Int64
+
+	dropped []atomic.Int64 // by interceptor
 }
 
 // New returns the processor of a source. channels includes those that it feeds.
@@ -58,6 +60,7 @@ func New(source *lifecycle.Unit, node *loader.Source, channels []*channelrunner.
 		writeFailures:  node.Counters.Counter("ChannelWriteFail"),
 		unrouted:       node.Counters.Counter("EventUnroutedCount"),
 		optionalMisses: node.Counters.Counter("OptionalMissCount"),
+		dropped:        make([]atomic.Int64, len(node.Interceptors)),
 	}
 	for position, name := range node.Channels {
 		p.channels, p.byName = append(p.channels, lifecycle.Named(channels, name)), append(p.byName, position)

@@ -29,6 +29,7 @@ func Sample() agent.Status {
 			Name: "k1", Type: "avro", State: component.StateError, Channels: []string{"c1"},
 			Conditions: []component.Condition{{
 				Kind: "failing", Severity: component.Failing, Since: started, Summary: "connection refused", Err: errors.New(SinkFailure),
+				NextStep: "Start the destination.",
 			}},
 			Counts: map[string]int64{"EventDrainSuccessCount": 7},
 		}},

@@ -20,7 +20,18 @@ type reloader struct {
 	busy chan struct{} // held for a whole reload, so that an older plan never follows a newer
 
 	seen atomic.Pointer[digest] // of the files at the last load, whether or not that succeeded
+
+	status atomic.Pointer[ReloadStatus] // changed only while busy is held
 }
+
+// ReloadStatus is [example.com/millrace/agent.ReloadStatus].
+type ReloadStatus struct {
+	Time              time.Time
+	Err               error
+	Applied, Rejected int64
+}
+
+const conditionReloadRejected = "reload_rejected"
 
 type reloadRequest struct {
 	plan   *loader.Plan
@@ -30,6 +41,7 @@ type reloadRequest struct {
 func newReloader(files []string) *reloader {
 	r := &reloader{requests: make(chan reloadRequest), busy: make(chan struct{}, 1)}
 	r.seen.Store(new(digestOf(files)))
+	r.status.Store(&ReloadStatus{})
 	return r
 }
 
@@ -63,10 +75,28 @@ func (s *Supervisor) reloadIf(ctx context.Context, wanted func(digest) bool) err
 	if err == nil {
 		err = s.submit(ctx, p)
 	}
-	if err != nil && ctx.Err() == nil && !errors.Is(err, ErrStopped) {
-		s.log.Error("reload failed; keeping the running configuration", "agent", s.name, "error", err)
+	if err == nil || ctx.Err() == nil && !errors.Is(err, ErrStopped) {
+		s.recordReload(err)
 	}
 	return err
+}
+
+func (s *Supervisor) recordReload(err error) {
+	status := *s.reloader.status.Load()
+	status.Time, status.Err = time.Now(), err
+	if err == nil {
+		status.Applied++
+		s.health.Clear(conditionReloadRejected)
+	} else {
+		status.Rejected++
+		s.log.Error("reload failed; keeping the running configuration", "agent", s.name, "error", err)
+		s.health.Raise(component.Condition{
+			Kind: conditionReloadRejected, Err: err,
+			Summary:  "an edit to the configuration was rejected, so the old one is still running",
+			NextStep: "Fix or undo the edit before the next restart, which would use it. The log and millrace check give the cause.",
+		})
+	}
+	s.reloader.status.Store(&status)
 }
 
 func (s *Supervisor) submit(ctx context.Context, p *loader.Plan) error {

@@ -13,12 +13,15 @@ type Status struct {
 	State                    component.State
 	Draining                 bool
 	Sources, Channels, Sinks []component.Status
+	Conditions               []component.Condition // the agent's own
+	Reload                   ReloadStatus
 }
 
 // Status returns a snapshot.
 func (s *Supervisor) Status() Status {
 	now := s.current()
 	status, f := Status{Name: s.name, State: now.state, Draining: now.draining}, now.flow
+	status.Conditions, status.Reload = s.health.Conditions(), *s.reloader.status.Load()
 	if lifecycle.IsClosed(s.stopping) {
 		status.State = component.StateStop // whatever Run is still busy with
 	}

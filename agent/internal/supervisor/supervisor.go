@@ -42,6 +42,7 @@ type Supervisor struct {
 	stateDir    string
 	config      Config
 	log         *slog.Logger
+	health      *component.Health // of the agent itself
 	deadLetters *deadletter.File
 	panics      lifecycle.Panics
 
@@ -74,6 +75,7 @@ func New(ctx context.Context, config Config) (*Supervisor, error) {
 		return nil, err
 	}
 	s.name, s.stateDir = p.Agent, p.StateDir
+	s.health = component.NewHealth(slog.New(slog.DiscardHandler)) // each of its conditions has a log line of its own
 	s.deadLetters = &deadletter.File{Path: storage.DeadLetters(p.StateDir), Limit: config.DeadLetterLimit}
 	s.flow = s.newFlow(p, &flow{})
 	return s, nil
