@@ -19,7 +19,7 @@ func build(props Properties, opts []Option) (*router, clientType, error) {
 	bindErr := s.bind(props, s.keys())
 	entries, warnings, hostsErr := s.hosts.list()
 	s.warn(warnings...)
-	if err := errors.Join(bindErr, hostsErr, s.reconcile()); err != nil {
+	if err := errors.Join(bindErr, hostsErr, s.reconcile(), s.checkKerberos(props)); err != nil {
 		return nil, "", err
 	}
 	if len(entries) > 1 && !s.isDecorator() {
@@ -69,6 +69,7 @@ func (s *settings) transportConfig(info hostselector.HostInfo, serverName string
 		Dial:           s.dialer(),
 		TLS:            tlsConfig,
 		ServerName:     serverName,
+		Authenticate:   s.authenticate,
 		Deflate:        s.compression == compressionDeflate,
 		DeflateLevel:   s.compressionLevel,
 		CompressFirst:  s.compressionOrder == compressFirst,

@@ -30,7 +30,6 @@ const (
 	KeyCompressionType         = "compression-type"
 	KeyCompressionLevel        = "compression-level"
 	KeyCompressionOrder        = "compression-order"
-	KeyKerberos                = "kerberos"
 	KeyMaxIOWorkers            = "maxIoWorkers"
 )
 

@@ -15,6 +15,7 @@ type Option func(*options)
 type options struct {
 	name         string
 	tlsConfig    *tls.Config
+	authenticate func(context.Context, net.Conn, string) (net.Conn, error)
 	dial         DialFunc
 	resolver     Resolver
 	logger       *slog.Logger

@@ -67,7 +67,7 @@ type settings struct {
 	protocol                       string
 	compression, compressionOrder  string
 	compressionLevel               int
-	kerberos                       bool
+	kerberos                       kerberosSettings
 	tls                            tlsconfig.Settings
 }
 
@@ -105,7 +105,7 @@ func (s *settings) keys() []config.Key {
 		config.Enum(&s.transport, KeyTransport, "The protocol, under any kind of client. Avro unless `client.type` is `thrift`.",
 			config.Choice(typeAvro), config.Choice(typeThrift)),
 	}
-	return slices.Concat(kind, s.hosts.keys(), s.routingKeys(), s.transportKeys(), s.tls.Keys())
+	return slices.Concat(kind, s.hosts.keys(), s.routingKeys(), s.transportKeys(), s.kerberos.keys(), s.tls.Keys())
 }
 
 func (s *settings) routingKeys() []config.Key {
@@ -148,7 +148,6 @@ func (s *settings) transportKeys() []config.Key {
 		config.Enum(&s.compressionOrder, KeyCompressionOrder,
 			"With both deflate and TLS: Flume 1.11 encrypts first, which saves no bytes, and Flume 1.9 compresses first.",
 			config.Choice(encryptFirst), config.Choice(compressFirst)).Default(encryptFirst),
-		config.Bool(&s.kerberos, KeyKerberos, "Kerberos is not supported, so `true` is an error.").Default(false),
 		config.String(&ignored, KeyMaxIOWorkers, "Accepted, with no effect.").Word(),
 	}
 }
@@ -210,9 +209,6 @@ func (s *settings) reconcile() error {
 	}
 	if s.hostSelector != nil && s.clientType != typeLoadBalance {
 		s.warn(config.Warning{Key: KeyClientType, Message: "is not default_loadbalance, so the HostSelector has no effect"})
-	}
-	if s.kerberos {
-		errs = append(errs, &ConfigError{Key: KeyKerberos, Value: "true", Err: errors.New("this client does not support Kerberos"), Want: "false"})
 	}
 	return errors.Join(errs...)
 }

@@ -25,6 +25,8 @@ type conn struct {
 	// busy is set while a call is being handled. Shutdown sets it permanently on an
 	// idle connection, so that no call can start.
 	busy atomic.Bool
+	// authenticateBy is zero once the connection needs no more authentication.
+	authenticateBy time.Time
 
 	link      *link.Conn
 	peer      Peer
@@ -42,7 +44,7 @@ var errConnClosed = errors.New("the connection is closed")
 var errFailed = errors.New("the handler failed")
 
 func newConn(s *Server, socket net.Conn) *conn {
-	c := &conn{server: s, socket: socket}
+	c := &conn{server: s, socket: socket, authenticateBy: s.authenticationDeadline()}
 	c.ctx, c.cancel = context.WithCancelCause(context.Background())
 	return c
 }
@@ -135,10 +137,10 @@ func (c *conn) returnSpare() {
 	}
 }
 
-// waitForMessage waits, with no limit, for the first byte of a message, and then
-// starts the timeout for the rest of it.
+// waitForMessage waits for the first byte of a message, and then starts the timeout for
+// the rest of it. Only a peer that has yet to authenticate cannot be idle forever.
 func (c *conn) waitForMessage() error {
-	c.link.SetLimit(time.Time{})
+	c.link.SetLimit(c.authenticateBy)
 	if _, err := c.link.Reader().Peek(1); err != nil {
 		if errors.Is(err, link.ErrNotDeflate) {
 			return err

@@ -23,6 +23,9 @@ const tlsHandshake = 0x16
 // the port speaks TLS.
 var tlsAlert = []byte{0x15, 3, 3, 0, 2, 2, 10}
 
+// saslStart begins the message in which a Thrift client names the mechanism GSSAPI.
+const saslStart = "\x01\x00\x00\x00\x06"
+
 // The fifth byte tells the protocols apart. Thrift's follows the frame's
 // length, and Avro's is the top of its count of pieces.
 const protocolByteOffset = 4
@@ -48,6 +51,8 @@ func (c *conn) detect() (wire.Codec, error) {
 		case first[0] == link.ZlibMagic && !c.peer.Deflate:
 			// Responses are too short to justify a megabyte for a compressor.
 			c.peer.Deflate, err = true, c.link.StartDeflate(0)
+		case !c.authenticateBy.IsZero():
+			err = c.authenticate()
 		default:
 			return c.detectCodec()
 		}
@@ -96,17 +101,23 @@ func (c *conn) detectCodec() (wire.Codec, error) {
 		codec = thriftcodec.Binary
 	}
 	switch {
+	case string(start) == saslStart:
+		return nil, errors.New("the peer begins SASL authentication, as with kerberos = true, and this server has none")
 	case codec == nil:
 		const shown = 16 // enough to recognise, too little to hold a secret
 		start, _ = in.Peek(min(in.Buffered(), shown))
 		return nil, fmt.Errorf("the peer sent %s, which is neither Avro nor Thrift RPC: "+
 			"it may be an HTTP, syslog or netcat client", wire.Quote(start))
 	case c.server.TLSConfig != nil && c.peer.TLS == nil:
-		_, _ = c.socket.Write(tlsAlert) // best effort
-		return nil, fmt.Errorf("the peer speaks %s in plain text, and this server requires TLS", codec)
+		return nil, c.refusePlainText("the peer speaks " + codec.String())
 	default:
 		return codec, nil
 	}
+}
+
+func (c *conn) refusePlainText(what string) error {
+	_, _ = c.socket.Write(tlsAlert) // best effort
+	return fmt.Errorf("%s in plain text, and this server requires TLS", what)
 }
 
 // isUnversionedThrift recognises the binary encoding of old clients, which Flume

@@ -53,6 +53,8 @@ type Peer struct {
 	Deflate  bool
 	// TLS is nil on a plain connection.
 	TLS *tls.ConnectionState
+	// Identity is the name that [Server.Authenticator] found, such as a Kerberos principal.
+	Identity string
 }
 
 type peerKey struct{}

@@ -21,7 +21,8 @@ type Limits struct {
 	// calls that have nearly stopped arriving are disconnected. If those waiting
 	// claim many times this size, the largest are refused.
 	TotalBytes int
-	// HandshakeTimeout is the time for a TLS handshake. The default is 10 s.
+	// HandshakeTimeout is the time for a TLS handshake. With an [Authenticator] it is
+	// also the time from connecting to being authenticated. The default is 10 s.
 	HandshakeTimeout time.Duration
 	// CallTimeout is the time for a call to arrive once it has begun, and for
 	// its response to be sent. The handler's time is not limited. The default is 60 s.

@@ -27,7 +27,9 @@ type Server struct {
 	// TLSConfig, if set, makes the server speak TLS and refuse plain text.
 	// [LoadTLSConfig] makes one from keystore files.
 	TLSConfig *tls.Config
-	Limits    Limits
+	// Authenticator, if set, must accept each connection before its first call.
+	Authenticator Authenticator
+	Limits        Limits
 	// ReuseEvents lets the server overwrite a call's events, header strings
 	// included, once the handler has returned. That saves the garbage collector
 	// most of its work, for a handler that keeps nothing or clones what it keeps.

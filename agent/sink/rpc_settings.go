@@ -27,8 +27,6 @@ const (
 	keyFirstHost = rpcclient.KeyHostsPrefix + firstHost
 )
 
-var kerberosKeys = []string{"client-principal", "client-keytab", "server-principal"}
-
 // rpcSettings turn an RPC sink's keys into the properties of its client.
 type rpcSettings struct {
 	thrift bool
@@ -36,7 +34,6 @@ type rpcSettings struct {
 	hostname string
 	port     int
 	client   relay.Relay
-	kerberos relay.Relay
 
 	usesHostname, impliesTransport bool
 }
@@ -62,24 +59,12 @@ func (s *rpcSettings) keys() []config.Key {
 		}
 		keys = append(keys, s.client.Key(spec))
 	}
-	for _, name := range kerberosKeys {
-		keys = append(keys, s.kerberos.Key(config.Spec{
-			Name: name, Type: "string", Valid: "unset", Help: "Kerberos is not supported, so any value is an error.",
-		}))
-	}
 	return keys
 }
 
 // resolve completes the client's properties.
 func (s *rpcSettings) resolve(setup *component.Setup) error {
 	errs := []error{s.resolveAddress(setup), s.explain(s.resolveTLS(setup))}
-	for _, name := range kerberosKeys {
-		if s.kerberos.Values[name] != "" {
-			errs = append(errs, &config.ConfigError{
-				Key: s.kerberos.Spelling(name), Err: errors.New("the Kerberos keys are not supported"), Want: "it unset",
-			})
-		}
-	}
 	s.dropNumbersThatFlumeReplaces(setup)
 	if s.thrift && s.word(rpcclient.KeyTransport) == "" {
 		s.client.Values[rpcclient.KeyTransport], s.impliesTransport = "thrift", true

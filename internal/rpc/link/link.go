@@ -1,5 +1,6 @@
 // Package link is the byte stream under an RPC connection, for client and
-// server alike: a socket with TLS and deflate stacked on it in either order.
+// server alike: a socket with TLS and deflate stacked on it in either order,
+// and perhaps an authenticator's layer on top.
 package link
 
 import (
@@ -18,10 +19,11 @@ const (
 // A Conn is a socket and the layers on it. One goroutine at a time may use it,
 // except that any may call Close and Received.
 type Conn struct {
-	socket   socket
-	top      net.Conn      // the innermost layer, which takes messages
-	in       *bufio.Reader // of top
-	deflated bool
+	socket socket
+	top    net.Conn      // the innermost layer, which takes messages
+	in     *bufio.Reader // of top
+	// brokenByTimeout is set if a layer cannot continue after a read has timed out.
+	brokenByTimeout bool
 }
 
 // New returns a link with no layers yet.
@@ -54,7 +56,7 @@ func (c *Conn) StartDeflate(level int) error {
 		return err
 	}
 	c.push(conn, inflatedBufferSize)
-	c.deflated = true
+	c.brokenByTimeout = true
 	return nil
 }
 
@@ -94,7 +96,7 @@ func (c *Conn) Flush() error { return c.socket.flush() }
 // CanResume reports whether sending a message of this size and reading its
 // response can be interrupted by a timeout and then resumed.
 func (c *Conn) CanResume(size int) bool {
-	return c.socket.resumable && !c.deflated && (c.top == &c.socket || size < maxPending/2)
+	return c.socket.resumable && !c.brokenByTimeout && (c.top == &c.socket || size < maxPending/2)
 }
 
 // Received returns the number of bytes read from the socket.
@@ -113,11 +115,11 @@ func (c *Conn) push(layer net.Conn, bufferSize int) {
 }
 
 // below returns the stream for a new layer, with any bytes already buffered.
-func (c *Conn) below() net.Conn { return bufferedConn{Conn: c.top, in: c.in} }
+func (c *Conn) below() net.Conn { return &bufferedConn{Conn: c.top, in: c.in} }
 
 type bufferedConn struct {
 	net.Conn
 	in *bufio.Reader
 }
 
-func (c bufferedConn) Read(p []byte) (int, error) { return c.in.Read(p) }
+func (c *bufferedConn) Read(p []byte) (int, error) { return c.in.Read(p) }

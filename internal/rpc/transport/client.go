@@ -43,6 +43,8 @@ type Config struct {
 	TLS func() *tls.Config
 	// ServerName is the name to expect if that configuration has none.
 	ServerName string
+	// Authenticate, if set, does a handshake with ServerName on each new connection.
+	Authenticate func(ctx context.Context, conn net.Conn, host string) (net.Conn, error)
 
 	Deflate      bool
 	DeflateLevel int

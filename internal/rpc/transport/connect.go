@@ -80,7 +80,10 @@ func (t *Client) handshake(c *conn, deadline time.Time) error {
 	if err := t.addLayers(c.link); err != nil {
 		return err
 	}
-	if t.config.TLS != nil {
+	if err := t.authenticate(c, deadline); err != nil {
+		return err
+	}
+	if t.config.TLS != nil || t.config.Authenticate != nil {
 		c.unencrypted = c.link.Reader()
 	}
 	c.frames = wire.FrameReader{In: c.link.Reader(), Framing: t.config.Codec.Framing(), Limit: maxResponseSize, Spare: new(wire.Spare)}

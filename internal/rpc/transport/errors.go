@@ -69,6 +69,7 @@ var otherServices = []struct{ greeting, identity string }{
 	{"OK\n", "it responds like a netcat source"},
 	{"FAILED", "it responds like a netcat source"},
 	{"\x15\x03", "it speaks TLS: set ssl = true"},
+	{"\x04\x00\x00\x00", "it demands SASL authentication: set kerberos = true"},
 }
 
 // explain adds the likely cause to the failure of a connection. A peer that has
@@ -76,6 +77,9 @@ var otherServices = []struct{ greeting, identity string }{
 func (t *Client) explain(c *conn, err error) error {
 	if explained := tlsconfig.Explain(err); explained != err { //nolint:errorlint // Explain returns err itself if it has nothing to add
 		return explained
+	}
+	if errors.Is(err, errAuthentication) {
+		return err
 	}
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		err = fmt.Errorf("the agent closed the connection: %w", err)

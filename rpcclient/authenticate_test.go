@@ -1,0 +1,22 @@
+package rpcclient_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"example.com/millrace/rpcclient"
+)
+
+func TestKerberosKeysWithoutTheModuleNameIt(t *testing.T) {
+	for _, key := range []string{rpcclient.KeyKerberos, rpcclient.KeyClientPrincipal, rpcclient.KeyClientKeytab, rpcclient.KeyServerPrincipal} {
+		_, err := rpcclient.New(props{"hosts": "127.0.0.1:1", "transport": "thrift", key: "true"})
+		require.ErrorContains(t, err, "example.com/millrace/contrib/kerberos", key)
+	}
+}
+
+func TestKerberosKeysThatAreTurnedOffAreAccepted(t *testing.T) {
+	client, err := rpcclient.New(props{"hosts": "127.0.0.1:1", "kerberos": "false", "client-keytab": "flume.keytab"})
+	require.NoError(t, err)
+	require.NoError(t, client.Close())
+}
