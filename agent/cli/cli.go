@@ -117,7 +117,7 @@ func newRoot(e *env) *cobra.Command {
 	root.SetOut(e.stdout)
 	root.SetErr(e.stderr)
 	root.SetVersionTemplate(versionLine() + "\n")
-	root.AddCommand(newSend(e), newListen(e), newBench(e), newAgent(e), newCheck(e), newChannel(e), newReplay(e), newAvroClient(e), newVersion())
+	root.AddCommand(newSend(e), newListen(e), newBench(e), newAgent(e), newCheck(e), newTest(e), newChannel(e), newReplay(e), newAvroClient(e), newVersion())
 	addCompletions(root)
 	return root
 }

@@ -11,6 +11,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -149,6 +150,19 @@ func (s *sink) bucketOf(e *event.Event) (*bucket, error) {
 	}
 	s.buckets[b.key], b.element = b, s.recent.PushFront(b)
 	return b, nil
+}
+
+// Locate returns the final name of e's file, with a star for its number.
+func (s *sink) Locate(e *event.Event) (string, error) {
+	key, split, err := s.naming.appendKey(nil, e)
+	var names *series
+	if err == nil {
+		names, err = s.naming.newSeries(string(key), split)
+	}
+	if err != nil {
+		return "", withPathAdvice(err)
+	}
+	return s.root + path.Clean(names.dir+names.prefix+".*"+names.ending), nil
 }
 
 // withPathAdvice adds the fix to the error of an event that has no usable path.

@@ -78,7 +78,7 @@ func (s *sink) Configure(setup *component.Setup) error {
 	}
 	s.format.copied, s.format.log = headerPairs(s.headers), setup.Log
 	s.producer = newProducer(&s.settings, &s.format, setup.Counters)
-	s.rollbacks = setup.Counters.Counter("RollbackCount")
+	s.topics, s.rollbacks = map[string]*topic{}, setup.Counters.Counter("RollbackCount")
 	s.loops = loopGuard{log: setup.Log, clusters: map[*subscription]string{}, loopsByTopic: map[string]bool{}}
 
 	var err error
@@ -134,11 +134,8 @@ func (s *sink) Write(ctx context.Context, batch *component.Batch) error {
 
 // override returns the topic that e's header chooses, if any.
 func (s *sink) override(ctx context.Context, e *event.Event) (string, error) {
-	if !s.allowOverride {
-		return "", nil
-	}
-	name, _ := e.Headers.Get(s.topicHeader)
-	if name == "" || name == s.fixed {
+	name := s.headerTopic(e)
+	if name == "" {
 		return "", nil
 	}
 	if loops, err := s.loops.check(ctx, s.producer, name); loops || err != nil {
@@ -147,29 +144,23 @@ func (s *sink) override(ctx context.Context, e *event.Event) (string, error) {
 	return name, nil
 }
 
-// add buffers e for the named topic, or for the sink's own topic if name is empty.
-func (s *sink) add(e *event.Event, name string, batch *component.Batch) (err error) {
-	configured := false
-	switch {
-	case name != "":
-	case s.fixed != "":
-		name, configured = s.fixed, true
-	default:
-		if s.name, err = s.template.Append(s.name[:0], e); err != nil {
-			return fmt.Errorf("%s: %w", keyTopic, err)
-		}
-		if known := s.topics[string(s.name)]; known != nil {
-			name = known.name // saves an allocation
-		} else {
-			name = string(s.name)
-		}
-		configured = !strings.Contains(s.pattern, "%{")
+// headerTopic returns the topic that e's header names, if it may and that is another one.
+func (s *sink) headerTopic(e *event.Event) string {
+	if !s.allowOverride {
+		return ""
 	}
-	to, err := s.topic(name)
+	if name, _ := e.Headers.Get(s.topicHeader); name != s.fixed {
+		return name
+	}
+	return ""
+}
+
+// add buffers e for the topic that topicOf returns.
+func (s *sink) add(e *event.Event, name string, batch *component.Batch) error {
+	to, err := s.topicOf(e, name)
 	if err != nil {
 		return err
 	}
-	to.configured = to.configured || configured
 	record, err := s.producer.newRecord(e, to)
 	if err == nil {
 		record.batch = batch
@@ -178,7 +169,24 @@ func (s *sink) add(e *event.Event, name string, batch *component.Batch) (err err
 	return err
 }
 
-func (s *sink) topic(name string) (*topic, error) {
+// topicOf returns the named topic, or the sink's own topic for e if name is empty.
+func (s *sink) topicOf(e *event.Event, name string) (_ *topic, err error) {
+	configured := false
+	switch {
+	case name != "":
+	case s.fixed != "":
+		name, configured = s.fixed, true
+	default:
+		if s.name, err = s.template.Append(s.name[:0], e); err != nil {
+			return nil, fmt.Errorf("%s: %w", keyTopic, err)
+		}
+		if known := s.topics[string(s.name)]; known != nil {
+			name = known.name // saves an allocation
+		} else {
+			name = string(s.name)
+		}
+		configured = !strings.Contains(s.pattern, "%{")
+	}
 	t := s.topics[name]
 	if t == nil {
 		if !isLegalTopic(name) {
@@ -187,6 +195,7 @@ func (s *sink) topic(name string) (*topic, error) {
 		t = &topic{name: strings.Clone(name)} // so as not to retain the event's buffer
 		s.topics[t.name] = t
 	}
+	t.configured = t.configured || configured
 	return t, nil
 }
 

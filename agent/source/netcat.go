@@ -53,3 +53,11 @@ func (s *netcat) Run(ctx context.Context, out component.Output) error {
 		(&netcatConn{session: sender, source: s}).serve()
 	})
 }
+
+func (s *netcat) newSplitter() lineSplitter {
+	splitter := lineSplitter{maxChars: s.maxLength - 1}
+	if s.encoding != nil {
+		splitter.decoder = s.encoding.NewDecoder()
+	}
+	return splitter
+}

@@ -37,9 +37,8 @@ type netcatConn struct {
 
 func (c *netcatConn) serve() {
 	s := c.source
-	c.splitter, c.responses = lineSplitter{maxChars: s.maxLength - 1}, c.conn
+	c.splitter, c.responses = s.newSplitter(), c.conn
 	if s.encoding != nil {
-		c.splitter.decoder = s.encoding.NewDecoder()
 		c.responses = transform.NewWriter(c.conn, encoding.ReplaceUnsupported(s.encoding.NewEncoder()))
 	}
 

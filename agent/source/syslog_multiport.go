@@ -115,16 +115,23 @@ func (s *syslogMultiport) Open(ctx context.Context) error {
 		if err := s.tcpPort.Open(ctx); err != nil {
 			return errors.Join(err, s.Close(ctx))
 		}
-		l := syslogListener{tcpListener: s.listener, parser: s.parser}
-		if own, ok := s.charsets[s.port]; ok {
-			l.parser.Charset = own
-		}
-		if s.portHeader != "" {
-			l.headers.Set(s.portHeader, strconv.FormatInt(s.boundPort.Load(), 10))
-		}
+		l := s.settingsOf(s.port, int(s.boundPort.Load()))
+		l.tcpListener = s.listener
 		s.listeners = append(s.listeners, l)
 	}
 	return nil
+}
+
+// settingsOf returns the settings of a configured port, which is bound if that was 0.
+func (s *syslogMultiport) settingsOf(port, bound int) syslogListener {
+	l := syslogListener{parser: s.parser}
+	if own, ok := s.charsets[port]; ok {
+		l.parser.Charset = own
+	}
+	if s.portHeader != "" {
+		l.headers.Set(s.portHeader, strconv.Itoa(bound))
+	}
+	return l
 }
 
 func (s *syslogMultiport) Run(ctx context.Context, out component.Output) error {

@@ -16,8 +16,8 @@ type Avro struct {
 
 func (Avro) name() string { return "avro" }
 
-func (a Avro) open(f *file, from position) (nextFunc, error) {
-	if f.stamp.Size == 0 {
+func (a Avro) open(f *content, from position) (nextFunc, error) {
+	if f.size == 0 {
 		return func(*record) error { return io.EOF }, nil // an empty event would not be a valid record
 	}
 	container, err := avrofile.NewReader(f, from.Offset)

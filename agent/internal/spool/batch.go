@@ -2,6 +2,7 @@ package spool
 
 import (
 	"io"
+	"log/slog"
 	"strconv"
 
 	"example.com/millrace/agent/internal/eventbuf"
@@ -16,7 +17,22 @@ const batchBytes = 1 << 20
 type Format interface {
 	// name is saved with a position, which is valid only under the same name.
 	name() string
-	open(f *file, from position) (nextFunc, error)
+	open(f *content, from position) (nextFunc, error)
+}
+
+// content is what a format reads.
+type content struct {
+	io.ReaderAt
+	path    string
+	size    int64
+	head    []byte // the first bytes
+	mayGrow bool   // whether a last line with no ending should wait for one
+	log     *slog.Logger
+}
+
+// from returns the bytes from offset on.
+func (c *content) from(offset int64) io.Reader {
+	return io.NewSectionReader(c, offset, max(c.size-offset, 0))
 }
 
 // A nextFunc overwrites r with the next record of a file, or returns [io.EOF].

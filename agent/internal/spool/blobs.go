@@ -10,24 +10,24 @@ type Blobs struct {
 
 func (Blobs) name() string { return "blob" }
 
-func (b Blobs) open(f *file, from position) (nextFunc, error) {
-	if f.stamp.Size == 0 {
+func (b Blobs) open(f *content, from position) (nextFunc, error) {
+	if f.size == 0 {
 		return emptyFile(), nil
 	}
 	at := from.Offset
-	if at < f.stamp.Size {
+	if at < f.size {
 		at -= at % b.MaxSize // a file that has grown is sent whole, since half a blob is no use
 	}
 	return func(r *record) error {
-		if at >= f.stamp.Size {
+		if at >= f.size {
 			return io.EOF
 		}
-		body := make([]byte, min(f.stamp.Size-at, b.MaxSize))
+		body := make([]byte, min(f.size-at, b.MaxSize))
 		if _, err := f.ReadAt(body, at); err != nil {
 			return err
 		}
 		*r = record{body: body, ownsBody: true, after: position{Offset: at + int64(len(body))}}
-		if f.stamp.Size > b.MaxSize {
+		if f.size > b.MaxSize {
 			r.piece = int(at/b.MaxSize) + 1
 		}
 		at = r.after.Offset

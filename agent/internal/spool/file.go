@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"hash/crc32"
-	"io"
 	"io/fs"
-	"log/slog"
 	"os"
 	"time"
 )
@@ -50,24 +48,21 @@ func sampleOf(at int64, data []byte) sample {
 // mistakes the end of what has been written so far for the end of a record.
 type file struct {
 	ctx   context.Context
-	log   *slog.Logger
 	os    *os.File
 	info  fs.FileInfo
 	stamp stamp
 	head  []byte // the first bytes
 	last  sample // the furthest bytes read
-
-	mayGrow bool // whether a last line with no ending should wait for one
 }
 
-func openFile(ctx context.Context, path string, listed stamp, log *slog.Logger) (*file, error) {
+func openFile(ctx context.Context, path string, listed stamp) (*file, error) {
 	opened, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, errChanged
 	} else if err != nil {
 		return nil, err
 	}
-	f := &file{ctx: ctx, log: log, os: opened, stamp: listed, head: make([]byte, min(listed.Size, sampleSize))}
+	f := &file{ctx: ctx, os: opened, stamp: listed, head: make([]byte, min(listed.Size, sampleSize))}
 	if _, err := f.ReadAt(f.head, 0); err != nil {
 		f.close()
 		return nil, err
@@ -95,11 +90,6 @@ func (f *file) ReadAt(p []byte, offset int64) (int, error) {
 		f.last = sampleOf(end-int64(len(tail)), tail)
 	}
 	return n, readErr
-}
-
-// from returns the file's bytes from offset on.
-func (f *file) from(offset int64) io.Reader {
-	return io.NewSectionReader(f, offset, max(f.stamp.Size-offset, 0))
 }
 
 // samples returns samples of what has been read.

@@ -38,7 +38,7 @@ func (s *Spool) adoptFlumeTracker() error {
 	// Flume records only the file's path, so a newer file may be a different one.
 	info, err := os.Stat(target)
 	if err == nil && info.Mode().IsRegular() && offset > 0 && offset <= info.Size() && !info.ModTime().After(tracker.ModTime()) {
-		f, err := openFile(context.Background(), target, stampOf(info), s.cfg.Log)
+		f, err := openFile(context.Background(), target, stampOf(info))
 		if err != nil {
 			return err
 		}

@@ -48,8 +48,8 @@ const (
 	utf16Mark = 0xfe
 )
 
-func (l Lines) open(f *file, from position) (nextFunc, error) {
-	if f.stamp.Size == 0 {
+func (l Lines) open(f *content, from position) (nextFunc, error) {
+	if f.size == 0 {
 		return emptyFile(), nil
 	}
 	r := &lineReader{Lines: l, file: f, start: from.Offset, pieces: from.Pieces}
@@ -71,9 +71,9 @@ func (l Lines) open(f *file, from position) (nextFunc, error) {
 		r.decoded, r.converted = true, l.Input != nil || f.head[0] >= utf16Mark
 	}
 	r.at = r.start
-	if !r.decoded && f.stamp.Size == int64(len(f.head)) {
+	if !r.decoded && f.size == int64(len(f.head)) {
 		// With many small files, a buffer for each would be most of the work.
-		r.reader = lines.Window(f.head[min(r.start, f.stamp.Size):], l.MaxSize, true)
+		r.reader = lines.Window(f.head[min(r.start, f.size):], l.MaxSize, true)
 	} else {
 		r.reader = lines.NewReader(text, l.MaxSize)
 	}
@@ -90,7 +90,7 @@ func (l Lines) decode(src io.Reader) io.Reader {
 
 type lineReader struct {
 	Lines
-	file    *file
+	file    *content
 	reader  *lines.Reader
 	encoder *encoding.Encoder
 
@@ -113,7 +113,7 @@ func (r *lineReader) next(out *record) (err error) {
 			return errUnfinished
 		}
 		if r.at == 0 && bytes.ContainsRune(r.line.Text, '\r') {
-			r.file.log.Warn("line 1 contains a carriage return, which stays in the event: only LF and CRLF end a line", "path", r.file.os.Name())
+			r.file.log.Warn("line 1 contains a carriage return, which stays in the event: only LF and CRLF end a line", "path", r.file.path)
 		}
 	}
 	text := prefix(r.line.Text, r.MaxLength)

@@ -20,7 +20,7 @@ func (s *Spool) readFile(ctx context.Context, e *entry, put PutFunc) error {
 	if ctx.Err() != nil {
 		return stopError{context.Cause(ctx)}
 	}
-	f, err := openFile(ctx, s.path(e.name), e.stamp, s.cfg.Log)
+	f, err := openFile(ctx, s.path(e.name), e.stamp)
 	if err != nil {
 		return err
 	}
@@ -33,11 +33,11 @@ func (s *Spool) readFile(ctx context.Context, e *entry, put PutFunc) error {
 	}
 	isReadAgain := s.cfg.leavesFilesInPlace() || s.watched.files[e.name] != nil
 	looksBuffered := writers == unknownWriters && f.stamp.Size%writeBufferUnit == 0
-	f.mayGrow = hasWriter || (isReadAgain || looksBuffered) && time.Since(e.since) < lastLineWait
+	mayGrow := hasWriter || (isReadAgain || looksBuffered) && time.Since(e.since) < lastLineWait
 
 	c, from, begun, err := s.resume(e, f)
 	if err == nil && (!begun || f.stamp.Size > 0) { // an empty file gives its one event once
-		err = s.send(ctx, c, f, from, put)
+		err = s.send(ctx, c, f, from, mayGrow, put)
 	}
 	switch {
 	case hasWriter && (err == nil || errors.Is(err, errUnfinished)):
@@ -73,8 +73,8 @@ func (s *Spool) resume(e *entry, f *file) (c *cursor, from position, begun bool,
 	return c, position{}, false, nil
 }
 
-func (s *Spool) send(ctx context.Context, c *cursor, f *file, from position, put PutFunc) error {
-	records, err := s.cfg.Format.open(f, from)
+func (s *Spool) send(ctx context.Context, c *cursor, f *file, from position, mayGrow bool, put PutFunc) error {
+	records, err := s.cfg.Format.open(&content{ReaderAt: f, path: f.os.Name(), size: f.stamp.Size, head: f.head, mayGrow: mayGrow, log: s.cfg.Log}, from)
 	if err != nil {
 		return err
 	}
@@ -103,15 +103,20 @@ func (s *Spool) send(ctx context.Context, c *cursor, f *file, from position, put
 	return stopError{context.Cause(ctx)}
 }
 
-func (s *Spool) headersOf(name string) (headers event.Headers) {
+func (s *Spool) headersOf(name string) event.Headers {
 	if w := s.watched.files[name]; w != nil {
 		name = w.origin
 	}
-	if s.cfg.PathHeader != "" {
-		headers.Set(s.cfg.PathHeader, s.path(name))
+	return s.cfg.headers(s.path(name))
+}
+
+// headers returns those that every event of the file at path gets.
+func (c *Config) headers(path string) (headers event.Headers) {
+	if c.PathHeader != "" {
+		headers.Set(c.PathHeader, path)
 	}
-	if s.cfg.NameHeader != "" {
-		headers.Set(s.cfg.NameHeader, filepath.Base(name))
+	if c.NameHeader != "" {
+		headers.Set(c.NameHeader, filepath.Base(path))
 	}
 	return headers
 }

@@ -57,11 +57,11 @@ func (g *Group) directories(searched func(dir string, err error)) []string {
 
 // Follows reports whether a file at that absolute path would belong to any group.
 func (o *Options) Follows(path string) bool {
-	return slices.ContainsFunc(o.Groups, func(g Group) bool { return g.matches(path) })
+	return slices.ContainsFunc(o.Groups, func(g Group) bool { return g.Matches(path) })
 }
 
-// matches reports whether the file called path would belong to the group.
-func (g *Group) matches(path string) bool {
+// Matches reports whether the file called path would belong to the group.
+func (g *Group) Matches(path string) bool {
 	dir := filepath.Dir(path)
 	if dir != g.Dir && !doublestar.MatchUnvalidated(globOf(g.Dir), filepath.ToSlash(dir)) {
 		return false

@@ -110,7 +110,7 @@ func (t *Follower) addRestored(s *stream) {
 	if s.absence == "" {
 		s.absence, s.absentSince = missing, t.now()
 	}
-	i := slices.IndexFunc(t.opts.Groups, func(g Group) bool { return g.matches(s.name) || g.matches(s.path) })
+	i := slices.IndexFunc(t.opts.Groups, func(g Group) bool { return g.Matches(s.name) || g.Matches(s.path) })
 	if i < 0 && s.rotated && s.name == s.path && s.origin == s.path {
 		// Version 1 may not have recorded the name that the group matched.
 		i = slices.IndexFunc(t.opts.Groups, func(g Group) bool { return g.Name == s.group.Name })
@@ -153,7 +153,7 @@ func (t *Follower) firstScan(before saved, followed []Group) {
 	t.reconcile(l)
 	if t.opts.SkipToEnd && !before.damaged {
 		for _, f := range t.files {
-			wasFollowed := slices.ContainsFunc(followed, func(g Group) bool { return g.matches(f.name) })
+			wasFollowed := slices.ContainsFunc(followed, func(g Group) bool { return g.Matches(f.name) })
 			if f.matched && !wasFollowed && !t.cameByRotation(f) {
 				f.skip = f.listed.Size
 			}

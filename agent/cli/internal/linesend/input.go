@@ -86,7 +86,7 @@ func (in *Inputs) each(ctx context.Context, read func(name string, text io.Reade
 func (in *Inputs) one(ctx context.Context, path string, read func(name string, text io.Reader) error) error {
 	name, src := "standard input", in.stdin
 	if path != stdinPath {
-		file, err := await(ctx, func() (*os.File, error) { return os.Open(path) })
+		file, err := Await(ctx, func() (*os.File, error) { return os.Open(path) })
 		if err != nil {
 			return err
 		}
@@ -111,14 +111,14 @@ type stoppableReader struct {
 
 func (r *stoppableReader) Read(p []byte) (int, error) {
 	size := min(len(p), len(r.buf))
-	n, err := await(r.ctx, func() (int, error) { return r.src.Read(r.buf[:size]) })
+	n, err := Await(r.ctx, func() (int, error) { return r.src.Read(r.buf[:size]) })
 	r.count.Add(int64(n))
 	return copy(p, r.buf[:n]), err
 }
 
-// await returns what call does, unless ctx ends first. Nothing can interrupt a
+// Await returns what call does, unless ctx ends first. Nothing can interrupt a
 // read of a terminal or the opening of a named pipe, so call is then left running.
-func await[T any](ctx context.Context, call func() (T, error)) (T, error) {
+func Await[T any](ctx context.Context, call func() (T, error)) (T, error) {
 	var none, result T
 	if ctx.Err() != nil {
 		return none, context.Cause(ctx)

@@ -1,0 +1,14 @@
+package tail
+
+import "math"
+
+// Split returns the records that a follower would deliver from a finished file with this
+// content.
+func (o *Options) Split(content []byte) []Record {
+	encoding, _ := sniffEncoding(content)
+	var start mark
+	start.Pos = int64(encoding.padding(start, content))
+	c := splitter{Multiline: o.Multiline, limit: o.MaxRecord, log: o.Log}
+	c.reset(content[start.Pos:], encoding, start, fileEnds)
+	return c.batch(math.MaxInt)
+}
