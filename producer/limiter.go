@@ -102,6 +102,14 @@ func (l *limiter) freeLazily(events, bytes int) {
 	l.waiters.Admit()
 }
 
+// fill returns how much of the nearer limit is reserved, from 0 to 1.
+func (l *limiter) fill() float64 {
+	if l.events == 0 {
+		return 0
+	}
+	return min(max(float64(l.events)/float64(l.maxEvents), float64(l.bytes)/float64(max(l.maxBytes, 1))), 1)
+}
+
 // refuse fails the waiting senders, and all later ones, with reason.
 func (l *limiter) refuse(reason error) {
 	l.refusal = reason

@@ -46,14 +46,14 @@ func newMemoryQueue(config Config, batchEvents int) *memoryQueue {
 	return q
 }
 
-func (q *memoryQueue) put(ctx context.Context, e event.Event, size eventSize, done func(error), wait bool) error {
+func (q *memoryQueue) put(ctx context.Context, e event.Event, size eventSize, opts sendOptions) error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if err := q.limiter.reserve(ctx, size.cost, wait); err != nil {
+	if err := q.limiter.reserve(ctx, size.cost, opts.wait); err != nil {
 		return err
 	}
 	q.counts.Accepted++
-	q.add(record{data: q.encoder.encode(e, size), cost: size.cost, done: done})
+	q.add(record{data: q.encoder.encode(e, size), cost: size.cost, done: opts.done, tracker: opts.tracker})
 	return nil
 }
 
@@ -96,7 +96,7 @@ func (q *memoryQueue) add(r record) {
 func (q *memoryQueue) startBatch() *batch {
 	q.stopLingering()
 	b := q.pool.Get().(*batch)
-	b.first = q.next
+	b.first, b.started = q.next, time.Now()
 	if q.tail == nil {
 		q.head = b
 	} else {
@@ -205,11 +205,7 @@ func (q *memoryQueue) close(cause error) (callbacks []func(error), outcome, err 
 func (q *memoryQueue) drain() (pending [][]record) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	batches := q.inFlight
-	for b := q.head; b != nil; b = b.next {
-		batches = append(batches, b)
-	}
-	for _, b := range batches {
+	for b := range q.batches {
 		pending = append(pending, b.pending())
 		q.counts.Unsent += uint64(len(b.pending()))
 	}
@@ -218,10 +214,29 @@ func (q *memoryQueue) drain() (pending [][]record) {
 	return pending
 }
 
+// batches yields every batch, oldest first. q.mu is held.
+func (q *memoryQueue) batches(yield func(*batch) bool) {
+	for _, b := range q.inFlight {
+		if !yield(b) {
+			return
+		}
+	}
+	for b := q.head; b != nil; b = b.next {
+		if !yield(b) {
+			return
+		}
+	}
+}
+
 func (*memoryQueue) failure() error { return nil }
 
 func (q *memoryQueue) stats() Stats {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return q.counts
+	stats := q.counts
+	for b := range q.batches {
+		stats.OldestAge, stats.Fill = time.Since(b.started), q.limiter.fill()
+		break
+	}
+	return stats
 }

@@ -74,6 +74,7 @@ type Producer struct {
 	closeErr       error
 
 	refused, retried, failures atomic.Uint64
+	lastTracker                atomic.Uint32
 
 	mu       sync.Mutex // guards the fields below
 	lastErrs []error    // for each worker, why its current events are not delivered
@@ -146,14 +147,15 @@ func (p *Producer) MaxEventSize() int { return p.maxEventSize }
 // Send copies e into the buffer, and waits only while that is full. nil means
 // that e is accepted, not yet that it is stored. An error means that it will not
 // be sent: it is the context's, [ErrClosed], or wraps [rpcclient.ErrTooLarge] or
-// [rpcclient.ErrClosed].
+// [rpcclient.ErrClosed]. ctx bounds only the wait: if there is space, e is accepted
+// even when ctx has ended.
 //
 // With a spool, nil means that e is synced to disk, and a failure of the disk
 // wraps [ErrSpool]. Concurrent calls share a sync. Once there is space for e, Send
 // waits for that sync up to a second past the end of ctx. If it gives up then, the
 // error wraps both ErrSpool and the context's, and e may still be sent.
 func (p *Producer) Send(ctx context.Context, e event.Event) error {
-	return p.send(ctx, e, nil, true)
+	return p.send(ctx, e, sendOptions{wait: true})
 }
 
 // TrySend is like Send, but never waits. It returns [ErrFull] if there is no
@@ -162,7 +164,7 @@ func (p *Producer) Send(ctx context.Context, e event.Event) error {
 // It does not wait for a spool's disk either: e survives a crash from the next
 // sync on, which begins at once. [Producer.Sync] waits for that.
 func (p *Producer) TrySend(e event.Event) error {
-	return p.send(context.Background(), e, nil, false)
+	return p.send(context.Background(), e, sendOptions{})
 }
 
 // SendFunc is like Send. If it returns nil, done is called exactly once: with
@@ -171,24 +173,30 @@ func (p *Producer) TrySend(e event.Event) error {
 // space. With a spool, Close passes [ErrLeftInSpool] instead, and an event that is
 // damaged on disk gets an error that wraps [ErrSpool].
 func (p *Producer) SendFunc(ctx context.Context, e event.Event, done func(error)) error {
-	return p.send(ctx, e, done, true)
+	return p.send(ctx, e, sendOptions{wait: true, done: done})
+}
+
+// sendOptions are what the ways of sending differ in.
+type sendOptions struct {
+	done    func(error) // may be nil
+	tracker uint32      // the id of a Tracker, or zero
+	wait    bool
 }
 
 // send calls put on the queue's concrete type. Passing e through an interface
 // would move the caller's headers and body to the heap, on every call.
-func (p *Producer) send(ctx context.Context, e event.Event, done func(error), wait bool) error {
+func (p *Producer) send(ctx context.Context, e event.Event, opts sendOptions) error {
 	size := measure(e, p.config.IDHeader)
-	err := ctx.Err()
+	var err error
 	if size.bytes > p.maxEventSize {
 		err = fmt.Errorf("producer: %w: it has %d bytes, and %s is %d",
 			rpcclient.ErrTooLarge, size.bytes, rpcclient.KeyMaxEventSize, p.maxEventSize)
-	}
-	if err == nil {
+	} else {
 		switch q := p.queue.(type) {
 		case *memoryQueue:
-			err = q.put(ctx, e, size, done, wait)
+			err = q.put(ctx, e, size, opts)
 		case *spoolQueue:
-			err = q.put(ctx, e, size, done, wait)
+			err = q.put(ctx, e, size, opts)
 		}
 	}
 	if err != nil {
@@ -237,12 +245,17 @@ func (p *Producer) refuse(reason error) {
 	p.queue.refuse(context.Cause(p.accepting))
 }
 
-// withFailure adds to err the reason why events are not being delivered, if any.
-func (p *Producer) withFailure(err error) error {
+// failure returns the reason why events are not being delivered, if any.
+func (p *Producer) failure() error {
 	p.mu.Lock()
 	failure := cmp.Or(p.lastErrs...)
 	p.mu.Unlock()
-	failure = cmp.Or(failure, p.queue.failure())
+	return cmp.Or(failure, p.queue.failure())
+}
+
+// withFailure adds the current failure, if any, to err.
+func (p *Producer) withFailure(err error) error {
+	failure := p.failure()
 	if failure == nil {
 		return err
 	}

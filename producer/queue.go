@@ -1,6 +1,11 @@
 package producer
 
-import "context"
+import (
+	"context"
+	"time"
+
+	"example.com/millrace/event"
+)
 
 // A queue holds the accepted events, numbers them in order, and gives them to the
 // workers in batches. It is a [*memoryQueue] or a [*spoolQueue], and is safe for
@@ -26,6 +31,10 @@ type queue interface {
 	// of the undelivered events, the outcome to give them, and the result of Close.
 	close(cause error) (callbacks []func(error), outcome, err error)
 
+	// takeTracked returns copies of the tracker's events that are only in memory, in
+	// order, and stops tracking them.
+	takeTracked(tracker uint32) []event.Event
+
 	// failure returns the error of the queue's own storage, while that is failing.
 	failure() error
 	// stats returns all but the counts that [Producer.Stats] adds.
@@ -38,7 +47,8 @@ type batch struct {
 	removed int    // how many of them have left the queue
 	first   uint64 // the number of records[removed]
 	cost    int
-	ready   bool // whether it has stopped lingering
+	started time.Time // when its first event was added
+	ready   bool      // whether it has stopped lingering
 	next    *batch
 }
 

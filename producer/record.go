@@ -27,6 +27,9 @@ type record struct {
 	done func(error) // may be nil
 	// senderWaits is whether its sender is waiting for the spool to write it.
 	senderWaits bool
+	// tracker is the id of the Tracker that has yet to report it, or zero. Only the
+	// holder of the queue's lock may use it.
+	tracker uint32
 }
 
 func appendCallbacks(callbacks []func(error), records []record) []func(error) {

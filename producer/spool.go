@@ -10,6 +10,7 @@ import (
 	"math"
 	"path/filepath"
 	"sync"
+	"time"
 
 	"example.com/millrace/event"
 	"example.com/millrace/internal/filesys"
@@ -46,6 +47,7 @@ type spoolQueue struct {
 	end       uint64 // the number after the last event written
 	flushEnd  uint64 // events numbered below it must not linger
 	counts    Stats
+	arrivals  []arrival // oldest first
 	writer    spoolWriter
 	reader    spoolReader
 }
@@ -89,6 +91,7 @@ func openSpool(config Config, batchEvents int, fsys seglog.FS, log *slog.Logger)
 	found := s.disk.Status().Events
 	s.end, s.diskSpace.events, s.counts.Recovered = s.disk.End(), int(found), uint64(found)
 	s.updateDiskSpace(0)
+	s.noteArrival(0, time.Now()) // the log does not say when its events were accepted
 	return s, nil
 }
 
@@ -209,5 +212,6 @@ func (s *spoolQueue) stats() Stats {
 	stats, loaded := s.counts, s.loaded.stats()
 	stats.Stored, stats.GivenUp = loaded.Stored, loaded.GivenUp
 	stats.BufferedBytes += loaded.BufferedBytes
+	stats.OldestAge, stats.Fill = s.oldestAge(), max(s.diskSpace.fill(), s.writer.memory.fill())
 	return stats
 }

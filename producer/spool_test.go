@@ -299,7 +299,6 @@ func TestLoggingDoesNotWaitForTheDisk(t *testing.T) {
 func TestASendWhoseContextEndsLearnsItsOutcome(t *testing.T) {
 	atSite(t, producer.Config{}, fakedisk.New(1), func(s *site) {
 		t := s.t
-		require.ErrorIs(t, s.Send(within(t, 0), event.Event{}), context.DeadlineExceeded)
 		syncs := s.holdSyncs()
 		result := sendLater(within(t, time.Millisecond), s.Producer, numbered(0, 1)[0])
 		time.Sleep(10 * time.Millisecond)

@@ -30,6 +30,7 @@ type spoolWriter struct {
 type group struct {
 	records []record
 	cost    int
+	started time.Time
 	sealed  bool // whether new events must start another group
 	result  *writeResult
 }
@@ -47,10 +48,10 @@ func (r *writeResult) set(err error) {
 	close(r.done)
 }
 
-// put accepts e at once if wait is false, and otherwise when it is on disk.
-func (s *spoolQueue) put(ctx context.Context, e event.Event, size eventSize, done func(error), wait bool) error {
-	result, err := s.addToGroup(ctx, e, size, done, wait)
-	if err != nil || !wait {
+// put accepts e at once or, with opts.wait, when it is on disk.
+func (s *spoolQueue) put(ctx context.Context, e event.Event, size eventSize, opts sendOptions) error {
+	result, err := s.addToGroup(ctx, e, size, opts)
+	if err != nil || !opts.wait {
 		return err
 	}
 	select {
@@ -67,31 +68,31 @@ func (s *spoolQueue) put(ctx context.Context, e event.Event, size eventSize, don
 	}
 }
 
-func (s *spoolQueue) addToGroup(ctx context.Context, e event.Event, size eventSize, done func(error), wait bool) (*writeResult, error) {
+func (s *spoolQueue) addToGroup(ctx context.Context, e event.Event, size eventSize, opts sendOptions) (*writeResult, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	w := &s.writer
-	if !wait && w.memory.refusal == nil && w.err != nil && len(w.groups) > 0 {
+	if !opts.wait && w.memory.refusal == nil && w.err != nil && len(w.groups) > 0 {
 		return nil, fmt.Errorf("%w: %w", ErrFull, w.err)
 	}
-	if err := s.diskSpace.reserve(ctx, size.cost, wait); err != nil {
+	if err := s.diskSpace.reserve(ctx, size.cost, opts.wait); err != nil {
 		return nil, err
 	}
-	if err := w.memory.reserve(ctx, size.cost, wait); err != nil {
+	if err := w.memory.reserve(ctx, size.cost, opts.wait); err != nil {
 		s.diskSpace.free(1, size.cost)
 		return nil, err
 	}
 
 	g := w.lastGroup()
 	if g == nil || g.sealed || g.cost+size.cost > w.groupBytes {
-		g = &group{records: w.spare, result: newWriteResult()}
+		g = &group{records: w.spare, started: time.Now(), result: newWriteResult()}
 		w.groups, w.spare = append(w.groups, g), nil
 		w.wake.Send()
 	}
-	g.records = append(g.records, record{data: w.encoder.encode(e, size), cost: size.cost, done: done, senderWaits: wait})
+	g.records = append(g.records, record{data: w.encoder.encode(e, size), cost: size.cost, done: opts.done, senderWaits: opts.wait, tracker: opts.tracker})
 	g.cost += size.cost
 	s.counts.BufferedBytes += size.cost
-	if !wait {
+	if !opts.wait {
 		s.counts.Accepted++
 	}
 	return g.result, nil
@@ -199,6 +200,7 @@ func (s *spoolQueue) writeGroup(g *group) error {
 // were waiting for it. s.mu is held.
 func (s *spoolQueue) finishGroup(g *group) (woken int) {
 	w := &s.writer
+	s.noteArrival(s.end, g.started)
 	for _, r := range g.records {
 		if r.senderWaits {
 			woken++

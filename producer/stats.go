@@ -1,10 +1,21 @@
 package producer
 
+import "time"
+
 // Stats are a snapshot of a producer. At any time, Accepted and Recovered add up
 // to the sum of Buffered, Stored, GivenUp, Unsent and Damaged.
 type Stats struct {
 	Buffered      int // events waiting or in flight, those in the spool included
 	BufferedBytes int // the size of those in memory, counted as for [Config.MaxBytes]
+
+	// Fill is how full the buffer or the spool is, from 0 to 1, by its nearest limit.
+	Fill float64
+	// OldestAge is how long the oldest buffered event has waited, or zero. With a
+	// spool it may be a second too high, and events of an earlier run count from the
+	// start of this one.
+	OldestAge time.Duration
+	// Failing is whether the last attempt to deliver, or to use the spool, failed.
+	Failing bool
 
 	Accepted uint64 // events for which a send returned nil
 	Refused  uint64 // events for which it returned an error
@@ -24,5 +35,6 @@ func (p *Producer) Stats() Stats {
 	s := p.queue.stats()
 	s.Buffered = int(s.Accepted + s.Recovered - s.Stored - s.GivenUp - s.Unsent - s.Damaged)
 	s.Refused, s.Retried, s.Failures = p.refused.Load(), p.retried.Load(), p.failures.Load()
+	s.Failing = p.openErr != nil || p.failure() != nil
 	return s
 }

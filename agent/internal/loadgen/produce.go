@@ -41,7 +41,7 @@ func (r *run) send(ctx context.Context, p *producer.Producer, next int) {
 		}
 		return p.Send(ctx, r.pool[next]) == nil // Close reports the cause
 	}
-	for began := time.Since(r.start); began < r.Duration && !r.stopped.Load(); began = time.Since(r.start) {
+	for began := time.Since(r.start); began < r.Duration && !r.stopped.Load() && ctx.Err() == nil; began = time.Since(r.start) {
 		if !sendNext() {
 			return
 		}

@@ -19,6 +19,9 @@ type output struct {
 // buffer. So such an event waits here, and an empty one takes its place in the
 // producer, which still does the retrying.
 func (o output) send(ctx context.Context, e event.Event) error {
+	if err := ctx.Err(); err != nil {
+		return err // Send would go on accepting events while it has space
+	}
 	if len(e.Body) < bufferBytes {
 		return o.producer.Send(ctx, e)
 	}
