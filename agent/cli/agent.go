@@ -40,7 +40,7 @@ func (f *stateFlags) options(e *env) (plan.Options, error) {
 
 type agentFlags struct {
 	stateFlags
-	deadLetterLimit                   string
+	deadLetterLimit, logFormat        string
 	stopTimeout                       time.Duration
 	pollSeconds                       uint32
 	noReload, failFast, dryRun, drain bool
@@ -67,6 +67,7 @@ With --drain no source is opened, and the status is 0 only if no event is left.`
 	f.declare(flags)
 	flags.StringVar(&f.deadLetterLimit, "dead-letter-limit", "", fmt.Sprintf("wait for free space once the dead-letter file has this `SIZE`, or never if 0 (default %dMiB)", agent.DefaultDeadLetterLimit>>20))
 	flags.DurationVar(&f.stopTimeout, "stop-timeout", agent.DefaultStopTimeout, "how long a stop may take, unless a channel is still saving, as a `DURATION` such as 30s")
+	flags.StringVar(&f.logFormat, "log-format", "text", "write the log in this `FORMAT`: text or json")
 	flags.BoolVar(&f.drain, "drain", false, "run only the sinks, and exit with 0 once every channel is empty")
 	flags.BoolVar(&f.failFast, "fail-fast", false, "stop and exit with 1 if a component panics, rather than restart it")
 	flags.Uint32VarP(&f.pollSeconds, "poll-interval", "i", 0, "look for a changed file every so many `SECONDS` (default "+agent.DefaultReloadInterval.String()+")")
@@ -76,6 +77,9 @@ With --drain no source is opened, and the status is 0 only if no event is left.`
 }
 
 func (f *agentFlags) run(ctx context.Context, e *env) error {
+	if err := e.setLogFormat(f.logFormat); err != nil {
+		return err
+	}
 	opts, err := f.options(e)
 	if err != nil {
 		return err
@@ -90,7 +94,7 @@ func (f *agentFlags) run(ctx context.Context, e *env) error {
 	if f.dryRun {
 		return new(checkFlags).report(ctx, e, opts) // as check does without --connect
 	}
-	e.failures = e.logQueue.Writer(e.stderr) // an agent must exit, for its supervisor to restart it
+	e.failures = e.logQueue.Writer(e.failures) // an agent must exit, for its supervisor to restart it
 	warnAboutScript(opts)
 	config := agent.Config{
 		Options: opts, FailFast: f.failFast,
@@ -117,10 +121,15 @@ func (f *agentFlags) run(ctx context.Context, e *env) error {
 	}
 	if server != nil {
 		defer server.Close()
-		opts.Logger.Info("monitoring", "url", "http://"+server.Addr().String())
+		opts.Logger.Info("monitoring", "url", server.URL())
 	}
 	defer e.announceStop(ctx, "stopping once the channels are drained or saved; signal again to stop at once")()
-	defer reloadOn(ctx, hangups, a)()
+	defer onSignal(ctx, hangups, func(ctx context.Context) {
+		if err := server.Reload(); err != nil {
+			e.log.Error("reload of monitoring failed; keeping its running settings", "error", err)
+		}
+		_ = a.Reload(ctx) // it logs its error, and the agent keeps running
+	})()
 
 	return e.untilAbort("events in memory channels may be lost", func() error {
 		if f.drain {
@@ -143,13 +152,13 @@ func (e *env) untilAbort(cost string, work func() error) error {
 	}
 }
 
-// reloadOn reloads a at each signal, until done is called.
-func reloadOn(ctx context.Context, signals <-chan os.Signal, a *agent.Agent) (done func()) {
+// onSignal calls handle at each signal, until done is called.
+func onSignal(ctx context.Context, signals <-chan os.Signal, handle func(context.Context)) (done func()) {
 	return background.Go(ctx, func(ctx context.Context) {
 		for {
 			select {
 			case <-signals:
-				_ = a.Reload(ctx) // it logs its error, and the agent keeps running
+				handle(ctx)
 			case <-ctx.Done():
 				return
 			}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"encoding/json"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -64,6 +65,7 @@ func TestAnAgentThatCannotStartSaysWhy(t *testing.T) {
 		"-n a1":                                {status: exitUsage, stderr: "-f FILE"},
 		"-f f":                                 {status: exitUsage, stderr: "-n NAME"},
 		"-n a1 -f f -i -1":                     {status: exitUsage, stderr: "poll-interval"},
+		"-n a1 -f f --log-format xml":          {status: exitUsage, stderr: "text or json"},
 		"-n a1 -z zk.invalid":                  {status: exitFailure, stderr: "ZooKeeper"},
 		"-n a1 -u file:f":                      {status: exitFailure, stderr: "URL is not supported"},
 		"-n a9 -f f":                           {status: exitFailure, stderr: "defined: a1"},
@@ -75,4 +77,16 @@ func TestAnAgentThatCannotStartSaysWhy(t *testing.T) {
 		require.Equal(t, want.status, got.status, args)
 		require.Contains(t, got.stderr, want.stderr, args)
 	}
+}
+
+func TestEveryLineOfAJSONLogIsAnObjectEvenTheLastError(t *testing.T) {
+	inDirWith(t, map[string]string{"f": smallAgent + "stray\n"})
+	got := run(t, "", strings.Fields("agent --state-dir state -n a1 -f f --log-format json -Xmx1g -Dtype=jms")...)
+	var levels []string
+	for line := range strings.Lines(got.stderr) {
+		var record struct{ Level string }
+		require.NoError(t, json.Unmarshal([]byte(line), &record), line)
+		levels = append(levels, record.Level)
+	}
+	require.Equal(t, []string{"INFO", "WARN", "ERROR"}, levels)
 }

@@ -79,7 +79,7 @@ func (f *checkFlags) report(ctx context.Context, e *env, opts plan.Options) erro
 		_ = out.Flush() // show the output so far while the probes run
 		err = probe(ctx, out, plans, f.timeout)
 	}
-	listExposures(out, plans)
+	listExposures(out, plans, opts.Defines)
 	listDifferences(out, plans)
 	return errors.Join(out.Flush(), err)
 }

@@ -72,9 +72,9 @@ func TestCheckEndsWithEachDifferenceOnceHoweverManyShareIt(t *testing.T) {
 
 func TestCheckRefusesASecuritySettingThatMonitoringWouldIgnore(t *testing.T) {
 	inDirWith(t, map[string]string{"f": agentOf(map[string]string{"sinks.k": "type=null"})})
-	got := run(t, "", "check", "-f", "f", "-Dflume.monitoring.type=http", "-Dflume.monitoring.ssl=true")
+	got := run(t, "", "check", "-f", "f", "-Dflume.monitoring.type=http", "-Dflume.monitoring.useSSL=true")
 	require.Equal(t, exitFailure, got.status)
-	require.Contains(t, got.stdout, "error: -Dflume.monitoring.ssl: looks like a security setting")
+	require.Contains(t, got.stdout, "error: -Dflume.monitoring.useSSL: looks like a security setting")
 }
 
 func TestCheckShowsLinesToPasteAndClosesWithTheHarmlessKeys(t *testing.T) {

@@ -36,7 +36,8 @@ const (
 func Main(registry *component.Registry) {
 	e := newEnv(registry, os.Stdin, os.Stdout, os.Stderr)
 	if log.Writer() == os.Stderr { // libraries such as net/http log there, some with a lock held
-		log.SetOutput(e.logQueue.Writer(e.stderr))
+		slog.SetLogLoggerLevel(slog.LevelWarn)
+		slog.SetDefault(e.log)
 	}
 	os.Exit(e.run(context.Background(), os.Args[1:]))
 }
@@ -96,7 +97,7 @@ type env struct {
 func newEnv(registry *component.Registry, stdin io.Reader, stdout, stderr io.Writer) *env {
 	e := &env{registry: registry, stdin: stdin, stdout: stdout, stderr: console.New(stderr)}
 	e.failures = e.stderr
-	e.log, e.logQueue = logqueue.Wrap(slog.New(console.NewLevelHandler(e.stderr, &e.logLevel)))
+	e.log, e.logQueue = logqueue.Wrap(slog.New(e.stderr.Handler(&e.logLevel)))
 	return e
 }
 

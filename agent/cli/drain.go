@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"strings"
 	"time"
 
@@ -23,7 +24,7 @@ func drain(ctx context.Context, e *env, a *agent.Agent) error {
 	drained, hidden := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(hidden)
-		showDrain(e.stderr, a.Status, drained)
+		showDrain(e.stderr, e.log, a.Status, drained)
 	}()
 	err := a.Drain(ctx)
 	close(drained)
@@ -39,7 +40,7 @@ func drain(ctx context.Context, e *env, a *agent.Agent) error {
 }
 
 // showDrain shows progress until drained is closed.
-func showDrain(out *console.Console, status func() agent.Status, drained <-chan struct{}) {
+func showDrain(out *console.Console, log *slog.Logger, status func() agent.Status, drained <-chan struct{}) {
 	var total int64 // known once the channels are open
 	hide := out.ShowEvents("draining", func() (int64, int64) {
 		now := status()
@@ -56,7 +57,7 @@ func showDrain(out *console.Console, status func() agent.Status, drained <-chan 
 			return
 		case <-lines:
 			if p := progressOf(status()); !out.IsTerminal() || len(p.problems) > 0 {
-				fmt.Fprintln(out, p)
+				log.Info(p.String())
 			}
 		}
 	}
@@ -85,5 +86,5 @@ func progressOf(status agent.Status) (p drainProgress) {
 
 func (p drainProgress) String() string {
 	figures := fmt.Sprintf("draining: %s delivered, %d left", plural.Count(p.delivered, "event"), p.left)
-	return console.Escape(strings.Join(append([]string{figures}, p.problems...), "; "))
+	return strings.Join(append([]string{figures}, p.problems...), "; ")
 }

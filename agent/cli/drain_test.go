@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -26,8 +27,8 @@ func TestADrainNamesAFailingSinkInItsProgress(t *testing.T) {
 		drained := make(chan struct{})
 		time.AfterFunc(2*drainLineInterval+time.Second, func() { close(drained) })
 		var out strings.Builder
-		showDrain(console.New(&out), func() agent.Status { return status }, drained)
-		require.Equal(t, strings.Repeat(`draining: 3 events delivered, 7 left; sink k is failing: no\nroute`+"\n", 2), out.String())
+		showDrain(console.New(&out), slog.New(console.NewHandler(&out)), func() agent.Status { return status }, drained)
+		require.Equal(t, 2, strings.Count(out.String(), ` draining: 3 events delivered, 7 left; sink k is failing: no\nroute`+"\n"), out.String())
 	})
 }
 

@@ -43,3 +43,12 @@ func TestCheckListsWhatListensBeyondLoopbackWithNoAuthentication(t *testing.T) {
 		"a.sources.many on 0.0.0.0:6", "a.sources.many on 0.0.0.0:7", "a.sources.udp on 0.0.0.0:9",
 	}, exposed(t, "-Dhost=inner.invalid"))
 }
+
+func TestCheckListsMonitoringUntilItIsProtected(t *testing.T) {
+	inDirWith(t, map[string]string{"f": agentOf(map[string]string{"sinks.k": "type=null"}), "token": "t0ken\n"})
+	const on = "-Dflume.monitoring.type=http"
+	require.Empty(t, exposed(t))
+	require.Equal(t, []string{"monitoring on 0.0.0.0:41414"}, exposed(t, on))
+	require.Empty(t, exposed(t, on, "-Dflume.monitoring.bind=127.0.0.1"))
+	require.Empty(t, exposed(t, on, "-Dflume.monitoring.auth.token=${file:token}"))
+}

@@ -22,3 +22,16 @@ func (e *env) setLogLevel(setting string) {
 	}
 	e.logLevel.Set(level)
 }
+
+// setLogFormat takes the value of --log-format.
+func (e *env) setLogFormat(format string) error {
+	switch strings.ToLower(format) {
+	case "text":
+	case "json":
+		e.stderr.UseJSON()
+		e.failures = e.stderr.Failures()
+	default:
+		return usagef("--log-format is %q: want text or json", format)
+	}
+	return nil
+}

@@ -6,14 +6,11 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"log"
-	"log/slog"
 	"net"
 	"net/http"
 	"os"
 	"runtime/debug"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -22,6 +19,7 @@ import (
 	"example.com/millrace/agent/internal/tlskeys"
 	"example.com/millrace/agent/source/internal/jsonbatch"
 	"example.com/millrace/config"
+	"example.com/millrace/internal/ownlog"
 	"example.com/millrace/internal/rpc/tlsconfig"
 )
 
@@ -130,7 +128,7 @@ func (s *httpSource) Run(ctx context.Context, out component.Output) error {
 		ReadTimeout:                  s.requestTimeout,
 		IdleTimeout:                  cmp.Or(s.idleTimeout, -1), // to Jetty, 0 is no limit
 		MaxHeaderBytes:               s.headerSize,
-		ErrorLog:                     log.New(serverLog{s.log}, "", 0),
+		ErrorLog:                     ownlog.ForHTTP(s.log),
 		ConnState: func(_ net.Conn, state http.ConnState) {
 			switch state {
 			case http.StateNew:
@@ -146,14 +144,6 @@ func (s *httpSource) Run(ctx context.Context, out component.Output) error {
 		listener = tls.NewListener(listener, s.tls)
 	}
 	return serveUntil(ctx, s.goroutines, server, func() error { return server.Serve(listener) })
-}
-
-// serverLog logs the lines of net/http under one message, since the log's rate limit goes by message.
-type serverLog struct{ log *slog.Logger }
-
-func (l serverLog) Write(line []byte) (int, error) {
-	l.log.Warn("an HTTP connection failed", "error", strings.TrimSpace(string(line)))
-	return len(line), nil
 }
 
 func (s *httpSource) serve(ctx context.Context, out component.Output, w http.ResponseWriter, r *http.Request) {

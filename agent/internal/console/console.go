@@ -6,6 +6,7 @@ import (
 	"context"
 	"io"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
@@ -29,6 +30,8 @@ type Console struct {
 	mu  sync.Mutex // guards w and bar
 	w   io.Writer
 	bar *progressbar.ProgressBar
+
+	json atomic.Bool
 }
 
 // New returns a console that writes to w.
@@ -58,7 +61,7 @@ func (c *Console) ShowEvents(label string, progress Progress) (hide func()) {
 }
 
 // IsTerminal reports whether the console can show a bar.
-func (c *Console) IsTerminal() bool { return IsTerminal(c.w) }
+func (c *Console) IsTerminal() bool { return IsTerminal(c.w) && !c.json.Load() }
 
 func (c *Console) show(label string, progress Progress, options ...progressbar.Option) (hide func()) {
 	if !c.IsTerminal() {

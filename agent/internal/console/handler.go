@@ -10,24 +10,32 @@ import (
 	"time"
 )
 
+// datedLayout is RFC 3339, with milliseconds.
+const datedLayout = "2006-01-02T15:04:05.000Z07:00"
+
 // NewHandler returns a handler that writes each record from Info up as one
 // line, in one call of w:
 //
 //	15:04:05 warning: host is down (host a:1): connection refused
 //
-// w must be safe for concurrent use, as a [Console] is.
-func NewHandler(w io.Writer) slog.Handler { return NewLevelHandler(w, slog.LevelInfo) }
+// Unless w is a terminal, the time has its date and zone, since the line will be read
+// later. w must be safe for concurrent use, as a [Console] is.
+func NewHandler(w io.Writer) slog.Handler { return newTextHandler(w, IsTerminal(w), slog.LevelInfo) }
 
-// NewLevelHandler is like [NewHandler], with a minimum level other than Info.
-func NewLevelHandler(w io.Writer, level slog.Leveler) slog.Handler {
-	return &handler{w: w, level: level}
+func newTextHandler(w io.Writer, terminal bool, level slog.Leveler) slog.Handler {
+	h := &handler{w: w, level: level, layout: datedLayout}
+	if terminal {
+		h.layout = time.TimeOnly
+	}
+	return h
 }
 
 type handler struct {
-	w     io.Writer
-	level slog.Leveler
-	group string // the open groups, each followed by a dot
-	line  line   // from WithAttrs
+	w      io.Writer
+	level  slog.Leveler
+	layout string // of the time
+	group  string // the open groups, each followed by a dot
+	line   line   // from WithAttrs
 }
 
 // A line holds attributes as text.
@@ -58,7 +66,7 @@ func (h *handler) Handle(_ context.Context, record slog.Record) error {
 	defer buffers.Put(buffer)
 	text := (*buffer)[:0]
 	if !record.Time.IsZero() {
-		text = append(record.Time.AppendFormat(text, time.TimeOnly), ' ')
+		text = append(record.Time.AppendFormat(text, h.layout), ' ')
 	}
 	switch {
 	case record.Level >= slog.LevelError:
@@ -79,11 +87,15 @@ func (h *handler) Handle(_ context.Context, record slog.Record) error {
 }
 
 func (h *handler) WithAttrs(attrs []slog.Attr) slog.Handler {
-	return &handler{w: h.w, level: h.level, group: h.group, line: h.line.with(h.group, slog.GroupAttrs("", attrs...))}
+	next := *h
+	next.line = h.line.with(h.group, slog.GroupAttrs("", attrs...))
+	return &next
 }
 
 func (h *handler) WithGroup(name string) slog.Handler {
-	return &handler{w: h.w, level: h.level, group: nest(h.group, name), line: h.line}
+	next := *h
+	next.group = nest(h.group, name)
+	return &next
 }
 
 // with returns a copy of l that also has attr.

@@ -22,7 +22,7 @@ const (
 )
 
 // A Problem is an error, a warning or a note about a configuration. It holds no value that came from the
-// environment, a -D argument or a filter, so it is safe to log.
+// environment, a -D argument, a secret file or a filter, so it is safe to log.
 type Problem struct {
 	// File and Line are empty for a key from [plan.Options.Properties], and Line for
 	// a problem with a whole file.

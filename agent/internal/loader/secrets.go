@@ -16,7 +16,7 @@ const masked = "***"
 var (
 	word = regexp.MustCompile(`[\pL\pN]+`)
 	// plainReference matches a reference that is safe to show in place of its value.
-	plainReference  = regexp.MustCompile(`\$\{[\w.:-]+\}`)
+	plainReference  = regexp.MustCompile(`\$\{[\w.:/-]+\}`)
 	referenceOrWord = regexp.MustCompile(plainReference.String() + "|" + word.String())
 	// compound matches words that are joined as in a path or a host's name.
 	compound = regexp.MustCompile(`[\pL\pN/\\._-]+`)

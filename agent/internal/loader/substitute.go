@@ -1,6 +1,7 @@
 package loader
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/user"
@@ -121,12 +122,13 @@ func (u *substituter) reference(s *setting, text string, x *expansion) (rest str
 	}
 
 	v, found, err := u.lookup(name.value())
+	_, unreadable := errors.AsType[unreadableError](err)
 	switch {
 	case found:
 		if other := u.doc.byKey[string(name.text)]; other != nil && !u.open[other] {
 			u.report.noteDifference(s.key, differsInOrder)
 		}
-	case hasFallback:
+	case hasFallback && !unreadable:
 		v = fallback.value()
 		x.unresolved = append(x.unresolved, fallback.unresolved...)
 	case err != nil:
@@ -171,6 +173,9 @@ func (u *substituter) lookup(named value) (v value, found bool, err error) {
 		}
 		text := systemProperty(rest)
 		return value{text: text}, text != "", nil
+	case "file:":
+		text, err := readSecretFile(strings.TrimSpace(rest))
+		return secret(text, reference), err == nil, err
 	case "date:":
 		formatter, err := javatime.NewFormatter(rest)
 		if err != nil {

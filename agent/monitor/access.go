@@ -1,0 +1,58 @@
+package monitor
+
+import (
+	"bytes"
+	"crypto/tls"
+	"net/http"
+	"slices"
+	"strings"
+)
+
+// probes need no credentials, since orchestrators and load balancers have none.
+var probes = []string{"/healthz", "/readyz", "/livez"}
+
+// guard passes r to next if its client has authenticated, or need not.
+func (s *settings) guard(w http.ResponseWriter, r *http.Request, next http.Handler) {
+	certified := !s.wantsCertificate() || r.TLS != nil && len(r.TLS.VerifiedChains) > 0
+	switch {
+	case slices.Contains(probes, strings.ToLower(r.URL.Path)):
+		if !certified || !s.auth.Allows(r) {
+			w = &firstLineWriter{ResponseWriter: w}
+		}
+		next.ServeHTTP(w, r)
+	case !certified:
+		http.Error(w, "a client certificate is required", http.StatusForbidden)
+	case s.auth.Admit(w, r):
+		next.ServeHTTP(w, r)
+	}
+}
+
+// handshakeConfig lets a client with no certificate connect, for the probes. guard
+// refuses it everything else.
+func (s *settings) handshakeConfig(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+	config, err := s.tls.GetConfigForClient(hello)
+	if err == nil && s.wantsCertificate() {
+		config.ClientAuth = tls.VerifyClientCertIfGiven
+	}
+	return config, err
+}
+
+// A firstLineWriter keeps a probe's status, and drops the lines that name components.
+type firstLineWriter struct {
+	http.ResponseWriter
+	done bool
+}
+
+func (w *firstLineWriter) Write(p []byte) (int, error) {
+	if w.done {
+		return len(p), nil
+	}
+	line := p
+	if end := bytes.IndexByte(p, '\n'); end >= 0 {
+		line, w.done = p[:end+1], true
+	}
+	if n, err := w.ResponseWriter.Write(line); err != nil {
+		return n, err
+	}
+	return len(p), nil
+}
