@@ -160,3 +160,28 @@ func ExampleOpen() {
 	// sent during the outage
 	// sent by the next run
 }
+
+func ExampleTracker() {
+	client, err := rpcclient.NewAvro("127.0.0.1:41414", rpcclient.WithDialer(new(testserver.Network).Dial))
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer client.Close()
+	p := producer.New(client, producer.Config{})
+
+	lines := p.NewTracker()
+	if err := lines.TrySend(event.NewText("the last line", nil)); err != nil {
+		fmt.Println(err)
+	}
+
+	// The program is about to end, and no agent is listening.
+	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Millisecond)
+	defer cancel()
+	if p.Sync(ctx) != nil {
+		for _, e := range lines.TakeUnsaved() {
+			fmt.Printf("not sent: %s\n", e.Body)
+		}
+	}
+	_ = p.Close(ctx)
+	// Output: not sent: the last line
+}

@@ -45,3 +45,21 @@ func BenchmarkHandler(b *testing.B) {
 		})
 	}
 }
+
+func BenchmarkWriter(b *testing.B) {
+	for name, line := range map[string]string{
+		"json":    `{"level":"info","ts":1767225600.123,"msg":"request served","status":200}` + "\n",
+		"console": "2026-01-01T00:00:00.123Z\tINFO\trequest served\t{\"status\": 200}\n",
+		"plain":   "2026/01/01 00:00:00 request served with status 200\n",
+	} {
+		b.Run(name, func(b *testing.B) {
+			p := producer.New(nullClient{}, producer.Config{})
+			w, data := sloghandler.NewWriter(p, &sloghandler.WriterOptions{Fallback: io.Discard}), []byte(line)
+			b.ReportAllocs()
+			for b.Loop() {
+				_, _ = w.Write(data)
+			}
+			require.NoError(b, p.Close(b.Context()))
+		})
+	}
+}

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"log"
 	"log/slog"
+	"os"
 
+	"example.com/millrace/event"
 	"example.com/millrace/producer"
 	"example.com/millrace/rpcclient"
 	"example.com/millrace/sloghandler"
@@ -42,12 +44,7 @@ func ExampleNew() {
 
 	logger := slog.New(sloghandler.New(p, &sloghandler.Options{
 		HeaderAttrs: []string{"tenant"},
-		ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
-			if a.Key == slog.TimeKey {
-				return slog.Attr{} // so that the output is always the same
-			}
-			return a
-		},
+		ReplaceAttr: withoutTime,
 	}))
 	logger.With("tenant", "acme").Info("order placed", "items", 3)
 	// Output: tenant=acme {"level":"INFO","msg":"order placed","tenant":"acme","items":3}
@@ -62,4 +59,62 @@ func ExampleNewWriter() {
 	// Output:
 	// app=shop first line
 	// app=shop second line
+}
+
+// zap's console encoder writes records like this one. Pass the writer to
+// zapcore.NewCore, or to zerolog.New.
+func ExampleNewWriter_stackTrace() {
+	p, finish := startProducer()
+	defer finish(sloghandler.LevelHeader)
+
+	w := sloghandler.NewWriter(p, nil)
+	fmt.Fprint(w, "warn\tslow query\nmain.checkout\n\t/src/shop/main.go:42\n")
+	// Output:
+	// level=WARN warn	slow query
+	// main.checkout
+	// 	/src/shop/main.go:42
+}
+
+// The line of log.Fatal or log.Panic is flushed before the program ends. It also goes
+// to the fallback, which is standard error unless it is set.
+func ExampleNewWriter_fatal() {
+	p, finish := startProducer()
+	defer finish("app")
+
+	logger := log.New(sloghandler.NewWriter(p, &sloghandler.WriterOptions{
+		Headers:  map[string]string{"app": "shop"},
+		Fallback: os.Stdout,
+	}), "", 0)
+	defer func() { _ = recover() }()
+
+	logger.Panic("no database")
+	// Output:
+	// no database
+	// app=shop no database
+}
+
+func ExampleOptions_contextHeaders() {
+	p, finish := startProducer()
+	defer finish("tenant")
+
+	type tenantKey struct{}
+	logger := slog.New(sloghandler.New(p, &sloghandler.Options{
+		ContextHeaders: func(ctx context.Context, headers event.Headers) event.Headers {
+			if tenant, ok := ctx.Value(tenantKey{}).(string); ok {
+				headers.Set("tenant", tenant)
+			}
+			return headers
+		},
+		ReplaceAttr: withoutTime,
+	}))
+	logger.InfoContext(context.WithValue(context.Background(), tenantKey{}, "acme"), "order placed")
+	// Output: tenant=acme {"level":"INFO","msg":"order placed"}
+}
+
+// withoutTime keeps the output the same on every run.
+func withoutTime(_ []string, a slog.Attr) slog.Attr {
+	if a.Key == slog.TimeKey {
+		return slog.Attr{}
+	}
+	return a
 }

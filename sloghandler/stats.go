@@ -9,16 +9,20 @@ import (
 )
 
 // Stats count the records or lines that went to the fallback, by the reason.
+// The copies of errors are not counted.
 type Stats struct {
 	Full     uint64 // the producer's buffer was full
 	TooLarge uint64 // over max-event-size or [WriterOptions.MaxLineBytes]
 	Closed   uint64 // the producer or its client was closed
+	// Unflushed were still in memory when a flush timed out. The producer keeps
+	// them too, so they may yet be delivered.
+	Unflushed uint64
 
 	// FallbackErrors is how often the fallback failed too.
 	FallbackErrors uint64
 }
 
-type counts struct{ full, tooLarge, closed, fallbackErrors atomic.Uint64 }
+type counts struct{ full, tooLarge, closed, unflushed, fallbackErrors atomic.Uint64 }
 
 // refused counts an error of TrySend.
 func (c *counts) refused(err error) {
@@ -44,6 +48,6 @@ func (c *counts) fallbackResult(err error) error {
 func (c *counts) snapshot() Stats {
 	return Stats{
 		Full: c.full.Load(), TooLarge: c.tooLarge.Load(), Closed: c.closed.Load(),
-		FallbackErrors: c.fallbackErrors.Load(),
+		Unflushed: c.unflushed.Load(), FallbackErrors: c.fallbackErrors.Load(),
 	}
 }

@@ -3,10 +3,10 @@ package sloghandler
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"errors"
 	"io"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -22,33 +22,46 @@ const (
 
 // WriterOptions configure a [Writer].
 type WriterOptions struct {
-	// Headers are added to each event, after [TimestampHeader].
+	// Headers are added to each event, after [TimestampHeader]. A [LevelHeader] among
+	// them replaces that of the lines.
 	Headers map[string]string
-	// MaxLineBytes bounds a line, without its ending. A longer one is not split:
+	// MaxLineBytes bounds an event, without its last line ending. A longer one is not split:
 	// all of it goes to Fallback.
 	MaxLineBytes int
 	// SyncTimeout bounds the wait in Sync and Close.
 	SyncTimeout time.Duration
-	// Fallback gets the lines that the producer does not accept. The default is
-	// standard error. It must not write back to the Writer.
+	// Fallback gets the lines that the producer does not accept or a flush cannot
+	// send, and a copy of each error. The default is standard error. It must not
+	// write back to the Writer.
 	Fallback io.Writer
+	// DisableErrorCopy is as in [Options]. Set it if the logger writes to standard
+	// error too.
+	DisableErrorCopy bool
 }
 
 // A Writer makes an event of each line written to it, without the LF or CRLF.
+//
+// It reads the level of a line in the JSON and console formats of zap, zerolog and
+// slog, and sets [LevelHeader] to TRACE, DEBUG, INFO, WARN, ERROR, DPANIC, PANIC or
+// FATAL. A console line with a level stays one event with the lines that follow it in
+// the same write, such as its stack trace, up to the next record.
+//
 // It is safe for concurrent use, though lines written in pieces by several
 // goroutines will mix.
 type Writer struct {
-	producer    *producer.Producer
-	fallback    io.Writer
-	maxLine     int
-	syncTimeout time.Duration
-	counts      counts
+	sender       *sender
+	fallback     io.Writer
+	maxLine      int
+	syncTimeout  time.Duration
+	copiesErrors bool
+	setsLevel    bool
 
 	mu      sync.Mutex    // guards the rest
-	headers event.Headers // the timestamp first
+	headers event.Headers // the timestamp first, and with capacity for the level
 	clock   clock
 	partial []byte // the start of a line
 	tooLong bool   // whether the current line is going to the fallback
+	fatal   bool   // whether the current write may be the program's last
 }
 
 // NewWriter returns a writer that sends through p. opts may be nil.
@@ -56,13 +69,16 @@ func NewWriter(p *producer.Producer, opts *WriterOptions) *Writer {
 	if opts == nil {
 		opts = new(WriterOptions)
 	}
+	_, hasLevel := opts.Headers[LevelHeader]
 	w := &Writer{
-		producer:    p,
-		fallback:    opts.Fallback,
-		maxLine:     cmp.Or(max(opts.MaxLineBytes, 0), DefaultMaxLineBytes),
-		syncTimeout: cmp.Or(max(opts.SyncTimeout, 0), DefaultSyncTimeout),
-		headers:     append(event.Headers{{}}, event.New(nil, opts.Headers).Headers...),
+		fallback:     opts.Fallback,
+		maxLine:      cmp.Or(max(opts.MaxLineBytes, 0), DefaultMaxLineBytes),
+		syncTimeout:  cmp.Or(max(opts.SyncTimeout, 0), DefaultSyncTimeout),
+		copiesErrors: !opts.DisableErrorCopy,
+		setsLevel:    !hasLevel,
+		headers:      slices.Grow(append(event.Headers{{}}, event.New(nil, opts.Headers).Headers...), 1),
 	}
+	w.sender = newSender(p, w.rescue)
 	if w.fallback == nil {
 		w.fallback = os.Stderr
 	}
@@ -70,19 +86,38 @@ func NewWriter(p *producer.Producer, opts *WriterOptions) *Writer {
 }
 
 // Write sends the lines that data completes, and keeps what follows the last. It
-// never waits for an agent, consumes all of data, and returns an error only if
-// the fallback does.
+// consumes all of data, and returns an error only if the fallback does. It waits only
+// for a line from log.Fatal or log.Panic, or one whose level is above ERROR.
 func (w *Writer) Write(data []byte) (int, error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	var err error
-	for piece := range bytes.Lines(data) {
-		err = cmp.Or(err, w.add(piece))
+	fatal, err := w.write(data, calledByLogFatal())
+	if fatal {
+		w.sender.flushFatal(w.syncTimeout)
 	}
 	return len(data), err
 }
 
-// add takes the next piece of a line, which ends the line if it ends in LF.
+// write reports whether the program may be about to end.
+func (w *Writer) write(data []byte, fromLogFatal bool) (fatal bool, err error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.fatal = fromLogFatal
+	for len(data) > 0 {
+		var length int
+		if w.inLine() {
+			length = lineLength(data)
+		} else {
+			length = recordLength(data)
+		}
+		err = cmp.Or(err, w.add(data[:length]))
+		data = data[length:]
+	}
+	return w.fatal, err
+}
+
+// inLine reports whether a line has begun and not ended.
+func (w *Writer) inLine() bool { return len(w.partial) > 0 || w.tooLong }
+
+// add takes the next piece of a record, which ends the record if it ends in LF.
 func (w *Writer) add(piece []byte) error {
 	ends := piece[len(piece)-1] == '\n'
 	switch {
@@ -91,7 +126,7 @@ func (w *Writer) add(piece []byte) error {
 		return w.useFallback(piece)
 	case len(w.partial)+len(piece)-len("\r\n") > w.maxLine:
 		w.tooLong = !ends
-		w.counts.tooLarge.Add(1)
+		w.sender.counts.tooLarge.Add(1)
 		return errors.Join(w.useFallback(w.takePartial()), w.useFallback(piece))
 	case ends && len(w.partial) == 0:
 		return w.send(piece)
@@ -113,19 +148,30 @@ func (w *Writer) takePartial() []byte {
 	return line
 }
 
-// send gives a whole line, which ends in LF, to the producer or the fallback.
+// send gives a whole record, which ends in LF, to the producer or the fallback.
 func (w *Writer) send(line []byte) error {
 	body := bytes.TrimSuffix(line[:len(line)-1], []byte("\r"))
 	if len(body) > w.maxLine {
-		w.counts.tooLarge.Add(1)
+		w.sender.counts.tooLarge.Add(1)
 		return w.useFallback(line)
 	}
 	w.headers[0] = w.clock.header(time.Now())
-	if err := w.producer.TrySend(event.Event{Headers: w.headers, Body: body}); err != nil {
-		w.counts.refused(err)
-		return w.useFallback(line)
+	e, level := event.Event{Headers: w.headers, Body: body}, levelOf(body)
+	if level != 0 && w.setsLevel {
+		e.Headers = append(e.Headers, event.Header{Key: LevelHeader, Value: level.String()})
 	}
-	return nil
+	w.fatal = w.fatal || level > levelError
+	copied := w.copiesErrors && (w.fatal || level == levelError)
+	if accepted := w.sender.send(e, copied); accepted && !copied {
+		return nil
+	}
+	return w.useFallback(line)
+}
+
+func (w *Writer) rescue(events []event.Event) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.sender.counts.fallbackResult(writeBodies(w.fallback, events))
 }
 
 func (w *Writer) useFallback(data []byte) error {
@@ -133,25 +179,24 @@ func (w *Writer) useFallback(data []byte) error {
 		return nil
 	}
 	_, err := w.fallback.Write(data)
-	return w.counts.fallbackResult(err)
+	return w.sender.counts.fallbackResult(err)
 }
 
-// Sync ends an unfinished line, and then waits until the producer has stored
-// what it holds, for at most [WriterOptions.SyncTimeout]. zap calls it before it
-// exits on a fatal line.
+// Sync ends an unfinished line, and then waits until the lines so far are stored
+// or in a spool, for at most [WriterOptions.SyncTimeout]. If that fails, it gives the
+// rest to the fallback and returns the cause.
 func (w *Writer) Sync() error {
 	err := w.endLine()
-	ctx, cancel := context.WithTimeout(context.Background(), w.syncTimeout)
-	defer cancel()
-	return errors.Join(err, w.producer.Flush(ctx))
+	return errors.Join(err, w.sender.flush(w.syncTimeout))
 }
 
 func (w *Writer) endLine() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if len(w.partial) == 0 && !w.tooLong {
+	if !w.inLine() {
 		return nil
 	}
+	w.fatal = false
 	return w.add([]byte("\n"))
 }
 
@@ -160,4 +205,4 @@ func (w *Writer) endLine() error {
 func (w *Writer) Close() error { return w.Sync() }
 
 // Stats counts the lines that went to the fallback.
-func (w *Writer) Stats() Stats { return w.counts.snapshot() }
+func (w *Writer) Stats() Stats { return w.sender.counts.snapshot() }
