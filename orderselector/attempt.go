@@ -33,6 +33,18 @@ func (s *OrderSelector[T]) begin(item T, r *record) Attempt[T] {
 	return a
 }
 
+// Begin starts an attempt on an item that the caller has chosen, even if it is
+// backing off. It reports false if the selector does not have the item.
+func (s *OrderSelector[T]) Begin(item T) (Attempt[T], bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	r := s.records[item]
+	if r == nil {
+		return Attempt[T]{}, false
+	}
+	return s.begin(item, r), true
+}
+
 // BeginProbe starts the test of an item after [Attempt.FailUntilProbed]. It
 // reports false if the item waits for no probe or is still backing off.
 func (s *OrderSelector[T]) BeginProbe(item T) (Attempt[T], bool) {
@@ -82,7 +94,7 @@ func (a Attempt[T]) fail(untilProbed bool) bool {
 	if a.epoch != r.epoch {
 		return false
 	}
-	r.down, s.ready.valid = true, false
+	r.down, r.unreachable, s.ready.valid = true, untilProbed, false
 	r.epoch++
 	if !s.backoff.Disabled {
 		r.startBackoff(time.Now())

@@ -42,9 +42,10 @@ type record struct {
 	schedule *backoff.ExponentialBackOff
 	raised   bool // whether schedule needs a reset
 
-	down    bool
-	backoff time.Duration // the last one
-	until   time.Time     // its end
+	down        bool
+	unreachable bool          // whether the last failure was FailUntilProbed
+	backoff     time.Duration // the last one
+	until       time.Time     // its end
 	// reserved keeps calls away after the backoff, until the item's test is over.
 	reserved    bool
 	awaitsProbe bool

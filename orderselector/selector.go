@@ -108,6 +108,23 @@ func (s *OrderSelector[T]) Status(item T) Status {
 	return Status{Down: true, Penalty: max(0, time.Until(r.until)), AwaitsProbe: r.awaitsProbe}
 }
 
+// AppendReachable appends to dst, in their own order, the usable items and those
+// that are backing off only after [Attempt.Fail]. It suits work that must stay
+// with a busy item: choose among them, and call [OrderSelector.Begin].
+func (s *OrderSelector[T]) AppendReachable(dst []T) []T {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if usable := s.usableItems(); len(usable) == len(s.items) {
+		return append(dst, usable...)
+	}
+	for _, item := range s.items {
+		if r := s.records[item]; !r.unreachable || s.usable(r) {
+			dst = append(dst, item)
+		}
+	}
+	return dst
+}
+
 // The rest of this file runs under OrderSelector.mu.
 
 // appendOrder appends the usable items to dst in the order of the policy.

@@ -41,9 +41,12 @@ func answerAvroWithoutAllocating(c net.Conn) {
 func TestASteadyClientAllocatesNothing(t *testing.T) {
 	e := event.New(make([]byte, 200), map[string]string{"host": "web-1", "level": "info"})
 	batch := numbered(250)
+	for i := range batch {
+		batch[i].Headers.Set("host", string(batch[i].Body))
+	}
 	ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
 	defer cancel()
-	for _, kind := range []props{{}, failover, balanced} {
+	for _, kind := range []props{{}, failover, balanced, merge(byKey, props{"hash-header": "host"})} {
 		a, b := rawServer(t, answerAvroWithoutAllocating), rawServer(t, answerAvroWithoutAllocating)
 		client := (&rig{T: t}).client(merge(kind, props{"hosts": a["hosts"] + " " + b["hosts"]}))
 		var failure error

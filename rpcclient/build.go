@@ -17,6 +17,7 @@ import (
 func build(props Properties, opts []Option) (*router, clientType, error) {
 	s := newSettings(opts)
 	bindErr := s.bind(props, s.keys())
+	s.hosts.portOptional = s.resolver != nil
 	entries, warnings, hostsErr := s.hosts.list()
 	s.warn(warnings...)
 	if err := errors.Join(bindErr, hostsErr, s.reconcile(), s.checkKerberos(props)); err != nil {
@@ -33,20 +34,14 @@ func build(props Properties, opts []Option) (*router, clientType, error) {
 		return nil, "", err
 	}
 
-	connect := func(info hostselector.HostInfo, serverName string) *host {
-		return newHost(info, transportSender{transport.NewClient(s.transportConfig(info, serverName, tlsConfig))}, s)
-	}
-	hosts := make([]*host, len(entries))
-	for i, entry := range entries {
-		hosts[i] = connect(entry, entry.Host)
-	}
 	s.discovers = slices.ContainsFunc(entries, func(h hostselector.HostInfo) bool { return h.AllAddresses })
 	r := newRouter(s)
-	r.setHosts(hosts)
-	if s.discovers {
-		r.discovery = newDiscovery(r, s, connect)
-	}
-	return r, s.clientType, nil
+	r.list = &hostList{router: r, settings: s, connect: func(info hostselector.HostInfo, serverName string, dial DialFunc) *host {
+		config := s.transportConfig(info, serverName, tlsConfig)
+		config.Dial = dial
+		return newHost(info, transportSender{transport.NewClient(config)}, s)
+	}}
+	return r, s.clientType, r.list.replace(entries)
 }
 
 func (s *settings) loadTLS(props Properties) (func() *tls.Config, error) {
@@ -66,7 +61,6 @@ func (s *settings) transportConfig(info hostselector.HostInfo, serverName string
 	return transport.Config{
 		Codec:          s.codec(),
 		Address:        info.Address(),
-		Dial:           s.dialer(),
 		TLS:            tlsConfig,
 		ServerName:     serverName,
 		Authenticate:   s.authenticate,

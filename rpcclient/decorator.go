@@ -30,8 +30,8 @@ type LoadBalancingRpcClient struct{ *router }
 // of a child that is an [*AvroRpcClient] or a [*ThriftRpcClient].
 //
 // props may be nil. It takes the keys that concern the choice of a host:
-// [KeyMaxAttempts], [KeyFailback], [KeyHostSelector], [KeyBackoff] and
-// [KeyMaxBackoff].
+// [KeyMaxAttempts], [KeyFailback], [KeyHostSelector], [KeyHashHeader],
+// [KeyBackoff] and [KeyMaxBackoff].
 func NewFailover(children []RpcClient, props Properties, opts ...Option) (*FailoverRpcClient, error) {
 	r, err := decorate(typeFailover, children, props, opts)
 	if err != nil {
@@ -58,6 +58,9 @@ func decorate(kind clientType, children []RpcClient, props Properties, opts []Op
 		return nil, err
 	}
 	s.clientType, s.batchSize, s.maxEventSize = kind, math.MaxInt, math.MaxInt
+	if err := s.reconcileHashKeys(); err != nil {
+		return nil, err
+	}
 	hosts := make([]*host, len(children))
 	for i, child := range children {
 		s.batchSize = min(s.batchSize, max(child.BatchSize(), 1))
@@ -65,7 +68,7 @@ func decorate(kind clientType, children []RpcClient, props Properties, opts []Op
 		hosts[i] = adopt(child, i, s)
 	}
 	r := newRouter(s)
-	r.setHosts(hosts)
+	r.setMembers(hosts, nil)
 	return r, nil
 }
 
@@ -79,8 +82,11 @@ func adopt(child RpcClient, position int, s *settings) *host {
 	case *ThriftRpcClient:
 		own = c.router
 	}
-	if own != nil && own.discovery == nil && own.maxAttempts <= 1 {
-		only := own.hosts()[0]
+	var only *host
+	if own != nil && own.maxAttempts <= 1 {
+		only = own.list.adopt()
+	}
+	if only != nil {
 		info := only.info
 		info.Name = cmp.Or(own.name, info.Name)
 		return newHost(info, adoptedSender{sender: only.sender, owner: child}, s)

@@ -3,7 +3,6 @@ package rpcclient
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
@@ -24,13 +23,21 @@ type delivery struct {
 	canMove func() bool
 	infos   []hostselector.HostInfo
 	single  [1]event.Event
+	keyed   *keyedDelivery // does the work instead, if the client routes by key
+
+	// For a part of a keyedDelivery: the host that gets its one attempt, and the
+	// number of attempts before.
+	only            *host
+	earlierAttempts int
 
 	progress DeliveryError
 }
 
 func newDelivery(r *router) *delivery {
 	d := &delivery{router: r}
-	if r.balances {
+	if r.hashHeader != "" {
+		d.keyed = &keyedDelivery{router: r}
+	} else if r.balances {
 		d.walk.Avoid = func(h *host) bool { return h.sender.stalled() }
 		d.canMove = d.walk.HasAlternative
 	}
@@ -38,13 +45,28 @@ func newDelivery(r *router) *delivery {
 }
 
 func (d *delivery) run(ctx context.Context, method wire.Method, events []event.Event) error {
-	d.progress = DeliveryError{}
 	next := nextChunk(events, d.router.batchSize)
 	if err := checkSizes(events, next, d.router.maxEventSize); err != nil {
 		return &DeliveryError{Err: err}
 	}
-	d.router.discovery.start(ctx)
+	d.router.discover(ctx)
+	if d.keyed != nil {
+		return d.keyed.run(ctx, method, events)
+	}
 	d.start()
+	if failure := d.sendFrom(ctx, method, events, next); failure != nil {
+		return failure
+	}
+	return nil
+}
+
+func (d *delivery) send(ctx context.Context, method wire.Method, events []event.Event) *DeliveryError {
+	return d.sendFrom(ctx, method, events, nextChunk(events, d.router.batchSize))
+}
+
+// sendFrom sends the chunks of events in order. next is the first.
+func (d *delivery) sendFrom(ctx context.Context, method wire.Method, events []event.Event, next chunk) *DeliveryError {
+	d.progress = DeliveryError{}
 	for ; len(next.events) > 0; next = nextChunk(events[d.progress.Delivered:], d.router.batchSize) {
 		if !d.sendChunk(ctx, transport.Request{Method: method, Events: next.events, Size: next.encoded, CanMove: d.canMove}, next.size) {
 			return d.failure()
@@ -53,7 +75,7 @@ func (d *delivery) run(ctx context.Context, method wire.Method, events []event.E
 	return nil
 }
 
-func (d *delivery) failure() error {
+func (d *delivery) failure() *DeliveryError {
 	failure := d.progress
 	d.progress = DeliveryError{}
 	return &failure
@@ -90,12 +112,18 @@ func (d *delivery) sendChunk(ctx context.Context, request transport.Request, siz
 		if allowed == 0 {
 			allowed = hosts
 		}
+		if d.only != nil {
+			allowed = 1
+		}
 		if attempts >= allowed {
 			return false
 		}
-		a, ok := d.walk.Next()
+		a, ok := d.next()
+		if !ok && d.only != nil {
+			return false
+		}
 		if !ok {
-			retry = d.backOff(ctx, retry)
+			retry = r.backOff(ctx, retry)
 			d.walk.Rewind()
 			continue
 		}
@@ -104,7 +132,7 @@ func (d *delivery) sendChunk(ctx context.Context, request transport.Request, siz
 			request.GiveUp = deadline.Add(-time.Until(deadline) / 2)
 		}
 
-		o := d.try(ctx, a, request, size, attempts)
+		o := d.try(ctx, a, request, size, d.earlierAttempts+attempts)
 		switch {
 		case errors.Is(o.err, transport.ErrMoved):
 			d.walk.Retract()
@@ -112,12 +140,22 @@ func (d *delivery) sendChunk(ctx context.Context, request transport.Request, siz
 			d.stored(a.Item, o.delivered)
 			return true
 		default:
-			attempts++
+			if !a.Item.retired.Load() { // the hosts that replace it get their attempts
+				attempts++
+			}
 			d.failed(a.Item, o)
 			request.Events, size = request.Events[o.delivered:], size-sizeOf(request.Events[:o.delivered])
 		}
 	}
 	return false
+}
+
+// next begins an attempt, and reports false if no host is left for one.
+func (d *delivery) next() (attempt, bool) {
+	if d.only != nil {
+		return d.router.selector.Begin(d.only)
+	}
+	return d.walk.Next()
 }
 
 // shouldSaveTime reports whether h must leave part of the deadline for another host. A
@@ -128,21 +166,25 @@ func (d *delivery) shouldSaveTime(h *host) bool {
 
 // interrupted reports whether the caller or Close has ended the call.
 func (d *delivery) interrupted(ctx context.Context) bool {
-	d.progress.Err = ctx.Err()
-	if d.router.ctx.Err() != nil {
-		d.progress.Err = ErrClosed
-	}
+	d.progress.Err = d.router.interruption(ctx)
 	return d.progress.Err != nil
 }
 
-func (d *delivery) backOff(ctx context.Context, retry backoff.BackOff) backoff.BackOff {
+func (r *router) interruption(ctx context.Context) error {
+	if r.ctx.Err() != nil {
+		return ErrClosed
+	}
+	return ctx.Err()
+}
+
+func (r *router) backOff(ctx context.Context, retry backoff.BackOff) backoff.BackOff {
 	if retry == nil {
 		retry = pace.Jittered(100*time.Millisecond, 2*time.Second)
 	}
 	select {
 	case <-time.After(retry.NextBackOff()):
 	case <-ctx.Done():
-	case <-d.router.ctx.Done():
+	case <-r.ctx.Done():
 	}
 	return retry
 }
@@ -168,9 +210,14 @@ func (d *delivery) try(ctx context.Context, a attempt, request transport.Request
 	h.calls.Add(1)
 	h.events.Add(uint64(o.delivered))
 	h.bytes.Add(uint64(stored))
-	if o.notHostFault {
+	switch {
+	case o.notHostFault:
 		a.Cancel()
-	} else {
+	case o.err != nil && d.only != nil && ctx.Err() != nil:
+		// A full agent is slow to refuse, and keeps its keys however short the deadline.
+		a.Cancel()
+		r.checkSilentHost(h)
+	default:
 		r.recordResult(a, o.err)
 	}
 	if r.hooks.watchAttempts() {
@@ -195,6 +242,9 @@ func (d *delivery) failed(h *host, o outcome) {
 	p := &d.progress
 	p.Delivered += o.delivered
 	p.InDoubt = max(p.InDoubt-o.delivered, o.inDoubt)
-	p.Hosts = slices.DeleteFunc(p.Hosts, func(earlier *HostError) bool { return earlier.Host == h.info })
-	p.Hosts = append(p.Hosts, &HostError{Host: h.info, Err: o.err})
+	failure := &HostError{Host: h.info, Err: o.err}
+	if o.inDoubt > 0 {
+		failure.causeOfDoubt = o.err
+	}
+	p.addHost(failure)
 }

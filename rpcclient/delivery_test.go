@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"context"
 	"os"
+	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -156,4 +158,22 @@ func TestFewerAttemptsThanHostsStopEarly(t *testing.T) {
 		r.send(client, "y")
 		require.Equal(r, []string{"y"}, bodies(b))
 	})
+}
+
+func TestTheErrorShowsTheFailureThatLeftEventsInDoubt(t *testing.T) {
+	for _, attempts := range []string{"1", "3"} {
+		inBubble(t, func(r *rig) {
+			s := r.server()
+			client := r.client(merge(hostsOf(s), props{"max-attempts": attempts}))
+			r.send(client, "first")
+			s.Inject(testserver.Hang)
+			outcome := goAppend(r.Context(), client, "x")
+			time.Sleep(time.Second)
+			s.Stop()
+			failure := r.failure(<-outcome)
+			require.Equal(r, 1, failure.InDoubt)
+			require.ErrorIs(r, failure, syscall.ECONNREFUSED)
+			require.Equal(r, 1, strings.Count(failure.Error(), "closed the connection"), failure.Error())
+		})
+	}
 }

@@ -8,12 +8,17 @@ import (
 	"time"
 )
 
-// dialer returns how connections are opened. Names are resolved at every dial.
-func (o *options) dialer() DialFunc {
-	dial := o.dial
-	if dial == nil {
-		dial = new(net.Dialer).DialContext
+// plainDialer returns how to connect to an address that the resolver has given.
+func (o *options) plainDialer() DialFunc {
+	if o.dial == nil {
+		return new(net.Dialer).DialContext
 	}
+	return o.dial
+}
+
+// resolvingDialer returns how to connect to a name, which is resolved at every dial.
+func (o *options) resolvingDialer() DialFunc {
+	dial := o.plainDialer()
 	if o.resolver == nil {
 		return dial
 	}
@@ -23,14 +28,22 @@ func (o *options) dialer() DialFunc {
 			return nil, err
 		}
 		addresses, err := lookUp(ctx, o.resolver, name)
-		for i, ip := range addresses {
+		for i, found := range addresses {
 			var conn net.Conn
-			if conn, err = dialWithShare(ctx, dial, network, net.JoinHostPort(ip, port), len(addresses)-i); err == nil {
+			if conn, err = dialWithShare(ctx, dial, network, withPort(found, port), len(addresses)-i); err == nil {
 				return conn, nil
 			}
 		}
 		return nil, err
 	}
+}
+
+// withPort adds port to an address from a resolver, unless it has its own.
+func withPort(address, port string) string {
+	if _, _, err := net.SplitHostPort(address); err == nil {
+		return address
+	}
+	return net.JoinHostPort(address, port)
 }
 
 // dialWithShare leaves time for the other addresses, in case this one does not respond.

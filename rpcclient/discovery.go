@@ -1,10 +1,14 @@
 package rpcclient
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"log/slog"
 	"net"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 
@@ -20,160 +24,146 @@ const (
 	firstLookupWait    = time.Second
 )
 
-// A discovery keeps a router's hosts up to date with the addresses of its dns:///
-// names. Until a name has first resolved it is an ordinary host, so that calls
-// fail as they would for any unknown name.
-//
-// The methods that a router calls do nothing on a nil discovery.
+// A discovery follows the addresses of one dns:/// name.
 type discovery struct {
-	router              *router
-	resolver            Resolver
-	timeout             time.Duration
-	connect             func(info hostselector.HostInfo, serverName string) *host
-	log                 *slog.Logger
-	started             sync.Once
-	firstLookupDeadline time.Time // when calls stop waiting for the first lookups
-
-	mu     sync.Mutex // guards the hosts of groups, and keeps updates in order
-	groups []*group
-}
-
-// A group is one entry of the hosts key and the hosts that it stands for.
-type group struct {
+	router   *router
 	entry    hostselector.HostInfo
-	hosts    []*host
-	resolved chan struct{} // closed after the first lookup
-	failed   pace.Signal
+	resolver Resolver
+	timeout  time.Duration
+	update   func(found []hostselector.HostInfo)
+	log      *slog.Logger
+
+	ctx        context.Context // ends when the name is no longer among the hosts, or at Close
+	stop       context.CancelFunc
+	hostFailed pace.Signal // an address may have changed
+
+	started             sync.Once
+	firstLookupDeadline time.Time     // when calls stop waiting for the first lookup
+	resolved            chan struct{} // closed after that lookup
 }
 
-func newDiscovery(r *router, s *settings, connect func(hostselector.HostInfo, string) *host) *discovery {
+func newDiscovery(r *router, s *settings, entry hostselector.HostInfo, update func([]hostselector.HostInfo)) *discovery {
 	d := &discovery{
-		router: r, resolver: s.resolver, timeout: s.connectTimeout, connect: connect,
-		log: ownlog.NewLimited(s.logger),
+		router: r, entry: entry, resolver: s.resolver, timeout: s.connectTimeout, update: update,
+		log: s.named(ownlog.NewLimited(s.logger)), hostFailed: pace.NewSignal(), resolved: make(chan struct{}),
 	}
 	if d.resolver == nil {
 		d.resolver = net.DefaultResolver
 	}
-	for _, h := range r.hosts() {
-		d.groups = append(d.groups, &group{entry: h.info, hosts: []*host{h}, resolved: make(chan struct{}), failed: pace.NewSignal()})
-	}
+	d.ctx, d.stop = context.WithCancel(r.ctx)
 	return d
 }
 
-// start begins watching at the first call, since New does no network I/O. Calls
-// wait briefly for the first lookups, so that they can fail over among them.
-func (d *discovery) start(ctx context.Context) {
-	if d == nil {
-		return
+// discover begins the lookups at the first call, since New does no network I/O.
+// Calls wait briefly for the first ones, so that they can fail over among them.
+func (r *router) discover(ctx context.Context) {
+	discoveries := r.members.Load().discoveries
+	for _, d := range discoveries {
+		d.started.Do(d.start)
 	}
-	d.started.Do(func() {
-		d.firstLookupDeadline = time.Now().Add(firstLookupWait)
-		for _, g := range d.groups {
-			if !g.entry.AllAddresses || !d.router.spawn(func() { d.watch(g) }) {
-				close(g.resolved)
-			}
-		}
-	})
-	for _, g := range d.groups {
+	for _, d := range discoveries {
 		select {
-		case <-g.resolved:
+		case <-d.resolved:
 		default:
-			d.await(ctx, g)
+			d.await(ctx)
 		}
 	}
 }
 
-func (d *discovery) await(ctx context.Context, g *group) {
+func (d *discovery) start() {
+	d.firstLookupDeadline = time.Now().Add(firstLookupWait)
+	if !d.router.spawn(d.follow) {
+		close(d.resolved)
+	}
+}
+
+func (d *discovery) await(ctx context.Context) {
 	wait := time.Until(d.firstLookupDeadline)
 	if deadline, ok := ctx.Deadline(); ok {
 		wait = min(wait, time.Until(deadline)/2)
 	}
 	select {
-	case <-g.resolved:
+	case <-d.resolved:
 	case <-time.After(wait):
 	case <-ctx.Done():
 	}
 }
 
-// refreshSoon is called when h fails, which may mean that its address has changed.
-func (d *discovery) refreshSoon(h *host) {
-	if d == nil {
-		return
-	}
-	for _, g := range d.groups {
-		if g.entry.Name == h.info.Name {
-			g.failed.Send()
-		}
-	}
-}
-
-func (d *discovery) watch(g *group) {
-	ctx := d.router.ctx
-	err := d.refresh(g)
-	close(g.resolved)
-	for failing := false; ; err = d.refresh(g) {
-		if err != nil && !failing && d.router.IsActive() {
-			d.log.Warn("rpcclient: DNS lookup failed; keeping the previous addresses", "name", g.entry.Host, "error", err)
+func (d *discovery) follow() {
+	err := d.refresh()
+	close(d.resolved)
+	for failing := false; d.ctx.Err() == nil; {
+		if err != nil && !failing {
+			d.log.Warn("rpcclient: DNS lookup failed; keeping the previous addresses", "name", d.entry.Host, "error", err)
 		}
 		failing = err != nil
-		if !pace.Sleep(ctx, minRefreshInterval) {
-			return
+		if watcher, ok := d.resolver.(WatchingResolver); ok {
+			d.watch(watcher)
+			pace.Sleep(d.ctx, minRefreshInterval)
+		} else {
+			d.waitForRefresh()
 		}
-		select {
-		case <-time.After(refreshInterval - minRefreshInterval):
-		case <-g.failed:
-		case <-ctx.Done():
-			return
+		if d.ctx.Err() == nil {
+			err = d.refresh()
 		}
 	}
 }
 
-func (d *discovery) refresh(g *group) error {
-	ctx, cancel := context.WithTimeout(d.router.ctx, d.timeout)
+func (d *discovery) waitForRefresh() {
+	if !pace.Sleep(d.ctx, minRefreshInterval) {
+		return
+	}
+	select {
+	case <-time.After(refreshInterval - minRefreshInterval):
+	case <-d.hostFailed:
+	case <-d.ctx.Done():
+	}
+}
+
+// watch applies the changes that watcher pushes, until it returns.
+func (d *discovery) watch(watcher WatchingResolver) {
+	err := watcher.WatchHost(d.ctx, d.entry.Host, func(addresses []string) {
+		if !d.router.beginWork() { // the watcher may call from a goroutine that Close does not wait for
+			return
+		}
+		defer d.router.background.Done()
+		if err := d.apply(addresses); err != nil {
+			d.log.Warn("rpcclient: the resolver sent an unusable list; keeping the previous addresses", "name", d.entry.Host, "error", err)
+		}
+	})
+	if err != nil && d.ctx.Err() == nil {
+		d.log.Warn("rpcclient: watching a name failed; trying again", "name", d.entry.Host, "error", err)
+	}
+}
+
+func (d *discovery) refresh() error {
+	ctx, cancel := context.WithTimeout(d.ctx, d.timeout)
 	defer cancel()
-	addresses, err := lookUp(ctx, d.resolver, g.entry.Host)
+	addresses, err := lookUp(ctx, d.resolver, d.entry.Host)
 	if err != nil {
 		return err
 	}
-	// DNS shuffles the addresses, and failover needs a stable order.
-	for _, h := range d.update(g, slices.Compact(slices.Sorted(slices.Values(addresses)))) {
-		d.retire(h)
-	}
-	return nil
+	return d.apply(addresses)
 }
 
-// update gives g a host for each address, and returns the hosts whose addresses are gone.
-func (d *discovery) update(g *group, addresses []string) (gone []*host) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	gone, g.hosts = slices.Clone(g.hosts), nil
-	for _, address := range addresses {
-		info := hostselector.HostInfo{Name: g.entry.Name, Host: address, Port: g.entry.Port}
-		if i := slices.IndexFunc(gone, func(h *host) bool { return h.info == info }); i >= 0 {
-			g.hosts = append(g.hosts, gone[i])
-			gone = slices.Delete(gone, i, i+1)
-		} else {
-			g.hosts = append(g.hosts, d.connect(info, g.entry.Host))
+// apply makes addresses the hosts of the name, unless there is none or one is wrong.
+func (d *discovery) apply(addresses []string) error {
+	if len(addresses) == 0 {
+		return errors.New("no addresses")
+	}
+	found := make([]hostselector.HostInfo, len(addresses))
+	for i, address := range addresses {
+		info, ok := parseAddress(withPort(address, strconv.Itoa(d.entry.Port)))
+		if !ok || info.AllAddresses {
+			return fmt.Errorf("the address %q is not host:port, nor a host for an entry that has a port", address)
 		}
+		info.Name = d.entry.Name
+		found[i] = info
 	}
-	var all []*host
-	for _, g := range d.groups {
-		all = append(all, g.hosts...)
-	}
-	d.router.setHosts(all)
-	return gone
-}
-
-// retire closes h once its calls have ended, or when the router closes.
-func (d *discovery) retire(h *host) {
-	closeHost := func() { _ = h.close() } // closing a transport cannot fail
-	draining := d.router.spawn(func() {
-		stop := context.AfterFunc(d.router.ctx, closeHost)
-		defer stop()
-		h.sender.drain()
-		closeHost()
+	// DNS shuffles the addresses, and failover needs a stable order.
+	slices.SortFunc(found, func(a, b hostselector.HostInfo) int {
+		return cmp.Or(cmp.Compare(a.Host, b.Host), cmp.Compare(a.Port, b.Port))
 	})
-	if !draining {
-		closeHost()
-	}
+	d.update(slices.Compact(found))
+	return nil
 }

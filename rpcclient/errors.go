@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"example.com/millrace/config"
+	"example.com/millrace/event"
 	"example.com/millrace/hostselector"
 	"example.com/millrace/internal/rpc/transport"
 )
@@ -32,12 +33,82 @@ type DeliveryError struct {
 	Delivered int
 	// InDoubt is the number of events after those that may be stored too,
 	// because they were written and got no response. The rest are not stored.
+	// With routing by key, it reaches to the last event that any host may hold.
 	InDoubt int
-	// Hosts has the last failure of each host that was tried for those events.
+	// Outcomes has the outcome of each event, if the call was routed by key. It is
+	// nil otherwise. [DeliveryError.Outcome] works in both cases.
+	Outcomes []Outcome
+	// Hosts has the last failure of each host that was tried for those events,
+	// together with the one that left them in doubt.
 	Hosts []*HostError
 	// Err is what ended the call, unless it ran out of hosts to try: the
 	// context's error, ErrClosed or ErrTooLarge.
 	Err error
+}
+
+// An Outcome is what became of one event of a call that failed.
+type Outcome uint8
+
+const (
+	// NotStored means that no agent holds the event.
+	NotStored Outcome = iota
+	// InDoubt means that the event was written and got no response.
+	InDoubt
+	// Stored means that an agent holds the event.
+	Stored
+)
+
+// String returns "not stored", "in doubt" or "stored".
+func (o Outcome) String() string {
+	switch o {
+	case Stored:
+		return "stored"
+	case InDoubt:
+		return "in doubt"
+	default:
+		return "not stored"
+	}
+}
+
+func (o Outcome) unstored() bool { return o != Stored }
+
+// Outcome returns what became of the event at index i of the call.
+func (e *DeliveryError) Outcome(i int) Outcome {
+	switch {
+	case i < len(e.Outcomes):
+		return e.Outcomes[i]
+	case i < e.Delivered:
+		return Stored
+	case i < e.Delivered+e.InDoubt:
+		return InDoubt
+	default:
+		return NotStored
+	}
+}
+
+// Remaining returns, in a new slice, those of the call's events that are not known
+// to be stored. Sending them again keeps each key's order.
+func (e *DeliveryError) Remaining(events []event.Event) []event.Event {
+	var remaining []event.Event
+	for i := range events {
+		if e.Outcome(i).unstored() {
+			remaining = append(remaining, events[i])
+		}
+	}
+	return remaining
+}
+
+// addHost adds a failure, in place of an earlier one of the same host. If that one
+// left events in doubt, it stays as part of the new one.
+func (e *DeliveryError) addHost(failure *HostError) {
+	i := slices.IndexFunc(e.Hosts, func(earlier *HostError) bool { return earlier.Host == failure.Host })
+	if i >= 0 {
+		if cause := e.Hosts[i].causeOfDoubt; cause != nil && failure.causeOfDoubt == nil {
+			failure.Err, failure.causeOfDoubt = transport.AfterDoubt(cause, failure.Err), cause
+		}
+		e.Hosts = slices.Delete(e.Hosts, i, i+1)
+	}
+	e.Hosts = append(e.Hosts, failure)
 }
 
 func (e *DeliveryError) Error() string {
@@ -48,14 +119,26 @@ func (e *DeliveryError) Error() string {
 	for _, host := range e.Hosts {
 		causes = append(causes, host.Error())
 	}
-	progress := fmt.Sprintf("%d stored", e.Delivered)
-	if e.Delivered == 0 {
-		progress = "none stored"
+	return fmt.Sprintf("rpcclient: sending events (%s): %s", e.summary(), strings.Join(causes, "; "))
+}
+
+func (e *DeliveryError) summary() string {
+	stored, inDoubt, which := e.Delivered, e.InDoubt, "the next"
+	if e.Outcomes != nil {
+		counts := map[Outcome]int{}
+		for _, outcome := range e.Outcomes {
+			counts[outcome]++
+		}
+		stored, inDoubt, which = counts[Stored], counts[InDoubt], "another"
 	}
-	if e.InDoubt > 0 {
-		progress = fmt.Sprintf("%d stored, and perhaps the next %d", e.Delivered, e.InDoubt)
+	switch {
+	case inDoubt > 0:
+		return fmt.Sprintf("%d stored, and perhaps %s %d", stored, which, inDoubt)
+	case stored > 0:
+		return fmt.Sprintf("%d stored", stored)
+	default:
+		return "none stored"
 	}
-	return fmt.Sprintf("rpcclient: sending events (%s): %s", progress, strings.Join(causes, "; "))
 }
 
 // Unwrap returns Err, if there is one, and each host's error.
@@ -90,6 +173,8 @@ func (e *DeliveryError) Permanent() bool {
 type HostError struct {
 	Host hostselector.HostInfo
 	Err  error
+
+	causeOfDoubt error // the failure that left events in doubt, if one did
 }
 
 func (e *HostError) Error() string { return e.Host.String() + ": " + e.Err.Error() }

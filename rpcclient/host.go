@@ -1,6 +1,7 @@
 package rpcclient
 
 import (
+	"context"
 	"errors"
 	"log/slog"
 	"sync"
@@ -9,6 +10,7 @@ import (
 
 	"example.com/millrace/hostselector"
 	"example.com/millrace/internal/ownlog"
+	"example.com/millrace/internal/pace"
 	"example.com/millrace/orderselector"
 )
 
@@ -19,7 +21,12 @@ type host struct {
 	nested RpcClient    // the child that sender calls, if it is not a transport
 	log    *slog.Logger // rate-limited for each host, so that a flapping host does not hide the others
 
+	seed   uint64      // places keys
+	failed pace.Signal // for the discovery that found it, if one did
+
 	calls, failures, events, bytes atomic.Uint64
+	retired                        atomic.Bool // whether it has left the router's hosts
+	checking                       atomic.Bool // whether checkSilentHost is running
 
 	mu            sync.Mutex // guards the fields below
 	lastErr       error
@@ -29,7 +36,7 @@ type host struct {
 }
 
 func newHost(info hostselector.HostInfo, sender sender, s *settings) *host {
-	return &host{info: info, sender: sender, log: s.named(ownlog.NewLimited(s.logger))}
+	return &host{info: info, sender: sender, seed: hashName(info.Name), log: s.named(ownlog.NewLimited(s.logger))}
 }
 
 func (h *host) close() error {
@@ -39,6 +46,15 @@ func (h *host) close() error {
 	}
 	h.mu.Unlock()
 	return h.sender.close()
+}
+
+// drainAndClose closes h once its calls have ended, or when ctx does.
+func (h *host) drainAndClose(ctx context.Context) {
+	closeHost := func() { _ = h.close() } // closing a transport cannot fail
+	stop := context.AfterFunc(ctx, closeHost)
+	defer stop()
+	h.sender.drain()
+	closeHost()
 }
 
 type attempt = orderselector.Attempt[*host]
@@ -66,7 +82,7 @@ func (r *router) recordResult(a attempt, err error) {
 	}
 	if err != nil {
 		r.scheduleProbe(a.Item)
-		r.discovery.refreshSoon(a.Item)
+		a.Item.failed.Send()
 	}
 	r.reportStateChanges(a.Item)
 }

@@ -23,6 +23,8 @@ const (
 type hostSettings struct {
 	entries   []string
 	addresses config.Properties // by name
+	// portOptional lets a dns:/// name have no port, since the resolver may give one.
+	portOptional bool
 }
 
 func (s *hostSettings) keys() []config.Key {
@@ -62,12 +64,45 @@ func (s *hostSettings) host(entry string) (hostselector.HostInfo, error) {
 			Want: "the host:port that " + strconv.Quote(entry) + " stands for, or host:port itself in " + KeyHosts,
 		}
 	}
+	return s.parse(key, entry, address)
+}
+
+func (s *hostSettings) parse(key, name, address string) (hostselector.HostInfo, error) {
 	host, ok := parseAddress(address)
+	if !ok && s.portOptional && host.AllAddresses {
+		host = hostselector.HostInfo{Host: address[len(dnsScheme):], AllAddresses: true}
+		ok = isHost(host.Host)
+	}
 	if !ok {
 		return hostselector.HostInfo{}, &config.ConfigError{Key: key, Value: address, Want: validAddress}
 	}
-	host.Name = entry
+	host.Name = name
 	return host, nil
+}
+
+// parseReplacement returns the hosts that are given to SetHosts.
+func (s *settings) parseReplacement(entries []string) ([]hostselector.HostInfo, error) {
+	hosts, errs := make([]hostselector.HostInfo, len(entries)), make([]error, len(entries))
+	for i, entry := range entries {
+		if name, address, named := strings.Cut(entry, "="); named && strings.TrimSpace(name) != "" {
+			hosts[i], errs[i] = s.hosts.parse(KeyHosts, strings.TrimSpace(name), strings.TrimSpace(address))
+		} else {
+			hosts[i], errs[i] = s.hosts.host(strings.TrimSpace(entry))
+		}
+	}
+	switch err := errors.Join(errs...); {
+	case err != nil:
+		return nil, err
+	case len(hosts) == 0:
+		return nil, &config.ConfigError{Key: KeyHosts, Err: config.ErrNotSet, Want: "at least one host"}
+	case !s.isDecorator() && (len(hosts) > 1 || hosts[0].AllAddresses && !s.discovers):
+		return nil, &config.ConfigError{
+			Key: KeyHosts, Value: strings.Join(entries, " "),
+			Want: "one address, unless " + KeyClientType + " is default_failover or default_loadbalance",
+		}
+	default:
+		return hosts, nil
+	}
 }
 
 func parseAddress(address string) (hostselector.HostInfo, bool) {

@@ -14,6 +14,7 @@ const (
 	KeyMaxAttempts  = "max-attempts"
 	KeyFailback     = "failback"
 	KeyHostSelector = "host-selector"
+	KeyHashHeader   = "hash-header"
 	KeyBackoff      = "backoff"
 	KeyMaxBackoff   = "maxBackoff"
 )

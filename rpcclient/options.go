@@ -35,9 +35,22 @@ type DialFunc func(ctx context.Context, network, address string) (net.Conn, erro
 // unless there is a [Resolver] too.
 func WithDialer(dial DialFunc) Option { return func(o *options) { o.dial = dial } }
 
-// A Resolver finds the IP addresses of a name. A [*net.Resolver] is one.
+// A Resolver finds the addresses of a name. A [*net.Resolver] is one.
 type Resolver interface {
+	// LookupHost returns IP addresses, which get the port that [KeyHosts] gives,
+	// or addresses of the form host:port.
 	LookupHost(ctx context.Context, host string) ([]string, error)
+}
+
+// A WatchingResolver is a [Resolver] that pushes the changes of a dns:/// name, as
+// a service registry can. The client then does not poll it.
+type WatchingResolver interface {
+	Resolver
+	// WatchHost calls update with all the addresses of host, at once and after
+	// each change, until ctx ends. update does not block or keep the slice, and
+	// ignores an empty one. If WatchHost returns early, the client waits a second,
+	// calls LookupHost, and watches again.
+	WatchHost(ctx context.Context, host string, update func(addresses []string)) error
 }
 
 // WithResolver looks up names with resolver, at each dial and for dns:/// hosts.

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"sync"
 	"time"
+
+	"example.com/millrace/internal/rpc/transport"
 )
 
 // scheduleProbe arranges for h to be tested when its backoff ends.
@@ -23,13 +25,29 @@ func (r *router) scheduleProbe(h *host) {
 }
 
 func (r *router) probe(h *host) {
-	a, due := r.selector.BeginProbe(h)
-	if !due {
+	if a, due := r.selector.BeginProbe(h); due {
+		r.runProbe(a)
+	}
+}
+
+// checkSilentHost finds out in the background whether h, which a caller has stopped
+// waiting for, responds within the client's own timeouts.
+func (r *router) checkSilentHost(h *host) {
+	if h.checking.Swap(true) {
 		return
 	}
-	started := time.Now()
+	r.spawn(func() {
+		defer h.checking.Store(false)
+		if a, ok := r.selector.Begin(h); ok {
+			r.runProbe(a)
+		}
+	})
+}
+
+func (r *router) runProbe(a attempt) {
+	h, started := a.Item, time.Now()
 	err := h.sender.probe(r.ctx)
-	if errors.Is(err, errors.ErrUnsupported) {
+	if errors.Is(err, errors.ErrUnsupported) || errors.Is(err, transport.ErrMoved) {
 		a.Cancel()
 		return
 	}

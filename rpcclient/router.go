@@ -3,6 +3,7 @@ package rpcclient
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"runtime/debug"
 	"sync"
 	"sync/atomic"
@@ -22,6 +23,7 @@ type router struct {
 	maxEventSize int
 	maxAttempts  int // zero for one on each host
 	hooks        Hooks
+	log          *slog.Logger
 
 	selector     *orderselector.OrderSelector[*host]
 	hostSelector hostselector.HostSelector // may be nil
@@ -29,13 +31,17 @@ type router struct {
 	sticky       bool                 // whether failover stays on the host that last succeeded
 	current      atomic.Pointer[host] // that host
 	members      atomic.Pointer[membership]
-	discovery    *discovery // nil without dns:/// hosts
+	list         *hostList // nil if the hosts are children
+
+	hashHeader         string // empty unless events are routed by key
+	keylessCalls       atomic.Uint64
+	warnedOfMissingKey atomic.Bool
 
 	deliveries sync.Pool       // of *delivery
 	ctx        context.Context // ends at Close
 	cancel     context.CancelFunc
 
-	mu         sync.Mutex // serialises spawn and Close
+	mu         sync.Mutex // serialises beginWork and Close
 	background sync.WaitGroup
 	closeOnce  sync.Once
 	closeErr   error
@@ -43,13 +49,15 @@ type router struct {
 
 // A membership is the router's hosts at one time. It never changes.
 type membership struct {
-	hosts  []*host
-	byInfo map[hostselector.HostInfo]*host
+	hosts       []*host
+	byInfo      map[hostselector.HostInfo]*host
+	discoveries []*discovery
 }
 
 func newRouter(s *settings) *router {
 	r := &router{
 		name: s.name, batchSize: s.batchSize, maxEventSize: s.maxEventSize, maxAttempts: s.maxAttempts, hooks: s.hooks,
+		log: s.log, hashHeader: s.hashHeader,
 		selector: s.newSelector(),
 		balances: s.clientType == typeLoadBalance,
 		sticky:   s.clientType != typeLoadBalance && !s.failback,
@@ -64,13 +72,13 @@ func newRouter(s *settings) *router {
 
 func (r *router) hosts() []*host { return r.members.Load().hosts }
 
-func (r *router) setHosts(hosts []*host) {
-	m := &membership{hosts: hosts, byInfo: make(map[hostselector.HostInfo]*host, len(hosts))}
+func (r *router) setMembers(hosts []*host, discoveries []*discovery) {
+	m := &membership{hosts: hosts, discoveries: discoveries, byInfo: make(map[hostselector.HostInfo]*host, len(hosts))}
 	for _, h := range hosts {
 		m.byInfo[h.info] = h
 	}
+	r.selector.SetItems(hosts) // first, so that it knows every host that a call can find in m
 	r.members.Store(m)
-	r.selector.SetItems(hosts)
 }
 
 // Append sends one event, and returns nil once it is stored.
@@ -129,17 +137,28 @@ func (r *router) closeHosts(closed map[*host]bool) {
 	}
 }
 
-// spawn runs work, which must end with r.ctx, unless the router is closed.
-func (r *router) spawn(work func()) bool {
+// beginWork makes Close wait for r.background.Done. It reports false if the router
+// is closed.
+func (r *router) beginWork() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.ctx.Err() != nil {
 		return false
 	}
-	r.background.Go(func() {
+	r.background.Add(1)
+	return true
+}
+
+// spawn runs work, which must end with r.ctx, unless the router is closed.
+func (r *router) spawn(work func()) bool {
+	if !r.beginWork() {
+		return false
+	}
+	go func() {
+		defer r.background.Done()
 		defer r.recoverPanic()
 		work()
-	})
+	}()
 	return true
 }
 

@@ -28,6 +28,7 @@ const (
 	selectRoundRobin = "round_robin"
 	selectRandom     = "random"
 	selectFixed      = "fixed"
+	selectHash       = "hash"
 
 	protocolCompact = "compact"
 	protocolBinary  = "binary"
@@ -58,6 +59,7 @@ type settings struct {
 	maxAttempts       int
 	failback, backoff bool
 	selector          string
+	hashHeader        string
 	maxBackoff        time.Duration
 
 	batchSize, maxEventSize        int
@@ -109,9 +111,9 @@ func (s *settings) keys() []config.Key {
 }
 
 func (s *settings) routingKeys() []config.Key {
-	const selectorHelp = "The order in which load balancing tries the hosts."
+	const selectorHelp = "The order in which load balancing tries the hosts. `hash` routes each event by its key."
 	selector := config.Enum(&s.selector, KeyHostSelector, selectorHelp,
-		config.Choice(selectRoundRobin), config.Choice(selectRandom), config.Choice(selectFixed)).Default(selectRoundRobin)
+		config.Choice(selectRoundRobin), config.Choice(selectRandom), config.Choice(selectFixed), config.Choice(selectHash)).Default(selectRoundRobin)
 	if s.hostSelector != nil { // the key may name the Java class that the option replaces
 		selector = config.String(&s.selector, KeyHostSelector, selectorHelp).Word()
 	}
@@ -120,6 +122,7 @@ func (s *settings) routingKeys() []config.Key {
 			"Attempts for one chunk. Unset, each host gets one. Further attempts start again from the first host, after a backoff.").Min(1),
 		config.Bool(&s.failback, KeyFailback, "Whether failover returns to an earlier host once it works again.").Default(true),
 		selector,
+		config.String(&s.hashHeader, KeyHashHeader, "The header that holds an event's key, for `host-selector = hash`.").Word(),
 		config.Bool(&s.backoff, KeyBackoff, "Whether load balancing skips a host that has failed.").Default(true),
 		config.Duration(&s.maxBackoff, KeyMaxBackoff, "The longest that a host is skipped. 0 means the default.").
 			Default(orderselector.DefaultMaxPenalty),
@@ -210,7 +213,21 @@ func (s *settings) reconcile() error {
 	if s.hostSelector != nil && s.clientType != typeLoadBalance {
 		s.warn(config.Warning{Key: KeyClientType, Message: "is not default_loadbalance, so the HostSelector has no effect"})
 	}
-	return errors.Join(errs...)
+	return errors.Join(append(errs, s.reconcileHashKeys())...)
+}
+
+// reconcileHashKeys leaves s.hashHeader set only if events are routed by key.
+func (s *settings) reconcileHashKeys() error {
+	switch hashes := s.selector == selectHash && s.hostSelector == nil; {
+	case hashes && s.clientType != typeLoadBalance:
+		return &ConfigError{Key: KeyHostSelector, Value: selectHash, Want: "another selector, unless " + KeyClientType + " is default_loadbalance"}
+	case hashes && s.hashHeader == "":
+		return &ConfigError{Key: KeyHashHeader, Err: config.ErrNotSet, Want: "the header that holds an event's key, since " + KeyHostSelector + " is hash"}
+	case !hashes && s.hashHeader != "":
+		s.warn(config.Warning{Key: KeyHashHeader, Message: "has no effect: the selector is not hash"})
+		s.hashHeader = ""
+	}
+	return nil
 }
 
 func (s *settings) isDecorator() bool {

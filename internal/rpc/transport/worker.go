@@ -199,10 +199,11 @@ func (w *worker) end(calls []*call, err error) error {
 	case timedOut || !c.wasStale():
 		return err
 	}
-	if err := w.connect(); err != nil {
-		return err
+	again := w.connect()
+	if again == nil {
+		again = w.send(calls)
 	}
-	return w.send(calls)
+	return AfterDoubt(err, again)
 }
 
 // dialFailed fails the queued calls, so that they do not each dial in turn, unless a

@@ -1,0 +1,226 @@
+package rpcclient
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/cenkalti/backoff/v4"
+
+	"example.com/millrace/event"
+	"example.com/millrace/internal/rpc/wire"
+)
+
+// A keyedDelivery is one call of a client that routes by key. It is reused, so that
+// a call that succeeds allocates nothing.
+//
+// It works in rounds. A round divides the pending events among the hosts, and sends
+// the parts at the same time, each in order. What a lost host did not store is pending
+// in the next round, which begins only when every part has ended. So all the
+// unstored events of a key are always in one part, and none overtakes another.
+type keyedDelivery struct {
+	router *router
+
+	// The call.
+	ctx      context.Context
+	method   wire.Method
+	events   []event.Event
+	keyless  uint64 // stands for the key of the events that have none
+	outcomes []Outcome
+	pending  []int // positions in events
+	lost     []*host
+	failures []partFailure
+
+	// The round. The parts match the hosts, though more may be kept.
+	hosts   []*host
+	parts   []*part
+	sending sync.WaitGroup
+}
+
+// A part is the events of one round for one host.
+type part struct {
+	delivery  *delivery
+	events    []event.Event
+	positions []int // of those events in the call
+	failure   *DeliveryError
+	panicked  any
+	// sendInBackground is kept, because a go statement with arguments allocates.
+	sendInBackground func()
+}
+
+// A partFailure is the failure of a host, and the events that it left unstored.
+type partFailure struct {
+	err       *HostError
+	positions []int
+}
+
+func (k *keyedDelivery) run(ctx context.Context, method wire.Method, events []event.Event) error {
+	k.ctx, k.method, k.events, k.keyless = ctx, method, events, k.router.keylessCalls.Add(1)
+	defer k.reset()
+	k.outcomes = append(k.outcomes[:0], make([]Outcome, len(events))...)
+	k.takeUnstored()
+
+	var retry backoff.BackOff
+	limit := k.router.maxAttempts
+	for rounds := 0; (limit == 0 || rounds < limit) && k.router.interruption(ctx) == nil; {
+		if len(k.pending) == 0 || !k.chooseHosts() {
+			if limit == 0 { // each host gets one attempt
+				break
+			}
+			retry, k.lost = k.router.backOff(ctx, retry), nil
+			k.takeUnstored()
+			continue
+		}
+		k.divide(rounds)
+		k.sendParts()
+		if counts := k.collect(); counts {
+			rounds++
+		}
+		if !slices.ContainsFunc(k.outcomes, Outcome.unstored) {
+			return nil
+		}
+	}
+	return k.failure()
+}
+
+// reset drops every reference to the caller's memory.
+func (k *keyedDelivery) reset() {
+	k.ctx, k.events, k.lost, k.failures = nil, nil, nil, nil
+}
+
+// takeUnstored makes every event pending that is not known to be stored.
+func (k *keyedDelivery) takeUnstored() {
+	k.pending = k.pending[:0]
+	for i, outcome := range k.outcomes {
+		if outcome.unstored() {
+			k.pending = append(k.pending, i)
+		}
+	}
+}
+
+// chooseHosts picks the hosts of the next round, and reports whether there is one.
+// As under any selector, those that are down are tried when no other is left.
+func (k *keyedDelivery) chooseHosts() bool {
+	isLost := func(h *host) bool { return slices.Contains(k.lost, h) }
+	k.hosts = slices.DeleteFunc(k.router.selector.AppendReachable(k.hosts[:0]), isLost)
+	if len(k.hosts) == 0 {
+		k.hosts = slices.DeleteFunc(append(k.hosts, k.router.hosts()...), isLost)
+	}
+	return len(k.hosts) > 0
+}
+
+// divide moves the pending events into the parts of their hosts.
+func (k *keyedDelivery) divide(round int) {
+	for len(k.parts) < len(k.hosts) {
+		k.parts = append(k.parts, k.newPart())
+	}
+	for i, h := range k.hosts {
+		d := k.parts[i].delivery
+		d.only, d.earlierAttempts = h, round
+	}
+	for _, position := range k.pending {
+		e := &k.events[position]
+		p := k.parts[owner(k.hashKey(e), k.hosts)]
+		p.events, p.positions = append(p.events, *e), append(p.positions, position)
+	}
+	k.pending = k.pending[:0]
+}
+
+func (k *keyedDelivery) hashKey(e *event.Event) uint64 {
+	if key, ok := e.Headers.Get(k.router.hashHeader); ok {
+		return hashText(key)
+	}
+	k.router.warnOfMissingKey()
+	return k.keyless
+}
+
+func (k *keyedDelivery) newPart() *part {
+	p := &part{delivery: &delivery{router: k.router}}
+	p.sendInBackground = func() {
+		defer k.sending.Done()
+		defer func() { p.panicked = recover() }()
+		p.failure = p.delivery.send(k.ctx, k.method, p.events)
+	}
+	return p
+}
+
+// sendParts returns when every part has ended. One is sent on the caller's goroutine.
+func (k *keyedDelivery) sendParts() {
+	defer k.sending.Wait()
+	var own *part
+	for _, p := range k.parts {
+		switch {
+		case len(p.events) == 0:
+		case own == nil:
+			own = p
+		default:
+			k.sending.Add(1)
+			go p.sendInBackground()
+		}
+	}
+	own.failure = own.delivery.send(k.ctx, k.method, own.events)
+}
+
+// collect records the outcomes of a round, and empties its parts. It reports whether
+// the round counts as an attempt, which it does not if only hosts that have been
+// replaced failed.
+func (k *keyedDelivery) collect() (counts bool) {
+	for i, h := range k.hosts {
+		p := k.parts[i]
+		if p.panicked != nil {
+			panic(p.panicked) // from a hook or a child, and the caller may expect to recover it
+		}
+		stored := len(p.positions)
+		if failure := p.failure; failure != nil {
+			replaced := len(failure.Hosts) == 0 || h.retired.Load() // no attempt is made once it is gone
+			stored, counts = failure.Delivered, counts || !replaced
+			k.leftUnstored(p.positions[stored:], failure)
+			if replaced || losesKeys(failure) {
+				k.lost, k.pending = append(k.lost, h), append(k.pending, p.positions[stored:]...)
+			}
+		}
+		for _, position := range p.positions[:stored] {
+			k.outcomes[position] = Stored
+		}
+		clear(p.events)
+		p.events, p.positions, p.failure, p.delivery.only = p.events[:0], p.positions[:0], nil, nil
+	}
+	slices.Sort(k.pending)
+	return counts
+}
+
+func (k *keyedDelivery) leftUnstored(positions []int, failure *DeliveryError) {
+	for _, position := range positions[:failure.InDoubt] {
+		k.outcomes[position] = InDoubt
+	}
+	for _, err := range failure.Hosts {
+		k.failures = append(k.failures, partFailure{err, slices.Clone(positions)})
+	}
+}
+
+// losesKeys reports whether a host that failed with err gives up its keys. One that
+// refuses events is there, and still has the earlier events of those keys to pass on.
+func losesKeys(err error) bool { return !errors.Is(err, ErrRejected) && !errors.Is(err, ErrTooLarge) }
+
+func (k *keyedDelivery) failure() error {
+	delivered := slices.IndexFunc(k.outcomes, Outcome.unstored)
+	failure := &DeliveryError{Delivered: delivered, Outcomes: slices.Clone(k.outcomes), Err: k.router.interruption(k.ctx)}
+	for i, outcome := range k.outcomes[delivered:] {
+		if outcome != NotStored {
+			failure.InDoubt = i + 1
+		}
+	}
+	for _, f := range k.failures {
+		if slices.ContainsFunc(f.positions, func(position int) bool { return k.outcomes[position].unstored() }) {
+			failure.addHost(f.err)
+		}
+	}
+	return failure
+}
+
+func (r *router) warnOfMissingKey() {
+	if !r.warnedOfMissingKey.Load() && !r.warnedOfMissingKey.Swap(true) {
+		r.log.Warn("rpcclient: an event lacks the header that "+KeyHashHeader+" names; such events go to any host", "header", r.hashHeader)
+	}
+}
