@@ -44,6 +44,7 @@ require (
 
 require (
 	example.com/millrace v0.0.0
+	example.com/millrace/contrib/kerberos v0.0.0
 	github.com/beorn7/perks v1.0.1 // indirect
 	github.com/cespare/xxhash/v2 v2.3.0 // indirect
 	github.com/go-viper/mapstructure/v2 v2.4.0 // indirect
@@ -71,3 +72,5 @@ require (
 ignore ./monitor/page/node_modules
 
 replace example.com/millrace => ../
+
+replace example.com/millrace/contrib/kerberos => ../contrib/kerberos

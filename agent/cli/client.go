@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"example.com/millrace/config"
+	"example.com/millrace/contrib/kerberos"
 	"example.com/millrace/rpcclient"
 )
 
@@ -34,7 +35,11 @@ func (f *clientFlags) newClient(log *slog.Logger, implied config.Properties) (rp
 	if err := f.route(props); err != nil {
 		return nil, err
 	}
-	client, err := rpcclient.New(props.values, rpcclient.WithLogger(props.logger(log)))
+	newClient := rpcclient.New
+	if _, set := props.values.Lookup(rpcclient.KeyKerberos); set {
+		newClient = kerberos.NewClient
+	}
+	client, err := newClient(props.values, rpcclient.WithLogger(props.logger(log)))
 	if err != nil {
 		return nil, props.explain(err)
 	}

@@ -14,14 +14,14 @@ import (
 	hdfsclient "github.com/colinmarc/hdfs/v2"
 
 	"example.com/millrace/agent/component"
-	"example.com/millrace/agent/internal/kerberos"
+	"example.com/millrace/contrib/kerberos/krb5"
 )
 
 // A cluster is the file system of hdfs:// paths.
 type cluster struct {
 	options       hdfsclient.ClientOptions
-	login         *kerberos.Login // nil without Kerberos
-	rpcProtection protection      // the minimum that a NameNode must offer
+	login         *krb5.Login // nil without Kerberos
+	rpcProtection protection  // the minimum that a NameNode must offer
 	proxyUser     string
 	defaults      fileDefaults
 	minReplicas   int

@@ -17,8 +17,8 @@ import (
 	"github.com/colinmarc/hdfs/v2/hadoopconf"
 
 	"example.com/millrace/agent/component"
-	"example.com/millrace/agent/internal/kerberos"
 	"example.com/millrace/config"
+	"example.com/millrace/contrib/kerberos/krb5"
 )
 
 // hadoop holds the settings with which a sink finds clusters and authenticates to them.
@@ -100,7 +100,7 @@ func (h *hadoop) newCluster(root string, goroutines *component.Goroutines) (*clu
 		return nil, &config.ConfigError{Key: keyPrincipal,
 			Err: errors.New("the NameNode's principal, dfs.namenode.kerberos.principal, is not set: " + confAdvice)}
 	default:
-		if c.login, err = kerberos.NewLogin(h.principal, h.keytab, h.defines); err != nil {
+		if c.login, err = krb5.NewLogin(h.principal, h.keytab, h.defines[krb5.ConfigProperty]); err != nil {
 			return nil, &config.ConfigError{Key: keyKeytab, Err: err}
 		}
 	}

@@ -15,7 +15,7 @@ import (
 	hdfsclient "github.com/colinmarc/hdfs/v2"
 	krb5client "github.com/jcmturner/gokrb5/v8/client"
 
-	"example.com/millrace/agent/internal/kerberos"
+	"example.com/millrace/contrib/kerberos/krb5"
 )
 
 const (
@@ -245,7 +245,7 @@ func (s *session) dial(_ context.Context, network, address string) (net.Conn, er
 }
 
 func (s *session) protectedDialer(login *krb5client.Client, minimum protection) func(context.Context, string, string) (net.Conn, error) {
-	join := func(ctx context.Context, token []byte) (wrapper, error) { return kerberos.Join(ctx, login, token) }
+	join := func(ctx context.Context, token []byte) (wrapper, error) { return krb5.Join(ctx, login, token) }
 	return func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := s.dial(ctx, network, address)
 		if err != nil {

@@ -13,8 +13,8 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
 	"example.com/millrace/agent/component"
-	"example.com/millrace/agent/internal/kerberos"
 	"example.com/millrace/config"
+	"example.com/millrace/contrib/kerberos/krb5"
 )
 
 const (
@@ -110,7 +110,7 @@ func (l *login) kerberos(m loginModule, setup *component.Setup) (sasl.Mechanism,
 	case service != "" && l.service != "" && service != l.service:
 		return nil, errors.New("the login module's serviceName differs from " + keyService)
 	}
-	keys, err := kerberos.NewLogin(principal, strings.TrimPrefix(keytab, "file:"), setup.Defines)
+	keys, err := krb5.NewLogin(principal, strings.TrimPrefix(keytab, "file:"), setup.Defines[krb5.ConfigProperty])
 	if err != nil {
 		return nil, err
 	}
@@ -122,7 +122,7 @@ var errNoTicket = errors.New("no Kerberos ticket")
 // A keytabMechanism logs in again for each connection, so tickets need no renewal and a
 // replaced keytab takes effect.
 type keytabMechanism struct {
-	login      *kerberos.Login
+	login      *krb5.Login
 	service    string
 	goroutines *component.Goroutines
 }

@@ -60,10 +60,10 @@ func probeEach[T any](goroutines *component.Goroutines, targets []T, probe func(
 func (s *rpc) probeHost(ctx context.Context, host hostselector.HostInfo, address string) error {
 	props := maps.Clone(s.settings.client.Values)
 	props[rpcclient.KeyHosts] = host.Name
-	client, err := rpcclient.New(props, rpcclient.WithLogger(slog.New(slog.DiscardHandler)),
+	client, err := rpcclient.New(props, append(slices.Clip(s.options), rpcclient.WithLogger(slog.New(slog.DiscardHandler)),
 		rpcclient.WithDialer(func(ctx context.Context, network, _ string) (net.Conn, error) {
 			return new(net.Dialer).DialContext(ctx, network, net.JoinHostPort(address, strconv.Itoa(host.Port)))
-		}))
+		}))...)
 	if err != nil {
 		return err
 	}

@@ -36,7 +36,7 @@ func thriftType() component.Type[component.Sink] {
 	return component.Type[component.Sink]{
 		Name:    "thrift",
 		Aliases: []string{"org.apache.flume.sink.ThriftSink"},
-		Help:    "Like the `avro` sink, for a Thrift source. Kerberos is not supported, so its keys are errors.",
+		Help:    "Like the `avro` sink, for a Thrift source. It can authenticate with [Kerberos](kerberos.md).",
 		InFlume: rpcInFlume,
 		New:     func() component.Sink { return newThrift() },
 	}
@@ -67,6 +67,9 @@ func (s *rpc) Configure(setup *component.Setup) error {
 	s.log, s.health, s.goroutines = setup.Log, setup.Health, setup.Goroutines
 	s.options = append(s.options, rpcclient.WithDialer(newConnectionCounts(setup.Counters).dial))
 	ownErr := s.settings.resolve(setup)
+	if err := s.configureKerberos(setup); err != nil {
+		return errors.Join(ownErr, err)
+	}
 	client, err := s.newClient(func(key, message string) { setup.Warn(s.settings.spelling(key), message) })
 	if err == nil {
 		s.limit, s.maxEventSize = batchsize.New(client.BatchSize()), rpcclient.MaxEventSize(client)

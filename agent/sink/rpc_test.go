@@ -96,7 +96,7 @@ func TestRPCErrorsPointToTheWrittenKey(t *testing.T) {
 		"Batch-Size=many\nprotocol=json":         {"Batch-Size", "protocol"},
 		"connection-reset-interval=soon":         {"connection-reset-interval"},
 		"client.type=avro":                       {"client.type"},
-		"kerberos=true":                          {"kerberos"},
+		"kerberos=true":                          {"client-principal", "client-keytab", "server-principal"},
 		"client-keytab=/k\nserver-principal=a@B": {"client-keytab", "server-principal"},
 		"ssl=yes":                                {"ssl"},
 		"ssl=true\nTruststore=/no/such/file":     {"Truststore"},

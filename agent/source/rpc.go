@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"slices"
 
 	"example.com/millrace/agent/component"
 	"example.com/millrace/config"
@@ -23,7 +24,7 @@ var avroType = component.Type[component.Source]{
 var thriftType = component.Type[component.Source]{
 	Name:    "thrift",
 	Aliases: []string{"org.apache.flume.source.ThriftSource"},
-	Help:    "Receives events from Thrift RPC clients and sinks." + rpcHelp + " Kerberos is not supported.",
+	Help:    "Receives events from Thrift RPC clients and sinks." + rpcHelp + " It can demand [Kerberos](kerberos.md).",
 	New:     func() component.Source { return new(thriftSource) },
 }
 
@@ -45,8 +46,8 @@ func sharedSize(requestSize int) int { return 4 * max(requestSize, defaultReques
 // An rpcSource implements the avro and thrift sources, which differ only in their keys.
 type rpcSource struct {
 	tcpPort
-	requestSize int
-	kerberos    bool
+	requestSize   int
+	authenticator rpcserver.Authenticator // nil unless senders must use Kerberos
 
 	singles, batches callCounter
 }
@@ -54,20 +55,12 @@ type rpcSource struct {
 func (s *rpcSource) Keys() []config.Key {
 	return append(s.keys(s.bindKey("bind").Required(), s.portKey()),
 		requestSizeKey(&s.requestSize),
-		config.Unused("threads", "each connection has a goroutine, up to max-connections"),
-		config.Bool(&s.kerberos, "kerberos", "Not supported, so true is an error.").Default(false))
+		config.Unused("threads", "each connection has a goroutine, up to max-connections"))
 }
 
 func (s *rpcSource) Configure(setup *component.Setup) error {
 	s.singles, s.batches = newCallCounter(setup.Counters, "Append"), newCallCounter(setup.Counters, "AppendBatch")
-	var kerberosErr error
-	if s.kerberos {
-		kerberosErr = &config.ConfigError{
-			Key: "kerberos", Value: "true", Err: errors.New("not supported"),
-			Want: "false; ssl with a truststore authenticates senders by their certificates",
-		}
-	}
-	return errors.Join(s.configure(setup), kerberosErr)
+	return s.configure(setup)
 }
 
 func (s *rpcSource) Run(ctx context.Context, out component.Output) error {
@@ -77,7 +70,8 @@ func (s *rpcSource) Run(ctx context.Context, out component.Output) error {
 		Handler: rpcserver.HandlerFunc(func(_ context.Context, events []event.Event) error {
 			return s.put(putting, out, events)
 		}),
-		TLSConfig: s.tls,
+		TLSConfig:     s.tls,
+		Authenticator: s.authenticator,
 		// The listener limits the connections.
 		Limits:  rpcserver.Limits{CallBytes: s.requestSize, TotalBytes: sharedSize(s.requestSize), Connections: math.MaxInt},
 		Logger:  s.log,
@@ -104,24 +98,42 @@ func (s *rpcSource) put(ctx context.Context, out component.Output, events []even
 type avroSource struct {
 	rpcSource
 	compression string
+	kerberos    bool
 }
 
 func (s *avroSource) Keys() []config.Key {
 	return append(s.rpcSource.Keys(),
 		config.Enum(&s.compression, "compression-type", "The compression that senders use. The source accepts both, whatever the value.",
-			config.Choice("none"), config.Choice("deflate")).Default("none"))
+			config.Choice("none"), config.Choice("deflate")).Default("none"),
+		config.Bool(&s.kerberos, keyKerberos, "Only the `thrift` source has Kerberos, so true is an error.").Default(false))
+}
+
+func (s *avroSource) Configure(setup *component.Setup) error {
+	var kerberosErr error
+	if s.kerberos {
+		kerberosErr = &config.ConfigError{
+			Key: keyKerberos, Value: "true", Err: errors.New("only the thrift source has Kerberos"),
+			Want: "false; ssl with a truststore authenticates senders by their certificates",
+		}
+	}
+	return errors.Join(s.rpcSource.Configure(setup), kerberosErr)
 }
 
 type thriftSource struct {
 	rpcSource
 	protocol string
+	kerberos kerberosKeys
 }
 
 func (s *thriftSource) Keys() []config.Key {
-	const reason = "senders are not authenticated by Kerberos"
-	return append(s.rpcSource.Keys(),
+	return slices.Concat(s.rpcSource.Keys(), s.kerberos.keys(), []config.Key{
 		config.Enum(&s.protocol, "protocol", "The protocol that senders use. The source accepts both, whatever the value.",
 			config.Choice("compact"), config.Choice("binary")).Default("compact"),
-		config.Unused("agent-principal", reason),
-		config.Unused("agent-keytab", reason))
+	})
+}
+
+func (s *thriftSource) Configure(setup *component.Setup) (err error) {
+	s.authenticates, s.authRemedy = s.kerberos.enabled, "set kerberos, or ssl with a truststore"
+	s.authenticator, err = s.kerberos.authenticator(setup)
+	return errors.Join(err, s.rpcSource.Configure(setup))
 }

@@ -33,7 +33,8 @@ func TestAKeyThatCannotBeHonouredIsAnError(t *testing.T) {
 		typeName, key string
 		props         props
 	}{
-		{"thrift", "kerberos", props{"kerberos": "true", "agent-principal": "flume/a"}},
+		{"thrift", "agent-keytab", props{"kerberos": "true", "agent-principal": "flume/a"}},
+		{"avro", "kerberos", props{"kerberos": "true"}},
 		{"avro", "bind", props{"bind": ""}},
 		{"avro", "ipFilterRules", props{"ipFilter": "true"}},
 		{"avro", "ipFilterRules", props{"ipFilterRules": "deny:ip:*"}},

@@ -95,6 +95,7 @@ func TestATaggedGitURLServesTheSDKAndTheAgent(t *testing.T) {
 	require.Contains(t, run(t, program, "go", "list", "-m", "example.com/millrace"), tag)
 
 	run(t, clone, "git", "tag", "agent/"+tag)
+	run(t, clone, "git", "tag", "contrib/kerberos/"+tag)
 	write(t, program, "main.go", read(t, clone, "cmd/millrace/main.go"))
 	shell(t, program, find(t, section, `(?m)^(go mod edit .*/agent=.*)`))
 	run(t, program, "go", "build", "-o", "own")

@@ -25,6 +25,8 @@ var layers = [][]string{
 	{"rpcclient", "rpcserver"},
 	{"testserver", "producer"},
 	{"sloghandler"},
+	{"contrib/kerberos/krb5", "contrib/kerberos/internal/..."},
+	{"contrib/kerberos"},
 	{"agent/component"},
 	{"agent/plan", "agent/internal/..."},
 	builtIn,

@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"example.com/millrace/agent/test/internal/loopback"
 )
@@ -109,6 +110,11 @@ func (k *KDC) Add(ctx context.Context, name string) (Principal, error) {
 		return Principal{}, fmt.Errorf("kdc: adding %s: %w", name, err)
 	}
 	return p, nil
+}
+
+// LimitTicketLife shortens the tickets that p gets, and those that others get for it.
+func (k *KDC) LimitTicketLife(ctx context.Context, p Principal, life time.Duration) error {
+	return k.run(ctx, `kadmin.local modify_principal -maxlife "$1" "$2"`, life.String(), p.Name)
 }
 
 // Option returns the argument that points a JVM, or Millrace's agent, to the KDC.

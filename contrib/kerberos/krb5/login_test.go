@@ -1,4 +1,4 @@
-package kerberos
+package krb5
 
 import (
 	"os"
@@ -27,9 +27,9 @@ func write(t *testing.T, path, text string) string {
 	return path
 }
 
-func definesFor(t *testing.T, text string) map[string]string {
+func configOf(t *testing.T, text string) string {
 	t.Helper()
-	return map[string]string{"java.security.krb5.conf": write(t, filepath.Join(t.TempDir(), "krb5.conf"), text)}
+	return write(t, filepath.Join(t.TempDir(), "krb5.conf"), text)
 }
 
 func keytabOf(t *testing.T, names ...string) string {
@@ -54,14 +54,14 @@ func TestThePrincipalIsCompleted(t *testing.T) {
 		"short/_HOST":          "short/" + host + "@LAKE.TEST",
 		"long/_HOST@LAKE.TEST": "long/" + host + ".lake.test@LAKE.TEST",
 	} {
-		login, err := NewLogin(principal, path, definesFor(t, krb5Conf))
+		login, err := NewLogin(principal, path, configOf(t, krb5Conf))
 		require.NoError(t, err)
 		require.Equal(t, want, login.String())
 	}
 }
 
 func TestAKeytabOfAnotherPrincipalIsRefused(t *testing.T) {
-	_, err := NewLogin("flume", keytabOf(t, "hive"), definesFor(t, krb5Conf))
+	_, err := NewLogin("flume", keytabOf(t, "hive"), configOf(t, krb5Conf))
 	require.ErrorContains(t, err, "no key for flume@LAKE.TEST, only for hive@LAKE.TEST")
 }
 
@@ -70,21 +70,21 @@ func TestADamagedKeytabIsNotQuoted(t *testing.T) {
 	raw, err := os.ReadFile(path)
 	require.NoError(t, err)
 	write(t, path, string(raw[:len(raw)-3]))
-	_, err = NewLogin("flume", path, definesFor(t, krb5Conf))
+	_, err = NewLogin("flume", path, configOf(t, krb5Conf))
 	require.EqualError(t, err, path+" is not a keytab, or is empty or damaged")
 }
 
 func TestTicketsAreReplacedRatherThanRenewed(t *testing.T) {
-	conf, err := loadConfig(definesFor(t, krb5Conf))
+	conf, err := loadConfig(configOf(t, krb5Conf))
 	require.NoError(t, err)
 	require.Zero(t, conf.LibDefaults.RenewLifetime)
 	require.Equal(t, make([]byte, 4), conf.LibDefaults.KDCDefaultOptions.Bytes)
 }
 
 func TestAFileSavedOnWindowsReadsTheSame(t *testing.T) {
-	clean, err := loadConfig(definesFor(t, krb5Conf))
+	clean, err := loadConfig(configOf(t, krb5Conf))
 	require.NoError(t, err)
-	saved, err := loadConfig(definesFor(t, "\ufeff"+strings.ReplaceAll(krb5Conf, "\n", " \r\n\r\n")))
+	saved, err := loadConfig(configOf(t, "\ufeff"+strings.ReplaceAll(krb5Conf, "\n", " \r\n\r\n")))
 	require.NoError(t, err)
 	require.Equal(t, clean, saved)
 }
@@ -93,7 +93,7 @@ func TestIncludedFilesAddTheirRealms(t *testing.T) {
 	dir := t.TempDir()
 	write(t, filepath.Join(dir, "other.conf"), "[realms]\nOTHER.TEST = {\nkdc = 127.0.0.1:2\n}\n")
 	write(t, filepath.Join(dir, "other.conf.bak"), "[realms]\nSTALE.TEST = {\nkdc = 127.0.0.1:3\n}\n")
-	conf, err := loadConfig(definesFor(t, "includedir "+dir+"\n"+krb5Conf))
+	conf, err := loadConfig(configOf(t, "includedir "+dir+"\n"+krb5Conf))
 	require.NoError(t, err)
 	require.Len(t, conf.Realms, 2)
 	require.Equal(t, "OTHER.TEST", conf.Realms[0].Realm)
@@ -102,17 +102,17 @@ func TestIncludedFilesAddTheirRealms(t *testing.T) {
 
 func TestAFileThatIncludesItselfIsRefused(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "krb5.conf")
-	_, err := loadConfig(map[string]string{"java.security.krb5.conf": write(t, path, "include "+path)})
+	_, err := loadConfig(write(t, path, "include "+path))
 	require.ErrorContains(t, err, "nested more than")
 }
 
 func TestARealmOnOneLineIsAnError(t *testing.T) {
-	_, err := loadConfig(definesFor(t, "[realms]\nLAKE.TEST = { kdc = 127.0.0.1:1 }\n"))
+	_, err := loadConfig(configOf(t, "[realms]\nLAKE.TEST = { kdc = 127.0.0.1:1 }\n"))
 	require.ErrorContains(t, err, "a realm is malformed")
 }
 
 func TestSettingsWithNoEffectHereAreLeftAlone(t *testing.T) {
-	clean, err := loadConfig(definesFor(t, krb5Conf))
+	clean, err := loadConfig(configOf(t, krb5Conf))
 	require.NoError(t, err)
 	for name, edit := range map[string][2]string{
 		"as Red Hat installs it": {" renew_lifetime", " dns_canonicalize_hostname = fallback\n qualify_shortname = \"\"\n renew_lifetime"},
@@ -122,7 +122,7 @@ func TestSettingsWithNoEffectHereAreLeftAlone(t *testing.T) {
 		"a brace by itself":      {"= {", "=\n{"},
 		"a comment on a heading": {" }\n", " }\n[realms] # more to come\n# OLD.TEST = {\n"},
 	} {
-		conf, err := loadConfig(definesFor(t, strings.Replace(krb5Conf, edit[0], edit[1], 1)))
+		conf, err := loadConfig(configOf(t, strings.Replace(krb5Conf, edit[0], edit[1], 1)))
 		require.NoError(t, err, name)
 		require.Equal(t, clean, conf, name)
 	}
@@ -130,7 +130,7 @@ func TestSettingsWithNoEffectHereAreLeftAlone(t *testing.T) {
 
 func TestKDCsAreLookedUpInDNSUnlessThatIsOff(t *testing.T) {
 	for text, want := range map[string]bool{"": true, "[libdefaults]\ndns_lookup_kdc = false": false} {
-		conf, err := loadConfig(definesFor(t, text))
+		conf, err := loadConfig(configOf(t, text))
 		require.NoError(t, err)
 		require.Equal(t, want, conf.LibDefaults.DNSLookupKDC, text)
 	}
@@ -141,7 +141,7 @@ func TestOnlyTheKeytabsEncryptionTypesAreOffered(t *testing.T) {
 	keys, err := readKeytab(path)
 	require.NoError(t, err)
 	loginWith := func(types string) *Login {
-		login, err := NewLogin("flume", path, definesFor(t, krb5Conf+"[libdefaults]\ndefault_tkt_enctypes = "+types))
+		login, err := NewLogin("flume", path, configOf(t, krb5Conf+"[libdefaults]\ndefault_tkt_enctypes = "+types))
 		require.NoError(t, err)
 		return login
 	}

@@ -1,5 +1,8 @@
-// Package kerberos logs in to a KDC from a keytab, for Kafka and HDFS.
-package kerberos
+// Package krb5 is the Kerberos code that package kerberos shares with the agent's Kafka
+// and HDFS components: krb5.conf, logins from a keytab, and GSSAPI contexts.
+//
+// It is exported only because the agent is another module, and it may change in any release.
+package krb5
 
 import (
 	"cmp"
@@ -13,6 +16,9 @@ import (
 	"github.com/jcmturner/gokrb5/v8/keytab"
 )
 
+// anyHost ends a principal's name in which the host is still to be filled in.
+const anyHost = "/_HOST"
+
 // A Login is a principal, with its keytab and configuration.
 type Login struct {
 	name, realm string
@@ -22,9 +28,9 @@ type Login struct {
 
 // NewLogin reads the keytab and krb5.conf, and checks that they match the
 // principal, in which _HOST stands for this machine. It does not contact the KDC.
-// defines are the agent's -D arguments.
-func NewLogin(principal, keytabPath string, defines map[string]string) (*Login, error) {
-	conf, err := loadConfig(defines)
+// An empty configPath means $KRB5_CONFIG or /etc/krb5.conf.
+func NewLogin(principal, keytabPath, configPath string) (*Login, error) {
+	conf, err := loadConfig(configPath)
 	if err != nil {
 		return nil, err
 	}
@@ -38,12 +44,10 @@ func NewLogin(principal, keytabPath string, defines map[string]string) (*Login, 
 		return nil, err
 	}
 	inKeytab := principals(keys)
-	if service, ok := strings.CutSuffix(name, "/_HOST"); ok {
-		host, err := os.Hostname()
-		if err != nil {
-			return nil, fmt.Errorf("cannot expand _HOST: %w", err)
+	if service, ok := strings.CutSuffix(name, anyHost); ok {
+		if l.name, err = forThisHost(service, l.realm, inKeytab); err != nil {
+			return nil, err
 		}
-		l.name = forHost(service, strings.ToLower(host), l.realm, inKeytab)
 	}
 	if !slices.Contains(inKeytab, l.String()) {
 		return nil, fmt.Errorf("the keytab %s has no key for %s, only for %s", keytabPath, l, strings.Join(inKeytab, ", "))
@@ -57,6 +61,21 @@ func (l *Login) String() string { return l.name + "@" + l.realm }
 // Connect logs in. It reads the keytab again, since keys are rotated. The client
 // keeps its ticket fresh until the caller destroys it.
 func (l *Login) Connect() (*client.Client, error) {
+	c, err := l.newClient()
+	if err != nil {
+		return nil, err
+	}
+	if err := c.Login(); err != nil {
+		return nil, l.failed(err)
+	}
+	return c, nil
+}
+
+func (l *Login) failed(err error) error {
+	return fmt.Errorf("Kerberos authentication failed for %s: %w", l, err) //nolint:staticcheck // a proper noun
+}
+
+func (l *Login) newClient() (*client.Client, error) {
 	keys, err := readKeytab(l.keytabPath)
 	if err != nil {
 		return nil, err
@@ -68,11 +87,7 @@ func (l *Login) Connect() (*client.Client, error) {
 			l.keytabPath, l, strings.Join(conf.LibDefaults.DefaultTktEnctypes, " "))
 	}
 	// Active Directory does not respond to a request for FAST, and Java makes none.
-	c := client.NewWithKeytab(l.name, l.realm, keys, &conf, client.DisablePAFXFAST(true))
-	if err := c.Login(); err != nil {
-		return nil, fmt.Errorf("Kerberos authentication failed for %s: %w", l, err) //nolint:staticcheck // a proper noun
-	}
-	return c, nil
+	return client.NewWithKeytab(l.name, l.realm, keys, &conf, client.DisablePAFXFAST(true)), nil
 }
 
 // usableTypes returns the encryption types that are allowed and have a key. A KDC
@@ -87,18 +102,22 @@ func (l *Login) usableTypes(keys *keytab.Keytab) []int32 {
 	return slices.DeleteFunc(slices.Clone(l.config.LibDefaults.DefaultTktEnctypeIDs), func(id int32) bool { return !inKeytab[id] })
 }
 
-// forHost returns the principal name of a service on host. A machine often knows only its
-// short name, so the domain comes from the keytab. Java gets it from DNS.
-func forHost(service, host, realm string, inKeytab []string) string {
-	short := service + "/" + host
+// forThisHost returns the principal name of a service on this machine. That often knows only
+// its short name, so the domain comes from the keytab. Java gets it from DNS.
+func forThisHost(service, realm string, inKeytab []string) (string, error) {
+	host, err := os.Hostname()
+	if err != nil {
+		return "", fmt.Errorf("cannot expand _HOST: %w", err)
+	}
+	short := service + "/" + strings.ToLower(host)
 	if !slices.Contains(inKeytab, short+"@"+realm) {
 		for _, principal := range inKeytab {
 			if name, inRealm := strings.CutSuffix(principal, "@"+realm); inRealm && strings.HasPrefix(name, short+".") {
-				return name
+				return name, nil
 			}
 		}
 	}
-	return short
+	return short, nil
 }
 
 func readKeytab(path string) (*keytab.Keytab, error) {

@@ -1,4 +1,4 @@
-package kerberos
+package krb5
 
 import (
 	"cmp"
@@ -37,12 +37,15 @@ var supportedSettings = []string{
 	"dns_lookup_kdc", "extra_addresses", "forwardable", "noaddresses", "proxiable", "ticket_lifetime", "udp_preference_limit",
 }
 
-// loadConfig reads krb5.conf from where Java or MIT's tools would.
-func loadConfig(defines map[string]string) (conf *config.Config, err error) {
-	path := cmp.Or(defines["java.security.krb5.conf"], os.Getenv("KRB5_CONFIG"), "/etc/krb5.conf")
+// ConfigProperty is the Java system property that holds the path of krb5.conf.
+const ConfigProperty = "java.security.krb5.conf"
+
+// loadConfig reads krb5.conf from path, or else from where MIT's tools would.
+func loadConfig(path string) (conf *config.Config, err error) {
+	path = cmp.Or(path, os.Getenv("KRB5_CONFIG"), "/etc/krb5.conf")
 	all := sections{libdefaults: slices.Clone(defaults)}
 	if err := all.read(path, 0); err != nil {
-		return nil, fmt.Errorf("cannot read krb5.conf (set its path with -Djava.security.krb5.conf): %w", err)
+		return nil, fmt.Errorf("cannot read krb5.conf (set its path with KRB5_CONFIG, or for an agent with -D%s): %w", ConfigProperty, err)
 	}
 	if conf, err = all.parse(); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
