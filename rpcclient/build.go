@@ -16,6 +16,7 @@ import (
 // build makes the router behind any client whose hosts come from properties.
 func build(props Properties, opts []Option) (*router, clientType, error) {
 	s := newSettings(opts)
+	props = s.override(props)
 	bindErr := s.bind(props, s.keys())
 	s.hosts.portOptional = s.resolver != nil
 	entries, warnings, hostsErr := s.hosts.list()

@@ -9,6 +9,25 @@
 // least once: after a timeout or a broken connection the agent may already
 // hold events that are then sent again. A client is still usable after an error, and is
 // safe for concurrent use, so make one and share it.
+//
+// # Order
+//
+// If a caller sends each call's unstored events again before any later event, the
+// first copy of each event is stored in order. An attempt that timed out can still be
+// stored at any later time, so duplicates have no order. Nor have concurrent calls.
+//
+// # Several hosts
+//
+// [KeyClientType] chooses failover or load balancing, and [NewFailover] and
+// [NewLoadBalancing] nest whole clients. With [KeyHostSelector] set to "hash", events
+// with the same value of the header that [KeyHashHeader] names go to one host until
+// that host is lost. [SetHosts] or a [WatchingResolver] changes the hosts of a running
+// client.
+//
+// # Settings and monitoring
+//
+// Properties come from a map, [LoadProperties] or [PropertiesFromEnv], and [Keys]
+// describes them all. [StatsOf] and [WithHooks] report what a client does.
 package rpcclient
 
 import (
@@ -27,7 +46,7 @@ type RpcClient interface {
 	// Append sends one event. Concurrent calls that would otherwise wait for a
 	// connection are merged into one batch.
 	Append(ctx context.Context, e event.Event) error
-	// AppendBatch sends the events in order, in chunks of at most BatchSize
+	// AppendBatch sends the events in order (each key's, with routing by key), in chunks of at most BatchSize
 	// events and 8 MiB. With no events it does nothing.
 	AppendBatch(ctx context.Context, events []event.Event) error
 	// BatchSize returns the most events that go in one call to an agent.

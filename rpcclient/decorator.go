@@ -54,7 +54,7 @@ func decorate(kind clientType, children []RpcClient, props Properties, opts []Op
 		return nil, errors.New("rpcclient: a decorator needs at least one child, and none may be nil")
 	}
 	s := newSettings(opts)
-	if err := s.bind(props, s.routingKeys()); err != nil {
+	if err := s.bind(s.override(props), s.routingKeys()); err != nil {
 		return nil, err
 	}
 	s.clientType, s.batchSize, s.maxEventSize = kind, math.MaxInt, math.MaxInt

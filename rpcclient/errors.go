@@ -47,7 +47,7 @@ type DeliveryError struct {
 }
 
 // An Outcome is what became of one event of a call that failed.
-type Outcome uint8
+type Outcome int
 
 const (
 	// NotStored means that no agent holds the event.

@@ -1,9 +1,5 @@
 package rpcclient
 
-import (
-	"example.com/millrace/internal/rpc/tlsconfig"
-)
-
 // The keys that choose the client and its hosts. docs/client-keys.md has each
 // key's meaning and default.
 const (
@@ -36,19 +32,19 @@ const (
 
 // The keys for TLS, which docs/tls.md describes.
 const (
-	KeySSL                 = tlsconfig.KeySSL
-	KeyServerName          = tlsconfig.KeyServerName
-	KeyTruststore          = tlsconfig.KeyTruststore
-	KeyTruststorePassword  = tlsconfig.KeyTruststorePassword
-	KeyTruststoreType      = tlsconfig.KeyTruststoreType
-	KeyKeystore            = tlsconfig.KeyKeystore
-	KeyKeystorePassword    = tlsconfig.KeyKeystorePassword
-	KeyKeystoreType        = tlsconfig.KeyKeystoreType
-	KeyKeystoreKey         = tlsconfig.KeyKeystoreKey
-	KeyKeyPassword         = tlsconfig.KeyKeyPassword
-	KeyTrustAllCerts       = tlsconfig.KeyTrustAllCerts
-	KeyIncludeProtocols    = tlsconfig.KeyIncludeProtocols
-	KeyExcludeProtocols    = tlsconfig.KeyExcludeProtocols
-	KeyIncludeCipherSuites = tlsconfig.KeyIncludeCipherSuites
-	KeyExcludeCipherSuites = tlsconfig.KeyExcludeCipherSuites
+	KeySSL                 = "ssl"
+	KeyServerName          = "server-name"
+	KeyTruststore          = "truststore"
+	KeyTruststorePassword  = "truststore-password"
+	KeyTruststoreType      = "truststore-type"
+	KeyKeystore            = "keystore"
+	KeyKeystorePassword    = "keystore-password"
+	KeyKeystoreType        = "keystore-type"
+	KeyKeystoreKey         = "keystore-key"
+	KeyKeyPassword         = "key-password"
+	KeyTrustAllCerts       = "trust-all-certs"
+	KeyIncludeProtocols    = "include-protocols"
+	KeyExcludeProtocols    = "exclude-protocols"
+	KeyIncludeCipherSuites = "include-cipher-suites"
+	KeyExcludeCipherSuites = "exclude-cipher-suites"
 )

@@ -4,15 +4,20 @@ import (
 	"context"
 	"crypto/tls"
 	"log/slog"
+	"maps"
 	"net"
+	"strconv"
+	"strings"
+	"time"
 
 	"example.com/millrace/hostselector"
 )
 
-// An Option sets what a property cannot hold.
+// An Option sets what a property cannot hold, or overrides a property.
 type Option func(*options)
 
 type options struct {
+	overrides    Properties
 	name         string
 	tlsConfig    *tls.Config
 	authenticate func(context.Context, net.Conn, string) (net.Conn, error)
@@ -21,6 +26,30 @@ type options struct {
 	logger       *slog.Logger
 	hostSelector hostselector.HostSelector
 	hooks        Hooks
+}
+
+// WithBatchSize sets [KeyBatchSize], the most events in one call to an agent.
+func WithBatchSize(events int) Option { return withProperty(KeyBatchSize, strconv.Itoa(events)) }
+
+// WithConnectTimeout sets [KeyConnectTimeout], the time to look up a name, dial and
+// do the handshake. The default is 20 s.
+func WithConnectTimeout(d time.Duration) Option { return withProperty(KeyConnectTimeout, d.String()) }
+
+// WithRequestTimeout sets [KeyRequestTimeout], the time to write one call and read
+// its response. The default is 20 s.
+func WithRequestTimeout(d time.Duration) Option { return withProperty(KeyRequestTimeout, d.String()) }
+
+func withProperty(key, value string) Option { return func(o *options) { o.overrides[key] = value } }
+
+// override returns a copy of props with the values that options give.
+func (o *options) override(props Properties) Properties {
+	merged := maps.Clone(o.overrides)
+	for key, value := range props {
+		if _, overridden := o.overrides[strings.ToLower(strings.TrimSpace(key))]; !overridden {
+			merged[key] = value
+		}
+	}
+	return merged
 }
 
 // WithTLSConfig encrypts connections with config, in place of the TLS keys. If

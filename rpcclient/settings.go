@@ -75,6 +75,7 @@ type settings struct {
 
 func newSettings(opts []Option) *settings {
 	s := &settings{connectTimeout: defaultTimeout, requestTimeout: defaultTimeout}
+	s.overrides = Properties{}
 	for _, apply := range opts {
 		apply(&s.options)
 	}

@@ -26,7 +26,7 @@ func (s HostState) String() string {
 
 // Stats are a snapshot of a client.
 type Stats struct {
-	// Hosts are in the order of the hosts key. An address that has left DNS is
+	// Hosts are in the order of the hosts key. One that has been replaced is
 	// no longer listed. A nested client counts as one host, under its name.
 	Hosts []HostStats
 	// Nested has the statistics of each nested client that has hosts of its own.

@@ -18,7 +18,7 @@ import (
 // layers, and those of its own layer that are internal. A pattern that ends in
 // "/..." stands for the packages below it that no other pattern names.
 var layers = [][]string{
-	{"event", "config", "idl", "thriftgen"},
+	{".", "event", "config", "idl", "thriftgen"},
 	{"internal/..."},
 	{"avro", "orderselector", "hostselector"},
 	{"internal/seglog", "internal/seglog/...", "internal/rpc/recording"},
@@ -47,7 +47,7 @@ var builtIn = []string{"agent/..."}
 
 // layerOf goes by the longest pattern that matches, and returns -1 if none does.
 func layerOf(pkg string) int {
-	for pattern, dir := pkg, pkg; dir != "."; dir, pattern = path.Dir(dir), path.Dir(dir)+"/..." {
+	for pattern, dir := pkg, pkg; pattern != "./..."; dir, pattern = path.Dir(dir), path.Dir(dir)+"/..." {
 		if i := slices.IndexFunc(layers, func(layer []string) bool { return slices.Contains(layer, pattern) }); i >= 0 {
 			return i
 		}
