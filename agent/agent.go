@@ -5,7 +5,6 @@ import (
 	"context"
 	"log/slog"
 
-	"example.com/millrace/agent/internal/control"
 	"example.com/millrace/agent/internal/loader"
 	"example.com/millrace/agent/internal/logqueue"
 	"example.com/millrace/agent/internal/supervisor"
@@ -16,9 +15,6 @@ import (
 
 // ErrStopped means that an agent has stopped, or is stopping.
 var ErrStopped = supervisor.ErrStopped
-
-// network carries commands to a running agent. Tests on a fake clock replace it.
-var network control.Network = control.Unix{}
 
 // An Agent is one running flow of events. It is safe for concurrent use.
 type Agent struct {
@@ -103,11 +99,3 @@ func (a *Agent) Put(ctx context.Context, source string, events ...event.Event) e
 // Reload waits for the agent to start. If ctx ends while the new configuration is being
 // applied, the reload still completes.
 func (a *Agent) Reload(ctx context.Context) error { return a.supervisor.Reload(ctx) }
-
-func (a *Agent) serveCommands(ctx context.Context) {
-	server := &control.Server{
-		Network: network, StateDir: a.supervisor.StateDir(), Log: ownlog.NewLimited(a.log),
-		Commands: map[string]control.Handler{replayCommand: a.serveReplay},
-	}
-	server.Serve(ctx)
-}

@@ -12,6 +12,9 @@ import (
 // UseNetwork replaces the one that carries commands.
 func UseNetwork(n control.Network) { network = n }
 
+// Network returns the one that carries commands.
+func Network() control.Network { return network }
+
 // A PipeNetwork has its sockets in memory, since a real one would stall synctest's clock.
 type PipeNetwork struct{ listeners sync.Map }
 

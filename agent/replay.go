@@ -2,26 +2,23 @@ package agent
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
-	"fmt"
 
+	"example.com/millrace/agent/internal/command"
 	"example.com/millrace/agent/internal/control"
 	"example.com/millrace/agent/internal/lifecycle"
 	"example.com/millrace/agent/internal/replay"
-	"example.com/millrace/agent/internal/storage"
 	"example.com/millrace/agent/internal/supervisor"
-	"example.com/millrace/internal/filesys"
 )
 
-const replayCommand = "replay"
+var replayCommand = command.Replay[ReplayOptions, ReplayReport]()
 
 // ReplayOptions say which dead letters to replay. The zero value means all.
 type ReplayOptions struct {
-	// Sources and Sinks, if either is set, limit the replay to the dead letters of the
-	// named components.
-	Sources []string `json:"sources"`
-	Sinks   []string `json:"sinks"`
+	// Sources, Channels and Sinks, if any is set, limit the replay to the dead letters of
+	// the named components.
+	Sources  []string `json:"sources"`
+	Channels []string `json:"channels"`
+	Sinks    []string `json:"sinks"`
 	// Progress, if set, is called periodically with the number of dead letters tried so
 	// far, and their total.
 	Progress func(tried, total int64) `json:"-"`
@@ -29,15 +26,16 @@ type ReplayOptions struct {
 
 // A ReplayReport is the result of a replay.
 type ReplayReport struct {
-	// Sources and Sinks have an entry for each selected component that had dead letters,
-	// sorted by name.
-	Sources []ComponentReplay `json:"sources"`
-	Sinks   []ComponentReplay `json:"sinks"`
+	// Sources, Channels and Sinks have an entry for each selected component that had dead
+	// letters, sorted by name.
+	Sources  []ComponentReplay `json:"sources"`
+	Channels []ComponentReplay `json:"channels"`
+	Sinks    []ComponentReplay `json:"sinks"`
 	// Unreadable counts the lines that are not valid dead letters. They stay in the file.
 	Unreadable int64 `json:"unreadable"`
 }
 
-// A ComponentReplay is the part of a [ReplayReport] about one source or sink.
+// A ComponentReplay is the part of a [ReplayReport] about one component.
 type ComponentReplay struct {
 	Name string `json:"name"`
 	// Letters is the number of the component's dead letters. Those not Delivered are still
@@ -48,9 +46,9 @@ type ComponentReplay struct {
 
 // Replay puts each dead letter back where it left the flow. One from a sink goes only to
 // that sink, between its batches. One from a source resumes at the interceptors, the
-// selector or the channel that failed on it. A dead letter is removed from the file once
-// it is safe, and kept if it fails again. Replay waits for the agent to start, and works
-// while the file is full.
+// selector or the channel that failed on it. One that was skipped goes to the end of its
+// channel. A dead letter is removed from the file once it is safe, and kept if it fails
+// again. Replay waits for the agent to start, and works while the file is full.
 //
 // The error is nil only if every selected dead letter was delivered. The report is valid
 // even with an error. When ctx ends, the batch in flight is finished, so that nothing is
@@ -63,45 +61,17 @@ func (a *Agent) Replay(ctx context.Context, opts ReplayOptions) (ReplayReport, e
 // running, it is asked to do the work. If not, Replay opens the sinks and channels that
 // the dead letters need, and the agent cannot start until it returns.
 func Replay(ctx context.Context, config Config, opts ReplayOptions) (ReplayReport, error) {
-	a, err := New(ctx, config)
-	if err != nil {
-		return ReplayReport{}, err
-	}
-	defer a.logQueue.Flush()
-	dir := a.supervisor.StateDir()
-	if storage.Absent(dir) {
-		return ReplayReport{}, fmt.Errorf("no agent has run in %s: give the agent's own name, files and state directory", dir)
-	}
-	if err := filesys.CheckOwner(dir); err != nil {
-		return ReplayReport{}, err
-	}
-	lock, err := storage.LockState(dir, a.log)
-	if errors.Is(err, filesys.ErrLocked) {
-		return control.Call[replayProgress, ReplayReport](ctx, network, dir, replayCommand, opts, func(p replayProgress) {
-			if opts.Progress != nil {
-				opts.Progress(p.Tried, p.Total)
-			}
+	return fromOutside(ctx, config,
+		func(running control.Address) (ReplayReport, error) {
+			return replayCommand.Call(ctx, running, opts, command.OnProgress(opts.Progress))
+		},
+		func(a *Agent, stopped supervisor.Offline) (ReplayReport, error) {
+			return a.replayTo(ctx, stopped, opts)
 		})
-	}
-	if err != nil {
-		return ReplayReport{}, err
-	}
-	defer lock.Close()
-	offline := supervisor.Offline{Supervisor: a.supervisor}
-	report, err := a.replayTo(ctx, offline, opts)
-	return report, errors.Join(err, offline.Close(ctx))
 }
 
-type replayProgress struct {
-	Tried int64 `json:"tried"`
-	Total int64 `json:"total"`
-}
-
-func (a *Agent) serveReplay(ctx context.Context, args json.RawMessage, update func(any)) (any, error) {
-	opts := ReplayOptions{Progress: func(tried, total int64) { update(replayProgress{tried, total}) }}
-	if err := json.Unmarshal(args, &opts); err != nil {
-		return nil, err
-	}
+func (a *Agent) serveReplay(ctx context.Context, opts ReplayOptions, update func(command.ReplayProgress)) (ReplayReport, error) {
+	opts.Progress = func(tried, total int64) { update(command.ReplayProgress{Tried: tried, Total: total}) }
 	return a.Replay(ctx, opts)
 }
 
@@ -117,9 +87,12 @@ func (a *Agent) replayTo(ctx context.Context, target replay.Agent, opts ReplayOp
 	for _, r := range all.Results {
 		a.log.Info("dead letters replayed", r.Role, r.Name, "delivered", r.Delivered, "kept", r.Total-r.Delivered)
 		part := ComponentReplay{Name: r.Name, Letters: r.Total, Delivered: r.Delivered}
-		if r.Role == lifecycle.SourceRole {
+		switch r.Role {
+		case lifecycle.SourceRole:
 			report.Sources = append(report.Sources, part)
-		} else {
+		case lifecycle.ChannelRole:
+			report.Channels = append(report.Channels, part)
+		default:
 			report.Sinks = append(report.Sinks, part)
 		}
 	}

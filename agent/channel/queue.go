@@ -18,6 +18,8 @@ type store interface {
 	// reread returns the first of count events that read has returned. It skips events
 	// that are lost to damage, and returns none if all are.
 	reread(first uint64, count int) (seglog.Batch, error)
+	// peek shows the uncommitted events, and changes nothing.
+	peek(onDamage func(seglog.Damage)) view
 	// commit removes events permanently.
 	commit(first uint64, count int) error
 	close() error

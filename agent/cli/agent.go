@@ -123,6 +123,7 @@ func (f *agentFlags) run(ctx context.Context, e *env) error {
 		defer server.Close()
 		opts.Logger.Info("monitoring", "url", server.URL())
 	}
+	rememberStateDir(opts)
 	defer e.announceStop(ctx, "stopping once the channels are drained or saved; signal again to stop at once")()
 	defer onSignal(ctx, hangups, func(ctx context.Context) {
 		if err := server.Reload(); err != nil {

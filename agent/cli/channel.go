@@ -3,32 +3,36 @@ package cli
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
+	"slices"
 	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"example.com/millrace/agent"
 	"example.com/millrace/agent/cli/internal/eventprint"
 	"example.com/millrace/agent/internal/backlog"
+	"example.com/millrace/agent/internal/command"
 	"example.com/millrace/agent/internal/console"
 	"example.com/millrace/agent/internal/loader"
+	"example.com/millrace/agent/internal/storage"
 	"example.com/millrace/event"
 	"example.com/millrace/internal/plural"
 )
 
 const (
-	channelArgs = " {-n NAME -f FILE [CHANNEL...] | DIR...}"
+	channelArgs = " [CHANNEL... | DIR...]"
 	channelHelp = `
 
-With an agent's flags, it covers the file channels and the saved memory channels,
-with any events that no channel claims any more. Otherwise each DIR is a data
-directory, a saved memory channel, a producer's spool, or a data or checkpoint
-directory of Flume's file channel. Nothing is changed on disk.`
+It covers an agent's file and memory channels, and changes nothing. A running agent
+goes on delivering meanwhile. A stopped agent needs -n and -f, and any events that no
+channel claims any more are then included.
+
+Without those flags, each DIR is a data directory, a saved memory channel, a
+producer's spool, or a data or checkpoint directory of Flume's file channel.` + findHelp
 )
 
 type channelFlags struct {
@@ -36,17 +40,14 @@ type channelFlags struct {
 	json bool
 }
 
-// A backlogReader reads one backlog for a command.
-type backlogReader func(backlog.Backlog) (backlog.Summary, error)
-
 func newChannel(e *env) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "channel",
-		Short: "Show the events that a stopped channel holds",
+		Short: "Count, print or skip the events that a channel holds",
 		Args:  cobra.NoArgs,
-		RunE:  func(*cobra.Command, []string) error { return usagef("want stat or dump") },
+		RunE:  func(*cobra.Command, []string) error { return usagef("want stat, dump or skip") },
 	}
-	cmd.AddCommand(newChannelStat(e), newChannelDump(e))
+	cmd.AddCommand(newChannelStat(e), newChannelDump(e), newChannelSkip(e))
 	return cmd
 }
 
@@ -54,24 +55,18 @@ func newChannelStat(e *env) *cobra.Command {
 	var f channelFlags
 	cmd := &cobra.Command{
 		Use:   "stat" + channelArgs,
-		Short: "Count a stopped channel's events",
-		Long:  "Show the number of events in a stopped channel, their size, and the age of the oldest." + channelHelp,
-		Example: `  millrace channel stat -n a1 -f flume.conf
+		Short: "Count a channel's events",
+		Long:  "Show the number of events in a channel, their size, and the age of the oldest." + channelHelp,
+		Example: `  millrace channel stat
+  millrace channel stat -n a1 -f flume.conf
   millrace channel stat --json /var/spool/shop`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			table := tabwriter.NewWriter(e.stdout, 0, 0, 2, ' ', 0)
-			show := statRows(table)
+			backlogs, err := f.read(cmd.Context(), e, args, nil)
+			show := printStatTable
 			if f.json {
-				show = statObjects(e.stdout)
+				show = printStatObjects
 			}
-			err := f.each(cmd.Context(), e, args, func(b backlog.Backlog) (backlog.Summary, error) {
-				sum, err := b.Read(cmd.Context(), nil)
-				if err == nil {
-					err = show(b, sum)
-				}
-				return sum, err
-			})
-			return errors.Join(err, table.Flush())
+			return errors.Join(err, show(e.stdout, backlogs))
 		},
 	}
 	f.declare(cmd.Flags())
@@ -83,16 +78,15 @@ func newChannelDump(e *env) *cobra.Command {
 	var f channelFlags
 	cmd := &cobra.Command{
 		Use:   "dump" + channelArgs,
-		Short: "Write a stopped channel's events as JSON lines",
-		Long:  "Write the events of a stopped channel, in order, as the JSON that send --json reads." + channelHelp,
-		Example: `  millrace channel dump -n a1 -f flume.conf c1 > c1.jsonl
+		Short: "Write a channel's events as JSON lines",
+		Long:  "Write the events of a channel, in order, as the JSON that send --json reads." + channelHelp,
+		Example: `  millrace channel dump c1 | head -n 1
+  millrace channel dump -n a1 -f flume.conf c1 > c1.jsonl
   millrace channel dump /var/spool/shop | millrace send --json --to localhost:41414`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			ctx, printer := cmd.Context(), eventprint.New(e.stdout, eventprint.JSON)
 			return e.untilAbort("the output is not complete", func() error {
-				return f.each(ctx, e, args, func(b backlog.Backlog) (backlog.Summary, error) {
-					return b.Read(ctx, func(events []event.Event) error { return printer.HandleEvents(ctx, events) })
-				})
+				_, err := f.read(cmd.Context(), e, args, e.stdout)
+				return err
 			})
 		},
 	}
@@ -100,59 +94,88 @@ func newChannelDump(e *env) *cobra.Command {
 	return cmd
 }
 
-// each reads the backlogs that the command line names. Damage fails it, but only
-// at the end.
-func (f *channelFlags) each(ctx context.Context, e *env, args []string, read backlogReader) error {
-	inspection, err := f.inspect(ctx, e, args)
-	if err != nil {
-		return err
-	}
-	defer inspection.Close()
+// read measures the backlogs that the command line names, and writes their events to dump
+// unless that is nil. Damage fails it, but only at the end.
+func (f *channelFlags) read(ctx context.Context, e *env, args []string, dump io.Writer) ([]command.Backlog, error) {
+	backlogs, err := f.readAny(ctx, e, args, dump)
 	var damaged int64
-	for _, b := range inspection.Backlogs {
-		sum, err := read(b)
-		if ctx.Err() != nil {
-			return errors.New("interrupted: the output is not complete")
-		}
-		if err != nil {
-			return err
-		}
-		damaged += sum.DamagedRecords
+	for _, b := range backlogs {
+		damaged += b.DamagedRecords
 	}
-	if damaged > 0 {
-		return fmt.Errorf("%s left out", plural.Count(damaged, "damaged record"))
+	switch {
+	case ctx.Err() != nil:
+		err = errors.New("interrupted: the output is not complete")
+	case err == nil && damaged > 0:
+		err = fmt.Errorf("%s left out", plural.Count(damaged, "damaged record"))
 	}
-	return nil
+	return backlogs, err
 }
 
-func (f *channelFlags) inspect(ctx context.Context, e *env, args []string) (*backlog.Inspection, error) {
-	if len(f.files) == 0 && f.name == "" && f.stateDir == "" {
-		if len(args) == 0 {
-			return nil, usagef("give a directory, or an agent with -n NAME -f FILE")
+func (f *channelFlags) readAny(ctx context.Context, e *env, args []string, dump io.Writer) ([]command.Backlog, error) {
+	mayBeDirs := len(args) > 0 && len(f.files) == 0 && f.name == "" && f.stateDir == ""
+	isPath := func(arg string) bool { return storage.Exists(arg) || filepath.Base(arg) != arg }
+	if mayBeDirs && slices.ContainsFunc(args, isPath) {
+		inspection, err := backlog.InDirs(e.log, args...)
+		if err != nil {
+			return nil, err
 		}
-		return backlog.InDirs(e.log, args...)
+		return readStopped(ctx, inspection, dump)
 	}
-	opts, err := f.options(e)
-	if err == nil && opts.StateDir == "" {
-		opts.StateDir, err = agent.DefaultStateDir()
+	address, err := f.findRunning()
+	if err == nil {
+		return command.Peek.Call(ctx, address, command.PeekArgs{Channels: args, Dump: dump != nil}, func(events command.Events) error {
+			_, err := dump.Write(events.Lines)
+			return err
+		})
 	}
+	if mayBeDirs && errors.Is(err, errNoAgent) {
+		return nil, fmt.Errorf("there is no directory %s, and %w", args[0], err)
+	}
+	opts, err := f.orOffline(e, err)
 	if err != nil {
 		return nil, err
 	}
-	warnAboutScript(opts)
 	p, _, err := loader.Load(ctx, opts) // only check reports the warnings
 	if err != nil {
 		return nil, err
 	}
-	return backlog.OfAgent(e.log, p, args...)
+	inspection, err := backlog.OfAgent(e.log, p, args...)
+	if err != nil {
+		return nil, err
+	}
+	return readStopped(ctx, inspection, dump)
 }
 
-func statRows(table io.Writer) func(backlog.Backlog, backlog.Summary) error {
-	heading := "CHANNEL\tEVENTS\tBYTES\tOLDEST\tFOLDER\n"
-	return func(b backlog.Backlog, sum backlog.Summary) error {
+// readStopped also closes the inspection.
+func readStopped(ctx context.Context, inspection *backlog.Inspection, dump io.Writer) (backlogs []command.Backlog, err error) {
+	defer inspection.Close()
+	var deliver func([]event.Event) error
+	if dump != nil {
+		printer := eventprint.New(dump, eventprint.JSON)
+		deliver = func(events []event.Event) error { return printer.HandleEvents(ctx, events) }
+	}
+	for _, b := range inspection.Backlogs {
+		sum, err := b.Read(ctx, deliver)
+		if err != nil {
+			return backlogs, err
+		}
+		backlogs = append(backlogs, command.Backlog{
+			Channel: b.Channel, Dir: b.Dir, Flume: b.Flume, Unclaimed: b.Unclaimed, Events: sum.Events, Bytes: sum.Bytes,
+			Oldest: sum.Oldest, DamagedRecords: sum.DamagedRecords, DamagedEvents: sum.DamagedEvents,
+		})
+	}
+	return backlogs, nil
+}
+
+func printStatTable(w io.Writer, backlogs []command.Backlog) error {
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	if len(backlogs) > 0 {
+		fmt.Fprintln(table, "CHANNEL\tEVENTS\tBYTES\tOLDEST\tFOLDER")
+	}
+	for _, b := range backlogs {
 		age, note := "-", ""
-		if !sum.Oldest.IsZero() {
-			age = ageOf(sum.Oldest).String()
+		if !b.Oldest.IsZero() {
+			age = ageOf(b.Oldest).String()
 		}
 		switch {
 		case b.Flume:
@@ -160,35 +183,25 @@ func statRows(table io.Writer) func(backlog.Backlog, backlog.Summary) error {
 		case b.Unclaimed:
 			note = " (unclaimed)"
 		}
-		_, err := fmt.Fprintf(table, "%s%s\t%d\t%d\t%s\t%s%s\n",
-			heading, console.Escape(cmp.Or(b.Channel, "-")), sum.Events, sum.Bytes, age, console.Escape(b.Dir), note)
-		heading = ""
-		return err
+		fmt.Fprintf(table, "%s\t%d\t%d\t%s\t%s%s\n", console.Escape(cmp.Or(b.Channel, "-")), b.Events, b.Bytes, age, console.Escape(b.Dir), note)
 	}
+	return table.Flush()
 }
 
-func statObjects(w io.Writer) func(backlog.Backlog, backlog.Summary) error {
-	return func(b backlog.Backlog, sum backlog.Summary) error {
+func printStatObjects(w io.Writer, backlogs []command.Backlog) error {
+	for _, b := range backlogs {
 		object := struct {
-			Channel        string    `json:"channel,omitempty"`
-			Dir            string    `json:"folder"`
-			Flume          bool      `json:"flume"`
-			Unclaimed      bool      `json:"unclaimed"`
-			Events         int64     `json:"events"`
-			Bytes          int64     `json:"bytes"`
-			Oldest         time.Time `json:"oldest,omitzero"`
-			Age            *float64  `json:"oldest_age_seconds,omitempty"`
-			DamagedRecords int64     `json:"damaged_records"`
-			DamagedEvents  int64     `json:"damaged_events"`
-		}{
-			b.Channel, b.Dir, b.Flume, b.Unclaimed, sum.Events, sum.Bytes,
-			sum.Oldest.UTC(), nil, sum.DamagedRecords, sum.DamagedEvents,
+			command.Backlog
+			Age *float64 `json:"oldest_age_seconds,omitempty"`
+		}{Backlog: b}
+		if !b.Oldest.IsZero() {
+			object.Oldest, object.Age = b.Oldest.UTC(), new(ageOf(b.Oldest).Seconds())
 		}
-		if !sum.Oldest.IsZero() {
-			object.Age = new(ageOf(sum.Oldest).Seconds())
+		if err := console.WriteJSON(w, object); err != nil {
+			return err
 		}
-		return json.NewEncoder(w).Encode(object)
 	}
+	return nil
 }
 
 func ageOf(t time.Time) time.Duration { return max(0, time.Since(t).Truncate(time.Second)) }

@@ -129,7 +129,7 @@ func TestChannelRefusesWhatItCannotShow(t *testing.T) {
 		require.Contains(t, got.stderr, want)
 		require.Equal(t, outcome{status: status, stderr: got.stderr}, got)
 	}
-	refuses(exitUsage, "want stat or dump", "")
+	refuses(exitUsage, "want stat, dump or skip", "")
 	refuses(exitUsage, "-n NAME -f FILE", "stat")
 	refuses(exitUsage, "-n NAME", "stat -f a.conf")
 	refuses(exitFailure, "absent", "stat absent")
@@ -141,7 +141,7 @@ func TestChannelRefusesWhatItCannotShow(t *testing.T) {
 		require.NoError(t, err)
 		defer lock.Close()
 	}
-	refuses(exitFailure, "already in use", "dump AGENT mem")
+	refuses(exitFailure, "already in use", "dump", state)
 	refuses(exitFailure, "already in use", "stat data")
 	refuses(exitFailure, "already in use", "stat", filepath.Join(state, "channels", "mem"))
 }

@@ -108,6 +108,7 @@ func newRoot(e *env) *cobra.Command {
 		Example: `  millrace listen &
   echo hello | millrace send --to 127.0.0.1:41414
   millrace agent -n a1 -f flume.conf
+  millrace status
   millrace bench --to flume.example.com:41414 --duration 5s`,
 		Version:          version(),
 		SilenceErrors:    true,
@@ -118,7 +119,7 @@ func newRoot(e *env) *cobra.Command {
 	root.SetOut(e.stdout)
 	root.SetErr(e.stderr)
 	root.SetVersionTemplate(versionLine() + "\n")
-	root.AddCommand(newSend(e), newListen(e), newBench(e), newAgent(e), newCheck(e), newTest(e), newChannel(e), newReplay(e), newAvroClient(e), newVersion())
+	root.AddCommand(newSend(e), newListen(e), newBench(e), newAgent(e), newCheck(e), newTest(e), newStatus(e), newTap(e), newChannel(e), newSource(e), newDeadLetters(e), newReplay(e), newAvroClient(e), newVersion())
 	addCompletions(root)
 	return root
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"bufio"
 	"context"
+	"errors"
 	"io"
 	"os"
 	"runtime/debug"
@@ -23,7 +24,15 @@ func TestMain(m *testing.M) {
 	if os.Getenv(asCommand) != "" {
 		Main(builtin.Registry())
 	}
-	goleak.VerifyTestMain(m)
+	// Commands that are given no flags must not find this machine's agents.
+	root, err := os.MkdirTemp("", "millrace")
+	if err = errors.Join(err, os.Setenv("STATE_DIRECTORY", root)); err != nil {
+		panic(err)
+	}
+	goleak.VerifyTestMain(m, goleak.Cleanup(func(status int) {
+		_ = os.RemoveAll(root)
+		os.Exit(status)
+	}))
 }
 
 type outcome struct {
@@ -116,7 +125,7 @@ func TestWrongCallsExitWith2AndSendNothing(t *testing.T) {
 }
 
 func TestHelpHasExamples(t *testing.T) {
-	for _, command := range []string{"", "send", "listen", "bench", "agent", "check", "avro-client"} {
+	for _, command := range []string{"", "send", "listen", "bench", "agent", "check", "status", "tap", "dead-letters", "source skip", "channel skip", "avro-client"} {
 		got := run(t, "", strings.Fields(command+" --help")...)
 		require.Equal(t, exitOK, got.status)
 		require.Contains(t, got.stdout, "Examples:\n  millrace "+command)

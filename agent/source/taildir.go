@@ -38,6 +38,7 @@ const (
 )
 
 type taildir struct {
+	fileSeeker
 	opts           tail.Options
 	groups         []string
 	paths, headers config.Properties
@@ -196,6 +197,7 @@ func (s *taildir) Close(context.Context) error { return s.follower.Close() }
 func (s *taildir) Run(ctx context.Context, out component.Output) error {
 	putting, cancel := component.Outlive(ctx, putGrace)
 	defer cancel()
+	defer s.allowSeeks(s.follower)()
 	var events []event.Event
 	return s.follower.Run(ctx, func(batch tail.Batch) error {
 		if err := putting.Err(); err != nil {

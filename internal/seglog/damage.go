@@ -53,6 +53,10 @@ func (l *Log) skipTo(r *reader, number uint64, offset int64) {
 	if damage.Events == 0 {
 		return
 	}
+	if r.onDamage != nil {
+		r.onDamage(damage)
+		return
+	}
 	if damage.Length > 0 && !l.readOnly {
 		damage.KeptIn, damage.Err = l.saveDamaged(damage, r.scan.file)
 	}

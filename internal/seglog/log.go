@@ -84,6 +84,7 @@ type Log struct {
 	writer   writer
 	reader   reader
 	rereader reader
+	peeker   reader
 
 	maintenance maintenance
 
@@ -195,7 +196,7 @@ func (l *Log) Close() error {
 	syncErr := l.writer.syncErr
 	l.writer.mu.Unlock()
 
-	for _, r := range []*reader{&l.reader, &l.rereader} {
+	for _, r := range []*reader{&l.reader, &l.rereader, &l.peeker} {
 		r.mu.Lock()
 		r.closeSegment()
 		r.mu.Unlock()

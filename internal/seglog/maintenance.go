@@ -142,6 +142,7 @@ func (l *Log) removeDrained() error {
 func (l *Log) removeSegment(seg *segment) error {
 	l.reader.release(seg)
 	l.rereader.release(seg)
+	l.peeker.release(seg)
 	if !l.makeSpare(seg) {
 		if err := l.removeFile(seg.name()); err != nil {
 			return err

@@ -27,6 +27,9 @@ type reader struct {
 	file    File // nil if the segment's file is missing
 	scan    scanner
 	intact  int64 // the offset up to which the segment is accounted for
+
+	// onDamage is set for a reader that must leave damage as it is.
+	onDamage func(Damage)
 }
 
 func (b Batch) span() span { return span{b.First, b.First + uint64(len(b.Events))} }
@@ -45,14 +48,18 @@ func (l *Log) Read() (Batch, error) {
 // since, and returns none if no other is left. Rereading in ascending order costs
 // no more than reading; going back costs up to a segment.
 func (l *Log) Reread(first uint64, count int) (Batch, error) {
-	r := &l.rereader
+	return l.readAt(&l.rereader, span{first, first + uint64(count)}, nil)
+}
+
+// readAt returns the first uncommitted events of wanted.
+func (l *Log) readAt(r *reader, wanted span, onDamage func(Damage)) (Batch, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if first < r.next-uint64(len(r.rest.Events)) {
+	if wanted.first < r.next-uint64(len(r.rest.Events)) {
 		r.closeSegment()
 		r.next, r.rest = 0, Batch{}
 	}
-	r.only = span{first, first + uint64(count)}
+	r.only, r.onDamage = wanted, onDamage
 	return l.read(r)
 }
 

@@ -36,6 +36,7 @@ var layers = [][]string{
 	{"agent/internal/processor", "agent/internal/sinkrunner"},
 	{"agent/internal/sourcerunner", "agent/internal/replay"},
 	{"agent/internal/supervisor"},
+	{"agent/internal/command"},
 	{"agent"},
 	{"agent/monitor", "agent/builtin", "agent/internal/statustest"},
 	{"agent/cli", "agent/cli/..."},

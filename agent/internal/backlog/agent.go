@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"slices"
 
+	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/flumelog"
 	"example.com/millrace/agent/internal/loader"
 	"example.com/millrace/agent/internal/storage"
@@ -17,6 +18,15 @@ import (
 // in data directories that may also be Flume's. Other channels are skipped.
 type DiskBacked interface {
 	DirsOnDisk() flumelog.Dirs
+}
+
+// DirOf returns the directory to which a channel writes, given its own state directory.
+func DirOf(channel component.Channel, stateDir string) string {
+	if onDisk, ok := channel.(DiskBacked); ok && len(onDisk.DirsOnDisk().Data) > 0 {
+		active, _, _ := storage.ChooseLogDir(seglog.OS{}, onDisk.DirsOnDisk().Data) // it is only shown
+		return active
+	}
+	return stateDir
 }
 
 // OfAgent finds the events of the agent that p describes: those of its channels, and

@@ -27,12 +27,8 @@ func (c *Channel) NewConsumer(wake pace.Signal) *Consumer {
 func (c *Consumer) Take(maxEvents, maxBytes int) (events []event.Event, err error) {
 	channel := c.channel
 	err = channel.use(func() (err error) {
-		if c.consumer == nil {
-			consumer, err := channel.store.NewConsumer(c.wake)
-			if err != nil {
-				return err
-			}
-			c.consumer, c.inner = consumer, consumer
+		if err := c.attach(); err != nil {
+			return err
 		}
 		events, err = c.consumer.Take(maxEvents, maxBytes)
 		return err
@@ -45,6 +41,18 @@ func (c *Consumer) Take(maxEvents, maxBytes int) (events []event.Event, err erro
 	}
 	c.events += len(events)
 	return events, nil
+}
+
+// attach makes the channel's own consumer, if there is none yet.
+func (c *Consumer) attach() error {
+	if c.consumer != nil {
+		return nil
+	}
+	consumer, err := c.channel.store.NewConsumer(c.wake)
+	if err == nil {
+		c.consumer, c.inner = consumer, consumer
+	}
+	return err
 }
 
 // Detach implements [component.Consumer].

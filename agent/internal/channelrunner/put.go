@@ -62,6 +62,7 @@ func (c *Channel) Put(ctx context.Context, events []event.Event, size component.
 		c.putErrors.Add(1)
 		return err
 	}
+	c.Tap.Offer(events)
 	c.puts.Add(int64(size.Events))
 	c.clearRefusing()
 	return nil

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"path/filepath"
 	"time"
@@ -18,44 +19,72 @@ const (
 	dialInterval = 100 * time.Millisecond
 )
 
-// Call gives a command to the agent that is running in stateDir, and passes on its
-// updates. When ctx ends, it asks the agent to cancel, and still waits for the result.
-func Call[Update, Result any](ctx context.Context, network Network, stateDir, command string, args any, onUpdate func(Update)) (result Result, err error) {
-	conn, err := dial(ctx, network, filepath.Join(stateDir, socketName))
+// An Address says where an agent's socket is.
+type Address struct {
+	Network  Network
+	StateDir string
+}
+
+func (a Address) socket() string { return filepath.Join(a.StateDir, socketName) }
+
+// Call gives the command to a running agent, and passes on its updates until onUpdate
+// fails. When ctx ends, it asks the agent to cancel and, unless the command is read-only,
+// still waits for the result.
+func (c Command[Args, Update, Result]) Call(ctx context.Context, agent Address, args Args, onUpdate func(Update) error) (result Result, err error) {
+	conn, err := dial(ctx, agent)
 	if err != nil {
-		return result, fmt.Errorf("the state directory is in use, but no agent responds on its control socket; another replay may be running: %w", err)
+		return result, err
 	}
 	defer conn.Close()
-	if err := json.NewEncoder(conn).Encode(request{Version: version, Command: command, Args: encode(args)}); err != nil {
+	if err := json.NewEncoder(conn).Encode(request{Version: version, Command: c.Name, Args: encode(args)}); err != nil {
 		return result, err
 	}
-	defer context.AfterFunc(ctx, func() { fmt.Fprintln(conn, `"cancel"`) })()
+	defer context.AfterFunc(ctx, func() {
+		if c.ReadOnly {
+			_ = conn.Close() // only to end the read below
+		} else {
+			fmt.Fprintln(conn, `"cancel"`)
+		}
+	})()
 
 	for decoder := json.NewDecoder(conn); ; {
-		var r response
-		if err := decoder.Decode(&r); err != nil {
-			return result, fmt.Errorf("the agent stopped before the command finished: %w", err)
+		var r struct {
+			Update Update `json:"update"`
+			response
 		}
-		if !r.Done {
-			var update Update
-			if json.Unmarshal(r.Update, &update) == nil {
-				onUpdate(update)
+		err := decoder.Decode(&r)
+		switch {
+		case c.ReadOnly && ctx.Err() != nil:
+			return result, context.Cause(ctx)
+		case err != nil:
+			return result, fmt.Errorf("the agent stopped before the command finished: %w", err)
+		case r.Done:
+			err := json.Unmarshal(r.Result, &result)
+			if r.Error != "" {
+				err = errors.New(r.Error)
 			}
+			return result, err
+		}
+		if onUpdate == nil {
 			continue
 		}
-		err := json.Unmarshal(r.Result, &result)
-		if r.Error != "" {
-			err = errors.New(r.Error)
+		if err := onUpdate(r.Update); err != nil {
+			return result, err
 		}
-		return result, err
 	}
 }
 
-func dial(ctx context.Context, network Network, path string) (net.Conn, error) {
+func dial(ctx context.Context, agent Address) (net.Conn, error) {
 	for deadline := time.Now().Add(dialTimeout); ; {
-		conn, err := network.Dial(ctx, path)
-		if err == nil || time.Now().After(deadline) || !pace.Sleep(ctx, dialInterval) {
-			return conn, err
+		conn, err := agent.Network.Dial(ctx, agent.socket())
+		switch {
+		case err == nil:
+			return conn, nil
+		case errors.Is(err, fs.ErrPermission):
+			return nil, fmt.Errorf("only the agent's user may give it commands: %w", err)
+		case time.Now().After(deadline) || !pace.Sleep(ctx, dialInterval):
+			return nil, fmt.Errorf("the state directory is in use, but no agent responds on its control socket; "+
+				"it may be stopping, or another command may have opened the stopped agent: %w", err)
 		}
 	}
 }

@@ -29,7 +29,7 @@ type request struct {
 }
 
 type response struct {
-	Update json.RawMessage `json:"update,omitempty"`
+	Update any `json:"update,omitempty"`
 	// Done marks the last response. It may have both a result and an error.
 	Done   bool            `json:"done,omitempty"`
 	Result json.RawMessage `json:"result,omitempty"`

@@ -9,7 +9,7 @@ import (
 	"log/slog"
 	"net"
 	"os"
-	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -20,33 +20,35 @@ import (
 const (
 	// checkInterval is how often the server makes sure that its socket is there.
 	checkInterval = time.Second
-	// ioTimeout keeps a client that has been suspended from blocking a command.
-	ioTimeout  = 10 * time.Second
-	maxRequest = 1 << 20
+	// writeTimeout keeps a client that has been suspended from blocking other commands.
+	writeTimeout = 10 * time.Second
+	// cancelledWriteTimeout keeps a client that does not read from delaying the agent's stop.
+	cancelledWriteTimeout = time.Second
+	maxRequest            = 1 << 20
 )
 
-// A Handler runs a command. It may call update, from one goroutine. Its result is sent
-// even with an error.
-type Handler func(ctx context.Context, args json.RawMessage, update func(any)) (result any, err error)
-
-// A Server runs the commands of [Call].
+// A Server runs the commands that clients call.
 type Server struct {
-	Network  Network
-	StateDir string
+	Address
 	Log      *slog.Logger
-	Commands map[string]Handler
+	Handlers []Handler
 }
+
+var (
+	errClientCancelled = errors.New("the client cancelled the command")
+	errStopping        = errors.New("the agent is stopping")
+)
 
 // Serve runs until ctx ends and every command has returned. The caller must hold the
 // state directory. If the socket cannot be made, or is deleted, Serve tries again.
 func (s *Server) Serve(ctx context.Context) {
 	var commands sync.WaitGroup
 	defer commands.Wait()
-	path := filepath.Join(s.StateDir, socketName)
+	path := s.socket()
 	for warned := false; ; {
 		err := s.listen(ctx, path, &commands)
 		if err != nil && !warned {
-			s.Log.Warn("cannot listen for commands such as replay", "socket", path, "error", err)
+			s.Log.Warn("cannot listen for commands such as status", "socket", path, "error", err)
 		}
 		warned = err != nil
 		if !pace.Sleep(ctx, checkInterval) {
@@ -85,8 +87,9 @@ func (s *Server) listen(ctx context.Context, path string, commands *sync.WaitGro
 	}
 }
 
-func (s *Server) serveConn(ctx context.Context, conn net.Conn) {
-	ctx, cancel := context.WithCancelCause(ctx)
+func (s *Server) serveConn(serving context.Context, conn net.Conn) {
+	ctx, cancel := context.WithCancelCause(context.WithoutCancel(serving))
+	defer context.AfterFunc(serving, func() { cancel(errStopping) })()
 	var reading sync.WaitGroup
 	defer reading.Wait()
 	defer conn.Close()
@@ -94,7 +97,7 @@ func (s *Server) serveConn(ctx context.Context, conn net.Conn) {
 
 	requests := make(chan request, 1)
 	reading.Go(func() {
-		defer cancel(errors.New("the client cancelled the command"))
+		defer cancel(errClientCancelled)
 		var req request
 		if decoder := json.NewDecoder(io.LimitReader(conn, maxRequest)); decoder.Decode(&req) == nil {
 			requests <- req
@@ -108,27 +111,55 @@ func (s *Server) serveConn(ctx context.Context, conn net.Conn) {
 		return
 	}
 
-	send := func(r response) {
-		_ = conn.SetWriteDeadline(time.Now().Add(ioTimeout)) // if it is closed, Encode fails too
-		if err := json.NewEncoder(conn).Encode(r); err != nil {
-			cancel(err)
-		}
-	}
-	result, err := s.run(ctx, req, func(update any) { send(response{Update: encode(update)}) })
+	handler := s.handlerOf(req)
+	out := &responder{conn: conn, patient: handler.readOnly, cancel: cancel}
+	defer context.AfterFunc(ctx, func() { out.limit(cancelledWriteTimeout) })()
+	var result any
+	err := lifecycle.Guard(func() (err error) {
+		result, err = handler.run(ctx, req.Args, func(update any) { out.send(ctx, response{Update: update}) })
+		return err
+	})
 	last := response{Done: true, Result: encode(result)}
 	if err != nil {
 		last.Error = err.Error()
 	}
-	send(last)
+	out.send(ctx, last)
 }
 
-func (s *Server) run(ctx context.Context, req request, update func(any)) (result any, err error) {
-	defer lifecycle.Catch(&err)
-	handler := s.Commands[req.Command]
-	if handler == nil || req.Version != version {
-		return nil, fmt.Errorf("the running agent does not support command %q in protocol version %d: use the same millrace binary as the agent", req.Command, req.Version)
+func (s *Server) handlerOf(req request) Handler {
+	if i := slices.IndexFunc(s.Handlers, func(h Handler) bool { return h.name == req.Command }); i >= 0 && req.Version == version {
+		return s.Handlers[i]
 	}
-	return handler(ctx, req.Args, update)
+	return Handler{run: func(context.Context, json.RawMessage, func(any)) (any, error) {
+		return nil, fmt.Errorf("the running agent does not support command %q in protocol version %d: use the same millrace binary as the agent", req.Command, req.Version)
+	}}
+}
+
+// A responder writes a command's responses, and cancels the command if it cannot.
+type responder struct {
+	conn    net.Conn
+	patient bool // there is no timeout until the command is cancelled
+	cancel  context.CancelCauseFunc
+	err     error
+}
+
+func (r *responder) send(ctx context.Context, next response) {
+	switch {
+	case r.err != nil:
+		return // half of a line may have been written
+	case ctx.Err() != nil:
+		r.limit(cancelledWriteTimeout)
+	case !r.patient:
+		r.limit(writeTimeout)
+	}
+	r.err = json.NewEncoder(r.conn).Encode(next)
+	if r.err != nil {
+		r.cancel(r.err)
+	}
+}
+
+func (r *responder) limit(timeout time.Duration) {
+	_ = r.conn.SetWriteDeadline(time.Now().Add(timeout)) // if it is closed, writes fail too
 }
 
 func encode(value any) json.RawMessage {

@@ -71,11 +71,16 @@ func (l line) decode(decoder *eventjson.Decoder) (e event.Event, component strin
 
 // stage returns the stage of a source's dead letter.
 func (l line) stage(decoder *eventjson.Decoder) Stage {
-	if _, stage, _ := decoder.DecodeExtra(l.json(), "stage"); stage != "" {
+	if stage := l.field(decoder, "stage"); stage != "" {
 		return Stage(strings.Clone(stage))
 	}
-	_, reason, _ := decoder.DecodeExtra(l.json(), "reason")
-	return stageIn(strings.Clone(reason))
+	return stageIn(strings.Clone(l.field(decoder, "reason")))
+}
+
+// field is empty unless the line is a valid event with a string of that name.
+func (l line) field(decoder *eventjson.Decoder, name string) string {
+	_, value, _ := decoder.DecodeExtra(l.json(), name)
+	return value
 }
 
 func (l line) end() int64 { return l.offset + int64(len(l.text)) }

@@ -13,6 +13,7 @@ import (
 
 	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/loader"
+	"example.com/millrace/agent/internal/tap"
 )
 
 // The roles of components, which also prefix their names in the dead-letter file.
@@ -38,6 +39,7 @@ type Unit struct {
 	Counters *component.Counters
 	Health   *component.Health
 	Restarts *atomic.Int64
+	Tap      *tap.Point // set by the supervisor before the component starts
 
 	role, typeName string
 	fingerprint    [32]byte

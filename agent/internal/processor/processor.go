@@ -181,6 +181,7 @@ func (p *Processor) prepare(events []event.Event, buffer []subBatch) pendingPut 
 		events, deadLetters = p.intercept(events, arrived)
 		size = component.SizeOf(events)
 	}
+	p.source.Tap.Offer(events)
 	put := p.route(events, size, arrived.Bytes, buffer)
 	put.deadLetters = append(deadLetters, put.deadLetters...)
 	return put

@@ -14,14 +14,16 @@ import (
 	"time"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/channelrunner"
 	"example.com/millrace/agent/internal/deadletter"
 	"example.com/millrace/agent/internal/lifecycle"
 	"example.com/millrace/agent/internal/processor"
 	"example.com/millrace/agent/internal/sinkrunner"
+	"example.com/millrace/event"
 	"example.com/millrace/internal/plural"
 )
 
-// A source's dead letters are replayed in batches of at most this size.
+// A source's or a channel's dead letters are replayed in batches of at most this size.
 const (
 	batchEvents = 1000
 	batchBytes  = 8 << 20
@@ -33,27 +35,28 @@ const ackTimeout = 10 * time.Second
 
 // An Agent is the target of a replay.
 type Agent interface {
-	// Has returns an error unless there is a source or a sink with that name.
+	// Has returns an error unless there is a component with that role and name.
 	Has(role, name string) error
 	ReplayToSink(ctx context.Context, name string, replay sinkrunner.Replay) error
+	UseChannel(ctx context.Context, name string, put func(*channelrunner.Channel) error) error
 	UseSource(ctx context.Context, name string, put func(context.Context, *processor.Processor) error) error
 }
 
 // Options are those of package agent.
 type Options struct {
-	Sources, Sinks []string
-	Progress       func(tried, total int64)
+	Sources, Channels, Sinks []string
+	Progress                 func(tried, total int64)
 }
 
 // A Report is the result of a replay.
 type Report struct {
-	// Results has the sinks first, so that they do not get the dead letters that a
-	// source's replay has just made.
+	// Results has the sinks before the sources, so that they do not get the dead letters that
+	// a source's replay has just made.
 	Results    []Result
 	Unreadable int64
 }
 
-// A Result is about one source or sink.
+// A Result is about one component.
 type Result struct {
 	Role, Name       string
 	Total, Delivered int64
@@ -64,7 +67,7 @@ func (r *Result) component() string { return r.Role + " " + r.Name }
 // Run replays the selected dead letters of file, which must have no other replay in
 // progress. The report is valid even with an error.
 func Run(ctx context.Context, file *deadletter.File, agent Agent, opts Options) (report Report, err error) {
-	chosen := map[string][]string{lifecycle.SourceRole: opts.Sources, lifecycle.SinkRole: opts.Sinks}
+	chosen := map[string][]string{lifecycle.SourceRole: opts.Sources, lifecycle.ChannelRole: opts.Channels, lifecycle.SinkRole: opts.Sinks}
 	for role, names := range chosen {
 		for _, name := range names {
 			if err := agent.Has(role, name); err != nil {
@@ -91,7 +94,7 @@ func Run(ctx context.Context, file *deadletter.File, agent Agent, opts Options) 
 		switch names, known := chosen[role]; {
 		case !known:
 			report.Unreadable += counts[who]
-		case len(opts.Sources)+len(opts.Sinks) == 0 || slices.Contains(names, name):
+		case len(opts.Sources)+len(opts.Channels)+len(opts.Sinks) == 0 || slices.Contains(names, name):
 			report.Results = append(report.Results, Result{Role: role, Name: name, Total: counts[who]})
 			r.total += counts[who]
 		}
@@ -127,13 +130,7 @@ func (r *run) replay(ctx context.Context, result *Result) error {
 	}}
 	var err error
 	for err == nil && ctx.Err() == nil && deadLetters.Committed() < result.Total {
-		if result.Role == lifecycle.SinkRole {
-			err = r.agent.ReplayToSink(ctx, result.Name, request)
-		} else {
-			err = r.agent.UseSource(ctx, result.Name, func(ctx context.Context, p *processor.Processor) error {
-				return putBatch(ctx, p, deadLetters, request.Failed)
-			})
-		}
+		err = r.replayBatch(ctx, result, request)
 		r.tried = triedBefore + deadLetters.Committed()
 		if r.progress != nil {
 			r.progress(r.tried, r.total)
@@ -154,15 +151,34 @@ func (r *run) replay(ctx context.Context, result *Result) error {
 	return errors.Join(errs...)
 }
 
-// putBatch gives a source its next dead letters, and commits them once they are safe.
-func putBatch(ctx context.Context, p *processor.Processor, deadLetters *deadletter.Consumer, failed func([]deadletter.Letter)) error {
+func (r *run) replayBatch(ctx context.Context, to *Result, request sinkrunner.Replay) error {
+	switch to.Role {
+	case lifecycle.SinkRole:
+		return r.agent.ReplayToSink(ctx, to.Name, request)
+	case lifecycle.ChannelRole:
+		return r.agent.UseChannel(ctx, to.Name, func(c *channelrunner.Channel) error {
+			return putBatch(request, func(events []event.Event, ack component.Ack) ([]deadletter.Letter, error) {
+				return nil, c.PutBack(ctx, events, ack)
+			})
+		})
+	}
+	return r.agent.UseSource(ctx, to.Name, func(ctx context.Context, p *processor.Processor) error {
+		return putBatch(request, func(events []event.Event, ack component.Ack) ([]deadletter.Letter, error) {
+			return p.Replay(ctx, request.Consumer.Stage(), events, ack)
+		})
+	})
+}
+
+// putBatch gives put the next dead letters, and commits them once they are safe.
+func putBatch(request sinkrunner.Replay, put func([]event.Event, component.Ack) (failedAgain []deadletter.Letter, err error)) error {
+	deadLetters := request.Consumer
 	defer deadLetters.Rollback()
 	events, err := deadLetters.Take(batchEvents, batchBytes)
 	if len(events) == 0 {
 		return cmp.Or(err, component.ErrIdle)
 	}
 	safe := make(chan error, 1)
-	failedAgain, err := p.Replay(ctx, deadLetters.Stage(), events, component.Ack{Done: func(err error) { safe <- err }})
+	failedAgain, err := put(events, component.Ack{Done: func(err error) { safe <- err }})
 	if err != nil {
 		return err
 	}
@@ -174,6 +190,6 @@ func putBatch(ctx context.Context, p *processor.Processor, deadLetters *deadlett
 	if err != nil {
 		return err
 	}
-	failed(failedAgain)
+	request.Failed(failedAgain)
 	return deadLetters.Commit()
 }

@@ -152,6 +152,7 @@ func (d *delivery) take(ctx context.Context, maxBytes int) ([]event.Event, error
 }
 
 func (d *delivery) write(ctx context.Context, events []event.Event) (*component.Batch, error) {
+	d.sink.Tap.Offer(events)
 	batch := component.NewBatch(events, d.onFinish)
 	d.tx.batches, d.tx.last = append(d.tx.batches, batch), events
 	d.tx.size.Events += len(events)

@@ -71,3 +71,6 @@ func (s *Source) Use(ctx context.Context, put func(context.Context, *processor.P
 
 // Processor returns the source's processor, for an agent that is not running.
 func (s *Source) Processor() *processor.Processor { return s.processor }
+
+// Component returns the source itself, for calls that may come at any time.
+func (s *Source) Component() component.Source { return s.node.Component }

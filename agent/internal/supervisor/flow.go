@@ -49,6 +49,7 @@ func (s *Supervisor) newFlow(p *loader.Plan, current *flow) *flow {
 		}
 		f.runners = append(f.runners, reuse(current.runners, sinkrunner.New(node, f.sinks, s.panics)))
 	}
+	s.connectTaps(f)
 	return f
 }
 

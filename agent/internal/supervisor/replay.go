@@ -12,10 +12,11 @@ import (
 	"example.com/millrace/agent/internal/sinkrunner"
 )
 
-// Has returns an error unless the agent has a source or a sink with that name.
+// Has returns an error unless the agent has a component with that role and name.
 func (s *Supervisor) Has(role, name string) error {
 	f := s.current().flow
 	if role == lifecycle.SinkRole && lifecycle.Named(f.sinks, name) != nil ||
+		role == lifecycle.ChannelRole && lifecycle.Named(f.channels, name) != nil ||
 		role == lifecycle.SourceRole && lifecycle.Named(f.sources, name) != nil {
 		return nil
 	}

@@ -17,6 +17,7 @@ import (
 	"example.com/millrace/agent/internal/lifecycle"
 	"example.com/millrace/agent/internal/loader"
 	"example.com/millrace/agent/internal/storage"
+	"example.com/millrace/agent/internal/tap"
 )
 
 // ErrStopped means that an agent has stopped, or is stopping.
@@ -46,6 +47,8 @@ type Supervisor struct {
 	deadLetters *deadletter.File
 	panics      lifecycle.Panics
 
+	taps     tap.Points
+	commands chan func(context.Context) // for Run to call
 	reloader *reloader
 	stopping chan struct{} // closed when Run begins to stop
 	orphans  *flow         // used only by Run: the new components of a reload that a stop interrupted
@@ -68,6 +71,7 @@ func New(ctx context.Context, config Config) (*Supervisor, error) {
 	s := &Supervisor{
 		config: config, log: config.Log, panics: make(lifecycle.Panics, 1),
 		reloader: newReloader(config.Files), stopping: make(chan struct{}), orphans: &flow{},
+		commands:  make(chan func(context.Context)),
 		published: published{state: component.StateIdle, changed: make(chan struct{})},
 	}
 	p, err := s.load(ctx)
@@ -217,6 +221,8 @@ func (s *Supervisor) supervise(ctx context.Context, checks <-chan time.Time) err
 			}
 		case request := <-s.reloader.requests:
 			request.result <- s.apply(ctx, request.plan)
+		case command := <-s.commands:
+			command(ctx)
 		case err := <-s.panics:
 			if s.config.FailFast {
 				return fmt.Errorf("failing fast: %w", err)

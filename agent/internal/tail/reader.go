@@ -7,6 +7,8 @@ import (
 	"io"
 	"os"
 	"time"
+
+	"example.com/millrace/agent/component"
 )
 
 // A turn ends at the first of these limits.
@@ -303,6 +305,7 @@ func (t *Follower) commitAndDeliver(batch Batch, deliver Deliver, advances ...ad
 	defer func() { // deliver may also panic
 		if !delivered {
 			t.rollBack(advances...)
+			r.done(component.ErrDiscarded) // after a skip, rollBack leaves the batch pending
 		}
 	}()
 	batch.Done = r.done

@@ -1,0 +1,89 @@
+package channel
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"slices"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/event"
+	"example.com/millrace/internal/seglog"
+)
+
+// A view yields the events that a store held when the view was made, without a lock.
+type view = iter.Seq2[seglog.Batch, error]
+
+// Peek implements [component.Peeker].
+func (c *core) Peek(ctx context.Context, visit func([]event.Event) error) (left component.Unreadable, err error) {
+	c.mu.RLock()
+	q := c.queue
+	c.mu.RUnlock()
+	if q == nil {
+		return left, component.ErrClosed
+	}
+	views := q.views(func(damage seglog.Damage) {
+		left.Records++
+		left.Events += damage.Events
+	})
+	for _, batches := range views {
+		for batch, err := range batches {
+			switch {
+			case ctx.Err() != nil:
+				return left, ctx.Err()
+			case errors.Is(err, seglog.ErrClosed):
+				err = nil // a log of saved events is closed once they are delivered
+			case err == nil:
+				err = visit(batch.Events)
+			}
+			if err != nil {
+				return left, err
+			}
+		}
+	}
+	if q.isClosed() {
+		return left, component.ErrClosed
+	}
+	return left, nil
+}
+
+func (q *queue) views(onDamage func(seglog.Damage)) (views []view) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for _, s := range q.stores {
+		views = append(views, s.peek(onDamage))
+	}
+	return views
+}
+
+func (q *queue) isClosed() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.closed
+}
+
+func (s *logStore) peek(onDamage func(seglog.Damage)) view {
+	if s == nil { // a drainingStore that has closed
+		return func(func(seglog.Batch, error) bool) {}
+	}
+	return s.log.Peek(onDamage)
+}
+
+func (s *memoryStore) peek(func(seglog.Damage)) view {
+	rest := span{end: s.unsaved().end}
+	return func(yield func(seglog.Batch, error) bool) {
+		for batch := s.copyHead(rest); len(batch.Events) > 0 && yield(batch, nil); batch = s.copyHead(rest) {
+			rest.first = batch.First + uint64(len(batch.Events))
+		}
+	}
+}
+
+// copyHead copies up to a page of the first uncommitted events, since a commit clears them.
+func (s *memoryStore) copyHead(within span) seglog.Batch {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for first, end := range s.tally.Uncommitted(within.first, within.end) {
+		return seglog.Batch{First: first, Events: slices.Clone(s.pages.head(span{first, end}))}
+	}
+	return seglog.Batch{}
+}

@@ -1,0 +1,123 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/command"
+	"example.com/millrace/agent/internal/control"
+	"example.com/millrace/agent/internal/storage"
+	"example.com/millrace/agent/internal/supervisor"
+	"example.com/millrace/internal/filesys"
+	"example.com/millrace/internal/ownlog"
+)
+
+// network carries commands to a running agent. Tests on a fake clock replace it.
+var network control.Network = control.Unix{}
+
+// fromOutside calls one of two functions, depending on whether the agent that config
+// describes is running. If it is not, it cannot start until that returns.
+func fromOutside[Result any](ctx context.Context, config Config,
+	ifRunning func(control.Address) (Result, error), ifStopped func(*Agent, supervisor.Offline) (Result, error),
+) (none Result, err error) {
+	a, err := New(ctx, config)
+	if err != nil {
+		return none, err
+	}
+	defer a.logQueue.Flush()
+	dir := a.supervisor.StateDir()
+	if storage.Absent(dir) {
+		return none, fmt.Errorf("no agent has run in %s: give the agent's own name, files and state directory", dir)
+	}
+	if err := filesys.CheckOwner(dir); err != nil {
+		return none, err
+	}
+	lock, err := storage.LockState(dir, a.log)
+	if errors.Is(err, filesys.ErrLocked) {
+		return ifRunning(control.Address{Network: network, StateDir: dir})
+	}
+	if err != nil {
+		return none, err
+	}
+	defer lock.Close()
+	offline := supervisor.Offline{Supervisor: a.supervisor}
+	result, err := ifStopped(a, offline)
+	return result, errors.Join(err, offline.Close(ctx))
+}
+
+func (a *Agent) serveCommands(ctx context.Context) {
+	server := &control.Server{
+		Address:  control.Address{Network: network, StateDir: a.supervisor.StateDir()},
+		Log:      ownlog.NewLimited(a.log),
+		Handlers: append(command.Handlers(a.supervisor), replayCommand.Handle(a.serveReplay), command.Status.Handle(a.serveStatus)),
+	}
+	server.Serve(ctx)
+}
+
+func (a *Agent) serveStatus(context.Context, control.None, func(control.None)) (command.Report, error) {
+	s := a.Status()
+	report := command.Report{
+		Agent: s.Name, Time: time.Now(), State: string(s.State), Draining: s.Draining, Problems: []command.Problem{},
+		DeadLetters: s.DeadLetters.Events, Reloaded: s.Reload.Time, ReloadError: textOf(s.Reload.Err),
+	}
+	for _, p := range s.Problems() {
+		report.Problems = append(report.Problems, reportProblem(p))
+	}
+	for role, c := range s.Components() {
+		report.Components = append(report.Components, reportComponent(role, c))
+	}
+	return report, nil
+}
+
+func reportProblem(p Problem) command.Problem {
+	report := command.Problem{
+		Role: string(p.Role), Name: p.Name, Type: p.Type, Kind: p.Kind, Severity: string(p.Severity),
+		Since: p.Since, Cause: p.Summary, Detail: textOf(p.Err), NextStep: p.NextStep,
+	}
+	if p.Loss != nil {
+		report.Lost = &command.Amount{Events: p.Loss.Events, Bytes: p.Loss.Bytes}
+	}
+	return report
+}
+
+// progressCounters name the counter that shows each role's rate.
+var progressCounters = map[Role]string{
+	RoleSource: "EventAcceptedCount", RoleChannel: "EventPutSuccessCount", RoleSink: "EventDrainSuccessCount",
+}
+
+func reportComponent(role Role, c component.Status) command.Component {
+	report := command.Component{
+		Role: string(role), Name: c.Name, Type: c.Type, Started: c.Started, Channels: c.Channels, Events: c.Counts[progressCounters[role]],
+	}
+	if fill := c.Fill; role == RoleChannel {
+		report.Fill = &command.Fill{
+			Amount: command.Amount{Events: fill.Events, Bytes: fill.Bytes}, Oldest: fill.Oldest,
+			Used: max(fraction(fill.Events, fill.Capacity), fraction(fill.Bytes, fill.ByteCapacity)),
+		}
+	}
+	if lag := c.Lag; lag != nil {
+		report.Lag = &command.Lag{Unit: string(lag.Unit), Unread: lag.Unread, Part: lag.Part, Parts: lag.Parts, Behind: lag.Behind}
+		for _, part := range lag.Worst {
+			report.Lag.Worst = append(report.Lag.Worst, command.PartLag(part))
+		}
+	}
+	return report
+}
+
+// fraction is zero if there is no limit.
+func fraction(used, limit int64) float64 {
+	if limit <= 0 {
+		return 0
+	}
+	return float64(used) / float64(limit)
+}
+
+func textOf(err error) string {
+	if err == nil {
+		return ""
+	}
+	return err.Error()
+}

@@ -1,0 +1,69 @@
+package tail
+
+import (
+	"fmt"
+
+	"example.com/millrace/agent/component"
+)
+
+// lossSkipped is the reason for a [component.Loss] that an operator asked for.
+const lossSkipped = "file_skipped"
+
+// Rewind reads the file at path again from its beginning. It returns the offsets before and
+// after, and must not be called once Run has returned.
+func (t *Follower) Rewind(path string) (from, to int64, err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	s, err := t.streamAt(path)
+	if err != nil {
+		return 0, 0, err
+	}
+	from, s.safe = s.read.Pos, mark{}
+	t.unlink(s.previous)
+	t.rewind(s, 0)
+	t.markDirty(s)
+	t.opts.Log.Info("reading a file again from the beginning, as requested", "file", s.path, "offset", from)
+	return from, 0, nil
+}
+
+// Skip is like Rewind, but passes over the whole lines that are unread, and reports them
+// as lost.
+func (t *Follower) Skip(path string) (from, to int64, err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	s, err := t.streamAt(path)
+	if err != nil {
+		return 0, 0, err
+	}
+	from, end := s.read.Pos, s.seen.mark
+	if !s.archived {
+		end, err = t.markAt(s.file, t.lineStart(s.file, s.seen.Pos))
+	}
+	if err != nil || end.Pos <= from {
+		return from, from, err
+	}
+	// The skip is saved like an acknowledged batch, after those that are in flight.
+	r := &receipt{unsaved: t.unsaved}
+	s.read, s.pending = end, append(s.pending, pendingBatch{end, r})
+	s.epoch++
+	t.unsafe.add(s)
+	r.done(nil)
+	t.unlink(s.previous)
+	t.unlink(s)
+	t.enqueue(s)
+	t.opts.Health.ReportLoss(component.Loss{Reason: lossSkipped, Bytes: end.Pos - from, NextStep: "If the lines are wanted after all, run millrace source rewind."},
+		"the unread lines of a file were skipped, as requested", "file", s.path, "offset", from)
+	return from, end.Pos, nil
+}
+
+// streamAt returns the stream in the file at path, with what has just been added to it.
+func (t *Follower) streamAt(path string) (*stream, error) {
+	f := t.byPath[resolve(path)]
+	if f != nil && !t.examine(f) && f.err != nil {
+		return nil, f.err
+	}
+	if f == nil || f.stream == nil {
+		return nil, fmt.Errorf("%s is not being followed", path)
+	}
+	return f.stream, nil
+}

@@ -1,0 +1,137 @@
+// Package tap samples the events that pass a component, for "millrace tap". The flow
+// never waits for a reader: what a tap has no room for is counted and skipped.
+package tap
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"example.com/millrace/event"
+)
+
+// A tap takes at most this much in a second, and holds no more for its reader. One event
+// may exceed the bytes, so that events of any size can be seen.
+const (
+	MaxEvents = 1000
+	maxBytes  = 4 << 20
+)
+
+const readsPerSecond = 10
+
+// Points holds a [Point] for each name. Its zero value is ready to use.
+type Points struct{ byName sync.Map }
+
+// Named returns the same point for the same name, so a tap outlives the components that
+// a reload replaces.
+func (p *Points) Named(name string) *Point {
+	point, _ := p.byName.LoadOrStore(name, new(Point))
+	return point.(*Point)
+}
+
+// A Point is a place in a flow where taps can be opened. It is safe for concurrent use.
+type Point struct {
+	mu   sync.Mutex             // held to replace taps
+	taps atomic.Pointer[[]*Tap] // nil while there are none
+}
+
+// Offer shows events to the point's taps, which copy those that they take. p may be nil.
+func (p *Point) Offer(events []event.Event) {
+	if p == nil {
+		return
+	}
+	if taps := p.taps.Load(); taps != nil {
+		for _, t := range *taps {
+			t.offer(events)
+		}
+	}
+}
+
+// Open begins to sample. The caller must close the tap.
+func (p *Point) Open() *Tap {
+	t := &Tap{point: p, events: MaxEvents, bytes: maxBytes}
+	p.change(func(taps []*Tap) []*Tap { return append(taps, t) })
+	return t
+}
+
+func (p *Point) change(edit func([]*Tap) []*Tap) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	var taps []*Tap
+	if old := p.taps.Load(); old != nil {
+		taps = slices.Clone(*old)
+	}
+	taps = edit(taps)
+	if len(taps) == 0 {
+		p.taps.Store(nil)
+	} else {
+		p.taps.Store(&taps)
+	}
+}
+
+// A Sample is what a tap has taken since it was last read.
+type Sample struct {
+	Events []event.Event
+	// Skipped counts the events that passed after those, and were not taken.
+	Skipped int64
+}
+
+// A Tap is one reader's view of a [Point].
+type Tap struct {
+	point *Point
+	// full spares a busy flow the mutex, for all but a few of its batches.
+	full    atomic.Bool
+	skipped atomic.Int64
+
+	mu            sync.Mutex // guards these, and is never held during I/O
+	taken         []event.Event
+	events, bytes int // how much more it may take
+}
+
+func (t *Tap) offer(events []event.Event) {
+	if !t.full.Load() {
+		events = t.take(events)
+	}
+	t.skipped.Add(int64(len(events)))
+}
+
+// take returns the events that it has no room for.
+func (t *Tap) take(events []event.Event) []event.Event {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for ; len(events) > 0 && t.hasRoom(); events = events[1:] {
+		t.taken = append(t.taken, events[0].Clone())
+		t.events--
+		t.bytes -= events[0].Size()
+	}
+	t.full.Store(!t.hasRoom())
+	return events
+}
+
+func (t *Tap) hasRoom() bool { return t.events > 0 && t.bytes > 0 }
+
+// Read waits a tenth of a second, or until ctx ends, and returns the sample, which may be
+// empty. Only Read makes room, so a tap that is not read costs a bounded amount of memory.
+func (t *Tap) Read(ctx context.Context) Sample {
+	select {
+	case <-time.After(time.Second / readsPerSecond):
+	case <-ctx.Done():
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	sample := Sample{Events: t.taken, Skipped: t.skipped.Swap(0)}
+	t.taken = nil
+	t.events = min(MaxEvents, t.events+MaxEvents/readsPerSecond)
+	t.bytes = min(maxBytes, t.bytes+maxBytes/readsPerSecond)
+	t.full.Store(!t.hasRoom())
+	return sample
+}
+
+// Close ends the sampling.
+func (t *Tap) Close() {
+	t.point.change(func(taps []*Tap) []*Tap {
+		return slices.DeleteFunc(taps, func(other *Tap) bool { return other == t })
+	})
+}
