@@ -25,6 +25,7 @@ var layers = [][]string{
 	{"rpcclient", "rpcserver"},
 	{"testserver", "producer"},
 	{"sloghandler"},
+	{"contrib/otel", "contrib/prom"},
 	{"contrib/kerberos/krb5", "contrib/kerberos/internal/..."},
 	{"contrib/kerberos"},
 	{"agent/component"},

@@ -22,6 +22,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"example.com/millrace/contrib/prom"
 	"example.com/millrace/event"
 	"example.com/millrace/producer"
 	"example.com/millrace/rpcclient"
@@ -47,13 +48,13 @@ func main() {
 // run serves the metrics, and sends an event for each beat, until ctx ends.
 func run(ctx context.Context, listener net.Listener, agent string, beats <-chan time.Time) (err error) {
 	defer listener.Close()
-	registry := prometheus.NewRegistry()
-	client, err := rpcclient.NewAvro(agent, rpcclient.WithHooks(newHooks(registry)))
+	registry, attempts := prometheus.NewRegistry(), prom.NewAttemptCollector()
+	client, err := rpcclient.NewAvro(agent, rpcclient.WithName("heartbeat"), rpcclient.WithHooks(attempts.Hooks()))
 	if err != nil {
 		return err
 	}
 	p := producer.New(client, producer.Config{})
-	registry.MustRegister(clientCollector(client), producerCollector(p))
+	registry.MustRegister(attempts, prom.NewClientCollector(client), prom.NewProducerCollector(p))
 
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))

@@ -40,11 +40,11 @@ func TestMetricsShowARejectionAndTheRecovery(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, response.Body.Close())
 	for _, line := range []string{
-		`client_host_up\{address="AGENT",name=".*"\} 1`,
-		`client_host_failures_total\{address="AGENT",name=".*"\} 1`,
-		`client_host_events_total\{address="AGENT",name=".*"\} 1`,
-		`client_host_changes_total\{address="AGENT",state="down"\} 1`,
-		`client_attempt_duration_seconds_count\{address="AGENT"\} 2`,
+		`client_host_up\{address="AGENT",client="heartbeat",name=".*"\} 1`,
+		`client_host_failures_total\{address="AGENT",client="heartbeat",name=".*"\} 1`,
+		`client_host_events_total\{address="AGENT",client="heartbeat",name=".*"\} 1`,
+		`client_host_changes_total\{client="heartbeat",state="down"\} 1`,
+		`client_attempt_duration_seconds_count\{client="heartbeat",result="failed"\} 1`,
 		`producer_buffered_events 1`,
 		`producer_retried_events_total 1`,
 		`producer_stored_events_total 1`,
