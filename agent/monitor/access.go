@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"crypto/tls"
 	"net/http"
+	"net/netip"
+	"net/url"
 	"slices"
 	"strings"
 )
@@ -55,4 +57,23 @@ func (w *firstLineWriter) Write(p []byte) (int, error) {
 		return n, err
 	}
 	return len(p), nil
+}
+
+// isLocal reports whether r is from someone on this host. A loopback peer is
+// not enough: it may be a proxy, or a browser under a DNS rebinding attack.
+func isLocal(r *http.Request) bool {
+	for name := range r.Header {
+		if name == "Forwarded" || name == "Via" || name == "X-Real-Ip" || strings.HasPrefix(name, "X-Forwarded-") {
+			return false
+		}
+	}
+	host := hostOf(r.Host)
+	return isLoopback(hostOf(r.RemoteAddr)) && (strings.EqualFold(host, "localhost") || isLoopback(host))
+}
+
+func hostOf(address string) string { return (&url.URL{Host: address}).Hostname() }
+
+func isLoopback(host string) bool {
+	ip, err := netip.ParseAddr(host)
+	return err == nil && ip.IsLoopback()
 }

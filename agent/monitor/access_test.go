@@ -53,7 +53,7 @@ func fetch(t *testing.T, url, token string, config *tls.Config) string {
 
 func TestATokenGuardsAllButTheProbesWhichThenNameNothing(t *testing.T) {
 	url := serve(t, "auth.token", "t0ken").URL()
-	for _, path := range []string{"/", "/page.js", "/flow", "/Metrics", "/metrics?format=prometheus"} {
+	for _, path := range []string{"/", "/js/page.js", "/flow", "/Metrics", "/metrics?format=prometheus"} {
 		assert.Regexp(t, "^401 ", fetch(t, url+path, "", nil), path)
 		assert.Regexp(t, "^401 ", fetch(t, url+path, "other", nil), path)
 		assert.Regexp(t, "^200 ", fetch(t, url+path, "t0ken", nil), path)

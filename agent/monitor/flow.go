@@ -1,24 +1,43 @@
 package monitor
 
 import (
-	"net/http"
-	"net/netip"
-	"net/url"
-	"strings"
+	"slices"
 	"time"
 
 	"example.com/millrace/agent"
 	"example.com/millrace/agent/component"
 )
 
-// A flow is the JSON that the page loads. page.js declares the same types.
+// A flow is the JSON that the page loads. page/js/flow.d.ts declares the same types. Each
+// age is in seconds, so that the viewer's clock does not matter.
 type flow struct {
 	Name        string          `json:"name"`
 	State       component.State `json:"state"`
 	Draining    bool            `json:"draining"`
+	Local       bool            `json:"local"` // whether details are included
+	Problems    []problem       `json:"problems"`
 	Nodes       []node          `json:"nodes"`
-	Conditions  []condition     `json:"conditions,omitempty"`
+	Reload      *reload         `json:"reload,omitempty"`
 	DeadLetters deadLetters     `json:"deadLetters"`
+}
+
+type problem struct {
+	Role     agent.Role         `json:"role"`
+	Name     string             `json:"name"`
+	Kind     string             `json:"kind"`
+	Severity component.Severity `json:"severity"`
+	Age      *int64             `json:"age,omitempty"`
+	Summary  string             `json:"summary"`
+	NextStep string             `json:"nextStep"`
+	Detail   string             `json:"detail,omitempty"`
+	Loss     *loss              `json:"loss,omitempty"`
+	Untried  bool               `json:"untried,omitempty"`
+	Refuses  []string           `json:"refuses,omitempty"` // the sources that a channel is refusing
+}
+
+type reload struct {
+	Age      int64 `json:"age"`
+	Rejected bool  `json:"rejected"`
 }
 
 type deadLetters struct {
@@ -28,27 +47,22 @@ type deadLetters struct {
 }
 
 type node struct {
-	Role         role             `json:"role"`
+	Role         agent.Role       `json:"role"`
 	Name         string           `json:"name"`
 	Type         string           `json:"type"`
 	State        component.State  `json:"state"`
-	Conditions   []condition      `json:"conditions,omitempty"`
 	Losses       []loss           `json:"losses,omitempty"`
-	Uptime       int64            `json:"uptime"`                 // seconds
-	SinceSuccess *int64           `json:"sinceSuccess,omitempty"` // seconds
+	Uptime       int64            `json:"uptime"`
+	SinceSuccess *int64           `json:"sinceSuccess,omitempty"`
 	Counts       map[string]int64 `json:"counts,omitempty"`
 	Channels     []string         `json:"channels,omitempty"`
+	RefusedBy    []string         `json:"refusedBy,omitempty"`
 	Interceptors []string         `json:"interceptors,omitempty"`
+	Drops        []part           `json:"drops,omitempty"` // events, by interceptor
 	Chooser      string           `json:"chooser,omitempty"`
 	Group        string           `json:"group,omitempty"`
 	Fill         *fill            `json:"fill,omitempty"`
-}
-
-type condition struct {
-	Severity component.Severity `json:"severity"`
-	Age      int64              `json:"age"` // seconds
-	Summary  string             `json:"summary"`
-	Detail   string             `json:"detail,omitempty"`
+	Lag          *lag             `json:"lag,omitempty"`
 }
 
 type loss struct {
@@ -56,8 +70,7 @@ type loss struct {
 	Reports int64  `json:"reports"`
 	Events  int64  `json:"events"`
 	Bytes   int64  `json:"bytes"`
-	Age     int64  `json:"age"` // of the latest, in seconds
-	Recent  bool   `json:"recent"`
+	Age     int64  `json:"age"` // of the latest
 }
 
 // A fill has a ratio and no capacities, which are configuration values.
@@ -66,56 +79,111 @@ type fill struct {
 	Bytes   int64   `json:"bytes"`
 	Ratio   float64 `json:"ratio"` // of the event or byte limit, whichever is fuller
 	Durable bool    `json:"durable"`
-	Age     int64   `json:"age"` // of the oldest event, in seconds
+	Age     int64   `json:"age"` // of the oldest event
 }
 
-func newFlow(status agent.Status, withDetails bool) flow {
-	f := flow{Name: status.Name, State: status.State, Draining: status.Draining, Nodes: []node{}}
-	f.Conditions = newConditions(status.Conditions, withDetails)
+type lag struct {
+	Unit   component.LagUnit `json:"unit"`
+	Unread int64             `json:"unread"`
+	Part   string            `json:"part"`
+	Parts  int               `json:"parts"`
+	Behind int               `json:"behind"`
+	Worst  []part            `json:"worst,omitempty"`
+}
+
+type part struct {
+	Name   string `json:"name"`
+	Amount int64  `json:"amount"`
+}
+
+// newFlow includes errors' texts and files' names only if the viewer is local.
+func newFlow(status agent.Status, local bool) flow {
 	dead := status.DeadLetters
-	f.DeadLetters = deadLetters{Events: dead.Events, Bytes: dead.Bytes, Ratio: ratio(dead.Bytes, dead.Limit)}
-	for role, c := range components(status) {
-		n := node{
-			Role: role, Name: c.Name, Type: c.Type, State: c.State, Counts: c.Counts,
-			Channels: c.Channels, Interceptors: c.Interceptors, Chooser: c.Chooser, Group: c.Group,
-			Conditions: newConditions(c.Conditions, withDetails), Losses: newLosses(c.Losses),
-		}
-		if c.State == component.StateStart {
-			n.Uptime = secondsSince(c.Started)
-		}
-		if !c.LastSuccess.IsZero() {
-			n.SinceSuccess = new(secondsSince(c.LastSuccess))
-		}
-		if role == channel {
-			n.Fill = &fill{
-				Events: c.Fill.Events, Bytes: c.Fill.Bytes, Durable: c.Fill.Durable, Age: secondsSince(c.Fill.Oldest),
-				Ratio: max(ratio(c.Fill.Events, c.Fill.Capacity), ratio(c.Fill.Bytes, c.Fill.ByteCapacity)),
-			}
-		}
-		f.Nodes = append(f.Nodes, n)
+	f := flow{
+		Name: status.Name, State: status.State, Draining: status.Draining, Local: local, Problems: []problem{}, Nodes: []node{},
+		DeadLetters: deadLetters{Events: dead.Events, Bytes: dead.Bytes, Ratio: ratio(dead.Bytes, dead.Limit)},
+	}
+	if last := status.Reload; !last.Time.IsZero() {
+		f.Reload = &reload{Age: secondsSince(last.Time), Rejected: last.Err != nil}
+	}
+	for _, p := range status.Problems() {
+		f.Problems = append(f.Problems, newProblem(p, status.Sources, local))
+	}
+	for role, c := range status.Components() {
+		f.Nodes = append(f.Nodes, newNode(role, c, local))
 	}
 	return f
 }
 
-func newConditions(conditions []component.Condition, withDetails bool) (list []condition) {
-	for _, c := range conditions {
-		shown := condition{Severity: c.Severity, Age: secondsSince(c.Since), Summary: c.Summary}
-		if withDetails && c.Err != nil {
-			shown.Detail = c.Err.Error()
-		}
-		list = append(list, shown)
+func newProblem(p agent.Problem, sources []component.Status, local bool) problem {
+	shown := problem{
+		Role: p.Role, Name: p.Name, Kind: p.Kind, Severity: p.Severity, Age: ageOf(p.Since),
+		Summary: p.Summary, NextStep: p.NextStep,
 	}
-	return list
+	if local && p.Err != nil {
+		shown.Detail = p.Err.Error()
+	}
+	switch {
+	case p.Loss != nil:
+		shown.Loss = new(newLoss(*p.Loss))
+	case p.Role == agent.RoleChannel:
+		for _, s := range sources {
+			if slices.Contains(s.RefusedBy, p.Name) {
+				shown.Refuses = append(shown.Refuses, s.Name)
+			}
+		}
+	}
+	return shown
 }
 
-func newLosses(totals []component.LossTotal) (list []loss) {
-	for _, total := range totals {
-		list = append(list, loss{
-			Reason: total.Reason, Reports: total.Reports, Events: total.Events, Bytes: total.Bytes,
-			Age: secondsSince(total.Latest), Recent: isRecent(total),
-		})
+func newNode(role agent.Role, c component.Status, local bool) node {
+	n := node{
+		Role: role, Name: c.Name, Type: c.Type, State: c.State, Counts: c.Counts, SinceSuccess: ageOf(c.LastSuccess),
+		Channels: c.Channels, RefusedBy: c.RefusedBy, Interceptors: c.Interceptors, Chooser: c.Chooser, Group: c.Group,
 	}
-	return list
+	if c.State == component.StateStart {
+		n.Uptime = secondsSince(c.Started)
+	}
+	for _, total := range c.Losses {
+		n.Losses = append(n.Losses, newLoss(total))
+	}
+	for _, drops := range c.Drops {
+		if drops.Events > 0 {
+			n.Drops = append(n.Drops, part{drops.Name, drops.Events})
+		}
+	}
+	if role == agent.RoleChannel {
+		n.Fill = &fill{
+			Events: c.Fill.Events, Bytes: c.Fill.Bytes, Durable: c.Fill.Durable, Age: secondsSince(c.Fill.Oldest),
+			Ratio: max(ratio(c.Fill.Events, c.Fill.Capacity), ratio(c.Fill.Bytes, c.Fill.ByteCapacity)),
+		}
+	}
+	if c.Lag != nil {
+		n.Lag = newLag(*c.Lag, local)
+	}
+	return n
+}
+
+func newLoss(total component.LossTotal) loss {
+	return loss{Reason: total.Reason, Reports: total.Reports, Events: total.Events, Bytes: total.Bytes, Age: secondsSince(total.Latest)}
+}
+
+func newLag(l component.Lag, local bool) *lag {
+	shown := &lag{Unit: l.Unit, Unread: l.Unread, Part: l.Part, Parts: l.Parts, Behind: l.Behind}
+	if local {
+		for _, worst := range l.Worst {
+			shown.Worst = append(shown.Worst, part{worst.Name, worst.Unread})
+		}
+	}
+	return shown
+}
+
+// ageOf gives nil for the zero time.
+func ageOf(t time.Time) *int64 {
+	if t.IsZero() {
+		return nil
+	}
+	return new(secondsSince(t))
 }
 
 // secondsSince gives 0 for the zero time, and for a time in the future, as after
@@ -132,23 +200,4 @@ func ratio(used, limit int64) float64 {
 		return 0
 	}
 	return float64(used) / float64(limit)
-}
-
-// isLocal reports whether r is from someone on this host. A loopback peer is
-// not enough: it may be a proxy, or a browser under a DNS rebinding attack.
-func isLocal(r *http.Request) bool {
-	for name := range r.Header {
-		if name == "Forwarded" || name == "Via" || name == "X-Real-Ip" || strings.HasPrefix(name, "X-Forwarded-") {
-			return false
-		}
-	}
-	host := hostOf(r.Host)
-	return isLoopback(hostOf(r.RemoteAddr)) && (strings.EqualFold(host, "localhost") || isLoopback(host))
-}
-
-func hostOf(address string) string { return (&url.URL{Host: address}).Hostname() }
-
-func isLoopback(host string) bool {
-	ip, err := netip.ParseAddr(host)
-	return err == nil && ip.IsLoopback()
 }

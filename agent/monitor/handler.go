@@ -11,7 +11,7 @@ import (
 	"example.com/millrace/agent"
 )
 
-//go:embed page/index.html page/page.css page/page.js page/icon.svg
+//go:embed page/index.html page/page.css page/icon.svg page/js/*.js
 var page embed.FS
 
 const contentSecurityPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; " +
@@ -25,7 +25,6 @@ func Handler(status func() agent.Status) http.Handler {
 	routes := map[string]http.HandlerFunc{
 		"/":         pageFile("index.html", "text/html; charset=utf-8"),
 		"/page.css": pageFile("page.css", "text/css; charset=utf-8"),
-		"/page.js":  pageFile("page.js", "text/javascript; charset=utf-8"),
 		"/icon.svg": pageFile("icon.svg", "image/svg+xml"),
 		"/healthz":  func(w http.ResponseWriter, r *http.Request) { serveHealth(w, status(), isLocal(r)) },
 		"/readyz":   func(w http.ResponseWriter, _ *http.Request) { serveReadiness(w, status()) },
@@ -41,6 +40,10 @@ func Handler(status func() agent.Status) http.Handler {
 				http.Error(w, "format must be json or prometheus", http.StatusBadRequest)
 			}
 		},
+	}
+	scripts, _ := page.ReadDir("page/js") // it is embedded, so this cannot fail
+	for _, script := range scripts {
+		routes["/js/"+script.Name()] = pageFile("js/"+script.Name(), "text/javascript; charset=utf-8")
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", contentSecurityPolicy)

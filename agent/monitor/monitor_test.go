@@ -255,7 +255,7 @@ func TestErrorTextsAreForLocalClientsOnly(t *testing.T) {
 }
 
 func TestOnlyThePageAndItsEndpointsAreServed(t *testing.T) {
-	for _, path := range []string{"/", "/page.js", "/page.css", "/icon.svg"} {
+	for _, path := range []string{"/", "/js/page.js", "/page.css", "/icon.svg"} {
 		w := get(statustest.Sample(), path)
 		assert.Equal(t, http.StatusOK, w.Code, path)
 		assert.NotEmpty(t, w.Body.String(), path)

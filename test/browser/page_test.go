@@ -3,21 +3,21 @@
 package browser
 
 import (
-	"context"
+	_ "embed"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"os/exec"
+	"slices"
 	"strconv"
-	"sync"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
-	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -27,190 +27,241 @@ import (
 	"example.com/millrace/agent/monitor"
 )
 
-// A tab shows the page of a pretended agent, mounted under a prefix.
-type tab struct {
-	t    *testing.T
-	ctx  context.Context
-	down atomic.Bool
-
-	mu     sync.Mutex
-	status func() agent.Status
-}
-
-func startChromium(t *testing.T) context.Context {
-	t.Helper()
-	name := os.Getenv("CHROMIUM")
-	if name == "" {
-		name = "chromium"
-	}
-	path, err := exec.LookPath(name)
-	require.NoError(t, err, "install Chromium, or name it in CHROMIUM")
-	options := []chromedp.ExecAllocatorOption{
-		chromedp.ExecPath(path), chromedp.Headless, chromedp.DisableGPU, chromedp.NoFirstRun,
-		chromedp.Flag("no-sandbox", os.Geteuid() == 0), // Chromium has no sandbox for root
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
-	}
-	for _, feature := range []string{"quic", "background-networking", "component-update", "sync", "dev-shm-usage"} {
-		options = append(options, chromedp.Flag("disable-"+feature, true))
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
-	t.Cleanup(cancel)
-	ctx, cancel = chromedp.NewExecAllocator(ctx, options...)
-	t.Cleanup(cancel)
-	ctx, cancel = chromedp.NewContext(ctx)
-	t.Cleanup(cancel)
-	return ctx
-}
-
-func openTab(t *testing.T, status func() agent.Status) *tab {
-	t.Helper()
-	b := &tab{t: t, status: status}
-	handler := http.StripPrefix("/agent", monitor.Handler(func() agent.Status {
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		return b.status()
-	}))
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if b.down.Load() {
-			panic(http.ErrAbortHandler)
+// flows returns an agent with n flows, of which those in failing have a failing sink.
+func flows(n int, failing ...int) func() agent.Status {
+	return func() agent.Status {
+		status := agent.Status{Name: "a1", State: component.StateStart}
+		for i := range n {
+			one, suffix := statustest.Sample(), strconv.Itoa(i)
+			source, channel, sink := one.Sources[0], one.Channels[0], one.Sinks[0]
+			source.Name, channel.Name, sink.Name = "a-source-with-a-rather-long-name-and-no-end-"+suffix, "c"+suffix, "k"+suffix
+			source.Channels, sink.Channels = []string{channel.Name}, []string{channel.Name}
+			sink.Conditions[0].NextStep = "Start the collector."
+			if !slices.Contains(failing, i) {
+				sink.State, sink.Conditions = component.StateStart, nil
+			}
+			status.Sources, status.Channels, status.Sinks = append(status.Sources, source), append(status.Channels, channel), append(status.Sinks, sink)
 		}
-		handler.ServeHTTP(w, r)
-	}))
-	t.Cleanup(server.Close)
-	b.ctx = startChromium(t)
-	b.do(chromedp.EmulateViewport(1280, 800), chromedp.Navigate(server.URL+"/agent/"), chromedp.WaitVisible(".card"))
-	return b
+		return status
+	}
 }
 
-func (b *tab) do(steps ...chromedp.Action[chromedp.Void]) {
-	b.t.Helper()
-	require.NoError(b.t, chromedp.Do(b.ctx, steps...))
+// troubled returns an agent with something of every kind to show.
+func troubled() agent.Status {
+	status, now := statustest.Sample(), time.Now()
+	source, channel, sink := &status.Sources[0], &status.Channels[0], &status.Sinks[0]
+	degraded := func(summary, detail string) []component.Condition {
+		return []component.Condition{{
+			Kind: "any", Severity: component.Degraded, Since: now.Add(-3 * time.Minute), Summary: summary, NextStep: "Fix it.", Err: errors.New(detail),
+		}}
+	}
+	status.Conditions, status.Reload = degraded("an edit was rejected", "flume.conf:7"), agent.ReloadStatus{Time: now.Add(-time.Hour), Err: errors.New("")}
+	status.DeadLetters = agent.DeadLetterStatus{Events: 2, Bytes: 300, Limit: 1200}
+	source.RefusedBy, source.Drops = []string{"c1"}, []component.InterceptorDrops{{Name: "noise", Events: 1234}}
+	source.Lag = &component.Lag{Unit: component.LagBytes, Part: "file"}
+	source.Lag.Add("/logs/app.log", 2048)
+	source.Lag.Add("/logs/quiet.log", 0)
+	source.Counts["EventAcceptedCount"] = 1234567
+	source.Losses = []component.LossTotal{{Loss: component.Loss{Reason: "file_deleted"}, Reports: 2, Latest: now, Message: "a file was deleted"}}
+	channel.Conditions, channel.Fill.Oldest = degraded("it is full", "100 events"), now.Add(-time.Hour)
+	channel.Losses = []component.LossTotal{{Loss: component.Loss{Reason: "damaged_record", Events: 3}, Reports: 1, Latest: now.Add(-time.Hour)}}
+	sink.LastSuccess = now.Add(-time.Hour)
+	return status
 }
 
-// await fails unless the script's expression soon becomes true.
-func (b *tab) await(expression string) {
-	b.t.Helper()
-	require.Eventually(b.t, func() bool {
-		holds, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool]("Boolean("+expression+")"))
-		return err == nil && holds
-	}, 20*time.Second, 50*time.Millisecond, expression)
+func TestThePageShowsAllThatIsWrongUntilItEnds(t *testing.T) {
+	t.Parallel()
+	a := newFakeAgent(t, troubled)
+	b := openTab(t, a.url, desktop)
+	for _, want := range [][2]string{
+		{"#health", "4 problems"},
+		{"#about", "edit rejected 60 min ago"},
+		{".problem:nth-child(1)", "sink k1 connection refused"},
+		{".problem:nth-child(2)", "agent a1 an edit was rejected"},
+		{".problem:nth-child(2) .detail", "flume.conf:7"},
+		{".problem:nth-child(3) .refuses", "r1"},
+		{".problem:nth-child(4)", "a file was deleted (lost data 2 times)"},
+		{".problem:nth-child(5)", "2 events could not be delivered (300 B · 25% of the limit)"},
+		{"#source", "1,234,567 accepted"},
+		{"#source", "2 KiB unread in 1 of 2 files"},
+		{"#source", "1,234 dropped by noise"},
+		{"#source", "refused by the channel c1"},
+		{"#channel", "3 waiting · 50% full"},
+		{"#channel", "oldest 60 min"},
+		{"#channel [data-tone=warn] .notice", "it is full for 3 min"},
+		{"#channel .notice[data-tone=past]", "lost 3 events: damaged_record last 60 min ago"},
+		{"#sink", "last 60 min ago"},
+	} {
+		b.awaitText(want[0], want[1])
+	}
+	b.await(`document.querySelector("#links .refused[d]") && document.querySelectorAll("#links .broken[d]").length === 1`)
+	b.do(chromedp.Click("#source .card"))
+	b.awaitText("#source .worst", "/logs/app.log: 2 KiB")
+
+	a.report(flows(1))
+	b.await(`document.querySelector("#health").dataset.tone === "good" && !document.querySelector(".problem, .notice")`)
+	assert.Equal(t, "a1 · Millrace", evaluate[string](b, "document.title"))
 }
 
-func (b *tab) awaitText(selector, text string) {
-	b.t.Helper()
-	b.await(fmt.Sprintf("document.querySelector(%q).innerText.includes(%q)", selector, text))
+func TestARemoteViewerGetsCausesAndNoDetails(t *testing.T) {
+	t.Parallel()
+	b := openTab(t, strings.Replace(newFakeAgent(t, troubled).url, "127.0.0.1", remoteHost, 1), desktop)
+	b.awaitText(".problem", "connection refused")
+	b.await(`document.querySelector("#remote").checkVisibility()`)
+	assert.NotRegexp(t, `collector\.example|flume\.conf|/logs/`, evaluate[string](b, `fetch("flow").then(r => r.text())`))
 }
 
-func TestPageDrawsTheLiveFlow(t *testing.T) {
-	var accepted int64
-	b := openTab(t, func() agent.Status {
-		status := statustest.Sample()
-		accepted += 500
-		status.Sources[0].Counts["EventAcceptedCount"] = accepted
-		status.Channels[0].Fill.Oldest, status.Sinks[0].LastSuccess = time.Now().Add(-time.Hour), time.Now().Add(-time.Hour)
-		status.DeadLetters = agent.DeadLetterStatus{Events: 2, Bytes: 300, Limit: 1200}
+func TestAmongThirtyFlowsTheFailingOneIsFirstAndOneKeyFromItsCard(t *testing.T) {
+	t.Parallel()
+	b := openTab(t, newFakeAgent(t, flows(30, 28)).url, phone)
+	assert.Regexp(t, `(?s)sink k28 connection refused.*Start the collector`, b.firstScreen())
+	assert.Equal(t, "(1) sink k28: connection refused · a1 · Millrace", evaluate[string](b, "document.title"))
+
+	const linksInHeader = 4
+	b.do(chromedp.KeyEvent(strings.Repeat(kb.Tab, linksInHeader+1) + kb.Enter))
+	b.awaitFocus("sink.k28")
+	b.await(`document.activeElement.getBoundingClientRect().top > 0 && document.activeElement.getBoundingClientRect().bottom < innerHeight`)
+	b.do(chromedp.KeyEvent(kb.ArrowUp + kb.ArrowLeft))
+	b.awaitFocus("channel.c27")
+	b.do(chromedp.KeyEvent(kb.Tab))
+	b.awaitFocus("sink.k27")
+}
+
+func TestComponentsWithOneCauseShareARow(t *testing.T) {
+	t.Parallel()
+	b := openTab(t, newFakeAgent(t, flows(30, 1, 2, 29)).url+"#sink.k29", desktop)
+	b.awaitText(".problem:only-child", "3 sinks k1 k2 k29 connection refused")
+	b.awaitFocus("sink.k29")
+}
+
+func TestAReloadKeepsTheFocus(t *testing.T) {
+	t.Parallel()
+	a := newFakeAgent(t, flows(3, 0))
+	b := openTab(t, a.url, desktop)
+	b.do(chromedp.Focus(`[id="channel.c2"]`))
+	a.report(func() agent.Status {
+		status := flows(4, 0)()
+		slices.Reverse(status.Channels)
 		return status
 	})
-	b.awaitText("#health", "1 of 3 failing")
-	b.awaitText("#source .state", "Running")
-	b.awaitText("#sink .state", "Failing")
-	b.awaitText("#channel .figures", "3 waiting · 50% full")
-	b.awaitText("#channel .totals", "oldest 60 min")
-	b.awaitText("#sink .totals", "last 60 min ago")
-	b.awaitText("#dead-letters", "Dead letters: 2 · 300 B · 25% of the limit")
-	b.await(`parseFloat(document.querySelector("#source .figure").textContent) > 0`)
-	b.await(`document.querySelectorAll("#links path[d]").length === 2`)
-	b.await(`document.querySelectorAll("#links .broken").length === 1`)
+	b.awaitText("#channel .card", "c3")
+	b.awaitFocus("channel.c2")
 
-	b.down.Store(true)
+	a.report(flows(1, 0))
+	b.await(`document.activeElement.matches("section:has(#channel) h2")`)
+	b.do(chromedp.Focus(".problem a"))
+	a.report(flows(1))
+	b.await(`document.activeElement.matches("#problems h2")`)
+}
+
+func TestAFailureCountIsThePresentOnlyWhileItRises(t *testing.T) {
+	t.Parallel()
+	var calls int64
+	b := openTab(t, newFakeAgent(t, func() agent.Status {
+		status := statustest.Sample()
+		calls++
+		status.Sinks[0].Counts["EventWriteFail"], status.Sinks[0].Counts["RestartCount"] = calls, 7
+		status.Sources[0].Counts["EventAcceptedCount"] = 500 * calls
+		return status
+	}).url, desktop)
+	b.awaitText("#sink .rising", "write failures")
+	b.awaitText("#sink .earlier", "7 restarts")
+	b.await(`parseFloat(document.querySelector("#accepted").textContent) > 0`)
+}
+
+// afterCounts gives a History one count for each second, where null is no response, and
+// returns the value of expression.
+func afterCounts[T any](b tab, counts, expression string) T {
+	b.t.Helper()
+	return evaluate[T](b, `import(new URL("js/history.js", location)).then(({History}) => {
+		const history = new History(), rates = [];
+		(`+counts+`).forEach((n, second) => {
+			n === null ? history.interrupt() : history.add({counts: {n}}, 1000 * second);
+			rates.push(history.rate("n") ?? -1);
+		});
+		return `+expression+`;
+	})`)
+}
+
+func TestRatesEvenOutBurstsAndGraphsLeaveGaps(t *testing.T) {
+	t.Parallel()
+	b := openTab(t, newFakeAgent(t, statustest.Sample).url, desktop)
+	const bursts = "Array.from({length: 20}, (_, second) => 1000 * Math.floor(second / 5))"
+	assert.Equal(t, slices.Repeat([]float64{200}, 10), afterCounts[[]float64](b, bursts, "rates.slice(10)"))
+	assert.Equal(t, []float64{-1, 10, -1, 5}, afterCounts[[]float64](b, "[90, 100, 0, 5]", "rates"), "the agent restarted")
+	const lines = `history.graph("n", 7000).line.match(/M/g).length`
+	assert.Equal(t, 1, afterCounts[int](b, "[0, 1, 2, 3, 4, 5, 6]", lines))
+	assert.Equal(t, 2, afterCounts[int](b, "[0, 1, 2, null, 4, 5, 6]", lines))
+}
+
+func TestAnOutageIsAnnouncedAndLeavesAGapInTheGraph(t *testing.T) {
+	t.Parallel()
+	a := newFakeAgent(t, flows(1))
+	b := openTab(t, a.url, desktop)
+	const lines = `document.querySelector("#channel .line").getAttribute("d").match(/M/g)?.length`
+	b.await(lines)
+	a.down.Store(true)
 	b.awaitText("#offline", "cannot be reached")
-	b.down.Store(false)
-	b.await(`document.querySelector("#offline").hidden`)
-
-	for scheme, background := range map[string]string{"light": "rgb(244, 246, 248)", "dark": "rgb(14, 20, 25)"} {
-		_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
-			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}},
-		})
-		require.NoError(t, err)
-		b.await(fmt.Sprintf("getComputedStyle(document.body).backgroundColor === %q", background))
-	}
+	assert.Equal(t, "Unreachable · a1 · Millrace", evaluate[string](b, "document.title"))
+	a.down.Store(false)
+	b.await(`document.querySelector("#offline").hidden && ` + lines + " >= 2")
 }
 
-func TestCardsShowConditionsAndLossesUntilTheyEnd(t *testing.T) {
-	var ended atomic.Bool
-	b := openTab(t, func() agent.Status {
-		status, now := statustest.Sample(), time.Now()
-		status.Sinks[0].State, status.Sinks[0].Conditions = component.StateStart, nil
-		status.Channels[0].Losses = []component.LossTotal{
-			{Loss: component.Loss{Reason: "damaged_record", Events: 3, Bytes: 2048}, Reports: 1, Latest: now.Add(-time.Hour)},
-		}
-		if !ended.Load() {
-			status.Conditions = []component.Condition{{Severity: component.Degraded, Since: now, Summary: "the log is blocked"}}
-			status.Sources[0].Conditions = []component.Condition{{
-				Severity: component.Degraded, Since: now.Add(-3 * time.Minute), Summary: "2 files unreadable", Err: errors.New("open /a"),
-			}}
-			status.Sinks[0].Losses = []component.LossTotal{{Loss: component.Loss{Reason: "file_deleted"}, Reports: 2, Latest: now}}
-		}
-		return status
-	})
-	b.awaitText("#health", "2 of 3 degraded")
-	b.awaitText("#conditions", "the log is blocked")
-	b.awaitText("#source .state", "Degraded")
-	b.awaitText("#source .conditions", "2 files unreadable for 3 min")
-	b.awaitText("#source .detail", "open /a")
-	b.awaitText("#sink .losses", "Lost data 2 times: file_deleted")
-	b.awaitText("#channel .state", "Running")
-
-	ended.Store(true)
-	b.awaitText("#health", "Running")
-	b.await(`document.querySelectorAll(".notice").length === 1`)
-	b.awaitText("#channel .losses", "Lost 3 events · 2 KiB: damaged_record last 60 min ago")
-}
-
-func TestPageTreatsNamesAsTextAndLoadsNothingForeign(t *testing.T) {
-	const name = `<img src=x onerror="document.title=1">`
-	b := openTab(t, func() agent.Status {
+func TestThePageTreatsNamesAsTextAndLoadsNothingForeign(t *testing.T) {
+	t.Parallel()
+	const name = `<img src=x onerror="document.title=1">#%`
+	b := openTab(t, newFakeAgent(t, func() agent.Status {
 		status := statustest.Sample()
-		status.Name, status.Sources[0].Name, status.Sources[0].Type = name, name, name
+		status.Name, status.Sinks[0].Name, status.Sinks[0].Type = name, name, name
 		return status
-	})
+	}).url, desktop)
 	b.awaitText("h1", name)
-	b.awaitText("#source h3", name)
-	b.awaitText("#sink .detail", statustest.SinkFailure)
-	b.await(`!document.querySelector("h1 *, .card img, .notice * *")`)
+	b.awaitText("#sink h3", name)
+	b.awaitText(".problem .detail", statustest.SinkFailure)
+	b.await(`!document.querySelector("h1 *, main img, .detail *")`)
+	b.do(chromedp.Click(".problem a"))
+	b.awaitFocus("sink." + name)
 
 	var requests atomic.Int64
 	other := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { requests.Add(1) }))
 	defer other.Close()
-	b.await(fmt.Sprintf(`fetch(%q, {mode: "no-cors"}).finally(() => window.settled = true)`, other.URL))
-	b.await("window.settled")
+	assert.False(t, evaluate[bool](b, fmt.Sprintf(`fetch(%q, {mode: "no-cors"}).then(() => true, () => false)`, other.URL)))
 	assert.Zero(t, requests.Load())
 }
 
-func crowded() agent.Status {
-	status := agent.Status{Name: "crowded", State: component.StateStart}
-	for i := range 20 {
-		one, channel := statustest.Sample(), "c"+strconv.Itoa(i%10)
-		one.Sources[0].Name, one.Sources[0].Channels = "a-source-with-a-rather-long-name-and-no-end-"+strconv.Itoa(i), []string{channel}
-		one.Sinks[0].Name, one.Sinks[0].Channels = "k"+strconv.Itoa(i), []string{channel}
-		status.Sources, status.Sinks = append(status.Sources, one.Sources...), append(status.Sinks, one.Sinks...)
-		if i < 10 {
-			one.Channels[0].Name = channel
-			status.Channels = append(status.Channels, one.Channels...)
-		}
+//go:embed testdata/contrast.js
+var lowContrast string
+
+func TestThePageHasEnoughContrastInBothSchemes(t *testing.T) {
+	t.Parallel()
+	b := openTab(t, newFakeAgent(t, troubled).url, desktop)
+	b.do(chromedp.Focus("#sink .card"))
+	for scheme, background := range map[string]string{"light": "rgb(244, 246, 248)", "dark": "rgb(14, 20, 25)"} {
+		b.useScheme(scheme)
+		b.await(fmt.Sprintf("getComputedStyle(document.body).backgroundColor === %q", background))
+		assert.Empty(t, evaluate[[]string](b, lowContrast), scheme)
 	}
-	return status
 }
 
-func TestPageFitsFiftyComponentsAfterAReloadAtAnyWidth(t *testing.T) {
-	b := openTab(t, statustest.Sample)
-	b.mu.Lock()
-	b.status = crowded
-	b.mu.Unlock()
-	b.await(`document.querySelectorAll(".card").length === 50 && document.querySelectorAll("#links path").length === 40`)
-	for _, width := range []int64{1280, 800, 360} {
-		b.do(chromedp.EmulateViewport(width, 800))
-		b.await(fmt.Sprintf("innerWidth === %d && document.documentElement.scrollWidth <= innerWidth", width))
+func TestThirtyFlowsFitAnyWidthWithLinksLargeEnoughToTap(t *testing.T) {
+	t.Parallel()
+	b := openTab(t, newFakeAgent(t, flows(30, 3, 4)).url, desktop)
+	b.await(`document.querySelectorAll(".card").length === 90 && document.querySelectorAll("#links path[d]").length === 60`)
+	for _, size := range []screen{desktop, {800, 800}, phone} {
+		b.resize(size)
+		b.await(fmt.Sprintf("innerWidth === %d && document.documentElement.scrollWidth <= innerWidth", size.width))
 		b.await(`[...document.querySelectorAll(".card")].every(c => c.scrollWidth <= c.clientWidth && c.clientWidth > 180)`)
+		b.await(`[...document.links].every(a => a.offsetWidth >= 24 && a.offsetHeight >= 24)`)
 	}
+}
+
+func TestABrowserSignsInWithTheToken(t *testing.T) {
+	t.Parallel()
+	server, err := monitor.Listen(map[string]string{
+		"flume.monitoring.type": "http", "flume.monitoring.bind": "127.0.0.1", "flume.monitoring.port": "0", "flume.monitoring.auth.token": "t0ken",
+	}, statustest.Sample, slog.New(slog.DiscardHandler))
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, server.Close()) })
+	b := openTab(t, "http://anyone:t0ken@"+server.Addr().String()+"/", desktop)
+	b.awaitText(".problem", "connection refused")
 }
