@@ -12,12 +12,16 @@ import (
 // its own.
 const RecentLoss = 5 * time.Minute
 
+// NotRunning is the kind of the [Problem] of a component whose state no condition explains.
+const NotRunning = "not_running"
+
 // A Problem is one thing that an operator should look at: a condition, a component that is
 // not running, or a recent loss. All but its Err is safe to show to anyone.
 type Problem struct {
 	// Role, Name and Type identify the component. The agent itself has no Type.
 	Role       Role
 	Name, Type string
+	State      component.State
 	// Condition has the cause and the next step. For a loss, Kind is the reason, and Since
 	// is when it last happened.
 	component.Condition
@@ -57,7 +61,7 @@ func (p Problem) rank() int {
 func problemsOf(role Role, c component.Status) (problems []Problem) {
 	add := func(condition component.Condition, loss *component.LossTotal) {
 		stuck := c.Stuck && condition.Severity == component.Failing
-		problems = append(problems, Problem{Role: role, Name: c.Name, Type: c.Type, Condition: condition, Stuck: stuck, Loss: loss})
+		problems = append(problems, Problem{Role: role, Name: c.Name, Type: c.Type, State: c.State, Condition: condition, Stuck: stuck, Loss: loss})
 	}
 	isFailing := func(condition component.Condition) bool { return condition.Severity == component.Failing }
 	if c.State != component.StateStart && !slices.ContainsFunc(c.Conditions, isFailing) {
@@ -80,7 +84,7 @@ func problemsOf(role Role, c component.Status) (problems []Problem) {
 // notRunning stands in for a condition where none explains a component's state.
 func notRunning(c component.Status) component.Condition {
 	condition := component.Condition{
-		Kind: "not_running", Severity: component.Degraded, Since: c.Stopped, Summary: "stopped",
+		Kind: NotRunning, Severity: component.Degraded, Since: c.Stopped, Summary: "stopped",
 		NextStep: "Wait if the agent is starting, reloading or stopping. Otherwise look for a channel that has not opened.",
 	}
 	switch c.State {
@@ -88,6 +92,7 @@ func notRunning(c component.Status) component.Condition {
 		condition.Summary = "not started yet"
 	case component.StateError:
 		condition.Severity, condition.Since, condition.Summary, condition.Err = component.Failing, c.FailingSince, "failed", c.Err
+		condition.NextStep = "Read the error in the agent's log."
 	case component.StateStart, component.StateStop:
 	}
 	return condition

@@ -73,10 +73,11 @@ type DeadLetterStatus struct {
 	Limit int64
 }
 
-// Status returns a snapshot of the agent. It is cheap enough to call every second.
+// Status returns a snapshot of the agent. It is cheap enough to call every second, and
+// waits for no disk, network or busy component.
 func (a *Agent) Status() Status {
 	s, file := a.supervisor.Status(), a.supervisor.DeadLetters()
-	usage := file.Usage()
+	usage := file.RecentUsage()
 	return Status{
 		Name: s.Name, State: s.State, Draining: s.Draining, Sources: s.Sources, Channels: s.Channels, Sinks: s.Sinks,
 		Conditions: append(s.Conditions, a.logQueue.Conditions()...), Reload: ReloadStatus(s.Reload), DroppedLogLines: a.logQueue.Dropped(),

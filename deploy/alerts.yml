@@ -64,10 +64,67 @@ groups:
         annotations:
           summary: "Channel {{ $labels.channel }} of {{ $labels.agent }} at {{ $labels.instance }} is full, so senders are held back."
 
-      # The kind "failing" is left to the rules on stuck components, since an idle
-      # standby keeps it until its next delivery.
+      # Refusals may come and go between scrapes. The window bridges those gaps.
+      - alert: MillraceSendersRefused
+        expr: max_over_time(millrace_source_refused[2m]) == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "Channel {{ $labels.channel }} of {{ $labels.agent }} at {{ $labels.instance }} refuses events from source {{ $labels.source }}. /healthz has the cause."
+
+      - alert: MillraceLagging
+        expr: millrace_condition{kind="lagging"} == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The {{ $labels.role }} {{ $labels.component }} at {{ $labels.instance }} is falling behind its input. Check the sinks after it."
+
+      - alert: MillraceFilesNotRead
+        expr: max without (severity) (millrace_condition{kind=~"directory_unreadable|unreadable_files|no_matching_files"}) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Source {{ $labels.component }} at {{ $labels.instance }} cannot read its files: {{ $labels.kind }}. millrace status names them."
+
+      # The window bridges the restarts of a command that runs for a while before it fails.
+      - alert: MillraceCommandFailed
+        expr: max without (severity) (max_over_time(millrace_condition{kind="command_failed"}[2m])) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The command of source {{ $labels.component }} at {{ $labels.instance }} fails. Set logStdErr to see why."
+
+      - alert: MillraceReloadRejected
+        expr: millrace_agent_last_reload_successful == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.agent }} at {{ $labels.instance }} has rejected an edit to its configuration. Fix it before the next restart."
+
+      - alert: MillraceEventsStranded
+        expr: millrace_condition{kind="stranded_events"} == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.agent }} at {{ $labels.instance }} has events in a channel that was renamed or removed. /healthz names it."
+
+      # Dropping some events is what a filter is for. Dropping all is usually a wrong pattern.
+      - alert: MillraceInterceptorDropsAll
+        expr: >-
+          rate(millrace_source_interceptor_drops_total[10m])
+          / ignoring (interceptor) group_left rate(millrace_source_events_received_total[10m]) > 0.999
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "Interceptor {{ $labels.interceptor }} of source {{ $labels.source }} at {{ $labels.instance }} drops every event. Try it with millrace test."
+
+      # For the kinds that have no rule of their own. "failing" is left to the rules on
+      # stuck components, since an idle standby may keep it until its next delivery.
       - alert: MillraceLastingCondition
-        expr: max without (severity) (millrace_condition{kind!="failing"}) == 1
+        expr: >-
+          max without (severity) (millrace_condition{
+            kind!~"failing|refusing_events|lagging|command_failed|reload_rejected|stranded_events",
+            kind!~"directory_unreadable|unreadable_files|no_matching_files"}) == 1
         for: 10m
         labels: {severity: warning}
         annotations:

@@ -119,20 +119,116 @@ tests:
           - exp_labels: {severity: critical, instance: "web:41414", agent: a1, channel: c1}
             exp_annotations: {summary: "Channel c1 of a1 at web:41414 is full, so senders are held back."}
 
+  - name: senders that are refused off and on, but not once
+    interval: 1m
+    input_series:
+      - {series: 'millrace_source_refused{instance="web:41414",agent="a1",source="r1",channel="c1"}', values: 1 0 1 0 1 0}
+      - {series: 'millrace_source_refused{instance="web:41414",agent="a1",source="r1",channel="c2"}', values: 1 0x4}
+    alert_rule_test:
+      - {alertname: MillraceSendersRefused, eval_time: 4m}
+      - alertname: MillraceSendersRefused
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {instance: "web:41414", severity: critical, agent: a1, source: r1, channel: c1}
+            exp_annotations: {summary: "Channel c1 of a1 at web:41414 refuses events from source r1. /healthz has the cause."}
+
+  - name: a lag that lasts
+    interval: 1m
+    input_series:
+      - {series: 'millrace_condition{instance="web:41414",role="channel",component="c1",kind="lagging",severity="degraded"}', values: 1x5}
+      - {series: 'millrace_condition{instance="web:41414",role="source",component="r1",kind="lagging",severity="degraded"}', values: 1x3 stale}
+    alert_rule_test:
+      - {alertname: MillraceLagging, eval_time: 4m}
+      - alertname: MillraceLagging
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {instance: "web:41414", severity: warning, role: channel, component: c1, kind: lagging}
+            exp_annotations: {summary: "The channel c1 at web:41414 is falling behind its input. Check the sinks after it."}
+
+  - name: a pattern that matches nothing, but not a short fault
+    interval: 1m
+    input_series:
+      - {series: 'millrace_condition{instance="web:41414",component="r1",kind="no_matching_files",severity="degraded"}', values: 1x5}
+      - {series: 'millrace_condition{instance="web:41414",component="r2",kind="unreadable_files",severity="degraded"}', values: 1x3 stale}
+    alert_rule_test:
+      - {alertname: MillraceFilesNotRead, eval_time: 4m}
+      - alertname: MillraceFilesNotRead
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {instance: "web:41414", severity: warning, component: r1, kind: no_matching_files}
+            exp_annotations: {summary: "Source r1 at web:41414 cannot read its files: no_matching_files. millrace status names them."}
+
+  - name: a command that keeps failing, but not once
+    interval: 1m
+    input_series:
+      - {series: 'millrace_condition{instance="web:41414",component="r1",kind="command_failed",severity="degraded"}', values: 1 stale 1 stale 1 stale}
+      - {series: 'millrace_condition{instance="web:41414",component="r2",kind="command_failed",severity="degraded"}', values: 1 stale}
+    alert_rule_test:
+      - {alertname: MillraceCommandFailed, eval_time: 4m}
+      - alertname: MillraceCommandFailed
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {instance: "web:41414", severity: warning, component: r1, kind: command_failed}
+            exp_annotations: {summary: "The command of source r1 at web:41414 fails. Set logStdErr to see why."}
+
+  - name: an edit that was rejected before the first scrape, but not one that was fixed
+    interval: 1m
+    input_series:
+      - {series: 'millrace_agent_last_reload_successful{instance="web:41414",agent="a1"}', values: 0x5}
+      - {series: 'millrace_agent_last_reload_successful{instance="web:41414",agent="a2"}', values: 0x3 1 1}
+    alert_rule_test:
+      - {alertname: MillraceReloadRejected, eval_time: 4m}
+      - alertname: MillraceReloadRejected
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {instance: "web:41414", severity: warning, agent: a1}
+            exp_annotations: {summary: "a1 at web:41414 has rejected an edit to its configuration. Fix it before the next restart."}
+
+  - name: stranded events
+    interval: 1m
+    input_series:
+      - {series: 'millrace_condition{instance="web:41414",agent="a1",kind="stranded_events",severity="degraded"}', values: 1x5}
+      - {series: 'millrace_condition{instance="web:41414",agent="a2",kind="log_blocked",severity="degraded"}', values: 1x5}
+    alert_rule_test:
+      - {alertname: MillraceEventsStranded, eval_time: 4m}
+      - alertname: MillraceEventsStranded
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {instance: "web:41414", severity: warning, agent: a1, kind: stranded_events}
+            exp_annotations: {summary: "a1 at web:41414 has events in a channel that was renamed or removed. /healthz names it."}
+
+  - name: a filter that drops all, but not one that drops most, nor an idle one
+    interval: 1m
+    input_series:
+      - {series: 'millrace_source_events_received_total{instance="web:41414",source="r1"}', values: 500+100x40}
+      - {series: 'millrace_source_interceptor_drops_total{instance="web:41414",source="r1",interceptor="i1"}', values: 500+100x40}
+      - {series: 'millrace_source_events_received_total{instance="web:41414",source="r2"}', values: 500+100x40}
+      - {series: 'millrace_source_interceptor_drops_total{instance="web:41414",source="r2",interceptor="i1"}', values: 500+99x40}
+      - {series: 'millrace_source_events_received_total{instance="web:41414",source="r3"}', values: 7x40}
+      - {series: 'millrace_source_interceptor_drops_total{instance="web:41414",source="r3",interceptor="i1"}', values: 7x40}
+    alert_rule_test:
+      - {alertname: MillraceInterceptorDropsAll, eval_time: 30m}
+      - alertname: MillraceInterceptorDropsAll
+        eval_time: 31m
+        exp_alerts:
+          - exp_labels: {instance: "web:41414", severity: warning, source: r1, interceptor: i1}
+            exp_annotations: {summary: "Interceptor i1 of source r1 at web:41414 drops every event. Try it with millrace test."}
+
   - name: a lasting condition whose severity changes, but not a short one nor an idle standby's
     interval: 1m
     input_series:
-      - {series: 'millrace_condition{instance="web:41414",role="source",component="r1",kind="unreadable_files",severity="degraded"}', values: 1x4 stale}
-      - {series: 'millrace_condition{instance="web:41414",role="source",component="r1",kind="unreadable_files",severity="failing"}', values: _x5 1x5}
-      - {series: 'millrace_condition{instance="web:41414",role="source",component="r2",kind="unreadable_files",severity="degraded"}', values: 1x8 stale}
+      - {series: 'millrace_condition{instance="web:41414",role="source",component="r1",kind="positions_not_saved",severity="degraded"}', values: 1x4 stale}
+      - {series: 'millrace_condition{instance="web:41414",role="source",component="r1",kind="positions_not_saved",severity="failing"}', values: _x5 1x5}
+      - {series: 'millrace_condition{instance="web:41414",role="source",component="r2",kind="positions_not_saved",severity="degraded"}', values: 1x8 stale}
       - {series: 'millrace_condition{role="sink",component="k2",kind="failing",severity="failing"}', values: 1x10}
+      - {series: 'millrace_condition{role="source",component="r3",kind="no_matching_files",severity="degraded"}', values: 1x10}
     alert_rule_test:
       - {alertname: MillraceLastingCondition, eval_time: 9m}
       - alertname: MillraceLastingCondition
         eval_time: 10m
         exp_alerts:
-          - exp_labels: {severity: warning, instance: "web:41414", role: source, component: r1, kind: unreadable_files}
-            exp_annotations: {summary: "The source r1 at web:41414 reports unreadable_files. /healthz has more."}
+          - exp_labels: {severity: warning, instance: "web:41414", role: source, component: r1, kind: positions_not_saved}
+            exp_annotations: {summary: "The source r1 at web:41414 reports positions_not_saved. /healthz has more."}
 
   - name: a loss before the first scrape, for an hour, and through a restart
     interval: 1m

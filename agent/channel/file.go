@@ -105,6 +105,7 @@ func (f *file) reportWritable(err error) {
 	condition := component.Condition{Kind: kind, Severity: component.Failing, Err: channelError(err)}
 	if errors.Is(err, seglog.ErrNoSpace) {
 		condition.Summary = seglog.ErrNoSpace.Error()
+		condition.NextStep = "Free space on the disk of dataDirs, or lower minimumRequiredSpace. Delivering the backlog also frees space."
 	}
 	f.health.Raise(condition)
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"time"
 
 	"example.com/millrace/agent/component"
 	"example.com/millrace/internal/seglog"
@@ -138,6 +139,9 @@ func (b *drainingStore) close() error {
 		return nil
 	}
 	err := b.logStore.close()
+	if b.log.Status().Events == 0 {
+		recordOldest(b.dir, time.Time{})
+	}
 	_ = os.Remove(b.dir) // fails, as intended, unless it is empty
 	b.logStore = nil
 	return err
@@ -147,6 +151,8 @@ func (b *drainingStore) close() error {
 // saver, not the store, closes that log.
 type savedStore struct {
 	logStore
+	backlog   *savedBacklog
+	handedOut int64
 	exhausted bool
 }
 
@@ -159,7 +165,19 @@ func (s *savedStore) read() (seglog.Batch, error) {
 		err = nil // it was closed for being empty
 	}
 	s.exhausted = err == nil && len(batch.Events) == 0
+	s.handedOut += int64(len(batch.Events))
+	if s.exhausted {
+		s.backlog.gone.Add(s.backlog.atOpen.Events - s.handedOut) // those were damaged
+	}
 	return batch, err
+}
+
+func (s *savedStore) commit(first uint64, count int) error {
+	if err := s.logStore.commit(first, count); err != nil {
+		return err
+	}
+	s.backlog.gone.Add(int64(count))
+	return nil
 }
 
 func (s *savedStore) reread(first uint64, count int) (seglog.Batch, error) {
@@ -170,4 +188,7 @@ func (s *savedStore) reread(first uint64, count int) (seglog.Batch, error) {
 	return batch, err
 }
 
-func (*savedStore) close() error { return nil }
+func (s *savedStore) close() error {
+	s.limiter.ages.forget(s.backlog)
+	return nil
+}

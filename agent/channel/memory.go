@@ -94,7 +94,9 @@ func (m *memory) openSave(s *saver) ([]store, amount, error) {
 	}
 	count := s.log.Status().Events
 	m.log.Info("delivering saved events first", "events", count, "directory", m.stateDir)
-	return []store{&savedStore{logStore: logStore{log: s.log, limiter: &m.limiter}}}, amount{events: count}, nil
+	s.backlog = newSavedBacklog(s.log, m.stateDir)
+	m.limiter.ages.watch(s.backlog)
+	return []store{&savedStore{logStore: logStore{log: s.log, limiter: &m.limiter}, backlog: s.backlog}}, amount{events: count}, nil
 }
 
 func (m *memory) Reserve(ctx context.Context, size component.Size, wait time.Duration) error {
@@ -124,6 +126,14 @@ func (m *memory) Fill() component.Fill {
 	fill := m.limiter.fill()
 	if s := m.saver.Load(); s != nil {
 		fill.Unsaved = int64(s.store.unsaved().len())
+		if s.backlog != nil {
+			// Saved events take no memory, so the channel can hold that much more.
+			saved := s.backlog.bytes()
+			fill.Bytes += saved
+			if fill.ByteCapacity > 0 {
+				fill.ByteCapacity += saved
+			}
+		}
 	}
 	return fill
 }
@@ -135,8 +145,9 @@ func (m *memory) Close(ctx context.Context) error {
 		return nil
 	}
 	defer m.saver.Store(nil)
+	oldest := m.limiter.ages.oldest()
 	closeErr := m.closeQueue()
-	unsaved, err := m.saver.Load().finish(ctx)
+	unsaved, err := m.saver.Load().finish(ctx, oldest)
 	m.unsaved = unsaved
 	return errors.Join(closeErr, err)
 }

@@ -35,7 +35,8 @@ const (
 type saver struct {
 	channel *memory
 	store   *memoryStore
-	log     *seglog.Log // nil while closed
+	log     *seglog.Log   // nil while closed
+	backlog *savedBacklog // nil unless the log had events when the channel opened
 
 	added, flush pace.Signal
 	stop         context.CancelFunc
@@ -67,6 +68,9 @@ func (s *saver) closeLog() error {
 	}
 	s.channel.limiter.ages.forget(s.log)
 	err := s.log.Close()
+	if s.log.Status().Events == 0 {
+		recordOldest(s.channel.stateDir, time.Time{})
+	}
 	s.log = nil
 	_ = os.Remove(s.channel.stateDir) // fails, as intended, unless it is empty
 	return err
@@ -108,6 +112,9 @@ func (s *saver) runWhileBusy(ctx context.Context) {
 		if time.Since(checkedAt) >= saveDelay {
 			checkedAt = time.Now()
 			s.checkLog()
+			if s.log != nil { // in case of a crash
+				recordOldest(s.channel.stateDir, s.channel.limiter.ages.oldest())
+			}
 		}
 		due := flushTo
 		if s.channel.writeBehind {
@@ -136,6 +143,7 @@ func (s *saver) report(err error) {
 	}
 	s.channel.health.Raise(component.Condition{
 		Kind: saveFailing, Summary: "events cannot be saved, and a stop could lose them", Err: err,
+		NextStep: "Free space on the disk of the state directory, or let the agent's user write to it. Do not stop the agent until then.",
 	})
 }
 
@@ -192,8 +200,8 @@ func records(events []event.Event) (batches [][]event.Event) {
 
 // finish saves all remaining events, however long that takes, and closes the log. After
 // a failure it retries until the deadline of ctx. It returns the unsaved events that no
-// source can read again.
-func (s *saver) finish(ctx context.Context) (unsaved []event.Event, err error) {
+// source can read again. oldest is when the first of all the events was put.
+func (s *saver) finish(ctx context.Context, oldest time.Time) (unsaved []event.Event, err error) {
 	s.stop()
 	s.running.Wait()
 	defer s.store.discardReceipts()
@@ -220,6 +228,7 @@ func (s *saver) finish(ctx context.Context) (unsaved []event.Event, err error) {
 	}
 	if saved > 0 { // an empty log that cannot be closed, as on a full disk, loses nothing
 		err = errors.Join(err, closeErr)
+		recordOldest(s.channel.stateDir, oldest)
 		s.channel.log.Info("saved the channel's events for the next start", "events", saved, "directory", s.channel.stateDir)
 	}
 	s.channel.limiter.setHeld(saved + int64(len(unsaved)))

@@ -7,7 +7,8 @@ import (
 )
 
 // A Prober is a component that can try its destinations and paths before the
-// agent is started, for millrace check --connect.
+// agent is started, for millrace check --connect. A running agent also probes a copy of a
+// sink that has failed and is given no more events, to learn when its destination is back.
 type Prober interface {
 	// Probe connects, logs in and checks permissions as far as it can without
 	// writing, creating or consuming anything. It is called after Configure, on a

@@ -50,7 +50,7 @@ type Status struct {
 	// Drops has an entry for each of those interceptors, in the same order.
 	Drops []InterceptorDrops
 	// RefusedBy names the channels that are now refusing a source's events, or holding
-	// them back. Each of those channels has a condition that says why.
+	// them back. Each of those channels has a condition that gives the cause.
 	RefusedBy []string
 	// Chooser is the type of a source's selector, or of a sink's processor.
 	Chooser string

@@ -15,12 +15,21 @@ const (
 	conditionJournal    = "state_not_saved"
 )
 
+// The next steps after them, and after the sink's failures.
+const (
+	afterUnfinished  = "Check that the file system is up, and that the sink's user may rename files there. The sink keeps trying."
+	afterMisplaced   = "Run hdfs mover on the directory, to put the replicas where its policy says."
+	afterNoNameNode  = "Start the NameNode, or correct its address in hdfs.path. On a secure cluster, check the principal and keytab."
+	afterNoDataNodes = "Run hdfs dfsadmin -report, and check that DataNodes are live, have space, and can be reached from this host."
+)
+
 // A fileCondition tracks the files that have one kind of problem. It is safe for
 // concurrent use.
 type fileCondition struct {
-	kind    string
-	summary string   // follows the number of files
-	causes  sync.Map // from URL to error
+	kind     string
+	summary  string // follows the number of files
+	nextStep string
+	causes   sync.Map // from URL to error
 }
 
 func (c *fileCondition) add(e entry, cause error) { c.causes.Store(e.url(), cause) }
@@ -46,5 +55,5 @@ func (c *fileCondition) report(health *component.Health) {
 		health.Clear(c.kind)
 		return
 	}
-	health.Raise(component.Condition{Kind: c.kind, Summary: plural.Count(files, "file") + " " + c.summary, Err: err})
+	health.Raise(component.Condition{Kind: c.kind, Summary: plural.Count(files, "file") + " " + c.summary, NextStep: c.nextStep, Err: err})
 }

@@ -58,7 +58,7 @@ var (
 	// errInDoubt marks a call that may or may not have taken effect.
 	errInDoubt     = errors.New("no response")
 	errPending     = errors.New("the cluster is still completing the file's last block")
-	errNoDataNodes = component.WithSummary(errors.New("no DataNodes accept a new file"), "no DataNodes available")
+	errNoDataNodes = component.WithNextStep(component.WithSummary(errors.New("no DataNodes accept a new file"), "no DataNodes available"), afterNoDataNodes)
 	errReplaced    = errors.New("another program changed or replaced the file")
 )
 

@@ -63,8 +63,8 @@ func openStore(ctx context.Context, settings *storeSettings) (*store, error) {
 		journal:       journal,
 		target:        target,
 		fileSystems:   map[string]fileSystem{settings.root: target},
-		unfinished:    fileCondition{kind: conditionUnfinished, summary: "cannot be closed or renamed"},
-		misplaced:     fileCondition{kind: conditionMisplaced, summary: "written without regard to the storage policy"},
+		unfinished:    fileCondition{kind: conditionUnfinished, summary: "cannot be closed or renamed", nextStep: afterUnfinished},
+		misplaced:     fileCondition{kind: conditionMisplaced, summary: "written without regard to the storage policy", nextStep: afterMisplaced},
 		writeSlots:    make(semaphore, settings.concurrency),
 		finishSlots:   make(semaphore, settings.concurrency),
 		closing:       make(chan struct{}),
@@ -83,7 +83,8 @@ func (s *storeSettings) connect(ctx context.Context) (fileSystem, error) {
 	if err := s.call(ctx, target.connect); err != nil {
 		target.disconnect()
 		s.counts.failed.Add(1)
-		return nil, component.WithSummary(fmt.Errorf("cannot reach %s: %w", s.root, err), "cannot connect or authenticate to the NameNode")
+		err = component.WithSummary(fmt.Errorf("cannot reach %s: %w", s.root, err), "cannot connect or authenticate to the NameNode")
+		return nil, component.WithNextStep(err, afterNoNameNode)
 	}
 	return target, nil
 }
@@ -129,7 +130,10 @@ func (s *store) monitor() {
 		leftovers, err := s.journal.restore()
 		s.adopt(leftovers)
 		if err != nil {
-			s.health.Raise(component.Condition{Kind: conditionJournal, Summary: "the list of open files cannot be saved", Err: err})
+			s.health.Raise(component.Condition{
+				Kind: conditionJournal, Summary: "the list of open files cannot be saved", Err: err,
+				NextStep: "Free space on the disk of the state directory, or let the agent's user write to it.",
+			})
 		} else {
 			s.health.Clear(conditionJournal)
 		}

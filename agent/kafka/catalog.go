@@ -279,7 +279,10 @@ func (c *catalog) save() {
 	}
 	c.unsaved = err != nil
 	if err != nil {
-		c.health.Raise(component.Condition{Kind: conditionTopicsFile, Err: err})
+		c.health.Raise(component.Condition{
+			Kind: conditionTopicsFile, Err: err,
+			NextStep: "Free space on the disk of the state directory, or let the agent's user write to it.",
+		})
 	} else {
 		c.health.Clear(conditionTopicsFile)
 	}

@@ -13,6 +13,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"example.com/millrace/agent/component"
 )
 
 // checkInterval is how long a client may go without a response before it checks that a
@@ -34,6 +36,15 @@ func (e *noBrokerError) Error() string {
 }
 
 func (e *noBrokerError) Unwrap() error { return e.cause }
+
+// explained returns e with a summary and a next step.
+func (e *noBrokerError) explained() error {
+	summary, nextStep := "no Kafka broker can be reached", "Start the brokers, or correct kafka.bootstrap.servers, and check the network to them."
+	if problem := describeSettingsError(e.cause); problem != "" {
+		summary, nextStep = "Kafka "+problem, "Check the security.protocol, ssl and sasl keys against the broker's listener."
+	}
+	return component.WithNextStep(component.WithSummary(e, summary), nextStep)
+}
 
 // describeSettingsError describes a TLS or authentication error. It returns "" for any other
 // error.
@@ -205,7 +216,7 @@ func (c *client) requestMetadata(parent context.Context, req kmsg.MetadataReques
 	if cause == nil {
 		cause = errors.New("request timed out")
 	}
-	return nil, &noBrokerError{c.conn.servers, cause}
+	return nil, (&noBrokerError{c.conn.servers, cause}).explained()
 }
 
 // checkReachable returns nil if a broker has responded since the last call, or responds now.

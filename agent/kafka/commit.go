@@ -43,7 +43,10 @@ func (r *reader) commitLoop(ctx context.Context) {
 			r.health.Clear(conditionCommit)
 		case isStaleMembership(err), ctx.Err() != nil: // the rebalance commits again
 		default:
-			r.health.Raise(component.Condition{Kind: conditionCommit, Summary: "offsets cannot be committed", Err: fmt.Errorf("group %s: %w", r.group, err)})
+			r.health.Raise(component.Condition{
+				Kind: conditionCommit, Summary: "offsets cannot be committed", Err: fmt.Errorf("group %s: %w", r.group, err),
+				NextStep: "Check the group's coordinator, and that the ACLs allow READ on the group. Until then a restart repeats events.",
+			})
 		}
 	}
 }

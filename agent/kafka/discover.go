@@ -55,7 +55,10 @@ func (r *reader) watch(ctx context.Context) error {
 			return err
 		case connectErr != nil:
 			lastFailure = time.Now()
-			r.health.Raise(component.Condition{Kind: conditionBroker, Summary: "a broker cannot be reached", Err: *connectErr})
+			r.health.Raise(component.Condition{
+				Kind: conditionBroker, Summary: "a broker cannot be reached", Err: *connectErr,
+				NextStep: "Start the broker, or check that this host can reach its advertised.listeners address.",
+			})
 		case time.Since(lastFailure) > brokerRecoveryTime:
 			r.health.Clear(conditionBroker)
 		}
@@ -150,7 +153,8 @@ func (r *reader) reportMissing(topics []string) {
 	}
 	r.health.Raise(component.Condition{
 		Kind: conditionMissingTopic, Summary: plural.Count(len(topics), "topic") + " missing",
-		Err: fmt.Errorf("waiting for these topics to be created: %s", strings.Join(topics, ", ")),
+		Err:      fmt.Errorf("waiting for these topics to be created: %s", strings.Join(topics, ", ")),
+		NextStep: "Create the topics, or correct their names in the configuration.",
 	})
 }
 

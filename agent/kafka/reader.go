@@ -142,7 +142,7 @@ func (r *reader) run(parent context.Context, more ...func(context.Context) error
 	ctx, fail := context.WithCancelCause(parent)
 	defer fail(nil)
 	var tasks sync.WaitGroup
-	for _, task := range append(more, r.pollLoop, r.refetchLoop, r.watch, r.saveLoop) {
+	for _, task := range append(more, r.pollLoop, r.refetchLoop, r.watch, r.saveLoop, r.lagLoop) {
 		r.goroutines.Go(&tasks, func() {
 			defer fail(errPanicked)
 			fail(task(ctx))

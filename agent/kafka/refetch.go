@@ -45,7 +45,10 @@ func (r *reader) refetchLoop(ctx context.Context) error {
 			backoff.Reset()
 		} else if ctx.Err() == nil {
 			err = fmt.Errorf("topic %s, partition %d, offset %d: %w", p.topic, p.number, from, err)
-			r.health.Raise(component.Condition{Kind: conditionRefetch, Summary: "records that were rolled back cannot be read again", Err: err})
+			r.health.Raise(component.Condition{
+				Kind: conditionRefetch, Summary: "records that were rolled back cannot be read again", Err: err,
+				NextStep: "Check that the partition has a leader that this host can reach, and that the ACLs allow READ on the topic.",
+			})
 			pace.Sleep(ctx, backoff.NextBackOff())
 			// If the partition was revoked meanwhile, no retry will clear the condition.
 			if !r.queue.hasUnloaded() {

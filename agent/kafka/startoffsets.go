@@ -66,14 +66,10 @@ func (r *reader) onAssigned(ctx context.Context, starts startOffsets) error {
 	}
 
 	admin := kadm.NewClient(r.client.Client)
-	listEnds := admin.ListEndOffsets
-	if r.isolation == readCommitted {
-		listEnds = admin.ListCommittedOffsets
-	}
 	if err := r.assignListed(ctx, admin.ListStartOffsets, fromStart, starts); err != nil {
 		return err
 	}
-	if err := r.assignListed(ctx, listEnds, fromEnd, starts); err != nil {
+	if err := r.assignListed(ctx, r.endLister(r.client), fromEnd, starts); err != nil {
 		return err
 	}
 	r.reportSkipped(fromStart, starts)
@@ -103,6 +99,15 @@ func (r *reader) reportSkipped(partitions map[string][]int32, starts startOffset
 }
 
 type offsetLister func(ctx context.Context, topics ...string) (kadm.ListedOffsets, error)
+
+// endLister lists the ends of partitions, as far as the isolation level lets them be read.
+func (r *reader) endLister(c *client) offsetLister {
+	admin := kadm.NewClient(c.Client)
+	if r.isolation == readCommitted {
+		return admin.ListCommittedOffsets
+	}
+	return admin.ListEndOffsets
+}
 
 // assignListed starts partitions at the offsets that list gives.
 func (r *reader) assignListed(ctx context.Context, list offsetLister, partitions map[string][]int32, starts startOffsets) error {

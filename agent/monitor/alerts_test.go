@@ -9,6 +9,7 @@ import (
 
 	"example.com/millrace/agent"
 	"example.com/millrace/agent/builtin"
+	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/plan"
 	"example.com/millrace/config"
 )
@@ -27,6 +28,7 @@ func TestEveryMetricInTheAlertRulesIsExported(t *testing.T) {
 	require.NoError(t, err)
 	status, source := a.Status(), troubled().Sources[0]
 	status.Sources[0].Conditions, status.Sources[0].Losses = source.Conditions, source.Losses
+	status.Sources[0].Drops = []component.InterceptorDrops{{Name: "i"}}
 	exported := get(status, "/metrics?format=prometheus").Body.String()
 
 	rules, err := os.ReadFile("../../deploy/alerts.yml")

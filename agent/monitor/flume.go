@@ -14,7 +14,7 @@ import (
 // string.
 func flumeMetrics(status agent.Status) map[string]map[string]string {
 	metrics := map[string]map[string]string{}
-	for role, c := range components(status) {
+	for role, c := range status.Components() {
 		kind := strings.ToUpper(string(role))
 		values := map[string]string{"Type": kind, "StartTime": epochMillis(c.Started), "StopTime": epochMillis(c.Stopped)}
 		for _, figures := range []map[string]int64{c.Counts, c.Gauges} {
@@ -22,13 +22,18 @@ func flumeMetrics(status agent.Status) map[string]map[string]string {
 				values[name] = strconv.FormatInt(n, 10)
 			}
 		}
-		if role == channel {
+		if lag := c.Lag; lag != nil {
+			values[unreadNames[lag.Unit]] = strconv.FormatInt(lag.Unread, 10)
+		}
+		if role == agent.RoleChannel {
 			addChannelValues(values, c)
 		}
 		metrics[kind+"."+c.Name] = values
 	}
 	return metrics
 }
+
+var unreadNames = map[component.LagUnit]string{component.LagBytes: "UnreadBytes", component.LagEvents: "UnreadEvents"}
 
 func addChannelValues(values map[string]string, c component.Status) {
 	values["ChannelSize"] = strconv.FormatInt(c.Fill.Events, 10)

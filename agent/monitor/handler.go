@@ -17,7 +17,7 @@ var page embed.FS
 const contentSecurityPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; " +
 	"connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
 
-// Handler serves /metrics, /healthz, /readyz, and the page at / with what it loads.
+// Handler serves /metrics, /healthz, /livez, /readyz, and the page at / with what it loads.
 // The page's links are relative, so it also works behind [http.StripPrefix].
 // status is called for each request, concurrently.
 func Handler(status func() agent.Status) http.Handler {
@@ -27,6 +27,7 @@ func Handler(status func() agent.Status) http.Handler {
 		"/page.css": pageFile("page.css", "text/css; charset=utf-8"),
 		"/icon.svg": pageFile("icon.svg", "image/svg+xml"),
 		"/healthz":  func(w http.ResponseWriter, r *http.Request) { serveHealth(w, status(), isLocal(r)) },
+		"/livez":    (&liveness{status: status}).serve,
 		"/readyz":   func(w http.ResponseWriter, _ *http.Request) { serveReadiness(w, status()) },
 		"/flow":     func(w http.ResponseWriter, r *http.Request) { serveJSON(w, newFlow(status(), isLocal(r))) },
 		"/metrics": func(w http.ResponseWriter, r *http.Request) {

@@ -11,21 +11,16 @@ import (
 	"example.com/millrace/agent/internal/console"
 )
 
-// recentLoss is how long a loss keeps an agent degraded. Unlike a condition, it has
-// no end of its own.
-const recentLoss = 5 * time.Minute
-
-func isRecent(loss component.LossTotal) bool { return time.Since(loss.Latest) < recentLoss }
+func isRecent(loss component.LossTotal) bool { return time.Since(loss.Latest) < agent.RecentLoss }
 
 // serveHealth fails if a component stays in error. Starting is not a failure, however
 // long it takes: killing an agent that is importing a backlog would only make it
 // begin again.
 func serveHealth(w http.ResponseWriter, status agent.Status, withDetails bool) {
-	problems := describeProblems(wholeAgent, ownStatus(status), withDetails)
+	var problems []string
 	stuck := false
-	for role, c := range components(status) {
-		problems = append(problems, describeProblems(role, c, withDetails)...)
-		stuck = stuck || c.Stuck
+	for _, p := range status.Problems() {
+		problems, stuck = append(problems, describeProblem(p, withDetails)), stuck || p.Stuck
 	}
 	switch {
 	case status.State == component.StateStop:
@@ -49,9 +44,9 @@ func serveReadiness(w http.ResponseWriter, status agent.Status) {
 	if status.State != component.StateStart || status.Draining {
 		problems = append(problems, describeAgent(status))
 	}
-	for role, c := range components(status) {
+	for role, c := range status.Components() {
 		switch {
-		case role == sink, role == channel && !c.Required:
+		case role == agent.RoleSink, role == agent.RoleChannel && !c.Required:
 		case c.Full:
 			problems = append(problems, fmt.Sprintf("%s %q is full", role, c.Name))
 		case c.State != component.StateStart:
@@ -72,33 +67,32 @@ func describeAgent(status agent.Status) string {
 	return fmt.Sprintf("agent %q is %s", status.Name, status.State)
 }
 
-// describeProblems gives a line for each of a component's conditions and recent losses,
-// and for its state if no condition explains that.
-func describeProblems(role role, c component.Status, withDetails bool) (lines []string) {
-	stateIsShown := c.State == component.StateStart
-	for _, condition := range c.Conditions {
-		line := fmt.Sprintf("%s %q is %s since %s", role, c.Name, condition.Severity, formatTime(condition.Since))
-		if condition.Severity == component.Failing && !stateIsShown {
-			line, stateIsShown = describeState(role, c), true
-		}
-		line += ": " + condition.Summary
-		if withDetails && condition.Err != nil {
-			line += ": " + condition.Err.Error()
-		}
-		lines = append(lines, console.Escape(line))
+// describeProblem returns one line.
+func describeProblem(p agent.Problem, withDetails bool) string {
+	line := fmt.Sprintf("%s %q is %s", p.Role, p.Name, p.Severity)
+	if p.Severity == component.Failing || p.Kind == agent.NotRunning {
+		line = fmt.Sprintf("%s %q is %s", p.Role, p.Name, p.State)
 	}
-	if !stateIsShown {
-		lines = append(lines, describeState(role, c))
+	switch {
+	case p.Loss != nil:
+		line = fmt.Sprintf("%s %q lost data at %s: %s", p.Role, p.Name, formatTime(p.Since), p.Kind)
+	case !p.Since.IsZero():
+		line += " since " + formatTime(p.Since)
 	}
-	for _, loss := range c.Losses {
-		if isRecent(loss) {
-			lines = append(lines, fmt.Sprintf("%s %q lost data at %s: %s", role, c.Name, formatTime(loss.Latest), loss.Reason))
-		}
+	if p.Stuck {
+		line += ", and stuck"
 	}
-	return lines
+	line += ": " + p.Summary
+	if withDetails && p.Err != nil {
+		line += ": " + p.Err.Error()
+	}
+	if p.NextStep != "" {
+		line += ". Next step: " + p.NextStep
+	}
+	return console.Escape(line)
 }
 
-func describeState(role role, c component.Status) string {
+func describeState(role agent.Role, c component.Status) string {
 	line := fmt.Sprintf("%s %q is %s", role, c.Name, c.State)
 	if !c.FailingSince.IsZero() {
 		line += " since " + formatTime(c.FailingSince)

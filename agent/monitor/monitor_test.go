@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -112,6 +113,7 @@ func TestPrometheusMetricsFollowItsConventions(t *testing.T) {
 }
 
 func TestHealthFailsForWhatIsStuckAndReadinessForWhatRefusesSenders(t *testing.T) {
+	causes := regexp.MustCompile(`: .*`)
 	for _, tc := range []struct {
 		change            func(*agent.Status)
 		health, readiness string
@@ -146,7 +148,7 @@ func TestHealthFailsForWhatIsStuckAndReadinessForWhatRefusesSenders(t *testing.T
 		tc.change(&status)
 		for path, want := range map[string]string{"/healthz": tc.health, "/readyz": tc.readiness} {
 			w := get(status, path)
-			assert.Equal(t, want, fmt.Sprint(w.Code, " ", strings.ReplaceAll(strings.TrimSpace(w.Body.String()), "\n", "; ")))
+			assert.Equal(t, want, fmt.Sprint(w.Code, " ", strings.ReplaceAll(causes.ReplaceAllString(strings.TrimSpace(w.Body.String()), ""), "\n", "; ")))
 		}
 	}
 }
@@ -174,10 +176,10 @@ func TestAgesSuccessesAndDeadLettersAreExported(t *testing.T) {
 func troubled() agent.Status {
 	status := statustest.Sample()
 	health := component.NewHealth(slog.New(slog.DiscardHandler))
-	health.Raise(component.Condition{Kind: "unreadable_files", Summary: "2 files unreadable", Err: errors.New("open /a\nok")})
-	health.ReportLoss(component.Loss{Reason: "file_deleted"}, "")
+	health.Raise(component.Condition{Kind: "unreadable_files", Summary: "2 files unreadable", NextStep: "Fix them.", Err: errors.New("open /a\nok")})
+	health.ReportLoss(component.Loss{Reason: "file_deleted", NextStep: "Keep it."}, "gone")
 	health.ReportLoss(component.Loss{Reason: "unrouted", Events: 2, Bytes: 30}, "")
-	health.ReportLoss(component.Loss{Reason: "unrouted", Events: 5, Bytes: 70}, "")
+	health.ReportLoss(component.Loss{Reason: "unrouted", Events: 5, Bytes: 70, NextStep: "Route them."}, "no route")
 	status.Sources[0].Conditions, status.Sources[0].Losses = health.Conditions(), health.Losses()
 	return status
 }
@@ -186,16 +188,17 @@ func TestHealthListsConditionsAndRecentLosses(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		status := troubled()
 		assert.Equal(t, `degraded
-source "r1" is degraded since 2000-01-01T00:00:00Z: 2 files unreadable: open /a\nok
-source "r1" lost data at 2000-01-01T00:00:00Z: file_deleted
-source "r1" lost data at 2000-01-01T00:00:00Z: unrouted
-sink "k1" is ERROR: connection refused: `+statustest.SinkFailure+"\n", get(status, "/healthz").Body.String())
+sink "k1" is ERROR since 2024-03-05T07:08:09Z: connection refused: `+statustest.SinkFailure+`. Next step: Start the destination.
+source "r1" is degraded since 2000-01-01T00:00:00Z: 2 files unreadable: open /a\nok. Next step: Fix them.
+source "r1" lost data at 2000-01-01T00:00:00Z: file_deleted: gone. Next step: Keep it.
+source "r1" lost data at 2000-01-01T00:00:00Z: unrouted: no route. Next step: Route them.
+`, get(status, "/healthz").Body.String())
 
 		status.Sinks = nil
 		time.Sleep(5 * time.Minute)
 		w := get(status, "/healthz", header("Via", "1.1 proxy"))
 		assert.Equal(t, http.StatusOK, w.Code)
-		assert.Equal(t, "degraded\n"+`source "r1" is degraded since 2000-01-01T00:00:00Z: 2 files unreadable`+"\n", w.Body.String())
+		assert.Equal(t, "degraded\n"+`source "r1" is degraded since 2000-01-01T00:00:00Z: 2 files unreadable. Next step: Fix them.`+"\n", w.Body.String())
 		status.Sources[0].Conditions = nil
 		assert.Equal(t, "ok\n", get(status, "/healthz").Body.String())
 	})

@@ -3,6 +3,7 @@ package monitor
 import (
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -86,11 +87,11 @@ func (collector) Describe(chan<- *prometheus.Desc) {}
 
 func (status collector) Collect(out chan<- prometheus.Metric) {
 	snapshot := status()
-	newSamples(out, snapshot.Name, string(wholeAgent)).collectAgent(snapshot)
+	newSamples(out, snapshot.Name, string(agent.RoleAgent)).collectAgent(snapshot)
 	health := newHealthSamples(out, snapshot.Name)
-	health.collect(wholeAgent, ownStatus(snapshot))
+	health.collect(agent.RoleAgent, component.Status{Name: snapshot.Name, Conditions: snapshot.Conditions})
 	var s samples
-	for role, c := range components(snapshot) {
+	for role, c := range snapshot.Components() {
 		if s.subsystem != string(role) {
 			s = newSamples(out, snapshot.Name, string(role), string(role), "type")
 		}
@@ -98,11 +99,13 @@ func (status collector) Collect(out chan<- prometheus.Metric) {
 		s.collectComponent(c)
 		health.collect(role, c)
 		switch role {
-		case channel:
+		case agent.RoleSource:
+			s.collectSource(c)
+		case agent.RoleChannel:
 			s.collectChannel(c)
-		case sink:
+		case agent.RoleSink:
 			s.timestamp(metric{"last_success_timestamp_seconds", "When the sink last delivered events, in Unix time."}, c.LastSuccess)
-		case source, wholeAgent:
+		case agent.RoleAgent:
 		}
 	}
 }
@@ -125,6 +128,11 @@ func newSamples(out chan<- prometheus.Metric, agentName, subsystem string, label
 
 func (s samples) collectAgent(status agent.Status) {
 	s.counter(metric{"dropped_log_lines", "Log lines that were dropped because the log was blocked or failing."}, status.DroppedLogLines)
+	reload := status.Reload
+	s.counter(metric{"reloads_applied", "Reloads that succeeded."}, reload.Applied)
+	s.counter(metric{"reloads_rejected", "Reloads that failed, and left the old configuration running."}, reload.Rejected)
+	s.gauge(metric{"last_reload_successful", "0 if the last reload was rejected, and otherwise 1."}, int64(oneIf(reload.Err == nil)))
+	s.timestamp(metric{"last_reload_timestamp_seconds", "When the last reload was applied or rejected, in Unix time."}, reload.Time)
 	dead := status.DeadLetters
 	s.gauge(metric{"dead_letter_events", "Events in the dead-letter file."}, dead.Events)
 	s.gauge(metric{"dead_letter_bytes", "Size of the dead-letter file."}, dead.Bytes)
@@ -143,6 +151,32 @@ func (s samples) collectComponent(c component.Status) {
 	for name, n := range c.Gauges {
 		s.gauge(metricFor(name), n)
 	}
+	if lag := c.Lag; lag != nil {
+		parts := metricFor(lag.Part).name + "s"
+		s.gauge(metric{"unread_" + string(lag.Unit), "Input that waits outside the agent."}, lag.Unread)
+		s.gauge(metric{parts, "How many the component follows."}, int64(lag.Parts))
+		s.gauge(metric{parts + "_behind", "How many have unread input."}, int64(lag.Behind))
+	}
+}
+
+func (s samples) collectSource(c component.Status) {
+	for _, name := range c.Channels {
+		refused := oneIf(slices.Contains(c.RefusedBy, name))
+		s.with("channel", name).gauge(metric{"refused", "Whether the channel is refusing the source's events."}, int64(refused))
+	}
+	dropped := map[string]int64{} // an interceptor may be listed twice
+	for _, drops := range c.Drops {
+		dropped[drops.Name] += drops.Events
+	}
+	for name, n := range dropped {
+		s.with("interceptor", name).counter(metric{"interceptor_drops", "Events that the interceptor dropped on purpose."}, n)
+	}
+}
+
+// with returns s with one more label.
+func (s samples) with(label, value string) samples {
+	s.labels, s.values = append(slices.Clip(s.labels), label), append(slices.Clip(s.values), value)
+	return s
 }
 
 func (s samples) collectChannel(c component.Status) {
@@ -170,7 +204,7 @@ func newHealthSamples(out chan<- prometheus.Metric, agentName string) healthSamp
 	}
 }
 
-func (h healthSamples) collect(role role, c component.Status) {
+func (h healthSamples) collect(role agent.Role, c component.Status) {
 	for _, condition := range c.Conditions {
 		s := h.conditions
 		s.values = []string{string(role), c.Name, c.Type, condition.Kind, string(condition.Severity)}

@@ -10,16 +10,10 @@ import (
 type role string
 
 const (
-	wholeAgent role = "agent"
-	source     role = "source"
-	channel    role = "channel"
-	sink       role = "sink"
+	source  role = "source"
+	channel role = "channel"
+	sink    role = "sink"
 )
-
-// ownStatus gives the agent's own conditions in the form of a running component's.
-func ownStatus(status agent.Status) component.Status {
-	return component.Status{Name: status.Name, State: component.StateStart, Conditions: status.Conditions}
-}
 
 // components yields the sources, the channels and then the sinks.
 func components(status agent.Status) iter.Seq2[role, component.Status] {

@@ -60,7 +60,10 @@ func (c *schemaCache) get(source schemaSource, maxAge time.Duration, load func()
 			return nil, err
 		}
 		c.stale[source.clone()] = true
-		c.health.Raise(component.Condition{Kind: conditionStaleSchema, Summary: "reloading an Avro schema failed; using the cached copy", Err: err})
+		c.health.Raise(component.Condition{
+			Kind: conditionStaleSchema, Summary: "reloading an Avro schema failed; using the cached copy", Err: err,
+			NextStep: "Make the schema readable at its URL again before the next restart, which empties the cache.",
+		})
 		entry.loaded = time.Now().Add(-recheckAfter)
 		c.entries[source] = entry
 		return entry.schema, nil

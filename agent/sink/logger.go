@@ -58,7 +58,10 @@ func (*logger) Close(context.Context) error { return nil }
 func (s *logger) Write(ctx context.Context, batch *component.Batch) error {
 	handler := ownlog.Unlimited(s.log).Handler()
 	if !handler.Enabled(ctx, slog.LevelInfo) {
-		s.health.Raise(component.Condition{Kind: conditionInfoDisabled, Summary: "events are discarded, because the log level is above info"})
+		s.health.Raise(component.Condition{
+			Kind: conditionInfoDisabled, Summary: "events are discarded, because the log level is above info",
+			NextStep: "Set the log level to info, or use the null sink if they are not wanted.",
+		})
 		return nil
 	}
 	s.health.Clear(conditionInfoDisabled)

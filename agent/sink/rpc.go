@@ -184,6 +184,7 @@ func (s *rpc) rejected(events []event.Event) {
 	case batchsize.Stuck:
 		s.health.Raise(component.Condition{
 			Kind: conditionEventRejected, Summary: "the next agent rejects even a single event",
+			NextStep: "Check the next agent's channel and sinks. If its channel is too small for the event, lower max-event-size here.",
 			Err: fmt.Errorf("its channel is full, or too small for this event of %d bytes; lower %s to dead-letter such events",
 				events[0].Size(), rpcclient.KeyMaxEventSize),
 		})

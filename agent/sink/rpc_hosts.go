@@ -58,5 +58,6 @@ func (w *hostWatcher) report() {
 	}
 	w.health.Raise(component.Condition{
 		Kind: conditionHostsDown, Summary: fmt.Sprintf("%d of %d hosts down", len(errs), len(hosts)), Err: errors.Join(errs...),
+		NextStep: "Start the agents on those hosts, or remove them from hosts. The others take the events meanwhile.",
 	})
 }

@@ -26,7 +26,7 @@ const (
 
 	conditionCommandFailed = "command_failed"
 	// execRecoveryTime is how long a restarted command must last to count as working.
-	execRecoveryTime = 10 * time.Second
+	execRecoveryTime = 5 * time.Second
 )
 
 // runCommand runs the command once: until it has exited and its output has
@@ -163,9 +163,12 @@ func (s *execSource) reportEnd(result error, stopped bool) (hasFailed bool) {
 		s.health.Clear(conditionCommandFailed)
 		return false
 	}
-	failure := component.Condition{Kind: conditionCommandFailed, Severity: component.Failing, Err: result}
+	failure := component.Condition{
+		Kind: conditionCommandFailed, Severity: component.Failing, Err: result,
+		NextStep: "Fix the command (logStdErr = true logs its errors). Then restart the agent, or set restart = true.",
+	}
 	if s.restart {
-		failure.Severity = component.Degraded
+		failure.Severity, failure.NextStep = component.Degraded, "Fix the command (logStdErr = true logs its errors). It runs again after restartThrottle."
 	}
 	if exit, ok := errors.AsType[*exec.ExitError](result); ok {
 		failure.Summary = "the command ended with " + exit.String()

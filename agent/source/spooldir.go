@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -139,6 +140,12 @@ func (s *spooldir) Run(ctx context.Context, out component.Output) error {
 		}
 		return err
 	}
+
+	watching, stopWatching := context.WithCancel(ctx)
+	var watcher sync.WaitGroup
+	defer watcher.Wait()
+	defer stopWatching()
+	s.cfg.Goroutines.Go(&watcher, func() { s.spool.WatchLag(watching) })
 
 	poll := time.NewTicker(s.pollDelay)
 	defer poll.Stop()

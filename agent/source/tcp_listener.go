@@ -77,7 +77,10 @@ func (l *tcpListener) acquire() *fdbudget.Share {
 }
 
 func (l *tcpListener) awaitDescriptor(cause error) {
-	l.port.health.Raise(component.Condition{Kind: conditionNoDescriptors, Summary: "new connections are waiting for file descriptors", Err: cause})
+	l.port.health.Raise(component.Condition{
+		Kind: conditionNoDescriptors, Summary: "new connections are waiting for file descriptors", Err: cause,
+		NextStep: "Raise the limit on open files: ulimit -n, or LimitNOFILE in systemd.",
+	})
 	pace.Sleep(l.running, acceptPause)
 }
 
@@ -85,7 +88,10 @@ func (l *tcpListener) refuse(socket net.Conn) {
 	defer socket.Close()
 	p := l.port
 	p.refused.Add(1)
-	p.health.Raise(component.Condition{Kind: conditionConnectionLimit, Summary: "max-connections is reached, so new connections are closed"})
+	p.health.Raise(component.Condition{
+		Kind: conditionConnectionLimit, Summary: "max-connections is reached, so new connections are closed",
+		NextStep: "Raise max-connections, or find the sender that leaves connections open.",
+	})
 	p.reportRefusal("closed a new connection, because max-connections is reached", "peer", socket.RemoteAddr().String(), "limit", p.maxConnections)
 	if p.open.Load() < p.maxConnections { // a connection may have closed just before the Raise
 		p.health.Clear(conditionConnectionLimit)

@@ -46,6 +46,7 @@ type Channel struct {
 	// the next put or committed take. A channel well below its capacity can still be too
 	// full for a large batch.
 	refusing    atomic.Bool
+	refusals    refusals
 	waitingPuts atomic.Int64
 	deferring   sync.Map // of the *Consumer that have detached a transaction
 
@@ -74,6 +75,7 @@ func New(node *loader.Channel, panics lifecycle.Panics) *Channel {
 		takes:        node.Counters.Counter("EventTakeSuccessCount"),
 		putErrors:    node.Counters.Counter("EventPutErrorCount"),
 		takeErrors:   node.Counters.Counter("EventTakeErrorCount"),
+		refusals:     refusals{bySource: map[string]refusal{}},
 		backoff:      lifecycle.NewBackoff(),
 	}
 	node.Goroutines.OnPanic(func(err *component.PanicError) { c.panicked(err) })
@@ -205,6 +207,9 @@ func (c *Channel) Fill() (fill component.Fill) {
 	return fill
 }
 
+// Taken counts the events that the channel's consumers have committed.
+func (c *Channel) Taken() int64 { return c.takes.Load() }
+
 // CannotSave reports whether closing the channel now is likely to lose events.
 func (c *Channel) CannotSave() bool { return c.Fill().Unsaved > 0 && len(c.Health.Conditions()) > 0 }
 
@@ -216,5 +221,9 @@ func (c *Channel) Status() component.Status {
 	status.Fill = fill
 	status.Full = reached(fill.Events, fill.Capacity) || reached(fill.Bytes, fill.ByteCapacity) ||
 		errors.Is(status.Err, component.ErrFull) || (fill.Events > 0 && c.refusing.Load())
+	// A failing channel's own condition has the better cause.
+	if condition, ok := c.refusingCondition(); ok && status.State == component.StateStart {
+		status.Conditions = append(status.Conditions, condition)
+	}
 	return status
 }

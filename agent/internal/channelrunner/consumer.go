@@ -85,7 +85,7 @@ func (c *Consumer) IsStalled() bool {
 }
 
 // Committed counts the events that all of the channel's consumers have committed.
-func (c *Consumer) Committed() int64 { return c.channel.takes.Load() }
+func (c *Consumer) Committed() int64 { return c.channel.Taken() }
 
 type transaction struct {
 	channel *Channel

@@ -3,6 +3,7 @@ package deadletter
 import (
 	"io/fs"
 	"os"
+	"time"
 )
 
 // Usage is what a file holds.
@@ -28,11 +29,34 @@ func (f *File) Usage() Usage {
 		f.recount()
 		f.mu.Unlock()
 	}
+	return f.cachedUsage()
+}
+
+func (f *File) cachedUsage() Usage {
 	if t := f.cached.Load(); t != nil {
 		return t.Usage
 	}
 	return Usage{}
 }
+
+// recentUsageWait is far more than a disk that works needs to check the file.
+const recentUsageWait = 250 * time.Millisecond
+
+// RecentUsage is like Usage, but returns the cached values if the disk is slow or hung.
+// Only one call at a time can be waiting for the disk, since it holds the file's lock.
+func (f *File) RecentUsage() Usage {
+	result := make(chan Usage, 1)
+	go func() { result <- f.Usage() }()
+	select {
+	case usage := <-result:
+		return usage
+	case <-time.After(recentUsageWait):
+		return f.cachedUsage()
+	}
+}
+
+// WasFull is like IsFull, by [File.RecentUsage].
+func (f *File) WasFull() bool { return f.Limit > 0 && f.RecentUsage().Bytes >= f.Limit }
 
 // IsFull reports whether the file has reached its limit.
 func (f *File) IsFull() bool {

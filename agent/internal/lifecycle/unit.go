@@ -93,8 +93,14 @@ func (u *Unit) SameKeys(other *Unit) bool {
 }
 
 // MarkWorking notes that the component has opened, or has recovered.
-func (u *Unit) MarkWorking() {
+func (u *Unit) MarkWorking() { u.markWorking(func() bool { return true }) }
+
+func (u *Unit) markWorking(onlyIf func() bool) {
 	u.mu.Lock()
+	if !onlyIf() {
+		u.mu.Unlock()
+		return
+	}
 	was := u.state
 	if u.started.IsZero() || !u.stopped.IsZero() {
 		u.started, u.stopped = time.Now(), time.Time{}
@@ -155,6 +161,19 @@ func (u *Unit) MarkFailing(err error) {
 	since := u.failures.first
 	u.mu.Unlock()
 	u.Health.Raise(component.Condition{Kind: failingKind, Severity: component.Failing, Since: since, Err: err})
+}
+
+// IsFailing reports whether the last call to the component has failed.
+func (u *Unit) IsFailing() bool {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return u.state == component.StateError
+}
+
+// MarkReachable is like MarkWorking, for a failing sink whose destination has passed a probe.
+// It does nothing if the sink has stopped, or is in a call, which will tell more.
+func (u *Unit) MarkReachable() {
+	u.markWorking(func() bool { return u.state == component.StateError && u.busySince.IsZero() })
 }
 
 // MarkStopped also ends the component's conditions.

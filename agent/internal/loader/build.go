@@ -61,6 +61,7 @@ func build[T component.Component](l *loader, s *section, r *role, types componen
 	l.noteFlumeReading(s, t.InFlume)
 	if p, ok := any(node.Component).(component.Prober); ok {
 		l.probers = append(l.probers, prober{Prober: p, key: s.prefix, secrets: l.secretsOf(s)})
+		node.NewProber = proberMaker(t, l.properties(s), setup)
 	}
 	return node
 }
@@ -78,12 +79,17 @@ func (l *loader) bindKey(s *section, key config.Key) (at *setting, ok bool) {
 	return own.locator().find(name), l.configure(own, groupRole, keyList{key}, component.Setup{})
 }
 
-// configure gives c the keys of s, and reports each problem at its line.
-func (l *loader) configure(s *section, r *role, c component.Component, setup component.Setup) bool {
+func (l *loader) properties(s *section) config.Properties {
 	props := make(config.Properties, len(s.entries))
 	for _, e := range s.entries {
 		props[e.rest] = l.value(s, e).text
 	}
+	return props
+}
+
+// configure gives c the keys of s, and reports each problem at its line.
+func (l *loader) configure(s *section, r *role, c component.Component, setup component.Setup) bool {
+	props := l.properties(s)
 	keys := c.Keys()
 	l.warnOfCase(s, keys)
 	warnings, err := component.Build(c, props, setup)

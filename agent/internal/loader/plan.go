@@ -36,6 +36,9 @@ type Node[T component.Component] struct {
 	// Fingerprint is a hash of the component's keys, including those of nested
 	// components. A reload leaves a component running if its fingerprint is unchanged.
 	Fingerprint [32]byte
+	// NewProber configures a silent copy of the component, since only one that is never
+	// opened may be probed. It is nil unless the component is a Prober.
+	NewProber func() (component.Prober, error)
 }
 
 // A Source is a source with its interceptors, selector and channels.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 	"sync"
@@ -13,6 +14,7 @@ import (
 	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/access"
 	"example.com/millrace/agent/internal/console"
+	"example.com/millrace/config"
 	"example.com/millrace/internal/filesys"
 )
 
@@ -46,6 +48,22 @@ type prober struct {
 	component.Prober
 	key     string
 	secrets secrets
+}
+
+// proberMaker returns a [Node.NewProber]. The copy shares neither the log, the counters
+// nor the health of the original, and makes no claims.
+func proberMaker[T component.Component](t component.Type[T], props config.Properties, original component.Setup) func() (component.Prober, error) {
+	setup := component.Setup{
+		Name: original.Name, Log: slog.New(slog.DiscardHandler), Goroutines: original.Goroutines, StateDir: original.StateDir,
+		Defines: original.Defines, ConfDir: original.ConfDir, Registry: original.Registry,
+	}
+	return func() (component.Prober, error) {
+		c := t.New()
+		if _, err := component.Build(c, props, setup); err != nil {
+			return nil, err
+		}
+		return any(c).(component.Prober), nil
+	}
 }
 
 // probeGrace is how long a probe may take to return after its context ends. A probe

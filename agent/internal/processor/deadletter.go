@@ -33,6 +33,7 @@ func (p *Processor) writeDeadLetters(put *pendingPut, opts putOptions) error {
 	case errors.Is(err, deadletter.ErrFull):
 		p.source.Health.Raise(component.Condition{
 			Kind: deadLetterFull, Severity: component.Failing, Summary: deadletter.ErrFull.Error(), Err: err,
+			NextStep: "Fix the cause of the dead letters and run millrace replay, or raise --dead-letter-limit.",
 		})
 	}
 	return err
@@ -42,7 +43,7 @@ func (p *Processor) writeDeadLetters(put *pendingPut, opts putOptions) error {
 // would also clear it, but a refused sender may never retry.
 func (p *Processor) RefreshHealth() {
 	isRaised := func(c component.Condition) bool { return c.Kind == deadLetterFull }
-	if slices.ContainsFunc(p.source.Health.Conditions(), isRaised) && !p.deadLetterFile.IsFull() {
+	if slices.ContainsFunc(p.source.Health.Conditions(), isRaised) && !p.deadLetterFile.WasFull() {
 		p.source.Health.Clear(deadLetterFull)
 	}
 }

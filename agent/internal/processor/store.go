@@ -96,14 +96,18 @@ func (p *Processor) accept(ctx context.Context, put *pendingPut, n int) {
 		}
 		if err := s.channel.Offer(ctx, s.events, s.size); err != nil {
 			p.optionalMisses.Add(int64(s.size.Events))
-			p.source.Health.ReportLoss(component.Loss{Reason: "optional_channel", Events: int64(s.size.Events)},
-				"an optional channel missed events", "channel", s.channel.Name, "error", err)
+			p.source.Health.ReportLoss(component.Loss{
+				Reason: "optional_channel", Events: int64(s.size.Events),
+				NextStep: "Fix the sinks of channel " + s.channel.Name + ", or raise its capacity, or make it required.",
+			}, "an optional channel missed events", "channel", s.channel.Name, "error", err)
 		}
 	}
 	if put.unrouted > 0 {
 		p.unrouted.Add(int64(put.unrouted))
-		p.source.Health.ReportLoss(component.Loss{Reason: "unrouted", Events: int64(put.unrouted)},
-			"events discarded, because the selector gave them no channel")
+		p.source.Health.ReportLoss(component.Loss{
+			Reason: "unrouted", Events: int64(put.unrouted),
+			NextStep: "Add a selector.mapping for their header's value, or a selector.default.",
+		}, "events discarded, because the selector gave them no channel")
 	}
 	p.accepted.Add(int64(n))
 	if p.refusing.Load() {
@@ -120,6 +124,9 @@ func (p *Processor) refuse(ctx context.Context, put *pendingPut, at int, err err
 		return err
 	}
 	c, size := put.subBatches[at].channel, put.subBatches[at].size
+	if ctx.Err() == nil && !errors.Is(err, component.ErrClosed) {
+		c.NoteRefusal(p.source.Name, size.Events, err)
+	}
 	fill := c.Fill()
 	switch {
 	case errors.Is(err, component.ErrNeverFits):

@@ -100,7 +100,8 @@ func (d *delivery) checkRefused(idle bool) error {
 	case idle:
 		d.sink.Health.Raise(component.Condition{
 			Kind: refusedKind, Err: r.list[0].refusals[0].Err,
-			Summary: "the destination refused " + plural.Count(r.size.Events, "event") + ", and has accepted none since",
+			Summary:  "the destination refused " + plural.Count(r.size.Events, "event") + ", and has accepted none since",
+			NextStep: "Check the sink's settings and the destination's limits. If only these events are bad, the next good one moves them to the dead-letter file.",
 		})
 	}
 	return nil

@@ -26,6 +26,8 @@ type Sink struct {
 	syncer         component.Syncer // nil for a plain sink
 	deadLetterFile *deadletter.Writer
 	counts         counts
+	newProber      func() (component.Prober, error) // nil if the sink cannot probe
+	failure        lastFailure
 
 	last *lifecycle.Task // the latest task to use the sink; only the supervisor uses this
 
@@ -54,7 +56,7 @@ func NewSink(node *loader.Sink, channel *channelrunner.Channel, deadLetterFile *
 	unit := lifecycle.NewUnit(lifecycle.SinkRole, &node.Node, panics, "ConnectionCreatedCount", "ConnectionClosedCount", "ConnectionFailedCount")
 	syncer, _ := node.Component.(component.Syncer)
 	s := &Sink{
-		Unit: unit, Channel: channel, writer: node.Component, syncer: syncer,
+		Unit: unit, Channel: channel, writer: node.Component, syncer: syncer, newProber: node.NewProber,
 		deadLetterFile: deadLetterFile.Writer(unit.String(), unit.Log, unit.Counters),
 		backoff:        lifecycle.NewBackoff(),
 		counts: counts{
@@ -184,7 +186,7 @@ func (s *Sink) fail(ctx context.Context, err error) {
 		return
 	}
 	s.MarkTrying() // in case it failed before it came to write
-	s.MarkFailing(err)
+	s.markFailing(ctx, err)
 }
 
 func (s *Sink) delivered(events int) {

@@ -235,7 +235,10 @@ func (d *delivery) commitWritten(overfill bool) error {
 		if d.blocked || overfill || d.replayed != nil {
 			return err
 		}
-		d.sink.Health.Raise(component.Condition{Kind: deadLetterFailedKind, Err: err})
+		d.sink.Health.Raise(component.Condition{
+			Kind: deadLetterFailedKind, Err: err,
+			NextStep: "Make space for dead letters: free the disk of the state directory, run millrace replay, or raise --dead-letter-limit.",
+		})
 		return nil
 	}
 	d.blocked = false

@@ -197,6 +197,11 @@ func (s *Source) Status() component.Status {
 	s.processor.RefreshHealth()
 	status := s.Unit.Status()
 	status.Channels, status.Chooser = slices.Clone(s.node.Channels), s.node.Selector.Type
+	for _, c := range s.Channels() {
+		if c.Refuses(s.Name) {
+			status.RefusedBy = append(status.RefusedBy, c.Name)
+		}
+	}
 	status.Drops = s.processor.Drops()
 	for _, interceptor := range s.node.Interceptors {
 		status.Interceptors = append(status.Interceptors, interceptor.Type)

@@ -27,7 +27,7 @@ const (
 // The pause before a failed file or directory is tried again doubles between these.
 const (
 	firstPause   = time.Second
-	longestPause = time.Minute
+	longestPause = 8 * time.Second
 )
 
 func (s *Spool) retryLater(e *entry, err error) {
@@ -66,9 +66,10 @@ func (s *Spool) reportBacklog() (backlog Backlog) {
 		return backlog
 	}
 	s.cfg.Health.Raise(component.Condition{
-		Kind:    conditionFailedFiles,
-		Summary: plural.Count(backlog.Failed, "file") + " cannot be read, renamed or deleted",
-		Err:     fmt.Errorf("%s: %w", s.path(example.name), example.err),
+		Kind:     conditionFailedFiles,
+		Summary:  plural.Count(backlog.Failed, "file") + " cannot be read, renamed or deleted",
+		Err:      fmt.Errorf("%s: %w", s.path(example.name), example.err),
+		NextStep: "Let the agent's user read them and write to their directory. Replace or remove any that is malformed.",
 	})
 	return backlog
 }

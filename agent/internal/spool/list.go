@@ -72,7 +72,10 @@ func (s *Spool) list(ctx context.Context) ([]*entry, error) {
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	} else if err != nil {
-		s.cfg.Health.Raise(component.Condition{Kind: conditionCannotList, Severity: component.Failing, Err: err})
+		s.cfg.Health.Raise(component.Condition{
+			Kind: conditionCannotList, Severity: component.Failing, Err: err,
+			NextStep: "Create or mount spoolDir, and let the agent's user list it.",
+		})
 		return nil, fmt.Errorf("%w: %w", ErrCannotList, err)
 	}
 	s.cfg.Health.Clear(conditionCannotList)
@@ -80,7 +83,7 @@ func (s *Spool) list(ctx context.Context) ([]*entry, error) {
 	if !l.incomplete {
 		s.forgetMissing(l)
 	}
-	s.known = l.known
+	s.known, s.listedAt = l.known, time.Now()
 	s.sort(l.ready)
 	return l.ready, nil
 }

@@ -92,6 +92,8 @@ func (s *Spool) send(ctx context.Context, c *cursor, f *file, from position, may
 			if err != nil {
 				return err
 			}
+			s.bytesRead += after.Offset - from.Offset
+			from = after
 			clear(events)
 		}
 		if errors.Is(readErr, io.EOF) {

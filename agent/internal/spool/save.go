@@ -26,7 +26,10 @@ func (s *Spool) saveLoop(ctx context.Context) {
 			return
 		}
 		if err := s.save(); err != nil {
-			s.cfg.Health.Raise(component.Condition{Kind: conditionNotSaved, Err: err})
+			s.cfg.Health.Raise(component.Condition{
+				Kind: conditionNotSaved, Summary: "positions cannot be saved", Err: err,
+				NextStep: "Check that trackerDir has free space, and that the agent's user may write to it.",
+			})
 		} else {
 			s.cfg.Health.Clear(conditionNotSaved)
 		}

@@ -110,6 +110,8 @@ type Spool struct {
 	// are finished while the channel is full. It guards the rest.
 	mu        sync.Mutex
 	known     map[string]*entry // by path from cfg.Dir
+	listedAt  time.Time         // when known was made
+	bytesRead int64             // from all files
 	watched   *watchList
 	writersOf func(*os.File) writers
 	freeSpace func(dir string) (int64, error)

@@ -18,6 +18,7 @@ import (
 	"example.com/millrace/agent/internal/loader"
 	"example.com/millrace/agent/internal/storage"
 	"example.com/millrace/agent/internal/tap"
+	"example.com/millrace/internal/pace"
 )
 
 // ErrStopped means that an agent has stopped, or is stopping.
@@ -50,6 +51,7 @@ type Supervisor struct {
 	taps     tap.Points
 	commands chan func(context.Context) // for Run to call
 	reloader *reloader
+	stranded strandedWatch
 	stopping chan struct{} // closed when Run begins to stop
 	orphans  *flow         // used only by Run: the new components of a reload that a stop interrupted
 
@@ -72,6 +74,7 @@ func New(ctx context.Context, config Config) (*Supervisor, error) {
 		config: config, log: config.Log, panics: make(lifecycle.Panics, 1),
 		reloader: newReloader(config.Files), stopping: make(chan struct{}), orphans: &flow{},
 		commands:  make(chan func(context.Context)),
+		stranded:  strandedWatch{found: pace.NewSignal()},
 		published: published{state: component.StateIdle, changed: make(chan struct{})},
 	}
 	p, err := s.load(ctx)
@@ -126,7 +129,7 @@ func (s *Supervisor) Run(ctx context.Context, drain bool, serve func(context.Con
 	}
 	defer lock.Close()
 
-	background := []*lifecycle.Task{lifecycle.Spawn(ctx, s.watch), lifecycle.Spawn(ctx, serve)}
+	background := []*lifecycle.Task{lifecycle.Spawn(ctx, s.watch), lifecycle.Spawn(ctx, s.watchStranded), lifecycle.Spawn(ctx, serve)}
 	err = s.start(ctx)
 	switch {
 	case err != nil:

@@ -58,6 +58,7 @@ func (t *Follower) commit(advances ...advance) *receipt {
 		if len(s.pending) == 0 {
 			t.unsafe.add(s)
 		}
+		t.bytesRead += a.to.Pos - s.read.Pos
 		s.read, s.pending = a.to, append(s.pending, pendingBatch{a.to, r})
 	}
 	return r

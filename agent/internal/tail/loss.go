@@ -57,7 +57,7 @@ func (t *Follower) sweep() {
 			t.forget(s)
 		}
 	}
-	t.setCondition("unreachable_files", "files that may have unread lines cannot be reached", unreachable)
+	t.setCondition(unreachableFiles, unreachable)
 }
 
 // mayReturn reports whether the absence of s may be temporary: it may be in an archive that

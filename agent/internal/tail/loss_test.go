@@ -69,7 +69,7 @@ func TestUnreadLinesOnAMissingFileSystemAreNeitherLostNorCutShort(t *testing.T) 
 		require.Empty(t, r.read())
 	}
 	assert.Empty(t, r.losses())
-	assert.Equal(t, []string{"unreachable_files"}, r.conditions())
+	assert.Equal(t, []string{"no_matching_files", "unreachable_files"}, r.conditions())
 
 	r.add("away/a.log", "o\n")
 	r.rename("away/a.log", "mount/a.log")

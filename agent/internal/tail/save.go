@@ -28,7 +28,7 @@ func (t *Follower) saveLoop(ctx context.Context) {
 	for waitFor(ctx, t.unsaved) {
 		began, pause := time.Now(), saveInterval
 		err := t.save()
-		t.setCondition("positions_not_saved", "positions cannot be saved, so a restart would repeat lines", err)
+		t.setCondition(positionsNotSaved, err)
 		if err != nil {
 			pause = retryInterval + retryPauseFactor*time.Since(began)
 			t.unsaved.Send()
@@ -88,7 +88,7 @@ func (t *Follower) exportLoop(ctx context.Context) {
 		if t.exportDue.Load() || !t.store.hasPositionFile() {
 			err = t.export()
 		}
-		t.setCondition("position_file_outdated", "Flume's position file cannot be written", err)
+		t.setCondition(positionFileOutdated, err)
 	}
 }
 

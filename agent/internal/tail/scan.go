@@ -1,13 +1,10 @@
 package tail
 
 import (
-	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 
 	"example.com/millrace/agent/component"
-	"example.com/millrace/internal/plural"
 )
 
 // scan brings the files and streams up to date with the directories.
@@ -18,6 +15,8 @@ func (t *Follower) scan() {
 	t.reconcile(l)
 	t.identify()
 	t.reportConditions()
+	t.noteUnmatched(l)
+	t.reportUnmatched()
 }
 
 // listAndWatch does the slow part of a scan, without the lock.
@@ -184,40 +183,4 @@ func (t *Follower) discover(path string) {
 		found.group, found.name = e.group, e.name
 		t.examine(t.addFile(found))
 	}
-}
-
-// reportConditions raises or clears the conditions that a scan detects.
-func (t *Follower) reportConditions() {
-	unreadable := maps.Clone(t.layout.failed)
-	t.opts.Failures.Add(int64(len(unreadable)))
-	for _, f := range t.files {
-		err := f.err
-		if f.archive != nil {
-			err = cmp.Or(err, f.archive.refusal)
-		}
-		if err != nil && (f.group != nil || t.mayBeRotation(f)) {
-			unreadable[f.path] = fmt.Errorf("%s: %w", f.path, err)
-		}
-	}
-	var first error
-	if len(unreadable) > 0 {
-		first = unreadable[slices.Min(slices.Collect(maps.Keys(unreadable)))]
-	}
-	t.setCondition("unreadable_files", plural.Count(len(unreadable), "path")+" cannot be read", first)
-
-	var missing error
-	if len(t.layout.missing) > 0 {
-		missing = fmt.Errorf("no such directory: %q", t.layout.missing)
-	}
-	t.setCondition("directory_unreadable", "a group's directory does not exist", missing)
-	t.setCondition("polling", "file notifications are unavailable; polling the directories", t.watcher.err)
-}
-
-// setCondition raises the condition if err is not nil, and otherwise clears it.
-func (t *Follower) setCondition(kind, summary string, err error) {
-	if err == nil {
-		t.opts.Health.Clear(kind)
-		return
-	}
-	t.opts.Health.Raise(component.Condition{Kind: kind, Summary: summary, Err: err})
 }

@@ -94,6 +94,9 @@ type Follower struct {
 	swept         time.Time          // when sweep last ran
 	round         int                // counts the calls of identify
 
+	unmatchedSince map[string]time.Time // by the name of each group that has no file
+	bytesRead      int64                // from all streams
+
 	streams    set[*stream]
 	index      index
 	lastSerial uint64
@@ -195,6 +198,7 @@ func (t *Follower) follow(ctx context.Context, deliver Deliver) error {
 	defer cancel()
 	t.opts.Goroutines.Go(&helpers, func() { t.scanLoop(ctx) })
 	t.opts.Goroutines.Go(&helpers, func() { t.inspectLoop(ctx) })
+	t.opts.Goroutines.Go(&helpers, func() { t.opts.Health.WatchLag(ctx, t.lag) })
 
 	for ctx.Err() == nil {
 		s := t.nextInQueue()

@@ -151,6 +151,7 @@ func (t *Follower) tick(sweep bool) {
 		}
 	}
 	t.closeIdle()
+	t.reportUnmatched()
 	t.sweep()
 }
 

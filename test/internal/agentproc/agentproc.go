@@ -120,6 +120,9 @@ func (a *Agent) hasExited() bool {
 	}
 }
 
+// Signal sends the agent a signal.
+func (a *Agent) Signal(signal os.Signal) error { return a.cmd.Process.Signal(signal) }
+
 // PID returns the agent's process id.
 func (a *Agent) PID() int { return a.cmd.Process.Pid }
 

@@ -36,9 +36,14 @@ func (a *Agent) Metrics(ctx context.Context) (m Metrics, err error) {
 	return m, err
 }
 
+// MonitorAddr waits until an agent that was launched with [Monitored] listens, and returns its host:port.
+func (a *Agent) MonitorAddr(ctx context.Context) (string, error) {
+	return a.awaitLog(ctx, `monitor.*(127\.0\.0\.1:\d+)\D`)
+}
+
 // Fetch returns a page of an agent that was launched with [Monitored].
 func (a *Agent) Fetch(ctx context.Context, path string) ([]byte, error) {
-	addr, err := a.awaitLog(ctx, `monitor.*(127\.0\.0\.1:\d+)\D`)
+	addr, err := a.MonitorAddr(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,99 @@
+package sinkrunner
+
+import (
+	"context"
+	"errors"
+	"net"
+	"slices"
+	"sync"
+	"time"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/lifecycle"
+	"example.com/millrace/internal/pace"
+)
+
+const (
+	probeInterval = 3 * time.Second
+	probeTimeout  = 10 * time.Second
+)
+
+// A lastFailure is a sink's failure that no success has followed. Its group may never try
+// the sink again, as when it is a standby, so a goroutine probes the destination.
+type lastFailure struct {
+	mu      sync.Mutex // held while the sink is marked as failing, or as recovered by a probe
+	err     error
+	at      time.Time
+	taken   int64           // from the sink's channel, by then
+	probing context.Context // of that goroutine, or nil if there is none
+}
+
+// markFailing also has the sink probed until it recovers or ctx ends.
+func (s *Sink) markFailing(ctx context.Context, err error) {
+	f := &s.failure
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	s.MarkFailing(err)
+	f.err, f.at, f.taken = err, time.Now(), s.Channel.Taken()
+	if s.newProber != nil && (f.probing == nil || f.probing.Err() != nil) {
+		f.probing = ctx
+		go s.probeWhileFailing(ctx)
+	}
+}
+
+func (s *Sink) probeWhileFailing(ctx context.Context) {
+	f := &s.failure
+	var prober component.Prober
+	probeHasFailed := false
+	for pace.Sleep(ctx, probeInterval) {
+		f.mu.Lock()
+		if !s.IsFailing() {
+			f.probing = nil
+			f.mu.Unlock()
+			return
+		}
+		cause, failedAt, taken := f.err, f.at, f.taken
+		f.mu.Unlock()
+		if s.Channel.Taken() == taken && s.Channel.Fill().Events > 0 {
+			continue // the events are waiting for it, so it is still being tried
+		}
+
+		err := lifecycle.Guard(func() (err error) {
+			if prober == nil {
+				prober, err = s.newProber()
+			}
+			if err != nil {
+				return err
+			}
+			return probe(ctx, prober)
+		})
+		// A probe cannot see every fault, such as a server that responds with errors. It
+		// settles one that it has seen, or one that is too old to say anything.
+		switch {
+		case err != nil:
+			probeHasFailed = true
+		case probeHasFailed, isDialError(cause), time.Since(failedAt) > lifecycle.ErrorGrace:
+			probeHasFailed = false
+			f.mu.Lock()
+			if f.at.Equal(failedAt) && ctx.Err() == nil {
+				s.MarkReachable()
+			}
+			f.mu.Unlock()
+		}
+	}
+}
+
+func probe(ctx context.Context, prober component.Prober) error {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	findings := prober.Probe(ctx)
+	if i := slices.IndexFunc(findings, func(f component.Finding) bool { return f.Err != nil }); i >= 0 {
+		return findings[i].Err
+	}
+	return ctx.Err()
+}
+
+func isDialError(err error) bool {
+	failure, ok := errors.AsType[*net.OpError](err)
+	return ok && failure.Op == "dial"
+}

@@ -1,0 +1,70 @@
+package supervisor
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/storage"
+	"example.com/millrace/internal/pace"
+)
+
+const (
+	conditionStranded = "stranded_events"
+	// strandedInterval is how often to check whether someone has moved or deleted them.
+	strandedInterval = 2 * time.Second
+)
+
+// strandedWatch keeps the condition on stranded events up to date.
+type strandedWatch struct {
+	mu    sync.Mutex // held for a whole check, so that an older result never follows a newer
+	found pace.Signal
+}
+
+// watchStranded looks at the disk only while there are stranded events.
+func (s *Supervisor) watchStranded(ctx context.Context) {
+	for {
+		select {
+		case <-s.stranded.found:
+		case <-ctx.Done():
+			return
+		}
+		if pace.Sleep(ctx, strandedInterval) {
+			s.checkStranded()
+		}
+	}
+}
+
+// checkStranded raises the condition if channels that the agent no longer has have left
+// events that no other has opened, and otherwise clears it.
+func (s *Supervisor) checkStranded() {
+	s.stranded.mu.Lock()
+	defer s.stranded.mu.Unlock()
+	onDisk, configured := channelsIn(s.stateDir), s.current().flow.channels
+	isGone := func(c storage.Channel) bool { return !anyHasStateDir(configured, c.Dir) }
+	// A file channel that is only renamed opens the same data directories.
+	isOpen := func(log string) bool {
+		return slices.ContainsFunc(onDisk, func(c storage.Channel) bool { return !isGone(c) && slices.Contains(c.DataLogs, log) })
+	}
+	var names, dirs []string
+	for _, c := range where(onDisk, isGone) {
+		if left := slices.DeleteFunc(slices.Clone(c.Logs()), isOpen); len(left) > 0 {
+			names, dirs = append(names, c.Name), append(dirs, left...)
+		}
+	}
+	if len(names) == 0 {
+		s.health.Clear(conditionStranded)
+		return
+	}
+	s.health.Raise(component.Condition{
+		Kind:     conditionStranded,
+		Summary:  "events are stranded in a channel that was renamed or removed: " + strings.Join(names, ", "),
+		NextStep: "Configure that channel again, with a sink, until it is empty. To discard the events, delete their directory.",
+		Err:      fmt.Errorf("they are in %s", strings.Join(dirs, ", ")),
+	})
+	s.stranded.found.Send()
+}
