@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"net"
 	"net/http"
 	"os"
@@ -16,6 +15,7 @@ import (
 	"time"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/httpauth"
 	"example.com/millrace/agent/internal/tlskeys"
 	"example.com/millrace/agent/source/internal/jsonbatch"
 	"example.com/millrace/config"
@@ -30,7 +30,8 @@ var httpType = component.Type[component.Source]{
 		"`[{\"headers\":{\"k\":\"v\"},\"body\":\"text\"}]`, where both fields are optional, and numbers, booleans, " +
 		"single quotes, bare words and comments are accepted. An event with other fields and no `body` is refused. " +
 		"If it has a `body`, the other fields are dropped and counted as lost data. " +
-		"The two blob handlers make one event of the body, " +
+		"The handlers `json_lines` and `lines` make an event of each JSON object or line, as [other shippers](collecting.md#http) send them. " +
+		"These three take gzip. The two blob handlers make one event of the body, " +
 		"with the query's parameters as headers; the morphline handler adds `Content-Type`. " +
 		"The response is 200 once the channels hold the events, 400 for bad JSON, 503 if the channels are full, and, as in Flume, " +
 		"500 for an empty body, a null event, an unknown charset or a missing parameter.",
@@ -51,6 +52,7 @@ type httpSource struct {
 	mandatory                           []string
 	requestSize, blobLength, headerSize int
 	requestTimeout, idleTimeout         time.Duration
+	auth                                httpauth.Credentials
 	jetty                               jettyKeys
 
 	handler             handler
@@ -62,9 +64,10 @@ type httpSource struct {
 func (s *httpSource) Keys() []config.Key {
 	return slices.Concat(withOldTLSSpellings(s.keys(s.optionalBindKey("bind", "host"), s.portKey())), []config.Key{
 		config.Enum(&s.handlerName, "handler", "How a request is turned into events.",
-			config.Choice(jsonHandler, "json"), config.Choice(blobHandler, "blob"), config.Choice(morphlineHandler)).
+			config.Choice(jsonHandler, "json"), config.Choice(jsonLinesHandler), config.Choice(linesHandler),
+			config.Choice(blobHandler, "blob"), config.Choice(morphlineHandler)).
 			Default(jsonHandler),
-		config.List(&s.mandatory, keyMandatory, "Query parameters that a request to a blob handler must have."),
+		config.List(&s.mandatory, keyMandatory, "Query parameters that a request must have, with any handler but the JSON one."),
 		config.Size(&s.blobLength, keyMaxBlobLength,
 			"Largest body for a blob handler, in place of max-request-size. For the morphline handler it is 100000000 if neither is set.").
 			Min(1).Max(largestRequestSize),
@@ -75,7 +78,7 @@ func (s *httpSource) Keys() []config.Key {
 			Default(30 * time.Second),
 		config.Size(&s.headerSize, "HttpConfiguration.requestHeaderSize", "Maximum size of a request's URL and headers.").
 			Default(8 << 10).Min(1).Max(1 << 20),
-	}, s.jetty.keys())
+	}, s.auth.Keys(), s.jetty.keys())
 }
 
 func withOldTLSSpellings(keys []config.Key) []config.Key {
@@ -95,24 +98,35 @@ func withOldTLSSpellings(keys []config.Key) []config.Key {
 func (s *httpSource) Configure(setup *component.Setup) error {
 	s.calls = newCallCounter(setup.Counters, "AppendBatch")
 	s.readFail, s.otherFail = setup.Counters.Counter(readFailCounter), setup.Counters.Counter("GenericProcessingFail")
-	if s.handlerName == jsonHandler {
+	s.chooseHandler(setup)
+	s.memory.total = int64(sharedSize(s.requestSize))
+	s.authenticates, s.authRemedy = s.auth.Required(), "set "+httpauth.KeyToken
+	err := s.configure(setup)
+	return errors.Join(err, s.auth.Validate(), s.jetty.check(setup, &s.tcpPort))
+}
+
+func (s *httpSource) chooseHandler(setup *component.Setup) {
+	switch s.handlerName {
+	case jsonHandler:
 		s.handler = jsonEvents
 		if len(s.mandatory) > 0 {
 			setup.Warn(keyMandatory, "has no effect on the JSON handler")
 		}
-		if s.blobLength > 0 {
-			setup.Warn(keyMaxBlobLength, "has no effect on the JSON handler: use max-request-size")
-		}
-	} else {
+	case linesHandler:
+		s.handler = recordEvents(splitLines, s.mandatory)
+	case jsonLinesHandler:
+		s.handler = recordEvents(splitObjects, s.mandatory)
+	default:
 		s.handler = blobEvents(s.mandatory, s.handlerName == morphlineHandler)
 		if s.handlerName == morphlineHandler && s.requestSize == defaultRequestSize {
 			s.requestSize = defaultBlobLength
 		}
 		s.requestSize = cmp.Or(s.blobLength, s.requestSize)
+		return
 	}
-	s.memory.total = int64(sharedSize(s.requestSize))
-	err := s.configure(setup)
-	return errors.Join(err, s.jetty.check(setup, &s.tcpPort))
+	if s.blobLength > 0 {
+		setup.Warn(keyMaxBlobLength, "has no effect on this handler: use max-request-size")
+	}
 }
 
 func (s *httpSource) Run(ctx context.Context, out component.Output) error {
@@ -153,6 +167,11 @@ func (s *httpSource) serve(ctx context.Context, out component.Output, w http.Res
 			s.goroutines.Panicked(value, debug.Stack())
 		}
 	}()
+	if !s.auth.Admit(w, r) {
+		s.readFail.Add(1)
+		s.log.Warn("refused a request whose token or password is missing or wrong", "peer", r.RemoteAddr)
+		return
+	}
 	if status := methodStatus(r.Method); status != http.StatusOK {
 		w.Header().Set("Allow", "GET, HEAD, POST")
 		respond(w, status, "send events with POST")
@@ -190,25 +209,6 @@ func (s *httpSource) serve(ctx context.Context, out component.Output, w http.Res
 	}
 }
 
-func (s *httpSource) read(w http.ResponseWriter, r *http.Request, memory *lease) (jsonbatch.Batch, error) {
-	size := s.requestSize
-	tooLarge := func() error { return fmt.Errorf("%w: the limit is %d bytes", errTooLarge, s.requestSize) }
-	if r.ContentLength > int64(size) {
-		return jsonbatch.Batch{}, tooLarge()
-	}
-	if r.ContentLength >= 0 {
-		size = int(r.ContentLength)
-	}
-	body, err := memory.read(http.MaxBytesReader(w, r.Body, int64(size)), size)
-	if _, over := errors.AsType[*http.MaxBytesError](err); over {
-		return jsonbatch.Batch{}, tooLarge()
-	}
-	if err != nil {
-		return jsonbatch.Batch{}, fmt.Errorf("reading the body: %w", err)
-	}
-	return s.handler(r, body, memory)
-}
-
 // respond sets the write deadline itself, so that a slow put does not use it up.
 func respond(w http.ResponseWriter, status int, message string) {
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(responseTimeout)) // fails only if the sender has gone
@@ -236,6 +236,8 @@ func readStatus(err error) int {
 	switch {
 	case errors.Is(err, errTooLarge):
 		return http.StatusRequestEntityTooLarge
+	case errors.Is(err, errMediaType):
+		return http.StatusUnsupportedMediaType
 	case errors.Is(err, errNoMemory):
 		return http.StatusServiceUnavailable
 	case errors.Is(err, os.ErrDeadlineExceeded):

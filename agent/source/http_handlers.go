@@ -44,6 +44,9 @@ var charsets = map[string]struct{ read, write encoding.Encoding }{
 }
 
 func jsonEvents(r *http.Request, body []byte, memory *lease) (jsonbatch.Batch, error) {
+	if isJSONLines(r, body) {
+		return recordEvents(splitObjects, nil)(r, body, memory)
+	}
 	name := charsetOf(r)
 	charset, wide := charsets[name]
 	var err error
@@ -52,13 +55,16 @@ func jsonEvents(r *http.Request, body []byte, memory *lease) (jsonbatch.Batch, e
 		body, err = recode(charset.read.NewDecoder(), body, memory)
 	case name != "" && name != "utf-8" && name != "utf8":
 		err = fmt.Errorf("%w %.40q: want UTF-8, UTF-16 or UTF-32", errCharset, name)
-	case len(body) > 0 && body[0] >= utf8.RuneSelf:
+	case mayHaveBOM(body):
 		body, err = recode(unicode.BOMOverride(transform.Nop), body, memory)
 	}
 	if err != nil {
 		return jsonbatch.Batch{}, err
 	}
 	batch, err := jsonbatch.Decode(body, memory)
+	if errors.Is(err, jsonbatch.ErrOtherFormat) {
+		err = fmt.Errorf("%w; to store each JSON object or line as it is, set the source's handler to %s or %s", err, jsonLinesHandler, linesHandler)
+	}
 	events := batch.Events
 	for i := 0; wide && err == nil && i < len(events); i++ {
 		if len(events[i].Body) > 0 {
@@ -67,6 +73,8 @@ func jsonEvents(r *http.Request, body []byte, memory *lease) (jsonbatch.Batch, e
 	}
 	return batch, err
 }
+
+func mayHaveBOM(text []byte) bool { return len(text) > 0 && text[0] >= utf8.RuneSelf }
 
 func charsetOf(r *http.Request) string {
 	contentType := r.Header.Get("Content-Type")
@@ -93,26 +101,35 @@ func recode(t transform.Transformer, text []byte, memory *lease) ([]byte, error)
 // blobEvents returns a handler that makes one event of the whole body.
 func blobEvents(mandatory []string, withContentType bool) handler {
 	return func(r *http.Request, body []byte, memory *lease) (jsonbatch.Batch, error) {
-		// Jetty treats a semicolon as plain text, and ParseQuery would refuse it.
-		parameters, err := url.ParseQuery(strings.ReplaceAll(r.URL.RawQuery, ";", "%3B"))
+		headers, err := queryHeaders(r, mandatory)
 		if err != nil {
-			return jsonbatch.Batch{}, fmt.Errorf("invalid query string: %w", err)
+			return jsonbatch.Batch{}, err
 		}
-		for _, name := range mandatory {
-			if !parameters.Has(name) {
-				return jsonbatch.Batch{}, fmt.Errorf("%w: %s", errParameter, name)
-			}
-		}
-		headers := map[string]string{}
-		if contentType := r.Header.Get("Content-Type"); withContentType && contentType != "" {
-			headers["Content-Type"] = contentType
-		}
-		for name, values := range parameters {
-			headers[name] = values[0]
+		if _, inQuery := headers["Content-Type"]; withContentType && !inQuery && r.Header.Get("Content-Type") != "" {
+			headers["Content-Type"] = r.Header.Get("Content-Type")
 		}
 		if err := memory.Take(len(body)); err != nil {
 			return jsonbatch.Batch{}, err
 		}
 		return jsonbatch.Batch{Events: []event.Event{event.New(bytes.Clone(body), headers)}}, nil
 	}
+}
+
+// queryHeaders returns the first value of each of the query's parameters.
+func queryHeaders(r *http.Request, mandatory []string) (map[string]string, error) {
+	// Jetty treats a semicolon as plain text, and ParseQuery would refuse it.
+	parameters, err := url.ParseQuery(strings.ReplaceAll(r.URL.RawQuery, ";", "%3B"))
+	if err != nil {
+		return nil, fmt.Errorf("invalid query string: %w", err)
+	}
+	for _, name := range mandatory {
+		if !parameters.Has(name) {
+			return nil, fmt.Errorf("%w: %s", errParameter, name)
+		}
+	}
+	headers := make(map[string]string, len(parameters))
+	for name, values := range parameters {
+		headers[name] = values[0]
+	}
+	return headers, nil
 }

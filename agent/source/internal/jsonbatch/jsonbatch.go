@@ -21,10 +21,13 @@ import (
 // ErrNull means that the batch or one of its events is null, or that the text is empty.
 var ErrNull = errors.New("null or nothing")
 
+// ErrOtherFormat means that the text is not an array, or that its objects are not events.
+var ErrOtherFormat = errors.New("not Flume's format")
+
 // The memory that an event and a header take while being decoded, besides their text.
 const (
-	eventCost  = 96
-	headerCost = 96
+	EventCost  = 96
+	HeaderCost = 96
 )
 
 // A Meter is asked before memory is used, and refuses with an error.
@@ -96,7 +99,11 @@ func (d *decoder) readBatch() {
 	if len(d.json.Rest()) == 0 || d.json.AcceptNull() {
 		d.json.Fail(fmt.Errorf("want an array of events, not %w", ErrNull))
 	}
-	for i := range d.json.Elements(`an array such as [{"headers":{},"body":"text"}]`) {
+	const want = `an array such as [{"headers":{},"body":"text"}]`
+	if d.json.Peek() != '[' {
+		d.json.Fail(fmt.Errorf("%w: want %s", ErrOtherFormat, want))
+	}
+	for i := range d.json.Elements(want) {
 		d.readEvent(i + 1)
 	}
 	if len(bytes.TrimSpace(d.json.Rest())) > 0 {
@@ -127,11 +134,11 @@ func (d *decoder) readEvent(number int) {
 		}
 	}
 	if largestSize > 0 && body == nil {
-		d.json.Fail(fmt.Errorf(`event %d has no "body", and its field %q would be lost: want events such as {"headers":{},"body":"text"}`,
-			number, shortName(largestUnknown)))
+		d.json.Fail(fmt.Errorf(`%w: event %d has no "body", and its field %q would be lost: want events such as {"headers":{},"body":"text"}`,
+			ErrOtherFormat, number, shortName(largestUnknown)))
 	}
 	d.events = append(d.events, rawEvent{body, len(d.headers) - firstHeader})
-	d.charge(eventCost)
+	d.charge(EventCost)
 }
 
 // shortName truncates a field's name for a message.
@@ -161,7 +168,7 @@ func (d *decoder) readHeaderValue(key []byte) {
 	value := d.json.Scalar("a string as a header's value")
 	if key != nil && value != nil {
 		d.headers = append(d.headers, rawHeader{key, value})
-		d.charge(headerCost)
+		d.charge(HeaderCost)
 	}
 }
 
