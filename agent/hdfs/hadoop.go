@@ -51,13 +51,15 @@ func (h *hadoop) checkIdentity(setup *component.Setup, loc location) error {
 	case loc.root != localRoot:
 		_, err := h.newCluster(loc.root, setup.Goroutines)
 		return err
+	case h.proxyUser != "" && loc.localByDefault:
+		return &config.ConfigError{Key: keyPath, Err: fmt.Errorf("the path has no scheme, and %s needs HDFS, but %s; %s", keyProxyUser, h.whyNoDefaultFS(), confAdvice)}
 	case h.proxyUser != "":
 		return &config.ConfigError{Key: keyProxyUser, Err: errors.New("local files cannot be written as another user")}
 	case h.principal != "":
 		setup.Warn(keyPrincipal, "has no effect on local files")
 	}
 	if loc.localByDefault {
-		setup.Warn(keyPath, "is on the local disk, because it has no scheme and fs.defaultFS is not set: add file:// if that is intended; otherwise "+confAdvice)
+		setup.Warn(keyPath, "is on the local disk, because it has no scheme and "+h.whyNoDefaultFS()+": add file:// if that is intended; otherwise "+confAdvice)
 	}
 	return nil
 }

@@ -46,6 +46,21 @@ func (h *hadoop) loadConf() (siteConf, error) {
 	return conf, nil
 }
 
+// whyNoDefaultFS says where fs.defaultFS was looked for.
+func (h *hadoop) whyNoDefaultFS() string {
+	dirs := installedDirs()
+	if h.confDir != "" {
+		dirs = slices.Insert(dirs, 0, h.confDir)
+	}
+	if len(dirs) == 0 {
+		return "Hadoop's configuration was not found"
+	}
+	if found, _ := readSiteDir(dirs...); found == nil { // loadConf has reported any error
+		return "Hadoop's configuration was not found in " + strings.Join(dirs, " or ")
+	}
+	return "Hadoop's configuration in " + strings.Join(dirs, " or ") + " does not set " + propertyDefaultFS
+}
+
 var variable = regexp.MustCompile(`\$\{([^${} ]+)\}`)
 
 // expand replaces ${property} and ${env.NAME}, at most 20 times as Hadoop does.

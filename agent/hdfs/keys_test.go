@@ -116,6 +116,18 @@ func TestWhatCannotWorkIsRefusedByKey(t *testing.T) {
 	}
 }
 
+func TestAProxyUserWithNoSchemeSaysWhereHadoopWasLookedFor(t *testing.T) {
+	installed, own := t.TempDir(), t.TempDir()
+	t.Setenv("HADOOP_CONF_DIR", installed)
+	t.Setenv("HADOOP_HOME", "")
+	_, _, err := build(component.Setup{ConfDir: own}, texts{keyPath: "/logs", keyProxyUser: "etl"})
+	require.ErrorContains(t, err, "was not found in "+own+" or "+installed)
+
+	install(t, texts{"dfs.replication": "2"})
+	_, _, err = build(component.Setup{}, texts{keyPath: "/logs", keyProxyUser: "etl"})
+	require.ErrorContains(t, err, "does not set fs.defaultFS")
+}
+
 func TestWhatFlumeIgnoresGetsAWarning(t *testing.T) {
 	install(t, nil)
 	_, warnings, err := build(component.Setup{}, texts{
