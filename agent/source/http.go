@@ -167,9 +167,11 @@ func (s *httpSource) serve(ctx context.Context, out component.Output, w http.Res
 			s.goroutines.Panicked(value, debug.Stack())
 		}
 	}()
-	if !s.auth.Admit(w, r) {
+	if !s.auth.Allows(r) {
 		s.readFail.Add(1)
 		s.log.Warn("refused a request whose token or password is missing or wrong", "peer", r.RemoteAddr)
+		startResponse(w)
+		s.auth.Admit(w, r) // writes the challenge
 		return
 	}
 	if status := methodStatus(r.Method); status != http.StatusOK {
@@ -209,9 +211,13 @@ func (s *httpSource) serve(ctx context.Context, out component.Output, w http.Res
 	}
 }
 
-// respond sets the write deadline itself, so that a slow put does not use it up.
-func respond(w http.ResponseWriter, status int, message string) {
+// startResponse sets the write deadline only now, so that a slow put does not use it up.
+func startResponse(w http.ResponseWriter) {
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(responseTimeout)) // fails only if the sender has gone
+}
+
+func respond(w http.ResponseWriter, status int, message string) {
+	startResponse(w)
 	if status == http.StatusServiceUnavailable {
 		w.Header().Set("Retry-After", "1")
 	}

@@ -109,15 +109,15 @@ func (t *Client) explain(c *conn, err error) error {
 
 // checklist names the settings that must match the source's, with ours.
 func (c *Config) checklist() string {
-	keys, compression := "transport and protocol", ""
+	keys, rest := "transport and protocol", fmt.Sprintf(", kerberos = %t", c.Authenticate != nil)
 	if c.Codec.Framing() == wire.Netty {
-		keys, compression = "transport", ", compression-type = none"
+		keys, rest = "transport", ", compression-type = none"
 	}
 	switch {
 	case c.Deflate && c.TLS != nil:
-		compression = ", compression-type = deflate, and the compression-order of its Flume version"
+		rest = ", compression-type = deflate, and the compression-order of its Flume version"
 	case c.Deflate:
-		compression = ", compression-type = deflate"
+		rest = ", compression-type = deflate"
 	}
-	return fmt.Sprintf("check that its source matches this client: %s (%s), ssl = %t%s", keys, c.Codec, c.TLS != nil, compression)
+	return fmt.Sprintf("check that its source matches this client: %s (%s), ssl = %t%s", keys, c.Codec, c.TLS != nil, rest)
 }
