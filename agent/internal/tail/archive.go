@@ -153,6 +153,7 @@ func (t *Follower) endInspection(job *inspection, err error) {
 		f.archive.marks = map[int64]mark{}
 	}
 	f.encoding, f.hasNUL = sniffEncoding(job.head)
+	t.noteFirstEntry(f, job.head)
 	t.unidentified.add(f)
 	t.identifiable.Send()
 }

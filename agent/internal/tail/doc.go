@@ -1,5 +1,5 @@
 // Package tail follows growing files through rotation, and remembers how far each has
-// been delivered. It is the engine of the TAILDIR source. Start with [Open].
+// been delivered. It is the engine of the TAILDIR and kubernetes sources. Start with [Open].
 //
 // # The model
 //
@@ -27,6 +27,9 @@
 // A stream has two positions. The read position moves when a batch is delivered. The
 // safe position moves when the channels acknowledge that batch (ack.go), and is the
 // only one that is saved (state.go, store.go).
+//
+// A container's log is split into records differently, and its generations are read in
+// order (container.go).
 //
 // # Goroutines
 //

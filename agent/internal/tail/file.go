@@ -40,6 +40,7 @@ type file struct {
 	fingerprint fingerprint // of its content, which for an archive is decompressed
 	encoding    encoding    // by its byte order mark
 	hasNUL      bool        // among its first bytes
+	firstEntry  time.Time   // in a container's log, which orders generations better than the time of compression
 	archive     *archive    // nil unless it is compressed
 	active      time.Time   // when it was last seen to change
 	unfinished  bool        // it is an archive that ended early when last inspected
@@ -194,6 +195,7 @@ func (t *Follower) examineOpen(f *file, handle *os.File) error {
 	}
 	grew := grown.Pos > f.fingerprint.Pos
 	f.stat, f.fingerprint, f.encoding, f.hasNUL = now, grown, byMark, hasNUL
+	t.noteFirstEntry(f, content.head)
 	// Writing over zeros through a memory map may change neither the size nor the time.
 	f.examined = written >= now.Size && time.Since(now.Modified).Abs() > mtimeResolution
 	if grew {

@@ -6,6 +6,8 @@ import (
 	"hash/crc32"
 	"io"
 	"slices"
+
+	"example.com/millrace/agent/internal/containerlog"
 )
 
 const (
@@ -31,6 +33,8 @@ type mark struct {
 	Piece int    `json:"piece,omitempty"` // pieces delivered of a line that goes on at Pos
 	// Sum is of all that was read on the way to Pos. A mark that was sampled has none.
 	Sum runningSum `json:"sum,omitzero"`
+	// Unfinished is what a container wrote before Pos and is in no record yet.
+	Unfinished *containerlog.Unfinished `json:"unfinished,omitempty"`
 }
 
 // A runningSum is the checksum of the Length bytes before some position.
@@ -49,7 +53,7 @@ func (m mark) span() int { return int(min(m.Pos, sampleSize)) }
 // advanced returns the mark n bytes further on. text starts m.span() bytes before m.
 func (m mark) advanced(text []byte, n int) mark {
 	end := m.span() + n
-	next := mark{Pos: m.Pos + int64(n), Head: m.Head, Sum: m.Sum.plus(text[m.span():end])}
+	next := mark{Pos: m.Pos + int64(n), Head: m.Head, Sum: m.Sum.plus(text[m.span():end]), Unfinished: m.Unfinished}
 	next.Tail = checksum(text[end-next.span() : end])
 	if m.Pos < sampleSize {
 		next.Head = checksum(text[:next.span()])

@@ -20,6 +20,8 @@ type Group struct {
 	// of directories, unless a directory has exactly that path.
 	Dir     string
 	Pattern *javaregex.Regexp
+	// Excludes, if set, reports whether to leave out a directory that Dir matches.
+	Excludes func(dir string) bool
 }
 
 // Base returns the part of Dir before any wildcard.
@@ -52,8 +54,10 @@ func (g *Group) directories(searched func(dir string, err error)) []string {
 	for i, dir := range dirs {
 		dirs[i] = filepath.Join(base, dir)
 	}
-	return dirs
+	return slices.DeleteFunc(dirs, g.excludes)
 }
+
+func (g *Group) excludes(dir string) bool { return g.Excludes != nil && g.Excludes(dir) }
 
 // Follows reports whether a file at that absolute path would belong to any group.
 func (o *Options) Follows(path string) bool {
@@ -63,7 +67,7 @@ func (o *Options) Follows(path string) bool {
 // Matches reports whether the file called path would belong to the group.
 func (g *Group) Matches(path string) bool {
 	dir := filepath.Dir(path)
-	if dir != g.Dir && !doublestar.MatchUnvalidated(globOf(g.Dir), filepath.ToSlash(dir)) {
+	if dir != g.Dir && !doublestar.MatchUnvalidated(globOf(g.Dir), filepath.ToSlash(dir)) || g.excludes(dir) {
 		return false
 	}
 	found, _ := g.Pattern.MatchString(filepath.Base(path)) // a scan reports the error

@@ -69,7 +69,7 @@ func (t *Follower) identify() {
 // verify is like [mark.verify], for the content of f. It returns [errUndecided] if f cannot
 // be read, or is an archive that must be inspected first.
 func (t *Follower) verify(f *file, m mark) error {
-	m.Piece, m.Sum = 0, runningSum{}
+	m = mark{Pos: m.Pos, Head: m.Head, Tail: m.Tail}
 	if m == f.fingerprint.mark && f.archive != nil {
 		return nil
 	}

@@ -43,6 +43,9 @@ func (t *Follower) sweep() {
 		}
 		atRisk := s.knownSize > s.read.Pos || s.unobserved
 		expired := away >= keepMissing || away >= keepDeleted && s.absence != missing || away >= copyTimeout && s.empty()
+		if t.opts.ContainerLogs { // pods come and go, and nothing moves their files
+			expired = away >= copyTimeout && !s.read.Unfinished.HasText()
+		}
 		if s.file == nil && (atRisk || expired) && away < keepUnmounted && t.mayReturn(s, mounts) {
 			if atRisk {
 				unreachable = fmt.Errorf("%s cannot be reached", s.path)

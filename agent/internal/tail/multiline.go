@@ -2,6 +2,7 @@ package tail
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 )
 
@@ -21,7 +22,7 @@ func holdRecord(v *turnState, from mark, text []byte) *heldRecord {
 // linkToPrevious links s, if none of it has been read, to the generation before it.
 // Until they are unlinked, the earlier one holds back its last record, since s may continue it.
 func (t *Follower) linkToPrevious(s *stream) {
-	if t.opts.Multiline.Pattern == nil || s.previous != nil || s.read.Pos > maxPadding || !s.unread() {
+	if t.opts.Multiline.Pattern == nil || t.opts.ContainerLogs || s.previous != nil || s.read.Pos > maxPadding || !s.unread() {
 		return
 	}
 	var latest *stream
@@ -37,14 +38,16 @@ func (t *Follower) linkToPrevious(s *stream) {
 }
 
 // precedes reports whether s is an earlier generation than other.
-func (s *stream) precedes(other *stream) bool {
-	if live, otherLive := s.file != nil && !s.rotated, other.file != nil && !other.rotated; live != otherLive {
-		return otherLive
+func (s *stream) precedes(other *stream) bool { return compareGenerations(s, other) < 0 }
+
+func compareGenerations(a, b *stream) int {
+	switch aLive, bLive := a.file != nil && !a.rotated, b.file != nil && !b.rotated; {
+	case aLive == bLive:
+		return cmp.Or(a.firstModified.Compare(b.firstModified), cmp.Compare(a.serial, b.serial))
+	case aLive:
+		return 1
 	}
-	if order := s.firstModified.Compare(other.firstModified); order != 0 {
-		return order < 0
-	}
-	return s.serial < other.serial
+	return -1
 }
 
 // unlink removes the link from s, which may be nil, to the generation after it.

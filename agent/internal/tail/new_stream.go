@@ -48,7 +48,7 @@ func (t *Follower) logOf(f *file) (logInfo, bool) {
 	// rotation of a followed log, and there is a sign that this log has been rotated.
 	for _, s := range t.relatedStreams(f.path) {
 		written := f.stat.Modified
-		hasRotated := f.archive != nil || s.rotated || s.file == nil || written.Before(s.firstModified.Add(copyTimeout))
+		hasRotated := t.opts.ContainerLogs || f.archive != nil || s.rotated || s.file == nil || written.Before(s.firstModified.Add(copyTimeout))
 		if hasRotated && !f.empty() && isRotationOf(s.origin, f.path) && written.After(t.firstStarts[s.group.Name]) {
 			return s.logInfo, true
 		}

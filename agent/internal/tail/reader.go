@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/containerlog"
 )
 
 // A turn ends at the first of these limits.
@@ -35,6 +36,8 @@ var errEdited = errors.New("the file was edited before the read position")
 type reader struct {
 	buf      []byte
 	splitter splitter
+	joiner   containerlog.Joiner // its settings never change, so any goroutine may read them
+	joined   []Record
 
 	// Archives are read one after another, as a decompressor can take much memory.
 	decompressor  *decompressor
@@ -46,6 +49,7 @@ func newReader(opts Options) reader {
 	return reader{
 		buf:      make([]byte, turnBytes),
 		splitter: splitter{Multiline: opts.Multiline, limit: opts.MaxRecord, log: opts.Log},
+		joiner:   opts.newJoiner(),
 	}
 }
 
@@ -86,6 +90,11 @@ type turnResult struct {
 // errors are returned: one unreadable file must not stop the others. last means that
 // s will never be opened again.
 func (t *Follower) turn(ctx context.Context, s *stream, deliver Deliver, last bool) (bool, error) {
+	if t.opts.ContainerLogs {
+		if ready, err := t.prepareContainerTurn(s, deliver, last); !ready {
+			return false, err
+		}
+	}
 	v := t.beginTurn(ctx, s, last)
 	if v == nil {
 		return false, nil
@@ -216,15 +225,15 @@ func (t *Follower) readAndSend(v *turnState, deliver Deliver) (turnResult, error
 			return turnResult{err: err}, nil //nolint:nilerr // only deliver's errors end the run
 		}
 		if n := v.encoding.padding(v.from, text); n > 0 {
-			if r := t.commit(v.advance(v.from.advanced(text, n))); r != nil {
-				r.done(nil)
-			}
-			return turnResult{more: true}, nil
+			_, err := t.commitAndDeliver(v.batch, deliver, v.advance(v.from.advanced(text, n)))
+			return turnResult{more: true}, err
 		}
 		partial := v.from.Pos+int64(len(text)-v.from.span()) < v.end.Pos
 		send := t.send
 		if v.joins {
 			send = t.sendJoined
+		} else if t.opts.ContainerLogs {
+			send = t.sendContainerLog
 		}
 		o, err := send(v, text, partial, deliver)
 		if err != nil || !partial || o.more || o.wait {
@@ -301,6 +310,10 @@ func (t *Follower) commitAndDeliver(batch Batch, deliver Deliver, advances ...ad
 	r := t.commit(advances...)
 	if r == nil {
 		return false, nil
+	}
+	if len(batch.Records) == 0 {
+		r.done(nil)
+		return true, nil
 	}
 	defer func() { // deliver may also panic
 		if !delivered {

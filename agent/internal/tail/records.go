@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"time"
 
+	"example.com/millrace/agent/internal/containerlog"
 	"example.com/millrace/agent/internal/javaregex"
 	"example.com/millrace/agent/internal/lines"
 )
@@ -21,6 +22,8 @@ type Record struct {
 	Body   []byte
 	Offset int64 // of its first byte in the file
 	Piece  int   // counts from 1, and is 0 for a record that is whole
+	// Origin is set in place of Offset in a container's log.
+	containerlog.Origin
 }
 
 // An ending says whether more can follow the text that was read.

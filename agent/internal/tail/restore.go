@@ -133,6 +133,9 @@ func (t *Follower) setFirstStarts(before saved) {
 	if before.state.Version != stateVersion && !before.written.IsZero() {
 		start = before.written
 	}
+	if t.opts.ContainerLogs && !t.opts.SkipToEnd {
+		start = time.Unix(0, 0) // all that the kubelet has kept is wanted
+	}
 	known := t.firstStarts
 	t.firstStarts = map[string]time.Time{}
 	for s := range t.ungrouped {

@@ -82,7 +82,7 @@ func newRig(t *testing.T, pattern string) *rig {
 func (r *rig) group(name, dir, pattern string) Group {
 	re, err := javaregex.CompileWhole(pattern)
 	require.NoError(r, err)
-	return Group{name, r.path(dir), re}
+	return Group{Name: name, Dir: r.path(dir), Pattern: re}
 }
 
 func (r *rig) path(name string) string { return filepath.Join(r.dir, name) }

@@ -5,6 +5,13 @@ import "math"
 // Split returns the records that a follower would deliver from a finished file with this
 // content.
 func (o *Options) Split(content []byte) []Record {
+	if o.ContainerLogs {
+		j := o.newJoiner()
+		joined, _, unfinished := j.Read(nil, content, true, math.MaxInt)
+		records := appendRecords(nil, joined)
+		joined, _ = j.Expire(unfinished, math.MaxInt64)
+		return appendRecords(records, joined)
+	}
 	encoding, _ := sniffEncoding(content)
 	var start mark
 	start.Pos = int64(encoding.padding(start, content))

@@ -20,7 +20,7 @@ const (
 type stream struct {
 	serial uint64
 	logInfo
-	firstModified time.Time // its file's modification time when it was first seen
+	firstModified time.Time // its file's modification time when it was first seen, or file.firstEntry
 	encoding      encoding
 
 	file *file // nil while it is absent
@@ -105,7 +105,7 @@ func (t *Follower) attach(s *stream, f *file) {
 	s.file, f.stream, f.skip = f, s, 0
 	s.absence, s.absentSince, s.unobserved, s.unverified = "", time.Time{}, false, false
 	if s.firstModified.IsZero() {
-		s.firstModified = f.stat.Modified
+		s.firstModified = cmp.Or(f.firstEntry, f.stat.Modified)
 	}
 	delete(t.unidentified, f)
 	t.updatePath(s)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -29,6 +30,10 @@ type Options struct {
 	PositionFile string
 	SkipToEnd    bool // for files that are there at the start and have no position
 	Multiline    Multiline
+	// ContainerLogs means that the files are in a container runtime's format (container.go).
+	// The start of a line then waits for its rest for PartialTimeout.
+	ContainerLogs  bool
+	PartialTimeout time.Duration
 
 	BatchSize      int
 	BatchesPerTurn int // most batches from one file in a row, or 0 for no limit
@@ -217,6 +222,10 @@ func (t *Follower) follow(ctx context.Context, deliver Deliver) error {
 func (t *Follower) drainUnnamed(ctx context.Context, deliver Deliver) {
 	var left []*stream
 	for range finalScans {
+		// A container's file that was only compressed must wait for the generations before it.
+		for more := t.opts.ContainerLogs; more; {
+			more = t.inspectNext(ctx)
+		}
 		t.scan()
 		left = t.unnamedUnread()
 		if len(left) == 0 {
@@ -245,6 +254,7 @@ func (t *Follower) unnamedUnread() (found []*stream) {
 			found = append(found, f.stream)
 		}
 	}
+	slices.SortFunc(found, compareGenerations)
 	return found
 }
 

@@ -195,7 +195,7 @@ func TestALongLineIsSplitAndBlocksNoOtherFile(t *testing.T) {
 
 func TestAnUnreadableFileBlocksNoOtherFile(t *testing.T) {
 	r := newRig(t, narrow)
-	r.opts.Groups = append(r.opts.Groups, Group{"later", r.path("later"), r.opts.Groups[0].Pattern})
+	r.opts.Groups = append(r.opts.Groups, Group{Name: "later", Dir: r.path("later"), Pattern: r.opts.Groups[0].Pattern})
 	require.NoError(t, os.Symlink("a.log", r.path("a.log")))
 	require.NoError(t, os.Mkdir(r.path("b.log"), 0o700))
 	r.write("c.log", "fine\n")

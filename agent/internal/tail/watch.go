@@ -142,6 +142,9 @@ func (t *Follower) tick(sweep bool) {
 		t.identify()
 	}
 	t.enqueueWaiting()
+	if t.opts.ContainerLogs {
+		t.enqueueUnfinished()
+	}
 	if !sweep {
 		return
 	}

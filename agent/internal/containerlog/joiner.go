@@ -1,0 +1,279 @@
+package containerlog
+
+import (
+	"bytes"
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"example.com/millrace/agent/internal/lines"
+)
+
+// maxKeptBytes bounds the memory that a Joiner keeps between calls.
+const maxKeptBytes = 1 << 20
+
+// A Record is a line of output, several joined by LF, or a piece of one.
+type Record struct {
+	Body  []byte
+	Piece int // counts from 1, and is 0 for a record that is whole
+	Origin
+}
+
+// An Origin says where and when a record was written.
+type Origin struct {
+	Stream Stream
+	Millis int64 // the Unix time of its first entry; 0 if Stream is Malformed
+}
+
+// A Joiner makes records of entries. It keeps nothing between calls but buffers, so one
+// serves many files.
+type Joiner struct {
+	// Limit is the most bytes in a record.
+	Limit int
+	// Continues, if set, reports whether a line belongs to the record before it.
+	Continues func(line []byte) bool
+	// LineTimeout is how long a partial line waits for its rest, and RecordTimeout how long
+	// a record waits for more lines.
+	LineTimeout, RecordTimeout time.Duration
+
+	state   Unfinished
+	records []Record
+	bodies  [][]byte
+	scratch []byte // copies of JSON lines, which are decoded in place
+}
+
+// Unfinished is what has been read of a file and is in no record yet. It never changes once
+// a Joiner has returned it, and nil means nothing. It is stored as JSON.
+type Unfinished struct {
+	Streams [Malformed + 1]streamState `json:"streams"`
+}
+
+type streamState struct {
+	Record *fragment `json:"record,omitempty"` // whole lines, which the next may continue
+	Line   *fragment `json:"line,omitempty"`   // the start of the line after those
+	Pieces int       `json:"pieces,omitempty"` // how many of that line have been delivered
+}
+
+// A fragment is text that may grow. Its versions share an array, which is only appended to.
+type fragment struct {
+	Text  []byte `json:"text"`
+	First int64  `json:"first"` // the times of its first and last entries, in Unix milliseconds
+	Last  int64  `json:"last"`
+
+	borrowed bool // Text is part of the caller's buffer, or of scratch
+}
+
+func newFragment(text []byte, first, last int64) *fragment {
+	return &fragment{Text: slices.Clip(text), First: first, Last: last, borrowed: true}
+}
+
+func (f *fragment) add(text []byte, millis int64) {
+	f.Text, f.Last, f.borrowed = append(f.Text, text...), millis, f.borrowed && len(text) == 0
+}
+
+// copy returns a version of f, which may be nil, that refers to no buffer.
+func (f *fragment) copy() *fragment {
+	if f == nil {
+		return nil
+	}
+	own := *f
+	if own.borrowed {
+		own.Text, own.borrowed = bytes.Clone(own.Text), false
+	}
+	return &own
+}
+
+func (u Unfinished) copy() Unfinished {
+	for i := range u.Streams {
+		s := &u.Streams[i]
+		s.Record, s.Line = s.Record.copy(), s.Line.copy()
+	}
+	return u
+}
+
+// HasText reports whether u, which may be nil, has anything to deliver.
+func (u *Unfinished) HasText() bool {
+	return u != nil && slices.ContainsFunc(u.Streams[:], func(s streamState) bool { return s.Record != nil || s.Line != nil })
+}
+
+// Read makes records of the whole lines at the start of text, until it has about n. If the
+// file ends with text, a last line needs no LF. It returns the records, which are valid until
+// the next call except for their bodies, the bytes that it used, and what is unfinished then.
+func (j *Joiner) Read(before *Unfinished, text []byte, endsFile bool, n int) (records []Record, used int, after *Unfinished) {
+	j.begin(before)
+	for used < len(text) && len(j.records) < n {
+		rest := text[used:]
+		line, _, isWhole := bytes.Cut(rest[:min(len(rest), j.maxEntry()+1)], []byte{'\n'})
+		isTooLong := len(line) > j.maxEntry()
+		if !isWhole && !isTooLong && !endsFile {
+			break
+		}
+		if isTooLong {
+			line = line[:lines.Fit(line, j.Limit)]
+		}
+		used += len(line)
+		if isWhole {
+			used++
+		}
+		j.addLineOfFile(line, isTooLong)
+	}
+	records, after = j.end()
+	return records, used, after
+}
+
+// maxEntry leaves space for the time and the tags of an entry whose text is at the limit.
+func (j *Joiner) maxEntry() int { return j.Limit + 128 }
+
+// Expire is like Read, for a file to which nothing has been added for the given time.
+func (j *Joiner) Expire(before *Unfinished, quiet time.Duration) (records []Record, after *Unfinished) {
+	j.begin(before)
+	for stream := range Malformed + 1 {
+		j.expire(stream, quiet)
+	}
+	return j.end()
+}
+
+// Timeout returns the shortest time for which [Joiner.Expire] would return a record.
+func (j *Joiner) Timeout(u *Unfinished) time.Duration {
+	timeout := time.Duration(math.MaxInt64)
+	for stream := range u.Streams {
+		timeout = min(timeout, j.timeoutOf(&u.Streams[stream]))
+	}
+	return timeout
+}
+
+func (j *Joiner) timeoutOf(s *streamState) time.Duration {
+	switch {
+	case s.Line != nil:
+		return j.LineTimeout // the line may turn out to continue the record
+	case s.Record != nil:
+		return j.RecordTimeout
+	}
+	return math.MaxInt64
+}
+
+func (j *Joiner) begin(before *Unfinished) {
+	j.state, j.records, j.bodies, j.scratch = Unfinished{}, j.records[:0], j.bodies[:0], j.scratch[:0]
+	if before != nil {
+		j.state = before.copy()
+	}
+}
+
+// end gives the records' bodies one new allocation.
+func (j *Joiner) end() (records []Record, after *Unfinished) {
+	own := bytes.Join(j.bodies, nil)
+	for i, body := range j.bodies {
+		j.records[i].Body, own = own[:len(body):len(body)], own[len(body):]
+	}
+	if j.state != (Unfinished{}) {
+		after = new(j.state.copy())
+	}
+	clear(j.bodies)
+	j.state = Unfinished{}
+	if cap(j.scratch) > maxKeptBytes {
+		j.scratch = nil
+	}
+	return j.records, after
+}
+
+func (j *Joiner) parse(line []byte) (entry, bool) {
+	if len(line) == 0 || line[0] != '{' {
+		return parseCRI(line)
+	}
+	j.scratch = append(j.scratch, line...)
+	return parseDocker(j.scratch[len(j.scratch)-len(line):])
+}
+
+// addLineOfFile takes a line, or a piece of one that goes on.
+func (j *Joiner) addLineOfFile(line []byte, goesOn bool) {
+	malformed := &j.state.Streams[Malformed]
+	if goesOn {
+		j.emitPiece(Malformed, line, 0)
+		return
+	}
+	e, ok := j.parse(line)
+	if !ok || malformed.Pieces > 0 {
+		j.addLine(Malformed, line, 0, 0)
+		return
+	}
+	millis := e.time.UnixMilli()
+	// One stream may stay quiet while the other keeps the file busy.
+	other := Stdout + Stderr - e.stream
+	if waiting := cmp.Or(j.state.Streams[other].Line, j.state.Streams[other].Record); waiting != nil {
+		j.expire(other, e.time.Sub(time.UnixMilli(waiting.Last)))
+	}
+	j.addEntry(&e, millis)
+}
+
+func (j *Joiner) addEntry(e *entry, millis int64) {
+	s := &j.state.Streams[e.stream]
+	text, first := e.text, millis
+	if s.Line != nil {
+		s.Line.add(text, millis)
+		text, first = s.Line.Text, s.Line.First
+	}
+	for len(text) > j.Limit {
+		n := lines.Fit(text, j.Limit)
+		j.emitPiece(e.stream, text[:n], first)
+		text, s.Line = text[n:], nil
+	}
+	switch {
+	case !e.partial:
+		s.Line = nil
+		j.addLine(e.stream, text, first, millis)
+	case s.Line == nil && len(text) > 0:
+		s.Line = newFragment(text, first, millis)
+	}
+}
+
+// addLine takes a whole line of output, or the last piece of one.
+func (j *Joiner) addLine(stream Stream, line []byte, first, last int64) {
+	s := &j.state.Streams[stream]
+	line = bytes.TrimSuffix(line, []byte{'\r'})
+	switch {
+	case s.Pieces > 0:
+		j.emitPiece(stream, line, first)
+		s.Pieces = 0
+	case j.Continues == nil || stream == Malformed:
+		j.endRecord(stream) // one may be left from before a reload
+		j.emit(line, 0, Origin{stream, first})
+	case s.Record != nil && len(s.Record.Text)+len(line) < j.Limit && j.Continues(line):
+		s.Record.add([]byte{'\n'}, last)
+		s.Record.add(line, last)
+	default:
+		j.endRecord(stream)
+		s.Record = newFragment(line, first, last)
+	}
+}
+
+// expire delivers what a stream has, if it has been quiet for too long.
+func (j *Joiner) expire(stream Stream, quiet time.Duration) {
+	s := &j.state.Streams[stream]
+	if quiet < j.timeoutOf(s) {
+		return
+	}
+	j.endRecord(stream)
+	if s.Line != nil {
+		j.emitPiece(stream, s.Line.Text, s.Line.First)
+		s.Line = nil
+	}
+}
+
+func (j *Joiner) endRecord(stream Stream) {
+	if s := &j.state.Streams[stream]; s.Record != nil {
+		j.emit(s.Record.Text, 0, Origin{stream, s.Record.First})
+		s.Record = nil
+	}
+}
+
+func (j *Joiner) emitPiece(stream Stream, text []byte, millis int64) {
+	j.endRecord(stream)
+	s := &j.state.Streams[stream]
+	s.Pieces++
+	j.emit(text, s.Pieces, Origin{stream, millis})
+}
+
+func (j *Joiner) emit(body []byte, piece int, origin Origin) {
+	j.records, j.bodies = append(j.records, Record{Piece: piece, Origin: origin}), append(j.bodies, body)
+}
