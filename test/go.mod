@@ -17,8 +17,10 @@ require (
 )
 
 require (
+	github.com/KimMachineGun/automemlimit v1.0.2 // indirect
 	github.com/mattn/go-colorable v0.1.14 // indirect
 	github.com/mattn/go-isatty v0.0.22 // indirect
+	github.com/pbnjay/memory v0.0.0-20210728143218-7b4eea64cf58 // indirect
 	go.uber.org/multierr v1.10.0 // indirect
 )
 
@@ -55,7 +57,7 @@ require (
 require (
 	example.com/millrace v0.0.0
 	example.com/millrace/agent v0.0.0
-	example.com/millrace/contrib/kerberos v0.0.0
+	example.com/millrace/contrib/kerberos v0.0.0 // indirect
 	github.com/beorn7/perks v1.0.1 // indirect
 	github.com/cespare/xxhash/v2 v2.3.0 // indirect
 	github.com/go-viper/mapstructure/v2 v2.4.0 // indirect

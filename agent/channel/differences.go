@@ -10,7 +10,7 @@ func (m *memory) Differences() component.Differences {
 		Always("At a stop, the events that a memory channel holds are saved in the state directory, and are delivered after the next start; Flume discards them.").
 		If(m.writeBehind, "Events that have waited a second are also written to the state directory, and survive a crash; Flume loses them.").
 		If(m.capacity == defaultMemoryCapacity, "The default `capacity` is 100,000, where Flume's is 100.").
-		If(m.byteCapacity < 0, "Memory channels with no `byteCapacity` share 256 MiB, where Flume gives each 80% of its heap.").
+		If(m.byteCapacity < 0, "Memory channels with no `byteCapacity` share at most 256 MiB, where Flume gives each 80% of its heap.").
 		If(m.byteCapacity > 0, "`byteCapacity` counts headers and bodies, where Flume counts only bodies.")
 }
 

@@ -43,7 +43,7 @@ func newMemory(shared *budget) *memory {
 func (m *memory) Keys() []config.Key {
 	return append(m.capacityKeys(defaultMemoryCapacity),
 		config.Size(&m.byteCapacity, "byteCapacity", "Most bytes held: bodies, headers, 48 for each event and 32 for "+
-			"each header. 0 means no limit. Channels without it share 256 MiB."),
+			"each header. 0 means no limit. Channels without it share 256 MiB, or less under a [memory limit](kubernetes.md#memory)."),
 		config.Bool(&m.writeBehind, "writeBehind", "Whether events that have waited a second are written to disk. If not, "+
 			"a crash loses all that the channel holds from sources that cannot read again.").Default(true),
 		config.Unused("byteCapacityBufferPercentage", "byteCapacity counts headers too"),

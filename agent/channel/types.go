@@ -3,20 +3,24 @@
 package channel
 
 import (
+	"sync"
+
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/membudget"
 )
 
 // Types returns the built-in channels. The memory channels made from one result
 // share one budget of bytes, unless they set their own.
 func Types() component.Types[component.Channel] {
 	const flume = "org.apache.flume.channel."
-	shared := &budget{bytes: sharedBytes}
+	// The memory limit may be set after the registry is made.
+	shared := sync.OnceValue(func() *budget { return &budget{bytes: int64(membudget.Share(sharedBytes, 3))} })
 	return component.Types[component.Channel]{
 		{
 			Name: "memory", Aliases: []string{flume + "MemoryChannel"},
 			Help:    memoryHelp,
 			InFlume: flumeLimits(100, "capacity", 100),
-			New:     func() component.Channel { return newMemory(shared) },
+			New:     func() component.Channel { return newMemory(shared()) },
 		},
 		{
 			Name: "file", Aliases: []string{flume + "file.FileChannel"},

@@ -40,10 +40,10 @@ func (f *stateFlags) options(e *env) (plan.Options, error) {
 
 type agentFlags struct {
 	stateFlags
-	deadLetterLimit, logFormat        string
-	stopTimeout                       time.Duration
-	pollSeconds                       uint32
-	noReload, failFast, dryRun, drain bool
+	deadLetterLimit, memoryLimit, logFormat string
+	stopTimeout                             time.Duration
+	pollSeconds                             uint32
+	noReload, failFast, dryRun, drain       bool
 }
 
 func newAgent(e *env) *cobra.Command {
@@ -66,6 +66,7 @@ With --drain no source is opened, and the status is 0 only if no event is left.`
 	flags := cmd.Flags()
 	f.declare(flags)
 	flags.StringVar(&f.deadLetterLimit, "dead-letter-limit", "", fmt.Sprintf("wait for free space once the dead-letter file has this `SIZE`, or never if 0 (default %dMiB)", agent.DefaultDeadLetterLimit>>20))
+	flags.StringVar(&f.memoryLimit, "memory-limit", "", "size the default buffers to stay within `SIZE` (default: GOMEMLIMIT, or the container's limit)")
 	flags.DurationVar(&f.stopTimeout, "stop-timeout", agent.DefaultStopTimeout, "how long a stop may take, unless a channel is still saving, as a `DURATION` such as 30s")
 	flags.StringVar(&f.logFormat, "log-format", "text", "write the log in this `FORMAT`: text or json")
 	flags.BoolVar(&f.drain, "drain", false, "run only the sinks, and exit with 0 once every channel is empty")
@@ -85,6 +86,10 @@ func (f *agentFlags) run(ctx context.Context, e *env) error {
 		return err
 	}
 	limit, err := parseDeadLetterLimit(f.deadLetterLimit)
+	if err != nil {
+		return err
+	}
+	memory, err := parseMemoryLimit(f.memoryLimit)
 	if err != nil {
 		return err
 	}
@@ -110,6 +115,7 @@ func (f *agentFlags) run(ctx context.Context, e *env) error {
 	signal.Notify(hangups, syscall.SIGHUP)
 	defer signal.Stop(hangups)
 
+	defer limitMemory(memory, opts.Logger)()
 	defer reduceGCFrequency()()
 	a, err := agent.New(ctx, config)
 	if err != nil {

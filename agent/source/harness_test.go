@@ -85,7 +85,7 @@ func build(tb testing.TB, typeName string, own props) (*rig, error) {
 	r.health = component.NewHealth(slog.New(slog.DiscardHandler))
 	goroutines := new(component.Goroutines)
 	goroutines.OnPanic(func(p *component.PanicError) { r.panics <- p.Value })
-	r.warnings, err = component.Build(r.source, all, component.Setup{Goroutines: goroutines, Counters: &r.counters, Health: r.health, Log: slog.New(slog.DiscardHandler)})
+	r.warnings, err = component.Build(r.source, all, component.Setup{StateDir: tb.TempDir(), Goroutines: goroutines, Counters: &r.counters, Health: r.health, Log: slog.New(slog.DiscardHandler)})
 	return r, err
 }
 

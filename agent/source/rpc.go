@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/membudget"
 	"example.com/millrace/config"
 	"example.com/millrace/event"
 	"example.com/millrace/rpcserver"
@@ -41,7 +42,13 @@ func requestSizeKey(dst *int) config.Key {
 }
 
 // sharedSize returns the memory for all the requests that a source has in flight.
-func sharedSize(requestSize int) int { return 4 * max(requestSize, defaultRequestSize) }
+func sharedSize(requestSize int) int {
+	shared := membudget.Share(4*max(requestSize, defaultRequestSize), 4)
+	if requestSize == defaultRequestSize {
+		return shared
+	}
+	return max(shared, 2*requestSize) // the user's size holds under any memory limit
+}
 
 // An rpcSource implements the avro and thrift sources, which differ only in their keys.
 type rpcSource struct {

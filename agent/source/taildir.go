@@ -1,7 +1,6 @@
 package source
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -10,11 +9,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"example.com/millrace/agent/component"
-	"example.com/millrace/agent/internal/fdbudget"
 	"example.com/millrace/agent/internal/javaregex"
 	"example.com/millrace/agent/internal/lines"
 	"example.com/millrace/agent/internal/tail"
@@ -38,23 +35,19 @@ const (
 )
 
 type taildir struct {
-	fileSeeker
-	opts           tail.Options
+	fileFollower
 	groups         []string
 	paths, headers config.Properties
 	offsetHeader   bool
 	fileHeader     bool
 	fileHeaderKey  string
-	multilineMatch string
 
-	groupHeaders              map[string]event.Headers
-	received, accepted, split *atomic.Int64
-	follower                  *tail.Follower // the last one opened, by this source or by the one that it replaces
+	groupHeaders map[string]event.Headers
 }
 
 func (s *taildir) Keys() []config.Key {
 	o := &s.opts
-	return []config.Key{
+	return slices.Concat([]config.Key{
 		config.List(&s.groups, taildirKeyGroups, "Names of the groups of files.").Required(),
 		config.Prefix(&s.paths, taildirKeyGroups+".", "Each group's directory, which may hold `*` and `**`, then a regular expression for whole file names in it."),
 		config.Prefix(&s.headers, "headers.", "Fixed headers, as headers.GROUP.NAME."),
@@ -70,31 +63,17 @@ func (s *taildir) Keys() []config.Key {
 		config.Bool(&s.offsetHeader, "byteOffsetHeader", "Add the header byteoffset, the offset of the line in its file.").Default(false),
 		config.Bool(&s.fileHeader, "fileHeader", "Add a header with the file's absolute path.").Default(false),
 		config.String(&s.fileHeaderKey, "fileHeaderKey", "Name of that header.").Word().Default("file"),
-		config.Func(&o.Multiline.Pattern, "multiline.pattern", "Joins lines into one event. It may match anywhere in a line.",
-			"a regular expression", javaregex.Compile),
-		config.Enum(&s.multilineMatch, "multiline.match", "Whether that pattern finds an event's first line, or its other lines.",
-			config.Choice("start"), config.Choice("continuation")).Default("start"),
-		config.Duration(&o.Multiline.Timeout, "multiline.timeout", "How long the last event of a file waits for more lines.").
-			Default(time.Second).Min(time.Millisecond),
+	}, s.multilineKeys(), []config.Key{
 		config.Duration(&o.PollInterval, "maxBackoffSleep", "Time between checks for changes that send no notification, as on NFS.").
 			Default(5 * time.Second).Min(time.Millisecond),
 		config.Unused("backoffSleepIncrement", "files are read as they change"),
 		config.Unused("cachePatternMatching", "directories are listed as they change"),
-	}
+	})
 }
 
-func (s *taildir) BatchSize() int { return s.opts.BatchSize }
-
 func (s *taildir) Configure(setup *component.Setup) error {
-	s.received = setup.Counters.Counter("AppendBatchReceivedCount")
-	s.accepted = setup.Counters.Counter("AppendBatchAcceptedCount")
-	s.split = setup.Counters.Counter("LineSplitCount")
-	o := &s.opts
-	o.Log, o.Failures, o.MaxRecord = setup.Log, setup.Counters.Counter("EventReadFail"), lines.MaxSize
-	o.Health, o.Goroutines, o.Descriptors = setup.Health, setup.Goroutines, fdbudget.Process()
-	o.BatchesPerTurn, o.Multiline.Starts = max(o.BatchesPerTurn, 0), s.multilineMatch == "start"
+	s.configure(setup, s.appendEvents)
 	s.configureHeaders(setup)
-	setup.ReadsFiles(o.Follows)
 	return errors.Join(s.configureGroups(setup), s.configurePositionFile(setup))
 }
 
@@ -176,41 +155,6 @@ func (s *taildir) configurePositionFile(setup *component.Setup) (err error) {
 		setup.Claim(taildirKeyPositions, s.opts.PositionFile)
 	}
 	return err
-}
-
-func (s *taildir) ResumeFrom(previous component.Source) {
-	if old, ok := previous.(*taildir); ok {
-		s.follower = old.follower
-	}
-}
-
-func (s *taildir) Open(context.Context) error {
-	follower, err := tail.Open(s.opts, s.follower)
-	if err == nil {
-		s.follower = follower
-	}
-	return err
-}
-
-func (s *taildir) Close(context.Context) error { return s.follower.Close() }
-
-func (s *taildir) Run(ctx context.Context, out component.Output) error {
-	putting, cancel := component.Outlive(ctx, putGrace)
-	defer cancel()
-	defer s.allowSeeks(s.follower)()
-	var events []event.Event
-	return s.follower.Run(ctx, func(batch tail.Batch) error {
-		if err := putting.Err(); err != nil {
-			return err
-		}
-		events = s.appendEvents(events[:0], batch)
-		s.received.Add(1)
-		if err := out.PutAcked(putting, events, component.Ack{Done: batch.Done}); err != nil {
-			return err
-		}
-		s.accepted.Add(1)
-		return nil
-	})
 }
 
 func (s *taildir) appendEvents(events []event.Event, batch tail.Batch) []event.Event {

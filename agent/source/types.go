@@ -18,6 +18,7 @@ func Types() component.Types[component.Source] {
 		execType,
 		spooldirType,
 		taildirType,
+		kubernetesType,
 		seqType,
 		stressType,
 		embeddedType,

@@ -12,13 +12,14 @@ import (
 
 func TestEverySourceRunsAgainAfterItIsClosed(t *testing.T) {
 	required := map[string]props{
-		"TAILDIR":  taildirProps(t.TempDir(), nil),
-		"exec":     {"command": "go version"},
-		"spooldir": {"spoolDir": t.TempDir()},
+		"TAILDIR":    taildirProps(t.TempDir(), nil),
+		"kubernetes": {"logDir": t.TempDir()},
+		"exec":       {"command": "go version"},
+		"spooldir":   {"spoolDir": t.TempDir()},
 	}
 	for _, kind := range Types() {
 		t.Run(kind.Name, func(t *testing.T) {
-			r, err := build(t, kind.Aliases[0], required[kind.Name])
+			r, err := build(t, append(kind.Aliases, kind.Name)[0], required[kind.Name])
 			require.NoError(t, err)
 			assert.Empty(t, r.warnings)
 			r.discard = true

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/membudget"
 )
 
 const (
@@ -38,7 +39,7 @@ func (o *Overflow) reserve(ctx context.Context, r component.Reserver, size compo
 	if err == nil || ctx.Err() != nil || !o.IsActive() {
 		return err
 	}
-	if o.spent.Add(int64(size.Bytes+size.Events*overflowEventCost)) > overflowBytes {
+	if o.spent.Add(int64(size.Bytes+size.Events*overflowEventCost)) > int64(membudget.Share(overflowBytes, 8)) {
 		return r.Reserve(ctx, size, timeout)
 	}
 	return r.Overfill(size)
