@@ -57,7 +57,7 @@ require (
 require (
 	example.com/millrace v0.0.0
 	example.com/millrace/agent v0.0.0
-	example.com/millrace/contrib/kerberos v0.0.0 // indirect
+	example.com/millrace/contrib/kerberos v0.0.0
 	github.com/beorn7/perks v1.0.1 // indirect
 	github.com/cespare/xxhash/v2 v2.3.0 // indirect
 	github.com/go-viper/mapstructure/v2 v2.4.0 // indirect
