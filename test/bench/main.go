@@ -32,7 +32,7 @@ import (
 	"example.com/millrace/agent/test/bench/scale"
 )
 
-var suites = slices.Concat(rpc.Suites(), backlog.Suites, []harness.Suite{kafka.Suite, components.Suite, commands.Suite, scale.Suite})
+var suites = slices.Concat(rpc.Suites(), backlog.Suites, []harness.Suite{kafka.Suite, components.Suite, commands.Suite, commands.TapSuite, scale.Suite})
 
 func main() {
 	log.SetFlags(0)

@@ -23,6 +23,11 @@ func serve(t *testing.T, handlers ...Handler) Address {
 	dir := filepath.Join(t.TempDir(), strings.Repeat("d", 120))
 	require.NoError(t, os.Mkdir(dir, 0o700))
 	require.NoError(t, os.WriteFile(filepath.Join(dir, socketName), nil, 0o600), "as a killed agent leaves it")
+	return serveIn(t, dir, handlers...)
+}
+
+func serveIn(t *testing.T, dir string, handlers ...Handler) Address {
+	t.Helper()
 	address := Address{Network: Unix{}, StateDir: dir}
 	var serving sync.WaitGroup
 	serving.Go(func() {
