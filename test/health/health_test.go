@@ -22,7 +22,7 @@ var metricOf = map[string]string{
 	"reload_rejected": `millrace_agent_last_reload_successful\{.*\} 0`,
 }
 
-func TestHealthAndMetricsShowEachFaultUntilItIsFixed(t *testing.T) {
+func TestHealthMetricsAndStatusShowEachFaultUntilItIsFixed(t *testing.T) {
 	millrace, err := agentproc.Build(t.Context(), t.TempDir())
 	require.NoError(t, err)
 	faults.Each(t, millrace, faults.All(), func(t *testing.T, trial *faults.Trial) {
@@ -35,7 +35,10 @@ func TestHealthAndMetricsShowEachFaultUntilItIsFixed(t *testing.T) {
 		series := regexp.MustCompile(fmt.Sprintf(`\nmillrace_(condition|losses_total)\{.*component="%s",(kind|reason)="%s",role="%s"`,
 			trial.Component, trial.Kind, trial.Role))
 
+		status := statusCommand{t, millrace, trial}
+
 		trial.Inject()
+		trial.Await("shown by millrace status", status.namesTheFault)
 		trial.Await("shown", func() (string, bool) {
 			health := fetch("/healthz")
 			return health, strings.HasPrefix(health, "degraded\n") && line.MatchString(health)
@@ -48,6 +51,7 @@ func TestHealthAndMetricsShowEachFaultUntilItIsFixed(t *testing.T) {
 		assert.Equal(t, "alive\n", fetch("/livez"))
 
 		trial.Fix()
+		trial.Await("cleared from millrace status", status.isClear)
 		trial.Await("cleared", func() (string, bool) {
 			health := fetch("/healthz")
 			return health, health == "ok\n"
