@@ -82,21 +82,21 @@ func TestThePageShowsAllThatIsWrongUntilItEnds(t *testing.T) {
 		{".problem:nth-child(3) .refuses", "r1"},
 		{".problem:nth-child(4)", "a file was deleted (lost data 2 times)"},
 		{".problem:nth-child(5)", "2 events could not be delivered (300 B · 25% of the limit)"},
-		{"#source", "1,234,567 accepted"},
-		{"#source", "2 KiB unread in 1 of 2 files"},
-		{"#source", "1,234 dropped by noise"},
-		{"#source", "refused by the channel c1"},
-		{"#channel", "3 waiting · 50% full"},
-		{"#channel", "oldest 60 min"},
-		{"#channel [data-tone=warn] .notice", "it is full for 3 min"},
-		{"#channel .notice[data-tone=past]", "lost 3 events: damaged_record last 60 min ago"},
-		{"#sink", "last 60 min ago"},
+		{".source", "1,234,567 accepted"},
+		{".source", "2 KiB unread in 1 of 2 files"},
+		{".source", "1,234 dropped by noise"},
+		{".source", "refused by the channel c1"},
+		{".channel", "3 waiting · 50% full"},
+		{".channel", "oldest 60 min"},
+		{".channel [data-tone=warn] .notice", "it is full for 3 min"},
+		{".channel .notice[data-tone=past]", "lost 3 events: damaged_record last 60 min ago"},
+		{".sink", "last 60 min ago"},
 	} {
 		b.awaitText(want[0], want[1])
 	}
 	b.await(`document.querySelector("#links .refused[d]") && document.querySelectorAll("#links .broken[d]").length === 1`)
-	b.do(chromedp.Click("#source .card"))
-	b.awaitText("#source .worst", "/logs/app.log: 2 KiB")
+	b.do(chromedp.Click(".source .card"))
+	b.awaitText(".source .worst", "/logs/app.log: 2 KiB")
 
 	a.report(flows(1))
 	b.await(`document.querySelector("#health").dataset.tone === "good" && !document.querySelector(".problem, .notice")`)
@@ -121,17 +121,31 @@ func TestAmongThirtyFlowsTheFailingOneIsFirstAndOneKeyFromItsCard(t *testing.T) 
 	b.do(chromedp.KeyEvent(strings.Repeat(kb.Tab, linksInHeader+1) + kb.Enter))
 	b.awaitFocus("sink.k28")
 	b.await(`document.activeElement.getBoundingClientRect().top > 0 && document.activeElement.getBoundingClientRect().bottom < innerHeight`)
-	b.do(chromedp.KeyEvent(kb.ArrowUp + kb.ArrowLeft))
-	b.awaitFocus("channel.c27")
-	b.do(chromedp.KeyEvent(kb.Tab))
+	b.do(chromedp.KeyEvent(kb.ArrowUp))
+	b.awaitFocus("channel.c28")
+	b.resize(desktop)
+	b.do(chromedp.KeyEvent(kb.ArrowUp + kb.ArrowRight))
 	b.awaitFocus("sink.k27")
+	assert.Equal(t, 1, evaluate[int](b, `document.querySelectorAll(".card[tabindex='0']").length`))
 }
 
 func TestComponentsWithOneCauseShareARow(t *testing.T) {
 	t.Parallel()
 	b := openTab(t, newFakeAgent(t, flows(30, 1, 2, 29)).url+"#sink.k29", desktop)
-	b.awaitText(".problem:only-child", "3 sinks k1 k2 k29 connection refused")
+	b.awaitText(".problem:only-child", "3 sinks")
+	assert.Equal(t, []string{"k1", "k2", "k29"}, evaluate[[]string](b, `[...document.querySelectorAll(".problem a")].map(a => a.text)`))
 	b.awaitFocus("sink.k29")
+}
+
+func TestASourceJoinsItsChannelsIntoOneFlow(t *testing.T) {
+	t.Parallel()
+	b := openTab(t, newFakeAgent(t, func() agent.Status {
+		status := flows(4)()
+		status.Sources[0].Channels, status.Sources[3].Channels = []string{"c2", "c3"}, []string{"c3", "c0"}
+		return status
+	}).url, desktop)
+	assert.Equal(t, [][]string{{"k0", "k2", "k3"}, {"k1"}}, evaluate[[][]string](b,
+		`[...document.querySelectorAll(".flow")].map(flow => [...flow.querySelectorAll(".sink h3")].map(h => h.textContent))`))
 }
 
 func TestAReloadKeepsTheFocus(t *testing.T) {
@@ -144,11 +158,11 @@ func TestAReloadKeepsTheFocus(t *testing.T) {
 		slices.Reverse(status.Channels)
 		return status
 	})
-	b.awaitText("#channel .card", "c3")
+	b.awaitText(".channel .card", "c3")
 	b.awaitFocus("channel.c2")
 
 	a.report(flows(1, 0))
-	b.await(`document.activeElement.matches("section:has(#channel) h2")`)
+	b.await(`document.activeElement.matches("#diagram h2")`)
 	b.do(chromedp.Focus(".problem a"))
 	a.report(flows(1))
 	b.await(`document.activeElement.matches("#problems h2")`)
@@ -164,8 +178,8 @@ func TestAFailureCountIsThePresentOnlyWhileItRises(t *testing.T) {
 		status.Sources[0].Counts["EventAcceptedCount"] = 500 * calls
 		return status
 	}).url, desktop)
-	b.awaitText("#sink .rising", "write failures")
-	b.awaitText("#sink .earlier", "7 restarts")
+	b.awaitText(".sink .rising", "write failures")
+	b.awaitText(".sink .earlier", "7 restarts")
 	b.await(`parseFloat(document.querySelector("#accepted").textContent) > 0`)
 }
 
@@ -198,7 +212,7 @@ func TestAnOutageIsAnnouncedAndLeavesAGapInTheGraph(t *testing.T) {
 	t.Parallel()
 	a := newFakeAgent(t, flows(1))
 	b := openTab(t, a.url, desktop)
-	const lines = `document.querySelector("#channel .line").getAttribute("d").match(/M/g)?.length`
+	const lines = `document.querySelector(".channel .line").getAttribute("d").match(/M/g)?.length`
 	b.await(lines)
 	a.down.Store(true)
 	b.awaitText("#offline", "cannot be reached")
@@ -216,7 +230,7 @@ func TestThePageTreatsNamesAsTextAndLoadsNothingForeign(t *testing.T) {
 		return status
 	}).url, desktop)
 	b.awaitText("h1", name)
-	b.awaitText("#sink h3", name)
+	b.awaitText(".sink h3", name)
 	b.awaitText(".problem .detail", statustest.SinkFailure)
 	b.await(`!document.querySelector("h1 *, main img, .detail *")`)
 	b.do(chromedp.Click(".problem a"))
@@ -235,7 +249,7 @@ var lowContrast string
 func TestThePageHasEnoughContrastInBothSchemes(t *testing.T) {
 	t.Parallel()
 	b := openTab(t, newFakeAgent(t, troubled).url, desktop)
-	b.do(chromedp.Focus("#sink .card"))
+	b.do(chromedp.Focus(".sink .card"))
 	for scheme, background := range map[string]string{"light": "rgb(244, 246, 248)", "dark": "rgb(14, 20, 25)"} {
 		b.useScheme(scheme)
 		b.await(fmt.Sprintf("getComputedStyle(document.body).backgroundColor === %q", background))

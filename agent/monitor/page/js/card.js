@@ -44,6 +44,7 @@ export class Card {
     this.history.add(component, now);
     const { tone, label } = stateOf(component, problems);
     this.element.dataset.tone = tone;
+    setText(".role", component.role, this.element);
     setText("h3", component.name, this.element);
     setText(".type", component.type, this.element);
     setText(".state", label, this.element);

@@ -1,7 +1,7 @@
-// The three columns of cards, the links between them, and moving among them by keyboard.
+// A row of cards for each flow, the links between them, and moving among them by keyboard.
 
 import { Card } from "./card.js";
-import { find, setChildren } from "./dom.js";
+import { drawList, find, setChildren } from "./dom.js";
 import { idOf } from "./format.js";
 
 const DENSE_ABOVE = 6; // cards in a column
@@ -56,23 +56,45 @@ function arrange(components) {
   if (next === layoutKey) return;
   layoutKey = next;
 
-  // Following the order of the channels keeps links from crossing.
-  const channelNames = components.filter((c) => c.role === "channel").map((c) => c.name);
-  /** @param {Component} c */
-  const place = ({ channels = [] }) =>
-    channels.reduce((sum, name) => sum + channelNames.indexOf(name), 0) / (channels.length || 1);
+  const flows = splitIntoFlows(components);
   const old = cards;
-  cards = new Map([...components].sort((a, b) => place(a) - place(b)).map((c) => [idOf(c), old.get(idOf(c)) ?? newCard(c)]));
+  cards = new Map(flows.flatMap((flow) => flow.members).map((c) => [idOf(c), old.get(idOf(c)) ?? newCard(c)]));
   for (const [id, card] of old) if (!cards.has(id)) resizes.unobserve(card.element);
-  for (const role of ROLES) {
-    const column = cardsOf(role);
-    setChildren(find(`#${role}`), column.map((card) => card.element));
-    makeTabStop(column.find((card) => card.element.tabIndex === 0) ?? column[0]);
-  }
+  drawList(find("#flows"), "#flow", flows, (row, { members }) => {
+    for (const role of ROLES) {
+      setChildren(find(`.${role}`, row), members.filter((c) => c.role === role).flatMap((c) => cards.get(idOf(c))?.element ?? []));
+    }
+  });
+  const all = [...cards.values()];
+  makeTabStop(all.find((card) => card.element.tabIndex === 0) ?? all[0]);
   links = components.flatMap(linksOf);
   setChildren(find("#links"), links.map((link) => link.path));
-  find("#flow").classList.toggle("dense", ROLES.some((role) => cardsOf(role).length > DENSE_ABOVE));
+  find("#diagram").classList.toggle("dense", ROLES.some((role) => cardsOf(role).length > DENSE_ABOVE));
   highlight();
+}
+
+/**
+ * Groups the components that links connect.
+ * @param {Component[]} components
+ * @returns {{key: string, members: Component[]}[]}
+ */
+function splitIntoFlows(components) {
+  const names = components.filter((c) => c.role === "channel").map((c) => c.name);
+  /** @param {Component} c Returns the positions of its channels. */
+  const places = (c) => (c.role === "channel" ? [c.name] : c.channels ?? []).map((name) => names.indexOf(name));
+  let flowOf = names.map((_, place) => place); // for each channel, the first channel of its flow
+  for (const component of components.filter((c) => places(c).length > 1)) {
+    const merged = places(component).map((place) => flowOf[place] ?? 0);
+    flowOf = flowOf.map((flow) => (merged.includes(flow) ? Math.min(...merged) : flow));
+  }
+
+  // Following the order of the channels keeps links from crossing.
+  const placed = components.map((component) => {
+    const own = places(component);
+    return { component, flow: flowOf[own[0] ?? 0] ?? 0, middle: own.reduce((sum, n) => sum + n, 0) / (own.length || 1) };
+  }).sort((a, b) => a.flow - b.flow || ROLES.indexOf(a.component.role) - ROLES.indexOf(b.component.role) || a.middle - b.middle);
+  return [...new Set(placed.map((p) => p.flow))].map((flow) => (
+    { key: names[flow] ?? "", members: placed.filter((p) => p.flow === flow).map((p) => p.component) }));
 }
 
 /** @param {Component} component @returns {Link[]} */
@@ -87,7 +109,7 @@ function linksOf(component) {
 }
 
 function drawLinks() {
-  const origin = find("#flow").getBoundingClientRect();
+  const origin = find("#diagram").getBoundingClientRect();
   const boxes = links.map(({ from, to }) => [from.element.getBoundingClientRect(), to.element.getBoundingClientRect()]);
   links.forEach(({ from, to, path }, i) => {
     const [a, b] = boxes[i] ?? [];
@@ -109,14 +131,15 @@ function highlight(card) {
   for (const other of cards.values()) other.element.classList.toggle("near", near.has(other));
 }
 
-/** Tab stops once in each column, however many cards it has. @param {Card | undefined} card */
+/** Tab stops once in the diagram, however many cards it has. @param {Card | undefined} card */
 function makeTabStop(card) {
-  if (card) for (const other of cardsOf(card.component.role)) other.element.tabIndex = other === card ? 0 : -1;
+  for (const other of cards.values()) other.element.tabIndex = other === card ? 0 : -1;
 }
 
 /** Up and down move in a column, and left and right follow a link. @param {Card} card @param {KeyboardEvent} event */
 function moveFocus(card, event) {
-  const column = cardsOf(card.component.role);
+  const stacked = getComputedStyle(find("#links")).display === "none"; // as on a phone
+  const column = stacked ? [...cards.values()] : cardsOf(card.component.role);
   const target = {
     ArrowUp: column[column.indexOf(card) - 1],
     ArrowDown: column[column.indexOf(card) + 1],
@@ -131,4 +154,4 @@ function moveFocus(card, event) {
 }
 
 const resizes = new ResizeObserver(drawLinks);
-resizes.observe(find("#flow"));
+resizes.observe(find("#diagram"));
