@@ -1,7 +1,6 @@
 package monitor
 
 import (
-	"slices"
 	"time"
 
 	"example.com/millrace/agent"
@@ -32,7 +31,6 @@ type problem struct {
 	Detail   string             `json:"detail,omitempty"`
 	Loss     *loss              `json:"loss,omitempty"`
 	Untried  bool               `json:"untried,omitempty"`
-	Refuses  []string           `json:"refuses,omitempty"` // the sources that a channel is refusing
 }
 
 type reload struct {
@@ -107,7 +105,7 @@ func newFlow(status agent.Status, local bool) flow {
 		f.Reload = &reload{Age: secondsSince(last.Time), Rejected: last.Err != nil}
 	}
 	for _, p := range status.Problems() {
-		f.Problems = append(f.Problems, newProblem(p, status.Sources, local))
+		f.Problems = append(f.Problems, newProblem(p, local))
 	}
 	for role, c := range status.Components() {
 		f.Nodes = append(f.Nodes, newNode(role, c, local))
@@ -115,7 +113,7 @@ func newFlow(status agent.Status, local bool) flow {
 	return f
 }
 
-func newProblem(p agent.Problem, sources []component.Status, local bool) problem {
+func newProblem(p agent.Problem, local bool) problem {
 	shown := problem{
 		Role: p.Role, Name: p.Name, Kind: p.Kind, Severity: p.Severity, Age: ageOf(p.Since),
 		Summary: p.Summary, NextStep: p.NextStep,
@@ -123,15 +121,8 @@ func newProblem(p agent.Problem, sources []component.Status, local bool) problem
 	if local && p.Err != nil {
 		shown.Detail = p.Err.Error()
 	}
-	switch {
-	case p.Loss != nil:
+	if p.Loss != nil {
 		shown.Loss = new(newLoss(*p.Loss))
-	case p.Role == agent.RoleChannel:
-		for _, s := range sources {
-			if slices.Contains(s.RefusedBy, p.Name) {
-				shown.Refuses = append(shown.Refuses, s.Name)
-			}
-		}
 	}
 	return shown
 }

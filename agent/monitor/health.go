@@ -11,8 +11,6 @@ import (
 	"example.com/millrace/agent/internal/console"
 )
 
-func isRecent(loss component.LossTotal) bool { return time.Since(loss.Latest) < agent.RecentLoss }
-
 // serveHealth fails if a component stays in error. Starting is not a failure, however
 // long it takes: killing an agent that is importing a backlog would only make it
 // begin again.

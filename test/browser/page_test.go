@@ -79,7 +79,7 @@ func TestThePageShowsAllThatIsWrongUntilItEnds(t *testing.T) {
 		{".problem:nth-child(1)", "sink k1 connection refused"},
 		{".problem:nth-child(2)", "agent a1 an edit was rejected"},
 		{".problem:nth-child(2) .detail", "flume.conf:7"},
-		{".problem:nth-child(3) .refuses", "r1"},
+		{".problem:nth-child(3)", "channel c1 it is full"},
 		{".problem:nth-child(4)", "a file was deleted (lost data 2 times)"},
 		{".problem:nth-child(5)", "2 events could not be delivered (300 B · 25% of the limit)"},
 		{".source", "1,234,567 accepted"},

@@ -26,7 +26,6 @@ interface Problem {
   detail?: string;
   loss?: Loss;
   untried?: boolean;
-  refuses?: string[];
 }
 
 interface Component {

@@ -75,10 +75,6 @@ export function drawProblems(flow) {
     setText(".when", when(first), item);
     setText(".next span", first.nextStep, item);
     setText(".detail", all.every((p) => p.detail === first.detail) ? first.detail ?? "" : "", item);
-    const refused = [...new Set(all.flatMap((p) => p.refuses ?? []))];
-    find(".refuses", item).hidden = refused.length === 0;
-    setText(".refuses .label", refused.length > 1 ? "Refusing the sources" : "Refusing the source", item);
-    drawNames(find(".refuses .names", item), "source", refused);
   });
 }
 
