@@ -103,7 +103,7 @@ func initiate(conn io.ReadWriter, ticket *krb5.Ticket) error {
 	if err := writeMessage(conn, statusStart, []byte(mechanism)); err != nil {
 		return err
 	}
-	reply, err := exchange(conn, statusOK, initiator.Token)
+	reply, err := exchange(conn, initiator.Token)
 	if err != nil {
 		return err
 	}
@@ -111,7 +111,7 @@ func initiate(conn io.ReadWriter, ticket *krb5.Ticket) error {
 	if err != nil {
 		return err
 	}
-	offer, err := exchange(conn, statusOK, nil)
+	offer, err := exchange(conn, nil)
 	if err != nil {
 		return err
 	}

@@ -69,7 +69,7 @@ func (r *realm) client(changes props) rpcclient.RpcClient {
 			return new(net.Dialer).DialContext(ctx, network, r.addr)
 		}))
 	require.NoError(r.t, err)
-	r.t.Cleanup(func() { client.Close() })
+	r.t.Cleanup(func() { require.NoError(r.t, client.Close()) })
 	return client
 }
 

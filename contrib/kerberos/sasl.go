@@ -81,8 +81,8 @@ func explainEOF(err error) error {
 }
 
 // exchange sends a token and returns the peer's next.
-func exchange(conn io.ReadWriter, s status, token []byte) ([]byte, error) {
-	if err := writeMessage(conn, s, token); err != nil {
+func exchange(conn io.ReadWriter, token []byte) ([]byte, error) {
+	if err := writeMessage(conn, statusOK, token); err != nil {
 		return nil, err
 	}
 	_, token, err := readMessage(conn)

@@ -52,7 +52,7 @@ func (s server) accept(conn net.Conn) (principal string, err error) {
 		return "", err
 	}
 	if accepted.Reply != nil {
-		if _, err := exchange(conn, statusOK, accepted.Reply); err != nil {
+		if _, err := exchange(conn, accepted.Reply); err != nil {
 			return "", err
 		}
 	}
@@ -60,7 +60,7 @@ func (s server) accept(conn net.Conn) (principal string, err error) {
 	if err != nil {
 		return "", err
 	}
-	if token, err = exchange(conn, statusOK, offer); err != nil {
+	if token, err = exchange(conn, offer); err != nil {
 		return "", err
 	}
 	choice, err := accepted.Unwrap(token)

@@ -133,7 +133,7 @@ func (r *kerberosRig) client(t *testing.T, link string, as, server kdc.Principal
 	maps.Copy(props, more)
 	client, err := kerberos.NewClient(props, rpcclient.WithLogger(slog.New(slog.DiscardHandler)))
 	require.NoError(t, err)
-	t.Cleanup(func() { client.Close() })
+	t.Cleanup(func() { require.NoError(t, client.Close()) })
 	return client
 }
 

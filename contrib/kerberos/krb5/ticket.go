@@ -65,7 +65,7 @@ func (l *Login) Ticket(service string) (_ *Ticket, err error) {
 		return nil, l.failed(err)
 	}
 	name, realm, _ := strings.Cut(service, "@")
-	reply := messages.TGSRep{KDCRepFields: login.KDCRepFields}
+	reply := messages.TGSRep(login)
 	exchange := func(name, realm string) {
 		wanted := types.NewPrincipalName(nametype.KRB_NT_PRINCIPAL, name)
 		_, reply, err = c.TGSREQGenerateAndExchange(wanted, realm, reply.Ticket, reply.DecryptedEncPart.Key, false)
