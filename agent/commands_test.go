@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"example.com/millrace/agent"
+	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/command"
 	"example.com/millrace/agent/internal/control"
 	"example.com/millrace/agent/internal/tap"
@@ -204,6 +205,28 @@ func TestSkipFreesASinkThatIsStuckOnTheHead(t *testing.T) {
 		}
 	}
 }
+
+func TestASinkStopsFailingOnceItsOnlyEventIsSkipped(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newHarness(t, oneLine+"sinks = k probed\nsinks.probed.type = probed\nsinks.probed.channel = c\n")
+		r.config.Registry.Sinks.Add("probed", func() component.Sink { return &reachablePart{part{harness: r}} })
+		r.fake("k").goDown()
+		r.fake("probed").goDown()
+		r.start()
+		r.put("bad")
+		time.Sleep(10 * time.Second)
+		require.Len(t, r.Status().Problems(), 2)
+		_, err := agent.Skip(t.Context(), r.config, "c", 1)
+		require.NoError(t, err)
+		time.Sleep(5 * time.Second)
+		require.Empty(t, r.Status().Problems())
+	})
+}
+
+// A reachablePart is a sink whose probes succeed.
+type reachablePart struct{ part }
+
+func (*reachablePart) Probe(context.Context) []component.Finding { return nil }
 
 func TestSkipTakesNothingFromBehindASinkThatIgnoresCancellation(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {

@@ -87,6 +87,7 @@ func (r *Runner) Start(ctx context.Context, draining bool) {
 		for _, s := range r.sinks {
 			s.wake = r.wake
 			s.watchForCrash(ctx)
+			s.resumeProbing(ctx)
 			d := newDelivery(s, s.Channel.NewConsumer(r.wake), r.wake)
 			d.draining = draining
 			r.deliveries = append(r.deliveries, d)

@@ -35,6 +35,32 @@ func (s *Sink) markFailing(ctx context.Context, err error) {
 	defer f.mu.Unlock()
 	s.MarkFailing(err)
 	f.err, f.at, f.taken = err, time.Now(), s.Channel.Taken()
+	s.startProbing(ctx)
+}
+
+// resumeProbing is for a new runner, since the probes ended with the last.
+func (s *Sink) resumeProbing(ctx context.Context) {
+	s.failure.mu.Lock()
+	defer s.failure.mu.Unlock()
+	if s.IsFailing() {
+		s.startProbing(ctx)
+	}
+}
+
+// NoteSkip tells a sink, whose runner is stopped, that the events on which it may have failed
+// are gone. If no others follow, only a probe can say more.
+func (s *Sink) NoteSkip() {
+	s.failure.mu.Lock()
+	defer s.failure.mu.Unlock()
+	s.failure.at = time.Time{} // too old to say anything
+	if s.newProber == nil && !s.openFailed && s.Channel.Fill().Events == 0 {
+		s.MarkReachable()
+	}
+}
+
+// startProbing needs the failure's mutex.
+func (s *Sink) startProbing(ctx context.Context) {
+	f := &s.failure
 	if s.newProber != nil && (f.probing == nil || f.probing.Err() != nil) {
 		f.probing = ctx
 		go s.probeWhileFailing(ctx)

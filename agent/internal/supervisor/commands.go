@@ -125,6 +125,11 @@ func (s *Supervisor) Skip(ctx context.Context, name string, count int64) (skippe
 		}
 		defer s.launch(running, s.flow)
 		skipped, err = named[0].Skip(ctx, count, s.deadLetters, func() error { return s.flow.stopSinksOf(running, named[0]) })
+		for _, sink := range s.flow.sinks {
+			if skipped > 0 && sink.Channel == named[0] {
+				sink.NoteSkip()
+			}
+		}
 		return err
 	})
 	return skipped, err

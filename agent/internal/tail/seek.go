@@ -42,6 +42,7 @@ func (t *Follower) Skip(path string) (from, to int64, err error) {
 	if err != nil || end.Pos <= from {
 		return from, from, err
 	}
+	lost := end.Pos - from + int64(s.read.Unfinished.Size()) // a record whose end is skipped goes too
 	// The skip is saved like an acknowledged batch, after those that are in flight.
 	r := &receipt{unsaved: t.unsaved}
 	s.read, s.pending = end, append(s.pending, pendingBatch{end, r})
@@ -51,7 +52,7 @@ func (t *Follower) Skip(path string) (from, to int64, err error) {
 	t.unlink(s.previous)
 	t.unlink(s)
 	t.enqueue(s)
-	t.opts.Health.ReportLoss(component.Loss{Reason: lossSkipped, Bytes: end.Pos - from, NextStep: "If the lines are wanted after all, run millrace source rewind."},
+	t.opts.Health.ReportLoss(component.Loss{Reason: lossSkipped, Bytes: lost, NextStep: "If the lines are wanted after all, run millrace source rewind."},
 		"the unread lines of a file were skipped, as requested", "file", s.path, "offset", from)
 	return from, end.Pos, nil
 }

@@ -76,3 +76,15 @@ func TestASkipLosesNoBatchThatIsInFlight(t *testing.T) {
 		})
 	}
 }
+
+func TestASkipCountsTheStartOfAContainersLineAsLost(t *testing.T) {
+	p := newPod(t, "")
+	p.emit("stdout P start")
+	require.Empty(t, p.read())
+	p.emit("stdout F end")
+	from, to, err := p.t.Skip(p.path("0.log"))
+	require.NoError(t, err)
+	p.emit("stdout F next")
+	require.Equal(t, []string{"next"}, p.read())
+	require.Equal(t, map[string]int64{lossSkipped: to - from + int64(len("start"))}, p.losses())
+}
