@@ -9,6 +9,9 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/config"
 )
 
 func TestOldestFollowsTheFirstUncommittedEvent(t *testing.T) {
@@ -61,6 +64,36 @@ func TestAnInheritedBacklogIsAsOldAsItsSegment(t *testing.T) {
 			f.take(c, 10)
 			require.NoError(t, c.Commit())
 			require.WithinDuration(t, time.Now(), f.Fill().Oldest, time.Hour)
+		})
+	}
+}
+
+func TestASavedBacklogKeepsItsSizeAndAge(t *testing.T) {
+	for _, writeBehind := range []string{"true", "false"} {
+		t.Run("writeBehind "+writeBehind, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				f, began := open(t, "memory", config.Properties{"writeBehind": writeBehind, "byteCapacity": "100000"}), time.Now()
+				f.put(0, 100)
+				time.Sleep(time.Minute)
+				f.put(100, 200)
+				for range 2 {
+					f.restart()
+					fill := f.Fill()
+					require.WithinDuration(t, began, fill.Oldest, 0)
+					require.GreaterOrEqual(t, fill.Bytes, int64(200*eventBytes))
+					require.EqualValues(t, 100_000, fill.ByteCapacity-fill.Bytes, "saved events take no memory")
+				}
+				all, c := f.Fill().Bytes, f.consumer()
+				f.take(c, 100)
+				require.NoError(t, c.Commit())
+				require.Equal(t, all/2, f.Fill().Bytes)
+				require.True(t, f.Fill().Oldest.After(began))
+
+				f.drain()
+				require.Equal(t, component.Fill{Capacity: defaultMemoryCapacity, ByteCapacity: 100_000}, f.Fill())
+				require.NoError(t, f.Close(t.Context()))
+				require.False(t, f.hasSave())
+			})
 		})
 	}
 }

@@ -37,7 +37,7 @@ type Channel interface {
 	// channel signals wake, without blocking, as soon as there may be some.
 	NewConsumer(wake chan<- struct{}) (Consumer, error)
 	// Fill reports how full the channel is. For a closed channel, it reports what the next
-	// Open will find.
+	// Open will find. Monitoring calls it, so it must wait for no disk or network.
 	Fill() Fill
 	// Close ends every wait with ErrClosed, and keeps for the next Open every
 	// event whose take has not been committed. It gives up at the deadline of ctx,

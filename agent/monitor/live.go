@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"example.com/millrace/agent"
+	"example.com/millrace/agent/internal/lifecycle"
 )
 
 // liveTimeout is far longer than a snapshot takes on a host that is only busy.
@@ -38,7 +39,7 @@ func (l *liveness) check() <-chan struct{} {
 	if l.pending == nil {
 		l.pending = make(chan struct{})
 		go func() {
-			l.status()
+			_ = lifecycle.Guard(func() error { l.status(); return nil }) // a panic in a gauge is no deadlock
 			l.mu.Lock()
 			defer l.mu.Unlock()
 			close(l.pending)
