@@ -166,7 +166,7 @@ func (r *reader) topicDeleted(name string) {
 	}
 	r.discoverNow.Send()
 	if unread := r.queue.removeTopic(name); unread > 0 {
-		r.health.ReportLoss(component.Loss{Reason: deleted.reason, Events: unread}, deleted.message, "topic", name)
+		r.health.ReportLoss(component.Loss{Reason: deleted.reason, Events: unread, NextStep: deleted.nextStep}, deleted.message, "topic", name)
 	} else {
 		r.log.Warn("a topic was deleted; if it is created again, it is read from its beginning", "topic", name)
 	}

@@ -15,19 +15,35 @@ import (
 	"example.com/millrace/internal/pace"
 )
 
-// A lossKind is a reason why records are lost, with its log message.
-type lossKind struct{ reason, message string }
+// A lossKind is a reason why records are lost, with its log message and next step.
+type lossKind struct{ reason, message, nextStep string }
 
 var (
-	expired   = &lossKind{"kafka_expired", "Kafka deleted records before they were read"}
-	deleted   = &lossKind{"kafka_topic_deleted", "a topic was deleted before all of its records were read"}
-	truncated = &lossKind{"kafka_truncated", "a partition was truncated; resuming at an earlier offset"}
-	skipped   = &lossKind{"kafka_offset_reset", "the group's offset has expired or was deleted, and auto.offset.reset skips unread records"}
-	damaged   = &lossKind{"kafka_damaged_batch", "skipping a record batch that cannot be decoded"}
+	expired = &lossKind{
+		"kafka_expired", "Kafka deleted records before they were read",
+		"Raise the topic's retention above the longest outage or lag that you expect.",
+	}
+	deleted = &lossKind{
+		"kafka_topic_deleted", "a topic was deleted before all of its records were read",
+		"Let the lag reach zero before you delete a topic.",
+	}
+	truncated = &lossKind{
+		"kafka_truncated", "a partition was truncated; resuming at an earlier offset",
+		"Look in the brokers' logs for an unclean leader election or a lost disk.",
+	}
+	skipped = &lossKind{
+		"kafka_offset_reset", "the group's offset has expired or was deleted, and auto.offset.reset skips unread records",
+		"Reset the group to the offset in the log while Kafka still has those records, and unset auto.offset.reset.",
+	}
+	damaged = &lossKind{
+		"kafka_damaged_batch", "skipping a record batch that cannot be decoded",
+		"Check the disk of the partition's leader, and the producer of the offset in the log.",
+	}
 )
 
 func (r *reader) reportLoss(kind *lossKind, id partitionID, offset, records int64) {
-	r.health.ReportLoss(component.Loss{Reason: kind.reason, Events: records}, kind.message, "topic", id.topic, "partition", id.number, "offset", offset)
+	r.health.ReportLoss(component.Loss{Reason: kind.reason, Events: records, NextStep: kind.nextStep},
+		kind.message, "topic", id.topic, "partition", id.number, "offset", offset)
 }
 
 // refetchLoop fetches the records of detached transactions again after a rollback.

@@ -78,7 +78,17 @@ func (s *httpSink) responseError(r httpResponse) error {
 	if message := oneLine(s.secrets.Replace(string(r.body))); message != "" {
 		text += ": " + message
 	}
-	return component.WithSummary(errors.New(text), "HTTP "+status)
+	return component.WithNextStep(component.WithSummary(errors.New(text), "HTTP "+status), r.nextStep())
+}
+
+func (r httpResponse) nextStep() string {
+	switch {
+	case r.status == http.StatusUnauthorized, r.status == http.StatusForbidden:
+		return "Check the sink's credentials, and what the server allows them."
+	case r.status == http.StatusTooManyRequests, r.status >= http.StatusInternalServerError:
+		return "Check the server's health and limits. The events wait in the channel."
+	}
+	return "Check " + keyEndpoint + " and the sink's other keys against what the server expects. The log has its response."
 }
 
 // oneLine makes a server's message short, and safe to show.

@@ -160,7 +160,8 @@ func (s *rpc) failed(events []event.Event, err error) error {
 	switch {
 	case errors.Is(err, rpcclient.ErrRejected):
 		s.rejected(events)
-		return component.WithSummary(err, "rejected by the next agent")
+		return component.WithNextStep(component.WithSummary(err, "rejected by the next agent"),
+			"Run millrace status on the next agent, or read its log. Usually its channel is full.")
 	case failure == nil || failure.InDoubt == 0: // nothing was written
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		// Shrink at the first timeout: a slow agent may still store the batch, so each

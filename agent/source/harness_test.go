@@ -169,6 +169,7 @@ func (r *rig) figure(name string) int64 {
 
 func (r *rig) losses() (losses []component.Loss) {
 	for _, total := range r.health.Losses() {
+		total.NextStep = "" // tests do not assert on prose
 		losses = append(losses, total.Loss)
 	}
 	return losses

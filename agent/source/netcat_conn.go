@@ -127,7 +127,7 @@ func (c *netcatConn) refuse(cause error) {
 	if c.running.Err() != nil {
 		wait = finalReadWait
 	}
-	loss := component.Loss{Reason: lossLineRefused, Bytes: int64(c.splitter.unconsumed) + c.discardFor(wait)}
+	loss := component.Loss{Reason: lossLineRefused, Bytes: int64(c.splitter.unconsumed) + c.discardFor(wait), NextStep: afterLoss[lossLineRefused]}
 	if errors.Is(cause, errStopping) {
 		loss.Reason = lossStopped
 	}

@@ -120,7 +120,7 @@ func ignoreClosed(err error) error {
 // reportRefusal logs a connection that was closed before anything was read from it.
 func (p *tcpPort) reportRefusal(message string, details ...any) {
 	if p.sendersDoNotRetry {
-		p.health.ReportLoss(component.Loss{Reason: lossConnectionRefused}, message, details...)
+		p.health.ReportLoss(component.Loss{Reason: lossConnectionRefused, NextStep: afterLoss[lossConnectionRefused]}, message, details...)
 	} else {
 		p.log.Warn(message, details...)
 	}

@@ -172,7 +172,7 @@ func (p *udpPort) watchKernel(ctx context.Context) {
 		}
 		if drops > counted {
 			p.kernelDropped.Add(drops - counted)
-			p.health.ReportLoss(component.Loss{Reason: lossKernelDropped, Events: drops - counted},
+			p.health.ReportLoss(component.Loss{Reason: lossKernelDropped, Events: drops - counted, NextStep: afterLoss[lossKernelDropped]},
 				"the kernel dropped datagrams: consider raising net.core.rmem_max")
 		}
 		counted = drops

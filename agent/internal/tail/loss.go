@@ -16,6 +16,8 @@ const (
 	lossDamaged   = "damaged_archive"
 )
 
+const keepLogsLonger = "Keep more rotations of the log, beside it, and fix whatever made the source fall behind."
+
 // How long an absent stream keeps its position.
 const (
 	// keepDeleted is for one whose file was seen to be deleted or truncated. Only a
@@ -92,10 +94,10 @@ func (t *Follower) reportLoss(s *stream) {
 	details := []any{"file", s.path, "offset", s.read.Pos}
 	switch {
 	case unread > 0 && s.absence == truncated:
-		t.opts.Health.ReportLoss(component.Loss{Reason: lossTruncated, Bytes: unread},
+		t.opts.Health.ReportLoss(component.Loss{Reason: lossTruncated, Bytes: unread, NextStep: keepLogsLonger},
 			"a file was truncated before it was read to its end, and no copy has the rest", details...)
 	case unread > 0:
-		t.opts.Health.ReportLoss(component.Loss{Reason: lossDeleted, Bytes: unread},
+		t.opts.Health.ReportLoss(component.Loss{Reason: lossDeleted, Bytes: unread, NextStep: keepLogsLonger},
 			"a file disappeared before it was read to its end", details...)
 	case s.unobserved:
 		t.opts.Health.ReportLoss(component.Loss{Reason: lossUnseen},
