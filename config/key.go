@@ -42,6 +42,7 @@ type Setting[T any] struct {
 	parse    func(string) (T, error)
 	format   func(T) string
 	word     bool
+	verbatim bool
 	secret   bool
 	notEmpty bool
 }
@@ -93,6 +94,14 @@ func (s *Setting[T]) Word() *Setting[T] {
 	return s
 }
 
+// Verbatim marks a [String] or [Func] in a language of its own, in which " #" and
+// enclosing quotes are no sign of a mistake, so that they give no warning. A value that
+// is only white space, such as \t, is kept, where for any other key it means unset.
+func (s *Setting[T]) Verbatim() *Setting[T] {
+	s.verbatim = true
+	return s
+}
+
 // Spec implements [Key].
 func (s *Setting[T]) Spec() Spec {
 	spec := s.spec
@@ -108,6 +117,9 @@ func (s *Setting[T]) bind(b *binder) {
 		*s.dst = *s.fallback
 	}
 	prop, ok := b.find(s.spec, s.word)
+	if blank := b.given[s.spec.Name]; !ok && s.verbatim && blank != "" {
+		prop, ok = property{key: s.spec.Name, value: blank}, true
+	}
 	if !ok {
 		switch written := b.spellings[fold(s.spec.Name)]; {
 		case s.spec.Required:
@@ -117,7 +129,9 @@ func (s *Setting[T]) bind(b *binder) {
 		}
 		return
 	}
-	b.warnOfPunctuation(prop)
+	if !s.verbatim {
+		b.warnOfPunctuation(prop)
+	}
 	value, err := s.parse(prop.value)
 	if err == nil {
 		*s.dst = value

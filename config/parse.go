@@ -21,6 +21,8 @@ const blanks = " \t\f"
 type File struct {
 	Entries  []Entry // in the file's order, repeated keys included
 	Warnings []Warning
+
+	text string // for Locate
 }
 
 // An Entry is one key and its value, with escapes resolved.
@@ -78,7 +80,7 @@ func parse(r io.Reader) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	file := new(File)
+	file := &File{text: text}
 	latest := make(map[string]Entry)
 	for lines := (lineReader{rest: text}); ; {
 		line, number := lines.next()

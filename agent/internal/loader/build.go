@@ -109,7 +109,7 @@ func (l *loader) configure(s *section, r *role, c component.Component, setup com
 	for _, fault := range component.Faults(err) {
 		if configErr, ok := errors.AsType[*config.ConfigError](fault); ok {
 			at := where.find(configErr.Key)
-			l.fail(at, "%s", l.describe(r, configErr, at, mask))
+			l.fail(at.within(l.values[at].text, configErr), "%s", l.describe(r, configErr, at, mask))
 		} else {
 			l.fail(where.find(""), "%s", mask(fault.Error()))
 		}

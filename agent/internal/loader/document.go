@@ -17,6 +17,9 @@ type setting struct {
 	key, raw string
 	file     string
 	line     int
+	// parsed is the file that has it, or nil. column is set only in the result of within.
+	parsed *config.File
+	column int
 	// warnings are about how it is written, and are reported only if it is used.
 	warnings []string
 	// unescapedUnicode is whether it is written with characters outside ASCII.
@@ -91,7 +94,7 @@ func (d *document) merge(path string, file *config.File) {
 	for _, e := range file.Entries {
 		s := d.set(e.Key, e.Value, path, e.Line)
 		s.warnings = append(s.warnings, warnings[e.Line]...)
-		s.unescapedUnicode = e.UnescapedUnicode
+		s.parsed, s.unescapedUnicode = file, e.UnescapedUnicode
 	}
 }
 
@@ -104,7 +107,7 @@ func (d *document) set(key, value, file string, line int) *setting {
 		d.byKey[key] = s
 		d.settings = append(d.settings, s)
 	}
-	s.raw, s.file, s.line, s.unescapedUnicode = value, file, line, false
+	s.raw, s.file, s.line, s.parsed, s.unescapedUnicode = value, file, line, nil, false
 	return s
 }
 

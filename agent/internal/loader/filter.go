@@ -62,6 +62,10 @@ func (l *loader) value(in *section, e entry) value {
 		}
 		return reference
 	})
-	l.values[e.setting] = value{strings.TrimSpace(v.text), secrets(found)}
+	v.text = strings.TrimSpace(v.text)
+	if strings.TrimSpace(e.raw) == "" {
+		v.text = e.raw // a delimiter may be \t
+	}
+	l.values[e.setting] = value{v.text, secrets(found)}
 	return l.values[e.setting]
 }

@@ -28,6 +28,8 @@ type Problem struct {
 	// a problem with a whole file.
 	File string
 	Line int
+	// Column counts characters from 1. It is 0 unless the problem is at one place in a value.
+	Column int
 	// Key is the whole key, with the agent's name, or empty.
 	Key      string
 	Severity Severity
@@ -43,6 +45,9 @@ func (p Problem) String() string {
 	place := p.File
 	if p.Line > 0 {
 		place = fmt.Sprintf("%s:%d", p.File, p.Line)
+	}
+	if p.Column > 0 {
+		place += fmt.Sprintf(":%d", p.Column)
 	}
 	parts := []string{place, string(p.Severity), shorten(p.Key), p.Message}
 	return console.Escape(strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), ": "))
@@ -99,7 +104,9 @@ func (r *report) fail(at *setting, format string, args ...any) {
 }
 
 func (r *report) add(at *setting, severity Severity, message, advice string) {
-	r.problems = append(r.problems, Problem{File: at.file, Line: at.line, Key: at.key, Severity: severity, Message: message, Advice: advice})
+	r.problems = append(r.problems, Problem{
+		File: at.file, Line: at.line, Column: at.column, Key: at.key, Severity: severity, Message: message, Advice: advice,
+	})
 }
 
 // finish sorts the problems by file and line, and returns those that are errors.
