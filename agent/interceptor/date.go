@@ -2,10 +2,8 @@ package interceptor
 
 import (
 	"cmp"
-	"errors"
 	"log/slog"
 	"strconv"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -15,14 +13,10 @@ import (
 	"example.com/millrace/event"
 )
 
-// A dateParser parses a time, in zone unless text names a zone. Its errors are
-// logged, so they must not quote text.
-type dateParser func(text string, zone *time.Location) (time.Time, error)
-
 // A dateHeader is a header that gets a date from the body, in milliseconds.
 type dateHeader struct {
 	header string
-	parse  dateParser
+	parse  javatime.Reader
 	zone   *time.Location
 
 	log      *slog.Logger
@@ -52,54 +46,10 @@ func (d *dateHeader) fail(err error) {
 	d.log.Warn("cannot parse the date in an event; leaving the header unchanged", "header", d.header, "error", err)
 }
 
-func patternParser(pattern string, dialect javatime.Dialect) (dateParser, error) {
+func patternParser(pattern string, dialect javatime.Dialect) (javatime.Reader, error) {
 	parser, err := javatime.NewParser(pattern, dialect)
 	if err != nil {
 		return nil, err
 	}
 	return parser.Parse, nil
-}
-
-// Epoch times end before the year 5000, so that a time in a smaller unit is refused.
-const maxEpochSeconds = 95_000_000_000
-
-// looksLikeSeconds is true from 2001 to 2286. As milliseconds, such a number would
-// put its event in the first months of 1970.
-func looksLikeSeconds(n float64) bool { return 1e9 <= n && n < 1e10 }
-
-// epochParser reads a number of units since 1970, with any fraction or exponent.
-func epochParser(unit time.Duration) dateParser {
-	perSecond := float64(time.Second / unit)
-	return func(text string, _ *time.Location) (time.Time, error) {
-		n, err := strconv.ParseFloat(text, 64)
-		inRange := n >= 0 && n/perSecond <= maxEpochSeconds
-		if err != nil || !inRange || unit != time.Second && looksLikeSeconds(n) {
-			return time.Time{}, errors.New("the value is not a time since 1970 in the unit that timestampFormat names")
-		}
-		// Half a microsecond corrects decimal fractions that round down in binary.
-		return time.UnixMilli(int64(n*float64(unit.Milliseconds()) + 0.0005)), nil
-	}
-}
-
-// parseRFC3339 also accepts a space for the T, and a time with no offset.
-func parseRFC3339(text string, zone *time.Location) (time.Time, error) {
-	text = strings.ToUpper(strings.Replace(text, " ", "T", 1))
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04:05Z0700"} {
-		if t, err := time.ParseInLocation(layout, text, zone); err == nil {
-			return t, nil
-		}
-	}
-	return time.Time{}, errors.New("the value is not an RFC 3339 time")
-}
-
-func parserFor(format string) (dateParser, error) {
-	switch strings.ToLower(config.TrimComment(format)) {
-	case "millis":
-		return epochParser(time.Millisecond), nil
-	case "seconds":
-		return epochParser(time.Second), nil
-	case "rfc3339":
-		return parseRFC3339, nil
-	}
-	return patternParser(format, javatime.SimpleDateFormat)
 }

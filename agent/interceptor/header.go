@@ -1,9 +1,7 @@
 package interceptor
 
 import (
-	"strings"
-	"unicode/utf8"
-
+	"example.com/millrace/agent/internal/jsonscan"
 	"example.com/millrace/config"
 	"example.com/millrace/event"
 )
@@ -37,9 +35,4 @@ func (t *target) give(e *event.Event, value string) {
 }
 
 // headerValue replaces invalid UTF-8 in text, because both RPC formats need headers in UTF-8.
-func headerValue(text string) string {
-	if utf8.ValidString(text) { // several times faster than ToValidUTF8 on valid text
-		return text
-	}
-	return strings.ToValidUTF8(text, "\uFFFD")
-}
+func headerValue(text string) string { return jsonscan.ValidUTF8(text) }

@@ -5,11 +5,13 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"strings"
 	"sync/atomic"
-
-	"github.com/go-json-experiment/json/jsontext"
+	"unsafe"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/javatime"
+	"example.com/millrace/agent/internal/jsonscan"
 	"example.com/millrace/config"
 	"example.com/millrace/event"
 )
@@ -66,7 +68,7 @@ type jsonHeader struct {
 	onInvalid            invalidAction
 	invalidHeader        string
 
-	fields   jsonFields
+	fields   jsonscan.Paths
 	copies   []fieldCopy
 	timeSlot int
 	log      *slog.Logger
@@ -102,16 +104,16 @@ func (j *jsonHeader) Configure(setup *component.Setup) error {
 		if err != nil {
 			faults = append(faults, &config.ConfigError{Key: "headers." + header, Value: j.paths[header], Err: err, Want: validPath})
 		}
-		j.copies = append(j.copies, fieldCopy{target{header, j.preserve}, j.fields.add(path)})
+		j.copies = append(j.copies, fieldCopy{target{header, j.preserve}, j.fields.Add(path)})
 	}
 	var err error
-	if j.date.parse, err = parserFor(j.timeFormat); err != nil {
+	if j.date.parse, err = javatime.NewReader(j.timeFormat); err != nil {
 		faults = append(faults, &config.ConfigError{
 			Key: "timestampFormat", Value: j.timeFormat, Err: err, Want: "millis, seconds, rfc3339 or a SimpleDateFormat pattern",
 		})
 	}
 	if j.timePath != "" {
-		j.timeSlot = j.fields.add(j.timePath)
+		j.timeSlot = j.fields.Add(j.timePath)
 		j.date.prepare(setup)
 	} else if len(j.copies) == 0 && j.onInvalid == keepInvalid {
 		setup.Warn("onInvalid", "is keep, and neither headers.<name> nor timestampField is set, so no event is changed")
@@ -120,11 +122,16 @@ func (j *jsonHeader) Configure(setup *component.Setup) error {
 }
 
 func (j *jsonHeader) Intercept(e *event.Event) (bool, error) {
-	if j.fields.read(e.Body, func(values []jsontext.Value) { j.setHeaders(e, values) }) {
+	// The body is not copied, since nothing writes into it and no part of it is kept.
+	body := strings.TrimPrefix(unsafe.String(unsafe.SliceData(e.Body), len(e.Body)), "\uFEFF")
+	var onStack [16]jsonscan.Span
+	spans, err := j.fields.Find(onStack[:], body)
+	if err == nil {
+		j.setHeaders(e, body, spans)
 		return true, nil
 	}
 	j.invalid.Add(1)
-	j.log.Warn("an event's body is not JSON", "bytes", len(e.Body), "onInvalid", j.onInvalid)
+	j.log.Warn("an event's body is not JSON", "error", err, "bytes", len(e.Body), "onInvalid", j.onInvalid)
 	if j.onInvalid == flagInvalid {
 		e.Headers.Set(j.invalidHeader, "true")
 	}
@@ -133,21 +140,45 @@ func (j *jsonHeader) Intercept(e *event.Event) (bool, error) {
 
 var errNoTimeField = errors.New("the body has no timestampField")
 
-func (j *jsonHeader) setHeaders(e *event.Event, values []jsontext.Value) {
+func (j *jsonHeader) setHeaders(e *event.Event, body string, spans []jsonscan.Span) {
 	if j.onInvalid == flagInvalid && !j.preserve {
 		e.Headers.Delete(j.invalidHeader) // or a sender could have valid events routed as invalid
 	}
 	for _, c := range j.copies {
-		if text, ok := jsonText(values[c.slot]); ok && c.wants(e) {
+		if text, ok := jsonText(spans[c.slot].In(body)); ok && c.wants(e) {
 			c.give(e, text)
 		}
 	}
 	if stamp := (target{j.date.header, j.preserve}); j.timePath == "" || !stamp.wants(e) {
 		return
 	}
-	if text, ok := jsonText(values[j.timeSlot]); ok {
+	if text, ok := jsonText(spans[j.timeSlot].In(body)); ok {
 		j.date.set(e, text)
 	} else {
 		j.date.fail(errNoTimeField)
 	}
+}
+
+// normalPath also accepts the spellings $.a.b and a[0].
+func normalPath(written string) (string, error) {
+	path := strings.NewReplacer("[", ".", "]", "").Replace(strings.TrimPrefix(written, "$."))
+	if strings.HasPrefix(written, "[") {
+		path = path[1:]
+	}
+	if strings.Contains("."+path+".", "..") {
+		return "", errors.New("the path has an empty element")
+	}
+	return path, nil
+}
+
+// jsonText returns a copy of a string's content, or of any other value as written. It
+// reports false for null and for a missing value.
+func jsonText(value string) (string, bool) {
+	switch {
+	case value == "" || value == "null":
+		return "", false
+	case value[0] == '"':
+		value = jsonscan.Unquote(value)
+	}
+	return strings.Clone(headerValue(value)), true
 }

@@ -26,18 +26,18 @@ const MaxExpansion = len(`\u0000`)
 // escaped, so the text is safe on a terminal. Each of extra becomes a further
 // field, which readers ignore.
 func Append(dst []byte, e event.Event, extra ...event.Header) []byte {
-	dst = appendObject(append(dst, `{"headers":`...), e.Headers, appendString)
+	dst = appendObject(append(dst, `{"headers":`...), e.Headers, AppendString)
 	if slices.ContainsFunc(e.Headers, isBinary) {
 		dst = appendObject(append(dst, `,"headers_base64":`...), e.Headers, appendBase64)
 	}
 	if utf8.Valid(e.Body) {
-		dst = appendString(append(dst, `,"body":`...), e.Body)
+		dst = AppendString(append(dst, `,"body":`...), e.Body)
 	} else {
 		dst = appendBase64(append(dst, `,"body_base64":`...), e.Body)
 	}
 	for _, field := range extra {
-		dst = appendString(append(dst, ','), field.Key)
-		dst = appendString(append(dst, ':'), field.Value)
+		dst = AppendString(append(dst, ','), field.Key)
+		dst = AppendString(append(dst, ':'), field.Value)
 	}
 	return append(dst, '}')
 }
@@ -59,8 +59,8 @@ func appendBase64[T string | []byte](dst []byte, data T) []byte {
 	return append(base64.StdEncoding.AppendEncode(append(dst, '"'), []byte(data)), '"')
 }
 
-// appendString writes U+FFFD for a byte that is not UTF-8.
-func appendString[T string | []byte](dst []byte, text T) []byte {
+// AppendString appends text as a JSON string. It writes U+FFFD for a byte that is not UTF-8.
+func AppendString[T string | []byte](dst []byte, text T) []byte {
 	dst = append(dst, '"')
 	for {
 		n := jsonscan.PlainPrefix(text, '"', true)

@@ -23,7 +23,7 @@ func (p *parser) group() node {
 		return node{kind: lookBehind, parts: []node{p.body(outer)}, negated: true}
 	case p.accept(">"):
 		return wrap(atomic, p.body(outer))
-	case p.accept("<"):
+	case p.accept("<"), p.fieldNames && p.accept("P<"):
 		p.nameNextGroup(p.until(">"))
 		return p.capture()
 	}
@@ -55,11 +55,14 @@ func (p *parser) capture() node {
 	return n
 }
 
-var groupName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9]*$`)
+var (
+	groupName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9]*$`)
+	fieldName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+)
 
 func (p *parser) nameNextGroup(name string) {
 	switch {
-	case !groupName.MatchString(name):
+	case !groupName.MatchString(name) && (!p.fieldNames || !fieldName.MatchString(name)):
 		p.fail(fmt.Errorf("the group name %q is not a letter followed by letters and digits", name))
 	case p.names[name] != 0:
 		p.fail(fmt.Errorf("two groups are named %q", name))

@@ -20,17 +20,18 @@ const (
 // class, so that the engines need to know neither.
 type parser struct {
 	scanner
+	options
 	groups           int
 	names            map[string]int
 	highestReference int
 	depth, spans     int
 }
 
-func parse(pattern string) (*parser, node, error) {
+func parse(pattern string, opts options) (*parser, node, error) {
 	if len(pattern) > maxPattern {
 		return nil, node{}, fmt.Errorf("the pattern is longer than %d bytes", maxPattern)
 	}
-	p := &parser{scanner: scanner{rest: expandQuotes(pattern)}, names: map[string]int{}}
+	p := &parser{scanner: scanner{rest: expandQuotes(pattern)}, options: opts, names: map[string]int{}}
 	root := p.alternatives()
 	if p.rest != "" {
 		p.fail(errors.New("a ) has no matching ("))

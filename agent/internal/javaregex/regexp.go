@@ -45,18 +45,26 @@ type Regexp struct {
 }
 
 // Compile parses a pattern that may match anywhere, as in Java's Matcher.find.
-func Compile(pattern string) (*Regexp, error) { return compile(pattern, false) }
+func Compile(pattern string) (*Regexp, error) { return compile(pattern, options{}) }
 
 // CompileWhole parses a pattern that must match all of its input, as in Java's
 // Matcher.matches.
-func CompileWhole(pattern string) (*Regexp, error) { return compile(pattern, true) }
+func CompileWhole(pattern string) (*Regexp, error) { return compile(pattern, options{whole: true}) }
 
-func compile(pattern string, whole bool) (*Regexp, error) {
-	p, root, err := parse(pattern)
+// CompileFields is like [Compile] for a pattern whose groups name fields. Unlike Java,
+// it allows underscores in the names, and the spelling (?P<name>...).
+func CompileFields(pattern string) (*Regexp, error) {
+	return compile(pattern, options{fieldNames: true})
+}
+
+type options struct{ whole, fieldNames bool }
+
+func compile(pattern string, opts options) (*Regexp, error) {
+	p, root, err := parse(pattern, opts)
 	if err != nil {
 		return nil, err
 	}
-	if whole {
+	if opts.whole {
 		root = node{extent: root.extent, parts: []node{inputStart.node(), root, inputEnd.node()}}
 	}
 	return &Regexp{
@@ -75,6 +83,15 @@ func (re *Regexp) Backtracks() bool { return re.linear == nil }
 
 // Groups returns the number of capturing groups.
 func (re *Regexp) Groups() int { return re.groups }
+
+// GroupNames returns the name of each group by its number, or "" if it has none.
+func (re *Regexp) GroupNames() []string {
+	names := make([]string, re.groups+1)
+	for name, group := range re.names {
+		names[group] = name
+	}
+	return names
+}
 
 // Match reports whether input has a match.
 func (re *Regexp) Match(input []byte) (found bool, err error) {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"math/bits"
 	"strconv"
+	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
 )
@@ -74,12 +75,51 @@ func (s *Scanner) unescape(text []byte) (r rune, size int) {
 }
 
 // codeUnit decodes the \uXXXX at the start of text.
-func codeUnit(text []byte) (unit rune, ok bool) {
+func codeUnit[T string | []byte](text T) (unit rune, ok bool) {
 	if len(text) < unicodeEscapeSize || string(text[:2]) != `\u` {
 		return 0, false
 	}
 	value, err := strconv.ParseUint(string(text[2:unicodeEscapeSize]), 16, 16)
 	return rune(value), err == nil
+}
+
+// Unquote returns the content of a string that [Paths.Find] has accepted. Bytes that
+// are not UTF-8, and halves of surrogate pairs, become U+FFFD.
+func Unquote(quoted string) string {
+	quoted = ValidUTF8(quoted)
+	if strings.IndexByte(quoted, '\\') < 0 {
+		return quoted[1 : len(quoted)-1]
+	}
+	s := Lenient([]byte(quoted))
+	return string(s.quoted('"'))
+}
+
+// ValidUTF8 replaces each run of bytes that are not UTF-8 with U+FFFD.
+func ValidUTF8(text string) string {
+	if utf8.ValidString(text) { // several times faster than ToValidUTF8 on valid text
+		return text
+	}
+	return strings.ToValidUTF8(text, "\uFFFD")
+}
+
+// AppendCompact appends a value that [Paths.Find] has accepted, in valid UTF-8 and with
+// no white space between its tokens.
+func AppendCompact(dst []byte, value string) []byte {
+	f := finder{text: ValidUTF8(value)}
+	start := 0
+	for i := 0; i < len(f.text); {
+		switch c := f.text[i]; {
+		case c == '"':
+			i, _ = f.quoted(i)
+		case isSpace[c]:
+			dst = append(dst, f.text[start:i]...)
+			i++
+			start = i
+		default:
+			i++
+		}
+	}
+	return append(dst, f.text[start:]...)
 }
 
 // PlainPrefix counts the bytes of text before the first quote, backslash or control
