@@ -12,6 +12,7 @@ import (
 	"example.com/millrace/agent/sink"
 	"example.com/millrace/agent/sinkgroup"
 	"example.com/millrace/agent/source"
+	"example.com/millrace/agent/transform"
 )
 
 //go:generate go test -run TestTheReferenceIsCurrent . -update
@@ -21,7 +22,7 @@ import (
 func Registry() *component.Registry {
 	return &component.Registry{
 		Sources:          append(source.Types(), kafka.SourceType()),
-		Interceptors:     interceptor.Types(),
+		Interceptors:     append(interceptor.Types(), transform.Type()),
 		ChannelSelectors: selector.Types(),
 		Channels:         append(channel.Types(), kafka.ChannelType()),
 		Sinks:            append(sink.Types(), hdfs.SinkType(), kafka.SinkType()),

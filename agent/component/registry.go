@@ -33,6 +33,9 @@ type Type[T Component] struct {
 	InFlume InFlume
 	// Recipes are jobs of users' own Java classes that the type can do instead.
 	Recipes []Recipe
+	// Cookbook is the page that shows how to use the type in place of users' own Java
+	// classes, if it is that general. millrace check points to it for any such class.
+	Cookbook string
 	// Default marks the type of a component that names none. Only channel selectors
 	// and sink processors may leave out their type.
 	Default bool

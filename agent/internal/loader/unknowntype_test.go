@@ -19,6 +19,8 @@ func TestTheLinesOfferedForAClassDoTheJobThatTheyName(t *testing.T) {
 		{"com.example.TimestampInterceptor$Builder", `{"ts":1592123456789}`, map[string]string{"timestamp": "1592123456789"}},
 		{"com.example.ETLInterceptor$Builder", `{"ts":`, nil},
 		{"com.example.LogTypeInterceptor$Builder", `{"type":"start"}`, map[string]string{"topic": "start"}},
+		{"com.example.ColumnInterceptor$Builder", `1,ann`, nil},
+		{"com.example.MaskInterceptor$Builder", `{"phone":"555-0100"}`, map[string]string{}},
 	} {
 		problems, _ := problemsOf(t, probeKey+"type = "+tc.class)
 		require.Len(t, problems, 1)
@@ -48,4 +50,15 @@ func TestNoBuiltInIsSuggestedBecauseAClassHasASimilarName(t *testing.T) {
 		assert.NotContains(t, problems[0].Message, similar)
 		assert.Empty(t, problems[0].Advice)
 	}
+}
+
+func TestAnUnknownInterceptorClassLeadsToTheCookbook(t *testing.T) {
+	for _, class := range []string{"com.example.Enricher$Builder", "com.example.ETLInterceptor$Builder"} {
+		problems, _ := problemsOf(t, probeKey+"type = "+class)
+		require.Len(t, problems, 1)
+		assert.Contains(t, problems[0].Message, "docs/transform.md")
+	}
+	problems, _ := problemsOf(t, "K.type = com.example.Enricher")
+	require.Len(t, problems, 1)
+	assert.NotContains(t, problems[0].Message, "transform")
 }
