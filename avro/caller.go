@@ -9,7 +9,10 @@ type caller struct {
 	matched    bool
 	serverHash hash // a guess, until the server gives its own
 	head       []byte
+	notice     wire.Notice // of the last response
 }
+
+func (c *caller) Notice() wire.Notice { return c.notice }
 
 var arrayTail = []byte{endOfBlocks}
 
@@ -36,22 +39,23 @@ func (c *caller) ReadResponse(frame wire.Frame) error {
 		return wire.Malformedf("got the response to call %d while waiting for call %d", frame.Serial, c.serial)
 	}
 	r := newReader(frame.Message)
+	c.notice = wire.Notice{}
 	if !c.matched {
 		if r.handshakeResponse(&c.serverHash) == matchNone && r.Err() == nil {
 			return wire.ErrRepeat
 		}
 		c.matched = true
 	}
-	r.skipMetadata()
+	r.metadata(c.notice.Set)
 	var rejection error
 	switch isError := r.Byte(); isError {
 	case 0:
 		if status := r.index(len(statusNames)); status != statusOK {
-			rejection = &wire.RejectedError{Status: statusNames[status]}
+			rejection = &wire.RejectedError{Status: statusNames[status], Notice: c.notice}
 		}
 	case 1:
 		r.index(1) // the protocol declares no errors, so a string is the only branch
-		rejection = &wire.RejectedError{Status: wire.Quote(r.bytes())}
+		rejection = &wire.RejectedError{Status: wire.Quote(r.bytes()), Notice: c.notice}
 	default:
 		r.Fail(wire.Malformedf("invalid boolean %d", isError))
 	}

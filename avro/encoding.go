@@ -59,15 +59,17 @@ func (r *reader) block() int {
 	return r.Count(zigzag>>1+1, minItemSize)
 }
 
-// skipMetadata skips a map of bytes.
-func (r *reader) skipMetadata() {
+// metadata reads a map of bytes, and gives each entry to set.
+func (r *reader) metadata(set func(key, value []byte)) {
 	for n := r.block(); n > 0; n = r.block() {
 		for range n {
-			r.bytes()
-			r.bytes()
+			key := r.bytes()
+			set(key, r.bytes())
 		}
 	}
 }
+
+func (r *reader) skipMetadata() { r.metadata(func(_, _ []byte) {}) }
 
 // eventArray reads an array of events into batch.
 func (r *reader) eventArray(batch *wire.Batch) {

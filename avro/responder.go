@@ -9,6 +9,7 @@ type responder struct {
 	matched  bool
 	response []byte // begun by ReadCall, which knows the serial and the handshake
 	complete bool   // whether ReadCall has also finished it
+	notice   wire.Notice
 }
 
 func (s *responder) ReadCall(frame wire.Frame, batch *wire.Batch) (bool, error) {
@@ -33,11 +34,35 @@ func (s *responder) ReadCall(frame wire.Frame, batch *wire.Batch) (bool, error) 
 		s.complete = true
 		return false, r.Err()
 	default:
-		s.response, s.complete = appendError(s.response, "unknown method "+wire.Quote(name)), true
+		s.response, s.complete = appendError(s.appendMetadata(), "unknown method "+wire.Quote(name)), true
 		return false, nil
 	}
 	err := r.Finish()
 	return err == nil, err
+}
+
+// SkipCall needs only the serial. The handshake's result is the one that suits any client.
+func (s *responder) SkipCall(head wire.Frame) bool {
+	s.response, s.complete = beginFrame(s.response, head.Serial), false
+	if !s.matched {
+		s.response = appendHandshakeResponse(s.response, matchClient)
+	}
+	return true
+}
+
+func (s *responder) Attach(notice wire.Notice) { s.notice = notice }
+
+// appendMetadata returns the response with the notice appended.
+func (s *responder) appendMetadata() []byte {
+	dst, entries := s.response, s.notice.Entries()
+	s.notice = wire.Notice{}
+	if len(entries) > 0 {
+		dst = appendCount(dst, len(entries))
+	}
+	for _, entry := range entries {
+		dst = appendBytes(appendBytes(dst, entry.Key), entry.Value)
+	}
+	return append(dst, endOfBlocks)
 }
 
 func (s *responder) Response(outcome error) []byte {
@@ -45,22 +70,22 @@ func (s *responder) Response(outcome error) []byte {
 	switch {
 	case s.complete:
 	case outcome == nil:
-		s.response = appendStatus(s.response, statusOK)
+		s.response = appendStatus(s.appendMetadata(), statusOK)
 	case limit != nil:
-		s.response = appendError(s.response, limit.Error())
+		s.response = appendError(s.appendMetadata(), limit.Error())
 	default:
-		s.response = appendStatus(s.response, statusFailed)
+		s.response = appendStatus(s.appendMetadata(), statusFailed)
 	}
 	return endFrame(s.response, 0)
 }
 
-// appendStatus appends no metadata, false for "error", and the status.
+// appendStatus appends false for "error", and the status.
 func appendStatus(dst []byte, status int) []byte {
-	return appendCount(append(dst, endOfBlocks, 0), status)
+	return appendCount(append(dst, 0), status)
 }
 
-// appendError appends no metadata, true for "error", and the text as branch 0
-// of the union of errors.
+// appendError appends true for "error", and the text as branch 0 of the
+// union of errors.
 func appendError(dst []byte, text string) []byte {
-	return appendBytes(append(dst, endOfBlocks, 1, 0), text)
+	return appendBytes(append(dst, 1, 0), text)
 }

@@ -49,10 +49,15 @@ type Config struct {
 	// OnError is called with the client's error after each failed attempt. The
 	// producer goes on trying.
 	OnError func(error)
-	// OnRejected takes over an event that was rejected three times in a row when
-	// sent alone, and may keep it. Without OnRejected, that event is retried until
-	// Close and those behind it wait. An agent whose channel stays full rejects
-	// good events in just the same way, so OnRejected should save them.
+	// OnRejected takes over an event that a Millrace agent says can never fit, or that
+	// was rejected with no reason three times in a row when sent alone, and may keep it.
+	// Without OnRejected, that event is retried until Close and those behind it wait.
+	// A Java agent whose channel stays full rejects good events in just the same way, so
+	// OnRejected should save them. It never gets those of a busy or forbidding Millrace agent.
+	//
+	// It also gets an event that an earlier run spooled and that is over the client's
+	// max-event-size. Without OnRejected, that one waits in a directory of the spool
+	// for a run with a higher limit, and OnError is told.
 	OnRejected func(e event.Event, err error)
 
 	// Logger gets a line when delivery starts to fail, resumes, or meets

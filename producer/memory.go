@@ -13,12 +13,17 @@ import (
 // holds an encoded copy of each batch in flight.
 const maxBatchBytes = 1 << 20
 
+// maxJoinedBytes is the same for a call over a long link, which only a backlog fills.
+const maxJoinedBytes = 4 << 20
+
 // A memoryQueue keeps events in memory, within [Config.MaxEvents] and
 // [Config.MaxBytes].
 type memoryQueue struct {
 	batchEvents, batchBytes int
+	joinedBytes             int // the most in a batch that is joined from several
 	linger                  time.Duration
 	pool                    sync.Pool // of *batch
+	joinedPool              sync.Pool // apart, or each batch would come to hold the memory of a joined one
 
 	mu          sync.Mutex // guards the fields below
 	batchReady  sync.Cond  // also signalled when the queue starts to refuse events
@@ -27,19 +32,26 @@ type memoryQueue struct {
 	encoder     encoder
 	inFlight    []*batch // oldest first
 	head, tail  *batch   // waiting for a worker; only the tail may grow
+	waiting     amount   // of those batches
+	lastMost    int      // the argument of the last take
 	next        uint64   // the number of the next event
 	counts      Stats
 	closed      bool
 }
 
+// An amount is a number of events, and their cost.
+type amount struct{ events, cost int }
+
 func newMemoryQueue(config Config, batchEvents int) *memoryQueue {
 	q := &memoryQueue{
 		batchEvents: batchEvents,
 		batchBytes:  min(config.MaxBytes/4, maxBatchBytes),
+		joinedBytes: min(config.MaxBytes/2, maxJoinedBytes),
 		linger:      config.Linger,
 		encoder:     newEncoder(config),
 	}
 	q.pool.New = func() any { return new(batch) }
+	q.joinedPool.New = q.pool.New
 	q.batchReady.L = &q.mu
 	q.lingerTimer = newTimer(&q.mu, q.stopLingering)
 	q.limiter = newLimiter(&q.mu, config.MaxEvents, config.MaxBytes, q.stopLingering)
@@ -80,6 +92,8 @@ func (q *memoryQueue) add(r record) {
 	}
 	b.records = append(b.records, r)
 	b.cost += r.cost
+	q.waiting.events++
+	q.waiting.cost += r.cost
 	q.next++
 	q.counts.BufferedBytes += r.cost
 
@@ -116,29 +130,73 @@ func (q *memoryQueue) stopLingering() {
 	}
 }
 
-// hasBacklog reports whether more than one batch is waiting for a worker.
+// hasBacklog reports whether more is waiting than a worker will take at once.
 func (q *memoryQueue) hasBacklog() bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return q.head != q.tail
+	return q.head != q.tail && (q.lastMost <= q.batchEvents || q.waiting.events >= q.lastMost || q.waiting.cost >= q.joinedBytes)
 }
 
-func (q *memoryQueue) take() *batch {
+func (q *memoryQueue) take(most int) *batch {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	q.lastMost = most
 	for q.head == nil || !q.head.ready {
 		if q.limiter.refusal != nil {
 			return nil
 		}
 		q.batchReady.Wait()
 	}
+	b := q.pop()
+	if most > q.batchEvents && q.canJoinHead(b, most) {
+		b = q.join(b, most)
+	}
+	q.inFlight = append(q.inFlight, b)
+	return b
+}
+
+// join returns one batch with the records of first and of those that wait behind it. q.mu
+// is held.
+func (q *memoryQueue) join(first *batch, most int) *batch {
+	b := q.joinedPool.Get().(*batch)
+	b.first, b.started, b.joined = first.first, first.started, true
+	for part := first; ; part = q.pop() {
+		b.records, b.cost = append(b.records, part.records...), b.cost+part.cost
+		clear(part.records)
+		q.recycle(part)
+		if !q.canJoinHead(b, most) {
+			return b
+		}
+	}
+}
+
+// pop removes the first waiting batch. q.mu is held.
+func (q *memoryQueue) pop() *batch {
 	b := q.head
 	q.head = b.next
 	if q.head == nil {
 		q.tail = nil
 	}
-	q.inFlight = append(q.inFlight, b)
+	q.waiting.events -= len(b.records)
+	q.waiting.cost -= b.cost
 	return b
+}
+
+// canJoinHead reports whether the first waiting batch can be sent as part of b. q.mu is held.
+func (q *memoryQueue) canJoinHead(b *batch, most int) bool {
+	next := q.head
+	return next != nil && next.ready && next.first == b.first+uint64(len(b.records)) &&
+		len(b.records)+len(next.records) <= most && b.cost+next.cost <= q.joinedBytes
+}
+
+// recycle takes a batch whose records are cleared. q.mu is held.
+func (q *memoryQueue) recycle(b *batch) {
+	pool := &q.pool
+	if b.joined {
+		pool = &q.joinedPool
+	}
+	*b = batch{records: b.records[:0]}
+	pool.Put(b)
 }
 
 func (q *memoryQueue) remove(b *batch, n int, stored bool) bool {
@@ -162,8 +220,7 @@ func (q *memoryQueue) remove(b *batch, n int, stored bool) bool {
 	b.first += uint64(n)
 	if len(b.pending()) == 0 {
 		q.inFlight = slices.DeleteFunc(q.inFlight, func(other *batch) bool { return other == b })
-		*b = batch{records: b.records[:0]}
-		q.pool.Put(b)
+		q.recycle(b)
 	}
 	return true
 }

@@ -29,7 +29,7 @@
 // bodies) are reused once it returns. Their strings may be kept. An error means
 // that nothing was stored, unless it is a [*rpcclient.DeliveryError] that says
 // otherwise. [rpcclient.ErrRejected] and [rpcclient.ErrTooLarge] make batches
-// shrink, and a panic counts as a failed attempt.
+// shrink, unless the error is also [rpcclient.ErrForbidden], and a panic counts as a failed attempt.
 package producer
 
 import (
@@ -122,7 +122,7 @@ func open(client rpcclient.RpcClient, config Config, fsys seglog.FS) (*Producer,
 	if config.SpoolDir == "" {
 		p.queue = newMemoryQueue(config, p.batchEvents)
 	} else {
-		spool, err := openSpool(config, p.batchEvents, fsys, p.log)
+		spool, err := openSpool(config, p.batchEvents, p.maxEventSize, fsys, p.log)
 		if err != nil {
 			return nil, err
 		}

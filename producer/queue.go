@@ -11,9 +11,9 @@ import (
 // workers in batches. It is a [*memoryQueue] or a [*spoolQueue], and is safe for
 // concurrent use. Both have a put method too: see [Producer.send].
 type queue interface {
-	// take waits for the next batch. It returns nil once the queue refuses events
-	// and has none left.
-	take() *batch
+	// take waits for the next batch, which with a backlog has up to most events. It
+	// returns nil once the queue refuses events and has none left.
+	take(most int) *batch
 	// remove deletes the first n pending events of b, which were stored or else given
 	// up. Removing the last one recycles b. After close it only reports false.
 	remove(b *batch, n int, stored bool) bool
@@ -49,6 +49,7 @@ type batch struct {
 	cost    int
 	started time.Time // when its first event was added
 	ready   bool      // whether it has stopped lingering
+	joined  bool      // whether it was made from several
 	next    *batch
 }
 

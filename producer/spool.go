@@ -37,6 +37,7 @@ type spoolQueue struct {
 	dir         string
 	dirLock     io.Closer
 	disk        *seglog.Log
+	oversized   oversizedLog
 	segmentSize int
 	loaded      *memoryQueue // its lock may be taken while mu is held
 
@@ -53,7 +54,7 @@ type spoolQueue struct {
 }
 
 // openSpool locks and opens [Config.SpoolDir]. The caller starts write and read.
-func openSpool(config Config, batchEvents int, fsys seglog.FS, log *slog.Logger) (*spoolQueue, error) {
+func openSpool(config Config, batchEvents, maxEventSize int, fsys seglog.FS, log *slog.Logger) (*spoolQueue, error) {
 	dir, dirLock, err := lockSpool(config.SpoolDir)
 	switch {
 	case errors.Is(err, filesys.ErrLocked):
@@ -88,6 +89,9 @@ func openSpool(config Config, batchEvents int, fsys seglog.FS, log *slog.Logger)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrSpool, errors.Join(err, dirLock.Close()))
 	}
+	s.oversized.dir = filepath.Join(dir, oversizedDir)
+	s.oversized.options = seglog.Options{FS: fsys, SegmentSize: int64(s.segmentSize), Logger: log}
+	s.restoreOversized(maxEventSize)
 	found := s.disk.Status().Events
 	s.end, s.diskSpace.events, s.counts.Recovered = s.disk.End(), int(found), uint64(found)
 	s.updateDiskSpace(0)
@@ -126,9 +130,9 @@ func (s *spoolQueue) onFreed() {
 	s.updateDiskSpace(0)
 }
 
-func (s *spoolQueue) take() *batch {
+func (s *spoolQueue) take(most int) *batch {
 	defer s.reader.wake.Send()
-	return s.loaded.take()
+	return s.loaded.take(most)
 }
 
 func (s *spoolQueue) remove(b *batch, n int, stored bool) bool {
@@ -166,7 +170,7 @@ func (s *spoolQueue) refuse(reason error) {
 func (s *spoolQueue) close(error) (callbacks []func(error), outcome, err error) {
 	<-s.writer.stopped
 	callbacks, unsent := s.drain()
-	if err = errors.Join(s.disk.Close(), s.dirLock.Close()); err != nil {
+	if err = errors.Join(s.disk.Close(), s.oversized.close(), s.dirLock.Close()); err != nil {
 		err = fmt.Errorf("%w: closing it failed, so delivered events may be sent again: %w", ErrSpool, err)
 	}
 	if left := s.disk.Status().Events; left > 0 {

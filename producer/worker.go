@@ -6,6 +6,7 @@ import (
 
 	"github.com/cenkalti/backoff/v4"
 
+	"example.com/millrace/event"
 	"example.com/millrace/internal/pace"
 	"example.com/millrace/internal/rpc/batchsize"
 	"example.com/millrace/rpcclient"
@@ -32,7 +33,7 @@ func newWorker(p *Producer, id int) *worker {
 
 func (w *worker) run() {
 	for w.delivering.Err() == nil {
-		b := w.queue.take()
+		b := w.queue.take(rpcclient.NextBatchSize(w.client))
 		if b == nil {
 			return
 		}
@@ -44,10 +45,15 @@ func (w *worker) run() {
 func (w *worker) deliver(b *batch) {
 	attempted := 0 // how many of the pending events have been sent before
 	for left := len(b.pending()); left > 0 && w.delivering.Err() == nil; {
-		n := min(w.limit.Size(), left)
+		n := w.countSendable(b.pending()[:min(w.limit.SizeUpTo(left), left)])
 		w.retried.Add(uint64(min(attempted, n)))
-		removed := w.attempt(b, n)
-		attempted = max(attempted, n) - removed
+		var removed int
+		if n == 0 {
+			removed = w.removeOversized(b)
+		} else {
+			removed = w.attempt(b, n)
+		}
+		attempted = max(max(attempted, n)-removed, 0)
 		left -= removed
 	}
 }
@@ -72,8 +78,11 @@ func (w *worker) attempt(b *batch, n int) (removed int) {
 		w.stopDelivering(errClientClosed)
 		return stored
 	}
-	if errors.Is(err, rpcclient.ErrRejected) || errors.Is(err, rpcclient.ErrTooLarge) {
-		if givenUp := w.handleRejection(b.pending()[:n-stored], err); givenUp {
+	if w.blamesFirst(n-stored, err) {
+		e := w.copyOfFirst(b)
+		w.log.Warn("the agent rejects one event even alone",
+			"bytes", e.Size(), "error", err)
+		if w.giveUp(e, err) {
 			w.remove(b, 1, err)
 			return stored + 1
 		}
@@ -102,23 +111,33 @@ func (w *worker) call(records []record) (stored int, err error) {
 	return stored, err
 }
 
-// handleRejection reports whether [Config.OnRejected] has taken the first record.
-func (w *worker) handleRejection(records []record, err error) (givenUp bool) {
-	switch w.limit.Rejected(len(records)) {
-	case batchsize.Retry:
-	case batchsize.Shrunk:
+// blamesFirst reports whether err, the failure of n events, shows that the first of them
+// cannot be stored. Until then it makes batches smaller, if their size may be the cause.
+func (w *worker) blamesFirst(n int, err error) bool {
+	if rpcclient.NeverFits(err) {
+		return true
+	}
+	rejected := errors.Is(err, rpcclient.ErrRejected) || errors.Is(err, rpcclient.ErrTooLarge)
+	if !rejected || errors.Is(err, rpcclient.ErrForbidden) {
+		return false
+	}
+	verdict := w.limit.Rejected(n)
+	if verdict == batchsize.Shrunk {
 		w.log.Warn("the agent keeps rejecting a batch; trying a smaller one", "events", w.limit.Size())
 		w.retry.Reset()
-	case batchsize.Stuck:
-		e := new(decoder).appendCopies(nil, records[:1])[0]
-		w.log.Warn("the agent keeps rejecting one event; its channel is full, or cannot hold the event",
-			"bytes", e.Size(), "error", err)
-		if onRejected := w.config.OnRejected; onRejected != nil {
-			// After a panic the program may not have saved the event, so it stays.
-			return w.catchPanic("OnRejected", func() { onRejected(e, err) }) == nil
-		}
 	}
-	return false
+	return verdict == batchsize.Stuck && !errors.Is(err, rpcclient.ErrBusy)
+}
+
+func (*worker) copyOfFirst(b *batch) event.Event {
+	return new(decoder).appendCopies(nil, b.pending()[:1])[0]
+}
+
+// giveUp reports whether [Config.OnRejected] has taken e. After a panic the program may
+// not have saved the event, so it stays.
+func (w *worker) giveUp(e event.Event, err error) bool {
+	onRejected := w.config.OnRejected
+	return onRejected != nil && w.catchPanic("OnRejected", func() { onRejected(e, err) }) == nil
 }
 
 // remove takes the first n pending events of b out of the queue, and gives their
@@ -151,6 +170,10 @@ func (w *worker) recordFailure(err error) {
 	if isFirst {
 		w.log.Warn("the producer cannot deliver, and will keep trying", "error", err)
 	}
+	w.reportError(err)
+}
+
+func (w *worker) reportError(err error) {
 	if onError := w.config.OnError; onError != nil {
 		_ = w.catchPanic("OnError", func() { onError(err) })
 	}

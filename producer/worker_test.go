@@ -16,7 +16,6 @@ import (
 	"example.com/millrace/event"
 	"example.com/millrace/producer"
 	"example.com/millrace/rpcclient"
-	"example.com/millrace/rpcserver"
 	"example.com/millrace/testserver"
 )
 
@@ -30,7 +29,7 @@ type pickyAgent struct {
 
 func (a *pickyAgent) HandleEvents(_ context.Context, events []event.Event) error {
 	if a.rejects(events) {
-		return rpcserver.ErrBusy
+		return errors.New("refused, with no kind")
 	}
 	a.stored = append(a.stored, events...)
 	return nil

@@ -19,6 +19,8 @@ func build(props Properties, opts []Option) (*router, clientType, error) {
 	props = s.override(props)
 	bindErr := s.bind(props, s.keys())
 	s.hosts.portOptional = s.resolver != nil
+	_, hasBatchSize := props.Lookup(KeyBatchSize)
+	s.growsBatches = !hasBatchSize
 	entries, warnings, hostsErr := s.hosts.list()
 	s.warn(warnings...)
 	if err := errors.Join(bindErr, hostsErr, s.reconcile(), s.checkKerberos(props)); err != nil {
@@ -73,6 +75,7 @@ func (s *settings) transportConfig(info hostselector.HostInfo, serverName string
 		MaxConnections: s.maxConnections,
 		MaxAge:         s.resetInterval,
 		MaxMerge:       s.batchSize,
+		Grow:           s.growsBatches,
 		OnPanic:        s.hooks.OnPanic,
 	}
 }

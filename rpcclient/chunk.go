@@ -5,6 +5,7 @@ import (
 
 	"example.com/millrace/event"
 	"example.com/millrace/internal/rpc/transport"
+	"example.com/millrace/internal/rpc/wire"
 )
 
 // A chunk is the events of one call.
@@ -14,22 +15,60 @@ type chunk struct {
 	encoded int // at least their size on the wire
 }
 
-// nextChunk returns the first events that fit in one call. A larger event
-// is sent alone.
-func nextChunk(events []event.Event, batchSize int) chunk {
-	// What the least compact encoding adds to an event, and to each of its headers.
-	const eventOverhead, headerOverhead = 17, 8
-	events = events[:min(len(events), batchSize)]
+// nextChunk returns the first events that go to one host together.
+func (r *router) nextChunk(events []event.Event) chunk {
+	size := r.batchSize
+	if len(events) > size {
+		size = r.NextBatchSize()
+	}
+	return chunkWithin(events, wire.CallSize{Events: size, Bytes: transport.MaxCallBytes})
+}
+
+// chunkWithin returns the first events that fit in limit. A larger event is sent alone.
+func chunkWithin(events []event.Event, limit wire.CallSize) chunk {
+	events = events[:min(len(events), limit.Events)]
 	size, encoded := 0, 0
 	for i := range events {
 		n := events[i].Size()
-		more := n + eventOverhead + headerOverhead*len(events[i].Headers)
-		if encoded+more > transport.MaxCallBytes && i > 0 {
+		more := n + wire.EventOverhead + wire.HeaderOverhead*len(events[i].Headers)
+		if encoded+more > limit.Bytes && i > 0 {
 			return chunk{events[:i], size, encoded}
 		}
 		size, encoded = size+n, encoded+more
 	}
 	return chunk{events, size, encoded}
+}
+
+// NextBatchSize returns how many events a sender with a backlog should give to the next
+// AppendBatch. Unless [KeyBatchSize] is set, it grows from BatchSize while a Millrace
+// agent stores full batches quickly, up to the limit that the agent states. That fills a
+// long link and keeps the order.
+//
+// A program's own client can have a method of this name. Otherwise the result is its
+// BatchSize.
+func NextBatchSize(client RpcClient) int {
+	if growing, ok := client.(interface{ NextBatchSize() int }); ok {
+		return max(growing.NextBatchSize(), 1)
+	}
+	return max(client.BatchSize(), 1)
+}
+
+// NextBatchSize returns the largest call that any host takes now, and at least BatchSize.
+// A batch is split again for a host that takes less. Hosts that are chosen by key share
+// each batch, so their sizes add up.
+func (r *router) NextBatchSize() int {
+	if !r.growsBatches {
+		return r.batchSize
+	}
+	size := 0
+	for _, h := range r.hosts() {
+		if r.hashHeader == "" {
+			size = max(size, h.sender.batchSize())
+		} else {
+			size += h.sender.batchSize()
+		}
+	}
+	return max(size, r.batchSize)
 }
 
 // checkSizes reports an event that is over limit. Most batches are one small
@@ -53,3 +92,14 @@ func sizeOf(events []event.Event) (size int) {
 	}
 	return size
 }
+
+// growsBatches reports whether client takes batches of any size, and splits them itself.
+func growsBatches(client RpcClient) bool {
+	if own, ok := client.(interface{ mayGrow() bool }); ok {
+		return own.mayGrow()
+	}
+	_, ok := client.(interface{ NextBatchSize() int })
+	return ok
+}
+
+func (r *router) mayGrow() bool { return r.growsBatches }

@@ -46,10 +46,11 @@ type RpcClient interface {
 	// Append sends one event. Concurrent calls that would otherwise wait for a
 	// connection are merged into one batch.
 	Append(ctx context.Context, e event.Event) error
-	// AppendBatch sends the events in order (each key's, with routing by key), in chunks of at most BatchSize
-	// events and 8 MiB. With no events it does nothing.
+	// AppendBatch sends the events in order (each key's, with routing by key), in chunks
+	// of at most [NextBatchSize] events and 8 MiB. With no events it does nothing.
 	AppendBatch(ctx context.Context, events []event.Event) error
-	// BatchSize returns the most events that go in one call to an agent.
+	// BatchSize returns the most events that go in one call to an agent, unless
+	// [NextBatchSize] has grown. It never changes.
 	BatchSize() int
 	// IsActive is true until Close: a client reconnects by itself.
 	IsActive() bool

@@ -61,9 +61,11 @@ func decorate(kind clientType, children []RpcClient, props Properties, opts []Op
 	if err := s.reconcileHashKeys(); err != nil {
 		return nil, err
 	}
+	s.growsBatches = true
 	hosts := make([]*host, len(children))
 	for i, child := range children {
 		s.batchSize = min(s.batchSize, max(child.BatchSize(), 1))
+		s.growsBatches = s.growsBatches && growsBatches(child)
 		s.maxEventSize = min(s.maxEventSize, MaxEventSize(child))
 		hosts[i] = adopt(child, i, s)
 	}

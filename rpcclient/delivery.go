@@ -45,7 +45,7 @@ func newDelivery(r *router) *delivery {
 }
 
 func (d *delivery) run(ctx context.Context, method wire.Method, events []event.Event) error {
-	next := nextChunk(events, d.router.batchSize)
+	next := d.router.nextChunk(events)
 	if err := checkSizes(events, next, d.router.maxEventSize); err != nil {
 		return &DeliveryError{Err: err}
 	}
@@ -61,13 +61,13 @@ func (d *delivery) run(ctx context.Context, method wire.Method, events []event.E
 }
 
 func (d *delivery) send(ctx context.Context, method wire.Method, events []event.Event) *DeliveryError {
-	return d.sendFrom(ctx, method, events, nextChunk(events, d.router.batchSize))
+	return d.sendFrom(ctx, method, events, d.router.nextChunk(events))
 }
 
 // sendFrom sends the chunks of events in order. next is the first.
 func (d *delivery) sendFrom(ctx context.Context, method wire.Method, events []event.Event, next chunk) *DeliveryError {
 	d.progress = DeliveryError{}
-	for ; len(next.events) > 0; next = nextChunk(events[d.progress.Delivered:], d.router.batchSize) {
+	for ; len(next.events) > 0; next = d.router.nextChunk(events[d.progress.Delivered:]) {
 		if !d.sendChunk(ctx, transport.Request{Method: method, Events: next.events, Size: next.encoded, CanMove: d.canMove}, next.size) {
 			return d.failure()
 		}

@@ -154,8 +154,8 @@ func (e *DeliveryError) Unwrap() []error {
 }
 
 // Permanent reports whether the same call must fail again: the client is
-// closed, an event is too large, or each host tried has a wrong certificate or
-// is clearly not a Flume source of this kind.
+// closed, an event is too large, or each host tried has a wrong certificate, is
+// clearly not a Flume source of this kind, or gave [ErrForbidden] or [ErrNeverFits].
 func (e *DeliveryError) Permanent() bool {
 	if e.Err != nil {
 		return errors.Is(e.Err, ErrClosed) || errors.Is(e.Err, ErrTooLarge)

@@ -20,6 +20,7 @@ import (
 type router struct {
 	name         string
 	batchSize    int
+	growsBatches bool
 	maxEventSize int
 	maxAttempts  int // zero for one on each host
 	hooks        Hooks
@@ -57,7 +58,7 @@ type membership struct {
 func newRouter(s *settings) *router {
 	r := &router{
 		name: s.name, batchSize: s.batchSize, maxEventSize: s.maxEventSize, maxAttempts: s.maxAttempts, hooks: s.hooks,
-		log: s.log, hashHeader: s.hashHeader,
+		log: s.log, hashHeader: s.hashHeader, growsBatches: s.growsBatches,
 		selector: s.newSelector(),
 		balances: s.clientType == typeLoadBalance,
 		sticky:   s.clientType != typeLoadBalance && !s.failback,
@@ -102,7 +103,7 @@ func (r *router) AppendBatch(ctx context.Context, events []event.Event) error {
 	return err
 }
 
-// BatchSize returns the most events that go in one call to an agent.
+// BatchSize returns [KeyBatchSize], or its default. See also [NextBatchSize].
 func (r *router) BatchSize() int { return r.batchSize }
 
 // MaxEventSize returns the size of the largest event, headers included.

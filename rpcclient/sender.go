@@ -3,6 +3,7 @@ package rpcclient
 import (
 	"context"
 	"errors"
+	"math"
 	"time"
 
 	"example.com/millrace/internal/rpc/transport"
@@ -13,6 +14,8 @@ import (
 type sender interface {
 	send(ctx context.Context, request transport.Request) outcome
 	probe(ctx context.Context) error
+	// batchSize returns the most events that go in one call now. send splits more.
+	batchSize() int
 	// stalled reports whether load balancing should keep calls away.
 	stalled() bool
 	// drain waits for the calls in flight.
@@ -31,18 +34,60 @@ type outcome struct {
 
 type transportSender struct{ transport *transport.Client }
 
-func (s transportSender) send(ctx context.Context, request transport.Request) outcome {
-	inDoubt, err := s.transport.Send(ctx, request)
-	if err == nil {
-		return outcome{delivered: len(request.Events)}
+// send makes as many calls as the agent's limits require, in order.
+func (s transportSender) send(ctx context.Context, request transport.Request) (o outcome) {
+	events, limit := request.Events, s.transport.CallSize()
+	ceiling := wire.CallSize{Events: math.MaxInt, Bytes: math.MaxInt} // lowered by each call that is too large
+	for {
+		if o.delivered > 0 || !limit.Allows(wire.CallSize{Events: len(request.Events), Bytes: request.Size}) {
+			part := chunkWithin(events[o.delivered:], limit)
+			request.Events, request.Size = part.events, part.encoded
+		}
+		n := len(request.Events)
+		inDoubt, err := s.transport.Send(ctx, request)
+		if inDoubt {
+			o.inDoubt = max(o.inDoubt, n)
+		}
+		if err == nil {
+			o.delivered, o.inDoubt = o.delivered+n, max(o.inDoubt-n, 0)
+			if o.delivered == len(events) {
+				return o
+			}
+			limit, request.CanMove = s.transport.CallSize().Min(ceiling), nil
+			continue
+		}
+
+		var split *transport.SplitError
+		switch {
+		case errors.As(err, &split):
+			limit = limit.Min(split.Limit)
+		case n > 1 && errors.Is(err, ErrNeverFits):
+			ceiling = ceiling.Min(sizeAfterRefusal(n, err))
+			limit = limit.Min(ceiling)
+		default:
+			interrupted := errors.Is(err, transport.ErrGaveUp) || (ctx.Err() != nil && errors.Is(err, ctx.Err()))
+			o.err, o.notHostFault = err, (interrupted && !s.transport.Stalled()) || errors.Is(err, ErrNeverFits)
+			if errors.Is(err, transport.ErrMoved) && (o.delivered > 0 || o.inDoubt > 0) {
+				o.err, o.notHostFault = errHostRemoved, true // ErrMoved would say that nothing was written
+			}
+			return o
+		}
 	}
-	interrupted := errors.Is(err, transport.ErrGaveUp) || (ctx.Err() != nil && errors.Is(err, ctx.Err()))
-	o := outcome{err: err, notHostFault: interrupted && !s.transport.Stalled()}
-	if inDoubt {
-		o.inDoubt = len(request.Events)
-	}
-	return o
 }
+
+var errHostRemoved = errors.New("the host was removed during the call")
+
+// sizeAfterRefusal returns the size to try after a call of n events that never fits.
+func sizeAfterRefusal(n int, err error) wire.CallSize {
+	size := wire.CallSize{Events: n / 2, Bytes: math.MaxInt}
+	var rejection *wire.RejectedError
+	if errors.As(err, &rejection) && rejection.HasLimit() {
+		return size.Min(rejection.Limit)
+	}
+	return size
+}
+
+func (s transportSender) batchSize() int { return s.transport.CallSize().Events }
 
 func (s transportSender) probe(ctx context.Context) error {
 	_, err := s.transport.Send(ctx, transport.Request{Method: wire.AppendBatch})
@@ -90,7 +135,7 @@ func (s clientSender) send(ctx context.Context, request transport.Request) outco
 		o.err = s.client.AppendBatch(attemptCtx, request.Events)
 	}
 	interrupted := o.err != nil && attemptCtx.Err() != nil
-	o.notHostFault = (interrupted && !s.stall.Stalled()) || errors.Is(o.err, ErrTooLarge)
+	o.notHostFault = (interrupted && !s.stall.Stalled()) || errors.Is(o.err, ErrTooLarge) || NeverFits(o.err)
 	s.stall.End(!interrupted)
 
 	if o.err == nil {
@@ -114,6 +159,8 @@ func (s clientSender) probe(ctx context.Context) error {
 	defer cancel()
 	return prober.Probe(ctx)
 }
+
+func (s clientSender) batchSize() int { return NextBatchSize(s.client) }
 
 // stalled is always false, since a child may be slow by design.
 func (clientSender) stalled() bool  { return false }

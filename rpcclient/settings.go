@@ -63,6 +63,7 @@ type settings struct {
 	maxBackoff        time.Duration
 
 	batchSize, maxEventSize        int
+	growsBatches                   bool // whether batches may exceed batchSize, which was not set
 	connectTimeout, requestTimeout time.Duration
 	maxConnections                 int
 	resetInterval                  time.Duration
@@ -133,7 +134,7 @@ func (s *settings) routingKeys() []config.Key {
 func (s *settings) transportKeys() []config.Key {
 	var ignored string
 	return []config.Key{
-		config.Int(&s.batchSize, KeyBatchSize, "The most events in one call.").Default(100).Min(1),
+		config.Int(&s.batchSize, KeyBatchSize, "The most events in one call. Unset, batches follow the limit that a Millrace agent states.").Default(100).Min(1),
 		config.Size(&s.maxEventSize, KeyMaxEventSize, "The largest event, headers included. Java's Thrift source closes the connection at about 16 MB.").
 			Default(defaultMaxEventSize).Min(1).Max(largestEventSize),
 		config.Duration(&s.connectTimeout, KeyConnectTimeout, "The time to look up a name, dial and do the handshake.").

@@ -323,5 +323,5 @@ func (b *budget) findStalled() (stalled []sender) {
 }
 
 func (b *budget) errExhausted(reason string) error {
-	return &wire.LimitError{What: "bytes for all calls in flight: " + reason, Limit: b.limit}
+	return &wire.LimitError{What: "bytes for all calls in flight: " + reason, Limit: b.limit, Temporary: true}
 }

@@ -1,6 +1,7 @@
 package rpcserver
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,6 +35,10 @@ type conn struct {
 	batch     wire.Batch
 	responder wire.Responder
 	account   *account
+
+	lifetime    lifetime
+	statedLimit bool     // whether the sender has been told the largest call to make
+	unread      *refusal // of a call that is still arriving, for when the calls have ended
 }
 
 // errConnClosed ends a connection for an ordinary reason, which is not logged.
@@ -44,7 +49,7 @@ var errConnClosed = errors.New("the connection is closed")
 var errFailed = errors.New("the handler failed")
 
 func newConn(s *Server, socket net.Conn) *conn {
-	c := &conn{server: s, socket: socket, authenticateBy: s.authenticationDeadline()}
+	c := &conn{server: s, socket: socket, authenticateBy: s.authenticationDeadline(), lifetime: newLifetime(s.limits.ConnectionAge)}
 	c.ctx, c.cancel = context.WithCancelCause(context.Background())
 	return c
 }
@@ -84,6 +89,9 @@ func (c *conn) serve() {
 	if !errors.Is(err, errConnClosed) {
 		c.server.refuse(c.peer.Addr, err)
 	}
+	if c.unread != nil {
+		c.refuseUnread(*c.unread)
+	}
 }
 
 func (c *conn) serveCalls(codec wire.Codec) error {
@@ -98,12 +106,18 @@ func (c *conn) serveCalls(codec wire.Codec) error {
 	}
 	c.peer.Protocol = codec.String()
 	ctx := context.WithValue(c.ctx, peerKey{}, c.peer)
+	if err := c.authorize(ctx); err != nil {
+		return err
+	}
 	for {
 		if err := c.waitForMessage(); err != nil {
 			return err
 		}
 		c.borrowSpare()
 		frame, err := c.frames.Next()
+		if limit := wire.AsLimit(err); limit != nil && !limit.Temporary {
+			c.unread = &refusal{limit, noticeOfLimit(limit)}
+		}
 		if err != nil {
 			return c.explain(err)
 		}
@@ -138,9 +152,9 @@ func (c *conn) returnSpare() {
 }
 
 // waitForMessage waits for the first byte of a message, and then starts the timeout for
-// the rest of it. Only a peer that has yet to authenticate cannot be idle forever.
+// the rest of it. A peer may be idle until it must have authenticated, or its connection expires.
 func (c *conn) waitForMessage() error {
-	c.link.SetLimit(c.authenticateBy)
+	c.link.SetLimit(cmp.Or(c.authenticateBy, c.lifetime.expires))
 	if _, err := c.link.Reader().Peek(1); err != nil {
 		if errors.Is(err, link.ErrNotDeflate) {
 			return err
@@ -164,7 +178,7 @@ func (c *conn) explain(err error) error {
 }
 
 func errTooSlow(what string, limit time.Duration) error {
-	return &wire.LimitError{What: "ms " + what, Limit: int(limit.Milliseconds())}
+	return &wire.LimitError{What: "ms " + what, Limit: int(limit.Milliseconds()), Temporary: true}
 }
 
 func (c *conn) serveCall(ctx context.Context, frame wire.Frame) error {
@@ -175,9 +189,9 @@ func (c *conn) serveCall(ctx context.Context, frame wire.Frame) error {
 	c.batch.Reset(0)
 	if err != nil {
 		c.account.release() // now, since the peer can delay the response
-		if wire.AsLimit(err) != nil {
+		if limit := wire.AsLimit(err); limit != nil {
 			// Without a response, the sender would take this for a network failure.
-			_ = c.respond(err) // the limit is the more useful error to log
+			_ = c.respond(err, noticeOfLimit(limit)) // the limit is the more useful error to log
 		}
 		return fmt.Errorf("%s call: %w", c.peer.Protocol, err)
 	}
@@ -192,9 +206,9 @@ func (c *conn) serveCall(ctx context.Context, frame wire.Frame) error {
 		return errConnClosed
 	}
 	if outcome == nil {
-		return c.respond(nil)
+		return c.respond(nil, wire.Notice{})
 	}
-	err = c.respond(errFailed)
+	err = c.respond(errFailed, noticeOf(outcome))
 	var panicked *panicError
 	if errors.As(outcome, &panicked) {
 		c.reportPanic(panicked)
@@ -209,24 +223,33 @@ type panicError struct {
 
 func (*panicError) Error() string { return "the handler panicked" }
 
-// handle runs the handler and counts its outcome.
-func (c *conn) handle(ctx context.Context, events []event.Event) (err error) {
-	s := c.server
+// catchPanic runs the program's own code, and returns a [*panicError] if that panics.
+func (s *Server) catchPanic(run func() error) (err error) {
 	defer func() {
 		if value := recover(); value != nil {
 			s.count.panics.Add(1)
 			err = &panicError{value: value, stack: debug.Stack()}
 		}
 	}()
-	err = s.Handler.HandleEvents(ctx, events)
+	return run()
+}
+
+// handle runs the handler and counts its outcome.
+func (c *conn) handle(ctx context.Context, events []event.Event) error {
+	s := c.server
+	err := s.catchPanic(func() error { return s.Handler.HandleEvents(ctx, events) })
 	switch {
 	case err == nil:
 		s.count.calls.Add(1)
 		s.count.events.Add(uint64(len(events)))
-	case errors.Is(err, ErrBusy):
+	case errors.As(err, new(*panicError)):
+	case errors.Is(err, ErrBusy), errors.Is(err, wire.ErrPlainRefusal):
 		s.count.busy.Add(1)
-	case errors.Is(err, ErrAbort):
+	case errors.Is(err, ErrAbort), errors.Is(err, ErrNeverFits):
 		s.count.failed.Add(1)
+	case errors.Is(err, ErrForbidden):
+		s.count.failed.Add(1)
+		s.log.Warn("rpcserver: the handler forbade a sender", "peer", fmt.Sprint(c.peer.Addr), "error", err)
 	default:
 		s.count.failed.Add(1)
 		s.log.Error("rpcserver: the handler failed", "peer", fmt.Sprint(c.peer.Addr), "events", len(events), "error", err)
@@ -242,7 +265,16 @@ func (c *conn) reportPanic(p *panicError) {
 	}
 }
 
-func (c *conn) respond(outcome error) error {
+// respond returns errConnClosed after the connection's last response.
+func (c *conn) respond(outcome error, notice wire.Notice) error {
+	// A sender whose call never fits needs the limit even if it has a size of its own.
+	if !c.statedLimit || errors.Is(notice.Refusal, wire.ErrNeverFits) {
+		c.statedLimit, notice.Limit = true, c.server.limits.batchSize()
+	}
+	retired := !notice.Closing && c.lifetime.isRetired()
+	notice.Closing = notice.Closing || retired
+	c.responder.Attach(notice)
+
 	limit := c.server.limits.CallTimeout
 	c.link.SetLimit(time.Now().Add(limit))
 	err := c.link.Queue(c.responder.Response(outcome))
@@ -250,7 +282,7 @@ func (c *conn) respond(outcome error) error {
 		err = c.link.Flush()
 	}
 	switch {
-	case err == nil:
+	case err == nil && !retired:
 		return nil
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return errTooSlow("for a response to be read", limit)

@@ -4,7 +4,8 @@
 // ThriftSourceProtocol (compact or binary) on one port, and tells them apart
 // by their first bytes. Give it a [Handler] and call [Server.Serve]. A sender
 // gets OK only after the handler has returned nil, and gets FAILED at
-// once if the handler fails or panics.
+// once if the handler fails or panics. A Millrace sender is also told why, if the
+// handler returns [ErrBusy], [ErrNeverFits] or [ErrForbidden].
 package rpcserver
 
 import (
@@ -36,14 +37,9 @@ func (f HandlerFunc) HandleEvents(ctx context.Context, events []event.Event) err
 	return f(ctx, events)
 }
 
-var (
-	// ErrBusy marks a handler's failure as expected, such as a full channel.
-	// It is counted and not logged.
-	ErrBusy = errors.New("rpcserver: busy")
-	// ErrAbort makes the server close the connection without a response. The
-	// sender cannot tell whether its events were stored.
-	ErrAbort = errors.New("rpcserver: abort the connection")
-)
+// ErrAbort makes the server close the connection without a response. The
+// sender cannot tell whether its events were stored.
+var ErrAbort = errors.New("rpcserver: abort the connection")
 
 // A Peer describes the connection that a call came on.
 type Peer struct {

@@ -3,6 +3,8 @@ package rpcserver
 import (
 	"cmp"
 	"time"
+
+	"example.com/millrace/internal/rpc/wire"
 )
 
 // Limits bound what senders can make a server hold. A zero field means its
@@ -27,6 +29,22 @@ type Limits struct {
 	// CallTimeout is the time for a call to arrive once it has begun, and for
 	// its response to be sent. The handler's time is not limited. The default is 60 s.
 	CallTimeout time.Duration
+	// ConnectionAge is how long a connection may start calls. Its sender must then
+	// connect again, and so shows its certificate and meets [Server.Authorize] again. A
+	// call in flight is finished. The default is no limit.
+	ConnectionAge time.Duration
+
+	// BatchEvents and BatchBytes are the largest call that the server asks for. A
+	// Millrace sender with a backlog and no batch-size of its own grows its batches up to
+	// them. Larger calls are still accepted. The defaults are 10,000 and 8 MiB, and both are
+	// lowered so that such a call takes at most half of CallBytes.
+	BatchEvents, BatchBytes int
+}
+
+// batchSize returns the limit to state to senders.
+func (l Limits) batchSize() wire.CallSize {
+	size := wire.CallSize{Events: min(l.BatchEvents, l.CallEvents), Bytes: l.BatchBytes}
+	return size.Min(wire.HalfOf(l.CallBytes))
 }
 
 func (l Limits) withDefaults() Limits {
@@ -39,10 +57,13 @@ func (l Limits) withDefaults() Limits {
 		TotalBytes:       total,
 		HandshakeTimeout: cmp.Or(l.HandshakeTimeout, 10*time.Second),
 		CallTimeout:      cmp.Or(l.CallTimeout, time.Minute),
+		ConnectionAge:    l.ConnectionAge,
+		BatchEvents:      cmp.Or(l.BatchEvents, 10_000),
+		BatchBytes:       cmp.Or(l.BatchBytes, 8<<20),
 	}
 }
 
 func (l Limits) valid() bool {
-	return min(l.CallBytes, l.CallEvents, l.EventHeaders, l.Connections, l.TotalBytes) > 0 &&
-		min(l.HandshakeTimeout, l.CallTimeout) > 0
+	return min(l.CallBytes, l.CallEvents, l.EventHeaders, l.Connections, l.TotalBytes, l.BatchEvents, l.BatchBytes) > 0 &&
+		min(l.HandshakeTimeout, l.CallTimeout) > 0 && l.ConnectionAge >= 0
 }

@@ -19,13 +19,12 @@ func TestACallOverALimitIsRefusedByName(t *testing.T) {
 	for name, tc := range map[string]struct {
 		limits     rpcserver.Limits
 		fits, over call
-		answered   bool
 	}{
-		"3 events in a call":           {rpcserver.Limits{CallEvents: 3}, make(call, 3), make(call, 4), true},
-		"4096 headers in an event":     {rpcserver.Limits{}, headers(4096), headers(4097), true},
-		"5000 bytes in a message":      {rpcserver.Limits{CallBytes: 5000}, body(4000), body(5000), false},
-		"6000 bytes in a message":      {rpcserver.Limits{TotalBytes: 6000}, body(5000), body(6000), false},
-		"5000 bytes in a decoded call": {rpcserver.Limits{CallBytes: 5000}, make(call, 50), make(call, 200), true},
+		"3 events in a call":           {rpcserver.Limits{CallEvents: 3}, make(call, 3), make(call, 4)},
+		"4096 headers in an event":     {rpcserver.Limits{}, headers(4096), headers(4097)},
+		"5000 bytes in a message":      {rpcserver.Limits{CallBytes: 5000}, body(4000), body(5000)},
+		"6000 bytes in a message":      {rpcserver.Limits{TotalBytes: 6000}, body(5000), body(6000)},
+		"5000 bytes in a decoded call": {rpcserver.Limits{CallBytes: 5000}, make(call, 50), make(call, 200)},
 	} {
 		t.Run(name, func(t *testing.T) {
 			forEachCodec(t, func(t *testing.T, codec wire.Codec) {
@@ -34,9 +33,9 @@ func TestACallOverALimitIsRefusedByName(t *testing.T) {
 				p := r.connect(codec)
 				require.Equal(t, "OK", p.call(tc.fits...).Status)
 				p.send(tc.over...)
-				if tc.answered {
-					require.Equal(t, "over the limit of "+name, p.answer().Error)
-				}
+				require.Equal(t, "over the limit of "+name, p.answer().Error)
+				require.Equal(t, wire.ErrNeverFits, p.caller.Notice().Refusal)
+				require.True(t, p.caller.Notice().Closing)
 				p.requireHangUp()
 				r.requireOneLine(name)
 				require.Len(t, r.stored(), len(tc.fits))

@@ -29,7 +29,13 @@ type Server struct {
 	TLSConfig *tls.Config
 	// Authenticator, if set, must accept each connection before its first call.
 	Authenticator Authenticator
-	Limits        Limits
+	// Authorize, if set, is called once for each connection, after its handshakes and
+	// before its first call is read. If it returns an error, that call is refused as
+	// [ErrForbidden] and the connection is closed. The error may instead wrap [ErrBusy],
+	// if it cannot decide now, or [ErrAbort], and may come from [WithReason]. To have it
+	// asked again from time to time, set [Limits.ConnectionAge].
+	Authorize func(ctx context.Context, peer Peer) error
+	Limits    Limits
 	// ReuseEvents lets the server overwrite a call's events, header strings
 	// included, once the handler has returned. That saves the garbage collector
 	// most of its work, for a handler that keeps nothing or clones what it keeps.

@@ -10,10 +10,10 @@ type Stats struct {
 	Events uint64 // in those calls
 
 	Busy   uint64 // calls for which the handler returned ErrBusy
-	Failed uint64 // calls for which it returned another error
+	Failed uint64 // calls for which it returned another error, ErrNeverFits and ErrForbidden included
 	Panics uint64 // calls in which it panicked
 
-	Refused uint64 // connections closed for bad input or over a limit
+	Refused uint64 // connections closed for bad input, over a limit, or by Authorize
 }
 
 type counters struct {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"example.com/millrace/event"
+	"example.com/millrace/internal/rpc/wire"
 	"example.com/millrace/rpcserver"
 )
 
@@ -13,6 +14,7 @@ import (
 type Fault struct {
 	kind  faultKind
 	delay time.Duration
+	err   error // of a refusal
 }
 
 type faultKind int
@@ -20,17 +22,30 @@ type faultKind int
 const (
 	none faultKind = iota
 	reject
+	forbid
 	delay
 	hang
 	drop
 	loseAnswer
 )
 
+// injected is the reason that comes with a refusal.
+const injected = "injected by the test"
+
 // The faults that take no argument.
 var (
-	// Reject responds FAILED and stores nothing, as an agent with a full channel
-	// does. Like that agent, it responds OK to a probe.
-	Reject = Fault{kind: reject}
+	// Reject responds FAILED, gives no kind and stores nothing, as a Java agent with a
+	// full channel does. Like that agent, it responds OK to a probe.
+	Reject = Fault{kind: reject, err: wire.ErrPlainRefusal}
+	// Busy is like Reject from a Millrace agent: the client sees rpcclient.ErrBusy.
+	Busy = Fault{kind: reject, err: rpcserver.WithReason(rpcserver.ErrBusy, injected)}
+	// NeverFits is like Busy, with rpcclient.ErrNeverFits. A client splits a batch that
+	// gets it, and each part is another call. To refuse certain events, return
+	// [rpcserver.ErrNeverFits] from the handler of [WithHandler].
+	NeverFits = Fault{kind: reject, err: rpcserver.WithReason(rpcserver.ErrNeverFits, injected)}
+	// Forbid refuses the sender with rpcclient.ErrForbidden, and stores nothing. It
+	// refuses probes too.
+	Forbid = Fault{kind: forbid, err: rpcserver.WithReason(rpcserver.ErrForbidden, injected)}
 	// Hang holds the call until [Server.Clear], and then stores it.
 	Hang = Fault{kind: hang}
 	// Drop closes the connection and stores nothing.
@@ -114,8 +129,10 @@ func (s *Server) handle(ctx context.Context, events []event.Event) error {
 	switch {
 	case fault.kind == drop, !serverRunning:
 		return rpcserver.ErrAbort
-	case fault.kind == reject && !isProbe:
-		return rpcserver.ErrBusy
+	case fault.kind == forbid, fault.kind == reject && !isProbe:
+		return fault.err
+	case len(events) > s.options.transactionCapacity:
+		return wire.ErrPlainRefusal
 	}
 	var err error
 	if s.options.handler != nil {

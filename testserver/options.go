@@ -19,6 +19,10 @@ type options struct {
 	tls       *tls.Config
 	ownTLS    bool
 	mutualTLS bool
+
+	source              source
+	transactionCapacity int
+	batchLimit          int
 }
 
 // WithNetwork makes the server listen in memory rather than on a socket.

@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"math"
 	"net"
 	"sync"
 
@@ -59,10 +60,14 @@ func New(tb TB, opts ...Option) *Server {
 func Listen(opts ...Option) (*Server, error) {
 	s := &Server{addr: "127.0.0.1:0", props: config.Properties{}}
 	s.options.listen = func(address string) (net.Listener, error) { return net.Listen("tcp", address) }
+	s.options.transactionCapacity, s.options.batchLimit = math.MaxInt, defaultBatchLimit
 	for _, apply := range opts {
 		apply(&s.options)
 	}
-	err := s.setUpTLS()
+	err := s.options.source.describe(s.props)
+	if err == nil {
+		err = s.setUpTLS()
+	}
 	if err == nil {
 		err = s.Start()
 	}
@@ -81,8 +86,8 @@ func (s *Server) Addr() string {
 	return s.addr
 }
 
-// Properties returns new client properties that reach this server. Add
-// client.type = thrift to use Thrift.
+// Properties returns new client properties that reach this server. Unless an option
+// has chosen the transport, add client.type = thrift to use Thrift.
 func (s *Server) Properties() config.Properties { return maps.Clone(s.props) }
 
 // Start brings a stopped server back on the same address, with the events and
@@ -101,6 +106,8 @@ func (s *Server) Start() error {
 	server := &rpcserver.Server{
 		Handler:   rpcserver.HandlerFunc(s.handle),
 		TLSConfig: s.options.tls,
+		Authorize: s.options.source.check,
+		Limits:    rpcserver.Limits{BatchEvents: s.options.batchLimit},
 		Logger:    s.options.log,
 	}
 	s.addr, s.running = listener.Addr().String(), server

@@ -39,6 +39,15 @@ func New(largest int) *Limit {
 // Size returns the most events to put in the next batch.
 func (l *Limit) Size() int { return l.size }
 
+// SizeUpTo is like Size for a client that offers to take n events, which may be more than
+// the limit started at. The offer stands unless the limit has shrunk.
+func (l *Limit) SizeUpTo(n int) int {
+	if l.size == l.largest {
+		return n
+	}
+	return l.size
+}
+
 // Stored records that a batch was stored.
 func (l *Limit) Stored() {
 	l.rejections = 0
@@ -55,7 +64,7 @@ func (l *Limit) Rejected(n int) Verdict {
 	if l.rejections < rejectionsToShrink {
 		return Retry
 	}
-	return l.Shrink(n)
+	return l.Shrink(min(n, l.size)) // a batch that was larger has grown, and its client shrinks it
 }
 
 // Shrink halves a batch of n events at once, for a failure that is too costly to

@@ -15,7 +15,10 @@ type caller struct {
 	endpoint
 	method   wire.Method
 	sequence int32
+	notice   wire.Notice // of the last response
 }
+
+func (c *caller) Notice() wire.Notice { return c.notice }
 
 var argumentsTail = []byte{thrift.STOP}
 
@@ -36,8 +39,10 @@ func (c *caller) Envelope(method wire.Method, count, size int) (head, tail []byt
 }
 
 func (c *caller) ReadResponse(frame wire.Frame) error {
+	c.notice = wire.Notice{}
 	// Decoding allocates, whereas encoding the usual response to compare does not.
-	if ok := c.reply(string(c.method), c.sequence, replyOK); bytes.Equal(frame.Message, ok[lengthSize:]) {
+	c.beginReply(string(c.method), c.sequence, replyOK)
+	if bytes.Equal(frame.Message, c.out.Bytes()[lengthSize:]) {
 		return nil
 	}
 	c.readFrom(frame.Message)
@@ -57,14 +62,16 @@ func (c *caller) ReadResponse(frame wire.Frame) error {
 }
 
 func (c *caller) readException() error {
+	c.readNotice(c.in.Bytes())
 	exception := thrift.NewTApplicationException(thrift.UNKNOWN_APPLICATION_EXCEPTION, "")
 	if err := exception.Read(inMemory, c.reader); err != nil {
 		return malformed(err)
 	}
-	return &wire.RejectedError{Status: wire.Quote(exception.Error())}
+	return &wire.RejectedError{Status: wire.Quote(exception.Error()), Notice: c.notice}
 }
 
 func (c *caller) readStatus() error {
+	c.readNotice(c.in.Bytes())
 	var result result
 	if err := result.Read(inMemory, c.reader); err != nil {
 		return malformed(err)
@@ -75,8 +82,8 @@ func (c *caller) readStatus() error {
 	case status == thriftgen.Status_OK:
 		return nil
 	case status < thriftgen.Status_OK || status > thriftgen.Status_UNKNOWN:
-		return &wire.RejectedError{Status: fmt.Sprintf("status %d", status)}
+		return &wire.RejectedError{Status: fmt.Sprintf("status %d", status), Notice: c.notice}
 	default:
-		return &wire.RejectedError{Status: status.String()}
+		return &wire.RejectedError{Status: status.String(), Notice: c.notice}
 	}
 }

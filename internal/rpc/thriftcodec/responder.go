@@ -15,11 +15,10 @@ var (
 	replyFailed = &result{Success: thriftgen.StatusPtr(thriftgen.Status_FAILED)}
 )
 
-// reply returns the frame of a response with a status.
-func (e *endpoint) reply(name string, sequence int32, status *result) []byte {
+// beginReply writes a response with a status, all but its length.
+func (e *endpoint) beginReply(name string, sequence int32, status *result) {
 	e.beginFrame(name, thrift.REPLY, sequence)
 	must(status.Write(inMemory, e.writer))
-	return e.endFrame(0)
 }
 
 // A responder is the server's end of a connection.
@@ -27,28 +26,42 @@ type responder struct {
 	endpoint
 	method   wire.Method
 	sequence int32
+	notice   wire.Notice
 }
 
 // maxEnvelopeSize bounds the name of a method, which the response repeats.
 const maxEnvelopeSize = 1 << 10
 
-func (s *responder) ReadCall(frame wire.Frame, batch *wire.Batch) (bool, error) {
-	defer s.readFrom(nil) // an idle connection must not keep the message alive
-
-	envelope := frame.Message[:min(len(frame.Message), maxEnvelopeSize)]
+// readEnvelope reads the start of a call, and returns the rest.
+func (s *responder) readEnvelope(message []byte) (arguments []byte, err error) {
+	envelope := message[:min(len(message), maxEnvelopeSize)]
 	s.readFrom(envelope)
 	name, kind, sequence, err := s.reader.ReadMessageBegin(inMemory)
 	if err != nil {
-		return false, malformed(err)
+		return nil, malformed(err)
 	}
 	if kind != thrift.CALL {
-		return false, wire.Malformedf("a message of type %d is not a call", kind)
+		return nil, wire.Malformedf("a message of type %d is not a call", kind)
 	}
 	s.method, s.sequence = wire.Method(name), sequence
-	if !s.knowsMethod() {
-		return false, nil
+	return message[len(envelope)-s.in.Len():], nil
+}
+
+func (s *responder) SkipCall(head wire.Frame) bool {
+	defer s.readFrom(nil)
+	_, err := s.readEnvelope(head.Message)
+	return err == nil
+}
+
+func (s *responder) Attach(notice wire.Notice) { s.notice = notice }
+
+func (s *responder) ReadCall(frame wire.Frame, batch *wire.Batch) (bool, error) {
+	defer s.readFrom(nil) // an idle connection must not keep the message alive
+
+	arguments, err := s.readEnvelope(frame.Message)
+	if err != nil || !s.knowsMethod() {
+		return false, err
 	}
-	arguments := frame.Message[len(envelope)-s.in.Len():]
 	d := decoder{Cursor: wire.NewCursor(arguments), compact: s.compact, library: &s.endpoint, batch: batch}
 	err = d.arguments(s.method)
 	return err == nil, err
@@ -58,22 +71,22 @@ func (s *responder) Response(outcome error) []byte {
 	limit := wire.AsLimit(outcome)
 	switch {
 	case !s.knowsMethod():
-		return s.exception(thrift.UNKNOWN_METHOD, "unknown method "+wire.Quote(string(s.method)))
+		s.beginException(thrift.UNKNOWN_METHOD, "unknown method "+wire.Quote(string(s.method)))
 	case outcome == nil:
-		return s.reply(string(s.method), s.sequence, replyOK)
+		s.beginReply(string(s.method), s.sequence, replyOK)
 	case limit != nil:
-		return s.exception(thrift.PROTOCOL_ERROR, limit.Error())
+		s.beginException(thrift.PROTOCOL_ERROR, limit.Error())
 	default:
-		return s.reply(string(s.method), s.sequence, replyFailed)
+		s.beginReply(string(s.method), s.sequence, replyFailed)
 	}
+	return s.endResponse()
 }
 
 func (s *responder) knowsMethod() bool {
 	return s.method == wire.Append || s.method == wire.AppendBatch
 }
 
-func (s *responder) exception(code int32, text string) []byte {
+func (s *responder) beginException(code int32, text string) {
 	s.beginFrame(string(s.method), thrift.EXCEPTION, s.sequence)
 	must(thrift.NewTApplicationException(code, text).Write(inMemory, s.writer))
-	return s.endFrame(0)
 }

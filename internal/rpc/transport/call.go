@@ -18,6 +18,7 @@ const (
 type call struct {
 	method  wire.Method
 	count   int
+	size    int          // as in its Request
 	buffer  []byte       // headroom, then the events
 	large   *largeBuffer // the source of buffer, for a large call
 	small   []byte       // the call's own buffer, kept while large is in use
@@ -37,7 +38,7 @@ func newCall() *call {
 }
 
 func (c *call) encode(codec wire.Codec, request Request) {
-	c.method, c.count, c.canMove = request.Method, len(request.Events), request.CanMove
+	c.method, c.count, c.size, c.canMove = request.Method, len(request.Events), request.Size, request.CanMove
 	if request.Size > largeBufferSize {
 		c.large = largeBuffers.get(request.Size + 2*largeHeadroom) // the envelope has a tail too
 		c.buffer, c.small = c.large.bytes, c.buffer

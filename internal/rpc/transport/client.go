@@ -56,8 +56,12 @@ type Config struct {
 	MaxConnections int
 	// MaxAge, if set, is about how long a connection is used.
 	MaxAge time.Duration
-	// MaxMerge is the most single events that are sent as one batch.
+	// MaxMerge is the most single events that are sent as one batch, and where
+	// [Client.CallSize] starts.
 	MaxMerge int
+	// Grow makes CallSize follow the limit that the agent states, and a call that is over
+	// its connection's limit end with a [*SplitError].
+	Grow bool
 	// OnPanic, if set, is given a panic on one of the client's goroutines.
 	OnPanic func(value any, stack []byte)
 }
@@ -84,6 +88,7 @@ type Client struct {
 	cancel    context.CancelFunc
 	panicked  chan struct{} // closed after a panic
 	stall     *StallDetector
+	growth    *growth
 	freeCalls sync.Pool // of *call
 	// verified is set once the agent has sent a valid response. From then on a
 	// failure is not blamed on the settings.
@@ -102,6 +107,7 @@ func NewClient(config Config) *Client {
 		config:   config,
 		panicked: make(chan struct{}),
 		stall:    NewStallDetector(),
+		growth:   newGrowth(config.MaxMerge),
 		pool:     pool{size: config.MaxConnections, conns: map[*conn]bool{}},
 		queue:    mergeQueue{limit: batchsize.New(config.MaxMerge)},
 	}

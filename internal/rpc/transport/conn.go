@@ -26,6 +26,9 @@ type conn struct {
 	expires  time.Time    // zero for never
 	merged   []byte       // the buffer for a frame that cannot be built in place
 
+	limit   wire.CallSize // what the agent has stated; zero if it has not
+	closing bool          // whether the agent has said that it reads no further call
+
 	lastUsed time.Time
 	deadline time.Time     // of the call in flight
 	timeout  time.Duration // from which deadline was computed
@@ -42,6 +45,9 @@ type conn struct {
 
 // usable reports whether the connection should carry another call.
 func (c *conn) usable(now time.Time) bool {
+	if c.closing {
+		return false
+	}
 	if !c.reused {
 		return true
 	}
@@ -115,7 +121,11 @@ func (c *conn) roundTrip(limit time.Time) error {
 	defer c.frames.Spare.Release()
 	err = c.caller.ReadResponse(frame)
 	if err == nil || isRejection(err) {
-		c.reused = true
+		notice := c.caller.Notice()
+		if notice.HasLimit() {
+			c.limit = notice.Limit
+		}
+		c.reused, c.closing = true, notice.Closing
 		if !c.verified.Load() { // reading is cheaper than writing, with many connections
 			c.verified.Store(true)
 		}

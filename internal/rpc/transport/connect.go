@@ -99,6 +99,12 @@ func (t *Client) handshake(c *conn, deadline time.Time) error {
 	c.begin([]*call{empty}, now, deadline.Sub(now))
 	err := c.roundTrip(deadline)
 	c.reused = false
+	if c.closing && err == nil {
+		return errors.New("the agent ended the connection with its handshake; its maximum connection age is too short")
+	}
+	if c.closing {
+		return explainRejection(err)
+	}
 	if isRejection(err) || errors.Is(err, wire.ErrRepeat) {
 		return nil
 	}

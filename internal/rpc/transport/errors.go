@@ -30,7 +30,10 @@ var (
 
 // Permanent reports whether err will recur until someone changes a setting or
 // a certificate.
-func Permanent(err error) bool { return tlsconfig.Permanent(err) || errors.Is(err, errWrongPort) }
+func Permanent(err error) bool {
+	return tlsconfig.Permanent(err) || errors.Is(err, errWrongPort) ||
+		errors.Is(err, wire.ErrForbidden) || errors.Is(err, wire.ErrNeverFits)
+}
 
 func isRejection(err error) bool {
 	return errors.As(err, new(*wire.RejectedError))
@@ -38,7 +41,7 @@ func isRejection(err error) bool {
 
 func explainRejection(err error) error {
 	var rejection *wire.RejectedError
-	if errors.As(err, &rejection) && rejection.Status == "FAILED" {
+	if errors.As(err, &rejection) && rejection.Status == "FAILED" && rejection.Refusal == nil && rejection.Reason == "" {
 		return fmt.Errorf("%w: %w (its channel is full, or the batch is over its transactionCapacity)", ErrRejected, err)
 	}
 	return fmt.Errorf("%w: %w", ErrRejected, err)

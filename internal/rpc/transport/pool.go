@@ -67,6 +67,10 @@ func (p *pool) takeIdle() *worker {
 
 // release makes a busy worker idle, or drops it if it has no connection.
 func (p *pool) release(w *worker) {
+	if w.conn != nil && w.conn.closing {
+		p.discard(w.conn)
+		w.conn = nil
+	}
 	if w.conn != nil && !p.closed {
 		w.conn.reused = true
 		p.idle = append(p.idle, w)

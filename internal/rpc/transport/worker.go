@@ -37,7 +37,7 @@ func (w *worker) start(work func()) {
 // not, a new goroutine has taken over c and the worker.
 func (w *worker) callInline(ctx context.Context, c *call, giveUp time.Time) bool {
 	t, now := w.client, time.Now()
-	if !w.conn.usable(now) || !w.conn.link.CanResume(len(c.buffer)) {
+	if !w.conn.usable(now) || !w.conn.link.CanResume(len(c.buffer)) || !t.fits(w.conn, c) {
 		w.callInBackground(c)
 		return false
 	}
@@ -51,6 +51,7 @@ func (w *worker) callInline(ctx context.Context, c *call, giveUp time.Time) bool
 	}
 
 	t.stall.End(true)
+	t.recordSize(w.conn, w.calls, nil)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.queue.len() > 0 {
@@ -151,6 +152,21 @@ func (t *Client) shrinkMerges(rejected int) {
 
 // send sends calls as one request and waits for the response.
 func (w *worker) send(calls []*call) error {
+	t := w.client
+	if w.conn.closing { // after a refusal, of which calls are a part
+		t.mu.Lock()
+		t.pool.discard(w.conn)
+		w.conn = nil
+		t.mu.Unlock()
+		if err := w.connect(); err != nil {
+			return err
+		}
+	}
+	if !t.fits(w.conn, calls[0]) {
+		limit := t.limitOf(w.conn)
+		t.growth.limitTo(limit)
+		return &SplitError{Limit: limit}
+	}
 	w.begin(calls, time.Now())
 	return w.end(calls, w.conn.roundTrip(w.conn.deadline))
 }
@@ -166,6 +182,7 @@ func (w *worker) end(calls []*call, err error) error {
 	t, c := w.client, w.conn
 	timedOut := errors.Is(err, os.ErrDeadlineExceeded)
 	t.stall.End(!timedOut)
+	t.recordSize(c, calls, err)
 	switch {
 	case err == nil:
 		return nil

@@ -47,6 +47,8 @@ type Caller interface {
 	// a [*RejectedError] or [ErrRepeat] the connection is still usable. After any
 	// other error it is not.
 	ReadResponse(frame Frame) error
+	// Notice returns what came with the response last read.
+	Notice() Notice
 }
 
 // A Responder is the server's end of one connection.
@@ -55,6 +57,11 @@ type Responder interface {
 	// the frame's message. It reports whether they are to be stored: a ping or
 	// an unknown method needs only a response.
 	ReadCall(frame Frame, batch *Batch) (store bool, err error)
+	// SkipCall is like ReadCall for a call that will not be read, given what has arrived
+	// of its start. It reports whether that is enough to respond.
+	SkipCall(head Frame) bool
+	// Attach adds a notice to the next response.
+	Attach(notice Notice)
 	// Response returns the frame that responds to the call last read, valid until
 	// the next use of the Responder. A nil outcome is OK, a [*LimitError] is
 	// sent to the client as text, and any other error is FAILED.
@@ -63,11 +70,3 @@ type Responder interface {
 
 // ErrRepeat means that the server did not run the call and it must be sent again.
 var ErrRepeat = errors.New("the handshake did not match")
-
-// A RejectedError is a well-formed response other than OK.
-type RejectedError struct {
-	// Status is the name of the status, or the server's own quoted text.
-	Status string
-}
-
-func (r *RejectedError) Error() string { return "the agent responded " + r.Status }

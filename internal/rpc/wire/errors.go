@@ -20,6 +20,8 @@ type LimitError struct {
 	// What is the unit that was counted, as in "events in a call".
 	What  string
 	Limit int
+	// Temporary means that the same message may be within the limit another time.
+	Temporary bool
 }
 
 // AsLimit returns the [LimitError] in err's chain, or nil.
@@ -42,7 +44,7 @@ const HeadersInAnEvent = "headers in an event"
 var headerLimitText = regexp.MustCompile(`over the limit of (\d+) ` + HeadersInAnEvent)
 
 // HeaderLimitIn returns the limit on headers that a server has named in err.
-// Neither protocol has a place for it but the text.
+// A [Notice] says only that some event never fits, and the text says which.
 func HeaderLimitIn(err error) (limit int, found bool) {
 	match := headerLimitText.FindStringSubmatch(err.Error())
 	if match == nil {

@@ -70,6 +70,27 @@ func (r *FrameReader) Next() (Frame, error) {
 	return frame, nil
 }
 
+// Abandon returns as much of the next frame's message as has arrived, which may be none.
+// It may follow a failure of Next. The reader cannot be used afterwards.
+func (r *FrameReader) Abandon() (Frame, error) {
+	if !r.begun {
+		if err := r.readHeader(); err != nil {
+			return Frame{}, err
+		}
+	}
+	frame := r.frame
+	r.frame = Frame{}
+	if len(frame.Message) > 0 {
+		return frame, nil
+	}
+	var err error
+	frame.Message, err = r.In.Peek(r.In.Buffered())
+	if r.missing == 0 { // the piece's length is still unread
+		frame.Message = frame.Message[min(lengthSize, len(frame.Message)):]
+	}
+	return frame, err
+}
+
 // Begun reports whether any byte of the next frame has arrived.
 func (r *FrameReader) Begun() bool { return r.begun || r.In.Buffered() > 0 }
 
