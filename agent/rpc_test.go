@@ -4,6 +4,7 @@ import (
 	"log/slog"
 	"net"
 	"strconv"
+	"strings"
 	"testing"
 	"testing/synctest"
 
@@ -39,12 +40,34 @@ func TestOnlyCapacityLimitsABatch(t *testing.T) {
 	r, _, client := startAvro(t, "channels.c.capacity = 10000\nchannels.c.transactionCapacity = 100\n"+
 		"channels.c.keep-alive = 3600\nsinks.k.batchSize = 1000")
 	require.NoError(t, client.AppendBatch(t.Context(), texts(numbers(1000)...)))
-	require.ErrorIs(t, client.AppendBatch(t.Context(), texts(numbers(20000)...)), rpcclient.ErrRejected)
+	require.NoError(t, client.AppendBatch(t.Context(), texts(numbers(20000)...)), "the client splits it")
 	require.NoError(t, r.stop())
-	assert.Equal(t, numbers(1000), r.fake("k").bodies())
-	assert.EqualValues(t, 1, r.fake("k").writes.Load())
+	assert.Equal(t, append(numbers(1000), numbers(20000)...), r.fake("k").bodies())
 	assert.Equal(t, 1, r.logged("batch refused, because it can never fit"))
 	assert.Zero(t, r.logged(component.ErrFull.Error()))
+}
+
+func TestSendersAreAskedForHalfOfTheChannel(t *testing.T) {
+	_, _, fixed := startAvro(t, "channels.c.capacity = 3000\nchannels.c.keep-alive = 3600")
+	client, err := rpcclient.NewAvro(rpcclient.StatsOf(fixed).Hosts[0].Host.Address())
+	require.NoError(t, err)
+	defer client.Close()
+	for range 100 { // on a loaded machine, some calls are too slow to count
+		if rpcclient.NextBatchSize(client) < 1500 {
+			require.NoError(t, client.AppendBatch(t.Context(), texts(numbers(3000)...)))
+		}
+	}
+	assert.Equal(t, 1500, rpcclient.NextBatchSize(client))
+}
+
+func TestAnEventThatCanNeverFitIsNamedToItsSender(t *testing.T) {
+	for _, limit := range []string{"channels.c.byteCapacity = 800000", "sources.r.max-request-size = 1MiB"} {
+		r, _, client := startAvro(t, limit)
+		err := client.AppendBatch(t.Context(), texts("a", "b", strings.Repeat("x", 2_000_000), "c"))
+		require.True(t, rpcclient.NeverFits(err), err)
+		require.NoError(t, r.stop())
+		assert.Equal(t, []string{"a", "b"}, r.fake("k").bodies())
+	}
 }
 
 func TestASourceWithBatchesAboveTheCapacityStillWorks(t *testing.T) {

@@ -7,6 +7,9 @@ import (
 	"example.com/millrace/internal/rpc/wire"
 )
 
+// DefaultBatchEvents is the default of [Limits.BatchEvents].
+const DefaultBatchEvents = 10_000
+
 // Limits bound what senders can make a server hold. A zero field means its
 // default. Sizes count inflated bytes and the slices decoded from them.
 type Limits struct {
@@ -58,7 +61,7 @@ func (l Limits) withDefaults() Limits {
 		HandshakeTimeout: cmp.Or(l.HandshakeTimeout, 10*time.Second),
 		CallTimeout:      cmp.Or(l.CallTimeout, time.Minute),
 		ConnectionAge:    l.ConnectionAge,
-		BatchEvents:      cmp.Or(l.BatchEvents, 10_000),
+		BatchEvents:      cmp.Or(l.BatchEvents, DefaultBatchEvents),
 		BatchBytes:       cmp.Or(l.BatchBytes, 8<<20),
 	}
 }

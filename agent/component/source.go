@@ -60,3 +60,11 @@ type Output interface {
 	// channels may still hold the events.
 	PutAcked(ctx context.Context, events []event.Event, ack Ack) error
 }
+
+// A Bounded output knows how much its channels hold, as the agent's does. A source can
+// tell its senders how large a batch to make.
+type Bounded interface {
+	// Capacity returns the least capacity among the required channels, in events and in
+	// bytes. Each is [math.MaxInt] if none has a limit.
+	Capacity() Size
+}

@@ -23,7 +23,8 @@ func avroType() component.Type[component.Sink] {
 		Aliases: []string{"org.apache.flume.sink.AvroSink"},
 		Help: "Sends events to the Avro source at `hostname` and `port`, or to several through `hosts` and `client.type`. It takes " +
 			"IPv6 addresses and every key of the client. A rejected event is retried until it is stored, and the stored part of a batch is " +
-			"not sent again. On Linux, `request-timeout` counts from when the next agent last accepted data, so a slow link does not " +
+			"not sent again. An event that a Millrace agent says can never fit is dead-lettered, once that agent has taken another. " +
+			"Unless `batch-size` is set, batches grow with a backlog, up to the limit that a Millrace agent states. On Linux, `request-timeout` counts from when the next agent last accepted data, so a slow link does not " +
 			"time out.\n\n" +
 			"As in Flume, a `batch-size` below 1 or a bare timeout below 1000 means the default, here with a warning; write " +
 			"`500ms` for a short timeout.",
@@ -100,7 +101,12 @@ func (s *rpc) Open(context.Context) error {
 
 func (s *rpc) Close(context.Context) error { return s.client.Close() }
 
-func (s *rpc) BatchSize() int { return s.limit.Size() }
+func (s *rpc) BatchSize() int {
+	if s.client == nil { // it has not been opened
+		return s.limit.Size()
+	}
+	return s.limit.SizeUpTo(rpcclient.NextBatchSize(s.client))
+}
 
 func (s *rpc) Write(ctx context.Context, batch *component.Batch) error {
 	ctx, cancel := component.Outlive(ctx, inFlightGrace)
@@ -128,11 +134,19 @@ func (s *rpc) Write(ctx context.Context, batch *component.Batch) error {
 	return nil
 }
 
-// refuseOversized refuses every event that is over a limit named in err, and returns
-// the others.
+// refuseOversized refuses the events that err shows can never be stored, and returns the
+// others.
 func (s *rpc) refuseOversized(batch *component.Batch, events []event.Event, err error) (fitting []event.Event) {
 	maxHeaders, headersLimited := wire.HeaderLimitIn(err)
-	if !headersLimited && !errors.Is(err, rpcclient.ErrTooLarge) {
+	switch {
+	case headersLimited, errors.Is(err, rpcclient.ErrTooLarge):
+	case rpcclient.NeverFits(err):
+		failure, _ := errors.AsType[*rpcclient.DeliveryError](err)
+		batch.Refuse(component.Refusal{
+			Event: events[0], ByDestination: true, Err: fmt.Errorf("an event of %d bytes: %w", events[0].Size(), failure.Hosts[0]),
+		})
+		return events[1:]
+	default:
 		return events
 	}
 	for _, e := range events {
@@ -158,6 +172,11 @@ func (s *rpc) refuseOversized(batch *component.Batch, events []event.Event, err 
 func (s *rpc) failed(events []event.Event, err error) error {
 	failure, _ := errors.AsType[*rpcclient.DeliveryError](err)
 	switch {
+	case errors.Is(err, rpcclient.ErrForbidden):
+		return component.WithSummary(err, "forbidden by the next agent")
+	case errors.Is(err, rpcclient.ErrBusy):
+		s.limit.Rejected(len(events)) // smaller batches fit sooner, and no event is to blame
+		return component.WithSummary(err, "the next agent is busy")
 	case errors.Is(err, rpcclient.ErrRejected):
 		s.rejected(events)
 		return component.WithNextStep(component.WithSummary(err, "rejected by the next agent"),

@@ -14,7 +14,8 @@ import (
 const conditionHostsDown = "hosts_down"
 
 // A hostWatcher raises a condition for hosts that are down. No call fails while the
-// client can use another host. A host that rejects a batch counts as up.
+// client can use another host. A host that rejects a batch counts as up, unless it
+// forbids this sender.
 type hostWatcher struct {
 	health *component.Health
 	client rpcclient.StatsReporter
@@ -30,7 +31,7 @@ func (w *hostWatcher) note(attempt rpcclient.Attempt) {
 	switch err := attempt.Err; {
 	case errors.Is(err, context.Canceled), errors.Is(err, rpcclient.ErrClosed):
 		return
-	case err != nil && !errors.Is(err, rpcclient.ErrRejected):
+	case err != nil && !errors.Is(err, rpcclient.ErrRejected), errors.Is(err, rpcclient.ErrForbidden):
 		w.down[attempt.Host] = &rpcclient.HostError{Host: attempt.Host, Err: err}
 	case len(w.down) == 0:
 		return

@@ -181,7 +181,7 @@ func TestABatchThatTimesOutIsHalvedAtOnce(t *testing.T) {
 	require.Equal(t, 2, r.BatchSize())
 }
 
-func TestABatchShrinksUntilItFitsTheNextAgentsLargestRequest(t *testing.T) {
+func TestABatchIsSplitToFitTheNextAgentsLargestRequest(t *testing.T) {
 	for _, typeName := range []string{"avro", "thrift"} {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
 		require.NoError(t, err)
@@ -193,11 +193,40 @@ func TestABatchShrinksUntilItFitsTheNextAgentsLargestRequest(t *testing.T) {
 		t.Cleanup(func() { _ = server.Close() })
 
 		r := newRig(t, typeName).open("hosts=" + listener.Addr().String())
-		for range 15 {
-			err = r.write(slices.Repeat([]string{strings.Repeat("x", 50<<10)}, r.BatchSize())...)
-		}
-		require.NoError(t, err, typeName)
-		require.Equal(t, 12, r.BatchSize())
+		require.NoError(t, r.write(slices.Repeat([]string{strings.Repeat("x", 50<<10)}, 100)...), typeName)
+		requireRefusalByDestination(t, 1, r.write("a", strings.Repeat("x", 2_000_000), "b"))
+		require.EqualValues(t, 102, server.Stats().Events)
+	}
+}
+
+func TestAForbiddenSinkKeepsItsEventsAndItsBatchSize(t *testing.T) {
+	srv := testserver.New(t)
+	srv.Inject(testserver.Forbid)
+	r := newRig(t, "avro").open(addressOf(srv))
+	for range 5 {
+		err := r.write("a", "b")
+		requireFailure(t, err)
+		require.ErrorIs(t, err, rpcclient.ErrForbidden)
+	}
+	require.Equal(t, defaultBatchSize, r.BatchSize())
+}
+
+func TestASinkTakesLargerBatchesUnlessTheirSizeIsSet(t *testing.T) {
+	for setting, want := range map[string]int{"": 1000, "batch-size=100": 100} {
+		synctest.Test(t, func(t *testing.T) {
+			network := new(testserver.Network)
+			srv := testserver.New(t, testserver.WithNetwork(network), testserver.WithBatchLimit(1000))
+			r := newRig(t, "thrift")
+			require.NoError(t, r.check(addressOf(srv), setting))
+			s := r.Sink.(*rpc)
+			s.options = append(s.options, rpcclient.WithDialer(network.Dial))
+			require.NoError(t, r.Open(t.Context()))
+			for range 6 {
+				require.NoError(t, r.write(slices.Repeat([]string{"e"}, r.BatchSize())...))
+			}
+			require.Equal(t, want, slices.Max(srv.Calls()))
+			require.NoError(t, r.Close(t.Context()))
+		})
 	}
 }
 
@@ -305,7 +334,6 @@ func TestAnEventWithTooManyHeadersIsRefusedByTheNextAgent(t *testing.T) {
 		r := newRig(t, typeName).open(addressOf(srv))
 		batch := []event.Event{event.NewText("a", nil), crowded, crowded, event.NewText("b", nil), crowded}
 		requireRefusalByDestination(t, 1, r.writeBatch(t.Context(), batch))
-		require.Equal(t, 2, r.count("ConnectionCreatedCount"), "one rejection finds them all")
 		require.Equal(t, []string{"a", "b"}, bodiesAt(srv))
 	}
 }

@@ -5,15 +5,18 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"time"
 
 	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/membudget"
 	"example.com/millrace/config"
 	"example.com/millrace/event"
+	"example.com/millrace/internal/rpc/wire"
 	"example.com/millrace/rpcserver"
 )
 
-const rpcHelp = " The response to a call is OK once the channels hold its events, or FAILED if the channels stay full for `keep-alive`."
+const rpcHelp = " The response to a call is OK once the channels hold its events, or FAILED if the channels stay full for `keep-alive`. " +
+	"A Millrace sender is also told why, and is asked for batches of at most half of the smallest required channel."
 
 var avroType = component.Type[component.Source]{
 	Name:    "avro",
@@ -54,6 +57,8 @@ func sharedSize(requestSize int) int {
 type rpcSource struct {
 	tcpPort
 	requestSize   int
+	connectionAge time.Duration
+	allowed       allowedSenders
 	authenticator rpcserver.Authenticator // nil unless senders must use Kerberos
 
 	singles, batches callCounter
@@ -62,12 +67,39 @@ type rpcSource struct {
 func (s *rpcSource) Keys() []config.Key {
 	return append(s.keys(s.bindKey("bind").Required(), s.portKey()),
 		requestSizeKey(&s.requestSize),
+		s.allowed.key(),
+		config.Duration(&s.connectionAge, "max-connection-age", "The age at which a connection is closed between calls, so that its sender "+
+			"shows its certificate or ticket again. A Java sender reports an error and reconnects. 0 means never.").Unit(time.Second).Default(0),
 		config.Unused("threads", "each connection has a goroutine, up to max-connections"))
 }
 
 func (s *rpcSource) Configure(setup *component.Setup) error {
 	s.singles, s.batches = newCallCounter(setup.Counters, "Append"), newCallCounter(setup.Counters, "AppendBatch")
-	return s.configure(setup)
+	if err := s.configure(setup); err != nil {
+		return err
+	}
+	if len(s.allowed) > 0 && !s.isMutual() && !s.authenticates {
+		return &config.ConfigError{
+			Key: keyAllowedSenders, Err: errors.New("senders do not prove their names"), Want: "ssl with a truststore too, or kerberos",
+		}
+	}
+	return nil
+}
+
+// limits asks senders for batches of at most half of the smallest channel, so that one can
+// arrive while the sink has another.
+func (s *rpcSource) limits(out component.Output) rpcserver.Limits {
+	limits := rpcserver.Limits{
+		CallBytes: s.requestSize, TotalBytes: sharedSize(s.requestSize), ConnectionAge: s.connectionAge,
+		Connections: math.MaxInt, // the listener limits them
+	}
+	if bounded, ok := out.(component.Bounded); ok {
+		capacity := bounded.Capacity()
+		half := wire.HalfOf(capacity.Bytes)
+		limits.BatchEvents = min(max(capacity.Events/2, 1), half.Events, rpcserver.DefaultBatchEvents)
+		limits.BatchBytes = half.Bytes
+	}
+	return limits
 }
 
 func (s *rpcSource) Run(ctx context.Context, out component.Output) error {
@@ -79,10 +111,10 @@ func (s *rpcSource) Run(ctx context.Context, out component.Output) error {
 		}),
 		TLSConfig:     s.tls,
 		Authenticator: s.authenticator,
-		// The listener limits the connections.
-		Limits:  rpcserver.Limits{CallBytes: s.requestSize, TotalBytes: sharedSize(s.requestSize), Connections: math.MaxInt},
-		Logger:  s.log,
-		OnPanic: s.goroutines.Panicked,
+		Authorize:     s.allowed.authorize,
+		Limits:        s.limits(out),
+		Logger:        s.log,
+		OnPanic:       s.goroutines.Panicked,
 	}
 	err := serveUntil(ctx, s.goroutines, server, func() error { return server.Serve(s.listener) })
 	cancel()
@@ -90,16 +122,29 @@ func (s *rpcSource) Run(ctx context.Context, out component.Output) error {
 	return errors.Join(err, server.Shutdown(context.WithoutCancel(ctx)))
 }
 
+// The errors of channels may name paths and brokers, so senders get these reasons instead.
+var (
+	errChannelFull    = rpcserver.WithReason(rpcserver.ErrBusy, "a channel is full")
+	errSourceStopping = rpcserver.WithReason(rpcserver.ErrBusy, "the source is stopping")
+	errOverCapacity   = rpcserver.WithReason(rpcserver.ErrNeverFits, "larger than a channel can hold")
+)
+
 func (s *rpcSource) put(ctx context.Context, out component.Output, events []event.Event) error {
 	calls := s.batches
 	if len(events) == 1 {
 		calls = s.singles
 	}
 	err := calls.put(ctx, out, events)
-	if errors.Is(err, component.ErrFull) || errors.Is(err, context.Canceled) {
-		return rpcserver.ErrBusy
+	switch {
+	case errors.Is(err, component.ErrFull):
+		return errChannelFull
+	case errors.Is(err, context.Canceled):
+		return errSourceStopping
+	case errors.Is(err, component.ErrNeverFits):
+		return errOverCapacity
+	default:
+		return err
 	}
-	return err
 }
 
 type avroSource struct {

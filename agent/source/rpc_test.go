@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -14,6 +15,7 @@ import (
 	"example.com/millrace/event"
 	"example.com/millrace/internal/testcert"
 	"example.com/millrace/rpcclient"
+	"example.com/millrace/rpcserver"
 )
 
 var hello = event.NewText("hello", map[string]string{"k": "v"})
@@ -54,7 +56,7 @@ func TestAFullChannelFailsACallButNotAProbe(t *testing.T) {
 		t.Helper()
 		r := start(t, typeName, nil, failWith(fmt.Errorf("c1: %w", component.ErrFull)))
 		client := r.client(transport)
-		assert.ErrorIs(t, client.Append(t.Context(), hello), rpcclient.ErrRejected)
+		assert.ErrorIs(t, client.Append(t.Context(), hello), rpcclient.ErrBusy)
 		assert.Zero(t, r.figure("AppendAcceptedCount"))
 		assert.NoError(t, client.(rpcclient.Prober).Probe(t.Context()))
 	})
@@ -100,4 +102,38 @@ func TestATruststoreDemandsClientCertificates(t *testing.T) {
 	assert.Error(t, r.client("thrift", rpcclient.WithTLSConfig(ca.ClientConfig())).Append(t.Context(), hello))
 	assert.NoError(t, r.client("thrift", rpcclient.WithTLSConfig(ca.ClientConfig(ca.Client("app")))).Append(t.Context(), hello))
 	assert.Len(t, r.events(), 1)
+}
+
+func TestOnlyAllowedSendersMaySend(t *testing.T) {
+	ca, keystore, truststore := stores(t)
+	r := start(t, "avro", props{
+		"ssl": "true", "keystore": keystore, "keystore-password": testcert.Password, "keystore-type": "JKS",
+		"truststore": truststore, "allowed-senders": " billing , web-* ,",
+	}, nil)
+	for name, want := range map[string]error{"billing": nil, "web-1": nil, "billing2": rpcclient.ErrForbidden, "": rpcclient.ErrForbidden} {
+		client := r.client("default", rpcclient.WithTLSConfig(ca.ClientConfig(ca.Client(name))))
+		assert.ErrorIs(t, client.Append(t.Context(), hello), want, name)
+	}
+	assert.Len(t, r.events(), 2)
+
+	principals := allowedSenders{"flume/*@EXAMPLE.COM"}
+	assert.NoError(t, principals.authorize(t.Context(), rpcserver.Peer{Identity: "flume/a@EXAMPLE.COM"}))
+	assert.Error(t, principals.authorize(t.Context(), rpcserver.Peer{Identity: "flume/a@EXAMPLE.COM.evil"}))
+	assert.Error(t, principals.authorize(t.Context(), rpcserver.Peer{}))
+}
+
+func TestAllowedSendersThatCannotBeCheckedAreAnError(t *testing.T) {
+	for _, value := range []string{"without-tls", "[", ","} {
+		_, err := build(t, "avro", props{"allowed-senders": value})
+		assert.ErrorContains(t, err, "allowed-senders", value)
+	}
+}
+
+func TestAnOldConnectionIsClosedAndItsSenderCarriesOn(t *testing.T) {
+	r := start(t, "thrift", props{"max-connection-age": "300ms"}, nil)
+	client := r.client("thrift")
+	require.NoError(t, client.Append(t.Context(), hello))
+	require.Eventually(t, func() bool { return r.figure("OpenConnectionCount") == 0 }, patience, 10*time.Millisecond)
+	require.NoError(t, client.Append(t.Context(), hello))
+	assert.Len(t, r.events(), 2)
 }

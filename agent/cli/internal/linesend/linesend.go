@@ -20,9 +20,9 @@ import (
 )
 
 const (
-	// bufferBytes keeps the connection busy. More would only be more to lose:
-	// while an agent is down, lines are safest unread.
-	bufferBytes = 1 << 20
+	// bufferBytes keeps even a long link busy: half is in flight while half is read. More
+	// would only be more to lose: while an agent is down, lines are safest unread.
+	bufferBytes = 3 << 20
 	// jsonSlack is extra space in a line for punctuation and for unknown fields.
 	jsonSlack = 1 << 20
 )

@@ -33,6 +33,8 @@ type retryLimiter struct {
 
 func (w *retryLimiter) MaxEventSize() int { return rpcclient.MaxEventSize(w.RpcClient) }
 
+func (w *retryLimiter) NextBatchSize() int { return rpcclient.NextBatchSize(w.RpcClient) }
+
 func (w *retryLimiter) AppendBatch(ctx context.Context, events []event.Event) error {
 	if err := w.begin(); err != nil {
 		return err
