@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [browser, flood, install, interop, soak]
+  build-tags: [browser, flood, install, interop, kubernetes, soak]
 
 linters:
   default: standard

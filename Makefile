@@ -18,6 +18,6 @@ test:
 soak:
 	unshare --map-root-user --mount go test -tags soak -count=1 -timeout 0 -v ./test/soak -duration $(DURATION)
 
-# Needs tar, zip and dpkg-deb.
+# Needs tar, zip, unzip, dpkg-deb and ca-certificates.
 dist:
 	deploy/build-dist "$(DIST)" $(TARGETS)

@@ -22,10 +22,10 @@ import (
 	"example.com/millrace/internal/testlog"
 )
 
-func TestTheArchiveAndThePackageRunAnAgent(t *testing.T) {
+func TestTheArchiveThePackageAndTheImageRunAnAgent(t *testing.T) {
 	clone, dist := taggedClone(t), t.TempDir()
 	run(t, clone, "make", "dist", "DIST="+dist, "TARGETS=linux/"+runtime.GOARCH)
-	require.Equal(t, 2, strings.Count(run(t, dist, "sha256sum", "--check", "SHA256SUMS"), ": OK"))
+	require.Equal(t, 3, strings.Count(run(t, dist, "sha256sum", "--check", "SHA256SUMS"), ": OK"))
 
 	t.Run("archive", func(t *testing.T) {
 		dir := t.TempDir()
@@ -43,6 +43,8 @@ func TestTheArchiveAndThePackageRunAnAgent(t *testing.T) {
 		port := onFreePort(t, read(t, clone, "deploy/debian/flume.conf"), conf)
 		carriesALine(t, port, binary, "agent", "-n", "a1", "-f", conf)
 	})
+
+	t.Run("image", func(t *testing.T) { checkImage(t, only(t, dist, "*_image.tar")) })
 
 	t.Run("package", func(t *testing.T) {
 		root := t.TempDir()
