@@ -5,6 +5,8 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -12,6 +14,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kfake"
 
 	"example.com/millrace/agent/builtin"
 	"example.com/millrace/agent/internal/command"
@@ -162,4 +165,31 @@ func TestAWatchOfAHealthyAgentEndsWithStatus0(t *testing.T) {
 	}
 	require.GreaterOrEqual(t, reports, 2)
 	require.Equal(t, exitOK, <-status)
+}
+
+func TestSkipTakesTheHeadOfAKafkaChannelFromAHungSink(t *testing.T) {
+	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "flume-channel"))
+	require.NoError(t, err)
+	t.Cleanup(cluster.Close)
+	bodies := make(chan string, 10)
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		bodies <- string(body)
+		if string(body) == "bad" {
+			<-r.Context().Done()
+		}
+	}))
+	t.Cleanup(server.Close)
+	inOwnDirs(t, map[string]string{"app.log": "bad\ngood\n", "a.conf": strings.Replace(tailedFlow, "a.sinks.k.sink.directory = out/files\n", "", 1) + `
+a.channels.c.type = kafka
+a.channels.c.kafka.bootstrap.servers = ` + cluster.ListenAddrs()[0] + `
+a.sinks.k.type = http
+a.sinks.k.requestTimeout = 600000
+a.sinks.k.endpoint = ` + server.URL})
+	startAgent(t, "a")
+	require.Equal(t, "bad", <-bodies)
+	got := run(t, "", "channel", "skip", "c")
+	require.Equal(t, exitOK, got.status, got)
+	require.Equal(t, "good", <-bodies)
+	require.Contains(t, run(t, "", "channel", "dump", "c").stderr, "millrace tap")
 }

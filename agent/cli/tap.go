@@ -67,7 +67,7 @@ func (f *tapFlags) run(ctx context.Context, e *env, name string) error {
 		}
 		fmt.Fprintf(e.stderr, "showed %s, skipped %d\n", plural.Count(shown, "event"), skipped)
 		if ctx.Err() != nil || errors.Is(err, syscall.EPIPE) {
-			return nil // these are the ways to end a tap
+			return nil //nolint:nilerr // these are the ways to end a tap
 		}
 		return err
 	})

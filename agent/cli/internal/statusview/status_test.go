@@ -14,8 +14,9 @@ import (
 
 var now = time.Date(2027, 1, 2, 12, 0, 0, 0, time.UTC)
 
-// flows returns a report of n busy flows with long names, whose last sinks are failing.
-func flows(n, failing int) command.Report {
+// thirtyFlows returns a report of busy flows with long names, whose last sinks are failing.
+func thirtyFlows(failing int) command.Report {
+	const n = 30
 	report := command.Report{Agent: "a1", Time: now, State: "START", DeadLetters: 3}
 	for i := range n {
 		name := fmt.Sprint("payments-frontend-access-logs-eu-west-", i)
@@ -48,9 +49,9 @@ func linesOf(t *testing.T, report command.Report, screen Screen) []string {
 }
 
 func TestThirtyFlowsFitEightyColumnsWithTheProblemOnTheFirstScreen(t *testing.T) {
-	lines := linesOf(t, flows(30, 1), Screen{Width: 80})
+	lines := linesOf(t, thirtyFlows(1), Screen{Width: 80})
 	first := strings.Join(strings.Fields(strings.Join(lines[:24], " ")), " ")
-	problem := flows(30, 1).Problems[0]
+	problem := thirtyFlows(1).Problems[0]
 	for _, want := range []string{problem.Name, problem.Cause, "1m0s", strings.TrimSpace(problem.NextStep)} {
 		require.Contains(t, first, want)
 	}
@@ -62,16 +63,16 @@ func TestThirtyFlowsFitEightyColumnsWithTheProblemOnTheFirstScreen(t *testing.T)
 }
 
 func TestOneOutageOfManySinksIsToldOnce(t *testing.T) {
-	all := strings.Join(linesOf(t, flows(30, 30), Screen{Width: 80}), "\n")
+	all := strings.Join(linesOf(t, thirtyFlows(30), Screen{Width: 80}), "\n")
 	require.Equal(t, 1, strings.Count(all, "connection refused"))
 	require.Contains(t, all, "30 sinks")
 }
 
 func TestAWatchFitsItsScreen(t *testing.T) {
 	for height := 2; height < 60; height++ {
-		require.Less(t, len(linesOf(t, flows(30, 1), Screen{80, height})), height)
+		require.Less(t, len(linesOf(t, thirtyFlows(1), Screen{80, height})), height)
 	}
-	require.Regexp(t, `(?s)\nSOURCE .*\nCHANNEL .*\nSINK .* failing `, Status(flows(30, 1), Screen{80, 40}))
+	require.Regexp(t, `(?s)\nSOURCE .*\nCHANNEL .*\nSINK .* failing `, Status(thirtyFlows(1), Screen{80, 40}))
 }
 
 func TestRatesSpanBurstsAndSurviveAReplacedComponent(t *testing.T) {
