@@ -1,6 +1,7 @@
 package javaregex
 
 import (
+	"bytes"
 	"math"
 	"unicode/utf8"
 )
@@ -9,6 +10,8 @@ import (
 type class struct {
 	ascii [256]bool
 	wide  set // nil if the class has only ASCII characters
+	// allBut is the one ASCII character that is not in the class, as in [^"], or -1.
+	allBut rune
 }
 
 func newClass(n *node) *class {
@@ -17,7 +20,23 @@ func newClass(n *node) *class {
 	if n.chars.exceedsASCII() {
 		c.wide = n.chars
 	}
+	c.allBut = -1
+	if others := n.chars.complement(); len(others) == 1 && others[0].low == others[0].high && others[0].low < utf8.RuneSelf {
+		c.allBut = others[0].low
+	}
 	return c
+}
+
+// runEnd returns the position of the first character from at on that is not in the class.
+func (c *class) runEnd(input []byte, at int) int {
+	if c.allBut < 0 {
+		end, _ := c.skip(input, at, math.MaxInt)
+		return end
+	}
+	if i := bytes.IndexByte(input[at:], byte(c.allBut)); i >= 0 {
+		return at + i
+	}
+	return len(input)
 }
 
 // skip passes over up to count characters of the class, and returns how many fewer it found.
@@ -108,6 +127,38 @@ func (c *compiler) repeatClass(body *node, times counts, next step) step {
 		}
 	}
 	return st
+}
+
+// capturedRun makes one step of a group such as ([^ ]*) or (\d+) whose run can end in only
+// one place, which is how patterns take fields from a line. It reports false for any other.
+func (c *compiler) capturedRun(group *node, next step) (step, bool) {
+	loop := &group.parts[0]
+	if c.stateful || loop.kind != repeat || loop.parts[0].chars == nil || loop.counts.max != unbounded || loop.counts.min > 1 {
+		return step{}, false
+	}
+	starts := loop.parts[0].starts(firstBytes{})
+	if next.starts.overlaps(starts) {
+		return step{}, false
+	}
+	chars, least, number, rest, slot := newClass(&loop.parts[0]), loop.counts.min, group.group, next.try, c.runs
+	c.runs++
+	if least == 0 {
+		starts.add(*next.starts)
+	}
+	return step{starts: &starts, run: &slot, try: func(s *search, at int) bool {
+		if failed := s.failedRuns[slot]; failed.start <= at && at <= failed.end { // as in repeatClass
+			return false
+		}
+		end := chars.runEnd(s.input, at)
+		ends := (*[2]int)(s.match[2*number:])
+		before := *ends
+		*ends = [2]int{at, end}
+		if s.spend(1+end-at) || end-at >= least && rest(s, end) {
+			return true
+		}
+		*ends, s.failedRuns[slot] = before, run{at, end}
+		return false
+	}}, true
 }
 
 // longestFirst matches greedily. It also returns the end of the run.

@@ -75,6 +75,9 @@ func (c *compiler) compile(n *node, next step) step {
 		return c.repeat(n, next)
 	case capture:
 		c.frames++
+		if st, ok := c.capturedRun(n, next); ok {
+			return st
+		}
 		return openGroup(n.group, c.compile(&n.parts[0], closeGroup(n.group, next)))
 	case atomic:
 		return c.restoreCaptures(n, c.atomic(n, next))

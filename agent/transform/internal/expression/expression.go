@@ -39,7 +39,10 @@ type Program struct {
 	// ReadsBody is whether it uses the variable body.
 	ReadsBody bool
 
-	code *vm.Program
+	// One of these is set.
+	code      *vm.Program
+	value     func(*Env) fields.Value
+	condition func(*Env) bool
 }
 
 // maxNodes is far above what anyone writes on one line of a file.
@@ -81,9 +84,13 @@ func compile(source string, format *fields.Parser, isCondition bool) (*Program, 
 
 	walk(&tree.Node, c.rewrite)
 	if isCondition {
-		tree.Node = asCondition(tree.Node)
+		c.condition, tree.Node = c.shortcutCondition(tree.Node), asCondition(tree.Node)
 	} else {
+		c.value = c.shortcutValue(tree.Node)
 		c.passThrough(tree.Node)
+	}
+	if c.condition != nil || c.value != nil {
+		return c.Program, nil
 	}
 	walk(&tree.Node, c.resolve)
 	c.code, err = compiler.Compile(tree, settings)
@@ -153,27 +160,29 @@ func hint(message, rest string) string {
 
 // Holds runs a condition.
 func (p *Program) Holds(env *Env) (bool, error) {
+	if p.condition != nil {
+		return p.condition(env), nil
+	}
 	result, err := p.run(env)
 	return result == true, err
 }
 
 // Value runs p. A time becomes a string in the format of RFC 3339.
-func (p *Program) Value(env *Env) (fields.Value, error) {
-	result, err := p.run(env)
-	if err != nil {
-		return fields.Null, err
-	}
-	return toValue(result)
-}
+func (p *Program) Value(env *Env) (fields.Value, error) { return p.evaluate(env, false) }
 
 // HeaderValue is like [Program.Value], but a time becomes milliseconds since 1970, which
 // is what sinks read from a header.
-func (p *Program) HeaderValue(env *Env) (fields.Value, error) {
+func (p *Program) HeaderValue(env *Env) (fields.Value, error) { return p.evaluate(env, true) }
+
+func (p *Program) evaluate(env *Env, timeAsMillis bool) (fields.Value, error) {
+	if p.value != nil {
+		return p.value(env), nil
+	}
 	result, err := p.run(env)
 	if err != nil {
 		return fields.Null, err
 	}
-	if t, ok := result.(time.Time); ok {
+	if t, ok := result.(time.Time); ok && timeAsMillis {
 		result = t.UnixMilli()
 	}
 	return toValue(result)

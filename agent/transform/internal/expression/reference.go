@@ -90,29 +90,37 @@ func (c *compilation) resolve(node *ast.Node) {
 }
 
 func (c *compilation) fetcher(ref *reference) func(env any) any {
+	if ref.variable == "headers" && ref.path == nil {
+		return allHeaders
+	}
+	get := c.getter(ref)
+	return func(env any) any {
+		e := env.(*Env)
+		return e.decode(get(e), ref.verbatim)
+	}
+}
+
+// getter reads any reference but the whole of headers. It neither fails nor allocates
+// for a string without escapes.
+func (c *compilation) getter(ref *reference) func(*Env) fields.Value {
 	name := strings.Join(ref.path, ".")
 	switch {
 	case ref.variable == "body":
 		c.ReadsBody = true
-		return func(env any) any { return env.(*Env).body }
-	case ref.variable == "headers" && ref.path == nil:
-		return allHeaders
+		return func(e *Env) fields.Value { return fields.Value{Text: e.body} }
 	case ref.variable == "headers":
-		return func(env any) any {
-			if value, ok := env.(*Env).headers.Get(name); ok {
-				return value
+		return func(e *Env) fields.Value {
+			if value, ok := e.headers.Get(name); ok {
+				return fields.Value{Text: value}
 			}
-			return nil
+			return fields.Null
 		}
+	case ref.path == nil:
+		return func(e *Env) fields.Value { return e.Record.All() }
 	}
-	get := (*fields.Record).All
-	if ref.path != nil {
-		get, c.Fields = c.format.Getter(name), append(c.Fields, name)
-	}
-	return func(env any) any {
-		e := env.(*Env)
-		return e.decode(get(&e.Record), ref.verbatim)
-	}
+	c.Fields = append(c.Fields, name)
+	get := c.format.Getter(name)
+	return func(e *Env) fields.Value { return get(&e.Record) }
 }
 
 func allHeaders(env any) any {

@@ -100,7 +100,8 @@ func (d Dialect) appendRow(dst []byte, row []field) ([]byte, error) {
 }
 
 func (d Dialect) needsQuotes(text string) bool {
-	if strings.Contains(text, d.Delimiter) || strings.ContainsAny(text, "\r\n") || d.Quote != "" && strings.Contains(text, d.Quote) {
+	if strings.Contains(text, d.Delimiter) || strings.Contains(text, "\n") || strings.Contains(text, "\r") ||
+		d.Quote != "" && strings.Contains(text, d.Quote) {
 		return true
 	}
 	// Before the delimiter ||, a value that ends in | would seem to end early.

@@ -105,7 +105,7 @@ func (r *Record) All() Value {
 	if r.json != "" {
 		return FromJSON(r.spans[0].In(r.json))
 	}
-	return Value{Text: string(appendList(nil, r.list)), IsJSON: true}
+	return Value{Text: string(appendList(nil, r.list, false)), IsJSON: true}
 }
 
 // A Parser reads the bodies of one format. Once the last [Parser.Getter] has been

@@ -2,6 +2,7 @@ package fields
 
 import (
 	"slices"
+	"strings"
 
 	"example.com/millrace/agent/internal/eventjson"
 	"example.com/millrace/agent/internal/jsonscan"
@@ -23,9 +24,11 @@ func (p *Parser) JSONOutput(edits Edits) Output {
 	if p.paths != nil {
 		return newRewriter(edits).output
 	}
+	names := strings.Join(slices.Concat(p.names, edits.Set), "")
+	plainNames := !p.open && jsonscan.PlainPrefix(names, '"', true) == len(names)
 	return func(dst []byte, r *Record, values []Value) ([]byte, error) {
 		edits.applyToList(r, values)
-		return appendList(dst, r.list), nil
+		return appendList(dst, r.list, plainNames), nil
 	}
 }
 
@@ -85,10 +88,17 @@ func (e Edits) applyToList(r *Record, values []Value) {
 	}
 }
 
-func appendList(dst []byte, list []field) []byte {
+// appendList writes an object. plainNames is whether no name needs an escape.
+func appendList(dst []byte, list []field, plainNames bool) []byte {
 	dst = append(dst, '{')
 	for i := range list {
-		dst = list[i].value.AppendJSON(appendName(dst, list[i].name))
+		f := &list[i]
+		if plainNames {
+			dst = append(append(append(appendComma(dst), '"'), f.name...), '"', ':')
+		} else {
+			dst = appendName(dst, f.name)
+		}
+		dst = f.value.AppendJSON(dst)
 	}
 	return append(dst, '}')
 }
