@@ -5,12 +5,13 @@
 //	go run ./test/bench --suites standard --transports avro --shapes 100x8
 //	go run ./test/bench --suites standard --java=false --baseline ./old-millrace
 //	go run ./test/bench --suites file,netcat,http,footprint,collect
+//	FLUENT_BIT=/path/to/fluent-bit go run ./test/bench --suites fluentbit --java=false
 //
 // It needs a Unix system, and reports memory on Linux only. File channels and
 // logs are in the temporary directory, so TMPDIR must be on a real disk.
 //
-// The suites are in the packages rpc, backlog, kafka, components, commands and
-// scale. They run on package harness, which uses measure, workload and report.
+// The suites are in the packages rpc, backlog, fluentbit, kafka, components, commands
+// and scale. They run on package harness, which uses measure, workload and report.
 package main
 
 import (
@@ -26,13 +27,14 @@ import (
 	"example.com/millrace/agent/test/bench/backlog"
 	"example.com/millrace/agent/test/bench/commands"
 	"example.com/millrace/agent/test/bench/components"
+	"example.com/millrace/agent/test/bench/fluentbit"
 	"example.com/millrace/agent/test/bench/harness"
 	"example.com/millrace/agent/test/bench/kafka"
 	"example.com/millrace/agent/test/bench/rpc"
 	"example.com/millrace/agent/test/bench/scale"
 )
 
-var suites = slices.Concat(rpc.Suites(), backlog.Suites, []harness.Suite{kafka.Suite, components.Suite, commands.Suite, commands.TapSuite, scale.Suite})
+var suites = slices.Concat(rpc.Suites(), backlog.Suites, []harness.Suite{fluentbit.Suite, kafka.Suite, components.Suite, commands.Suite, commands.TapSuite, scale.Suite})
 
 func main() {
 	log.SetFlags(0)

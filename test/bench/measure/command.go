@@ -26,6 +26,9 @@ func Start(ctx context.Context, stdout io.Writer, program string, args ...string
 	return c, c.cmd.Start()
 }
 
+// PID returns the id of the process.
+func (c *Command) PID() int { return c.cmd.Process.Pid }
+
 // Wait waits for the exit. Until then it reads the peak memory, which an exited process no
 // longer has, at intervals of 2% of the time so far and no less than minInterval.
 func (c *Command) Wait(minInterval time.Duration) error {

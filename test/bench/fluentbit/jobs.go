@@ -1,0 +1,71 @@
+package fluentbit
+
+import (
+	"encoding/json"
+	"regexp"
+
+	"example.com/millrace/agent/test/bench/workload"
+)
+
+// A job is one row of the table: the same work, configured for each agent.
+type job struct {
+	title string
+	log   workload.Log
+	// toFile times the job into a file. Otherwise the events are counted and discarded.
+	toFile bool
+
+	// source has the keys that Millrace's TAILDIR needs besides those that name the file.
+	source map[string]string
+	// input has further lines for Fluent Bit's tail, filters has whole sections, and
+	// parsers is its file of parsers.
+	input, filters, parsers string
+
+	// want returns the JSON that both must write for a line, or nil if both must drop it.
+	want func(line []byte) map[string]any
+}
+
+const nineFields = `^(?<remote>[^ ]*) (?<host>[^ ]*) (?<user>[^ ]*) \[(?<time>[^\]]*)\] "(?<request>[^"]*)" ` +
+	`(?<code>[^ ]*) (?<size>[^ ]*) "(?<referer>[^"]*)" "(?<agent>[^"]*)"$`
+
+var jobs = []job{
+	{
+		// Fluent Bit has no headers, so it is spared that step.
+		title: "Parse JSON, test one field, set one header", log: workload.JSONLog,
+		source:  transform(map[string]string{"parse": "json", "keep": `fields.level != "DEBUG"`, "headers.plan": "fields.user.plan"}),
+		input:   " parser json\n",
+		filters: "[FILTER]\n name grep\n match *\n exclude level ^DEBUG$\n",
+		parsers: "[PARSER]\n name json\n format json\n",
+		want: func(line []byte) (fields map[string]any) {
+			if json.Unmarshal(line, &fields) != nil || fields["level"] == "DEBUG" {
+				return nil
+			}
+			return fields
+		},
+	},
+	{
+		title: "Nine fields by regular expression, to JSON in a file", log: workload.AccessLog, toFile: true,
+		source:  transform(map[string]string{"parse": "regex", "pattern": nineFields, "output": "json"}),
+		input:   " parser access\n",
+		parsers: "[PARSER]\n name access\n format regex\n regex " + nineFields + "\n",
+		want:    groupsOf(regexp.MustCompile(nineFields)),
+	},
+}
+
+// transform returns the keys of a source with one such interceptor.
+func transform(keys map[string]string) map[string]string {
+	source := map[string]string{"interceptors": "t", "interceptors.t.type": "transform"}
+	for key, value := range keys {
+		source["interceptors.t."+key] = value
+	}
+	return source
+}
+
+func groupsOf(pattern *regexp.Regexp) func([]byte) map[string]any {
+	return func(line []byte) map[string]any {
+		fields := map[string]any{}
+		for i, text := range pattern.FindSubmatch(line)[1:] {
+			fields[pattern.SubexpNames()[i+1]] = string(text)
+		}
+		return fields
+	}
+}
