@@ -63,6 +63,7 @@ func TestFlume(t *testing.T) {
 			t.Run("WrongPortErrorNamesTheMismatch", p.wrongPortNamesMismatch)
 			t.Run("OurServerStoresJavaEvents", p.serverStoresJavaEvents)
 			t.Run("BusyServerFailsJavaCall", p.busyServerFailsJavaCall)
+			t.Run("JavaReadsEarlyRefusals", p.javaReadsEarlyRefusals)
 			t.Run("JavaClientReturnsToRestartedServer", p.javaClientReturns)
 			t.Run("JavaClientToOurAgent", p.ourAgentTakesJavaClient)
 			t.Run("JavaAgentToOurAgent", p.ourAgentTakesJavaAgent)

@@ -53,10 +53,15 @@ const anyPort = "127.0.0.1:0"
 
 func (p *peer) startServer(t *testing.T, l flume.Link, addr string) *ourServer {
 	t.Helper()
+	return p.serve(t, new(rpcserver.Server), l, addr)
+}
+
+func (p *peer) serve(t *testing.T, server *rpcserver.Server, l flume.Link, addr string) *ourServer {
+	t.Helper()
 	listener, err := net.Listen("tcp", addr)
 	require.NoError(t, err)
 	s := &ourServer{addr: listener.Addr().String()}
-	server := &rpcserver.Server{Handler: s}
+	server.Handler = s
 	if l.TLS {
 		server.TLSConfig, err = rpcserver.LoadTLSConfig(p.stores.ServerKeys, nil)
 		require.NoError(t, err)
@@ -103,6 +108,24 @@ func (p *peer) busyServerFailsJavaCall(t *testing.T) {
 			server.full.Store(false)
 			require.NoError(t, client().AppendBatch(t.Context(), sent))
 			requireEvents(t, sent, server.stored())
+		})
+	}
+}
+
+// These responses are sent before the call has been read, and carry what only Millrace reads.
+func (p *peer) javaReadsEarlyRefusals(t *testing.T) {
+	forbid := func(context.Context, rpcserver.Peer) error {
+		return rpcserver.WithReason(rpcserver.ErrForbidden, "why")
+	}
+	for name, l := range links {
+		t.Run(name, func(t *testing.T) {
+			server := p.serve(t, &rpcserver.Server{Authorize: forbid}, l, anyPort)
+			require.ErrorContains(t, p.javaClient(t, l.ClientKeys(p.stores, server.addr)).AppendBatch(t.Context(), numbered(3)), "FAILED")
+
+			server = p.serve(t, &rpcserver.Server{Limits: rpcserver.Limits{CallBytes: 100_000}}, l, anyPort)
+			err := p.javaClient(t, l.ClientKeys(p.stores, server.addr)).Append(t.Context(), event.Event{Body: make([]byte, 200_000)})
+			require.ErrorAs(t, err, new(flume.Exception))
+			require.Empty(t, server.stored())
 		})
 	}
 }

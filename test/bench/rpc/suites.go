@@ -19,7 +19,8 @@ func Suites() []harness.Suite {
 	for _, m := range matrices {
 		suites = append(suites, harness.Suite{Name: m.name, Run: m.run})
 	}
-	return append(suites, harness.Suite{Name: "footprint", Run: runFootprint}, harness.Suite{Name: "hung", Run: runHung})
+	return append(suites, harness.Suite{Name: "footprint", Run: runFootprint}, harness.Suite{Name: "hung", Run: runHung},
+		harness.Suite{Name: "ordered", Run: runOrdered})
 }
 
 // Shapes returns the shapes that --shapes can choose from.
