@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"example.com/millrace/event"
+	"example.com/millrace/rpcclient"
 )
 
 // maxBatchBytes is enough to make the cost of a call negligible. The client
@@ -199,6 +200,15 @@ func (q *memoryQueue) recycle(b *batch) {
 	pool.Put(b)
 }
 
+func (q *memoryQueue) moveStoredFirst(b *batch, outcomes []rpcclient.Outcome) int {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.closed { // Close has taken the records
+		return 0
+	}
+	return b.moveStoredFirst(outcomes)
+}
+
 func (q *memoryQueue) remove(b *batch, n int, stored bool) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -216,8 +226,7 @@ func (q *memoryQueue) remove(b *batch, n int, stored bool) bool {
 		q.counts.GivenUp += uint64(n)
 	}
 
-	b.removed += n
-	b.first += uint64(n)
+	b.advance(n)
 	if len(b.pending()) == 0 {
 		q.inFlight = slices.DeleteFunc(q.inFlight, func(other *batch) bool { return other == b })
 		q.recycle(b)

@@ -16,6 +16,7 @@ import (
 	"example.com/millrace/internal/filesys"
 	"example.com/millrace/internal/pace"
 	"example.com/millrace/internal/seglog"
+	"example.com/millrace/rpcclient"
 )
 
 const (
@@ -133,6 +134,10 @@ func (s *spoolQueue) onFreed() {
 func (s *spoolQueue) take(most int) *batch {
 	defer s.reader.wake.Send()
 	return s.loaded.take(most)
+}
+
+func (s *spoolQueue) moveStoredFirst(b *batch, outcomes []rpcclient.Outcome) int {
+	return s.loaded.moveStoredFirst(b, outcomes)
 }
 
 func (s *spoolQueue) remove(b *batch, n int, stored bool) bool {

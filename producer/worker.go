@@ -61,7 +61,7 @@ func (w *worker) deliver(b *batch) {
 // attempt sends the first n pending events of b, and backs off if that fails. It
 // returns how many were stored or given up.
 func (w *worker) attempt(b *batch, n int) (removed int) {
-	stored, err := w.call(b.pending()[:n])
+	stored, err := w.call(b, n)
 	if stored > 0 {
 		w.limit.Stored()
 		w.recordSuccess()
@@ -91,10 +91,11 @@ func (w *worker) attempt(b *batch, n int) (removed int) {
 	return stored
 }
 
-// call returns how many of the records the client stored, and its error.
-func (w *worker) call(records []record) (stored int, err error) {
+// call sends the first n pending events of b. It returns how many the client stored, which
+// are then the first, and its error.
+func (w *worker) call(b *batch, n int) (stored int, err error) {
 	d := w.decoder.get()
-	events := d.decode(records)
+	events := d.decode(b.pending()[:n])
 	panicErr := w.catchPanic("AppendBatch", func() { err = w.client.AppendBatch(w.delivering, events) })
 	d.reset()
 
@@ -102,13 +103,17 @@ func (w *worker) call(records []record) (stored int, err error) {
 	case panicErr != nil:
 		return 0, panicErr
 	case err == nil:
-		return len(records), nil
+		return n, nil
 	}
 	var partial *rpcclient.DeliveryError
-	if errors.As(err, &partial) {
-		stored = min(max(partial.Delivered, 0), len(records))
+	switch {
+	case !errors.As(err, &partial):
+		return 0, err
+	case len(partial.Outcomes) == n:
+		return w.queue.moveStoredFirst(b, partial.Outcomes), err
+	default:
+		return min(max(partial.Delivered, 0), n), err
 	}
-	return stored, err
 }
 
 // blamesFirst reports whether err, the failure of n events, shows that the first of them
@@ -147,12 +152,19 @@ func (w *worker) remove(b *batch, n int, outcome error) {
 	w.lastErrs[w.id] = nil
 	w.mu.Unlock()
 
-	first := b.first
-	w.callbacks = appendCallbacks(w.callbacks[:0], b.pending()[:n])
-	if removed := w.queue.remove(b, n, outcome == nil); removed {
-		w.finish(first, n, w.callbacks, outcome)
+	for n > 0 {
+		first, count := b.first, b.consecutive(n)
+		w.callbacks = appendCallbacks(w.callbacks[:0], b.pending()[:count])
+		removed := w.queue.remove(b, count, outcome == nil)
+		if removed {
+			w.finish(first, count, w.callbacks, outcome)
+		}
+		clear(w.callbacks)
+		if !removed {
+			return
+		}
+		n -= count
 	}
-	clear(w.callbacks)
 }
 
 // recordFailure counts and reports a failed attempt. An outage logs one line.

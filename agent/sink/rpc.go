@@ -115,13 +115,12 @@ func (s *rpc) Write(ctx context.Context, batch *component.Batch) error {
 	for len(events) > 0 {
 		err := s.client.AppendBatch(ctx, events)
 		if err == nil {
-			s.stored.forget()
+			s.stored.progress(len(batch.Events))
 			s.limit.Stored()
 			break
 		}
-		if failure, ok := errors.AsType[*rpcclient.DeliveryError](err); ok && failure.Delivered > 0 {
-			s.stored.forget()
-			stored, events = append(stored, events[:failure.Delivered]...), events[failure.Delivered:]
+		if failure, ok := errors.AsType[*rpcclient.DeliveryError](err); ok {
+			stored, events = s.stored.sift(stored, events, failure, len(batch.Events))
 		}
 		fitting := s.refuseOversized(batch, events, err)
 		if len(fitting) == len(events) {

@@ -1,11 +1,12 @@
 package sink
 
 import (
-	"bytes"
-	"slices"
+	"crypto/sha256"
+	"fmt"
 	"time"
 
 	"example.com/millrace/event"
+	"example.com/millrace/rpcclient"
 )
 
 // storedLifetime is longer than the backoff before a failed batch is retried. If the
@@ -19,36 +20,83 @@ const storedLifetime = time.Minute
 // Skipping an equal event instead loses nothing: it happens only if another sink took
 // the original, and so delivered that content a second time.
 type storedEvents struct {
-	events  []event.Event
+	counts  map[digest]int
 	expires time.Time
+	// span is the number of events, from the head of the channel, that they may be among.
+	// It is zero while they are a prefix, as they are unless events are routed by key.
+	span int
+}
+
+type digest [sha256.Size]byte
+
+func digestOf(e event.Event) (sum digest) {
+	h := sha256.New()
+	h.Write(fmt.Appendf(nil, "%q", []event.Header(e.Headers)))
+	h.Write(e.Body)
+	h.Sum(sum[:0])
+	return sum
 }
 
 // split divides batch into the events that are stored already, which it forgets, and
 // the rest.
 func (s *storedEvents) split(batch []event.Event) (stored, rest []event.Event) {
-	if len(s.events) == 0 || time.Now().After(s.expires) {
-		s.forget()
+	if len(s.counts) == 0 || time.Now().After(s.expires) {
+		*s = storedEvents{}
 		return nil, batch
 	}
 	for _, e := range batch {
-		if len(s.events) > 0 && equal(e, s.events[0]) {
-			stored, s.events = append(stored, e), s.events[1:]
-		} else {
+		sum := digestOf(e)
+		if s.counts[sum] == 0 {
 			rest = append(rest, e)
+			continue
+		}
+		stored = append(stored, e)
+		s.counts[sum]--
+		if s.counts[sum] == 0 {
+			delete(s.counts, sum)
 		}
 	}
 	return stored, rest
 }
 
-// remember adds events in front of any that have not come back yet.
+// remember adds events to any that have not come back yet.
 func (s *storedEvents) remember(events []event.Event) {
-	if len(events) > 0 {
-		s.events, s.expires = slices.Concat(events, s.events), time.Now().Add(storedLifetime)
+	if len(events) == 0 {
+		return
 	}
+	if s.counts == nil {
+		s.counts = make(map[digest]int, len(events))
+	}
+	for _, e := range events {
+		s.counts[digestOf(e)]++
+	}
+	s.expires = time.Now().Add(storedLifetime)
 }
 
-func (s *storedEvents) forget() { s.events = nil }
+// sift appends to stored the events that a failed call did store, and returns the rest.
+// The call was for part of a batch of batchSize events.
+func (s *storedEvents) sift(stored, events []event.Event, failure *rpcclient.DeliveryError, batchSize int) (all, rest []event.Event) {
+	if failure.Outcomes != nil {
+		s.span = max(s.span, batchSize)
+	}
+	for i, e := range events {
+		if failure.Outcome(i) == rpcclient.Stored {
+			stored = append(stored, e)
+		} else {
+			rest = append(rest, e)
+		}
+	}
+	if len(rest) < len(events) {
+		s.progress(0)
+	}
+	return stored, rest
+}
 
-func equal(a, b event.Event) bool {
-	return bytes.Equal(a.Body, b.Body) && slices.Equal(a.Headers, b.Headers)
+// progress records that other events were stored, and that done events have left the
+// channel. If more are remembered than the span has left, another sink has taken them.
+func (s *storedEvents) progress(done int) {
+	s.span = max(s.span-done, 0)
+	if len(s.counts) > s.span {
+		s.counts = nil
+	}
 }

@@ -89,7 +89,7 @@ func (s Sender) deliver(stop, abort context.Context, feed func(reading, deliveri
 			err = errors.Join(err, failure)
 		}
 	}
-	return Progress{Stored: p.Stats().Stored, InDoubt: w.finish()}, err
+	return w.finish(p.Stats().Stored), err
 }
 
 func (s Sender) sendLines(ctx context.Context, out output, name string, text io.Reader) error {

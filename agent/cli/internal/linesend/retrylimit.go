@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -28,7 +29,9 @@ type retryLimiter struct {
 	timer   *time.Timer // nil while it is not running
 	lastErr error       // since the last progress
 	final   bool        // whether lastErr is the end
-	inDoubt int         // events after those stored that an agent may hold
+	// tail has the outcomes from the first event that is not stored, up to the last that an
+	// agent may hold. With routing by key, some of those are stored.
+	tail []rpcclient.Outcome
 }
 
 func (w *retryLimiter) MaxEventSize() int { return rpcclient.MaxEventSize(w.RpcClient) }
@@ -52,8 +55,8 @@ func (w *retryLimiter) AppendBatch(ctx context.Context, events []event.Event) er
 
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.inDoubt = max(w.inDoubt-outcome.Delivered, outcome.InDoubt)
-	if outcome.Delivered > 0 {
+	w.record(&outcome)
+	if outcome.Delivered > 0 || slices.Contains(outcome.Outcomes, rpcclient.Stored) {
 		w.stopTimer()
 	}
 	wasFailing := w.lastErr != nil
@@ -67,6 +70,28 @@ func (w *retryLimiter) AppendBatch(ctx context.Context, events []event.Event) er
 		w.log.Info("retrying for up to " + w.retryFor.String())
 	}
 	return err
+}
+
+// record applies the result of a call, which had the first events that were not stored.
+// It needs w.mu held.
+func (w *retryLimiter) record(result *rpcclient.DeliveryError) {
+	if len(w.tail) == 0 && result.InDoubt == 0 {
+		return
+	}
+	for at, i := 0, 0; i < result.Delivered+result.InDoubt; at++ {
+		if at == len(w.tail) {
+			w.tail = append(w.tail, rpcclient.NotStored)
+		}
+		if w.tail[at] != rpcclient.Stored {
+			if outcome := result.Outcome(i); outcome != rpcclient.NotStored {
+				w.tail[at] = outcome
+			}
+			i++
+		}
+	}
+	for len(w.tail) > 0 && w.tail[0] == rpcclient.Stored {
+		w.tail = w.tail[1:]
+	}
 }
 
 func (w *retryLimiter) begin() error {
@@ -99,12 +124,17 @@ func (w *retryLimiter) stopTimer() {
 	}
 }
 
-// finish is called after the last call.
-func (w *retryLimiter) finish() (inDoubt int) {
+// finish is called after the last call, with the number of events stored in all.
+func (w *retryLimiter) finish(stored uint64) Progress {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.stopTimer()
-	return w.inDoubt
+	for _, outcome := range w.tail {
+		if outcome == rpcclient.Stored && stored > 0 {
+			stored--
+		}
+	}
+	return Progress{Stored: stored, InDoubt: len(w.tail)}
 }
 
 // cause drops one call's counts from its error, where they would read as the run's.
