@@ -26,36 +26,38 @@ func (c *chaos) intN(n int) int {
 	return c.random.IntN(n)
 }
 
+// pause waits for a random time up to limit, or until ctx ends.
+func pause(ctx context.Context, random *rand.Rand, limit time.Duration) {
+	select {
+	case <-time.After(time.Duration(random.Int64N(int64(limit)))):
+	case <-ctx.Done():
+	}
+}
+
 // injectFaults makes s alternate between working and failing until ctx ends.
 func (c *chaos) injectFaults(ctx context.Context, s *testserver.Server, random *rand.Rand) {
-	pause := func(limit time.Duration) {
-		select {
-		case <-time.After(time.Duration(random.Int64N(int64(limit)))):
-		case <-ctx.Done():
-		}
-	}
 	faults := []testserver.Fault{
 		testserver.Reject, testserver.Hang, testserver.Drop, testserver.LoseAnswer, testserver.Delay(15 * time.Millisecond),
 	}
 	for ctx.Err() == nil {
-		pause(40 * time.Millisecond)
+		pause(ctx, random, 40*time.Millisecond)
 		c.faults.Add(1)
 		switch roll := random.IntN(100); {
 		case roll < 1: // long enough to count as stalled, and to time out
 			s.Inject(testserver.Hang)
-			pause(2 * requestTimeout)
+			pause(ctx, random, 2*requestTimeout)
 		case roll < 20:
 			s.Stop()
-			pause(30 * time.Millisecond)
+			pause(ctx, random, 30*time.Millisecond)
 			for s.Start() != nil && ctx.Err() == nil { // another socket may hold the port for a moment
-				pause(10 * time.Millisecond)
+				pause(ctx, random, 10*time.Millisecond)
 			}
 		case roll < 60:
 			s.Inject(faults[random.IntN(len(faults))])
-			pause(30 * time.Millisecond)
+			pause(ctx, random, 30*time.Millisecond)
 		default:
 			s.InjectNext(1+random.IntN(3), faults[random.IntN(len(faults))])
-			pause(30 * time.Millisecond)
+			pause(ctx, random, 30*time.Millisecond)
 		}
 		s.Clear()
 	}

@@ -1,5 +1,6 @@
 // Package fault holds the test that sends numbered events through every
-// kind of client while servers and connections fail at random.
+// kind of client while servers and connections fail at random, and hosts change. It
+// checks that no acknowledged event is lost, and that each key keeps its order.
 //
 // By default it runs each kind of client on one transport. With -events it runs
 // every combination:

@@ -62,8 +62,12 @@ var senders = []struct {
 	{"failover", (*trial).failover, (*trial).callDirectly},
 	{"load balancing", (*trial).balanced, (*trial).callDirectly},
 	{"failover over load balancing", (*trial).nested, (*trial).callDirectly},
-	{"producer over failover", (*trial).failover, func(t *trial, c rpcclient.RpcClient) { t.produce(c, 1) }},
-	{"producer over load balancing", (*trial).balanced, func(t *trial, c rpcclient.RpcClient) { t.produce(c, 4) }},
+	{"producer over failover", (*trial).failover, producing(producer.Config{})},
+	{"producer over load balancing", (*trial).balanced, producing(producer.Config{MaxInFlight: 4})},
+	{"load balancing over changing hosts", changing((*trial).balanced), (*trial).callDirectly},
+	{"routing by key over changing hosts", changing((*trial).byKey), (*trial).callDirectly},
+	{"producer routing by key", (*trial).byKey, producing(producer.Config{})},
+	{"spool routing by key over changing hosts", changing((*trial).byKey), (*trial).spool},
 }
 
 func TestNoAcknowledgedEventIsLostUnderRandomFaults(t *testing.T) {
@@ -104,6 +108,7 @@ type trial struct {
 	ledger         *ledger
 	chaos          *chaos
 	schedulerDelay schedulerDelay
+	changesHosts   bool
 
 	acknowledged atomic.Int64
 	overrun      atomic.Int64 // the longest time by which a call missed its deadline
@@ -151,6 +156,35 @@ func (t *trial) balanced() rpcclient.RpcClient {
 	return t.client(props{"client.type": "loadbalance"}, t.servers...)
 }
 
+func (t *trial) byKey() rpcclient.RpcClient {
+	return t.client(props{"client.type": "loadbalance", "host-selector": "hash", "hash-header": keyHeader}, t.servers...)
+}
+
+// changing makes the hosts of a client change throughout its trial.
+func changing(connect func(*trial) rpcclient.RpcClient) func(*trial) rpcclient.RpcClient {
+	return func(t *trial) rpcclient.RpcClient {
+		t.changesHosts = true
+		return connect(t)
+	}
+}
+
+// changeHosts gives client a random choice of the servers, again and again, until ctx
+// ends or the client is closed.
+func (t *trial) changeHosts(ctx context.Context, client rpcclient.RpcClient) {
+	random := t.random(50)
+	for ctx.Err() == nil {
+		var hosts []string
+		for _, i := range random.Perm(servers)[:1+random.IntN(servers)] {
+			hosts = append(hosts, t.servers[i].Addr())
+		}
+		if err := rpcclient.SetHosts(client, hosts...); err != nil {
+			assert.ErrorIs(t, err, rpcclient.ErrClosed)
+			return
+		}
+		pause(ctx, random, 30*time.Millisecond)
+	}
+}
+
 func (t *trial) nested() rpcclient.RpcClient {
 	pair := t.client(props{"client.type": "loadbalance", "host-selector": "random"}, t.servers[:2]...)
 	children := []rpcclient.RpcClient{pair, t.client(nil, t.servers[2])}
@@ -166,6 +200,9 @@ func (t *trial) run(client rpcclient.RpcClient, send func(*trial, rpcclient.RpcC
 	for i, s := range t.servers {
 		background.Go(func() { t.chaos.injectFaults(ctx, s, t.random(1+i)) })
 	}
+	if t.changesHosts {
+		background.Go(func() { t.changeHosts(ctx, client) })
+	}
 	send(t, client)
 	assert.NoError(t, client.Close())
 	stop()
@@ -178,42 +215,39 @@ func (t *trial) run(client rpcclient.RpcClient, send func(*trial, rpcclient.RpcC
 }
 
 // untilDone runs step on many goroutines until the target is reached.
-func (t *trial) untilDone(step func(*rand.Rand)) {
+func (t *trial) untilDone(ordered bool, step func(*caller)) {
 	var running sync.WaitGroup
 	for i := range callers {
 		running.Go(func() {
-			random := t.random(100 + i)
+			c := &caller{Rand: t.random(100 + i), firstKey: i * keysPerCaller, ordered: ordered}
 			for !t.Failed() && (t.acknowledged.Load() < t.target || t.chaos.faults.Load() < minFaults) {
-				step(random)
+				step(c)
 			}
 		})
 	}
 	running.Wait()
 }
 
-func (t *trial) acknowledge(events ...event.Event) {
-	for _, e := range events {
-		if !t.ledger.stored(e) {
-			t.Errorf("event %d was acknowledged and is not stored", idOf(e))
-			return
-		}
+func (t *trial) acknowledge(e event.Event) {
+	if !t.ledger.stored(e) && !t.Failed() {
+		t.Errorf("event %d was acknowledged and is not stored", idOf(e))
 	}
-	t.acknowledged.Add(int64(len(events)))
+	t.acknowledged.Add(1)
 }
 
 // callDirectly sends single events and batches, and resends what fails.
 func (t *trial) callDirectly(client rpcclient.RpcClient) {
-	t.untilDone(func(random *rand.Rand) {
+	t.untilDone(true, func(c *caller) {
 		size := 1
-		if random.IntN(3) == 0 {
-			size += random.IntN(500)
+		if c.IntN(3) == 0 {
+			size += c.IntN(500)
 		}
-		for events := t.ledger.issue(size); len(events) > 0 && !t.Failed(); {
-			limit := time.Duration(20+random.IntN(300)) * time.Millisecond
-			if random.IntN(4) == 0 {
+		for events := t.ledger.issue(c, size); len(events) > 0 && !t.Failed(); {
+			limit := time.Duration(20+c.IntN(300)) * time.Millisecond
+			if c.IntN(4) == 0 {
 				limit = 4 * requestTimeout
 			}
-			events = events[t.call(client, events, limit):]
+			events = t.call(client, events, limit)
 			if len(events) > 0 {
 				time.Sleep(2 * time.Millisecond) // as a program would, rather than spin on a refused dial
 			}
@@ -221,8 +255,8 @@ func (t *trial) callDirectly(client rpcclient.RpcClient) {
 	})
 }
 
-// call makes one call, checks what it reports, and returns how many it stored.
-func (t *trial) call(client rpcclient.RpcClient, events []event.Event, limit time.Duration) int {
+// call makes one call, checks what it reports, and returns the events to send again.
+func (t *trial) call(client rpcclient.RpcClient, events []event.Event, limit time.Duration) []event.Event {
 	started := time.Now()
 	ctx, cancel := context.WithTimeout(t.Context(), limit)
 	defer cancel()
@@ -240,30 +274,44 @@ func (t *trial) call(client rpcclient.RpcClient, events []event.Event, limit tim
 	report := &rpcclient.DeliveryError{Delivered: len(events)}
 	if err != nil && !errors.As(err, &report) {
 		t.Errorf("not a DeliveryError: %v", err)
-		return 0
+		return nil
 	}
-	t.acknowledge(events[:report.Delivered]...)
 	for i, e := range events {
-		entry := t.ledger.entry(idOf(e))
+		entry, outcome := t.ledger.entry(idOf(e)), report.Outcome(i)
+		if outcome == rpcclient.Stored {
+			t.acknowledge(e)
+		}
 		switch {
-		case i >= report.Delivered+report.InDoubt:
+		case i < report.Delivered && outcome != rpcclient.Stored, i >= report.Delivered+report.InDoubt && outcome != rpcclient.NotStored:
+			t.Errorf("event %d of the call is %v, with Delivered %d and InDoubt %d", i, outcome, report.Delivered, report.InDoubt)
+			return nil
+		case outcome == rpcclient.NotStored:
 			if t.ledger.stored(e) && !entry.abandoned.Load() {
 				t.Errorf("event %d is stored, and the error says that it is not: %v", idOf(e), err)
-				return 0
+				return nil
 			}
-		case i >= report.Delivered, took >= limit/4: // nested decorators each halve the time
+		case outcome == rpcclient.InDoubt, took >= limit/4: // nested decorators each halve the time
 			entry.abandoned.Store(true)
 		}
 	}
-	return report.Delivered
+	return report.Remaining(events)
+}
+
+func producing(config producer.Config) func(*trial, rpcclient.RpcClient) {
+	return func(t *trial, client rpcclient.RpcClient) { t.produce(client, config) }
+}
+
+func (t *trial) spool(client rpcclient.RpcClient) {
+	t.produce(client, producer.Config{SpoolDir: t.TempDir(), SpoolMaxBytes: 1 << 20})
 }
 
 // produce sends through a producer, and closes it while the faults go on.
-func (t *trial) produce(client rpcclient.RpcClient, inFlight int) {
-	p := producer.New(client, producer.Config{MaxEvents: 5000, MaxInFlight: inFlight, Logger: discard})
+func (t *trial) produce(client rpcclient.RpcClient, config producer.Config) {
+	config.MaxEvents, config.Logger = 5000, discard
+	p := producer.New(client, config)
 	var accepted atomic.Int64
-	t.untilDone(func(random *rand.Rand) {
-		for _, e := range t.ledger.issue(1 + random.IntN(200)) {
+	t.untilDone(config.MaxInFlight <= 1, func(c *caller) {
+		for _, e := range t.ledger.issue(c, 1+c.IntN(200)) {
 			assert.NoError(t, p.SendFunc(t.Context(), e, func(err error) {
 				if err == nil {
 					t.acknowledge(e)
@@ -273,6 +321,9 @@ func (t *trial) produce(client rpcclient.RpcClient, inFlight int) {
 		}
 	})
 
+	if config.SpoolDir != "" { // Close would not return what it leaves there
+		require.NoError(t, p.Flush(t.Context()))
+	}
 	ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
 	defer cancel()
 	unsent := &producer.UnsentError{}

@@ -4,6 +4,9 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strconv"
 	"sync"
 	"sync/atomic"
 
@@ -23,11 +26,14 @@ type ledger struct {
 	lastCalls  map[context.Context]uint32 // by connection
 	duplicates []duplicate
 	corrupt    int
+	overtakers []uint32 // events that were first stored before the previous one of their key
 }
 
 type entry struct {
-	storedBy  atomic.Uint32 // the last call that stored the event
-	abandoned atomic.Bool   // whether its sender may have stopped waiting before the response
+	storedBy  atomic.Uint32         // the last call that stored the event
+	abandoned atomic.Bool           // whether its sender may have stopped waiting before the response
+	key       atomic.Uint32         // an index of keyHeaders
+	previous  atomic.Pointer[entry] // the one before it with that key, if order is promised
 }
 
 // A duplicate is an event that arrived again after a call had stored it.
@@ -39,10 +45,41 @@ func (l *ledger) entry(id uint32) *entry { return &l.pages[id/pageSize].Load()[i
 
 func (l *ledger) stored(e event.Event) bool { return l.entry(idOf(e)).storedBy.Load() != 0 }
 
-var headers = event.Headers{{Key: "host", Value: "web-1"}}
+const (
+	keyHeader     = "user"
+	keysPerCaller = 8
+)
 
-// issue returns n new events, whose bodies repeat their numbers.
-func (l *ledger) issue(n int) []event.Event {
+// keyHeaders has the headers of each key.
+var keyHeaders = func() (all [callers * keysPerCaller]event.Headers) {
+	for i := range all {
+		all[i] = event.Headers{{Key: keyHeader, Value: strconv.Itoa(i)}}
+	}
+	return all
+}()
+
+// A caller is one goroutine that sends. It has keys of its own, so that the order of
+// their events is known.
+type caller struct {
+	*rand.Rand
+	firstKey int
+	ordered  bool // whether the sender promises order
+	last     [keysPerCaller]*entry
+}
+
+// assignKey makes e the next event of one of c's keys, and returns its headers.
+func (c *caller) assignKey(e *entry) event.Headers {
+	key := c.IntN(keysPerCaller)
+	e.key.Store(uint32(c.firstKey + key))
+	if c.ordered {
+		e.previous.Store(c.last[key])
+		c.last[key] = e
+	}
+	return keyHeaders[c.firstKey+key]
+}
+
+// issue returns n new events from c, whose bodies repeat their numbers.
+func (l *ledger) issue(c *caller, n int) []event.Event {
 	l.mu.Lock()
 	first := l.issued
 	l.issued += uint32(n)
@@ -54,7 +91,7 @@ func (l *ledger) issue(n int) []event.Event {
 	events, bodies := make([]event.Event, n), make([]byte, 0, n*bodySize)
 	for i := range events {
 		bodies = appendBody(bodies, first+uint32(i))
-		events[i] = event.Event{Headers: headers, Body: bodies[i*bodySize:]}
+		events[i] = event.Event{Headers: c.assignKey(l.entry(first + uint32(i))), Body: bodies[i*bodySize:]}
 	}
 	return events
 }
@@ -74,13 +111,20 @@ func idOf(e event.Event) uint32 { return binary.BigEndian.Uint32(e.Body) }
 func (l *ledger) HandleEvents(connection context.Context, events []event.Event) error {
 	call := l.calls.Add(1)
 	var again []duplicate
+	var overtakers []uint32
 	var want [bodySize]byte
 	corrupt := 0
 	for _, e := range events {
 		if len(e.Body) != bodySize || string(e.Body) != string(appendBody(want[:0], idOf(e))) ||
-			len(e.Headers) != 1 || e.Headers[0] != headers[0] {
+			!slices.Equal(e.Headers, keyHeaders[l.entry(idOf(e)).key.Load()]) {
 			corrupt++
-		} else if earlier := l.entry(idOf(e)).storedBy.Swap(call); earlier != 0 {
+			continue
+		}
+		entry := l.entry(idOf(e))
+		if previous := entry.previous.Load(); previous != nil && previous.storedBy.Load() == 0 {
+			overtakers = append(overtakers, idOf(e))
+		}
+		if earlier := entry.storedBy.Swap(call); earlier != 0 {
 			again = append(again, duplicate{id: idOf(e), earlierCall: earlier, call: call})
 		}
 	}
@@ -89,15 +133,19 @@ func (l *ledger) HandleEvents(connection context.Context, events []event.Event) 
 	l.lastCalls[connection] = call
 	l.duplicates = append(l.duplicates, again...)
 	l.corrupt += corrupt
+	l.overtakers = append(l.overtakers, overtakers...)
 	return nil
 }
 
-// audit checks, once the servers have stopped, that at most one acknowledged
-// call stored each event. A call may have gone unacknowledged if it was the last
-// on its connection, or if its sender had stopped waiting.
+// audit checks, once the servers have stopped, that each key kept its order, and that
+// at most one acknowledged call stored each event. A call may have gone unacknowledged
+// if it was the last on its connection, or if its sender had stopped waiting.
 func (l *ledger) audit() error {
 	if l.corrupt > 0 {
 		return fmt.Errorf("%d events arrived corrupted", l.corrupt)
+	}
+	if len(l.overtakers) > 0 {
+		return fmt.Errorf("%d events, such as %d, were stored before the previous one of their key", len(l.overtakers), l.overtakers[0])
 	}
 	last := map[uint32]bool{}
 	for _, call := range l.lastCalls {
