@@ -14,7 +14,7 @@ func TestAChannelsLagGrowsWhileNothingIsTaken(t *testing.T) {
 	c := newCluster(t, kfake.SeedTopics(1, "logs"))
 	built := build(t, kafka.ChannelType(), c, "kafka.topic = logs", "parseAsFlumeEvent = false", "kafka.consumer.max.partition.fetch.bytes = 1")
 	require.NoError(t, built.it.Open(t.Context()))
-	defer built.it.Close(t.Context())
+	defer func() { require.NoError(t, built.it.Close(t.Context())) }()
 	consumer, err := built.it.NewConsumer(make(chan struct{}, 1))
 	require.NoError(t, err)
 	defer consumer.Close()

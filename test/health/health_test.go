@@ -26,6 +26,7 @@ func TestHealthMetricsAndStatusShowEachFaultUntilItIsFixed(t *testing.T) {
 	millrace, err := agentproc.Build(t.Context(), t.TempDir())
 	require.NoError(t, err)
 	faults.Each(t, millrace, faults.All(), func(t *testing.T, trial *faults.Trial) {
+		t.Helper()
 		fetch := func(path string) string {
 			body, err := trial.Agent.Fetch(t.Context(), path)
 			require.NoError(t, err)
