@@ -54,11 +54,25 @@ func TestAMissingFieldIsNull(t *testing.T) {
 	assert.False(t, keep)
 }
 
+func TestAComparisonWithAStringIsTheSameAloneAndInALargerCondition(t *testing.T) {
+	for condition, want := range map[string]bool{
+		`fields.s == "Héllo"`: true, `fields.n == "7"`: false, `fields.t == "true"`: false, `fields.null == "null"`: false,
+		`fields.x == ""`: false, `fields.x != ""`: true, `headers.h != "v"`: false, `headers.x == ""`: false,
+	} {
+		for _, source := range []string{condition, "true && " + condition} {
+			_, keep, err := build(t, props{"parse": "json", "keep": source}).run(sampleJSON, headers{"h": "v"})
+			require.NoError(t, err)
+			assert.Equal(t, want, keep, source)
+		}
+	}
+}
+
 func TestValuesThatPassThroughKeepTheirDigitsAndOrder(t *testing.T) {
 	checkExpressions(t, map[string]string{
 		`fields.big`: `12345678901234567890`, `fields.x ?? fields.f`: `1.50`, `fields.t ? fields.user : 0`: `{"name":"ann","id":1}`,
 		`{b: fields.f, a: [fields.big]}`: `{"a":[12345678901234567890],"b":1.50}`, `string(fields.f)`: `"1.50"`,
-		`fromJSON(fields.inner)`: `{"z":1.0,"a":2}`, `fromJSON(fields.inner).a + 1`: `3`, `fromJSON("9007199254740993") + 0`: `9007199254740993`,
+		`merge(fields, {n: 1}).big`: `12345678901234567890`,
+		`fromJSON(fields.inner)`:    `{"z":1.0,"a":2}`, `fromJSON(fields.inner).a + 1`: `3`, `fromJSON("9007199254740993") + 0`: `9007199254740993`,
 	})
 }
 
@@ -88,7 +102,8 @@ func TestFunctions(t *testing.T) {
 func TestAnExpressionThatFailsNamesItsKeyAndNoValue(t *testing.T) {
 	for _, source := range []string{
 		`fields.s > 1`, `fields.s + fields.x`, `fields.s && true`, `upper(fields.n)`, `int(fields.s)`, `int(fields.big)`, `fields.n / 0`, `fields.n % 0`,
-		`parseTime(fields.s, "yyyy")`, `formatTime(fields.s, "yyyy")`, `maskIP(fields.s)`, `fromJSON(fields.s)`, `keys(fields.s)`, `uniq(fields.s)`,
+		`parseTime(fields.s, "yyyy")`, `formatTime(fields.s, "yyyy")`, `maskIP(fields.s)`, `fromJSON(fields.s)`,
+		`duration(fields.s)`, `map(fields.s, #)`, `keys(fields.s)`, `uniq(fields.s)`,
 	} {
 		err := build(t, props{"parse": "json", "headers.h": source}).failure(t, sampleJSON)
 		assert.ErrorContains(t, err, "headers.h: ")

@@ -149,7 +149,7 @@ func (f *finder) at(i int) byte {
 }
 
 func (f *finder) space(i int) int {
-	for isSpace[f.at(i)] {
+	for text := f.text; uint(i) < uint(len(text)) && text[i] <= ' ' && isSpace[text[i]]; {
 		i++
 	}
 	return i
@@ -229,12 +229,28 @@ func (f *finder) container(i int, path *Path, closer byte, want string) int {
 	return i + 1
 }
 
+var isPlain = func() (set [256]bool) {
+	for c := range set {
+		set[c] = c >= ' ' && c != '"' && c != '\\'
+	}
+	return set
+}()
+
 // name reads up to a member's value, and also returns the member's path.
 func (f *finder) name(i int, parent *Path) (end int, path *Path) {
 	if f.at(i) != '"' {
 		return f.fail(i, "a name in double quotes"), nil
 	}
-	end, escaped := f.quoted(i)
+	// Names are short and recur, so this predictable loop beats the one in quoted.
+	text, escaped := f.text, false
+	for end = i + 1; end < len(text) && isPlain[text[end]]; {
+		end++
+	}
+	if f.at(end) == '"' {
+		end++
+	} else {
+		end, escaped = f.quoted(i)
+	}
 	switch {
 	case end == failed:
 		return failed, nil
@@ -303,7 +319,7 @@ func (f *finder) number(i int) int {
 // digits reads one or more.
 func (f *finder) digits(start int, want string) int {
 	i := start
-	for f.at(i)-'0' <= 9 {
+	for text := f.text; uint(i) < uint(len(text)) && text[i]-'0' <= 9; {
 		i++
 	}
 	if i == start {

@@ -128,13 +128,14 @@ func locate(source string, err error) error {
 	}
 	runes := []rune(source)
 	offset := len(string(runes[:min(max(fault.From, 0), len(runes))]))
-	return &config.OffsetError{Offset: offset, Err: errors.New(plainWords.Replace(fault.Message) + hint(fault.Message, source[offset:]))}
+	return &config.OffsetError{Offset: offset, Err: errors.New(plainWords.Replace(strings.TrimSpace(fault.Message)) + hint(fault.Message, source[offset:]))}
 }
 
 // plainWords replaces Go's terms in the library's messages.
 var plainWords = strings.NewReplacer(
-	"interface conversion: interface {} is ", "a value is ", "map[string]interface {}", "object", "[]interface {}", "array",
-	"<nil>", "null", " nil", " null", "float64", "float", "unexpected token EOF", "the expression ends too early",
+	"interface conversion: interface {} is nil", "a value is null", "interface conversion: interface {} is ", "a value is ",
+	"map[string]interface {}", "object", "[]interface {}", "array",
+	"<nil>", "null", "float64", "float", "unexpected token EOF", "the expression ends too early",
 )
 
 // hint returns advice for the usual mistakes. rest starts where the mistake is.
@@ -150,6 +151,10 @@ func hint(message, rest string) string {
 		return fmt.Sprintf(`; write fields.%s for a field, %[1]q for text, and headers["a-b"] for a name with a hyphen`, name)
 	case strings.HasPrefix(rest, "="):
 		return "; write == to compare"
+	case strings.HasPrefix(rest, "@"):
+		return `; write such a name as fields["@timestamp"]`
+	case strings.HasPrefix(rest, "AND "), strings.HasPrefix(rest, "OR "):
+		return "; write it in lower case"
 	case strings.HasPrefix(rest, "#"):
 		return "; put a comment on a line of its own"
 	case strings.Contains(message, "escape"):

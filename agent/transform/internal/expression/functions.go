@@ -39,6 +39,7 @@ var functions = map[string]function{
 	"string":   {"string(value)", onText(func(text string) string { return text })},
 	"int":      {"int(value)", onText(toInt)},
 	"float":    {"float(value)", onText(toFloat)},
+	"duration": {"duration(text)", onText(toDuration)},
 	"toJSON":   {"toJSON(value)", toJSON},
 	"fromJSON": {"fromJSON(text)", fromJSON},
 	"uniq":     {"uniq(array)", uniq},
@@ -66,7 +67,7 @@ func onMembers(pick func(name string, value any) any) func(*call) operation {
 		return func(_ *Env, v any) any {
 			object := reflect.ValueOf(v)
 			if object.Kind() != reflect.Map {
-				panic(fmt.Errorf("%s: the value is %s", c.usage, kindOf(v)))
+				panic(fmt.Errorf("want an object, but the value is %s", kindOf(v)))
 			}
 			members, picked := membersOf(object), []any{}
 			for _, name := range slices.Sorted(maps.Keys(members)) {
@@ -130,12 +131,8 @@ func fromJSON(c *call) operation {
 func uniq(c *call) operation {
 	c.decodes = true
 	return func(e *Env, v any) any {
-		array := reflect.ValueOf(v)
-		if array.Kind() != reflect.Slice {
-			panic(fmt.Errorf("%s: the value is %s", c.usage, kindOf(v)))
-		}
 		seen, kept := map[fields.Value]bool{}, []any{}
-		for _, element := range array.Seq2() {
+		for _, element := range reflect.ValueOf(asArray(v)).Seq2() {
 			key := must(toValue(element.Interface()))
 			e.spend(stepWork + len(key.Text))
 			if !seen[key] {

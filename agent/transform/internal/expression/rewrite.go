@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/expr-lang/expr/ast"
+	"github.com/expr-lang/expr/builtin"
 	"github.com/expr-lang/expr/checker/nature"
 	"github.com/expr-lang/expr/vm/runtime"
 )
@@ -160,7 +161,17 @@ func rewriteBuiltin(n ast.BuiltinNode) ast.Node {
 	if loop, ok := n.Arguments[len(n.Arguments)-1].(*ast.PredicateNode); ok && slices.Contains(takeConditions, n.Name) {
 		loop.Node = asCondition(loop.Node)
 	}
+	if builtin.Builtins[builtin.Index[n.Name]].Predicate {
+		n.Arguments[0] = callOf(asArray, n.Arguments[0]) // or it would loop over the bytes of a string
+	}
 	return unlessNull(&n.Arguments[0], &n)
+}
+
+func asArray(v any) any {
+	if v != nil && reflect.TypeOf(v).Kind() != reflect.Slice {
+		panic(fmt.Errorf("want an array, but the value is %s", kindOf(v)))
+	}
+	return v
 }
 
 // unlessNull returns a node that is null if operand, a part of whole, is. Otherwise it is whole.

@@ -1,6 +1,7 @@
 package expression
 
 import (
+	"errors"
 	"strings"
 	"time"
 
@@ -15,6 +16,14 @@ func (c *call) zone() *time.Location {
 	zone, err := javatime.Zone(c.text())
 	c.check(err)
 	return zone
+}
+
+func toDuration(text string) time.Duration {
+	d, err := time.ParseDuration(text)
+	if err != nil {
+		panic(errors.New("the value is not a duration such as 1h30m"))
+	}
+	return d
 }
 
 func parseTime(c *call) operation {

@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"example.com/millrace/agent/internal/jsonscan"
@@ -36,17 +37,28 @@ func (e *Env) decode(v fields.Value, verbatim bool) any {
 	if v.Text[0] == '[' {
 		array := []any{}
 		for _, element := range jsonscan.Members(v.Text) {
-			e.spend(elementWork)
-			array = append(array, e.decode(fields.FromJSON(element), false))
+			array = append(array, e.decodeElement(element))
 		}
 		return array
 	}
 	object := map[string]any{}
 	for name, value := range jsonscan.Members(v.Text) {
-		e.spend(elementWork)
-		object[name] = e.decode(fields.FromJSON(value), false)
+		object[name] = e.decodeElement(value)
 	}
 	return object
+}
+
+// decodeElement leaves an integer that is too large for an int as text. It is surely an
+// id, which must not be rounded when its object is written again.
+func (e *Env) decodeElement(text string) any {
+	e.spend(elementWork)
+	const safeDigits = 18
+	if len(text) > safeDigits && strings.Trim(text, "-0123456789") == "" {
+		if _, err := strconv.Atoi(text); err != nil {
+			return jsonText(text)
+		}
+	}
+	return e.decode(fields.FromJSON(text), false)
 }
 
 // parseNumber returns an int if text is one, and otherwise a float64.
