@@ -51,11 +51,12 @@ func TestTestShowsWhatHappensToEachLineAndWritesNothing(t *testing.T) {
 	t.Setenv("HOME", home)
 	got := run(t, routedSample, "test", "-f", "conf", "--json", "--header", "timestamp=1000000000000")
 	require.Equal(t, exitOK, got.status, got.stderr)
-	require.Equal(t, `{"headers":{"timestamp":"1000000000000","app":"web"},"body":"web N","channels":["files"],"destinations":{"h":"hdfs://nn:8020/logs/web/2001/FlumeData.*"}}
+	want := `{"headers":{"timestamp":"1000000000000","app":"web"},"body":"web N","channels":["files"],"destinations":{"h":"hdfs://nn:8020/logs/web/2001/FlumeData.*"}}
 {"headers":{"timestamp":"1000000000000","app":"db"},"body":"db N","channels":["topics"],"destinations":{"k":"logs-db"}}
 {"dropped_by":"quiet"}
 {"headers":{"timestamp":"1000000000000","app":"other"},"body":"other","channels":[]}
-`, got.stdout)
+`
+	require.Equal(t, want, got.stdout)
 	for dir, want := range map[string]int{home: 0, ".": 1} {
 		entries, err := os.ReadDir(dir)
 		require.NoError(t, err)

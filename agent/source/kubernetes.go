@@ -102,7 +102,8 @@ func (s *kubernetes) appendEvents(events []event.Event, batch tail.Batch) []even
 		if i == 0 || record.Millis != millis {
 			millis, timestamp = record.Millis, strconv.FormatInt(record.Millis, 10)
 		}
-		headers := append(slab[i*each:i*each:(i+1)*each],
+		headers := slab[i*each : i*each : (i+1)*each]
+		headers = append(headers,
 			event.Header{Key: "namespace", Value: c.Namespace}, event.Header{Key: "pod", Value: c.Pod},
 			event.Header{Key: "container", Value: c.Name}, stream, event.Header{Key: "timestamp", Value: timestamp})
 		if record.Piece > 0 {

@@ -138,11 +138,8 @@ func TestEveryRecordOfAContainerArrivesWholeAndInOrder(t *testing.T) {
 	}
 }
 
-func checkRandomPod(t *testing.T, random *rand.Rand, kills bool) {
-	t.Helper()
-	p := newPod(t, "^E")
-	p.opts.BatchSize, p.holding = 1+random.IntN(4), true
-	var want, entries [2][]string
+// randomRecords returns the records of each stream, and the entries that they are split into.
+func randomRecords(random *rand.Rand) (want, entries [2][]string) {
 	for stream := range entries {
 		for n := range 15 {
 			record := fmt.Sprint("E", stream, "-", n) + strings.Repeat("\n at x", random.IntN(3))
@@ -158,12 +155,34 @@ func checkRandomPod(t *testing.T, random *rand.Rand, kills bool) {
 			}
 		}
 	}
-	acknowledge := func() {
-		for _, done := range p.held {
-			done(nil)
-		}
-		p.held = nil
+	return want, entries
+}
+
+func (p *pod) acknowledgeAll() {
+	for _, done := range p.held {
+		done(nil)
 	}
+	p.held = nil
+}
+
+// readToEnd also lets the last records time out.
+func (p *pod) readToEnd() {
+	for range 2 {
+		for range len(p.rotated) + 2 {
+			p.look()
+			for more := true; more; {
+				more = p.turn()
+			}
+		}
+		p.pass(time.Second)
+	}
+}
+
+func checkRandomPod(t *testing.T, random *rand.Rand, kills bool) {
+	t.Helper()
+	p := newPod(t, "^E")
+	p.opts.BatchSize, p.holding = 1+random.IntN(4), true
+	want, entries := randomRecords(random)
 	for len(entries[0])+len(entries[1]) > 0 {
 		switch n := random.IntN(40); {
 		case n < 26 && len(entries[n%2]) > 0:
@@ -182,7 +201,7 @@ func checkRandomPod(t *testing.T, random *rand.Rand, kills bool) {
 			p.held[i](nil)
 			p.held = slices.Delete(p.held, i, i+1)
 		case n == 37 && p.t != nil:
-			acknowledge()
+			p.acknowledgeAll()
 			p.stop()
 		case n == 38 && p.t != nil:
 			p.reload()
@@ -193,17 +212,9 @@ func checkRandomPod(t *testing.T, random *rand.Rand, kills bool) {
 			p.held = nil
 		}
 	}
-	acknowledge()
+	p.acknowledgeAll()
 	p.holding = false
-	for range 2 {
-		for range len(p.rotated) + 2 {
-			p.look()
-			for more := true; more; {
-				more = p.turn()
-			}
-		}
-		p.pass(time.Second)
-	}
+	p.readToEnd()
 
 	var got [2][]string
 	for _, r := range p.got {

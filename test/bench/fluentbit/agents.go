@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -39,6 +40,9 @@ func startMillrace(ctx context.Context, h *harness.Harness, j job, input, output
 	const name = harness.FlowName
 	source := map[string]string{
 		"type": "taildir", "filegroups": "logs", "filegroups.logs": input, "positionFile": filepath.Join(dir, "positions.json"),
+	}
+	if j.container {
+		source = map[string]string{"type": "kubernetes", "logDir": filepath.Join(input, "..", "..", "..")}
 	}
 	maps.Copy(source, j.source)
 	sink := map[string]string{"type": "null"}
@@ -87,6 +91,9 @@ func fluentBitStarter(binary string) starter {
 		sink := " name counter\n"
 		if output != "" {
 			sink = " name file\n format plain\n file out\n path " + output + "\n"
+			if j.container {
+				sink = strings.Replace(sink, "format plain", "format template\n template {log}", 1)
+			}
 		}
 		conf, counts := filepath.Join(dir, "fluent-bit.conf"), filepath.Join(dir, "counts")
 		if err := errors.Join(

@@ -13,6 +13,8 @@ type job struct {
 	log   workload.Log
 	// toFile times the job into a file. Otherwise the events are counted and discarded.
 	toFile bool
+	// container writes each line as a container runtime does, for the kubernetes source.
+	container bool
 
 	// source has the keys that Millrace's TAILDIR needs besides those that name the file.
 	source map[string]string
@@ -48,6 +50,14 @@ var jobs = []job{
 		input:   " parser access\n",
 		parsers: "[PARSER]\n name access\n format regex\n regex " + nineFields + "\n",
 		want:    groupsOf(regexp.MustCompile(nineFields)),
+	},
+	{
+		title: "Container logs in the CRI format", log: workload.JSONLog, container: true,
+		input: " multiline.parser cri\n",
+		want: func(line []byte) (fields map[string]any) {
+			_ = json.Unmarshal(line, &fields) // the comparison fails if this does
+			return fields
+		},
 	},
 }
 

@@ -75,6 +75,9 @@ func compare(ctx context.Context, h *harness.Harness, j job, repeats int, conten
 	var sample []byte
 	var want []map[string]any
 	for _, e := range j.log.Events(sampleLines) {
+		if j.container {
+			sample = append(time.Now().UTC().AppendFormat(sample, time.RFC3339Nano), " stdout F "...)
+		}
 		sample = append(append(sample, e.Body...), '\n')
 		if fields := j.want(e.Body); fields != nil {
 			want = append(want, fields)
@@ -104,7 +107,11 @@ func writeInput(h *harness.Harness, sample []byte, repeats int) (path string, er
 	if err != nil {
 		return "", err
 	}
-	file, err := os.Create(filepath.Join(dir, "input"))
+	dir = filepath.Join(dir, "namespace_pod_uid", "container") // as the kubelet names them
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return "", err
+	}
+	file, err := os.Create(filepath.Join(dir, "0.log"))
 	if err != nil {
 		return "", err
 	}
