@@ -30,7 +30,6 @@ type problem struct {
 	NextStep string             `json:"nextStep"`
 	Detail   string             `json:"detail,omitempty"`
 	Loss     *loss              `json:"loss,omitempty"`
-	Untried  bool               `json:"untried,omitempty"`
 }
 
 type reload struct {

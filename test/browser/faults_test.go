@@ -17,6 +17,7 @@ import (
 )
 
 func TestTheFirstScreenExplainsEachFaultUntilItIsFixed(t *testing.T) {
+	t.Parallel()
 	millrace, err := agentproc.Build(t.Context(), t.TempDir())
 	require.NoError(t, err)
 	all := faults.All()

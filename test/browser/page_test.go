@@ -221,6 +221,14 @@ func TestAnOutageIsAnnouncedAndLeavesAGapInTheGraph(t *testing.T) {
 	b.await(`document.querySelector("#offline").hidden && ` + lines + " >= 2")
 }
 
+func TestAViewerWhoseTokenWasReplacedIsToldToSignIn(t *testing.T) {
+	t.Parallel()
+	a := newFakeAgent(t, flows(1))
+	b := openTab(t, a.url, desktop)
+	a.denying.Store(true)
+	b.awaitText("#health", "Signed out")
+}
+
 func TestThePageTreatsNamesAsTextAndLoadsNothingForeign(t *testing.T) {
 	t.Parallel()
 	const name = `<img src=x onerror="document.title=1">#%`

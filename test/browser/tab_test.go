@@ -138,8 +138,8 @@ func (b tab) firstScreen() string {
 
 // A fakeAgent serves the page of any status, mounted under a prefix.
 type fakeAgent struct {
-	url  string
-	down atomic.Bool
+	url           string
+	down, denying atomic.Bool
 
 	mu     sync.Mutex
 	status func() agent.Status
@@ -156,6 +156,10 @@ func newFakeAgent(t *testing.T, status func() agent.Status) *fakeAgent {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if a.down.Load() {
 			panic(http.ErrAbortHandler)
+		}
+		if a.denying.Load() {
+			w.WriteHeader(http.StatusUnauthorized)
+			return
 		}
 		handler.ServeHTTP(w, r)
 	}))

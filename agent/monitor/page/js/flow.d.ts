@@ -25,7 +25,6 @@ interface Problem {
   nextStep: string;
   detail?: string;
   loss?: Loss;
-  untried?: boolean;
 }
 
 interface Component {

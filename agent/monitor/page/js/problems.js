@@ -4,23 +4,21 @@ import { drawList, find, setText } from "./dom.js";
 import { bytes, counted, duration, idOf, joined, lostAmount } from "./format.js";
 
 /**
- * A tone is a colour: "past" is for what has happened, and is not known to be happening.
+ * A tone is a colour: "past" is for what is over, or needs no haste.
  * @typedef {"good" | "past" | "warn" | "bad"} Tone
  * @typedef {{tone: Tone, label: string}} Verdict
  */
 
 /** @param {Problem} problem @returns {Verdict} */
-export function verdictOf({ loss, untried, severity, kind }) {
+export function verdictOf({ loss, severity, kind }) {
   if (loss) return { tone: "warn", label: "Lost data" };
-  if (untried) return { tone: "past", label: "Failed earlier" };
   if (kind === "dead_letters") return { tone: "past", label: "Dead letters" };
   return severity === "failing" ? { tone: "bad", label: "Failing" } : { tone: "warn", label: "Degraded" };
 }
 
 /** @param {Problem} problem */
-export function when({ age, loss, untried }) {
+export function when({ age, loss }) {
   if (age === undefined) return "";
-  if (untried) return `last tried ${duration(age)} ago`;
   return loss ? `last ${duration(age)} ago` : `for ${duration(age)}`;
 }
 
