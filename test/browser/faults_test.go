@@ -22,6 +22,7 @@ func TestTheFirstScreenExplainsEachFaultUntilItIsFixed(t *testing.T) {
 	require.NoError(t, err)
 	all := faults.All()
 	faults.Each(t, millrace, all, func(t *testing.T, trial *faults.Trial) {
+		t.Helper()
 		// Every other fault is watched from a phone on another host.
 		remote := slices.IndexFunc(all, func(f faults.Fault) bool { return f.Name == trial.Name })%2 == 0
 		url, size := "http://"+trial.Addr, desktop
