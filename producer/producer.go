@@ -2,7 +2,7 @@
 //
 // A [Producer] copies events into a bounded buffer and delivers them in batches
 // through any [rpcclient.RpcClient]. It retries until it is closed, keeps their
-// order by default, and drops nothing silently: an accepted event is stored,
+// order by default (duplicates aside), and drops nothing silently: an accepted event is stored,
 // returned by [Producer.Close], or given to [Config.OnRejected]. Delivery is
 // at least once. The buffer is in memory, so a crash loses it.
 //

@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"example.com/millrace/event"
+	"example.com/millrace/rpcclient"
 )
 
 // answerAvroWithoutAllocating stands in for a server, whose allocations would
@@ -76,4 +77,26 @@ func TestHugeEventsShareOneCopyAcrossHostsAndHandshakes(t *testing.T) {
 	}
 	runtime.ReadMemStats(&after)
 	require.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(size*3/2))
+}
+
+// BenchmarkAppendBatch shows what each way of choosing among three hosts costs.
+func BenchmarkAppendBatch(b *testing.B) {
+	for name, kind := range map[string]props{"failover": failover, "balanced": balanced, "by key": byKey} {
+		b.Run(name, func(b *testing.B) {
+			var hosts string
+			for range 3 {
+				hosts += " " + rawServer(b, answerAvroWithoutAllocating)["hosts"]
+			}
+			client, err := rpcclient.New(merge(kind, props{"hosts": hosts}))
+			require.NoError(b, err)
+			defer client.Close()
+			batch := mixed(100, 100)
+			b.ReportAllocs()
+			for b.Loop() {
+				if err := client.AppendBatch(b.Context(), batch); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
 }

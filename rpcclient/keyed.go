@@ -211,10 +211,19 @@ func (k *keyedDelivery) failure() error {
 			failure.InDoubt = i + 1
 		}
 	}
+	// A host can fail twice, for different keys. The failure for the first unstored event
+	// must be the one that is kept, or NeverFits might blame that event for another.
+	var forFirst []*HostError
 	for _, f := range k.failures {
-		if slices.ContainsFunc(f.positions, func(position int) bool { return k.outcomes[position].unstored() }) {
+		switch {
+		case slices.Contains(f.positions, delivered):
+			forFirst = append(forFirst, f.err)
+		case slices.ContainsFunc(f.positions, func(position int) bool { return k.outcomes[position].unstored() }):
 			failure.addHost(f.err)
 		}
+	}
+	for _, err := range forFirst {
+		failure.addHost(err)
 	}
 	return failure
 }

@@ -261,3 +261,27 @@ func TestHashNeedsAHeaderAndLoadBalancing(t *testing.T) {
 		require.Equal(t, key, wrong.Key)
 	}
 }
+
+func TestARefusalOfMovedKeysDoesNotHideThatTheirNewHostWasBusy(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		c := r.cluster(nil)
+		events := []event.Event{keyed("2", "0"), keyed("0", "1")}
+		require.Equal(r, []int{0, 1}, c.places(events))
+		c.servers[0].InjectNext(1, testserver.Busy)
+		c.servers[0].InjectNext(1, testserver.NeverFits)
+		c.servers[1].Stop()
+		c.servers[2].Stop()
+		require.ErrorIs(r, c.client.AppendBatch(r.Context(), events), rpcclient.ErrBusy)
+	})
+}
+
+func TestAnEventThatNeverFitsItsHostIsBlamedAndMovesNowhere(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		c, events := r.cluster(nil), mixed(12, 12)
+		usual := c.places(events)
+		c.servers[2].Inject(testserver.NeverFits)
+		failure := r.failure(c.client.AppendBatch(r.Context(), events))
+		require.True(r, rpcclient.NeverFits(failure))
+		require.Equal(r, slices.Index(usual, 2), failure.Delivered)
+	})
+}

@@ -178,10 +178,10 @@ func statsOf(client rpcclient.RpcClient) []rpcclient.HostStats {
 
 // rawServer accepts connections on loopback and runs serve on each. They stay
 // open until serve closes them or the test ends.
-func rawServer(t *testing.T, serve func(net.Conn)) props {
-	t.Helper()
+func rawServer(tb testing.TB, serve func(net.Conn)) props {
+	tb.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
+	require.NoError(tb, err)
 	var running sync.WaitGroup
 	running.Go(func() {
 		for {
@@ -189,11 +189,11 @@ func rawServer(t *testing.T, serve func(net.Conn)) props {
 			if err != nil {
 				return
 			}
-			context.AfterFunc(t.Context(), func() { conn.Close() })
+			context.AfterFunc(tb.Context(), func() { conn.Close() })
 			running.Go(func() { serve(conn) })
 		}
 	})
-	t.Cleanup(func() {
+	tb.Cleanup(func() {
 		listener.Close()
 		running.Wait()
 	})
