@@ -127,7 +127,7 @@ func TestAWrongExpressionIsRefusedAtItsMistake(t *testing.T) {
 }
 
 func FuzzExpressions(f *testing.F) {
-	for _, source := range []string{`fields.a ?: 1`, `1 < fields.n[0:] < 3`, `map(fields.items, {let a = #; a?.sku})`, `fields?.[1:]`, `body.x()`, `1; fields`} {
+	for _, source := range []string{`fields.a ?: 1`, `1 < fields.n[0:] < 3`, `map(fields.items, {let a = #; a?.sku})`, `fields?.[1:]`, `body.x()`, `1; fields`, "`\xcb"} {
 		f.Add(source)
 	}
 	f.Fuzz(func(t *testing.T, source string) {

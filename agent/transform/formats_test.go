@@ -119,6 +119,12 @@ func TestCSVOutput(t *testing.T) {
 		map[string]string{`a="\"" b=2`: "2\t\"", `a="secret\t"`: fails})
 }
 
+func TestEveryAccessLineGivesTheSameColumns(t *testing.T) {
+	const line, row = `::1 - - [t] "GET / HTTP/1.1" 200 5 "-" "a"`, "::1,,t,GET,/,HTTP/1.1,200,5,,a,1"
+	checkBodies(t, props{"parse": "combined", "output": "csv", "fields.n": "1"}, map[string]string{line: row, line + " more": row})
+	checkBodies(t, props{"parse": "combined", "output": "csv", "outputColumns": "extra status"}, map[string]string{line: ",200", line + " more": "more,200"})
+}
+
 // writingJSON has each parser, and each way in which text can reach the output.
 func writingJSON(tb testing.TB, parse string) *rig {
 	tb.Helper()

@@ -16,6 +16,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/builtin"
@@ -126,8 +127,11 @@ func locate(source string, err error) error {
 	if !ok {
 		return err
 	}
-	runes := []rune(source)
-	offset := len(string(runes[:min(max(fault.From, 0), len(runes))]))
+	offset := 0
+	for range fault.From {
+		_, size := utf8.DecodeRuneInString(source[offset:])
+		offset += size
+	}
 	return &config.OffsetError{Offset: offset, Err: errors.New(plainWords.Replace(strings.TrimSpace(fault.Message)) + hint(fault.Message, source[offset:]))}
 }
 

@@ -12,8 +12,8 @@ import (
 // The common format, which ends at bytes, works too. Whatever follows agent, as the
 // forwarded address does in nginx's sample configuration, is the field extra.
 func Combined() *Parser {
-	return &Parser{typed: true, split: splitCombined, names: []string{
-		"client", "user", "time", "method", "path", "protocol", "status", "bytes", "referer", "agent", "extra",
+	return &Parser{typed: true, split: splitCombined, optional: "extra", names: []string{
+		"client", "user", "time", "method", "path", "protocol", "status", "bytes", "referer", "agent",
 	}}
 }
 

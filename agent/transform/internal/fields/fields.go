@@ -119,6 +119,8 @@ type Parser struct {
 	split func(r *Record, line string) error
 	paths *jsonscan.Paths // nil unless the format is JSON
 	names []string
+	// optional is a field that only some bodies have, besides names.
+	optional string
 	// open is whether the body, and not the format, names the fields.
 	open bool
 	// typed is whether a value can be anything but a string or null.
@@ -149,7 +151,9 @@ func (p *Parser) Getter(path string) func(*Record) Value {
 func (p *Parser) Names() (names []string, fixed bool) { return p.names, !p.open }
 
 // Lacks reports whether no body can have the field.
-func (p *Parser) Lacks(name string) bool { return !p.open && !slices.Contains(p.names, name) }
+func (p *Parser) Lacks(name string) bool {
+	return !p.open && name != p.optional && !slices.Contains(p.names, name)
+}
 
 // OnlyStrings reports whether every value is a string or null.
 func (p *Parser) OnlyStrings() bool { return !p.typed }

@@ -37,6 +37,9 @@ func (p *Parser) CSVOutput(edits Edits, d Dialect, columns []string) Output {
 	if p.paths != nil {
 		return csvFromJSON(newRewriter(edits), d, columns)
 	}
+	if columns == nil && p.optional != "" { // every row must have the same columns
+		edits.Remove = append(slices.Clip(edits.Remove), p.optional)
+	}
 	return func(dst []byte, r *Record, values []Value) ([]byte, error) {
 		edits.applyToList(r, values)
 		if columns == nil {
