@@ -3,6 +3,7 @@ package component
 import (
 	"context"
 	"errors"
+	"time"
 )
 
 // A Sink writes events to their next stage. One goroutine calls its methods.
@@ -31,8 +32,8 @@ type Sink interface {
 // a failure it begins again with one batch, and doubles that with each success.
 //
 // For deferred batches it calls Sync only when they must finish early: they hold
-// half of the channel, 1 GiB or an event taken ten minutes ago, or the channel is
-// full and has nothing else, or the sink is stopping.
+// half of the channel, 1 GiB, 100,000 batches or an event taken [MaxDeferTime] ago, or
+// the channel is full and has nothing else, or the sink is stopping.
 //
 // When Write or Sync fails, every uncommitted event will be written again, so the sink
 // should undo those writes where it can.
@@ -40,6 +41,9 @@ type Syncer interface {
 	// Sync returns nil once the destination has every batch written so far.
 	Sync(ctx context.Context) error
 }
+
+// MaxDeferTime is how long a deferred batch may stay open before the agent calls Sync.
+const MaxDeferTime = 10 * time.Minute
 
 // ErrIdle means that a sink's channel had no events. It is not a failure.
 var ErrIdle = errors.New("the channel is empty")

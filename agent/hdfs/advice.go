@@ -16,6 +16,10 @@ var (
 )
 
 func (s *sink) Inspect(flow component.Flow) []config.Warning {
+	return append(s.inspectTimestamps(flow), s.inspectCapacity(flow)...)
+}
+
+func (s *sink) inspectTimestamps(flow component.Flow) []config.Warning {
 	if !s.needsTimestamp() {
 		return nil
 	}

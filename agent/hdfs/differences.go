@@ -15,6 +15,9 @@ func (s *sink) Differences() component.Differences {
 		If(s.zoneIsGMTInFlume, "A time zone such as `UTC+8` or `+08:00` takes effect; Flume recognizes neither spelling, and uses GMT.").
 		If(strings.Contains(s.path+s.filePrefix, "%{"),
 			"A header cannot move a path out of its directory: `..`, colons and control characters in its value become `%XX`.").
+		If(s.wholeFiles, "On S3 and for Parquet, an event stays in its channel until its file is finished, which is after ten minutes at most.").
+		If(s.hasWholeFileDefaults, "On S3 and for Parquet, `hdfs.rollCount` defaults to no limit and `hdfs.rollSize` to 128 MiB. "+
+			"Flume's defaults would put at most 10 events in a file.").
 		If(isLocal, "Local files are synced before each commit, and have no `.crc` files beside them.").
 		If(!isLocal, "DataNodes sync each commit to disk, where Flume only flushes to them.",
 			"When a DataNode fails, its files are closed at their last commit and new ones are opened. No file is rolled for lack of replicas.").

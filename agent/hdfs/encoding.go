@@ -13,7 +13,8 @@ import (
 // a transaction's bytes, so that they are appended as one chunk of known length.
 type fileEncoder struct {
 	encoder component.Encoder
-	file    *file
+	file    *file       // an appender's
+	staged  *stagedFile // an uploader's
 
 	pending       *bytes.Buffer // nil between transactions
 	inTransaction bool          // whether the open transaction has events in the file
@@ -32,6 +33,13 @@ type batchEvent struct {
 	event event.Event
 }
 
+// refuseAll reports that the destination refuses the path of these events.
+func refuseAll(events []batchEvent, err error) {
+	for _, e := range events {
+		e.batch.Refuse(component.Refusal{Event: e.event, Err: err, ByDestination: true})
+	}
+}
+
 // A chunk is what one transaction adds to one file.
 type chunk struct {
 	data        *bytes.Buffer
@@ -43,20 +51,20 @@ type chunk struct {
 
 var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
-func (w *fileEncoder) encode(batch *component.Batch, e *event.Event) error {
+func (w *fileEncoder) encode(e *event.Event) error {
 	if err := w.encoder.Encode(e); err != nil {
 		return err
 	}
 	w.events++
 	w.bodyBytes += int64(len(e.Body))
-	if !w.flushed {
-		w.firstEvents = append(w.firstEvents, batchEvent{batch, *e})
-	}
 	return nil
 }
 
 // Write receives the encoder's output.
 func (w *fileEncoder) Write(p []byte) (int, error) {
+	if w.staged != nil {
+		return w.staged.Write(p)
+	}
 	if w.pending == nil {
 		w.pending = buffers.Get().(*bytes.Buffer)
 	}

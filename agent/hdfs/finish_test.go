@@ -362,7 +362,7 @@ func TestAfterACrashOnlyOurOwnFilesAreRepairedAndRenamed(t *testing.T) {
 		require.NoError(t, os.WriteFile(r.dir+"/whole/FlumeData.7.gz.tmp", []byte("theirs"), 0o600))
 		r.fs.set("write", hang)
 		require.NoError(t, r.writeBatch(t.Context(), lines("torn:3", "new:4")))
-		_, err := r.sendOpen()
+		_, err := r.writer.(*appender).sendOpen()
 		require.NoError(t, err)
 		r.files()
 		r.crash()

@@ -15,6 +15,9 @@ import (
 const (
 	keyPath         = "hdfs.path"
 	keyFilePrefix   = "hdfs.filePrefix"
+	keyRollInterval = "hdfs.rollInterval"
+	keyRollSize     = "hdfs.rollSize"
+	keyRollCount    = "hdfs.rollCount"
 	keyFileType     = "hdfs.fileType"
 	keyWriteFormat  = "hdfs.writeFormat"
 	keyCodec        = "hdfs.codeC"
@@ -76,10 +79,11 @@ func (s *sink) Keys() []config.Key {
 		config.String(&s.naming.inUseSuffix, "hdfs.inUseSuffix", "Text after the name of a file that is being written.").Default(".tmp"),
 		config.Bool(&s.noInUseSuffix, "hdfs.emptyInUseSuffix", "Whether to leave out `hdfs.inUseSuffix`.").Default(false),
 
-		seconds(&s.rollInterval, "hdfs.rollInterval", "How long a file stays open. 0 means no limit.").Default(30 * time.Second),
-		config.Size(&s.rollSize, "hdfs.rollSize", "The total size of event bodies, before compression, at which "+
-			"a file is rolled. 0 means no limit.").Min(-1).Default(1024),
-		config.Int(&s.rollCount, "hdfs.rollCount", "The maximum number of events in a file. 0 means no limit.").Min(-1).Default(10),
+		seconds(&s.rollInterval, keyRollInterval, "How long a file stays open. 0 means no limit.").Default(30 * time.Second),
+		config.Size(&s.rollSize, keyRollSize, "The total size of event bodies, before compression, at which "+
+			"a file is rolled. 0 means no limit. The default is 1024, or 128 MiB for S3 and Parquet.").Min(-1),
+		config.Int(&s.rollCount, keyRollCount, "The maximum number of events in a file. 0 means no limit. "+
+			"The default is 10, or no limit for S3 and Parquet.").Min(-1),
 		seconds(&s.idleTimeout, "hdfs.idleTimeout", "How long a file stays open with no new events. 0 means no limit.").Default(0),
 		config.Int(&s.batchSize, "hdfs.batchSize", "The maximum number of events in one batch. One sync covers all the batches that are waiting.").
 			Min(1).Default(100),
@@ -133,6 +137,7 @@ func (s *sink) Configure(setup *component.Setup) error {
 		return errors.Join(formatErr, &config.ConfigError{Key: keyPath, Err: err})
 	}
 	s.root = loc.root
+	s.configureRolling(setup)
 	return errors.Join(formatErr, s.checkIdentity(setup, loc), s.configureNames(setup, loc))
 }
 

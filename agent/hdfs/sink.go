@@ -1,9 +1,9 @@
-// Package hdfs has the sink that writes events to files in HDFS or on a local
+// Package hdfs has the sink that writes events to files in HDFS, in S3 or on a local
 // disk, in directories chosen by their timestamps and headers.
 //
-// A transaction's bytes are buffered in memory, and appended to each file as one chunk.
-// The chunk's offset and length are first recorded in a journal. So after any failure
-// the file can be truncated to its last valid length, with no knowledge of its format.
+// The sink chooses each event's file, encodes the event, and decides when to roll. A
+// [fileWriter] does the rest: the [appender] commits each transaction's part of a file,
+// and the [uploader] commits only finished files.
 package hdfs
 
 import (
@@ -14,7 +14,6 @@ import (
 	"path"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"example.com/millrace/agent/component"
@@ -31,7 +30,7 @@ func SinkType() component.Type[component.Sink] {
 			"It commits only what is on disk, and never replaces a file. After a crash, it repairs and renames the files that it left open. " +
 			"See [HDFS](hdfs.md).",
 		InFlume: component.FlumeBatchSize(100, "hdfs.batchSize"),
-		New:     func() component.Sink { return &sink{} },
+		New:     func() component.Sink { return newSink() },
 	}
 }
 
@@ -39,17 +38,40 @@ type sink struct {
 	settings
 	naming     naming
 	serializer component.Serializer
+	// wholeFiles is set if the format or the destination cannot commit part of a file.
+	wholeFiles           bool
+	hasWholeFileDefaults bool // whether that has changed the default of a roll key
+	// refusedBuckets outlives a restart of the sink, which follows each refusal of a whole file.
+	refusedBuckets bucketSet
+
+	writer fileWriter
 
 	mu      sync.Mutex // guards the fields below against the timers
-	store   *store
+	store   *store     // nil for S3
 	buckets map[string]*bucket
 	recent  list.List // of buckets, most recently used first
-	tx      *transaction
 	key     []byte
 
 	// halvings is how many times the batch size is halved, while a batch needs more open
 	// files than the system allows.
 	halvings atomic.Int32
+}
+
+// A fileWriter takes a sink's encoded files to their destination, from Open to Close.
+type fileWriter interface {
+	// These are the sink's methods of the same names.
+	write(ctx context.Context, batch *component.Batch) error
+	sync(ctx context.Context) error
+	close(ctx context.Context) error
+
+	// The sink calls these with its mutex held.
+
+	// newFile begins the next file of b. The sink sets its encoder.
+	newFile(b *bucket) *fileEncoder
+	// added notes that e has been encoded in b's open file.
+	added(b *bucket, batch *component.Batch, e *event.Event) error
+	// endFile takes over a file that gets no more events.
+	endFile(w *fileEncoder) error
 }
 
 // A bucket is a directory and a prefix. It has at most one open file.
@@ -64,30 +86,31 @@ func (s *sink) BatchSize() int { return max(1, s.batchSize>>s.halvings.Load()) }
 
 func (s *sink) Open(ctx context.Context) error {
 	store, err := openStore(ctx, &s.storeSettings)
+	if err != nil {
+		return err
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.store, s.buckets = store, map[string]*bucket{}
 	s.recent.Init()
-	return err
-}
-
-func (s *sink) Write(ctx context.Context, batch *component.Batch) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.tx == nil {
-		s.tx = s.store.begin()
-	}
-	defer s.tx.cancelAfter(ctx)()
-	for i := range batch.Events {
-		if err := s.write(batch, &batch.Events[i]); err != nil {
-			return s.fail(err)
-		}
+	if s.wholeFiles {
+		s.writer = newUploader(s, store)
+	} else {
+		s.writer = &appender{sink: s}
 	}
 	return nil
 }
 
-// write encodes e, or refuses it if it can never be written. An error is the sink's failure.
-func (s *sink) write(batch *component.Batch, e *event.Event) error {
+func (s *sink) Write(ctx context.Context, batch *component.Batch) error {
+	return s.writer.write(ctx, batch)
+}
+
+func (s *sink) Sync(ctx context.Context) error { return s.writer.sync(ctx) }
+
+func (s *sink) Close(ctx context.Context) error { return s.writer.close(ctx) }
+
+// writeEvent encodes e, or refuses it if it can never be written. An error is the sink's failure.
+func (s *sink) writeEvent(batch *component.Batch, e *event.Event) error {
 	b, err := s.bucketOf(e)
 	if err != nil {
 		batch.Refuse(component.Refusal{Event: *e, Err: withPathAdvice(err)})
@@ -180,21 +203,18 @@ func withPathAdvice(cause error) error {
 func (s *sink) encode(b *bucket, batch *component.Batch, e *event.Event) (err error) {
 	w := b.open
 	if w == nil {
-		w = &fileEncoder{file: s.store.newFile(b.series), created: time.Now()}
+		w = s.writer.newFile(b)
+		w.created = time.Now()
 		w.encoder, err = s.serializer.NewEncoder(w)
 		if err != nil {
 			return err
 		}
 		b.open = w
 	}
-	if err := w.encode(batch, e); err != nil {
+	if err := w.encode(e); err != nil {
 		return err
 	}
-	if !w.inTransaction {
-		w.inTransaction = true
-		s.tx.buckets = append(s.tx.buckets, b)
-	}
-	return nil
+	return s.writer.added(b, batch, e)
 }
 
 // roll closes the bucket's file, with any events that the transaction has in it.
@@ -203,9 +223,7 @@ func (s *sink) roll(b *bucket) error {
 	if w == nil {
 		return nil
 	}
-	if !w.inTransaction {
-		s.store.finishLater(w.file)
-	} else if err := s.tx.send(w, true); err != nil {
+	if err := s.writer.endFile(w); err != nil {
 		return err
 	}
 	b.open = nil
@@ -215,83 +233,14 @@ func (s *sink) roll(b *bucket) error {
 	return nil
 }
 
-// removeBucket closes the bucket's file, and discards its uncommitted events.
+// removeBucket closes the bucket's file, without the events of an open transaction.
 func (s *sink) removeBucket(b *bucket) {
 	if b.open != nil {
 		b.open.inTransaction = false
-		_ = s.roll(b) // only sending can fail
+		_ = s.roll(b) // an uploader reports the failure itself, and an appender sends nothing
 	}
 	delete(s.buckets, b.key)
 	s.recent.Remove(b.element)
-}
-
-// manyFiles is the number of buckets at which a failure gets the advice to lower the limit.
-const manyFiles = 100
-
-// fail rolls back, and adds any advice to err.
-func (s *sink) fail(err error) error {
-	if isAny(err, errNoDataNodes, syscall.EMFILE, syscall.ENFILE) {
-		// The headers of a single batch can need more files than can be open at once.
-		if len(s.buckets) > 1 && s.BatchSize() > 1 {
-			s.halvings.Add(1)
-		}
-		if len(s.buckets) >= manyFiles {
-			err = fmt.Errorf("%w; %d buckets are in use, so try a lower %s", err, len(s.buckets), keyMaxOpenFiles)
-		}
-	}
-	s.rollBack()
-	return err
-}
-
-// rollBack undoes the open transaction and closes every file. What broke one
-// file has usually broken the others, which would each fail a transaction in turn.
-func (s *sink) rollBack() {
-	if s.tx != nil {
-		s.tx.end()
-		s.tx = nil
-	}
-	for _, b := range s.buckets {
-		s.removeBucket(b)
-	}
-}
-
-func (s *sink) Sync(ctx context.Context) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	tx := s.tx
-	if tx == nil {
-		return nil
-	}
-	defer tx.cancelAfter(ctx)()
-	open, err := s.sendOpen()
-	if err == nil {
-		err = tx.commit()
-	}
-	if err != nil {
-		return s.fail(err)
-	}
-	tx.end()
-	s.tx = nil
-	s.halvings.Store(max(0, s.halvings.Load()-1))
-	now := time.Now()
-	for _, b := range open {
-		s.scheduleRoll(b, now)
-	}
-	return nil
-}
-
-// sendOpen sends the transaction's events in the files that stay open.
-func (s *sink) sendOpen() (sent []*bucket, err error) {
-	for _, b := range s.tx.buckets {
-		if w := b.open; w != nil && w.inTransaction {
-			if err := s.tx.send(w, false); err != nil {
-				return nil, err
-			}
-			w.inTransaction = false
-			sent = append(sent, b)
-		}
-	}
-	return sent, nil
 }
 
 // scheduleRoll sets the time at which a file that was just written is rolled.
@@ -304,8 +253,6 @@ func (s *sink) scheduleRoll(b *bucket, now time.Time) {
 		w.rollAt = idle
 	}
 	switch {
-	case w.file.refused:
-		s.removeBucket(b)
 	case w.rollAt.IsZero():
 	case !w.rollAt.After(now):
 		s.removeBucket(b)
@@ -323,19 +270,4 @@ func (s *sink) rollIfDue(b *bucket, w *fileEncoder) {
 	if b.open == w && !w.inTransaction && !w.rollAt.After(time.Now()) {
 		s.removeBucket(b)
 	}
-}
-
-func (s *sink) Close(ctx context.Context) error {
-	s.interrupt()
-	return s.store.close(ctx)
-}
-
-// interrupt closes every file without waiting for the open transaction's writes.
-func (s *sink) interrupt() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.tx != nil {
-		s.tx.cancel()
-	}
-	s.rollBack()
 }

@@ -33,12 +33,12 @@ func (s *store) begin() *transaction {
 	return t
 }
 
-// cancelAfter cancels t a grace period after ctx ends, unless stop is called first. The
+// cancelAfter calls cancel a grace period after ctx ends, unless stop is called first. The
 // grace period lets a healthy transaction commit during shutdown. A rollback would have
 // to truncate files, which takes HDFS several seconds.
-func (t *transaction) cancelAfter(ctx context.Context) (stop func()) {
+func cancelAfter(ctx context.Context, cancel func()) (stop func()) {
 	later, release := component.Outlive(ctx, 0.5)
-	unwatch := context.AfterFunc(later, t.cancel)
+	unwatch := context.AfterFunc(later, cancel)
 	return func() {
 		unwatch()
 		release()
@@ -106,9 +106,7 @@ func (t *transaction) append(f *file, c chunk) bool {
 	case len(c.firstEvents) > 0 && f.isRefusalOfEvents(err):
 		// A file with commits fails the transaction instead, and the next one begins a new file.
 		failure, f.refused = nil, true
-		for _, e := range c.firstEvents {
-			e.batch.Refuse(component.Refusal{Event: e.event, Err: err, ByDestination: true})
-		}
+		refuseAll(c.firstEvents, err)
 	default:
 		failure = err
 	}

@@ -13,7 +13,7 @@ import (
 // The bounds on one sink's open transactions, besides half of its channel.
 const (
 	maxOpenBytes = 1 << 30
-	maxOpenAge   = 10 * time.Minute
+	maxOpenAge   = component.MaxDeferTime
 )
 
 // An openTransaction has been detached from its consumer, and is not yet committed or

@@ -1,0 +1,146 @@
+package hdfs
+
+import (
+	"context"
+	"fmt"
+	"syscall"
+	"time"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/event"
+)
+
+// An appender buffers a transaction's bytes in memory, and appends them to each file as
+// one chunk. The chunk's offset and length are first recorded in a journal. So after any
+// failure the file can be truncated to its last valid length, with no knowledge of its format.
+type appender struct {
+	*sink
+	tx *transaction // guarded by the sink's mutex
+}
+
+func (a *appender) write(ctx context.Context, batch *component.Batch) error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.tx == nil {
+		a.tx = a.store.begin()
+	}
+	defer cancelAfter(ctx, a.tx.cancel)()
+	for i := range batch.Events {
+		if err := a.writeEvent(batch, &batch.Events[i]); err != nil {
+			return a.fail(err)
+		}
+	}
+	return nil
+}
+
+func (a *appender) newFile(b *bucket) *fileEncoder {
+	return &fileEncoder{file: a.store.newFile(b.series)}
+}
+
+func (a *appender) added(b *bucket, batch *component.Batch, e *event.Event) error {
+	w := b.open
+	if !w.flushed {
+		w.firstEvents = append(w.firstEvents, batchEvent{batch, *e})
+	}
+	if !w.inTransaction {
+		w.inTransaction = true
+		a.tx.buckets = append(a.tx.buckets, b)
+	}
+	return nil
+}
+
+func (a *appender) endFile(w *fileEncoder) error {
+	if w.inTransaction {
+		return a.tx.send(w, true)
+	}
+	a.store.finishLater(w.file)
+	return nil
+}
+
+// manyFiles is the number of buckets at which a failure gets the advice to lower the limit.
+const manyFiles = 100
+
+// fail rolls back, and adds any advice to err.
+func (a *appender) fail(err error) error {
+	if isAny(err, errNoDataNodes, syscall.EMFILE, syscall.ENFILE) {
+		// The headers of a single batch can need more files than can be open at once.
+		if len(a.buckets) > 1 && a.BatchSize() > 1 {
+			a.halvings.Add(1)
+		}
+		if len(a.buckets) >= manyFiles {
+			err = fmt.Errorf("%w; %d buckets are in use, so try a lower %s", err, len(a.buckets), keyMaxOpenFiles)
+		}
+	}
+	a.rollBack()
+	return err
+}
+
+// rollBack undoes the open transaction and closes every file. What broke one
+// file has usually broken the others, which would each fail a transaction in turn.
+func (a *appender) rollBack() {
+	if a.tx != nil {
+		a.tx.end()
+		a.tx = nil
+	}
+	for _, b := range a.buckets {
+		a.removeBucket(b)
+	}
+}
+
+func (a *appender) sync(ctx context.Context) error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	tx := a.tx
+	if tx == nil {
+		return nil
+	}
+	defer cancelAfter(ctx, tx.cancel)()
+	open, err := a.sendOpen()
+	if err == nil {
+		err = tx.commit()
+	}
+	if err != nil {
+		return a.fail(err)
+	}
+	tx.end()
+	a.tx = nil
+	a.halvings.Store(max(0, a.halvings.Load()-1))
+	now := time.Now()
+	for _, b := range open {
+		if b.open.file.refused {
+			a.removeBucket(b)
+		} else {
+			a.scheduleRoll(b, now)
+		}
+	}
+	return nil
+}
+
+// sendOpen sends the transaction's events in the files that stay open.
+func (a *appender) sendOpen() (sent []*bucket, err error) {
+	for _, b := range a.tx.buckets {
+		if w := b.open; w != nil && w.inTransaction {
+			if err := a.tx.send(w, false); err != nil {
+				return nil, err
+			}
+			w.inTransaction = false
+			sent = append(sent, b)
+		}
+	}
+	return sent, nil
+}
+
+func (a *appender) close(ctx context.Context) error {
+	a.interrupt()
+	return a.store.close(ctx)
+}
+
+// interrupt closes every file without waiting for the open transaction's writes.
+func (a *appender) interrupt() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.tx != nil {
+		a.tx.cancel()
+	}
+	a.rollBack()
+}

@@ -1,0 +1,97 @@
+package hdfs
+
+import (
+	"fmt"
+	"math"
+	"time"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/config"
+)
+
+// notSet is the value of a roll key until Configure chooses its default.
+const notSet = math.MinInt64
+
+const (
+	flumeRollSize, flumeRollCount = 1024, 10
+	wholeFileRollSize             = 128 << 20
+
+	// A whole file below these limits costs more in requests and metadata than in storage.
+	tinyFileBytes  = 1 << 20
+	tinyFileEvents = 5000
+
+	raiseCapacity = "raise the channel's capacity and byteCapacity"
+)
+
+func newSink() *sink { return &sink{settings: settings{rollSize: notSet, rollCount: notSet}} }
+
+// configureRolling sets the defaults of the roll keys, and warns of those that force
+// tiny whole files.
+func (s *sink) configureRolling(setup *component.Setup) {
+	size, count := int64(flumeRollSize), int64(flumeRollCount)
+	if s.wholeFiles {
+		size, count = wholeFileRollSize, 0
+		s.hasWholeFileDefaults = s.rollSize == notSet || s.rollCount == notSet
+	}
+	if s.rollSize == notSet {
+		s.rollSize = size
+	}
+	if s.rollCount == notSet {
+		s.rollCount = count
+	}
+	if !s.wholeFiles {
+		return
+	}
+	if 0 < s.rollCount && s.rollCount < tinyFileEvents {
+		setup.Warn(keyRollCount, "forces tiny files, which are slow and costly to write and to query: set it to 0, and let "+
+			keyRollInterval+" and "+keyRollSize+" decide")
+	}
+	if 0 < s.rollSize && s.rollSize < tinyFileBytes {
+		setup.Warn(keyRollSize, "forces tiny files, which are slow and costly to write and to query: set it to 134217728 (128 MiB)")
+	}
+	if s.rollInterval > component.MaxDeferTime {
+		setup.Warn(keyRollInterval, fmt.Sprintf("counts as %d seconds, since events stay in the channel until their file is finished",
+			component.MaxDeferTime/time.Second))
+	}
+}
+
+// inspectCapacity warns of a channel that cannot hold a file of a useful size.
+func (s *sink) inspectCapacity(flow component.Flow) []config.Warning {
+	if !s.wholeFiles || flow.Drained == nil {
+		return nil
+	}
+	fill := flow.Drained.Fill()
+	var most string
+	switch events, bytes := fill.Capacity/2, fill.ByteCapacity/2; {
+	case fill.Capacity > 0 && events < tinyFileEvents:
+		most = fmt.Sprintf("%d events", max(events, int64(s.batchSize)))
+	case fill.ByteCapacity > 0 && bytes < tinyFileBytes:
+		most = fmt.Sprintf("%d bytes", bytes)
+	default:
+		return nil
+	}
+	return []config.Warning{{Key: keyPath, Message: "files will have at most about " + most + ", because events stay in the channel until " +
+		"their file is finished, and open files may use only half of it: " + raiseCapacity + ", or remove those keys"}}
+}
+
+// A sizeWatch notices when a full channel keeps finishing files while they are tiny.
+type sizeWatch struct {
+	inARow int
+	warned time.Time
+}
+
+// finishedEarly records that the agent had the open files finished, and reports whether
+// it is time for a warning.
+func (w *sizeWatch) finishedEarly(files int, bodyBytes int64) (warn bool) {
+	const enough, interval = 10, time.Hour
+	if bodyBytes >= int64(files)*tinyFileBytes {
+		w.inARow = 0
+		return false
+	}
+	w.inARow++
+	if w.inARow < enough || time.Since(w.warned) < interval {
+		return false
+	}
+	w.warned = time.Now()
+	return true
+}

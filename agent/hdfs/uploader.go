@@ -1,0 +1,309 @@
+package hdfs
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/membudget"
+	"example.com/millrace/event"
+)
+
+const (
+	// stagingMemory is shared by a sink's open files and their encoders.
+	stagingMemory = 32 << 20
+	// spillSize is how many bytes one file buffers before it moves them to the disk.
+	spillSize = 1 << 20
+)
+
+// A destination stores whole files. It is safe for concurrent use.
+type destination interface {
+	// put returns nil once content is durable under an unused name of the series. Readers
+	// never see part of it under that name. The error wraps errPathRefused if the files of
+	// other buckets may still be accepted.
+	put(ctx context.Context, names *series, content *io.SectionReader) error
+	close(ctx context.Context) error
+}
+
+var errPathRefused = errors.New("the path is refused")
+
+// A finisher is an encoder whose format ends with a footer. Its Flush need only free its
+// memory, and need not leave a valid file.
+type finisher interface {
+	// Finish writes the rest of the file, in place of a last Flush. It may be called on
+	// another goroutine than Encode.
+	Finish() error
+}
+
+// An uploader stages each file locally until it is rolled, and then stores it whole. It
+// defers every batch, and finishes one when all the files with its events are stored.
+//
+// After any failure it is closed, and the agent writes the open batches again.
+type uploader struct {
+	*sink
+	destination destination
+	dir         string // for staged files
+	maxMemory   int
+
+	ctx     context.Context // ends all uploads; its cause is the first failure
+	cancel  context.CancelCauseFunc
+	slots   semaphore // bounds the rolled files, and so their memory and descriptors
+	uploads sync.WaitGroup
+
+	// The sink's mutex guards these.
+	batch   *openBatch // the one being written
+	touched []*bucket  // by that batch
+	memory  int        // of the open files
+	sizes   sizeWatch
+}
+
+// An openBatch counts what a deferred batch is waiting for.
+type openBatch struct {
+	waiting atomic.Int32
+	finish  func(error)
+}
+
+func (b *openBatch) release(err error) {
+	if b.waiting.Add(-1) == 0 || err != nil {
+		b.finish(err)
+	}
+}
+
+func newUploader(s *sink, to destination) *uploader {
+	u := &uploader{
+		sink: s, destination: to, dir: filepath.Join(s.stateDir, "staging"),
+		maxMemory: membudget.Share(stagingMemory, 8), slots: make(semaphore, s.concurrency),
+	}
+	u.ctx, u.cancel = context.WithCancelCause(context.Background())
+	_ = os.RemoveAll(u.dir) // a crash may have left files, which only use space
+	return u
+}
+
+func (u *uploader) interrupt() { u.cancel(nil) }
+
+func (u *uploader) write(ctx context.Context, batch *component.Batch) error {
+	// A timer may hold the mutex while it waits for a slot.
+	defer cancelAfter(ctx, u.interrupt)()
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.batch = &openBatch{finish: batch.Defer()}
+	u.batch.waiting.Store(1)
+	err := cmp.Or(context.Cause(u.ctx), errPanicked)
+	defer func() {
+		u.batch.release(err)
+		if err != nil {
+			u.cancel(err)
+		}
+	}()
+	if u.ctx.Err() == nil {
+		err = u.writeEvents(batch)
+	}
+	return err
+}
+
+func (u *uploader) writeEvents(batch *component.Batch) error {
+	u.touched = u.touched[:0]
+	for i := range batch.Events {
+		if err := u.writeEvent(batch, &batch.Events[i]); err != nil {
+			return err
+		}
+	}
+	now := time.Now()
+	for _, b := range u.touched {
+		switch w := b.open; {
+		case w == nil:
+		case u.isFull(w) || len(w.firstEvents) > 0:
+			if err := u.roll(b); err != nil {
+				return err
+			}
+		default:
+			u.scheduleRoll(b, now)
+		}
+	}
+	return nil
+}
+
+func (u *uploader) newFile(b *bucket) *fileEncoder {
+	return &fileEncoder{staged: &stagedFile{names: b.series, key: b.key, keepsEvents: u.refusedBuckets.has(b.key)}}
+}
+
+func (u *uploader) added(b *bucket, batch *component.Batch, e *event.Event) error {
+	w, f := b.open, b.open.staged
+	if n := len(f.batches); n == 0 || f.batches[n-1] != u.batch {
+		u.batch.waiting.Add(1)
+		f.batches, u.touched = append(f.batches, u.batch), append(u.touched, b)
+	}
+	if f.keepsEvents {
+		w.firstEvents = append(w.firstEvents, batchEvent{batch, *e})
+	}
+	f.encoderBytes += e.Size()
+	if len(f.buffer) >= spillSize {
+		if err := f.spill(u.dir); err != nil {
+			return err
+		}
+	}
+	u.count(f, f.memory())
+	if u.memory > u.maxMemory {
+		return u.freeMemory()
+	}
+	return nil
+}
+
+func (u *uploader) count(f *stagedFile, memory int) {
+	u.memory += memory - f.counted
+	f.counted = memory
+}
+
+// freeMemory moves the largest files to the disk, until half of the memory is free.
+func (u *uploader) freeMemory() error {
+	var open []*fileEncoder
+	for _, b := range u.buckets {
+		if b.open != nil {
+			open = append(open, b.open)
+		}
+	}
+	slices.SortFunc(open, func(a, b *fileEncoder) int { return cmp.Compare(b.staged.counted, a.staged.counted) })
+	for _, w := range open {
+		if u.memory <= u.maxMemory/2 {
+			break
+		}
+		if err := w.encoder.Flush(); err != nil {
+			return err
+		}
+		if err := w.staged.spill(u.dir); err != nil {
+			return err
+		}
+		w.staged.buffer, w.staged.encoderBytes = nil, 0
+		u.count(w.staged, 0)
+	}
+	return nil
+}
+
+// endFile begins to store a file, once there is a free slot.
+func (u *uploader) endFile(w *fileEncoder) error {
+	f := w.staged
+	u.count(f, 0)
+	done := func(err error) {
+		f.discard()
+		for _, batch := range f.batches {
+			batch.release(err)
+		}
+		f.batches = nil
+	}
+	if w.events == 0 {
+		done(nil)
+		return nil
+	}
+	if u.ctx.Err() != nil || u.slots.acquire(u.ctx) != nil {
+		done(context.Cause(u.ctx))
+		return context.Cause(u.ctx)
+	}
+	u.goroutines.Go(&u.uploads, func() {
+		defer u.slots.release()
+		err := errPanicked
+		defer func() {
+			if err != nil {
+				u.cancel(err)
+				err = context.Cause(u.ctx)
+			}
+			done(err)
+		}()
+		err = u.upload(w)
+	})
+	return nil
+}
+
+// upload stores a file, or refuses its events.
+//
+// A file does not keep its events, so the first refusal of a path is a failure. When the
+// events are written again, that bucket gets a file for each batch, which does keep them.
+func (u *uploader) upload(w *fileEncoder) error {
+	finish := w.encoder.Flush
+	if f, ok := w.encoder.(finisher); ok {
+		finish = f.Finish
+	}
+	if err := finish(); err != nil {
+		return err
+	}
+	f := w.staged
+	err := f.read(u.dir, func(content *io.SectionReader) error { return u.destination.put(u.ctx, f.names, content) })
+	switch {
+	case err == nil:
+		u.refusedBuckets.remove(f.key)
+	case !errors.Is(err, errPathRefused):
+	case f.keepsEvents:
+		refuseAll(w.firstEvents, err)
+		return nil
+	default:
+		u.refusedBuckets.add(f.key)
+	}
+	return err
+}
+
+func (u *uploader) sync(ctx context.Context) error {
+	defer cancelAfter(ctx, u.interrupt)()
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	var files int
+	var bodyBytes int64
+	for _, b := range u.buckets {
+		if b.open != nil {
+			files, bodyBytes = files+1, bodyBytes+b.open.bodyBytes
+		}
+		u.removeBucket(b)
+	}
+	if u.sizes.finishedEarly(files, bodyBytes) {
+		u.log.Warn("files are tiny, because they must be finished whenever they hold half of the channel; "+
+			raiseCapacity+", or use fewer buckets", "files", files, "bytes", bodyBytes)
+	}
+	u.uploads.Wait()
+	return context.Cause(u.ctx)
+}
+
+// close discards the files that are not stored.
+func (u *uploader) close(ctx context.Context) error {
+	u.interrupt()
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	for _, b := range u.buckets {
+		u.removeBucket(b)
+	}
+	u.uploads.Wait()
+	return u.destination.close(ctx)
+}
+
+// A bucketSet holds a bounded number of bucket keys. It is safe for concurrent use.
+type bucketSet struct {
+	mu   sync.Mutex
+	keys map[string]bool
+}
+
+func (s *bucketSet) add(key string) {
+	const maxKeys = 10_000
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.keys == nil || len(s.keys) == maxKeys {
+		s.keys = map[string]bool{}
+	}
+	s.keys[key] = true
+}
+
+func (s *bucketSet) remove(key string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.keys, key)
+}
+
+func (s *bucketSet) has(key string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.keys[key]
+}
