@@ -206,6 +206,7 @@ func FuzzReadResponse(f *testing.F) {
 		}
 	}
 	f.Add(wiretest.NettyFrame(1, verdict(matchClient), []byte{0, 0, 0}))
+	f.Add(wiretest.Refusal(f, codec))
 	f.Add(wiretest.NettyFrame(1, verdict(matchNone), []byte{0, 1, 0}, text("error")))
 	f.Fuzz(func(t *testing.T, stream []byte) {
 		if message, ok := wiretest.FuzzResponse(t, codec, stream); ok {

@@ -24,7 +24,7 @@ func standardEvent() event.Event {
 func clientOfNullAgent(b *testing.B) rpcclient.RpcClient {
 	b.Helper()
 	discard := rpcserver.HandlerFunc(func(context.Context, []event.Event) error { return nil })
-	client, err := rpcclient.NewAvro(testserver.New(b, testserver.WithHandler(discard)).Addr())
+	client, err := rpcclient.NewAvro(testserver.New(b, testserver.WithHandler(discard), testserver.WithBatchLimit(rpcserver.DefaultBatchEvents)).Addr())
 	require.NoError(b, err)
 	b.Cleanup(func() { require.NoError(b, client.Close()) })
 	return client

@@ -238,6 +238,7 @@ func FuzzReadCall(f *testing.F) {
 func FuzzReadResponse(f *testing.F) {
 	for _, c := range []Codec{{compact: true}, {}} {
 		f.Add(c.compact, wiretest.Piece(message(c, wire.Append, thrift.REPLY, structOf(field{0, i32Of(0)})).Message))
+		f.Add(c.compact, wiretest.Refusal(f, c))
 		f.Add(c.compact, wiretest.Piece(message(c, wire.Append, thrift.EXCEPTION, structOf(field{1, stringOf("no")})).Message))
 	}
 	f.Fuzz(func(t *testing.T, compact bool, stream []byte) {

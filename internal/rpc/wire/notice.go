@@ -30,7 +30,10 @@ type CallSize struct {
 }
 
 // What the least compact encoding adds to an event, and to each of its headers.
-const EventOverhead, HeaderOverhead = 17, 8
+const (
+	EventOverhead  = 17
+	HeaderOverhead = 8
+)
 
 // HalfOf returns the size of a call that takes about half of memory bytes once decoded:
 // a quarter for its contents, and a quarter for the slices that describe them.

@@ -48,6 +48,16 @@ func FuzzCalls(t *testing.T, codec wire.Codec, stream []byte) {
 	}
 }
 
+// Refusal returns a response to a first append that has every part of a notice.
+func Refusal(tb testing.TB, codec wire.Codec) []byte {
+	tb.Helper()
+	responder := codec.NewResponder()
+	_, _, err := ReadCall(responder, Unframe(tb, codec, Call(codec, codec.NewCaller(), wire.Append, Standard(1))))
+	require.NoError(tb, err)
+	responder.Attach(wire.Notice{Limit: wire.CallSize{Events: 5, Bytes: 500}, Refusal: wire.ErrBusy, Reason: "why", Closing: true})
+	return responder.Response(wire.ErrBusy)
+}
+
 // FuzzResponse reads any stream as the response to a first append. It returns the
 // message if the caller took it for OK.
 func FuzzResponse(t *testing.T, codec wire.Codec, stream []byte) (message []byte, ok bool) {
