@@ -45,7 +45,7 @@ func (s *httpSink) Differences() component.Differences {
 		If(mayGiveUp, "An event that gets an error and is not rolled back goes to the dead-letter file, where Flume drops it.").
 		Always("A rollback or a network error counts as a failure, so a sink group tries its next sink. `Retry-After` is respected.",
 			"Only a 307 or 308 redirect to the same scheme, host and port is followed.").
-		If(s.url != nil && s.url.User != nil, "A user and password in `endpoint` are sent as basic authentication.")
+		If(s.hasUserInURL, "A user and password in `endpoint` are sent as basic authentication.")
 }
 
 func (s *fileRoll) Differences() component.Differences {

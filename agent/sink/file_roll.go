@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/connections"
 	"example.com/millrace/config"
 	"example.com/millrace/internal/filesys"
 )
@@ -49,7 +50,7 @@ type fileRoll struct {
 	serializer component.Serializer
 	disk       disk
 	log        *slog.Logger
-	counts     connectionCounts
+	counts     connections.Counts
 	goroutines *component.Goroutines
 
 	mu      sync.Mutex // guards the fields below against the timer
@@ -73,7 +74,7 @@ func (s *fileRoll) Keys() []config.Key {
 }
 
 func (s *fileRoll) Configure(setup *component.Setup) (err error) {
-	s.log, s.goroutines, s.counts = setup.Log, setup.Goroutines, newConnectionCounts(setup.Counters)
+	s.log, s.goroutines, s.counts = setup.Log, setup.Goroutines, connections.NewCounts(setup.Counters)
 	if strings.Contains(s.directory, "%") {
 		setup.Warn(keyDirectory, "the % is part of the directory's name: this sink does not expand escape sequences")
 	}
@@ -102,7 +103,7 @@ func (s *fileRoll) Write(_ context.Context, batch *component.Batch) error {
 	for done := 0; ; {
 		if s.file == nil {
 			if err := s.openFile(); err != nil {
-				s.counts.failed.Add(1)
+				s.counts.Failed.Add(1)
 				return errors.Join(err, s.rollBack())
 			}
 		}
@@ -172,7 +173,7 @@ func (s *fileRoll) openFile() error {
 	if err != nil {
 		return err
 	}
-	s.counts.created.Add(1)
+	s.counts.Created.Add(1)
 	if file := s.file; s.interval > 0 {
 		s.timer = s.goroutines.AfterFunc(s.interval, func() { s.expire(file) })
 	}
@@ -201,7 +202,7 @@ func (s *fileRoll) closeFile() error {
 		s.timer.Stop()
 	}
 	s.file, s.writing, s.expired = nil, false, false
-	s.counts.closed.Add(1)
+	s.counts.Closed.Add(1)
 	return file.close()
 }
 

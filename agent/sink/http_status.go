@@ -2,15 +2,19 @@ package sink
 
 import (
 	"errors"
+	"fmt"
 	"maps"
-	"net/http"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
+	"time"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/httpsink"
 	"example.com/millrace/config"
+	"example.com/millrace/internal/pace"
 )
 
 const (
@@ -19,7 +23,12 @@ const (
 )
 
 // A statusPolicy says what the sink does after each HTTP status.
-type statusPolicy struct{ rollback, backoff statusRule }
+type statusPolicy struct {
+	rollback, backoff statusRule
+
+	mu     sync.Mutex
+	pauses pace.Linear // after responses for which the backoff keys are true
+}
 
 func (p *statusPolicy) keys() []config.Key {
 	const codes = "The same for one code, such as `404`, or one class, such as `4XX`. A code overrides its class."
@@ -39,53 +48,47 @@ func (p *statusPolicy) keys() []config.Key {
 }
 
 func (p *statusPolicy) configure(setup *component.Setup) error {
+	p.pauses = pace.Linear{Step: time.Second, Longest: 5 * time.Second}
 	return errors.Join(p.rollback.parse(setup, prefixRollback), p.backoff.parse(setup, prefixBackoff))
 }
 
-// An action is what becomes of an event after a response.
-type action int
-
-const (
-	commit action = iota
-	rollBack
-	deadLetter  // because a key says so
-	refuseEvent // dead-letter it once the server has accepted another
-)
-
-// of does not apply the default keys to a 2xx: defaultRollback = true would post it for ever.
-func (p *statusPolicy) of(response httpResponse) (_ action, backoff bool) {
-	status := response.status
-	rollback, isSet := p.rollback.of(status, !isSuccess(status))
-	var a action
+// apply overrides the usual result of a response with the keys. The default keys do not
+// apply to a 2xx: defaultRollback = true would post it for ever.
+func (p *statusPolicy) apply(r *httpsink.Response, result httpsink.Result) httpsink.Result {
+	blamesEvent := result.Outcome == httpsink.Refused || result.Outcome == httpsink.TooLarge
+	rollback, isSet := p.rollback.of(r.Status, !r.IsSuccess())
 	switch {
+	case rollback && result.Err == nil:
+		result = httpsink.Result{Outcome: httpsink.Failed, Err: fmt.Errorf("a rollback key makes this a failure: %w", r.StatusError(string(r.Body)))}
 	case rollback:
-		a = rollBack
-	case isSuccess(status):
-		a = commit
-	case isSet:
-		a = deadLetter
-	case isAboutEvent(response):
-		a = refuseEvent
+		result.Outcome = httpsink.Failed
+	case !isSet || r.IsSuccess():
+	case blamesEvent && r.Events > 1:
+		return result // the key is for the bad event, which splitting will find
 	default:
-		a = rollBack
+		result.Outcome = httpsink.Discarded
 	}
-	backoff, isSet = p.backoff.of(status, a != commit)
+
+	backoff, isSet := p.backoff.of(r.Status, result.Outcome != httpsink.Accepted)
 	if !isSet {
-		backoff = a == rollBack || a == deadLetter
+		backoff = result.Outcome == httpsink.Failed || result.Outcome == httpsink.Discarded
 	}
-	return a, backoff
+	// After a failure the agent backs off, so the sink need not.
+	result.Pause = p.nextPause(backoff && result.Outcome != httpsink.Failed)
+	if result.Outcome == httpsink.Failed && !backoff {
+		result.Outcome = httpsink.Busy
+	}
+	return result
 }
 
-// isAboutEvent reports whether the response is about the body, which is all that
-// differs between requests.
-func isAboutEvent(response httpResponse) bool {
-	switch response.status {
-	case http.StatusBadRequest, http.StatusConflict, http.StatusUnprocessableEntity:
-		return true
-	case http.StatusRequestEntityTooLarge:
-		return response.retryAfter == 0 // otherwise the limit is temporary
+func (p *statusPolicy) nextPause(backoff bool) time.Duration {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if backoff {
+		return p.pauses.NextBackOff()
 	}
-	return false
+	p.pauses.Reset()
+	return 0
 }
 
 // A statusRule maps statuses to true or false.
@@ -139,5 +142,3 @@ func (r *statusRule) of(status int, useFallback bool) (value, isSet bool) {
 	}
 	return false, false
 }
-
-func isSuccess(status int) bool { return status/100 == 2 }

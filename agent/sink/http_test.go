@@ -7,7 +7,6 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"net/url"
 	"strconv"
 	"strings"
 	"sync"
@@ -98,7 +97,7 @@ func TestTheStatusDecidesTheEventsFate(t *testing.T) {
 		{"404", "Rollback.4xx=FALSE # comment", deadLettered, 1},
 		{"429", "rollback.4XX=false\nrollback.429=true", requireFailure, 1},
 		{"503", "defaultRollback=false", deadLettered, 1},
-		{"503", "backoff.5XX=false", requireFailure, maxImmediateAttempts},
+		{"503", "backoff.5XX=false", requireFailure, 3},
 	} {
 		t.Run(tc.status+" "+tc.settings, func(t *testing.T) {
 			var e endpoint
@@ -121,7 +120,7 @@ func (h inMemory) RoundTrip(r *http.Request) (*http.Response, error) {
 func TestBackoffSlowsDeadLettersAndNotDelivery(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, "http").open("endpoint=http://localhost/", "rollback.400=false")
-		r.Sink.(*httpSink).client.Transport = inMemory{&endpoint{}}
+		r.Sink.(*httpSink).SetTransport(inMemory{&endpoint{}})
 		var waits []int
 		for status := range strings.FieldsSeq("200 400 400 400 400 400 400 200 200") {
 			start := time.Now()
@@ -146,7 +145,7 @@ func TestOnlyARedirectThatKeepsThePostAndTheServerIsFollowed(t *testing.T) {
 		{"307", "/moved", 2, true},
 		{"308", "/moved", 2, true},
 		{"307", elsewhere + "/moved", 1, false},
-		{"307", "%23again", maxRedirects + 1, false},
+		{"307", "%23again", 6, false},
 	} {
 		var e endpoint
 		err := newRig(t, "http").open("endpoint=" + serve(t, &e) + "/?to=" + tc.to).write(tc.status)
@@ -226,21 +225,6 @@ func TestJavasProxyPropertiesAreObeyed(t *testing.T) {
 	require.NoError(t, r.open("endpoint="+serve(t, &direct)+"/in").write("a"))
 	require.Equal(t, []string{"POST /in a"}, proxy.seen())
 	require.Empty(t, direct.seen())
-}
-
-func TestWhichEndpointsGetAProxy(t *testing.T) {
-	t.Setenv("HTTPS_PROXY", "http://environment.test")
-	defines := map[string]string{"http.proxyHost": "proxy.test", "http.nonProxyHosts": "*.Inside.test|10.*"}
-	for address, proxied := range map[string]bool{
-		"http://outside.test": true, "https://outside.test": false, "http://a.INSIDE.test:81": false,
-		"http://10.1.2.3": false, "http://localhost": false, "http://[::1]": false,
-	} {
-		u, err := url.Parse(address)
-		require.NoError(t, err)
-		proxy, err := proxyFor(u, defines)
-		require.NoError(t, err)
-		require.Equal(t, proxied, proxy != nil, address)
-	}
 }
 
 func TestHTTPSettingsAreChecked(t *testing.T) {

@@ -1,13 +1,11 @@
 package sink
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
 	"maps"
 	"net"
-	"net/http"
 	"slices"
 	"strconv"
 	"sync"
@@ -15,7 +13,6 @@ import (
 	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/access"
 	"example.com/millrace/hostselector"
-	"example.com/millrace/internal/rpc/tlsconfig"
 	"example.com/millrace/rpcclient"
 )
 
@@ -73,24 +70,6 @@ func (s *rpc) probeHost(ctx context.Context, host hostselector.HostInfo, address
 		return failed.Err
 	}
 	return err
-}
-
-// Probe connects, through any proxy, and does the TLS handshake. It sends no request,
-// since the endpoint might store a request of any method as an event.
-func (s *httpSink) Probe(ctx context.Context) []component.Finding {
-	transport := s.client.Transport.(*http.Transport)
-	address := net.JoinHostPort(s.url.Hostname(), cmp.Or(s.url.Port(), defaultPorts[s.url.Scheme]))
-	found := component.Finding{Target: "connecting to " + s.origin}
-	if proxy, _ := transport.Proxy(nil); proxy != nil && s.url.Scheme == "http" {
-		found.Note = "only the proxy was tried"
-	}
-	conn, err := transport.NewClientConn(ctx, s.url.Scheme, address)
-	if err != nil {
-		found.Err = tlsconfig.Explain(err)
-	} else {
-		_ = conn.Close() // nothing was sent on it
-	}
-	return []component.Finding{found}
 }
 
 func (s *fileRoll) Probe(context.Context) []component.Finding {

@@ -9,6 +9,8 @@ import (
 	"slices"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/connections"
+	"example.com/millrace/agent/internal/tlskeys"
 	"example.com/millrace/config"
 	"example.com/millrace/event"
 	"example.com/millrace/hostselector"
@@ -66,7 +68,7 @@ func (s *rpc) Keys() []config.Key { return s.settings.keys() }
 // Configure makes a client only to check the settings. That does no network I/O.
 func (s *rpc) Configure(setup *component.Setup) error {
 	s.log, s.health, s.goroutines = setup.Log, setup.Health, setup.Goroutines
-	s.options = append(s.options, rpcclient.WithDialer(newConnectionCounts(setup.Counters).dial))
+	s.options = append(s.options, rpcclient.WithDialer(connections.NewCounts(setup.Counters).Dial))
 	ownErr := s.settings.resolve(setup)
 	if err := s.configureKerberos(setup); err != nil {
 		return errors.Join(ownErr, err)
@@ -82,7 +84,7 @@ func (s *rpc) Configure(setup *component.Setup) error {
 // newClient passes the client's warnings about its settings to warn. Its later log
 // lines go to the sink's log.
 func (s *rpc) newClient(warn func(key, message string), more ...rpcclient.Option) (rpcclient.RpcClient, error) {
-	log, configured := captureWarnings(s.log, warn)
+	log, configured := tlskeys.CaptureWarnings(s.log, warn)
 	defer configured()
 	return rpcclient.New(s.settings.client.Values, append(slices.Concat(s.options, more), rpcclient.WithLogger(log))...)
 }

@@ -1,7 +1,7 @@
 // Package httpauth makes an HTTP server demand a bearer token or a password.
 //
 // A server holds [Credentials], declares their Keys, calls Validate once those are
-// bound, and calls Admit for each request.
+// bound, and calls Admit for each request. A sink declares their ClientKeys instead.
 package httpauth
 
 import (
@@ -34,6 +34,21 @@ func (c *Credentials) Keys() []config.Key {
 		config.Secret(&c.password, KeyPassword, "That user's password.").Security().NotEmpty(),
 	}
 }
+
+// ClientKeys declares the same keys for a sink.
+func (c *Credentials) ClientKeys() []config.Key {
+	return []config.Key{
+		config.Secret(&c.token, KeyToken, "A token to send as `Authorization: Bearer`.").Security().NotEmpty(),
+		config.String(&c.username, KeyUsername, "A user name to send by basic authentication.").Security().NotEmpty(),
+		config.Secret(&c.password, KeyPassword, "That user's password.").Security().NotEmpty(),
+	}
+}
+
+// Token returns the token, or "".
+func (c *Credentials) Token() string { return c.token }
+
+// Basic returns the user name and the password, which may both be empty.
+func (c *Credentials) Basic() (username, password string) { return c.username, c.password }
 
 // Validate refuses credentials that no client could send, or that anyone could guess.
 func (c *Credentials) Validate() error {

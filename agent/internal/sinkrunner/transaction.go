@@ -114,7 +114,8 @@ func (d *delivery) writeWaiting(ctx context.Context) (deferred bool, err error) 
 				return true, nil
 			}
 		}
-		if s.syncer == nil || d.search.remaining > 0 || ctx.Err() != nil || time.Since(began) >= transactionTime {
+		// A later failure must not roll back a batch that the destination already has.
+		if s.syncer == nil || batch.Outcome().Finished || d.search.remaining > 0 || ctx.Err() != nil || time.Since(began) >= transactionTime {
 			break
 		}
 		if len(d.tx.batches) == d.maxBatches {

@@ -64,6 +64,9 @@ func (t *TLS) ServerKeys() []config.Key {
 	return without(t.ClientKeys(), tlsconfig.KeyServerName, tlsconfig.KeyTrustAllCerts)
 }
 
+// URLKeys declares the keys of a sink whose URL says whether it uses TLS.
+func (t *TLS) URLKeys() []config.Key { return without(t.settings.Keys(), tlsconfig.KeySSL) }
+
 func without(keys []config.Key, names ...string) []config.Key {
 	return slices.DeleteFunc(keys, func(key config.Key) bool { return slices.Contains(names, key.Spec().Name) })
 }
@@ -76,6 +79,21 @@ func (t *TLS) Server(setup *component.Setup) (*tls.Config, error) {
 // Client is like [tlsconfig.Settings.Client], with the [Fallbacks] applied.
 func (t *TLS) Client(setup *component.Setup) (func() *tls.Config, error) {
 	return configure(t, setup, false, (*tlsconfig.Settings).Client)
+}
+
+// ForURL is [TLS.Client] for the keys of [TLS.URLKeys]. urlKey is the key that has the URL.
+func (t *TLS) ForURL(setup *component.Setup, urlKey string, https bool) (func() *tls.Config, error) {
+	if !https {
+		var errs []error
+		for _, key := range t.settings.Ignored() {
+			errs = append(errs, &config.ConfigError{Key: key, Err: errors.New("has no effect without TLS"), Want: "an " + urlKey + " that starts with https://"})
+		}
+		return nil, errors.Join(errs...)
+	}
+	log, configured := CaptureWarnings(setup.Log, setup.Warn)
+	defer configured()
+	t.ssl = On
+	return t.Client(&component.Setup{Defines: setup.Defines, Log: log})
 }
 
 // configure calls build on t's settings with the fallbacks applied, if ssl is on.

@@ -1,17 +1,17 @@
-package sink
+package tlskeys
 
 import (
 	"context"
 	"log/slog"
 	"sync/atomic"
 
-	"example.com/millrace/rpcclient"
+	"example.com/millrace/internal/rpc/tlsconfig"
 )
 
-// captureWarnings returns a logger whose lines go to warn until configured is
+// CaptureWarnings returns a logger whose lines go to warn until configured is
 // called, and to log afterwards. The RPC client and its TLS set-up log their
 // warnings about settings, which "millrace check" lists by key.
-func captureWarnings(log *slog.Logger, warn func(key, message string)) (capturing *slog.Logger, configured func()) {
+func CaptureWarnings(log *slog.Logger, warn func(key, message string)) (capturing *slog.Logger, configured func()) {
 	d := &warningHandler{Handler: log.Handler(), warn: warn}
 	return slog.New(d), func() { d.configured.Store(true) }
 }
@@ -31,7 +31,7 @@ func (d *warningHandler) Handle(ctx context.Context, record slog.Record) error {
 		return d.Handler.Handle(ctx, record)
 	}
 	// A line that has no "key" attribute is about TLS as a whole.
-	key, message := rpcclient.KeySSL, record.Message
+	key, message := tlsconfig.KeySSL, record.Message
 	for attr := range record.Attrs {
 		switch attr.Key {
 		case "key":

@@ -1,11 +1,10 @@
-package sink
+package httpsink
 
 import (
 	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"net"
 	"net/http"
 	"net/url"
@@ -14,10 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"example.com/millrace/agent/component"
-	"example.com/millrace/agent/internal/tlskeys"
-	"example.com/millrace/config"
-	"example.com/millrace/internal/rpc/tlsconfig"
+	"example.com/millrace/agent/internal/connections"
 )
 
 const (
@@ -29,33 +25,67 @@ const (
 
 var defaultPorts = map[string]string{"http": "80", "https": "443"}
 
-func newHTTPClient(endpoint *url.URL, connectTimeout time.Duration, setup *component.Setup) (*http.Client, error) {
-	proxy, err := proxyFor(endpoint, setup.Defines)
+// A dialer opens the connections of one sink.
+type dialer struct {
+	counts    connections.Counts
+	timeout   time.Duration
+	tlsConfig func() *tls.Config // nil without TLS
+	http2     bool
+}
+
+func (d *dialer) dial(ctx context.Context, network, address string) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, d.timeout)
+	defer cancel()
+	conn, err := d.counts.Dial(ctx, network, address)
 	if err != nil {
 		return nil, err
 	}
-	counts := newConnectionCounts(setup.Counters)
+	return newWatchedConn(conn.(*connections.Conn)), nil
+}
+
+// dialTLS reads the stores anew, so that a renewed certificate needs no reload.
+func (d *dialer) dialTLS(ctx context.Context, network, address string) (net.Conn, error) {
+	conn, err := d.dial(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	host, _, _ := net.SplitHostPort(address) // it has just been dialed
+	settings := d.tlsConfig()
+	settings.ServerName = cmp.Or(settings.ServerName, host)
+	if d.http2 {
+		settings.NextProtos = []string{"h2"}
+	}
+	ctx, cancel := context.WithTimeout(ctx, d.timeout)
+	defer cancel()
+	encrypted := tls.Client(conn, settings)
+	if err := encrypted.HandshakeContext(ctx); err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return encrypted, nil
+}
+
+func (s *Sink) newTransport(d *dialer, proxy *url.URL) *http.Transport {
 	transport := &http.Transport{
-		Proxy: http.ProxyURL(proxy),
-		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
-			ctx, cancel := context.WithTimeout(ctx, connectTimeout)
-			defer cancel()
-			conn, err := counts.dial(ctx, network, address)
-			if err != nil {
-				return nil, err
-			}
-			return newHTTPConn(conn.(*countedConn)), nil
-		},
-		TLSHandshakeTimeout: connectTimeout,
+		Proxy:               http.ProxyURL(proxy),
+		DialContext:         d.dial,
+		TLSHandshakeTimeout: d.timeout,
 		IdleConnTimeout:     idleTimeout,
+		MaxIdleConnsPerHost: s.maxInFlight,
 		DisableCompression:  true, // responses are short
 	}
-	if endpoint.Scheme == "https" {
-		if transport.TLSClientConfig, err = globalTLS(setup); err != nil {
-			return nil, fmt.Errorf("invalid global TLS settings: %w", err)
-		}
+	if d.tlsConfig != nil {
+		// The second is for a tunnel through a proxy, which net/http encrypts itself.
+		transport.DialTLSContext, transport.TLSClientConfig = d.dialTLS, d.tlsConfig()
 	}
-	return &http.Client{Transport: transport, CheckRedirect: checkRedirect}, nil
+	if d.http2 {
+		transport.Protocols = new(http.Protocols)
+		transport.Protocols.SetHTTP2(true)
+		transport.Protocols.SetUnencryptedHTTP2(true)
+		// A request that times out leaves its connection open, even if the peer is gone.
+		transport.HTTP2 = &http.HTTP2Config{SendPingTimeout: s.requestTimeout, PingTimeout: s.requestTimeout}
+	}
+	return transport
 }
 
 // checkRedirect refuses a redirect that would drop the request's body, or send it
@@ -68,22 +98,6 @@ func checkRedirect(next *http.Request, via []*http.Request) error {
 	}
 	next.URL.User = first.User
 	return nil
-}
-
-func globalTLS(setup *component.Setup) (*tls.Config, error) {
-	var settings tlskeys.TLS
-	if _, err := config.Bind(config.Properties{tlsconfig.KeySSL: "true"}, settings.ClientKeys()); err != nil {
-		return nil, err
-	}
-	log, configured := captureWarnings(setup.Log, func(key, message string) {
-		setup.Warn(keyEndpoint, "the global TLS setting for "+key+": "+message)
-	})
-	defer configured()
-	current, err := settings.Client(&component.Setup{Defines: setup.Defines, Log: log})
-	if err != nil {
-		return nil, err
-	}
-	return current(), nil
 }
 
 // proxyFor reads Java's proxy properties. It returns nil for a direct connection.

@@ -1,4 +1,4 @@
-package sink
+package connections
 
 import (
 	"time"
@@ -8,7 +8,7 @@ import (
 
 // SendIdleTime returns how long ago the peer last accepted data. Only the kernel
 // knows, since its send buffer may hold many seconds' worth.
-func (c *countedConn) SendIdleTime() (idle time.Duration, known bool) {
+func (c *Conn) SendIdleTime() (idle time.Duration, known bool) {
 	raw, err := c.SyscallConn()
 	if err != nil {
 		return 0, false

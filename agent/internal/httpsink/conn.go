@@ -1,0 +1,121 @@
+package httpsink
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"net"
+	"net/http/httptrace"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"example.com/millrace/agent/internal/connections"
+)
+
+// earlyResponseWait is how long to wait for a response after a write has failed.
+const earlyResponseWait = 200 * time.Millisecond
+
+// A watchedConn knows how long its server has made no progress.
+type watchedConn struct {
+	net.Conn // not tcp itself, whose ReadFrom would bypass Write
+
+	tcp       *connections.Conn
+	lastWrite atomic.Pointer[time.Time]
+}
+
+func newWatchedConn(tcp *connections.Conn) *watchedConn {
+	c := &watchedConn{Conn: tcp, tcp: tcp}
+	c.lastWrite.Store(new(time.Now()))
+	return c
+}
+
+// Write delays its error. A server may respond 413 and close the connection without reading the
+// body, and net/http reports whichever it sees first: the error or the response.
+func (c *watchedConn) Write(p []byte) (int, error) {
+	n, err := c.Conn.Write(p)
+	c.lastWrite.Store(new(time.Now()))
+	if err != nil {
+		select {
+		case <-c.tcp.Closed():
+		case <-time.After(earlyResponseWait):
+		}
+	}
+	return n, err
+}
+
+func (c *watchedConn) idleTime() time.Duration {
+	sinceWrite := time.Since(*c.lastWrite.Load())
+	if sinceSend, known := c.tcp.SendIdleTime(); known {
+		return min(sinceWrite, sinceSend)
+	}
+	return sinceWrite
+}
+
+// A watchdog ends a request once its server has made no progress for requestTimeout.
+// Unlike a deadline, that lets a large body cross a slow link.
+type watchdog struct {
+	sink   *Sink
+	cancel context.CancelCauseFunc
+
+	mu      sync.Mutex
+	timer   *time.Timer
+	conn    *watchedConn // the latest, since a redirect may use another
+	writing int          // how many connections may still read the request's body
+	stopped bool
+}
+
+// watch returns the context for one request.
+func (s *Sink) watch(ctx context.Context) (context.Context, *watchdog) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	w := &watchdog{sink: s, cancel: cancel}
+	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: w.gotConn, WroteRequest: w.wroteRequest}), w
+}
+
+func (w *watchdog) gotConn(info httptrace.GotConnInfo) {
+	conn := info.Conn
+	if encrypted, ok := conn.(*tls.Conn); ok {
+		conn = encrypted.NetConn()
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.conn = conn.(*watchedConn)
+	w.writing++
+	if w.timer == nil {
+		w.timer = w.sink.goroutines.AfterFunc(w.sink.requestTimeout, w.check)
+	} else {
+		w.timer.Reset(w.sink.requestTimeout)
+	}
+}
+
+func (w *watchdog) wroteRequest(httptrace.WroteRequestInfo) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.writing--
+}
+
+func (w *watchdog) check() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	timeout := w.sink.requestTimeout
+	// Other requests and pings share an HTTP/2 connection, so its progress says nothing.
+	if left := timeout - w.conn.idleTime(); left > 0 && !w.sink.options.GRPC && !w.stopped {
+		w.timer.Reset(left)
+		return
+	}
+	w.cancel(fmt.Errorf("the server neither read nor responded for %s (%s): %w", timeout, keyRequestTimeout, os.ErrDeadlineExceeded))
+}
+
+// stop reports whether net/http has finished with the request's body. It may not have if
+// the server responded early.
+func (w *watchdog) stop() (bodyIsFree bool) {
+	w.cancel(nil)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.stopped = true
+	if w.timer != nil {
+		w.timer.Stop()
+	}
+	return w.writing == 0
+}

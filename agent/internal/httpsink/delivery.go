@@ -1,0 +1,167 @@
+package httpsink
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/event"
+	"example.com/millrace/internal/pace"
+)
+
+const (
+	// firstBusyPause doubles while the destination is too busy to accept any event.
+	firstBusyPause = 100 * time.Millisecond
+	// lastBusyPause is followed by the sink's failure, so that its group tries another.
+	lastBusyPause = 1600 * time.Millisecond
+)
+
+// A delivery sends one batch, in as many requests as that takes, one after another.
+type delivery struct {
+	sink  *Sink
+	batch *component.Batch
+	// At a stop, waits ends at once and requests a little later.
+	waits, requests context.Context
+
+	pending  []event.Event   // in order
+	accepted [][]event.Event // by the destination
+	empty    []event.Event
+
+	search    search
+	busyPause time.Duration
+}
+
+func (s *Sink) newDelivery(batch *component.Batch) *delivery {
+	pending, accepted := s.repeats.separate(batch.Events)
+	d := &delivery{sink: s, batch: batch, pending: pending, search: search{window: len(pending)}}
+	if len(accepted) > 0 {
+		d.accepted = append(d.accepted, accepted)
+	}
+	return d
+}
+
+func (d *delivery) run(ctx context.Context) error {
+	requests, cancel := component.Outlive(ctx, inFlightGrace)
+	defer cancel()
+	d.waits, d.requests = ctx, requests
+	events := len(d.pending)
+	for len(d.pending) > 0 {
+		if err := d.step(); err != nil {
+			d.sink.repeats.remember(d.accepted)
+			return err
+		}
+	}
+	d.sink.repeats.age(events)
+	d.settleEmpty()
+	return nil
+}
+
+// step sends one request, and acts on its result.
+func (d *delivery) step() error {
+	r := requests.Get().(*request)
+	defer r.release()
+	if err := d.build(r, min(d.search.window, d.sink.batchSize)); err != nil || r.events == 0 {
+		return err
+	}
+	switch result := d.send(r); {
+	case result.Outcome == Failed:
+		return result.Err
+	case result.Outcome == Accepted:
+		d.search.accepted(r.events)
+		return d.settle(r.events, result.Items)
+	case result.Outcome == Discarded:
+		for _, e := range d.take(r.events) {
+			d.refuse(e, result.Err, false)
+		}
+		d.search.found()
+	case r.events == 1:
+		d.refuse(d.take(1)[0], result.Err, true)
+		d.search.found()
+	case result.Outcome == TooLarge:
+		d.sink.sizeLimit.lower(r.size / 2)
+	default:
+		d.search.narrow(r.events, result.Suspect)
+	}
+	return nil
+}
+
+func (d *delivery) take(n int) []event.Event {
+	events := d.pending[:n]
+	d.pending = d.pending[n:]
+	return events
+}
+
+// settle acts on a request of n events that was accepted, apart from items.
+func (d *delivery) settle(n int, items []Item) error {
+	sent := d.take(n)
+	var (
+		busy             []event.Event
+		busyErr, failure error
+	)
+	next := 0
+	for _, item := range items {
+		d.accept(sent[next:item.Index])
+		next = item.Index + 1
+		switch item.Outcome {
+		case Busy:
+			busy, busyErr = append(busy, sent[item.Index]), item.Err
+		case Refused:
+			d.refuse(sent[item.Index], item.Err, true)
+		default:
+			failure = cmp.Or(failure, item.Err)
+		}
+	}
+	d.accept(sent[next:])
+	if len(busy) < n {
+		d.busyPause = 0
+	}
+	if failure != nil || len(busy) == 0 {
+		return failure
+	}
+
+	d.pending = slices.Concat(busy, d.pending)
+	d.busyPause = max(firstBusyPause, 2*d.busyPause)
+	if d.busyPause > lastBusyPause || !pace.Sleep(d.requests, d.busyPause) {
+		return busyErr
+	}
+	return nil
+}
+
+func (d *delivery) accept(events []event.Event) {
+	if len(events) > 0 {
+		d.accepted = append(d.accepted, events)
+		d.sink.refusing.Store(false)
+	}
+}
+
+func (d *delivery) refuse(e event.Event, reason error, byDestination bool) {
+	if byDestination {
+		d.sink.refusing.Store(true)
+	}
+	d.batch.Refuse(component.Refusal{Event: e, Err: reason, ByDestination: byDestination})
+}
+
+func (d *delivery) omit(e event.Event, reason error) {
+	if errors.Is(reason, ErrEmptyBody) {
+		d.empty = append(d.empty, e)
+	} else {
+		d.refuse(e, reason, false)
+	}
+}
+
+func (d *delivery) settleEmpty() {
+	switch {
+	case len(d.empty) == 0:
+	case len(d.accepted) == 0 && d.sink.refusing.Load():
+		// The agent would treat a skipped event as proof that the destination accepts others.
+		for _, e := range d.empty {
+			d.refuse(e, ErrEmptyBody, true)
+		}
+	default:
+		d.sink.empty.Add(int64(len(d.empty)))
+		d.sink.health.ReportLoss(component.Loss{Reason: "empty_body", Events: int64(len(d.empty))}, "an event with an empty body was not posted")
+	}
+}

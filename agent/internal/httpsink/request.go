@@ -1,0 +1,137 @@
+package httpsink
+
+import (
+	"bytes"
+	"encoding/binary"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"example.com/millrace/agent/internal/compress"
+	"example.com/millrace/event"
+)
+
+const (
+	// grpcPrefixSize is that of a message's flag for compression and its length.
+	grpcPrefixSize = 5
+	// sizeLimitAge is how long requests stay smaller after one was too large.
+	sizeLimitAge = time.Minute
+	// largestKeptRequest keeps one huge event from deciding how much memory is held.
+	largestKeptRequest = 8 << 20
+)
+
+// A request is the body that is made of some events.
+type request struct {
+	body   []byte
+	events int
+	size   int  // before compression
+	inUse  bool // net/http may still read body
+
+	encoded    []byte
+	compressed *bytes.Buffer
+}
+
+var requests = sync.Pool{New: func() any { return new(request) }}
+
+func (r *request) release() {
+	if r.inUse || cap(r.encoded) > largestKeptRequest {
+		return
+	}
+	if r.compressed != nil {
+		compress.Return(r.compressed)
+	}
+	*r = request{encoded: r.encoded[:0]}
+	requests.Put(r)
+}
+
+// build encodes up to most of the pending events into r, within the limit on bytes. The
+// request holds the first r.events of those that are then pending, which may be none.
+func (d *delivery) build(r *request, most int) error {
+	s := d.sink
+	var prefix []byte
+	if s.options.GRPC {
+		prefix = make([]byte, grpcPrefixSize)
+	}
+	limit := s.sizeLimit.apply(s.maxBatchBytes)
+	n := countWithin(d.pending[:min(most, len(d.pending))], limit)
+	for {
+		r.encoded, r.events = d.encode(append(r.encoded[:0], prefix...), n)
+		r.size = len(r.encoded) - len(prefix)
+		if r.size <= limit || r.events <= 1 {
+			break
+		}
+		// Encoding adds to the events' own size. The margin makes a third attempt rare.
+		n = max(1, int(0.9*float64(r.events)*float64(limit)/float64(r.size)))
+	}
+
+	r.body = r.encoded
+	if s.compression != None {
+		r.compressed = compress.Borrow()
+		r.compressed.Write(prefix)
+		if err := compressors[s.compression](r.compressed, r.encoded[len(prefix):]); err != nil {
+			return err
+		}
+		r.body = r.compressed.Bytes()
+	}
+	if s.options.GRPC {
+		if s.compression != None {
+			r.body[0] = 1
+		}
+		binary.BigEndian.PutUint32(r.body[1:], uint32(len(r.body)-grpcPrefixSize))
+	}
+	return nil
+}
+
+// encode appends the first n pending events to dst, and returns how many of them remain
+// after the format has omitted some.
+func (d *delivery) encode(dst []byte, n int) (body []byte, events int) {
+	var omitted []int
+	d.sink.encoding.Lock()
+	defer d.sink.encoding.Unlock()
+	body = d.sink.options.Format.Encode(dst, d.pending[:n], func(i int, reason error) {
+		d.omit(d.pending[i], reason)
+		omitted = append(omitted, i)
+	})
+	events = n - len(omitted)
+	// Those that remain move up to the events that follow them, keeping their order.
+	for i, gap := n-1, 0; i >= 0 && events < n; i-- {
+		if gap < len(omitted) && omitted[len(omitted)-1-gap] == i {
+			gap++
+		} else {
+			d.pending[i+gap] = d.pending[i]
+		}
+	}
+	d.pending = d.pending[len(omitted):]
+	return body, events
+}
+
+// countWithin returns how many of events fit in limit bytes, and at least one.
+func countWithin(events []event.Event, limit int) int {
+	for i := range events {
+		limit -= len(events[i].Body)
+		if limit < 0 {
+			return max(i, 1)
+		}
+	}
+	return len(events)
+}
+
+// A sizeLimit is what the destination's refusals have shown about the largest request
+// that it takes. It expires, since the destination may change.
+type sizeLimit struct{ learned atomic.Pointer[learnedLimit] }
+
+type learnedLimit struct {
+	bytes int
+	until time.Time
+}
+
+func (l *sizeLimit) lower(bytes int) {
+	l.learned.Store(&learnedLimit{bytes: l.apply(bytes), until: time.Now().Add(sizeLimitAge)})
+}
+
+func (l *sizeLimit) apply(bytes int) int {
+	if learned := l.learned.Load(); learned != nil && time.Now().Before(learned.until) {
+		return min(bytes, learned.bytes)
+	}
+	return bytes
+}
