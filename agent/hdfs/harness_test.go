@@ -150,7 +150,7 @@ func newHarness(tb testing.TB, keys config.Properties) *harness {
 func (r *harness) start(keys config.Properties) {
 	props := config.Properties{"hdfs.fileType": "DataStream", "hdfs.rollInterval": "0", "hdfs.rollSize": "0", "hdfs.rollCount": "0"}
 	for key, value := range keys {
-		if !strings.HasPrefix(key, "serializer") {
+		if !strings.HasPrefix(key, "serializer") && !strings.HasPrefix(key, "parquet") {
 			key = "hdfs." + key
 		}
 		props[key] = value

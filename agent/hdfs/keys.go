@@ -1,6 +1,7 @@
 package hdfs
 
 import (
+	"cmp"
 	"errors"
 	"strings"
 	"time"
@@ -8,6 +9,7 @@ import (
 	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/bucketpath"
 	"example.com/millrace/agent/internal/hadoopfile"
+	"example.com/millrace/agent/internal/parquetfile"
 	"example.com/millrace/config"
 	"example.com/millrace/event"
 )
@@ -42,6 +44,7 @@ const (
 	sequenceFile     fileType = "SequenceFile"
 	dataStream       fileType = "DataStream"
 	compressedStream fileType = "CompressedStream"
+	parquetFile      fileType = "Parquet"
 )
 
 type settings struct {
@@ -64,13 +67,14 @@ type settings struct {
 	codec          *hadoopfile.Codec
 	serializerType string
 	serializerKeys config.Properties
+	parquet        parquetfile.Settings
 }
 
 func (s *sink) Keys() []config.Key {
 	seconds := func(dst *time.Duration, name, help string) *config.Number[time.Duration] {
 		return config.Duration(dst, name, help).Unit(time.Second).Min(-time.Second)
 	}
-	return []config.Key{
+	return append([]config.Key{
 		config.String(&s.path, keyPath, "The directory for the files, with escapes: `hdfs://`, `file://`, "+
 			"or no scheme for Hadoop's default file system. It is created if necessary.").Required(),
 		config.String(&s.filePrefix, keyFilePrefix, "The start of each name, with escapes. A dot and a number follow.").Default("FlumeData"),
@@ -91,9 +95,10 @@ func (s *sink) Keys() []config.Key {
 			Min(1).Default(5000),
 
 		config.Enum(&s.fileType, keyFileType, "The format of the files. The two streams hold the serializer's bytes.",
-			config.Choice(sequenceFile), config.Choice(dataStream), config.Choice(compressedStream)).Default(sequenceFile),
+			config.Choice(sequenceFile), config.Choice(dataStream), config.Choice(compressedStream), config.Choice(parquetFile)).Default(sequenceFile),
 		config.String(&s.writeFormat, keyWriteFormat, "The class of a SequenceFile's values: `Writable` or `Text`.").Word().Default("Writable"),
-		config.Func(&s.codec, keyCodec, "The compression of a CompressedStream or a SequenceFile, such as `gzip`, `bzip2` or `snappy`.",
+		config.Func(&s.codec, keyCodec, "The compression of a CompressedStream or a SequenceFile, such as `gzip`, `bzip2` or `snappy`. "+
+			"Parquet takes `snappy`, which is its default, `zstd` or `gzip`.",
 			"the name of a Hadoop codec", hadoopfile.FindCodec).Word(),
 		config.String(&s.serializerType, keySerializer, "The format of the events in a stream.").Word().Default("text"),
 		config.Prefix(&s.serializerKeys, keySerializer+".", "A key of the serializer."),
@@ -120,7 +125,7 @@ func (s *sink) Keys() []config.Key {
 		config.Unused("hdfs.retryInterval", leaseIsRecovered),
 		config.Unused("hdfs.rollTimerPoolSize", "timers need no threads"),
 		config.Unused("hdfs.useRawLocalFileSystem", "no .crc files are ever written"),
-	}
+	}, s.parquet.Keys()...)
 }
 
 func (s *sink) Configure(setup *component.Setup) error {
@@ -143,6 +148,10 @@ func (s *sink) Configure(setup *component.Setup) error {
 
 func (s *sink) configureFormat(setup *component.Setup) (err error) {
 	switch {
+	case s.fileType == parquetFile:
+		return s.configureParquet(setup)
+	case s.parquet.HasColumns():
+		return &config.ConfigError{Key: keyFileType, Value: string(s.fileType), Want: "Parquet, since parquet.columns is set"}
 	case s.fileType == sequenceFile:
 		return s.configureSequenceFile(setup)
 	case s.fileType == dataStream && s.codec != nil:
@@ -157,10 +166,32 @@ func (s *sink) configureFormat(setup *component.Setup) (err error) {
 	return err
 }
 
-func (s *sink) configureSequenceFile(setup *component.Setup) error {
+func (s *sink) warnOfSerializer(setup *component.Setup) {
 	if !strings.EqualFold(s.serializerType, "text") || len(s.serializerKeys) > 0 {
-		setup.Warn(keySerializer, "has no effect on a SequenceFile: set "+keyFileType+" to DataStream or CompressedStream")
+		setup.Warn(keySerializer, "has no effect on the file type "+string(s.fileType)+": set "+keyFileType+" to DataStream or CompressedStream")
 	}
+}
+
+func (s *sink) configureParquet(setup *component.Setup) error {
+	s.warnOfSerializer(setup)
+	s.wholeFiles, s.fileSuffix = true, cmp.Or(s.fileSuffix, ".parquet")
+	codec, ok := parquetfile.Snappy, true
+	if s.codec != nil {
+		codecs := map[string]parquetfile.Codec{".snappy": parquetfile.Snappy, ".zst": parquetfile.Zstandard, ".gz": parquetfile.Gzip}
+		codec, ok = codecs[s.codec.Extension()]
+	}
+	if !ok {
+		return &config.ConfigError{Key: keyCodec, Err: errors.New("the codec is not supported for Parquet"), Want: "snappy, zstd or gzip"}
+	}
+	format, err := parquetfile.New(&s.parquet, codec, s.escapes.Zone)
+	if err == nil {
+		s.serializer = format
+	}
+	return err
+}
+
+func (s *sink) configureSequenceFile(setup *component.Setup) error {
+	s.warnOfSerializer(setup)
 	switch strings.ToLower(s.writeFormat) {
 	case "writable", "org.apache.flume.sink.hdfs.hdfswritableserializer$builder":
 		s.serializer = hadoopfile.SequenceFile(s.codec, false)

@@ -2,6 +2,7 @@ package hdfs
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -92,6 +93,30 @@ func (f *stagedFile) read(dir string, use func(*io.SectionReader) error) error {
 		return fmt.Errorf("%s: %w", f.path, errReplaced)
 	}
 	return use(io.NewSectionReader(file, 0, f.spilled))
+}
+
+// convert replaces the file's bytes with what c makes of them.
+func (f *stagedFile) convert(ctx context.Context, dir string, c converter) error {
+	out := spillingWriter{dir: dir}
+	err := f.read(dir, func(encoded *io.SectionReader) error { return c.Convert(ctx, &out, encoded) })
+	f.discard()
+	f.path, f.spilled, f.buffer = out.file.path, out.file.spilled, out.file.buffer
+	return err
+}
+
+// A spillingWriter keeps little of a file in memory.
+type spillingWriter struct {
+	file stagedFile
+	dir  string
+}
+
+func (w *spillingWriter) Write(p []byte) (int, error) {
+	if len(w.file.buffer)+len(p) > spillSize {
+		if err := w.file.spill(w.dir); err != nil {
+			return 0, err
+		}
+	}
+	return w.file.Write(p)
 }
 
 func (f *stagedFile) discard() {

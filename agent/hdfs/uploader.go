@@ -35,12 +35,10 @@ type destination interface {
 
 var errPathRefused = errors.New("the path is refused")
 
-// A finisher is an encoder whose format ends with a footer. Its Flush need only free its
-// memory, and need not leave a valid file.
-type finisher interface {
-	// Finish writes the rest of the file, in place of a last Flush. It may be called on
-	// another goroutine than Encode.
-	Finish() error
+// A converter is a serializer whose encoders write an intermediate format.
+type converter interface {
+	// Convert writes the file for all that one encoder wrote. It is safe for concurrent use.
+	Convert(ctx context.Context, dst io.Writer, encoded io.Reader) error
 }
 
 // An uploader stages each file locally until it is rolled, and then stores it whole. It
@@ -226,14 +224,15 @@ func (u *uploader) endFile(w *fileEncoder) error {
 // A file does not keep its events, so the first refusal of a path is a failure. When the
 // events are written again, that bucket gets a file for each batch, which does keep them.
 func (u *uploader) upload(w *fileEncoder) error {
-	finish := w.encoder.Flush
-	if f, ok := w.encoder.(finisher); ok {
-		finish = f.Finish
-	}
-	if err := finish(); err != nil {
+	if err := w.encoder.Flush(); err != nil {
 		return err
 	}
 	f := w.staged
+	if c, ok := u.serializer.(converter); ok {
+		if err := f.convert(u.ctx, u.dir, c); err != nil {
+			return err
+		}
+	}
 	err := f.read(u.dir, func(content *io.SectionReader) error { return u.destination.put(u.ctx, f.names, content) })
 	switch {
 	case err == nil:

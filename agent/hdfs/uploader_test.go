@@ -69,20 +69,10 @@ func TestABatchFinishesWhenAllOfItsFilesAreStored(t *testing.T) {
 	})
 }
 
-type withFooter struct {
-	component.Serializer
-	component.Encoder
-	w io.Writer
-}
+type withFooter struct{ component.Serializer }
 
-func (f withFooter) NewEncoder(w io.Writer) (_ component.Encoder, err error) {
-	f.w = w
-	f.Encoder, err = f.Serializer.NewEncoder(w)
-	return f, err
-}
-
-func (f withFooter) Finish() error {
-	_, err := io.WriteString(f.w, "end")
+func (withFooter) Convert(_ context.Context, dst io.Writer, encoded io.Reader) error {
+	_, err := io.Copy(dst, io.MultiReader(encoded, strings.NewReader("end")))
 	return err
 }
 

@@ -33,9 +33,12 @@ var codecs = []*Codec{
 }
 
 // FindCodec returns the codec with a name that Flume would accept: the Java class,
-// or its last part with or without "Codec". Letter case does not matter.
+// or its last part with or without "Codec". It also takes zstd. Letter case does not matter.
 func FindCodec(name string) (*Codec, error) {
 	name = strings.TrimSpace(name)
+	if strings.EqualFold(name, "zstd") {
+		name = "zstandard"
+	}
 	var known []string
 	for _, c := range codecs {
 		for _, spelling := range []string{c.name, c.name + "Codec", c.class()} {
