@@ -110,6 +110,9 @@ func TestTestAppliesTheSourcesFraming(t *testing.T) {
 		"type=multiport_syslogtcp ports=5 portHeader=p":                      {syslogLine, `"p":"5"`},
 		"type=exec command=false charset=UTF-16LE":                           {"a\x00\n\x00", `^{"headers":{},"body":"a\\u0000",.*\n[^{]`},
 		"type=netcat bind=127.0.0.1 port=1 max-line-length=3":                {"ab\nabc\n", `"body":"ab".*\n(?s:.*)line 2`},
+		"type=http port=1":                                                   {`[{"headers":{"k":"v"},"body":"a"},{"body":"b"}]`, `{"k":"v"},"body":"a".*\n.*"body":"b"`},
+		"type=http port=1 handler=lines handler.mandatoryParameters=p":       {"a\r\n\nb", `{"p":"sample"},"body":"a".*\n.*"body":"b"`},
+		"type=http port=1 handler=json_lines":                                {"{}\nnot JSON", `^[^{]*record 2`},
 		"type=org.apache.flume.source.kafka.KafkaSource kafka.bootstrap.servers=127.0.0.1:1 kafka.topics=t": {
 			"a\n", `"timestamp":"\d+","topic":"t"`},
 	} {

@@ -3,6 +3,9 @@ package source
 import (
 	"bytes"
 	"fmt"
+	"math"
+	"net/http"
+	"net/url"
 	"slices"
 
 	"example.com/millrace/agent/internal/lines"
@@ -34,6 +37,21 @@ func (s *netcat) ReadSample(_ string, sample []byte) (all []event.Event, err err
 		return all, fmt.Errorf("line %d: %w", len(all)+1, err)
 	}
 	return all, nil
+}
+
+// ReadSample takes the sample for the body of one request, of any size, in which each
+// mandatory parameter has the value "sample".
+func (s *httpSource) ReadSample(_ string, sample []byte) ([]event.Event, error) {
+	query := url.Values{}
+	for _, name := range s.mandatory {
+		query.Set(name, "sample")
+	}
+	request := &http.Request{URL: &url.URL{RawQuery: query.Encode()}}
+	batch, err := s.handler(request, bytes.Clone(sample), &lease{budget: &budget{total: math.MaxInt64}})
+	if err != nil {
+		return nil, fmt.Errorf("the source would refuse this as the body of a request: %w", err)
+	}
+	return batch.Events, nil
 }
 
 func (s *syslogTCP) ReadSample(_ string, sample []byte) ([]event.Event, error) {
