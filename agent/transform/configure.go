@@ -140,6 +140,11 @@ func (b *builder) chooseOutput() {
 		dialect := b.dialect("outputDelimiter", cmp.Or(b.outputDelimiter, b.delimiter))
 		b.output = b.parser.CSVOutput(edits, dialect, b.csvColumns(edits))
 	}
+	if b.outputFormat != "" && b.inputFormat == noFormat && len(b.fieldSources) == 0 {
+		b.fail("output", "would replace each body with an empty one, because there are no fields; set parse, or fields.<name>")
+	} else if b.outputFormat != "" && !b.readsBody && len(b.faults) == 0 {
+		b.setup.Warn("output", "replaces each body, and nothing reads it; set parse, or keep it with fields.message = body")
+	}
 	if b.outputFormat != csvFormat && b.outputColumns != nil {
 		b.fail("outputColumns", "needs output = csv")
 	}

@@ -36,6 +36,7 @@ func TestFieldsAndHeadersAreRead(t *testing.T) {
 		`headers["x-id"]`: `"42"`, `keys(headers)`: `["timestamp","x-id"]`, `let u = fields.user; u.name`: `"ann"`,
 		`1 < len(fields.items) < 3`: `true`, `fields.n in [6, 7]`: `true`, `fields.n in 1..9`: `true`, `fields.s[:1]`: `"H"`,
 		`if fields.t { 1 } else { 2 }`: `1`, `body startsWith "{"`: `true`, `values(fields.user)`: `[1,"ann"]`, `now().Year`: `null`,
+		`get(fields.user, "id")`: `1`, `get(fields.items, -1).sku`: `"b"`, `get(first([now()]), "Year")`: `null`,
 	})
 }
 
@@ -103,7 +104,7 @@ func TestAnExpressionThatFailsNamesItsKeyAndNoValue(t *testing.T) {
 	for _, source := range []string{
 		`fields.s > 1`, `fields.s + fields.x`, `fields.s && true`, `upper(fields.n)`, `int(fields.s)`, `int(fields.big)`, `fields.n / 0`, `fields.n % 0`,
 		`parseTime(fields.s, "yyyy")`, `formatTime(fields.s, "yyyy")`, `maskIP(fields.s)`, `fromJSON(fields.s)`,
-		`duration(fields.s)`, `map(fields.s, #)`, `keys(fields.s)`, `uniq(fields.s)`,
+		`duration(fields.s)`, `map(fields.s, #)`, `keys(fields.s)`, `uniq(fields.s)`, `first(fields.s)`, `last(fields.s)`,
 	} {
 		err := build(t, props{"parse": "json", "headers.h": source}).failure(t, sampleJSON)
 		assert.ErrorContains(t, err, "headers.h: ")
@@ -116,7 +117,7 @@ func TestAWrongExpressionIsRefusedAtItsMistake(t *testing.T) {
 		`fields.a ^= 1`, `"é" == ^level`, `^lowr(body) == ""`, `body ^> 5`, `^"text"`, `^$env == 1`, `now().^Year() > 1`, `^timezone("UTC") == 1`,
 		`body matches ^"("`, `body matches ^body`, `^sample(body)`, `sample(body, ^10)`, `md5(body, ^1) == ""`, `inCIDR(body, "::1", ^"10.0.0.0/33")`,
 		`parseTime(body, "yyyy", ^"Mars") > now()`, `formatTime(now(), ^"qq") == ""`, `replaceRegex(body, "a", ^"$1") == ""`,
-		`hmacSHA256(body, ^"${env:UNSET}") == ""`, `true ^# comment`,
+		`hmacSHA256(body, ^"${env:UNSET}") == ""`, `true ^# comment`, `^get(fields, "a", 1) == 1`,
 	} {
 		_, err := tryBuild(props{"parse": "json", "keep": strings.Replace(marked, "^", "", 1)})
 		var at *config.OffsetError

@@ -78,11 +78,11 @@ func (t *transform) Intercept(e *event.Event) (bool, error) {
 	if !ok {
 		w = &worker{headers: make([]fields.Value, len(t.headers)), fields: make([]fields.Value, len(t.fields))}
 	}
+	size := len(e.Body)
 	keep, err := t.apply(w, e)
-	if cap(w.output) > maxReusedOutput {
-		w.output = nil
+	if max(size, len(w.output)) <= maxReusedSize {
+		t.workers.Put(w)
 	}
-	t.workers.Put(w)
 	if err == nil {
 		return keep, nil
 	}
@@ -95,7 +95,8 @@ func (t *transform) Intercept(e *event.Event) (bool, error) {
 	return t.onError == keepEvent, nil
 }
 
-const maxReusedOutput = 256 << 10
+// maxReusedSize keeps a worker that has grown for one large event from staying in the pool.
+const maxReusedSize = 256 << 10
 
 // apply changes e only once everything has been computed. So each expression sees the
 // event as it arrived, and a failure leaves it that way.

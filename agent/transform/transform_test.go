@@ -135,6 +135,21 @@ func TestOnErrorDecidesAndAKeptEventIsUnchanged(t *testing.T) {
 	}
 }
 
+func TestAnAccessLineWithMoreBeforeTheUserIsAnError(t *testing.T) {
+	r := build(t, props{"parse": "combined", "body": "fields.user"})
+	for _, prefix := range []string{"shop.example:443 ", "198.51.100.1, ", "198.51.100.1, 198.51.100.2, "} {
+		assert.ErrorContains(t, r.failure(t, prefix+accessLine), "combined")
+	}
+	assert.Equal(t, "- alice", r.body(t, strings.Replace(accessLine, "alice", "- alice", 1)))
+	assert.Equal(t, "alice", r.body(t, strings.Replace(accessLine, "-", "ident", 1)))
+}
+
+func TestAFieldToRemoveIsNotLeftInANestedArray(t *testing.T) {
+	r := build(t, props{"parse": "json", "remove": "users.password", "output": "json"})
+	assert.ErrorContains(t, r.failure(t, `{"users":[[{"password":"x"}]]}`), "users")
+	assertText(t, `{"users":[[1],{}]}`, r.body(t, `{"users":[[1],{"password":"x"}]}`))
+}
+
 func TestANullBodyIsAnError(t *testing.T) {
 	r := build(t, props{"parse": "json", "body": "fields.message"})
 	assert.Equal(t, "hi", r.body(t, `{"message":"hi"}`))
@@ -151,6 +166,7 @@ func TestKeysThatWouldMisleadAreRefused(t *testing.T) {
 		{"fields.a", props{"parse": "json", "fields.a": "1", "remove": "a", "output": "json"}},
 		{"fields.a.b", props{"parse": "json", "fields.a": "1", "fields.a.b": "1", "output": "json"}},
 		{"body", props{"body": "body", "output": "json"}},
+		{"output", props{"output": "json"}},
 		{"columns", props{"parse": "csv"}},
 		{"columns", props{"parse": "csv", "columns": "a b a"}},
 		{"columns", props{"parse": "json", "columns": "a"}},
@@ -180,6 +196,7 @@ func TestKeysThatAreProbablyMistakesGiveAWarning(t *testing.T) {
 		{"remove", props{"parse": "combined", "remove": "username", "output": "json"}},
 		{"remove", props{"parse": "json", "remove": "password", "body": "toJSON(fields)"}},
 		{"output", props{"parse": "json", "output": "csv"}},
+		{"output", props{"fields.host": "headers.host", "output": "json"}},
 		{"outputColumns", props{"parse": "combined", "output": "csv", "outputColumns": "client url"}},
 	} {
 		r, err := tryBuild(tc.props)
@@ -207,6 +224,39 @@ func TestAHostileBodyFailsWithItsCause(t *testing.T) {
 		err := build(t, props{"parse": tc.parse, "keep": tc.keep}).failure(t, tc.body)
 		assert.Regexp(t, tc.cause, err.Error(), tc.keep)
 	}
+}
+
+func TestAnExpressionCannotDoubleAValueWithoutLimit(t *testing.T) {
+	doubled := func(pair string) string {
+		source := "let v0 = body; "
+		for i := range 60 {
+			source += fmt.Sprintf("let v%d = "+pair+"; ", i+1, i)
+		}
+		return source + "v60 == v60"
+	}
+	for _, source := range []string{
+		doubled("[v%[2]d, v%[2]d]"), doubled("{a: v%[2]d, b: v%[2]d}"), doubled("map(1..2, v%[2]d)"),
+		"max(reduce(1..60, [#acc, #acc], 0)) > 0",
+		strings.Repeat("toJSON(", 60) + "body" + strings.Repeat(")", 60) + ` != ""`,
+	} {
+		assert.Regexp(t, "work or memory|took more", build(t, props{"keep": source}).failure(t, "x").Error(), source)
+	}
+}
+
+func TestResultsShareNoMemoryWithTheOldBody(t *testing.T) {
+	r := build(t, props{"parse": "json", "headers.a": "fields.a", "body": "fields.a"})
+	old := []byte(`{"a":"text"}`)
+	e := event.Event{Body: old}
+	_, err := r.Intercept(&e)
+	require.NoError(t, err)
+	clear(old)
+	r.pass(t, `{"a":"next"}`, nil)
+	assert.Equal(t, event.NewText("text", headers{"a": "text"}), e)
+}
+
+func TestAnEmptyExpressionIsUnset(t *testing.T) {
+	r := build(t, props{"parse": "json", "output": "json", "headers.a": "", "fields.a": "", "fields.b": "\t"})
+	assert.Equal(t, event.NewText(`{"a":1}`, nil), r.pass(t, `{"a":1}`, nil))
 }
 
 func TestALoopOverAnOrdinaryArrayIsWithinTheLimits(t *testing.T) {

@@ -77,7 +77,13 @@ func (c *compilation) bindCall(node *ast.Node, f function, args []ast.Node) {
 		if v == nil {
 			return call.ifNull
 		}
-		return apply(env.(*Env), v)
+		e := env.(*Env)
+		result := apply(e, v)
+		// Calls may be nested, and each toJSON can double the size of a text.
+		before, _ := v.(string)
+		after, _ := result.(string)
+		e.spend(max(len(after)-len(before), 0))
+		return result
 	}, c.env, args[0]))
 	c.calls[*node] = call
 }

@@ -2,6 +2,7 @@ package expression
 
 import (
 	"errors"
+	"reflect"
 	"time"
 
 	"github.com/expr-lang/expr/vm"
@@ -14,7 +15,7 @@ import (
 const (
 	baseWork    = 32 << 20
 	workPerByte = 4   // of the body
-	stepWork    = 32  // for each turn of a loop, and each call in one
+	stepWork    = 32  // for each turn of a loop, and each value in an array or object that is built
 	elementWork = 128 // for each value in a decoded object or array
 	loopTimeout = time.Second
 
@@ -58,18 +59,46 @@ func (e *Env) spend(work int) {
 	}
 }
 
-// step accounts for a result inside a loop, and returns it. The clock is needed too,
-// since a search through a long string gives only a small result.
+// spendOn accounts for all that is in v. A part counts each time that it appears, since
+// [a, a] takes no memory to build, but twice the time to compare or to write.
+func (e *Env) spendOn(v any) {
+	e.spend(stepWork)
+	switch v := v.(type) {
+	case string:
+		e.spend(len(v))
+	case jsonText:
+		e.spend(len(v))
+	case []any:
+		for _, element := range v {
+			e.spendOn(element)
+		}
+	case map[string]any:
+		for name, value := range v {
+			e.spend(len(name))
+			e.spendOn(value)
+		}
+	default:
+		if isContainer(v) { // one of the library's other types, such as that of split
+			for _, element := range reflect.ValueOf(v).Seq2() {
+				e.spendOn(element.Interface())
+			}
+		}
+	}
+}
+
+// built accounts for a result that is an array or an object, and returns any result.
+func built(env, result any) any {
+	if isContainer(result) {
+		env.(*Env).spendOn(result)
+	}
+	return result
+}
+
+// step accounts for the result of one turn of a loop, and returns it. The clock is needed
+// too, since a search through a long string gives only a small result.
 func step(env, result any) any {
 	e := env.(*Env)
-	work := stepWork
-	switch result := result.(type) {
-	case string:
-		work += len(result)
-	case []any:
-		work += len(result) * stepWork
-	}
-	e.spend(work)
+	e.spendOn(result)
 	if e.loopsStarted.IsZero() {
 		e.loopsStarted = time.Now()
 	} else if time.Since(e.loopsStarted) > loopTimeout {

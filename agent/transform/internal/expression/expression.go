@@ -5,7 +5,8 @@
 //
 //   - A field or a header becomes a call that fetches that one, so no map is built.
 //   - Null, which the library refuses almost everywhere, passes through.
-//   - Loops count their work. The library limits only some of the memory, and no time.
+//   - Loops, and values that grow, count as work. The library limits only some of the
+//     memory, and no time.
 package expression
 
 import (
@@ -94,6 +95,7 @@ func compile(source string, format *fields.Parser, isCondition bool) (*Program, 
 		return c.Program, nil
 	}
 	walk(&tree.Node, c.resolve)
+	walk(&tree.Node, c.limitContainers)
 	c.code, err = compiler.Compile(tree, settings)
 	return c.Program, err
 }

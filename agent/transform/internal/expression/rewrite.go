@@ -157,12 +157,15 @@ func rewriteBuiltin(n ast.BuiltinNode) ast.Node {
 	if len(n.Arguments) == 0 || n.Name == "type" {
 		return &n
 	}
+	if n.Name == "get" {
+		return callOf(member, n.Arguments...)
+	}
 	n.Arguments = slices.Clone(n.Arguments)
 	if loop, ok := n.Arguments[len(n.Arguments)-1].(*ast.PredicateNode); ok && slices.Contains(takeConditions, n.Name) {
 		loop.Node = asCondition(loop.Node)
 	}
-	if builtin.Builtins[builtin.Index[n.Name]].Predicate {
-		n.Arguments[0] = callOf(asArray, n.Arguments[0]) // or it would loop over the bytes of a string
+	if builtin.Builtins[builtin.Index[n.Name]].Predicate || n.Name == "first" || n.Name == "last" {
+		n.Arguments[0] = callOf(asArray, n.Arguments[0]) // or it would take a string for an array of bytes
 	}
 	return unlessNull(&n.Arguments[0], &n)
 }
@@ -184,21 +187,22 @@ func unlessNull(operand *ast.Node, whole ast.Node) ast.Node {
 	return declaration
 }
 
-// limitLoop makes each turn of a loop, and each part that can allocate, count as work.
+// limitLoop makes each turn of a loop count as work.
 func (c *compilation) limitLoop(loop *ast.PredicateNode) {
 	walk(&loop.Node, func(node *ast.Node) {
 		if ref := c.references[*node]; ref != nil {
 			ref.inLoop = true
 		}
-		_, allocates := (*node).(*ast.BuiltinNode)
-		if sum, ok := (*node).(*ast.BinaryNode); ok {
-			allocates = sum.Operator == "+"
-		}
-		if allocates || c.calls[*node] != nil {
-			*node = callOf(step, c.env, *node)
-		}
 	})
 	loop.Node = callOf(step, c.env, loop.Node)
+}
+
+// limitContainers makes each array and object that is built count as work.
+func (c *compilation) limitContainers(node *ast.Node) {
+	switch (*node).(type) {
+	case *ast.ArrayNode, *ast.MapNode, *ast.BuiltinNode:
+		*node = callOf(built, c.env, *node)
+	}
 }
 
 // member returns an element of an array or a member of an object, or else null. Unlike

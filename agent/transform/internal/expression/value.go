@@ -93,11 +93,16 @@ func toValue(v any) (fields.Value, error) {
 	case time.Duration:
 		return fields.Value{Text: v.String()}, nil
 	}
-	if kind := reflect.TypeOf(v).Kind(); kind != reflect.Slice && kind != reflect.Map {
+	if !isContainer(v) {
 		return fields.Value{Text: fmt.Sprint(v)}, nil
 	}
 	text, err := appendJSON(nil, v)
 	return fields.Value{Text: string(text), IsJSON: true}, err
+}
+
+func isContainer(v any) bool {
+	kind := reflect.ValueOf(v).Kind()
+	return kind == reflect.Slice || kind == reflect.Map
 }
 
 func floatValue(f float64) (fields.Value, error) {

@@ -23,7 +23,7 @@ func notCombined(want string) error {
 
 func splitCombined(r *Record, line string) error {
 	client, rest, _ := strings.Cut(strings.Trim(line, blanks), " ")
-	_, rest, _ = strings.Cut(rest, " ") // ident, which no server has filled in for decades
+	ident, rest, _ := strings.Cut(rest, " ") // which no server has filled in for decades
 	// A client chooses its user name, which may hold spaces and brackets, but no bare quote.
 	end := strings.Index(rest, `] "`)
 	start := strings.LastIndex(rest[:max(end, 0)], " [")
@@ -31,6 +31,9 @@ func splitCombined(r *Record, line string) error {
 		return notCombined(`client - user [time] "request"`)
 	}
 	user := rest[:start]
+	if ident != "-" && strings.Contains(user, " ") { // a virtual host or a list of addresses has moved the fields
+		return notCombined("only client, ident and user before the time")
+	}
 	if user == `""` { // Apache's empty name
 		user = ""
 	}

@@ -93,6 +93,9 @@ func (w *rewrite) array(text string, at *jsonscan.Path) {
 		case byName && value[0] == '{':
 			w.dst = appendComma(w.dst)
 			w.object(value, at)
+		case byName && value[0] == '[' && strings.Contains(value, "{"):
+			// Copying it could leave a secret in, and descending would take quadratic time.
+			w.fail(at, "has objects in a nested array")
 		case path == nil:
 			w.dst = jsonscan.AppendCompact(appendComma(w.dst), value)
 		case w.actions[path.Slot] != remove:
