@@ -10,6 +10,7 @@ import (
 
 	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/bucketpath"
+	"example.com/millrace/agent/internal/membudget"
 	"example.com/millrace/config"
 	"example.com/millrace/event"
 )
@@ -232,7 +233,7 @@ func (s *sink) resizeWindow(began time.Time) {
 	case took > windowTime && s.producer.client.throttledSince(began):
 		s.window = max(minWindow, int(float64(s.pendingBytes)*windowTime.Seconds()/took.Seconds()))
 	case s.pendingBytes >= s.window:
-		s.window = min(maxWindow, 2*s.window)
+		s.window = min(membudget.Share(maxWindow, 16), 2*s.window)
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/membudget"
 	"example.com/millrace/config"
 	"example.com/millrace/event"
 	"example.com/millrace/internal/pace"
@@ -103,7 +104,7 @@ func serveDatagrams[T any](ctx context.Context, p *udpPort, out component.Output
 	ctx, stop := context.WithCancel(ctx)
 	putting, cancel := component.Outlive(ctx, putGrace)
 	defer cancel()
-	queue := &datagramQueue[T]{ready: pace.NewSignal()}
+	queue := &datagramQueue[T]{ready: pace.NewSignal(), limit: membudget.Share(maxQueuedBytes, 8)}
 	put := func(items []T) {
 		var events []event.Event
 		converted := false
@@ -182,6 +183,7 @@ func (p *udpPort) watchKernel(ctx context.Context) {
 // A datagramQueue is a bounded queue from one goroutine to another.
 type datagramQueue[T any] struct {
 	ready pace.Signal // sent after each add
+	limit int         // of size
 
 	mu    sync.Mutex // guards the fields below
 	items []T
@@ -191,7 +193,7 @@ type datagramQueue[T any] struct {
 func (b *datagramQueue[T]) add(items []T, size int) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.size+size > maxQueuedBytes {
+	if b.size+size > b.limit {
 		return false
 	}
 	b.items, b.size = append(b.items, items...), b.size+size

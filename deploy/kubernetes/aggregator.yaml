@@ -22,6 +22,7 @@ spec:
     metadata:
       labels: {app.kubernetes.io/name: millrace, app.kubernetes.io/component: aggregator}
     spec:
+      nodeSelector: {kubernetes.io/os: linux}
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532

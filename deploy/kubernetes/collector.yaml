@@ -9,6 +9,7 @@ spec:
     metadata:
       labels: {app.kubernetes.io/name: millrace, app.kubernetes.io/component: collector}
     spec:
+      nodeSelector: {kubernetes.io/os: linux}
       tolerations:
         - operator: Exists
       securityContext:

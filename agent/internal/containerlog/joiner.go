@@ -13,6 +13,9 @@ import (
 // maxKeptBytes bounds the memory that a Joiner keeps between calls.
 const maxKeptBytes = 1 << 20
 
+// maxRecordTimeouts is the longest time that a record spans, in units of [Joiner.RecordTimeout].
+const maxRecordTimeouts = 10
+
 // A Record is a line of output, several joined by LF, or a piece of one.
 type Record struct {
 	Body  []byte
@@ -47,6 +50,7 @@ type Joiner struct {
 // a Joiner has returned it, and nil means nothing. It is stored as JSON.
 type Unfinished struct {
 	Streams [Malformed + 1]streamState `json:"streams"`
+	IsCut   bool                       `json:"cut,omitempty"` // what is read next does not continue it
 }
 
 type streamState struct {
@@ -97,12 +101,35 @@ func (u *Unfinished) HasText() bool {
 	return u != nil && slices.ContainsFunc(u.Streams[:], func(s streamState) bool { return s.Record != nil || s.Line != nil })
 }
 
+// Size returns the bytes of text in u, which may be nil.
+func (u *Unfinished) Size() (bytes int) {
+	if u == nil {
+		return 0
+	}
+	for _, s := range u.Streams {
+		for _, f := range [...]*fragment{s.Record, s.Line} {
+			if f != nil {
+				bytes += len(f.Text)
+			}
+		}
+	}
+	return bytes
+}
+
+// Cut returns the text of u, which may be nil, for the next call to deliver as it is.
+func (u *Unfinished) Cut() *Unfinished {
+	if !u.HasText() {
+		return nil
+	}
+	return &Unfinished{Streams: u.Streams, IsCut: true}
+}
+
 // Read makes records of the whole lines at the start of text, until it has about n. If the
 // file ends with text, a last line needs no LF. It returns the records, which are valid until
 // the next call except for their bodies, the bytes that it used, and what is unfinished then.
 func (j *Joiner) Read(before *Unfinished, text []byte, endsFile bool, n int) (records []Record, used int, after *Unfinished) {
 	j.begin(before)
-	for used < len(text) && len(j.records) < n {
+	for used < len(text) && (used == 0 || len(j.records) < n) {
 		rest := text[used:]
 		line, _, isWhole := bytes.Cut(rest[:min(len(rest), j.maxEntry()+1)], []byte{'\n'})
 		isTooLong := len(line) > j.maxEntry()
@@ -128,10 +155,14 @@ func (j *Joiner) maxEntry() int { return j.Limit + 128 }
 // Expire is like Read, for a file to which nothing has been added for the given time.
 func (j *Joiner) Expire(before *Unfinished, quiet time.Duration) (records []Record, after *Unfinished) {
 	j.begin(before)
+	j.expireAll(quiet)
+	return j.end()
+}
+
+func (j *Joiner) expireAll(quiet time.Duration) {
 	for stream := range Malformed + 1 {
 		j.expire(stream, quiet)
 	}
-	return j.end()
 }
 
 // Timeout returns the shortest time for which [Joiner.Expire] would return a record.
@@ -157,6 +188,10 @@ func (j *Joiner) begin(before *Unfinished) {
 	j.state, j.records, j.bodies, j.scratch = Unfinished{}, j.records[:0], j.bodies[:0], j.scratch[:0]
 	if before != nil {
 		j.state = before.copy()
+	}
+	if j.state.IsCut {
+		j.expireAll(math.MaxInt64)
+		j.state = Unfinished{}
 	}
 }
 
@@ -238,13 +273,19 @@ func (j *Joiner) addLine(stream Stream, line []byte, first, last int64) {
 	case j.Continues == nil || stream == Malformed:
 		j.endRecord(stream) // one may be left from before a reload
 		j.emit(line, 0, Origin{stream, first})
-	case s.Record != nil && len(s.Record.Text)+len(line) < j.Limit && j.Continues(line):
+	case s.Record != nil && j.hasRoom(s.Record, line, first) && j.Continues(line):
 		s.Record.add([]byte{'\n'}, last)
 		s.Record.add(line, last)
 	default:
 		j.endRecord(stream)
 		s.Record = newFragment(line, first, last)
 	}
+}
+
+// hasRoom also limits the time that a record spans. One pattern serves all containers, so
+// some may write only lines that continue a record, which would otherwise wait for hours.
+func (j *Joiner) hasRoom(record *fragment, line []byte, millis int64) bool {
+	return len(record.Text)+len(line) < j.Limit && (millis-record.First)/maxRecordTimeouts <= j.RecordTimeout.Milliseconds()
 }
 
 // expire delivers what a stream has, if it has been quiet for too long.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/membudget"
 	"example.com/millrace/internal/plural"
 )
 
@@ -92,7 +93,7 @@ func (d *delivery) checkRefused(idle bool) error {
 	case idle && d.draining && d.sink.HasDelivered():
 		d.releaseRefused() // no later event will come, so an earlier success counts instead
 		return d.commitWritten(false)
-	case r.size.Events >= r.limit, r.size.Bytes >= maxRefusedBytes, idle && (d.draining || d.queue.IsStalled()):
+	case r.size.Events >= r.limit, r.size.Bytes >= membudget.Share(maxRefusedBytes, 8), idle && (d.draining || d.queue.IsStalled()):
 		return d.failRefused()
 	case r.hasExpired():
 		r.rollback() // the destination may accept them now

@@ -40,6 +40,7 @@ type advance struct {
 	stream *stream
 	epoch  int // of the stream when the turn began
 	to     mark
+	after  []pendingBatch // of another stream, which must be safe before this move is
 }
 
 // commit applies the advances, and returns the receipt for their batch. If a stream was
@@ -57,6 +58,9 @@ func (t *Follower) commit(advances ...advance) *receipt {
 		s := a.stream
 		if len(s.pending) == 0 {
 			t.unsafe.add(s)
+		}
+		for _, batch := range a.after {
+			s.pending = append(s.pending, pendingBatch{s.read, batch.receipt})
 		}
 		t.bytesRead += a.to.Pos - s.read.Pos
 		s.read, s.pending = a.to, append(s.pending, pendingBatch{a.to, r})
@@ -86,8 +90,16 @@ func (t *Follower) rewind(s *stream, n int) {
 }
 
 // collectAcks moves each safe position over the batches that are safe, in order.
+// Streams that share a receipt move together, even if it changes during the first pass.
 func (t *Follower) collectAcks() {
+	for moved := true; moved; {
+		moved = t.collectAcksOnce()
+	}
+}
+
+func (t *Follower) collectAcksOnce() (moved bool) {
 	for s := range t.unsafe {
+		before := len(s.pending)
 		for len(s.pending) > 0 && s.pending[0].receipt.state.Load() == acknowledged {
 			s.safe, s.pending = s.pending[0].end, s.pending[1:]
 			t.dirty.add(s)
@@ -96,10 +108,12 @@ func (t *Follower) collectAcks() {
 		if len(s.pending) > 0 && s.pending[0].receipt.state.Load() == discarded {
 			t.rewind(s, 0)
 		}
+		moved = moved || len(s.pending) < before
 		if len(s.pending) == 0 {
 			s.pending = nil
 			delete(t.unsafe, s)
 			t.offerToClose(s.file)
 		}
 	}
+	return moved
 }

@@ -21,7 +21,7 @@ var (
 	}
 	missingDirectory = component.Condition{
 		Kind: "directory_unreadable", Summary: "a group's directory does not exist",
-		NextStep: "Create or mount the directory, or correct its path in filegroups.",
+		NextStep: "Create or mount the directory, or correct its path in filegroups or logDir.",
 	}
 	noMatchingFiles = component.Condition{
 		Kind: "no_matching_files", Summary: "a group's pattern matches no file",
@@ -45,7 +45,7 @@ var (
 	}
 )
 
-const checkPositionFile = "Check that the directory of positionFile has free space, and that the agent's user may write to it."
+const checkPositionFile = "Check that the position file's directory has free space, and that the agent's user may write to it."
 
 // setCondition raises c if err is not nil, and otherwise clears it.
 func (t *Follower) setCondition(c component.Condition, err error) {
@@ -89,6 +89,9 @@ func (t *Follower) reportConditions() {
 // noteUnmatched records the groups for which l has no file, unless another condition
 // explains that.
 func (t *Follower) noteUnmatched(l *listing) {
+	if t.opts.ContainerLogs {
+		return // a node need not have any of the chosen pods
+	}
 	matched := set[*Group]{}
 	for _, e := range l.matching {
 		matched.add(e.group)

@@ -69,7 +69,7 @@ func (t *Follower) prepareContainerTurn(s *stream, deliver Deliver, last bool) (
 		t.examine(s.file)
 	}
 	batch, quiet, isDue := Batch{Group: s.group.Name, Path: s.name}, t.quietFor(s), t.isUnfinishedDue(s)
-	move := advance{s, s.epoch, s.read}
+	move := advance{stream: s, epoch: s.epoch, to: s.read}
 	handover, ready := t.handOver(s, last)
 	t.mu.Unlock()
 
@@ -107,9 +107,11 @@ func (t *Follower) handOver(s *stream, last bool) (advances []advance, ready boo
 		previous := earlier[n-1]
 		from, to := previous.read, s.read
 		from.Unfinished, to.Unfinished = nil, from.Unfinished
-		advances = []advance{{previous, previous.epoch, from}, {s, s.epoch, to}}
-		// If s became safe first, a restart would find the record's start and not its end.
-		ready = ready && len(previous.pending) == 0
+		advances = []advance{
+			{stream: previous, epoch: previous.epoch, to: from},
+			// If s became safe first, a restart would find the record's start and not its end.
+			{stream: s, epoch: s.epoch, to: to, after: slices.Clone(previous.pending)},
+		}
 	}
 	if !ready && !last {
 		t.waiting.add(s)
@@ -119,6 +121,17 @@ func (t *Follower) handOver(s *stream, last bool) (advances []advance, ready boo
 }
 
 func (s *stream) isUnstarted() bool { return s.file != nil && s.unread() && s.read == mark{} }
+
+// unsafeText returns what was unfinished at the safe position of s, or has been handed over since.
+func (s *stream) unsafeText() *containerlog.Unfinished {
+	text := s.safe.Unfinished
+	for _, batch := range s.pending {
+		if batch.end.Pos == 0 {
+			text = batch.end.Unfinished
+		}
+	}
+	return text
+}
 
 // canHandOver is false for an absent stream, since lines may have followed those that were read.
 func (s *stream) canHandOver() bool { return s.read.Unfinished != nil && s.file != nil && !s.unread() }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/containerlog"
 	"example.com/millrace/agent/internal/javaregex"
 )
@@ -130,6 +131,82 @@ func TestADeletedPodIsSoonForgotten(t *testing.T) {
 	}
 	require.Empty(t, p.t.streams)
 	require.Empty(t, p.losses())
+}
+
+func TestANodeWithNoPodsIsHealthy(t *testing.T) {
+	p := newPod(t, "")
+	p.look()
+	p.pass(unmatchedTimeout)
+	p.look()
+	require.Empty(t, p.conditions())
+}
+
+// A sink that writes files may acknowledge nothing until it has more events.
+func TestAGenerationDoesNotWaitForTheAcknowledgementOfTheOneBefore(t *testing.T) {
+	for name, fail := range map[string]func(*pod){
+		"killed":    func(p *pod) { require.NoError(p, p.t.save()); p.kill() },
+		"discarded": func(p *pod) { p.held[0](component.ErrDiscarded) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newPod(t, "")
+			p.holding = true
+			p.emit("stdout F one", "stdout P t")
+			p.rotate()
+			p.emit("stdout F wo")
+			require.Equal(t, []string{"one", "two"}, p.read())
+			p.held[1](nil)
+			fail(p)
+			require.Equal(t, []string{"one", "two"}, p.read())
+		})
+	}
+}
+
+func TestARewindKeepsTextFromTheFileBefore(t *testing.T) {
+	for _, holding := range []bool{false, true} {
+		p := newPod(t, "")
+		p.holding = holding
+		p.emit("stdout F one", "stdout P start")
+		p.rotate()
+		p.emit("stderr F other")
+		require.Equal(t, []string{"one", "other"}, p.read())
+		_, _, err := p.t.Rewind(p.path("0.log"))
+		require.NoError(t, err)
+		require.Equal(t, []string{"start", "other"}, p.read())
+	}
+}
+
+func TestAGenerationThatWaitsCountsAsLag(t *testing.T) {
+	p := newPod(t, "")
+	p.emit("stdout F one")
+	p.rotate()
+	p.emit("stdout F two")
+	p.look()
+	before := p.t.lag()
+	_, err := p.t.turn(t.Context(), p.t.byPath[p.path("0.log")].stream, p.deliver, false)
+	require.NoError(t, err)
+	require.Empty(t, p.got)
+	require.Equal(t, before.Unread, p.t.lag().Unread)
+}
+
+func TestALongUnfinishedLineIsSavedLessOften(t *testing.T) {
+	p := newPod(t, "")
+	p.emit("stdout P " + strings.Repeat("x", 3*unfinishedBytes))
+	require.Empty(t, p.read())
+	require.NoError(t, p.t.save())
+	require.Equal(t, 4*saveInterval, p.t.savePause())
+	p.emit("stdout F x")
+	require.Len(t, p.read(), 1)
+	require.NoError(t, p.t.save())
+	require.Equal(t, saveInterval, p.t.savePause())
+}
+
+func TestARecordThatNeverEndsIsNotHeldBack(t *testing.T) {
+	p := newPod(t, "^E")
+	for range 22 {
+		p.written = p.written.Add(p.opts.Multiline.Timeout / 2)
+		p.emit("stdout F x")
+	}
+	require.Equal(t, []string{"x" + strings.Repeat("\nx", 20)}, p.read())
 }
 
 func TestEveryRecordOfAContainerArrivesWholeAndInOrder(t *testing.T) {

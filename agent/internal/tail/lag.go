@@ -11,6 +11,8 @@ func (t *Follower) lag() component.Lag {
 	for s := range t.streams {
 		switch {
 		case s.file == nil:
+		case t.opts.ContainerLogs && s.isUnstarted() && !s.awaitsEnding: // it may wait for an earlier generation
+			lag.Add(s.path, s.seen.Pos)
 		case s.awaitsEnding, t.waiting.has(s) && !s.archived: // for its writer to end a line or record
 			lag.Add(s.path, 0)
 		default:

@@ -92,7 +92,7 @@ func (t *Follower) sendJoined(v *turnState, text []byte, partial bool, deliver D
 		return t.endJoin(v), nil
 	}
 	_, err := t.commitAndDeliver(held.batch, deliver,
-		advance{previous, held.epoch, held.from.advanced(held.text, len(start))},
+		advance{stream: previous, epoch: held.epoch, to: held.from.advanced(held.text, len(start))},
 		v.advance(v.from.advanced(text, c.consumed-len(start))))
 	if err != nil {
 		return turnResult{}, err

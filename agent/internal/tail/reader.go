@@ -75,7 +75,9 @@ type turnState struct {
 	release func()
 }
 
-func (v *turnState) advance(to mark) advance { return advance{v.stream, v.epoch, to} }
+func (v *turnState) advance(to mark) advance {
+	return advance{stream: v.stream, epoch: v.epoch, to: to}
+}
 
 // A turnResult is how a turn ended.
 type turnResult struct {

@@ -21,13 +21,16 @@ const (
 	// exportBytes limits the cost of the position file, which only Flume needs. The pause
 	// between its writes is one interval longer for each exportBytes of its size.
 	exportBytes = 256 << 10
+	// unfinishedBytes does the same for containers' unfinished text, which each save repeats.
+	unfinishedBytes = 256 << 10
 )
 
 // saveLoop saves the safe positions soon after each change, until ctx ends.
 func (t *Follower) saveLoop(ctx context.Context) {
 	for waitFor(ctx, t.unsaved) {
-		began, pause := time.Now(), saveInterval
+		began := time.Now()
 		err := t.save()
+		pause := t.savePause()
 		t.setCondition(positionsNotSaved, err)
 		if err != nil {
 			pause = retryInterval + retryPauseFactor*time.Since(began)
@@ -35,6 +38,12 @@ func (t *Follower) saveLoop(ctx context.Context) {
 		}
 		pace.Sleep(ctx, pause)
 	}
+}
+
+func (t *Follower) savePause() time.Duration {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return saveInterval * time.Duration(1+t.savedText/unfinishedBytes)
 }
 
 // save writes what has changed since the last save. Calls must not overlap.
@@ -65,9 +74,10 @@ func (t *Follower) takeChanges(whole bool) state {
 	if whole {
 		changes, streams = state{Horizons: maps.Clone(t.firstStarts)}, t.streamsToSave()
 	}
-	changes.Files = make([]savedStream, 0, len(streams))
+	changes.Files, t.savedText = make([]savedStream, 0, len(streams)), 0
 	for _, s := range streams {
 		changes.Files = append(changes.Files, s.saved())
+		t.savedText += s.safe.Unfinished.Size()
 	}
 	t.dirty, t.forgotten = set[*stream]{}, nil
 	return changes

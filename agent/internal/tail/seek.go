@@ -18,7 +18,9 @@ func (t *Follower) Rewind(path string) (from, to int64, err error) {
 	if err != nil {
 		return 0, 0, err
 	}
-	from, s.safe = s.read.Pos, mark{}
+	t.collectAcks()
+	// Unfinished text may have begun in an earlier file, so it would not be read again.
+	from, s.safe = s.read.Pos, mark{Unfinished: s.unsafeText().Cut()}
 	t.unlink(s.previous)
 	t.rewind(s, 0)
 	t.markDirty(s)

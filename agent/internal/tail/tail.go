@@ -101,6 +101,7 @@ type Follower struct {
 
 	unmatchedSince map[string]time.Time // by the name of each group that has no file
 	bytesRead      int64                // from all streams
+	savedText      int                  // bytes of unfinished text in the last save
 
 	streams    set[*stream]
 	index      index
