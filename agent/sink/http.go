@@ -18,7 +18,7 @@ func httpType() component.Type[component.Sink] {
 		Name:    "http",
 		Aliases: []string{"org.apache.flume.sink.http.HttpSink"},
 		Help: "Posts events to `endpoint`: each body in a request of its own, as Flume does, or in batches. " +
-			"An event with an empty body is " +
+			"[HTTP, ClickHouse and Elasticsearch](http.md) has the formats and recipes. An event with an empty body is " +
 			"not posted, and counts as a loss. `defaultRollback` and `defaultBackoff` apply only to responses other than " +
 			"2xx. A 2xx is rolled back only by a key for its code, by `rollback.2XX`, or for `\"errors\": true` in its body.\n\n" +
 			"400, 409, 413 and 422 mean that an event is at fault. Unless a rollback key covers that code, the batch is split, and that event goes to the dead-letter " +

@@ -13,6 +13,7 @@ func Types() component.Types[component.Sink] {
 		nullType(),
 		fileRollType(),
 		httpType(),
+		elasticsearchType(),
 	}
 }
 

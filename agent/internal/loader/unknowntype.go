@@ -33,7 +33,6 @@ var unsupported = map[*role]map[string]string{
 		"hive":           "sink.hive.HiveSink",
 		"irc":            "sink.irc.IRCSink",
 		"kudu":           "sink.kudu.KuduSink",
-		"elasticsearch":  "sink.elasticsearch.ElasticSearchSink",
 		"morphline_solr": "sink.solr.morphline.MorphlineSolrSink",
 	},
 	interceptorRole: {"morphline": "sink.solr.morphline.MorphlineInterceptor$Builder"},
