@@ -20,7 +20,7 @@ var network control.Network = control.Unix{}
 
 // fromOutside calls one of two functions, depending on whether the agent that config
 // describes is running. If it is not, it cannot start until that returns.
-func fromOutside[Result any](ctx context.Context, config Config,
+func fromOutside[Result any](ctx context.Context, config Config, needsState func(*Agent) bool,
 	ifRunning func(control.Address) (Result, error), ifStopped func(*Agent, supervisor.Offline) (Result, error),
 ) (none Result, err error) {
 	a, err := New(ctx, config)
@@ -29,7 +29,7 @@ func fromOutside[Result any](ctx context.Context, config Config,
 	}
 	defer a.logQueue.Flush()
 	dir := a.supervisor.StateDir()
-	if storage.Absent(dir) {
+	if storage.Absent(dir) && needsState(a) {
 		return none, fmt.Errorf("no agent has run in %s: give the agent's own name, files and state directory", dir)
 	}
 	if err := filesys.CheckOwner(dir); err != nil {

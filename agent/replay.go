@@ -53,6 +53,9 @@ type ComponentReplay struct {
 // The error is nil only if every selected dead letter was delivered. The report is valid
 // even with an error. When ctx ends, the batch in flight is finished, so that nothing is
 // sent twice. After a crash, that one batch may be sent twice.
+//
+// Dead letters that a sink keeps at its destination are replayed too. They are removed
+// from there at the end, so after a crash all of them may be sent twice.
 func (a *Agent) Replay(ctx context.Context, opts ReplayOptions) (ReplayReport, error) {
 	return a.replayTo(ctx, a.supervisor, opts)
 }
@@ -61,13 +64,22 @@ func (a *Agent) Replay(ctx context.Context, opts ReplayOptions) (ReplayReport, e
 // running, it is asked to do the work. If not, Replay opens the sinks and channels that
 // the dead letters need, and the agent cannot start until it returns.
 func Replay(ctx context.Context, config Config, opts ReplayOptions) (ReplayReport, error) {
-	return fromOutside(ctx, config,
+	return fromOutside(ctx, config, (*Agent).replayNeedsState,
 		func(running control.Address) (ReplayReport, error) {
 			return replayCommand.Call(ctx, running, opts, command.OnProgress(opts.Progress))
 		},
 		func(a *Agent, stopped supervisor.Offline) (ReplayReport, error) {
 			return a.replayTo(ctx, stopped, opts)
 		})
+}
+
+// replayNeedsState lets a host on which no agent has run replay what sinks keep elsewhere.
+func (a *Agent) replayNeedsState() bool {
+	if len(a.supervisor.DeadLetterStores()) == 0 {
+		return true
+	}
+	a.log.Warn("no agent has run in this state directory, so only the dead letters at the sinks' destinations are replayed", "dir", a.supervisor.StateDir())
+	return false
 }
 
 func (a *Agent) serveReplay(ctx context.Context, opts ReplayOptions, update func(command.ReplayProgress)) (ReplayReport, error) {

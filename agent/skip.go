@@ -15,7 +15,7 @@ import (
 // If the agent that config describes is running, it is asked to do the work, and interrupts
 // the channel's sinks for that. If not, Skip opens the channel.
 func Skip(ctx context.Context, config Config, channel string, count int64) (int64, error) {
-	return fromOutside(ctx, config,
+	return fromOutside(ctx, config, func(*Agent) bool { return true },
 		func(running control.Address) (int64, error) {
 			return command.Skip.Call(ctx, running, command.SkipArgs{Channel: channel, Count: count}, nil)
 		},

@@ -42,6 +42,8 @@ func (NoKeys) Keys() []config.Key { return nil }
 type Setup struct {
 	// Name is the component's name in the configuration.
 	Name string
+	// Agent is the name of its agent.
+	Agent string
 	// Log names the component in each line, and limits the rate of each
 	// message, so messages must be constants.
 	Log *slog.Logger

@@ -63,6 +63,9 @@ func (s *sink) needsTimestamp() bool {
 }
 
 func (s *sink) Probe(ctx context.Context) []component.Finding {
+	if s.objects != nil {
+		return s.objects.probe(ctx)
+	}
 	var findings []component.Finding
 	target, err := s.connect(ctx)
 	if s.root != localRoot {

@@ -44,6 +44,8 @@ func (h *hadoop) user() string {
 
 func (h *hadoop) checkIdentity(setup *component.Setup, loc location) error {
 	switch {
+	case loc.bucket != "":
+		return nil
 	case h.principal != "" && h.keytab == "":
 		return &config.ConfigError{Key: keyKeytab, Err: config.ErrNotSet, Want: "the keytab of " + keyPrincipal}
 	case h.principal == "" && h.keytab != "":

@@ -10,6 +10,7 @@ import (
 	"example.com/millrace/agent/internal/bucketpath"
 	"example.com/millrace/agent/internal/hadoopfile"
 	"example.com/millrace/agent/internal/parquetfile"
+	"example.com/millrace/agent/internal/s3"
 	"example.com/millrace/config"
 	"example.com/millrace/event"
 )
@@ -50,6 +51,8 @@ const (
 type settings struct {
 	storeSettings
 	hadoop
+	s3Settings s3.Settings
+	fullName   string // the agent's and the sink's
 
 	path, filePrefix, fileSuffix string
 	noInUseSuffix                bool
@@ -75,7 +78,7 @@ func (s *sink) Keys() []config.Key {
 		return config.Duration(dst, name, help).Unit(time.Second).Min(-time.Second)
 	}
 	return append([]config.Key{
-		config.String(&s.path, keyPath, "The directory for the files, with escapes: `hdfs://`, `file://`, "+
+		config.String(&s.path, keyPath, "The directory for the files, with escapes: `hdfs://`, [`s3a://`](s3.md), `file://`, "+
 			"or no scheme for Hadoop's default file system. It is created if necessary.").Required(),
 		config.String(&s.filePrefix, keyFilePrefix, "The start of each name, with escapes. A dot and a number follow.").Default("FlumeData"),
 		config.String(&s.fileSuffix, "hdfs.fileSuffix", "The end of each name, with any dot. Without one, a codec's extension is used."),
@@ -125,7 +128,7 @@ func (s *sink) Keys() []config.Key {
 		config.Unused("hdfs.retryInterval", leaseIsRecovered),
 		config.Unused("hdfs.rollTimerPoolSize", "timers need no threads"),
 		config.Unused("hdfs.useRawLocalFileSystem", "no .crc files are ever written"),
-	}, s.parquet.Keys()...)
+	}, append(s.parquet.Keys(), s.s3Settings.Keys()...)...)
 }
 
 func (s *sink) Configure(setup *component.Setup) error {
@@ -134,6 +137,7 @@ func (s *sink) Configure(setup *component.Setup) error {
 	s.counts.closed = setup.Counters.Counter("ConnectionClosedCount")
 	s.counts.failed = setup.Counters.Counter("ConnectionFailedCount")
 	s.confDir, s.defines, s.openFS = setup.ConfDir, setup.Defines, s.newFileSystem
+	s.fullName = setup.Agent + "." + setup.Name
 	setup.OpenURL = s.openURL
 
 	formatErr := s.configureFormat(setup)
@@ -142,8 +146,9 @@ func (s *sink) Configure(setup *component.Setup) error {
 		return errors.Join(formatErr, &config.ConfigError{Key: keyPath, Err: err})
 	}
 	s.root = loc.root
+	objectsErr := s.configureObjects(setup, loc)
 	s.configureRolling(setup)
-	return errors.Join(formatErr, s.checkIdentity(setup, loc), s.configureNames(setup, loc))
+	return errors.Join(formatErr, objectsErr, s.checkIdentity(setup, loc), s.configureNames(setup, loc))
 }
 
 func (s *sink) configureFormat(setup *component.Setup) (err error) {

@@ -81,7 +81,7 @@ func TestWhatCannotWorkIsRefusedByKey(t *testing.T) {
 		keys, site texts
 		key, says  string
 	}{
-		"other scheme":      {texts{keyPath: "s3a://bucket/x"}, nil, keyPath, "s3a"},
+		"other scheme":      {texts{keyPath: "abfs://bucket/x"}, nil, keyPath, "abfs"},
 		"other default":     {texts{keyPath: "/x"}, texts{"fs.defaultFS": "viewfs://all"}, keyPath, "viewfs"},
 		"no NameNode":       {texts{keyPath: "hdfs:///x"}, nil, keyPath, "HADOOP_CONF_DIR"},
 		"bare nameservice":  {nil, texts{"dfs.nameservices": "nn"}, keyPath, "dfs.namenode.rpc-address"},

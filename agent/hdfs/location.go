@@ -19,6 +19,7 @@ const (
 // A location is a path whose file system has been resolved.
 type location struct {
 	root           string
+	bucket         string // set for S3
 	base           string // with a slash at the end; empty if pattern is absolute
 	pattern        string
 	limits         pathLimits
@@ -42,8 +43,11 @@ func (h *hadoop) resolve(text string) (location, error) {
 	if scheme == "file" {
 		return localLocation(authority, path)
 	}
+	if isObjectScheme(scheme) {
+		return objectLocation(scheme, authority, path)
+	}
 	if scheme != "" && scheme != "hdfs" {
-		return location{}, fmt.Errorf("the scheme %s is not supported; use hdfs or file", scheme)
+		return location{}, fmt.Errorf("the scheme %s is not supported; use hdfs, s3a or file", scheme)
 	}
 	conf, err := h.loadConf()
 	if err != nil {
@@ -56,12 +60,16 @@ func (h *hadoop) resolve(text string) (location, error) {
 	case defaultScheme == "hdfs":
 		authority = cmp.Or(authority, defaultAuthority)
 	case scheme == "hdfs":
+	case isObjectScheme(defaultScheme) && strings.HasPrefix(path, "/"):
+		return objectLocation(defaultScheme, cmp.Or(authority, defaultAuthority), path)
+	case isObjectScheme(defaultScheme):
+		return objectLocation(defaultScheme, defaultAuthority, "/user/"+h.user()+"/"+path)
 	case defaultScheme == "" || defaultScheme == "file":
 		loc, err := localLocation(authority, path)
 		loc.localByDefault = defaultScheme == ""
 		return loc, err
 	default:
-		return location{}, fmt.Errorf("the path has no scheme, and the scheme %s of fs.defaultFS is not supported; use hdfs or file", defaultScheme)
+		return location{}, fmt.Errorf("the path has no scheme, and the scheme %s of fs.defaultFS is not supported; use hdfs, s3a or file", defaultScheme)
 	}
 	switch {
 	case authority == "":

@@ -26,9 +26,9 @@ func SinkType() component.Type[component.Sink] {
 	return component.Type[component.Sink]{
 		Name:    "hdfs",
 		Aliases: []string{"org.apache.flume.sink.hdfs.HDFSEventSink"},
-		Help: "Writes events to files in HDFS or on a local disk, in directories chosen by their timestamps and headers. " +
+		Help: "Writes events to files in HDFS, in S3 or on a local disk, in directories chosen by their timestamps and headers. " +
 			"It commits only what is on disk, and never replaces a file. After a crash, it repairs and renames the files that it left open. " +
-			"See [HDFS](hdfs.md).",
+			"See [HDFS](hdfs.md) and [S3](s3.md).",
 		InFlume: component.FlumeBatchSize(100, "hdfs.batchSize"),
 		New:     func() component.Sink { return newSink() },
 	}
@@ -44,7 +44,8 @@ type sink struct {
 	// refusedBuckets outlives a restart of the sink, which follows each refusal of a whole file.
 	refusedBuckets bucketSet
 
-	writer fileWriter
+	objects *objectStore // nil unless the path is in S3
+	writer  fileWriter
 
 	mu      sync.Mutex // guards the fields below against the timers
 	store   *store     // nil for S3
@@ -85,20 +86,32 @@ type bucket struct {
 func (s *sink) BatchSize() int { return max(1, s.batchSize>>s.halvings.Load()) }
 
 func (s *sink) Open(ctx context.Context) error {
-	store, err := openStore(ctx, &s.storeSettings)
-	if err != nil {
-		return err
-	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.store, s.buckets = store, map[string]*bucket{}
+	s.buckets = map[string]*bucket{}
 	s.recent.Init()
-	if s.wholeFiles {
-		s.writer = newUploader(s, store)
-	} else {
-		s.writer = &appender{sink: s}
+	writer, err := s.openWriter(ctx)
+	if err == nil {
+		s.writer = writer
 	}
-	return nil
+	return err
+}
+
+func (s *sink) openWriter(ctx context.Context) (_ fileWriter, err error) {
+	if s.objects != nil {
+		if err := s.objects.connect(ctx); err != nil {
+			return nil, err
+		}
+		return newUploader(s, s.objects), nil
+	}
+	s.store, err = openStore(ctx, &s.storeSettings)
+	switch {
+	case err != nil:
+		return nil, err
+	case s.wholeFiles:
+		return newUploader(s, s.store), nil
+	}
+	return &appender{sink: s}, nil
 }
 
 func (s *sink) Write(ctx context.Context, batch *component.Batch) error {

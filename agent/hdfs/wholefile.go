@@ -37,6 +37,11 @@ func (f *file) writeWhole(ctx context.Context, content *io.SectionReader) error 
 	f.store.counts.created.Add(1)
 	f.record(0, content.Size())
 	f.store.journal.sync()
+	return f.fillAndPublish(ctx, content)
+}
+
+// fillAndPublish writes, closes and renames a file that has just been created.
+func (f *file) fillAndPublish(ctx context.Context, content *io.SectionReader) error {
 	part := make([]byte, min(content.Size(), bytesPerCall))
 	for left := content.Size(); left > 0; left -= int64(len(part)) {
 		part = part[:min(left, bytesPerCall)]

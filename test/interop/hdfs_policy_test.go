@@ -36,13 +36,15 @@ func (l *faultRun) set(below, setting string) {
 	require.NoError(l.t, l.site.Configure(l.t.Context(), l.dir+below, setting))
 }
 
-func (l *faultRun) deadLetters() string {
-	files, err := filepath.Glob(filepath.Join(filepath.Dir(l.conf), "*", "*", "dead-letter.jsonl"))
+func (l *faultRun) deadLetters() (text string) {
+	files, err := l.site.List(l.t.Context(), l.dir+"/_millrace/dead-letters")
 	require.NoError(l.t, err)
-	require.Len(l.t, files, 1)
-	text, err := os.ReadFile(files[0])
-	require.NoError(l.t, err)
-	return string(text)
+	for _, file := range files {
+		lines, err := l.site.ReadDecompressed(l.t.Context(), file.Path)
+		require.NoError(l.t, err)
+		text += string(lines)
+	}
+	return text
 }
 
 func (l *faultRun) eventsBelow(dir string) (events int64) {

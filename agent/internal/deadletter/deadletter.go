@@ -66,15 +66,7 @@ func appendTo(file *os.File, component string, deadLetters []Letter) error {
 	if endsInTornLine(file, end) {
 		_ = w.WriteByte('\n')
 	}
-	now := time.Now().UTC().Format(time.RFC3339Nano)
-	for _, letter := range deadLetters {
-		fields := []event.Header{{Key: "component", Value: component}, {Key: "time", Value: now}, {Key: "reason", Value: letter.Reason}}
-		if letter.Stage != "" {
-			fields = append(fields, event.Header{Key: "stage", Value: string(letter.Stage)})
-		}
-		line := eventjson.Append(w.AvailableBuffer(), letter.Event, fields...)
-		_, _ = w.Write(append(line, '\n')) // Flush reports any error
-	}
+	writeLines(w, component, deadLetters)
 	if err = errors.Join(w.Flush(), file.Sync()); err == nil && end == 0 {
 		err = filesys.SyncDir(filepath.Dir(file.Name()))
 	}
@@ -83,6 +75,24 @@ func appendTo(file *os.File, component string, deadLetters []Letter) error {
 		return errors.Join(err, file.Truncate(end))
 	}
 	return nil
+}
+
+// A lineBuffer cannot fail, or else reports its error later.
+type lineBuffer interface {
+	io.Writer
+	AvailableBuffer() []byte
+}
+
+func writeLines(w lineBuffer, component string, deadLetters []Letter) {
+	now := time.Now().UTC().Format(time.RFC3339Nano)
+	for _, letter := range deadLetters {
+		fields := []event.Header{{Key: "component", Value: component}, {Key: "time", Value: now}, {Key: "reason", Value: letter.Reason}}
+		if letter.Stage != "" {
+			fields = append(fields, event.Header{Key: "stage", Value: string(letter.Stage)})
+		}
+		line := eventjson.Append(w.AvailableBuffer(), letter.Event, fields...)
+		_, _ = w.Write(append(line, '\n'))
+	}
 }
 
 // endsInTornLine reports whether a crash cut the last line short, so that it

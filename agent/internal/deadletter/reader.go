@@ -31,6 +31,7 @@ type Reader struct {
 
 	component string
 	lines     *lineReader
+	erased    bool // whether Erase has been called
 }
 
 // An Entry is a dead letter that has been read from a file.
@@ -93,6 +94,7 @@ func (r *Reader) Next() (Entry, error) {
 func (r *Reader) Erase(entries []Entry) error {
 	r.owner.mu.Lock()
 	defer r.owner.mu.Unlock()
+	r.erased = true
 	return r.owner.change(r.file, -len(entries), func() error {
 		for rest := entries; len(rest) > 0; {
 			n := 1

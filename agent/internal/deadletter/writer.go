@@ -34,8 +34,11 @@ func (w *Writer) Write(deadLetters []Letter, overfill bool) error {
 	if err := w.Append(w.component, deadLetters, overfill); err != nil {
 		return fmt.Errorf("cannot dead-letter an event: %w", err)
 	}
-	w.count.Add(int64(len(deadLetters)))
-	w.log.Error("events written to the dead-letter file", "events", len(deadLetters), "file", w.Path,
-		"reason", deadLetters[0].Reason)
+	w.report(deadLetters, w.Path)
 	return nil
+}
+
+func (w *Writer) report(deadLetters []Letter, file string) {
+	w.count.Add(int64(len(deadLetters)))
+	w.log.Error("events written to the dead-letter file", "events", len(deadLetters), "file", file, "reason", deadLetters[0].Reason)
 }

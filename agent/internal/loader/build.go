@@ -40,7 +40,7 @@ func build[T component.Component](l *loader, s *section, r *role, types componen
 		}
 	}()
 	node.Component = t.New()
-	setup.Defines, setup.ConfDir, setup.Registry = l.opts.Defines, l.opts.ConfDir, l.opts.Registry
+	setup.Agent, setup.Defines, setup.ConfDir, setup.Registry = l.opts.Agent, l.opts.Defines, l.opts.ConfDir, l.opts.Registry
 	setup.Claim = func(key, path string) {
 		l.claims = append(l.claims, claim{path: path, key: key, owner: s, noun: r.noun, at: s.locator().find(key)})
 	}

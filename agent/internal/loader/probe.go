@@ -54,7 +54,7 @@ type prober struct {
 // nor the health of the original, and makes no claims.
 func proberMaker[T component.Component](t component.Type[T], props config.Properties, original component.Setup) func() (component.Prober, error) {
 	setup := component.Setup{
-		Name: original.Name, Log: slog.New(slog.DiscardHandler), Goroutines: original.Goroutines, StateDir: original.StateDir,
+		Name: original.Name, Agent: original.Agent, Log: slog.New(slog.DiscardHandler), Goroutines: original.Goroutines, StateDir: original.StateDir,
 		Defines: original.Defines, ConfDir: original.ConfDir, Registry: original.Registry,
 	}
 	return func() (component.Prober, error) {

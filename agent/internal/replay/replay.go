@@ -37,6 +37,8 @@ const ackTimeout = 10 * time.Second
 type Agent interface {
 	// Has returns an error unless there is a component with that role and name.
 	Has(role, name string) error
+	// DeadLetterStores returns the stores of the sinks that have one, by the sinks' names.
+	DeadLetterStores() map[string]component.DeadLetterStore
 	ReplayToSink(ctx context.Context, name string, replay sinkrunner.Replay) error
 	UseChannel(ctx context.Context, name string, put func(*channelrunner.Channel) error) error
 	UseSource(ctx context.Context, name string, put func(context.Context, *processor.Processor) error) error
@@ -65,7 +67,7 @@ type Result struct {
 func (r *Result) component() string { return r.Role + " " + r.Name }
 
 // Run replays the selected dead letters of file, which must have no other replay in
-// progress. The report is valid even with an error.
+// progress, and those at the sinks' destinations. The report is valid even with an error.
 func Run(ctx context.Context, file *deadletter.File, agent Agent, opts Options) (report Report, err error) {
 	chosen := map[string][]string{lifecycle.SourceRole: opts.Sources, lifecycle.ChannelRole: opts.Channels, lifecycle.SinkRole: opts.Sinks}
 	for role, names := range chosen {
@@ -75,54 +77,119 @@ func Run(ctx context.Context, file *deadletter.File, agent Agent, opts Options) 
 			}
 		}
 	}
-	deadLetters, err := file.Open()
-	if errors.Is(err, fs.ErrNotExist) {
-		return report, nil
-	}
-	if err != nil {
+	r := &run{agent: agent, progress: opts.Progress, isSelected: func(role, name string) bool {
+		names, known := chosen[role]
+		return known && (len(opts.Sources)+len(opts.Channels)+len(opts.Sinks) == 0 || slices.Contains(names, name))
+	}}
+	local, err := file.Open()
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+	case err != nil:
 		return report, err
+	default:
+		defer func() { err = errors.Join(err, local.Close()) }()
+		if err := r.add(local); err != nil {
+			return report, err
+		}
 	}
-	defer func() { err = errors.Join(err, deadLetters.Close()) }()
-	counts, err := deadLetters.CountByComponent()
-	if err != nil {
-		return report, err
+	downloads, err := r.download(ctx, file)
+	for _, d := range downloads {
+		defer func() { err = errors.Join(err, finish(ctx, d)) }() //nolint:gocritic // all are needed until the end
 	}
 
-	r := &run{agent: agent, deadLetters: deadLetters, progress: opts.Progress}
-	for _, who := range slices.Sorted(maps.Keys(counts)) {
-		role, name, _ := strings.Cut(who, " ")
-		switch names, known := chosen[role]; {
-		case !known:
-			report.Unreadable += counts[who]
-		case len(opts.Sources)+len(opts.Channels)+len(opts.Sinks) == 0 || slices.Contains(names, name):
-			report.Results = append(report.Results, Result{Role: role, Name: name, Total: counts[who]})
-			r.total += counts[who]
-		}
-	}
-	for i := range report.Results {
-		err = errors.Join(err, r.replay(ctx, &report.Results[i]))
+	slices.SortStableFunc(r.parts, func(a, b part) int { return cmp.Compare(a.component(), b.component()) })
+	for i := range r.parts {
+		err = errors.Join(err, r.replay(ctx, &r.parts[i]))
 		if ctx.Err() != nil && r.tried < r.total {
-			return report, errors.Join(err, fmt.Errorf("the replay was interrupted: %w", context.Cause(ctx)))
+			return r.report(), errors.Join(err, fmt.Errorf("the replay was interrupted: %w", context.Cause(ctx)))
 		}
 	}
-	return report, err
+	return r.report(), err
 }
 
 type run struct {
 	agent        Agent
-	deadLetters  *deadletter.Reader
+	isSelected   func(role, name string) bool
 	progress     func(tried, total int64)
+	parts        []part
+	unreadable   int64
 	tried, total int64
 }
 
+// A part is one component's dead letters in one file.
+type part struct {
+	Result
+	from *deadletter.Reader
+}
+
+// add adds the selected parts of a file.
+func (r *run) add(from *deadletter.Reader) error {
+	counts, err := from.CountByComponent()
+	if err != nil {
+		return err
+	}
+	for who, count := range counts {
+		switch role, name, _ := strings.Cut(who, " "); {
+		case r.isSelected(role, name):
+			r.parts = append(r.parts, part{Result{Role: role, Name: name, Total: count}, from})
+			r.total += count
+		case role != lifecycle.SourceRole && role != lifecycle.ChannelRole && role != lifecycle.SinkRole:
+			r.unreadable += count
+		}
+	}
+	return nil
+}
+
+// download adds the dead letters at the selected sinks' destinations. One that cannot be
+// read does not stop the others.
+func (r *run) download(ctx context.Context, beside *deadletter.File) (downloads []*deadletter.Download, failure error) {
+	beside.RemoveDownloads()
+	stores := r.agent.DeadLetterStores()
+	for _, name := range slices.Sorted(maps.Keys(stores)) {
+		if !r.isSelected(lifecycle.SinkRole, name) {
+			continue
+		}
+		d, err := beside.Download(ctx, stores[name])
+		if d != nil {
+			downloads, err = append(downloads, d), r.add(d.Reader)
+		}
+		if err != nil {
+			failure = errors.Join(failure, fmt.Errorf("sink %s: cannot read the dead letters at its destination: %w", name, err))
+		}
+	}
+	return downloads, failure
+}
+
+// finish outlives an interruption, so that what was delivered is not sent again.
+func finish(ctx context.Context, d *deadletter.Download) error {
+	if err := d.Finish(context.WithoutCancel(ctx)); err != nil {
+		return fmt.Errorf("cannot remove the replayed dead letters from the destination, so another replay would repeat them: %w", err)
+	}
+	return nil
+}
+
+// report joins the sorted parts of each component.
+func (r *run) report() Report {
+	report := Report{Unreadable: r.unreadable}
+	for i, p := range r.parts {
+		if i == 0 || p.component() != r.parts[i-1].component() {
+			report.Results = append(report.Results, Result{Role: p.Role, Name: p.Name})
+		}
+		sum := &report.Results[len(report.Results)-1]
+		sum.Total, sum.Delivered = sum.Total+p.Total, sum.Delivered+p.Delivered
+	}
+	return report
+}
+
 // replay replays one component's dead letters, until it fails or ctx ends.
-func (r *run) replay(ctx context.Context, result *Result) error {
+func (r *run) replay(ctx context.Context, p *part) error {
+	result := &p.Result
 	if err := r.agent.Has(result.Role, result.Name); err != nil {
 		return err
 	}
 	var failed int64
 	var firstReason string
-	deadLetters, triedBefore := r.deadLetters.Consumer(result.component()), r.tried
+	deadLetters, triedBefore := p.from.Consumer(result.component()), r.tried
 	request := sinkrunner.Replay{Consumer: deadLetters, Failed: func(failedAgain []deadletter.Letter) {
 		if len(failedAgain) > 0 {
 			failed, firstReason = failed+int64(len(failedAgain)), cmp.Or(firstReason, failedAgain[0].Reason)

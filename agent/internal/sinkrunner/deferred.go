@@ -2,18 +2,23 @@ package sinkrunner
 
 import (
 	"cmp"
+	"container/list"
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/lifecycle"
+	"example.com/millrace/event"
 )
 
 // The bounds on one sink's open transactions, besides half of its channel.
 const (
 	maxOpenBytes = 1 << 30
-	maxOpenAge   = component.MaxDeferTime
+	// maxOpenTransactions bounds the memory of many small batches.
+	maxOpenTransactions = 100_000
+	maxOpenAge          = component.MaxDeferTime
 )
 
 // An openTransaction has been detached from its consumer, and is not yet committed or
@@ -23,6 +28,7 @@ type openTransaction struct {
 	batches  []*component.Batch
 	size     component.Size
 	began    time.Time
+	number   uint64              // in the order of beginning
 	refusals []component.Refusal // set once it has finished
 }
 
@@ -31,6 +37,8 @@ func (t *openTransaction) accepted() int { return t.size.Events - len(t.refusals
 // detach makes the current transaction an open one.
 func (d *delivery) detach() *openTransaction {
 	tx := &openTransaction{Transaction: d.queue.Detach(), batches: slices.Clone(d.tx.batches), size: d.tx.size, began: time.Now()}
+	d.detached++
+	tx.number = d.detached
 	d.tx.reset()
 	return tx
 }
@@ -71,6 +79,97 @@ func (o *openTransactions) hasExpired() bool {
 	return len(o.list) > 0 && !time.Now().Before(o.expiry())
 }
 
+// deferredTransactions are in the order in which they began. There may be many thousands,
+// which finish in any order, so no operation on one depends on their number.
+type deferredTransactions struct {
+	order   list.List                          // of *openTransaction
+	byBatch map[*component.Batch]*list.Element // by the first batch of each
+	size    component.Size
+}
+
+func (o *deferredTransactions) len() int { return o.order.Len() }
+
+func (o *deferredTransactions) add(tx *openTransaction) {
+	if o.byBatch == nil {
+		o.byBatch = map[*component.Batch]*list.Element{}
+	}
+	o.byBatch[tx.batches[0]] = o.order.PushBack(tx)
+	o.size.Events += tx.size.Events
+	o.size.Bytes += tx.size.Bytes
+}
+
+func (o *deferredTransactions) remove(tx *openTransaction) {
+	o.order.Remove(o.byBatch[tx.batches[0]])
+	delete(o.byBatch, tx.batches[0])
+	o.size.Events -= tx.size.Events
+	o.size.Bytes -= tx.size.Bytes
+}
+
+func (o *deferredTransactions) all() []*openTransaction {
+	all := make([]*openTransaction, 0, o.len())
+	for e := o.order.Front(); e != nil; e = e.Next() {
+		all = append(all, e.Value.(*openTransaction))
+	}
+	return all
+}
+
+// of returns the open transactions that begin with any of batches, each once.
+func (o *deferredTransactions) of(batches map[*component.Batch]struct{}) (found []*openTransaction) {
+	for batch := range batches {
+		if e := o.byBatch[batch]; e != nil {
+			found = append(found, e.Value.(*openTransaction))
+		}
+	}
+	slices.SortFunc(found, func(a, b *openTransaction) int { return cmp.Compare(a.number, b.number) })
+	return found
+}
+
+// expiry returns when the oldest will be too old, or zero if there are none.
+func (o *deferredTransactions) expiry() time.Time {
+	if o.len() == 0 {
+		return time.Time{}
+	}
+	return o.order.Front().Value.(*openTransaction).began.Add(maxOpenAge)
+}
+
+func (o *deferredTransactions) isAtLimit() bool {
+	return o.size.Bytes >= maxOpenBytes || o.len() >= maxOpenTransactions || !time.Now().Before(o.expiry())
+}
+
+// finishedBatches collects the batches that a sink finishes, on any goroutine.
+type finishedBatches struct {
+	mu      sync.Mutex
+	batches map[*component.Batch]struct{}
+}
+
+func (f *finishedBatches) add(batch *component.Batch) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.batches == nil {
+		f.batches = map[*component.Batch]struct{}{}
+	}
+	f.batches[batch] = struct{}{}
+}
+
+func (f *finishedBatches) take() (batches map[*component.Batch]struct{}) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	batches, f.batches = f.batches, nil
+	return batches
+}
+
+func (d *delivery) newBatch(events []event.Event) *component.Batch {
+	if d.sink.syncer == nil {
+		return component.NewBatch(events, nil)
+	}
+	var batch *component.Batch
+	batch = component.NewBatch(events, func() {
+		d.finished.add(batch)
+		d.wake.Send()
+	})
+	return batch
+}
+
 // checkDeferred commits the transactions that the sink has finished, and makes the sink
 // finish the others if they have reached a limit.
 func (d *delivery) checkDeferred(ctx context.Context, idle bool) error {
@@ -79,15 +178,15 @@ func (d *delivery) checkDeferred(ctx context.Context, idle bool) error {
 		d.sink.stayClosed(err)
 		return err
 	}
-	if len(d.deferred.list) == 0 {
-		return nil
-	}
-	if d.finished.Swap(false) {
-		if err := d.commitFinished(ctx, false); err != nil || len(d.deferred.list) == 0 {
+	if finished := d.deferred.of(d.finished.take()); len(finished) > 0 {
+		if err := d.commitFinished(ctx, finished, false); err != nil {
 			return err
 		}
 	}
-	if d.deferred.size.Bytes >= maxOpenBytes || d.deferred.hasExpired() || d.queue.IsHalfFilledBy(d.deferred.size) ||
+	if d.deferred.len() == 0 {
+		return nil
+	}
+	if d.deferred.isAtLimit() || d.queue.IsHalfFilledBy(d.deferred.size) ||
 		idle && (d.draining || d.queue.IsStalled()) {
 		return d.finishDeferred(ctx)
 	}
@@ -101,17 +200,17 @@ func (d *delivery) finishDeferred(ctx context.Context) error {
 	if err != nil {
 		return d.writeFailed(ctx, err)
 	}
-	return d.commitFinished(ctx, true)
+	return d.commitFinished(ctx, d.deferred.all(), true)
 }
 
-// commitFinished commits the transactions that have finished, which is all of them if
+// commitFinished commits the candidates that have finished, which is all of them if
 // the sink has just been synced. If one has failed, it rolls back all that are still
 // open.
-func (d *delivery) commitFinished(ctx context.Context, synced bool) error {
-	failure := d.collectFinished(synced)
+func (d *delivery) commitFinished(ctx context.Context, candidates []*openTransaction, synced bool) error {
+	failure := d.collectFinished(candidates, synced)
 	var err error
 	if len(d.written) > 0 {
-		err = d.commitWritten(false)
+		err = d.commitWritten(ctx, false)
 	}
 	switch {
 	case failure != nil:
@@ -119,19 +218,19 @@ func (d *delivery) commitFinished(ctx context.Context, synced bool) error {
 	case err != nil:
 		return err
 	}
-	return d.checkRefused(false)
+	return d.checkRefused(ctx, false)
 }
 
-// collectFinished moves the transactions that finished successfully to the written or
+// collectFinished moves the candidates that finished successfully to the written or
 // the refused list. It returns the error of the first that failed.
-func (d *delivery) collectFinished(synced bool) (failure error) {
-	for _, tx := range d.deferred.removeAll() {
+func (d *delivery) collectFinished(candidates []*openTransaction, synced bool) (failure error) {
+	for _, tx := range candidates {
 		outcome := outcomeOf(tx.batches)
 		if outcome.Err != nil || !synced && !outcome.Finished {
 			failure = cmp.Or(failure, outcome.Err)
-			d.deferred.add(tx)
 			continue
 		}
+		d.deferred.remove(tx)
 		tx.batches, tx.refusals = nil, outcome.Refusals
 		d.classify(tx)
 	}
@@ -146,11 +245,14 @@ func (d *delivery) abandonDeferred(ctx context.Context) (events int) {
 		timeout = component.Grace(ctx, 1)
 	}
 	d.sink.close(ctx, time.Now().Add(timeout))
-	_ = d.collectFinished(false) // the caller has a failure already
+	_ = d.collectFinished(d.deferred.all(), false) // the caller has a failure already
 	if len(d.written) > 0 {
-		_ = d.commitWritten(false) // they stay open, and the next attempt reports the error
+		_ = d.commitWritten(ctx, false) // they stay open, and the next attempt reports the error
 	}
 	events = d.deferred.size.Events
-	d.deferred.rollback()
+	for _, tx := range d.deferred.all() {
+		d.deferred.remove(tx)
+		tx.Rollback()
+	}
 	return events
 }

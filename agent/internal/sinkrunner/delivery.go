@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"math"
-	"sync/atomic"
 	"time"
 
 	"example.com/millrace/agent/component"
@@ -27,8 +26,9 @@ type queue interface {
 // A delivery moves events from one queue to one sink, in transactions.
 //
 // Most transactions are committed as soon as they are written. The others are detached,
-// and wait in one of three places: deferred, for the sink to finish them; refused, for
-// the destination to accept another event; or written, for the dead-letter file.
+// and wait in one of four places: deferred, for the sink to finish them; refused, for
+// the destination to accept another event; held, for more dead letters to store with
+// theirs; or written, for the dead-letter file.
 type delivery struct {
 	sink  *Sink
 	queue queue
@@ -37,8 +37,8 @@ type delivery struct {
 	// draining is set if no more events will ever come.
 	draining bool
 
-	onFinish func()
-	finished atomic.Bool // a deferred batch has finished since the last check
+	wake     pace.Signal
+	finished finishedBatches
 
 	// lateErr is a failure between attempts. The next attempt returns it to the group's
 	// processor.
@@ -48,7 +48,9 @@ type delivery struct {
 	maxBatches int // in a transaction: 1 after a failure, and then doubling
 	search     panicSearch
 
-	deferred openTransactions
+	detached uint64 // how many transactions ever were
+	deferred deferredTransactions
+	held     heldTransactions
 	refused  refusals
 	written  []*openTransaction
 	retryAt  time.Time // when to try the dead-letter file again
@@ -57,12 +59,7 @@ type delivery struct {
 
 // newDelivery signals wake when an attempt would have something new to do.
 func newDelivery(sink *Sink, from queue, wake pace.Signal) *delivery {
-	d := &delivery{sink: sink, queue: from, maxBatches: math.MaxInt, refused: refusals{limit: maxRefusals}}
-	d.onFinish = func() {
-		d.finished.Store(true)
-		wake.Send()
-	}
-	return d
+	return &delivery{sink: sink, queue: from, wake: wake, maxBatches: math.MaxInt, refused: refusals{limit: maxRefusals}}
 }
 
 // attempt runs one transaction, or as many as it takes to find the event behind a panic,
@@ -92,7 +89,7 @@ func (d *delivery) hasMoreSteps(err error) bool {
 
 func (d *delivery) step(ctx context.Context) error {
 	if d.blocked {
-		return d.commitWritten(false)
+		return d.commitWritten(ctx, false)
 	}
 	if err := d.sink.ensureOpen(ctx); err != nil {
 		return err
@@ -113,16 +110,16 @@ func (d *delivery) step(ctx context.Context) error {
 // no events. It reports whether a wait for the dead-letter file has ended.
 func (d *delivery) maintain(ctx context.Context, idle bool) (unblocked bool) {
 	var err error
-	if len(d.written) > 0 && !time.Now().Before(d.retryAt) {
+	if len(d.written) > 0 && !time.Now().Before(d.retryAt) || len(d.held.list) > 0 && !d.mayHold() {
 		wasBlocked := d.blocked
-		err = d.commitWritten(false)
+		err = d.commitWritten(ctx, false)
 		unblocked = wasBlocked && !d.blocked
 	}
 	if err == nil {
 		err = d.checkDeferred(ctx, idle)
 	}
 	if err == nil {
-		err = d.checkRefused(idle)
+		err = d.checkRefused(ctx, idle)
 	}
 	if err != nil {
 		d.sink.fail(ctx, err)
@@ -139,6 +136,9 @@ func (d *delivery) dueAt() time.Time {
 	if len(d.written) > 0 {
 		due = lifecycle.Earlier(due, d.retryAt)
 	}
+	if len(d.held.list) > 0 {
+		due = lifecycle.Earlier(due, d.held.until)
+	}
 	return due
 }
 
@@ -147,11 +147,11 @@ func (d *delivery) dueAt() time.Time {
 // written twice.
 func (d *delivery) close(ctx context.Context) {
 	var err error
-	if len(d.deferred.list) > 0 {
+	if d.deferred.len() > 0 {
 		err = d.finishDeferred(ctx)
 	}
-	if len(d.written) > 0 {
-		err = d.commitWritten(true)
+	if len(d.written)+len(d.held.list) > 0 {
+		err = d.commitWritten(ctx, true)
 	}
 	if err != nil {
 		d.sink.Log.Error("cannot commit a batch; it stays in the channel and will be written again", "error", err)

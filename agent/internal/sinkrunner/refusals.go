@@ -1,6 +1,7 @@
 package sinkrunner
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
@@ -86,13 +87,13 @@ func (d *delivery) releaseRefused() {
 
 // checkRefused dead-letters, retries or fails the refused transactions once they can
 // wait no longer.
-func (d *delivery) checkRefused(idle bool) error {
+func (d *delivery) checkRefused(ctx context.Context, idle bool) error {
 	switch r := &d.refused; {
 	case len(r.list) == 0:
 		return nil
 	case idle && d.draining && d.sink.HasDelivered():
 		d.releaseRefused() // no later event will come, so an earlier success counts instead
-		return d.commitWritten(false)
+		return d.commitWritten(ctx, false)
 	case r.size.Events >= r.limit, r.size.Bytes >= membudget.Share(maxRefusedBytes, 8), idle && (d.draining || d.queue.IsStalled()):
 		return d.failRefused()
 	case r.hasExpired():

@@ -45,7 +45,7 @@ func (r *Runner) Replays() chan<- ReplayRequest { return r.replays }
 
 func (r *Runner) replay(ctx context.Context, request ReplayRequest) {
 	// A failure of the replay would also roll back the sink's open batches.
-	if d := r.deliveries[slices.Index(r.sinks, request.Sink)]; len(d.deferred.list) > 0 {
+	if d := r.deliveries[slices.Index(r.sinks, request.Sink)]; d.deferred.len() > 0 {
 		if err := d.finishDeferred(ctx); err != nil {
 			request.Sink.fail(ctx, err)
 			request.Result <- err

@@ -184,7 +184,7 @@ func (o stopRequest) isOver(hasDeferred bool) bool {
 }
 
 func (r *Runner) hasDeferred() bool {
-	return slices.ContainsFunc(r.deliveries, func(d *delivery) bool { return len(d.deferred.list) > 0 })
+	return slices.ContainsFunc(r.deliveries, func(d *delivery) bool { return d.deferred.len() > 0 })
 }
 
 // mustKeepTrying reports whether some events would be lost unless a failing sink recovers.

@@ -154,7 +154,7 @@ func (d *delivery) take(ctx context.Context, maxBytes int) ([]event.Event, error
 
 func (d *delivery) write(ctx context.Context, events []event.Event) (*component.Batch, error) {
 	d.sink.Tap.Offer(events)
-	batch := component.NewBatch(events, d.onFinish)
+	batch := d.newBatch(events)
 	d.tx.batches, d.tx.last = append(d.tx.batches, batch), events
 	d.tx.size.Events += len(events)
 	if d.sink.syncer != nil {
@@ -190,7 +190,7 @@ func (d *delivery) writeFailed(ctx context.Context, err error) error {
 		err = errors.New("the sink failed with: " + err.Error())
 	}
 	isDeferred := func(batch *component.Batch) bool { return batch.Outcome().Deferred }
-	if len(d.deferred.list) > 0 || slices.ContainsFunc(d.tx.batches, isDeferred) {
+	if d.deferred.len() > 0 || slices.ContainsFunc(d.tx.batches, isDeferred) {
 		d.abandonDeferred(ctx)
 		d.sink.stayClosed(err)
 	}
@@ -201,9 +201,9 @@ func (d *delivery) writeFailed(ctx context.Context, err error) error {
 // commit ends a transaction that the sink has written. If it took a Sync, that has
 // finished the deferred ones too.
 func (d *delivery) commit(ctx context.Context, outcome component.Outcome) error {
-	if len(outcome.Refusals) > 0 || len(d.deferred.list) > 0 || len(d.refused.list) > 0 {
+	if len(outcome.Refusals) > 0 || d.deferred.len() > 0 || len(d.refused.list) > 0 {
 		d.deferred.add(d.detach())
-		return d.commitFinished(ctx, true)
+		return d.commitFinished(ctx, d.deferred.all(), true)
 	}
 	if err := d.queue.Commit(); err != nil {
 		d.sink.counts.readFailures.Add(1)
@@ -220,7 +220,8 @@ func (d *delivery) commit(ctx context.Context, outcome component.Outcome) error 
 // commits the transactions. If the file cannot take them, the transactions stay open, so
 // that their other events are not written again. With overfill, the file's limit is
 // ignored.
-func (d *delivery) commitWritten(overfill bool) error {
+func (d *delivery) commitWritten(ctx context.Context, overfill bool) error {
+	d.holdOrRelease(overfill)
 	var deadLetters []deadletter.Letter
 	var bytes int
 	for _, tx := range d.written {
@@ -229,7 +230,7 @@ func (d *delivery) commitWritten(overfill bool) error {
 			bytes += r.Event.Size()
 		}
 	}
-	if err := d.sink.deadLetterFile.Write(deadLetters, overfill || d.replayed != nil); err != nil {
+	if err := d.writeDeadLetters(ctx, deadLetters, overfill || d.replayed != nil); err != nil {
 		d.retryAt = time.Now().Add(deadletter.RetryInterval)
 		// The limit is there to stop a sink that refuses too much. A full disk need not.
 		d.blocked = errors.Is(err, deadletter.ErrFull) || len(deadLetters) >= maxWaitingDeadLetters || bytes >= maxRefusedBytes

@@ -23,6 +23,17 @@ func (s *Supervisor) Has(role, name string) error {
 	return fmt.Errorf("agent %s has no %s %q", s.name, role, name)
 }
 
+// DeadLetterStores returns the stores of the sinks that have one, by the sinks' names.
+func (s *Supervisor) DeadLetterStores() map[string]component.DeadLetterStore {
+	stores := map[string]component.DeadLetterStore{}
+	for _, sink := range s.current().flow.sinks {
+		if store := sink.DeadLetterStore(); store != nil {
+			stores[sink.Name] = store
+		}
+	}
+	return stores
+}
+
 // ReplayToSink asks the named sink's runner to run one transaction of dead letters.
 func (s *Supervisor) ReplayToSink(ctx context.Context, name string, replay sinkrunner.Replay) error {
 	for {

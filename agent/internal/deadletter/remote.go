@@ -1,0 +1,105 @@
+package deadletter
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"example.com/millrace/agent/component"
+)
+
+// WriteToStore is like Write, but uses the file only if store is nil or refuses them.
+func (w *Writer) WriteToStore(ctx context.Context, store component.DeadLetterStore, deadLetters []Letter, overfill bool) error {
+	if store == nil || len(deadLetters) == 0 {
+		return w.Write(deadLetters, overfill)
+	}
+	var lines bytes.Buffer
+	writeLines(&lines, w.component, deadLetters)
+	url, err := store.Add(ctx, io.NewSectionReader(bytes.NewReader(lines.Bytes()), 0, int64(lines.Len())))
+	switch {
+	case errors.Is(err, fs.ErrPermission):
+		w.log.Warn("the destination refuses dead letters, so they go to this agent's disk, which must be kept", "file", url, "error", err)
+		return w.Write(deadLetters, overfill)
+	case err != nil:
+		return fmt.Errorf("cannot dead-letter an event at the destination: %w", err)
+	}
+	w.report(deadLetters, url)
+	return nil
+}
+
+// A Download is a local copy of the dead letters in a store, for a replay.
+type Download struct {
+	*Reader
+	store component.DeadLetterStore
+	files []string
+}
+
+// Download copies the dead letters in store to a temporary file beside f. It returns nil
+// if there are none.
+func (f *File) Download(ctx context.Context, store component.DeadLetterStore) (d *Download, err error) {
+	temp, err := os.CreateTemp(filepath.Dir(f.Path), downloadPrefix)
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		if d == nil {
+			_ = os.Remove(temp.Name()) // RemoveDownloads tries again
+		}
+	}()
+	files, err := store.ReadAll(ctx, temp)
+	err = errors.Join(err, temp.Close())
+	if err != nil || len(files) == 0 {
+		return nil, err
+	}
+	reader, err := (&File{Path: temp.Name()}).Open()
+	if err != nil {
+		return nil, err
+	}
+	return &Download{Reader: reader, store: store, files: files}, nil
+}
+
+const downloadPrefix = "dead-letter-download-"
+
+// RemoveDownloads removes the copies that a crash has left. No replay may be in progress.
+func (f *File) RemoveDownloads() {
+	dir := filepath.Dir(f.Path)
+	names, _ := fs.Glob(os.DirFS(dir), downloadPrefix+"*") // the pattern is valid
+	for _, name := range names {
+		_ = os.Remove(filepath.Join(dir, name)) // it only uses space
+	}
+}
+
+// Finish removes the copy. If any dead letters were erased from it, Finish first replaces
+// the store's files with one that holds the others.
+func (d *Download) Finish(ctx context.Context) error {
+	path := d.owner.Path
+	defer func() { _ = os.Remove(path) }() // RemoveDownloads tries again
+	if err := d.Close(); err != nil || !d.erased {
+		return err
+	}
+	if err := d.upload(ctx, path); err != nil {
+		return err
+	}
+	return d.store.Remove(ctx, d.files)
+}
+
+func (d *Download) upload(ctx context.Context, path string) error {
+	rest, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil // Close removes a file with no lines
+	}
+	if err != nil {
+		return err
+	}
+	defer rest.Close()
+	size, err := rest.Seek(0, io.SeekEnd)
+	if err == nil {
+		_, err = d.store.Add(ctx, io.NewSectionReader(rest, 0, size))
+	}
+	return err
+}
