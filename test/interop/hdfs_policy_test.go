@@ -4,6 +4,7 @@ package interop_test
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -47,6 +48,12 @@ func (l *faultRun) deadLetters() (text string) {
 	return text
 }
 
+func (l *faultRun) replayFromAnEmptyDisk() {
+	args := append([]string{"replay", "-n", agentproc.Name, "-f", l.conf, "--state-dir", l.t.TempDir()}, l.site.args...)
+	out, err := exec.CommandContext(l.t.Context(), string(l.site.millrace), args...).CombinedOutput()
+	require.NoError(l.t, err, "%s", out)
+}
+
 func (l *faultRun) eventsBelow(dir string) (events int64) {
 	files, err := l.site.List(l.t.Context(), dir)
 	require.NoError(l.t, err)
@@ -85,6 +92,12 @@ func (s *faultSite) oneDirectoryIsRefused(t *testing.T) {
 			assert.EqualValues(t, 40, l.eventsBelow(l.dir))
 			_, inUse := l.files()
 			assert.Empty(t, inUse)
+			if name == "Forbidden" {
+				l.set(tc.below, "mode 777")
+				l.replayFromAnEmptyDisk()
+				assert.Empty(t, l.deadLetters())
+				assert.Zero(t, l.verify())
+			}
 		})
 	}
 }

@@ -73,6 +73,9 @@ final class Readers {
 
   private void collect(Path dir, List<Map<String, Object>> files) throws IOException {
     for (FileStatus status : fs.listStatus(dir)) {
+      if (status.getPath().getName().equals("_millrace")) {
+        continue; // as Hadoop's input formats do
+      }
       if (status.isDirectory()) {
         collect(status.getPath(), files);
         continue;
