@@ -67,13 +67,19 @@ func TestARejectedEditIsAProblemUntilOneIsApplied(t *testing.T) {
 
 func TestStrandedEventsAreAProblemUntilTheyAreGone(t *testing.T) {
 	const renamed = "channels = d\nsources.r.channels = d\nsinks.k.channel = d\n"
+	file := func(name, dirs string) string {
+		return "channels." + name + ".type = file\nchannels." + name + ".dataDirs = " + dirs
+	}
 	for name, tc := range map[string]struct {
 		before, after string
 		stranded      string // the directory, if any
 	}{
-		"a memory channel":             {"", "channels.d.type = memory", "state/*/channels/c"},
-		"a file channel that moves":    {"channels.c.type = file\nchannels.c.dataDirs = $DIR/old", "channels.d.type = file\nchannels.d.dataDirs = $DIR/new", "old"},
-		"a file channel left in place": {"channels.c.type = file\nchannels.c.dataDirs = $DIR/old", "channels.d.type = file\nchannels.d.dataDirs = $DIR/old", ""},
+		"a renamed memory channel":                     {"", renamed + "channels.d.type = memory", "state/*/channels/c"},
+		"a renamed file channel that moves":            {file("c", "$DIR/old"), renamed + file("d", "$DIR/new"), "old"},
+		"a renamed file channel left in place":         {file("c", "$DIR/old"), renamed + file("d", "$DIR/old"), ""},
+		"a replaced data directory":                    {file("c", "$DIR/old"), file("c", "$DIR/new"), "old"},
+		"an added data directory":                      {file("c", "$DIR/old"), file("c", "$DIR/new, $DIR/old"), ""},
+		"a file channel that becomes a memory channel": {file("c", "$DIR/old"), "", "old"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -87,7 +93,7 @@ func TestStrandedEventsAreAProblemUntilTheyAreGone(t *testing.T) {
 				require.NoError(t, r.stop())
 
 				r.fake("k").onWrite.clear()
-				r.write(oneLine + renamed + in(tc.after))
+				r.write(oneLine + in(tc.after))
 				r.start()
 				if tc.stranded != "" {
 					pass(time.Minute)

@@ -106,7 +106,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.agent }} at {{ $labels.instance }} has events in a channel that was renamed or removed. /healthz names it."
+          summary: "{{ $labels.agent }} at {{ $labels.instance }} has events in a channel that was renamed, moved or removed. /healthz names it."
 
       # Dropping some events is what a filter is for. Dropping all is usually a wrong pattern.
       - alert: MillraceInterceptorDropsAll

@@ -195,7 +195,7 @@ tests:
         eval_time: 5m
         exp_alerts:
           - exp_labels: {instance: "web:41414", severity: warning, agent: a1, kind: stranded_events}
-            exp_annotations: {summary: "a1 at web:41414 has events in a channel that was renamed or removed. /healthz names it."}
+            exp_annotations: {summary: "a1 at web:41414 has events in a channel that was renamed, moved or removed. /healthz names it."}
 
   - name: a filter that drops all, but not one that drops most, nor an idle one
     interval: 1m

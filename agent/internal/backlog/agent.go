@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"slices"
 
 	"example.com/millrace/agent/component"
@@ -27,6 +28,17 @@ func DirOf(channel component.Channel, stateDir string) string {
 		return active
 	}
 	return stateDir
+}
+
+// InDataDirs reports whether logDir, by any path, is the log in one of a channel's data
+// directories.
+func InDataDirs(channel component.Channel, logDir string) bool {
+	onDisk, ok := channel.(DiskBacked)
+	log, _ := os.Stat(logDir) // SameFile is false for a directory that is gone
+	return ok && slices.ContainsFunc(onDisk.DirsOnDisk().Data, func(dir string) bool {
+		own, _ := os.Stat(storage.LogDir(dir))
+		return os.SameFile(log, own)
+	})
 }
 
 // OfAgent finds the events of the agent that p describes: those of its channels, and

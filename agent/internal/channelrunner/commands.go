@@ -38,6 +38,11 @@ func (c *Channel) Peek(ctx context.Context, visit func([]event.Event) error) (le
 // Dir returns the directory to which the channel writes its events.
 func (c *Channel) Dir() string { return backlog.DirOf(c.store, c.StateDir) }
 
+// Uses reports whether the channel delivers the events in the directory logDir.
+func (c *Channel) Uses(logDir string) bool {
+	return logDir == c.StateDir || backlog.InDataDirs(c.store, logDir)
+}
+
 // Skip moves up to count events from the head of the channel to the dead-letter file, and
 // returns how many. It first calls stopSinks, which must make them roll back what they hold.
 func (c *Channel) Skip(ctx context.Context, count int64, to *deadletter.File, stopSinks func() error) (skipped int64, err error) {

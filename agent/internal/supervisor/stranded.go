@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"example.com/millrace/agent/component"
-	"example.com/millrace/agent/internal/storage"
 	"example.com/millrace/internal/pace"
 )
 
@@ -39,20 +38,18 @@ func (s *Supervisor) watchStranded(ctx context.Context) {
 	}
 }
 
-// checkStranded raises the condition if channels that the agent no longer has have left
-// events that no other has opened, and otherwise clears it.
+// checkStranded raises the condition if the agent has left events in a directory that none
+// of its channels uses, and otherwise clears it.
 func (s *Supervisor) checkStranded() {
 	s.stranded.mu.Lock()
 	defer s.stranded.mu.Unlock()
-	onDisk, configured := channelsIn(s.stateDir), s.current().flow.channels
-	isGone := func(c storage.Channel) bool { return !anyHasStateDir(configured, c.Dir) }
-	// A file channel that is only renamed opens the same data directories.
-	isOpen := func(log string) bool {
-		return slices.ContainsFunc(onDisk, func(c storage.Channel) bool { return !isGone(c) && slices.Contains(c.DataLogs, log) })
+	configured := s.current().flow.channels
+	isUsed := func(log string) bool {
+		return slices.ContainsFunc(configured, func(c *channel) bool { return c.Uses(log) })
 	}
 	var names, dirs []string
-	for _, c := range where(onDisk, isGone) {
-		if left := slices.DeleteFunc(slices.Clone(c.Logs()), isOpen); len(left) > 0 {
+	for _, c := range channelsIn(s.stateDir) {
+		if left := slices.DeleteFunc(c.Logs(), isUsed); len(left) > 0 {
 			names, dirs = append(names, c.Name), append(dirs, left...)
 		}
 	}
@@ -62,8 +59,8 @@ func (s *Supervisor) checkStranded() {
 	}
 	s.health.Raise(component.Condition{
 		Kind:     conditionStranded,
-		Summary:  "events are stranded in a channel that was renamed or removed: " + strings.Join(names, ", "),
-		NextStep: "Configure that channel again, with a sink, until it is empty. To discard the events, delete their directory.",
+		Summary:  "events are stranded in a channel that was renamed, moved or removed: " + strings.Join(names, ", "),
+		NextStep: "Configure that channel as it was, with a sink, until it is empty. To discard the events, delete their directory.",
 		Err:      fmt.Errorf("they are in %s", strings.Join(dirs, ", ")),
 	})
 	s.stranded.found.Send()
