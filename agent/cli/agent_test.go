@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 )
@@ -76,6 +77,17 @@ func TestAnAgentThatCannotStartSaysWhy(t *testing.T) {
 		got := run(t, "", strings.Fields("agent --state-dir state "+args)...)
 		require.Equal(t, want.status, got.status, args)
 		require.Contains(t, got.stderr, want.stderr, args)
+	}
+}
+
+func TestEveryLineOfATextLogIsDatedEvenTheLastError(t *testing.T) {
+	inDirWith(t, map[string]string{"f": smallAgent})
+	got := run(t, "", strings.Fields("agent --state-dir state -n a1 -f f -Dtype=jms")...)
+	require.Contains(t, got.stderr, "f:3: ")
+	for line := range strings.Lines(got.stderr) {
+		stamp, _, _ := strings.Cut(line, " ")
+		_, err := time.Parse(time.RFC3339, stamp)
+		require.NoError(t, err, line)
 	}
 }
 

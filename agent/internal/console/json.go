@@ -18,13 +18,13 @@ func (c *Console) Handler(level slog.Leveler) slog.Handler {
 	return eitherFormat{newTextHandler(c, c.IsTerminal(), level), newJSONHandler(c, level), &c.json}
 }
 
-// Failures returns a writer for the error that ends a command, which no level hides.
-// Each write must be one line.
+// Failures returns a writer for the error that ends a command. Unless c is a terminal, it
+// makes a log record of each write, which must be one line. No level hides those.
 func (c *Console) Failures() io.Writer {
-	if c.json.Load() {
-		return slog.NewLogLogger(newJSONHandler(c, slog.LevelError), slog.LevelError).Writer()
+	if c.IsTerminal() {
+		return c
 	}
-	return c
+	return slog.NewLogLogger(c.Handler(slog.LevelError), slog.LevelError).Writer()
 }
 
 func newJSONHandler(w io.Writer, level slog.Leveler) slog.Handler {
