@@ -29,6 +29,8 @@ var ErrCannotList = errors.New("cannot list the spool directory")
 func (s *Spool) Drain(ctx context.Context, put PutFunc) (Backlog, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	// Between calls, new files wait for the next poll and not for the reader, so they are no lag.
+	defer func() { s.listedAt = time.Time{} }()
 	putUnlocked := func(events []event.Event, done func(error)) error {
 		s.mu.Unlock()
 		defer s.mu.Lock()

@@ -110,7 +110,7 @@ type Spool struct {
 	// are finished while the channel is full. It guards the rest.
 	mu        sync.Mutex
 	known     map[string]*entry // by path from cfg.Dir
-	listedAt  time.Time         // when known was made
+	listedAt  time.Time         // when known was made, or zero outside Drain
 	bytesRead int64             // from all files
 	watched   *watchList
 	writersOf func(*os.File) writers
