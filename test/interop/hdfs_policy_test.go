@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"example.com/millrace/agent/test/internal/agentproc"
 	"example.com/millrace/agent/test/internal/hadoop"
 	"example.com/millrace/event"
 )
