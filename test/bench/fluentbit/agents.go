@@ -21,7 +21,7 @@ import (
 const pollInterval = 10 * time.Millisecond
 
 // A starter starts an agent on the file input. The agent writes one file in the directory
-// output or, if that is "", discards its events.
+// output or, if that is "", discards its events. For a remote job, output is a host:port.
 type starter func(ctx context.Context, h *harness.Harness, j job, input, output string) (process, error)
 
 // A process is a running agent, which ends when its harness is closed.
@@ -46,7 +46,10 @@ func startMillrace(ctx context.Context, h *harness.Harness, j job, input, output
 	}
 	maps.Copy(source, j.source)
 	sink := map[string]string{"type": "null"}
-	if output != "" {
+	if j.remote != nil {
+		sink = maps.Clone(j.remote.sink)
+		sink["endpoint"] = "http://" + output
+	} else if output != "" {
 		sink = map[string]string{"type": "file_roll", "sink.directory": output, "sink.rollInterval": "0"}
 	}
 	var components flume.Components
@@ -89,7 +92,9 @@ func fluentBitStarter(binary string) starter {
 			return process{}, err
 		}
 		sink := " name counter\n"
-		if output != "" {
+		if j.remote != nil {
+			sink = j.remote.output + " host " + strings.Replace(output, ":", "\n port ", 1) + "\n"
+		} else if output != "" {
 			sink = " name file\n format plain\n file out\n path " + output + "\n"
 			if j.container {
 				sink = strings.Replace(sink, "format plain", "format template\n template {log}", 1)

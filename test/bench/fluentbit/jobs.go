@@ -16,6 +16,9 @@ type job struct {
 	// container writes each line as a container runtime does, for the kubernetes source.
 	container bool
 
+	// remote is set for a job that posts its lines, and needs no want.
+	remote *remote
+
 	// source has the keys that Millrace's TAILDIR needs besides those that name the file.
 	source map[string]string
 	// input has further lines for Fluent Bit's tail, filters has whole sections, and
@@ -57,6 +60,20 @@ var jobs = []job{
 		want: func(line []byte) (fields map[string]any) {
 			_ = json.Unmarshal(line, &fields) // the comparison fails if this does
 			return fields
+		},
+	},
+	{
+		title: "HTTP in batches", log: workload.AccessLog,
+		remote: &remote{
+			sink:   map[string]string{"type": "http", "format": "json_array", "batchSize": "1000"},
+			output: " name http\n format json\n json_date_key false\n", texts: jsonStrings,
+		},
+	},
+	{
+		title: "Elasticsearch", log: workload.AccessLog,
+		remote: &remote{
+			sink:   map[string]string{"type": "elasticsearch", "index": "logs"},
+			output: " name es\n index logs\n suppress_type_name on\n buffer_size false\n", respond: bulkResponse, texts: jsonStrings,
 		},
 	},
 }

@@ -79,6 +79,9 @@ func compare(ctx context.Context, h *harness.Harness, j job, repeats int, conten
 			sample = append(time.Now().UTC().AppendFormat(sample, time.RFC3339Nano), " stdout F "...)
 		}
 		sample = append(append(sample, e.Body...), '\n')
+		if j.remote != nil {
+			continue
+		}
 		if fields := j.want(e.Body); fields != nil {
 			want = append(want, fields)
 		}
@@ -90,6 +93,9 @@ func compare(ctx context.Context, h *harness.Harness, j job, repeats int, conten
 	}
 	return h.Alternate(ctx, contenders, func(ctx context.Context, h *harness.Harness, who harness.Contender) (measure.Trial, error) {
 		r := runner{h, j, starters[who.Name]}
+		if j.remote != nil {
+			return r.postTrial(ctx, sample, short, long, int64(repeats*sampleLines))
+		}
 		size, err := r.check(ctx, short, want)
 		amount := len(want)
 		if j.toFile {
@@ -180,6 +186,11 @@ func (r runner) time(ctx context.Context, input string, lines, amount int64) (me
 	if r.job.toFile {
 		progress = inOutput(output, fileSize)
 	}
+	return p.await(ctx, progress, amount, lines, began)
+}
+
+// await measures the agent once progress has reached amount, which stands for so many lines.
+func (p process) await(ctx context.Context, progress measure.Counter, amount, lines int64, began time.Time) (measure.Sample, error) {
 	if err := progress.AwaitExactly(ctx, amount); err != nil {
 		return measure.Sample{}, p.withLog(err)
 	}
