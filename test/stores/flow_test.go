@@ -125,7 +125,8 @@ type malformation struct{ format, reason string }
 
 // survive logs numbered lines, and kills the agent or the server while each part of them is
 // being delivered. count returns how many different ids the server has, and how many rows.
-func (f *flow) survive(s *server, malformations []malformation, count func() (distinct, rows int)) (duplicates int) {
+// survive returns the sum of the good lines' ids.
+func (f *flow) survive(s *server, malformations []malformation, count func() (distinct, rows int)) (sum int) {
 	f.t.Helper()
 	bad, id := map[string]string{}, 0
 	logPart := func() {
@@ -137,6 +138,8 @@ func (f *flow) survive(s *server, malformations []malformation, count func() (di
 				m := malformations[len(bad)%len(malformations)]
 				lines[i] = fmt.Sprintf(m.format, id)
 				bad[lines[i]] = m.reason
+			} else {
+				sum += id
 			}
 		}
 		f.log(lines...)
@@ -171,7 +174,7 @@ func (f *flow) survive(s *server, malformations []malformation, count func() (di
 		require.Contains(f.t, letters[line], reason, line)
 	}
 	f.t.Logf("%d lines through %d kills: %d stored, %d duplicates, %d dead letters", id, *rounds, distinct, rows-distinct, len(letters))
-	return rows - distinct
+	return sum
 }
 
 // requireFailure logs good lines, which must stay in the channel while /healthz shows cause.

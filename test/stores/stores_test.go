@@ -100,15 +100,20 @@ func testOpenSearch(t *testing.T, binary agentproc.Binary) { //nolint:thelper //
 	t.Run("EveryLineIsStoredOnceOrDeadLettered", func(t *testing.T) {
 		s.call(http.MethodPut, "/logs", `{"mappings":{"dynamic":"strict","properties":{"id":{"type":"long"},`+
 			`"time":{"type":"date","format":"yyyy-MM-dd HH:mm:ss"},"level":{"type":"keyword"},"message":{"type":"keyword"}}}}`)
-		duplicates := startFlow(t, binary, s, conf).survive(s, []malformation{
+		sum := startFlow(t, binary, s, conf).survive(s, []malformation{
 			{`{"id":"x%d"}`, "failed to parse field [id]"},
 			{`{"id":%d,"time":"yesterday"}`, "failed to parse field [time]"},
 			{`{"id":%d,"colour":"red"}`, "strict_dynamic_mapping_exception"},
 			{`panic: line %d`, "strict_dynamic_mapping_exception"},
 		}, func() (distinct, rows int) {
-			// No two documents have the same _id, so one with an id of the server's making is a duplicate.
-			return count("logs", "level:INFO"), count("logs", "*")
+			rows = count("logs", "*")
+			return rows, rows
 		})
-		require.Zero(t, duplicates)
+		// The count is exact, so a duplicate could only stand in for a missing line, and would change the sum.
+		var response struct {
+			Aggregations struct{ IDs struct{ Value float64 } }
+		}
+		require.NoError(t, json.Unmarshal([]byte(s.call(http.MethodPost, "/logs/_search?size=0", `{"aggs":{"ids":{"sum":{"field":"id"}}}}`)), &response))
+		require.Equal(t, sum, int(response.Aggregations.IDs.Value))
 	})
 }
