@@ -3,23 +3,17 @@ package source
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
-	"net"
 	"net/http"
 	"os"
 	"runtime/debug"
 	"slices"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"example.com/millrace/agent/component"
-	"example.com/millrace/agent/internal/httpauth"
 	"example.com/millrace/agent/internal/tlskeys"
 	"example.com/millrace/agent/source/internal/jsonbatch"
 	"example.com/millrace/config"
-	"example.com/millrace/internal/ownlog"
 	"example.com/millrace/internal/rpc/tlsconfig"
 )
 
@@ -43,22 +37,16 @@ const (
 	keyMaxBlobLength = "handler.maxBlobLength"
 
 	defaultBlobLength = 100_000_000
-	headerTimeout     = 10 * time.Second
 )
 
 type httpSource struct {
-	tcpPort
-	handlerName                         string
-	mandatory                           []string
-	requestSize, blobLength, headerSize int
-	requestTimeout, idleTimeout         time.Duration
-	auth                                httpauth.Credentials
-	jetty                               jettyKeys
+	httpPort
+	handlerName string
+	mandatory   []string
+	blobLength  int
+	jetty       jettyKeys
 
-	handler             handler
-	memory              budget
-	calls               callCounter
-	readFail, otherFail *atomic.Int64
+	handler handler
 }
 
 func (s *httpSource) Keys() []config.Key {
@@ -72,8 +60,7 @@ func (s *httpSource) Keys() []config.Key {
 			"Largest body for a blob handler, in place of max-request-size. For the morphline handler it is 100000000 if neither is set.").
 			Min(1).Max(largestRequestSize),
 		requestSizeKey(&s.requestSize),
-		config.Duration(&s.requestTimeout, "request-timeout", "Timeout for reading a request, from its first byte.").
-			Default(time.Minute).Min(time.Millisecond),
+		s.requestTimeoutKey(),
 		config.Duration(&s.idleTimeout, "ServerConnector.idleTimeout", "How long an idle connection stays open.").
 			Default(30 * time.Second),
 		config.Size(&s.headerSize, "HttpConfiguration.requestHeaderSize", "Maximum size of a request's URL and headers.").
@@ -96,13 +83,9 @@ func withOldTLSSpellings(keys []config.Key) []config.Key {
 }
 
 func (s *httpSource) Configure(setup *component.Setup) error {
-	s.calls = newCallCounter(setup.Counters, "AppendBatch")
-	s.readFail, s.otherFail = setup.Counters.Counter(readFailCounter), setup.Counters.Counter("GenericProcessingFail")
 	s.chooseHandler(setup)
-	s.memory.total = int64(sharedSize(s.requestSize))
-	s.authenticates, s.authRemedy = s.auth.Required(), "set "+httpauth.KeyToken
 	err := s.configure(setup)
-	return errors.Join(err, s.auth.Validate(), s.jetty.check(setup, &s.tcpPort))
+	return errors.Join(err, s.jetty.check(setup, &s.tcpPort))
 }
 
 func (s *httpSource) chooseHandler(setup *component.Setup) {
@@ -130,34 +113,7 @@ func (s *httpSource) chooseHandler(setup *component.Setup) {
 }
 
 func (s *httpSource) Run(ctx context.Context, out component.Output) error {
-	var conns sync.WaitGroup
-	defer conns.Wait()
-	// The request's own context will not do: it ends when a sender half-closes its connection.
-	putting, cancel := component.Outlive(ctx, putGrace)
-	defer cancel()
-	server := &http.Server{
-		Handler:                      http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { s.serve(putting, out, w, r) }),
-		DisableGeneralOptionsHandler: true,
-		ReadHeaderTimeout:            min(headerTimeout, s.requestTimeout),
-		ReadTimeout:                  s.requestTimeout,
-		IdleTimeout:                  cmp.Or(s.idleTimeout, -1), // to Jetty, 0 is no limit
-		MaxHeaderBytes:               s.headerSize,
-		ErrorLog:                     ownlog.ForHTTP(s.log),
-		ConnState: func(_ net.Conn, state http.ConnState) {
-			switch state {
-			case http.StateNew:
-				conns.Add(1)
-			case http.StateClosed:
-				conns.Done()
-			default:
-			}
-		},
-	}
-	var listener net.Listener = s.listener
-	if s.tls != nil {
-		listener = tls.NewListener(listener, s.tls)
-	}
-	return serveUntil(ctx, s.goroutines, server, func() error { return server.Serve(listener) })
+	return s.run(ctx, nil, func(ctx context.Context, w http.ResponseWriter, r *http.Request) { s.serve(ctx, out, w, r) })
 }
 
 func (s *httpSource) serve(ctx context.Context, out component.Output, w http.ResponseWriter, r *http.Request) {
@@ -167,9 +123,7 @@ func (s *httpSource) serve(ctx context.Context, out component.Output, w http.Res
 			s.goroutines.Panicked(value, debug.Stack())
 		}
 	}()
-	if !s.auth.Allows(r) {
-		s.readFail.Add(1)
-		s.log.Warn("refused a request whose token or password is missing or wrong", "peer", r.RemoteAddr)
+	if !s.allows(r) {
 		startResponse(w)
 		s.auth.Admit(w, r) // writes the challenge
 		return
@@ -183,37 +137,20 @@ func (s *httpSource) serve(ctx context.Context, out component.Output, w http.Res
 	defer memory.release()
 	batch, err := s.read(w, r, memory)
 	if err != nil {
-		s.readFail.Add(1)
-		s.log.Warn("refused a request", "peer", r.RemoteAddr, "error", err)
+		s.reportUnread(r, err)
 		respond(w, readStatus(err), err.Error())
 		return
 	}
-	events := batch.Events
-	switch err := s.calls.put(ctx, out, events); {
-	case err == nil:
-		if batch.IgnoredBytes > 0 {
-			s.health.ReportLoss(component.Loss{Reason: lossUnknownField, Bytes: batch.IgnoredBytes},
-				"dropped JSON fields other than headers and body", "peer", r.RemoteAddr, "field", batch.IgnoredField)
-		}
-		respond(w, http.StatusOK, "")
-	case errors.Is(err, component.ErrFull):
-		respond(w, http.StatusServiceUnavailable, component.ErrFull.Error())
-	case ctx.Err() != nil:
-		respond(w, http.StatusServiceUnavailable, errStopping.Error())
-	case errors.Is(err, component.ErrNeverFits):
-		s.log.Warn("refused a batch that is larger than a channel's capacity", "peer", r.RemoteAddr, "events", len(events), "error", err)
-		respond(w, http.StatusRequestEntityTooLarge, component.ErrNeverFits.Error()+": send smaller batches")
-	default:
-		s.otherFail.Add(1)
-		s.log.Error("could not store a request's events", "peer", r.RemoteAddr, "events", len(events), "error", err)
-		// The cause may name the agent's files.
-		respond(w, http.StatusInternalServerError, "the events could not be stored: see the agent's log")
+	if err := s.calls.put(ctx, out, batch.Events); err != nil {
+		status, message := s.putFailure(ctx, r, len(batch.Events), err)
+		respond(w, status, message)
+		return
 	}
-}
-
-// startResponse sets the write deadline only now, so that a slow put does not use it up.
-func startResponse(w http.ResponseWriter) {
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(responseTimeout)) // fails only if the sender has gone
+	if batch.IgnoredBytes > 0 {
+		s.health.ReportLoss(component.Loss{Reason: lossUnknownField, Bytes: batch.IgnoredBytes},
+			"dropped JSON fields other than headers and body", "peer", r.RemoteAddr, "field", batch.IgnoredField)
+	}
+	respond(w, http.StatusOK, "")
 }
 
 func respond(w http.ResponseWriter, status int, message string) {

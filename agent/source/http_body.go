@@ -10,12 +10,17 @@ import (
 	"strings"
 
 	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
 
 	"example.com/millrace/agent/source/internal/jsonbatch"
 )
 
-// gzipCost is about the memory that decompressing takes, besides the result.
-const gzipCost = 96 << 10
+const (
+	// gzipCost is about the memory that decompressing takes, besides the result.
+	gzipCost = 96 << 10
+	// zstdWindow is the most that HTTP allows (RFC 9659). The decoder holds up to two.
+	zstdWindow = 8 << 20
+)
 
 var gzipMagic = []byte{0x1f, 0x8b, 8}
 
@@ -24,7 +29,11 @@ var gzipMagic = []byte{0x1f, 0x8b, 8}
 func (s *httpSource) read(w http.ResponseWriter, r *http.Request, memory *lease) (jsonbatch.Batch, error) {
 	isBlob := s.handlerName == blobHandler || s.handlerName == morphlineHandler
 	coding := contentCoding(r)
-	body, decompressed, err := s.readBody(w, r, !isBlob && (coding == "gzip" || coding == "x-gzip"), memory)
+	var decompress decompressor
+	if !isBlob && isGzip(coding) {
+		decompress = gunzip
+	}
+	body, decompressed, err := s.readBody(w, r.Body, r.ContentLength, decompress, memory)
 	switch {
 	case err != nil:
 		return jsonbatch.Batch{}, err
@@ -52,32 +61,38 @@ func contentCoding(r *http.Request) string {
 	return coding
 }
 
+func isGzip(coding string) bool { return coding == "gzip" || coding == "x-gzip" }
+
 func isCompression(coding string) bool {
 	return coding == "deflate" || coding == "zstd" || coding == "snappy" || coding == "br"
 }
 
-// readBody limits the body to the request size, both as it is sent and decompressed.
-func (s *httpSource) readBody(w http.ResponseWriter, r *http.Request, mayBeGzip bool, memory *lease) (body []byte, decompressed bool, err error) {
-	size := s.requestSize
-	if r.ContentLength > int64(size) {
-		return nil, false, s.tooLarge()
+// A decompressor returns the content of in, and whether that was compressed.
+type decompressor func(in io.Reader, memory *lease) (content io.Reader, decompressed bool, err error)
+
+// readBody limits the body to the request size, both as it is sent and decompressed. length
+// is negative if it is not known, and decompress may be nil.
+func (p *httpPort) readBody(w http.ResponseWriter, in io.Reader, length int64, decompress decompressor, memory *lease) (body []byte, decompressed bool, err error) {
+	size := p.requestSize
+	if length > int64(size) {
+		return nil, false, p.tooLarge()
 	}
-	if r.ContentLength >= 0 {
-		size = int(r.ContentLength)
+	if length >= 0 {
+		size = int(length)
 	}
-	var in io.Reader = http.MaxBytesReader(w, r.Body, int64(size))
-	if mayBeGzip {
-		in, decompressed, err = gunzip(in, memory)
+	in = http.MaxBytesReader(w, io.NopCloser(in), int64(size))
+	if decompress != nil {
+		in, decompressed, err = decompress(in, memory)
 	}
 	if decompressed {
-		size = s.requestSize
+		size = p.requestSize
 		in = http.MaxBytesReader(w, io.NopCloser(in), int64(size))
 	}
 	if err == nil {
 		body, err = memory.read(in, size)
 	}
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
-		return nil, false, s.tooLarge()
+		return nil, false, p.tooLarge()
 	}
 	if err != nil {
 		return nil, false, fmt.Errorf("reading the body: %w", err)
@@ -85,12 +100,12 @@ func (s *httpSource) readBody(w http.ResponseWriter, r *http.Request, mayBeGzip 
 	return body, decompressed, nil
 }
 
-func (s *httpSource) tooLarge() error {
-	return fmt.Errorf("%w: the limit is %d bytes, before and after any decompression", errTooLarge, s.requestSize)
+func (p *httpPort) tooLarge() error {
+	return fmt.Errorf("%w: the limit is %d bytes, before and after any decompression", errTooLarge, p.requestSize)
 }
 
 // gunzip returns the content of in, which it decompresses if it begins as gzip does.
-func gunzip(in io.Reader, memory *lease) (content io.Reader, isGzip bool, err error) {
+func gunzip(in io.Reader, memory *lease) (content io.Reader, decompressed bool, err error) {
 	buffered := bufio.NewReader(in)
 	start, err := buffered.Peek(len(gzipMagic))
 	if err != nil && !errors.Is(err, io.EOF) {
@@ -103,5 +118,14 @@ func gunzip(in io.Reader, memory *lease) (content io.Reader, isGzip bool, err er
 		return nil, false, err
 	}
 	content, err = gzip.NewReader(buffered)
+	return content, err == nil, err
+}
+
+func unzstd(in io.Reader, memory *lease) (content io.Reader, decompressed bool, err error) {
+	if err := memory.Take(2 * zstdWindow); err != nil {
+		return nil, false, err
+	}
+	// With a concurrency of 1 it starts no goroutine, and so needs no Close.
+	content, err = zstd.NewReader(in, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(zstdWindow))
 	return content, err == nil, err
 }

@@ -12,6 +12,7 @@ func Types() component.Types[component.Source] {
 		netcatType,
 		netcatUDPType,
 		httpType,
+		otlpType,
 		syslogTCPType,
 		syslogMultiportType,
 		syslogUDPType,

@@ -1,0 +1,267 @@
+package otlp
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/hex"
+	"strconv"
+	"time"
+
+	"example.com/millrace/agent/internal/eventjson"
+	"example.com/millrace/event"
+)
+
+// A Meter is asked before memory is used, and refuses with an error.
+type Meter interface{ Take(bytes int) error }
+
+// Decode returns an event for each record of an ExportLogsServiceRequest. The events share
+// no memory with request.
+func Decode(request []byte, meter Meter) ([]event.Event, error) {
+	d := decoder{meter: meter, arena: arena{chunk: min(len(request), chunkSize)}}
+	d.take(3 * d.arena.chunk)
+	for f := range d.fields(request) {
+		if f.tag == requestResourceLogs {
+			d.resourceLogs(f.bytes)
+		}
+	}
+	if d.err != nil {
+		return nil, d.err
+	}
+	return d.events, nil
+}
+
+type decoder struct {
+	parser
+	meter  Meter
+	arena  arena
+	events []event.Event
+
+	// headers has those of the current resource, then its scope, and then its record.
+	// types has the members of their headerTypes so far, and size is their memory.
+	headers event.Headers
+	types   []byte
+	size    int
+
+	scratch    []byte
+	scratchMax int // what the meter has allowed for it
+}
+
+// A mark is the state to return to after a resource, a scope or a record.
+type mark struct{ headers, types, size int }
+
+func (d *decoder) mark() mark { return mark{len(d.headers), len(d.types), d.size} }
+
+func (d *decoder) reset(m mark) {
+	d.headers, d.types, d.size = d.headers[:m.headers], d.types[:m.types], m.size
+}
+
+// take reports whether the memory may be used.
+func (d *decoder) take(bytes int) bool {
+	if d.err == nil {
+		d.err = d.meter.Take(bytes)
+	}
+	return d.err == nil
+}
+
+// emptyScratch returns the buffer for the text of so many bytes of protobuf.
+func (d *decoder) emptyScratch(size int) []byte {
+	if need := size * eventjson.MaxExpansion; need > d.scratchMax {
+		d.take(need - d.scratchMax)
+		d.scratchMax = need
+	}
+	return d.scratch[:0]
+}
+
+func (d *decoder) add(name, value string) {
+	d.headers = append(d.headers, event.Header{Key: name, Value: value})
+	d.size += headerBytes + len(name) + len(value)
+}
+
+// copy returns "" if there is no memory.
+func (d *decoder) copy(prefix string, text []byte) string {
+	if !d.take(len(prefix) + len(text)) {
+		return ""
+	}
+	return d.arena.string(prefix, text)
+}
+
+func (d *decoder) addText(name string, text []byte) {
+	if len(text) > 0 {
+		d.add(name, d.copy("", text))
+	}
+}
+
+func (d *decoder) addNumber(name string, number uint64) {
+	if number != 0 {
+		var digits [20]byte
+		d.addText(name, strconv.AppendUint(digits[:0], number, 10))
+	}
+}
+
+// addID leaves out an id of zeros, which means that there is none.
+func (d *decoder) addID(name string, id []byte) {
+	if len(bytes.TrimLeft(id, "\x00")) > 0 {
+		d.scratch = d.emptyScratch(len(id))
+		if d.err == nil {
+			d.scratch = hex.AppendEncode(d.scratch, id)
+			d.addText(name, d.scratch)
+		}
+	}
+}
+
+// text returns a value's text, which is valid until the next call.
+func (d *decoder) text(value field) ([]byte, valueType) {
+	if value.tag == valueString {
+		return value.bytes, typeString
+	}
+	scratch := d.emptyScratch(len(value.bytes))
+	if d.err != nil {
+		return nil, typeEmpty
+	}
+	text, as := d.appendText(scratch, value)
+	d.scratch = text
+	return text, as
+}
+
+func (d *decoder) addAttribute(prefix string, keyValue []byte) {
+	key, value := d.pair(keyValue)
+	if prefix == "" && isReserved(key) {
+		prefix = escapePrefix
+	}
+	text, as := d.text(value)
+	d.take(3 * headerBytes) // its place in d.headers as that grows, and in the event
+	name := d.copy(prefix, key)
+	d.add(name, d.copy("", text))
+	if as != typeString && d.take(len(name)*eventjson.MaxExpansion) {
+		d.types = append(eventjson.AppendString(append(d.types, ','), name), `:"`...)
+		d.types = append(append(d.types, as...), '"')
+	}
+}
+
+func (d *decoder) resourceLogs(group []byte) {
+	d.group(group, headerResourceSchema, d.resource, d.scopeLogs)
+}
+
+func (d *decoder) scopeLogs(group []byte) { d.group(group, headerScopeSchema, d.scope, d.record) }
+
+// group reads a ResourceLogs or a ScopeLogs. Its items come last, wherever they were written.
+func (d *decoder) group(group []byte, schemaHeader string, owner, item func([]byte)) {
+	defer d.reset(d.mark())
+	for f := range d.fields(group) {
+		switch f.tag {
+		case groupOwner:
+			d.take(4 * 2 * headerBytes) // an owner's own fields, as often as it is repeated
+			owner(f.bytes)
+		case groupSchema:
+			d.take(2 * headerBytes)
+			d.addText(schemaHeader, f.bytes)
+		}
+	}
+	for f := range d.fields(group) {
+		if f.tag == groupItems {
+			item(f.bytes)
+		}
+	}
+}
+
+func (d *decoder) resource(resource []byte) {
+	var dropped uint32
+	var hasEntities bool
+	for f := range d.fields(resource) {
+		switch f.tag {
+		case resourceAttributes:
+			d.addAttribute(ResourcePrefix, f.bytes)
+		case resourceDropped:
+			dropped = uint32(f.number)
+		case resourceEntities:
+			hasEntities = true
+		}
+	}
+	d.addNumber(headerResourceDropped, uint64(dropped))
+	if hasEntities {
+		d.scratch = d.appendJSON(d.emptyScratch(2*len(resource)), resource, entitiesSchema)
+		d.addText(headerResourceEntities, d.scratch)
+	}
+}
+
+func (d *decoder) scope(scope []byte) {
+	var name, version []byte
+	var dropped uint32
+	for f := range d.fields(scope) {
+		switch f.tag {
+		case scopeName:
+			name = f.bytes
+		case scopeVersion:
+			version = f.bytes
+		case scopeAttributes:
+			d.addAttribute(scopePrefix, f.bytes)
+		case scopeDropped:
+			dropped = uint32(f.number)
+		}
+	}
+	d.addText(headerScopeName, name)
+	d.addText(headerScopeVersion, version)
+	d.addNumber(headerScopeDropped, uint64(dropped))
+}
+
+func (d *decoder) record(record []byte) {
+	shared := d.mark()
+	var own [recordEventName>>3 + 1]field // by number
+	for f := range d.fields(record) {
+		switch {
+		case f.tag == recordAttributes:
+			d.addAttribute("", f.bytes)
+		case recordSchema.byTag(f.tag) != nil:
+			own[f.tag>>3] = f
+		}
+	}
+	d.addTimes(own[recordTime>>3].number, own[recordObservedTime>>3].number)
+	d.addSeverity(severity{int32(own[recordSeverityNumber>>3].number), d.copy("", own[recordSeverityText>>3].bytes)})
+	d.addID(headerTraceID, own[recordTraceID>>3].bytes)
+	d.addID(headerSpanID, own[recordSpanID>>3].bytes)
+	d.addText(headerEventName, own[recordEventName>>3].bytes)
+	d.addNumber(headerFlags, own[recordFlags>>3].number)
+	d.addNumber(headerDropped, uint64(uint32(own[recordDropped>>3].number)))
+	if len(d.types) > 0 {
+		d.add(headerTypes, d.copy("{", append(d.types, '}')[1:]))
+	}
+
+	value := d.value(own[recordBody>>3].bytes)
+	body, as := value.bytes, typeBytes
+	if value.tag != valueBytes {
+		body, as = d.text(value)
+	}
+	if as != typeString {
+		d.add(headerBodyType, string(as))
+	}
+	// The text of a resource is shared here, but takes space in a channel for each event.
+	const mostOwnFields = 13
+	if d.take(eventBytes + shared.size + mostOwnFields*headerBytes + len(body)) {
+		d.events = append(d.events, d.arena.event(body, d.headers))
+	}
+	d.reset(shared)
+}
+
+// addTimes gives every event a timestamp, since paths with dates need one.
+func (d *decoder) addTimes(happened, observed uint64) {
+	if happened == 0 && observed == 0 {
+		observed = uint64(time.Now().UnixNano())
+	}
+	var digits [20]byte
+	d.addText(headerTimestamp, strconv.AppendUint(digits[:0], cmp.Or(happened, observed)/nanosPerMilli, 10))
+	d.addNumber(headerTime, happened)
+	d.addNumber(headerObservedTime, observed)
+}
+
+func (d *decoder) addSeverity(s severity) {
+	level := s.level()
+	if level != "" {
+		d.add(headerLevel, level)
+	}
+	if s != severityOf(level) {
+		d.add(headerSeverityNumber, strconv.Itoa(int(s.number)))
+		if s.text != "" {
+			d.add(headerSeverityText, s.text)
+		}
+	}
+}

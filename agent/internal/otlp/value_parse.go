@@ -1,0 +1,168 @@
+package otlp
+
+import (
+	"bytes"
+	"encoding/base64"
+	"math"
+	"strconv"
+	"unicode/utf8"
+
+	"example.com/millrace/agent/internal/jsonscan"
+)
+
+// A valueWriter turns text back into values.
+type valueWriter struct {
+	writer
+	scratch []byte // for a copy of the text, which a scanner overwrites
+}
+
+// header writes an AnyValue. Text that is not of the stated type is a string, and a string
+// that is not UTF-8 is bytes, since a server may refuse the whole request for it.
+func (w *valueWriter) header(t tag, text string, as valueType) {
+	start := w.begin(t)
+	switch {
+	case as != typeString && w.typed(append(w.scratch[:0], text...), as):
+	case utf8.ValidString(text):
+		w.text(valueString, text)
+	default:
+		w.text(valueBytes, text)
+	}
+	w.end(start)
+}
+
+// body is like header for an event's body.
+func (w *valueWriter) body(body []byte, as valueType) {
+	if as == typeEmpty && len(body) == 0 {
+		return
+	}
+	start := w.begin(recordBody)
+	switch {
+	case as == typeBytes || !utf8.Valid(body):
+		w.bytes(valueBytes, body)
+	case as != typeString && w.typed(append(w.scratch[:0], body...), as):
+	default:
+		w.bytes(valueString, body)
+	}
+	w.end(start)
+}
+
+// typed writes the content of an AnyValue, or reports that text is not of that type. It
+// keeps text as its scratch space.
+func (w *valueWriter) typed(text []byte, as valueType) bool {
+	w.scratch = text
+	size := len(w.buf)
+	var ok bool
+	if as == typeJSON {
+		in := jsonscan.Strict(text)
+		w.nested(&in, 0)
+		ok = len(in.Rest()) == 0 && in.Err() == nil
+	} else {
+		ok = w.scalar(text, as)
+	}
+	if !ok {
+		w.buf = w.buf[:size]
+	}
+	return ok
+}
+
+// scalar reports whether text is of that type. If not, it may have written something.
+func (w *valueWriter) scalar(text []byte, as valueType) bool {
+	switch as {
+	case typeEmpty:
+		return len(text) == 0
+	case typeBool:
+		number, _ := parseNumber(text, asBool)
+		w.number(valueBool, number)
+		return string(text) == "true" || string(text) == "false"
+	case typeInt:
+		number, err := strconv.ParseInt(string(text), 10, 64)
+		w.number(valueInt, uint64(number))
+		return err == nil
+	case typeDouble:
+		number, err := strconv.ParseFloat(string(text), 64)
+		w.number(valueDouble, math.Float64bits(number))
+		return err == nil
+	case typeBytes:
+		start := w.begin(valueBytes)
+		var err error
+		w.buf, err = base64.StdEncoding.AppendDecode(w.buf, text)
+		w.end(start)
+		return err == nil
+	default:
+		return false
+	}
+}
+
+// nested writes the content of an AnyValue from ordinary JSON.
+func (w *valueWriter) nested(in *jsonscan.Scanner, depth int) {
+	first := in.Peek()
+	switch {
+	case first == '"':
+		w.bytes(valueString, in.String("a string"))
+	case first != '[' && first != '{':
+		w.word(in.Scalar("a value"))
+	case first == '{' && w.marked(in):
+	case depth == MaxDepth:
+		in.Fail(errTooDeep)
+	case first == '[':
+		list := w.begin(valueArray)
+		for range in.Elements("an array") {
+			item := w.begin(listItems)
+			w.nested(in, depth+1)
+			w.end(item)
+		}
+		w.end(list)
+	default:
+		list := w.begin(valueMap)
+		for key := range in.Members("an object") {
+			if looksLikeMark(key) && key[1] == '$' {
+				key = key[1:]
+			}
+			item := w.begin(listItems)
+			w.bytes(pairKey, key)
+			value := w.begin(pairValue)
+			w.nested(in, depth+1)
+			w.end(value)
+			w.end(item)
+		}
+		w.end(list)
+	}
+}
+
+// word writes null, a boolean or a number. A number that is out of range keeps its digits,
+// as a string.
+func (w *valueWriter) word(word []byte) {
+	as := typeInt
+	switch {
+	case word == nil:
+		return
+	case word[0] == 't' || word[0] == 'f':
+		as = typeBool
+	case bytes.ContainsAny(word, ".eE"):
+		as = typeDouble
+	}
+	size := len(w.buf)
+	if !w.scalar(word, as) {
+		w.buf = w.buf[:size]
+		w.bytes(valueString, word)
+	}
+}
+
+// marked reads the next object if it stands for bytes or a double.
+func (w *valueWriter) marked(in *jsonscan.Scanner) bool {
+	start := bytes.TrimLeft(in.Rest()[1:], " \t\r\n")
+	as := typeBytes
+	if bytes.HasPrefix(start, []byte(`"`+markDouble+`"`)) {
+		as = typeDouble
+	} else if !bytes.HasPrefix(start, []byte(`"`+markBytes+`"`)) {
+		return false
+	}
+	in.Expect('{', "an object")
+	in.String("a name")
+	in.Expect(':', "a colon")
+	if !w.scalar(in.String("a string"), as) {
+		in.Want("a value of the stated type")
+	}
+	in.Expect('}', "the end of the object")
+	return true
+}

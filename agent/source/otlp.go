@@ -1,0 +1,131 @@
+package source
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"runtime/debug"
+	"slices"
+	"time"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/otlp"
+	"example.com/millrace/config"
+	"example.com/millrace/event"
+)
+
+var otlpType = component.Type[component.Source]{
+	Name: "otlp",
+	Help: "Takes OpenTelemetry logs over gRPC, and over HTTP as protobuf or JSON, all on one port. " +
+		"A record's body is the event's body, and its time, severity, ids and attributes are headers. " +
+		"It responds once the channels hold the events, and asks the sender to retry if they are full. See [OTLP](otlp.md).",
+	New: func() component.Source { return new(otlpSource) },
+}
+
+const (
+	// otlpIdleTimeout is longer than that of Go's exporters, so that they close first.
+	otlpIdleTimeout = 2 * time.Minute
+	otlpHeaderSize  = 32 << 10
+	otlpMaxStreams  = 100
+)
+
+type otlpSource struct{ httpPort }
+
+func (s *otlpSource) Keys() []config.Key {
+	return slices.Concat(s.keys(s.optionalBindKey("bind", "host"), s.portKey()),
+		[]config.Key{requestSizeKey(&s.requestSize), s.requestTimeoutKey()}, s.auth.Keys())
+}
+
+func (s *otlpSource) Configure(setup *component.Setup) error {
+	s.idleTimeout, s.headerSize = otlpIdleTimeout, otlpHeaderSize
+	return s.configure(setup)
+}
+
+func (s *otlpSource) Run(ctx context.Context, out component.Output) error {
+	// Frames keep their usual size, since each connection holds a buffer for the largest.
+	http2 := &http.HTTP2Config{MaxConcurrentStreams: otlpMaxStreams, MaxReadFrameSize: 16 << 10, WriteByteTimeout: responseTimeout}
+	return s.run(ctx, http2, func(ctx context.Context, w http.ResponseWriter, r *http.Request) {
+		call := newOTLPCall(w, r)
+		defer func() {
+			if value := recover(); value != nil {
+				call.respond(http.StatusServiceUnavailable, errFailed.Error())
+				s.goroutines.Panicked(value, debug.Stack())
+			}
+		}()
+		status, message := s.serve(ctx, out, call)
+		// A sender drops its records after either of these, though nothing is wrong with them.
+		if status == http.StatusInternalServerError || status == http.StatusRequestTimeout {
+			status = http.StatusServiceUnavailable
+		}
+		call.respond(status, message)
+	})
+}
+
+// serve returns the outcome as an HTTP status, for gRPC too.
+func (s *otlpSource) serve(ctx context.Context, out component.Output, call otlpCall) (status int, message string) {
+	if !s.allows(call.r) {
+		return http.StatusUnauthorized, "the token or password is missing or wrong"
+	}
+	if status, err := call.check(); err != nil {
+		s.reportUnread(call.r, err)
+		return status, err.Error()
+	}
+	memory := &lease{budget: &s.memory}
+	defer memory.release()
+	events, err := s.read(call, memory)
+	if err != nil {
+		s.reportUnread(call.r, err)
+		return readStatus(err), err.Error()
+	}
+	if mayNotFit(out, events) {
+		out = inParts{out, call.r.Context(), s.requestTimeout}
+	}
+	if err := s.calls.put(ctx, out, events); err != nil {
+		return s.putFailure(ctx, call.r, len(events), err)
+	}
+	return http.StatusOK, ""
+}
+
+func (s *otlpSource) read(call otlpCall, memory *lease) ([]event.Event, error) {
+	read := s.readHTTP
+	if call.isGRPC() {
+		read = s.readGRPC
+	}
+	request, err := read(call, memory)
+	if err != nil {
+		return nil, err
+	}
+	if call.mediaType == otlp.ContentJSON && len(request) > 0 {
+		return otlp.DecodeJSON(request, memory)
+	}
+	return otlp.Decode(request, memory)
+}
+
+// mayNotFit leaves space for what interceptors add.
+func mayNotFit(out component.Output, events []event.Event) bool {
+	bounded, ok := out.(component.Bounded)
+	if !ok {
+		return false
+	}
+	size, capacity := component.SizeOf(events), bounded.Capacity()
+	return size.Events > capacity.Events || size.Bytes > capacity.Bytes/2
+}
+
+// inParts stores a batch that is larger than a channel piece by piece, for as long as its
+// sender waits. An OTLP sender does not split a batch that is refused for its size: it drops it.
+type inParts struct {
+	component.Output
+	request context.Context
+	timeout time.Duration
+}
+
+func (p inParts) Put(ctx context.Context, events []event.Event) error {
+	waiting, cancel := context.WithTimeout(ctx, p.timeout)
+	defer cancel()
+	defer context.AfterFunc(p.request, cancel)()
+	err := p.PutWait(waiting, events)
+	if err != nil && waiting.Err() != nil && ctx.Err() == nil {
+		return fmt.Errorf("%w: %w", component.ErrFull, err)
+	}
+	return err
+}
