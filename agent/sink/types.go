@@ -14,6 +14,7 @@ func Types() component.Types[component.Sink] {
 		fileRollType(),
 		httpType(),
 		elasticsearchType(),
+		otlpType(),
 	}
 }
 

@@ -1,8 +1,10 @@
 package source
 
 import (
+	"bytes"
 	"context"
 	"fmt"
+	"math"
 	"net/http"
 	"runtime/debug"
 	"slices"
@@ -10,6 +12,7 @@ import (
 
 	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/otlp"
+	"example.com/millrace/agent/source/internal/jsonbatch"
 	"example.com/millrace/config"
 	"example.com/millrace/event"
 )
@@ -101,6 +104,20 @@ func (s *otlpSource) read(call otlpCall, memory *lease) ([]event.Event, error) {
 	return otlp.Decode(request, memory)
 }
 
+// ReadSample takes requests in JSON, one after another, as the Collector's file exporter
+// writes them.
+func (s *otlpSource) ReadSample(_ string, sample []byte) (all []event.Event, err error) {
+	err = splitObjects(bytes.Clone(bytes.TrimPrefix(sample, []byte("\ufeff"))), func(request []byte) error {
+		events, err := otlp.DecodeJSON(bytes.Clone(request), &lease{budget: &budget{total: math.MaxInt64}})
+		all = append(all, events...)
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("want requests in OTLP's JSON: %w", err)
+	}
+	return all, nil
+}
+
 // mayNotFit leaves space for what interceptors add.
 func mayNotFit(out component.Output, events []event.Event) bool {
 	bounded, ok := out.(component.Bounded)
@@ -108,7 +125,8 @@ func mayNotFit(out component.Output, events []event.Event) bool {
 		return false
 	}
 	size, capacity := component.SizeOf(events), bounded.Capacity()
-	return size.Events > capacity.Events || size.Bytes > capacity.Bytes/2
+	memory := size.Bytes + size.Events*jsonbatch.EventCost + size.Headers*jsonbatch.HeaderCost
+	return size.Events > capacity.Events || memory > capacity.Bytes/2
 }
 
 // inParts stores a batch that is larger than a channel piece by piece, for as long as its

@@ -79,18 +79,23 @@ func (e *Encoder) setTypes(r *record) {
 	}
 	types, isCached := e.types[r.types]
 	if !isCached {
-		_ = json.Unmarshal([]byte(r.types), &types) // a header without a type is a string
-		if e.types == nil || e.typesSize > maxCachedTypes {
-			e.types, e.typesSize = map[string]map[string]valueType{}, 0
-		}
-		e.types[strings.Clone(r.types)] = types
-		e.typesSize += len(r.types)
+		types = e.parseTypes(r.types)
 	}
 	for _, list := range [...][]attribute{r.resource.attributes, r.scope.attributes, r.attributes} {
 		for i := range list {
 			list[i].as = types[list[i].Key]
 		}
 	}
+}
+
+func (e *Encoder) parseTypes(text string) (types map[string]valueType) {
+	_ = json.Unmarshal([]byte(text), &types) // a header without a type is a string
+	if e.types == nil || e.typesSize > maxCachedTypes {
+		e.types, e.typesSize = map[string]map[string]valueType{}, 0
+	}
+	e.types[strings.Clone(text)] = types
+	e.typesSize += len(text)
+	return types
 }
 
 func (e *Encoder) endGroup(start int, o *owner) {

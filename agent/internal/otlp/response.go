@@ -4,11 +4,15 @@ import (
 	"bytes"
 	"encoding/base64"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
 
 	"example.com/millrace/agent/internal/jsonscan"
 )
@@ -34,6 +38,9 @@ const (
 	retryInfoType = "type.googleapis.com/google.rpc.RetryInfo"
 	// maxRetryDelay keeps one wrong response from stopping a flow for days.
 	maxRetryDelay = 10 * time.Minute
+
+	maxResponseSize = 4 << 20 // as the specification recommends
+	maxZstdWindow   = 8 << 20
 )
 
 // MediaType returns the Content-Type in header, in lower case and without parameters.
@@ -127,6 +134,32 @@ func GRPCStatus(header http.Header) (s Status, found bool) {
 		s.Message = message
 	}
 	return s, true
+}
+
+// GRPCMessage returns the message in the body of a response. Go's servers compress it as the
+// request was, whatever the client says that it accepts.
+func GRPCMessage(header http.Header, body []byte) ([]byte, error) {
+	if len(body) < GRPCPrefixSize {
+		return nil, io.ErrUnexpectedEOF
+	}
+	message := body[GRPCPrefixSize:]
+	if isCompressed := body[0] != 0; !isCompressed {
+		return message, nil
+	}
+	var in io.Reader
+	var err error
+	switch coding := header.Get("Grpc-Encoding"); coding {
+	case "gzip":
+		in, err = gzip.NewReader(bytes.NewReader(message))
+	case "zstd":
+		in, err = zstd.NewReader(bytes.NewReader(message), zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
+	default:
+		err = fmt.Errorf("the compression is %.40q", coding)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return io.ReadAll(http.MaxBytesReader(nil, io.NopCloser(in), maxResponseSize))
 }
 
 // ParseStatus reads the body of an HTTP error response.

@@ -1,0 +1,137 @@
+package sink
+
+import (
+	"cmp"
+	"errors"
+	"log/slog"
+	"regexp"
+
+	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/httpsink"
+	"example.com/millrace/agent/internal/otlp"
+	"example.com/millrace/event"
+)
+
+const lossRejectedByServer = "rejected_by_server"
+
+// An otlpFormat is an [httpsink.Format].
+//
+// The specification tells a client to drop its records after any error that is not
+// retryable. Here only an error that blames the records refuses them. After any other they
+// wait in the channel, so that a wrong token or a server's fault loses nothing.
+type otlpFormat struct {
+	protocol string
+	encoder  otlp.Encoder
+	health   *component.Health
+	log      *slog.Logger
+}
+
+func (f *otlpFormat) Encode(dst []byte, events []event.Event, _ func(int, error)) []byte {
+	if f.protocol == otlpJSON {
+		return f.encoder.AppendJSON(dst, events)
+	}
+	return f.encoder.Append(dst, events)
+}
+
+func (f *otlpFormat) Interpret(r *httpsink.Response) httpsink.Result {
+	if f.protocol == otlpGRPC {
+		return f.interpretGRPC(r)
+	}
+	mediaType := otlp.MediaType(r.Header)
+	switch {
+	case !r.IsSuccess():
+		result := r.Result()
+		if status, err := otlp.ParseStatus(r.Body, mediaType); err == nil && status.Message != "" {
+			result.Err, result.Pause = r.StatusError(status.Message), status.RetryDelay
+		}
+		return result
+	case mediaType == "text/html": // a login page, or the backend's user interface
+		return httpsink.Result{Outcome: httpsink.Failed, Err: r.Error("with a web page, not OTLP", "")}
+	case mediaType == otlp.ContentGRPC:
+		return httpsink.Result{Outcome: httpsink.Failed, Err: r.Error("as a gRPC server: set protocol = grpc", "")}
+	}
+	return f.taken(r, r.Body, mediaType)
+}
+
+// sizeLimits matches what gRPC's libraries for Go, Java, C++ and Rust say about a message
+// that is too large. Servers use the same codes for quotas, which are no fault of an event.
+var sizeLimits = regexp.MustCompile(`larger than max|exceeds maximum size|message length too large`)
+
+func (f *otlpFormat) interpretGRPC(r *httpsink.Response) httpsink.Result {
+	status, found := otlp.GRPCStatus(r.Trailer)
+	if !found {
+		status, found = otlp.GRPCStatus(r.Header)
+	}
+	switch {
+	case !found && !r.IsSuccess(): // from a proxy, or a server that does not speak gRPC
+		result := r.Result()
+		if result.Outcome == httpsink.Refused {
+			result.Outcome = httpsink.Failed
+		}
+		return result
+	case !found:
+		return httpsink.Result{Outcome: httpsink.Failed, Err: errors.Join(r.Error("with no gRPC status", ""), r.BodyErr)}
+	case status.Code == otlp.OK:
+		return f.takenByGRPC(r)
+	}
+
+	result := httpsink.Result{Outcome: httpsink.Failed, Pause: status.RetryDelay}
+	nextStep := httpsink.CheckServer
+	switch status.Code {
+	case otlp.InvalidArgument:
+		result.Outcome, nextStep = httpsink.Refused, httpsink.CheckSettings
+	case otlp.ResourceExhausted, otlp.OutOfRange:
+		if !status.Retry && sizeLimits.MatchString(status.Message) {
+			result.Outcome = httpsink.TooLarge
+		}
+	case otlp.Unauthenticated, otlp.PermissionDenied:
+		nextStep = httpsink.CheckCredentials
+	case otlp.Unimplemented:
+		nextStep = httpsink.CheckSettings
+	default:
+	}
+	result.Err = component.WithNextStep(r.Error("gRPC "+status.Code.String(), status.Message), nextStep)
+	return result
+}
+
+func (f *otlpFormat) takenByGRPC(r *httpsink.Response) httpsink.Result {
+	message, err := otlp.GRPCMessage(r.Header, r.Body)
+	if err != nil {
+		return f.takenUnread(err)
+	}
+	return f.taken(r, message, otlp.ContentProtobuf)
+}
+
+// taken acts on a partial success, which must not be sent again and does not say which
+// records were rejected.
+func (f *otlpFormat) taken(r *httpsink.Response, body []byte, mediaType string) httpsink.Result {
+	result := httpsink.Result{Outcome: httpsink.Accepted}
+	if mediaType != otlp.ContentProtobuf && mediaType != otlp.ContentJSON {
+		return result // some servers say only "OK"
+	}
+	partial, err := otlp.ParseResponse(body, mediaType)
+	err = cmp.Or(r.BodyErr, err)
+	switch {
+	case err != nil:
+		return f.takenUnread(err)
+	case partial.Rejected >= int64(r.Events) && r.Events > 0:
+		reason := r.Error("that it rejected the records", partial.Message)
+		for i := range r.Events {
+			result.Items = append(result.Items, httpsink.Item{Index: i, Outcome: httpsink.Refused, Err: reason})
+		}
+	case partial.Rejected > 0:
+		f.health.ReportLoss(component.Loss{
+			Reason: lossRejectedByServer, Events: min(partial.Rejected, int64(r.Events)),
+			NextStep: "The log has the server's reason. With batchSize = 1, a rejected event becomes a dead letter.",
+		}, "the server rejected some records of a request, and did not say which", "reason", r.Quote(partial.Message))
+	case partial.Message != "":
+		f.log.Warn("the server accepted the records with a warning", "warning", r.Quote(partial.Message))
+	}
+	return result
+}
+
+// takenUnread trusts the status, since sending the records again would repeat them without end.
+func (f *otlpFormat) takenUnread(cause error) httpsink.Result {
+	f.log.Warn("the server reported success, but its response is not valid OTLP", "error", cause)
+	return httpsink.Result{Outcome: httpsink.Accepted}
+}
