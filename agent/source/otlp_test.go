@@ -135,7 +135,9 @@ func (x *exporter) requireOutcome(got exportResult, httpStatus int, code otlp.Co
 
 func compressed(t *testing.T, with compress.Func, content []byte) []byte {
 	t.Helper()
-	return COMPRESS
+	var out bytes.Buffer
+	require.NoError(t, with(&out, content))
+	return out.Bytes()
 }
 
 func TestOTLPTakesEveryEncodingAndCompression(t *testing.T) {
