@@ -65,6 +65,28 @@ func (c *cluster) read(ctx context.Context, path string, limit int64) (text []by
 	return text, err
 }
 
+func (c *cluster) readAt(ctx context.Context, path string, data []byte, offset int64) error {
+	return c.do(ctx, func(s *session) error {
+		file, err := s.client.Open(path)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		return readFull(file, data, offset)
+	})
+}
+
+func (c *cluster) list(ctx context.Context, dir string) (paths []string, err error) {
+	err = c.do(ctx, func(s *session) error {
+		entries, err := s.client.ReadDir(dir)
+		for _, info := range entries {
+			paths = append(paths, path.Join(dir, info.Name()))
+		}
+		return err
+	})
+	return paths, err
+}
+
 func (c *cluster) checkWritable(ctx context.Context, dir string) (note string, err error) {
 	info, err := c.stat(ctx, dir)
 	switch {
@@ -132,6 +154,26 @@ func (s *session) recoverLease(path string) error {
 		return errPending
 	}
 	return pendingUnless(done, err)
+}
+
+// closeIfExpired tries a truncate, since recoverLease would take the lease from a live writer.
+// The NameNode first recovers a lease that has not been renewed for a minute, and only then
+// refuses the length.
+func (c *cluster) closeIfExpired(ctx context.Context, path string) error {
+	err := c.do(ctx, func(s *session) error {
+		_, err := s.client.Truncate(path, math.MaxInt64)
+		return err
+	})
+	if errors.Is(err, fs.ErrInvalid) { // the client's name for HadoopIllegalArgumentException
+		return nil
+	}
+	switch exceptionOf(err) {
+	case "AlreadyBeingCreatedException":
+		return errLeaseHeld
+	case "RecoveryInProgressException":
+		return errPending
+	}
+	return err
 }
 
 func (c *cluster) truncate(ctx context.Context, path string, size int64) error {

@@ -13,6 +13,7 @@ const (
 	conditionUnfinished = "unfinished_files"
 	conditionMisplaced  = "storage_policy_ignored"
 	conditionJournal    = "state_not_saved"
+	conditionUnshared   = "open_files_not_shared"
 )
 
 // The next steps after them, and after the sink's failures.

@@ -101,11 +101,7 @@ func (d clusterDeadLetters) Add(ctx context.Context, lines *io.SectionReader) (s
 	defer target.disconnect()
 	final := d.dir + newDeadLetterName()
 	f := &file{fs: target, caller: d.newCaller(), entry: entry{Root: d.root, Path: final + ".tmp", Final: final}}
-	defer f.afterCalls(func() {
-		if f.out != nil {
-			f.out.abandon()
-		}
-	})
+	defer f.abandon()
 	err = f.call(ctx, func(ctx context.Context) (err error) {
 		f.out, err = createWithParents(ctx, target, f.Path)
 		return err
@@ -130,14 +126,9 @@ func (d clusterDeadLetters) ReadAll(ctx context.Context, w io.Writer) (read []st
 	}
 	defer c.disconnect()
 	var files []string
-	err = d.call(ctx, func(ctx context.Context) error {
-		return c.do(ctx, func(s *session) error {
-			found, err := s.client.ReadDir(d.dir)
-			for _, info := range found {
-				files = append(files, d.dir+info.Name())
-			}
-			return err
-		})
+	err = d.call(ctx, func(ctx context.Context) (err error) {
+		files, err = c.list(ctx, d.dir)
+		return err
 	})
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil

@@ -42,8 +42,8 @@ func refuseAll(events []batchEvent, err error) {
 
 // A chunk is what one transaction adds to one file.
 type chunk struct {
-	data        *bytes.Buffer
-	totalEvents int64 // in the file, including this chunk's
+	data                        *bytes.Buffer
+	totalEvents, totalBodyBytes int64 // in the file, including this chunk's
 	// firstEvents is set for a file's first chunk only, so that its events can be refused
 	// if the file system refuses the path.
 	firstEvents []batchEvent
@@ -74,7 +74,7 @@ func (w *fileEncoder) Write(p []byte) (int, error) {
 // flush returns the buffered bytes. Once they are appended, the file is valid in its format.
 func (w *fileEncoder) flush() (chunk, error) {
 	err := w.encoder.Flush()
-	c := chunk{data: w.pending, totalEvents: w.events, firstEvents: w.firstEvents}
+	c := chunk{data: w.pending, totalEvents: w.events, totalBodyBytes: w.bodyBytes, firstEvents: w.firstEvents}
 	if c.data == nil {
 		c.data = new(bytes.Buffer)
 	}

@@ -18,8 +18,8 @@ const (
 	maxTakenNames = 100
 )
 
-// An extent is the size of a file, in bytes and in events.
-type extent struct{ bytes, events int64 }
+// An extent is the size of a file.
+type extent struct{ bytes, chunks, events, bodyBytes int64 }
 
 // A file is one output file, from before it is created until it has its final name.
 // Only one goroutine uses it at a time.
@@ -39,6 +39,7 @@ type file struct {
 	closeErr error // from that attempt
 	// maybeRenamed is whether a rename may have succeeded although it returned an error.
 	maybeRenamed bool
+	generation   int // of the shared list that first had it; 0 until then
 
 	written, committed extent
 	// clean is whether the file is known to end where it was committed.
@@ -58,23 +59,43 @@ func (f *file) append(ctx context.Context, c chunk) error {
 	}
 	length := int64(c.data.Len())
 	f.record(f.written.bytes, length)
-	if err := f.write(ctx, c.data.Bytes()); err != nil {
+	err := f.share(ctx)
+	if err == nil {
+		err = f.write(ctx, c.data.Bytes())
+	}
+	if err != nil {
 		return fmt.Errorf("cannot write %s: %w", f.url(), err)
 	}
 	if err := f.out.misplaced(); err != nil {
 		f.store.misplaced.add(f.entry, err)
 	}
-	f.written = extent{bytes: f.written.bytes + length, events: c.totalEvents}
+	f.written = extent{bytes: f.written.bytes + length, chunks: f.written.chunks + 1, events: c.totalEvents, bodyBytes: c.totalBodyBytes}
 	return nil
 }
 
 func (f *file) write(ctx context.Context, data []byte) error {
+	if err := f.writeParts(ctx, data); err != nil {
+		return err
+	}
+	return f.call(ctx, f.out.sync)
+}
+
+func (f *file) writeParts(ctx context.Context, data []byte) error {
 	for part := range slices.Chunk(data, bytesPerCall) {
 		if err := f.call(ctx, func(ctx context.Context) error { return f.out.write(ctx, part) }); err != nil {
 			return err
 		}
 	}
-	return f.call(ctx, f.out.sync)
+	return nil
+}
+
+// abandon frees the output, once no call is using it.
+func (f *file) abandon() {
+	f.afterCalls(func() {
+		if f.out != nil {
+			f.out.abandon()
+		}
+	})
 }
 
 // create skips names that are already taken, for example by another agent.

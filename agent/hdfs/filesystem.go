@@ -3,6 +3,7 @@ package hdfs
 import (
 	"context"
 	"errors"
+	"io"
 	"io/fs"
 	"slices"
 
@@ -16,6 +17,8 @@ type fileSystem interface {
 	// connect connects and authenticates.
 	connect(ctx context.Context) error
 	stat(ctx context.Context, path string) (fs.FileInfo, error)
+	// readAt fills data from a closed file, or fails.
+	readAt(ctx context.Context, path string, data []byte, offset int64) error
 	// checkWritable reports whether files can be written in dir, or dir can be created.
 	// It changes nothing. The note says what could not be checked.
 	checkWritable(ctx context.Context, dir string) (note string, err error)
@@ -39,6 +42,16 @@ type fileSystem interface {
 	disconnect()
 }
 
+// A leasingFileSystem knows whether the writer of a file is alive.
+type leasingFileSystem interface {
+	fileSystem
+	// list returns the paths of the entries of dir.
+	list(ctx context.Context, dir string) ([]string, error)
+	// closeIfExpired closes a file whose lease has expired, and returns nil once it is closed.
+	// It returns errLeaseHeld for a live writer's file, without disturbing it, and may return errPending.
+	closeIfExpired(ctx context.Context, path string) error
+}
+
 // An output is a file that is open for writing. It takes one call at a time. After
 // an error only close and abandon may be called.
 type output interface {
@@ -59,8 +72,21 @@ var (
 	errInDoubt     = errors.New("no response")
 	errPending     = errors.New("the cluster is still completing the file's last block")
 	errNoDataNodes = component.WithNextStep(component.WithSummary(errors.New("no DataNodes accept a new file"), "no DataNodes available"), afterNoDataNodes)
+	errLeaseHeld   = errors.New("the file's writer is alive")
 	errReplaced    = errors.New("another program changed or replaced the file")
 )
+
+// readFull never returns io.EOF, which a reader would take for the proper end of the file.
+func readFull(file io.ReaderAt, data []byte, offset int64) error {
+	n, err := file.ReadAt(data, offset)
+	switch {
+	case n == len(data):
+		return nil
+	case errors.Is(err, io.EOF):
+		return errReplaced
+	}
+	return err
+}
 
 func isAny(err error, targets ...error) bool {
 	return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })

@@ -44,6 +44,9 @@ func (f *file) finish(ctx context.Context) {
 	if f.series != nil {
 		f.endWriting(ctx)
 	}
+	if f.clean {
+		f.recompress(ctx)
+	}
 	delays := pace.Jittered(firstRetryDelay, maxRetryDelay)
 	closing, failures := s.closing, 0
 	for {
@@ -85,11 +88,7 @@ func (f *file) retryWhileClosing(err error) bool {
 
 // endWriting leaves the file closed, or ready for its lease to be recovered.
 func (f *file) endWriting(ctx context.Context) {
-	defer f.afterCalls(func() {
-		if f.out != nil {
-			f.out.abandon()
-		}
-	})
+	defer f.abandon()
 	if !f.created {
 		return
 	}

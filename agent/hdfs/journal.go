@@ -11,6 +11,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 
 	"example.com/millrace/internal/filesys"
@@ -22,6 +23,8 @@ const (
 	journalVersion = 1
 	// maxObsoleteLines is how many obsolete lines, beyond one for each file, trigger a rewrite.
 	maxObsoleteLines = 4096
+
+	corruptListWarning = "the list of open files is corrupt; some files may keep their in-use names"
 )
 
 var errNewerVersion = errors.New("written by a newer version of Millrace")
@@ -64,7 +67,8 @@ type journal struct {
 
 	mu      sync.Mutex // guards the fields below
 	entries map[string]entry
-	loaded  bool // whether entries includes the previous run's files
+	changes map[string]entry // since takeChanges; nil until its first call
+	loaded  bool             // whether entries includes the previous run's files
 	closed  bool
 
 	lock     io.Closer
@@ -108,7 +112,7 @@ func (j *journal) load() (leftovers []entry, err error) {
 		return nil, fmt.Errorf("%s: %w", j.path(), err)
 	}
 	if damaged > 0 {
-		j.log.Warn("the list of open files is corrupt; some files may keep their in-use names", "file", j.path(), "lines", damaged)
+		j.log.Warn(corruptListWarning, "file", j.path(), "lines", damaged)
 	}
 	for key, e := range entries {
 		if _, inUse := j.entries[key]; !inUse {
@@ -176,6 +180,20 @@ func (j *journal) isIntact() bool {
 	return err == nil && isAt(j.path(), info)
 }
 
+func encodeJournal(entries []entry) []byte {
+	header, _ := json.Marshal(journalHeader{journalVersion}) // a number cannot fail
+	return slices.Concat(header, []byte("\n"), encodeEntries(entries))
+}
+
+func encodeEntries(entries []entry) []byte {
+	var text bytes.Buffer
+	lines := json.NewEncoder(&text)
+	for _, e := range entries {
+		_ = lines.Encode(e) // strings and numbers cannot fail
+	}
+	return text.Bytes()
+}
+
 func parseJournal(text []byte) (entries map[string]entry, damaged int, err error) {
 	entries = map[string]entry{}
 	for line := range bytes.Lines(text) {
@@ -227,6 +245,9 @@ func (j *journal) record(e entry) {
 		return
 	}
 	j.entries[e.key()] = e
+	if j.changes != nil {
+		j.changes[e.key()] = e
+	}
 	switch {
 	case j.err != nil:
 	case j.file == nil || j.lines > 2*len(j.entries)+maxObsoleteLines:
@@ -250,28 +271,45 @@ func (j *journal) sync() {
 	j.unsynced = false
 }
 
+// forceSync makes every entry survive a power cut, or fails.
+func (j *journal) forceSync() error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.file != nil {
+		j.recordFailure(j.file.Sync())
+	}
+	return j.err
+}
+
+func (j *journal) all() []entry {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return slices.Collect(maps.Values(j.entries))
+}
+
+// takeChanges returns the latest entry of each file that has changed since the previous call.
+func (j *journal) takeChanges() []entry {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	changes := slices.Collect(maps.Values(j.changes))
+	j.changes = map[string]entry{}
+	return changes
+}
+
 func (j *journal) rewrite() error {
 	j.closeFile()
 	if err := j.takeLock(); err != nil {
 		return err
 	}
-	var text bytes.Buffer
-	lines := json.NewEncoder(&text)
-	err := lines.Encode(journalHeader{journalVersion})
-	for _, e := range j.entries {
-		err = errors.Join(err, lines.Encode(e))
+	text := encodeJournal(slices.Collect(maps.Values(j.entries)))
+	if err := filesys.Replace(j.path(), j.path()+".new", text, 0o600); err != nil {
+		return err
 	}
+	file, err := os.OpenFile(j.path(), os.O_WRONLY|os.O_APPEND, 0)
 	if err != nil {
 		return err
 	}
-	if err := filesys.Replace(j.path(), j.path()+".new", text.Bytes(), 0o600); err != nil {
-		return err
-	}
-	j.file, err = os.OpenFile(j.path(), os.O_WRONLY|os.O_APPEND, 0)
-	if err != nil {
-		return err
-	}
-	j.lines, j.err, j.stale = len(j.entries), nil, nil
+	j.file, j.lines, j.err, j.stale = file, len(j.entries), nil, nil
 	return nil
 }
 

@@ -148,6 +148,8 @@ func (s *sink) Configure(setup *component.Setup) error {
 	s.root = loc.root
 	objectsErr := s.configureObjects(setup, loc)
 	s.configureRolling(setup)
+	s.sharesList = s.root != localRoot
+	s.recompressor, _ = s.serializer.(hadoopfile.Recompressor)
 	return errors.Join(formatErr, objectsErr, s.checkIdentity(setup, loc), s.configureNames(setup, loc))
 }
 
@@ -238,6 +240,8 @@ func (s *sink) configureNames(setup *component.Setup, loc location) error {
 	if errs != nil {
 		return errors.Join(errs...)
 	}
+
+	s.fixedDir = n.fixedDir()
 
 	// Check the fixed parts now, since an invalid one would send every event to the dead-letter file.
 	sample := event.New(nil, map[string]string{"timestamp": "1700000000000"})

@@ -19,6 +19,15 @@ func (local) connect(context.Context) error { return nil }
 
 func (local) stat(_ context.Context, path string) (fs.FileInfo, error) { return os.Stat(path) }
 
+func (local) readAt(_ context.Context, path string, data []byte, offset int64) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return readFull(file, data, offset)
+}
+
 func (local) checkWritable(_ context.Context, dir string) (note string, err error) {
 	return "", access.MakeDir(dir)
 }

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"path"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/hadoopfile"
 )
 
 // checkInterval is how often the journal is checked and the conditions are updated.
@@ -17,28 +19,33 @@ const checkInterval = time.Second
 
 // storeSettings are the part of a sink's configuration that its files need.
 type storeSettings struct {
-	stateDir    string
-	root        string // the file system of new files
-	openFS      func(root string) (fileSystem, error)
-	concurrency int
-	callTimeout time.Duration
-	log         *slog.Logger
-	health      *component.Health
-	goroutines  *component.Goroutines
-	counts      struct{ created, closed, failed *atomic.Int64 }
+	stateDir     string
+	root         string                  // the file system of new files
+	fixedDir     string                  // all new files are below it
+	sharesList   bool                    // whether other agents may finish the files
+	recompressor hadoopfile.Recompressor // nil if files gain nothing by it
+	openFS       func(root string) (fileSystem, error)
+	concurrency  int
+	callTimeout  time.Duration
+	log          *slog.Logger
+	health       *component.Health
+	goroutines   *component.Goroutines
+	counts       struct{ created, closed, failed *atomic.Int64 }
 }
 
 // A store owns the files of an open sink, and the goroutines that work on them.
 type store struct {
 	*storeSettings
 	journal     *journal
+	list        *sharedList           // nil on a local disk
 	target      fileSystem            // where new files are created
 	fileSystems map[string]fileSystem // by root, including target; used only by adopt and close
 
 	unfinished, misplaced fileCondition
 
 	// These are separate, so that files that cannot be finished do not block writes.
-	writeSlots, finishSlots semaphore
+	writeSlots, recompressSlots, finishSlots semaphore
+	noTimeToRecompress                       atomic.Bool
 
 	ctx         context.Context // ends all work
 	cancel      context.CancelFunc
@@ -59,17 +66,22 @@ func openStore(ctx context.Context, settings *storeSettings) (*store, error) {
 		return nil, err
 	}
 	s := &store{
-		storeSettings: settings,
-		journal:       journal,
-		target:        target,
-		fileSystems:   map[string]fileSystem{settings.root: target},
-		unfinished:    fileCondition{kind: conditionUnfinished, summary: "cannot be closed or renamed", nextStep: afterUnfinished},
-		misplaced:     fileCondition{kind: conditionMisplaced, summary: "written without regard to the storage policy", nextStep: afterMisplaced},
-		writeSlots:    make(semaphore, settings.concurrency),
-		finishSlots:   make(semaphore, settings.concurrency),
-		closing:       make(chan struct{}),
+		storeSettings:   settings,
+		journal:         journal,
+		target:          target,
+		fileSystems:     map[string]fileSystem{settings.root: target},
+		unfinished:      fileCondition{kind: conditionUnfinished, summary: "cannot be closed or renamed", nextStep: afterUnfinished},
+		misplaced:       fileCondition{kind: conditionMisplaced, summary: "written without regard to the storage policy", nextStep: afterMisplaced},
+		writeSlots:      make(semaphore, settings.concurrency),
+		finishSlots:     make(semaphore, settings.concurrency),
+		recompressSlots: make(semaphore, settings.concurrency),
+		closing:         make(chan struct{}),
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
+	if leases, ok := target.(leasingFileSystem); ok && s.sharesList {
+		s.list = &sharedList{store: s, dir: path.Join(s.fixedDir, recordsDir, "open-files"), lock: make(semaphore, 1), generation: 1}
+		s.goroutines.Go(&s.workers, func() { s.watchLists(leases) })
+	}
 	s.adopt(leftovers)
 	s.goroutines.Go(&s.workers, s.monitor)
 	return s, nil
@@ -113,8 +125,12 @@ func (s *store) adopt(leftovers []entry) {
 			}
 			s.fileSystems[e.Root] = other
 		}
-		s.finishLater(&file{store: s, fs: s.fileSystems[e.Root], caller: s.newCaller(), entry: e, listed: true, maybeRenamed: true})
+		s.finishLeftover(s.fileSystems[e.Root], e)
 	}
+}
+
+func (s *store) finishLeftover(in fileSystem, e entry) {
+	s.finishLater(&file{store: s, fs: in, caller: s.newCaller(), entry: e, listed: true, maybeRenamed: true})
 }
 
 // monitor restores the journal when it can, and keeps the conditions up to date.
@@ -161,6 +177,7 @@ func (s *store) withFinishSlot(ctx context.Context, work func(context.Context) e
 func (s *store) close(ctx context.Context) error {
 	if deadline, ok := ctx.Deadline(); ok {
 		s.hasDeadline = true
+		defer time.AfterFunc(time.Until(deadline)/3, func() { s.noTimeToRecompress.Store(true) }).Stop()
 		// The rest of the time is for the canceled calls to return.
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)/10*9)
@@ -169,6 +186,7 @@ func (s *store) close(ctx context.Context) error {
 	close(s.closing)
 	defer context.AfterFunc(ctx, s.cancel)()
 	s.workers.Wait()
+	s.list.close(s.ctx)
 	s.cancel()
 	for _, opened := range s.fileSystems {
 		opened.disconnect()

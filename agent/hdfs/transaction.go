@@ -13,8 +13,8 @@ type transaction struct {
 	ctx    context.Context
 	cancel context.CancelFunc
 
-	buckets  []*bucket // those written to; a bucket's file may have been rolled since
-	stayOpen []*file
+	buckets        []*bucket // those written to; a bucket's file may have been rolled since
+	sent, stayOpen []*file
 
 	appends sync.WaitGroup
 	// failure records the first error as its cause. It is separate from ctx, because
@@ -60,6 +60,7 @@ func (t *transaction) send(w *fileEncoder, last bool) error {
 		s.writeSlots.release()
 		return err
 	}
+	t.sent = append(t.sent, f)
 	if !last {
 		t.stayOpen = append(t.stayOpen, f)
 	}
@@ -117,6 +118,9 @@ func (t *transaction) append(f *file, c chunk) bool {
 func (t *transaction) commit() error {
 	t.appends.Wait()
 	if err := context.Cause(t.failure); err != nil {
+		return err
+	}
+	if err := t.store.list.confirm(t.ctx, t.sent); err != nil {
 		return err
 	}
 	t.store.journal.sync()

@@ -37,6 +37,9 @@ func (f *file) writeWhole(ctx context.Context, content *io.SectionReader) error 
 	f.store.counts.created.Add(1)
 	f.record(0, content.Size())
 	f.store.journal.sync()
+	if err := f.share(ctx); err != nil {
+		return err
+	}
 	return f.fillAndPublish(ctx, content)
 }
 

@@ -203,6 +203,7 @@ func TestHDFSFaults(t *testing.T) {
 	t.Run("KillLeavesNothingTornOrLost", s.killLosesNothing)
 	t.Run("PartialWriteIsTruncated", s.partialWriteIsTruncated)
 	t.Run("TwoAgentsShareADirectory", s.twoAgentsShareADirectory)
+	t.Run("OnlyExpiredListsAreAdopted", s.onlyExpiredListsAreAdopted)
 	t.Run("DataNodeRestart", s.dataNodeRestart)
 	t.Run("NameNodeRestart", s.nameNodeRestart)
 }

@@ -36,6 +36,8 @@ func TestHDFSFormats(t *testing.T) {
 		return millrace.Launch(conf, append(defines, agentproc.Monitored()...)...)
 	}}
 	t.Run("JavaReadsWhatWeWrite", s.javaReadsWhatWeWrite)
+	t.Run("SmallCommitsAreRecompressed", s.smallCommitsAreRecompressed)
+	t.Run("ParquetIsReadByDuckDBAndPyArrow", s.parquetIsReadBack)
 	t.Run("AvroSchemasAreReadFromTheCluster", s.avroSchemasAreReadFromTheCluster)
 	t.Run("BothAgentsWriteTheSameFiles", s.bothAgentsWriteTheSameFiles)
 }
@@ -226,12 +228,17 @@ func (s formatSite) startWriting(t *testing.T, launch launcher, root string, sin
 	return writing{agent, conf, map[string][]event.Event{}}
 }
 
-// write returns once the flow's sink has committed the events, and so has flushed.
-func (w writing) write(t *testing.T, flow string, events []event.Event) {
+func (w writing) send(t *testing.T, flow string, events []event.Event) {
 	t.Helper()
 	client := newClient(t, flume.Link{}.ClientKeys(flume.Keystores{}, w.conf.Addr(flow)))
 	require.NoError(t, client.AppendBatch(t.Context(), events))
 	w.sent[flow] = append(w.sent[flow], events...)
+}
+
+// write returns once the flow's sink has committed the events, and so has flushed.
+func (w writing) write(t *testing.T, flow string, events []event.Event) {
+	t.Helper()
+	w.send(t, flow, events)
 	require.NoError(t, agentproc.Poll(t.Context(), func() (bool, error) {
 		metrics, err := w.Metrics(t.Context())
 		return metrics["CHANNEL."+flow]["EventTakeSuccessCount"] == strconv.Itoa(len(w.sent[flow])), err
@@ -271,6 +278,31 @@ func (s formatSite) javaReadsWhatWeWrite(t *testing.T) {
 	}
 	require.NoError(t, w.Stop(t.Context()))
 	checkAll("closed", false)
+}
+
+func (s formatSite) smallCommitsAreRecompressed(t *testing.T) {
+	formats, sinks := s.fileFormats(), map[string]map[string]string{}
+	maps.DeleteFunc(formats, func(name string, f fileFormat) bool { return f.extension == "" || strings.Contains(name, "Writable") })
+	for name, f := range formats {
+		sinks[name] = f.keys
+	}
+	w := s.startWriting(t, s.ours, "/small", sinks)
+	const commits = 10
+	noise := make([]byte, 500) // it shrinks only if the events are compressed together
+	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
+	for i := range commits {
+		for name := range formats {
+			w.write(t, name, []event.Event{event.New(noise, map[string]string{"timestamp": strconv.Itoa(i)})})
+		}
+	}
+	require.NoError(t, w.Stop(t.Context()))
+	for name, f := range formats {
+		files, err := s.List(t.Context(), "/small/"+name)
+		require.NoError(t, err)
+		require.Len(t, files, 1, name)
+		assert.Less(t, files[0].Size, int64(commits*len(noise)/2), name)
+		f.check(t, files[0].Path, w.sent[name])
+	}
 }
 
 func (s formatSite) avroSchemasAreReadFromTheCluster(t *testing.T) {

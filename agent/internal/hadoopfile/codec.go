@@ -9,27 +9,30 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/pierrec/lz4/v4"
+
 	"example.com/millrace/agent/internal/compress"
 )
 
 // A Codec is one of Hadoop's compression formats. Hadoop's readers treat concatenated
 // streams as one stream.
 type Codec struct {
-	name      string // the Java class, without its package and "Codec"
-	extension string
-	compress  compress.Func
+	name       string // the Java class, without its package and "Codec"
+	extension  string
+	compress   compress.Func
+	newDecoder func() compress.Decoder
 }
 
 const codecPackage = "org.apache.hadoop.io.compress."
 
 var codecs = []*Codec{
-	{"Gzip", ".gz", compress.Gzip},
-	{"Default", ".deflate", compress.Zlib},
-	{"Deflate", ".deflate", compress.Zlib},
-	{"BZip2", ".bz2", compress.Bzip2},
-	{"Snappy", ".snappy", framed(appendSnappy)},
-	{"Lz4", ".lz4", framed(appendLZ4)},
-	{"ZStandard", ".zst", compress.Zstandard},
+	{"Gzip", ".gz", compress.Gzip, compress.NewGzipDecoder},
+	{"Default", ".deflate", compress.Zlib, compress.NewZlibDecoder},
+	{"Deflate", ".deflate", compress.Zlib, compress.NewZlibDecoder},
+	{"BZip2", ".bz2", compress.Bzip2, compress.NewBzip2Decoder},
+	{"Snappy", ".snappy", framed(appendSnappy), unframed(decodeSnappy)},
+	{"Lz4", ".lz4", framed(appendLZ4), unframed(lz4.UncompressBlock)},
+	{"ZStandard", ".zst", compress.Zstandard, compress.NewZstandardDecoder},
 }
 
 // FindCodec returns the codec with a name that Flume would accept: the Java class,

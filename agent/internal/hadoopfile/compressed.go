@@ -52,6 +52,10 @@ func (c *compressedEncoder) Encode(e *event.Event) error {
 	if err := c.inner.Encode(e); err != nil {
 		return err
 	}
+	return c.endFullStream()
+}
+
+func (c *compressedEncoder) endFullStream() error {
 	if c.plain == nil || c.plain.Len() < blockSize {
 		return nil
 	}

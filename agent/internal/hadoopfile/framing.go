@@ -1,8 +1,11 @@
 package hadoopfile
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/binary"
+	"errors"
+	"io"
 	"slices"
 	"sync"
 
@@ -34,6 +37,41 @@ func framed(appendBlock func(dst, block []byte) ([]byte, error)) compress.Func {
 		}
 		return nil
 	}
+}
+
+// unframed reverses [framed]. decodeBlock returns how much of plain it has filled.
+func unframed(decodeBlock func(block, plain []byte) (int, error)) func() compress.Decoder {
+	return func() compress.Decoder {
+		plain, block := make([]byte, frameSize), make([]byte, 2*frameSize)
+		return compress.EachPart(func(dst io.Writer, src *bufio.Reader) error {
+			var lengths struct{ Plain, Block uint32 }
+			if err := binary.Read(src, binary.BigEndian, &lengths); err != nil {
+				return err
+			}
+			if lengths.Plain > frameSize || lengths.Block > 2*frameSize {
+				return errCorruptFrame
+			}
+			if _, err := io.ReadFull(src, block[:lengths.Block]); err != nil {
+				return err
+			}
+			n, err := decodeBlock(block[:lengths.Block], plain[:lengths.Plain])
+			if err != nil || n != int(lengths.Plain) {
+				return errors.Join(errCorruptFrame, err)
+			}
+			_, err = dst.Write(plain[:n])
+			return err
+		})
+	}
+}
+
+var errCorruptFrame = errors.New("a compressed frame is corrupt")
+
+func decodeSnappy(block, plain []byte) (int, error) {
+	n, err := s2.DecodedLen(block)
+	if err == nil && n == len(plain) {
+		_, err = s2.Decode(plain, block)
+	}
+	return n, err
 }
 
 func appendSnappy(dst, block []byte) ([]byte, error) {

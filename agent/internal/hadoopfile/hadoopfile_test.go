@@ -10,9 +10,11 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"reflect"
 	"strconv"
 	"strings"
 	"testing"
+	"testing/iotest"
 	"testing/synctest"
 
 	"github.com/klauspost/compress/snappy"
@@ -167,6 +169,7 @@ func TestACompressedFileIsValidAfterEachFlush(t *testing.T) {
 					want = append(want, e.Body...)
 				}
 				require.True(t, bytes.Equal(want, decompress(t, codec, file)))
+				require.True(t, bytes.Equal(want, decompress(t, codec, recompress(t, Compressed(codec, bodies{}), file))))
 				require.True(t, len(file) > 0 || codec.name == "Snappy" || codec.name == "Lz4")
 			})
 		})
@@ -220,6 +223,9 @@ func TestASequenceFileIsValidAfterEachFlush(t *testing.T) {
 			afterEachFlush(t, SequenceFile(codec, text), codec, func(file []byte, events []event.Event) {
 				got := readSequence(t, file, codec, text)
 				require.Len(t, got, len(events))
+				if codec != nil {
+					require.True(t, reflect.DeepEqual(got, readSequence(t, recompress(t, SequenceFile(codec, text), file), codec, text)))
+				}
 				for i, e := range events {
 					require.Equal(t, e.Headers, got[i].Headers)
 					require.True(t, bytes.Equal(e.Body, got[i].Body))
@@ -227,6 +233,64 @@ func TestASequenceFileIsValidAfterEachFlush(t *testing.T) {
 			})
 		}
 	}
+}
+
+func recompress(t *testing.T, s component.Serializer, file []byte) []byte {
+	t.Helper()
+	var out bytes.Buffer
+	require.NoError(t, s.(Recompressor).Recompress(&out, bytes.NewReader(file)))
+	return out.Bytes()
+}
+
+// encodeLines flushes after each batch of that size.
+func encodeLines(tb testing.TB, s component.Serializer, lines, batch int) []byte {
+	tb.Helper()
+	var file bytes.Buffer
+	encoder, err := s.NewEncoder(&file)
+	require.NoError(tb, err)
+	for i := 1; i <= lines; i++ {
+		e := event.NewText(fmt.Sprintf("GET /items/%d HTTP/1.1 200\n", i), map[string]string{"timestamp": "1"})
+		require.NoError(tb, encoder.Encode(&e))
+		if i%batch == 0 {
+			require.NoError(tb, encoder.Flush())
+		}
+	}
+	return file.Bytes()
+}
+
+func compressingFormats() (formats []component.Serializer) {
+	for _, codec := range codecs {
+		formats = append(formats, Compressed(codec, bodies{}), SequenceFile(codec, false))
+	}
+	return formats
+}
+
+func TestARecompressedFileIsAsSmallAsOneWithOneFlush(t *testing.T) {
+	const lines = 20
+	for _, s := range compressingFormats() {
+		require.Len(t, recompress(t, s, encodeLines(t, s, lines, 1)), len(encodeLines(t, s, lines, lines)))
+	}
+}
+
+func TestRecompressingFailsIfReadingDoes(t *testing.T) {
+	broken := errors.New("broken")
+	for i, s := range compressingFormats() {
+		file := encodeLines(t, s, 2, 1)
+		for size := range len(file) + 1 {
+			partial := io.MultiReader(bytes.NewReader(file[:size]), iotest.ErrReader(broken))
+			require.Error(t, s.(Recompressor).Recompress(io.Discard, partial), "format %d after %d bytes", i, size)
+		}
+	}
+}
+
+func FuzzRecompress(f *testing.F) {
+	formats := compressingFormats()
+	for i, s := range formats {
+		f.Add(uint8(i), encodeLines(f, s, 2, 1))
+	}
+	f.Fuzz(func(_ *testing.T, format uint8, file []byte) {
+		_ = formats[int(format)%len(formats)].(Recompressor).Recompress(io.Discard, bytes.NewReader(file))
+	})
 }
 
 func TestALongBatchCanBeSplitAndIsNotHeldInMemory(t *testing.T) {

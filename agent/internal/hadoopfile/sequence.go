@@ -18,7 +18,11 @@ import (
 // Its value is the body, as a Text or else a BytesWritable. With a codec, records
 // are compressed in blocks, and each flush ends one.
 func SequenceFile(codec *Codec, textValues bool) component.Serializer {
-	return sequenceFile{codec: codec, textValues: textValues}
+	s := sequenceFile{codec: codec, textValues: textValues}
+	if codec != nil {
+		return blockSequenceFile{s}
+	}
+	return s
 }
 
 type sequenceFile struct {

@@ -30,17 +30,25 @@ func (b *blockEncoder) Encode(e *event.Event) error {
 	if err := checkSize(e); err != nil {
 		return err
 	}
-	if b.records == 0 {
-		for i := range b.parts {
-			b.parts[i] = compress.Borrow()
-		}
-	}
-	b.records++
+	b.addRecords(1)
 	b.parts[keyLengths].WriteByte(keySize)
 	b.parts[keys].Write(appendKey(b.scratch[:0], e))
 	prefix, _ := b.parts[values].Write(b.appendBodyLength(b.scratch[:0], e))
 	b.parts[values].Write(e.Body)
 	b.parts[valueLengths].Write(appendVInt(b.scratch[:0], prefix+len(e.Body)))
+	return b.flushIfFull()
+}
+
+func (b *blockEncoder) addRecords(n int) {
+	if b.parts[keys] == nil {
+		for i := range b.parts {
+			b.parts[i] = compress.Borrow()
+		}
+	}
+	b.records += n
+}
+
+func (b *blockEncoder) flushIfFull() error {
 	if b.parts[keys].Len()+b.parts[values].Len() < blockSize {
 		return nil
 	}

@@ -205,6 +205,12 @@ func (c *Cluster) FailOver(ctx context.Context, to int) error {
 	return c.process.Call(ctx, request{Op: "failOver", Node: to}, nil)
 }
 
+// ExpireLeasesAfter shortens the minute after which a lease that is not renewed may be taken.
+// It lasts until the NameNode restarts.
+func (c *Cluster) ExpireLeasesAfter(ctx context.Context, millis int) error {
+	return c.process.Call(ctx, request{Op: "expireLeasesAfter", Value: fmt.Sprint(millis)}, nil)
+}
+
 // Log returns the latest warnings and errors that Hadoop logged.
 func (c *Cluster) Log() string { return c.process.Log() }
 

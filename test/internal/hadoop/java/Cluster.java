@@ -58,6 +58,7 @@ public final class Cluster {
       case "stopNameNode" -> cluster.shutdownNameNode(request.node);
       case "startNameNode" -> startNameNode(request.node);
       case "failOver" -> failOver(request.node);
+      case "expireLeasesAfter" -> cluster.setLeasePeriod(Long.parseLong(request.value), 3_600_000);
       case "configure" -> configure(new Path(request.path), request.value.split(" "));
       default -> {
         return new Readers(client, new Path(request.path)).handle(request.op);
