@@ -10,7 +10,7 @@
 // It needs a Unix system, and reports memory on Linux only. File channels and
 // logs are in the temporary directory, so TMPDIR must be on a real disk.
 //
-// The suites are in the packages rpc, backlog, fluentbit, kafka, components, commands
+// The suites are in the packages rpc, backlog, fluentbit, kafka, parquet, components, commands
 // and scale. They run on package harness, which uses measure, workload and report.
 package main
 
@@ -30,11 +30,12 @@ import (
 	"example.com/millrace/agent/test/bench/fluentbit"
 	"example.com/millrace/agent/test/bench/harness"
 	"example.com/millrace/agent/test/bench/kafka"
+	"example.com/millrace/agent/test/bench/parquet"
 	"example.com/millrace/agent/test/bench/rpc"
 	"example.com/millrace/agent/test/bench/scale"
 )
 
-var suites = slices.Concat(rpc.Suites(), backlog.Suites, []harness.Suite{fluentbit.Suite, kafka.Suite, components.Suite, commands.Suite, commands.TapSuite, scale.Suite})
+var suites = slices.Concat(rpc.Suites(), backlog.Suites, []harness.Suite{fluentbit.Suite, kafka.Suite, parquet.Suite, components.Suite, commands.Suite, commands.TapSuite, scale.Suite})
 
 func main() {
 	log.SetFlags(0)

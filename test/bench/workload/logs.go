@@ -86,6 +86,16 @@ func JSONLog(s *shop) event.Event {
 		s.now.UnixMilli(), s.level(), s.message(), s.IntN(100_000), s.address())
 }
 
+// TenColumns are the Parquet columns of [TenFields].
+const TenColumns = "time:timestamp level:string client:string user:long trace:string item:int status:int millis:double cached:boolean msg:string"
+
+// TenFields has a flat JSON object in each body.
+func TenFields(s *shop) event.Event {
+	return s.event(`{"time":%q,"level":%q,"client":%q,"user":%d,"trace":"%016x","item":%d,"status":200,"millis":%.2f,"cached":%t,"msg":%q}`,
+		s.now.Format("2006-01-02T15:04:05.000Z07:00"), s.level(), s.address(), s.IntN(100_000), s.Uint64(), s.IntN(5000),
+		s.Float64()*100, s.IntN(4) == 0, s.message())
+}
+
 // Syslog3164 has syslog messages in the format of RFC 3164.
 func Syslog3164(s *shop) event.Event {
 	return s.event("<134>%s web-01 shop[4242]: %s", s.now.Format(time.Stamp), s.message())
