@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [browser, flood, install, interop, kubernetes, soak, stores]
+  build-tags: [browser, flood, install, interop, kubernetes, otlp, soak, stores]
 
 linters:
   default: standard

@@ -18,6 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"example.com/millrace/agent/test/internal/agentproc"
+	"example.com/millrace/agent/test/internal/manual"
 )
 
 var (
@@ -31,11 +32,7 @@ const badEvery = 2500
 // recipe returns the first block in a language under a heading of the manual's page.
 func recipe(t *testing.T, heading, language string) string {
 	t.Helper()
-	_, section, _ := strings.Cut(readFile(t, "../../docs/http.md"), "\n## "+heading+"\n")
-	_, block, found := strings.Cut(section, "```"+language+"\n")
-	require.True(t, found)
-	block, _, _ = strings.Cut(block, "```")
-	return block
+	return manual.Block(t, "http.md", heading, language)
 }
 
 // A flow is an agent that runs a recipe.

@@ -76,6 +76,13 @@ var jobs = []job{
 			output: " name es\n index logs\n suppress_type_name on\n buffer_size false\n", respond: bulkResponse, texts: jsonStrings,
 		},
 	},
+	{
+		title: "OTLP", log: workload.AccessLog,
+		remote: &remote{
+			sink:   map[string]string{"type": "otlp", "compression": "none"},
+			output: " name opentelemetry\n logs_body_key $log\n http2 off\n log_response_payload false\n", texts: recordBodies,
+		},
+	},
 }
 
 // transform returns the keys of a source with one such interceptor.

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"example.com/millrace/agent/internal/otlp"
 	"example.com/millrace/agent/test/bench/measure"
 )
 
@@ -42,6 +43,18 @@ func jsonStrings(body []byte) (texts []string) {
 			texts = append(texts, text)
 		}
 	}
+}
+
+type unmetered struct{}
+
+func (unmetered) Take(int) error { return nil }
+
+func recordBodies(request []byte) (bodies []string) {
+	events, _ := otlp.Decode(request, unmetered{}) // the comparison fails if this does
+	for _, e := range events {
+		bodies = append(bodies, string(e.Body))
+	}
+	return bodies
 }
 
 func bulkResponse(events int) string {
