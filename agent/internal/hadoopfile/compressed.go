@@ -44,6 +44,9 @@ type compressedEncoder struct {
 	codec       *Codec
 	plain       *bytes.Buffer // nil while nothing is buffered
 	wroteStream bool
+	// busy is whether the last stream was large. If not, plain is not borrowed, since
+	// thousands of quiet files would each hold a buffer of the size that a busy one needs.
+	busy bool
 }
 
 // Encode ends streams only between events, so that in a truncated file each complete
@@ -74,8 +77,12 @@ func (c *compressedEncoder) Write(p []byte) (int, error) {
 	if len(p) == 0 {
 		return 0, nil
 	}
-	if c.plain == nil {
+	switch {
+	case c.plain != nil:
+	case c.busy:
 		c.plain = compress.Borrow()
+	default:
+		c.plain = new(bytes.Buffer)
 	}
 	return c.plain.Write(p)
 }
@@ -85,7 +92,10 @@ func (c *compressedEncoder) Write(p []byte) (int, error) {
 func (c *compressedEncoder) endStream() error {
 	var plain []byte
 	if c.plain != nil {
-		defer compress.Return(c.plain)
+		c.busy = c.plain.Len() >= blockSize/16
+		if c.busy {
+			defer compress.Return(c.plain)
+		}
 		plain, c.plain = c.plain.Bytes(), nil
 	} else if c.wroteStream {
 		return nil

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"net/http"
+	"net/url"
 	"strings"
 
 	"github.com/aws/smithy-go"
@@ -41,14 +42,40 @@ func isStaleCredentials(err error) bool {
 // The SDK has no type for that.
 func isAboutCredentials(err error) bool { return strings.Contains(err.Error(), "get identity:") }
 
+// A shortError leaves the SDK's layers out of an error's text.
+type shortError struct {
+	error
+	text string
+}
+
+func (e *shortError) Error() string { return e.text }
+
+func (e *shortError) Unwrap() error { return e.error }
+
+func shorten(err error) error {
+	if isAboutCredentials(err) {
+		return err // the layers say which provider failed
+	}
+	if refusal, ok := errors.AsType[smithy.APIError](err); ok {
+		text := fmt.Sprintf("status %d, %s: %s", statusOf(err), refusal.ErrorCode(), refusal.ErrorMessage())
+		return &shortError{err, strings.TrimSuffix(text, ": ")}
+	}
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		return &shortError{err, failure.Err.Error()}
+	}
+	return err
+}
+
 // explain adds a summary and a next step, and the matching error of package fs.
 func explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	err = shorten(err)
 	advise := func(summary, nextStep string) error {
 		return component.WithNextStep(component.WithSummary(err, summary), nextStep)
 	}
 	switch code := codeOf(err); {
-	case err == nil:
-		return nil
 	case isAboutCredentials(err):
 		return advise("no credentials for S3", "Set "+keyAccessKey+" and "+keySecretKey+", or give the agent a role that it may assume.")
 	case code == "NoSuchBucket":

@@ -1,6 +1,7 @@
 package fluentbit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -48,7 +49,7 @@ func startMillrace(ctx context.Context, h *harness.Harness, j job, input, output
 	sink := map[string]string{"type": "null"}
 	if j.remote != nil {
 		sink = maps.Clone(j.remote.sink)
-		sink["endpoint"] = "http://" + output
+		sink[cmp.Or(j.remote.endpointKey, "endpoint")] = "http://" + output
 	} else if output != "" {
 		sink = map[string]string{"type": "file_roll", "sink.directory": output, "sink.rollInterval": "0"}
 	}
@@ -93,7 +94,7 @@ func fluentBitStarter(binary string) starter {
 		}
 		sink := " name counter\n"
 		if j.remote != nil {
-			sink = j.remote.output + " host " + strings.Replace(output, ":", "\n port ", 1) + "\n"
+			sink = j.remote.fluentBitOutput(output)
 		} else if output != "" {
 			sink = " name file\n format plain\n file out\n path " + output + "\n"
 			if j.container {

@@ -83,6 +83,7 @@ var jobs = []job{
 			output: " name opentelemetry\n logs_body_key $log\n http2 off\n log_response_payload false\n", texts: recordBodies,
 		},
 	},
+	s3Job,
 }
 
 // transform returns the keys of a source with one such interceptor.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -20,16 +21,37 @@ import (
 // lineMark is in each line of an access log once, and no format escapes it.
 const lineMark = " HTTP/"
 
-// A remote is the destination of a job that posts an access log, uncompressed.
+// addrMark stands for the receiver's host:port, in an output that takes no host and port.
+const addrMark = "ADDRESS"
+
+// A remote is the destination of a job that sends an access log over HTTP.
 type remote struct {
 	// sink has Millrace's keys besides endpoint, and output has Fluent Bit's lines besides
 	// host and port.
 	sink   map[string]string
 	output string
+	// endpointKey is the key of Millrace's endpoint, if it has another name.
+	endpointKey string
+	// unpack is set if the requests are compressed.
+	unpack func(body io.Reader) (io.Reader, error)
 	// respond returns the body of the response to so many events. It may be nil.
 	respond func(events int) string
 	// texts returns the strings in a request, which include its lines.
 	texts func(body []byte) []string
+}
+
+func (r *remote) open(body io.Reader) (io.Reader, error) {
+	if r.unpack == nil {
+		return body, nil
+	}
+	return r.unpack(body)
+}
+
+func (r *remote) fluentBitOutput(addr string) string {
+	if strings.Contains(r.output, addrMark) {
+		return strings.Replace(r.output, addrMark, addr, 1)
+	}
+	return r.output + " host " + strings.Replace(addr, ":", "\n port ", 1) + "\n"
 }
 
 func jsonStrings(body []byte) (texts []string) {
@@ -70,7 +92,11 @@ func (r runner) post(ctx context.Context, input string, lines int64, inspect fun
 		body := buffers.Get().(*bytes.Buffer)
 		defer buffers.Put(body)
 		body.Reset()
-		_, _ = body.ReadFrom(request.Body) // the count is then wrong
+		text, err := r.job.remote.open(request.Body)
+		if err != nil {
+			return // it has no events, or else the count is wrong
+		}
+		_, _ = body.ReadFrom(text) // the count is then wrong
 		if inspect != nil {
 			inspect(body.Bytes())
 		}

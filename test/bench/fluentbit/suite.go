@@ -1,5 +1,6 @@
 // Package fluentbit has the suite that gives Millrace and Fluent Bit the same file and
-// the same job. To add a job, add it to the list in jobs.go.
+// the same job. To add a job, add it to the list in jobs.go. The environment variable
+// FLUENT_BIT_JOB keeps only the jobs whose titles contain it.
 package fluentbit
 
 import (
@@ -34,6 +35,9 @@ const (
 )
 
 func run(ctx context.Context, h *harness.Harness) (report.Section, error) {
+	if err := isolateFromAWS(); err != nil {
+		return report.Section{}, err
+	}
 	contenders, starters := []harness.Contender{{Name: ours}}, map[string]starter{ours: startMillrace}
 	peer := "Fluent Bit was not measured, because the environment variable `FLUENT_BIT` names no binary."
 	if binary := os.Getenv("FLUENT_BIT"); binary == "" {
@@ -53,6 +57,9 @@ func run(ctx context.Context, h *harness.Harness) (report.Section, error) {
 		"Job", "Fluent Bit, lines a second", ours, "Millrace ÷ Fluent Bit", "Fluent Bit, CPU a line", ours, "Fluent Bit, peak memory", ours,
 	}}
 	for _, j := range jobs {
+		if !strings.Contains(j.title, os.Getenv("FLUENT_BIT_JOB")) {
+			continue
+		}
 		log.Print("  ", j.title)
 		medians, err := compare(ctx, h, j, repeats, contenders, starters)
 		if err != nil {

@@ -50,7 +50,7 @@ func (b Binary) Launch(conf string, args ...string) (*Agent, error) {
 
 	args = append([]string{"agent", "-n", Name, "-f", conf, "--state-dir", filepath.Join(dir, "state")}, args...)
 	a := &Agent{cmd: exec.Command(string(b), args...), logPath: log.Name(), exited: make(chan struct{})}
-	a.cmd.Stdout, a.cmd.Stderr, a.cmd.SysProcAttr = log, log, killWithParent()
+	a.cmd.Stdout, a.cmd.Stderr, a.cmd.SysProcAttr = log, log, KillWithParent()
 	// An agent whose --state-dir is not the default leaves a pointer in the default one.
 	a.cmd.Env = append(a.cmd.Environ(), "STATE_DIRECTORY="+filepath.Join(dir, "state"))
 	if err := a.cmd.Start(); err != nil {

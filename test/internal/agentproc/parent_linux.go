@@ -2,5 +2,5 @@ package agentproc
 
 import "syscall"
 
-// killWithParent keeps a test that panics or times out from leaving its agent running.
-func killWithParent() *syscall.SysProcAttr { return &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} }
+// KillWithParent keeps a test that panics or times out from leaving a child process running.
+func KillWithParent() *syscall.SysProcAttr { return &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} }

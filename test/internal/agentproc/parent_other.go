@@ -4,4 +4,5 @@ package agentproc
 
 import "syscall"
 
-func killWithParent() *syscall.SysProcAttr { return nil }
+// KillWithParent does nothing on this system.
+func KillWithParent() *syscall.SysProcAttr { return nil }

@@ -22,19 +22,26 @@ import (
 // Bucket is the name of a store's bucket.
 const Bucket = "lake"
 
-// Isolate gives the test static credentials, and keeps the AWS SDK from using the host's
-// files, its proxy or the cloud's metadata address.
-func Isolate(tb testing.TB) {
-	tb.Helper()
+// Environment returns the variables that give static credentials, and keep the AWS SDK
+// from using the host's files or the cloud's metadata address.
+func Environment() map[string]string {
+	variables := map[string]string{}
 	for _, entry := range os.Environ() {
 		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "AWS_") {
-			tb.Setenv(name, "")
+			variables[name] = ""
 		}
 	}
-	for name, value := range map[string]string{
+	maps.Copy(variables, map[string]string{
 		"AWS_EC2_METADATA_DISABLED": "true", "AWS_ACCESS_KEY_ID": "env-key", "AWS_SECRET_ACCESS_KEY": "env-secret",
 		"AWS_CONFIG_FILE": os.DevNull, "AWS_SHARED_CREDENTIALS_FILE": os.DevNull, "AWS_ENDPOINT_URL": "http://127.0.0.1:1",
-	} {
+	})
+	return variables
+}
+
+// Isolate sets the [Environment] for a test.
+func Isolate(tb testing.TB) {
+	tb.Helper()
+	for name, value := range Environment() {
 		tb.Setenv(name, value)
 	}
 }
