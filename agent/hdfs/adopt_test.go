@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"example.com/millrace/agent/internal/bucketpath"
 )
 
 // A fleet is agents that write to one directory, on a local disk that has leases.
@@ -72,7 +74,7 @@ func (f *fleet) write(name, text string) {
 func (r *harness) eventFiles() texts {
 	files := texts{}
 	for name, text := range r.files() {
-		if !strings.HasPrefix(name, recordsDir) {
+		if !strings.HasPrefix(name, bucketpath.RecordsDir) {
 			files[name] = text
 		}
 	}
@@ -166,7 +168,7 @@ func TestASinkThatMayNotKeepAListStillWrites(t *testing.T) {
 		f := newFleet(t)
 		r := f.start("r")
 		r.fs.set("create", func(_ context.Context, path string) error {
-			if strings.Contains(path, recordsDir) {
+			if strings.Contains(path, bucketpath.RecordsDir) {
 				return fs.ErrPermission
 			}
 			return nil

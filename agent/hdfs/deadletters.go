@@ -15,16 +15,11 @@ import (
 	"example.com/millrace/agent/component"
 )
 
-const (
-	// recordsDir holds the sink's own files, at the fixed start of its path. Hadoop, Hive
-	// and Spark skip names that begin with an underscore.
-	recordsDir          = "_millrace"
-	deadLetterExtension = ".jsonl"
-)
+const deadLetterExtension = ".jsonl"
 
 // DeadLetters implements [component.DeadLetterKeeper].
 func (s *sink) DeadLetters() component.DeadLetterStore {
-	dir := path.Join(s.naming.fixedDir(), recordsDir, "dead-letters", url.QueryEscape(s.fullName)) + "/"
+	dir := path.Join(s.naming.recordsDir(), "dead-letters", url.QueryEscape(s.fullName)) + "/"
 	switch {
 	case s.objects != nil:
 		return objectDeadLetters{s.objects, dir}

@@ -33,6 +33,10 @@ func (n *naming) fixedDir() string {
 	return path.Dir(n.base + fixed)
 }
 
+// recordsDir holds the sink's own files. Hadoop, Hive and Spark skip names that begin with
+// an underscore.
+func (n *naming) recordsDir() string { return path.Join(n.fixedDir(), bucketpath.RecordsDir) }
+
 // isChosenByEvent reports whether other events could have paths that are not refused.
 // limited is as [fileSystem.refusal] returns it.
 func (n *naming) isChosenByEvent(limited string) bool {

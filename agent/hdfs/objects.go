@@ -114,6 +114,6 @@ func (o *objectStore) probe(ctx context.Context) []component.Finding {
 		return []component.Finding{reached}
 	}
 	writable := component.Finding{Target: "directory " + root + o.sink.naming.fixedDir()}
-	writable.Note, writable.Err = o.bucket.CheckWritable(ctx, o.fixedPrefix()+recordsDir+"/check")
+	writable.Note, writable.Err = o.bucket.CheckWritable(ctx, objectKey(o.sink.naming.recordsDir()+"/check"))
 	return []component.Finding{reached, writable}
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/bucketpath"
 	"example.com/millrace/agent/internal/hadoopfile"
 )
 
@@ -79,7 +80,7 @@ func openStore(ctx context.Context, settings *storeSettings) (*store, error) {
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	if leases, ok := target.(leasingFileSystem); ok && s.sharesList {
-		s.list = &sharedList{store: s, dir: path.Join(s.fixedDir, recordsDir, "open-files"), lock: make(semaphore, 1), generation: 1}
+		s.list = &sharedList{store: s, dir: path.Join(s.fixedDir, bucketpath.RecordsDir, "open-files"), lock: make(semaphore, 1), generation: 1}
 		s.goroutines.Go(&s.workers, func() { s.watchLists(leases) })
 	}
 	s.adopt(leftovers)

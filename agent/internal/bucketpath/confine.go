@@ -11,18 +11,14 @@ import (
 	"unicode/utf8"
 )
 
-// HDFS accepts names of 255 bytes, and paths of 8000 characters and 1000 names.
-// Linux accepts paths of 4096 bytes. These limits leave space for a file's name.
-const (
-	maxName  = 255
-	maxPath  = 3500
-	maxDepth = 500
-)
+// RecordsDir is the name under which a sink keeps its own files, among those of events.
+const RecordsDir = "_millrace"
 
-var (
-	errNameTooLong = fmt.Errorf("the event's headers make a name in the path longer than %d bytes", maxName)
-	errPathTooLong = fmt.Errorf("the event's headers make the path longer than %d bytes or deeper than %d directories", maxPath, maxDepth)
-)
+// maxValue is HDFS's limit for a whole path. It only bounds a template's buffers: the
+// caller checks the result against the limits of its file system.
+const maxValue = 8000
+
+var errValueTooLong = fmt.Errorf("a header in the path is longer than %d bytes", maxValue)
 
 // Windows also separates names with a backslash, which can come only from the pattern.
 const separators = `/\`
@@ -96,11 +92,11 @@ func appendEscaped(dst []byte, value string) []byte {
 // confine rewrites the path in out[start:], from the name in which its first
 // header begins. It checks whole names, since harmless values can join with each
 // other, or with the pattern's dots, to make a harmful one.
-func (t *Template) confine(out []byte, start, firstHeader int) ([]byte, error) {
+func (t *Template) confine(out []byte, start, firstHeader int) []byte {
 	dir := start + bytes.LastIndexAny(out[start:start+firstHeader], separators) + 1
 	t.scratch = append(t.scratch[:0], out[dir:]...)
 	out = out[:dir]
-	for rest, depth := t.scratch, 0; len(rest) > 0; {
+	for rest := t.scratch; len(rest) > 0; {
 		end := 0
 		for end < len(rest) && !isSeparator(rest[end]) {
 			end++
@@ -113,16 +109,12 @@ func (t *Template) confine(out []byte, start, firstHeader int) ([]byte, error) {
 		if isSpecial(name) {
 			name = bytes.ReplaceAll(name, []byte("."), []byte("%2E"))
 		}
-		if len(name) > maxName {
-			return out[:start], errNameTooLong
+		if string(name) == RecordsDir { // events there could be read as a list of open files or as dead letters
+			name = []byte("%5F" + RecordsDir[1:])
 		}
 		out = append(append(out, name...), separator...)
-		depth++
-		if depth > maxDepth || len(out)-start > maxPath {
-			return out[:start], errPathTooLong
-		}
 	}
-	return out, nil
+	return out
 }
 
 // isSpecial reports whether a file system gives name a meaning of its own.

@@ -22,6 +22,8 @@ func TestAHeaderStaysInItsDirectory(t *testing.T) {
 		{"/in/%{a}../x", "a/", "", "/in/a/%2E%2E/x"},
 		{"/in/%{a}/x", "./.. /.snapshot", "", "/in/%2E%2E /%2Esnapshot/x"},
 		{"/%{a}", ".reserved/raw", "", "/%2Ereserved/raw"},
+		{"/in/%{a}/x", "_millrace/open-files", "", "/in/%5Fmillrace/open-files/x"},
+		{"/in/_%{a}/x", "millrace", "", "/in/%5Fmillrace/x"},
 		{"/%{a}", "/other/x", "", "/other/x"},
 		{"%{a}/x", "", "", "x"},
 		{"%{a}", "hdfs://other/x", "", "hdfs%3A/other/x"},
@@ -48,20 +50,12 @@ func TestAPatternMustGiveHeadersADirectory(t *testing.T) {
 	compile(t, "file:///%{a}", Options{Path: true})
 }
 
-func TestAPathThatNoFileSystemTakesIsAnError(t *testing.T) {
+func TestAValueThatNoFileSystemTakesIsAnError(t *testing.T) {
 	template := compile(t, "/in/%{a}", Options{Path: true})
-	require.Len(t, expand(t, template, with("a", strings.Repeat("x", maxName))), len("/in/")+maxName)
-	for value, want := range map[string]error{
-		strings.Repeat("x", maxName+1):   errNameTooLong,
-		strings.Repeat(":", 100):         errNameTooLong,
-		strings.Repeat("x/", maxDepth+1): errPathTooLong,
-		strings.Repeat(":::/", 400):      errPathTooLong,
-		strings.Repeat("x", 1<<20):       errPathTooLong,
-	} {
-		out, err := template.Append([]byte("kept"), with("a", value))
-		require.ErrorIs(t, err, want)
-		require.Equal(t, "kept", string(out))
-	}
+	require.Len(t, expand(t, template, with("a", strings.Repeat("x", maxValue))), len("/in/")+maxValue)
+	out, err := template.Append([]byte("kept"), with("a", strings.Repeat("x", maxValue+1)))
+	require.ErrorIs(t, err, errValueTooLong)
+	require.Equal(t, "kept", string(out))
 }
 
 // requireConfined checks a pattern below /in/, and the same as a relative path.

@@ -36,9 +36,8 @@ type Options struct {
 	//
 	// A slash in a value makes a subdirectory, as in Flume. From the first header on,
 	// the names "" and "." are left out, and the dots of "..", ".snapshot" and
-	// ".reserved" become %2E. Colons, backslashes, control characters and bytes that
-	// are not UTF-8 become %XX, as in Hive's partitions. A name over 255 bytes is
-	// an error, as is a path that is too long or deep for HDFS.
+	// ".reserved" become %2E. The underscore of [RecordsDir], colons, backslashes, control
+	// characters and bytes that are not UTF-8 become %XX, as in Hive's partitions.
 	Path bool
 }
 
@@ -135,8 +134,8 @@ func (t *Template) Append(dst []byte, e *event.Event) ([]byte, error) {
 				firstHeader = len(out) - len(dst)
 			}
 			value, _ := e.Headers.Get(slot.text)
-			if t.confined && len(value) > maxPath {
-				return dst, errPathTooLong
+			if t.confined && len(value) > maxValue {
+				return dst, errValueTooLong
 			}
 			out = t.appendValue(out, value)
 		case t.opts.UseClock:
@@ -147,7 +146,7 @@ func (t *Template) Append(dst []byte, e *event.Event) ([]byte, error) {
 		out = append(out, runs[i+1]...)
 	}
 	if t.confined {
-		return t.confine(out, len(dst), firstHeader)
+		out = t.confine(out, len(dst), firstHeader)
 	}
 	return out, nil
 }
