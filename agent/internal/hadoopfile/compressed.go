@@ -1,7 +1,6 @@
 package hadoopfile
 
 import (
-	"bytes"
 	"fmt"
 	"io"
 
@@ -29,7 +28,7 @@ func (c compressed) Differences() component.Differences { return component.Diffe
 
 func (c compressed) NewEncoder(w io.Writer) (component.Encoder, error) {
 	out := &compressedEncoder{w: w, codec: c.codec}
-	inner, err := c.Serializer.NewEncoder(out)
+	inner, err := c.Serializer.NewEncoder(&out.plain)
 	if err != nil {
 		return nil, err
 	}
@@ -42,11 +41,8 @@ type compressedEncoder struct {
 	inner       component.Encoder
 	w           io.Writer
 	codec       *Codec
-	plain       *bytes.Buffer // nil while nothing is buffered
+	plain       blockBuffer
 	wroteStream bool
-	// busy is whether the last stream was large. If not, plain is not borrowed, since
-	// thousands of quiet files would each hold a buffer of the size that a busy one needs.
-	busy bool
 }
 
 // Encode ends streams only between events, so that in a truncated file each complete
@@ -59,7 +55,7 @@ func (c *compressedEncoder) Encode(e *event.Event) error {
 }
 
 func (c *compressedEncoder) endFullStream() error {
-	if c.plain == nil || c.plain.Len() < blockSize {
+	if c.plain.size() < blockSize {
 		return nil
 	}
 	return c.endStream()
@@ -72,38 +68,16 @@ func (c *compressedEncoder) Flush() error {
 	return c.endStream()
 }
 
-// Write receives the output of inner.
-func (c *compressedEncoder) Write(p []byte) (int, error) {
-	if len(p) == 0 {
-		return 0, nil
-	}
-	switch {
-	case c.plain != nil:
-	case c.busy:
-		c.plain = compress.Borrow()
-	default:
-		c.plain = new(bytes.Buffer)
-	}
-	return c.plain.Write(p)
-}
-
 // endStream writes an empty stream only at the start of the file, since a gzip file needs
 // at least one member.
 func (c *compressedEncoder) endStream() error {
-	var plain []byte
-	if c.plain != nil {
-		c.busy = c.plain.Len() >= blockSize/16
-		if c.busy {
-			defer compress.Return(c.plain)
-		}
-		plain, c.plain = c.plain.Bytes(), nil
-	} else if c.wroteStream {
+	if c.wroteStream && c.plain.size() == 0 {
 		return nil
 	}
 	c.wroteStream = true
 	packed := compress.Borrow()
 	defer compress.Return(packed)
-	if err := c.codec.compress(packed, plain); err != nil {
+	if err := c.plain.compressTo(packed, c.codec); err != nil {
 		return fmt.Errorf("compressing: %w", err)
 	}
 	_, err := packed.WriteTo(c.w)

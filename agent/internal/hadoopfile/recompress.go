@@ -29,7 +29,7 @@ type blockWriter struct{ out *compressedEncoder }
 
 func (w blockWriter) Write(p []byte) (int, error) {
 	for part := range slices.Chunk(p, blockSize) {
-		_, _ = w.out.Write(part) // to memory
+		w.out.plain.add(part)
 		if err := w.out.endFullStream(); err != nil {
 			return 0, err
 		}
@@ -68,15 +68,15 @@ func (s blockSequenceFile) Recompress(dst io.Writer, file io.Reader) error {
 		if err != nil {
 			return err
 		}
-		out.addRecords(records)
-		for _, plain := range out.parts {
+		out.records += records
+		for i := range out.parts {
 			size, err := readLength(in)
 			if err != nil {
 				return err
 			}
 			packed := &io.LimitedReader{R: in, N: int64(size)}
 			part.Reset(packed)
-			if err := decode(plain, part); err != nil {
+			if err := decode(&out.parts[i], part); err != nil {
 				return err
 			}
 			if packed.N > 0 {

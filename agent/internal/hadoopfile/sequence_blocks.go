@@ -1,7 +1,6 @@
 package hadoopfile
 
 import (
-	"bytes"
 	"fmt"
 
 	"example.com/millrace/agent/internal/compress"
@@ -22,7 +21,7 @@ type blockEncoder struct {
 	sequence
 	codec   *Codec
 	records int
-	parts   [blockParts]*bytes.Buffer // borrowed while there are records
+	parts   [blockParts]blockBuffer
 	scratch [keySize]byte
 }
 
@@ -30,26 +29,17 @@ func (b *blockEncoder) Encode(e *event.Event) error {
 	if err := checkSize(e); err != nil {
 		return err
 	}
-	b.addRecords(1)
-	b.parts[keyLengths].WriteByte(keySize)
-	b.parts[keys].Write(appendKey(b.scratch[:0], e))
-	prefix, _ := b.parts[values].Write(b.appendBodyLength(b.scratch[:0], e))
-	b.parts[values].Write(e.Body)
-	b.parts[valueLengths].Write(appendVInt(b.scratch[:0], prefix+len(e.Body)))
+	b.records++
+	b.parts[keyLengths].add(appendVInt(b.scratch[:0], keySize))
+	b.parts[keys].add(appendKey(b.scratch[:0], e))
+	prefix := b.parts[values].add(b.appendBodyLength(b.scratch[:0], e))
+	b.parts[values].add(e.Body)
+	b.parts[valueLengths].add(appendVInt(b.scratch[:0], prefix+len(e.Body)))
 	return b.flushIfFull()
 }
 
-func (b *blockEncoder) addRecords(n int) {
-	if b.parts[keys] == nil {
-		for i := range b.parts {
-			b.parts[i] = compress.Borrow()
-		}
-	}
-	b.records += n
-}
-
 func (b *blockEncoder) flushIfFull() error {
-	if b.parts[keys].Len()+b.parts[values].Len() < blockSize {
+	if b.parts[keys].size()+b.parts[values].size() < blockSize {
 		return nil
 	}
 	return b.Flush()
@@ -66,13 +56,11 @@ func (b *blockEncoder) Flush() error {
 	block.Write(b.sync[:])
 	block.Write(appendVInt(b.scratch[:0], b.records))
 	b.records = 0
-	for i, part := range b.parts {
+	for i := range b.parts {
 		packed.Reset()
-		if err := b.codec.compress(packed, part.Bytes()); err != nil {
+		if err := b.parts[i].compressTo(packed, b.codec); err != nil {
 			return fmt.Errorf("compressing a block: %w", err)
 		}
-		compress.Return(part)
-		b.parts[i] = nil
 		block.Write(appendVInt(b.scratch[:0], packed.Len()))
 		block.Write(packed.Bytes())
 	}
