@@ -1,7 +1,6 @@
 package hdfs
 
 import (
-	"context"
 	"slices"
 	"strings"
 
@@ -60,30 +59,4 @@ func timestampInterceptorLines(source component.FlowSource) []string {
 
 func (s *sink) needsTimestamp() bool {
 	return s.naming.dir.NeedsTimestamp() || s.naming.prefix.NeedsTimestamp()
-}
-
-func (s *sink) Probe(ctx context.Context) []component.Finding {
-	if s.objects != nil {
-		return s.objects.probe(ctx)
-	}
-	var findings []component.Finding
-	target, err := s.connect(ctx)
-	if s.root != localRoot {
-		findings = append(findings, component.Finding{Target: s.root + " as " + s.user(), Err: err})
-	}
-	if err != nil {
-		return findings
-	}
-	defer target.disconnect()
-	dir := s.naming.fixedDir()
-	finding := component.Finding{Target: "directory " + s.root + dir}
-	var note string // a call that timed out may still set it
-	finding.Err = s.call(ctx, func(ctx context.Context) (err error) {
-		note, err = target.checkWritable(ctx, dir)
-		return err
-	})
-	if finding.Err == nil {
-		finding.Note = note
-	}
-	return append(findings, finding)
 }

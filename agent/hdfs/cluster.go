@@ -49,8 +49,9 @@ func (c *cluster) stat(ctx context.Context, path string) (info fs.FileInfo, err 
 	return info, err
 }
 
-func (c *cluster) read(ctx context.Context, path string, limit int64) (text []byte, err error) {
-	err = c.do(ctx, func(s *session) error {
+// read calls use with an open file. It takes a directory for a missing file.
+func (c *cluster) read(ctx context.Context, path string, use func(*hdfsclient.FileReader) error) error {
+	return c.do(ctx, func(s *session) error {
 		file, err := s.client.Open(path)
 		if err != nil {
 			return err
@@ -59,20 +60,19 @@ func (c *cluster) read(ctx context.Context, path string, limit int64) (text []by
 		if file.Stat().IsDir() {
 			return fmt.Errorf("%w: %s is a directory", fs.ErrNotExist, path)
 		}
-		text, err = io.ReadAll(io.LimitReader(file, limit))
-		return err
+		return use(file)
 	})
-	return text, err
 }
 
 func (c *cluster) readAt(ctx context.Context, path string, data []byte, offset int64) error {
-	return c.do(ctx, func(s *session) error {
-		file, err := s.client.Open(path)
-		if err != nil {
-			return err
-		}
-		defer file.Close()
-		return readFull(file, data, offset)
+	return c.read(ctx, path, func(file *hdfsclient.FileReader) error { return readFull(file, data, offset) })
+}
+
+// copyTo writes at most limit bytes of a file to w.
+func (c *cluster) copyTo(ctx context.Context, w io.Writer, path string, limit int64) error {
+	return c.read(ctx, path, func(file *hdfsclient.FileReader) error {
+		_, err := io.Copy(w, io.LimitReader(file, limit))
+		return err
 	})
 }
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"net/url"
 	"path"
 	"strings"
@@ -131,17 +132,7 @@ func (d clusterDeadLetters) ReadAll(ctx context.Context, w io.Writer) (read []st
 	if err != nil {
 		return nil, err
 	}
-	return copyDeadLetters(w, files, func(file string) error {
-		return c.do(ctx, func(s *session) error {
-			r, err := s.client.Open(file)
-			if err != nil {
-				return err
-			}
-			defer r.Close()
-			_, err = io.Copy(w, r)
-			return err
-		})
-	})
+	return copyDeadLetters(w, files, func(file string) error { return c.copyTo(ctx, w, file, math.MaxInt64) })
 }
 
 func (d clusterDeadLetters) Remove(ctx context.Context, files []string) error {

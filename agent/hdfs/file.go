@@ -57,8 +57,7 @@ func (f *file) append(ctx context.Context, c chunk) error {
 		f.created = true
 		f.store.counts.created.Add(1)
 	}
-	length := int64(c.data.Len())
-	f.record(f.written.bytes, length)
+	f.record(f.written.bytes, int64(c.data.Len()))
 	err := f.share(ctx)
 	if err == nil {
 		err = f.write(ctx, c.data.Bytes())
@@ -69,24 +68,32 @@ func (f *file) append(ctx context.Context, c chunk) error {
 	if err := f.out.misplaced(); err != nil {
 		f.store.misplaced.add(f.entry, err)
 	}
-	f.written = extent{bytes: f.written.bytes + length, chunks: f.written.chunks + 1, events: c.totalEvents, bodyBytes: c.totalBodyBytes}
+	f.written = extent{bytes: f.written.bytes, chunks: f.written.chunks + 1, events: c.totalEvents, bodyBytes: c.totalBodyBytes}
 	return nil
 }
 
 func (f *file) write(ctx context.Context, data []byte) error {
-	if err := f.writeParts(ctx, data); err != nil {
+	if _, err := (fileAppender{ctx, f}).Write(data); err != nil {
 		return err
 	}
 	return f.call(ctx, f.out.sync)
 }
 
-func (f *file) writeParts(ctx context.Context, data []byte) error {
+// A fileAppender is a file as an [io.Writer]. It counts the bytes as written.
+type fileAppender struct {
+	ctx  context.Context
+	file *file
+}
+
+func (a fileAppender) Write(data []byte) (int, error) {
+	f := a.file
 	for part := range slices.Chunk(data, bytesPerCall) {
-		if err := f.call(ctx, func(ctx context.Context) error { return f.out.write(ctx, part) }); err != nil {
-			return err
+		if err := f.call(a.ctx, func(ctx context.Context) error { return f.out.write(ctx, part) }); err != nil {
+			return 0, err
 		}
 	}
-	return nil
+	f.written.bytes += int64(len(data))
+	return len(data), nil
 }
 
 // abandon frees the output, once no call is using it.

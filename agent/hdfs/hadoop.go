@@ -147,13 +147,10 @@ func (s *sink) openURL(ctx context.Context, file *url.URL) (io.ReadCloser, error
 		return nil, err
 	}
 	defer c.disconnect()
-	var text []byte
-	err = s.call(ctx, func(ctx context.Context) (err error) {
-		text, err = c.read(ctx, file.Path, maxReadSize)
-		return err
-	})
+	var text bytes.Buffer
+	err = s.call(ctx, func(ctx context.Context) error { return c.copyTo(ctx, &text, file.Path, maxReadSize) })
 	if err != nil {
 		return nil, err
 	}
-	return io.NopCloser(bytes.NewReader(text)), nil
+	return io.NopCloser(&text), nil
 }

@@ -105,15 +105,3 @@ func (o *objectStore) close(context.Context) error {
 	o.bucket.Disconnect()
 	return nil
 }
-
-func (o *objectStore) probe(ctx context.Context) []component.Finding {
-	defer o.bucket.Disconnect()
-	root := o.sink.root
-	reached := component.Finding{Target: root, Err: o.connect(ctx)}
-	if reached.Err != nil {
-		return []component.Finding{reached}
-	}
-	writable := component.Finding{Target: "directory " + root + o.sink.naming.fixedDir()}
-	writable.Note, writable.Err = o.bucket.CheckWritable(ctx, objectKey(o.sink.naming.recordsDir()+"/check"))
-	return []component.Finding{reached, writable}
-}

@@ -1,7 +1,6 @@
 package hdfs
 
 import (
-	"bufio"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -61,7 +60,10 @@ func (f *file) replaceWithRecompressed(ctx context.Context) error {
 	if err := smaller.share(ctx); err != nil {
 		return err
 	}
-	if err := smaller.fillFrom(ctx, f); err != nil || smaller.written.bytes >= f.committed.bytes {
+	err := smaller.fill(ctx, f.committed.bytes, func(w io.Writer) error {
+		return s.recompressor.Recompress(w, &fileReader{ctx: ctx, file: f})
+	})
+	if err != nil || smaller.written.bytes >= f.committed.bytes {
 		return err
 	}
 
@@ -72,35 +74,6 @@ func (f *file) replaceWithRecompressed(ctx context.Context) error {
 	}
 	inUse := f.Path
 	return f.call(ctx, func(ctx context.Context) error { return f.fs.rename(ctx, name, inUse) })
-}
-
-// fillFrom writes the recompressed content of original to a new file, and closes it.
-func (f *file) fillFrom(ctx context.Context, original *file) error {
-	out := bufio.NewWriterSize(fileAppender{ctx, f}, int(min(original.committed.bytes, bytesPerCall)))
-	if err := f.store.recompressor.Recompress(out, &fileReader{ctx: ctx, file: original}); err != nil {
-		return err
-	}
-	if err := out.Flush(); err != nil {
-		return err
-	}
-	if err := f.call(ctx, f.out.sync); err != nil {
-		return err
-	}
-	return f.closeAndWait(ctx)
-}
-
-// A fileAppender is a file as an [io.Writer].
-type fileAppender struct {
-	ctx  context.Context
-	file *file
-}
-
-func (a fileAppender) Write(p []byte) (int, error) {
-	if err := a.file.writeParts(a.ctx, p); err != nil {
-		return 0, err
-	}
-	a.file.written.bytes += int64(len(p))
-	return len(p), nil
 }
 
 // A fileReader reads a closed file, with one call for each part.

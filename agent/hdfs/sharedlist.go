@@ -120,12 +120,7 @@ func (l *sharedList) update(ctx context.Context) error {
 
 // tryAppend returns false if the list must be replaced.
 func (l *sharedList) tryAppend(ctx context.Context, lines []byte) bool {
-	if !l.open || l.files[0].written.bytes > maxListGrowth {
-		return false
-	}
-	f := l.files[0]
-	f.written.bytes += int64(len(lines))
-	return f.write(ctx, lines) == nil
+	return l.open && l.files[0].written.bytes <= maxListGrowth && l.files[0].write(ctx, lines) == nil
 }
 
 // own keeps the entries that belong in the list. A file with no lengths may not have been
@@ -166,6 +161,7 @@ func (l *sharedList) replace(ctx context.Context) error {
 	if err == nil {
 		l.files = append(l.files, next)
 		err = next.write(ctx, encodeJournal(l.own(s.journal.all())))
+		next.written.bytes = 0 // only growth counts
 	} else {
 		next.abandon()
 	}

@@ -9,6 +9,9 @@ import (
 	"os"
 )
 
+// spillSize is how many bytes one file buffers before it moves them to the disk.
+const spillSize = 1 << 20
+
 // A stagedFile holds the bytes of an unfinished file: the first part in a local file, and
 // the rest in memory. It keeps no descriptor open, and is never synced, since its events
 // are still in their channel. Only one goroutine uses it at a time.
@@ -19,7 +22,8 @@ type stagedFile struct {
 	// keepsEvents is set if the destination refused the last file of this bucket.
 	keepsEvents bool
 
-	path    string // empty until the first spill
+	dir     string
+	path    string // in dir; empty until the first spill
 	spilled int64
 	buffer  []byte
 	// encoderBytes estimates the encoder's memory, as the size of the events that it has
@@ -33,17 +37,20 @@ func (f *stagedFile) Write(p []byte) (int, error) {
 		f.buffer = append(make([]byte, 0, max(2*cap(f.buffer), len(f.buffer)+len(p))), f.buffer...)
 	}
 	f.buffer, f.encoderBytes = append(f.buffer, p...), 0
-	return len(p), nil
+	if len(f.buffer) < spillSize {
+		return len(p), nil
+	}
+	return len(p), f.spill()
 }
 
 func (f *stagedFile) memory() int { return cap(f.buffer) + f.encoderBytes }
 
-// spill moves the buffered bytes to a file in dir. It keeps the buffer's capacity.
-func (f *stagedFile) spill(dir string) error {
+// spill moves the buffered bytes to the disk. It keeps the buffer's capacity.
+func (f *stagedFile) spill() error {
 	if len(f.buffer) == 0 {
 		return nil
 	}
-	file, err := f.openForAppend(dir)
+	file, err := f.openForAppend()
 	if err == nil {
 		_, err = file.Write(f.buffer)
 		err = errors.Join(err, file.Close())
@@ -57,14 +64,14 @@ func (f *stagedFile) spill(dir string) error {
 }
 
 // openForAppend never creates the file a second time, which would lose its start.
-func (f *stagedFile) openForAppend(dir string) (*os.File, error) {
+func (f *stagedFile) openForAppend() (*os.File, error) {
 	if f.path != "" {
 		return os.OpenFile(f.path, os.O_WRONLY|os.O_APPEND, 0)
 	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if err := os.MkdirAll(f.dir, 0o700); err != nil {
 		return nil, err
 	}
-	file, err := os.CreateTemp(dir, "")
+	file, err := os.CreateTemp(f.dir, "")
 	if err == nil {
 		f.path = file.Name()
 	}
@@ -72,11 +79,11 @@ func (f *stagedFile) openForAppend(dir string) (*os.File, error) {
 }
 
 // read calls use with all of the file's bytes.
-func (f *stagedFile) read(dir string, use func(*io.SectionReader) error) error {
+func (f *stagedFile) read(use func(*io.SectionReader) error) error {
 	if f.path == "" {
 		return use(io.NewSectionReader(bytes.NewReader(f.buffer), 0, int64(len(f.buffer))))
 	}
-	if err := f.spill(dir); err != nil {
+	if err := f.spill(); err != nil {
 		return err
 	}
 	f.buffer = nil
@@ -96,27 +103,12 @@ func (f *stagedFile) read(dir string, use func(*io.SectionReader) error) error {
 }
 
 // convert replaces the file's bytes with what c makes of them.
-func (f *stagedFile) convert(ctx context.Context, dir string, c converter) error {
-	out := spillingWriter{dir: dir}
-	err := f.read(dir, func(encoded *io.SectionReader) error { return c.Convert(ctx, &out, encoded) })
+func (f *stagedFile) convert(ctx context.Context, c converter) error {
+	out := stagedFile{dir: f.dir}
+	err := f.read(func(encoded *io.SectionReader) error { return c.Convert(ctx, &out, encoded) })
 	f.discard()
-	f.path, f.spilled, f.buffer = out.file.path, out.file.spilled, out.file.buffer
+	f.path, f.spilled, f.buffer = out.path, out.spilled, out.buffer
 	return err
-}
-
-// A spillingWriter keeps little of a file in memory.
-type spillingWriter struct {
-	file stagedFile
-	dir  string
-}
-
-func (w *spillingWriter) Write(p []byte) (int, error) {
-	if len(w.file.buffer)+len(p) > spillSize {
-		if err := w.file.spill(w.dir); err != nil {
-			return 0, err
-		}
-	}
-	return w.file.Write(p)
 }
 
 func (f *stagedFile) discard() {

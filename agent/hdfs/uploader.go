@@ -17,12 +17,8 @@ import (
 	"example.com/millrace/event"
 )
 
-const (
-	// stagingMemory is shared by a sink's open files and their encoders.
-	stagingMemory = 32 << 20
-	// spillSize is how many bytes one file buffers before it moves them to the disk.
-	spillSize = 1 << 20
-)
+// stagingMemory is shared by a sink's open files and their encoders.
+const stagingMemory = 32 << 20
 
 // A destination stores whole files. It is safe for concurrent use.
 type destination interface {
@@ -130,7 +126,7 @@ func (u *uploader) writeEvents(batch *component.Batch) error {
 }
 
 func (u *uploader) newFile(b *bucket) *fileEncoder {
-	return &fileEncoder{staged: &stagedFile{names: b.series, key: b.key, keepsEvents: u.refusedBuckets.has(b.key)}}
+	return &fileEncoder{staged: &stagedFile{names: b.series, key: b.key, dir: u.dir, keepsEvents: u.refusedBuckets.has(b.key)}}
 }
 
 func (u *uploader) added(b *bucket, batch *component.Batch, e *event.Event) error {
@@ -143,11 +139,6 @@ func (u *uploader) added(b *bucket, batch *component.Batch, e *event.Event) erro
 		w.firstEvents = append(w.firstEvents, batchEvent{batch, *e})
 	}
 	f.encoderBytes += e.Size()
-	if len(f.buffer) >= spillSize {
-		if err := f.spill(u.dir); err != nil {
-			return err
-		}
-	}
 	u.count(f, f.memory())
 	if u.memory > u.maxMemory {
 		return u.freeMemory()
@@ -176,7 +167,7 @@ func (u *uploader) freeMemory() error {
 		if err := w.encoder.Flush(); err != nil {
 			return err
 		}
-		if err := w.staged.spill(u.dir); err != nil {
+		if err := w.staged.spill(); err != nil {
 			return err
 		}
 		w.staged.buffer, w.staged.encoderBytes = nil, 0
@@ -229,11 +220,11 @@ func (u *uploader) upload(w *fileEncoder) error {
 	}
 	f := w.staged
 	if c, ok := u.serializer.(converter); ok {
-		if err := f.convert(u.ctx, u.dir, c); err != nil {
+		if err := f.convert(u.ctx, c); err != nil {
 			return err
 		}
 	}
-	err := f.read(u.dir, func(content *io.SectionReader) error { return u.destination.put(u.ctx, f.names, content) })
+	err := f.read(func(content *io.SectionReader) error { return u.destination.put(u.ctx, f.names, content) })
 	switch {
 	case err == nil:
 		u.refusedBuckets.remove(f.key)

@@ -1,12 +1,13 @@
 package hdfs
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 
-	"github.com/cenkalti/backoff/v4"
+	"example.com/millrace/internal/pace"
 )
 
 // put implements [destination]. It writes the file under its in-use name, and renames it.
@@ -45,20 +46,11 @@ func (f *file) writeWhole(ctx context.Context, content *io.SectionReader) error 
 
 // fillAndPublish writes, closes and renames a file that has just been created.
 func (f *file) fillAndPublish(ctx context.Context, content *io.SectionReader) error {
-	part := make([]byte, min(content.Size(), bytesPerCall))
-	for left := content.Size(); left > 0; left -= int64(len(part)) {
-		part = part[:min(left, bytesPerCall)]
-		if _, err := io.ReadFull(content, part); err != nil {
-			return err
-		}
-		if err := f.call(ctx, func(ctx context.Context) error { return f.out.write(ctx, part) }); err != nil {
-			return err
-		}
-	}
-	if err := f.call(ctx, f.out.sync); err != nil {
+	err := f.fill(ctx, content.Size(), func(w io.Writer) error {
+		_, err := io.CopyN(w, content, content.Size())
 		return err
-	}
-	if err := f.closeAndWait(ctx); err != nil {
+	})
+	if err != nil {
 		return err
 	}
 	e := f.entry
@@ -69,6 +61,21 @@ func (f *file) fillAndPublish(ctx context.Context, content *io.SectionReader) er
 	return nil
 }
 
+// fill writes, syncs and closes a file that has just been created. size is an estimate.
+func (f *file) fill(ctx context.Context, size int64, write func(io.Writer) error) error {
+	out := bufio.NewWriterSize(fileAppender{ctx, f}, int(min(size, bytesPerCall)))
+	if err := write(out); err != nil {
+		return err
+	}
+	if err := out.Flush(); err != nil {
+		return err
+	}
+	if err := f.call(ctx, f.out.sync); err != nil {
+		return err
+	}
+	return f.closeAndWait(ctx)
+}
+
 // closeAndWait also waits for a cluster that is slow to complete the last block.
 func (f *file) closeAndWait(ctx context.Context) error {
 	f.closeErr = f.close(ctx)
@@ -77,6 +84,6 @@ func (f *file) closeAndWait(ctx context.Context) error {
 	}
 	path := f.Path
 	return f.call(ctx, func(ctx context.Context) error {
-		return retryOn(ctx, errPending, backoff.NewConstantBackOff(pollInterval), func() error { return f.fs.recoverLease(ctx, path) })
+		return retryOn(ctx, errPending, pace.Exact(pollInterval, pollInterval), func() error { return f.fs.recoverLease(ctx, path) })
 	})
 }
