@@ -1,6 +1,8 @@
 package hdfs
 
 import (
+	"bytes"
+	"compress/gzip"
 	"context"
 	"fmt"
 	"strings"
@@ -37,6 +39,28 @@ func TestAFileOfSmallCommitsIsRecompressed(t *testing.T) {
 		require.Equal(t, text, gunzip(t, r.onlyContent()))
 		require.Less(t, len(r.onlyContent()), size/10)
 	})
+}
+
+func TestGzipIsWithinTwiceOneStreamAtAnyRate(t *testing.T) {
+	for _, perCommit := range []int{1, 25, 400, 1000} { // the last two are on either side of smallCommitBytes
+		synctest.Test(t, func(t *testing.T) {
+			r := newHarness(t, gzipKeys)
+			var oneStream bytes.Buffer
+			packer := gzip.NewWriter(&oneStream)
+			for commit := range max(3, 200/perCommit) {
+				batch := make([]string, perCommit)
+				for i := range batch {
+					n := commit*perCommit + i
+					batch[i] = fmt.Sprintf("10.0.%d.%d GET /items/%d HTTP/1.1 200 from a browser with a long name", n%7, n%251, n*n%9973)
+					fmt.Fprintln(packer, batch[i])
+				}
+				r.commit(batch...)
+			}
+			require.NoError(t, packer.Close())
+			require.NoError(t, r.stop())
+			require.Less(t, len(r.onlyContent()), 2*oneStream.Len(), perCommit)
+		})
+	}
 }
 
 func TestAFileOfLargeCommitsIsWrittenOnce(t *testing.T) {

@@ -78,7 +78,7 @@ func (m *rowMaker) makeRow(e *event.Event) error {
 	if m.parsesJSON {
 		object = strings.TrimPrefix(asString(e.Body), "\uFEFF")
 		if err := m.findFields(object); err != nil {
-			return fmt.Errorf("the body is not a JSON object: %w", err)
+			return fmt.Errorf("the body is not a JSON object: %w; to store such bodies, use a column with %s.NAME.from = body and no column of fields", err, keyColumns)
 		}
 	}
 	m.row = append(m.row[:0], make([]byte, rowLengthSize)...)

@@ -129,10 +129,11 @@ func TestAnObjectNeverReplacesAnother(t *testing.T) {
 	})
 }
 
-func TestPassingFaultsStoreTheObjectOnce(t *testing.T) {
+func TestTemporaryFaultsStoreTheObjectOnce(t *testing.T) {
 	for name, fault := range map[string]s3test.Fault{
 		"throttling":      refuse(http.StatusServiceUnavailable, "SlowDown"),
-		"an inner error":  refuse(http.StatusInternalServerError, "InternalError"),
+		"a rate limit":    refuse(http.StatusTooManyRequests, "TooManyRequests"),
+		"a server error":  refuse(http.StatusInternalServerError, "InternalError"),
 		"a conflict":      refuse(http.StatusConflict, "ConditionalRequestConflict"),
 		"a lost request":  func(http.ResponseWriter, *http.Request, http.Handler) { panic(http.ErrAbortHandler) },
 		"a hung response": func(_ http.ResponseWriter, r *http.Request, _ http.Handler) { <-r.Context().Done() },

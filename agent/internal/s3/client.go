@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"net"
 	"net/http"
 	"time"
@@ -18,14 +17,16 @@ import (
 	awss3 "github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/smithy-go/logging"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
+
+	"example.com/millrace/internal/pace"
 )
 
 const (
 	// A request is retried for about 15 seconds, since its failure makes the sink write all
 	// of its open files again.
 	maxAttempts     = 8
-	firstRetryDelay = 200 * time.Millisecond
-	maxRetryDelay   = 5 * time.Second
+	firstRetryDelay = 150 * time.Millisecond
+	maxRetryDelay   = 4 * time.Second
 
 	dialTimeout   = 5 * time.Second
 	renewalMargin = time.Minute
@@ -119,13 +120,19 @@ func (b *Bucket) newClient(ctx context.Context, region string) (*client, error) 
 func newRetryer() aws.Retryer {
 	return retry.NewStandard(func(o *retry.StandardOptions) {
 		o.MaxAttempts, o.RateLimiter = maxAttempts, ratelimit.None
-		o.Backoff = retry.BackoffDelayerFunc(func(attempt int, _ error) (time.Duration, error) {
-			limit := min(firstRetryDelay<<min(max(attempt-1, 0), maxAttempts), maxRetryDelay)
-			return limit/2 + rand.N(limit/2), nil
+		o.Backoff = retry.BackoffDelayerFunc(func(attempt int, _ error) (delay time.Duration, _ error) {
+			delays := pace.Jittered(firstRetryDelay, maxRetryDelay)
+			for range max(attempt, 1) {
+				delay = delays.NextBackOff()
+			}
+			return delay, nil
 		})
 		o.Retryables = append([]retry.IsErrorRetryable{retry.IsErrorRetryableFunc(func(err error) aws.Ternary {
-			if isStaleCredentials(err) {
+			switch {
+			case isStaleCredentials(err):
 				return aws.FalseTernary // do handles it
+			case statusOf(err) == http.StatusTooManyRequests:
+				return aws.TrueTernary // the SDK knows only AWS's own codes for throttling
 			}
 			return aws.UnknownTernary
 		})}, o.Retryables...)
