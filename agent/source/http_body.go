@@ -22,18 +22,17 @@ const (
 	zstdWindow = 8 << 20
 )
 
-var gzipMagic = []byte{0x1f, 0x8b, 8}
+var (
+	gzipMagic = []byte{0x1f, 0x8b, 8}
+	zstdMagic = []byte{0x28, 0xb5, 0x2f, 0xfd}
+)
 
 // read turns a request into events. The blob handlers store what was sent, compressed or
 // not, as Flume's do.
 func (s *httpSource) read(w http.ResponseWriter, r *http.Request, memory *lease) (jsonbatch.Batch, error) {
 	isBlob := s.handlerName == blobHandler || s.handlerName == morphlineHandler
 	coding := contentCoding(r)
-	var decompress decompressor
-	if !isBlob && isGzip(coding) {
-		decompress = gunzip
-	}
-	body, decompressed, err := s.readBody(w, r.Body, r.ContentLength, decompress, memory)
+	body, decompressed, err := s.readBody(w, r.Body, r.ContentLength, !isBlob && canDecompress(coding), memory)
 	switch {
 	case err != nil:
 		return jsonbatch.Batch{}, err
@@ -41,11 +40,11 @@ func (s *httpSource) read(w http.ResponseWriter, r *http.Request, memory *lease)
 	case coding != "":
 		// Flume ignores the header, so a sender may label its JSON with anything, such as a charset.
 		if s.handlerName == jsonHandler {
-			if batch, err := s.handler(r, body, memory); err == nil || !isCompression(coding) {
+			if batch, err := s.handler(r, body, memory); err == nil || !isOtherCompression(coding) {
 				return batch, err
 			}
 		}
-		return jsonbatch.Batch{}, fmt.Errorf("%w: Content-Encoding is %.40q, and the body is not gzip: send gzip, or no such header", errMediaType, coding)
+		return jsonbatch.Batch{}, fmt.Errorf("%w: Content-Encoding is %.40q, and the body is not gzip or zstd: send one of those, or no such header", errMediaType, coding)
 	case bytes.HasPrefix(body, gzipMagic):
 		return jsonbatch.Batch{}, errors.New("the body is gzip: send it with Content-Encoding: gzip")
 	}
@@ -61,18 +60,17 @@ func contentCoding(r *http.Request) string {
 	return coding
 }
 
-func isGzip(coding string) bool { return coding == "gzip" || coding == "x-gzip" }
-
-func isCompression(coding string) bool {
-	return coding == "deflate" || coding == "zstd" || coding == "snappy" || coding == "br"
+func canDecompress(coding string) bool {
+	return coding == "gzip" || coding == "x-gzip" || coding == "zstd"
 }
 
-// A decompressor returns the content of in, and whether that was compressed.
-type decompressor func(in io.Reader, memory *lease) (content io.Reader, decompressed bool, err error)
+func isOtherCompression(coding string) bool {
+	return coding == "deflate" || coding == "snappy" || coding == "br"
+}
 
 // readBody limits the body to the request size, both as it is sent and decompressed. length
-// is negative if it is not known, and decompress may be nil.
-func (p *httpPort) readBody(w http.ResponseWriter, in io.Reader, length int64, decompress decompressor, memory *lease) (body []byte, decompressed bool, err error) {
+// is negative if it is not known.
+func (p *httpPort) readBody(w http.ResponseWriter, in io.Reader, length int64, isCompressed bool, memory *lease) (body []byte, decompressed bool, err error) {
 	size := p.requestSize
 	if length > int64(size) {
 		return nil, false, p.tooLarge()
@@ -81,7 +79,7 @@ func (p *httpPort) readBody(w http.ResponseWriter, in io.Reader, length int64, d
 		size = int(length)
 	}
 	in = http.MaxBytesReader(w, io.NopCloser(in), int64(size))
-	if decompress != nil {
+	if isCompressed {
 		in, decompressed, err = decompress(in, memory)
 	}
 	if decompressed {
@@ -104,28 +102,25 @@ func (p *httpPort) tooLarge() error {
 	return fmt.Errorf("%w: the limit is %d bytes, before and after any decompression", errTooLarge, p.requestSize)
 }
 
-// gunzip returns the content of in, which it decompresses if it begins as gzip does.
-func gunzip(in io.Reader, memory *lease) (content io.Reader, decompressed bool, err error) {
+// decompress returns the content of in, which it decompresses if it begins as gzip or zstd does.
+func decompress(in io.Reader, memory *lease) (content io.Reader, decompressed bool, err error) {
 	buffered := bufio.NewReader(in)
-	start, err := buffered.Peek(len(gzipMagic))
-	if err != nil && !errors.Is(err, io.EOF) {
-		return nil, false, err
-	}
-	if !bytes.Equal(start, gzipMagic) {
+	start, err := buffered.Peek(len(zstdMagic))
+	switch {
+	case err != nil && !errors.Is(err, io.EOF):
+	case bytes.HasPrefix(start, gzipMagic):
+		err = memory.Take(gzipCost)
+		if err == nil {
+			content, err = gzip.NewReader(buffered)
+		}
+	case bytes.HasPrefix(start, zstdMagic):
+		err = memory.Take(2 * zstdWindow)
+		if err == nil {
+			// With a concurrency of 1 it starts no goroutine, and so needs no Close.
+			content, err = zstd.NewReader(buffered, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(zstdWindow))
+		}
+	default:
 		return buffered, false, nil
 	}
-	if err := memory.Take(gzipCost); err != nil {
-		return nil, false, err
-	}
-	content, err = gzip.NewReader(buffered)
-	return content, err == nil, err
-}
-
-func unzstd(in io.Reader, memory *lease) (content io.Reader, decompressed bool, err error) {
-	if err := memory.Take(2 * zstdWindow); err != nil {
-		return nil, false, err
-	}
-	// With a concurrency of 1 it starts no goroutine, and so needs no Close.
-	content, err = zstd.NewReader(in, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(zstdWindow))
 	return content, err == nil, err
 }

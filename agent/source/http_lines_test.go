@@ -9,6 +9,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"example.com/millrace/agent/internal/compress"
 )
 
 const (
@@ -34,6 +36,7 @@ func TestWhatOtherShippersSendIsSplitIntoEvents(t *testing.T) {
 		"JSON lines by default":      {"json", first + "\n" + second + "\n", []string{asNDJSON}, records},
 		"Flume's array as ever":      {"json", oneEvent, []string{asNDJSON}, []string{"hello"}},
 		"Flume's array in gzip":      {"json", gzipText(oneEvent), []string{asGzip}, []string{"hello"}},
+		"Flume's array in zstd":      {"json", string(compressed(t, compress.Zstandard, []byte(oneEvent))), []string{"Content-Encoding: zstd"}, []string{"hello"}},
 		"Flume's array, mislabelled": {"json", oneEvent, []string{asGzip}, []string{"hello"}},
 		"a charset as the encoding":  {"json", oneEvent, []string{"Content-Encoding: UTF-8"}, []string{"hello"}},
 		"an array":                   {"json_lines", "[" + first + "," + second + "]", nil, records},
@@ -74,8 +77,8 @@ func TestARequestThatIsUnclearOrDamagedStoresNothing(t *testing.T) {
 		"undeclared gzip":       {"lines", packed, nil, 400, asGzip},
 		"cut gzip":              {"lines", packed[:len(packed)-4], []string{asGzip}, 400, "EOF"},
 		"gzip that is not":      {"lines", "one\n", []string{asGzip}, 415, "not gzip"},
-		"zstd lines":            {"lines", "\x28\xb5\x2f\xfd", []string{"Content-Encoding: zstd"}, 415, "zstd"},
-		"zstd JSON":             {"json", "\x28\xb5\x2f\xfd", []string{"Content-Encoding: zstd"}, 415, "zstd"},
+		"cut zstd":              {"lines", "\x28\xb5\x2f\xfd\x04", []string{"Content-Encoding: zstd"}, 400, "EOF"},
+		"deflated JSON":         {"json", "\x78\x9c", []string{"Content-Encoding: deflate"}, 415, "deflate"},
 		"an unknown charset":    {"lines", "one", []string{"Content-Type: text/plain; charset=klingon"}, 415, "klingon"},
 		"large when unpacked":   {"lines", gzipText(strings.Repeat("x", 1001)), []string{asGzip}, 413, "1000 bytes"},
 	} {

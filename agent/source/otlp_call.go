@@ -47,25 +47,17 @@ func (c otlpCall) check() (status int, err error) {
 	return http.StatusOK, nil
 }
 
-func decompressorFor(coding string) (decompressor, error) {
-	switch {
-	case coding == "":
-		return nil, nil
-	case isGzip(coding):
-		return gunzip, nil
-	case coding == "zstd":
-		return unzstd, nil
+// readMessage reads length bytes of in, or all of it if length is negative.
+func (s *otlpSource) readMessage(c otlpCall, in io.Reader, length int64, coding string, memory *lease) ([]byte, error) {
+	if coding != "" && !canDecompress(coding) {
+		return nil, fmt.Errorf("%w: the compression is %.40q: want gzip, zstd or none", errMediaType, coding)
 	}
-	return nil, fmt.Errorf("%w: the compression is %.40q: want gzip, zstd or none", errMediaType, coding)
+	message, _, err := s.readBody(c.w, in, length, coding != "", memory)
+	return message, err
 }
 
 func (s *otlpSource) readHTTP(c otlpCall, memory *lease) ([]byte, error) {
-	decompress, err := decompressorFor(contentCoding(c.r))
-	if err != nil {
-		return nil, err
-	}
-	body, _, err := s.readBody(c.w, c.r.Body, c.r.ContentLength, decompress, memory)
-	return body, err
+	return s.readMessage(c, c.r.Body, c.r.ContentLength, contentCoding(c.r), memory)
 }
 
 // readGRPC reads the one message of a unary call.
@@ -75,22 +67,20 @@ func (s *otlpSource) readGRPC(c otlpCall, memory *lease) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the gRPC message: %w", err)
 	}
-	var decompress decompressor
+	coding := ""
 	if isCompressed := prefix[0] != 0; isCompressed {
-		decompress, err = decompressorFor(c.r.Header.Get("Grpc-Encoding"))
-		if err != nil {
-			return nil, err
-		}
-		if decompress == nil {
+		coding = c.r.Header.Get("Grpc-Encoding")
+		if coding == "" {
 			return nil, errors.New("the gRPC message is compressed, and there is no grpc-encoding")
 		}
 	}
 	in := &io.LimitedReader{R: c.r.Body, N: int64(binary.BigEndian.Uint32(prefix[1:]))}
-	message, _, err := s.readBody(c.w, in, in.N, decompress, memory)
+	message, err := s.readMessage(c, in, in.N, coding, memory)
 	if err != nil {
 		return nil, err
 	}
-	if extra, _ := c.r.Body.Read(prefix[:]); in.N > 0 || extra > 0 {
+	extra, _ := c.r.Body.Read(prefix[:])
+	if in.N > 0 || extra > 0 {
 		return nil, errors.New("the gRPC call is not one whole message")
 	}
 	return message, nil
