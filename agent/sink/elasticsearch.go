@@ -47,7 +47,7 @@ type elasticsearch struct {
 	documents                  documentWriter
 	flume                      flumeElasticsearchKeys
 
-	duplicates *atomic.Int64
+	duplicates *atomic.Int64 // nil without idHeader
 }
 
 func (s *elasticsearch) Keys() []config.Key {
@@ -64,7 +64,9 @@ func (s *elasticsearch) Keys() []config.Key {
 }
 
 func (s *elasticsearch) Configure(setup *component.Setup) error {
-	s.duplicates = setup.Counters.Counter("DuplicateEventCount")
+	if s.idHeader != "" {
+		s.duplicates = setup.Counters.Counter("DuplicateEventCount")
+	}
 	s.documents.layout = s.flume.layout()
 	endpoints, endpointErr := s.endpoints()
 	header, headerErr := s.header()
@@ -77,7 +79,8 @@ func (s *elasticsearch) Configure(setup *component.Setup) error {
 func (s *elasticsearch) endpoints() (urls []*url.URL, err error) {
 	list := splitList(s.endpoint)
 	if len(list) == 0 {
-		if list, err = s.flume.endpoints(); err != nil {
+		list, err = s.flume.endpoints()
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -86,8 +89,6 @@ func (s *elasticsearch) endpoints() (urls []*url.URL, err error) {
 		if err != nil {
 			return nil, &config.ConfigError{Key: httpsink.KeyEndpoint, Want: "URLs such as https://host:9200"}
 		}
-		// The API's own URL is a natural thing to write.
-		endpoint.Path = strings.TrimSuffix(strings.TrimRight(endpoint.Path, "/"), "/_bulk")
 		urls = append(urls, endpoint)
 	}
 	return urls, nil
@@ -165,17 +166,9 @@ func (s *elasticsearch) Interpret(r *httpsink.Response) httpsink.Result {
 }
 
 func (s *elasticsearch) interpretItems(r *httpsink.Response) httpsink.Result {
-	failed, actions, err := readBulkItems(r)
+	failed, actions, err := readBulkItems(r, s.duplicates)
 	if actions != r.Events {
 		return httpsink.Result{Outcome: httpsink.Failed, Err: cmp.Or(err, r.Error("with the wrong number of items", string(r.Body)))}
 	}
-	result := httpsink.Result{Outcome: httpsink.Accepted}
-	for _, f := range failed {
-		if f.status == http.StatusConflict && s.idHeader != "" {
-			s.duplicates.Add(1)
-		} else {
-			result.Items = append(result.Items, f.Item)
-		}
-	}
-	return result
+	return httpsink.Result{Outcome: httpsink.Accepted, Items: failed}
 }

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"regexp"
 	"strings"
+	"sync/atomic"
 
 	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/httpsink"
@@ -59,34 +60,35 @@ func errorsMember(body []byte) string {
 	return ""
 }
 
-func reportsErrors(body []byte) bool { return errorsMember(body) == "true" }
-
 // readBulkItems returns the outcome of each action that a response reports as failed, and the
-// number of all its actions. It fails if the response does not say which failed.
-func readBulkItems(r *httpsink.Response) (failed []bulkFailure, actions int, err error) {
+// number of all its actions. It fails if the response does not say which failed. If duplicates is
+// not nil, a conflict is counted there and is no failure.
+func readBulkItems(r *httpsink.Response, duplicates *atomic.Int64) (failed []httpsink.Item, actions int, err error) {
+	const unreadable = `"errors": true, with items that cannot be read`
 	var response bulkResponse
 	if err := cmp.Or(r.BodyErr, json.Unmarshal(r.Body, &response)); err != nil {
-		return nil, 0, r.Error(`"errors": true, with items that cannot be read`, err.Error())
+		return nil, 0, r.Error(unreadable, err.Error())
 	}
+	stored := 0
 	for i, member := range response.Items {
+		if len(member) != 1 {
+			return nil, 0, r.Error(unreadable, string(r.Body))
+		}
 		for _, item := range member {
-			if item.Status/100 != 2 || item.Error != nil {
-				failed = append(failed, bulkFailure{httpsink.Item{Index: i, Outcome: item.outcome(), Err: item.err(r)}, item.Status})
+			switch {
+			case item.Status/100 == 2 && item.Error == nil:
+				stored++
+			case item.Status == http.StatusConflict && duplicates != nil:
+				duplicates.Add(1)
+			default:
+				failed = append(failed, httpsink.Item{Index: i, Outcome: item.outcome(), Err: item.err(r)})
 			}
 		}
-		if len(member) != 1 {
-			return nil, 0, r.Error(`"errors": true, with items that cannot be read`, string(r.Body))
-		}
 	}
-	if len(failed) == 0 {
+	if stored == len(response.Items) {
 		return nil, 0, r.Error(`"errors": true`, string(r.Body))
 	}
 	return failed, len(response.Items), nil
-}
-
-type bulkFailure struct {
-	httpsink.Item
-	status int
 }
 
 // aboutIndex matches the errors with status 400 that every document for an index would get.
@@ -130,7 +132,7 @@ func (i bulkItem) err(r *httpsink.Response) error {
 // bulkResultOfBodies is for an http sink that posts to the bulk API, whose events must each
 // hold their own actions.
 func bulkResultOfBodies(r *httpsink.Response) httpsink.Result {
-	failed, actions, err := readBulkItems(r)
+	failed, actions, err := readBulkItems(r, nil)
 	switch {
 	case err != nil:
 		return httpsink.Result{Outcome: httpsink.Failed, Err: err}
@@ -144,9 +146,5 @@ func bulkResultOfBodies(r *httpsink.Response) httpsink.Result {
 	case actions != r.Events:
 		return httpsink.Result{Outcome: httpsink.Failed, Err: component.WithNextStep(failed[0].Err, "Use the elasticsearch sink, which knows the event of each document.")}
 	}
-	result := httpsink.Result{Outcome: httpsink.Accepted}
-	for _, f := range failed {
-		result.Items = append(result.Items, f.Item)
-	}
-	return result
+	return httpsink.Result{Outcome: httpsink.Accepted, Items: failed}
 }

@@ -10,6 +10,7 @@ import (
 
 	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/httpsink"
+	"example.com/millrace/agent/internal/jsonscan"
 	"example.com/millrace/config"
 )
 
@@ -38,6 +39,7 @@ type httpSink struct {
 	format              bodyFormat
 	policy              statusPolicy
 	hasUserInURL        bool
+	spans               []jsonscan.Span // reused by isJSON
 }
 
 func (s *httpSink) Keys() []config.Key {
@@ -71,7 +73,7 @@ func (s *httpSink) Configure(setup *component.Setup) error {
 func (s *httpSink) Interpret(r *httpsink.Response) httpsink.Result {
 	result := r.Result()
 	switch {
-	case r.IsSuccess() && reportsErrors(r.Body):
+	case r.IsSuccess() && errorsMember(r.Body) == "true":
 		result = bulkResultOfBodies(r)
 	case !r.IsSuccess() && s.format != formatBody:
 		result = clickHouseResult(r, result)

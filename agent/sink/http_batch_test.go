@@ -12,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/httpsink"
 	"example.com/millrace/event"
 )
 
@@ -82,6 +83,25 @@ func TestNoEventBreaksOutOfItsLineOrElement(t *testing.T) {
 		require.NoError(t, json.Unmarshal((&httpSink{format: formatJSONArray}).Encode(nil, events, nil), &elements))
 		require.Len(t, elements, len(events))
 	})
+}
+
+func TestJSONIsToldFromOtherText(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		for _, body := range append(anyBodies.Draw(t, "bodies"), " null\n", "-1.5e3", `"a b"`, "[a] [b]") {
+			require.Equal(t, json.Valid([]byte(body)), new(httpSink).isJSON(body), "%q", body)
+		}
+	})
+}
+
+func TestEncodingAllocatesNothingForAnEvent(t *testing.T) {
+	events := texts(`10.0.0.1 - - "GET / HTTP/1.1" 200`, "[INFO] started", `{"a":[1]}`)
+	for _, format := range []httpsink.Format{
+		&httpSink{format: formatLines}, &httpSink{format: formatJSONArray}, &httpSink{format: formatFlume},
+		openElasticsearch(t, nil, "index=logs-%Y").Sink.(*elasticsearch), &otlpFormat{},
+	} {
+		var body []byte
+		require.Zero(t, testing.AllocsPerRun(10, func() { body = format.Encode(body[:0], events, nil) }), "%T", format)
+	}
 }
 
 func TestFlumesFormatDeadLettersWhatItWouldDamage(t *testing.T) {

@@ -39,7 +39,7 @@ func clickHouseResult(r *httpsink.Response, usual httpsink.Result) httpsink.Resu
 	// The message quotes the row, so its own words are the last.
 	if rows := clickHouseRow.FindAllSubmatch(r.Body, -1); rows != nil {
 		usual.Outcome = httpsink.Refused
-		usual.Suspect, _ = strconv.Atoi(string(rows[len(rows)-1][1])) // 0 if it names no row
+		usual.BadPosition, _ = strconv.Atoi(string(rows[len(rows)-1][1])) // 0 if it names no row
 		usual.Err = component.WithNextStep(component.WithSummary(usual.Err, "ClickHouse cannot read the rows"),
 			"Check that the events match the table's columns, and the FORMAT in endpoint. The log has ClickHouse's response.")
 	}

@@ -57,9 +57,9 @@ func (s *httpSink) Encode(dst []byte, events []event.Event, omit func(int, error
 		case len(e.Body) == 0:
 			omit(i, httpsink.ErrEmptyBody)
 		case f == formatLines:
-			dst = append(appendLine(dst, e.Body), '\n')
+			dst = append(s.appendLine(dst, e.Body), '\n')
 		case f == formatJSONArray:
-			dst = append(appendValue(dst, view(e.Body)), ',')
+			dst = append(s.appendValue(dst, view(e.Body)), ',')
 		default:
 			dst = append(dst, e.Body...)
 		}
@@ -76,12 +76,12 @@ func isText(e event.Event) bool {
 }
 
 // appendLine appends body with no line break. JSON needs none, and other text gets \n and \r.
-func appendLine(dst, body []byte) []byte {
+func (s *httpSink) appendLine(dst, body []byte) []byte {
 	if !hasLineBreak(view(body)) {
 		return append(dst, body...)
 	}
 	body = bytes.TrimSuffix(bytes.TrimSuffix(body, []byte("\n")), []byte("\r"))
-	if isJSON(view(body)) {
+	if s.isJSON(view(body)) {
 		return appendJSON(dst, view(body))
 	}
 	for _, c := range body {
@@ -98,8 +98,8 @@ func appendLine(dst, body []byte) []byte {
 }
 
 // appendValue appends text as it is if it is JSON, and otherwise as a string.
-func appendValue(dst []byte, text string) []byte {
-	if isJSON(text) {
+func (s *httpSink) appendValue(dst []byte, text string) []byte {
+	if s.isJSON(text) {
 		return appendJSON(dst, text)
 	}
 	return eventjson.AppendString(dst, text)
@@ -120,9 +120,31 @@ func hasLineBreak(text string) bool {
 // anyJSON finds nothing, and so only checks the syntax.
 var anyJSON jsonscan.Paths
 
-func isJSON(text string) bool {
-	_, err := anyJSON.Find(nil, text)
+func (s *httpSink) isJSON(text string) bool {
+	if !mayBeJSON(text) {
+		return false
+	}
+	var err error
+	s.spans, err = anyJSON.Find(s.spans, text)
 	return err == nil
+}
+
+// mayBeJSON rules out most log lines at little cost, where the parser would format an error for each.
+func mayBeJSON(text string) bool {
+	text = strings.TrimSpace(text)
+	if text == "" {
+		return false
+	}
+	last := text[len(text)-1]
+	switch text[0] {
+	case '{':
+		return last == '}'
+	case '[':
+		return last == ']'
+	case '"':
+		return last == '"'
+	}
+	return !strings.Contains(text, " ") // as in a number, true, false and null
 }
 
 // view returns body without copying it, since nothing modifies an event that a sink has.

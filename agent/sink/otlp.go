@@ -3,7 +3,6 @@ package sink
 import (
 	"net/http"
 	"net/url"
-	"strings"
 	"time"
 
 	"example.com/millrace/agent/component"
@@ -38,7 +37,7 @@ type otlpSink struct {
 func (s *otlpSink) Keys() []config.Key {
 	return append([]config.Key{
 		config.Secret(&s.endpoint, httpsink.KeyEndpoint,
-			"URL of the server, such as http://collector:4318. Over HTTP, "+otlp.HTTPPath+" is added unless it ends with that.").Required(),
+			"URL of the server, such as http://collector:4318. Over HTTP, "+otlp.HTTPPath+" is added unless it ends with that.").Word().Required(),
 		config.Enum(&s.protocol, "protocol", "The transport and the encoding. Servers usually take gRPC on port 4317, and HTTP on 4318.",
 			config.Choice(otlpProtobuf, "http"), config.Choice(otlpJSON), config.Choice(otlpGRPC)).Default(otlpProtobuf),
 		config.Prefix(&s.resource, otlp.ResourcePrefix, "An attribute of the resource, such as service.name, for the events that have no such header."),
@@ -50,10 +49,6 @@ func (s *otlpSink) Configure(setup *component.Setup) error {
 	if err != nil {
 		return err
 	}
-	// Users copy the URL from documents that give it either way.
-	endpoint.Path = strings.TrimSuffix(strings.TrimRight(endpoint.Path, "/"), otlp.HTTPPath)
-	endpoint.RawPath = strings.TrimSuffix(strings.TrimRight(endpoint.RawPath, "/"), otlp.HTTPPath)
-
 	format := &otlpFormat{protocol: s.protocol, health: setup.Health, log: setup.Log}
 	format.encoder.Defaults = event.New(nil, s.resource).Headers
 	for i := range format.encoder.Defaults {
@@ -65,6 +60,7 @@ func (s *otlpSink) Configure(setup *component.Setup) error {
 		contentType = otlp.ContentJSON
 	case otlpGRPC:
 		path, contentType = otlp.GRPCPath, otlp.ContentGRPC
+		endpoint.Path, endpoint.RawPath = "", "" // as OpenTelemetry's exporters ignore it
 	}
 	return s.Init(setup, httpsink.Options{
 		Format: format, Endpoints: []*url.URL{endpoint}, Path: path,

@@ -50,7 +50,7 @@ func (f *otlpFormat) Interpret(r *httpsink.Response) httpsink.Result {
 	case mediaType == otlp.ContentGRPC:
 		return httpsink.Result{Outcome: httpsink.Failed, Err: r.Error("as a gRPC server: set protocol = grpc", "")}
 	}
-	return f.taken(r, r.Body, mediaType)
+	return f.accepted(r, r.Body, mediaType)
 }
 
 // sizeLimits matches what gRPC's libraries for Go, Java, C++ and Rust say about a message
@@ -72,7 +72,7 @@ func (f *otlpFormat) interpretGRPC(r *httpsink.Response) httpsink.Result {
 	case !found:
 		return httpsink.Result{Outcome: httpsink.Failed, Err: errors.Join(r.Error("with no gRPC status", ""), r.BodyErr)}
 	case status.Code == otlp.OK:
-		return f.takenByGRPC(r)
+		return f.acceptedByGRPC(r)
 	}
 
 	result := httpsink.Result{Outcome: httpsink.Failed, Pause: status.RetryDelay}
@@ -94,17 +94,17 @@ func (f *otlpFormat) interpretGRPC(r *httpsink.Response) httpsink.Result {
 	return result
 }
 
-func (f *otlpFormat) takenByGRPC(r *httpsink.Response) httpsink.Result {
+func (f *otlpFormat) acceptedByGRPC(r *httpsink.Response) httpsink.Result {
 	message, err := otlp.GRPCMessage(r.Header, r.Body)
 	if err != nil {
-		return f.takenUnread(err)
+		return f.acceptedUnread(err)
 	}
-	return f.taken(r, message, otlp.ContentProtobuf)
+	return f.accepted(r, message, otlp.ContentProtobuf)
 }
 
-// taken acts on a partial success, which must not be sent again and does not say which
+// accepted acts on a partial success, which must not be sent again and does not say which
 // records were rejected.
-func (f *otlpFormat) taken(r *httpsink.Response, body []byte, mediaType string) httpsink.Result {
+func (f *otlpFormat) accepted(r *httpsink.Response, body []byte, mediaType string) httpsink.Result {
 	result := httpsink.Result{Outcome: httpsink.Accepted}
 	if mediaType != otlp.ContentProtobuf && mediaType != otlp.ContentJSON {
 		return result // some servers say only "OK"
@@ -113,7 +113,7 @@ func (f *otlpFormat) taken(r *httpsink.Response, body []byte, mediaType string) 
 	err = cmp.Or(r.BodyErr, err)
 	switch {
 	case err != nil:
-		return f.takenUnread(err)
+		return f.acceptedUnread(err)
 	case partial.Rejected >= int64(r.Events) && r.Events > 0:
 		reason := r.Error("that it rejected the records", partial.Message)
 		for i := range r.Events {
@@ -130,8 +130,8 @@ func (f *otlpFormat) taken(r *httpsink.Response, body []byte, mediaType string) 
 	return result
 }
 
-// takenUnread trusts the status, since sending the records again would repeat them without end.
-func (f *otlpFormat) takenUnread(cause error) httpsink.Result {
+// acceptedUnread trusts the status, since sending the records again would repeat them without end.
+func (f *otlpFormat) acceptedUnread(cause error) httpsink.Result {
 	f.log.Warn("the server reported success, but its response is not valid OTLP", "error", cause)
 	return httpsink.Result{Outcome: httpsink.Accepted}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
+	"io"
 	"net"
 	"net/http/httptrace"
 	"os"
@@ -14,8 +15,14 @@ import (
 	"example.com/millrace/agent/internal/connections"
 )
 
-// earlyResponseWait is how long to wait for a response after a write has failed.
-const earlyResponseWait = 200 * time.Millisecond
+const (
+	// earlyResponseWait is how long to wait for a response after a write has failed.
+	earlyResponseWait = 200 * time.Millisecond
+	// writeSize is no larger because, outside Linux, only the end of a write shows progress.
+	writeSize = 128 << 10
+)
+
+var writeBuffers = sync.Pool{New: func() any { return new([writeSize]byte) }}
 
 // A watchedConn knows how long its server has made no progress.
 type watchedConn struct {
@@ -43,6 +50,14 @@ func (c *watchedConn) Write(p []byte) (int, error) {
 		}
 	}
 	return n, err
+}
+
+// ReadFrom sends a request's body. Without it, net/http allocates 32 KiB for each request and
+// writes that much at a time.
+func (c *watchedConn) ReadFrom(body io.Reader) (int64, error) {
+	buffer := writeBuffers.Get().(*[writeSize]byte)
+	defer writeBuffers.Put(buffer)
+	return io.CopyBuffer(struct{ io.Writer }{c}, body, buffer[:])
 }
 
 func (c *watchedConn) idleTime() time.Duration {

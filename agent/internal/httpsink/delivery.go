@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cenkalti/backoff/v4"
+
 	"example.com/millrace/agent/component"
 	"example.com/millrace/event"
 	"example.com/millrace/internal/pace"
@@ -15,8 +17,8 @@ import (
 const (
 	// firstBusyPause doubles while the destination is too busy to accept any event.
 	firstBusyPause = 100 * time.Millisecond
-	// lastBusyPause is followed by the sink's failure, so that its group tries another.
-	lastBusyPause = 1600 * time.Millisecond
+	// busyTimeout is how long that may last before the sink fails, so that its group tries another.
+	busyTimeout = 3 * time.Second
 )
 
 // A delivery sends one batch, in as many requests as that takes, one after another.
@@ -30,8 +32,8 @@ type delivery struct {
 	accepted [][]event.Event // by the destination
 	empty    []event.Event
 
-	search    search
-	busyPause time.Duration
+	search      search
+	busyBackoff *backoff.ExponentialBackOff // nil until an event is busy
 }
 
 func (s *Sink) newDelivery(batch *component.Batch) *delivery {
@@ -66,7 +68,8 @@ func (d *delivery) step() error {
 	if err := d.build(r, min(d.search.window, d.sink.batchSize)); err != nil || r.events == 0 {
 		return err
 	}
-	switch result := d.send(r); {
+	result := d.send(r)
+	switch {
 	case result.Outcome == Failed:
 		return result.Err
 	case result.Outcome == Accepted:
@@ -83,7 +86,7 @@ func (d *delivery) step() error {
 	case result.Outcome == TooLarge:
 		d.sink.sizeLimit.lower(r.size / 2)
 	default:
-		d.search.narrow(r.events, result.Suspect)
+		d.search.narrow(r.events, result.BadPosition)
 	}
 	return nil
 }
@@ -116,18 +119,26 @@ func (d *delivery) settle(n int, items []Item) error {
 	}
 	d.accept(sent[next:])
 	if len(busy) < n {
-		d.busyPause = 0
+		d.busyBackoff = nil
 	}
 	if failure != nil || len(busy) == 0 {
 		return failure
 	}
-
 	d.pending = slices.Concat(busy, d.pending)
-	d.busyPause = max(firstBusyPause, 2*d.busyPause)
-	if d.busyPause > lastBusyPause || !pace.Sleep(d.requests, d.busyPause) {
+	if !d.waitWhileBusy() {
 		return busyErr
 	}
 	return nil
+}
+
+// waitWhileBusy pauses, and reports whether to try again.
+func (d *delivery) waitWhileBusy() bool {
+	if d.busyBackoff == nil {
+		d.busyBackoff = pace.Exact(firstBusyPause, busyTimeout)
+		d.busyBackoff.MaxElapsedTime = busyTimeout
+	}
+	pause := d.busyBackoff.NextBackOff()
+	return pause != backoff.Stop && pace.Sleep(d.requests, pause)
 }
 
 func (d *delivery) accept(events []event.Event) {

@@ -47,9 +47,10 @@ type pause struct {
 
 func (s *Sink) newEndpoint(base *url.URL, transport *http.Transport) *endpoint {
 	full := new(*base)
-	if s.options.Path != "" {
-		full.Path = strings.TrimRight(base.Path, "/") + s.options.Path
-		full.RawPath = strings.TrimRight(base.EscapedPath(), "/") + s.options.Path
+	if api := s.options.Path; api != "" {
+		// Servers' documents give the URL both with and without it.
+		complete := func(path string) string { return strings.TrimSuffix(strings.TrimRight(path, "/"), api) + api }
+		full.Path, full.RawPath = complete(base.Path), complete(base.EscapedPath())
 	}
 	if s.options.Query != "" {
 		full.RawQuery = strings.TrimPrefix(base.RawQuery+"&"+s.options.Query, "&")

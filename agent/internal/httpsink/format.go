@@ -47,9 +47,9 @@ type Result struct {
 	Err error
 	// Items are the events of an Accepted request that were not accepted, in order.
 	Items []Item
-	// Suspect is the position, from 1, of the event that a Refused response blames. It is
+	// BadPosition is the position, from 1, of the event that a Refused response blames. It is
 	// only a hint that saves requests, and 0 if unknown.
-	Suspect int
+	BadPosition int
 	// Pause is how long to send nothing to this endpoint, if longer than Retry-After.
 	Pause time.Duration
 }

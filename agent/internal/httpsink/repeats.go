@@ -13,8 +13,8 @@ import (
 // The agent rolls a batch back whole, so a lasting fault, such as one forbidden index among
 // several, would otherwise duplicate the other events at every retry.
 //
-// Events are known by their content, and each acceptance excuses one event. If that is a
-// different event with the same content, then the first has been or will be sent in its place.
+// Events are known by their content, and one is skipped for each that was accepted. Skipping an
+// equal event instead loses nothing, since the original has been or will be sent a second time.
 type repeats struct {
 	// window is how many events may be in flight, and so how many the agent may write before
 	// it has written every one that it rolled back.
@@ -47,12 +47,12 @@ func (r *repeats) remember(accepted [][]event.Event) {
 	}
 }
 
-// separate copies events to those that must be sent, and those that the destination has.
+// separate divides events into those that must be sent, and those that the destination has.
 func (r *repeats) separate(events []event.Event) (pending, accepted []event.Event) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if len(r.accepted) == 0 {
-		return slices.Clone(events), nil
+		return events, nil
 	}
 	for _, e := range events {
 		digest := r.digest(e)

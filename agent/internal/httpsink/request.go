@@ -3,6 +3,7 @@ package httpsink
 import (
 	"bytes"
 	"encoding/binary"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -53,14 +54,14 @@ func (d *delivery) build(r *request, most int) error {
 		prefix = make([]byte, grpcPrefixSize)
 	}
 	limit := s.sizeLimit.apply(s.maxBatchBytes)
-	n := countWithin(d.pending[:min(most, len(d.pending))], limit)
+	// Encoding adds to the events' own size. The margins make a further attempt rare.
+	n := countWithin(d.pending[:min(most, len(d.pending))], limit-limit/4)
 	for {
 		r.encoded, r.events = d.encode(append(r.encoded[:0], prefix...), n)
 		r.size = len(r.encoded) - len(prefix)
 		if r.size <= limit || r.events <= 1 {
 			break
 		}
-		// Encoding adds to the events' own size. The margin makes a third attempt rare.
 		n = max(1, int(0.9*float64(r.events)*float64(limit)/float64(r.size)))
 	}
 
@@ -85,30 +86,24 @@ func (d *delivery) build(r *request, most int) error {
 // encode appends the first n pending events to dst, and returns how many of them remain
 // after the format has omitted some.
 func (d *delivery) encode(dst []byte, n int) (body []byte, events int) {
-	var omitted []int
 	d.sink.encoding.Lock()
 	defer d.sink.encoding.Unlock()
+	var kept []event.Event // of those before next
+	next := 0
 	body = d.sink.options.Format.Encode(dst, d.pending[:n], func(i int, reason error) {
 		d.omit(d.pending[i], reason)
-		omitted = append(omitted, i)
+		kept, next = append(kept, d.pending[next:i]...), i+1
 	})
-	events = n - len(omitted)
-	// Those that remain move up to the events that follow them, keeping their order.
-	for i, gap := n-1, 0; i >= 0 && events < n; i-- {
-		if gap < len(omitted) && omitted[len(omitted)-1-gap] == i {
-			gap++
-		} else {
-			d.pending[i+gap] = d.pending[i]
-		}
+	if next > 0 {
+		d.pending = slices.Concat(kept, d.pending[next:])
 	}
-	d.pending = d.pending[len(omitted):]
-	return body, events
+	return body, len(kept) + n - next
 }
 
 // countWithin returns how many of events fit in limit bytes, and at least one.
 func countWithin(events []event.Event, limit int) int {
 	for i := range events {
-		limit -= len(events[i].Body)
+		limit -= events[i].Size()
 		if limit < 0 {
 			return max(i, 1)
 		}

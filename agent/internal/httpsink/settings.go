@@ -37,9 +37,7 @@ var compressors = map[Compression]compress.Func{Gzip: compress.Gzip, Zstd: compr
 type Defaults struct {
 	BatchSize      int
 	RequestTimeout time.Duration
-	// These may be zero.
-	MaxBatchBytes int
-	Compression   Compression
+	Compression    Compression // None if empty
 }
 
 // settings are the values of the shared keys.
@@ -57,7 +55,7 @@ func (s *settings) SharedKeys(defaults Defaults) []config.Key {
 	keys := []config.Key{
 		config.Int(&s.batchSize, "batchSize", "Most events in one request.").Default(defaults.BatchSize).Min(1),
 		config.Size(&s.maxBatchBytes, "maxBatchBytes", "Most bytes in one request, before compression. A larger event is sent alone.").
-			Default(cmp.Or(defaults.MaxBatchBytes, defaultMaxBatchBytes)).Min(1),
+			Default(defaultMaxBatchBytes).Min(1),
 		config.Duration(&s.minInterval, "minInterval",
 			"Least time between batches that are not full, for a server that wants few large requests.").Default(0).Max(longestWait),
 		config.Int(&s.maxInFlight, "maxInFlight", "Most requests at once. Above 1, batches may arrive out of order.").

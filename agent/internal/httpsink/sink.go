@@ -33,7 +33,7 @@ type Options struct {
 	Format Format
 	// Endpoints come from [ParseEndpoint], and take turns.
 	Endpoints []*url.URL
-	// Path and Query are added to each endpoint's own.
+	// Path and Query are added to each endpoint's own, unless its path already ends with Path.
 	Path, Query string
 	// Header is sent with every request. The user's headers replace its values.
 	Header http.Header
@@ -139,6 +139,7 @@ func (s *Sink) Write(ctx context.Context, batch *component.Batch) error {
 	case <-waiting.Done():
 		return context.Cause(waiting)
 	}
+	d.pending = slices.Clone(d.pending) // the agent reuses batch.Events
 	finish, background := batch.Defer(), s.background
 	s.goroutines.Go(&s.inFlight, func() {
 		defer func() { <-s.slots }()

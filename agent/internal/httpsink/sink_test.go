@@ -37,6 +37,7 @@ type wordSink struct {
 	Sink
 	endpoints []string
 	grpc      bool
+	encoded   int // events, each as often as it was encoded
 }
 
 func (s *wordSink) Keys() []config.Key {
@@ -56,7 +57,8 @@ func (s *wordSink) Configure(setup *component.Setup) error {
 	return s.Init(setup, options)
 }
 
-func (*wordSink) Encode(dst []byte, events []event.Event, omit func(int, error)) []byte {
+func (s *wordSink) Encode(dst []byte, events []event.Event, omit func(int, error)) []byte {
+	s.encoded += len(events)
 	for i, e := range events {
 		if string(e.Body) == "omit" {
 			omit(i, errors.New("omitted"))
@@ -107,6 +109,9 @@ func (s *wordSink) write(ctx context.Context, words string) (*component.Batch, e
 	}
 	batch := component.NewBatch(events, nil)
 	err := s.Write(ctx, batch)
+	if !slices.EqualFunc(events, strings.Fields(words), func(e event.Event, word string) bool { return string(e.Body) == word }) {
+		panic("Write changed the batch")
+	}
 	clear(events) // as the agent may
 	return batch, err
 }
@@ -191,6 +196,14 @@ func TestBadEventsCostFewRequestsAndBytes(t *testing.T) {
 	}
 }
 
+func TestABatchOfSeveralRequestsIsEncodedOnce(t *testing.T) {
+	srv := &server{}
+	s := open(t, srv, "maxBatchBytes=1000")
+	s.mustWrite(t, strings.Repeat("0123456789 ", 500))
+	require.Greater(t, len(srv.bodies), 5)
+	require.Equal(t, 500, s.encoded)
+}
+
 func TestRequestsStaySmallForAWhileAfterA413(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		limit := 4
@@ -213,7 +226,7 @@ func TestRequestsStaySmallForAWhileAfterA413(t *testing.T) {
 
 func TestWhatWasAcceptedIsNotRepeatedAfterARollback(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		items := []string{"afa", "fa", "b", "b", "b", "b", "b", "b", "a", "a"}
+		items := []string{"afa", "fa", "b", "b", "b", "b", "b", "a", "a"}
 		srv := &server{respond: func(w http.ResponseWriter, _ *http.Request, _ string) {
 			w.Header().Set("Items", items[0])
 			items = items[1:]
@@ -225,7 +238,7 @@ func TestWhatWasAcceptedIsNotRepeatedAfterARollback(t *testing.T) {
 		}
 		s.mustWrite(t, "x y z x")
 		s.mustWrite(t, "x")
-		require.Equal(t, slices.Concat([]string{"x y z ", "y x "}, slices.Repeat([]string{"y "}, 7), []string{"x "}), srv.bodies)
+		require.Equal(t, slices.Concat([]string{"x y z ", "y x "}, slices.Repeat([]string{"y "}, 6), []string{"x "}), srv.bodies)
 	})
 }
 

@@ -20,10 +20,10 @@ type Encoder struct {
 	// Defaults are headers for the events that lack them.
 	Defaults event.Headers
 
-	out               valueWriter
-	current, previous record
-	sorted            []attribute
-	protobuf          []byte // on its way to JSON
+	out      valueWriter
+	records  [2]record // the current one and the previous, which take turns
+	sorted   []attribute
+	protobuf []byte // on its way to JSON
 
 	// A program logs the same few sets of attributes again and again.
 	types     map[string]map[string]valueType
@@ -42,9 +42,9 @@ func (e *Encoder) Append(dst []byte, events []event.Event) []byte {
 	e.out.buf = dst
 	now := uint64(time.Now().UnixNano())
 	var resourceLogs, scopeLogs int
+	r, previous := &e.records[0], &e.records[1]
 	for i := range events {
-		e.current, e.previous = e.previous, e.current
-		r, previous := &e.current, &e.previous
+		r, previous = previous, r
 		r.read(e.Defaults, events[i].Headers)
 		e.setTypes(r)
 		newResource := i == 0 || !r.resource.equals(&previous.resource)
@@ -66,8 +66,8 @@ func (e *Encoder) Append(dst []byte, events []event.Event) []byte {
 		e.record(r, events[i].Body, now)
 	}
 	if len(events) > 0 {
-		e.endGroup(scopeLogs, &e.current.scope)
-		e.endGroup(resourceLogs, &e.current.resource)
+		e.endGroup(scopeLogs, &r.scope)
+		e.endGroup(resourceLogs, &r.resource)
 	}
 	dst, e.out.buf = e.out.buf, nil
 	return dst
