@@ -15,6 +15,8 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -55,6 +57,8 @@ func TestS3(t *testing.T) {
 	t.Run("DefaultSettings", r.defaultsGiveLargeObjects)
 	t.Run("ManyBuckets", r.manyBucketsStayBounded)
 	t.Run("LargeObject", r.largeObjectStaysBounded)
+	t.Run("LargeParquetObject", r.largeParquetObjectStaysBounded)
+	t.Run("Example", r.exampleGivesHourlyParquet)
 	t.Run("Kills", r.killsLoseNothing)
 }
 
@@ -115,10 +119,13 @@ func (r s3Rig) checkTriesTheBucket(t *testing.T) {
 	r.requireNoUploads(t)
 }
 
-// feed sends n events to a new agent, and stops it once the sink has taken them. It
-// returns the agent's peak memory in bytes, and the most descriptors seen.
-func (r s3Rig) feed(t *testing.T, channel string, n int, next func(i int) event.Event, sink ...keys) (memory float64, descriptors int) {
+// feed sends n events to a new agent, and stops it once the sink has taken them. The
+// agent's memory and descriptors must stay bounded.
+func (r s3Rig) feed(t *testing.T, channel string, n int, next func(i int) event.Event, sink ...keys) {
 	t.Helper()
+	const maxMemory, maxDescriptors = 300e6, 100
+	var memory float64
+	var descriptors int
 	agent := r.launch(t, r.conf(t, keys{"type": "avro", "bind": "127.0.0.1", "port": "0"}, keys{"type": channel}, sink...))
 	addr, err := agent.Addr(t.Context(), "r")
 	require.NoError(t, err)
@@ -148,7 +155,8 @@ func (r s3Rig) feed(t *testing.T, channel string, n int, next func(i int) event.
 	require.NoError(t, agent.Stop(t.Context()))
 	stopWatching()
 	t.Logf("peak memory %.0f MB, %d descriptors", memory/1e6, descriptors)
-	return memory, descriptors
+	assert.Less(t, memory, maxMemory)
+	assert.Less(t, descriptors, maxDescriptors)
 }
 
 // every calls f on a new goroutine, with pauses, until stop is called or the test ends.
@@ -189,42 +197,111 @@ func (r s3Rig) defaultsGiveLargeObjects(t *testing.T) {
 	}
 }
 
-const (
-	boundedMemory      = 300e6
-	boundedDescriptors = 100
-)
-
 func (r s3Rig) manyBucketsStayBounded(t *testing.T) {
 	const buckets, n = 5000, 400_000
-	memory, descriptors := r.feed(t, "file", n, func(i int) event.Event {
-		return event.New(numberedLine(i, 1000), map[string]string{"b": strconv.Itoa(i % buckets)})
-	}, r.SinkKeys("many/%{b}"), gzipped, keys{"hdfs.rollInterval": "0"})
-	assert.Less(t, memory, boundedMemory)
-	assert.Less(t, descriptors, boundedDescriptors)
-	assert.Len(t, r.objects(t, "many/"), buckets)
+	for name, format := range map[string]keys{"gzip": gzipped, "parquet": {"hdfs.fileType": "Parquet"}} {
+		t.Run(name, func(t *testing.T) {
+			dir := "many-" + name + "/"
+			r.feed(t, "file", n, func(i int) event.Event {
+				return event.New(numberedLine(i, 1000), map[string]string{"b": strconv.Itoa(i % buckets)})
+			}, r.SinkKeys(dir+"%{b}"), format, keys{"hdfs.rollInterval": "0"})
+			assert.Len(t, r.objects(t, dir), buckets)
+		})
+	}
+}
+
+const noiseBytes = 8 << 10
+
+// feedNoise sends bodies that do not compress, with no limit to an object's size. It returns
+// their number, and their hash as lines.
+func (r s3Rig) feedNoise(t *testing.T, dir string, format keys) (n int, hash []byte) {
+	t.Helper()
+	n = *s3ObjectMiB << 20 / noiseBytes
+	sent, noise := sha256.New(), rand.NewChaCha8([32]byte{})
+	r.feed(t, "file", n, func(int) event.Event {
+		line := make([]byte, noiseBytes)
+		_, _ = noise.Read(line) // it never fails
+		line[noiseBytes-1] = '\n'
+		sent.Write(line)
+		return event.New(line[:noiseBytes-1], nil)
+	}, r.SinkKeys(dir), format, keys{"hdfs.rollInterval": "0", "hdfs.rollSize": "0"})
+	objects := r.objects(t, dir)
+	t.Log("objects:", objects)
+	assert.Len(t, objects, *s3ObjectMiB/1024+1)
+	r.requireNoUploads(t)
+	return n, sent.Sum(nil)
 }
 
 func (r s3Rig) largeObjectStaysBounded(t *testing.T) {
-	const lineBytes = 8 << 10
-	sent, noise := sha256.New(), rand.NewChaCha8([32]byte{})
-	memory, descriptors := r.feed(t, "file", *s3ObjectMiB<<20/lineBytes, func(int) event.Event {
-		line := make([]byte, lineBytes)
-		_, _ = noise.Read(line) // it never fails
-		line[lineBytes-1] = '\n'
-		sent.Write(line)
-		return event.New(line[:lineBytes-1], nil)
-	}, r.SinkKeys("large"), keys{"hdfs.fileType": "DataStream", "hdfs.rollInterval": "0", "hdfs.rollSize": "0"})
-	assert.Less(t, memory, boundedMemory)
-	assert.Less(t, descriptors, boundedDescriptors)
-
-	objects, stored := r.objects(t, "large/"), sha256.New()
-	t.Log("objects:", objects)
-	assert.Len(t, objects, *s3ObjectMiB/1024+1)
-	for _, key := range slices.Sorted(maps.Keys(objects)) {
+	_, sent := r.feedNoise(t, "large/", keys{"hdfs.fileType": "DataStream"})
+	stored := sha256.New()
+	for _, key := range slices.Sorted(maps.Keys(r.objects(t, "large/"))) {
 		require.NoError(t, r.CopyTo(t.Context(), stored, key))
 	}
-	assert.Equal(t, sent.Sum(nil), stored.Sum(nil))
-	r.requireNoUploads(t)
+	assert.Equal(t, sent, stored.Sum(nil))
+}
+
+func (r s3Rig) largeParquetObjectStaysBounded(t *testing.T) {
+	n, _ := r.feedNoise(t, "large-parquet/", keys{"hdfs.fileType": "Parquet", "parquet.columns": "body:binary", "parquet.columns.body.from": "body"})
+	assert.Equal(t, fmt.Sprintf("%d|%[1]d|%d", n, n*(noiseBytes-1)), duckDB(t,
+		"SELECT count(*), count(DISTINCT md5(body)), sum(octet_length(body)) FROM '"+r.download(t, "large-parquet/")+"/*/*.parquet'"))
+}
+
+// download copies objects to a new directory, since DuckDB reads S3 only with an extension
+// that it fetches from the internet.
+func (r s3Rig) download(t *testing.T, prefix string) (dir string) {
+	t.Helper()
+	dir = t.TempDir()
+	for key := range r.objects(t, prefix) {
+		path := filepath.Join(dir, key)
+		require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o700))
+		file, err := os.Create(path)
+		require.NoError(t, err)
+		require.NoError(t, errors.Join(r.CopyTo(t.Context(), file, key), file.Close()))
+	}
+	return dir
+}
+
+func (r s3Rig) startBroker(t *testing.T) kafkaRig {
+	t.Helper()
+	b, err := broker.Start(t.Context(), t.TempDir(), broker.Options{Settings: keys{"group.min.session.timeout.ms": "1000"}})
+	require.NoError(t, err)
+	t.Cleanup(b.Close)
+	return kafkaRig{Broker: b, millrace: r.millrace}
+}
+
+// exampleGivesHourlyParquet runs kafka-to-s3.conf, and the query that its manual page prints.
+func (r s3Rig) exampleGivesHourlyParquet(t *testing.T) {
+	kafka := r.startBroker(t)
+	topic := kafka.newTopic(t, "events", 2, nil)
+	var records []broker.Record
+	for _, value := range []string{
+		`{"time":"2026-03-01T09:59:58Z","user":{"id":7},"action":"buy","total":9.90}`,
+		`{"time":"2026-03-01T10:59:59+01:00","user":{"id":8},"action":"buy","total":0.15,"coupon":"SPRING"}`,
+		`{"time":"2026-03-01T10:00:00Z","user":{"id":7},"action":"view"}`,
+		`{"time":"2026-03-02T09:00:00Z","user":{"id":7},"action":"buy","total":1}`,
+		`{"time":"2026-03-01T09:00:00Z","user":{"id":"seven"},"action":"buy","total":1}`,
+	} {
+		records = append(records, broker.Record{Key: []byte(value), Value: []byte(value)})
+	}
+	_, err := kafka.Write(t.Context(), topic, nil, records)
+	require.NoError(t, err)
+	overrides := keys{"topic": topic, "loader.sinks.lake.hdfs.rollInterval": "1"}
+	for key, value := range r.SinkKeys("") {
+		if strings.HasPrefix(key, "fs.s3a.") {
+			overrides["loader.sinks.lake."+key] = value
+		}
+	}
+	pipeline{kafkaRig: kafka}.runExample(t, "kafka-to-s3.conf", "loader", overrides)
+	kafka.awaitCommitted(t, "lake", topic)
+
+	page, err := os.ReadFile(filepath.Join("..", "..", "docs", "parquet.md"))
+	require.NoError(t, err)
+	dir := r.download(t, "events/")
+	query := strings.ReplaceAll(regexp.MustCompile(`SELECT [^;]+`).FindString(string(page)), "s3://lake", dir)
+	assert.Equal(t, "09|buy|2|10.05|1\n10|view|1|None|0", duckDB(t, query+" ORDER BY ALL"))
+	assert.Equal(t, "4", duckDB(t, "SELECT count(DISTINCT headers['partition'] || ' ' || headers['offset']) FROM '"+dir+"/events/day=*/*/*.parquet'"))
+	assert.Len(t, r.objects(t, "events/_millrace/dead-letters/"), 1)
 }
 
 // An objectLedger counts the numbered lines in gzipped objects. It reads each object once,
@@ -278,10 +355,7 @@ func (l *objectLedger) count(packed io.Reader) error {
 }
 
 func (r s3Rig) killsLoseNothing(t *testing.T) {
-	b, err := broker.Start(t.Context(), t.TempDir(), broker.Options{Settings: keys{"group.min.session.timeout.ms": "1000"}})
-	require.NoError(t, err)
-	t.Cleanup(b.Close)
-	kafka := kafkaRig{Broker: b}
+	kafka := r.startBroker(t)
 	topic := kafka.newTopic(t, "lines", 6, nil)
 	member := keys{"kafka.consumer.session.timeout.ms": "1500", "kafka.consumer.heartbeat.interval.ms": "300"}
 	start := func(i int) *agentproc.Agent {
@@ -299,7 +373,7 @@ func (r s3Rig) killsLoseNothing(t *testing.T) {
 		for i := range records {
 			records[i] = broker.Record{Key: []byte(strconv.Itoa(sent + i)), Value: numberedLine(sent+i, 200)}
 		}
-		_, err := b.Write(ctx, topic, nil, records)
+		_, err := kafka.Write(ctx, topic, nil, records)
 		assert.NoError(t, err)
 		sent += len(records)
 	})
@@ -309,10 +383,10 @@ func (r s3Rig) killsLoseNothing(t *testing.T) {
 	random, outages := rand.New(rand.NewPCG(1, 2)), 0
 	for kill := range *s3Kills {
 		// Each kill finds the group at work, at another point in its objects' lives.
-		before, err := b.Committed(t.Context(), "lake")
+		before, err := kafka.Committed(t.Context(), "lake")
 		require.NoError(t, err)
 		eventually(t, "the group's progress", func() (bool, error) {
-			committed, err := b.Committed(t.Context(), "lake")
+			committed, err := kafka.Committed(t.Context(), "lake")
 			return committed > before, err
 		})
 		time.Sleep(time.Duration(random.IntN(1500)) * time.Millisecond)
