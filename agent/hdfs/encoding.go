@@ -19,7 +19,7 @@ type fileEncoder struct {
 	pending       *bytes.Buffer // nil between transactions
 	inTransaction bool          // whether the open transaction has events in the file
 	flushed       bool
-	firstEvents   []batchEvent // until the first flush
+	firstEvents   []batchEvent // an appender's until the first flush, and all that an uploader's file keeps
 
 	events, bodyBytes int64
 	created           time.Time

@@ -41,8 +41,8 @@ type sink struct {
 	// wholeFiles is set if the format or the destination cannot commit part of a file.
 	wholeFiles           bool
 	hasWholeFileDefaults bool // whether that has changed the default of a roll key
-	// refusedBuckets outlives a restart of the sink, which follows each refusal of a whole file.
-	refusedBuckets bucketSet
+	// lastRefusal is when the path of a whole file was last refused. It outlives a restart of the sink.
+	lastRefusal atomic.Pointer[time.Time]
 
 	objects *objectStore // nil unless the path is in S3
 	writer  fileWriter

@@ -17,10 +17,10 @@ const spillSize = 1 << 20
 // are still in their channel. Only one goroutine uses it at a time.
 type stagedFile struct {
 	names   *series
-	key     string // of its bucket
 	batches []*openBatch
-	// keepsEvents is set if the destination refused the last file of this bucket.
+	// keepsEvents is whether its events stay in memory, so that they can be refused.
 	keepsEvents bool
+	keptBytes   int
 
 	dir     string
 	path    string // in dir; empty until the first spill
@@ -43,7 +43,7 @@ func (f *stagedFile) Write(p []byte) (int, error) {
 	return len(p), f.spill()
 }
 
-func (f *stagedFile) memory() int { return cap(f.buffer) + f.encoderBytes }
+func (f *stagedFile) memory() int { return cap(f.buffer) + f.encoderBytes + f.keptBytes }
 
 // spill moves the buffered bytes to the disk. It keeps the buffer's capacity.
 func (f *stagedFile) spill() error {

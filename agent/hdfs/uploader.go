@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,8 +18,15 @@ import (
 	"example.com/millrace/event"
 )
 
-// stagingMemory is shared by a sink's open files and their encoders.
-const stagingMemory = 32 << 20
+const (
+	// stagingMemory is shared by a sink's open files and their encoders.
+	stagingMemory = 32 << 20
+	// keepEventsTime is how long after a refused path new files keep their events. It
+	// outlasts any open file, so a path that stays refused renews it in time.
+	keepEventsTime = 2 * component.MaxDeferTime
+	// keptEventBytes is the memory of a kept event, besides its headers and body.
+	keptEventBytes = 128
+)
 
 // A destination stores whole files. It is safe for concurrent use.
 type destination interface {
@@ -114,7 +122,7 @@ func (u *uploader) writeEvents(batch *component.Batch) error {
 	for _, b := range u.touched {
 		switch w := b.open; {
 		case w == nil:
-		case u.isFull(w) || len(w.firstEvents) > 0:
+		case u.isFull(w) || w.staged.keptBytes > u.maxMemory/4:
 			if err := u.roll(b); err != nil {
 				return err
 			}
@@ -126,7 +134,9 @@ func (u *uploader) writeEvents(batch *component.Batch) error {
 }
 
 func (u *uploader) newFile(b *bucket) *fileEncoder {
-	return &fileEncoder{staged: &stagedFile{names: b.series, key: b.key, dir: u.dir, keepsEvents: u.refusedBuckets.has(b.key)}}
+	refused := u.lastRefusal.Load()
+	keepsEvents := refused != nil && time.Since(*refused) < keepEventsTime
+	return &fileEncoder{staged: &stagedFile{names: b.series, dir: u.dir, keepsEvents: keepsEvents}}
 }
 
 func (u *uploader) added(b *bucket, batch *component.Batch, e *event.Event) error {
@@ -137,6 +147,7 @@ func (u *uploader) added(b *bucket, batch *component.Batch, e *event.Event) erro
 	}
 	if f.keepsEvents {
 		w.firstEvents = append(w.firstEvents, batchEvent{batch, *e})
+		f.keptBytes += e.Size() + keptEventBytes
 	}
 	f.encoderBytes += e.Size()
 	u.count(f, f.memory())
@@ -151,18 +162,21 @@ func (u *uploader) count(f *stagedFile, memory int) {
 	f.counted = memory
 }
 
-// freeMemory moves the largest files to the disk, until half of the memory is free.
+// freeMemory moves the largest files to the disk, until half of the memory is free. It
+// rolls those that keep their events.
 func (u *uploader) freeMemory() error {
-	var open []*fileEncoder
-	for _, b := range u.buckets {
-		if b.open != nil {
-			open = append(open, b.open)
-		}
-	}
-	slices.SortFunc(open, func(a, b *fileEncoder) int { return cmp.Compare(b.staged.counted, a.staged.counted) })
-	for _, w := range open {
+	open := slices.DeleteFunc(slices.Collect(maps.Values(u.buckets)), func(b *bucket) bool { return b.open == nil })
+	slices.SortFunc(open, func(a, b *bucket) int { return cmp.Compare(b.open.staged.counted, a.open.staged.counted) })
+	for _, b := range open {
 		if u.memory <= u.maxMemory/2 {
 			break
+		}
+		w := b.open
+		if w.staged.keepsEvents {
+			if err := u.roll(b); err != nil {
+				return err
+			}
+			continue
 		}
 		if err := w.encoder.Flush(); err != nil {
 			return err
@@ -212,8 +226,8 @@ func (u *uploader) endFile(w *fileEncoder) error {
 
 // upload stores a file, or refuses its events.
 //
-// A file does not keep its events, so the first refusal of a path is a failure. When the
-// events are written again, that bucket gets a file for each batch, which does keep them.
+// Files do not usually keep their events, so the first refusal of a path is a failure. When
+// the events are written again, all files keep them, since any number of paths may be refused.
 func (u *uploader) upload(w *fileEncoder) error {
 	if err := w.encoder.Flush(); err != nil {
 		return err
@@ -225,17 +239,15 @@ func (u *uploader) upload(w *fileEncoder) error {
 		}
 	}
 	err := f.read(func(content *io.SectionReader) error { return u.destination.put(u.ctx, f.names, content) })
-	switch {
-	case err == nil:
-		u.refusedBuckets.remove(f.key)
-	case !errors.Is(err, errPathRefused):
-	case f.keepsEvents:
-		refuseAll(w.firstEvents, err)
-		return nil
-	default:
-		u.refusedBuckets.add(f.key)
+	if !errors.Is(err, errPathRefused) {
+		return err
 	}
-	return err
+	u.lastRefusal.Store(new(time.Now()))
+	if !f.keepsEvents {
+		return err
+	}
+	refuseAll(w.firstEvents, err)
+	return nil
 }
 
 func (u *uploader) sync(ctx context.Context) error {
@@ -268,32 +280,4 @@ func (u *uploader) close(ctx context.Context) error {
 	}
 	u.uploads.Wait()
 	return u.destination.close(ctx)
-}
-
-// A bucketSet holds a bounded number of bucket keys. It is safe for concurrent use.
-type bucketSet struct {
-	mu   sync.Mutex
-	keys map[string]bool
-}
-
-func (s *bucketSet) add(key string) {
-	const maxKeys = 10_000
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.keys == nil || len(s.keys) == maxKeys {
-		s.keys = map[string]bool{}
-	}
-	s.keys[key] = true
-}
-
-func (s *bucketSet) remove(key string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.keys, key)
-}
-
-func (s *bucketSet) has(key string) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.keys[key]
 }

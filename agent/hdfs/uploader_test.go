@@ -2,6 +2,7 @@ package hdfs
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"io/fs"
 	"maps"
@@ -156,26 +157,61 @@ func TestOpenFilesShareBoundedMemory(t *testing.T) {
 	})
 }
 
-func TestARefusedPathDoesNotBlockOtherWholeFiles(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		r := newWholeHarness(t, texts{"path": "%{b}"})
-		r.fs.set("create", func(_ context.Context, path string) error {
-			if strings.Contains(path, "/locked/") {
-				return fs.ErrPermission
-			}
-			return nil
-		})
-		require.ErrorIs(t, r.try("locked:1"), fs.ErrPermission)
-		r.reopen()
-		batch := r.deferred("locked:1", "open:2")
-		require.NoError(t, r.Sync(t.Context()))
-		require.Len(t, batch.Outcome().Refusals, 1)
-		require.Equal(t, "1", string(batch.Outcome().Refusals[0].Event.Body))
+// newRefusingHarness has had one failure, for a directory that begins with "locked".
+func newRefusingHarness(t *testing.T) *harness {
+	t.Helper()
+	r := newWholeHarness(t, texts{"path": "%{b}"})
+	r.fs.set("create", func(_ context.Context, path string) error {
+		if strings.Contains(path, "/locked") {
+			return fs.ErrPermission
+		}
+		return nil
+	})
+	require.ErrorIs(t, r.try("locked:1"), fs.ErrPermission)
+	r.reopen()
+	return r
+}
 
-		r.fs.set("create", nil)
-		require.Equal(t, stored, outcome(r.deferred("locked:3")))
-		require.Equal(t, stillOpen, outcome(r.deferred("locked:4")), "its files have their usual size again")
-		require.Equal(t, []string{"2\n", "3\n"}, r.contents())
+func TestAnyNumberOfRefusedPathsCostOneFailure(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRefusingHarness(t)
+		for round := range 5 {
+			events := []string{"open:kept"}
+			for host := range 100 {
+				events = append(events, fmt.Sprintf("locked-%d-%d:refused", round, host))
+			}
+			batch := r.deferred(events...)
+			time.Sleep(component.MaxDeferTime)
+			require.NoError(t, r.Sync(t.Context()))
+			require.Len(t, batch.Outcome().Refusals, 100)
+			for _, refusal := range batch.Outcome().Refusals {
+				require.Equal(t, "refused", string(refusal.Event.Body))
+			}
+		}
+		require.Equal(t, slices.Repeat([]string{"kept\n"}, 5), r.contents())
+	})
+}
+
+func TestKeptEventsUseBoundedMemoryUntilRefusalsEnd(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRefusingHarness(t)
+		u := r.writer.(*uploader)
+		u.maxMemory = 4000
+		write := func() {
+			for n := range 200 {
+				r.deferred(strconv.Itoa(n%10) + ":x")
+				require.LessOrEqual(t, u.memory, u.maxMemory)
+			}
+		}
+		write()
+		require.NotEmpty(t, r.files(), "they are finished early")
+		require.NoError(t, r.Sync(t.Context()))
+		require.Equal(t, strings.Repeat("x\n", 200), strings.Join(r.contents(), ""))
+
+		time.Sleep(keepEventsTime)
+		before := r.names()
+		write()
+		require.Equal(t, before, r.names())
 	})
 }
 
