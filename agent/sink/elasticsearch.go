@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+	"unicode/utf8"
 
 	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/eventjson"
@@ -117,12 +118,9 @@ func (s *elasticsearch) Encode(dst []byte, events []event.Event, omit func(int, 
 	now := time.Now()
 	for i := range events {
 		e := &events[i]
-		index, err := s.index.of(e)
-		id := s.idOf(e)
-		if len(id) > maxIDSize {
-			err = fmt.Errorf("the id in the header %s is longer than %d bytes", s.idHeader, maxIDSize)
-		}
-		if err != nil {
+		index, indexErr := s.index.of(e)
+		id, idErr := s.idOf(e)
+		if err := cmp.Or(indexErr, idErr); err != nil {
 			omit(i, err)
 			continue
 		}
@@ -135,11 +133,17 @@ func (s *elasticsearch) Encode(dst []byte, events []event.Event, omit func(int, 
 	return dst
 }
 
-func (s *elasticsearch) idOf(e *event.Event) (id string) {
-	if s.idHeader != "" {
-		id, _ = e.Headers.Get(s.idHeader)
+// idOf returns "" if the server should choose the id.
+func (s *elasticsearch) idOf(e *event.Event) (string, error) {
+	if s.idHeader == "" {
+		return "", nil
 	}
-	return id
+	id, _ := e.Headers.Get(s.idHeader)
+	// JSON would replace bad bytes, and so make duplicates of different events.
+	if len(id) > maxIDSize || !utf8.ValidString(id) {
+		return "", fmt.Errorf("the id in the header %s is not UTF-8, or is longer than %d bytes", s.idHeader, maxIDSize)
+	}
+	return id, nil
 }
 
 func (s *elasticsearch) Locate(e *event.Event) (string, error) {

@@ -20,6 +20,9 @@ type indexNamer struct {
 	pattern string
 	zone    *time.Location
 
+	// isDateMath is set for a fixed name in angle brackets, which the server evaluates.
+	isDateMath bool
+
 	parts []indexPart
 	name  []byte
 }
@@ -61,8 +64,10 @@ func (n *indexNamer) add(setup *component.Setup, key, pattern string, zone *time
 	for _, escape := range byHeader.UnknownEscapes() {
 		setup.Warn(key, escape+" is not an escape, and expands to nothing")
 	}
-	// A name in angle brackets is the server's own date math.
-	if fixed, _ := byHeader.Fixed(); !strings.HasPrefix(fixed, "<") && (fixed != strings.ToLower(fixed) || strings.ContainsAny(fixed, ` "*,/:<>?\|#`)) {
+	fixed, isWhole := byHeader.Fixed()
+	if isWhole && strings.HasPrefix(fixed, "<") {
+		n.isDateMath = true
+	} else if fixed != strings.ToLower(fixed) || strings.ContainsAny(fixed, ` "*,/:<>?\|#`) {
 		return &config.ConfigError{Key: key, Value: pattern, Want: `a name in lower case, with no space and none of "*,/:<>?\|#`}
 	}
 	n.parts = append(n.parts, indexPart{byHeader, byClock})
@@ -84,6 +89,9 @@ func (n *indexNamer) of(e *event.Event) ([]byte, error) {
 	}
 	if len(n.name) == 0 {
 		return nil, errors.New("the name of the index is empty, since the event lacks the headers in it")
+	}
+	if n.name[0] == '<' && !n.isDateMath {
+		return nil, errors.New("a header makes the name of the index begin with <, which the server would evaluate as date math")
 	}
 	return n.name, nil
 }

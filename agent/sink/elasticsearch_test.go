@@ -80,6 +80,7 @@ func TestWhatDocumentAnEventBecomes(t *testing.T) {
 		{"dataStream=true", withHeaders(`{ }`), `"logs"`, `{` + now + `}`},
 		{"dataStream=true", withHeaders(`{"@timestamp":5}`), `"logs"`, `{"@timestamp":5}`},
 		{"idHeader=id\nindex=a-%{app}-%Y.%m.%d", withHeaders(`{}`, "id", `"}`, "app", "\n"), `"a-\n-2000.01.01","_id":"\"}"`, `{}`},
+		{"index=<a-{now/d}>", withHeaders(`{}`), `"<a-{now/d}>"`, `{}`},
 		{"index=a-%Y%m%d\ntimeZone=+08:00", withHeaders(`{}`, "timestamp", stamp), `"a-20231115"`, `{}`},
 		{
 			flume, withHeaders(`{"a":1}`, "timestamp", stamp, "host", "web"), `"flume-2023-11-14"`,
@@ -130,8 +131,11 @@ func TestEachItemsStatusIsObeyed(t *testing.T) {
 func TestAnEventWithNoUsableIndexOrIDIsDeadLettered(t *testing.T) {
 	var server bulkServer
 	r := openElasticsearch(t, &server, "index=%{app}", "idHeader=id")
-	reasons := r.deadLetters([]event.Event{withHeaders("a"), withHeaders("{}", "app", "x"), withHeaders("b", "app", "x", "id", strings.Repeat("9", 513))})
-	require.Len(t, reasons, 2)
+	reasons := r.deadLetters([]event.Event{
+		withHeaders("no index"), withHeaders("date math", "app", "<x-{now/d>"), withHeaders("{}", "app", "x"),
+		withHeaders("long id", "app", "x", "id", strings.Repeat("9", 513)), withHeaders("binary id", "app", "x", "id", "\xff"),
+	})
+	require.Len(t, reasons, 4)
 	require.Equal(t, []string{`{"create":{"_index":"x"}}` + "\n{}\n"}, server.bodies)
 
 	index, err := r.Sink.(component.Locator).Locate(new(withHeaders("", "app", "shop")))
@@ -186,6 +190,7 @@ func TestElasticsearchSettingsAreChecked(t *testing.T) {
 		"endpoint=http://a, https://b":      {"endpoint"},
 		"index=":                            {"index"},
 		"index=Logs-%Y":                     {"index"},
+		"index=<a-%{app}-{now/d}>":          {"index"},
 		"indexName=logs":                    {"indexName"},
 		"serializer=com.example.Serializer": {"serializer"},
 		"auth.apiKey=k\nauth.token=t":       {"auth.token"},

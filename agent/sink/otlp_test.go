@@ -72,6 +72,12 @@ func TestOTLPAddsItsPathOnce(t *testing.T) {
 	}
 }
 
+func TestGRPCIgnoresTheEndpointsPath(t *testing.T) {
+	r, server := openOTLP(t, replyWith(grpcReply(otlp.Status{}, "")), "endpoint=http://127.0.0.1:1/v1/logs", "protocol=grpc")
+	require.NoError(t, r.write("a"))
+	assert.Equal(t, otlp.GRPCPath, server.requests[0].URL.Path)
+}
+
 func TestOTLPKeepsEventsUnlessAnErrorBlamesThem(t *testing.T) {
 	const cause = "the server's cause"
 	for name, tc := range map[string]struct {
