@@ -91,17 +91,12 @@ var progressCounters = map[Role]string{
 func reportComponent(role Role, c component.Status) command.Component {
 	report := command.Component{
 		Role: string(role), Name: c.Name, Type: c.Type, Started: c.Started, Channels: c.Channels, Events: c.Counts[progressCounters[role]],
+		Lag: c.Lag,
 	}
 	if fill := c.Fill; role == RoleChannel {
 		report.Fill = &command.Fill{
 			Amount: command.Amount{Events: fill.Events, Bytes: fill.Bytes}, Oldest: fill.Oldest,
 			Used: max(fraction(fill.Events, fill.Capacity), fraction(fill.Bytes, fill.ByteCapacity)),
-		}
-	}
-	if lag := c.Lag; lag != nil {
-		report.Lag = &command.Lag{Unit: string(lag.Unit), Unread: lag.Unread, Part: lag.Part, Parts: lag.Parts, Behind: lag.Behind}
-		for _, part := range lag.Worst {
-			report.Lag.Worst = append(report.Lag.Worst, command.PartLag(part))
 		}
 	}
 	return report

@@ -15,20 +15,21 @@ import (
 // Lag is the input that waits for a source or a channel outside the agent, as in files
 // or in a broker.
 type Lag struct {
-	Unit LagUnit
+	Unit LagUnit `json:"unit"`
 	// Unread is how much waits, in that unit.
-	Unread int64
+	Unread int64 `json:"unread"`
 	// Read is a running total of what has been read, in that unit. Only its growth matters.
-	Read int64
+	Read int64 `json:"-"`
 
 	// Part is a constant noun for what the input is divided into, such as "file" or
 	// "partition". The metrics have it in their names.
-	Part string
+	Part string `json:"part"`
 	// Parts counts those that the component follows, and Behind those with unread input.
-	Parts, Behind int
+	Parts  int `json:"parts"`
+	Behind int `json:"behind"`
 	// Worst are the five that have the most, the worst first. Their names may be paths, so
 	// like [Condition.Err] they are only for local users.
-	Worst []PartLag
+	Worst []PartLag `json:"worst,omitempty"`
 }
 
 // A LagUnit is what a [Lag] is measured in.
@@ -42,8 +43,8 @@ const (
 
 // PartLag is the lag of one file, partition or the like.
 type PartLag struct {
-	Name   string
-	Unread int64
+	Name   string `json:"name"`
+	Unread int64  `json:"unread"`
 }
 
 const worstParts = 5

@@ -59,7 +59,7 @@ type node struct {
 	Chooser      string           `json:"chooser,omitempty"`
 	Group        string           `json:"group,omitempty"`
 	Fill         *fill            `json:"fill,omitempty"`
-	Lag          *lag             `json:"lag,omitempty"`
+	Lag          *component.Lag   `json:"lag,omitempty"`
 }
 
 type loss struct {
@@ -77,15 +77,6 @@ type fill struct {
 	Ratio   float64 `json:"ratio"` // of the event or byte limit, whichever is fuller
 	Durable bool    `json:"durable"`
 	Age     int64   `json:"age"` // of the oldest event
-}
-
-type lag struct {
-	Unit   component.LagUnit `json:"unit"`
-	Unread int64             `json:"unread"`
-	Part   string            `json:"part"`
-	Parts  int               `json:"parts"`
-	Behind int               `json:"behind"`
-	Worst  []part            `json:"worst,omitempty"`
 }
 
 type part struct {
@@ -149,23 +140,16 @@ func newNode(role agent.Role, c component.Status, local bool) node {
 		}
 	}
 	if c.Lag != nil {
-		n.Lag = newLag(*c.Lag, local)
+		n.Lag = new(*c.Lag)
+		if !local {
+			n.Lag.Worst = nil // their names may be paths
+		}
 	}
 	return n
 }
 
 func newLoss(total component.LossTotal) loss {
 	return loss{Reason: total.Reason, Reports: total.Reports, Events: total.Events, Bytes: total.Bytes, Age: secondsSince(total.Latest)}
-}
-
-func newLag(l component.Lag, local bool) *lag {
-	shown := &lag{Unit: l.Unit, Unread: l.Unread, Part: l.Part, Parts: l.Parts, Behind: l.Behind}
-	if local {
-		for _, worst := range l.Worst {
-			shown.Worst = append(shown.Worst, part{worst.Name, worst.Unread})
-		}
-	}
-	return shown
 }
 
 // ageOf gives nil for the zero time.

@@ -1,6 +1,10 @@
 package command
 
-import "time"
+import (
+	"time"
+
+	"example.com/millrace/agent/component"
+)
 
 // A Report is an agent's status, as "millrace status --json" prints it. It has paths and
 // addresses, so it is only for the agent's own user.
@@ -49,9 +53,9 @@ type Component struct {
 	// Events counts those that a source has accepted, a channel stored, or a sink delivered.
 	Events int64 `json:"events"`
 	// Rate is set by the client, from two reports.
-	Rate float64 `json:"events_per_second"`
-	Fill *Fill   `json:"backlog,omitempty"`
-	Lag  *Lag    `json:"lag,omitempty"`
+	Rate float64        `json:"events_per_second"`
+	Fill *Fill          `json:"backlog,omitempty"`
+	Lag  *component.Lag `json:"lag,omitempty"`
 }
 
 // Fill is what a channel holds.
@@ -60,20 +64,4 @@ type Fill struct {
 	// Used is the fraction that is used of its capacity in events or in bytes, whichever is greater.
 	Used   float64   `json:"used"`
 	Oldest time.Time `json:"oldest,omitzero"`
-}
-
-// Lag is the input that waits outside the agent.
-type Lag struct {
-	Unit   string    `json:"unit"`
-	Unread int64     `json:"unread"`
-	Part   string    `json:"part"`
-	Parts  int       `json:"parts"`
-	Behind int       `json:"behind"`
-	Worst  []PartLag `json:"worst,omitempty"`
-}
-
-// PartLag is the lag of one file or partition.
-type PartLag struct {
-	Name   string `json:"name"`
-	Unread int64  `json:"unread"`
 }

@@ -142,7 +142,7 @@ func (e entry) sourceCells() []string {
 func (e entry) channelCells() []string {
 	fill := cmp.Or(e.Fill, new(command.Fill))
 	backlog, oldest := fill.Events, noValue
-	if e.Lag != nil && e.Lag.Unit == string(component.LagEvents) {
+	if e.Lag != nil && e.Lag.Unit == component.LagEvents {
 		backlog += e.Lag.Unread // its events are outside the agent
 	}
 	if !fill.Oldest.IsZero() {
@@ -170,10 +170,10 @@ func (e entry) worstParts(rows int) (notes []string) {
 }
 
 func (e entry) formatUnread(n int64) string {
-	if e.Lag.Unit == string(component.LagBytes) {
+	if e.Lag.Unit == component.LagBytes {
 		return formatBytes(n)
 	}
-	return formatCount(float64(n)) + " " + e.Lag.Unit
+	return formatCount(float64(n)) + " " + string(e.Lag.Unit)
 }
 
 // formatRate does not round a trickle to zero.

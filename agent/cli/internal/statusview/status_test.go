@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/command"
 	"example.com/millrace/agent/internal/console"
 )
@@ -20,7 +21,7 @@ func thirtyFlows(failing int) command.Report {
 	report := command.Report{Agent: "a1", Time: now, State: "START", DeadLetters: 3}
 	for i := range n {
 		name := fmt.Sprint("payments-frontend-access-logs-eu-west-", i)
-		lag := &command.Lag{Unit: "bytes", Unread: 123 << 30, Part: "file", Parts: 12_000, Behind: 11_000, Worst: []command.PartLag{
+		lag := &component.Lag{Unit: "bytes", Unread: 123 << 30, Part: "file", Parts: 12_000, Behind: 11_000, Worst: []component.PartLag{
 			{Name: "/var/log/" + strings.Repeat("deep/", 30) + fmt.Sprint("worst-", i, ".log"), Unread: 100 << 30},
 		}}
 		fill := &command.Fill{Amount: command.Amount{Events: 99_999_999}, Used: 1, Oldest: now.Add(-3599 * time.Second)}

@@ -98,7 +98,7 @@ export class Card {
     else if (lag) text = `nothing unread in ${counted(lag.parts, lag.part)}`;
     setText(".lag", text, this.element);
     find(".lag", this.element).classList.toggle("more", !lag?.unread);
-    setText(".worst", (lag?.worst ?? []).map((part) => `${part.name}: ${amount(part.amount)}`).join("\n"), this.element);
+    setText(".worst", (lag?.worst ?? []).map((part) => `${part.name}: ${amount(part.unread)}`).join("\n"), this.element);
   }
 
   /** A count is the present only while it rises. */

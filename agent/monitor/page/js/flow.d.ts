@@ -68,7 +68,7 @@ interface Lag {
   part: string;
   parts: number;
   behind: number;
-  worst?: Part[];
+  worst?: { name: string; unread: number }[];
 }
 
 interface Part {
