@@ -15,6 +15,7 @@ import (
 
 	"example.com/millrace/agent"
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/backlog"
 	"example.com/millrace/agent/internal/command"
 	"example.com/millrace/agent/internal/control"
 	"example.com/millrace/agent/internal/tap"
@@ -88,7 +89,7 @@ func (r *harness) tap(v *viewer, args command.TapArgs) <-chan error {
 	return ended
 }
 
-func (r *harness) dump(v *viewer) ([]command.Backlog, error) {
+func (r *harness) dump(v *viewer) ([]backlog.Summary, error) {
 	return command.Peek.Call(r.t.Context(), r.address(), command.PeekArgs{Dump: true}, v.receive)
 }
 

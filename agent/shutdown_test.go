@@ -15,7 +15,7 @@ import (
 	"example.com/millrace/event"
 )
 
-const backlog = oneLine + "channels.c.capacity = 50000\n"
+const largeChannel = oneLine + "channels.c.capacity = 50000\n"
 
 func (r *harness) timeStop() (time.Duration, error) {
 	began := time.Now()
@@ -25,7 +25,7 @@ func (r *harness) timeStop() (time.Duration, error) {
 
 func TestAStopDrainsASlowSink(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newHarness(t, backlog)
+		r := newHarness(t, largeChannel)
 		r.fake("k").onWrite.set(taking(8 * time.Millisecond))
 		r.start()
 		r.put(numbers(50000)...)
@@ -48,7 +48,7 @@ func TestWhatAStopCannotDrainIsDeliveredAfterTheNextStart(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				r := newHarness(t, backlog)
+				r := newHarness(t, largeChannel)
 				r.fake("k").onWrite.set(tc.write)
 				r.start()
 				r.put(numbers(50000)...)

@@ -96,7 +96,7 @@ func newChannelDump(e *env) *cobra.Command {
 
 // read measures the backlogs that the command line names, and writes their events to dump
 // unless that is nil. Damage fails it, but only at the end.
-func (f *channelFlags) read(ctx context.Context, e *env, args []string, dump io.Writer) ([]command.Backlog, error) {
+func (f *channelFlags) read(ctx context.Context, e *env, args []string, dump io.Writer) ([]backlog.Summary, error) {
 	backlogs, err := f.readAny(ctx, e, args, dump)
 	var damaged int64
 	for _, b := range backlogs {
@@ -111,7 +111,7 @@ func (f *channelFlags) read(ctx context.Context, e *env, args []string, dump io.
 	return backlogs, err
 }
 
-func (f *channelFlags) readAny(ctx context.Context, e *env, args []string, dump io.Writer) ([]command.Backlog, error) {
+func (f *channelFlags) readAny(ctx context.Context, e *env, args []string, dump io.Writer) ([]backlog.Summary, error) {
 	mayBeDirs := len(args) > 0 && len(f.files) == 0 && f.name == "" && f.stateDir == ""
 	isPath := func(arg string) bool { return storage.Exists(arg) || filepath.Base(arg) != arg }
 	if mayBeDirs && slices.ContainsFunc(args, isPath) {
@@ -147,7 +147,7 @@ func (f *channelFlags) readAny(ctx context.Context, e *env, args []string, dump 
 }
 
 // readStopped also closes the inspection.
-func readStopped(ctx context.Context, inspection *backlog.Inspection, dump io.Writer) (backlogs []command.Backlog, err error) {
+func readStopped(ctx context.Context, inspection *backlog.Inspection, dump io.Writer) (backlogs []backlog.Summary, err error) {
 	defer inspection.Close()
 	var deliver func([]event.Event) error
 	if dump != nil {
@@ -159,15 +159,12 @@ func readStopped(ctx context.Context, inspection *backlog.Inspection, dump io.Wr
 		if err != nil {
 			return backlogs, err
 		}
-		backlogs = append(backlogs, command.Backlog{
-			Channel: b.Channel, Dir: b.Dir, Flume: b.Flume, Unclaimed: b.Unclaimed, Events: sum.Events, Bytes: sum.Bytes,
-			Oldest: sum.Oldest, DamagedRecords: sum.DamagedRecords, DamagedEvents: sum.DamagedEvents,
-		})
+		backlogs = append(backlogs, sum)
 	}
 	return backlogs, nil
 }
 
-func printStatTable(w io.Writer, backlogs []command.Backlog) error {
+func printStatTable(w io.Writer, backlogs []backlog.Summary) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	if len(backlogs) > 0 {
 		fmt.Fprintln(table, "CHANNEL\tEVENTS\tBYTES\tOLDEST\tFOLDER")
@@ -188,12 +185,12 @@ func printStatTable(w io.Writer, backlogs []command.Backlog) error {
 	return table.Flush()
 }
 
-func printStatObjects(w io.Writer, backlogs []command.Backlog) error {
+func printStatObjects(w io.Writer, backlogs []backlog.Summary) error {
 	for _, b := range backlogs {
 		object := struct {
-			command.Backlog
+			backlog.Summary
 			Age *float64 `json:"oldest_age_seconds,omitempty"`
-		}{Backlog: b}
+		}{Summary: b}
 		if !b.Oldest.IsZero() {
 			object.Oldest, object.Age = b.Oldest.UTC(), new(ageOf(b.Oldest).Seconds())
 		}

@@ -77,7 +77,7 @@ func (in *Inspection) addChannel(c *loader.Channel) error {
 	if dirs := onDisk.DirsOnDisk(); len(dirs.Data) > 0 {
 		return in.addFileChannel(c, dirs)
 	}
-	return in.addLog(Backlog{Channel: c.Name, Dir: c.StateDir})
+	return in.addLog(Place{Channel: c.Name, Dir: c.StateDir})
 }
 
 func (in *Inspection) addFileChannel(c *loader.Channel, f flumelog.Dirs) error {
@@ -96,11 +96,11 @@ func (in *Inspection) addFileChannel(c *loader.Channel, f flumelog.Dirs) error {
 		others = slices.Insert(others, 0, c.StateDir)
 	}
 	for _, dir := range append(others, active) {
-		if err := in.addLog(Backlog{Channel: c.Name, Dir: dir}); err != nil {
+		if err := in.addLog(Place{Channel: c.Name, Dir: dir}); err != nil {
 			return err
 		}
 	}
-	return in.addFlume(Backlog{Channel: c.Name}, f)
+	return in.addFlume(Place{Channel: c.Name}, f)
 }
 
 // addUnclaimed adds the events that an agent's state directory holds or points to, and
@@ -116,7 +116,7 @@ func (in *Inspection) addUnclaimed(stateDir string, configured bool) error {
 	}
 	for _, c := range left {
 		for _, dir := range c.Logs() {
-			if err := in.addLog(Backlog{Channel: c.Name, Dir: dir, Unclaimed: configured}); err != nil {
+			if err := in.addLog(Place{Channel: c.Name, Dir: dir, Unclaimed: configured}); err != nil {
 				return err
 			}
 		}

@@ -16,34 +16,43 @@ import (
 // A Backlog is the events that a stopped channel, or a producer, has in one
 // place. An [Inspection] finds them.
 type Backlog struct {
-	// Channel is the channel's name, or empty if only the directory is known.
-	Channel string
-	// Dir holds the events. For Flume's own, it is the first data directory.
-	Dir string
-	// Flume is whether they are in Flume's format.
-	Flume bool
-	// Unclaimed is whether an agent with this configuration would not deliver them.
-	Unclaimed bool
+	Place
 
 	flume flumelog.Dirs
 	log   *slog.Logger
 }
 
-// A Summary holds the totals of a [Backlog].
+// A Place is a directory that holds a channel's events.
+type Place struct {
+	// Channel is the channel's name, or empty if only the directory is known.
+	Channel string `json:"channel,omitempty"`
+	// Dir holds the events. For Flume's own, it is the first data directory.
+	Dir string `json:"folder"`
+	// Flume is whether they are in Flume's format.
+	Flume bool `json:"flume"`
+	// Unclaimed is whether an agent with this configuration would not deliver them.
+	Unclaimed bool `json:"unclaimed"`
+}
+
+// A Summary holds the totals of a place, as "millrace channel stat --json" prints them.
 type Summary struct {
+	Place
 	// Events counts those that can be read, and Bytes their bodies and headers.
-	Events, Bytes int64
+	Events int64 `json:"events"`
+	Bytes  int64 `json:"bytes"`
 	// Oldest is a time by which the oldest event had been put. It is zero if there
 	// is none, or if the files do not tell.
-	Oldest time.Time
+	Oldest time.Time `json:"oldest,omitzero"`
 	// DamagedRecords counts the places that cannot be read, each of which is
 	// logged, and DamagedEvents the events known to have been there.
-	DamagedRecords, DamagedEvents int64
+	DamagedRecords int64 `json:"damaged_records"`
+	DamagedEvents  int64 `json:"damaged_events"`
 }
 
 // Read passes the events to deliver, which may be nil, in the order in which a
 // sink would get them. It stops at that function's first error.
 func (b Backlog) Read(ctx context.Context, deliver func([]event.Event) error) (sum Summary, err error) {
+	sum.Place = b.Place
 	count := func(events []event.Event) error {
 		sum.Events += int64(len(events))
 		sum.Bytes += int64(component.SizeOf(events).Bytes)

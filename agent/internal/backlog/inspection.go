@@ -56,7 +56,7 @@ func InDirs(log *slog.Logger, dirs ...string) (*Inspection, error) {
 		if len(flume.Data) == 0 && flume.Checkpoint != "" {
 			return fmt.Errorf("%s has only Flume's checkpoint: give its data directories too", flume.Checkpoint)
 		}
-		return in.addFlume(Backlog{}, flume)
+		return in.addFlume(Place{}, flume)
 	})
 }
 
@@ -77,7 +77,7 @@ func (in *Inspection) addDir(dir string, flume *flumelog.Dirs) error {
 	case hasLock && storage.HasChannels(dir):
 		return in.addUnclaimed(dir, false)
 	case hasLock, isLog:
-		return in.addLog(Backlog{Dir: dir})
+		return in.addLog(Place{Dir: dir})
 	case storage.Exists(storage.LogDir(dir)):
 		return in.addDir(storage.LogDir(dir), flume)
 	case hasFlumeLogs:
@@ -106,7 +106,7 @@ func isFlumeCheckpoint(dir string) bool {
 }
 
 // addLog adds a segment log's directory once. It may be empty or absent.
-func (in *Inspection) addLog(b Backlog) error {
+func (in *Inspection) addLog(b Place) error {
 	if slices.ContainsFunc(in.Backlogs, func(other Backlog) bool { return other.Dir == b.Dir }) {
 		return nil
 	}
@@ -120,13 +120,12 @@ func (in *Inspection) addLog(b Backlog) error {
 	if storage.Exists(filepath.Join(storage.StagingDir(b.Dir), storage.MovesFile)) {
 		return fmt.Errorf("a takeover of Flume's file channel was interrupted in %s: start the agent to finish it", b.Dir)
 	}
-	b.log = in.log
-	in.Backlogs = append(in.Backlogs, b)
+	in.Backlogs = append(in.Backlogs, Backlog{Place: b, log: in.log})
 	return nil
 }
 
 // addFlume adds Flume's own channel, if it has any log in directories.
-func (in *Inspection) addFlume(b Backlog, dirs flumelog.Dirs) error {
+func (in *Inspection) addFlume(b Place, dirs flumelog.Dirs) error {
 	if present, err := flumelog.HasLogs(dirs.Data...); !present {
 		return err
 	}
@@ -137,8 +136,8 @@ func (in *Inspection) addFlume(b Backlog, dirs flumelog.Dirs) error {
 			in.log.Warn("Flume's lock file exists: if Flume is running, the output may be wrong", "file", storage.FlumeLock(dir))
 		}
 	}
-	b.Dir, b.Flume, b.flume, b.log = dirs.Data[0], true, dirs, in.log
-	in.Backlogs = append(in.Backlogs, b)
+	b.Dir, b.Flume = dirs.Data[0], true
+	in.Backlogs = append(in.Backlogs, Backlog{Place: b, flume: dirs, log: in.log})
 	return nil
 }
 

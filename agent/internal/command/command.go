@@ -3,8 +3,7 @@
 package command
 
 import (
-	"time"
-
+	"example.com/millrace/agent/internal/backlog"
 	"example.com/millrace/agent/internal/control"
 	"example.com/millrace/agent/internal/eventjson"
 	"example.com/millrace/event"
@@ -14,7 +13,7 @@ import (
 var (
 	Status = control.Command[control.None, control.None, Report]{Name: "status", ReadOnly: true}
 	Tap    = control.Command[TapArgs, Events, control.None]{Name: "tap", ReadOnly: true}
-	Peek   = control.Command[PeekArgs, Events, []Backlog]{Name: "peek", ReadOnly: true}
+	Peek   = control.Command[PeekArgs, Events, []backlog.Summary]{Name: "peek", ReadOnly: true}
 	// Skip returns the number of events that it has moved.
 	Skip = control.Command[SkipArgs, control.None, int64]{Name: "skip"}
 	Seek = control.Command[SeekArgs, control.None, Move]{Name: "seek"}
@@ -86,18 +85,4 @@ type SeekArgs struct {
 type Move struct {
 	From int64 `json:"from"`
 	To   int64 `json:"to"`
-}
-
-// A Backlog is what a channel holds in one directory.
-type Backlog struct {
-	Channel   string `json:"channel,omitempty"`
-	Dir       string `json:"folder"`
-	Flume     bool   `json:"flume"`
-	Unclaimed bool   `json:"unclaimed"`
-	// Events counts those that can be read, and Bytes their bodies and headers.
-	Events         int64     `json:"events"`
-	Bytes          int64     `json:"bytes"`
-	Oldest         time.Time `json:"oldest,omitzero"`
-	DamagedRecords int64     `json:"damaged_records"`
-	DamagedEvents  int64     `json:"damaged_events"`
 }

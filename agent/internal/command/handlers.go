@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/backlog"
 	"example.com/millrace/agent/internal/channelrunner"
 	"example.com/millrace/agent/internal/control"
 	"example.com/millrace/agent/internal/supervisor"
@@ -53,7 +54,7 @@ func (h handlers) tap(ctx context.Context, args TapArgs, update func(Events)) (c
 	return control.None{}, nil
 }
 
-func (h handlers) peek(ctx context.Context, args PeekArgs, update func(Events)) (backlogs []Backlog, err error) {
+func (h handlers) peek(ctx context.Context, args PeekArgs, update func(Events)) (backlogs []backlog.Summary, err error) {
 	channels, err := h.agent.Channels(args.Channels...)
 	if err != nil {
 		return nil, err
@@ -78,8 +79,8 @@ func (h handlers) peek(ctx context.Context, args PeekArgs, update func(Events)) 
 }
 
 // peekAt measures a channel's events, and passes them to dump unless that is nil.
-func peekAt(ctx context.Context, c *channelrunner.Channel, dump func(Events)) (Backlog, error) {
-	b := Backlog{Channel: c.Name, Dir: c.Dir(), Oldest: c.Fill().Oldest}
+func peekAt(ctx context.Context, c *channelrunner.Channel, dump func(Events)) (backlog.Summary, error) {
+	b := backlog.Summary{Place: backlog.Place{Channel: c.Name, Dir: c.Dir()}, Oldest: c.Fill().Oldest}
 	var unsent Events
 	left, err := c.Peek(ctx, func(events []event.Event) error {
 		b.Events += int64(len(events))
