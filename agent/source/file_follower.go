@@ -16,13 +16,12 @@ import (
 
 // A fileFollower is what the sources that follow files share.
 type fileFollower struct {
-	fileSeeker
 	opts           tail.Options
 	multilineMatch string
 	toEvents       func([]event.Event, tail.Batch) []event.Event // appends
 
 	received, accepted, split *atomic.Int64
-	follower                  *tail.Follower // the last one opened, by this source or by the one that it replaces
+	follower                  atomic.Pointer[tail.Follower] // the last one opened, by this source or by the one that it replaces
 }
 
 func (s *fileFollower) multilineKeys() []config.Key {
@@ -51,30 +50,37 @@ func (s *fileFollower) configure(setup *component.Setup, toEvents func([]event.E
 
 func (s *fileFollower) BatchSize() int { return s.opts.BatchSize }
 
-func (s *fileFollower) lastFollower() *tail.Follower { return s.follower }
+func (s *fileFollower) lastFollower() *tail.Follower { return s.follower.Load() }
 
 func (s *fileFollower) ResumeFrom(previous component.Source) {
 	if old, ok := previous.(interface{ lastFollower() *tail.Follower }); ok {
-		s.follower = old.lastFollower()
+		s.follower.Store(old.lastFollower())
 	}
 }
 
 func (s *fileFollower) Open(context.Context) error {
-	follower, err := tail.Open(s.opts, s.follower)
+	follower, err := tail.Open(s.opts, s.lastFollower())
 	if err == nil {
-		s.follower = follower
+		s.follower.Store(follower)
 	}
 	return err
 }
 
-func (s *fileFollower) Close(context.Context) error { return s.follower.Close() }
+func (s *fileFollower) Close(context.Context) error { return s.lastFollower().Close() }
+
+func (s *fileFollower) Rewind(path string) (from, to int64, err error) {
+	return s.lastFollower().Rewind(path)
+}
+
+func (s *fileFollower) Skip(path string) (from, to int64, err error) {
+	return s.lastFollower().Skip(path)
+}
 
 func (s *fileFollower) Run(ctx context.Context, out component.Output) error {
 	putting, cancel := component.Outlive(ctx, putGrace)
 	defer cancel()
-	defer s.allowSeeks(s.follower)()
 	var events []event.Event
-	return s.follower.Run(ctx, func(batch tail.Batch) error {
+	return s.lastFollower().Run(ctx, func(batch tail.Batch) error {
 		if err := putting.Err(); err != nil {
 			return err
 		}

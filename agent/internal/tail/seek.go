@@ -1,6 +1,7 @@
 package tail
 
 import (
+	"errors"
 	"fmt"
 
 	"example.com/millrace/agent/component"
@@ -9,9 +10,14 @@ import (
 // lossSkipped is the reason for a [component.Loss] that an operator asked for.
 const lossSkipped = "file_skipped"
 
+var errNotRunning = errors.New("the source is not running")
+
 // Rewind reads the file at path again from its beginning. It returns the offsets before and
-// after, and must not be called once Run has returned.
+// after. It may be called at any time, and fails if t is nil or closed.
 func (t *Follower) Rewind(path string) (from, to int64, err error) {
+	if t == nil {
+		return 0, 0, errNotRunning
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	s, err := t.streamAt(path)
@@ -31,6 +37,9 @@ func (t *Follower) Rewind(path string) (from, to int64, err error) {
 // Skip is like Rewind, but passes over the whole lines that are unread, and reports them
 // as lost.
 func (t *Follower) Skip(path string) (from, to int64, err error) {
+	if t == nil {
+		return 0, 0, errNotRunning
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	s, err := t.streamAt(path)
@@ -61,6 +70,9 @@ func (t *Follower) Skip(path string) (from, to int64, err error) {
 
 // streamAt returns the stream in the file at path, with what has just been added to it.
 func (t *Follower) streamAt(path string) (*stream, error) {
+	if t.closed {
+		return nil, errNotRunning
+	}
 	f := t.byPath[resolve(path)]
 	if f != nil && !t.examine(f) && f.err != nil {
 		return nil, f.err

@@ -84,6 +84,8 @@ type Follower struct {
 
 	mu sync.Mutex // guards the rest, and every file and stream
 
+	closed bool // Close has begun, so a position that moved now would not be saved
+
 	files         map[fileID]*file
 	byPath        map[string]*file   // the files that have a name
 	layout        layout             // as of the last scan
@@ -263,6 +265,9 @@ func (t *Follower) unnamedUnread() (found []*stream) {
 // deleted files with unsafe lines stay open, for a follower that resumes from this
 // one; if none does, the garbage collector closes them.
 func (t *Follower) Close() error {
+	t.mu.Lock()
+	t.closed = true
+	t.mu.Unlock()
 	t.stopSaving()
 	t.saving.Wait()
 	err := t.save()
