@@ -119,7 +119,7 @@ func (f *file) Open(ctx context.Context) (err error) {
 	if f.queue != nil {
 		return errOpen
 	}
-	if f.locks, err = storage.LockData(f.dirs.Data, f.log, f.goroutines.Go); err != nil {
+	if f.locks, err = storage.LockData(f.dirs.Data, f.log, f.goroutines); err != nil {
 		return err
 	}
 	if err = f.takeover().Run(ctx); err == nil {

@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"sync"
 	"time"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/background"
 	"example.com/millrace/agent/internal/storage"
 	"example.com/millrace/event"
 	"example.com/millrace/internal/pace"
@@ -39,8 +39,7 @@ type saver struct {
 	backlog *savedBacklog // nil unless the log had events when the channel opened
 
 	added, flush pace.Signal
-	stop         context.CancelFunc
-	running      sync.WaitGroup
+	stop         func()
 }
 
 func newSaver(channel *memory) *saver {
@@ -77,15 +76,10 @@ func (s *saver) closeLog() error {
 }
 
 func (s *saver) start() {
-	ctx, stop := context.WithCancel(context.Background())
-	s.stop = stop
-	s.channel.goroutines.Go(&s.running, func() {
-		for ctx.Err() == nil {
+	s.stop = s.channel.goroutines.Start(context.Background(), func(ctx context.Context) {
+		s.runWhileBusy(ctx)
+		for background.Wait(ctx, s.added) {
 			s.runWhileBusy(ctx)
-			select {
-			case <-s.added:
-			case <-ctx.Done():
-			}
 		}
 	})
 }
@@ -203,7 +197,6 @@ func records(events []event.Event) (batches [][]event.Event) {
 // source can read again. oldest is when the first of all the events was put.
 func (s *saver) finish(ctx context.Context, oldest time.Time) (unsaved []event.Event, err error) {
 	s.stop()
-	s.running.Wait()
 	defer s.store.discardReceipts()
 	s.checkLog()
 	_, hasDeadline := ctx.Deadline()

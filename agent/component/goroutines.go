@@ -1,6 +1,7 @@
 package component
 
 import (
+	"context"
 	"fmt"
 	"runtime/debug"
 	"sync"
@@ -32,6 +33,20 @@ func (g *Goroutines) Go(wg *sync.WaitGroup, f func()) {
 		return
 	}
 	wg.Go(func() { g.Run(f) })
+}
+
+// Start runs each of loops on a new goroutine. stop cancels their context, and waits for
+// them to return.
+func (g *Goroutines) Start(ctx context.Context, loops ...func(context.Context)) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	for _, loop := range loops {
+		g.Go(&running, func() { loop(ctx) })
+	}
+	return func() {
+		cancel()
+		running.Wait()
+	}
 }
 
 // AfterFunc is [time.AfterFunc].

@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"example.com/millrace/agent/internal/background"
 	"example.com/millrace/internal/pace"
 )
 
@@ -55,9 +56,7 @@ func (q *queue) await(ctx context.Context, changed <-chan struct{}, condition fu
 		if ok {
 			return true
 		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
+		if !background.Wait(ctx, changed) {
 			return false
 		}
 	}

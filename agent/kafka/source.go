@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/background"
 	"example.com/millrace/config"
 	"example.com/millrace/event"
 	"example.com/millrace/internal/pace"
@@ -127,10 +128,7 @@ func (s *source) forward(ctx context.Context, out component.Output) error {
 			continue
 		}
 		s.empty.Add(1)
-		select {
-		case <-wake:
-		case <-ctx.Done():
-		}
+		background.Wait(ctx, wake)
 	}
 	return nil
 }

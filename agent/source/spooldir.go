@@ -5,7 +5,6 @@ import (
 	"errors"
 	"log/slog"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -141,11 +140,7 @@ func (s *spooldir) Run(ctx context.Context, out component.Output) error {
 		return err
 	}
 
-	watching, stopWatching := context.WithCancel(ctx)
-	var watcher sync.WaitGroup
-	defer watcher.Wait()
-	defer stopWatching()
-	s.cfg.Goroutines.Go(&watcher, func() { s.spool.WatchLag(watching) })
+	defer s.cfg.Goroutines.Start(ctx, s.spool.WatchLag)()
 
 	poll := time.NewTicker(s.pollDelay)
 	defer poll.Stop()

@@ -158,15 +158,9 @@ func readDatagrams[T any](ctx context.Context, p *udpPort, enqueue enqueueFunc[T
 
 // watchKernel counts the datagrams that never reach the reader, until ctx ends.
 func (p *udpPort) watchKernel(ctx context.Context) {
-	tick := time.NewTicker(time.Second)
-	defer tick.Stop()
 	var counted int64
-	for last := false; !last; {
-		select {
-		case <-tick.C:
-		case <-ctx.Done():
-			last = true
-		}
+	for running := true; running; {
+		running = pace.Sleep(ctx, time.Second)
 		drops, known := kernelDrops(p.socket)
 		if !known {
 			return

@@ -1,19 +1,23 @@
-// Package background runs a goroutine that its caller stops and waits for.
+// Package background starts goroutines, and waits for them.
 package background
 
 import (
 	"context"
-	"sync"
+
+	"example.com/millrace/agent/component"
 )
 
-// Go runs work on a new goroutine. stop cancels the context of work, and waits for
-// work to return.
+// Go is [component.Goroutines.Start] outside a component, where a panic is not recovered.
 func Go(ctx context.Context, work func(context.Context)) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	var running sync.WaitGroup
-	running.Go(func() { work(ctx) })
-	return func() {
-		cancel()
-		running.Wait()
+	return new(component.Goroutines).Start(ctx, work)
+}
+
+// Wait reports whether it received from signal before ctx ended.
+func Wait(ctx context.Context, signal <-chan struct{}) bool {
+	select {
+	case <-signal:
+		return true
+	case <-ctx.Done():
+		return false
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/background"
 	"example.com/millrace/internal/pace"
 )
 
@@ -16,15 +17,7 @@ const saveDelay = 50 * time.Millisecond
 // saveLoop saves the safe positions as they change. A failure does not stop
 // reading, since it only causes duplicates after a crash.
 func (s *Spool) saveLoop(ctx context.Context) {
-	for {
-		select {
-		case <-s.progress.changed:
-		case <-ctx.Done():
-			return
-		}
-		if !pace.Sleep(ctx, saveDelay) {
-			return
-		}
+	for background.Wait(ctx, s.progress.changed) && pace.Sleep(ctx, saveDelay) {
 		if err := s.save(); err != nil {
 			s.cfg.Health.Raise(component.Condition{
 				Kind: conditionNotSaved, Summary: "positions cannot be saved", Err: err,

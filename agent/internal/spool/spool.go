@@ -146,7 +146,8 @@ func Open(cfg Config, previous *Spool) (*Spool, error) {
 	if err := s.adoptFlumeTracker(); err != nil {
 		cfg.Log.Warn("failed to import Flume's tracker; the file that Flume was reading may be read from the beginning", "path", cfg.TrackerDir, "error", err)
 	}
-	s.stopFinishing, s.stopSaving = s.start(s.finishLoop), s.start(s.saveLoop)
+	s.stopFinishing = cfg.Goroutines.Start(context.Background(), s.finishLoop)
+	s.stopSaving = cfg.Goroutines.Start(context.Background(), s.saveLoop)
 	return s, nil
 }
 
@@ -167,17 +168,6 @@ func (s *Spool) inherit(previous *Spool) {
 		if e.state == inFlight {
 			s.known[name] = e
 		}
-	}
-}
-
-// start runs loop in the background. stop returns when it has ended.
-func (s *Spool) start(loop func(context.Context)) (stop func()) {
-	ctx, cancel := context.WithCancel(context.Background())
-	var wg sync.WaitGroup
-	s.cfg.Goroutines.Go(&wg, func() { loop(ctx) })
-	return func() {
-		cancel()
-		wg.Wait()
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/flumelog"
 	"example.com/millrace/internal/filesys"
 	"example.com/millrace/internal/seglog"
@@ -30,7 +31,7 @@ func CheckOwner(dir string) error {
 
 // LockData locks every data directory, since any of them may hold events. It also takes
 // Flume's lock on each, so that Flume cannot start there.
-func LockData(data []string, log *slog.Logger, start Starter) (io.Closer, error) {
+func LockData(data []string, log *slog.Logger, goroutines *component.Goroutines) (io.Closer, error) {
 	for _, dir := range data {
 		if err := CheckOwner(dir); err != nil {
 			return nil, err
@@ -59,7 +60,7 @@ func LockData(data []string, log *slog.Logger, start Starter) (io.Closer, error)
 			log.Warn("cannot take Flume's lock on a data directory", "error", err)
 		}
 	}
-	set.start(start, dataRelockInterval, log)
+	set.start(goroutines, dataRelockInterval, log)
 	return set, nil
 }
 

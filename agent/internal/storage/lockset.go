@@ -8,9 +8,9 @@ import (
 	"log/slog"
 	"os"
 	"slices"
-	"sync"
 	"time"
 
+	"example.com/millrace/agent/component"
 	"example.com/millrace/internal/pace"
 )
 
@@ -44,23 +44,17 @@ func (l *fileLock) Close() error {
 	return errors.Join(l.held.Close(), os.Remove(l.path)) // Windows removes no open file
 }
 
-// A Starter starts a goroutine that a WaitGroup waits for.
-type Starter = func(*sync.WaitGroup, func())
-
 // A lockSet holds locks, and takes them again if their files are deleted. That happens
 // when an operator deletes a directory. It also happens when Flume fails to get its
 // lock: it deletes the lock file as it exits, and a second start would succeed.
 type lockSet struct {
-	locks   []*fileLock
-	stop    context.CancelFunc // nil before start
-	running sync.WaitGroup
+	locks []*fileLock
+	stop  func() // nil before start
 }
 
 // start checks the lock files at each interval, until Close.
-func (s *lockSet) start(start Starter, interval time.Duration, log *slog.Logger) {
-	ctx, stop := context.WithCancel(context.Background())
-	s.stop = stop
-	start(&s.running, func() {
+func (s *lockSet) start(goroutines *component.Goroutines, interval time.Duration, log *slog.Logger) {
+	s.stop = goroutines.Start(context.Background(), func(ctx context.Context) {
 		for pace.Sleep(ctx, interval) {
 			s.relock(log)
 		}
@@ -88,7 +82,6 @@ func (s *lockSet) Close() (err error) {
 	if s.stop != nil {
 		s.stop()
 	}
-	s.running.Wait()
 	for _, lock := range slices.Backward(s.locks) {
 		err = errors.Join(err, lock.Close())
 	}

@@ -7,9 +7,9 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"sync"
 	"time"
 
+	"example.com/millrace/agent/component"
 	"example.com/millrace/internal/filesys"
 	"example.com/millrace/internal/seglog"
 )
@@ -32,7 +32,7 @@ func LockState(dir string, log *slog.Logger) (io.Closer, error) {
 		return nil, fmt.Errorf("the state directory cannot be written; choose another with --state-dir or STATE_DIRECTORY: %w", err)
 	}
 	set := &lockSet{locks: []*fileLock{lock}}
-	set.start((*sync.WaitGroup).Go, stateRelockInterval, log)
+	set.start(new(component.Goroutines), stateRelockInterval, log)
 	return set, nil
 }
 

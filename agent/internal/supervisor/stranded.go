@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/background"
 	"example.com/millrace/internal/pace"
 )
 
@@ -26,15 +27,8 @@ type strandedWatch struct {
 
 // watchStranded looks at the disk only while there are stranded events.
 func (s *Supervisor) watchStranded(ctx context.Context) {
-	for {
-		select {
-		case <-s.stranded.found:
-		case <-ctx.Done():
-			return
-		}
-		if pace.Sleep(ctx, strandedInterval) {
-			s.checkStranded()
-		}
+	for background.Wait(ctx, s.stranded.found) && pace.Sleep(ctx, strandedInterval) {
+		s.checkStranded()
 	}
 }
 

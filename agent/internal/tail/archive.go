@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"example.com/millrace/agent/internal/background"
 )
 
 // inspectionDelay is how long an archive that ended early must be quiet before it is
@@ -39,7 +41,7 @@ func (t *Follower) requestInspection(f *file) error {
 }
 
 func (t *Follower) inspectLoop(ctx context.Context) {
-	for waitFor(ctx, t.inspectable) {
+	for background.Wait(ctx, t.inspectable) {
 		for more := true; more && ctx.Err() == nil; {
 			more = t.inspectNext(ctx)
 		}

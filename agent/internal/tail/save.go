@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"example.com/millrace/agent/internal/background"
 	"example.com/millrace/internal/pace"
 )
 
@@ -27,7 +28,7 @@ const (
 
 // saveLoop saves the safe positions soon after each change, until ctx ends.
 func (t *Follower) saveLoop(ctx context.Context) {
-	for waitFor(ctx, t.unsaved) {
+	for background.Wait(ctx, t.unsaved) {
 		began := time.Now()
 		err := t.save()
 		pause := t.savePause()

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/background"
 	"example.com/millrace/agent/internal/fdbudget"
 	"example.com/millrace/internal/pace"
 )
@@ -76,8 +77,7 @@ type Follower struct {
 
 	exportDue atomic.Bool // the position file is out of date
 
-	stopSaving context.CancelFunc
-	saving     sync.WaitGroup
+	stopSaving func()
 
 	watcher watcher // used only by the scanner
 	reader  reader  // used only by the reader
@@ -131,16 +131,6 @@ func (s set[T]) has(v T) bool {
 	return found
 }
 
-// waitFor reports whether s was sent before ctx ended.
-func waitFor(ctx context.Context, s pace.Signal) bool {
-	select {
-	case <-s:
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
 // Open finds the files and their positions. If previous, which may be nil, is a closed
 // follower of the same position file, reading goes on from where that one stopped.
 // Otherwise it goes on from the positions that were saved.
@@ -149,10 +139,7 @@ func Open(opts Options, previous *Follower) (*Follower, error) {
 	if err := t.restore(previous); err != nil {
 		return nil, errors.Join(err, t.release())
 	}
-	ctx, cancel := context.WithCancel(context.Background())
-	t.stopSaving = cancel
-	opts.Goroutines.Go(&t.saving, func() { t.saveLoop(ctx) })
-	opts.Goroutines.Go(&t.saving, func() { t.exportLoop(ctx) })
+	t.stopSaving = opts.Goroutines.Start(context.Background(), t.saveLoop, t.exportLoop)
 	return t, nil
 }
 
@@ -200,18 +187,13 @@ func (t *Follower) Run(ctx context.Context, deliver Deliver) error {
 }
 
 func (t *Follower) follow(ctx context.Context, deliver Deliver) error {
-	var helpers sync.WaitGroup
-	defer helpers.Wait()
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	t.opts.Goroutines.Go(&helpers, func() { t.scanLoop(ctx) })
-	t.opts.Goroutines.Go(&helpers, func() { t.inspectLoop(ctx) })
-	t.opts.Goroutines.Go(&helpers, func() { t.opts.Health.WatchLag(ctx, t.lag) })
+	watchLag := func(ctx context.Context) { t.opts.Health.WatchLag(ctx, t.lag) }
+	defer t.opts.Goroutines.Start(ctx, t.scanLoop, t.inspectLoop, watchLag)()
 
 	for ctx.Err() == nil {
 		s := t.nextInQueue()
 		if s == nil {
-			waitFor(ctx, t.readable)
+			background.Wait(ctx, t.readable)
 			continue
 		}
 		if _, err := t.turn(ctx, s, deliver, false); err != nil {
@@ -269,7 +251,6 @@ func (t *Follower) Close() error {
 	t.closed = true
 	t.mu.Unlock()
 	t.stopSaving()
-	t.saving.Wait()
 	err := t.save()
 	if err == nil {
 		err = t.export()

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"example.com/millrace/event"
+	"example.com/millrace/internal/pace"
 )
 
 // A tap takes at most this much in a second, and holds no more for its reader. One event
@@ -115,10 +116,7 @@ func (t *Tap) hasRoom() bool { return t.events > 0 && t.bytes > 0 }
 // Read waits a tenth of a second, or until ctx ends, and returns the sample, which may be
 // empty. Only Read makes room, so a tap that is not read costs a bounded amount of memory.
 func (t *Tap) Read(ctx context.Context) Sample {
-	select {
-	case <-time.After(time.Second / readsPerSecond):
-	case <-ctx.Done():
-	}
+	pace.Sleep(ctx, time.Second/readsPerSecond)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	sample := Sample{Events: t.taken, Skipped: t.skipped.Swap(0)}
