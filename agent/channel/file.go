@@ -97,17 +97,12 @@ func (f *file) Configure(setup *component.Setup) error {
 
 // reportWritable raises the condition that puts fail, or clears it if err is nil.
 func (f *file) reportWritable(err error) {
-	const kind = "write_failed"
-	if err == nil {
-		f.health.Clear(kind)
-		return
-	}
-	condition := component.Condition{Kind: kind, Severity: component.Failing, Err: channelError(err)}
+	condition := component.Condition{Kind: "write_failed", Severity: component.Failing}
 	if errors.Is(err, seglog.ErrNoSpace) {
 		condition.Summary = seglog.ErrNoSpace.Error()
 		condition.NextStep = "Free space on the disk of dataDirs, or lower minimumRequiredSpace. Delivering the backlog also frees space."
 	}
-	f.health.Raise(condition)
+	f.health.Update(condition, channelError(err))
 }
 
 // DirsOnDisk tells "millrace channel" where the events are.

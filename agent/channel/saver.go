@@ -131,14 +131,10 @@ func (s *saver) runWhileBusy(ctx context.Context) {
 }
 
 func (s *saver) report(err error) {
-	if err == nil {
-		s.channel.health.Clear(saveFailing)
-		return
-	}
-	s.channel.health.Raise(component.Condition{
-		Kind: saveFailing, Summary: "events cannot be saved, and a stop could lose them", Err: err,
+	s.channel.health.Update(component.Condition{
+		Kind: saveFailing, Summary: "events cannot be saved, and a stop could lose them",
 		NextStep: "Free space on the disk of the state directory, or let the agent's user write to it. Do not stop the agent until then.",
-	})
+	}, err)
 }
 
 // checkSpace fails if what is in memory would not fit on the disk.

@@ -126,6 +126,16 @@ func (h *Health) Clear(kind string) {
 	}
 }
 
+// Update raises c with err as its Err or, if err is nil, clears it.
+func (h *Health) Update(c Condition, err error) {
+	if err == nil {
+		h.Clear(c.Kind)
+		return
+	}
+	c.Err = err
+	h.Raise(c)
+}
+
 // Reset drops every condition without a log line. The losses stay.
 func (h *Health) Reset() {
 	h.mu.Lock()

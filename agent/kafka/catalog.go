@@ -278,12 +278,7 @@ func (c *catalog) save() {
 		err = filesys.Replace(c.path, c.path+".tmp", append(text, '\n'), 0o600)
 	}
 	c.unsaved = err != nil
-	if err != nil {
-		c.health.Raise(component.Condition{
-			Kind: conditionTopicsFile, Err: err,
-			NextStep: "Free space on the disk of the state directory, or let the agent's user write to it.",
-		})
-	} else {
-		c.health.Clear(conditionTopicsFile)
-	}
+	c.health.Update(component.Condition{
+		Kind: conditionTopicsFile, NextStep: "Free space on the disk of the state directory, or let the agent's user write to it.",
+	}, err)
 }

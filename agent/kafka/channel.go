@@ -131,11 +131,7 @@ func (c *channel) Fill() component.Fill {
 
 // report raises the condition of that kind, or clears it if err is nil.
 func (c *channel) report(kind string, err error) {
-	if err == nil {
-		c.health.Clear(kind)
-		return
-	}
-	c.health.Raise(component.Condition{Kind: kind, Severity: component.Failing, Err: err})
+	c.health.Update(component.Condition{Kind: kind, Severity: component.Failing}, err)
 }
 
 // Put may leave some of the events in Kafka when it fails, as Flume's does.

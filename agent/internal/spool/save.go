@@ -18,14 +18,10 @@ const saveDelay = 50 * time.Millisecond
 // reading, since it only causes duplicates after a crash.
 func (s *Spool) saveLoop(ctx context.Context) {
 	for background.Wait(ctx, s.progress.changed) && pace.Sleep(ctx, saveDelay) {
-		if err := s.save(); err != nil {
-			s.cfg.Health.Raise(component.Condition{
-				Kind: conditionNotSaved, Summary: "positions cannot be saved", Err: err,
-				NextStep: "Check that trackerDir has free space, and that the agent's user may write to it.",
-			})
-		} else {
-			s.cfg.Health.Clear(conditionNotSaved)
-		}
+		s.cfg.Health.Update(component.Condition{
+			Kind: conditionNotSaved, Summary: "positions cannot be saved",
+			NextStep: "Check that trackerDir has free space, and that the agent's user may write to it.",
+		}, s.save())
 	}
 }
 

@@ -14,7 +14,7 @@ import (
 // unmatchedTimeout is how long a group may have no file, as it does during a rotation.
 const unmatchedTimeout = 3 * time.Second
 
-// The conditions, which [Follower.setCondition] completes.
+// The conditions, which [component.Health.Update] completes.
 var (
 	unreadableFiles = component.Condition{
 		Kind: "unreadable_files", NextStep: "Let the agent's user read them, or leave them out of the group's pattern.",
@@ -47,16 +47,6 @@ var (
 
 const checkPositionFile = "Check that the position file's directory has free space, and that the agent's user may write to it."
 
-// setCondition raises c if err is not nil, and otherwise clears it.
-func (t *Follower) setCondition(c component.Condition, err error) {
-	if err == nil {
-		t.opts.Health.Clear(c.Kind)
-		return
-	}
-	c.Err = err
-	t.opts.Health.Raise(c)
-}
-
 // reportConditions raises or clears the conditions that a scan detects.
 func (t *Follower) reportConditions() {
 	unreadable := maps.Clone(t.layout.failed)
@@ -76,14 +66,14 @@ func (t *Follower) reportConditions() {
 	}
 	condition := unreadableFiles
 	condition.Summary = plural.Count(len(unreadable), "path") + " cannot be read"
-	t.setCondition(condition, first)
+	t.opts.Health.Update(condition, first)
 
 	var missing error
 	if len(t.layout.missing) > 0 {
 		missing = fmt.Errorf("no such directory: %q", t.layout.missing)
 	}
-	t.setCondition(missingDirectory, missing)
-	t.setCondition(polling, t.watcher.err)
+	t.opts.Health.Update(missingDirectory, missing)
+	t.opts.Health.Update(polling, t.watcher.err)
 }
 
 // noteUnmatched records the groups for which l has no file, unless another condition
@@ -119,5 +109,5 @@ func (t *Follower) reportUnmatched() {
 	if len(groups) > 0 {
 		err = fmt.Errorf("no file matches %q", groups)
 	}
-	t.setCondition(noMatchingFiles, err)
+	t.opts.Health.Update(noMatchingFiles, err)
 }

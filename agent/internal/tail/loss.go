@@ -62,7 +62,7 @@ func (t *Follower) sweep() {
 			t.forget(s)
 		}
 	}
-	t.setCondition(unreachableFiles, unreachable)
+	t.opts.Health.Update(unreachableFiles, unreachable)
 }
 
 // mayReturn reports whether the absence of s may be temporary: it may be in an archive that

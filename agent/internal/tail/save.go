@@ -32,7 +32,7 @@ func (t *Follower) saveLoop(ctx context.Context) {
 		began := time.Now()
 		err := t.save()
 		pause := t.savePause()
-		t.setCondition(positionsNotSaved, err)
+		t.opts.Health.Update(positionsNotSaved, err)
 		if err != nil {
 			pause = retryInterval + retryPauseFactor*time.Since(began)
 			t.unsaved.Send()
@@ -99,7 +99,7 @@ func (t *Follower) exportLoop(ctx context.Context) {
 		if t.exportDue.Load() || !t.store.hasPositionFile() {
 			err = t.export()
 		}
-		t.setCondition(positionFileOutdated, err)
+		t.opts.Health.Update(positionFileOutdated, err)
 	}
 }
 
