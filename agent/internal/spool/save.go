@@ -38,7 +38,7 @@ func (s *Spool) save() (err error) {
 // attachTracker locks the tracker and reads it, unless it is locked already. So a
 // tracker directory that was deleted is recreated, with its positions and markers.
 func (s *Spool) attachTracker() error {
-	if s.tracker.isLocked() {
+	if s.tracker.held.IsIntact() {
 		return nil
 	}
 	// Creating the tracker directory must not also recreate a missing spool directory.

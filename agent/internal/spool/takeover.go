@@ -33,7 +33,7 @@ func scopeOf(cfg *Config) (s scope) {
 // takeOverFromStoppedReaders lets a reader that was renamed resume. It takes only the positions
 // and watches of files that it selects, since the others' reader may be about to start.
 func (s *Spool) takeOverFromStoppedReaders() error {
-	if !s.tracker.isLocked() {
+	if !s.tracker.held.IsIntact() {
 		return nil // the disk is full
 	}
 	items, err := os.ReadDir(s.cfg.TrackerDir)

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"log/slog"
 	"net/url"
@@ -12,6 +11,7 @@ import (
 	"path/filepath"
 	"sync/atomic"
 
+	"example.com/millrace/agent/internal/storage"
 	"example.com/millrace/internal/filesys"
 )
 
@@ -65,9 +65,8 @@ type tracker struct {
 	stem  string // the path of its files, without their extensions
 	scope scope  // of the reader that uses it
 
-	held     io.Closer   // the lock, or nil
-	lockInfo fs.FileInfo // the file that it is on
-	isEmpty  atomic.Bool // whether there is nothing on disk for an empty save to change
+	held    *storage.FileLock
+	isEmpty atomic.Bool // whether there is nothing on disk for an empty save to change
 }
 
 func newTracker(cfg *Config) *tracker {
@@ -82,26 +81,14 @@ func (t *tracker) lock() (err error) {
 	if err := os.MkdirAll(dir, dirMode); err != nil {
 		return fmt.Errorf("cannot create the tracker directory: %w", err)
 	}
-	if t.held, err = filesys.Lock(t.stem + ".lock"); err != nil {
+	if t.held, err = storage.LockFile(t.stem + ".lock"); err != nil {
 		return fmt.Errorf("cannot lock the tracker in %s: %w", dir, err)
 	}
-	t.lockInfo, err = os.Stat(t.stem + ".lock")
-	return err
-}
-
-// isLocked is false once the lock file has been deleted or replaced.
-func (t *tracker) isLocked() bool {
-	if t.held == nil {
-		return false
-	}
-	info, err := os.Stat(t.stem + ".lock")
-	return err == nil && os.SameFile(info, t.lockInfo)
+	return nil
 }
 
 func (t *tracker) unlock() (err error) {
-	if t.held != nil {
-		err, t.held = t.held.Close(), nil
-	}
+	err, t.held = t.held.Close(), nil
 	return err
 }
 

@@ -84,7 +84,7 @@ func LockCheckpoints(f flumelog.Dirs) (locks filesys.Locks, err error) {
 	return locks, nil
 }
 
-func lockLogDir(dir string) (*fileLock, error) {
+func lockLogDir(dir string) (*FileLock, error) {
 	logDir := LogDir(dir)
 	if err := filesys.MakeDir(logDir); err != nil {
 		return nil, fmt.Errorf("dataDirs: %w", err)
@@ -98,5 +98,5 @@ func lockLogDir(dir string) (*fileLock, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newFileLock(path, held, func() (*fileLock, error) { return lockLogDir(dir) })
+	return newFileLock(path, held, func() (*FileLock, error) { return lockLogDir(dir) })
 }

@@ -26,13 +26,13 @@ func CheckFlumeStopped(dir string) error {
 // Flume's own lock on the file is not reliable. It tests its lock through a second
 // descriptor, and on Unix, closing that drops the lock. The only sign of a running Flume
 // is that it has the file open.
-func lockOutFlume(dir string, hasFiles bool) (*fileLock, error) {
+func lockOutFlume(dir string, hasFiles bool) (*FileLock, error) {
 	path := FlumeLock(dir)
 	held, err := filesys.LockAsJava(path, hasFiles && Exists(path))
 	if err != nil {
 		return nil, explainLock(dir, err)
 	}
-	lock, err := newFileLock(path, held, func() (*fileLock, error) { return lockOutFlume(dir, true) })
+	lock, err := newFileLock(path, held, func() (*FileLock, error) { return lockOutFlume(dir, true) })
 	if err == nil {
 		lock.removeOnClose = true // as Flume does, since the file is a sign of a crash
 	}

@@ -11,34 +11,52 @@ import (
 	"time"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/internal/filesys"
 	"example.com/millrace/internal/pace"
 )
 
-// A fileLock is a lock that can tell when someone has deleted its file.
-type fileLock struct {
+// A FileLock is a lock that can tell when someone has deleted its file. Nil stands for no lock.
+type FileLock struct {
 	path string
 	held io.Closer
 	info fs.FileInfo
-	// relock locks path again, and creates its directory if need be.
-	relock        func() (*fileLock, error)
+	// relock locks path again, and creates its directory if need be. Only a lockSet uses it.
+	relock        func() (*FileLock, error)
 	removeOnClose bool
 }
 
-func newFileLock(path string, held io.Closer, relock func() (*fileLock, error)) (*fileLock, error) {
+// LockFile is [filesys.Lock] for a FileLock.
+func LockFile(path string) (*FileLock, error) {
+	held, err := filesys.Lock(path)
+	if err != nil {
+		return nil, err
+	}
+	return newFileLock(path, held, nil)
+}
+
+func newFileLock(path string, held io.Closer, relock func() (*FileLock, error)) (*FileLock, error) {
 	info, err := os.Stat(path)
 	if err != nil {
 		return nil, errors.Join(err, held.Close())
 	}
-	return &fileLock{path: path, held: held, info: info, relock: relock}, nil
+	return &FileLock{path: path, held: held, info: info, relock: relock}, nil
 }
 
-func (l *fileLock) intact() bool {
+// IsIntact is false once the lock file has been deleted or replaced.
+func (l *FileLock) IsIntact() bool {
+	if l == nil {
+		return false
+	}
 	info, err := os.Stat(l.path)
 	return err == nil && os.SameFile(info, l.info)
 }
 
-func (l *fileLock) Close() error {
-	if !l.removeOnClose || !l.intact() || os.Remove(l.path) == nil {
+// Close releases the lock.
+func (l *FileLock) Close() error {
+	if l == nil {
+		return nil
+	}
+	if !l.removeOnClose || !l.IsIntact() || os.Remove(l.path) == nil {
 		return l.held.Close()
 	}
 	return errors.Join(l.held.Close(), os.Remove(l.path)) // Windows removes no open file
@@ -48,7 +66,7 @@ func (l *fileLock) Close() error {
 // when an operator deletes a directory. It also happens when Flume fails to get its
 // lock: it deletes the lock file as it exits, and a second start would succeed.
 type lockSet struct {
-	locks []*fileLock
+	locks []*FileLock
 	stop  func() // nil before start
 }
 
@@ -63,7 +81,7 @@ func (s *lockSet) start(goroutines *component.Goroutines, interval time.Duration
 
 func (s *lockSet) relock(log *slog.Logger) {
 	for i, lost := range s.locks {
-		if lost.intact() {
+		if lost.IsIntact() {
 			continue
 		}
 		lock, err := lost.relock()

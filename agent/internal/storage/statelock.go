@@ -31,12 +31,12 @@ func LockState(dir string, log *slog.Logger) (io.Closer, error) {
 	case err != nil:
 		return nil, fmt.Errorf("the state directory cannot be written; choose another with --state-dir or STATE_DIRECTORY: %w", err)
 	}
-	set := &lockSet{locks: []*fileLock{lock}}
+	set := &lockSet{locks: []*FileLock{lock}}
 	set.start(new(component.Goroutines), stateRelockInterval, log)
 	return set, nil
 }
 
-func lockWritable(dir string) (*fileLock, error) {
+func lockWritable(dir string) (*FileLock, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
@@ -50,7 +50,7 @@ func lockWritable(dir string) (*fileLock, error) {
 	if err := errors.Join(os.WriteFile(probe, nil, 0o600), os.RemoveAll(probe)); err != nil && !seglog.IsDiskFull(err) {
 		return nil, errors.Join(err, held.Close())
 	}
-	return newFileLock(path, held, func() (*fileLock, error) { return lockWritable(dir) })
+	return newFileLock(path, held, func() (*FileLock, error) { return lockWritable(dir) })
 }
 
 // IsRunning reports whether an agent holds the state directory dir.

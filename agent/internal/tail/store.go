@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"log/slog"
 	"os"
@@ -14,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"example.com/millrace/agent/internal/storage"
 	"example.com/millrace/internal/filesys"
 	"example.com/millrace/internal/seglog"
 )
@@ -39,12 +39,11 @@ type store struct {
 	exporting sync.Mutex // is held while the position file is replaced
 
 	mu      sync.Mutex // guards the rest
-	lock    io.Closer
-	locked  fs.FileInfo // the file that lock is on
-	journal *os.File    // the state file, or nil if it must be written anew
-	first   int         // the size of its first line
-	later   int         // the size of its later lines
-	sums    []uint32    // the checksums that the position file may have, the likeliest first
+	lock    *storage.FileLock
+	journal *os.File // the state file, or nil if it must be written anew
+	first   int      // the size of its first line
+	later   int      // the size of its later lines
+	sums    []uint32 // the checksums that the position file may have, the likeliest first
 }
 
 // saved is what a store holds.
@@ -75,32 +74,25 @@ func (s *store) open() error {
 
 // takeLock also recreates the directory and the lock file if they have been deleted.
 func (s *store) takeLock() error {
-	path := s.path + lockSuffix
-	if info, err := os.Stat(path); err == nil && s.lock != nil && os.SameFile(info, s.locked) {
+	if s.lock.IsIntact() {
 		return nil
 	}
 	if err := filesys.MakeDir(filepath.Dir(s.path)); err != nil {
 		return err
 	}
-	lock, err := filesys.Lock(path)
+	lock, err := storage.LockFile(s.path + lockSuffix)
 	if err != nil {
 		return fmt.Errorf("cannot lock the position file %s (each source needs its own): %w", s.path, err)
 	}
-	if s.lock != nil {
-		_ = s.lock.Close() // its file is gone
-	}
+	_ = s.lock.Close() // its file is gone
 	s.lock = lock
-	s.locked, err = os.Stat(path)
-	return err
+	return nil
 }
 
 func (s *store) close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.closeJournal()
-	if s.lock == nil {
-		return nil
-	}
 	lock := s.lock
 	s.lock = nil
 	return lock.Close()
