@@ -101,24 +101,25 @@ func (s *Supervisor) Seeker(name string) (component.Seeker, error) {
 	return nil, s.noSuch(lifecycle.SourceRole, name, known)
 }
 
-// exclusively runs work on the supervisor's goroutine, so that no reload overlaps it.
-func (s *Supervisor) exclusively(ctx context.Context, work func(running context.Context) error) error {
+// enqueue gives work to the supervisor's goroutine, so that no other change overlaps it. It
+// returns once work has begun, or cannot. The channel receives the result.
+func (s *Supervisor) enqueue(ctx context.Context, work func(running context.Context) error) <-chan error {
 	result := make(chan error, 1)
 	select {
 	case s.commands <- func(running context.Context) { result <- work(running) }:
-		return <-result
 	case <-s.stopping:
-		return ErrStopped
+		result <- ErrStopped
 	case <-ctx.Done():
-		return ctx.Err()
+		result <- ctx.Err()
 	}
+	return result
 }
 
 // Skip moves up to count events from the head of a channel to the dead-letter file. The
 // head is usually in the transaction of a sink that retries or hangs, so the channel's
 // sinks are interrupted, and then started again.
 func (s *Supervisor) Skip(ctx context.Context, name string, count int64) (skipped int64, err error) {
-	err = s.exclusively(ctx, func(running context.Context) error {
+	err = <-s.enqueue(ctx, func(running context.Context) error {
 		named, err := s.Channels(name)
 		if err != nil {
 			return err

@@ -15,8 +15,6 @@ import (
 
 // A reloader holds the state that all reloads share.
 type reloader struct {
-	requests chan reloadRequest // to the supervisor
-
 	busy chan struct{} // held for a whole reload, so that an older plan never follows a newer
 
 	seen atomic.Pointer[digest] // of the files at the last load, whether or not that succeeded
@@ -33,13 +31,8 @@ type ReloadStatus struct {
 
 const conditionReloadRejected = "reload_rejected"
 
-type reloadRequest struct {
-	plan   *loader.Plan
-	result chan<- error
-}
-
 func newReloader(files []string) *reloader {
-	r := &reloader{requests: make(chan reloadRequest), busy: make(chan struct{}, 1)}
+	r := &reloader{busy: make(chan struct{}, 1)}
 	r.seen.Store(new(digestOf(files)))
 	r.status.Store(&ReloadStatus{})
 	return r
@@ -100,16 +93,8 @@ func (s *Supervisor) recordReload(err error) {
 }
 
 func (s *Supervisor) submit(ctx context.Context, p *loader.Plan) error {
-	result := make(chan error, 1)
 	select {
-	case s.reloader.requests <- reloadRequest{plan: p, result: result}:
-	case <-s.stopping:
-		return ErrStopped
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	select {
-	case err := <-result:
+	case err := <-s.enqueue(ctx, func(running context.Context) error { return s.apply(running, p) }):
 		return err
 	case <-ctx.Done():
 		return ctx.Err()

@@ -222,8 +222,6 @@ func (s *Supervisor) supervise(ctx context.Context, checks <-chan time.Time) err
 			if s.flow.isDrained() {
 				return nil
 			}
-		case request := <-s.reloader.requests:
-			request.result <- s.apply(ctx, request.plan)
 		case command := <-s.commands:
 			command(ctx)
 		case err := <-s.panics:
