@@ -29,6 +29,7 @@ type openTransaction struct {
 	size     component.Size
 	began    time.Time
 	number   uint64              // in the order of beginning
+	element  *list.Element       // in the openTransactions that it was last added to
 	refusals []component.Refusal // set once it has finished
 }
 
@@ -43,22 +44,35 @@ func (d *delivery) detach() *openTransaction {
 	return tx
 }
 
-// openTransactions are in the order in which they began.
+// openTransactions are in the order in which they began. There may be many thousands,
+// which finish in any order, so no operation on one depends on their number.
 type openTransactions struct {
-	list []*openTransaction
-	size component.Size
+	order list.List // of *openTransaction
+	size  component.Size
 }
 
+func (o *openTransactions) len() int { return o.order.Len() }
+
+func (o *openTransactions) oldest() *openTransaction { return o.order.Front().Value.(*openTransaction) }
+
 func (o *openTransactions) add(tx *openTransaction) {
-	o.list = append(o.list, tx)
+	tx.element = o.order.PushBack(tx)
 	o.size.Events += tx.size.Events
 	o.size.Bytes += tx.size.Bytes
 }
 
+func (o *openTransactions) all() []*openTransaction {
+	all := make([]*openTransaction, 0, o.len())
+	for e := o.order.Front(); e != nil; e = e.Next() {
+		all = append(all, e.Value.(*openTransaction))
+	}
+	return all
+}
+
 func (o *openTransactions) removeAll() []*openTransaction {
-	list := o.list
+	all := o.all()
 	*o = openTransactions{}
-	return list
+	return all
 }
 
 func (o *openTransactions) rollback() {
@@ -69,71 +83,48 @@ func (o *openTransactions) rollback() {
 
 // expiry returns when the oldest will be too old, or zero if there are none.
 func (o *openTransactions) expiry() time.Time {
-	if len(o.list) == 0 {
+	if o.len() == 0 {
 		return time.Time{}
 	}
-	return o.list[0].began.Add(maxOpenAge)
+	return o.oldest().began.Add(maxOpenAge)
 }
 
-func (o *openTransactions) hasExpired() bool {
-	return len(o.list) > 0 && !time.Now().Before(o.expiry())
-}
+func (o *openTransactions) hasExpired() bool { return o.len() > 0 && !time.Now().Before(o.expiry()) }
 
-// deferredTransactions are in the order in which they began. There may be many thousands,
-// which finish in any order, so no operation on one depends on their number.
+// deferredTransactions can also be found by the first batch of each.
 type deferredTransactions struct {
-	order   list.List                          // of *openTransaction
-	byBatch map[*component.Batch]*list.Element // by the first batch of each
-	size    component.Size
+	openTransactions
+	byBatch map[*component.Batch]*openTransaction
 }
-
-func (o *deferredTransactions) len() int { return o.order.Len() }
 
 func (o *deferredTransactions) add(tx *openTransaction) {
 	if o.byBatch == nil {
-		o.byBatch = map[*component.Batch]*list.Element{}
+		o.byBatch = map[*component.Batch]*openTransaction{}
 	}
-	o.byBatch[tx.batches[0]] = o.order.PushBack(tx)
-	o.size.Events += tx.size.Events
-	o.size.Bytes += tx.size.Bytes
+	o.openTransactions.add(tx)
+	o.byBatch[tx.batches[0]] = tx
 }
 
 func (o *deferredTransactions) remove(tx *openTransaction) {
-	o.order.Remove(o.byBatch[tx.batches[0]])
+	o.order.Remove(tx.element)
 	delete(o.byBatch, tx.batches[0])
 	o.size.Events -= tx.size.Events
 	o.size.Bytes -= tx.size.Bytes
 }
 
-func (o *deferredTransactions) all() []*openTransaction {
-	all := make([]*openTransaction, 0, o.len())
-	for e := o.order.Front(); e != nil; e = e.Next() {
-		all = append(all, e.Value.(*openTransaction))
-	}
-	return all
-}
-
 // of returns the open transactions that begin with any of batches, each once.
 func (o *deferredTransactions) of(batches map[*component.Batch]struct{}) (found []*openTransaction) {
 	for batch := range batches {
-		if e := o.byBatch[batch]; e != nil {
-			found = append(found, e.Value.(*openTransaction))
+		if tx := o.byBatch[batch]; tx != nil {
+			found = append(found, tx)
 		}
 	}
 	slices.SortFunc(found, func(a, b *openTransaction) int { return cmp.Compare(a.number, b.number) })
 	return found
 }
 
-// expiry returns when the oldest will be too old, or zero if there are none.
-func (o *deferredTransactions) expiry() time.Time {
-	if o.len() == 0 {
-		return time.Time{}
-	}
-	return o.order.Front().Value.(*openTransaction).began.Add(maxOpenAge)
-}
-
 func (o *deferredTransactions) isAtLimit() bool {
-	return o.size.Bytes >= maxOpenBytes || o.len() >= maxOpenTransactions || !time.Now().Before(o.expiry())
+	return o.size.Bytes >= maxOpenBytes || o.len() >= maxOpenTransactions || o.hasExpired()
 }
 
 // finishedBatches collects the batches that a sink finishes, on any goroutine.
@@ -250,9 +241,7 @@ func (d *delivery) abandonDeferred(ctx context.Context) (events int) {
 		_ = d.commitWritten(ctx, false) // they stay open, and the next attempt reports the error
 	}
 	events = d.deferred.size.Events
-	for _, tx := range d.deferred.all() {
-		d.deferred.remove(tx)
-		tx.Rollback()
-	}
+	d.deferred.rollback()
+	clear(d.deferred.byBatch)
 	return events
 }

@@ -110,7 +110,7 @@ func (d *delivery) step(ctx context.Context) error {
 // no events. It reports whether a wait for the dead-letter file has ended.
 func (d *delivery) maintain(ctx context.Context, idle bool) (unblocked bool) {
 	var err error
-	if len(d.written) > 0 && !time.Now().Before(d.retryAt) || len(d.held.list) > 0 && !d.mayHold() {
+	if len(d.written) > 0 && !time.Now().Before(d.retryAt) || d.held.len() > 0 && !d.mayHold() {
 		wasBlocked := d.blocked
 		err = d.commitWritten(ctx, false)
 		unblocked = wasBlocked && !d.blocked
@@ -136,7 +136,7 @@ func (d *delivery) dueAt() time.Time {
 	if len(d.written) > 0 {
 		due = lifecycle.Earlier(due, d.retryAt)
 	}
-	if len(d.held.list) > 0 {
+	if d.held.len() > 0 {
 		due = lifecycle.Earlier(due, d.held.until)
 	}
 	return due
@@ -150,7 +150,7 @@ func (d *delivery) close(ctx context.Context) {
 	if d.deferred.len() > 0 {
 		err = d.finishDeferred(ctx)
 	}
-	if len(d.written)+len(d.held.list) > 0 {
+	if len(d.written)+d.held.len() > 0 {
 		err = d.commitWritten(ctx, true)
 	}
 	if err != nil {

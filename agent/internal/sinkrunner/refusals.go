@@ -38,7 +38,7 @@ type refusals struct {
 }
 
 // isProbing reports whether a sink that is failing has refusals waiting again.
-func (r *refusals) isProbing() bool { return r.failing && len(r.list) > 0 }
+func (r *refusals) isProbing() bool { return r.failing && r.len() > 0 }
 
 // useConfirmed subtracts events that have been tried from confirmed, and reports whether
 // the first of them had been refused before.
@@ -89,7 +89,7 @@ func (d *delivery) releaseRefused() {
 // wait no longer.
 func (d *delivery) checkRefused(ctx context.Context, idle bool) error {
 	switch r := &d.refused; {
-	case len(r.list) == 0:
+	case r.len() == 0:
 		return nil
 	case idle && d.draining && d.sink.HasDelivered():
 		d.releaseRefused() // no later event will come, so an earlier success counts instead
@@ -101,7 +101,7 @@ func (d *delivery) checkRefused(ctx context.Context, idle bool) error {
 		d.sink.Health.Clear(refusedKind)
 	case idle:
 		d.sink.Health.Raise(component.Condition{
-			Kind: refusedKind, Err: r.list[0].refusals[0].Err,
+			Kind: refusedKind, Err: r.oldest().refusals[0].Err,
 			Summary:  "the destination refused " + plural.Count(r.size.Events, "event") + ", and has accepted none since",
 			NextStep: "Check the sink's settings and the destination's limits. If only these events are bad, the next good one moves them to the dead-letter file.",
 		})
@@ -113,7 +113,7 @@ func (d *delivery) checkRefused(ctx context.Context, idle bool) error {
 func (d *delivery) failRefused() error {
 	r := &d.refused
 	err := fmt.Errorf("the destination refused %s and accepted none; first error: %w",
-		plural.Count(r.size.Events, "event"), r.list[0].refusals[0].Err)
+		plural.Count(r.size.Events, "event"), r.oldest().refusals[0].Err)
 	committed := d.queue.Committed()
 	if r.failing && committed != r.committedAtFailure {
 		r.limit = maxRefusals

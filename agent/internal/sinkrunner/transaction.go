@@ -201,7 +201,7 @@ func (d *delivery) writeFailed(ctx context.Context, err error) error {
 // commit ends a transaction that the sink has written. If it took a Sync, that has
 // finished the deferred ones too.
 func (d *delivery) commit(ctx context.Context, outcome component.Outcome) error {
-	if len(outcome.Refusals) > 0 || d.deferred.len() > 0 || len(d.refused.list) > 0 {
+	if len(outcome.Refusals) > 0 || d.deferred.len() > 0 || d.refused.len() > 0 {
 		d.deferred.add(d.detach())
 		return d.commitFinished(ctx, d.deferred.all(), true)
 	}
