@@ -4,6 +4,7 @@ import (
 	"hash/crc32"
 	"slices"
 
+	"example.com/millrace/agent/internal/eventbuf"
 	"example.com/millrace/event"
 )
 
@@ -15,23 +16,17 @@ const (
 
 // A batch is events that share their memory.
 type batch struct {
-	events  []event.Event
-	headers event.Headers
-	bodies  []byte
+	events  eventbuf.Buffer
+	headers event.Headers // of the put that is being added
 	bytes   int
 }
 
-func (b *batch) full() bool { return len(b.events) >= batchEvents || b.bytes >= batchBytes }
+func (b *batch) full() bool { return b.events.Len() >= batchEvents || b.bytes >= batchBytes }
 
-// finish returns the events, and begins a batch of the same capacity.
+// finish returns the events, which the caller may keep, and begins the next batch.
 func (b *batch) finish() []event.Event {
-	events := b.events
-	*b = batch{
-		events:  make([]event.Event, 0, len(events)),
-		headers: make(event.Headers, 0, min(len(b.headers), batchBytes)),
-		bodies:  make([]byte, 0, min(len(b.bodies), 2*batchBytes)),
-	}
-	return events
+	b.bytes = 0
+	return slices.Clone(b.events.Take())
 }
 
 // add copies in the event of a put's payload, unless that is damaged.
@@ -49,7 +44,7 @@ func (b *batch) add(put []byte) error {
 			known = false
 		}
 	})
-	first := len(b.headers)
+	b.headers = b.headers[:0]
 	wellFormed = wellFormed && eachField(message, func(f field) {
 		if f.tag == 2 {
 			body = f.bytes
@@ -59,18 +54,11 @@ func (b *batch) add(put []byte) error {
 	})
 	switch {
 	case !wellFormed || !known || body == nil:
-		b.headers = b.headers[:first]
 		return errMalformed
 	case hasSum && sum != int64(crc32.ChecksumIEEE(body)):
-		b.headers = b.headers[:first]
 		return errChecksum
 	}
-	b.bodies = append(b.bodies, body...)
-	e := event.Event{Body: slices.Clip(b.bodies[len(b.bodies)-len(body):])}
-	if len(b.headers) > first {
-		e.Headers = slices.Clip(b.headers[first:])
-	}
-	b.events = append(b.events, e)
+	b.events.Add(body, b.headers)
 	b.bytes += len(put)
 	return nil
 }

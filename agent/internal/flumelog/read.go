@@ -167,7 +167,7 @@ func (r *reader) find(p pointer) (w *window, put record, ok bool, err error) {
 }
 
 func (r *reader) flush(ctx context.Context) error {
-	if err := ctx.Err(); err != nil || len(r.batch.events) == 0 {
+	if err := ctx.Err(); err != nil || r.batch.events.Len() == 0 {
 		return err
 	}
 	return r.deliver(r.batch.finish())
