@@ -1,15 +1,14 @@
 package cli
 
 import (
-	"io"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
-	"example.com/millrace/agent/internal/lines"
 	"example.com/millrace/agent/internal/loader"
+	"example.com/millrace/agent/internal/smallfile"
 	"example.com/millrace/agent/plan"
 )
 
@@ -34,9 +33,9 @@ func scriptWarnings(opts plan.Options) []loader.Problem {
 		return nil
 	}
 	message := "this script is not run: export the variables that it sets, and give its -D settings as arguments"
-	if script, err := readScript(path); err != nil {
+	if script, err := smallfile.Read(path, scriptLimit); err != nil {
 		message += "; " + err.Error()
-	} else if missing := missingSettings(script, opts.Defines); len(missing) > 0 {
+	} else if missing := missingSettings(string(smallfile.Text(script)), opts.Defines); len(missing) > 0 {
 		message += "; missing: " + strings.Join(missing, " ")
 	}
 	return []loader.Problem{{File: path, Severity: loader.Warning, Message: message}}
@@ -47,20 +46,6 @@ func warnAboutScript(opts plan.Options) {
 	for _, warning := range scriptWarnings(opts) {
 		opts.Logger.Warn(warning.Message, "file", warning.File)
 	}
-}
-
-func readScript(path string) (string, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	text, err := lines.Unmarked(io.LimitReader(file, scriptLimit))
-	if err != nil {
-		return "", err
-	}
-	script, err := io.ReadAll(text)
-	return string(script), err
 }
 
 // missingSettings returns words such as -Dflume.monitoring.port and $HADOOP_USER_NAME.

@@ -3,15 +3,12 @@ package kafka
 import (
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"example.com/millrace/agent/internal/smallfile"
 )
 
 const (
@@ -42,19 +39,14 @@ func parseJAASLine(text string) ([]loginModule, error) {
 // readJAASFile returns the modules for Kafka's clients. As in Java, ${name} in a
 // value stands for a -D property.
 func readJAASFile(path string, defines map[string]string) ([]loginModule, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(transform.Nop)), maxJAASFile+1))
+	text, err := smallfile.Read(path, maxJAASFile+1)
 	if err != nil {
 		return nil, err
 	}
 	if len(text) > maxJAASFile {
 		return nil, fmt.Errorf("%s is larger than %d bytes", path, maxJAASFile)
 	}
-	modules, err := parseJAASFile(string(text))
+	modules, err := parseJAASFile(string(smallfile.Text(text)))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}

@@ -8,11 +8,9 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/avrofile"
+	"example.com/millrace/agent/internal/smallfile"
 )
 
 const (
@@ -101,11 +99,7 @@ func parseSchema(text []byte) (*avrofile.Schema, error) {
 	if len(text) > maxSchemaSize {
 		return nil, fmt.Errorf("the schema is over %d bytes", maxSchemaSize)
 	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), text)
-	if err != nil {
-		return nil, err
-	}
-	return avrofile.ParseSchema(stringOrComment.ReplaceAllFunc(text, func(match []byte) []byte {
+	return avrofile.ParseSchema(stringOrComment.ReplaceAllFunc(smallfile.Text(text), func(match []byte) []byte {
 		if match[0] == '"' {
 			return match
 		}

@@ -12,6 +12,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"example.com/millrace/agent/internal/smallfile"
 )
 
 // The checkpoint file is big-endian words: a header, and then a ring of pointers.
@@ -92,7 +94,7 @@ func (c *checkpoint) setField(f field) {
 // readOpenTransactions reads a checksum, and then for each transaction its number,
 // a count and as many pointers.
 func readOpenTransactions(path string) (map[int64][]pointer, error) {
-	data, err := readSmallFile(path)
+	data, err := smallfile.Read(path, maxSmallFile)
 	if err != nil || len(data) == 0 {
 		return nil, err
 	}

@@ -2,10 +2,11 @@ package flumelog
 
 import (
 	"errors"
-	"io"
 	"os"
 
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"example.com/millrace/agent/internal/smallfile"
 )
 
 var errMalformed = errors.New("it is malformed")
@@ -53,7 +54,7 @@ func eachField(message []byte, visit func(field)) bool {
 
 // readMessage visits the fields of a file that holds a length and a message.
 func readMessage(path string, visit func(field)) error {
-	data, err := readSmallFile(path)
+	data, err := smallfile.Read(path, maxSmallFile)
 	if err != nil {
 		return err
 	}
@@ -63,15 +64,6 @@ func readMessage(path string, visit func(field)) error {
 	return nil
 }
 
-// maxSmallFile is enough for four million events in open transactions.
+// maxSmallFile is enough for four million events in open transactions. A longer file is
+// cut off, which its checks then catch.
 const maxSmallFile = 32 << 20
-
-// readSmallFile cuts off a file that is too long, which its checks then catch.
-func readSmallFile(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, maxSmallFile))
-}

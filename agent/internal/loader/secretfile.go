@@ -1,16 +1,13 @@
 package loader
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"example.com/millrace/agent/internal/smallfile"
 )
 
 const maxSecretFile = 1 << 20
@@ -36,11 +33,11 @@ func readSecretFile(path string) (string, error) {
 	if err != nil {
 		return "", unreadableError{fmt.Errorf("cannot read the file: %w", err)}
 	}
-	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(content))
-	if text = strings.TrimSpace(text); text == "" {
-		return "", cmp.Or(err, errEmptyFile)
+	text := strings.TrimSpace(string(smallfile.Text(content)))
+	if text == "" {
+		return "", errEmptyFile
 	}
-	return text, err
+	return text, nil
 }
 
 func readSmallFile(path string) ([]byte, error) {
@@ -48,12 +45,7 @@ func readSmallFile(path string) ([]byte, error) {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return nil, errors.New("not a regular file")
 	}
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	content, err := io.ReadAll(io.LimitReader(file, maxSecretFile+1))
+	content, err := smallfile.Read(path, maxSecretFile+1)
 	if len(content) > maxSecretFile {
 		return nil, fmt.Errorf("larger than %d MiB", maxSecretFile>>20)
 	}

@@ -4,10 +4,10 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"io"
 	"os"
 	"time"
 
+	"example.com/millrace/agent/internal/smallfile"
 	"example.com/millrace/config"
 	"example.com/millrace/internal/pace"
 )
@@ -38,21 +38,13 @@ type digest [sha256.Size]byte
 func digestOf(files []string) digest {
 	hash := sha256.New()
 	for _, path := range files {
-		n, err := copyFile(hash, path)
-		fmt.Fprintln(hash, n, err) // a file that goes missing has changed too
+		var content []byte
+		info, err := os.Stat(path)
+		if err == nil && info.Mode().IsRegular() { // reading a pipe would block, or take the configuration from the loader
+			content, err = smallfile.Read(path, config.MaxFileSize+1)
+		}
+		hash.Write(content)
+		fmt.Fprintln(hash, len(content), err) // a file that goes missing has changed too
 	}
 	return digest(hash.Sum(nil))
-}
-
-func copyFile(w io.Writer, path string) (int64, error) {
-	// Reading a pipe would block, or take the configuration from the loader.
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return 0, err
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return 0, err
-	}
-	defer file.Close()
-	return io.Copy(w, io.LimitReader(file, config.MaxFileSize+1))
 }

@@ -1,15 +1,13 @@
 package tail
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
-	"io"
 	"slices"
 	"strconv"
 	"strings"
 
-	"example.com/millrace/agent/internal/lines"
+	"example.com/millrace/agent/internal/smallfile"
 )
 
 // A position is an entry of Flume's position file. Flume fails on any other key.
@@ -39,14 +37,7 @@ func (n *javaLong) UnmarshalJSON(data []byte) error {
 }
 
 func parsePositions(data []byte) (positions []position, err error) {
-	text, err := lines.Unmarked(bytes.NewReader(data))
-	if err == nil {
-		data, err = io.ReadAll(text)
-	}
-	if err == nil {
-		err = json.Unmarshal(data, &positions)
-	}
-	if err != nil {
+	if err := json.Unmarshal(smallfile.Text(data), &positions); err != nil {
 		return nil, err
 	}
 	if i := slices.IndexFunc(positions, func(p position) bool { return p.Pos < 0 || p.File == "" }); i >= 0 {

@@ -8,6 +8,7 @@ import (
 	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/eventjson"
 	"example.com/millrace/agent/internal/lines"
+	"example.com/millrace/agent/internal/smallfile"
 	"example.com/millrace/event"
 )
 
@@ -54,16 +55,8 @@ func Decode(sample []byte) (events []event.Event, err error) {
 
 // eachLine stops at the first error, and adds its line number.
 func eachLine(content []byte, read func(line []byte) error) error {
-	src, err := lines.Unmarked(bytes.NewReader(content))
-	if err != nil {
-		return err
-	}
-	text, err := io.ReadAll(src)
-	if err != nil {
-		return err
-	}
 	number := 0
-	for line := range lines.All(text) {
+	for line := range lines.All(smallfile.Text(content)) {
 		number++
 		if err := read(line); err != nil {
 			return fmt.Errorf("line %d: %w", number, err)
