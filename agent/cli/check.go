@@ -6,15 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"example.com/millrace/agent"
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/background"
 	"example.com/millrace/agent/internal/console"
 	"example.com/millrace/agent/internal/loader"
 	"example.com/millrace/agent/monitor"
@@ -139,15 +138,10 @@ func monitoringErrors(opts plan.Options) (problems []loader.Problem) {
 func probe(ctx context.Context, out io.Writer, plans []*loader.Plan, timeout time.Duration) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("no response within %v", timeout))
 	defer cancel()
-	byAgent := make([][]loader.Finding, len(plans))
-	var all sync.WaitGroup
-	for i, p := range plans {
-		all.Go(func() { byAgent[i] = p.Probe(ctx) })
-	}
-	all.Wait()
+	findings := background.Gather(new(component.Goroutines), plans, func(p *loader.Plan) []loader.Finding { return p.Probe(ctx) })
 
 	fmt.Fprintln(out, "\nDestinations and paths:")
-	findings, failed := slices.Concat(byAgent...), 0
+	failed := 0
 	for _, finding := range findings {
 		fmt.Fprintln(out, " ", finding)
 		if finding.Failed {

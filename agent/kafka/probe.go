@@ -6,13 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"sync"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/background"
 )
 
 func (s *sink) Probe(ctx context.Context) []component.Finding {
@@ -88,13 +88,9 @@ func (c *connection) probe(ctx context.Context, req kmsg.MetadataRequest, more f
 func eachBroker(ctx context.Context, cl *client, cluster *kmsg.MetadataResponse, try func(context.Context, kmsg.Requestor) error) []error {
 	ctx, cancel := context.WithTimeout(ctx, cl.conn.requestTimeout)
 	defer cancel()
-	errs := make([]error, len(cluster.Brokers))
-	var all sync.WaitGroup
-	for i, broker := range cluster.Brokers {
-		cl.conn.goroutines.Go(&all, func() { errs[i] = try(ctx, cl.Broker(int(broker.NodeID))) })
-	}
-	all.Wait()
-	return errs
+	return background.Gather(cl.conn.goroutines, cluster.Brokers, func(broker kmsg.MetadataResponseBroker) []error {
+		return []error{try(ctx, cl.Broker(int(broker.NodeID)))}
+	})
 }
 
 func (c *client) probeTopic(ctx context.Context, cluster *kmsg.MetadataResponse, t kmsg.MetadataResponseTopic, need kmsg.ACLOperation, creates bool) component.Finding {

@@ -8,10 +8,10 @@ import (
 	"net"
 	"slices"
 	"strconv"
-	"sync"
 
 	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/access"
+	"example.com/millrace/agent/internal/background"
 	"example.com/millrace/hostselector"
 	"example.com/millrace/rpcclient"
 )
@@ -24,7 +24,7 @@ func (s *rpc) Probe(ctx context.Context) []component.Finding {
 		return []component.Finding{{Target: "the next agent", Err: err}}
 	}
 	defer client.Close()
-	return probeEach(s.goroutines, client.(rpcclient.StatsReporter).Stats().Hosts, func(stats rpcclient.HostStats) []component.Finding {
+	return background.Gather(s.goroutines, client.(rpcclient.StatsReporter).Stats().Hosts, func(stats rpcclient.HostStats) []component.Finding {
 		host := stats.Host
 		target := "agent " + host.Address()
 		if !host.AllAddresses {
@@ -35,21 +35,10 @@ func (s *rpc) Probe(ctx context.Context) []component.Finding {
 			return []component.Finding{{Target: target, Err: err}}
 		}
 		slices.Sort(addresses)
-		return probeEach(s.goroutines, addresses, func(address string) []component.Finding {
+		return background.Gather(s.goroutines, addresses, func(address string) []component.Finding {
 			return []component.Finding{{Target: target + " at " + address, Err: s.probeHost(ctx, host, address)}}
 		})
 	})
-}
-
-// probeEach probes the targets concurrently, so that one that hangs does not delay the others.
-func probeEach[T any](goroutines *component.Goroutines, targets []T, probe func(T) []component.Finding) []component.Finding {
-	findings := make([][]component.Finding, len(targets))
-	var all sync.WaitGroup
-	for i, target := range targets {
-		goroutines.Go(&all, func() { findings[i] = probe(target) })
-	}
-	all.Wait()
-	return slices.Concat(findings...)
 }
 
 // probeHost uses a client that has the sink's settings and only this host, which

@@ -3,6 +3,8 @@ package background
 
 import (
 	"context"
+	"slices"
+	"sync"
 
 	"example.com/millrace/agent/component"
 )
@@ -20,4 +22,16 @@ func Wait(ctx context.Context, signal <-chan struct{}) bool {
 	case <-ctx.Done():
 		return false
 	}
+}
+
+// Gather calls f for all of items at once, so that one that hangs does not delay the
+// others. It joins the results in the order of items.
+func Gather[T, R any](goroutines *component.Goroutines, items []T, f func(T) []R) []R {
+	results := make([][]R, len(items))
+	var all sync.WaitGroup
+	for i, item := range items {
+		goroutines.Go(&all, func() { results[i] = f(item) })
+	}
+	all.Wait()
+	return slices.Concat(results...)
 }

@@ -6,13 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/access"
+	"example.com/millrace/agent/internal/background"
 	"example.com/millrace/agent/internal/console"
 	"example.com/millrace/config"
 	"example.com/millrace/internal/filesys"
@@ -75,22 +74,17 @@ const probeGrace = 2 * time.Second
 // must not be run afterwards.
 func (p *Plan) Probe(ctx context.Context) []Finding {
 	probers := append([]prober{{Prober: stateDirectory(p.StateDir), key: p.Agent}}, p.probers...)
-	findings := make([][]Finding, len(probers))
-	var all sync.WaitGroup
-	for i, each := range probers {
-		all.Go(func() {
-			mask := each.secrets.masker()
-			for _, f := range each.probe(ctx) {
-				detail := f.Note
-				if f.Err != nil {
-					detail = describeFailure(ctx, f.Err)
-				}
-				findings[i] = append(findings[i], Finding{Key: each.key, Target: mask(f.Target), Failed: f.Err != nil, Detail: mask(detail)})
+	return background.Gather(new(component.Goroutines), probers, func(each prober) (findings []Finding) {
+		mask := each.secrets.masker()
+		for _, f := range each.probe(ctx) {
+			detail := f.Note
+			if f.Err != nil {
+				detail = describeFailure(ctx, f.Err)
 			}
-		})
-	}
-	all.Wait()
-	return slices.Concat(findings...)
+			findings = append(findings, Finding{Key: each.key, Target: mask(f.Target), Failed: f.Err != nil, Detail: mask(detail)})
+		}
+		return findings
+	})
 }
 
 func (p prober) probe(ctx context.Context) []component.Finding {
