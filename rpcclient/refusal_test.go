@@ -264,3 +264,51 @@ func TestALimitEndsWithItsConnection(t *testing.T) {
 		require.Equal(p, slices.Repeat([]int{100}, 10), small.Calls())
 	})
 }
+
+// A pipeListener accepts the connections that are sent to it.
+type pipeListener chan net.Conn
+
+func (l pipeListener) Accept() (net.Conn, error) {
+	if conn, ok := <-l; ok {
+		return conn, nil
+	}
+	return nil, net.ErrClosed
+}
+
+func (pipeListener) Close() error   { return nil }
+func (pipeListener) Addr() net.Addr { return nil }
+
+func TestMergedCallsAreToldWhenTheirNewConnectionIsRefused(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := &peers{T: t}
+		agent, listener := p.agent(), make(pipeListener)
+		restarted := &rpcserver.Server{
+			Handler:   rpcserver.HandlerFunc(func(context.Context, []event.Event) error { return nil }),
+			Authorize: func(context.Context, rpcserver.Peer) error { return rpcserver.ErrBusy },
+			Logger:    discard,
+		}
+		go func() { _ = restarted.Serve(listener) }()
+		defer restarted.Close()
+		defer close(listener)
+
+		// The short connect timeout makes the handshake a call of its own.
+		props := rpcclient.Properties{"hosts": agent.Addr(), "maxConnections": "1", "connect-timeout": "5s"}
+		client := connectTo(t, props, rpcclient.WithDialer(func(ctx context.Context, network, address string) (net.Conn, error) {
+			if len(agent.Calls()) == 0 {
+				return p.network.Dial(ctx, network, address)
+			}
+			near, far := net.Pipe()
+			listener <- far
+			return near, nil
+		}))
+		agent.InjectNext(1, testserver.Delay(time.Second))
+		agent.InjectNext(1, testserver.Drop)
+		var callers sync.WaitGroup
+		for i, e := range counted(5) {
+			callers.Go(func() { assert.Equal(t, i > 0, errors.Is(client.Append(t.Context(), e), rpcclient.ErrBusy)) })
+			synctest.Wait()
+		}
+		callers.Wait()
+		require.Equal(t, []int{1, 4}, agent.Calls())
+	})
+}

@@ -153,11 +153,13 @@ func (t *Client) shrinkMerges(rejected int) {
 // send sends calls as one request and waits for the response.
 func (w *worker) send(calls []*call) error {
 	t := w.client
-	if w.conn.closing { // after a refusal, of which calls are a part
+	if w.conn != nil && w.conn.closing { // after a refusal, of which calls are a part
 		t.mu.Lock()
 		t.pool.discard(w.conn)
 		w.conn = nil
 		t.mu.Unlock()
+	}
+	if w.conn == nil { // also after a refused handshake
 		if err := w.connect(); err != nil {
 			return err
 		}
