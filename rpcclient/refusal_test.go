@@ -234,6 +234,19 @@ func TestBatchesGrowOnlyWhileCallsAreQuickAndHalveWhenTheyAreNot(t *testing.T) {
 	})
 }
 
+func TestBatchesDoNotGrowIntoAShortRequestTimeout(t *testing.T) {
+	withPeers(t, func(p *peers) {
+		slow := rpcserver.HandlerFunc(func(_ context.Context, events []event.Event) error {
+			time.Sleep(time.Duration(len(events)) * 100 * time.Microsecond)
+			return nil
+		})
+		agent := p.agent(testserver.WithBatchLimit(10_000), testserver.WithHandler(slow))
+		client := p.client(rpcclient.Properties{"request-timeout": "300ms"}, agent)
+		require.NoError(p, client.AppendBatch(p.Context(), counted(10_000)))
+		require.Equal(p, 800, slices.Max(agent.Calls()))
+	})
+}
+
 func TestAGrownBatchIsSplitAgainForAHostThatTakesLess(t *testing.T) {
 	withPeers(t, func(p *peers) {
 		large, small := p.agent(testserver.WithBatchLimit(1000)), p.agent(testserver.WithTransactionCapacity(100))

@@ -107,7 +107,7 @@ func NewClient(config Config) *Client {
 		config:   config,
 		panicked: make(chan struct{}),
 		stall:    NewStallDetector(),
-		growth:   newGrowth(config.MaxMerge),
+		growth:   newGrowth(config.MaxMerge, config.RequestTimeout),
 		pool:     pool{size: config.MaxConnections, conns: map[*conn]bool{}},
 		queue:    mergeQueue{limit: batchsize.New(config.MaxMerge)},
 	}

@@ -10,12 +10,8 @@ import (
 	"example.com/millrace/internal/rpc/wire"
 )
 
-// Batches grow only while calls are quicker than quickCall, and shrink after one that
-// takes slowCall, so that they stay far from the request timeout.
-const (
-	quickCall = 500 * time.Millisecond
-	slowCall  = 2 * quickCall
-)
+// maxQuickCall is the longest that a call may take for the next to be larger.
+const maxQuickCall = 500 * time.Millisecond
 
 // A SplitError ends a call that is larger than its connection allows. The call was not
 // written there.
@@ -30,14 +26,17 @@ func (*SplitError) Error() string { return "the call is too large for its connec
 // is only a proposal, which each connection checks. It is safe for concurrent use.
 type growth struct {
 	base wire.CallSize // for a connection with no stated limit
-	size atomic.Pointer[wire.CallSize]
+	// Batches grow only while calls take less than quick, and shrink after one that
+	// takes twice that, so that they stay far from the request timeout.
+	quick time.Duration
+	size  atomic.Pointer[wire.CallSize]
 
 	mu     sync.Mutex // guards events, and serialises the writers of size
 	events int        // what the agent has shown that it can take, whatever its limit
 }
 
-func newGrowth(events int) *growth {
-	g := &growth{base: wire.CallSize{Events: events, Bytes: MaxCallBytes}, events: events}
+func newGrowth(events int, timeout time.Duration) *growth {
+	g := &growth{base: wire.CallSize{Events: events, Bytes: MaxCallBytes}, quick: min(maxQuickCall, timeout/4), events: events}
 	g.size.Store(&g.base)
 	return g
 }
@@ -47,10 +46,10 @@ func (g *growth) record(limit wire.CallSize, n int, took time.Duration, err erro
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	switch {
-	case err == nil && took < quickCall:
+	case err == nil && took < g.quick:
 		g.events = max(g.events, min(2*n, limit.Events))
 	case errors.Is(err, wire.ErrForbidden):
-	case err == nil && took >= slowCall, errors.Is(err, os.ErrDeadlineExceeded), err != nil && isRejection(err):
+	case err == nil && took >= 2*g.quick, errors.Is(err, os.ErrDeadlineExceeded), err != nil && isRejection(err):
 		g.events = max(n/2, g.base.Events)
 	}
 	g.propose(limit)
