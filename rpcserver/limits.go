@@ -7,8 +7,12 @@ import (
 	"example.com/millrace/internal/rpc/wire"
 )
 
-// DefaultBatchEvents is the default of [Limits.BatchEvents].
+// DefaultBatchEvents is the default of [Limits.BatchEvents] where [Limits.BatchBytes] is
+// set. It fills a long link.
 const DefaultBatchEvents = 10_000
+
+// flumeBatchEvents is Flume's batch size, which a handler can be assumed to take.
+const flumeBatchEvents = 100
 
 // Limits bound what senders can make a server hold. A zero field means its
 // default. Sizes count inflated bytes and the slices decoded from them.
@@ -39,8 +43,9 @@ type Limits struct {
 
 	// BatchEvents and BatchBytes are the largest call that the server asks for. A
 	// Millrace sender with a backlog and no batch-size of its own grows its batches up to
-	// them. Larger calls are still accepted. The defaults are 10,000 and 8 MiB, and both are
-	// lowered so that such a call takes at most half of CallBytes.
+	// them. With neither set, it asks for 100 events, so batches do not grow. With one set,
+	// the other is [DefaultBatchEvents] or 8 MiB. Both are lowered so that such a call takes
+	// at most half of CallBytes. Larger calls are still accepted.
 	BatchEvents, BatchBytes int
 }
 
@@ -52,6 +57,9 @@ func (l Limits) batchSize() wire.CallSize {
 
 func (l Limits) withDefaults() Limits {
 	total := cmp.Or(l.TotalBytes, 256<<20)
+	if l.BatchEvents == 0 && l.BatchBytes == 0 {
+		l.BatchEvents = flumeBatchEvents
+	}
 	return Limits{
 		CallBytes:        min(cmp.Or(l.CallBytes, 64<<20), total),
 		CallEvents:       cmp.Or(l.CallEvents, 1_000_000),

@@ -56,6 +56,21 @@ func TestTheLimitIsStatedOnceAndLeavesSpace(t *testing.T) {
 	})
 }
 
+func TestBatchesGrowOnlyIfTheServerAsks(t *testing.T) {
+	forEachCodec(t, func(t *testing.T, codec wire.Codec) {
+		t.Helper()
+		for limits, want := range map[rpcserver.Limits]wire.CallSize{
+			{}:                    {Events: 100, Bytes: 8 << 20},
+			{BatchEvents: 5000}:   {Events: 5000, Bytes: 8 << 20},
+			{BatchBytes: 1 << 20}: {Events: 10_000, Bytes: 1 << 20},
+		} {
+			p := serve(t, &rpcserver.Server{Limits: limits}).connect(codec)
+			require.Equal(t, "OK", p.call(hello).Status)
+			require.Equal(t, want, p.caller.Notice().Limit)
+		}
+	})
+}
+
 func TestAuthorizeIsAskedOnceForEachConnection(t *testing.T) {
 	forEachCodec(t, func(t *testing.T, codec wire.Codec) {
 		t.Helper()

@@ -60,7 +60,7 @@ func New(tb TB, opts ...Option) *Server {
 func Listen(opts ...Option) (*Server, error) {
 	s := &Server{addr: "127.0.0.1:0", props: config.Properties{}}
 	s.options.listen = func(address string) (net.Listener, error) { return net.Listen("tcp", address) }
-	s.options.transactionCapacity, s.options.batchLimit = math.MaxInt, defaultBatchLimit
+	s.options.transactionCapacity = math.MaxInt
 	for _, apply := range opts {
 		apply(&s.options)
 	}

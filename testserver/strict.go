@@ -13,9 +13,6 @@ import (
 	"example.com/millrace/rpcserver"
 )
 
-// defaultBatchLimit keeps batches at the size that a Java agent gets.
-const defaultBatchLimit = 100
-
 // WithAvro makes the server as strict as a Java Avro source: it closes the connection of
 // a client that uses Thrift or compression, and logs why. By default a server accepts
 // every transport, as a Millrace agent does.
