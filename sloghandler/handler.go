@@ -128,9 +128,11 @@ func isBuiltIn(h slog.Handler) bool {
 	return reflect.TypeOf(h).String() == "*slog.defaultHandler"
 }
 
-// Enabled reports whether level reaches [Options.Level].
+// Enabled reports whether level reaches [Options.Level]. It is also true for a line from
+// log.Fatal or log.Panic, to which slog gives the level INFO.
 func (h *Handler) Enabled(ctx context.Context, level slog.Level) bool {
-	return h.format.Enabled(ctx, level)
+	// Reading the stack is too costly for a disabled Debug call, and package log has no context.
+	return h.format.Enabled(ctx, level) || level >= slog.LevelInfo && ctx == context.Background() && calledByLogFatal()
 }
 
 // Handle gives r to the producer, or else to the fallback. It returns an error

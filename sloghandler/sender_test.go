@@ -57,6 +57,20 @@ func TestLogPanicDeliversItsLineAndTheEarlierOnes(t *testing.T) {
 	})
 }
 
+func TestAHighLevelDropsLogPrintButNotLogPanic(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		stderr, p := captureStderr(t), newPipeline(t, producer.Config{Linger: time.Hour})
+		h := sloghandler.New(p.Producer, &sloghandler.Options{Level: slog.LevelError})
+		l := slog.NewLogLogger(h, slog.LevelInfo)
+		l.Print("dropped")
+		slog.New(h).Warn("dropped")
+		require.Panics(t, func() { l.Panic("last") })
+		require.Len(t, p.agent.Events(), 1)
+		require.Contains(t, string(p.agent.Events()[0].Body), "last")
+		require.Contains(t, stderr(), "last")
+	})
+}
+
 func TestLogPanicWaitsOnceForAHungAgentAndPrintsEachOfItsOwnLinesOnce(t *testing.T) {
 	withEachLogger(t, false, func(t *testing.T, p pipeline, l *log.Logger, stderr func() string) {
 		t.Helper()
