@@ -342,10 +342,16 @@ func (t *trial) produce(client rpcclient.RpcClient, config producer.Config) {
 	}
 }
 
-// openDescriptors is zero where the system does not list them.
-func openDescriptors() int {
+// openDescriptors is zero where the system does not list them. It leaves out those of
+// the runtime's poller, which opens them at the first timer or socket and keeps them.
+func openDescriptors() (count int) {
 	entries, _ := os.ReadDir("/proc/self/fd")
-	return len(entries)
+	for _, entry := range entries {
+		if target, _ := os.Readlink("/proc/self/fd/" + entry.Name()); !strings.HasPrefix(target, "anon_inode:") {
+			count++
+		}
+	}
+	return count
 }
 
 func liveHeap() uint64 {
