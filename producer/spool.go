@@ -49,7 +49,6 @@ type spoolQueue struct {
 	end       uint64 // the number after the last event written
 	flushEnd  uint64 // events numbered below it must not linger
 	counts    Stats
-	arrivals  []arrival // oldest first
 	writer    spoolWriter
 	reader    spoolReader
 }
@@ -96,7 +95,6 @@ func openSpool(config Config, batchEvents, maxEventSize int, fsys seglog.FS, log
 	found := s.disk.Status().Events
 	s.end, s.diskSpace.events, s.counts.Recovered = s.disk.End(), int(found), uint64(found)
 	s.updateDiskSpace(0)
-	s.noteArrival(0, time.Now()) // the log does not say when its events were accepted
 	return s, nil
 }
 
@@ -221,6 +219,13 @@ func (s *spoolQueue) stats() Stats {
 	stats, loaded := s.counts, s.loaded.stats()
 	stats.Stored, stats.GivenUp = loaded.Stored, loaded.GivenUp
 	stats.BufferedBytes += loaded.BufferedBytes
-	stats.OldestAge, stats.Fill = s.oldestAge(), max(s.diskSpace.fill(), s.writer.memory.fill())
+	stats.Fill = max(s.diskSpace.fill(), s.writer.memory.fill())
+	oldest := s.disk.Oldest()
+	if unwritten := s.writer.groups; oldest.IsZero() && len(unwritten) > 0 {
+		oldest = unwritten[0].started
+	}
+	if !oldest.IsZero() {
+		stats.OldestAge = max(time.Since(oldest), 0) // a file's time may be ahead of the clock
+	}
 	return stats
 }

@@ -200,7 +200,6 @@ func (s *spoolQueue) writeGroup(g *group) error {
 // were waiting for it. s.mu is held.
 func (s *spoolQueue) finishGroup(g *group) (woken int) {
 	w := &s.writer
-	s.noteArrival(s.end, g.started)
 	for _, r := range g.records {
 		if r.senderWaits {
 			woken++

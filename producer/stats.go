@@ -11,8 +11,8 @@ type Stats struct {
 	// Fill is how full the buffer or the spool is, from 0 to 1, by its nearest limit.
 	Fill float64
 	// OldestAge is how long the oldest buffered event has waited, or zero. With a
-	// spool it may be a second too high, and events of an earlier run count from the
-	// start of this one.
+	// spool it may be too high by a second or 3%, and events of an earlier run count
+	// from the last write to their file.
 	OldestAge time.Duration
 	// Failing is whether the last attempt to deliver, or to use the spool, failed.
 	Failing bool
