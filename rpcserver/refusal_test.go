@@ -36,7 +36,7 @@ func TestARefusalHasItsKindAndOnlyTheReasonThatWasAskedFor(t *testing.T) {
 			{rpcserver.WithReason(rpcserver.ErrForbidden, "no\xff"), wire.Notice{Refusal: wire.ErrForbidden, Reason: "no?"}},
 			{rpcserver.WithReason(secret, strings.Repeat("x", 1<<20)), wire.Notice{Reason: strings.Repeat("x", 1<<10)}},
 			{&wire.RejectedError{Notice: wire.Notice{Refusal: wire.ErrForbidden, Reason: "from the next hop"}}, wire.Notice{}},
-			{rpcserver.ErrNeverFits, wire.Notice{Refusal: wire.ErrNeverFits, Limit: wire.CallSize{Events: 10_000, Bytes: 8 << 20}}},
+			{rpcserver.ErrNeverFits, wire.Notice{Refusal: wire.ErrNeverFits, Limit: wire.CallSize{Events: 100, Bytes: 8 << 20}}},
 		} {
 			outcome = tc.err
 			require.Equal(t, "FAILED", p.call(hello).Status)
