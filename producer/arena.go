@@ -23,6 +23,9 @@ type span struct {
 	start, length int
 }
 
+// ownSpan returns data as a span with a page of its own.
+func ownSpan(data []byte) span { return span{page: &page{data: data, spans: 1}, length: len(data)} }
+
 // whole returns the span's bytes, if they are all in one page.
 func (s span) whole() ([]byte, bool) {
 	if end := s.start + s.length; end <= len(s.page.data) {
@@ -64,9 +67,8 @@ func newArena(maxBytes int) arena {
 
 // store copies head and then tail into one span.
 func (a *arena) store(head, tail []byte) span {
-	if size := len(head) + len(tail); size > a.maxBytes {
-		// An oversized event gets a page of its own, so that decoding does not copy it.
-		return span{page: &page{data: slices.Concat(head, tail), spans: 1}, length: size}
+	if len(head)+len(tail) > a.maxBytes {
+		return ownSpan(slices.Concat(head, tail)) // so that decoding does not copy it
 	}
 	if a.current == nil || a.used == a.pageSize {
 		a.nextPage()

@@ -49,15 +49,17 @@ type Config struct {
 	// OnError is called with the client's error after each failed attempt. The
 	// producer goes on trying.
 	OnError func(error)
-	// OnRejected takes over an event that a Millrace agent says can never fit, or that
-	// was rejected with no reason three times in a row when sent alone, and may keep it.
-	// Without OnRejected, that event is retried until Close and those behind it wait.
-	// A Java agent whose channel stays full rejects good events in just the same way, so
-	// OnRejected should save them. It never gets those of a busy or forbidding Millrace agent.
+	// OnRejected takes over an event that was rejected with no reason three times in a
+	// row when sent alone, and may keep it. Without OnRejected, that event is retried until
+	// Close and those behind it wait. A Java agent whose channel stays full rejects good
+	// events in just the same way, so OnRejected should save them. It never gets those of a
+	// busy or forbidding Millrace agent.
 	//
-	// It also gets an event that an earlier run spooled and that is over the client's
-	// max-event-size. Without OnRejected, that one waits in a directory of the spool
-	// for a run with a higher limit, and OnError is told.
+	// It also gets an oversized event: one that a Millrace agent says can never fit, or
+	// that an earlier run spooled and that is over the client's max-event-size. Without
+	// OnRejected, that event is kept apart and the rest are delivered. A spool keeps it for
+	// the next run, and otherwise Close returns it. Such events may take MaxEvents and
+	// MaxBytes, or SpoolMaxBytes, a second time. The next one is then retried, and the rest wait.
 	OnRejected func(e event.Event, err error)
 
 	// Logger gets a line when delivery starts to fail, resumes, or meets

@@ -33,8 +33,8 @@ var (
 // those are only the events that could not be written to disk.
 type UnsentError struct {
 	// Events were accepted and never acknowledged. They are in the order in which they
-	// were sent, and the caller may keep them. An agent may hold those that were in
-	// flight, if its response was lost or late.
+	// were sent, with oversized ones first, and the caller may keep them.
+	// An agent may hold those that were in flight, if its response was lost or late.
 	Events []event.Event
 	// Err wraps what ended the wait, which is the context's error or
 	// [rpcclient.ErrClosed], and the last failure to deliver these events. With a

@@ -14,6 +14,9 @@ import (
 // its callback has returned. If ctx ends first, the error wraps ctx's and the
 // last failure to deliver, and the events stay in the buffer. With a spool, it
 // also waits for the events of earlier runs.
+//
+// It does not wait for an oversized event (see OnRejected). Without a spool, its error
+// wraps [rpcclient.ErrNeverFits] from then on, since that event is still only in memory.
 func (p *Producer) Flush(ctx context.Context) error {
 	end, err := p.queue.flush(ctx)
 	if err != nil {
@@ -46,7 +49,7 @@ func (p *Producer) waitForDelivery(ctx context.Context, end uint64) error {
 	}
 	switch finished := p.progress.unwatch(f); {
 	case finished:
-		return nil
+		return p.queue.undeliverable()
 	case ctx.Err() != nil:
 		return fmt.Errorf("producer: flushing: %w", p.withFailure(ctx.Err()))
 	default:

@@ -2,6 +2,7 @@ package producer
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -36,6 +37,7 @@ type memoryQueue struct {
 	waiting     amount   // of those batches
 	lastMost    int      // the argument of the last take
 	next        uint64   // the number of the next event
+	oversized   oversizedEvents
 	counts      Stats
 	closed      bool
 }
@@ -255,8 +257,12 @@ func (q *memoryQueue) refuse(reason error) {
 
 func (q *memoryQueue) close(cause error) (callbacks []func(error), outcome, err error) {
 	var d decoder
-	unsent := &UnsentError{Err: cause}
-	for _, records := range q.drain() {
+	pending := q.drain() // after which q.oversized.records gets no more
+	unsent := &UnsentError{Events: d.appendCopies(nil, q.oversized.records), Err: cause}
+	if err := q.undeliverable(); err != nil {
+		unsent.Err = errors.Join(cause, err)
+	}
+	for _, records := range pending {
 		unsent.Events = d.appendCopies(unsent.Events, records)
 		callbacks = appendCallbacks(callbacks, records)
 	}

@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"sync"
 
 	"example.com/millrace/event"
 	"example.com/millrace/internal/filesys"
+	"example.com/millrace/internal/plural"
 	"example.com/millrace/internal/seglog"
 	"example.com/millrace/rpcclient"
 )
@@ -16,12 +18,49 @@ import (
 // oversizedDir is the directory of an oversizedLog, inside the spool's.
 const oversizedDir = "oversized"
 
-// An oversizedLog keeps the events that an earlier run spooled and that are over this
-// run's limit. Left in the spool, one would keep all the space after it from being freed.
-// It is safe for concurrent use.
+// maxKeptInARow is how many events are kept apart at full speed with none stored. After
+// that the agent's limit is probably wrong, and most events should wait for it to be fixed.
+const maxKeptInARow = 100
+
+// oversizedEvents are those that a memoryQueue keeps for Close to return.
+type oversizedEvents struct {
+	records []record // each with a page of its own
+	cost    int
+	cause   error // why the last one cannot be stored
+}
+
+// keepOversized allows these events limits of their own, so that they do not fill the buffer.
+func (q *memoryQueue) keepOversized(b *batch, cause error) error {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	o := &q.oversized
+	switch {
+	case q.closed:
+		return ErrClosed
+	case len(o.records) >= q.limiter.maxEvents || o.cost >= q.limiter.maxBytes:
+		return errors.New("oversized events have reached MaxEvents or MaxBytes")
+	}
+	r := b.pending()[0]
+	r.data, r.done = ownSpan(slices.Clone(new(decoder).bytesOf(r.data))), nil
+	o.records, o.cost, o.cause = append(o.records, r), o.cost+r.cost, cause
+	return nil
+}
+
+func (q *memoryQueue) undeliverable() error {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.oversized.cause == nil {
+		return nil
+	}
+	return fmt.Errorf("producer: %s can never be stored: %w", plural.Count(len(q.oversized.records), "event"), q.oversized.cause)
+}
+
+// An oversizedLog keeps a spool's oversized events for a later run. Left in the spool, one
+// would keep all the space after it from being freed. It is safe for concurrent use.
 type oversizedLog struct {
-	dir     string
-	options seglog.Options
+	dir      string
+	options  seglog.Options
+	maxBytes int64
 
 	mu     sync.Mutex
 	log    *seglog.Log // nil until it is needed
@@ -43,6 +82,9 @@ func (o *oversizedLog) add(e event.Event) error {
 		if err != nil {
 			return err
 		}
+	}
+	if o.log.Status().Bytes >= o.maxBytes {
+		return errors.New("it has reached SpoolMaxBytes")
 	}
 	return o.log.Append([]event.Event{e})
 }
@@ -86,6 +128,15 @@ func (o *oversizedLog) close() error {
 	return o.log.Close()
 }
 
+func (s *spoolQueue) keepOversized(b *batch, _ error) error {
+	if err := s.oversized.add(b.copyOfFirst()); err != nil {
+		return fmt.Errorf("writing to %s: %w", s.oversized.dir, err)
+	}
+	return nil
+}
+
+func (*spoolQueue) undeliverable() error { return nil }
+
 // restoreOversized does not fail the producer, since the events stay where they are.
 func (s *spoolQueue) restoreOversized(limit int) {
 	left, err := s.oversized.restore(s.disk, limit)
@@ -109,23 +160,30 @@ func (w *worker) countSendable(records []record) int {
 	return len(records)
 }
 
-// removeOversized gives the first pending event of b to [Config.OnRejected], or else moves
-// it to the oversized log. It returns 1, or 0 if the event must stay for now.
-func (w *worker) removeOversized(b *batch) (removed int) {
-	e := w.copyOfFirst(b)
-	err := fmt.Errorf("producer: %w: an earlier run spooled one of %d bytes, and %s is now %d",
-		rpcclient.ErrTooLarge, e.Size(), rpcclient.KeyMaxEventSize, w.maxEventSize)
-	if !w.giveUp(e, err) {
-		oversized := &w.queue.(*spoolQueue).oversized
-		if addErr := oversized.add(e); addErr != nil {
-			w.recordFailure(fmt.Errorf("%w; moving it to %s failed: %w", err, oversized.dir, addErr))
-			w.backOff()
-			return 0
-		}
-		w.log.Error("the producer is keeping an event that is over max-event-size, and delivering the rest; raise the limit to have it delivered",
-			"bytes", e.Size(), "limit", w.maxEventSize, "directory", oversized.dir)
-		w.reportError(err)
+// errOverLimit describes the first pending event of b, for which countSendable is zero.
+func (w *worker) errOverLimit(b *batch) error {
+	return fmt.Errorf("producer: %w: an earlier run spooled one of %d bytes, and %s is now %d",
+		rpcclient.ErrTooLarge, b.copyOfFirst().Size(), rpcclient.KeyMaxEventSize, w.maxEventSize)
+}
+
+// removeOversized gives the first pending event of b, which cause says can never be stored,
+// to [Config.OnRejected]. Failing that, the queue keeps it apart. It returns 1, or 0 if the
+// event must stay for now.
+func (w *worker) removeOversized(b *batch, cause error) (removed int) {
+	if w.giveUp(b, cause) {
+		return 1
 	}
-	w.remove(b, 1, err)
+	if err := w.queue.keepOversized(b, cause); err != nil {
+		w.log.Error("the producer cannot deliver or keep an oversized event, so the rest wait; raise the limit, or set OnRejected",
+			"cause", cause, "error", err)
+		w.backOff()
+		return 0
+	}
+	w.log.Error("the producer is keeping an oversized event apart, and delivering the rest; raise the limit, or set OnRejected", "error", cause)
+	w.remove(b, 1, cause)
+	w.keptInARow++
+	if w.keptInARow >= maxKeptInARow {
+		w.backOff()
+	}
 	return 1
 }

@@ -168,7 +168,7 @@ func (p *Producer) TrySend(e event.Event) error {
 }
 
 // SendFunc is like Send. If it returns nil, done is called exactly once: with
-// nil when e is stored, with the rejection if e went to [Config.OnRejected], or,
+// nil when e is stored, with the rejection if e went to [Config.OnRejected] or is oversized, or,
 // from Close, with the [*UnsentError] that holds e. ctx bounds only the wait for
 // space. With a spool, Close passes [ErrLeftInSpool] instead, and an event that is
 // damaged on disk gets an error that wraps [ErrSpool].

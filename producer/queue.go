@@ -20,6 +20,11 @@ type queue interface {
 	// remove deletes the first n pending events of b, which are consecutive, and were stored
 	// or else given up. Removing the last one recycles b. After close it only reports false.
 	remove(b *batch, n int, stored bool) bool
+	// keepOversized copies the first pending event of b, which cause says can never be
+	// stored, to where it is safe and delays no other. The caller then removes it.
+	keepOversized(b *batch, cause error) error
+	// undeliverable returns an error if such an event is only in memory.
+	undeliverable() error
 
 	// flush makes the accepted events available without lingering, and returns the
 	// number after the last.
@@ -60,6 +65,8 @@ type batch struct {
 
 // pending returns the records that are still to be delivered.
 func (b *batch) pending() []record { return b.records[b.removed:] }
+
+func (b *batch) copyOfFirst() event.Event { return new(decoder).appendCopies(nil, b.pending()[:1])[0] }
 
 // consecutive returns how many of the first n pending records have consecutive numbers.
 func (b *batch) consecutive(n int) int {

@@ -67,6 +67,74 @@ func TestAnEventThatNeverFitsIsGivenUpWithoutDelay(t *testing.T) {
 	})
 }
 
+// limitedAgent stores only events whose bodies are shorter than *limit.
+func limitedAgent(t *testing.T, limit *int) (client rpcclient.RpcClient, stored *[]string) {
+	t.Helper()
+	stored = new([]string)
+	_, client = newAgent(t, testserver.WithHandler(rpcserver.HandlerFunc(func(_ context.Context, events []event.Event) error {
+		if slices.ContainsFunc(events, func(e event.Event) bool { return len(e.Body) >= *limit }) {
+			return rpcserver.ErrNeverFits
+		}
+		*stored = append(*stored, bodies(events)...)
+		return nil
+	})))
+	return client, stored
+}
+
+func TestAnEventThatNeverFitsDelaysNoOtherAndIsReturnedByClose(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		limit, large := 1000, event.NewText(strings.Repeat("x", 100_000), map[string]string{"k": "v"})
+		client, stored := limitedAgent(t, &limit)
+		p, began := start(t, client, producer.Config{}), time.Now()
+		tracker := p.NewTracker()
+		send(t, p, numbered(0, 3)...)
+		require.NoError(t, tracker.TrySend(large))
+		send(t, p, numbered(3, 5000)...)
+		require.ErrorIs(t, p.Flush(t.Context()), rpcclient.ErrNeverFits)
+		require.Zero(t, time.Since(began))
+		require.Equal(t, bodies(numbered(0, 5000)), *stored)
+		require.Equal(t, []event.Event{large}, tracker.TakeUnsaved())
+
+		err := p.Close(t.Context())
+		require.ErrorIs(t, err, rpcclient.ErrNeverFits)
+		require.Equal(t, []event.Event{large}, unsent(t, err))
+		require.Zero(t, p.Stats().Buffered)
+	})
+}
+
+func TestASpoolKeepsAnEventThatNeverFitsForTheNextRun(t *testing.T) {
+	config := producer.Config{SpoolDir: t.TempDir()}
+	synctest.Test(t, func(t *testing.T) {
+		limit, large := 1000, event.NewText(strings.Repeat("x", 5000), nil)
+		client, stored := limitedAgent(t, &limit)
+		p := start(t, client, config)
+		send(t, p, slices.Concat(numbered(0, 3), []event.Event{large}, numbered(3, 6))...)
+		require.NoError(t, p.Flush(t.Context()))
+		require.NoError(t, p.Close(t.Context()))
+		require.NoError(t, start(t, client, config).Close(t.Context()))
+		require.Equal(t, bodies(numbered(0, 6)), *stored)
+
+		limit = 10_000
+		require.NoError(t, start(t, client, config).Close(t.Context()))
+		require.Equal(t, bodies(append(numbered(0, 6), large)), *stored)
+	})
+}
+
+func TestAnAgentThatTakesNothingLeavesMostEventsWaitingAndLosesNone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client, _ := limitedAgent(t, new(int))
+		p := start(t, client, producer.Config{MaxEvents: 200})
+		send(t, p, numbered(0, 200)...)
+		require.Error(t, p.Flush(within(t, 10*time.Second)))
+		require.InDelta(t, 110, p.Stats().GivenUp, 10)
+
+		send(t, p, numbered(200, 300)...)
+		require.Error(t, p.Flush(within(t, 10*time.Minute)))
+		require.EqualValues(t, 200, p.Stats().GivenUp)
+		require.Equal(t, numbered(0, 300), unsent(t, p.Close(within(t, 0))))
+	})
+}
+
 func TestABacklogGrowsBatchesAndKeepsTheOrder(t *testing.T) {
 	for name, spool := range map[string]bool{"memory": false, "spool": true} {
 		t.Run(name, func(t *testing.T) {

@@ -89,7 +89,7 @@ func openSpool(config Config, batchEvents, maxEventSize int, fsys seglog.FS, log
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrSpool, errors.Join(err, dirLock.Close()))
 	}
-	s.oversized.dir = filepath.Join(dir, oversizedDir)
+	s.oversized.dir, s.oversized.maxBytes = filepath.Join(dir, oversizedDir), config.SpoolMaxBytes
 	s.oversized.options = seglog.Options{FS: fsys, SegmentSize: int64(s.segmentSize), Logger: log}
 	s.restoreOversized(maxEventSize)
 	found := s.disk.Status().Events

@@ -21,8 +21,8 @@ type Stats struct {
 	Refused  uint64 // events for which it returned an error
 	Stored   uint64 // events that an agent acknowledged
 	Retried  uint64 // events sent again, once for each further attempt
-	GivenUp  uint64 // events that went to [Config.OnRejected], or to the spool's oversized directory
-	Unsent   uint64 // events that Close returned in an [*UnsentError]
+	GivenUp  uint64 // events that went to [Config.OnRejected], or were kept apart as oversized
+	Unsent   uint64 // other events that Close returned in an [*UnsentError]
 	Failures uint64 // attempts that ended in an error
 
 	Recovered  uint64 // events that an earlier run left in the spool

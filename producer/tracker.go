@@ -33,7 +33,7 @@ func (t *Tracker) TakeUnsaved() []event.Event { return t.producer.queue.takeTrac
 func (q *memoryQueue) takeTracked(tracker uint32) []event.Event {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	var taken []record
+	taken := appendTracked(nil, q.oversized.records, tracker)
 	for b := range q.batches {
 		taken = appendTracked(taken, b.pending(), tracker)
 	}

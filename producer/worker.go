@@ -6,7 +6,6 @@ import (
 
 	"github.com/cenkalti/backoff/v4"
 
-	"example.com/millrace/event"
 	"example.com/millrace/internal/pace"
 	"example.com/millrace/internal/rpc/batchsize"
 	"example.com/millrace/rpcclient"
@@ -18,13 +17,14 @@ func newBackoff() backoff.BackOff { return pace.Jittered(50*time.Millisecond, 2*
 // the successes of the others would keep it from isolating a bad event.
 type worker struct {
 	*Producer
-	id        int
-	limit     *batchsize.Limit
-	retry     backoff.BackOff
-	closing   <-chan struct{} // ends one backoff early, so that Close gets a prompt attempt
-	hasFailed bool            // since its last success
-	callbacks []func(error)
-	decoder   weakDecoder
+	id         int
+	limit      *batchsize.Limit
+	retry      backoff.BackOff
+	closing    <-chan struct{} // ends one backoff early, so that Close gets a prompt attempt
+	hasFailed  bool            // since its last success
+	keptInARow int             // oversized events since then
+	callbacks  []func(error)
+	decoder    weakDecoder
 }
 
 func newWorker(p *Producer, id int) *worker {
@@ -49,7 +49,9 @@ func (w *worker) deliver(b *batch) {
 		w.retried.Add(uint64(min(attempted, n)))
 		var removed int
 		if n == 0 {
-			removed = w.removeOversized(b)
+			err := w.errOverLimit(b)
+			w.recordFailure(err)
+			removed = w.removeOversized(b, err)
 		} else {
 			removed = w.attempt(b, n)
 		}
@@ -79,11 +81,11 @@ func (w *worker) attempt(b *batch, n int) (removed int) {
 		return stored
 	}
 	if w.blamesFirst(n-stored, err) {
-		e := w.copyOfFirst(b)
-		w.log.Warn("the agent rejects one event even alone",
-			"bytes", e.Size(), "error", err)
-		if w.giveUp(e, err) {
-			w.remove(b, 1, err)
+		w.log.Warn("the agent rejects one event even alone", "bytes", b.copyOfFirst().Size(), "error", err)
+		if rpcclient.NeverFits(err) {
+			return stored + w.removeOversized(b, err)
+		}
+		if w.giveUp(b, err) {
 			return stored + 1
 		}
 	}
@@ -134,15 +136,15 @@ func (w *worker) blamesFirst(n int, err error) bool {
 	return verdict == batchsize.Stuck && !errors.Is(err, rpcclient.ErrBusy)
 }
 
-func (*worker) copyOfFirst(b *batch) event.Event {
-	return new(decoder).appendCopies(nil, b.pending()[:1])[0]
-}
-
-// giveUp reports whether [Config.OnRejected] has taken e. After a panic the program may
-// not have saved the event, so it stays.
-func (w *worker) giveUp(e event.Event, err error) bool {
+// giveUp removes the first pending event of b, and reports true, if [Config.OnRejected]
+// takes it. After a panic the program may not have saved the event, so it stays.
+func (w *worker) giveUp(b *batch, err error) bool {
 	onRejected := w.config.OnRejected
-	return onRejected != nil && w.catchPanic("OnRejected", func() { onRejected(e, err) }) == nil
+	if onRejected == nil || w.catchPanic("OnRejected", func() { onRejected(b.copyOfFirst(), err) }) != nil {
+		return false
+	}
+	w.remove(b, 1, err)
+	return true
 }
 
 // remove takes the first n pending events of b out of the queue, and gives their
@@ -182,10 +184,6 @@ func (w *worker) recordFailure(err error) {
 	if isFirst {
 		w.log.Warn("the producer cannot deliver, and will keep trying", "error", err)
 	}
-	w.reportError(err)
-}
-
-func (w *worker) reportError(err error) {
 	if onError := w.config.OnError; onError != nil {
 		_ = w.catchPanic("OnError", func() { onError(err) })
 	}
@@ -195,7 +193,7 @@ func (w *worker) recordSuccess() {
 	if !w.hasFailed {
 		return
 	}
-	w.hasFailed = false
+	w.hasFailed, w.keptInARow = false, 0
 	w.retry.Reset()
 	w.mu.Lock()
 	w.failing--

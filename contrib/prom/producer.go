@@ -22,7 +22,7 @@ func NewProducerCollector(p *producer.Producer) prometheus.Collector {
 	t.counter("refused_events_total", "Sends that returned an error.", func(s stats) uint64 { return s.Refused })
 	t.counter("stored_events_total", "Events that an agent acknowledged.", func(s stats) uint64 { return s.Stored })
 	t.counter("retried_events_total", "Events sent again.", func(s stats) uint64 { return s.Retried })
-	t.counter("given_up_events_total", "Events that went to OnRejected.", func(s stats) uint64 { return s.GivenUp })
+	t.counter("given_up_events_total", "Events that went to OnRejected, or were kept apart as oversized.", func(s stats) uint64 { return s.GivenUp })
 	t.counter("unsent_events_total", "Events that Close returned undelivered.", func(s stats) uint64 { return s.Unsent })
 	t.counter("recovered_events_total", "Events that an earlier run left in the spool.", func(s stats) uint64 { return s.Recovered })
 	t.counter("damaged_events_total", "Events that could not be read back from the spool.", func(s stats) uint64 { return s.Damaged })
