@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -32,7 +31,7 @@ type process struct {
 	withLog   func(error) error
 }
 
-// startMillrace leaves every key at its default.
+// startMillrace leaves every key that the job does not set at its default.
 func startMillrace(ctx context.Context, h *harness.Harness, j job, input, output string) (process, error) {
 	dir, err := h.TempDir()
 	if err != nil {
@@ -53,9 +52,13 @@ func startMillrace(ctx context.Context, h *harness.Harness, j job, input, output
 	} else if output != "" {
 		sink = map[string]string{"type": "file_roll", "sink.directory": output, "sink.rollInterval": "0"}
 	}
+	channel := map[string]string{"type": "memory"}
+	if j.durable {
+		channel = map[string]string{"type": "file", "checkpointDir": filepath.Join(dir, "checkpoint"), "dataDirs": filepath.Join(dir, "data")}
+	}
 	var components flume.Components
 	components.Add("sources", name, source, map[string]string{"channels": name})
-	components.Add("channels", name, map[string]string{"type": "memory"})
+	components.Add("channels", name, channel, j.channel)
 	components.Add("sinks", name, sink, map[string]string{"channel": name})
 	a, err := h.LaunchComponents(h.MillraceLauncher(), components)
 	if err != nil {
@@ -64,24 +67,22 @@ func startMillrace(ctx context.Context, h *harness.Harness, j job, input, output
 	return process{pid: a.PID(), discarded: a.Counter(ctx, harness.Takes, name), withLog: a.WithLog}, nil
 }
 
-// fluentBitConf follows the "Performance tips" of Fluent Bit's manual: large buffers, and
-// the input on a thread of its own. The short flush keeps the last lines from waiting.
-const fluentBitConf = `[SERVICE]
- flush 0.2
- grace 1
- log_level warn
- parsers_file parsers.conf
-[INPUT]
- name tail
- path %s
- read_from_head on
- db positions.db
- buffer_chunk_size 1M
- buffer_max_size 1M
- threaded on
-%s%s[OUTPUT]
- match *
-%s`
+// fluentBitConf returns a configuration whose output has the lines in sink.
+func fluentBitConf(j job, path, sink string) string {
+	service := "[SERVICE]\n grace 1\n log_level warn\n parsers_file parsers.conf\n"
+	input := "[INPUT]\n name tail\n path " + path + "\n read_from_head on\n db positions.db\n" + j.input
+	if !j.untuned {
+		// These follow the "Performance tips" of Fluent Bit's manual. The short flush
+		// keeps the last lines from waiting.
+		service += " flush 0.2\n"
+		input += " buffer_chunk_size 1M\n buffer_max_size 1M\n threaded on\n"
+	}
+	if j.durable {
+		service += " storage.path buffer\n storage.sync full\n"
+		input += " storage.type filesystem\n"
+	}
+	return service + input + j.filters + "[OUTPUT]\n match *\n" + sink
+}
 
 // chunkCount is in the line that Fluent Bit 5's output counter prints for each chunk.
 var chunkCount = regexp.MustCompile(`"log_records":(\d+),`)
@@ -97,13 +98,13 @@ func fluentBitStarter(binary string) starter {
 			sink = j.remote.fluentBitOutput(output)
 		} else if output != "" {
 			sink = " name file\n format plain\n file out\n path " + output + "\n"
-			if j.container {
+			if j.want == nil {
 				sink = strings.Replace(sink, "format plain", "format template\n template {log}", 1)
 			}
 		}
 		conf, counts := filepath.Join(dir, "fluent-bit.conf"), filepath.Join(dir, "counts")
 		if err := errors.Join(
-			os.WriteFile(conf, fmt.Appendf(nil, fluentBitConf, input, j.input, j.filters, sink), 0o600),
+			os.WriteFile(conf, []byte(fluentBitConf(j, input, sink)), 0o600),
 			os.WriteFile(filepath.Join(dir, "parsers.conf"), []byte(j.parsers), 0o600),
 		); err != nil {
 			return process{}, err

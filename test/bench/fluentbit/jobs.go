@@ -1,7 +1,9 @@
 package fluentbit
 
 import (
+	"bytes"
 	"encoding/json"
+	"reflect"
 	"regexp"
 
 	"example.com/millrace/agent/test/bench/workload"
@@ -16,16 +18,24 @@ type job struct {
 	// container writes each line as a container runtime does, for the kubernetes source.
 	container bool
 
-	// remote is set for a job that posts its lines, and needs no want.
+	// untuned leaves Fluent Bit's buffers, threads and flush interval at their defaults.
+	untuned bool
+	// durable gives Millrace a file channel, and Fluent Bit a buffer that it syncs.
+	durable bool
+
+	// remote is set for a job that posts its lines.
 	remote *remote
 
 	// source has the keys that Millrace's TAILDIR needs besides those that name the file.
 	source map[string]string
+	// channel has keys for Millrace's channel.
+	channel map[string]string
 	// input has further lines for Fluent Bit's tail, filters has whole sections, and
 	// parsers is its file of parsers.
 	input, filters, parsers string
 
 	// want returns the JSON that both must write for a line, or nil if both must drop it.
+	// Without want, both must write the line as it is.
 	want func(line []byte) map[string]any
 }
 
@@ -33,6 +43,14 @@ const nineFields = `^(?<remote>[^ ]*) (?<host>[^ ]*) (?<user>[^ ]*) \[(?<time>[^
 	`(?<code>[^ ]*) (?<size>[^ ]*) "(?<referer>[^"]*)" "(?<agent>[^"]*)"$`
 
 var jobs = []job{
+	{title: "File to file, with Fluent Bit on its defaults too", log: workload.AccessLog, toFile: true, untuned: true},
+	{
+		title: "The same, with `capacity = 1000` and `transactionCapacity = 100`", log: workload.AccessLog, toFile: true, untuned: true,
+		channel: map[string]string{"capacity": "1000", "transactionCapacity": "100"},
+	},
+	{title: "File to file", log: workload.AccessLog, toFile: true},
+	{title: "File to file, through a file channel or `storage.sync full`", log: workload.AccessLog, toFile: true, durable: true},
+	{title: "File to nothing", log: workload.AccessLog},
 	{
 		// Fluent Bit has no headers, so it is spared that step.
 		title: "Parse JSON, test one field, set one header", log: workload.JSONLog,
@@ -54,14 +72,7 @@ var jobs = []job{
 		parsers: "[PARSER]\n name access\n format regex\n regex " + nineFields + "\n",
 		want:    groupsOf(regexp.MustCompile(nineFields)),
 	},
-	{
-		title: "Container logs in the CRI format", log: workload.JSONLog, container: true,
-		input: " multiline.parser cri\n",
-		want: func(line []byte) (fields map[string]any) {
-			_ = json.Unmarshal(line, &fields) // the comparison fails if this does
-			return fields
-		},
-	},
+	{title: "Container logs in the CRI format", log: workload.JSONLog, container: true, input: " multiline.parser cri\n"},
 	{
 		title: "HTTP in batches", log: workload.AccessLog,
 		remote: &remote{
@@ -84,6 +95,18 @@ var jobs = []job{
 		},
 	},
 	s3Job,
+}
+
+// keeps reports whether the agents must write anything for the line.
+func (j job) keeps(line []byte) bool { return j.want == nil || j.want(line) != nil }
+
+// matches reports whether output is what the agents must write for the line.
+func (j job) matches(line, output []byte) bool {
+	if j.want == nil {
+		return bytes.Equal(line, output)
+	}
+	var got map[string]any
+	return json.Unmarshal(output, &got) == nil && reflect.DeepEqual(got, j.want(line))
 }
 
 // transform returns the keys of a source with one such interceptor.

@@ -6,14 +6,12 @@ package fluentbit
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -48,7 +46,7 @@ func run(ctx context.Context, h *harness.Harness) (report.Section, error) {
 			return report.Section{}, fmt.Errorf("FLUENT_BIT: %w", err)
 		}
 		version, _, _ := strings.Cut(string(out), "\n")
-		peer = version + " has 1 MB buffers, a threaded input and `flush 0.2`, and does not sync its output file."
+		peer = version + " has 1 MB buffers, a threaded input and `flush 0.2` except in the first two rows, and does not sync its output file."
 		contenders, starters[theirs] = append(contenders, harness.Contender{Name: theirs}), fluentBitStarter(binary)
 	}
 
@@ -72,7 +70,7 @@ func run(ctx context.Context, h *harness.Harness) (report.Section, error) {
 	return report.Sectionf(table.String(),
 		"Rounds: %d, each a followed file of %s lines, timed from launch to the last line; the figures are medians. Both agents save their "+
 			"positions. Each one's output is first compared, field by field, with what is expected for %s lines, and each round must give "+
-			"exactly the right amount. Millrace has its default settings, and syncs its output file. %s",
+			"exactly the right amount. Millrace has its default settings unless the row says otherwise, and syncs its output file. %s",
 		h.Rounds, report.Count(float64(repeats*sampleLines)), report.Count(sampleLines), peer), nil
 }
 
@@ -80,17 +78,14 @@ func compare(ctx context.Context, h *harness.Harness, j job, repeats int, conten
 	h = h.Scope()
 	defer h.Close()
 	var sample []byte
-	var want []map[string]any
+	var want [][]byte
 	for _, e := range j.log.Events(sampleLines) {
 		if j.container {
 			sample = append(time.Now().UTC().AppendFormat(sample, time.RFC3339Nano), " stdout F "...)
 		}
 		sample = append(append(sample, e.Body...), '\n')
-		if j.remote != nil {
-			continue
-		}
-		if fields := j.want(e.Body); fields != nil {
-			want = append(want, fields)
+		if j.keeps(e.Body) {
+			want = append(want, e.Body)
 		}
 	}
 	short, shortErr := writeInput(h, sample, 1)
@@ -144,8 +139,8 @@ type runner struct {
 	start starter
 }
 
-// check compares the agent's output with want, and returns its size.
-func (r runner) check(ctx context.Context, input string, want []map[string]any) (size int, err error) {
+// check compares the agent's output with the input lines in want, and returns its size.
+func (r runner) check(ctx context.Context, input string, want [][]byte) (size int, err error) {
 	h := r.h.Scope()
 	defer h.Close()
 	output, err := h.TempDir()
@@ -165,8 +160,7 @@ func (r runner) check(ctx context.Context, input string, want []map[string]any) 
 		return 0, p.withLog(err)
 	}
 	for i, line := range slices.Collect(bytes.Lines(text)) {
-		var got map[string]any
-		if json.Unmarshal(line, &got) != nil || i >= len(want) || !reflect.DeepEqual(got, want[i]) {
+		if i >= len(want) || !r.job.matches(want[i], bytes.TrimSuffix(line, []byte("\n"))) {
 			return 0, fmt.Errorf("line %d of the output is wrong: %s", i+1, line)
 		}
 	}
