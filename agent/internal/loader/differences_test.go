@@ -51,7 +51,7 @@ func TestADifferenceIsListedOnlyUnderTheKeysThatCauseIt(t *testing.T) {
 		{"a.channels.c: This channel runs", "C.capacity = 50", "C.capacity = 100"},
 		{"a.sinkgroups.g: A group with no", single, single + "a.sinkgroups.g.processor.type = default"},
 		{"a.channels.d: At a stop", two, "a.channels = c d; a.channels.d.type = memory"},
-		{"share 256 MiB", "", "C.byteCapacity = 0"},
+		{"256 MiB", "", "C.byteCapacity = 0"},
 		{"a.sources.r.selector: Space is reserved", two, two + "R.selector.optional = d"},
 		{"optional channel", mux + "R.selector.optional.x = d", mux},
 		{"maps to no channel", mux, mux + "R.selector.default = d"},

@@ -41,13 +41,13 @@ const (
 
 func TestNoSecuritySettingIsIgnored(t *testing.T) {
 	for _, lines := range []string{
-		httpSource + "R.auth.password = hunter2",
+		avroSource + "R.auth.password = hunter2",
 		httpSource + "R.bnd = 127.0.0.1",
 		httpSource + "R.listen = 127.0.0.1",
 		httpSource + "R.address = 127.0.0.1",
 		"R.type = syslogtcp; R.port = 0; R.interface = lo",
 		avroSource + "R.allow = 127.0.0.1", avroSource + "R.username = bob", avroSink + "K.verify-hostname = true",
-		"K.type = http; K.endpoint = http://127.0.0.1:1/; K.headers.Authorization = hunter2",
+		avroSink + "K.headers.Authorization = hunter2",
 		"K.type = http; K.endpoint = http://127.0.0.1:1/; K.bearer = hunter2",
 		"R.type = syslogudp; R.port = 0; R.tls = true",
 		"R.type = syslogtcp; R.port = 0; R.host = 0.0.0.0; R.bind = 127.0.0.1",

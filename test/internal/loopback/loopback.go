@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net"
+	"runtime"
 	"strconv"
 	"sync/atomic"
+	"syscall"
 
 	"example.com/millrace/agent/test/internal/agentproc"
 )
@@ -46,6 +48,11 @@ func FreeAddrs(n int) ([]string, error) {
 }
 
 func freePort() (port string, err error) {
+	if runtime.GOOS == "linux" { // elsewhere net.Listen may take this lock itself
+		// A child that is forked while the listener is open would hold the port until its exec.
+		syscall.ForkLock.RLock()
+		defer syscall.ForkLock.RUnlock()
+	}
 	for range 100 {
 		port = strconv.FormatInt(firstPort+(portOffset+portsTried.Add(1))%portCount, 10)
 		var l net.Listener
