@@ -10,6 +10,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/klauspost/compress/s2"
 	"github.com/parquet-go/parquet-go"
 	parquetcompress "github.com/parquet-go/parquet-go/compress"
 
@@ -24,7 +25,9 @@ const (
 	batchSize = 32 << 10
 	// pageMemory is shared by the columns' unfinished pages, and again by their dictionaries.
 	pageMemory               = 2 << 20
-	minPageSize, maxPageSize = 16 << 10, 256 << 10
+	minPageSize, maxPageSize = 16 << 10, 128 << 10
+	// valueOverhead is at least what the library adds to a string in a page.
+	valueOverhead = 16
 )
 
 // conversions bounds the memory of all Parquet writers in the process.
@@ -43,9 +46,16 @@ const (
 type codec = parquetcompress.Codec
 
 var codecs = [...]codec{
-	Snappy:    &parquet.Snappy,
+	Snappy:    fastSnappy{&parquet.Snappy},
 	Gzip:      sharedCodec{&parquet.Gzip, compress.Gzip},
 	Zstandard: sharedCodec{&parquet.Zstd, compress.Zstandard},
+}
+
+// A fastSnappy does not search as hard as the library's.
+type fastSnappy struct{ codec }
+
+func (fastSnappy) Encode(dst, src []byte) ([]byte, error) {
+	return s2.EncodeSnappy(dst[:cap(dst)], src), nil
 }
 
 // A sharedCodec uses the agent's pools of compressors, which need less memory.
@@ -90,14 +100,14 @@ func (f *Format) Convert(ctx context.Context, dst io.Writer, rows io.Reader) err
 		return ctx.Err()
 	}
 	pageSize := min(max(pageMemory/len(f.columns), minPageSize), maxPageSize)
-	c := conversion{Format: f, rows: bufio.NewReaderSize(rows, batchSize), writer: parquet.NewWriter(dst, f.schema,
+	c := conversion{Format: f, pageSize: pageSize, rows: bufio.NewReaderSize(rows, batchSize), writer: parquet.NewWriter(dst, f.schema,
 		parquet.Compression(f.codec), parquet.PageBufferSize(pageSize), parquet.DictionaryMaxBytes(int64(pageSize)),
 		// Older readers know only these pages and this encoding.
 		parquet.DataPageVersion(1), parquet.DefaultEncoding(&parquet.Plain),
 		// The page index has the same statistics, without copies of long values.
 		parquet.DataPageStatistics(false),
 	)}
-	c.values = make([][]parquet.Value, len(c.writer.ColumnWriters()))
+	c.leaves = make([]leafColumn, len(c.writer.ColumnWriters()))
 	for groupSize := 0; ctx.Err() == nil; {
 		if err := c.readBatch(); err != nil {
 			return fmt.Errorf("cannot read staged rows: %w", err)
@@ -120,10 +130,17 @@ func (f *Format) Convert(ctx context.Context, dst io.Writer, rows io.Reader) err
 // A conversion makes one file.
 type conversion struct {
 	*Format
-	rows   *bufio.Reader
-	writer *parquet.Writer
-	batch  []byte            // the cells of whole rows
-	values [][]parquet.Value // of the batch, for each of the writer's columns
+	rows     *bufio.Reader
+	writer   *parquet.Writer
+	batch    []byte // the cells of whole rows
+	leaves   []leafColumn
+	pageSize int
+}
+
+// A leafColumn is one of the writer's columns.
+type leafColumn struct {
+	values      []parquet.Value // of the batch
+	stringBytes int             // in the current page
 }
 
 // readBatch leaves the batch empty after the last row.
@@ -165,13 +182,24 @@ func (c *conversion) writeBatch() error {
 			leaf++
 		}
 	}
-	for leaf, w := range c.writer.ColumnWriters() {
-		if _, err := w.WriteRowValues(c.values[leaf]); err != nil {
+	for i, w := range c.writer.ColumnWriters() {
+		if err := c.leaves[i].writeTo(w, c.pageSize); err != nil {
 			return err
 		}
-		c.values[leaf] = c.values[leaf][:0]
 	}
 	return nil
+}
+
+// writeTo ends a page by the size of its strings. The library counts only their indexes in
+// the dictionary, and limits the dictionary only between pages.
+func (l *leafColumn) writeTo(w *parquet.ColumnWriter, pageSize int) error {
+	_, err := w.WriteRowValues(l.values)
+	l.values = l.values[:0]
+	if err != nil || l.stringBytes < pageSize {
+		return err
+	}
+	l.stringBytes = 0
+	return w.Flush()
 }
 
 // addHeaders adds a map, which has one column for its keys and the next for its values.
@@ -190,5 +218,9 @@ func (c *conversion) addHeaders(leaf int, cells []byte) {
 }
 
 func (c *conversion) add(leaf int, v parquet.Value, repetition, definition int) {
-	c.values[leaf] = append(c.values[leaf], v.Level(repetition, definition, leaf))
+	l := &c.leaves[leaf]
+	l.values = append(l.values, v.Level(repetition, definition, leaf))
+	if v.Kind() == parquet.ByteArray {
+		l.stringBytes += len(v.ByteArray()) + valueOverhead
+	}
 }

@@ -208,6 +208,8 @@ func TestALargeFileHasRowGroupsAndATruePageIndex(t *testing.T) {
 	first := 0
 	for g, group := range file.RowGroups() {
 		bodies := 2*g + 1
+		chunk := file.Metadata().RowGroups[g].Columns[1].MetaData
+		require.Less(t, chunk.DataPageOffset-chunk.DictionaryPageOffset, int64(maxPageSize/4), "the compressed dictionary")
 		for page, location := range file.OffsetIndexes()[bodies].PageLocations {
 			require.Equal(t, body(first + int(location.FirstRowIndex))[:16], string(file.ColumnIndexes()[bodies].MinValues[page]))
 		}
