@@ -70,6 +70,7 @@ func (f *listenFlags) run(ctx context.Context, e *env, address string) error {
 
 	printer := eventprint.New(e.stdout, f.format(e))
 	server := &rpcserver.Server{Handler: printer, TLSConfig: tlsConfig, Logger: e.log, ReuseEvents: true}
+	server.Limits.BatchEvents = rpcserver.DefaultBatchEvents
 	if f.quiet {
 		server.Handler = rpcserver.HandlerFunc(func(context.Context, []event.Event) error { return nil })
 	}
