@@ -19,7 +19,7 @@ type Receiver struct {
 func (h *Harness) StartReceiver(ports int) (*Receiver, error) {
 	r := &Receiver{Server: rpcserver.Server{
 		Handler: rpcserver.HandlerFunc(func(context.Context, []event.Event) error { return nil }), ReuseEvents: true,
-		Limits:  rpcserver.Limits{BatchEvents: rpcserver.DefaultBatchEvents},
+		Limits: rpcserver.Limits{BatchEvents: rpcserver.DefaultBatchEvents},
 	}}
 	var serving sync.WaitGroup
 	h.Cleanup(func() {
