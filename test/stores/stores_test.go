@@ -90,6 +90,15 @@ func testOpenSearch(t *testing.T, binary agentproc.Binary) { //nolint:thelper //
 		require.Equal(t, 2, count("stream", "message:line"))
 	})
 
+	t.Run("AHeaderThatIsNoIndexNameBlocksNothing", func(t *testing.T) {
+		f := startFlow(t, binary, s, conf, "index = %{id}")
+		bad := []string{"Upper", "a b", "a,b", "*", "remote:logs", "..", "_all", "<a-{now>", strings.Repeat("long", 70)}
+		for _, name := range append(bad, "good") {
+			f.log(`{"id":"` + name + `"}`)
+		}
+		f.await("every line", func() bool { return count("good", "*") == 1 && len(f.deadLetters()) == len(bad) })
+	})
+
 	t.Run("FlumesKeysGiveFlumesDocuments", func(t *testing.T) {
 		flume := strings.Replace(conf, "type = elasticsearch", "type = org.apache.flume.sink.elasticsearch.ElasticSearchSink", 1)
 		f := startFlow(t, binary, s, flume, "endpoint =", "index =", "hostNames = localhost:9200", "client = rest", "indexType = log")
