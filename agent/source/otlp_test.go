@@ -37,12 +37,12 @@ type exportResult struct {
 	httpStatus int
 }
 
-func inEachEncoding(t *testing.T, own props, put putFunc, test func(t *testing.T, r *rig, x *exporter)) {
+func inEachEncoding(t *testing.T, own props, put putFunc, test func(r *rig, x *exporter)) {
 	t.Helper()
 	for _, contentType := range []string{otlp.ContentProtobuf, otlp.ContentJSON, otlp.ContentGRPC} {
 		t.Run(contentType, func(t *testing.T) {
 			r := start(t, "otlp", own, put)
-			test(t, r, newExporter(t, r, contentType))
+			test(r, newExporter(t, r, contentType))
 		})
 	}
 }
@@ -141,13 +141,13 @@ func compressed(t *testing.T, with compress.Func, content []byte) []byte {
 }
 
 func TestOTLPTakesEveryEncodingAndCompression(t *testing.T) {
-	inEachEncoding(t, nil, nil, func(t *testing.T, r *rig, x *exporter) {
+	inEachEncoding(t, nil, nil, func(r *rig, x *exporter) {
 		x.requireOutcome(x.export("a", "b"), 200, otlp.OK)
-		x.requireOutcome(x.send(compressed(t, compress.Gzip, x.encode("c")), "gzip"), 200, otlp.OK)
-		x.requireOutcome(x.send(compressed(t, compress.Zstandard, x.encode("d")), "zstd"), 200, otlp.OK)
+		x.requireOutcome(x.send(compressed(x.t, compress.Gzip, x.encode("c")), "gzip"), 200, otlp.OK)
+		x.requireOutcome(x.send(compressed(x.t, compress.Zstandard, x.encode("d")), "zstd"), 200, otlp.OK)
 		x.requireOutcome(x.export(), 200, otlp.OK)
-		assert.Equal(t, []string{"a", "b", "c", "d"}, r.bodies())
-		assert.Zero(t, r.source.(*otlpSource).memory.inUse())
+		assert.Equal(x.t, []string{"a", "b", "c", "d"}, r.bodies())
+		assert.Zero(x.t, r.source.(*otlpSource).memory.inUse())
 	})
 }
 
@@ -158,10 +158,10 @@ func TestOTLPAsksForARetryUnlessTheRecordsAreAtFault(t *testing.T) {
 		"panic": func(context.Context, []event.Event) error { panic("in a channel") },
 	} {
 		t.Run(name, func(t *testing.T) {
-			inEachEncoding(t, nil, put, func(_ *testing.T, _ *rig, x *exporter) { x.requireOutcome(x.export("a"), 503, otlp.Unavailable) })
+			inEachEncoding(t, nil, put, func(_ *rig, x *exporter) { x.requireOutcome(x.export("a"), 503, otlp.Unavailable) })
 		})
 	}
-	inEachEncoding(t, nil, nil, func(_ *testing.T, r *rig, x *exporter) {
+	inEachEncoding(t, nil, nil, func(r *rig, x *exporter) {
 		memory := &r.source.(*otlpSource).memory
 		memory.mu.Lock()
 		memory.used = memory.total
@@ -171,15 +171,15 @@ func TestOTLPAsksForARetryUnlessTheRecordsAreAtFault(t *testing.T) {
 }
 
 func TestOTLPRefusesBadRequestsForGood(t *testing.T) {
-	inEachEncoding(t, props{"max-request-size": "1000"}, nil, func(t *testing.T, r *rig, x *exporter) {
+	inEachEncoding(t, props{"max-request-size": "1000"}, nil, func(r *rig, x *exporter) {
 		whole, large := x.encode("a"), x.encode(strings.Repeat("a", 1000))
 		x.requireOutcome(x.send(whole[:len(whole)-1], ""), 400, otlp.InvalidArgument)
 		x.requireOutcome(x.send(large, ""), 413, otlp.ResourceExhausted)
-		x.requireOutcome(x.send(compressed(t, compress.Gzip, large), "gzip"), 413, otlp.ResourceExhausted)
+		x.requireOutcome(x.send(compressed(x.t, compress.Gzip, large), "gzip"), 413, otlp.ResourceExhausted)
 		x.requireOutcome(x.send(whole, "snappy"), 415, otlp.Unimplemented)
 		x.path = "/v1/traces"
 		x.requireOutcome(x.send(whole, ""), 404, otlp.Unimplemented)
-		assert.Empty(t, r.events())
+		assert.Empty(x.t, r.events())
 	})
 }
 
@@ -197,12 +197,12 @@ func TestAGRPCCallIsOneWholeMessage(t *testing.T) {
 func TestOTLPDemandsItsTokenOverTLS(t *testing.T) {
 	ca, keystore, _ := stores(t)
 	own := props{"ssl": "true", "keystore": keystore, "keystore-password": testcert.Password, "auth.token": "secret"}
-	inEachEncoding(t, own, nil, func(t *testing.T, r *rig, x *exporter) {
+	inEachEncoding(t, own, nil, func(r *rig, x *exporter) {
 		x.base, x.transport.TLSClientConfig = "https://"+r.addr, &tls.Config{RootCAs: ca.Pool()}
 		x.requireOutcome(x.export("a"), 401, otlp.Unauthenticated)
 		x.header.Set("Authorization", "Bearer secret")
 		x.requireOutcome(x.export("b"), 200, otlp.OK)
-		assert.Equal(t, []string{"b"}, r.bodies())
+		assert.Equal(x.t, []string{"b"}, r.bodies())
 	})
 }
 
