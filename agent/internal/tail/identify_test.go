@@ -244,3 +244,28 @@ func TestZerosAtTheEndLeaveTheLastLineOfUTF16Whole(t *testing.T) {
 	r.write("app.log", "\xff\xfea\x00\n\x00"+strings.Repeat("\x00", 100))
 	require.Equal(t, []string{"a"}, r.read())
 }
+
+// The samples of a fingerprint end at powers of two, so they cannot tell these files apart.
+func TestAShortGenerationThatStartsLikeTheLastIsNoCopyOfIt(t *testing.T) {
+	for name, test := range map[string]struct {
+		banner int
+		retire func(r *rig)
+		age    time.Duration
+	}{
+		"the last is compressed": {130, func(r *rig) { r.compress("app.log.2") }, 0},
+		"the last is deleted":    {1030, func(r *rig) { r.remove("app.log.2") }, 10 * time.Second},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r, banner := newRig(t, narrow), strings.Repeat("x", test.banner)
+			r.write("app.log", banner+" first\n"+text(0, 5))
+			r.age(test.age, "app.log")
+			r.read()
+			r.stop()
+			r.rename("app.log", "app.log.2")
+			r.write("app.log.1", banner+" second\n")
+			r.write("app.log", "third\n")
+			test.retire(r)
+			require.Equal(t, []string{"third", banner + " second"}, sorted(r.read()))
+		})
+	}
+}

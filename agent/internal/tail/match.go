@@ -52,13 +52,18 @@ func (m match) rank() (rank int) {
 // its content. That is true of nearly every file at a start, and is cheap to check.
 func (t *Follower) matchFiles(files []*file, undecided set[*file], unmovedOnly bool) {
 	var matches []match
+	var pending []*stream // a file that will soon be compared may hold them
 	for _, f := range files {
 		if f.stream != nil || t.files[f.id] != f {
 			continue
 		}
-		found, err := t.matchesOf(f, t.streamsToCompare(f, unmovedOnly))
+		streams := t.streamsToCompare(f, unmovedOnly)
+		found, err := t.matchesOf(f, streams)
 		if err != nil {
 			undecided.add(f)
+			if f.err == nil {
+				pending = append(pending, streams...)
+			}
 			continue
 		}
 		delete(undecided, f)
@@ -70,7 +75,11 @@ func (t *Follower) matchFiles(files []*file, undecided set[*file], unmovedOnly b
 	taken := set[*stream]{}
 	for _, m := range matches {
 		whole := m.length == m.stream.seen.Pos || m.stream.unverified
-		if m.file.stream == nil && !taken.has(m.stream) && (whole || !unmovedOnly) {
+		switch {
+		case m.file.stream != nil, taken.has(m.stream), !whole && unmovedOnly:
+		case !whole && slices.Contains(pending, m.stream):
+			undecided.add(m.file) // an archive with all of the stream would be the better match
+		default:
 			taken.add(m.stream)
 			t.applyMatch(m)
 		}
@@ -213,9 +222,11 @@ func (t *Follower) checkShortCopy(f *file, s *stream) error {
 	if s.file != nil || f.path == s.origin || len(f.fingerprint.Samples) == 0 || !isCopyName(f, s) {
 		return errMismatch
 	}
-	// A file that could be only a banner must date from just before the last write to s.
+	// A copy dates from before the write that it lacks, though its archive may be newer. A
+	// file that could be only a banner must date from just before.
 	lead := s.stat.Modified.Sub(f.stat.Modified)
-	if !f.fingerprint.distinctive() && (lead < -mtimeResolution || lead > copyTimeout) {
+	newer := lead < -mtimeResolution
+	if newer && f.archive == nil || !f.fingerprint.distinctive() && (newer || lead > copyTimeout) {
 		return errMismatch
 	}
 	if f.archive != nil || s.read.Pos > f.fingerprint.Pos {
