@@ -140,3 +140,25 @@ func FuzzExpressions(f *testing.F) {
 		requireJSONOrError(t, r, sampleJSON)
 	})
 }
+
+func TestTextIsMeasuredInCharacters(t *testing.T) {
+	checkExpressions(t, map[string]string{
+		`fields.s[:2]`: `"Hé"`, `fields.s[0:len(fields.s)]`: `"Héllo"`, `fields.s[-4:-2]`: `"él"`, `fields.s[-9:9]`: `"Héllo"`,
+		`fields.s[indexOf(fields.s, "l"):]`: `"llo"`, `lastIndexOf(fields.s, "l")`: `3`, `indexOf(fields.s, "x")`: `-1`, `indexOf(fields.x, "x")`: `null`,
+		`fields.s[:len("ééé"[1:])]`: `"Hé"`, `[1, 2, 3][-2:]`: `[2,3]`,
+	})
+}
+
+func TestIntegersAreExactOrAnError(t *testing.T) {
+	checkExpressions(t, map[string]string{
+		`fields.big == fromJSON("12345678901234567891")`: `false`, `fields.big == fromJSON("12345678901234567890")`: `true`,
+		`float(fields.big) > 1e19`: `true`, `9223372036854775800 + fields.n`: `9223372036854775807`, `sum([1, 2.5])`: `3.5`, `sum(fields.x)`: `null`,
+	})
+	for _, source := range []string{
+		`9223372036854775801 + fields.n`, `-9223372036854775802 - fields.n`, `1741944413000000000 * fields.n`, `fields.big + 1`,
+		`sum([9223372036854775801, fields.n])`, `sum(fields.items, .qty * 2000000000000000000)`,
+	} {
+		_, _, err := build(t, props{"parse": "json", "body": source}).run(sampleJSON, nil)
+		assert.ErrorContains(t, err, "too large", source)
+	}
+}

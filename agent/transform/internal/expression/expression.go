@@ -5,6 +5,7 @@
 //
 //   - A field or a header becomes a call that fetches that one, so no map is built.
 //   - Null, which the library refuses almost everywhere, passes through.
+//   - Integers do not wrap around, and text is measured in characters.
 //   - Loops, and values that grow, count as work. The library limits only some of the
 //     memory, and no time.
 package expression
@@ -141,7 +142,7 @@ func locate(source string, err error) error {
 var plainWords = strings.NewReplacer(
 	"interface conversion: interface {} is nil", "a value is null", "interface conversion: interface {} is ", "a value is ",
 	"map[string]interface {}", "object", "[]interface {}", "array",
-	"<nil>", "null", "float64", "float", "unexpected token EOF", "the expression ends too early",
+	"expression.jsonText", "an integer too large to compute with", "<nil>", "null", "float64", "float", "unexpected token EOF", "the expression ends too early",
 )
 
 // hint returns advice for the usual mistakes. rest starts where the mistake is.

@@ -52,8 +52,7 @@ func (c *compilation) rewrite(node *ast.Node) {
 	case *ast.ChainNode: // every . already works as ?. does
 		*node = n.Node
 	case *ast.SliceNode:
-		slice := *n
-		ast.Patch(node, unlessNull(&slice.Node, &slice))
+		ast.Patch(node, rewriteSlice(*n))
 	case *ast.BuiltinNode:
 		ast.Patch(node, rewriteBuiltin(*n))
 	case *ast.PredicateNode:
@@ -82,6 +81,8 @@ func (c *compilation) rewriteBinary(n *ast.BinaryNode) ast.Node {
 		c.warnOfStringAndNumber(n)
 		compare := orderings[n.Operator]
 		return callOf(func(a, b any) bool { return a != nil && b != nil && compare(a, b) }, n.Left, n.Right)
+	case "+", "-", "*":
+		return callOf(arithmetic[n.Operator], n.Left, n.Right)
 	case "&&", "and", "||", "or":
 		n.Left, n.Right = asCondition(n.Left), asCondition(n.Right)
 	case "==", "!=":
@@ -149,16 +150,33 @@ func asCondition(node ast.Node) ast.Node {
 	}, node)
 }
 
+func rewriteSlice(n ast.SliceNode) ast.Node {
+	whole := unlessNull(&n.Node, &n)
+	for _, bound := range []*ast.Node{&n.From, &n.To} {
+		if *bound != nil {
+			*bound = callOf(byteOffset, n.Node, *bound)
+		}
+	}
+	return whole
+}
+
 // takeConditions are the library's loops whose second argument is a condition.
 var takeConditions = []string{"all", "any", "none", "one", "filter", "count", "find", "findIndex", "findLast", "findLastIndex"}
 
 // rewriteBuiltin takes a copy, because the parser shares the middle of a < b < c.
 func rewriteBuiltin(n ast.BuiltinNode) ast.Node {
-	if len(n.Arguments) == 0 || n.Name == "type" {
+	switch {
+	case len(n.Arguments) == 0 || n.Name == "type":
 		return &n
-	}
-	if n.Name == "get" {
+	case n.Name == "get":
 		return callOf(member, n.Arguments...)
+	case searches[n.Name] != nil:
+		return callOf(searches[n.Name], n.Arguments...)
+	case n.Name == "sum" && len(n.Arguments) == 1:
+		return callOf(sum, n.Arguments...)
+	case n.Name == "sum":
+		n.Name = "map"
+		return callOf(sum, rewriteBuiltin(n))
 	}
 	n.Arguments = slices.Clone(n.Arguments)
 	if loop, ok := n.Arguments[len(n.Arguments)-1].(*ast.PredicateNode); ok && slices.Contains(takeConditions, n.Name) {

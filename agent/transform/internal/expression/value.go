@@ -27,7 +27,7 @@ func (e *Env) decode(v fields.Value, verbatim bool) any {
 		return nil
 	case v.Text == "true", v.Text == "false":
 		return v.Text == "true"
-	case verbatim:
+	case verbatim, isLongInteger(v.Text):
 		return jsonText(v.Text)
 	case !v.IsContainer():
 		number, _ := parseNumber(v.Text) // at worst it is too large, and so infinite
@@ -48,17 +48,20 @@ func (e *Env) decode(v fields.Value, verbatim bool) any {
 	return object
 }
 
-// decodeElement leaves an integer that is too large for an int as text. It is surely an
-// id, which must not be rounded when its object is written again.
 func (e *Env) decodeElement(text string) any {
 	e.spend(elementWork)
-	const safeDigits = 18
-	if len(text) > safeDigits && strings.Trim(text, "-0123456789") == "" {
-		if _, err := strconv.Atoi(text); err != nil {
-			return jsonText(text)
-		}
-	}
 	return e.decode(fields.FromJSON(text), false)
+}
+
+// isLongInteger reports whether text is an integer that is too large for an int. It is
+// surely an id, which must not be rounded when it is compared or written again.
+func isLongInteger(text string) bool {
+	const safeDigits = 18
+	if len(text) <= safeDigits || strings.Trim(text, "-0123456789") != "" {
+		return false
+	}
+	_, err := strconv.Atoi(text)
+	return err != nil
 }
 
 // parseNumber returns an int if text is one, and otherwise a float64.
