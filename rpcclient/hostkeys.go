@@ -89,6 +89,10 @@ func (s *settings) parseReplacement(entries []string) ([]hostselector.HostInfo, 
 		} else {
 			hosts[i], errs[i] = s.hosts.host(strings.TrimSpace(entry))
 		}
+		sharesName := func(other hostselector.HostInfo) bool { return other.Name == hosts[i].Name && other != hosts[i] }
+		if errs[i] == nil && slices.ContainsFunc(hosts[:i], sharesName) {
+			errs[i] = &config.ConfigError{Key: KeyHosts, Value: entry, Want: "one address for each name"}
+		}
 	}
 	switch err := errors.Join(errs...); {
 	case err != nil:

@@ -94,7 +94,7 @@ func TestWrongHostsLeaveTheOldOnesInPlace(t *testing.T) {
 	r := &rig{T: t}
 	s := r.server()
 	single, several := r.client(hostsOf(s)), r.client(merge(failover, hostsOf(s)))
-	for _, entries := range [][]string{nil, {""}, {"a:1", "b"}, {"a:0"}, {"name="}, {"=a:1"}, {"dns:///a"}, {"a:1 b:2"}} {
+	for _, entries := range [][]string{nil, {""}, {"a:1", "b"}, {"a:0"}, {"name="}, {"=a:1"}, {"dns:///a"}, {"a:1 b:2"}, {"n=a:1", "n=a:2"}} {
 		require.ErrorAs(t, rpcclient.SetHosts(several, entries...), new(*rpcclient.ConfigError), "%q", entries)
 	}
 	for _, entries := range [][]string{{"a:1", "b:1"}, {"dns:///a:1"}} {
