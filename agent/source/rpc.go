@@ -111,7 +111,7 @@ func (s *rpcSource) Run(ctx context.Context, out component.Output) error {
 		}),
 		TLSConfig:     s.tls,
 		Authenticator: s.authenticator,
-		Authorize:     s.allowed.authorize,
+		Authorize:     s.authorize,
 		Limits:        s.limits(out),
 		Logger:        s.log,
 		OnPanic:       s.goroutines.Panicked,

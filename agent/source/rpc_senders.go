@@ -42,7 +42,15 @@ func parseAllowedSenders(value string) (allowedSenders, error) {
 }
 
 // authorize is an [rpcserver.Server.Authorize].
-func (a *allowedSenders) authorize(_ context.Context, peer rpcserver.Peer) error {
+func (s *rpcSource) authorize(_ context.Context, peer rpcserver.Peer) error {
+	err := s.allowed.check(peer)
+	if err != nil {
+		s.refused.Add(1)
+	}
+	return err
+}
+
+func (a *allowedSenders) check(peer rpcserver.Peer) error {
 	names := namesOf(peer)
 	if len(*a) == 0 || slices.ContainsFunc(names, a.allows) {
 		return nil

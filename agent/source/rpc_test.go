@@ -115,11 +115,12 @@ func TestOnlyAllowedSendersMaySend(t *testing.T) {
 		assert.ErrorIs(t, client.Append(t.Context(), hello), want, name)
 	}
 	assert.Len(t, r.events(), 2)
+	assert.EqualValues(t, 2, r.source.(*avroSource).refused.Load())
 
 	principals := allowedSenders{"flume/*@EXAMPLE.COM"}
-	assert.NoError(t, principals.authorize(t.Context(), rpcserver.Peer{Identity: "flume/a@EXAMPLE.COM"}))
-	assert.Error(t, principals.authorize(t.Context(), rpcserver.Peer{Identity: "flume/a@EXAMPLE.COM.evil"}))
-	assert.Error(t, principals.authorize(t.Context(), rpcserver.Peer{}))
+	assert.NoError(t, principals.check(rpcserver.Peer{Identity: "flume/a@EXAMPLE.COM"}))
+	assert.Error(t, principals.check(rpcserver.Peer{Identity: "flume/a@EXAMPLE.COM.evil"}))
+	assert.Error(t, principals.check(rpcserver.Peer{}))
 }
 
 func TestAllowedSendersThatCannotBeCheckedAreAnError(t *testing.T) {
