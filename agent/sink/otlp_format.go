@@ -53,9 +53,10 @@ func (f *otlpFormat) Interpret(r *httpsink.Response) httpsink.Result {
 	return f.accepted(r, r.Body, mediaType)
 }
 
-// sizeLimits matches what gRPC's libraries for Go, Java, C++ and Rust say about a message
-// that is too large. Servers use the same codes for quotas, which are no fault of an event.
-var sizeLimits = regexp.MustCompile(`larger than max|exceeds maximum size|message length too large`)
+// sizeLimits matches what gRPC's libraries for Go, Java, C++ and Rust, and the otlp source,
+// say about a message that is too large. Servers use the same codes for quotas, which are
+// no fault of an event.
+var sizeLimits = regexp.MustCompile(`larger than max|exceeds maximum size|message length too large|request is too large`)
 
 func (f *otlpFormat) interpretGRPC(r *httpsink.Response) httpsink.Result {
 	status, found := otlp.GRPCStatus(r.Trailer)

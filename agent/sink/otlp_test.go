@@ -111,6 +111,7 @@ func TestOTLPFindsTheRecordThatGRPCRefuses(t *testing.T) {
 	for _, status := range []otlp.Status{
 		{Code: otlp.InvalidArgument, Message: "no"},
 		{Code: otlp.ResourceExhausted, Message: "grpc: received message larger than max (5 vs. 4)"},
+		{Code: otlp.ResourceExhausted, Message: "the request is too large: the limit is 4 bytes"},
 	} {
 		r, _ := openOTLP(t, func(body []byte) otlpReply {
 			if bytes.Contains(body, []byte("malformed")) {
