@@ -61,7 +61,8 @@ func (a *Agent) serveStatus(context.Context, control.None, func(control.None)) (
 	s := a.Status()
 	report := command.Report{
 		Agent: s.Name, Time: time.Now(), State: string(s.State), Draining: s.Draining, Problems: []command.Problem{},
-		DeadLetters: s.DeadLetters.Events, Reloaded: s.Reload.Time, ReloadError: textOf(s.Reload.Err),
+		DeadLetters: s.DeadLetters.Events, DeadLettersAtDestinations: s.DeadLetters.AtDestinations,
+		Reloaded: s.Reload.Time, ReloadError: textOf(s.Reload.Err),
 	}
 	for _, p := range s.Problems() {
 		report.Problems = append(report.Problems, reportProblem(p))

@@ -71,6 +71,9 @@ type DeadLetterStatus struct {
 	Events, Bytes int64
 	// Limit is the size at which the file is full, or zero for none.
 	Limit int64
+	// AtDestinations counts the dead letters that sinks have written to their destinations
+	// instead, since the agent started.
+	AtDestinations int64
 }
 
 // Status returns a snapshot of the agent. It is cheap enough to call every second, and
@@ -81,7 +84,9 @@ func (a *Agent) Status() Status {
 	return Status{
 		Name: s.Name, State: s.State, Draining: s.Draining, Sources: s.Sources, Channels: s.Channels, Sinks: s.Sinks,
 		Conditions: append(s.Conditions, a.logQueue.Conditions()...), Reload: ReloadStatus(s.Reload), DroppedLogLines: a.logQueue.Dropped(),
-		DeadLetters: DeadLetterStatus{Path: file.Path, Events: usage.Events, Bytes: usage.Bytes, Limit: max(0, file.Limit)},
+		DeadLetters: DeadLetterStatus{
+			Path: file.Path, Events: usage.Events, Bytes: usage.Bytes, Limit: max(0, file.Limit), AtDestinations: file.InStores.Load(),
+		},
 	}
 }
 

@@ -17,6 +17,8 @@ type Report struct {
 	Problems    []Problem   `json:"problems"`
 	Components  []Component `json:"components"`
 	DeadLetters int64       `json:"dead_letters"`
+	// DeadLettersAtDestinations counts those that sinks have written since the start.
+	DeadLettersAtDestinations int64 `json:"dead_letters_at_destinations,omitzero"`
 	// Reloaded is when the last reload ended, and ReloadError why it was rejected.
 	Reloaded    time.Time `json:"reloaded,omitzero"`
 	ReloadError string    `json:"reload_error,omitempty"`

@@ -35,6 +35,8 @@ type File struct {
 	// Limit is the size from which Append refuses, if it is positive. The batch that
 	// reaches it is written in full, so that any batch fits in an empty file.
 	Limit int64
+	// InStores counts the dead letters that writers have put in a store instead.
+	InStores atomic.Int64
 
 	mu     sync.Mutex // held for every change
 	cached atomic.Pointer[cachedUsage]

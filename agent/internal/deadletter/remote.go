@@ -28,6 +28,7 @@ func (w *Writer) WriteToStore(ctx context.Context, store component.DeadLetterSto
 	case err != nil:
 		return fmt.Errorf("cannot dead-letter an event at the destination: %w", err)
 	}
+	w.InStores.Add(int64(len(deadLetters)))
 	w.report(deadLetters, url)
 	return nil
 }

@@ -32,7 +32,8 @@ func (w *Writer) Write(deadLetters []Letter, overfill bool) error {
 		return nil
 	}
 	if err := w.Append(w.component, deadLetters, overfill); err != nil {
-		return fmt.Errorf("cannot dead-letter an event: %w", err)
+		return component.WithNextStep(fmt.Errorf("cannot dead-letter an event: %w", err),
+			"Make space for dead letters: free the disk of the state directory, run millrace replay, or raise --dead-letter-limit.")
 	}
 	w.report(deadLetters, w.Path)
 	return nil

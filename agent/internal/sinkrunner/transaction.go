@@ -237,10 +237,7 @@ func (d *delivery) commitWritten(ctx context.Context, overfill bool) error {
 		if d.blocked || overfill || d.replayed != nil {
 			return err
 		}
-		d.sink.Health.Raise(component.Condition{
-			Kind: deadLetterFailedKind, Err: err,
-			NextStep: "Make space for dead letters: free the disk of the state directory, run millrace replay, or raise --dead-letter-limit.",
-		})
+		d.sink.Health.Raise(component.Condition{Kind: deadLetterFailedKind, Err: err})
 		return nil
 	}
 	d.blocked = false

@@ -46,6 +46,10 @@ func layOut(report command.Report, width, maxRows int) *page {
 		p.blank()
 		p.wrap("", plural.Count(report.DeadLetters, "dead letter")+": see millrace dead-letters")
 	}
+	if n := report.DeadLettersAtDestinations; n > 0 {
+		p.blank()
+		p.wrap("", plural.Count(n, "dead letter")+" written to the sinks' destinations since the start: see the log for the reasons, and millrace replay")
+	}
 	states := map[componentID]string{}
 	for _, problem := range slices.Backward(report.Problems) { // so that the worst wins
 		states[componentID{problem.Role, problem.Name}] = stateOf(problem)
