@@ -40,6 +40,8 @@ linters:
         - fmt.Fprintln
     exhaustive:
       default-signifies-exhaustive: true
+      # Each protobuf message has only a few of these.
+      ignore-enum-types: (otlp\.tag|protowire\.Type)$
     gocognit:
       min-complexity: 25
     testifylint:

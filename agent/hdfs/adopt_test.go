@@ -44,7 +44,10 @@ func (l leasing) closeIfExpired(_ context.Context, path string) error {
 	return nil
 }
 
-func newFleet(t *testing.T) *fleet { return &fleet{t: t, dir: filepath.ToSlash(t.TempDir())} }
+func newFleet(t *testing.T) *fleet {
+	t.Helper()
+	return &fleet{t: t, dir: filepath.ToSlash(t.TempDir())}
+}
 
 // start starts an agent with an empty state directory.
 func (f *fleet) start(prefix string) *harness {

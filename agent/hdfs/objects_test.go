@@ -31,7 +31,7 @@ func TestObjectsAreWrittenWithHadoopsSettings(t *testing.T) {
 	require.Empty(t, store.Objects())
 
 	require.NoError(t, s.Open(t.Context()))
-	defer s.Close(t.Context())
+	defer func() { require.NoError(t, s.Close(t.Context())) }()
 	taken := true
 	store.Inject(func(w http.ResponseWriter, r *http.Request, store http.Handler) {
 		if r.Method == http.MethodPut && taken {

@@ -111,7 +111,7 @@ func (l *sharedList) update(ctx context.Context) error {
 	changes := l.own(l.store.journal.takeChanges())
 	switch {
 	case l.refusal != nil, l.open && len(changes) == 0:
-		return nil
+		return nil //nolint:nilerr // the refusal was reported when it happened
 	case l.tryAppend(ctx, encodeEntries(changes)):
 		return nil
 	}

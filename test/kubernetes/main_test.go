@@ -21,6 +21,8 @@ func TestMain(m *testing.M) {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer os.RemoveAll(dir)
 	m.Run()
+	if err := os.RemoveAll(dir); err != nil {
+		log.Print(err)
+	}
 }

@@ -45,8 +45,10 @@ func TestMain(m *testing.M) {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer os.RemoveAll(dir)
 	m.Run()
+	if err := os.RemoveAll(dir); err != nil {
+		log.Print(err)
+	}
 }
 
 func recipe(t *testing.T, language string) string {

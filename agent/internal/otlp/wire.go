@@ -10,8 +10,6 @@ import (
 
 // A tag is a field's number and wire type. As in protobuf's own library, a field of the
 // wrong wire type is an unknown field.
-//
-//exhaustive:ignore // each message has only a few of the tags
 type tag uint64
 
 const (

@@ -100,7 +100,7 @@ func (f *Format) Convert(ctx context.Context, dst io.Writer, rows io.Reader) err
 		return ctx.Err()
 	}
 	pageSize := min(max(pageMemory/len(f.columns), minPageSize), maxPageSize)
-	c := conversion{Format: f, pageSize: pageSize, rows: bufio.NewReaderSize(rows, batchSize), writer: parquet.NewWriter(dst, f.schema,
+	c := conversion{Format: f, pageSize: pageSize, rows: bufio.NewReaderSize(rows, batchSize), writer: parquet.NewGenericWriter[any](dst, f.schema,
 		parquet.Compression(f.codec), parquet.PageBufferSize(pageSize), parquet.DictionaryMaxBytes(int64(pageSize)),
 		// Older readers know only these pages and this encoding.
 		parquet.DataPageVersion(1), parquet.DefaultEncoding(&parquet.Plain),
@@ -131,7 +131,7 @@ func (f *Format) Convert(ctx context.Context, dst io.Writer, rows io.Reader) err
 type conversion struct {
 	*Format
 	rows     *bufio.Reader
-	writer   *parquet.Writer
+	writer   *parquet.GenericWriter[any]
 	batch    []byte // the cells of whole rows
 	leaves   []leafColumn
 	pageSize int

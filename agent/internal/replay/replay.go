@@ -94,7 +94,7 @@ func Run(ctx context.Context, file *deadletter.File, agent Agent, opts Options) 
 	}
 	downloads, err := r.download(ctx, file)
 	for _, d := range downloads {
-		defer func() { err = errors.Join(err, finish(ctx, d)) }() //nolint:gocritic // all are needed until the end
+		defer func() { err = errors.Join(err, finish(ctx, d)) }() // all are needed until the end
 	}
 
 	slices.SortStableFunc(r.parts, func(a, b part) int { return cmp.Compare(a.component(), b.component()) })

@@ -53,7 +53,7 @@ type rig struct {
 
 const testTimeout = 30 * time.Second
 
-func withRig(t *testing.T, props texts, test func(*testing.T, rig)) {
+func withRig(t *testing.T, props texts, test func(rig)) {
 	t.Helper()
 	s3test.Isolate(t)
 	synctest.Test(t, func(t *testing.T) {
@@ -68,7 +68,7 @@ func withRig(t *testing.T, props texts, test func(*testing.T, rig)) {
 		synctest.Wait()
 		defer server.Close()
 		defer b.Disconnect()
-		test(t, r)
+		test(r)
 	})
 }
 
@@ -84,11 +84,11 @@ func (r rig) requireOnly(key, text string) {
 }
 
 // eachSize runs a test for an object in one request, and for one in parts.
-func eachSize(t *testing.T, props texts, test func(t *testing.T, r rig, text string)) {
+func eachSize(t *testing.T, props texts, test func(r rig, text string)) {
 	t.Helper()
 	for name, text := range (texts{"small": "short", "in parts": "long enough for four parts"}) {
 		t.Run(name, func(t *testing.T) {
-			withRig(t, props, func(t *testing.T, r rig) { test(t, r, text) })
+			withRig(t, props, func(r rig) { test(r, text) })
 		})
 	}
 }
@@ -113,19 +113,19 @@ func refuse(status int, code string) s3test.Fault {
 
 func TestAnObjectNeverReplacesAnother(t *testing.T) {
 	const key = "a b/ü+%2F?#&.gz"
-	eachSize(t, nil, func(t *testing.T, r rig, text string) {
-		require.NoError(t, r.create(key, text))
-		require.ErrorIs(t, r.create(key, strings.ToUpper(text)), fs.ErrExist)
+	eachSize(t, nil, func(r rig, text string) {
+		require.NoError(r.t, r.create(key, text))
+		require.ErrorIs(r.t, r.create(key, strings.ToUpper(text)), fs.ErrExist)
 		r.requireOnly(key, text)
 
-		keys, err := r.List(t.Context(), "a b/")
-		require.NoError(t, err)
-		require.Equal(t, []string{key}, keys)
+		keys, err := r.List(r.t.Context(), "a b/")
+		require.NoError(r.t, err)
+		require.Equal(r.t, []string{key}, keys)
 		var got bytes.Buffer
-		require.NoError(t, r.CopyTo(t.Context(), &got, key))
-		require.Equal(t, text, got.String())
-		require.NoError(t, r.Remove(t.Context(), key))
-		require.ErrorIs(t, r.CopyTo(t.Context(), &got, key), fs.ErrNotExist)
+		require.NoError(r.t, r.CopyTo(r.t.Context(), &got, key))
+		require.Equal(r.t, text, got.String())
+		require.NoError(r.t, r.Remove(r.t.Context(), key))
+		require.ErrorIs(r.t, r.CopyTo(r.t.Context(), &got, key), fs.ErrNotExist)
 	})
 }
 
@@ -143,9 +143,9 @@ func TestTemporaryFaultsStoreTheObjectOnce(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			eachSize(t, nil, func(t *testing.T, r rig, text string) {
+			eachSize(t, nil, func(r rig, text string) {
 				r.Inject(times(3, isCommit, fault))
-				require.NoError(t, r.create("k", text))
+				require.NoError(r.t, r.create("k", text))
 				r.requireOnly("k", text)
 			})
 		})
@@ -153,44 +153,44 @@ func TestTemporaryFaultsStoreTheObjectOnce(t *testing.T) {
 }
 
 func TestAnErrorInASuccessfulResponseIsRetried(t *testing.T) {
-	withRig(t, nil, func(t *testing.T, r rig) {
+	withRig(t, nil, func(r rig) {
 		r.Inject(times(1, isCommit, refuse(http.StatusOK, "InternalError")))
-		require.NoError(t, r.create("k", "more than one part"))
+		require.NoError(r.t, r.create("k", "more than one part"))
 		r.requireOnly("k", "more than one part")
 	})
 }
 
 func TestLastingThrottlingBacksOffAndFails(t *testing.T) {
-	withRig(t, nil, func(t *testing.T, r rig) {
+	withRig(t, nil, func(r rig) {
 		r.Inject(refuse(http.StatusServiceUnavailable, "SlowDown"))
 		began := time.Now()
-		require.Equal(t, "SlowDown", codeOf(r.create("k", "x")))
-		require.WithinRange(t, time.Now(), began.Add(5*time.Second), began.Add(30*time.Second))
+		require.Equal(r.t, "SlowDown", codeOf(r.create("k", "x")))
+		require.WithinRange(r.t, time.Now(), began.Add(5*time.Second), began.Add(30*time.Second))
 	})
 }
 
 func TestExpiredCredentialsAreReadAgain(t *testing.T) {
-	eachSize(t, nil, func(t *testing.T, r rig, text string) {
-		file := filepath.Join(t.TempDir(), "credentials")
+	eachSize(t, nil, func(r rig, text string) {
+		file := filepath.Join(r.t.TempDir(), "credentials")
 		issue := func(token string) {
-			require.NoError(t, os.WriteFile(file, []byte("[default]\naws_access_key_id=a\naws_secret_access_key=b\naws_session_token="+token), 0o600))
+			require.NoError(r.t, os.WriteFile(file, []byte("[default]\naws_access_key_id=a\naws_secret_access_key=b\naws_session_token="+token), 0o600))
 		}
-		t.Setenv("AWS_ACCESS_KEY_ID", "")
-		t.Setenv("AWS_SHARED_CREDENTIALS_FILE", file)
+		r.t.Setenv("AWS_ACCESS_KEY_ID", "")
+		r.t.Setenv("AWS_SHARED_CREDENTIALS_FILE", file)
 		issue("old")
-		require.NoError(t, r.Connect(t.Context(), ""))
+		require.NoError(r.t, r.Connect(r.t.Context(), ""))
 		isOld := func(r *http.Request) bool { return r.Header.Get("X-Amz-Security-Token") == "old" }
 		r.Inject(times(100, isOld, refuse(http.StatusBadRequest, "ExpiredToken")))
-		require.Equal(t, "ExpiredToken", codeOf(r.create("k", text)))
+		require.Equal(r.t, "ExpiredToken", codeOf(r.create("k", text)))
 		issue("new")
-		require.NoError(t, r.create("k", text))
+		require.NoError(r.t, r.create("k", text))
 		r.requireOnly("k", text)
 	})
 }
 
 func TestASkewedClockIsCorrected(t *testing.T) {
 	for _, skew := range []time.Duration{-time.Hour, time.Hour} {
-		eachSize(t, nil, func(t *testing.T, r rig, text string) {
+		eachSize(t, nil, func(r rig, text string) {
 			r.Inject(func(w http.ResponseWriter, r *http.Request, store http.Handler) {
 				now := time.Now().Add(skew)
 				w.Header().Set("Date", now.UTC().Format(http.TimeFormat))
@@ -200,74 +200,74 @@ func TestASkewedClockIsCorrected(t *testing.T) {
 				}
 				store.ServeHTTP(w, r)
 			})
-			require.NoError(t, r.Connect(t.Context(), ""))
-			require.NoError(t, r.create("k", text))
+			require.NoError(r.t, r.Connect(r.t.Context(), ""))
+			require.NoError(r.t, r.create("k", text))
 		})
 	}
 }
 
 func TestTheRegionIsDiscovered(t *testing.T) {
-	withRig(t, nil, func(t *testing.T, r rig) {
+	withRig(t, nil, func(r rig) {
 		elsewhere := func(r *http.Request) bool { return !strings.Contains(r.Header.Get("Authorization"), "/eu-west-3/") }
 		r.Inject(times(100, elsewhere, func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
 			w.Header().Set("X-Amz-Bucket-Region", "eu-west-3")
 			s3test.Refuse(w, http.StatusMovedPermanently, "PermanentRedirect")
 		}))
-		require.NoError(t, r.Connect(t.Context(), ""))
-		require.NoError(t, r.create("k", "x"))
+		require.NoError(r.t, r.Connect(r.t.Context(), ""))
+		require.NoError(r.t, r.create("k", "x"))
 	})
 }
 
 func TestConnectNeedsTheBucketButNoPermissionToList(t *testing.T) {
-	withRig(t, nil, func(t *testing.T, r rig) {
+	withRig(t, nil, func(r rig) {
 		r.name = "other"
-		require.Equal(t, "NoSuchBucket", codeOf(r.Connect(t.Context(), "")))
-		require.NotErrorIs(t, r.create("k", "x"), fs.ErrNotExist)
+		require.Equal(r.t, "NoSuchBucket", codeOf(r.Connect(r.t.Context(), "")))
+		require.NotErrorIs(r.t, r.create("k", "x"), fs.ErrNotExist)
 		r.Inject(refuse(http.StatusForbidden, "SignatureDoesNotMatch"))
-		require.Error(t, r.Connect(t.Context(), ""))
+		require.Error(r.t, r.Connect(r.t.Context(), ""))
 		r.Inject(refuse(http.StatusForbidden, "AccessDenied"))
-		require.NoError(t, r.Connect(t.Context(), ""))
-		_, err := r.CheckWritable(t.Context(), "k")
-		require.ErrorIs(t, err, fs.ErrPermission)
+		require.NoError(r.t, r.Connect(r.t.Context(), ""))
+		_, err := r.CheckWritable(r.t.Context(), "k")
+		require.ErrorIs(r.t, err, fs.ErrPermission)
 	})
 }
 
 func TestMissingCredentialsAreNamed(t *testing.T) {
-	withRig(t, nil, func(t *testing.T, r rig) {
-		t.Setenv("AWS_ACCESS_KEY_ID", "") // and the metadata address stays disabled
-		err := r.Connect(t.Context(), "")
-		require.Error(t, err)
-		require.True(t, isAboutCredentials(err), err)
+	withRig(t, nil, func(r rig) {
+		r.t.Setenv("AWS_ACCESS_KEY_ID", "") // and the metadata address stays disabled
+		err := r.Connect(r.t.Context(), "")
+		require.Error(r.t, err)
+		require.True(r.t, isAboutCredentials(err), err)
 	})
 }
 
 func TestAStoreWithoutConditionalWritesWorks(t *testing.T) {
-	eachSize(t, nil, func(t *testing.T, r rig, text string) {
+	eachSize(t, nil, func(r rig, text string) {
 		r.Inject(times(100, isCommit, refuse(http.StatusNotImplemented, "NotImplemented")))
-		require.NoError(t, r.create("k", text))
+		require.NoError(r.t, r.create("k", text))
 		r.requireOnly("k", text)
 	})
 }
 
 func TestAnAbandonedUploadIsAbortedOnceTheStoreIsBack(t *testing.T) {
-	withRig(t, nil, func(t *testing.T, r rig) {
+	withRig(t, nil, func(r rig) {
 		r.Inject(times(100, func(r *http.Request) bool { return r.URL.Query().Has("uploadId") }, refuse(http.StatusServiceUnavailable, "Down")))
-		require.Error(t, r.create("k", "more than one part"))
-		require.Equal(t, 1, r.Uploads())
+		require.Error(r.t, r.create("k", "more than one part"))
+		require.Equal(r.t, 1, r.Uploads())
 		r.Inject(nil)
-		require.NoError(t, r.Connect(t.Context(), ""))
-		require.Zero(t, r.Uploads())
-		require.Empty(t, r.Objects())
+		require.NoError(r.t, r.Connect(r.t.Context(), ""))
+		require.Zero(r.t, r.Uploads())
+		require.Empty(r.t, r.Objects())
 	})
 }
 
 func TestCheckWritableStoresNothing(t *testing.T) {
-	withRig(t, texts{keyEncryption: "AES256"}, func(t *testing.T, r rig) {
-		note, err := r.CheckWritable(t.Context(), "k")
-		require.NoError(t, err)
-		require.Contains(t, note, keyEncryption, "this store does not confirm it")
-		require.Zero(t, r.Uploads())
-		require.Empty(t, r.Objects())
+	withRig(t, texts{keyEncryption: "AES256"}, func(r rig) {
+		note, err := r.CheckWritable(r.t.Context(), "k")
+		require.NoError(r.t, err)
+		require.Contains(r.t, note, keyEncryption, "this store does not confirm it")
+		require.Zero(r.t, r.Uploads())
+		require.Empty(r.t, r.Objects())
 	})
 }
 
@@ -282,10 +282,10 @@ func TestObjectsGetTheConfiguredHeaders(t *testing.T) {
 			texts{"X-Amz-Acl": "bucket-owner-full-control", "X-Amz-Storage-Class": "INTELLIGENT_TIERING"},
 		},
 	} {
-		eachSize(t, tc.props, func(t *testing.T, r rig, text string) {
-			require.NoError(t, r.create("k", text))
+		eachSize(t, tc.props, func(r rig, text string) {
+			require.NoError(r.t, r.create("k", text))
 			for name, want := range tc.want {
-				require.Equal(t, want, r.Objects()["k"].Header.Get(name))
+				require.Equal(r.t, want, r.Objects()["k"].Header.Get(name))
 			}
 		})
 	}
