@@ -41,7 +41,7 @@ linters:
     exhaustive:
       default-signifies-exhaustive: true
       # Each protobuf message has only a few of these.
-      ignore-enum-types: (otlp\.tag|protowire\.Type)$
+      ignore-types: (otlp\.tag|protowire\.Type)$
     gocognit:
       min-complexity: 25
     testifylint:

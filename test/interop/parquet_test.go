@@ -29,6 +29,7 @@ func duckDB(t *testing.T, statements string) string {
 	t.Helper()
 	return python(t, `import duckdb
 db = duckdb.connect(config={"autoinstall_known_extensions": False, "autoload_known_extensions": False})
+db.execute("SET enable_progress_bar = false")
 for statement in sys.argv[1].split(";"):
     for row in db.execute(statement).fetchall(): print(*row, sep="|")`, statements)
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"math/big"
+	"runtime"
 	"strconv"
 	"strings"
 	"testing"
@@ -201,7 +202,7 @@ func TestALargeFileHasRowGroupsAndATruePageIndex(t *testing.T) {
 	file := f.convert()
 	require.Len(t, file.RowGroups(), 2)
 	rows := read(file)
-	require.Len(t, rows, count)
+	require.Equal(t, count, len(rows)) //nolint:testifylint // Len would print 40 MB
 	for i, row := range rows {
 		require.Equal(t, "null|"+body(i), row)
 	}
@@ -276,5 +277,32 @@ func BenchmarkTenColumns(b *testing.B) {
 			}
 		}
 		require.NoError(b, f.format.Convert(b.Context(), io.Discard, &f.rows))
+	}
+}
+
+// A heapAtEOF is an empty reader that notes the live heap.
+type heapAtEOF struct{ bytes uint64 }
+
+func (h *heapAtEOF) Read([]byte) (int, error) {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	h.bytes = stats.HeapAlloc
+	return 0, io.EOF
+}
+
+func TestLongValuesAreNotKeptUntilTheFileEnds(t *testing.T) {
+	const size, count = 128 << 10, 400
+	for _, columnType := range []string{"string", "binary", "json"} {
+		f := newTestFile(t, keys{"columns": "a:" + columnType})
+		require.NoError(t, f.add(`{"a":"`+strings.Repeat("x", size)+`"}`, nil))
+		rows := make([]io.Reader, count)
+		for i := range rows {
+			rows[i] = bytes.NewReader(f.rows.Bytes())
+		}
+		var heap heapAtEOF
+		require.NoError(t, f.format.Convert(t.Context(), io.Discard, io.MultiReader(append(rows, &heap)...)))
+		require.Positive(t, heap.bytes)
+		require.Less(t, heap.bytes, uint64(size*count), columnType)
 	}
 }

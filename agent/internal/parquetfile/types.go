@@ -61,7 +61,7 @@ func parseType(name string) (columnType, error) {
 	case "string":
 		return stringType(), nil
 	case "binary":
-		return columnType{name, parquet.Leaf(parquet.ByteArrayType), jsonString, appendBytes}, nil
+		return columnType{name, withShortBounds(parquet.Leaf(parquet.ByteArrayType)), jsonString, appendBytes}, nil
 	case "json":
 		return jsonType(), nil
 	case "boolean":
@@ -90,10 +90,10 @@ func parseType(name string) (columnType, error) {
 }
 
 func stringType() columnType {
-	return columnType{"string", parquet.Encoded(parquet.String(), &parquet.RLEDictionary), jsonString, appendString}
+	return columnType{"string", parquet.Encoded(withShortBounds(parquet.String()), &parquet.RLEDictionary), jsonString, appendString}
 }
 
-func jsonType() columnType { return columnType{"json", parquet.JSON(), 0, appendJSON} }
+func jsonType() columnType { return columnType{"json", withShortBounds(parquet.JSON()), 0, appendJSON} }
 
 func mapType() columnType {
 	text := stringType().node
