@@ -173,6 +173,16 @@ func TestAnOptionalChannelNeitherDelaysNorFailsAPut(t *testing.T) {
 	})
 }
 
+func TestASmallOptionalChannelGetsTheStartOfALargeBatch(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newHarness(t, fanOut+"sources.r.selector.optional = d\nchannels.c.capacity = 1000\nchannels.d.capacity = 250")
+		r.start()
+		r.put(make([]string, 1000)...)
+		assert.Equal(t, []int{1000, 200}, []int{r.held("c"), r.held("d")})
+		assert.Equal(t, 800, r.count("r", "OptionalMissCount"))
+	})
+}
+
 func TestEachChannelGetsItsShareInOrderAndUnroutedEventsAreCounted(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newHarness(t, multiplexed+"sources.r.selector.optional.c = d")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"example.com/millrace/agent/component"
@@ -94,10 +95,10 @@ func (p *Processor) accept(ctx context.Context, put *pendingPut, n int) {
 		if !s.optional {
 			continue
 		}
-		if err := s.channel.Offer(ctx, s.events, s.size); err != nil {
-			p.optionalMisses.Add(int64(s.size.Events))
+		if missed, err := s.offer(ctx); err != nil {
+			p.optionalMisses.Add(int64(missed))
 			p.source.Health.ReportLoss(component.Loss{
-				Reason: "optional_channel", Events: int64(s.size.Events),
+				Reason: "optional_channel", Events: int64(missed),
 				NextStep: "Fix the sinks of channel " + s.channel.Name + ", or raise its capacity, or make it required.",
 			}, "an optional channel missed events", "channel", s.channel.Name, "error", err)
 		}
@@ -113,6 +114,26 @@ func (p *Processor) accept(ctx context.Context, put *pendingPut, n int) {
 	if p.refusing.Load() {
 		p.refusing.Store(false)
 	}
+}
+
+// offer gives an optional channel as much of the start of s as it has space for, so that a
+// small channel does not miss every large batch.
+func (s *subBatch) offer(ctx context.Context) (missed int, err error) {
+	const partEvents = 100
+	missed = len(s.events)
+	if err = s.channel.Offer(ctx, s.events, s.size); err == nil {
+		return 0, nil
+	}
+	if missed <= partEvents {
+		return missed, err
+	}
+	for part := range slices.Chunk(s.events, partEvents) {
+		if err := s.channel.Offer(ctx, part, component.SizeOf(part)); err != nil {
+			return missed, err
+		}
+		missed -= len(part)
+	}
+	return 0, nil
 }
 
 // refuse counts and logs a failure of store, and returns it with its channel's name.
