@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log"
 	"os"
 	"os/exec"
@@ -68,7 +69,7 @@ func run(ctx context.Context, h *harness.Harness) (report.Section, error) {
 			report.Time(a.CPU), report.Time(b.CPU), report.Bytes(a.Memory), report.Bytes(b.Memory))
 	}
 	return report.Sectionf(table.String(),
-		"Rounds: %d, each a followed file of %s lines, timed from launch to the last line; the figures are medians. Both agents save their "+
+		"Rounds: %d, each a followed file of %s lines that has just been read, timed from launch to the last line; the figures are medians. Both agents save their "+
 			"positions. Each one's output is first compared, field by field, with what is expected for %s lines, and each round must give "+
 			"exactly the right amount. Millrace has its default settings unless the row says otherwise, and syncs its output file. %s",
 		h.Rounds, report.Count(float64(repeats*sampleLines)), report.Count(sampleLines), peer), nil
@@ -96,17 +97,34 @@ func compare(ctx context.Context, h *harness.Harness, j job, repeats int, conten
 	return h.Alternate(ctx, contenders, func(ctx context.Context, h *harness.Harness, who harness.Contender) (measure.Trial, error) {
 		r := runner{h, j, starters[who.Name]}
 		if j.remote != nil {
-			return r.postTrial(ctx, sample, short, long, int64(repeats*sampleLines))
+			trial, err := r.postTrial(ctx, sample, short, long, int64(repeats*sampleLines))
+			return afterReading(long, trial), err
 		}
 		size, err := r.check(ctx, short, want)
 		amount := len(want)
 		if j.toFile {
 			amount = size
 		}
-		return func(ctx context.Context) (measure.Sample, error) {
+		return afterReading(long, func(ctx context.Context) (measure.Sample, error) {
 			return r.time(ctx, long, int64(repeats*sampleLines), int64(repeats*amount))
-		}, err
+		}), err
 	})
+}
+
+// afterReading puts input in the page cache before each trial, as a log that was just
+// written is. Some virtual machines evict a file within seconds.
+func afterReading(input string, trial measure.Trial) measure.Trial {
+	return func(ctx context.Context) (measure.Sample, error) {
+		file, err := os.Open(input)
+		if err != nil {
+			return measure.Sample{}, err
+		}
+		defer file.Close()
+		if _, err := io.Copy(io.Discard, file); err != nil {
+			return measure.Sample{}, err
+		}
+		return trial(ctx)
+	}
 }
 
 // writeInput syncs, so that the disk is idle when the timing starts.
