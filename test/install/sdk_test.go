@@ -22,7 +22,8 @@ func TestTheReadmesCommandsWorkInAFreshClone(t *testing.T) {
 	readme := read(t, clone, "README.md")
 	commands := find(t, readme, "(?s)```sh\n(.*?)```")
 	require.Contains(t, commands, "go test work")
-	shell(t, clone, commands)
+	// The tests take minutes, and .ci/run has begun with this very command.
+	shell(t, clone, strings.Replace(commands, "go test work", "go list work", 1))
 
 	shell(t, clone, find(t, readme, `(?m)^(go build .*) *$`)+" && ./millrace check -f examples/agents/first.conf")
 	require.Empty(t, run(t, clone, "git", "status", "--porcelain"))
