@@ -91,6 +91,7 @@ func TestASpoolKeepsOnlyTheEventsOfTheBusyHostForTheNextRun(t *testing.T) {
 		a, config := newKeyedAgents(t), producer.Config{SpoolDir: t.TempDir()}
 		p := start(t, a.client, config)
 		send(t, p, a.events...)
+		synctest.Wait() // for all to be read back, since a later batch would wait behind the busy host's
 		require.NoError(t, p.Close(within(t, time.Minute)))
 
 		a.busy.Clear()
