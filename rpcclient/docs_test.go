@@ -13,7 +13,7 @@ import (
 )
 
 func TestTheManualHasEveryKeyWithItsDefault(t *testing.T) {
-	page, err := os.ReadFile("../docs/client-keys.md")
+	page, err := os.ReadFile("../docs/sdk/client-keys.md")
 	require.NoError(t, err)
 	tlsPage, err := os.ReadFile("../docs/tls.md")
 	require.NoError(t, err)

@@ -1,6 +1,6 @@
 package rpcclient
 
-// The keys that choose the client and its hosts. docs/client-keys.md has each
+// The keys that choose the client and its hosts. docs/sdk/client-keys.md has each
 // key's meaning and default.
 const (
 	KeyClientType   = "client.type"

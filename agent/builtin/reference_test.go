@@ -14,7 +14,7 @@ import (
 	"example.com/millrace/config"
 )
 
-const referencePath = "../../docs/components.md"
+const referencePath = "../../docs/agent/components.md"
 
 var update = flag.Bool("update", false, "rewrite "+referencePath)
 

@@ -10,7 +10,7 @@ import (
 )
 
 func TestTheCookbookDoesWhatItShows(t *testing.T) {
-	content, err := os.ReadFile("../../docs/transform.md")
+	content, err := os.ReadFile("../../docs/agent/transform.md")
 	require.NoError(t, err)
 	intro, cookbook, _ := strings.Cut(strings.ReplaceAll(string(content), "\r\n", "\n"), "\n## Cookbook\n")
 	cookbook, _, _ = strings.Cut(cookbook, "\n## ")

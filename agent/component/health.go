@@ -44,7 +44,7 @@ type Condition struct {
 // A Loss is data that will never be delivered, and that no setting asked to drop.
 type Loss struct {
 	// Reason is a constant in snake case, such as "file_deleted". The metrics use it
-	// as a label, and docs/monitoring.md lists each one of the built-in components.
+	// as a label, and docs/agent/monitoring.md lists each one of the built-in components.
 	Reason string
 	// Events and Bytes say how much was lost. Either is zero if it is unknown.
 	Events, Bytes int64

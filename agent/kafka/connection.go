@@ -104,7 +104,7 @@ func (c *connection) configure(setup *component.Setup, servers []string) error {
 	for _, name := range slices.Sorted(maps.Keys(c.others)) {
 		if isSecurityProperty(c.others, name) {
 			errs = append(errs, &config.ConfigError{
-				Key: c.prefix + name, Err: errors.New("this security setting is not supported"), Want: "a security property listed in docs/kafka.md",
+				Key: c.prefix + name, Err: errors.New("this security setting is not supported"), Want: "a security property listed in docs/agent/kafka.md",
 			})
 		} else {
 			setup.Warn(c.prefix+name, "this property of Java's Kafka client has no effect here")

@@ -9,7 +9,7 @@ import "example.com/millrace/agent/component"
 
 const typeName = "kafka"
 
-// The kinds of health condition, which docs/monitoring.md lists.
+// The kinds of health condition, which docs/agent/monitoring.md lists.
 const (
 	conditionWrite        = "kafka_write"
 	conditionRead         = "kafka_read"

@@ -39,7 +39,7 @@ func thriftType() component.Type[component.Sink] {
 	return component.Type[component.Sink]{
 		Name:    "thrift",
 		Aliases: []string{"org.apache.flume.sink.ThriftSink"},
-		Help:    "Like the `avro` sink, for a Thrift source. It can authenticate with [Kerberos](kerberos.md).",
+		Help:    "Like the `avro` sink, for a Thrift source. It can authenticate with [Kerberos](../kerberos.md).",
 		InFlume: rpcInFlume,
 		New:     func() component.Sink { return newThrift() },
 	}

@@ -28,7 +28,7 @@ var avroType = component.Type[component.Source]{
 var thriftType = component.Type[component.Source]{
 	Name:    "thrift",
 	Aliases: []string{"org.apache.flume.source.ThriftSource"},
-	Help:    "Receives events from Thrift RPC clients and sinks." + rpcHelp + " It can demand [Kerberos](kerberos.md).",
+	Help:    "Receives events from Thrift RPC clients and sinks." + rpcHelp + " It can demand [Kerberos](../kerberos.md).",
 	New:     func() component.Source { return new(thriftSource) },
 }
 

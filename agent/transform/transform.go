@@ -1,5 +1,5 @@
 // Package transform is the interceptor that parses a body, and filters and changes
-// events by expressions. docs/transform.md is its manual.
+// events by expressions. docs/agent/transform.md is its manual.
 package transform
 
 import (
@@ -23,7 +23,7 @@ func Type() component.Type[component.Interceptor] {
 		Name: "transform",
 		Help: "Parses the body, drops events, sets headers and fields, and writes a new body, by expressions. " +
 			"[Transforming events](transform.md) has the language and a cookbook. Events that fail are counted in `TransformErrorCount`.",
-		Cookbook: "docs/transform.md",
+		Cookbook: "docs/agent/transform.md",
 		Recipes:  recipes,
 		New:      func() component.Interceptor { return new(transform) },
 	}

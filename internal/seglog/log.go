@@ -4,7 +4,7 @@
 // Events are numbered as they are appended. [Log.Read] returns each once, and
 // [Log.Commit] removes them, in any order. Whatever has not been committed is
 // returned again after the next [Open]. The caller must make sure that only one Log
-// uses the directory. docs/file-formats.md describes the files.
+// uses the directory. docs/agent/file-formats.md describes the files.
 package seglog
 
 import (

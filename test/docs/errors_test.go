@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+
+	"example.com/millrace/agent/test/internal/manual"
 )
 
 // foreignErrors are worded by the operating system or by a library.
@@ -20,14 +22,15 @@ var (
 // In a heading, an ellipsis stands for what varies.
 func TestTroubleshootingIsHeadedByErrorsThatExist(t *testing.T) {
 	texts := []string{foreignErrors}
-	for name, source := range filesEndingIn(t, ".go") {
+	for name, source := range manual.Files(t, manual.Repository, ".go") {
 		if !strings.HasSuffix(name, "_test.go") && !strings.HasPrefix(name, "test/") {
-			texts = append(texts, captures(literal, joint.ReplaceAllString(source, ""))...)
+			texts = append(texts, manual.Captures(literal, joint.ReplaceAllString(source, ""))...)
 		}
 	}
 	known := strings.Join(texts, "\n")
 
-	quoted := captures(codeSpan, strings.Join(captures(heading, pages(t)["docs/troubleshooting.md"]), "\n"))
+	headings := manual.Captures(manual.Heading, manual.Prose(t, manual.Repository)["docs/troubleshooting.md"])
+	quoted := manual.Captures(manual.CodeSpan, strings.Join(headings, "\n"))
 	assert.NotEmpty(t, quoted)
 	for _, message := range quoted {
 		for part := range strings.SplitSeq(message, "…") {

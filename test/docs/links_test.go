@@ -1,52 +1,11 @@
 package docs
 
 import (
-	"fmt"
-	"io/fs"
-	"path"
-	"regexp"
-	"strings"
 	"testing"
 
-	"github.com/stretchr/testify/assert"
+	"example.com/millrace/agent/test/internal/manual"
 )
-
-var (
-	link        = regexp.MustCompile(`\]\(([^)\s]+)`)
-	punctuation = regexp.MustCompile(`[^\pL\pN _-]`)
-)
-
-// anchorsOf names a page's headings as GitHub does.
-func anchorsOf(page string) (anchors []string) {
-	seen := map[string]int{}
-	for _, title := range captures(heading, page) {
-		anchor := strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(title), ""), " ", "-")
-		if seen[anchor]++; seen[anchor] > 1 {
-			anchor = fmt.Sprintf("%s-%d", anchor, seen[anchor]-1)
-		}
-		anchors = append(anchors, anchor)
-	}
-	return anchors
-}
 
 func TestEveryRelativeLinkResolves(t *testing.T) {
-	all, checked := pages(t), 0
-	for name, page := range all {
-		for _, target := range captures(link, codeSpan.ReplaceAllString(page, "")) {
-			if strings.Contains(target, "://") {
-				continue
-			}
-			checked++
-			relative, anchor, hasAnchor := strings.Cut(target, "#")
-			file := name
-			if relative != "" {
-				file = path.Join(path.Dir(name), relative)
-			}
-			_, err := fs.Stat(repository, file)
-			if assert.NoError(t, err, "%s links to %s", name, target) && hasAnchor {
-				assert.Contains(t, anchorsOf(all[file]), anchor, "%s links to %s", name, target)
-			}
-		}
-	}
-	assert.Positive(t, checked)
+	manual.CheckLinks(t, manual.Repository)
 }

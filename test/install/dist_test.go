@@ -19,6 +19,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"example.com/millrace/agent/test/internal/manual"
 	"example.com/millrace/internal/testlog"
 )
 
@@ -38,6 +39,7 @@ func TestTheArchiveThePackageAndTheImageRunAnAgent(t *testing.T) {
 		require.Contains(t, read(t, dir, "THIRD-PARTY-LICENSES"), "==== github.com/apache/thrift ====")
 		require.Contains(t, run(t, dir, binary, "version"), "millrace "+tag+" ")
 		require.Contains(t, run(t, dir, binary, "check", "-f", "examples/agents/first.conf"), "0 errors")
+		manual.CheckLinks(t, os.DirFS(dir))
 
 		conf := filepath.Join(dir, "flume.conf")
 		port := onFreePort(t, read(t, clone, "deploy/debian/flume.conf"), conf)
@@ -57,6 +59,7 @@ func TestTheArchiveThePackageAndTheImageRunAnAgent(t *testing.T) {
 		require.Contains(t, run(t, root, "md5sum", "--check", "DEBIAN/md5sums"), "usr/bin/millrace: OK")
 		require.Regexp(t, `(?m)^Installed-Size: \d+$`, read(t, root, "DEBIAN/control"))
 		require.Contains(t, read(t, root, "DEBIAN/control"), "\nVersion: "+strings.TrimPrefix(tag, "v")+"\n")
+		manual.CheckLinks(t, os.DirFS(filepath.Join(root, "usr/share/doc/millrace")))
 		unit := read(t, root, "lib/systemd/system/millrace.service")
 		require.Contains(t, unit, "\nUser=millrace\n")
 

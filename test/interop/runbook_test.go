@@ -145,7 +145,7 @@ func (h *liveHost) switchToFlume(ours anyAgent) anyAgent {
 	return h.startFlume()
 }
 
-// TestRunbook follows docs/runbook.md there and back, twice.
+// TestRunbook follows docs/agent/runbook.md there and back, twice.
 func TestRunbook(t *testing.T) {
 	h := newLiveHost(t)
 	agent := h.startFlume()

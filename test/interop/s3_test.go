@@ -295,7 +295,7 @@ func (r s3Rig) exampleGivesHourlyParquet(t *testing.T) {
 	pipeline{kafkaRig: kafka}.runExample(t, "kafka-to-s3.conf", "loader", overrides)
 	kafka.awaitCommitted(t, "lake", topic)
 
-	page, err := os.ReadFile(filepath.Join("..", "..", "docs", "parquet.md"))
+	page, err := os.ReadFile(filepath.Join("..", "..", "docs", "agent", "parquet.md"))
 	require.NoError(t, err)
 	dir := r.download(t, "events/")
 	query := strings.ReplaceAll(regexp.MustCompile(`SELECT [^;]+`).FindString(string(page)), "s3://lake", dir)

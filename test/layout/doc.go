@@ -1,3 +1,3 @@
 // Package layout holds the module's packages to the layers that
-// docs/architecture.md describes. It has only tests.
+// docs/contributing/architecture.md describes. It has only tests.
 package layout

@@ -53,7 +53,7 @@ func TestMain(m *testing.M) {
 
 func recipe(t *testing.T, language string) string {
 	t.Helper()
-	return manual.Block(t, "otlp.md", "Send to a Collector", language)
+	return manual.Block(t, "agent/otlp.md", "Send to a Collector", language)
 }
 
 // A collector is the Collector's OTLP receiver, configured as the recipe says.

@@ -32,7 +32,7 @@ const badEvery = 2500
 // recipe returns the first block in a language under a heading of the manual's page.
 func recipe(t *testing.T, heading, language string) string {
 	t.Helper()
-	return manual.Block(t, "http.md", heading, language)
+	return manual.Block(t, "agent/http.md", heading, language)
 }
 
 // A flow is an agent that runs a recipe.

@@ -59,7 +59,7 @@ func explainType[T component.Component](r *role, types component.Types[T], name,
 	if meant := typeOfClass(types, name); meant != "" {
 		return fmt.Sprintf("there is no %s of type %q%s", r.noun, shown, didYouMean(meant))
 	}
-	inGo := fmt.Sprintf("you can register a Go %s under that name (see docs/embedding.md)", r.noun)
+	inGo := fmt.Sprintf("you can register a Go %s under that name (see docs/agent/embedding.md)", r.noun)
 	for _, t := range types {
 		if t.Cookbook != "" {
 			return fmt.Sprintf("cannot run the Java class %s, and cannot know what it does; the %s %s does what most such classes do "+

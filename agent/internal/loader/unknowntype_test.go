@@ -56,7 +56,7 @@ func TestAnUnknownInterceptorClassLeadsToTheCookbook(t *testing.T) {
 	for _, class := range []string{"com.example.Enricher$Builder", "com.example.ETLInterceptor$Builder"} {
 		problems, _ := problemsOf(t, probeKey+"type = "+class)
 		require.Len(t, problems, 1)
-		assert.Contains(t, problems[0].Message, "docs/transform.md")
+		assert.Contains(t, problems[0].Message, "docs/agent/transform.md")
 	}
 	problems, _ := problemsOf(t, "K.type = com.example.Enricher")
 	require.Len(t, problems, 1)

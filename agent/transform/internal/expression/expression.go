@@ -153,7 +153,7 @@ func hint(message, rest string) string {
 		if meant := config.Suggest(name, slices.Concat(slices.Sorted(maps.Keys(functions)), builtin.Names)...); meant != "" {
 			return "; did you mean " + meant + "?"
 		}
-		return "; docs/transform.md lists the functions"
+		return "; docs/agent/transform.md lists the functions"
 	case isUnknown:
 		return fmt.Sprintf(`; write fields.%s for a field, %[1]q for text, and headers["a-b"] for a name with a hyphen`, name)
 	case strings.HasPrefix(rest, "="):
