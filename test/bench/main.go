@@ -1,7 +1,7 @@
 // Bench compares Millrace with Java Flume on loopback, and prints Markdown tables.
 //
 //	go run ./test/bench                        # every suite
-//	go run ./test/bench --write                # and update docs/performance.md and its chart
+//	go run ./test/bench --write                # and update the manual's tables and charts
 //	go run ./test/bench --suites standard --transports avro --shapes 100x8
 //	go run ./test/bench --suites standard --java=false --baseline ./old-millrace
 //	go run ./test/bench --suites file,netcat,http,footprint,collect
@@ -31,6 +31,7 @@ import (
 	"example.com/millrace/agent/test/bench/harness"
 	"example.com/millrace/agent/test/bench/kafka"
 	"example.com/millrace/agent/test/bench/parquet"
+	"example.com/millrace/agent/test/bench/report"
 	"example.com/millrace/agent/test/bench/rpc"
 	"example.com/millrace/agent/test/bench/scale"
 )
@@ -84,6 +85,9 @@ func run(ctx context.Context, opts options) error {
 				return err
 			}
 		}
+	}
+	if opts.write && opts.page == report.Page {
+		return report.WriteSummary(".")
 	}
 	return nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"example.com/millrace/agent/test/bench/harness"
+	"example.com/millrace/agent/test/bench/report"
 	"example.com/millrace/agent/test/bench/rpc"
 	"example.com/millrace/agent/test/bench/workload"
 )
@@ -46,7 +47,7 @@ func parseOptions(args []string) (options, error) {
 	flags.IntVar(&o.FileCapacity, "file-capacity", 1_000_000, "capacity of both agents' file channels")
 	flags.StringVar(&o.JavaHeap, "java-heap", "256m", "limit on Java's heap in the suites footprint and collect")
 	flags.BoolVar(&o.write, "write", false, "put the tables into the page, and the chart beside it")
-	flags.StringVar(&o.page, "page", "docs/performance.md", "the page for --write")
+	flags.StringVar(&o.page, "page", report.Page, "the page for --write; the default one also updates the summary in the README and docs/performance.md")
 	if err := flags.Parse(args); err != nil {
 		return o, err
 	}

@@ -1,11 +1,20 @@
 package report
 
-import "strconv"
+import (
+	"strconv"
+	"strings"
+)
 
 const unknown = "–"
 
 // Count formats a number with about three digits.
 func Count(n float64) string { return scaled(n, "", "k", "M") }
+
+// parseCount reads what [Count] wrote. It returns 0 for anything else.
+func parseCount(text string) float64 {
+	n, _ := strconv.ParseFloat(strings.NewReplacer("k", "e3", "M", "e6").Replace(text), 64)
+	return n
+}
 
 // Bytes formats a size.
 func Bytes(n float64) string { return scaled(n, " B", " kB", " MB", " GB") }

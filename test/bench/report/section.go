@@ -32,9 +32,13 @@ func (s Section) Write(page, suite string) error {
 	return os.WriteFile(strings.TrimSuffix(page, filepath.Ext(page))+".svg", []byte(s.SVG), 0o644)
 }
 
+func markers(suite string) (begin, end string) {
+	return "<!-- bench:" + suite + " -->", "<!-- /bench:" + suite + " -->"
+}
+
 // replaceSection puts content between a suite's markers. It appends the markers to a page that has neither.
 func replaceSection(page, suite, content string) (string, error) {
-	begin, end := "<!-- bench:"+suite+" -->", "<!-- /bench:"+suite+" -->"
+	begin, end := markers(suite)
 	if !strings.Contains(page, begin) && !strings.Contains(page, end) {
 		page += "\n" + begin + end + "\n"
 	}

@@ -23,6 +23,20 @@ func (t Table) String() string {
 	return text.String()
 }
 
+// parseTable returns the first table in text.
+func parseTable(text string) (t Table) {
+	for line := range strings.Lines(strings.TrimSpace(text)) {
+		cells, isRow := strings.CutPrefix(strings.TrimSpace(line), "| ")
+		if !isRow {
+			break
+		}
+		if !strings.HasPrefix(cells, "---") {
+			t.Add(strings.Split(strings.TrimSuffix(cells, " |"), " | ")...)
+		}
+	}
+	return t
+}
+
 // A Pair is one row of a comparison between the two implementations.
 type Pair struct {
 	Title          string
