@@ -12,7 +12,7 @@ const (
 	margin     = 24
 	panelWidth = 416
 	panelsTop  = 64
-	longestBar = 260
+	longestBar = 230
 	barPitch   = 16
 	jobPitch   = 60
 )
