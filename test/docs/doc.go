@@ -1,3 +1,3 @@
-// Package docs holds the tests of the manual: that its links resolve, and that
-// the errors which it quotes still exist.
+// Package docs holds the tests of the manual: that its links resolve, that the errors
+// which it quotes still exist, and that its examples work.
 package docs
