@@ -5,6 +5,7 @@ import (
 	"context"
 	"log/slog"
 
+	"example.com/millrace/agent/internal/background"
 	"example.com/millrace/agent/internal/loader"
 	"example.com/millrace/agent/internal/logqueue"
 	"example.com/millrace/agent/internal/supervisor"
@@ -21,7 +22,7 @@ type Agent struct {
 	supervisor *supervisor.Supervisor
 	log        *slog.Logger
 	logQueue   *logqueue.Queue
-	replaying  chan struct{} // held for a whole replay
+	replaying  background.Semaphore // held for a whole replay
 }
 
 // New loads the configuration and logs its warnings. The error lists everything
@@ -49,7 +50,7 @@ func New(ctx context.Context, config Config) (*Agent, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Agent{supervisor: s, log: log, logQueue: logQueue, replaying: make(chan struct{}, 1)}, nil
+	return &Agent{supervisor: s, log: log, logQueue: logQueue, replaying: make(background.Semaphore, 1)}, nil
 }
 
 func load(ctx context.Context, opts plan.Options, log *slog.Logger) (*loader.Plan, error) {

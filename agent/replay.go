@@ -88,12 +88,10 @@ func (a *Agent) serveReplay(ctx context.Context, opts ReplayOptions, update func
 }
 
 func (a *Agent) replayTo(ctx context.Context, target replay.Agent, opts ReplayOptions) (report ReplayReport, err error) {
-	select {
-	case a.replaying <- struct{}{}:
-		defer func() { <-a.replaying }()
-	case <-ctx.Done():
-		return report, ctx.Err()
+	if err := a.replaying.Acquire(ctx); err != nil {
+		return report, err
 	}
+	defer a.replaying.Release()
 	all, err := replay.Run(ctx, a.supervisor.DeadLetters(), target, replay.Options(opts))
 	report.Unreadable = all.Unreadable
 	for _, r := range all.Results {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/background"
 )
 
 const (
@@ -63,7 +64,7 @@ func (s *store) adoptExpired(in leasingFileSystem) (pending bool, failure error)
 	live := 0
 	for _, i := range rand.Perm(len(found)) {
 		name := found[i]
-		if live == maxLiveLists || s.isClosing() {
+		if live == maxLiveLists || background.IsClosed(s.closing) {
 			break
 		}
 		if !strings.HasSuffix(name, listExtension) || s.list.isOwn(s.ctx, name) {
@@ -89,15 +90,6 @@ func unlessMissing(err error) error {
 		return nil
 	}
 	return err
-}
-
-func (s *store) isClosing() bool {
-	select {
-	case <-s.closing:
-		return true
-	default:
-		return false
-	}
 }
 
 // adoptList moves the files of a closed list to the sink's own, and begins to finish them.

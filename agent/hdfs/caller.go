@@ -80,17 +80,3 @@ func (c *caller) afterCalls(cleanUp func()) {
 		cleanUp()
 	})
 }
-
-// A semaphore limits the number of concurrent operations.
-type semaphore chan struct{}
-
-func (s semaphore) acquire(ctx context.Context) error {
-	select {
-	case s <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (s semaphore) release() { <-s }

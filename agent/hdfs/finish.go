@@ -50,7 +50,7 @@ func (f *file) finish(ctx context.Context) {
 	delays := pace.Jittered(firstRetryDelay, maxRetryDelay)
 	closing, failures := s.closing, 0
 	for {
-		err := s.withFinishSlot(ctx, f.tryFinish)
+		err := s.finishSlots.Do(ctx, func() error { return f.tryFinish(ctx) })
 		if err == nil {
 			s.journal.remove(f.entry)
 			s.unfinished.remove(f.entry)
@@ -96,7 +96,7 @@ func (f *file) endWriting(ctx context.Context) {
 		f.record(f.committed.bytes, math.MaxInt64)
 	}
 	if !f.closed {
-		f.closeErr = f.store.withFinishSlot(ctx, f.close)
+		f.closeErr = f.store.finishSlots.Do(ctx, func() error { return f.close(ctx) })
 	}
 	f.store.counts.closed.Add(1)
 	if f.closeErr == nil {

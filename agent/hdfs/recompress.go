@@ -32,11 +32,7 @@ func (f *file) recompress(ctx context.Context) {
 	}
 	wait, cancel := context.WithTimeout(ctx, maxRecompressWait)
 	defer cancel()
-	err := s.recompressSlots.acquire(wait)
-	if err == nil {
-		defer s.recompressSlots.release()
-		err = f.replaceWithRecompressed(ctx)
-	}
+	err := s.recompressSlots.Do(wait, func() error { return f.replaceWithRecompressed(ctx) })
 	if err != nil && !errors.Is(err, errNoTime) && !isMissing(err) { // finishing reports a missing file
 		s.log.Warn("cannot recompress a file; it is complete, but larger than necessary", "file", f.url(), "error", err)
 	}

@@ -10,6 +10,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"example.com/millrace/agent/internal/background"
 )
 
 const (
@@ -30,9 +32,9 @@ type sharedList struct {
 	store *store
 	dir   string
 
-	lock  semaphore // guards the fields below; a mutex could not be waited for with a context
-	files []*file   // oldest first; there are two while one replaces the other
-	open  bool      // whether files is one list, which is up to date and can be appended to
+	lock  background.Semaphore // guards the fields below
+	files []*file              // oldest first; there are two while one replaces the other
+	open  bool                 // whether files is one list, which is up to date and can be appended to
 	// refusal is why there can be no list. The sink then works without one.
 	refusal error
 	// generation is one more than the number of times that the lease was lost.
@@ -46,7 +48,7 @@ func (f *file) share(ctx context.Context) error {
 	if l == nil {
 		return nil
 	}
-	return l.locked(ctx, func() error {
+	return l.lock.Do(ctx, func() error {
 		if err := l.update(ctx); err != nil {
 			return fmt.Errorf("cannot update the list of open files in %s: %w", l.dir, err)
 		}
@@ -58,21 +60,13 @@ func (f *file) share(ctx context.Context) error {
 	})
 }
 
-func (l *sharedList) locked(ctx context.Context, work func() error) error {
-	if err := l.lock.acquire(ctx); err != nil {
-		return err
-	}
-	defer l.lock.release()
-	return work()
-}
-
 // confirm fails unless no other agent has touched any of files yet. So what was written to
 // them before the call will be kept.
 func (l *sharedList) confirm(ctx context.Context, files []*file) error {
 	if l == nil {
 		return nil
 	}
-	return l.locked(ctx, func() error {
+	return l.lock.Do(ctx, func() error {
 		if len(l.files) > 1 { // either one may be adopted
 			if err := l.replace(ctx); err != nil {
 				return err
@@ -137,7 +131,7 @@ func (l *sharedList) covers(file string) bool {
 }
 
 func (l *sharedList) isOwn(ctx context.Context, name string) (own bool) {
-	_ = l.locked(ctx, func() error { // if ctx has ended, so has the search
+	_ = l.lock.Do(ctx, func() error { // if ctx has ended, so has the search
 		own = slices.ContainsFunc(l.files, func(f *file) bool { return f.Path == name })
 		return nil
 	})
@@ -210,7 +204,7 @@ func (l *sharedList) remove(ctx context.Context, index int) error {
 // maintain removes a list with no files, and replaces one whose connection has failed before
 // its lease can expire. It returns any reason why the files are not listed.
 func (l *sharedList) maintain(ctx context.Context) error {
-	return l.locked(ctx, func() error {
+	return l.lock.Do(ctx, func() error {
 		l.refusal = nil
 		changes := l.own(l.store.journal.takeChanges())
 		if len(l.own(l.store.journal.all())) == 0 {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/background"
 	"example.com/millrace/agent/internal/bucketpath"
 	"example.com/millrace/agent/internal/hadoopfile"
 )
@@ -45,7 +46,7 @@ type store struct {
 	unfinished, misplaced fileCondition
 
 	// These are separate, so that files that cannot be finished do not block writes.
-	writeSlots, recompressSlots, finishSlots semaphore
+	writeSlots, recompressSlots, finishSlots background.Semaphore
 	noTimeToRecompress                       atomic.Bool
 
 	ctx         context.Context // ends all work
@@ -73,14 +74,14 @@ func openStore(ctx context.Context, settings *storeSettings) (*store, error) {
 		fileSystems:     map[string]fileSystem{settings.root: target},
 		unfinished:      fileCondition{kind: conditionUnfinished, summary: "cannot be closed or renamed", nextStep: afterUnfinished},
 		misplaced:       fileCondition{kind: conditionMisplaced, summary: "written without regard to the storage policy", nextStep: afterMisplaced},
-		writeSlots:      make(semaphore, settings.concurrency),
-		finishSlots:     make(semaphore, settings.concurrency),
-		recompressSlots: make(semaphore, settings.concurrency),
+		writeSlots:      make(background.Semaphore, settings.concurrency),
+		finishSlots:     make(background.Semaphore, settings.concurrency),
+		recompressSlots: make(background.Semaphore, settings.concurrency),
 		closing:         make(chan struct{}),
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	if leases, ok := target.(leasingFileSystem); ok && s.sharesList {
-		s.list = &sharedList{store: s, dir: path.Join(s.fixedDir, bucketpath.RecordsDir, "open-files"), lock: make(semaphore, 1), generation: 1}
+		s.list = &sharedList{store: s, dir: path.Join(s.fixedDir, bucketpath.RecordsDir, "open-files"), lock: make(background.Semaphore, 1), generation: 1}
 		s.goroutines.Go(&s.workers, func() { s.watchLists(leases) })
 	}
 	s.adopt(leftovers)
@@ -165,14 +166,6 @@ func (s *store) newFile(names *series) *file {
 }
 
 func (s *store) finishLater(f *file) { s.goroutines.Go(&s.workers, func() { f.finish(s.ctx) }) }
-
-func (s *store) withFinishSlot(ctx context.Context, work func(context.Context) error) error {
-	if err := s.finishSlots.acquire(ctx); err != nil {
-		return err
-	}
-	defer s.finishSlots.release()
-	return work(ctx)
-}
 
 // close waits for the files that are being finished, for as long as ctx allows.
 func (s *store) close(ctx context.Context) error {

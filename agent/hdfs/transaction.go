@@ -53,11 +53,11 @@ func (t *transaction) send(w *fileEncoder, last bool) error {
 		return err
 	}
 	s, f := t.store, w.file
-	if err := s.writeSlots.acquire(t.ctx); err != nil {
+	if err := s.writeSlots.Acquire(t.ctx); err != nil {
 		return err
 	}
 	if err := context.Cause(t.failure); err != nil {
-		s.writeSlots.release()
+		s.writeSlots.Release()
 		return err
 	}
 	t.sent = append(t.sent, f)
@@ -68,7 +68,7 @@ func (t *transaction) send(w *fileEncoder, last bool) error {
 	s.goroutines.Go(&s.workers, func() {
 		// A file is finished after a panic too.
 		s.goroutines.Run(func() {
-			defer s.writeSlots.release()
+			defer s.writeSlots.Release()
 			appended := t.append(f, c)
 			// Closing within the slot bounds the connections to DataNodes, however many
 			// files a transaction fills.

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/background"
 	"example.com/millrace/agent/internal/membudget"
 	"example.com/millrace/event"
 )
@@ -57,7 +58,7 @@ type uploader struct {
 
 	ctx     context.Context // ends all uploads; its cause is the first failure
 	cancel  context.CancelCauseFunc
-	slots   semaphore // bounds the rolled files, and so their memory and descriptors
+	slots   background.Semaphore // bounds the rolled files, and so their memory and descriptors
 	uploads sync.WaitGroup
 
 	// The sink's mutex guards these.
@@ -82,7 +83,7 @@ func (b *openBatch) release(err error) {
 func newUploader(s *sink, to destination) *uploader {
 	u := &uploader{
 		sink: s, destination: to, dir: filepath.Join(s.stateDir, "staging"),
-		maxMemory: membudget.Share(stagingMemory, 8), slots: make(semaphore, s.concurrency),
+		maxMemory: membudget.Share(stagingMemory, 8), slots: make(background.Semaphore, s.concurrency),
 	}
 	u.ctx, u.cancel = context.WithCancelCause(context.Background())
 	_ = os.RemoveAll(u.dir) // a crash may have left files, which only use space
@@ -205,12 +206,12 @@ func (u *uploader) endFile(w *fileEncoder) error {
 		done(nil)
 		return nil
 	}
-	if u.ctx.Err() != nil || u.slots.acquire(u.ctx) != nil {
+	if u.ctx.Err() != nil || u.slots.Acquire(u.ctx) != nil {
 		done(context.Cause(u.ctx))
 		return context.Cause(u.ctx)
 	}
 	u.goroutines.Go(&u.uploads, func() {
-		defer u.slots.release()
+		defer u.slots.Release()
 		err := errPanicked
 		defer func() {
 			if err != nil {

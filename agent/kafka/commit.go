@@ -57,22 +57,11 @@ func (r *reader) commitRevoked(ctx context.Context, revoked []*partition) {
 	}
 }
 
-// withCommitLock waits for any commit in progress, and blocks new ones while it calls f.
-func (r *reader) withCommitLock(ctx context.Context, f func() error) error {
-	select {
-	case r.commitLock <- struct{}{}:
-		defer func() { <-r.commitLock }()
-		return f()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
 // commit commits the safe offsets of the assigned partitions, and of those just revoked.
 func (r *reader) commit(ctx context.Context, revoked ...*partition) error {
 	ctx, cancel := context.WithTimeout(ctx, r.requestTimeout)
 	defer cancel()
-	return r.withCommitLock(ctx, func() error {
+	return r.commitLock.Do(ctx, func() error {
 		if err := r.detectDeletedOffsets(ctx); err != nil {
 			return err
 		}

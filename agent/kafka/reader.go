@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/background"
 	"example.com/millrace/internal/pace"
 )
 
@@ -33,8 +34,8 @@ type reader struct {
 	catalog             *catalog
 	getTime, commitTime millisCounter
 
-	commitLock  chan struct{} // held during a commit, to keep commits in order
-	discoverNow pace.Signal   // requests an immediate check of the topics
+	commitLock  background.Semaphore // held during a commit, to keep commits in order
+	discoverNow pace.Signal          // requests an immediate check of the topics
 	// missingSince has the topics that were present, and that the latest metadata omits. Only
 	// discover uses it.
 	missingSince map[string]time.Time
@@ -51,7 +52,7 @@ type reader struct {
 func newReader(sub *subscription, f *format, setup *component.Setup) *reader {
 	r := &reader{
 		subscription: sub, format: f, health: setup.Health, queue: newQueue(), catalog: newCatalog(sub, setup),
-		commitLock: make(chan struct{}, 1), discoverNow: pace.NewSignal(),
+		commitLock: make(background.Semaphore, 1), discoverNow: pace.NewSignal(),
 	}
 	r.getTime.millis, r.commitTime.millis = setup.Counters.Counter("KafkaEventGetTimer"), setup.Counters.Counter("KafkaCommitTimer")
 	f.log, f.malformed = sub.log, setup.Counters.Counter("KafkaMalformedCount")
@@ -133,7 +134,7 @@ func (r *reader) onRevoked(ctx context.Context, selected func(partitionID) bool)
 func (r *reader) onLost(ctx context.Context, selected func(partitionID) bool) {
 	r.queue.revoke(selected)
 	// Wait for any commit in progress, which must not be sent with the next generation ID.
-	_ = r.withCommitLock(ctx, func() error { return nil }) // it fails only once the client is closed
+	_ = r.commitLock.Do(ctx, func() error { return nil }) // it fails only once the client is closed
 }
 
 // run fills the queue, and runs the extra tasks concurrently. It returns nil once ctx ends,

@@ -35,3 +35,39 @@ func Gather[T, R any](goroutines *component.Goroutines, items []T, f func(T) []R
 	all.Wait()
 	return slices.Concat(results...)
 }
+
+// IsClosed reports whether c is closed, without waiting.
+func IsClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
+
+// A Semaphore limits the number of concurrent operations to its capacity. With a
+// capacity of 1 it is a mutex that can be waited for with a context.
+type Semaphore chan struct{}
+
+// Acquire waits for a free slot, or returns the error of ctx.
+func (s Semaphore) Acquire(ctx context.Context) error {
+	select {
+	case s <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// Release frees the slot of a successful Acquire.
+func (s Semaphore) Release() { <-s }
+
+// Do calls work while it holds a slot.
+func (s Semaphore) Do(ctx context.Context, work func() error) error {
+	if err := s.Acquire(ctx); err != nil {
+		return err
+	}
+	defer s.Release()
+	return work()
+}

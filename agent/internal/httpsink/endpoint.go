@@ -10,11 +10,11 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/background"
 	"example.com/millrace/agent/internal/compress"
 	"example.com/millrace/internal/pace"
 	"example.com/millrace/internal/rpc/tlsconfig"
@@ -175,13 +175,9 @@ func (s *Sink) reportEndpoints(cause error) {
 // Probe connects to each endpoint, through any proxy, and does the TLS handshake. It sends
 // no request, since a server might store a request of any method as an event.
 func (s *Sink) Probe(ctx context.Context) []component.Finding {
-	findings := make([]component.Finding, len(s.endpoints))
-	var all sync.WaitGroup
-	for i, e := range s.endpoints {
-		s.goroutines.Go(&all, func() { findings[i] = e.probe(ctx) })
-	}
-	all.Wait()
-	return findings
+	return background.Gather(s.goroutines, s.endpoints, func(e *endpoint) []component.Finding {
+		return []component.Finding{e.probe(ctx)}
+	})
 }
 
 func (e *endpoint) probe(ctx context.Context) component.Finding {

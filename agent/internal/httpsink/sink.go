@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/background"
 	"example.com/millrace/agent/internal/connections"
 	"example.com/millrace/config"
 	"example.com/millrace/internal/pace"
@@ -65,7 +66,7 @@ type Sink struct {
 	endpointErr error
 
 	// These are for the batches that are delivered in the background.
-	slots      chan struct{}
+	slots      background.Semaphore
 	inFlight   sync.WaitGroup
 	background context.Context
 	stop       context.CancelCauseFunc
@@ -76,7 +77,7 @@ type Sink struct {
 func (s *Sink) Init(setup *component.Setup, options Options) error {
 	s.options, s.health, s.goroutines = options, setup.Health, setup.Goroutines
 	s.empty = setup.Counters.Counter("EmptyEventCount")
-	s.slots = make(chan struct{}, s.maxInFlight)
+	s.slots = make(background.Semaphore, s.maxInFlight)
 	s.repeats.window = s.maxInFlight * s.batchSize
 
 	scheme := options.Endpoints[0].Scheme
@@ -134,16 +135,14 @@ func (s *Sink) Write(ctx context.Context, batch *component.Batch) error {
 
 	waiting, cancel := component.Outlive(ctx, inFlightGrace)
 	defer cancel()
-	select {
-	case s.slots <- struct{}{}:
-	case <-waiting.Done():
+	if s.slots.Acquire(waiting) != nil {
 		return context.Cause(waiting)
 	}
 	d.pending = slices.Clone(d.pending) // the agent reuses batch.Events
-	finish, background := batch.Defer(), s.background
+	finish, delivering := batch.Defer(), s.background
 	s.goroutines.Go(&s.inFlight, func() {
-		defer func() { <-s.slots }()
-		err := d.run(background)
+		defer s.slots.Release()
+		err := d.run(delivering)
 		if err != nil {
 			s.failure.CompareAndSwap(nil, &err)
 		}

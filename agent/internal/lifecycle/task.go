@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/background"
 )
 
 // A Task is a goroutine that runs a component's code. That code may ignore its context,
@@ -42,4 +43,4 @@ func (t *Task) Wait(ctx context.Context, deadline time.Time) bool {
 }
 
 // HasEnded reports whether the task has ended, without waiting.
-func (t *Task) HasEnded() bool { return t == nil || IsClosed(t.done) }
+func (t *Task) HasEnded() bool { return t == nil || background.IsClosed(t.done) }

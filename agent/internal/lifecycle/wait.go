@@ -6,6 +6,7 @@ import (
 
 	"github.com/cenkalti/backoff/v4"
 
+	"example.com/millrace/agent/internal/background"
 	"example.com/millrace/internal/pace"
 )
 
@@ -29,17 +30,7 @@ func Await(ctx context.Context, done <-chan struct{}, deadline time.Time) bool {
 	case <-ctx.Done():
 	case <-At(deadline):
 	}
-	return IsClosed(done)
-}
-
-// IsClosed reports whether c is closed, without waiting.
-func IsClosed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
-	}
+	return background.IsClosed(done)
 }
 
 // Earlier returns the earlier of two times, where zero means never.

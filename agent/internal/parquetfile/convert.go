@@ -14,6 +14,7 @@ import (
 	"github.com/parquet-go/parquet-go"
 	parquetcompress "github.com/parquet-go/parquet-go/compress"
 
+	"example.com/millrace/agent/internal/background"
 	"example.com/millrace/agent/internal/compress"
 )
 
@@ -31,7 +32,7 @@ const (
 )
 
 // conversions bounds the memory of all Parquet writers in the process.
-var conversions = make(chan struct{}, 2)
+var conversions = make(background.Semaphore, 2)
 
 // A Codec compresses pages.
 type Codec int
@@ -93,12 +94,10 @@ func newSchema(columns []column) *parquet.Schema {
 
 // Convert writes the Parquet file for all that one encoder has written.
 func (f *Format) Convert(ctx context.Context, dst io.Writer, rows io.Reader) error {
-	select {
-	case conversions <- struct{}{}:
-		defer func() { <-conversions }()
-	case <-ctx.Done():
-		return ctx.Err()
+	if err := conversions.Acquire(ctx); err != nil {
+		return err
 	}
+	defer conversions.Release()
 	pageSize := min(max(pageMemory/len(f.columns), minPageSize), maxPageSize)
 	c := conversion{Format: f, pageSize: pageSize, rows: bufio.NewReaderSize(rows, batchSize), writer: parquet.NewGenericWriter[any](dst, f.schema,
 		parquet.Compression(f.codec), parquet.PageBufferSize(pageSize), parquet.DictionaryMaxBytes(int64(pageSize)),

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/background"
 )
 
 const (
@@ -78,7 +79,7 @@ func (g *Group) End(grace time.Duration) error {
 		g.members.kill()
 		g.goneWithin(killWait)
 	}
-	if !g.hasExited() {
+	if !background.IsClosed(g.exited) {
 		return ErrSurvived
 	}
 	return g.result
@@ -86,20 +87,11 @@ func (g *Group) End(grace time.Duration) error {
 
 func (g *Group) goneWithin(limit time.Duration) bool {
 	deadline := time.Now().Add(limit)
-	for !g.hasExited() || !g.members.gone() {
+	for !background.IsClosed(g.exited) || !g.members.gone() {
 		if !time.Now().Before(deadline) {
 			return false
 		}
 		time.Sleep(pollEvery)
 	}
 	return true
-}
-
-func (g *Group) hasExited() bool {
-	select {
-	case <-g.exited:
-		return true
-	default:
-		return false
-	}
 }

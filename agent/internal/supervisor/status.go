@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"example.com/millrace/agent/component"
-	"example.com/millrace/agent/internal/lifecycle"
+	"example.com/millrace/agent/internal/background"
 )
 
 // Status is a snapshot of an agent's components.
@@ -22,7 +22,7 @@ func (s *Supervisor) Status() Status {
 	now := s.current()
 	status, f := Status{Name: s.name, State: now.state, Draining: now.draining}, now.flow
 	status.Conditions, status.Reload = s.health.Conditions(), *s.reloader.status.Load()
-	if lifecycle.IsClosed(s.stopping) {
+	if background.IsClosed(s.stopping) {
 		status.State = component.StateStop // whatever Run is still busy with
 	}
 	for _, source := range f.sources {
