@@ -98,10 +98,7 @@ func (d clusterDeadLetters) Add(ctx context.Context, lines *io.SectionReader) (s
 	final := d.dir + newDeadLetterName()
 	f := &file{fs: target, caller: d.newCaller(), entry: entry{Root: d.root, Path: final + ".tmp", Final: final}}
 	defer f.abandon()
-	err = f.call(ctx, func(ctx context.Context) (err error) {
-		f.out, err = createWithParents(ctx, target, f.Path)
-		return err
-	})
+	err = f.createOutput(ctx, f.Path)
 	if err == nil {
 		err = f.fillAndPublish(ctx, lines)
 	}

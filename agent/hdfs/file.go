@@ -51,11 +51,11 @@ func (f *file) append(ctx context.Context, c chunk) error {
 	f.clean = false
 	if !f.created {
 		if err := f.create(ctx); err != nil {
-			f.store.counts.failed.Add(1)
+			f.store.counts.Failed.Add(1)
 			return fmt.Errorf("cannot create %s: %w", f.url(), err)
 		}
 		f.created = true
-		f.store.counts.created.Add(1)
+		f.store.counts.Created.Add(1)
 	}
 	f.record(f.written.bytes, int64(c.data.Len()))
 	err := f.share(ctx)
@@ -124,15 +124,19 @@ func (f *file) createAs(ctx context.Context, e entry) error {
 	if !f.store.journal.add(e) {
 		return fs.ErrExist
 	}
-	err := f.call(ctx, func(ctx context.Context) (err error) {
-		f.out, err = createWithParents(ctx, f.fs, e.Path)
-		return err
-	})
+	err := f.createOutput(ctx, e.Path)
 	f.listed = err == nil || errors.Is(err, errInDoubt) && !errors.Is(err, fs.ErrExist)
 	if !f.listed {
 		f.store.journal.remove(e)
 	}
 	return err
+}
+
+func (f *file) createOutput(ctx context.Context, path string) error {
+	return f.call(ctx, func(ctx context.Context) (err error) {
+		f.out, err = createWithParents(ctx, f.fs, path)
+		return err
+	})
 }
 
 func createWithParents(ctx context.Context, in fileSystem, file string) (output, error) {

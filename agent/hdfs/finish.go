@@ -98,12 +98,12 @@ func (f *file) endWriting(ctx context.Context) {
 	if !f.closed {
 		f.closeErr = f.store.finishSlots.Do(ctx, func() error { return f.close(ctx) })
 	}
-	f.store.counts.closed.Add(1)
+	f.store.counts.Closed.Add(1)
 	if f.closeErr == nil {
 		return
 	}
 	if f.clean && ctx.Err() == nil && !errors.Is(f.closeErr, errPending) {
-		f.store.counts.failed.Add(1)
+		f.store.counts.Failed.Add(1)
 		f.store.log.Warn("closing a file failed; recovering its lease", "file", f.url(), "error", f.closeErr)
 	}
 	f.clean = false

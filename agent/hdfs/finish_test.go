@@ -86,7 +86,7 @@ func TestARefusedCreationLeavesNothingToFinish(t *testing.T) {
 		r := newHarness(t, nil)
 		r.fs.set("create", always)
 		require.ErrorIs(t, r.try("one"), errFault)
-		assert.EqualValues(t, 1, r.counts.failed.Load())
+		assert.EqualValues(t, 1, r.counts.Failed.Load())
 		require.NoError(t, r.stop())
 		assert.Zero(t, r.fs.count("recoverLease"))
 	})

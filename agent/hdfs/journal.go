@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"log/slog"
 	"maps"
@@ -14,6 +13,7 @@ import (
 	"slices"
 	"sync"
 
+	"example.com/millrace/agent/internal/storage"
 	"example.com/millrace/internal/filesys"
 )
 
@@ -71,8 +71,7 @@ type journal struct {
 	loaded  bool             // whether entries includes the previous run's files
 	closed  bool
 
-	lock     io.Closer
-	lockInfo fs.FileInfo
+	lock     *storage.FileLock
 	file     *os.File // nil if the journal must be rewritten
 	lines    int
 	unsynced bool // whether a file has been added since the last sync
@@ -126,34 +125,20 @@ func (j *journal) load() (leftovers []entry, err error) {
 
 // takeLock creates the directory and locks it, unless the held lock file still exists.
 func (j *journal) takeLock() (err error) {
-	path := filepath.Join(j.dir, lockName)
-	if j.lock != nil && isAt(path, j.lockInfo) {
+	if j.lock.IsIntact() {
 		return nil
 	}
 	j.unlock()
 	if err := filesys.MakeDir(j.dir); err != nil {
 		return err
 	}
-	lock, err := filesys.Lock(path)
-	if err != nil {
-		return err
-	}
-	j.lock = lock
-	j.lockInfo, err = os.Stat(path)
+	j.lock, err = storage.LockFile(filepath.Join(j.dir, lockName))
 	return err
 }
 
 func (j *journal) unlock() {
-	if j.lock != nil {
-		_ = j.lock.Close() // nothing is written to it
-		j.lock = nil
-	}
-}
-
-// isAt reports whether file is the one at path.
-func isAt(path string, file fs.FileInfo) bool {
-	there, err := os.Stat(path)
-	return err == nil && os.SameFile(there, file)
+	_ = j.lock.Close() // nothing is written to it
+	j.lock = nil
 }
 
 // restore rewrites the journal if its file is out of date or has been deleted. If the
@@ -177,7 +162,7 @@ func (j *journal) isIntact() bool {
 		return j.err == nil && len(j.entries) == 0
 	}
 	info, err := j.file.Stat()
-	return err == nil && isAt(j.path(), info)
+	return err == nil && filesys.IsAt(j.path(), info)
 }
 
 func encodeJournal(entries []entry) []byte {

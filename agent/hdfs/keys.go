@@ -8,6 +8,7 @@ import (
 
 	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/bucketpath"
+	"example.com/millrace/agent/internal/connections"
 	"example.com/millrace/agent/internal/hadoopfile"
 	"example.com/millrace/agent/internal/parquetfile"
 	"example.com/millrace/agent/internal/s3"
@@ -133,9 +134,7 @@ func (s *sink) Keys() []config.Key {
 
 func (s *sink) Configure(setup *component.Setup) error {
 	s.stateDir, s.log, s.health, s.goroutines = setup.StateDir, setup.Log, setup.Health, setup.Goroutines
-	s.counts.created = setup.Counters.Counter("ConnectionCreatedCount")
-	s.counts.closed = setup.Counters.Counter("ConnectionClosedCount")
-	s.counts.failed = setup.Counters.Counter("ConnectionFailedCount")
+	s.counts = connections.NewCounts(setup.Counters)
 	s.confDir, s.defines, s.openFS = setup.ConfDir, setup.Defines, s.newFileSystem
 	s.fullName = setup.Agent + "." + setup.Name
 	setup.OpenURL = s.openURL

@@ -75,7 +75,7 @@ func (o *objectStore) fixedPrefix() string {
 func (o *objectStore) connect(ctx context.Context) error {
 	if err := o.bucket.Connect(ctx, o.fixedPrefix()); err != nil {
 		o.bucket.Disconnect()
-		o.sink.counts.failed.Add(1)
+		o.sink.counts.Failed.Add(1)
 		return fmt.Errorf("cannot reach %s: %w", o.sink.root, err)
 	}
 	return nil
@@ -83,8 +83,8 @@ func (o *objectStore) connect(ctx context.Context) error {
 
 func (o *objectStore) put(ctx context.Context, names *series, content *io.SectionReader) error {
 	s := o.sink
-	s.counts.created.Add(1)
-	defer s.counts.closed.Add(1)
+	s.counts.Created.Add(1)
+	defer s.counts.Closed.Add(1)
 	for taken := 0; ; taken++ {
 		_, path := names.names(names.next()*randomRange + rand.Int64N(randomRange))
 		err := o.bucket.Create(ctx, objectKey(path), content)
@@ -96,7 +96,7 @@ func (o *objectStore) put(ctx context.Context, names *series, content *io.Sectio
 		case errors.Is(err, fs.ErrPermission) && names.isChosenByEvent(""):
 			err = fmt.Errorf("%w: %w", errPathRefused, err)
 		}
-		s.counts.failed.Add(1)
+		s.counts.Failed.Add(1)
 		return fmt.Errorf("cannot write %s%s: %w", s.root, path, err)
 	}
 }

@@ -148,10 +148,7 @@ func (l *sharedList) replace(ctx context.Context) error {
 	}
 	s, name := l.store, l.newName()
 	next := &file{store: s, fs: s.target, caller: s.newCaller(), entry: entry{Path: name}}
-	err := next.call(ctx, func(ctx context.Context) (err error) {
-		next.out, err = createWithParents(ctx, s.target, name)
-		return err
-	})
+	err := next.createOutput(ctx, name)
 	if err == nil {
 		l.files = append(l.files, next)
 		err = next.write(ctx, encodeJournal(l.own(s.journal.all())))

@@ -13,10 +13,8 @@ import (
 	"runtime"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"example.com/millrace/agent/internal/charset"
+	"example.com/millrace/agent/internal/smallfile"
 )
 
 // maxSiteFiles limits the number of included files, which also stops an include cycle.
@@ -102,10 +100,7 @@ type siteElement struct {
 }
 
 func parseSiteXML(text []byte) (root siteElement, err error) {
-	decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), text)
-	if err != nil {
-		return root, err
-	}
+	decoded := smallfile.Text(text)
 	hadBOM := !bytes.Equal(decoded, text)
 	decoder := xml.NewDecoder(bytes.NewReader(decoded))
 	decoder.CharsetReader = func(name string, input io.Reader) (io.Reader, error) {

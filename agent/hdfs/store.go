@@ -13,6 +13,7 @@ import (
 	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/background"
 	"example.com/millrace/agent/internal/bucketpath"
+	"example.com/millrace/agent/internal/connections"
 	"example.com/millrace/agent/internal/hadoopfile"
 )
 
@@ -32,7 +33,7 @@ type storeSettings struct {
 	log          *slog.Logger
 	health       *component.Health
 	goroutines   *component.Goroutines
-	counts       struct{ created, closed, failed *atomic.Int64 }
+	counts       connections.Counts
 }
 
 // A store owns the files of an open sink, and the goroutines that work on them.
@@ -96,7 +97,7 @@ func (s *storeSettings) connect(ctx context.Context) (fileSystem, error) {
 	}
 	if err := s.call(ctx, target.connect); err != nil {
 		target.disconnect()
-		s.counts.failed.Add(1)
+		s.counts.Failed.Add(1)
 		err = component.WithSummary(fmt.Errorf("cannot reach %s: %w", s.root, err), "cannot connect or authenticate to the NameNode")
 		return nil, component.WithNextStep(err, afterNoNameNode)
 	}

@@ -18,10 +18,10 @@ func (s *store) put(ctx context.Context, names *series, content *io.SectionReade
 	err := f.writeWhole(ctx, content)
 	if err == nil {
 		s.journal.remove(f.entry)
-		s.counts.closed.Add(1)
+		s.counts.Closed.Add(1)
 		return nil
 	}
-	s.counts.failed.Add(1)
+	s.counts.Failed.Add(1)
 	err = fmt.Errorf("cannot write %s: %w", f.url(), err)
 	if f.isRefusalOfEvents(err) {
 		err = fmt.Errorf("%w: %w", errPathRefused, err)
@@ -35,7 +35,7 @@ func (f *file) writeWhole(ctx context.Context, content *io.SectionReader) error 
 		return err
 	}
 	f.created = true
-	f.store.counts.created.Add(1)
+	f.store.counts.Created.Add(1)
 	f.record(0, content.Size())
 	f.store.journal.sync()
 	if err := f.share(ctx); err != nil {

@@ -27,3 +27,9 @@ func Replace(path, temporary string, data []byte, mode fs.FileMode) error {
 	}
 	return SyncDir(filepath.Dir(path))
 }
+
+// IsAt reports whether path still leads to file, which may have been moved, deleted or replaced.
+func IsAt(path string, file fs.FileInfo) bool {
+	there, err := os.Stat(path)
+	return err == nil && os.SameFile(there, file)
+}

@@ -34,11 +34,8 @@ func DirOf(channel component.Channel, stateDir string) string {
 // directories.
 func InDataDirs(channel component.Channel, logDir string) bool {
 	onDisk, ok := channel.(DiskBacked)
-	log, _ := os.Stat(logDir) // SameFile is false for a directory that is gone
-	return ok && slices.ContainsFunc(onDisk.DirsOnDisk().Data, func(dir string) bool {
-		own, _ := os.Stat(storage.LogDir(dir))
-		return os.SameFile(log, own)
-	})
+	log, _ := os.Stat(logDir) // IsAt is false for a directory that is gone
+	return ok && slices.ContainsFunc(onDisk.DirsOnDisk().Data, func(dir string) bool { return filesys.IsAt(storage.LogDir(dir), log) })
 }
 
 // OfAgent finds the events of the agent that p describes: those of its channels, and

@@ -149,7 +149,7 @@ func compact(path string) error {
 		return err
 	}
 	// If the file was moved away during the copy, its dead letters must not reappear.
-	if now, _ := os.Stat(path); !os.SameFile(old, now) {
+	if !filesys.IsAt(path, old) {
 		return nil
 	}
 	if kept == 0 {

@@ -44,11 +44,7 @@ func newFileLock(path string, held io.Closer, relock func() (*FileLock, error)) 
 
 // IsIntact is false once the lock file has been deleted or replaced.
 func (l *FileLock) IsIntact() bool {
-	if l == nil {
-		return false
-	}
-	info, err := os.Stat(l.path)
-	return err == nil && os.SameFile(info, l.info)
+	return l != nil && filesys.IsAt(l.path, l.info)
 }
 
 // Close releases the lock.

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"example.com/millrace/internal/filesys"
 	"example.com/millrace/internal/seglog"
 )
 
@@ -61,10 +62,7 @@ func OwnerOf(channelDir string) (dir string, ok bool) {
 func Siblings(dir string) []string {
 	dirs, _ := subdirs(filepath.Dir(dir)) // what cannot be listed is not this user's
 	own, _ := os.Stat(dir)                // there may be none yet
-	return slices.DeleteFunc(dirs, func(sibling string) bool {
-		other, _ := os.Stat(sibling)
-		return os.SameFile(own, other)
-	})
+	return slices.DeleteFunc(dirs, func(sibling string) bool { return filesys.IsAt(sibling, own) })
 }
 
 // SiblingsOfSameName returns the [Siblings] of agents that have the same name, but had

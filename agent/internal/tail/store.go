@@ -192,8 +192,7 @@ func (s *store) needsRewrite() bool {
 		return true
 	}
 	open, err := s.journal.Stat()
-	named, nameErr := os.Stat(s.path + stateSuffix)
-	return err != nil || nameErr != nil || !os.SameFile(open, named)
+	return err != nil || !filesys.IsAt(s.path+stateSuffix, open)
 }
 
 // rewrite replaces the state file with one that has only whole.
