@@ -1,10 +1,9 @@
 package sink
 
 import (
-	"crypto/sha256"
-	"fmt"
 	"time"
 
+	"example.com/millrace/agent/internal/eventset"
 	"example.com/millrace/event"
 	"example.com/millrace/rpcclient"
 )
@@ -15,26 +14,12 @@ const storedLifetime = time.Minute
 
 // storedEvents are the events of a failed batch that the next agent did store. They
 // were rolled back with the rest, and are skipped when the batch is retried.
-//
-// They are recognised by content, since a durable channel reads them from disk again.
-// Skipping an equal event instead loses nothing: it happens only if another sink took
-// the original, and so delivered that content a second time.
 type storedEvents struct {
-	counts  map[digest]int
+	counts  eventset.Set
 	expires time.Time
 	// span is the number of events, from the head of the channel, that they may be among.
 	// It is zero while they are a prefix, as they are unless events are routed by key.
 	span int
-}
-
-type digest [sha256.Size]byte
-
-func digestOf(e event.Event) (sum digest) {
-	h := sha256.New()
-	h.Write(fmt.Appendf(nil, "%q", []event.Header(e.Headers)))
-	h.Write(e.Body)
-	h.Sum(sum[:0])
-	return sum
 }
 
 // split divides batch into the events that are stored already, which it forgets, and
@@ -44,19 +29,7 @@ func (s *storedEvents) split(batch []event.Event) (stored, rest []event.Event) {
 		*s = storedEvents{}
 		return nil, batch
 	}
-	for _, e := range batch {
-		sum := digestOf(e)
-		if s.counts[sum] == 0 {
-			rest = append(rest, e)
-			continue
-		}
-		stored = append(stored, e)
-		s.counts[sum]--
-		if s.counts[sum] == 0 {
-			delete(s.counts, sum)
-		}
-	}
-	return stored, rest
+	return s.counts.Take(batch)
 }
 
 // remember adds events to any that have not come back yet.
@@ -64,12 +37,7 @@ func (s *storedEvents) remember(events []event.Event) {
 	if len(events) == 0 {
 		return
 	}
-	if s.counts == nil {
-		s.counts = make(map[digest]int, len(events))
-	}
-	for _, e := range events {
-		s.counts[digestOf(e)]++
-	}
+	s.counts.Add(events)
 	s.expires = time.Now().Add(storedLifetime)
 }
 

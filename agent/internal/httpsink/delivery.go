@@ -37,7 +37,7 @@ type delivery struct {
 }
 
 func (s *Sink) newDelivery(batch *component.Batch) *delivery {
-	pending, accepted := s.repeats.separate(batch.Events)
+	accepted, pending := s.repeats.separate(batch.Events)
 	d := &delivery{sink: s, batch: batch, pending: pending, search: search{window: len(pending)}}
 	if len(accepted) > 0 {
 		d.accepted = append(d.accepted, accepted)
