@@ -29,3 +29,13 @@ func (c callCounter) put(ctx context.Context, out component.Output, events []eve
 	c.accepted.Add(1)
 	return nil
 }
+
+// putAcked stores one batch of a source that can read its events again.
+func (c callCounter) putAcked(ctx context.Context, out component.Output, events []event.Event, done func(error)) error {
+	c.received.Add(1)
+	err := out.PutAcked(ctx, events, component.Ack{Done: done})
+	if err == nil {
+		c.accepted.Add(1)
+	}
+	return err
+}

@@ -20,8 +20,9 @@ type fileFollower struct {
 	multilineMatch string
 	toEvents       func([]event.Event, tail.Batch) []event.Event // appends
 
-	received, accepted, split *atomic.Int64
-	follower                  atomic.Pointer[tail.Follower] // the last one opened, by this source or by the one that it replaces
+	batches  callCounter
+	split    *atomic.Int64
+	follower atomic.Pointer[tail.Follower] // the last one opened, by this source or by the one that it replaces
 }
 
 func (s *fileFollower) multilineKeys() []config.Key {
@@ -38,11 +39,10 @@ func (s *fileFollower) multilineKeys() []config.Key {
 
 func (s *fileFollower) configure(setup *component.Setup, toEvents func([]event.Event, tail.Batch) []event.Event) {
 	s.toEvents = toEvents
-	s.received = setup.Counters.Counter("AppendBatchReceivedCount")
-	s.accepted = setup.Counters.Counter("AppendBatchAcceptedCount")
+	s.batches = newCallCounter(setup.Counters, "AppendBatch")
 	s.split = setup.Counters.Counter("LineSplitCount")
 	o := &s.opts
-	o.Log, o.Failures, o.MaxRecord = setup.Log, setup.Counters.Counter("EventReadFail"), lines.MaxSize
+	o.Log, o.Failures, o.MaxRecord = setup.Log, setup.Counters.Counter(readFailCounter), lines.MaxSize
 	o.Health, o.Goroutines, o.Descriptors = setup.Health, setup.Goroutines, fdbudget.Process()
 	o.BatchesPerTurn, o.Multiline.Starts = max(o.BatchesPerTurn, 0), s.multilineMatch == "start"
 	setup.ReadsFiles(o.Follows)
@@ -85,11 +85,6 @@ func (s *fileFollower) Run(ctx context.Context, out component.Output) error {
 			return err
 		}
 		events = s.toEvents(events[:0], batch)
-		s.received.Add(1)
-		if err := out.PutAcked(putting, events, component.Ack{Done: batch.Done}); err != nil {
-			return err
-		}
-		s.accepted.Add(1)
-		return nil
+		return s.batches.putAcked(putting, out, events, batch.Done)
 	})
 }

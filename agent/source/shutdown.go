@@ -8,7 +8,6 @@ import (
 )
 
 // How a source divides its stop timeout. Each is a fraction of the timeout,
-// counted from the request to stop. Each is a fraction of it,
 // counted from the request to stop.
 const (
 	// readGrace is for reading what has already arrived.

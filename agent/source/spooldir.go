@@ -132,12 +132,7 @@ func (s *spooldir) Run(ctx context.Context, out component.Output) error {
 	putting, cancel := component.Outlive(ctx, putGrace)
 	defer cancel()
 	put := func(events []event.Event, done func(error)) error {
-		s.batches.received.Add(1)
-		err := out.PutAcked(putting, events, component.Ack{Done: done})
-		if err == nil {
-			s.batches.accepted.Add(1)
-		}
-		return err
+		return s.batches.putAcked(putting, out, events, done)
 	}
 
 	defer s.cfg.Goroutines.Start(ctx, s.spool.WatchLag)()
