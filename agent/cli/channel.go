@@ -167,7 +167,7 @@ func readStopped(ctx context.Context, inspection *backlog.Inspection, dump io.Wr
 func printStatTable(w io.Writer, backlogs []backlog.Summary) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	if len(backlogs) > 0 {
-		fmt.Fprintln(table, "CHANNEL\tEVENTS\tBYTES\tOLDEST\tFOLDER")
+		fmt.Fprintln(table, "CHANNEL\tEVENTS\tBYTES\tOLDEST\tDIRECTORY")
 	}
 	for _, b := range backlogs {
 		age, note := "-", ""

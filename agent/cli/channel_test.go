@@ -103,7 +103,7 @@ func TestChannelShowsWhatIsUndelivered(t *testing.T) {
 	require.Equal(t, outcome{stdout: disk + mem}, inspectChannel(t, "dump", state))
 	require.Equal(t, outcome{stdout: mem}, inspectChannel(t, "dump", filepath.Join(state, "channels", "mem")))
 
-	require.Regexp(t, `^CHANNEL +EVENTS +BYTES +OLDEST +FOLDER\ndisk +2 +12 +\S+s +.*millrace\nmem +2 +10 +\S+s +.*mem\n$`,
+	require.Regexp(t, `^CHANNEL +EVENTS +BYTES +OLDEST +DIRECTORY\ndisk +2 +12 +\S+s +.*millrace\nmem +2 +10 +\S+s +.*mem\n$`,
 		inspectChannel(t, "stat AGENT").stdout)
 	var object map[string]any
 	require.NoError(t, json.Unmarshal([]byte(inspectChannel(t, "stat --json AGENT disk").stdout), &object))

@@ -55,7 +55,7 @@ func TestADrainMentionsDeadLettersAndAReplayDeliversThem(t *testing.T) {
 
 	got = command("replay")
 	require.Equal(t, exitFailure, got.status)
-	require.Contains(t, got.stdout, "sink gone: 0 letters delivered, 1 kept\nsink k: 1 letter delivered, 0 kept\nsource r: 1 letter delivered, 0 kept")
+	require.Contains(t, got.stdout, "sink gone: 0 dead letters delivered, 1 kept\nsink k: 1 dead letter delivered, 0 kept\nsource r: 1 dead letter delivered, 0 kept")
 	require.Contains(t, got.stderr, `agent a1 has no sink "gone"`)
 }
 

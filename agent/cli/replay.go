@@ -77,7 +77,7 @@ func (f *replayFlags) replay(ctx context.Context, e *env, which agent.ReplayOpti
 func printReplay(w io.Writer, report agent.ReplayReport, succeeded bool) {
 	list := func(role string, parts []agent.ComponentReplay) {
 		for _, c := range parts {
-			fmt.Fprintf(w, "%s %s: %s delivered, %d kept\n", role, console.Escape(c.Name), plural.Count(c.Delivered, "letter"), c.Letters-c.Delivered)
+			fmt.Fprintf(w, "%s %s: %s delivered, %d kept\n", role, console.Escape(c.Name), plural.Count(c.Delivered, "dead letter"), c.Letters-c.Delivered)
 		}
 	}
 	list("channel", report.Channels)

@@ -1,5 +1,5 @@
 // Package tap samples the events that pass a component, for "millrace tap". The flow
-// never waits for a reader: what a tap has no room for is counted and skipped.
+// never waits for a reader: what a tap has no space for is counted and skipped.
 package tap
 
 import (
@@ -98,7 +98,7 @@ func (t *Tap) offer(events []event.Event) {
 	t.skipped.Add(int64(len(events)))
 }
 
-// take returns the events that it has no room for.
+// take returns the events that it has no space for.
 func (t *Tap) take(events []event.Event) []event.Event {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -114,7 +114,7 @@ func (t *Tap) take(events []event.Event) []event.Event {
 func (t *Tap) hasRoom() bool { return t.events > 0 && t.bytes > 0 }
 
 // Read waits a tenth of a second, or until ctx ends, and returns the sample, which may be
-// empty. Only Read makes room, so a tap that is not read costs a bounded amount of memory.
+// empty. Only Read frees space, so a tap that is not read costs a bounded amount of memory.
 func (t *Tap) Read(ctx context.Context) Sample {
 	pace.Sleep(ctx, time.Second/readsPerSecond)
 	t.mu.Lock()
