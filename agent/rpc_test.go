@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -77,6 +78,16 @@ func TestASourceWithBatchesAboveTheCapacityStillWorks(t *testing.T) {
 		assert.Equal(t, numbers(5000), r.fake("k").bodies())
 		assert.Equal(t, 1, r.logged("above the capacity"))
 	})
+}
+
+func TestADefaultBatchAboveTheCapacityIsSplitWithoutAWarning(t *testing.T) {
+	r := newHarness(t, oneLine+"channels.c.capacity = 100\nsources.r.type = exec\nsources.r.command = seq 0 4999")
+	r.load()
+	r.run()
+	require.Eventually(t, func() bool { return len(r.fake("k").bodies()) == 5000 }, time.Minute, time.Millisecond)
+	require.NoError(t, r.stop())
+	assert.Equal(t, numbers(5000), r.fake("k").bodies())
+	assert.Zero(t, r.logged("above the capacity"))
 }
 
 func TestEventsAndThePortSurviveGoodAndBadReloads(t *testing.T) {

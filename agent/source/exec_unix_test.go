@@ -131,7 +131,7 @@ func TestExecWaitsForAFullChannelAndDropsNothing(t *testing.T) {
 		want[i] = strconv.Itoa(i)
 	}
 	assert.True(t, slices.Equal(want, r.bodies()))
-	assert.Equal(t, 20, slices.Max(r.batchSizes()))
+	assert.Equal(t, 1000, slices.Max(r.batchSizes()))
 }
 
 // An execSlowOutput has channels that stay full for longer than their keep-alive.

@@ -126,6 +126,7 @@ func (f *flow) interceptors(s *section, source component.Setup) (chain []Node[co
 	return chain
 }
 
+// warnOfBatchSize is silent about a default, since splitting is harmless and the user chose nothing.
 func (f *flow) warnOfBatchSize(s *section, source *Source, channel *Channel) {
 	batcher, ok := source.Component.(component.Batcher)
 	if !ok || source.Type == "" || channel.Type == "" {
@@ -135,13 +136,11 @@ func (f *flow) warnOfBatchSize(s *section, source *Source, channel *Channel) {
 	if capacity == 0 || int64(batcher.BatchSize()) <= capacity {
 		return
 	}
-	at := s.anchor
 	for _, e := range s.entries {
 		if strings.EqualFold(strings.ReplaceAll(e.rest, "-", ""), "batchSize") {
-			at = e.setting
+			f.warn(e.setting, "the batch size is above the capacity of the channel %s, so batches will be split", shorten(channel.Name))
 		}
 	}
-	f.warn(at, "the batch size is above the capacity of the channel %s, so batches will be split", shorten(channel.Name))
 }
 
 func (f *flow) sink(s *section) *Sink {
