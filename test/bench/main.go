@@ -36,7 +36,7 @@ import (
 	"example.com/millrace/agent/test/bench/scale"
 )
 
-var suites = slices.Concat(rpc.Suites(), backlog.Suites, []harness.Suite{fluentbit.Suite, kafka.Suite, parquet.Suite, components.Suite, commands.Suite, commands.TapSuite, scale.Suite})
+var suites = slices.Concat(rpc.Suites(), backlog.Suites, []harness.Suite{fluentbit.Suite, kafka.Suite, parquet.Suite, components.Suite, components.DefaultsSuite, commands.Suite, commands.TapSuite, scale.Suite})
 
 func main() {
 	log.SetFlags(0)

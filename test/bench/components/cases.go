@@ -84,7 +84,7 @@ var flowTables = []flowTable{
 		// Flume 1.11 has this selector, and fails to configure a source that names it.
 		{title: "load_balancing, over 3", channels: 3, notInFlume: true, source: keys{"selector.type": "load_balancing"}},
 		{title: "spillablememory", channel: keys{
-			"type": "spillablememory", "overflowTimeout": "3600", "checkpointDir": "{dir}/checkpoint", "dataDirs": "{dir}/data",
+			"type": "spillablememory", "transactionCapacity": "{batch}", "overflowTimeout": "3600", "checkpointDir": "{dir}/checkpoint", "dataDirs": "{dir}/data",
 		}},
 		grouping("failover", keys{"type": "failover", "priority.{flow}c0k0": "3", "priority.{flow}c0k1": "2", "priority.{flow}c0k2": "1"}),
 		grouping("load_balance, round_robin", keys{"type": "load_balance", "backoff": "true"}),

@@ -18,11 +18,18 @@ import (
 
 // A key that an agent ignored would make its row measure the bare flow.
 func TestEveryKeyOfEachComponentCaseIsKnown(t *testing.T) {
-	for _, table := range flowTables {
+	defaults := flowTable{}
+	for _, c := range defaultCases {
+		for _, column := range channelColumns {
+			defaults.cases = append(defaults.cases, untuned(c, column.channel))
+		}
+	}
+	for _, table := range append([]flowTable{defaults}, flowTables...) {
 		for _, c := range table.cases {
 			dir := t.TempDir()
 			c.batch = cmp.Or(c.batch, workload.SinkBatch)
 			f := &flow{flowCase: c, name: "f", dir: dir, port: "4141", receivers: &receivers{rpcPort: "4142", url: "http://127.0.0.1:4143/"}}
+			require.NoError(t, f.makeFiles(t.Context()))
 			var file flume.Components
 			f.configure(&file)
 			path, err := file.Write(dir)

@@ -37,7 +37,7 @@ func (f *flow) configure(file *flume.Components) {
 		memory["writeBehind"] = "false"
 	}
 	for _, channel := range f.channelNames() {
-		add("channels", channel, "", f.channel, memory, keys{"transactionCapacity": strconv.Itoa(f.batch)})
+		add("channels", channel, "", f.channel, memory, nil)
 		var sinks []string
 		for i := range cmp.Or(f.sinks, 1) {
 			sinks = append(sinks, fmt.Sprint(channel, "k", i))

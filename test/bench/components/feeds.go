@@ -1,6 +1,7 @@
 package components
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"net"
@@ -11,8 +12,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"example.com/millrace/agent/test/bench/harness"
 	"example.com/millrace/agent/test/bench/measure"
 	"example.com/millrace/agent/test/bench/rawload"
+	"example.com/millrace/agent/test/bench/workload"
 	"example.com/millrace/agent/test/internal/agentproc"
 	"example.com/millrace/agent/test/internal/loopback"
 	"example.com/millrace/rpcclient"
@@ -37,15 +40,54 @@ func (f *flow) repeat(d time.Duration, callers int, send func(batch int) error) 
 }
 
 func feedAvro(ctx context.Context, f *flow, d time.Duration) (load, error) {
+	return f.appendBatches(ctx, d, rpcclient.Properties{"batch-size": strconv.Itoa(f.batch)})
+}
+
+func feedDefaultClient(transport string) feed {
+	return func(ctx context.Context, f *flow, d time.Duration) (load, error) {
+		return f.appendBatches(ctx, d, rpcclient.Properties{"transport": transport})
+	}
+}
+
+func (f *flow) appendBatches(ctx context.Context, d time.Duration, settings rpcclient.Properties) (load, error) {
 	if err := loopback.Await(ctx, f.addr()); err != nil {
 		return load{}, err
 	}
-	client, err := rpcclient.New(rpcclient.Properties{"hosts": f.addr(), "batch-size": strconv.Itoa(f.batch)})
+	settings["hosts"] = f.addr()
+	client, err := rpcclient.New(settings)
 	if err != nil {
 		return load{}, err
 	}
 	defer client.Close()
 	return f.repeat(d, flowCallers, func(batch int) error { return client.AppendBatch(ctx, f.batches[batch]) })
+}
+
+// feedText sends the standard event to a netcat or HTTP source, and waits for the responses.
+func feedText(ctx context.Context, f *flow, d time.Duration) (load, error) {
+	if err := loopback.Await(ctx, f.addr()); err != nil {
+		return load{}, err
+	}
+	c := workload.Standard(f.batch, 1)
+	c.Source = f.source["type"]
+	watch := measure.StartStopwatch(f.agent.PID())
+	sent, err := rawload.Text(ctx, c, f.addr(), d)
+	return load{events: sent.Events, puts: sent.Events, watch: watch}, err
+}
+
+// feedFile moves a finished file into the source's directory, with two million lines for each second of d.
+// Its load starts at the first put, which excludes the wait for a poll.
+func feedFile(ctx context.Context, f *flow, d time.Duration) (load, error) {
+	repeats := max(int(2e6*d.Seconds())/f.batch, 1)
+	staged := filepath.Join(f.dir, "staged")
+	if err := os.WriteFile(staged, bytes.Repeat(rawload.Lines(f.batches[0]), repeats), 0o600); err != nil {
+		return load{}, err
+	}
+	if err := os.Rename(staged, filepath.Join(f.dir, "in", fmt.Sprint(f.wantPuts))); err != nil {
+		return load{}, err
+	}
+	puts, err := f.agent.Counter(ctx, harness.Puts, f.channelNames()...).AwaitAtLeast(ctx, f.wantPuts+1)
+	lines := int64(repeats * f.batch)
+	return load{events: f.wantPuts + lines - puts, puts: lines, watch: measure.StartStopwatch(f.agent.PID())}, err
 }
 
 // feedPipe writes to the named pipe that an exec source's command reads.

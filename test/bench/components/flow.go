@@ -44,7 +44,8 @@ type load struct {
 }
 
 func (f *flow) makeFiles(ctx context.Context) error {
-	if err := os.MkdirAll(filepath.Join(f.dir, "out"), 0o700); err != nil || f.source["type"] != "exec" {
+	err := errors.Join(os.MkdirAll(filepath.Join(f.dir, "in"), 0o700), os.MkdirAll(filepath.Join(f.dir, "out"), 0o700))
+	if err != nil || f.source["type"] != "exec" {
 		return err
 	}
 	return exec.CommandContext(ctx, "mkfifo", filepath.Join(f.dir, "pipe")).Run()

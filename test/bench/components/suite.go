@@ -1,4 +1,5 @@
-// Package components has the suite that measures each built-in component that has no suite of its own.
+// Package components has the suites that measure the built-in components one at a time:
+// beside Java Flume's, and on default settings.
 package components
 
 import (
@@ -21,7 +22,7 @@ import (
 	"example.com/millrace/agent/test/internal/loopback"
 )
 
-// Suite is the package's suite.
+// Suite measures each component that has no suite of its own.
 var Suite = harness.Suite{Name: "components", Run: run}
 
 // filterVariable is the environment variable with a pattern for the titles of the rows to run.
@@ -35,10 +36,18 @@ type suite struct {
 	firstWarmUp, laterWarmUp time.Duration
 }
 
-func run(ctx context.Context, h *harness.Harness) (report.Section, error) {
+func rowFilter() (*regexp.Regexp, error) {
 	filter, err := regexp.Compile(os.Getenv(filterVariable))
 	if err != nil {
-		return report.Section{}, fmt.Errorf("%s: %w", filterVariable, err)
+		return nil, fmt.Errorf("%s: %w", filterVariable, err)
+	}
+	return filter, nil
+}
+
+func run(ctx context.Context, h *harness.Harness) (report.Section, error) {
+	filter, err := rowFilter()
+	if err != nil {
+		return report.Section{}, err
 	}
 	if err := h.UseFlume(ctx, flume.InstallAll); err != nil {
 		return report.Section{}, err
