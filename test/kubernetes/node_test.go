@@ -18,6 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"example.com/millrace/agent/test/internal/agentproc"
+	"example.com/millrace/agent/test/internal/kubelet"
 	"example.com/millrace/rpcserver"
 )
 
@@ -47,6 +48,11 @@ type node struct {
 	downAt time.Time // when the sink's last outage began
 	losses int       // counted by the agents so far
 	peak   int       // the most memory that any of them used
+}
+
+type container struct {
+	kubelet.Container
+	rate int // lines for each step
 }
 
 // An exit ends an agent's hold on the files that were deleted from since on.
@@ -82,8 +88,8 @@ func TestANodeLosesOnlyWhatIsDeletedUnreadAndCountsThat(t *testing.T) {
 		n.step(i)
 	}
 	for _, c := range n.all {
-		if c.file != nil {
-			require.NoError(t, c.exit())
+		if c.Running() {
+			require.NoError(t, c.Exit())
 		}
 	}
 	n.verify()
@@ -116,9 +122,9 @@ agent.sinks.k.channel = c
 
 func (n *node) addPod() *container {
 	pod := fmt.Sprint("pod-", len(n.all))
-	c := &container{pod: pod, dir: filepath.Join(n.logDir, "default_"+pod+"_uid", "app"), rate: 1}
+	c := &container{Container: kubelet.Container{Pod: pod, Dir: filepath.Join(n.logDir, "default_"+pod+"_uid", "app")}, rate: 1}
 	n.all = append(n.all, c)
-	require.NoError(n, c.open())
+	require.NoError(n, c.Open())
 	return c
 }
 
@@ -126,24 +132,24 @@ func (n *node) addPod() *container {
 // a pod starts that lasts a second, and one that ended five seconds ago is removed.
 func (n *node) step(i int) {
 	for _, c := range n.all {
-		if c.file == nil {
+		if !c.Running() {
 			continue
 		}
-		require.NoError(n, c.write(c.rate))
-		if i%10 == 0 && c.size >= *maxFileSize {
-			require.NoError(n, c.rotate())
+		require.NoError(n, c.Write(c.rate))
+		if i%10 == 0 && c.Size >= *maxFileSize {
+			require.NoError(n, c.Rotate())
 		}
 	}
 	if i%10 != 0 {
 		return
 	}
-	require.NoError(n, n.all[containers-1-i/10%containers].restart())
+	require.NoError(n, n.all[containers-1-i/10%containers].Restart())
 	brief := n.all[containers:]
 	if len(brief) > 0 {
-		require.NoError(n, brief[len(brief)-1].exit())
+		require.NoError(n, brief[len(brief)-1].Exit())
 	}
 	if len(brief) > 5 {
-		require.NoError(n, brief[len(brief)-6].removePod())
+		require.NoError(n, brief[len(brief)-6].RemovePod())
 	}
 	n.addPod()
 }
@@ -201,17 +207,17 @@ func (n *node) tally() tally {
 	defer n.receiver.mu.Unlock()
 	all := tally{lossyPods: map[string]bool{}}
 	for _, c := range n.all {
-		for stream, lines := range c.started {
+		for stream, lines := range c.Started {
 			all.written += lines
 			for line := range lines {
-				count := n.receiver.count(c.pod, stream, line)
+				count := n.receiver.count(c.Pod, stream, line)
 				all.repeated += max(0, count-1)
 				if count > 0 {
 					continue
 				}
-				all.lost, all.lossyPods[c.pod] = all.lost+1, true
-				if !slices.ContainsFunc(c.files, func(f *logFile) bool { return f.from[stream] <= line && line < f.to[stream] && n.wasOutOfReach(f) }) {
-					all.unexplained = fmt.Sprint(c.pod, " ", streams[stream], " ", line)
+				all.lost, all.lossyPods[c.Pod] = all.lost+1, true
+				if !slices.ContainsFunc(c.Files, func(f *kubelet.File) bool { return f.From[stream] <= line && line < f.To[stream] && n.wasOutOfReach(f) }) {
+					all.unexplained = fmt.Sprint(c.Pod, " ", kubelet.Streams[stream], " ", line)
 				}
 			}
 		}
@@ -220,8 +226,8 @@ func (n *node) tally() tally {
 }
 
 // wasOutOfReach reports whether f was deleted when no agent could both read it and deliver it.
-func (n *node) wasOutOfReach(f *logFile) bool {
-	return slices.ContainsFunc(n.exits, func(e exit) bool { return f.deleted.After(e.since) && f.deleted.Before(e.until) })
+func (n *node) wasOutOfReach(f *kubelet.File) bool {
+	return slices.ContainsFunc(n.exits, func(e exit) bool { return f.Deleted.After(e.since) && f.Deleted.Before(e.until) })
 }
 
 func (n *node) verify() {

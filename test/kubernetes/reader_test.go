@@ -16,16 +16,18 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/cri-client/pkg/logs"
+
+	"example.com/millrace/agent/test/internal/kubelet"
 )
 
 func TestTheSourceReadsWhatKubernetesReads(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 0))
 	words := []string{"", " ", "a", "é", "\t", `"`, `\`, "{", " F ", "stdout", "\x1b[0m", "\r.", strings.Repeat("long", 5000)}
-	for name, format := range map[string]func(stream, text string, partial bool) []byte{"cri": criEntry, "docker": dockerEntry} {
+	for name, format := range map[string]func(stream, text string, partial bool) []byte{"cri": kubelet.Entry, "docker": dockerEntry} {
 		var file []byte
 		for i := range 2000 {
 			text := words[random.IntN(len(words))] + words[random.IntN(len(words))]
-			file = append(file, format(streams[random.IntN(2)], text, random.IntN(3) == 0 && i > 0)...)
+			file = append(file, format(kubelet.Streams[random.IntN(2)], text, random.IntN(3) == 0 && i > 0)...)
 		}
 		file = append(append(file, format("stdout", "end", false)...), format("stderr", "end", false)...)
 		dir := t.TempDir()

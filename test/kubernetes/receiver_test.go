@@ -11,6 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"example.com/millrace/agent/test/internal/kubelet"
 	"example.com/millrace/event"
 )
 
@@ -33,12 +34,12 @@ func (r *receiver) HandleEvents(_ context.Context, events []event.Event) error {
 		pod, _ := e.Headers.Get("pod")
 		name, _ := e.Headers.Get("stream")
 		stream, body := 0, string(e.Body)
-		if name != streams[0] {
+		if name != kubelet.Streams[0] {
 			stream = 1
 		}
 		fields := append(strings.SplitN(body, " ", 4), "", "")
 		n, _ := strconv.Atoi(fields[2]) // the comparison fails if this does
-		if body != lineText(pod, stream, n) {
+		if body != kubelet.LineText(pod, stream, n) {
 			r.fragments[pod] = fmt.Sprintf("%v %.40q, %d bytes", e.Headers, body, len(body))
 			continue
 		}

@@ -19,6 +19,7 @@ import (
 
 	"example.com/millrace/agent/test/internal/agentproc"
 	"example.com/millrace/agent/test/internal/manual"
+	"example.com/millrace/agent/test/internal/storeproc"
 )
 
 var (
@@ -44,7 +45,7 @@ type flow struct {
 }
 
 // startFlow changes only the recipe's paths and address, and then adds keys to its sink.
-func startFlow(t *testing.T, binary agentproc.Binary, s *server, conf string, sinkKeys ...string) *flow {
+func startFlow(t *testing.T, binary agentproc.Binary, s *storeproc.Server, conf string, sinkKeys ...string) *flow {
 	t.Helper()
 	f := &flow{t: t, binary: binary, dir: t.TempDir()}
 	for _, key := range sinkKeys {
@@ -52,7 +53,7 @@ func startFlow(t *testing.T, binary agentproc.Binary, s *server, conf string, si
 	}
 	writeFile(t, filepath.Join(f.dir, "clickhouse"), password+"\n")
 	writeFile(t, filepath.Join(f.dir, "flume.conf"), strings.NewReplacer(
-		"a1.", agentproc.Name+".", "localhost:8123", s.addr, "localhost:9200", s.addr,
+		"a1.", agentproc.Name+".", "localhost:8123", s.Addr, "localhost:9200", s.Addr,
 		"/var/log/app", f.dir, "/var/lib/millrace", f.dir, "/run/secrets", f.dir).Replace(conf))
 	f.log()
 	f.launch()
@@ -123,7 +124,7 @@ type malformation struct{ format, reason string }
 // survive logs numbered lines, and kills the agent or the server while each part of them is
 // being delivered. count returns how many different ids the server has, and how many rows.
 // survive returns the sum of the good lines' ids.
-func (f *flow) survive(s *server, malformations []malformation, count func() (distinct, rows int)) (sum int) {
+func (f *flow) survive(s *storeproc.Server, malformations []malformation, count func() (distinct, rows int)) (sum int) {
 	f.t.Helper()
 	bad, id := map[string]string{}, 0
 	logPart := func() {
@@ -147,10 +148,10 @@ func (f *flow) survive(s *server, malformations []malformation, count func() (di
 		f.await("a delivery", func() bool { return f.delivered() > before })
 		if round%3 == 1 {
 			failures := f.count("EventWriteFail")
-			s.kill()
+			s.Kill()
 			logPart()
 			f.await("a failure", func() bool { return f.count("EventWriteFail") > failures })
-			s.start()
+			s.Start()
 		} else {
 			require.NoError(f.t, f.Kill())
 			logPart()
@@ -194,4 +195,16 @@ func (f *flow) requireFailure(cause string) {
 	require.Zero(f.t, f.delivered())
 	require.Empty(f.t, f.deadLetters())
 	require.NotContains(f.t, f.Log(), password)
+}
+
+func readFile(t *testing.T, path string) string {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	require.NoError(t, err)
+	return string(text)
+}
+
+func writeFile(t *testing.T, path, text string) {
+	t.Helper()
+	require.NoError(t, os.WriteFile(path, []byte(text), 0o644))
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"example.com/millrace/agent/test/internal/agentproc"
+	"example.com/millrace/agent/test/internal/storeproc"
 )
 
 func TestStores(t *testing.T) {
@@ -27,7 +28,7 @@ func TestStores(t *testing.T) {
 
 func testClickHouse(t *testing.T, binary agentproc.Binary) { //nolint:thelper // it is the test
 	s, conf := startClickHouse(t), recipe(t, "ClickHouse", "properties")
-	s.call(http.MethodPost, "/", recipe(t, "ClickHouse", "sql"))
+	s.Call(http.MethodPost, "/", recipe(t, "ClickHouse", "sql"))
 
 	const insert = "endpoint = http://localhost:8123/?query=INSERT INTO "
 	for key, cause := range map[string]string{
@@ -49,7 +50,7 @@ func testClickHouse(t *testing.T, binary agentproc.Binary) { //nolint:thelper //
 			{`{"id":%d,"colour":"red"}`, "Unknown field"},
 			{`panic: line %d`, "Cannot parse input"},
 		}, func() (distinct, rows int) {
-			_, err := fmt.Sscan(s.call(http.MethodPost, "/", "SELECT uniqExactIf(id, message = concat('line ', toString(id))), count() FROM logs"), &distinct, &rows)
+			_, err := fmt.Sscan(s.Call(http.MethodPost, "/", "SELECT uniqExactIf(id, message = concat('line ', toString(id))), count() FROM logs"), &distinct, &rows)
 			require.NoError(t, err)
 			return distinct, rows
 		})
@@ -57,20 +58,20 @@ func testClickHouse(t *testing.T, binary agentproc.Binary) { //nolint:thelper //
 }
 
 func testOpenSearch(t *testing.T, binary agentproc.Binary) { //nolint:thelper // it is the test
-	s, conf := startOpenSearch(t), recipe(t, "Elasticsearch and OpenSearch", "properties")
+	s, conf := storeproc.StartOpenSearch(t), recipe(t, "Elasticsearch and OpenSearch", "properties")
 	count := func(index, query string) int {
 		var response struct{ Count int }
 		// Either fails until the index exists, or has recovered.
-		_, _ = s.try(http.MethodPost, "/"+index+"/_refresh", "")
-		text, _ := s.try(http.MethodGet, "/"+index+"/_count?q="+query, "")
+		_, _ = s.Try(http.MethodPost, "/"+index+"/_refresh", "")
+		text, _ := s.Try(http.MethodGet, "/"+index+"/_count?q="+query, "")
 		_ = json.Unmarshal([]byte(text), &response)
 		return response.Count
 	}
 
-	s.call(http.MethodPut, "/readonly", `{"settings":{"index.blocks.write":true}}`)
-	s.call(http.MethodPut, "/closed", "")
-	s.call(http.MethodPost, "/closed/_close?wait_for_active_shards=0", "")
-	s.call(http.MethodPut, "/_cluster/settings", `{"persistent":{"action.auto_create_index":"-missing,+*"}}`)
+	s.Call(http.MethodPut, "/readonly", `{"settings":{"index.blocks.write":true}}`)
+	s.Call(http.MethodPut, "/closed", "")
+	s.Call(http.MethodPost, "/closed/_close?wait_for_active_shards=0", "")
+	s.Call(http.MethodPut, "/_cluster/settings", `{"persistent":{"action.auto_create_index":"-missing,+*"}}`)
 	for key, cause := range map[string]string{
 		"index = readonly":                               "cluster_block_exception",
 		"index = closed":                                 "index_closed_exception",
@@ -83,7 +84,7 @@ func testOpenSearch(t *testing.T, binary agentproc.Binary) { //nolint:thelper //
 	}
 
 	t.Run("ADataStreamTakesJSONAndText", func(t *testing.T) {
-		s.call(http.MethodPut, "/_index_template/stream", `{"index_patterns":["stream"],"data_stream":{}}`)
+		s.Call(http.MethodPut, "/_index_template/stream", `{"index_patterns":["stream"],"data_stream":{}}`)
 		f := startFlow(t, binary, s, conf, "index = stream", "dataStream = true", "compression = gzip")
 		f.log(goodLine(1), goodLine(1), "line \xff \"2\"")
 		f.await("both documents", func() bool { return f.delivered() == 3 })
@@ -107,7 +108,7 @@ func testOpenSearch(t *testing.T, binary agentproc.Binary) { //nolint:thelper //
 	})
 
 	t.Run("EveryLineIsStoredOnceOrDeadLettered", func(t *testing.T) {
-		s.call(http.MethodPut, "/logs", `{"mappings":{"dynamic":"strict","properties":{"id":{"type":"long"},`+
+		s.Call(http.MethodPut, "/logs", `{"mappings":{"dynamic":"strict","properties":{"id":{"type":"long"},`+
 			`"time":{"type":"date","format":"yyyy-MM-dd HH:mm:ss"},"level":{"type":"keyword"},"message":{"type":"keyword"}}}}`)
 		sum := startFlow(t, binary, s, conf).survive(s, []malformation{
 			{`{"id":"x%d"}`, "failed to parse field [id]"},
@@ -122,7 +123,7 @@ func testOpenSearch(t *testing.T, binary agentproc.Binary) { //nolint:thelper //
 		var response struct {
 			Aggregations struct{ IDs struct{ Value float64 } }
 		}
-		require.NoError(t, json.Unmarshal([]byte(s.call(http.MethodPost, "/logs/_search?size=0", `{"aggs":{"ids":{"sum":{"field":"id"}}}}`)), &response))
+		require.NoError(t, json.Unmarshal([]byte(s.Call(http.MethodPost, "/logs/_search?size=0", `{"aggs":{"ids":{"sum":{"field":"id"}}}}`)), &response))
 		require.Equal(t, sum, int(response.Aggregations.IDs.Value))
 	})
 }

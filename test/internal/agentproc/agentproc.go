@@ -53,6 +53,7 @@ func (b Binary) Launch(conf string, args ...string) (*Agent, error) {
 	a.cmd.Stdout, a.cmd.Stderr, a.cmd.SysProcAttr = log, log, KillWithParent()
 	// An agent whose --state-dir is not the default leaves a pointer in the default one.
 	a.cmd.Env = append(a.cmd.Environ(), "STATE_DIRECTORY="+filepath.Join(dir, "state"))
+	a.cmd.Env = append(a.cmd.Env, "AWS_EC2_METADATA_DISABLED=true") // tests reach only loopback
 	if err := a.cmd.Start(); err != nil {
 		return nil, err
 	}
@@ -141,7 +142,12 @@ func (a *Agent) Log() string {
 // for changes in another process, which sends no notification. Each pause is 2% of
 // the time so far, so that a long wait uses little CPU and a short one is timed accurately.
 func Poll(ctx context.Context, check func() (bool, error)) error {
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	return PollFor(ctx, time.Minute, check)
+}
+
+// PollFor is like [Poll], with another time limit.
+func PollFor(ctx context.Context, limit time.Duration, check func() (bool, error)) error {
+	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	for begin := time.Now(); ; {
 		if done, err := check(); done || err != nil {
