@@ -15,6 +15,7 @@ test:
 	go test work
 
 # The namespace lets the test mount small disks to fill, without being root.
+# Needs weed, opensearch, java, javac and mvn.
 soak:
 	unshare --map-root-user --mount go test -tags soak -count=1 -timeout 0 -v ./test/soak -duration $(DURATION)
 

@@ -4,7 +4,6 @@ package soak
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -15,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"example.com/millrace/agent/test/internal/agentproc"
+	"example.com/millrace/agent/test/internal/kubelet"
 	"example.com/millrace/event"
 	"example.com/millrace/rpcclient"
 	"example.com/millrace/testserver"
@@ -23,12 +23,10 @@ import (
 // backlogged returns a running agent that holds count events, and its next hop, which rejects every call.
 func backlogged(t *testing.T, count int, keys string) (*node, *testserver.Server) {
 	t.Helper()
-	binary, err := agentproc.Build(t.Context(), t.TempDir())
-	require.NoError(t, err)
 	next := testserver.New(t, testserver.WithLogger(quiet))
 	next.Inject(testserver.Reject)
-	n := newNode(t, binary, "only", "127.0.0.2", next.Addr())
-	n.tails, n.extraKeys = true, keys
+	n := newNode(t, "only", "127.0.0.2", firstTier(next.Addr()))
+	n.extraKeys = keys
 	require.NoError(t, n.start(t.Context()))
 	n.send(t, count)
 	return n, next
@@ -40,7 +38,7 @@ func (n *node) send(t *testing.T, count int) {
 	require.NoError(t, err)
 	defer client.Close()
 	for i := range count {
-		require.NoError(t, client.Append(t.Context(), event.NewText(fmt.Sprint(i, strings.Repeat("x", 100)), nil)))
+		require.NoError(t, client.Append(t.Context(), event.NewText(kubelet.LineText("app", 0, i), nil)))
 	}
 }
 
@@ -65,7 +63,7 @@ func TestAnAgentOnAFullDiskStartsAndDrains(t *testing.T) {
 	require.NoError(t, n.agent.Stop(t.Context()))
 	free := n.exhaustDisk(t)
 	next.Clear()
-	require.NoError(t, os.WriteFile(filepath.Join(n.logs(), "app.log"), []byte("one\ntwo\n"), 0o600))
+	require.NoError(t, os.WriteFile(filepath.Join(n.logs(), "app.log"), []byte("file 0 0 one\nfile 0 1 two\n"), 0o600))
 	require.NoError(t, n.start(t.Context()))
 	awaitEvents(t, n, next, 1000)
 	free()

@@ -3,90 +3,62 @@
 package soak
 
 import (
-	"bytes"
-	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"strconv"
-	"sync"
-	"sync/atomic"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
-	"example.com/millrace/event"
+	"example.com/millrace/agent/test/internal/kubelet"
 )
 
-var lineText = bytes.Repeat([]byte("GET /catalogue/item 200 "), 20)
-
-// A stream is the numbered lines of one sender. Failover reorders them.
+// A stream is one sequence of numbered lines. A container has two, and other senders one.
 type stream struct {
-	name string
-	sent atomic.Int64 // acknowledged by the producer, or written to the file
-
-	mu         sync.Mutex
-	contiguous int64          // every line below this has arrived
-	ahead      map[int64]bool // later lines that have also arrived
-	duplicates int64
+	Sender string `json:"sender"`
+	Stream int    `json:"stream"`
 }
 
-func (s *stream) appendLine(dst []byte, n int64) []byte {
-	return fmt.Appendf(dst, "%s %d %s.", s.name, n, lineText[:n*7%int64(len(lineText))])
+// A document is what the first tier's transform makes of a line.
+type document struct {
+	stream
+	Number int    `json:"number"`
+	Text   string `json:"text"`
 }
 
-func (s *stream) arrive(n int64) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if n < s.contiguous || s.ahead[n] {
-		s.duplicates++
-		return
-	}
-	s.ahead[n] = true
-	for s.ahead[s.contiguous] {
-		delete(s.ahead, s.contiguous)
-		s.contiguous++
-	}
-	if len(s.ahead) == 0 {
-		s.ahead = map[int64]bool{} // a map never shrinks, which would look like a leak
-	}
-}
-
-func (s *stream) progress() (contiguous, duplicates int64) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.contiguous, s.duplicates
-}
-
-// A ledger records the lines that reach the end of the pipeline. Add its streams before any event arrives.
+// A ledger compares what one destination holds with what was sent.
 type ledger struct {
-	streams   map[string]*stream
-	corrupted atomic.Pointer[string] // a line that nobody sent
+	found             map[stream][]bool
+	lines, duplicates int
+	corrupted         string // the first document that nobody sent
 }
 
-func (l *ledger) add(name string) *stream {
-	if l.streams == nil {
-		l.streams = map[string]*stream{}
+func newLedger(sent map[stream]int) *ledger {
+	l := &ledger{found: map[stream][]bool{}}
+	for s, count := range sent {
+		l.found[s] = make([]bool, count)
 	}
-	l.streams[name] = &stream{name: name, ahead: map[int64]bool{}}
-	return l.streams[name]
+	return l
 }
 
-func (l *ledger) HandleEvents(_ context.Context, events []event.Event) error {
-	var want []byte
-	for _, e := range events {
-		name, rest, _ := bytes.Cut(e.Body, []byte(" "))
-		number, _, _ := bytes.Cut(rest, []byte(" "))
-		n, err := strconv.ParseUint(string(number), 10, 48)
-		if s := l.streams[string(name)]; s != nil && err == nil {
-			want = s.appendLine(want[:0], int64(n))
-			if bytes.Equal(want, e.Body) {
-				s.arrive(int64(n))
-				continue
-			}
+func (l *ledger) add(text []byte) {
+	var d document
+	err := json.Unmarshal(text, &d)
+	found := l.found[d.stream]
+	switch {
+	case err != nil || d.Number < 0 || d.Number >= len(found) ||
+		fmt.Sprint(d.Sender, " ", d.Stream, " ", d.Number, " ", d.Text) != kubelet.LineText(d.Sender, d.Stream, d.Number):
+		if l.corrupted == "" {
+			l.corrupted = fmt.Sprintf("%.200q, %d bytes", text, len(text))
 		}
-		l.corrupted.CompareAndSwap(nil, new(string(e.Body)))
+	case found[d.Number]:
+		l.duplicates++
+	default:
+		found[d.Number] = true
+		l.lines++
 	}
-	return nil
 }
 
 var (
@@ -94,30 +66,33 @@ var (
 	errMissing   = errors.New("a line is missing")
 )
 
-// verify fails unless all that was sent has arrived unchanged.
+// verify fails unless all that was sent has been found unchanged.
 func (l *ledger) verify() error {
-	if line := l.corrupted.Load(); line != nil {
-		return fmt.Errorf("%w: %q", errCorrupted, *line)
+	var errs []error
+	if l.corrupted != "" {
+		errs = append(errs, fmt.Errorf("%w: %s", errCorrupted, l.corrupted))
 	}
-	for _, s := range l.streams {
-		if contiguous, _ := s.progress(); contiguous < s.sent.Load() {
-			return fmt.Errorf("%w: %s, line %d of %d", errMissing, s.name, contiguous, s.sent.Load())
+	for s, found := range l.found {
+		if n := slices.Index(found, false); n >= 0 {
+			errs = append(errs, fmt.Errorf("%w: %v, line %d of %d", errMissing, s, n, len(found)))
 		}
 	}
-	return nil
+	return errors.Join(errs...)
 }
 
 func TestTheLedgerFindsLossAndCorruption(t *testing.T) {
-	var l ledger
-	s := l.add("app")
-	s.sent.Store(3)
-	deliver := func(body []byte) { require.NoError(t, l.HandleEvents(t.Context(), []event.Event{{Body: body}})) }
-	for _, n := range []int64{2, 0, 2} {
-		deliver(s.appendLine(nil, n))
+	l := newLedger(map[stream]int{{"app", 1}: 3})
+	add := func(n, cut int) {
+		text := strings.Fields(kubelet.LineText("app", 1, n))[3]
+		l.add(fmt.Appendf(nil, `{"sender":"app","stream":1,"number":%d,"text":%q}`, n, text[cut:]))
 	}
+	add(2, 0)
+	add(0, 0)
+	add(2, 0)
 	require.ErrorIs(t, l.verify(), errMissing)
-	deliver(s.appendLine(nil, 1))
+	add(1, 0)
 	require.NoError(t, l.verify())
-	deliver(s.appendLine(nil, 2)[:8])
+	require.Equal(t, 1, l.duplicates)
+	add(2, 1)
 	require.ErrorIs(t, l.verify(), errCorrupted)
 }

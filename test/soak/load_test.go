@@ -6,98 +6,92 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"time"
 
-	"example.com/millrace/event"
-	"example.com/millrace/producer"
-	"example.com/millrace/rpcclient"
+	"example.com/millrace/agent/test/internal/kubelet"
 )
 
 const (
-	tick         = 10 * time.Millisecond
-	linesPerFile = 20_000
+	tick = 10 * time.Millisecond
+	// rotateEvery leaves an agent at least 40 s to open a file before it is deleted.
+	rotateEvery = 10 * time.Second
+	// kept is how many rotated files, or pods that have ended, are not deleted yet.
+	kept = 6
 )
 
-var quiet = slog.New(slog.DiscardHandler) // every fault would be logged
-
-// pace calls send with each tick's share of -rate, until ctx ends.
-func pace(ctx context.Context, send func(lines int64) error) error {
-	ticker := time.NewTicker(tick)
-	defer ticker.Stop()
-	for {
+// pace calls write with each tick's share of -rate, and rotate every rotateEvery, until ctx ends.
+func pace(ctx context.Context, write func(lines int) error, rotate func() error) (err error) {
+	writes, rotations := time.Tick(tick), time.Tick(rotateEvery)
+	for err == nil {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-ticker.C:
-			if err := send(max(1, *rate/int64(time.Second/tick))); err != nil {
-				return err
-			}
+		case <-writes:
+			err = write(max(1, *rate/int(time.Second/tick)))
+		case <-rotations:
+			err = rotate()
 		}
-	}
-}
-
-// produce sends s to the first of two agents that works.
-func produce(ctx context.Context, s *stream, first, second *node) error {
-	client, err := rpcclient.New(rpcclient.Properties{
-		"client.type": "default_failover", "hosts": first.addr() + " " + second.addr(),
-	}, rpcclient.WithLogger(quiet))
-	if err != nil {
-		return err
-	}
-	defer client.Close()
-	p := producer.New(client, producer.Config{Logger: quiet})
-	uncanceled := context.WithoutCancel(ctx)
-	var line []byte
-	err = pace(ctx, func(lines int64) error {
-		for range lines {
-			line = s.appendLine(line[:0], s.sent.Load())
-			if err := p.Send(uncanceled, event.Event{Body: line}); err != nil {
-				return err
-			}
-			s.sent.Add(1)
-		}
-		return nil
-	})
-	closing, cancel := context.WithTimeout(uncanceled, 2*time.Minute)
-	defer cancel()
-	return errors.Join(err, p.Close(closing))
-}
-
-// A logWriter appends a stream to app.log and rotates the file by renaming it. It
-// deletes an old file once its lines have arrived.
-type logWriter struct {
-	dir    string
-	stream *stream
-	kept   []int64 // for each rotated file, the number of the line after its last
-	begun  int64   // the first line of app.log
-}
-
-func (w *logWriter) write(lines int64) error {
-	var text []byte
-	first := w.stream.sent.Load()
-	for n := range lines {
-		text = append(w.stream.appendLine(text, first+n), '\n')
-	}
-	live := filepath.Join(w.dir, "app.log")
-	file, err := os.OpenFile(live, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(text)
-	if err := errors.Join(err, file.Close()); err != nil {
-		return err
-	}
-	rotated := func(end int64) string { return fmt.Sprintf("%s.%d", live, end) }
-	end := w.stream.sent.Add(lines)
-	if end-w.begun >= linesPerFile {
-		w.kept, w.begun = append(w.kept, end), end
-		return os.Rename(live, rotated(end))
-	}
-	if contiguous, _ := w.stream.progress(); len(w.kept) > 0 && contiguous >= w.kept[0] {
-		err, w.kept = os.Remove(rotated(w.kept[0])), w.kept[1:]
 	}
 	return err
+}
+
+// writeFiles appends to dir/app.log, and rotates it by renaming it. It returns what it wrote.
+func writeFiles(ctx context.Context, sender, dir string) (map[stream]int, error) {
+	live := filepath.Join(dir, "app.log")
+	var written, rotations int
+	write := func(lines int) error {
+		var text []byte
+		for range lines {
+			text = fmt.Appendln(text, kubelet.LineText(sender, 0, written))
+			written++
+		}
+		file, err := os.OpenFile(live, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+		if err != nil {
+			return err
+		}
+		_, err = file.Write(text)
+		return errors.Join(err, file.Close())
+	}
+	err := pace(ctx, write, func() error {
+		rotations++
+		err := errors.Join(write(1), os.Rename(live, fmt.Sprint(live, ".", rotations)))
+		if err != nil || rotations <= kept {
+			return err
+		}
+		return os.Remove(fmt.Sprint(live, ".", rotations-kept))
+	})
+	return map[stream]int{{sender, 0}: written}, err
+}
+
+// runPods runs one container throughout. At each of its rotations a job runs too, so
+// that whatever an agent keeps for a deleted pod adds up. It returns what they wrote.
+func runPods(ctx context.Context, sender, dir string) (map[stream]int, error) {
+	var all []*kubelet.Container
+	addPod := func() *kubelet.Container {
+		pod := fmt.Sprint(sender, "-", len(all))
+		c := &kubelet.Container{Pod: pod, Dir: filepath.Join(dir, "default_"+pod+"_uid", "app")}
+		all = append(all, c)
+		return c
+	}
+	service := addPod()
+	if err := service.Open(); err != nil {
+		return nil, err
+	}
+	err := pace(ctx, service.Write, func() error {
+		job := addPod()
+		err := errors.Join(service.Rotate(), job.Open(), job.Write(20), job.Restart(), job.Write(20), job.Exit())
+		if jobs := all[1:]; err == nil && len(jobs) > kept {
+			return jobs[len(jobs)-1-kept].RemovePod()
+		}
+		return err
+	})
+	written := map[stream]int{}
+	for _, c := range all {
+		for i, lines := range c.Started {
+			written[stream{c.Pod, i}] = lines
+		}
+	}
+	return written, errors.Join(err, service.Exit())
 }

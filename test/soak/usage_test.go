@@ -4,14 +4,15 @@ package soak
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"os"
+	"maps"
 	"regexp"
-	"runtime"
 	"slices"
 	"strconv"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 )
@@ -24,11 +25,16 @@ type resource struct {
 
 var (
 	heap        = resource{"heap, MB", 16}
+	liveHeap    = resource{"live heap, kB", 250}
 	resident    = resource{"resident memory, MB", 24}
 	goroutines  = resource{"goroutines", 8}
 	descriptors = resource{"descriptors", 8}
 	disk        = resource{"disk, MB", 24}
 )
+
+// warmUp is how long heaps, and the numbers of pods and rotated files, take to level off.
+// Growth is checked only in a run whose first quarter is at least this long.
+const warmUp = 2 * time.Minute
 
 // usage is the samples of one process, in order.
 type usage map[resource][]float64
@@ -43,7 +49,7 @@ func (u usage) quartiles(r resource) (early, late float64) {
 	return low(u[r][quarter : 2*quarter]), low(u[r][len(u[r])-quarter:])
 }
 
-func (u usage) sampleAgent(ctx context.Context, n *node) error {
+func (n *node) sample(ctx context.Context, u usage) error {
 	page, err := n.agent.Fetch(ctx, "/metrics?format=prometheus")
 	if err != nil {
 		return err
@@ -72,14 +78,37 @@ func (u usage) sampleAgent(ctx context.Context, n *node) error {
 	return err
 }
 
-func (u usage) sampleSelf() error {
-	var memory runtime.MemStats
-	runtime.ReadMemStats(&memory)
-	open, err := os.ReadDir("/proc/self/fd")
-	u.add(heap, float64(memory.HeapAlloc)/1e6)
-	u.add(goroutines, float64(runtime.NumGoroutine()))
-	u.add(descriptors, float64(len(open)))
-	return err
+// A sampler adds what one process uses now to u.
+type sampler func(ctx context.Context, u usage) error
+
+// watch samples processes until ctx ends, and fails if any resource has grown.
+func watch(ctx context.Context, t *testing.T, processes map[string]sampler) error {
+	t.Helper()
+	all := map[string]usage{}
+	for name := range processes {
+		all[name] = usage{}
+	}
+	for ticks := time.Tick(max(*duration/400, 250*time.Millisecond)); ctx.Err() == nil; <-ticks {
+		for name, sample := range processes {
+			if err := sample(t.Context(), all[name]); err != nil {
+				return fmt.Errorf("sampling %s: %w", name, err)
+			}
+		}
+	}
+	var grown []error
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		for _, r := range []resource{heap, liveHeap, resident, goroutines, descriptors, disk} {
+			if len(all[name][r]) < 4 {
+				continue
+			}
+			early, late := all[name].quartiles(r)
+			t.Logf("%s, %s: %.0f early, %.0f late, %.0f at most", name, r.name, early, late, slices.Max(all[name][r]))
+			if *duration/4 >= warmUp && late > early+r.tolerance {
+				grown = append(grown, fmt.Errorf("%s has grown: %s", name, r.name))
+			}
+		}
+	}
+	return errors.Join(grown...)
 }
 
 func TestQuartilesTellALeakFromABacklog(t *testing.T) {

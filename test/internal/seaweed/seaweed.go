@@ -1,4 +1,4 @@
-//go:build interop
+//go:build interop || soak
 
 // Package seaweed runs SeaweedFS, a real S3-compatible store, on loopback. It needs the
 // program weed on the PATH.
