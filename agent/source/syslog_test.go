@@ -129,8 +129,11 @@ func TestSyslogPassesOnAnEndlessLineInPieces(t *testing.T) {
 func TestSyslogWaitsForSpaceAndLosesNoLine(t *testing.T) {
 	for typeName, network := range syslogOverTCP {
 		t.Run(typeName, func(t *testing.T) {
-			full := newStall()
-			r := start(t, typeName, props{"eventSize": "1MiB"}, full.put)
+			full, keys := newStall(), props{"eventSize": "1MiB"}
+			if typeName == "multiport_syslogtcp" {
+				keys["batchSize"] = "100"
+			}
+			r := start(t, typeName, keys, full.put)
 			var stream strings.Builder
 			var want []string
 			for i := range 3000 {
