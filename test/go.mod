@@ -182,7 +182,7 @@ require (
 	github.com/twmb/franz-go/pkg/sasl/kerberos v1.1.1 // indirect
 	github.com/ulikunitz/xz v0.5.18 // indirect
 	golang.org/x/crypto v0.62.0 // indirect
-	golang.org/x/sys v0.51.0 // indirect
+	golang.org/x/sys v0.51.0
 	golang.org/x/term v0.49.0 // indirect
 	golang.org/x/text v0.45.0 // indirect
 	golang.org/x/time v0.16.0 // indirect
