@@ -25,7 +25,7 @@ func WithSlowDisk(launch Launcher, delay time.Duration) Launcher {
 				launched <- fmt.Errorf("slowing the disk with seccomp: %w", err)
 				return
 			}
-			defer unix.Close(listener)
+			defer func() { _ = unix.Close(listener) }() // nothing was written to it
 			p.Process, err = launch(conf)
 			launched <- err
 			if err == nil {
