@@ -3,6 +3,7 @@ package agent_test
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -174,12 +175,25 @@ func TestAnOptionalChannelNeitherDelaysNorFailsAPut(t *testing.T) {
 }
 
 func TestASmallOptionalChannelGetsTheStartOfALargeBatch(t *testing.T) {
+	for _, capacity := range []int{1, 50, 250, 999} {
+		synctest.Test(t, func(t *testing.T) {
+			r := newHarness(t, fmt.Sprint(fanOut, "sources.r.selector.optional = d\nchannels.c.capacity = 1000\nchannels.d.capacity = ", capacity))
+			r.start()
+			r.put(make([]string, 1000)...)
+			assert.Equal(t, []int{1000, capacity}, []int{r.held("c"), r.held("d")})
+			assert.Equal(t, 1000-capacity, r.count("r", "OptionalMissCount"))
+			assert.Equal(t, 1000, r.count("d", "EventPutAttemptCount"))
+		})
+	}
+}
+
+func TestAnOptionalChannelWithFewFreeBytesGetsTheStartOfABatch(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newHarness(t, fanOut+"sources.r.selector.optional = d\nchannels.c.capacity = 1000\nchannels.d.capacity = 250")
+		r := newHarness(t, fanOut+"sources.r.selector.optional = d\nchannels.c.capacity = 1000\nchannels.d.capacity = 1000\nchannels.d.byteCapacity = 20000")
 		r.start()
-		r.put(make([]string, 1000)...)
-		assert.Equal(t, []int{1000, 200}, []int{r.held("c"), r.held("d")})
-		assert.Equal(t, 800, r.count("r", "OptionalMissCount"))
+		r.put(slices.Repeat([]string{strings.Repeat("x", 1000)}, 100)...)
+		assert.InDelta(t, 14, r.held("d"), 6)
+		assert.Equal(t, 100-r.held("d"), r.count("r", "OptionalMissCount"))
 	})
 }
 

@@ -68,15 +68,29 @@ func (c *Channel) Put(ctx context.Context, events []event.Event, size component.
 	return nil
 }
 
-// Offer puts events if there is capacity at once.
-func (c *Channel) Offer(ctx context.Context, events []event.Event, size component.Size) error {
-	if c.reserver != nil {
-		c.putAttempts.Add(int64(size.Events))
-		if err := c.use(func() error { return c.reserver.Reserve(ctx, size, 0) }); err != nil {
-			return err
-		}
+// ReserveNow reserves capacity, without waiting, for as many of the first events as it can,
+// and returns their size. The error says why the rest do not fit. size is the size of events.
+func (c *Channel) ReserveNow(ctx context.Context, events []event.Event, size component.Size) (component.Size, error) {
+	if c.reserver == nil {
+		return size, nil
 	}
-	return c.Put(ctx, events, size, nil)
+	c.putAttempts.Add(int64(size.Events))
+	var refusal error
+	for size.Events > 0 {
+		err := c.use(func() error { return c.reserver.Reserve(ctx, size, 0) })
+		if err == nil {
+			break
+		}
+		if !errors.Is(err, component.ErrFull) && !errors.Is(err, component.ErrNeverFits) {
+			return component.Size{}, err
+		}
+		fill, n := c.Fill(), size.Events/2
+		if free := int(fill.Capacity - fill.Events); fill.Capacity > 0 && free < size.Events {
+			n = max(free, 0)
+		}
+		size, refusal = component.SizeOf(events[:n]), err
+	}
+	return size, refusal
 }
 
 // clearRefusing is called after a put or a committed take.

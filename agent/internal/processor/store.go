@@ -119,21 +119,19 @@ func (p *Processor) accept(ctx context.Context, put *pendingPut, n int) {
 // offer gives an optional channel as much of the start of s as it has space for, so that a
 // small channel does not miss every large batch.
 func (s *subBatch) offer(ctx context.Context) (missed int, err error) {
-	const partEvents = 100
-	missed = len(s.events)
-	if err = s.channel.Offer(ctx, s.events, s.size); err == nil {
-		return 0, nil
+	size, refusal := s.channel.ReserveNow(ctx, s.events, s.size)
+	if size.Events == 0 {
+		return len(s.events), refusal
 	}
-	if missed <= partEvents {
-		return missed, err
+	events := s.events
+	if refusal != nil {
+		events = slices.Clone(events[:size.Events]) // other channels share s.events
+		cloneIfSmall(events, size, s.size.Bytes)
 	}
-	for part := range slices.Chunk(s.events, partEvents) {
-		if err := s.channel.Offer(ctx, part, component.SizeOf(part)); err != nil {
-			return missed, err
-		}
-		missed -= len(part)
+	if err := s.channel.Put(ctx, events, size, nil); err != nil {
+		return len(s.events), err
 	}
-	return 0, nil
+	return len(s.events) - size.Events, refusal
 }
 
 // refuse counts and logs a failure of store, and returns it with its channel's name.
