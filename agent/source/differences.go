@@ -5,6 +5,9 @@ import (
 	"example.com/millrace/agent/internal/tlskeys"
 )
 
+// defaultBatchSize is larger than Flume's, since a file channel syncs once for each batch.
+const defaultBatchSize = 1000
+
 // Differences that several sources share. check prints each sentence once.
 const (
 	waitsForSpace = "A full channel makes the source wait, where Flume drops events."
@@ -16,6 +19,7 @@ const (
 	wholeUDP      = "A whole datagram is read, where Flume stops at the first LF or at 2,048 bytes."
 	holdsUDP      = "While the channels are full, up to 16 MiB of datagrams wait in memory, and any that are dropped are counted."
 	octetCounts   = "Octet counting and NUL-terminated messages are supported, where Flume treats the count and the NUL as text."
+	largerBatches = "The default `batchSize` is 1,000, where Flume's is 100."
 )
 
 // differences takes whether Flume's source of this type supports TLS and an IP filter.
@@ -77,7 +81,8 @@ func (s *syslogUDP) Differences() component.Differences {
 func (s *syslogMultiport) Differences() component.Differences {
 	return s.tcpPort.differences(true, false).Always(waitsForSpace, keepsLast, octetCounts, dropsCR,
 		"An empty line is skipped; Flume loses the events around it.",
-		"An RFC 3164 timestamp gets the nearest year. A timestamp that cannot be parsed marks the message `Invalid`.")
+		"An RFC 3164 timestamp gets the nearest year. A timestamp that cannot be parsed marks the message `Invalid`.").
+		If(s.batchSize == defaultBatchSize, largerBatches)
 }
 
 func (s *execSource) Differences() component.Differences {
@@ -86,7 +91,8 @@ func (s *execSource) Differences() component.Differences {
 		"Each line goes to the channel without waiting for a full batch, and a CR alone does not end a line.", splitsLines,
 		"The command's child processes are stopped with it.").
 		If(!s.restart, "A command that cannot start is retried, even without `restart`.").
-		If(s.charset == nil, keepsBytes)
+		If(s.charset == nil, keepsBytes).
+		If(s.batchSize == defaultBatchSize, "The default `batchSize` is 1,000, where Flume's is 20.")
 }
 
 func (s *spooldir) Differences() component.Differences {
@@ -99,7 +105,8 @@ func (s *spooldir) Differences() component.Differences {
 		Always("Flume's tracker file is imported and then removed, so if you return to Flume it reads an unfinished file from the start.").
 		If(isLines, dropsCR, "A byte order mark is removed from the first line.").
 		If(isLines && f.lines.MaxLength == 0, "Without `deserializer.maxLineLength`, a line is split at 8 MiB rather than at 2,048 characters.").
-		If(isLines && f.lines.Policy == "", "Without `decodeErrorPolicy`, bytes that are invalid in the charset are not an error, where Flume halts.")
+		If(isLines && f.lines.Policy == "", "Without `decodeErrorPolicy`, bytes that are invalid in the charset are not an error, where Flume halts.").
+		If(s.cfg.BatchSize == defaultBatchSize, largerBatches)
 }
 
 func (s *taildir) Differences() component.Differences {
@@ -111,7 +118,8 @@ func (s *taildir) Differences() component.Differences {
 		"Flume's position file is kept up to date, with a `.millrace` and a `.lock` file beside it.", splitsLines).
 		If(s.hasWildcard(), "`*` and `**` in a group's directory are patterns; Flume takes them literally.").
 		If(s.opts.SkipToEnd, "`skipToEnd` starts at the beginning of a line, and does not skip a file that rotation created while the agent was stopped.").
-		If(s.opts.Multiline.Pattern != nil, "`multiline.pattern` joins lines into one event; Flume ignores it.")
+		If(s.opts.Multiline.Pattern != nil, "`multiline.pattern` joins lines into one event; Flume ignores it.").
+		If(s.opts.BatchSize == defaultBatchSize, largerBatches)
 }
 
 func (*stress) Differences() component.Differences {

@@ -53,7 +53,7 @@ func (s *execSource) Keys() []config.Key {
 		config.Bool(&s.restart, "restart", "Run the command again once it has exited and its output has ended.").Default(false),
 		config.Duration(&s.restartThrottle, "restartThrottle", "The delay before a restart.").Default(10 * time.Second),
 		config.Bool(&s.logStderr, "logStdErr", "Log each line of the command's standard error, which is otherwise discarded.").Default(false),
-		config.Int(&s.batchSize, "batchSize", "Maximum number of lines in a batch.").Default(1000).Min(1),
+		config.Int(&s.batchSize, "batchSize", "Maximum number of lines in a batch.").Default(defaultBatchSize).Min(1),
 		config.Unused("batchTimeout", "lines are stored without waiting for a full batch"),
 		charset.Key(&s.charset, "charset", "Character set of the command's output. Bodies stay in it."),
 	}

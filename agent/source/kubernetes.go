@@ -50,7 +50,7 @@ func (s *kubernetes) Keys() []config.Key {
 			config.Bool(&o.SkipToEnd, "skipToEnd", "Skip what is already in logs that have no saved position at the start.").Default(false),
 			config.Duration(&o.PartialTimeout, "partialTimeout", "How long the start of a line waits for its rest. It is then sent "+
 				"as a piece, numbered in the header `"+lines.SplitHeader+"`.").Default(10 * time.Second).Min(time.Millisecond),
-			config.Int(&o.BatchSize, "batchSize", "Most events put at once.").Default(1000).Min(1),
+			config.Int(&o.BatchSize, "batchSize", "Most events put at once.").Default(defaultBatchSize).Min(1),
 		},
 		s.multilineKeys())
 }

@@ -59,7 +59,7 @@ func (s *spooldir) Keys() []config.Key {
 			config.Choice(spool.Oldest), config.Choice(spool.Youngest), config.Choice(spool.Random)).Default(spool.Oldest),
 		config.Duration(&s.cfg.SettleTime, "settleTime", "How long a file must have been unchanged to be read.").Default(spool.DefaultSettleTime),
 		config.Duration(&s.pollDelay, "pollDelay", "How often to look for new files.").Default(500 * time.Millisecond).Min(time.Millisecond),
-		config.Int(&s.cfg.BatchSize, "batchSize", "Maximum number of events in a batch.").Default(1000).Min(1),
+		config.Int(&s.cfg.BatchSize, "batchSize", "Maximum number of events in a batch.").Default(defaultBatchSize).Min(1),
 		config.Bool(&s.pathHeader, "fileHeader", "Whether to add a header with the file's absolute path.").Default(false),
 		config.String(&s.pathKey, "fileHeaderKey", "The name of the header with the path.").Word().Default("file"),
 		config.Bool(&s.nameHeader, "basenameHeader", "Whether to add a header with the file's name.").Default(false),

@@ -49,7 +49,7 @@ func (s *syslogMultiport) Keys() []config.Key {
 		config.Func(&s.ports, "ports", "Ports to listen on. For 0 the system chooses one, which is logged.",
 			"ports from 0 to 65535, separated by spaces", syslogPorts).Word().Required(),
 		config.String(&s.portHeader, "portHeader", "Name of a header for the port that received the message.").Word(),
-		config.Int(&s.batchSize, "batchSize", "Maximum number of events in a batch. The source never waits for a full batch.").Default(1000).Min(1),
+		config.Int(&s.batchSize, "batchSize", "Maximum number of events in a batch. The source never waits for a full batch.").Default(defaultBatchSize).Min(1),
 		charset.Key(&s.parser.Charset, keySyslogCharset, "Character set of the messages, which must be a superset of ASCII."),
 		config.Prefix(&s.charsetNames, keySyslogPortCharset, "Character set of one port, as in charset.port.514 = GBK."),
 		config.Unused("numProcessors", "connections are served on all cores"),

@@ -55,7 +55,7 @@ func (s *taildir) Keys() []config.Key {
 			"Where positions are saved, by default ~/.flume/taildir_position.json. Each source needs its own.").Word(),
 		config.Duration(&o.ExportInterval, "writePosInterval", "Time between writes of Flume's position file. Millrace saves its own positions within 100 ms.").
 			Default(3 * time.Second).Min(time.Millisecond),
-		config.Int(&o.BatchSize, "batchSize", "Most events put at once.").Default(1000).Min(1),
+		config.Int(&o.BatchSize, "batchSize", "Most events put at once.").Default(defaultBatchSize).Min(1),
 		config.Int(&o.BatchesPerTurn, "maxBatchCount", "Most batches from one file before the next has its turn, which comes after 256 KiB, 4,000 events or 10 ms anyway."),
 		config.Bool(&o.SkipToEnd, "skipToEnd", "Skip what is already in files that have no saved position at the start.").Default(false),
 		config.Duration(&o.IdleTimeout, "idleTimeout", "How long an unchanged file stays open.").
