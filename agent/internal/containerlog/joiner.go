@@ -273,7 +273,7 @@ func (j *Joiner) addLine(stream Stream, line []byte, first, last int64) {
 	case j.Continues == nil || stream == Malformed:
 		j.endRecord(stream) // one may be left from before a reload
 		j.emit(line, 0, Origin{stream, first})
-	case s.Record != nil && j.hasRoom(s.Record, line, first) && j.Continues(line):
+	case s.Record != nil && j.hasSpace(s.Record, line, first) && j.Continues(line):
 		s.Record.add([]byte{'\n'}, last)
 		s.Record.add(line, last)
 	default:
@@ -282,9 +282,9 @@ func (j *Joiner) addLine(stream Stream, line []byte, first, last int64) {
 	}
 }
 
-// hasRoom also limits the time that a record spans. One pattern serves all containers, so
+// hasSpace also limits the time that a record spans. One pattern serves all containers, so
 // some may write only lines that continue a record, which would otherwise wait for hours.
-func (j *Joiner) hasRoom(record *fragment, line []byte, millis int64) bool {
+func (j *Joiner) hasSpace(record *fragment, line []byte, millis int64) bool {
 	return len(record.Text)+len(line) < j.Limit && (millis-record.First)/maxRecordTimeouts <= j.RecordTimeout.Milliseconds()
 }
 

@@ -126,7 +126,7 @@ func (f *flow) interceptors(s *section, source component.Setup) (chain []Node[co
 	return chain
 }
 
-// warnOfBatchSize is silent about a default, since splitting is harmless and the user chose nothing.
+// warnOfBatchSize warns only if the file sets the batch size.
 func (f *flow) warnOfBatchSize(s *section, source *Source, channel *Channel) {
 	batcher, ok := source.Component.(component.Batcher)
 	if !ok || source.Type == "" || channel.Type == "" {

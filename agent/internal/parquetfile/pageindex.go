@@ -29,8 +29,8 @@ func (t shortBoundsType) NewDictionary(column, count int, values encoding.Values
 
 type shortBoundsDictionary struct{ parquet.Dictionary }
 
-// Type wraps the type inside the library's own. The writer must see that one, or it goes on
-// writing indexes after the dictionary is full.
+// Type returns the library's indexed type, with its inner type wrapped. The writer checks for
+// that concrete type when the dictionary is full and it falls back to plain encoding.
 func (d shortBoundsDictionary) Type() parquet.Type {
 	indexed := d.Dictionary.Type()
 	inner := reflect.ValueOf(indexed).Elem().FieldByName("Type")

@@ -102,16 +102,16 @@ func (t *Tap) offer(events []event.Event) {
 func (t *Tap) take(events []event.Event) []event.Event {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for ; len(events) > 0 && t.hasRoom(); events = events[1:] {
+	for ; len(events) > 0 && t.hasSpace(); events = events[1:] {
 		t.taken = append(t.taken, events[0].Clone())
 		t.events--
 		t.bytes -= events[0].Size()
 	}
-	t.full.Store(!t.hasRoom())
+	t.full.Store(!t.hasSpace())
 	return events
 }
 
-func (t *Tap) hasRoom() bool { return t.events > 0 && t.bytes > 0 }
+func (t *Tap) hasSpace() bool { return t.events > 0 && t.bytes > 0 }
 
 // Read waits a tenth of a second, or until ctx ends, and returns the sample, which may be
 // empty. Only Read frees space, so a tap that is not read costs a bounded amount of memory.
@@ -123,7 +123,7 @@ func (t *Tap) Read(ctx context.Context) Sample {
 	t.taken = nil
 	t.events = min(MaxEvents, t.events+MaxEvents/readsPerSecond)
 	t.bytes = min(maxBytes, t.bytes+maxBytes/readsPerSecond)
-	t.full.Store(!t.hasRoom())
+	t.full.Store(!t.hasSpace())
 	return sample
 }
 
