@@ -12,6 +12,7 @@ import (
 	"example.com/millrace/event"
 	"example.com/millrace/producer"
 	"example.com/millrace/rpcclient"
+	"example.com/millrace/testserver"
 )
 
 func TestFlushNeitherLingersNorWaitsForLaterEvents(t *testing.T) {
@@ -61,6 +62,57 @@ func TestCloseDoesNotSitOutAPause(t *testing.T) {
 		time.Sleep(time.Minute)
 		require.NoError(t, agent.Start())
 		require.NoError(t, p.Close(within(t, time.Millisecond)))
+	})
+}
+
+// newFailover returns a client that prefers the first of two agents.
+func newFailover(t *testing.T) (primary, standby *testserver.Server, client rpcclient.RpcClient) {
+	t.Helper()
+	network := new(testserver.Network)
+	primary, standby = testserver.New(t, testserver.WithNetwork(network)), testserver.New(t, testserver.WithNetwork(network))
+	client, err := rpcclient.New(rpcclient.Properties{"client.type": "default_failover", "hosts": primary.Addr() + " " + standby.Addr()},
+		rpcclient.WithDialer(network.Dial))
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, client.Close()) })
+	return primary, standby, client
+}
+
+func TestCloseLeavesAHungHostInTimeToTryAnother(t *testing.T) {
+	for _, inFlightFor := range []time.Duration{0, time.Second} {
+		synctest.Test(t, func(t *testing.T) {
+			primary, standby, client := newFailover(t)
+			primary.Inject(testserver.Hang)
+			p := start(t, client, producer.Config{})
+			send(t, p, numbered(0, 1000)...)
+			time.Sleep(inFlightFor)
+			require.NoError(t, p.Close(within(t, 10*time.Second)))
+			require.Equal(t, bodies(numbered(0, 1000)), bodies(standby.Events()))
+		})
+	}
+}
+
+func TestCloseRepeatsNothingAtASlowHost(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		primary, standby, client := newFailover(t)
+		primary.Inject(testserver.Delay(700 * time.Millisecond))
+		p := start(t, client, producer.Config{})
+		send(t, p, numbered(0, 1000)...)
+		require.NoError(t, p.Close(within(t, 10*time.Second)))
+		require.Equal(t, bodies(numbered(0, 1000)), bodies(primary.Events()))
+		require.Empty(t, standby.Events())
+	})
+}
+
+func TestCloseReportsWhyEveryHostFailed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		primary, standby, client := newFailover(t)
+		primary.Stop()
+		standby.Stop()
+		p := start(t, client, producer.Config{})
+		send(t, p, numbered(0, 3)...)
+		err := p.Close(within(t, 10*time.Second))
+		require.ErrorContains(t, err, "refused")
+		require.Equal(t, numbered(0, 3), unsent(t, err))
 	})
 }
 

@@ -262,9 +262,12 @@ func (q *memoryQueue) close(cause error) (callbacks []func(error), outcome, err 
 	if err := q.undeliverable(); err != nil {
 		unsent.Err = errors.Join(cause, err)
 	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	callbacks = appendUnsentCallbacks(callbacks, q.oversized.records)
 	for _, records := range pending {
 		unsent.Events = d.appendCopies(unsent.Events, records)
-		callbacks = appendCallbacks(callbacks, records)
+		callbacks = appendUnsentCallbacks(appendCallbacks(callbacks, records), records)
 	}
 	if len(unsent.Events) == 0 {
 		return nil, nil, nil

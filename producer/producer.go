@@ -68,13 +68,13 @@ type Producer struct {
 	stopAccepting  context.CancelCauseFunc
 	delivering     context.Context // ends when delivery is to stop, finished or not
 	stopDelivering context.CancelCauseFunc
+	calls          atomic.Pointer[callContext]
 	running        sync.WaitGroup // the goroutines that may run the program's code
 	stopped        chan struct{}  // closed when they have returned
 	closeOnce      sync.Once
 	closeErr       error
 
 	refused, retried, failures atomic.Uint64
-	lastTracker                atomic.Uint32
 
 	mu       sync.Mutex // guards the fields below
 	lastErrs []error    // for each worker, why its current events are not delivered
@@ -118,6 +118,7 @@ func open(client rpcclient.RpcClient, config Config, fsys seglog.FS) (*Producer,
 	}
 	p.accepting, p.stopAccepting = context.WithCancelCause(context.Background())
 	p.delivering, p.stopDelivering = context.WithCancelCause(context.Background())
+	p.calls.Store(newCallContext(context.WithCancel(p.delivering)))
 
 	if config.SpoolDir == "" {
 		p.queue = newMemoryQueue(config, p.batchEvents)
@@ -179,7 +180,7 @@ func (p *Producer) SendFunc(ctx context.Context, e event.Event, done func(error)
 // sendOptions are what the ways of sending differ in.
 type sendOptions struct {
 	done    func(error) // may be nil
-	tracker uint32      // the id of a Tracker, or zero
+	tracker *Tracker    // may be nil
 	wait    bool
 }
 
@@ -203,40 +204,6 @@ func (p *Producer) send(ctx context.Context, e event.Event, opts sendOptions) er
 		p.refused.Add(1)
 	}
 	return err
-}
-
-// Close refuses further events, wakes the senders that wait for space, and
-// flushes. If ctx ends first, it cancels the calls in flight and returns an
-// [*UnsentError]. With no deadline, it waits as long as the agents are down.
-//
-// With a spool, Close waits for the disk even after ctx ends. Events that are not
-// delivered in time stay in the spool, which is not an error. So a ctx that has
-// already ended closes the producer without waiting for the agents.
-//
-// The client stays open. If a client or a callback has not returned a second
-// after ctx ended, Close leaves it running. Further calls return the same result.
-func (p *Producer) Close(ctx context.Context) error {
-	p.refuse(ErrClosed)
-	select {
-	case <-p.stopped:
-	case <-p.delivering.Done():
-	case <-ctx.Done():
-	}
-	var (
-		callbacks []func(error)
-		outcome   error
-	)
-	p.closeOnce.Do(func() {
-		cause := cmp.Or(context.Cause(p.delivering), ctx.Err())
-		p.stopDelivering(ErrClosed)
-		select {
-		case <-p.stopped:
-		case <-time.After(gracePeriod):
-		}
-		callbacks, outcome, p.closeErr = p.queue.close(p.withFailure(cause))
-	})
-	p.runCallbacks(callbacks, outcome) // outside closeOnce, since they may call Close
-	return cmp.Or(p.openErr, p.closeErr)
 }
 
 // refuse stops accepting events. If it is called again, the first reason stays.
@@ -271,7 +238,7 @@ func (p *Producer) finish(first uint64, n int, callbacks []func(error), outcome 
 
 func (p *Producer) runCallbacks(callbacks []func(error), outcome error) {
 	for _, done := range callbacks {
-		_ = p.catchPanic("the callback of SendFunc", func() { done(outcome) })
+		_ = p.catchPanic("the callback of SendFunc or a Tracker", func() { done(outcome) })
 	}
 }
 

@@ -41,7 +41,7 @@ type queue interface {
 
 	// takeTracked returns copies of the tracker's events that are only in memory, in
 	// order, and stops tracking them.
-	takeTracked(tracker uint32) []event.Event
+	takeTracked(tracker *Tracker) []event.Event
 
 	// failure returns the error of the queue's own storage, while that is failing.
 	failure() error

@@ -27,9 +27,9 @@ type record struct {
 	done func(error) // may be nil
 	// senderWaits is whether its sender is waiting for the spool to write it.
 	senderWaits bool
-	// tracker is the id of the Tracker that has yet to report it, or zero. Only the
+	// tracker is the Tracker that has yet to report it, or nil. Only the
 	// holder of the queue's lock may use it.
-	tracker uint32
+	tracker *Tracker
 }
 
 func appendCallbacks(callbacks []func(error), records []record) []func(error) {

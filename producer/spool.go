@@ -184,7 +184,8 @@ func (s *spoolQueue) close(error) (callbacks []func(error), outcome, err error) 
 }
 
 // drain empties what the spool has in memory. It returns the callbacks of the events
-// that stay in the log, and an [*UnsentError] if any event could not be written.
+// that stay in the log. If any event could not be written, it also returns the callbacks
+// of their trackers, and an [*UnsentError].
 func (s *spoolQueue) drain() (callbacks []func(error), unsent error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -199,6 +200,7 @@ func (s *spoolQueue) drain() (callbacks []func(error), unsent error) {
 	)
 	for _, g := range s.writer.groups {
 		unwritten = d.appendCopies(unwritten, g.records)
+		callbacks = appendUnsentCallbacks(callbacks, g.records)
 	}
 	s.writer.groups, s.counts.Unsent, s.counts.BufferedBytes = nil, uint64(len(unwritten)), 0
 	if len(unwritten) == 0 {

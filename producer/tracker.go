@@ -11,26 +11,27 @@ import (
 // last lines, without seeing the events of the producer's other users. It is safe
 // for concurrent use.
 type Tracker struct {
+	// OnUnsent, if set before the first send, gets copies of the tracked events that
+	// [Producer.Close] returns as unsent. Close may call it several times, in order.
+	OnUnsent func([]event.Event)
+
 	producer *Producer
-	id       uint32
 }
 
 // NewTracker returns a tracker that has sent nothing. It needs no closing.
-func (p *Producer) NewTracker() *Tracker {
-	return &Tracker{producer: p, id: p.lastTracker.Add(1)}
-}
+func (p *Producer) NewTracker() *Tracker { return &Tracker{producer: p} }
 
 // TrySend is [Producer.TrySend] for an event that t tracks.
 func (t *Tracker) TrySend(e event.Event) error {
-	return t.producer.send(context.Background(), e, sendOptions{tracker: t.id})
+	return t.producer.send(context.Background(), e, sendOptions{tracker: t})
 }
 
 // TakeUnsaved returns copies of t's events that are neither stored nor in a spool,
 // in order, and stops tracking them, so that no event is returned twice. The
 // producer still delivers them if it can.
-func (t *Tracker) TakeUnsaved() []event.Event { return t.producer.queue.takeTracked(t.id) }
+func (t *Tracker) TakeUnsaved() []event.Event { return t.producer.queue.takeTracked(t) }
 
-func (q *memoryQueue) takeTracked(tracker uint32) []event.Event {
+func (q *memoryQueue) takeTracked(tracker *Tracker) []event.Event {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	taken := appendTracked(nil, q.oversized.records, tracker)
@@ -40,7 +41,7 @@ func (q *memoryQueue) takeTracked(tracker uint32) []event.Event {
 	return new(decoder).appendCopies(nil, taken)
 }
 
-func (s *spoolQueue) takeTracked(tracker uint32) []event.Event {
+func (s *spoolQueue) takeTracked(tracker *Tracker) []event.Event {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var taken []record
@@ -51,12 +52,24 @@ func (s *spoolQueue) takeTracked(tracker uint32) []event.Event {
 }
 
 // appendTracked appends the tracker's records to taken, and stops tracking them.
-func appendTracked(taken, records []record, tracker uint32) []record {
+func appendTracked(taken, records []record, tracker *Tracker) []record {
 	for i := range records {
 		if r := &records[i]; r.tracker == tracker {
-			r.tracker = 0
+			r.tracker = nil
 			taken = append(taken, *r)
 		}
 	}
 	return taken
+}
+
+// appendUnsentCallbacks appends the calls of OnUnsent for records, and stops tracking them.
+// The queue's lock is held.
+func appendUnsentCallbacks(callbacks []func(error), records []record) []func(error) {
+	for i := range records {
+		if t := records[i].tracker; t != nil && t.OnUnsent != nil {
+			events := new(decoder).appendCopies(nil, appendTracked(nil, records[i:], t))
+			callbacks = append(callbacks, func(error) { t.OnUnsent(events) })
+		}
+	}
+	return callbacks
 }

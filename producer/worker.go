@@ -1,6 +1,7 @@
 package producer
 
 import (
+	"context"
 	"errors"
 	"time"
 
@@ -63,13 +64,17 @@ func (w *worker) deliver(b *batch) {
 // attempt sends the first n pending events of b, and backs off if that fails. It
 // returns how many were stored or given up.
 func (w *worker) attempt(b *batch, n int) (removed int) {
-	stored, err := w.call(b, n)
+	ctx := w.calls.Load()
+	stored, err := w.call(ctx.Context, b, n)
 	if stored > 0 {
 		w.limit.Stored()
 		w.recordSuccess()
 		w.remove(b, stored, nil)
 	}
-	if stored == n || w.delivering.Err() != nil {
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		<-w.delivering.Done() // it is the deadline of Close
+	}
+	if stored == n || ctx.Err() != nil {
 		return stored
 	}
 
@@ -95,10 +100,10 @@ func (w *worker) attempt(b *batch, n int) (removed int) {
 
 // call sends the first n pending events of b. It returns how many the client stored, which
 // are then the first, and its error.
-func (w *worker) call(b *batch, n int) (stored int, err error) {
+func (w *worker) call(ctx context.Context, b *batch, n int) (stored int, err error) {
 	d := w.decoder.get()
 	events := d.decode(b.pending()[:n])
-	panicErr := w.catchPanic("AppendBatch", func() { err = w.client.AppendBatch(w.delivering, events) })
+	panicErr := w.catchPanic("AppendBatch", func() { err = w.client.AppendBatch(ctx, events) })
 	d.reset()
 
 	switch {

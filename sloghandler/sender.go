@@ -25,17 +25,25 @@ const (
 )
 
 // A sender is what a [Handler] and a [Writer] share: it gives events to the
-// producer, and sees that a flush leaves none of them only in memory.
+// producer, and sees that a flush or its Close leaves none of them only in memory.
 type sender struct {
 	producer    *producer.Producer
 	tracker     *producer.Tracker
-	rescue      func([]event.Event) error // writes to the fallback
+	fallback    func([]event.Event) error
 	counts      counts
 	noWaitUntil atomic.Pointer[time.Time]
 }
 
-func newSender(p *producer.Producer, rescue func([]event.Event) error) *sender {
-	return &sender{producer: p, tracker: p.NewTracker(), rescue: rescue}
+func newSender(p *producer.Producer, fallback func([]event.Event) error) *sender {
+	s := &sender{producer: p, tracker: p.NewTracker(), fallback: fallback}
+	s.tracker.OnUnsent = func(unsent []event.Event) { _ = s.rescue(unsent) } // Stats counts a failure
+	return s
+}
+
+// rescue gives the fallback events that were only in the producer's memory.
+func (s *sender) rescue(events []event.Event) error {
+	s.counts.unflushed.Add(uint64(len(events)))
+	return s.fallback(events)
 }
 
 // send reports whether the producer accepted e. copied is whether the fallback gets
@@ -62,9 +70,7 @@ func (s *sender) flush(timeout time.Duration) error {
 	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
 	if err := s.producer.Sync(ctx); err != nil {
-		unsaved := s.tracker.TakeUnsaved()
-		s.counts.unflushed.Add(uint64(len(unsaved)))
-		return errors.Join(err, s.rescue(unsaved))
+		return errors.Join(err, s.rescue(s.tracker.TakeUnsaved()))
 	}
 	ctx, cancel = context.WithTimeout(ctx, spoolDeliveryTimeout)
 	defer cancel()

@@ -152,6 +152,31 @@ func TestSyncGivesUnsentRecordsToAFallbackOfTheProgramsOwn(t *testing.T) {
 	})
 }
 
+func TestTheProducersCloseGivesEachUnsentLineToItsOwnFallbackOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPipeline(t, producer.Config{Logger: quiet})
+		p.agent.Stop()
+		var one, other strings.Builder
+		w := sloghandler.NewWriter(p.Producer, &sloghandler.WriterOptions{Fallback: &one})
+		lines := log.New(w, "", 0)
+		lines.Print("flushed")
+		require.Error(t, w.Sync())
+		lines.Print("a")
+		log.New(sloghandler.NewWriter(p.Producer, &sloghandler.WriterOptions{Fallback: &other}), "", 0).Print("b")
+		require.NoError(t, p.TrySend(event.NewText("not a log line", nil)))
+		lines.Print("c")
+
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		var unsent *producer.UnsentError
+		require.ErrorAs(t, p.Close(ctx), &unsent)
+		require.Len(t, unsent.Events, 5)
+		require.Error(t, p.Close(ctx))
+		require.Equal(t, []string{"flushed\na\nc\n", "b\n"}, []string{one.String(), other.String()})
+		require.Equal(t, sloghandler.Stats{Unflushed: 3}, w.Stats())
+	})
+}
+
 type tenantKey struct{}
 
 func addTenant(ctx context.Context, headers event.Headers) event.Headers {

@@ -14,8 +14,8 @@ type Stats struct {
 	Full     uint64 // the producer's buffer was full
 	TooLarge uint64 // over max-event-size or [WriterOptions.MaxLineBytes]
 	Closed   uint64 // the producer or its client was closed
-	// Unflushed were still in memory when a flush timed out. The producer keeps
-	// them too, so they may yet be delivered.
+	// Unflushed were still in memory when a flush or the producer's Close timed out.
+	// After a flush the producer keeps them too, so they may yet be delivered.
 	Unflushed uint64
 
 	// FallbackErrors is how often the fallback failed too.
