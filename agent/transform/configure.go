@@ -107,12 +107,13 @@ func (b *builder) compile(key, source string, compile func(string, *fields.Parse
 	for _, warning := range program.Warnings {
 		b.setup.Warn(key, warning)
 	}
-	b.warnOfUnknown(key, program.Fields)
+	b.refuseUnknown(key, program.Fields)
 	return program
 }
 
-// warnOfUnknown reports the names that no body can have, other than those that are added.
-func (b *builder) warnOfUnknown(key string, names []string, added ...string) {
+// refuseUnknown fails for the names that no body can have, other than those that are added.
+// A misspelled one would drop every event, or leave in a field that was to be removed.
+func (b *builder) refuseUnknown(key string, names []string, added ...string) {
 	known, _ := b.parser.Names()
 	for _, name := range names {
 		if !b.parser.Lacks(name) || slices.Contains(added, name) {
@@ -124,7 +125,7 @@ func (b *builder) warnOfUnknown(key string, names []string, added ...string) {
 		} else if meant := config.Suggest(name, known...); meant != "" {
 			message += "; did you mean " + meant + "?"
 		}
-		b.setup.Warn(key, message)
+		b.fail(key, "%s", message)
 	}
 }
 
@@ -156,7 +157,7 @@ func (b *builder) csvColumns(edits fields.Edits) []string {
 	if columns == nil && b.inputFormat != csvFormat {
 		key, columns = "columns", b.columns
 	}
-	b.warnOfUnknown(key, columns, edits.Set...)
+	b.refuseUnknown(key, columns, edits.Set...)
 	if _, fixed := b.parser.Names(); columns == nil && !fixed {
 		b.setup.Warn("output", "each body decides its own columns and their order; set outputColumns to fix them")
 	}
@@ -175,7 +176,7 @@ func (b *builder) checkEdits(edits fields.Edits) {
 	}
 	if edits.Remove != nil {
 		keys = append(keys, "remove")
-		b.warnOfUnknown("remove", edits.Remove)
+		b.refuseUnknown("remove", edits.Remove)
 	}
 	for _, key := range keys {
 		switch {

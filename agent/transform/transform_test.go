@@ -175,6 +175,10 @@ func TestKeysThatWouldMisleadAreRefused(t *testing.T) {
 		{"pattern", props{"parse": "regex"}},
 		{"pattern", props{"parse": "regex", "pattern": "(a)"}},
 		{"pattern", props{"pattern": "(?<a>a)"}},
+		{"keep", props{"parse": "combined", "keep": "fields.stauts > 1"}},
+		{"keep", props{"keep": "fields.a"}},
+		{"remove", props{"parse": "combined", "remove": "username", "output": "json"}},
+		{"outputColumns", props{"parse": "combined", "output": "csv", "outputColumns": "client url"}},
 	} {
 		_, err := tryBuild(tc.props)
 		var wrong *config.ConfigError
@@ -189,15 +193,11 @@ func TestKeysThatAreProbablyMistakesGiveAWarning(t *testing.T) {
 		props props
 	}{
 		{"parse", props{}},
-		{"keep", props{"parse": "combined", "keep": "fields.stauts > 1"}},
-		{"keep", props{"keep": "fields.a"}},
 		{"keep", props{"parse": "logfmt", "keep": "fields.status == 200"}},
 		{"keep", props{"keep": "headers.n in [1, 2]"}},
-		{"remove", props{"parse": "combined", "remove": "username", "output": "json"}},
 		{"remove", props{"parse": "json", "remove": "password", "body": "toJSON(fields)"}},
 		{"output", props{"parse": "json", "output": "csv"}},
 		{"output", props{"fields.host": "headers.host", "output": "json"}},
-		{"outputColumns", props{"parse": "combined", "output": "csv", "outputColumns": "client url"}},
 	} {
 		r, err := tryBuild(tc.props)
 		require.NoError(t, err)
