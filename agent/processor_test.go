@@ -94,6 +94,22 @@ func TestAnEventThatAnInterceptorWithholdsIsDeadLettered(t *testing.T) {
 	})
 }
 
+func TestASourceIsDegradedWhileEveryEventFails(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newHarness(t, intercepted)
+		r.start()
+		bad := slices.Repeat([]string{"-secret"}, 99)
+		r.put(slices.Concat(bad, []string{"-secret", "a"})...)
+		r.put(bad...)
+		assert.Empty(t, r.problems())
+		r.put("-secret")
+		assert.Equal(t, []string{"r every_event_fails"}, r.problems())
+		r.put("a")
+		r.put(bad...)
+		assert.Empty(t, r.problems())
+	})
+}
+
 func TestAnEventThatBreaksASelectorIsDeadLettered(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newHarness(t, oneLine+"sources.r.selector.type = scripted")

@@ -39,6 +39,22 @@ func (p *Processor) writeDeadLetters(put *pendingPut, opts putOptions) error {
 	return err
 }
 
+// watchFailures raises a condition while every event is dead-lettered on arrival. failed has
+// the dead letters of a batch of n events.
+func (p *Processor) watchFailures(failed []deadletter.Letter, n int) {
+	const kind, threshold = "every_event_fails", 100
+	switch {
+	case len(failed) < n && p.failedInARow.Load() > 0:
+		p.failedInARow.Store(0)
+		p.source.Health.Clear(kind)
+	case len(failed) == n && n > 0 && p.failedInARow.Add(int64(n)) >= threshold:
+		p.source.Health.Raise(component.Condition{
+			Kind: kind, Summary: "an interceptor or the selector fails on every event", Err: errors.New(failed[n-1].Reason),
+			NextStep: "Try some lines with millrace test, fix the configuration, and run millrace replay.",
+		})
+	}
+}
+
 // RefreshHealth clears the condition if the dead-letter file is no longer full. A put
 // would also clear it, but a refused sender may never retry.
 func (p *Processor) RefreshHealth() {

@@ -42,6 +42,7 @@ type Processor struct {
 	byName []int
 
 	spareHeaders atomic.Int64                           // the most headers that interceptors added to an event of the last batch
+	failedInARow atomic.Int64                           // events since the last batch that was not all dead-lettered
 	refusing     atomic.Bool                            // a refusal has been logged, and no put has succeeded since
 	overflow     atomic.Pointer[channelrunner.Overflow] // of the source's current start
 
@@ -126,6 +127,7 @@ func (p *Processor) Put(ctx context.Context, events []event.Event) error {
 	}
 	var buffer [stackSubBatches]subBatch
 	put := p.prepare(events, buffer[:0])
+	p.watchFailures(put.deadLetters, len(events))
 	if at, err := p.store(ctx, &put, putOptions{}); err != nil {
 		return p.refuse(ctx, &put, at, err)
 	}
@@ -153,6 +155,7 @@ func (p *Processor) PutAcked(ctx context.Context, events []event.Event, ack comp
 func (p *Processor) putWait(ctx context.Context, events []event.Event, receipt *component.Receipt) error {
 	var buffer [stackSubBatches]subBatch
 	put := p.prepare(events, buffer[:0])
+	p.watchFailures(put.deadLetters, len(events))
 	return p.storeAndAck(ctx, &put, len(events), putOptions{receipt: receipt})
 }
 
