@@ -168,7 +168,7 @@ func startAgent(t *testing.T, lines string) *agent {
 	a := &agent{dir: t.TempDir()}
 	conf := filepath.Join(a.dir, "flume.conf")
 	require.Contains(t, lines, "k1.endpoint = http://127.0.0.1:")
-	text := strings.NewReplacer("a1.", agentproc.Name+".", "port = 4318", "port = 0", "/var/lib/millrace", filepath.ToSlash(a.dir)).
+	text := strings.NewReplacer("a1.", agentproc.Name+".", "port = 4318\n", "port = 0\n", "/var/lib/millrace", filepath.ToSlash(a.dir)).
 		Replace(recipe(t, "properties") + lines)
 	require.NoError(t, os.WriteFile(conf, []byte(text), 0o600))
 	var err error
