@@ -11,7 +11,7 @@ import (
 // Close refuses further events, wakes the senders that wait for space, and
 // flushes. If ctx ends first, it cancels the calls in flight and returns an
 // [*UnsentError]. With no deadline, it waits as long as the agents are down.
-// With one, a client of several hosts leaves a hung host in time to try another.
+// With two seconds or more, a client of several hosts leaves a hung host in time to try another.
 //
 // With a spool, Close waits for the disk even after ctx ends. Events that are not
 // delivered in time stay in the spool, which is not an error. So a ctx that has
@@ -56,10 +56,12 @@ func newCallContext(ctx context.Context, cancel context.CancelFunc) *callContext
 
 // passDeadline gives new calls the deadline of ctx, which the client divides among its
 // hosts. The calls in flight have none, so they are cancelled after half of the time,
-// and made again. With one host, that could only repeat events.
+// and made again. That would only repeat events if there is one host, or too little time
+// to tell a hung host from a healthy one.
 func (p *Producer) passDeadline(ctx context.Context) (stop func()) {
+	const minTimeLeft = 2 * time.Second
 	deadline, ok := ctx.Deadline()
-	if !ok || !hasSeveralHosts(rpcclient.StatsOf(p.client)) {
+	if !ok || time.Until(deadline) < minTimeLeft || !hasSeveralHosts(rpcclient.StatsOf(p.client)) {
 		return func() {}
 	}
 	earlier := p.calls.Swap(newCallContext(context.WithDeadline(p.delivering, deadline)))

@@ -103,6 +103,20 @@ func TestCloseRepeatsNothingAtASlowHost(t *testing.T) {
 	})
 }
 
+func TestCloseWithAShortDeadlineLetsAHealthyCallFinish(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		primary, standby, client := newFailover(t)
+		p := start(t, client, producer.Config{})
+		send(t, p, numbered(0, 1)...)
+		require.NoError(t, p.Flush(t.Context()))
+		primary.Inject(testserver.Delay(700 * time.Millisecond))
+		send(t, p, numbered(1, 3)...)
+		require.NoError(t, p.Close(within(t, time.Second)))
+		require.Equal(t, bodies(numbered(0, 3)), bodies(primary.Events()))
+		require.Empty(t, standby.Events())
+	})
+}
+
 func TestCloseReportsWhyEveryHostFailed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		primary, standby, client := newFailover(t)
