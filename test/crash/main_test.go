@@ -3,9 +3,7 @@
 package crash_test
 
 import (
-	"context"
 	"fmt"
-	"log"
 	"log/slog"
 	"net"
 	"os"
@@ -29,19 +27,12 @@ var (
 )
 
 func TestMain(m *testing.M) {
-	dir, err := os.MkdirTemp("", "crashtest-")
-	if err != nil {
-		log.Fatal(err)
-	}
-	exit := func(status int) {
-		_ = os.RemoveAll(dir) // only the binary
-		os.Exit(status)
-	}
-	if millrace, err = agentproc.Build(context.Background(), dir); err != nil {
-		log.Print(err)
-		exit(1)
-	}
-	goleak.VerifyTestMain(m, goleak.Cleanup(exit))
+	var status int
+	agentproc.WithBinary(func(built agentproc.Binary) {
+		millrace = built
+		goleak.VerifyTestMain(m, goleak.Cleanup(func(code int) { status = code }))
+	})
+	os.Exit(status)
 }
 
 const sourceKeys = `

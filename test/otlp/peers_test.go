@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"log"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -38,17 +37,10 @@ var (
 )
 
 func TestMain(m *testing.M) {
-	dir, err := os.MkdirTemp("", "millrace")
-	if err == nil {
-		millrace, err = agentproc.Build(context.Background(), dir)
-	}
-	if err != nil {
-		log.Fatal(err)
-	}
-	m.Run()
-	if err := os.RemoveAll(dir); err != nil {
-		log.Print(err)
-	}
+	agentproc.WithBinary(func(built agentproc.Binary) {
+		millrace = built
+		m.Run()
+	})
 }
 
 func recipe(t *testing.T, language string) string {

@@ -3,12 +3,9 @@
 package soak
 
 import (
-	"context"
-	"errors"
 	"flag"
 	"log"
 	"log/slog"
-	"os"
 	"testing"
 
 	"example.com/millrace/agent/test/internal/agentproc"
@@ -21,24 +18,14 @@ var (
 
 func TestMain(m *testing.M) {
 	flag.Parse()
-	var err error
 	if *produceAs != "" {
-		err = produce()
-	} else {
-		err = buildAndRun(m)
+		if err := produce(); err != nil {
+			log.Fatal(err)
+		}
+		return
 	}
-	if err != nil {
-		log.Fatal(err)
-	}
-}
-
-func buildAndRun(m *testing.M) error {
-	dir, err := os.MkdirTemp("", "millrace")
-	if err != nil {
-		return err
-	}
-	if millrace, err = agentproc.Build(context.Background(), dir); err == nil {
+	agentproc.WithBinary(func(built agentproc.Binary) {
+		millrace = built
 		m.Run()
-	}
-	return errors.Join(err, os.RemoveAll(dir))
+	})
 }

@@ -107,7 +107,7 @@ var flowTables = []flowTable{
 		{title: "exec", feed: feedPipe, source: keys{"type": "exec", "command": "cat {dir}/pipe", "batchSize": "{batch}"}},
 		{title: "syslogtcp, RFC 5424", log: workload.Syslog5424, feed: feedStream, source: keys{"type": "syslogtcp", "host": "127.0.0.1", "port": "{port}"}},
 		{title: "syslogudp", log: workload.Syslog3164, feed: feedDatagrams, source: keys{"type": "syslogudp", "host": "127.0.0.1", "port": "{port}"}},
-		{title: "netcatudp", feed: feedDatagrams, source: keys{"type": "netcatudp", "bind": "127.0.0.1", "port": "{port}"}},
+		{title: "netcatudp", feed: feedDatagrams, source: listening("netcatudp")},
 	}},
 	// A source that generates its own events is never idle, so it gets its own agent.
 	{"Sources", []flowCase{{title: "seq", source: keys{"type": "seq", "batchSize": "{batch}"}}}},

@@ -9,6 +9,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"example.com/millrace/agent/internal/background"
 )
 
 // WithSlowDisk returns a launcher whose agents wait for delay before each sync. The kernel
@@ -90,12 +92,7 @@ func (p *slowProcess) delaySyncs(listener int, delay time.Duration) {
 	const pollMillis = 100
 	var delayed sync.WaitGroup
 	defer delayed.Wait()
-	for {
-		select {
-		case <-p.closed:
-			return
-		default:
-		}
+	for !background.IsClosed(p.closed) {
 		ready, err := unix.Poll([]unix.PollFd{{Fd: int32(listener), Events: unix.POLLIN}}, pollMillis)
 		var paused notification
 		if ready == 0 || err != nil || ioctl(listener, unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(&paused)) != nil {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -28,6 +29,22 @@ func Build(ctx context.Context, dir string) (Binary, error) {
 		return "", fmt.Errorf("building millrace: %w\n%s", err, out)
 	}
 	return Binary(path), nil
+}
+
+// WithBinary is for a TestMain. It builds millrace in a temporary directory, calls run, and
+// removes the directory. It ends the process if it cannot.
+func WithBinary(run func(Binary)) {
+	dir, err := os.MkdirTemp("", "millrace")
+	if err != nil {
+		log.Fatal(err)
+	}
+	binary, err := Build(context.Background(), dir)
+	if err == nil {
+		run(binary)
+	}
+	if err := errors.Join(err, os.RemoveAll(dir)); err != nil {
+		log.Fatal(err)
+	}
 }
 
 // An Agent is one run of millrace agent.

@@ -27,13 +27,18 @@ func (e Example) String() string { return fmt.Sprintf("%s:%d", e.Page, e.Line) }
 func Examples(t *testing.T) (all []Example) {
 	t.Helper()
 	for name, page := range Files(t, Repository, ".md") {
-		for _, at := range fenced.FindAllStringSubmatchIndex(page, -1) {
-			group := func(n int) string { return page[max(at[2*n], 0):max(at[2*n+1], 0)] }
-			unindented := strings.ReplaceAll("\n"+group(4), "\n"+group(2), "\n")[1:]
-			line := 1 + strings.Count(page[:at[8]], "\n")
-			all = append(all, Example{name, line, group(1), group(3), unindented})
-		}
+		all = append(all, examplesOf(name, page)...)
 	}
 	slices.SortFunc(all, func(a, b Example) int { return cmp.Or(cmp.Compare(a.Page, b.Page), a.Line-b.Line) })
+	return all
+}
+
+func examplesOf(name, page string) (all []Example) {
+	for _, at := range fenced.FindAllStringSubmatchIndex(page, -1) {
+		group := func(n int) string { return page[max(at[2*n], 0):max(at[2*n+1], 0)] }
+		unindented := strings.ReplaceAll("\n"+group(4), "\n"+group(2), "\n")[1:]
+		line := 1 + strings.Count(page[:at[8]], "\n")
+		all = append(all, Example{name, line, group(1), group(3), unindented})
+	}
 	return all
 }

@@ -2,7 +2,8 @@
 package manual
 
 import (
-	"os"
+	"io/fs"
+	"slices"
 	"strings"
 	"testing"
 
@@ -13,11 +14,11 @@ import (
 // packages directly below test.
 func Block(t *testing.T, page, heading, language string) string {
 	t.Helper()
-	text, err := os.ReadFile("../../docs/" + page)
+	text, err := fs.ReadFile(Repository, "docs/"+page)
 	require.NoError(t, err)
 	_, section, _ := strings.Cut(string(text), "\n## "+heading+"\n")
-	_, block, found := strings.Cut(section, "```"+language+"\n")
-	require.True(t, found)
-	block, _, _ = strings.Cut(block, "```")
-	return block
+	examples := examplesOf(page, section)
+	first := slices.IndexFunc(examples, func(e Example) bool { return e.Language == language })
+	require.GreaterOrEqual(t, first, 0, "%s has no %s block after the heading %s", page, language, heading)
+	return examples[first].Text
 }
