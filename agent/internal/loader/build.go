@@ -15,7 +15,7 @@ import (
 // build makes the component that s describes, from the keys that are left in s.
 // The node has a Type only if that succeeded.
 func build[T component.Component](l *loader, s *section, r *role, types component.Types[T], setup component.Setup) (node Node[T]) {
-	node = Node[T]{Setup: setup, Fingerprint: l.fingerprint(s)}
+	node = Node[T]{Setup: setup, Fingerprint: l.fingerprint(s), section: s}
 
 	name := types.DefaultName()
 	typeKey := config.String(&name, "type", "").Word()
@@ -44,11 +44,9 @@ func build[T component.Component](l *loader, s *section, r *role, types componen
 	setup.Claim = func(key, path string) {
 		l.claims = append(l.claims, claim{path: path, key: key, owner: s, noun: r.noun, at: s.locator().find(key)})
 	}
-	setup.ReadsFiles = func(matches func(string) bool) {
-		l.fileInputs = append(l.fileInputs, fileInput{source: s.name, matches: matches})
-	}
+	setup.ReadsFiles = func(matches func(string) bool) { s.fileInputs = append(s.fileInputs, matches) }
 	setup.WritesFiles = func(key, example string) {
-		l.fileOutputs = append(l.fileOutputs, fileOutput{sink: s.name, example: example, at: s.locator().find(key)})
+		s.fileOutputs = append(s.fileOutputs, fileOutput{example: example, at: s.locator().find(key)})
 	}
 	setup.Listens = func(listener component.Listener) { l.noteListener(s, listener) }
 	if !l.configure(s, r, node.Component, setup) {

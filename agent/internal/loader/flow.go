@@ -34,7 +34,7 @@ func (l *loader) agent(s *section) *Plan {
 	f := &flow{loader: l, channels: channels, uses: map[string]*channelUse{}, unused: map[string]bool{}}
 	for _, part := range channels.sections {
 		node := build(l, part, channelRole, l.opts.Registry.Channels, l.setup(channelRole, part.name))
-		f.uses[part.name] = &channelUse{Channel: &node, section: part}
+		f.uses[part.name] = &channelUse{Channel: &node}
 	}
 	plan := &Plan{Agent: l.opts.Agent, StateDir: l.stateDir, defaultSelector: l.opts.Registry.ChannelSelectors.DefaultName()}
 	for _, part := range sources.sections {
@@ -43,10 +43,10 @@ func (l *loader) agent(s *section) *Plan {
 	plan.Groups = f.groups(groups, sinks)
 	plan.Channels = f.channelsInUse()
 	f.checkClaims()
-	f.warnOfLoops(plan)
+	f.warnOfLoops(plan.Sources)
 	l.checkDefines()
 	l.noteHarmlessKeys()
-	f.inspect(plan, sinks)
+	f.inspect(plan)
 	differences := distinct(slices.Concat(l.notRunByFlume, l.differences))
 	plan.Differences = slices.DeleteFunc(differences, func(d Difference) bool { return f.unused[d.Key] })
 	plan.Exposures = l.exposures
@@ -71,6 +71,7 @@ type flow struct {
 	*loader
 	channels componentList
 	uses     map[string]*channelUse
+	sinks    []*Sink
 	// missingChannel is whether a source or a sink names a channel that does not exist. An
 	// unused channel is then a result of that error, and gets no warning.
 	missingChannel bool
@@ -81,7 +82,6 @@ type flow struct {
 // A channelUse is a channel and the sources and sinks that use it.
 type channelUse struct {
 	*Channel
-	section   *section
 	hasSource bool
 	firstSink *Sink
 }
@@ -104,7 +104,7 @@ func (f *flow) source(s *section) *Source {
 	source.Fingerprint = fingerprint
 	for _, name := range source.Channels {
 		f.uses[name].hasSource = true
-		f.warnOfBatchSize(s, source, f.uses[name].Channel)
+		f.warnOfBatchSize(source, f.uses[name].Channel)
 		f.noteBatchSize(s, f.uses[name].section)
 	}
 	return source
@@ -127,7 +127,7 @@ func (f *flow) interceptors(s *section, source component.Setup) (chain []Node[co
 }
 
 // warnOfBatchSize warns only if the file sets the batch size.
-func (f *flow) warnOfBatchSize(s *section, source *Source, channel *Channel) {
+func (f *flow) warnOfBatchSize(source *Source, channel *Channel) {
 	batcher, ok := source.Component.(component.Batcher)
 	if !ok || source.Type == "" || channel.Type == "" {
 		return
@@ -136,7 +136,7 @@ func (f *flow) warnOfBatchSize(s *section, source *Source, channel *Channel) {
 	if capacity == 0 || int64(batcher.BatchSize()) <= capacity {
 		return
 	}
-	for _, e := range s.entries {
+	for _, e := range source.section.entries {
 		if strings.EqualFold(strings.ReplaceAll(e.rest, "-", ""), "batchSize") {
 			f.warn(e.setting, "the batch size is above the capacity of the channel %s, so batches will be split", shorten(channel.Name))
 		}
@@ -168,6 +168,7 @@ func (f *flow) groups(declared, sinks componentList) (groups []*Group) {
 	byName := make(map[string]*Sink, len(sinks.sections))
 	for _, s := range sinks.sections {
 		byName[s.name] = f.sink(s)
+		f.sinks = append(f.sinks, byName[s.name])
 	}
 	groupOf := map[string]string{}
 	for _, s := range declared.sections {
@@ -192,12 +193,11 @@ func (f *flow) groups(declared, sinks componentList) (groups []*Group) {
 			groups = append(groups, group)
 		}
 	}
-	for _, s := range sinks.sections {
-		sink := byName[s.name]
-		f.warnOfSharing(s, sink, groupOf)
-		if _, grouped := groupOf[s.name]; !grouped {
-			setup := component.Setup{Log: sink.Log, Counters: new(component.Counters), Goroutines: new(component.Goroutines), StateDir: sink.StateDir, Members: []string{s.name}}
-			node := build(f.loader, s.child("processor", nil), processorRole, f.opts.Registry.SinkProcessors, setup)
+	for _, sink := range f.sinks {
+		f.warnOfSharing(sink, groupOf)
+		if _, grouped := groupOf[sink.Name]; !grouped {
+			setup := component.Setup{Log: sink.Log, Counters: new(component.Counters), Goroutines: new(component.Goroutines), StateDir: sink.StateDir, Members: []string{sink.Name}}
+			node := build(f.loader, sink.section.child("processor", nil), processorRole, f.opts.Registry.SinkProcessors, setup)
 			groups = append(groups, &Group{Node: node, Sinks: []*Sink{sink}})
 		}
 	}
@@ -206,14 +206,14 @@ func (f *flow) groups(declared, sinks componentList) (groups []*Group) {
 
 // warnOfSharing warns of sinks of different types on one channel, because the user
 // usually wants each to get a copy.
-func (f *flow) warnOfSharing(s *section, sink *Sink, groupOf map[string]string) {
+func (f *flow) warnOfSharing(sink *Sink, groupOf map[string]string) {
 	if sink.Channel == "" || sink.Type == "" {
 		return
 	}
 	first := f.uses[sink.Channel].firstSink
 	together := groupOf[sink.Name] != "" && groupOf[sink.Name] == groupOf[first.Name]
 	if first.Type != "" && first.Type != sink.Type && !together {
-		f.warn(s.anchor, "%s and %s share the events of the channel %s, so each event goes to only one of them; for two copies, give each sink its own channel",
+		f.warn(sink.section.anchor, "%s and %s share the events of the channel %s, so each event goes to only one of them; for two copies, give each sink its own channel",
 			shorten(first.Name), shorten(sink.Name), shorten(sink.Channel))
 	}
 }

@@ -10,31 +10,25 @@ import (
 )
 
 // inspect passes the finished flow to each sink that is a [component.Inspector].
-func (f *flow) inspect(plan *Plan, sinks componentList) {
+func (f *flow) inspect(plan *Plan) {
 	if !plan.inputsBuilt() {
 		return
 	}
-	sections := make(map[string]*section, len(sinks.sections))
-	for _, s := range sinks.sections {
-		sections[s.name] = s
-	}
-	for _, group := range plan.Groups {
-		for _, sink := range group.Sinks {
-			inspector, ok := sink.Component.(component.Inspector)
-			if !ok || sink.Type == "" {
-				continue
-			}
-			where, mask := sections[sink.Name].locator(), f.secretsOf(sections[sink.Name]).masker()
-			for _, w := range inspector.Inspect(plan.seenBy(sink)) {
-				lines := strings.Split(mask(w.Message), "\n")
-				var advice strings.Builder
-				for _, line := range lines[1:] {
-					advice.WriteString(console.Escape(line) + "\n")
-				}
-				f.add(where.find(w.Key), Warning, lines[0], advice.String())
-			}
-			sink.Fingerprint = plan.withInputs(sink.Fingerprint)
+	for _, sink := range f.sinks {
+		inspector, ok := sink.Component.(component.Inspector)
+		if !ok || sink.Type == "" {
+			continue
 		}
+		where, mask := sink.section.locator(), f.secretsOf(sink.section).masker()
+		for _, w := range inspector.Inspect(plan.seenBy(sink)) {
+			lines := strings.Split(mask(w.Message), "\n")
+			var advice strings.Builder
+			for _, line := range lines[1:] {
+				advice.WriteString(console.Escape(line) + "\n")
+			}
+			f.add(where.find(w.Key), Warning, lines[0], advice.String())
+		}
+		sink.Fingerprint = plan.withInputs(sink.Fingerprint)
 	}
 }
 

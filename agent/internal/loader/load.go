@@ -73,8 +73,6 @@ type loader struct {
 	probers     []prober
 	claims      []claim
 	exposures   []Exposure
-	fileInputs  []fileInput
-	fileOutputs []fileOutput
 	harmless    []string // keys with no effect, without their components' prefixes
 }
 

@@ -5,25 +5,22 @@ import (
 	"slices"
 )
 
-// A fileInput is the set of files that a source reads.
-type fileInput struct {
-	source  string
-	matches func(path string) bool
-}
-
 // A fileOutput is the files that a sink writes.
 type fileOutput struct {
-	sink, example string
-	at            *setting
+	example string
+	at      *setting
 }
 
-func (in fileInput) reads(out fileOutput) bool {
+// isReadBy reports whether source reads the files, directly or through a link to their directory.
+func (out fileOutput) isReadBy(source *Source) bool {
 	path, err := filepath.Abs(out.example)
 	if err != nil {
 		return false
 	}
 	dir, err := filepath.EvalSymlinks(filepath.Dir(path))
-	return in.matches(path) || err == nil && in.matches(filepath.Join(dir, filepath.Base(path)))
+	return slices.ContainsFunc(source.section.fileInputs, func(matches func(string) bool) bool {
+		return matches(path) || err == nil && matches(filepath.Join(dir, filepath.Base(path)))
+	})
 }
 
 // A fileLink is a way from one channel to others, through a sink's files and a source that reads them.
@@ -35,8 +32,8 @@ type fileLink struct {
 
 // warnOfLoops warns of each sink whose files lead back to its channel. That is not an
 // error, because an interceptor or a selector may end the loop.
-func (f *flow) warnOfLoops(plan *Plan) {
-	links := f.fileLinks(plan)
+func (f *flow) warnOfLoops(sources []*Source) {
+	links := f.fileLinks(sources)
 	for _, link := range links {
 		reached := slices.Clone(link.source.Channels)
 		for i := 0; i < len(reached); i++ {
@@ -53,20 +50,13 @@ func (f *flow) warnOfLoops(plan *Plan) {
 	}
 }
 
-func (f *flow) fileLinks(plan *Plan) (links []fileLink) {
-	channelOf, sources := map[string]string{}, map[string]*Source{}
-	for _, group := range plan.Groups {
-		for _, sink := range group.Sinks {
-			channelOf[sink.Name] = sink.Channel
-		}
-	}
-	for _, source := range plan.Sources {
-		sources[source.Name] = source
-	}
-	for _, out := range f.fileOutputs {
-		for _, in := range f.fileInputs {
-			if source := sources[in.source]; source != nil && in.reads(out) {
-				links = append(links, fileLink{from: channelOf[out.sink], at: out.at, source: source})
+func (f *flow) fileLinks(sources []*Source) (links []fileLink) {
+	for _, sink := range f.sinks {
+		for _, out := range sink.section.fileOutputs {
+			for _, source := range sources {
+				if out.isReadBy(source) {
+					links = append(links, fileLink{from: sink.Channel, at: out.at, source: source})
+				}
 			}
 		}
 	}

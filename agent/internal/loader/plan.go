@@ -39,6 +39,8 @@ type Node[T component.Component] struct {
 	// NewProber configures a silent copy of the component, since only one that is never
 	// opened may be probed. It is nil unless the component is a Prober.
 	NewProber func() (component.Prober, error)
+
+	section *section
 }
 
 // A Source is a source with its interceptors, selector and channels.

@@ -18,6 +18,9 @@ type section struct {
 	// These are the values that Flume would read, set when the component is built. Each
 	// is 0 if the type has no such limit.
 	flumeBatchSize, flumeTransactionCapacity int
+	// These are the files that the component has said it reads and writes.
+	fileInputs  []func(path string) bool
+	fileOutputs []fileOutput
 }
 
 // An entry is a setting, with the part of its key after the section's prefix.
