@@ -16,7 +16,7 @@ import (
 // A dateHeader is a header that gets a date from the body, in milliseconds.
 type dateHeader struct {
 	header string
-	parse  javatime.Reader
+	parse  javatime.Parser
 	zone   *time.Location
 
 	log      *slog.Logger
@@ -44,12 +44,4 @@ func (d *dateHeader) set(e *event.Event, text string) {
 func (d *dateHeader) fail(err error) {
 	d.failures.Add(1)
 	d.log.Warn("cannot parse the date in an event; leaving the header unchanged", "header", d.header, "error", err)
-}
-
-func patternParser(pattern string, dialect javatime.Dialect) (javatime.Reader, error) {
-	parser, err := javatime.NewParser(pattern, dialect)
-	if err != nil {
-		return nil, err
-	}
-	return parser.Parse, nil
 }

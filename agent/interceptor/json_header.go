@@ -107,7 +107,7 @@ func (j *jsonHeader) Configure(setup *component.Setup) error {
 		j.copies = append(j.copies, fieldCopy{target{header, j.preserve}, j.fields.Add(path)})
 	}
 	var err error
-	if j.date.parse, err = javatime.NewReader(j.timeFormat); err != nil {
+	if j.date.parse, err = javatime.ParserOf(j.timeFormat); err != nil {
 		faults = append(faults, &config.ConfigError{
 			Key: "timestampFormat", Value: j.timeFormat, Err: err, Want: "millis, seconds, rfc3339 or a SimpleDateFormat pattern",
 		})

@@ -55,7 +55,7 @@ func (m *millis) Keys() []config.Key {
 	return []config.Key{
 		headerNameKey(&m.header),
 		config.Func(&m.parse, "pattern", "Format of the dates.", "a Joda-Time pattern such as yyyy-MM-dd HH:mm",
-			func(pattern string) (javatime.Reader, error) { return patternParser(pattern, javatime.Joda) }).Required(),
+			func(pattern string) (javatime.Parser, error) { return javatime.NewParser(pattern, javatime.Joda) }).Required(),
 		m.zoneKey(),
 	}
 }

@@ -73,7 +73,7 @@ const (
 type syslogFormat struct {
 	pattern, search *javaregex.Regexp
 	replace         string
-	date            *javatime.Parser
+	date            javatime.Parser
 }
 
 func (f *syslogFormat) keys() []config.Key {
@@ -84,7 +84,7 @@ func (f *syslogFormat) keys() []config.Key {
 		config.Func(&f.search, keySyslogSearch, "A pattern to replace in the time that `format.regex` finds.", valid, javaregex.Compile),
 		config.String(&f.replace, keySyslogReplace, "The replacement for `format.search`, in which $1 is a group."),
 		config.Func(&f.date, keySyslogDate, "The format of that time, which becomes the timestamp header.", "a SimpleDateFormat pattern",
-			func(pattern string) (*javatime.Parser, error) {
+			func(pattern string) (javatime.Parser, error) {
 				return javatime.NewParser(pattern, javatime.SimpleDateFormat)
 			}),
 	}

@@ -58,7 +58,7 @@ func TestParsesAsJavaDoes(t *testing.T) {
 		t.Run(tc.Dialect+" "+*tc.Text, func(t *testing.T) {
 			parser, err := javatime.NewParser(tc.Pattern, dialects[tc.Dialect])
 			require.NoError(t, err)
-			got, err := parser.Parse(*tc.Text, zone(t, tc.Zone))
+			got, err := parser(*tc.Text, zone(t, tc.Zone))
 			if tc.Millis == nil {
 				require.Error(t, err)
 				return
@@ -72,7 +72,7 @@ func TestParsesAsJavaDoes(t *testing.T) {
 func TestSimpleDateFormatReadsMicrosecondsAsAFraction(t *testing.T) {
 	parser, err := javatime.NewParser("ss.SSSSSS", javatime.SimpleDateFormat)
 	require.NoError(t, err)
-	got, err := parser.Parse("09.123456", time.UTC)
+	got, err := parser("09.123456", time.UTC)
 	require.NoError(t, err)
 	assert.EqualValues(t, 9123, got.UnixMilli())
 }
@@ -118,7 +118,7 @@ func FuzzPatterns(f *testing.F) {
 		}
 		when := time.Unix(1_700_000_000, 0)
 		if parser, err := javatime.NewParser(pattern, dialect); err == nil {
-			if when, err = parser.Parse(text, time.UTC); err == nil {
+			if when, err = parser(text, time.UTC); err == nil {
 				require.InDelta(t, 0, when.Year(), 1_000_000)
 			}
 		}

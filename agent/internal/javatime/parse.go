@@ -8,25 +8,28 @@ import (
 	"time"
 )
 
-// A Parser reads times by one pattern.
-//
-// In both dialects the whole text must match the pattern, a field out of its
-// range is an error, and the day of the week is read and ignored.
-// SimpleDateFormat's S counts milliseconds, but more than three digits are read
-// as the fraction that they were meant to be.
-type Parser struct {
+// A Parser returns the time that text gives, in zone unless text names a zone. Its errors
+// are logged, so they must not quote text.
+type Parser func(text string, zone *time.Location) (time.Time, error)
+
+type patternParser struct {
 	fields      []field
 	dialect     Dialect
 	defaultYear int
 }
 
 // NewParser reads pattern. It refuses fields that count weeks or centuries.
-func NewParser(pattern string, dialect Dialect) (*Parser, error) {
+//
+// In both dialects the whole text must match the pattern, a field out of its
+// range is an error, and the day of the week is read and ignored.
+// SimpleDateFormat's S counts milliseconds, but more than three digits are read
+// as the fraction that they were meant to be.
+func NewParser(pattern string, dialect Dialect) (Parser, error) {
 	fields, err := split(pattern, dialect)
 	if err != nil {
 		return nil, err
 	}
-	p := &Parser{fields: fields, dialect: dialect, defaultYear: 1970}
+	p := &patternParser{fields: fields, dialect: dialect, defaultYear: 1970}
 	for _, f := range fields {
 		switch f.kind {
 		case century, isoWeekYear, isoWeek, usWeekYear, usWeek, weekOfMonth, weekdayInMonth:
@@ -38,10 +41,10 @@ func NewParser(pattern string, dialect Dialect) (*Parser, error) {
 		default:
 		}
 	}
-	return p, nil
+	return p.parse, nil
 }
 
-// A parseState is the state of one call of Parse.
+// A parseState is the state of one call of a Parser.
 type parseState struct {
 	rest   string
 	values [fraction + 1]int
@@ -52,9 +55,7 @@ type parseState struct {
 
 func (r *parseState) set(k kind, value int) { r.values[k], r.seen[k] = value, true }
 
-// Parse returns the time that text gives, in zone unless text has its own. Its
-// errors do not quote text.
-func (p *Parser) Parse(text string, zone *time.Location) (time.Time, error) {
+func (p *patternParser) parse(text string, zone *time.Location) (time.Time, error) {
 	r := parseState{rest: text, zone: zone}
 	r.values[year], r.values[month], r.values[day] = p.defaultYear, 1, 1
 	for i, f := range p.fields {

@@ -200,7 +200,7 @@ func newColumn(name, typeName string, keys config.Properties, zone *time.Locatio
 	case format == "":
 		c.columnType = timestampType(millisOrRFC3339(zone))
 	default:
-		read, err := javatime.NewReader(format)
+		read, err := javatime.ParserOf(format)
 		if err != nil {
 			return c, &config.ConfigError{Key: prefix + ".format", Err: err}
 		}

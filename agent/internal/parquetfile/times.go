@@ -27,7 +27,7 @@ func timestampType(read timeReader) columnType {
 var epochScales = map[string]int{"millis": 3, "seconds": 6}
 
 // exactReader keeps the part of a millisecond that read drops from a number.
-func exactReader(read javatime.Reader, format string, zone *time.Location) timeReader {
+func exactReader(read javatime.Parser, format string, zone *time.Location) timeReader {
 	scale, isNumber := epochScales[strings.ToLower(format)]
 	return func(text string) (int64, error) {
 		t, err := read(text, zone)
@@ -48,7 +48,7 @@ func exactReader(read javatime.Reader, format string, zone *time.Location) timeR
 }
 
 func namedReader(format string, zone *time.Location) timeReader {
-	read, _ := javatime.NewReader(format) // only a pattern can be wrong
+	read, _ := javatime.ParserOf(format) // only a pattern can be wrong
 	return exactReader(read, format, zone)
 }
 

@@ -14,7 +14,7 @@ type Format struct {
 	// Rewrite, if set, changes the time before Date reads it.
 	Rewrite *javaregex.Replacer
 	// Date reads the time. Without it there is no timestamp header.
-	Date *javatime.Parser
+	Date javatime.Parser
 	// TimedOut is called when a pattern times out, which counts as no match.
 	TimedOut func()
 }
@@ -46,6 +46,6 @@ func (c *Format) time(text []byte, zone *time.Location) (time.Time, bool) {
 			text = rewritten
 		}
 	}
-	t, err := c.Date.Parse(string(text), zone)
+	t, err := c.Date(string(text), zone)
 	return t, err == nil
 }

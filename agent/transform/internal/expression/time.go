@@ -27,7 +27,7 @@ func toDuration(text string) time.Duration {
 }
 
 func parseTime(c *call) operation {
-	read, err := javatime.NewReader(c.text())
+	read, err := javatime.ParserOf(c.text())
 	c.check(err)
 	zone := c.zone()
 	return withText(func(text string) time.Time { return must(read(text, zone)).In(zone) })
@@ -38,7 +38,7 @@ func formatTime(c *call) operation {
 	write, err := timeWriter(c.text())
 	c.check(err)
 	zone := c.zone()
-	readMillis := must(javatime.NewReader("millis"))
+	readMillis := must(javatime.ParserOf("millis"))
 	return func(_ *Env, v any) any {
 		t, ok := v.(time.Time)
 		if !ok {

@@ -9,26 +9,18 @@ import (
 	"example.com/millrace/config"
 )
 
-// A Reader parses a time, in zone unless text names a zone. Its errors are logged, so
-// they must not quote text.
-type Reader func(text string, zone *time.Location) (time.Time, error)
-
-// NewReader returns the reader of a format: millis or seconds since 1970, rfc3339, or
+// ParserOf returns the parser of a format: millis or seconds since 1970, rfc3339, or
 // a SimpleDateFormat pattern.
-func NewReader(format string) (Reader, error) {
+func ParserOf(format string) (Parser, error) {
 	switch strings.ToLower(config.TrimComment(format)) {
 	case "millis":
-		return epochReader(time.Millisecond, "milliseconds"), nil
+		return epochParser(time.Millisecond, "milliseconds"), nil
 	case "seconds":
-		return epochReader(time.Second, "seconds"), nil
+		return epochParser(time.Second, "seconds"), nil
 	case "rfc3339":
 		return parseRFC3339, nil
 	}
-	parser, err := NewParser(format, SimpleDateFormat)
-	if err != nil {
-		return nil, err
-	}
-	return parser.Parse, nil
+	return NewParser(format, SimpleDateFormat)
 }
 
 // Epoch times end before the year 5000, so that a time in a smaller unit is refused.
@@ -38,8 +30,8 @@ const maxEpochSeconds = 95_000_000_000
 // put its event in the first months of 1970.
 func looksLikeSeconds(n float64) bool { return 1e9 <= n && n < 1e10 }
 
-// epochReader reads a number of units since 1970, with any fraction or exponent.
-func epochReader(unit time.Duration, unitName string) Reader {
+// epochParser reads a number of units since 1970, with any fraction or exponent.
+func epochParser(unit time.Duration, unitName string) Parser {
 	perSecond := float64(time.Second / unit)
 	return func(text string, _ *time.Location) (time.Time, error) {
 		n, err := strconv.ParseFloat(text, 64)
