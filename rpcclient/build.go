@@ -14,17 +14,17 @@ import (
 )
 
 // build makes the router behind any client whose hosts come from properties.
-func build(props Properties, opts []Option) (*router, clientType, error) {
+func build(props Properties, opts []Option) (*router, error) {
 	s := newSettings(opts)
 	props = s.override(props)
 	bindErr := s.bind(props, s.keys())
-	s.hosts.portOptional = s.resolver != nil
+	s.hostKeys.portOptional = s.resolver != nil
 	_, hasBatchSize := props.Lookup(KeyBatchSize)
 	s.growsBatches = !hasBatchSize
-	entries, warnings, hostsErr := s.hosts.list()
+	entries, warnings, hostsErr := s.hostKeys.list()
 	s.warn(warnings...)
 	if err := errors.Join(bindErr, hostsErr, s.reconcile(), s.checkKerberos(props)); err != nil {
-		return nil, "", err
+		return nil, err
 	}
 	if len(entries) > 1 && !s.isDecorator() {
 		s.warn(config.Warning{
@@ -34,17 +34,13 @@ func build(props Properties, opts []Option) (*router, clientType, error) {
 	}
 	tlsConfig, err := s.loadTLS(props)
 	if err != nil {
-		return nil, "", err
+		return nil, err
 	}
 
 	s.discovers = slices.ContainsFunc(entries, func(h hostselector.HostInfo) bool { return h.AllAddresses })
 	r := newRouter(s)
-	r.list = &hostList{router: r, settings: s, connect: func(info hostselector.HostInfo, serverName string, dial DialFunc) *host {
-		config := s.transportConfig(info, serverName, tlsConfig)
-		config.Dial = dial
-		return newHost(info, transportSender{transport.NewClient(config)}, s)
-	}}
-	return r, s.clientType, r.list.replace(entries)
+	r.list = &hostList{router: r, tlsConfig: tlsConfig}
+	return r, r.list.replace(entries)
 }
 
 func (s *settings) loadTLS(props Properties) (func() *tls.Config, error) {
@@ -60,11 +56,15 @@ func (s *settings) loadTLS(props Properties) (func() *tls.Config, error) {
 	return func() *tls.Config { return s.tlsConfig }, nil
 }
 
-func (s *settings) transportConfig(info hostselector.HostInfo, serverName string, tlsConfig func() *tls.Config) transport.Config {
-	return transport.Config{
+// newHost makes a host with a transport of its own. serverName is the name that its
+// certificate must have.
+func (l *hostList) newHost(info hostselector.HostInfo, serverName string, dial DialFunc) *host {
+	s := l.router.settings
+	client := transport.NewClient(transport.Config{
 		Codec:          s.codec(),
 		Address:        info.Address(),
-		TLS:            tlsConfig,
+		Dial:           dial,
+		TLS:            l.tlsConfig,
 		ServerName:     serverName,
 		Authenticate:   s.authenticate,
 		Deflate:        s.compression == compressionDeflate,
@@ -77,7 +77,8 @@ func (s *settings) transportConfig(info hostselector.HostInfo, serverName string
 		MaxMerge:       s.batchSize,
 		Grow:           s.growsBatches,
 		OnPanic:        s.hooks.OnPanic,
-	}
+	})
+	return newHost(info, client, nil, s)
 }
 
 func (s *settings) codec() wire.Codec {

@@ -78,15 +78,15 @@ func LoadProperties(path string) (Properties, error) { return config.Load(path) 
 // [*LoadBalancingRpcClient]. Its error joins a [*ConfigError] for every wrong
 // property. An unknown key is logged as a warning.
 func New(props Properties, opts ...Option) (RpcClient, error) {
-	r, kind, err := build(props, opts)
+	r, err := build(props, opts)
 	switch {
 	case err != nil:
 		return nil, err
-	case kind == typeFailover:
+	case r.clientType == typeFailover:
 		return &FailoverRpcClient{r}, nil
-	case kind == typeLoadBalance:
+	case r.clientType == typeLoadBalance:
 		return &LoadBalancingRpcClient{r}, nil
-	case kind == typeThrift:
+	case r.clientType == typeThrift:
 		return &ThriftRpcClient{r}, nil
 	default:
 		return &AvroRpcClient{r}, nil
@@ -99,7 +99,7 @@ type AvroRpcClient struct{ *router }
 // NewAvro returns a client with default settings for the agent at address, which
 // is host:port.
 func NewAvro(address string, opts ...Option) (*AvroRpcClient, error) {
-	r, _, err := build(Properties{KeyHosts: address}, opts)
+	r, err := build(Properties{KeyHosts: address}, opts)
 	if err != nil {
 		return nil, err
 	}
@@ -111,7 +111,7 @@ type ThriftRpcClient struct{ *router }
 
 // NewThrift is like [NewAvro] for a Thrift source.
 func NewThrift(address string, opts ...Option) (*ThriftRpcClient, error) {
-	r, _, err := build(Properties{KeyHosts: address, KeyClientType: string(typeThrift)}, opts)
+	r, err := build(Properties{KeyHosts: address, KeyClientType: string(typeThrift)}, opts)
 	if err != nil {
 		return nil, err
 	}

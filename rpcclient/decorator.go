@@ -91,15 +91,13 @@ func adopt(child RpcClient, position int, s *settings) *host {
 	if only != nil {
 		info := only.info
 		info.Name = cmp.Or(own.name, info.Name)
-		return newHost(info, adoptedSender{sender: only.sender, owner: child}, s)
+		return newHost(info, only.transport, child, s)
 	}
 	name := fmt.Sprintf("client %d", position+1)
 	if named, ok := child.(fmt.Stringer); ok {
 		name = named.String()
 	}
-	h := newHost(hostselector.HostInfo{Name: cmp.Or(StatsOf(child).Name, name)}, newClientSender(child), s)
-	h.nested = child
-	return h
+	return newHost(hostselector.HostInfo{Name: cmp.Or(StatsOf(child).Name, name)}, nil, child, s)
 }
 
 // MaxEventSize returns the size of the largest event that client takes, headers

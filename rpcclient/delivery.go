@@ -38,7 +38,7 @@ func newDelivery(r *router) *delivery {
 	if r.hashHeader != "" {
 		d.keyed = &keyedDelivery{router: r}
 	} else if r.balances {
-		d.walk.Avoid = func(h *host) bool { return h.sender.stalled() }
+		d.walk.Avoid = (*host).stalled
 		d.canMove = d.walk.HasAlternative
 	}
 	return d
@@ -88,7 +88,7 @@ func (d *delivery) start() {
 	switch {
 	case r.sticky:
 		d.walk.Prefer(r.current.Load())
-	case r.hostSelector != nil && len(d.walk.Order) > 0:
+	case r.balances && r.hostSelector != nil && len(d.walk.Order) > 0:
 		d.infos = d.infos[:0]
 		for _, h := range d.walk.Order {
 			d.infos = append(d.infos, h.info)
@@ -161,7 +161,7 @@ func (d *delivery) next() (attempt, bool) {
 // shouldSaveTime reports whether h must leave part of the deadline for another host. A
 // healthy host need not, if all the others are known to be down.
 func (d *delivery) shouldSaveTime(h *host) bool {
-	return d.walk.HasAlternative() || h.sender.stalled() || d.router.selector.Status(h).Down
+	return d.walk.HasAlternative() || h.stalled() || d.router.selector.Status(h).Down
 }
 
 // interrupted reports whether the caller or Close has ended the call.

@@ -8,34 +8,23 @@ import (
 	"time"
 )
 
-// plainDialer returns how to connect to an address that the resolver has given.
-func (o *options) plainDialer() DialFunc {
-	if o.dial == nil {
-		return new(net.Dialer).DialContext
-	}
-	return o.dial
-}
-
-// resolvingDialer returns how to connect to a name, which is resolved at every dial.
-func (o *options) resolvingDialer() DialFunc {
-	dial := o.plainDialer()
+// dialName connects to a name, which is resolved at every dial.
+func (o *options) dialName(ctx context.Context, network, address string) (net.Conn, error) {
 	if o.resolver == nil {
-		return dial
+		return o.dial(ctx, network, address)
 	}
-	return func(ctx context.Context, network, address string) (net.Conn, error) {
-		name, port, err := net.SplitHostPort(address)
-		if err != nil {
-			return nil, err
-		}
-		addresses, err := lookUp(ctx, o.resolver, name)
-		for i, found := range addresses {
-			var conn net.Conn
-			if conn, err = dialWithShare(ctx, dial, network, withPort(found, port), len(addresses)-i); err == nil {
-				return conn, nil
-			}
-		}
+	name, port, err := net.SplitHostPort(address)
+	if err != nil {
 		return nil, err
 	}
+	addresses, err := lookUp(ctx, o.resolver, name)
+	for i, found := range addresses {
+		var conn net.Conn
+		if conn, err = dialWithShare(ctx, o.dial, network, withPort(found, port), len(addresses)-i); err == nil {
+			return conn, nil
+		}
+	}
+	return nil, err
 }
 
 // withPort adds port to an address from a resolver, unless it has its own.

@@ -26,12 +26,9 @@ const (
 
 // A discovery follows the addresses of one dns:/// name.
 type discovery struct {
-	router   *router
-	entry    hostselector.HostInfo
-	resolver Resolver
-	timeout  time.Duration
-	update   func(found []hostselector.HostInfo)
-	log      *slog.Logger
+	router *router
+	group  *group
+	log    *slog.Logger
 
 	ctx        context.Context // ends when the name is no longer among the hosts, or at Close
 	stop       context.CancelFunc
@@ -42,13 +39,9 @@ type discovery struct {
 	resolved            chan struct{} // closed after that lookup
 }
 
-func newDiscovery(r *router, s *settings, entry hostselector.HostInfo, update func([]hostselector.HostInfo)) *discovery {
+func newDiscovery(r *router, g *group) *discovery {
 	d := &discovery{
-		router: r, entry: entry, resolver: s.resolver, timeout: s.connectTimeout, update: update,
-		log: s.named(ownlog.NewLimited(s.logger)), hostFailed: pace.NewSignal(), resolved: make(chan struct{}),
-	}
-	if d.resolver == nil {
-		d.resolver = net.DefaultResolver
+		router: r, group: g, log: r.named(ownlog.NewLimited(r.logger)), hostFailed: pace.NewSignal(), resolved: make(chan struct{}),
 	}
 	d.ctx, d.stop = context.WithCancel(r.ctx)
 	return d
@@ -94,10 +87,10 @@ func (d *discovery) follow() {
 	close(d.resolved)
 	for failing := false; d.ctx.Err() == nil; {
 		if err != nil && !failing {
-			d.log.Warn("rpcclient: DNS lookup failed; keeping the previous addresses", "name", d.entry.Host, "error", err)
+			d.log.Warn("rpcclient: DNS lookup failed; keeping the previous addresses", "name", d.group.entry.Host, "error", err)
 		}
 		failing = err != nil
-		if watcher, ok := d.resolver.(WatchingResolver); ok {
+		if watcher, ok := d.router.resolver.(WatchingResolver); ok {
 			d.watch(watcher)
 			pace.Sleep(d.ctx, minRefreshInterval)
 		} else {
@@ -122,24 +115,25 @@ func (d *discovery) waitForRefresh() {
 
 // watch applies the changes that watcher pushes, until it returns.
 func (d *discovery) watch(watcher WatchingResolver) {
-	err := watcher.WatchHost(d.ctx, d.entry.Host, func(addresses []string) {
+	err := watcher.WatchHost(d.ctx, d.group.entry.Host, func(addresses []string) {
 		if !d.router.beginWork() { // the watcher may call from a goroutine that Close does not wait for
 			return
 		}
 		defer d.router.background.Done()
 		if err := d.apply(addresses); err != nil {
-			d.log.Warn("rpcclient: the resolver sent an unusable list; keeping the previous addresses", "name", d.entry.Host, "error", err)
+			d.log.Warn("rpcclient: the resolver sent an unusable list; keeping the previous addresses", "name", d.group.entry.Host, "error", err)
 		}
 	})
 	if err != nil && d.ctx.Err() == nil {
-		d.log.Warn("rpcclient: watching a name failed; trying again", "name", d.entry.Host, "error", err)
+		d.log.Warn("rpcclient: watching a name failed; trying again", "name", d.group.entry.Host, "error", err)
 	}
 }
 
 func (d *discovery) refresh() error {
-	ctx, cancel := context.WithTimeout(d.ctx, d.timeout)
+	ctx, cancel := context.WithTimeout(d.ctx, d.router.connectTimeout)
 	defer cancel()
-	addresses, err := lookUp(ctx, d.resolver, d.entry.Host)
+	resolver := cmp.Or[Resolver](d.router.resolver, net.DefaultResolver)
+	addresses, err := lookUp(ctx, resolver, d.group.entry.Host)
 	if err != nil {
 		return err
 	}
@@ -153,17 +147,17 @@ func (d *discovery) apply(addresses []string) error {
 	}
 	found := make([]hostselector.HostInfo, len(addresses))
 	for i, address := range addresses {
-		info, ok := parseAddress(withPort(address, strconv.Itoa(d.entry.Port)))
+		info, ok := parseAddress(withPort(address, strconv.Itoa(d.group.entry.Port)))
 		if !ok || info.AllAddresses {
 			return fmt.Errorf("the address %q is not host:port, nor a host for an entry that has a port", address)
 		}
-		info.Name = d.entry.Name
+		info.Name = d.group.entry.Name
 		found[i] = info
 	}
 	// DNS shuffles the addresses, and failover needs a stable order.
 	slices.SortFunc(found, func(a, b hostselector.HostInfo) int {
 		return cmp.Or(cmp.Compare(a.Host, b.Host), cmp.Compare(a.Port, b.Port))
 	})
-	d.update(slices.Compact(found))
+	d.router.list.update(d.group, slices.Compact(found))
 	return nil
 }

@@ -1,7 +1,6 @@
 package rpcclient
 
 import (
-	"context"
 	"errors"
 	"log/slog"
 	"sync"
@@ -11,15 +10,17 @@ import (
 	"example.com/millrace/hostselector"
 	"example.com/millrace/internal/ownlog"
 	"example.com/millrace/internal/pace"
+	"example.com/millrace/internal/rpc/transport"
 	"example.com/millrace/orderselector"
 )
 
 // A host is one destination of a router.
 type host struct {
-	info   hostselector.HostInfo
-	sender sender
-	nested RpcClient    // the child that sender calls, if it is not a transport
-	log    *slog.Logger // rate-limited for each host, so that a flapping host does not hide the others
+	info      hostselector.HostInfo
+	transport *transport.Client // nil if calls go through child's methods
+	child     RpcClient         // nil unless the host is a decorator's child, which then owns any transport
+	sender    sender
+	log       *slog.Logger // rate-limited for each host, so that a flapping host does not hide the others
 
 	seed   uint64      // places keys
 	failed pace.Signal // for the discovery that found it, if one did
@@ -35,9 +36,19 @@ type host struct {
 	probeTimer    *time.Timer
 }
 
-func newHost(info hostselector.HostInfo, sender sender, s *settings) *host {
-	return &host{info: info, sender: sender, seed: hashName(info.Name), log: s.named(ownlog.NewLimited(s.logger))}
+func newHost(info hostselector.HostInfo, t *transport.Client, child RpcClient, s *settings) *host {
+	h := &host{info: info, transport: t, child: child, seed: hashName(info.Name), log: s.named(ownlog.NewLimited(s.logger))}
+	if t != nil {
+		h.sender = transportSender{t}
+	} else {
+		h.sender = clientSender{client: child, stall: transport.NewStallDetector()}
+	}
+	return h
 }
+
+// stalled reports whether load balancing should keep calls away. It is false without a
+// transport, since a child may be slow by design.
+func (h *host) stalled() bool { return h.transport != nil && h.transport.Stalled() }
 
 func (h *host) close() error {
 	h.mu.Lock()
@@ -45,16 +56,11 @@ func (h *host) close() error {
 		h.probeTimer.Stop()
 	}
 	h.mu.Unlock()
-	return h.sender.close()
-}
-
-// drainAndClose closes h once its calls have ended, or when ctx does.
-func (h *host) drainAndClose(ctx context.Context) {
-	closeHost := func() { _ = h.close() } // closing a transport cannot fail
-	stop := context.AfterFunc(ctx, closeHost)
-	defer stop()
-	h.sender.drain()
-	closeHost()
+	if h.child != nil {
+		return h.child.Close()
+	}
+	h.transport.Close()
+	return nil
 }
 
 type attempt = orderselector.Attempt[*host]

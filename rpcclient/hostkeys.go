@@ -85,9 +85,9 @@ func (s *settings) parseReplacement(entries []string) ([]hostselector.HostInfo, 
 	hosts, errs := make([]hostselector.HostInfo, len(entries)), make([]error, len(entries))
 	for i, entry := range entries {
 		if name, address, named := strings.Cut(entry, "="); named && strings.TrimSpace(name) != "" {
-			hosts[i], errs[i] = s.hosts.parse(KeyHosts, strings.TrimSpace(name), strings.TrimSpace(address))
+			hosts[i], errs[i] = s.hostKeys.parse(KeyHosts, strings.TrimSpace(name), strings.TrimSpace(address))
 		} else {
-			hosts[i], errs[i] = s.hosts.host(strings.TrimSpace(entry))
+			hosts[i], errs[i] = s.hostKeys.host(strings.TrimSpace(entry))
 		}
 		sharesName := func(other hostselector.HostInfo) bool { return other.Name == hosts[i].Name && other != hosts[i] }
 		if errs[i] == nil && slices.ContainsFunc(hosts[:i], sharesName) {

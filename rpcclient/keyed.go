@@ -74,7 +74,8 @@ func (k *keyedDelivery) run(ctx context.Context, method wire.Method, events []ev
 		}
 		k.divide(rounds)
 		k.sendParts()
-		if counts := k.collect(); counts {
+		wasAttempt := k.collect()
+		if wasAttempt {
 			rounds++
 		}
 		if !slices.ContainsFunc(k.outcomes, Outcome.unstored) {
@@ -165,7 +166,7 @@ func (k *keyedDelivery) sendParts() {
 // collect records the outcomes of a round, and empties its parts. It reports whether
 // the round counts as an attempt, which it does not if only hosts that have been
 // replaced failed.
-func (k *keyedDelivery) collect() (counts bool) {
+func (k *keyedDelivery) collect() (wasAttempt bool) {
 	for i, h := range k.hosts {
 		p := k.parts[i]
 		if p.panicked != nil {
@@ -174,7 +175,7 @@ func (k *keyedDelivery) collect() (counts bool) {
 		stored := len(p.positions)
 		if failure := p.failure; failure != nil {
 			replaced := len(failure.Hosts) == 0 || h.retired.Load() // no attempt is made once it is gone
-			stored, counts = failure.Delivered, counts || !replaced
+			stored, wasAttempt = failure.Delivered, wasAttempt || !replaced
 			k.leftUnstored(p.positions[stored:], failure)
 			if replaced || losesKeys(failure) {
 				k.lost, k.pending = append(k.lost, h), append(k.pending, p.positions[stored:]...)
@@ -187,7 +188,7 @@ func (k *keyedDelivery) collect() (counts bool) {
 		p.events, p.positions, p.failure, p.delivery.only = p.events[:0], p.positions[:0], nil, nil
 	}
 	slices.Sort(k.pending)
-	return counts
+	return wasAttempt
 }
 
 func (k *keyedDelivery) leftUnstored(positions []int, failure *DeliveryError) {

@@ -3,7 +3,6 @@ package rpcclient
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"runtime/debug"
 	"sync"
 	"sync/atomic"
@@ -18,23 +17,15 @@ import (
 // picks a host for each. The kinds of client differ only in their hosts, and in the
 // order in which they try them.
 type router struct {
-	name         string
-	batchSize    int
-	growsBatches bool
-	maxEventSize int
-	maxAttempts  int // zero for one on each host
-	hooks        Hooks
-	log          *slog.Logger
+	*settings
 
-	selector     *orderselector.OrderSelector[*host]
-	hostSelector hostselector.HostSelector // may be nil
-	balances     bool
-	sticky       bool                 // whether failover stays on the host that last succeeded
-	current      atomic.Pointer[host] // that host
-	members      atomic.Pointer[membership]
-	list         *hostList // nil if the hosts are children
+	selector *orderselector.OrderSelector[*host]
+	balances bool
+	sticky   bool                 // whether failover stays on the host that last succeeded
+	current  atomic.Pointer[host] // that host
+	members  atomic.Pointer[membership]
+	list     *hostList // nil if the hosts are children
 
-	hashHeader         string // empty unless events are routed by key
 	keylessCalls       atomic.Uint64
 	warnedOfMissingKey atomic.Bool
 
@@ -57,14 +48,10 @@ type membership struct {
 
 func newRouter(s *settings) *router {
 	r := &router{
-		name: s.name, batchSize: s.batchSize, maxEventSize: s.maxEventSize, maxAttempts: s.maxAttempts, hooks: s.hooks,
-		log: s.log, hashHeader: s.hashHeader, growsBatches: s.growsBatches,
+		settings: s,
 		selector: s.newSelector(),
 		balances: s.clientType == typeLoadBalance,
 		sticky:   s.clientType != typeLoadBalance && !s.failback,
-	}
-	if r.balances {
-		r.hostSelector = s.hostSelector
 	}
 	r.ctx, r.cancel = context.WithCancel(context.Background())
 	r.deliveries.New = func() any { return newDelivery(r) }
@@ -119,23 +106,20 @@ func (r *router) Close() error {
 		r.mu.Lock()
 		r.cancel()
 		r.mu.Unlock()
-		// Discovery adds hosts until it has stopped, but a child's probe may not
-		// stop until the child is closed.
-		closed := map[*host]bool{}
-		r.closeHosts(closed)
+		r.closeErr = r.closeHosts() // first, since a child's probe may not stop until then
 		r.background.Wait()
-		r.closeHosts(closed)
+		if r.list != nil {
+			_ = r.closeHosts() // those that discovery added meanwhile; closing a transport cannot fail
+		}
 	})
 	return r.closeErr
 }
 
-func (r *router) closeHosts(closed map[*host]bool) {
+func (r *router) closeHosts() (err error) {
 	for _, h := range r.hosts() {
-		if !closed[h] {
-			closed[h] = true
-			r.closeErr = errors.Join(r.closeErr, h.close())
-		}
+		err = errors.Join(err, h.close())
 	}
+	return err
 }
 
 // beginWork makes Close wait for r.background.Done. It reports false if the router

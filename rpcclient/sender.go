@@ -16,11 +16,6 @@ type sender interface {
 	probe(ctx context.Context) error
 	// batchSize returns the most events that go in one call now. send splits more.
 	batchSize() int
-	// stalled reports whether load balancing should keep calls away.
-	stalled() bool
-	// drain waits for the calls in flight.
-	drain()
-	close() error
 }
 
 // An outcome is the result of one attempt.
@@ -94,30 +89,10 @@ func (s transportSender) probe(ctx context.Context) error {
 	return err
 }
 
-func (s transportSender) stalled() bool { return s.transport.Stalled() }
-func (s transportSender) drain()        { s.transport.Drain() }
-
-func (s transportSender) close() error {
-	s.transport.Close()
-	return nil
-}
-
-// An adoptedSender is the transport of a child client. Closing it closes that child.
-type adoptedSender struct {
-	sender
-	owner RpcClient
-}
-
-func (s adoptedSender) close() error { return s.owner.Close() }
-
 // A clientSender sends through a child's public methods.
 type clientSender struct {
 	client RpcClient
 	stall  *transport.StallDetector
-}
-
-func newClientSender(client RpcClient) clientSender {
-	return clientSender{client: client, stall: transport.NewStallDetector()}
 }
 
 func (s clientSender) send(ctx context.Context, request transport.Request) outcome {
@@ -161,8 +136,3 @@ func (s clientSender) probe(ctx context.Context) error {
 }
 
 func (s clientSender) batchSize() int { return NextBatchSize(s.client) }
-
-// stalled is always false, since a child may be slow by design.
-func (clientSender) stalled() bool  { return false }
-func (clientSender) drain()         {}
-func (s clientSender) close() error { return s.client.Close() }

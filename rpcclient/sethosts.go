@@ -1,6 +1,8 @@
 package rpcclient
 
 import (
+	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"slices"
@@ -41,7 +43,7 @@ func (r *router) setEntries(entries []string) error {
 	if r.list == nil {
 		return fmt.Errorf("%w: this client has children, so set the hosts of a child", errors.ErrUnsupported)
 	}
-	infos, err := r.list.settings.parseReplacement(entries)
+	infos, err := r.parseReplacement(entries)
 	if err != nil {
 		return err
 	}
@@ -55,10 +57,8 @@ func (r *router) setEntries(entries []string) error {
 // A hostList keeps a router's hosts in step with the entries of its hosts key, and
 // with the addresses that its dns:/// names stand for.
 type hostList struct {
-	router   *router
-	settings *settings
-	// connect makes a host. serverName is the name that its certificate must have.
-	connect func(info hostselector.HostInfo, serverName string, dial DialFunc) *host
+	router    *router
+	tlsConfig func() *tls.Config // nil without TLS
 
 	mu      sync.Mutex // guards the fields below and the hosts of groups, and keeps updates in order
 	groups  []*group
@@ -95,9 +95,9 @@ func (l *hostList) replace(entries []hostselector.HostInfo) error {
 // newGroup starts a dns:/// name as an ordinary host, so that until it has resolved
 // calls fail as they would for any unknown name.
 func (l *hostList) newGroup(entry hostselector.HostInfo) *group {
-	g := &group{entry: entry, hosts: []*host{l.connect(entry, entry.Host, l.settings.resolvingDialer())}}
+	g := &group{entry: entry, hosts: []*host{l.newHost(entry, entry.Host, l.router.dialName)}}
 	if entry.AllAddresses {
-		g.discovery = newDiscovery(l.router, l.settings, entry, func(found []hostselector.HostInfo) { l.update(g, found) })
+		g.discovery = newDiscovery(l.router, g)
 		g.hosts[0].failed = g.discovery.hostFailed
 	}
 	return g
@@ -112,7 +112,7 @@ func (l *hostList) update(g *group, found []hostselector.HostInfo) {
 	}
 	var gone []*host
 	g.hosts, gone = reuse(g.hosts, found, func(h *host) hostselector.HostInfo { return h.info }, func(info hostselector.HostInfo) *host {
-		h := l.connect(info, g.entry.Host, l.settings.plainDialer())
+		h := l.newHost(info, g.entry.Host, l.router.dial)
 		h.failed = g.discovery.hostFailed
 		h.seed = hashName(info.Address()) // the hosts of a group share its name
 		return h
@@ -162,8 +162,14 @@ func (l *hostList) publish() {
 func (l *hostList) retire(hosts []*host) {
 	for _, h := range hosts {
 		h.retired.Store(true)
-		if !l.router.spawn(func() { h.drainAndClose(l.router.ctx) }) {
+		drain := func() {
+			stop := context.AfterFunc(l.router.ctx, h.transport.Close)
+			defer stop()
+			h.transport.Drain()
 			_ = h.close() // closing a transport cannot fail
+		}
+		if !l.router.spawn(drain) {
+			_ = h.close()
 		}
 	}
 }

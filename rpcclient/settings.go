@@ -3,6 +3,7 @@ package rpcclient
 import (
 	"errors"
 	"log/slog"
+	"net"
 	"slices"
 	"strings"
 	"time"
@@ -47,19 +48,20 @@ const (
 	largestEventSize = 1 << 30
 )
 
-// settings are a client's options and the values of its keys.
+// settings are a client's options and the values of its keys. They do not change once
+// its router is made.
 type settings struct {
 	options
 	log *slog.Logger
 
 	clientType, transport clientType
-	hosts                 hostSettings
+	hostKeys              hostSettings
 	discovers             bool // whether a host is a dns:/// name
 
-	maxAttempts       int
+	maxAttempts       int // zero for one on each host
 	failback, backoff bool
-	selector          string
-	hashHeader        string
+	selectorName      string
+	hashHeader        string // empty unless events are routed by key
 	maxBackoff        time.Duration
 
 	batchSize, maxEventSize        int
@@ -75,10 +77,12 @@ type settings struct {
 }
 
 func newSettings(opts []Option) *settings {
-	s := &settings{connectTimeout: defaultTimeout, requestTimeout: defaultTimeout}
-	s.overrides = Properties{}
+	s := &settings{options: options{overrides: Properties{}}}
 	for _, apply := range opts {
 		apply(&s.options)
+	}
+	if s.dial == nil {
+		s.dial = new(net.Dialer).DialContext
 	}
 	s.log = s.named(ownlog.New(s.logger))
 	return s
@@ -109,15 +113,15 @@ func (s *settings) keys() []config.Key {
 		config.Enum(&s.transport, KeyTransport, "The protocol, under any kind of client. Avro unless `client.type` is `thrift`.",
 			config.Choice(typeAvro), config.Choice(typeThrift)),
 	}
-	return slices.Concat(kind, s.hosts.keys(), s.routingKeys(), s.transportKeys(), s.kerberos.keys(), s.tls.Keys())
+	return slices.Concat(kind, s.hostKeys.keys(), s.routingKeys(), s.transportKeys(), s.kerberos.keys(), s.tls.Keys())
 }
 
 func (s *settings) routingKeys() []config.Key {
 	const selectorHelp = "The order in which load balancing tries the hosts. `hash` routes each event by its key."
-	selector := config.Enum(&s.selector, KeyHostSelector, selectorHelp,
+	selector := config.Enum(&s.selectorName, KeyHostSelector, selectorHelp,
 		config.Choice(selectRoundRobin), config.Choice(selectRandom), config.Choice(selectFixed), config.Choice(selectHash)).Default(selectRoundRobin)
 	if s.hostSelector != nil { // the key may name the Java class that the option replaces
-		selector = config.String(&s.selector, KeyHostSelector, selectorHelp).Word()
+		selector = config.String(&s.selectorName, KeyHostSelector, selectorHelp).Word()
 	}
 	return []config.Key{
 		config.Int(&s.maxAttempts, KeyMaxAttempts,
@@ -220,7 +224,7 @@ func (s *settings) reconcile() error {
 
 // reconcileHashKeys leaves s.hashHeader set only if events are routed by key.
 func (s *settings) reconcileHashKeys() error {
-	switch hashes := s.selector == selectHash && s.hostSelector == nil; {
+	switch hashes := s.selectorName == selectHash && s.hostSelector == nil; {
 	case hashes && s.clientType != typeLoadBalance:
 		return &ConfigError{Key: KeyHostSelector, Value: selectHash, Want: "another selector, unless " + KeyClientType + " is default_loadbalance"}
 	case hashes && s.hashHeader == "":
@@ -246,9 +250,9 @@ func (s *settings) newSelector() *orderselector.OrderSelector[*host] {
 	}
 	backoff := orderselector.Backoff{Max: s.maxBackoff, Disabled: !s.backoff}
 	switch {
-	case s.hostSelector != nil || s.selector == selectFixed:
+	case s.hostSelector != nil || s.selectorName == selectFixed:
 		return orderselector.NewFixed[*host](nil, backoff)
-	case s.selector == selectRandom:
+	case s.selectorName == selectRandom:
 		return orderselector.NewRandom[*host](nil, backoff)
 	default:
 		return orderselector.NewRoundRobin[*host](nil, backoff)

@@ -71,7 +71,10 @@ func (r *router) Stats() Stats {
 			Host: h.info, State: state, Penalty: backoff,
 			Calls: h.calls.Load(), Failures: h.failures.Load(), Events: h.events.Load(), Bytes: h.bytes.Load(),
 		})
-		if nested := StatsOf(h.nested); len(nested.Hosts) > 0 {
+		if h.transport != nil {
+			continue
+		}
+		if nested := StatsOf(h.child); len(nested.Hosts) > 0 {
 			nested.Name = h.info.Name
 			stats.Nested = append(stats.Nested, nested)
 		}
