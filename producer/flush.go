@@ -47,7 +47,8 @@ func (p *Producer) waitForDelivery(ctx context.Context, end uint64) error {
 	case <-ctx.Done():
 	case <-p.delivering.Done():
 	}
-	switch finished := p.progress.unwatch(f); {
+	finished := p.progress.unwatch(f)
+	switch {
 	case finished:
 		return p.queue.undeliverable()
 	case ctx.Err() != nil:

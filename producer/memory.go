@@ -93,6 +93,7 @@ func (q *memoryQueue) add(r record) {
 		b.first+uint64(len(b.records)) != q.next {
 		b = q.startBatch()
 	}
+	r.position = int32(len(b.records))
 	b.records = append(b.records, r)
 	b.cost += r.cost
 	q.waiting.events++
@@ -164,6 +165,9 @@ func (q *memoryQueue) join(first *batch, most int) *batch {
 	b := q.joinedPool.Get().(*batch)
 	b.first, b.started, b.joined = first.first, first.started, true
 	for part := first; ; part = q.pop() {
+		for i := range part.records {
+			part.records[i].position += int32(len(b.records))
+		}
 		b.records, b.cost = append(b.records, part.records...), b.cost+part.cost
 		clear(part.records)
 		q.recycle(part)
@@ -202,13 +206,24 @@ func (q *memoryQueue) recycle(b *batch) {
 	pool.Put(b)
 }
 
-func (q *memoryQueue) moveStoredFirst(b *batch, outcomes []rpcclient.Outcome) int {
+func (q *memoryQueue) moveStoredFirst(b *batch, outcomes []rpcclient.Outcome) (stored int) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.closed { // Close has taken the records
 		return 0
 	}
-	return b.moveStoredFirst(outcomes)
+	pending := b.pending()
+	var others []record
+	for i, outcome := range outcomes {
+		if outcome == rpcclient.Stored {
+			pending[stored] = pending[i]
+			stored++
+		} else {
+			others = append(others, pending[i])
+		}
+	}
+	copy(pending[stored:], others)
+	return stored
 }
 
 func (q *memoryQueue) remove(b *batch, n int, stored bool) bool {
@@ -228,7 +243,7 @@ func (q *memoryQueue) remove(b *batch, n int, stored bool) bool {
 		q.counts.GivenUp += uint64(n)
 	}
 
-	b.advance(n)
+	b.removed += n
 	if len(b.pending()) == 0 {
 		q.inFlight = slices.DeleteFunc(q.inFlight, func(other *batch) bool { return other == b })
 		q.recycle(b)

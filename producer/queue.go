@@ -15,7 +15,8 @@ type queue interface {
 	// take waits for the next batch, which with a backlog has up to most events. It
 	// returns nil once the queue refuses events and has none left.
 	take(most int) *batch
-	// moveStoredFirst calls that method of b while nothing else reads b.
+	// moveStoredFirst takes the outcomes of the first pending events of b, moves the stored
+	// ones in front of the others, and returns how many they are. Both keep their order.
 	moveStoredFirst(b *batch, outcomes []rpcclient.Outcome) int
 	// remove deletes the first n pending events of b, which are consecutive, and were stored
 	// or else given up. Removing the last one recycles b. After close it only reports false.
@@ -49,13 +50,12 @@ type queue interface {
 	stats() Stats
 }
 
-// A batch is records that one worker delivers. They are consecutive, unless a client
-// that routes by key has stored some and not others.
+// A batch is consecutive records that one worker delivers. They stay in order, unless a
+// client that routes by key has stored some and not others.
 type batch struct {
 	records []record
-	removed int      // how many of them have left the queue
-	first   uint64   // the number of records[removed]
-	numbers []uint64 // of each record, or nil while they are consecutive
+	removed int    // how many of them have left the queue
+	first   uint64 // the number of the record whose position is zero
 	cost    int
 	started time.Time // when its first event was added
 	ready   bool      // whether it has stopped lingering
@@ -68,52 +68,14 @@ func (b *batch) pending() []record { return b.records[b.removed:] }
 
 func (b *batch) copyOfFirst() event.Event { return new(decoder).appendCopies(nil, b.pending()[:1])[0] }
 
+// firstPending returns the number of the first pending record.
+func (b *batch) firstPending() uint64 { return b.first + uint64(b.pending()[0].position) }
+
 // consecutive returns how many of the first n pending records have consecutive numbers.
 func (b *batch) consecutive(n int) int {
-	if b.numbers == nil {
-		return n
-	}
-	count := 1
-	for count < n && b.numbers[b.removed+count] == b.first+uint64(count) {
+	pending, count := b.pending(), 1
+	for count < n && pending[count].position == pending[count-1].position+1 {
 		count++
 	}
 	return count
-}
-
-// advance forgets the first n pending records.
-func (b *batch) advance(n int) {
-	b.removed += n
-	b.first += uint64(n)
-	if b.removed < len(b.numbers) {
-		b.first = b.numbers[b.removed]
-	}
-}
-
-// moveStoredFirst takes the outcomes of the first pending records, moves the stored ones
-// in front of the others, and returns how many they are. Both groups keep their order.
-func (b *batch) moveStoredFirst(outcomes []rpcclient.Outcome) (stored int) {
-	if b.numbers == nil {
-		b.numbers = make([]uint64, len(b.records))
-		for i := range b.pending() {
-			b.numbers[b.removed+i] = b.first + uint64(i)
-		}
-	}
-	stored = storedFirst(b.pending(), outcomes)
-	storedFirst(b.numbers[b.removed:], outcomes)
-	b.first = b.numbers[b.removed]
-	return stored
-}
-
-func storedFirst[T any](items []T, outcomes []rpcclient.Outcome) (stored int) {
-	var others []T
-	for i, outcome := range outcomes {
-		if outcome == rpcclient.Stored {
-			items[stored] = items[i]
-			stored++
-		} else {
-			others = append(others, items[i])
-		}
-	}
-	copy(items[stored:], others)
-	return stored
 }

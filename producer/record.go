@@ -25,6 +25,8 @@ type record struct {
 	data span
 	cost int         // against MaxBytes
 	done func(error) // may be nil
+	// position is where it was in its batch before any record was moved.
+	position int32
 	// senderWaits is whether its sender is waiting for the spool to write it.
 	senderWaits bool
 	// tracker is the Tracker that has yet to report it, or nil. Only the

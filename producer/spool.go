@@ -141,7 +141,7 @@ func (s *spoolQueue) moveStoredFirst(b *batch, outcomes []rpcclient.Outcome) int
 func (s *spoolQueue) remove(b *batch, n int, stored bool) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	first := b.first
+	first := b.firstPending()
 	if !s.loaded.remove(b, n, stored) {
 		return false
 	}
@@ -173,7 +173,8 @@ func (s *spoolQueue) refuse(reason error) {
 func (s *spoolQueue) close(error) (callbacks []func(error), outcome, err error) {
 	<-s.writer.stopped
 	callbacks, unsent := s.drain()
-	if err = errors.Join(s.disk.Close(), s.oversized.close(), s.dirLock.Close()); err != nil {
+	err = errors.Join(s.disk.Close(), s.oversized.close(), s.dirLock.Close())
+	if err != nil {
 		err = fmt.Errorf("%w: closing it failed, so delivered events may be sent again: %w", ErrSpool, err)
 	}
 	if left := s.disk.Status().Events; left > 0 {

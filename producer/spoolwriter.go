@@ -139,12 +139,12 @@ func (s *spoolQueue) write() {
 	for {
 		g, closing := s.nextGroup()
 		var retryTime <-chan time.Time
-		switch {
-		case g == nil:
+		if g == nil {
 			retry.Reset()
-		case s.writeGroup(g) == nil:
-			continue
-		default:
+		} else {
+			if err := s.writeGroup(g); err == nil {
+				continue
+			}
 			retryTime = time.After(retry.NextBackOff())
 		}
 		if closing {

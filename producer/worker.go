@@ -160,7 +160,7 @@ func (w *worker) remove(b *batch, n int, outcome error) {
 	w.mu.Unlock()
 
 	for n > 0 {
-		first, count := b.first, b.consecutive(n)
+		first, count := b.firstPending(), b.consecutive(n)
 		w.callbacks = appendCallbacks(w.callbacks[:0], b.pending()[:count])
 		removed := w.queue.remove(b, count, outcome == nil)
 		if removed {
