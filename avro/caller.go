@@ -9,10 +9,7 @@ type caller struct {
 	matched    bool
 	serverHash hash // a guess, until the server gives its own
 	head       []byte
-	notice     wire.Notice // of the last response
 }
-
-func (c *caller) Notice() wire.Notice { return c.notice }
 
 var arrayTail = []byte{endOfBlocks}
 
@@ -34,33 +31,33 @@ func (c *caller) Envelope(method wire.Method, count, size int) (head, tail []byt
 	return endFrame(head, size+len(tail)), tail
 }
 
-func (c *caller) ReadResponse(frame wire.Frame) error {
+func (c *caller) ReadResponse(frame wire.Frame) (notice wire.Notice, err error) {
 	if frame.Serial != c.serial {
-		return wire.Malformedf("got the response to call %d while waiting for call %d", frame.Serial, c.serial)
+		return notice, wire.Malformedf("got the response to call %d while waiting for call %d", frame.Serial, c.serial)
 	}
 	r := newReader(frame.Message)
-	c.notice = wire.Notice{}
 	if !c.matched {
-		if r.handshakeResponse(&c.serverHash) == matchNone && r.Err() == nil {
-			return wire.ErrRepeat
+		m := r.handshakeResponse(&c.serverHash)
+		if m == matchNone && r.Err() == nil {
+			return notice, wire.ErrRepeat
 		}
 		c.matched = true
 	}
-	r.metadata(c.notice.Set)
+	r.metadata(notice.Set)
 	var rejection error
 	switch isError := r.Byte(); isError {
 	case 0:
 		if status := r.index(len(statusNames)); status != statusOK {
-			rejection = &wire.RejectedError{Status: statusNames[status], Notice: c.notice}
+			rejection = &wire.RejectedError{Status: statusNames[status], Notice: notice}
 		}
 	case 1:
 		r.index(1) // the protocol declares no errors, so a string is the only branch
-		rejection = &wire.RejectedError{Status: wire.Quote(r.bytes()), Notice: c.notice}
+		rejection = &wire.RejectedError{Status: wire.Quote(r.bytes()), Notice: notice}
 	default:
 		r.Fail(wire.Malformedf("invalid boolean %d", isError))
 	}
 	if err := r.Finish(); err != nil {
-		return err
+		return notice, err
 	}
-	return rejection
+	return notice, rejection
 }

@@ -148,7 +148,7 @@ func TestResponsesAreWhatHambaReads(t *testing.T) {
 			_, store, err := wiretest.ReadCall(responder, wire.Frame{Serial: 9, Message: append(opening(tc.method), 0)})
 			require.NoError(t, err)
 			require.Equal(t, tc.method == wire.AppendBatch, store)
-			answer := wiretest.Unframe(t, codec, responder.Response(tc.outcome))
+			answer := wiretest.Unframe(t, codec, responder.Response(tc.outcome, wire.Notice{}))
 			require.EqualValues(t, 9, answer.Serial)
 			tc.want.Match = "BOTH"
 			require.Equal(t, tc.want, wiretest.AvroResponse(t, answer.Message, true))
@@ -177,7 +177,7 @@ func TestCallerReadsEachKindOfResponse(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			caller := codec.NewCaller()
 			caller.Envelope(wire.Append, 1, 0)
-			err := caller.ReadResponse(wire.Frame{Serial: tc.serial, Message: append([]byte{0, 0, 0, 0}, tc.body...)})
+			err := readResponse(caller, wire.Frame{Serial: tc.serial, Message: append([]byte{0, 0, 0, 0}, tc.body...)})
 			if tc.want == "" {
 				require.NoError(t, err)
 			} else {
@@ -216,3 +216,8 @@ func FuzzReadResponse(f *testing.F) {
 }
 
 func BenchmarkBatch(b *testing.B) { wiretest.Benchmark(b, codec) }
+
+func readResponse(caller wire.Caller, frame wire.Frame) error {
+	_, err := caller.ReadResponse(frame)
+	return err
+}

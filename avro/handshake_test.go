@@ -67,7 +67,7 @@ func TestResponderJudgesHandshakes(t *testing.T) {
 				message := slices.Concat(handshake, long(0), text("appendBatch"), long(0))
 				_, store, err := wiretest.ReadCall(responder, wire.Frame{Message: message})
 				require.NoError(t, err)
-				answer := wiretest.AvroResponse(t, wiretest.Unframe(t, codec, responder.Response(nil)).Message, handshake != nil)
+				answer := wiretest.AvroResponse(t, wiretest.Unframe(t, codec, responder.Response(nil, wire.Notice{})).Message, handshake != nil)
 				require.Equal(t, answer.Match != "NONE", store)
 				return answer
 			}
@@ -88,9 +88,9 @@ func TestCallerShakesHandsUntilOneMatches(t *testing.T) {
 	guess := func() [16]byte { return readOurHandshake(t, hamba.NewReader(nil, 0).Reset(next())) }
 
 	require.Equal(t, flumeHash, guess())
-	require.ErrorIs(t, caller.ReadResponse(wire.Frame{Serial: 1, Message: verdict(matchNone)}), wire.ErrRepeat)
+	require.ErrorIs(t, readResponse(caller, wire.Frame{Serial: 1, Message: verdict(matchNone)}), wire.ErrRepeat)
 	require.Equal(t, strangeHash, guess())
-	require.NoError(t, caller.ReadResponse(wire.Frame{Serial: 2, Message: append(verdict(matchClient), 0, 0, 0)}))
+	require.NoError(t, readResponse(caller, wire.Frame{Serial: 2, Message: append(verdict(matchClient), 0, 0, 0)}))
 	require.Equal(t, slices.Concat(long(0), text("appendBatch"), long(0)), next())
-	require.NoError(t, caller.ReadResponse(wire.Frame{Serial: 3, Message: []byte{0, 0, 0}}))
+	require.NoError(t, readResponse(caller, wire.Frame{Serial: 3, Message: []byte{0, 0, 0}}))
 }

@@ -9,7 +9,6 @@ type responder struct {
 	matched  bool
 	response []byte // begun by ReadCall, which knows the serial and the handshake
 	complete bool   // whether ReadCall has also finished it
-	notice   wire.Notice
 }
 
 func (s *responder) ReadCall(frame wire.Frame, batch *wire.Batch) (bool, error) {
@@ -34,7 +33,7 @@ func (s *responder) ReadCall(frame wire.Frame, batch *wire.Batch) (bool, error) 
 		s.complete = true
 		return false, r.Err()
 	default:
-		s.response, s.complete = appendError(s.appendMetadata(), "unknown method "+wire.Quote(name)), true
+		s.response, s.complete = appendError(appendNotice(s.response, wire.Notice{}), "unknown method "+wire.Quote(name)), true
 		return false, nil
 	}
 	err := r.Finish()
@@ -50,12 +49,9 @@ func (s *responder) SkipCall(head wire.Frame) bool {
 	return true
 }
 
-func (s *responder) Attach(notice wire.Notice) { s.notice = notice }
-
-// appendMetadata returns the response with the notice appended.
-func (s *responder) appendMetadata() []byte {
-	dst, entries := s.response, s.notice.Entries()
-	s.notice = wire.Notice{}
+// appendNotice appends the metadata of a response.
+func appendNotice(dst []byte, notice wire.Notice) []byte {
+	entries := notice.Entries()
 	if len(entries) > 0 {
 		dst = appendCount(dst, len(entries))
 	}
@@ -65,16 +61,16 @@ func (s *responder) appendMetadata() []byte {
 	return append(dst, endOfBlocks)
 }
 
-func (s *responder) Response(outcome error) []byte {
+func (s *responder) Response(outcome error, notice wire.Notice) []byte {
 	limit := wire.AsLimit(outcome)
 	switch {
 	case s.complete:
 	case outcome == nil:
-		s.response = appendStatus(s.appendMetadata(), statusOK)
+		s.response = appendStatus(appendNotice(s.response, notice), statusOK)
 	case limit != nil:
-		s.response = appendError(s.appendMetadata(), limit.Error())
+		s.response = appendError(appendNotice(s.response, notice), limit.Error())
 	default:
-		s.response = appendStatus(s.appendMetadata(), statusFailed)
+		s.response = appendStatus(appendNotice(s.response, notice), statusFailed)
 	}
 	return endFrame(s.response, 0)
 }

@@ -273,11 +273,10 @@ func (c *conn) respond(outcome error, notice wire.Notice) error {
 	}
 	retired := !notice.Closing && c.lifetime.isRetired()
 	notice.Closing = notice.Closing || retired
-	c.responder.Attach(notice)
 
 	limit := c.server.limits.CallTimeout
 	c.link.SetLimit(time.Now().Add(limit))
-	err := c.link.Queue(c.responder.Response(outcome))
+	err := c.link.Queue(c.responder.Response(outcome, notice))
 	if err == nil {
 		err = c.link.Flush()
 	}

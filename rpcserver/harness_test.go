@@ -157,6 +157,7 @@ type peer struct {
 	frames   *wire.FrameReader
 	caller   wire.Caller
 	answered uint32
+	notice   wire.Notice // of the last response
 }
 
 func newPeer(t *testing.T, codec wire.Codec, conn io.ReadWriter) *peer {
@@ -184,7 +185,7 @@ func (p *peer) answer() wiretest.Response {
 	p.t.Helper()
 	frame, err := p.frames.Next()
 	require.NoError(p.t, err)
-	_ = p.caller.ReadResponse(frame) // only so that it learns of the handshake
+	p.notice, _ = p.caller.ReadResponse(frame) // the status is read below, without our codec
 	p.answered++
 	if p.codec.Framing() == wire.Netty {
 		require.Equal(p.t, p.answered, frame.Serial)

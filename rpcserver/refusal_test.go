@@ -40,7 +40,7 @@ func TestARefusalHasItsKindAndOnlyTheReasonThatWasAskedFor(t *testing.T) {
 		} {
 			outcome = tc.err
 			require.Equal(t, "FAILED", p.call(hello).Status)
-			require.Equal(t, tc.want, p.caller.Notice())
+			require.Equal(t, tc.want, p.notice)
 		}
 	})
 }
@@ -50,9 +50,9 @@ func TestTheLimitIsStatedOnceAndLeavesSpace(t *testing.T) {
 		t.Helper()
 		p := serve(t, &rpcserver.Server{Limits: rpcserver.Limits{BatchEvents: 500, CallBytes: 1 << 20}}).connect(codec)
 		require.Equal(t, "OK", p.call(hello).Status)
-		require.Equal(t, wire.CallSize{Events: 500, Bytes: 256 << 10}, p.caller.Notice().Limit)
+		require.Equal(t, wire.CallSize{Events: 500, Bytes: 256 << 10}, p.notice.Limit)
 		require.Equal(t, "OK", p.call(make(call, 501)...).Status)
-		require.Zero(t, p.caller.Notice())
+		require.Zero(t, p.notice)
 	})
 }
 
@@ -66,7 +66,7 @@ func TestBatchesGrowOnlyIfTheServerAsks(t *testing.T) {
 		} {
 			p := serve(t, &rpcserver.Server{Limits: limits}).connect(codec)
 			require.Equal(t, "OK", p.call(hello).Status)
-			require.Equal(t, want, p.caller.Notice().Limit)
+			require.Equal(t, want, p.notice.Limit)
 		}
 	})
 }
@@ -110,7 +110,7 @@ func TestASenderThatIsNotAuthorizedIsToldAndNothingIsStored(t *testing.T) {
 				p := r.connect(codec)
 				p.send(event.Event{Body: make([]byte, 1<<20)})
 				require.Equal(t, "FAILED", p.answer().Status)
-				notice := p.caller.Notice()
+				notice := p.notice
 				require.Equal(t, wire.Notice{Refusal: tc.kind, Reason: tc.reason, Closing: true, Limit: notice.Limit}, notice)
 				p.requireHangUp()
 				require.Empty(t, r.stored())
@@ -130,10 +130,10 @@ func TestAConnectionEndsAtItsAge(t *testing.T) {
 
 		time.Sleep(79 * time.Second)
 		require.Equal(t, "OK", active.call(hello).Status)
-		require.False(t, active.caller.Notice().Closing)
+		require.False(t, active.notice.Closing)
 		time.Sleep(11 * time.Second)
 		require.Equal(t, "OK", active.call(hello).Status)
-		require.True(t, active.caller.Notice().Closing)
+		require.True(t, active.notice.Closing)
 		active.requireHangUp()
 
 		idle.requireHangUp()

@@ -15,10 +15,7 @@ type caller struct {
 	endpoint
 	method   wire.Method
 	sequence int32
-	notice   wire.Notice // of the last response
 }
-
-func (c *caller) Notice() wire.Notice { return c.notice }
 
 var argumentsTail = []byte{thrift.STOP}
 
@@ -38,40 +35,39 @@ func (c *caller) Envelope(method wire.Method, count, size int) (head, tail []byt
 	return c.endFrame(size + len(argumentsTail)), argumentsTail
 }
 
-func (c *caller) ReadResponse(frame wire.Frame) error {
-	c.notice = wire.Notice{}
+func (c *caller) ReadResponse(frame wire.Frame) (notice wire.Notice, err error) {
 	// Decoding allocates, whereas encoding the usual response to compare does not.
 	c.beginReply(string(c.method), c.sequence, replyOK)
 	if bytes.Equal(frame.Message, c.out.Bytes()[lengthSize:]) {
-		return nil
+		return notice, nil
 	}
 	c.readFrom(frame.Message)
 	name, kind, sequence, err := c.reader.ReadMessageBegin(inMemory)
 	switch {
 	case err != nil:
-		return malformed(err)
+		return notice, malformed(err)
 	case sequence != c.sequence || name != string(c.method):
-		return wire.Malformedf("got the response to call %d, %s, while waiting for call %d, %q", sequence, wire.Quote(name), c.sequence, c.method)
+		return notice, wire.Malformedf("got the response to call %d, %s, while waiting for call %d, %q", sequence, wire.Quote(name), c.sequence, c.method)
 	case kind == thrift.EXCEPTION:
-		return c.readException()
+		notice = c.readNotice()
+		return notice, c.readException(notice)
 	case kind == thrift.REPLY:
-		return c.readStatus()
+		notice = c.readNotice()
+		return notice, c.readStatus(notice)
 	default:
-		return wire.Malformedf("a message of type %d is not a response", kind)
+		return notice, wire.Malformedf("a message of type %d is not a response", kind)
 	}
 }
 
-func (c *caller) readException() error {
-	c.readNotice(c.in.Bytes())
+func (c *caller) readException(notice wire.Notice) error {
 	exception := thrift.NewTApplicationException(thrift.UNKNOWN_APPLICATION_EXCEPTION, "")
 	if err := exception.Read(inMemory, c.reader); err != nil {
 		return malformed(err)
 	}
-	return &wire.RejectedError{Status: wire.Quote(exception.Error()), Notice: c.notice}
+	return &wire.RejectedError{Status: wire.Quote(exception.Error()), Notice: notice}
 }
 
-func (c *caller) readStatus() error {
-	c.readNotice(c.in.Bytes())
+func (c *caller) readStatus(notice wire.Notice) error {
 	var result result
 	if err := result.Read(inMemory, c.reader); err != nil {
 		return malformed(err)
@@ -82,8 +78,8 @@ func (c *caller) readStatus() error {
 	case status == thriftgen.Status_OK:
 		return nil
 	case status < thriftgen.Status_OK || status > thriftgen.Status_UNKNOWN:
-		return &wire.RejectedError{Status: fmt.Sprintf("status %d", status), Notice: c.notice}
+		return &wire.RejectedError{Status: fmt.Sprintf("status %d", status), Notice: notice}
 	default:
-		return &wire.RejectedError{Status: status.String(), Notice: c.notice}
+		return &wire.RejectedError{Status: status.String(), Notice: notice}
 	}
 }

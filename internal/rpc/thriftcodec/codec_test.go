@@ -192,7 +192,7 @@ func TestResponsesAreWhatGeneratedCodeReads(t *testing.T) {
 			_, store, err := wiretest.ReadCall(responder, message(c, tc.method, thrift.CALL, structOf(field{1, listOf(thrift.STRUCT)})))
 			require.NoError(t, err)
 			require.Equal(t, tc.method == wire.AppendBatch, store)
-			got, sequence := wiretest.ThriftResponse(t, c.compact, wiretest.Unframe(t, c, responder.Response(tc.outcome)).Message)
+			got, sequence := wiretest.ThriftResponse(t, c.compact, wiretest.Unframe(t, c, responder.Response(tc.outcome, wire.Notice{})).Message)
 			require.Equal(t, tc.want, got)
 			require.EqualValues(t, 1, sequence)
 		}
@@ -206,8 +206,8 @@ func TestCallerReadsEachKindOfResponse(t *testing.T) {
 		ok := field{0, i32Of(0)}
 		caller := c.NewCaller()
 		caller.Envelope(wire.Append, 1, 0)
-		require.NoError(t, caller.ReadResponse(reply(ok)))
-		require.NoError(t, caller.ReadResponse(reply(field{5, stringOf("news")}, ok)))
+		require.NoError(t, readResponse(caller, reply(ok)))
+		require.NoError(t, readResponse(caller, reply(field{5, stringOf("news")}, ok)))
 		for want, frame := range map[string]wire.Frame{
 			"FAILED":            reply(field{0, i32Of(1)}),
 			"ERROR":             reply(field{0, i32Of(2)}),
@@ -219,10 +219,10 @@ func TestCallerReadsEachKindOfResponse(t *testing.T) {
 			"for call":          message(c, wire.AppendBatch, thrift.REPLY, structOf(ok)),
 			"malformed":         {},
 		} {
-			require.ErrorContains(t, caller.ReadResponse(frame), want)
+			require.ErrorContains(t, readResponse(caller, frame), want)
 		}
 		caller.Envelope(wire.Append, 1, 0)
-		require.ErrorIs(t, caller.ReadResponse(reply(ok)), wire.ErrMalformed, "it answers the call before")
+		require.ErrorIs(t, readResponse(caller, reply(ok)), wire.ErrMalformed, "it answers the call before")
 	})
 }
 
@@ -252,3 +252,8 @@ func FuzzReadResponse(f *testing.F) {
 
 func BenchmarkCompactBatch(b *testing.B) { wiretest.Benchmark(b, Compact) }
 func BenchmarkBinaryBatch(b *testing.B)  { wiretest.Benchmark(b, Binary) }
+
+func readResponse(caller wire.Caller, frame wire.Frame) error {
+	_, err := caller.ReadResponse(frame)
+	return err
+}

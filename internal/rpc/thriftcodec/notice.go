@@ -11,9 +11,8 @@ import (
 const noticeField = 19794
 
 // endResponse ends a frame whose struct is written, after adding the notice to that struct.
-func (s *responder) endResponse() []byte {
-	entries := s.notice.Entries()
-	s.notice = wire.Notice{}
+func (s *responder) endResponse(notice wire.Notice) []byte {
+	entries := notice.Entries()
 	if len(entries) == 0 {
 		return s.endFrame(0)
 	}
@@ -33,7 +32,8 @@ func (s *responder) endResponse() []byte {
 
 // readNotice looks for the notice in the struct of a response. The library reads the rest
 // of it, and reports what is malformed.
-func (c *caller) readNotice(fields []byte) {
+func (c *caller) readNotice() (notice wire.Notice) {
+	fields := c.in.Bytes()
 	d := decoder{Cursor: wire.NewCursor(fields), compact: c.compact, library: &c.endpoint}
 	for kind, id := d.field(0); kind != thrift.STOP; kind, id = d.field(id) {
 		if id != noticeField || kind != thrift.MAP {
@@ -42,8 +42,9 @@ func (c *caller) readNotice(fields []byte) {
 		}
 		for range d.mapSize() {
 			key := d.Value(d.lengths())
-			c.notice.Set(key, d.Value(d.lengths()))
+			notice.Set(key, d.Value(d.lengths()))
 		}
 	}
 	c.readFrom(fields)
+	return notice
 }

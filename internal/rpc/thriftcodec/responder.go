@@ -26,7 +26,6 @@ type responder struct {
 	endpoint
 	method   wire.Method
 	sequence int32
-	notice   wire.Notice
 }
 
 // maxEnvelopeSize bounds the name of a method, which the response repeats.
@@ -53,8 +52,6 @@ func (s *responder) SkipCall(head wire.Frame) bool {
 	return err == nil
 }
 
-func (s *responder) Attach(notice wire.Notice) { s.notice = notice }
-
 func (s *responder) ReadCall(frame wire.Frame, batch *wire.Batch) (bool, error) {
 	defer s.readFrom(nil) // an idle connection must not keep the message alive
 
@@ -67,7 +64,7 @@ func (s *responder) ReadCall(frame wire.Frame, batch *wire.Batch) (bool, error) 
 	return err == nil, err
 }
 
-func (s *responder) Response(outcome error) []byte {
+func (s *responder) Response(outcome error, notice wire.Notice) []byte {
 	limit := wire.AsLimit(outcome)
 	switch {
 	case !s.knowsMethod():
@@ -79,7 +76,7 @@ func (s *responder) Response(outcome error) []byte {
 	default:
 		s.beginReply(string(s.method), s.sequence, replyFailed)
 	}
-	return s.endResponse()
+	return s.endResponse(notice)
 }
 
 func (s *responder) knowsMethod() bool {

@@ -119,9 +119,8 @@ func (c *conn) roundTrip(limit time.Time) error {
 	}
 	c.received = true
 	defer c.frames.Spare.Release()
-	err = c.caller.ReadResponse(frame)
+	notice, err := c.caller.ReadResponse(frame)
 	if err == nil || isRejection(err) {
-		notice := c.caller.Notice()
 		if notice.HasLimit() {
 			c.limit = notice.Limit
 		}

@@ -43,12 +43,10 @@ type Caller interface {
 	// size bytes holding count encoded events. They are valid until the next
 	// use of the Caller.
 	Envelope(method Method, count, size int) (head, tail []byte)
-	// ReadResponse returns nil if frame says that the events were stored. After
-	// a [*RejectedError] or [ErrRepeat] the connection is still usable. After any
-	// other error it is not.
-	ReadResponse(frame Frame) error
-	// Notice returns what came with the response last read.
-	Notice() Notice
+	// ReadResponse returns the notice that came with the response in frame, and a nil
+	// error if the events were stored. After a [*RejectedError] or [ErrRepeat] the
+	// connection is still usable. After any other error it is not.
+	ReadResponse(frame Frame) (Notice, error)
 }
 
 // A Responder is the server's end of one connection.
@@ -60,12 +58,10 @@ type Responder interface {
 	// SkipCall is like ReadCall for a call that will not be read, given what has arrived
 	// of its start. It reports whether that is enough to respond.
 	SkipCall(head Frame) bool
-	// Attach adds a notice to the next response.
-	Attach(notice Notice)
 	// Response returns the frame that responds to the call last read, valid until
 	// the next use of the Responder. A nil outcome is OK, a [*LimitError] is
 	// sent to the client as text, and any other error is FAILED.
-	Response(outcome error) []byte
+	Response(outcome error, notice Notice) []byte
 }
 
 // ErrRepeat means that the server did not run the call and it must be sent again.

@@ -34,7 +34,7 @@ func FuzzCalls(t *testing.T, codec wire.Codec, stream []byte) {
 			if err != nil {
 				return
 			}
-			response = bytes.Clone(responder.Response(nil))
+			response = bytes.Clone(responder.Response(nil, wire.Notice{}))
 			if store {
 				calls = append(calls, events)
 			}
@@ -54,8 +54,8 @@ func Refusal(tb testing.TB, codec wire.Codec) []byte {
 	responder := codec.NewResponder()
 	_, _, err := ReadCall(responder, Unframe(tb, codec, Call(codec, codec.NewCaller(), wire.Append, Standard(1))))
 	require.NoError(tb, err)
-	responder.Attach(wire.Notice{Limit: wire.CallSize{Events: 5, Bytes: 500}, Refusal: wire.ErrBusy, Reason: "why", Closing: true})
-	return responder.Response(wire.ErrBusy)
+	notice := wire.Notice{Limit: wire.CallSize{Events: 5, Bytes: 500}, Refusal: wire.ErrBusy, Reason: "why", Closing: true}
+	return responder.Response(wire.ErrBusy, notice)
 }
 
 // FuzzResponse reads any stream as the response to a first append. It returns the
@@ -66,7 +66,10 @@ func FuzzResponse(t *testing.T, codec wire.Codec, stream []byte) (message []byte
 	caller.Envelope(wire.Append, 1, 0)
 	RequireBounded(t, stream, func() {
 		frame, err := Frames(codec, bytes.NewReader(stream)).Next()
-		message, ok = frame.Message, err == nil && caller.ReadResponse(frame) == nil
+		if err == nil {
+			_, err = caller.ReadResponse(frame)
+		}
+		message, ok = frame.Message, err == nil
 	})
 	return message, ok
 }
@@ -94,7 +97,8 @@ func Benchmark(b *testing.B, codec wire.Codec) {
 	events, caller, responder := Standard(benchmarkBatch), codec.NewCaller(), codec.NewResponder()
 	_, _, err := ReadCall(responder, Unframe(b, codec, Call(codec, caller, wire.AppendBatch, nil)))
 	require.NoError(b, err)
-	require.NoError(b, caller.ReadResponse(Unframe(b, codec, responder.Response(nil))))
+	_, err = caller.ReadResponse(Unframe(b, codec, responder.Response(nil, wire.Notice{})))
+	require.NoError(b, err)
 	frame := Unframe(b, codec, Call(codec, caller, wire.AppendBatch, events))
 
 	b.Run("encode", func(b *testing.B) {
