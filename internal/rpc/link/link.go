@@ -5,6 +5,7 @@ package link
 
 import (
 	"bufio"
+	"cmp"
 	"crypto/tls"
 	"net"
 	"time"
@@ -42,11 +43,8 @@ func (c *Conn) StartTLS(role func(net.Conn, *tls.Config) *tls.Conn, config *tls.
 	conn := role(c.below(), config)
 	c.push(conn, readBufferSize)
 	err := conn.Handshake()
-	// After a failure this sends the alert that tells the peer why.
-	if flushErr := c.Flush(); err == nil {
-		err = flushErr
-	}
-	return conn, err
+	flushErr := c.Flush() // after a failure this sends the alert that tells the peer why
+	return conn, cmp.Or(err, flushErr)
 }
 
 // StartDeflate adds a zlib layer that compresses at level, from 0 to 9.
@@ -58,6 +56,19 @@ func (c *Conn) StartDeflate(level int) error {
 	c.push(conn, inflatedBufferSize)
 	c.brokenByTimeout = true
 	return nil
+}
+
+// Authenticate runs a handshake over the layers so far. If that returns another
+// connection than it was given, the result becomes a layer.
+func (c *Conn) Authenticate(handshake func(net.Conn) (net.Conn, error)) error {
+	below := c.below()
+	layer, err := handshake(below)
+	err = cmp.Or(err, c.Flush()) // after a failure this sends the message that tells the peer why
+	if err == nil && layer != below {
+		c.push(layer, readBufferSize)
+		c.brokenByTimeout = true
+	}
+	return err
 }
 
 // SetLimit sets when reads and writes time out. The zero time means never.

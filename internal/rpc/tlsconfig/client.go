@@ -30,14 +30,22 @@ func (s *Settings) Client(log *slog.Logger) (func() *tls.Config, error) {
 		cfg, roots := src.current()
 		cfg.ServerName, cfg.RootCAs, cfg.InsecureSkipVerify = name, roots, trustAll
 		if !trustAll && name != "" && roots != nil {
-			// The standard check has no way to allow a Common Name, so it is replaced.
-			cfg.InsecureSkipVerify = true
-			cfg.VerifyConnection = func(state tls.ConnectionState) error {
-				return verifyServer(state.PeerCertificates, name, roots)
-			}
+			Expect(cfg, name)
 		}
 		return cfg
 	}, nil
+}
+
+// Expect makes cfg, from [Settings.Client], accept only a trusted certificate for
+// name, or any trusted certificate if name is empty. A client that learns its servers'
+// names as it goes calls it itself. As in Java, a certificate with no other names may
+// have its name as the Common Name.
+func Expect(cfg *tls.Config, name string) {
+	roots := cfg.RootCAs
+	cfg.InsecureSkipVerify = true // the standard check cannot allow a Common Name, so it is replaced
+	cfg.VerifyConnection = func(state tls.ConnectionState) error {
+		return verifyServer(state.PeerCertificates, name, roots)
+	}
 }
 
 // verifyServer is the standard verification, except that a certificate with no

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"net"
 	"os"
 	"time"
 
@@ -62,7 +63,7 @@ func (t *Client) open(deadline time.Time) (*conn, error) {
 	t.mu.Unlock()
 	err = t.ctx.Err()
 	if err == nil {
-		err = t.handshake(c, deadline)
+		err = t.handshake(ctx, c, deadline)
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -74,14 +75,17 @@ func (t *Client) open(deadline time.Time) (*conn, error) {
 	return c, err
 }
 
-func (t *Client) handshake(c *conn, deadline time.Time) error {
+func (t *Client) handshake(ctx context.Context, c *conn, deadline time.Time) error {
 	c.link.SetLimit(deadline)
 	c.unencrypted = c.link.Reader()
 	if err := t.addLayers(c.link); err != nil {
 		return err
 	}
-	if err := t.authenticate(c, deadline); err != nil {
-		return err
+	if authenticate := t.config.Authenticate; authenticate != nil {
+		err := c.link.Authenticate(func(below net.Conn) (net.Conn, error) { return authenticate(ctx, below, t.config.ServerName) })
+		if err != nil {
+			return fmt.Errorf("%w: %w", errAuthentication, err)
+		}
 	}
 	if t.config.TLS != nil || t.config.Authenticate != nil {
 		c.unencrypted = c.link.Reader()

@@ -25,7 +25,8 @@ var (
 	// ErrGaveUp ends a call at [Request.GiveUp].
 	ErrGaveUp = fmt.Errorf("no response within half of the time left before the deadline: %w", os.ErrDeadlineExceeded)
 
-	errWrongPort = errors.New("this is not the port of a Flume RPC source with these settings")
+	errAuthentication = errors.New("authentication failed")
+	errWrongPort      = errors.New("this is not the port of a Flume RPC source with these settings")
 )
 
 // Permanent reports whether err will recur until someone changes a setting or
@@ -33,6 +34,16 @@ var (
 func Permanent(err error) bool {
 	return tlsconfig.Permanent(err) || errors.Is(err, errWrongPort) ||
 		errors.Is(err, wire.ErrForbidden) || errors.Is(err, wire.ErrNeverFits)
+}
+
+// AfterDoubt returns err, the result of sending events again, with the text of the
+// failure that left them in doubt. Only err is wrapped, since it alone says how the
+// agent is now.
+func AfterDoubt(cause, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s; on the next attempt: %w", cause.Error(), err)
 }
 
 func isRejection(err error) bool {

@@ -218,11 +218,7 @@ func (w *worker) end(calls []*call, err error) error {
 	case timedOut || !c.wasStale():
 		return err
 	}
-	again := w.connect()
-	if again == nil {
-		again = w.send(calls)
-	}
-	return AfterDoubt(err, again)
+	return AfterDoubt(err, w.send(calls))
 }
 
 // dialFailed fails the queued calls, so that they do not each dial in turn, unless a
