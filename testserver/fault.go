@@ -12,22 +12,12 @@ import (
 
 // A Fault is a way for a call to go wrong. The zero Fault is none.
 type Fault struct {
-	kind  faultKind
-	delay time.Duration
-	err   error // of a refusal
+	delay         time.Duration
+	hangs         bool
+	err           error // returned instead of storing the events
+	acceptsProbes bool  // in spite of err
+	losesResponse bool  // after storing the events
 }
-
-type faultKind int
-
-const (
-	none faultKind = iota
-	reject
-	forbid
-	delay
-	hang
-	drop
-	loseAnswer
-)
 
 // injected is the reason that comes with a refusal.
 const injected = "injected by the test"
@@ -36,26 +26,26 @@ const injected = "injected by the test"
 var (
 	// Reject responds FAILED, gives no kind and stores nothing, as a Java agent with a
 	// full channel does. Like that agent, it responds OK to a probe.
-	Reject = Fault{kind: reject, err: wire.ErrPlainRefusal}
+	Reject = Fault{acceptsProbes: true, err: wire.ErrPlainRefusal}
 	// Busy is like Reject from a Millrace agent: the client sees rpcclient.ErrBusy.
-	Busy = Fault{kind: reject, err: rpcserver.WithReason(rpcserver.ErrBusy, injected)}
+	Busy = Fault{acceptsProbes: true, err: rpcserver.WithReason(rpcserver.ErrBusy, injected)}
 	// NeverFits is like Busy, with rpcclient.ErrNeverFits. A client splits a batch that
 	// gets it, and each part is another call. To refuse certain events, return
 	// [rpcserver.ErrNeverFits] from the handler of [WithHandler].
-	NeverFits = Fault{kind: reject, err: rpcserver.WithReason(rpcserver.ErrNeverFits, injected)}
+	NeverFits = Fault{acceptsProbes: true, err: rpcserver.WithReason(rpcserver.ErrNeverFits, injected)}
 	// Forbid refuses the sender with rpcclient.ErrForbidden, and stores nothing. It
 	// refuses probes too.
-	Forbid = Fault{kind: forbid, err: rpcserver.WithReason(rpcserver.ErrForbidden, injected)}
+	Forbid = Fault{err: rpcserver.WithReason(rpcserver.ErrForbidden, injected)}
 	// Hang holds the call until [Server.Clear], and then stores it.
-	Hang = Fault{kind: hang}
+	Hang = Fault{hangs: true}
 	// Drop closes the connection and stores nothing.
-	Drop = Fault{kind: drop}
+	Drop = Fault{err: rpcserver.ErrAbort}
 	// LoseAnswer stores the events and then closes the connection.
-	LoseAnswer = Fault{kind: loseAnswer}
+	LoseAnswer = Fault{losesResponse: true}
 )
 
 // Delay holds the call for d, or until [Server.Clear], and then stores it.
-func Delay(d time.Duration) Fault { return Fault{kind: delay, delay: d} }
+func Delay(d time.Duration) Fault { return Fault{delay: d} }
 
 type faults struct {
 	mu        sync.Mutex
@@ -95,19 +85,14 @@ func (s *Server) Clear() {
 	f := &s.faults
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.cleared != nil {
-		close(f.cleared)
-	}
-	f.permanent, f.next, f.cleared = Fault{}, nil, nil
+	close(f.cleared)
+	f.permanent, f.next, f.cleared = Fault{}, nil, make(chan struct{})
 }
 
 // take returns the fault for one call.
 func (f *faults) take(isProbe bool) (fault Fault, cleared <-chan struct{}) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.cleared == nil {
-		f.cleared = make(chan struct{})
-	}
 	if isProbe || len(f.next) == 0 {
 		return f.permanent, f.cleared
 	}
@@ -127,9 +112,9 @@ func (s *Server) handle(ctx context.Context, events []event.Event) error {
 	}
 	serverRunning := fault.hold(ctx, cleared)
 	switch {
-	case fault.kind == drop, !serverRunning:
+	case !serverRunning:
 		return rpcserver.ErrAbort
-	case fault.kind == forbid, fault.kind == reject && !isProbe:
+	case fault.err != nil && (!isProbe || !fault.acceptsProbes):
 		return fault.err
 	case len(events) > s.options.transactionCapacity:
 		return wire.ErrPlainRefusal
@@ -140,7 +125,7 @@ func (s *Server) handle(ctx context.Context, events []event.Event) error {
 	} else {
 		s.store.update(func() { s.store.events = append(s.store.events, events...) })
 	}
-	if fault.kind == loseAnswer {
+	if fault.losesResponse {
 		return rpcserver.ErrAbort
 	}
 	return err
@@ -149,11 +134,9 @@ func (s *Server) handle(ctx context.Context, events []event.Event) error {
 // hold waits out a delay or a hang. It reports false if the server stops first.
 func (f Fault) hold(ctx context.Context, cleared <-chan struct{}) bool {
 	var over <-chan time.Time
-	switch f.kind {
-	case delay:
+	if f.delay > 0 {
 		over = time.After(f.delay)
-	case hang:
-	default:
+	} else if !f.hangs {
 		return true
 	}
 	select {

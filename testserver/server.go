@@ -58,7 +58,7 @@ func New(tb TB, opts ...Option) *Server {
 
 // Listen is like [New] outside a test. The caller must call [Server.Close].
 func Listen(opts ...Option) (*Server, error) {
-	s := &Server{addr: "127.0.0.1:0", props: config.Properties{}}
+	s := &Server{addr: "127.0.0.1:0", props: config.Properties{}, faults: faults{cleared: make(chan struct{})}}
 	s.options.listen = func(address string) (net.Listener, error) { return net.Listen("tcp", address) }
 	s.options.transactionCapacity = math.MaxInt
 	for _, apply := range opts {
