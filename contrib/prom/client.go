@@ -20,15 +20,10 @@ func NewClientCollector(clients ...rpcclient.RpcClient) prometheus.Collector {
 	type host = rpcclient.HostStats
 	clients = slices.Clone(clients)
 	t := &table[host]{prefix: "millrace_client_host_", labels: []string{"client", "name", "address"}}
-	t.rows = func(yield func([]string, host) bool) {
-		list := hostList{uses: map[[3]string]int{}}
+	t.rows = func(emit func([]string, host)) {
+		uses := map[[3]string]int{}
 		for _, client := range clients {
-			list.addClient("", rpcclient.StatsOf(client))
-		}
-		for _, row := range list.rows {
-			if !yield(row.labels[:], row.stats) {
-				return
-			}
+			emitHosts("", rpcclient.StatsOf(client), uses, emit)
 		}
 	}
 	t.gauge("up", "Whether the host is thought to work.", func(h host) float64 { return oneIf(h.State == rpcclient.HostUp) })
@@ -40,19 +35,9 @@ func NewClientCollector(clients ...rpcclient.RpcClient) prometheus.Collector {
 	return t
 }
 
-// A hostList gives each host labels of its own. Two series with the same labels would
-// fail the whole scrape.
-type hostList struct {
-	rows []hostRow
-	uses map[[3]string]int
-}
-
-type hostRow struct {
-	labels [3]string
-	stats  rpcclient.HostStats
-}
-
-func (l *hostList) addClient(parent string, stats rpcclient.Stats) {
+// emitHosts gives each host labels of its own, by counting their uses. Two series with
+// the same labels would fail the whole scrape.
+func emitHosts(parent string, stats rpcclient.Stats, uses map[[3]string]int, emit func([]string, rpcclient.HostStats)) {
 	client := labelValue(stats.Name)
 	if parent != "" {
 		client = parent + "/" + client
@@ -62,13 +47,13 @@ func (l *hostList) addClient(parent string, stats rpcclient.Stats) {
 		if h.Host.Host != "" {
 			labels[2] = labelValue(h.Host.Address())
 		}
-		l.uses[labels]++
-		if n := l.uses[labels]; n > 1 {
+		uses[labels]++
+		if n := uses[labels]; n > 1 {
 			labels[0] += "#" + strconv.Itoa(n)
 		}
-		l.rows = append(l.rows, hostRow{labels, h})
+		emit(labels[:], h)
 	}
 	for _, nested := range stats.Nested {
-		l.addClient(client, nested)
+		emitHosts(client, nested, uses, emit)
 	}
 }

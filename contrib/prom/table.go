@@ -1,7 +1,6 @@
 package prom
 
 import (
-	"iter"
 	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -11,7 +10,7 @@ import (
 type table[S any] struct {
 	prefix  string
 	labels  []string
-	rows    iter.Seq2[[]string, S] // each snapshot, after the values of its labels
+	rows    func(emit func(labels []string, snapshot S))
 	columns []column[S]
 }
 
@@ -23,7 +22,7 @@ type column[S any] struct {
 
 // newTable returns a table with one row and no labels.
 func newTable[S any](prefix string, snapshot func() S) *table[S] {
-	return &table[S]{prefix: prefix, rows: func(yield func([]string, S) bool) { yield(nil, snapshot()) }}
+	return &table[S]{prefix: prefix, rows: func(emit func([]string, S)) { emit(nil, snapshot()) }}
 }
 
 func (t *table[S]) gauge(name, help string, read func(S) float64) {
@@ -50,11 +49,11 @@ func (t *table[S]) Describe(descs chan<- *prometheus.Desc) {
 }
 
 func (t *table[S]) Collect(metrics chan<- prometheus.Metric) {
-	for labels, snapshot := range t.rows {
+	t.rows(func(labels []string, snapshot S) {
 		for _, c := range t.columns {
 			metrics <- prometheus.MustNewConstMetric(c.desc, c.kind, c.read(snapshot), labels...)
 		}
-	}
+	})
 }
 
 // labelValue makes text valid, since the library panics on a label that is not UTF-8.
