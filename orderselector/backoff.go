@@ -40,11 +40,10 @@ func (b Backoff) newSchedule() *backoff.ExponentialBackOff {
 // A record is what a selector knows of one item.
 type record struct {
 	schedule *backoff.ExponentialBackOff
-	raised   bool // whether schedule needs a reset
 
 	down        bool
 	unreachable bool          // whether the last failure was FailUntilProbed
-	backoff     time.Duration // the last one
+	backoff     time.Duration // the last one, or zero if schedule is at its start
 	until       time.Time     // its end
 	// reserved keeps calls away after the backoff, until the item's test is over.
 	reserved    bool
@@ -61,14 +60,14 @@ func (r *record) startBackoff(now time.Time) {
 	// An item that is backing off still gets calls when no other works. Counting those
 	// failures would turn a brief outage of all items into the longest backoff.
 	if !r.down || !now.Before(r.until) {
-		r.backoff, r.raised = r.schedule.NextBackOff(), true
+		r.backoff = r.schedule.NextBackOff()
 	}
 	r.until = now.Add(r.backoff)
 }
 
 func (r *record) resetBackoff() {
-	if r.raised {
+	if r.backoff != 0 {
 		r.schedule.Reset()
-		r.raised = false
+		r.backoff = 0
 	}
 }

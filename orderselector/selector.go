@@ -29,7 +29,7 @@ type OrderSelector[T comparable] struct {
 	mu      sync.Mutex // guards the fields below, and the records in them
 	items   []T
 	records map[T]*record
-	turn    int // where round robin starts next
+	next    int // where round robin starts next
 	ready   readyList[T]
 }
 
@@ -131,8 +131,8 @@ func (s *OrderSelector[T]) AppendReachable(dst []T) []T {
 func (s *OrderSelector[T]) appendOrder(dst []T) []T {
 	items, first := s.usableItems(), 0
 	if s.policy == roundRobin && len(items) > 1 {
-		first = s.turn % len(items)
-		s.turn = first + 1
+		first = s.next % len(items)
+		s.next = first + 1
 	}
 	dst = append(append(dst, items[first:]...), items[:first]...)
 	if s.policy == random {
