@@ -29,15 +29,15 @@ type reader struct{ wire.Cursor }
 
 func newReader(message []byte) reader { return reader{wire.NewCursor(message)} }
 
-// natural reads a long that must not be negative: a length, or the index of a
+// nonNegative reads a long that must not be negative: a length, or the index of a
 // symbol or a branch.
-func (r *reader) natural() uint64 { return r.Length(wire.Zigzag) }
+func (r *reader) nonNegative() uint64 { return r.Length(wire.Zigzag) }
 
 func (r *reader) bytes() []byte { return r.Value(wire.Zigzag) }
 
 // index reads a choice among n symbols or branches.
 func (r *reader) index(n int) int {
-	i := r.natural()
+	i := r.nonNegative()
 	if i >= uint64(n) {
 		r.Fail(wire.Malformedf("enum or union index %d is not below %d", i, n))
 		return 0
@@ -55,7 +55,7 @@ func (r *reader) block() int {
 	if zigzag&1 == 0 {
 		return r.Count(zigzag>>1, minItemSize)
 	}
-	r.natural() // a negative count is followed by the block's size in bytes
+	r.nonNegative() // a negative count is followed by the block's size in bytes
 	return r.Count(zigzag>>1+1, minItemSize)
 }
 

@@ -27,19 +27,19 @@ type memoryQueue struct {
 	pool                    sync.Pool // of *batch
 	joinedPool              sync.Pool // apart, or each batch would come to hold the memory of a joined one
 
-	mu          sync.Mutex // guards the fields below
-	batchReady  sync.Cond  // also signalled when the queue starts to refuse events
-	lingerTimer *time.Timer
-	limiter     *limiter
-	encoder     encoder
-	inFlight    []*batch // oldest first
-	head, tail  *batch   // waiting for a worker; only the tail may grow
-	waiting     amount   // of those batches
-	lastMost    int      // the argument of the last take
-	next        uint64   // the number of the next event
-	oversized   oversizedEvents
-	counts      Stats
-	closed      bool
+	mu           sync.Mutex // guards the fields below
+	batchReady   sync.Cond  // also signalled when the queue starts to refuse events
+	lingerTimer  *time.Timer
+	limiter      *limiter
+	encoder      encoder
+	inFlight     []*batch // oldest first
+	head, tail   *batch   // waiting for a worker; only the tail may grow
+	waiting      amount   // of those batches
+	lastTakeSize int      // the argument of the last take
+	next         uint64   // the number of the next event
+	oversized    oversizedEvents
+	counts       Stats
+	closed       bool
 }
 
 // An amount is a number of events, and their cost.
@@ -138,13 +138,13 @@ func (q *memoryQueue) stopLingering() {
 func (q *memoryQueue) hasBacklog() bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return q.head != q.tail && (q.lastMost <= q.batchEvents || q.waiting.events >= q.lastMost || q.waiting.cost >= q.joinedBytes)
+	return q.head != q.tail && (q.lastTakeSize <= q.batchEvents || q.waiting.events >= q.lastTakeSize || q.waiting.cost >= q.joinedBytes)
 }
 
 func (q *memoryQueue) take(most int) *batch {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.lastMost = most
+	q.lastTakeSize = most
 	for q.head == nil || !q.head.ready {
 		if q.limiter.refusal != nil {
 			return nil

@@ -128,7 +128,7 @@ func (d *delivery) sendChunk(ctx context.Context, request transport.Request, siz
 			continue
 		}
 		request.GiveUp = time.Time{}
-		if deadline, ok := ctx.Deadline(); ok && hosts > 1 && attempts+1 < allowed && d.shouldSaveTime(a.Item) {
+		if deadline, ok := ctx.Deadline(); ok && hosts > 1 && attempts+1 < allowed && d.mustShareDeadline(a.Item) {
 			request.GiveUp = deadline.Add(-time.Until(deadline) / 2)
 		}
 
@@ -158,9 +158,9 @@ func (d *delivery) next() (attempt, bool) {
 	return d.walk.Next()
 }
 
-// shouldSaveTime reports whether h must leave part of the deadline for another host. A
+// mustShareDeadline reports whether h must leave part of the deadline for another host. A
 // healthy host need not, if all the others are known to be down.
-func (d *delivery) shouldSaveTime(h *host) bool {
+func (d *delivery) mustShareDeadline(h *host) bool {
 	return d.walk.HasAlternative() || h.stalled() || d.router.selector.Status(h).Down
 }
 

@@ -59,7 +59,7 @@ func (k *keyedDelivery) run(ctx context.Context, method wire.Method, events []ev
 	k.ctx, k.method, k.events, k.keyless = ctx, method, events, k.router.keylessCalls.Add(1)
 	defer k.reset()
 	k.outcomes = append(k.outcomes[:0], make([]Outcome, len(events))...)
-	k.takeUnstored()
+	k.resetPending()
 
 	var retry backoff.BackOff
 	limit := k.router.maxAttempts
@@ -69,7 +69,7 @@ func (k *keyedDelivery) run(ctx context.Context, method wire.Method, events []ev
 				break
 			}
 			retry, k.lost = k.router.backOff(ctx, retry), nil
-			k.takeUnstored()
+			k.resetPending()
 			continue
 		}
 		k.divide(rounds)
@@ -90,8 +90,8 @@ func (k *keyedDelivery) reset() {
 	k.ctx, k.events, k.lost, k.failures = nil, nil, nil, nil
 }
 
-// takeUnstored makes every event pending that is not known to be stored.
-func (k *keyedDelivery) takeUnstored() {
+// resetPending makes every event pending that is not known to be stored.
+func (k *keyedDelivery) resetPending() {
 	k.pending = k.pending[:0]
 	for i, outcome := range k.outcomes {
 		if outcome.unstored() {
@@ -176,7 +176,7 @@ func (k *keyedDelivery) collect() (wasAttempt bool) {
 		if failure := p.failure; failure != nil {
 			replaced := len(failure.Hosts) == 0 || h.retired.Load() // no attempt is made once it is gone
 			stored, wasAttempt = failure.Delivered, wasAttempt || !replaced
-			k.leftUnstored(p.positions[stored:], failure)
+			k.recordFailure(p.positions[stored:], failure)
 			if replaced || losesKeys(failure) {
 				k.lost, k.pending = append(k.lost, h), append(k.pending, p.positions[stored:]...)
 			}
@@ -191,7 +191,7 @@ func (k *keyedDelivery) collect() (wasAttempt bool) {
 	return wasAttempt
 }
 
-func (k *keyedDelivery) leftUnstored(positions []int, failure *DeliveryError) {
+func (k *keyedDelivery) recordFailure(positions []int, failure *DeliveryError) {
 	for _, position := range positions[:failure.InDoubt] {
 		k.outcomes[position] = InDoubt
 	}

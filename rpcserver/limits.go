@@ -37,8 +37,8 @@ type Limits struct {
 	// its response to be sent. The handler's time is not limited. The default is 60 s.
 	CallTimeout time.Duration
 	// ConnectionAge is how long a connection may start calls. Its sender must then
-	// connect again, and so shows its certificate and meets [Server.Authorize] again. A
-	// call in flight is finished. The default is no limit.
+	// connect again, so its certificate is checked and [Server.Authorize] is called again.
+	// A call in flight is finished. The default is no limit.
 	ConnectionAge time.Duration
 
 	// BatchEvents and BatchBytes are the largest call that the server asks for. A

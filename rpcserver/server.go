@@ -87,7 +87,8 @@ func (s *Server) Serve(l net.Listener) error {
 		return errors.New("rpcserver: Server.Handler is nil")
 	case !s.limits.valid():
 		return fmt.Errorf("rpcserver: a limit is negative: %+v", s.Limits)
-	case !s.addListener(&l):
+	}
+	if !s.addListener(&l) {
 		return ErrServerClosed
 	}
 	defer s.removeListener(&l)
@@ -141,7 +142,8 @@ func (s *Server) stop(closeConn func(*conn)) {
 	s.init()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.closing.Swap(true) && len(s.conns) == 0 {
+	wasClosing := s.closing.Swap(true)
+	if !wasClosing && len(s.conns) == 0 {
 		close(s.drained)
 	}
 	for l := range s.listeners {

@@ -82,7 +82,8 @@ func (s *sender) flush(timeout time.Duration) error {
 // the lines are in the fallback and nothing could act on one.
 func (s *sender) flushFatal(timeout time.Duration) {
 	waits := !s.skipsWait()
-	if err := s.flush(min(timeout, FatalTimeout)); waits && errors.Is(err, context.DeadlineExceeded) {
+	err := s.flush(min(timeout, FatalTimeout))
+	if waits && errors.Is(err, context.DeadlineExceeded) {
 		until := time.Now().Add(noWaitPeriod)
 		s.noWaitUntil.Store(&until)
 	}

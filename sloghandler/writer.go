@@ -162,7 +162,8 @@ func (w *Writer) send(line []byte) error {
 	}
 	w.fatal = w.fatal || level > levelError
 	copied := w.copiesErrors && (w.fatal || level == levelError)
-	if accepted := w.sender.send(e, copied); accepted && !copied {
+	accepted := w.sender.send(e, copied)
+	if accepted && !copied {
 		return nil
 	}
 	return w.useFallback(line)

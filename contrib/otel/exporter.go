@@ -94,7 +94,8 @@ func (x *Exporter) ForceFlush(ctx context.Context) error {
 // Shutdown refuses further records, and waits as ForceFlush does. The producer stays
 // open, and keeps what it has not delivered.
 func (x *Exporter) Shutdown(ctx context.Context) error {
-	if wasShutDown := x.isShutDown.Swap(true); wasShutDown {
+	wasShutDown := x.isShutDown.Swap(true)
+	if wasShutDown {
 		return nil
 	}
 	return x.producer.Sync(ctx)
