@@ -3,9 +3,9 @@ package producer
 import (
 	"context"
 	"fmt"
-	"slices"
 	"sync"
 
+	"example.com/millrace/internal/pace"
 	"example.com/millrace/internal/seglog"
 )
 
@@ -41,13 +41,7 @@ func (p *Producer) waitForDelivery(ctx context.Context, end uint64) error {
 	if p.openErr != nil {
 		return p.openErr
 	}
-	f := p.progress.watch(end)
-	select {
-	case <-f.done:
-	case <-ctx.Done():
-	case <-p.delivering.Done():
-	}
-	finished := p.progress.unwatch(f)
+	finished := p.progress.wait(ctx, p.delivering.Done(), end)
 	switch {
 	case finished:
 		return p.queue.undeliverable()
@@ -63,49 +57,38 @@ func (p *Producer) waitForDelivery(ctx context.Context, end uint64) error {
 type progress struct {
 	mu       sync.Mutex
 	finished seglog.Tally
-	flushes  []flush
+	waiters  map[pace.Signal]uint64 // each waits for the events below a number
 }
 
-// A flush waits for the events numbered below end.
-type flush struct {
-	end  uint64
-	done chan struct{}
-}
-
-// finish records the n events numbered from first on, and wakes the flushes that
-// are complete.
+// finish records the n events numbered from first on, and wakes the waiters that
+// need no more.
 func (p *progress) finish(first uint64, n int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.finished.Commit(first, n)
-	p.flushes = slices.DeleteFunc(p.flushes, p.wakeIfComplete)
-}
-
-func (p *progress) wakeIfComplete(f flush) bool {
-	if f.end > p.finished.Floor() {
-		return false
+	for wake, end := range p.waiters {
+		if end <= p.finished.Floor() {
+			wake.Send()
+		}
 	}
-	close(f.done)
-	return true
 }
 
-func (p *progress) watch(end uint64) flush {
+// wait reports whether the events numbered below end are finished. It waits for that
+// until ctx ends or stop is closed.
+func (p *progress) wait(ctx context.Context, stop <-chan struct{}, end uint64) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	f := flush{end: end, done: make(chan struct{})}
-	if !p.wakeIfComplete(f) {
-		p.flushes = append(p.flushes, f)
+	if end > p.finished.Floor() {
+		wake := pace.NewSignal()
+		p.waiters[wake] = end
+		p.mu.Unlock()
+		select {
+		case <-wake:
+		case <-ctx.Done():
+		case <-stop:
+		}
+		p.mu.Lock()
+		delete(p.waiters, wake)
 	}
-	return f
-}
-
-// unwatch forgets f, and reports whether it is complete.
-func (p *progress) unwatch(f flush) bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if f.end <= p.finished.Floor() {
-		return true
-	}
-	p.flushes = slices.DeleteFunc(p.flushes, func(other flush) bool { return other == f })
-	return false
+	return end <= p.finished.Floor()
 }

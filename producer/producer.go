@@ -44,6 +44,7 @@ import (
 
 	"example.com/millrace/event"
 	"example.com/millrace/internal/ownlog"
+	"example.com/millrace/internal/pace"
 	"example.com/millrace/internal/seglog"
 	"example.com/millrace/rpcclient"
 )
@@ -113,6 +114,7 @@ func open(client rpcclient.RpcClient, config Config, fsys seglog.FS) (*Producer,
 		log:          ownlog.NewLimited(config.Logger),
 		maxEventSize: rpcclient.MaxEventSize(client),
 		batchEvents:  min(max(client.BatchSize(), 1), config.MaxEvents),
+		progress:     progress{waiters: map[pace.Signal]uint64{}},
 		stopped:      make(chan struct{}),
 		lastErrs:     make([]error, config.MaxInFlight),
 	}
