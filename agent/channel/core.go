@@ -18,6 +18,7 @@ var errOpen = errors.New("the channel is already open")
 type core struct {
 	capacity  int64
 	keepAlive time.Duration
+	amountOf  func(component.Size) amount // the capacity that a batch takes
 
 	log        *slog.Logger
 	health     *component.Health
@@ -29,7 +30,7 @@ type core struct {
 
 	// mu is held for reading by a put, and for writing by Open and Close.
 	mu    sync.RWMutex
-	queue *queue // nil while closed
+	queue atomic.Pointer[queue] // nil while closed; it changes only while mu is held
 }
 
 func (c *core) capacityKeys(defaultCapacity int64) []config.Key {
@@ -60,15 +61,36 @@ func (c *core) KeepAlive() time.Duration { return c.keepAlive }
 func (c *core) NewConsumer(wake chan<- struct{}) (component.Consumer, error) {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	if c.queue == nil {
+	q := c.queue.Load()
+	if q == nil {
 		return nil, component.ErrClosed
 	}
-	return c.queue.newConsumer(wake), nil
+	return q.newConsumer(wake), nil
+}
+
+// Reserve implements [component.Reserver].
+func (c *core) Reserve(ctx context.Context, size component.Size, wait time.Duration) error {
+	return c.limiter.reserve(ctx, c.amountOf(size), wait)
+}
+
+// Overfill implements [component.Reserver].
+func (c *core) Overfill(size component.Size) error { return c.limiter.overfill(c.amountOf(size)) }
+
+// Unreserve implements [component.Reserver].
+func (c *core) Unreserve(size component.Size) { c.limiter.unreserve(c.amountOf(size)) }
+
+func (c *core) fill() component.Fill {
+	fill := c.limiter.fill()
+	if q := c.queue.Load(); q != nil {
+		fill.Oldest = q.oldest()
+	}
+	return fill
 }
 
 // put consumes a reservation and calls write, during which the channel cannot close. If
 // the caller has made no reservation, put first waits for free capacity.
-func (c *core) put(ctx context.Context, need amount, write func() error) error {
+func (c *core) put(ctx context.Context, size component.Size, write func() error) error {
+	need := c.amountOf(size)
 	for {
 		if reserved, err := c.putReserved(need, write); reserved {
 			return err
@@ -85,22 +107,21 @@ func (c *core) putReserved(need amount, write func() error) (reserved bool, err 
 	if !c.limiter.occupy(need) {
 		return false, nil
 	}
+	q := c.queue.Load()
 	err = component.ErrClosed
-	if c.queue != nil {
+	if q != nil {
 		err = write()
 	}
 	if err != nil {
 		c.limiter.release(need)
 		return true, err
 	}
-	c.queue.wakeConsumers()
+	q.wakeConsumers()
 	return true, nil
 }
 
 // closeQueue closes the queue, which ends every transaction. The caller holds mu.
 func (c *core) closeQueue() error {
 	c.limiter.close()
-	q := c.queue
-	c.queue = nil
-	return q.close()
+	return c.queue.Swap(nil).close()
 }

@@ -42,7 +42,10 @@ type file struct {
 	active atomic.Pointer[seglog.Log] // nil while closed
 }
 
-func newFile() *file { return &file{options: seglog.Options{FS: seglog.OS{}}} }
+func newFile() *file {
+	eventsOnly := func(size component.Size) amount { return amount{events: int64(size.Events)} }
+	return &file{core: core{amountOf: eventsOnly}, options: seglog.Options{FS: seglog.OS{}}}
+}
 
 func (f *file) Keys() []config.Key {
 	return append(f.capacityKeys(defaultFileCapacity), f.diskKeys()...)
@@ -111,13 +114,14 @@ func (f *file) DirsOnDisk() flumelog.Dirs { return f.dirs.Dirs }
 func (f *file) Open(ctx context.Context) (err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.queue != nil {
+	if f.queue.Load() != nil {
 		return errOpen
 	}
 	if f.locks, err = storage.LockData(f.dirs.Data, f.log, f.goroutines); err != nil {
 		return err
 	}
-	if err = f.takeover().Run(ctx); err == nil {
+	err = f.takeover().Run(ctx)
+	if err == nil {
 		err = f.openLogs()
 	}
 	if err != nil {
@@ -157,9 +161,9 @@ func (f *file) openLogs() error {
 		return errors.Join(err, closeStores(stores))
 	}
 	f.recordDirs(f.options.FS, append(others, home)...)
-	f.active.Store(own.log)
-	f.limiter.open(amount{events: waiting + own.log.Status().Events})
-	f.queue = &queue{stores: append(stores, own)}
+	f.active.Store(own)
+	f.limiter.open(amount{events: waiting + own.Status().Events})
+	f.queue.Store(&queue{stores: append(stores, &logStore{&f.core, own, home})})
 	return nil
 }
 
@@ -169,19 +173,11 @@ func (f *file) Reserve(ctx context.Context, size component.Size, wait time.Durat
 	if err := f.status().NoSpace; err != nil {
 		return channelError(err)
 	}
-	return f.limiter.reserve(ctx, amount{events: int64(size.Events)}, wait)
-}
-
-func (f *file) Overfill(size component.Size) error {
-	return f.limiter.overfill(amount{events: int64(size.Events)})
-}
-
-func (f *file) Unreserve(size component.Size) {
-	f.limiter.unreserve(amount{events: int64(size.Events)})
+	return f.core.Reserve(ctx, size, wait)
 }
 
 func (f *file) Put(ctx context.Context, events []event.Event, size component.Size, _ *component.Receipt) error {
-	return f.put(ctx, amount{events: int64(size.Events)}, func() error {
+	return f.put(ctx, size, func() error {
 		return channelError(f.active.Load().Append(events))
 	})
 }
@@ -190,7 +186,7 @@ func (f *file) Put(ctx context.Context, events []event.Event, size component.Siz
 func (*file) Flush() {}
 
 func (f *file) Fill() component.Fill {
-	fill, status := f.limiter.fill(), f.status()
+	fill, status := f.fill(), f.status()
 	fill.Bytes = status.Bytes
 	fill.Durable = f.options.SyncInterval == 0
 	return fill
@@ -206,7 +202,7 @@ func (f *file) status() seglog.Status {
 func (f *file) Close(context.Context) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.queue == nil {
+	if f.queue.Load() == nil {
 		return nil
 	}
 	f.active.Store(nil)

@@ -65,7 +65,6 @@ func (b *budget) admitWaiters() {
 type limiter struct {
 	capacity int64
 	budget   *budget
-	ages     ages
 
 	isOpen         bool
 	held, reserved amount
@@ -181,10 +180,9 @@ func (l *limiter) release(a amount) {
 }
 
 func (l *limiter) fill() component.Fill {
-	oldest := l.ages.oldest()
 	l.budget.mu.Lock()
 	defer l.budget.mu.Unlock()
-	fill := component.Fill{Events: l.held.events, Capacity: l.capacity, Bytes: l.held.bytes, Oldest: oldest}
+	fill := component.Fill{Events: l.held.events, Capacity: l.capacity, Bytes: l.held.bytes}
 	if l.budget.bytes < unlimited {
 		fill.ByteCapacity = l.budget.maxPerChannel()
 	}

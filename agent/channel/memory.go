@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"sync/atomic"
-	"time"
 
 	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/flumelog"
@@ -37,7 +35,7 @@ type memory struct {
 }
 
 func newMemory(shared *budget) *memory {
-	return &memory{shared: shared, byteCapacity: -1, disk: seglog.OS{}}
+	return &memory{core: core{amountOf: footprint}, shared: shared, byteCapacity: -1, disk: seglog.OS{}}
 }
 
 func (m *memory) Keys() []config.Key {
@@ -66,49 +64,29 @@ func (*memory) DirsOnDisk() flumelog.Dirs { return flumelog.Dirs{} }
 func (m *memory) Open(context.Context) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.queue != nil {
+	if m.queue.Load() != nil {
 		return errOpen
 	}
-	s := newSaver(m)
-	stores, held, err := m.openSave(s)
+	s, err := openSaver(m)
 	if err != nil {
-		return errors.Join(fmt.Errorf("opening saved events: %w", err), s.store.close())
+		return err
 	}
 	m.recordDirs(m.disk)
 	s.store.add(m.unsaved, nil)
-	m.limiter.open(held.plus(footprint(component.SizeOf(m.unsaved))))
+	held := footprint(component.SizeOf(m.unsaved))
+	if s.backlog != nil {
+		held.events += s.backlog.atOpen.Events
+	}
+	m.limiter.open(held)
 	m.unsaved = nil
-	m.queue = &queue{stores: append(stores, s.store)}
+	m.queue.Store(s.queue)
 	m.saver.Store(s)
 	s.start()
 	return nil
 }
 
-// openSave returns a store of the events that an earlier run saved, if there are any.
-func (m *memory) openSave(s *saver) ([]store, amount, error) {
-	if exists, err := seglog.Exists(m.disk, m.stateDir); !exists {
-		return nil, amount{}, err
-	}
-	if err := s.openLog(); err != nil {
-		return nil, amount{}, err
-	}
-	count := s.log.Status().Events
-	m.log.Info("delivering saved events first", "events", count, "directory", m.stateDir)
-	s.backlog = newSavedBacklog(s.log, m.stateDir)
-	m.limiter.ages.watch(s.backlog)
-	return []store{&savedStore{logStore: logStore{log: s.log, limiter: &m.limiter}, backlog: s.backlog}}, amount{events: count}, nil
-}
-
-func (m *memory) Reserve(ctx context.Context, size component.Size, wait time.Duration) error {
-	return m.limiter.reserve(ctx, footprint(size), wait)
-}
-
-func (m *memory) Overfill(size component.Size) error { return m.limiter.overfill(footprint(size)) }
-
-func (m *memory) Unreserve(size component.Size) { m.limiter.unreserve(footprint(size)) }
-
 func (m *memory) Put(ctx context.Context, events []event.Event, size component.Size, receipt *component.Receipt) error {
-	return m.put(ctx, footprint(size), func() error {
+	return m.put(ctx, size, func() error {
 		s := m.saver.Load()
 		s.store.add(events, receipt)
 		s.added.Send()
@@ -123,7 +101,7 @@ func (m *memory) Flush() {
 }
 
 func (m *memory) Fill() component.Fill {
-	fill := m.limiter.fill()
+	fill := m.fill()
 	if s := m.saver.Load(); s != nil {
 		fill.Unsaved = int64(s.store.unsaved().len())
 		if s.backlog != nil {
@@ -141,13 +119,12 @@ func (m *memory) Fill() component.Fill {
 func (m *memory) Close(ctx context.Context) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.queue == nil {
+	if m.queue.Load() == nil {
 		return nil
 	}
 	defer m.saver.Store(nil)
-	oldest := m.limiter.ages.oldest()
 	closeErr := m.closeQueue()
-	unsaved, err := m.saver.Load().finish(ctx, oldest)
+	unsaved, err := m.saver.Load().finish(ctx)
 	m.unsaved = unsaved
 	return errors.Join(closeErr, err)
 }

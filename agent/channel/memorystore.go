@@ -39,12 +39,6 @@ func (c diskCopy) commit(s span) {
 	_ = c.log.Commit(c.logFirst+s.first-c.first, s.len()) // it fails only if the log is closed, and so empty
 }
 
-func newMemoryStore(l *limiter) *memoryStore {
-	s := &memoryStore{limiter: l}
-	l.ages.watch(s)
-	return s
-}
-
 func (s *memoryStore) add(events []event.Event, receipt *component.Receipt) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -93,17 +87,13 @@ func (s *memoryStore) remove(done span) amount {
 	return s.pages.remove(done)
 }
 
-// Oldest implements aged.
-func (s *memoryStore) Oldest() time.Time {
+func (s *memoryStore) oldest() time.Time {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.tally.Oldest()
 }
 
-func (s *memoryStore) close() error {
-	s.limiter.ages.forget(s)
-	return nil
-}
+func (*memoryStore) close() error { return nil }
 
 // unsaved returns the range in which there may be events to save.
 func (s *memoryStore) unsaved() span {

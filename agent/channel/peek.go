@@ -16,16 +16,20 @@ type view = iter.Seq2[seglog.Batch, error]
 
 // Peek implements [component.Peeker].
 func (c *core) Peek(ctx context.Context, visit func([]event.Event) error) (left component.Unreadable, err error) {
-	c.mu.RLock()
-	q := c.queue
+	c.mu.RLock() // waits for an Open that is under way
+	q := c.queue.Load()
 	c.mu.RUnlock()
 	if q == nil {
 		return left, component.ErrClosed
 	}
-	views := q.views(func(damage seglog.Damage) {
+	onDamage := func(damage seglog.Damage) {
 		left.Records++
 		left.Events += damage.Events
-	})
+	}
+	var views []view // all are made first, so that they show the same moment
+	for _, s := range q.stores {
+		views = append(views, s.peek(onDamage))
+	}
 	for _, batches := range views {
 		for batch, err := range batches {
 			switch {
@@ -41,33 +45,13 @@ func (c *core) Peek(ctx context.Context, visit func([]event.Event) error) (left 
 			}
 		}
 	}
-	if q.isClosed() {
+	if c.queue.Load() != q {
 		return left, component.ErrClosed
 	}
 	return left, nil
 }
 
-func (q *queue) views(onDamage func(seglog.Damage)) (views []view) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	for _, s := range q.stores {
-		views = append(views, s.peek(onDamage))
-	}
-	return views
-}
-
-func (q *queue) isClosed() bool {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	return q.closed
-}
-
-func (s *logStore) peek(onDamage func(seglog.Damage)) view {
-	if s == nil { // a drainingStore that has closed
-		return func(func(seglog.Batch, error) bool) {}
-	}
-	return s.log.Peek(onDamage)
-}
+func (s *logStore) peek(onDamage func(seglog.Damage)) view { return s.log.Peek(onDamage) }
 
 func (s *memoryStore) peek(func(seglog.Damage)) view {
 	rest := span{end: s.unsaved().end}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"time"
 
 	"example.com/millrace/event"
 	"example.com/millrace/internal/seglog"
@@ -22,6 +23,9 @@ type store interface {
 	peek(onDamage func(seglog.Damage)) view
 	// commit removes events permanently.
 	commit(first uint64, count int) error
+	// oldest returns about when the oldest event was put, or zero if there is none. It
+	// may be called at any time, and does no I/O.
+	oldest() time.Time
 	close() error
 }
 
@@ -90,6 +94,16 @@ func (q *queue) wakeConsumers() {
 		default:
 		}
 	}
+}
+
+// oldest does not take mu, so that a status request never waits for a disk read.
+func (q *queue) oldest() (oldest time.Time) {
+	for _, s := range q.stores {
+		if at := s.oldest(); !at.IsZero() && (oldest.IsZero() || at.Before(oldest)) {
+			oldest = at
+		}
+	}
+	return oldest
 }
 
 // front returns the run to take from, with its events, or nil if there are none.

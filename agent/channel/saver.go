@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"time"
 
 	"example.com/millrace/agent/component"
@@ -34,19 +33,33 @@ const (
 // it has events.
 type saver struct {
 	channel *memory
+	queue   *queue // of backlog and store
 	store   *memoryStore
-	log     *seglog.Log   // nil while closed
-	backlog *savedBacklog // nil unless the log had events when the channel opened
+	log     *seglog.Log // nil while closed
+	backlog *savedStore // nil unless the log had events when the channel opened
 
 	added, flush pace.Signal
 	stop         func()
 }
 
-func newSaver(channel *memory) *saver {
-	return &saver{
-		channel: channel, store: newMemoryStore(&channel.limiter),
-		added: pace.NewSignal(), flush: pace.NewSignal(),
+// openSaver also opens the log, if an earlier run has saved events in it.
+func openSaver(channel *memory) (*saver, error) {
+	store := &memoryStore{limiter: &channel.limiter}
+	s := &saver{channel: channel, store: store, queue: &queue{}, added: pace.NewSignal(), flush: pace.NewSignal()}
+	exists, err := seglog.Exists(channel.disk, channel.stateDir)
+	if exists {
+		err = s.openLog()
 	}
+	if err != nil {
+		return nil, fmt.Errorf("opening saved events: %w", err)
+	}
+	if exists {
+		s.backlog = newSavedStore(&channel.core, s.log)
+		s.queue.stores = append(s.queue.stores, s.backlog)
+		channel.log.Info("delivering saved events first", "events", s.backlog.atOpen.Events, "directory", channel.stateDir)
+	}
+	s.queue.stores = append(s.queue.stores, store)
+	return s, nil
 }
 
 func (s *saver) openLog() (err error) {
@@ -54,10 +67,7 @@ func (s *saver) openLog() (err error) {
 	if m.stateDir == "" {
 		return errors.New("the channel has no state directory")
 	}
-	s.log, err = seglog.Open(m.stateDir, m.reporting(seglog.Options{FS: m.disk, ReadExisting: true}, m.stateDir))
-	if err == nil {
-		m.limiter.ages.watch(s.log)
-	}
+	s.log, err = m.openLog(m.stateDir, seglog.Options{FS: m.disk, ReadExisting: true})
 	return err
 }
 
@@ -65,13 +75,9 @@ func (s *saver) closeLog() error {
 	if s.log == nil {
 		return nil
 	}
-	s.channel.limiter.ages.forget(s.log)
 	err := s.log.Close()
-	if s.log.Status().Events == 0 {
-		recordOldest(s.channel.stateDir, time.Time{})
-	}
+	removeIfDrained(s.log, s.channel.stateDir)
 	s.log = nil
-	_ = os.Remove(s.channel.stateDir) // fails, as intended, unless it is empty
 	return err
 }
 
@@ -107,7 +113,7 @@ func (s *saver) runWhileBusy(ctx context.Context) {
 			checkedAt = time.Now()
 			s.checkLog()
 			if s.log != nil { // in case of a crash
-				recordOldest(s.channel.stateDir, s.channel.limiter.ages.oldest())
+				recordOldest(s.channel.stateDir, s.queue.oldest())
 			}
 		}
 		due := flushTo
@@ -190,9 +196,10 @@ func records(events []event.Event) (batches [][]event.Event) {
 
 // finish saves all remaining events, however long that takes, and closes the log. After
 // a failure it retries until the deadline of ctx. It returns the unsaved events that no
-// source can read again. oldest is when the first of all the events was put.
-func (s *saver) finish(ctx context.Context, oldest time.Time) (unsaved []event.Event, err error) {
+// source can read again.
+func (s *saver) finish(ctx context.Context) (unsaved []event.Event, err error) {
 	s.stop()
+	oldest := s.queue.oldest()
 	defer s.store.discardReceipts()
 	s.checkLog()
 	_, hasDeadline := ctx.Deadline()
