@@ -5,6 +5,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
+	"syscall"
 )
 
 // MakeDir is [MakeDirMode] for directories that are private to the user.
@@ -24,4 +26,21 @@ func MakeDirMode(dir string, mode fs.FileMode) error {
 		return err
 	}
 	return SyncDir(parent)
+}
+
+// SyncDir makes the names in a directory durable.
+func SyncDir(dir string) error {
+	if runtime.GOOS == "windows" {
+		return nil // it has no such call, and NTFS journals names
+	}
+	file, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	err = file.Sync()
+	if errors.Is(err, syscall.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
+		return nil // some shared and user-space file systems have no such operation
+	}
+	return err
 }
