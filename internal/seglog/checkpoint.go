@@ -86,23 +86,19 @@ func (l *Log) readCheckpoint() (checkpoint, error) {
 // saveCheckpoint writes the checkpoint if it has changed. While the maintenance
 // goroutine runs, no other calls it.
 func (l *Log) saveCheckpoint() error {
-	l.mu.Lock()
-	now := progress{end: l.end, waiting: l.status.Events, valid: true}
-	if now == l.maintenance.saved {
-		l.mu.Unlock()
+	data := l.encodeCheckpoint()
+	if bytes.Equal(data, l.maintenance.saved) {
 		return nil
 	}
-	data := checkpoint{key: l.key, end: l.end, committed: l.committed}.encode()
-	l.mu.Unlock()
-
-	data = append(data, make([]byte, max(0, minCheckpointSize-len(data)))...)
-	if err := l.writeFile(checkpointName, bytes.NewReader(data)); err != nil {
+	padded := make([]byte, max(len(data), minCheckpointSize))
+	copy(padded, data)
+	if err := l.writeFile(checkpointName, bytes.NewReader(padded)); err != nil {
 		if l.opts.OnCheckpointError != nil {
 			l.opts.OnCheckpointError()
 		}
 		return err
 	}
-	l.maintenance.saved = now
+	l.maintenance.saved = data
 	return nil
 }
 
@@ -110,9 +106,7 @@ func (l *Log) saveCheckpoint() error {
 // process. It ignores errors, which the next saveCheckpoint reports. Only the
 // maintenance goroutine calls it.
 func (l *Log) writeCheckpointUnsynced() {
-	l.mu.Lock()
-	data := checkpoint{key: l.key, end: l.end, committed: l.committed}.encode()
-	l.mu.Unlock()
+	data := l.encodeCheckpoint()
 	if len(data) > sectorSize {
 		return // a power cut could tear it at any time until the next save
 	}
@@ -122,17 +116,16 @@ func (l *Log) writeCheckpointUnsynced() {
 	}
 }
 
-// progress differs after any append or commit.
-type progress struct {
-	end     uint64
-	waiting int64
-	valid   bool
+func (l *Log) encodeCheckpoint() []byte {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return checkpoint{key: l.key, end: l.end, committed: l.committed}.encode()
 }
 
 // restoreCheckpoint has the next save write the checkpoint if someone has deleted it.
 // If the segments went too, it is all that tells the next Open of their events.
 func (l *Log) restoreCheckpoint() {
 	if l.isMissing(checkpointName) {
-		l.maintenance.saved = progress{}
+		l.maintenance.saved = nil
 	}
 }

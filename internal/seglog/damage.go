@@ -57,7 +57,7 @@ func (l *Log) skipTo(r *reader, number uint64, offset int64) {
 		r.onDamage(damage)
 		return
 	}
-	if damage.Length > 0 && !l.readOnly {
+	if damage.Length > 0 {
 		damage.KeptIn, damage.Err = l.saveDamaged(damage, r.scan.file)
 	}
 	l.mu.Lock()

@@ -76,8 +76,7 @@ type Log struct {
 	opts Options
 	key  uint64 // random, and the same in all of the log's files
 
-	readOnly bool   // whether it serves a View
-	torn     Damage // what load found after the last intact record, if anything
+	torn Damage // what load found after the last intact record, if anything
 
 	// Each of these has a lock of its own, taken before mu.
 	groups   groupBuilder

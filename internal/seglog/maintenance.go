@@ -27,7 +27,7 @@ type maintenance struct {
 	committed pace.Signal // there are new commits
 	stop      chan struct{}
 	running   sync.WaitGroup
-	saved     progress // what the checkpoint holds
+	saved     []byte // the last checkpoint that was synced
 }
 
 func (l *Log) startMaintenance() {
@@ -68,8 +68,10 @@ func (l *Log) maintainWriter(endBefore uint64) uint64 {
 	w := &l.writer
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if time.Since(w.unsyncedSince)+maintenanceInterval > l.opts.SyncInterval && !l.syncPending() {
-		l.seal()
+	if time.Since(w.unsyncedSince)+maintenanceInterval > l.opts.SyncInterval {
+		if synced := l.syncPending(); !synced {
+			l.seal()
+		}
 	}
 	l.sealIfDeleted()
 	if status := l.Status(); l.end == endBefore {
@@ -166,11 +168,12 @@ func (l *Log) makeSpare(seg *segment) bool {
 	wanted := !w.hasSpare && !l.closed && l.status.NoSpace == nil &&
 		seg.reusable && 0 < seg.size && seg.size <= l.opts.SegmentSize
 	l.mu.Unlock()
-	if !wanted || l.opts.FS.Rename(l.path(seg.name()), l.path(spareName)) != nil {
+	if !wanted {
 		return false
 	}
-	w.hasSpare = true
-	return true
+	err := l.opts.FS.Rename(l.path(seg.name()), l.path(spareName))
+	w.hasSpare = err == nil
+	return w.hasSpare
 }
 
 // dropSegment takes seg out of the log. The caller holds mu.

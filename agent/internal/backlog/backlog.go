@@ -3,6 +3,7 @@
 package backlog
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"time"
@@ -78,15 +79,13 @@ func (b Backlog) readLog(ctx context.Context, deliver func([]event.Event) error,
 	if exists, err := seglog.Exists(seglog.OS{}, b.Dir); !exists {
 		return err
 	}
-	view, err := seglog.OpenView(b.Dir, seglog.Options{Logger: b.log, OnDamage: onDamage})
+	batches, putAt, err := seglog.PeekDir(b.Dir, seglog.Options{Logger: b.log, OnDamage: onDamage})
 	if err != nil {
 		return err
 	}
-	defer view.Close()
-	*oldest = view.Oldest()
-	for ctx.Err() == nil {
-		batch, err := view.Read()
-		if len(batch.Events) == 0 {
+	*oldest = putAt
+	for batch, err := range batches {
+		if err := cmp.Or(ctx.Err(), err); err != nil {
 			return err
 		}
 		if err := deliver(batch.Events); err != nil {
