@@ -31,53 +31,26 @@ func (b *batch) finish() []event.Event {
 
 // add copies in the event of a put's payload, unless that is damaged.
 func (b *batch) add(put []byte) error {
-	var message, body []byte
-	var sum int64
-	known, hasSum := true, false
-	wellFormed := eachField(put, func(f field) {
-		switch f.tag {
-		case 1:
-			message = f.bytes
-		case 2:
-			sum, hasSum = f.number, true
-		default:
-			known = false
-		}
-	})
+	message, sum, valid := twoFields(put)
+	var body []byte
 	b.headers = b.headers[:0]
-	wellFormed = wellFormed && eachField(message, func(f field) {
+	wellFormed := eachField(message.bytes, func(f field) {
 		if f.tag == 2 {
 			body = f.bytes
-		} else {
-			known = known && f.tag == 1 && b.addHeader(f.bytes)
+			return
 		}
+		// Flume 1.8 began to allow a null value, which it reads back as empty.
+		key, value, ok := twoFields(f.bytes)
+		valid = valid && ok && f.tag == 1 && key.bytes != nil
+		b.headers = append(b.headers, event.Header{Key: string(key.bytes), Value: string(value.bytes)})
 	})
 	switch {
-	case !wellFormed || !known || body == nil:
+	case !wellFormed || !valid || body == nil:
 		return errMalformed
-	case hasSum && sum != int64(crc32.ChecksumIEEE(body)):
+	case sum.tag != 0 && sum.number != int64(crc32.ChecksumIEEE(body)):
 		return errChecksum
 	}
 	b.events.Add(body, b.headers)
 	b.bytes += len(put)
 	return nil
-}
-
-// addHeader gives a null value, which Flume 1.8 began to allow, as Flume reads
-// it back: empty.
-func (b *batch) addHeader(message []byte) bool {
-	var key, value []byte
-	known := true
-	wellFormed := eachField(message, func(f field) {
-		switch f.tag {
-		case 1:
-			key = f.bytes
-		case 2:
-			value = f.bytes
-		default:
-			known = false
-		}
-	})
-	b.headers = append(b.headers, event.Header{Key: string(key), Value: string(value)})
-	return wellFormed && known && key != nil
 }

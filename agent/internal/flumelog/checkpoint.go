@@ -46,11 +46,9 @@ func readCheckpoint(dir string) (*checkpoint, error) {
 	if _, err := os.Stat(c.path + ".snappy"); err == nil {
 		c.path, c.compressed = c.path+".snappy", true
 	}
-	var header [unfinishedWord + 1]int64
-	read := 0
-	_, err := c.eachWord(0, int64(len(header)), func(word uint64) error {
-		header[read] = int64(word)
-		read++
+	var header []int64
+	_, err := c.eachWord(0, unfinishedWord+1, func(word uint64) error {
+		header = append(header, int64(word))
 		return nil
 	})
 	switch {

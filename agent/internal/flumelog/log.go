@@ -54,12 +54,13 @@ func findLogs(dirs []string) (map[uint32]*log, error) {
 }
 
 func (l *log) inspect() error {
-	w, err := openWindow(l)
+	file, err := os.Open(l.path)
 	if err != nil {
 		return err
 	}
+	w := window{log: l, file: file}
 	defer w.close()
-	if l.end, err = endOfRecords(w.file); err != nil {
+	if l.end, err = endOfRecords(file); err != nil {
 		return err
 	}
 	version, encrypted, metaErr := l.readMeta()
@@ -81,27 +82,13 @@ func (l *log) inspect() error {
 }
 
 func (l *log) readMeta() (version int64, encrypted bool, err error) {
-	var marks [2]mark
-	err = readMessage(l.path+".meta", func(f field) {
-		switch f.tag {
-		case 1:
-			version = f.number
-		case 3:
-			marks[0].position = f.number
-		case 4:
-			marks[0].order = f.number
-		case 5:
-			encrypted = true
-		case 6:
-			marks[1].position = f.number
-		case 7:
-			marks[1].order = f.number
-		}
-	})
-	if err == nil {
-		l.marks = marks
+	byTag := map[int]int64{}
+	if err := readMessage(l.path+".meta", func(f field) { byTag[f.tag] = f.number }); err != nil {
+		return 0, false, err
 	}
-	return version, encrypted, err
+	l.marks = [2]mark{{position: byTag[3], order: byTag[4]}, {position: byTag[6], order: byTag[7]}}
+	_, encrypted = byTag[5]
+	return byTag[1], encrypted, nil
 }
 
 // endOfRecords returns the size of a log without its padding. That is exact, as a whole

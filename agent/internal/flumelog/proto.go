@@ -52,6 +52,23 @@ func eachField(message []byte, visit func(field)) bool {
 	return true
 }
 
+// twoFields returns the fields 1 and 2 of message, or zero for one that is absent. It reports
+// whether message is well formed and has no others.
+func twoFields(message []byte) (first, second field, ok bool) {
+	known := true
+	wellFormed := eachField(message, func(f field) {
+		switch f.tag {
+		case 1:
+			first = f
+		case 2:
+			second = f
+		default:
+			known = false
+		}
+	})
+	return first, second, wellFormed && known
+}
+
 // readMessage visits the fields of a file that holds a length and a message.
 func readMessage(path string, visit func(field)) error {
 	data, err := smallfile.Read(path, maxSmallFile)

@@ -157,9 +157,7 @@ func (r *reader) find(p pointer) (w *window, put record, ok bool, err error) {
 		if len(r.windows) == maxWindows {
 			r.closeWindows()
 		}
-		if w, err = openWindow(l); err != nil {
-			return nil, put, false, err
-		}
+		w = &window{log: l}
 		r.windows[l.id] = w
 	}
 	put, ok, err = w.recordAt(p.offset())

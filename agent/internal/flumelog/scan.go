@@ -19,37 +19,19 @@ type step struct {
 
 // A scanner yields the steps of one log that are later than a checkpoint.
 type scanner struct {
-	log    *log
-	since  int64   // the checkpoint's place in the write order
-	window *window // nil while the log is closed
+	window
+	since  int64 // the checkpoint's place in the write order
 	offset int64
 	step   step // the current one
-}
-
-func (s *scanner) open() (err error) {
-	if s.window == nil {
-		s.window, err = openWindow(s.log)
-	}
-	return err
-}
-
-func (s *scanner) close() {
-	if s.window != nil {
-		s.window.close()
-		s.window = nil
-	}
 }
 
 // begin moves to the first step. It leaves the log closed, since thousands may be
 // waiting to be read.
 func (s *scanner) begin(ctx context.Context) (more bool, err error) {
-	if err := s.open(); err != nil {
-		return false, err
-	}
 	defer s.close()
-	for _, m := range s.log.marks {
-		if m.order <= s.since && 0 < m.position && m.position <= s.log.end {
-			if _, ok, _ := s.window.recordAt(m.position); ok || m.position == s.log.end {
+	for _, m := range s.marks {
+		if m.order <= s.since && 0 < m.position && m.position <= s.end {
+			if _, ok, _ := s.recordAt(m.position); ok || m.position == s.end {
 				s.offset = max(s.offset, m.position)
 			}
 		}
@@ -59,11 +41,8 @@ func (s *scanner) begin(ctx context.Context) (more bool, err error) {
 
 // advance moves to the next step, if there is one.
 func (s *scanner) advance(ctx context.Context) (more bool, err error) {
-	if err := s.open(); err != nil {
-		return false, err
-	}
-	for s.offset < s.log.end {
-		r, ok, err := s.window.recordAt(s.offset)
+	for s.offset < s.end {
+		r, ok, err := s.recordAt(s.offset)
 		switch {
 		case err != nil:
 			return false, err
@@ -71,7 +50,7 @@ func (s *scanner) advance(ctx context.Context) (more bool, err error) {
 			if found, err := s.skipDamage(); found || err != nil {
 				return found, err
 			}
-		case s.offset+r.size > s.log.end:
+		case s.offset+r.size > s.end:
 			return false, nil // Flume was killed while it wrote this
 		default:
 			s.offset += r.size
@@ -95,14 +74,14 @@ func (s *scanner) skipDamage() (isStep bool, err error) {
 	if err != nil || next.order <= s.since {
 		return false, err
 	}
-	if s.offset == s.log.end {
-		if rest, err := s.window.at(from, headSize); err != nil || isTorn(rest) {
+	if s.offset == s.end {
+		if rest, err := s.at(from, headSize); err != nil || isTorn(rest) {
 			return false, err
 		}
 	}
 	s.step = step{
 		record: record{order: next.order},
-		damage: &Damage{Path: s.log.path, Offset: from, Length: s.offset - from, Err: errNoRecord},
+		damage: &Damage{Path: s.path, Offset: from, Length: s.offset - from, Err: errNoRecord},
 	}
 	return true, nil
 }
@@ -124,8 +103,8 @@ func isTorn(rest []byte) bool {
 // seekRecord moves past the current offset to the next record, or to the end.
 func (s *scanner) seekRecord() (record, error) {
 	const chunkSize = 4 << 10
-	for s.offset++; s.offset < s.log.end; {
-		data, err := s.window.at(s.offset, chunkSize+headSize)
+	for s.offset++; s.offset < s.end; {
+		data, err := s.at(s.offset, chunkSize+headSize)
 		if err != nil {
 			return record{}, err
 		}
@@ -135,18 +114,18 @@ func (s *scanner) seekRecord() (record, error) {
 			continue
 		}
 		s.offset += int64(i)
-		if r, ok, err := s.window.recordAt(s.offset); ok || err != nil {
+		if r, ok, err := s.recordAt(s.offset); ok || err != nil {
 			return r, err
 		}
 		s.offset++
 	}
-	s.offset = s.log.end
+	s.offset = s.end
 	return record{order: math.MaxInt64}, nil
 }
 
 // compare orders scanners by their current steps.
 func (s *scanner) compare(other *scanner) int {
-	return cmp.Or(cmp.Compare(s.step.order, other.step.order), cmp.Compare(s.log.id, other.log.id))
+	return cmp.Or(cmp.Compare(s.step.order, other.step.order), cmp.Compare(s.id, other.id))
 }
 
 // merge visits the steps of all logs that are later than since, in write order.
@@ -158,7 +137,7 @@ func merge(ctx context.Context, logs map[uint32]*log, since int64, visit func(*s
 		}
 	}()
 	for _, l := range logs {
-		s := &scanner{log: l, since: since}
+		s := &scanner{window: window{log: l}, since: since}
 		if more, err := s.begin(ctx); err != nil {
 			return err
 		} else if more {

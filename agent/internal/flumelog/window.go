@@ -8,28 +8,26 @@ import (
 
 const windowSize = 64 << 10
 
-// A window reads a log at any offset, and is quick when the offsets rise.
+// A window reads a log at any offset, and is quick when the offsets rise. It opens the
+// file when it is first read, and again after a close.
 type window struct {
 	*log
-	file  *os.File
+	file  *os.File // nil while closed
 	start int64
 	data  []byte
 }
 
-func openWindow(l *log) (*window, error) {
-	file, err := os.Open(l.path)
-	if err != nil {
-		return nil, err
-	}
-	return &window{log: l, file: file}, nil
-}
-
 // at returns n bytes, or fewer at the end of the records. They are valid until
 // the next call.
-func (w *window) at(offset, n int64) ([]byte, error) {
+func (w *window) at(offset, n int64) (_ []byte, err error) {
 	n = min(n, w.end-offset)
 	if n <= 0 {
 		return nil, nil
+	}
+	if w.file == nil {
+		if w.file, err = os.Open(w.path); err != nil {
+			return nil, err
+		}
 	}
 	if offset < w.start || offset+n > w.start+int64(len(w.data)) {
 		size := int(max(n, min(windowSize, w.end-offset)))
@@ -55,4 +53,9 @@ func (w *window) recordAt(offset int64) (r record, ok bool, err error) {
 	return r, ok, err
 }
 
-func (w *window) close() { _ = w.file.Close() } // it was only read
+func (w *window) close() {
+	if w.file != nil {
+		_ = w.file.Close() // it was only read
+	}
+	w.file, w.data = nil, nil
+}
