@@ -13,7 +13,7 @@ import (
 type marker struct {
 	Version int `json:"version"`
 	stamp
-	Place checkpoint `json:"place"`
+	Checkpoint checkpoint `json:"place"`
 }
 
 func (s *Spool) markerPath(name string) string {
@@ -52,7 +52,7 @@ func (s *Spool) readMarker(e *entry) error {
 		return err
 	}
 	var m marker
-	if json.Unmarshal(content, &m) != nil || m.Version != trackerVersion || !m.Place.isValid() {
+	if json.Unmarshal(content, &m) != nil || m.Version != trackerVersion || !m.Checkpoint.isValid() {
 		// Only the marker's age can tell whether it refers to this file.
 		info, err := os.Stat(path)
 		if err == nil && e.stamp.Modified <= stampOf(info).Modified {
@@ -61,9 +61,9 @@ func (s *Spool) readMarker(e *entry) error {
 		return err
 	}
 	if m.stamp == e.stamp {
-		e.state, e.marked = finished, &m.Place
+		e.state, e.marked = finished, &m.Checkpoint
 	} else {
-		s.progress.restore(e.name, m.Place)
+		s.progress.restore(e.name, m.Checkpoint)
 	}
 	return nil
 }

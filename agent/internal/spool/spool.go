@@ -163,7 +163,7 @@ func checkDir(dir string) error {
 // out, since they may be readable with the new settings.
 func (s *Spool) inherit(previous *Spool) {
 	s.progress = previous.progress
-	s.watched.inherit(previous.watched)
+	s.watched.files = previous.watched.files
 	for name, e := range previous.known {
 		if e.state == inFlight {
 			s.known[name] = e

@@ -74,8 +74,10 @@ func (s *Spool) takeOverFrom(other *tracker) (err error) {
 	if err := s.save(); err != nil {
 		return err
 	}
-	rest := &watchList{path: other.watchListPath(), files: found.otherWatched, stale: len(found.watched) > 0}
-	rest.repair()
+	rest := &watchList{path: other.watchListPath(), files: found.otherWatched}
+	if len(found.watched) > 0 {
+		rest.rewrite()
+	}
 	return errors.Join(other.save(found.otherPositions), rest.sync(), rest.close())
 }
 

@@ -29,19 +29,16 @@ type watchList struct {
 	path    string
 	files   map[string]*watchedFile // by name
 	records int                     // in the file
-	stale   bool                    // whether the file lacks a change
 
 	mu      sync.Mutex // guards the rest for sync, which runs on another goroutine
 	file    *os.File   // open to append, or nil
 	written bool       // since the last sync
-	err     error      // why the file is stale
+	err     error      // why the file lacks a change, if it does
 }
 
 func newWatchList(path string) *watchList {
 	return &watchList{path: path, files: map[string]*watchedFile{}}
 }
-
-func (l *watchList) inherit(previous *watchList) { l.files = previous.files }
 
 // load adds the files on disk to those that the list has.
 func (l *watchList) load() error {
@@ -54,9 +51,10 @@ func (l *watchList) load() error {
 			l.files[name] = w
 		}
 	}
-	l.stale = len(content) > 0 || len(l.files) > 0
 	l.setFile(nil, nil)
-	l.repair()
+	if len(content) > 0 || len(l.files) > 0 {
+		l.rewrite()
+	}
 	return nil
 }
 
@@ -71,8 +69,8 @@ func parseWatchList(content []byte) map[string]*watchedFile {
 		name, ok := unescapeName(r.Path)
 		delete(files, name)
 		origin, hasOrigin := unescapeName(r.Origin)
-		if ok && hasOrigin && !r.Ended && r.Place.isValid() {
-			files[name] = &watchedFile{name: name, origin: origin, delete: r.Delete, stamp: r.stamp, checkpoint: r.Place, since: r.time()}
+		if ok && hasOrigin && !r.Ended && r.Checkpoint.isValid() {
+			files[name] = &watchedFile{name: name, origin: origin, delete: r.Delete, stamp: r.stamp, checkpoint: r.Checkpoint, since: r.time()}
 		}
 	}
 	return files
@@ -96,14 +94,12 @@ func (l *watchList) remove(name string) {
 
 func (l *watchList) append(r watchRecord) {
 	switch {
-	case l.stale: // the next repair includes it
+	case l.err != nil: // the next repair includes it
 	case l.file == nil || l.records > 2*len(l.files)+slackRecords:
-		l.stale = true
-		l.repair()
+		l.rewrite()
 	default:
 		l.records++
 		if err := json.NewEncoder(l.file).Encode(r); err != nil {
-			l.stale = true
 			l.setFile(nil, err)
 		}
 		l.mu.Lock()
@@ -112,27 +108,25 @@ func (l *watchList) append(r watchRecord) {
 	}
 }
 
-// repair writes the whole list anew, if the file is stale.
+// repair writes the whole list again, if the last write failed.
 func (l *watchList) repair() {
-	if l.stale {
-		file, err := l.rewrite()
-		l.records, l.stale = len(l.files), err != nil
-		l.setFile(file, err)
+	if l.err != nil {
+		l.rewrite()
 	}
 }
 
-func (l *watchList) rewrite() (*os.File, error) {
+func (l *watchList) rewrite() {
 	var content bytes.Buffer
 	encoder := json.NewEncoder(&content)
 	for _, w := range l.files {
-		if err := encoder.Encode(w.record()); err != nil {
-			return nil, err
-		}
+		_ = encoder.Encode(w.record()) // strings and numbers cannot fail
 	}
 	if err := replaceFile(l.path, content.Bytes()); err != nil {
-		return nil, err
+		l.setFile(nil, err)
+		return
 	}
-	return os.OpenFile(l.path, os.O_WRONLY|os.O_APPEND, 0)
+	l.records = len(l.files)
+	l.setFile(os.OpenFile(l.path, os.O_WRONLY|os.O_APPEND, 0))
 }
 
 func (l *watchList) setFile(file *os.File, err error) {
