@@ -16,22 +16,18 @@ const maxKeptBytes = 1 << 20
 // maxRecordTimeouts is the longest time that a record spans, in units of [Joiner.RecordTimeout].
 const maxRecordTimeouts = 10
 
-// A Record is a line of output, several joined by LF, or a piece of one.
-type Record struct {
-	Body  []byte
-	Piece int // counts from 1, and is 0 for a record that is whole
-	Origin
-}
-
 // An Origin says where and when a record was written.
 type Origin struct {
 	Stream Stream
 	Millis int64 // the Unix time of its first entry; 0 if Stream is Malformed
 }
 
-// A Joiner makes records of entries. It keeps nothing between calls but buffers, so one
-// serves many files.
+// A Joiner makes records of entries. A record is a line of output, several joined by LF, or
+// a piece of one. A Joiner keeps nothing between calls but a buffer, so one serves many files.
 type Joiner struct {
+	// Emit gets each record. piece counts from 1, and is 0 for a record that is whole. body
+	// is valid until the next call of Read or Expire, unless the text that was read changes.
+	Emit func(body []byte, piece int, origin Origin)
 	// Limit is the most bytes in a record.
 	Limit int
 	// Continues, if set, reports whether a line belongs to the record before it.
@@ -41,8 +37,7 @@ type Joiner struct {
 	LineTimeout, RecordTimeout time.Duration
 
 	state   Unfinished
-	records []Record
-	bodies  [][]byte
+	emitted int    // records, in this call
 	scratch []byte // copies of JSON lines, which are decoded in place
 }
 
@@ -125,11 +120,11 @@ func (u *Unfinished) Cut() *Unfinished {
 }
 
 // Read makes records of the whole lines at the start of text, until it has about n. If the
-// file ends with text, a last line needs no LF. It returns the records, which are valid until
-// the next call except for their bodies, the bytes that it used, and what is unfinished then.
-func (j *Joiner) Read(before *Unfinished, text []byte, endsFile bool, n int) (records []Record, used int, after *Unfinished) {
+// file ends with text, a last line needs no LF. It returns the bytes that it used, and what is
+// unfinished then.
+func (j *Joiner) Read(before *Unfinished, text []byte, endsFile bool, n int) (used int, after *Unfinished) {
 	j.begin(before)
-	for used < len(text) && (used == 0 || len(j.records) < n) {
+	for used < len(text) && (used == 0 || j.emitted < n) {
 		rest := text[used:]
 		line, _, isWhole := bytes.Cut(rest[:min(len(rest), j.maxEntry()+1)], []byte{'\n'})
 		isTooLong := len(line) > j.maxEntry()
@@ -145,15 +140,14 @@ func (j *Joiner) Read(before *Unfinished, text []byte, endsFile bool, n int) (re
 		}
 		j.addLineOfFile(line, isTooLong)
 	}
-	records, after = j.end()
-	return records, used, after
+	return used, j.end()
 }
 
 // maxEntry leaves space for the time and the tags of an entry whose text is at the limit.
 func (j *Joiner) maxEntry() int { return j.Limit + 128 }
 
 // Expire is like Read, for a file to which nothing has been added for the given time.
-func (j *Joiner) Expire(before *Unfinished, quiet time.Duration) (records []Record, after *Unfinished) {
+func (j *Joiner) Expire(before *Unfinished, quiet time.Duration) (after *Unfinished) {
 	j.begin(before)
 	j.expireAll(quiet)
 	return j.end()
@@ -165,7 +159,7 @@ func (j *Joiner) expireAll(quiet time.Duration) {
 	}
 }
 
-// Timeout returns the shortest time for which [Joiner.Expire] would return a record.
+// Timeout returns the shortest time for which [Joiner.Expire] would emit a record.
 func (j *Joiner) Timeout(u *Unfinished) time.Duration {
 	timeout := time.Duration(math.MaxInt64)
 	for stream := range u.Streams {
@@ -185,7 +179,7 @@ func (j *Joiner) timeoutOf(s *streamState) time.Duration {
 }
 
 func (j *Joiner) begin(before *Unfinished) {
-	j.state, j.records, j.bodies, j.scratch = Unfinished{}, j.records[:0], j.bodies[:0], j.scratch[:0]
+	j.state, j.emitted, j.scratch = Unfinished{}, 0, j.scratch[:0]
 	if before != nil {
 		j.state = before.copy()
 	}
@@ -195,21 +189,15 @@ func (j *Joiner) begin(before *Unfinished) {
 	}
 }
 
-// end gives the records' bodies one new allocation.
-func (j *Joiner) end() (records []Record, after *Unfinished) {
-	own := bytes.Join(j.bodies, nil)
-	for i, body := range j.bodies {
-		j.records[i].Body, own = own[:len(body):len(body)], own[len(body):]
-	}
+func (j *Joiner) end() (after *Unfinished) {
 	if j.state != (Unfinished{}) {
 		after = new(j.state.copy())
 	}
-	clear(j.bodies)
 	j.state = Unfinished{}
 	if cap(j.scratch) > maxKeptBytes {
 		j.scratch = nil
 	}
-	return j.records, after
+	return after
 }
 
 func (j *Joiner) parse(line []byte) (entry, bool) {
@@ -316,5 +304,6 @@ func (j *Joiner) emitPiece(stream Stream, text []byte, millis int64) {
 }
 
 func (j *Joiner) emit(body []byte, piece int, origin Origin) {
-	j.records, j.bodies = append(j.records, Record{Piece: piece, Origin: origin}), append(j.bodies, body)
+	j.emitted++
+	j.Emit(body, piece, origin)
 }

@@ -27,26 +27,33 @@ func newJoiner(multiline bool) *Joiner {
 // and overwrites the text.
 func readAll(t *testing.T, j *Joiner, text string, n int) (got []string) {
 	t.Helper()
-	describe := func(records []Record) {
-		for _, r := range records {
-			require.LessOrEqual(t, len(r.Body), j.maxEntry())
-			got = append(got, fmt.Sprintf("%s@%d#%d %s", r.Stream, r.Millis/1000, r.Piece, r.Body))
+	var records []func() // read only after the call, until when their bodies must be valid
+	j.Emit = func(body []byte, piece int, origin Origin) {
+		records = append(records, func() {
+			require.LessOrEqual(t, len(body), j.maxEntry())
+			got = append(got, fmt.Sprintf("%s@%d#%d %s", origin.Stream, origin.Millis/1000, piece, body))
+		})
+	}
+	describeRecords := func() {
+		for _, describe := range records {
+			describe()
 		}
+		records = nil
 	}
 	var unfinished *Unfinished
 	for text != "" {
 		buffer := []byte(text)
-		records, used, after := j.Read(unfinished, buffer, true, n)
+		used, after := j.Read(unfinished, buffer, true, n)
 		require.Equal(t, text, string(buffer))
+		describeRecords()
 		clear(buffer)
-		describe(records)
 		saved, err := json.Marshal(after)
 		require.NoError(t, err)
 		text, unfinished = text[used:], nil
 		require.NoError(t, json.Unmarshal(saved, &unfinished))
 	}
-	records, unfinished := j.Expire(unfinished, math.MaxInt64)
-	describe(records)
+	unfinished = j.Expire(unfinished, math.MaxInt64)
+	describeRecords()
 	require.False(t, unfinished.HasText())
 	return got
 }
@@ -89,8 +96,10 @@ func TestEntriesBecomeRecords(t *testing.T) {
 
 func TestAnEntryThatIsBeingWrittenIsLeft(t *testing.T) {
 	whole := at(1) + "stdout F a\n"
-	records, used, _ := newJoiner(false).Read(nil, []byte(whole+at(2)+"stdout F b"), false, 10)
-	require.Len(t, records, 1)
+	j, records := newJoiner(false), 0
+	j.Emit = func([]byte, int, Origin) { records++ }
+	used, _ := j.Read(nil, []byte(whole+at(2)+"stdout F b"), false, 10)
+	require.Equal(t, 1, records)
 	require.Equal(t, len(whole), used)
 }
 

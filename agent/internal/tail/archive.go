@@ -86,7 +86,8 @@ func (t *Follower) beginInspection(ctx context.Context) *inspection {
 			t.noteReadResult(f, err)
 			continue
 		}
-		job := &inspection{file: f, archive: f.archive, release: release, decompressor: decompressor{format: f.archive.format, size: f.stat.Size}}
+		job := &inspection{file: f, archive: f.archive, release: release, marks: map[int64]mark{}}
+		job.decompressor = decompressor{format: f.archive.format, size: f.stat.Size}
 		job.decompressor.use(ctx, handle)
 		for _, s := range t.candidates(f) {
 			job.positions = append(job.positions, s.seen.Pos)
@@ -108,7 +109,7 @@ func (job *inspection) run() error {
 		job.positions = append(job.positions, pos)
 	}
 	slices.Sort(job.positions)
-	job.head, job.marks = content.head, map[int64]mark{}
+	job.head = content.head
 	for _, pos := range job.positions {
 		m, err := content.markAt(pos)
 		if errors.Is(err, errMismatch) {
@@ -151,9 +152,6 @@ func (t *Follower) endInspection(job *inspection, err error) {
 		return
 	}
 	f.fingerprint, f.archive.marks = job.fingerprint, job.marks
-	if f.archive.marks == nil {
-		f.archive.marks = map[int64]mark{}
-	}
 	f.encoding, f.hasNUL = sniffEncoding(job.head)
 	t.noteFirstEntry(f, job.head)
 	t.unidentified.add(f)

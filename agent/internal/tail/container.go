@@ -12,8 +12,11 @@ import (
 // past the start of a line, and that start travels with it, in [mark.Unfinished]. It is
 // saved with the position, and passed to the next generation at a rotation.
 
-func (o *Options) newJoiner() containerlog.Joiner {
+func (o *Options) newJoiner(out *recordBuffer) containerlog.Joiner {
 	j := containerlog.Joiner{Limit: o.MaxRecord, LineTimeout: o.PartialTimeout, RecordTimeout: o.Multiline.Timeout}
+	j.Emit = func(body []byte, piece int, origin containerlog.Origin) {
+		out.add(Record{Piece: piece, Origin: origin}, body)
+	}
 	if o.Multiline.Pattern != nil {
 		j.Continues = (&splitter{Multiline: o.Multiline, log: o.Log}).continues
 	}
@@ -26,39 +29,26 @@ func (t *Follower) noteFirstEntry(f *file, head []byte) {
 	}
 }
 
-func appendRecords(records []Record, joined []containerlog.Record) []Record {
-	for _, r := range joined {
-		records = append(records, Record{Body: r.Body, Piece: r.Piece, Origin: r.Origin})
-	}
-	clear(joined)
-	return records
-}
-
 // sendContainerLog is like [Follower.send], for a container's log.
-func (t *Follower) sendContainerLog(v *turnState, text []byte, partial bool, deliver Deliver) (turnResult, error) {
-	began, events, at := t.now(), 0, v.from
+func (t *Follower) sendContainerLog(turn *turnState, text []byte, partial bool, deliver Deliver) (turnResult, error) {
+	began, events, at := t.now(), 0, turn.from
 	for {
-		consumed := int(at.Pos - v.from.Pos)
-		rest := text[v.from.span()+consumed-at.span():]
-		joined, used, unfinished := t.reader.joiner.Read(at.Unfinished, rest[at.span():], !partial && v.ending == fileEnds, t.opts.BatchSize)
+		consumed := int(at.Pos - turn.from.Pos)
+		rest := text[turn.from.span()+consumed-at.span():]
+		t.reader.joined.reset()
+		used, unfinished := t.reader.joiner.Read(at.Unfinished, rest[at.span():], !partial && turn.ending == fileEnds, t.opts.BatchSize)
 		if used == 0 {
 			return turnResult{more: partial && consumed > 0}, nil
 		}
 		at = at.advanced(rest, used)
 		at.Unfinished = unfinished
-		delivered, err := t.deliverJoined(v.batch, joined, deliver, v.advance(at))
-		events += len(joined)
+		turn.batch.Records = t.reader.joined.finish()
+		delivered, err := t.commitAndDeliver(turn.batch, deliver, turn.advance(at))
+		events += len(turn.batch.Records)
 		if err != nil || !delivered || events >= turnEvents || t.now().Sub(began) >= turnTime {
 			return turnResult{more: true, used: consumed + used}, err
 		}
 	}
-}
-
-func (t *Follower) deliverJoined(batch Batch, joined []containerlog.Record, deliver Deliver, advances ...advance) (bool, error) {
-	t.reader.joined = appendRecords(t.reader.joined[:0], joined)
-	defer clear(t.reader.joined)
-	batch.Records = t.reader.joined
-	return t.commitAndDeliver(batch, deliver, advances...)
 }
 
 // prepareContainerTurn passes on what is unfinished, to or from s, and reports whether s may
@@ -73,15 +63,15 @@ func (t *Follower) prepareContainerTurn(s *stream, deliver Deliver, last bool) (
 	handover, ready := t.handOver(s, last)
 	t.mu.Unlock()
 
-	var joined []containerlog.Record
 	if isDue {
-		joined, move.to.Unfinished = t.reader.joiner.Expire(move.to.Unfinished, quiet)
-		handover = []advance{move}
+		t.reader.joined.reset()
+		move.to.Unfinished = t.reader.joiner.Expire(move.to.Unfinished, quiet)
+		batch.Records, handover = t.reader.joined.finish(), []advance{move}
 	}
 	if handover == nil {
 		return ready, nil
 	}
-	_, err := t.deliverJoined(batch, joined, deliver, handover...)
+	_, err := t.commitAndDeliver(batch, deliver, handover...)
 	return err == nil, err
 }
 
@@ -91,8 +81,7 @@ func (t *Follower) handOver(s *stream, last bool) (advances []advance, ready boo
 	if !s.isUnstarted() {
 		return nil, true
 	}
-	generations := t.generationsOf(s)
-	earlier := generations[:max(0, slices.Index(generations, s))]
+	earlier := t.generationsBefore(s)
 	ready = !t.awaitsGeneration(s)
 	for _, other := range earlier {
 		if other.file != nil && !other.archived {
@@ -135,13 +124,6 @@ func (s *stream) unsafeText() *containerlog.Unfinished {
 
 // canHandOver is false for an absent stream, since lines may have followed those that were read.
 func (s *stream) canHandOver() bool { return s.read.Unfinished != nil && s.file != nil && !s.unread() }
-
-// generationsOf returns the streams of the log that s belongs to, the oldest first.
-func (t *Follower) generationsOf(s *stream) []*stream {
-	found := slices.DeleteFunc(t.relatedStreams(s.origin), func(other *stream) bool { return other.origin != s.origin || other.empty() })
-	slices.SortFunc(found, compareGenerations)
-	return found
-}
 
 // hasMoreToRead reports whether s has unread lines that are worth waiting for.
 func (t *Follower) hasMoreToRead(s *stream) bool {

@@ -9,17 +9,11 @@ import (
 
 // creationTime returns when the open file was created, in nanoseconds since 1970, or 0 if
 // that is not known. It tells apart two files that have had the same inode number.
-func creationTime(handle *os.File) (created int64) {
-	conn, err := handle.SyscallConn()
-	if err != nil {
+func creationTime(handle *os.File) int64 {
+	var stat unix.Statx_t
+	err := unix.Statx(int(handle.Fd()), "", unix.AT_EMPTY_PATH, unix.STATX_BTIME, &stat)
+	if err != nil || stat.Mask&unix.STATX_BTIME == 0 {
 		return 0
 	}
-	_ = conn.Control(func(fd uintptr) { // it fails only if the file is closed
-		var stat unix.Statx_t
-		err := unix.Statx(int(fd), "", unix.AT_EMPTY_PATH, unix.STATX_BTIME, &stat)
-		if err == nil && stat.Mask&unix.STATX_BTIME != 0 {
-			created = time.Unix(stat.Btime.Sec, int64(stat.Btime.Nsec)).UnixNano()
-		}
-	})
-	return created
+	return time.Unix(stat.Btime.Sec, int64(stat.Btime.Nsec)).UnixNano()
 }

@@ -110,34 +110,34 @@ func (s *source) ReadAt(p []byte, offset int64) (n int, err error) {
 	return n, err
 }
 
-func (u *decompressor) use(ctx context.Context, handle io.ReaderAt) {
-	u.source.ctx, u.source.handle = ctx, handle
+func (d *decompressor) use(ctx context.Context, handle io.ReaderAt) {
+	d.source.ctx, d.source.handle = ctx, handle
 }
 
 // end returns how far the content has been read.
-func (u *decompressor) end() int64 { return u.start + int64(len(u.window)) }
+func (d *decompressor) end() int64 { return d.start + int64(len(d.window)) }
 
 // ReadAt treats damage as the end of the content. [decompressor.damage] tells them apart.
-func (u *decompressor) ReadAt(p []byte, offset int64) (int, error) {
-	if u.content == nil && u.err == nil || offset < u.start {
-		u.window, u.start = u.window[:0], 0
-		u.content, u.err = u.format(io.NewSectionReader(&u.source, 0, u.size))
+func (d *decompressor) ReadAt(p []byte, offset int64) (int, error) {
+	if d.content == nil && d.err == nil || offset < d.start {
+		d.window, d.start = d.window[:0], 0
+		d.content, d.err = d.format(io.NewSectionReader(&d.source, 0, d.size))
 	}
-	for u.end() < offset+int64(len(p)) && u.err == nil {
+	for d.end() < offset+int64(len(p)) && d.err == nil {
 		// The last bytes stay, for a mark at the end.
-		if drop := min(offset, u.end()-sampleSize) - u.start; drop > 0 {
-			u.window, u.start = slices.Delete(u.window, 0, int(drop)), u.start+drop
+		if drop := min(offset, d.end()-sampleSize) - d.start; drop > 0 {
+			d.window, d.start = slices.Delete(d.window, 0, int(drop)), d.start+drop
 		}
-		held := len(u.window)
-		u.window = slices.Grow(u.window, decompressSize)
+		held := len(d.window)
+		d.window = slices.Grow(d.window, decompressSize)
 		var n int
-		n, u.err = u.content.Read(u.window[held : held+decompressSize])
-		u.window = u.window[:held+n]
+		n, d.err = d.content.Read(d.window[held : held+decompressSize])
+		d.window = d.window[:held+n]
 	}
-	n := copy(p, u.window[min(offset, u.end())-u.start:])
+	n := copy(p, d.window[min(offset, d.end())-d.start:])
 	switch {
-	case u.source.err != nil:
-		return n, u.source.err
+	case d.source.err != nil:
+		return n, d.source.err
 	case n < len(p):
 		return n, io.EOF
 	}
@@ -145,9 +145,9 @@ func (u *decompressor) ReadAt(p []byte, offset int64) (int, error) {
 }
 
 // damage returns why the content ended early, if it did.
-func (u *decompressor) damage() error {
-	if errors.Is(u.err, io.EOF) {
+func (d *decompressor) damage() error {
+	if errors.Is(d.err, io.EOF) {
 		return nil
 	}
-	return u.err
+	return d.err
 }

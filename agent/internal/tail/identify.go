@@ -70,12 +70,10 @@ func (t *Follower) identify() {
 // be read, or is an archive that must be inspected first.
 func (t *Follower) verify(f *file, m mark) error {
 	m = mark{Pos: m.Pos, Head: m.Head, Tail: m.Tail}
-	if m == f.fingerprint.mark && f.archive != nil {
-		return nil
-	}
 	if f.archive != nil {
 		found, known := f.archive.marks[m.Pos]
 		switch {
+		case m == f.fingerprint.mark:
 		case !known && m.Pos < f.fingerprint.Pos:
 			return t.requestInspection(f)
 		case found != m:

@@ -15,8 +15,8 @@ type heldRecord struct {
 	batch Batch
 }
 
-func holdRecord(v *turnState, from mark, text []byte) *heldRecord {
-	return &heldRecord{v.epoch, from, bytes.Clone(text), Batch{Group: v.batch.Group, Path: v.batch.Path}}
+func holdRecord(turn *turnState, from mark, text []byte) *heldRecord {
+	return &heldRecord{turn.epoch, from, bytes.Clone(text), Batch{Group: turn.batch.Group, Path: turn.batch.Path}}
 }
 
 // linkToPrevious links s, if none of it has been read, to the generation before it.
@@ -25,20 +25,26 @@ func (t *Follower) linkToPrevious(s *stream) {
 	if t.opts.Multiline.Pattern == nil || t.opts.ContainerLogs || s.previous != nil || s.read.Pos > maxPadding || !s.unread() {
 		return
 	}
-	var latest *stream
-	for _, other := range t.relatedStreams(s.origin) {
-		if other.origin == s.origin && !other.empty() && other.precedes(s) && (latest == nil || latest.precedes(other)) {
-			latest = other
-		}
+	earlier := t.generationsBefore(s)
+	if len(earlier) == 0 {
+		return
 	}
-	if latest != nil && latest.knownSize > latest.read.Pos && latest.encoding == s.encoding {
+	if latest := earlier[len(earlier)-1]; latest.knownSize > latest.read.Pos && latest.encoding == s.encoding {
 		t.unlink(latest)
 		latest.next, s.previous = s, latest
 	}
 }
 
-// precedes reports whether s is an earlier generation than other.
-func (s *stream) precedes(other *stream) bool { return compareGenerations(s, other) < 0 }
+// generationsOf returns the streams of the log that s belongs to, the oldest first.
+func (t *Follower) generationsOf(s *stream) []*stream {
+	found := slices.DeleteFunc(t.relatedStreams(s.origin), func(other *stream) bool { return other.origin != s.origin || other.empty() })
+	slices.SortFunc(found, compareGenerations)
+	return found
+}
+
+func (t *Follower) generationsBefore(s *stream) []*stream {
+	return slices.DeleteFunc(t.generationsOf(s), func(other *stream) bool { return compareGenerations(other, s) >= 0 })
+}
 
 func compareGenerations(a, b *stream) int {
 	switch aLive, bLive := a.file != nil && !a.rotated, b.file != nil && !b.rotated; {
@@ -63,41 +69,41 @@ func (t *Follower) unlink(s *stream) {
 
 // sendJoined is like send, for the start of a stream that is linked to the one before. If
 // it starts in the middle of a record, that record is delivered whole.
-func (t *Follower) sendJoined(v *turnState, text []byte, partial bool, deliver Deliver) (turnResult, error) {
-	fresh, end := text[v.from.span():], v.ending
+func (t *Follower) sendJoined(turn *turnState, text []byte, partial bool, deliver Deliver) (turnResult, error) {
+	fresh, end := text[turn.from.span():], turn.ending
 	if partial {
 		end = mayContinue
 	}
 	c := &t.reader.splitter
-	c.reset(fresh, v.encoding, v.from, end)
+	c.reset(fresh, turn.encoding, turn.from, end)
 	defer c.release()
 	if !c.ready && end == mayContinue {
 		return turnResult{}, nil
 	}
 	if !c.ready || !c.continues(c.ahead.Text) {
-		return t.endJoin(v), nil
+		return t.endJoin(turn), nil
 	}
-	previous, held := t.heldBefore(v.stream)
+	previous, held := t.heldBefore(turn.stream)
 	if held == nil {
 		return turnResult{wait: true}, nil
 	}
 
 	start := held.text[held.from.span():]
-	c.reset(slices.Concat(start, fresh), v.encoding, held.from, end)
+	c.reset(slices.Concat(start, fresh), turn.encoding, held.from, end)
 	held.batch.Records = c.batch(1)
 	if len(held.batch.Records) == 0 {
 		return turnResult{}, nil
 	}
 	if c.consumed <= len(start) { // the record is at the limit
-		return t.endJoin(v), nil
+		return t.endJoin(turn), nil
 	}
 	_, err := t.commitAndDeliver(held.batch, deliver,
 		advance{stream: previous, epoch: held.epoch, to: held.from.advanced(held.text, len(start))},
-		v.advance(v.from.advanced(text, c.consumed-len(start))))
+		turn.advance(turn.from.advanced(text, c.consumed-len(start))))
 	if err != nil {
 		return turnResult{}, err
 	}
-	return t.endJoin(v), nil
+	return t.endJoin(turn), nil
 }
 
 // heldBefore returns the generation before s, and its last record if it has been read that far.
@@ -121,9 +127,9 @@ func (t *Follower) heldBefore(s *stream) (*stream, *heldRecord) {
 	return previous, held
 }
 
-func (t *Follower) endJoin(v *turnState) turnResult {
+func (t *Follower) endJoin(turn *turnState) turnResult {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.unlink(v.stream.previous)
+	t.unlink(turn.stream.previous)
 	return turnResult{more: true}
 }

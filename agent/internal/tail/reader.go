@@ -37,7 +37,7 @@ type reader struct {
 	buf      []byte
 	splitter splitter
 	joiner   containerlog.Joiner // its settings never change, so any goroutine may read them
-	joined   []Record
+	joined   *recordBuffer       // gets what joiner emits
 
 	// Archives are read one after another, as a decompressor can take much memory.
 	decompressor  *decompressor
@@ -46,10 +46,12 @@ type reader struct {
 }
 
 func newReader(opts Options) reader {
+	joined := new(recordBuffer)
 	return reader{
 		buf:      make([]byte, turnBytes),
 		splitter: splitter{Multiline: opts.Multiline, limit: opts.MaxRecord, log: opts.Log},
-		joiner:   opts.newJoiner(),
+		joiner:   opts.newJoiner(joined),
+		joined:   joined,
 	}
 }
 
@@ -75,8 +77,8 @@ type turnState struct {
 	release func()
 }
 
-func (v *turnState) advance(to mark) advance {
-	return advance{stream: v.stream, epoch: v.epoch, to: to}
+func (ts *turnState) advance(to mark) advance {
+	return advance{stream: ts.stream, epoch: ts.epoch, to: to}
 }
 
 // A turnResult is how a turn ended.
@@ -97,14 +99,14 @@ func (t *Follower) turn(ctx context.Context, s *stream, deliver Deliver, last bo
 			return false, err
 		}
 	}
-	v := t.beginTurn(ctx, s, last)
-	if v == nil {
+	turn := t.beginTurn(ctx, s, last)
+	if turn == nil {
 		return false, nil
 	}
-	defer v.release()
-	o, err := t.readAndSend(v, deliver)
-	t.endTurn(v, o)
-	return o.more, err
+	defer turn.release()
+	result, err := t.readAndSend(turn, deliver)
+	t.endTurn(turn, result)
+	return result.more, err
 }
 
 // beginTurn returns nil if s has nothing to read now.
@@ -175,37 +177,37 @@ func (t *Follower) endingOf(s *stream, last bool) ending {
 	}
 }
 
-func (t *Follower) endTurn(v *turnState, o turnResult) {
+func (t *Follower) endTurn(turn *turnState, result turnResult) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	s := v.stream
+	s := turn.stream
 	s.readSize = 0
-	if t.reader.decompressing == s && !o.more {
+	if t.reader.decompressing == s && !result.more {
 		t.reader.closeArchive()
 		t.enqueueWaiting()
 	}
 	switch {
-	case errors.Is(o.err, errEdited) && s.epoch == v.epoch && s.file == v.file:
+	case errors.Is(result.err, errEdited) && s.epoch == turn.epoch && s.file == turn.file:
 		t.opts.Log.Info("a file was edited before the read position; reading it from the beginning", "file", s.path)
 		t.forget(s)
-	case o.err != nil:
-		if t.files[v.file.id] == v.file {
-			t.noteReadResult(v.file, o.err)
+	case result.err != nil:
+		if t.files[turn.file.id] == turn.file {
+			t.noteReadResult(turn.file, result.err)
 		}
-		if v.file.err == nil {
+		if turn.file.err == nil {
 			t.waiting.add(s)
 		}
 	case !s.unread():
 		t.unlink(s)
-	case o.more:
-		if o.used > 0 {
-			s.readSize = min(max(2*o.used, minReadSize), turnBytes)
+	case result.more:
+		if result.used > 0 {
+			s.readSize = min(max(2*result.used, minReadSize), turnBytes)
 		}
 		t.push(&t.queue.behind, s)
-	case o.rest != nil && s.next != nil:
-		s.lastRecord = o.rest
+	case result.rest != nil && s.next != nil:
+		s.lastRecord = result.rest
 		t.enqueue(s.next)
-	case o.wait || v.held || s.rotated || v.ending == mayContinue && t.opts.Multiline.Pattern != nil:
+	case result.wait || turn.held || s.rotated || turn.ending == mayContinue && t.opts.Multiline.Pattern != nil:
 		t.waiting.add(s)
 	default:
 		s.awaitsEnding = !s.queued
@@ -217,38 +219,38 @@ func (t *Follower) endTurn(v *turnState, o turnResult) {
 
 // readAndSend increases the size of its read until it has a whole record, or the rest
 // of the stream.
-func (t *Follower) readAndSend(v *turnState, deliver Deliver) (turnResult, error) {
+func (t *Follower) readAndSend(turn *turnState, deliver Deliver) (turnResult, error) {
 	// A record is complete at the latest when a line at the limit follows it, and
 	// UTF-16 may take twice the bytes.
 	maxSize := 4 * (t.opts.MaxRecord + sampleSize)
-	for size := v.readSize; ; size = max(size, min(readGrowthFactor*size, maxSize)) {
-		text, err := t.read(v, size)
+	for size := turn.readSize; ; size = max(size, min(readGrowthFactor*size, maxSize)) {
+		text, err := t.read(turn, size)
 		if err != nil {
 			return turnResult{err: err}, nil //nolint:nilerr // only deliver's errors end the run
 		}
-		if n := v.encoding.padding(v.from, text); n > 0 {
-			_, err := t.commitAndDeliver(v.batch, deliver, v.advance(v.from.advanced(text, n)))
+		if n := turn.encoding.padding(turn.from, text); n > 0 {
+			_, err := t.commitAndDeliver(turn.batch, deliver, turn.advance(turn.from.advanced(text, n)))
 			return turnResult{more: true}, err
 		}
-		partial := v.from.Pos+int64(len(text)-v.from.span()) < v.end.Pos
+		partial := turn.from.Pos+int64(len(text)-turn.from.span()) < turn.end.Pos
 		send := t.send
-		if v.joins {
+		if turn.joins {
 			send = t.sendJoined
 		} else if t.opts.ContainerLogs {
 			send = t.sendContainerLog
 		}
-		o, err := send(v, text, partial, deliver)
-		if err != nil || !partial || o.more || o.wait {
-			return o, err
+		result, err := send(turn, text, partial, deliver)
+		if err != nil || !partial || result.more || result.wait {
+			return result, err
 		}
 	}
 }
 
-// read returns up to size bytes, from v.from.span() bytes before the read position.
-func (t *Follower) read(v *turnState, size int) ([]byte, error) {
-	span := v.from.span()
-	start := v.from.Pos - int64(span)
-	size = int(min(int64(size), v.end.Pos-start))
+// read returns up to size bytes, from turn.from.span() bytes before the read position.
+func (t *Follower) read(turn *turnState, size int) ([]byte, error) {
+	span := turn.from.span()
+	start := turn.from.Pos - int64(span)
+	size = int(min(int64(size), turn.end.Pos-start))
 	buf := t.reader.buf
 	if size > len(buf) {
 		buf = make([]byte, size)
@@ -256,50 +258,50 @@ func (t *Follower) read(v *turnState, size int) ([]byte, error) {
 	text := buf[:size]
 
 	var err error
-	if t.reader.decompressing == v.stream {
+	if t.reader.decompressing == turn.stream {
 		_, err = t.reader.decompressor.ReadAt(text, start)
 	} else {
-		_, err = v.handle.ReadAt(text, start)
+		_, err = turn.handle.ReadAt(text, start)
 		if err == nil {
-			err = v.end.verify(v.handle)
+			err = turn.end.verify(turn.handle)
 		}
 	}
 	switch {
 	case errors.Is(err, io.EOF):
 		return nil, errMismatch
-	case err == nil && checksum(text[:span]) != v.from.Tail:
+	case err == nil && checksum(text[:span]) != turn.from.Tail:
 		return nil, errEdited
 	}
 	return text, err
 }
 
 // send delivers the records in text. partial means that the stream goes on after it.
-func (t *Follower) send(v *turnState, text []byte, partial bool, deliver Deliver) (turnResult, error) {
-	fresh, end := text[v.from.span():], v.ending
-	if partial || v.held && v.encoding.endsLine(fresh) {
+func (t *Follower) send(turn *turnState, text []byte, partial bool, deliver Deliver) (turnResult, error) {
+	fresh, end := text[turn.from.span():], turn.ending
+	if partial || turn.held && turn.encoding.endsLine(fresh) {
 		end = mayContinue
 	}
 	c := &t.reader.splitter
-	c.reset(fresh, v.encoding, v.from, end)
+	c.reset(fresh, turn.encoding, turn.from, end)
 	defer c.release()
 
-	began, events, at := t.now(), 0, v.from
+	began, events, at := t.now(), 0, turn.from
 	for batches := 1; ; batches++ {
-		v.batch.Records = c.batch(t.opts.BatchSize)
-		used := int(at.Pos - v.from.Pos)
-		rest := text[v.from.span()+used-at.span():]
+		turn.batch.Records = c.batch(t.opts.BatchSize)
+		used := int(at.Pos - turn.from.Pos)
+		rest := text[turn.from.span()+used-at.span():]
 		// The next turn can fill a short batch.
-		if len(v.batch.Records) == 0 || partial && batches > 1 && len(v.batch.Records) < t.opts.BatchSize {
-			o := turnResult{more: partial && used > 0}
-			if !partial && v.held && v.encoding.endsLine(fresh[used:]) {
-				o.rest = holdRecord(v, at, rest)
+		if len(turn.batch.Records) == 0 || partial && batches > 1 && len(turn.batch.Records) < t.opts.BatchSize {
+			result := turnResult{more: partial && used > 0}
+			if !partial && turn.held && turn.encoding.endsLine(fresh[used:]) {
+				result.rest = holdRecord(turn, at, rest)
 			}
-			return o, nil
+			return result, nil
 		}
 		at = at.advanced(rest, c.consumed-used)
 		at.Piece = c.piece
-		delivered, err := t.commitAndDeliver(v.batch, deliver, v.advance(at))
-		events += len(v.batch.Records)
+		delivered, err := t.commitAndDeliver(turn.batch, deliver, turn.advance(at))
+		events += len(turn.batch.Records)
 		if err != nil || !delivered || batches == t.opts.BatchesPerTurn || events >= turnEvents || t.now().Sub(began) >= turnTime {
 			return turnResult{more: true, used: c.consumed}, err
 		}

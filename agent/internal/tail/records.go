@@ -26,6 +26,32 @@ type Record struct {
 	containerlog.Origin
 }
 
+// A recordBuffer collects one batch of records, whose bodies are parts of other buffers.
+type recordBuffer struct {
+	records []Record
+	bodies  [][]byte
+}
+
+func (b *recordBuffer) reset() {
+	clear(b.records)
+	b.records, b.bodies = b.records[:0], b.bodies[:0]
+}
+
+func (b *recordBuffer) add(r Record, body []byte) {
+	b.records, b.bodies = append(b.records, r), append(b.bodies, body)
+}
+
+// finish returns the records, with their bodies copied to one new allocation. The slice is
+// valid until reset.
+func (b *recordBuffer) finish() []Record {
+	own := bytes.Join(b.bodies, nil)
+	for i, body := range b.bodies {
+		b.records[i].Body, own = own[:len(body):len(body)], own[len(body):]
+	}
+	clear(b.bodies)
+	return b.records
+}
+
 // An ending says whether more can follow the text that was read.
 type ending int
 
@@ -57,9 +83,8 @@ type splitter struct {
 	piece    int // as in a mark
 
 	// Of the batch so far:
-	records []Record
-	bodies  [][]byte // parts of text or of joined
-	joined  []byte
+	out    recordBuffer // its bodies are parts of text or of joined
+	joined []byte
 }
 
 // reset starts on raw, which is the bytes of a stream from the mark at.
@@ -81,20 +106,15 @@ func (c *splitter) step() {
 
 // batch returns up to n records, whose bodies share one new allocation.
 func (c *splitter) batch(n int) []Record {
-	clear(c.records)
-	c.bodies, c.joined, c.records = c.bodies[:0], c.joined[:0], c.records[:0]
-	for len(c.records) < n && c.ready {
+	c.out.reset()
+	c.joined = c.joined[:0]
+	for len(c.out.records) < n && c.ready {
 		c.nextRecord()
 	}
-	own := bytes.Join(c.bodies, nil)
-	for i, body := range c.bodies {
-		c.records[i].Body, own = own[:len(body):len(body)], own[len(body):]
-	}
-	clear(c.bodies)
 	if cap(c.joined) > 2*turnBytes {
 		c.joined = nil // too large to keep for reuse
 	}
-	return c.records
+	return c.out.finish()
 }
 
 // nextRecord adds the record that starts with the line ahead, unless it may go on.
@@ -122,7 +142,8 @@ func (c *splitter) nextRecord() {
 		body = c.joined[start:]
 	}
 	c.consumed = min(c.size, c.consumed+c.encoding.length(c.text[c.used:end]))
-	c.used, c.bodies, c.records = int(end), append(c.bodies, body), append(c.records, record)
+	c.used = int(end)
+	c.out.add(record, body)
 }
 
 func (c *splitter) continues(line []byte) bool {

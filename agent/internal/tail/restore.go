@@ -73,7 +73,7 @@ func (t *Follower) inherit(old *file, s *stream) {
 }
 
 func (t *Follower) load(before saved) {
-	maps.Copy(t.firstStarts, before.state.Horizons)
+	maps.Copy(t.firstStarts, before.state.FirstStarts)
 	for _, saved := range before.state.Files {
 		s := saved.stream()
 		if before.state.Version == 1 {

@@ -6,11 +6,11 @@ import "math"
 // content.
 func (o *Options) Split(content []byte) []Record {
 	if o.ContainerLogs {
-		j := o.newJoiner()
-		joined, _, unfinished := j.Read(nil, content, true, math.MaxInt)
-		records := appendRecords(nil, joined)
-		joined, _ = j.Expire(unfinished, math.MaxInt64)
-		return appendRecords(records, joined)
+		var out recordBuffer
+		j := o.newJoiner(&out)
+		_, unfinished := j.Read(nil, content, true, math.MaxInt)
+		j.Expire(unfinished, math.MaxInt64)
+		return out.finish()
 	}
 	encoding, _ := sniffEncoding(content)
 	var start mark

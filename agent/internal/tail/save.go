@@ -73,7 +73,7 @@ func (t *Follower) takeChanges(whole bool) state {
 	t.collectAcks()
 	changes, streams := state{Forgotten: t.forgotten}, slices.Collect(maps.Keys(t.dirty))
 	if whole {
-		changes, streams = state{Horizons: maps.Clone(t.firstStarts)}, t.streamsToSave()
+		changes, streams = state{FirstStarts: maps.Clone(t.firstStarts)}, t.streamsToSave()
 	}
 	changes.Files, t.savedText = make([]savedStream, 0, len(streams)), 0
 	for _, s := range streams {

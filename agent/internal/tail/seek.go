@@ -15,15 +15,10 @@ var errNotRunning = errors.New("the source is not running")
 // Rewind reads the file at path again from its beginning. It returns the offsets before and
 // after. It may be called at any time, and fails if t is nil or closed.
 func (t *Follower) Rewind(path string) (from, to int64, err error) {
-	if t == nil {
-		return 0, 0, errNotRunning
-	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	s, err := t.streamAt(path)
-	if err != nil {
-		return 0, 0, err
-	}
+	return t.seek(path, t.seekToStart)
+}
+
+func (t *Follower) seekToStart(s *stream) (from, to int64, err error) {
 	t.collectAcks()
 	// Unfinished text may have begun in an earlier file, so it would not be read again.
 	from, s.safe = s.read.Pos, mark{Unfinished: s.unsafeText().Cut()}
@@ -37,15 +32,10 @@ func (t *Follower) Rewind(path string) (from, to int64, err error) {
 // Skip is like Rewind, but passes over the whole lines that are unread, and reports them
 // as lost.
 func (t *Follower) Skip(path string) (from, to int64, err error) {
-	if t == nil {
-		return 0, 0, errNotRunning
-	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	s, err := t.streamAt(path)
-	if err != nil {
-		return 0, 0, err
-	}
+	return t.seek(path, t.seekToEnd)
+}
+
+func (t *Follower) seekToEnd(s *stream) (from, to int64, err error) {
 	from, end := s.read.Pos, s.seen.mark
 	if !s.archived {
 		end, err = t.markAt(s.file, t.lineStart(s.file, s.seen.Pos))
@@ -68,17 +58,25 @@ func (t *Follower) Skip(path string) (from, to int64, err error) {
 	return from, end.Pos, nil
 }
 
-// streamAt returns the stream in the file at path, with what has just been added to it.
-func (t *Follower) streamAt(path string) (*stream, error) {
+// seek calls move for the stream in the file at path, with what has just been added to it.
+func (t *Follower) seek(path string, move func(*stream) (from, to int64, err error)) (from, to int64, err error) {
+	if t == nil {
+		return 0, 0, errNotRunning
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	if t.closed {
-		return nil, errNotRunning
+		return 0, 0, errNotRunning
 	}
 	f := t.byPath[resolve(path)]
-	if f != nil && !t.examine(f) && f.err != nil {
-		return nil, f.err
+	if f != nil {
+		t.examine(f)
+		if f.err != nil {
+			return 0, 0, f.err
+		}
 	}
 	if f == nil || f.stream == nil {
-		return nil, fmt.Errorf("%s is not being followed", path)
+		return 0, 0, fmt.Errorf("%s is not being followed", path)
 	}
-	return f.stream, nil
+	return move(f.stream)
 }

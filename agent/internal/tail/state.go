@@ -22,7 +22,7 @@ type state struct {
 	// PositionSums are the checksums of the position file before and after it was last
 	// written, since a crash can come between the two files.
 	PositionSums []uint32             `json:"positionSums,omitempty"`
-	Horizons     map[string]time.Time `json:"horizons,omitempty"`
+	FirstStarts  map[string]time.Time `json:"horizons,omitempty"`
 	Files        []savedStream        `json:"files,omitempty"`
 	Forgotten    []uint64             `json:"forgotten,omitempty"`
 }
@@ -35,21 +35,21 @@ type savedStream struct {
 	Path     savedPath `json:"path"`
 	Group    string    `json:"group"`
 	Name     savedPath `json:"name,omitempty"`   // if it is not Path
-	Former   savedPath `json:"former,omitempty"` // the origin, if that is not Path
+	Origin   savedPath `json:"former,omitempty"` // if it is not Path
 	Rotated  bool      `json:"rotated,omitempty"`
 	Missing  bool      `json:"missing,omitempty"`
 	Size     int64     `json:"size,omitempty"` // stream.knownSize
 	Modified time.Time `json:"modified,omitzero"`
 
-	Seen        fingerprint `json:"seen,omitzero"`
-	Begun       time.Time   `json:"begun,omitzero"`
-	Created     int64       `json:"created,omitempty"`
-	Encoding    encoding    `json:"encoding,omitempty"`
-	ArchiveSize int64       `json:"archiveSize,omitempty"`
-	Unverified  bool        `json:"unverified,omitempty"`
-	Unobserved  bool        `json:"unobserved,omitempty"`
-	Absence     absence     `json:"absence,omitempty"`
-	AbsentSince time.Time   `json:"absentSince,omitzero"`
+	Seen          fingerprint `json:"seen,omitzero"`
+	FirstModified time.Time   `json:"begun,omitzero"`
+	Created       int64       `json:"created,omitempty"`
+	Encoding      encoding    `json:"encoding,omitempty"`
+	ArchiveSize   int64       `json:"archiveSize,omitempty"`
+	Unverified    bool        `json:"unverified,omitempty"`
+	Unobserved    bool        `json:"unobserved,omitempty"`
+	Absence       absence     `json:"absence,omitempty"`
+	AbsentSince   time.Time   `json:"absentSince,omitzero"`
 }
 
 // A savedPath is a path, which may have any bytes. A JSON string can hold only UTF-8, so
@@ -81,13 +81,13 @@ func (s *stream) saved() savedStream {
 	saved := savedStream{
 		Serial: s.serial, fileID: s.id, mark: s.safe, Path: savedPath(s.path), Group: s.group.Name,
 		Rotated: s.rotated, Missing: s.file == nil, Size: s.knownSize, Modified: s.stat.Modified,
-		Seen: s.seen, Begun: s.firstModified, Created: s.created, Encoding: s.encoding, Unverified: s.unverified, Unobserved: s.unobserved,
+		Seen: s.seen, FirstModified: s.firstModified, Created: s.created, Encoding: s.encoding, Unverified: s.unverified, Unobserved: s.unobserved,
 	}
 	if s.name != s.path {
 		saved.Name = savedPath(s.name)
 	}
 	if s.origin != s.path {
-		saved.Former = savedPath(s.origin)
+		saved.Origin = savedPath(s.origin)
 	}
 	if s.archived {
 		saved.ArchiveSize = s.stat.Size
@@ -102,9 +102,9 @@ func (s *stream) saved() savedStream {
 func (saved savedStream) stream() *stream {
 	return &stream{
 		serial: saved.Serial, id: saved.fileID, read: saved.mark, safe: saved.mark, path: string(saved.Path),
-		logInfo: logInfo{&Group{Name: saved.Group}, string(cmp.Or(saved.Name, saved.Path)), string(cmp.Or(saved.Former, saved.Path))},
+		logInfo: logInfo{&Group{Name: saved.Group}, string(cmp.Or(saved.Name, saved.Path)), string(cmp.Or(saved.Origin, saved.Path))},
 		rotated: saved.Rotated, knownSize: saved.Size, stat: fileStat{cmp.Or(saved.ArchiveSize, saved.Seen.Pos), saved.Modified},
-		seen: saved.Seen, firstModified: saved.Begun, created: saved.Created, encoding: saved.Encoding, archived: saved.ArchiveSize > 0,
+		seen: saved.Seen, firstModified: saved.FirstModified, created: saved.Created, encoding: saved.Encoding, archived: saved.ArchiveSize > 0,
 		unverified: saved.Unverified, unobserved: saved.Unobserved || !saved.Rotated && !saved.Missing,
 		absence: saved.Absence, absentSince: saved.AbsentSince,
 	}
@@ -150,8 +150,8 @@ func (merged *state) addLines(data []byte, streams map[uint64]savedStream) error
 		if line.PositionSums != nil {
 			merged.PositionSums = line.PositionSums
 		}
-		if line.Horizons != nil {
-			merged.Horizons = line.Horizons
+		if line.FirstStarts != nil {
+			merged.FirstStarts = line.FirstStarts
 		}
 		for _, s := range line.Files {
 			if merged.Version == 1 {
