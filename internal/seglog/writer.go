@@ -41,8 +41,10 @@ func (l *Log) write(records []byte) error {
 		return noSpace
 	}
 	end, err := l.store(records)
-	if err == nil && l.writer.file.Deleted() && l.sealIfDeleted() {
-		end, err = l.store(records)
+	if err == nil && l.writer.file.Deleted() {
+		if sealed := l.sealIfDeleted(); sealed {
+			end, err = l.store(records)
+		}
 	}
 	if err != nil {
 		return l.fail(err)
@@ -112,7 +114,8 @@ func (l *Log) beginSegment() error {
 func (l *Log) fail(err error) error {
 	if w := &l.writer; w.segment != nil {
 		seg := w.segment
-		if w.file.Truncate(seg.size) == nil && w.unsyncedSince.IsZero() {
+		truncateErr := w.file.Truncate(seg.size)
+		if truncateErr == nil && w.unsyncedSince.IsZero() {
 			_ = w.file.Sync()
 		}
 		l.seal()

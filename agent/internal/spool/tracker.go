@@ -87,8 +87,9 @@ func (t *tracker) lock() (err error) {
 	return nil
 }
 
-func (t *tracker) unlock() (err error) {
-	err, t.held = t.held.Close(), nil
+func (t *tracker) unlock() error {
+	err := t.held.Close()
+	t.held = nil
 	return err
 }
 

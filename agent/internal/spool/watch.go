@@ -48,7 +48,9 @@ type watchedFile struct {
 
 func freeSpace(dir string) (int64, error) { return seglog.OS{}.Free(dir) }
 
-func (s *Spool) hiddenDir() string { return ".millrace-" + url.QueryEscape(s.cfg.Reader) + ".deleting" }
+func (s *Spool) hiddenDir() string {
+	return trackerPrefix + url.QueryEscape(s.cfg.Reader) + ".deleting"
+}
 
 // moveAndWatch records the watch before the rename, so that a crash leaves no file unwatched.
 func (s *Spool) moveAndWatch(e *entry, at checkpoint, to string) error {
@@ -64,8 +66,10 @@ func (s *Spool) moveAndWatch(e *entry, at checkpoint, to string) error {
 // file systems, it adds the suffix. If that fails too, as on a full disk, the file stays
 // where it is until it has been unchanged for recentTime.
 func (s *Spool) deleteLater(e *entry, at checkpoint) error {
-	if hidden, ok := s.hiddenName(e); ok && s.moveAndWatch(e, at, hidden) == nil {
-		return nil
+	if hidden, ok := s.hiddenName(e); ok {
+		if err := s.moveAndWatch(e, at, hidden); err == nil {
+			return nil
+		}
 	}
 	renamed, err := s.unusedName(e.name, s.cfg.Suffix)
 	if err == nil {
@@ -187,7 +191,10 @@ func (s *Spool) expireWatched(ctx context.Context) {
 		isDue, tooMany := age >= s.cfg.DeleteDelay, len(s.watched.files) > keep
 		tooLarge := age >= recentTime && hiddenBytes > free/spaceDivisor
 		expired := tooMany || w.delete && (isDue || tooLarge)
-		if !expired || !s.endWatch(w) {
+		if !expired {
+			continue
+		}
+		if ended := s.endWatch(w); !ended {
 			continue
 		}
 		if w.delete {

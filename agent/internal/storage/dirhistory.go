@@ -41,7 +41,8 @@ func WriteDirHistory(channelDir string, dirs []string) error {
 		}
 		return os.WriteFile(path, []byte(text), 0o600)
 	}
-	switch err := os.Remove(path); {
+	err := os.Remove(path)
+	switch {
 	case err == nil:
 		_ = os.Remove(channelDir) // fails, as intended, unless it is empty
 	case !errors.Is(err, fs.ErrNotExist):

@@ -52,7 +52,10 @@ func (l *FileLock) Close() error {
 	if l == nil {
 		return nil
 	}
-	if !l.removeOnClose || !l.IsIntact() || os.Remove(l.path) == nil {
+	if !l.removeOnClose || !l.IsIntact() {
+		return l.held.Close()
+	}
+	if err := os.Remove(l.path); err == nil {
 		return l.held.Close()
 	}
 	return errors.Join(l.held.Close(), os.Remove(l.path)) // Windows removes no open file

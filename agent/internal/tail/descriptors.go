@@ -25,11 +25,14 @@ func (t *Follower) borrow(f *file) (*os.File, func(), error) {
 		return nil, nil, err
 	}
 	done := func() { _ = handle.Close() } // it was only read
-	switch {
-	case id != f.id:
+	if id != f.id {
 		done()
 		return nil, nil, fs.ErrNotExist
-	case f.group == nil || !t.acquireDescriptor():
+	}
+	if f.group == nil {
+		return handle, done, nil
+	}
+	if acquired := t.acquireDescriptor(); !acquired {
 		return handle, done, nil
 	}
 	f.handle, f.counted = handle, true
