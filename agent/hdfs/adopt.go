@@ -55,11 +55,8 @@ func (s *store) adoptExpired(in leasingFileSystem) (pending bool, failure error)
 		found, err = in.list(ctx, s.list.dir)
 		return err
 	})
-	if isMissing(err) {
-		return false, nil
-	}
 	if err != nil {
-		return false, err
+		return false, unlessMissing(err)
 	}
 	live := 0
 	for _, i := range rand.Perm(len(found)) {
@@ -70,7 +67,8 @@ func (s *store) adoptExpired(in leasingFileSystem) (pending bool, failure error)
 		if !strings.HasSuffix(name, listExtension) || s.list.isOwn(s.ctx, name) {
 			continue
 		}
-		switch err := s.call(s.ctx, func(ctx context.Context) error { return in.closeIfExpired(ctx, name) }); {
+		err := s.call(s.ctx, func(ctx context.Context) error { return in.closeIfExpired(ctx, name) })
+		switch {
 		case errors.Is(err, errLeaseHeld), errors.Is(err, fs.ErrPermission): // the latter is another user's
 			live++
 		case errors.Is(err, errPending):
@@ -84,7 +82,8 @@ func (s *store) adoptExpired(in leasingFileSystem) (pending bool, failure error)
 	return pending, failure
 }
 
-// unlessMissing ignores a list that its owner has removed, or another agent has adopted.
+// unlessMissing ignores a list that its owner has removed or another agent has adopted, and a
+// directory that has never had one.
 func unlessMissing(err error) error {
 	if isMissing(err) {
 		return nil
@@ -109,7 +108,9 @@ func (s *store) adoptList(name string) error {
 		// Whoever can write a list must not get this agent to change files elsewhere.
 		if !s.list.covers(e.Path) || !s.list.covers(e.Final) {
 			s.log.Warn("ignoring a file in an adopted list, since it is outside "+keyPath, "list", name, "file", e.Path)
-		} else if s.journal.add(e) {
+			continue
+		}
+		if s.journal.add(e) {
 			adopted = append(adopted, e)
 		}
 	}
@@ -142,12 +143,5 @@ func (s *store) readList(name string) (map[string]entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	entries, damaged, err := parseJournal(text)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
-	}
-	if damaged > 0 {
-		s.log.Warn(corruptListWarning, "file", name, "lines", damaged)
-	}
-	return entries, nil
+	return parseJournal(name, text, s.log)
 }

@@ -53,7 +53,6 @@ func newFleet(t *testing.T) *fleet {
 func (f *fleet) start(prefix string) *harness {
 	r := &harness{t: f.t, dir: f.dir, state: f.t.TempDir()}
 	r.start(texts{"path": "%{b}", "filePrefix": prefix})
-	r.sharesList = true
 	r.openFS = func(string) (fileSystem, error) { return leasing{r.fs, f}, nil }
 	r.reopen()
 	synctest.Wait()

@@ -38,7 +38,11 @@ func openClusterSink(t *testing.T, path string, standby *fakeCluster) *clusterSi
 	s, _, err := build(component.Setup{StateDir: t.TempDir(), Log: slog.New(slog.DiscardHandler)},
 		texts{keyPath: path, keyFileType: "DataStream", "hdfs.rollInterval": "0", "hdfs.rollSize": "0", "hdfs.rollCount": "0"})
 	require.NoError(t, err)
-	s.sharesList = false // the injected faults are meant for the files of events
+	// Without leases there is no shared list. The injected faults are meant for the files of events.
+	s.openFS = func(root string) (fileSystem, error) {
+		cluster, err := s.newFileSystem(root)
+		return struct{ fileSystem }{cluster}, err
+	}
 	require.NoError(t, s.Open(t.Context()))
 	opened := &clusterSink{sink: s, fakeCluster: c, t: t}
 	t.Cleanup(func() { opened.closeAndRead() })

@@ -23,8 +23,6 @@ const (
 	journalVersion = 1
 	// maxObsoleteLines is how many obsolete lines, beyond one for each file, trigger a rewrite.
 	maxObsoleteLines = 4096
-
-	corruptListWarning = "the list of open files is corrupt; some files may keep their in-use names"
 )
 
 var errNewerVersion = errors.New("written by a newer version of Millrace")
@@ -106,12 +104,9 @@ func (j *journal) load() (leftovers []entry, err error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	entries, damaged, err := parseJournal(text)
+	entries, err := parseJournal(j.path(), text, j.log)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", j.path(), err)
-	}
-	if damaged > 0 {
-		j.log.Warn(corruptListWarning, "file", j.path(), "lines", damaged)
+		return nil, err
 	}
 	for key, e := range entries {
 		if _, inUse := j.entries[key]; !inUse {
@@ -179,8 +174,9 @@ func encodeEntries(entries []entry) []byte {
 	return text.Bytes()
 }
 
-func parseJournal(text []byte) (entries map[string]entry, damaged int, err error) {
-	entries = map[string]entry{}
+// parseJournal returns the entries in the text of a file, and logs any damaged lines.
+func parseJournal(file string, text []byte, log *slog.Logger) (map[string]entry, error) {
+	entries, damaged := map[string]entry{}, 0
 	for line := range bytes.Lines(text) {
 		var record struct {
 			journalHeader
@@ -190,7 +186,7 @@ func parseJournal(text []byte) (entries map[string]entry, damaged int, err error
 		switch {
 		case err != nil && !bytes.HasSuffix(line, []byte("\n")): // a partial last line, left by a crash
 		case record.Version > journalVersion:
-			return nil, 0, fmt.Errorf("%w: the format version is %d, and only version %d is supported", errNewerVersion, record.Version, journalVersion)
+			return nil, fmt.Errorf("%s: %w: the format version is %d, and only version %d is supported", file, errNewerVersion, record.Version, journalVersion)
 		case record.Version > 0:
 		case record.Done:
 			delete(entries, record.key())
@@ -200,7 +196,10 @@ func parseJournal(text []byte) (entries map[string]entry, damaged int, err error
 			entries[record.key()] = record.entry
 		}
 	}
-	return entries, damaged, nil
+	if damaged > 0 {
+		log.Warn("the list of open files is corrupt; some files may keep their in-use names", "file", file, "lines", damaged)
+	}
+	return entries, nil
 }
 
 // add lists a file that is about to be created, unless its path is listed already.

@@ -45,7 +45,7 @@ func TestAJournalOfVersion1IsRead(t *testing.T) {
 }
 
 func TestAJournalOfALaterVersionIsRefused(t *testing.T) {
-	_, _, err := parseJournal([]byte(`{"version":2}` + "\n"))
+	_, err := parseJournal(journalName, []byte(`{"version":2}`+"\n"), slog.Default())
 	assert.ErrorIs(t, err, errNewerVersion)
 }
 
@@ -144,7 +144,7 @@ func TestAPathIsNotUsedAgainWhileTheDiskHasItsOldEntry(t *testing.T) {
 func FuzzJournal(f *testing.F) {
 	f.Add(fixture(f), int64(320))
 	f.Fuzz(func(t *testing.T, text string, size int64) {
-		entries, _, _ := parseJournal([]byte(text))
+		entries, _ := parseJournal(journalName, []byte(text), slog.New(slog.DiscardHandler))
 		for _, e := range entries {
 			whole := e.validSize(max(size, 0))
 			assert.True(t, 0 <= whole && whole <= max(size, 0))

@@ -3,6 +3,7 @@ package hdfs
 import (
 	"cmp"
 	"errors"
+	"path"
 	"strings"
 	"time"
 
@@ -147,7 +148,6 @@ func (s *sink) Configure(setup *component.Setup) error {
 	s.root = loc.root
 	objectsErr := s.configureObjects(setup, loc)
 	s.configureRolling(setup)
-	s.sharesList = s.root != localRoot
 	s.recompressor, _ = s.serializer.(hadoopfile.Recompressor)
 	return errors.Join(formatErr, objectsErr, s.checkIdentity(setup, loc), s.configureNames(setup, loc))
 }
@@ -240,7 +240,11 @@ func (s *sink) configureNames(setup *component.Setup, loc location) error {
 		return errors.Join(errs...)
 	}
 
-	s.fixedDir = n.fixedDir()
+	fixed, whole := n.dir.Fixed()
+	if whole {
+		fixed += "/"
+	}
+	n.fixedDir = path.Dir(n.base + fixed)
 
 	// Check the fixed parts now, since an invalid one would send every event to the dead-letter file.
 	sample := event.New(nil, map[string]string{"timestamp": "1700000000000"})

@@ -22,20 +22,15 @@ type naming struct {
 	inUsePrefix, inUseSuffix string
 	ending                   string
 	limits                   pathLimits
+	fixedDir                 string // all events go in it or below it
 }
 
-// fixedDir returns the directory that all events go in or below.
-func (n *naming) fixedDir() string {
-	fixed, whole := n.dir.Fixed()
-	if whole {
-		fixed += "/"
-	}
-	return path.Dir(n.base + fixed)
-}
+// fixedPrefix is fixedDir with a slash at the end.
+func (n *naming) fixedPrefix() string { return strings.TrimSuffix(n.fixedDir, "/") + "/" }
 
 // recordsDir holds the sink's own files. Hadoop, Hive and Spark skip names that begin with
 // an underscore.
-func (n *naming) recordsDir() string { return path.Join(n.fixedDir(), bucketpath.RecordsDir) }
+func (n *naming) recordsDir() string { return path.Join(n.fixedDir, bucketpath.RecordsDir) }
 
 // isChosenByEvent reports whether other events could have paths that are not refused.
 // limited is as [fileSystem.refusal] returns it.
@@ -43,11 +38,7 @@ func (n *naming) isChosenByEvent(limited string) bool {
 	if !n.dir.DependsOnEvent() && !n.prefix.DependsOnEvent() {
 		return false
 	}
-	if limited == "" {
-		return true
-	}
-	fixed := n.fixedDir()
-	return limited != fixed && strings.HasPrefix(limited, strings.TrimSuffix(fixed, "/")+"/")
+	return limited == "" || limited != n.fixedDir && strings.HasPrefix(limited, n.fixedPrefix())
 }
 
 // appendKey appends the key of e's bucket, which is its directory, a slash and its prefix.

@@ -67,13 +67,8 @@ type objectStore struct {
 
 func objectKey(path string) string { return strings.TrimPrefix(path, "/") }
 
-// fixedPrefix begins the key of every object of the sink.
-func (o *objectStore) fixedPrefix() string {
-	return objectKey(strings.TrimSuffix(o.sink.naming.fixedDir(), "/") + "/")
-}
-
 func (o *objectStore) connect(ctx context.Context) error {
-	if err := o.bucket.Connect(ctx, o.fixedPrefix()); err != nil {
+	if err := o.bucket.Connect(ctx, objectKey(o.sink.naming.fixedPrefix())); err != nil {
 		o.bucket.Disconnect()
 		o.sink.counts.Failed.Add(1)
 		return fmt.Errorf("cannot reach %s: %w", o.sink.root, err)

@@ -19,7 +19,7 @@ func (s *sink) Probe(ctx context.Context) []component.Finding {
 		return findings
 	}
 	defer target.disconnect()
-	dir := s.naming.fixedDir()
+	dir := s.naming.fixedDir
 	finding := component.Finding{Target: "directory " + s.root + dir}
 	var note string // a call that timed out may still set it
 	finding.Err = s.call(ctx, func(ctx context.Context) (err error) {
@@ -39,7 +39,7 @@ func (o *objectStore) probe(ctx context.Context) []component.Finding {
 	if reached.Err != nil {
 		return []component.Finding{reached}
 	}
-	writable := component.Finding{Target: "directory " + root + o.sink.naming.fixedDir()}
+	writable := component.Finding{Target: "directory " + root + o.sink.naming.fixedDir}
 	writable.Note, writable.Err = o.bucket.CheckWritable(ctx, objectKey(o.sink.naming.recordsDir()+"/check"))
 	return []component.Finding{reached, writable}
 }

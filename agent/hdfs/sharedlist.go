@@ -103,18 +103,20 @@ func (l *sharedList) check(ctx context.Context) error {
 // were waiting for the lock.
 func (l *sharedList) update(ctx context.Context) error {
 	changes := l.own(l.store.journal.takeChanges())
-	switch {
-	case l.refusal != nil, l.open && len(changes) == 0:
+	if l.refusal != nil || l.open && len(changes) == 0 {
 		return nil //nolint:nilerr // the refusal was reported when it happened
-	case l.tryAppend(ctx, encodeEntries(changes)):
-		return nil
 	}
-	return l.replace(ctx)
+	return l.appendOrReplace(ctx, encodeEntries(changes))
 }
 
-// tryAppend returns false if the list must be replaced.
-func (l *sharedList) tryAppend(ctx context.Context, lines []byte) bool {
-	return l.open && l.files[0].written.bytes <= maxListGrowth && l.files[0].write(ctx, lines) == nil
+// appendOrReplace replaces the list if lines cannot be appended to it, or it has grown too long.
+func (l *sharedList) appendOrReplace(ctx context.Context, lines []byte) error {
+	if l.open && l.files[0].written.bytes <= maxListGrowth {
+		if err := l.files[0].write(ctx, lines); err == nil {
+			return nil
+		}
+	}
+	return l.replace(ctx)
 }
 
 // own keeps the entries that belong in the list. A file with no lengths may not have been
@@ -127,7 +129,7 @@ func (l *sharedList) own(entries []entry) []entry {
 
 // covers reports whether file is below the fixed start of the sink's path.
 func (l *sharedList) covers(file string) bool {
-	return file == path.Clean(file) && strings.HasPrefix(file, strings.TrimSuffix(l.store.fixedDir, "/")+"/")
+	return file == path.Clean(file) && strings.HasPrefix(file, l.store.naming.fixedPrefix())
 }
 
 func (l *sharedList) isOwn(ctx context.Context, name string) (own bool) {
@@ -209,10 +211,7 @@ func (l *sharedList) maintain(ctx context.Context) error {
 			return l.removeFrom(ctx, 0)
 		}
 		// The header says nothing new, but tests the connection when nothing has changed.
-		if l.tryAppend(ctx, encodeJournal(changes)) {
-			return nil
-		}
-		err := l.replace(ctx)
+		err := l.appendOrReplace(ctx, encodeJournal(changes))
 		return cmp.Or(err, l.refusal)
 	})
 }

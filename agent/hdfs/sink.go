@@ -36,7 +36,6 @@ func SinkType() component.Type[component.Sink] {
 
 type sink struct {
 	settings
-	naming     naming
 	serializer component.Serializer
 	// wholeFiles is set if the format or the destination cannot commit part of a file.
 	wholeFiles           bool

@@ -12,7 +12,6 @@ import (
 
 	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/background"
-	"example.com/millrace/agent/internal/bucketpath"
 	"example.com/millrace/agent/internal/connections"
 	"example.com/millrace/agent/internal/hadoopfile"
 )
@@ -23,9 +22,8 @@ const checkInterval = time.Second
 // storeSettings are the part of a sink's configuration that its files need.
 type storeSettings struct {
 	stateDir     string
-	root         string                  // the file system of new files
-	fixedDir     string                  // all new files are below it
-	sharesList   bool                    // whether other agents may finish the files
+	root         string // the file system of new files
+	naming       naming
 	recompressor hadoopfile.Recompressor // nil if files gain nothing by it
 	openFS       func(root string) (fileSystem, error)
 	concurrency  int
@@ -42,7 +40,7 @@ type store struct {
 	journal     *journal
 	list        *sharedList           // nil on a local disk
 	target      fileSystem            // where new files are created
-	fileSystems map[string]fileSystem // by root, including target; used only by adopt and close
+	fileSystems map[string]fileSystem // by root, including target; used only by finishLeftovers and close
 
 	unfinished, misplaced fileCondition
 
@@ -81,11 +79,11 @@ func openStore(ctx context.Context, settings *storeSettings) (*store, error) {
 		closing:         make(chan struct{}),
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
-	if leases, ok := target.(leasingFileSystem); ok && s.sharesList {
-		s.list = &sharedList{store: s, dir: path.Join(s.fixedDir, bucketpath.RecordsDir, "open-files"), lock: make(background.Semaphore, 1), generation: 1}
+	if leases, ok := target.(leasingFileSystem); ok {
+		s.list = &sharedList{store: s, dir: path.Join(s.naming.recordsDir(), "open-files"), lock: make(background.Semaphore, 1), generation: 1}
 		s.goroutines.Go(&s.workers, func() { s.watchLists(leases) })
 	}
-	s.adopt(leftovers)
+	s.finishLeftovers(leftovers)
 	s.goroutines.Go(&s.workers, s.monitor)
 	return s, nil
 }
@@ -114,8 +112,8 @@ func (s *storeSettings) call(ctx context.Context, work func(context.Context) err
 	return c.call(ctx, work)
 }
 
-// adopt begins to finish files left by a previous run.
-func (s *store) adopt(leftovers []entry) {
+// finishLeftovers begins to finish files left by a previous run.
+func (s *store) finishLeftovers(leftovers []entry) {
 	if len(leftovers) > 0 {
 		s.log.Info("repairing and renaming files left open by the previous run", "files", len(leftovers))
 	}
@@ -147,15 +145,11 @@ func (s *store) monitor() {
 			return
 		}
 		leftovers, err := s.journal.restore()
-		s.adopt(leftovers)
-		if err != nil {
-			s.health.Raise(component.Condition{
-				Kind: conditionJournal, Summary: "the list of open files cannot be saved", Err: err,
-				NextStep: "Free space on the disk of the state directory, or let the agent's user write to it.",
-			})
-		} else {
-			s.health.Clear(conditionJournal)
-		}
+		s.finishLeftovers(leftovers)
+		s.health.Update(component.Condition{
+			Kind: conditionJournal, Summary: "the list of open files cannot be saved",
+			NextStep: "Free space on the disk of the state directory, or let the agent's user write to it.",
+		}, err)
 		s.unfinished.report(s.health)
 		s.misplaced.report(s.health)
 	}
