@@ -91,7 +91,7 @@ func TestADeadAgentsFilesAreFinishedOnceItsLeaseHasExpired(t *testing.T) {
 		dead.commit("a:1", "b:2")
 		dead.fs.set("write", func(_ context.Context, path string) error {
 			if strings.Contains(path, "/a/") {
-				dead.store.cancel()
+				dead.writer.(*appender).store.cancel()
 				return errFault
 			}
 			return nil

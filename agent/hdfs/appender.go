@@ -15,7 +15,8 @@ import (
 // failure the file can be truncated to its last valid length, with no knowledge of its format.
 type appender struct {
 	*sink
-	tx *transaction // guarded by the sink's mutex
+	store *store
+	tx    *transaction // guarded by the sink's mutex
 }
 
 func (a *appender) write(ctx context.Context, batch *component.Batch) error {
@@ -25,10 +26,8 @@ func (a *appender) write(ctx context.Context, batch *component.Batch) error {
 		a.tx = a.store.begin()
 	}
 	defer cancelAfter(ctx, a.tx.cancel)()
-	for i := range batch.Events {
-		if err := a.writeEvent(batch, &batch.Events[i]); err != nil {
-			return a.fail(err)
-		}
+	if err := a.writeEvents(batch); err != nil {
+		return a.fail(err)
 	}
 	return nil
 }
@@ -107,6 +106,7 @@ func (a *appender) sync(ctx context.Context) error {
 	a.halvings.Store(max(0, a.halvings.Load()-1))
 	now := time.Now()
 	for _, b := range open {
+		b.open.file.commit()
 		if b.open.file.refused {
 			a.removeBucket(b)
 		} else {

@@ -16,12 +16,12 @@ const (
 	conditionUnshared   = "open_files_not_shared"
 )
 
-// The next steps after them, and after the sink's failures.
+// What the user should do about those conditions, and about the sink's failures.
 const (
-	afterUnfinished  = "Check that the file system is up, and that the sink's user may rename files there. The sink keeps trying."
-	afterMisplaced   = "Run hdfs mover on the directory, to put the replicas where its policy says."
-	afterNoNameNode  = "Start the NameNode, or correct its address in hdfs.path. On a secure cluster, check the principal and keytab."
-	afterNoDataNodes = "Run hdfs dfsadmin -report, and check that DataNodes are live, have space, and can be reached from this host."
+	nextStepUnfinished  = "Check that the file system is up, and that the sink's user may rename files there. The sink keeps trying."
+	nextStepMisplaced   = "Run hdfs mover on the directory, to put the replicas where its policy says."
+	nextStepNoNameNode  = "Start the NameNode, or correct its address in hdfs.path. On a secure cluster, check the principal and keytab."
+	nextStepNoDataNodes = "Run hdfs dfsadmin -report, and check that DataNodes are live, have space, and can be reached from this host."
 )
 
 // A fileCondition tracks the files that have one kind of problem. It is safe for

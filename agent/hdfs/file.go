@@ -54,8 +54,6 @@ func (f *file) append(ctx context.Context, c chunk) error {
 			f.store.counts.Failed.Add(1)
 			return fmt.Errorf("cannot create %s: %w", f.url(), err)
 		}
-		f.created = true
-		f.store.counts.Created.Add(1)
 	}
 	f.record(f.written.bytes, int64(c.data.Len()))
 	err := f.share(ctx)
@@ -110,6 +108,10 @@ func (f *file) create(ctx context.Context) error {
 	for taken := int64(0); ; taken++ {
 		f.Path, f.Final = f.series.names(f.number)
 		err := f.createAs(ctx, f.entry)
+		if err == nil {
+			f.created = true
+			f.store.counts.Created.Add(1)
+		}
 		if !errors.Is(err, fs.ErrExist) || ctx.Err() != nil || taken == maxTakenNames {
 			return err
 		}

@@ -71,7 +71,7 @@ var (
 	// errInDoubt marks a call that may or may not have taken effect.
 	errInDoubt     = errors.New("no response")
 	errPending     = errors.New("the cluster is still completing the file's last block")
-	errNoDataNodes = component.WithNextStep(component.WithSummary(errors.New("no DataNodes accept a new file"), "no DataNodes available"), afterNoDataNodes)
+	errNoDataNodes = component.WithNextStep(component.WithSummary(errors.New("no DataNodes accept a new file"), "no DataNodes available"), nextStepNoDataNodes)
 	errLeaseHeld   = errors.New("the file's writer is alive")
 	errReplaced    = errors.New("another program changed or replaced the file")
 )

@@ -204,10 +204,11 @@ func (r *harness) losses() (losses []component.Loss) {
 
 // crash ends the sink as a kill would, with no further effect on any file.
 func (r *harness) crash() {
-	r.store.cancel()
-	r.store.journal.mu.Lock()
-	r.store.journal.closed = true
-	r.store.journal.mu.Unlock()
+	store := r.writer.(*appender).store
+	store.cancel()
+	store.journal.mu.Lock()
+	store.journal.closed = true
+	store.journal.mu.Unlock()
 	_ = r.stop() // it complains of the files that it leaves
 }
 

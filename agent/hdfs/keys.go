@@ -248,11 +248,7 @@ func (s *sink) configureNames(setup *component.Setup, loc location) error {
 
 	// Check the fixed parts now, since an invalid one would send every event to the dead-letter file.
 	sample := event.New(nil, map[string]string{"timestamp": "1700000000000"})
-	key, split, err := n.appendKey(nil, &sample)
-	if err == nil {
-		_, err = n.newSeries(string(key), split)
-	}
-	if err != nil {
+	if _, err := n.seriesOf(&sample); err != nil {
 		return &config.ConfigError{Key: keyPath, Err: err, Want: "a path, prefixes and suffixes that the file system accepts"}
 	}
 	return nil

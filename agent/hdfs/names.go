@@ -63,6 +63,14 @@ type series struct {
 	number int64 // the latest
 }
 
+func (n *naming) seriesOf(e *event.Event) (*series, error) {
+	key, split, err := n.appendKey(nil, e)
+	if err != nil {
+		return nil, err
+	}
+	return n.newSeries(string(key), split)
+}
+
 // newSeries fails if the names are invalid on the file system.
 func (n *naming) newSeries(key string, split int) (*series, error) {
 	s := &series{naming: n, dir: n.base + key[:split+1], prefix: key[split+1:], number: time.Now().UnixMilli()}

@@ -47,7 +47,6 @@ type sink struct {
 	writer  fileWriter
 
 	mu      sync.Mutex // guards the fields below against the timers
-	store   *store     // nil for S3
 	buckets map[string]*bucket
 	recent  list.List // of buckets, most recently used first
 	key     []byte
@@ -89,28 +88,23 @@ func (s *sink) Open(ctx context.Context) error {
 	defer s.mu.Unlock()
 	s.buckets = map[string]*bucket{}
 	s.recent.Init()
-	writer, err := s.openWriter(ctx)
-	if err == nil {
-		s.writer = writer
-	}
-	return err
-}
-
-func (s *sink) openWriter(ctx context.Context) (_ fileWriter, err error) {
 	if s.objects != nil {
 		if err := s.objects.connect(ctx); err != nil {
-			return nil, err
+			return err
 		}
-		return newUploader(s, s.objects), nil
+		s.writer = newUploader(s, s.objects)
+		return nil
 	}
-	s.store, err = openStore(ctx, &s.storeSettings)
+	store, err := openStore(ctx, &s.storeSettings)
 	switch {
 	case err != nil:
-		return nil, err
+		return err
 	case s.wholeFiles:
-		return newUploader(s, s.store), nil
+		s.writer = newUploader(s, store)
+	default:
+		s.writer = &appender{sink: s, store: store}
 	}
-	return &appender{sink: s}, nil
+	return nil
 }
 
 func (s *sink) Write(ctx context.Context, batch *component.Batch) error {
@@ -120,6 +114,15 @@ func (s *sink) Write(ctx context.Context, batch *component.Batch) error {
 func (s *sink) Sync(ctx context.Context) error { return s.writer.sync(ctx) }
 
 func (s *sink) Close(ctx context.Context) error { return s.writer.close(ctx) }
+
+func (s *sink) writeEvents(batch *component.Batch) error {
+	for i := range batch.Events {
+		if err := s.writeEvent(batch, &batch.Events[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
 // writeEvent encodes e, or refuses it if it can never be written. An error is the sink's failure.
 func (s *sink) writeEvent(batch *component.Batch, e *event.Event) error {
@@ -189,11 +192,7 @@ func (s *sink) bucketOf(e *event.Event) (*bucket, error) {
 
 // Locate returns the final name of e's file, with a star for its number.
 func (s *sink) Locate(e *event.Event) (string, error) {
-	key, split, err := s.naming.appendKey(nil, e)
-	var names *series
-	if err == nil {
-		names, err = s.naming.newSeries(string(key), split)
-	}
+	names, err := s.naming.seriesOf(e)
 	if err != nil {
 		return "", withPathAdvice(err)
 	}

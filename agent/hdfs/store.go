@@ -71,8 +71,8 @@ func openStore(ctx context.Context, settings *storeSettings) (*store, error) {
 		journal:         journal,
 		target:          target,
 		fileSystems:     map[string]fileSystem{settings.root: target},
-		unfinished:      fileCondition{kind: conditionUnfinished, summary: "cannot be closed or renamed", nextStep: afterUnfinished},
-		misplaced:       fileCondition{kind: conditionMisplaced, summary: "written without regard to the storage policy", nextStep: afterMisplaced},
+		unfinished:      fileCondition{kind: conditionUnfinished, summary: "cannot be closed or renamed", nextStep: nextStepUnfinished},
+		misplaced:       fileCondition{kind: conditionMisplaced, summary: "written without regard to the storage policy", nextStep: nextStepMisplaced},
 		writeSlots:      make(background.Semaphore, settings.concurrency),
 		finishSlots:     make(background.Semaphore, settings.concurrency),
 		recompressSlots: make(background.Semaphore, settings.concurrency),
@@ -97,7 +97,7 @@ func (s *storeSettings) connect(ctx context.Context) (fileSystem, error) {
 		target.disconnect()
 		s.counts.Failed.Add(1)
 		err = component.WithSummary(fmt.Errorf("cannot reach %s: %w", s.root, err), "cannot connect or authenticate to the NameNode")
-		return nil, component.WithNextStep(err, afterNoNameNode)
+		return nil, component.WithNextStep(err, nextStepNoNameNode)
 	}
 	return target, nil
 }

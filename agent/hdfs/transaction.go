@@ -13,8 +13,8 @@ type transaction struct {
 	ctx    context.Context
 	cancel context.CancelFunc
 
-	buckets        []*bucket // those written to; a bucket's file may have been rolled since
-	sent, stayOpen []*file
+	buckets []*bucket // those written to; a bucket's file may have been rolled since
+	sent    []*file
 
 	appends sync.WaitGroup
 	// failure records the first error as its cause. It is separate from ctx, because
@@ -61,9 +61,6 @@ func (t *transaction) send(w *fileEncoder, last bool) error {
 		return err
 	}
 	t.sent = append(t.sent, f)
-	if !last {
-		t.stayOpen = append(t.stayOpen, f)
-	}
 	t.appends.Add(1)
 	s.goroutines.Go(&s.workers, func() {
 		// A file is finished after a panic too.
@@ -114,7 +111,8 @@ func (t *transaction) append(f *file, c chunk) bool {
 	return err == nil
 }
 
-// commit waits until everything that was sent is durable.
+// commit waits until everything that was sent is durable. The caller then commits the
+// files that stay open.
 func (t *transaction) commit() error {
 	t.appends.Wait()
 	if err := context.Cause(t.failure); err != nil {
@@ -124,9 +122,6 @@ func (t *transaction) commit() error {
 		return err
 	}
 	t.store.journal.sync()
-	for _, f := range t.stayOpen {
-		f.commit()
-	}
 	t.committed = true
 	return nil
 }

@@ -107,17 +107,16 @@ func (u *uploader) write(ctx context.Context, batch *component.Batch) error {
 		}
 	}()
 	if u.ctx.Err() == nil {
-		err = u.writeEvents(batch)
+		err = u.stage(batch)
 	}
 	return err
 }
 
-func (u *uploader) writeEvents(batch *component.Batch) error {
+// stage writes the batch to staged files, and rolls those that are then full.
+func (u *uploader) stage(batch *component.Batch) error {
 	u.touched = u.touched[:0]
-	for i := range batch.Events {
-		if err := u.writeEvent(batch, &batch.Events[i]); err != nil {
-			return err
-		}
+	if err := u.writeEvents(batch); err != nil {
+		return err
 	}
 	now := time.Now()
 	for _, b := range u.touched {

@@ -34,8 +34,6 @@ func (f *file) writeWhole(ctx context.Context, content *io.SectionReader) error 
 	if err := f.create(ctx); err != nil {
 		return err
 	}
-	f.created = true
-	f.store.counts.Created.Add(1)
 	f.record(0, content.Size())
 	f.store.journal.sync()
 	if err := f.share(ctx); err != nil {
