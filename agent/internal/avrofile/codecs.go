@@ -17,30 +17,18 @@ import (
 
 var errTooLarge = fmt.Errorf("larger than %d bytes when decompressed", maxBlockSize)
 
-// A decompressor returns the content of a block.
-type decompressor func(block []byte) ([]byte, error)
-
-// decompressorOf returns nil for a codec that Avro does not define.
-func decompressorOf(codec string) decompressor {
-	switch codec {
-	case "", "null":
-		return func(block []byte) ([]byte, error) { return block, nil }
-	case "deflate":
-		return func(block []byte) ([]byte, error) {
-			return readBounded(flate.NewReader(bytes.NewReader(block)), maxBlockSize)
-		}
-	case "bzip2":
-		return func(block []byte) ([]byte, error) {
-			return readBounded(bzip2.NewReader(bytes.NewReader(block)), maxBlockSize)
-		}
-	case "snappy":
-		return decompressSnappy
-	case "xz":
-		return decompressXZ
-	case "zstandard":
-		return decompressZstandard
-	}
-	return nil
+// decompressors return the content of a block, by the name of its codec.
+var decompressors = map[string]func(block []byte) ([]byte, error){
+	"null": func(block []byte) ([]byte, error) { return block, nil },
+	"deflate": func(block []byte) ([]byte, error) {
+		return readBounded(flate.NewReader(bytes.NewReader(block)), maxBlockSize)
+	},
+	"bzip2": func(block []byte) ([]byte, error) {
+		return readBounded(bzip2.NewReader(bytes.NewReader(block)), maxBlockSize)
+	},
+	"snappy":    decompressSnappy,
+	"xz":        decompressXZ,
+	"zstandard": decompressZstandard,
 }
 
 func readBounded(r io.Reader, limit int64) ([]byte, error) {
@@ -57,9 +45,10 @@ func decompressSnappy(block []byte) ([]byte, error) {
 		return nil, errTruncated
 	}
 	// Snappy expands 3 bytes to at most 64.
-	if size, err := snappy.DecodedLen(block[:end]); err != nil || size/22 > end {
+	switch size, err := snappy.DecodedLen(block[:end]); {
+	case err != nil || size/22 > end:
 		return nil, snappy.ErrCorrupt
-	} else if size > maxBlockSize {
+	case size > maxBlockSize:
 		return nil, errTooLarge
 	}
 	data, err := snappy.Decode(nil, block[:end])

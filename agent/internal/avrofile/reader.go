@@ -7,6 +7,7 @@ package avrofile
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -32,7 +33,7 @@ type Reader struct {
 
 	metadata   map[string]string
 	sync       []byte
-	decompress decompressor
+	decompress func(block []byte) ([]byte, error)
 
 	file *io.SectionReader
 	in   *bufio.Reader
@@ -111,7 +112,7 @@ func (r *Reader) readHeader() error {
 		return err
 	}
 	codec := r.metadata["avro.codec"]
-	r.decompress = decompressorOf(codec)
+	r.decompress = decompressors[cmp.Or(codec, "null")]
 	if r.decompress == nil {
 		return fmt.Errorf("unknown codec %s", wire.Quote(codec))
 	}

@@ -16,16 +16,7 @@ import (
 type Decoder func(dst io.Writer, src *bufio.Reader) error
 
 // NewGzipDecoder reverses [Gzip].
-func NewGzipDecoder() Decoder {
-	var r gzip.Reader
-	return func(dst io.Writer, src *bufio.Reader) error {
-		if err := r.Reset(src); err != nil {
-			return err
-		}
-		_, err := io.Copy(dst, &r)
-		return err
-	}
-}
+func NewGzipDecoder() Decoder { return reusing(new(gzip.Reader)) }
 
 // NewZlibDecoder reverses [Zlib].
 func NewZlibDecoder() Decoder {
@@ -47,23 +38,27 @@ func NewZlibDecoder() Decoder {
 // NewBzip2Decoder reverses [Bzip2].
 func NewBzip2Decoder() Decoder {
 	r, _ := bzip2.NewReader(nil, nil) // it never fails
-	return func(dst io.Writer, src *bufio.Reader) error {
-		if err := r.Reset(src); err != nil {
-			return err
-		}
-		_, err := io.Copy(dst, r)
-		return err
-	}
+	return reusing(r)
 }
 
 // NewZstandardDecoder reverses [Zstandard].
 func NewZstandardDecoder() Decoder {
 	r, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1)) // so it has no goroutines to close
+	return reusing(r)
+}
+
+// A streamReader reads any number of concatenated streams.
+type streamReader interface {
+	io.Reader
+	Reset(io.Reader) error
+}
+
+func reusing(r streamReader) Decoder {
 	return func(dst io.Writer, src *bufio.Reader) error {
 		if err := r.Reset(src); err != nil {
 			return err
 		}
-		_, err := r.WriteTo(dst)
+		_, err := io.Copy(dst, r)
 		return err
 	}
 }

@@ -35,25 +35,17 @@ const (
 var conversions = make(background.Semaphore, 2)
 
 // A Codec compresses pages.
-type Codec int
+type Codec = parquetcompress.Codec
 
 // The codecs that every reader of Parquet has.
-const (
-	Snappy Codec = iota
-	Gzip
-	Zstandard
+var (
+	Snappy    Codec = fastSnappy{&parquet.Snappy}
+	Gzip      Codec = sharedCodec{&parquet.Gzip, compress.Gzip}
+	Zstandard Codec = sharedCodec{&parquet.Zstd, compress.Zstandard}
 )
 
-type codec = parquetcompress.Codec
-
-var codecs = [...]codec{
-	Snappy:    fastSnappy{&parquet.Snappy},
-	Gzip:      sharedCodec{&parquet.Gzip, compress.Gzip},
-	Zstandard: sharedCodec{&parquet.Zstd, compress.Zstandard},
-}
-
 // A fastSnappy does not search as hard as the library's.
-type fastSnappy struct{ codec }
+type fastSnappy struct{ Codec }
 
 func (fastSnappy) Encode(dst, src []byte) ([]byte, error) {
 	return s2.EncodeSnappy(dst[:cap(dst)], src), nil
@@ -61,7 +53,7 @@ func (fastSnappy) Encode(dst, src []byte) ([]byte, error) {
 
 // A sharedCodec uses the agent's pools of compressors, which need less memory.
 type sharedCodec struct {
-	codec
+	Codec
 	compress compress.Func
 }
 

@@ -84,13 +84,13 @@ type Format struct {
 	paths      jsonscan.Paths
 	parsesJSON bool
 	schema     *parquet.Schema
-	codec      codec
+	codec      Codec
 	rowMakers  sync.Pool
 }
 
 // New returns the format that s describes. Times that name no zone are in zone.
 func New(s *Settings, codec Codec, zone *time.Location) (*Format, error) {
-	f := &Format{codec: codecs[codec]}
+	f := &Format{codec: codec}
 	var err error
 	f.columns, err = s.parseColumns(cmp.Or(zone, time.Local))
 	if err != nil {
