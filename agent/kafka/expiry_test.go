@@ -10,7 +10,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/kversion"
 
 	"example.com/millrace/agent/component"
@@ -77,6 +79,23 @@ func TestExpiredOffsetsSkipNothingInSilence(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestSkippedRecordsAreReportedAlthoughAnotherPartitionCannotStart(t *testing.T) {
+	t.Parallel()
+	const partitions = 20 // the source starts them in random order, and stops at the one that fails
+	c := newCluster(t, kfake.SeedTopics(partitions, "logs"))
+	a := startAgent(t, readLogs(c))
+	c.awaitCommitted(t, 0)
+	a.stop()
+	c.expireOffsets()
+	c.fill("logs", numbered(0, partitions)...)
+	c.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.ListOffsets}, Topic: "logs", Partitions: []int32{0}, Err: kerr.UnknownServerError, Count: 1})
+
+	a = startAgentIn(t, a.stateDir, readLogs(c, "kafka.consumer.auto.offset.reset = latest"))
+	c.awaitCommitted(t, partitions)
+	assert.Contains(t, a.log.String(), "listing the starting offset")
+	assert.Equal(t, map[string]int64{"kafka_offset_reset": partitions}, a.lost())
 }
 
 func TestOffsetsAreSavedWithoutAStop(t *testing.T) {

@@ -72,8 +72,6 @@ func (r *reader) onAssigned(ctx context.Context, starts startOffsets) error {
 	if err := r.assignListed(ctx, r.endLister(r.client), fromEnd, starts); err != nil {
 		return err
 	}
-	r.reportSkipped(fromStart, starts)
-	r.reportSkipped(fromEnd, starts)
 	if err := r.commit(ctx); err != nil {
 		return fmt.Errorf("committing the starting offsets: %w", err)
 	}
@@ -81,20 +79,14 @@ func (r *reader) onAssigned(ctx context.Context, starts startOffsets) error {
 	return nil
 }
 
-// reportSkipped reports a loss for each partition that starts after the offset that the
-// group once had.
-func (r *reader) reportSkipped(partitions map[string][]int32, starts startOffsets) {
-	for topic, numbers := range partitions {
-		for _, number := range numbers {
-			id, start := partitionID{topic, number}, starts[topic][number].EpochOffset().Offset
-			switch saved, wasRead := r.catalog.savedOffset(id); {
-			case !wasRead:
-			case saved != noOffset && start > saved:
-				r.reportLoss(skipped, id, saved, start-saved)
-			case saved == noOffset && start > 0 && r.explicitReset && r.reset == latest:
-				r.reportLoss(skipped, id, start, 0) // the amount is unknown
-			}
-		}
+// reportSkipped reports a loss if a partition starts after the offset that the group once had.
+func (r *reader) reportSkipped(id partitionID, start int64) {
+	switch saved, wasRead := r.catalog.savedOffset(id); {
+	case !wasRead:
+	case saved != noOffset && start > saved:
+		r.reportLoss(skipped, id, saved, start-saved)
+	case saved == noOffset && start > 0 && r.explicitReset && r.reset == latest:
+		r.reportLoss(skipped, id, start, 0) // the amount is unknown
 	}
 }
 
@@ -125,6 +117,8 @@ func (r *reader) assignListed(ctx context.Context, list offsetLister, partitions
 			if err != nil {
 				return fmt.Errorf("listing the starting offset of topic %s, partition %d: %w", topic, number, err)
 			}
+			// An assigned partition keeps this offset, even if a later one fails.
+			r.reportSkipped(id, offset)
 			r.queue.assign(id, r.catalog.identity(topic), at(offset), noOffset)
 			starts[topic][number] = kgo.NewOffset().At(offset)
 		}
