@@ -22,28 +22,20 @@ import (
 const checkInterval = time.Second
 
 // A noBrokerError means that no broker is reachable, or that all of them reject the client.
-type noBrokerError struct {
-	servers []string
-	cause   error
-}
+type noBrokerError struct{ error }
 
-func (e *noBrokerError) Error() string {
-	at := strings.Join(e.servers, ",")
-	if problem := describeSettingsError(e.cause); problem != "" {
-		return fmt.Sprintf("Kafka at %s %s: %v", at, problem, e.cause)
-	}
-	return fmt.Sprintf("no Kafka broker can be reached at %s: %v", at, e.cause)
-}
+func (e *noBrokerError) Unwrap() error { return e.error }
 
-func (e *noBrokerError) Unwrap() error { return e.cause }
-
-// explained returns e with a summary and a next step.
-func (e *noBrokerError) explained() error {
+// noBroker returns a noBrokerError, with a summary and a next step.
+func noBroker(servers []string, cause error) error {
+	at := strings.Join(servers, ",")
+	err := fmt.Errorf("no Kafka broker can be reached at %s: %w", at, cause)
 	summary, nextStep := "no Kafka broker can be reached", "Start the brokers, or correct kafka.bootstrap.servers, and check the network to them."
-	if problem := describeSettingsError(e.cause); problem != "" {
+	if problem := describeSettingsError(cause); problem != "" {
+		err = fmt.Errorf("Kafka at %s %s: %w", at, problem, cause) //nolint:staticcheck // Kafka is a name
 		summary, nextStep = "Kafka "+problem, "Check the security.protocol, ssl and sasl keys against the broker's listener."
 	}
-	return component.WithNextStep(component.WithSummary(e, summary), nextStep)
+	return component.WithNextStep(component.WithSummary(&noBrokerError{err}, summary), nextStep)
 }
 
 // describeSettingsError describes a TLS or authentication error. It returns "" for any other
@@ -216,7 +208,7 @@ func (c *client) requestMetadata(parent context.Context, req kmsg.MetadataReques
 	if cause == nil {
 		cause = errors.New("request timed out")
 	}
-	return nil, (&noBrokerError{c.conn.servers, cause}).explained()
+	return nil, noBroker(c.conn.servers, cause)
 }
 
 // checkReachable returns nil if a broker has responded since the last call, or responds now.

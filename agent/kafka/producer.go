@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -131,10 +132,11 @@ func (p *producer) checkTargets(ctx context.Context, pending []pendingRecord) er
 	return nil
 }
 
-// deliver returns nil once each of the checked records is acknowledged or has a refusal.
-func (p *producer) deliver(ctx context.Context, pending []pendingRecord) error {
+// deliver sends the checked records of all the batches together. It returns nil once each
+// record is acknowledged or has a refusal.
+func (p *producer) deliver(ctx context.Context, batches ...[]pendingRecord) error {
 	began := time.Now()
-	err := p.sendAll(ctx, pending)
+	err := p.sendAll(ctx, batches)
 	// Before Kafka 2.8, idempotence needs a permission that Flume never needed. A topic
 	// in a message format before 0.11 cannot have it at all.
 	unavailable := errors.Is(err, kerr.ClusterAuthorizationFailed) || errors.Is(err, kerr.UnsupportedForMessageFormat)
@@ -144,7 +146,7 @@ func (p *producer) deliver(ctx context.Context, pending []pendingRecord) error {
 		p.disconnect()
 		err = p.connect(ctx)
 		if err == nil {
-			err = p.sendAll(ctx, pending)
+			err = p.sendAll(ctx, batches)
 		}
 	}
 	if err != nil {
@@ -154,17 +156,26 @@ func (p *producer) deliver(ctx context.Context, pending []pendingRecord) error {
 	return err
 }
 
-func (p *producer) sendAll(ctx context.Context, pending []pendingRecord) error {
-	if err := p.probeNewTopics(ctx, pending); err != nil {
+// unsent yields the records that are neither sent nor refused.
+func unsent(batches [][]pendingRecord) iter.Seq[*pendingRecord] {
+	return func(yield func(*pendingRecord) bool) {
+		for _, batch := range batches {
+			for i := range batch {
+				if rec := &batch[i]; !rec.sent && rec.refusal == nil && !yield(rec) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (p *producer) sendAll(ctx context.Context, batches [][]pendingRecord) error {
+	if err := p.sendFirstRecords(ctx, batches); err != nil {
 		return err
 	}
 	now := time.Now()
 	group, bytes, limit := p.buffers.group[:0], 0, p.bufferBytes
-	for i := range pending {
-		rec := &pending[i]
-		if rec.sent || rec.refusal != nil {
-			continue
-		}
+	for rec := range unsent(batches) {
 		if t := rec.topic; t.roundBytes > 0 && now.Before(t.limitedUntil) {
 			limit = min(limit, t.roundBytes)
 		}
@@ -181,13 +192,13 @@ func (p *producer) sendAll(ctx context.Context, pending []pendingRecord) error {
 	return err
 }
 
-// probeNewTopics sends only the first record of each topic that is new or has failed. If one
+// sendFirstRecords sends only the first record of each topic that is new or has failed. If one
 // topic cannot be written, retries then do not duplicate the other topics' records.
-func (p *producer) probeNewTopics(ctx context.Context, pending []pendingRecord) error {
+func (p *producer) sendFirstRecords(ctx context.Context, batches [][]pendingRecord) error {
 	var first []*pendingRecord
 	chosen := map[*topic]bool{}
-	for i := range pending {
-		if rec := &pending[i]; !rec.topic.writable && !rec.sent && rec.refusal == nil && !chosen[rec.topic] && len(first) < maxRoundRecords {
+	for rec := range unsent(batches) {
+		if !rec.topic.writable && !chosen[rec.topic] && len(first) < maxRoundRecords {
 			first, chosen[rec.topic] = append(first, rec), true
 		}
 	}

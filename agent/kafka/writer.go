@@ -150,38 +150,23 @@ func (p *put) anySent() bool {
 }
 
 func (w *writer) write(ctx context.Context, puts []*put) error {
-	var accepted []*put
+	var accepted [][]pendingRecord
 	for _, p := range puts {
 		if err := w.producer.checkTargets(ctx, p.pending); err != nil {
 			return err
 		}
 		w.applyKnownRefusals(p.pending)
 		if firstRefusal(p.pending) == nil {
-			accepted = append(accepted, p)
+			accepted = append(accepted, p.pending)
 		}
 	}
-	all := merge(accepted)
-	if err := w.producer.deliver(ctx, all); err != nil {
+	if err := w.producer.deliver(ctx, accepted...); err != nil {
 		return err
 	}
-	w.remember(all)
+	for _, pending := range accepted {
+		w.remember(pending)
+	}
 	return nil
-}
-
-// merge returns the records of puts in one slice, which they then share.
-func merge(puts []*put) []pendingRecord {
-	if len(puts) == 1 {
-		return puts[0].pending
-	}
-	var all []pendingRecord
-	for _, p := range puts {
-		all = append(all, p.pending...)
-	}
-	rest := all
-	for _, p := range puts {
-		p.pending, rest = rest[:len(p.pending)], rest[len(p.pending):]
-	}
-	return all
 }
 
 func firstRefusal(pending []pendingRecord) error {
