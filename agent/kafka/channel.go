@@ -19,7 +19,7 @@ import (
 // however many sources and sinks it has.
 type channel struct {
 	bootstrap    bootstrap
-	settings     producerSettings
+	producer     producer
 	subscription subscription
 	format       format
 	topic        string
@@ -27,7 +27,6 @@ type channel struct {
 
 	health     *component.Health
 	goroutines *component.Goroutines
-	producer   *producer
 	reader     *reader
 	rollbacks  *atomic.Int64
 
@@ -58,7 +57,7 @@ func (c *channel) Keys() []config.Key {
 		config.Enum(&c.readSmallest, "readSmallestOffset", "Deprecated form of `"+keyReset+"`: true means earliest.", config.Choice("true"), config.Choice("false")),
 		config.Unused("kafka.pollTimeout", "sinks are notified of new records and do not poll", "pollTimeout"),
 		config.Unused("capacity", "the topic's retention is the only limit", "transactionCapacity"),
-	}, c.settings.keys(), c.subscription.keys())
+	}, c.producer.keys(), c.subscription.keys())
 }
 
 func (c *channel) Configure(setup *component.Setup) error {
@@ -78,18 +77,17 @@ func (c *channel) Configure(setup *component.Setup) error {
 	}
 	c.subscription.topics = []string{c.topic}
 	servers := c.bootstrap.servers
-	if err := errors.Join(c.settings.configure(setup, servers), c.subscription.configure(setup, servers, earliest)); err != nil {
+	if err := errors.Join(c.producer.configure(setup, servers, &c.format), c.subscription.configure(setup, servers, earliest)); err != nil {
 		return err
 	}
 	c.health, c.goroutines, c.rollbacks = setup.Health, setup.Goroutines, setup.Counters.Counter("RollbackCount")
-	c.producer = newProducer(&c.settings, &c.format, setup.Counters)
 	c.reader = newReader(&c.subscription, &c.format, setup)
 	return nil
 }
 
 // Open does not contact the brokers, so an outage does not delay the start of the agent.
 func (c *channel) Open(ctx context.Context) error {
-	o := &openState{writer: newWriter(c.producer, c.topic)}
+	o := &openState{writer: newWriter(&c.producer, c.topic)}
 	o.ctx, o.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	o.leaveCtx, o.cancelLeave = context.WithCancel(context.WithoutCancel(ctx))
 	c.mu.Lock()
@@ -204,12 +202,12 @@ func (c *channel) readUntilLeaving(ctx, leaveCtx context.Context) {
 // A channelConsumer keeps the channel in its consumer group until it is closed.
 type channelConsumer struct {
 	*consumer
-	session *openState
+	open    *openState
 	release func()
 }
 
 func (c *channelConsumer) Take(maxEvents, maxBytes int) ([]event.Event, error) {
-	if c.session.ctx.Err() != nil {
+	if c.open.ctx.Err() != nil {
 		return nil, component.ErrClosed
 	}
 	return c.take(maxEvents, maxBytes), nil

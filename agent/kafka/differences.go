@@ -4,7 +4,7 @@ import "example.com/millrace/agent/component"
 
 func (s *sink) Differences() component.Differences {
 	return component.Differences{}.
-		If(s.settings.acks == acksAll, "Unless `acks` is set, a write waits for all in-sync replicas; Flume waits only for the leader.").
+		If(s.producer.acks == acksAll, "Unless `acks` is set, a write waits for all in-sync replicas; Flume waits only for the leader.").
 		Always("An event that Kafka will never accept goes to the dead-letter file, and does not block the channel.").
 		If(s.allowOverride,
 			"The topic header is ignored if this agent reads that topic from the same cluster, so that records cannot loop.").

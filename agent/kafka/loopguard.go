@@ -25,7 +25,7 @@ type loopGuard struct {
 func (s *sink) Inspect(flow component.Flow) (warnings []config.Warning) {
 	watch := func(sub *subscription, feeds bool) {
 		s.loops.readers = append(s.loops.readers, sub)
-		if feeds && s.fixed != "" && sub.includes(s.fixed) && overlap(sub.servers, s.settings.servers) {
+		if feeds && s.fixed != "" && sub.includes(s.fixed) && overlap(sub.servers, s.producer.servers) {
 			warnings = append(warnings, config.Warning{
 				Key: keyTopic, Message: "this sink writes to the topic that its events are read from, so they would loop forever",
 			})

@@ -35,7 +35,7 @@ const recordOverhead = 12
 // A producer writes records. Only newRecord is safe for concurrent use. It connects on first
 // use, and again after a failure.
 type producer struct {
-	*producerSettings
+	producerSettings
 	format     *format
 	idempotent bool
 	sendTime   millisCounter
@@ -46,19 +46,13 @@ type producer struct {
 	buffers *buffers
 }
 
-func newProducer(settings *producerSettings, f *format, counters *component.Counters) *producer {
-	p := &producer{producerSettings: settings, format: f, idempotent: settings.wantsIdempotence()}
-	p.sendTime.millis = counters.Counter("KafkaEventSendTimer")
-	return p
-}
-
 // connect creates a client and contacts the cluster, unless the producer is already
 // connected.
 func (p *producer) connect(ctx context.Context) (err error) {
 	if p.client != nil {
 		return nil
 	}
-	p.client, err = p.newClient(append(p.producerOptions(p.idempotent), kgo.RecordPartitioner(partitioner{p.batchBytes, &p.rounds, p.goroutines}))...)
+	p.client, err = p.newClient(append(p.producerOptions(), kgo.RecordPartitioner(partitioner{p.batchBytes, &p.rounds, p.goroutines}))...)
 	if err == nil {
 		p.cluster, err = p.client.clusterID(ctx)
 	}

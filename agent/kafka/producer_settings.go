@@ -64,20 +64,18 @@ func (s *producerSettings) keys() []config.Key {
 	}, s.connection.keys(p))
 }
 
-func (s *producerSettings) configure(setup *component.Setup, servers []string) error {
-	err := s.connection.configure(setup, servers)
-	if s.idempotence == tlskeys.On && s.acks != acksAll {
-		return errors.Join(err, &config.ConfigError{Key: producerPrefix + "acks", Value: s.acks, Want: "all, since enable.idempotence is true"})
+func (p *producer) configure(setup *component.Setup, servers []string, f *format) error {
+	err := p.connection.configure(setup, servers)
+	if p.idempotence == tlskeys.On && p.acks != acksAll {
+		return errors.Join(err, &config.ConfigError{Key: producerPrefix + "acks", Value: p.acks, Want: "all, since enable.idempotence is true"})
 	}
 	if err != nil {
 		return err
 	}
-	s.requestBytes = min(s.requestBytes, maxRequestBytes)
-	return s.validate(s.producerOptions(s.wantsIdempotence()))
-}
-
-func (s *producerSettings) wantsIdempotence() bool {
-	return s.acks == acksAll && s.idempotence != tlskeys.Off
+	p.format, p.sendTime.millis = f, setup.Counters.Counter("KafkaEventSendTimer")
+	p.requestBytes = min(p.requestBytes, maxRequestBytes)
+	p.idempotent = p.acks == acksAll && p.idempotence != tlskeys.Off
+	return p.validate(p.producerOptions())
 }
 
 const (
@@ -86,23 +84,23 @@ const (
 	maxRequestBytes = 1<<30 - 2*requestOverhead
 )
 
-func (s *producerSettings) producerOptions(idempotent bool) []kgo.Opt {
+func (p *producer) producerOptions() []kgo.Opt {
 	acks := map[string]kgo.Acks{acksAll: kgo.AllISRAcks(), "1": kgo.LeaderAck(), "0": kgo.NoAck()}
 	opts := []kgo.Opt{
-		kgo.RequiredAcks(acks[s.acks]),
-		kgo.ProducerBatchCompression(codecs[s.compression]),
-		kgo.ProducerBatchMaxBytes(int32(s.requestBytes)),
-		kgo.BrokerMaxWriteBytes(int32(max(s.requestBytes+requestOverhead, 100<<20))),
-		kgo.ProduceRequestTimeout(min(s.requestTimeout, maxTimeout)),
-		kgo.RecordRetries(s.retries),
+		kgo.RequiredAcks(acks[p.acks]),
+		kgo.ProducerBatchCompression(codecs[p.compression]),
+		kgo.ProducerBatchMaxBytes(int32(p.requestBytes)),
+		kgo.BrokerMaxWriteBytes(int32(max(p.requestBytes+requestOverhead, 100<<20))),
+		kgo.ProduceRequestTimeout(min(p.requestTimeout, maxTimeout)),
+		kgo.RecordRetries(p.retries),
 		kgo.AllowAutoTopicCreation(),
 		// With manual flushing, a rejected batch also fails the later records of its
 		// partition, which preserves their order.
 		kgo.ManualFlushing(),
 		kgo.MaxBufferedRecords(2 * maxRoundRecords),
 	}
-	if !idempotent {
-		opts = append(opts, kgo.DisableIdempotentWrite(), kgo.MaxProduceRequestsInflightPerBroker(s.inFlight))
+	if !p.idempotent {
+		opts = append(opts, kgo.DisableIdempotentWrite(), kgo.MaxProduceRequestsInflightPerBroker(p.inFlight))
 	}
 	return opts
 }

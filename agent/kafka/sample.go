@@ -31,7 +31,7 @@ func (s *source) ReadSample(_ string, sample []byte) ([]event.Event, error) {
 func (s *sink) Locate(e *event.Event) (string, error) {
 	name := s.headerTopic(e)
 	loops := func(reader *subscription) bool {
-		return reader.includes(name) && overlap(reader.servers, s.settings.servers)
+		return reader.includes(name) && overlap(reader.servers, s.producer.servers)
 	}
 	if slices.ContainsFunc(s.loops.readers, loops) {
 		name = ""

@@ -30,7 +30,7 @@ const (
 // A sink buffers events in Write, and sends them in Sync or when the window is full.
 type sink struct {
 	bootstrap     bootstrap
-	settings      producerSettings
+	producer      producer
 	format        format
 	batchSize     int
 	pattern       string
@@ -40,7 +40,6 @@ type sink struct {
 
 	template  *bucketpath.Template
 	fixed     string // the template's only result, if it has no escapes
-	producer  *producer
 	loops     loopGuard
 	rollbacks *atomic.Int64
 
@@ -67,18 +66,17 @@ func (s *sink) Keys() []config.Key {
 		config.String(&s.format.timestampHeader, "timestampHeader", "A header with the record's time, in milliseconds.").Word(),
 		config.Prefix(&s.headers, "header.", "Copies the event's header of this name to the record header that the value names."),
 		config.Unused("serializer.class", "records are always written as bytes", "key.serializer.class"),
-	}, s.settings.keys())
+	}, s.producer.keys())
 }
 
 func (s *sink) Configure(setup *component.Setup) error {
 	if err := s.bootstrap.configure(setup); err != nil {
 		return err
 	}
-	if err := s.settings.configure(setup, s.bootstrap.servers); err != nil {
+	if err := s.producer.configure(setup, s.bootstrap.servers, &s.format); err != nil {
 		return err
 	}
 	s.format.copied, s.format.log = headerPairs(s.headers), setup.Log
-	s.producer = newProducer(&s.settings, &s.format, setup.Counters)
 	s.topics, s.rollbacks = map[string]*topic{}, setup.Counters.Counter("RollbackCount")
 	s.loops = loopGuard{log: setup.Log, clusters: map[*subscription]string{}, loopsByTopic: map[string]bool{}}
 
@@ -139,7 +137,7 @@ func (s *sink) override(ctx context.Context, e *event.Event) (string, error) {
 	if name == "" {
 		return "", nil
 	}
-	if loops, err := s.loops.check(ctx, s.producer, name); loops || err != nil {
+	if loops, err := s.loops.check(ctx, &s.producer, name); loops || err != nil {
 		return "", err
 	}
 	return name, nil
