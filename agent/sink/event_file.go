@@ -20,71 +20,59 @@ const fileBufferSize = 256 << 10
 type eventFile struct {
 	disk    disk
 	path    string
-	out     countingFile
+	out     diskFile
 	buffer  *bufio.Writer
 	encoder component.Encoder
 
-	hasEvents bool
-	committed int64 // bytes
+	hasEvents       bool
+	size, committed int64 // bytes in out
+	writeFailed     bool
 }
 
-// A countingFile counts the bytes that reach it.
-type countingFile struct {
-	diskFile
-	size   int64
-	failed bool
-}
-
-// Write checks the length first, since writing past the end of a file that was
-// truncated would fill the gap with zeros.
-func (m *countingFile) Write(p []byte) (n int, err error) {
-	if err = m.checkLength(); err == nil {
-		n, err = m.diskFile.Write(p)
+func createEventFile(d disk, path string) (*eventFile, error) {
+	out, err := d.create(path)
+	if err != nil {
+		return nil, err
 	}
-	m.size += int64(n)
-	m.failed = m.failed || err != nil
+	f := &eventFile{disk: d, path: path, out: out}
+	f.buffer = bufio.NewWriterSize(f, fileBufferSize)
+	return f, nil
+}
+
+// Write receives the buffer's output. It checks the length first, since writing past the end
+// of a file that was truncated would fill the gap with zeros.
+func (f *eventFile) Write(p []byte) (n int, err error) {
+	err = f.checkLength()
+	if err == nil {
+		n, err = f.out.Write(p)
+	}
+	f.size += int64(n)
+	f.writeFailed = f.writeFailed || err != nil
 	return n, err
 }
 
-func (m *countingFile) checkLength() error {
-	info, err := m.Stat()
-	if err == nil && info.Size() != m.size {
+func (f *eventFile) checkLength() error {
+	info, err := f.out.Stat()
+	if err == nil && info.Size() != f.size {
 		return fmt.Errorf("another program changed the length of %s", info.Name())
 	}
 	return err
 }
 
-func createEventFile(d disk, path string) (*eventFile, error) {
-	file, err := d.create(path)
-	if err != nil {
-		return nil, err
-	}
-	f := &eventFile{disk: d, path: path, out: countingFile{diskFile: file}}
-	f.buffer = bufio.NewWriterSize(&f.out, fileBufferSize)
-	return f, nil
-}
-
-// begin is separate from createEventFile so that, if the serializer panics, the sink
-// already has the file and can close it.
-func (f *eventFile) begin(serializer component.Serializer) (err error) {
-	f.encoder, err = serializer.NewEncoder(f.buffer)
-	return err
-}
-
-// write returns how many of the events it wrote. If the serializer refuses the
+// encode returns how many of the events it wrote. If the serializer refuses the
 // next and the file is intact, refused is true.
-func (f *eventFile) write(events []event.Event) (n int, refused bool, err error) {
+func (f *eventFile) encode(events []event.Event) (n int, refused bool, err error) {
 	for i := range events {
 		start := f.length()
 		if err := f.encoder.Encode(&events[i]); err != nil {
-			return i, !f.out.failed && f.length() == start && !errors.Is(err, component.ErrNotYet), err
+			return i, !f.writeFailed && f.length() == start && !errors.Is(err, component.ErrNotYet), err
 		}
 		f.hasEvents = true
 	}
 	return len(events), false, nil
 }
 
-func (f *eventFile) length() int64 { return f.out.size + int64(f.buffer.Buffered()) }
+func (f *eventFile) length() int64 { return f.size + int64(f.buffer.Buffered()) }
 
 // commit makes everything written so far durable, along with the file's name.
 func (f *eventFile) commit() error {
@@ -108,7 +96,7 @@ func (f *eventFile) commit() error {
 			return err
 		}
 	}
-	f.committed = f.out.size
+	f.committed = f.size
 	return nil
 }
 
@@ -117,7 +105,7 @@ func (f *eventFile) isEmpty() bool { return f.committed == 0 }
 // checkUntouched fails if another program has moved, deleted or resized the file.
 // A write would succeed in all those cases.
 func (f *eventFile) checkUntouched() error {
-	return errors.Join(f.checkPath(), f.out.checkLength())
+	return errors.Join(f.checkPath(), f.checkLength())
 }
 
 // checkPath fails if the path no longer leads to this file.
@@ -175,7 +163,7 @@ func (f *eventFile) close() error {
 }
 
 func (f *eventFile) truncateToCommit() error {
-	if f.out.size == f.committed && !f.out.failed {
+	if f.size == f.committed && !f.writeFailed {
 		return nil
 	}
 	// Truncate would pad a file that another program has shortened.

@@ -108,7 +108,7 @@ func (s *fileRoll) Write(_ context.Context, batch *component.Batch) error {
 			}
 		}
 		s.writing = true
-		n, refused, err := s.file.write(events[done:])
+		n, refused, err := s.file.encode(events[done:])
 		done += n
 		switch {
 		case err == nil:
@@ -166,8 +166,8 @@ func (s *fileRoll) openFile() error {
 	if err := filesys.MakeDirMode(s.directory, directoryMode); err != nil {
 		return err
 	}
-	var err error
-	for taken := true; taken; taken = errors.Is(err, fs.ErrExist) {
+	err := fs.ErrExist
+	for errors.Is(err, fs.ErrExist) { // skip the names that are taken
 		s.file, err = createEventFile(s.disk, filepath.Join(s.directory, s.names.next(time.Now())))
 	}
 	if err != nil {
@@ -177,7 +177,9 @@ func (s *fileRoll) openFile() error {
 	if file := s.file; s.interval > 0 {
 		s.timer = s.goroutines.AfterFunc(s.interval, func() { s.expire(file) })
 	}
-	return s.file.begin(s.serializer)
+	// This comes last so that, if the serializer panics, the sink has the file and can close it.
+	s.file.encoder, err = s.serializer.NewEncoder(s.file.buffer)
+	return err
 }
 
 func (s *fileRoll) expire(file *eventFile) {
