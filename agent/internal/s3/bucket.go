@@ -49,7 +49,7 @@ func IsBucketName(text string) bool { return bucketName.MatchString(text) }
 // NewBucket checks the settings, which win over the properties of Hadoop's XML files. A
 // request fails when it makes no progress for timeout, if that is positive.
 func NewBucket(name string, settings *Settings, hadoop map[string]string, timeout time.Duration) (*Bucket, error) {
-	options, err := parseOptions(settings.over(hadoop, name))
+	options, err := parseOptions(settings.merge(hadoop, name))
 	if err != nil {
 		return nil, err
 	}

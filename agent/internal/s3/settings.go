@@ -38,7 +38,7 @@ const (
 	keyPartSize      = prefix + "multipart.size"
 )
 
-var properties = []struct {
+var properties = [...]struct {
 	name, help string
 	secret     bool
 	oldName    string
@@ -76,16 +76,12 @@ var unsupported = map[string]string{
 }
 
 // Settings are the fs.s3a keys of one sink.
-type Settings struct{ values map[string]*string }
+type Settings struct{ values [len(properties)]string }
 
 // Keys declares them.
 func (s *Settings) Keys() (keys []config.Key) {
-	if s.values == nil {
-		s.values = map[string]*string{}
-	}
-	for _, p := range properties {
-		value := cmp.Or(s.values[p.name], new(string))
-		s.values[p.name] = value
+	for i, p := range properties {
+		value := &s.values[i]
 		key := config.String(value, p.name, p.help).Word()
 		if p.secret {
 			key = config.Secret(value, p.name, p.help)
@@ -101,32 +97,36 @@ func (s *Settings) Keys() (keys []config.Key) {
 	return keys
 }
 
+// own returns the keys that are set.
+func (s *Settings) own() map[string]string {
+	own := map[string]string{}
+	for i, p := range properties {
+		if s.values[i] != "" {
+			own[p.name] = s.values[i]
+		}
+	}
+	return own
+}
+
 // AnyKey returns one of the keys that are set, or "".
 func (s *Settings) AnyKey() string {
-	for _, name := range slices.Sorted(maps.Keys(s.values)) {
-		if *s.values[name] != "" {
-			return name
-		}
+	if names := slices.Sorted(maps.Keys(s.own())); len(names) > 0 {
+		return names[0]
 	}
 	return ""
 }
 
-// over returns a bucket's properties. The sink's keys win over Hadoop's for that bucket,
+// merge returns a bucket's properties. The sink's keys win over Hadoop's for that bucket,
 // and those over Hadoop's for all buckets.
-func (s *Settings) over(hadoop map[string]string, bucket string) map[string]string {
-	forBucket, own := map[string]string{}, map[string]string{}
+func (s *Settings) merge(hadoop map[string]string, bucket string) map[string]string {
+	forBucket := map[string]string{}
 	for name, value := range hadoop {
 		if rest, ok := strings.CutPrefix(name, prefix+"bucket."+bucket+"."); ok {
 			forBucket[prefix+rest] = value
 		}
 	}
-	for name, value := range s.values {
-		if *value != "" {
-			own[name] = *value
-		}
-	}
 	merged := map[string]string{}
-	for _, layer := range []map[string]string{hadoop, forBucket, own} {
+	for _, layer := range []map[string]string{hadoop, forBucket, s.own()} {
 		if layer[keyAccessKey] != "" {
 			delete(merged, keySessionToken) // it belongs to another access key
 		}
@@ -161,11 +161,7 @@ var regionInHost = regexp.MustCompile(`\bs3[.-](?:dualstack\.)?([a-z]{2}(?:-[a-z
 
 func parseOptions(props map[string]string) (o options, err error) {
 	var useTLS bool
-	typed := config.Properties{}
-	for _, name := range []string{keyPathStyle, keyTLS} {
-		typed[name] = props[name]
-	}
-	typed[keyPartSize] = withBinaryUnit(props[keyPartSize])
+	typed := config.Properties{keyPathStyle: props[keyPathStyle], keyTLS: props[keyTLS], keyPartSize: withBinaryUnit(props[keyPartSize])}
 	_, err = config.Bind(typed, []config.Key{
 		config.Bool(&o.pathStyle, keyPathStyle, ""),
 		config.Bool(&useTLS, keyTLS, "").Default(true),

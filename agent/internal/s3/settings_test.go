@@ -12,7 +12,7 @@ func TestOwnKeysWinOverTheBucketsAndThoseOverHadoops(t *testing.T) {
 	var s Settings
 	_, err := config.Bind(config.Properties{keyAccessKey: "own", keySecretKey: "secret"}, s.Keys())
 	require.NoError(t, err)
-	props := s.over(texts{
+	props := s.merge(texts{
 		keyAccessKey: "site", keySessionToken: "site", keyEndpoint: "all", keyEncryption: "AES256",
 		prefix + "bucket.b.endpoint": "b:9000", prefix + "bucket.c.endpoint": "c", prefix + "bucket.b.server-side-encryption-algorithm": "SSE-KMS",
 	}, "b")
