@@ -20,14 +20,13 @@ import (
 type channel struct {
 	bootstrap    bootstrap
 	producer     producer
-	subscription subscription
+	reader       reader
 	format       format
 	topic        string
 	readSmallest string
 
 	health     *component.Health
 	goroutines *component.Goroutines
-	reader     *reader
 	rollbacks  *atomic.Int64
 
 	mu   sync.Mutex
@@ -57,7 +56,7 @@ func (c *channel) Keys() []config.Key {
 		config.Enum(&c.readSmallest, "readSmallestOffset", "Deprecated form of `"+keyReset+"`: true means earliest.", config.Choice("true"), config.Choice("false")),
 		config.Unused("kafka.pollTimeout", "sinks are notified of new records and do not poll", "pollTimeout"),
 		config.Unused("capacity", "the topic's retention is the only limit", "transactionCapacity"),
-	}, c.producer.keys(), c.subscription.keys())
+	}, c.producer.keys(), c.reader.keys())
 }
 
 func (c *channel) Configure(setup *component.Setup) error {
@@ -73,15 +72,14 @@ func (c *channel) Configure(setup *component.Setup) error {
 		if c.readSmallest == "true" {
 			reset = earliest
 		}
-		c.subscription.reset = cmp.Or(c.subscription.reset, reset)
+		c.reader.reset = cmp.Or(c.reader.reset, reset)
 	}
-	c.subscription.topics = []string{c.topic}
+	c.reader.topics = []string{c.topic}
 	servers := c.bootstrap.servers
-	if err := errors.Join(c.producer.configure(setup, servers, &c.format), c.subscription.configure(setup, servers, earliest)); err != nil {
+	if err := errors.Join(c.producer.configure(setup, servers, &c.format), c.reader.configure(setup, servers, earliest, &c.format)); err != nil {
 		return err
 	}
 	c.health, c.goroutines, c.rollbacks = setup.Health, setup.Goroutines, setup.Counters.Counter("RollbackCount")
-	c.reader = newReader(&c.subscription, &c.format, setup)
 	return nil
 }
 

@@ -12,11 +12,11 @@ func (s *sink) Differences() component.Differences {
 }
 
 func (s *source) Differences() component.Differences {
-	return s.subscription.differences(s.format.wrapped).Always("Records go to the channel as they arrive, without waiting for a full batch.")
+	return s.reader.differences(s.format.wrapped).Always("Records go to the channel as they arrive, without waiting for a full batch.")
 }
 
 func (c *channel) Differences() component.Differences {
-	return c.subscription.differences(c.format.wrapped).Always("All of the channel's sinks share one member of the consumer group.")
+	return c.reader.differences(c.format.wrapped).Always("All of the channel's sinks share one member of the consumer group.")
 }
 
 func (s *subscription) differences(wrapped bool) component.Differences {

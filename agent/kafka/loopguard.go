@@ -33,12 +33,12 @@ func (s *sink) Inspect(flow component.Flow) (warnings []config.Warning) {
 	}
 	for _, in := range flow.Sources {
 		if source, ok := in.Source.(*source); ok {
-			watch(&source.subscription, in.Feeds)
+			watch(&source.reader.subscription, in.Feeds)
 		}
 	}
 	for _, in := range flow.Channels {
 		if channel, ok := in.(*channel); ok {
-			watch(&channel.subscription, in == flow.Drained)
+			watch(&channel.reader.subscription, in == flow.Drained)
 		}
 	}
 	return warnings

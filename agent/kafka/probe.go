@@ -20,13 +20,13 @@ func (s *sink) Probe(ctx context.Context) []component.Finding {
 }
 
 func (s *source) Probe(ctx context.Context) []component.Finding {
-	return s.subscription.probeReading(ctx)
+	return s.reader.probeReading(ctx)
 }
 
 // Probe checks both writing and reading, since a channel does not know whether it has
 // sources and sinks.
 func (c *channel) Probe(ctx context.Context) []component.Finding {
-	return append(c.producer.probeWriting(ctx, c.topic), c.subscription.probeReading(ctx)...)
+	return append(c.producer.probeWriting(ctx, c.topic), c.reader.probeReading(ctx)...)
 }
 
 // probeWriting checks the brokers and, unless it is empty, the topic.

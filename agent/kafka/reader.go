@@ -27,7 +27,7 @@ const (
 // A reader is a member of a consumer group. It fills a queue with what it is assigned,
 // and commits the queue's safe offsets. It may join again after it has left.
 type reader struct {
-	*subscription
+	subscription
 	format              *format
 	health              *component.Health
 	queue               *queue
@@ -49,14 +49,16 @@ type reader struct {
 	stopCommits context.CancelFunc
 }
 
-func newReader(sub *subscription, f *format, setup *component.Setup) *reader {
-	r := &reader{
-		subscription: sub, format: f, health: setup.Health, queue: newQueue(), catalog: newCatalog(sub, setup),
-		commitLock: make(background.Semaphore, 1), discoverNow: pace.NewSignal(),
+func (r *reader) configure(setup *component.Setup, servers []string, defaultReset string, f *format) error {
+	if err := r.subscription.configure(setup, servers, defaultReset); err != nil {
+		return err
 	}
+	r.format, r.health = f, setup.Health
+	r.queue, r.catalog = newQueue(), newCatalog(&r.subscription, setup)
+	r.commitLock, r.discoverNow = make(background.Semaphore, 1), pace.NewSignal()
 	r.getTime.millis, r.commitTime.millis = setup.Counters.Counter("KafkaEventGetTimer"), setup.Counters.Counter("KafkaCommitTimer")
-	f.log, f.malformed = sub.log, setup.Counters.Counter("KafkaMalformedCount")
-	return r
+	f.log, f.malformed = setup.Log, setup.Counters.Counter("KafkaMalformedCount")
+	return nil
 }
 
 // join connects to the cluster, checks access to the topics and the group, and starts

@@ -13,7 +13,7 @@ import (
 // ReadSample takes each line for a record that was just written to the first topic.
 func (s *source) ReadSample(_ string, sample []byte) ([]event.Event, error) {
 	topic := "sample"
-	if topics := s.subscription.topics; len(topics) > 0 {
+	if topics := s.reader.topics; len(topics) > 0 {
 		topic = topics[0]
 	}
 	var records []*kgo.Record

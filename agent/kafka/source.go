@@ -24,14 +24,13 @@ const (
 
 type source struct {
 	bootstrap      bootstrap
-	subscription   subscription
+	reader         reader
 	format         format
 	batchSize      int
 	setTopicHeader bool
 	headers        config.Properties
 
-	reader *reader
-	empty  *atomic.Int64
+	empty *atomic.Int64
 }
 
 var _ component.Resumer = (*source)(nil)
@@ -39,8 +38,8 @@ var _ component.Resumer = (*source)(nil)
 func (s *source) Keys() []config.Key {
 	const neverPolls = "the source is notified of new records and does not poll"
 	return slices.Concat(s.bootstrap.keys(), []config.Key{
-		config.List(&s.subscription.topics, keyTopics, "The topics to read.").Alias("topic"),
-		config.Func(&s.subscription.pattern, keyPattern, "Read every topic whose whole name matches this. It takes precedence over `kafka.topics`.",
+		config.List(&s.reader.topics, keyTopics, "The topics to read.").Alias("topic"),
+		config.Func(&s.reader.pattern, keyPattern, "Read every topic whose whole name matches this. It takes precedence over `kafka.topics`.",
 			"a regular expression", compileTopicPattern).Word(),
 		config.Int(&s.batchSize, "batchSize", "The most events put at once.").Default(1000).Min(1),
 		config.Duration(new(time.Duration), "batchDurationMillis", "Accepted but not needed: records go to the channel as they arrive."),
@@ -50,26 +49,26 @@ func (s *source) Keys() []config.Key {
 		config.Prefix(&s.headers, "header.", "Sets the event's header of this name from the record header that the value names."),
 		config.Unused("backoffSleepIncrement", neverPolls),
 		config.Unused("maxBackoffSleep", neverPolls),
-	}, s.subscription.keys())
+	}, s.reader.keys())
 }
 
 func (s *source) Configure(setup *component.Setup) error {
 	if err := errors.Join(s.bootstrap.configure(setup), s.checkTopics(setup)); err != nil {
 		return err
 	}
-	if err := s.subscription.configure(setup, s.bootstrap.servers, latest); err != nil {
+	if err := s.reader.configure(setup, s.bootstrap.servers, latest, &s.format); err != nil {
 		return err
 	}
 	s.format.origin, s.format.copied = true, headerPairs(s.headers)
 	if !s.setTopicHeader {
 		s.format.topicHeader = ""
 	}
-	s.reader, s.empty = newReader(&s.subscription, &s.format, setup), setup.Counters.Counter("KafkaEmptyCount")
+	s.empty = setup.Counters.Counter("KafkaEmptyCount")
 	return nil
 }
 
 func (s *source) checkTopics(setup *component.Setup) error {
-	sub := &s.subscription
+	sub := &s.reader.subscription
 	switch {
 	case sub.pattern == nil && len(sub.topics) == 0:
 		return &config.ConfigError{Key: keyTopics, Err: config.ErrNotSet, Want: "a list of topics, or " + keyPattern}
@@ -91,7 +90,7 @@ func (s *source) BatchSize() int { return s.batchSize }
 // ResumeFrom takes over the read positions, and the batches that are not yet safe.
 // Each position is checked against the cluster when its partition is assigned.
 func (s *source) ResumeFrom(previous component.Source) {
-	if old, ok := previous.(*source); ok && old.subscription.group == s.subscription.group {
+	if old, ok := previous.(*source); ok && old.reader.group == s.reader.group {
 		s.reader.queue = old.reader.queue
 		s.reader.catalog.inherit(old.reader.catalog)
 	}
