@@ -55,7 +55,7 @@ type clusterFile struct {
 func (f *clusterFile) write(ctx context.Context, data []byte) error {
 	return f.cluster.doOn(ctx, f.session, func() error {
 		if f.size == 0 {
-			if err := f.inspect(); err != nil {
+			if err := f.checkPolicies(); err != nil {
 				return err
 			}
 		}
@@ -71,9 +71,9 @@ func (f *clusterFile) write(ctx context.Context, data []byte) error {
 	})
 }
 
-// inspect checks the policies of the new file itself. They are fixed at its creation,
+// checkPolicies checks the policies of the new file itself. They are fixed at its creation,
 // whereas its directory's policies can change at any time.
-func (f *clusterFile) inspect() error {
+func (f *clusterFile) checkPolicies() error {
 	info, err := f.session.client.Stat(f.path)
 	if err != nil {
 		return err
@@ -163,8 +163,8 @@ func (f *clusterFile) writeFirst(ctx context.Context, data []byte) error {
 		if try > 2 && replicas > minReplicas { // there may be too few nodes to choose from
 			replicas = max(minReplicas, full-1-(try-3)/4)
 		}
-		if f.restart(replicas) != nil {
-			break
+		if restartErr := f.restart(replicas); restartErr != nil {
+			break // the pipeline's error says more
 		}
 		err = f.openPipeline(data)
 	}

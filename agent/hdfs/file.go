@@ -56,7 +56,7 @@ func (f *file) append(ctx context.Context, c chunk) error {
 		}
 	}
 	f.record(f.written.bytes, int64(c.data.Len()))
-	err := f.share(ctx)
+	err := f.updateSharedList(ctx)
 	if err == nil {
 		err = f.write(ctx, c.data.Bytes())
 	}

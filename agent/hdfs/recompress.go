@@ -19,7 +19,7 @@ const (
 	maxRecompressWait = time.Minute
 )
 
-var errNoTime = errors.New("the sink is stopping")
+var errStopping = errors.New("the sink is stopping")
 
 // recompress replaces a closed file with a smaller one that has the same content. Each commit
 // must end a compressed stream, and a few events compress poorly by themselves.
@@ -33,7 +33,7 @@ func (f *file) recompress(ctx context.Context) {
 	wait, cancel := context.WithTimeout(ctx, maxRecompressWait)
 	defer cancel()
 	err := s.recompressSlots.Do(wait, func() error { return f.replaceWithRecompressed(ctx) })
-	if err != nil && !errors.Is(err, errNoTime) && !isMissing(err) { // finishing reports a missing file
+	if err != nil && !errors.Is(err, errStopping) && !isMissing(err) { // finishing reports a missing file
 		s.log.Warn("cannot recompress a file; it is complete, but larger than necessary", "file", f.url(), "error", err)
 	}
 }
@@ -41,7 +41,7 @@ func (f *file) recompress(ctx context.Context) {
 func (f *file) replaceWithRecompressed(ctx context.Context) error {
 	s := f.store
 	if s.noTimeToRecompress.Load() {
-		return errNoTime
+		return errStopping
 	}
 	// Hadoop's readers skip this name. No length is valid for it, so finishing removes it.
 	name := path.Join(path.Dir(f.Path), "_"+rand.Text()+".tmp")
@@ -53,7 +53,7 @@ func (f *file) replaceWithRecompressed(ctx context.Context) error {
 	if err := smaller.createAs(ctx, smaller.entry); err != nil {
 		return err
 	}
-	if err := smaller.share(ctx); err != nil {
+	if err := smaller.updateSharedList(ctx); err != nil {
 		return err
 	}
 	err := smaller.fill(ctx, f.committed.bytes, func(w io.Writer) error {
@@ -65,7 +65,7 @@ func (f *file) replaceWithRecompressed(ctx context.Context) error {
 
 	// Recovery must not judge the new file by the old lengths. This one is valid for both.
 	f.record(smaller.written.bytes, 0)
-	if err := errors.Join(s.journal.forceSync(), f.share(ctx)); err != nil {
+	if err := errors.Join(s.journal.forceSync(), f.updateSharedList(ctx)); err != nil {
 		return err
 	}
 	inUse := f.Path
@@ -84,7 +84,7 @@ func (r *fileReader) Read(p []byte) (int, error) {
 	f := r.file
 	switch {
 	case f.store.noTimeToRecompress.Load():
-		return 0, errNoTime
+		return 0, errStopping
 	case len(r.unread) > 0:
 	case r.offset == f.committed.bytes:
 		return 0, io.EOF

@@ -41,9 +41,9 @@ type sharedList struct {
 	generation int
 }
 
-// share makes f's entry durable in the list, if there is one. It fails if another agent
+// updateSharedList makes f's entry durable in the list, if there is one. It fails if another agent
 // may be finishing f.
-func (f *file) share(ctx context.Context) error {
+func (f *file) updateSharedList(ctx context.Context) error {
 	l := f.store.list
 	if l == nil {
 		return nil
@@ -102,7 +102,7 @@ func (l *sharedList) check(ctx context.Context) error {
 // update appends what has changed in the journal. One write serves all the files that
 // were waiting for the lock.
 func (l *sharedList) update(ctx context.Context) error {
-	changes := l.own(l.store.journal.takeChanges())
+	changes := l.filter(l.store.journal.takeChanges())
 	if l.refusal != nil || l.open && len(changes) == 0 {
 		return nil //nolint:nilerr // the refusal was reported when it happened
 	}
@@ -119,9 +119,9 @@ func (l *sharedList) appendOrReplace(ctx context.Context, lines []byte) error {
 	return l.replace(ctx)
 }
 
-// own keeps the entries that belong in the list. A file with no lengths may not have been
+// filter keeps the entries that belong in the list. A file with no lengths may not have been
 // created yet, and its name may turn out to be another agent's.
-func (l *sharedList) own(entries []entry) []entry {
+func (l *sharedList) filter(entries []entry) []entry {
 	return slices.DeleteFunc(entries, func(e entry) bool {
 		return e.Root != l.store.root || !l.covers(e.Path) || !e.Done && e.Offset == 0 && e.Length == 0
 	})
@@ -153,7 +153,7 @@ func (l *sharedList) replace(ctx context.Context) error {
 	err := next.createOutput(ctx, name)
 	if err == nil {
 		l.files = append(l.files, next)
-		err = next.write(ctx, encodeJournal(l.own(s.journal.all())))
+		err = next.write(ctx, encodeJournal(l.filter(s.journal.all())))
 		next.written.bytes = 0 // only growth counts
 	} else {
 		next.abandon()
@@ -205,8 +205,8 @@ func (l *sharedList) remove(ctx context.Context, index int) error {
 func (l *sharedList) maintain(ctx context.Context) error {
 	return l.lock.Do(ctx, func() error {
 		l.refusal = nil
-		changes := l.own(l.store.journal.takeChanges())
-		if len(l.own(l.store.journal.all())) == 0 {
+		changes := l.filter(l.store.journal.takeChanges())
+		if len(l.filter(l.store.journal.all())) == 0 {
 			l.open = false
 			return l.removeFrom(ctx, 0)
 		}
@@ -222,8 +222,10 @@ func (l *sharedList) close(ctx context.Context) {
 	if l == nil {
 		return
 	}
-	if len(l.files) > 0 && l.maintain(ctx) == nil && l.open {
-		_ = l.files[0].close(ctx)
+	if len(l.files) > 0 {
+		if err := l.maintain(ctx); err == nil && l.open {
+			_ = l.files[0].close(ctx)
+		}
 	}
 	for _, f := range l.files {
 		f.abandon()

@@ -205,7 +205,11 @@ func (u *uploader) endFile(w *fileEncoder) error {
 		done(nil)
 		return nil
 	}
-	if u.ctx.Err() != nil || u.slots.Acquire(u.ctx) != nil {
+	err := u.ctx.Err()
+	if err == nil {
+		err = u.slots.Acquire(u.ctx)
+	}
+	if err != nil {
 		done(context.Cause(u.ctx))
 		return context.Cause(u.ctx)
 	}

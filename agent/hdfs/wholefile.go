@@ -36,7 +36,7 @@ func (f *file) writeWhole(ctx context.Context, content *io.SectionReader) error 
 	}
 	f.record(0, content.Size())
 	f.store.journal.sync()
-	if err := f.share(ctx); err != nil {
+	if err := f.updateSharedList(ctx); err != nil {
 		return err
 	}
 	return f.fillAndPublish(ctx, content)

@@ -179,7 +179,8 @@ func (p *jaasParser) modules() (modules []loginModule) {
 		if p.kind != jaasText || !slices.Contains([]string{"required", "requisite", "sufficient", "optional"}, strings.ToLower(p.value)) {
 			p.fail("required, requisite, sufficient or optional")
 		}
-		for p.advance(); p.kind == jaasText; {
+		p.advance()
+		for p.kind == jaasText {
 			name := p.expect(jaasText, "an option")
 			p.expect('=', "=")
 			m.options[strings.ToLower(name)] = p.expect(jaasText, "a value")

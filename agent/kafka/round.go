@@ -131,7 +131,7 @@ func (p *producer) await(ctx context.Context, r *round) error {
 	})
 	defer watchdog.Stop()
 
-	if cl.Flush(ctx) == nil {
+	if err := cl.Flush(ctx); err == nil {
 		select {
 		case <-r.done:
 			return nil

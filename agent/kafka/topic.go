@@ -81,11 +81,13 @@ func (p *producer) lookUp(ctx context.Context, topics map[string]*topic) error {
 				delete(topics, t.name)
 			}
 		}
-		switch {
-		case len(topics) == 0:
-		case timedOut:
+		if len(topics) == 0 {
+			break
+		}
+		if timedOut {
 			return errors.New("a topic is missing from the broker's metadata response")
-		case !pace.Sleep(ctx, min(backoff.NextBackOff(), time.Until(deadline))):
+		}
+		if !pace.Sleep(ctx, min(backoff.NextBackOff(), time.Until(deadline))) {
 			return ctx.Err()
 		}
 	}

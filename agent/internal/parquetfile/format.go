@@ -42,7 +42,7 @@ type Settings struct {
 	extraColumn, headersColumn string
 }
 
-// Keys declares them.
+// Keys declares the parquet keys.
 func (s *Settings) Keys() []config.Key {
 	return []config.Key{
 		config.String(&s.columns, keyColumns, "The columns of a [Parquet](parquet.md) file, each as `NAME:TYPE`. "+
@@ -54,7 +54,7 @@ func (s *Settings) Keys() []config.Key {
 	}
 }
 
-// HasColumns reports whether any are listed.
+// HasColumns reports whether parquet.columns is set.
 func (s *Settings) HasColumns() bool { return s.columns != "" }
 
 // A source is the part of an event that a column holds.

@@ -108,17 +108,16 @@ func (b *Bucket) abort(ctx context.Context, u upload) error {
 
 // abortAbandoned stops at the first failure.
 func (b *Bucket) abortAbandoned(ctx context.Context) {
-	next := func() (u upload, ok bool) {
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		if len(b.abandoned) == 0 {
-			return u, false
-		}
-		u, b.abandoned = b.abandoned[0], b.abandoned[1:]
-		return u, true
-	}
 	for ctx.Err() == nil {
-		if u, ok := next(); !ok || b.abort(ctx, u) != nil {
+		b.mu.Lock()
+		if len(b.abandoned) == 0 {
+			b.mu.Unlock()
+			return
+		}
+		u := b.abandoned[0]
+		b.abandoned = b.abandoned[1:]
+		b.mu.Unlock()
+		if err := b.abort(ctx, u); err != nil {
 			return
 		}
 	}

@@ -78,7 +78,7 @@ var unsupported = map[string]string{
 // Settings are the fs.s3a keys of one sink.
 type Settings struct{ values [len(properties)]string }
 
-// Keys declares them.
+// Keys declares the fs.s3a keys.
 func (s *Settings) Keys() (keys []config.Key) {
 	for i, p := range properties {
 		value := &s.values[i]
