@@ -46,8 +46,6 @@ func (a *address) configure(setup *component.Setup) {
 	}
 }
 
-func (a *address) hostPort() string { return a.withPort(a.port) }
-
 func (a *address) withPort(port int) string {
 	return component.Listener{Host: a.bind, Port: port}.Address()
 }

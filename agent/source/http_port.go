@@ -85,7 +85,7 @@ func (p *httpPort) run(ctx context.Context, http2 *http.HTTP2Config, serve func(
 	server.Protocols.SetHTTP1(true)
 	server.Protocols.SetHTTP2(http2 != nil)
 	server.Protocols.SetUnencryptedHTTP2(http2 != nil)
-	var listener net.Listener = p.listener
+	var listener net.Listener = p.listeners[0]
 	switch {
 	case p.tls != nil && http2 != nil:
 		listener = tls.NewListener(listener, offerHTTP2(p.tls))

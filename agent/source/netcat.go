@@ -49,7 +49,7 @@ func (s *netcat) Configure(setup *component.Setup) error {
 }
 
 func (s *netcat) Run(ctx context.Context, out component.Output) error {
-	return serveSessions(ctx, &s.tcpPort, out, []*tcpListener{s.listener}, func(_ *tcpListener, sender *session) {
+	return s.serveSessions(ctx, out, func(_ int, sender *session) {
 		(&netcatConn{session: sender, source: s}).serve()
 	})
 }

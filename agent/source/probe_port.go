@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,17 +24,11 @@ const errAddressInUseOnWindows = syscall.Errno(10048)
 var errBound = errors.New("bound")
 
 func (p *udpPort) Probe(ctx context.Context) []component.Finding {
-	return []component.Finding{probeAddress(ctx, "udp", p.hostPort())}
+	return []component.Finding{probeAddress(ctx, "udp", p.withPort(p.port))}
 }
 
-func (p *tcpPort) Probe(ctx context.Context) []component.Finding { return p.probePorts(ctx, p.port) }
-
-func (s *syslogMultiport) Probe(ctx context.Context) []component.Finding {
-	return s.probePorts(ctx, s.ports...)
-}
-
-func (p *tcpPort) probePorts(ctx context.Context, ports ...int) (findings []component.Finding) {
-	for _, port := range ports {
+func (p *tcpPort) Probe(ctx context.Context) (findings []component.Finding) {
+	for _, port := range p.ports {
 		findings = append(findings, probeAddress(ctx, "tcp", p.withPort(port)))
 	}
 	if p.tls == nil {
@@ -67,10 +62,7 @@ func probeAddress(ctx context.Context, network, address string) component.Findin
 	case errors.Is(err, syscall.EADDRINUSE), errors.Is(err, errAddressInUseOnWindows):
 		found.Note = "the port is in use, as expected while Flume still runs"
 	default:
-		found.Err = errors.Unwrap(err)
-		if found.Err == nil {
-			found.Err = err
-		}
+		found.Err = cmp.Or(errors.Unwrap(err), err)
 	}
 	return found
 }

@@ -116,7 +116,7 @@ func (s *rpcSource) Run(ctx context.Context, out component.Output) error {
 		Logger:        s.log,
 		OnPanic:       s.goroutines.Panicked,
 	}
-	err := serveUntil(ctx, s.goroutines, server, func() error { return server.Serve(s.listener) })
+	err := serveUntil(ctx, s.goroutines, server, func() error { return server.Serve(s.listeners[0]) })
 	cancel()
 	// This waits for the goroutines of any connections that were closed by force.
 	return errors.Join(err, server.Shutdown(context.WithoutCancel(ctx)))

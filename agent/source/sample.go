@@ -54,23 +54,16 @@ func (s *httpSource) ReadSample(_ string, sample []byte) ([]event.Event, error) 
 	return batch.Events, nil
 }
 
-func (s *syslogTCP) ReadSample(_ string, sample []byte) ([]event.Event, error) {
-	return s.readStream(syslogListener{parser: s.parser}, sample), nil
-}
-
 // ReadSample gives the sample to the first port.
-func (s *syslogMultiport) ReadSample(_ string, sample []byte) ([]event.Event, error) {
-	return s.readStream(s.settingsOf(s.ports[0], s.ports[0]), sample), nil
-}
-
-func (s *syslogServer) readStream(port syslogListener, text []byte) []event.Event {
-	origin := slices.Concat(port.headers, s.sampleSender())
-	framer := syslog.Framer{Limit: s.eventSize, Charset: port.parser.Charset}
+func (s *syslogServer) ReadSample(_ string, text []byte) ([]event.Event, error) {
+	parser, portHeaders := s.settingsOf(s.ports[0], s.ports[0])
+	origin := slices.Concat(portHeaders, s.sampleSender())
+	framer := syslog.Framer{Limit: s.eventSize, Charset: parser.Charset}
 	var messages []syslog.Message
 	for {
 		m, used := framer.Next(text, true)
 		if used == 0 {
-			return s.parse(&port.parser, nil, messages)
+			return s.parse(&parser, nil, messages), nil
 		}
 		text, m.Origin = text[used:], origin
 		if len(m.Text) > 0 {

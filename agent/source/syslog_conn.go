@@ -17,8 +17,9 @@ import (
 // A syslogConn serves one sender.
 type syslogConn struct {
 	*session
-	server *syslogServer
-	port   syslogListener
+	server      *syslogServer
+	parser      syslog.Parser
+	portHeaders event.Headers
 
 	framer        syslog.Framer
 	senderHeaders func() event.Headers
@@ -37,10 +38,10 @@ var syslogBatches = sync.Pool{New: func() any { return new(syslogBatch) }}
 func (c *syslogConn) serve() {
 	s := c.server
 	peer := c.conn.RemoteAddr().(*net.TCPAddr)
-	c.framer = syslog.Framer{Limit: s.eventSize, Charset: c.port.parser.Charset}
+	c.framer = syslog.Framer{Limit: s.eventSize, Charset: c.parser.Charset}
 	// Computed at the first message, so that a sender whom the IP filter denies causes no lookup.
 	c.senderHeaders = sync.OnceValue(func() event.Headers {
-		return slices.Concat(c.port.headers, s.clients.headers(c.reading, peer.AddrPort().Addr()))
+		return slices.Concat(c.portHeaders, s.clients.headers(c.reading, peer.AddrPort().Addr()))
 	})
 
 	var err error
@@ -122,7 +123,7 @@ func (c *syslogConn) store(text []byte, end error) (rest []byte) {
 // put leaves batch empty.
 func (c *syslogConn) put(batch *syslogBatch) {
 	s := c.server
-	events := s.parse(&c.port.parser, batch.events, batch.messages)
+	events := s.parse(&c.parser, batch.events, batch.messages)
 	_ = s.drops.put(c.putting, c.out, events) // syslog has no response
 	clear(events)
 	clear(batch.messages)

@@ -1,7 +1,6 @@
 package source
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -35,12 +34,7 @@ const (
 
 type syslogMultiport struct {
 	syslogServer
-	ports        []int
-	portHeader   string
 	charsetNames config.Properties
-
-	charsets  map[int]encoding.Encoding
-	listeners []syslogListener // set by Open
 }
 
 func (s *syslogMultiport) Keys() []config.Key {
@@ -76,7 +70,6 @@ func syslogPorts(list string) (ports []int, err error) {
 func (s *syslogMultiport) Configure(setup *component.Setup) error {
 	s.parser.Multiport = true
 	s.port = s.ports[len(s.ports)-1] // the one that PortGauge reports
-	s.otherPorts = s.ports[:len(s.ports)-1]
 	errs := []error{s.configureServer(setup), syslogCheckCharset(keySyslogCharset, s.parser.Charset)}
 
 	s.charsets = map[int]encoding.Encoding{}
@@ -107,40 +100,3 @@ func syslogCheckCharset(key string, set encoding.Encoding) error {
 }
 
 func (s *syslogMultiport) BatchSize() int { return s.batchSize }
-
-// Open opens every port through the same tcpPort, so that they share its connection limit.
-func (s *syslogMultiport) Open(ctx context.Context) error {
-	s.listeners = nil
-	for _, s.port = range s.ports {
-		if err := s.tcpPort.Open(ctx); err != nil {
-			return errors.Join(err, s.Close(ctx))
-		}
-		l := s.settingsOf(s.port, int(s.boundPort.Load()))
-		l.tcpListener = s.listener
-		s.listeners = append(s.listeners, l)
-	}
-	return nil
-}
-
-// settingsOf returns the settings of a configured port, which is bound if that was 0.
-func (s *syslogMultiport) settingsOf(port, bound int) syslogListener {
-	l := syslogListener{parser: s.parser}
-	if own, ok := s.charsets[port]; ok {
-		l.parser.Charset = own
-	}
-	if s.portHeader != "" {
-		l.headers.Set(s.portHeader, strconv.Itoa(bound))
-	}
-	return l
-}
-
-func (s *syslogMultiport) Run(ctx context.Context, out component.Output) error {
-	return s.serve(ctx, out, s.listeners...)
-}
-
-func (s *syslogMultiport) Close(context.Context) (err error) {
-	for _, l := range s.listeners {
-		err = errors.Join(err, ignoreClosed(l.Close()))
-	}
-	return err
-}

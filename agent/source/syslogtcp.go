@@ -3,7 +3,11 @@ package source
 import (
 	"context"
 	"errors"
+	"net"
 	"slices"
+	"strconv"
+
+	"golang.org/x/text/encoding"
 
 	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/source/internal/syslog"
@@ -40,24 +44,16 @@ func (s *syslogTCP) Configure(setup *component.Setup) (err error) {
 	return errors.Join(err, s.configureServer(setup))
 }
 
-func (s *syslogTCP) Run(ctx context.Context, out component.Output) error {
-	return s.serve(ctx, out, syslogListener{tcpListener: s.listener, parser: s.parser})
-}
-
 // A syslogServer is what the two TCP syslog sources share.
 type syslogServer struct {
 	tcpPort
 	syslogEvents
 	batchSize int
+	// Only multiport_syslogtcp sets these two.
+	portHeader string
+	charsets   map[int]encoding.Encoding // by configured port
 
 	drops dropReporter
-}
-
-// A syslogListener is one port, with the settings that differ between ports.
-type syslogListener struct {
-	*tcpListener
-	parser  syslog.Parser
-	headers event.Headers
 }
 
 func (s *syslogServer) configureServer(setup *component.Setup) error {
@@ -66,9 +62,23 @@ func (s *syslogServer) configureServer(setup *component.Setup) error {
 	return s.configure(setup)
 }
 
-// serve runs until ctx ends or one of the listeners fails.
-func (s *syslogServer) serve(ctx context.Context, out component.Output, listeners ...syslogListener) error {
-	return serveSessions(ctx, &s.tcpPort, out, listeners, func(port syslogListener, sender *session) {
-		(&syslogConn{session: sender, server: s, port: port}).serve()
+func (s *syslogServer) Run(ctx context.Context, out component.Output) error {
+	return s.serveSessions(ctx, out, func(listener int, sender *session) {
+		c := &syslogConn{session: sender, server: s}
+		c.parser, c.portHeaders = s.settingsOf(s.ports[listener], s.listeners[listener].Addr().(*net.TCPAddr).Port)
+		c.serve()
 	})
+}
+
+// settingsOf returns the parser and the headers for a configured port. bound is the same
+// port, or the one that the system chose for 0.
+func (s *syslogServer) settingsOf(port, bound int) (parser syslog.Parser, headers event.Headers) {
+	parser = s.parser
+	if own, ok := s.charsets[port]; ok {
+		parser.Charset = own
+	}
+	if s.portHeader != "" {
+		headers.Set(s.portHeader, strconv.Itoa(bound))
+	}
+	return parser, headers
 }

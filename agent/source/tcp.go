@@ -41,15 +41,16 @@ type tcpPort struct {
 	// authenticate. authRemedy says how to turn that on, if it can.
 	authenticates bool
 	authRemedy    string
-	// otherPorts are opened as well as port.
-	otherPorts []int
+	// ports are all opened, and share the limit on connections. Unless the source sets them,
+	// they are just the address's port.
+	ports []int
 
-	tls      *tls.Config // nil without TLS, which each source applies itself
-	resolver thishost.Resolver
-	budgets  []*fdbudget.Budget
-	open     atomic.Int64
-	refused  *atomic.Int64
-	listener *tcpListener // set by Open
+	tls       *tls.Config // nil without TLS, which each source applies itself
+	resolver  thishost.Resolver
+	budgets   []*fdbudget.Budget
+	open      atomic.Int64
+	refused   *atomic.Int64
+	listeners []*tcpListener // one for each of ports, set by Open
 }
 
 // keys returns the given keys for the address, and then those that every TCP source has.
@@ -66,6 +67,9 @@ func (p *tcpPort) keys(address ...config.Key) []config.Key {
 }
 
 func (p *tcpPort) configure(setup *component.Setup) error {
+	if p.ports == nil {
+		p.ports = []int{p.port}
+	}
 	p.address.configure(setup)
 	p.resolver = net.DefaultResolver
 	p.budgets = []*fdbudget.Budget{fdbudget.Sockets(), fdbudget.Process()}
@@ -81,7 +85,7 @@ func (p *tcpPort) configure(setup *component.Setup) error {
 		p.rules = nil
 	}
 	p.tls, tlsErr = p.tlsKeys.Server(setup)
-	for _, port := range append(slices.Clip(p.otherPorts), p.port) {
+	for _, port := range p.ports {
 		setup.Listens(component.Listener{
 			Host: p.bind, Port: port, Authenticated: p.authenticates || p.isMutual(),
 			Remedy: cmp.Or(p.authRemedy, "set ssl with a truststore"),
@@ -95,26 +99,30 @@ func (p *tcpPort) isMutual() bool {
 }
 
 func (p *tcpPort) Open(ctx context.Context) error {
-	l, err := new(net.ListenConfig).Listen(ctx, "tcp", p.hostPort())
-	if err != nil {
-		return err
-	}
-	p.listener = newTCPListener(l.(*net.TCPListener), p)
 	var attrs []any
 	if p.tls != nil {
 		attrs = []any{"tls", true, "client_certificates", p.isMutual()}
 	}
-	p.reportListening(l.Addr(), l.Addr().(*net.TCPAddr).Port, attrs...)
+	p.listeners = nil
+	for _, port := range p.ports {
+		l, err := new(net.ListenConfig).Listen(ctx, "tcp", p.withPort(port))
+		if err != nil {
+			return errors.Join(err, p.Close(ctx))
+		}
+		p.listeners = append(p.listeners, newTCPListener(l.(*net.TCPListener), p))
+		p.reportListening(l.Addr(), l.Addr().(*net.TCPAddr).Port, attrs...)
+	}
 	return nil
 }
 
-func (p *tcpPort) Close(context.Context) error { return ignoreClosed(p.listener.Close()) }
-
-func ignoreClosed(err error) error {
-	if errors.Is(err, net.ErrClosed) {
-		return nil
+func (p *tcpPort) Close(context.Context) error {
+	var errs []error
+	for _, l := range p.listeners {
+		if err := l.Close(); !errors.Is(err, net.ErrClosed) {
+			errs = append(errs, err)
+		}
 	}
-	return err
+	return errors.Join(errs...)
 }
 
 // reportRefusal logs a connection that was closed before anything was read from it.

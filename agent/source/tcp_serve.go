@@ -3,22 +3,15 @@ package source
 import (
 	"context"
 	"errors"
-	"net"
 	"sync"
 
 	"example.com/millrace/agent/component"
 )
 
-// A sessionListener is a [tcpListener], perhaps with settings of its own.
-type sessionListener interface {
-	net.Listener
-	acceptOnlyBacklog()
-}
-
-// serveSessions calls serve, on a goroutine of its own, for each connection to
-// one of the listeners. Once ctx ends or a listener fails, it waits for the
-// connections to end, and returns.
-func serveSessions[L sessionListener](ctx context.Context, p *tcpPort, out component.Output, listeners []L, serve func(L, *session)) error {
+// serveSessions calls serve, on a goroutine of its own, for each connection, with the
+// index of its listener. Once ctx ends or a listener fails, it waits for the connections
+// to end, and returns.
+func (p *tcpPort) serveSessions(ctx context.Context, out component.Output, serve func(listener int, s *session)) error {
 	running, stop := context.WithCancel(ctx)
 	defer stop()
 	reading, stopReading := component.Outlive(running, readGrace)
@@ -30,7 +23,7 @@ func serveSessions[L sessionListener](ctx context.Context, p *tcpPort, out compo
 
 	var buffers bufferPool
 	var all sync.WaitGroup
-	accept := func(l L) error {
+	accept := func(index int, l *tcpListener) error {
 		defer stop()
 		defer l.Close()
 		defer afterDone(running, p.goroutines, l.acceptOnlyBacklog)()
@@ -54,13 +47,13 @@ func serveSessions[L sessionListener](ctx context.Context, p *tcpPort, out compo
 				}
 				defer s.conn.Close()
 				defer afterDone(running, p.goroutines, func() { s.readWithin(finalReadWait) })()
-				serve(l, s)
+				serve(index, s)
 			})
 		}
 	}
-	failures := make([]error, len(listeners))
-	for i, l := range listeners {
-		p.goroutines.Go(&all, func() { failures[i] = accept(l) })
+	failures := make([]error, len(p.listeners))
+	for i, l := range p.listeners {
+		p.goroutines.Go(&all, func() { failures[i] = accept(i, l) })
 	}
 	all.Wait()
 	return errors.Join(failures...)

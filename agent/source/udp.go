@@ -66,7 +66,7 @@ func (p *udpPort) configure(setup *component.Setup, tcpType string) error {
 }
 
 func (p *udpPort) Open(ctx context.Context) error {
-	socket, err := new(net.ListenConfig).ListenPacket(ctx, "udp", p.hostPort())
+	socket, err := new(net.ListenConfig).ListenPacket(ctx, "udp", p.withPort(p.port))
 	if err != nil {
 		return err
 	}
