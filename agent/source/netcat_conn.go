@@ -42,10 +42,7 @@ func (c *netcatConn) serve() {
 		c.responses = transform.NewWriter(c.conn, encoding.ReplaceUnsupported(s.encoding.NewEncoder()))
 	}
 
-	var err error
-	for err == nil {
-		err = c.receive()
-	}
+	err := c.receiveAll(c.receive)
 	switch {
 	case errors.Is(err, io.EOF):
 	case errors.Is(err, errStopping) && c.splitter.unconsumed == 0:
@@ -57,9 +54,7 @@ func (c *netcatConn) serve() {
 }
 
 // receive reads once, stores the complete lines, and responds to each.
-func (c *netcatConn) receive() error {
-	buf := c.borrowBuffer()
-	defer c.returnBuffer()
+func (c *netcatConn) receive(buf []byte) error {
 	n, err := c.read(buf)
 	if errors.Is(err, errStopping) {
 		c.splitter.unconsumed += int(c.discardFor(finalReadWait))

@@ -60,16 +60,11 @@ func (s *syslogServer) ReadSample(_ string, text []byte) ([]event.Event, error) 
 	origin := slices.Concat(portHeaders, s.sampleSender())
 	framer := syslog.Framer{Limit: s.eventSize, Charset: parser.Charset}
 	var messages []syslog.Message
-	for {
-		m, used := framer.Next(text, true)
-		if used == 0 {
-			return s.parse(&parser, nil, messages), nil
-		}
-		text, m.Origin = text[used:], origin
-		if len(m.Text) > 0 {
-			messages = append(messages, m)
-		}
-	}
+	framer.Split(text, true, func(m syslog.Message) {
+		m.Origin = origin
+		messages = append(messages, m)
+	})
+	return s.parse(&parser, nil, messages), nil
 }
 
 // ReadSample takes each line for a datagram.

@@ -32,41 +32,35 @@ type session struct {
 	// These end one after another when the source stops.
 	running, reading, putting context.Context
 
-	busy    bool       // the last read was large, so more is likely to be waiting
-	small   [1024]byte // the only buffer that an idle connection holds
-	large   *[largeBuffer]byte
-	buffers *bufferPool
+	busy  bool          // the last read was large, so more is likely to be waiting
+	small [1024]byte    // the only buffer that an idle connection holds
+	lent  *atomic.Int64 // how many large buffers the source's connections hold
 }
 
-// A bufferPool lends large buffers to the connections that are busy. It has a
-// limited number, since a full channel can keep every connection busy at once.
-type bufferPool struct {
-	lent atomic.Int64
-	idle sync.Pool
+var largeBuffers = sync.Pool{New: func() any { return new([largeBuffer]byte) }}
+
+// receiveAll calls receive, each time with a buffer for one read, and returns its first error.
+func (s *session) receiveAll(receive func(buf []byte) error) (err error) {
+	for err == nil {
+		err = s.withBuffer(receive)
+	}
+	return err
 }
 
-// borrowBuffer returns the buffer for one read, which is valid until returnBuffer.
-func (s *session) borrowBuffer() []byte {
+// withBuffer lends a large buffer to a connection that is busy. Their number is limited,
+// since a full channel can keep every connection busy at once.
+func (s *session) withBuffer(receive func(buf []byte) error) error {
 	if !s.busy {
-		return s.small[:]
+		return receive(s.small[:])
 	}
-	if s.buffers.lent.Add(1) > maxLargeBuffers {
-		s.buffers.lent.Add(-1)
-		return s.small[:]
+	if s.lent.Add(1) > maxLargeBuffers {
+		s.lent.Add(-1)
+		return receive(s.small[:])
 	}
-	s.large, _ = s.buffers.idle.Get().(*[largeBuffer]byte)
-	if s.large == nil {
-		s.large = new([largeBuffer]byte)
-	}
-	return s.large[:]
-}
-
-func (s *session) returnBuffer() {
-	if s.large != nil {
-		s.buffers.idle.Put(s.large)
-		s.buffers.lent.Add(-1)
-		s.large = nil
-	}
+	defer s.lent.Add(-1)
+	large := largeBuffers.Get().(*[largeBuffer]byte)
+	defer largeBuffers.Put(large)
+	return receive(large[:])
 }
 
 // read may return 0 and no error: on a busy connection it waits only briefly, so as

@@ -44,10 +44,7 @@ func (c *syslogConn) serve() {
 		return slices.Concat(c.portHeaders, s.clients.headers(c.reading, peer.AddrPort().Addr()))
 	})
 
-	var err error
-	for err == nil {
-		err = c.receive()
-	}
+	err := c.receiveAll(c.receive)
 	if errors.Is(err, errStopping) {
 		if unread := c.discardFor(finalReadWait); unread > 0 {
 			s.health.ReportLoss(component.Loss{Reason: lossStopped, Bytes: unread}, "the source stopped while a sender was still writing", "peer", peer.String())
@@ -63,9 +60,7 @@ func (c *syslogConn) serve() {
 
 // receive reads once and stores the complete messages. If it returns an error,
 // it has stored any incomplete message too.
-func (c *syslogConn) receive() error {
-	buf := c.borrowBuffer()
-	defer c.returnBuffer()
+func (c *syslogConn) receive(buf []byte) error {
 	held := 0
 	if len(c.pending) <= len(buf)/2 {
 		held = copy(buf, c.pending)
@@ -91,33 +86,28 @@ func (c *syslogConn) receive() error {
 // that ended the connection, or nil.
 func (c *syslogConn) store(text []byte, end error) (rest []byte) {
 	batch := syslogBatches.Get().(*syslogBatch)
-	for final := false; ; {
-		m, used := c.framer.Next(text, final)
-		if used == 0 {
-			if final || end == nil {
-				break
-			}
-			final = true
-		}
-		text = text[used:]
-		if len(m.Text) == 0 {
-			continue
-		}
-		// Only an orderly close shows that a line with no ending is complete.
-		if final && !errors.Is(end, io.EOF) {
-			m.Part, c.isTruncated = max(m.Part, syslog.Start), true
-		}
+	add := func(m syslog.Message) {
 		m.Origin = c.senderHeaders()
 		batch.messages = append(batch.messages, m)
 		if len(batch.messages) == c.server.batchSize {
 			c.put(batch)
 		}
 	}
+	rest = c.framer.Split(text, false, add)
+	if end != nil {
+		rest = c.framer.Split(rest, true, func(m syslog.Message) {
+			// Only an orderly close shows that a line with no ending is complete.
+			if !errors.Is(end, io.EOF) {
+				m.Part, c.isTruncated = max(m.Part, syslog.Start), true
+			}
+			add(m)
+		})
+	}
 	if len(batch.messages) > 0 {
 		c.put(batch)
 	}
 	syslogBatches.Put(batch)
-	return text
+	return rest
 }
 
 // put leaves batch empty.

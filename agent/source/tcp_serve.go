@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 
 	"example.com/millrace/agent/component"
 )
@@ -21,7 +22,7 @@ func (p *tcpPort) serveSessions(ctx context.Context, out component.Output, serve
 	responding, stopResponding := component.Outlive(running, respondGrace)
 	defer stopResponding()
 
-	var buffers bufferPool
+	var lent atomic.Int64
 	var all sync.WaitGroup
 	accept := func(index int, l *tcpListener) error {
 		defer stop()
@@ -41,7 +42,7 @@ func (p *tcpPort) serveSessions(ctx context.Context, out component.Output, serve
 			p.goroutines.Go(&all, func() {
 				defer socket.Close()
 				defer afterDone(responding, p.goroutines, func() { socket.Close() })()
-				s := &session{conn: socket, out: out, buffers: &buffers, running: running, reading: reading, putting: putting}
+				s := &session{conn: socket, out: out, lent: &lent, running: running, reading: reading, putting: putting}
 				if p.tls != nil && !s.startTLS(p) {
 					return
 				}

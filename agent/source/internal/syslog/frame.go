@@ -57,10 +57,24 @@ type Framer struct {
 	scanned   int  // bytes of the unused text that hold no ending
 }
 
-// Next returns the first message or piece in text, and how many bytes it used. The next
-// call must start with the unused bytes. The message is empty if only framing was used,
-// and used is 0 if more text is needed. final means that the stream ends with text.
-func (f *Framer) Next(text []byte, final bool) (m Message, used int) {
+// Split passes each message or piece in text to add. It returns the unused bytes, with
+// which the next call must start. final means that the stream ends with text.
+func (f *Framer) Split(text []byte, final bool, add func(Message)) (rest []byte) {
+	for {
+		m, used := f.next(text, final)
+		if used == 0 {
+			return text
+		}
+		text = text[used:]
+		if len(m.Text) > 0 {
+			add(m)
+		}
+	}
+}
+
+// next returns the first message or piece in text, and how many bytes it used. The message
+// is empty if only framing was used, and used is 0 if more text is needed.
+func (f *Framer) next(text []byte, final bool) (m Message, used int) {
 	if len(text) == 0 {
 		return Message{}, 0
 	}

@@ -24,11 +24,7 @@ func frame(f Framer, stream string, step int) (messages []Message) {
 	for final := false; !final; {
 		n := min(step, len(stream))
 		text, stream, final = append(text, stream[:n]...), stream[n:], n == 0
-		for m, used := f.Next(text, final); used > 0; m, used = f.Next(text, final) {
-			if text = text[used:]; len(m.Text) > 0 {
-				messages = append(messages, m)
-			}
-		}
+		text = f.Split(text, final, func(m Message) { messages = append(messages, m) })
 	}
 	return messages
 }
