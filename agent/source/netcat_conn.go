@@ -122,9 +122,10 @@ func (c *netcatConn) refuse(cause error) {
 	if c.running.Err() != nil {
 		wait = finalReadWait
 	}
-	loss := component.Loss{Reason: lossLineRefused, Bytes: int64(c.splitter.unconsumed) + c.discardFor(wait), NextStep: afterLoss[lossLineRefused]}
+	reason := lossLineRefused
 	if errors.Is(cause, errStopping) {
-		loss.Reason = lossStopped
+		reason = lossStopped
 	}
+	loss := component.Loss{Reason: reason, Bytes: int64(c.splitter.unconsumed) + c.discardFor(wait), NextStep: afterLoss[reason]}
 	c.source.health.ReportLoss(loss, "refused a line and closed its connection", "peer", c.conn.RemoteAddr().String(), "error", cause)
 }
