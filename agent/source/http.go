@@ -6,7 +6,6 @@ import (
 	"errors"
 	"net/http"
 	"os"
-	"runtime/debug"
 	"slices"
 	"time"
 
@@ -113,54 +112,38 @@ func (s *httpSource) chooseHandler(setup *component.Setup) {
 }
 
 func (s *httpSource) Run(ctx context.Context, out component.Output) error {
-	return s.run(ctx, nil, func(ctx context.Context, w http.ResponseWriter, r *http.Request) { s.serve(ctx, out, w, r) })
+	return s.run(ctx, nil, func(ctx context.Context, w http.ResponseWriter, r *http.Request) {
+		status, message := s.handle(w, r, func(memory *lease) (int, string) { return s.serve(ctx, out, w, r, memory) })
+		switch status {
+		case http.StatusOK:
+		case http.StatusUnauthorized:
+			s.auth.Admit(w, r) // writes the challenge
+		case http.StatusServiceUnavailable:
+			w.Header().Set("Retry-After", "1")
+			http.Error(w, message, status)
+		default:
+			http.Error(w, message, status)
+		}
+	})
 }
 
-func (s *httpSource) serve(ctx context.Context, out component.Output, w http.ResponseWriter, r *http.Request) {
-	defer func() {
-		if value := recover(); value != nil {
-			respond(w, http.StatusInternalServerError, errFailed.Error())
-			s.goroutines.Panicked(value, debug.Stack())
-		}
-	}()
-	if !s.allows(r) {
-		startResponse(w)
-		s.auth.Admit(w, r) // writes the challenge
-		return
-	}
+func (s *httpSource) serve(ctx context.Context, out component.Output, w http.ResponseWriter, r *http.Request, memory *lease) (status int, message string) {
 	if status := methodStatus(r.Method); status != http.StatusOK {
 		w.Header().Set("Allow", "GET, HEAD, POST")
-		respond(w, status, "send events with POST")
-		return
+		return status, "send events with POST"
 	}
-	memory := &lease{budget: &s.memory}
-	defer memory.release()
 	batch, err := s.read(w, r, memory)
 	if err != nil {
-		s.reportUnread(r, err)
-		respond(w, readStatus(err), err.Error())
-		return
+		return s.readFailure(r, readStatus(err), err)
 	}
 	if err := s.calls.put(ctx, out, batch.Events); err != nil {
-		status, message := s.putFailure(ctx, r, len(batch.Events), err)
-		respond(w, status, message)
-		return
+		return s.putFailure(ctx, r, len(batch.Events), err)
 	}
 	if batch.IgnoredBytes > 0 {
 		s.health.ReportLoss(component.Loss{Reason: lossUnknownField, Bytes: batch.IgnoredBytes},
 			"dropped JSON fields other than headers and body", "peer", r.RemoteAddr, "field", batch.IgnoredField)
 	}
-	respond(w, http.StatusOK, "")
-}
-
-func respond(w http.ResponseWriter, status int, message string) {
-	startResponse(w)
-	if status == http.StatusServiceUnavailable {
-		w.Header().Set("Retry-After", "1")
-	}
-	if status != http.StatusOK {
-		http.Error(w, message, status)
-	}
+	return http.StatusOK, ""
 }
 
 func methodStatus(method string) int {

@@ -4,15 +4,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"sync"
 )
 
 const (
 	// firstRead is what a request gets before any of its body has arrived.
 	firstRead = 16 << 10
-	// smallRequest is the most memory of a request that may use the reserve.
+	// smallRequest is the most memory that a request can hold without counting as large.
 	smallRequest = 1 << 20
-	// leaseStep keeps the requests from meeting at the budget for each event.
+	// leaseStep is the least by which a lease grows, so that it does not lock the budget for each event.
 	leaseStep = 4 << 10
 )
 
@@ -30,8 +31,8 @@ type budget struct {
 	used, large int64 // by all requests, and by the large ones
 }
 
-// largeLimit is also the most for one request. Small requests do not count against
-// it, or beside them a request that can never fit would be told to try again.
+// largeLimit is also the most for one request. Small requests do not count against it.
+// If they did, a request that can never fit would be told to try again while they run.
 func (b *budget) largeLimit() int64 { return b.total - b.total/8 }
 
 // resize changes what one request holds, if there is space.
@@ -53,13 +54,14 @@ func (b *budget) resize(from, to int64) bool {
 }
 
 // A lease is one request's part of a budget. A request that finds no space is
-// refused at once, for if it waited while holding some, two could block each
-// other.
+// refused at once: if it waited while holding some, two requests could block each other.
 type lease struct {
 	budget     *budget
 	held, used int64
 	body       *[]byte
 }
+
+func unlimitedLease() *lease { return &lease{budget: &budget{total: math.MaxInt64}} }
 
 // Take accounts for memory that the request is about to use.
 func (l *lease) Take(bytes int) error {
@@ -112,7 +114,7 @@ func (l *lease) grow(size int) error {
 	capacity := max(4*cap(*old), firstRead)
 	pool := bodyPools[capacity]
 	if pool == nil {
-		capacity = min(capacity, size+1) // the extra byte is where the end shows
+		capacity = min(capacity, size+1) // the extra byte leaves space for the read that returns io.EOF
 	}
 	if err := l.Take(capacity); err != nil {
 		return err

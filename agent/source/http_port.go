@@ -112,19 +112,29 @@ func offerHTTP2(base *tls.Config) *tls.Config {
 	return offering
 }
 
-// allows reports whether r has the credentials, and logs it if not.
-func (p *httpPort) allows(r *http.Request) bool {
+// handle calls serve if r has the credentials, with a lease on the source's memory. It
+// returns the outcome as an HTTP status, with a message unless that is 200.
+func (p *httpPort) handle(w http.ResponseWriter, r *http.Request, serve func(*lease) (int, string)) (status int, message string) {
 	if p.auth.Allows(r) {
-		return true
+		memory := &lease{budget: &p.memory}
+		defer memory.release()
+		status, message = http.StatusInternalServerError, errFailed.Error() // in case of a panic
+		p.goroutines.Run(func() { status, message = serve(memory) })
+	} else {
+		p.readFail.Add(1)
+		p.log.Warn("refused a request whose token or password is missing or wrong", "peer", r.RemoteAddr)
+		status, message = http.StatusUnauthorized, httpauth.DeniedMessage
 	}
-	p.readFail.Add(1)
-	p.log.Warn("refused a request whose token or password is missing or wrong", "peer", r.RemoteAddr)
-	return false
+	// The time for the response starts only now, so that a slow put does not use it up.
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(responseTimeout)) // fails only if the sender has gone
+	return status, message
 }
 
-func (p *httpPort) reportUnread(r *http.Request, err error) {
+// readFailure logs why a request could not be read, and returns what to tell the sender.
+func (p *httpPort) readFailure(r *http.Request, status int, err error) (int, string) {
 	p.readFail.Add(1)
 	p.log.Warn("refused a request", "peer", r.RemoteAddr, "error", err)
+	return status, err.Error()
 }
 
 // putFailure logs why a request's events were not stored, and returns what to tell the sender.
@@ -142,9 +152,4 @@ func (p *httpPort) putFailure(ctx context.Context, r *http.Request, events int, 
 	p.log.Error("could not store a request's events", "peer", r.RemoteAddr, "events", events, "error", err)
 	// The cause may name the agent's files.
 	return http.StatusInternalServerError, "the events could not be stored: see the agent's log"
-}
-
-// startResponse sets the write deadline only now, so that a slow put does not use it up.
-func startResponse(w http.ResponseWriter) {
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(responseTimeout)) // fails only if the sender has gone
 }

@@ -4,9 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"math"
 	"net/http"
-	"runtime/debug"
 	"slices"
 	"time"
 
@@ -49,13 +47,7 @@ func (s *otlpSource) Run(ctx context.Context, out component.Output) error {
 	http2 := &http.HTTP2Config{MaxConcurrentStreams: otlpMaxStreams, MaxReadFrameSize: 16 << 10, WriteByteTimeout: responseTimeout}
 	return s.run(ctx, http2, func(ctx context.Context, w http.ResponseWriter, r *http.Request) {
 		call := newOTLPCall(w, r)
-		defer func() {
-			if value := recover(); value != nil {
-				call.respond(http.StatusServiceUnavailable, errFailed.Error())
-				s.goroutines.Panicked(value, debug.Stack())
-			}
-		}()
-		status, message := s.serve(ctx, out, call)
+		status, message := s.handle(w, r, func(memory *lease) (int, string) { return s.serve(ctx, out, call, memory) })
 		// A sender drops its records after either of these, though nothing is wrong with them.
 		if status == http.StatusInternalServerError || status == http.StatusRequestTimeout {
 			status = http.StatusServiceUnavailable
@@ -65,20 +57,13 @@ func (s *otlpSource) Run(ctx context.Context, out component.Output) error {
 }
 
 // serve returns the outcome as an HTTP status, for gRPC too.
-func (s *otlpSource) serve(ctx context.Context, out component.Output, call otlpCall) (status int, message string) {
-	if !s.allows(call.r) {
-		return http.StatusUnauthorized, "the token or password is missing or wrong"
-	}
+func (s *otlpSource) serve(ctx context.Context, out component.Output, call otlpCall, memory *lease) (status int, message string) {
 	if status, err := call.check(); err != nil {
-		s.reportUnread(call.r, err)
-		return status, err.Error()
+		return s.readFailure(call.r, status, err)
 	}
-	memory := &lease{budget: &s.memory}
-	defer memory.release()
 	events, err := s.read(call, memory)
 	if err != nil {
-		s.reportUnread(call.r, err)
-		return readStatus(err), err.Error()
+		return s.readFailure(call.r, readStatus(err), err)
 	}
 	if mayNotFit(out, events) {
 		out = inParts{out, call.r.Context(), s.requestTimeout}
@@ -90,11 +75,13 @@ func (s *otlpSource) serve(ctx context.Context, out component.Output, call otlpC
 }
 
 func (s *otlpSource) read(call otlpCall, memory *lease) ([]event.Event, error) {
-	read := s.readHTTP
+	var request []byte
+	var err error
 	if call.isGRPC() {
-		read = s.readGRPC
+		request, err = s.readGRPC(call, memory)
+	} else {
+		request, err = s.readMessage(call, call.r.Body, call.r.ContentLength, contentCoding(call.r), memory)
 	}
-	request, err := read(call, memory)
 	if err != nil {
 		return nil, err
 	}
@@ -108,7 +95,7 @@ func (s *otlpSource) read(call otlpCall, memory *lease) ([]event.Event, error) {
 // writes them.
 func (s *otlpSource) ReadSample(_ string, sample []byte) (all []event.Event, err error) {
 	err = splitObjects(bytes.Clone(bytes.TrimPrefix(sample, []byte("\ufeff"))), func(request []byte) error {
-		events, err := otlp.DecodeJSON(bytes.Clone(request), &lease{budget: &budget{total: math.MaxInt64}})
+		events, err := otlp.DecodeJSON(bytes.Clone(request), unlimitedLease())
 		all = append(all, events...)
 		return err
 	})

@@ -56,10 +56,6 @@ func (s *otlpSource) readMessage(c otlpCall, in io.Reader, length int64, coding 
 	return message, err
 }
 
-func (s *otlpSource) readHTTP(c otlpCall, memory *lease) ([]byte, error) {
-	return s.readMessage(c, c.r.Body, c.r.ContentLength, contentCoding(c.r), memory)
-}
-
 // readGRPC reads the one message of a unary call.
 func (s *otlpSource) readGRPC(c otlpCall, memory *lease) ([]byte, error) {
 	var prefix [otlp.GRPCPrefixSize]byte
@@ -104,7 +100,6 @@ func (c otlpCall) respond(httpStatus int, message string) {
 		code = otlp.Unknown
 	}
 	status := otlp.Status{Code: code, Message: message, Retry: code == otlp.Unavailable, RetryDelay: otlpRetryDelay}
-	startResponse(c.w)
 	if c.isGRPC() {
 		c.respondGRPC(status)
 		return

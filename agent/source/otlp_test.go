@@ -232,7 +232,7 @@ func TestOTLPStoresABatchThatIsLargerThanItsChannel(t *testing.T) {
 		request, err := http.NewRequest(http.MethodPost, otlp.HTTPPath, bytes.NewReader(new(exporter).encode("a", "b")))
 		require.NoError(t, err)
 		request.Header.Set("Content-Type", otlp.ContentProtobuf)
-		status, _ := r.source.(*otlpSource).serve(t.Context(), smallChannel{r}, newOTLPCall(nil, request))
+		status, _ := r.source.(*otlpSource).serve(t.Context(), smallChannel{r}, newOTLPCall(nil, request), unlimitedLease())
 		return status
 	}
 	assert.Equal(t, 200, serve())

@@ -21,6 +21,9 @@ const (
 	KeyPassword = "auth.password"
 )
 
+// DeniedMessage is the message for a request without the credentials.
+const DeniedMessage = "the token or password is missing or wrong"
+
 // Credentials are what a client must present: a token, or a user name and password, or
 // either if both are set. The zero value admits everyone.
 type Credentials struct{ token, username, password string }
@@ -96,7 +99,7 @@ func (c *Credentials) Admit(w http.ResponseWriter, r *http.Request) bool {
 	if c.token != "" {
 		w.Header().Add("WWW-Authenticate", `Bearer realm="Millrace"`)
 	}
-	http.Error(w, "the token or password is missing or wrong", http.StatusUnauthorized)
+	http.Error(w, DeniedMessage, http.StatusUnauthorized)
 	return false
 }
 
