@@ -53,7 +53,7 @@ func (s *netcatUDP) Differences() component.Differences {
 }
 
 func (s *httpSource) Differences() component.Differences {
-	isJSON := s.handlerName == jsonHandler
+	isJSON := s.handler == jsonHandler
 	return s.tcpPort.differences(true, false).
 		Always(takesBatches, "A request that is too large gets 413, and errors are plain text rather than HTML.").
 		If(isJSON, "JSON with no charset must be UTF-8, and a header with a null value is omitted.",

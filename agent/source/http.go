@@ -1,7 +1,6 @@
 package source
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -40,17 +39,15 @@ const (
 
 type httpSource struct {
 	httpPort
-	handlerName string
-	mandatory   []string
-	blobLength  int
-	jetty       jettyKeys
-
-	handler handler
+	handler    string
+	mandatory  []string
+	blobLength int
+	jetty      jettyKeys
 }
 
 func (s *httpSource) Keys() []config.Key {
 	return slices.Concat(withOldTLSSpellings(s.keys(s.optionalBindKey("bind", "host"), s.portKey())), []config.Key{
-		config.Enum(&s.handlerName, "handler", "How a request is turned into events.",
+		config.Enum(&s.handler, "handler", "How a request is turned into events.",
 			config.Choice(jsonHandler, "json"), config.Choice(jsonLinesHandler), config.Choice(linesHandler),
 			config.Choice(blobHandler, "blob"), config.Choice(morphlineHandler)).
 			Default(jsonHandler),
@@ -82,33 +79,19 @@ func withOldTLSSpellings(keys []config.Key) []config.Key {
 }
 
 func (s *httpSource) Configure(setup *component.Setup) error {
-	s.chooseHandler(setup)
+	if s.handler == jsonHandler && len(s.mandatory) > 0 {
+		setup.Warn(keyMandatory, "has no effect on the JSON handler")
+	}
+	switch {
+	case s.blobLength > 0 && s.isBlob():
+		s.requestSize = s.blobLength
+	case s.blobLength > 0:
+		setup.Warn(keyMaxBlobLength, "has no effect on this handler: use max-request-size")
+	case s.handler == morphlineHandler && s.requestSize == defaultRequestSize:
+		s.requestSize = defaultBlobLength
+	}
 	err := s.configure(setup)
 	return errors.Join(err, s.jetty.check(setup, &s.tcpPort))
-}
-
-func (s *httpSource) chooseHandler(setup *component.Setup) {
-	switch s.handlerName {
-	case jsonHandler:
-		s.handler = jsonEvents
-		if len(s.mandatory) > 0 {
-			setup.Warn(keyMandatory, "has no effect on the JSON handler")
-		}
-	case linesHandler:
-		s.handler = recordEvents(splitLines, s.mandatory)
-	case jsonLinesHandler:
-		s.handler = recordEvents(splitObjects, s.mandatory)
-	default:
-		s.handler = blobEvents(s.mandatory, s.handlerName == morphlineHandler)
-		if s.handlerName == morphlineHandler && s.requestSize == defaultRequestSize {
-			s.requestSize = defaultBlobLength
-		}
-		s.requestSize = cmp.Or(s.blobLength, s.requestSize)
-		return
-	}
-	if s.blobLength > 0 {
-		setup.Warn(keyMaxBlobLength, "has no effect on this handler: use max-request-size")
-	}
 }
 
 func (s *httpSource) Run(ctx context.Context, out component.Output) error {

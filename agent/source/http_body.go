@@ -30,17 +30,16 @@ var (
 // read turns a request into events. The blob handlers store what was sent, compressed or
 // not, as Flume's do.
 func (s *httpSource) read(w http.ResponseWriter, r *http.Request, memory *lease) (jsonbatch.Batch, error) {
-	isBlob := s.handlerName == blobHandler || s.handlerName == morphlineHandler
 	coding := contentCoding(r)
-	body, decompressed, err := s.readBody(w, r.Body, r.ContentLength, !isBlob && canDecompress(coding), memory)
+	body, decompressed, err := s.readBody(w, r.Body, r.ContentLength, !s.isBlob() && canDecompress(coding), memory)
 	switch {
 	case err != nil:
 		return jsonbatch.Batch{}, err
-	case isBlob, decompressed, len(body) == 0:
+	case s.isBlob(), decompressed, len(body) == 0:
 	case coding != "":
 		// Flume ignores the header, so a sender may label its JSON with anything, such as a charset.
-		if s.handlerName == jsonHandler {
-			if batch, err := s.handler(r, body, memory); err == nil || !isOtherCompression(coding) {
+		if s.handler == jsonHandler {
+			if batch, err := s.toEvents(r, body, memory); err == nil || !isOtherCompression(coding) {
 				return batch, err
 			}
 		}
@@ -48,7 +47,7 @@ func (s *httpSource) read(w http.ResponseWriter, r *http.Request, memory *lease)
 	case bytes.HasPrefix(body, gzipMagic):
 		return jsonbatch.Batch{}, errors.New("the body is gzip: send it with Content-Encoding: gzip")
 	}
-	return s.handler(r, body, memory)
+	return s.toEvents(r, body, memory)
 }
 
 // contentCoding returns "" for a body that is sent as it is.

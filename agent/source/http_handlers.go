@@ -26,9 +26,23 @@ const (
 	morphlineHandler = "org.apache.flume.sink.solr.morphline.BlobHandler"
 )
 
-// A handler turns a request into events. It may overwrite body, and the events must
-// not share memory with it.
-type handler func(r *http.Request, body []byte, memory *lease) (jsonbatch.Batch, error)
+func (s *httpSource) isBlob() bool { return s.handler == blobHandler || s.handler == morphlineHandler }
+
+// toEvents applies the source's handler. It may overwrite body, and the events share no
+// memory with it.
+func (s *httpSource) toEvents(r *http.Request, body []byte, memory *lease) (jsonbatch.Batch, error) {
+	switch {
+	case s.isBlob():
+		return s.blobEvent(r, body, memory)
+	case s.handler == linesHandler:
+		return recordEvents(r, body, memory, splitLines, s.mandatory)
+	case s.handler == jsonLinesHandler:
+		return recordEvents(r, body, memory, splitObjects, s.mandatory)
+	case isJSONLines(r, body):
+		return recordEvents(r, body, memory, splitObjects, nil)
+	}
+	return jsonEvents(r, body, memory)
+}
 
 // Flume responds to these with 500, although the sender caused them.
 var (
@@ -44,9 +58,6 @@ var charsets = map[string]struct{ read, write encoding.Encoding }{
 }
 
 func jsonEvents(r *http.Request, body []byte, memory *lease) (jsonbatch.Batch, error) {
-	if isJSONLines(r, body) {
-		return recordEvents(splitObjects, nil)(r, body, memory)
-	}
 	name := charsetOf(r)
 	charset, wide := charsets[name]
 	var err error
@@ -98,21 +109,19 @@ func recode(t transform.Transformer, text []byte, memory *lease) ([]byte, error)
 	return recoded, memory.Take(max(cap(recoded)-len(text), 0))
 }
 
-// blobEvents returns a handler that makes one event of the whole body.
-func blobEvents(mandatory []string, withContentType bool) handler {
-	return func(r *http.Request, body []byte, memory *lease) (jsonbatch.Batch, error) {
-		headers, err := queryHeaders(r, mandatory)
-		if err != nil {
-			return jsonbatch.Batch{}, err
-		}
-		if _, inQuery := headers["Content-Type"]; withContentType && !inQuery && r.Header.Get("Content-Type") != "" {
-			headers["Content-Type"] = r.Header.Get("Content-Type")
-		}
-		if err := memory.Take(len(body)); err != nil {
-			return jsonbatch.Batch{}, err
-		}
-		return jsonbatch.Batch{Events: []event.Event{event.New(bytes.Clone(body), headers)}}, nil
+// blobEvent makes one event of the whole body.
+func (s *httpSource) blobEvent(r *http.Request, body []byte, memory *lease) (jsonbatch.Batch, error) {
+	headers, err := queryHeaders(r, s.mandatory)
+	if err != nil {
+		return jsonbatch.Batch{}, err
 	}
+	if _, inQuery := headers["Content-Type"]; s.handler == morphlineHandler && !inQuery && r.Header.Get("Content-Type") != "" {
+		headers["Content-Type"] = r.Header.Get("Content-Type")
+	}
+	if err := memory.Take(len(body)); err != nil {
+		return jsonbatch.Batch{}, err
+	}
+	return jsonbatch.Batch{Events: []event.Event{event.New(bytes.Clone(body), headers)}}, nil
 }
 
 // queryHeaders returns the first value of each of the query's parameters.

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"example.com/millrace/agent/internal/charset"
+	"example.com/millrace/agent/internal/otlp"
 	"example.com/millrace/agent/source/internal/jsonbatch"
 	"example.com/millrace/event"
 )
@@ -27,33 +28,30 @@ const (
 // A splitter passes each record in text to add, and stops at an error.
 type splitter func(text []byte, add func(record []byte) error) error
 
-// recordEvents returns a handler that makes an event of each record, with the query's
-// parameters as its headers.
-func recordEvents(split splitter, mandatory []string) handler {
-	return func(r *http.Request, body []byte, memory *lease) (jsonbatch.Batch, error) {
-		parameters, err := queryHeaders(r, mandatory)
-		if err != nil {
-			return jsonbatch.Batch{}, err
-		}
-		text, err := toUTF8(r, body, memory)
-		if err != nil {
-			return jsonbatch.Batch{}, err
-		}
-		if err := memory.Take(len(text)); err != nil {
-			return jsonbatch.Batch{}, err
-		}
-		// The headers' text is shared here, but each event takes its own space in a channel.
-		template := event.New(nil, parameters)
-		cost := jsonbatch.EventCost + len(parameters)*jsonbatch.HeaderCost + template.Size()
-		var events []event.Event
-		bodies := make([]byte, 0, len(text))
-		err = split(text, func(record []byte) error {
-			bodies = append(bodies[len(bodies):], record...)
-			events = append(events, event.Event{Headers: slices.Clone(template.Headers), Body: slices.Clip(bodies)})
-			return memory.Take(cost)
-		})
-		return jsonbatch.Batch{Events: events}, err
+// recordEvents makes an event of each record, with the query's parameters as its headers.
+func recordEvents(r *http.Request, body []byte, memory *lease, split splitter, mandatory []string) (jsonbatch.Batch, error) {
+	parameters, err := queryHeaders(r, mandatory)
+	if err != nil {
+		return jsonbatch.Batch{}, err
 	}
+	text, err := toUTF8(r, body, memory)
+	if err != nil {
+		return jsonbatch.Batch{}, err
+	}
+	if err := memory.Take(len(text)); err != nil {
+		return jsonbatch.Batch{}, err
+	}
+	// The headers' text is shared here, but each event takes its own space in a channel.
+	template := event.New(nil, parameters)
+	cost := jsonbatch.EventCost + len(parameters)*jsonbatch.HeaderCost + template.Size()
+	var events []event.Event
+	bodies := make([]byte, 0, len(text))
+	err = split(text, func(record []byte) error {
+		bodies = append(bodies[len(bodies):], record...)
+		events = append(events, event.Event{Headers: slices.Clone(template.Headers), Body: slices.Clip(bodies)})
+		return memory.Take(cost)
+	})
+	return jsonbatch.Batch{Events: events}, err
 }
 
 // toUTF8 converts body from the charset that its byte order mark or else Content-Type names.
@@ -137,8 +135,7 @@ func isJSONLines(r *http.Request, body []byte) bool {
 	if !bytes.HasPrefix(bytes.TrimLeft(body, "\ufeff \t\r\n"), []byte("{")) {
 		return false
 	}
-	mediaType, _, _ := strings.Cut(r.Header.Get("Content-Type"), ";")
-	return slices.Contains(jsonLinesTypes, strings.ToLower(strings.TrimSpace(mediaType)))
+	return slices.Contains(jsonLinesTypes, otlp.MediaType(r.Header))
 }
 
 var jsonLinesTypes = []string{"application/x-ndjson", "application/ndjson", "application/jsonl", "application/jsonlines", "application/x-jsonlines"}

@@ -46,7 +46,7 @@ func (s *httpSource) ReadSample(_ string, sample []byte) ([]event.Event, error) 
 		query.Set(name, "sample")
 	}
 	request := &http.Request{URL: &url.URL{RawQuery: query.Encode()}}
-	batch, err := s.handler(request, bytes.Clone(sample), unlimitedLease())
+	batch, err := s.toEvents(request, bytes.Clone(sample), unlimitedLease())
 	if err != nil {
 		return nil, fmt.Errorf("the source would refuse this as the body of a request: %w", err)
 	}
