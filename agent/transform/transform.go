@@ -11,6 +11,7 @@ import (
 	"unsafe"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/eventbuf"
 	"example.com/millrace/agent/internal/jsonscan"
 	"example.com/millrace/agent/transform/internal/expression"
 	"example.com/millrace/agent/transform/internal/fields"
@@ -66,7 +67,7 @@ type worker struct {
 	env             expression.Env
 	headers, fields []fields.Value
 	output          []byte
-	arena           arena
+	arena           eventbuf.Arena // for new bodies and header values
 }
 
 func (*transform) Differences() component.Differences {
@@ -133,7 +134,7 @@ func (t *transform) apply(w *worker, e *event.Event) (keep bool, err error) {
 	e.Body = newBody
 	for i, value := range w.headers {
 		if value != fields.Null {
-			e.Headers.Set(t.headers[i].name, w.arena.copyString(jsonscan.ValidUTF8(value.String())))
+			e.Headers.Set(t.headers[i].name, w.arena.Concat(jsonscan.ValidUTF8(value.String()), nil))
 		}
 	}
 	return true, nil
@@ -164,7 +165,7 @@ func (t *transform) newBody(w *worker, old []byte) (_ []byte, err error) {
 	default:
 		return old, nil
 	}
-	return w.arena.copyBytes(w.output), nil
+	return w.arena.Bytes(w.output), nil
 }
 
 // errNullBody keeps a missing field from turning events into empty ones.

@@ -1,5 +1,5 @@
-// Package eventbuf builds a batch of events from bodies and headers that a reader
-// will overwrite, with two allocations for the batch rather than two for each event.
+// Package eventbuf builds events from bodies and headers that a reader will overwrite,
+// with a few allocations for a batch rather than several for each event.
 package eventbuf
 
 import (
@@ -11,7 +11,7 @@ import (
 // maxKeptBytes bounds the memory that a Buffer keeps for the next batch.
 const maxKeptBytes = 2 << 20
 
-// A Buffer collects one batch at a time. The zero Buffer is ready to use.
+// A Buffer collects one batch at a time, in two allocations. The zero Buffer is ready to use.
 type Buffer struct {
 	events  []event.Event // until Take, only the lengths of their fields are valid
 	bodies  []byte

@@ -5,8 +5,8 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"strings"
 
+	"example.com/millrace/agent/internal/eventbuf"
 	"example.com/millrace/agent/internal/jsonscan"
 	"example.com/millrace/event"
 )
@@ -18,7 +18,7 @@ type Decoder struct {
 	binaryBody []byte
 
 	headers, binaryHeaders event.Headers
-	strings                strings.Builder // one allocation that many headers share
+	arena                  eventbuf.Arena // for the text of headers
 }
 
 // Decode returns the event in line, whose slices are valid until the next call.
@@ -33,7 +33,7 @@ func (d *Decoder) Decode(line []byte) (event.Event, error) {
 // DecodeExtra is like Decode, and also returns the string in one further field.
 func (d *Decoder) DecodeExtra(line []byte, field string) (event.Event, string, error) {
 	e, extra, err := d.decode(line, field)
-	return e, d.copyString(extra), err
+	return e, d.arena.Concat("", extra), err
 }
 
 func (d *Decoder) decode(line []byte, extraName string) (e event.Event, extra []byte, err error) {
@@ -105,23 +105,12 @@ func (d *Decoder) appendHeader(headers event.Headers, key, value []byte) event.H
 		h = headers[:n+1][n]
 	}
 	if h.Key != string(key) {
-		h.Key = d.copyString(key)
+		h.Key = d.arena.Concat("", key)
 	}
 	if h.Value != string(value) {
-		h.Value = d.copyString(value)
+		h.Value = d.arena.Concat("", value)
 	}
 	return append(headers, h)
-}
-
-// copyString returns text as a string. It allocates for many strings at a time.
-func (d *Decoder) copyString(text []byte) string {
-	const chunkSize = 4 << 10
-	if d.strings.Cap()-d.strings.Len() < len(text) {
-		d.strings.Reset()
-		d.strings.Grow(max(chunkSize, len(text)))
-	}
-	d.strings.Write(text)
-	return d.strings.String()[d.strings.Len()-len(text):]
 }
 
 func (d *Decoder) appendDecoded(dst, text []byte, field string) []byte {

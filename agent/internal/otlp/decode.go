@@ -7,18 +7,26 @@ import (
 	"strconv"
 	"time"
 
+	"example.com/millrace/agent/internal/eventbuf"
 	"example.com/millrace/agent/internal/eventjson"
 	"example.com/millrace/event"
+)
+
+const (
+	chunkSize   = 32 << 10
+	headerBytes = eventbuf.HeaderSize
+	eventBytes  = 96 // of an event.Event, in a slice that has doubled
 )
 
 // A Meter is asked before memory is used, and refuses with an error.
 type Meter interface{ Take(bytes int) error }
 
 // Decode returns an event for each record of an ExportLogsServiceRequest. The events share
-// no memory with request.
+// no memory with request. If they did, a channel would hold memory that it does not count,
+// such as a large unknown field.
 func Decode(request []byte, meter Meter) ([]event.Event, error) {
-	d := decoder{meter: meter, arena: arena{chunk: min(len(request), chunkSize)}}
-	d.take(3 * d.arena.chunk)
+	d := decoder{meter: meter, arena: eventbuf.Arena{ChunkSize: min(len(request), chunkSize)}}
+	d.take(3 * d.arena.ChunkSize)
 	for f := range d.fields(request) {
 		if f.tag == requestResourceLogs {
 			d.resourceLogs(f.bytes)
@@ -33,7 +41,7 @@ func Decode(request []byte, meter Meter) ([]event.Event, error) {
 type decoder struct {
 	parser
 	meter  Meter
-	arena  arena
+	arena  eventbuf.Arena
 	events []event.Event
 
 	// headers has those of the current resource, then its scope, and then its record.
@@ -82,7 +90,7 @@ func (d *decoder) copy(prefix string, text []byte) string {
 	if !d.take(len(prefix) + len(text)) {
 		return ""
 	}
-	return d.arena.string(prefix, text)
+	return d.arena.Concat(prefix, text)
 }
 
 func (d *decoder) addText(name string, text []byte) {
@@ -237,7 +245,7 @@ func (d *decoder) record(record []byte) {
 	// The text of a resource is shared here, but takes space in a channel for each event.
 	const mostOwnFields = 13
 	if d.take(eventBytes + shared.size + mostOwnFields*headerBytes + len(body)) {
-		d.events = append(d.events, d.arena.event(body, d.headers))
+		d.events = append(d.events, event.Event{Body: d.arena.Bytes(body), Headers: d.arena.Headers(d.headers)})
 	}
 	d.reset(shared)
 }
