@@ -10,7 +10,6 @@ import (
 
 	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/httpsink"
-	"example.com/millrace/agent/internal/jsonscan"
 	"example.com/millrace/config"
 )
 
@@ -39,7 +38,6 @@ type httpSink struct {
 	format              bodyFormat
 	policy              statusPolicy
 	hasUserInURL        bool
-	spans               []jsonscan.Span // reused by isJSON
 }
 
 func (s *httpSink) Keys() []config.Key {

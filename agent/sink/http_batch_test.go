@@ -88,7 +88,7 @@ func TestNoEventBreaksOutOfItsLineOrElement(t *testing.T) {
 func TestJSONIsToldFromOtherText(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		for _, body := range append(anyBodies.Draw(t, "bodies"), " null\n", "-1.5e3", `"a b"`, "[a] [b]") {
-			require.Equal(t, json.Valid([]byte(body)), new(httpSink).isJSON(body), "%q", body)
+			require.Equal(t, json.Valid([]byte(body)), isJSON(body), "%q", body)
 		}
 	})
 }

@@ -57,9 +57,9 @@ func (s *httpSink) Encode(dst []byte, events []event.Event, omit func(int, error
 		case len(e.Body) == 0:
 			omit(i, httpsink.ErrEmptyBody)
 		case f == formatLines:
-			dst = append(s.appendLine(dst, e.Body), '\n')
+			dst = append(appendLine(dst, e.Body), '\n')
 		case f == formatJSONArray:
-			dst = append(s.appendValue(dst, view(e.Body)), ',')
+			dst = append(appendValue(dst, view(e.Body)), ',')
 		default:
 			dst = append(dst, e.Body...)
 		}
@@ -76,12 +76,12 @@ func isText(e event.Event) bool {
 }
 
 // appendLine appends body with no line break. JSON needs none, and other text gets \n and \r.
-func (s *httpSink) appendLine(dst, body []byte) []byte {
+func appendLine(dst, body []byte) []byte {
 	if !hasLineBreak(view(body)) {
 		return append(dst, body...)
 	}
 	body = bytes.TrimSuffix(bytes.TrimSuffix(body, []byte("\n")), []byte("\r"))
-	if s.isJSON(view(body)) {
+	if isJSON(view(body)) {
 		return appendJSON(dst, view(body))
 	}
 	for _, c := range body {
@@ -98,8 +98,8 @@ func (s *httpSink) appendLine(dst, body []byte) []byte {
 }
 
 // appendValue appends text as it is if it is JSON, and otherwise as a string.
-func (s *httpSink) appendValue(dst []byte, text string) []byte {
-	if s.isJSON(text) {
+func appendValue(dst []byte, text string) []byte {
+	if isJSON(text) {
 		return appendJSON(dst, text)
 	}
 	return eventjson.AppendString(dst, text)
@@ -117,17 +117,7 @@ func hasLineBreak(text string) bool {
 	return strings.IndexByte(text, '\n') >= 0 || strings.IndexByte(text, '\r') >= 0 // ContainsAny is several times slower
 }
 
-// anyJSON finds nothing, and so only checks the syntax.
-var anyJSON jsonscan.Paths
-
-func (s *httpSink) isJSON(text string) bool {
-	if !mayBeJSON(text) {
-		return false
-	}
-	var err error
-	s.spans, err = anyJSON.Find(s.spans, text)
-	return err == nil
-}
+func isJSON(text string) bool { return mayBeJSON(text) && jsonscan.Check(text) == nil }
 
 // mayBeJSON rules out most log lines at little cost, where the parser would format an error for each.
 func mayBeJSON(text string) bool {

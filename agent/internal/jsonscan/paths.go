@@ -14,7 +14,7 @@ import (
 // repeated name, of which the last wins, and strings that are not valid Unicode.
 //
 // A path is names and array indexes joined by dots, so a.b also finds a member whose
-// own name is "a.b". The zero Paths finds nothing, and only checks the syntax.
+// own name is "a.b". The zero Paths finds only the whole text.
 type Paths struct {
 	root  Path
 	slots int
@@ -90,11 +90,15 @@ var errTooDeep = errors.New("values are nested more than " + strconv.Itoa(maxDep
 func (p *Paths) Find(reuse []Span, text string) ([]Span, error) {
 	f := finder{text: text, spans: slices.Grow(reuse[:0], p.Len())[:p.Len()]}
 	clear(f.spans)
-	end := f.value(f.space(0), &p.root)
-	if end != failed && f.space(end) < len(text) {
-		f.fail(f.space(end), "the end of the text")
-	}
+	f.whole(&p.root)
 	return f.spans, f.err
+}
+
+// Check is like [Paths.Find], and only checks the syntax.
+func Check(text string) error {
+	f := finder{text: text}
+	f.whole(nil)
+	return f.err
 }
 
 // Members yields the name and the text of each member of an object, or the index and
@@ -156,6 +160,14 @@ func (f *finder) space(i int) int {
 }
 
 var isSpace = [256]bool{' ': true, '\t': true, '\r': true, '\n': true}
+
+// whole reads the text, which must be one value.
+func (f *finder) whole(root *Path) {
+	end := f.value(f.space(0), root)
+	if end != failed && f.space(end) < len(f.text) {
+		f.fail(f.space(end), "the end of the text")
+	}
+}
 
 // value reads any value. path is nil if nothing in it is wanted.
 func (f *finder) value(i int, path *Path) (end int) {

@@ -112,9 +112,7 @@ func appendString(dst []byte, text string) ([]byte, error) {
 }
 
 func appendJSON(dst []byte, text string) ([]byte, error) {
-	var syntax jsonscan.Paths
-	var spans [1]jsonscan.Span
-	if _, err := syntax.Find(spans[:], text); err != nil {
+	if err := jsonscan.Check(text); err != nil {
 		return nil, err
 	}
 	return appendString(dst, text)
