@@ -80,10 +80,7 @@ func (s *elasticsearch) Configure(setup *component.Setup) error {
 func (s *elasticsearch) endpoints() (urls []*url.URL, err error) {
 	list := splitList(s.endpoint)
 	if len(list) == 0 {
-		list, err = s.flume.endpoints()
-		if err != nil {
-			return nil, err
-		}
+		return s.flume.endpoints()
 	}
 	for _, text := range list {
 		endpoint, err := httpsink.ParseEndpoint(text)
@@ -164,15 +161,11 @@ func (s *elasticsearch) Interpret(r *httpsink.Response) httpsink.Result {
 	case "false":
 		return httpsink.Result{Outcome: httpsink.Accepted}
 	case "true":
-		return s.interpretItems(r)
+		failed, actions, err := readBulkItems(r, s.duplicates)
+		if actions != r.Events {
+			return httpsink.Result{Outcome: httpsink.Failed, Err: cmp.Or(err, r.Error("with the wrong number of items", string(r.Body)))}
+		}
+		return httpsink.Result{Outcome: httpsink.Accepted, Items: failed}
 	}
 	return httpsink.Result{Outcome: httpsink.Failed, Err: r.Error("with something other than a bulk response", string(r.Body))}
-}
-
-func (s *elasticsearch) interpretItems(r *httpsink.Response) httpsink.Result {
-	failed, actions, err := readBulkItems(r, s.duplicates)
-	if actions != r.Events {
-		return httpsink.Result{Outcome: httpsink.Failed, Err: cmp.Or(err, r.Error("with the wrong number of items", string(r.Body)))}
-	}
-	return httpsink.Result{Outcome: httpsink.Accepted, Items: failed}
 }

@@ -3,6 +3,7 @@ package sink
 import (
 	"errors"
 	"net"
+	"net/url"
 	"strings"
 
 	"example.com/millrace/agent/component"
@@ -65,20 +66,21 @@ func (k *flumeElasticsearchKeys) layout() documentLayout {
 }
 
 // endpoints returns the URLs of hostNames.
-func (k *flumeElasticsearchKeys) endpoints() ([]string, error) {
+func (k *flumeElasticsearchKeys) endpoints() (urls []*url.URL, err error) {
 	hosts := splitList(k.hostNames)
 	if len(hosts) == 0 {
 		return nil, &config.ConfigError{Key: httpsink.KeyEndpoint, Err: config.ErrNotSet, Want: "a URL such as https://host:9200"}
 	}
 	var overHTTP []string
-	for i, host := range hosts {
+	for _, host := range hosts {
 		if !strings.Contains(host, "://") {
-			hosts[i] = "http://" + host
+			host = "http://" + host
 		}
-		parsed, err := httpsink.ParseEndpoint(hosts[i])
+		parsed, err := httpsink.ParseEndpoint(host)
 		if err != nil {
 			return nil, &config.ConfigError{Key: keyHostNames, Want: "a list such as host1:9200,host2:9200"}
 		}
+		urls = append(urls, parsed)
 		overHTTP = append(overHTTP, net.JoinHostPort(parsed.Hostname(), "9200"))
 	}
 	if k.client != "rest" {
@@ -87,7 +89,7 @@ func (k *flumeElasticsearchKeys) endpoints() ([]string, error) {
 			Want: "client = rest, and the servers' HTTP ports, usually hostNames = " + strings.Join(overHTTP, ","),
 		}
 	}
-	return hosts, nil
+	return urls, nil
 }
 
 // logstashFields are the fields that repeat a header, unless a header has the field's own name.

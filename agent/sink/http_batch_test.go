@@ -97,7 +97,7 @@ func TestEncodingAllocatesNothingForAnEvent(t *testing.T) {
 	events := texts(`10.0.0.1 - - "GET / HTTP/1.1" 200`, "[INFO] started", `{"a":[1]}`)
 	for _, format := range []httpsink.Format{
 		&httpSink{format: formatLines}, &httpSink{format: formatJSONArray}, &httpSink{format: formatFlume},
-		openElasticsearch(t, nil, "index=logs-%Y").Sink.(*elasticsearch), &otlpFormat{},
+		openElasticsearch(t, nil, "index=logs-%Y").Sink.(*elasticsearch), &otlpSink{},
 	} {
 		var body []byte
 		require.Zero(t, testing.AllocsPerRun(10, func() { body = format.Encode(body[:0], events, nil) }), "%T", format)

@@ -1,6 +1,7 @@
 package sink
 
 import (
+	"log/slog"
 	"net/http"
 	"net/url"
 	"time"
@@ -28,10 +29,15 @@ const (
 	otlpGRPC     = "grpc"
 )
 
+// An otlpSink is its own [httpsink.Format].
 type otlpSink struct {
 	httpsink.Sink
 	endpoint, protocol string
 	resource           config.Properties
+
+	encoder otlp.Encoder
+	health  *component.Health
+	log     *slog.Logger
 }
 
 func (s *otlpSink) Keys() []config.Key {
@@ -49,10 +55,9 @@ func (s *otlpSink) Configure(setup *component.Setup) error {
 	if err != nil {
 		return err
 	}
-	format := &otlpFormat{protocol: s.protocol, health: setup.Health, log: setup.Log}
-	format.encoder.Defaults = event.New(nil, s.resource).Headers
-	for i := range format.encoder.Defaults {
-		format.encoder.Defaults[i].Key = otlp.ResourcePrefix + format.encoder.Defaults[i].Key
+	s.health, s.log = setup.Health, setup.Log
+	for _, h := range event.New(nil, s.resource).Headers {
+		s.encoder.Defaults.Set(otlp.ResourcePrefix+h.Key, h.Value)
 	}
 	path, contentType := otlp.HTTPPath, otlp.ContentProtobuf
 	switch s.protocol {
@@ -63,7 +68,7 @@ func (s *otlpSink) Configure(setup *component.Setup) error {
 		endpoint.Path, endpoint.RawPath = "", "" // as OpenTelemetry's exporters ignore it
 	}
 	return s.Init(setup, httpsink.Options{
-		Format: format, Endpoints: []*url.URL{endpoint}, Path: path,
+		Format: s, Endpoints: []*url.URL{endpoint}, Path: path,
 		Header: http.Header{"Content-Type": {contentType}}, GRPC: s.protocol == otlpGRPC,
 	})
 }

@@ -3,7 +3,6 @@ package sink
 import (
 	"cmp"
 	"errors"
-	"log/slog"
 	"regexp"
 
 	"example.com/millrace/agent/component"
@@ -14,28 +13,19 @@ import (
 
 const lossRejectedByServer = "rejected_by_server"
 
-// An otlpFormat is an [httpsink.Format].
-//
-// The specification tells a client to drop its records after any error that is not
-// retryable. Here only an error that blames the records refuses them. After any other they
-// wait in the channel, so that a wrong token or a server's fault loses nothing.
-type otlpFormat struct {
-	protocol string
-	encoder  otlp.Encoder
-	health   *component.Health
-	log      *slog.Logger
-}
-
-func (f *otlpFormat) Encode(dst []byte, events []event.Event, _ func(int, error)) []byte {
-	if f.protocol == otlpJSON {
-		return f.encoder.AppendJSON(dst, events)
+func (s *otlpSink) Encode(dst []byte, events []event.Event, _ func(int, error)) []byte {
+	if s.protocol == otlpJSON {
+		return s.encoder.AppendJSON(dst, events)
 	}
-	return f.encoder.Append(dst, events)
+	return s.encoder.Append(dst, events)
 }
 
-func (f *otlpFormat) Interpret(r *httpsink.Response) httpsink.Result {
-	if f.protocol == otlpGRPC {
-		return f.interpretGRPC(r)
+// Interpret departs from the specification, which tells a client to drop its records after
+// any error that is not retryable. Here only an error that blames the records refuses them.
+// After any other they wait in the channel, so that a wrong token or a server's fault loses nothing.
+func (s *otlpSink) Interpret(r *httpsink.Response) httpsink.Result {
+	if s.protocol == otlpGRPC {
+		return s.interpretGRPC(r)
 	}
 	mediaType := otlp.MediaType(r.Header)
 	switch {
@@ -50,7 +40,7 @@ func (f *otlpFormat) Interpret(r *httpsink.Response) httpsink.Result {
 	case mediaType == otlp.ContentGRPC:
 		return httpsink.Result{Outcome: httpsink.Failed, Err: r.Error("as a gRPC server: set protocol = grpc", "")}
 	}
-	return f.accepted(r, r.Body, mediaType)
+	return s.accepted(r, r.Body, mediaType)
 }
 
 // sizeLimits matches what gRPC's libraries for Go, Java, C++ and Rust, and the otlp source,
@@ -58,7 +48,7 @@ func (f *otlpFormat) Interpret(r *httpsink.Response) httpsink.Result {
 // no fault of an event.
 var sizeLimits = regexp.MustCompile(`larger than max|exceeds maximum size|message length too large|request is too large`)
 
-func (f *otlpFormat) interpretGRPC(r *httpsink.Response) httpsink.Result {
+func (s *otlpSink) interpretGRPC(r *httpsink.Response) httpsink.Result {
 	status, found := otlp.GRPCStatus(r.Trailer)
 	if !found {
 		status, found = otlp.GRPCStatus(r.Header)
@@ -73,7 +63,7 @@ func (f *otlpFormat) interpretGRPC(r *httpsink.Response) httpsink.Result {
 	case !found:
 		return httpsink.Result{Outcome: httpsink.Failed, Err: errors.Join(r.Error("with no gRPC status", ""), r.BodyErr)}
 	case status.Code == otlp.OK:
-		return f.acceptedByGRPC(r)
+		return s.acceptedByGRPC(r)
 	}
 
 	result := httpsink.Result{Outcome: httpsink.Failed, Pause: status.RetryDelay}
@@ -95,17 +85,17 @@ func (f *otlpFormat) interpretGRPC(r *httpsink.Response) httpsink.Result {
 	return result
 }
 
-func (f *otlpFormat) acceptedByGRPC(r *httpsink.Response) httpsink.Result {
+func (s *otlpSink) acceptedByGRPC(r *httpsink.Response) httpsink.Result {
 	message, err := otlp.GRPCMessage(r.Header, r.Body)
 	if err != nil {
-		return f.acceptedUnread(err)
+		return s.acceptedUnread(err)
 	}
-	return f.accepted(r, message, otlp.ContentProtobuf)
+	return s.accepted(r, message, otlp.ContentProtobuf)
 }
 
 // accepted acts on a partial success, which must not be sent again and does not say which
 // records were rejected.
-func (f *otlpFormat) accepted(r *httpsink.Response, body []byte, mediaType string) httpsink.Result {
+func (s *otlpSink) accepted(r *httpsink.Response, body []byte, mediaType string) httpsink.Result {
 	result := httpsink.Result{Outcome: httpsink.Accepted}
 	if mediaType != otlp.ContentProtobuf && mediaType != otlp.ContentJSON {
 		return result // some servers say only "OK"
@@ -114,25 +104,25 @@ func (f *otlpFormat) accepted(r *httpsink.Response, body []byte, mediaType strin
 	err = cmp.Or(r.BodyErr, err)
 	switch {
 	case err != nil:
-		return f.acceptedUnread(err)
+		return s.acceptedUnread(err)
 	case partial.Rejected >= int64(r.Events) && r.Events > 0:
 		reason := r.Error("that it rejected the records", partial.Message)
 		for i := range r.Events {
 			result.Items = append(result.Items, httpsink.Item{Index: i, Outcome: httpsink.Refused, Err: reason})
 		}
 	case partial.Rejected > 0:
-		f.health.ReportLoss(component.Loss{
+		s.health.ReportLoss(component.Loss{
 			Reason: lossRejectedByServer, Events: min(partial.Rejected, int64(r.Events)),
 			NextStep: "The log has the server's reason. With batchSize = 1, a rejected event becomes a dead letter.",
 		}, "the server rejected some records of a request, and did not say which", "reason", r.Quote(partial.Message))
 	case partial.Message != "":
-		f.log.Warn("the server accepted the records with a warning", "warning", r.Quote(partial.Message))
+		s.log.Warn("the server accepted the records with a warning", "warning", r.Quote(partial.Message))
 	}
 	return result
 }
 
 // acceptedUnread trusts the status, since sending the records again would repeat them without end.
-func (f *otlpFormat) acceptedUnread(cause error) httpsink.Result {
-	f.log.Warn("the server reported success, but its response is not valid OTLP", "error", cause)
+func (s *otlpSink) acceptedUnread(cause error) httpsink.Result {
+	s.log.Warn("the server reported success, but its response is not valid OTLP", "error", cause)
 	return httpsink.Result{Outcome: httpsink.Accepted}
 }

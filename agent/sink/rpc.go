@@ -73,7 +73,7 @@ func (s *rpc) Configure(setup *component.Setup) error {
 	if err := s.configureKerberos(setup); err != nil {
 		return errors.Join(ownErr, err)
 	}
-	client, err := s.newClient(func(key, message string) { setup.Warn(s.settings.spelling(key), message) })
+	client, err := s.newClient(func(key, message string) { setup.Warn(s.settings.client.Spelling(key), message) })
 	if err == nil {
 		s.limit, s.maxEventSize = batchsize.New(client.BatchSize()), rpcclient.MaxEventSize(client)
 		err = client.Close()

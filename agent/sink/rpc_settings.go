@@ -80,9 +80,8 @@ func (s *rpcSettings) resolveAddress(setup *component.Setup) error {
 	if s.word(rpcclient.KeyHosts) == "" {
 		values[rpcclient.KeyHosts] = firstHost
 	}
-	names := strings.Fields(strings.ReplaceAll(s.word(rpcclient.KeyHosts), ",", " "))
 	_, hasAddress := values.Lookup(keyFirstHost)
-	if hasAddress || !slices.Contains(names, firstHost) {
+	if hasAddress || !slices.Contains(splitList(s.word(rpcclient.KeyHosts)), firstHost) {
 		if s.hostname != "" {
 			setup.Warn(keyHostname, "has no effect: the hosts keys give the addresses")
 		}
@@ -167,10 +166,8 @@ func (s *rpcSettings) word(key string) string {
 
 func (s *rpcSettings) drop(setup *component.Setup, key, why string) {
 	delete(s.client.Values, key)
-	setup.Warn(s.spelling(key), why)
+	setup.Warn(s.client.Spelling(key), why)
 }
-
-func (s *rpcSettings) spelling(key string) string { return s.client.Spelling(key) }
 
 // explain makes the client's errors point to the keys that the user wrote.
 func (s *rpcSettings) explain(err error) error {
@@ -180,9 +177,9 @@ func (s *rpcSettings) explain(err error) error {
 		switch {
 		case !ok:
 		case s.impliesTransport && wrong.Key == rpcclient.KeyTransport:
-			problem = &config.ConfigError{Key: s.spelling(rpcclient.KeyClientType), Value: s.word(rpcclient.KeyClientType), Want: "a client for Thrift"}
+			problem = &config.ConfigError{Key: s.client.Spelling(rpcclient.KeyClientType), Value: s.word(rpcclient.KeyClientType), Want: "a client for Thrift"}
 		case !s.usesHostname || !strings.EqualFold(wrong.Key, keyFirstHost):
-			wrong.Key = s.spelling(wrong.Key)
+			wrong.Key = s.client.Spelling(wrong.Key)
 		case s.hostname == "" || s.port == 0:
 			continue // resolveAddress has reported it
 		default:

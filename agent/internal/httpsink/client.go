@@ -25,18 +25,10 @@ const (
 
 var defaultPorts = map[string]string{"http": "80", "https": "443"}
 
-// A dialer opens the connections of one sink.
-type dialer struct {
-	counts    connections.Counts
-	timeout   time.Duration
-	tlsConfig func() *tls.Config // nil without TLS
-	http2     bool
-}
-
-func (d *dialer) dial(ctx context.Context, network, address string) (net.Conn, error) {
-	ctx, cancel := context.WithTimeout(ctx, d.timeout)
+func (s *Sink) dial(ctx context.Context, network, address string) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, s.connectTimeout)
 	defer cancel()
-	conn, err := d.counts.Dial(ctx, network, address)
+	conn, err := s.counts.Dial(ctx, network, address)
 	if err != nil {
 		return nil, err
 	}
@@ -44,18 +36,18 @@ func (d *dialer) dial(ctx context.Context, network, address string) (net.Conn, e
 }
 
 // dialTLS reads the stores anew, so that a renewed certificate needs no reload.
-func (d *dialer) dialTLS(ctx context.Context, network, address string) (net.Conn, error) {
-	conn, err := d.dial(ctx, network, address)
+func (s *Sink) dialTLS(ctx context.Context, network, address string) (net.Conn, error) {
+	conn, err := s.dial(ctx, network, address)
 	if err != nil {
 		return nil, err
 	}
 	host, _, _ := net.SplitHostPort(address) // it has just been dialed
-	settings := d.tlsConfig()
+	settings := s.tlsConfig()
 	settings.ServerName = cmp.Or(settings.ServerName, host)
-	if d.http2 {
+	if s.options.GRPC {
 		settings.NextProtos = []string{"h2"}
 	}
-	ctx, cancel := context.WithTimeout(ctx, d.timeout)
+	ctx, cancel := context.WithTimeout(ctx, s.connectTimeout)
 	defer cancel()
 	encrypted := tls.Client(conn, settings)
 	if err := encrypted.HandshakeContext(ctx); err != nil {
@@ -65,20 +57,20 @@ func (d *dialer) dialTLS(ctx context.Context, network, address string) (net.Conn
 	return encrypted, nil
 }
 
-func (s *Sink) newTransport(d *dialer, proxy *url.URL) *http.Transport {
+func (s *Sink) newTransport(proxy *url.URL) *http.Transport {
 	transport := &http.Transport{
 		Proxy:               http.ProxyURL(proxy),
-		DialContext:         d.dial,
-		TLSHandshakeTimeout: d.timeout,
+		DialContext:         s.dial,
+		TLSHandshakeTimeout: s.connectTimeout,
 		IdleConnTimeout:     idleTimeout,
 		MaxIdleConnsPerHost: s.maxInFlight,
 		DisableCompression:  true, // responses are short
 	}
-	if d.tlsConfig != nil {
+	if s.tlsConfig != nil {
 		// The second is for a tunnel through a proxy, which net/http encrypts itself.
-		transport.DialTLSContext, transport.TLSClientConfig = d.dialTLS, d.tlsConfig()
+		transport.DialTLSContext, transport.TLSClientConfig = s.dialTLS, s.tlsConfig()
 	}
-	if d.http2 {
+	if s.options.GRPC {
 		transport.Protocols = new(http.Protocols)
 		transport.Protocols.SetHTTP2(true)
 		transport.Protocols.SetUnencryptedHTTP2(true)

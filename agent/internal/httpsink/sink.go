@@ -8,6 +8,7 @@ package httpsink
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"net/http"
 	"net/url"
@@ -49,6 +50,8 @@ type Sink struct {
 	options    Options
 	header     http.Header
 	secrets    *strings.Replacer
+	tlsConfig  func() *tls.Config // nil without TLS
+	counts     connections.Counts
 	endpoints  []*endpoint
 	selector   *orderselector.OrderSelector[*endpoint]
 	health     *component.Health
@@ -84,20 +87,19 @@ func (s *Sink) Init(setup *component.Setup, options Options) error {
 	if slices.ContainsFunc(options.Endpoints, func(u *url.URL) bool { return u.Scheme != scheme }) {
 		return &config.ConfigError{Key: KeyEndpoint, Want: "URLs that all use https, or all http"}
 	}
-	header, headerErr := s.buildHeader()
-	tlsConfig, tlsErr := s.tls.ForURL(setup, KeyEndpoint, scheme == "https")
+	var headerErr, tlsErr error
+	s.header, headerErr = s.buildHeader()
+	s.tlsConfig, tlsErr = s.tls.ForURL(setup, KeyEndpoint, scheme == "https")
 	if err := errors.Join(headerErr, tlsErr); err != nil {
 		return err
 	}
-	s.header = header
-	s.secrets = s.newMasker()
-	d := &dialer{counts: connections.NewCounts(setup.Counters), timeout: s.connectTimeout, tlsConfig: tlsConfig, http2: options.GRPC}
+	s.secrets, s.counts = s.newMasker(), connections.NewCounts(setup.Counters)
 	for _, address := range options.Endpoints {
 		proxy, err := proxyFor(address, setup.Defines)
 		if err != nil {
 			return &config.ConfigError{Key: KeyEndpoint, Err: err}
 		}
-		s.endpoints = append(s.endpoints, s.newEndpoint(address, s.newTransport(d, proxy)))
+		s.endpoints = append(s.endpoints, s.newEndpoint(address, s.newTransport(proxy)))
 	}
 	s.selector = orderselector.NewRoundRobin(s.endpoints, orderselector.Backoff{ResetOnSuccess: true})
 	return nil

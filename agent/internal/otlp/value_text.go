@@ -67,11 +67,9 @@ func (p *parser) pair(keyValue []byte) (key []byte, value field) {
 	return key, value
 }
 
-// appendText appends a value as a header shows it.
+// appendText appends a value that is not a string, as a header shows it.
 func (p *parser) appendText(dst []byte, value field) ([]byte, valueType) {
 	switch value.tag {
-	case valueString:
-		return append(dst, value.bytes...), typeString
 	case valueBool:
 		return strconv.AppendBool(dst, value.number != 0), typeBool
 	case valueInt:
