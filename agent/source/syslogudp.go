@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/eventbuf"
 	"example.com/millrace/agent/source/internal/syslog"
 	"example.com/millrace/config"
 	"example.com/millrace/event"
@@ -50,17 +51,13 @@ func (s *syslogUDP) Run(ctx context.Context, out component.Output) error {
 	resolving, cancel := component.Outlive(ctx, readGrace)
 	defer cancel()
 
-	var chunk []byte
-	keep := func(queued []syslogDatagram, text []byte, sender netip.AddrPort) []syslogDatagram {
-		if len(text) > cap(chunk)-len(chunk) {
-			chunk = make([]byte, 0, syslogChunkSize)
-		}
-		chunk = append(chunk, text...)
-		return append(queued, syslogDatagram{chunk[len(chunk)-len(text):], sender.Addr()})
+	arena := eventbuf.Arena{ChunkSize: syslogChunkSize}
+	enqueue := func(queued []syslogDatagram, text []byte, sender netip.AddrPort) []syslogDatagram {
+		return append(queued, syslogDatagram{arena.Bytes(text), sender.Addr()})
 	}
 	var messages []syslog.Message
 	var events []event.Event
-	finish := func(queued []syslogDatagram) []event.Event {
+	toEvents := func(queued []syslogDatagram) []event.Event {
 		messages = messages[:0]
 		for _, d := range queued {
 			messages = syslog.AppendDatagram(messages, d.text, s.eventSize, s.clients.headers(resolving, d.sender))
@@ -70,5 +67,5 @@ func (s *syslogUDP) Run(ctx context.Context, out component.Output) error {
 		clear(messages)
 		return events
 	}
-	return serveDatagrams(ctx, &s.udpPort, out, keep, finish)
+	return serveDatagrams(ctx, &s.udpPort, out, enqueue, toEvents)
 }
