@@ -36,7 +36,7 @@ const (
 
 	// maxIDSize is the server's limit, over which it refuses the whole request.
 	maxIDSize = 512
-	// bulkFilter leaves out of a response what is said of each document that was stored.
+	// bulkFilter reduces each item of a response to its status and its error.
 	bulkFilter = "filter_path=errors,error,items.*.status,items.*.error"
 )
 

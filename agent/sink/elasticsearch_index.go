@@ -27,7 +27,7 @@ type indexNamer struct {
 	name  []byte
 }
 
-// An indexPart goes by the clock for an event with no timestamp, as Flume's sink did.
+// An indexPart uses the clock for an event with no timestamp, as Flume's sink did.
 type indexPart struct{ byHeader, byClock *bucketpath.Template }
 
 func (n *indexNamer) keys() []config.Key {

@@ -53,7 +53,7 @@ func (p *statusPolicy) configure(setup *component.Setup) error {
 }
 
 // apply overrides the usual result of a response with the keys. The default keys do not
-// apply to a 2xx: defaultRollback = true would post it for ever.
+// apply to a 2xx: defaultRollback = true would post it forever.
 func (p *statusPolicy) apply(r *httpsink.Response, result httpsink.Result) httpsink.Result {
 	blamesEvent := result.Outcome == httpsink.Refused || result.Outcome == httpsink.TooLarge
 	rollback, isSet := p.rollback.of(r.Status, !r.IsSuccess())

@@ -91,7 +91,7 @@ func (s *rpc) newClient(warn func(key, message string), more ...rpcclient.Option
 
 func (s *rpc) Open(context.Context) error {
 	hosts := &hostWatcher{health: s.health, down: map[hostselector.HostInfo]error{}}
-	hooks := rpcclient.Hooks{OnAttempt: hosts.note, OnPanic: s.goroutines.Panicked}
+	hooks := rpcclient.Hooks{OnAttempt: hosts.onAttempt, OnPanic: s.goroutines.Panicked}
 	client, err := s.newClient(func(string, string) {}, rpcclient.WithHooks(hooks)) // Configure has reported the warnings
 	if err != nil {
 		return err
@@ -122,7 +122,7 @@ func (s *rpc) Write(ctx context.Context, batch *component.Batch) error {
 			break
 		}
 		if failure, ok := errors.AsType[*rpcclient.DeliveryError](err); ok {
-			stored, events = s.stored.sift(stored, events, failure, len(batch.Events))
+			stored, events = s.stored.afterFailure(stored, events, failure, len(batch.Events))
 		}
 		fitting := s.refuseOversized(batch, events, err)
 		if len(fitting) == len(events) {

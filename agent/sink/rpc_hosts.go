@@ -24,8 +24,8 @@ type hostWatcher struct {
 	down map[hostselector.HostInfo]error
 }
 
-// note is called after each attempt, including the client's probes of hosts that are down.
-func (w *hostWatcher) note(attempt rpcclient.Attempt) {
+// onAttempt is called after each attempt, including the client's probes of hosts that are down.
+func (w *hostWatcher) onAttempt(attempt rpcclient.Attempt) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	switch err := attempt.Err; {

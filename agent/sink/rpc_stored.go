@@ -41,9 +41,9 @@ func (s *storedEvents) remember(events []event.Event) {
 	s.expires = time.Now().Add(storedLifetime)
 }
 
-// sift appends to stored the events that a failed call did store, and returns the rest.
+// afterFailure appends to stored the events that a failed call did store, and returns the rest.
 // The call was for part of a batch of batchSize events.
-func (s *storedEvents) sift(stored, events []event.Event, failure *rpcclient.DeliveryError, batchSize int) (all, rest []event.Event) {
+func (s *storedEvents) afterFailure(stored, events []event.Event, failure *rpcclient.DeliveryError, batchSize int) (all, rest []event.Event) {
 	if failure.Outcomes != nil {
 		s.span = max(s.span, batchSize)
 	}

@@ -18,7 +18,7 @@ import (
 const (
 	// execLogLine is the most bytes of standard error in one log line.
 	execLogLine = 4 << 10
-	// A process that has left the command's group could keep its pipes open for ever.
+	// A process that has left the command's group could keep its pipes open forever.
 	// So execPipeGrace limits reading after a stop (lines read after putGrace are counted
 	// as dropped), and execStderrWait limits it after the group has ended.
 	execPipeGrace  = putGrace + 0.1

@@ -63,7 +63,7 @@ func (s *execSource) readLines(stdout io.Reader, put func([]event.Event)) error 
 // decode returns the command's output as UTF-8, so that line endings can be found in it.
 func (s *execSource) decode(output io.Reader) (io.Reader, error) {
 	if s.charset == nil {
-		return lines.Unmarked(output)
+		return lines.DecodeBOM(output)
 	}
 	return s.charset.NewDecoder().Reader(output), nil
 }

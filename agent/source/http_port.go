@@ -53,7 +53,7 @@ func (p *httpPort) run(ctx context.Context, http2 *http.HTTP2Config, serve func(
 	defer serving.Lock()
 	var conns sync.WaitGroup
 	defer conns.Wait()
-	// The request's own context will not do: it ends when a sender half-closes its connection.
+	// The request's own context cannot be used: it ends when a sender half-closes its connection.
 	putting, cancel := component.Outlive(ctx, putGrace)
 	defer cancel()
 	server := &http.Server{

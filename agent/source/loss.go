@@ -19,8 +19,8 @@ const (
 	lossUnknownField      = "unknown_field"
 )
 
-// afterLoss has the next step for the reasons that have a usual remedy.
-var afterLoss = map[string]string{
+// nextStepAfterLoss has the next step for the reasons that have a usual remedy.
+var nextStepAfterLoss = map[string]string{
 	lossStopped:           "Stop the senders before the agent, or raise --stop-timeout.",
 	lossQueueFull:         "Fix any problem of the channel's sinks, or raise its capacity. UDP senders cannot be held back.",
 	lossKernelDropped:     "Raise the sysctl net.core.rmem_max and restart the agent, or have the senders use TCP.",
@@ -54,5 +54,5 @@ func (d dropReporter) put(ctx context.Context, out component.Output, events []ev
 
 func (d dropReporter) report(reason string, events int, cause error) {
 	d.dropped.Add(int64(events))
-	d.health.ReportLoss(component.Loss{Reason: reason, Events: int64(events), NextStep: afterLoss[reason]}, "dropped events", "error", cause)
+	d.health.ReportLoss(component.Loss{Reason: reason, Events: int64(events), NextStep: nextStepAfterLoss[reason]}, "dropped events", "error", cause)
 }

@@ -126,6 +126,6 @@ func (c *netcatConn) refuse(cause error) {
 	if errors.Is(cause, errStopping) {
 		reason = lossStopped
 	}
-	loss := component.Loss{Reason: reason, Bytes: int64(c.splitter.unconsumed) + c.discardFor(wait), NextStep: afterLoss[reason]}
+	loss := component.Loss{Reason: reason, Bytes: int64(c.splitter.unconsumed) + c.discardFor(wait), NextStep: nextStepAfterLoss[reason]}
 	c.source.health.ReportLoss(loss, "refused a line and closed its connection", "peer", c.conn.RemoteAddr().String(), "error", cause)
 }

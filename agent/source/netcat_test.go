@@ -139,7 +139,7 @@ func TestStoppingNetcatAnswersWhatHasArrivedAndCloses(t *testing.T) {
 	assert.Equal(t, []string{"in flight", "in the socket"}, r.bodies())
 	r.stop()
 	assert.Equal(t, []component.Loss{{Reason: lossStopped, Bytes: int64(len("unfinis"))}}, r.losses())
-	assert.Equal(t, afterLoss[lossStopped], r.health.Losses()[0].NextStep)
+	assert.Equal(t, nextStepAfterLoss[lossStopped], r.health.Losses()[0].NextStep)
 }
 
 func TestStoppingNetcatFailsTheLinesThatFindNoSpace(t *testing.T) {

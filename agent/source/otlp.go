@@ -105,7 +105,8 @@ func (s *otlpSource) ReadSample(_ string, sample []byte) (all []event.Event, err
 	return all, nil
 }
 
-// mayNotFit leaves space for what interceptors add.
+// mayNotFit reports whether events may be too large for a channel, once interceptors have
+// added to them.
 func mayNotFit(out component.Output, events []event.Event) bool {
 	bounded, ok := out.(component.Bounded)
 	if !ok {

@@ -65,7 +65,7 @@ func (a *allowedSenders) allows(name string) bool {
 	})
 }
 
-// namesOf returns what the sender has proved itself to be. A certificate cannot stand in
+// namesOf returns the names that the sender has authenticated as. A certificate cannot stand in
 // for a principal, since another authority issues it.
 func namesOf(peer rpcserver.Peer) []string {
 	if peer.Identity != "" {

@@ -38,7 +38,7 @@ func (s *netcat) ReadSample(_ string, sample []byte) (all []event.Event, err err
 	return all, nil
 }
 
-// ReadSample takes the sample for the body of one request, of any size, in which each
+// ReadSample treats the sample as the body of one request, of any size, in which each
 // mandatory parameter has the value "sample".
 func (s *httpSource) ReadSample(_ string, sample []byte) ([]event.Event, error) {
 	query := url.Values{}
@@ -66,7 +66,7 @@ func (s *syslogServer) ReadSample(_ string, text []byte) ([]event.Event, error) 
 	return s.parse(&parser, nil, messages), nil
 }
 
-// ReadSample takes each line for a datagram.
+// ReadSample treats each line as a datagram.
 func (s *syslogUDP) ReadSample(_ string, sample []byte) ([]event.Event, error) {
 	var messages []syslog.Message
 	origin := s.sampleSender()

@@ -106,11 +106,12 @@ func (f *syslogFormat) build(setup *component.Setup) (*syslog.Format, error) {
 	format := &syslog.Format{Pattern: f.pattern, Date: f.date, TimedOut: func() {
 		setup.Log.Warn("format.regex or format.search timed out; treating it as no match")
 	}}
-	var err error
 	if f.search != nil {
-		if format.Rewrite, err = f.search.Replacer(f.replace); err != nil {
+		rewrite, err := f.search.Replacer(f.replace)
+		if err != nil {
 			return nil, &config.ConfigError{Key: keySyslogReplace, Value: f.replace, Err: err}
 		}
+		format.Rewrite = rewrite
 	}
 	return format, nil
 }

@@ -49,7 +49,7 @@ type syslogServer struct {
 	tcpPort
 	syslogEvents
 	batchSize int
-	// Only multiport_syslogtcp sets these two.
+	// Only multiport_syslogtcp sets portHeader and charsets.
 	portHeader string
 	charsets   map[int]encoding.Encoding // by configured port
 

@@ -128,7 +128,7 @@ func (p *tcpPort) Close(context.Context) error {
 // reportRefusal logs a connection that was closed before anything was read from it.
 func (p *tcpPort) reportRefusal(message string, details ...any) {
 	if p.sendersDoNotRetry {
-		p.health.ReportLoss(component.Loss{Reason: lossConnectionRefused, NextStep: afterLoss[lossConnectionRefused]}, message, details...)
+		p.health.ReportLoss(component.Loss{Reason: lossConnectionRefused, NextStep: nextStepAfterLoss[lossConnectionRefused]}, message, details...)
 	} else {
 		p.log.Warn(message, details...)
 	}

@@ -167,7 +167,7 @@ func (p *udpPort) watchKernel(ctx context.Context) {
 		}
 		if drops > counted {
 			p.kernelDropped.Add(drops - counted)
-			p.health.ReportLoss(component.Loss{Reason: lossKernelDropped, Events: drops - counted, NextStep: afterLoss[lossKernelDropped]},
+			p.health.ReportLoss(component.Loss{Reason: lossKernelDropped, Events: drops - counted, NextStep: nextStepAfterLoss[lossKernelDropped]},
 				"the kernel dropped datagrams: consider raising net.core.rmem_max")
 		}
 		counted = drops

@@ -19,7 +19,7 @@ var (
 	Seek = control.Command[SeekArgs, control.None, Move]{Name: "seek"}
 )
 
-// Replay returns that command, for package agent's options and report.
+// Replay returns the replay command, for package agent's options and report.
 func Replay[Options, Report any]() control.Command[Options, ReplayProgress, Report] {
 	return control.Command[Options, ReplayProgress, Report]{Name: "replay"}
 }
@@ -46,9 +46,9 @@ type TapArgs struct {
 	Count     int64  `json:"count"`
 }
 
-// Events are ready to print.
+// Events is a batch of events, formatted for printing.
 type Events struct {
-	// Lines has one for each event, as package eventjson writes it.
+	// Lines has one line for each event, as package eventjson writes it.
 	Lines []byte `json:"lines"`
 	Count int64  `json:"count"`
 	// Skipped counts the events that a tap left out after these.

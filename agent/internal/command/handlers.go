@@ -15,7 +15,7 @@ import (
 // dumpBytes is about how much a dump sends at a time.
 const dumpBytes = 256 << 10
 
-// Handlers returns those of all the commands but Status and Replay.
+// Handlers returns the handlers of all the commands but Status and Replay.
 func Handlers(s *supervisor.Supervisor) []control.Handler {
 	h := handlers{s}
 	return []control.Handler{Tap.Handle(h.tap), Peek.Handle(h.peek), Skip.Handle(h.skip), Seek.Handle(h.seek)}

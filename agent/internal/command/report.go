@@ -39,7 +39,7 @@ type Problem struct {
 	Lost *Amount `json:"lost,omitempty"`
 }
 
-// An Amount has zero for what is unknown.
+// An Amount is a number of events and of bytes. Either is zero if it is unknown.
 type Amount struct {
 	Events int64 `json:"events"`
 	Bytes  int64 `json:"bytes"`

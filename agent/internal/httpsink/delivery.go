@@ -25,15 +25,15 @@ const (
 type delivery struct {
 	sink  *Sink
 	batch *component.Batch
-	// At a stop, waits ends at once and requests a little later.
-	waits, requests context.Context
+	// At a stop, waitCtx ends at once and requestCtx a little later.
+	waitCtx, requestCtx context.Context
 
 	pending  []event.Event   // in order
 	accepted [][]event.Event // by the destination
 	empty    []event.Event
 
 	search      search
-	busyBackoff *backoff.ExponentialBackOff // nil until an event is busy
+	busyBackoff *backoff.ExponentialBackOff // nil until the destination is too busy for an event
 }
 
 func (s *Sink) newDelivery(batch *component.Batch) *delivery {
@@ -46,9 +46,9 @@ func (s *Sink) newDelivery(batch *component.Batch) *delivery {
 }
 
 func (d *delivery) run(ctx context.Context) error {
-	requests, cancel := component.Outlive(ctx, inFlightGrace)
+	requestCtx, cancel := component.Outlive(ctx, inFlightGrace)
 	defer cancel()
-	d.waits, d.requests = ctx, requests
+	d.waitCtx, d.requestCtx = ctx, requestCtx
 	events := len(d.pending)
 	for len(d.pending) > 0 {
 		if err := d.step(); err != nil {
@@ -63,7 +63,7 @@ func (d *delivery) run(ctx context.Context) error {
 
 // step sends one request, and acts on its result.
 func (d *delivery) step() error {
-	r := requests.Get().(*request)
+	r := requestPool.Get().(*request)
 	defer r.release()
 	if err := d.build(r, min(d.search.window, d.sink.batchSize)); err != nil || r.events == 0 {
 		return err
@@ -97,7 +97,7 @@ func (d *delivery) take(n int) []event.Event {
 	return events
 }
 
-// settle acts on a request of n events that was accepted, apart from items.
+// settle acts on an accepted request of n events. items are those that were not accepted.
 func (d *delivery) settle(n int, items []Item) error {
 	sent := d.take(n)
 	var (
@@ -138,7 +138,7 @@ func (d *delivery) waitWhileBusy() bool {
 		d.busyBackoff.MaxElapsedTime = busyTimeout
 	}
 	pause := d.busyBackoff.NextBackOff()
-	return pause != backoff.Stop && pace.Sleep(d.requests, pause)
+	return pause != backoff.Stop && pace.Sleep(d.requestCtx, pause)
 }
 
 func (d *delivery) accept(events []event.Event) {

@@ -29,7 +29,7 @@ const (
 	// maxImmediateAttempts bounds how often a Busy request is sent, for the same reason.
 	maxImmediateAttempts = 3
 
-	endpointsDownKind = "hosts_down" // of condition
+	conditionEndpointsDown = "hosts_down"
 )
 
 // An endpoint is one URL of the destination.
@@ -48,7 +48,7 @@ type pause struct {
 func (s *Sink) newEndpoint(base *url.URL, transport *http.Transport) *endpoint {
 	full := new(*base)
 	if api := s.options.Path; api != "" {
-		// Servers' documents give the URL both with and without it.
+		// Servers' manuals give the URL both with and without the API's path.
 		complete := func(path string) string { return strings.TrimSuffix(strings.TrimRight(path, "/"), api) + api }
 		full.Path, full.RawPath = complete(base.Path), complete(base.EscapedPath())
 	}
@@ -79,7 +79,7 @@ func (d *delivery) send(r *request) Result {
 	s.selector.Start(&walk)
 	for attempt, ok := walk.Next(); ok; attempt, ok = walk.Next() {
 		wait, reason := attempt.Item.pausedFor()
-		if wait > longestWait || wait > 0 && (walk.HasAlternative() || !pace.Sleep(d.waits, wait)) {
+		if wait > longestWait || wait > 0 && (walk.HasAlternative() || !pace.Sleep(d.waitCtx, wait)) {
 			attempt.Cancel()
 			result = Result{Outcome: Failed, Err: cmp.Or(result.Err, reason)}
 			continue
@@ -87,14 +87,17 @@ func (d *delivery) send(r *request) Result {
 		result = d.sendTo(attempt.Item, r)
 		switch {
 		case result.Outcome != Failed:
-			if attempt.Succeed() {
+			changed := attempt.Succeed()
+			if changed {
 				s.reportEndpoints(nil)
 			}
 			return result
-		case d.requests.Err() != nil:
+		case d.requestCtx.Err() != nil:
 			attempt.Cancel()
 			return result
-		case attempt.Fail():
+		}
+		changed := attempt.Fail()
+		if changed {
 			s.reportEndpoints(result.Err)
 		}
 	}
@@ -104,7 +107,7 @@ func (d *delivery) send(r *request) Result {
 // sendTo never returns Busy.
 func (d *delivery) sendTo(e *endpoint, r *request) Result {
 	for attempt := 1; ; attempt++ {
-		result := d.sink.post(d.requests, e, r)
+		result := d.sink.post(d.requestCtx, e, r)
 		if result.Pause > 0 {
 			reason := cmp.Or(result.Err, errors.New(e.origin+" asked for a pause"))
 			e.pause.Store(&pause{until: time.Now().Add(min(result.Pause, maxRetryAfter)), reason: reason})
@@ -112,7 +115,7 @@ func (d *delivery) sendTo(e *endpoint, r *request) Result {
 		if result.Outcome != Busy {
 			return result
 		}
-		if result.Pause > 0 || attempt == maxImmediateAttempts || d.waits.Err() != nil {
+		if result.Pause > 0 || attempt == maxImmediateAttempts || d.waitCtx.Err() != nil {
 			return Result{Outcome: Failed, Err: result.Err}
 		}
 	}
@@ -162,11 +165,11 @@ func (s *Sink) reportEndpoints(cause error) {
 		}
 	}
 	if down == 0 {
-		s.health.Clear(endpointsDownKind)
+		s.health.Clear(conditionEndpointsDown)
 		return
 	}
 	s.health.Raise(component.Condition{
-		Kind: endpointsDownKind, Err: s.endpointErr,
+		Kind: conditionEndpointsDown, Err: s.endpointErr,
 		Summary:  fmt.Sprintf("%d of %d endpoints failing", down, len(s.endpoints)),
 		NextStep: "Check the servers that the log names, or remove them from " + KeyEndpoint + ".",
 	})

@@ -12,7 +12,7 @@ type Format interface {
 	// Encode appends the body of one request to dst. It passes each event that it leaves
 	// out to omit, in order, which makes a dead letter of it. Calls never overlap.
 	Encode(dst []byte, events []event.Event, omit func(i int, reason error)) []byte
-	// Interpret says what became of a request's events. Calls may overlap.
+	// Interpret returns the outcome of a request's events. Calls may overlap.
 	Interpret(*Response) Result
 }
 
@@ -20,7 +20,7 @@ type Format interface {
 // reported as a loss.
 var ErrEmptyBody = errors.New("the event has an empty body, which is never posted")
 
-// An Outcome is what became of a request, or of one event in it.
+// An Outcome is what happened to a request, or to one event in it.
 type Outcome int
 
 const (
@@ -29,7 +29,7 @@ const (
 	Failed Outcome = iota
 	// Accepted means that the destination has the events, except for [Result.Items].
 	Accepted
-	// Busy means that the same may be sent again soon. After a few attempts it is Failed.
+	// Busy means that the same request may be sent again soon. After a few attempts it is Failed.
 	Busy
 	// Refused means that an event's content is at fault, and that nothing was stored. The
 	// request is split until that event is alone.

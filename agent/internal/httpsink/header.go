@@ -55,7 +55,8 @@ func (s *Sink) buildHeader() (http.Header, error) {
 	errs := []error{s.credentials.Validate()}
 	set := func(key, name, value string) {
 		_, err := ParseHeaderValue(value)
-		switch name = http.CanonicalHeaderKey(name); {
+		name = http.CanonicalHeaderKey(name)
+		switch {
 		case !headerName.MatchString(name):
 			err = errors.New("does not end in the name of an HTTP header")
 		case slices.Contains(reservedHeaders, name):

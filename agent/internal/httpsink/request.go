@@ -13,11 +13,11 @@ import (
 )
 
 const (
-	// grpcPrefixSize is that of a message's flag for compression and its length.
+	// grpcPrefixSize is the size of the compression flag and the length before a message.
 	grpcPrefixSize = 5
 	// sizeLimitAge is how long requests stay smaller after one was too large.
 	sizeLimitAge = time.Minute
-	// largestKeptRequest keeps one huge event from deciding how much memory is held.
+	// largestKeptRequest keeps the buffer for one huge event out of the pool.
 	largestKeptRequest = 8 << 20
 )
 
@@ -32,7 +32,7 @@ type request struct {
 	compressed *bytes.Buffer
 }
 
-var requests = sync.Pool{New: func() any { return new(request) }}
+var requestPool = sync.Pool{New: func() any { return new(request) }}
 
 func (r *request) release() {
 	if r.inUse || cap(r.encoded) > largestKeptRequest {
@@ -42,12 +42,12 @@ func (r *request) release() {
 		compress.Return(r.compressed)
 	}
 	*r = request{encoded: r.encoded[:0]}
-	requests.Put(r)
+	requestPool.Put(r)
 }
 
-// build encodes up to most of the pending events into r, within the limit on bytes. The
+// build encodes up to maxEvents of the pending events into r, within the limit on bytes. The
 // request holds the first r.events of those that are then pending, which may be none.
-func (d *delivery) build(r *request, most int) error {
+func (d *delivery) build(r *request, maxEvents int) error {
 	s := d.sink
 	var prefix []byte
 	if s.options.GRPC {
@@ -55,7 +55,7 @@ func (d *delivery) build(r *request, most int) error {
 	}
 	limit := s.sizeLimit.apply(s.maxBatchBytes)
 	// Encoding adds to the events' own size. The margins make a further attempt rare.
-	n := countWithin(d.pending[:min(most, len(d.pending))], limit-limit/4)
+	n := countWithin(d.pending[:min(maxEvents, len(d.pending))], limit-limit/4)
 	for {
 		r.encoded, r.events = d.encode(append(r.encoded[:0], prefix...), n)
 		r.size = len(r.encoded) - len(prefix)

@@ -2,9 +2,10 @@ package httpsink
 
 // A search sizes a batch's requests so as to find the events that its destination refuses.
 //
-// It halves a refused request. After a bad event it goes by how many good ones came before
-// it. So a rare bad event costs a few requests, and a batch full of them costs one small
-// request each, where plain bisection would send every event many times.
+// It halves a refused request. After a bad event, the next request has twice as many events
+// as were accepted since the previous bad one. So a rare bad event costs a few requests, and
+// a batch full of them costs one small request each, where plain bisection would send every
+// event many times.
 type search struct {
 	window int // the most events in the next request
 	span   int // how many of the first pending events are known to include a bad one

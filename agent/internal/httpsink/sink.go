@@ -33,7 +33,7 @@ const inFlightGrace = 0.75
 // Options say where requests go, and what they hold.
 type Options struct {
 	Format Format
-	// Endpoints come from [ParseEndpoint], and take turns.
+	// Endpoints come from [ParseEndpoint], and are used round-robin.
 	Endpoints []*url.URL
 	// Path and Query are added to each endpoint's own, unless its path already ends with Path.
 	Path, Query string

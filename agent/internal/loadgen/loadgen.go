@@ -86,7 +86,7 @@ func (l Load) Run(stop, abort context.Context, client rpcclient.RpcClient) (*Res
 	if l.Producer {
 		r.produce(abort, client)
 	} else {
-		r.together(func(first int) { r.call(abort, client, first) })
+		r.runCallers(func(first int) { r.call(abort, client, first) })
 	}
 	r.result.Elapsed = time.Since(r.start)
 	return r.result, nil
@@ -102,8 +102,8 @@ type run struct {
 	result *Result
 }
 
-// together runs the callers, each starting at another batch of the pool.
-func (r *run) together(caller func(first int)) {
+// runCallers runs the callers and waits for them. Each starts at a different batch of the pool.
+func (r *run) runCallers(caller func(first int)) {
 	var callers sync.WaitGroup
 	batches := len(r.pool) / r.Batch
 	for i := range r.Callers {

@@ -26,7 +26,7 @@ func (r *run) produce(abort context.Context, client rpcclient.RpcClient) {
 			giveUp()
 		}
 	}})
-	r.together(func(first int) { r.send(ctx, p, first) })
+	r.runCallers(func(first int) { r.send(ctx, p, first) })
 	if err := p.Close(ctx); err != nil {
 		r.fail(err)
 	}

@@ -54,12 +54,12 @@ type decoder struct {
 	scratchMax int // what the meter has allowed for it
 }
 
-// A mark is the state to return to after a resource, a scope or a record.
-type mark struct{ headers, types, size int }
+// A checkpoint is the state to return to after a resource, a scope or a record.
+type checkpoint struct{ headers, types, size int }
 
-func (d *decoder) mark() mark { return mark{len(d.headers), len(d.types), d.size} }
+func (d *decoder) checkpoint() checkpoint { return checkpoint{len(d.headers), len(d.types), d.size} }
 
-func (d *decoder) reset(m mark) {
+func (d *decoder) reset(m checkpoint) {
 	d.headers, d.types, d.size = d.headers[:m.headers], d.types[:m.types], m.size
 }
 
@@ -71,7 +71,7 @@ func (d *decoder) take(bytes int) bool {
 	return d.err == nil
 }
 
-// emptyScratch returns the buffer for the text of so many bytes of protobuf.
+// emptyScratch returns the scratch buffer, and takes memory for the text of size bytes of protobuf.
 func (d *decoder) emptyScratch(size int) []byte {
 	if need := size * eventjson.MaxExpansion; need > d.scratchMax {
 		d.take(need - d.scratchMax)
@@ -154,7 +154,7 @@ func (d *decoder) scopeLogs(group []byte) { d.group(group, headerScopeSchema, d.
 
 // group reads a ResourceLogs or a ScopeLogs. Its items come last, wherever they were written.
 func (d *decoder) group(group []byte, schemaHeader string, owner, item func([]byte)) {
-	defer d.reset(d.mark())
+	defer d.reset(d.checkpoint())
 	for f := range d.fields(group) {
 		switch f.tag {
 		case groupOwner:
@@ -213,7 +213,7 @@ func (d *decoder) scope(scope []byte) {
 }
 
 func (d *decoder) record(record []byte) {
-	shared := d.mark()
+	shared := d.checkpoint()
 	var own [recordEventName>>3 + 1]field // by number
 	for f := range d.fields(record) {
 		switch {

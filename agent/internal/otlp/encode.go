@@ -21,9 +21,9 @@ type Encoder struct {
 	Defaults event.Headers
 
 	out      valueWriter
-	records  [2]record // the current one and the previous, which take turns
+	records  [2]record // the current one and the previous, swapped for each event
 	sorted   []attribute
-	protobuf []byte // on its way to JSON
+	protobuf []byte // what AppendJSON translates
 
 	// A program logs the same few sets of attributes again and again.
 	types     map[string]map[string]valueType

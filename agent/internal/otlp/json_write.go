@@ -9,8 +9,8 @@ import (
 	"example.com/millrace/agent/internal/eventjson"
 )
 
-// appendJSON appends message in OTLP's JSON. Unless s is free of values, the message must
-// be our own, since nothing here limits its depth.
+// appendJSON appends message in OTLP's JSON. Nothing here limits its depth, so if s can
+// contain an AnyValue, the message must not come from a sender.
 func (p *parser) appendJSON(dst, message []byte, s schema) []byte {
 	dst = append(dst, '{')
 	var written uint64 // a bit for each field's number

@@ -124,7 +124,7 @@ func (r *record) fieldFor(h event.Header) *string {
 	return nil
 }
 
-// times returns nanoseconds since 1970. An event that never was a record is observed now.
+// times returns nanoseconds since 1970. An event that did not come from OTLP is observed now.
 func (r *record) times(now uint64) (happened, observed uint64) {
 	happened, observed = unsigned(r.time, 64), unsigned(r.observedTime, 64)
 	exact, millis := cmp.Or(happened, observed), unsigned(r.timestamp, 64)

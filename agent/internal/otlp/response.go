@@ -26,7 +26,7 @@ const (
 	ContentJSON     = "application/json"
 	ContentGRPC     = "application/grpc"
 
-	// GRPCPrefixSize is that of the flag for compression and the length before a message.
+	// GRPCPrefixSize is the size of the compression flag and the length before a message.
 	GRPCPrefixSize = 5
 )
 

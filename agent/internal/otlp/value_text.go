@@ -19,7 +19,7 @@ var errTooDeep = fmt.Errorf("a value is nested more than %d levels deep", MaxDep
 type valueType string
 
 const (
-	typeString valueType = "" // needs no mention
+	typeString valueType = "" // the default, which no header names
 	typeBool   valueType = "bool"
 	typeInt    valueType = "int"
 	typeDouble valueType = "double"

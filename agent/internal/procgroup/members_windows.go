@@ -13,7 +13,8 @@ import (
 type members struct{ job windows.Handle }
 
 func (m *members) start(cmd *exec.Cmd) (err error) {
-	if m.job, err = windows.CreateJobObject(nil, nil); err != nil {
+	m.job, err = windows.CreateJobObject(nil, nil)
+	if err != nil {
 		return fmt.Errorf("create a job object: %w", err)
 	}
 	if err := cmd.Start(); err != nil {

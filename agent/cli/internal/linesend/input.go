@@ -93,7 +93,7 @@ func (in *Inputs) one(ctx context.Context, path string, read func(name string, t
 		defer file.Close()
 		name, src = path, file
 	}
-	text, err := lines.Unmarked(bufio.NewReaderSize(&stoppableReader{ctx: ctx, src: src, count: &in.read}, readSize))
+	text, err := lines.DecodeBOM(bufio.NewReaderSize(&stoppableReader{ctx: ctx, src: src, count: &in.read}, readSize))
 	if err != nil {
 		return err
 	}

@@ -63,7 +63,8 @@ func parseRule(item string) (r rule, err error) {
 	}
 	// Compiled alone first, so that a stray ) cannot escape the anchors.
 	expression := wildcards.Replace(r.text)
-	if _, err = regexp.Compile(expression); err == nil {
+	_, err = regexp.Compile(expression)
+	if err == nil {
 		r.pattern, err = regexp.Compile("(?i)^(?:" + expression + ")$")
 	}
 	if err != nil {

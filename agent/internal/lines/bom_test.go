@@ -11,9 +11,9 @@ import (
 	"example.com/millrace/agent/internal/lines"
 )
 
-func TestUnmarkedDoesNotWaitForMoreThanAShortFirstLine(t *testing.T) {
+func TestDecodeBOMDoesNotWaitForMoreThanAShortFirstLine(t *testing.T) {
 	rest := strings.NewReader("later")
-	text, err := lines.Unmarked(io.MultiReader(strings.NewReader("a\n"), rest))
+	text, err := lines.DecodeBOM(io.MultiReader(strings.NewReader("a\n"), rest))
 	require.NoError(t, err)
 	line, err := lines.NewReader(text, 9).Next()
 	require.NoError(t, err)
@@ -21,9 +21,9 @@ func TestUnmarkedDoesNotWaitForMoreThanAShortFirstLine(t *testing.T) {
 	require.Equal(t, len("later"), rest.Len())
 }
 
-func TestUnmarkedAppliesAMarkAndKeepsOtherBytes(t *testing.T) {
+func TestDecodeBOMAppliesAMarkAndKeepsOtherBytes(t *testing.T) {
 	for raw, want := range map[string]string{"": "", "\uFEFFa\xff": "a\xff", "\xfe\xff\x00\xe9": "é", "\xffab": "\xffab"} {
-		text, err := lines.Unmarked(iotest.OneByteReader(strings.NewReader(raw)))
+		text, err := lines.DecodeBOM(iotest.OneByteReader(strings.NewReader(raw)))
 		require.NoError(t, err)
 		got, err := io.ReadAll(text)
 		require.NoError(t, err)

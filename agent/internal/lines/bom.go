@@ -8,10 +8,10 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// Unmarked applies and drops a byte order mark at the start of src, so that
+// DecodeBOM applies and drops a byte order mark at the start of src, so that
 // UTF-16 becomes UTF-8, and leaves other bytes as they are. It waits for the
 // first byte.
-func Unmarked(src io.Reader) (io.Reader, error) {
+func DecodeBOM(src io.Reader) (io.Reader, error) {
 	buffered := bufio.NewReader(src)
 	switch first, err := buffered.Peek(1); {
 	case err == io.EOF:
