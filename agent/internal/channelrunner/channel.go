@@ -210,6 +210,16 @@ func (c *Channel) Fill() (fill component.Fill) {
 // Taken counts the events that the channel's consumers have committed.
 func (c *Channel) Taken() int64 { return c.takes.Load() }
 
+// IsHalfFilledBy reports whether open transactions of that size hold half of the channel.
+func (c *Channel) IsHalfFilledBy(open component.Size) bool {
+	fill := c.Fill()
+	half := func(used int, limit int64) bool { return limit > 0 && 2*int64(used) >= limit }
+	return half(open.Events, fill.Capacity) || half(open.Bytes, fill.ByteCapacity)
+}
+
+// IsStalled reports whether no more events will come until some are committed.
+func (c *Channel) IsStalled() bool { return c.waitingPuts.Load() > 0 || c.refusing.Load() }
+
 // CannotSave reports whether closing the channel now is likely to lose events.
 func (c *Channel) CannotSave() bool { return c.Fill().Unsaved > 0 && len(c.Health.Conditions()) > 0 }
 

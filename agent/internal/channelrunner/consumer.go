@@ -72,21 +72,6 @@ func (c *Consumer) Close() {
 	}
 }
 
-// IsHalfFilledBy reports whether open transactions of that size hold half of the channel.
-func (c *Consumer) IsHalfFilledBy(open component.Size) bool {
-	fill := c.channel.Fill()
-	half := func(used int, limit int64) bool { return limit > 0 && 2*int64(used) >= limit }
-	return half(open.Events, fill.Capacity) || half(open.Bytes, fill.ByteCapacity)
-}
-
-// IsStalled reports whether no more events will come until some are committed.
-func (c *Consumer) IsStalled() bool {
-	return c.channel.waitingPuts.Load() > 0 || c.channel.refusing.Load()
-}
-
-// Committed counts the events that all of the channel's consumers have committed.
-func (c *Consumer) Committed() int64 { return c.channel.Taken() }
-
 type transaction struct {
 	channel *Channel
 	inner   component.Transaction

@@ -42,7 +42,7 @@ func (s *Sink) DeadLetterStore() component.DeadLetterStore {
 func (d *delivery) mayHold() bool {
 	h := &d.held
 	return time.Now().Before(h.until) && !d.draining &&
-		h.size.Bytes < maxRefusedBytes && !d.queue.IsHalfFilledBy(h.size) && !d.queue.IsStalled()
+		h.size.Bytes < maxRefusedBytes && !d.sink.Channel.IsHalfFilledBy(h.size) && !d.sink.Channel.IsStalled()
 }
 
 // holdOrRelease moves the written transactions that have dead letters to the held ones,

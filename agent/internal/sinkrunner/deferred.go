@@ -28,7 +28,7 @@ type openTransaction struct {
 	batches  []*component.Batch
 	size     component.Size
 	began    time.Time
-	number   uint64              // in the order of beginning
+	number   uint64              // of its last batch; one that stays deferred has only one
 	element  *list.Element       // in the openTransactions that it was last added to
 	refusals []component.Refusal // set once it has finished
 }
@@ -37,11 +37,8 @@ func (t *openTransaction) accepted() int { return t.size.Events - len(t.refusals
 
 // detach makes the current transaction an open one.
 func (d *delivery) detach() *openTransaction {
-	tx := &openTransaction{Transaction: d.queue.Detach(), batches: slices.Clone(d.tx.batches), size: d.tx.size, began: time.Now()}
-	d.detached++
-	tx.number = d.detached
-	d.tx.reset()
-	return tx
+	defer d.tx.reset()
+	return &openTransaction{Transaction: d.queue.Detach(), batches: slices.Clone(d.tx.batches), size: d.tx.size, began: time.Now(), number: d.lastBatch}
 }
 
 // openTransactions are in the order in which they began. There may be many thousands,
@@ -91,35 +88,35 @@ func (o *openTransactions) expiry() time.Time {
 
 func (o *openTransactions) hasExpired() bool { return o.len() > 0 && !time.Now().Before(o.expiry()) }
 
-// deferredTransactions can also be found by the first batch of each.
+// deferredTransactions can also be found by their numbers.
 type deferredTransactions struct {
 	openTransactions
-	byBatch map[*component.Batch]*openTransaction
+	byNumber map[uint64]*openTransaction
 }
 
 func (o *deferredTransactions) add(tx *openTransaction) {
-	if o.byBatch == nil {
-		o.byBatch = map[*component.Batch]*openTransaction{}
+	if o.byNumber == nil {
+		o.byNumber = map[uint64]*openTransaction{}
 	}
 	o.openTransactions.add(tx)
-	o.byBatch[tx.batches[0]] = tx
+	o.byNumber[tx.number] = tx
 }
 
 func (o *deferredTransactions) remove(tx *openTransaction) {
 	o.order.Remove(tx.element)
-	delete(o.byBatch, tx.batches[0])
+	delete(o.byNumber, tx.number)
 	o.size.Events -= tx.size.Events
 	o.size.Bytes -= tx.size.Bytes
 }
 
-// of returns the open transactions that begin with any of batches, each once.
-func (o *deferredTransactions) of(batches map[*component.Batch]struct{}) (found []*openTransaction) {
-	for batch := range batches {
-		if tx := o.byBatch[batch]; tx != nil {
+// numbered returns the transactions that have any of numbers, in order and each once.
+func (o *deferredTransactions) numbered(numbers []uint64) (found []*openTransaction) {
+	slices.Sort(numbers)
+	for _, number := range slices.Compact(numbers) {
+		if tx := o.byNumber[number]; tx != nil {
 			found = append(found, tx)
 		}
 	}
-	slices.SortFunc(found, func(a, b *openTransaction) int { return cmp.Compare(a.number, b.number) })
 	return found
 }
 
@@ -127,38 +124,35 @@ func (o *deferredTransactions) isAtLimit() bool {
 	return o.size.Bytes >= maxOpenBytes || o.len() >= maxOpenTransactions || o.hasExpired()
 }
 
-// finishedBatches collects the batches that a sink finishes, on any goroutine.
+// finishedBatches collects the numbers of the batches that a sink finishes, on any goroutine.
 type finishedBatches struct {
 	mu      sync.Mutex
-	batches map[*component.Batch]struct{}
+	numbers []uint64
 }
 
-func (f *finishedBatches) add(batch *component.Batch) {
+func (f *finishedBatches) add(number uint64) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.batches == nil {
-		f.batches = map[*component.Batch]struct{}{}
-	}
-	f.batches[batch] = struct{}{}
+	f.numbers = append(f.numbers, number)
 }
 
-func (f *finishedBatches) take() (batches map[*component.Batch]struct{}) {
+func (f *finishedBatches) take() (numbers []uint64) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	batches, f.batches = f.batches, nil
-	return batches
+	numbers, f.numbers = f.numbers, nil
+	return numbers
 }
 
 func (d *delivery) newBatch(events []event.Event) *component.Batch {
+	d.lastBatch++
 	if d.sink.syncer == nil {
 		return component.NewBatch(events, nil)
 	}
-	var batch *component.Batch
-	batch = component.NewBatch(events, func() {
-		d.finished.add(batch)
+	number := d.lastBatch
+	return component.NewBatch(events, func() {
+		d.finished.add(number)
 		d.wake.Send()
 	})
-	return batch
 }
 
 // checkDeferred commits the transactions that the sink has finished, and makes the sink
@@ -169,7 +163,8 @@ func (d *delivery) checkDeferred(ctx context.Context, idle bool) error {
 		d.sink.stayClosed(err)
 		return err
 	}
-	if finished := d.deferred.of(d.finished.take()); len(finished) > 0 {
+	finished := d.deferred.numbered(d.finished.take())
+	if len(finished) > 0 {
 		if err := d.commitFinished(ctx, finished, false); err != nil {
 			return err
 		}
@@ -177,8 +172,8 @@ func (d *delivery) checkDeferred(ctx context.Context, idle bool) error {
 	if d.deferred.len() == 0 {
 		return nil
 	}
-	if d.deferred.isAtLimit() || d.queue.IsHalfFilledBy(d.deferred.size) ||
-		idle && (d.draining || d.queue.IsStalled()) {
+	if d.deferred.isAtLimit() || d.sink.Channel.IsHalfFilledBy(d.deferred.size) ||
+		idle && (d.draining || d.sink.Channel.IsStalled()) {
 		return d.finishDeferred(ctx)
 	}
 	return nil
@@ -242,6 +237,6 @@ func (d *delivery) abandonDeferred(ctx context.Context) (events int) {
 	}
 	events = d.deferred.size.Events
 	d.deferred.rollback()
-	clear(d.deferred.byBatch)
+	clear(d.deferred.byNumber)
 	return events
 }

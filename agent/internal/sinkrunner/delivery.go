@@ -12,17 +12,6 @@ import (
 	"example.com/millrace/internal/pace"
 )
 
-// A queue is where a delivery gets its events: a channel, or the dead-letter file.
-type queue interface {
-	component.Consumer
-	// IsHalfFilledBy reports whether open transactions of that size should finish now.
-	IsHalfFilledBy(open component.Size) bool
-	// IsStalled reports whether no more events will come until some are committed.
-	IsStalled() bool
-	// Committed counts the events that all of the queue's consumers have committed.
-	Committed() int64
-}
-
 // A delivery moves events from one queue to one sink, in transactions.
 //
 // Most transactions are committed as soon as they are written. The others are detached,
@@ -31,7 +20,7 @@ type queue interface {
 // theirs; or written, for the dead-letter file.
 type delivery struct {
 	sink  *Sink
-	queue queue
+	queue component.Consumer // of the sink's channel or, in a replay, of the dead-letter file
 	// replayed is set in a replay, and receives the dead letters that have failed again.
 	replayed func([]deadletter.Letter)
 	// draining is set if no more events will ever come.
@@ -45,10 +34,10 @@ type delivery struct {
 	lateErr error
 
 	tx         transaction
-	maxBatches int // in a transaction: 1 after a failure, and then doubling
+	lastBatch  uint64 // batches are numbered from 1
+	maxBatches int    // in a transaction: 1 after a failure, and then doubling
 	search     panicSearch
 
-	detached uint64 // how many transactions ever were
 	deferred deferredTransactions
 	held     heldTransactions
 	refused  refusals
@@ -58,7 +47,7 @@ type delivery struct {
 }
 
 // newDelivery signals wake when an attempt would have something new to do.
-func newDelivery(sink *Sink, from queue, wake pace.Signal) *delivery {
+func newDelivery(sink *Sink, from component.Consumer, wake pace.Signal) *delivery {
 	return &delivery{sink: sink, queue: from, wake: wake, maxBatches: math.MaxInt, refused: refusals{limit: maxRefusals}}
 }
 

@@ -94,7 +94,7 @@ func (d *delivery) checkRefused(ctx context.Context, idle bool) error {
 	case idle && d.draining && d.sink.HasDelivered():
 		d.releaseRefused() // no later event will come, so an earlier success counts instead
 		return d.commitWritten(ctx, false)
-	case r.size.Events >= r.limit, r.size.Bytes >= membudget.Share(maxRefusedBytes, 8), idle && (d.draining || d.queue.IsStalled()):
+	case r.size.Events >= r.limit, r.size.Bytes >= membudget.Share(maxRefusedBytes, 8), idle && (d.draining || d.sink.Channel.IsStalled()):
 		return d.failRefused()
 	case r.hasExpired():
 		r.rollback() // the destination may accept them now
@@ -114,7 +114,7 @@ func (d *delivery) failRefused() error {
 	r := &d.refused
 	err := fmt.Errorf("the destination refused %s and accepted none; first error: %w",
 		plural.Count(r.size.Events, "event"), r.oldest().refusals[0].Err)
-	committed := d.queue.Committed()
+	committed := d.sink.Channel.Taken()
 	if r.failing && committed != r.committedAtFailure {
 		r.limit = maxRefusals
 	} else {

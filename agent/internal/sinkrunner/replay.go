@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/deadletter"
 )
 
@@ -17,16 +16,10 @@ type Replay struct {
 	Failed func([]deadletter.Letter)
 }
 
-// deadLetterQueue never has open transactions, since a replay defers none.
-type deadLetterQueue struct{ *deadletter.Consumer }
-
-func (deadLetterQueue) IsHalfFilledBy(component.Size) bool { return false }
-func (deadLetterQueue) IsStalled() bool                    { return false }
-
 // Replay runs one transaction, for a sink that has no runner. It opens the sink if need
 // be, and returns component.ErrIdle if there are no more dead letters.
 func (s *Sink) Replay(ctx context.Context, replay Replay) error {
-	d := newDelivery(s, deadLetterQueue{replay.Consumer}, nil)
+	d := newDelivery(s, replay.Consumer, nil)
 	d.replayed = replay.Failed
 	defer d.queue.Close()
 	return d.attempt(ctx)
