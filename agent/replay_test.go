@@ -134,7 +134,7 @@ func TestAReplayLeavesTheDeadLettersOfOtherSinks(t *testing.T) {
 		require.NoError(t, err)
 		assert.Empty(t, report.Sinks)
 		_, err = replay(t.Context(), agent.ReplayOptions{Sinks: []string{"gone"}})
-		require.EqualError(t, err, `agent a has no sink "gone"`)
+		require.EqualError(t, err, `agent a has no sink "gone"; it has k, standby`)
 		assert.Equal(t, []string{"a"}, r.deadBodies())
 	})
 }

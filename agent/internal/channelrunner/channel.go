@@ -91,8 +91,11 @@ func (c *Channel) IsOpen() bool { return c.open }
 // IsBroken reports whether the channel is open, and has panicked.
 func (c *Channel) IsBroken() bool { return c.open && c.broken.Load() }
 
-// Open opens the channel, unless ctx ends first.
+// Open opens the channel if it is closed, unless ctx ends first.
 func (c *Channel) Open(ctx context.Context) error {
+	if c.open {
+		return nil
+	}
 	var openErr error
 	opening := lifecycle.Spawn(ctx, func(ctx context.Context) {
 		c.broken.Store(false)

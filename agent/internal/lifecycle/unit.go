@@ -34,16 +34,16 @@ var errHung = errors.New("the sink is hung: a call to it has not returned")
 // A Unit holds the identity and the state of a source, channel or sink. It is safe for
 // concurrent use.
 type Unit struct {
-	Name     string
+	Role, Name, Type string
+
 	Log      *slog.Logger
 	Counters *component.Counters
 	Health   *component.Health
 	Restarts *atomic.Int64
 	Tap      *tap.Point // set by the supervisor before the component starts
 
-	role, typeName string
-	fingerprint    [32]byte
-	panics         Panics
+	fingerprint [32]byte
+	panics      Panics
 
 	mu               sync.Mutex // guards the fields below
 	state            component.State
@@ -60,14 +60,14 @@ func NewUnit[T component.Component](role string, node *loader.Node[T], panics Pa
 		node.Counters.Counter(name)
 	}
 	return &Unit{
-		Name: node.Name, Log: node.Log, Counters: node.Counters, Health: node.Health,
-		Restarts: node.Counters.Counter("RestartCount"),
-		role:     role, typeName: node.Type, fingerprint: node.Fingerprint, panics: panics,
-		state: component.StateIdle,
+		Role: role, Name: node.Name, Type: node.Type,
+		Log: node.Log, Counters: node.Counters, Health: node.Health,
+		Restarts:    node.Counters.Counter("RestartCount"),
+		fingerprint: node.Fingerprint, panics: panics, state: component.StateIdle,
 	}
 }
 
-func (u *Unit) String() string { return u.role + " " + u.Name }
+func (u *Unit) String() string { return u.Role + " " + u.Name }
 
 // HasName is for [Named].
 func (u *Unit) HasName(name string) bool { return u.Name == name }
@@ -84,7 +84,7 @@ func Named[T interface{ HasName(string) bool }](units []T, name string) (none T)
 
 // SameType reports whether other has the same name and type.
 func (u *Unit) SameType(other *Unit) bool {
-	return u.Name == other.Name && u.typeName == other.typeName
+	return u.Name == other.Name && u.Type == other.Type
 }
 
 // SameKeys reports whether a reload has left the component's settings alone.
@@ -212,7 +212,7 @@ func (u *Unit) ReportPanic(err error) {
 
 // Status returns the part of a snapshot that is the same for every role.
 func (u *Unit) Status() component.Status {
-	status := component.Status{Name: u.Name, Type: u.typeName, Conditions: u.Health.Conditions(), Losses: u.Health.Losses()}
+	status := component.Status{Name: u.Name, Type: u.Type, Conditions: u.Health.Conditions(), Losses: u.Health.Losses()}
 	status.Lag = u.Health.Lag()
 	status.Counts, status.Gauges = u.Counters.Snapshot()
 
@@ -232,7 +232,7 @@ func (u *Unit) Status() component.Status {
 			status.Err = errors.New(c.Summary)
 		}
 		status.Stuck = time.Since(c.Since) >= ErrorGrace
-		if u.role == SinkRole && c.Kind == failingKind {
+		if u.Role == SinkRole && c.Kind == failingKind {
 			status.Stuck = u.failures.sinkIsStuck(time.Now())
 		}
 	}

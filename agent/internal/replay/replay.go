@@ -40,7 +40,7 @@ type Agent interface {
 	// DeadLetterStores returns the stores of the sinks that have one, by the sinks' names.
 	DeadLetterStores() map[string]component.DeadLetterStore
 	ReplayToSink(ctx context.Context, name string, replay sinkrunner.Replay) error
-	UseChannel(ctx context.Context, name string, put func(*channelrunner.Channel) error) error
+	Channel(ctx context.Context, name string) (*channelrunner.Channel, error)
 	UseSource(ctx context.Context, name string, put func(context.Context, *processor.Processor) error) error
 }
 
@@ -223,10 +223,12 @@ func (r *run) replayBatch(ctx context.Context, to *Result, request sinkrunner.Re
 	case lifecycle.SinkRole:
 		return r.agent.ReplayToSink(ctx, to.Name, request)
 	case lifecycle.ChannelRole:
-		return r.agent.UseChannel(ctx, to.Name, func(c *channelrunner.Channel) error {
-			return putBatch(request, func(events []event.Event, ack component.Ack) ([]deadletter.Letter, error) {
-				return nil, c.PutBack(ctx, events, ack)
-			})
+		c, err := r.agent.Channel(ctx, to.Name)
+		if err != nil {
+			return err
+		}
+		return putBatch(request, func(events []event.Event, ack component.Ack) ([]deadletter.Letter, error) {
+			return nil, c.PutBack(ctx, events, ack)
 		})
 	}
 	return r.agent.UseSource(ctx, to.Name, func(ctx context.Context, p *processor.Processor) error {

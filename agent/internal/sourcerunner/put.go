@@ -62,15 +62,12 @@ func (s *Source) Use(ctx context.Context, put func(context.Context, *processor.P
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(session.closing, cancel)()
-	err := put(ctx, s.processor)
+	err := put(ctx, s.Processor)
 	if session.closing.Err() != nil && (errors.Is(err, context.Canceled) || errors.Is(err, component.ErrClosed)) {
 		return ErrNotRunning
 	}
 	return err
 }
-
-// Processor returns the source's processor, for an agent that is not running.
-func (s *Source) Processor() *processor.Processor { return s.processor }
 
 // Component returns the source itself, for calls that may come at any time.
 func (s *Source) Component() component.Source { return s.node.Component }

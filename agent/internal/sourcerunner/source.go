@@ -24,11 +24,12 @@ const openConnections = "OpenConnectionCount"
 // the other methods may be called only by the supervisor.
 type Source struct {
 	*lifecycle.Unit
-	node      *loader.Source
-	processor *processor.Processor
-	acks      pendingAcks
-	gate      putGate
-	abort     atomic.Pointer[func(error)] // ends the current Run, after a panic
+	Processor *processor.Processor
+
+	node  *loader.Source
+	acks  pendingAcks
+	gate  putGate
+	abort atomic.Pointer[func(error)] // ends the current Run, after a panic
 
 	// Only the supervisor uses these.
 	running  bool
@@ -42,21 +43,15 @@ type Source struct {
 func New(node *loader.Source, channels []*channelrunner.Channel, deadLetters *deadletter.File, panics lifecycle.Panics) *Source {
 	unit := lifecycle.NewUnit(lifecycle.SourceRole, &node.Node, panics, "AppendReceivedCount", "AppendAcceptedCount",
 		"AppendBatchReceivedCount", "AppendBatchAcceptedCount", "EventReadFail", "GenericProcessingFail")
-	s := &Source{Unit: unit, node: node, processor: processor.New(unit, node, channels, deadLetters)}
+	s := &Source{Unit: unit, node: node, Processor: processor.New(unit, node, channels, deadLetters)}
 	s.acks.settled = pace.NewSignal()
 	node.Goroutines.OnPanic(func(err *component.PanicError) { s.panicked(err) })
 	return s
 }
 
-// Channels returns the source's channels.
-func (s *Source) Channels() []*channelrunner.Channel { return s.processor.Channels() }
-
-// Requires reports whether c being full can hold back the source's senders.
-func (s *Source) Requires(c *channelrunner.Channel) bool { return s.processor.Requires(c) }
-
 // SameAs reports whether s can keep running in place of other, which a reload has built.
 func (s *Source) SameAs(other *Source) bool {
-	return s.SameKeys(other.Unit) && slices.Equal(s.Channels(), other.Channels())
+	return s.SameKeys(other.Unit) && slices.Equal(s.Processor.Channels(), other.Processor.Channels())
 }
 
 // IsRunning reports whether Start has come after the last BeginStop.
@@ -73,7 +68,7 @@ func (s *Source) ResumeFrom(previous *Source) {
 // its first attempt to open.
 func (s *Source) Start(ctx context.Context, proceed <-chan struct{}) <-chan struct{} {
 	session := s.gate.open()
-	s.processor.SetOverflow(channelrunner.NewOverflow(session.closing))
+	s.Processor.SetOverflow(channelrunner.NewOverflow(session.closing))
 	tried, previous := make(chan struct{}), s.previous
 	s.running, s.previous = true, nil
 	s.task = lifecycle.Spawn(ctx, func(ctx context.Context) {
@@ -158,14 +153,14 @@ func (s *Source) runOnce(ctx context.Context, proceed <-chan struct{}, tried fun
 	}
 	tried()
 	if lifecycle.Await(run, proceed, time.Time{}) {
-		if err := s.Call(func() error { return s.node.Component.Run(run, output{s.processor, s}) }); err != nil {
+		if err := s.Call(func() error { return s.node.Component.Run(run, output{s.Processor, s}) }); err != nil {
 			fail(err)
 		}
 	}
 	<-run.Done() // Run may return early with no more events, which is not a failure
 
 	if s.acks.any() {
-		s.processor.Flush()
+		s.Processor.Flush()
 		s.acks.await(ctx, time.Now().Add(lifecycle.RestartTimeout))
 		if ctx.Err() != nil {
 			return // the supervisor closes the source after the channels have saved
@@ -194,15 +189,15 @@ func (s *Source) panicked(err error) {
 
 // Status returns a snapshot.
 func (s *Source) Status() component.Status {
-	s.processor.RefreshHealth()
+	s.Processor.RefreshHealth()
 	status := s.Unit.Status()
 	status.Channels, status.Chooser = slices.Clone(s.node.Channels), s.node.Selector.Type
-	for _, c := range s.Channels() {
+	for _, c := range s.Processor.Channels() {
 		if c.Refuses(s.Name) {
 			status.RefusedBy = append(status.RefusedBy, c.Name)
 		}
 	}
-	status.Drops = s.processor.Drops()
+	status.Drops = s.Processor.Drops()
 	for _, interceptor := range s.node.Interceptors {
 		status.Interceptors = append(status.Interceptors, interceptor.Type)
 	}

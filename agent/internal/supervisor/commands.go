@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -18,6 +19,8 @@ const (
 	skipTimeout = 5 * time.Second
 )
 
+const anyRole = "component"
+
 func (f *flow) units() (units []*lifecycle.Unit) {
 	for _, s := range f.sources {
 		units = append(units, s.Unit)
@@ -31,11 +34,13 @@ func (f *flow) units() (units []*lifecycle.Unit) {
 	return units
 }
 
-// connectTaps gives each new component of f the tap point of its name, before it starts.
+// connectTaps gives each new component of f the tap point of its role and name, before it
+// starts. So a tap outlives the components that a reload replaces.
 func (s *Supervisor) connectTaps(f *flow) {
 	for _, u := range f.units() {
 		if u.Tap == nil {
-			u.Tap = s.taps.Named(u.String())
+			u.Tap = cmp.Or(s.taps[u.String()], new(tap.Point))
+			s.taps[u.String()] = u.Tap
 		}
 	}
 }
@@ -43,25 +48,30 @@ func (s *Supervisor) connectTaps(f *flow) {
 // TapPoint returns the point of the component with that name, which may follow its role and
 // a colon, as in "sink:out".
 func (s *Supervisor) TapPoint(name string) (*tap.Point, error) {
-	var all, matches []string
+	var matches []string
 	var point *tap.Point
 	for _, u := range s.current().flow.units() {
-		qualified := strings.Replace(u.String(), " ", ":", 1)
-		all = append(all, u.Name)
-		if name == u.Name || name == qualified {
+		if qualified := u.Role + ":" + u.Name; name == u.Name || name == qualified {
 			point, matches = u.Tap, append(matches, qualified)
 		}
 	}
 	switch len(matches) {
 	case 0:
-		return nil, s.noSuch("component", name, all)
+		return nil, s.noSuch(anyRole, name)
 	case 1:
 		return point, nil
 	}
 	return nil, fmt.Errorf("several components are named %q: give one of %s", name, strings.Join(matches, ", "))
 }
 
-func (s *Supervisor) noSuch(role, name string, known []string) error {
+// noSuch returns the error for an unknown name, which lists the names in that role.
+func (s *Supervisor) noSuch(role, name string) error {
+	var known []string
+	for _, u := range s.current().flow.units() {
+		if role == u.Role || role == anyRole {
+			known = append(known, u.Name)
+		}
+	}
 	if len(known) == 0 {
 		return fmt.Errorf("agent %s has no %s %q", s.name, role, name)
 	}
@@ -72,33 +82,32 @@ func (s *Supervisor) noSuch(role, name string, known []string) error {
 // Channels returns the named channels, or all if there are no names.
 func (s *Supervisor) Channels(names ...string) ([]*channel, error) {
 	all := s.current().flow.channels
-	var known []string
-	for _, c := range all {
-		known = append(known, c.Name)
-	}
 	for _, name := range names {
-		if !slices.Contains(known, name) {
-			return nil, s.noSuch(lifecycle.ChannelRole, name, known)
+		if lifecycle.Named(all, name) == nil {
+			return nil, s.noSuch(lifecycle.ChannelRole, name)
 		}
 	}
 	return where(all, func(c *channel) bool { return len(names) == 0 || slices.Contains(names, c.Name) }), nil
 }
 
+// Channel returns the named channel.
+func (s *Supervisor) Channel(_ context.Context, name string) (*channel, error) {
+	if c := lifecycle.Named(s.current().flow.channels, name); c != nil {
+		return c, nil
+	}
+	return nil, s.noSuch(lifecycle.ChannelRole, name)
+}
+
 // Seeker returns the named source, if it can move its positions.
 func (s *Supervisor) Seeker(name string) (component.Seeker, error) {
-	var known []string
-	for _, source := range s.current().flow.sources {
-		seeker, ok := source.Component().(component.Seeker)
-		switch {
-		case source.Name != name:
-			known = append(known, source.Name)
-		case ok:
-			return seeker, nil
-		default:
-			return nil, fmt.Errorf("%s is of type %s, which cannot rewind or skip", source, source.Status().Type)
-		}
+	source := lifecycle.Named(s.current().flow.sources, name)
+	if source == nil {
+		return nil, s.noSuch(lifecycle.SourceRole, name)
 	}
-	return nil, s.noSuch(lifecycle.SourceRole, name, known)
+	if seeker, ok := source.Component().(component.Seeker); ok {
+		return seeker, nil
+	}
+	return nil, fmt.Errorf("%s is of type %s, which cannot rewind or skip", source, source.Type)
 }
 
 // enqueue gives work to the supervisor's goroutine, so that no other change overlaps it. It
@@ -120,14 +129,14 @@ func (s *Supervisor) enqueue(ctx context.Context, work func(running context.Cont
 // sinks are interrupted, and then started again.
 func (s *Supervisor) Skip(ctx context.Context, name string, count int64) (skipped int64, err error) {
 	err = <-s.enqueue(ctx, func(running context.Context) error {
-		named, err := s.Channels(name)
+		c, err := s.Channel(ctx, name)
 		if err != nil {
 			return err
 		}
 		defer s.launch(running, s.flow)
-		skipped, err = named[0].Skip(ctx, count, s.deadLetters, func() error { return s.flow.stopSinksOf(running, named[0]) })
+		skipped, err = c.Skip(ctx, count, s.deadLetters, func() error { return s.flow.stopSinksOf(running, c) })
 		for _, sink := range s.flow.sinks {
-			if skipped > 0 && sink.Channel == named[0] {
+			if skipped > 0 && sink.Channel == c {
 				sink.NoteSkip()
 			}
 		}
@@ -137,61 +146,15 @@ func (s *Supervisor) Skip(ctx context.Context, name string, count int64) (skippe
 }
 
 func (f *flow) stopSinksOf(ctx context.Context, c *channel) error {
-	runners := where(f.runners, func(r *runner) bool { return r.IsRunning() && slices.Contains(r.Channels(), c) })
+	users := &flow{runners: where(f.runners, func(r *runner) bool { return r.IsRunning() && slices.Contains(r.Channels(), c) })}
 	now := time.Now()
-	for _, r := range runners {
-		r.BeginStop(now)
-	}
-	for _, r := range runners {
-		r.Interrupt(ctx, now.Add(skipGrace), now.Add(2*skipGrace))
-	}
-	for _, r := range runners {
-		r.WaitStopped(ctx, now.Add(skipTimeout))
-	}
+	users.stopRunners(ctx, drainNone, now.Add(skipGrace), now.Add(2*skipGrace), now.Add(skipTimeout))
 	if ctx.Err() != nil {
 		return ErrStopped
 	}
-	if held := (&flow{runners: runners}).heldSinks(); len(held) > 0 {
+	if held := users.heldSinks(); len(held) > 0 {
 		return fmt.Errorf("%s did not return when it was cancelled, and may hold the head of %s, so nothing was skipped: "+
 			"stop the agent, and run this again with -n and -f", held[0], c)
 	}
 	return nil
-}
-
-// Skip is like [Supervisor.Skip], and opens the channel.
-func (o Offline) Skip(ctx context.Context, name string, count int64) (int64, error) {
-	c, err := o.openChannel(ctx, name)
-	if err != nil {
-		return 0, err
-	}
-	return c.Skip(ctx, count, o.deadLetters, func() error { return nil })
-}
-
-func (o Offline) openChannel(ctx context.Context, name string) (*channel, error) {
-	named, err := o.Channels(name)
-	if err != nil {
-		return nil, err
-	}
-	if named[0].IsOpen() {
-		return named[0], nil
-	}
-	return named[0], named[0].Open(ctx)
-}
-
-// UseChannel calls put with the named channel.
-func (s *Supervisor) UseChannel(_ context.Context, name string, put func(*channel) error) error {
-	named, err := s.Channels(name)
-	if err != nil {
-		return err
-	}
-	return put(named[0])
-}
-
-// UseChannel opens the named channel, and calls put with it.
-func (o Offline) UseChannel(ctx context.Context, name string, put func(*channel) error) error {
-	c, err := o.openChannel(ctx, name)
-	if err != nil {
-		return err
-	}
-	return put(c)
 }

@@ -52,15 +52,10 @@ func (f *flow) isDrained() bool {
 // finishSinks closes the sinks, however long that takes: it may be what gives their
 // files their final names, and a drain has no stop timeout.
 func (f *flow) finishSinks(ctx context.Context, s schedule) error {
-	for _, r := range f.runners {
-		r.BeginStop(time.Now())
-	}
 	for _, sink := range f.sinks {
 		sink.BeginClose(ctx, time.Time{})
 	}
-	for _, r := range f.runners {
-		r.Interrupt(ctx, s.at(sinksDrainedBy), s.at(sinksClosedBy))
-	}
+	f.stopRunners(ctx, drainNone, s.at(sinksDrainedBy), s.at(sinksClosedBy), time.Time{})
 	var errs []error
 	for _, sink := range f.sinks {
 		closed, err := sink.WaitClosed(ctx, time.Time{})

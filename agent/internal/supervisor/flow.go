@@ -79,8 +79,8 @@ func where[T any](all []T, keep func(T) bool) []T {
 func (f *flow) size() int { return len(f.sources) + len(f.channels) + len(f.sinks) }
 
 // openChannels stops at the first channel that fails.
-func (f *flow) openChannels(ctx context.Context) error {
-	for _, c := range f.channels {
+func openChannels(ctx context.Context, channels []*channel) error {
+	for _, c := range channels {
 		if err := c.Open(ctx); err != nil {
 			return err
 		}
@@ -105,7 +105,7 @@ func (f *flow) start(ctx context.Context, draining bool) (proceed func()) {
 	}
 	var tries []<-chan struct{}
 	for _, s := range f.sources {
-		if !s.IsRunning() && !slices.ContainsFunc(s.Channels(), isClosed) {
+		if !s.IsRunning() && !slices.ContainsFunc(s.Processor.Channels(), isClosed) {
 			tries = append(tries, s.Start(ctx, decided))
 		}
 	}

@@ -3,7 +3,6 @@ package supervisor
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"example.com/millrace/agent/internal/lifecycle"
 	"example.com/millrace/agent/internal/processor"
@@ -26,7 +25,7 @@ func (s *Supervisor) UseSource(ctx context.Context, name string, put func(contex
 		}
 		source := lifecycle.Named(now.flow.sources, name)
 		if source == nil {
-			return fmt.Errorf("agent %s has no source %q", s.name, name)
+			return s.noSuch(lifecycle.SourceRole, name)
 		}
 		if err := source.Use(ctx, put); !errors.Is(err, sourcerunner.ErrNotRunning) {
 			return err

@@ -129,7 +129,7 @@ func (s *Supervisor) apply(ctx context.Context, p *loader.Plan) error {
 		leaving, arriving = current.without(next), next.without(current)
 	}
 	if err == nil {
-		err = arriving.openChannels(ctx)
+		err = openChannels(ctx, arriving.channels)
 	}
 	if err == nil {
 		err = checkNoEventsStranded(leaving.channels, arriving.channels)

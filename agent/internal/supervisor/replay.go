@@ -14,13 +14,10 @@ import (
 
 // Has returns an error unless the agent has a component with that role and name.
 func (s *Supervisor) Has(role, name string) error {
-	f := s.current().flow
-	if role == lifecycle.SinkRole && lifecycle.Named(f.sinks, name) != nil ||
-		role == lifecycle.ChannelRole && lifecycle.Named(f.channels, name) != nil ||
-		role == lifecycle.SourceRole && lifecycle.Named(f.sources, name) != nil {
+	if slices.ContainsFunc(s.current().flow.units(), func(u *lifecycle.Unit) bool { return u.Role == role && u.Name == name }) {
 		return nil
 	}
-	return fmt.Errorf("agent %s has no %s %q", s.name, role, name)
+	return s.noSuch(role, name)
 }
 
 // DeadLetterStores returns the stores of the sinks that have one, by the sinks' names.
@@ -41,7 +38,7 @@ func (s *Supervisor) ReplayToSink(ctx context.Context, name string, replay sinkr
 		target := lifecycle.Named(now.flow.sinks, name)
 		i := slices.IndexFunc(now.flow.runners, func(r *runner) bool { return slices.Contains(r.Sinks(), target) })
 		if i < 0 {
-			return s.Has(lifecycle.SinkRole, name)
+			return s.noSuch(lifecycle.SinkRole, name)
 		}
 		result := make(chan error, 1)
 		select {
@@ -56,8 +53,8 @@ func (s *Supervisor) ReplayToSink(ctx context.Context, name string, replay sinkr
 	}
 }
 
-// Offline is an agent that is not running, for a replay. It opens only the sinks and
-// channels that the replay needs. The caller must hold the state directory.
+// Offline is an agent that is not running, for a replay or a skip. It opens only the sinks
+// and channels that those need. The caller must hold the state directory.
 type Offline struct{ *Supervisor }
 
 // ReplayToSink runs one transaction of dead letters on the named sink. Cancelling ctx
@@ -69,21 +66,38 @@ func (o Offline) ReplayToSink(ctx context.Context, name string, replay sinkrunne
 // UseSource calls put with the named source's processor.
 func (o Offline) UseSource(ctx context.Context, name string, put func(context.Context, *processor.Processor) error) error {
 	source := lifecycle.Named(o.flow.sources, name)
-	closed := &flow{channels: where(source.Channels(), func(c *channel) bool { return !c.IsOpen() })}
-	if err := closed.openChannels(ctx); err != nil {
+	if err := openChannels(ctx, source.Processor.Channels()); err != nil {
 		return err
 	}
 	// No sink is running, so a channel that is full will stay so.
 	waiting, cancel := context.WithTimeout(ctx, o.config.StopTimeout)
 	defer cancel()
-	err := put(waiting, source.Processor())
+	err := put(waiting, source.Processor)
 	if errors.Is(err, component.ErrFull) {
 		return fmt.Errorf("%w; start the agent, and replay again", err)
 	}
 	return err
 }
 
-// Close closes what the replay has opened, however long the sinks take.
+// Channel opens the named channel.
+func (o Offline) Channel(ctx context.Context, name string) (*channel, error) {
+	c, err := o.Supervisor.Channel(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return c, c.Open(ctx)
+}
+
+// Skip is like [Supervisor.Skip], and opens the channel.
+func (o Offline) Skip(ctx context.Context, name string, count int64) (int64, error) {
+	c, err := o.Channel(ctx, name)
+	if err != nil {
+		return 0, err
+	}
+	return c.Skip(ctx, count, o.deadLetters, func() error { return nil })
+}
+
+// Close closes what has been opened, however long the sinks take.
 func (o Offline) Close(ctx context.Context) error {
 	ctx = context.WithoutCancel(ctx)
 	err := o.flow.finishSinks(ctx, o.scheduleFromNow())

@@ -17,7 +17,7 @@ func (f *flow) closeBroken(ctx context.Context, s schedule) {
 	broken := where(f.channels, (*channel).IsBroken)
 	isBroken := func(c *channel) bool { return slices.Contains(broken, c) }
 	affected := &flow{
-		sources:  where(f.sources, func(s *source) bool { return slices.ContainsFunc(s.Channels(), isBroken) }),
+		sources:  where(f.sources, func(s *source) bool { return slices.ContainsFunc(s.Processor.Channels(), isBroken) }),
 		channels: broken,
 		sinks:    where(f.sinks, func(s *sink) bool { return isBroken(s.Channel) }),
 		runners:  where(f.runners, func(r *runner) bool { return slices.ContainsFunc(r.Channels(), isBroken) }),

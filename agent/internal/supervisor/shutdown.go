@@ -97,27 +97,34 @@ func (f *flow) stopSinks(ctx context.Context, s schedule, drains func(*runner) b
 	if slices.ContainsFunc(f.channels, (*channel).CannotSave) {
 		drainedBy, closedBy = s.at(sinksDrainedBy+cannotSaveDelay), s.at(sinksClosedBy+cannotSaveDelay)
 	}
-	for _, r := range f.runners {
-		if drains(r) {
-			r.BeginStop(drainedBy)
-		} else {
-			r.BeginStop(time.Now())
-		}
-	}
 	closeDeadline := closedBy.Add(-s.part(margin))
 	for _, sink := range f.sinks {
 		sink.BeginClose(ctx, closeDeadline)
 	}
-	for _, r := range f.runners {
-		r.Interrupt(ctx, drainedBy, closeDeadline)
-	}
-	for _, r := range f.runners {
-		r.WaitStopped(ctx, closedBy)
-	}
+	f.stopRunners(ctx, drains, drainedBy, closeDeadline, closedBy)
 	for _, sink := range f.sinks {
 		if closed, _ := sink.WaitClosed(ctx, closedBy); !closed && ctx.Err() == nil {
 			sink.Log.Error("sink did not stop in time; no longer waiting for it, and its events stay in the channel")
 		}
+	}
+}
+
+// stopRunners lets the runners that drain go on until cancelAt. Calls to sinks that are then
+// in progress are cancelled, and told to return by returnBy. It waits until deadline, or
+// for as long as it takes if that is zero.
+func (f *flow) stopRunners(ctx context.Context, drains func(*runner) bool, cancelAt, returnBy, deadline time.Time) {
+	for _, r := range f.runners {
+		if drains(r) {
+			r.BeginStop(cancelAt)
+		} else {
+			r.BeginStop(time.Now())
+		}
+	}
+	for _, r := range f.runners {
+		r.Interrupt(ctx, cancelAt, returnBy)
+	}
+	for _, r := range f.runners {
+		r.WaitStopped(ctx, deadline)
 	}
 }
 

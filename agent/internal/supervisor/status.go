@@ -30,7 +30,7 @@ func (s *Supervisor) Status() Status {
 	}
 	for _, c := range f.channels {
 		channel := c.Status()
-		channel.Required = slices.ContainsFunc(f.sources, func(s *source) bool { return s.Requires(c) })
+		channel.Required = slices.ContainsFunc(f.sources, func(s *source) bool { return s.Processor.Requires(c) })
 		status.Channels = append(status.Channels, channel)
 	}
 	for _, r := range f.runners {

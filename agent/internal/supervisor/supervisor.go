@@ -48,7 +48,7 @@ type Supervisor struct {
 	deadLetters *deadletter.File
 	panics      lifecycle.Panics
 
-	taps     tap.Points
+	taps     map[string]*tap.Point      // used only by New and Run
 	commands chan func(context.Context) // for Run to call
 	reloader *reloader
 	stranded strandedWatch
@@ -73,7 +73,7 @@ func New(ctx context.Context, config Config) (*Supervisor, error) {
 	s := &Supervisor{
 		config: config, log: config.Log, panics: make(lifecycle.Panics, 1),
 		reloader: newReloader(config.Files), stopping: make(chan struct{}), orphans: &flow{},
-		commands:  make(chan func(context.Context)),
+		commands: make(chan func(context.Context)), taps: map[string]*tap.Point{},
 		stranded:  strandedWatch{found: pace.NewSignal()},
 		published: published{state: component.StateIdle, changed: make(chan struct{})},
 	}
@@ -177,7 +177,7 @@ func (s *Supervisor) begin(drain bool) error {
 }
 
 func (s *Supervisor) start(ctx context.Context) error {
-	if err := s.flow.openChannels(ctx); err != nil {
+	if err := openChannels(ctx, s.flow.channels); err != nil {
 		if ctx.Err() != nil {
 			return nil //nolint:nilerr // being stopped is not a failure
 		}

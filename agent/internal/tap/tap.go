@@ -4,7 +4,6 @@ package tap
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -22,54 +21,28 @@ const (
 
 const readsPerSecond = 10
 
-// Points holds a [Point] for each name. Its zero value is ready to use.
-type Points struct{ byName sync.Map }
-
-// Named returns the same point for the same name, so a tap outlives the components that
-// a reload replaces.
-func (p *Points) Named(name string) *Point {
-	point, _ := p.byName.LoadOrStore(name, new(Point))
-	return point.(*Point)
-}
-
 // A Point is a place in a flow where taps can be opened. It is safe for concurrent use.
 type Point struct {
-	mu   sync.Mutex             // held to replace taps
-	taps atomic.Pointer[[]*Tap] // nil while there are none
+	taps sync.Map     // of the open *Tap
+	open atomic.Int64 // their number, so that a flow with none does not read the map
 }
 
-// Offer shows events to the point's taps, which copy those that they take. p may be nil.
+// Offer shows events to the point's taps, which copy those that they take.
 func (p *Point) Offer(events []event.Event) {
-	if p == nil {
+	if p.open.Load() == 0 {
 		return
 	}
-	if taps := p.taps.Load(); taps != nil {
-		for _, t := range *taps {
-			t.offer(events)
-		}
+	for t := range p.taps.Range {
+		t.(*Tap).offer(events)
 	}
 }
 
-// Open begins to sample. The caller must close the tap.
+// Open begins to sample. The caller must close the tap, once.
 func (p *Point) Open() *Tap {
 	t := &Tap{point: p, events: MaxEvents, bytes: maxBytes}
-	p.change(func(taps []*Tap) []*Tap { return append(taps, t) })
+	p.taps.Store(t, nil)
+	p.open.Add(1)
 	return t
-}
-
-func (p *Point) change(edit func([]*Tap) []*Tap) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	var taps []*Tap
-	if old := p.taps.Load(); old != nil {
-		taps = slices.Clone(*old)
-	}
-	taps = edit(taps)
-	if len(taps) == 0 {
-		p.taps.Store(nil)
-	} else {
-		p.taps.Store(&taps)
-	}
 }
 
 // A Sample is what a tap has taken since it was last read.
@@ -129,7 +102,6 @@ func (t *Tap) Read(ctx context.Context) Sample {
 
 // Close ends the sampling.
 func (t *Tap) Close() {
-	t.point.change(func(taps []*Tap) []*Tap {
-		return slices.DeleteFunc(taps, func(other *Tap) bool { return other == t })
-	})
+	t.point.taps.Delete(t)
+	t.point.open.Add(-1)
 }

@@ -63,5 +63,5 @@ func TestAFullOrClosedTapCostsNoAllocation(t *testing.T) {
 	p.Offer(events)
 	require.Zero(t, testing.AllocsPerRun(10, func() { p.Offer(events) }))
 	tap.Close()
-	require.Nil(t, p.taps.Load())
+	require.Zero(t, p.open.Load())
 }
