@@ -48,7 +48,7 @@ func serveReadiness(w http.ResponseWriter, status agent.Status) {
 		case c.Full:
 			problems = append(problems, fmt.Sprintf("%s %q is full", role, c.Name))
 		case c.State != component.StateStart:
-			problems = append(problems, describeState(role, c))
+			problems = append(problems, describeState(role, c.Name, string(c.State), c.FailingSince, c.Stuck))
 		}
 	}
 	if len(problems) > 0 {
@@ -67,18 +67,13 @@ func describeAgent(status agent.Status) string {
 
 // describeProblem returns one line.
 func describeProblem(p agent.Problem, withDetails bool) string {
-	line := fmt.Sprintf("%s %q is %s", p.Role, p.Name, p.Severity)
+	state := string(p.Severity)
 	if p.Severity == component.Failing || p.Kind == agent.NotRunning {
-		line = fmt.Sprintf("%s %q is %s", p.Role, p.Name, p.State)
+		state = string(p.State)
 	}
-	switch {
-	case p.Loss != nil:
+	line := describeState(p.Role, p.Name, state, p.Since, p.Stuck)
+	if p.Loss != nil {
 		line = fmt.Sprintf("%s %q lost data at %s: %s", p.Role, p.Name, formatTime(p.Since), p.Kind)
-	case !p.Since.IsZero():
-		line += " since " + formatTime(p.Since)
-	}
-	if p.Stuck {
-		line += ", and stuck"
 	}
 	line += ": " + p.Summary
 	if withDetails && p.Err != nil {
@@ -90,12 +85,12 @@ func describeProblem(p agent.Problem, withDetails bool) string {
 	return console.Escape(line)
 }
 
-func describeState(role agent.Role, c component.Status) string {
-	line := fmt.Sprintf("%s %q is %s", role, c.Name, c.State)
-	if !c.FailingSince.IsZero() {
-		line += " since " + formatTime(c.FailingSince)
+func describeState(role agent.Role, name, state string, since time.Time, stuck bool) string {
+	line := fmt.Sprintf("%s %q is %s", role, name, state)
+	if !since.IsZero() {
+		line += " since " + formatTime(since)
 	}
-	if c.Stuck {
+	if stuck {
 		line += ", and stuck"
 	}
 	return line

@@ -87,17 +87,13 @@ func (collector) Describe(chan<- *prometheus.Desc) {}
 
 func (status collector) Collect(out chan<- prometheus.Metric) {
 	snapshot := status()
-	newSamples(out, snapshot.Name, string(agent.RoleAgent)).collectAgent(snapshot)
-	health := newHealthSamples(out, snapshot.Name)
-	health.collect(agent.RoleAgent, component.Status{Name: snapshot.Name, Conditions: snapshot.Conditions})
-	var s samples
+	all := samples{out: out, agent: prometheus.Labels{"agent": snapshot.Name}, descs: map[descKey]*prometheus.Desc{}}
+	all.of(agent.RoleAgent).collectAgent(snapshot)
+	all.collectHealth(agent.RoleAgent, component.Status{Name: snapshot.Name, Conditions: snapshot.Conditions})
 	for role, c := range snapshot.Components() {
-		if s.subsystem != string(role) {
-			s = newSamples(out, snapshot.Name, string(role), string(role), "type")
-		}
-		s.values = []string{c.Name, c.Type}
+		all.collectHealth(role, c)
+		s := all.of(role).with(string(role), c.Name).with("type", c.Type)
 		s.collectComponent(c)
-		health.collect(role, c)
 		switch role {
 		case agent.RoleSource:
 			s.collectSource(c)
@@ -110,20 +106,24 @@ func (status collector) Collect(out chan<- prometheus.Metric) {
 	}
 }
 
-// samples sends the metrics of the agent, or of one component.
+// samples sends metrics that have the same prefix and labels.
 type samples struct {
 	out            chan<- prometheus.Metric
 	subsystem      string
 	agent          prometheus.Labels
 	labels, values []string
-	descs          map[metric]*prometheus.Desc // shared by a role's components, since a Desc costs more to build than a sample
+	descs          map[descKey]*prometheus.Desc // shared by the whole scrape, since a Desc costs more to build than a sample
 }
 
-func newSamples(out chan<- prometheus.Metric, agentName, subsystem string, labels ...string) samples {
-	return samples{
-		out: out, subsystem: subsystem, agent: prometheus.Labels{"agent": agentName}, labels: labels,
-		descs: map[metric]*prometheus.Desc{},
-	}
+type descKey struct {
+	subsystem string
+	metric
+}
+
+// of returns s with role in the names of its metrics.
+func (s samples) of(role agent.Role) samples {
+	s.subsystem = string(role)
+	return s
 }
 
 func (s samples) collectAgent(status agent.Status) {
@@ -193,26 +193,16 @@ func (s samples) collectChannel(c component.Status) {
 	}
 }
 
-// healthSamples have the role in a label rather than in the name, so that one alert
-// rule covers every component.
-type healthSamples struct{ conditions, losses samples }
-
-func newHealthSamples(out chan<- prometheus.Metric, agentName string) healthSamples {
-	return healthSamples{
-		conditions: newSamples(out, agentName, "", "role", "component", "type", "kind", "severity"),
-		losses:     newSamples(out, agentName, "", "role", "component", "type", "reason"),
-	}
-}
-
-func (h healthSamples) collect(role agent.Role, c component.Status) {
+// collectHealth puts the role in a label rather than in the name, so that one alert rule
+// covers every component.
+func (s samples) collectHealth(role agent.Role, c component.Status) {
+	s = s.with("role", string(role)).with("component", c.Name).with("type", c.Type)
 	for _, condition := range c.Conditions {
-		s := h.conditions
-		s.values = []string{string(role), c.Name, c.Type, condition.Kind, string(condition.Severity)}
+		s := s.with("kind", condition.Kind).with("severity", string(condition.Severity))
 		s.gauge(metric{"condition", "1 for each thing that is wrong with a component now."}, 1)
 	}
 	for _, loss := range c.Losses {
-		s := h.losses
-		s.values = []string{string(role), c.Name, c.Type, loss.Reason}
+		s := s.with("reason", loss.Reason)
 		s.counter(metric{"losses", "Times that data was lost or skipped."}, loss.Reports)
 		s.counter(metric{"lost_events", "Events that were lost or skipped, where their number is known."}, loss.Events)
 		s.counter(metric{"lost_bytes", "Bytes that were lost or skipped, where their number is known."}, loss.Bytes)
@@ -235,10 +225,11 @@ func (s samples) timestamp(m metric, t time.Time) {
 }
 
 func (s samples) send(m metric, kind prometheus.ValueType, n int64) {
-	desc := s.descs[m]
+	key := descKey{s.subsystem, m}
+	desc := s.descs[key]
 	if desc == nil {
 		desc = prometheus.NewDesc(prometheus.BuildFQName("millrace", s.subsystem, m.name), m.help, s.labels, s.agent)
-		s.descs[m] = desc
+		s.descs[key] = desc
 	}
 	sample, err := prometheus.NewConstMetric(desc, kind, float64(n), s.values...)
 	if err != nil {
