@@ -131,11 +131,13 @@ func (f *agentFlags) run(ctx context.Context, e *env) error {
 	}
 	rememberStateDir(opts)
 	defer e.announceStop(ctx, "stopping once the channels are drained or saved; signal again to stop at once")()
-	defer onSignal(ctx, hangups, func(ctx context.Context) {
-		if err := server.Reload(); err != nil {
-			e.log.Error("reload of monitoring failed; keeping its running settings", "error", err)
+	defer background.Go(ctx, func(ctx context.Context) {
+		for background.Wait(ctx, hangups) {
+			if err := server.Reload(); err != nil {
+				e.log.Error("reload of monitoring failed; keeping its running settings", "error", err)
+			}
+			_ = a.Reload(ctx) // it logs its error, and the agent keeps running
 		}
-		_ = a.Reload(ctx) // it logs its error, and the agent keeps running
 	})()
 
 	return e.untilAbort("events in memory channels may be lost", func() error {
@@ -157,18 +159,4 @@ func (e *env) untilAbort(cost string, work func() error) error {
 	case <-e.abort.Done():
 		return errors.New("stopped at once: " + cost)
 	}
-}
-
-// onSignal calls handle at each signal, until done is called.
-func onSignal(ctx context.Context, signals <-chan os.Signal, handle func(context.Context)) (done func()) {
-	return background.Go(ctx, func(ctx context.Context) {
-		for {
-			select {
-			case <-signals:
-				handle(ctx)
-			case <-ctx.Done():
-				return
-			}
-		}
-	})
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -61,7 +62,8 @@ func (f *checkFlags) run(ctx context.Context, e *env) error {
 	}
 	opts.StateDir = f.stateDir
 	if f.stateDir == "" {
-		if opts.StateDir, err = agent.DefaultStateDir(); err != nil && f.connect {
+		opts.StateDir, err = agent.DefaultStateDir()
+		if err != nil && f.connect {
 			return err
 		}
 	}
@@ -156,43 +158,32 @@ func probe(ctx context.Context, out io.Writer, plans []*loader.Plan, timeout tim
 
 // listDifferences prints each difference once, below the keys that it applies to.
 func listDifferences(out io.Writer, plans []*loader.Plan) {
-	var keysOf, textsOf multimap
+	var texts []string // in the order in which they first come
+	keysOf := map[string][]string{}
 	for _, p := range plans {
 		for _, d := range p.Differences {
-			keysOf.add(d.Text, d.Key)
+			if keysOf[d.Text] == nil {
+				texts = append(texts, d.Text)
+			}
+			keysOf[d.Text] = append(keysOf[d.Text], d.Key)
 		}
-	}
-	for _, text := range keysOf.order {
-		textsOf.add(strings.Join(keysOf.values[text], "\x00"), text)
 	}
 
 	fmt.Fprintln(out, "\nDifferent than under Flume:")
-	for _, joined := range textsOf.order {
+	for len(texts) > 0 {
 		const maxKeysShown = 5
-		keys := strings.Split(joined, "\x00")
+		keys := keysOf[texts[0]]
 		heading := strings.Join(keys[:min(len(keys), maxKeysShown)], ", ")
 		if len(keys) > maxKeysShown {
 			heading += fmt.Sprintf(" and %d more", len(keys)-maxKeysShown)
 		}
 		fmt.Fprintln(out, " ", console.Escape(heading))
-		for _, text := range textsOf.values[joined] {
-			fmt.Fprintln(out, "    -", console.Escape(text))
+		hasSameKeys := func(text string) bool { return slices.Equal(keysOf[text], keys) }
+		for _, text := range texts {
+			if hasSameKeys(text) {
+				fmt.Fprintln(out, "    -", console.Escape(text))
+			}
 		}
+		texts = slices.DeleteFunc(texts, hasSameKeys)
 	}
-}
-
-// A multimap keeps the order in which its keys came.
-type multimap struct {
-	order  []string
-	values map[string][]string
-}
-
-func (m *multimap) add(key, value string) {
-	if m.values == nil {
-		m.values = map[string][]string{}
-	}
-	if m.values[key] == nil {
-		m.order = append(m.order, key)
-	}
-	m.values[key] = append(m.values[key], value)
 }

@@ -35,10 +35,7 @@ const (
 // Main calls [Run] with the process's arguments and streams, and exits.
 func Main(registry *component.Registry) {
 	e := newEnv(registry, os.Stdin, os.Stdout, os.Stderr)
-	if log.Writer() == os.Stderr { // libraries such as net/http log there, some with a lock held
-		slog.SetLogLoggerLevel(slog.LevelWarn)
-		slog.SetDefault(e.log)
-	}
+	e.setsDefaultLog = log.Writer() == os.Stderr // libraries such as net/http log there, some with a lock held
 	os.Exit(e.run(context.Background(), os.Args[1:]))
 }
 
@@ -56,7 +53,8 @@ func Run(ctx context.Context, registry *component.Registry, args []string, stdin
 func (e *env) run(ctx context.Context, args []string) int {
 	stop, abort, release := watchSignals(ctx)
 	defer release()
-	defer e.logQueue.Flush()
+	e.openLog()
+	defer func() { e.logQueue.Flush() }() // --log-format replaces the queue
 	e.abort = abort
 
 	root := newRoot(e)
@@ -87,6 +85,8 @@ type env struct {
 	log      *slog.Logger
 	logLevel slog.LevelVar
 	logQueue *logqueue.Queue
+	// setsDefaultLog is whether log also serves as [slog.Default].
+	setsDefaultLog bool
 
 	// abort ends at the second signal. A command's own context ends at the first.
 	abort context.Context
@@ -97,8 +97,16 @@ type env struct {
 func newEnv(registry *component.Registry, stdin io.Reader, stdout, stderr io.Writer) *env {
 	e := &env{registry: registry, stdin: stdin, stdout: stdout, stderr: console.New(stderr)}
 	e.failures = e.stderr
-	e.log, e.logQueue = logqueue.Wrap(slog.New(e.stderr.Handler(&e.logLevel)))
 	return e
+}
+
+// openLog makes a log in the current format of stderr.
+func (e *env) openLog() {
+	e.log, e.logQueue = logqueue.Wrap(slog.New(e.stderr.Handler(&e.logLevel)))
+	if e.setsDefaultLog {
+		slog.SetLogLoggerLevel(slog.LevelWarn)
+		slog.SetDefault(e.log)
+	}
 }
 
 func newRoot(e *env) *cobra.Command {

@@ -34,7 +34,7 @@ Reasons that differ only in numbers and quoted text count as one.` + findHelp,
 }
 
 func (f *deadLetterFlags) run(e *env) error {
-	address, err := f.findAny()
+	address, err := f.find(true)
 	if err != nil {
 		return err
 	}

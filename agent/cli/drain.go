@@ -10,6 +10,8 @@ import (
 	"example.com/millrace/agent"
 	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/console"
+	"example.com/millrace/agent/internal/lifecycle"
+	"example.com/millrace/internal/pace"
 	"example.com/millrace/internal/plural"
 )
 
@@ -21,17 +23,11 @@ const (
 
 // drain drains a, with a bar on a terminal and a line now and then elsewhere.
 func drain(ctx context.Context, e *env, a *agent.Agent) error {
-	drained, hidden := make(chan struct{}), make(chan struct{})
-	go func() {
-		defer close(hidden)
-		showDrain(e.stderr, e.log, a.Status, drained)
-	}()
+	showing := lifecycle.Spawn(ctx, func(ctx context.Context) { showDrain(ctx, e.stderr, e.log, a.Status) })
 	err := a.Drain(ctx)
-	close(drained)
-	select {
-	case <-hidden:
-	case <-time.After(drainHideTimeout):
-	}
+	hiddenBy := time.Now().Add(drainHideTimeout)
+	showing.Stop(hiddenBy)
+	showing.Wait(context.WithoutCancel(ctx), hiddenBy)
 	if err != nil {
 		return err
 	}
@@ -39,8 +35,8 @@ func drain(ctx context.Context, e *env, a *agent.Agent) error {
 	return err
 }
 
-// showDrain shows progress until drained is closed.
-func showDrain(out *console.Console, log *slog.Logger, status func() agent.Status, drained <-chan struct{}) {
+// showDrain shows progress until ctx ends.
+func showDrain(ctx context.Context, out *console.Console, log *slog.Logger, status func() agent.Status) {
 	var total int64 // known once the channels are open
 	hide := out.ShowEvents("draining", func() (int64, int64) {
 		now := status()
@@ -51,14 +47,9 @@ func showDrain(out *console.Console, log *slog.Logger, status func() agent.Statu
 		return max(0, total-p.left), total
 	})
 	defer hide()
-	for lines := time.Tick(drainLineInterval); ; {
-		select {
-		case <-drained:
-			return
-		case <-lines:
-			if p := progressOf(status()); !out.IsTerminal() || len(p.problems) > 0 {
-				log.Info(p.String())
-			}
+	for pace.Sleep(ctx, drainLineInterval) {
+		if p := progressOf(status()); !out.IsTerminal() || len(p.problems) > 0 {
+			log.Info(p.String())
 		}
 	}
 }

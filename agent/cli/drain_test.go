@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"log/slog"
 	"os"
@@ -24,10 +25,10 @@ func TestADrainNamesAFailingSinkInItsProgress(t *testing.T) {
 			Channels: []component.Status{{Fill: component.Fill{Events: 7}}},
 			Sinks:    []component.Status{{Name: "k", Err: errors.New("no\nroute"), Counts: map[string]int64{"EventDrainSuccessCount": 3}}},
 		}
-		drained := make(chan struct{})
-		time.AfterFunc(2*drainLineInterval+time.Second, func() { close(drained) })
+		ctx, cancel := context.WithTimeout(t.Context(), 2*drainLineInterval+time.Second)
+		defer cancel()
 		var out strings.Builder
-		showDrain(console.New(&out), slog.New(console.NewHandler(&out)), func() agent.Status { return status }, drained)
+		showDrain(ctx, console.New(&out), slog.New(console.NewHandler(&out)), func() agent.Status { return status })
 		require.Equal(t, 2, strings.Count(out.String(), ` draining: 3 events delivered, 7 left; sink k is failing: no\nroute`+"\n"), out.String())
 	})
 }

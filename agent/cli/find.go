@@ -33,7 +33,8 @@ func rememberStateDir(opts plan.Options) {
 	}
 	root, rootErr := agent.DefaultStateDir()
 	dir, err := storage.StateDir(opts.StateDir, opts.Agent, opts.Files)
-	if err = cmp.Or(rootErr, err); err == nil {
+	err = cmp.Or(rootErr, err)
+	if err == nil {
 		err = storage.WritePointer(root, dir)
 	}
 	if err != nil {
@@ -62,26 +63,15 @@ func (f *stateFlags) orOffline(e *env, notFound error) (opts plan.Options, err e
 
 // findRunning returns the only running agent that the flags fit. If there is none, the error
 // wraps errNoAgent.
-func (f *stateFlags) findRunning() (control.Address, error) {
-	return f.find(running)
-}
-
-// findAny is like findRunning, and considers stopped agents if none is running.
-func (f *stateFlags) findAny() (control.Address, error) {
-	return f.find(func(all []storage.Agent) []storage.Agent {
-		if len(running(all)) > 0 {
-			return running(all)
-		}
-		return all
-	})
-}
+func (f *stateFlags) findRunning() (control.Address, error) { return f.find(false) }
 
 func running(agents []storage.Agent) []storage.Agent {
 	return slices.DeleteFunc(slices.Clone(agents), func(a storage.Agent) bool { return !a.Running })
 }
 
-// find loads no configuration, so that it works while a file has an error.
-func (f *stateFlags) find(choose func([]storage.Agent) []storage.Agent) (control.Address, error) {
+// find is like findRunning. With orStopped, it considers stopped agents if none is running.
+// It loads no configuration, so that it works while a file has an error.
+func (f *stateFlags) find(orStopped bool) (control.Address, error) {
 	roots, err := f.roots()
 	if err != nil {
 		return control.Address{}, err
@@ -101,7 +91,11 @@ func (f *stateFlags) find(choose func([]storage.Agent) []storage.Agent) (control
 			}
 		}
 	}
-	switch chosen := choose(fitting); {
+	chosen := running(fitting)
+	if len(chosen) == 0 && orStopped {
+		chosen = fitting
+	}
+	switch {
 	case len(chosen) == 1:
 		return control.Address{Network: control.Unix{}, StateDir: chosen[0].Dir}, nil
 	case len(chosen) > 1:

@@ -23,12 +23,13 @@ func (e *env) setLogLevel(setting string) {
 	e.logLevel.Set(level)
 }
 
-// setLogFormat takes the value of --log-format.
+// setLogFormat takes the value of --log-format. It must come before any use of the log.
 func (e *env) setLogFormat(format string) error {
 	switch strings.ToLower(format) {
 	case "text":
 	case "json":
 		e.stderr.UseJSON()
+		e.openLog()
 		e.failures = e.stderr.Failures()
 	default:
 		return usagef("--log-format is %q: want text or json", format)

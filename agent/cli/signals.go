@@ -31,7 +31,7 @@ func watchSignals(ctx context.Context) (stop, abort context.Context, release fun
 
 	unwatch := background.Go(abort, func(watching context.Context) {
 		defer signal.Stop(signals)
-		countSignals(signals, watching.Done(), func() { cancelStop(signalError{}) }, cancelAbort)
+		countSignals(watching, signals, func() { cancelStop(signalError{}) }, cancelAbort)
 	})
 	return stop, abort, func() {
 		cancelStop(nil)
@@ -40,18 +40,13 @@ func watchSignals(ctx context.Context) (stop, abort context.Context, release fun
 	}
 }
 
-// countSignals takes one of steps at each signal, until none is left or done is
-// closed.
-func countSignals(signals <-chan os.Signal, done <-chan struct{}, steps ...func()) {
-	for last := (time.Time{}); len(steps) > 0; {
-		select {
-		case <-signals:
-			if time.Since(last) >= duplicateSignalWindow {
-				steps[0]()
-				steps, last = steps[1:], time.Now()
-			}
-		case <-done:
-			return
+// countSignals takes one of steps at each signal, until none is left or ctx ends.
+func countSignals(ctx context.Context, signals <-chan os.Signal, steps ...func()) {
+	var last time.Time
+	for len(steps) > 0 && background.Wait(ctx, signals) {
+		if time.Since(last) >= duplicateSignalWindow {
+			steps[0]()
+			steps, last = steps[1:], time.Now()
 		}
 	}
 }
@@ -69,11 +64,7 @@ func ignoreSIGPIPE() (restore func()) {
 func (e *env) announceStop(ctx context.Context, message string) (done func()) {
 	const delay = 300 * time.Millisecond
 	return background.Go(context.Background(), func(running context.Context) {
-		select {
-		case <-ctx.Done():
-		case <-running.Done():
-		}
-		if pace.Sleep(running, delay) {
+		if background.Wait(running, ctx.Done()) && pace.Sleep(running, delay) {
 			e.log.Info(message)
 		}
 	})

@@ -110,7 +110,7 @@ func TestAnInterruptedDrainNamesTheSignalAsItsCause(t *testing.T) {
 func TestASignalThatArrivesTwiceAtOnceCountsOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		signals, taken := make(chan os.Signal), make(chan string, 2)
-		go countSignals(signals, nil, func() { taken <- "stop" }, func() { taken <- "abort" })
+		go countSignals(t.Context(), signals, func() { taken <- "stop" }, func() { taken <- "abort" })
 		signals <- syscall.SIGTERM
 		signals <- syscall.SIGTERM
 		time.Sleep(duplicateSignalWindow)

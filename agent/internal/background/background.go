@@ -15,7 +15,7 @@ func Go(ctx context.Context, work func(context.Context)) (stop func()) {
 }
 
 // Wait reports whether it received from signal before ctx ended.
-func Wait(ctx context.Context, signal <-chan struct{}) bool {
+func Wait[T any](ctx context.Context, signal <-chan T) bool {
 	select {
 	case <-signal:
 		return true

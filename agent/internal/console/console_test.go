@@ -32,12 +32,12 @@ func TestALogRecordIsOneReadableLineWithItsDateAndZone(t *testing.T) {
 	})
 }
 
-func TestJSONAppliesToExistingLoggersAndToFailuresAtAnyLevel(t *testing.T) {
+func TestJSONAppliesToLoggersAndToFailuresAtAnyLevel(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var out strings.Builder
 		c := console.New(&out)
-		log := slog.New(c.Handler(slog.LevelWarn)).With("sink", "k1")
 		c.UseJSON()
+		log := slog.New(c.Handler(slog.LevelWarn)).With("sink", "k1")
 		log.Info("hidden")
 		log.Warn("rpcclient: down", "error", errors.New("a\nb"), "after", time.Second, "peer", &net.TCPAddr{IP: net.IPv6loopback, Port: 1}, "n", 2)
 		fmt.Fprintln(c.Failures(), "stopped")

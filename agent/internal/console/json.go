@@ -1,21 +1,21 @@
 package console
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"log/slog"
-	"sync/atomic"
 )
 
-// UseJSON makes the handlers of c write JSON from now on, and turns off progress bars.
+// UseJSON makes later handlers of c write JSON, and turns off progress bars.
 func (c *Console) UseJSON() { c.json.Store(true) }
 
 // Handler returns a handler that writes each record from level up as one line: text, or
-// a JSON object after [Console.UseJSON]. The choice comes late because a command needs its
-// log before it has read its flags.
+// a JSON object after [Console.UseJSON].
 func (c *Console) Handler(level slog.Leveler) slog.Handler {
-	return eitherFormat{newTextHandler(c, c.IsTerminal(), level), newJSONHandler(c, level), &c.json}
+	if c.json.Load() {
+		return slog.NewJSONHandler(c, &slog.HandlerOptions{Level: level, ReplaceAttr: asInText})
+	}
+	return newTextHandler(c, c.IsTerminal(), level)
 }
 
 // Failures returns a writer for the error that ends a command. Unless c is a terminal, it
@@ -25,10 +25,6 @@ func (c *Console) Failures() io.Writer {
 		return c
 	}
 	return slog.NewLogLogger(c.Handler(slog.LevelError), slog.LevelError).Writer()
-}
-
-func newJSONHandler(w io.Writer, level slog.Leveler) slog.Handler {
-	return slog.NewJSONHandler(w, &slog.HandlerOptions{Level: level, ReplaceAttr: asInText})
 }
 
 // asInText spells durations, addresses and the like as the text format does, and not as
@@ -46,28 +42,4 @@ func asInText(_ []string, attr slog.Attr) slog.Attr {
 func isStringer(value any) bool {
 	_, ok := value.(fmt.Stringer)
 	return ok
-}
-
-type eitherFormat struct {
-	text, json slog.Handler
-	useJSON    *atomic.Bool
-}
-
-func (h eitherFormat) Enabled(ctx context.Context, level slog.Level) bool {
-	return h.text.Enabled(ctx, level)
-}
-
-func (h eitherFormat) Handle(ctx context.Context, record slog.Record) error {
-	if h.useJSON.Load() {
-		return h.json.Handle(ctx, record)
-	}
-	return h.text.Handle(ctx, record)
-}
-
-func (h eitherFormat) WithAttrs(attrs []slog.Attr) slog.Handler {
-	return eitherFormat{h.text.WithAttrs(attrs), h.json.WithAttrs(attrs), h.useJSON}
-}
-
-func (h eitherFormat) WithGroup(name string) slog.Handler {
-	return eitherFormat{h.text.WithGroup(name), h.json.WithGroup(name), h.useJSON}
 }
