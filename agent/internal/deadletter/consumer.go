@@ -1,9 +1,11 @@
 package deadletter
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"slices"
+	"strings"
 
 	"example.com/millrace/agent/component"
 	"example.com/millrace/event"
@@ -14,24 +16,46 @@ import (
 // file, where this consumer does not see it.
 type Consumer struct {
 	transaction
-	waiting []Entry // read from the file, and not taken
-	reader  *Reader
-	done    int64
+	reader    *Reader
+	component string
+	lines     *lineReader
+	waiting   []Entry // read from the file, and not taken
+
+	// Committed counts the dead letters that have been erased. FailedAgain counts those that
+	// were written back to the file, and FirstReason is why the first of them was.
+	Committed, FailedAgain int64
+	FirstReason            string
 }
 
-// Consumer goes back to the start of the file. It ends any earlier consumer.
+// Consumer returns a consumer that begins at the start of the file.
 func (r *Reader) Consumer(component string) *Consumer {
-	r.Select(component)
-	c := &Consumer{reader: r}
+	c := &Consumer{reader: r, component: component, lines: newLineReader(r.file, r.size)}
 	c.consumer = c
 	return c
+}
+
+// next returns the component's next dead letter, or io.EOF.
+func (c *Consumer) next() (Entry, error) {
+	for {
+		l, err := c.lines.next()
+		if err != nil {
+			return Entry{}, err
+		}
+		if e, component := l.decode(&c.reader.decoder); component == c.component {
+			entry := Entry{Event: e.Clone(), line: l}
+			if strings.HasPrefix(component, "source ") {
+				entry.Stage = l.stage(&c.reader.decoder)
+			}
+			return entry, nil
+		}
+	}
 }
 
 // Take implements [component.Consumer]. Its events all have the same [Consumer.Stage].
 func (c *Consumer) Take(maxEvents, maxBytes int) (events []event.Event, err error) {
 	for len(events) < maxEvents {
 		if len(c.waiting) == 0 {
-			entry, err := c.reader.Next()
+			entry, err := c.next()
 			if errors.Is(err, io.EOF) || err != nil && len(events) > 0 {
 				break
 			}
@@ -53,8 +77,13 @@ func (c *Consumer) Take(maxEvents, maxBytes int) (events []event.Event, err erro
 // Stage returns the stage of the dead letters that were taken last.
 func (c *Consumer) Stage() Stage { return c.entries[len(c.entries)-1].Stage }
 
-// Committed counts the dead letters that have been erased.
-func (c *Consumer) Committed() int64 { return c.done }
+// NoteFailures records dead letters that have failed again.
+func (c *Consumer) NoteFailures(failed []Letter) {
+	if len(failed) > 0 {
+		c.FailedAgain += int64(len(failed))
+		c.FirstReason = cmp.Or(c.FirstReason, failed[0].Reason)
+	}
+}
 
 // Detach implements [component.Consumer].
 func (c *Consumer) Detach() component.Transaction {
@@ -76,7 +105,7 @@ func (t *transaction) Commit() error {
 	if err := t.consumer.reader.Erase(t.entries); err != nil {
 		return err
 	}
-	t.consumer.done += int64(len(t.entries))
+	t.consumer.Committed += int64(len(t.entries))
 	t.entries = nil
 	return nil
 }

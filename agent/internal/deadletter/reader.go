@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"example.com/millrace/agent/internal/eventjson"
 	"example.com/millrace/event"
@@ -28,10 +27,7 @@ type Reader struct {
 	file    *os.File
 	size    int64
 	decoder eventjson.Decoder
-
-	component string
-	lines     *lineReader
-	erased    bool // whether Erase has been called
+	erased  bool // whether Erase has been called
 }
 
 // An Entry is a dead letter that has been read from a file.
@@ -66,28 +62,6 @@ func (r *Reader) CountByComponent() (map[string]int64, error) {
 		return nil
 	})
 	return counts, err
-}
-
-// Select goes back to the start, and limits Next to the dead letters of component.
-func (r *Reader) Select(component string) {
-	r.component, r.lines = component, newLineReader(r.file, r.size)
-}
-
-// Next returns the next dead letter of the selected component, or io.EOF.
-func (r *Reader) Next() (Entry, error) {
-	for {
-		l, err := r.lines.next()
-		if err != nil {
-			return Entry{}, err
-		}
-		if e, component := l.decode(&r.decoder); component == r.component {
-			entry := Entry{Event: e.Clone(), line: l}
-			if strings.HasPrefix(component, "source ") {
-				entry.Stage = l.stage(&r.decoder)
-			}
-			return entry, nil
-		}
-	}
 }
 
 // Erase returns nil once entries are gone from the disk.

@@ -32,10 +32,10 @@ func open(t *testing.T, file *File) (*Reader, []Entry) {
 	t.Helper()
 	r, err := file.Open()
 	require.NoError(t, err)
-	r.Select("sink k")
+	consumer := r.Consumer("sink k")
 	var entries []Entry
 	for {
-		entry, err := r.Next()
+		entry, err := consumer.next()
 		if errors.Is(err, io.EOF) {
 			return r, entries
 		}

@@ -15,7 +15,7 @@ import (
 
 // WriteToStore is like Write, but uses the file only if store is nil or refuses them.
 func (w *Writer) WriteToStore(ctx context.Context, store component.DeadLetterStore, deadLetters []Letter, overfill bool) error {
-	if store == nil || len(deadLetters) == 0 {
+	if store == nil {
 		return w.Write(deadLetters, overfill)
 	}
 	var lines bytes.Buffer

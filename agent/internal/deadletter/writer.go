@@ -25,12 +25,9 @@ func (f *File) Writer(component string, log *slog.Logger, counters *component.Co
 	return &Writer{File: f, component: component, log: log, count: counters.Counter("DeadLetterCount")}
 }
 
-// Write returns nil once the dead letters are in the file. With overfill, the file's
-// limit is ignored.
+// Write returns nil once the dead letters, of which there must be some, are in the file.
+// With overfill, the file's limit is ignored.
 func (w *Writer) Write(deadLetters []Letter, overfill bool) error {
-	if len(deadLetters) == 0 {
-		return nil
-	}
 	if err := w.Append(w.component, deadLetters, overfill); err != nil {
 		return component.WithNextStep(fmt.Errorf("cannot dead-letter an event: %w", err),
 			"Make space for dead letters: free the disk of the state directory, run millrace replay, or raise --dead-letter-limit.")

@@ -18,7 +18,6 @@ import (
 	"example.com/millrace/agent/internal/deadletter"
 	"example.com/millrace/agent/internal/lifecycle"
 	"example.com/millrace/agent/internal/processor"
-	"example.com/millrace/agent/internal/sinkrunner"
 	"example.com/millrace/event"
 	"example.com/millrace/internal/plural"
 )
@@ -39,7 +38,7 @@ type Agent interface {
 	Has(role, name string) error
 	// DeadLetterStores returns the stores of the sinks that have one, by the sinks' names.
 	DeadLetterStores() map[string]component.DeadLetterStore
-	ReplayToSink(ctx context.Context, name string, replay sinkrunner.Replay) error
+	ReplayToSink(ctx context.Context, name string, deadLetters *deadletter.Consumer) error
 	Channel(ctx context.Context, name string) (*channelrunner.Channel, error)
 	UseSource(ctx context.Context, name string, put func(context.Context, *processor.Processor) error) error
 }
@@ -187,27 +186,21 @@ func (r *run) replay(ctx context.Context, p *part) error {
 	if err := r.agent.Has(result.Role, result.Name); err != nil {
 		return err
 	}
-	var failed int64
-	var firstReason string
 	deadLetters, triedBefore := p.from.Consumer(result.component()), r.tried
-	request := sinkrunner.Replay{Consumer: deadLetters, Failed: func(failedAgain []deadletter.Letter) {
-		if len(failedAgain) > 0 {
-			failed, firstReason = failed+int64(len(failedAgain)), cmp.Or(firstReason, failedAgain[0].Reason)
-		}
-	}}
 	var err error
-	for err == nil && ctx.Err() == nil && deadLetters.Committed() < result.Total {
-		err = r.replayBatch(ctx, result, request)
-		r.tried = triedBefore + deadLetters.Committed()
+	for err == nil && ctx.Err() == nil && deadLetters.Committed < result.Total {
+		err = r.replayBatch(ctx, result, deadLetters)
+		r.tried = triedBefore + deadLetters.Committed
 		if r.progress != nil {
 			r.progress(r.tried, r.total)
 		}
 	}
-	result.Delivered = max(0, deadLetters.Committed()-failed)
+	result.Delivered = max(0, deadLetters.Committed-deadLetters.FailedAgain)
 
 	var errs []error
-	if failed > 0 {
-		errs = append(errs, fmt.Errorf("%s refused %s again; first reason: %s", result.component(), plural.Count(failed, "dead letter"), firstReason))
+	if deadLetters.FailedAgain > 0 {
+		errs = append(errs, fmt.Errorf("%s refused %s again; first reason: %s",
+			result.component(), plural.Count(deadLetters.FailedAgain, "dead letter"), deadLetters.FirstReason))
 	}
 	if errors.Is(err, component.ErrIdle) {
 		err = deadletter.ErrChanged // dead letters that were counted are missing
@@ -218,29 +211,28 @@ func (r *run) replay(ctx context.Context, p *part) error {
 	return errors.Join(errs...)
 }
 
-func (r *run) replayBatch(ctx context.Context, to *Result, request sinkrunner.Replay) error {
+func (r *run) replayBatch(ctx context.Context, to *Result, deadLetters *deadletter.Consumer) error {
 	switch to.Role {
 	case lifecycle.SinkRole:
-		return r.agent.ReplayToSink(ctx, to.Name, request)
+		return r.agent.ReplayToSink(ctx, to.Name, deadLetters)
 	case lifecycle.ChannelRole:
 		c, err := r.agent.Channel(ctx, to.Name)
 		if err != nil {
 			return err
 		}
-		return putBatch(request, func(events []event.Event, ack component.Ack) ([]deadletter.Letter, error) {
+		return putBatch(deadLetters, func(events []event.Event, ack component.Ack) ([]deadletter.Letter, error) {
 			return nil, c.PutBack(ctx, events, ack)
 		})
 	}
 	return r.agent.UseSource(ctx, to.Name, func(ctx context.Context, p *processor.Processor) error {
-		return putBatch(request, func(events []event.Event, ack component.Ack) ([]deadletter.Letter, error) {
-			return p.Replay(ctx, request.Consumer.Stage(), events, ack)
+		return putBatch(deadLetters, func(events []event.Event, ack component.Ack) ([]deadletter.Letter, error) {
+			return p.Replay(ctx, deadLetters.Stage(), events, ack)
 		})
 	})
 }
 
 // putBatch gives put the next dead letters, and commits them once they are safe.
-func putBatch(request sinkrunner.Replay, put func([]event.Event, component.Ack) (failedAgain []deadletter.Letter, err error)) error {
-	deadLetters := request.Consumer
+func putBatch(deadLetters *deadletter.Consumer, put func([]event.Event, component.Ack) (failedAgain []deadletter.Letter, err error)) error {
 	defer deadLetters.Rollback()
 	events, err := deadLetters.Take(batchEvents, batchBytes)
 	if len(events) == 0 {
@@ -259,6 +251,6 @@ func putBatch(request sinkrunner.Replay, put func([]event.Event, component.Ack) 
 	if err != nil {
 		return err
 	}
-	request.Failed(failedAgain)
+	deadLetters.NoteFailures(failedAgain)
 	return deadLetters.Commit()
 }

@@ -7,29 +7,20 @@ import (
 	"example.com/millrace/agent/internal/deadletter"
 )
 
-// A Replay is one transaction of a sink that reads its dead letters in place of its
-// channel.
-type Replay struct {
-	Consumer *deadletter.Consumer
-	// Failed receives the dead letters that failed again and were written back to the
-	// file.
-	Failed func([]deadletter.Letter)
-}
-
-// Replay runs one transaction, for a sink that has no runner. It opens the sink if need
-// be, and returns component.ErrIdle if there are no more dead letters.
-func (s *Sink) Replay(ctx context.Context, replay Replay) error {
-	d := newDelivery(s, replay.Consumer, nil)
-	d.replayed = replay.Failed
+// Replay runs one transaction of dead letters, for a sink that has no runner. It opens the sink
+// if need be, and returns component.ErrIdle if there are no more dead letters.
+func (s *Sink) Replay(ctx context.Context, deadLetters *deadletter.Consumer) error {
+	d := newDelivery(s, deadLetters, nil)
+	d.replayed = deadLetters.NoteFailures
 	defer d.queue.Close()
 	return d.attempt(ctx)
 }
 
 // A ReplayRequest asks a runner for a [Sink.Replay] between two of its rounds.
 type ReplayRequest struct {
-	Replay
-	Sink   *Sink
-	Result chan<- error // must be buffered
+	DeadLetters *deadletter.Consumer
+	Sink        *Sink
+	Result      chan<- error // must be buffered
 }
 
 // Replays returns where to send requests for the runner's sinks. Nothing receives them
@@ -45,5 +36,5 @@ func (r *Runner) replay(ctx context.Context, request ReplayRequest) {
 			return
 		}
 	}
-	request.Result <- request.Sink.Replay(ctx, request.Replay)
+	request.Result <- request.Sink.Replay(ctx, request.DeadLetters)
 }

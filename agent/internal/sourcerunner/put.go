@@ -12,49 +12,34 @@ import (
 // ErrNotRunning means that a source is not taking events just now.
 var ErrNotRunning = errors.New("the source is not running")
 
-// A putGate admits puts from outside the source while that is running.
-type putGate struct {
-	mu      sync.Mutex
-	current *session // nil unless running
-}
-
-// A session tracks the puts in flight during one start of the source.
+// A session tracks the puts from outside the source, during one start of it.
 type session struct {
 	closing  context.Context
 	close    context.CancelFunc
 	inFlight sync.WaitGroup
 }
 
-func (g *putGate) open() *session {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.current = &session{}
-	g.current.closing, g.current.close = context.WithCancel(context.Background())
-	return g.current
+func (s *Source) setSession(next *session) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.session = next
 }
 
-func (g *putGate) close() {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.current.close()
-	g.current = nil
-}
-
-// enter returns nil if the gate is closed.
-func (g *putGate) enter() *session {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.current != nil {
-		g.current.inFlight.Add(1)
+// joinSession adds a put to the current session. It returns nil if there is none.
+func (s *Source) joinSession() *session {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.session != nil {
+		s.session.inFlight.Add(1)
 	}
-	return g.current
+	return s.session
 }
 
 // Use calls put with the source's processor, and delays a stop of the source until that
 // returns. It fails with [ErrNotRunning] if the source is not running, or if its stop
 // interrupts put.
 func (s *Source) Use(ctx context.Context, put func(context.Context, *processor.Processor) error) error {
-	session := s.gate.enter()
+	session := s.joinSession()
 	if session == nil {
 		return ErrNotRunning
 	}

@@ -28,11 +28,12 @@ type Source struct {
 
 	node  *loader.Source
 	acks  pendingAcks
-	gate  putGate
 	abort atomic.Pointer[func(error)] // ends the current Run, after a panic
 
+	mu      sync.Mutex // guards session, which only the supervisor changes
+	session *session   // nil unless running
+
 	// Only the supervisor uses these.
-	running  bool
 	task     *lifecycle.Task // the latest to use the source
 	previous *Source         // the source that this one resumes from at its next start
 
@@ -55,7 +56,7 @@ func (s *Source) SameAs(other *Source) bool {
 }
 
 // IsRunning reports whether Start has come after the last BeginStop.
-func (s *Source) IsRunning() bool { return s.running }
+func (s *Source) IsRunning() bool { return s.session != nil }
 
 // ResumeFrom makes s resume, at its next start, from where previous stopped reading.
 func (s *Source) ResumeFrom(previous *Source) {
@@ -67,10 +68,12 @@ func (s *Source) ResumeFrom(previous *Source) {
 // Start opens the source, and runs it once proceed is closed. The result is closed after
 // its first attempt to open.
 func (s *Source) Start(ctx context.Context, proceed <-chan struct{}) <-chan struct{} {
-	session := s.gate.open()
+	session := new(session)
+	session.closing, session.close = context.WithCancel(context.Background())
+	s.setSession(session)
 	s.Processor.SetOverflow(channelrunner.NewOverflow(session.closing))
 	tried, previous := make(chan struct{}), s.previous
-	s.running, s.previous = true, nil
+	s.previous = nil
 	s.task = lifecycle.Spawn(ctx, func(ctx context.Context) {
 		s.close(ctx, time.Now().Add(lifecycle.RestartTimeout)) // if a stop interrupted a reload
 		if resumer, ok := s.node.Component.(component.Resumer); ok && previous != nil {
@@ -88,9 +91,9 @@ func (s *Source) Start(ctx context.Context, proceed <-chan struct{}) <-chan stru
 // BeginStop asks the source to return from Run by deadline. It then closes at once,
 // unless it has batches that are not yet safe: BeginClose must follow.
 func (s *Source) BeginStop(deadline time.Time) {
-	if s.running {
-		s.running = false
-		s.gate.close()
+	if s.IsRunning() {
+		s.session.close()
+		s.setSession(nil)
 		s.task.Stop(deadline)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/deadletter"
 	"example.com/millrace/agent/internal/lifecycle"
 	"example.com/millrace/agent/internal/processor"
 	"example.com/millrace/agent/internal/sinkrunner"
@@ -32,7 +33,7 @@ func (s *Supervisor) DeadLetterStores() map[string]component.DeadLetterStore {
 }
 
 // ReplayToSink asks the named sink's runner to run one transaction of dead letters.
-func (s *Supervisor) ReplayToSink(ctx context.Context, name string, replay sinkrunner.Replay) error {
+func (s *Supervisor) ReplayToSink(ctx context.Context, name string, deadLetters *deadletter.Consumer) error {
 	for {
 		now := s.current()
 		target := lifecycle.Named(now.flow.sinks, name)
@@ -42,7 +43,7 @@ func (s *Supervisor) ReplayToSink(ctx context.Context, name string, replay sinkr
 		}
 		result := make(chan error, 1)
 		select {
-		case now.flow.runners[i].Replays() <- sinkrunner.ReplayRequest{Replay: replay, Sink: target, Result: result}:
+		case now.flow.runners[i].Replays() <- sinkrunner.ReplayRequest{DeadLetters: deadLetters, Sink: target, Result: result}:
 			return <-result
 		case <-now.changed:
 		case <-s.stopping:
@@ -59,8 +60,8 @@ type Offline struct{ *Supervisor }
 
 // ReplayToSink runs one transaction of dead letters on the named sink. Cancelling ctx
 // does not interrupt it.
-func (o Offline) ReplayToSink(ctx context.Context, name string, replay sinkrunner.Replay) error {
-	return lifecycle.Named(o.flow.sinks, name).Replay(context.WithoutCancel(ctx), replay)
+func (o Offline) ReplayToSink(ctx context.Context, name string, deadLetters *deadletter.Consumer) error {
+	return lifecycle.Named(o.flow.sinks, name).Replay(context.WithoutCancel(ctx), deadLetters)
 }
 
 // UseSource calls put with the named source's processor.
