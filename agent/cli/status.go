@@ -69,8 +69,9 @@ func (f *statusFlags) run(ctx context.Context, e *env) error {
 				return err
 			}
 			verdict = errors.Join(err, statusview.Verdict(report))
-			if err := f.show(e, report, err); err != nil || !f.watch {
-				return errors.Join(err, verdict)
+			showErr := f.show(e, report, err)
+			if showErr != nil || !f.watch {
+				return errors.Join(showErr, verdict)
 			}
 		}
 		if !f.watch {
@@ -90,7 +91,7 @@ func nextReport(ctx context.Context, address control.Address, rates *statusview.
 	return report, err
 }
 
-// show prints a report, or why there is none: a watch goes on while the agent restarts.
+// show prints a report, or why there is none, since --watch goes on while the agent restarts.
 func (f *statusFlags) show(e *env, report command.Report, failure error) error {
 	screen, before, after := statusview.ScreenOf(e.stdout), "", ""
 	switch {

@@ -48,8 +48,9 @@ func (r *Receipt) Hold() { r.holders.Add(1) }
 
 // Release says that the holder's events are safe.
 func (r *Receipt) Release() {
+	left := r.holders.Add(-1)
 	switch {
-	case r.holders.Add(-1) > 0:
+	case left > 0:
 	case r.discarded.Load():
 		r.ack.Done(ErrDiscarded)
 	default:

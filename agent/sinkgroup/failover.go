@@ -60,7 +60,7 @@ func (f *failover) Configure(setup *component.Setup) error {
 	return errors.Join(errs...)
 }
 
-func (f *failover) Process(turn func(sink int) error) error {
+func (f *failover) Process(try func(sink int) error) error {
 	f.health.Start(&f.walk)
-	return f.trySinks(turn)
+	return f.trySinks(try)
 }

@@ -46,7 +46,7 @@ func (l *loadBalance) Configure(setup *component.Setup) (err error) {
 	return err
 }
 
-func (l *loadBalance) Process(turn func(sink int) error) error {
+func (l *loadBalance) Process(try func(sink int) error) error {
 	if l.wasIdle {
 		l.walk.Rewind()
 	} else {
@@ -54,7 +54,7 @@ func (l *loadBalance) Process(turn func(sink int) error) error {
 		l.selector.OrderSinks(l.walk.Order)
 	}
 	err := l.trySinks(func(sink int) error {
-		err := turn(sink)
+		err := try(sink)
 		if rotation, ok := l.selector.(*roundRobin); ok && !errors.Is(err, component.ErrIdle) {
 			rotation.markUsed(l.members[sink])
 		}

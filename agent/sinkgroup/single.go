@@ -23,4 +23,4 @@ func (single) Configure(setup *component.Setup) error {
 	return nil
 }
 
-func (single) Process(turn func(sink int) error) error { return turn(0) }
+func (single) Process(try func(sink int) error) error { return try(0) }

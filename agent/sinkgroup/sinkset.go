@@ -23,7 +23,7 @@ func backoffUpTo(longest time.Duration) orderselector.Backoff {
 
 // trySinks tries the sinks in the order of r.walk until one succeeds. An idle sink has
 // neither succeeded nor failed, and the next may have another channel, so it is tried too.
-func (r *sinkSet) trySinks(turn func(sink int) error) error {
+func (r *sinkSet) trySinks(try func(sink int) error) error {
 	var failure error
 	idle := false
 	for attempt, ok := r.walk.Next(); ok; attempt, ok = r.walk.Next() {
@@ -32,7 +32,8 @@ func (r *sinkSet) trySinks(turn func(sink int) error) error {
 			attempt.Cancel()
 			break
 		}
-		switch err := turn(slices.Index(r.members, attempt.Item)); {
+		err := try(slices.Index(r.members, attempt.Item))
+		switch {
 		case err == nil:
 			attempt.Succeed()
 			return nil

@@ -168,7 +168,8 @@ func (c *Channel) BeginClose(ctx context.Context, deadline time.Time) (wait func
 
 // ReopenLater sets the time for the next attempt to open a channel that failed.
 func (c *Channel) ReopenLater(err error) {
-	if c.broken.Swap(false) && time.Since(c.openedAt) > lifecycle.MaxBackoff {
+	wasBroken := c.broken.Swap(false)
+	if wasBroken && time.Since(c.openedAt) > lifecycle.MaxBackoff {
 		c.backoff.Reset()
 	}
 	c.MarkFailing(err)

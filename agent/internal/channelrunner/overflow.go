@@ -39,7 +39,8 @@ func (o *Overflow) reserve(ctx context.Context, r component.Reserver, size compo
 	if err == nil || ctx.Err() != nil || !o.IsActive() {
 		return err
 	}
-	if o.spent.Add(int64(size.Bytes+size.Events*overflowEventCost)) > int64(membudget.Share(overflowBytes, 8)) {
+	spent := o.spent.Add(int64(size.Bytes + size.Events*overflowEventCost))
+	if spent > int64(membudget.Share(overflowBytes, 8)) {
 		return r.Reserve(ctx, size, timeout)
 	}
 	return r.Overfill(size)

@@ -112,7 +112,7 @@ func (s *Server) serveConn(serving context.Context, conn net.Conn) {
 	}
 
 	handler := s.handlerOf(req)
-	out := &responder{conn: conn, patient: handler.readOnly, cancel: cancel}
+	out := &responder{conn: conn, noTimeout: handler.readOnly, cancel: cancel}
 	defer context.AfterFunc(ctx, func() { out.limit(cancelledWriteTimeout) })()
 	var result any
 	err := lifecycle.Guard(func() (err error) {
@@ -137,10 +137,10 @@ func (s *Server) handlerOf(req request) Handler {
 
 // A responder writes a command's responses, and cancels the command if it cannot.
 type responder struct {
-	conn    net.Conn
-	patient bool // there is no timeout until the command is cancelled
-	cancel  context.CancelCauseFunc
-	err     error
+	conn      net.Conn
+	noTimeout bool // until the command is cancelled
+	cancel    context.CancelCauseFunc
+	err       error
 }
 
 func (r *responder) send(ctx context.Context, next response) {
@@ -149,7 +149,7 @@ func (r *responder) send(ctx context.Context, next response) {
 		return // half of a line may have been written
 	case ctx.Err() != nil:
 		r.limit(cancelledWriteTimeout)
-	case !r.patient:
+	case !r.noTimeout:
 		r.limit(writeTimeout)
 	}
 	r.err = json.NewEncoder(r.conn).Encode(next)

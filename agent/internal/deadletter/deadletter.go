@@ -69,7 +69,8 @@ func appendTo(file *os.File, component string, deadLetters []Letter) error {
 		_ = w.WriteByte('\n')
 	}
 	writeLines(w, component, deadLetters)
-	if err = errors.Join(w.Flush(), file.Sync()); err == nil && end == 0 {
+	err = errors.Join(w.Flush(), file.Sync())
+	if err == nil && end == 0 {
 		err = filesys.SyncDir(filepath.Dir(file.Name()))
 	}
 	if err != nil {

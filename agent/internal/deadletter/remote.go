@@ -80,7 +80,8 @@ func (f *File) RemoveDownloads() {
 func (d *Download) Finish(ctx context.Context) error {
 	path := d.owner.Path
 	defer func() { _ = os.Remove(path) }() // RemoveDownloads tries again
-	if err := d.Close(); err != nil || !d.erased {
+	err := d.Close()
+	if err != nil || !d.erased {
 		return err
 	}
 	if err := d.upload(ctx, path); err != nil {

@@ -24,8 +24,8 @@ const (
 	invalidReason = "(not a valid dead letter)"
 )
 
-// particulars finds what differs between two cases of one reason: quoted text, and numbers.
-var particulars = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|[0-9]+`)
+// variableParts finds what differs between two cases of one reason: quoted text, and numbers.
+var variableParts = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|[0-9]+`)
 
 // A Group is the dead letters of one component, whose reasons differ only in numbers and
 // quoted text.
@@ -92,7 +92,7 @@ func (s *summary) add(l line) {
 
 func (s *summary) groupOf(component, reason string) *Group {
 	if reason != s.lastReason {
-		s.lastReason, s.lastPattern = reason, particulars.ReplaceAllLiteralString(reason, "#")
+		s.lastReason, s.lastPattern = reason, variableParts.ReplaceAllLiteralString(reason, "#")
 	}
 	key := groupKey{component, s.lastPattern}
 	if s.byKey[key] == nil && len(s.groups) >= maxGroups {

@@ -47,7 +47,11 @@ func (p *Processor) watchFailures(failed []deadletter.Letter, n int) {
 	case len(failed) < n && p.failedInARow.Load() > 0:
 		p.failedInARow.Store(0)
 		p.source.Health.Clear(kind)
-	case len(failed) == n && n > 0 && p.failedInARow.Add(int64(n)) >= threshold:
+	case len(failed) == n && n > 0:
+		inARow := p.failedInARow.Add(int64(n))
+		if inARow < threshold {
+			return
+		}
 		p.source.Health.Raise(component.Condition{
 			Kind: kind, Summary: "an interceptor or the selector fails on every event", Err: errors.New(failed[n-1].Reason),
 			NextStep: "Try some lines with millrace test, fix the configuration, and run millrace replay.",

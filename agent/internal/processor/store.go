@@ -146,12 +146,16 @@ func (p *Processor) refuse(ctx context.Context, put *pendingPut, at int, err err
 	if ctx.Err() == nil && !errors.Is(err, component.ErrClosed) {
 		c.NoteRefusal(p.source.Name, size.Events, err)
 	}
-	fill := c.Fill()
+	fill, neverFits := c.Fill(), errors.Is(err, component.ErrNeverFits)
+	isFirst := false // since the last put that succeeded
+	if ctx.Err() == nil && !neverFits {
+		isFirst = !p.refusing.Swap(true)
+	}
 	switch {
-	case errors.Is(err, component.ErrNeverFits):
+	case neverFits:
 		log.Error("batch refused, because it can never fit in the channel: send smaller batches or raise the capacity",
 			"channel", c.Name, "events", size.Events, "bytes", size.Bytes, "capacity", fill.Capacity, "byteCapacity", fill.ByteCapacity)
-	case ctx.Err() != nil || p.refusing.Swap(true):
+	case !isFirst:
 	case errors.Is(err, component.ErrFull):
 		log.Warn("a channel is full, so senders are held back", "channel", c.Name, "error", err)
 	default:

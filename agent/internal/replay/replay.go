@@ -43,7 +43,7 @@ type Agent interface {
 	UseSource(ctx context.Context, name string, put func(context.Context, *processor.Processor) error) error
 }
 
-// Options are those of package agent.
+// Options mirror agent.ReplayOptions.
 type Options struct {
 	Sources, Channels, Sinks []string
 	Progress                 func(tried, total int64)

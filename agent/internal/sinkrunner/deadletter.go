@@ -23,9 +23,10 @@ type heldTransactions struct {
 	until time.Time
 }
 
+// noteFile moves until on by one interval, from no further back than a burst allows.
 func (h *heldTransactions) noteFile() {
-	if rested := time.Now().Add(-(storeBurst - 1) * storeInterval); h.until.Before(rested) {
-		h.until = rested
+	if earliest := time.Now().Add(-(storeBurst - 1) * storeInterval); h.until.Before(earliest) {
+		h.until = earliest
 	}
 	h.until = h.until.Add(storeInterval)
 }

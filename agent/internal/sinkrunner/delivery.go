@@ -73,7 +73,7 @@ func (d *delivery) hasMoreSteps(err error) bool {
 	if d.search.remaining > 0 {
 		return d.sink.downErr == nil && (err == nil || lifecycle.IsPanic(err))
 	}
-	return err == nil && d.refused.isProbing()
+	return err == nil && d.refused.isStillRefusing()
 }
 
 func (d *delivery) step(ctx context.Context) error {
@@ -88,7 +88,7 @@ func (d *delivery) step(ctx context.Context) error {
 		return err
 	}
 	d.search.remaining, d.refused.confirmed = 0, 0
-	if d.refused.isProbing() {
+	if d.refused.isStillRefusing() {
 		return d.failRefused()
 	}
 	return component.ErrIdle

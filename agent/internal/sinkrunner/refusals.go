@@ -17,7 +17,7 @@ const (
 	// maxRefusedBytes bounds the memory of the refused events that wait.
 	maxRefusedBytes = 64 << 20
 
-	refusedKind = "refused" // of condition
+	refusedKind = "refused" // a condition's kind
 )
 
 // refusals are the transactions in which the destination accepted no event. A wrong
@@ -37,8 +37,8 @@ type refusals struct {
 	confirmed int
 }
 
-// isProbing reports whether a sink that is failing has refusals waiting again.
-func (r *refusals) isProbing() bool { return r.failing && r.len() > 0 }
+// isStillRefusing reports whether a failing sink has refused more events, and accepted none.
+func (r *refusals) isStillRefusing() bool { return r.failing && r.len() > 0 }
 
 // useConfirmed subtracts events that have been tried from confirmed, and reports whether
 // the first of them had been refused before.
@@ -76,7 +76,7 @@ func (d *delivery) classify(tx *openTransaction) {
 // before they are dead-lettered.
 func (d *delivery) releaseRefused() {
 	r := &d.refused
-	if r.isProbing() {
+	if r.isStillRefusing() {
 		r.confirmed = r.size.Events
 		r.rollback()
 	}

@@ -41,14 +41,15 @@ func (r *Runner) round(attempt func(int) error) (moved bool) {
 		}
 	}
 	for waiting := r.unserved(); waiting > 0; {
-		before, succeeded := waiting, r.process(attempt)
+		before := waiting
+		succeeded := r.process(attempt)
 		waiting = r.unserved()
 		if !succeeded || waiting == before {
 			break
 		}
 	}
 	for _, in := range r.inputs {
-		in.settle()
+		in.updateBackoff()
 		moved = moved || in.outcome == served
 	}
 	return moved
@@ -99,7 +100,7 @@ func (r *Runner) attempt(ctx context.Context, position int) error {
 	return err
 }
 
-func (in *input) settle() {
+func (in *input) updateBackoff() {
 	switch {
 	case in.outcome == unserved:
 		in.retryAt = time.Now().Add(in.backoff.NextBackOff())

@@ -215,7 +215,8 @@ func (r *Runner) openSinks(ctx context.Context) (opened bool) {
 			continue
 		}
 		hadFailed := s.openFailed
-		if s.ensureOpen(ctx) == nil && hadFailed {
+		err := s.ensureOpen(ctx)
+		if err == nil && hadFailed {
 			r.inputOf[i].endBackoff()
 			opened = true
 		}

@@ -24,7 +24,7 @@ type lastFailure struct {
 	mu      sync.Mutex // held while the sink is marked as failing, or as recovered by a probe
 	err     error
 	at      time.Time
-	taken   int64           // from the sink's channel, by then
+	taken   int64           // events taken from the sink's channel by that time
 	probing context.Context // of that goroutine, or nil if there is none
 }
 
@@ -38,7 +38,7 @@ func (s *Sink) markFailing(ctx context.Context, err error) {
 	s.startProbing(ctx)
 }
 
-// resumeProbing is for a new runner, since the probes ended with the last.
+// resumeProbing restarts the probes for a new runner, since they ended with the previous one.
 func (s *Sink) resumeProbing(ctx context.Context) {
 	s.failure.mu.Lock()
 	defer s.failure.mu.Unlock()
@@ -52,13 +52,13 @@ func (s *Sink) resumeProbing(ctx context.Context) {
 func (s *Sink) NoteSkip() {
 	s.failure.mu.Lock()
 	defer s.failure.mu.Unlock()
-	s.failure.at = time.Time{} // too old to say anything
+	s.failure.at = time.Time{} // treat the failure as too old to still apply
 	if s.newProber == nil && !s.openFailed && s.Channel.Fill().Events == 0 {
 		s.MarkReachable()
 	}
 }
 
-// startProbing needs the failure's mutex.
+// startProbing must be called with s.failure.mu held.
 func (s *Sink) startProbing(ctx context.Context) {
 	f := &s.failure
 	if s.newProber != nil && (f.probing == nil || f.probing.Err() != nil) {
@@ -93,8 +93,8 @@ func (s *Sink) probeWhileFailing(ctx context.Context) {
 			}
 			return probe(ctx, prober)
 		})
-		// A probe cannot see every fault, such as a server that responds with errors. It
-		// settles one that it has seen, or one that is too old to say anything.
+		// A probe cannot see every fault, such as a server that responds with errors. So its
+		// success clears only a fault that a probe can see, or one too old to still apply.
 		switch {
 		case err != nil:
 			probeHasFailed = true

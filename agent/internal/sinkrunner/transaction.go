@@ -24,7 +24,7 @@ const (
 	// maxWaitingDeadLetters is how many may wait for a file that cannot be written,
 	// while the sink goes on with other events.
 	maxWaitingDeadLetters = 1000
-	deadLetterFailedKind  = "dead_letter_failed" // of condition
+	deadLetterFailedKind  = "dead_letter_failed" // a condition's kind
 )
 
 var (
@@ -109,7 +109,7 @@ func (d *delivery) writeWaiting(ctx context.Context) (deferred bool, err error) 
 			if s.syncer == nil {
 				return false, errCannotDefer
 			}
-			// A search and a replay need each result at once.
+			// A panic search and a replay need each result at once.
 			if len(d.tx.batches) == 1 && d.search.remaining == 0 && d.replayed == nil {
 				return true, nil
 			}
@@ -173,7 +173,7 @@ func (d *delivery) sync(ctx context.Context) error {
 	return d.call(ctx, d.sink.syncer.Sync)
 }
 
-// call logs only the first panic of a search.
+// call runs the sink's code. During a [panicSearch], it does not log the repeated panics.
 func (d *delivery) call(ctx context.Context, code func(context.Context) error) error {
 	return d.sink.call(ctx, d.search.remaining > 0, code)
 }

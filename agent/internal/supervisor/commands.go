@@ -152,9 +152,9 @@ func (f *flow) stopSinksOf(ctx context.Context, c *channel) error {
 	if ctx.Err() != nil {
 		return ErrStopped
 	}
-	if held := users.heldSinks(); len(held) > 0 {
+	if blocked := users.blockedSinks(); len(blocked) > 0 {
 		return fmt.Errorf("%s did not return when it was cancelled, and may hold the head of %s, so nothing was skipped: "+
-			"stop the agent, and run this again with -n and -f", held[0], c)
+			"stop the agent, and run this again with -n and -f", blocked[0], c)
 	}
 	return nil
 }

@@ -121,11 +121,11 @@ func (s *Supervisor) apply(ctx context.Context, p *loader.Plan) error {
 		return ErrStopped
 	}
 	// A hung sink keeps its runner, and with it the other sinks of its group.
-	if held := leaving.heldSinks(); len(held) > 0 {
-		for _, sink := range held {
+	if blocked := leaving.blockedSinks(); len(blocked) > 0 {
+		for _, sink := range blocked {
 			sink.BeginClose(ctx, time.Time{})
 		}
-		next = s.newFlow(p, current.without(&flow{sinks: held}))
+		next = s.newFlow(p, current.without(&flow{sinks: blocked}))
 		leaving, arriving = current.without(next), next.without(current)
 	}
 	if err == nil {
@@ -152,14 +152,14 @@ func (s *Supervisor) apply(ctx context.Context, p *loader.Plan) error {
 	return nil
 }
 
-// heldSinks returns the sinks of the runners that have not stopped when asked to.
-func (f *flow) heldSinks() (held []*sink) {
+// blockedSinks returns the sinks of the runners that have not stopped when asked to.
+func (f *flow) blockedSinks() (blocked []*sink) {
 	for _, r := range f.runners {
 		if !r.HasStopped() {
-			held = append(held, r.Sinks()...)
+			blocked = append(blocked, r.Sinks()...)
 		}
 	}
-	return held
+	return blocked
 }
 
 // resumeSources makes each new source resume where the old source of the same name

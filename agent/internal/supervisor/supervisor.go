@@ -24,7 +24,7 @@ import (
 // ErrStopped means that an agent has stopped, or is stopping.
 var ErrStopped = errors.New("the agent has stopped")
 
-// Config has no defaults.
+// Config holds an agent's settings. The caller fills in the defaults.
 type Config struct {
 	// Load reads the configuration, at the start and for each reload.
 	Load func(context.Context) (*loader.Plan, error)

@@ -24,8 +24,11 @@ func (s *Supervisor) watch(ctx context.Context) {
 	}
 	for pace.Sleep(ctx, interval) {
 		content := digestOf(s.config.Files)
-		if s.reloader.hasSeen(content) || !pace.Sleep(ctx, min(interval, settleTime)) {
+		if s.reloader.hasSeen(content) {
 			continue
+		}
+		if !pace.Sleep(ctx, min(interval, settleTime)) {
+			return
 		}
 		// reloadIf logs its error, and the same content is not tried again.
 		_ = s.reloadIf(ctx, func(now digest) bool { return now == content && !s.reloader.hasSeen(now) })

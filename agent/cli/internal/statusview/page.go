@@ -49,11 +49,11 @@ func (p *page) blank() { p.lines = append(p.lines, "") }
 
 // wrap adds text after label, and indents its further lines as far.
 func (p *page) wrap(label, text string) {
-	room := p.width - widthOf(label)
+	maxLen := p.width - widthOf(label)
 	for paragraph := range strings.Lines(text) {
 		for rest := []rune(clean(strings.TrimSpace(paragraph))); len(rest) > 0; {
-			line := string(rest[:min(room, len(rest))])
-			if space := strings.LastIndexByte(line, ' '); len(rest) > room && rest[room] != ' ' && space > 0 {
+			line := string(rest[:min(maxLen, len(rest))])
+			if space := strings.LastIndexByte(line, ' '); len(rest) > maxLen && rest[maxLen] != ' ' && space > 0 {
 				line = line[:space]
 			}
 			p.lines, label = append(p.lines, label+line), strings.Repeat(" ", widthOf(label))
@@ -173,7 +173,8 @@ func formatAge(age time.Duration) string {
 
 // formatTime leaves out the date of now.
 func formatTime(t, now time.Time) string {
-	if t = t.In(now.Location()); t.Format(time.DateOnly) == now.Format(time.DateOnly) {
+	t = t.In(now.Location())
+	if t.Format(time.DateOnly) == now.Format(time.DateOnly) {
 		return t.Format(time.TimeOnly)
 	}
 	return t.Format(time.DateTime)

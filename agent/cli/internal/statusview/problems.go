@@ -36,10 +36,10 @@ func stateOf(p command.Problem) string {
 
 // groupAlike puts together the problems that one outage gives to many flows.
 func groupAlike(problems []command.Problem) (groups [][]command.Problem) {
-	type likeness struct{ role, typeName, state, cause, nextStep string }
-	index := map[likeness]int{}
+	type groupKey struct{ role, typeName, state, cause, nextStep string }
+	index := map[groupKey]int{}
 	for _, p := range problems {
-		key := likeness{p.Role, p.Type, stateOf(p), p.Cause, p.NextStep}
+		key := groupKey{p.Role, p.Type, stateOf(p), p.Cause, p.NextStep}
 		if i, found := index[key]; found {
 			groups[i] = append(groups[i], p)
 		} else {

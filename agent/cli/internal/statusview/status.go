@@ -21,17 +21,18 @@ const (
 // Status lays out a report: its problems, and then a table for each role. If that is higher
 // than the screen, the tables keep only their first rows.
 func Status(report command.Report, screen Screen) string {
-	report.Time = report.Time.Local()                     //nolint:gosmopolitan // a person at this machine reads it
-	rows, room := len(report.Components), screen.Height-1 // the cursor needs a line
+	report.Time = report.Time.Local()                         //nolint:gosmopolitan // a person at this machine reads it
+	rows, maxLines := len(report.Components), screen.Height-1 // the cursor needs a line
 	if screen.Height > 0 {
-		rows = min(rows, room)
+		rows = min(rows, maxLines)
 	}
 	p := layOut(report, screen.Width, rows)
-	for ; screen.Height > 0 && len(p.lines) > room && rows > 1; p = layOut(report, screen.Width, rows) {
+	for screen.Height > 0 && len(p.lines) > maxLines && rows > 1 {
 		rows--
+		p = layOut(report, screen.Width, rows)
 	}
-	if room > 0 && len(p.lines) > room {
-		p.lines = append(p.lines[:room-1], ellipsis+" run without --watch to see the rest")
+	if maxLines > 0 && len(p.lines) > maxLines {
+		p.lines = append(p.lines[:maxLines-1], ellipsis+" run without --watch to see the rest")
 	}
 	return p.String()
 }
