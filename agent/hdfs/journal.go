@@ -13,7 +13,6 @@ import (
 	"slices"
 	"sync"
 
-	"example.com/millrace/agent/internal/storage"
 	"example.com/millrace/internal/filesys"
 )
 
@@ -69,7 +68,7 @@ type journal struct {
 	loaded  bool             // whether entries includes the previous run's files
 	closed  bool
 
-	lock     *storage.FileLock
+	lock     *filesys.FileLock
 	file     *os.File // nil if the journal must be rewritten
 	lines    int
 	unsynced bool // whether a file has been added since the last sync
@@ -127,7 +126,7 @@ func (j *journal) takeLock() (err error) {
 	if err := filesys.MakeDir(j.dir); err != nil {
 		return err
 	}
-	j.lock, err = storage.LockFile(filepath.Join(j.dir, lockName))
+	j.lock, err = filesys.Lock(filepath.Join(j.dir, lockName))
 	return err
 }
 

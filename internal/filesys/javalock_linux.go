@@ -2,8 +2,6 @@ package filesys
 
 import (
 	"errors"
-	"io"
-	"io/fs"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -12,24 +10,18 @@ import (
 // LockAsJava takes a record lock, since Linux keeps those apart from flock's. It is
 // an open file description lock, so closing another descriptor does not release it.
 // If alone is set, it also fails when another process has the file open.
-func LockAsJava(path string, alone bool) (io.Closer, error) {
-	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o666) // as Java makes it, and it stays empty
-	if err != nil {
-		return nil, err
-	}
-	err = unix.FcntlFlock(file.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_WRLCK})
-	switch {
-	case errors.Is(err, unix.EAGAIN), errors.Is(err, unix.EACCES):
-		err = ErrLocked
-	case err != nil:
-		err = &fs.PathError{Op: "lock", Path: path, Err: err}
-	case alone:
-		err = tryLease(file, unix.F_WRLCK)
-	}
-	if err != nil {
-		return nil, errors.Join(err, file.Close())
-	}
-	return file, nil
+func LockAsJava(path string, alone bool) (*FileLock, error) {
+	const mode = 0o666 // as Java makes it, and it stays empty
+	return openAndLock(path, os.O_RDWR|os.O_CREATE, mode, func(file *os.File) error {
+		err := unix.FcntlFlock(file.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_WRLCK})
+		switch {
+		case errors.Is(err, unix.EAGAIN), errors.Is(err, unix.EACCES):
+			return ErrLocked
+		case err == nil && alone:
+			return tryLease(file, unix.F_WRLCK)
+		}
+		return err
+	})
 }
 
 // CheckUnused returns nil if no process has an existing lock file open for writing.

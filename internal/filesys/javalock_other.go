@@ -2,14 +2,11 @@
 
 package filesys
 
-import (
-	"io"
-	"runtime"
-)
+import "runtime"
 
 // LockAsJava takes the usual lock, which on these systems excludes Java's. If
 // alone is set, no other process may have the file open, which only Windows can detect.
-func LockAsJava(path string, alone bool) (io.Closer, error) {
+func LockAsJava(path string, alone bool) (*FileLock, error) {
 	if alone && runtime.GOOS != "windows" {
 		return nil, ErrCannotTell
 	}

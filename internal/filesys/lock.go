@@ -2,9 +2,9 @@ package filesys
 
 import (
 	"errors"
-	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
@@ -17,68 +17,88 @@ var (
 	ErrCannotTell = errors.New("the system cannot tell whether it is running")
 )
 
+// A FileLock is a lock that is held on a file. Nil stands for no lock.
+type FileLock struct {
+	file          *os.File
+	info          fs.FileInfo
+	removeOnClose bool
+}
+
 // Lock takes the lock at path without waiting, and holds it until the result is
 // closed. It creates the file if necessary, but not its directory.
 //
 // The file stays behind: if it were removed, two users could each lock a
 // different file of the same name.
-func Lock(path string) (io.Closer, error) {
-	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	return hold(file, exclusive)
+func Lock(path string) (*FileLock, error) {
+	return openAndLock(path, os.O_RDWR|os.O_CREATE, 0o600, lockExclusive)
 }
 
 // LockSoon is [Lock] with a few retries, for a file that [IsLocked] may briefly hold.
-func LockSoon(path string) (io.Closer, error) {
+func LockSoon(path string) (*FileLock, error) {
 	tries := backoff.WithMaxRetries(backoff.NewConstantBackOff(20*time.Millisecond), 5)
-	return backoff.RetryWithData(func() (io.Closer, error) { return Lock(path) }, tries)
+	return backoff.RetryWithData(func() (*FileLock, error) { return Lock(path) }, tries)
 }
 
 // LockShared excludes [Lock], but not another LockShared. The file must exist, and need only
 // be readable.
-func LockShared(path string) (io.Closer, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	return hold(file, shared)
-}
+func LockShared(path string) (*FileLock, error) { return openAndLock(path, os.O_RDONLY, 0, lockShared) }
 
-// IsLocked reports whether someone holds the lock at path, by taking it for an
+// IsLocked reports whether someone holds [Lock] at path, by taking the shared lock for an
 // instant. It creates no file.
 func IsLocked(path string) bool {
-	if _, err := os.Stat(path); err != nil {
-		return false
-	}
-	lock, err := Lock(path)
-	if err == nil {
-		_ = lock.Close()
-	}
+	lock, err := LockShared(path)
+	_ = lock.Close()
 	return errors.Is(err, ErrLocked)
 }
 
-func hold(file *os.File, kind lockKind) (io.Closer, error) {
-	if err := lock(file, kind); err != nil {
-		_ = file.Close()
-		return nil, &fs.PathError{Op: "lock", Path: file.Name(), Err: err}
+func openAndLock(path string, flag int, mode fs.FileMode, lock func(*os.File) error) (*FileLock, error) {
+	file, err := os.OpenFile(path, flag, mode)
+	if err != nil {
+		return nil, err
 	}
-	return held{file}, nil
+	info, err := file.Stat()
+	if err == nil {
+		err = lock(file)
+	}
+	if err != nil {
+		_ = file.Close()
+		return nil, &fs.PathError{Op: "lock", Path: path, Err: err}
+	}
+	return &FileLock{file: file, info: info}, nil
 }
 
-type held struct{ file *os.File }
+// Path returns the path of the lock file.
+func (l *FileLock) Path() string { return l.file.Name() }
+
+// IsIntact is false once the lock file has been deleted or replaced.
+func (l *FileLock) IsIntact() bool { return l != nil && IsAt(l.Path(), l.info) }
+
+// RemoveOnClose makes Close delete the lock file too, if it is intact.
+func (l *FileLock) RemoveOnClose() { l.removeOnClose = true }
 
 // Close unlocks first, because closing alone may take effect late: a child
 // process shares the file between its fork and its exec.
-func (h held) Close() error { return errors.Join(unlock(h.file), h.file.Close()) }
+func (l *FileLock) Close() error {
+	if l == nil {
+		return nil
+	}
+	var removeErr error
+	if l.removeOnClose && l.IsIntact() {
+		removeErr = os.Remove(l.Path())
+	}
+	err := errors.Join(unlock(l.file), l.file.Close())
+	if removeErr != nil {
+		removeErr = os.Remove(l.Path()) // Windows removes no open file
+	}
+	return errors.Join(err, removeErr)
+}
 
-// Locks are released together, in order.
-type Locks []io.Closer
+// Locks are released together, the last first.
+type Locks []*FileLock
 
 // Close releases them all, even if some fail.
 func (s Locks) Close() (err error) {
-	for _, lock := range s {
+	for _, lock := range slices.Backward(s) {
 		err = errors.Join(err, lock.Close())
 	}
 	return err

@@ -2,6 +2,7 @@ package filesys_test
 
 import (
 	"io/fs"
+	"os"
 	"path/filepath"
 	"testing"
 
@@ -59,4 +60,13 @@ func TestLookingAtALockLeavesNoFileAndNoHold(t *testing.T) {
 	require.NoError(t, lock.Close())
 	require.False(t, filesys.IsLocked(path))
 	require.False(t, filesys.IsLocked(path))
+}
+
+func TestASharedLockDoesNotCountAsLocked(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "lock")
+	require.NoError(t, os.WriteFile(path, nil, 0o600))
+	reader, err := filesys.LockShared(path)
+	require.NoError(t, err)
+	require.False(t, filesys.IsLocked(path), "or two commands that look at once would see a running agent")
+	require.NoError(t, reader.Close())
 }

@@ -7,15 +7,11 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-type lockKind uint32
+func lockShared(file *os.File) error    { return lock(file, 0) }
+func lockExclusive(file *os.File) error { return lock(file, windows.LOCKFILE_EXCLUSIVE_LOCK) }
 
-const (
-	shared    lockKind = 0
-	exclusive lockKind = windows.LOCKFILE_EXCLUSIVE_LOCK
-)
-
-func lock(file *os.File, kind lockKind) error {
-	flags := uint32(kind) | windows.LOCKFILE_FAIL_IMMEDIATELY
+func lock(file *os.File, kind uint32) error {
+	flags := kind | windows.LOCKFILE_FAIL_IMMEDIATELY
 	err := windows.LockFileEx(windows.Handle(file.Fd()), flags, 0, 1, 0, new(windows.Overlapped))
 	if errors.Is(err, windows.ERROR_LOCK_VIOLATION) {
 		return ErrLocked

@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"sync/atomic"
 
-	"example.com/millrace/agent/internal/storage"
 	"example.com/millrace/internal/filesys"
 )
 
@@ -65,7 +64,7 @@ type tracker struct {
 	stem  string // the path of its files, without their extensions
 	scope scope  // of the reader that uses it
 
-	held    *storage.FileLock
+	held    *filesys.FileLock
 	isEmpty atomic.Bool // whether there is nothing on disk for an empty save to change
 }
 
@@ -81,7 +80,7 @@ func (t *tracker) lock() (err error) {
 	if err := os.MkdirAll(dir, dirMode); err != nil {
 		return fmt.Errorf("cannot create the tracker directory: %w", err)
 	}
-	if t.held, err = storage.LockFile(t.stem + ".lock"); err != nil {
+	if t.held, err = filesys.Lock(t.stem + ".lock"); err != nil {
 		return fmt.Errorf("cannot lock the tracker in %s: %w", dir, err)
 	}
 	return nil

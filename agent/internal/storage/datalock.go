@@ -41,21 +41,21 @@ func LockData(data []string, log *slog.Logger, goroutines *component.Goroutines)
 	for _, dir := range data {
 		lock, err := lockLogDir(dir)
 		if err != nil {
-			return nil, errors.Join(err, set.Close())
+			return nil, errors.Join(err, set.held.Close())
 		}
-		set.locks = append(set.locks, lock)
+		set.add(lock, func() (*filesys.FileLock, error) { return lockLogDir(dir) })
 	}
 	hasFiles, err := flumelog.HasLogs(data...)
 	if err != nil {
-		return nil, errors.Join(err, set.Close())
+		return nil, errors.Join(err, set.held.Close())
 	}
 	for _, dir := range data {
 		lock, err := lockOutFlume(dir, hasFiles)
 		switch {
 		case err == nil:
-			set.locks = append(set.locks, lock)
+			set.add(lock, func() (*filesys.FileLock, error) { return lockOutFlume(dir, true) })
 		case hasFiles || errors.Is(err, filesys.ErrLocked):
-			return nil, errors.Join(err, set.Close())
+			return nil, errors.Join(err, set.held.Close())
 		default: // such as a full disk, which must not keep the channel from draining
 			log.Warn("cannot take Flume's lock on a data directory", "error", err)
 		}
@@ -84,19 +84,15 @@ func LockCheckpoints(f flumelog.Dirs) (locks filesys.Locks, err error) {
 	return locks, nil
 }
 
-func lockLogDir(dir string) (*FileLock, error) {
+func lockLogDir(dir string) (*filesys.FileLock, error) {
 	logDir := LogDir(dir)
 	if err := filesys.MakeDir(logDir); err != nil {
 		return nil, fmt.Errorf("dataDirs: %w", err)
 	}
-	path := filepath.Join(logDir, seglog.LockName)
-	held, err := filesys.Lock(path)
+	lock, err := filesys.Lock(filepath.Join(logDir, seglog.LockName))
 	if errors.Is(err, filesys.ErrLocked) {
 		return nil, fmt.Errorf("%s is %w by another file channel, in this agent or another: "+
 			"stop the other agent, or give each its own dataDirs", dir, filesys.ErrLocked)
 	}
-	if err != nil {
-		return nil, err
-	}
-	return newFileLock(path, held, func() (*FileLock, error) { return lockLogDir(dir) })
+	return lock, err
 }

@@ -26,17 +26,14 @@ func CheckFlumeStopped(dir string) error {
 // Flume's own lock on the file is not reliable. It tests its lock through a second
 // descriptor, and on Unix, closing that drops the lock. The only sign of a running Flume
 // is that it has the file open.
-func lockOutFlume(dir string, hasFiles bool) (*FileLock, error) {
+func lockOutFlume(dir string, hasFiles bool) (*filesys.FileLock, error) {
 	path := FlumeLock(dir)
-	held, err := filesys.LockAsJava(path, hasFiles && Exists(path))
+	lock, err := filesys.LockAsJava(path, hasFiles && Exists(path))
 	if err != nil {
 		return nil, explainLock(dir, err)
 	}
-	lock, err := newFileLock(path, held, func() (*FileLock, error) { return lockOutFlume(dir, true) })
-	if err == nil {
-		lock.removeOnClose = true // as Flume does, since the file is a sign of a crash
-	}
-	return lock, err
+	lock.RemoveOnClose() // as Flume does, since the file is a sign of a crash
+	return lock, nil
 }
 
 func explainLock(dir string, err error) error {
@@ -45,7 +42,7 @@ func explainLock(dir string, err error) error {
 	case errors.Is(err, filesys.ErrLocked):
 		return fmt.Errorf("%s is %w by Flume: stop it first or, if it is not running, delete %s", dir, filesys.ErrLocked, path)
 	case errors.Is(err, filesys.ErrCannotTell):
-		return fmt.Errorf("%s has Flume's lock file, and %w: once Flume has stopped, delete %s", dir, err, path)
+		return fmt.Errorf("%s has Flume's lock file, and %w: once Flume has stopped, delete %s", dir, filesys.ErrCannotTell, path)
 	}
 	return err
 }

@@ -31,26 +31,26 @@ func LockState(dir string, log *slog.Logger) (io.Closer, error) {
 	case err != nil:
 		return nil, fmt.Errorf("the state directory cannot be written; choose another with --state-dir or STATE_DIRECTORY: %w", err)
 	}
-	set := &lockSet{locks: []*FileLock{lock}}
+	set := &lockSet{}
+	set.add(lock, func() (*filesys.FileLock, error) { return lockWritable(dir) })
 	set.start(new(component.Goroutines), stateRelockInterval, log)
 	return set, nil
 }
 
-func lockWritable(dir string) (*FileLock, error) {
+func lockWritable(dir string) (*filesys.FileLock, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	path := filepath.Join(dir, lockFile)
-	held, err := filesys.LockSoon(path)
+	lock, err := filesys.LockSoon(filepath.Join(dir, lockFile))
 	if err != nil {
 		return nil, err
 	}
 	// A full disk must not prevent the start: draining the channels may be what frees it.
 	probe := filepath.Join(dir, "probe")
 	if err := errors.Join(os.WriteFile(probe, nil, 0o600), os.RemoveAll(probe)); err != nil && !seglog.IsDiskFull(err) {
-		return nil, errors.Join(err, held.Close())
+		return nil, errors.Join(err, lock.Close())
 	}
-	return newFileLock(path, held, func() (*FileLock, error) { return lockWritable(dir) })
+	return lock, nil
 }
 
 // IsRunning reports whether an agent holds the state directory dir.

@@ -13,7 +13,6 @@ import (
 	"sync"
 	"time"
 
-	"example.com/millrace/agent/internal/storage"
 	"example.com/millrace/internal/filesys"
 	"example.com/millrace/internal/seglog"
 )
@@ -39,7 +38,7 @@ type store struct {
 	exporting sync.Mutex // is held while the position file is replaced
 
 	mu      sync.Mutex // guards the rest
-	lock    *storage.FileLock
+	lock    *filesys.FileLock
 	journal *os.File // the state file, or nil if it must be written anew
 	first   int      // the size of its first line
 	later   int      // the size of its later lines
@@ -80,7 +79,7 @@ func (s *store) takeLock() error {
 	if err := filesys.MakeDir(filepath.Dir(s.path)); err != nil {
 		return err
 	}
-	lock, err := storage.LockFile(s.path + lockSuffix)
+	lock, err := filesys.Lock(s.path + lockSuffix)
 	if err != nil {
 		return fmt.Errorf("cannot lock the position file %s (each source needs its own): %w", s.path, err)
 	}
