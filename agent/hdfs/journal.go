@@ -26,10 +26,6 @@ const (
 
 var errNewerVersion = errors.New("written by a newer version of Millrace")
 
-type journalHeader struct {
-	Version int `json:"version"`
-}
-
 // An entry holds what is needed to finish an in-use file.
 type entry struct {
 	Root  string `json:"root"` // the file system
@@ -42,8 +38,6 @@ type entry struct {
 	Length int64 `json:"length,omitempty"`
 	Done   bool  `json:"done,omitempty"`
 }
-
-func (e entry) key() string { return e.Root + "\x00" + e.Path }
 
 func (e entry) url() string { return e.Root + e.Path }
 
@@ -62,16 +56,15 @@ type journal struct {
 	dir string
 	log *slog.Logger
 
-	mu      sync.Mutex // guards the fields below
-	entries map[string]entry
+	mu      sync.Mutex       // guards the fields below
+	entries map[string]entry // by URL
 	changes map[string]entry // since takeChanges; nil until its first call
 	loaded  bool             // whether entries includes the previous run's files
 	closed  bool
 
-	lock     *filesys.FileLock
-	file     *os.File // nil if the journal must be rewritten
-	lines    int
-	unsynced bool // whether a file has been added since the last sync
+	lock  *filesys.FileLock
+	file  *os.File // nil if the journal must be rewritten
+	lines int
 
 	err error // why the file is out of date
 	// stale are the entries that the file may still have while err is set. A new file
@@ -160,8 +153,8 @@ func (j *journal) isIntact() bool {
 }
 
 func encodeJournal(entries []entry) []byte {
-	header, _ := json.Marshal(journalHeader{journalVersion}) // a number cannot fail
-	return slices.Concat(header, []byte("\n"), encodeEntries(entries))
+	header := fmt.Appendf(nil, `{"version":%d}`+"\n", journalVersion)
+	return append(header, encodeEntries(entries)...)
 }
 
 func encodeEntries(entries []entry) []byte {
@@ -178,7 +171,7 @@ func parseJournal(file string, text []byte, log *slog.Logger) (map[string]entry,
 	entries, damaged := map[string]entry{}, 0
 	for line := range bytes.Lines(text) {
 		var record struct {
-			journalHeader
+			Version int `json:"version"` // only in the header
 			entry
 		}
 		err := json.Unmarshal(line, &record)
@@ -188,11 +181,11 @@ func parseJournal(file string, text []byte, log *slog.Logger) (map[string]entry,
 			return nil, fmt.Errorf("%s: %w: the format version is %d, and only version %d is supported", file, errNewerVersion, record.Version, journalVersion)
 		case record.Version > 0:
 		case record.Done:
-			delete(entries, record.key())
+			delete(entries, record.url())
 		case err != nil || record.Path == "" || record.Final == "" || record.Offset < 0:
 			damaged++
 		default:
-			entries[record.key()] = record.entry
+			entries[record.url()] = record.entry
 		}
 	}
 	if damaged > 0 {
@@ -205,13 +198,12 @@ func parseJournal(file string, text []byte, log *slog.Logger) (map[string]entry,
 func (j *journal) add(e entry) (added bool) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	_, listed := j.entries[e.key()]
-	_, stale := j.stale[e.key()]
+	_, listed := j.entries[e.url()]
+	_, stale := j.stale[e.url()]
 	if listed || stale {
 		return false
 	}
 	j.record(e)
-	j.unsynced = true
 	return true
 }
 
@@ -227,9 +219,9 @@ func (j *journal) record(e entry) {
 	if j.closed {
 		return
 	}
-	j.entries[e.key()] = e
+	j.entries[e.url()] = e
 	if j.changes != nil {
-		j.changes[e.key()] = e
+		j.changes[e.url()] = e
 	}
 	switch {
 	case j.err != nil:
@@ -240,22 +232,12 @@ func (j *journal) record(e entry) {
 		j.recordFailure(json.NewEncoder(j.file).Encode(e))
 	}
 	if e.Done { // only now, so that a failure above counts it as stale
-		delete(j.entries, e.key())
+		delete(j.entries, e.url())
 	}
 }
 
-// sync makes the added files' entries survive a power cut.
-func (j *journal) sync() {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	if j.unsynced && j.file != nil {
-		j.recordFailure(j.file.Sync())
-	}
-	j.unsynced = false
-}
-
-// forceSync makes every entry survive a power cut, or fails.
-func (j *journal) forceSync() error {
+// sync makes every entry survive a power cut, or fails.
+func (j *journal) sync() error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if j.file != nil {

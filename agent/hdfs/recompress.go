@@ -65,7 +65,7 @@ func (f *file) replaceWithRecompressed(ctx context.Context) error {
 
 	// Recovery must not judge the new file by the old lengths. This one is valid for both.
 	f.record(smaller.written.bytes, 0)
-	if err := errors.Join(s.journal.forceSync(), f.updateSharedList(ctx)); err != nil {
+	if err := errors.Join(s.journal.sync(), f.updateSharedList(ctx)); err != nil {
 		return err
 	}
 	inUse := f.Path

@@ -2,6 +2,7 @@ package hdfs
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"example.com/millrace/agent/component"
@@ -111,8 +112,8 @@ func (t *transaction) append(f *file, c chunk) bool {
 	return err == nil
 }
 
-// commit waits until everything that was sent is durable. The caller then commits the
-// files that stay open.
+// commit waits until everything that was sent is durable, with the journal's entries for
+// new files. The caller then commits the files that stay open.
 func (t *transaction) commit() error {
 	t.appends.Wait()
 	if err := context.Cause(t.failure); err != nil {
@@ -121,7 +122,9 @@ func (t *transaction) commit() error {
 	if err := t.store.list.confirm(t.ctx, t.sent); err != nil {
 		return err
 	}
-	t.store.journal.sync()
+	if slices.ContainsFunc(t.sent, func(f *file) bool { return f.committed.chunks == 0 }) {
+		_ = t.store.journal.sync() // monitor reports a failure
+	}
 	t.committed = true
 	return nil
 }
