@@ -33,16 +33,12 @@ func (a *appender) write(ctx context.Context, batch *component.Batch) error {
 }
 
 func (a *appender) newFile(b *bucket) *fileEncoder {
-	return &fileEncoder{file: a.store.newFile(b.series)}
+	return &fileEncoder{file: a.store.newFile(b.series), keepsEvents: true}
 }
 
-func (a *appender) added(b *bucket, batch *component.Batch, e *event.Event) error {
-	w := b.open
-	if !w.flushed {
-		w.firstEvents = append(w.firstEvents, batchEvent{batch, *e})
-	}
-	if !w.inTransaction {
-		w.inTransaction = true
+func (a *appender) added(b *bucket, _ *event.Event) error {
+	if !b.open.inTransaction {
+		b.open.inTransaction = true
 		a.tx.buckets = append(a.tx.buckets, b)
 	}
 	return nil
@@ -131,16 +127,11 @@ func (a *appender) sendOpen() (sent []*bucket, err error) {
 }
 
 func (a *appender) close(ctx context.Context) error {
-	a.interrupt()
-	return a.store.close(ctx)
-}
-
-// interrupt closes every file without waiting for the open transaction's writes.
-func (a *appender) interrupt() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.tx != nil {
-		a.tx.cancel()
+		a.tx.cancel() // so that the rollback does not wait for its writes
 	}
 	a.rollBack()
+	return a.store.close(ctx)
 }

@@ -18,8 +18,11 @@ type fileEncoder struct {
 
 	pending       *bytes.Buffer // nil between transactions
 	inTransaction bool          // whether the open transaction has events in the file
-	flushed       bool
-	firstEvents   []batchEvent // an appender's until the first flush, and all that an uploader's file keeps
+
+	// keepsEvents is whether events stay in memory, so that they can be refused if their
+	// path is. An appender keeps those of a file's first chunk.
+	keepsEvents bool
+	kept        []batchEvent
 
 	events, bodyBytes int64
 	created           time.Time
@@ -51,15 +54,6 @@ type chunk struct {
 
 var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
-func (w *fileEncoder) encode(e *event.Event) error {
-	if err := w.encoder.Encode(e); err != nil {
-		return err
-	}
-	w.events++
-	w.bodyBytes += int64(len(e.Body))
-	return nil
-}
-
 // Write receives the encoder's output.
 func (w *fileEncoder) Write(p []byte) (int, error) {
 	if w.staged != nil {
@@ -74,10 +68,10 @@ func (w *fileEncoder) Write(p []byte) (int, error) {
 // flush returns the buffered bytes. Once they are appended, the file is valid in its format.
 func (w *fileEncoder) flush() (chunk, error) {
 	err := w.encoder.Flush()
-	c := chunk{data: w.pending, totalEvents: w.events, totalBodyBytes: w.bodyBytes, firstEvents: w.firstEvents}
+	c := chunk{data: w.pending, totalEvents: w.events, totalBodyBytes: w.bodyBytes, firstEvents: w.kept}
 	if c.data == nil {
 		c.data = new(bytes.Buffer)
 	}
-	w.pending, w.firstEvents, w.flushed = nil, nil, true
+	w.pending, w.kept, w.keepsEvents = nil, nil, false
 	return c, err
 }

@@ -68,7 +68,7 @@ type fileWriter interface {
 	// newFile begins the next file of b. The sink sets its encoder.
 	newFile(b *bucket) *fileEncoder
 	// added notes that e has been encoded in b's open file.
-	added(b *bucket, batch *component.Batch, e *event.Event) error
+	added(b *bucket, e *event.Event) error
 	// endFile takes over a file that gets no more events.
 	endFile(w *fileEncoder) error
 }
@@ -222,10 +222,15 @@ func (s *sink) encode(b *bucket, batch *component.Batch, e *event.Event) (err er
 		}
 		b.open = w
 	}
-	if err := w.encode(e); err != nil {
+	if err := w.encoder.Encode(e); err != nil {
 		return err
 	}
-	return s.writer.added(b, batch, e)
+	w.events++
+	w.bodyBytes += int64(len(e.Body))
+	if w.keepsEvents {
+		w.kept = append(w.kept, batchEvent{batch, *e})
+	}
+	return s.writer.added(b, e)
 }
 
 // roll closes the bucket's file, with any events that the transaction has in it.

@@ -18,9 +18,6 @@ const spillSize = 1 << 20
 type stagedFile struct {
 	names   *series
 	batches []*openBatch
-	// keepsEvents is whether its events stay in memory, so that they can be refused.
-	keepsEvents bool
-	keptBytes   int
 
 	dir     string
 	path    string // in dir; empty until the first spill
@@ -29,6 +26,7 @@ type stagedFile struct {
 	// encoderBytes estimates the encoder's memory, as the size of the events that it has
 	// been given since it last wrote anything.
 	encoderBytes int
+	keptBytes    int // of the events that its fileEncoder keeps
 	counted      int // the memory that the uploader's total includes
 }
 

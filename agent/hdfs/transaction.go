@@ -64,16 +64,18 @@ func (t *transaction) send(w *fileEncoder, last bool) error {
 	t.sent = append(t.sent, f)
 	t.appends.Add(1)
 	s.goroutines.Go(&s.workers, func() {
-		// A file is finished after a panic too.
-		s.goroutines.Run(func() {
-			defer s.writeSlots.Release()
-			appended := t.append(f, c)
-			// Closing within the slot bounds the connections to DataNodes, however many
-			// files a transaction fills.
-			if last && appended {
-				f.closeErr = f.close(s.ctx)
-			}
-		})
+		failure := errPanicked // a file is finished after a panic too
+		s.goroutines.Run(func() { failure = t.append(f, c) })
+		if failure != nil {
+			t.fail(failure)
+		}
+		t.appends.Done()
+		// Closing within the slot bounds the connections to DataNodes, however many
+		// files a transaction fills.
+		if last && failure == nil && !f.refused {
+			f.closeErr = f.close(s.ctx)
+		}
+		s.writeSlots.Release()
 		if last {
 			<-t.ended
 			if t.committed {
@@ -85,31 +87,21 @@ func (t *transaction) send(w *fileEncoder, last bool) error {
 	return nil
 }
 
-// append writes c to f, and reports whether that worked. If not, it has either refused
-// c's events or failed t.
-func (t *transaction) append(f *file, c chunk) bool {
-	failure := errPanicked
-	defer func() {
-		if failure != nil {
-			t.fail(failure)
-		}
-		t.appends.Done()
-	}()
+// append writes c to f, or refuses its events. An error fails t.
+func (t *transaction) append(f *file, c chunk) error {
 	err := f.append(t.ctx, c)
 	switch {
 	case err == nil:
-		failure = nil
 		// After an error, a late call may still read the buffer.
 		c.data.Reset()
 		buffers.Put(c.data)
 	case len(c.firstEvents) > 0 && f.isRefusalOfEvents(err):
 		// A file with commits fails the transaction instead, and the next one begins a new file.
-		failure, f.refused = nil, true
+		f.refused = true
 		refuseAll(c.firstEvents, err)
-	default:
-		failure = err
+		return nil
 	}
-	return err == nil
+	return err
 }
 
 // commit waits until everything that was sent is durable, with the journal's entries for

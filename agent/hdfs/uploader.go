@@ -136,17 +136,16 @@ func (u *uploader) stage(batch *component.Batch) error {
 func (u *uploader) newFile(b *bucket) *fileEncoder {
 	refused := u.lastRefusal.Load()
 	keepsEvents := refused != nil && time.Since(*refused) < keepEventsTime
-	return &fileEncoder{staged: &stagedFile{names: b.series, dir: u.dir, keepsEvents: keepsEvents}}
+	return &fileEncoder{staged: &stagedFile{names: b.series, dir: u.dir}, keepsEvents: keepsEvents}
 }
 
-func (u *uploader) added(b *bucket, batch *component.Batch, e *event.Event) error {
-	w, f := b.open, b.open.staged
+func (u *uploader) added(b *bucket, e *event.Event) error {
+	f := b.open.staged
 	if n := len(f.batches); n == 0 || f.batches[n-1] != u.batch {
 		u.batch.waiting.Add(1)
 		f.batches, u.touched = append(f.batches, u.batch), append(u.touched, b)
 	}
-	if f.keepsEvents {
-		w.firstEvents = append(w.firstEvents, batchEvent{batch, *e})
+	if b.open.keepsEvents {
 		f.keptBytes += e.Size() + keptEventBytes
 	}
 	f.encoderBytes += e.Size()
@@ -172,7 +171,7 @@ func (u *uploader) freeMemory() error {
 			break
 		}
 		w := b.open
-		if w.staged.keepsEvents {
+		if w.keepsEvents {
 			if err := u.roll(b); err != nil {
 				return err
 			}
@@ -247,10 +246,10 @@ func (u *uploader) upload(w *fileEncoder) error {
 		return err
 	}
 	u.lastRefusal.Store(new(time.Now()))
-	if !f.keepsEvents {
+	if !w.keepsEvents {
 		return err
 	}
-	refuseAll(w.firstEvents, err)
+	refuseAll(w.kept, err)
 	return nil
 }
 
