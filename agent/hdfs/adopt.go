@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"example.com/millrace/agent/component"
-	"example.com/millrace/agent/internal/background"
+	"example.com/millrace/internal/pace"
 )
 
 const (
@@ -26,23 +26,21 @@ const (
 // watchLists keeps the sink's own list in order, and adopts those of dead agents.
 func (s *store) watchLists(in leasingFileSystem) {
 	for {
-		delay := listInterval
 		ownErr := s.list.maintain(s.ctx)
 		pending, err := s.adoptExpired(in)
+		err = errors.Join(ownErr, err)
+		if err != nil {
+			err = fmt.Errorf("%s: %w", s.list.dir, err)
+		}
+		s.health.Update(component.Condition{
+			Kind: conditionUnshared, Summary: "the lists of open files in HDFS cannot be used",
+			NextStep: "Check that the cluster is up, and that the sink's user may write in _millrace, at the fixed start of hdfs.path.",
+		}, err)
+		delay := listInterval
 		if pending {
 			delay = 3 * pollInterval
 		}
-		if err := errors.Join(ownErr, err); err != nil {
-			s.health.Raise(component.Condition{
-				Kind: conditionUnshared, Summary: "the lists of open files in HDFS cannot be used", Err: fmt.Errorf("%s: %w", s.list.dir, err),
-				NextStep: "Check that the cluster is up, and that the sink's user may write in _millrace, at the fixed start of hdfs.path.",
-			})
-		} else {
-			s.health.Clear(conditionUnshared)
-		}
-		select {
-		case <-time.After(delay):
-		case <-s.closing:
+		if !pace.Sleep(s.running, delay) {
 			return
 		}
 	}
@@ -61,7 +59,7 @@ func (s *store) adoptExpired(in leasingFileSystem) (pending bool, failure error)
 	live := 0
 	for _, i := range rand.Perm(len(found)) {
 		name := found[i]
-		if live == maxLiveLists || background.IsClosed(s.closing) {
+		if live == maxLiveLists || s.running.Err() != nil {
 			break
 		}
 		if !strings.HasSuffix(name, listExtension) || s.list.isOwn(s.ctx, name) {

@@ -52,9 +52,5 @@ func (c *fileCondition) example() (files int, err error) {
 // report raises or clears the condition.
 func (c *fileCondition) report(health *component.Health) {
 	files, err := c.example()
-	if err == nil {
-		health.Clear(c.kind)
-		return
-	}
-	health.Raise(component.Condition{Kind: c.kind, Summary: plural.Count(files, "file") + " " + c.summary, NextStep: c.nextStep, Err: err})
+	health.Update(component.Condition{Kind: c.kind, Summary: plural.Count(files, "file") + " " + c.summary, NextStep: c.nextStep}, err)
 }

@@ -74,24 +74,16 @@ func (s *sink) inspectCapacity(flow component.Flow) []config.Warning {
 		"their file is finished, and open files may use only half of it: " + raiseCapacity + ", or remove those keys"}}
 }
 
-// A sizeWatch notices when a full channel keeps finishing files while they are tiny.
-type sizeWatch struct {
-	inARow int
-	warned time.Time
-}
-
-// finishedEarly records that the agent had the open files finished, and reports whether
-// it is time for a warning.
-func (w *sizeWatch) finishedEarly(files int, bodyBytes int64) (warn bool) {
-	const enough, interval = 10, time.Hour
+// noteEarlyFinish warns if a full channel keeps having the open files finished while they are tiny.
+func (u *uploader) noteEarlyFinish(files int, bodyBytes int64) {
+	const enough = 10
+	u.tinyInARow++
 	if bodyBytes >= int64(files)*tinyFileBytes {
-		w.inARow = 0
-		return false
+		u.tinyInARow = 0
 	}
-	w.inARow++
-	if w.inARow < enough || time.Since(w.warned) < interval {
-		return false
+	if u.tinyInARow >= enough && time.Since(u.warnedOfTiny) >= time.Hour {
+		u.warnedOfTiny = time.Now()
+		u.log.Warn("files are tiny, because they must be finished whenever they hold half of the channel; "+
+			raiseCapacity+", or use fewer buckets", "files", files, "bytes", bodyBytes)
 	}
-	w.warned = time.Now()
-	return true
 }

@@ -48,7 +48,7 @@ func (f *file) finish(ctx context.Context) {
 		f.recompress(ctx)
 	}
 	delays := pace.Jittered(firstRetryDelay, maxRetryDelay)
-	closing, failures := s.closing, 0
+	closing, failures := s.running.Done(), 0
 	for {
 		err := s.finishSlots.Do(ctx, func() error { return f.tryFinish(ctx) })
 		if err == nil {

@@ -14,6 +14,7 @@ import (
 	"example.com/millrace/agent/internal/background"
 	"example.com/millrace/agent/internal/connections"
 	"example.com/millrace/agent/internal/hadoopfile"
+	"example.com/millrace/internal/pace"
 )
 
 // checkInterval is how often the journal is checked and the conditions are updated.
@@ -48,11 +49,12 @@ type store struct {
 	writeSlots, recompressSlots, finishSlots background.Semaphore
 	noTimeToRecompress                       atomic.Bool
 
-	ctx         context.Context // ends all work
-	cancel      context.CancelFunc
-	closing     chan struct{}
-	hasDeadline bool // whether Close has a deadline; set before closing is closed
-	workers     sync.WaitGroup
+	ctx          context.Context // ends all work
+	cancel       context.CancelFunc
+	running      context.Context // ends when Close begins
+	beginClosing context.CancelFunc
+	hasDeadline  bool // whether Close has a deadline; set before running ends
+	workers      sync.WaitGroup
 }
 
 // openStore connects, and begins to finish the files left by a previous run.
@@ -76,9 +78,9 @@ func openStore(ctx context.Context, settings *storeSettings) (*store, error) {
 		writeSlots:      make(background.Semaphore, settings.concurrency),
 		finishSlots:     make(background.Semaphore, settings.concurrency),
 		recompressSlots: make(background.Semaphore, settings.concurrency),
-		closing:         make(chan struct{}),
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
+	s.running, s.beginClosing = context.WithCancel(context.Background())
 	if leases, ok := target.(leasingFileSystem); ok {
 		s.list = &sharedList{store: s, dir: path.Join(s.naming.recordsDir(), "open-files"), lock: make(background.Semaphore, 1), generation: 1}
 		s.goroutines.Go(&s.workers, func() { s.watchLists(leases) })
@@ -136,14 +138,7 @@ func (s *store) finishLeftover(in fileSystem, e entry) {
 
 // monitor restores the journal when it can, and keeps the conditions up to date.
 func (s *store) monitor() {
-	ticker := time.NewTicker(checkInterval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ticker.C:
-		case <-s.closing:
-			return
-		}
+	for pace.Sleep(s.running, checkInterval) {
 		leftovers, err := s.journal.restore()
 		s.finishLeftovers(leftovers)
 		s.health.Update(component.Condition{
@@ -172,7 +167,7 @@ func (s *store) close(ctx context.Context) error {
 		ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)/10*9)
 		defer cancel()
 	}
-	close(s.closing)
+	s.beginClosing()
 	defer context.AfterFunc(ctx, s.cancel)()
 	s.workers.Wait()
 	s.list.close(s.ctx)

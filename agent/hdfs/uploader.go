@@ -62,10 +62,11 @@ type uploader struct {
 	uploads sync.WaitGroup
 
 	// The sink's mutex guards these.
-	batch   *openBatch // the one being written
-	touched []*bucket  // by that batch
-	memory  int        // of the open files
-	sizes   sizeWatch
+	batch        *openBatch // the one being written
+	touched      []*bucket  // by that batch
+	memory       int        // of the open files
+	tinyInARow   int        // syncs that found only tiny files
+	warnedOfTiny time.Time
 }
 
 // An openBatch counts what a deferred batch is waiting for.
@@ -265,10 +266,7 @@ func (u *uploader) sync(ctx context.Context) error {
 		}
 		u.removeBucket(b)
 	}
-	if u.sizes.finishedEarly(files, bodyBytes) {
-		u.log.Warn("files are tiny, because they must be finished whenever they hold half of the channel; "+
-			raiseCapacity+", or use fewer buckets", "files", files, "bytes", bodyBytes)
-	}
+	u.noteEarlyFinish(files, bodyBytes)
 	u.uploads.Wait()
 	return context.Cause(u.ctx)
 }
