@@ -98,7 +98,7 @@ func (d clusterDeadLetters) Add(ctx context.Context, lines *io.SectionReader) (s
 	final := d.dir + newDeadLetterName()
 	f := &file{fs: target, caller: d.newCaller(), entry: entry{Root: d.root, Path: final + ".tmp", Final: final}}
 	defer f.abandon()
-	err = f.createOutput(ctx, f.Path)
+	err = f.createOutput(ctx)
 	if err == nil {
 		err = f.fillAndPublish(ctx, lines)
 	}

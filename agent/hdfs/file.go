@@ -28,7 +28,6 @@ type file struct {
 	fs    fileSystem
 	caller
 	series *series // nil for a file left by a previous run
-	number int64
 
 	entry
 	listed   bool   // whether entry is in the journal
@@ -106,8 +105,7 @@ func (f *file) abandon() {
 // create skips names that are already taken, for example by another agent.
 func (f *file) create(ctx context.Context) error {
 	for taken := int64(0); ; taken++ {
-		f.Path, f.Final = f.series.names(f.number)
-		err := f.createAs(ctx, f.entry)
+		err := f.listAndCreate(ctx)
 		if err == nil {
 			f.created = true
 			f.store.counts.Created.Add(1)
@@ -115,18 +113,20 @@ func (f *file) create(ctx context.Context) error {
 		if !errors.Is(err, fs.ErrExist) || ctx.Err() != nil || taken == maxTakenNames {
 			return err
 		}
-		f.number = f.series.skip(time.Now().UnixMilli(), taken*taken)
+		f.Path, f.Final = f.series.names(f.series.skip(time.Now().UnixMilli(), taken*taken))
 	}
 }
 
-func (f *file) createAs(ctx context.Context, e entry) error {
+// listAndCreate fails with fs.ErrExist if either of the file's names is taken.
+func (f *file) listAndCreate(ctx context.Context) error {
+	e := f.entry
 	if err := f.call(ctx, func(ctx context.Context) error { return checkFree(ctx, f.fs, e.Final) }); err != nil {
 		return err
 	}
 	if !f.store.journal.add(e) {
 		return fs.ErrExist
 	}
-	err := f.createOutput(ctx, e.Path)
+	err := f.createOutput(ctx)
 	f.listed = err == nil || errors.Is(err, errInDoubt) && !errors.Is(err, fs.ErrExist)
 	if !f.listed {
 		f.store.journal.remove(e)
@@ -134,26 +134,23 @@ func (f *file) createAs(ctx context.Context, e entry) error {
 	return err
 }
 
-func (f *file) createOutput(ctx context.Context, path string) error {
+// createOutput creates the file at f.Path, and its directories if necessary.
+func (f *file) createOutput(ctx context.Context) error {
+	name := f.Path
 	return f.call(ctx, func(ctx context.Context) (err error) {
-		f.out, err = createWithParents(ctx, f.fs, path)
+		f.out, err = f.fs.create(ctx, name)
+		if !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		err = f.fs.makeDir(ctx, path.Dir(name))
+		if errors.Is(err, fs.ErrExist) { // the caller would take this to mean that the file's name is taken
+			return fmt.Errorf("%s is not a directory: %w", path.Dir(name), fs.ErrInvalid)
+		}
+		if err == nil {
+			f.out, err = f.fs.create(ctx, name)
+		}
 		return err
 	})
-}
-
-func createWithParents(ctx context.Context, in fileSystem, file string) (output, error) {
-	out, err := in.create(ctx, file)
-	if !errors.Is(err, fs.ErrNotExist) {
-		return out, err
-	}
-	err = in.makeDir(ctx, path.Dir(file))
-	if errors.Is(err, fs.ErrExist) { // the caller would take this to mean that the file's name is taken
-		return nil, fmt.Errorf("%s is not a directory: %w", path.Dir(file), fs.ErrInvalid)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return in.create(ctx, file)
 }
 
 // checkFree fails with fs.ErrExist if path is taken.

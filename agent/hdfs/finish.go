@@ -41,9 +41,7 @@ func (f *file) finish(ctx context.Context) {
 		return
 	}
 	s := f.store
-	if f.series != nil {
-		f.endWriting(ctx)
-	}
+	f.endWriting(ctx)
 	if f.clean {
 		f.recompress(ctx)
 	}

@@ -46,11 +46,8 @@ func (f *file) replaceWithRecompressed(ctx context.Context) error {
 	// Hadoop's readers skip this name. No length is valid for it, so finishing removes it.
 	name := path.Join(path.Dir(f.Path), "_"+rand.Text()+".tmp")
 	smaller := &file{store: s, fs: f.fs, caller: s.newCaller(), entry: entry{Root: f.Root, Path: name, Final: name, Length: math.MaxInt64}}
-	defer func() {
-		smaller.abandon()
-		s.finishLater(smaller)
-	}()
-	if err := smaller.createAs(ctx, smaller.entry); err != nil {
+	defer s.finishLater(smaller)
+	if err := smaller.listAndCreate(ctx); err != nil {
 		return err
 	}
 	if err := smaller.updateSharedList(ctx); err != nil {

@@ -49,8 +49,12 @@ func (f *file) updateSharedList(ctx context.Context) error {
 		return nil
 	}
 	return l.lock.Do(ctx, func() error {
-		if err := l.update(ctx); err != nil {
-			return fmt.Errorf("cannot update the list of open files in %s: %w", l.dir, err)
+		// One write serves all the files that were waiting for the lock.
+		changes := l.filter(f.store.journal.takeChanges())
+		if l.refusal == nil && (!l.open || len(changes) > 0) {
+			if err := l.appendOrReplace(ctx, encodeEntries(changes)); err != nil {
+				return fmt.Errorf("cannot update the list of open files in %s: %w", l.dir, err)
+			}
 		}
 		f.generation = cmp.Or(f.generation, l.generation)
 		if f.generation != l.generation {
@@ -99,16 +103,6 @@ func (l *sharedList) check(ctx context.Context) error {
 	return l.removeFrom(ctx, 0)
 }
 
-// update appends what has changed in the journal. One write serves all the files that
-// were waiting for the lock.
-func (l *sharedList) update(ctx context.Context) error {
-	changes := l.filter(l.store.journal.takeChanges())
-	if l.refusal != nil || l.open && len(changes) == 0 {
-		return nil //nolint:nilerr // the refusal was reported when it happened
-	}
-	return l.appendOrReplace(ctx, encodeEntries(changes))
-}
-
 // appendOrReplace replaces the list if lines cannot be appended to it, or it has grown too long.
 func (l *sharedList) appendOrReplace(ctx context.Context, lines []byte) error {
 	if l.open && l.files[0].written.bytes <= maxListGrowth {
@@ -150,7 +144,7 @@ func (l *sharedList) replace(ctx context.Context) error {
 	}
 	s, name := l.store, l.newName()
 	next := &file{store: s, fs: s.target, caller: s.newCaller(), entry: entry{Path: name}}
-	err := next.createOutput(ctx, name)
+	err := next.createOutput(ctx)
 	if err == nil {
 		l.files = append(l.files, next)
 		err = next.write(ctx, encodeJournal(l.filter(s.journal.all())))

@@ -152,7 +152,8 @@ func (s *store) monitor() {
 
 // newFile returns the next file of a series, which its first append creates.
 func (s *store) newFile(names *series) *file {
-	return &file{store: s, fs: s.target, caller: s.newCaller(), entry: entry{Root: s.root}, series: names, number: names.next()}
+	inUse, final := names.names(names.next())
+	return &file{store: s, fs: s.target, caller: s.newCaller(), entry: entry{Root: s.root, Path: inUse, Final: final}, series: names}
 }
 
 func (s *store) finishLater(f *file) { s.goroutines.Go(&s.workers, func() { f.finish(s.ctx) }) }

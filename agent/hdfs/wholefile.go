@@ -52,11 +52,7 @@ func (f *file) fillAndPublish(ctx context.Context, content *io.SectionReader) er
 		return err
 	}
 	e := f.entry
-	if err := f.call(ctx, func(ctx context.Context) error { return publish(ctx, f.fs, e) }); err != nil {
-		return err
-	}
-	f.out.abandon()
-	return nil
+	return f.call(ctx, func(ctx context.Context) error { return publish(ctx, f.fs, e) })
 }
 
 // fill writes, syncs and closes a file that has just been created. size is an estimate.
