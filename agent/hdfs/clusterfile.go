@@ -43,9 +43,8 @@ type clusterFile struct {
 	writer  *hdfsclient.FileWriter // nil once closed or abandoned
 
 	// The first write sets these.
-	id             uint64
-	policyErr      error
-	connectTimeout time.Duration // for the first block's DataNodes; 0 is no limit
+	id        uint64
+	policyErr error
 
 	size     int64
 	reported time.Time // zero until the NameNode knows that the last block has data
@@ -154,11 +153,12 @@ func retryOn(ctx context.Context, temporary error, delays backoff.BackOff, attem
 func (f *clusterFile) writeFirst(ctx context.Context, data []byte) error {
 	client, full := f.session.client, f.session.defaults.replication
 	minReplicas := min(full, cmp.Or(f.cluster.minReplicas, max(1, full-1)))
+	var connectTimeout time.Duration // 0 is no limit
 	if deadline, ok := ctx.Deadline(); ok {
-		f.connectTimeout = time.Until(deadline) / connectTimeoutDivisor
+		connectTimeout = time.Until(deadline) / connectTimeoutDivisor
 	}
 	replicas := full
-	err := f.openPipeline(data)
+	err := f.openPipeline(data, connectTimeout)
 	for try := 1; try < maxPipelineAttempts && hdfsclient.IsErrWritePipelineFailed(err); try++ {
 		if try > 2 && replicas > minReplicas { // there may be too few nodes to choose from
 			replicas = max(minReplicas, full-1-(try-3)/4)
@@ -166,7 +166,7 @@ func (f *clusterFile) writeFirst(ctx context.Context, data []byte) error {
 		if restartErr := f.restart(replicas); restartErr != nil {
 			break // the pipeline's error says more
 		}
-		err = f.openPipeline(data)
+		err = f.openPipeline(data, connectTimeout)
 	}
 	remote, _ := errors.AsType[remoteError](err)
 	switch {
@@ -199,10 +199,10 @@ func (f *clusterFile) restart(replicas int) error {
 }
 
 // openPipeline writes the file's first packet, for which the client sets up a pipeline.
-func (f *clusterFile) openPipeline(packet []byte) error {
-	if f.connectTimeout > 0 {
+func (f *clusterFile) openPipeline(packet []byte, timeout time.Duration) error {
+	if timeout > 0 {
 		// Both calls fail only on a closed socket, and then Write fails too.
-		_ = f.writer.SetDeadline(time.Now().Add(f.connectTimeout))
+		_ = f.writer.SetDeadline(time.Now().Add(timeout))
 		defer f.writer.SetDeadline(time.Time{}) //nolint:errcheck // see above
 	}
 	_, err := f.writer.Write(packet)

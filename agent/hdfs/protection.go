@@ -2,7 +2,6 @@ package hdfs
 
 import (
 	"bytes"
-	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -15,32 +14,27 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 )
 
-// A protection is SASL's quality of protection. The values are its bits in GSSAPI.
-type protection byte
+// A protection is a level of SASL's quality of protection, or 0 for none.
+type protection int
 
 const (
-	authentication protection = 1 << iota
+	authentication protection = iota + 1
 	integrity
 	privacy
 )
 
-var protectionNames = []string{"authentication", "integrity", "privacy"}
+var protectionNames = []string{"none", "authentication", "integrity", "privacy"}
 
-func (p protection) String() string {
-	if p == 0 {
-		return "none"
-	}
-	return protectionNames[bits.Len8(uint8(p))-1]
-}
+func (p protection) String() string { return protectionNames[p] }
 
 // minProtection returns the weakest level that a property lists, or 0 if it is not set.
 func (c siteConf) minProtection(name string) (minimum protection, err error) {
 	for _, word := range c.list(name) {
-		at := slices.Index(protectionNames, strings.ToLower(word))
-		if at < 0 {
-			return 0, fmt.Errorf("%s in Hadoop's configuration has %q, but must be one of %s", name, word, strings.Join(protectionNames, ", "))
+		p := protection(slices.Index(protectionNames, strings.ToLower(word)))
+		if p < authentication {
+			return 0, fmt.Errorf("%s in Hadoop's configuration has %q, but must be one of %s", name, word, strings.Join(protectionNames[authentication:], ", "))
 		}
-		if p := protection(1 << at); minimum == 0 || p < minimum {
+		if minimum == 0 || p < minimum {
 			minimum = p
 		}
 	}
@@ -72,10 +66,9 @@ type wrapper interface {
 // The client writes each packet in one call, and never reads and writes at once.
 type protectedConn struct {
 	net.Conn
-	ctx     context.Context
 	minimum protection
 	// join returns a wrapper for the GSSAPI context that the client began with initialToken.
-	join func(ctx context.Context, initialToken []byte) (wrapper, error)
+	join func(initialToken []byte) (wrapper, error)
 
 	initialToken []byte
 	saslHeader   []byte // of the client's own SASL requests
@@ -143,7 +136,7 @@ func (c *protectedConn) readPacket() error {
 		return c.agree(token)
 	case state == saslSuccess && c.agreed != 0:
 		if c.agreed != authentication {
-			wrapper, err := c.join(c.ctx, c.initialToken)
+			wrapper, err := c.join(c.initialToken)
 			if err != nil {
 				return err
 			}
@@ -161,8 +154,7 @@ func (c *protectedConn) agree(offer []byte) error {
 	if len(offer) <= tokenHeaderSize {
 		return errors.New("the NameNode's offer of protection is malformed")
 	}
-	offered := offer[tokenHeaderSize] & byte(authentication|integrity|privacy)
-	strongest := protection(1 << bits.Len8(offered) >> 1)
+	strongest := protection(bits.Len8(offer[tokenHeaderSize] & 0b111)) // one bit for each level
 	if strongest < max(c.minimum, authentication) {
 		return fmt.Errorf("the NameNode offers only the protection %q, but %s requires %q", strongest, propertyRPCProtection, c.minimum)
 	}

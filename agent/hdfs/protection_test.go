@@ -2,7 +2,6 @@ package hdfs
 
 import (
 	"bytes"
-	"context"
 	"fmt"
 	"io"
 	"net"
@@ -31,7 +30,7 @@ func (labelWrapper) Wrap(message []byte, encrypt bool) ([]byte, error) {
 
 func protect(minimum protection, incoming []byte) (*protectedConn, *scriptedConn) {
 	raw := &scriptedConn{incoming: bytes.NewReader(incoming)}
-	join := func(context.Context, []byte) (wrapper, error) { return labelWrapper{}, nil }
+	join := func([]byte) (wrapper, error) { return labelWrapper{}, nil }
 	return &protectedConn{Conn: raw, minimum: minimum, join: join}, raw
 }
 
@@ -39,16 +38,23 @@ func responseHeader(callID int32) []byte {
 	return protowire.AppendVarint(protowire.AppendTag(nil, fieldCallID, protowire.VarintType), uint64(uint32(callID)))
 }
 
-func handshake(offered protection) []byte {
-	offer := append(make([]byte, 16), byte(offered), 1, 0, 0)
+// The bits with which a NameNode offers each level, from RFC 4752.
+const (
+	offerAuthentication byte = 1 << iota
+	offerIntegrity
+	offerPrivacy
+)
+
+func handshake(offered byte) []byte {
+	offer := append(make([]byte, 16), offered, 1, 0, 0)
 	return append(saslPacket(responseHeader(-33), saslChallenge, offer), saslPacket(responseHeader(-33), saslSuccess, nil)...)
 }
 
 func TestRequestsGetTheStrongestProtectionThatIsOffered(t *testing.T) {
-	for offered, want := range map[protection][]byte{
-		authentication:             []byte("request"),
-		authentication | integrity: saslPacket([]byte("header"), saslWrap, []byte("request, encrypted: false")),
-		authentication | privacy:   saslPacket([]byte("header"), saslWrap, []byte("request, encrypted: true")),
+	for offered, want := range map[byte][]byte{
+		offerAuthentication:                  []byte("request"),
+		offerAuthentication | offerIntegrity: saslPacket([]byte("header"), saslWrap, []byte("request, encrypted: false")),
+		offerAuthentication | offerPrivacy:   saslPacket([]byte("header"), saslWrap, []byte("request, encrypted: true")),
 	} {
 		conn, raw := protect(authentication, handshake(offered))
 		_, err := conn.Write(saslPacket([]byte("header"), saslInitiate, []byte("ticket")))
@@ -70,10 +76,10 @@ func TestLessProtectionThanIsAskedForIsRefused(t *testing.T) {
 		incoming []byte
 		says     string
 	}{
-		{privacy, handshake(authentication | integrity), `offers only the protection "integrity", but hadoop.rpc.protection requires "privacy"`},
-		{integrity, handshake(authentication), `offers only the protection "authentication"`},
+		{privacy, handshake(offerAuthentication | offerIntegrity), `offers only the protection "integrity", but hadoop.rpc.protection requires "privacy"`},
+		{integrity, handshake(offerAuthentication), `offers only the protection "authentication"`},
 		{0, handshake(0), `"none"`},
-		{privacy, append(handshake(privacy), saslPacket(responseHeader(1), 0, nil)...), "unprotected response"},
+		{privacy, append(handshake(offerPrivacy), saslPacket(responseHeader(1), 0, nil)...), "unprotected response"},
 	} {
 		conn, _ := protect(tc.minimum, tc.incoming)
 		_, err := io.ReadAll(conn)
@@ -88,8 +94,8 @@ func TestAListOfProtectionsAsksForItsWeakest(t *testing.T) {
 }
 
 func FuzzProtectedConn(f *testing.F) {
-	f.Add(handshake(privacy))
-	f.Add(handshake(authentication))
+	f.Add(handshake(offerPrivacy))
+	f.Add(handshake(offerAuthentication))
 	f.Fuzz(func(t *testing.T, incoming []byte) {
 		conn, _ := protect(privacy, incoming)
 		got, _ := io.ReadAll(conn)

@@ -123,13 +123,23 @@ func (c *cluster) acquire() (*session, error) {
 		}
 	}
 	if best == nil || best.calls > 0 && usable < maxSessions {
-		best = &session{started: time.Now(), logOut: func() {}}
-		best.ctx, best.kill = context.WithCancel(context.Background())
+		best = c.newSession()
 		c.sessions = append(c.sessions, best)
 	}
 	best.calls++
 	best.refs++
 	return best, nil
+}
+
+func (c *cluster) newSession() *session {
+	s := &session{started: time.Now(), logOut: func() {}}
+	s.ctx, s.kill = context.WithCancel(context.Background())
+	s.idle = c.goroutines.AfterFunc(sessionIdleTime, func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.closeIfUnused(s)
+	})
+	return s
 }
 
 // addRefs adjusts a session's counts. An unreferenced session is closed: at once if it
@@ -139,34 +149,22 @@ func (c *cluster) addRefs(s *session, calls, refs int) {
 	defer c.mu.Unlock()
 	s.calls += calls
 	s.refs += refs
-	switch {
-	case s.refs > 0:
-	case s.retired || s.ctx.Err() != nil:
-		c.closeSession(s)
-	case s.idle != nil:
+	if s.retired || s.ctx.Err() != nil {
+		c.closeIfUnused(s)
+	} else {
 		s.idle.Reset(sessionIdleTime)
-	default:
-		s.idle = c.goroutines.AfterFunc(sessionIdleTime, func() {
-			c.mu.Lock()
-			defer c.mu.Unlock()
-			if s.refs == 0 {
-				c.closeSession(s)
-			}
-		})
 	}
 }
 
-// closeSession closes a session that has no references. The caller holds c.mu.
-func (c *cluster) closeSession(s *session) {
+// closeIfUnused closes a session, unless it has references. The caller holds c.mu.
+func (c *cluster) closeIfUnused(s *session) {
 	at := slices.Index(c.sessions, s)
-	if at < 0 {
+	if at < 0 || s.refs > 0 {
 		return
 	}
 	c.sessions = slices.Delete(c.sessions, at, at+1)
 	s.kill()
-	if s.idle != nil {
-		s.idle.Stop()
-	}
+	s.idle.Stop()
 	c.goroutines.Go(nil, func() { // the client's lease renewal may be waiting for a KDC
 		if s.client != nil {
 			_ = s.client.Close() // its socket is closed already
@@ -181,9 +179,7 @@ func (c *cluster) disconnect() {
 	c.disconnected = true
 	for _, s := range slices.Clone(c.sessions) {
 		s.kill()
-		if s.refs == 0 {
-			c.closeSession(s)
-		}
+		c.closeIfUnused(s)
 	}
 }
 
@@ -245,13 +241,13 @@ func (s *session) dial(_ context.Context, network, address string) (net.Conn, er
 }
 
 func (s *session) protectedDialer(login *krb5client.Client, minimum protection) func(context.Context, string, string) (net.Conn, error) {
-	join := func(ctx context.Context, token []byte) (wrapper, error) { return krb5.Join(ctx, login, token) }
+	join := func(token []byte) (wrapper, error) { return krb5.Join(s.ctx, login, token) }
 	return func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := s.dial(ctx, network, address)
 		if err != nil {
 			return nil, err
 		}
-		return &protectedConn{Conn: conn, ctx: s.ctx, minimum: minimum, join: join}, nil
+		return &protectedConn{Conn: conn, minimum: minimum, join: join}, nil
 	}
 }
 
