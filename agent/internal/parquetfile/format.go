@@ -21,7 +21,6 @@ import (
 	"github.com/parquet-go/parquet-go"
 
 	"example.com/millrace/agent/component"
-	"example.com/millrace/agent/internal/javatime"
 	"example.com/millrace/agent/internal/jsonscan"
 	"example.com/millrace/config"
 )
@@ -148,8 +147,9 @@ func (s *Settings) parseColumns(zone *time.Location) ([]column, error) {
 		headers = []column{{name: s.headersColumn, columnType: mapType(), source: fromAllHeaders}}
 	}
 	if len(columns) == 0 {
+		millis, _ := timestampType("millis", zone) // only a pattern can be wrong
 		return slices.Concat(
-			[]column{{name: "timestamp", columnType: timestampType(epochMillis(zone)), source: fromHeader, key: "timestamp"}},
+			[]column{{name: "timestamp", columnType: millis, source: fromHeader, key: "timestamp"}},
 			headers,
 			[]column{{name: "body", columnType: stringType(), source: fromBody}},
 		), nil
@@ -190,21 +190,18 @@ func newColumn(name, typeName string, keys config.Properties, zone *time.Locatio
 	format := take("format")
 	var err error
 	switch {
-	case !strings.EqualFold(typeName, "timestamp") && format != "":
+	case strings.EqualFold(typeName, "timestamp"):
+		c.columnType, err = timestampType(format, zone)
+		if err != nil {
+			return c, &config.ConfigError{Key: prefix + ".format", Err: err}
+		}
+	case format != "":
 		return c, &config.ConfigError{Key: prefix + ".format", Err: errors.New("only a timestamp has a format")}
-	case !strings.EqualFold(typeName, "timestamp"):
+	default:
 		c.columnType, err = parseType(typeName)
 		if err != nil {
 			return c, &config.ConfigError{Key: keyColumns, Err: fmt.Errorf("column %s: %w", name, err)}
 		}
-	case format == "":
-		c.columnType = timestampType(millisOrRFC3339(zone))
-	default:
-		read, err := javatime.ParserOf(format)
-		if err != nil {
-			return c, &config.ConfigError{Key: prefix + ".format", Err: err}
-		}
-		c.columnType = timestampType(exactReader(read, format, zone))
 	}
 	return c, nil
 }
