@@ -1,7 +1,6 @@
 package serializer
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -85,18 +84,15 @@ func (s *avroRecord) sourceOf(e *event.Event) (schemaSource, error) {
 	return schemaSource{s.locations.defaultURL, true}, nil
 }
 
-// schemaOf returns source's schema, as it was at most maxAge ago.
-func (s *avroRecord) schemaOf(source schemaSource, maxAge time.Duration) (*avrofile.Schema, error) {
-	return s.schemas.get(source, maxAge, func() (*avrofile.Schema, error) {
-		if source.isURL {
-			return s.locations.load(context.Background(), source.value)
-		}
-		schema, err := parseSchema([]byte(source.value))
-		if err != nil {
-			return nil, fmt.Errorf("%w: the header %s: %w", component.ErrUnfit, headerSchemaLiteral, err)
-		}
-		return schema, nil
-	})
+func (s *avroRecord) load(source schemaSource) (*avrofile.Schema, error) {
+	if source.isURL {
+		return s.locations.load(source.value)
+	}
+	schema, err := parseSchema([]byte(source.value))
+	if err != nil {
+		return nil, fmt.Errorf("%w: the header %s: %w", component.ErrUnfit, headerSchemaLiteral, err)
+	}
+	return schema, nil
 }
 
 // An avroRecordEncoder writes nothing until an event has given it a schema.
@@ -113,31 +109,23 @@ func (a *avroRecordEncoder) Encode(e *event.Event) error {
 	if err != nil {
 		return err
 	}
+	// The first event starts the file. A later one may have another schema than the one before.
 	if a.file == nil || source != a.source || a.schema.Check(e.Body) != nil {
-		if err := a.checkSchema(source, e.Body); err != nil {
+		schema, err := a.schemaFor(source, e.Body)
+		switch {
+		case err != nil:
 			return err
+		case a.file == nil:
+			if a.file, err = a.newContainer(a.w, schema.Text); err != nil {
+				return err
+			}
+		case schema.Text != a.schema.Text:
+			return fmt.Errorf("%w: it has another Avro schema", component.ErrNewFile)
 		}
+		a.schema, a.source = schema, source.clone()
 	}
 	a.file.block = append(a.file.block, e.Body...)
 	return a.file.endRecord()
-}
-
-// checkSchema handles the first event, which starts the file, and any event whose
-// schema may differ from the previous event's.
-func (a *avroRecordEncoder) checkSchema(source schemaSource, body []byte) error {
-	schema, err := a.schemaFor(source, body)
-	switch {
-	case err != nil:
-		return err
-	case a.file == nil:
-		if a.file, err = a.newContainer(a.w, schema.Text); err != nil {
-			return err
-		}
-	case schema.Text != a.schema.Text:
-		return fmt.Errorf("%w: it has another Avro schema", component.ErrNewFile)
-	}
-	a.schema, a.source = schema, source.clone()
-	return nil
 }
 
 // schemaFor returns source's schema if body fits it. A body that does not may be
@@ -145,7 +133,7 @@ func (a *avroRecordEncoder) checkSchema(source schemaSource, body []byte) error 
 func (s *avroRecord) schemaFor(source schemaSource, body []byte) (*avrofile.Schema, error) {
 	var mismatch error
 	for _, maxAge := range [...]time.Duration{schemaLifetime, recheckAfter} {
-		schema, err := s.schemaOf(source, maxAge)
+		schema, err := s.schemas.get(source, maxAge, s.load)
 		if errors.Is(err, component.ErrUnfit) && maxAge == schemaLifetime {
 			continue // the schema may have been created since
 		} else if err != nil {

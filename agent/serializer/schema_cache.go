@@ -44,14 +44,15 @@ type cachedSchema struct {
 // clone copies s, so that it does not keep an event's memory alive.
 func (s schemaSource) clone() schemaSource { return schemaSource{strings.Clone(s.value), s.isURL} }
 
-func (c *schemaCache) get(source schemaSource, maxAge time.Duration, load func() (*avrofile.Schema, error)) (*avrofile.Schema, error) {
+// get returns source's schema, as it was at most maxAge ago.
+func (c *schemaCache) get(source schemaSource, maxAge time.Duration, load func(schemaSource) (*avrofile.Schema, error)) (*avrofile.Schema, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	entry, known := c.entries[source]
 	if known && (!source.isURL || time.Since(entry.loaded) < maxAge) {
 		return entry.schema, entry.err
 	}
-	schema, err := load()
+	schema, err := load(source)
 	if errors.Is(err, component.ErrNotYet) {
 		// The cached schema is good enough to start a file, but too old to refuse a body by.
 		if entry.schema == nil || maxAge < schemaLifetime {

@@ -38,7 +38,6 @@ type schemaLocations struct {
 	defaultURL string
 	allowed    []string
 	openURL    func(context.Context, *url.URL) (io.ReadCloser, error)
-	http       *http.Transport
 }
 
 func (l *schemaLocations) keys() []config.Key {
@@ -51,7 +50,6 @@ func (l *schemaLocations) keys() []config.Key {
 
 func (l *schemaLocations) configure(setup *component.Setup) error {
 	l.openURL = setup.OpenURL
-	l.http = &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}
 	var errs []error
 	if l.defaultURL != "" {
 		errs = append(errs, l.check(keySchemaURL, l.defaultURL))
@@ -122,8 +120,8 @@ func meansNoSchema(err error) bool {
 
 // load reads a permitted location. A schema that is missing or wrong is the
 // event's fault only if the location comes from the event and not from the configuration.
-func (l *schemaLocations) load(ctx context.Context, location string) (*avrofile.Schema, error) {
-	schema, err := l.read(ctx, location)
+func (l *schemaLocations) load(location string) (*avrofile.Schema, error) {
+	schema, err := l.read(location)
 	if err == nil {
 		return schema, nil
 	}
@@ -134,8 +132,8 @@ func (l *schemaLocations) load(ctx context.Context, location string) (*avrofile.
 	return nil, fmt.Errorf("%w: reading the Avro schema at %s: %w", kind, quoteURL(location), err)
 }
 
-func (l *schemaLocations) read(ctx context.Context, location string) (*avrofile.Schema, error) {
-	ctx, cancel := context.WithTimeout(ctx, loadTimeout)
+func (l *schemaLocations) read(location string) (*avrofile.Schema, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), loadTimeout)
 	defer cancel()
 	file, err := l.open(ctx, location)
 	if err != nil {
@@ -188,7 +186,8 @@ func (l *schemaLocations) get(ctx context.Context, location string) (io.ReadClos
 	if err != nil {
 		return nil, err
 	}
-	client := http.Client{Transport: l.http, CheckRedirect: func(next *http.Request, via []*http.Request) error {
+	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}
+	client := http.Client{Transport: transport, CheckRedirect: func(next *http.Request, via []*http.Request) error {
 		if len(via) > maxRedirects || !l.isConfigured(location) && !l.permits(next.URL.String()) {
 			return noSchemaError{fmt.Errorf("not following the redirect to %s: there are too many, or %s does not allow it", quoteURL(next.URL.String()), keyAllowedURLs)}
 		}
