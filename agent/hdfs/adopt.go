@@ -108,7 +108,8 @@ func (s *store) adoptList(name string) error {
 			s.log.Warn("ignoring a file in an adopted list, since it is outside "+keyPath, "list", name, "file", e.Path)
 			continue
 		}
-		if s.journal.add(e) {
+		isNew := s.journal.add(e)
+		if isNew {
 			adopted = append(adopted, e)
 		}
 	}

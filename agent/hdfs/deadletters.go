@@ -123,11 +123,8 @@ func (d clusterDeadLetters) ReadAll(ctx context.Context, w io.Writer) (read []st
 		files, err = c.list(ctx, d.dir)
 		return err
 	})
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
 	if err != nil {
-		return nil, err
+		return nil, unlessMissing(err)
 	}
 	return copyDeadLetters(w, files, func(file string) error { return c.copyTo(ctx, w, file, math.MaxInt64) })
 }

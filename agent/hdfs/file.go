@@ -65,7 +65,8 @@ func (f *file) append(ctx context.Context, c chunk) error {
 	if err := f.out.misplaced(); err != nil {
 		f.store.misplaced.add(f.entry, err)
 	}
-	f.written = extent{bytes: f.written.bytes, chunks: f.written.chunks + 1, events: c.totalEvents, bodyBytes: c.totalBodyBytes}
+	f.written.chunks++
+	f.written.events, f.written.bodyBytes = c.totalEvents, c.totalBodyBytes
 	return nil
 }
 
@@ -123,7 +124,8 @@ func (f *file) listAndCreate(ctx context.Context) error {
 	if err := f.call(ctx, func(ctx context.Context) error { return checkFree(ctx, f.fs, e.Final) }); err != nil {
 		return err
 	}
-	if !f.store.journal.add(e) {
+	isNew := f.store.journal.add(e)
+	if !isNew {
 		return fs.ErrExist
 	}
 	err := f.createOutput(ctx)

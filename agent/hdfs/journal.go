@@ -89,7 +89,8 @@ func (j *journal) path() string { return filepath.Join(j.dir, journalName) }
 
 // load takes the lock and, the first time, reads the previous run's files.
 func (j *journal) load() (leftovers []entry, err error) {
-	if err := j.takeLock(); err != nil || j.loaded {
+	err = j.takeLock()
+	if err != nil || j.loaded {
 		return nil, err
 	}
 	text, err := os.ReadFile(j.path())

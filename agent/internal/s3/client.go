@@ -46,7 +46,8 @@ func (b *Bucket) do(ctx context.Context, request func(*client) error) error {
 		return err
 	}
 	err = request(c)
-	if b.retire(c, err) {
+	dropped := b.dropIfOutdated(c, err)
+	if dropped {
 		if c, err = b.currentClient(ctx); err != nil {
 			return err
 		}
@@ -55,8 +56,8 @@ func (b *Bucket) do(ctx context.Context, request func(*client) error) error {
 	return explain(err)
 }
 
-// retire drops c if err shows that a new client could do better.
-func (b *Bucket) retire(c *client, err error) bool {
+// dropIfOutdated drops c if err shows that a new client could do better.
+func (b *Bucket) dropIfOutdated(c *client, err error) bool {
 	var region string
 	if response, ok := errors.AsType[*smithyhttp.ResponseError](err); ok && statusOf(err) != 0 {
 		region = response.Response.Header.Get("X-Amz-Bucket-Region")
