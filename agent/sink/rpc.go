@@ -7,9 +7,11 @@ import (
 	"log/slog"
 	"os"
 	"slices"
+	"time"
 
 	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/connections"
+	"example.com/millrace/agent/internal/eventset"
 	"example.com/millrace/agent/internal/tlskeys"
 	"example.com/millrace/config"
 	"example.com/millrace/event"
@@ -49,6 +51,9 @@ func newThrift() *rpc { return &rpc{settings: rpcSettings{thrift: true}} }
 
 const conditionEventRejected = "event_rejected"
 
+// storedLifetime is longer than the backoff before a failed batch is retried.
+const storedLifetime = time.Minute
+
 // An rpc sink is a client of the next agent.
 type rpc struct {
 	settings   rpcSettings
@@ -60,7 +65,7 @@ type rpc struct {
 	maxEventSize int
 	limit        *batchsize.Limit
 	client       rpcclient.RpcClient
-	stored       storedEvents
+	stored       eventset.Set // the events of a failed batch that the next agent did store
 }
 
 func (s *rpc) Keys() []config.Key { return s.settings.keys() }
@@ -68,6 +73,7 @@ func (s *rpc) Keys() []config.Key { return s.settings.keys() }
 // Configure makes a client only to check the settings. That does no network I/O.
 func (s *rpc) Configure(setup *component.Setup) error {
 	s.log, s.health, s.goroutines = setup.Log, setup.Health, setup.Goroutines
+	s.stored.Lifetime = storedLifetime
 	s.options = append(s.options, rpcclient.WithDialer(connections.NewCounts(setup.Counters).Dial))
 	ownErr := s.settings.resolve(setup)
 	if err := s.configureKerberos(setup); err != nil {
@@ -113,26 +119,42 @@ func (s *rpc) BatchSize() int {
 func (s *rpc) Write(ctx context.Context, batch *component.Batch) error {
 	ctx, cancel := component.Outlive(ctx, inFlightGrace)
 	defer cancel()
-	stored, events := s.stored.split(batch.Events)
+	stored, events := s.stored.Take(batch.Events)
+	window := 0 // the stored events are a prefix, unless they are routed by key
 	for len(events) > 0 {
 		err := s.client.AppendBatch(ctx, events)
 		if err == nil {
-			s.stored.progress(len(batch.Events))
+			s.stored.Delivered(len(batch.Events))
 			s.limit.Stored()
 			break
 		}
 		if failure, ok := errors.AsType[*rpcclient.DeliveryError](err); ok {
-			stored, events = s.stored.afterFailure(stored, events, failure, len(batch.Events))
+			stored, events = moveStored(stored, events, failure)
+			if failure.Outcomes != nil {
+				window = len(batch.Events)
+			}
 		}
 		fitting := s.refuseOversized(batch, events, err)
 		if len(fitting) == len(events) {
-			s.stored.remember(stored)
+			s.stored.Add(stored, window)
 			return s.failed(events, err)
 		}
 		events = fitting
 	}
 	s.health.Clear(conditionEventRejected)
 	return nil
+}
+
+// moveStored appends to stored the events that a failed call did store, and returns the rest.
+func moveStored(stored, events []event.Event, failure *rpcclient.DeliveryError) (all, rest []event.Event) {
+	for i, e := range events {
+		if failure.Outcome(i) == rpcclient.Stored {
+			stored = append(stored, e)
+		} else {
+			rest = append(rest, e)
+		}
+	}
+	return stored, rest
 }
 
 // refuseOversized refuses the events that err shows can never be stored, and returns the

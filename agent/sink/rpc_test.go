@@ -274,10 +274,12 @@ func TestAPanicOnAClientsGoroutineIsSurvivedByARestart(t *testing.T) {
 func TestStoredEventsAreNotMistakenForEqualOnesLongAfter(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		heartbeat := []event.Event{event.NewText("alive", nil)}
-		var stored storedEvents
-		stored.remember(heartbeat)
+		r := newRig(t, "avro")
+		require.NoError(t, r.check("hostname=127.0.0.1", "port=4141"))
+		stored := &r.Sink.(*rpc).stored
+		stored.Add(heartbeat, 0)
 		time.Sleep(storedLifetime + time.Second)
-		_, rest := stored.split(heartbeat)
+		_, rest := stored.Take(heartbeat)
 		require.Equal(t, heartbeat, rest)
 	})
 }

@@ -9,12 +9,23 @@ package eventset
 import (
 	"crypto/sha256"
 	"fmt"
+	"sync"
+	"time"
 
 	"example.com/millrace/event"
 )
 
-// A Set counts the events of each content. The nil Set is empty and ready to use.
-type Set map[digest]int
+// A Set forgets the events that do not come back, since a sink group has then given them to
+// another sink. The zero Set is ready to use. It is safe for concurrent use.
+type Set struct {
+	// Lifetime, unless it is zero, is how long after the last Add the events may come back.
+	Lifetime time.Duration
+
+	mu      sync.Mutex
+	counts  map[digest]int
+	addedAt time.Time
+	window  int // how many more events may be delivered before the rest are forgotten
+}
 
 type digest [sha256.Size]byte
 
@@ -26,20 +37,41 @@ func digestOf(e event.Event) (sum digest) {
 	return sum
 }
 
-// Add remembers events.
-func (s *Set) Add(events []event.Event) {
+// Add remembers events, which will be among the next window events that the sink is given.
+// A window of 0 means that they will come before any others.
+func (s *Set) Add(events []event.Event, window int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.window = max(s.window, window)
+	if len(events) == 0 {
+		return
+	}
+	if s.counts == nil || len(s.counts) > s.window { // the earlier ones cannot all come back
+		s.counts = make(map[digest]int, len(events))
+	}
 	for _, e := range events {
-		if *s == nil {
-			*s = make(Set, len(events))
-		}
-		(*s)[digestOf(e)]++
+		s.counts[digestOf(e)]++
+	}
+	s.addedAt = time.Now()
+}
+
+// Delivered counts events that the sink has delivered since.
+func (s *Set) Delivered(events int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.window = max(0, s.window-events)
+	if s.window == 0 {
+		s.counts = nil
 	}
 }
 
 // Take divides events into those that s has, which it forgets, and the rest.
 func (s *Set) Take(events []event.Event) (found, rest []event.Event) {
-	counts := *s
-	if len(counts) == 0 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	counts := s.counts
+	if len(counts) == 0 || s.Lifetime > 0 && time.Since(s.addedAt) > s.Lifetime {
+		s.counts = nil
 		return nil, events
 	}
 	for _, e := range events {

@@ -37,7 +37,7 @@ type delivery struct {
 }
 
 func (s *Sink) newDelivery(batch *component.Batch) *delivery {
-	accepted, pending := s.repeats.separate(batch.Events)
+	accepted, pending := s.stored.Take(batch.Events)
 	d := &delivery{sink: s, batch: batch, pending: pending, search: search{window: len(pending)}}
 	if len(accepted) > 0 {
 		d.accepted = append(d.accepted, accepted)
@@ -52,11 +52,12 @@ func (d *delivery) run(ctx context.Context) error {
 	events := len(d.pending)
 	for len(d.pending) > 0 {
 		if err := d.step(); err != nil {
-			d.sink.repeats.remember(d.accepted)
+			// The agent rolls back every batch in flight, and may write the others again first.
+			d.sink.stored.Add(slices.Concat(d.accepted...), d.sink.maxInFlight*d.sink.batchSize)
 			return err
 		}
 	}
-	d.sink.repeats.age(events)
+	d.sink.stored.Delivered(events)
 	d.settleEmpty()
 	return nil
 }

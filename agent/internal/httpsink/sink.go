@@ -21,6 +21,7 @@ import (
 	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/background"
 	"example.com/millrace/agent/internal/connections"
+	"example.com/millrace/agent/internal/eventset"
 	"example.com/millrace/config"
 	"example.com/millrace/internal/pace"
 	"example.com/millrace/orderselector"
@@ -61,7 +62,9 @@ type Sink struct {
 
 	encoding  sync.Mutex // held during Format.Encode
 	sizeLimit sizeLimit
-	repeats   repeats
+	// stored keeps a lasting fault, such as one forbidden index among several, from
+	// duplicating the batch's other events at every retry.
+	stored eventset.Set
 	// refusing is whether the destination has refused an event, and accepted none since.
 	refusing atomic.Bool
 
@@ -81,7 +84,6 @@ func (s *Sink) Init(setup *component.Setup, options Options) error {
 	s.options, s.health, s.goroutines = options, setup.Health, setup.Goroutines
 	s.empty = setup.Counters.Counter("EmptyEventCount")
 	s.slots = make(background.Semaphore, s.maxInFlight)
-	s.repeats.window = s.maxInFlight * s.batchSize
 
 	scheme := options.Endpoints[0].Scheme
 	if slices.ContainsFunc(options.Endpoints, func(u *url.URL) bool { return u.Scheme != scheme }) {
