@@ -26,32 +26,26 @@ const DeniedMessage = "the token or password is missing or wrong"
 
 // Credentials are what a client must present: a token, or a user name and password, or
 // either if both are set. The zero value admits everyone.
-type Credentials struct{ token, username, password string }
+type Credentials struct{ Token, Username, Password string }
 
 // Keys declares the keys.
 func (c *Credentials) Keys() []config.Key {
 	return []config.Key{
-		config.Secret(&c.token, KeyToken,
+		config.Secret(&c.Token, KeyToken,
 			"A token that clients must send, as `Authorization: Bearer` or as the password of any user.").Security().NotEmpty(),
-		config.String(&c.username, KeyUsername, "A user name that clients must send, by basic authentication.").Security().NotEmpty(),
-		config.Secret(&c.password, KeyPassword, "That user's password.").Security().NotEmpty(),
+		config.String(&c.Username, KeyUsername, "A user name that clients must send, by basic authentication.").Security().NotEmpty(),
+		config.Secret(&c.Password, KeyPassword, "That user's password.").Security().NotEmpty(),
 	}
 }
 
 // ClientKeys declares the same keys for a sink.
 func (c *Credentials) ClientKeys() []config.Key {
 	return []config.Key{
-		config.Secret(&c.token, KeyToken, "A token to send as `Authorization: Bearer`.").Security().NotEmpty(),
-		config.String(&c.username, KeyUsername, "A user name to send by basic authentication.").Security().NotEmpty(),
-		config.Secret(&c.password, KeyPassword, "That user's password.").Security().NotEmpty(),
+		config.Secret(&c.Token, KeyToken, "A token to send as `Authorization: Bearer`.").Security().NotEmpty(),
+		config.String(&c.Username, KeyUsername, "A user name to send by basic authentication.").Security().NotEmpty(),
+		config.Secret(&c.Password, KeyPassword, "That user's password.").Security().NotEmpty(),
 	}
 }
-
-// Token returns the token, or "".
-func (c *Credentials) Token() string { return c.token }
-
-// Basic returns the user name and the password, which may both be empty.
-func (c *Credentials) Basic() (username, password string) { return c.username, c.password }
 
 // Validate refuses credentials that no client could send, or that anyone could guess.
 func (c *Credentials) Validate() error {
@@ -61,10 +55,10 @@ func (c *Credentials) Validate() error {
 			errs = append(errs, &config.ConfigError{Key: key, Err: cause, Want: want})
 		}
 	}
-	refuseIf(c.username != "" && c.password == "", KeyPassword, config.ErrNotSet, "a password, since "+KeyUsername+" is set")
-	refuseIf(c.username == "" && c.password != "", KeyUsername, config.ErrNotSet, "a user name, since "+KeyPassword+" is set")
-	refuseIf(strings.Contains(c.username, ":"), KeyUsername, nil, "a name without a colon")
-	for _, secret := range []struct{ key, text string }{{KeyToken, c.token}, {KeyPassword, c.password}} {
+	refuseIf(c.Username != "" && c.Password == "", KeyPassword, config.ErrNotSet, "a password, since "+KeyUsername+" is set")
+	refuseIf(c.Username == "" && c.Password != "", KeyUsername, config.ErrNotSet, "a user name, since "+KeyPassword+" is set")
+	refuseIf(strings.Contains(c.Username, ":"), KeyUsername, nil, "a name without a colon")
+	for _, secret := range []struct{ key, text string }{{KeyToken, c.Token}, {KeyPassword, c.Password}} {
 		refuseIf(strings.ContainsAny(secret.text, "\r\n"), secret.key, nil, "one line")
 		// A reference with no value is kept as literal text, which is no secret.
 		refuseIf(strings.HasPrefix(secret.text, "${") && strings.HasSuffix(secret.text, "}"),
@@ -74,7 +68,7 @@ func (c *Credentials) Validate() error {
 }
 
 // Required reports whether clients must authenticate.
-func (c *Credentials) Required() bool { return c.token != "" || c.password != "" }
+func (c *Credentials) Required() bool { return c.Token != "" || c.Password != "" }
 
 // Allows reports whether r has the credentials, or none are required. The time that it
 // takes does not depend on how much of a guess is right.
@@ -84,10 +78,10 @@ func (c *Credentials) Allows(r *http.Request) bool {
 	}
 	if username, password, ok := r.BasicAuth(); ok {
 		// A browser can ask its user only for a password, so the token counts as one.
-		return matches(username, c.username)&matches(password, c.password)|matches(password, c.token) == 1
+		return matches(username, c.Username)&matches(password, c.Password)|matches(password, c.Token) == 1
 	}
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	return strings.EqualFold(scheme, "Bearer") && matches(strings.TrimSpace(token), c.token) == 1
+	return strings.EqualFold(scheme, "Bearer") && matches(strings.TrimSpace(token), c.Token) == 1
 }
 
 // Admit is like [Credentials.Allows], and responds with 401 if it returns false.
@@ -96,7 +90,7 @@ func (c *Credentials) Admit(w http.ResponseWriter, r *http.Request) bool {
 		return true
 	}
 	w.Header().Add("WWW-Authenticate", `Basic realm="Millrace", charset="UTF-8"`)
-	if c.token != "" {
+	if c.Token != "" {
 		w.Header().Add("WWW-Authenticate", `Bearer realm="Millrace"`)
 	}
 	http.Error(w, DeniedMessage, http.StatusUnauthorized)

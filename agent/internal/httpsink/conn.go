@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"fmt"
 	"io"
+	"math"
 	"net"
 	"net/http/httptrace"
 	"os"
@@ -71,66 +72,42 @@ func (c *watchedConn) idleTime() time.Duration {
 // A watchdog ends a request once its server has made no progress for requestTimeout.
 // Unlike a deadline, that lets a large body cross a slow link.
 type watchdog struct {
-	sink   *Sink
-	cancel context.CancelCauseFunc
-
-	mu      sync.Mutex
+	cancel  context.CancelCauseFunc
 	timer   *time.Timer
-	conn    *watchedConn // the latest, since a redirect may use another
-	writing int          // how many connections may still read the request's body
-	stopped bool
+	conn    atomic.Pointer[watchedConn] // the latest, since a redirect may use another
+	writing atomic.Int32                // how many connections may still read the request's body
 }
 
-// watch returns the context for one request.
+// watch returns the context for one request. Its time starts once it has a connection.
 func (s *Sink) watch(ctx context.Context) (context.Context, *watchdog) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	w := &watchdog{sink: s, cancel: cancel}
-	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: w.gotConn, WroteRequest: w.wroteRequest}), w
-}
-
-func (w *watchdog) gotConn(info httptrace.GotConnInfo) {
-	conn := info.Conn
-	if encrypted, ok := conn.(*tls.Conn); ok {
-		conn = encrypted.NetConn()
-	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.conn = conn.(*watchedConn)
-	w.writing++
-	if w.timer == nil {
-		w.timer = w.sink.goroutines.AfterFunc(w.sink.requestTimeout, w.check)
-	} else {
-		w.timer.Reset(w.sink.requestTimeout)
-	}
-}
-
-func (w *watchdog) wroteRequest(httptrace.WroteRequestInfo) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.writing--
-}
-
-func (w *watchdog) check() {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	timeout := w.sink.requestTimeout
-	// Other requests and pings share an HTTP/2 connection, so its progress says nothing.
-	if left := timeout - w.conn.idleTime(); left > 0 && !w.sink.options.GRPC && !w.stopped {
-		w.timer.Reset(left)
-		return
-	}
-	w.cancel(fmt.Errorf("the server neither read nor responded for %s (%s): %w", timeout, keyRequestTimeout, os.ErrDeadlineExceeded))
+	request, cancel := context.WithCancelCause(ctx)
+	w := &watchdog{cancel: cancel}
+	w.timer = s.goroutines.AfterFunc(math.MaxInt64, func() {
+		// Other requests and pings share an HTTP/2 connection, so its progress says nothing.
+		if left := s.requestTimeout - w.conn.Load().idleTime(); left > 0 && !s.options.GRPC && request.Err() == nil {
+			w.timer.Reset(left)
+			return
+		}
+		cancel(fmt.Errorf("the server neither read nor responded for %s (%s): %w", s.requestTimeout, keyRequestTimeout, os.ErrDeadlineExceeded))
+	})
+	return httptrace.WithClientTrace(request, &httptrace.ClientTrace{
+		GotConn: func(info httptrace.GotConnInfo) {
+			conn := info.Conn
+			if encrypted, ok := conn.(*tls.Conn); ok {
+				conn = encrypted.NetConn()
+			}
+			w.conn.Store(conn.(*watchedConn))
+			w.writing.Add(1)
+			w.timer.Reset(s.requestTimeout)
+		},
+		WroteRequest: func(httptrace.WroteRequestInfo) { w.writing.Add(-1) },
+	}), w
 }
 
 // stop reports whether net/http has finished with the request's body. It may not have if
 // the server responded early.
 func (w *watchdog) stop() (bodyIsFree bool) {
 	w.cancel(nil)
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.stopped = true
-	if w.timer != nil {
-		w.timer.Stop()
-	}
-	return w.writing == 0
+	w.timer.Stop()
+	return w.writing.Load() == 0
 }

@@ -3,7 +3,6 @@ package httpsink
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -85,7 +84,7 @@ func (d *delivery) step() error {
 		d.refuse(d.take(1)[0], result.Err, true)
 		d.search.found()
 	case result.Outcome == TooLarge:
-		d.sink.sizeLimit.lower(r.size / 2)
+		d.sink.sizeLimit.Store(&sizeLimit{bytes: min(r.size/2, d.sink.maxRequestBytes()), until: time.Now().Add(sizeLimitAge)})
 	default:
 		d.search.narrow(r.events, result.BadPosition)
 	}
@@ -154,14 +153,6 @@ func (d *delivery) refuse(e event.Event, reason error, byDestination bool) {
 		d.sink.refusing.Store(true)
 	}
 	d.batch.Refuse(component.Refusal{Event: e, Err: reason, ByDestination: byDestination})
-}
-
-func (d *delivery) omit(e event.Event, reason error) {
-	if errors.Is(reason, ErrEmptyBody) {
-		d.empty = append(d.empty, e)
-	} else {
-		d.refuse(e, reason, false)
-	}
 }
 
 func (d *delivery) settleEmpty() {

@@ -40,6 +40,7 @@ type endpoint struct {
 	pause  atomic.Pointer[pause]
 }
 
+// A pause is a time during which nothing may be sent to an endpoint.
 type pause struct {
 	until  time.Time
 	reason error
@@ -55,18 +56,12 @@ func (s *Sink) newEndpoint(base *url.URL, transport *http.Transport) *endpoint {
 	if s.options.Query != "" {
 		full.RawQuery = strings.TrimPrefix(base.RawQuery+"&"+s.options.Query, "&")
 	}
-	return &endpoint{
+	e := &endpoint{
 		url: full, origin: base.Scheme + "://" + base.Host,
 		client: &http.Client{Transport: transport, CheckRedirect: checkRedirect},
 	}
-}
-
-// pausedFor returns how much longer nothing may be sent, and why.
-func (e *endpoint) pausedFor() (time.Duration, error) {
-	if p := e.pause.Load(); p != nil {
-		return time.Until(p.until), p.reason
-	}
-	return 0, nil
+	e.pause.Store(new(pause))
+	return e
 }
 
 // send tries the endpoints until one has not failed.
@@ -78,10 +73,11 @@ func (d *delivery) send(r *request) Result {
 	)
 	s.selector.Start(&walk)
 	for attempt, ok := walk.Next(); ok; attempt, ok = walk.Next() {
-		wait, reason := attempt.Item.pausedFor()
+		paused := attempt.Item.pause.Load()
+		wait := time.Until(paused.until)
 		if wait > longestWait || wait > 0 && (walk.HasAlternative() || !pace.Sleep(d.waitCtx, wait)) {
 			attempt.Cancel()
-			result = Result{Outcome: Failed, Err: cmp.Or(result.Err, reason)}
+			result = Result{Outcome: Failed, Err: cmp.Or(result.Err, paused.reason)}
 			continue
 		}
 		result = d.sendTo(attempt.Item, r)

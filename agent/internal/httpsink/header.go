@@ -69,11 +69,11 @@ func (s *Sink) buildHeader() (http.Header, error) {
 		}
 		header.Set(name, value)
 	}
-	if token := s.credentials.Token(); token != "" {
+	if token := s.credentials.Token; token != "" {
 		set(httpauth.KeyToken, authorization, "Bearer "+token)
 	}
-	if username, password := s.credentials.Basic(); username != "" {
-		set(httpauth.KeyUsername, authorization, "Basic "+basicCredentials(username, password))
+	if username := s.credentials.Username; username != "" {
+		set(httpauth.KeyUsername, authorization, "Basic "+basicCredentials(username, s.credentials.Password))
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.headers)) {
 		set(prefixHeaders+name, name, s.headers[name])
@@ -88,8 +88,7 @@ func basicCredentials(username, password string) string {
 // newMasker returns a replacer that masks the sink's secrets, since many servers repeat
 // the URL or the credentials in an error.
 func (s *Sink) newMasker() *strings.Replacer {
-	_, password := s.credentials.Basic()
-	secrets := []string{password, s.credentials.Token()}
+	secrets := []string{s.credentials.Password, s.credentials.Token}
 	var parts []string // which are secrets only if they are long
 	for _, value := range append(slices.Collect(maps.Values(s.headers)), s.header.Get(authorization)) {
 		parts = append(parts, value, value[strings.LastIndexByte(value, ' ')+1:])

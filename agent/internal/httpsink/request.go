@@ -3,12 +3,11 @@ package httpsink
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	"example.com/millrace/agent/internal/compress"
 	"example.com/millrace/event"
 )
 
@@ -29,20 +28,15 @@ type request struct {
 	inUse  bool // net/http may still read body
 
 	encoded    []byte
-	compressed *bytes.Buffer
+	compressed bytes.Buffer
 }
 
 var requestPool = sync.Pool{New: func() any { return new(request) }}
 
 func (r *request) release() {
-	if r.inUse || cap(r.encoded) > largestKeptRequest {
-		return
+	if !r.inUse && cap(r.encoded) <= largestKeptRequest {
+		requestPool.Put(r)
 	}
-	if r.compressed != nil {
-		compress.Return(r.compressed)
-	}
-	*r = request{encoded: r.encoded[:0]}
-	requestPool.Put(r)
 }
 
 // build encodes up to maxEvents of the pending events into r, within the limit on bytes. The
@@ -53,7 +47,7 @@ func (d *delivery) build(r *request, maxEvents int) error {
 	if s.options.GRPC {
 		prefix = make([]byte, grpcPrefixSize)
 	}
-	limit := s.sizeLimit.apply(s.maxBatchBytes)
+	limit := s.maxRequestBytes()
 	// Encoding adds to the events' own size. The margins make a further attempt rare.
 	n := countWithin(d.pending[:min(maxEvents, len(d.pending))], limit-limit/4)
 	for {
@@ -67,9 +61,9 @@ func (d *delivery) build(r *request, maxEvents int) error {
 
 	r.body = r.encoded
 	if s.compression != None {
-		r.compressed = compress.Borrow()
+		r.compressed.Reset()
 		r.compressed.Write(prefix)
-		if err := compressors[s.compression](r.compressed, r.encoded[len(prefix):]); err != nil {
+		if err := compressors[s.compression](&r.compressed, r.encoded[len(prefix):]); err != nil {
 			return err
 		}
 		r.body = r.compressed.Bytes()
@@ -91,7 +85,11 @@ func (d *delivery) encode(dst []byte, n int) (body []byte, events int) {
 	var kept []event.Event // of those before next
 	next := 0
 	body = d.sink.options.Format.Encode(dst, d.pending[:n], func(i int, reason error) {
-		d.omit(d.pending[i], reason)
+		if errors.Is(reason, ErrEmptyBody) {
+			d.empty = append(d.empty, d.pending[i])
+		} else {
+			d.refuse(d.pending[i], reason, false)
+		}
 		kept, next = append(kept, d.pending[next:i]...), i+1
 	})
 	if next > 0 {
@@ -113,20 +111,14 @@ func countWithin(events []event.Event, limit int) int {
 
 // A sizeLimit is what the destination's refusals have shown about the largest request
 // that it takes. It expires, since the destination may change.
-type sizeLimit struct{ learned atomic.Pointer[learnedLimit] }
-
-type learnedLimit struct {
+type sizeLimit struct {
 	bytes int
 	until time.Time
 }
 
-func (l *sizeLimit) lower(bytes int) {
-	l.learned.Store(&learnedLimit{bytes: l.apply(bytes), until: time.Now().Add(sizeLimitAge)})
-}
-
-func (l *sizeLimit) apply(bytes int) int {
-	if learned := l.learned.Load(); learned != nil && time.Now().Before(learned.until) {
-		return min(bytes, learned.bytes)
+func (s *Sink) maxRequestBytes() int {
+	if limit := s.sizeLimit.Load(); limit != nil && time.Now().Before(limit.until) {
+		return limit.bytes
 	}
-	return bytes
+	return s.maxBatchBytes
 }

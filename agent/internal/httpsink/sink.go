@@ -61,7 +61,7 @@ type Sink struct {
 	lastBatch  time.Time
 
 	encoding  sync.Mutex // held during Format.Encode
-	sizeLimit sizeLimit
+	sizeLimit atomic.Pointer[sizeLimit]
 	// stored keeps a lasting fault, such as one forbidden index among several, from
 	// duplicating the batch's other events at every retry.
 	stored eventset.Set
