@@ -33,7 +33,7 @@ func (s *httpSink) Differences() component.Differences {
 	rollsBack := p.rollback.fallback != "false"
 	mayGiveUp := !rollsBack
 	for code, rollback := range p.rollback.overrides {
-		mayGiveUp = mayGiveUp || !rollback && code[0] != '2'
+		mayGiveUp = mayGiveUp || !*rollback && code[0] != '2'
 	}
 	_, coversBadRequest := p.rollback.of(http.StatusBadRequest, true)
 	_, namesSuccess := p.rollback.overrides["2XX"]

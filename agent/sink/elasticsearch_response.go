@@ -15,12 +15,6 @@ import (
 	"example.com/millrace/agent/internal/jsonscan"
 )
 
-// A bulkResponse is the body of a response from the bulk API.
-type bulkResponse struct {
-	// Items each have one member, which is named after the action.
-	Items []map[string]bulkItem
-}
-
 type bulkItem struct {
 	Status int
 	Error  *bulkError
@@ -65,7 +59,7 @@ func errorsMember(body []byte) string {
 // not nil, a conflict is counted there and is no failure.
 func readBulkItems(r *httpsink.Response, duplicates *atomic.Int64) (failed []httpsink.Item, actions int, err error) {
 	const unreadable = `"errors": true, with items that cannot be read`
-	var response bulkResponse
+	var response struct{ Items []map[string]bulkItem } // each has one member, named after the action
 	if err := cmp.Or(r.BodyErr, json.Unmarshal(r.Body, &response)); err != nil {
 		return nil, 0, r.Error(unreadable, err.Error())
 	}

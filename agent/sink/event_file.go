@@ -59,17 +59,14 @@ func (f *eventFile) checkLength() error {
 	return err
 }
 
-// encode returns how many of the events it wrote. If the serializer refuses the
-// next and the file is intact, refused is true.
-func (f *eventFile) encode(events []event.Event) (n int, refused bool, err error) {
-	for i := range events {
-		start := f.length()
-		if err := f.encoder.Encode(&events[i]); err != nil {
-			return i, !f.writeFailed && f.length() == start && !errors.Is(err, component.ErrNotYet), err
-		}
-		f.hasEvents = true
+// encode sets refused if the serializer refuses e and the file is intact.
+func (f *eventFile) encode(e *event.Event) (refused bool, err error) {
+	start := f.length()
+	if err := f.encoder.Encode(e); err != nil {
+		return !f.writeFailed && f.length() == start && !errors.Is(err, component.ErrNotYet), err
 	}
-	return len(events), false, nil
+	f.hasEvents = true
+	return false, nil
 }
 
 func (f *eventFile) length() int64 { return f.size + int64(f.buffer.Buffered()) }

@@ -13,6 +13,7 @@ import (
 	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/connections"
 	"example.com/millrace/config"
+	"example.com/millrace/event"
 	"example.com/millrace/internal/filesys"
 )
 
@@ -91,7 +92,6 @@ func (s *fileRoll) Open(context.Context) error {
 }
 
 func (s *fileRoll) Write(_ context.Context, batch *component.Batch) error {
-	events := batch.Events
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.file != nil && !s.writing {
@@ -100,33 +100,38 @@ func (s *fileRoll) Write(_ context.Context, batch *component.Batch) error {
 			s.closeFileOrWarn()
 		}
 	}
-	for done := 0; ; {
-		if s.file == nil {
-			if err := s.openFile(); err != nil {
-				s.counts.Failed.Add(1)
-				return errors.Join(err, s.rollBack())
-			}
-		}
-		s.writing = true
-		n, refused, err := s.file.encode(events[done:])
-		done += n
-		switch {
-		case err == nil:
-			return nil
-		case !refused:
-			return errors.Join(err, s.rollBack())
-		case !errors.Is(err, component.ErrNewFile) || !s.file.hasEvents:
-			batch.Refuse(component.Refusal{Event: events[done], Err: err})
-			done++
-			continue
-		}
-		closed, err := s.file.finish()
-		if err != nil {
+	for i := range batch.Events {
+		if err := s.writeEvent(batch, &batch.Events[i]); err != nil {
 			return errors.Join(err, s.rollBack())
 		}
-		s.closed = append(s.closed, closed)
-		s.closeFileOrWarn()
 	}
+	return nil
+}
+
+// writeEvent writes e or refuses it. It starts a new file if the serializer needs one for e.
+func (s *fileRoll) writeEvent(batch *component.Batch, e *event.Event) error {
+	if s.file == nil {
+		if err := s.openFile(); err != nil {
+			s.counts.Failed.Add(1)
+			return err
+		}
+	}
+	s.writing = true
+	refused, err := s.file.encode(e)
+	if !refused {
+		return err
+	}
+	if !errors.Is(err, component.ErrNewFile) || !s.file.hasEvents {
+		batch.Refuse(component.Refusal{Event: *e, Err: err})
+		return nil
+	}
+	closed, err := s.file.finish()
+	if err != nil {
+		return err
+	}
+	s.closed = append(s.closed, closed)
+	s.closeFileOrWarn()
+	return s.writeEvent(batch, e)
 }
 
 func (s *fileRoll) Sync(context.Context) error {

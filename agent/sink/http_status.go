@@ -1,6 +1,7 @@
 package sink
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -95,7 +96,7 @@ func (p *statusPolicy) nextPause(backoff bool) time.Duration {
 type statusRule struct {
 	fallback  string // "true", "false", or empty if unset
 	written   config.Properties
-	overrides map[string]bool // by code, or by class in upper case
+	overrides map[string]*bool // by code, or by class in upper case
 }
 
 func (r *statusRule) fallbackKey(name, help string) config.Key {
@@ -105,37 +106,32 @@ func (r *statusRule) fallbackKey(name, help string) config.Key {
 var codeOrClass = regexp.MustCompile(`^[1-9](\d\d|XX)$`)
 
 func (r *statusRule) parse(setup *component.Setup, prefix string) error {
-	r.overrides = map[string]bool{}
-	spellings := map[string]config.Properties{}
+	r.overrides = map[string]*bool{}
+	props := config.Properties{}
+	var keys []config.Key
 	for _, written := range slices.Sorted(maps.Keys(r.written)) {
 		code := strings.ToUpper(written)
 		if !codeOrClass.MatchString(code) {
 			setup.Warn(prefix+written, "ignored: it names neither a code, such as 404, nor a class, such as 4XX")
 			continue
 		}
-		if spellings[code] == nil {
-			spellings[code] = config.Properties{}
+		props[prefix+written] = r.written[written]
+		if r.overrides[code] == nil {
+			r.overrides[code] = new(bool)
+			keys = append(keys, config.Bool(r.overrides[code], prefix+code, "").Required())
 		}
-		spellings[code][prefix+written] = r.written[written]
 	}
-	var errs []error
-	for _, code := range slices.Sorted(maps.Keys(spellings)) {
-		var value bool
-		warnings, err := config.Bind(spellings[code], []config.Key{config.Bool(&value, prefix+code, "").Required()})
-		for _, w := range warnings {
-			setup.Warn(w.Key, w.Message)
-		}
-		r.overrides[code], errs = value, append(errs, err)
+	warnings, err := config.Bind(props, keys)
+	for _, w := range warnings {
+		setup.Warn(w.Key, w.Message)
 	}
-	return errors.Join(errs...)
+	return err
 }
 
 func (r *statusRule) of(status int, useFallback bool) (value, isSet bool) {
 	code := strconv.Itoa(status)
-	for _, name := range []string{code, code[:1] + "XX"} {
-		if value, ok := r.overrides[name]; ok {
-			return value, true
-		}
+	if override := cmp.Or(r.overrides[code], r.overrides[code[:1]+"XX"]); override != nil {
+		return *override, true
 	}
 	if useFallback && r.fallback != "" {
 		return r.fallback == "true", true

@@ -40,7 +40,7 @@ func (s *otlpSink) Interpret(r *httpsink.Response) httpsink.Result {
 	case mediaType == otlp.ContentGRPC:
 		return httpsink.Result{Outcome: httpsink.Failed, Err: r.Error("as a gRPC server: set protocol = grpc", "")}
 	}
-	return s.accepted(r, r.Body, mediaType)
+	return s.accepted(r)
 }
 
 // sizeLimits matches what gRPC's libraries for Go, Java, C++ and Rust, and the otlp source,
@@ -63,7 +63,7 @@ func (s *otlpSink) interpretGRPC(r *httpsink.Response) httpsink.Result {
 	case !found:
 		return httpsink.Result{Outcome: httpsink.Failed, Err: errors.Join(r.Error("with no gRPC status", ""), r.BodyErr)}
 	case status.Code == otlp.OK:
-		return s.acceptedByGRPC(r)
+		return s.accepted(r)
 	}
 
 	result := httpsink.Result{Outcome: httpsink.Failed, Pause: status.RetryDelay}
@@ -85,44 +85,36 @@ func (s *otlpSink) interpretGRPC(r *httpsink.Response) httpsink.Result {
 	return result
 }
 
-func (s *otlpSink) acceptedByGRPC(r *httpsink.Response) httpsink.Result {
-	message, err := otlp.GRPCMessage(r.Header, r.Body)
-	if err != nil {
-		return s.acceptedUnread(err)
-	}
-	return s.accepted(r, message, otlp.ContentProtobuf)
-}
-
 // accepted acts on a partial success, which must not be sent again and does not say which
 // records were rejected.
-func (s *otlpSink) accepted(r *httpsink.Response, body []byte, mediaType string) httpsink.Result {
+func (s *otlpSink) accepted(r *httpsink.Response) httpsink.Result {
 	result := httpsink.Result{Outcome: httpsink.Accepted}
-	if mediaType != otlp.ContentProtobuf && mediaType != otlp.ContentJSON {
+	body, mediaType := r.Body, otlp.MediaType(r.Header)
+	var grpcErr error
+	switch {
+	case s.protocol == otlpGRPC:
+		body, grpcErr = otlp.GRPCMessage(r.Header, body)
+		mediaType = otlp.ContentProtobuf
+	case mediaType != otlp.ContentProtobuf && mediaType != otlp.ContentJSON:
 		return result // some servers say only "OK"
 	}
-	partial, err := otlp.ParseResponse(body, mediaType)
-	err = cmp.Or(r.BodyErr, err)
+	rejected, message, err := otlp.ParseResponse(body, mediaType)
+	err = cmp.Or(grpcErr, r.BodyErr, err)
 	switch {
-	case err != nil:
-		return s.acceptedUnread(err)
-	case partial.Rejected >= int64(r.Events) && r.Events > 0:
-		reason := r.Error("that it rejected the records", partial.Message)
+	case err != nil: // the status is trusted, since sending the records again would repeat them without end
+		s.log.Warn("the server reported success, but its response is not valid OTLP", "error", err)
+	case rejected >= int64(r.Events) && r.Events > 0:
+		reason := r.Error("that it rejected the records", message)
 		for i := range r.Events {
 			result.Items = append(result.Items, httpsink.Item{Index: i, Outcome: httpsink.Refused, Err: reason})
 		}
-	case partial.Rejected > 0:
+	case rejected > 0:
 		s.health.ReportLoss(component.Loss{
-			Reason: lossRejectedByServer, Events: min(partial.Rejected, int64(r.Events)),
+			Reason: lossRejectedByServer, Events: min(rejected, int64(r.Events)),
 			NextStep: "The log has the server's reason. With batchSize = 1, a rejected event becomes a dead letter.",
-		}, "the server rejected some records of a request, and did not say which", "reason", r.Quote(partial.Message))
-	case partial.Message != "":
-		s.log.Warn("the server accepted the records with a warning", "warning", r.Quote(partial.Message))
+		}, "the server rejected some records of a request, and did not say which", "reason", r.Quote(message))
+	case message != "":
+		s.log.Warn("the server accepted the records with a warning", "warning", r.Quote(message))
 	}
 	return result
-}
-
-// acceptedUnread trusts the status, since sending the records again would repeat them without end.
-func (s *otlpSink) acceptedUnread(cause error) httpsink.Result {
-	s.log.Warn("the server reported success, but its response is not valid OTLP", "error", cause)
-	return httpsink.Result{Outcome: httpsink.Accepted}
 }

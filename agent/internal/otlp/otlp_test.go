@@ -285,7 +285,7 @@ func FuzzResponse(f *testing.F) {
 	f.Add([]byte(`{"partialSuccess":{"rejectedLogRecords":"1","errorMessage":"old"}}`))
 	f.Fuzz(func(t *testing.T, body []byte) {
 		for _, mediaType := range []string{ContentProtobuf, ContentJSON} {
-			_, _ = ParseResponse(body, mediaType)
+			_, _, _ = ParseResponse(body, mediaType)
 			status, _ := ParseStatus(body, mediaType)
 			require.InDelta(t, maxRetryDelay/2, status.RetryDelay, float64(maxRetryDelay/2+3*time.Second))
 		}

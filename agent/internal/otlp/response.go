@@ -178,19 +178,13 @@ func ParseStatus(body []byte, mediaType string) (Status, error) {
 	return s, p.err
 }
 
-// A PartialSuccess is what a server says about a request that it has taken. With no records
-// rejected, a message is a warning.
-type PartialSuccess struct {
-	Rejected int64
-	Message  string
-}
-
-// ParseResponse reads an ExportLogsServiceResponse.
-func ParseResponse(body []byte, mediaType string) (PartialSuccess, error) {
+// ParseResponse reads the partial success in an ExportLogsServiceResponse. With no records
+// rejected, a reason is a warning.
+func ParseResponse(body []byte, mediaType string) (rejected int64, reason string, err error) {
 	message, err := asProtobuf(body, mediaType, responseSchema)
 	p := parser{err}
 	partial := p.last(message, responsePartial).bytes
-	return PartialSuccess{int64(p.last(partial, partialRejected).number), string(p.last(partial, partialMessage).bytes)}, p.err
+	return int64(p.last(partial, partialRejected).number), string(p.last(partial, partialMessage).bytes), p.err
 }
 
 func asProtobuf(body []byte, mediaType string, s schema) ([]byte, error) {
