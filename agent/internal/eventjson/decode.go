@@ -26,17 +26,12 @@ type Decoder struct {
 // and a header's value may be a number or a boolean. An object with no body is an
 // error, since it is more likely some other JSON than an empty event.
 func (d *Decoder) Decode(line []byte) (event.Event, error) {
-	e, _, err := d.decode(line, "")
+	e, _, err := d.DecodeExtra(line, "")
 	return e, err
 }
 
 // DecodeExtra is like Decode, and also returns the string in one further field.
-func (d *Decoder) DecodeExtra(line []byte, field string) (event.Event, string, error) {
-	e, extra, err := d.decode(line, field)
-	return e, d.arena.Concat("", extra), err
-}
-
-func (d *Decoder) decode(line []byte, extraName string) (e event.Event, extra []byte, err error) {
+func (d *Decoder) DecodeExtra(line []byte, field string) (e event.Event, extra string, err error) {
 	d.line = append(d.line[:0], line...)
 	d.json, d.headers, d.binaryHeaders = jsonscan.Strict(d.line), d.headers[:0], d.binaryHeaders[:0]
 	const wantString = "a string in double quotes"
@@ -55,8 +50,8 @@ func (d *Decoder) decode(line []byte, extraName string) (e event.Event, extra []
 			d.binaryBody = d.appendDecoded(d.binaryBody[:0], d.json.String(wantString), "body_base64")
 			e.Body = d.binaryBody
 			bodies++
-		case isField(name, extraName) && d.json.Peek() == '"':
-			extra = d.json.String(wantString)
+		case isField(name, field) && d.json.Peek() == '"':
+			extra = d.arena.Concat("", d.json.String(wantString))
 		default:
 			d.json.Skip()
 		}
@@ -68,7 +63,7 @@ func (d *Decoder) decode(line []byte, extraName string) (e event.Event, extra []
 		d.json.Fail(errors.New(`want one field named "body" or "body_base64"`))
 	}
 	if err := d.json.Err(); err != nil {
-		return event.Event{}, nil, err
+		return event.Event{}, "", err
 	}
 	e.Headers = d.headers
 	if len(d.binaryHeaders) > 0 {

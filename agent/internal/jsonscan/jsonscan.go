@@ -47,12 +47,13 @@ func (s *Scanner) Fail(err error) {
 }
 
 // Want fails with an error that says what was expected at the current position.
-func (s *Scanner) Want(what string) {
-	if s.pos == len(s.text) {
-		s.Fail(fmt.Errorf("want %s, but the text ends", what))
-	} else {
-		s.Fail(fmt.Errorf("want %s at byte %d", what, s.pos+1))
+func (s *Scanner) Want(what string) { s.Fail(syntaxError(what, s.pos, len(s.text))) }
+
+func syntaxError(want string, pos, size int) error {
+	if pos >= size {
+		return fmt.Errorf("want %s, but the text ends", want)
 	}
+	return fmt.Errorf("want %s at byte %d", want, pos+1)
 }
 
 // Rest returns the unread text, from the next token on.

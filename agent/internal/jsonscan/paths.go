@@ -2,7 +2,6 @@ package jsonscan
 
 import (
 	"errors"
-	"fmt"
 	"iter"
 	"slices"
 	"strconv"
@@ -136,11 +135,7 @@ type finder struct {
 const failed = -1
 
 func (f *finder) fail(i int, want string) int {
-	if i >= len(f.text) {
-		f.err = fmt.Errorf("want %s, but the text ends", want)
-	} else {
-		f.err = fmt.Errorf("want %s at byte %d", want, i+1)
-	}
+	f.err = syntaxError(want, i, len(f.text))
 	return failed
 }
 

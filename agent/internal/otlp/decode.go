@@ -29,7 +29,7 @@ func Decode(request []byte, meter Meter) ([]event.Event, error) {
 	d.take(3 * d.arena.ChunkSize)
 	for f := range d.fields(request) {
 		if f.tag == requestResourceLogs {
-			d.resourceLogs(f.bytes)
+			d.group(f.bytes, headerResourceSchema, d.resource, d.scopeLogs)
 		}
 	}
 	if d.err != nil {
@@ -146,10 +146,6 @@ func (d *decoder) addAttribute(prefix string, keyValue []byte) {
 	}
 }
 
-func (d *decoder) resourceLogs(group []byte) {
-	d.group(group, headerResourceSchema, d.resource, d.scopeLogs)
-}
-
 func (d *decoder) scopeLogs(group []byte) { d.group(group, headerScopeSchema, d.scope, d.record) }
 
 // group reads a ResourceLogs or a ScopeLogs. Its items come last, wherever they were written.
@@ -172,69 +168,61 @@ func (d *decoder) group(group []byte, schemaHeader string, owner, item func([]by
 	}
 }
 
-func (d *decoder) resource(resource []byte) {
-	var dropped uint32
-	var hasEntities bool
-	for f := range d.fields(resource) {
-		switch f.tag {
-		case resourceAttributes:
-			d.addAttribute(ResourcePrefix, f.bytes)
-		case resourceDropped:
-			dropped = uint32(f.number)
-		case resourceEntities:
-			hasEntities = true
+// A fieldTable has the last value of each field of a resource, a scope or a record.
+type fieldTable [recordEventName>>3 + 1]field // by number
+
+func (t *fieldTable) get(tag tag) *field { return &t[tag>>3] }
+
+// read adds the message's attributes as headers, and puts its other fields in own.
+func (d *decoder) read(own *fieldTable, message []byte, s schema, attributes tag, prefix string) {
+	for f := range d.fields(message) {
+		switch {
+		case f.tag == attributes:
+			d.addAttribute(prefix, f.bytes)
+		case s.byTag(f.tag) != nil:
+			*own.get(f.tag) = f
 		}
 	}
-	d.addNumber(headerResourceDropped, uint64(dropped))
-	if hasEntities {
+}
+
+func (d *decoder) addDropped(name string, count *field) {
+	d.addNumber(name, uint64(uint32(count.number)))
+}
+
+func (d *decoder) resource(resource []byte) {
+	var own fieldTable
+	d.read(&own, resource, resourceSchema, resourceAttributes, ResourcePrefix)
+	d.addDropped(headerResourceDropped, own.get(resourceDropped))
+	if own.get(resourceEntities).tag != 0 {
 		d.scratch = d.appendJSON(d.emptyScratch(2*len(resource)), resource, entitiesSchema)
 		d.addText(headerResourceEntities, d.scratch)
 	}
 }
 
 func (d *decoder) scope(scope []byte) {
-	var name, version []byte
-	var dropped uint32
-	for f := range d.fields(scope) {
-		switch f.tag {
-		case scopeName:
-			name = f.bytes
-		case scopeVersion:
-			version = f.bytes
-		case scopeAttributes:
-			d.addAttribute(scopePrefix, f.bytes)
-		case scopeDropped:
-			dropped = uint32(f.number)
-		}
-	}
-	d.addText(headerScopeName, name)
-	d.addText(headerScopeVersion, version)
-	d.addNumber(headerScopeDropped, uint64(dropped))
+	var own fieldTable
+	d.read(&own, scope, scopeSchema, scopeAttributes, scopePrefix)
+	d.addText(headerScopeName, own.get(scopeName).bytes)
+	d.addText(headerScopeVersion, own.get(scopeVersion).bytes)
+	d.addDropped(headerScopeDropped, own.get(scopeDropped))
 }
 
 func (d *decoder) record(record []byte) {
 	shared := d.checkpoint()
-	var own [recordEventName>>3 + 1]field // by number
-	for f := range d.fields(record) {
-		switch {
-		case f.tag == recordAttributes:
-			d.addAttribute("", f.bytes)
-		case recordSchema.byTag(f.tag) != nil:
-			own[f.tag>>3] = f
-		}
-	}
-	d.addTimes(own[recordTime>>3].number, own[recordObservedTime>>3].number)
-	d.addSeverity(severity{int32(own[recordSeverityNumber>>3].number), d.copy("", own[recordSeverityText>>3].bytes)})
-	d.addID(headerTraceID, own[recordTraceID>>3].bytes)
-	d.addID(headerSpanID, own[recordSpanID>>3].bytes)
-	d.addText(headerEventName, own[recordEventName>>3].bytes)
-	d.addNumber(headerFlags, own[recordFlags>>3].number)
-	d.addNumber(headerDropped, uint64(uint32(own[recordDropped>>3].number)))
+	var own fieldTable
+	d.read(&own, record, recordSchema, recordAttributes, "")
+	d.addTimes(own.get(recordTime).number, own.get(recordObservedTime).number)
+	d.addSeverity(severity{int32(own.get(recordSeverityNumber).number), d.copy("", own.get(recordSeverityText).bytes)})
+	d.addID(headerTraceID, own.get(recordTraceID).bytes)
+	d.addID(headerSpanID, own.get(recordSpanID).bytes)
+	d.addText(headerEventName, own.get(recordEventName).bytes)
+	d.addNumber(headerFlags, own.get(recordFlags).number)
+	d.addDropped(headerDropped, own.get(recordDropped))
 	if len(d.types) > 0 {
 		d.add(headerTypes, d.copy("{", append(d.types, '}')[1:]))
 	}
 
-	value := d.value(own[recordBody>>3].bytes)
+	value := d.value(own.get(recordBody).bytes)
 	body, as := value.bytes, typeBytes
 	if value.tag != valueBytes {
 		body, as = d.text(value)

@@ -3,7 +3,6 @@ package otlp
 import (
 	"bytes"
 	"encoding/base64"
-	"math"
 	"strconv"
 	"unicode/utf8"
 
@@ -21,7 +20,7 @@ type valueWriter struct {
 func (w *valueWriter) header(t tag, text string, as valueType) {
 	start := w.begin(t)
 	switch {
-	case as != typeString && w.typed(append(w.scratch[:0], text...), as):
+	case as != typeString && w.typed(copyToScratch(w, text), as):
 	case utf8.ValidString(text):
 		w.text(valueString, text)
 	default:
@@ -39,58 +38,53 @@ func (w *valueWriter) body(body []byte, as valueType) {
 	switch {
 	case as == typeBytes || !utf8.Valid(body):
 		w.bytes(valueBytes, body)
-	case as != typeString && w.typed(append(w.scratch[:0], body...), as):
+	case as != typeString && w.typed(copyToScratch(w, body), as):
 	default:
 		w.bytes(valueString, body)
 	}
 	w.end(start)
 }
 
-// typed writes the content of an AnyValue, or reports that text is not of that type. It
-// keeps text as its scratch space.
-func (w *valueWriter) typed(text []byte, as valueType) bool {
-	w.scratch = text
-	size := len(w.buf)
-	var ok bool
-	if as == typeJSON {
-		in := jsonscan.Strict(text)
-		w.nested(&in, 0)
-		ok = len(in.Rest()) == 0 && in.Err() == nil
-	} else {
-		ok = w.scalar(text, as)
-	}
-	if !ok {
-		w.buf = w.buf[:size]
-	}
-	return ok
+func copyToScratch[T string | []byte](w *valueWriter, text T) []byte {
+	w.scratch = append(w.scratch[:0], text...)
+	return w.scratch
 }
 
-// scalar reports whether text is of that type. If not, it may have written something.
-func (w *valueWriter) scalar(text []byte, as valueType) bool {
+// typed writes the content of an AnyValue, or writes nothing and reports that text is not
+// of that type. It may overwrite text.
+func (w *valueWriter) typed(text []byte, as valueType) (ok bool) {
+	size := len(w.buf)
 	switch as {
 	case typeEmpty:
-		return len(text) == 0
+		ok = len(text) == 0
 	case typeBool:
 		number, _ := parseNumber(text, asBool)
 		w.number(valueBool, number)
-		return string(text) == "true" || string(text) == "false"
+		ok = string(text) == "true" || string(text) == "false"
 	case typeInt:
 		number, err := strconv.ParseInt(string(text), 10, 64)
 		w.number(valueInt, uint64(number))
-		return err == nil
+		ok = err == nil
 	case typeDouble:
-		number, err := strconv.ParseFloat(string(text), 64)
-		w.number(valueDouble, math.Float64bits(number))
-		return err == nil
+		number, err := parseNumber(text, asDouble)
+		w.number(valueDouble, number)
+		ok = err == nil
 	case typeBytes:
 		start := w.begin(valueBytes)
 		var err error
 		w.buf, err = base64.StdEncoding.AppendDecode(w.buf, text)
 		w.end(start)
-		return err == nil
+		ok = err == nil
+	case typeJSON:
+		in := jsonscan.Strict(text)
+		w.nested(&in, 0)
+		ok = len(in.Rest()) == 0 && in.Err() == nil
 	default:
-		return false
 	}
+	if !ok {
+		w.buf = w.buf[:size]
+	}
+	return ok
 }
 
 // nested writes the content of an AnyValue from ordinary JSON.
@@ -141,9 +135,7 @@ func (w *valueWriter) word(word []byte) {
 	case bytes.ContainsAny(word, ".eE"):
 		as = typeDouble
 	}
-	size := len(w.buf)
-	if !w.scalar(word, as) {
-		w.buf = w.buf[:size]
+	if !w.typed(word, as) {
 		w.bytes(valueString, word)
 	}
 }
@@ -160,7 +152,7 @@ func (w *valueWriter) marked(in *jsonscan.Scanner) bool {
 	in.Expect('{', "an object")
 	in.String("a name")
 	in.Expect(':', "a colon")
-	if !w.scalar(in.String("a string"), as) {
+	if !w.typed(in.String("a string"), as) {
 		in.Want("a value of the stated type")
 	}
 	in.Expect('}', "the end of the object")
