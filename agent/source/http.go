@@ -119,14 +119,12 @@ func (s *httpSource) serve(ctx context.Context, out component.Output, w http.Res
 	if err != nil {
 		return s.readFailure(r, readStatus(err), err)
 	}
-	if err := s.calls.put(ctx, out, batch.Events); err != nil {
-		return s.putFailure(ctx, r, len(batch.Events), err)
-	}
-	if batch.IgnoredBytes > 0 {
+	status, message = s.store(ctx, out, r, batch.Events)
+	if status == http.StatusOK && batch.IgnoredBytes > 0 {
 		s.health.ReportLoss(component.Loss{Reason: lossUnknownField, Bytes: batch.IgnoredBytes},
 			"dropped JSON fields other than headers and body", "peer", r.RemoteAddr, "field", batch.IgnoredField)
 	}
-	return http.StatusOK, ""
+	return status, message
 }
 
 func methodStatus(method string) int {

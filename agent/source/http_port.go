@@ -14,6 +14,7 @@ import (
 	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/httpauth"
 	"example.com/millrace/config"
+	"example.com/millrace/event"
 	"example.com/millrace/internal/ownlog"
 )
 
@@ -137,19 +138,22 @@ func (p *httpPort) readFailure(r *http.Request, status int, err error) (int, str
 	return status, err.Error()
 }
 
-// putFailure logs why a request's events were not stored, and returns what to tell the sender.
-func (p *httpPort) putFailure(ctx context.Context, r *http.Request, events int, err error) (status int, message string) {
+// store puts a request's events, and returns what to tell the sender.
+func (p *httpPort) store(ctx context.Context, out component.Output, r *http.Request, events []event.Event) (status int, message string) {
+	err := p.calls.put(ctx, out, events)
 	switch {
+	case err == nil:
+		return http.StatusOK, ""
 	case errors.Is(err, component.ErrFull):
 		return http.StatusServiceUnavailable, component.ErrFull.Error()
 	case ctx.Err() != nil:
 		return http.StatusServiceUnavailable, errStopping.Error()
 	case errors.Is(err, component.ErrNeverFits):
-		p.log.Warn("refused a batch that is larger than a channel's capacity", "peer", r.RemoteAddr, "events", events, "error", err)
+		p.log.Warn("refused a batch that is larger than a channel's capacity", "peer", r.RemoteAddr, "events", len(events), "error", err)
 		return http.StatusRequestEntityTooLarge, component.ErrNeverFits.Error() + ": send smaller batches"
 	}
 	p.otherFail.Add(1)
-	p.log.Error("could not store a request's events", "peer", r.RemoteAddr, "events", events, "error", err)
+	p.log.Error("could not store a request's events", "peer", r.RemoteAddr, "events", len(events), "error", err)
 	// The cause may name the agent's files.
 	return http.StatusInternalServerError, "the events could not be stored: see the agent's log"
 }

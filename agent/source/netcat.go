@@ -2,7 +2,6 @@ package source
 
 import (
 	"context"
-	"fmt"
 	"sync/atomic"
 
 	"golang.org/x/text/encoding"
@@ -27,7 +26,6 @@ type netcat struct {
 	ack       bool
 
 	encoding encoding.Encoding // nil for UTF-8
-	tooLong  error
 	readFail *atomic.Int64
 	drops    dropReporter
 }
@@ -43,8 +41,6 @@ func (s *netcat) Keys() []config.Key {
 func (s *netcat) Configure(setup *component.Setup) error {
 	s.readFail = setup.Counters.Counter(readFailCounter)
 	s.drops, s.sendersDoNotRetry = newDropReporter(setup), true
-	//nolint:staticcheck // senders may match on Flume's exact text
-	s.tooLong = fmt.Errorf("Event exceeds the maximum length (%d chars, including newline)", s.maxLength)
 	return s.configure(setup)
 }
 

@@ -43,13 +43,16 @@ func (c *netcatConn) serve() {
 	}
 
 	err := c.receiveAll(c.receive)
+	lost := int64(len(c.splitter.pending))
 	switch {
 	case errors.Is(err, io.EOF):
-	case errors.Is(err, errStopping) && c.splitter.unconsumed == 0:
-	case errors.Is(err, errTooLong):
-		c.refuse(s.tooLong)
+	case errors.Is(err, errStopping):
+		lost += c.discardFor(finalReadWait)
+		if lost > 0 {
+			c.refuse(err, lossStopped, lost)
+		}
 	default:
-		c.refuse(err)
+		c.refuse(err, lossLineRefused, lost)
 	}
 }
 
@@ -57,7 +60,6 @@ func (c *netcatConn) serve() {
 func (c *netcatConn) receive(buf []byte) error {
 	n, err := c.read(buf)
 	if errors.Is(err, errStopping) {
-		c.splitter.unconsumed += int(c.discardFor(finalReadWait))
 		return err
 	}
 	// A sender that closes with responses unread resets the connection, so a
@@ -112,8 +114,8 @@ func (c *netcatConn) endResponses() {
 }
 
 // refuse tells the sender why its next line is refused. Most senders do not read
-// responses, so that line and all later ones count as lost.
-func (c *netcatConn) refuse(cause error) {
+// responses, so that line and all later ones count as lost. lost is what has been read of them.
+func (c *netcatConn) refuse(cause error, reason string, lost int64) {
 	c.source.readFail.Add(1)
 	c.respond(failedLine(cause))
 	c.endResponses()
@@ -122,10 +124,6 @@ func (c *netcatConn) refuse(cause error) {
 	if c.running.Err() != nil {
 		wait = finalReadWait
 	}
-	reason := lossLineRefused
-	if errors.Is(cause, errStopping) {
-		reason = lossStopped
-	}
-	loss := component.Loss{Reason: reason, Bytes: int64(c.splitter.unconsumed) + c.discardFor(wait), NextStep: nextStepAfterLoss[reason]}
+	loss := component.Loss{Reason: reason, Bytes: lost + c.discardFor(wait), NextStep: nextStepAfterLoss[reason]}
 	c.source.health.ReportLoss(loss, "refused a line and closed its connection", "peer", c.conn.RemoteAddr().String(), "error", cause)
 }

@@ -3,6 +3,7 @@ package source
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"slices"
 	"unicode/utf8"
 
@@ -15,10 +16,7 @@ import (
 // maxLineBatch bounds the number of events in a batch of very short lines.
 const maxLineBatch = 2048
 
-var (
-	errTooLong = errors.New("the line is too long")
-	errUTF16   = errors.New("the text starts with the byte order mark of UTF-16: send UTF-8, or set encoding = UTF-16")
-)
+var errUTF16 = errors.New("the text starts with the byte order mark of UTF-16: send UTF-8, or set encoding = UTF-16")
 
 // A lineSplitter makes events of the lines in a stream that arrives in pieces.
 // Between pieces it holds only the unfinished line.
@@ -27,11 +25,9 @@ type lineSplitter struct {
 	decoder  transform.Transformer // nil for UTF-8
 
 	undecoded    []byte // an incomplete character
-	pending      []byte // an incomplete line
+	pending      []byte // an incomplete line or, after an error, all the text that is in no event
 	pendingChars int
 	started      bool // whether the first line, with any byte order mark, has been consumed
-	// unconsumed counts the bytes of text that are in no event yet.
-	unconsumed int
 }
 
 // split passes the lines that piece completes to emit, in batches, and keeps no
@@ -42,19 +38,18 @@ func (c *lineSplitter) split(piece []byte, final bool, emit func([]event.Event))
 	if err != nil {
 		return err
 	}
-	c.unconsumed += len(piece)
 	whole := len(piece)
 	if !final {
 		whole = bytes.LastIndexByte(piece, '\n') + 1
 	}
 	if whole > 0 || final {
-		text := slices.Concat(c.pending, piece[:whole])
-		c.pending, c.pendingChars = nil, 0
-		if err := c.emitLines(text, emit); err != nil {
-			return err
-		}
+		c.pending, err = c.emitLines(slices.Concat(c.pending, piece[:whole]), emit)
+		c.pendingChars = 0
 	}
 	c.pending = append(c.pending, piece[whole:]...)
+	if err != nil {
+		return err
+	}
 	c.pendingChars += countChars(piece[whole:])
 
 	// A final CR may turn out to be part of the line ending, and the first character to be
@@ -67,28 +62,32 @@ func (c *lineSplitter) split(piece []byte, final bool, emit func([]event.Event))
 		slack++
 	}
 	if c.pendingChars > c.maxChars+slack || len(c.pending) > (c.maxChars+slack)*utf8.UTFMax {
-		return errTooLong
+		return c.tooLong()
 	}
 	return nil
 }
 
+func (c *lineSplitter) tooLong() error {
+	//nolint:staticcheck // senders may match on Flume's exact text
+	return fmt.Errorf("Event exceeds the maximum length (%d chars, including newline)", c.maxChars+1)
+}
+
 const byteOrderMark = "\uFEFF"
 
-// emitLines takes ownership of text: the events' bodies are slices of it.
-func (c *lineSplitter) emitLines(text []byte, emit func([]event.Event)) (err error) {
-	size := len(text)
+// emitLines takes ownership of text: the events' bodies are slices of it. With an
+// error it returns the text from the bad line on.
+func (c *lineSplitter) emitLines(text []byte, emit func([]event.Event)) (refused []byte, err error) {
 	if !c.started {
 		if bytes.HasPrefix(text, []byte("\xFF\xFE")) || bytes.HasPrefix(text, []byte("\xFE\xFF")) {
-			return errUTF16
+			return text, errUTF16
 		}
 		text, c.started = bytes.TrimPrefix(text, []byte(byteOrderMark)), true
 	}
 	events := make([]event.Event, 0, min(bytes.Count(text, []byte{'\n'})+1, maxLineBatch))
 	rest := text
-	defer func() { c.unconsumed -= size - len(rest) }()
 	for body := range lines.All(text) {
 		if len(body) > c.maxChars && (len(body) > c.maxChars*utf8.UTFMax || countChars(body) > c.maxChars) {
-			err = errTooLong
+			refused, err = rest, c.tooLong()
 			break
 		}
 		_, rest, _ = bytes.Cut(rest[len(body):], []byte{'\n'})
@@ -101,7 +100,7 @@ func (c *lineSplitter) emitLines(text []byte, emit func([]event.Event)) (err err
 	if len(events) > 0 {
 		emit(events)
 	}
-	return err
+	return refused, err
 }
 
 // countChars counts the first bytes of characters, so that a character that spans two

@@ -68,10 +68,7 @@ func (s *otlpSource) serve(ctx context.Context, out component.Output, call otlpC
 	if mayNotFit(out, events) {
 		out = inParts{out, call.r.Context(), s.requestTimeout}
 	}
-	if err := s.calls.put(ctx, out, events); err != nil {
-		return s.putFailure(ctx, call.r, len(events), err)
-	}
-	return http.StatusOK, ""
+	return s.store(ctx, out, call.r, events)
 }
 
 func (s *otlpSource) read(call otlpCall, memory *lease) ([]event.Event, error) {

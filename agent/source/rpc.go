@@ -4,12 +4,13 @@ import (
 	"context"
 	"errors"
 	"math"
-	"slices"
 	"time"
 
 	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/membudget"
 	"example.com/millrace/config"
+	"example.com/millrace/contrib/kerberos"
+	"example.com/millrace/contrib/kerberos/krb5"
 	"example.com/millrace/event"
 	"example.com/millrace/internal/rpc/wire"
 	"example.com/millrace/rpcserver"
@@ -35,6 +36,8 @@ var thriftType = component.Type[component.Source]{
 const (
 	defaultRequestSize = 64 << 20
 	largestRequestSize = 500 << 20
+
+	keyKerberos = "kerberos"
 )
 
 // requestSizeKey declares the limit on one request.
@@ -174,18 +177,31 @@ func (s *avroSource) Configure(setup *component.Setup) error {
 type thriftSource struct {
 	rpcSource
 	protocol string
-	kerberos kerberosKeys
+	login    kerberos.Config
 }
 
 func (s *thriftSource) Keys() []config.Key {
-	return slices.Concat(s.rpcSource.Keys(), s.kerberos.keys(), []config.Key{
+	return append(s.rpcSource.Keys(),
+		config.Bool(&s.authenticates, keyKerberos, "Whether senders must authenticate with Kerberos.").Default(false),
+		config.String(&s.login.Principal, kerberos.KeyAgentPrincipal, "The source's Kerberos principal. `_HOST` stands for this machine.").Word(),
+		config.String(&s.login.Keytab, kerberos.KeyAgentKeytab, "The keytab of that principal. It is read again for each connection."),
 		config.Enum(&s.protocol, "protocol", "The protocol that senders use. The source accepts both, whatever the value.",
-			config.Choice("compact"), config.Choice("binary")).Default("compact"),
-	})
+			config.Choice("compact"), config.Choice("binary")).Default("compact"))
 }
 
 func (s *thriftSource) Configure(setup *component.Setup) (err error) {
-	s.authenticates, s.authRemedy = s.kerberos.enabled, "set kerberos, or ssl with a truststore"
-	s.authenticator, err = s.kerberos.authenticator(setup)
-	return errors.Join(err, s.rpcSource.Configure(setup))
+	s.authRemedy = "set kerberos, or ssl with a truststore"
+	if s.authenticates {
+		s.login.Krb5Conf = setup.Defines[krb5.ConfigProperty]
+		s.authenticator, err = kerberos.NewServerAuthenticator(s.login)
+		return errors.Join(err, s.rpcSource.Configure(setup))
+	}
+	const noEffect = "has no effect: senders are not authenticated unless kerberos = true"
+	if s.login.Principal != "" {
+		setup.Warn(kerberos.KeyAgentPrincipal, noEffect)
+	}
+	if s.login.Keytab != "" {
+		setup.Warn(kerberos.KeyAgentKeytab, noEffect)
+	}
+	return s.rpcSource.Configure(setup)
 }

@@ -43,18 +43,11 @@ func parseAllowedSenders(value string) (allowedSenders, error) {
 
 // authorize is an [rpcserver.Server.Authorize].
 func (s *rpcSource) authorize(_ context.Context, peer rpcserver.Peer) error {
-	err := s.allowed.check(peer)
-	if err != nil {
-		s.refused.Add(1)
-	}
-	return err
-}
-
-func (a *allowedSenders) check(peer rpcserver.Peer) error {
 	names := namesOf(peer)
-	if len(*a) == 0 || slices.ContainsFunc(names, a.allows) {
+	if len(s.allowed) == 0 || slices.ContainsFunc(names, s.allowed.allows) {
 		return nil
 	}
+	s.refused.Add(1)
 	return rpcserver.WithReason(rpcserver.ErrForbidden, fmt.Sprintf("%s is not in %s", strings.Join(names, ", "), keyAllowedSenders))
 }
 

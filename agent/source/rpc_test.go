@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -117,10 +118,11 @@ func TestOnlyAllowedSendersMaySend(t *testing.T) {
 	assert.Len(t, r.events(), 2)
 	assert.EqualValues(t, 2, r.source.(*avroSource).refused.Load())
 
-	principals := allowedSenders{"flume/*@EXAMPLE.COM"}
-	assert.NoError(t, principals.check(rpcserver.Peer{Identity: "flume/a@EXAMPLE.COM"}))
-	assert.Error(t, principals.check(rpcserver.Peer{Identity: "flume/a@EXAMPLE.COM.evil"}))
-	assert.Error(t, principals.check(rpcserver.Peer{}))
+	principals := &rpcSource{allowed: allowedSenders{"flume/*@EXAMPLE.COM"}}
+	principals.refused = new(atomic.Int64)
+	assert.NoError(t, principals.authorize(t.Context(), rpcserver.Peer{Identity: "flume/a@EXAMPLE.COM"}))
+	assert.Error(t, principals.authorize(t.Context(), rpcserver.Peer{Identity: "flume/a@EXAMPLE.COM.evil"}))
+	assert.Error(t, principals.authorize(t.Context(), rpcserver.Peer{}))
 }
 
 func TestAllowedSendersThatCannotBeCheckedAreAnError(t *testing.T) {
