@@ -50,13 +50,10 @@ func (s *execSource) readLines(stdout io.Reader, put func([]event.Event)) error 
 		if !line.Split {
 			piece = 0
 		}
-		if batch.events.Size()+len(line.Text) > execBatchBytes {
+		if batch.events.Len() == s.batchSize || batch.events.Size()+len(line.Text) > execBatchBytes {
 			batch.flush()
 		}
 		batch.events.Add(line.Text, headers)
-		if batch.events.Len() == s.batchSize || batch.events.Size() > execBatchBytes {
-			batch.flush()
-		}
 	}
 }
 

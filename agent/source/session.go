@@ -53,7 +53,8 @@ func (s *session) withBuffer(receive func(buf []byte) error) error {
 	if !s.busy {
 		return receive(s.small[:])
 	}
-	if s.lent.Add(1) > maxLargeBuffers {
+	lent := s.lent.Add(1)
+	if lent > maxLargeBuffers {
 		s.lent.Add(-1)
 		return receive(s.small[:])
 	}

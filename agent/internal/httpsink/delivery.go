@@ -57,7 +57,7 @@ func (d *delivery) run(ctx context.Context) error {
 		}
 	}
 	d.sink.stored.Delivered(events)
-	d.settleEmpty()
+	d.reportEmpty()
 	return nil
 }
 
@@ -74,7 +74,7 @@ func (d *delivery) step() error {
 		return result.Err
 	case result.Outcome == Accepted:
 		d.search.accepted(r.events)
-		return d.settle(r.events, result.Items)
+		return d.handleItems(r.events, result.Items)
 	case result.Outcome == Discarded:
 		for _, e := range d.take(r.events) {
 			d.refuse(e, result.Err, false)
@@ -97,8 +97,8 @@ func (d *delivery) take(n int) []event.Event {
 	return events
 }
 
-// settle acts on an accepted request of n events. items are those that were not accepted.
-func (d *delivery) settle(n int, items []Item) error {
+// handleItems acts on an accepted request of n events. items are those that were not accepted.
+func (d *delivery) handleItems(n int, items []Item) error {
 	sent := d.take(n)
 	var (
 		busy             []event.Event
@@ -155,7 +155,7 @@ func (d *delivery) refuse(e event.Event, reason error, byDestination bool) {
 	d.batch.Refuse(component.Refusal{Event: e, Err: reason, ByDestination: byDestination})
 }
 
-func (d *delivery) settleEmpty() {
+func (d *delivery) reportEmpty() {
 	switch {
 	case len(d.empty) == 0:
 	case len(d.accepted) == 0 && d.sink.refusing.Load():

@@ -75,7 +75,11 @@ func (d *delivery) send(r *request) Result {
 	for attempt, ok := walk.Next(); ok; attempt, ok = walk.Next() {
 		paused := attempt.Item.pause.Load()
 		wait := time.Until(paused.until)
-		if wait > longestWait || wait > 0 && (walk.HasAlternative() || !pace.Sleep(d.waitCtx, wait)) {
+		isReady := wait <= 0
+		if !isReady && wait <= longestWait && !walk.HasAlternative() {
+			isReady = pace.Sleep(d.waitCtx, wait)
+		}
+		if !isReady {
 			attempt.Cancel()
 			result = Result{Outcome: Failed, Err: cmp.Or(result.Err, paused.reason)}
 			continue

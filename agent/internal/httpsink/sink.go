@@ -139,7 +139,7 @@ func (s *Sink) Write(ctx context.Context, batch *component.Batch) error {
 
 	waiting, cancel := component.Outlive(ctx, inFlightGrace)
 	defer cancel()
-	if s.slots.Acquire(waiting) != nil {
+	if err := s.slots.Acquire(waiting); err != nil {
 		return context.Cause(waiting)
 	}
 	d.pending = slices.Clone(d.pending) // the agent reuses batch.Events

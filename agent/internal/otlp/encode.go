@@ -163,7 +163,7 @@ func (e *Encoder) attributes(t tag, list []attribute, prefix string) {
 		}
 		start := e.out.begin(t)
 		e.text(pairKey, name)
-		e.out.header(pairValue, a.Value, a.as)
+		e.out.value(pairValue, []byte(a.Value), a.as)
 		e.out.end(start)
 	}
 }

@@ -15,39 +15,35 @@ type valueWriter struct {
 	scratch []byte // for a copy of the text, which a scanner overwrites
 }
 
-// header writes an AnyValue. Text that is not of the stated type is a string, and a string
+// value writes an AnyValue. Text that is not of the stated type is a string, and a string
 // that is not UTF-8 is bytes, since a server may refuse the whole request for it.
-func (w *valueWriter) header(t tag, text string, as valueType) {
+func (w *valueWriter) value(t tag, text []byte, as valueType) {
 	start := w.begin(t)
+	written := false
+	if as != typeString {
+		w.scratch = append(w.scratch[:0], text...)
+		written = w.typed(w.scratch, as)
+	}
 	switch {
-	case as != typeString && w.typed(copyToScratch(w, text), as):
-	case utf8.ValidString(text):
-		w.text(valueString, text)
+	case written:
+	case utf8.Valid(text):
+		w.bytes(valueString, text)
 	default:
-		w.text(valueBytes, text)
+		w.bytes(valueBytes, text)
 	}
 	w.end(start)
 }
 
-// body is like header for an event's body.
+// body is like value for an event's body, in which bytes are not base64.
 func (w *valueWriter) body(body []byte, as valueType) {
-	if as == typeEmpty && len(body) == 0 {
-		return
-	}
-	start := w.begin(recordBody)
 	switch {
-	case as == typeBytes || !utf8.Valid(body):
+	case as == typeBytes:
+		start := w.begin(recordBody)
 		w.bytes(valueBytes, body)
-	case as != typeString && w.typed(copyToScratch(w, body), as):
-	default:
-		w.bytes(valueString, body)
+		w.end(start)
+	case as != typeEmpty || len(body) > 0:
+		w.value(recordBody, body, as)
 	}
-	w.end(start)
-}
-
-func copyToScratch[T string | []byte](w *valueWriter, text T) []byte {
-	w.scratch = append(w.scratch[:0], text...)
-	return w.scratch
 }
 
 // typed writes the content of an AnyValue, or writes nothing and reports that text is not
