@@ -21,9 +21,10 @@ type Paths struct {
 
 // A Path is one of [Paths], or a prefix of one.
 type Path struct {
-	Name     string  // its last step
-	Slot     int     // its position among the spans that [Paths.Find] returns
-	Children []*Path // in the order in which they were added
+	Name        string  // its last step
+	Slot        int     // its position among the spans that [Paths.Find] returns
+	Children    []*Path // in the order in which they were added
+	Descendants []*Path // every path below this one
 }
 
 // A Span is where a value is in a text. It is empty if the value is missing.
@@ -41,12 +42,17 @@ func (p *Paths) Len() int { return p.slots + 1 }
 // Add returns path's slot. It must not be called once p is in use.
 func (p *Paths) Add(path string) (slot int) {
 	at := &p.root
+	var ancestors []*Path
 	for name := range strings.SplitSeq(path, ".") {
+		ancestors = append(ancestors, at)
 		child := at.Child(name)
 		if child == nil {
 			p.slots++
 			child = &Path{Name: name, Slot: p.slots}
 			at.Children = append(at.Children, child)
+			for _, ancestor := range ancestors {
+				ancestor.Descendants = append(ancestor.Descendants, child)
+			}
 		}
 		at = child
 	}
@@ -66,20 +72,6 @@ func (p *Path) Child(name string) *Path {
 		}
 	}
 	return nil
-}
-
-// Descendants yields every path below p.
-func (p *Path) Descendants() iter.Seq[*Path] {
-	return func(yield func(*Path) bool) { p.walk(yield) }
-}
-
-func (p *Path) walk(yield func(*Path) bool) bool {
-	for _, child := range p.Children {
-		if !yield(child) || !child.walk(yield) {
-			return false
-		}
-	}
-	return true
 }
 
 var errTooDeep = errors.New("values are nested more than " + strconv.Itoa(maxDepth) + " deep")
@@ -194,7 +186,7 @@ func (f *finder) value(i int, path *Path) (end int) {
 // forget drops what was found inside the earlier value of a repeated name.
 func forget(spans []Span, path *Path) {
 	earlier := spans[path.Slot]
-	for below := range path.Descendants() {
+	for _, below := range path.Descendants {
 		if start := spans[below.Slot].Start; earlier.Start <= start && start < earlier.End {
 			spans[below.Slot] = Span{}
 		}

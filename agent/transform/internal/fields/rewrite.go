@@ -57,7 +57,7 @@ type rewrite struct {
 }
 
 func (w *rewrite) object(text string, at *jsonscan.Path) {
-	for below := range at.Descendants() {
+	for _, below := range at.Descendants {
 		w.written[below.Slot] = false
 	}
 	w.dst = append(w.dst, '{')
@@ -133,7 +133,7 @@ func (w *rewrite) member(value string, at *jsonscan.Path) {
 
 // sets reports whether any field below at is set.
 func (w *rewrite) sets(at *jsonscan.Path) bool {
-	for below := range at.Descendants() {
+	for _, below := range at.Descendants {
 		if w.actions[below.Slot] >= 0 {
 			return true
 		}
@@ -144,7 +144,7 @@ func (w *rewrite) sets(at *jsonscan.Path) bool {
 // pending reports whether a field below at is still to be set. Null does not count, so
 // that masking a missing field creates no object for it.
 func (w *rewrite) pending(at *jsonscan.Path) bool {
-	for below := range at.Descendants() {
+	for _, below := range at.Descendants {
 		if i := w.actions[below.Slot]; i >= 0 && !w.written[below.Slot] && w.values[i] != Null {
 			return true
 		}
