@@ -32,15 +32,16 @@ func build(props Properties, opts []Option) (*router, error) {
 		})
 		entries = entries[:1]
 	}
-	tlsConfig, err := s.loadTLS(props)
+	currentTLS, err := s.loadTLS(props)
 	if err != nil {
 		return nil, err
 	}
 
+	s.currentTLS = currentTLS
 	s.discovers = slices.ContainsFunc(entries, func(h hostselector.HostInfo) bool { return h.AllAddresses })
 	r := newRouter(s)
-	r.list = &hostList{router: r, tlsConfig: tlsConfig}
-	return r, r.list.replace(entries)
+	r.setGroups(entries)
+	return r, nil
 }
 
 func (s *settings) loadTLS(props Properties) (func() *tls.Config, error) {
@@ -56,15 +57,14 @@ func (s *settings) loadTLS(props Properties) (func() *tls.Config, error) {
 	return func() *tls.Config { return s.tlsConfig }, nil
 }
 
-// newHost makes a host with a transport of its own. serverName is the name that its
-// certificate must have.
-func (l *hostList) newHost(info hostselector.HostInfo, serverName string, dial DialFunc) *host {
-	s := l.router.settings
+// newRemoteHost makes a host with a transport of its own. serverName is the name that
+// its certificate must have.
+func (s *settings) newRemoteHost(info hostselector.HostInfo, serverName string, dial DialFunc) *host {
 	client := transport.NewClient(transport.Config{
 		Codec:          s.codec(),
 		Address:        info.Address(),
 		Dial:           dial,
-		TLS:            l.tlsConfig,
+		TLS:            s.currentTLS,
 		ServerName:     serverName,
 		Authenticate:   s.authenticate,
 		Deflate:        s.compression == compressionDeflate,

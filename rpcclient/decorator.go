@@ -70,7 +70,8 @@ func decorate(kind clientType, children []RpcClient, props Properties, opts []Op
 		hosts[i] = adopt(child, i, s)
 	}
 	r := newRouter(s)
-	r.setMembers(hosts, nil)
+	r.hostsFixed = errHasChildren
+	r.setMembers(membership{hosts: hosts})
 	return r, nil
 }
 
@@ -86,7 +87,7 @@ func adopt(child RpcClient, position int, s *settings) *host {
 	}
 	var only *host
 	if own != nil && own.maxAttempts <= 1 {
-		only = own.list.adopt()
+		only = own.adoptOnlyHost()
 	}
 	if only != nil {
 		info := only.info

@@ -65,9 +65,7 @@ func (r *router) discover(ctx context.Context) {
 
 func (d *discovery) start() {
 	d.firstLookupDeadline = time.Now().Add(firstLookupWait)
-	if !d.router.spawn(d.follow) {
-		close(d.resolved)
-	}
+	d.router.spawn(d.follow)
 }
 
 func (d *discovery) await(ctx context.Context) {
@@ -79,6 +77,7 @@ func (d *discovery) await(ctx context.Context) {
 	case <-d.resolved:
 	case <-time.After(wait):
 	case <-ctx.Done():
+	case <-d.ctx.Done():
 	}
 }
 
@@ -116,11 +115,8 @@ func (d *discovery) waitForRefresh() {
 // watch applies the changes that watcher pushes, until it returns.
 func (d *discovery) watch(watcher WatchingResolver) {
 	err := watcher.WatchHost(d.ctx, d.group.entry.Host, func(addresses []string) {
-		if !d.router.beginWork() { // the watcher may call from a goroutine that Close does not wait for
-			return
-		}
-		defer d.router.background.Done()
-		if err := d.apply(addresses); err != nil {
+		err := d.apply(addresses)
+		if err != nil && d.ctx.Err() == nil {
 			d.log.Warn("rpcclient: the resolver sent an unusable list; keeping the previous addresses", "name", d.group.entry.Host, "error", err)
 		}
 	})
@@ -158,6 +154,6 @@ func (d *discovery) apply(addresses []string) error {
 	slices.SortFunc(found, func(a, b hostselector.HostInfo) int {
 		return cmp.Or(cmp.Compare(a.Host, b.Host), cmp.Compare(a.Port, b.Port))
 	})
-	d.router.list.update(d.group, slices.Compact(found))
+	d.router.setAddresses(d.group, slices.Compact(found))
 	return nil
 }

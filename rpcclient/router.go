@@ -24,7 +24,6 @@ type router struct {
 	sticky   bool                 // whether failover stays on the host that last succeeded
 	current  atomic.Pointer[host] // that host
 	members  atomic.Pointer[membership]
-	list     *hostList // nil if the hosts are children
 
 	keylessCalls       atomic.Uint64
 	warnedOfMissingKey atomic.Bool
@@ -32,11 +31,15 @@ type router struct {
 	deliveries sync.Pool       // of *delivery
 	ctx        context.Context // ends at Close
 	cancel     context.CancelFunc
-
-	mu         sync.Mutex // serialises beginWork and Close
 	background sync.WaitGroup
 	closeOnce  sync.Once
 	closeErr   error
+
+	// mu guards the fields below, and the hosts of each group. Close ends ctx while it holds
+	// mu, and after that no host is replaced and no background goroutine is started.
+	mu         sync.Mutex
+	groups     []*group // nil if the hosts are children
+	hostsFixed error    // why the hosts cannot be set, if they cannot
 }
 
 // A membership is the router's hosts at one time. It never changes.
@@ -60,13 +63,13 @@ func newRouter(s *settings) *router {
 
 func (r *router) hosts() []*host { return r.members.Load().hosts }
 
-func (r *router) setMembers(hosts []*host, discoveries []*discovery) {
-	m := &membership{hosts: hosts, discoveries: discoveries, byInfo: make(map[hostselector.HostInfo]*host, len(hosts))}
-	for _, h := range hosts {
+func (r *router) setMembers(m membership) {
+	m.byInfo = make(map[hostselector.HostInfo]*host, len(m.hosts))
+	for _, h := range m.hosts {
 		m.byInfo[h.info] = h
 	}
-	r.selector.SetItems(hosts) // first, so that it knows every host that a call can find in m
-	r.members.Store(m)
+	r.selector.SetItems(m.hosts) // first, so that it knows every host that a call can find in m
+	r.members.Store(&m)
 }
 
 // Append sends one event, and returns nil once it is stored.
@@ -106,45 +109,24 @@ func (r *router) Close() error {
 		r.mu.Lock()
 		r.cancel()
 		r.mu.Unlock()
-		r.closeErr = r.closeHosts() // first, since a child's probe may not stop until then
-		r.background.Wait()
-		if r.list != nil {
-			_ = r.closeHosts() // those that discovery added meanwhile; closing a transport cannot fail
+		for _, h := range r.hosts() { // first, since a child's probe may not stop until then
+			r.closeErr = errors.Join(r.closeErr, h.close())
 		}
+		r.background.Wait()
 	})
 	return r.closeErr
 }
 
-func (r *router) closeHosts() (err error) {
-	for _, h := range r.hosts() {
-		err = errors.Join(err, h.close())
-	}
-	return err
-}
-
-// beginWork makes Close wait for r.background.Done. It reports false if the router
-// is closed.
-func (r *router) beginWork() bool {
+// spawn runs work, which must end with r.ctx, unless the router is closed.
+func (r *router) spawn(work func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.ctx.Err() != nil {
-		return false
+	if r.ctx.Err() == nil {
+		r.background.Go(func() {
+			defer r.recoverPanic()
+			work()
+		})
 	}
-	r.background.Add(1)
-	return true
-}
-
-// spawn runs work, which must end with r.ctx, unless the router is closed.
-func (r *router) spawn(work func()) bool {
-	if !r.beginWork() {
-		return false
-	}
-	go func() {
-		defer r.background.Done()
-		defer r.recoverPanic()
-		work()
-	}()
-	return true
 }
 
 func (r *router) recoverPanic() {

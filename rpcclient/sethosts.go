@@ -1,12 +1,10 @@
 package rpcclient
 
 import (
+	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
-	"slices"
-	"sync"
 
 	"example.com/millrace/hostselector"
 )
@@ -32,38 +30,26 @@ func SetHosts(client RpcClient, entries ...string) error {
 
 // SetHosts replaces the client's hosts, as the function [SetHosts] describes.
 func (r *router) SetHosts(entries ...string) error {
-	err := r.setEntries(entries)
+	infos, err := r.parseReplacement(entries)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	err = cmp.Or(r.hostsFixed, err)
+	if err == nil && r.ctx.Err() != nil {
+		err = ErrClosed
+	}
 	if err != nil {
 		return fmt.Errorf("rpcclient: setting the hosts: %w", err)
 	}
+	r.setGroups(infos)
 	return nil
 }
 
-func (r *router) setEntries(entries []string) error {
-	if r.list == nil {
-		return fmt.Errorf("%w: this client has children, so set the hosts of a child", errors.ErrUnsupported)
-	}
-	infos, err := r.parseReplacement(entries)
-	if err != nil {
-		return err
-	}
-	if !r.beginWork() {
-		return ErrClosed
-	}
-	defer r.background.Done()
-	return r.list.replace(infos)
-}
-
-// A hostList keeps a router's hosts in step with the entries of its hosts key, and
-// with the addresses that its dns:/// names stand for.
-type hostList struct {
-	router    *router
-	tlsConfig func() *tls.Config // nil without TLS
-
-	mu      sync.Mutex // guards the fields below and the hosts of groups, and keeps updates in order
-	groups  []*group
-	adopted bool // whether a decorator uses the transport of the only host
-}
+// The reasons why a router's hosts cannot be set.
+var (
+	errHasChildren = fmt.Errorf("%w: this client has children, so set the hosts of a child", errors.ErrUnsupported)
+	errAdopted     = fmt.Errorf("%w: the client that this one is nested in has taken over its connections; nest one with %s = %s instead",
+		errors.ErrUnsupported, KeyClientType, typeFailover)
+)
 
 // A group is one entry of the hosts key and the hosts that it stands for.
 type group struct {
@@ -72,53 +58,46 @@ type group struct {
 	discovery *discovery // nil unless entry is a dns:/// name
 }
 
-// replace gives the list a group for each entry.
-func (l *hostList) replace(entries []hostselector.HostInfo) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.adopted {
-		return fmt.Errorf("%w: the client that this one is nested in has taken over its connections; nest one with %s = %s instead",
-			errors.ErrUnsupported, KeyClientType, typeFailover)
-	}
+// setGroups gives the router a group for each entry. r.mu is held, unless r is new.
+func (r *router) setGroups(entries []hostselector.HostInfo) {
 	var gone []*group
-	l.groups, gone = reuse(l.groups, entries, func(g *group) hostselector.HostInfo { return g.entry }, l.newGroup)
-	l.publish()
+	r.groups, gone = reuse(r.groups, entries, func(g *group) hostselector.HostInfo { return g.entry }, r.newGroup)
+	r.publish()
 	for _, g := range gone {
 		if g.discovery != nil {
 			g.discovery.stop()
 		}
-		l.retire(g.hosts)
+		r.retire(g.hosts)
 	}
-	return nil
 }
 
 // newGroup starts a dns:/// name as an ordinary host, so that until it has resolved
 // calls fail as they would for any unknown name.
-func (l *hostList) newGroup(entry hostselector.HostInfo) *group {
-	g := &group{entry: entry, hosts: []*host{l.newHost(entry, entry.Host, l.router.dialName)}}
+func (r *router) newGroup(entry hostselector.HostInfo) *group {
+	g := &group{entry: entry, hosts: []*host{r.newRemoteHost(entry, entry.Host, r.dialName)}}
 	if entry.AllAddresses {
-		g.discovery = newDiscovery(l.router, g)
+		g.discovery = newDiscovery(r, g)
 		g.hosts[0].failed = g.discovery.hostFailed
 	}
 	return g
 }
 
-// update gives g a host for each address that its name was found to have.
-func (l *hostList) update(g *group, found []hostselector.HostInfo) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if !slices.Contains(l.groups, g) {
+// setAddresses gives g a host for each address that its name was found to have.
+func (r *router) setAddresses(g *group, found []hostselector.HostInfo) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if g.discovery.ctx.Err() != nil { // g has been removed, or the router is closed
 		return
 	}
 	var gone []*host
 	g.hosts, gone = reuse(g.hosts, found, func(h *host) hostselector.HostInfo { return h.info }, func(info hostselector.HostInfo) *host {
-		h := l.newHost(info, g.entry.Host, l.router.dial)
+		h := r.newRemoteHost(info, g.entry.Host, r.dial)
 		h.failed = g.discovery.hostFailed
 		h.seed = hashName(info.Address()) // the hosts of a group share its name
 		return h
 	})
-	l.publish()
-	l.retire(gone)
+	r.publish()
+	r.retire(gone)
 }
 
 // reuse returns an item for each info, made anew only if old has none, and the
@@ -143,45 +122,40 @@ func reuse[T any](
 	return current, gone
 }
 
-// publish gives the router the hosts of every group. l.mu is held.
-func (l *hostList) publish() {
-	var (
-		hosts       []*host
-		discoveries []*discovery
-	)
-	for _, g := range l.groups {
-		hosts = append(hosts, g.hosts...)
+// publish makes calls use the hosts of every group. r.mu is held.
+func (r *router) publish() {
+	var m membership
+	for _, g := range r.groups {
+		m.hosts = append(m.hosts, g.hosts...)
 		if g.discovery != nil {
-			discoveries = append(discoveries, g.discovery)
+			m.discoveries = append(m.discoveries, g.discovery)
 		}
 	}
-	l.router.setMembers(hosts, discoveries)
+	r.setMembers(m)
 }
 
-// retire closes each host once its calls have ended, or when the router closes.
-func (l *hostList) retire(hosts []*host) {
+// retire closes each host once its calls have ended, or when the router closes. r.mu is held.
+func (r *router) retire(hosts []*host) {
 	for _, h := range hosts {
 		h.retired.Store(true)
-		drain := func() {
-			stop := context.AfterFunc(l.router.ctx, h.transport.Close)
+		r.background.Go(func() {
+			defer r.recoverPanic()
+			stop := context.AfterFunc(r.ctx, h.transport.Close)
 			defer stop()
 			h.transport.Drain()
 			_ = h.close() // closing a transport cannot fail
-		}
-		if !l.router.spawn(drain) {
-			_ = h.close()
-		}
+		})
 	}
 }
 
-// adopt returns the only host, which can never be replaced from then on. It returns
-// nil if the entry is a dns:/// name.
-func (l *hostList) adopt() *host {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.groups[0].discovery != nil {
+// adoptOnlyHost returns the only host, which can never be replaced from then on. It
+// returns nil if the entry is a dns:/// name.
+func (r *router) adoptOnlyHost() *host {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.groups[0].discovery != nil {
 		return nil
 	}
-	l.adopted = true
-	return l.groups[0].hosts[0]
+	r.hostsFixed = errAdopted
+	return r.groups[0].hosts[0]
 }

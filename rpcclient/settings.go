@@ -1,6 +1,7 @@
 package rpcclient
 
 import (
+	"crypto/tls"
 	"errors"
 	"log/slog"
 	"net"
@@ -74,6 +75,7 @@ type settings struct {
 	compressionLevel               int
 	kerberos                       kerberosSettings
 	tls                            tlsconfig.Settings
+	currentTLS                     func() *tls.Config // nil without TLS
 }
 
 func newSettings(opts []Option) *settings {
