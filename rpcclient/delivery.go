@@ -1,6 +1,7 @@
 package rpcclient
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -24,13 +25,6 @@ type delivery struct {
 	infos   []hostselector.HostInfo
 	single  [1]event.Event
 	keyed   *keyedDelivery // does the work instead, if the client routes by key
-
-	// For a part of a keyedDelivery: the host that gets its one attempt, and the
-	// number of attempts before.
-	only            *host
-	earlierAttempts int
-
-	progress DeliveryError
 }
 
 func newDelivery(r *router) *delivery {
@@ -54,31 +48,14 @@ func (d *delivery) run(ctx context.Context, method wire.Method, events []event.E
 		return d.keyed.run(ctx, method, events)
 	}
 	d.start()
-	if failure := d.sendFrom(ctx, method, events, next); failure != nil {
-		return failure
-	}
-	return nil
-}
-
-func (d *delivery) send(ctx context.Context, method wire.Method, events []event.Event) *DeliveryError {
-	return d.sendFrom(ctx, method, events, d.router.nextChunk(events))
-}
-
-// sendFrom sends the chunks of events in order. next is the first.
-func (d *delivery) sendFrom(ctx context.Context, method wire.Method, events []event.Event, next chunk) *DeliveryError {
-	d.progress = DeliveryError{}
-	for ; len(next.events) > 0; next = d.router.nextChunk(events[d.progress.Delivered:]) {
-		if !d.sendChunk(ctx, transport.Request{Method: method, Events: next.events, Size: next.encoded, CanMove: d.canMove}, next.size) {
-			return d.failure()
+	for sent := 0; sent < len(events); next = d.router.nextChunk(events[sent:]) {
+		if failure := d.sendChunk(ctx, method, next); failure != nil {
+			failure.Delivered += sent
+			return failure
 		}
+		sent += len(next.events)
 	}
 	return nil
-}
-
-func (d *delivery) failure() *DeliveryError {
-	failure := d.progress
-	d.progress = DeliveryError{}
-	return &failure
 }
 
 // start puts the hosts in order for this call.
@@ -101,27 +78,24 @@ func (d *delivery) start() {
 	}
 }
 
-// sendChunk tries hosts until one has stored the request's events. If it
-// reports false, d.progress says why.
-func (d *delivery) sendChunk(ctx context.Context, request transport.Request, size int) bool {
+// sendChunk tries hosts until one has stored the rest of c. Its error counts from the
+// start of c.
+func (d *delivery) sendChunk(ctx context.Context, method wire.Method, c chunk) *DeliveryError {
 	r := d.router
-	var retry backoff.BackOff
-	for attempts := 0; !d.interrupted(ctx); {
+	request := transport.Request{Method: method, Events: c.events, Size: c.encoded, CanMove: d.canMove}
+	var (
+		progress DeliveryError
+		retry    backoff.BackOff
+	)
+	for attempts := 0; ; {
+		progress.Err = r.interruption(ctx)
 		hosts := len(r.hosts())
-		allowed := r.maxAttempts
-		if allowed == 0 {
-			allowed = hosts
+		allowed := cmp.Or(r.maxAttempts, hosts)
+		if progress.Err != nil || attempts >= allowed {
+			failure := progress // only this copy escapes, so that success allocates nothing
+			return &failure
 		}
-		if d.only != nil {
-			allowed = 1
-		}
-		if attempts >= allowed {
-			return false
-		}
-		a, ok := d.next()
-		if !ok && d.only != nil {
-			return false
-		}
+		a, ok := d.walk.Next()
 		if !ok {
 			retry = r.backOff(ctx, retry)
 			d.walk.Rewind()
@@ -132,30 +106,23 @@ func (d *delivery) sendChunk(ctx context.Context, request transport.Request, siz
 			request.GiveUp = deadline.Add(-time.Until(deadline) / 2)
 		}
 
-		o := d.try(ctx, a, request, size, d.earlierAttempts+attempts)
+		o := r.try(ctx, a, request, c.size, attempts)
 		switch {
 		case errors.Is(o.err, transport.ErrMoved):
 			d.walk.Retract()
 		case o.delivered == len(request.Events):
-			d.stored(a.Item, o.delivered)
-			return true
+			d.stayOn(a.Item)
+			return nil
 		default:
 			if !a.Item.retired.Load() { // the hosts that replace it get their attempts
 				attempts++
 			}
-			d.failed(a.Item, o)
-			request.Events, size = request.Events[o.delivered:], size-sizeOf(request.Events[:o.delivered])
+			progress.Delivered += o.delivered
+			progress.InDoubt = max(progress.InDoubt-o.delivered, o.inDoubt)
+			progress.addHost(o.failureOf(a.Item))
+			request.Events, c.size = request.Events[o.delivered:], c.size-sizeOf(request.Events[:o.delivered])
 		}
 	}
-	return false
-}
-
-// next begins an attempt, and reports false if no host is left for one.
-func (d *delivery) next() (attempt, bool) {
-	if d.only != nil {
-		return d.router.selector.Begin(d.only)
-	}
-	return d.walk.Next()
 }
 
 // mustShareDeadline reports whether h must leave part of the deadline for another host. A
@@ -164,12 +131,7 @@ func (d *delivery) mustShareDeadline(h *host) bool {
 	return d.walk.HasAlternative() || h.stalled() || d.router.selector.Status(h).Down
 }
 
-// interrupted reports whether the caller or Close has ended the call.
-func (d *delivery) interrupted(ctx context.Context) bool {
-	d.progress.Err = d.router.interruption(ctx)
-	return d.progress.Err != nil
-}
-
+// interruption returns an error if the caller or Close has ended the call.
 func (r *router) interruption(ctx context.Context) error {
 	if r.ctx.Err() != nil {
 		return ErrClosed
@@ -190,8 +152,8 @@ func (r *router) backOff(ctx context.Context, retry backoff.BackOff) backoff.Bac
 }
 
 // try makes one attempt, and reports it to the selector, the statistics and the hooks.
-func (d *delivery) try(ctx context.Context, a attempt, request transport.Request, size, retries int) outcome {
-	r, h := d.router, a.Item
+func (r *router) try(ctx context.Context, a attempt, request transport.Request, size, retries int) outcome {
+	h := a.Item
 	var started time.Time
 	if r.hooks.watchAttempts() {
 		started = time.Now()
@@ -213,7 +175,7 @@ func (d *delivery) try(ctx context.Context, a attempt, request transport.Request
 	switch {
 	case o.notHostFault:
 		a.Cancel()
-	case o.err != nil && d.only != nil && ctx.Err() != nil:
+	case o.err != nil && r.hashHeader != "" && ctx.Err() != nil:
 		// A full agent is slow to refuse, and keeps its keys however short the deadline.
 		a.Cancel()
 		r.checkSilentHost(h)
@@ -228,23 +190,11 @@ func (d *delivery) try(ctx context.Context, a attempt, request transport.Request
 	return o
 }
 
-// stored records that h stored the rest of a chunk, and sends the next one there.
-func (d *delivery) stored(h *host, count int) {
-	d.progress = DeliveryError{Delivered: d.progress.Delivered + count}
+// stayOn sends the next chunk to h, which has stored the last.
+func (d *delivery) stayOn(h *host) {
 	d.walk.Rewind()
 	d.walk.Prefer(h)
 	if r := d.router; r.sticky && r.current.Load() != h {
 		r.current.Store(h)
 	}
-}
-
-func (d *delivery) failed(h *host, o outcome) {
-	p := &d.progress
-	p.Delivered += o.delivered
-	p.InDoubt = max(p.InDoubt-o.delivered, o.inDoubt)
-	failure := &HostError{Host: h.info, Err: o.err}
-	if o.inDoubt > 0 {
-		failure.causeOfDoubt = o.err
-	}
-	p.addHost(failure)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/cenkalti/backoff/v4"
 
 	"example.com/millrace/event"
+	"example.com/millrace/internal/rpc/transport"
 	"example.com/millrace/internal/rpc/wire"
 )
 
@@ -33,18 +34,21 @@ type keyedDelivery struct {
 	failures []partFailure
 
 	// The round. The parts match the hosts, though more may be kept.
-	hosts   []*host
-	parts   []*part
-	sending sync.WaitGroup
+	attempts int // in the rounds before it
+	hosts    []*host
+	parts    []*part
+	sending  sync.WaitGroup
 }
 
 // A part is the events of one round for one host.
 type part struct {
-	delivery  *delivery
+	host      *host
 	events    []event.Event
 	positions []int // of those events in the call
-	failure   *DeliveryError
-	panicked  any
+	// outcome counts from the first event. It has no error if the part was stored, or if
+	// it stopped before an attempt.
+	outcome  outcome
+	panicked any
 	// sendInBackground is kept, because a go statement with arguments allocates.
 	sendInBackground func()
 }
@@ -63,7 +67,7 @@ func (k *keyedDelivery) run(ctx context.Context, method wire.Method, events []ev
 
 	var retry backoff.BackOff
 	limit := k.router.maxAttempts
-	for rounds := 0; (limit == 0 || rounds < limit) && k.router.interruption(ctx) == nil; {
+	for k.attempts = 0; (limit == 0 || k.attempts < limit) && k.router.interruption(ctx) == nil; {
 		if len(k.pending) == 0 || !k.chooseHosts() {
 			if limit == 0 { // each host gets one attempt
 				break
@@ -72,11 +76,11 @@ func (k *keyedDelivery) run(ctx context.Context, method wire.Method, events []ev
 			k.resetPending()
 			continue
 		}
-		k.divide(rounds)
+		k.divide()
 		k.sendParts()
 		wasAttempt := k.collect()
 		if wasAttempt {
-			rounds++
+			k.attempts++
 		}
 		if !slices.ContainsFunc(k.outcomes, Outcome.unstored) {
 			return nil
@@ -112,13 +116,12 @@ func (k *keyedDelivery) chooseHosts() bool {
 }
 
 // divide moves the pending events into the parts of their hosts.
-func (k *keyedDelivery) divide(round int) {
+func (k *keyedDelivery) divide() {
 	for len(k.parts) < len(k.hosts) {
 		k.parts = append(k.parts, k.newPart())
 	}
 	for i, h := range k.hosts {
-		d := k.parts[i].delivery
-		d.only, d.earlierAttempts = h, round
+		k.parts[i].host = h
 	}
 	for _, position := range k.pending {
 		e := &k.events[position]
@@ -137,11 +140,11 @@ func (k *keyedDelivery) hashKey(e *event.Event) uint64 {
 }
 
 func (k *keyedDelivery) newPart() *part {
-	p := &part{delivery: &delivery{router: k.router}}
+	p := new(part)
 	p.sendInBackground = func() {
 		defer k.sending.Done()
 		defer func() { p.panicked = recover() }()
-		p.failure = p.delivery.send(k.ctx, k.method, p.events)
+		k.send(p)
 	}
 	return p
 }
@@ -160,44 +163,58 @@ func (k *keyedDelivery) sendParts() {
 			go p.sendInBackground()
 		}
 	}
-	own.failure = own.delivery.send(k.ctx, k.method, own.events)
+	k.send(own)
+}
+
+// send makes one attempt for each chunk of p, until one fails or the host is removed.
+func (k *keyedDelivery) send(p *part) {
+	r := k.router
+	for p.outcome.delivered < len(p.events) && r.interruption(k.ctx) == nil {
+		a, ok := r.selector.Begin(p.host)
+		if !ok {
+			return
+		}
+		c := r.nextChunk(p.events[p.outcome.delivered:])
+		o := r.try(k.ctx, a, transport.Request{Method: k.method, Events: c.events, Size: c.encoded}, c.size, k.attempts)
+		p.outcome.delivered += o.delivered
+		if o.delivered < len(c.events) && !errors.Is(o.err, transport.ErrMoved) {
+			p.outcome.inDoubt, p.outcome.err = o.inDoubt, o.err
+			return
+		}
+	}
 }
 
 // collect records the outcomes of a round, and empties its parts. It reports whether
 // the round counts as an attempt, which it does not if only hosts that have been
 // replaced failed.
 func (k *keyedDelivery) collect() (wasAttempt bool) {
-	for i, h := range k.hosts {
-		p := k.parts[i]
+	for _, p := range k.parts[:len(k.hosts)] {
 		if p.panicked != nil {
 			panic(p.panicked) // from a hook or a child, and the caller may expect to recover it
 		}
-		stored := len(p.positions)
-		if failure := p.failure; failure != nil {
-			replaced := len(failure.Hosts) == 0 || h.retired.Load() // no attempt is made once it is gone
-			stored, wasAttempt = failure.Delivered, wasAttempt || !replaced
-			k.recordFailure(p.positions[stored:], failure)
-			if replaced || losesKeys(failure) {
-				k.lost, k.pending = append(k.lost, h), append(k.pending, p.positions[stored:]...)
-			}
-		}
-		for _, position := range p.positions[:stored] {
+		o := p.outcome
+		stored, rest := p.positions[:o.delivered], p.positions[o.delivered:]
+		for _, position := range stored {
 			k.outcomes[position] = Stored
 		}
+		for _, position := range rest[:o.inDoubt] {
+			k.outcomes[position] = InDoubt
+		}
+		if o.err != nil {
+			k.failures = append(k.failures, partFailure{o.failureOf(p.host), slices.Clone(rest)})
+		}
+		if len(rest) > 0 {
+			replaced := o.err == nil || p.host.retired.Load() // no attempt is made once it is gone
+			wasAttempt = wasAttempt || !replaced
+			if replaced || losesKeys(o.err) {
+				k.lost, k.pending = append(k.lost, p.host), append(k.pending, rest...)
+			}
+		}
 		clear(p.events)
-		p.events, p.positions, p.failure, p.delivery.only = p.events[:0], p.positions[:0], nil, nil
+		p.host, p.events, p.positions, p.outcome = nil, p.events[:0], p.positions[:0], outcome{}
 	}
 	slices.Sort(k.pending)
 	return wasAttempt
-}
-
-func (k *keyedDelivery) recordFailure(positions []int, failure *DeliveryError) {
-	for _, position := range positions[:failure.InDoubt] {
-		k.outcomes[position] = InDoubt
-	}
-	for _, err := range failure.Hosts {
-		k.failures = append(k.failures, partFailure{err, slices.Clone(positions)})
-	}
 }
 
 // losesKeys reports whether a host that failed with err gives up its keys. One that

@@ -27,6 +27,15 @@ type outcome struct {
 	notHostFault bool
 }
 
+// failureOf describes a failed attempt on h.
+func (o outcome) failureOf(h *host) *HostError {
+	failure := &HostError{Host: h.info, Err: o.err}
+	if o.inDoubt > 0 {
+		failure.causeOfDoubt = o.err
+	}
+	return failure
+}
+
 type transportSender struct{ transport *transport.Client }
 
 // send makes as many calls as the agent's limits require, in order.
