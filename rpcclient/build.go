@@ -78,7 +78,7 @@ func (s *settings) newRemoteHost(info hostselector.HostInfo, serverName string, 
 		Grow:           s.growsBatches,
 		OnPanic:        s.hooks.OnPanic,
 	})
-	return newHost(info, client, nil, s)
+	return s.newHost(info, client, nil)
 }
 
 func (s *settings) codec() wire.Codec {

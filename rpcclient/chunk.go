@@ -63,9 +63,9 @@ func (r *router) NextBatchSize() int {
 	size := 0
 	for _, h := range r.hosts() {
 		if r.hashHeader == "" {
-			size = max(size, h.sender.batchSize())
+			size = max(size, h.batchSize())
 		} else {
-			size += h.sender.batchSize()
+			size += h.batchSize()
 		}
 	}
 	return max(size, r.batchSize)

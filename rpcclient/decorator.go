@@ -92,13 +92,13 @@ func adopt(child RpcClient, position int, s *settings) *host {
 	if only != nil {
 		info := only.info
 		info.Name = cmp.Or(own.name, info.Name)
-		return newHost(info, only.transport, child, s)
+		return s.newHost(info, only.transport, child)
 	}
 	name := fmt.Sprintf("client %d", position+1)
 	if named, ok := child.(fmt.Stringer); ok {
 		name = named.String()
 	}
-	return newHost(hostselector.HostInfo{Name: cmp.Or(StatsOf(child).Name, name)}, nil, child, s)
+	return s.newHost(hostselector.HostInfo{Name: cmp.Or(StatsOf(child).Name, name)}, nil, child)
 }
 
 // MaxEventSize returns the size of the largest event that client takes, headers

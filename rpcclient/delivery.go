@@ -158,7 +158,7 @@ func (r *router) try(ctx context.Context, a attempt, request transport.Request, 
 	if r.hooks.watchAttempts() {
 		started = time.Now()
 	}
-	o := h.sender.send(ctx, request)
+	o := h.send(ctx, request)
 	if errors.Is(o.err, transport.ErrMoved) {
 		a.Cancel()
 		return o

@@ -16,11 +16,11 @@ import (
 
 // A host is one destination of a router.
 type host struct {
-	info      hostselector.HostInfo
-	transport *transport.Client // nil if calls go through child's methods
-	child     RpcClient         // nil unless the host is a decorator's child, which then owns any transport
-	sender    sender
-	log       *slog.Logger // rate-limited for each host, so that a flapping host does not hide the others
+	info       hostselector.HostInfo
+	transport  *transport.Client        // nil if calls go through child's methods
+	child      RpcClient                // nil unless the host is a decorator's child, which then owns any transport
+	childStall *transport.StallDetector // for calls through child's methods
+	log        *slog.Logger             // rate-limited for each host, so that a flapping host does not hide the others
 
 	seed   uint64      // places keys
 	failed pace.Signal // for the discovery that found it, if one did
@@ -36,14 +36,11 @@ type host struct {
 	probeTimer    *time.Timer
 }
 
-func newHost(info hostselector.HostInfo, t *transport.Client, child RpcClient, s *settings) *host {
-	h := &host{info: info, transport: t, child: child, seed: hashName(info.Name), log: s.named(ownlog.NewLimited(s.logger))}
-	if t != nil {
-		h.sender = transportSender{t}
-	} else {
-		h.sender = clientSender{client: child, stall: transport.NewStallDetector()}
+func (s *settings) newHost(info hostselector.HostInfo, t *transport.Client, child RpcClient) *host {
+	return &host{
+		info: info, transport: t, child: child, childStall: transport.NewStallDetector(),
+		seed: hashName(info.Name), log: s.named(ownlog.NewLimited(s.logger)),
 	}
-	return h
 }
 
 // stalled reports whether load balancing should keep calls away. It is false without a

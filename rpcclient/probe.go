@@ -46,7 +46,7 @@ func (r *router) checkSilentHost(h *host) {
 
 func (r *router) runProbe(a attempt) {
 	h, started := a.Item, time.Now()
-	err := h.sender.probe(r.ctx)
+	err := h.probe(r.ctx)
 	if errors.Is(err, errors.ErrUnsupported) || errors.Is(err, transport.ErrMoved) {
 		a.Cancel()
 		return
@@ -65,7 +65,7 @@ func (r *router) Probe(ctx context.Context) error {
 	defer probes.Wait()
 	defer cancel()
 	for _, h := range hosts { // all at once, so that a hung host does not delay the others
-		probes.Go(func() { results <- &HostError{Host: h.info, Err: h.sender.probe(ctx)} })
+		probes.Go(func() { results <- &HostError{Host: h.info, Err: h.probe(ctx)} })
 	}
 	var failures []error
 	for range hosts {

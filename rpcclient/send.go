@@ -10,14 +10,6 @@ import (
 	"example.com/millrace/internal/rpc/wire"
 )
 
-// A sender sends to one host, through a transport or through any RpcClient.
-type sender interface {
-	send(ctx context.Context, request transport.Request) outcome
-	probe(ctx context.Context) error
-	// batchSize returns the most events that go in one call now. send splits more.
-	batchSize() int
-}
-
 // An outcome is the result of one attempt.
 type outcome struct {
 	delivered int
@@ -36,11 +28,17 @@ func (o outcome) failureOf(h *host) *HostError {
 	return failure
 }
 
-type transportSender struct{ transport *transport.Client }
+// send makes one attempt, through the host's transport if it has one.
+func (h *host) send(ctx context.Context, request transport.Request) outcome {
+	if h.transport == nil {
+		return h.sendToChild(ctx, request)
+	}
+	return h.sendToAgent(ctx, request)
+}
 
-// send makes as many calls as the agent's limits require, in order.
-func (s transportSender) send(ctx context.Context, request transport.Request) (o outcome) {
-	events, limit := request.Events, s.transport.CallSize()
+// sendToAgent makes as many calls as the agent's limits require, in order.
+func (h *host) sendToAgent(ctx context.Context, request transport.Request) (o outcome) {
+	events, limit := request.Events, h.transport.CallSize()
 	ceiling := wire.CallSize{Events: math.MaxInt, Bytes: math.MaxInt} // lowered by each call that is too large
 	for {
 		if o.delivered > 0 || !limit.Allows(wire.CallSize{Events: len(request.Events), Bytes: request.Size}) {
@@ -48,7 +46,7 @@ func (s transportSender) send(ctx context.Context, request transport.Request) (o
 			request.Events, request.Size = part.events, part.encoded
 		}
 		n := len(request.Events)
-		inDoubt, err := s.transport.Send(ctx, request)
+		inDoubt, err := h.transport.Send(ctx, request)
 		if inDoubt {
 			o.inDoubt = max(o.inDoubt, n)
 		}
@@ -57,7 +55,7 @@ func (s transportSender) send(ctx context.Context, request transport.Request) (o
 			if o.delivered == len(events) {
 				return o
 			}
-			limit, request.CanMove = s.transport.CallSize().Min(ceiling), nil
+			limit, request.CanMove = h.transport.CallSize().Min(ceiling), nil
 			continue
 		}
 
@@ -70,7 +68,7 @@ func (s transportSender) send(ctx context.Context, request transport.Request) (o
 			limit = limit.Min(ceiling)
 		default:
 			interrupted := errors.Is(err, transport.ErrGaveUp) || (ctx.Err() != nil && errors.Is(err, ctx.Err()))
-			o.err, o.notHostFault = err, (interrupted && !s.transport.Stalled()) || errors.Is(err, ErrNeverFits)
+			o.err, o.notHostFault = err, (interrupted && !h.transport.Stalled()) || errors.Is(err, ErrNeverFits)
 			if errors.Is(err, transport.ErrMoved) && (o.delivered > 0 || o.inDoubt > 0) {
 				o.err, o.notHostFault = errHostRemoved, true // ErrMoved would say that nothing was written
 			}
@@ -91,20 +89,8 @@ func sizeAfterRefusal(n int, err error) wire.CallSize {
 	return size
 }
 
-func (s transportSender) batchSize() int { return s.transport.CallSize().Events }
-
-func (s transportSender) probe(ctx context.Context) error {
-	_, err := s.transport.Send(ctx, transport.Request{Method: wire.AppendBatch})
-	return err
-}
-
-// A clientSender sends through a child's public methods.
-type clientSender struct {
-	client RpcClient
-	stall  *transport.StallDetector
-}
-
-func (s clientSender) send(ctx context.Context, request transport.Request) outcome {
+// sendToChild uses the child's public methods.
+func (h *host) sendToChild(ctx context.Context, request transport.Request) outcome {
 	attemptCtx := ctx
 	if !request.GiveUp.IsZero() {
 		var cancel context.CancelFunc
@@ -112,15 +98,15 @@ func (s clientSender) send(ctx context.Context, request transport.Request) outco
 		defer cancel()
 	}
 	var o outcome
-	s.stall.Begin(time.Now())
+	h.childStall.Begin(time.Now())
 	if request.Method == wire.Append {
-		o.err = s.client.Append(attemptCtx, request.Events[0])
+		o.err = h.child.Append(attemptCtx, request.Events[0])
 	} else {
-		o.err = s.client.AppendBatch(attemptCtx, request.Events)
+		o.err = h.child.AppendBatch(attemptCtx, request.Events)
 	}
 	interrupted := o.err != nil && attemptCtx.Err() != nil
-	o.notHostFault = (interrupted && !s.stall.Stalled()) || errors.Is(o.err, ErrTooLarge) || NeverFits(o.err)
-	s.stall.End(!interrupted)
+	o.notHostFault = (interrupted && !h.childStall.Stalled()) || errors.Is(o.err, ErrTooLarge) || NeverFits(o.err)
+	h.childStall.End(!interrupted)
 
 	if o.err == nil {
 		o.delivered = len(request.Events)
@@ -134,8 +120,12 @@ func (s clientSender) send(ctx context.Context, request transport.Request) outco
 	return o
 }
 
-func (s clientSender) probe(ctx context.Context) error {
-	prober, ok := s.client.(Prober)
+func (h *host) probe(ctx context.Context) error {
+	if h.transport != nil {
+		_, err := h.transport.Send(ctx, transport.Request{Method: wire.AppendBatch})
+		return err
+	}
+	prober, ok := h.child.(Prober)
 	if !ok {
 		return errors.ErrUnsupported
 	}
@@ -144,4 +134,10 @@ func (s clientSender) probe(ctx context.Context) error {
 	return prober.Probe(ctx)
 }
 
-func (s clientSender) batchSize() int { return NextBatchSize(s.client) }
+// batchSize returns the most events that go in one call now. send splits more.
+func (h *host) batchSize() int {
+	if h.transport == nil {
+		return NextBatchSize(h.child)
+	}
+	return h.transport.CallSize().Events
+}
