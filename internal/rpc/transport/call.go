@@ -29,8 +29,7 @@ type call struct {
 	inDoubt bool
 	done    chan struct{}
 
-	timer    *time.Timer
-	timerSet bool
+	timer *time.Timer
 }
 
 func newCall() *call {
@@ -65,19 +64,18 @@ func (c *call) timerAt(t time.Time) <-chan time.Time {
 	default:
 		c.timer.Reset(time.Until(t))
 	}
-	c.timerSet = true
 	return c.timer.C
 }
 
 func (c *call) reset() {
-	if c.timerSet {
+	if c.timer != nil {
 		c.timer.Stop()
 	}
 	if c.large != nil {
 		largeBuffers.put(c.large)
 		c.buffer, c.large, c.small = c.small, nil, nil
 	}
-	c.canMove, c.err, c.inDoubt, c.timerSet = nil, nil, false, false
+	c.canMove, c.err, c.inDoubt = nil, nil, false
 }
 
 // finish wakes the caller, which owns the call from then on.

@@ -12,6 +12,7 @@
 package transport
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -108,7 +109,7 @@ func NewClient(config Config) *Client {
 		panicked: make(chan struct{}),
 		stall:    NewStallDetector(),
 		growth:   newGrowth(config.MaxMerge, config.RequestTimeout),
-		pool:     pool{size: config.MaxConnections, conns: map[*conn]bool{}},
+		pool:     pool{size: config.MaxConnections, conns: map[*conn]struct{}{}},
 		queue:    mergeQueue{limit: batchsize.New(config.MaxMerge)},
 	}
 	t.ctx, t.cancel = context.WithCancel(context.Background())
@@ -152,9 +153,7 @@ func (t *Client) Stalled() bool { return t.stall.Stalled() }
 func (t *Client) Drain() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.refusal == nil {
-		t.refusal = ErrMoved
-	}
+	t.refusal = cmp.Or(t.refusal, ErrMoved)
 	t.pool.waitUntilIdle()
 }
 
@@ -164,9 +163,7 @@ func (t *Client) Close() {
 	t.cancel()
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.refusal == nil {
-		t.refusal = ErrClosed
-	}
+	t.refusal = cmp.Or(t.refusal, ErrClosed)
 	t.queue.failAll(ErrClosed)
 	if t.stallTimer != nil {
 		t.stallTimer.Stop()

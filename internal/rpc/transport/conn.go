@@ -45,9 +45,6 @@ type conn struct {
 
 // usable reports whether the connection should carry another call.
 func (c *conn) usable(now time.Time) bool {
-	if c.closing {
-		return false
-	}
 	if !c.reused {
 		return true
 	}

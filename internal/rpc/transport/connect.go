@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -58,17 +59,14 @@ func (t *Client) open(deadline time.Time) (*conn, error) {
 		c.expires = time.Now().Add(age - rand.N(age/5+1))
 	}
 
-	t.mu.Lock()
-	t.pool.conns[c] = false
-	t.mu.Unlock()
-	err = t.ctx.Err()
-	if err == nil {
-		err = t.handshake(ctx, c, deadline)
-	}
+	stop := context.AfterFunc(t.ctx, func() { _ = c.link.Close() }) // lets Close end the handshake
+	err = t.handshake(ctx, c, deadline)
+	stop()
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	err = cmp.Or(err, t.ctx.Err())
 	if err == nil {
-		t.pool.conns[c] = true
+		t.pool.conns[c] = struct{}{}
 	} else {
 		t.pool.discard(c)
 	}

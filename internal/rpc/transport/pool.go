@@ -13,24 +13,15 @@ const redialInterval = time.Second
 // nothing of calls. Client.mu guards it.
 type pool struct {
 	size            int
-	conns           map[*conn]bool // all that are open; true once past the handshake
-	idle            []*worker      // the most recently used last
-	busy            int            // workers that are dialling or calling
-	arriving        int            // busy workers that will soon look for calls
-	allIdle         sync.Cond      // signalled when busy falls to zero
+	conns           map[*conn]struct{} // all that are open and past the handshake
+	idle            []*worker          // the most recently used last
+	busy            int                // workers that are dialling or calling
+	arriving        int                // busy workers that will soon look for calls
+	allIdle         sync.Cond          // signalled when busy falls to zero
 	lastDialFailure time.Time
-	closed          bool
 }
 
-// connected reports whether any connection is past its handshake.
-func (p *pool) connected() bool {
-	for _, ready := range p.conns {
-		if ready {
-			return true
-		}
-	}
-	return false
-}
+func (p *pool) connected() bool { return len(p.conns) > 0 }
 
 func (p *pool) canDial() bool {
 	return time.Since(p.lastDialFailure) >= redialInterval || !p.connected()
@@ -67,11 +58,7 @@ func (p *pool) takeIdle() *worker {
 
 // release makes a busy worker idle, or drops it if it has no connection.
 func (p *pool) release(w *worker) {
-	if w.conn != nil && w.conn.closing {
-		p.discard(w.conn)
-		w.conn = nil
-	}
-	if w.conn != nil && !p.closed {
+	if w.conn != nil {
 		w.conn.reused = true
 		p.idle = append(p.idle, w)
 	}
@@ -102,7 +89,7 @@ func (p *pool) close() {
 	for c := range p.conns {
 		p.discard(c)
 	}
-	p.idle, p.closed = nil, true
+	p.idle = nil
 }
 
 func (p *pool) waitUntilIdle() {

@@ -35,36 +35,26 @@ func (s *StallDetector) Begin(now time.Time) {
 	}
 }
 
-// End records that a dial or a call has ended. A refusal counts as a response.
-func (s *StallDetector) End(responded bool) {
+// End records that a dial or a call has ended, and returns how long the silence is now.
+// A refusal counts as a response.
+func (s *StallDetector) End(responded bool) (silence time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if !responded {
+		silence = s.current()
+	}
 	s.outstanding--
-	switch {
-	case s.outstanding == 0 && responded:
-		s.carried = 0
+	if s.outstanding == 0 {
+		s.carried = silence
 		s.start.Store(0)
-	case s.outstanding == 0:
-		s.carried = s.current()
-		s.start.Store(0)
-	case responded:
+	} else if responded {
 		s.start.Store(int64(time.Since(s.origin)))
 	}
+	return silence
 }
 
 // Stalled reports whether work is outstanding and the silence is long.
 func (s *StallDetector) Stalled() bool { return s.current() >= stallAfter }
-
-// silentFor reports whether the silence has reached d, whether or not work is
-// still outstanding.
-func (s *StallDetector) silentFor(d time.Duration) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.outstanding == 0 {
-		return s.carried >= d
-	}
-	return s.current() >= d
-}
 
 func (s *StallDetector) current() time.Duration {
 	start := s.start.Load()

@@ -50,8 +50,7 @@ func (w *worker) callInline(ctx context.Context, c *call, giveUp time.Time) bool
 		return false
 	}
 
-	t.stall.End(true)
-	t.recordSize(w.conn, w.calls, nil)
+	_ = w.end(w.calls, nil) // which returns nil
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.queue.len() > 0 {
@@ -100,14 +99,12 @@ func (w *worker) run() {
 // first. It reports false once it has released the worker.
 func (w *worker) next() bool {
 	t := w.client
-	expired := w.conn != nil && !w.conn.usable(time.Now())
+	if w.conn != nil && !w.conn.usable(time.Now()) {
+		w.disconnect()
+	}
 	clear(w.calls)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if expired {
-		t.pool.discard(w.conn)
-		w.conn = nil
-	}
 	if w.openBatch {
 		w.openBatch = false
 		t.queue.closeBatch()
@@ -127,6 +124,13 @@ func (w *worker) next() bool {
 		}
 	}
 	return working
+}
+
+func (w *worker) disconnect() {
+	w.client.mu.Lock()
+	defer w.client.mu.Unlock()
+	w.client.pool.discard(w.conn)
+	w.conn = nil
 }
 
 // finishCalls gives the calls in flight their result.
@@ -153,13 +157,7 @@ func (t *Client) shrinkMerges(rejected int) {
 // send sends calls as one request and waits for the response.
 func (w *worker) send(calls []*call) error {
 	t := w.client
-	if w.conn != nil && w.conn.closing { // after a refusal, of which calls are a part
-		t.mu.Lock()
-		t.pool.discard(w.conn)
-		w.conn = nil
-		t.mu.Unlock()
-	}
-	if w.conn == nil { // also after a refused handshake
+	if w.conn == nil { // the agent has closed it with an earlier refusal
 		if err := w.connect(); err != nil {
 			return err
 		}
@@ -183,8 +181,11 @@ func (w *worker) begin(calls []*call, now time.Time) {
 func (w *worker) end(calls []*call, err error) error {
 	t, c := w.client, w.conn
 	timedOut := errors.Is(err, os.ErrDeadlineExceeded)
-	t.stall.End(!timedOut)
+	silence := t.stall.End(!timedOut)
 	t.recordSize(c, calls, err)
+	if c.closing {
+		w.disconnect()
+	}
 	switch {
 	case err == nil:
 		return nil
@@ -207,7 +208,7 @@ func (w *worker) end(calls []*call, err error) error {
 	w.conn = nil
 	// If no other connection got a response either, the queued calls would only time
 	// out one after another.
-	if timedOut && t.stall.silentFor(t.config.RequestTimeout) {
+	if timedOut && silence >= t.config.RequestTimeout {
 		t.queue.failAll(err)
 	}
 	t.mu.Unlock()
