@@ -11,18 +11,14 @@ import (
 )
 
 // A caller is the client's end of a connection.
-type caller struct {
-	endpoint
-	method   wire.Method
-	sequence int32
-}
+type caller struct{ endpoint }
 
 var argumentsTail = []byte{thrift.STOP}
 
 func (c *caller) Envelope(method wire.Method, count, size int) (head, tail []byte) {
 	c.method = method
 	c.sequence++
-	c.beginFrame(string(method), thrift.CALL, c.sequence)
+	c.beginFrame(thrift.CALL)
 	if method == wire.Append {
 		must(c.writer.WriteStructBegin(inMemory, "append_args"))
 		must(c.writer.WriteFieldBegin(inMemory, "event", thrift.STRUCT, argumentField))
@@ -37,7 +33,7 @@ func (c *caller) Envelope(method wire.Method, count, size int) (head, tail []byt
 
 func (c *caller) ReadResponse(frame wire.Frame) (notice wire.Notice, err error) {
 	// Decoding allocates, whereas encoding the usual response to compare does not.
-	c.beginReply(string(c.method), c.sequence, replyOK)
+	c.beginReply(replyOK)
 	if bytes.Equal(frame.Message, c.out.Bytes()[lengthSize:]) {
 		return notice, nil
 	}

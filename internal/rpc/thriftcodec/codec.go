@@ -62,6 +62,10 @@ type endpoint struct {
 	reader  thrift.TProtocol // of in
 	skipper thrift.TProtocol // of in, for values that are not wanted
 	writer  thrift.TProtocol // to out
+
+	// The current call.
+	method   wire.Method
+	sequence int32
 }
 
 // inMemory is the context for the library, which never waits here.
@@ -88,11 +92,11 @@ func (c Codec) protocol(transport thrift.TTransport) thrift.TProtocol {
 // readFrom points the library's reader at message, or at nothing if it is nil.
 func (e *endpoint) readFrom(message []byte) { *e.in = *bytes.NewBuffer(message) }
 
-// beginFrame starts a message in out, after space for its length.
-func (e *endpoint) beginFrame(name string, kind thrift.TMessageType, sequence int32) {
+// beginFrame starts a message of the current call in out, after space for its length.
+func (e *endpoint) beginFrame(kind thrift.TMessageType) {
 	e.out.Reset()
 	e.out.Write(make([]byte, lengthSize))
-	must(e.writer.WriteMessageBegin(inMemory, name, kind, sequence))
+	must(e.writer.WriteMessageBegin(inMemory, string(e.method), kind, e.sequence))
 }
 
 // endFrame fills in the length of a frame that has more bytes after those in

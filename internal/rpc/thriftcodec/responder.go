@@ -16,17 +16,13 @@ var (
 )
 
 // beginReply writes a response with a status, all but its length.
-func (e *endpoint) beginReply(name string, sequence int32, status *result) {
-	e.beginFrame(name, thrift.REPLY, sequence)
+func (e *endpoint) beginReply(status *result) {
+	e.beginFrame(thrift.REPLY)
 	must(status.Write(inMemory, e.writer))
 }
 
 // A responder is the server's end of a connection.
-type responder struct {
-	endpoint
-	method   wire.Method
-	sequence int32
-}
+type responder struct{ endpoint }
 
 // maxEnvelopeSize bounds the name of a method, which the response repeats.
 const maxEnvelopeSize = 1 << 10
@@ -70,11 +66,11 @@ func (s *responder) Response(outcome error, notice wire.Notice) []byte {
 	case !s.knowsMethod():
 		s.beginException(thrift.UNKNOWN_METHOD, "unknown method "+wire.Quote(string(s.method)))
 	case outcome == nil:
-		s.beginReply(string(s.method), s.sequence, replyOK)
+		s.beginReply(replyOK)
 	case limit != nil:
 		s.beginException(thrift.PROTOCOL_ERROR, limit.Error())
 	default:
-		s.beginReply(string(s.method), s.sequence, replyFailed)
+		s.beginReply(replyFailed)
 	}
 	return s.endResponse(notice)
 }
@@ -84,6 +80,6 @@ func (s *responder) knowsMethod() bool {
 }
 
 func (s *responder) beginException(code int32, text string) {
-	s.beginFrame(string(s.method), thrift.EXCEPTION, s.sequence)
+	s.beginFrame(thrift.EXCEPTION)
 	must(thrift.NewTApplicationException(code, text).Write(inMemory, s.writer))
 }
