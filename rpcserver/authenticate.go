@@ -23,14 +23,6 @@ type Authenticator interface {
 	Authenticate(ctx context.Context, conn net.Conn) (wrapped net.Conn, identity string, err error)
 }
 
-// authenticationDeadline returns when a new connection must have authenticated, or zero if it need not.
-func (s *Server) authenticationDeadline() time.Time {
-	if s.Authenticator == nil {
-		return time.Time{}
-	}
-	return time.Now().Add(s.limits.HandshakeTimeout)
-}
-
 func (c *conn) authenticate() error {
 	if c.server.TLSConfig != nil && c.peer.TLS == nil {
 		return c.refusePlainText("the peer speaks")

@@ -66,23 +66,11 @@ func newBudget(limit int) *budget {
 	}}
 }
 
-// A sender is the connection behind an account.
-type sender interface {
-	claimedSize() int
-	// buffered reports whether the rest of the call can be read without waiting.
-	buffered() bool
-	deadline() time.Time
-	// The stall check calls these two from its own goroutine.
-	received() int64
-	closeFor(cause error)
-}
-
 // An account is one connection's part of the budget, for its current call. It
 // is a [wire.Meter].
 type account struct {
 	budget   *budget
-	ctx      context.Context
-	sender   sender
+	conn     *conn
 	result   chan error // ends a wait
 	complete bool       // whether the call's last byte has arrived
 	trusted  bool       // whether the last call was finished, and none has queued since
@@ -94,8 +82,8 @@ type account struct {
 	lastReceived int64 // bytes received at the last stall check, or -1
 }
 
-func (b *budget) open(ctx context.Context, s sender) *account {
-	a := &account{budget: b, ctx: ctx, sender: s, result: make(chan error, 1)}
+func (b *budget) open(c *conn) *account {
+	a := &account{budget: b, conn: c, result: make(chan error, 1)}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.accounts[a] = struct{}{}
@@ -107,8 +95,8 @@ func (a *account) Take(n int) error {
 	b := a.budget
 	b.mu.Lock()
 	if !a.complete || a.class == nil {
-		a.claim = a.sender.claimedSize()
-		a.complete = a.complete || a.sender.buffered()
+		a.claim = a.conn.frames.Claimed()
+		a.complete = a.complete || a.conn.frames.Buffered()
 		previous := a.class
 		a.moveTo(b.classFor(a.claim))
 		if previous != nil && previous != a.class {
@@ -126,13 +114,13 @@ func (a *account) Take(n int) error {
 	b.shed(class)
 	b.mu.Unlock()
 
-	timeout := time.NewTimer(time.Until(a.sender.deadline()))
+	timeout := time.NewTimer(time.Until(a.conn.link.Limit()))
 	defer timeout.Stop()
 	select {
 	case err := <-a.result:
 		return err
-	case <-a.ctx.Done():
-		return context.Cause(a.ctx)
+	case <-a.conn.ctx.Done():
+		return context.Cause(a.conn.ctx)
 	case <-timeout.C:
 		return b.errExhausted("the call timed out waiting for memory")
 	}
@@ -185,8 +173,8 @@ func (b *budget) closeStalled() {
 	b.mu.Lock()
 	stalled := b.findStalled()
 	b.mu.Unlock()
-	for _, s := range stalled {
-		s.closeFor(b.errExhausted("the call stalled while others waited for memory"))
+	for _, c := range stalled {
+		c.closeFor(b.errExhausted("the call stalled while others waited for memory"))
 	}
 }
 
@@ -300,16 +288,16 @@ func (a *account) endWait(result error) {
 
 // findStalled returns the calls that have nearly stopped arriving while others of their
 // class wait, and schedules the next check.
-func (b *budget) findStalled() (stalled []sender) {
+func (b *budget) findStalled() (stalled []*conn) {
 	contended := false
 	for a := range b.accounts {
-		received := a.sender.received()
+		received := a.conn.link.Received()
 		switch {
 		case a.class == nil || len(a.class.waiting) == 0 || a.complete || a.wanted > 0:
 			a.lastReceived = -1
 			contended = contended || a.wanted > 0
 		case a.lastReceived >= 0 && received-a.lastReceived < minProgress:
-			stalled = append(stalled, a.sender)
+			stalled = append(stalled, a.conn)
 		default:
 			a.lastReceived = received
 		}

@@ -49,7 +49,10 @@ var errConnClosed = errors.New("the connection is closed")
 var errFailed = errors.New("the handler failed")
 
 func newConn(s *Server, socket net.Conn) *conn {
-	c := &conn{server: s, socket: socket, authenticateBy: s.authenticationDeadline(), lifetime: newLifetime(s.limits.ConnectionAge)}
+	c := &conn{server: s, socket: socket, lifetime: newLifetime(s.limits.ConnectionAge)}
+	if s.Authenticator != nil {
+		c.authenticateBy = time.Now().Add(s.limits.HandshakeTimeout)
+	}
 	c.ctx, c.cancel = context.WithCancelCause(context.Background())
 	return c
 }
@@ -96,7 +99,7 @@ func (c *conn) serve() {
 
 func (c *conn) serveCalls(codec wire.Codec) error {
 	limits := c.server.limits
-	c.account = c.server.budget.open(c.ctx, c)
+	c.account = c.server.budget.open(c)
 	defer c.account.close()
 	c.responder = codec.NewResponder()
 	c.frames = wire.FrameReader{In: c.link.Reader(), Framing: codec.Framing(), Limit: limits.CallBytes, Meter: c.account}
@@ -289,10 +292,3 @@ func (c *conn) respond(outcome error, notice wire.Notice) error {
 		return errConnClosed
 	}
 }
-
-// The methods below make a conn a sender, for its account.
-
-func (c *conn) claimedSize() int    { return c.frames.Claimed() }
-func (c *conn) buffered() bool      { return c.frames.Buffered() }
-func (c *conn) received() int64     { return c.link.Received() }
-func (c *conn) deadline() time.Time { return c.link.Limit() }
