@@ -39,7 +39,7 @@ func (n *Network) Dial(ctx context.Context, network, address string) (net.Conn, 
 	return nil, &net.OpError{Op: "dial", Net: network, Err: cause}
 }
 
-func (n *Network) listen(address string) (net.Listener, error) {
+func (n *Network) listen(_, address string) (net.Listener, error) {
 	const firstPort = 41414
 	addr, err := netip.ParseAddrPort(address)
 	if err != nil {

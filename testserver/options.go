@@ -3,7 +3,6 @@ package testserver
 import (
 	"crypto/tls"
 	"log/slog"
-	"net"
 
 	"example.com/millrace/rpcserver"
 )
@@ -12,8 +11,7 @@ import (
 type Option func(*options)
 
 type options struct {
-	listen    func(address string) (net.Listener, error)
-	inMemory  bool
+	network   *Network // nil for a socket
 	handler   rpcserver.Handler
 	log       *slog.Logger
 	tls       *tls.Config
@@ -26,9 +24,7 @@ type options struct {
 }
 
 // WithNetwork makes the server listen in memory rather than on a socket.
-func WithNetwork(network *Network) Option {
-	return func(o *options) { o.listen, o.inMemory = network.listen, true }
-}
+func WithNetwork(network *Network) Option { return func(o *options) { o.network = network } }
 
 // WithHandler gives h the events that the server would have stored, after any
 // fault. The server then keeps none itself. h must not call the server.

@@ -16,6 +16,7 @@ import (
 	"maps"
 	"math"
 	"net"
+	"os"
 	"sync"
 
 	"example.com/millrace/config"
@@ -59,7 +60,6 @@ func New(tb TB, opts ...Option) *Server {
 // Listen is like [New] outside a test. The caller must call [Server.Close].
 func Listen(opts ...Option) (*Server, error) {
 	s := &Server{addr: "127.0.0.1:0", props: config.Properties{}, faults: faults{cleared: make(chan struct{})}}
-	s.options.listen = func(address string) (net.Listener, error) { return net.Listen("tcp", address) }
 	s.options.transactionCapacity = math.MaxInt
 	for _, apply := range opts {
 		apply(&s.options)
@@ -99,7 +99,11 @@ func (s *Server) Start() error {
 		return nil
 	}
 	s.releasePort()
-	listener, err := s.options.listen(s.addr)
+	listen := net.Listen
+	if s.options.network != nil {
+		listen = s.options.network.listen
+	}
+	listener, err := listen("tcp", s.addr)
 	if err != nil {
 		return fmt.Errorf("testserver: %w", err)
 	}
@@ -132,7 +136,7 @@ func (s *Server) Stop() {
 	_ = s.running.Shutdown(context.Background())
 	s.serving.Wait()
 	s.running = nil
-	if !s.options.inMemory {
+	if s.options.network == nil {
 		s.release = reservePort(s.addr)
 	}
 }
@@ -148,7 +152,7 @@ func (s *Server) releasePort() {
 // Close stops the server and removes its files. Its events can still be read.
 func (s *Server) Close() {
 	s.Stop()
-	s.removeTLSFiles()
+	_ = os.RemoveAll(s.tlsDir) // if there is one; it is temporary, and the keys protect nothing
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.releasePort()

@@ -30,9 +30,3 @@ func (s *Server) setUpTLS() (err error) {
 	}
 	return err
 }
-
-func (s *Server) removeTLSFiles() {
-	if s.tlsDir != "" {
-		_ = os.RemoveAll(s.tlsDir) // temporary, and the keys protect nothing
-	}
-}
