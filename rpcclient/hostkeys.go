@@ -48,10 +48,7 @@ func (s *hostSettings) list() (hosts []hostselector.HostInfo, warnings []config.
 			warnings = append(warnings, config.Warning{Key: KeyHostsPrefix + name, Message: "has no effect: hosts does not list this name"})
 		}
 	}
-	if err := errors.Join(errs...); err != nil {
-		return nil, warnings, err
-	}
-	return hosts, warnings, nil
+	return hosts, warnings, errors.Join(errs...)
 }
 
 func (s *hostSettings) host(entry string) (hostselector.HostInfo, error) {

@@ -68,7 +68,8 @@ func (k *keyedDelivery) run(ctx context.Context, method wire.Method, events []ev
 	var retry backoff.BackOff
 	limit := k.router.maxAttempts
 	for k.attempts = 0; (limit == 0 || k.attempts < limit) && k.router.interruption(ctx) == nil; {
-		if len(k.pending) == 0 || !k.chooseHosts() {
+		k.chooseHosts()
+		if len(k.pending) == 0 || len(k.hosts) == 0 {
 			if limit == 0 { // each host gets one attempt
 				break
 			}
@@ -104,15 +105,14 @@ func (k *keyedDelivery) resetPending() {
 	}
 }
 
-// chooseHosts picks the hosts of the next round, and reports whether there is one.
+// chooseHosts picks the hosts of the next round, of which there may be none.
 // As under any selector, those that are down are tried when no other is left.
-func (k *keyedDelivery) chooseHosts() bool {
+func (k *keyedDelivery) chooseHosts() {
 	isLost := func(h *host) bool { return slices.Contains(k.lost, h) }
 	k.hosts = slices.DeleteFunc(k.router.selector.AppendReachable(k.hosts[:0]), isLost)
 	if len(k.hosts) == 0 {
 		k.hosts = slices.DeleteFunc(append(k.hosts, k.router.hosts()...), isLost)
 	}
-	return len(k.hosts) > 0
 }
 
 // divide moves the pending events into the parts of their hosts.

@@ -104,7 +104,9 @@ func (a *account) Take(n int) error {
 		}
 	}
 	class := a.class
-	if ((len(class.waiting) == 0 || class.leader == a) && b.grant(a, n)) || b.grantAhead(a, n) {
+	isNext := len(class.waiting) == 0 || class.leader == a
+	granted := (isNext && b.grant(a, n)) || b.grantAhead(a, n)
+	if granted {
 		b.mu.Unlock()
 		return nil
 	}

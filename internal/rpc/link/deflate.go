@@ -8,6 +8,7 @@ import (
 	"io"
 	"math"
 	"net"
+	"slices"
 
 	"github.com/klauspost/compress/flate"
 )
@@ -97,15 +98,13 @@ type storedWriter struct {
 }
 
 func (w *storedWriter) Write(p []byte) (int, error) {
-	for rest := p; len(rest) > 0; {
-		block := rest[:min(len(rest), math.MaxUint16)]
-		rest = rest[len(block):]
-		w.appendBlock(block)
-		if len(rest) > 0 {
+	for block := range slices.Chunk(p, math.MaxUint16) {
+		if len(w.blocks) > 0 { // so that w holds one block at most
 			if err := w.Flush(); err != nil {
-				return len(p) - len(rest) - len(block), err
+				return 0, err
 			}
 		}
+		w.appendBlock(block)
 	}
 	return len(p), nil
 }

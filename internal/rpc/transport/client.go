@@ -140,8 +140,11 @@ func (t *Client) Send(ctx context.Context, request Request) (inDoubt bool, err e
 	}
 	t.mu.Unlock()
 
-	if w != nil && w.callInline(ctx, c, request.GiveUp) {
-		return t.collect(c)
+	if w != nil {
+		stored := w.callInline(ctx, c, request.GiveUp)
+		if stored {
+			return t.collect(c)
+		}
 	}
 	return t.wait(ctx, c, request.GiveUp)
 }

@@ -157,7 +157,7 @@ func (t *Client) shrinkMerges(rejected int) {
 // send sends calls as one request and waits for the response.
 func (w *worker) send(calls []*call) error {
 	t := w.client
-	if w.conn == nil { // the agent has closed it with an earlier refusal
+	if w.conn == nil { // it was stale, or the agent ended it with a refusal
 		if err := w.connect(); err != nil {
 			return err
 		}

@@ -73,10 +73,8 @@ func (r *FrameReader) Next() (Frame, error) {
 // Abandon returns as much of the next frame's message as has arrived, which may be none.
 // It may follow a failure of Next. The reader cannot be used afterwards.
 func (r *FrameReader) Abandon() (Frame, error) {
-	if !r.begun {
-		if err := r.readHeader(); err != nil {
-			return Frame{}, err
-		}
+	if err := r.readHeader(); err != nil {
+		return Frame{}, err
 	}
 	frame := r.frame
 	r.frame = Frame{}
@@ -106,26 +104,22 @@ func (r *FrameReader) Claimed() int {
 }
 
 func (r *FrameReader) fill() error {
-	if !r.begun {
-		if err := r.readHeader(); err != nil {
-			return err
-		}
-	}
-	for r.missing > 0 || r.pieces > 0 {
-		var err error
+	err := r.readHeader()
+	for err == nil && (r.missing > 0 || r.pieces > 0) {
 		if r.missing > 0 {
 			err = r.readBytes()
 		} else {
 			err = r.readLength()
 		}
-		if err != nil {
-			return err
-		}
 	}
-	return nil
+	return err
 }
 
+// readHeader does nothing if the frame's header has been read.
 func (r *FrameReader) readHeader() error {
+	if r.begun {
+		return nil
+	}
 	size := lengthSize
 	if r.Framing == Netty {
 		size = nettyHeaderSize
