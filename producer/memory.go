@@ -271,17 +271,15 @@ func (q *memoryQueue) refuse(reason error) {
 }
 
 func (q *memoryQueue) close(cause error) (callbacks []func(error), outcome, err error) {
-	var d decoder
-	pending := q.drain() // after which q.oversized.records gets no more
-	unsent := &UnsentError{Events: d.appendCopies(nil, q.oversized.records), Err: cause}
+	pending := q.drain()
 	if err := q.undeliverable(); err != nil {
-		unsent.Err = errors.Join(cause, err)
+		cause = errors.Join(cause, err)
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	callbacks = appendUnsentCallbacks(callbacks, q.oversized.records)
-	for _, records := range pending {
-		unsent.Events = d.appendCopies(unsent.Events, records)
+	unsent := &UnsentError{Err: cause}
+	for _, records := range slices.Insert(pending, 0, q.oversized.records) {
+		unsent.Events = appendCopies(unsent.Events, records)
 		callbacks = appendUnsentCallbacks(appendCallbacks(callbacks, records), records)
 	}
 	if len(unsent.Events) == 0 {

@@ -24,7 +24,7 @@ const maxKeptInARow = 100
 
 // oversizedEvents are those that a memoryQueue keeps for Close to return.
 type oversizedEvents struct {
-	records []record // each with a page of its own
+	records []record // each with a page of its own, and no callback
 	cost    int
 	cause   error // why the last one cannot be stored
 }

@@ -66,7 +66,7 @@ type batch struct {
 // pending returns the records that are still to be delivered.
 func (b *batch) pending() []record { return b.records[b.removed:] }
 
-func (b *batch) copyOfFirst() event.Event { return new(decoder).appendCopies(nil, b.pending()[:1])[0] }
+func (b *batch) copyOfFirst() event.Event { return appendCopies(nil, b.pending()[:1])[0] }
 
 // firstPending returns the number of the first pending record.
 func (b *batch) firstPending() uint64 { return b.first + uint64(b.pending()[0].position) }

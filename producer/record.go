@@ -231,9 +231,8 @@ func (d *decoder) reset() {
 }
 
 // appendCopies appends to events copies of the records that share no memory.
-func (d *decoder) appendCopies(events []event.Event, records []record) []event.Event {
-	defer d.reset()
-	for _, e := range d.decode(records) {
+func appendCopies(events []event.Event, records []record) []event.Event {
+	for _, e := range new(decoder).decode(records) {
 		events = append(events, e.Clone())
 	}
 	return events

@@ -195,12 +195,9 @@ func (s *spoolQueue) drain() (callbacks []func(error), unsent error) {
 	}
 	callbacks = append(callbacks, s.reader.takeCallbacksBelow(s.end)...)
 
-	var (
-		d         decoder
-		unwritten []event.Event
-	)
+	var unwritten []event.Event
 	for _, g := range s.writer.groups {
-		unwritten = d.appendCopies(unwritten, g.records)
+		unwritten = appendCopies(unwritten, g.records)
 		callbacks = appendUnsentCallbacks(callbacks, g.records)
 	}
 	s.writer.groups, s.counts.Unsent, s.counts.BufferedBytes = nil, uint64(len(unwritten)), 0

@@ -38,7 +38,7 @@ func (q *memoryQueue) takeTracked(tracker *Tracker) []event.Event {
 	for b := range q.batches {
 		taken = appendTracked(taken, b.pending(), tracker)
 	}
-	return new(decoder).appendCopies(nil, taken)
+	return appendCopies(nil, taken)
 }
 
 func (s *spoolQueue) takeTracked(tracker *Tracker) []event.Event {
@@ -48,7 +48,7 @@ func (s *spoolQueue) takeTracked(tracker *Tracker) []event.Event {
 	for _, g := range s.writer.groups {
 		taken = appendTracked(taken, g.records, tracker)
 	}
-	return new(decoder).appendCopies(nil, taken)
+	return appendCopies(nil, taken)
 }
 
 // appendTracked appends the tracker's records to taken, and stops tracking them.
@@ -67,7 +67,7 @@ func appendTracked(taken, records []record, tracker *Tracker) []record {
 func appendUnsentCallbacks(callbacks []func(error), records []record) []func(error) {
 	for i := range records {
 		if t := records[i].tracker; t != nil && t.OnUnsent != nil {
-			events := new(decoder).appendCopies(nil, appendTracked(nil, records[i:], t))
+			events := appendCopies(nil, appendTracked(nil, records[i:], t))
 			callbacks = append(callbacks, func(error) { t.OnUnsent(events) })
 		}
 	}

@@ -163,13 +163,11 @@ func (w *worker) remove(b *batch, n int, outcome error) {
 		first, count := b.firstPending(), b.consecutive(n)
 		w.callbacks = appendCallbacks(w.callbacks[:0], b.pending()[:count])
 		removed := w.queue.remove(b, count, outcome == nil)
-		if removed {
-			w.finish(first, count, w.callbacks, outcome)
-		}
-		clear(w.callbacks)
-		if !removed {
+		if !removed { // Close has taken the events, and calls their callbacks
 			return
 		}
+		w.finish(first, count, w.callbacks, outcome)
+		clear(w.callbacks)
 		n -= count
 	}
 }
