@@ -18,28 +18,12 @@ import (
 // It does not wait for an oversized event (see OnRejected). Without a spool, its error
 // wraps [rpcclient.ErrNeverFits] from then on, since that event is still only in memory.
 func (p *Producer) Flush(ctx context.Context) error {
+	if p.openErr != nil {
+		return p.openErr
+	}
 	end, err := p.queue.flush(ctx)
 	if err != nil {
 		return err
-	}
-	return p.waitForDelivery(ctx, end)
-}
-
-// Sync returns nil when each event accepted before the call would survive a
-// crash. With a spool it waits only for the disk, so it suits a series of TrySend
-// calls. Without one it is Flush.
-func (p *Producer) Sync(ctx context.Context) error {
-	end, err := p.queue.sync(ctx)
-	if err != nil {
-		return err
-	}
-	return p.waitForDelivery(ctx, end)
-}
-
-// waitForDelivery waits until the events numbered below end are finished.
-func (p *Producer) waitForDelivery(ctx context.Context, end uint64) error {
-	if p.openErr != nil {
-		return p.openErr
 	}
 	finished := p.progress.wait(ctx, p.delivering.Done(), end)
 	switch {
@@ -50,6 +34,16 @@ func (p *Producer) waitForDelivery(ctx context.Context, end uint64) error {
 	default:
 		return p.withFailure(context.Cause(p.delivering))
 	}
+}
+
+// Sync returns nil when each event accepted before the call would survive a
+// crash. With a spool it waits only for the disk, so it suits a series of TrySend
+// calls. Without one it is Flush.
+func (p *Producer) Sync(ctx context.Context) error {
+	if spool, ok := p.queue.(*spoolQueue); ok {
+		return spool.sync(ctx)
+	}
+	return p.Flush(ctx)
 }
 
 // progress records which events are finished: they have left the queue, and their

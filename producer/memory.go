@@ -252,7 +252,6 @@ func (q *memoryQueue) remove(b *batch, n int, stored bool) bool {
 }
 
 func (q *memoryQueue) flush(context.Context) (uint64, error) { return q.sendNow(), nil }
-func (q *memoryQueue) sync(context.Context) (uint64, error)  { return q.sendNow(), nil }
 
 // sendNow stops the lingering, and returns the number after the last event.
 func (q *memoryQueue) sendNow() uint64 {

@@ -30,9 +30,6 @@ type queue interface {
 	// flush makes the accepted events available without lingering, and returns the
 	// number after the last.
 	flush(ctx context.Context) (end uint64, err error)
-	// sync makes the accepted events survive a crash. If only delivery can do that,
-	// it is flush. Otherwise end is zero.
-	sync(ctx context.Context) (end uint64, err error)
 
 	// refuse makes every put fail with reason, including those that wait for space.
 	refuse(reason error)

@@ -151,7 +151,7 @@ func (s *spoolQueue) remove(b *batch, n int, stored bool) bool {
 }
 
 func (s *spoolQueue) flush(ctx context.Context) (uint64, error) {
-	if _, err := s.sync(ctx); err != nil {
+	if err := s.sync(ctx); err != nil {
 		return 0, err
 	}
 	s.mu.Lock()

@@ -105,7 +105,8 @@ func (w *spoolWriter) lastGroup() *group {
 	return w.groups[len(w.groups)-1]
 }
 
-func (s *spoolQueue) sync(ctx context.Context) (uint64, error) {
+// sync waits until the accepted events are on disk.
+func (s *spoolQueue) sync(ctx context.Context) error {
 	s.mu.Lock()
 	var result *writeResult
 	if g := s.writer.lastGroup(); g != nil {
@@ -115,18 +116,18 @@ func (s *spoolQueue) sync(ctx context.Context) (uint64, error) {
 	s.mu.Unlock()
 	switch {
 	case unsent > 0:
-		return 0, ErrClosed
+		return ErrClosed
 	case result == nil:
-		return 0, nil
+		return nil
 	}
 	s.writer.wake.Send() // ends its backoff
 	select {
 	case <-result.done:
-		return 0, result.err
+		return result.err
 	case <-s.writer.stopped:
-		return 0, s.writer.err // it no longer changes
+		return s.writer.err // it no longer changes
 	case <-ctx.Done():
-		return 0, fmt.Errorf("producer: syncing the spool: %w", ctx.Err())
+		return fmt.Errorf("producer: syncing the spool: %w", ctx.Err())
 	}
 }
 
