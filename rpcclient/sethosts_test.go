@@ -90,6 +90,26 @@ func TestChangingHostsUnderLoadFailsNoCallAndRepeatsNoEvent(t *testing.T) {
 	}
 }
 
+func TestCloseLeavesNoConnectionWhileTheHostsChange(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		servers := []*testserver.Server{r.server(), r.server()}
+		for range 20 {
+			client := r.client(merge(failover, hostsOf(servers[0])))
+			var changing sync.WaitGroup
+			changing.Go(func() {
+				for i := 1; rpcclient.SetHosts(client, servers[i%2].Addr()) == nil; i++ {
+					_ = client.Append(r.Context(), text("may fail with ErrClosed"))
+				}
+			})
+			r.send(client, "one", "two")
+			require.NoError(r, client.Close())
+			changing.Wait()
+			synctest.Wait()
+			require.Zero(r, servers[0].Connections()+servers[1].Connections())
+		}
+	})
+}
+
 func TestWrongHostsLeaveTheOldOnesInPlace(t *testing.T) {
 	r := &rig{T: t}
 	s := r.server()
