@@ -123,18 +123,10 @@ func (s *security) configureTLS(setup *component.Setup) error {
 	for i, p := range tlsProperties {
 		props[p.key], names[p.key] = s.tlsValues[i], s.prefix+p.name
 	}
-	// Unlike Flume's other clients, its Kafka clients take the global keystore too.
-	global := tlskeys.Fallbacks(setup.Defines, true)
-	for _, key := range []string{tlsconfig.KeyKeystore, tlsconfig.KeyKeystorePassword} {
-		if props[key] == "" && (key == tlsconfig.KeyKeystore || props[tlsconfig.KeyKeystore] != "") {
-			props[key] = global[key]
-		}
-	}
-
 	var settings tlskeys.TLS
 	_, err := config.Bind(props, settings.ClientKeys())
 	if err == nil {
-		s.tlsConfig, err = settings.Client(setup)
+		s.tlsConfig, err = settings.ClientWithGlobalKeystore(setup)
 	}
 	for _, cause := range component.Faults(err) {
 		if wrong, ok := errors.AsType[*config.ConfigError](cause); ok && names[wrong.Key] != "" {

@@ -1,9 +1,8 @@
 package sink
 
 import (
-	"cmp"
 	"errors"
-	"log/slog"
+	"maps"
 	"math"
 	"net/netip"
 	"slices"
@@ -104,37 +103,21 @@ func (s *rpcSettings) resolveAddress(setup *component.Setup) error {
 	return errors.Join(errs...)
 }
 
-// resolveTLS checks the TLS keys by the agent's rules, and passes on only those that
-// apply. The client reads the stores itself, so that it notices when they are renewed.
+// resolveTLS replaces the TLS keys with those that apply by the agent's rules.
 func (s *rpcSettings) resolveTLS(setup *component.Setup) error {
 	var tls tlskeys.TLS
-	keys, values := tls.ClientKeys(), s.client.Values
-	on := s.word(rpcclient.KeySSL) == "true"
-	own := config.Properties{}
+	keys, written := tls.ClientKeys(), config.Properties{}
 	for _, key := range keys {
-		own[key.Spec().Name] = values[key.Spec().Name]
+		name := key.Spec().Name
+		written[name] = s.client.Values[name]
+		delete(s.client.Values, name)
 	}
-	_, err := config.Bind(own, keys)
-	switch {
-	case err != nil:
-	case on: // the client will repeat any warnings
-		_, err = tls.Client(&component.Setup{Defines: setup.Defines, Log: slog.New(slog.DiscardHandler)})
-	default:
-		_, err = tls.Client(setup)
-	}
-	if err != nil || !on {
-		for _, key := range keys {
-			delete(values, key.Spec().Name)
-		}
+	if _, err := config.Bind(written, keys); err != nil {
 		return err
 	}
-	for key, value := range tlskeys.Fallbacks(setup.Defines, false) {
-		values[key] = cmp.Or(values[key], value)
-	}
-	if values[rpcclient.KeyTruststore] == "" {
-		delete(values, rpcclient.KeyTruststorePassword)
-	}
-	return nil
+	resolved, err := tls.ClientProperties(setup)
+	maps.Copy(s.client.Values, resolved)
+	return err
 }
 
 // dropNumbersThatFlumeReplaces ignores the out-of-range values that Flume ignores.

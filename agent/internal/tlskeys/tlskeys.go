@@ -73,12 +73,29 @@ func without(keys []config.Key, names ...string) []config.Key {
 
 // Server is like [tlsconfig.Settings.Server], with the [Fallbacks] applied.
 func (t *TLS) Server(setup *component.Setup) (*tls.Config, error) {
-	return configure(t, setup, true, (*tlsconfig.Settings).Server)
+	return configure(t, setup, (*tlsconfig.Settings).Server, tlsconfig.KeyKeystore)
 }
 
 // Client is like [tlsconfig.Settings.Client], with the [Fallbacks] applied.
 func (t *TLS) Client(setup *component.Setup) (func() *tls.Config, error) {
-	return configure(t, setup, false, (*tlsconfig.Settings).Client)
+	return configure(t, setup, (*tlsconfig.Settings).Client, tlsconfig.KeyTruststore)
+}
+
+// ClientWithGlobalKeystore is like [TLS.Client], but falls back on the global keystore too,
+// as only Flume's Kafka clients do.
+func (t *TLS) ClientWithGlobalKeystore(setup *component.Setup) (func() *tls.Config, error) {
+	return configure(t, setup, (*tlsconfig.Settings).Client, tlsconfig.KeyTruststore, tlsconfig.KeyKeystore)
+}
+
+// ClientProperties checks the keys as [TLS.Client] does, and returns those that apply, for
+// an RPC client. That client reads the stores itself, and repeats any warnings about them.
+func (t *TLS) ClientProperties(setup *component.Setup) (config.Properties, error) {
+	return configure(t, setup, func(s *tlsconfig.Settings, _ *slog.Logger) (config.Properties, error) {
+		if _, err := s.Client(slog.New(slog.DiscardHandler)); err != nil {
+			return nil, err
+		}
+		return s.Properties(), nil
+	}, tlsconfig.KeyTruststore)
 }
 
 // ForURL is [TLS.Client] for the keys of [TLS.URLKeys]. urlKey is the key that has the URL.
@@ -97,13 +114,13 @@ func (t *TLS) ForURL(setup *component.Setup, urlKey string, https bool) (func() 
 }
 
 // configure calls build on t's settings with the fallbacks applied, if ssl is on.
-func configure[T any](t *TLS, setup *component.Setup, server bool, build func(*tlsconfig.Settings, *slog.Logger) (T, error)) (result T, err error) {
+func configure[T any](t *TLS, setup *component.Setup, build func(*tlsconfig.Settings, *slog.Logger) (T, error), globalStores ...string) (result T, err error) {
 	if t.ssl != On {
 		return result, t.reportUnused(setup)
 	}
 	settings := t.settings
 	settings.Enabled = true
-	filled, err := settings.Fill(Fallbacks(setup.Defines, server))
+	filled, err := settings.Fill(Fallbacks(setup.Defines, globalStores...))
 	if err != nil {
 		return result, err
 	}

@@ -62,7 +62,7 @@ func globalStores(t *testing.T) map[string]string {
 func TestAPropertyBeatsItsVariable(t *testing.T) {
 	t.Setenv("FLUME_SSL_KEYSTORE_PATH", "variable.jks")
 	t.Setenv("FLUME_SSL_INCLUDE_PROTOCOLS", "TLSv1.2,TLSv1.3")
-	props := tlskeys.Fallbacks(map[string]string{"javax.net.ssl.keyStore": "property.jks"}, true)
+	props := tlskeys.Fallbacks(map[string]string{"javax.net.ssl.keyStore": "property.jks"}, "keystore")
 	assert.Equal(t, "property.jks", props["keystore"])
 	assert.Equal(t, "TLSv1.2,TLSv1.3", props["include-protocols"])
 }

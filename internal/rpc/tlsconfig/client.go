@@ -17,19 +17,19 @@ func (s *Settings) Client(log *slog.Logger) (func() *tls.Config, error) {
 	if err := s.checkPrerequisites(); err != nil || !s.Enabled {
 		return nil, err
 	}
-	src, err := s.open(log)
+	current, err := s.open(log)
 	if err != nil {
 		return nil, err
 	}
 	if s.trustAllCerts {
-		src.log.Warn("neither the truststore nor the server's name is checked, so anyone on the path can read and change events",
+		log.Warn("neither the truststore nor the server's name is checked, so anyone on the path can read and change events",
 			"key", KeyTrustAllCerts)
 	}
 	name, trustAll := s.serverName, s.trustAllCerts
 	return func() *tls.Config {
-		cfg, roots := src.current()
-		cfg.ServerName, cfg.RootCAs, cfg.InsecureSkipVerify = name, roots, trustAll
-		if !trustAll && name != "" && roots != nil {
+		cfg := current()
+		cfg.ServerName, cfg.InsecureSkipVerify = name, trustAll
+		if !trustAll && name != "" && cfg.RootCAs != nil {
 			Expect(cfg, name)
 		}
 		return cfg

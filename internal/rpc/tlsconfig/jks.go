@@ -32,13 +32,12 @@ func openJKS(data []byte, password string) (*store, error) {
 	st := new(store)
 	var keyAliases []string
 	for _, alias := range ks.Aliases() {
-		if ks.IsTrustedCertificateEntry(alias) {
-			err = st.addJKSTrusted(ks, alias)
-		} else {
-			keyAliases = append(keyAliases, alias)
-			err = st.addJKSChain(ks, alias)
+		if entry, err := ks.GetTrustedCertificateEntry(alias); err == nil {
+			st.addJKSTrusted(alias, entry.Certificate.Content)
+			continue
 		}
-		if err != nil {
+		keyAliases = append(keyAliases, alias)
+		if err := st.addJKSChain(ks, alias); err != nil {
 			return nil, fmt.Errorf("entry %q: %w", alias, err)
 		}
 	}
@@ -69,18 +68,13 @@ func (st *store) addJKSChain(ks keystore.KeyStore, alias string) error {
 
 // addJKSTrusted skips a certificate that only Java can read, such as one with an unusual
 // curve. A truststore often has a hundred, and trusting one fewer is safe.
-func (st *store) addJKSTrusted(ks keystore.KeyStore, alias string) error {
-	entry, err := ks.GetTrustedCertificateEntry(alias)
-	if err != nil {
-		return err
-	}
-	c, err := parseCertificate(entry.Certificate.Content)
+func (st *store) addJKSTrusted(alias string, der []byte) {
+	c, err := parseCertificate(der)
 	if err != nil {
 		st.unusable = append(st.unusable, fmt.Errorf("entry %q: %w", alias, err))
-		return nil
+		return
 	}
 	st.certs, st.trusted = append(st.certs, c), append(st.trusted, c)
-	return nil
 }
 
 func decryptJKSKey(ks keystore.KeyStore, alias, password string) (crypto.PrivateKey, error) {

@@ -11,12 +11,6 @@ import (
 	"example.com/millrace/config"
 )
 
-// A policy is the protocols and cipher suites that a connection may use.
-type policy struct {
-	min, max uint16
-	suites   []uint16 // nil for Go's defaults
-}
-
 // protocols are Java's names in upper case. Those that Go lacks map to 0.
 var protocols = map[string]uint16{
 	"SSLV2HELLO": 0, "SSLV2": 0, "SSLV3": 0,
@@ -24,35 +18,36 @@ var protocols = map[string]uint16{
 	"TLSV1.2": tls.VersionTLS12, "TLSV1.3": tls.VersionTLS13,
 }
 
-// policy applies the include and exclude keys. Where Go cannot follow them
-// exactly, it allows less than they do, never more, and logs that.
-func (s *Settings) policy(log *slog.Logger) (policy, error) {
+// policy returns a configuration with the protocols and cipher suites that the include and
+// exclude keys allow. Where Go cannot follow them exactly, it allows less than they do,
+// never more, and logs that.
+func (s *Settings) policy(log *slog.Logger) (*tls.Config, error) {
 	versions, versionsErr := s.versions(log)
 	suites, suitesErr := s.suites(log)
 	if err := errors.Join(versionsErr, suitesErr); err != nil {
-		return policy{}, err
+		return nil, err
 	}
-	var p policy
+	cfg := new(tls.Config)
 	if len(s.includeSuites)+len(s.excludeSuites) > 0 {
 		var err error
 		if versions, err = s.versionsFor(log, suites, versions); err != nil {
-			return policy{}, err
+			return nil, err
 		}
 		for _, suite := range suites {
-			p.suites = append(p.suites, suite.ID)
+			cfg.CipherSuites = append(cfg.CipherSuites, suite.ID)
 		}
 	}
-	p.max = slices.Max(versions)
-	for p.min = p.max; slices.Contains(versions, p.min-1); {
-		p.min--
+	cfg.MaxVersion = slices.Max(versions)
+	for cfg.MinVersion = cfg.MaxVersion; slices.Contains(versions, cfg.MinVersion-1); {
+		cfg.MinVersion--
 	}
-	if slices.Min(versions) < p.min {
-		log.Warn("the allowed TLS versions are not consecutive, so those below the gap are disabled", "lowest", tls.VersionName(p.min))
+	if slices.Min(versions) < cfg.MinVersion {
+		log.Warn("the allowed TLS versions are not consecutive, so those below the gap are disabled", "lowest", tls.VersionName(cfg.MinVersion))
 	}
-	if p.min < tls.VersionTLS12 {
-		log.Warn("an insecure TLS version is allowed", "key", KeyIncludeProtocols, "protocol", tls.VersionName(p.min))
+	if cfg.MinVersion < tls.VersionTLS12 {
+		log.Warn("an insecure TLS version is allowed", "key", KeyIncludeProtocols, "protocol", tls.VersionName(cfg.MinVersion))
 	}
-	return p, nil
+	return cfg, nil
 }
 
 func (s *Settings) versions(log *slog.Logger) ([]uint16, error) {
@@ -69,8 +64,7 @@ func (s *Settings) versions(log *slog.Logger) ([]uint16, error) {
 	}
 	versions := slices.DeleteFunc(included, func(v uint16) bool { return v == 0 || slices.Contains(excluded, v) })
 	if len(versions) == 0 {
-		return nil, listError(errors.New("leaves no protocol"), "TLSv1.2 or TLSv1.3 to remain",
-			listKey(KeyIncludeProtocols, s.includeProtocols), listKey(KeyExcludeProtocols, s.excludeProtocols))
+		return nil, s.listError(KeyIncludeProtocols, KeyExcludeProtocols, errors.New("leaves no protocol"), "TLSv1.2 or TLSv1.3 to remain")
 	}
 	return versions, nil
 }
@@ -149,8 +143,7 @@ func (s *Settings) versionsFor(log *slog.Logger, suites []*tls.CipherSuite, vers
 		if lose13 {
 			cause = fmt.Errorf("%w: TLS 1.3 cannot be used without %s", cause, strings.Join(missing, " and "))
 		}
-		return nil, listError(cause, "all three TLS 1.3 suites, or TLSv1.2 and one of its suites",
-			listKey(KeyIncludeCipherSuites, s.includeSuites), listKey(KeyExcludeCipherSuites, s.excludeSuites))
+		return nil, s.listError(KeyIncludeCipherSuites, KeyExcludeCipherSuites, cause, "all three TLS 1.3 suites, or TLSv1.2 and one of its suites")
 	}
 	if lose13 {
 		log.Warn("TLS 1.3 is off, because its cipher suites cannot be chosen individually", "missing", missing)
@@ -159,13 +152,13 @@ func (s *Settings) versionsFor(log *slog.Logger, suites []*tls.CipherSuite, vers
 }
 
 // listError reports the exclude key if it is set, and otherwise the include key.
-func listError(cause error, want string, include, exclude setKey) error {
-	key := include
-	if exclude.set {
+func (s *Settings) listError(include, exclude string, cause error, want string) error {
+	key, props := include, s.Properties()
+	if props[exclude] != "" {
 		key = exclude
-		if include.set {
-			cause = fmt.Errorf("with %s, %w", include.name, cause)
+		if props[include] != "" {
+			cause = fmt.Errorf("with %s, %w", include, cause)
 		}
 	}
-	return &config.ConfigError{Key: key.name, Value: key.shown, Err: cause, Want: want}
+	return &config.ConfigError{Key: key, Value: props[key], Err: cause, Want: want}
 }

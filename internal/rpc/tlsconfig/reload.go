@@ -2,6 +2,8 @@ package tlsconfig
 
 import (
 	"bytes"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -21,6 +23,40 @@ const (
 	// not changed, since a certificate may only now have become valid.
 	retryInterval = 10 * time.Second
 )
+
+// open checks the settings and reads the stores. Each call of current returns a new
+// configuration with the part that client and server share, and with the truststore's
+// certificates, if there is one, in RootCAs.
+func (s *Settings) open(log *slog.Logger) (current func() *tls.Config, err error) {
+	own := *s // the caller may go on to change s
+	policy, policyErr := s.policy(log)
+	var (
+		roots                   *reloader[*x509.CertPool]
+		identities              *reloader[[]tls.Certificate]
+		rootsErr, identitiesErr error
+	)
+	if s.truststore != "" {
+		parse := func(contents [][]byte) (*x509.CertPool, error) { return own.parseTruststore(contents, log) }
+		roots, rootsErr = newReloader(log, parse, storeFile{KeyTruststore, s.truststore})
+	}
+	if s.keystore != "" {
+		files := []storeFile{{KeyKeystore, s.keystore}}
+		if s.keystoreKey != "" {
+			files = append(files, storeFile{KeyKeystoreKey, s.keystoreKey})
+		}
+		identities, identitiesErr = newReloader(log, own.parseKeystore, files...)
+	}
+	return func() *tls.Config {
+		cfg := policy.Clone()
+		if roots != nil {
+			cfg.RootCAs = roots.get()
+		}
+		if identities != nil {
+			cfg.Certificates = identities.get()
+		}
+		return cfg
+	}, errors.Join(policyErr, rootsErr, identitiesErr)
+}
 
 // A storeFile is a path and the key that gave it.
 type storeFile struct{ key, path string }

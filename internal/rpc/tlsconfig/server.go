@@ -22,21 +22,21 @@ func (s *Settings) Server(log *slog.Logger) (*tls.Config, error) {
 	if err := s.checkServerKeys(); err != nil {
 		return nil, err
 	}
-	src, err := s.open(log)
+	current, err := s.open(log)
 	if err != nil {
 		return nil, err
 	}
-	current := func() *tls.Config {
-		cfg, roots := src.current()
-		if roots != nil {
-			cfg.ClientAuth, cfg.ClientCAs = tls.RequireAndVerifyClientCert, roots
+	forServer := func() *tls.Config {
+		cfg := current()
+		if cfg.RootCAs != nil {
+			cfg.ClientAuth, cfg.ClientCAs = tls.RequireAndVerifyClientCert, cfg.RootCAs
 		}
 		// A resumed session would outlive the certificates that began it.
 		cfg.SessionTicketsDisabled = true
 		return cfg
 	}
-	cfg := current()
-	cfg.GetConfigForClient = func(*tls.ClientHelloInfo) (*tls.Config, error) { return current(), nil }
+	cfg := forServer()
+	cfg.GetConfigForClient = func(*tls.ClientHelloInfo) (*tls.Config, error) { return forServer(), nil }
 	return cfg, nil
 }
 

@@ -4,6 +4,8 @@ package tlsconfig
 
 import (
 	"errors"
+	"maps"
+	"slices"
 	"strings"
 
 	"example.com/millrace/config"
@@ -81,43 +83,74 @@ func storeType(dst *string, name string) config.Key {
 		config.Choice("JKS"), config.Choice("PKCS12", "P12", "PFX"), config.Choice("PEM")).Default("JKS")
 }
 
-// checkPrerequisites refuses a key that would do nothing for lack of another:
-// its author expects a protection that is not there.
+// Properties returns the settings as text, with an empty value for a key that is unset or
+// false. It leaves out the stores' types, which have no effect.
+func (s *Settings) Properties() config.Properties {
+	props := config.Properties{
+		KeyServerName: s.serverName,
+		KeyTruststore: s.truststore, KeyTruststorePassword: s.truststorePassword,
+		KeyKeystore: s.keystore, KeyKeystorePassword: s.keystorePassword,
+		KeyKeystoreKey: s.keystoreKey, KeyKeyPassword: s.keyPassword,
+		KeyIncludeProtocols: strings.Join(s.includeProtocols, " "), KeyExcludeProtocols: strings.Join(s.excludeProtocols, " "),
+		KeyIncludeCipherSuites: strings.Join(s.includeSuites, " "), KeyExcludeCipherSuites: strings.Join(s.excludeSuites, " "),
+	}
+	if s.Enabled {
+		props[KeySSL] = "true"
+	}
+	if s.trustAllCerts {
+		props[KeyTrustAllCerts] = "true"
+	}
+	return props
+}
+
+// prerequisite returns the key without which key does nothing.
+func prerequisite(key string) string {
+	switch key {
+	case KeyTruststorePassword:
+		return KeyTruststore
+	case KeyKeystorePassword, KeyKeystoreKey, KeyKeyPassword:
+		return KeyKeystore
+	}
+	return KeySSL
+}
+
+// Ignored returns the keys that are set, and do nothing for lack of another key.
+func (s *Settings) Ignored() []string {
+	props := s.Properties()
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(props)), func(key string) bool {
+		return props[key] == "" || props[prerequisite(key)] != ""
+	})
+}
+
+// checkPrerequisites refuses the ignored keys: their author expects a protection that is
+// not there.
 func (s *Settings) checkPrerequisites() error {
 	var errs []error
-	for _, err := range s.missingPrerequisites() {
+	for _, key := range s.Ignored() {
+		err := &config.ConfigError{Key: key, Err: errors.New("has no effect on its own"), Want: KeySSL + " = true"}
+		if store := prerequisite(key); store != KeySSL {
+			err.Want = "a " + store
+		}
+		if !strings.HasSuffix(key, "password") {
+			err.Value = s.Properties()[key]
+		}
 		errs = append(errs, err)
 	}
 	return errors.Join(errs...)
 }
 
-func (s *Settings) missingPrerequisites() (errs []*config.ConfigError) {
-	need := func(present bool, want string, dependents ...setKey) {
-		for _, key := range dependents {
-			if key.set && !present {
-				errs = append(errs, &config.ConfigError{Key: key.name, Value: key.shown, Want: want, Err: errNoEffect})
-			}
+// Fill gives each unset key its value in fallbacks, unless the key would then be ignored.
+// It returns the keys that it filled.
+func (s *Settings) Fill(fallbacks config.Properties) (filled []string, err error) {
+	for _, key := range s.Keys() { // a store comes before its password
+		name, own := key.Spec().Name, s.Properties()
+		if fallbacks[name] == "" || own[name] != "" || own[prerequisite(name)] == "" {
+			continue
 		}
+		if _, err := config.Bind(config.Properties{name: fallbacks[name]}, []config.Key{key}); err != nil {
+			return nil, err
+		}
+		filled = append(filled, name)
 	}
-	need(s.Enabled, KeySSL+" = true",
-		textKey(KeyTruststore, s.truststore), textKey(KeyKeystore, s.keystore),
-		textKey(KeyServerName, s.serverName), setKey{name: KeyTrustAllCerts, set: s.trustAllCerts},
-		listKey(KeyIncludeProtocols, s.includeProtocols), listKey(KeyExcludeProtocols, s.excludeProtocols),
-		listKey(KeyIncludeCipherSuites, s.includeSuites), listKey(KeyExcludeCipherSuites, s.excludeSuites))
-	need(s.truststore != "", "a "+KeyTruststore, secretKey(KeyTruststorePassword, s.truststorePassword))
-	need(s.keystore != "", "a "+KeyKeystore, textKey(KeyKeystoreKey, s.keystoreKey),
-		secretKey(KeyKeystorePassword, s.keystorePassword), secretKey(KeyKeyPassword, s.keyPassword))
-	return errs
+	return filled, nil
 }
-
-var errNoEffect = errors.New("has no effect on its own")
-
-// A setKey says whether a key is set, and what a message may show of it.
-type setKey struct {
-	name, shown string
-	set         bool
-}
-
-func textKey(name, value string) setKey          { return setKey{name: name, shown: value, set: value != ""} }
-func secretKey(name, value string) setKey        { return setKey{name: name, set: value != ""} }
-func listKey(name string, items []string) setKey { return textKey(name, strings.Join(items, " ")) }
