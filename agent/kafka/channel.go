@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/background"
 	"example.com/millrace/config"
 	"example.com/millrace/event"
 	"example.com/millrace/internal/pace"
@@ -29,8 +30,7 @@ type channel struct {
 	goroutines *component.Goroutines
 	rollbacks  *atomic.Int64
 
-	mu   sync.Mutex
-	open *openState // nil while closed
+	open atomic.Pointer[openState] // nil while closed
 }
 
 // An openState holds what exists only between Open and Close.
@@ -42,11 +42,16 @@ type openState struct {
 	cancelLeave context.CancelFunc
 	workers     sync.WaitGroup
 	writer      *writer
-	reading     sync.Mutex // held while reading, so that the reader leaves before it joins again
 
-	// The channel's mu guards these fields.
-	consumers   int
-	stopReading context.CancelFunc
+	consumers        atomic.Int64
+	consumersChanged pace.Signal
+}
+
+func (o *openState) hasConsumers() bool { return o.consumers.Load() > 0 }
+
+func (o *openState) addConsumers(n int64) {
+	o.consumers.Add(n)
+	o.consumersChanged.Send()
 }
 
 func (c *channel) Keys() []config.Key {
@@ -85,27 +90,17 @@ func (c *channel) Configure(setup *component.Setup) error {
 
 // Open does not contact the brokers, so an outage does not delay the start of the agent.
 func (c *channel) Open(ctx context.Context) error {
-	o := &openState{writer: newWriter(&c.producer, c.topic)}
+	o := &openState{writer: newWriter(&c.producer, c.topic), consumersChanged: pace.NewSignal()}
 	o.ctx, o.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	o.leaveCtx, o.cancelLeave = context.WithCancel(context.WithoutCancel(ctx))
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.open = o
-	c.goroutines.Go(&o.workers, func() {
-		o.writer.run(o.ctx, func(err error) { c.report(conditionWrite, err) }, func() bool {
-			c.mu.Lock()
-			defer c.mu.Unlock()
-			return o.consumers > 0
-		})
-	})
+	c.goroutines.Go(&o.workers, func() { o.writer.run(o.ctx, func(err error) { c.report(conditionWrite, err) }, o.hasConsumers) })
+	c.goroutines.Go(&o.workers, func() { c.readWhileConsumed(o) })
+	c.open.Store(o)
 	return nil
 }
 
 func (c *channel) Close(ctx context.Context) error {
-	c.mu.Lock()
-	o := c.open
-	c.open = nil
-	c.mu.Unlock()
+	o := c.open.Swap(nil)
 	if o == nil {
 		return nil
 	}
@@ -132,43 +127,36 @@ func (c *channel) report(kind string, err error) {
 
 // Put may leave some of the events in Kafka when it fails, as Flume's does.
 func (c *channel) Put(ctx context.Context, events []event.Event, _ component.Size, _ *component.Receipt) error {
-	c.mu.Lock()
-	o := c.open
-	c.mu.Unlock()
+	o := c.open.Load()
 	if o == nil {
 		return component.ErrClosed
 	}
 	return o.writer.put(ctx, events)
 }
 
-// NewConsumer makes the channel a member of its group. A channel with no sink must
-// not be one, or its partitions would never be read.
 func (c *channel) NewConsumer(wake chan<- struct{}) (component.Consumer, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	o := c.open
+	o := c.open.Load()
 	if o == nil {
 		return nil, component.ErrClosed
 	}
-	o.consumers++
-	if o.consumers == 1 {
-		ctx, stop := context.WithCancel(o.ctx)
-		o.stopReading = stop
-		c.goroutines.Go(&o.workers, func() {
-			o.reading.Lock()
-			defer o.reading.Unlock()
-			c.read(ctx, o.leaveCtx)
-		})
-	}
-	release := sync.OnceFunc(func() {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		o.consumers--
-		if o.consumers == 0 {
-			o.stopReading()
-		}
-	})
+	o.addConsumers(1)
+	release := sync.OnceFunc(func() { o.addConsumers(-1) })
 	return &channelConsumer{c.reader.queue.newConsumer(wake, c.rollbacks), o, release}, nil
+}
+
+// readWhileConsumed makes the channel a member of its group whenever it has a consumer. A
+// channel with no sink must not be one, or its partitions would never be read.
+func (c *channel) readWhileConsumed(o *openState) {
+	for background.Wait(o.ctx, o.consumersChanged) {
+		if !o.hasConsumers() {
+			continue
+		}
+		stop := c.goroutines.Start(o.ctx, func(ctx context.Context) { c.read(ctx, o.leaveCtx) })
+		for o.hasConsumers() && o.ctx.Err() == nil {
+			background.Wait(o.ctx, o.consumersChanged)
+		}
+		stop()
+	}
 }
 
 // read runs the reader until ctx ends, and rejoins the group after a failure.
