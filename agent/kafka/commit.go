@@ -28,12 +28,10 @@ type offsets = map[string]map[int32]kgo.EpochOffset
 // commitLoop commits safe offsets as they advance, until ctx ends.
 func (r *reader) commitLoop(ctx context.Context) {
 	defer r.health.Clear(conditionCommit)
-	retry := time.NewTicker(checkInterval)
-	defer retry.Stop()
 	for pace.Sleep(ctx, commitInterval) {
 		select {
 		case <-r.queue.offsetAdvanced:
-		case <-retry.C:
+		case <-time.After(checkInterval): // to retry, and to detect deleted offsets
 		case <-ctx.Done():
 			return
 		}
@@ -69,19 +67,18 @@ func (r *reader) commit(ctx context.Context, revoked ...*partition) error {
 	})
 }
 
-func (r *reader) sendCommits(ctx context.Context, commits []offsetCommit) error {
+func (r *reader) sendCommits(ctx context.Context, commits map[*partition]kgo.EpochOffset) error {
 	if len(commits) == 0 {
 		return nil
 	}
 	began := time.Now()
 	defer func() { r.commitTime.add(time.Since(began)) }()
 	request, identities := offsets{}, map[string]topicIdentity{}
-	for _, c := range commits {
-		p := c.partition
+	for p, offset := range commits {
 		if request[p.topic] == nil {
 			request[p.topic], identities[p.topic] = map[int32]kgo.EpochOffset{}, p.identity
 		}
-		request[p.topic][p.number] = c.offset
+		request[p.topic][p.number] = offset
 	}
 	ctx = kgo.PreCommitFnContext(ctx, func(req *kmsg.OffsetCommitRequest) error {
 		return r.callRecovering(func() error {
@@ -109,13 +106,10 @@ func (r *reader) sendCommits(ctx context.Context, commits []offsetCommit) error 
 			err = cmp.Or(err, kerr.ErrorForCode(p.ErrorCode))
 		}
 	}
-	if err != nil {
-		return err
+	if err == nil {
+		r.queue.confirm(commits)
 	}
-	for _, c := range commits {
-		r.queue.confirm(c)
-	}
-	return nil
+	return err
 }
 
 func (r *reader) groupOffsets(ctx context.Context) (kadm.OffsetResponses, error) {
@@ -144,7 +138,7 @@ func (r *reader) saveOffsets(ctx context.Context) {
 // IDs. The only sign is that the group's offsets are gone, so it must run before each
 // commit.
 func (r *reader) detectDeletedOffsets(ctx context.Context) error {
-	expected := r.queue.committedWithoutID()
+	expected := r.queue.withCommittedOffset(func(p *partition) bool { return p.assigned && !p.identity.hasID() })
 	if len(expected) == 0 {
 		return nil
 	}

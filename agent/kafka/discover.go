@@ -126,7 +126,7 @@ func (r *reader) keepUnlessDeleted(ctx context.Context, previous, present map[st
 	// Kafka deletes a topic's offsets with the topic.
 	fetchOffsets := sync.OnceValues(func() (kadm.OffsetResponses, error) { return r.groupOffsets(ctx) })
 	offsetsAreGone := func(topic string) bool {
-		if !r.queue.hadCommittedTopic(topic) {
+		if len(r.queue.withCommittedOffset(func(p *partition) bool { return p.topic == topic })) == 0 {
 			return false
 		}
 		// With stale metadata, the library lists offsets under an empty name, with an error.

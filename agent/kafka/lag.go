@@ -3,8 +3,6 @@ package kafka
 import (
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -20,61 +18,42 @@ func (r *reader) lagLoop(ctx context.Context) error {
 	return nil
 }
 
-// lag counts the records of this member's partitions that nothing has taken yet. Those in
-// open transactions do not count, since a sink may hold them for minutes by design.
+// lag asks the brokers where the partitions end, because a reader that has a backlog stops
+// fetching, and so stops learning that. One that has caught up asks nothing.
 func (r *reader) lag(ctx context.Context) component.Lag {
-	positions, taken := r.queue.positions()
-	ends := r.listEnds(ctx, positions)
-	lag := component.Lag{Unit: component.LagEvents, Part: "partition", Read: taken}
-	for id, p := range positions {
-		if end, err := listedOffset(ends, id); err == nil {
-			p.logEnd = end
-		}
-		lag.Add(fmt.Sprintf("%s-%d", id.topic, id.number), p.unread())
-	}
-	return lag
-}
-
-// listEnds asks the brokers where the partitions end, because a reader that has a backlog
-// stops fetching, and so stops learning that. One that has caught up asks nothing.
-func (r *reader) listEnds(ctx context.Context, positions map[partitionID]readPosition) kadm.ListedOffsets {
-	topics, behind := map[string]bool{}, false
-	for id, p := range positions {
-		topics[id.topic], behind = true, behind || p.unread() > 0
-	}
-	if !behind {
-		return nil
+	lag, assigned := r.queue.lag(nil)
+	if lag.Unread == 0 {
+		return lag
 	}
 	ctx, cancel := context.WithTimeout(ctx, listEndsTimeout)
 	defer cancel()
-	ends, _ := r.endLister(r.direct)(ctx, slices.Collect(maps.Keys(topics))...) // watch reports brokers that are down
-	return ends
+	ends, _ := r.endLister(r.direct)(ctx, assigned.Topics()...) // watch reports brokers that are down
+	lag, _ = r.queue.lag(ends)
+	return lag
 }
 
-// A readPosition is how far one partition has been read.
-type readPosition struct {
-	next, logEnd int64
-	waiting      int64 // events before next that are still in the queue
-}
-
-func (p readPosition) unread() int64 { return p.waiting + max(0, p.logEnd-p.next) }
-
-// positions returns those of the assigned partitions, and a total of the events that have
-// left the queue.
-func (q *queue) positions() (positions map[partitionID]readPosition, taken int64) {
+// lag counts the records of the assigned partitions that nothing has taken yet. Those in open
+// transactions do not count, since a sink may hold them for minutes by design. A partition
+// that is not in ends is taken to end where the latest fetch said.
+func (q *queue) lag(ends kadm.ListedOffsets) (lag component.Lag, assigned kadm.TopicsSet) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	taken = q.added
+	lag = component.Lag{Unit: component.LagEvents, Part: "partition", Read: q.added}
 	waiting := map[*partition]int64{}
 	for _, s := range q.waiting {
 		waiting[s.partition] += int64(s.count)
-		taken -= int64(s.count)
+		lag.Read -= int64(s.count)
 	}
-	positions = map[partitionID]readPosition{}
 	for id, p := range q.partitions {
-		if p.assigned {
-			positions[id] = readPosition{next: p.next.Offset, logEnd: p.logEnd, waiting: waiting[p]}
+		if !p.assigned {
+			continue
 		}
+		end, err := listedOffset(ends, id)
+		if err != nil {
+			end = p.logEnd
+		}
+		lag.Add(fmt.Sprintf("%s-%d", id.topic, id.number), waiting[p]+max(0, end-p.next.Offset))
+		assigned.Add(id.topic, id.number)
 	}
-	return positions, taken
+	return lag, assigned
 }

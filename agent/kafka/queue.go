@@ -41,25 +41,20 @@ func newQueue() *queue {
 	}
 }
 
-func (q *queue) locked(f func()) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	f()
-}
-
 // await waits until condition, which it calls with the lock held, returns true. It returns
 // false if ctx ends first.
 func (q *queue) await(ctx context.Context, changed <-chan struct{}, condition func() bool) bool {
-	for {
-		var ok bool
-		q.locked(func() { ok = condition() })
-		if ok {
-			return true
-		}
+	holds := func() bool {
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		return condition()
+	}
+	for !holds() {
 		if !background.Wait(ctx, changed) {
 			return false
 		}
 	}
+	return true
 }
 
 // notify wakes the goroutines that can now fetch, refetch or take events.
@@ -207,16 +202,17 @@ func (q *queue) hadCommittedOffset(id partitionID) bool {
 	return p != nil && p.committed != noOffset
 }
 
-// hadCommittedTopic is like hadCommittedOffset, for any partition of a topic.
-func (q *queue) hadCommittedTopic(topic string) bool {
+// withCommittedOffset returns the selected partitions for which the group is known to have
+// had an offset. It calls selected with the lock held.
+func (q *queue) withCommittedOffset(selected func(*partition) bool) (ids []partitionID) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for id, p := range q.partitions {
-		if id.topic == topic && p.committed != noOffset {
-			return true
+		if p.committed != noOffset && selected(p) {
+			ids = append(ids, id)
 		}
 	}
-	return false
+	return ids
 }
 
 // position returns a partition and its read position, or nil if it is not assigned.
@@ -317,51 +313,28 @@ func (q *queue) refetch(p *partition, from, to int64, fetched payload) (gone int
 	return gone
 }
 
-// An offsetCommit is one partition's part of a commit.
-type offsetCommit struct {
-	partition *partition
-	offset    kgo.EpochOffset
-}
-
 // offsetsToCommit returns the safe offsets that the group does not have yet, of the assigned
 // partitions and of those just revoked. It marks them as sent.
-func (q *queue) offsetsToCommit(revoked ...*partition) (commits []offsetCommit) {
+func (q *queue) offsetsToCommit(revoked ...*partition) map[*partition]kgo.EpochOffset {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	consider := func(p *partition) {
-		if safe := p.safe(); safe.Offset != p.committed || p.sent != p.committed {
-			p.sent, commits = safe.Offset, append(commits, offsetCommit{p, safe})
-		}
-	}
+	commits := map[*partition]kgo.EpochOffset{}
 	for _, p := range q.partitions {
-		if p.assigned {
-			consider(p)
-		}
-	}
-	for _, p := range revoked {
-		if q.partitions[p.partitionID] == p {
-			consider(p)
+		safe := p.safe()
+		if (safe.Offset != p.committed || p.sent != p.committed) && (p.assigned || slices.Contains(revoked, p)) {
+			p.sent, commits[p] = safe.Offset, safe
 		}
 	}
 	return commits
 }
 
-// confirm records that the broker accepted a commit.
-func (q *queue) confirm(c offsetCommit) {
-	q.locked(func() { c.partition.committed = c.offset.Offset })
-}
-
-// committedWithoutID returns the assigned partitions for which the group should have
-// an offset, and whose topics have no id.
-func (q *queue) committedWithoutID() (ids []partitionID) {
+// confirm records that the broker accepted commits.
+func (q *queue) confirm(commits map[*partition]kgo.EpochOffset) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	for id, p := range q.partitions {
-		if p.assigned && p.committed != noOffset && !p.identity.hasID() {
-			ids = append(ids, id)
-		}
+	for p, offset := range commits {
+		p.committed = offset.Offset
 	}
-	return ids
 }
 
 func (q *queue) hasUnloaded() bool {

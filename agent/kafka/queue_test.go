@@ -120,9 +120,7 @@ func TestTheSafeOffsetIsTheFirstEventNotCommitted(t *testing.T) {
 				newConsumer(i)
 			},
 			"rebalance": func(t *rapid.T) {
-				for _, commit := range q.offsetsToCommit(q.revoke(allPartitions)...) {
-					q.confirm(commit)
-				}
+				q.confirm(q.offsetsToCommit(q.revoke(allPartitions)...))
 				i := who.Draw(t, "consumer")
 				end(t, consumers[i], held[i])
 				held[i] = nil
@@ -153,5 +151,5 @@ func TestATransactionThatStaysOpenDoesNotMakeTheQueueGrow(t *testing.T) {
 	require.Equal(t, 1, p.spans.Len())
 	require.Empty(t, q.offsetsToCommit())
 	require.NoError(t, stuck.Commit())
-	require.EqualValues(t, 1+commits, q.offsetsToCommit()[0].offset.Offset)
+	require.EqualValues(t, 1+commits, q.offsetsToCommit()[p].Offset)
 }
