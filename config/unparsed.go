@@ -2,8 +2,8 @@ package config
 
 import "strings"
 
-// An unparsedKey takes its value as text, with no default and no check. Package
-// internal/relay has the only one, which is not part of the API.
+// An unparsedKey takes its value as text, with no default and no check. The agent's
+// RPC sinks have the only one, which is not part of the API.
 type unparsedKey interface {
 	Key
 	SetUnparsed(name, spelling, value string)

@@ -44,7 +44,7 @@ func (s *rpc) Probe(ctx context.Context) []component.Finding {
 // probeHost uses a client that has the sink's settings and only this host, which
 // it reaches at address.
 func (s *rpc) probeHost(ctx context.Context, host hostselector.HostInfo, address string) error {
-	props := maps.Clone(s.settings.client.Values)
+	props := maps.Clone(s.settings.values)
 	props[rpcclient.KeyHosts] = host.Name
 	client, err := rpcclient.New(props, append(slices.Clip(s.options), rpcclient.WithLogger(slog.New(slog.DiscardHandler)),
 		rpcclient.WithDialer(func(ctx context.Context, network, _ string) (net.Conn, error) {

@@ -79,7 +79,7 @@ func (s *rpc) Configure(setup *component.Setup) error {
 	if err := s.configureKerberos(setup); err != nil {
 		return errors.Join(ownErr, err)
 	}
-	client, err := s.newClient(func(key, message string) { setup.Warn(s.settings.client.Spelling(key), message) })
+	client, err := s.newClient(func(key, message string) { setup.Warn(s.settings.spelling(key), message) })
 	if err == nil {
 		s.limit, s.maxEventSize = batchsize.New(client.BatchSize()), rpcclient.MaxEventSize(client)
 		err = client.Close()
@@ -92,7 +92,7 @@ func (s *rpc) Configure(setup *component.Setup) error {
 func (s *rpc) newClient(warn func(key, message string), more ...rpcclient.Option) (rpcclient.RpcClient, error) {
 	log, configured := tlskeys.CaptureWarnings(s.log, warn)
 	defer configured()
-	return rpcclient.New(s.settings.client.Values, append(slices.Concat(s.options, more), rpcclient.WithLogger(log))...)
+	return rpcclient.New(s.settings.values, append(slices.Concat(s.options, more), rpcclient.WithLogger(log))...)
 }
 
 func (s *rpc) Open(context.Context) error {

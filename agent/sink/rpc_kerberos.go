@@ -14,7 +14,7 @@ func (s *rpc) configureKerberos(setup *component.Setup) error {
 	if s.settings.word(rpcclient.KeyKerberos) != "true" {
 		return nil
 	}
-	authenticator, err := kerberos.LoadClientAuthenticator(s.settings.client.Values, setup.Defines[krb5.ConfigProperty])
+	authenticator, err := kerberos.LoadClientAuthenticator(s.settings.values, setup.Defines[krb5.ConfigProperty])
 	switch {
 	case err == nil:
 		s.options = append(s.options, rpcclient.WithAuthenticator(authenticator))

@@ -1,6 +1,7 @@
 package sink
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"math"
@@ -12,7 +13,6 @@ import (
 	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/tlskeys"
 	"example.com/millrace/config"
-	"example.com/millrace/internal/relay"
 	"example.com/millrace/rpcclient"
 )
 
@@ -32,12 +32,32 @@ type rpcSettings struct {
 
 	hostname string
 	port     int
-	client   relay.Relay
+	// values has the client's keys as text, under their own names. spellings has each name as
+	// the user wrote it.
+	values    config.Properties
+	spellings map[string]string
 
 	usesHostname, impliesTransport bool
 }
 
+// A clientKey declares a key of the client, and leaves its default and the check of its value
+// to the client.
+type clientKey struct {
+	config.Key // nil: config.Bind calls SetUnparsed instead of its unexported method
+	spec       config.Spec
+	settings   *rpcSettings
+}
+
+func (k clientKey) Spec() config.Spec { return k.spec }
+
+func (k clientKey) SetUnparsed(name, spelling, value string) {
+	k.settings.values[name], k.settings.spellings[name] = value, spelling
+}
+
 func (s *rpcSettings) keys() []config.Key {
+	if s.values == nil {
+		s.values, s.spellings = config.Properties{}, map[string]string{}
+	}
 	keys := []config.Key{
 		config.String(&s.hostname, keyHostname, "The name or address of the next agent. Required unless `hosts` is set.").Word(),
 		config.Port(&s.port, keyPort, "The port of its source. Required with `hostname`."),
@@ -56,7 +76,7 @@ func (s *rpcSettings) keys() []config.Key {
 				spec.Default, spec.Help = "thrift", "The protocol, under any kind of client."
 			}
 		}
-		keys = append(keys, s.client.Key(spec))
+		keys = append(keys, clientKey{spec: spec, settings: s})
 	}
 	return keys
 }
@@ -66,7 +86,7 @@ func (s *rpcSettings) resolve(setup *component.Setup) error {
 	errs := []error{s.resolveAddress(setup), s.explain(s.resolveTLS(setup))}
 	s.dropNumbersThatFlumeReplaces(setup)
 	if s.thrift && s.word(rpcclient.KeyTransport) == "" {
-		s.client.Values[rpcclient.KeyTransport], s.impliesTransport = "thrift", true
+		s.values[rpcclient.KeyTransport], s.impliesTransport = "thrift", true
 		if s.word(rpcclient.KeyCompressionType) == "deflate" {
 			s.drop(setup, rpcclient.KeyCompressionType, "has no effect: only Avro has compression")
 		}
@@ -75,11 +95,10 @@ func (s *rpcSettings) resolve(setup *component.Setup) error {
 }
 
 func (s *rpcSettings) resolveAddress(setup *component.Setup) error {
-	values := s.client.Values
 	if s.word(rpcclient.KeyHosts) == "" {
-		values[rpcclient.KeyHosts] = firstHost
+		s.values[rpcclient.KeyHosts] = firstHost
 	}
-	_, hasAddress := values.Lookup(keyFirstHost)
+	_, hasAddress := s.values.Lookup(keyFirstHost)
 	if hasAddress || !slices.Contains(splitList(s.word(rpcclient.KeyHosts)), firstHost) {
 		if s.hostname != "" {
 			setup.Warn(keyHostname, "has no effect: the hosts keys give the addresses")
@@ -99,7 +118,7 @@ func (s *rpcSettings) resolveAddress(setup *component.Setup) error {
 	if ip, err := netip.ParseAddr(host); err == nil && ip.Is6() {
 		host = "[" + host + "]"
 	}
-	values[keyFirstHost] = host + ":" + strconv.Itoa(s.port)
+	s.values[keyFirstHost] = host + ":" + strconv.Itoa(s.port)
 	return errors.Join(errs...)
 }
 
@@ -109,14 +128,14 @@ func (s *rpcSettings) resolveTLS(setup *component.Setup) error {
 	keys, written := tls.ClientKeys(), config.Properties{}
 	for _, key := range keys {
 		name := key.Spec().Name
-		written[name] = s.client.Values[name]
-		delete(s.client.Values, name)
+		written[name] = s.values[name]
+		delete(s.values, name)
 	}
 	if _, err := config.Bind(written, keys); err != nil {
 		return err
 	}
 	resolved, err := tls.ClientProperties(setup)
-	maps.Copy(s.client.Values, resolved)
+	maps.Copy(s.values, resolved)
 	return err
 }
 
@@ -144,12 +163,15 @@ func (s *rpcSettings) dropNumbersThatFlumeReplaces(setup *component.Setup) {
 
 // word returns the value of a client's key in lower case and without a comment.
 func (s *rpcSettings) word(key string) string {
-	return strings.ToLower(config.TrimComment(s.client.Values[key]))
+	return strings.ToLower(config.TrimComment(s.values[key]))
 }
 
+// spelling returns a client's key as the user wrote it, for messages.
+func (s *rpcSettings) spelling(key string) string { return cmp.Or(s.spellings[key], key) }
+
 func (s *rpcSettings) drop(setup *component.Setup, key, why string) {
-	delete(s.client.Values, key)
-	setup.Warn(s.client.Spelling(key), why)
+	delete(s.values, key)
+	setup.Warn(s.spelling(key), why)
 }
 
 // explain makes the client's errors point to the keys that the user wrote.
@@ -160,9 +182,9 @@ func (s *rpcSettings) explain(err error) error {
 		switch {
 		case !ok:
 		case s.impliesTransport && wrong.Key == rpcclient.KeyTransport:
-			problem = &config.ConfigError{Key: s.client.Spelling(rpcclient.KeyClientType), Value: s.word(rpcclient.KeyClientType), Want: "a client for Thrift"}
+			problem = &config.ConfigError{Key: s.spelling(rpcclient.KeyClientType), Value: s.word(rpcclient.KeyClientType), Want: "a client for Thrift"}
 		case !s.usesHostname || !strings.EqualFold(wrong.Key, keyFirstHost):
-			wrong.Key = s.client.Spelling(wrong.Key)
+			wrong.Key = s.spelling(wrong.Key)
 		case s.hostname == "" || s.port == 0:
 			continue // resolveAddress has reported it
 		default:
