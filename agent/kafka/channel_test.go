@@ -116,6 +116,22 @@ func TestOnlyAChannelWithASinkIsInTheGroup(t *testing.T) {
 	c.awaitMembers(1)
 }
 
+func TestAChannelRejoinsItsGroupForANewSink(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, kfake.SeedTopics(1, "logs"))
+	channel := openChannel(t, c).it
+	for i, body := range numbered(0, 6) {
+		require.NoError(t, put(t, channel, event.NewText(body, nil)))
+		sink := newWaitingConsumer(t, channel)
+		assert.Equal(t, []string{body}, bodiesOf(sink.take(1)))
+		require.NoError(t, sink.Commit())
+		sink.Close()
+		if i%2 == 0 { // otherwise the next sink arrives while the channel is leaving
+			eventually(t, "it leaves the group", func() bool { return len(c.GroupInfo("flume").Members) == 0 })
+		}
+	}
+}
+
 func TestATakeThatOutlastsARebalanceIsDeliveredAgain(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, kfake.SeedTopics(1, "logs"))
