@@ -104,7 +104,6 @@ type catalog struct {
 	includes func(topic string) bool // whether the subscription includes a topic
 
 	mu      sync.Mutex
-	cluster string
 	present map[string]topicState
 	removed []string   // since the last update
 	known   topicsFile // Topics is nil until the first update
@@ -125,7 +124,7 @@ func newCatalog(sub *subscription, setup *component.Setup) *catalog {
 // inherit copies the topics that previous has seen, so that c detects a deletion during a
 // reload.
 func (c *catalog) inherit(previous *catalog) {
-	c.cluster, c.present = previous.snapshot()
+	c.known.Cluster, c.present = previous.snapshot()
 	maps.DeleteFunc(c.present, func(name string, _ topicState) bool { return !c.includes(name) })
 }
 
@@ -133,13 +132,13 @@ func (c *catalog) inherit(previous *catalog) {
 func (c *catalog) snapshot() (cluster string, topics map[string]topicState) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.cluster, maps.Clone(c.present)
+	return c.known.Cluster, maps.Clone(c.present)
 }
 
 func (c *catalog) identity(topic string) topicIdentity {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return topicIdentity{c.cluster, c.present[topic].ID}
+	return topicIdentity{c.known.Cluster, c.present[topic].ID}
 }
 
 // isNew reports whether the partition was created after the subscription was first used.
@@ -188,7 +187,7 @@ func (c *catalog) remove(topic string) bool {
 func (c *catalog) update(cluster string, present map[string]topicState) (removed []string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.cluster, c.present = cluster, maps.Clone(present)
+	c.present = maps.Clone(present)
 	if c.known.Topics == nil || c.known.Cluster != cluster {
 		c.known.Cluster = cluster
 		c.known.Topics, c.unsaved = c.initialTopics(), true
@@ -203,7 +202,7 @@ func (c *catalog) recordOffsets(stored kadm.OffsetResponses) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for name, now := range c.present {
-		known, identity := c.knownTopic(name), topicIdentity{c.cluster, now.ID}
+		known, identity := c.knownTopic(name), topicIdentity{c.known.Cluster, now.ID}
 		offsets := map[int32]int64{}
 		maps.Copy(offsets, known.Offsets)
 		for number, offset := range stored[name] {

@@ -147,12 +147,8 @@ func unescape(escape string) string {
 
 func (p *jaasParser) fail(want string) {
 	if p.err == nil {
-		breaks := lineBreak.FindAllStringIndex(p.text[:p.at], -1)
-		column := p.at + 1
-		if len(breaks) > 0 {
-			column -= breaks[len(breaks)-1][1]
-		}
-		p.err = fmt.Errorf("line %d, column %d of the JAAS text: expected %s", len(breaks)+1, column, want)
+		lines := lineBreak.Split(p.text[:p.at], -1)
+		p.err = fmt.Errorf("line %d, column %d of the JAAS text: expected %s", len(lines), len(lines[len(lines)-1])+1, want)
 	}
 	p.kind, p.end = jaasEnd, len(p.text)
 }

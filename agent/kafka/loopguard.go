@@ -50,7 +50,7 @@ func overlap(a, b []string) bool {
 
 // check reports whether the agent reads the topic from the cluster that p writes to.
 func (g *loopGuard) check(ctx context.Context, p *producer, topic string) (bool, error) {
-	if len(g.readers) == 0 {
+	if len(g.readers) == 0 || topic == "" {
 		return false, nil
 	}
 	loops, known := g.loopsByTopic[topic]

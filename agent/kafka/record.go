@@ -73,14 +73,12 @@ func (f *format) size(e *event.Event) int {
 	return size
 }
 
-// An encoder makes records in memory that it reuses after each reset.
+// An encoder makes records in memory that each round reuses.
 type encoder struct {
 	*format
 	bytes   []byte
 	headers []kgo.RecordHeader
 }
-
-func (c *encoder) reset() { c.bytes, c.headers = c.bytes[:0], c.headers[:0] }
 
 // encode fills in r's key, value and headers, and its time if e has one.
 func (c *encoder) encode(r *kgo.Record, e *event.Event) {

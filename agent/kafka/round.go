@@ -26,7 +26,7 @@ type buffers struct {
 }
 
 func (b *buffers) load(group []*pendingRecord) []kgo.Record {
-	b.reset()
+	b.bytes, b.headers = b.bytes[:0], b.headers[:0]
 	b.records = slices.Grow(b.records[:0], len(group))[:len(group)]
 	now := time.Now().Round(0).Truncate(time.Millisecond)
 	for i, rec := range group {

@@ -10,7 +10,7 @@ import (
 	"example.com/millrace/event"
 )
 
-// ReadSample takes each line for a record that was just written to the first topic.
+// ReadSample treats each line as a record that was just written to the first topic.
 func (s *source) ReadSample(_ string, sample []byte) ([]event.Event, error) {
 	topic := "sample"
 	if topics := s.reader.topics; len(topics) > 0 {
@@ -26,8 +26,8 @@ func (s *source) ReadSample(_ string, sample []byte) ([]event.Event, error) {
 	return s.format.decode(records), nil
 }
 
-// Locate returns e's topic. It cannot connect, so it takes servers with different names
-// for different clusters.
+// Locate returns e's topic. It cannot connect, so it assumes that servers with different
+// names are different clusters.
 func (s *sink) Locate(e *event.Event) (string, error) {
 	name := s.headerTopic(e)
 	loops := func(reader *subscription) bool {

@@ -115,11 +115,15 @@ func (s *sink) Close(context.Context) error {
 func (s *sink) Write(ctx context.Context, batch *component.Batch) error {
 	events := batch.Events
 	for i := range events {
-		name, err := s.override(ctx, &events[i])
+		name := s.headerTopic(&events[i])
+		loops, err := s.loops.check(ctx, &s.producer, name)
 		if err != nil {
 			s.rollbacks.Add(1)
 			s.reset()
 			return err
+		}
+		if loops {
+			name = ""
 		}
 		if err := s.add(&events[i], name, batch); err != nil {
 			batch.Refuse(component.Refusal{Event: events[i], Err: err})
@@ -131,19 +135,8 @@ func (s *sink) Write(ctx context.Context, batch *component.Batch) error {
 	return nil
 }
 
-// override returns the topic that e's header chooses, if any.
-func (s *sink) override(ctx context.Context, e *event.Event) (string, error) {
-	name := s.headerTopic(e)
-	if name == "" {
-		return "", nil
-	}
-	if loops, err := s.loops.check(ctx, &s.producer, name); loops || err != nil {
-		return "", err
-	}
-	return name, nil
-}
-
-// headerTopic returns the topic that e's header names, if it may and that is another one.
+// headerTopic returns the topic that e's header names, or "" if overrides are off or that is
+// the sink's own topic.
 func (s *sink) headerTopic(e *event.Event) string {
 	if !s.allowOverride {
 		return ""
