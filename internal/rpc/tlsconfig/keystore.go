@@ -28,14 +28,7 @@ func (s *Settings) parseKeystore(contents [][]byte) ([]tls.Certificate, error) {
 	if err != nil {
 		return nil, s.keystoreError(err)
 	}
-	keyFile, keyStore := storeFile{KeyKeystore, s.keystore}, st
-	if s.keystoreKey != "" {
-		keyFile = storeFile{KeyKeystoreKey, s.keystoreKey}
-		if keyStore, err = openPEM(contents[1]); err != nil {
-			return nil, &config.ConfigError{Key: keyFile.key, Value: keyFile.path, Err: err, Want: "a private key in PEM"}
-		}
-	}
-	keys, err := s.privateKeys(keyStore, keyFile)
+	keys, err := s.privateKeys(st, contents)
 	if err != nil {
 		return nil, err
 	}
@@ -50,7 +43,15 @@ func (s *Settings) keystoreError(cause error) error {
 	return &config.ConfigError{Key: KeyKeystore, Value: s.keystore, Err: cause, Want: wantKeystore}
 }
 
-func (s *Settings) privateKeys(st *store, file storeFile) ([]crypto.PrivateKey, error) {
+// privateKeys decrypts the keys in the key's own file if there is one, and else those in st.
+func (s *Settings) privateKeys(st *store, contents [][]byte) (_ []crypto.PrivateKey, err error) {
+	file, want := storeFile{KeyKeystore, s.keystore}, "a private key there, or in a PEM file that "+KeyKeystoreKey+" names"
+	if s.keystoreKey != "" {
+		file, want = storeFile{KeyKeystoreKey, s.keystoreKey}, "a private key in PEM"
+		if st, err = openPEM(contents[1]); err != nil {
+			return nil, &config.ConfigError{Key: file.key, Value: file.path, Err: err, Want: want}
+		}
+	}
 	password := cmp.Or(s.keyPassword, s.keystorePassword)
 	keys, err := st.keys(password)
 	switch {
@@ -65,10 +66,6 @@ func (s *Settings) privateKeys(st *store, file storeFile) ([]crypto.PrivateKey, 
 		err = errors.New("holds no private key")
 	}
 	if err != nil {
-		want := "a private key there, or in a PEM file that " + KeyKeystoreKey + " names"
-		if file.key == KeyKeystoreKey {
-			want = "a private key in PEM"
-		}
 		return nil, &config.ConfigError{Key: file.key, Value: file.path, Err: err, Want: want}
 	}
 	return keys, nil
