@@ -8,6 +8,7 @@ import (
 	"maps"
 	"net"
 	"slices"
+	"strings"
 
 	"example.com/millrace/config"
 	"example.com/millrace/contrib/kerberos/krb5"
@@ -20,22 +21,17 @@ import (
 // The keys kerberos and transport default to true and thrift. With kerberos = false the
 // client is an ordinary one, so that one program can serve both kinds of deployment.
 func NewClient(props rpcclient.Properties, opts ...rpcclient.Option) (rpcclient.RpcClient, error) {
-	var enabled bool
-	value, set := props.Lookup(rpcclient.KeyKerberos)
-	_, err := config.Bind(config.Properties{rpcclient.KeyKerberos: value},
-		[]config.Key{config.Bool(&enabled, rpcclient.KeyKerberos, "").Default(true)})
-	if err != nil {
-		return nil, err
-	}
-	if !enabled {
-		return rpcclient.New(props, opts...)
+	value, _ := props.Lookup(rpcclient.KeyKerberos)
+	value = config.TrimComment(value)
+	if value != "" && !strings.EqualFold(value, "true") {
+		return rpcclient.New(props, opts...) // which refuses any value but false
 	}
 	authenticator, err := LoadClientAuthenticator(props, "")
 	if err != nil {
 		return nil, err
 	}
 	props = maps.Clone(props)
-	if !set {
+	if value == "" {
 		props[rpcclient.KeyKerberos] = "true"
 	}
 	if _, set := props.Lookup(rpcclient.KeyTransport); !set {

@@ -10,7 +10,7 @@ import (
 	"example.com/millrace/contrib/kerberos/krb5"
 )
 
-// tickets keeps one for each service, so that reconnecting needs no KDC.
+// tickets caches a ticket for each service, so that reconnecting needs no KDC.
 type tickets struct {
 	fetch func(service string) (*krb5.Ticket, error)
 

@@ -25,7 +25,7 @@ import (
 // ErrOwnKeytab marks a failure that is the server's, whose details are not for the client.
 var ErrOwnKeytab = errors.New("the server cannot use its keytab")
 
-// An Accepted context is the server's end of one.
+// Accepted is the server's end of a GSSAPI context.
 type Accepted struct {
 	*Wrapper
 	// Client is the whole principal that the KDC vouches for.

@@ -102,8 +102,8 @@ func (l *Login) usableTypes(keys *keytab.Keytab) []int32 {
 	return slices.DeleteFunc(slices.Clone(l.config.LibDefaults.DefaultTktEnctypeIDs), func(id int32) bool { return !inKeytab[id] })
 }
 
-// forThisHost returns the principal name of a service on this machine. That often knows only
-// its short name, so the domain comes from the keytab. Java gets it from DNS.
+// forThisHost returns the principal name of a service on this machine. The host name often
+// lacks the domain, so that comes from the keytab. Java gets it from DNS.
 func forThisHost(service, realm string, inKeytab []string) (string, error) {
 	host, err := os.Hostname()
 	if err != nil {
