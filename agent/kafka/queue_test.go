@@ -22,7 +22,6 @@ func logOf(from, to int) (p payload) {
 	return p
 }
 
-//nolint:gocognit // the model's actions share its state
 func TestTheSafeOffsetIsTheFirstEventNotCommitted(t *testing.T) {
 	if flag.Lookup("rapid.seed").Value.String() == "0" {
 		require.NoError(t, flag.Set("rapid.seed", "1"))
