@@ -1,6 +1,7 @@
 package spool
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -31,19 +32,17 @@ func (s *Spool) Drain(ctx context.Context, put PutFunc) (Backlog, error) {
 	defer s.mu.Unlock()
 	// Between calls, new files wait for the next poll and not for the reader, so they are no lag.
 	defer func() { s.listedAt = time.Time{} }()
-	putUnlocked := func(events []event.Event, done func(error)) error {
-		s.mu.Unlock()
-		defer s.mu.Lock()
-		return put(events, done)
-	}
 	for {
 		// Other failures are reported by the next save.
 		if err := s.attachTracker(); errors.Is(err, filesys.ErrLocked) {
 			return Backlog{}, err
 		}
-		backlog, done, err := s.pass(ctx, putUnlocked)
-		if done || err != nil {
-			return backlog, err
+		done, err := s.readListing(ctx, put)
+		if err != nil {
+			return Backlog{}, err
+		}
+		if done {
+			return s.reportBacklog(), nil
 		}
 	}
 }
@@ -55,35 +54,38 @@ const (
 	relistCostFactor  = 10
 )
 
-// pass works through one listing, and reports whether it got to the end.
-func (s *Spool) pass(ctx context.Context, put PutFunc) (backlog Backlog, done bool, err error) {
+// readListing lists the directory and reads the files, and reports whether it got to the last.
+func (s *Spool) readListing(ctx context.Context, put PutFunc) (done bool, err error) {
+	var putErr error
+	putUnlocked := func(events []event.Event, done func(error)) error {
+		s.mu.Unlock()
+		defer s.mu.Lock()
+		putErr = put(events, done)
+		return putErr
+	}
 	s.finishSafeFiles(ctx)
 	began := time.Now()
 	ready, err := s.list(ctx)
 	if err != nil {
-		return backlog, false, err
+		return false, err
 	}
 	stale := time.Now().Add(max(minRelistInterval, relistCostFactor*time.Since(began)))
 	for _, e := range ready {
-		err := s.readFile(ctx, e, put)
-		if stop, ok := errors.AsType[stopError](err); ok {
-			return backlog, false, stop.error
-		}
-		if err != nil {
+		if err := s.readFile(ctx, e, putUnlocked); err != nil {
+			if stop := cmp.Or(putErr, context.Cause(ctx)); stop != nil {
+				return false, stop // the file is not at fault
+			}
 			s.handleFileError(e, err)
 			continue
 		}
 		// Finishing files here too keeps reading from getting far ahead of renaming.
 		s.finishSafeFiles(ctx)
 		if s.cfg.Order == Youngest && time.Now().After(stale) {
-			return backlog, false, nil
+			return false, nil
 		}
 	}
-	return s.reportBacklog(), true, nil
+	return true, nil
 }
-
-// A stopError carries an error that was not caused by the file being read.
-type stopError struct{ error }
 
 // lastLineWait is how long a file that may still grow must be unchanged before a
 // last line with no ending counts as whole.

@@ -81,7 +81,7 @@ func (s *Spool) reportUnread(e *entry, reason, message string, details ...any) {
 	}
 	e.hasUnread = false
 	loss := component.Loss{Reason: reason}
-	if at, _ := s.progress.readCheckpoint(e.name); at.Skip == 0 { // or else the offset is not exact
+	if at := s.progress.readCheckpoint(e.name); at.Skip == 0 { // or else the offset is not exact
 		loss.Bytes = e.stamp.Size - at.Offset
 		if loss.Bytes <= 0 {
 			return

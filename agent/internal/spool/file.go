@@ -74,8 +74,8 @@ func (f *file) close() { _ = f.os.Close() } // it was only read
 
 // ReadAt implements [io.ReaderAt].
 func (f *file) ReadAt(p []byte, offset int64) (int, error) {
-	if f.ctx.Err() != nil {
-		return 0, stopError{context.Cause(f.ctx)}
+	if err := f.ctx.Err(); err != nil {
+		return 0, err
 	}
 	n, readErr := f.os.ReadAt(p, offset)
 	var err error

@@ -50,8 +50,7 @@ func (s *Spool) listedLag() (lag component.Lag, listedAt time.Time) {
 	lag = component.Lag{Unit: component.LagBytes, Part: "file", Read: s.bytesRead}
 	for name, e := range s.known {
 		if e.state == unsettled && e.hasUnread {
-			at, _ := s.progress.readCheckpoint(name)
-			lag.Add(name, e.stamp.Size-at.Offset)
+			lag.Add(name, e.stamp.Size-s.progress.readCheckpoint(name).Offset)
 		} else if e.state != finished {
 			lag.Add(name, 0)
 		}

@@ -52,10 +52,10 @@ type entry struct {
 
 // A listing is one walk over the spool.
 type listing struct {
-	now        time.Time
-	ready      []*entry
-	known      map[string]*entry
-	incomplete bool // whether a file or a subdirectory could not be examined
+	now          time.Time
+	begun, fresh []*entry // the files that are ready, by whether they are partly read
+	known        map[string]*entry
+	incomplete   bool // whether a file or a subdirectory could not be examined
 }
 
 // list finds the files that are ready, in the order in which to read them.
@@ -84,8 +84,9 @@ func (s *Spool) list(ctx context.Context) ([]*entry, error) {
 		s.forgetMissing(l)
 	}
 	s.known, s.listedAt = l.known, time.Now()
-	s.sort(l.ready)
-	return l.ready, nil
+	s.sort(l.begun)
+	s.sort(l.fresh)
+	return append(l.begun, l.fresh...), nil // so that a restart resumes where it stopped
 }
 
 // forgetMissing drops the positions of files that are gone, and reports any that
@@ -229,9 +230,14 @@ func (s *Spool) add(l *listing, e *entry) {
 		e.state = unsettled // a channel discarded some of its events
 	}
 	l.known[e.name] = e
-	if (e.state == unsettled || e.state == failing) && !e.due.After(l.now) {
-		e.hasUnread = true
-		l.ready = append(l.ready, e)
+	if e.state != unsettled && e.state != failing || e.due.After(l.now) {
+		return
+	}
+	e.hasUnread = true
+	if s.progress.readCheckpoint(e.name).isBegun() {
+		l.begun = append(l.begun, e)
+	} else {
+		l.fresh = append(l.fresh, e)
 	}
 }
 
@@ -247,29 +253,16 @@ func (s *Spool) listFailure(l *listing, name string, err error) {
 	l.known[name], l.incomplete = e, true
 }
 
-// sort puts files that were begun first, so that a restart resumes where it stopped.
 func (s *Spool) sort(ready []*entry) {
 	if s.cfg.Order == Random {
 		rand.Shuffle(len(ready), func(i, j int) { ready[i], ready[j] = ready[j], ready[i] })
-	} else {
-		slices.SortStableFunc(ready, func(a, b *entry) int {
-			byAge := cmp.Compare(a.stamp.Modified, b.stamp.Modified)
-			if s.cfg.Order == Youngest {
-				byAge = -byAge
-			}
-			if byAge != 0 {
-				return byAge
-			}
-			return strings.Compare(filepath.Base(a.name), filepath.Base(b.name))
-		})
+		return
 	}
-	var begun, others []*entry
-	for _, e := range ready {
-		if _, ok := s.progress.readCheckpoint(e.name); ok {
-			begun = append(begun, e)
-		} else {
-			others = append(others, e)
+	slices.SortStableFunc(ready, func(a, b *entry) int {
+		byAge := cmp.Compare(a.stamp.Modified, b.stamp.Modified)
+		if s.cfg.Order == Youngest {
+			byAge = -byAge
 		}
-	}
-	copy(ready[copy(ready, begun):], others)
+		return cmp.Or(byAge, strings.Compare(filepath.Base(a.name), filepath.Base(b.name)))
+	})
 }

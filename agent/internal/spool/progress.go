@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/event"
 	"example.com/millrace/internal/pace"
 )
 
@@ -16,10 +17,7 @@ type progress struct {
 	changed    pace.Signal // means that there is something to save
 	finishable pace.Signal // means that nextSafeFile has a result
 
-	mu   sync.Mutex
-	safe map[string]checkpoint
-	// cursors has the files of which this process has put events. Any other is read
-	// from its safe position.
+	mu        sync.Mutex
 	cursors   map[string]*cursor
 	safeFiles []*cursor // each was read to its end and safe when it was added
 	unsaved   bool
@@ -28,11 +26,10 @@ type progress struct {
 // A cursor tracks one pass over a file. Its acknowledgements are ignored once it has
 // been removed from progress.cursors.
 type cursor struct {
-	name     string
-	read     checkpoint
-	begun    bool            // whether read is set
-	inFlight []*pendingBatch // from the safe position on
-	ended    *entry          // the file, if read is its end
+	name       string
+	read, safe checkpoint      // zero before the first batch
+	inFlight   []*pendingBatch // from the safe position on
+	ended      *entry          // the file, if read is its end
 }
 
 type pendingBatch struct {
@@ -41,40 +38,35 @@ type pendingBatch struct {
 }
 
 func newProgress() *progress {
-	return &progress{
-		changed: pace.NewSignal(), finishable: pace.NewSignal(),
-		safe: map[string]checkpoint{}, cursors: map[string]*cursor{},
-	}
+	return &progress{changed: pace.NewSignal(), finishable: pace.NewSignal(), cursors: map[string]*cursor{}}
 }
 
-// readCheckpoint returns where to resume in a file, and whether it is begun.
-func (p *progress) readCheckpoint(name string) (checkpoint, bool) {
+// readCheckpoint returns where to resume in a file.
+func (p *progress) readCheckpoint(name string) checkpoint {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if c := p.cursors[name]; c != nil {
-		return c.read, c.begun
+		return c.read
 	}
-	at, begun := p.safe[name]
-	return at, begun
+	return checkpoint{}
 }
 
 // open returns the cursor with which to read more of a file, and its checkpoint.
-func (p *progress) open(name string) (c *cursor, at checkpoint, begun bool) {
+func (p *progress) open(name string) (*cursor, checkpoint) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	c = p.cursors[name]
+	c := p.cursors[name]
 	if c == nil {
 		c = &cursor{name: name}
-		c.read, c.begun = p.safe[name]
 		p.cursors[name] = c
 	}
 	c.ended = nil
-	return c, c.read, c.begun
+	return c, c.read
 }
 
-// advance calls put to store a batch that ends at after. It fails with
-// [component.ErrDiscarded] if the file must be read again from its safe position.
-func (p *progress) advance(c *cursor, after checkpoint, put func(done func(error)) error) error {
+// advance puts a batch that ends at after. It fails with [component.ErrDiscarded] if
+// the file must be read again from its safe position.
+func (p *progress) advance(c *cursor, events []event.Event, after checkpoint, put PutFunc) error {
 	batch := &pendingBatch{after: after}
 	if !p.ifCurrent(c, func() { c.inFlight = append(c.inFlight, batch) }) {
 		return component.ErrDiscarded
@@ -82,12 +74,12 @@ func (p *progress) advance(c *cursor, after checkpoint, put func(done func(error
 	stored := false
 	defer p.ifCurrent(c, func() { // deferred, since a put that panics is never acknowledged
 		if stored {
-			c.read, c.begun = after, true
+			c.read = after
 		} else {
 			c.inFlight = slices.DeleteFunc(c.inFlight, func(b *pendingBatch) bool { return b == batch })
 		}
 	})
-	err := put(func(err error) { p.ifCurrent(c, func() { p.acknowledge(c, batch, err) }) })
+	err := put(events, func(err error) { p.ifCurrent(c, func() { p.acknowledge(c, batch, err) }) })
 	stored = err == nil
 	return err
 }
@@ -105,12 +97,12 @@ func (p *progress) ifCurrent(c *cursor, update func()) bool {
 
 func (p *progress) acknowledge(c *cursor, batch *pendingBatch, err error) {
 	if err != nil {
-		delete(p.cursors, c.name)
+		p.cursors[c.name] = &cursor{name: c.name, read: c.safe, safe: c.safe}
 		return
 	}
 	batch.safe = true
 	for len(c.inFlight) > 0 && c.inFlight[0].safe {
-		p.safe[c.name], c.inFlight = c.inFlight[0].after, c.inFlight[1:]
+		c.safe, c.inFlight = c.inFlight[0].after, c.inFlight[1:]
 		p.needSave()
 	}
 	if c.isSafeToItsEnd() {
@@ -154,12 +146,12 @@ func (p *progress) nextSafeFile() (*entry, checkpoint) {
 	return nil, checkpoint{}
 }
 
-// restore sets the safe position of a file, unless it is begun.
+// restore sets both positions of a file, unless it has them.
 func (p *progress) restore(name string, at checkpoint) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if _, begun := p.safe[name]; !begun && p.cursors[name] == nil {
-		p.safe[name] = at
+	if p.cursors[name] == nil {
+		p.cursors[name] = &cursor{name: name, read: at, safe: at}
 		p.needSave()
 	}
 }
@@ -167,29 +159,33 @@ func (p *progress) restore(name string, at checkpoint) {
 func (p *progress) forget(name string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	delete(p.cursors, name)
-	if _, ok := p.safe[name]; ok {
-		delete(p.safe, name)
+	if c := p.cursors[name]; c != nil && c.safe.isBegun() {
 		p.needSave()
 	}
+	delete(p.cursors, name)
 }
 
-// names returns the files that have either position, some of them twice.
 func (p *progress) names() []string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return slices.AppendSeq(slices.Collect(maps.Keys(p.safe)), maps.Keys(p.cursors))
+	return slices.Collect(maps.Keys(p.cursors))
 }
 
-// takeUnsaved returns the safe positions, if they have changed since the last call.
-func (p *progress) takeUnsaved() (checkpoints map[string]checkpoint, changed bool) {
+// takeUnsaved returns the safe positions, or nil if none has changed since the last call.
+func (p *progress) takeUnsaved() map[string]checkpoint {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if !p.unsaved {
-		return nil, false
+		return nil
 	}
 	p.unsaved = false
-	return maps.Clone(p.safe), true
+	checkpoints := map[string]checkpoint{}
+	for name, c := range p.cursors {
+		if c.safe.isBegun() {
+			checkpoints[name] = c.safe
+		}
+	}
+	return checkpoints
 }
 
 func (p *progress) markUnsaved() {

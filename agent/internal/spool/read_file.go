@@ -17,9 +17,6 @@ const writeBufferUnit = 1024
 // readFile puts the rest of a file's events. If it returns nil, the file can be
 // finished once they are safe.
 func (s *Spool) readFile(ctx context.Context, e *entry, put PutFunc) error {
-	if ctx.Err() != nil {
-		return stopError{context.Cause(ctx)}
-	}
 	f, err := openFile(ctx, s.path(e.name), e.stamp)
 	if err != nil {
 		return err
@@ -35,9 +32,9 @@ func (s *Spool) readFile(ctx context.Context, e *entry, put PutFunc) error {
 	looksBuffered := writers == unknownWriters && f.stamp.Size%writeBufferUnit == 0
 	mayGrow := hasWriter || (isReadAgain || looksBuffered) && time.Since(e.since) < lastLineWait
 
-	c, from, begun, err := s.resume(e, f)
-	if err == nil && (!begun || f.stamp.Size > 0) { // an empty file gives its one event once
-		err = s.send(ctx, c, f, from, mayGrow, put)
+	c, from, err := s.resume(e, f)
+	if err == nil && (!from.isBegun() || f.stamp.Size > 0) { // an empty file gives its one event once
+		err = s.send(ctx, c, f, from.position, mayGrow, put)
 	}
 	switch {
 	case hasWriter && (err == nil || errors.Is(err, errUnfinished)):
@@ -50,27 +47,26 @@ func (s *Spool) readFile(ctx context.Context, e *entry, put PutFunc) error {
 	return nil
 }
 
-// resume returns where to resume in f, and whether it was begun before.
-func (s *Spool) resume(e *entry, f *file) (c *cursor, from position, begun bool, err error) {
-	c, at, begun := s.progress.open(e.name)
+// resume returns where to resume in f.
+func (s *Spool) resume(e *entry, f *file) (c *cursor, at checkpoint, err error) {
+	c, at = s.progress.open(e.name)
 	// Until reading has begun there are no samples, so only a smaller size shows a replacement.
 	same := e.replaces == nil || e.replaces.stamp.Size <= e.stamp.Size
-	if begun {
+	if at.isBegun() {
 		if same, err = f.matches(at.Samples); err != nil {
-			return nil, position{}, false, err
+			return nil, at, err
 		}
 	}
 	if !same && e.replaces != nil {
 		s.reportUnread(e.replaces, lossReplaced, "a file was replaced or truncated before it was read to its end")
 	}
 	e.replaces = nil
-	if !begun || same && at.Format == s.cfg.Format.name() {
-		return c, at.position, begun, nil
+	if at.isBegun() && (!same || at.Format != s.cfg.Format.name()) {
+		s.cfg.Log.Info("the file's content or the deserializer has changed; reading it from the beginning", "path", s.path(e.name))
+		s.progress.forget(e.name)
+		c, at = s.progress.open(e.name)
 	}
-	s.cfg.Log.Info("the file's content or the deserializer has changed; reading it from the beginning", "path", s.path(e.name))
-	s.progress.forget(e.name)
-	c, _, _ = s.progress.open(e.name)
-	return c, position{}, false, nil
+	return c, at, nil
 }
 
 func (s *Spool) send(ctx context.Context, c *cursor, f *file, from position, mayGrow bool, put PutFunc) error {
@@ -78,18 +74,16 @@ func (s *Spool) send(ctx context.Context, c *cursor, f *file, from position, may
 	if err != nil {
 		return err
 	}
-	headers := s.headersOf(c.name)
+	name := c.name
+	if w := s.watched.files[name]; w != nil {
+		name = w.origin
+	}
+	headers := s.cfg.headers(s.path(name))
 	for ctx.Err() == nil {
 		events, after, readErr := readBatch(&s.batch, records, s.cfg.BatchSize, headers)
 		if len(events) > 0 {
 			at := checkpoint{Format: s.cfg.Format.name(), position: after, Samples: f.samples()}
-			err := s.progress.advance(c, at, func(done func(error)) error {
-				if err := put(events, done); err != nil {
-					return stopError{err}
-				}
-				return nil
-			})
-			if err != nil {
+			if err := s.progress.advance(c, events, at, put); err != nil {
 				return err
 			}
 			s.bytesRead += after.Offset - from.Offset
@@ -102,14 +96,7 @@ func (s *Spool) send(ctx context.Context, c *cursor, f *file, from position, may
 			return readErr
 		}
 	}
-	return stopError{context.Cause(ctx)}
-}
-
-func (s *Spool) headersOf(name string) event.Headers {
-	if w := s.watched.files[name]; w != nil {
-		name = w.origin
-	}
-	return s.cfg.headers(s.path(name))
+	return ctx.Err()
 }
 
 // headers returns those that every event of the file at path gets.

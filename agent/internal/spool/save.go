@@ -26,10 +26,11 @@ func (s *Spool) saveLoop(ctx context.Context) {
 }
 
 func (s *Spool) save() (err error) {
-	if checkpoints, changed := s.progress.takeUnsaved(); changed {
+	if checkpoints := s.progress.takeUnsaved(); checkpoints != nil {
 		err = s.tracker.save(checkpoints)
 	}
-	if err = errors.Join(err, s.watched.sync()); err != nil {
+	err = errors.Join(err, s.watched.sync())
+	if err != nil {
 		s.progress.markUnsaved()
 	}
 	return err
@@ -49,7 +50,8 @@ func (s *Spool) attachTracker() error {
 		return err
 	}
 	checkpoints, _, err := s.tracker.load(s.cfg.Log)
-	if err = errors.Join(err, s.watched.load()); err != nil {
+	err = errors.Join(err, s.watched.load())
+	if err != nil {
 		return errors.Join(err, s.tracker.unlock())
 	}
 	for name, at := range checkpoints {

@@ -40,6 +40,9 @@ type checkpoint struct {
 	Samples [2]sample `json:"samples"`
 }
 
+// isBegun is false for the zero checkpoint, before which no event has been made.
+func (p checkpoint) isBegun() bool { return p.Format != "" }
+
 func (p checkpoint) isValid() bool { return min(p.Offset, p.Skip) >= 0 }
 
 type trackerFile struct {
