@@ -85,8 +85,7 @@ func (s *spooldir) Configure(setup *component.Setup) error {
 	}
 	setup.ReadsFiles(s.cfg.Reads)
 
-	failures := setup.Counters.Counter(readFailCounter)
-	s.cfg.Failed = func() { failures.Add(1) }
+	s.cfg.Failures = setup.Counters.Counter(readFailCounter)
 	s.batches = newCallCounter(setup.Counters, "AppendBatch")
 	s.failedFiles = new(atomic.Int64)
 	setup.Counters.Gauge("FilesSetAside", s.failedFiles.Load)

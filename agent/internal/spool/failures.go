@@ -41,9 +41,7 @@ func (s *Spool) retryLater(e *entry, err error) {
 
 func (s *Spool) markFailed(e *entry, as state, err error) {
 	e.state, e.err = as, err
-	if s.cfg.Failed != nil {
-		s.cfg.Failed()
-	}
+	s.cfg.Failures.Add(1)
 }
 
 // reportBacklog counts the files that are left, and raises a condition if any failed.

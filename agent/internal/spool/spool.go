@@ -14,6 +14,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"example.com/millrace/agent/component"
@@ -75,8 +76,7 @@ type Config struct {
 	Log        *slog.Logger
 	Health     *component.Health
 	Goroutines *component.Goroutines
-	// Failed, unless nil, is called for each failure to read or finish a file.
-	Failed func()
+	Failures   *atomic.Int64 // counts failures to read or finish a file
 }
 
 // resolve makes both directories absolute.

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -49,6 +50,7 @@ func newRig(t *testing.T) *rig {
 		SettleTime: DefaultSettleTime, Format: Lines{MaxSize: 1 << 20}, BatchSize: 1, Log: slog.New(slog.NewTextHandler(&r.log, nil)),
 	}
 	r.Health, r.Goroutines, r.DeleteDelay = component.NewHealth(r.Log), new(component.Goroutines), DefaultDeleteDelay
+	r.Failures = new(atomic.Int64)
 	t.Cleanup(r.close)
 	return r
 }
@@ -287,8 +289,7 @@ func TestAnUnreadableFileIsRetriedAndHoldsUpNoOther(t *testing.T) {
 		t.Skip("needs symbolic links")
 	}
 	synctest.Test(t, func(t *testing.T) {
-		r, failures := newRig(t), 0
-		r.Failed = func() { failures++ }
+		r := newRig(t)
 		require.NoError(t, os.Symlink("a", r.path("a"))) // not even root can read a loop
 		r.write("b", "b")
 		r.expect(Backlog{Failed: 1}, "b")
@@ -296,7 +297,7 @@ func TestAnUnreadableFileIsRetriedAndHoldsUpNoOther(t *testing.T) {
 			time.Sleep(time.Second)
 			r.expect(Backlog{Failed: 1})
 		}
-		assert.Equal(t, 4, failures, "at 0, 1, 3 and 7 seconds")
+		assert.EqualValues(t, 4, r.Failures.Load(), "at 0, 1, 3 and 7 seconds")
 
 		require.NoError(t, os.Remove(r.path("a")))
 		r.write("a", "a")

@@ -2,7 +2,6 @@ package spool
 
 import (
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -49,7 +48,7 @@ func (s *Spool) takeOverFromStoppedReaders() error {
 func (s *Spool) takeOverFrom(other *tracker) (err error) {
 	// Look before locking, so that a reader of other files never finds its tracker locked.
 	found, err := s.readTakeover(other)
-	if err != nil || len(found.positions)+len(found.watched) == 0 {
+	if err != nil || len(found.usable) == 0 {
 		return err
 	}
 	defer func() { err = errors.Join(err, other.unlock()) }()
@@ -62,11 +61,13 @@ func (s *Spool) takeOverFrom(other *tracker) (err error) {
 		return err
 	}
 
-	for name, at := range found.positions {
-		s.progress.restore(name, at)
-	}
-	for _, w := range found.watched {
-		s.watched.add(w)
+	for _, name := range found.usable {
+		if at, ok := found.positions[name]; ok {
+			s.progress.restore(name, at)
+		}
+		if w := found.watched.files[name]; w != nil {
+			s.watched.add(w)
+		}
 	}
 	s.cfg.Log.Info("resuming from the tracker of a source that is not running", "path", other.stem+".json")
 	// Save first, so that a crash loses no position. One that stayed in the other
@@ -74,18 +75,18 @@ func (s *Spool) takeOverFrom(other *tracker) (err error) {
 	if err := s.save(); err != nil {
 		return err
 	}
-	rest := &watchList{path: other.watchListPath(), files: found.otherWatched}
-	if len(found.watched) > 0 {
-		rest.rewrite()
+	for _, name := range found.usable {
+		delete(found.positions, name)
+		found.watched.remove(name)
 	}
-	return errors.Join(other.save(found.otherPositions), rest.sync(), rest.close())
+	return errors.Join(other.save(found.positions), found.watched.sync(), found.watched.close())
 }
 
-// A takeover is the content of another reader's tracker, divided into what this reader
-// can use and the rest.
+// A takeover is the content of another reader's tracker.
 type takeover struct {
-	positions, otherPositions map[string]checkpoint
-	watched, otherWatched     map[string]*watchedFile
+	positions map[string]checkpoint
+	watched   *watchList
+	usable    []string // the names in either that this reader selects
 }
 
 func (s *Spool) readTakeover(other *tracker) (t takeover, err error) {
@@ -93,25 +94,17 @@ func (s *Spool) readTakeover(other *tracker) (t takeover, err error) {
 	if err != nil || theirs != s.tracker.scope {
 		return t, err
 	}
-	content, err := os.ReadFile(other.watchListPath())
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return t, err
-	}
-	t.watched, t.otherWatched = partition(parseWatchList(content), func(_ string, w *watchedFile) bool { return s.includes(w.origin) })
-	t.positions, t.otherPositions = partition(positions, func(name string, _ checkpoint) bool {
-		return t.watched[name] != nil || t.otherWatched[name] == nil && s.includes(name)
-	})
-	return t, nil
-}
-
-// partition moves the entries that match out of all.
-func partition[V any](all map[string]V, matches func(string, V) bool) (matching, rest map[string]V) {
-	matching = map[string]V{}
-	for key, value := range all {
-		if matches(key, value) {
-			matching[key] = value
-			delete(all, key)
+	t = takeover{positions: positions, watched: newWatchList(other.watchListPath())}
+	t.watched.files, err = readWatchList(t.watched.path)
+	for name, w := range t.watched.files {
+		if s.includes(w.origin) {
+			t.usable = append(t.usable, name)
 		}
 	}
-	return matching, all
+	for name := range positions {
+		if t.watched.files[name] == nil && s.includes(name) {
+			t.usable = append(t.usable, name)
+		}
+	}
+	return t, err
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"sync"
 )
@@ -42,20 +43,25 @@ func newWatchList(path string) *watchList {
 
 // load adds the files on disk to those that the list has.
 func (l *watchList) load() error {
-	content, err := os.ReadFile(l.path)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	files, err := readWatchList(l.path)
+	if err != nil {
 		return err
 	}
-	for name, w := range parseWatchList(content) {
-		if l.files[name] == nil {
-			l.files[name] = w
-		}
-	}
+	maps.Copy(files, l.files)
+	l.files = files
 	l.setFile(nil, nil)
-	if len(content) > 0 || len(l.files) > 0 {
+	if len(l.files) > 0 {
 		l.rewrite()
 	}
 	return nil
+}
+
+func readWatchList(path string) (map[string]*watchedFile, error) {
+	content, err := os.ReadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	return parseWatchList(content), nil
 }
 
 // parseWatchList skips a line that it cannot read, such as one that a crash truncated.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 
 	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/lines"
@@ -29,6 +30,7 @@ func (s Sender) RunDir(stop, abort context.Context, dir string) (Progress, error
 		Order:  spool.Oldest, SettleTime: spool.DefaultSettleTime,
 		Format:    spool.Lines{MaxSize: max(min(lines.MaxSize, s.bodyLimit()-splitHeaderSize), 1)},
 		BatchSize: s.Client.BatchSize(), Log: s.Logger, Health: component.NewHealth(s.Logger), Goroutines: new(component.Goroutines),
+		Failures: new(atomic.Int64),
 	}, nil)
 	if err != nil {
 		return Progress{}, err
