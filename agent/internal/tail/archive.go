@@ -17,6 +17,7 @@ const inspectionDelay = time.Second
 // An archive is what is known of the content of one version of a compressed file.
 type archive struct {
 	format format
+	size   int64 // compressed
 	// marks has the marks at the ends of the streams that it may hold, and at the sample
 	// offsets. It is nil until an inspection has succeeded.
 	marks   map[int64]mark
@@ -51,7 +52,6 @@ func (t *Follower) inspectLoop(ctx context.Context) {
 // An inspection is one pass over an archive, which is made without the lock.
 type inspection struct {
 	file         *file
-	archive      *archive
 	decompressor decompressor
 	release      func()
 	positions    []int64 // of the marks to take
@@ -86,8 +86,7 @@ func (t *Follower) beginInspection(ctx context.Context) *inspection {
 			t.noteReadResult(f, err)
 			continue
 		}
-		job := &inspection{file: f, archive: f.archive, release: release, marks: map[int64]mark{}}
-		job.decompressor = decompressor{format: f.archive.format, size: f.stat.Size}
+		job := &inspection{file: f, decompressor: decompressor{archive: f.archive}, release: release, marks: map[int64]mark{}}
 		job.decompressor.use(ctx, handle)
 		for _, s := range t.candidates(f) {
 			job.positions = append(job.positions, s.seen.Pos)
@@ -137,7 +136,7 @@ func (t *Follower) endInspection(job *inspection, err error) {
 	defer t.mu.Unlock()
 	f := job.file
 	delete(t.uninspected, f)
-	if t.files[f.id] != f || f.archive != job.archive || f.stream != nil || errors.Is(err, context.Canceled) {
+	if t.files[f.id] != f || f.archive != job.decompressor.archive || f.stream != nil || errors.Is(err, context.Canceled) {
 		return
 	}
 	if errors.Is(err, errNotOneLog) {

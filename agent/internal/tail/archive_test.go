@@ -137,9 +137,9 @@ func FuzzADecompressorReadsAsAReaderAtDoes(f *testing.F) {
 	f.Add([]byte(text(0, 300)), uint8(100), []byte{0, 200, 3, 255, 7, 7})
 	f.Fuzz(func(t *testing.T, text []byte, copies uint8, offsets []byte) {
 		text = bytes.Repeat(text, int(copies))
-		archive := strings.NewReader(gzipped(string(text)))
-		u := decompressor{format: formatOf([]byte(gzipped(""))), size: archive.Size()}
-		u.use(t.Context(), archive)
+		packed := strings.NewReader(gzipped(string(text)))
+		u := decompressor{archive: &archive{format: formatOf([]byte(gzipped(""))), size: packed.Size()}}
+		u.use(t.Context(), packed)
 		for _, step := range offsets {
 			offset := int64(step) * int64(len(text)) / 250
 			want, got := make([]byte, 3000), make([]byte, 3000)

@@ -12,43 +12,23 @@ import (
 // past the start of a line, and that start travels with it, in [mark.Unfinished]. It is
 // saved with the position, and passed to the next generation at a rotation.
 
-func (o *Options) newJoiner(out *recordBuffer) containerlog.Joiner {
-	j := containerlog.Joiner{Limit: o.MaxRecord, LineTimeout: o.PartialTimeout, RecordTimeout: o.Multiline.Timeout}
-	j.Emit = func(body []byte, piece int, origin containerlog.Origin) {
-		out.add(Record{Piece: piece, Origin: origin}, body)
-	}
-	if o.Multiline.Pattern != nil {
-		j.Continues = (&splitter{Multiline: o.Multiline, log: o.Log}).continues
-	}
-	return j
-}
-
 func (t *Follower) noteFirstEntry(f *file, head []byte) {
 	if t.opts.ContainerLogs && (f.stream == nil || f.stream.empty()) {
 		f.firstEntry = containerlog.StartTime(head)
 	}
 }
 
-// sendContainerLog is like [Follower.send], for a container's log.
-func (t *Follower) sendContainerLog(turn *turnState, text []byte, partial bool, deliver Deliver) (turnResult, error) {
-	began, events, at := t.now(), 0, turn.from
-	for {
-		consumed := int(at.Pos - turn.from.Pos)
-		rest := text[turn.from.span()+consumed-at.span():]
-		t.reader.joined.reset()
-		used, unfinished := t.reader.joiner.Read(at.Unfinished, rest[at.span():], !partial && turn.ending == fileEnds, t.opts.BatchSize)
-		if used == 0 {
-			return turnResult{more: partial && consumed > 0}, nil
-		}
-		at = at.advanced(rest, used)
-		at.Unfinished = unfinished
-		turn.batch.Records = t.reader.joined.finish()
-		delivered, err := t.commitAndDeliver(turn.batch, deliver, turn.advance(at))
-		events += len(turn.batch.Records)
-		if err != nil || !delivered || events >= turnEvents || t.now().Sub(began) >= turnTime {
-			return turnResult{more: true, used: consumed + used}, err
-		}
+// nextContainerBatch is like [Follower.nextBatch], for a container's log. The batch is empty
+// if all that it used is unfinished.
+func (t *Follower) nextContainerBatch(turn *turnState, _ bool) bool {
+	t.reader.joined.reset()
+	used, unfinished := t.reader.joiner.Read(turn.at.Unfinished, turn.unused(), turn.textEnding() == fileEnds, t.opts.BatchSize)
+	if used == 0 {
+		return false
 	}
+	turn.use(used)
+	turn.batch.Records, turn.at.Unfinished = t.reader.joined.finish(), unfinished
+	return true
 }
 
 // prepareContainerTurn passes on what is unfinished, to or from s, and reports whether s may
@@ -58,20 +38,19 @@ func (t *Follower) prepareContainerTurn(s *stream, deliver Deliver, last bool) (
 	if s.read.Unfinished != nil && t.changed.has(s.file) {
 		t.examine(s.file)
 	}
-	batch, quiet, isDue := Batch{Group: s.group.Name, Path: s.name}, t.quietFor(s), t.isUnfinishedDue(s)
-	move := advance{stream: s, epoch: s.epoch, to: s.read}
+	c, quiet, isDue := s.emptyChunk(), t.quietFor(s), t.isUnfinishedDue(s)
 	handover, ready := t.handOver(s, last)
 	t.mu.Unlock()
 
 	if isDue {
 		t.reader.joined.reset()
-		move.to.Unfinished = t.reader.joiner.Expire(move.to.Unfinished, quiet)
-		batch.Records, handover = t.reader.joined.finish(), []advance{move}
+		c.at.Unfinished = t.reader.joiner.Expire(c.at.Unfinished, quiet)
+		c.batch.Records, handover = t.reader.joined.finish(), []advance{c.advance()}
 	}
 	if handover == nil {
 		return ready, nil
 	}
-	_, err := t.commitAndDeliver(batch, deliver, handover...)
+	_, err := t.commitAndDeliver(c.batch, deliver, handover...)
 	return err == nil, err
 }
 

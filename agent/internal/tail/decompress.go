@@ -82,9 +82,8 @@ func isTar(head []byte) bool {
 // A decompressor reads an archive's content at any offset. It is fast only for increasing
 // offsets, since it can go back only by starting again.
 type decompressor struct {
-	format format
-	size   int64 // of the archive
-	source source
+	archive *archive
+	source  source
 
 	content io.Reader
 	window  []byte // the content from start on, as far as it has been read
@@ -121,7 +120,7 @@ func (d *decompressor) end() int64 { return d.start + int64(len(d.window)) }
 func (d *decompressor) ReadAt(p []byte, offset int64) (int, error) {
 	if d.content == nil && d.err == nil || offset < d.start {
 		d.window, d.start = d.window[:0], 0
-		d.content, d.err = d.format(io.NewSectionReader(&d.source, 0, d.size))
+		d.content, d.err = d.archive.format(io.NewSectionReader(&d.source, 0, d.archive.size))
 	}
 	for d.end() < offset+int64(len(p)) && d.err == nil {
 		// The last bytes stay, for a mark at the end.

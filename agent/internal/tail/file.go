@@ -169,7 +169,7 @@ func (t *Follower) examineOpen(f *file, handle *os.File) error {
 		if f.stream != nil {
 			t.detach(f.stream, missing)
 		}
-		f.stat, f.fingerprint, f.archive = now, fingerprint{}, &archive{format: format}
+		f.stat, f.fingerprint, f.archive = now, fingerprint{}, &archive{format: format, size: now.Size}
 		return nil
 	}
 	written, err := writtenSize(handle, now.Size)

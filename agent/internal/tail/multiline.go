@@ -1,23 +1,9 @@
 package tail
 
 import (
-	"bytes"
 	"cmp"
 	"slices"
 )
-
-// A heldRecord is the last record of a rotated stream, while the next generation may
-// have more lines of it.
-type heldRecord struct {
-	epoch int
-	from  mark
-	text  []byte // starts from.span() bytes before from
-	batch Batch
-}
-
-func holdRecord(turn *turnState, from mark, text []byte) *heldRecord {
-	return &heldRecord{turn.epoch, from, bytes.Clone(text), Batch{Group: turn.batch.Group, Path: turn.batch.Path}}
-}
 
 // linkToPrevious links s, if none of it has been read, to the generation before it.
 // Until they are unlinked, the earlier one holds back its last record, since s may continue it.
@@ -69,67 +55,53 @@ func (t *Follower) unlink(s *stream) {
 
 // sendJoined is like send, for the start of a stream that is linked to the one before. If
 // it starts in the middle of a record, that record is delivered whole.
-func (t *Follower) sendJoined(turn *turnState, text []byte, partial bool, deliver Deliver) (turnResult, error) {
-	fresh, end := text[turn.from.span():], turn.ending
-	if partial {
-		end = mayContinue
-	}
-	c := &t.reader.splitter
-	c.reset(fresh, turn.encoding, turn.from, end)
-	defer c.release()
+func (t *Follower) sendJoined(turn *turnState, deliver Deliver) (turnResult, error) {
+	c, end := &t.reader.splitter, turn.textEnding()
+	c.reset(turn.unused(), turn.encoding, turn.at, end)
 	if !c.ready && end == mayContinue {
 		return turnResult{}, nil
 	}
 	if !c.ready || !c.continues(c.ahead.Text) {
-		return t.endJoin(turn), nil
+		return turnResult{more: true, unlink: true}, nil
 	}
-	previous, held := t.heldBefore(turn.stream)
+	held := t.heldBefore(turn.stream)
 	if held == nil {
 		return turnResult{wait: true}, nil
 	}
 
-	start := held.text[held.from.span():]
-	c.reset(slices.Concat(start, fresh), turn.encoding, held.from, end)
+	start := held.unused()
+	c.reset(slices.Concat(start, turn.unused()), turn.encoding, held.at, end)
 	held.batch.Records = c.batch(1)
 	if len(held.batch.Records) == 0 {
 		return turnResult{}, nil
 	}
 	if c.consumed <= len(start) { // the record is at the limit
-		return t.endJoin(turn), nil
+		return turnResult{more: true, unlink: true}, nil
 	}
-	_, err := t.commitAndDeliver(held.batch, deliver,
-		advance{stream: previous, epoch: held.epoch, to: held.from.advanced(held.text, len(start))},
-		turn.advance(turn.from.advanced(text, c.consumed-len(start))))
-	if err != nil {
+	held.use(len(start))
+	turn.use(c.consumed - len(start))
+	if _, err := t.commitAndDeliver(held.batch, deliver, held.advance(), turn.advance()); err != nil {
 		return turnResult{}, err
 	}
-	return t.endJoin(turn), nil
+	return turnResult{more: true, unlink: true}, nil
 }
 
-// heldBefore returns the generation before s, and its last record if it has been read that far.
-func (t *Follower) heldBefore(s *stream) (*stream, *heldRecord) {
+// heldBefore returns the last record of the generation before s, if it has been read that far.
+func (t *Follower) heldBefore(s *stream) *chunk {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	previous := s.previous
 	if previous == nil {
-		return nil, nil
+		return nil
 	}
 	if f := t.files[previous.id]; f != nil && f.err != nil {
 		t.unlink(previous) // a file that cannot be read must not block another
-		return nil, nil
+		return nil
 	}
 	held := previous.lastRecord
-	if held == nil || held.epoch != previous.epoch || held.from != previous.read ||
-		held.from.Pos+int64(len(held.text)-held.from.span()) != previous.seen.Pos {
+	if held == nil || held.epoch != previous.epoch || held.at != previous.read || held.end.Pos != previous.seen.Pos {
 		t.enqueue(previous)
-		return previous, nil
+		return nil
 	}
-	return previous, held
-}
-
-func (t *Follower) endJoin(turn *turnState) turnResult {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.unlink(turn.stream.previous)
-	return turnResult{more: true}
+	return held
 }

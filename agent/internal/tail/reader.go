@@ -1,6 +1,7 @@
 package tail
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -37,57 +38,88 @@ type reader struct {
 	buf      []byte
 	splitter splitter
 	joiner   containerlog.Joiner // its settings never change, so any goroutine may read them
-	joined   *recordBuffer       // gets what joiner emits
+	joined   recordBuffer        // gets what joiner emits
 
 	// Archives are read one after another, as a decompressor can take much memory.
 	decompressor  *decompressor
 	decompressing *stream
-	archive       *archive
 }
 
-func newReader(opts Options) reader {
-	joined := new(recordBuffer)
-	return reader{
+func newReader(opts *Options) *reader {
+	r := &reader{
 		buf:      make([]byte, turnBytes),
 		splitter: splitter{Multiline: opts.Multiline, limit: opts.MaxRecord, log: opts.Log},
-		joiner:   opts.newJoiner(joined),
-		joined:   joined,
+		joiner:   containerlog.Joiner{Limit: opts.MaxRecord, LineTimeout: opts.PartialTimeout, RecordTimeout: opts.Multiline.Timeout},
 	}
+	r.joiner.Emit = func(body []byte, piece int, origin containerlog.Origin) {
+		r.joined.add(Record{Piece: piece, Origin: origin}, body)
+	}
+	if opts.Multiline.Pattern != nil {
+		r.joiner.Continues = r.splitter.continues
+	}
+	return r
 }
 
-func (r *reader) closeArchive() {
-	r.decompressor, r.decompressing, r.archive = nil, nil, nil
+func (r *reader) closeArchive() { r.decompressor, r.decompressing = nil, nil }
+
+// A chunk is text that has been read from a stream, and how much of it has been used.
+type chunk struct {
+	stream *stream
+	epoch  int
+	at     mark   // the start of what is unused
+	end    mark   // of the stream
+	text   []byte // starts at.span() bytes before at
+	batch  Batch
 }
+
+// emptyChunk returns a chunk at the read position of s.
+func (s *stream) emptyChunk() chunk {
+	return chunk{stream: s, epoch: s.epoch, at: s.read, end: s.seen.mark, batch: Batch{Group: s.group.Name, Path: s.name}}
+}
+
+func (c *chunk) unused() []byte { return c.text[c.at.span():] }
+
+// partial reports whether the stream goes on after the text.
+func (c *chunk) partial() bool { return c.at.Pos+int64(len(c.unused())) < c.end.Pos }
+
+// use moves past n bytes.
+func (c *chunk) use(n int) {
+	next := c.at.advanced(c.text, n)
+	c.at, c.text = next, c.text[c.at.span()+n-next.span():]
+}
+
+// advance returns the move of the read position past what has been used.
+func (c *chunk) advance() advance { return advance{stream: c.stream, epoch: c.epoch, to: c.at} }
 
 // A turnState is a copy of what a turn needs from a stream, so that it can read without the lock.
 type turnState struct {
-	stream   *stream
+	chunk
 	file     *file
-	epoch    int
-	from     mark
-	end      mark
 	encoding encoding
-	ending   ending // at end
+	ending   ending // of the stream
 	held     bool   // the next generation may continue its last record
 	joins    bool   // it may continue the last record of the generation before
 	readSize int
-	batch    Batch
 
 	handle  *os.File
 	release func()
 }
 
-func (ts *turnState) advance(to mark) advance {
-	return advance{stream: ts.stream, epoch: ts.epoch, to: to}
+func (ts *turnState) textEnding() ending {
+	if ts.partial() {
+		return mayContinue
+	}
+	return ts.ending
 }
 
 // A turnResult is how a turn ended.
 type turnResult struct {
-	more bool        // more can be read now
-	wait bool        // try again at the next tick
-	used int         // bytes delivered, if a limit ended the turn early
-	rest *heldRecord // the stream's last record, if it is held for the next generation
-	err  error       // from reading
+	more   bool   // more can be read now
+	wait   bool   // try again at the next tick
+	unlink bool   // the stream does not continue the generation before, or no longer does
+	used   int    // bytes delivered, if a limit ended the turn early
+	rest   *chunk // the stream's last record, if it is held for the next generation
+	err    error  // from reading
 }
 
 // turn delivers the next records of s, and reports whether it has more. Only deliver's
@@ -104,6 +136,7 @@ func (t *Follower) turn(ctx context.Context, s *stream, deliver Deliver, last bo
 		return false, nil
 	}
 	defer turn.release()
+	defer t.reader.splitter.release()
 	result, err := t.readAndSend(turn, deliver)
 	t.endTurn(turn, result)
 	return result.more, err
@@ -143,25 +176,22 @@ func (t *Follower) beginTurn(ctx context.Context, s *stream, last bool) *turnSta
 		t.reader.decompressor.use(ctx, handle)
 	}
 	return &turnState{
-		stream: s, file: f, epoch: s.epoch, from: s.read, end: s.seen.mark, encoding: s.encoding,
+		chunk: s.emptyChunk(), file: f, encoding: s.encoding,
 		ending: t.endingOf(s, last), held: s.next != nil && !last, joins: s.previous != nil && !last,
-		readSize: cmp.Or(s.readSize, turnBytes), batch: Batch{Group: s.group.Name, Path: s.name},
-		handle: handle, release: release,
+		readSize: cmp.Or(s.readSize, turnBytes), handle: handle, release: release,
 	}
 }
 
 // acquireDecompressor reports whether s, which is in an archive, may be read now.
 func (t *Follower) acquireDecompressor(s *stream, force bool) bool {
-	r := &t.reader
-	if r.decompressing == s && r.archive == s.file.archive {
+	r := t.reader
+	if r.decompressing == s && r.decompressor.archive == s.file.archive {
 		return true
 	}
 	if r.decompressing != nil && r.decompressing.queued && !force {
 		return false
 	}
-	r.closeArchive()
-	r.decompressing, r.archive = s, s.file.archive
-	r.decompressor = &decompressor{format: r.archive.format, size: s.file.stat.Size}
+	r.decompressing, r.decompressor = s, &decompressor{archive: s.file.archive}
 	return true
 }
 
@@ -182,6 +212,9 @@ func (t *Follower) endTurn(turn *turnState, result turnResult) {
 	defer t.mu.Unlock()
 	s := turn.stream
 	s.readSize = 0
+	if result.unlink {
+		t.unlink(s.previous)
+	}
 	if t.reader.decompressing == s && !result.more {
 		t.reader.closeArchive()
 		t.enqueueWaiting()
@@ -224,88 +257,97 @@ func (t *Follower) readAndSend(turn *turnState, deliver Deliver) (turnResult, er
 	// UTF-16 may take twice the bytes.
 	maxSize := 4 * (t.opts.MaxRecord + sampleSize)
 	for size := turn.readSize; ; size = max(size, min(readGrowthFactor*size, maxSize)) {
-		text, err := t.read(turn, size)
-		if err != nil {
+		if err := t.read(turn, size); err != nil {
 			return turnResult{err: err}, nil //nolint:nilerr // only deliver's errors end the run
 		}
-		if n := turn.encoding.padding(turn.from, text); n > 0 {
-			_, err := t.commitAndDeliver(turn.batch, deliver, turn.advance(turn.from.advanced(text, n)))
+		if n := turn.encoding.padding(turn.at, turn.text); n > 0 {
+			turn.use(n)
+			_, err := t.commitAndDeliver(turn.batch, deliver, turn.advance())
 			return turnResult{more: true}, err
 		}
-		partial := turn.from.Pos+int64(len(text)-turn.from.span()) < turn.end.Pos
 		send := t.send
 		if turn.joins {
 			send = t.sendJoined
-		} else if t.opts.ContainerLogs {
-			send = t.sendContainerLog
 		}
-		result, err := send(turn, text, partial, deliver)
-		if err != nil || !partial || result.more || result.wait {
+		result, err := send(turn, deliver)
+		if err != nil || !turn.partial() || result.more || result.wait {
 			return result, err
 		}
 	}
 }
 
-// read returns up to size bytes, from turn.from.span() bytes before the read position.
-func (t *Follower) read(turn *turnState, size int) ([]byte, error) {
-	span := turn.from.span()
-	start := turn.from.Pos - int64(span)
+// read sets the text of turn to at most size bytes.
+func (t *Follower) read(turn *turnState, size int) (err error) {
+	span := turn.at.span()
+	start := turn.at.Pos - int64(span)
 	size = int(min(int64(size), turn.end.Pos-start))
 	buf := t.reader.buf
 	if size > len(buf) {
 		buf = make([]byte, size)
 	}
-	text := buf[:size]
+	turn.text = buf[:size]
 
-	var err error
 	if t.reader.decompressing == turn.stream {
-		_, err = t.reader.decompressor.ReadAt(text, start)
+		_, err = t.reader.decompressor.ReadAt(turn.text, start)
 	} else {
-		_, err = turn.handle.ReadAt(text, start)
+		_, err = turn.handle.ReadAt(turn.text, start)
 		if err == nil {
 			err = turn.end.verify(turn.handle)
 		}
 	}
 	switch {
 	case errors.Is(err, io.EOF):
-		return nil, errMismatch
-	case err == nil && checksum(text[:span]) != turn.from.Tail:
-		return nil, errEdited
+		return errMismatch
+	case err == nil && checksum(turn.text[:span]) != turn.at.Tail:
+		return errEdited
 	}
-	return text, err
+	return err
 }
 
-// send delivers the records in text. partial means that the stream goes on after it.
-func (t *Follower) send(turn *turnState, text []byte, partial bool, deliver Deliver) (turnResult, error) {
-	fresh, end := text[turn.from.span():], turn.ending
-	if partial || turn.held && turn.encoding.endsLine(fresh) {
-		end = mayContinue
+// send delivers the records in the text of turn.
+func (t *Follower) send(turn *turnState, deliver Deliver) (turnResult, error) {
+	nextBatch := t.nextBatch
+	if t.opts.ContainerLogs {
+		nextBatch = t.nextContainerBatch
 	}
-	c := &t.reader.splitter
-	c.reset(fresh, turn.encoding, turn.from, end)
-	defer c.release()
-
-	began, events, at := t.now(), 0, turn.from
+	began, start, events := t.now(), turn.at.Pos, 0
 	for batches := 1; ; batches++ {
-		turn.batch.Records = c.batch(t.opts.BatchSize)
-		used := int(at.Pos - turn.from.Pos)
-		rest := text[turn.from.span()+used-at.span():]
-		// The next turn can fill a short batch.
-		if len(turn.batch.Records) == 0 || partial && batches > 1 && len(turn.batch.Records) < t.opts.BatchSize {
-			result := turnResult{more: partial && used > 0}
-			if !partial && turn.held && turn.encoding.endsLine(fresh[used:]) {
-				result.rest = holdRecord(turn, at, rest)
-			}
-			return result, nil
+		if found := nextBatch(turn, batches == 1); !found {
+			break
 		}
-		at = at.advanced(rest, c.consumed-used)
-		at.Piece = c.piece
-		delivered, err := t.commitAndDeliver(turn.batch, deliver, turn.advance(at))
+		delivered, err := t.commitAndDeliver(turn.batch, deliver, turn.advance())
 		events += len(turn.batch.Records)
 		if err != nil || !delivered || batches == t.opts.BatchesPerTurn || events >= turnEvents || t.now().Sub(began) >= turnTime {
-			return turnResult{more: true, used: c.consumed}, err
+			return turnResult{more: true, used: int(turn.at.Pos - start)}, err
 		}
 	}
+	if !turn.partial() && turn.held && turn.encoding.endsLine(turn.unused()) {
+		rest := turn.chunk
+		rest.text = bytes.Clone(rest.text)
+		return turnResult{rest: &rest}, nil
+	}
+	return turnResult{more: turn.partial() && turn.at.Pos > start}, nil
+}
+
+// nextBatch fills the batch of turn from its text, and reports whether it used any.
+func (t *Follower) nextBatch(turn *turnState, first bool) bool {
+	c := &t.reader.splitter
+	if first {
+		end := turn.textEnding()
+		if turn.held && turn.encoding.endsLine(turn.unused()) {
+			end = mayContinue
+		}
+		c.reset(turn.unused(), turn.encoding, turn.at, end)
+	}
+	before := c.consumed
+	records := c.batch(t.opts.BatchSize)
+	// The next turn can fill a short batch.
+	if len(records) == 0 || turn.partial() && !first && len(records) < t.opts.BatchSize {
+		return false
+	}
+	turn.use(c.consumed - before)
+	turn.batch.Records, turn.at.Piece = records, c.piece
+	return true
 }
 
 // commitAndDeliver moves the read positions and delivers the batch, and reports whether it did. It

@@ -53,7 +53,7 @@ type stream struct {
 
 	// The adjacent generations, while a multi-line record may span the rotation.
 	previous, next *stream
-	lastRecord     *heldRecord
+	lastRecord     *chunk // held back, since next may have more lines of it
 }
 
 func (s *stream) empty() bool { return s.seen.Pos == 0 && !s.unverified }

@@ -80,7 +80,7 @@ type Follower struct {
 	stopSaving func()
 
 	watcher watcher // used only by the scanner
-	reader  reader  // used only by the reader
+	reader  *reader // used only by the reader
 
 	mu sync.Mutex // guards the rest, and every file and stream
 
@@ -155,7 +155,7 @@ func newFollower(opts Options, w watcher) *Follower {
 		unsaved:      pace.NewSignal(),
 		stopSaving:   func() {},
 		watcher:      w,
-		reader:       newReader(opts),
+		reader:       newReader(&opts),
 
 		files:        map[fileID]*file{},
 		byPath:       map[string]*file{},
