@@ -82,15 +82,12 @@ func (t *Follower) noteUnmatched(l *listing) {
 	if t.opts.ContainerLogs {
 		return // a node need not have any of the chosen pods
 	}
-	matched := set[*Group]{}
-	for _, e := range l.matching {
-		matched.add(e.group)
-	}
 	since := map[string]time.Time{}
 	for i := range t.opts.Groups {
 		g := &t.opts.Groups[i]
+		matched := slices.ContainsFunc(l.matching, func(e entry) bool { return e.group == g })
 		// A file that matches several groups is listed under the first.
-		if matched.has(g) || len(l.failed)+len(l.missing) > 0 || slices.ContainsFunc(l.matching, func(e entry) bool { return g.Matches(e.name) }) {
+		if matched || len(l.failed)+len(l.missing) > 0 || slices.ContainsFunc(l.matching, func(e entry) bool { return g.Matches(e.name) }) {
 			continue
 		}
 		since[g.Name] = cmp.Or(t.unmatchedSince[g.Name], t.now())

@@ -32,8 +32,10 @@ func (t *Follower) borrow(f *file) (*os.File, func(), error) {
 	if f.group == nil {
 		return handle, done, nil
 	}
-	if acquired := t.acquireDescriptor(); !acquired {
-		return handle, done, nil
+	for !t.descriptors.TryAcquire() {
+		if closed := t.closeOldestFinished(); !closed {
+			return handle, done, nil
+		}
 	}
 	f.handle, f.counted = handle, true
 	t.open.add(f)
@@ -47,16 +49,6 @@ func (t *Follower) withHandle(f *file, use func(*os.File) error) error {
 	}
 	defer done()
 	return use(handle)
-}
-
-// acquireDescriptor takes a descriptor from the budget, closing a finished file if necessary.
-func (t *Follower) acquireDescriptor() bool {
-	for !t.descriptors.TryAcquire() {
-		if !t.closeOldestFinished() {
-			return false
-		}
-	}
-	return true
 }
 
 // offerToClose lets another file have f's descriptor, if f is finished.

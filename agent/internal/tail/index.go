@@ -52,12 +52,3 @@ func addOnce[K comparable](streams map[K][]*stream, key K, s *stream) {
 		streams[key] = append(list, s)
 	}
 }
-
-func (x *index) hasRelatedStreams(path string) bool {
-	for key := range stems(path) {
-		if x.byStem[key] != nil {
-			return true
-		}
-	}
-	return false
-}

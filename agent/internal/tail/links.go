@@ -26,9 +26,6 @@ func precedes(a, b string) bool {
 // findMissedTargets returns the files that a link may have led to while it was not observed:
 // those that are numbered between an earlier target and its present one.
 func (t *Follower) findMissedTargets(l *listing) map[string]logInfo {
-	if len(l.targets) == 0 {
-		return nil
-	}
 	present := make(map[string]entry, len(l.targets)) // by the link's name
 	for _, e := range l.targets {
 		present[e.name] = e

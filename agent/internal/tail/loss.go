@@ -29,8 +29,8 @@ const (
 	keepUnmounted = 30 * 24 * time.Hour
 )
 
-// sweep reports the unread part of each incomplete stream as lost, once a rotation has had
-// time to finish. It forgets the streams that have been absent for too long.
+// sweep reports as lost the unread part of each stream that is absent or in a short copy, once
+// a rotation has had time to finish. It forgets the streams that have been absent for too long.
 func (t *Follower) sweep() {
 	if t.stale && t.now().Sub(t.swept) < rotationTimeout {
 		return // a scan may be about to find them
@@ -38,9 +38,9 @@ func (t *Follower) sweep() {
 	t.swept = t.now()
 	mounts := mountCache{}
 	var unreachable error
-	for s := range t.incomplete {
-		away := t.now().Sub(s.absentSince)
-		if away < rotationTimeout || len(s.pending) > 0 || s.file != nil && s.unread() {
+	for s := range t.streams {
+		away := t.swept.Sub(s.absentSince)
+		if !s.isCutOff() || away < rotationTimeout || len(s.pending) > 0 {
 			continue
 		}
 		atRisk := s.knownSize > s.read.Pos || s.unobserved
@@ -57,13 +57,16 @@ func (t *Follower) sweep() {
 		t.reportLoss(s)
 		switch {
 		case s.file != nil:
-			delete(t.incomplete, s)
+			s.absentSince = time.Time{}
 		case expired:
 			t.forget(s)
 		}
 	}
 	t.opts.Health.Update(unreachableFiles, unreachable)
 }
+
+// isCutOff reports whether s is absent, or has been read to the end of a short copy.
+func (s *stream) isCutOff() bool { return s.file == nil || !s.absentSince.IsZero() && !s.unread() }
 
 // mayReturn reports whether the absence of s may be temporary: it may be in an archive that
 // is not yet inspected, or its file may be unreadable or not mounted.

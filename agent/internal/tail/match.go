@@ -16,7 +16,7 @@ import (
 func (t *Follower) candidates(f *file) []*stream {
 	found := slices.Concat(t.index.byInode[f.id.Inode], t.relatedStreams(f.path))
 	if f.fingerprint.distinctive() {
-		for key := range stems(filepath.Base(f.path)) {
+		for _, key := range stems(filepath.Base(f.path)) {
 			found = append(found, t.index.byHead[headKey{key, f.fingerprint.Head}]...)
 		}
 	}

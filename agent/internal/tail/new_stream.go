@@ -159,7 +159,8 @@ func (t *Follower) addNewStream(f *file, log logInfo) error {
 		t.opts.Log.Info("reading a file that was rotated before it was seen", "file", f.path)
 	}
 	s.safe = s.read
-	t.addStream(s)
+	t.assignSerial(s)
+	t.streams.add(s)
 	t.attach(s, f)
 	return nil
 }

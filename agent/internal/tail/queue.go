@@ -9,7 +9,10 @@ type queue struct {
 	caughtUpWasLast  bool
 }
 
-func (q *queue) pop() *stream {
+func (t *Follower) nextInQueue() *stream {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	q := &t.queue
 	from := &q.behind
 	q.caughtUpWasLast = len(q.caughtUp) > 0 && (!q.caughtUpWasLast || len(q.behind) == 0)
 	if q.caughtUpWasLast {
@@ -51,10 +54,4 @@ func (t *Follower) enqueueWaiting() {
 		t.enqueue(s)
 	}
 	clear(t.waiting)
-}
-
-func (t *Follower) nextInQueue() *stream {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.queue.pop()
 }

@@ -65,10 +65,9 @@ func (t *Follower) inherit(old *file, s *stream) {
 	f := *old
 	f.logInfo, f.stream, f.closable = s.logInfo, s, false
 	f.counted = t.descriptors.TryAcquire()
-	s.file, s.absence, s.unobserved = &f, "", old.stream.unobserved
+	s.file, s.absence, s.absentSince, s.unobserved = &f, "", time.Time{}, old.stream.unobserved
 	t.files[f.id] = &f
 	t.open.add(&f)
-	delete(t.incomplete, s)
 	t.enqueue(s)
 }
 
@@ -107,6 +106,7 @@ func upgrade(s *stream) {
 // addRestored adds s as an absent stream. If no group matches s, its position is still
 // kept for a time, since the configuration may have a mistake that will be corrected.
 func (t *Follower) addRestored(s *stream) {
+	t.assignSerial(s)
 	if s.absence == "" {
 		s.absence, s.absentSince = missing, t.now()
 	}
@@ -118,10 +118,8 @@ func (t *Follower) addRestored(s *stream) {
 	switch {
 	case i >= 0:
 		s.group = &t.opts.Groups[i]
-		t.addStream(s)
-		t.incomplete.add(s)
+		t.streams.add(s)
 	case t.now().Sub(s.absentSince) < keepUnmounted:
-		t.assignSerial(s)
 		t.ungrouped.add(s)
 	}
 }

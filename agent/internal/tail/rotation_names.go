@@ -1,7 +1,6 @@
 package tail
 
 import (
-	"iter"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -35,24 +34,22 @@ func stem(path string) string {
 	return strings.TrimSuffix(path, ext)
 }
 
-// stems yields the stem of each name that path may be a rotation or a copy of: path
+// stems returns the stem of each name that path may be a rotation or a copy of: path
 // up to the end of each word of its last element.
-func stems(path string) iter.Seq[string] {
-	return func(yield func(string) bool) {
-		dir, name := filepath.Split(path)
-		for i, r := range name {
-			if i > 0 && !unicode.IsLetter(r) && !unicode.IsDigit(r) && !yield(path[:len(dir)+i]) {
-				return
-			}
+func stems(path string) (found []string) {
+	dir, name := filepath.Split(path)
+	for i, r := range name {
+		if i > 0 && !unicode.IsLetter(r) && !unicode.IsDigit(r) {
+			found = append(found, path[:len(dir)+i])
 		}
-		yield(path)
 	}
+	return append(found, path)
 }
 
 // related reports whether a rotation might turn the name original into path, as
 // app.log becomes app.log.1, app.old or app-2.log.
 func related(original, path string) bool {
-	return slices.Contains(slices.Collect(stems(path)), stem(original))
+	return slices.Contains(stems(path), stem(original))
 }
 
 var (

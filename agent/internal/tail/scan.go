@@ -134,10 +134,11 @@ func (t *Follower) entriesOf(l *listing) map[fileID]entry {
 		}
 	}
 
+	isKnownStem := func(key string) bool { return t.index.byStem[key] != nil || newStems.has(key) }
 	var unrelated []string
 	for _, path := range l.others {
 		_, missed := t.missedTargets[path]
-		if missed || t.byPath[path] != nil || t.index.hasRelatedStreams(path) || slices.ContainsFunc(slices.Collect(stems(path)), newStems.has) {
+		if missed || t.byPath[path] != nil || slices.ContainsFunc(stems(path), isKnownStem) {
 			add(path, func(fileID) bool { return true })
 		} else {
 			unrelated = append(unrelated, path)

@@ -48,8 +48,8 @@ type stream struct {
 	// unobserved means that lines may have been added while the file was not being followed.
 	unobserved  bool
 	absence     absence
-	absentSince time.Time
-	absentIn    int // the round of identify in which it became absent
+	absentSince time.Time // also set in a short copy, until the loss of its end is reported
+	absentIn    int       // the round of identify in which it became absent
 
 	// The adjacent generations, while a multi-line record may span the rotation.
 	previous, next *stream
@@ -81,11 +81,6 @@ func (s *stream) lastSeen() (absence, time.Time) {
 	}
 }
 
-func (t *Follower) addStream(s *stream) {
-	t.assignSerial(s)
-	t.streams.add(s)
-}
-
 // assignSerial gives s a serial number if it has none, and keeps other streams from getting it.
 func (t *Follower) assignSerial(s *stream) {
 	t.lastSerial = max(t.lastSerial, s.serial)
@@ -111,10 +106,8 @@ func (t *Follower) attach(s *stream, f *file) {
 	t.updatePath(s)
 	t.updateContent(s)
 	t.index.add(s)
-	delete(t.incomplete, s)
 	if s.inShortCopy() {
 		s.absence, s.absentSince = truncated, t.now()
-		t.incomplete.add(s)
 	}
 	if f.unfinished {
 		t.reportDamage(f)
@@ -177,7 +170,6 @@ func (t *Follower) detach(s *stream, why absence) {
 	f.undecided = true
 	t.unidentified.add(f)
 	t.index.add(s)
-	t.incomplete.add(s)
 	t.markDirty(s)
 }
 
@@ -189,7 +181,7 @@ func (t *Follower) forget(s *stream) {
 	t.unlink(s.previous)
 	t.unlink(s)
 	s.epoch++
-	for _, streams := range []set[*stream]{t.streams, t.incomplete, t.unsafe, t.waiting, t.dirty} {
+	for _, streams := range []set[*stream]{t.streams, t.unsafe, t.waiting, t.dirty} {
 		delete(streams, s)
 	}
 	t.index.outdated = true
@@ -206,7 +198,7 @@ func (t *Follower) markDirty(s *stream) {
 
 // relatedStreams returns the streams of which path, by its name, may be a rotation or a copy.
 func (t *Follower) relatedStreams(path string) (found []*stream) {
-	for key := range stems(path) {
+	for _, key := range stems(path) {
 		for _, s := range t.index.byStem[key] {
 			if t.streams.has(s) {
 				found = append(found, s)

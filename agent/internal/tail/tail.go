@@ -111,7 +111,6 @@ type Follower struct {
 	queue      queue
 	waiting    set[*stream] // to be queued at the next tick
 	unsafe     set[*stream] // with batches that are not yet safe
-	incomplete set[*stream] // absent, or in a copy that lacks their end
 	ungrouped  set[*stream] // not in streams, since no group matches them; they are only saved
 
 	// firstStarts has the time of each group's first start, by its name. A rotated file that
@@ -168,7 +167,6 @@ func newFollower(opts Options, w watcher) *Follower {
 		streams:      set[*stream]{},
 		waiting:      set[*stream]{},
 		unsafe:       set[*stream]{},
-		incomplete:   set[*stream]{},
 		ungrouped:    set[*stream]{},
 		firstStarts:  map[string]time.Time{},
 		dirty:        set[*stream]{},

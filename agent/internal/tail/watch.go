@@ -186,7 +186,7 @@ func (t *Follower) handleEvent(e fsnotify.Event) {
 	switch f := t.byPath[e.Name]; {
 	case e.Has(fsnotify.Create):
 		t.discover(e.Name)
-		t.stale = t.stale || t.index.hasRelatedStreams(e.Name) || t.mayHoldFiles(e.Name)
+		t.stale = t.stale || len(t.relatedStreams(e.Name)) > 0 || t.mayHoldFiles(e.Name)
 	case f != nil && e.Op == fsnotify.Write:
 		t.handleWrite(f)
 	case f != nil, t.layout.groups[e.Name] != nil, t.layout.failed[e.Name] != nil:
