@@ -36,6 +36,18 @@ func (n *javaLong) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
+// stateOf returns the state that Flume's positions stand for.
+func stateOf(positions []position) (s state) {
+	for _, p := range positions {
+		path := resolve(p.File)
+		s.Files = append(s.Files, savedStream{
+			fileID: fileID{Inode: uint64(p.Inode)}, mark: mark{Pos: int64(p.Pos)}, Path: savedPath(path), Name: savedPath(p.File),
+			Missing: true, Unverified: p.Pos > 0 || uncompressed(path) != path,
+		})
+	}
+	return s
+}
+
 func parsePositions(data []byte) (positions []position, err error) {
 	if err := json.Unmarshal(smallfile.Text(data), &positions); err != nil {
 		return nil, err

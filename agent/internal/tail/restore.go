@@ -2,7 +2,6 @@ package tail
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 
@@ -15,18 +14,24 @@ func (t *Follower) restore(previous *Follower) error {
 	if err := t.store.open(); err != nil {
 		return err
 	}
-	var before saved
+	var before loaded
 	var followed []Group
 	if previous != nil && t.store.continues(previous.store) {
 		t.resume(previous)
-		followed = previous.opts.Groups
+		before.FirstStarts, followed = previous.firstStarts, previous.opts.Groups
 	} else {
 		var err error
 		before, err = t.store.load()
 		if err != nil {
 			return err
 		}
-		t.load(before)
+	}
+	for _, saved := range before.Files {
+		s := saved.stream()
+		if before.Version == 1 {
+			upgrade(s)
+		}
+		t.addRestored(s)
 	}
 	t.setFirstStarts(before)
 	t.firstScan(before, followed)
@@ -45,7 +50,7 @@ func (t *Follower) restore(previous *Follower) error {
 // resume copies the streams of previous, with their read positions and their
 // batches in flight, and the descriptors of deleted files.
 func (t *Follower) resume(previous *Follower) {
-	t.unsaved, t.firstStarts = previous.unsaved, maps.Clone(previous.firstStarts)
+	t.unsaved = previous.unsaved
 	for _, old := range previous.streamsToSave() {
 		s := old.saved().stream()
 		s.read, s.pending = old.read, slices.Clone(old.pending)
@@ -69,26 +74,6 @@ func (t *Follower) inherit(old *file, s *stream) {
 	t.files[f.id] = &f
 	t.open.add(&f)
 	t.enqueue(s)
-}
-
-func (t *Follower) load(before saved) {
-	maps.Copy(t.firstStarts, before.state.FirstStarts)
-	for _, saved := range before.state.Files {
-		s := saved.stream()
-		if before.state.Version == 1 {
-			upgrade(s)
-		}
-		t.addRestored(s)
-	}
-	if before.state.Version > 0 {
-		return
-	}
-	for _, p := range before.positions {
-		s := savedStream{fileID: fileID{Inode: uint64(p.Inode)}, mark: mark{Pos: int64(p.Pos)}, Path: savedPath(p.File), Missing: true}.stream()
-		s.path, s.origin = resolve(p.File), resolve(p.File)
-		s.unverified = p.Pos > 0 || uncompressed(s.path) != s.path
-		t.addRestored(s)
-	}
 }
 
 // upgrade fills in what version 1 of the state did not record.
@@ -126,28 +111,26 @@ func (t *Follower) addRestored(s *stream) {
 
 // setFirstStarts records the first start of each new group. Flume and version 1 of the state
 // did not record which rotations they had read, so the time of their last save is used.
-func (t *Follower) setFirstStarts(before saved) {
+func (t *Follower) setFirstStarts(before loaded) {
 	start := t.now()
-	if before.state.Version != stateVersion && !before.written.IsZero() {
+	if before.Version != stateVersion && !before.written.IsZero() {
 		start = before.written
 	}
 	if t.opts.ContainerLogs && !t.opts.SkipToEnd {
 		start = time.Unix(0, 0) // all that the kubelet has kept is wanted
 	}
-	known := t.firstStarts
-	t.firstStarts = map[string]time.Time{}
 	for s := range t.ungrouped {
-		t.firstStarts[s.group.Name] = cmp.Or(known[s.group.Name], start)
+		t.firstStarts[s.group.Name] = cmp.Or(before.FirstStarts[s.group.Name], start)
 	}
 	for _, g := range t.opts.Groups {
-		t.firstStarts[g.Name] = cmp.Or(known[g.Name], start)
+		t.firstStarts[g.Name] = cmp.Or(before.FirstStarts[g.Name], start)
 	}
 }
 
 // firstScan is a scan that also applies SkipToEnd. followed are the groups of the follower
 // that this one resumes from: a file that they match and that has no position was
 // created during the reload, so it is not skipped.
-func (t *Follower) firstScan(before saved, followed []Group) {
+func (t *Follower) firstScan(before loaded, followed []Group) {
 	l := t.listAndWatch()
 	t.mu.Lock()
 	defer t.mu.Unlock()

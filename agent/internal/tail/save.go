@@ -42,8 +42,6 @@ func (t *Follower) saveLoop(ctx context.Context) {
 }
 
 func (t *Follower) savePause() time.Duration {
-	t.mu.Lock()
-	defer t.mu.Unlock()
 	return saveInterval * time.Duration(1+t.savedText/unfinishedBytes)
 }
 
@@ -55,7 +53,8 @@ func (t *Follower) save() error {
 		if len(changes.Files)+len(changes.Forgotten) == 0 {
 			return nil
 		}
-		return t.store.append(changes)
+		_, err := t.store.append(changes)
+		return err
 	}
 	if err := t.store.rewrite(changes); err != nil {
 		return err

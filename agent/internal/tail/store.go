@@ -35,7 +35,7 @@ type store struct {
 	log      *slog.Logger
 	replace  func(path string, data []byte) error
 
-	exporting sync.Mutex // is held while the position file is replaced
+	exporting sync.Mutex // is held while the position file is replaced, and so to change sums
 
 	mu      sync.Mutex // guards the rest
 	lock    *filesys.FileLock
@@ -45,12 +45,11 @@ type store struct {
 	sums    []uint32 // the checksums that the position file may have, the likeliest first
 }
 
-// saved is what a store holds.
-type saved struct {
-	state     state      // zero if the position file is newer
-	positions []position // in the position file
-	written   time.Time  // the modification time of whichever is used
-	damaged   bool       // the position file is, so a file with no position may have been partly read
+// loaded is what a store held at the start.
+type loaded struct {
+	state             // has version 0 if it was made from Flume's position file
+	written time.Time // the modification time of the file that it came from
+	damaged bool      // the position file is, so a file with no position may have been partly read
 }
 
 func (s *store) owns(path string) bool {
@@ -104,49 +103,49 @@ func (s *store) closeJournal() {
 	}
 }
 
-func (s *store) load() (saved, error) {
-	own, written, err := s.loadState()
+// load prefers the state, unless someone else has written the position file since.
+func (s *store) load() (loaded, error) {
+	own, err := s.loadState()
 	if err != nil {
-		return saved{}, err
+		return loaded{}, err
 	}
 	data, exported, err := readWithTime(s.path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return saved{}, nil // removing it is how Flume's users start afresh
+		return loaded{}, nil // removing it is how Flume's users start afresh
 	}
 	if err != nil {
-		return saved{}, err
+		return loaded{}, err
 	}
 	s.sums = []uint32{checksum(data)}
 	positions, err := parsePositions(data)
 	switch {
 	case err != nil:
 		s.log.Warn("the position file is empty or damaged, so lines may be sent again", "file", s.path, "error", err)
-		return saved{state: own, written: written, damaged: true}, nil
-	case slices.Contains(own.PositionSums, s.sums[0]):
-		return saved{state: own, positions: positions, written: written}, nil
-	default:
-		return saved{positions: positions, written: exported}, nil
+		own.damaged = true
+	case !slices.Contains(own.PositionSums, s.sums[0]):
+		return loaded{state: stateOf(positions), written: exported}, nil
 	}
+	return own, nil
 }
 
 // loadState returns the zero state if there is none to use.
-func (s *store) loadState() (state, time.Time, error) {
+func (s *store) loadState() (loaded, error) {
 	path := s.path + stateSuffix
 	data, written, err := readWithTime(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return state{}, time.Time{}, nil
+		return loaded{}, nil
 	}
 	if err != nil {
-		return state{}, time.Time{}, err
+		return loaded{}, err
 	}
 	own, err := parseState(data)
 	if errors.Is(err, errNewerState) {
-		return state{}, time.Time{}, fmt.Errorf("%s: %w", path, err)
+		return loaded{}, fmt.Errorf("%s: %w", path, err)
 	}
 	if err != nil {
 		s.log.Warn("the state file is damaged, so lines may be sent again", "file", path, "error", err)
 	}
-	return own, written, nil
+	return loaded{state: own, written: written}, nil
 }
 
 func readWithTime(path string) ([]byte, time.Time, error) {
@@ -176,10 +175,7 @@ func (s *store) continues(previous *store) bool {
 // the position file at path, or in the state beside it. It changes neither.
 func CountPositions(path string) (int, error) {
 	found, err := (&store{path: path, log: slog.New(slog.DiscardHandler)}).load()
-	if found.state.Version > 0 {
-		return len(found.state.Files), err
-	}
-	return len(found.positions), err
+	return len(found.Files), err
 }
 
 // needsRewrite reports whether the next write must hold the whole state: because the
@@ -216,28 +212,24 @@ func (s *store) rewrite(whole state) error {
 	return err
 }
 
-// append adds a line of changes. The line survives a crash of the process at once, and a
-// power failure once the next export has synced it.
-func (s *store) append(changes state) error {
+// append adds a line of changes, and returns the file that has it. The line survives a crash
+// of the process at once, and a power failure once the next export has synced that file.
+func (s *store) append(changes state) (*os.File, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.appendLocked(changes)
-}
-
-func (s *store) appendLocked(changes state) error {
 	if s.journal == nil {
-		return errNotWritten
+		return nil, errNotWritten
 	}
 	line, err := json.Marshal(changes)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	n, err := s.journal.Write(append(line, '\n'))
 	s.later += n
 	if err != nil {
 		s.closeJournal()
 	}
-	return err
+	return s.journal, err
 }
 
 func (s *store) hasPositionFile() bool {
@@ -249,7 +241,10 @@ func (s *store) hasPositionFile() bool {
 func (s *store) export(data []byte) error {
 	s.exporting.Lock()
 	defer s.exporting.Unlock()
-	journal, err := s.recordChecksum(checksum(data))
+	// Until the position file has been replaced, either version counts as this source's.
+	sum := checksum(data)
+	s.setSums(append(slices.Clone(s.sums[:min(1, len(s.sums))]), sum))
+	journal, err := s.append(state{PositionSums: s.sums})
 	if err != nil {
 		return err
 	}
@@ -260,19 +255,14 @@ func (s *store) export(data []byte) error {
 	if err := s.replace(s.path, data); err != nil {
 		return err
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.sums = []uint32{checksum(data)}
+	s.setSums([]uint32{sum})
 	return nil
 }
 
-// recordChecksum records that a position file with this checksum was written by this source.
-func (s *store) recordChecksum(sum uint32) (*os.File, error) {
+func (s *store) setSums(sums []uint32) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.sums = append(slices.Clone(s.sums[:min(1, len(s.sums))]), sum)
-	err := s.appendLocked(state{PositionSums: s.sums})
-	return s.journal, err
+	s.sums = sums
 }
 
 func replaceFile(path string, data []byte) error {

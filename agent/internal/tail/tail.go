@@ -78,6 +78,7 @@ type Follower struct {
 	exportDue atomic.Bool // the position file is out of date
 
 	stopSaving func()
+	savedText  int // bytes of unfinished text in the last save; used only by the saver
 
 	watcher watcher // used only by the scanner
 	reader  *reader // used only by the reader
@@ -103,7 +104,6 @@ type Follower struct {
 
 	unmatchedSince map[string]time.Time // by the name of each group that has no file
 	bytesRead      int64                // from all streams
-	savedText      int                  // bytes of unfinished text in the last save
 
 	streams    set[*stream]
 	index      index

@@ -61,7 +61,7 @@ func (r *rig) await(condition func() bool) {
 // savedPosition returns the furthest that a new process would find.
 func (r *rig) savedPosition() (pos int64) {
 	found, _ := (&store{path: r.opts.PositionFile, log: r.opts.Log}).load() // a failure gives 0
-	for _, s := range found.state.Files {
+	for _, s := range found.Files {
 		pos = max(pos, s.Pos)
 	}
 	return pos
