@@ -9,11 +9,20 @@ import (
 	"example.com/millrace/internal/plural"
 )
 
-// The kinds of condition.
-const (
-	conditionCannotList  = "directory_unreadable"
-	conditionFailedFiles = "unreadable_files"
-	conditionNotSaved    = "positions_not_saved"
+// The conditions, which [component.Health.Update] completes.
+var (
+	cannotList = component.Condition{
+		Kind: "directory_unreadable", Severity: component.Failing,
+		NextStep: "Create or mount spoolDir, and let the agent's user list it.",
+	}
+	failedFiles = component.Condition{
+		Kind:     "unreadable_files",
+		NextStep: "Let the agent's user read them and write to their directory. Replace or remove any that is malformed.",
+	}
+	positionsNotSaved = component.Condition{
+		Kind: "positions_not_saved", Summary: "positions cannot be saved",
+		NextStep: "Check that trackerDir has free space, and that the agent's user may write to it.",
+	}
 )
 
 // The reasons for a loss.
@@ -59,16 +68,13 @@ func (s *Spool) reportBacklog() (backlog Backlog) {
 		case inFlight, finished:
 		}
 	}
-	if example == nil {
-		s.cfg.Health.Clear(conditionFailedFiles)
-		return backlog
+	var err error
+	if example != nil {
+		err = fmt.Errorf("%s: %w", s.path(example.name), example.err)
 	}
-	s.cfg.Health.Raise(component.Condition{
-		Kind:     conditionFailedFiles,
-		Summary:  plural.Count(backlog.Failed, "file") + " cannot be read, renamed or deleted",
-		Err:      fmt.Errorf("%s: %w", s.path(example.name), example.err),
-		NextStep: "Let the agent's user read them and write to their directory. Replace or remove any that is malformed.",
-	})
+	condition := failedFiles
+	condition.Summary = plural.Count(backlog.Failed, "file") + " cannot be read, renamed or deleted"
+	s.cfg.Health.Update(condition, err)
 	return backlog
 }
 

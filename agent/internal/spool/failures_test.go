@@ -67,7 +67,7 @@ func TestADeletedSpoolDirectoryIsAConditionUntilItIsBack(t *testing.T) {
 		require.NoError(t, os.RemoveAll(r.Dir))
 		_, err := r.spool.Drain(t.Context(), nil)
 		require.ErrorIs(t, err, ErrCannotList)
-		assert.Equal(t, []string{conditionCannotList}, r.conditions())
+		assert.Equal(t, []string{cannotList.Kind}, r.conditions())
 		assert.NoDirExists(t, r.Dir, "its owner and mode are not ours to choose")
 
 		r.write("a", "1\n2\n")
@@ -91,7 +91,7 @@ func TestADeletedTrackerDirectoryIsMadeAgainWithItsMarkers(t *testing.T) {
 		r.ack(nil, 0)
 		require.NoError(t, os.RemoveAll(r.path(DefaultTrackerDir)))
 		r.ack(nil, 1)
-		assert.Equal(t, []string{conditionNotSaved}, r.conditions())
+		assert.Equal(t, []string{positionsNotSaved.Kind}, r.conditions())
 
 		r.expect(Backlog{})
 		time.Sleep(time.Second)
@@ -116,7 +116,7 @@ func TestATrackerThatCannotBeWrittenStopsNoReading(t *testing.T) {
 		r.expect(Backlog{}, "1")
 		assert.FileExists(t, r.path("a.COMPLETED"))
 		time.Sleep(time.Second)
-		assert.Equal(t, []string{conditionNotSaved}, r.conditions())
+		assert.Equal(t, []string{positionsNotSaved.Kind}, r.conditions())
 
 		for _, draft := range drafts {
 			require.NoError(t, os.Remove(r.path(draft)))

@@ -74,7 +74,7 @@ func TestABadByteIsReportedOnceAndReadingResumesAtItsLine(t *testing.T) {
 	r.expect(Backlog{Failed: 1})
 	assert.Regexp(t, `bad\.log[^\n]*0xff at offset 3`, r.log.String())
 	assert.Equal(t, []component.Loss{{Reason: lossMalformed, Bytes: 5}}, r.losses())
-	assert.Equal(t, []string{conditionFailedFiles}, r.conditions())
+	assert.Equal(t, []string{failedFiles.Kind}, r.conditions())
 
 	r.close()
 	r.Format = Lines{MaxSize: 100, Policy: Ignore}

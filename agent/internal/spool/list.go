@@ -14,8 +14,6 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
-
-	"example.com/millrace/agent/component"
 )
 
 type state int
@@ -71,14 +69,11 @@ func (s *Spool) list(ctx context.Context) ([]*entry, error) {
 	})
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
-	} else if err != nil {
-		s.cfg.Health.Raise(component.Condition{
-			Kind: conditionCannotList, Severity: component.Failing, Err: err,
-			NextStep: "Create or mount spoolDir, and let the agent's user list it.",
-		})
+	}
+	s.cfg.Health.Update(cannotList, err)
+	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrCannotList, err)
 	}
-	s.cfg.Health.Clear(conditionCannotList)
 	s.listWatched(l)
 	if !l.incomplete {
 		s.forgetMissing(l)

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"example.com/millrace/agent/component"
 	"example.com/millrace/event"
@@ -14,13 +15,13 @@ import (
 // and not finished, by its path from the spool directory. It is safe for
 // concurrent use, and outlives a Spool, as acknowledgements can.
 type progress struct {
-	changed    pace.Signal // means that there is something to save
+	unsaved    atomic.Bool // a safe position has changed since the last save
+	changed    pace.Signal // is sent when unsaved is set
 	finishable pace.Signal // means that nextSafeFile has a result
 
 	mu        sync.Mutex
 	cursors   map[string]*cursor
 	safeFiles []*cursor // each was read to its end and safe when it was added
-	unsaved   bool
 }
 
 // A cursor tracks one pass over a file. Its acknowledgements are ignored once it has
@@ -103,7 +104,7 @@ func (p *progress) acknowledge(c *cursor, batch *pendingBatch, err error) {
 	batch.safe = true
 	for len(c.inFlight) > 0 && c.inFlight[0].safe {
 		c.safe, c.inFlight = c.inFlight[0].after, c.inFlight[1:]
-		p.needSave()
+		p.markUnsaved()
 	}
 	if c.isSafeToItsEnd() {
 		p.safeFiles = append(p.safeFiles, c)
@@ -152,7 +153,7 @@ func (p *progress) restore(name string, at checkpoint) {
 	defer p.mu.Unlock()
 	if p.cursors[name] == nil {
 		p.cursors[name] = &cursor{name: name, read: at, safe: at}
-		p.needSave()
+		p.markUnsaved()
 	}
 }
 
@@ -160,7 +161,7 @@ func (p *progress) forget(name string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if c := p.cursors[name]; c != nil && c.safe.isBegun() {
-		p.needSave()
+		p.markUnsaved()
 	}
 	delete(p.cursors, name)
 }
@@ -171,14 +172,9 @@ func (p *progress) names() []string {
 	return slices.Collect(maps.Keys(p.cursors))
 }
 
-// takeUnsaved returns the safe positions, or nil if none has changed since the last call.
-func (p *progress) takeUnsaved() map[string]checkpoint {
+func (p *progress) safePositions() map[string]checkpoint {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if !p.unsaved {
-		return nil
-	}
-	p.unsaved = false
 	checkpoints := map[string]checkpoint{}
 	for name, c := range p.cursors {
 		if c.safe.isBegun() {
@@ -189,12 +185,6 @@ func (p *progress) takeUnsaved() map[string]checkpoint {
 }
 
 func (p *progress) markUnsaved() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.needSave()
-}
-
-func (p *progress) needSave() {
-	p.unsaved = true
+	p.unsaved.Store(true)
 	p.changed.Send()
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"time"
 
-	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/background"
 	"example.com/millrace/internal/pace"
 )
@@ -18,16 +17,13 @@ const saveDelay = 50 * time.Millisecond
 // reading, since it only causes duplicates after a crash.
 func (s *Spool) saveLoop(ctx context.Context) {
 	for background.Wait(ctx, s.progress.changed) && pace.Sleep(ctx, saveDelay) {
-		s.cfg.Health.Update(component.Condition{
-			Kind: conditionNotSaved, Summary: "positions cannot be saved",
-			NextStep: "Check that trackerDir has free space, and that the agent's user may write to it.",
-		}, s.save())
+		s.cfg.Health.Update(positionsNotSaved, s.save())
 	}
 }
 
 func (s *Spool) save() (err error) {
-	if checkpoints := s.progress.takeUnsaved(); checkpoints != nil {
-		err = s.tracker.save(checkpoints)
+	if unsaved := s.progress.unsaved.Swap(false); unsaved {
+		err = s.tracker.save(s.progress.safePositions())
 	}
 	err = errors.Join(err, s.watched.sync())
 	if err != nil {

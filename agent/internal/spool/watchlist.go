@@ -31,10 +31,9 @@ type watchList struct {
 	files   map[string]*watchedFile // by name
 	records int                     // in the file
 
-	mu      sync.Mutex // guards the rest for sync, which runs on another goroutine
-	file    *os.File   // open to append, or nil
-	written bool       // since the last sync
-	err     error      // why the file lacks a change, if it does
+	mu   sync.Mutex // guards the rest for sync, which runs on another goroutine
+	file *os.File   // open to append, or nil
+	err  error      // why the file lacks a change, if it does
 }
 
 func newWatchList(path string) *watchList {
@@ -108,9 +107,6 @@ func (l *watchList) append(r watchRecord) {
 		if err := json.NewEncoder(l.file).Encode(r); err != nil {
 			l.setFile(nil, err)
 		}
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.written = true
 	}
 }
 
@@ -141,22 +137,17 @@ func (l *watchList) setFile(file *os.File, err error) {
 	if l.file != nil {
 		_ = l.file.Close() // what it holds has been or will be written again
 	}
-	l.file, l.written, l.err = file, false, err
+	l.file, l.err = file, err
 }
 
 // sync makes the changes durable, or says why they are not on disk.
 func (l *watchList) sync() error {
 	l.mu.Lock()
-	file, written, err := l.file, l.written, l.err
-	l.written = false
-	l.mu.Unlock()
-	if file == nil || !written {
-		return err
+	defer l.mu.Unlock()
+	if l.file == nil {
+		return l.err
 	}
-	if err := file.Sync(); !errors.Is(err, os.ErrClosed) { // if it is closed, a synced one has replaced it
-		return err
-	}
-	return nil
+	return l.file.Sync()
 }
 
 func (l *watchList) close() error {
