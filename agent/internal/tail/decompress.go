@@ -83,7 +83,7 @@ func isTar(head []byte) bool {
 // offsets, since it can go back only by starting again.
 type decompressor struct {
 	archive *archive
-	source  source
+	file    archiveFile
 
 	content io.Reader
 	window  []byte // the content from start on, as far as it has been read
@@ -91,26 +91,26 @@ type decompressor struct {
 	err     error // why content has ended
 }
 
-// A source is an archive's bytes. Its descriptor may change between reads.
-type source struct {
+// An archiveFile reads the compressed bytes. Its descriptor may change between reads.
+type archiveFile struct {
 	ctx    context.Context // lets a stop interrupt a long skip
 	handle io.ReaderAt
 	err    error // the last failure of either, which does not mean that the archive is damaged
 }
 
-func (s *source) ReadAt(p []byte, offset int64) (n int, err error) {
-	err = s.ctx.Err()
+func (f *archiveFile) ReadAt(p []byte, offset int64) (n int, err error) {
+	err = f.ctx.Err()
 	if err == nil {
-		n, err = s.handle.ReadAt(p, offset)
+		n, err = f.handle.ReadAt(p, offset)
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
-		s.err = err
+		f.err = err
 	}
 	return n, err
 }
 
 func (d *decompressor) use(ctx context.Context, handle io.ReaderAt) {
-	d.source.ctx, d.source.handle = ctx, handle
+	d.file.ctx, d.file.handle = ctx, handle
 }
 
 // end returns how far the content has been read.
@@ -120,7 +120,7 @@ func (d *decompressor) end() int64 { return d.start + int64(len(d.window)) }
 func (d *decompressor) ReadAt(p []byte, offset int64) (int, error) {
 	if d.content == nil && d.err == nil || offset < d.start {
 		d.window, d.start = d.window[:0], 0
-		d.content, d.err = d.archive.format(io.NewSectionReader(&d.source, 0, d.archive.size))
+		d.content, d.err = d.archive.format(io.NewSectionReader(&d.file, 0, d.archive.size))
 	}
 	for d.end() < offset+int64(len(p)) && d.err == nil {
 		// The last bytes stay, for a mark at the end.
@@ -135,8 +135,8 @@ func (d *decompressor) ReadAt(p []byte, offset int64) (int, error) {
 	}
 	n := copy(p, d.window[min(offset, d.end())-d.start:])
 	switch {
-	case d.source.err != nil:
-		return n, d.source.err
+	case d.file.err != nil:
+		return n, d.file.err
 	case n < len(p):
 		return n, io.EOF
 	}

@@ -127,8 +127,7 @@ type listing struct {
 }
 
 // list reads the groups' directories, the directories that their links lead to, and those
-// in more.
-// ignore says which paths to leave out.
+// in more. ignore says which paths to leave out.
 func list(groups []Group, more set[string], ignore func(path string) bool) *listing {
 	l := &listing{
 		layout: layout{groups: map[string][]groupDir{}, targets: map[string]entry{}, parents: set[string]{}, failed: map[string]error{}},

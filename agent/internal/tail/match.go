@@ -108,7 +108,7 @@ func (t *Follower) matchesOf(f *file, streams []*stream) (matches []match, err e
 		return nil, nil
 	}
 	// f may be a copy that was still being written when it was last examined.
-	if !t.examine(f) {
+	if readable := t.examine(f); !readable {
 		return nil, errUndecided
 	}
 	for _, s := range streams {

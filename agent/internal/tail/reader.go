@@ -60,6 +60,19 @@ func newReader(opts *Options) *reader {
 	return r
 }
 
+// isBusyWithAnother reports whether an archive other than that of s has more to read.
+func (r *reader) isBusyWithAnother(s *stream) bool {
+	return r.decompressing != nil && r.decompressing != s && r.decompressing.queued
+}
+
+// openArchive returns the decompressor for s, which is the same as in its last turn if possible.
+func (r *reader) openArchive(s *stream) *decompressor {
+	if r.decompressing != s || r.decompressor.archive != s.file.archive {
+		r.decompressing, r.decompressor = s, &decompressor{archive: s.file.archive}
+	}
+	return r.decompressor
+}
+
 func (r *reader) closeArchive() { r.decompressor, r.decompressing = nil, nil }
 
 // A chunk is text that has been read from a stream, and how much of it has been used.
@@ -163,7 +176,7 @@ func (t *Follower) beginTurn(ctx context.Context, s *stream, last bool) *turnSta
 		t.offerToClose(f)
 		return nil
 	}
-	if f.archive != nil && !t.acquireDecompressor(s, last) {
+	if f.archive != nil && t.reader.isBusyWithAnother(s) && !last {
 		t.waiting.add(s)
 		return nil
 	}
@@ -173,26 +186,13 @@ func (t *Follower) beginTurn(ctx context.Context, s *stream, last bool) *turnSta
 		return nil
 	}
 	if f.archive != nil {
-		t.reader.decompressor.use(ctx, handle)
+		t.reader.openArchive(s).use(ctx, handle)
 	}
 	return &turnState{
 		chunk: s.emptyChunk(), file: f, encoding: s.encoding,
 		ending: t.endingOf(s, last), held: s.next != nil && !last, joins: s.previous != nil && !last,
 		readSize: cmp.Or(s.readSize, turnBytes), handle: handle, release: release,
 	}
-}
-
-// acquireDecompressor reports whether s, which is in an archive, may be read now.
-func (t *Follower) acquireDecompressor(s *stream, force bool) bool {
-	r := t.reader
-	if r.decompressing == s && r.decompressor.archive == s.file.archive {
-		return true
-	}
-	if r.decompressing != nil && r.decompressing.queued && !force {
-		return false
-	}
-	r.decompressing, r.decompressor = s, &decompressor{archive: s.file.archive}
-	return true
 }
 
 func (t *Follower) endingOf(s *stream, last bool) ending {

@@ -24,7 +24,7 @@ func (t *Follower) listAndWatch() *listing {
 	dirs := t.beginScan()
 	l := list(t.opts.Groups, dirs, t.store.owns)
 	// What happened before a directory was watched sends no notification.
-	if t.watcher.watchOnly(l.listed, l.parents) {
+	if added := t.watcher.watchOnly(l.listed, l.parents); added {
 		l = list(t.opts.Groups, dirs, t.store.owns)
 		l.incomplete = t.watcher.watchOnly(l.listed, l.parents)
 	}

@@ -124,9 +124,7 @@ func parseState(data []byte) (state, error) {
 	var merged state
 	streams := map[uint64]savedStream{}
 	err := merged.addLines(data, streams)
-	for _, serial := range slices.Sorted(maps.Keys(streams)) {
-		merged.Files = append(merged.Files, streams[serial])
-	}
+	merged.Files = slices.SortedFunc(maps.Values(streams), func(a, b savedStream) int { return cmp.Compare(a.Serial, b.Serial) })
 	return merged, err
 }
 

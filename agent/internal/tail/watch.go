@@ -114,7 +114,8 @@ func (t *Follower) scanLoop(ctx context.Context) {
 			}
 			t.tick(sweep)
 		}
-		if t.needsScan(poll) && !paused {
+		stale := t.markStaleIf(poll)
+		if stale && !paused {
 			began := time.Now()
 			t.scan()
 			scanned, paused = time.Now(), true
@@ -123,7 +124,8 @@ func (t *Follower) scanLoop(ctx context.Context) {
 	}
 }
 
-func (t *Follower) needsScan(poll bool) bool {
+// markStaleIf asks for a scan if poll is set, and reports whether one is needed for any reason.
+func (t *Follower) markStaleIf(poll bool) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if poll {
@@ -180,7 +182,7 @@ func (t *Follower) handleEvent(e fsnotify.Event) {
 	if t.store.owns(e.Name) {
 		return
 	}
-	if t.handleUnopened(e) {
+	if handled := t.handleUnopened(e); handled {
 		return
 	}
 	switch f := t.byPath[e.Name]; {
