@@ -15,13 +15,10 @@ import (
 	"example.com/millrace/internal/ownlog"
 )
 
-// network carries commands to a running agent. Tests on a fake clock replace it.
-var network control.Network = control.Unix{}
-
 // fromOutside calls one of two functions, depending on whether the agent that config
 // describes is running. If it is not, it cannot start until that returns.
 func fromOutside[Result any](ctx context.Context, config Config, needsState func(*Agent) bool,
-	ifRunning func(control.Address) (Result, error), ifStopped func(*Agent, supervisor.Offline) (Result, error),
+	ifRunning func(stateDir string) (Result, error), ifStopped func(*Agent, supervisor.Offline) (Result, error),
 ) (none Result, err error) {
 	a, err := New(ctx, config)
 	if err != nil {
@@ -37,7 +34,7 @@ func fromOutside[Result any](ctx context.Context, config Config, needsState func
 	}
 	lock, err := storage.LockState(dir, a.log)
 	if errors.Is(err, filesys.ErrLocked) {
-		return ifRunning(control.Address{Network: network, StateDir: dir})
+		return ifRunning(dir)
 	}
 	if err != nil {
 		return none, err
@@ -49,12 +46,8 @@ func fromOutside[Result any](ctx context.Context, config Config, needsState func
 }
 
 func (a *Agent) serveCommands(ctx context.Context) {
-	server := &control.Server{
-		Address:  control.Address{Network: network, StateDir: a.supervisor.StateDir()},
-		Log:      ownlog.NewLimited(a.log),
-		Handlers: append(command.Handlers(a.supervisor), replayCommand.Handle(a.serveReplay), command.Status.Handle(a.serveStatus)),
-	}
-	server.Serve(ctx)
+	handlers := append(command.Handlers(a.supervisor), replayCommand.Handle(a.serveReplay), command.Status.Handle(a.serveStatus))
+	control.Serve(ctx, a.supervisor.StateDir(), ownlog.NewLimited(a.log), handlers)
 }
 
 func (a *Agent) serveStatus(context.Context, control.None, func(control.None)) (command.Report, error) {

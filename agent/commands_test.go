@@ -17,14 +17,9 @@ import (
 	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/backlog"
 	"example.com/millrace/agent/internal/command"
-	"example.com/millrace/agent/internal/control"
 	"example.com/millrace/agent/internal/tap"
 	"example.com/millrace/event"
 )
-
-func (r *harness) address() control.Address {
-	return control.Address{Network: agent.Network(), StateDir: r.ownDir()}
-}
 
 // onEachChannel runs test on a started agent, with a memory and with a file channel.
 func onEachChannel(t *testing.T, conf string, test func(*testing.T, *harness)) {
@@ -80,9 +75,9 @@ func (v *viewer) seen() (bodies []string, skipped int64) {
 
 func (r *harness) tap(v *viewer, args command.TapArgs) <-chan error {
 	ended := make(chan error, 1)
-	address := r.address()
+	stateDir := r.ownDir()
 	go func() {
-		_, err := command.Tap.Call(r.t.Context(), address, args, v.receive)
+		_, err := command.Tap.Call(r.t.Context(), stateDir, args, v.receive)
 		ended <- err
 	}()
 	synctest.Wait()
@@ -90,7 +85,7 @@ func (r *harness) tap(v *viewer, args command.TapArgs) <-chan error {
 }
 
 func (r *harness) dump(v *viewer) ([]backlog.Summary, error) {
-	return command.Peek.Call(r.t.Context(), r.address(), command.PeekArgs{Dump: true}, v.receive)
+	return command.Peek.Call(r.t.Context(), r.ownDir(), command.PeekArgs{Dump: true}, v.receive)
 }
 
 func TestATapShowsWhatPassesEachRoleAcrossAReload(t *testing.T) {

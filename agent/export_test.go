@@ -9,11 +9,8 @@ import (
 	"example.com/millrace/agent/internal/control"
 )
 
-// UseNetwork replaces the one that carries commands.
-func UseNetwork(n control.Network) { network = n }
-
-// Network returns the one that carries commands.
-func Network() control.Network { return network }
+// UseNetwork makes n carry the commands.
+func UseNetwork(n *PipeNetwork) { control.Listen, control.Dial = n.Listen, n.Dial }
 
 // A PipeNetwork has its sockets in memory, since a real one would stall synctest's clock.
 type PipeNetwork struct{ listeners sync.Map }

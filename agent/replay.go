@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"example.com/millrace/agent/internal/command"
-	"example.com/millrace/agent/internal/control"
 	"example.com/millrace/agent/internal/lifecycle"
 	"example.com/millrace/agent/internal/replay"
 	"example.com/millrace/agent/internal/supervisor"
@@ -65,8 +64,8 @@ func (a *Agent) Replay(ctx context.Context, opts ReplayOptions) (ReplayReport, e
 // the dead letters need, and the agent cannot start until it returns.
 func Replay(ctx context.Context, config Config, opts ReplayOptions) (ReplayReport, error) {
 	return fromOutside(ctx, config, (*Agent).replayNeedsState,
-		func(running control.Address) (ReplayReport, error) {
-			return replayCommand.Call(ctx, running, opts, command.OnProgress(opts.Progress))
+		func(stateDir string) (ReplayReport, error) {
+			return replayCommand.Call(ctx, stateDir, opts, command.OnProgress(opts.Progress))
 		},
 		func(a *Agent, stopped supervisor.Offline) (ReplayReport, error) {
 			return a.replayTo(ctx, stopped, opts)

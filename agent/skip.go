@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"example.com/millrace/agent/internal/command"
-	"example.com/millrace/agent/internal/control"
 	"example.com/millrace/agent/internal/supervisor"
 )
 
@@ -16,8 +15,8 @@ import (
 // the channel's sinks for that. If not, Skip opens the channel.
 func Skip(ctx context.Context, config Config, channel string, count int64) (int64, error) {
 	return fromOutside(ctx, config, func(*Agent) bool { return true },
-		func(running control.Address) (int64, error) {
-			return command.Skip.Call(ctx, running, command.SkipArgs{Channel: channel, Count: count}, nil)
+		func(stateDir string) (int64, error) {
+			return command.Skip.Call(ctx, stateDir, command.SkipArgs{Channel: channel, Count: count}, nil)
 		},
 		func(_ *Agent, stopped supervisor.Offline) (int64, error) { return stopped.Skip(ctx, channel, count) })
 }

@@ -121,9 +121,9 @@ func (f *channelFlags) readAny(ctx context.Context, e *env, args []string, dump 
 		}
 		return readStopped(ctx, inspection, dump)
 	}
-	address, err := f.findRunning()
+	stateDir, err := f.findRunning()
 	if err == nil {
-		return command.Peek.Call(ctx, address, command.PeekArgs{Channels: args, Dump: dump != nil}, func(events command.Events) error {
+		return command.Peek.Call(ctx, stateDir, command.PeekArgs{Channels: args, Dump: dump != nil}, func(events command.Events) error {
 			_, err := dump.Write(events.Lines)
 			return err
 		})

@@ -34,11 +34,11 @@ Reasons that differ only in numbers and quoted text count as one.` + findHelp,
 }
 
 func (f *deadLetterFlags) run(e *env) error {
-	address, err := f.find(true)
+	stateDir, err := f.find(true)
 	if err != nil {
 		return err
 	}
-	path := storage.DeadLetters(address.StateDir)
+	path := storage.DeadLetters(stateDir)
 	groups, err := deadletter.Summarize(path)
 	if err != nil {
 		return err

@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"example.com/millrace/agent"
-	"example.com/millrace/agent/internal/control"
 	"example.com/millrace/agent/internal/storage"
 	"example.com/millrace/agent/plan"
 )
@@ -61,51 +60,44 @@ func (f *stateFlags) orOffline(e *env, notFound error) (opts plan.Options, err e
 	return opts, err
 }
 
-// findRunning returns the only running agent that the flags fit. If there is none, the error
-// wraps errNoAgent.
-func (f *stateFlags) findRunning() (control.Address, error) { return f.find(false) }
-
-func running(agents []storage.Agent) []storage.Agent {
-	return slices.DeleteFunc(slices.Clone(agents), func(a storage.Agent) bool { return !a.Running })
-}
+// findRunning returns the state directory of the only running agent that the flags match.
+// If there is none, the error wraps errNoAgent.
+func (f *stateFlags) findRunning() (stateDir string, err error) { return f.find(false) }
 
 // find is like findRunning. With orStopped, it considers stopped agents if none is running.
 // It loads no configuration, so that it works while a file has an error.
-func (f *stateFlags) find(orStopped bool) (control.Address, error) {
+func (f *stateFlags) find(orStopped bool) (stateDir string, err error) {
 	roots, err := f.roots()
 	if err != nil {
-		return control.Address{}, err
+		return "", err
 	}
-	var fitting, others []storage.Agent
+	var all []storage.Agent
 	var unreadable error
 	for _, root := range roots {
 		agents, err := storage.Agents(root)
 		unreadable = cmp.Or(unreadable, err)
 		for _, a := range agents {
-			switch {
-			case slices.Contains(fitting, a) || slices.Contains(others, a):
-			case f.fits(a):
-				fitting = append(fitting, a)
-			default:
-				others = append(others, a)
+			if !slices.Contains(all, a) { // one root may point into the other
+				all = append(all, a)
 			}
 		}
 	}
-	chosen := running(fitting)
+	running := slices.DeleteFunc(slices.Clone(all), func(a storage.Agent) bool { return !a.Running })
+	chosen := slices.DeleteFunc(slices.Clone(running), f.excludes)
 	if len(chosen) == 0 && orStopped {
-		chosen = fitting
+		chosen = slices.DeleteFunc(all, f.excludes)
 	}
 	switch {
 	case len(chosen) == 1:
-		return control.Address{Network: control.Unix{}, StateDir: chosen[0].Dir}, nil
+		return chosen[0].Dir, nil
 	case len(chosen) > 1:
-		return control.Address{}, usagef("there are several agents: choose one with its -n NAME, -f FILE or --state-dir DIR%s", listAgents(chosen))
-	case len(running(others)) > 0:
-		return control.Address{}, fmt.Errorf("%w with those flags; leave them out, or give those of one of these:%s", errNoAgent, listAgents(running(others)))
+		return "", usagef("there are several agents: choose one with its -n NAME, -f FILE or --state-dir DIR%s", listAgents(chosen))
+	case len(running) > 0:
+		return "", fmt.Errorf("%w with those flags; leave them out, or give those of one of these:%s", errNoAgent, listAgents(running))
 	case errors.Is(unreadable, fs.ErrPermission):
-		return control.Address{}, fmt.Errorf("%w that this user can reach: run this as the agent's user (%w)", errNoAgent, unreadable)
+		return "", fmt.Errorf("%w that this user can reach: run this as the agent's user (%w)", errNoAgent, unreadable)
 	}
-	return control.Address{}, errors.Join(fmt.Errorf("%w in %s: start it, or run this as its user and with its --state-dir",
+	return "", errors.Join(fmt.Errorf("%w in %s: start it, or run this as its user and with its --state-dir",
 		errNoAgent, strings.Join(roots, " or ")), unreadable)
 }
 
@@ -125,12 +117,13 @@ func (f *stateFlags) roots() ([]string, error) {
 	return roots, err
 }
 
-func (f *stateFlags) fits(a storage.Agent) bool {
+// excludes reports whether -n or -f names another agent than a.
+func (f *stateFlags) excludes(a storage.Agent) bool {
 	if len(f.files) == 0 {
-		return f.name == "" || f.name == a.Name
+		return f.name != "" && f.name != a.Name
 	}
 	dir, err := storage.StateDir(filepath.Dir(a.Dir), cmp.Or(f.name, a.Name), f.files)
-	return err == nil && dir == a.Dir
+	return err != nil || dir != a.Dir
 }
 
 func listAgents(agents []storage.Agent) string {

@@ -63,9 +63,9 @@ func (f *replayFlags) run(ctx context.Context, e *env) error {
 }
 
 func (f *replayFlags) replay(ctx context.Context, e *env, which agent.ReplayOptions) (agent.ReplayReport, error) {
-	address, err := f.findRunning()
+	stateDir, err := f.findRunning()
 	if err == nil {
-		return command.Replay[agent.ReplayOptions, agent.ReplayReport]().Call(ctx, address, which, command.OnProgress(which.Progress))
+		return command.Replay[agent.ReplayOptions, agent.ReplayReport]().Call(ctx, stateDir, which, command.OnProgress(which.Progress))
 	}
 	opts, err := f.orOffline(e, err)
 	if err != nil {

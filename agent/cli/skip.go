@@ -53,9 +53,9 @@ func (f *skipFlags) run(ctx context.Context, e *env, channel string) error {
 }
 
 func (f *skipFlags) skip(ctx context.Context, e *env, channel string) (int64, error) {
-	address, err := f.findRunning()
+	stateDir, err := f.findRunning()
 	if err == nil {
-		return command.Skip.Call(ctx, address, command.SkipArgs{Channel: channel, Count: f.count}, nil)
+		return command.Skip.Call(ctx, stateDir, command.SkipArgs{Channel: channel, Count: f.count}, nil)
 	}
 	opts, err := f.orOffline(e, err)
 	if err != nil {

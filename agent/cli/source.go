@@ -48,7 +48,7 @@ func newSeek(e *env, rewind bool, cmd *cobra.Command) *cobra.Command {
 }
 
 func seek(ctx context.Context, e *env, f *stateFlags, args command.SeekArgs) error {
-	address, err := f.findRunning()
+	stateDir, err := f.findRunning()
 	if err != nil {
 		return err
 	}
@@ -56,7 +56,7 @@ func seek(ctx context.Context, e *env, f *stateFlags, args command.SeekArgs) err
 	if path, err := filepath.Abs(args.Input); err == nil && storage.Exists(path) {
 		args.Input = path
 	}
-	move, err := command.Seek.Call(ctx, address, args, nil)
+	move, err := command.Seek.Call(ctx, stateDir, args, nil)
 	if err != nil {
 		return err
 	}

@@ -50,18 +50,18 @@ component's rate, backlog and lag. The exit status is 1 if there is a problem.` 
 }
 
 func (f *statusFlags) run(ctx context.Context, e *env) error {
-	address, err := f.findRunning()
+	stateDir, err := f.findRunning()
 	if err != nil {
 		return err
 	}
 	var rates statusview.Rates
-	if _, err := nextReport(ctx, address, &rates); err != nil {
+	if _, err := nextReport(ctx, stateDir, &rates); err != nil {
 		return err
 	}
 	return e.untilAbort("the output is blocked", func() error {
 		var verdict error
 		for pace.Sleep(ctx, statusInterval) {
-			report, err := nextReport(ctx, address, &rates)
+			report, err := nextReport(ctx, stateDir, &rates)
 			if ctx.Err() != nil {
 				break
 			}
@@ -81,10 +81,10 @@ func (f *statusFlags) run(ctx context.Context, e *env) error {
 	})
 }
 
-func nextReport(ctx context.Context, address control.Address, rates *statusview.Rates) (command.Report, error) {
+func nextReport(ctx context.Context, stateDir string, rates *statusview.Rates) (command.Report, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, statusTimeout, errNoResponse)
 	defer cancel()
-	report, err := command.Status.Call(ctx, address, control.None{}, nil)
+	report, err := command.Status.Call(ctx, stateDir, control.None{}, nil)
 	if err == nil {
 		rates.Update(&report)
 	}

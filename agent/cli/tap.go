@@ -43,7 +43,7 @@ func (f *tapFlags) run(ctx context.Context, e *env, name string) error {
 	if f.count < 0 || f.count == 0 && f.flags.Changed("count") {
 		return usagef("--count is %d: want 1 or more", f.count)
 	}
-	address, err := f.findRunning()
+	stateDir, err := f.findRunning()
 	if err != nil {
 		return err
 	}
@@ -51,7 +51,7 @@ func (f *tapFlags) run(ctx context.Context, e *env, name string) error {
 	return e.untilAbort("the output is blocked", func() error {
 		var began bool
 		var shown, skipped int64
-		_, err := command.Tap.Call(ctx, address, command.TapArgs{Component: name, Count: f.count}, func(events command.Events) error {
+		_, err := command.Tap.Call(ctx, stateDir, command.TapArgs{Component: name, Count: f.count}, func(events command.Events) error {
 			if !began {
 				fmt.Fprintf(e.stderr, "tapping %s\n", console.Escape(name))
 			}

@@ -19,19 +19,11 @@ const (
 	dialInterval = 100 * time.Millisecond
 )
 
-// An Address says where an agent's socket is.
-type Address struct {
-	Network  Network
-	StateDir string
-}
-
-func (a Address) socket() string { return filepath.Join(a.StateDir, socketName) }
-
-// Call gives the command to a running agent, and passes on its updates until onUpdate
-// fails. When ctx ends, it asks the agent to cancel and, unless the command is read-only,
-// still waits for the result.
-func (c Command[Args, Update, Result]) Call(ctx context.Context, agent Address, args Args, onUpdate func(Update) error) (result Result, err error) {
-	conn, err := dial(ctx, agent)
+// Call gives the command to the agent that runs in stateDir, and passes on its updates
+// until onUpdate fails. When ctx ends, it asks the agent to cancel and, unless the command
+// is read-only, still waits for the result.
+func (c Command[Args, Update, Result]) Call(ctx context.Context, stateDir string, args Args, onUpdate func(Update) error) (result Result, err error) {
+	conn, err := dial(ctx, stateDir)
 	if err != nil {
 		return result, err
 	}
@@ -74,9 +66,9 @@ func (c Command[Args, Update, Result]) Call(ctx context.Context, agent Address, 
 	}
 }
 
-func dial(ctx context.Context, agent Address) (net.Conn, error) {
+func dial(ctx context.Context, stateDir string) (net.Conn, error) {
 	for deadline := time.Now().Add(dialTimeout); ; {
-		conn, err := agent.Network.Dial(ctx, agent.socket())
+		conn, err := Dial(ctx, filepath.Join(stateDir, socketName))
 		switch {
 		case err == nil:
 			return conn, nil

@@ -36,17 +36,14 @@ type response struct {
 	Error  string          `json:"error,omitempty"`
 }
 
-// A Network makes the socket at a path. Tests on a fake clock need one in memory.
-type Network interface {
-	Listen(path string) (net.Listener, error)
-	Dial(ctx context.Context, path string) (net.Conn, error)
-}
+// Listen and Dial open the socket at a path. Tests on a fake clock replace them, since a
+// real socket would stall that clock.
+var (
+	Listen = listenUnix
+	Dial   = dialUnix
+)
 
-// Unix is the real [Network].
-type Unix struct{}
-
-// Listen implements [Network].
-func (Unix) Listen(path string) (net.Listener, error) {
+func listenUnix(path string) (net.Listener, error) {
 	return withShortPath(path, func(short string) (net.Listener, error) {
 		listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: short, Net: "unix"})
 		if err != nil {
@@ -60,8 +57,7 @@ func (Unix) Listen(path string) (net.Listener, error) {
 	})
 }
 
-// Dial implements [Network].
-func (Unix) Dial(ctx context.Context, path string) (net.Conn, error) {
+func dialUnix(ctx context.Context, path string) (net.Conn, error) {
 	return withShortPath(path, func(short string) (net.Conn, error) { return new(net.Dialer).DialContext(ctx, "unix", short) })
 }
 

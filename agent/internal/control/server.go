@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -27,28 +28,22 @@ const (
 	maxRequest            = 1 << 20
 )
 
-// A Server runs the commands that clients call.
-type Server struct {
-	Address
-	Log      *slog.Logger
-	Handlers []Handler
-}
-
 var (
 	errClientCancelled = errors.New("the client cancelled the command")
 	errStopping        = errors.New("the agent is stopping")
 )
 
-// Serve runs until ctx ends and every command has returned. The caller must hold the
-// state directory. If the socket cannot be made, or is deleted, Serve tries again.
-func (s *Server) Serve(ctx context.Context) {
+// Serve runs the commands that clients call, until ctx ends and every command has returned.
+// The caller must hold the lock of stateDir. If the socket cannot be made, or is deleted,
+// Serve tries again.
+func Serve(ctx context.Context, stateDir string, log *slog.Logger, handlers []Handler) {
 	var commands sync.WaitGroup
 	defer commands.Wait()
-	path := s.socket()
+	path := filepath.Join(stateDir, socketName)
 	for warned := false; ; {
-		err := s.listen(ctx, path, &commands)
+		err := listen(ctx, path, handlers, &commands)
 		if err != nil && !warned {
-			s.Log.Warn("cannot listen for commands such as status", "socket", path, "error", err)
+			log.Warn("cannot listen for commands such as status", "socket", path, "error", err)
 		}
 		warned = err != nil
 		if !pace.Sleep(ctx, checkInterval) {
@@ -58,9 +53,9 @@ func (s *Server) Serve(ctx context.Context) {
 }
 
 // listen serves until ctx ends, or the socket fails or is deleted.
-func (s *Server) listen(ctx context.Context, path string, commands *sync.WaitGroup) error {
+func listen(ctx context.Context, path string, handlers []Handler, commands *sync.WaitGroup) error {
 	_ = os.Remove(path) // a killed agent leaves it behind, and Listen reports any other cause
-	listener, err := s.Network.Listen(path)
+	listener, err := Listen(path)
 	if err != nil {
 		return err
 	}
@@ -83,83 +78,67 @@ func (s *Server) listen(ctx context.Context, path string, commands *sync.WaitGro
 		if err != nil {
 			return err
 		}
-		commands.Go(func() { s.serveConn(ctx, conn) })
+		commands.Go(func() { serveConn(ctx, conn, handlers) })
 	}
 }
 
-func (s *Server) serveConn(serving context.Context, conn net.Conn) {
+func serveConn(serving context.Context, conn net.Conn, handlers []Handler) {
 	ctx, cancel := context.WithCancelCause(context.WithoutCancel(serving))
 	defer context.AfterFunc(serving, func() { cancel(errStopping) })()
 	var reading sync.WaitGroup
 	defer reading.Wait()
 	defer conn.Close()
 	defer cancel(nil)
+	defer context.AfterFunc(ctx, func() {
+		_ = conn.SetReadDeadline(time.Now()) // if conn is closed, reads and writes fail too
+		_ = conn.SetWriteDeadline(time.Now().Add(cancelledWriteTimeout))
+	})()
 
-	requests := make(chan request, 1)
-	reading.Go(func() {
-		defer cancel(errClientCancelled)
-		var req request
-		if decoder := json.NewDecoder(io.LimitReader(conn, maxRequest)); decoder.Decode(&req) == nil {
-			requests <- req
-			_, _ = decoder.Token() // returns when the client sends more, or disconnects
-		}
-	})
 	var req request
-	select {
-	case req = <-requests:
-	case <-ctx.Done():
+	decoder := json.NewDecoder(io.LimitReader(conn, maxRequest))
+	if decoder.Decode(&req) != nil {
 		return
 	}
+	reading.Go(func() {
+		_, _ = decoder.Token() // returns when the client sends more, or disconnects
+		cancel(errClientCancelled)
+	})
 
-	handler := s.handlerOf(req)
-	out := &responder{conn: conn, noTimeout: handler.readOnly, cancel: cancel}
-	defer context.AfterFunc(ctx, func() { out.limit(cancelledWriteTimeout) })()
+	handler := handlerOf(req, handlers)
+	var sendErr error
+	send := func(next response) {
+		switch {
+		case sendErr != nil:
+			return // half of a line may have been written
+		case ctx.Err() != nil:
+			_ = conn.SetWriteDeadline(time.Now().Add(cancelledWriteTimeout))
+		case !handler.readOnly:
+			_ = conn.SetWriteDeadline(time.Now().Add(writeTimeout))
+		}
+		sendErr = json.NewEncoder(conn).Encode(next)
+		if sendErr != nil {
+			cancel(sendErr)
+		}
+	}
 	var result any
 	err := lifecycle.Guard(func() (err error) {
-		result, err = handler.run(ctx, req.Args, func(update any) { out.send(ctx, response{Update: update}) })
+		result, err = handler.run(ctx, req.Args, func(update any) { send(response{Update: update}) })
 		return err
 	})
 	last := response{Done: true, Result: encode(result)}
 	if err != nil {
 		last.Error = err.Error()
 	}
-	out.send(ctx, last)
+	send(last)
 }
 
-func (s *Server) handlerOf(req request) Handler {
-	if i := slices.IndexFunc(s.Handlers, func(h Handler) bool { return h.name == req.Command }); i >= 0 && req.Version == version {
-		return s.Handlers[i]
+func handlerOf(req request, handlers []Handler) Handler {
+	if i := slices.IndexFunc(handlers, func(h Handler) bool { return h.name == req.Command }); i >= 0 && req.Version == version {
+		return handlers[i]
 	}
 	return Handler{run: func(context.Context, json.RawMessage, func(any)) (any, error) {
 		return nil, fmt.Errorf("the running agent does not support command %q in protocol version %d: use the same millrace binary as the agent", req.Command, req.Version)
 	}}
-}
-
-// A responder writes a command's responses, and cancels the command if it cannot.
-type responder struct {
-	conn      net.Conn
-	noTimeout bool // until the command is cancelled
-	cancel    context.CancelCauseFunc
-	err       error
-}
-
-func (r *responder) send(ctx context.Context, next response) {
-	switch {
-	case r.err != nil:
-		return // half of a line may have been written
-	case ctx.Err() != nil:
-		r.limit(cancelledWriteTimeout)
-	case !r.noTimeout:
-		r.limit(writeTimeout)
-	}
-	r.err = json.NewEncoder(r.conn).Encode(next)
-	if r.err != nil {
-		r.cancel(r.err)
-	}
-}
-
-func (r *responder) limit(timeout time.Duration) {
-	_ = r.conn.SetWriteDeadline(time.Now().Add(timeout)) // if it is closed, writes fail too
 }
 
 func encode(value any) json.RawMessage {

@@ -19,7 +19,7 @@ const callAt = "MILLRACE_TEST_CALL_AT"
 
 func TestAnotherUserCannotReachTheSocket(t *testing.T) {
 	if dir := os.Getenv(callAt); dir != "" {
-		_, err := echo.Call(t.Context(), Address{Network: Unix{}, StateDir: dir}, "", nil)
+		_, err := echo.Call(t.Context(), dir, "", nil)
 		require.NoError(t, err)
 		return
 	}
@@ -28,10 +28,10 @@ func TestAnotherUserCannotReachTheSocket(t *testing.T) {
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, os.RemoveAll(dir)) })
 	require.NoError(t, os.Chmod(dir, 0o755))
-	address := serveIn(t, dir, echo.Handle(func(context.Context, string, func(int)) (string, error) { return "", nil }))
-	_, err = echo.Call(t.Context(), address, "", nil)
+	serveIn(t, dir, echo.Handle(func(context.Context, string, func(int)) (string, error) { return "", nil }))
+	_, err = echo.Call(t.Context(), dir, "", nil)
 	require.NoError(t, err)
-	info, err := os.Stat(address.socket())
+	info, err := os.Stat(filepath.Join(dir, socketName))
 	require.NoError(t, err)
 	require.Equal(t, fs.FileMode(0o600), info.Mode().Perm())
 	if os.Geteuid() != 0 {
@@ -56,7 +56,7 @@ func TestAnotherUserCannotReachTheSocket(t *testing.T) {
 	require.Error(t, err)
 	require.Contains(t, out, syscall.EACCES.Error())
 
-	require.NoError(t, os.Chmod(address.socket(), 0o666))
+	require.NoError(t, os.Chmod(filepath.Join(dir, socketName), 0o666))
 	out, err = callAsNobody()
 	require.NoError(t, err, "the mode is what refused it: %s", out)
 }
