@@ -99,7 +99,7 @@ func (f *agentFlags) run(ctx context.Context, e *env) error {
 	if f.dryRun {
 		return new(checkFlags).report(ctx, e, opts) // as check does without --connect
 	}
-	e.failures = e.logQueue.Writer(e.stderr.Failures()) // an agent must exit, for its supervisor to restart it
+	e.logsFailure = true // the log never blocks, and an agent must exit for its supervisor to restart it
 	warnAboutScript(opts)
 	config := agent.Config{
 		Options: opts, FailFast: f.failFast,

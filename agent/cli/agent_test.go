@@ -102,3 +102,11 @@ func TestEveryLineOfAJSONLogIsAnObjectEvenTheLastError(t *testing.T) {
 	}
 	require.Equal(t, []string{"INFO", "WARN", "ERROR"}, levels)
 }
+
+func TestNoLogLevelHidesTheLastError(t *testing.T) {
+	inDirWith(t, map[string]string{"f": smallAgent})
+	for format, want := range map[string]string{"text": " error: millrace agent: f:3: ", "json": `"level":"ERROR","msg":"millrace agent: f:3: `} {
+		got := run(t, "", strings.Fields("agent --state-dir state -n a1 -f f -Dtype=jms -Dflume.root.logger=OFF --log-format "+format)...)
+		require.Contains(t, got.stderr, want)
+	}
+}

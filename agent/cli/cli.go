@@ -17,6 +17,7 @@ import (
 	"log/slog"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -34,7 +35,7 @@ const (
 
 // Main calls [Run] with the process's arguments and streams, and exits.
 func Main(registry *component.Registry) {
-	e := newEnv(registry, os.Stdin, os.Stdout, os.Stderr)
+	e := &env{registry: registry, stdin: os.Stdin, stdout: os.Stdout, stderr: console.New(os.Stderr)}
 	e.setsDefaultLog = log.Writer() == os.Stderr // libraries such as net/http log there, some with a lock held
 	os.Exit(e.run(context.Background(), os.Args[1:]))
 }
@@ -47,7 +48,8 @@ func Main(registry *component.Registry) {
 // flight, and a second signal ends it at once. A read of stdin or a write to
 // stdout or stderr that is blocked may outlast Run.
 func Run(ctx context.Context, registry *component.Registry, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	return newEnv(registry, stdin, stdout, stderr).run(ctx, args)
+	e := &env{registry: registry, stdin: stdin, stdout: stdout, stderr: console.New(stderr)}
+	return e.run(ctx, args)
 }
 
 func (e *env) run(ctx context.Context, args []string) int {
@@ -64,10 +66,10 @@ func (e *env) run(ctx context.Context, args []string) int {
 		return exitOK
 	}
 	for line := range strings.FieldsFuncSeq(err.Error(), func(r rune) bool { return r == '\n' }) {
-		fmt.Fprintf(e.failures, "%s: %s\n", cmd.CommandPath(), console.Escape(line))
+		e.printFailure(cmd.CommandPath() + ": " + console.Escape(line))
 	}
 	if _, isUsage := errors.AsType[usageError](err); isUsage || !e.started {
-		fmt.Fprintf(e.failures, "See '%s --help'.\n", cmd.CommandPath())
+		e.printFailure("See '" + cmd.CommandPath() + " --help'.")
 		return exitUsage
 	}
 	return exitFailure
@@ -79,14 +81,14 @@ type env struct {
 	stdin    io.Reader
 	stdout   io.Writer
 	stderr   *console.Console
-	// failures takes the error with which a command ends.
-	failures io.Writer
 
 	log      *slog.Logger
 	logLevel slog.LevelVar
 	logQueue *logqueue.Queue
 	// setsDefaultLog is whether log also serves as [slog.Default].
 	setsDefaultLog bool
+	// logsFailure is whether the error that ends the command goes to log, whatever its level.
+	logsFailure bool
 
 	// abort ends at the second signal. A command's own context ends at the first.
 	abort context.Context
@@ -94,10 +96,13 @@ type env struct {
 	started bool
 }
 
-func newEnv(registry *component.Registry, stdin io.Reader, stdout, stderr io.Writer) *env {
-	e := &env{registry: registry, stdin: stdin, stdout: stdout, stderr: console.New(stderr)}
-	e.failures = e.stderr
-	return e
+// printFailure prints one line of the error that ends the command.
+func (e *env) printFailure(line string) {
+	if e.logsFailure {
+		_ = e.log.Handler().Handle(context.Background(), slog.NewRecord(time.Now(), slog.LevelError, line, 0)) // the queue never fails
+	} else {
+		fmt.Fprintln(e.stderr, line)
+	}
 }
 
 // openLog makes a log in the current format of stderr.

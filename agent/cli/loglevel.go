@@ -30,7 +30,7 @@ func (e *env) setLogFormat(format string) error {
 	case "json":
 		e.stderr.UseJSON()
 		e.openLog()
-		e.failures = e.stderr.Failures()
+		e.logsFailure = true
 	default:
 		return usagef("--log-format is %q: want text or json", format)
 	}

@@ -2,7 +2,6 @@ package console_test
 
 import (
 	"errors"
-	"fmt"
 	"log/slog"
 	"net"
 	"strings"
@@ -32,7 +31,7 @@ func TestALogRecordIsOneReadableLineWithItsDateAndZone(t *testing.T) {
 	})
 }
 
-func TestJSONAppliesToLoggersAndToFailuresAtAnyLevel(t *testing.T) {
+func TestJSONSpellsValuesAsTheTextFormatDoes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var out strings.Builder
 		c := console.New(&out)
@@ -40,10 +39,8 @@ func TestJSONAppliesToLoggersAndToFailuresAtAnyLevel(t *testing.T) {
 		log := slog.New(c.Handler(slog.LevelWarn)).With("sink", "k1")
 		log.Info("hidden")
 		log.Warn("rpcclient: down", "error", errors.New("a\nb"), "after", time.Second, "peer", &net.TCPAddr{IP: net.IPv6loopback, Port: 1}, "n", 2)
-		fmt.Fprintln(c.Failures(), "stopped")
 		start := `{"time":"` + time.Now().Format(time.RFC3339Nano)
-		require.Equal(t, start+`","level":"WARN","msg":"down","sink":"k1","error":"a\nb","after":"1s","peer":"[::1]:1","n":2}`+"\n"+
-			start+`","level":"ERROR","msg":"stopped"}`+"\n", out.String())
+		require.Equal(t, start+`","level":"WARN","msg":"down","sink":"k1","error":"a\nb","after":"1s","peer":"[::1]:1","n":2}`+"\n", out.String())
 	})
 }
 

@@ -2,7 +2,6 @@ package console
 
 import (
 	"fmt"
-	"io"
 	"log/slog"
 )
 
@@ -16,15 +15,6 @@ func (c *Console) Handler(level slog.Leveler) slog.Handler {
 		return slog.NewJSONHandler(c, &slog.HandlerOptions{Level: level, ReplaceAttr: asInText})
 	}
 	return newTextHandler(c, c.IsTerminal(), level)
-}
-
-// Failures returns a writer for the error that ends a command. Unless c is a terminal, it
-// makes a log record of each write, which must be one line. No level hides those.
-func (c *Console) Failures() io.Writer {
-	if c.IsTerminal() {
-		return c
-	}
-	return slog.NewLogLogger(c.Handler(slog.LevelError), slog.LevelError).Writer()
 }
 
 // asInText spells durations, addresses and the like as the text format does, and not as

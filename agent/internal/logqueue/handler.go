@@ -1,9 +1,7 @@
 package logqueue
 
 import (
-	"bytes"
 	"context"
-	"io"
 	"log/slog"
 
 	"example.com/millrace/internal/ownlog"
@@ -48,22 +46,4 @@ func (h handler) WithAttrs(attrs []slog.Attr) slog.Handler {
 
 func (h handler) WithGroup(name string) slog.Handler {
 	return handler{h.Handler.WithGroup(name), h.queue}
-}
-
-// Writer returns a writer that passes each write to w as one line of the queue. It
-// never fails.
-func (q *Queue) Writer(w io.Writer) io.Writer { return writer{w, q} }
-
-type writer struct {
-	to    io.Writer
-	queue *Queue
-}
-
-func (w writer) Write(p []byte) (int, error) {
-	text := bytes.Clone(p)
-	w.queue.add(func() error {
-		_, err := w.to.Write(text)
-		return err
-	})
-	return len(p), nil
 }

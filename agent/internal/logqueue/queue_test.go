@@ -61,8 +61,6 @@ func TestAHealthyLogHasEachLineWhenItsCallReturns(t *testing.T) {
 			log.With("a", 1).WithGroup("g").Info("line", "i", i)
 			require.Equal(t, fmt.Sprint("msg=line a=1 g.i=", i), out.written()[i])
 		}
-		fmt.Fprintln(queue.Writer(out), "plain")
-		require.Equal(t, "plain", out.written()[3*capacity])
 		require.Zero(t, queue.Dropped())
 	})
 }
