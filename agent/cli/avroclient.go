@@ -8,15 +8,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/millrace/agent/cli/internal/linesend"
 	"example.com/millrace/event"
 )
 
 type avroClientFlags struct {
 	sendFlags
-	host                          string
-	port                          uint16
-	filename, dirname, headerFile string
+	host                 string
+	port                 uint16
+	filename, headerFile string
 }
 
 func newAvroClient(e *env) *cobra.Command {
@@ -42,7 +41,7 @@ script needs only the program's name changed.`,
 	flags.Uint16VarP(&f.port, "port", "p", 0, "its `PORT`")
 	flags.StringVarP(&f.file, "rpcProps", "P", "", "read client keys from a .properties `FILE`, in place of --host and --port")
 	flags.StringVarP(&f.filename, "filename", "F", "", "send the lines of `FILE`, rather than of standard input")
-	flags.StringVar(&f.dirname, "dirname", "", "send the lines of the files in `DIR`, and add .COMPLETED to their names")
+	flags.StringVar(&f.dir, "dirname", "", "send the lines of the files in `DIR`, and add .COMPLETED to their names")
 	flags.StringVarP(&f.headerFile, "headerFile", "R", "", "put the pairs in a .properties `FILE` on every event")
 	f.declareRetryFor(flags)
 
@@ -56,7 +55,7 @@ script needs only the program's name changed.`,
 
 func (f *avroClientFlags) run(ctx context.Context, e *env) error {
 	switch {
-	case f.dirname != "" && f.filename != "":
+	case f.dir != "" && f.filename != "":
 		return usagef("give --filename or --dirname, not both")
 	case f.file == "" && (f.host == "" || f.port == 0):
 		return usagef("give --host and --port, or --rpcProps")
@@ -73,12 +72,6 @@ func (f *avroClientFlags) run(ctx context.Context, e *env) error {
 			return err
 		}
 		headers = event.New(nil, file.Properties()).Headers
-	}
-	if f.dirname != "" {
-		return f.withSender(e, headers, func(sender linesend.Sender) (linesend.Progress, error) {
-			defer e.announceStop(ctx, stoppingSend)()
-			return sender.RunDir(ctx, e.abort, f.dirname)
-		})
 	}
 	var paths []string
 	if f.filename != "" {

@@ -19,6 +19,7 @@ type sendFlags struct {
 	headers  []string
 	json     bool
 	retryFor time.Duration
+	dir      string // avro-client's --dirname, which takes the place of files
 }
 
 func newSend(e *env) *cobra.Command {
@@ -66,23 +67,8 @@ func parseHeaders(pairs []string) (event.Headers, error) {
 	return headers, nil
 }
 
-const stoppingSend = "stopping once the lines already read are stored; signal again to stop at once"
-
+// run adds to its error how far it got.
 func (f *sendFlags) run(ctx context.Context, e *env, paths []string, headers event.Headers) error {
-	return f.withSender(e, headers, func(sender linesend.Sender) (linesend.Progress, error) {
-		inputs, err := linesend.NewInputs(paths, e.stdin)
-		if err != nil {
-			return linesend.Progress{}, err
-		}
-		hide := e.stderr.ShowBytes("sending", func() (int64, int64) { return inputs.BytesRead(), inputs.Size() })
-		defer hide()
-		defer e.announceStop(ctx, stoppingSend)()
-		return sender.Run(ctx, e.abort, inputs)
-	})
-}
-
-// withSender runs send, and adds to its error how far it got.
-func (f *sendFlags) withSender(e *env, headers event.Headers, send func(linesend.Sender) (linesend.Progress, error)) error {
 	if f.retryFor < 0 {
 		return usagef("--retry-for is %v: want 0 or more", f.retryFor)
 	}
@@ -95,16 +81,27 @@ func (f *sendFlags) withSender(e *env, headers event.Headers, send func(linesend
 	if err := sender.Validate(); err != nil {
 		return usageError{err}
 	}
-	if progress, err := send(sender); err != nil {
-		return withProgress(err, progress)
+	defer e.announceStop(ctx, "stopping once the lines already read are stored; signal again to stop at once")()
+	progress, err := f.send(ctx, e, sender, paths)
+	if err == nil {
+		return nil
 	}
-	return nil
-}
-
-func withProgress(err error, progress linesend.Progress) error {
 	stored := plural.Count(progress.Stored, "line") + " stored"
 	if progress.InDoubt > 0 {
 		stored += fmt.Sprintf(", and perhaps the next %d", progress.InDoubt)
 	}
 	return errors.Join(err, errors.New(stored))
+}
+
+func (f *sendFlags) send(ctx context.Context, e *env, sender linesend.Sender, paths []string) (linesend.Progress, error) {
+	if f.dir != "" {
+		return sender.RunDir(ctx, e.abort, f.dir)
+	}
+	inputs, err := linesend.NewInputs(paths, e.stdin)
+	if err != nil {
+		return linesend.Progress{}, err
+	}
+	hide := e.stderr.ShowBytes("sending", func() (int64, int64) { return inputs.BytesRead(), inputs.Size() })
+	defer hide()
+	return sender.Run(ctx, e.abort, inputs)
 }

@@ -35,32 +35,26 @@ func (s Sender) RunDir(stop, abort context.Context, dir string) (Progress, error
 	if err != nil {
 		return Progress{}, err
 	}
-	progress, err := s.deliver(stop, abort, func(reading, delivering context.Context, out output) error {
-		return drain(reading, files, func(events []event.Event, done func(error)) error {
-			err := s.store(delivering, out, events)
+	progress, err := s.deliver(stop, abort, func(ctx context.Context, d *delivery) error {
+		return drain(ctx, files, func(events []event.Event, done func(error)) error {
+			for _, e := range events {
+				if len(e.Headers) == 0 {
+					e.Headers = s.Headers
+				} else {
+					e.Headers = append(e.Headers, s.Headers...)
+				}
+				if err := d.send(e); err != nil {
+					return err
+				}
+			}
+			err := d.flush()
 			if err == nil {
 				done(nil)
-			} else if delivering.Err() != nil {
-				return context.Cause(delivering)
 			}
 			return err
 		})
 	})
 	return progress, errors.Join(err, files.Close(context.WithoutCancel(abort)))
-}
-
-func (s Sender) store(ctx context.Context, out output, events []event.Event) error {
-	for _, e := range events {
-		if len(e.Headers) == 0 {
-			e.Headers = s.Headers
-		} else {
-			e.Headers = append(e.Headers, s.Headers...)
-		}
-		if err := out.send(ctx, e); err != nil {
-			return err
-		}
-	}
-	return out.producer.Flush(ctx)
 }
 
 // drain waits once for files that are too fresh, as those that a script has just

@@ -1,14 +1,11 @@
 package linesend
 
 import (
-	"bufio"
 	"context"
 	"fmt"
 	"io"
 	"os"
 	"sync/atomic"
-
-	"example.com/millrace/agent/internal/lines"
 )
 
 // stdinPath stands for standard input in a list of paths.
@@ -72,33 +69,6 @@ func (in *Inputs) Size() int64 { return in.size }
 
 // BytesRead returns how far a run has got. It may be called meanwhile.
 func (in *Inputs) BytesRead() int64 { return in.read.Load() }
-
-// each calls read with the text of each input, which fails once ctx has ended.
-func (in *Inputs) each(ctx context.Context, read func(name string, text io.Reader) error) error {
-	for _, path := range in.paths {
-		if err := in.one(ctx, path, read); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (in *Inputs) one(ctx context.Context, path string, read func(name string, text io.Reader) error) error {
-	name, src := "standard input", in.stdin
-	if path != stdinPath {
-		file, err := Await(ctx, func() (*os.File, error) { return os.Open(path) })
-		if err != nil {
-			return err
-		}
-		defer file.Close()
-		name, src = path, file
-	}
-	text, err := lines.DecodeBOM(bufio.NewReaderSize(&stoppableReader{ctx: ctx, src: src, count: &in.read}, readSize))
-	if err != nil {
-		return err
-	}
-	return read(name, text)
-}
 
 // A stoppableReader stops waiting for its source when ctx ends. It never reads
 // ahead, since what it took from a pipe and did not return would be lost.

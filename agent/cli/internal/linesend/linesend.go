@@ -3,6 +3,7 @@
 package linesend
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"errors"
@@ -10,12 +11,12 @@ import (
 	"io"
 	"log/slog"
 	"math"
+	"os"
 	"time"
 
 	"example.com/millrace/agent/internal/eventjson"
 	"example.com/millrace/agent/internal/lines"
 	"example.com/millrace/event"
-	"example.com/millrace/producer"
 	"example.com/millrace/rpcclient"
 )
 
@@ -66,33 +67,35 @@ func (s Sender) bodyLimit() int {
 // The end of abort, or giving up on the agents, ends the run at once. s must be
 // valid.
 func (s Sender) Run(stop, abort context.Context, inputs *Inputs) (Progress, error) {
-	return s.deliver(stop, abort, func(reading, delivering context.Context, out output) error {
-		return inputs.each(reading, func(name string, text io.Reader) error { return s.sendLines(delivering, out, name, text) })
+	return s.deliver(stop, abort, func(ctx context.Context, d *delivery) error {
+		for _, path := range inputs.paths {
+			if err := s.sendFile(ctx, d, inputs, path); err != nil {
+				return err
+			}
+		}
+		return nil
 	})
 }
 
-// deliver gives feed an output, and waits for what it sends to be stored.
-func (s Sender) deliver(stop, abort context.Context, feed func(reading, delivering context.Context, out output) error) (Progress, error) {
-	delivering, giveUp := context.WithCancelCause(context.Background())
-	defer giveUp(nil)
-	defer context.AfterFunc(abort, func() { giveUp(ErrInterrupted) })()
-	reading, stopReading := context.WithCancelCause(delivering)
-	defer stopReading(nil)
-	defer context.AfterFunc(stop, func() { stopReading(ErrInterrupted) })()
-
-	w := &retryLimiter{RpcClient: s.Client, retryFor: s.RetryFor, giveUp: giveUp, log: s.Logger}
-	// The producer's own lines would repeat the client's, and promise to retry forever.
-	p := producer.New(w, producer.Config{MaxBytes: bufferBytes, Logger: slog.New(slog.DiscardHandler)})
-	err := feed(reading, delivering, output{p, w})
-	if p.Close(delivering) != nil {
-		if failure := context.Cause(delivering); !errors.Is(err, failure) {
-			err = errors.Join(err, failure)
+// sendFile stops reading when ctx ends.
+func (s Sender) sendFile(ctx context.Context, d *delivery, inputs *Inputs, path string) error {
+	name, src := "standard input", inputs.stdin
+	if path != stdinPath {
+		file, err := Await(ctx, func() (*os.File, error) { return os.Open(path) })
+		if err != nil {
+			return err
 		}
+		defer file.Close()
+		name, src = path, file
 	}
-	return w.finish(p.Stats().Stored), err
+	text, err := lines.DecodeBOM(bufio.NewReaderSize(&stoppableReader{ctx: ctx, src: src, count: &inputs.read}, readSize))
+	if err != nil {
+		return err
+	}
+	return s.sendLines(d, name, text)
 }
 
-func (s Sender) sendLines(ctx context.Context, out output, name string, text io.Reader) error {
+func (s Sender) sendLines(d *delivery, name string, text io.Reader) error {
 	var decoder eventjson.Decoder
 	for reader := lines.NewReader(text, s.lineLimit()); ; {
 		line, err := reader.Next()
@@ -110,10 +113,7 @@ func (s Sender) sendLines(ctx context.Context, out output, name string, text io.
 		if err != nil {
 			return fmt.Errorf("%s: line %d: %w", name, line.Number, err)
 		}
-		if err := out.send(ctx, e); err != nil {
-			if ctx.Err() != nil {
-				return context.Cause(ctx)
-			}
+		if err := d.send(e); err != nil {
 			return err
 		}
 	}
