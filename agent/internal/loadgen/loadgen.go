@@ -127,7 +127,7 @@ func (r *run) call(ctx context.Context, client rpcclient.RpcClient, next int) {
 			next = 0
 		}
 		if err != nil {
-			stored += int64(r.fail(err))
+			r.fail(err)
 			time.Sleep(failurePause)
 			began = time.Since(r.start)
 			continue
@@ -141,20 +141,18 @@ func (r *run) call(ctx context.Context, client rpcclient.RpcClient, next int) {
 	r.result.Events += stored
 }
 
-// fail counts a failed call, and returns how many of its events were stored.
-func (r *run) fail(err error) (delivered int) {
+// fail counts a failed call, and those of its events that were stored.
+func (r *run) fail(err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.result.Errors++
 	if r.result.FirstError == nil {
 		r.result.FirstError = err
 	}
-	failure, ok := errors.AsType[*rpcclient.DeliveryError](err)
-	if !ok {
-		return 0
+	if failure, ok := errors.AsType[*rpcclient.DeliveryError](err); ok {
+		r.result.Events += int64(failure.Delivered)
+		if failure.Permanent() {
+			r.stopped.Store(true)
+		}
 	}
-	if failure.Permanent() {
-		r.stopped.Store(true)
-	}
-	return failure.Delivered
 }

@@ -34,21 +34,17 @@ func (r *run) produce(abort context.Context, client rpcclient.RpcClient) {
 }
 
 func (r *run) send(ctx context.Context, p *producer.Producer, next int) {
-	sendNext := func() bool {
-		next++
-		if next == len(r.pool) {
-			next = 0
-		}
-		return p.Send(ctx, r.pool[next]) == nil // Close reports the cause
-	}
 	for began := time.Since(r.start); began < r.Duration && !r.stopped.Load() && ctx.Err() == nil; began = time.Since(r.start) {
-		if !sendNext() {
-			return
-		}
-		r.result.Latency.Record(time.Since(r.start) - began)
-		for range sendsPerSample - 1 {
-			if !sendNext() {
-				return
+		for i := range sendsPerSample {
+			next++
+			if next == len(r.pool) {
+				next = 0
+			}
+			if p.Send(ctx, r.pool[next]) != nil {
+				return // Close reports the cause
+			}
+			if i == 0 {
+				r.result.Latency.Record(time.Since(r.start) - began)
 			}
 		}
 	}
