@@ -5,24 +5,11 @@ import (
 	"time"
 )
 
-// A level is the severity that a line states. The zero level is none.
-type level int
+// A level is the severity that a line states, as [LevelHeader] spells it, or "" for none.
+type level string
 
-const (
-	levelTrace level = iota + 1
-	levelDebug
-	levelInfo
-	levelWarn
-	levelError
-	levelDPanic // from here on, the logger may end the program
-	levelPanic
-	levelFatal
-)
-
-// String returns the value of the level's header.
-func (l level) String() string {
-	return [...]string{"", "TRACE", "DEBUG", "INFO", "WARN", "ERROR", "DPANIC", "PANIC", "FATAL"}[l]
-}
+// isFatal reports whether a logger may end the program after a line at l.
+func (l level) isFatal() bool { return l == "DPANIC" || l == "PANIC" || l == "FATAL" }
 
 // levelNamed knows the names of zap, zerolog and slog, in either letter case.
 func levelNamed(name []byte) level {
@@ -31,7 +18,7 @@ func levelNamed(name []byte) level {
 	}
 	var upper [len("WARNING")]byte
 	if len(name) > len(upper) {
-		return 0
+		return ""
 	}
 	for i, c := range name {
 		if 'a' <= c && c <= 'z' {
@@ -41,23 +28,23 @@ func levelNamed(name []byte) level {
 	}
 	switch string(upper[:len(name)]) {
 	case "TRACE", "TRC":
-		return levelTrace
+		return "TRACE"
 	case "DEBUG", "DBG":
-		return levelDebug
+		return "DEBUG"
 	case "INFO", "INF":
-		return levelInfo
+		return "INFO"
 	case "WARN", "WRN", "WARNING":
-		return levelWarn
+		return "WARN"
 	case "ERROR", "ERR":
-		return levelError
+		return "ERROR"
 	case "DPANIC":
-		return levelDPanic
+		return "DPANIC"
 	case "PANIC", "PNC":
-		return levelPanic
+		return "PANIC"
 	case "FATAL", "FTL":
-		return levelFatal
+		return "FATAL"
 	}
-	return 0
+	return ""
 }
 
 // levelOf returns the level of a record in JSON or in a console format.
@@ -87,12 +74,12 @@ func jsonLevel(text []byte) level {
 				continue
 			}
 			value, _ := cutJSONString(text[len(`:"`):])
-			if l := levelNamed(value); l != 0 {
+			if l := levelNamed(value); l != "" {
 				return l
 			}
 		}
 	}
-	return 0
+	return ""
 }
 
 func isLevelKey(key []byte) bool {
@@ -135,7 +122,7 @@ func consoleLevel(line []byte) (l level, hasTime bool) {
 		if name, ok := bytes.CutPrefix(word, []byte("level=")); ok {
 			return levelNamed(name), hasTime
 		}
-		if l := levelNamed(word); l != 0 && (isUpper(word[1]) || bytes.HasPrefix(rest, []byte("\t"))) {
+		if l := levelNamed(word); l != "" && (isUpper(word[1]) || bytes.HasPrefix(rest, []byte("\t"))) {
 			return l, hasTime
 		}
 		if !mayBeInTime(word) {
@@ -143,7 +130,7 @@ func consoleLevel(line []byte) (l level, hasTime bool) {
 		}
 		hasTime, line = true, bytes.TrimLeft(rest, " \t")
 	}
-	return 0, false
+	return "", false
 }
 
 func isUpper(c byte) bool { return 'A' <= c && c <= 'Z' }
@@ -192,11 +179,11 @@ func recordLength(data []byte) int {
 		return length
 	}
 	first, firstHasTime := consoleLevel(data[:length])
-	if first == 0 {
+	if first == "" {
 		return length
 	}
 	for line := range bytes.Lines(data[length:]) {
-		if l, hasTime := consoleLevel(line); l != 0 && hasTime == firstHasTime || line[len(line)-1] != '\n' {
+		if l, hasTime := consoleLevel(line); l != "" && hasTime == firstHasTime || line[len(line)-1] != '\n' {
 			break
 		}
 		length += len(line)

@@ -157,11 +157,11 @@ func (w *Writer) send(line []byte) error {
 	}
 	w.headers[0] = w.clock.header(time.Now())
 	e, level := event.Event{Headers: w.headers, Body: body}, levelOf(body)
-	if level != 0 && w.setsLevel {
-		e.Headers = append(e.Headers, event.Header{Key: LevelHeader, Value: level.String()})
+	if level != "" && w.setsLevel {
+		e.Headers = append(e.Headers, event.Header{Key: LevelHeader, Value: string(level)})
 	}
-	w.fatal = w.fatal || level > levelError
-	copied := w.copiesErrors && (w.fatal || level == levelError)
+	w.fatal = w.fatal || level.isFatal()
+	copied := w.copiesErrors && (w.fatal || level == "ERROR")
 	accepted := w.sender.send(e, copied)
 	if accepted && !copied {
 		return nil
