@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 	"example.com/millrace/agent/internal/background"
 	"example.com/millrace/agent/monitor"
 	"example.com/millrace/agent/plan"
+	"example.com/millrace/config"
 )
 
 // stateFlags name one agent, and so its state directory.
@@ -85,11 +87,7 @@ func (f *agentFlags) run(ctx context.Context, e *env) error {
 	if err != nil {
 		return err
 	}
-	limit, err := parseDeadLetterLimit(f.deadLetterLimit)
-	if err != nil {
-		return err
-	}
-	memory, err := parseMemoryLimit(f.memoryLimit)
+	deadLetterLimit, memoryLimit, err := f.limits()
 	if err != nil {
 		return err
 	}
@@ -101,12 +99,12 @@ func (f *agentFlags) run(ctx context.Context, e *env) error {
 	}
 	e.logsFailure = true // the log never blocks, and an agent must exit for its supervisor to restart it
 	warnAboutScript(opts)
-	config := agent.Config{
+	agentConfig := agent.Config{
 		Options: opts, FailFast: f.failFast,
-		DeadLetterLimit: limit, StopTimeout: f.stopTimeout, ReloadInterval: time.Duration(f.pollSeconds) * time.Second,
+		DeadLetterLimit: deadLetterLimit, StopTimeout: f.stopTimeout, ReloadInterval: time.Duration(f.pollSeconds) * time.Second,
 	}
 	if f.noReload {
-		config.ReloadInterval = -1
+		agentConfig.ReloadInterval = -1
 	}
 
 	// Either signal would kill the process, and with it what is only in memory.
@@ -115,9 +113,9 @@ func (f *agentFlags) run(ctx context.Context, e *env) error {
 	signal.Notify(hangups, syscall.SIGHUP)
 	defer signal.Stop(hangups)
 
-	defer limitMemory(memory, opts.Logger)()
+	defer limitMemory(memoryLimit, opts.Logger)()
 	defer reduceGCFrequency()()
-	a, err := agent.New(ctx, config)
+	a, err := agent.New(ctx, agentConfig)
 	if err != nil {
 		return err
 	}
@@ -146,6 +144,18 @@ func (f *agentFlags) run(ctx context.Context, e *env) error {
 		}
 		return a.Run(ctx)
 	})
+}
+
+// limits returns the values for [agent.Config.DeadLetterLimit] and for [limitMemory].
+func (f *agentFlags) limits() (deadLetters, memory int64, err error) {
+	_, err = config.Bind(config.Properties{"--dead-letter-limit": f.deadLetterLimit, "--memory-limit": f.memoryLimit}, []config.Key{
+		config.Size(&deadLetters, "--dead-letter-limit", "").Default(agent.DefaultDeadLetterLimit),
+		config.Size(&memory, "--memory-limit", "").Min(32 << 20),
+	})
+	if err != nil {
+		return 0, 0, usageError{err}
+	}
+	return cmp.Or(deadLetters, -1), memory, nil
 }
 
 // untilAbort waits for work to return, or for a second signal. After that signal it

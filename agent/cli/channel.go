@@ -35,11 +35,6 @@ Without those flags, each DIR is a data directory, a saved memory channel, a
 producer's spool, or a data or checkpoint directory of Flume's file channel.` + findHelp
 )
 
-type channelFlags struct {
-	stateFlags
-	json bool
-}
-
 func newChannel(e *env) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "channel",
@@ -52,7 +47,8 @@ func newChannel(e *env) *cobra.Command {
 }
 
 func newChannelStat(e *env) *cobra.Command {
-	var f channelFlags
+	var f stateFlags
+	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "stat" + channelArgs,
 		Short: "Count a channel's events",
@@ -61,21 +57,21 @@ func newChannelStat(e *env) *cobra.Command {
   millrace channel stat -n a1 -f flume.conf
   millrace channel stat --json /var/spool/shop`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			backlogs, err := f.read(cmd.Context(), e, args, nil)
+			backlogs, err := readBacklogs(cmd.Context(), e, &f, args, nil)
 			show := printStatTable
-			if f.json {
+			if asJSON {
 				show = printStatObjects
 			}
 			return errors.Join(err, show(e.stdout, backlogs))
 		},
 	}
 	f.declare(cmd.Flags())
-	cmd.Flags().BoolVar(&f.json, "json", false, "print one JSON object for each directory")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object for each directory")
 	return cmd
 }
 
 func newChannelDump(e *env) *cobra.Command {
-	var f channelFlags
+	var f stateFlags
 	cmd := &cobra.Command{
 		Use:   "dump" + channelArgs,
 		Short: "Write a channel's events as JSON lines",
@@ -85,7 +81,7 @@ func newChannelDump(e *env) *cobra.Command {
   millrace channel dump /var/spool/shop | millrace send --json --to localhost:41414`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return e.untilAbort("the output is not complete", func() error {
-				_, err := f.read(cmd.Context(), e, args, e.stdout)
+				_, err := readBacklogs(cmd.Context(), e, &f, args, e.stdout)
 				return err
 			})
 		},
@@ -94,10 +90,10 @@ func newChannelDump(e *env) *cobra.Command {
 	return cmd
 }
 
-// read measures the backlogs that the command line names, and writes their events to dump
+// readBacklogs measures those that the command line names, and writes their events to dump
 // unless that is nil. Damage fails it, but only at the end.
-func (f *channelFlags) read(ctx context.Context, e *env, args []string, dump io.Writer) ([]backlog.Summary, error) {
-	backlogs, err := f.readAny(ctx, e, args, dump)
+func readBacklogs(ctx context.Context, e *env, f *stateFlags, args []string, dump io.Writer) ([]backlog.Summary, error) {
+	backlogs, err := readRunningOrStopped(ctx, e, f, args, dump)
 	var damaged int64
 	for _, b := range backlogs {
 		damaged += b.DamagedRecords
@@ -111,7 +107,7 @@ func (f *channelFlags) read(ctx context.Context, e *env, args []string, dump io.
 	return backlogs, err
 }
 
-func (f *channelFlags) readAny(ctx context.Context, e *env, args []string, dump io.Writer) ([]backlog.Summary, error) {
+func readRunningOrStopped(ctx context.Context, e *env, f *stateFlags, args []string, dump io.Writer) ([]backlog.Summary, error) {
 	mayBeDirs := len(args) > 0 && len(f.files) == 0 && f.name == "" && f.stateDir == ""
 	isPath := func(arg string) bool { return storage.Exists(arg) || filepath.Base(arg) != arg }
 	if mayBeDirs && slices.ContainsFunc(args, isPath) {

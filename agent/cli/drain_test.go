@@ -62,10 +62,10 @@ func TestADrainMentionsDeadLettersAndAReplayDeliversThem(t *testing.T) {
 
 func TestTheDeadLetterLimitIsASize(t *testing.T) {
 	for text, want := range map[string]int64{"": agent.DefaultDeadLetterLimit, "2 gib": 2 << 30, "0": -1} {
-		limit, err := parseDeadLetterLimit(text)
+		limit, _, err := (&agentFlags{deadLetterLimit: text}).limits()
 		require.NoError(t, err)
 		require.Equal(t, want, limit, text)
 	}
-	_, err := parseDeadLetterLimit("lots")
+	_, _, err := (&agentFlags{deadLetterLimit: "lots"}).limits()
 	require.ErrorContains(t, err, "--dead-letter-limit")
 }

@@ -16,9 +16,9 @@ import (
 const scriptLimit = 1 << 20
 
 var (
-	scriptComment = regexp.MustCompile(`(^|\s)#.*`)
+	scriptComment = regexp.MustCompile(`(^|\s)#[^\r\n]*`)
 	scriptDefine  = regexp.MustCompile(`(?:^|[\s"'=])-D([\w.-]+)`)
-	scriptExport  = regexp.MustCompile(`(?:^|[\s;])export\s+(\w+)`)
+	scriptExport  = regexp.MustCompile(`(?:^|[\s;])export[ \t]+(\w+)`)
 	// onlyForJava matches the properties and variables that would do nothing here.
 	onlyForJava = regexp.MustCompile(`^(` +
 		`(com\.sun|sun|jdk|java\.(rmi|net|awt|library|util)|io\.netty|org\.apache\.flume\.log|flume\.log)\.|log4j|` +
@@ -50,20 +50,18 @@ func warnAboutScript(opts plan.Options) {
 
 // missingSettings returns words such as -Dflume.monitoring.port and $HADOOP_USER_NAME.
 func missingSettings(script string, given map[string]string) (missing []string) {
-	for line := range strings.FieldsFuncSeq(script, func(r rune) bool { return r == '\n' || r == '\r' }) {
-		line = scriptComment.ReplaceAllString(line, "")
-		for _, match := range scriptDefine.FindAllStringSubmatch(line, -1) {
-			name := match[1]
-			if _, isGiven := given[name]; name == "user.timezone" && os.Getenv("TZ") == "" {
-				missing = append(missing, "$TZ") // which takes its place
-			} else if !isGiven && name != "user.timezone" && !onlyForJava.MatchString(name) {
-				missing = append(missing, "-D"+name)
-			}
+	script = scriptComment.ReplaceAllString(script, "")
+	for _, match := range scriptDefine.FindAllStringSubmatch(script, -1) {
+		name := match[1]
+		if _, isGiven := given[name]; name == "user.timezone" && os.Getenv("TZ") == "" {
+			missing = append(missing, "$TZ") // which takes its place
+		} else if !isGiven && name != "user.timezone" && !onlyForJava.MatchString(name) {
+			missing = append(missing, "-D"+name)
 		}
-		for _, match := range scriptExport.FindAllStringSubmatch(line, -1) {
-			if _, isSet := os.LookupEnv(match[1]); !isSet && !onlyForJava.MatchString(match[1]) {
-				missing = append(missing, "$"+match[1])
-			}
+	}
+	for _, match := range scriptExport.FindAllStringSubmatch(script, -1) {
+		if _, isSet := os.LookupEnv(match[1]); !isSet && !onlyForJava.MatchString(match[1]) {
+			missing = append(missing, "$"+match[1])
 		}
 	}
 	slices.Sort(missing)

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -121,21 +122,18 @@ func longFlag(flags *pflag.FlagSet, arg string) string {
 	if name == written || len(name) < 2 {
 		return arg
 	}
+	name = cmp.Or(abbreviations[name], name)
 	var matches []string
-	switch {
-	case abbreviations[name] != "":
-		matches = []string{abbreviations[name]}
-	case flags.Lookup(name) != nil:
-		matches = []string{name}
-	default:
-		flags.VisitAll(func(flag *pflag.Flag) {
-			if strings.HasPrefix(flag.Name, name) {
-				matches = append(matches, flag.Name)
-			}
-		})
+	flags.VisitAll(func(flag *pflag.Flag) {
+		if strings.HasPrefix(flag.Name, name) {
+			matches = append(matches, flag.Name)
+		}
+	})
+	if len(matches) == 1 {
+		name = matches[0]
 	}
-	if len(matches) != 1 {
+	if flags.Lookup(name) == nil {
 		return arg
 	}
-	return "--" + matches[0] + arg[len(written):]
+	return "--" + name + arg[len(written):]
 }

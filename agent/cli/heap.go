@@ -9,7 +9,6 @@ import (
 	"github.com/KimMachineGun/automemlimit/memlimit"
 
 	"example.com/millrace/agent/internal/membudget"
-	"example.com/millrace/config"
 )
 
 const (
@@ -19,15 +18,6 @@ const (
 	// programSize is about what the program's code takes, which Go's limit does not count.
 	programSize = 24 << 20
 )
-
-// parseMemoryLimit returns 0 for no text.
-func parseMemoryLimit(text string) (limit int64, err error) {
-	const flag, least = "--memory-limit", 32 << 20
-	if _, err := config.Bind(config.Properties{flag: text}, []config.Key{config.Size(&limit, flag, "").Min(least)}); err != nil {
-		return 0, usageError{err}
-	}
-	return limit, nil
-}
 
 // limitMemory sets Go's memory limit for a process that may use limit bytes, until restore
 // is called. With a limit of 0 it leaves GOMEMLIMIT in force, or else takes the container's.

@@ -13,7 +13,7 @@ import (
 
 func TestAMemoryLimitSizesTheHeapAndTheDefaultChannel(t *testing.T) {
 	registry, before := builtin.Registry(), debug.SetMemoryLimit(-1)
-	limit, err := parseMemoryLimit("128MiB")
+	_, limit, err := (&agentFlags{memoryLimit: "128MiB"}).limits()
 	require.NoError(t, err)
 	restore := limitMemory(limit, slog.New(slog.DiscardHandler))
 	forGo := debug.SetMemoryLimit(-1)
@@ -28,6 +28,6 @@ func TestAMemoryLimitSizesTheHeapAndTheDefaultChannel(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, forGo/3, channel.Fill().ByteCapacity)
 
-	_, err = parseMemoryLimit("128")
+	_, _, err = (&agentFlags{memoryLimit: "128"}).limits()
 	require.ErrorContains(t, err, "--memory-limit")
 }

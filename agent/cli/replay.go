@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -12,13 +11,12 @@ import (
 	"example.com/millrace/agent"
 	"example.com/millrace/agent/internal/command"
 	"example.com/millrace/agent/internal/console"
-	"example.com/millrace/config"
 	"example.com/millrace/internal/plural"
 )
 
 type replayFlags struct {
 	stateFlags
-	sources, channels, sinks []string
+	which agent.ReplayOptions
 }
 
 func newReplay(e *env) *cobra.Command {
@@ -40,9 +38,9 @@ A stopped agent needs -n and -f.`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd.Context(), e) },
 	}
 	f.declare(cmd.Flags())
-	cmd.Flags().StringArrayVar(&f.sinks, "sink", nil, "replay only the dead letters of the sink `NAME`; may be repeated")
-	cmd.Flags().StringArrayVar(&f.channels, "channel", nil, "replay only the events skipped from the channel `NAME`; may be repeated")
-	cmd.Flags().StringArrayVar(&f.sources, "source", nil, "replay only the dead letters of the source `NAME`; may be repeated")
+	cmd.Flags().StringArrayVar(&f.which.Sinks, "sink", nil, "replay only the dead letters of the sink `NAME`; may be repeated")
+	cmd.Flags().StringArrayVar(&f.which.Channels, "channel", nil, "replay only the events skipped from the channel `NAME`; may be repeated")
+	cmd.Flags().StringArrayVar(&f.which.Sources, "source", nil, "replay only the dead letters of the source `NAME`; may be repeated")
 	return cmd
 }
 
@@ -51,27 +49,27 @@ func (f *replayFlags) run(ctx context.Context, e *env) error {
 	return e.untilAbort("the batch in flight may be sent again", func() error {
 		var tried, total atomic.Int64
 		hide := e.stderr.ShowEvents("replaying", func() (int64, int64) { return tried.Load(), total.Load() })
-		progress := func(n, of int64) {
+		f.which.Progress = func(n, of int64) {
 			tried.Store(n)
 			total.Store(of)
 		}
-		report, err := f.replay(ctx, e, agent.ReplayOptions{Sources: f.sources, Channels: f.channels, Sinks: f.sinks, Progress: progress})
+		report, err := f.replay(ctx, e)
 		hide()
 		printReplay(e.stdout, report, err == nil)
 		return err
 	})
 }
 
-func (f *replayFlags) replay(ctx context.Context, e *env, which agent.ReplayOptions) (agent.ReplayReport, error) {
+func (f *replayFlags) replay(ctx context.Context, e *env) (agent.ReplayReport, error) {
 	stateDir, err := f.findRunning()
 	if err == nil {
-		return command.Replay[agent.ReplayOptions, agent.ReplayReport]().Call(ctx, stateDir, which, command.OnProgress(which.Progress))
+		return command.Replay[agent.ReplayOptions, agent.ReplayReport]().Call(ctx, stateDir, f.which, command.OnProgress(f.which.Progress))
 	}
 	opts, err := f.orOffline(e, err)
 	if err != nil {
 		return agent.ReplayReport{}, err
 	}
-	return agent.Replay(ctx, agent.Config{Options: opts}, which)
+	return agent.Replay(ctx, agent.Config{Options: opts}, f.which)
 }
 
 func printReplay(w io.Writer, report agent.ReplayReport, succeeded bool) {
@@ -89,15 +87,4 @@ func printReplay(w io.Writer, report agent.ReplayReport, succeeded bool) {
 	if report.Unreadable > 0 {
 		fmt.Fprintf(w, "unreadable: %s kept; a dead letter is one line of JSON, with a body and a component\n", plural.Count(report.Unreadable, "line"))
 	}
-}
-
-// parseDeadLetterLimit returns a value for [agent.Config.DeadLetterLimit].
-func parseDeadLetterLimit(text string) (int64, error) {
-	const flag = "--dead-letter-limit"
-	var limit int64
-	key := config.Size(&limit, flag, "").Default(agent.DefaultDeadLetterLimit)
-	if _, err := config.Bind(config.Properties{flag: text}, []config.Key{key}); err != nil {
-		return 0, usageError{err}
-	}
-	return cmp.Or(limit, -1), nil
 }

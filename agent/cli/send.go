@@ -101,7 +101,7 @@ func (f *sendFlags) send(ctx context.Context, e *env, sender linesend.Sender, pa
 	if err != nil {
 		return linesend.Progress{}, err
 	}
-	hide := e.stderr.ShowBytes("sending", func() (int64, int64) { return inputs.BytesRead(), inputs.Size() })
+	hide := e.stderr.ShowBytes("sending", inputs.Progress)
 	defer hide()
 	return sender.Run(ctx, e.abort, inputs)
 }

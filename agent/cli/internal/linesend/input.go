@@ -64,11 +64,9 @@ func check(path string) (size int64, regular bool, err error) {
 	return info.Size(), true, file.Close()
 }
 
-// Size returns the bytes in all of the inputs, or 0 if one is not a regular file.
-func (in *Inputs) Size() int64 { return in.size }
-
-// BytesRead returns how far a run has got. It may be called meanwhile.
-func (in *Inputs) BytesRead() int64 { return in.read.Load() }
+// Progress returns the bytes read so far, and those in all of the inputs, or 0 if one is
+// not a regular file. It may be called during a run.
+func (in *Inputs) Progress() (read, total int64) { return in.read.Load(), in.size }
 
 // A stoppableReader stops waiting for its source when ctx ends. It never reads
 // ahead, since what it took from a pipe and did not return would be lost.
