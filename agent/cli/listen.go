@@ -68,7 +68,13 @@ func (f *listenFlags) run(ctx context.Context, e *env, address string) error {
 	defer ignoreSIGPIPE()()
 	defer e.announceStop(ctx, "stopping once the calls in flight are written; signal again to stop at once")()
 
-	printer := eventprint.New(e.stdout, f.format(e))
+	var format eventprint.Format
+	if f.json {
+		format = eventprint.JSON
+	} else if console.IsTerminal(e.stdout) {
+		format = eventprint.Escaped
+	}
+	printer := eventprint.New(e.stdout, format)
 	server := &rpcserver.Server{Handler: printer, TLSConfig: tlsConfig, Logger: e.log, ReuseEvents: true}
 	server.Limits.BatchEvents = rpcserver.DefaultBatchEvents
 	if f.quiet {
@@ -95,17 +101,6 @@ func (f *listenFlags) run(ctx context.Context, e *env, address string) error {
 	}
 	fmt.Fprintf(e.stderr, "received %s\n", plural.Count(server.Stats().Events, "event"))
 	return errors.Join(err, printer.Err())
-}
-
-func (f *listenFlags) format(e *env) eventprint.Format {
-	switch {
-	case f.json:
-		return eventprint.JSON
-	case console.IsTerminal(e.stdout):
-		return eventprint.Escaped
-	default:
-		return eventprint.Raw
-	}
 }
 
 func isPort(text string) bool {

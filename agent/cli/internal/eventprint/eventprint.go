@@ -14,15 +14,14 @@ import (
 	"example.com/millrace/event"
 )
 
-// A Format is a way to write an event.
-type Format int
+// A Format appends the text of an event. With a nil Format, the body is written as it is.
+type Format func(dst []byte, e event.Event) []byte
 
-// The formats.
-const (
-	Raw     Format = iota // the body as it is
-	Escaped               // the body, made safe for a terminal
-	JSON                  // the headers and the body, as package eventjson writes them
-)
+// Escaped is the body, made safe for a terminal.
+func Escaped(dst []byte, e event.Event) []byte { return console.AppendEscaped(dst, e.Body) }
+
+// JSON is the headers and the body, as package eventjson writes them.
+func JSON(dst []byte, e event.Event) []byte { return eventjson.Append(dst, e) }
 
 const bufferSize = 256 << 10
 
@@ -49,35 +48,20 @@ func New(w io.Writer, format Format) *Printer {
 func (p *Printer) HandleEvents(_ context.Context, events []event.Event) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if err := p.Err(); err != nil {
-		return err
-	}
 	for _, e := range events {
-		// A bufio.Writer keeps its first error for Flush.
-		_, _ = p.out.Write(p.text(e))
+		text := e.Body
+		if p.format != nil {
+			p.line = p.format(slices.Grow(p.line[:0], len(e.Body)+len(e.Body)/8), e)
+			text = p.line
+		}
+		// After an error, a bufio.Writer writes nothing more, and every Flush returns it.
+		_, _ = p.out.Write(text)
 		_ = p.out.WriteByte('\n')
 	}
 	if err := p.out.Flush(); err != nil {
 		p.fail(fmt.Errorf("cannot write the events: %w", err))
 	}
 	return p.Err()
-}
-
-func (p *Printer) text(e event.Event) []byte {
-	switch p.format {
-	case Escaped:
-		p.line = console.AppendEscaped(p.buffer(e), e.Body)
-	case JSON:
-		p.line = eventjson.Append(p.buffer(e), e)
-	default:
-		return e.Body
-	}
-	return p.line
-}
-
-// buffer returns an empty buffer that is likely to hold the text of e.
-func (p *Printer) buffer(e event.Event) []byte {
-	return slices.Grow(p.line[:0], len(e.Body)+len(e.Body)/8)
 }
 
 // Failed returns a channel that is closed when a write fails.

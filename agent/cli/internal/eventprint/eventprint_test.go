@@ -16,10 +16,10 @@ import (
 )
 
 func TestFormats(t *testing.T) {
-	for format, want := range map[eventprint.Format]string{
-		eventprint.Raw:     "a\x1b\nb\n",
-		eventprint.Escaped: `a\x1b\nb` + "\n",
-		eventprint.JSON:    `{"headers":{"k":"v"},"body":"a\u001b\nb"}` + "\n",
+	for want, format := range map[string]eventprint.Format{
+		"a\x1b\nb\n":      nil,
+		`a\x1b\nb` + "\n": eventprint.Escaped,
+		`{"headers":{"k":"v"},"body":"a\u001b\nb"}` + "\n": eventprint.JSON,
 	} {
 		var out strings.Builder
 		e := event.NewText("a\x1b\nb", map[string]string{"k": "v"})
@@ -31,7 +31,7 @@ func TestFormats(t *testing.T) {
 func TestCallsDoNotInterleave(t *testing.T) {
 	var out bytes.Buffer
 	var callers sync.WaitGroup
-	printer := eventprint.New(&out, eventprint.Raw)
+	printer := eventprint.New(&out, nil)
 	for _, letter := range []string{"a", "b", "c", "d"} {
 		call := slices.Repeat([]event.Event{event.NewText(strings.Repeat(letter, 999), nil)}, 1000)
 		callers.Go(func() { assert.NoError(t, printer.HandleEvents(t.Context(), call)) })
@@ -45,7 +45,7 @@ func TestCallsDoNotInterleave(t *testing.T) {
 func TestAFailedWriteFailsEveryLaterCall(t *testing.T) {
 	r, w := io.Pipe()
 	require.NoError(t, r.Close())
-	printer := eventprint.New(w, eventprint.Raw)
+	printer := eventprint.New(w, nil)
 	require.NoError(t, printer.Err())
 	require.ErrorIs(t, printer.HandleEvents(t.Context(), []event.Event{{}}), io.ErrClosedPipe)
 	require.ErrorIs(t, printer.HandleEvents(t.Context(), nil), io.ErrClosedPipe)
