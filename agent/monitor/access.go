@@ -1,7 +1,7 @@
 package monitor
 
 import (
-	"bytes"
+	"context"
 	"crypto/tls"
 	"net/http"
 	"net/netip"
@@ -13,13 +13,16 @@ import (
 // probes need no credentials, since orchestrators and load balancers have none.
 var probes = []string{"/healthz", "/readyz", "/livez"}
 
+// anonymousKey marks the context of a probe whose client has not authenticated.
+type anonymousKey struct{}
+
 // guard passes r to next if its client has authenticated, or need not.
 func (s *settings) guard(w http.ResponseWriter, r *http.Request, next http.Handler) {
 	certified := !s.wantsCertificate() || r.TLS != nil && len(r.TLS.VerifiedChains) > 0
 	switch {
 	case slices.Contains(probes, strings.ToLower(r.URL.Path)):
 		if !certified || !s.auth.Allows(r) {
-			w = &firstLineWriter{ResponseWriter: w}
+			r = r.WithContext(context.WithValue(r.Context(), anonymousKey{}, true))
 		}
 		next.ServeHTTP(w, r)
 	case !certified:
@@ -37,26 +40,6 @@ func (s *settings) handshakeConfig(hello *tls.ClientHelloInfo) (*tls.Config, err
 		config.ClientAuth = tls.VerifyClientCertIfGiven
 	}
 	return config, err
-}
-
-// A firstLineWriter keeps a probe's status, and drops the lines that name components.
-type firstLineWriter struct {
-	http.ResponseWriter
-	done bool
-}
-
-func (w *firstLineWriter) Write(p []byte) (int, error) {
-	if w.done {
-		return len(p), nil
-	}
-	line := p
-	if end := bytes.IndexByte(p, '\n'); end >= 0 {
-		line, w.done = p[:end+1], true
-	}
-	if n, err := w.ResponseWriter.Write(line); err != nil {
-		return n, err
-	}
-	return len(p), nil
 }
 
 // isLocal reports whether r is from someone on this host. A loopback peer is

@@ -26,9 +26,9 @@ func Handler(status func() agent.Status) http.Handler {
 		"/":         pageFile("index.html", "text/html; charset=utf-8"),
 		"/page.css": pageFile("page.css", "text/css; charset=utf-8"),
 		"/icon.svg": pageFile("icon.svg", "image/svg+xml"),
-		"/healthz":  func(w http.ResponseWriter, r *http.Request) { serveHealth(w, status(), isLocal(r)) },
+		"/healthz":  func(w http.ResponseWriter, r *http.Request) { serveHealth(w, r, status()) },
 		"/livez":    (&liveness{status: status}).serve,
-		"/readyz":   func(w http.ResponseWriter, _ *http.Request) { serveReadiness(w, status()) },
+		"/readyz":   func(w http.ResponseWriter, r *http.Request) { serveReadiness(w, r, status()) },
 		"/flow":     func(w http.ResponseWriter, r *http.Request) { serveJSON(w, newFlow(status(), isLocal(r))) },
 		"/metrics": func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Add("Vary", "Accept")

@@ -14,30 +14,30 @@ import (
 // serveHealth fails if a component stays in error. Starting is not a failure, however
 // long it takes: killing an agent that is importing a backlog would only make it
 // begin again.
-func serveHealth(w http.ResponseWriter, status agent.Status, withDetails bool) {
+func serveHealth(w http.ResponseWriter, r *http.Request, status agent.Status) {
 	var problems []string
 	stuck := false
 	for _, p := range status.Problems() {
-		problems, stuck = append(problems, describeProblem(p, withDetails)), stuck || p.Stuck
+		problems, stuck = append(problems, describeProblem(p, isLocal(r))), stuck || p.Stuck
 	}
 	switch {
 	case status.State == component.StateStop:
-		serveStatus(w, http.StatusServiceUnavailable, "unavailable", append([]string{describeAgent(status)}, problems...))
+		serveStatus(w, r, http.StatusServiceUnavailable, "unavailable", append([]string{describeAgent(status)}, problems...))
 	case stuck:
-		serveStatus(w, http.StatusServiceUnavailable, "unavailable", problems)
+		serveStatus(w, r, http.StatusServiceUnavailable, "unavailable", problems)
 	case status.State == component.StateIdle:
-		serveStatus(w, http.StatusOK, "starting", problems)
+		serveStatus(w, r, http.StatusOK, "starting", problems)
 	case len(problems) > 0:
-		serveStatus(w, http.StatusOK, "degraded", problems)
+		serveStatus(w, r, http.StatusOK, "degraded", problems)
 	default:
-		serveStatus(w, http.StatusOK, "ok", nil)
+		serveStatus(w, r, http.StatusOK, "ok", nil)
 	}
 }
 
 // serveReadiness fails if senders would be refused. A failing sink does not count:
 // its channel holds the events meanwhile, and taking the agent out of service would
 // spread the next tier's outage to this one.
-func serveReadiness(w http.ResponseWriter, status agent.Status) {
+func serveReadiness(w http.ResponseWriter, r *http.Request, status agent.Status) {
 	var problems []string
 	if status.State != component.StateStart || status.Draining {
 		problems = append(problems, describeAgent(status))
@@ -52,9 +52,9 @@ func serveReadiness(w http.ResponseWriter, status agent.Status) {
 		}
 	}
 	if len(problems) > 0 {
-		serveStatus(w, http.StatusServiceUnavailable, "not ready", problems)
+		serveStatus(w, r, http.StatusServiceUnavailable, "not ready", problems)
 	} else {
-		serveStatus(w, http.StatusOK, "ready", nil)
+		serveStatus(w, r, http.StatusOK, "ready", nil)
 	}
 }
 
@@ -98,7 +98,10 @@ func describeState(role agent.Role, name, state string, since time.Time, stuck b
 
 func formatTime(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 
-func serveStatus(w http.ResponseWriter, code int, word string, problems []string) {
+func serveStatus(w http.ResponseWriter, r *http.Request, code int, word string, problems []string) {
+	if r.Context().Value(anonymousKey{}) != nil {
+		problems = nil // they name components
+	}
 	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
 	w.WriteHeader(code)
 	fmt.Fprintln(w, strings.Join(append([]string{word}, problems...), "\n"))

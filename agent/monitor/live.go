@@ -25,9 +25,9 @@ type liveness struct {
 func (l *liveness) serve(w http.ResponseWriter, r *http.Request) {
 	select {
 	case <-l.check():
-		serveStatus(w, http.StatusOK, "alive", nil)
+		serveStatus(w, r, http.StatusOK, "alive", nil)
 	case <-time.After(liveTimeout):
-		serveStatus(w, http.StatusServiceUnavailable, "stuck", nil)
+		serveStatus(w, r, http.StatusServiceUnavailable, "stuck", nil)
 	case <-r.Context().Done():
 	}
 }
