@@ -72,7 +72,13 @@ func (f *checkFlags) run(ctx context.Context, e *env) error {
 
 func (f *checkFlags) report(ctx context.Context, e *env, opts plan.Options) error {
 	out := bufio.NewWriter(e.stdout) // keeps the first error for Flush
-	plans, err := loadAndDraw(ctx, out, opts)
+	problems := scriptWarnings(opts)
+	monitoring, err := monitor.Check(opts.Defines, opts.Logger)
+	for _, fault := range component.Faults(err) {
+		message := "-D" + strings.TrimPrefix(fault.Error(), "config: ")
+		problems = append(problems, loader.Problem{Severity: loader.Error, Message: message})
+	}
+	plans, err := loadAndDraw(ctx, out, opts, problems)
 	if err != nil {
 		return errors.Join(out.Flush(), err)
 	}
@@ -80,13 +86,13 @@ func (f *checkFlags) report(ctx context.Context, e *env, opts plan.Options) erro
 		_ = out.Flush() // show the output so far while the probes run
 		err = probe(ctx, out, plans, f.timeout)
 	}
-	listExposures(out, plans, opts.Defines)
+	listExposures(out, plans, monitoring)
 	listDifferences(out, plans)
 	return errors.Join(out.Flush(), err)
 }
 
-// loadAndDraw fails if any agent has an error.
-func loadAndDraw(ctx context.Context, out io.Writer, opts plan.Options) (plans []*loader.Plan, err error) {
+// loadAndDraw lists flagProblems, and then those of each agent. It fails if any is an error.
+func loadAndDraw(ctx context.Context, out io.Writer, opts plan.Options, flagProblems []loader.Problem) (plans []*loader.Plan, err error) {
 	seen, total := map[loader.Problem]bool{}, map[loader.Severity]int{}
 	var notes []loader.Problem
 	show := func(p *loader.Plan, problems []loader.Problem) {
@@ -105,8 +111,7 @@ func loadAndDraw(ctx context.Context, out io.Writer, opts plan.Options) (plans [
 			plans = append(plans, p)
 		}
 	}
-	show(nil, scriptWarnings(opts))
-	show(nil, monitoringErrors(opts))
+	show(nil, flagProblems)
 	if opts.Agent != "" {
 		p, problems, _ := loader.Load(ctx, opts) // the error only repeats the problems
 		show(p, problems)
@@ -125,15 +130,6 @@ func loadAndDraw(ctx context.Context, out io.Writer, opts plan.Options) (plans [
 	}
 	fmt.Fprintln(out, summary)
 	return plans, nil
-}
-
-// monitoringErrors are those that would keep the agent from starting.
-func monitoringErrors(opts plan.Options) (problems []loader.Problem) {
-	for _, problem := range component.Faults(monitor.Check(opts.Defines, opts.Logger)) {
-		message := "-D" + strings.TrimPrefix(problem.Error(), "config: ")
-		problems = append(problems, loader.Problem{Severity: loader.Error, Message: message})
-	}
-	return problems
 }
 
 // probe fails if any target does.

@@ -5,23 +5,21 @@ import (
 	"fmt"
 	"io"
 
+	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/console"
 	"example.com/millrace/agent/internal/loader"
-	"example.com/millrace/agent/monitor"
 )
 
 // listExposures prints what other hosts could use without authenticating. That is no
 // warning, because it is usual on a trusted network.
-func listExposures(out io.Writer, plans []*loader.Plan, defines map[string]string) {
+func listExposures(out io.Writer, plans []*loader.Plan, monitoring *component.Listener) {
 	var all []loader.Exposure
 	for _, p := range plans {
 		all = append(all, p.Exposures...)
 	}
-	for _, l := range monitor.Listeners(defines) {
-		if loader.IsExposed(l) {
-			l.Host = cmp.Or(l.Host, "0.0.0.0")
-			all = append(all, loader.Exposure{Key: "monitoring", Address: l.Address(), Remedy: l.Remedy})
-		}
+	if monitoring != nil && loader.IsExposed(*monitoring) {
+		monitoring.Host = cmp.Or(monitoring.Host, "0.0.0.0")
+		all = append(all, loader.Exposure{Key: "monitoring", Address: monitoring.Address(), Remedy: monitoring.Remedy})
 	}
 	if len(all) > 0 {
 		fmt.Fprintln(out, "\nListening beyond loopback with no authentication:")

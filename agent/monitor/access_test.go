@@ -111,7 +111,7 @@ func TestAProtectionThatWouldNotWorkIsRefusedWithoutShowingSecrets(t *testing.T)
 		{"keystore", "${env:SECRET}", "ssl", "true"},
 		{"port", "${env:SECRET}"},
 	} {
-		err := monitor.Check(definesOf(pair...), slog.New(slog.DiscardHandler))
+		_, err := monitor.Check(definesOf(pair...), slog.New(slog.DiscardHandler))
 		require.ErrorContains(t, err, "flume.monitoring."+pair[0])
 		assert.NotContains(t, err.Error(), "hunter2")
 	}

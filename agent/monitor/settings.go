@@ -40,9 +40,6 @@ func (s *settings) Configure(setup *component.Setup) (err error) {
 	s.tls, err = s.tlsKeys.Server(setup)
 	s.listener.Authenticated = s.auth.Required() || s.wantsCertificate()
 	s.listener.Remedy = "set -D" + definePrefix + httpauth.KeyToken
-	if s.on {
-		setup.Listens(s.listener)
-	}
 	return errors.Join(err, s.auth.Validate())
 }
 
@@ -75,17 +72,14 @@ func readSettings(setup component.Setup) (*settings, error) {
 	return s, nil
 }
 
-// Check reports what [Listen] would find wrong with defines, and opens no port.
-func Check(defines map[string]string, log *slog.Logger) error {
-	_, err := readSettings(component.Setup{Defines: defines, Log: log})
-	return err
-}
-
-// Listeners describes the port that [Listen] would open, if any.
-func Listeners(defines map[string]string) (all []component.Listener) {
-	note := func(l component.Listener) { all = append(all, l) }
-	_, _ = readSettings(component.Setup{Defines: defines, Log: slog.New(slog.DiscardHandler), Listens: note}) // Check reports the error
-	return all
+// Check reports what [Listen] would find wrong with defines, and opens no port. It
+// describes the port that Listen would open, or returns nil if there is none.
+func Check(defines map[string]string, log *slog.Logger) (*component.Listener, error) {
+	s, err := readSettings(component.Setup{Defines: defines, Log: log})
+	if err != nil || !s.on {
+		return nil, err
+	}
+	return &s.listener, nil
 }
 
 func parseType(name string) (bool, error) {
