@@ -18,7 +18,6 @@
 package sloghandler
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -104,11 +103,11 @@ func New(p *producer.Producer, opts *Options) *Handler {
 		contextHeaders: opts.ContextHeaders,
 		copiesErrors:   !opts.DisableErrorCopy,
 	}
-	rescue := h.rescueAsRecords
+	rescue := h.rescueAsRecord
 	if h.fallback == nil || isBuiltIn(h.fallback) {
 		stderr := os.Stderr
 		h.fallback = opts.standardHandler(stderr)
-		rescue = func(events []event.Event) error { return h.sender.counts.fallbackResult(writeBodies(stderr, events)) }
+		rescue = func(e event.Event) error { return writeBody(stderr, e) }
 	}
 	h.sender = newSender(p, rescue)
 	return h
@@ -179,20 +178,17 @@ func (h *Handler) useFallback(ctx context.Context, level slog.Level, r slog.Reco
 	return h.fallback.Handle(ctx, r)
 }
 
-// rescueAsRecords gives events to a fallback that takes only records. The fallback's
+// rescueAsRecord gives e to a fallback that takes only records. The fallback's
 // level does not apply, since this may be the only copy.
-func (h *Handler) rescueAsRecords(events []event.Event) (err error) {
-	for _, e := range events {
-		r := slog.Record{Message: string(e.Body)}
-		timestamp, _ := e.Headers.Get(TimestampHeader)
-		if millis, err := strconv.ParseInt(timestamp, 10, 64); err == nil {
-			r.Time = time.UnixMilli(millis)
-		}
-		level, _ := e.Headers.Get(LevelHeader)
-		_ = r.Level.UnmarshalText([]byte(level)) // INFO if an attribute has replaced the header
-		err = cmp.Or(err, h.sender.counts.fallbackResult(h.fallback.Handle(context.Background(), r)))
+func (h *Handler) rescueAsRecord(e event.Event) error {
+	r := slog.Record{Message: string(e.Body)}
+	timestamp, _ := e.Headers.Get(TimestampHeader)
+	if millis, err := strconv.ParseInt(timestamp, 10, 64); err == nil {
+		r.Time = time.UnixMilli(millis)
 	}
-	return err
+	level, _ := e.Headers.Get(LevelHeader)
+	_ = r.Level.UnmarshalText([]byte(level)) // INFO if an attribute has replaced the header
+	return h.fallback.Handle(context.Background(), r)
 }
 
 // Sync waits until the records so far are stored or in a spool, for at most

@@ -29,21 +29,24 @@ const (
 type sender struct {
 	producer    *producer.Producer
 	tracker     *producer.Tracker
-	fallback    func([]event.Event) error
+	fallback    func(event.Event) error
 	counts      counts
 	noWaitUntil atomic.Pointer[time.Time]
 }
 
-func newSender(p *producer.Producer, fallback func([]event.Event) error) *sender {
+func newSender(p *producer.Producer, fallback func(event.Event) error) *sender {
 	s := &sender{producer: p, tracker: p.NewTracker(), fallback: fallback}
 	s.tracker.OnUnsent = func(unsent []event.Event) { _ = s.rescue(unsent) } // Stats counts a failure
 	return s
 }
 
 // rescue gives the fallback events that were only in the producer's memory.
-func (s *sender) rescue(events []event.Event) error {
+func (s *sender) rescue(events []event.Event) (err error) {
 	s.counts.unflushed.Add(uint64(len(events)))
-	return s.fallback(events)
+	for _, e := range events {
+		err = cmp.Or(err, s.counts.fallbackResult(s.fallback(e)))
+	}
+	return err
 }
 
 // send reports whether the producer accepted e. copied is whether the fallback gets
@@ -89,12 +92,9 @@ func (s *sender) flushFatal(timeout time.Duration) {
 	}
 }
 
-// writeBodies writes each event as a line, in one write so that others do not mix with it.
-func writeBodies(w io.Writer, events []event.Event) (err error) {
-	for _, e := range events {
-		_, writeErr := w.Write(append(e.Body, '\n'))
-		err = cmp.Or(err, writeErr)
-	}
+// writeBody writes e as a line, in one write so that others do not mix with it.
+func writeBody(w io.Writer, e event.Event) error {
+	_, err := w.Write(append(e.Body, '\n'))
 	return err
 }
 

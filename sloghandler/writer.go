@@ -169,10 +169,10 @@ func (w *Writer) send(line []byte) error {
 	return w.useFallback(line)
 }
 
-func (w *Writer) rescue(events []event.Event) error {
+func (w *Writer) rescue(e event.Event) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.sender.counts.fallbackResult(writeBodies(w.fallback, events))
+	return writeBody(w.fallback, e)
 }
 
 func (w *Writer) useFallback(data []byte) error {
