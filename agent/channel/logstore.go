@@ -3,10 +3,10 @@ package channel
 import (
 	"errors"
 	"fmt"
-	"os"
 	"time"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/internal/filesys"
 	"example.com/millrace/internal/seglog"
 )
 
@@ -145,5 +145,5 @@ func removeIfDrained(log *seglog.Log, dir string) {
 	if log.Status().Events == 0 {
 		recordOldest(dir, time.Time{})
 	}
-	_ = os.Remove(dir) // fails, as intended, unless it is empty
+	filesys.RemoveIfEmpty(dir)
 }

@@ -110,3 +110,14 @@ func TestEventsThatCannotBeSavedStayInMemory(t *testing.T) {
 	require.NoError(t, f.Open(t.Context()))
 	require.Equal(t, numbered(0, 50), f.drain())
 }
+
+func TestAStateDirectoryThatIsALinkIsKept(t *testing.T) {
+	f := prepare(t, "memory", nil)
+	if err := os.Symlink(t.TempDir(), f.setup.StateDir); err != nil {
+		t.Skip("cannot make a symbolic link:", err)
+	}
+	f.restart()
+	f.put(0, 50)
+	f.restart()
+	require.Equal(t, numbered(0, 50), f.drain())
+}

@@ -28,6 +28,14 @@ func MakeDirMode(dir string, mode fs.FileMode) error {
 	return SyncDir(parent)
 }
 
+// RemoveIfEmpty removes a directory that has no entries, and leaves anything else.
+// [os.Remove] would also remove a symbolic link to a directory that is in use.
+func RemoveIfEmpty(dir string) {
+	if info, err := os.Lstat(dir); err == nil && info.IsDir() {
+		_ = os.Remove(dir) // fails, as intended, unless it is empty
+	}
+}
+
 // SyncDir makes the names in a directory durable.
 func SyncDir(dir string) error {
 	if runtime.GOOS == "windows" {

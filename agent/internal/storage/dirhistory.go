@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"example.com/millrace/internal/filesys"
 	"example.com/millrace/internal/seglog"
 )
 
@@ -44,7 +45,7 @@ func WriteDirHistory(channelDir string, dirs []string) error {
 	err := os.Remove(path)
 	switch {
 	case err == nil:
-		_ = os.Remove(channelDir) // fails, as intended, unless it is empty
+		filesys.RemoveIfEmpty(channelDir)
 	case !errors.Is(err, fs.ErrNotExist):
 		return err
 	}
