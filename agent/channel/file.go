@@ -75,7 +75,6 @@ func (f *file) diskKeys() []config.Key {
 
 func (f *file) Configure(setup *component.Setup) error {
 	f.configure(setup, defaultFileCapacity, &budget{bytes: unlimited})
-	f.options.OnWritable = f.reportWritable
 	checkpointErrors := setup.Counters.Counter("CheckpointWriteErrorCount")
 	f.options.OnCheckpointError = func() { checkpointErrors.Add(1) }
 	setup.Counters.Counter("CheckpointBackupWriteErrorCount") // Flume has it, but here there is no backup to fail
@@ -156,6 +155,7 @@ func (f *file) openLogs() error {
 	}
 	options := f.options
 	options.AdvisoryMinFree = true // Reserve refuses, so that Overfill can pass it
+	options.OnWritable = f.reportWritable
 	own, err := f.openLog(home, options)
 	if err != nil {
 		return errors.Join(err, closeStores(stores))

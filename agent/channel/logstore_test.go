@@ -14,6 +14,7 @@ import (
 
 	"example.com/millrace/agent/component"
 	"example.com/millrace/config"
+	"example.com/millrace/internal/seglog"
 	"example.com/millrace/internal/seglog/fakedisk"
 )
 
@@ -87,4 +88,30 @@ func TestAFullDiskIsReportedAtTheStartAndForgottenWithNoPut(t *testing.T) {
 		time.Sleep(2 * time.Second)
 		require.NoError(t, f.failure())
 	})
+}
+
+// fullAt is the real file system, except that one directory has no free space.
+type fullAt struct {
+	seglog.OS
+	dir string
+}
+
+func (d fullAt) Free(dir string) (int64, error) {
+	if dir == d.dir {
+		return 0, nil
+	}
+	return d.OS.Free(dir)
+}
+
+func TestAFullDiskThatIsOnlyReadIsNoCondition(t *testing.T) {
+	before := open(t, "memory", nil)
+	before.put(0, 50)
+	require.NoError(t, before.Close(context.Background()))
+
+	f := prepare(t, "file", nil)
+	f.setup.StateDir, f.disk = before.setup.StateDir, fullAt{dir: before.setup.StateDir}
+	f.restart()
+	require.Equal(t, numbered(0, 50), f.drain())
+	require.NoError(t, f.failure())
+	require.NotContains(t, f.logs.String(), "write_failed")
 }
