@@ -1,7 +1,6 @@
 package seglog
 
 import (
-	"slices"
 	"sync"
 
 	"example.com/millrace/event"
@@ -12,7 +11,6 @@ const maxPooledBuffer = 4 << 20
 
 // A group is the appends that share one write and one sync.
 type group struct {
-	records []byte
 	written sync.WaitGroup
 	err     error
 }
@@ -21,72 +19,64 @@ type group struct {
 type groupBuilder struct {
 	mu      sync.Mutex
 	forming *group
-	buffers [][]byte // for reuse: one group forms while another is written
+	records []byte // of the forming group
 }
 
 // Append stores each batch as one record, and returns once they are synced. After
 // an error the log does not have them, unless truncating them failed too and the
 // log is reopened before any other append.
 func (l *Log) Append(batches ...[]event.Event) error {
-	if !slices.ContainsFunc(batches, func(events []event.Event) bool { return len(events) > 0 }) {
-		return nil
-	}
 	g, leads, err := l.groups.join(batches)
-	if err != nil {
+	if g == nil {
 		return err
 	}
 	if !leads {
 		g.written.Wait()
 		return g.err
 	}
-	l.writer.mu.Lock()
-	l.groups.finish()
-	g.err = l.write(g.records)
-	l.writer.mu.Unlock()
+	w := &l.writer
+	w.mu.Lock()
+	// Two buffers take turns: one group forms while another is written.
+	w.records = l.groups.finish(w.records[:0])
+	g.err = l.write(w.records)
+	if cap(w.records) > maxPooledBuffer {
+		w.records = nil
+	}
+	w.mu.Unlock()
 	g.written.Done()
-	l.groups.recycle(g.records)
 	return g.err
 }
 
-// join adds batches to the forming group. The caller that starts a group is its
-// leader, and must write it.
+// join adds batches to the forming group, and returns no group if they have no events.
+// The caller that starts a group is its leader, and must write it.
 func (b *groupBuilder) join(batches [][]event.Event) (g *group, leads bool, err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	g, leads = b.forming, b.forming == nil
-	if leads {
-		g = new(group)
-		g.written.Add(1)
-		if last := len(b.buffers) - 1; last >= 0 {
-			g.records = b.buffers[last]
-			b.buffers = slices.Delete(b.buffers, last, last+1)
-		}
-	}
-	before := len(g.records)
+	records := b.records
 	for _, events := range batches {
 		if len(events) == 0 {
 			continue
 		}
-		if g.records, err = appendRecord(g.records, events); err != nil {
-			g.records = g.records[:before]
+		if records, err = appendRecord(records, events); err != nil {
 			return nil, false, err
 		}
 	}
-	b.forming = g
-	return g, leads, nil
-}
-
-// finish makes later appends start a new group.
-func (b *groupBuilder) finish() {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.forming = nil
-}
-
-func (b *groupBuilder) recycle(buffer []byte) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if cap(buffer) <= maxPooledBuffer && len(b.buffers) < 2 {
-		b.buffers = append(b.buffers, buffer[:0])
+	if len(records) == len(b.records) {
+		return nil, false, nil
 	}
+	b.records, leads = records, b.forming == nil
+	if leads {
+		b.forming = new(group)
+		b.forming.written.Add(1)
+	}
+	return b.forming, leads, nil
+}
+
+// finish returns the group's records. Later appends start a new group, in buffer.
+func (b *groupBuilder) finish(buffer []byte) (records []byte) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	records = b.records
+	b.forming, b.records = nil, buffer
+	return records
 }

@@ -32,11 +32,13 @@ type checkpoint struct {
 	committed spanSet
 }
 
-func (c checkpoint) encode() []byte {
+func (l *Log) encodeCheckpoint() []byte {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	data := be.AppendUint32([]byte(checkpointMagic), version)
-	data = be.AppendUint32(data, uint32(16+16*len(c.committed)))
-	data = be.AppendUint64(be.AppendUint64(data, c.key), c.end)
-	for _, s := range c.committed {
+	data = be.AppendUint32(data, uint32(16+16*len(l.committed)))
+	data = be.AppendUint64(be.AppendUint64(data, l.key), l.end)
+	for _, s := range l.committed {
 		data = be.AppendUint64(be.AppendUint64(data, s.first), s.end)
 	}
 	return be.AppendUint32(data, checksum(data))
@@ -114,12 +116,6 @@ func (l *Log) writeCheckpointUnsynced() {
 		_, _ = file.WriteAt(data, 0)
 		_ = file.Close()
 	}
-}
-
-func (l *Log) encodeCheckpoint() []byte {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return checkpoint{key: l.key, end: l.end, committed: l.committed}.encode()
 }
 
 // restoreCheckpoint has the next save write the checkpoint if someone has deleted it.

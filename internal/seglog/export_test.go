@@ -6,7 +6,7 @@ import "runtime"
 func (l *Log) AwaitGroup(size int) {
 	for formed := false; !formed; runtime.Gosched() {
 		l.groups.mu.Lock()
-		formed = l.groups.forming != nil && len(l.groups.forming.records) == size
+		formed = len(l.groups.records) == size
 		l.groups.mu.Unlock()
 	}
 }

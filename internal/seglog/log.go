@@ -25,7 +25,7 @@ const DefaultSegmentSize = 8 << 20
 const LockName = "lock"
 
 var (
-	// ErrClosed means that the log has been closed.
+	// ErrClosed means that the log has been closed. One that had drained still reads as empty.
 	ErrClosed = errors.New("the log is closed")
 	// ErrNoSpace means that the disk is full, or has less than [Options.MinFree].
 	ErrNoSpace = errors.New("too little disk space")
@@ -62,8 +62,8 @@ type Options struct {
 	// OnCheckpointError is called after each failure to save the checkpoint. It
 	// must not call Close.
 	OnCheckpointError func()
-	// OnWritable is called with the cause when appends begin to fail or be refused,
-	// and with nil when that ends. It must not call the log.
+	// OnWritable is called with the reason why appends fail or are refused, or with nil,
+	// whenever that may have changed. It must not call the log.
 	OnWritable func(error)
 	// OnFreed is called after drained segments have been removed. It must not call
 	// Close.
@@ -87,14 +87,13 @@ type Log struct {
 
 	maintenance maintenance
 
-	mu         sync.Mutex // guards what follows, and is never held during I/O
-	segments   []*segment // oldest first
-	end        uint64     // the number of the next event to be appended
-	committed  spanSet
-	arrivals   timeline
-	status     Status
-	unwritable bool // the state last reported to OnWritable
-	closed     bool
+	mu        sync.Mutex // guards what follows, and is never held during I/O
+	segments  []*segment // oldest first
+	end       uint64     // the number of the next event to be appended
+	committed spanSet
+	arrivals  timeline
+	status    Status
+	closed    bool
 }
 
 // Status is the state of a Log.
@@ -119,11 +118,9 @@ func (l *Log) Status() Status {
 // reportWritable must be called after each change to status.NoSpace or status.Failure. The caller
 // holds mu.
 func (l *Log) reportWritable() {
-	err := cmp.Or(l.status.NoSpace, l.status.Failure)
-	if l.opts.OnWritable != nil && (err != nil || l.unwritable) {
-		l.opts.OnWritable(err)
+	if l.opts.OnWritable != nil {
+		l.opts.OnWritable(cmp.Or(l.status.NoSpace, l.status.Failure))
 	}
-	l.unwritable = err != nil
 }
 
 // End returns the number that the next event to be appended will have.
@@ -131,6 +128,13 @@ func (l *Log) End() uint64 {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.end
+}
+
+// UncommittedBelow counts the uncommitted events whose numbers are below end.
+func (l *Log) UncommittedBelow(end uint64) int64 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return int64(l.committed.missing(span{0, end}))
 }
 
 // Commit removes the count events from number first on, which Read has

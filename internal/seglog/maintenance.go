@@ -81,7 +81,6 @@ func (l *Log) maintainWriter(endBefore uint64) uint64 {
 		}
 	}
 	l.measureSpace()
-	l.clearDiskFull()
 	return l.end
 }
 
@@ -96,21 +95,6 @@ func (l *Log) sealIfDeleted() bool {
 	l.opts.Logger.Warn("a segment was deleted while in use", "file", l.path(seg.name()))
 	l.seal()
 	return true
-}
-
-// clearDiskFull clears the failure of a write once there is space for a segment.
-// Waiting for a write to succeed is not enough: senders may be avoiding an agent
-// that reports itself unhealthy.
-func (l *Log) clearDiskFull() {
-	if !errors.Is(l.Status().Failure, ErrNoSpace) {
-		return
-	}
-	if free, err := l.opts.FS.Free(l.dir); err == nil && free > l.opts.MinFree+l.opts.SegmentSize {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.status.Failure = nil
-		l.reportWritable()
-	}
 }
 
 // removeDrained saves the checkpoint, and then removes the drained segments.
@@ -150,9 +134,9 @@ func (l *Log) removeSegment(seg *segment) error {
 			return err
 		}
 	}
+	l.dropSegment(seg)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.dropSegment(seg)
 	if seg.size > 0 && errors.Is(l.status.Failure, ErrNoSpace) {
 		l.status.Failure = nil
 		l.reportWritable()
@@ -176,8 +160,10 @@ func (l *Log) makeSpare(seg *segment) bool {
 	return w.hasSpare
 }
 
-// dropSegment takes seg out of the log. The caller holds mu.
+// dropSegment takes seg out of the log.
 func (l *Log) dropSegment(seg *segment) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	if i := slices.Index(l.segments, seg); i >= 0 {
 		l.segments = slices.Delete(l.segments, i, i+1)
 		l.status.Bytes -= seg.size

@@ -120,24 +120,18 @@ func (l *Log) advance(r *reader) (bool, error) {
 // numbers that are left there.
 func (l *Log) position(r *reader) (span, error) {
 	l.mu.Lock()
-	closed, unread := l.closed, max(r.next, r.only.first, l.committed.floor())
+	unread := max(r.next, r.only.first, l.committed.floor())
 	seg := l.segmentOf(unread)
-	if unread >= r.only.end {
-		seg = nil
+	if seg == nil || unread >= r.only.end {
+		l.mu.Unlock()
+		return span{}, nil
 	}
-	var want span
-	var size int64
-	if seg != nil {
-		// A segment is read from its start, as the floor may lie within a record.
-		r.next = max(r.next, seg.first)
-		want, size = span{r.next, seg.end}, seg.size
-	}
+	// A segment is read from its start, as the floor may lie within a record.
+	r.next = max(r.next, seg.first)
+	want, size, closed := span{r.next, seg.end}, seg.size, l.closed
 	l.mu.Unlock()
 	if closed {
 		return span{}, ErrClosed
-	}
-	if seg == nil {
-		return span{}, nil
 	}
 
 	if seg != r.segment {

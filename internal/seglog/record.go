@@ -54,7 +54,7 @@ func appendRecord(dst []byte, events []event.Event) ([]byte, error) {
 	dst = avro.Codec{}.AppendEvents(append(dst, make([]byte, headerSize)...), events)
 	r := record(dst[start:])
 	if len(r.payload()) > maxPayload {
-		return dst[:start], ErrTooLarge
+		return nil, ErrTooLarge
 	}
 	be.PutUint32(r[countAt:], uint32(len(events)))
 	be.PutUint32(r[lengthAt:], uint32(len(r.payload())))

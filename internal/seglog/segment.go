@@ -3,7 +3,6 @@ package seglog
 import (
 	"fmt"
 	"regexp"
-	"strconv"
 	"time"
 )
 
@@ -41,28 +40,22 @@ type segment struct {
 	reusable bool   // whether its file may become the spare
 }
 
-func (s *segment) name() string {
-	return fmt.Sprintf("%016x-%016x-%016x.v%d.seg", s.first, s.serial, s.key, version)
-}
+const segmentNameFormat = "%016x-%016x-%016x.v1.seg"
+
+func (s *segment) name() string { return fmt.Sprintf(segmentNameFormat, s.first, s.serial, s.key) }
 
 // marker begins each of the segment's records. No sender can guess it, and no
 // record left from an earlier use of the file has it.
 func (s *segment) marker() uint64 { return s.key + s.serial }
 
-var (
-	anyVersionName = regexp.MustCompile(`\.v([0-9]+)\.seg$`)
-	segmentName    = regexp.MustCompile(`^([0-3][0-9a-f]{15})-([0-9a-f]{16})-([0-9a-f]{16})\.v1\.seg$`)
-)
+var anyVersionName = regexp.MustCompile(`\.v([0-9]+)\.seg$`)
 
 // parseSegmentName returns nil for a name that is not a segment's.
 func parseSegmentName(name string) *segment {
-	match := segmentName.FindStringSubmatch(name)
-	if match == nil {
+	s := new(segment)
+	_, err := fmt.Sscanf(name, segmentNameFormat, &s.first, &s.serial, &s.key)
+	if err != nil || s.name() != name || s.first >= maxNumber {
 		return nil
 	}
-	var numbers [3]uint64
-	for i := range numbers {
-		numbers[i], _ = strconv.ParseUint(match[i+1], 16, 64) // the pattern admits only what parses
-	}
-	return &segment{first: numbers[0], serial: numbers[1], key: numbers[2]}
+	return s
 }

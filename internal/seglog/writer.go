@@ -19,6 +19,7 @@ type writer struct {
 	mu       sync.Mutex
 	segment  *segment // the active one, or nil
 	file     File
+	records  []byte // the last group's, kept for its memory
 	reused   bool   // whether file was the spare
 	serial   uint64 // the highest so far
 	hasSpare bool
@@ -54,8 +55,10 @@ func (l *Log) write(records []byte) error {
 	l.arrivals.add(l.end)
 	l.status.Events += int64(end - l.end)
 	l.status.Bytes += size
-	l.status.Failure = nil
-	l.reportWritable()
+	if l.status.Failure != nil {
+		l.status.Failure = nil
+		l.reportWritable()
+	}
 	w.segment.size += size
 	l.end, w.segment.end = end, end
 	l.mu.Unlock()
@@ -119,8 +122,9 @@ func (l *Log) fail(err error) error {
 			_ = w.file.Sync()
 		}
 		l.seal()
-		if seg.size == 0 {
-			l.discard(seg)
+		if seg.size == 0 { // remove it at once, or a failing disk would collect one for each attempt
+			l.dropSegment(seg)
+			_ = l.removeFile(seg.name()) // if it stays, it holds no events
 		}
 	}
 	l.mu.Lock()
@@ -132,15 +136,6 @@ func (l *Log) fail(err error) error {
 	l.status.Failure = err
 	l.reportWritable()
 	return err
-}
-
-// discard removes an empty segment at once, or a failing disk would collect one
-// for each attempt.
-func (l *Log) discard(seg *segment) {
-	l.mu.Lock()
-	l.dropSegment(seg)
-	l.mu.Unlock()
-	_ = l.removeFile(seg.name()) // if it stays, it holds no events
 }
 
 // seal ends the active segment, if there is one.
@@ -195,18 +190,24 @@ func (l *Log) dropSpare() {
 }
 
 // measureSpace decides whether appends are refused.
+//
+// It also clears the failure of a write to a full disk, once there is space for a segment.
+// Waiting for a write to succeed is not enough: senders may be avoiding an agent that
+// reports itself unhealthy.
 func (l *Log) measureSpace() {
-	var noSpace error
-	l.writer.headroom = math.MaxInt64
 	// A file system that cannot report its free space still fails writes when it is full.
-	if free, err := l.opts.FS.Free(l.dir); err == nil && l.opts.MinFree > 0 {
-		l.writer.headroom = free - l.opts.MinFree
-		if l.writer.headroom < 0 {
-			noSpace = fmt.Errorf("%w: %s has %d bytes free, and %d must stay free", ErrNoSpace, l.dir, free, l.opts.MinFree)
-		}
-	}
+	free, err := l.opts.FS.Free(l.dir)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.status.NoSpace = noSpace
+	l.writer.headroom, l.status.NoSpace = math.MaxInt64, nil
+	if err == nil && l.opts.MinFree > 0 {
+		l.writer.headroom = free - l.opts.MinFree
+	}
+	if l.writer.headroom < 0 {
+		l.status.NoSpace = fmt.Errorf("%w: %s has %d bytes free, and %d must stay free", ErrNoSpace, l.dir, free, l.opts.MinFree)
+	}
+	if err == nil && free > l.opts.MinFree+l.opts.SegmentSize && errors.Is(l.status.Failure, ErrNoSpace) {
+		l.status.Failure = nil
+	}
 	l.reportWritable()
 }
