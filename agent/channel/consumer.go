@@ -79,7 +79,7 @@ func (c *consumer) commit(extents []extent) (err error) {
 		return component.ErrClosed
 	}
 	for _, e := range extents {
-		err = errors.Join(err, e.from.commit(e.first, e.count))
+		err = errors.Join(err, e.from.Commit(e.first, e.count))
 	}
 	return err
 }

@@ -121,7 +121,7 @@ func (c *core) putReserved(need amount, write func() error) (reserved bool, err 
 }
 
 // closeQueue closes the queue, which ends every transaction. The caller holds mu.
-func (c *core) closeQueue() error {
+func (c *core) closeQueue() {
 	c.limiter.close()
-	return c.queue.Swap(nil).close()
+	c.queue.Swap(nil).close()
 }

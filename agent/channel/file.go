@@ -38,8 +38,9 @@ type file struct {
 	syncInterval time.Duration
 	encryption   config.Properties
 
-	locks  io.Closer                  // guarded by core.mu
-	active atomic.Pointer[seglog.Log] // nil while closed
+	locks  io.Closer                // guarded by core.mu
+	logs   []*logStore              // guarded by core.mu
+	active atomic.Pointer[logStore] // the last of logs, which takes the puts; nil while closed
 }
 
 func newFile() *file {
@@ -75,6 +76,7 @@ func (f *file) diskKeys() []config.Key {
 
 func (f *file) Configure(setup *component.Setup) error {
 	f.configure(setup, defaultFileCapacity, &budget{bytes: unlimited})
+	f.options.Logger = f.log
 	checkpointErrors := setup.Counters.Counter("CheckpointWriteErrorCount")
 	f.options.OnCheckpointError = func() { checkpointErrors.Add(1) }
 	setup.Counters.Counter("CheckpointBackupWriteErrorCount") // Flume has it, but here there is no backup to fail
@@ -124,16 +126,14 @@ func (f *file) Open(ctx context.Context) (err error) {
 		err = f.openLogs()
 	}
 	if err != nil {
-		return errors.Join(err, f.locks.Close())
+		return errors.Join(err, f.closeLogs(), f.locks.Close())
 	}
 	return nil
 }
 
 func (f *file) takeover() *takeover.Takeover {
-	options := f.options
-	options.Logger = f.log
 	return &takeover.Takeover{
-		Flume: f.dirs.Dirs, OwnCheckpoint: f.dirs.checkpointDir != "", Options: options, OnDamage: f.reportFlumeDamage,
+		Flume: f.dirs.Dirs, OwnCheckpoint: f.dirs.checkpointDir != "", Options: f.options, OnDamage: f.reportFlumeDamage,
 	}
 }
 
@@ -149,22 +149,45 @@ func (f *file) openLogs() error {
 	if err != nil {
 		return err
 	}
-	stores, waiting, err := f.openBacklogs(f.options, append([]string{f.stateDir}, others...)...)
-	if err != nil {
-		return err
+	var stores []store
+	var held amount
+	for _, dir := range append([]string{f.stateDir}, others...) {
+		saved, err := f.openSaved(dir, f.options)
+		if err != nil {
+			return err
+		}
+		if saved != nil {
+			f.logs, stores = append(f.logs, saved), append(stores, drainingStore{saved})
+			held.events += saved.Status().Events
+		}
 	}
 	options := f.options
 	options.AdvisoryMinFree = true // Reserve refuses, so that Overfill can pass it
 	options.OnWritable = f.reportWritable
 	own, err := f.openLog(home, options)
 	if err != nil {
-		return errors.Join(err, closeStores(stores))
+		return err
 	}
+	f.logs = append(f.logs, own)
+	held.events += own.Status().Events
 	f.recordDirs(f.options.FS, append(others, home)...)
 	f.active.Store(own)
-	f.limiter.open(amount{events: waiting + own.Status().Events})
-	f.queue.Store(&queue{stores: append(stores, &logStore{&f.core, own, home})})
+	f.limiter.open(held)
+	f.queue.Store(&queue{stores: append(stores, own)})
 	return nil
+}
+
+// closeLogs says where events are left, since the next configuration may use other
+// directories.
+func (f *file) closeLogs() (err error) {
+	for _, log := range f.logs {
+		err = errors.Join(err, log.Close())
+		if left := log.Status().Events; left > 0 {
+			f.log.Info("undelivered events stay on disk for the next start", "events", left, "directory", log.dir)
+		}
+	}
+	f.logs = nil
+	return err
 }
 
 // Reserve fails at once if disk space is low, so that the batch is not written to the
@@ -206,8 +229,9 @@ func (f *file) Close(context.Context) error {
 		return nil
 	}
 	f.active.Store(nil)
-	err := f.closeQueue()
-	f.pruneDirHistory(f.options.FS)
+	f.closeQueue()
+	err := f.closeLogs()
+	f.updateDirHistory(f.options.FS)
 	return errors.Join(err, f.locks.Close())
 }
 
@@ -218,6 +242,8 @@ func channelError(err error) error {
 		return fmt.Errorf("%w: %w (see minimumRequiredSpace)", component.ErrFull, err)
 	case errors.Is(err, seglog.ErrTooLarge):
 		return fmt.Errorf("%w: %w", component.ErrNeverFits, err)
+	case errors.Is(err, seglog.ErrClosed):
+		return component.ErrClosed
 	}
 	return err
 }

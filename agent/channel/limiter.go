@@ -66,9 +66,8 @@ type limiter struct {
 	capacity int64
 	budget   *budget
 
-	isOpen         bool
 	held, reserved amount
-	waiters        *waitlist.List[amount] // nil until the first open
+	waiters        *waitlist.List[amount] // nil while closed
 }
 
 func (l *limiter) used() amount { return l.held.plus(l.reserved) }
@@ -77,7 +76,7 @@ func (l *limiter) used() amount { return l.held.plus(l.reserved) }
 func (l *limiter) open(held amount) {
 	l.budget.mu.Lock()
 	defer l.budget.mu.Unlock()
-	l.isOpen, l.held = true, held
+	l.held = held
 	l.waiters = waitlist.New(&l.budget.mu, l.tryReserve)
 	l.budget.limiters = append(l.budget.limiters, l)
 }
@@ -93,10 +92,8 @@ func (l *limiter) close() {
 	b := l.budget
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if l.isOpen {
-		l.waiters.Fail(component.ErrClosed)
-	}
-	l.isOpen = false
+	l.waiters.Fail(component.ErrClosed)
+	l.waiters = nil
 	b.limiters = slices.DeleteFunc(b.limiters, func(other *limiter) bool { return other == l })
 	b.admitWaiters()
 }
@@ -105,7 +102,7 @@ func (l *limiter) reserve(ctx context.Context, need amount, wait time.Duration) 
 	l.budget.mu.Lock()
 	defer l.budget.mu.Unlock()
 	switch {
-	case !l.isOpen:
+	case l.waiters == nil:
 		return component.ErrClosed
 	case need.events > l.capacity:
 		return fmt.Errorf("%w: it has %d events, and capacity is %d", component.ErrNeverFits, need.events, l.capacity)
@@ -129,7 +126,7 @@ func (l *limiter) reserve(ctx context.Context, need amount, wait time.Duration) 
 func (l *limiter) overfill(need amount) error {
 	l.budget.mu.Lock()
 	defer l.budget.mu.Unlock()
-	if !l.isOpen {
+	if l.waiters == nil {
 		return component.ErrClosed
 	}
 	l.reserved = l.reserved.plus(need)

@@ -15,19 +15,39 @@ const damagedRecord = "damaged_record"
 
 // A logStore is a store in a segment log.
 type logStore struct {
+	*seglog.Log
 	channel *core
-	log     *seglog.Log
 	dir     string
 }
 
 // openLog opens a log that reports to the channel's logger and health.
-func (c *core) openLog(dir string, opts seglog.Options) (*seglog.Log, error) {
+func (c *core) openLog(dir string, opts seglog.Options) (*logStore, error) {
 	opts.Logger, opts.Go, opts.OnDamage = c.log, c.goroutines.Go, c.reportDamage
 	opts.OnMissing = func(events int64) {
 		c.health.ReportLoss(component.Loss{Reason: damagedRecord, Events: events},
 			"segments with undelivered events are missing", "directory", dir)
 	}
-	return seglog.Open(dir, opts)
+	log, err := seglog.Open(dir, opts)
+	if err != nil {
+		return nil, err
+	}
+	return &logStore{Log: log, channel: c, dir: dir}, nil
+}
+
+// openSaved opens the log that an earlier run has left in dir. It returns nil if there
+// is none.
+func (c *core) openSaved(dir string, opts seglog.Options) (saved *logStore, err error) {
+	exists, err := seglog.Exists(opts.FS, dir)
+	if exists {
+		saved, err = c.openLog(dir, opts)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("opening saved events: %w", err)
+	}
+	if exists {
+		c.log.Info("delivering saved events first", "events", saved.Status().Events, "directory", dir)
+	}
+	return saved, nil
 }
 
 func (c *core) reportDamage(damage seglog.Damage) {
@@ -39,111 +59,55 @@ func (c *core) reportDamage(damage seglog.Damage) {
 	c.health.ReportLoss(loss, "skipping a damaged record", damage.Details()...)
 }
 
-func (s *logStore) read() (seglog.Batch, error) { return ignoreClosed(s.log.Read()) }
-
-func (s *logStore) reread(first uint64, count int) (seglog.Batch, error) {
-	return ignoreClosed(s.log.Reread(first, count))
-}
-
-// ignoreClosed is for a log that was closed before its channel, because it had drained.
-func ignoreClosed(batch seglog.Batch, err error) (seglog.Batch, error) {
-	if errors.Is(err, seglog.ErrClosed) {
-		return batch, nil
-	}
-	return batch, err
-}
-
-func (s *logStore) oldest() time.Time { return s.log.Oldest() }
-
-// close logs the events that it leaves on disk, since the next configuration may use
-// other directories.
-func (s *logStore) close() error {
-	err := s.log.Close()
-	if left := s.log.Status().Events; left > 0 {
-		s.channel.log.Info("undelivered events stay on disk for the next start", "events", left, "directory", s.dir)
-	}
-	return err
-}
-
-func (s *logStore) commit(first uint64, count int) error {
-	if err := s.log.Commit(first, count); err != nil {
+// Commit also frees the events' capacity.
+func (s *logStore) Commit(first uint64, count int) error {
+	if err := s.Log.Commit(first, count); err != nil {
 		return err
 	}
 	s.channel.limiter.release(amount{events: int64(count)})
 	return nil
 }
 
-// A drainingStore is a log that accepts no puts, such as a memory channel's save. Its
-// directory is removed once all of its events are committed.
-type drainingStore struct {
-	logStore
-	closed bool
-}
-
-// openBacklogs returns a store for each of dirs that holds a log, and the number
-// of their events.
-func (c *core) openBacklogs(opts seglog.Options, dirs ...string) (stores []store, events int64, err error) {
-	for _, dir := range dirs {
-		if dir == "" {
-			continue
-		}
-		var log *seglog.Log
-		exists, err := seglog.Exists(opts.FS, dir)
-		if exists {
-			log, err = c.openLog(dir, opts)
-		}
-		if err != nil {
-			return nil, 0, errors.Join(fmt.Errorf("opening saved events: %w", err), closeStores(stores))
-		}
-		if exists {
-			count := log.Status().Events
-			c.log.Info("delivering saved events first", "events", count, "directory", dir)
-			stores, events = append(stores, &drainingStore{logStore: logStore{c, log, dir}}), events+count
-		}
-	}
-	return stores, events, nil
-}
-
-func (s *drainingStore) read() (seglog.Batch, error) {
-	if s.closed {
-		return seglog.Batch{}, nil
-	}
-	defer s.closeIfDrained() // its last events may prove to be damaged
-	return s.logStore.read()
-}
-
-func (s *drainingStore) reread(first uint64, count int) (seglog.Batch, error) {
-	defer s.closeIfDrained()
-	return s.logStore.reread(first, count)
-}
-
-func (s *drainingStore) commit(first uint64, count int) error {
-	defer s.closeIfDrained()
-	return s.logStore.commit(first, count)
-}
-
-func (s *drainingStore) closeIfDrained() {
-	if s.log.Status().Events > 0 {
-		return
-	}
-	if err := s.close(); err != nil {
-		s.channel.log.Warn("cannot remove saved events that have been delivered", "error", err)
-	}
-}
-
-func (s *drainingStore) close() error {
-	if s.closed {
+// Close also removes the directory, if nothing is left in it. It may be called again.
+func (s *logStore) Close() error {
+	err := s.Log.Close()
+	if errors.Is(err, seglog.ErrClosed) {
 		return nil
 	}
-	s.closed = true
-	defer removeIfDrained(s.log, s.dir)
-	return s.logStore.close()
+	if s.Status().Events == 0 {
+		recordOldest(s.dir, time.Time{})
+	}
+	filesys.RemoveIfEmpty(s.dir)
+	return err
 }
 
-// removeIfDrained removes the directory of a closed log that has no events left.
-func removeIfDrained(log *seglog.Log, dir string) {
-	if log.Status().Events == 0 {
-		recordOldest(dir, time.Time{})
+// closeIfDrained closes the log if all of its events are committed, and reports whether
+// they are.
+func (s *logStore) closeIfDrained() bool {
+	if s.Status().Events > 0 {
+		return false
 	}
-	filesys.RemoveIfEmpty(dir)
+	if err := s.Close(); err != nil {
+		s.channel.log.Warn("cannot remove saved events that have been delivered", "error", err)
+	}
+	return true
+}
+
+// A drainingStore is a log of a file channel that takes no puts, such as a memory
+// channel's save. It is closed once all of its events are committed.
+type drainingStore struct{ *logStore }
+
+func (s drainingStore) Read() (seglog.Batch, error) {
+	defer s.closeIfDrained() // its last events may prove to be damaged
+	return s.logStore.Read()
+}
+
+func (s drainingStore) Reread(first uint64, count int) (seglog.Batch, error) {
+	defer s.closeIfDrained()
+	return s.logStore.Reread(first, count)
+}
+
+func (s drainingStore) Commit(first uint64, count int) error {
+	defer s.closeIfDrained()
+	return s.logStore.Commit(first, count)
 }

@@ -3,7 +3,6 @@ package channel
 import (
 	"cmp"
 	"context"
-	"errors"
 	"sync/atomic"
 
 	"example.com/millrace/agent/component"
@@ -123,8 +122,8 @@ func (m *memory) Close(ctx context.Context) error {
 		return nil
 	}
 	defer m.saver.Store(nil)
-	closeErr := m.closeQueue()
+	m.closeQueue()
 	unsaved, err := m.saver.Load().finish(ctx)
 	m.unsaved = unsaved
-	return errors.Join(closeErr, err)
+	return err
 }

@@ -1,7 +1,7 @@
 package channel
 
 import (
-	"iter"
+	"math"
 	"sort"
 	"sync"
 	"time"
@@ -29,14 +29,15 @@ type memoryStore struct {
 // A diskCopy says where consecutive events are in the save log.
 type diskCopy struct {
 	span
-	log      *seglog.Log
+	log      *logStore
 	logFirst uint64
 }
 
-// commit removes from the log the copies of those events that are in s.
+// commit removes from the log the copies of those events that are in s. Copies take no
+// capacity, so it frees none.
 func (c diskCopy) commit(s span) {
 	s = s.intersect(c.span)
-	_ = c.log.Commit(c.logFirst+s.first-c.first, s.len()) // it fails only if the log is closed, and so empty
+	_ = c.log.Log.Commit(c.logFirst+s.first-c.first, s.len()) // it fails only if the log is closed, and so empty
 }
 
 func (s *memoryStore) add(events []event.Event, receipt *component.Receipt) {
@@ -50,7 +51,7 @@ func (s *memoryStore) add(events []event.Event, receipt *component.Receipt) {
 	}
 }
 
-func (s *memoryStore) read() (seglog.Batch, error) {
+func (s *memoryStore) Read() (seglog.Batch, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	batch := seglog.Batch{First: s.readTo, Events: s.pages.head(span{s.readTo, s.tally.End()})}
@@ -58,13 +59,13 @@ func (s *memoryStore) read() (seglog.Batch, error) {
 	return batch, nil
 }
 
-func (s *memoryStore) reread(first uint64, count int) (seglog.Batch, error) {
+func (s *memoryStore) Reread(first uint64, count int) (seglog.Batch, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return seglog.Batch{First: first, Events: s.pages.head(span{first, first + uint64(count)})}, nil
 }
 
-func (s *memoryStore) commit(first uint64, count int) error {
+func (s *memoryStore) Commit(first uint64, count int) error {
 	s.limiter.release(s.remove(span{first, first + uint64(count)}))
 	return nil
 }
@@ -87,33 +88,17 @@ func (s *memoryStore) remove(done span) amount {
 	return s.pages.remove(done)
 }
 
-func (s *memoryStore) oldest() time.Time {
+func (s *memoryStore) Oldest() time.Time {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.tally.Oldest()
 }
-
-func (*memoryStore) close() error { return nil }
 
 // unsaved returns the range in which there may be events to save.
 func (s *memoryStore) unsaved() span {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return span{max(s.savedTo, s.tally.Floor()), s.tally.End()}
-}
-
-// unsavedSpans yields the uncommitted events from savedTo up to end, except those whose
-// receipts are excluded. The caller holds mu.
-func (s *memoryStore) unsavedSpans(end uint64, excluded func(*component.Receipt) bool) iter.Seq[span] {
-	return func(yield func(span) bool) {
-		for first, end := range s.tally.Uncommitted(s.savedTo, end) {
-			for part := range s.receipts.without(span{first, end}, excluded) {
-				if !yield(part) {
-					return
-				}
-			}
-		}
-	}
 }
 
 // A chunk is the events that one write adds to the save log.
@@ -123,31 +108,33 @@ type chunk struct {
 	end    uint64 // where the next chunk begins
 }
 
-// nextChunk returns the next events to save, up to the number end or about maxBytes.
-func (s *memoryStore) nextChunk(end uint64, maxBytes int) chunk {
+// nextChunk returns the uncommitted events from savedTo up to the number end, or about
+// maxBytes of them. It leaves out those whose receipts are excluded.
+func (s *memoryStore) nextChunk(end uint64, maxBytes int, excluded func(*component.Receipt) bool) chunk {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	c := chunk{end: end}
-	for part := range s.unsavedSpans(end, (*component.Receipt).SkipDisk) {
-		c.spans = append(c.spans, span{part.first, part.first})
-		copied := &c.spans[len(c.spans)-1]
-		for events := range s.pages.all(part) {
-			for i := range events {
-				c.events = append(c.events, events[i])
-				copied.end++
-				maxBytes -= events[i].Size() + savedEventOverhead
-				if maxBytes <= 0 {
-					c.end = copied.end
-					return c
-				}
+	var c chunk
+	for first, gapEnd := range s.tally.Uncommitted(s.savedTo, end) {
+		for part := range s.receipts.without(span{first, gapEnd}, excluded) {
+			next := part.first
+			for ; next < part.end && maxBytes > 0; next++ {
+				e := s.pages.at(next)
+				c.events = append(c.events, *e)
+				maxBytes -= e.Size() + savedEventOverhead
+			}
+			c.spans = append(c.spans, span{part.first, next})
+			if maxBytes <= 0 {
+				c.end = next
+				return c
 			}
 		}
 	}
+	c.end = end
 	return c
 }
 
 // markSaved notes that c is in log, from the number logFirst on.
-func (s *memoryStore) markSaved(c chunk, log *seglog.Log, logFirst uint64) {
+func (s *memoryStore) markSaved(c chunk, log *logStore, logFirst uint64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, part := range c.spans {
@@ -180,15 +167,8 @@ func (s *memoryStore) forgetCopies() {
 }
 
 // atRisk returns the events that are not saved and that no source can read again.
-func (s *memoryStore) atRisk() (all []event.Event) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for part := range s.unsavedSpans(s.tally.End(), func(*component.Receipt) bool { return true }) {
-		for events := range s.pages.all(part) {
-			all = append(all, events...)
-		}
-	}
-	return all
+func (s *memoryStore) atRisk() []event.Event {
+	return s.nextChunk(s.unsaved().end, math.MaxInt, func(*component.Receipt) bool { return true }).events
 }
 
 func (s *memoryStore) discardReceipts() {

@@ -1,7 +1,6 @@
 package channel
 
 import (
-	"iter"
 	"sync"
 	"unsafe"
 
@@ -56,18 +55,14 @@ func (p *pages) head(s span) []event.Event {
 	return rest[:min(len(rest), s.len())]
 }
 
-// all yields the events of s, a page at a time.
-func (p *pages) all(s span) iter.Seq[[]event.Event] {
-	return func(yield func([]event.Event) bool) {
-		for events := p.head(s); len(events) > 0 && yield(events); events = p.head(s) {
-			s.first += uint64(len(events))
-		}
-	}
+func (p *pages) at(number uint64) *event.Event {
+	return &p.list[number/pageEvents-p.dropped].events[number%pageEvents]
 }
 
 // remove drops the events of s, and returns the memory that they used.
 func (p *pages) remove(s span) (freed amount) {
-	for events := range p.all(s) {
+	for s.len() > 0 {
+		events := p.head(s)
 		freed = freed.plus(footprint(component.SizeOf(events)))
 		clear(events)
 		slot := &p.list[s.first/pageEvents-p.dropped]

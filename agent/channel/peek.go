@@ -1,8 +1,8 @@
 package channel
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"iter"
 	"slices"
 
@@ -28,19 +28,14 @@ func (c *core) Peek(ctx context.Context, visit func([]event.Event) error) (left 
 	}
 	var views []view // all are made first, so that they show the same moment
 	for _, s := range q.stores {
-		views = append(views, s.peek(onDamage))
+		views = append(views, s.Peek(onDamage))
 	}
 	for _, batches := range views {
 		for batch, err := range batches {
-			switch {
-			case ctx.Err() != nil:
-				return left, ctx.Err()
-			case errors.Is(err, seglog.ErrClosed):
-				err = nil // a log of saved events is closed once they are delivered
-			case err == nil:
-				err = visit(batch.Events)
+			if err := cmp.Or(ctx.Err(), channelError(err)); err != nil {
+				return left, err
 			}
-			if err != nil {
+			if err := visit(batch.Events); err != nil {
 				return left, err
 			}
 		}
@@ -51,9 +46,7 @@ func (c *core) Peek(ctx context.Context, visit func([]event.Event) error) (left 
 	return left, nil
 }
 
-func (s *logStore) peek(onDamage func(seglog.Damage)) view { return s.log.Peek(onDamage) }
-
-func (s *memoryStore) peek(func(seglog.Damage)) view {
+func (s *memoryStore) Peek(func(seglog.Damage)) view {
 	rest := span{end: s.unsaved().end}
 	return func(yield func(seglog.Batch, error) bool) {
 		for batch := s.copyHead(rest); len(batch.Events) > 0 && yield(batch, nil); batch = s.copyHead(rest) {

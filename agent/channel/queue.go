@@ -2,7 +2,6 @@ package channel
 
 import (
 	"cmp"
-	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -14,19 +13,18 @@ import (
 // A store is where a queue gets its events. The caller must not change the slices
 // that it returns, which are valid until their events are committed.
 type store interface {
-	// read returns each event once.
-	read() (seglog.Batch, error)
-	// reread returns the first of count events that read has returned. It skips events
+	// Read returns each event once.
+	Read() (seglog.Batch, error)
+	// Reread returns the first of count events that Read has returned. It skips events
 	// that are lost to damage, and returns none if all are.
-	reread(first uint64, count int) (seglog.Batch, error)
-	// peek shows the uncommitted events, and changes nothing.
-	peek(onDamage func(seglog.Damage)) view
-	// commit removes events permanently.
-	commit(first uint64, count int) error
-	// oldest returns about when the oldest event was put, or zero if there is none. It
+	Reread(first uint64, count int) (seglog.Batch, error)
+	// Peek shows the uncommitted events, and changes nothing.
+	Peek(onDamage func(seglog.Damage)) view
+	// Commit removes events permanently.
+	Commit(first uint64, count int) error
+	// Oldest returns about when the oldest event was put, or zero if there is none. It
 	// may be called at any time, and does no I/O.
-	oldest() time.Time
-	close() error
+	Oldest() time.Time
 }
 
 // An extent is the position of consecutive events in one store.
@@ -58,12 +56,13 @@ func (r *run) skip(count int) {
 // A queue distributes the events of an open channel among its consumers. Each Open
 // creates a new one.
 type queue struct {
-	stores []store // each is read to its end before the next
+	stores []store // each is read to its end before the next, and only the last takes puts
 
 	mu       sync.Mutex // guards these, and the consumers' transactions
 	closed   bool
 	returned []run // rolled back, and in the order of their positions unless unsorted
 	unsorted bool
+	reading  int // the index of the store that is being read
 	head     run // read from a store, and not yet taken
 
 	// consumersMu is separate from mu so that a put never waits for a read.
@@ -99,7 +98,7 @@ func (q *queue) wakeConsumers() {
 // oldest does not take mu, so that a status request never waits for a disk read.
 func (q *queue) oldest() (oldest time.Time) {
 	for _, s := range q.stores {
-		if at := s.oldest(); !at.IsZero() && (oldest.IsZero() || at.Before(oldest)) {
+		if at := s.Oldest(); !at.IsZero() && (oldest.IsZero() || at.Before(oldest)) {
 			oldest = at
 		}
 	}
@@ -124,15 +123,19 @@ func (q *queue) front() (*run, error) {
 			}
 		}
 	}
-	for i := 0; q.head.count == 0; i++ {
-		if i == len(q.stores) {
-			return nil, nil
-		}
-		batch, err := q.stores[i].read()
-		if err != nil {
+	for q.head.count == 0 {
+		from := q.stores[q.reading]
+		batch, err := from.Read()
+		switch {
+		case err != nil:
 			return nil, err
+		case len(batch.Events) > 0:
+			q.head.from, q.head.first, q.head.count, q.head.events = from, batch.First, len(batch.Events), batch.Events
+		case q.reading == len(q.stores)-1:
+			return nil, nil
+		default:
+			q.reading++
 		}
-		q.head.from, q.head.first, q.head.count, q.head.events = q.stores[i], batch.First, len(batch.Events), batch.Events
 	}
 	return &q.head, nil
 }
@@ -140,7 +143,7 @@ func (q *queue) front() (*run, error) {
 // rereadFront loads the start of the first returned run, as a run of its own.
 func (q *queue) rereadFront() error {
 	rest := &q.returned[0]
-	batch, err := rest.from.reread(rest.first, rest.count)
+	batch, err := rest.from.Reread(rest.first, rest.count)
 	if err != nil {
 		return err
 	}
@@ -177,17 +180,9 @@ func (q *queue) requeue(extents []extent, events []event.Event) {
 }
 
 // close ends every transaction. The stores keep what is not committed.
-func (q *queue) close() error {
+func (q *queue) close() {
 	defer q.wakeConsumers()
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.closed, q.returned, q.head = true, nil, run{}
-	return closeStores(q.stores)
-}
-
-func closeStores(stores []store) (err error) {
-	for _, s := range stores {
-		err = errors.Join(err, s.close())
-	}
-	return err
 }

@@ -3,7 +3,6 @@ package channel
 import (
 	"os"
 	"path/filepath"
-	"sync/atomic"
 	"time"
 
 	"example.com/millrace/internal/seglog"
@@ -30,56 +29,29 @@ func recordOldest(dir string, oldest time.Time) {
 // A savedStore holds the events that were in the save log when a memory channel opened. It
 // estimates their size and age as if they were of one size and had arrived at a steady rate.
 type savedStore struct {
-	logStore
+	*logStore
+	end          uint64 // the number after its last event
 	atOpen       seglog.Status
 	oldestAtOpen time.Time // zero if that is unknown
-
-	handedOut int64
-	exhausted bool
-	gone      atomic.Int64 // committed or damaged
 }
 
-func newSavedStore(c *core, log *seglog.Log) *savedStore {
-	s := &savedStore{logStore: logStore{c, log, c.stateDir}, atOpen: log.Status()}
+func newSavedStore(log *logStore) *savedStore {
+	s := &savedStore{logStore: log, end: log.End(), atOpen: log.Status()}
 	if info, err := os.Stat(filepath.Join(s.dir, oldestFile)); err == nil {
 		s.oldestAtOpen = info.ModTime()
 	}
 	return s
 }
 
-func (s *savedStore) read() (seglog.Batch, error) {
-	if s.exhausted {
-		return seglog.Batch{}, nil
-	}
-	batch, err := s.logStore.read()
-	s.exhausted = err == nil && len(batch.Events) == 0
-	s.handedOut += int64(len(batch.Events))
-	if s.exhausted {
-		s.gone.Add(s.atOpen.Events - s.handedOut) // those were damaged
-	}
-	return batch, err
-}
-
-func (s *savedStore) commit(first uint64, count int) error {
-	if err := s.logStore.commit(first, count); err != nil {
-		return err
-	}
-	s.gone.Add(int64(count))
-	return nil
-}
-
-// close leaves the log open, for the saver.
-func (*savedStore) close() error { return nil }
-
 // left returns the share of the events that are still to be delivered.
 func (s *savedStore) left() float64 {
-	return float64(max(0, s.atOpen.Events-s.gone.Load())) / float64(max(1, s.atOpen.Events))
+	return float64(s.UncommittedBelow(s.end)) / float64(max(1, s.atOpen.Events))
 }
 
 func (s *savedStore) bytes() int64 { return int64(float64(s.atOpen.Bytes) * s.left()) }
 
-func (s *savedStore) oldest() time.Time {
-	latest := s.log.Oldest() // the log knows only that they are no younger
+func (s *savedStore) Oldest() time.Time {
+	latest := s.Log.Oldest() // the log knows only that they are no younger
 	if s.oldestAtOpen.IsZero() || s.oldestAtOpen.After(latest) {
 		return latest
 	}

@@ -35,7 +35,7 @@ type saver struct {
 	channel *memory
 	queue   *queue // of backlog and store
 	store   *memoryStore
-	log     *seglog.Log // nil while closed
+	log     *logStore   // nil while closed
 	backlog *savedStore // nil unless the log had events when the channel opened
 
 	added, flush pace.Signal
@@ -46,38 +46,30 @@ type saver struct {
 func openSaver(channel *memory) (*saver, error) {
 	store := &memoryStore{limiter: &channel.limiter}
 	s := &saver{channel: channel, store: store, queue: &queue{}, added: pace.NewSignal(), flush: pace.NewSignal()}
-	exists, err := seglog.Exists(channel.disk, channel.stateDir)
-	if exists {
-		err = s.openLog()
-	}
+	log, err := channel.openSaved(channel.stateDir, s.logOptions())
 	if err != nil {
-		return nil, fmt.Errorf("opening saved events: %w", err)
+		return nil, err
 	}
-	if exists {
-		s.backlog = newSavedStore(&channel.core, s.log)
+	if log != nil {
+		s.log, s.backlog = log, newSavedStore(log)
 		s.queue.stores = append(s.queue.stores, s.backlog)
-		channel.log.Info("delivering saved events first", "events", s.backlog.atOpen.Events, "directory", channel.stateDir)
 	}
 	s.queue.stores = append(s.queue.stores, store)
 	return s, nil
 }
 
-func (s *saver) openLog() (err error) {
-	m := s.channel
-	if m.stateDir == "" {
-		return errors.New("the channel has no state directory")
-	}
-	s.log, err = m.openLog(m.stateDir, seglog.Options{FS: m.disk, ReadExisting: true})
-	return err
+func (s *saver) logOptions() seglog.Options {
+	return seglog.Options{FS: s.channel.disk, ReadExisting: true}
 }
 
-func (s *saver) closeLog() error {
-	if s.log == nil {
-		return nil
+// openLog opens the log if it is closed.
+func (s *saver) openLog() (err error) {
+	switch m := s.channel; {
+	case m.stateDir == "":
+		err = errors.New("the channel has no state directory")
+	case s.log == nil:
+		s.log, err = m.openLog(m.stateDir, s.logOptions())
 	}
-	err := s.log.Close()
-	removeIfDrained(s.log, s.channel.stateDir)
-	s.log = nil
 	return err
 }
 
@@ -127,9 +119,9 @@ func (s *saver) runWhileBusy(ctx context.Context) {
 			s.report(s.checkSpace())
 		}
 		// While writes fail, the log would only be opened again at the next tick.
-		if s.log != nil && s.log.Status().Events == 0 && s.store.unsaved().first >= due {
-			if err := s.closeLog(); err != nil {
-				s.channel.log.Warn("cannot remove saved events that have been delivered", "error", err)
+		if s.log != nil && s.store.unsaved().first >= due {
+			if closed := s.log.closeIfDrained(); closed {
+				s.log = nil
 			}
 		}
 	}
@@ -156,13 +148,11 @@ func (s *saver) checkSpace() error {
 // saveUpTo saves the events before the number end, unless ctx ends first.
 func (s *saver) saveUpTo(ctx context.Context, end uint64) error {
 	for ctx.Err() == nil && s.store.unsaved().first < end {
-		c := s.store.nextChunk(end, savedChunkBytes)
+		c := s.store.nextChunk(end, savedChunkBytes, (*component.Receipt).SkipDisk)
 		var logFirst uint64
 		if len(c.events) > 0 {
-			if s.log == nil {
-				if err := s.openLog(); err != nil {
-					return err
-				}
+			if err := s.openLog(); err != nil {
+				return err
 			}
 			logFirst = s.log.End()
 			if err := s.log.Append(records(c.events)...); err != nil {
@@ -216,11 +206,11 @@ func (s *saver) finish(ctx context.Context) (unsaved []event.Event, err error) {
 	} else {
 		err = fmt.Errorf("cannot save %d events, which are lost if the agent exits: %w", len(unsaved), err)
 	}
-	log := s.log
-	closeErr := s.closeLog()
 	var saved int64
-	if log != nil {
-		saved = log.Status().Events
+	var closeErr error
+	if s.log != nil {
+		closeErr = s.log.Close()
+		saved = s.log.Status().Events
 	}
 	if saved > 0 { // an empty log that cannot be closed, as on a full disk, loses nothing
 		err = errors.Join(err, closeErr)
