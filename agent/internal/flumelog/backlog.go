@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -30,9 +31,9 @@ type Backlog struct {
 	logs       map[uint32]*log
 	checkpoint *checkpoint
 	taken      pointerSet
-	// inDoubt are transactions whose commit may have been lost to damage, by the
-	// number of their last step. Their puts count as committed.
-	inDoubt map[int64][]int64
+	// inDoubt has the puts of transactions whose commit may have been lost to damage, by
+	// the number of the transaction's last step. They count as committed.
+	inDoubt map[int64][]pointer
 }
 
 // Check returns the error, if any, with which [Open] would refuse the directories. It
@@ -55,7 +56,7 @@ func Open(ctx context.Context, dirs Dirs) (*Backlog, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &Backlog{logs: logs, checkpoint: &checkpoint{}, taken: pointerSet{}, inDoubt: map[int64][]int64{}}
+	b := &Backlog{logs: logs, checkpoint: &checkpoint{}, taken: pointerSet{}, inDoubt: map[int64][]pointer{}}
 	for _, l := range logs {
 		b.LogBytes += l.end
 	}
@@ -124,13 +125,12 @@ func (b *Backlog) openAtCheckpoint() transactions {
 	return open
 }
 
-// apply follows the step with the given number, and returns the transaction that
-// it commits, if any.
-func (t transactions) apply(s *step, number int64) (committed *transaction) {
+// apply follows a step, and returns the transaction that it commits, if any.
+func (t transactions) apply(s *step) (committed *transaction) {
 	switch s.kind {
 	case kindPut:
 		tx := t.get(s.tx)
-		tx.puts, tx.lastStep = append(tx.puts, s.target), number
+		tx.puts, tx.lastStep = append(tx.puts, s.target), s.number
 	case kindTake:
 		tx := t.get(s.tx)
 		tx.takes = append(tx.takes, s.target)
@@ -147,12 +147,11 @@ func (t transactions) apply(s *step, number int64) (committed *transaction) {
 // at its commit, and so needs no queue.
 func (b *Backlog) findTakes(ctx context.Context) error {
 	open := b.openAtCheckpoint()
-	var steps, lastDamage int64
+	var lastDamage int64
 	err := merge(ctx, b.logs, b.checkpoint.order, func(s *step) error {
-		steps++
-		committed := open.apply(s, steps)
+		committed := open.apply(s)
 		if s.damage != nil || s.commits == kindPut && committed == nil {
-			lastDamage = steps
+			lastDamage = s.number
 		}
 		// A later run of Flume may reuse the number of a transaction that a crash left open.
 		if committed != nil && s.commits == kindTake {
@@ -164,15 +163,12 @@ func (b *Backlog) findTakes(ctx context.Context) error {
 		}
 		return nil
 	})
-	for id, tx := range open {
-		if len(tx.puts) > 0 && tx.lastStep < lastDamage {
-			b.inDoubt[tx.lastStep] = append(b.inDoubt[tx.lastStep], id)
+	for _, id := range slices.Sorted(maps.Keys(open)) {
+		if tx := open[id]; tx.lastStep < lastDamage {
+			b.inDoubt[tx.lastStep] = append(b.inDoubt[tx.lastStep], tx.puts...)
 		} else {
 			b.Uncommitted += int64(len(tx.puts))
 		}
-	}
-	for _, ids := range b.inDoubt {
-		slices.Sort(ids)
 	}
 	return err
 }

@@ -77,15 +77,8 @@ func (c *checkpoint) setField(f field) {
 	case 4:
 		c.head = f.number
 	case 5:
-		var id, count int64
-		eachField(f.bytes, func(f field) { // verify catches one that is malformed
-			if f.tag == 1 {
-				id = f.number
-			} else {
-				count = f.number
-			}
-		})
-		c.perLog[uint32(id)] = count
+		id, count, _ := twoFields(f.bytes) // verify catches one that is malformed
+		c.perLog[uint32(id.number)] = count.number
 	}
 }
 

@@ -79,27 +79,18 @@ func (r *reader) returned() ([]pointer, error) {
 
 // replay emits the puts that were committed after the checkpoint.
 func (r *reader) replay(ctx context.Context) error {
-	open, steps := r.openAtCheckpoint(), int64(0)
-	emitInDoubt := func() error {
-		for _, id := range r.inDoubt[steps] {
-			if err := r.emit(ctx, open.get(id).puts...); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
-	if err := emitInDoubt(); err != nil {
+	if err := r.emit(ctx, r.inDoubt[0]...); err != nil { // those with no step after the checkpoint
 		return err
 	}
+	open := r.openAtCheckpoint()
 	return merge(ctx, r.logs, r.checkpoint.order, func(s *step) error {
-		steps++
 		if s.damage != nil {
 			r.onDamage(*s.damage)
 		}
-		if committed := open.apply(s, steps); committed != nil {
+		if committed := open.apply(s); committed != nil {
 			return r.emit(ctx, committed.puts...)
 		}
-		return emitInDoubt()
+		return r.emit(ctx, r.inDoubt[s.number]...)
 	})
 }
 

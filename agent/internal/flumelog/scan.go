@@ -15,6 +15,7 @@ var errNoRecord = errors.New("no valid record at this offset")
 type step struct {
 	record
 	damage *Damage
+	number int64 // its place in the replay, from 1 on
 }
 
 // A scanner yields the steps of one log that are later than a checkpoint.
@@ -145,8 +146,9 @@ func merge(ctx context.Context, logs map[uint32]*log, since int64, visit func(*s
 		}
 	}
 	slices.SortFunc(waiting, (*scanner).compare)
-	for len(waiting) > 0 {
+	for number := int64(1); len(waiting) > 0; number++ {
 		s := waiting[0]
+		s.step.number = number
 		if err := ctx.Err(); err != nil {
 			return err
 		}

@@ -24,29 +24,14 @@ func CheckFormat(data []string) error {
 }
 
 // Probe says what [Takeover.Run] would do, and changes nothing. If the directories hold
-// no Flume files, it returns no note and no error.
+// no Flume files, it returns no note and no error. A running Flume is a note and not an
+// error, since users run the check before they stop Flume.
 func (t *Takeover) Probe() (note string, err error) {
 	if present, _ := flumelog.HasLogs(t.Flume.Data...); !present { // the channel reports a directory that cannot be read
 		return "", withRemedy(t.checkOrphanedCheckpoint())
 	}
-	note, err = t.probe()
-	return note, withRemedy(err)
-}
-
-// checkOrphanedCheckpoint is for data directories that hold no Flume logs. It fails if
-// Flume's checkpoint still lists events, which a start would otherwise skip silently.
-func (t *Takeover) checkOrphanedCheckpoint() error {
-	if !t.OwnCheckpoint {
-		return nil
-	}
-	return flumelog.Check(t.Flume)
-}
-
-// probe reports a running Flume as a note and not an error, since users run the check
-// before they stop Flume.
-func (t *Takeover) probe() (note string, err error) {
 	if err := flumelog.Check(t.Flume); err != nil {
-		return "", err
+		return "", withRemedy(err)
 	}
 	plan, err := planMoves(t.Flume, time.Now())
 	if err != nil {
@@ -79,4 +64,13 @@ func (t *Takeover) probe() (note string, err error) {
 		}
 	}
 	return note, nil
+}
+
+// checkOrphanedCheckpoint is for data directories that hold no Flume logs. It fails if
+// Flume's checkpoint still lists events, which a start would otherwise skip silently.
+func (t *Takeover) checkOrphanedCheckpoint() error {
+	if !t.OwnCheckpoint {
+		return nil
+	}
+	return flumelog.Check(t.Flume)
 }
