@@ -145,7 +145,7 @@ func (f *file) reportFlumeDamage(damage flumelog.Damage) {
 }
 
 func (f *file) openLogs() error {
-	home, others, err := storage.ChooseLogDir(f.options.FS, f.dirs.Data)
+	active, others, err := storage.ChooseLogDir(f.options.FS, f.dirs.Data)
 	if err != nil {
 		return err
 	}
@@ -164,13 +164,13 @@ func (f *file) openLogs() error {
 	options := f.options
 	options.AdvisoryMinFree = true // Reserve refuses, so that Overfill can pass it
 	options.OnWritable = f.reportWritable
-	own, err := f.openLog(home, options)
+	own, err := f.openLog(active, options)
 	if err != nil {
 		return err
 	}
 	f.logs = append(f.logs, own)
 	held.events += own.Status().Events
-	f.recordDirs(f.options.FS, append(others, home)...)
+	f.recordDirs(f.options.FS, append(others, active)...)
 	f.active.Store(own)
 	f.limiter.open(held)
 	f.queue.Store(&queue{stores: append(stores, own)})

@@ -1,18 +1,13 @@
 package channel
 
 import (
-	"cmp"
 	"context"
-	"iter"
 	"slices"
 
 	"example.com/millrace/agent/component"
 	"example.com/millrace/event"
 	"example.com/millrace/internal/seglog"
 )
-
-// A view yields the events that a store held when the view was made, without a lock.
-type view = iter.Seq2[seglog.Batch, error]
 
 // Peek implements [component.Peeker].
 func (c *core) Peek(ctx context.Context, visit func([]event.Event) error) (left component.Unreadable, err error) {
@@ -26,18 +21,13 @@ func (c *core) Peek(ctx context.Context, visit func([]event.Event) error) (left 
 		left.Records++
 		left.Events += damage.Events
 	}
-	var views []view // all are made first, so that they show the same moment
+	var views []seglog.View // all are made first, so that they show the same moment
 	for _, s := range q.stores {
 		views = append(views, s.Peek(onDamage))
 	}
-	for _, batches := range views {
-		for batch, err := range batches {
-			if err := cmp.Or(ctx.Err(), channelError(err)); err != nil {
-				return left, err
-			}
-			if err := visit(batch.Events); err != nil {
-				return left, err
-			}
+	for _, view := range views {
+		if err := view(ctx, visit); err != nil {
+			return left, channelError(err)
 		}
 	}
 	if c.queue.Load() != q {
@@ -46,12 +36,20 @@ func (c *core) Peek(ctx context.Context, visit func([]event.Event) error) (left 
 	return left, nil
 }
 
-func (s *memoryStore) Peek(func(seglog.Damage)) view {
+func (s *memoryStore) Peek(func(seglog.Damage)) seglog.View {
 	rest := span{end: s.unsaved().end}
-	return func(yield func(seglog.Batch, error) bool) {
-		for batch := s.copyHead(rest); len(batch.Events) > 0 && yield(batch, nil); batch = s.copyHead(rest) {
+	return func(ctx context.Context, visit func([]event.Event) error) error {
+		for ctx.Err() == nil {
+			batch := s.copyHead(rest)
+			if len(batch.Events) == 0 {
+				return nil
+			}
+			if err := visit(batch.Events); err != nil {
+				return err
+			}
 			rest.first = batch.First + uint64(len(batch.Events))
 		}
+		return ctx.Err()
 	}
 }
 

@@ -19,7 +19,7 @@ type store interface {
 	// that are lost to damage, and returns none if all are.
 	Reread(first uint64, count int) (seglog.Batch, error)
 	// Peek shows the uncommitted events, and changes nothing.
-	Peek(onDamage func(seglog.Damage)) view
+	Peek(onDamage func(seglog.Damage)) seglog.View
 	// Commit removes events permanently.
 	Commit(first uint64, count int) error
 	// Oldest returns about when the oldest event was put, or zero if there is none. It

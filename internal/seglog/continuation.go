@@ -6,10 +6,10 @@ import (
 	"path/filepath"
 )
 
-// OpenContinuation opens a log in the empty directory draft, whose events follow those of
+// OpenContinuation opens a log in the empty directory staging, whose events follow those of
 // the log in dir. Once it is closed, [Adopt] adds them to that log, which must not
-// be opened meanwhile. Until then, removing draft undoes every append.
-func OpenContinuation(dir, draft string, opts Options) (*Log, error) {
+// be opened meanwhile. Until then, removing staging undoes every append.
+func OpenContinuation(dir, staging string, opts Options) (*Log, error) {
 	// Open recovers from any crash, and Close removes the drained segments.
 	before, err := Open(dir, opts)
 	if err != nil {
@@ -18,8 +18,8 @@ func OpenContinuation(dir, draft string, opts Options) (*Log, error) {
 	if err := before.Close(); err != nil {
 		return nil, err
 	}
-	l := newLog(draft, opts)
-	if err := l.opts.FS.MakeDir(draft); err != nil {
+	l := newLog(staging, opts)
+	if err := l.opts.FS.MakeDir(staging); err != nil {
 		return nil, err
 	}
 	l.key = before.key
@@ -34,8 +34,8 @@ func OpenContinuation(dir, draft string, opts Options) (*Log, error) {
 
 // Adopt moves the events of a closed continuation to the end of the log in dir. If it is
 // interrupted, it must be called again before that log is opened.
-func Adopt(fsys FS, dir, draft string) error {
-	segments, err := listSegments(fsys, draft)
+func Adopt(fsys FS, dir, staging string) error {
+	segments, err := listSegments(fsys, staging)
 	if err != nil {
 		return err
 	}
@@ -43,7 +43,7 @@ func Adopt(fsys FS, dir, draft string) error {
 	if err != nil {
 		return err
 	}
-	move := func(name string) error { return fsys.Rename(filepath.Join(draft, name), filepath.Join(dir, name)) }
+	move := func(name string) error { return fsys.Rename(filepath.Join(staging, name), filepath.Join(dir, name)) }
 	if !continues {
 		if err := move(checkpointName); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
@@ -54,5 +54,5 @@ func Adopt(fsys FS, dir, draft string) error {
 			return err
 		}
 	}
-	return errors.Join(fsys.SyncDir(dir), fsys.SyncDir(draft))
+	return errors.Join(fsys.SyncDir(dir), fsys.SyncDir(staging))
 }

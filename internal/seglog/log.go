@@ -194,6 +194,9 @@ func (l *Log) Close() error {
 	l.maintenance.running.Wait()
 
 	l.writer.mu.Lock()
+	// Open measures the files, and truncating would change the time from which it
+	// estimates the events' age.
+	l.writer.reused = false
 	l.seal()
 	l.dropSpare()
 	syncErr := l.writer.syncErr

@@ -1,35 +1,46 @@
 package seglog
 
 import (
-	"iter"
+	"context"
 	"time"
+
+	"example.com/millrace/event"
 )
 
-// Peek yields the events that are uncommitted now, whether or not Read has returned them,
-// except those that are committed before it reaches them. It changes nothing: damage is
-// passed to onDamage, and left for Read to find. It holds no lock between two batches.
-func (l *Log) Peek(onDamage func(Damage)) iter.Seq2[Batch, error] {
-	wanted := span{0, min(l.End(), l.reader.only.end)}
-	return func(yield func(Batch, error) bool) {
-		for rest := wanted; ; {
+// A View passes visit the events that were uncommitted when the view was made, except
+// those that are committed before it reaches them. It stops at the first error from visit,
+// and holds no lock while visit runs. It may be called once.
+type View func(ctx context.Context, visit func([]event.Event) error) error
+
+// Peek returns a view of the log, whether or not Read has returned its events. It changes
+// nothing: damage is passed to onDamage, and left for Read to find.
+func (l *Log) Peek(onDamage func(Damage)) View {
+	rest := span{0, min(l.End(), l.reader.only.end)}
+	return func(ctx context.Context, visit func([]event.Event) error) error {
+		for ctx.Err() == nil {
 			batch, err := l.readAt(&l.peeker, rest, onDamage)
-			if len(batch.Events) == 0 && err == nil || !yield(batch, err) || err != nil {
-				return
+			if len(batch.Events) == 0 {
+				return err
+			}
+			if err := visit(batch.Events); err != nil {
+				return err
 			}
 			rest.first = batch.span().end
 		}
+		return ctx.Err()
 	}
 }
 
-// PeekDir is [Log.Peek] and [Log.Oldest] for the log in dir, which is not open. It changes
-// nothing on disk. Of opts, it uses FS, Logger and OnDamage, which is required.
-func PeekDir(dir string, opts Options) (batches iter.Seq2[Batch, error], oldest time.Time, err error) {
+// PeekDir is [Log.Peek] and [Log.Oldest] for the log in dir, which is not open and need not
+// exist. It changes nothing on disk. Of opts, it uses FS, Logger and OnDamage, which is required.
+func PeekDir(ctx context.Context, dir string, opts Options, visit func([]event.Event) error) (oldest time.Time, err error) {
 	l := newLog(dir, opts)
-	if err := l.load(); err != nil {
-		return nil, time.Time{}, err
+	if exists, err := Exists(l.opts.FS, dir); !exists {
+		return time.Time{}, err
 	}
-	return func(yield func(Batch, error) bool) {
-		defer l.peeker.closeSegment()
-		l.Peek(opts.OnDamage)(yield)
-	}, l.Oldest(), nil
+	if err := l.load(); err != nil {
+		return time.Time{}, err
+	}
+	defer l.peeker.closeSegment()
+	return l.Oldest(), l.Peek(opts.OnDamage)(ctx, visit)
 }

@@ -5,17 +5,19 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"example.com/millrace/event"
 	"example.com/millrace/internal/seglog"
 )
 
 func (r *rig) peek(onBatch func()) (numbers []int, damaged int64) {
-	for batch, err := range r.Peek(func(d seglog.Damage) { damaged += d.Events }) {
-		require.NoError(r.t, err)
-		for _, e := range batch.Events {
+	view := r.Peek(func(d seglog.Damage) { damaged += d.Events })
+	require.NoError(r.t, view(r.t.Context(), func(events []event.Event) error {
+		for _, e := range events {
 			numbers = append(numbers, numberOf(e))
 		}
 		onBatch()
-	}
+		return nil
+	}))
 	return numbers, damaged
 }
 

@@ -20,7 +20,7 @@ type writer struct {
 	segment  *segment // the active one, or nil
 	file     File
 	records  []byte // the last group's, kept for its memory
-	reused   bool   // whether file was the spare
+	reused   bool   // whether file was the spare, and is to be truncated when it is sealed
 	serial   uint64 // the highest so far
 	hasSpare bool
 	headroom int64 // what may be written before the free space is measured again
@@ -145,7 +145,10 @@ func (l *Log) seal() {
 		return
 	}
 	l.syncPending()
-	l.trimReusedFile()
+	if w.reused {
+		// Old records follow the segment's own, and Status.Bytes does not count them.
+		_ = w.file.Truncate(w.segment.size) // a failure only wastes space
+	}
 	_ = w.file.Close() // any error has been reported by a sync
 	l.mu.Lock()
 	w.segment.active = false
@@ -154,18 +157,6 @@ func (l *Log) seal() {
 	}
 	l.mu.Unlock()
 	w.segment, w.file = nil, nil
-}
-
-// trimReusedFile cuts off the old records that follow the active segment's own, since
-// Status.Bytes does not count them. It leaves them at Close: Open measures the files,
-// and truncating would change the time from which it estimates the events' age.
-func (l *Log) trimReusedFile() {
-	l.mu.Lock()
-	closed := l.closed
-	l.mu.Unlock()
-	if w := &l.writer; w.reused && !closed {
-		_ = w.file.Truncate(w.segment.size) // a failure only wastes space
-	}
 }
 
 // syncPending syncs what was acknowledged without a sync, and reports success.

@@ -71,17 +71,14 @@ func (in *Inspection) addChannel(c *loader.Channel) error {
 		in.log.Info("skipping a channel whose type is not file or memory", "channel", c.Name)
 		return nil
 	}
-	if dirs := onDisk.DirsOnDisk(); len(dirs.Data) > 0 {
-		return in.addFileChannel(c, dirs)
+	dirs := onDisk.DirsOnDisk()
+	if len(dirs.Data) == 0 { // a memory channel
+		return in.addLog(Place{Channel: c.Name, Dir: c.StateDir})
 	}
-	return in.addLog(Place{Channel: c.Name, Dir: c.StateDir})
-}
-
-func (in *Inspection) addFileChannel(c *loader.Channel, f flumelog.Dirs) error {
-	if storage.Absent(f.Data...) {
-		in.log.Warn("the data directory does not exist: "+storage.AbsentHint, "channel", c.Name, "directory", f.Data[0])
+	if storage.Absent(dirs.Data...) {
+		in.log.Warn("the data directory does not exist: "+storage.AbsentHint, "channel", c.Name, "directory", dirs.Data[0])
 	}
-	active, others, err := storage.ChooseLogDir(seglog.OS{}, f.Data)
+	active, others, err := storage.ChooseLogDir(seglog.OS{}, dirs.Data)
 	if err != nil {
 		return err
 	}
@@ -97,7 +94,7 @@ func (in *Inspection) addFileChannel(c *loader.Channel, f flumelog.Dirs) error {
 			return err
 		}
 	}
-	return in.addFlume(Place{Channel: c.Name}, f)
+	return in.addFlume(Place{Channel: c.Name}, dirs)
 }
 
 // addUnclaimed adds the events that an agent's state directory holds or points to, and

@@ -3,7 +3,6 @@
 package backlog
 
 import (
-	"cmp"
 	"context"
 	"log/slog"
 	"time"
@@ -70,29 +69,9 @@ func (b Backlog) Read(ctx context.Context, deliver func([]event.Event) error) (s
 	if b.Flume {
 		err = b.readFlume(ctx, count, onDamage)
 	} else {
-		err = b.readLog(ctx, count, onDamage, &sum.Oldest)
+		sum.Oldest, err = seglog.PeekDir(ctx, b.Dir, seglog.Options{Logger: b.log, OnDamage: onDamage}, count)
 	}
 	return sum, err
-}
-
-func (b Backlog) readLog(ctx context.Context, deliver func([]event.Event) error, onDamage func(seglog.Damage), oldest *time.Time) error {
-	if exists, err := seglog.Exists(seglog.OS{}, b.Dir); !exists {
-		return err
-	}
-	batches, putAt, err := seglog.PeekDir(b.Dir, seglog.Options{Logger: b.log, OnDamage: onDamage})
-	if err != nil {
-		return err
-	}
-	*oldest = putAt
-	for batch, err := range batches {
-		if err := cmp.Or(ctx.Err(), err); err != nil {
-			return err
-		}
-		if err := deliver(batch.Events); err != nil {
-			return err
-		}
-	}
-	return ctx.Err()
 }
 
 func (b Backlog) readFlume(ctx context.Context, deliver func([]event.Event) error, onDamage func(seglog.Damage)) error {

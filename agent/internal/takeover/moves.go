@@ -41,12 +41,12 @@ type move struct{ kind, from, to string }
 type moves []move
 
 // planMoves lists the moves, if the directories allow them all. There is at least one log.
-func planMoves(dirs flumelog.Dirs, now time.Time) (moves, error) {
+func planMoves(dirs flumelog.Dirs) (moves, error) {
 	files, err := flumelog.DataFiles(dirs.Data...)
 	if err != nil {
 		return nil, err
 	}
-	archive := archiveName(dirs.Data, now)
+	archive := archiveName(dirs.Data)
 	var plan moves
 	for _, part := range [][2]string{{"backup", dirs.Backup}, {"checkpoint", dirs.Checkpoint}} {
 		paths, err := flumelog.CheckpointFiles(part[1])
@@ -73,8 +73,8 @@ func planMoves(dirs flumelog.Dirs, now time.Time) (moves, error) {
 }
 
 // archiveName returns a name that none of dirs has yet.
-func archiveName(dirs []string, now time.Time) string {
-	for ; ; now = now.Add(time.Second) {
+func archiveName(dirs []string) string {
+	for now := time.Now(); ; now = now.Add(time.Second) {
 		name := archivePrefix + now.UTC().Format("20060102T150405Z")
 		if !slices.ContainsFunc(dirs, func(dir string) bool { return storage.Exists(filepath.Join(dir, name)) }) {
 			return name

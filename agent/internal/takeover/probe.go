@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"time"
 
 	"example.com/millrace/agent/internal/access"
 	"example.com/millrace/agent/internal/flumelog"
@@ -33,7 +32,7 @@ func (t *Takeover) Probe() (note string, err error) {
 	if err := flumelog.Check(t.Flume); err != nil {
 		return "", withRemedy(err)
 	}
-	plan, err := planMoves(t.Flume, time.Now())
+	plan, err := planMoves(t.Flume)
 	if err != nil {
 		return "", err
 	}

@@ -100,7 +100,7 @@ func (t *Takeover) run(ctx context.Context) error {
 // prepare stages Flume's events, and returns the moves that are to follow. It leaves
 // Flume's files as they are.
 func (t *Takeover) prepare(ctx context.Context, logDir string) (moves, error) {
-	moves, err := planMoves(t.Flume, time.Now())
+	moves, err := planMoves(t.Flume)
 	if err != nil {
 		return nil, err
 	}

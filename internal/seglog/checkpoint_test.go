@@ -36,14 +36,14 @@ func TestCommitsOutliveTheProcessWithinMillisecondsAndCostNoSync(t *testing.T) {
 		}
 		pass(10 * time.Millisecond)
 		require.Zero(t, syncs.Load())
-		require.LessOrEqual(t, writes.Load(), int64(20), "commits share their notes")
+		require.LessOrEqual(t, writes.Load(), int64(20), "commits share their checkpoint writes")
 
 		r.cutPower(1) // all that was written survives, as when only the process dies
 		require.Equal(t, between(900, 1000), r.read())
 	})
 }
 
-func TestACheckpointThatIsShutToTheUserIsNotRebuilt(t *testing.T) {
+func TestACheckpointThatTheUserMayNotReadIsNotRebuilt(t *testing.T) {
 	r := onFakeDisk(t, 1, seglog.Options{})
 	r.put(0, 5)
 	require.NoError(t, r.Close())
