@@ -14,10 +14,9 @@ type consumer struct {
 	wake  chan<- struct{}
 
 	// queue.mu guards these.
-	closed   bool
-	events   []event.Event // of the current transaction
-	extents  []extent      // where they came from, in the same order
-	detached map[*detached]struct{}
+	closed      bool
+	transaction // the current one
+	detached    map[*transaction]struct{}
 }
 
 // Take implements [component.Consumer].
@@ -38,7 +37,7 @@ func (c *consumer) Take(maxEvents, maxBytes int) ([]event.Event, error) {
 			break // an error will come again at the next Take
 		}
 		count := 0
-		for ; count < min(front.count, maxEvents-taken); count++ {
+		for ; count < min(len(front.events), maxEvents-taken); count++ {
 			maxBytes -= front.events[count].Size()
 			if maxBytes < 0 && taken+count > 0 {
 				break
@@ -64,82 +63,70 @@ func (c *consumer) move(r *run, count int) {
 	r.skip(count)
 }
 
-// Commit implements [component.Transaction].
-func (c *consumer) Commit() error {
-	c.queue.mu.Lock()
-	defer c.queue.mu.Unlock()
-	err := c.commit(c.extents)
-	clear(c.events)
-	c.events, c.extents = c.events[:0], c.extents[:0]
-	return err
-}
-
-func (c *consumer) commit(extents []extent) (err error) {
-	if c.queue.closed || c.closed {
-		return component.ErrClosed
-	}
-	for _, e := range extents {
-		err = errors.Join(err, e.from.Commit(e.first, e.count))
-	}
-	return err
-}
-
-// Rollback implements [component.Transaction]. It returns the events to the queue as
-// well as their positions, so that a failing sink does not cause repeated disk reads.
-// They are copied, because the slice that Take returned must not change.
-func (c *consumer) Rollback() {
-	c.queue.mu.Lock()
-	defer c.queue.mu.Unlock()
-	c.queue.requeue(c.extents, slices.Clone(c.events))
-	c.events, c.extents = nil, c.extents[:0]
-}
-
 // Detach implements [component.Consumer].
 func (c *consumer) Detach() component.Transaction {
 	c.queue.mu.Lock()
 	defer c.queue.mu.Unlock()
-	d := &detached{consumer: c, extents: c.extents}
-	c.detached[d] = struct{}{}
+	t := &transaction{consumer: c, extents: c.extents}
+	c.detached[t] = struct{}{}
 	clear(c.events)
 	c.events, c.extents = c.events[:0], nil
-	return d
+	return t
 }
 
 // Close implements [component.Consumer].
 func (c *consumer) Close() {
-	c.Rollback()
 	c.queue.removeConsumer(c)
 	c.queue.mu.Lock()
 	defer c.queue.mu.Unlock()
-	for d := range c.detached {
-		c.queue.requeue(d.end(), nil)
+	c.rollback()
+	for t := range c.detached {
+		t.rollback()
 	}
 	c.closed = true
 }
 
-// A detached transaction holds only the positions of its events.
-type detached struct {
+// A transaction is the events that a consumer has taken.
+type transaction struct {
 	consumer *consumer
-	extents  []extent
+	extents  []extent      // where they came from
+	events   []event.Event // in the same order, or nil in a detached transaction
 }
 
-func (d *detached) Commit() error {
-	d.consumer.queue.mu.Lock()
-	defer d.consumer.queue.mu.Unlock()
-	return d.consumer.commit(d.end())
-}
-
-func (d *detached) Rollback() {
-	q := d.consumer.queue
+// Commit implements [component.Transaction].
+func (t *transaction) Commit() (err error) {
+	q := t.consumer.queue
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.requeue(d.end(), nil)
+	defer t.end()
+	if q.closed || t.consumer.closed {
+		return component.ErrClosed
+	}
+	for _, e := range t.extents {
+		err = errors.Join(err, q.stores[e.store].Commit(e.first, e.count))
+	}
+	return err
 }
 
-// end returns the extents, the first time only.
-func (d *detached) end() []extent {
-	extents := d.extents
-	d.extents = nil
-	delete(d.consumer.detached, d)
-	return extents
+// Rollback implements [component.Transaction].
+func (t *transaction) Rollback() {
+	t.consumer.queue.mu.Lock()
+	defer t.consumer.queue.mu.Unlock()
+	t.rollback()
+}
+
+// rollback returns the events to the queue as well as their positions, so that a failing
+// sink does not cause repeated disk reads. They are copied, because the slice that Take
+// returned must not change.
+func (t *transaction) rollback() {
+	t.consumer.queue.requeue(t.extents, slices.Clone(t.events))
+	t.events = nil
+	t.end()
+}
+
+// end leaves the transaction empty.
+func (t *transaction) end() {
+	clear(t.events)
+	t.events, t.extents = t.events[:0], t.extents[:0]
+	delete(t.consumer.detached, t)
 }

@@ -91,33 +91,25 @@ func (c *core) fill() component.Fill {
 // the caller has made no reservation, put first waits for free capacity.
 func (c *core) put(ctx context.Context, size component.Size, write func() error) error {
 	need := c.amountOf(size)
-	for {
-		if reserved, err := c.putReserved(need, write); reserved {
-			return err
-		}
+	c.mu.RLock()
+	for !c.limiter.occupy(need) {
+		c.mu.RUnlock() // so that Close can end the wait
 		if err := c.limiter.reserve(ctx, need, c.keepAlive); err != nil {
 			return err
 		}
+		c.mu.RLock()
 	}
-}
-
-func (c *core) putReserved(need amount, write func() error) (reserved bool, err error) {
-	c.mu.RLock()
 	defer c.mu.RUnlock()
-	if !c.limiter.occupy(need) {
-		return false, nil
-	}
-	q := c.queue.Load()
-	err = component.ErrClosed
+	q, err := c.queue.Load(), component.ErrClosed
 	if q != nil {
 		err = write()
 	}
 	if err != nil {
 		c.limiter.release(need)
-		return true, err
+		return err
 	}
 	q.wakeConsumers()
-	return true, nil
+	return nil
 }
 
 // closeQueue closes the queue, which ends every transaction. The caller holds mu.

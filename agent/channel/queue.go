@@ -29,28 +29,41 @@ type store interface {
 
 // An extent is the position of consecutive events in one store.
 type extent struct {
-	from     store
-	first    uint64
-	count    int
-	position uint64 // of the first event, in the order of the whole queue
+	store int // its index in the queue
+	first uint64
+	count int
 }
 
 // A run is an extent that is waiting to be taken.
 type run struct {
 	extent
-	events []event.Event // nil if they have to be read again
+	events []event.Event // the first of its events; any others have to be read again
 }
 
 // skip drops the first count events.
 func (r *run) skip(count int) {
 	r.first += uint64(count)
-	r.position += uint64(count)
 	r.count -= count
-	if r.count == 0 {
-		r.events = nil // an empty slice would keep them all alive
-	} else if r.events != nil {
+	if count < len(r.events) {
 		r.events = r.events[count:]
+	} else {
+		r.events = nil // an empty slice would keep them all alive
 	}
+}
+
+// reread loads the first events of a run that has none, and skips any that are lost.
+func (r *run) reread(from store) error {
+	batch, err := from.Reread(r.first, r.count)
+	switch {
+	case err != nil:
+		return err
+	case len(batch.Events) == 0:
+		r.skip(r.count)
+	default:
+		r.skip(int(batch.First - r.first))
+		r.events = batch.Events
+	}
+	return nil
 }
 
 // A queue distributes the events of an open channel among its consumers. Each Open
@@ -60,7 +73,7 @@ type queue struct {
 
 	mu       sync.Mutex // guards these, and the consumers' transactions
 	closed   bool
-	returned []run // rolled back, and in the order of their positions unless unsorted
+	returned []run // rolled back, and in their original order unless unsorted
 	unsorted bool
 	reading  int // the index of the store that is being read
 	head     run // read from a store, and not yet taken
@@ -73,7 +86,8 @@ type queue struct {
 func (q *queue) newConsumer(wake chan<- struct{}) *consumer {
 	q.consumersMu.Lock()
 	defer q.consumersMu.Unlock()
-	c := &consumer{queue: q, wake: wake, detached: map[*detached]struct{}{}}
+	c := &consumer{queue: q, wake: wake, detached: map[*transaction]struct{}{}}
+	c.consumer = c
 	q.consumers = append(q.consumers, c)
 	return c
 }
@@ -105,10 +119,10 @@ func (q *queue) oldest() (oldest time.Time) {
 	return oldest
 }
 
-// front returns the run to take from, with its events, or nil if there are none.
+// front returns the run to take from, with some of its events, or nil if there are none.
 func (q *queue) front() (*run, error) {
 	if q.unsorted {
-		slices.SortFunc(q.returned, func(a, b run) int { return cmp.Compare(a.position, b.position) })
+		slices.SortFunc(q.returned, func(a, b run) int { return cmp.Or(cmp.Compare(a.store, b.store), cmp.Compare(a.first, b.first)) })
 		q.unsorted = false
 	}
 	for len(q.returned) > 0 {
@@ -118,19 +132,18 @@ func (q *queue) front() (*run, error) {
 		case first.events != nil:
 			return first, nil
 		default:
-			if err := q.rereadFront(); err != nil {
+			if err := first.reread(q.stores[first.store]); err != nil {
 				return nil, err
 			}
 		}
 	}
 	for q.head.count == 0 {
-		from := q.stores[q.reading]
-		batch, err := from.Read()
+		batch, err := q.stores[q.reading].Read()
 		switch {
 		case err != nil:
 			return nil, err
 		case len(batch.Events) > 0:
-			q.head.from, q.head.first, q.head.count, q.head.events = from, batch.First, len(batch.Events), batch.Events
+			q.head = run{extent{q.reading, batch.First, len(batch.Events)}, batch.Events}
 		case q.reading == len(q.stores)-1:
 			return nil, nil
 		default:
@@ -138,29 +151,6 @@ func (q *queue) front() (*run, error) {
 		}
 	}
 	return &q.head, nil
-}
-
-// rereadFront loads the start of the first returned run, as a run of its own.
-func (q *queue) rereadFront() error {
-	rest := &q.returned[0]
-	batch, err := rest.from.Reread(rest.first, rest.count)
-	if err != nil {
-		return err
-	}
-	if len(batch.Events) == 0 {
-		rest.skip(rest.count)
-		return nil
-	}
-	rest.skip(int(batch.First - rest.first))
-	loaded := run{extent: rest.extent, events: batch.Events}
-	loaded.count = len(batch.Events)
-	rest.skip(loaded.count)
-	if rest.count == 0 {
-		*rest = loaded
-	} else {
-		q.returned = slices.Insert(q.returned, 0, loaded)
-	}
-	return nil
 }
 
 // requeue returns extents to the head of the queue, in their original order. events
