@@ -260,3 +260,28 @@ func TestAMixOfFaultsLosesNothing(t *testing.T) {
 		})
 	}
 }
+
+// At the stop, the batch with "bad" waits for a full dead-letter file, and that with "a" is open.
+func TestAStopLogsAnOpenBatchOnlyIfItCannotBeCommitted(t *testing.T) {
+	for syncErr, left := range map[error]int{nil: 0, errDown: 1} {
+		synctest.Test(t, func(t *testing.T) {
+			r := newHarness(t, deferring)
+			r.config.DeadLetterLimit = 1
+			k := r.fake("k")
+			k.onWrite.set(refusing("bad"))
+			k.onSync.set(func() error { return syncErr })
+			r.start()
+			r.put("bad")
+			r.put("bad")
+			r.put("a")
+			for range 2 {
+				k.finish(0, nil)
+				synctest.Wait()
+			}
+			require.NoError(t, r.stop())
+			assert.Equal(t, []string{"bad", "bad"}, r.deadBodies())
+			assert.Equal(t, left, r.held("c"))
+			assert.Equal(t, left, r.logged("cannot commit a batch"))
+		})
+	}
+}

@@ -48,8 +48,8 @@ func (d *delivery) mayHold() bool {
 
 // holdOrRelease moves the written transactions that have dead letters to the held ones,
 // or all the held ones back.
-func (d *delivery) holdOrRelease(closing bool) {
-	if closing || !d.mayHold() {
+func (d *delivery) holdOrRelease() {
+	if d.closing || !d.mayHold() {
 		d.written = append(d.held.removeAll(), d.written...)
 		return
 	}

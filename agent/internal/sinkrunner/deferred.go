@@ -196,7 +196,7 @@ func (d *delivery) commitFinished(ctx context.Context, candidates []*openTransac
 	failure := d.collectFinished(candidates, synced)
 	var err error
 	if len(d.written) > 0 {
-		err = d.commitWritten(ctx, false)
+		err = d.commitWritten(ctx)
 	}
 	switch {
 	case failure != nil:
@@ -233,7 +233,7 @@ func (d *delivery) abandonDeferred(ctx context.Context) (events int) {
 	d.sink.close(ctx, time.Now().Add(timeout))
 	_ = d.collectFinished(d.deferred.all(), false) // the caller has a failure already
 	if len(d.written) > 0 {
-		_ = d.commitWritten(ctx, false) // they stay open, and the next attempt reports the error
+		_ = d.commitWritten(ctx) // they stay open, and the next attempt reports the error
 	}
 	events = d.deferred.size.Events
 	d.deferred.rollback()

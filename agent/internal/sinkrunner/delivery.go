@@ -25,6 +25,7 @@ type delivery struct {
 	replayed func([]deadletter.Letter)
 	// draining is set if no more events will ever come.
 	draining bool
+	closing  bool // set by close
 
 	wake     pace.Signal
 	finished finishedBatches
@@ -78,7 +79,7 @@ func (d *delivery) hasMoreSteps(err error) bool {
 
 func (d *delivery) step(ctx context.Context) error {
 	if d.blocked {
-		return d.commitWritten(ctx, false)
+		return d.commitWritten(ctx)
 	}
 	if err := d.sink.ensureOpen(ctx); err != nil {
 		return err
@@ -101,7 +102,7 @@ func (d *delivery) maintain(ctx context.Context, idle bool) (unblocked bool) {
 	var err error
 	if len(d.written) > 0 && !time.Now().Before(d.retryAt) || d.held.len() > 0 && !d.mayHold() {
 		wasBlocked := d.blocked
-		err = d.commitWritten(ctx, false)
+		err = d.commitWritten(ctx)
 		unblocked = wasBlocked && !d.blocked
 	}
 	if err == nil {
@@ -135,12 +136,13 @@ func (d *delivery) dueAt() time.Time {
 // for the dead-letter file may exceed that file's limit, so that its events are not
 // written twice.
 func (d *delivery) close(ctx context.Context) {
+	d.closing = true
 	var err error
 	if d.deferred.len() > 0 {
 		err = d.finishDeferred(ctx)
 	}
 	if len(d.written)+d.held.len() > 0 {
-		err = d.commitWritten(ctx, true)
+		err = errors.Join(err, d.commitWritten(ctx))
 	}
 	if err != nil {
 		d.sink.Log.Error("cannot commit a batch; it stays in the channel and will be written again", "error", err)

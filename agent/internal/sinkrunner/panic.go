@@ -43,7 +43,7 @@ func (d *delivery) afterPanic(ctx context.Context, err error) error {
 	tx := d.detach()
 	tx.refusals, search.remaining = []component.Refusal{refusal}, 0
 	d.written = append(d.written, tx)
-	if err := d.commitWritten(ctx, false); err != nil {
+	if err := d.commitWritten(ctx); err != nil {
 		return err
 	}
 	// A sink that panics on one event after another is itself at fault. Failing keeps

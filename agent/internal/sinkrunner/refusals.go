@@ -93,7 +93,7 @@ func (d *delivery) checkRefused(ctx context.Context, idle bool) error {
 		return nil
 	case idle && d.draining && d.sink.HasDelivered():
 		d.releaseRefused() // no later event will come, so an earlier success counts instead
-		return d.commitWritten(ctx, false)
+		return d.commitWritten(ctx)
 	case r.size.Events >= r.limit, r.size.Bytes >= membudget.Share(maxRefusedBytes, 8), idle && (d.draining || d.sink.Channel.IsStalled()):
 		return d.failRefused()
 	case r.hasExpired():

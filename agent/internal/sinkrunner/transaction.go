@@ -218,10 +218,10 @@ func (d *delivery) commit(ctx context.Context, outcome component.Outcome) error 
 
 // commitWritten writes the dead letters of the written transactions to the file, and
 // commits the transactions. If the file cannot take them, the transactions stay open, so
-// that their other events are not written again. With overfill, the file's limit is
-// ignored.
-func (d *delivery) commitWritten(ctx context.Context, overfill bool) error {
-	d.holdOrRelease(overfill)
+// that their other events are not written again.
+func (d *delivery) commitWritten(ctx context.Context) error {
+	d.holdOrRelease()
+	overfill := d.closing || d.replayed != nil
 	var deadLetters []deadletter.Letter
 	var bytes int
 	for _, tx := range d.written {
@@ -230,11 +230,11 @@ func (d *delivery) commitWritten(ctx context.Context, overfill bool) error {
 			bytes += r.Event.Size()
 		}
 	}
-	if err := d.writeDeadLetters(ctx, deadLetters, overfill || d.replayed != nil); err != nil {
+	if err := d.writeDeadLetters(ctx, deadLetters, overfill); err != nil {
 		d.retryAt = time.Now().Add(deadletter.RetryInterval)
 		// The limit is there to stop a sink that refuses too much. A full disk need not.
 		d.blocked = errors.Is(err, deadletter.ErrFull) || len(deadLetters) >= maxWaitingDeadLetters || bytes >= maxRefusedBytes
-		if d.blocked || overfill || d.replayed != nil {
+		if d.blocked || overfill {
 			return err
 		}
 		d.sink.Health.Raise(component.Condition{Kind: deadLetterFailedKind, Err: err})
