@@ -2,8 +2,8 @@ package sinkrunner
 
 import (
 	"cmp"
-	"container/list"
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -29,7 +29,6 @@ type openTransaction struct {
 	size     component.Size
 	began    time.Time
 	number   uint64              // of its last batch; one that stays deferred has only one
-	element  *list.Element       // in the openTransactions that it was last added to
 	refusals []component.Refusal // set once it has finished
 }
 
@@ -41,28 +40,46 @@ func (d *delivery) detach() *openTransaction {
 	return &openTransaction{Transaction: d.queue.Detach(), batches: slices.Clone(d.tx.batches), size: d.tx.size, began: time.Now(), number: d.lastBatch}
 }
 
-// openTransactions are in the order in which they began. There may be many thousands,
-// which finish in any order, so no operation on one depends on their number.
+// openTransactions is a set of them. There may be many thousands, which finish in any
+// order, so no operation on one depends on their number.
 type openTransactions struct {
-	order list.List // of *openTransaction
-	size  component.Size
+	byNumber map[uint64]*openTransaction
+	first    uint64 // no transaction has a lower number
+	size     component.Size
 }
 
-func (o *openTransactions) len() int { return o.order.Len() }
+func (o *openTransactions) len() int { return len(o.byNumber) }
 
-func (o *openTransactions) oldest() *openTransaction { return o.order.Front().Value.(*openTransaction) }
+// oldest must not be called on an empty set.
+func (o *openTransactions) oldest() *openTransaction {
+	for o.byNumber[o.first] == nil {
+		o.first++
+	}
+	return o.byNumber[o.first]
+}
 
 func (o *openTransactions) add(tx *openTransaction) {
-	tx.element = o.order.PushBack(tx)
+	if o.byNumber == nil {
+		o.byNumber = map[uint64]*openTransaction{}
+	}
+	if o.len() == 0 || tx.number < o.first {
+		o.first = tx.number
+	}
+	o.byNumber[tx.number] = tx
 	o.size.Events += tx.size.Events
 	o.size.Bytes += tx.size.Bytes
 }
 
+func (o *openTransactions) remove(tx *openTransaction) {
+	delete(o.byNumber, tx.number)
+	o.size.Events -= tx.size.Events
+	o.size.Bytes -= tx.size.Bytes
+}
+
+// all returns the transactions in the order in which they began.
 func (o *openTransactions) all() []*openTransaction {
-	all := make([]*openTransaction, 0, o.len())
-	for e := o.order.Front(); e != nil; e = e.Next() {
-		all = append(all, e.Value.(*openTransaction))
-	}
+	all := slices.AppendSeq(make([]*openTransaction, 0, o.len()), maps.Values(o.byNumber))
+	slices.SortFunc(all, func(a, b *openTransaction) int { return cmp.Compare(a.number, b.number) })
 	return all
 }
 
@@ -88,29 +105,8 @@ func (o *openTransactions) expiry() time.Time {
 
 func (o *openTransactions) hasExpired() bool { return o.len() > 0 && !time.Now().Before(o.expiry()) }
 
-// deferredTransactions can also be found by their numbers.
-type deferredTransactions struct {
-	openTransactions
-	byNumber map[uint64]*openTransaction
-}
-
-func (o *deferredTransactions) add(tx *openTransaction) {
-	if o.byNumber == nil {
-		o.byNumber = map[uint64]*openTransaction{}
-	}
-	o.openTransactions.add(tx)
-	o.byNumber[tx.number] = tx
-}
-
-func (o *deferredTransactions) remove(tx *openTransaction) {
-	o.order.Remove(tx.element)
-	delete(o.byNumber, tx.number)
-	o.size.Events -= tx.size.Events
-	o.size.Bytes -= tx.size.Bytes
-}
-
 // numbered returns the transactions that have any of numbers, in order and each once.
-func (o *deferredTransactions) numbered(numbers []uint64) (found []*openTransaction) {
+func (o *openTransactions) numbered(numbers []uint64) (found []*openTransaction) {
 	slices.Sort(numbers)
 	for _, number := range slices.Compact(numbers) {
 		if tx := o.byNumber[number]; tx != nil {
@@ -120,7 +116,7 @@ func (o *deferredTransactions) numbered(numbers []uint64) (found []*openTransact
 	return found
 }
 
-func (o *deferredTransactions) isAtLimit() bool {
+func (o *openTransactions) isAtLimit() bool {
 	return o.size.Bytes >= maxOpenBytes || o.len() >= maxOpenTransactions || o.hasExpired()
 }
 
@@ -193,11 +189,7 @@ func (d *delivery) finishDeferred(ctx context.Context) error {
 // the sink has just been synced. If one has failed, it rolls back all that are still
 // open.
 func (d *delivery) commitFinished(ctx context.Context, candidates []*openTransaction, synced bool) error {
-	failure := d.collectFinished(candidates, synced)
-	var err error
-	if len(d.written) > 0 {
-		err = d.commitWritten(ctx)
-	}
+	failure, err := d.collectFinished(ctx, candidates, synced)
 	switch {
 	case failure != nil:
 		return d.writeFailed(ctx, failure)
@@ -207,9 +199,10 @@ func (d *delivery) commitFinished(ctx context.Context, candidates []*openTransac
 	return d.checkRefused(ctx, false)
 }
 
-// collectFinished moves the candidates that finished successfully to the written or
-// the refused list. It returns the error of the first that failed.
-func (d *delivery) collectFinished(candidates []*openTransaction, synced bool) (failure error) {
+// collectFinished commits the candidates that finished successfully, or leaves them to
+// wait as refused or written ones. failure is the sink's, for the first that failed. err
+// is from the channel or the dead-letter file.
+func (d *delivery) collectFinished(ctx context.Context, candidates []*openTransaction, synced bool) (failure, err error) {
 	for _, tx := range candidates {
 		outcome := outcomeOf(tx.batches)
 		if outcome.Err != nil || !synced && !outcome.Finished {
@@ -218,9 +211,9 @@ func (d *delivery) collectFinished(candidates []*openTransaction, synced bool) (
 		}
 		d.deferred.remove(tx)
 		tx.batches, tx.refusals = nil, outcome.Refusals
-		d.classify(tx)
+		err = cmp.Or(err, d.settle(tx))
 	}
-	return failure
+	return failure, cmp.Or(d.commitWritten(ctx), err)
 }
 
 // abandonDeferred closes the sink, which drops its open batches, and rolls back those
@@ -231,12 +224,9 @@ func (d *delivery) abandonDeferred(ctx context.Context) (events int) {
 		timeout = component.Grace(ctx, 1)
 	}
 	d.sink.close(ctx, time.Now().Add(timeout))
-	_ = d.collectFinished(d.deferred.all(), false) // the caller has a failure already
-	if len(d.written) > 0 {
-		_ = d.commitWritten(ctx) // they stay open, and the next attempt reports the error
-	}
+	// The caller has a failure already, and dead letters that cannot be written are retried.
+	_, _ = d.collectFinished(ctx, d.deferred.all(), false)
 	events = d.deferred.size.Events
 	d.deferred.rollback()
-	clear(d.deferred.byNumber)
 	return events
 }

@@ -1,6 +1,7 @@
 package sinkrunner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -15,9 +16,8 @@ import (
 // A delivery moves events from one queue to one sink, in transactions.
 //
 // Most transactions are committed as soon as they are written. The others are detached,
-// and wait in one of four places: deferred, for the sink to finish them; refused, for
-// the destination to accept another event; held, for more dead letters to store with
-// theirs; or written, for the dead-letter file.
+// and wait in one of three places: deferred, for the sink to finish them; refused, for
+// the destination to accept another event; or written, for their dead letters to be stored.
 type delivery struct {
 	sink  *Sink
 	queue component.Consumer // of the sink's channel or, in a replay, of the dead-letter file
@@ -39,12 +39,12 @@ type delivery struct {
 	maxBatches int    // in a transaction: 1 after a failure, and then doubling
 	search     panicSearch
 
-	deferred deferredTransactions
-	held     heldTransactions
-	refused  refusals
-	written  []*openTransaction
-	retryAt  time.Time // when to try the dead-letter file again
-	blocked  bool      // whether the sink takes no more events until then
+	deferred    openTransactions
+	refused     refusals
+	written     openTransactions
+	nextStoreAt time.Time // when the sink's destination may get another file of dead letters
+	retryAt     time.Time // after a failure to write dead letters, when to try again
+	blocked     bool      // whether the sink takes no more events until then
 }
 
 // newDelivery signals wake when an attempt would have something new to do.
@@ -100,7 +100,7 @@ func (d *delivery) step(ctx context.Context) error {
 // no events. It reports whether a wait for the dead-letter file has ended.
 func (d *delivery) maintain(ctx context.Context, idle bool) (unblocked bool) {
 	var err error
-	if len(d.written) > 0 && !time.Now().Before(d.retryAt) || d.held.len() > 0 && !d.mayHold() {
+	if d.written.len() > 0 && !time.Now().Before(d.retryAt) {
 		wasBlocked := d.blocked
 		err = d.commitWritten(ctx)
 		unblocked = wasBlocked && !d.blocked
@@ -123,11 +123,8 @@ func (d *delivery) maintain(ctx context.Context, idle bool) (unblocked bool) {
 // dueAt returns when maintain next has timed work to do, or zero if it has none.
 func (d *delivery) dueAt() time.Time {
 	due := lifecycle.Earlier(d.deferred.expiry(), d.refused.expiry())
-	if len(d.written) > 0 {
-		due = lifecycle.Earlier(due, d.retryAt)
-	}
-	if d.held.len() > 0 {
-		due = lifecycle.Earlier(due, d.held.until)
+	if d.written.len() > 0 {
+		due = lifecycle.Earlier(due, cmp.Or(d.retryAt, d.nextStoreAt))
 	}
 	return due
 }
@@ -141,9 +138,7 @@ func (d *delivery) close(ctx context.Context) {
 	if d.deferred.len() > 0 {
 		err = d.finishDeferred(ctx)
 	}
-	if len(d.written)+d.held.len() > 0 {
-		err = errors.Join(err, d.commitWritten(ctx))
-	}
+	err = errors.Join(err, d.commitWritten(ctx))
 	if err != nil {
 		d.sink.Log.Error("cannot commit a batch; it stays in the channel and will be written again", "error", err)
 	}

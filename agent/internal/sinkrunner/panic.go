@@ -42,7 +42,7 @@ func (d *delivery) afterPanic(ctx context.Context, err error) error {
 	refusal := component.Refusal{Event: d.tx.last[0], Err: err}
 	tx := d.detach()
 	tx.refusals, search.remaining = []component.Refusal{refusal}, 0
-	d.written = append(d.written, tx)
+	d.written.add(tx)
 	if err := d.commitWritten(ctx); err != nil {
 		return err
 	}

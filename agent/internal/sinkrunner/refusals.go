@@ -51,24 +51,27 @@ func (r *refusals) useConfirmed(events int) bool {
 // reset is called when the destination accepts an event.
 func (r *refusals) reset() { r.failing, r.limit = false, maxRefusals }
 
-// classify adds a finished transaction to the written ones, or to the refused ones.
-func (d *delivery) classify(tx *openTransaction) {
-	r := &d.refused
+// settle commits a finished transaction, unless it has refusals. Then it has to wait, as a
+// written one or a refused one.
+func (d *delivery) settle(tx *openTransaction) error {
 	byDestination := slices.ContainsFunc(tx.refusals, func(r component.Refusal) bool { return r.ByDestination })
-	confirmed := r.useConfirmed(tx.size.Events)
-	switch {
-	case tx.accepted() > 0:
+	confirmed := d.refused.useConfirmed(tx.size.Events)
+	if tx.accepted() > 0 {
 		d.releaseRefused()
-	case !byDestination || confirmed || d.replayed != nil:
+	}
+	switch {
+	case len(tx.refusals) == 0:
+		return d.commitTaken(tx, tx.accepted())
+	case tx.accepted() > 0 || !byDestination || confirmed || d.replayed != nil:
+		d.written.add(tx)
 	default:
 		tx.size.Bytes = 0
 		for _, refusal := range tx.refusals {
 			tx.size.Bytes += refusal.Event.Size()
 		}
-		r.add(tx)
-		return
+		d.refused.add(tx)
 	}
-	d.written = append(d.written, tx)
+	return nil
 }
 
 // releaseRefused is called when the destination accepts an event. If the sink was
@@ -80,7 +83,9 @@ func (d *delivery) releaseRefused() {
 		r.confirmed = r.size.Events
 		r.rollback()
 	}
-	d.written = append(d.written, r.removeAll()...)
+	for _, tx := range r.removeAll() {
+		d.written.add(tx)
+	}
 	r.reset()
 	d.sink.Health.Clear(refusedKind)
 }

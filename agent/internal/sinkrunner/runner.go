@@ -32,9 +32,8 @@ type Runner struct {
 	failed     []error     // by sink, in this round
 
 	// Only the supervisor uses these.
-	running bool
-	task    *lifecycle.Task
-	stop    chan time.Time // receives the deadline for draining
+	task *lifecycle.Task
+	stop chan stopRequest // nil unless running
 }
 
 // New returns a runner that is stopped. sinks includes those of the group.
@@ -72,12 +71,12 @@ func (r *Runner) SameAs(other *Runner) bool {
 }
 
 // IsRunning reports whether Start has come after the last BeginStop.
-func (r *Runner) IsRunning() bool { return r.running }
+func (r *Runner) IsRunning() bool { return r.stop != nil }
 
 // Start begins to deliver. draining says that the channels will get no more events.
 func (r *Runner) Start(ctx context.Context, draining bool) {
-	stop := make(chan time.Time, 1)
-	r.running, r.stop = true, stop
+	stop := make(chan stopRequest, 1)
+	r.stop = stop
 	var previous []*lifecycle.Task
 	for _, s := range r.sinks {
 		previous = append(previous, s.last)
@@ -87,7 +86,9 @@ func (r *Runner) Start(ctx context.Context, draining bool) {
 		for _, s := range r.sinks {
 			s.wake = r.wake
 			s.watchForCrash(ctx)
-			s.resumeProbing(ctx)
+			if s.newProber != nil {
+				go s.probeWhileFailing(ctx)
+			}
 			d := newDelivery(s, s.Channel.NewConsumer(r.wake), r.wake)
 			d.draining = draining
 			r.deliveries = append(r.deliveries, d)
@@ -103,9 +104,9 @@ func (r *Runner) Start(ctx context.Context, draining bool) {
 // BeginStop asks the runner to stop as soon as it is idle. If it is still busy at
 // drainBy, it stops after its current transaction.
 func (r *Runner) BeginStop(drainBy time.Time) {
-	if r.running {
-		r.running = false
-		r.stop <- drainBy
+	if r.IsRunning() {
+		r.stop <- stopRequest{by: drainBy, halfway: time.Now().Add(time.Until(drainBy) / 2)}
+		r.stop = nil
 	}
 }
 
@@ -123,18 +124,17 @@ func (r *Runner) WaitStopped(ctx context.Context, deadline time.Time) { r.task.W
 // HasStopped reports whether the runner no longer uses its sinks.
 func (r *Runner) HasStopped() bool { return r.task.HasEnded() }
 
-func (r *Runner) run(ctx context.Context, stop <-chan time.Time) {
+func (r *Runner) run(ctx context.Context, stop <-chan stopRequest) {
 	attempt := func(position int) error { return r.attempt(ctx, position) }
 	var drain stopRequest
 	r.openSinks(ctx)
 	for ctx.Err() == nil {
 		// Only a round that began after the sources stopped shows that no more will come.
 		select {
-		case by := <-stop:
-			drain = newStopRequest(by)
+		case drain = <-stop:
 		default:
 		}
-		if drain.isOver(r.hasDeferred()) {
+		if r.mustStop(drain) {
 			return
 		}
 		moved := r.round(attempt)
@@ -158,8 +158,7 @@ func (r *Runner) run(ctx context.Context, stop <-chan time.Time) {
 		case <-lifecycle.At(lifecycle.Earlier(r.dueAt(), drain.by)):
 		case request := <-r.replays:
 			r.replay(ctx, request)
-		case by := <-stop:
-			drain = newStopRequest(by)
+		case drain = <-stop:
 		case <-ctx.Done():
 		}
 	}
@@ -173,18 +172,14 @@ type stopRequest struct {
 	halfway time.Time
 }
 
-func newStopRequest(by time.Time) stopRequest {
-	return stopRequest{by: by, halfway: time.Now().Add(time.Until(by) / 2)}
-}
-
 func (o stopRequest) received() bool { return !o.by.IsZero() }
 
-func (o stopRequest) isOver(hasDeferred bool) bool {
-	return o.received() && (!time.Now().Before(o.by) || hasDeferred && !time.Now().Before(o.halfway))
-}
-
-func (r *Runner) hasDeferred() bool {
-	return slices.ContainsFunc(r.deliveries, func(d *delivery) bool { return d.deferred.len() > 0 })
+// mustStop reports whether the time for draining is over.
+func (r *Runner) mustStop(drain stopRequest) bool {
+	if slices.ContainsFunc(r.deliveries, func(d *delivery) bool { return d.deferred.len() > 0 }) {
+		drain.by = drain.halfway
+	}
+	return drain.received() && !time.Now().Before(drain.by)
 }
 
 // mustKeepTrying reports whether some events would be lost unless a failing sink recovers.

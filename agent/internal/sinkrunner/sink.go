@@ -112,23 +112,7 @@ func (s *Sink) ensureOpen(ctx context.Context) error {
 	return nil
 }
 
-// call runs Write or Sync. A panic on one of the sink's goroutines counts as the
-// call's own. It logs a panic unless quiet.
-func (s *Sink) call(ctx context.Context, quiet bool, code func(context.Context) error) error {
-	s.watchForCrash(ctx)
-	var err error
-	if s.crash.Load() == nil {
-		err = lifecycle.Guard(func() error { return code(s.calls) })
-	}
-	if !quiet {
-		s.ReportPanic(err)
-	}
-	if crash := s.crash.Load(); crash != nil {
-		return crash
-	}
-	return err
-}
-
+// watchForCrash makes s.calls a child of ctx that a crash cancels.
 func (s *Sink) watchForCrash(ctx context.Context) {
 	if s.parent == ctx && s.calls.Err() == nil {
 		return
@@ -180,13 +164,18 @@ func (s *Sink) WaitClosed(ctx context.Context, deadline time.Time) (bool, error)
 	return true, s.closeErr
 }
 
+// fail marks the sink as failing, unless the end of ctx has caused err.
 func (s *Sink) fail(ctx context.Context, err error) {
 	if ctx.Err() != nil {
 		s.MarkCancelled()
 		return
 	}
 	s.MarkTrying() // in case it failed before it came to write
-	s.markFailing(ctx, err)
+	f := &s.failure
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	s.MarkFailing(err)
+	f.err, f.at, f.taken = err, time.Now(), s.Channel.Taken()
 }
 
 func (s *Sink) delivered(events int) {

@@ -21,30 +21,10 @@ const (
 // A lastFailure is a sink's failure that no success has followed. Its group may never try
 // the sink again, as when it is a standby, so a goroutine probes the destination.
 type lastFailure struct {
-	mu      sync.Mutex // held while the sink is marked as failing, or as recovered by a probe
-	err     error
-	at      time.Time
-	taken   int64           // events taken from the sink's channel by that time
-	probing context.Context // of that goroutine, or nil if there is none
-}
-
-// markFailing also has the sink probed until it recovers or ctx ends.
-func (s *Sink) markFailing(ctx context.Context, err error) {
-	f := &s.failure
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	s.MarkFailing(err)
-	f.err, f.at, f.taken = err, time.Now(), s.Channel.Taken()
-	s.startProbing(ctx)
-}
-
-// resumeProbing restarts the probes for a new runner, since they ended with the previous one.
-func (s *Sink) resumeProbing(ctx context.Context) {
-	s.failure.mu.Lock()
-	defer s.failure.mu.Unlock()
-	if s.IsFailing() {
-		s.startProbing(ctx)
-	}
+	mu    sync.Mutex // held while the sink is marked as failing, or as recovered by a probe
+	err   error
+	at    time.Time
+	taken int64 // events taken from the sink's channel by that time
 }
 
 // NoteSkip tells a sink, whose runner is stopped, that the events on which it may have failed
@@ -58,26 +38,17 @@ func (s *Sink) NoteSkip() {
 	}
 }
 
-// startProbing must be called with s.failure.mu held.
-func (s *Sink) startProbing(ctx context.Context) {
-	f := &s.failure
-	if s.newProber != nil && (f.probing == nil || f.probing.Err() != nil) {
-		f.probing = ctx
-		go s.probeWhileFailing(ctx)
-	}
-}
-
+// probeWhileFailing runs beside the sink's runner, until ctx ends.
 func (s *Sink) probeWhileFailing(ctx context.Context) {
 	f := &s.failure
 	var prober component.Prober
 	probeHasFailed := false
 	for pace.Sleep(ctx, probeInterval) {
-		f.mu.Lock()
 		if !s.IsFailing() {
-			f.probing = nil
-			f.mu.Unlock()
-			return
+			prober, probeHasFailed = nil, false
+			continue
 		}
+		f.mu.Lock()
 		cause, failedAt, taken := f.err, f.at, f.taken
 		f.mu.Unlock()
 		if s.Channel.Taken() == taken && s.Channel.Fill().Events > 0 {

@@ -4,12 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
 	"example.com/millrace/agent/component"
-	"example.com/millrace/agent/internal/deadletter"
 	"example.com/millrace/agent/internal/lifecycle"
 	"example.com/millrace/event"
 )
@@ -18,13 +16,6 @@ import (
 const (
 	transactionBytes = 8 << 20
 	transactionTime  = 50 * time.Millisecond
-)
-
-const (
-	// maxWaitingDeadLetters is how many may wait for a file that cannot be written,
-	// while the sink goes on with other events.
-	maxWaitingDeadLetters = 1000
-	deadLetterFailedKind  = "dead_letter_failed" // a condition's kind
 )
 
 var (
@@ -173,9 +164,21 @@ func (d *delivery) sync(ctx context.Context) error {
 	return d.call(ctx, d.sink.syncer.Sync)
 }
 
-// call runs the sink's code. During a [panicSearch], it does not log the repeated panics.
-func (d *delivery) call(ctx context.Context, code func(context.Context) error) error {
-	return d.sink.call(ctx, d.search.remaining > 0, code)
+// call runs the sink's code. A panic on one of the sink's goroutines counts as the call's
+// own. During a [panicSearch], the repeated panics are not logged.
+func (d *delivery) call(ctx context.Context, code func(context.Context) error) (err error) {
+	s := d.sink
+	s.watchForCrash(ctx)
+	if s.crash.Load() == nil {
+		err = lifecycle.Guard(func() error { return code(s.calls) })
+	}
+	if d.search.remaining == 0 {
+		s.ReportPanic(err)
+	}
+	if crash := s.crash.Load(); crash != nil {
+		return crash
+	}
+	return err
 }
 
 // writeFailed rolls back the transaction, and any deferred ones with it.
@@ -205,56 +208,22 @@ func (d *delivery) commit(ctx context.Context, outcome component.Outcome) error 
 		d.deferred.add(d.detach())
 		return d.commitFinished(ctx, d.deferred.all(), true)
 	}
-	if err := d.queue.Commit(); err != nil {
-		d.sink.counts.readFailures.Add(1)
-		d.queue.Rollback()
+	if err := d.commitTaken(d.queue, d.tx.size.Events); err != nil {
 		return err
 	}
 	d.refused.useConfirmed(d.tx.size.Events)
 	d.refused.reset()
-	d.sink.delivered(d.tx.size.Events)
 	return nil
 }
 
-// commitWritten writes the dead letters of the written transactions to the file, and
-// commits the transactions. If the file cannot take them, the transactions stay open, so
-// that their other events are not written again.
-func (d *delivery) commitWritten(ctx context.Context) error {
-	d.holdOrRelease()
-	overfill := d.closing || d.replayed != nil
-	var deadLetters []deadletter.Letter
-	var bytes int
-	for _, tx := range d.written {
-		for _, r := range tx.refusals {
-			deadLetters = append(deadLetters, deadletter.Letter{Event: r.Event, Reason: fmt.Sprint(r.Err)})
-			bytes += r.Event.Size()
-		}
+// commitTaken removes a transaction's events from the queue, or else rolls them back.
+// accepted is how many of them the destination has.
+func (d *delivery) commitTaken(tx component.Transaction, accepted int) error {
+	if err := tx.Commit(); err != nil {
+		d.sink.counts.readFailures.Add(1)
+		tx.Rollback()
+		return err
 	}
-	if err := d.writeDeadLetters(ctx, deadLetters, overfill); err != nil {
-		d.retryAt = time.Now().Add(deadletter.RetryInterval)
-		// The limit is there to stop a sink that refuses too much. A full disk need not.
-		d.blocked = errors.Is(err, deadletter.ErrFull) || len(deadLetters) >= maxWaitingDeadLetters || bytes >= maxRefusedBytes
-		if d.blocked || overfill {
-			return err
-		}
-		d.sink.Health.Raise(component.Condition{Kind: deadLetterFailedKind, Err: err})
-		return nil
-	}
-	d.blocked = false
-	d.sink.Health.Clear(deadLetterFailedKind)
-	if d.replayed != nil {
-		d.replayed(deadLetters)
-	}
-	var failure error
-	for _, tx := range d.written {
-		if err := tx.Commit(); err != nil {
-			d.sink.counts.readFailures.Add(1)
-			tx.Rollback()
-			failure = err
-			continue
-		}
-		d.sink.delivered(tx.accepted())
-	}
-	d.written = nil
-	return failure
+	d.sink.delivered(accepted)
+	return nil
 }
