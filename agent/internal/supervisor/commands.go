@@ -146,9 +146,9 @@ func (s *Supervisor) Skip(ctx context.Context, name string, count int64) (skippe
 }
 
 func (f *flow) stopSinksOf(ctx context.Context, c *channel) error {
-	users := &flow{runners: where(f.runners, func(r *runner) bool { return r.IsRunning() && slices.Contains(r.Channels(), c) })}
+	users := &flow{runners: where(f.usersOf(c).runners, (*runner).IsRunning)}
 	now := time.Now()
-	users.stopRunners(ctx, drainNone, now.Add(skipGrace), now.Add(2*skipGrace), now.Add(skipTimeout))
+	users.stopRunners(ctx, nil, now.Add(skipGrace), now.Add(2*skipGrace), now.Add(skipTimeout))
 	if ctx.Err() != nil {
 		return ErrStopped
 	}

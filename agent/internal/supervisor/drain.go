@@ -55,7 +55,7 @@ func (f *flow) finishSinks(ctx context.Context, s schedule) error {
 	for _, sink := range f.sinks {
 		sink.BeginClose(ctx, time.Time{})
 	}
-	f.stopRunners(ctx, drainNone, s.at(sinksDrainedBy), s.at(sinksClosedBy), time.Time{})
+	f.stopRunners(ctx, nil, s.at(sinksDrainedBy), s.at(sinksClosedBy), time.Time{})
 	var errs []error
 	for _, sink := range f.sinks {
 		closed, err := sink.WaitClosed(ctx, time.Time{})

@@ -68,6 +68,16 @@ func (f *flow) without(other *flow) *flow {
 	}
 }
 
+// usersOf returns the components of f that put into any of channels, or take from one.
+func (f *flow) usersOf(channels ...*channel) *flow {
+	isGiven := func(c *channel) bool { return slices.Contains(channels, c) }
+	return &flow{
+		sources: where(f.sources, func(s *source) bool { return slices.ContainsFunc(s.Processor.Channels(), isGiven) }),
+		sinks:   where(f.sinks, func(s *sink) bool { return isGiven(s.Channel) }),
+		runners: where(f.runners, func(r *runner) bool { return slices.ContainsFunc(r.Channels(), isGiven) }),
+	}
+}
+
 func except[T comparable](all, excluded []T) []T {
 	return where(all, func(item T) bool { return !slices.Contains(excluded, item) })
 }
@@ -77,6 +87,10 @@ func where[T any](all []T, keep func(T) bool) []T {
 }
 
 func (f *flow) size() int { return len(f.sources) + len(f.channels) + len(f.sinks) }
+
+func (f *flow) closedChannels() []*channel {
+	return where(f.channels, func(c *channel) bool { return !c.IsOpen() })
+}
 
 // openChannels stops at the first channel that fails.
 func openChannels(ctx context.Context, channels []*channel) error {
@@ -97,15 +111,15 @@ func (f *flow) start(ctx context.Context, draining bool) (proceed func()) {
 	if ctx.Err() != nil {
 		return proceed
 	}
-	isClosed := func(c *channel) bool { return !c.IsOpen() }
-	for _, r := range f.runners {
-		if !r.IsRunning() && !slices.ContainsFunc(r.Channels(), isClosed) {
+	ready := f.without(f.usersOf(f.closedChannels()...))
+	for _, r := range ready.runners {
+		if !r.IsRunning() {
 			r.Start(ctx, draining)
 		}
 	}
 	var tries []<-chan struct{}
-	for _, s := range f.sources {
-		if !s.IsRunning() && !slices.ContainsFunc(s.Processor.Channels(), isClosed) {
+	for _, s := range ready.sources {
+		if !s.IsRunning() {
 			tries = append(tries, s.Start(ctx, decided))
 		}
 	}

@@ -4,23 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"sync/atomic"
 	"time"
 
 	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/lifecycle"
 	"example.com/millrace/agent/internal/loader"
 )
-
-// A reloader holds the state that all reloads share.
-type reloader struct {
-	busy chan struct{} // held for a whole reload, so that an older plan never follows a newer
-
-	seen atomic.Pointer[digest] // of the files at the last load, whether or not that succeeded
-
-	status atomic.Pointer[ReloadStatus] // changed only while busy is held
-}
 
 // ReloadStatus is [example.com/millrace/agent.ReloadStatus].
 type ReloadStatus struct {
@@ -31,15 +20,6 @@ type ReloadStatus struct {
 
 const conditionReloadRejected = "reload_rejected"
 
-func newReloader(files []string) *reloader {
-	r := &reloader{busy: make(chan struct{}, 1)}
-	r.seen.Store(new(digestOf(files)))
-	r.status.Store(&ReloadStatus{})
-	return r
-}
-
-func (r *reloader) hasSeen(content digest) bool { return *r.seen.Load() == content }
-
 // Reload reads the configuration again and applies it, or logs why not.
 func (s *Supervisor) Reload(ctx context.Context) error {
 	return s.reloadIf(ctx, func(digest) bool { return true })
@@ -47,10 +27,9 @@ func (s *Supervisor) Reload(ctx context.Context) error {
 
 // reloadIf reloads if wanted accepts the files' current content.
 func (s *Supervisor) reloadIf(ctx context.Context, wanted func(digest) bool) error {
-	r := s.reloader
 	select {
-	case r.busy <- struct{}{}:
-		defer func() { <-r.busy }()
+	case s.reloading <- struct{}{}:
+		defer func() { <-s.reloading }()
 	case <-s.stopping:
 		return ErrStopped
 	case <-ctx.Done():
@@ -64,7 +43,9 @@ func (s *Supervisor) reloadIf(ctx context.Context, wanted func(digest) bool) err
 	if !wanted(digestOf(s.config.Files)) {
 		return nil // the files are being written again; the next check will reload them
 	}
-	r.seen.Store(&content)
+	s.mu.Lock()
+	s.seen = content
+	s.mu.Unlock()
 	if err == nil {
 		err = s.submit(ctx, p)
 	}
@@ -75,7 +56,7 @@ func (s *Supervisor) reloadIf(ctx context.Context, wanted func(digest) bool) err
 }
 
 func (s *Supervisor) recordReload(err error) {
-	status := *s.reloader.status.Load()
+	status := s.current().reload
 	status.Time, status.Err = time.Now(), err
 	if err == nil {
 		status.Applied++
@@ -89,7 +70,9 @@ func (s *Supervisor) recordReload(err error) {
 			NextStep: "Fix or undo the edit before the next restart, which would use it. The log and millrace check give the cause.",
 		})
 	}
-	s.reloader.status.Store(&status)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.reload = status
 }
 
 func (s *Supervisor) submit(ctx context.Context, p *loader.Plan) error {
@@ -114,9 +97,9 @@ func (s *Supervisor) apply(ctx context.Context, p *loader.Plan) error {
 	leaving, arriving := current.without(next), next.without(current)
 
 	// Nothing will deliver what is left in a channel that has no replacement.
-	isRemoved := func(c *channel) bool { return lifecycle.Named(next.channels, c.Name) == nil }
+	removed := where(leaving.channels, func(c *channel) bool { return lifecycle.Named(next.channels, c.Name) == nil })
 	working := where(leaving.sources, func(s *source) bool { return s.Status().State == component.StateStart })
-	err := leaving.shutdown(ctx, s.scheduleFromNow(), func(r *runner) bool { return slices.ContainsFunc(r.Channels(), isRemoved) })
+	err := leaving.shutdown(ctx, s.scheduleFromNow(), leaving.usersOf(removed...).runners)
 	if ctx.Err() != nil {
 		return ErrStopped
 	}
@@ -198,7 +181,7 @@ func checkReplacements(working, arriving []*source) error {
 
 // restore undoes a reload that has failed midway.
 func (s *Supervisor) restore(ctx context.Context, leaving, arriving *flow) error {
-	err := arriving.shutdown(ctx, s.scheduleFromNow(), drainAll)
+	err := arriving.shutdown(ctx, s.scheduleFromNow(), arriving.runners)
 	if ctx.Err() != nil {
 		s.orphans = arriving
 		return ErrStopped

@@ -3,7 +3,6 @@ package supervisor
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"example.com/millrace/agent/internal/lifecycle"
@@ -15,14 +14,9 @@ var errChannelPanicked = errors.New("closed after a panic")
 // so that no reservation or transaction outlives the state that it was made in.
 func (f *flow) closeBroken(ctx context.Context, s schedule) {
 	broken := where(f.channels, (*channel).IsBroken)
-	isBroken := func(c *channel) bool { return slices.Contains(broken, c) }
-	affected := &flow{
-		sources:  where(f.sources, func(s *source) bool { return slices.ContainsFunc(s.Processor.Channels(), isBroken) }),
-		channels: broken,
-		sinks:    where(f.sinks, func(s *sink) bool { return isBroken(s.Channel) }),
-		runners:  where(f.runners, func(r *runner) bool { return slices.ContainsFunc(r.Channels(), isBroken) }),
-	}
-	err := errors.Join(errChannelPanicked, affected.shutdown(ctx, s, drainNone))
+	affected := f.usersOf(broken...)
+	affected.channels = broken
+	err := errors.Join(errChannelPanicked, affected.shutdown(ctx, s, nil))
 	if ctx.Err() != nil {
 		return
 	}
@@ -33,8 +27,8 @@ func (f *flow) closeBroken(ctx context.Context, s schedule) {
 
 // reopenChannels tries the closed channels whose backoff has ended.
 func (f *flow) reopenChannels(ctx context.Context) {
-	for _, c := range f.channels {
-		if c.IsOpen() || time.Now().Before(c.ReopenAt()) || ctx.Err() != nil {
+	for _, c := range f.closedChannels() {
+		if time.Now().Before(c.ReopenAt()) || ctx.Err() != nil {
 			continue
 		}
 		c.Restarts.Add(1)
@@ -47,10 +41,8 @@ func (f *flow) reopenChannels(ctx context.Context) {
 // nextReopen fires when reopenChannels has work to do.
 func (f *flow) nextReopen() <-chan time.Time {
 	var first time.Time
-	for _, c := range f.channels {
-		if !c.IsOpen() {
-			first = lifecycle.Earlier(first, c.ReopenAt())
-		}
+	for _, c := range f.closedChannels() {
+		first = lifecycle.Earlier(first, c.ReopenAt())
 	}
 	return lifecycle.At(first)
 }

@@ -39,23 +39,20 @@ func (s schedule) part(fraction float64) time.Duration {
 
 func (s schedule) at(fraction float64) time.Time { return s.began.Add(s.part(fraction)) }
 
-func drainAll(*runner) bool  { return true }
-func drainNone(*runner) bool { return false }
-
 // shutdown stops every component of f: sources, then sinks, then channels. Finally it
-// closes the sources that were waiting for their batches to become safe. A runner
-// empties its channels first if drains returns true for it, and otherwise only finishes
-// the batch in flight. The error reports channels that may have lost events.
+// closes the sources that were waiting for their batches to become safe. The runners in
+// draining empty their channels first, and the others only finish the batch in flight.
+// The error reports channels that may have lost events.
 //
 // If ctx ends, shutdown returns at once, and another call finishes the job. That way
 // a stop has all of its time, whatever it interrupts.
-func (f *flow) shutdown(ctx context.Context, s schedule, drains func(*runner) bool) error {
+func (f *flow) shutdown(ctx context.Context, s schedule, draining []*runner) error {
 	f.stopSources(ctx, s)
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
 	f.flushChannels(ctx, s)
-	f.stopSinks(ctx, s, drains)
+	f.stopSinks(ctx, s, draining)
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
@@ -92,7 +89,7 @@ func (f *flow) flushChannels(ctx context.Context, s schedule) {
 	}
 }
 
-func (f *flow) stopSinks(ctx context.Context, s schedule, drains func(*runner) bool) {
+func (f *flow) stopSinks(ctx context.Context, s schedule, draining []*runner) {
 	drainedBy, closedBy := s.at(sinksDrainedBy), s.at(sinksClosedBy)
 	if slices.ContainsFunc(f.channels, (*channel).CannotSave) {
 		drainedBy, closedBy = s.at(sinksDrainedBy+cannotSaveDelay), s.at(sinksClosedBy+cannotSaveDelay)
@@ -101,7 +98,7 @@ func (f *flow) stopSinks(ctx context.Context, s schedule, drains func(*runner) b
 	for _, sink := range f.sinks {
 		sink.BeginClose(ctx, closeDeadline)
 	}
-	f.stopRunners(ctx, drains, drainedBy, closeDeadline, closedBy)
+	f.stopRunners(ctx, draining, drainedBy, closeDeadline, closedBy)
 	for _, sink := range f.sinks {
 		if closed, _ := sink.WaitClosed(ctx, closedBy); !closed && ctx.Err() == nil {
 			sink.Log.Error("sink did not stop in time; no longer waiting for it, and its events stay in the channel")
@@ -109,12 +106,12 @@ func (f *flow) stopSinks(ctx context.Context, s schedule, drains func(*runner) b
 	}
 }
 
-// stopRunners lets the runners that drain go on until cancelAt. Calls to sinks that are then
+// stopRunners lets the draining runners go on until cancelAt. Calls to sinks that are then
 // in progress are cancelled, and told to return by returnBy. It waits until deadline, or
 // for as long as it takes if that is zero.
-func (f *flow) stopRunners(ctx context.Context, drains func(*runner) bool, cancelAt, returnBy, deadline time.Time) {
+func (f *flow) stopRunners(ctx context.Context, draining []*runner, cancelAt, returnBy, deadline time.Time) {
 	for _, r := range f.runners {
-		if drains(r) {
+		if slices.Contains(draining, r) {
 			r.BeginStop(cancelAt)
 		} else {
 			r.BeginStop(time.Now())

@@ -21,7 +21,7 @@ type Status struct {
 func (s *Supervisor) Status() Status {
 	now := s.current()
 	status, f := Status{Name: s.name, State: now.state, Draining: now.draining}, now.flow
-	status.Conditions, status.Reload = s.health.Conditions(), *s.reloader.status.Load()
+	status.Conditions, status.Reload = s.health.Conditions(), now.reload
 	if background.IsClosed(s.stopping) {
 		status.State = component.StateStop // whatever Run is still busy with
 	}

@@ -5,12 +5,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"example.com/millrace/agent/component"
-	"example.com/millrace/agent/internal/background"
-	"example.com/millrace/internal/pace"
 )
 
 const (
@@ -19,25 +16,26 @@ const (
 	strandedInterval = 2 * time.Second
 )
 
-// strandedWatch keeps the condition on stranded events up to date.
-type strandedWatch struct {
-	mu    sync.Mutex // held for a whole check, so that an older result never follows a newer
-	found pace.Signal
-}
-
-// watchStranded looks at the disk only while there are stranded events.
+// watchStranded keeps the condition on stranded events up to date. It looks at the disk
+// when the flow has changed, and for as long as there are such events.
 func (s *Supervisor) watchStranded(ctx context.Context) {
-	for background.Wait(ctx, s.stranded.found) && pace.Sleep(ctx, strandedInterval) {
-		s.checkStranded()
+	for ctx.Err() == nil {
+		now := s.current()
+		var again <-chan time.Time
+		if now.state == component.StateStart && s.checkStranded(now.flow.channels) {
+			again = time.After(strandedInterval)
+		}
+		select {
+		case <-again:
+		case <-now.changed:
+		case <-ctx.Done():
+		}
 	}
 }
 
 // checkStranded raises the condition if the agent has left events in a directory that none
-// of its channels uses, and otherwise clears it.
-func (s *Supervisor) checkStranded() {
-	s.stranded.mu.Lock()
-	defer s.stranded.mu.Unlock()
-	configured := s.current().flow.channels
+// of the configured channels uses, and otherwise clears it.
+func (s *Supervisor) checkStranded(configured []*channel) (found bool) {
 	isUsed := func(log string) bool {
 		return slices.ContainsFunc(configured, func(c *channel) bool { return c.Uses(log) })
 	}
@@ -49,7 +47,7 @@ func (s *Supervisor) checkStranded() {
 	}
 	if len(names) == 0 {
 		s.health.Clear(conditionStranded)
-		return
+		return false
 	}
 	s.health.Raise(component.Condition{
 		Kind:     conditionStranded,
@@ -57,5 +55,5 @@ func (s *Supervisor) checkStranded() {
 		NextStep: "Configure that channel as it was, with a sink, until it is empty. To discard the events, delete their directory.",
 		Err:      fmt.Errorf("they are in %s", strings.Join(dirs, ", ")),
 	})
-	s.stranded.found.Send()
+	return true
 }

@@ -18,7 +18,6 @@ import (
 	"example.com/millrace/agent/internal/loader"
 	"example.com/millrace/agent/internal/storage"
 	"example.com/millrace/agent/internal/tap"
-	"example.com/millrace/internal/pace"
 )
 
 // ErrStopped means that an agent has stopped, or is stopping.
@@ -48,20 +47,23 @@ type Supervisor struct {
 	deadLetters *deadletter.File
 	panics      lifecycle.Panics
 
-	taps     map[string]*tap.Point      // used only by New and Run
-	commands chan func(context.Context) // for Run to call
-	reloader *reloader
-	stranded strandedWatch
-	stopping chan struct{} // closed when Run begins to stop
-	orphans  *flow         // used only by Run: the new components of a reload that a stop interrupted
+	taps      map[string]*tap.Point      // used only by New and Run
+	commands  chan func(context.Context) // for Run to call
+	reloading chan struct{}              // held for a whole reload, so that an older plan never follows a newer
+	stopping  chan struct{}              // closed when Run begins to stop
+	orphans   *flow                      // used only by Run: the new components of a reload that a stop interrupted
 
-	mu sync.Mutex // guards these, which only Run changes
+	mu sync.Mutex // guards these
 	published
 	ran bool
 }
 
-// published is the state that Run shares with other goroutines.
+// published is the state that Run and reloads share with other goroutines.
 type published struct {
+	seen   digest // of the files at the last load, whether or not that succeeded
+	reload ReloadStatus
+
+	// Only Run changes these, so it reads them without the lock.
 	state    component.State
 	draining bool
 	flow     *flow
@@ -72,10 +74,9 @@ type published struct {
 func New(ctx context.Context, config Config) (*Supervisor, error) {
 	s := &Supervisor{
 		config: config, log: config.Log, panics: make(lifecycle.Panics, 1),
-		reloader: newReloader(config.Files), stopping: make(chan struct{}), orphans: &flow{},
+		reloading: make(chan struct{}, 1), stopping: make(chan struct{}), orphans: &flow{},
 		commands: make(chan func(context.Context)), taps: map[string]*tap.Point{},
-		stranded:  strandedWatch{found: pace.NewSignal()},
-		published: published{state: component.StateIdle, changed: make(chan struct{})},
+		published: published{seen: digestOf(config.Files), state: component.StateIdle, changed: make(chan struct{})},
 	}
 	p, err := s.load(ctx)
 	if err != nil {
@@ -203,7 +204,7 @@ func (s *Supervisor) stop(ctx context.Context, stop schedule) error {
 		sources: slices.Concat(s.flow.sources, s.orphans.sources), channels: slices.Concat(s.flow.channels, s.orphans.channels),
 		sinks: slices.Concat(s.flow.sinks, s.orphans.sinks), runners: slices.Concat(s.flow.runners, s.orphans.runners),
 	}
-	if err := all.shutdown(ctx, stop, drainAll); err != nil {
+	if err := all.shutdown(ctx, stop, all.runners); err != nil {
 		return err
 	}
 	s.log.Info("agent stopped", "agent", s.name)

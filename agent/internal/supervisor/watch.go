@@ -24,14 +24,14 @@ func (s *Supervisor) watch(ctx context.Context) {
 	}
 	for pace.Sleep(ctx, interval) {
 		content := digestOf(s.config.Files)
-		if s.reloader.hasSeen(content) {
+		if content == s.current().seen {
 			continue
 		}
 		if !pace.Sleep(ctx, min(interval, settleTime)) {
 			return
 		}
 		// reloadIf logs its error, and the same content is not tried again.
-		_ = s.reloadIf(ctx, func(now digest) bool { return now == content && !s.reloader.hasSeen(now) })
+		_ = s.reloadIf(ctx, func(now digest) bool { return now == content && now != s.current().seen })
 	}
 }
 
