@@ -329,3 +329,25 @@ func TestADumpThatIsNotReadStallsNothing(t *testing.T) {
 		require.Equal(t, all[:len(v.bodies)], v.bodies)
 	})
 }
+
+func TestAReplayThatFillsASmallChannelRepeatsNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newHarness(t, oneLine+"channels.c.capacity = 10")
+		r.fake("k").goDown()
+		r.start()
+		for batch := range slices.Chunk(numbers(30), 10) {
+			r.put(batch...)
+			_, err := agent.Skip(t.Context(), r.config, "c", 10)
+			require.NoError(t, err)
+		}
+		_, err := r.Replay(t.Context(), agent.ReplayOptions{})
+		require.ErrorIs(t, err, component.ErrFull)
+
+		r.fake("k").onWrite.clear()
+		pass(time.Minute)
+		_, err = r.Replay(t.Context(), agent.ReplayOptions{})
+		require.NoError(t, err)
+		require.NoError(t, r.stop())
+		require.Equal(t, numbers(30), r.fake("k").bodies())
+	})
+}

@@ -2,7 +2,6 @@ package channelrunner
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"example.com/millrace/agent/component"
@@ -82,28 +81,16 @@ func (c *Channel) Skip(ctx context.Context, count int64, to *deadletter.File, st
 // PutBack appends skipped events to the channel, and starts to save them. Unless it fails,
 // ack is told when they are safe.
 func (c *Channel) PutBack(ctx context.Context, events []event.Event, ack component.Ack) error {
-	receipt := component.NewReceipt(ack)
-	if err := c.putInParts(ctx, events, receipt); err != nil {
+	size, receipt := component.SizeOf(events), component.NewReceipt(ack)
+	if c.CanReserve() {
+		if err := c.Reserve(ctx, size, Wait{}); err != nil {
+			return err
+		}
+	}
+	if err := c.Put(ctx, events, size, receipt); err != nil {
 		return err
 	}
 	receipt.Release()
 	c.Flush()
 	return nil
-}
-
-func (c *Channel) putInParts(ctx context.Context, events []event.Event, receipt *component.Receipt) (err error) {
-	size := component.SizeOf(events)
-	if c.CanReserve() {
-		err = c.Reserve(ctx, size, Wait{})
-	}
-	if err == nil {
-		err = c.Put(ctx, events, size, receipt)
-	}
-	if half := len(events) / 2; half > 0 && errors.Is(err, component.ErrNeverFits) {
-		if err := c.putInParts(ctx, events[:half], receipt); err != nil {
-			return err
-		}
-		return c.putInParts(ctx, events[half:], receipt)
-	}
-	return err
 }

@@ -220,21 +220,27 @@ func (r *run) replayBatch(ctx context.Context, to *Result, deadLetters *deadlett
 		if err != nil {
 			return err
 		}
-		return putBatch(deadLetters, func(events []event.Event, ack component.Ack) ([]deadletter.Letter, error) {
-			return nil, c.PutBack(ctx, events, ack)
-		})
+		// The channel may be smaller than a batch.
+		for maxEvents := batchEvents; ; maxEvents /= 2 {
+			err := putBatch(deadLetters, maxEvents, func(events []event.Event, ack component.Ack) ([]deadletter.Letter, error) {
+				return nil, c.PutBack(ctx, events, ack)
+			})
+			if maxEvents == 1 || !errors.Is(err, component.ErrNeverFits) {
+				return err
+			}
+		}
 	}
 	return r.agent.UseSource(ctx, to.Name, func(ctx context.Context, p *processor.Processor) error {
-		return putBatch(deadLetters, func(events []event.Event, ack component.Ack) ([]deadletter.Letter, error) {
+		return putBatch(deadLetters, batchEvents, func(events []event.Event, ack component.Ack) ([]deadletter.Letter, error) {
 			return p.Replay(ctx, deadLetters.Stage(), events, ack)
 		})
 	})
 }
 
 // putBatch gives put the next dead letters, and commits them once they are safe.
-func putBatch(deadLetters *deadletter.Consumer, put func([]event.Event, component.Ack) (failedAgain []deadletter.Letter, err error)) error {
+func putBatch(deadLetters *deadletter.Consumer, maxEvents int, put func([]event.Event, component.Ack) (failedAgain []deadletter.Letter, err error)) error {
 	defer deadLetters.Rollback()
-	events, err := deadLetters.Take(batchEvents, batchBytes)
+	events, err := deadLetters.Take(maxEvents, batchBytes)
 	if len(events) == 0 {
 		return cmp.Or(err, component.ErrIdle)
 	}
