@@ -2,6 +2,8 @@ package agent
 
 import (
 	"context"
+	"maps"
+	"slices"
 
 	"example.com/millrace/agent/internal/command"
 	"example.com/millrace/agent/internal/lifecycle"
@@ -93,7 +95,8 @@ func (a *Agent) replayTo(ctx context.Context, target replay.Agent, opts ReplayOp
 	defer a.replaying.Release()
 	all, err := replay.Run(ctx, a.supervisor.DeadLetters(), target, replay.Options(opts))
 	report.Unreadable = all.Unreadable
-	for _, r := range all.Results {
+	for _, who := range slices.Sorted(maps.Keys(all.Results)) {
+		r := all.Results[who]
 		a.log.Info("dead letters replayed", r.Role, r.Name, "delivered", r.Delivered, "kept", r.Total-r.Delivered)
 		part := ComponentReplay{Name: r.Name, Letters: r.Total, Delivered: r.Delivered}
 		switch r.Role {

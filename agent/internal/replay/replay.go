@@ -51,9 +51,7 @@ type Options struct {
 
 // A Report is the result of a replay.
 type Report struct {
-	// Results has the sinks before the sources, so that they do not get the dead letters that
-	// a source's replay has just made.
-	Results    []Result
+	Results    map[string]*Result // by role and name, as in "sink k1"
 	Unreadable int64
 }
 
@@ -76,7 +74,7 @@ func Run(ctx context.Context, file *deadletter.File, agent Agent, opts Options) 
 			}
 		}
 	}
-	r := &run{agent: agent, progress: opts.Progress, isSelected: func(role, name string) bool {
+	r := &run{Report: Report{Results: map[string]*Result{}}, agent: agent, progress: opts.Progress, isSelected: func(role, name string) bool {
 		names, known := chosen[role]
 		return known && (len(opts.Sources)+len(opts.Channels)+len(opts.Sinks) == 0 || slices.Contains(names, name))
 	}}
@@ -96,29 +94,31 @@ func Run(ctx context.Context, file *deadletter.File, agent Agent, opts Options) 
 		defer func() { err = errors.Join(err, finish(ctx, d)) }() // all are needed until the end
 	}
 
+	// Sinks sort before sources, so they do not get the dead letters that a source's replay makes.
 	slices.SortStableFunc(r.parts, func(a, b part) int { return cmp.Compare(a.component(), b.component()) })
-	for i := range r.parts {
-		err = errors.Join(err, r.replay(ctx, &r.parts[i]))
+	for _, p := range r.parts {
+		err = errors.Join(err, r.replay(ctx, p))
 		if ctx.Err() != nil && r.tried < r.total {
-			return r.report(), errors.Join(err, fmt.Errorf("the replay was interrupted: %w", context.Cause(ctx)))
+			return r.Report, errors.Join(err, fmt.Errorf("the replay was interrupted: %w", context.Cause(ctx)))
 		}
 	}
-	return r.report(), err
+	return r.Report, err
 }
 
 type run struct {
+	Report
 	agent        Agent
 	isSelected   func(role, name string) bool
 	progress     func(tried, total int64)
 	parts        []part
-	unreadable   int64
 	tried, total int64
 }
 
 // A part is one component's dead letters in one file.
 type part struct {
-	Result
-	from *deadletter.Reader
+	*Result // of the component, in all the files
+	from    *deadletter.Reader
+	count   int64
 }
 
 // add adds the selected parts of a file.
@@ -130,10 +130,12 @@ func (r *run) add(from *deadletter.Reader) error {
 	for who, count := range counts {
 		switch role, name, _ := strings.Cut(who, " "); {
 		case r.isSelected(role, name):
-			r.parts = append(r.parts, part{Result{Role: role, Name: name, Total: count}, from})
+			result := cmp.Or(r.Results[who], &Result{Role: role, Name: name})
+			result.Total += count
+			r.Results[who], r.parts = result, append(r.parts, part{result, from, count})
 			r.total += count
 		case role != lifecycle.SourceRole && role != lifecycle.ChannelRole && role != lifecycle.SinkRole:
-			r.unreadable += count
+			r.Unreadable += count
 		}
 	}
 	return nil
@@ -167,46 +169,32 @@ func finish(ctx context.Context, d *deadletter.Download) error {
 	return nil
 }
 
-// report joins the sorted parts of each component.
-func (r *run) report() Report {
-	report := Report{Unreadable: r.unreadable}
-	for i, p := range r.parts {
-		if i == 0 || p.component() != r.parts[i-1].component() {
-			report.Results = append(report.Results, Result{Role: p.Role, Name: p.Name})
-		}
-		sum := &report.Results[len(report.Results)-1]
-		sum.Total, sum.Delivered = sum.Total+p.Total, sum.Delivered+p.Delivered
-	}
-	return report
-}
-
 // replay replays one component's dead letters, until it fails or ctx ends.
-func (r *run) replay(ctx context.Context, p *part) error {
-	result := &p.Result
-	if err := r.agent.Has(result.Role, result.Name); err != nil {
+func (r *run) replay(ctx context.Context, p part) error {
+	if err := r.agent.Has(p.Role, p.Name); err != nil {
 		return err
 	}
-	deadLetters, triedBefore := p.from.Consumer(result.component()), r.tried
+	deadLetters, triedBefore := p.from.Consumer(p.component()), r.tried
 	var err error
-	for err == nil && ctx.Err() == nil && deadLetters.Committed < result.Total {
-		err = r.replayBatch(ctx, result, deadLetters)
+	for err == nil && ctx.Err() == nil && deadLetters.Committed < p.count {
+		err = r.replayBatch(ctx, p.Result, deadLetters)
 		r.tried = triedBefore + deadLetters.Committed
 		if r.progress != nil {
 			r.progress(r.tried, r.total)
 		}
 	}
-	result.Delivered = max(0, deadLetters.Committed-deadLetters.FailedAgain)
+	p.Delivered += max(0, deadLetters.Committed-deadLetters.FailedAgain)
 
 	var errs []error
 	if deadLetters.FailedAgain > 0 {
 		errs = append(errs, fmt.Errorf("%s refused %s again; first reason: %s",
-			result.component(), plural.Count(deadLetters.FailedAgain, "dead letter"), deadLetters.FirstReason))
+			p.component(), plural.Count(deadLetters.FailedAgain, "dead letter"), deadLetters.FirstReason))
 	}
 	if errors.Is(err, component.ErrIdle) {
 		err = deadletter.ErrChanged // dead letters that were counted are missing
 	}
 	if err != nil && ctx.Err() == nil {
-		errs = append(errs, fmt.Errorf("%s: %w", result.component(), err))
+		errs = append(errs, fmt.Errorf("%s: %w", p.component(), err))
 	}
 	return errors.Join(errs...)
 }
