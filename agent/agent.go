@@ -6,10 +6,8 @@ import (
 	"log/slog"
 
 	"example.com/millrace/agent/internal/background"
-	"example.com/millrace/agent/internal/loader"
 	"example.com/millrace/agent/internal/logqueue"
 	"example.com/millrace/agent/internal/supervisor"
-	"example.com/millrace/agent/plan"
 	"example.com/millrace/event"
 	"example.com/millrace/internal/ownlog"
 )
@@ -39,8 +37,7 @@ func New(ctx context.Context, config Config) (*Agent, error) {
 	config.Logger = queued
 	log := ownlog.New(queued)
 	s, err := supervisor.New(ctx, supervisor.Config{
-		Load:            func(ctx context.Context) (*loader.Plan, error) { return load(ctx, config.Options, log) },
-		Files:           config.Files,
+		Options:         config.Options,
 		ReloadInterval:  cmp.Or(config.ReloadInterval, DefaultReloadInterval),
 		Log:             log,
 		FailFast:        config.FailFast,
@@ -51,12 +48,6 @@ func New(ctx context.Context, config Config) (*Agent, error) {
 		return nil, err
 	}
 	return &Agent{supervisor: s, log: log, logQueue: logQueue, replaying: make(background.Semaphore, 1)}, nil
-}
-
-func load(ctx context.Context, opts plan.Options, log *slog.Logger) (*loader.Plan, error) {
-	p, problems, err := loader.Load(ctx, opts)
-	loader.Log(log, problems)
-	return p, err
 }
 
 // Run starts the agent and keeps it going until ctx ends. It then stops the sources,

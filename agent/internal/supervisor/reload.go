@@ -35,12 +35,12 @@ func (s *Supervisor) reloadIf(ctx context.Context, wanted func(digest) bool) err
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	content := digestOf(s.config.Files)
+	content := digestOf(s.config.Options.Files)
 	if !wanted(content) {
 		return nil
 	}
 	p, err := s.load(ctx)
-	if !wanted(digestOf(s.config.Files)) {
+	if !wanted(digestOf(s.config.Options.Files)) {
 		return nil // the files are being written again; the next check will reload them
 	}
 	s.mu.Lock()
@@ -129,7 +129,7 @@ func (s *Supervisor) apply(ctx context.Context, p *loader.Plan) error {
 	if err != nil {
 		return errors.Join(err, s.restore(ctx, leaving, arriving))
 	}
-	s.publish(component.StateStart, next)
+	s.publish(next)
 	s.log.Info("configuration reloaded", "agent", s.name, "stopped", leaving.size(), "started", arriving.size())
 	s.reportUnclaimed()
 	return nil

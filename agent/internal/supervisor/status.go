@@ -23,7 +23,7 @@ func (s *Supervisor) Status() Status {
 	status, f := Status{Name: s.name, State: now.state, Draining: now.draining}, now.flow
 	status.Conditions, status.Reload = s.health.Conditions(), now.reload
 	if background.IsClosed(s.stopping) {
-		status.State = component.StateStop // whatever Run is still busy with
+		status.State = component.StateStop
 	}
 	for _, source := range f.sources {
 		status.Sources = append(status.Sources, source.Status())

@@ -18,6 +18,7 @@ import (
 	"example.com/millrace/agent/internal/loader"
 	"example.com/millrace/agent/internal/storage"
 	"example.com/millrace/agent/internal/tap"
+	"example.com/millrace/agent/plan"
 )
 
 // ErrStopped means that an agent has stopped, or is stopping.
@@ -25,10 +26,9 @@ var ErrStopped = errors.New("the agent has stopped")
 
 // Config holds an agent's settings. The caller fills in the defaults.
 type Config struct {
-	// Load reads the configuration, at the start and for each reload.
-	Load func(context.Context) (*loader.Plan, error)
-	// Files are checked for a change at each ReloadInterval, unless that is negative.
-	Files          []string
+	// Options are loaded at the start and for each reload. Their files are checked for a
+	// change at each ReloadInterval, unless that is negative.
+	Options        plan.Options
 	ReloadInterval time.Duration
 
 	Log             *slog.Logger
@@ -64,7 +64,7 @@ type published struct {
 	reload ReloadStatus
 
 	// Only Run changes these, so it reads them without the lock.
-	state    component.State
+	state    component.State // idle or started; only stopping shows a stop
 	draining bool
 	flow     *flow
 	changed  chan struct{} // closed and replaced when components may have started
@@ -76,7 +76,7 @@ func New(ctx context.Context, config Config) (*Supervisor, error) {
 		config: config, log: config.Log, panics: make(lifecycle.Panics, 1),
 		reloading: make(chan struct{}, 1), stopping: make(chan struct{}), orphans: &flow{},
 		commands: make(chan func(context.Context)), taps: map[string]*tap.Point{},
-		published: published{seen: digestOf(config.Files), state: component.StateIdle, changed: make(chan struct{})},
+		published: published{seen: digestOf(config.Options.Files), state: component.StateIdle, changed: make(chan struct{})},
 	}
 	p, err := s.load(ctx)
 	if err != nil {
@@ -91,7 +91,9 @@ func New(ctx context.Context, config Config) (*Supervisor, error) {
 
 func (s *Supervisor) load(ctx context.Context) (p *loader.Plan, err error) {
 	defer lifecycle.Catch(&err)
-	return s.config.Load(ctx)
+	p, problems, err := loader.Load(ctx, s.config.Options)
+	loader.Log(s.log, problems)
+	return p, err
 }
 
 // StateDir returns the agent's own state directory.
@@ -125,7 +127,6 @@ func (s *Supervisor) Run(ctx context.Context, drain bool, serve func(context.Con
 	if err != nil {
 		cancel()
 		<-stopBegan
-		s.publish(component.StateStop, s.flow)
 		return err
 	}
 	defer lock.Close()
@@ -194,12 +195,11 @@ func (s *Supervisor) start(ctx context.Context) error {
 func (s *Supervisor) launch(ctx context.Context, f *flow) {
 	proceed := f.start(ctx, s.draining)
 	proceed()
-	s.publish(component.StateStart, f)
+	s.publish(f)
 }
 
 func (s *Supervisor) stop(ctx context.Context, stop schedule) error {
 	s.log.Info("agent stopping", "agent", s.name)
-	s.publish(component.StateStop, s.flow)
 	all := &flow{
 		sources: slices.Concat(s.flow.sources, s.orphans.sources), channels: slices.Concat(s.flow.channels, s.orphans.channels),
 		sinks: slices.Concat(s.flow.sinks, s.orphans.sinks), runners: slices.Concat(s.flow.runners, s.orphans.runners),
@@ -238,10 +238,11 @@ func (s *Supervisor) supervise(ctx context.Context, checks <-chan time.Time) err
 	}
 }
 
-func (s *Supervisor) publish(state component.State, f *flow) {
+// publish makes f the running flow.
+func (s *Supervisor) publish(f *flow) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.state, s.flow = state, f
+	s.state, s.flow = component.StateStart, f
 	close(s.changed)
 	s.changed = make(chan struct{})
 }

@@ -19,11 +19,11 @@ const settleTime = time.Second
 // watch reloads the configuration when the content of its files changes.
 func (s *Supervisor) watch(ctx context.Context) {
 	interval := s.config.ReloadInterval
-	if interval < 0 || len(s.config.Files) == 0 {
+	if interval < 0 || len(s.config.Options.Files) == 0 {
 		return
 	}
 	for pace.Sleep(ctx, interval) {
-		content := digestOf(s.config.Files)
+		content := digestOf(s.config.Options.Files)
 		if content == s.current().seen {
 			continue
 		}
