@@ -7,6 +7,7 @@
 package component
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -96,18 +97,10 @@ func (s *Setup) Warn(key, message string) {
 // Build binds the keys of c to props and configures it. A nil Log, Counters,
 // Health, Goroutines, Claim, ReadsFiles, WritesFiles or Listens in setup is filled in.
 func Build(c Component, props config.Properties, setup Setup) ([]config.Warning, error) {
-	if setup.Log == nil {
-		setup.Log = slog.Default()
-	}
-	if setup.Counters == nil {
-		setup.Counters = &Counters{}
-	}
-	if setup.Health == nil {
-		setup.Health = NewHealth(setup.Log)
-	}
-	if setup.Goroutines == nil {
-		setup.Goroutines = &Goroutines{}
-	}
+	setup.Log = cmp.Or(setup.Log, slog.Default())
+	setup.Counters = cmp.Or(setup.Counters, &Counters{})
+	setup.Health = cmp.Or(setup.Health, NewHealth(setup.Log))
+	setup.Goroutines = cmp.Or(setup.Goroutines, &Goroutines{})
 	if setup.Claim == nil {
 		setup.Claim = func(string, string) {}
 	}

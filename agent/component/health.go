@@ -67,12 +67,12 @@ type LossTotal struct {
 // checks, the metrics and the page all read it. It is safe for concurrent use.
 type Health struct {
 	log    *slog.Logger
-	raised atomic.Bool // whether there is any condition, so that Clear is cheap
+	raised atomic.Bool         // whether there is any condition, so that Clear is cheap
+	lag    atomic.Pointer[Lag] // nil unless WatchLag is running
 
 	mu         sync.Mutex
 	conditions map[string]Condition
 	losses     map[string]LossTotal
-	lag        *Lag // nil unless WatchLag is running
 }
 
 // NewHealth returns a Health that logs each change to log.

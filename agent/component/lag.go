@@ -94,13 +94,13 @@ const (
 // at its rate in that time it would need over a minute to read what is waiting.
 func (h *Health) WatchLag(ctx context.Context, measure func() Lag) {
 	defer func() {
-		h.setLag(nil)
+		h.lag.Store(nil)
 		h.Clear(conditionLagging)
 	}()
 	var trend lagTrend
 	for {
 		lag := h.measureLag(measure)
-		h.setLag(&lag)
+		h.lag.Store(&lag)
 		if trend.isLagging(lag) {
 			h.Raise(laggingCondition(lag))
 		} else {
@@ -166,20 +166,13 @@ func (t *lagTrend) isLagging(lag Lag) bool {
 	return t.lagging
 }
 
-func (h *Health) setLag(lag *Lag) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.lag = lag
-}
-
 // Lag returns a copy of what [Health.WatchLag] last measured, or nil if that is not running.
 func (h *Health) Lag() *Lag {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.lag == nil {
+	latest := h.lag.Load()
+	if latest == nil {
 		return nil
 	}
-	lag := *h.lag
+	lag := *latest
 	lag.Worst = slices.Clone(lag.Worst)
 	return &lag
 }

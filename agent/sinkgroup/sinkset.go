@@ -21,18 +21,18 @@ func backoffUpTo(longest time.Duration) orderselector.Backoff {
 	return orderselector.Backoff{Max: longest, Disabled: longest == 0}
 }
 
-// trySinks tries the sinks in the order of r.walk until one succeeds. An idle sink has
+// trySinks tries the sinks in the order of s.walk until one succeeds. An idle sink has
 // neither succeeded nor failed, and the next may have another channel, so it is tried too.
-func (r *sinkSet) trySinks(try func(sink int) error) error {
+func (s *sinkSet) trySinks(try func(sink int) error) error {
 	var failure error
 	idle := false
-	for attempt, ok := r.walk.Next(); ok; attempt, ok = r.walk.Next() {
+	for attempt, ok := s.walk.Next(); ok; attempt, ok = s.walk.Next() {
 		// Sinks that are backing off come last, and are tried only if all the others failed.
-		if idle && r.health.Status(attempt.Item).Penalty > 0 {
+		if idle && s.health.Status(attempt.Item).Penalty > 0 {
 			attempt.Cancel()
 			break
 		}
-		err := try(slices.Index(r.members, attempt.Item))
+		err := try(slices.Index(s.members, attempt.Item))
 		switch {
 		case err == nil:
 			attempt.Succeed()

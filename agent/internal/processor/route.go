@@ -10,9 +10,6 @@ import (
 	"example.com/millrace/event"
 )
 
-// deadLetterRoute stands for the route of an event on which the selector panicked.
-var deadLetterRoute = &component.Route{}
-
 // A routing holds the routes that the selector chose for one batch.
 type routing struct {
 	events []event.Event
@@ -45,7 +42,7 @@ func (p *Processor) route(events []event.Event, size component.Size, arrived int
 			err = fmt.Errorf("selector: %w", err)
 			p.source.ReportPanic(err)
 			put.deadLetters = append(put.deadLetters, deadletter.Letter{Event: events[r.next], Reason: err.Error(), Stage: deadletter.Selector})
-			r.record(deadLetterRoute)
+			r.record(nil)
 		}
 	}
 
@@ -67,7 +64,7 @@ func (p *Processor) route(events []event.Event, size component.Size, arrived int
 			}
 		}
 	}
-	put.unrouted -= len(put.deadLetters)
+	put.unrouted -= len(put.deadLetters) // they have no route either
 	return put
 }
 

@@ -97,13 +97,11 @@ func (d *delivery) step(ctx context.Context) error {
 
 // maintain commits, retries or expires the detached transactions between attempts, since
 // the group may not choose this sink again. idle is whether the queue has just returned
-// no events. It reports whether a wait for the dead-letter file has ended.
-func (d *delivery) maintain(ctx context.Context, idle bool) (unblocked bool) {
+// no events.
+func (d *delivery) maintain(ctx context.Context, idle bool) {
 	var err error
 	if d.written.len() > 0 && !time.Now().Before(d.retryAt) {
-		wasBlocked := d.blocked
 		err = d.commitWritten(ctx)
-		unblocked = wasBlocked && !d.blocked
 	}
 	if err == nil {
 		err = d.checkDeferred(ctx, idle)
@@ -117,7 +115,6 @@ func (d *delivery) maintain(ctx context.Context, idle bool) (unblocked bool) {
 			d.lateErr = err
 		}
 	}
-	return unblocked
 }
 
 // dueAt returns when maintain next has timed work to do, or zero if it has none.

@@ -129,7 +129,8 @@ func (r *Runner) run(ctx context.Context, stop <-chan stopRequest) {
 	var drain stopRequest
 	r.openSinks(ctx)
 	for ctx.Err() == nil {
-		// Only a round that began after the sources stopped shows that no more will come.
+		// A stop is noticed before the round, since only a round that began after the sources
+		// stopped can show that the channels are empty for good.
 		select {
 		case drain = <-stop:
 		default:
@@ -172,7 +173,7 @@ type stopRequest struct {
 	halfway time.Time
 }
 
-func (o stopRequest) received() bool { return !o.by.IsZero() }
+func (s stopRequest) received() bool { return !s.by.IsZero() }
 
 // mustStop reports whether the time for draining is over.
 func (r *Runner) mustStop(drain stopRequest) bool {
@@ -191,9 +192,9 @@ func (r *Runner) mustKeepTrying() bool {
 // blocked.
 func (r *Runner) maintain(ctx context.Context) (unblocked bool) {
 	for i, d := range r.deliveries {
-		in := r.inputOf[i]
-		resumed := d.maintain(ctx, in.outcome != served)
-		if resumed {
+		in, wasBlocked := r.inputOf[i], d.blocked
+		d.maintain(ctx, in.outcome != served)
+		if wasBlocked && !d.blocked {
 			in.endBackoff()
 			unblocked = true
 		}

@@ -51,23 +51,19 @@ func outcomeOf(batches []*component.Batch) (sum component.Outcome) {
 func (d *delivery) transact(ctx context.Context) error {
 	defer d.tx.reset()
 	deferred, err := d.writeWaiting(ctx)
-	switch {
-	case err != nil && d.tx.size.Events == 0 && !lifecycle.IsPanic(err):
+	if err != nil && d.tx.size.Events == 0 && !lifecycle.IsPanic(err) {
 		return err
-	case err == nil && deferred:
-		d.sink.MarkTried()
-		d.deferred.add(d.detach())
-		return d.checkDeferred(ctx, false)
-	case err == nil:
+	}
+	if err == nil && !deferred {
 		err = d.sync(ctx)
 	}
 	d.sink.MarkTried()
-	var outcome component.Outcome
-	if err == nil {
-		outcome = outcomeOf(d.tx.batches)
-		err = outcome.Err
+	if deferred {
+		d.deferred.add(d.detach())
+		return d.checkDeferred(ctx, false)
 	}
-	if err != nil {
+	outcome := outcomeOf(d.tx.batches)
+	if err := cmp.Or(err, outcome.Err); err != nil {
 		return d.writeFailed(ctx, err)
 	}
 	d.search.written(d.tx.size.Events)
@@ -201,8 +197,8 @@ func (d *delivery) writeFailed(ctx context.Context, err error) error {
 	return err
 }
 
-// commit ends a transaction that the sink has written. If it took a Sync, that has
-// finished the deferred ones too.
+// commit ends a transaction that the sink has written. If there are deferred ones, the
+// Sync that ended this one has finished them too.
 func (d *delivery) commit(ctx context.Context, outcome component.Outcome) error {
 	if len(outcome.Refusals) > 0 || d.deferred.len() > 0 || d.refused.len() > 0 {
 		d.deferred.add(d.detach())

@@ -46,7 +46,12 @@ func New(node *loader.Source, channels []*channelrunner.Channel, deadLetters *de
 		"AppendBatchReceivedCount", "AppendBatchAcceptedCount", "EventReadFail", "GenericProcessingFail")
 	s := &Source{Unit: unit, node: node, Processor: processor.New(unit, node, channels, deadLetters)}
 	s.acks.settled = pace.NewSignal()
-	node.Goroutines.OnPanic(func(err *component.PanicError) { s.panicked(err) })
+	node.Goroutines.OnPanic(func(err *component.PanicError) {
+		s.ReportPanic(err)
+		if abort := s.abort.Load(); abort != nil {
+			(*abort)(err)
+		}
+	})
 	return s
 }
 
@@ -179,14 +184,6 @@ func (s *Source) close(ctx context.Context, deadline time.Time) {
 	s.needsClose = false
 	if err := s.CallClose(ctx, deadline, s.node.Component.Close); err != nil {
 		s.Log.Warn("source did not close cleanly", "error", err)
-	}
-}
-
-// panicked restarts the source after a panic outside the agent's calls to it.
-func (s *Source) panicked(err error) {
-	s.ReportPanic(err)
-	if abort := s.abort.Load(); abort != nil {
-		(*abort)(err)
 	}
 }
 
