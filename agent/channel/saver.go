@@ -64,10 +64,11 @@ func (s *saver) logOptions() seglog.Options {
 
 // openLog opens the log if it is closed.
 func (s *saver) openLog() (err error) {
-	switch m := s.channel; {
-	case m.stateDir == "":
-		err = errors.New("the channel has no state directory")
-	case s.log == nil:
+	m := s.channel
+	if m.stateDir == "" {
+		return errors.New("the channel has no state directory")
+	}
+	if s.log == nil {
 		s.log, err = m.openLog(m.stateDir, s.logOptions())
 	}
 	return err

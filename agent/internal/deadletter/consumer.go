@@ -41,7 +41,8 @@ func (c *Consumer) next() (Entry, error) {
 		if err != nil {
 			return Entry{}, err
 		}
-		if e, component := l.decode(&c.reader.decoder); component == c.component {
+		e, component, _ := c.reader.decoder.DecodeExtra(l.json(), "component") // an invalid line has none
+		if component == c.component {
 			entry := Entry{Event: e.Clone(), line: l}
 			if strings.HasPrefix(component, "source ") {
 				entry.Stage = l.stage(&c.reader.decoder)

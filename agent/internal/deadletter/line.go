@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"example.com/millrace/agent/internal/eventjson"
-	"example.com/millrace/event"
 )
 
 // byteOrderMark may have been added by an editor.
@@ -61,13 +60,6 @@ func eachLine(file io.ReaderAt, size int64, visit func(line) error) error {
 }
 
 func (l line) json() []byte { return bytes.TrimSpace(bytes.TrimPrefix(l.text, []byte(byteOrderMark))) }
-
-// decode returns the line's event, and the component that dead-lettered it. The
-// component is empty if the line is not a valid dead letter.
-func (l line) decode(decoder *eventjson.Decoder) (e event.Event, component string) {
-	e, component, _ = decoder.DecodeExtra(l.json(), "component") // an error leaves both empty
-	return e, component
-}
 
 // stage returns the stage of a source's dead letter.
 func (l line) stage(decoder *eventjson.Decoder) Stage {

@@ -57,8 +57,7 @@ func (f *File) Open() (*Reader, error) {
 func (r *Reader) CountByComponent() (map[string]int64, error) {
 	counts := map[string]int64{}
 	err := eachLine(r.file, r.size, func(l line) error {
-		_, component := l.decode(&r.decoder)
-		counts[component]++
+		counts[l.field(&r.decoder, "component")]++
 		return nil
 	})
 	return counts, err

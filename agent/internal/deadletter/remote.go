@@ -78,30 +78,21 @@ func (f *File) RemoveDownloads() {
 // Finish removes the copy. If any dead letters were erased from it, Finish first replaces
 // the store's files with one that holds the others.
 func (d *Download) Finish(ctx context.Context) error {
-	path := d.owner.Path
-	defer func() { _ = os.Remove(path) }() // RemoveDownloads tries again
+	defer func() { _ = os.Remove(d.owner.Path) }() // RemoveDownloads tries again
 	err := d.Close()
 	if err != nil || !d.erased {
 		return err
 	}
-	if err := d.upload(ctx, path); err != nil {
+	rest, err := d.owner.Open()
+	switch {
+	case errors.Is(err, fs.ErrNotExist): // Close removes a file with no lines
+	case err != nil:
 		return err
+	default:
+		defer rest.file.Close()
+		if _, err := d.store.Add(ctx, io.NewSectionReader(rest.file, 0, rest.size)); err != nil {
+			return err
+		}
 	}
 	return d.store.Remove(ctx, d.files)
-}
-
-func (d *Download) upload(ctx context.Context, path string) error {
-	rest, err := os.Open(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil // Close removes a file with no lines
-	}
-	if err != nil {
-		return err
-	}
-	defer rest.Close()
-	size, err := rest.Seek(0, io.SeekEnd)
-	if err == nil {
-		_, err = d.store.Add(ctx, io.NewSectionReader(rest, 0, size))
-	}
-	return err
 }

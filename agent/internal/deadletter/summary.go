@@ -71,7 +71,7 @@ type summary struct {
 }
 
 func (s *summary) add(l line) {
-	_, component := l.decode(&s.decoder)
+	component := l.field(&s.decoder, "component")
 	reason := invalidReason
 	if component != "" {
 		reason = l.field(&s.decoder, "reason")

@@ -139,9 +139,11 @@ func merge(ctx context.Context, logs map[uint32]*log, since int64, visit func(*s
 	}()
 	for _, l := range logs {
 		s := &scanner{window: window{log: l}, since: since}
-		if more, err := s.begin(ctx); err != nil {
+		more, err := s.begin(ctx)
+		if err != nil {
 			return err
-		} else if more {
+		}
+		if more {
 			waiting = append(waiting, s)
 		}
 	}
