@@ -1,6 +1,7 @@
 package monitor
 
 import (
+	"context"
 	"net/http"
 	"sync"
 	"time"
@@ -18,33 +19,26 @@ const liveTimeout = 5 * time.Second
 type liveness struct {
 	status func() agent.Status
 
-	mu      sync.Mutex
-	pending chan struct{} // closed when the call in progress returns; nil if there is none
+	mu     sync.Mutex
+	latest *lifecycle.Task // the latest call of status, or nil
 }
 
 func (l *liveness) serve(w http.ResponseWriter, r *http.Request) {
-	select {
-	case <-l.check():
+	if l.call().Wait(r.Context(), time.Now().Add(liveTimeout)) {
 		serveStatus(w, r, http.StatusOK, "alive", nil)
-	case <-time.After(liveTimeout):
+	} else {
 		serveStatus(w, r, http.StatusServiceUnavailable, "stuck", nil)
-	case <-r.Context().Done():
 	}
 }
 
-// check shares one call among the requests, or each would leave a goroutine in a stuck agent.
-func (l *liveness) check() <-chan struct{} {
+// call shares one call among the requests, or each would leave a goroutine in a stuck agent.
+func (l *liveness) call() *lifecycle.Task {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.pending == nil {
-		l.pending = make(chan struct{})
-		go func() {
+	if l.latest.HasEnded() {
+		l.latest = lifecycle.Spawn(context.Background(), func(context.Context) {
 			_ = lifecycle.Guard(func() error { l.status(); return nil }) // a panic in a gauge is no deadlock
-			l.mu.Lock()
-			defer l.mu.Unlock()
-			close(l.pending)
-			l.pending = nil
-		}()
+		})
 	}
-	return l.pending
+	return l.latest
 }
