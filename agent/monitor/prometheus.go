@@ -87,7 +87,7 @@ func (collector) Describe(chan<- *prometheus.Desc) {}
 
 func (status collector) Collect(out chan<- prometheus.Metric) {
 	snapshot := status()
-	all := samples{out: out, agent: prometheus.Labels{"agent": snapshot.Name}, descs: map[descKey]*prometheus.Desc{}}
+	all := samples{out: out}.with("agent", snapshot.Name)
 	all.of(agent.RoleAgent).collectAgent(snapshot)
 	all.collectHealth(agent.RoleAgent, component.Status{Name: snapshot.Name, Conditions: snapshot.Conditions})
 	for role, c := range snapshot.Components() {
@@ -110,14 +110,7 @@ func (status collector) Collect(out chan<- prometheus.Metric) {
 type samples struct {
 	out            chan<- prometheus.Metric
 	subsystem      string
-	agent          prometheus.Labels
 	labels, values []string
-	descs          map[descKey]*prometheus.Desc // shared by the whole scrape, since a Desc costs more to build than a sample
-}
-
-type descKey struct {
-	subsystem string
-	metric
 }
 
 // of returns s with role in the names of its metrics.
@@ -225,12 +218,7 @@ func (s samples) timestamp(m metric, t time.Time) {
 }
 
 func (s samples) send(m metric, kind prometheus.ValueType, n int64) {
-	key := descKey{s.subsystem, m}
-	desc := s.descs[key]
-	if desc == nil {
-		desc = prometheus.NewDesc(prometheus.BuildFQName("millrace", s.subsystem, m.name), m.help, s.labels, s.agent)
-		s.descs[key] = desc
-	}
+	desc := prometheus.NewDesc(prometheus.BuildFQName("millrace", s.subsystem, m.name), m.help, s.labels, nil)
 	sample, err := prometheus.NewConstMetric(desc, kind, float64(n), s.values...)
 	if err != nil {
 		sample = prometheus.NewInvalidMetric(desc, err)
