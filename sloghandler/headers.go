@@ -26,41 +26,41 @@ func newHeaderMatcher(opts *Options) headerMatcher {
 	return headerMatcher{names: names, replace: opts.ReplaceAttr, best: make([]match, len(names))}
 }
 
-func (p headerMatcher) withGroup(name string) headerMatcher {
-	p.groups = slices.Concat(p.groups, []string{name})
-	return p
+func (m headerMatcher) withGroup(name string) headerMatcher {
+	m.groups = slices.Concat(m.groups, []string{name})
+	return m
 }
 
-func (p headerMatcher) withAttrs(attrs []slog.Attr) headerMatcher {
-	if len(p.names) == 0 {
-		return p
+func (m headerMatcher) withAttrs(attrs []slog.Attr) headerMatcher {
+	if len(m.names) == 0 {
+		return m
 	}
-	d := &entry{best: slices.Clone(p.best), groups: slices.Clone(p.groups)}
+	d := &entry{best: slices.Clone(m.best), groups: slices.Clone(m.groups)}
 	for _, a := range attrs {
-		p.visit(d, a)
+		m.visit(d, a)
 	}
-	p.best = d.best
-	return p
+	m.best = d.best
+	return m
 }
 
 // addHeaders sets in d the headers that come from r and from With.
-func (p *headerMatcher) addHeaders(d *entry, r *slog.Record) {
-	if len(p.names) == 0 {
+func (m *headerMatcher) addHeaders(d *entry, r *slog.Record) {
+	if len(m.names) == 0 {
 		return
 	}
-	d.best, d.groups = append(d.best[:0], p.best...), append(d.groups[:0], p.groups...)
+	d.best, d.groups = append(d.best[:0], m.best...), append(d.groups[:0], m.groups...)
 	for a := range r.Attrs {
-		p.visit(d, a)
+		m.visit(d, a)
 	}
 	for i, match := range d.best {
 		if match.found {
-			d.headers.Set(p.names[i], match.value)
+			d.headers.Set(m.names[i], match.value)
 		}
 	}
 }
 
 // visit records in d.best the matches in a, which is inside d.groups.
-func (p *headerMatcher) visit(d *entry, a slog.Attr) {
+func (m *headerMatcher) visit(d *entry, a slog.Attr) {
 	kind := a.Value.Kind()
 	if kind == slog.KindLogValuer {
 		a.Value = a.Value.Resolve()
@@ -72,14 +72,14 @@ func (p *headerMatcher) visit(d *entry, a slog.Attr) {
 			d.groups = append(d.groups, a.Key)
 		}
 		for _, member := range a.Value.Group() {
-			p.visit(d, member)
+			m.visit(d, member)
 		}
 		d.groups = d.groups[:depth]
 		return
 	}
-	for i, name := range p.names {
+	for i, name := range m.names {
 		if best := &d.best[i]; matches(name, d.groups, a.Key) && (!best.found || depth <= best.depth) {
-			if replaced := p.replaced(d.groups, a); replaced.Key != "" {
+			if replaced := m.replaced(d.groups, a); replaced.Key != "" {
 				*best = match{found: true, depth: depth, value: replaced.Value.String()}
 			}
 		}
@@ -87,9 +87,9 @@ func (p *headerMatcher) visit(d *entry, a slog.Attr) {
 }
 
 // replaced returns a as it appears in the body.
-func (p *headerMatcher) replaced(groups []string, a slog.Attr) slog.Attr {
-	if p.replace != nil {
-		a = p.replace(groups, a)
+func (m *headerMatcher) replaced(groups []string, a slog.Attr) slog.Attr {
+	if m.replace != nil {
+		a = m.replace(groups, a)
 		a.Value = a.Value.Resolve()
 	}
 	return a

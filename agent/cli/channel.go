@@ -127,7 +127,7 @@ func readRunningOrStopped(ctx context.Context, e *env, f *stateFlags, args []str
 	if mayBeDirs && errors.Is(err, errNoAgent) {
 		return nil, fmt.Errorf("there is no directory %s, and %w", args[0], err)
 	}
-	opts, err := f.orOffline(e, err)
+	opts, err := f.stoppedOptions(e, err)
 	if err != nil {
 		return nil, err
 	}

@@ -17,7 +17,6 @@ import (
 	"log/slog"
 	"os"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -94,24 +93,6 @@ type env struct {
 	abort context.Context
 	// started is false while cobra may still refuse the command line.
 	started bool
-}
-
-// printFailure prints one line of the error that ends the command.
-func (e *env) printFailure(line string) {
-	if e.logsFailure {
-		_ = e.log.Handler().Handle(context.Background(), slog.NewRecord(time.Now(), slog.LevelError, line, 0)) // the queue never fails
-	} else {
-		fmt.Fprintln(e.stderr, line)
-	}
-}
-
-// openLog makes a log in the current format of stderr.
-func (e *env) openLog() {
-	e.log, e.logQueue = logqueue.Wrap(slog.New(e.stderr.Handler(&e.logLevel)))
-	if e.setsDefaultLog {
-		slog.SetLogLoggerLevel(slog.LevelWarn)
-		slog.SetDefault(e.log)
-	}
 }
 
 func newRoot(e *env) *cobra.Command {

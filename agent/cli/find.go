@@ -41,9 +41,9 @@ func rememberStateDir(opts plan.Options) {
 	}
 }
 
-// orOffline returns the options with which a command loads a stopped agent itself, after
-// findRunning has failed with notFound.
-func (f *stateFlags) orOffline(e *env, notFound error) (opts plan.Options, err error) {
+// stoppedOptions returns the options with which a command loads a stopped agent itself,
+// after findRunning has failed with notFound.
+func (f *stateFlags) stoppedOptions(e *env, notFound error) (opts plan.Options, err error) {
 	if !errors.Is(notFound, errNoAgent) {
 		return opts, notFound
 	}

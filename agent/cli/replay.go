@@ -65,7 +65,7 @@ func (f *replayFlags) replay(ctx context.Context, e *env) (agent.ReplayReport, e
 	if err == nil {
 		return command.Replay[agent.ReplayOptions, agent.ReplayReport]().Call(ctx, stateDir, f.which, command.OnProgress(f.which.Progress))
 	}
-	opts, err := f.orOffline(e, err)
+	opts, err := f.stoppedOptions(e, err)
 	if err != nil {
 		return agent.ReplayReport{}, err
 	}

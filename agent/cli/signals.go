@@ -40,7 +40,7 @@ func watchSignals(ctx context.Context) (stop, abort context.Context, release fun
 	}
 }
 
-// countSignals takes one of steps at each signal, until none is left or ctx ends.
+// countSignals calls the next function of steps at each signal, until none is left or ctx ends.
 func countSignals(ctx context.Context, signals <-chan os.Signal, steps ...func()) {
 	var last time.Time
 	for len(steps) > 0 && background.Wait(ctx, signals) {

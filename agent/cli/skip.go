@@ -57,7 +57,7 @@ func (f *skipFlags) skip(ctx context.Context, e *env, channel string) (int64, er
 	if err == nil {
 		return command.Skip.Call(ctx, stateDir, command.SkipArgs{Channel: channel, Count: f.count}, nil)
 	}
-	opts, err := f.orOffline(e, err)
+	opts, err := f.stoppedOptions(e, err)
 	if err != nil {
 		return 0, err
 	}

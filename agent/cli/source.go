@@ -26,9 +26,9 @@ func newSource(e *env) *cobra.Command {
 		Example: "  millrace source rewind r1 /var/log/app/app.log",
 	}), newSeek(e, false, &cobra.Command{
 		Use:   "skip SOURCE FILE",
-		Short: "Pass over the unread lines of one file",
+		Short: "Skip the unread lines of one file",
 		Long: `Make a running source read only what is added to one file from now on. The bytes that
-it passes over are counted as lost.` + findHelp,
+it skips are counted as lost.` + findHelp,
 		Example: "  millrace source skip r1 /var/log/app/debug.log",
 	}))
 	return cmd

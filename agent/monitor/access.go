@@ -27,8 +27,11 @@ func (s *settings) guard(w http.ResponseWriter, r *http.Request, next http.Handl
 		next.ServeHTTP(w, r)
 	case !certified:
 		http.Error(w, "a client certificate is required", http.StatusForbidden)
-	case s.auth.Admit(w, r):
-		next.ServeHTTP(w, r)
+	default:
+		admitted := s.auth.Admit(w, r) // it responds to a client that it refuses
+		if admitted {
+			next.ServeHTTP(w, r)
+		}
 	}
 }
 

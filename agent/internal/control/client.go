@@ -74,9 +74,10 @@ func dial(ctx context.Context, stateDir string) (net.Conn, error) {
 			return conn, nil
 		case errors.Is(err, fs.ErrPermission):
 			return nil, fmt.Errorf("only the agent's user may give it commands: %w", err)
-		case time.Now().After(deadline) || !pace.Sleep(ctx, dialInterval):
+		case time.Now().After(deadline) || ctx.Err() != nil:
 			return nil, fmt.Errorf("the state directory is in use, but no agent responds on its control socket; "+
 				"it may be stopping, or another command may have opened the stopped agent: %w", err)
 		}
+		pace.Sleep(ctx, dialInterval)
 	}
 }

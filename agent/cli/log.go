@@ -1,15 +1,29 @@
 package cli
 
 import (
+	"context"
+	"fmt"
 	"log/slog"
 	"math"
 	"strings"
+	"time"
+
+	"example.com/millrace/agent/internal/logqueue"
 )
 
 // log4jLevels are the levels that -Dflume.root.logger may name.
 var log4jLevels = map[string]slog.Level{
 	"ALL": slog.LevelDebug, "TRACE": slog.LevelDebug, "DEBUG": slog.LevelDebug, "INFO": slog.LevelInfo,
 	"WARN": slog.LevelWarn, "ERROR": slog.LevelError, "FATAL": slog.LevelError, "OFF": math.MaxInt,
+}
+
+// openLog makes a log in the current format of stderr.
+func (e *env) openLog() {
+	e.log, e.logQueue = logqueue.Wrap(slog.New(e.stderr.Handler(&e.logLevel)))
+	if e.setsDefaultLog {
+		slog.SetLogLoggerLevel(slog.LevelWarn)
+		slog.SetDefault(e.log)
+	}
 }
 
 // setLogLevel takes a setting such as "INFO,console".
@@ -35,4 +49,13 @@ func (e *env) setLogFormat(format string) error {
 		return usagef("--log-format is %q: want text or json", format)
 	}
 	return nil
+}
+
+// printFailure prints one line of the error that ends the command.
+func (e *env) printFailure(line string) {
+	if e.logsFailure {
+		_ = e.log.Handler().Handle(context.Background(), slog.NewRecord(time.Now(), slog.LevelError, line, 0)) // the queue never fails
+	} else {
+		fmt.Fprintln(e.stderr, line)
+	}
 }
