@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -32,6 +33,9 @@ type sender struct {
 	fallback    func(event.Event) error
 	counts      counts
 	noWaitUntil atomic.Pointer[time.Time]
+	// rescuing is held while a flush takes the unsaved events and writes them. Otherwise a
+	// second flush would find none, and its caller could exit before they are written.
+	rescuing sync.Mutex
 }
 
 func newSender(p *producer.Producer, fallback func(event.Event) error) *sender {
@@ -73,6 +77,8 @@ func (s *sender) flush(timeout time.Duration) error {
 	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
 	if err := s.producer.Sync(ctx); err != nil {
+		s.rescuing.Lock()
+		defer s.rescuing.Unlock()
 		return errors.Join(err, s.rescue(s.tracker.TakeUnsaved()))
 	}
 	ctx, cancel = context.WithTimeout(ctx, spoolDeliveryTimeout)

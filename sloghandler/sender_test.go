@@ -5,11 +5,15 @@ import (
 	"io"
 	"log"
 	"log/slog"
+	"runtime"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"example.com/millrace/event"
@@ -201,5 +205,35 @@ func TestWritingALineAllocatesNothing(t *testing.T) {
 		p := newPipeline(t, producer.Config{Linger: time.Hour})
 		w, line := sloghandler.NewWriter(p.Producer, &sloghandler.WriterOptions{Fallback: io.Discard}), []byte("3:04PM INF m\n")
 		require.Zero(t, testing.AllocsPerRun(50, func() { _, _ = w.Write(line) }))
+	})
+}
+
+// A slowCounter counts writes, and lets other goroutines run during each.
+type slowCounter struct{ atomic.Int64 }
+
+func (c *slowCounter) Write(p []byte) (int, error) {
+	runtime.Gosched()
+	c.Add(1)
+	return len(p), nil
+}
+
+func TestNoFlushReturnsWhileAnotherIsStillWritingToTheFallback(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const lines = 500
+		p := newPipeline(t, producer.Config{Logger: slog.New(slog.DiscardHandler)})
+		p.agent.Stop()
+		var written slowCounter
+		h := sloghandler.New(p.Producer, &sloghandler.Options{Fallback: slog.NewTextHandler(&written, nil)})
+		for range lines {
+			slog.New(h).Info("line")
+		}
+		var flushes sync.WaitGroup
+		for range 2 {
+			flushes.Go(func() {
+				assert.Error(t, h.Sync())
+				assert.EqualValues(t, lines, written.Load(), "the program may exit now")
+			})
+		}
+		flushes.Wait()
 	})
 }
