@@ -142,7 +142,7 @@ func (s *spoolQueue) restoreOversized(limit int) {
 	left, err := s.oversized.restore(s.disk, limit)
 	switch {
 	case err != nil:
-		s.log.Error("the producer cannot check its oversized events, and is keeping them", "directory", s.oversized.dir, "error", err)
+		s.log.Error("the producer cannot retry its oversized events, and is keeping them", "directory", s.oversized.dir, "error", err)
 	case left > 0:
 		s.log.Warn("the producer is keeping events that are over max-event-size; raise it to have them delivered",
 			"events", left, "limit", limit, "directory", s.oversized.dir)
@@ -174,12 +174,12 @@ func (w *worker) removeOversized(b *batch, cause error) (removed int) {
 		return 1
 	}
 	if err := w.queue.keepOversized(b, cause); err != nil {
-		w.log.Error("the producer cannot deliver or keep an oversized event, so the rest wait; raise the limit, or set OnRejected",
+		w.log.Error("the producer can neither deliver an oversized event nor store it separately, so later events are waiting; raise the limit, or set OnRejected",
 			"cause", cause, "error", err)
 		w.backOff()
 		return 0
 	}
-	w.log.Error("the producer is keeping an oversized event apart, and delivering the rest; raise the limit, or set OnRejected", "error", cause)
+	w.log.Error("the producer is storing an oversized event separately, and delivering the rest; raise the limit, or set OnRejected", "error", cause)
 	w.remove(b, 1, cause)
 	w.keptInARow++
 	if w.keptInARow >= maxKeptInARow {

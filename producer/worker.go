@@ -86,7 +86,7 @@ func (w *worker) attempt(b *batch, n int) (removed int) {
 		return stored
 	}
 	if w.blamesFirst(n-stored, err) {
-		w.log.Warn("the agent rejects one event even alone", "bytes", b.copyOfFirst().Size(), "error", err)
+		w.log.Warn("the agent rejects an event even when it is sent alone", "bytes", b.copyOfFirst().Size(), "error", err)
 		if rpcclient.NeverFits(err) {
 			return stored + w.removeOversized(b, err)
 		}

@@ -180,7 +180,7 @@ func parseClientType(value string) (clientType, error) {
 	case "default_loadbalance", "loadbalance", ".loadbalancingrpcclient":
 		return typeLoadBalance, nil
 	default:
-		return "", errors.New("no such client")
+		return "", errors.New("unknown client type")
 	}
 }
 
@@ -192,7 +192,7 @@ func (s *settings) bind(props Properties, keys []config.Key) error {
 
 func (s *settings) warn(warnings ...config.Warning) {
 	for _, w := range warnings {
-		s.log.Warn("rpcclient: check this setting", "key", w.Key, "problem", w.Message)
+		s.log.Warn("rpcclient: a setting is probably wrong", "key", w.Key, "problem", w.Message)
 	}
 }
 

@@ -252,7 +252,7 @@ func (c *conn) handle(ctx context.Context, events []event.Event) error {
 		s.count.failed.Add(1)
 	case errors.Is(err, ErrForbidden):
 		s.count.failed.Add(1)
-		s.log.Warn("rpcserver: the handler forbade a sender", "peer", fmt.Sprint(c.peer.Addr), "error", err)
+		s.log.Warn("rpcserver: the handler refused a sender as forbidden", "peer", fmt.Sprint(c.peer.Addr), "error", err)
 	default:
 		s.count.failed.Add(1)
 		s.log.Error("rpcserver: the handler failed", "peer", fmt.Sprint(c.peer.Addr), "events", len(events), "error", err)

@@ -102,7 +102,7 @@ func (c *conn) detectCodec() (wire.Codec, error) {
 	}
 	switch {
 	case string(start) == saslStart:
-		return nil, errors.New("the peer begins SASL authentication, as with kerberos = true, and this server has none")
+		return nil, errors.New("the peer started SASL authentication, as with kerberos = true, but this server is not configured for it")
 	case codec == nil:
 		const shown = 16 // enough to recognise, too little to hold a secret
 		start, _ = in.Peek(min(in.Buffered(), shown))

@@ -167,6 +167,6 @@ func (e *env) untilAbort(cost string, work func() error) error {
 	case err := <-stopped:
 		return err
 	case <-e.abort.Done():
-		return errors.New("stopped at once: " + cost)
+		return errors.New("exiting without a clean stop: " + cost)
 	}
 }

@@ -32,7 +32,7 @@ func (e *env) setLogLevel(setting string) {
 	name = strings.ToUpper(strings.TrimSpace(name))
 	level, known := log4jLevels[name]
 	if !known && name != "" {
-		e.log.Warn("flume.root.logger names no level, so it stays INFO; want DEBUG, INFO, WARN, ERROR or OFF")
+		e.log.Warn("flume.root.logger has no valid log level, so the level stays INFO; want DEBUG, INFO, WARN, ERROR or OFF")
 	}
 	e.logLevel.Set(level)
 }

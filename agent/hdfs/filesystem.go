@@ -72,7 +72,7 @@ var (
 	errInDoubt     = errors.New("no response")
 	errPending     = errors.New("the cluster is still completing the file's last block")
 	errNoDataNodes = component.WithNextStep(component.WithSummary(errors.New("no DataNodes accept a new file"), "no DataNodes available"), nextStepNoDataNodes)
-	errLeaseHeld   = errors.New("the file's writer is alive")
+	errLeaseHeld   = errors.New("another writer still holds the file's lease")
 	errReplaced    = errors.New("another program changed or replaced the file")
 )
 

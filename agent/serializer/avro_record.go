@@ -144,7 +144,7 @@ func (s *avroRecord) schemaFor(source schemaSource, body []byte) (*avrofile.Sche
 			return schema, nil
 		}
 	}
-	return nil, fmt.Errorf("%w: the body is not a record of its Avro schema: %w", component.ErrUnfit, mismatch)
+	return nil, fmt.Errorf("%w: the body does not match its Avro schema: %w", component.ErrUnfit, mismatch)
 }
 
 func (a *avroRecordEncoder) Flush() error {

@@ -67,7 +67,7 @@ func TestBodiesThatDoNotFitTheSchemaLeaveTheFileValid(t *testing.T) {
 	encoder := encoderOf(t, recordBuilder, config.Properties{"compressionCodec": "snappy"}, &file)
 	for written := range 2 {
 		for cause, e := range map[string]*event.Event{
-			"not a record":           withLiteral(click[:3], clickSchema),
+			"Avro schema":            withLiteral(click[:3], clickSchema),
 			"not a record of":        withLiteral(click+"x", clickSchema),
 			"enum":                   withLiteral("\x04/a\x06\x04", clickSchema),
 			"too large for an int":   withLiteral("\x04/a\xff\xff\xff\xff\xff\x01\x02", clickSchema),

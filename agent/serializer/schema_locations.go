@@ -189,7 +189,7 @@ func (l *schemaLocations) get(ctx context.Context, location string) (io.ReadClos
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}
 	client := http.Client{Transport: transport, CheckRedirect: func(next *http.Request, via []*http.Request) error {
 		if len(via) > maxRedirects || !l.isConfigured(location) && !l.permits(next.URL.String()) {
-			return noSchemaError{fmt.Errorf("not following the redirect to %s: there are too many, or %s does not allow it", quoteURL(next.URL.String()), keyAllowedURLs)}
+			return noSchemaError{fmt.Errorf("not following the redirect to %s: there are too many redirects, or %s does not allow that URL", quoteURL(next.URL.String()), keyAllowedURLs)}
 		}
 		return nil
 	}}

@@ -42,7 +42,7 @@ func (n *indexNamer) keys() []config.Key {
 func (n *indexNamer) configure(setup *component.Setup, flume *flumeElasticsearchKeys) error {
 	switch {
 	case n.pattern != "" && flume.indexName != "":
-		return &config.ConfigError{Key: keyIndexName, Err: errors.New("is an older way to say what index says"), Want: "only one of them"}
+		return &config.ConfigError{Key: keyIndexName, Err: errors.New("is the old form of the key index, which is also set"), Want: "only one of them"}
 	case n.pattern != "":
 		return n.add(setup, keyIndex, n.pattern, cmp.Or(n.zone, time.UTC))
 	case !flume.inUse():
@@ -88,7 +88,7 @@ func (n *indexNamer) of(e *event.Event) ([]byte, error) {
 		}
 	}
 	if len(n.name) == 0 {
-		return nil, errors.New("the name of the index is empty, since the event lacks the headers in it")
+		return nil, errors.New("the index name is empty, because the event lacks the headers that it is built from")
 	}
 	if n.name[0] == '<' && !n.isDateMath {
 		return nil, errors.New("a header makes the name of the index begin with <, which the server would evaluate as date math")

@@ -60,7 +60,7 @@ func (p *statusPolicy) apply(r *httpsink.Response, result httpsink.Result) https
 	rollback, isSet := p.rollback.of(r.Status, !r.IsSuccess())
 	switch {
 	case rollback && result.Err == nil:
-		result = httpsink.Result{Outcome: httpsink.Failed, Err: fmt.Errorf("a rollback key makes this a failure: %w", r.StatusError(string(r.Body)))}
+		result = httpsink.Result{Outcome: httpsink.Failed, Err: fmt.Errorf("a rollback setting treats this status as a failure: %w", r.StatusError(string(r.Body)))}
 	case rollback:
 		result.Outcome = httpsink.Failed
 	case !isSet || r.IsSuccess():

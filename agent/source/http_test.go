@@ -91,7 +91,7 @@ func TestEachFaultHasItsStatus(t *testing.T) {
 		"bad syntax":        {request("POST /", "[{"), nil, 400, "the text ends"},
 		"an object":         {request("POST /", "{}"), nil, 400, "want an array"},
 		"no body":           {request("POST /", `[{"log":"order 1 paid"}]`), nil, 400, `"log"`},
-		"empty":             {request("POST /", ""), nil, 500, "nothing"},
+		"empty":             {request("POST /", ""), nil, 500, "empty"},
 		"a null event":      {request("POST /", "[null]"), nil, 500, "null"},
 		"charset":           {request("POST /", "[]", "Content-Type: text/plain; charset=GBK"), nil, 500, "gbk"},
 		"claims too much":   {"POST / HTTP/1.1\r\nHost: agent\r\nContent-Length: 9999999999\r\n\r\n", nil, 413, "100 bytes"},

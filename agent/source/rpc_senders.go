@@ -36,7 +36,7 @@ func parseAllowedSenders(value string) (allowedSenders, error) {
 		}
 	}
 	if len(patterns) == 0 {
-		return nil, errors.New("it has no name")
+		return nil, errors.New("the list is empty")
 	}
 	return patterns, nil
 }

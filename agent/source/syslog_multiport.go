@@ -94,7 +94,7 @@ func syslogCheckCharset(key string, set encoding.Encoding) error {
 	}
 	const sample = "<13>Oct 11\n"
 	if decoded, err := set.NewDecoder().String(sample); err != nil || decoded != sample {
-		return &config.ConfigError{Key: key, Err: errors.New("syslog's framing is ASCII"), Want: "a superset of ASCII, such as UTF-8"}
+		return &config.ConfigError{Key: key, Err: errors.New("syslog's delimiters must be readable as ASCII"), Want: "a superset of ASCII, such as UTF-8"}
 	}
 	return nil
 }

@@ -92,8 +92,8 @@ func TestAClientThatDoesNotMatchIsToldWhy(t *testing.T) {
 	for want, changes := range map[string]props{
 		"but the server is flume/collector.example.com@EXAMPLE.COM": {"server-principal": "hive/_HOST"},
 		"no Kerberos ticket for nobody/collector.example.com":       {"server-principal": "nobody/_HOST"},
-		"cannot stand for the address 192.0.2.1":                    {"hosts": "192.0.2.1:4141"},
-		"set kerberos = true":                                       {"kerberos": "false", "transport": "thrift"},
+		"cannot be replaced with the IP address 192.0.2.1":          {"hosts": "192.0.2.1:4141"},
+		"set kerberos = true": {"kerberos": "false", "transport": "thrift"},
 	} {
 		require.ErrorContains(t, r.send(r.client(changes)), want)
 	}

@@ -17,7 +17,7 @@ const (
 
 var (
 	errTooDeep = fmt.Errorf("values are nested more than %d deep", maxDepth)
-	errTooMany = errors.New("too many values that take no bytes")
+	errTooMany = errors.New("the record has too many zero-length values, such as nulls")
 )
 
 // A scanner finds where values end, without decoding them.

@@ -23,7 +23,7 @@ func (w *Writer) WriteToStore(ctx context.Context, store component.DeadLetterSto
 	url, err := store.Add(ctx, io.NewSectionReader(bytes.NewReader(lines.Bytes()), 0, int64(lines.Len())))
 	switch {
 	case errors.Is(err, fs.ErrPermission):
-		w.log.Warn("the destination refuses dead letters, so they go to this agent's disk, which must be kept", "file", url, "error", err)
+		w.log.Warn("the destination refuses dead letters, so they go to the local dead-letter file; keep this agent's disk until they are replayed", "file", url, "error", err)
 		return w.Write(deadLetters, overfill)
 	case err != nil:
 		return fmt.Errorf("cannot dead-letter an event at the destination: %w", err)

@@ -107,7 +107,7 @@ func (m *rowMaker) findFields(object string) (err error) {
 		return err
 	}
 	if object[m.spans[0].Start] != '{' {
-		return errors.New("it is another kind of value")
+		return errors.New("it is JSON of another type, such as an array")
 	}
 	m.stored = slices.Grow(m.stored[:0], len(m.spans))[:len(m.spans)]
 	clear(m.stored)

@@ -251,7 +251,7 @@ func parseEncryption(algorithm, key string) (e encryption, err error) {
 		return e, &config.ConfigError{Key: keyEncryption, Value: algorithm, Want: "AES256, SSE-KMS, DSSE-KMS or SSE-C; client-side encryption is not supported"}
 	}
 	if key != "" && e.kmsKey == nil {
-		return e, &config.ConfigError{Key: keyEncryptionKey, Err: errors.New("would not be used"), Want: keyEncryption + " = SSE-KMS, DSSE-KMS or SSE-C"}
+		return e, &config.ConfigError{Key: keyEncryptionKey, Err: errors.New("has no effect with this encryption algorithm"), Want: keyEncryption + " = SSE-KMS, DSSE-KMS or SSE-C"}
 	}
 	return e, nil
 }

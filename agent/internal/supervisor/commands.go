@@ -153,7 +153,7 @@ func (f *flow) stopSinksOf(ctx context.Context, c *channel) error {
 		return ErrStopped
 	}
 	if blocked := users.blockedSinks(); len(blocked) > 0 {
-		return fmt.Errorf("%s did not return when it was cancelled, and may hold the head of %s, so nothing was skipped: "+
+		return fmt.Errorf("%s did not stop when it was cancelled, and may still have the oldest events of %s in an open transaction, so nothing was skipped: "+
 			"stop the agent, and run this again with -n and -f", blocked[0], c)
 	}
 	return nil

@@ -121,7 +121,7 @@ func (s *Supervisor) Run(ctx context.Context, drain bool, serve func(context.Con
 
 	if drain && storage.Absent(s.stateDir) {
 		s.log.Warn("no agent has run in this state directory, so the drain may miss events: "+
-			"give it the agent's own user, working directory, files and --state-dir", "directory", s.stateDir)
+			"run it with the agent's own user, working directory, files and --state-dir", "directory", s.stateDir)
 	}
 	lock, err := storage.LockState(s.stateDir, s.log)
 	if err != nil {

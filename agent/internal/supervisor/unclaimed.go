@@ -44,15 +44,15 @@ func (s *Supervisor) checkNothingLeft() error {
 			continue // already reported, with a better cause
 		}
 		if left.Saved {
-			errs = append(errs, fmt.Errorf("no channel claims the events saved in %s: add a channel of that name, with a sink", left.Dir))
+			errs = append(errs, fmt.Errorf("no configured channel would deliver the events saved in %s: add a channel of that name, with a sink", left.Dir))
 		}
 		for _, data := range left.DataLogs {
-			errs = append(errs, fmt.Errorf("no channel claims the events in %s: list it in the dataDirs of a file channel with a sink", filepath.Dir(data)))
+			errs = append(errs, fmt.Errorf("no configured channel would deliver the events in %s: list it in the dataDirs of a file channel with a sink", filepath.Dir(data)))
 		}
 	}
 	for _, dir := range slices.DeleteFunc(storage.SiblingsOfSameName(s.stateDir), storage.IsRunning) {
 		for _, left := range channelsIn(dir) {
-			errs = append(errs, fmt.Errorf("no channel claims the events recorded in %s, left by an agent of this name "+
+			errs = append(errs, fmt.Errorf("no configured channel would deliver the events recorded in %s, left by an agent of this name "+
 				"whose configuration was at another path: drain with that path too", left.Dir))
 		}
 	}

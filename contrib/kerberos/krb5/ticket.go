@@ -36,7 +36,7 @@ func (l *Login) ServiceOn(principal, host string) (string, error) {
 				return "", err
 			}
 		case ip.IsValid():
-			return "", fmt.Errorf("_HOST in %s cannot stand for the address %s: give the host's name, or the whole principal", principal, host)
+			return "", fmt.Errorf("_HOST in %s cannot be replaced with the IP address %s: give the host's name, or the whole principal", principal, host)
 		default:
 			name = service + "/" + host
 		}

@@ -19,7 +19,7 @@ func openPKCS12(data []byte, password string) (*store, error) {
 	parts, err := splitPFX(data)
 	if err != nil {
 		if _, err := x509.ParseCertificate(data); err == nil {
-			return nil, errors.New("a certificate in DER, which openssl x509 -inform der converts to PEM")
+			return nil, errors.New("a certificate in DER format is not supported; convert it to PEM with openssl x509 -inform der")
 		}
 		return nil, errors.New("a PKCS12 file that is cut off, damaged or not in DER")
 	}

@@ -38,7 +38,7 @@ func openStore(data []byte, password string) (*store, error) {
 	case bytes.HasPrefix(data, []byte("\xfe\xed\xfe\xed")):
 		return openJKS(data, password)
 	case bytes.HasPrefix(data, []byte("\xce\xce\xce\xce")):
-		return nil, errors.New("a JCEKS file, which keytool -importkeystore can convert")
+		return nil, errors.New("a JCEKS file is not supported; convert it with keytool -importkeystore")
 	case len(data) > 1 && data[0] == 0x30 && data[1] >= 0x80: // a long ASN.1 sequence
 		return openPKCS12(data, password)
 	}

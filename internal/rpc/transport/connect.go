@@ -102,7 +102,7 @@ func (t *Client) handshake(ctx context.Context, c *conn, deadline time.Time) err
 	err := c.roundTrip(deadline)
 	c.reused = false
 	if c.closing && err == nil {
-		return errors.New("the agent ended the connection with its handshake; its maximum connection age is too short")
+		return errors.New("the agent closed the connection right after the handshake; its maximum connection age is too short")
 	}
 	if c.closing {
 		return explainRejection(err)

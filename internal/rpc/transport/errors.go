@@ -21,7 +21,7 @@ var (
 	// ErrPanicked ends every call after a panic on one of the client's goroutines.
 	ErrPanicked = errors.New("the client has panicked")
 	// ErrMoved ends a call that was not written, so that another agent can take it.
-	ErrMoved = errors.New("moved to another host")
+	ErrMoved = errors.New("the call was not sent to this host, so that another host can take it")
 	// ErrGaveUp ends a call at [Request.GiveUp].
 	ErrGaveUp = fmt.Errorf("no response within half of the time left before the deadline: %w", os.ErrDeadlineExceeded)
 

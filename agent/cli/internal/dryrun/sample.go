@@ -19,7 +19,7 @@ const maxSampleSize = 64 << 20
 func ReadAll(src io.Reader) ([]byte, error) {
 	content, err := io.ReadAll(io.LimitReader(src, maxSampleSize+1))
 	if len(content) > maxSampleSize {
-		return nil, fmt.Errorf("larger than %d MiB; give a part of it", maxSampleSize>>20)
+		return nil, fmt.Errorf("larger than %d MiB; use a smaller sample", maxSampleSize>>20)
 	}
 	return content, err
 }

@@ -66,7 +66,7 @@ func drain(ctx context.Context, files *spool.Spool, put spool.PutFunc) error {
 		left, err = files.Drain(ctx, put)
 	}
 	if err == nil && left != (spool.Backlog{}) {
-		return fmt.Errorf("files are left: %d skipped after an error, and %d still being written", left.Failed, left.Unsettled)
+		return fmt.Errorf("some files were not sent: %d skipped after an error, and %d still being written", left.Failed, left.Unsettled)
 	}
 	return err
 }

@@ -53,7 +53,7 @@ type Progress struct {
 // Validate reports headers that leave no space for a line.
 func (s Sender) Validate() error {
 	if s.bodyLimit() < 1 {
-		return fmt.Errorf("the headers leave no space for a line: %s is %d bytes", rpcclient.KeyMaxEventSize, rpcclient.MaxEventSize(s.Client))
+		return fmt.Errorf("the headers alone reach the size limit of an event: %s is %d bytes", rpcclient.KeyMaxEventSize, rpcclient.MaxEventSize(s.Client))
 	}
 	return nil
 }

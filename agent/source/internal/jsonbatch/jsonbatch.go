@@ -19,7 +19,7 @@ import (
 )
 
 // ErrNull means that the batch or one of its events is null, or that the text is empty.
-var ErrNull = errors.New("null or nothing")
+var ErrNull = errors.New("null or empty input")
 
 // ErrOtherFormat means that the text is not an array, or that its objects are not events.
 var ErrOtherFormat = errors.New("not Flume's format")

@@ -75,8 +75,8 @@ func TestWhatGsonTakesIsRead(t *testing.T) {
 }
 
 var refused = map[string]string{
-	``:                                  "null or nothing",
-	`null`:                              "null or nothing",
+	``:                                  "null or empty input",
+	`null`:                              "null or empty input",
 	`[{},null]`:                         "event 2: want an object, not null",
 	`{"body":"a"}`:                      "want an array",
 	`hello`:                             "want an array",
