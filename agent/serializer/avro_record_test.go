@@ -68,10 +68,10 @@ func TestBodiesThatDoNotFitTheSchemaLeaveTheFileValid(t *testing.T) {
 	for written := range 2 {
 		for cause, e := range map[string]*event.Event{
 			"Avro schema":            withLiteral(click[:3], clickSchema),
-			"not a record of":        withLiteral(click+"x", clickSchema),
+			"does not match":         withLiteral(click+"x", clickSchema),
 			"enum":                   withLiteral("\x04/a\x06\x04", clickSchema),
 			"too large for an int":   withLiteral("\x04/a\xff\xff\xff\xff\xff\x01\x02", clickSchema),
-			"not a record of its":    withLiteral(click, `"long"`),
+			"body does not match":    withLiteral(click, `"long"`),
 			"not JSON":               withLiteral(click, "{"),
 			"is over 1048576 bytes":  withLiteral(click, clickSchema+strings.Repeat(" ", maxSchemaSize)),
 			"schemaType = LITERAL":   new(event.NewText(click, map[string]string{"flume.avro.schema.hash": "00"})),

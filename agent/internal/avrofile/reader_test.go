@@ -120,7 +120,7 @@ func badFiles() map[string]string {
 		"malformed":              header(`"string"`, "") + block(1, long(huge)),
 		"block at offset 56":     ints + block(1, "\x02\x02"),
 		"union":                  header(`["null","int"]`, "") + block(1, long(2)),
-		"zero-length":            header(`{"type":"array","items":"null"}`, "") + block(1, long(huge)),
+		"too many":               header(`{"type":"array","items":"null"}`, "") + block(1, long(huge)),
 		"zero-length":            header(`"null"`, "") + block(huge, ""),
 		"nested":                 header(`{"type":"record","name":"R","fields":[{"name":"r","type":"R"}]}`, "") + block(1, strings.Repeat("x", 200)),
 		"corrupt":                header(`"int"`, "snappy") + block(1, "\xff\xff\xff\x0fcrc."),
