@@ -119,7 +119,8 @@ func (s *rpc) BatchSize() int {
 func (s *rpc) Write(ctx context.Context, batch *component.Batch) error {
 	ctx, cancel := component.Outlive(ctx, inFlightGrace)
 	defer cancel()
-	stored, events := s.stored.Take(batch.Events)
+	skipped, events := s.stored.Take(batch.Events)
+	var stored []event.Event
 	window := 0 // the stored events are a prefix, unless they are routed by key
 	for len(events) > 0 {
 		err := s.client.AppendBatch(ctx, events)
@@ -137,6 +138,7 @@ func (s *rpc) Write(ctx context.Context, batch *component.Batch) error {
 		fitting := s.refuseOversized(batch, events, err)
 		if len(fitting) == len(events) {
 			s.stored.Add(stored, window)
+			s.stored.PutBack(skipped)
 			return s.failed(events, err)
 		}
 		events = fitting

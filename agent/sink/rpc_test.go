@@ -367,6 +367,17 @@ func TestTheStoredPartOfAFailedBatchIsNotSentAgain(t *testing.T) {
 	}
 }
 
+func TestAFailedRetryOfSomeStoredEventsForgetsNoOthers(t *testing.T) {
+	srv := testserver.New(t)
+	r := newRig(t, "avro").open(addressOf(srv), "batch-size=2")
+	srv.InjectNext(1, testserver.Delay(0))
+	srv.InjectNext(2, testserver.Reject)
+	requireFailure(t, r.write("a", "b", "c"))
+	requireFailure(t, r.write("x", "a")) // another sink has rolled x back
+	require.NoError(t, r.write("x", "a", "b", "c"))
+	require.Equal(t, []string{"a", "b", "x", "c"}, bodiesAt(srv))
+}
+
 func TestASinkFailsOverAmongItsHosts(t *testing.T) {
 	full := testserver.New(t, testserver.WithHandler(rpcserver.HandlerFunc(func(context.Context, []event.Event) error {
 		return rpcserver.ErrBusy

@@ -15,8 +15,9 @@ import (
 	"example.com/millrace/event"
 )
 
-// A Set forgets the events that do not come back, since a sink group has then given them to
-// another sink. The zero Set is ready to use. It is safe for concurrent use.
+// A Set holds stored events until they are retried. It forgets those that do not come back,
+// since a sink group has then given them to another sink. The zero Set is ready to use. It is
+// safe for concurrent use.
 type Set struct {
 	// Lifetime, unless it is zero, is how long after the last Add the events may come back.
 	Lifetime time.Duration
@@ -43,10 +44,25 @@ func (s *Set) Add(events []event.Event, window int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.window = max(s.window, window)
+	if len(events) > 0 && len(s.counts) > s.window { // the earlier ones cannot all come back
+		s.counts = nil
+	}
+	s.insert(events)
+}
+
+// PutBack remembers events from [Set.Take] whose batch has failed again. Unlike Add it forgets
+// no others, since a retry that stores nothing does not show that another sink has them.
+func (s *Set) PutBack(events []event.Event) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.insert(events)
+}
+
+func (s *Set) insert(events []event.Event) {
 	if len(events) == 0 {
 		return
 	}
-	if s.counts == nil || len(s.counts) > s.window { // the earlier ones cannot all come back
+	if s.counts == nil {
 		s.counts = make(map[digest]int, len(events))
 	}
 	for _, e := range events {
@@ -55,7 +71,7 @@ func (s *Set) Add(events []event.Event, window int) {
 	s.addedAt = time.Now()
 }
 
-// Delivered counts events that the sink has delivered since.
+// Delivered shortens the window by a number of events that the sink has delivered.
 func (s *Set) Delivered(events int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -71,7 +87,7 @@ func (s *Set) Take(events []event.Event) (found, rest []event.Event) {
 	defer s.mu.Unlock()
 	counts := s.counts
 	if len(counts) == 0 || s.Lifetime > 0 && time.Since(s.addedAt) > s.Lifetime {
-		s.counts = nil
+		s.counts, s.window = nil, 0
 		return nil, events
 	}
 	for _, e := range events {
