@@ -115,6 +115,7 @@ func (s *store) adoptList(name string) error {
 	}
 	if len(adopted) > 0 {
 		s.log.Info("repairing and renaming files that a stopped or dead agent left open", "list", name, "files", len(adopted))
+		_ = s.journal.sync() // monitor reports a failure
 	}
 	err = s.list.maintain(s.ctx)
 	for _, e := range adopted {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"log/slog"
 	"maps"
@@ -63,13 +64,20 @@ type journal struct {
 	closed  bool
 
 	lock  *filesys.FileLock
-	file  *os.File // nil if the journal must be rewritten
+	file  journalFile // nil if the journal must be rewritten
 	lines int
 
 	err error // why the file is out of date
 	// stale are the entries that the file may still have while err is set. A new file
 	// at one of those paths would be repaired by the old file's lengths.
 	stale map[string]entry
+}
+
+// A journalFile is an [os.File], except in tests.
+type journalFile interface {
+	io.WriteCloser
+	Stat() (fs.FileInfo, error)
+	Sync() error
 }
 
 // openJournal also returns the files left by a previous run. It fails only if another

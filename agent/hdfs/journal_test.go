@@ -1,11 +1,14 @@
 package hdfs
 
 import (
+	"context"
 	"log/slog"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -139,6 +142,74 @@ func TestAPathIsNotUsedAgainWhileTheDiskHasItsOldEntry(t *testing.T) {
 	_, err = j.restore()
 	require.NoError(t, err)
 	assert.True(t, j.add(e))
+}
+
+// A syncSpy is a journal's file that knows whether a power cut could lose any of it.
+type syncSpy struct {
+	journalFile
+	unsynced atomic.Bool
+}
+
+func (s *syncSpy) Write(p []byte) (int, error) {
+	s.unsynced.Store(true)
+	return s.journalFile.Write(p)
+}
+
+func (s *syncSpy) Sync() error {
+	s.unsynced.Store(false)
+	return s.journalFile.Sync()
+}
+
+// syncedAt returns a function that reports whether j was synced at the next call of a method.
+func (r *harness) syncedAt(j *journal, method string) func() bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	require.NoError(r.t, j.rewrite())
+	spy := &syncSpy{journalFile: j.file}
+	j.file = spy
+	var synced atomic.Bool
+	r.fs.set(method, func(context.Context, string) error {
+		r.fs.set(method, nil)
+		synced.Store(!spy.unsynced.Load())
+		return nil
+	})
+	return synced.Load
+}
+
+func TestAWholeFilesLengthIsSyncedAlthoughAnotherUploadHasJustSynced(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newWholeHarness(t, nil)
+		j := r.writer.(*uploader).destination.(*store).journal
+		synced := r.syncedAt(j, "write")
+		r.fs.set("create", func(context.Context, string) error { return j.sync() }) // the file is listed, but not its length
+		r.deferred("one")
+		require.NoError(t, r.Sync(t.Context()))
+		assert.True(t, synced())
+	})
+}
+
+func TestARecompressedFilesEntryIsSyncedBeforeItIsWritten(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newHarness(t, gzipKeys)
+		r.commitOneByOne()
+		synced := r.syncedAt(r.writer.(*appender).store.journal, "write")
+		require.NoError(t, r.stop())
+		assert.True(t, synced())
+	})
+}
+
+func TestAnAdoptedFilesEntryIsSyncedBeforeItIsRepaired(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFleet(t)
+		dead := f.start("dead")
+		dead.commit("a:1")
+		dead.crash()
+		heir := f.start("heir")
+		synced := heir.syncedAt(heir.writer.(*appender).store.journal, "recoverLease")
+		f.leases.Clear()
+		time.Sleep(2 * listInterval)
+		assert.True(t, synced())
+	})
 }
 
 func FuzzJournal(f *testing.F) {

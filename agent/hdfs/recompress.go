@@ -50,6 +50,7 @@ func (f *file) replaceWithRecompressed(ctx context.Context) error {
 	if err := smaller.listAndCreate(ctx); err != nil {
 		return err
 	}
+	_ = s.journal.sync() // monitor reports a failure
 	if err := smaller.updateSharedList(ctx); err != nil {
 		return err
 	}
