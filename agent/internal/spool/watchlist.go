@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"sync"
+	"sync/atomic"
 )
 
 // A watchRecord is one line of a watch list's file. It replaces any earlier one
@@ -30,6 +31,8 @@ type watchList struct {
 	path    string
 	files   map[string]*watchedFile // by name
 	records int                     // in the file
+
+	unsynced atomic.Bool // whether a record has been appended since the last sync
 
 	mu   sync.Mutex // guards the rest for sync, which runs on another goroutine
 	file *os.File   // open to append, or nil
@@ -107,6 +110,7 @@ func (l *watchList) append(r watchRecord) {
 		if err := json.NewEncoder(l.file).Encode(r); err != nil {
 			l.setFile(nil, err)
 		}
+		l.unsynced.Store(true)
 	}
 }
 
@@ -144,7 +148,8 @@ func (l *watchList) setFile(file *os.File, err error) {
 func (l *watchList) sync() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.file == nil {
+	unsynced := l.unsynced.Swap(false)
+	if l.file == nil || !unsynced {
 		return l.err
 	}
 	return l.file.Sync()
