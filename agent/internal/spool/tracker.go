@@ -41,7 +41,7 @@ type checkpoint struct {
 }
 
 // isBegun is false for the zero checkpoint, before which no event has been made.
-func (p checkpoint) isBegun() bool { return p.Format != "" }
+func (p checkpoint) isBegun() bool { return p != checkpoint{} }
 
 func (p checkpoint) isValid() bool { return min(p.Offset, p.Skip) >= 0 }
 

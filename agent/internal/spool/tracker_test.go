@@ -50,6 +50,13 @@ func TestANewerTrackerIsRefusedAndADamagedOneIgnored(t *testing.T) {
 	assert.Contains(t, r.log.String(), "level=WARN")
 }
 
+func TestAPositionWithoutItsFormatIsNotTrusted(t *testing.T) {
+	r := newRig(t)
+	r.write("a", "1\n2\n")
+	r.write(trackerName, `{"version":1,"files":{"a":{"offset":2}}}`)
+	r.expect(Backlog{}, "1", "2")
+}
+
 func TestACrashRepeatsOnlyWhatFollowsTheLastSave(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t)
