@@ -19,8 +19,8 @@ type fileEncoder struct {
 	pending       *bytes.Buffer // nil between transactions
 	inTransaction bool          // whether the open transaction has events in the file
 
-	// keepsEvents is whether events stay in memory, so that they can be refused if their
-	// path is. An appender keeps those of a file's first chunk.
+	// keepsEvents is whether events stay in memory, so that they can be dead-lettered if the
+	// file system refuses their path. An appender keeps those of a file's first chunk.
 	keepsEvents bool
 	kept        []batchEvent
 

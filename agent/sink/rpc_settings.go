@@ -43,7 +43,7 @@ type rpcSettings struct {
 // A clientKey declares a key of the client, and leaves its default and the check of its value
 // to the client.
 type clientKey struct {
-	config.Key // nil: config.Bind calls SetUnparsed instead of its unexported method
+	config.Key // always nil; it only supplies an unexported method, which config.Bind skips for SetUnparsed
 	spec       config.Spec
 	settings   *rpcSettings
 }

@@ -26,7 +26,7 @@ type Origin struct {
 // a piece of one. A Joiner keeps nothing between calls but a buffer, so one serves many files.
 type Joiner struct {
 	// Emit gets each record. piece counts from 1, and is 0 for a record that is whole. body
-	// is valid until the next call of Read or Expire, unless the text that was read changes.
+	// may be part of the text given to Read. It is valid until that changes or Read is called again.
 	Emit func(body []byte, piece int, origin Origin)
 	// Limit is the most bytes in a record.
 	Limit int

@@ -16,7 +16,7 @@ import (
 // concurrent use, and outlives a Spool, as acknowledgements can.
 type progress struct {
 	unsaved    atomic.Bool // a safe position has changed since the last save
-	changed    pace.Signal // is sent when unsaved is set
+	changed    pace.Signal // wakes the saver when unsaved is set
 	finishable pace.Signal // means that nextSafeFile has a result
 
 	mu        sync.Mutex

@@ -49,7 +49,7 @@ type store struct {
 type loaded struct {
 	state             // has version 0 if it was made from Flume's position file
 	written time.Time // the modification time of the file that it came from
-	damaged bool      // the position file is, so a file with no position may have been partly read
+	damaged bool      // the position file is damaged, so a file with no position may have been partly read
 }
 
 func (s *store) owns(path string) bool {
