@@ -270,14 +270,13 @@ func (q *memoryQueue) refuse(reason error) {
 }
 
 func (q *memoryQueue) close(cause error) (callbacks []func(error), outcome, err error) {
-	pending := q.drain()
-	if err := q.undeliverable(); err != nil {
-		cause = errors.Join(cause, err)
-	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	if err := q.oversized.err(); err != nil {
+		cause = errors.Join(cause, err)
+	}
 	unsent := &UnsentError{Err: cause}
-	for _, records := range slices.Insert(pending, 0, q.oversized.records) {
+	for _, records := range slices.Insert(q.drain(), 0, q.oversized.records) {
 		unsent.Events = appendCopies(unsent.Events, records)
 		callbacks = appendUnsentCallbacks(appendCallbacks(callbacks, records), records)
 	}
@@ -288,10 +287,8 @@ func (q *memoryQueue) close(cause error) (callbacks []func(error), outcome, err 
 }
 
 // drain closes the queue, and returns the pending records of each batch, in order.
-// It recycles no memory, since a client may still be reading it.
+// It recycles no memory, since a client may still be reading it. q.mu is held.
 func (q *memoryQueue) drain() (pending [][]record) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
 	for b := range q.batches {
 		pending = append(pending, b.pending())
 		q.counts.Unsent += uint64(len(b.pending()))

@@ -49,10 +49,14 @@ func (q *memoryQueue) keepOversized(b *batch, cause error) error {
 func (q *memoryQueue) undeliverable() error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.oversized.cause == nil {
+	return q.oversized.err()
+}
+
+func (o *oversizedEvents) err() error {
+	if o.cause == nil {
 		return nil
 	}
-	return fmt.Errorf("producer: %s can never be stored: %w", plural.Count(len(q.oversized.records), "event"), q.oversized.cause)
+	return fmt.Errorf("producer: %s can never be stored: %w", plural.Count(len(o.records), "event"), o.cause)
 }
 
 // An oversizedLog keeps a spool's oversized events for a later run. Left in the spool, one

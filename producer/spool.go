@@ -190,9 +190,11 @@ func (s *spoolQueue) close(error) (callbacks []func(error), outcome, err error) 
 func (s *spoolQueue) drain() (callbacks []func(error), unsent error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.loaded.mu.Lock()
 	for _, records := range s.loaded.drain() {
 		callbacks = appendCallbacks(callbacks, records)
 	}
+	s.loaded.mu.Unlock()
 	callbacks = append(callbacks, s.reader.takeCallbacksBelow(s.end)...)
 
 	var unwritten []event.Event

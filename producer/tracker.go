@@ -2,6 +2,7 @@ package producer
 
 import (
 	"context"
+	"sync"
 
 	"example.com/millrace/event"
 )
@@ -12,10 +13,12 @@ import (
 // for concurrent use.
 type Tracker struct {
 	// OnUnsent, if set before the first send, gets copies of the tracked events that
-	// [Producer.Close] returns as unsent. Close may call it several times, in order.
+	// [Producer.Close] returns as unsent, in order. It must not call TakeUnsaved.
 	OnUnsent func([]event.Event)
 
-	producer *Producer
+	producer  *Producer
+	reporting sync.Mutex // held while events are taken, and while OnUnsent has them
+	unsent    []record   // left by Close for OnUnsent; the queue's lock guards it
 }
 
 // NewTracker returns a tracker that has sent nothing. It needs no closing.
@@ -29,12 +32,35 @@ func (t *Tracker) TrySend(e event.Event) error {
 // TakeUnsaved returns copies of t's events that are neither stored nor in a spool,
 // in order, and stops tracking them, so that no event is returned twice. The
 // producer still delivers them if it can.
-func (t *Tracker) TakeUnsaved() []event.Event { return t.producer.queue.takeTracked(t) }
+//
+// It waits for a call of OnUnsent that is under way. So once it returns, every such
+// event has been returned or has been through OnUnsent, even during Close.
+func (t *Tracker) TakeUnsaved() []event.Event {
+	t.reporting.Lock()
+	defer t.reporting.Unlock()
+	return t.producer.queue.takeTracked(t)
+}
+
+// reportUnsent gives OnUnsent what Close has left, unless TakeUnsaved came first.
+func (t *Tracker) reportUnsent(error) {
+	t.reporting.Lock()
+	defer t.reporting.Unlock()
+	if events := t.producer.queue.takeTracked(t); len(events) > 0 {
+		t.OnUnsent(events)
+	}
+}
+
+// takeUnsent empties t.unsent. The queue's lock is held.
+func (t *Tracker) takeUnsent() []record {
+	unsent := t.unsent
+	t.unsent = nil
+	return unsent
+}
 
 func (q *memoryQueue) takeTracked(tracker *Tracker) []event.Event {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	taken := appendTracked(nil, q.oversized.records, tracker)
+	taken := appendTracked(tracker.takeUnsent(), q.oversized.records, tracker)
 	for b := range q.batches {
 		taken = appendTracked(taken, b.pending(), tracker)
 	}
@@ -44,7 +70,7 @@ func (q *memoryQueue) takeTracked(tracker *Tracker) []event.Event {
 func (s *spoolQueue) takeTracked(tracker *Tracker) []event.Event {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	var taken []record
+	taken := tracker.takeUnsent()
 	for _, g := range s.writer.groups {
 		taken = appendTracked(taken, g.records, tracker)
 	}
@@ -62,13 +88,13 @@ func appendTracked(taken, records []record, tracker *Tracker) []record {
 	return taken
 }
 
-// appendUnsentCallbacks appends the calls of OnUnsent for records, and stops tracking them.
-// The queue's lock is held.
+// appendUnsentCallbacks moves the tracked records to their trackers, and appends the calls
+// that report them. The queue's lock is held, and has been since the records left the queue.
 func appendUnsentCallbacks(callbacks []func(error), records []record) []func(error) {
 	for i := range records {
 		if t := records[i].tracker; t != nil && t.OnUnsent != nil {
-			events := appendCopies(nil, appendTracked(nil, records[i:], t))
-			callbacks = append(callbacks, func(error) { t.OnUnsent(events) })
+			t.unsent = appendTracked(t.unsent, records[i:], t)
+			callbacks = append(callbacks, t.reportUnsent)
 		}
 	}
 	return callbacks

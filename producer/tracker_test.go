@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"example.com/millrace/event"
 	"example.com/millrace/internal/seglog/fakedisk"
 	"example.com/millrace/producer"
 )
@@ -45,5 +46,22 @@ func TestATrackerLeavesOutWhatIsInTheSpool(t *testing.T) {
 		defer close(syncs)
 		require.NoError(t, tracker.TrySend(events[1]))
 		require.Equal(t, events[1:], tracker.TakeUnsaved())
+	})
+}
+
+func TestATrackerReturnsWhatCloseHasNotYetGivenToOnUnsent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		agent, client := newAgent(t)
+		agent.Stop()
+		p, events := start(t, client, producer.Config{}), numbered(0, 250)
+		tracker := p.NewTracker()
+		tracker.OnUnsent = func([]event.Event) { t.Error("the events were returned twice") }
+		var taken []event.Event
+		require.NoError(t, p.SendFunc(t.Context(), events[0], func(error) { taken = tracker.TakeUnsaved() }))
+		for _, e := range events[1:] {
+			require.NoError(t, tracker.TrySend(e))
+		}
+		require.Error(t, p.Close(within(t, time.Second)))
+		require.Equal(t, events[1:], taken)
 	})
 }

@@ -237,3 +237,26 @@ func TestNoFlushReturnsWhileAnotherIsStillWritingToTheFallback(t *testing.T) {
 		flushes.Wait()
 	})
 }
+
+func TestNoFlushReturnsWhileCloseIsStillWritingToTheFallback(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const lines = 500
+		p := newPipeline(t, producer.Config{Logger: slog.New(slog.DiscardHandler)})
+		p.agent.Stop()
+		var written slowCounter
+		h := sloghandler.New(p.Producer, &sloghandler.Options{Fallback: slog.NewTextHandler(&written, nil)})
+		for range lines {
+			slog.New(h).Info("line")
+		}
+		ended, cancel := context.WithCancel(t.Context())
+		cancel()
+		var closing sync.WaitGroup
+		defer closing.Wait()
+		closing.Go(func() { assert.Error(t, p.Close(ended)) })
+		for written.Load() == 0 {
+			runtime.Gosched()
+		}
+		require.Error(t, h.Sync())
+		require.EqualValues(t, lines, written.Load(), "the program may exit now")
+	})
+}
