@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"strings"
 
 	"example.com/millrace/config"
 )
@@ -64,7 +65,8 @@ func (s *settings) checkKerberos(props Properties) error {
 	case s.authenticate != nil:
 		return nil
 	}
-	_, turnedOff := props.Lookup(KeyKerberos)
+	value, _ := props.Lookup(KeyKerberos)
+	turnedOff := strings.EqualFold(config.TrimComment(value), "false")
 	var errs []error
 	for _, key := range []struct{ name, value string }{
 		{KeyClientPrincipal, k.principal}, {KeyClientKeytab, k.keytab}, {KeyServerPrincipal, k.serverPrincipal},

@@ -1,6 +1,8 @@
 package rpcclient_test
 
 import (
+	"log/slog"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -19,4 +21,12 @@ func TestKerberosKeysThatAreTurnedOffAreAccepted(t *testing.T) {
 	client, err := rpcclient.New(props{"hosts": "127.0.0.1:1", "kerberos": "false", "client-keytab": "flume.keytab"})
 	require.NoError(t, err)
 	require.NoError(t, client.Close())
+}
+
+func TestAnInvalidKerberosValueIsNotCalledFalse(t *testing.T) {
+	var logs strings.Builder
+	_, err := rpcclient.New(props{"hosts": "127.0.0.1:1", "kerberos": "yes", "client-keytab": "flume.keytab"},
+		rpcclient.WithLogger(slog.New(slog.NewTextHandler(&logs, nil))))
+	require.ErrorContains(t, err, "true or false")
+	require.Empty(t, logs.String())
 }
