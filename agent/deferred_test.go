@@ -285,3 +285,31 @@ func TestAStopLogsAnOpenBatchOnlyIfItCannotBeCommitted(t *testing.T) {
 		})
 	}
 }
+
+func TestABatchThatFinishesDoesNotRecoverABlockedSink(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newHarness(t, deferring)
+		r.config.DeadLetterLimit = 1
+		k := r.fake("k")
+		k.onWrite.set(refusing("bad"))
+		r.start()
+		r.put("bad")
+		r.put("bad")
+		r.put("a")
+		for range 2 {
+			k.finish(0, nil)
+			synctest.Wait()
+		}
+		pass(2 * time.Minute)
+		require.True(t, r.status("k").Stuck)
+
+		require.True(t, k.finish(0, nil))
+		synctest.Wait()
+		assert.True(t, r.status("k").Stuck)
+		assert.Zero(t, r.logged("component recovered"))
+
+		require.NoError(t, r.stop())
+		assert.Equal(t, []string{"a"}, k.bodies())
+		assert.Zero(t, r.held("c"))
+	})
+}

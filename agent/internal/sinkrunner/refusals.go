@@ -52,7 +52,8 @@ func (r *refusals) useConfirmed(events int) bool {
 func (r *refusals) reset() { r.failing, r.limit = false, maxRefusals }
 
 // settle commits a finished transaction, unless it has refusals. Then it has to wait, as a
-// written one or a refused one.
+// written one or a refused one. A blocked sink's transactions all wait, since a commit
+// would mark that sink as recovered.
 func (d *delivery) settle(tx *openTransaction) error {
 	byDestination := slices.ContainsFunc(tx.refusals, func(r component.Refusal) bool { return r.ByDestination })
 	confirmed := d.refused.useConfirmed(tx.size.Events)
@@ -60,7 +61,7 @@ func (d *delivery) settle(tx *openTransaction) error {
 		d.releaseRefused()
 	}
 	switch {
-	case len(tx.refusals) == 0:
+	case len(tx.refusals) == 0 && !d.blocked:
 		return d.commitTaken(tx, tx.accepted())
 	case tx.accepted() > 0 || !byDestination || confirmed || d.replayed != nil:
 		d.written.add(tx)
