@@ -28,7 +28,7 @@ type openTransaction struct {
 	batches  []*component.Batch
 	size     component.Size
 	began    time.Time
-	number   uint64              // of its last batch; one that stays deferred has only one
+	number   uint64              // of its last batch, which is the only one if it stays deferred
 	refusals []component.Refusal // set once it has finished
 }
 
@@ -36,12 +36,16 @@ func (t *openTransaction) accepted() int { return t.size.Events - len(t.refusals
 
 // detach makes the current transaction an open one.
 func (d *delivery) detach() *openTransaction {
-	defer d.tx.reset()
-	return &openTransaction{Transaction: d.queue.Detach(), batches: slices.Clone(d.tx.batches), size: d.tx.size, began: time.Now(), number: d.lastBatch}
+	tx := &openTransaction{
+		Transaction: d.queue.Detach(), batches: slices.Clone(d.tx.batches),
+		size: d.tx.size, began: time.Now(), number: d.lastBatch,
+	}
+	d.tx.reset()
+	return tx
 }
 
-// openTransactions is a set of them. There may be many thousands, which finish in any
-// order, so no operation on one depends on their number.
+// openTransactions is a set of transactions. There may be many thousands, which finish in
+// any order, so the cost of adding, finding or removing one must not grow with the set.
 type openTransactions struct {
 	byNumber map[uint64]*openTransaction
 	first    uint64 // no transaction has a lower number
@@ -50,7 +54,7 @@ type openTransactions struct {
 
 func (o *openTransactions) len() int { return len(o.byNumber) }
 
-// oldest must not be called on an empty set.
+// oldest moves first past the numbers that have gone. The set must not be empty.
 func (o *openTransactions) oldest() *openTransaction {
 	for o.byNumber[o.first] == nil {
 		o.first++
