@@ -351,3 +351,23 @@ func TestAReplayThatFillsASmallChannelRepeatsNothing(t *testing.T) {
 		require.Equal(t, numbers(30), r.fake("k").bodies())
 	})
 }
+
+func TestAReplayFindsTheBatchSizeForASmallChannelOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newHarness(t, oneLine+"channels.c.capacity = 10")
+		r.fake("k").goDown()
+		r.start()
+		for batch := range slices.Chunk(numbers(300), 10) {
+			r.put(batch...)
+			_, err := agent.Skip(t.Context(), r.config, "c", 10)
+			require.NoError(t, err)
+		}
+		r.fake("k").onWrite.clear()
+		pass(time.Minute)
+		_, err := r.Replay(t.Context(), agent.ReplayOptions{})
+		require.NoError(t, err)
+		require.Less(t, r.count("c", "EventPutAttemptCount"), 2000)
+		require.NoError(t, r.stop())
+		require.Equal(t, numbers(300), r.fake("k").bodies())
+	})
+}

@@ -132,7 +132,8 @@ func (r *run) add(from *deadletter.Reader) error {
 		case r.isSelected(role, name):
 			result := cmp.Or(r.Results[who], &Result{Role: role, Name: name})
 			result.Total += count
-			r.Results[who], r.parts = result, append(r.parts, part{result, from, count})
+			r.Results[who] = result
+			r.parts = append(r.parts, part{result, from, count})
 			r.total += count
 		case role != lifecycle.SourceRole && role != lifecycle.ChannelRole && role != lifecycle.SinkRole:
 			r.Unreadable += count
@@ -175,9 +176,14 @@ func (r *run) replay(ctx context.Context, p part) error {
 		return err
 	}
 	deadLetters, triedBefore := p.from.Consumer(p.component()), r.tried
+	maxEvents := batchEvents
 	var err error
 	for err == nil && ctx.Err() == nil && deadLetters.Committed < p.count {
-		err = r.replayBatch(ctx, p.Result, deadLetters)
+		err = r.replayBatch(ctx, p.Result, deadLetters, maxEvents)
+		if p.Role == lifecycle.ChannelRole && maxEvents > 1 && errors.Is(err, component.ErrNeverFits) {
+			maxEvents /= 2 // the channel is smaller than a batch
+			err = nil
+		}
 		r.tried = triedBefore + deadLetters.Committed
 		if r.progress != nil {
 			r.progress(r.tried, r.total)
@@ -199,7 +205,8 @@ func (r *run) replay(ctx context.Context, p part) error {
 	return errors.Join(errs...)
 }
 
-func (r *run) replayBatch(ctx context.Context, to *Result, deadLetters *deadletter.Consumer) error {
+// replayBatch replays one batch. maxEvents does not apply to a sink, which has its own batch size.
+func (r *run) replayBatch(ctx context.Context, to *Result, deadLetters *deadletter.Consumer, maxEvents int) error {
 	switch to.Role {
 	case lifecycle.SinkRole:
 		return r.agent.ReplayToSink(ctx, to.Name, deadLetters)
@@ -208,18 +215,12 @@ func (r *run) replayBatch(ctx context.Context, to *Result, deadLetters *deadlett
 		if err != nil {
 			return err
 		}
-		// The channel may be smaller than a batch.
-		for maxEvents := batchEvents; ; maxEvents /= 2 {
-			err := putBatch(deadLetters, maxEvents, func(events []event.Event, ack component.Ack) ([]deadletter.Letter, error) {
-				return nil, c.PutBack(ctx, events, ack)
-			})
-			if maxEvents == 1 || !errors.Is(err, component.ErrNeverFits) {
-				return err
-			}
-		}
+		return putBatch(deadLetters, maxEvents, func(events []event.Event, ack component.Ack) ([]deadletter.Letter, error) {
+			return nil, c.PutBack(ctx, events, ack)
+		})
 	}
 	return r.agent.UseSource(ctx, to.Name, func(ctx context.Context, p *processor.Processor) error {
-		return putBatch(deadLetters, batchEvents, func(events []event.Event, ack component.Ack) ([]deadletter.Letter, error) {
+		return putBatch(deadLetters, maxEvents, func(events []event.Event, ack component.Ack) ([]deadletter.Letter, error) {
 			return p.Replay(ctx, deadLetters.Stage(), events, ack)
 		})
 	})
