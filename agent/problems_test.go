@@ -218,3 +218,15 @@ func TestAStandbyRecoversOnceItsDestinationPassesAProbe(t *testing.T) {
 		})
 	}
 }
+
+func TestStrandedEventsAreAProblemByTheTimeAReloadReturns(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newHarness(t, oneLine)
+		r.fake("k").goDown()
+		r.start()
+		r.put("a")
+		r.write(oneLine + "channels = d\nchannels.d.type = memory\nsources.r.channels = d\nsinks.k.channel = d\n")
+		require.NoError(t, r.Reload(t.Context()))
+		assert.Contains(t, r.problems(), "a stranded_events")
+	})
+}

@@ -5,9 +5,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/background"
+	"example.com/millrace/internal/pace"
 )
 
 const (
@@ -16,26 +19,25 @@ const (
 	strandedInterval = 2 * time.Second
 )
 
-// watchStranded keeps the condition on stranded events up to date. It looks at the disk
-// when the flow has changed, and for as long as there are such events.
+// strandedWatch keeps the condition on stranded events up to date.
+type strandedWatch struct {
+	mu    sync.Mutex // held for a whole check, so that an older result never follows a newer
+	found pace.Signal
+}
+
+// watchStranded looks at the disk only while there are stranded events.
 func (s *Supervisor) watchStranded(ctx context.Context) {
-	for ctx.Err() == nil {
-		now := s.current()
-		var again <-chan time.Time
-		if now.state == component.StateStart && s.checkStranded(now.flow.channels) {
-			again = time.After(strandedInterval)
-		}
-		select {
-		case <-again:
-		case <-now.changed:
-		case <-ctx.Done():
-		}
+	for background.Wait(ctx, s.stranded.found) && pace.Sleep(ctx, strandedInterval) {
+		s.checkStranded()
 	}
 }
 
 // checkStranded raises the condition if the agent has left events in a directory that none
-// of the configured channels uses, and otherwise clears it.
-func (s *Supervisor) checkStranded(configured []*channel) (found bool) {
+// of its channels uses, and otherwise clears it.
+func (s *Supervisor) checkStranded() {
+	s.stranded.mu.Lock()
+	defer s.stranded.mu.Unlock()
+	configured := s.current().flow.channels
 	isUsed := func(log string) bool {
 		return slices.ContainsFunc(configured, func(c *channel) bool { return c.Uses(log) })
 	}
@@ -47,7 +49,7 @@ func (s *Supervisor) checkStranded(configured []*channel) (found bool) {
 	}
 	if len(names) == 0 {
 		s.health.Clear(conditionStranded)
-		return false
+		return
 	}
 	s.health.Raise(component.Condition{
 		Kind:     conditionStranded,
@@ -55,5 +57,5 @@ func (s *Supervisor) checkStranded(configured []*channel) (found bool) {
 		NextStep: "Configure that channel as it was, with a sink, until it is empty. To discard the events, delete their directory.",
 		Err:      fmt.Errorf("they are in %s", strings.Join(dirs, ", ")),
 	})
-	return true
+	s.stranded.found.Send()
 }

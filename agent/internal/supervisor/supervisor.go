@@ -19,6 +19,7 @@ import (
 	"example.com/millrace/agent/internal/storage"
 	"example.com/millrace/agent/internal/tap"
 	"example.com/millrace/agent/plan"
+	"example.com/millrace/internal/pace"
 )
 
 // ErrStopped means that an agent has stopped, or is stopping.
@@ -46,6 +47,7 @@ type Supervisor struct {
 	health      *component.Health // of the agent itself
 	deadLetters *deadletter.File
 	panics      lifecycle.Panics
+	stranded    strandedWatch
 
 	taps      map[string]*tap.Point      // used only by New and Run
 	commands  chan func(context.Context) // for Run to call
@@ -76,6 +78,7 @@ func New(ctx context.Context, config Config) (*Supervisor, error) {
 		config: config, log: config.Log, panics: make(lifecycle.Panics, 1),
 		reloading: make(chan struct{}, 1), stopping: make(chan struct{}), orphans: &flow{},
 		commands: make(chan func(context.Context)), taps: map[string]*tap.Point{},
+		stranded:  strandedWatch{found: pace.NewSignal()},
 		published: published{seen: digestOf(config.Options.Files), state: component.StateIdle, changed: make(chan struct{})},
 	}
 	p, err := s.load(ctx)

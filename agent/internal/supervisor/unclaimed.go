@@ -19,6 +19,7 @@ func channelsIn(stateDir string) []storage.Channel {
 // from: those of channels that this agent no longer has, and those of agents that
 // are not running, such as this one when it had its file elsewhere.
 func (s *Supervisor) reportUnclaimed() {
+	s.checkStranded()
 	for _, left := range channelsIn(s.stateDir) {
 		if left.Saved && !anyHasStateDir(s.flow.channels, left.Dir) {
 			s.log.Warn("saved events belong to a channel that the configuration no longer has: add a channel of that name to deliver them",
