@@ -24,7 +24,8 @@ type liveness struct {
 }
 
 func (l *liveness) serve(w http.ResponseWriter, r *http.Request) {
-	if l.call().Wait(r.Context(), time.Now().Add(liveTimeout)) {
+	// A client that only shuts down its sending side cancels the request, and still reads the response.
+	if l.call().Wait(context.WithoutCancel(r.Context()), time.Now().Add(liveTimeout)) {
 		serveStatus(w, r, http.StatusOK, "alive", nil)
 	} else {
 		serveStatus(w, r, http.StatusServiceUnavailable, "stuck", nil)

@@ -1,11 +1,13 @@
 package monitor_test
 
 import (
+	"context"
 	"net/http"
 	"net/http/httptest"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -38,5 +40,20 @@ func TestLivenessFailsOnlyWhileTheStatusHangs(t *testing.T) {
 		close(unblocked)
 		assert.Equal(t, http.StatusOK, code("/livez"))
 		assert.Equal(t, http.StatusServiceUnavailable, code("/healthz"))
+	})
+}
+
+// net/http cancels a request whose client has shut down its sending side, as nc does.
+func TestLivenessAnswersAClientThatHasHalfClosed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		handler := monitor.Handler(func() agent.Status {
+			time.Sleep(time.Millisecond)
+			return statustest.Sample()
+		})
+		ctx, cancel := context.WithCancel(t.Context())
+		cancel()
+		w := httptest.NewRecorder()
+		handler.ServeHTTP(w, httptest.NewRequestWithContext(ctx, http.MethodGet, "/livez", http.NoBody))
+		assert.Equal(t, "alive\n", w.Body.String())
 	})
 }
