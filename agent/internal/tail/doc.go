@@ -13,7 +13,7 @@
 // A stream is attached to at most one file. When that file is truncated, deleted or
 // out of reach, the stream is detached. It is then called absent, and keeps its
 // positions. Whenever a file has no stream, [Follower.identify] decides whether it holds
-// an absent stream (match.go), a copy of an attached one, or a new one (new_stream.go).
+// an absent stream (match_streams.go), a copy of an attached one, or a new one (new_stream.go).
 // A stream that stays absent with unread lines is reported as lost (loss.go).
 //
 // Take logrotate's copytruncate. app.log.1 appears, is found to be a copy, and is not
@@ -26,7 +26,7 @@
 //
 // A stream has two positions. The read position moves when a batch is delivered. The
 // safe position moves when the channels acknowledge that batch (ack.go), and is the
-// only one that is saved (state.go, store.go).
+// only one that is saved (state.go, state_store.go).
 //
 // A container's log is split into records differently, and its generations are read in
 // order (container.go).
@@ -39,6 +39,6 @@
 //     amount of each, which is called a turn (reader.go, records.go).
 //   - The scanner lists directories, and opens and identifies files (watch.go, scan.go).
 //   - The inspector decompresses archives to fingerprint them (archive.go).
-//   - The saver appends the safe positions to the state file (save.go).
-//   - The exporter writes Flume's position file (save.go).
+//   - The saver appends the safe positions to the state file (save_positions.go).
+//   - The exporter writes Flume's position file (save_positions.go).
 package tail

@@ -90,7 +90,7 @@ type Follower struct {
 	files         map[fileID]*file
 	byPath        map[string]*file   // the files that have a name
 	layout        layout             // as of the last scan
-	missedTargets map[string]logInfo // as of the last scan, by path (links.go)
+	missedTargets map[string]logInfo // as of the last scan, by path (symlinks.go)
 	changed       set[*file]         // to be examined
 	unidentified  set[*file]         // to be identified
 	uninspected   set[*file]         // archives for the inspector

@@ -1,4 +1,4 @@
-// The JSON of /flow, as flow.go declares it. Ages are in seconds. The problems of the
+// The JSON of /flow, as flow_json.go declares it. Ages are in seconds. The problems of the
 // agent itself, such as a rejected edit, have the role "agent".
 
 type State = "IDLE" | "START" | "STOP" | "ERROR";

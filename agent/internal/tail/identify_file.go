@@ -19,7 +19,7 @@ var errUndecided = errors.New("the file cannot be identified yet")
 
 // identify decides what each unidentified file holds. In order of preference:
 //
-//  1. a stream that is absent, or whose file has no name: the stream moves to this file (match.go);
+//  1. a stream that is absent, or whose file has no name: the stream moves to this file (match_streams.go);
 //  2. a copy of a stream that is still in its own file: the file is not read;
 //  3. a new stream, if the file matches a group or is a rotation of one that does (new_stream.go).
 //
