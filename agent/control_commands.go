@@ -27,7 +27,7 @@ func fromOutside[Result any](ctx context.Context, config Config, needsState func
 	defer a.logQueue.Flush()
 	dir := a.supervisor.StateDir()
 	if storage.Absent(dir) && needsState(a) {
-		return none, fmt.Errorf("no agent has run in %s: give the agent's own name, files and state directory", dir)
+		return none, fmt.Errorf("no agent has run in %s: give the name, configuration files and state directory that the agent ran with", dir)
 	}
 	if err := filesys.CheckOwner(dir); err != nil {
 		return none, err

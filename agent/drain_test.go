@@ -94,7 +94,7 @@ func TestADrainWaitsForSinksToCloseAndReportsOneThatCannot(t *testing.T) {
 func TestADrainFailsForEventsThatNoSinkCanReach(t *testing.T) {
 	const renamed = "channels = d\nchannels.d.type = memory\nsources.r.channels = d\nsinks.k.channel = d\n"
 	for want, tc := range map[string]struct{ before, after string }{
-		`^channel c has no sink, and holds 3 events[^\n]*$`:                          {"", renamed + "channels = c d\nsources.r.channels = c d"},
+		`^channel c has no sink, and still has 3 events[^\n]*$`:                      {"", renamed + "channels = c d\nsources.r.channels = c d"},
 		`^no configured channel would deliver the events saved in .*c: add a[^\n]*$`: {"", renamed},
 		`^no configured channel would deliver the events in .*: list it[^\n]*$`:      {onDisk(t.TempDir()), ""},
 	} {

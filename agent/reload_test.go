@@ -159,7 +159,7 @@ func TestAReloadThatWouldStrandAFileChannelsEventsIsRefused(t *testing.T) {
 		r.start()
 		r.put("a", "b")
 		for _, conf := range []string{onDisk(), oneLine} {
-			require.ErrorContains(t, r.reload(conf), "would leave 2 events behind")
+			require.ErrorContains(t, r.reload(conf), "would no longer deliver the 2 events")
 		}
 		r.fake("k").onWrite.clear()
 		pass(time.Minute)

@@ -56,7 +56,7 @@ func (o *oversizedEvents) err() error {
 	if o.cause == nil {
 		return nil
 	}
-	return fmt.Errorf("producer: %s can never be stored: %w", plural.Count(len(o.records), "event"), o.cause)
+	return fmt.Errorf("producer: %s can never be delivered: %w", plural.Count(len(o.records), "event"), o.cause)
 }
 
 // An oversizedLog keeps a spool's oversized events for a later run. Left in the spool, one
@@ -88,7 +88,7 @@ func (o *oversizedLog) add(e event.Event) error {
 		}
 	}
 	if o.log.Status().Bytes >= o.maxBytes {
-		return errors.New("it has reached SpoolMaxBytes")
+		return errors.New("the stored oversized events have reached SpoolMaxBytes")
 	}
 	return o.log.Append([]event.Event{e})
 }
@@ -166,7 +166,7 @@ func (w *worker) countSendable(records []record) int {
 
 // errOverLimit describes the first pending event of b, for which countSendable is zero.
 func (w *worker) errOverLimit(b *batch) error {
-	return fmt.Errorf("producer: %w: an earlier run spooled one of %d bytes, and %s is now %d",
+	return fmt.Errorf("producer: %w: an earlier run spooled an event of %d bytes, and %s is now %d",
 		rpcclient.ErrTooLarge, b.copyOfFirst().Size(), rpcclient.KeyMaxEventSize, w.maxEventSize)
 }
 
@@ -178,12 +178,12 @@ func (w *worker) removeOversized(b *batch, cause error) (removed int) {
 		return 1
 	}
 	if err := w.queue.keepOversized(b, cause); err != nil {
-		w.log.Error("the producer can neither deliver an oversized event nor store it separately, so later events are waiting; raise the limit, or set OnRejected",
+		w.log.Error("the producer can neither deliver an oversized event nor store it separately, so later events are waiting; raise the size limit that it exceeds, or set OnRejected",
 			"cause", cause, "error", err)
 		w.backOff()
 		return 0
 	}
-	w.log.Error("the producer is storing an oversized event separately, and delivering the rest; raise the limit, or set OnRejected", "error", cause)
+	w.log.Error("the producer is storing an oversized event separately, and delivering the other events; raise the size limit that it exceeds, or set OnRejected", "error", cause)
 	w.remove(b, 1, cause)
 	w.keptInARow++
 	if w.keptInARow >= maxKeptInARow {

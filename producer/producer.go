@@ -93,7 +93,7 @@ func New(client rpcclient.RpcClient, config Config) *Producer {
 	if err != nil {
 		config.SpoolDir = ""
 		p, _ = Open(client, config) // only a spool can fail
-		p.log.Error("the producer refuses all events", "error", err)
+		p.log.Error("the producer cannot open its spool, so it refuses all events", "error", err)
 		p.openErr = err
 		p.refuse(err)
 	}

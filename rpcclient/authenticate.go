@@ -57,7 +57,7 @@ func (s *settings) checkKerberos(props Properties) error {
 	case k.enabled && s.authenticate == nil:
 		return &ConfigError{
 			Key: KeyKerberos, Value: "true",
-			Err:  errors.New("Kerberos is in the module example.com/millrace/contrib/kerberos"), //nolint:staticcheck // a proper noun
+			Err:  errors.New("Kerberos needs the separate module example.com/millrace/contrib/kerberos"), //nolint:staticcheck // a proper noun
 			Want: "false, or a client from kerberos.NewClient",
 		}
 	case k.enabled && s.transport != typeThrift:

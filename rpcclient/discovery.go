@@ -121,7 +121,7 @@ func (d *discovery) watch(watcher WatchingResolver) {
 		}
 	})
 	if err != nil && d.ctx.Err() == nil {
-		d.log.Warn("rpcclient: watching a name failed; trying again", "name", d.group.entry.Host, "error", err)
+		d.log.Warn("rpcclient: watching a host name for address changes failed; trying again", "name", d.group.entry.Host, "error", err)
 	}
 }
 
@@ -145,7 +145,7 @@ func (d *discovery) apply(addresses []string) error {
 	for i, address := range addresses {
 		info, ok := parseAddress(withPort(address, strconv.Itoa(d.group.entry.Port)))
 		if !ok || info.AllAddresses {
-			return fmt.Errorf("the address %q is not host:port, nor a host for an entry that has a port", address)
+			return fmt.Errorf("the address %q is not valid: want host:port, or only a host if the client's hosts setting gives the port", address)
 		}
 		info.Name = d.group.entry.Name
 		found[i] = info

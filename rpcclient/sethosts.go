@@ -47,7 +47,7 @@ func (r *router) SetHosts(entries ...string) error {
 // The reasons why a router's hosts cannot be set.
 var (
 	errHasChildren = fmt.Errorf("%w: this client has children, so set the hosts of a child", errors.ErrUnsupported)
-	errAdopted     = fmt.Errorf("%w: the client that this one is nested in has taken over its connections; nest one with %s = %s instead",
+	errAdopted     = fmt.Errorf("%w: this client's parent now manages its connections; to set the hosts of a nested client, create it with %s = %s",
 		errors.ErrUnsupported, KeyClientType, typeFailover)
 )
 

@@ -80,7 +80,7 @@ func checkSizes(events []event.Event, first chunk, limit int) error {
 	}
 	for i := from; i < len(events); i++ {
 		if size := events[i].Size(); size > limit {
-			return fmt.Errorf("%w: the one at index %d has %d bytes, and %s is %d", ErrTooLarge, i, size, KeyMaxEventSize, limit)
+			return fmt.Errorf("%w: the event at index %d has %d bytes, and %s is %d", ErrTooLarge, i, size, KeyMaxEventSize, limit)
 		}
 	}
 	return nil

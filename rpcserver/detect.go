@@ -94,7 +94,7 @@ func (c *conn) detectCodec() (wire.Codec, error) {
 	in := c.link.Reader()
 	start, err := in.Peek(protocolByteOffset + 1)
 	if err != nil {
-		return nil, fmt.Errorf("after %s: %w", wire.Quote(start), c.explain(err))
+		return nil, fmt.Errorf("detecting the protocol, after receiving %s: %w", wire.Quote(start), c.explain(err))
 	}
 	codec := codecByProtocolByte[start[protocolByteOffset]]
 	if start[protocolByteOffset] == 0 && isUnversionedThrift(in) {

@@ -92,8 +92,8 @@ func (f *file) Configure(setup *component.Setup) error {
 	}
 	for _, key := range slices.Sorted(maps.Keys(f.encryption)) {
 		err = errors.Join(err, &config.ConfigError{
-			Key: "encryption." + key, Err: errors.New("the file channel cannot encrypt"),
-			Want: "no encryption keys, and dataDirs on an encrypted volume",
+			Key: "encryption." + key, Err: errors.New("the file channel does not support encryption"),
+			Want: "no encryption.* settings, and dataDirs on an encrypted volume",
 		})
 	}
 	return err

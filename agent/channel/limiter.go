@@ -107,7 +107,7 @@ func (l *limiter) reserve(ctx context.Context, need amount, wait time.Duration) 
 	case need.events > l.capacity:
 		return fmt.Errorf("%w: it has %d events, and capacity is %d", component.ErrNeverFits, need.events, l.capacity)
 	case need.bytes > l.budget.maxPerChannel():
-		return fmt.Errorf("%w: it takes %d bytes, and byteCapacity is %d", component.ErrNeverFits, need.bytes, l.budget.maxPerChannel())
+		return fmt.Errorf("%w: it needs %d bytes, and byteCapacity is %d", component.ErrNeverFits, need.bytes, l.budget.maxPerChannel())
 	case need == amount{}, l.waiters.Empty() && l.tryReserve(need):
 		return nil
 	case wait <= 0:

@@ -45,7 +45,7 @@ func (c *core) openSaved(dir string, opts seglog.Options) (saved *logStore, err 
 		return nil, fmt.Errorf("opening saved events: %w", err)
 	}
 	if exists {
-		c.log.Info("delivering saved events first", "events", saved.Status().Events, "directory", dir)
+		c.log.Info("found events saved on disk; delivering them before new ones", "events", saved.Status().Events, "directory", dir)
 	}
 	return saved, nil
 }

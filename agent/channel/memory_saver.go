@@ -168,7 +168,7 @@ func (s *saver) saveUpTo(ctx context.Context, end uint64) error {
 // checkLog makes the saver write everything again if part of the log has been deleted.
 func (s *saver) checkLog() {
 	if s.log != nil && s.log.FindDeleted() {
-		s.channel.log.Warn("saved events were deleted; saving those in memory again", "directory", s.channel.stateDir)
+		s.channel.log.Warn("files of saved events were deleted; rewriting them from the events still in memory", "directory", s.channel.stateDir)
 		s.store.forgetCopies()
 	}
 }

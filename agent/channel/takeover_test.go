@@ -389,7 +389,7 @@ func TestFlumesLockIsOnlyEssentialToATakeover(t *testing.T) {
 	h := newHost(t, "file")
 	require.NoError(t, os.MkdirAll(filepath.Join(h.dirs.Data[0], flumeLockName), 0o700))
 	h.restart()
-	require.Contains(t, h.logs.String(), "cannot take Flume's lock")
+	require.Contains(t, h.logs.String(), "cannot lock a data directory to keep Flume out")
 	h.stop()
 	h.runFlume(0, 10)
 	require.ErrorContains(t, h.tryOpen(t.Context()), flumeLockName)

@@ -125,14 +125,14 @@ func (f *agentFlags) run(ctx context.Context, e *env) error {
 	}
 	if server != nil {
 		defer server.Close()
-		opts.Logger.Info("monitoring", "url", server.URL())
+		opts.Logger.Info("the monitoring server is listening", "url", server.URL())
 	}
 	rememberStateDir(opts)
 	defer e.announceStop(ctx, "stopping once the channels are drained or saved; signal again to stop at once")()
 	defer background.Go(ctx, func(ctx context.Context) {
 		for background.Wait(ctx, hangups) {
 			if err := server.Reload(); err != nil {
-				e.log.Error("reload of monitoring failed; keeping its running settings", "error", err)
+				e.log.Error("cannot reload the monitoring server; keeping its current settings", "error", err)
 			}
 			_ = a.Reload(ctx) // it logs its error, and the agent keeps running
 		}

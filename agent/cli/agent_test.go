@@ -33,7 +33,7 @@ func TestTheExampleAgentsPassCheckWithNoWarning(t *testing.T) {
 
 func TestCheckDrawsEachSoundAgentAndListsTheProblemsOfTheRest(t *testing.T) {
 	inDirWith(t, map[string]string{"f": smallAgent + "stray\n" + strings.NewReplacer("a1", "a2", "null", "nul").Replace(smallAgent)})
-	require.Equal(t, outcome{exitFailure, `f:9: warning: stray: ignored, because it starts with no agent's name and no value refers to it
+	require.Equal(t, outcome{exitFailure, `f:9: warning: stray: ignored, because it does not start with an agent's name and no value refers to it
 agent a1
   source r (embedded)
     ` + "`" + `-> channel c

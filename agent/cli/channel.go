@@ -102,7 +102,7 @@ func readBacklogs(ctx context.Context, e *env, f *stateFlags, args []string, dum
 	case ctx.Err() != nil:
 		err = errors.New("interrupted: the output is not complete")
 	case err == nil && damaged > 0:
-		err = fmt.Errorf("%s left out", plural.Count(damaged, "damaged record"))
+		err = fmt.Errorf("the output is missing %s", plural.Count(damaged, "damaged record"))
 	}
 	return backlogs, err
 }

@@ -154,7 +154,7 @@ func TestChannelDumpsAroundDamageAndFails(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, os.WriteFile(segments[0], bytes.Replace(data, []byte("disk-1"), []byte("disk-?"), 1), 0o600))
 	got := inspectChannel(t, "dump data")
-	require.Contains(t, got.stderr, "1 damaged record left out")
+	require.Contains(t, got.stderr, "the output is missing 1 damaged record")
 	require.Equal(t, outcome{exitFailure, dumpOf("disk-2"), got.stderr}, got)
 }
 

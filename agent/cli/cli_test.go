@@ -101,7 +101,7 @@ func TestWrongCallsExitWith2AndSendNothing(t *testing.T) {
 		"send --to localhost":             "has no port",
 		"send --to ADDR --transport http": `transport = "http"`,
 		"send --to ADDR --header x":       "want KEY=VALUE",
-		"send --to ADDR --set secret":     "--set number 1: want KEY=VALUE",
+		"send --to ADDR --set secret":     "--set flag number 1 is malformed: want KEY=VALUE",
 		"send --to ADDR --retry-for -1s":  "want 0 or more",
 		"send --to ADDR -P absent":        "absent",
 		"send --to ADDR -P bad":           `bad:2: config: batch-size = "many"`,

@@ -93,7 +93,7 @@ func (f *stateFlags) find(orStopped bool) (stateDir string, err error) {
 	case len(chosen) > 1:
 		return "", usagef("there are several agents: choose one with its -n NAME, -f FILE or --state-dir DIR%s", listAgents(chosen))
 	case len(running) > 0:
-		return "", fmt.Errorf("%w with those flags; leave them out, or give those of one of these:%s", errNoAgent, listAgents(running))
+		return "", fmt.Errorf("%w with those flags; leave them out, or use the flags of one of these running agents:%s", errNoAgent, listAgents(running))
 	case errors.Is(unreadable, fs.ErrPermission):
 		return "", fmt.Errorf("%w that this user can reach: run this as the agent's user (%w)", errNoAgent, unreadable)
 	}

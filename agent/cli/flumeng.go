@@ -54,7 +54,7 @@ func (f *flumeFlags) options(e *env) (plan.Options, error) {
 	for i, pair := range f.defines {
 		key, value, _ := cutPair(pair) // to Java, a key alone has an empty value
 		if key == "" {
-			return opts, usagef("-D number %d: want -DKEY=VALUE", i+1)
+			return opts, usagef("-D flag number %d is malformed: want -DKEY=VALUE", i+1)
 		}
 		opts.Defines[key] = value
 	}

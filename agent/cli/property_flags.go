@@ -44,7 +44,7 @@ func (f *propertyFlags) load(log *slog.Logger, implied config.Properties) (*prop
 	for i, pair := range f.pairs {
 		key, value, ok := cutPair(pair)
 		if !ok { // the text is not repeated, since it may be a password
-			return nil, usagef("--set number %d: want KEY=VALUE", i+1)
+			return nil, usagef("--set flag number %d is malformed: want KEY=VALUE", i+1)
 		}
 		p.set(key, value)
 	}

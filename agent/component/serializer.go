@@ -26,7 +26,7 @@ type Encoder interface {
 var (
 	// ErrUnfit means that the format can never hold the event. A sink passes it
 	// to [Batch.Refuse].
-	ErrUnfit = errors.New("the event does not fit the file's format")
+	ErrUnfit = errors.New("the event cannot be written in the file's format")
 	// ErrNewFile means that the event cannot follow those in this file, as when
 	// it has another schema. A sink ends the file and gives the event to the next.
 	// The first event of a file never gets this error.

@@ -43,7 +43,7 @@ func checkStoragePolicy(dir string, status *hdfsclient.FileStatus, defaultPolicy
 	if !ok {
 		return nil
 	}
-	return fmt.Errorf("%s has the storage policy %s, which is %w: replicas go to DISK storage, and DataNodes without any refuse them; "+
+	return fmt.Errorf("%s has the storage policy %s, which is %w: this sink writes replicas only to DISK storage, so DataNodes without DISK storage refuse them; "+
 		"write under the policy HOT, and change it afterwards with hdfs storagepolicies and hdfs mover", dir, name, errUnsupported)
 }
 

@@ -54,7 +54,7 @@ func (h *hadoop) checkIdentity(setup *component.Setup, loc location) error {
 		_, err := h.newCluster(loc.root, setup.Goroutines)
 		return err
 	case h.proxyUser != "" && loc.localByDefault:
-		return &config.ConfigError{Key: keyPath, Err: fmt.Errorf("the path has no scheme, and %s needs HDFS, but %s; %s", keyProxyUser, h.whyNoDefaultFS(), confAdvice)}
+		return &config.ConfigError{Key: keyPath, Err: fmt.Errorf("%s needs HDFS, but the path is local, because it has no scheme and %s; %s", keyProxyUser, h.whyNoDefaultFS(), confAdvice)}
 	case h.proxyUser != "":
 		return &config.ConfigError{Key: keyProxyUser, Err: errors.New("local files cannot be written as another user")}
 	case h.principal != "":

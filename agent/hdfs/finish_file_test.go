@@ -227,7 +227,7 @@ func TestAStopKeepsItsDeadlinesOnAHungFileSystemAndTheNextStartFinishes(t *testi
 		assert.Positive(t, time.Until(deadline))
 
 		deadline = time.Now().Add(stopTime)
-		require.ErrorContains(t, r.stop(), "files still in use: 3")
+		require.ErrorContains(t, r.stop(), "files not yet closed and renamed: 3")
 		assert.Positive(t, time.Until(deadline))
 
 		r.files()

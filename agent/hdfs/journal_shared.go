@@ -20,7 +20,7 @@ const (
 	maxListGrowth = 4 << 20
 )
 
-var errLeaseLost = errors.New("the list of open files is gone: its lease expired and another agent is finishing them, or it was deleted")
+var errLeaseLost = errors.New("this sink's list of open files is gone from HDFS: either it was deleted, or its lease expired and another agent is finishing the files")
 
 // A sharedList is a copy of the journal in HDFS, from which another agent can finish this
 // one's files. Its file is held open, so its lease shows that this agent is alive. It is

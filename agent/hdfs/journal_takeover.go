@@ -105,7 +105,7 @@ func (s *store) adoptList(name string) error {
 		e.Root = s.root // the other agent may have had another name for the cluster
 		// Whoever can write a list must not get this agent to change files elsewhere.
 		if !s.list.covers(e.Path) || !s.list.covers(e.Final) {
-			s.log.Warn("ignoring a file in an adopted list, since it is outside "+keyPath, "list", name, "file", e.Path)
+			s.log.Warn("not repairing a file that another agent left open, because the file is outside "+keyPath, "list", name, "file", e.Path)
 			continue
 		}
 		isNew := s.journal.add(e)

@@ -85,7 +85,7 @@ func TestWhatCannotWorkIsRefusedByKey(t *testing.T) {
 		"other default":     {texts{keyPath: "/x"}, texts{"fs.defaultFS": "viewfs://all"}, keyPath, "viewfs"},
 		"no NameNode":       {texts{keyPath: "hdfs:///x"}, nil, keyPath, "HADOOP_CONF_DIR"},
 		"bare nameservice":  {nil, texts{"dfs.nameservices": "nn"}, keyPath, "dfs.namenode.rpc-address"},
-		"header as server":  {texts{keyPath: "hdfs://%{host}/x"}, nil, keyPath, "no escapes"},
+		"header as server":  {texts{keyPath: "hdfs://%{host}/x"}, nil, keyPath, "no escape sequences"},
 		"two slashes":       {texts{keyPath: "file://data/x"}, nil, keyPath, "three slashes"},
 		"colon":             {texts{keyFilePrefix: "%H:%M"}, nil, keyPath, "':'"},
 		"bad block size":    {nil, texts{"dfs.blocksize": "big"}, keyPath, "dfs.blocksize"},

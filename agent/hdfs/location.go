@@ -75,7 +75,7 @@ func (h *hadoop) resolve(text string) (location, error) {
 	case authority == "":
 		return location{}, errors.New("neither the path nor fs.defaultFS in core-site.xml gives a NameNode; " + confAdvice)
 	case strings.ContainsAny(authority, "%@ "):
-		return location{}, errors.New("the NameNode must be a nameservice, or a host and port, with no escapes")
+		return location{}, errors.New("the NameNode must be a nameservice, or a host and port, with no escape sequences")
 	}
 	loc := location{root: hdfsScheme + authority, pattern: path, limits: conf.limits()}
 	if !strings.HasPrefix(path, "/") {

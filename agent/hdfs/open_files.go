@@ -182,7 +182,7 @@ func (s *store) close(ctx context.Context) error {
 	case left == 0:
 		return nil
 	case journalErr != nil:
-		return errors.Join(fmt.Errorf("files still in use: %d; some may keep their in-use names: %w", left, journalErr), cause)
+		return errors.Join(fmt.Errorf("files not yet closed and renamed: %d; some may keep their in-use names: %w", left, journalErr), cause)
 	}
-	return errors.Join(fmt.Errorf("files still in use: %d; they will be repaired and renamed at the next start", left), cause)
+	return errors.Join(fmt.Errorf("files not yet closed and renamed: %d; they will be repaired and renamed at the next start", left), cause)
 }

@@ -50,7 +50,7 @@ func (s *sink) configureRolling(setup *component.Setup) {
 		setup.Warn(keyRollSize, "forces tiny files, which are slow and costly to write and to query: set it to 134217728 (128 MiB)")
 	}
 	if s.rollInterval > component.MaxDeferTime {
-		setup.Warn(keyRollInterval, fmt.Sprintf("counts as %d seconds, since events stay in the channel until their file is finished",
+		setup.Warn(keyRollInterval, fmt.Sprintf("is lowered to %d seconds, since events stay in the channel until their file is finished",
 			component.MaxDeferTime/time.Second))
 	}
 }
@@ -71,7 +71,7 @@ func (s *sink) inspectCapacity(flow component.Flow) []config.Warning {
 		return nil
 	}
 	return []config.Warning{{Key: keyPath, Message: "files will have at most about " + most + ", because events stay in the channel until " +
-		"their file is finished, and open files may use only half of it: " + raiseCapacity + ", or remove those keys"}}
+		"their file is finished, and the events of open files may fill only half of the channel: " + raiseCapacity + ", or remove those keys"}}
 }
 
 // noteEarlyFinish warns if a full channel keeps having the open files finished while they are tiny.
@@ -83,7 +83,7 @@ func (u *uploader) noteEarlyFinish(files int, bodyBytes int64) {
 	}
 	if u.tinyInARow >= enough && time.Since(u.warnedOfTiny) >= time.Hour {
 		u.warnedOfTiny = time.Now()
-		u.log.Warn("files are tiny, because they must be finished whenever they hold half of the channel; "+
+		u.log.Warn("files are tiny, because the sink must finish its open files whenever their events fill half of the channel; "+
 			raiseCapacity+", or use fewer buckets", "files", files, "bytes", bodyBytes)
 	}
 }

@@ -26,9 +26,9 @@ func isObjectScheme(scheme string) bool { return scheme == "s3a" || scheme == "s
 func objectLocation(scheme, bucket, path string) (location, error) {
 	switch {
 	case strings.ContainsAny(bucket, ":@"):
-		return location{}, errors.New("the bucket cannot have credentials or a port: set fs.s3a.access.key, fs.s3a.secret.key and fs.s3a.endpoint")
+		return location{}, errors.New("the URL cannot include credentials or a port: set fs.s3a.access.key, fs.s3a.secret.key and fs.s3a.endpoint")
 	case !s3.IsBucketName(bucket):
-		return location{}, errors.New("the path must begin with a bucket's name, with no escapes, as in s3a://bucket/logs")
+		return location{}, errors.New("the path must begin with a bucket's name, with no escape sequences, as in s3a://bucket/logs")
 	}
 	const longest = s3.MaxKeyBytes - randomDigits
 	return location{

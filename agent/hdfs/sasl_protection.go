@@ -152,7 +152,7 @@ func (c *protectedConn) readPacket() error {
 func (c *protectedConn) agree(offer []byte) error {
 	const tokenHeaderSize = 16 // RFC 4121, 4.2.6.2
 	if len(offer) <= tokenHeaderSize {
-		return errors.New("the NameNode's offer of protection is malformed")
+		return errors.New("the NameNode's SASL message that lists its protection levels is malformed")
 	}
 	strongest := protection(bits.Len8(offer[tokenHeaderSize] & 0b111)) // one bit for each level
 	if strongest < max(c.minimum, authentication) {

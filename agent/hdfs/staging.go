@@ -54,7 +54,7 @@ func (f *stagedFile) spill() error {
 		err = errors.Join(err, file.Close())
 	}
 	if err != nil {
-		return fmt.Errorf("cannot stage an unfinished file: %w", err)
+		return fmt.Errorf("cannot write an unfinished file to the local staging directory: %w", err)
 	}
 	f.spilled += int64(len(f.buffer))
 	f.buffer = f.buffer[:0]

@@ -38,7 +38,7 @@ type destination interface {
 	close(ctx context.Context) error
 }
 
-var errPathRefused = errors.New("the path is refused")
+var errPathRefused = errors.New("the destination refuses this path")
 
 // A converter is a serializer whose encoders write an intermediate format.
 type converter interface {

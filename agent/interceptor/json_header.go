@@ -138,7 +138,7 @@ func (j *jsonHeader) Intercept(e *event.Event) (bool, error) {
 	return j.onInvalid != dropInvalid, nil
 }
 
-var errNoTimeField = errors.New("the body has no timestampField")
+var errNoTimeField = errors.New("the body lacks the field that timestampField names")
 
 func (j *jsonHeader) setHeaders(e *event.Event, body string, spans []jsonscan.Span) {
 	if j.onInvalid == flagInvalid && !j.preserve {

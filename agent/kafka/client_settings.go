@@ -45,7 +45,7 @@ func (b *bootstrap) configure(setup *component.Setup) error {
 	const want = "brokers as host:port, separated by commas"
 	switch {
 	case len(b.servers) == 0 && b.zookeeper != "":
-		return &config.ConfigError{Key: "zookeeperConnect", Err: errors.New("brokers are not looked up in ZooKeeper"), Want: keyServers + ", with " + want}
+		return &config.ConfigError{Key: "zookeeperConnect", Err: errors.New("finding brokers through ZooKeeper is not supported"), Want: keyServers + ", with " + want}
 	case len(b.servers) == 0:
 		return &config.ConfigError{Key: keyServers, Err: config.ErrNotSet, Want: want}
 	case b.zookeeper != "":

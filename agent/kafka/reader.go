@@ -229,7 +229,7 @@ func (r *reader) handleFetchError(ctx context.Context, id partitionID, err error
 		r.discoverNow.Send()
 		return nil
 	case errors.Is(err, kerr.OffsetOutOfRange) && r.reset == noReset:
-		err = fmt.Errorf("%s is none: %w", keyReset, err)
+		err = fmt.Errorf("cannot reset the offset, because %s is none: %w", keyReset, err)
 	case fromBroker && !errors.Is(err, kerr.OffsetOutOfRange):
 	case p == nil:
 		return nil

@@ -42,7 +42,7 @@ func (n *indexNamer) keys() []config.Key {
 func (n *indexNamer) configure(setup *component.Setup, flume *flumeElasticsearchKeys) error {
 	switch {
 	case n.pattern != "" && flume.indexName != "":
-		return &config.ConfigError{Key: keyIndexName, Err: errors.New("is the old form of the key index, which is also set"), Want: "only one of them"}
+		return &config.ConfigError{Key: keyIndexName, Err: errors.New("is the old name of the index setting, which is also set"), Want: "only one of them"}
 	case n.pattern != "":
 		return n.add(setup, keyIndex, n.pattern, cmp.Or(n.zone, time.UTC))
 	case !flume.inUse():

@@ -74,7 +74,7 @@ func (s *logger) Write(ctx context.Context, batch *component.Batch) error {
 	case err := <-result:
 		return err
 	case <-ctx.Done():
-		return fmt.Errorf("waiting for the log: %w", context.Cause(ctx))
+		return fmt.Errorf("waiting to write events to the log: %w", context.Cause(ctx))
 	}
 }
 

@@ -184,7 +184,7 @@ func (s *rpc) refuseOversized(batch *component.Batch, events []event.Event, err 
 		case headersLimited && len(e.Headers) > maxHeaders:
 			batch.Refuse(component.Refusal{
 				Event: e, ByDestination: true,
-				Err: fmt.Errorf("%w: it has %d headers, and the next agent takes %d", rpcclient.ErrTooLarge, len(e.Headers), maxHeaders),
+				Err: fmt.Errorf("%w: it has %d headers, and the next agent accepts at most %d", rpcclient.ErrTooLarge, len(e.Headers), maxHeaders),
 			})
 		default:
 			fitting = append(fitting, e)
@@ -230,7 +230,7 @@ func (s *rpc) rejected(events []event.Event) {
 		s.health.Raise(component.Condition{
 			Kind: conditionEventRejected, Summary: "the next agent rejects even a single event",
 			NextStep: "Check the next agent's channel and sinks. If its channel is too small for the event, lower max-event-size here.",
-			Err: fmt.Errorf("its channel is full, or too small for this event of %d bytes; lower %s to dead-letter such events",
+			Err: fmt.Errorf("the next agent's channel is full, or too small for this event of %d bytes; lower %s to dead-letter such events",
 				events[0].Size(), rpcclient.KeyMaxEventSize),
 		})
 	case batchsize.Retry:

@@ -116,7 +116,7 @@ func TestRPCWarningsAreListedAndNotLogged(t *testing.T) {
 		{"avro", "maxIoWorkers=4", "maxIoWorkers", "no effect"},
 		{"avro", "Protocol=binary", "Protocol", "no effect"},
 		{"avro", "hosts=h1 b:2", "hosts", "only the first"},
-		{"avro", "ssl=true\ntrust-all-certs=true", "trust-all-certs", "anyone on the path"},
+		{"avro", "ssl=true\ntrust-all-certs=true", "trust-all-certs", "anyone on the network path"},
 		{"avro", "ssl=false\ntruststore=/left/over", "truststore", "no effect"},
 		{"thrift", "compression-type=deflate", "compression-type", "no effect"},
 		{"thrift", "connection-reset-interval=60", "connection-reset-interval", "old spelling"},

@@ -43,7 +43,7 @@ func (s *httpSource) read(w http.ResponseWriter, r *http.Request, memory *lease)
 				return batch, err
 			}
 		}
-		return jsonbatch.Batch{}, fmt.Errorf("%w: Content-Encoding is %.40q, and the body is not gzip or zstd: send one of those, or no such header", errMediaType, coding)
+		return jsonbatch.Batch{}, fmt.Errorf("%w: Content-Encoding is %.40q, and the body is not gzip or zstd: compress the body with gzip or zstd, or leave out Content-Encoding", errMediaType, coding)
 	case bytes.HasPrefix(body, gzipMagic):
 		return jsonbatch.Batch{}, errors.New("the body is gzip: send it with Content-Encoding: gzip")
 	}

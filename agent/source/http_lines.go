@@ -107,7 +107,7 @@ func splitObjects(text []byte, add func([]byte) error) error {
 			return fmt.Errorf("record %d is not valid JSON: %.200s", count+1, strings.TrimPrefix(err.Error(), "jsontext: "))
 		case value == nil:
 		case value.Kind() != '{':
-			return fmt.Errorf("record %d is not a JSON object: for other lines, use handler = %s", count+1, linesHandler)
+			return fmt.Errorf("record %d is not a JSON object: to accept lines of any text, use handler = %s", count+1, linesHandler)
 		default:
 			count++
 			if err := add(joinLines(value)); err != nil {

@@ -36,10 +36,10 @@ func (c otlpCall) check() (status int, err error) {
 	}
 	switch {
 	case c.r.URL.Path != path:
-		return http.StatusNotFound, fmt.Errorf("the path is %.80q: this source takes only logs, at %s", c.r.URL.Path, path)
+		return http.StatusNotFound, fmt.Errorf("the path is %.80q: this source accepts only logs, at %s", c.r.URL.Path, path)
 	case c.r.Method != http.MethodPost:
 		c.w.Header().Set("Allow", http.MethodPost)
-		return http.StatusMethodNotAllowed, errors.New("send logs with POST")
+		return http.StatusMethodNotAllowed, errors.New("wrong HTTP method: send logs with POST")
 	case !c.isGRPC() && c.mediaType != otlp.ContentProtobuf && c.mediaType != otlp.ContentJSON:
 		return http.StatusUnsupportedMediaType,
 			fmt.Errorf("%w: Content-Type is %.40q: want %s or %s", errMediaType, c.mediaType, otlp.ContentProtobuf, otlp.ContentJSON)
@@ -77,7 +77,7 @@ func (s *otlpSource) readGRPC(c otlpCall, memory *lease) ([]byte, error) {
 	}
 	extra, _ := c.r.Body.Read(prefix[:])
 	if in.N > 0 || extra > 0 {
-		return nil, errors.New("the gRPC call is not one whole message")
+		return nil, errors.New("the gRPC request must contain exactly one complete message")
 	}
 	return message, nil
 }

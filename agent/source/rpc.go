@@ -83,7 +83,7 @@ func (s *rpcSource) Configure(setup *component.Setup) error {
 	}
 	if len(s.allowed) > 0 && !s.isMutual() && !s.authenticates {
 		return &config.ConfigError{
-			Key: keyAllowedSenders, Err: errors.New("cannot be enforced, because senders are not authenticated"), Want: "ssl with a truststore too, or kerberos",
+			Key: keyAllowedSenders, Err: errors.New("cannot be enforced, because senders are not authenticated"), Want: "ssl = true with a truststore, or kerberos = true",
 		}
 	}
 	return nil

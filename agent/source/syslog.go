@@ -52,11 +52,11 @@ func (s *syslogEvents) parse(parser *syslog.Parser, events []event.Event, messag
 	events, flagged := parser.Append(events, messages, time.Now())
 	if flagged.Invalid > 0 {
 		s.invalid.Add(int64(flagged.Invalid))
-		s.logger.Warn("received text that is not a syslog message; storing it marked Invalid", "events", flagged.Invalid)
+		s.logger.Warn("received text that is not a syslog message; storing it with the header flume.syslog.status = Invalid", "events", flagged.Invalid)
 	}
 	if flagged.Incomplete > 0 {
 		s.incomplete.Add(int64(flagged.Incomplete))
-		s.logger.Warn("syslog messages exceeded eventSize or were truncated; storing them marked Incomplete",
+		s.logger.Warn("syslog messages exceeded eventSize or were truncated; storing them with the header flume.syslog.status = Incomplete",
 			"events", flagged.Incomplete, "eventSize", s.eventSize)
 	}
 	return events

@@ -91,7 +91,7 @@ func (s *taildir) configureGroups(setup *component.Setup) error {
 			continue
 		}
 		if _, err := os.Stat(group.Base()); err != nil {
-			setup.Warn(key, "names a directory that cannot be found yet; only * and ** are patterns in it")
+			setup.Warn(key, "names a directory that cannot be found yet; in the directory part, only * and ** are wildcards")
 		}
 		s.opts.Groups = append(s.opts.Groups, group)
 	}

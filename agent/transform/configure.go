@@ -75,7 +75,7 @@ func (b *builder) chooseParser() {
 
 func (b *builder) dialect(key, delimiter string) fields.Dialect {
 	if b.quote != "" && strings.Contains(delimiter, b.quote) {
-		b.fail(key, "has the quote in it")
+		b.fail(key, "contains the quote character")
 	}
 	return fields.Dialect{Delimiter: delimiter, Quote: b.quote}
 }
@@ -144,7 +144,7 @@ func (b *builder) chooseOutput() {
 	if b.outputFormat != "" && b.inputFormat == noFormat && len(b.fieldSources) == 0 {
 		b.fail("output", "would replace each body with an empty one, because there are no fields; set parse, or fields.<name>")
 	} else if b.outputFormat != "" && !b.readsBody && len(b.faults) == 0 {
-		b.setup.Warn("output", "replaces each body, and nothing reads it; set parse, or keep it with fields.message = body")
+		b.setup.Warn("output", "discards the original body, which no setting reads; set parse, or keep the body with fields.message = body")
 	}
 	if b.outputFormat != csvFormat && b.outputColumns != nil {
 		b.fail("outputColumns", "needs output = csv")
@@ -170,7 +170,7 @@ func (b *builder) checkEdits(edits fields.Edits) {
 		keys = append(keys, "fields."+name)
 		for _, other := range slices.Concat(edits.Set[:i], edits.Remove) {
 			if name == other || b.inputFormat == jsonFormat && (strings.HasPrefix(name, other+".") || strings.HasPrefix(other, name+".")) {
-				b.fail(keys[i], "%s is also set or removed, and keys have no order; use a second interceptor", other)
+				b.fail(keys[i], "%s is also set or removed, and the order of the two changes is undefined; move one to a second interceptor", other)
 			}
 		}
 	}

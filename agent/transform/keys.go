@@ -75,7 +75,7 @@ func (s *settings) Keys() []config.Key {
 // parseDelimiter takes names and quotes too, since white space is hard to see in a file.
 func parseDelimiter(text string) (string, error) {
 	if strings.HasPrefix(text, "# ") {
-		return "", errors.New("put a comment on a line of its own")
+		return "", errors.New("the value looks like a comment; put comments on lines of their own")
 	}
 	text = cmp.Or(config.TrimComment(text), text)
 	if last := len(text) - 1; last > 1 && text[0] == text[last] && (text[0] == '"' || text[0] == '\'') {

@@ -169,4 +169,4 @@ func (t *transform) newBody(w *worker, old []byte) (_ []byte, err error) {
 }
 
 // errNullBody keeps a missing field from turning events into empty ones.
-var errNullBody = errors.New("the result is null; add ?? body to keep the old one")
+var errNullBody = errors.New("the result is null; end the expression with ?? body to keep the original body")

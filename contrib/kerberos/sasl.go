@@ -37,7 +37,7 @@ const (
 
 var (
 	errNotSASL = errors.New("the peer does not speak SASL: set kerberos = true on both sides")
-	errRefused = errors.New("the peer refused")
+	errRefused = errors.New("the peer refused the SASL handshake")
 	errClosed  = errors.New("the peer closed the connection during the handshake")
 )
 

@@ -19,7 +19,7 @@ func CheckOwner(paths ...string) error {
 			continue
 		}
 		if uid, known := uidOf(info); known && uid != os.Geteuid() {
-			return fmt.Errorf("%s belongs to user %s, who could not use the files that this process would create: "+
+			return fmt.Errorf("%s belongs to user %s, who would be unable to use the files that this process would create: "+
 				"run as that user, or change the owner", path, nameOf(uid))
 		}
 	}

@@ -30,7 +30,7 @@ var (
 	// ErrNoSpace means that the disk is full, or has less than [Options.MinFree].
 	ErrNoSpace = errors.New("too little disk space")
 	// ErrTooLarge means that a batch does not fit in a record.
-	ErrTooLarge = errors.New("a batch may take at most 1 GiB")
+	ErrTooLarge = errors.New("the batch is larger than the limit of 1 GiB")
 )
 
 // Options adjust a Log. The zero value is usable.

@@ -103,7 +103,7 @@ func (r *Reader) readHeader() error {
 		return err
 	}
 	if string(start) != magic {
-		return errors.New("not a container file")
+		return errors.New("not an Avro container file")
 	}
 	if err := r.readMetadata(); err != nil {
 		return err

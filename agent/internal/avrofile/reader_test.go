@@ -107,7 +107,7 @@ func badFiles() map[string]string {
 	const huge = 1 << 60
 	ints := header(`"int"`, "null")
 	return map[string]string{
-		"not a container":        "PAR1",
+		"not an Avro container":  "PAR1",
 		"header: invalid length": magic + long(huge) + long(huge),
 		"unknown codec":          header(`"int"`, "lzo"),
 		"not JSON":               header(`{`, ""),

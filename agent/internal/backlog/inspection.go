@@ -150,7 +150,7 @@ func (in *Inspection) lockShared(dir string) error {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil
 	case errors.Is(err, filesys.ErrLocked):
-		return fmt.Errorf("%s is %w by a running agent or producer: stop that first", dir, filesys.ErrLocked)
+		return fmt.Errorf("%s is %w by a running agent or producer: stop that process first", dir, filesys.ErrLocked)
 	}
 	return err
 }

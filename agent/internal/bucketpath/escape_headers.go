@@ -49,7 +49,7 @@ func checkConfinable(pieces []piece) error {
 	case firstHeader < 0:
 		return nil
 	case firstHeader < len(origin.FindString(sample.String())):
-		return errors.New("a header may choose a directory, but not the scheme, drive or server")
+		return errors.New("a header escape may be used in a directory name, but not in the path's scheme, drive or server")
 	case parent.MatchString(sample.String()[firstHeader:]):
 		return errors.New(`".." cannot follow a header, whose value could then move the path out of its directory`)
 	}

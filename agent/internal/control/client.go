@@ -76,7 +76,7 @@ func dial(ctx context.Context, stateDir string) (net.Conn, error) {
 			return nil, fmt.Errorf("only the agent's user may give it commands: %w", err)
 		case time.Now().After(deadline) || ctx.Err() != nil:
 			return nil, fmt.Errorf("the state directory is in use, but no agent responds on its control socket; "+
-				"it may be stopping, or another command may have opened the stopped agent: %w", err)
+				"the agent may be stopping, or another millrace command may be using the directory: %w", err)
 		}
 		pace.Sleep(ctx, dialInterval)
 	}

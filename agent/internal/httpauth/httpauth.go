@@ -62,7 +62,7 @@ func (c *Credentials) Validate() error {
 		refuseIf(strings.ContainsAny(secret.text, "\r\n"), secret.key, nil, "one line")
 		// A reference with no value is kept as literal text, which is no secret.
 		refuseIf(strings.HasPrefix(secret.text, "${") && strings.HasSuffix(secret.text, "}"),
-			secret.key, errors.New("the reference has no value"), "a secret")
+			secret.key, errors.New("the ${...} reference has no value"), "a secret")
 	}
 	return errors.Join(errs...)
 }

@@ -58,7 +58,7 @@ func (s *Sink) buildHeader() (http.Header, error) {
 		name = http.CanonicalHeaderKey(name)
 		switch {
 		case !headerName.MatchString(name):
-			err = errors.New("does not end in the name of an HTTP header")
+			err = errors.New("the key does not end in a valid HTTP header name")
 		case slices.Contains(reservedHeaders, name):
 			err = errors.New("the sink sets this header itself; to compress requests, set compression")
 		case name == authorization && header.Get(name) != "":

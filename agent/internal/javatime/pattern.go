@@ -112,7 +112,7 @@ func letterField(run string, dialect Dialect) (field, error) {
 	case !ok:
 		return field{}, fmt.Errorf("%c is not a date pattern letter; put literal text in single quotes", run[0])
 	case k == isoOffset && width > 3:
-		return field{}, errors.New("a zone offset is X, XX or XXX")
+		return field{}, errors.New("the date pattern has too many X letters in a row; write a zone offset as X, XX or XXX")
 	case k == month && width >= 3:
 		k = monthName
 	case k == offset && dialect == Joda && width >= 3:

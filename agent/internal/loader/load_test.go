@@ -117,7 +117,7 @@ func TestEachMistakeIsReportedAtItsLine(t *testing.T) {
 		"a.k.batchSize = 1":                            "did you mean a.sinks.k.batchSize?",
 		"a.sinks.k.channels = c":                       "did you mean channel?",
 		"b.sinks.k.type = x":                           `there is no agent "b"; defined: a`,
-		"k2":                                           "starts with no agent's name",
+		"k2":                                           "does not start with an agent's name",
 		"a.channels.o.x = 1\na.channels.o.y = 1":       "1:11: warning: a.channels.o.x: ignored, because o is not listed",
 		"a.sinks = k # j\na.sinks.j.type = x":          "j is after the #",
 		"a.sinks = k j":                                "warning: a.sinks: the sink j has no settings",

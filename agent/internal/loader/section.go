@@ -83,7 +83,7 @@ func (s *section) cutPrefix(name string, r *report) *section {
 }
 
 func (r *report) warnOfOtherCase(at *setting, meant string) {
-	r.warn(at, "taken as %s; Flume ignores a key in another letter case", shorten(meant))
+	r.warn(at, "taken as %s; Flume would ignore this key, because its letter case differs", shorten(meant))
 	r.noteDifference(at.key, differsInCase)
 }
 

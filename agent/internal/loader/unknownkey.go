@@ -36,13 +36,13 @@ func splitByAgent(doc *document, r *report) map[string]*section {
 			own.anchor = cmp.Or(own.anchor, s)
 			own.entries = append(own.entries, entry{rest, s})
 		case doc.isMisplacedSecurity(s):
-			r.fail(s, "%v, because it starts with no agent's name; defined: %s", config.ErrIgnoredSecurity, doc.agentNames())
+			r.fail(s, "%v, because it does not start with an agent's name; the agents are: %s", config.ErrIgnoredSecurity, doc.agentNames())
 		case explained[first]:
 		case ofComponent:
 			explained[first] = true
 			r.warn(s, "ignored, because there is no agent %q; defined: %s", shorten(first), doc.agentNames())
 		default:
-			r.warn(s, "ignored, because it starts with no agent's name and no value refers to it")
+			r.warn(s, "ignored, because it does not start with an agent's name and no value refers to it")
 		}
 	}
 	return sections

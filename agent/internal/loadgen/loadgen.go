@@ -52,7 +52,7 @@ func (l Load) Validate(maxEventSize int) error {
 	if err := within("headers", l.Headers, 0, maxHeaders); err != nil {
 		errs = append(errs, err)
 	} else if err := within("size", l.Size, 0, maxEventSize-(event.Event{Headers: l.headers()}).Size()); err != nil {
-		errs = append(errs, fmt.Errorf("%w, which with the headers is %s", err, rpcclient.KeyMaxEventSize))
+		errs = append(errs, fmt.Errorf("%w, because the body and headers together must fit in %s", err, rpcclient.KeyMaxEventSize))
 	}
 	if l.Duration <= 0 {
 		errs = append(errs, fmt.Errorf("duration is %v: want more than 0", l.Duration))

@@ -154,7 +154,7 @@ func GRPCMessage(header http.Header, body []byte) ([]byte, error) {
 	case "zstd":
 		in, err = zstd.NewReader(bytes.NewReader(message), zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
 	default:
-		err = fmt.Errorf("the compression is %.40q", coding)
+		err = fmt.Errorf("unsupported compression %.40q", coding)
 	}
 	if err != nil {
 		return nil, err
@@ -194,5 +194,5 @@ func asProtobuf(body []byte, mediaType string, s schema) ([]byte, error) {
 	case mediaType == ContentJSON:
 		return fromJSON(nil, bytes.ToValidUTF8(body, nil), s) // which is a copy
 	}
-	return nil, fmt.Errorf("the content type is %.40q", mediaType)
+	return nil, fmt.Errorf("unsupported content type %.40q", mediaType)
 }

@@ -196,7 +196,7 @@ func newColumn(name, typeName string, keys config.Properties, zone *time.Locatio
 			return c, &config.ConfigError{Key: prefix + ".format", Err: err}
 		}
 	case format != "":
-		return c, &config.ConfigError{Key: prefix + ".format", Err: errors.New("only a timestamp has a format")}
+		return c, &config.ConfigError{Key: prefix + ".format", Err: errors.New("only a timestamp column can have a format")}
 	default:
 		c.columnType, err = parseType(typeName)
 		if err != nil {

@@ -78,7 +78,7 @@ func (m *rowMaker) makeRow(e *event.Event) error {
 	if m.parsesJSON {
 		object = strings.TrimPrefix(asString(e.Body), "\uFEFF")
 		if err := m.findFields(object); err != nil {
-			return fmt.Errorf("the body is not a JSON object: %w; to store such bodies, use a column with %s.NAME.from = body and no column of fields", err, keyColumns)
+			return fmt.Errorf("the body is not a JSON object: %w; to store such bodies, set %s.NAME.from = body, and remove the columns that read JSON fields", err, keyColumns)
 		}
 	}
 	m.row = append(m.row[:0], make([]byte, rowLengthSize)...)
@@ -156,7 +156,7 @@ func (m *rowMaker) readField(c *column, field string) (isSet bool, err error) {
 	switch kind, kindName := kindOf(field); {
 	case c.accepts == 0:
 	case c.accepts&kind == 0:
-		return false, errors.New("the field is " + kindName)
+		return false, errors.New("the column cannot store the field, which is " + kindName)
 	case kind == jsonString:
 		text, err = m.unquote(field)
 		if err != nil {

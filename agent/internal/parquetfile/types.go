@@ -78,7 +78,7 @@ func parseType(name string) (columnType, error) {
 		return columnType{}, fmt.Errorf("the type %s is not supported; use string, boolean, int, long, double, decimal(P,S), timestamp, json or binary", name)
 	}
 	if precision == 0 || precision > maxPrecision || scale > precision {
-		return columnType{}, fmt.Errorf("a decimal has 1 to %d digits, including those after the point", maxPrecision)
+		return columnType{}, fmt.Errorf("in decimal(P,S), the precision P must be from 1 to %d, and the scale S at most P", maxPrecision)
 	}
 	largest, physical := int64(math.Pow10(int(precision)))-1, parquet.Int64Type
 	if largest <= math.MaxInt32 {

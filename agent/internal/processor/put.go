@@ -159,7 +159,7 @@ func (p *Processor) refuse(ctx context.Context, put *pendingPut, at int, err err
 	case errors.Is(err, component.ErrFull):
 		log.Warn("a channel is full, so senders are held back", "channel", c.Name, "error", err)
 	default:
-		log.Error("a channel cannot take events", "channel", c.Name, "error", err)
+		log.Error("cannot put events into a channel", "channel", c.Name, "error", err)
 	}
 	return fmt.Errorf("%s: %w", c, err)
 }

@@ -89,7 +89,7 @@ func (p *Processor) check(route *component.Route) error {
 	for _, positions := range [...][]int{route.Required, route.Optional} {
 		for _, position := range positions {
 			if position < 0 || position >= len(p.channels) {
-				return fmt.Errorf("route has channel index %d, but the source has %d channels", position, len(p.channels))
+				return fmt.Errorf("the selector chose channel index %d, but the source has %d channels", position, len(p.channels))
 			}
 		}
 	}

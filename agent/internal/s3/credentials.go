@@ -61,7 +61,7 @@ func parseIdentity(props map[string]string) (id identity, err error) {
 	case access == "" && secret+props[keySessionToken] != "":
 		return id, &config.ConfigError{Key: keyAccessKey, Err: config.ErrNotSet, Want: "the access key of that secret or token"}
 	case access == "" && props[keyProviders] == "" && keystoreOf(props) != "":
-		return id, &config.ConfigError{Key: keyAccessKey, Err: errors.New("is not set, and Hadoop's credential stores are not read"),
+		return id, &config.ConfigError{Key: keyAccessKey, Err: errors.New("is not set, and Millrace does not read Hadoop's credential stores"),
 			Want: "the access key, or " + keyProviders + " = DefaultCredentialsProvider for AWS's environment and roles"}
 	}
 	chosen, err := chooseProvider(props[keyProviders], access != "")

@@ -141,7 +141,7 @@ func Open(cfg Config, previous *Spool) (*Spool, error) {
 		return nil, err
 	}
 	if err := s.takeOverFromStoppedReaders(); err != nil {
-		cfg.Log.Warn("failed to take over another source's positions; if this source was renamed, it may send events again", "path", cfg.TrackerDir, "error", err)
+		cfg.Log.Warn("cannot import read positions from the tracker of a stopped source; if this source was renamed, it may send events again", "path", cfg.TrackerDir, "error", err)
 	}
 	if err := s.adoptFlumeTracker(); err != nil {
 		cfg.Log.Warn("failed to import Flume's tracker; the file that Flume was reading may be read from the beginning", "path", cfg.TrackerDir, "error", err)

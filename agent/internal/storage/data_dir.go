@@ -15,7 +15,7 @@ const MovesFile = "moves.v1"
 
 // AbsentHint is advice for a channel whose data directories are [Absent]. That is normal
 // for a new channel, but for an old one it means that its events are elsewhere.
-const AbsentHint = "if this channel has run before, under Flume too, use the same user and working directory"
+const AbsentHint = "if this channel has run before, in Millrace or in Flume, use the same user and working directory as then"
 
 // LogDir returns the subdirectory of the data directory dir that holds the channel's own
 // files.

@@ -57,7 +57,7 @@ func LockData(data []string, log *slog.Logger, goroutines *component.Goroutines)
 		case hasFiles || errors.Is(err, filesys.ErrLocked):
 			return nil, errors.Join(err, set.held.Close())
 		default: // such as a full disk, which must not keep the channel from draining
-			log.Warn("cannot take Flume's lock on a data directory", "error", err)
+			log.Warn("cannot lock a data directory to keep Flume out of it; continuing without that lock", "error", err)
 		}
 	}
 	set.start(goroutines, dataRelockInterval, log)

@@ -17,7 +17,7 @@ const drainCheckInterval = 50 * time.Millisecond
 func (s *Supervisor) drain(ctx context.Context) error {
 	if ctx.Err() == nil {
 		for _, c := range s.flow.undrained() {
-			c.Log.Warn("no sink drains this channel, so its events will be left")
+			c.Log.Warn("no sink drains this channel, so its events will not be delivered")
 		}
 	}
 	if err := s.supervise(ctx, time.Tick(drainCheckInterval)); err != nil {
@@ -28,7 +28,7 @@ func (s *Supervisor) drain(ctx context.Context) error {
 	}
 	errs := []error{s.flow.finishSinks(ctx, s.scheduleFromNow())}
 	for _, c := range s.flow.undrained() {
-		errs = append(errs, fmt.Errorf("%s has no sink, and holds %s: add one to deliver them", c, plural.Count(c.Fill().Events, "event")))
+		errs = append(errs, fmt.Errorf("%s has no sink, and still has %s: add a sink to drain it", c, plural.Count(c.Fill().Events, "event")))
 	}
 	return errors.Join(errs...)
 }

@@ -160,7 +160,7 @@ func resumeSources(from, to []*source) {
 func checkNoEventsStranded(leaving, arriving []*channel) error {
 	for _, old := range leaving {
 		if c := lifecycle.Named(arriving, old.Name); c != nil && c.Fill().Events < old.Fill().Events {
-			return fmt.Errorf("%s would leave %d events behind: let it drain before this change", c, old.Fill().Events)
+			return fmt.Errorf("%s would no longer deliver the %d events that it has now: let it drain before this change", c, old.Fill().Events)
 		}
 	}
 	return nil

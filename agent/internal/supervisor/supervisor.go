@@ -230,7 +230,7 @@ func (s *Supervisor) supervise(ctx context.Context, checks <-chan time.Time) err
 			command(ctx)
 		case err := <-s.panics:
 			if s.config.FailFast {
-				return fmt.Errorf("failing fast: %w", err)
+				return fmt.Errorf("stopping the agent, because --fail-fast (Config.FailFast) is set: %w", err)
 			}
 			s.flow.closeBroken(ctx, s.scheduleFromNow())
 		case <-reopen:

@@ -29,8 +29,8 @@ func (s *Supervisor) reportUnclaimed() {
 	for _, dir := range storage.Siblings(s.stateDir) {
 		for _, left := range channelsIn(dir) {
 			if left.Saved && !storage.IsRunning(dir) {
-				s.log.Warn("saved events belong to an agent that is not running, or had its configuration at another path: "+
-					"start it as before to deliver them", "directory", left.Dir)
+				s.log.Warn("saved events belong to an agent that is not running, or whose configuration file has moved: "+
+					"to deliver them, start that agent with its original name and configuration path", "directory", left.Dir)
 			}
 		}
 	}
@@ -45,7 +45,7 @@ func (s *Supervisor) checkNothingLeft() error {
 			continue // already reported, with a better cause
 		}
 		if left.Saved {
-			errs = append(errs, fmt.Errorf("no configured channel would deliver the events saved in %s: add a channel of that name, with a sink", left.Dir))
+			errs = append(errs, fmt.Errorf("no configured channel would deliver the events saved in %s: add a channel with the name of the one that saved them, and a sink", left.Dir))
 		}
 		for _, data := range left.DataLogs {
 			errs = append(errs, fmt.Errorf("no configured channel would deliver the events in %s: list it in the dataDirs of a file channel with a sink", filepath.Dir(data)))

@@ -156,7 +156,7 @@ func (t *Follower) addNewStream(f *file, log logInfo) error {
 			return errUndecided
 		}
 	case f.group == nil:
-		t.opts.Log.Info("reading a file that was rotated before it was seen", "file", f.path)
+		t.opts.Log.Info("reading a file that was rotated before this source found it", "file", f.path)
 	}
 	s.safe = s.read
 	t.assignSerial(s)

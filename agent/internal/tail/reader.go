@@ -31,7 +31,7 @@ const (
 
 // errEdited means that a file has a stream's fingerprint, but not the bytes before
 // its read position.
-var errEdited = errors.New("the file was edited before the read position")
+var errEdited = errors.New("the part of the file that was already read has changed")
 
 // A reader is the state of the goroutine that reads the streams.
 type reader struct {
@@ -221,7 +221,7 @@ func (t *Follower) endTurn(turn *turnState, result turnResult) {
 	}
 	switch {
 	case errors.Is(result.err, errEdited) && s.epoch == turn.epoch && s.file == turn.file:
-		t.opts.Log.Info("a file was edited before the read position; reading it from the beginning", "file", s.path)
+		t.opts.Log.Info("the part of a file that was already read has changed; reading the file from the beginning", "file", s.path)
 		t.forget(s)
 	case result.err != nil:
 		if t.files[turn.file.id] == turn.file {

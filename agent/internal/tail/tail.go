@@ -221,7 +221,7 @@ func (t *Follower) drainUnnamed(ctx context.Context, deliver Deliver) {
 			more, err = t.turn(ctx, s, deliver, true)
 			if err != nil {
 				// A restart of the source keeps the descriptors. A new process counts the loss.
-				t.opts.Log.Warn("stopped before the end of deleted files; their last lines are lost if the process exits",
+				t.opts.Log.Warn("the source stopped before it finished reading deleted files; their unread lines are lost if the process exits",
 					"files", len(left)-i, "first", s.path, "error", err)
 				return
 			}

@@ -51,7 +51,7 @@ func withRemedy(err error) error {
 	case errors.Is(err, flumelog.ErrEncrypted), errors.Is(err, flumelog.ErrFormat):
 		return fmt.Errorf("%w: let Flume deliver its events, stop it, and empty its directories", err)
 	case errors.Is(err, flumelog.ErrMissingLog):
-		return fmt.Errorf("%w: give dataDirs and checkpointDir as Flume had them, "+
+		return fmt.Errorf("%w: set dataDirs and checkpointDir to the values that Flume used, "+
 			"or move the checkpoint away to start without those events", err)
 	case errors.Is(err, seglog.ErrNoSpace):
 		return fmt.Errorf("%w: free some space, lower minimumRequiredSpace, or let Flume deliver more first", err)

@@ -40,10 +40,10 @@ func (c *replayCache) add(request []byte, clockSkew time.Duration) error {
 		c.entries = c.entries[1:]
 	}
 	if _, seen := c.seen[hash]; seen {
-		return errors.New("the request is a replay")
+		return errors.New("the same Kerberos request was already received, so this may be a replay attack")
 	}
 	if len(c.entries) >= maxRemembered {
-		return errors.New("too many recent connections to detect a replay: try again later")
+		return errors.New("the Kerberos replay cache is full, after too many recent connections: try again later")
 	}
 	if c.seen == nil {
 		c.seen = map[requestHash]struct{}{}

@@ -49,7 +49,7 @@ func (d *decoder) arguments(method wire.Method) error {
 		case method == wire.AppendBatch && kind == thrift.LIST:
 			d.events(d.listSize())
 		default:
-			d.Fail(wire.Malformedf("the argument of %s is a %s", method, kind))
+			d.Fail(wire.Malformedf("the argument of %s has the wrong type, %s", method, kind))
 		}
 		found = true
 	}
@@ -147,7 +147,7 @@ func (d *decoder) listSize() int {
 		size = d.size()
 	}
 	if size > 0 && kind != thrift.STRUCT {
-		d.Fail(wire.Malformedf("the events are a list of %s", kind))
+		d.Fail(wire.Malformedf("the events are a list of %s, not of structs", kind))
 	}
 	return d.Count(size, minEventSize)
 }
@@ -166,7 +166,7 @@ func (d *decoder) mapSize() int {
 		}
 	}
 	if size > 0 && (key != thrift.STRING || value != thrift.STRING) {
-		d.Fail(wire.Malformedf("the headers are a map of %s to %s", key, value))
+		d.Fail(wire.Malformedf("the headers are a map of %s to %s, not of string to string", key, value))
 	}
 	return d.Count(size, minEntrySize)
 }

@@ -22,7 +22,7 @@ func (s *Settings) Client(log *slog.Logger) (func() *tls.Config, error) {
 		return nil, err
 	}
 	if s.trustAllCerts {
-		log.Warn("neither the truststore nor the server's name is checked, so anyone on the path can read and change events",
+		log.Warn("the server's certificate and host name are not verified, so anyone on the network path can read and change events",
 			"key", KeyTrustAllCerts)
 	}
 	name, trustAll := s.serverName, s.trustAllCerts

@@ -79,7 +79,7 @@ func pair(keys []crypto.PrivateKey, certs []*x509.Certificate, now time.Time) ([
 	slices.SortStableFunc(certs, func(a, b *x509.Certificate) int { return b.NotAfter.Compare(a.NotAfter) })
 
 	var identities []tls.Certificate
-	failure := errors.New("the private key belongs to none of the certificates")
+	failure := errors.New("the private key does not match any of the certificates")
 	for _, key := range keys {
 		for _, leaf := range certs {
 			if !isKeyOf(leaf, key) {

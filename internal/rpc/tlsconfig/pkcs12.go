@@ -21,7 +21,7 @@ func openPKCS12(data []byte, password string) (*store, error) {
 		if _, err := x509.ParseCertificate(data); err == nil {
 			return nil, errors.New("a certificate in DER format is not supported; convert it to PEM with openssl x509 -inform der")
 		}
-		return nil, errors.New("a PKCS12 file that is cut off, damaged or not in DER")
+		return nil, errors.New("the PKCS12 file is cut off, damaged or not DER-encoded")
 	}
 	// This call is for the integrity check, which comes before any complaint
 	// about the file's shape.

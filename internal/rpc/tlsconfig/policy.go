@@ -60,11 +60,11 @@ func (s *Settings) versions(log *slog.Logger) ([]uint16, error) {
 		included = []uint16{tls.VersionTLS12, tls.VersionTLS13}
 	}
 	if slices.Contains(included, 0) {
-		log.Warn("SSL protocols are never used, even if listed", "key", KeyIncludeProtocols)
+		log.Warn("ignoring the SSL versions in the list of protocols; only TLS is supported", "key", KeyIncludeProtocols)
 	}
 	versions := slices.DeleteFunc(included, func(v uint16) bool { return v == 0 || slices.Contains(excluded, v) })
 	if len(versions) == 0 {
-		return nil, s.listError(KeyIncludeProtocols, KeyExcludeProtocols, errors.New("leaves no protocol"), "TLSv1.2 or TLSv1.3 to remain")
+		return nil, s.listError(KeyIncludeProtocols, KeyExcludeProtocols, errors.New("leaves no protocol enabled"), "TLSv1.2 or TLSv1.3 to remain")
 	}
 	return versions, nil
 }
@@ -115,7 +115,7 @@ func parseSuites(log *slog.Logger, key string, names []string) ([]*tls.CipherSui
 		}
 	}
 	if len(unknown) > 0 {
-		log.Warn("cipher suites are misspelt, or not implemented and so never used", "key", key, "suites", unknown)
+		log.Warn("ignoring cipher suites that are misspelt or not supported", "key", key, "suites", unknown)
 	}
 	return suites, nil
 }
@@ -146,7 +146,7 @@ func (s *Settings) versionsFor(log *slog.Logger, suites []*tls.CipherSuite, vers
 		return nil, s.listError(KeyIncludeCipherSuites, KeyExcludeCipherSuites, cause, "all three TLS 1.3 suites, or TLSv1.2 and one of its suites")
 	}
 	if lose13 {
-		log.Warn("TLS 1.3 is off, because its cipher suites cannot be chosen individually", "missing", missing)
+		log.Warn("TLS 1.3 is off, because the settings leave out some of its cipher suites and it needs all of them", "missing", missing)
 	}
 	return versions, nil
 }

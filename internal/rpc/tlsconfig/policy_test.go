@@ -24,7 +24,7 @@ func TestProtocolsAndSuitesAllowNoMoreThanWasAsked(t *testing.T) {
 		{props{}, v12, v13, ""},
 		{props{"exclude-protocols": "SSLv2Hello SSLv3"}, v12, v13, ""},
 		{props{"exclude-protocols": "tlsv1.3"}, v12, v12, ""},
-		{props{"include-protocols": "TLSv1.3, SSLv3"}, v13, v13, "never used"},
+		{props{"include-protocols": "TLSv1.3, SSLv3"}, v13, v13, "ignoring the SSL versions"},
 		{props{"include-protocols": "TLSv1 TLSv1.1 TLSv1.2"}, v10, v12, "key=include-protocols"},
 		{props{"include-protocols": "TLSv1 TLSv1.2"}, v12, v12, "gap"},
 		{props{"include-cipher-suites": suites13}, v13, v13, ""},
@@ -32,7 +32,7 @@ func TestProtocolsAndSuitesAllowNoMoreThanWasAsked(t *testing.T) {
 		{props{"include-cipher-suites": "TLS_AES_256_GCM_SHA384 " + suite12}, v12, v12, "TLS 1.3 is off"},
 		{props{"exclude-cipher-suites": "TLS_AES_128_GCM_SHA256"}, v12, v12, "TLS 1.3 is off"},
 		{props{"include-cipher-suites": "SSL_RSA_WITH_3DES_EDE_CBC_SHA"}, v12, v12, "key=include-cipher-suites"},
-		{props{"exclude-cipher-suites": "TLS_DHE_RSA_WITH_AES_128_CBC_SHA"}, v12, v13, "not implemented"},
+		{props{"exclude-cipher-suites": "TLS_DHE_RSA_WITH_AES_128_CBC_SHA"}, v12, v13, "misspelt or not supported"},
 	} {
 		log, logged := newLog()
 		current, err := settings(t, tc.props).Client(log)

@@ -167,7 +167,7 @@ func TestABadStoreNamesTheKeyAndTheCause(t *testing.T) {
 		{props{"keystore": "testdata/chain.pem"}, "keystore", "keystore-key"},
 		{props{"keystore": "testdata/key-ec.pem"}, "keystore", "no certificate"},
 		{props{"keystore": "testdata/chain.pem", "keystore-key": "testdata/root.pem"}, "keystore-key", "no private key"},
-		{props{"keystore": "testdata/chain.pem", "keystore-key": otherKey}, "keystore", "belongs to none"},
+		{props{"keystore": "testdata/chain.pem", "keystore-key": otherKey}, "keystore", "does not match any of the certificates"},
 		{props{"keystore": "testdata/dsa.p12", "keystore-password": password}, "keystore", "DSA"},
 		{props{"keystore": expired}, "keystore", "expired on 1999-01-01"},
 	} {

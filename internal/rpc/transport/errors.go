@@ -113,7 +113,7 @@ func (t *Client) explain(c *conn, err error) error {
 		return fmt.Errorf("%w: its response is compressed: use Avro, with compression-type = deflate", errWrongPort)
 	}
 	if errors.Is(err, link.ErrNotDeflate) {
-		return fmt.Errorf("%w: its response is not compressed: check compression-type, and with TLS compression-order", errWrongPort)
+		return fmt.Errorf("%w: its response is not compressed: check compression-type and, if TLS is on, compression-order", errWrongPort)
 	}
 	if len(c.greeting) > 0 {
 		err = fmt.Errorf("%w; the peer's first bytes were %s", err, wire.Quote(c.greeting))

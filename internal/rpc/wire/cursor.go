@@ -31,7 +31,7 @@ func (c *Cursor) Rest() []byte { return c.message[c.offset:] }
 // that a count was too low and events would be lost.
 func (c *Cursor) Finish() error {
 	if left := len(c.Rest()); left > 0 {
-		c.Fail(Malformedf("%d bytes follow its end", left))
+		c.Fail(Malformedf("%d extra bytes follow the end of the message", left))
 	}
 	return c.err
 }

@@ -47,7 +47,7 @@ func parseExpectation(line string) (want Expectation, err error) {
 	decoder := json.NewDecoder(strings.NewReader(line))
 	decoder.DisallowUnknownFields() // a misspelled field would never be compared
 	if err := decoder.Decode(&want); err != nil {
-		return want, fmt.Errorf("want an object as --json prints it: %w", err)
+		return want, fmt.Errorf("want a JSON object in the format that --json prints: %w", err)
 	}
 	if strings.TrimSpace(line[decoder.InputOffset():]) != "" {
 		return want, errors.New("want one object on each line")

@@ -131,7 +131,7 @@ func (d *delivery) AppendBatch(ctx context.Context, events []event.Event) error 
 	case d.retryFor == 0, outcome.Permanent():
 		d.giveUp(d.lastErr)
 	case !wasFailing:
-		d.log.Info("retrying for up to " + d.retryFor.String())
+		d.log.Info("sending failed; retrying for up to " + d.retryFor.String())
 	}
 	return err
 }

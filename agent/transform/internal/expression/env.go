@@ -24,8 +24,8 @@ const (
 )
 
 var (
-	errTooMuchWork = errors.New("the body needs more work or memory than an expression may use")
-	errTimeout     = errors.New("the loops took more than " + loopTimeout.String())
+	errTooMuchWork = errors.New("the expression exceeded its work or memory limit on this event's body")
+	errTimeout     = errors.New("the expression's loops ran for more than " + loopTimeout.String())
 )
 
 // An Env is what expressions see of one event. It is used again for the next, and is

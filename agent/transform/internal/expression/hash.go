@@ -44,7 +44,7 @@ func hmacSHA256(c *call) operation {
 	key := c.text()
 	// A variable that is not set stays in the file's text, and would be a key that anyone knows.
 	if key == "" || strings.HasPrefix(key, "${") {
-		c.check(errors.New("the key is empty, or is a variable that has no value"))
+		c.check(errors.New("the HMAC key is empty, or is a variable that has no value"))
 	}
 	return withText(func(text string) string {
 		mac := hmac.New(sha256.New, []byte(key))

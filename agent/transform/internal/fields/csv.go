@@ -38,7 +38,7 @@ func CSV(d Dialect, columns []string) *Parser {
 			}
 		}
 		if count != len(columns) {
-			return fmt.Errorf("the body has %s at the delimiter %q, and columns names %d", plural.Count(count, "column"), d.Delimiter, len(columns))
+			return fmt.Errorf("the body has %s when split at %q, but the columns setting lists %d", plural.Count(count, "column"), d.Delimiter, len(columns))
 		}
 		return nil
 	}}
