@@ -112,7 +112,7 @@ func (s *settings) keys() []config.Key {
 		config.Func(&s.clientType, KeyClientType, "The kind of client. `default` sends to one host.",
 			"default, avro, thrift, default_failover (or failover), default_loadbalance (or loadbalance), or the Java class of one",
 			parseClientType).Word().Default(typeDefault),
-		config.Enum(&s.transport, KeyTransport, "The protocol, under any kind of client. Avro unless `client.type` is `thrift`.",
+		config.Enum(&s.transport, KeyTransport, "The protocol, for any `client.type`. Avro unless `client.type` is `thrift`.",
 			config.Choice(typeAvro), config.Choice(typeThrift)),
 	}
 	return slices.Concat(kind, s.hostKeys.keys(), s.routingKeys(), s.transportKeys(), s.kerberos.keys(), s.tls.Keys())
@@ -127,7 +127,7 @@ func (s *settings) routingKeys() []config.Key {
 	}
 	return []config.Key{
 		config.Int(&s.maxAttempts, KeyMaxAttempts,
-			"Attempts for one chunk. Unset, each host gets one. Further attempts start again from the first host, after a backoff.").Min(1),
+			"Maximum number of attempts to send one call's events. If unset, each host is tried once. Further attempts start again from the first host, after a backoff.").Min(1),
 		config.Bool(&s.failback, KeyFailback, "Whether failover returns to an earlier host once it works again.").Default(true),
 		selector,
 		config.String(&s.hashHeader, KeyHashHeader, "The header that holds an event's key, for `host-selector = hash`.").Word(),
@@ -140,12 +140,12 @@ func (s *settings) routingKeys() []config.Key {
 func (s *settings) transportKeys() []config.Key {
 	var ignored string
 	return []config.Key{
-		config.Int(&s.batchSize, KeyBatchSize, "The most events in one call. Unset, batches follow the limit that a Millrace agent states.").Default(100).Min(1),
+		config.Int(&s.batchSize, KeyBatchSize, "The most events in one call. If unset, batches can grow to the limit that a Millrace agent advertises.").Default(100).Min(1),
 		config.Size(&s.maxEventSize, KeyMaxEventSize, "The largest event, headers included. Java's Thrift source closes the connection at about 16 MB.").
 			Default(defaultMaxEventSize).Min(1).Max(largestEventSize),
-		config.Duration(&s.connectTimeout, KeyConnectTimeout, "The time to look up a name, dial and do the handshake.").
+		config.Duration(&s.connectTimeout, KeyConnectTimeout, "Timeout for the DNS lookup, the connection and the handshake together.").
 			Default(defaultTimeout).Min(time.Millisecond),
-		config.Duration(&s.requestTimeout, KeyRequestTimeout, "The time to write one call and read its response.").
+		config.Duration(&s.requestTimeout, KeyRequestTimeout, "Timeout for writing one call and reading its response.").
 			Default(defaultTimeout).Min(time.Millisecond),
 		config.Int(&s.maxConnections, KeyMaxConnections, "The most connections to each host. They open as they are needed.").Default(5).Min(1),
 		config.Duration(&s.resetInterval, KeyResetConnectionInterval,
@@ -155,7 +155,7 @@ func (s *settings) transportKeys() []config.Key {
 			Default(protocolCompact),
 		config.Enum(&s.compression, KeyCompressionType, "Avro's compression.", config.Choice(compressionNone), config.Choice(compressionDeflate)).
 			Default(compressionNone),
-		config.Int(&s.compressionLevel, KeyCompressionLevel, "Deflate's effort.").Default(6).Min(0).Max(9),
+		config.Int(&s.compressionLevel, KeyCompressionLevel, "Deflate's compression level. Higher is smaller and slower.").Default(6).Min(0).Max(9),
 		config.Enum(&s.compressionOrder, KeyCompressionOrder,
 			"With both deflate and TLS: Flume 1.11 encrypts first, which saves no bytes, and Flume 1.9 compresses first.",
 			config.Choice(encryptFirst), config.Choice(compressFirst)).Default(encryptFirst),

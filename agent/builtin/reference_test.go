@@ -42,7 +42,7 @@ func reference(r *component.Registry) string {
 
 # Components
 
-Every built-in type and its keys. [Configuration](configuration.md) says how to join them. Types and keys match in any letter case, and an old spelling works with a warning.
+Every built-in type and its keys. [Configuration](configuration.md) says how to connect them. Types and keys match in any letter case, and an old spelling works with a warning.
 
 | Role | Types |
 |---|---|
@@ -52,7 +52,7 @@ Every built-in type and its keys. [Configuration](configuration.md) says how to 
 type page struct{ index, body strings.Builder }
 
 func describe[T component.Component](p *page, title, noun, prefix string, types component.Types[T]) {
-	fmt.Fprintf(&p.body, "\n## %s\n\nTheir keys follow %s.\n", title, prefix)
+	fmt.Fprintf(&p.body, "\n## %s\n\nWrite each of their keys after %s.\n", title, prefix)
 	var links []string
 	for _, t := range types {
 		heading := t.Name + " " + noun
@@ -88,7 +88,7 @@ func row(spec config.Spec) string {
 		help += " Old spelling: " + code(spec.Aliases...) + "."
 	}
 	if len(spec.Synonyms) > 0 {
-		help += " Also obeyed: " + code(spec.Synonyms...) + "."
+		help += " Also accepted as: " + code(spec.Synonyms...) + "."
 	}
 	escape := strings.NewReplacer("|", `\|`, "\n", " ").Replace
 	return fmt.Sprintf("| %s | %s | %s | %s |\n", code(spec.Name), escape(spec.Valid), escape(fallback), escape(help))

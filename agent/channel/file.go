@@ -26,9 +26,9 @@ const (
 )
 
 const fileHelp = "Holds events on disk, and syncs them before it acknowledges. Its files are in the subdirectory " +
-	"`millrace` of one of `dataDirs`, in a format of their own: started on the directories of Flume's file channel, it " +
-	"takes their events over, as [the runbook](runbook.md) describes. Unlike Flume's, it still drains on a full disk, " +
-	"skips and keeps a damaged record, and limits a batch by `capacity` alone. It cannot encrypt."
+	"`millrace` of one of `dataDirs`, and their format differs from Flume's. If it is started on the directories of Flume's file channel, it " +
+	"imports their events, as [the runbook](runbook.md) describes. Unlike Flume's, it still drains on a full disk, " +
+	"skips a damaged record but keeps its bytes, and limits a batch by `capacity` alone. It cannot encrypt."
 
 type file struct {
 	core
@@ -54,12 +54,12 @@ func (f *file) Keys() []config.Key {
 
 func (f *file) diskKeys() []config.Key {
 	const rebuilt = "a lost checkpoint is rebuilt from the data"
-	const noReplay = "a start replays nothing"
+	const noReplay = "the channel does not replay its log when it starts"
 	return append(f.dirs.keys(),
-		config.Size(&f.options.SegmentSize, "maxFileSize", "Size at which a new data file is begun. Anything above 8 MiB "+
-			"counts as 8 MiB.").Default(1_623_195_647).Min(1),
-		config.Size(&f.options.MinFree, "minimumRequiredSpace", "Free disk space below which puts are refused. Anything "+
-			"below 1 MiB counts as 1 MiB.").Default(500<<20),
+		config.Size(&f.options.SegmentSize, "maxFileSize", "Size at which a new data file is begun. A value above 8 MiB "+
+			"is treated as 8 MiB.").Default(1_623_195_647).Min(1),
+		config.Size(&f.options.MinFree, "minimumRequiredSpace", "Free disk space below which puts are refused. A value "+
+			"below 1 MiB is treated as 1 MiB.").Default(500<<20),
 		config.Bool(&f.syncEachPut, "fsyncPerTransaction", "Whether a put is synced before it is acknowledged. If not, "+
 			"a power cut can lose the events of the last fsyncInterval.").Default(true),
 		config.Duration(&f.syncInterval, "fsyncInterval", "Seconds between syncs when fsyncPerTransaction is false.").

@@ -25,11 +25,11 @@ type dirConfig struct {
 
 func (f *dirConfig) keys() []config.Key {
 	return []config.Key{
-		config.String(&f.dataDirs, "dataDirs", "Directories, separated by commas. The channel writes to the first that holds "+
-			"its events, or else to the first. The default is `.flume/file-channel/data` in the home directory."),
-		config.String(&f.checkpointDir, "checkpointDir", "Where Flume has its checkpoint, for a takeover: this channel's "+
-			"own is kept with the data. The default is `.flume/file-channel/checkpoint` in the home directory."),
-		config.String(&f.backupDir, "backupCheckpointDir", "Where Flume has the backup of its checkpoint, for a takeover."),
+		config.String(&f.dataDirs, "dataDirs", "Directories, separated by commas. The channel writes to the first directory that already contains "+
+			"its events or, if none does, to the first in the list. The default is `.flume/file-channel/data` in the home directory."),
+		config.String(&f.checkpointDir, "checkpointDir", "Where Flume keeps its checkpoint, which is needed to import Flume's events. This channel's "+
+			"own checkpoint is kept with its data. The default is `.flume/file-channel/checkpoint` in the home directory."),
+		config.String(&f.backupDir, "backupCheckpointDir", "Where Flume keeps the backup of its checkpoint, which is needed to import Flume's events."),
 	}
 }
 

@@ -19,8 +19,8 @@ const (
 )
 
 const memoryHelp = "Holds events in memory. Those that have waited a second are also written to the state directory, and " +
-	"at a stop so are the rest. A crash loses nothing from TAILDIR, spooldir or Kafka, and about a second of what other " +
-	"sources had acknowledged. Only `capacity` limits a batch."
+	"all the rest are written there when the agent stops. A crash loses nothing from TAILDIR, spooldir or Kafka, and about a second of what other " +
+	"sources had acknowledged. The size of a batch is limited by `capacity`, not by `transactionCapacity`."
 
 type memory struct {
 	core
@@ -39,10 +39,10 @@ func newMemory(shared *budget) *memory {
 
 func (m *memory) Keys() []config.Key {
 	return append(m.capacityKeys(defaultMemoryCapacity),
-		config.Size(&m.byteCapacity, "byteCapacity", "Most bytes held: bodies, headers, 48 for each event and 32 for "+
-			"each header. 0 means no limit. Channels without it share 256 MiB, or less under a [memory limit](kubernetes.md#memory)."),
+		config.Size(&m.byteCapacity, "byteCapacity", "Maximum bytes in the channel, counting bodies, headers, and an overhead of 48 bytes for each event and 32 for "+
+			"each header. 0 means no limit. Memory channels that do not set this key share 256 MiB, or less under a [memory limit](kubernetes.md#memory)."),
 		config.Bool(&m.writeBehind, "writeBehind", "Whether events that have waited a second are written to disk. If not, "+
-			"a crash loses all that the channel holds from sources that cannot read again.").Default(true),
+			"a crash loses every event in the channel, except those from sources that can reread their input.").Default(true),
 		config.Unused("byteCapacityBufferPercentage", "byteCapacity counts headers too"),
 	)
 }

@@ -20,9 +20,9 @@ func (s *spillable) Keys() []config.Key {
 	const onDisk = "every event is written to disk"
 	const summed = "memoryCapacity and overflowCapacity limit the channel and its batches"
 	return append([]config.Key{
-		config.Int(&s.memoryCapacity, "memoryCapacity", "Events held, besides overflowCapacity.").
+		config.Int(&s.memoryCapacity, "memoryCapacity", "Added to overflowCapacity to give the channel's capacity in events.").
 			Default(10_000).Min(0).Max(unlimited / 2),
-		config.Int(&s.overflowCapacity, "overflowCapacity", "Events held, besides memoryCapacity.").
+		config.Int(&s.overflowCapacity, "overflowCapacity", "Added to memoryCapacity to give the channel's capacity in events.").
 			Default(100_000_000).Min(0).Max(unlimited / 2),
 		config.Duration(&s.keepAlive, "overflowTimeout", "How long a source waits for free capacity, in seconds.").
 			Unit(time.Second).Default(3 * time.Second),

@@ -29,9 +29,9 @@ type polled struct {
 
 func (p *polled) Keys() []config.Key {
 	return append(p.PollableSource.Keys(),
-		config.Duration(&p.increment, "backoffSleepIncrement", "How much longer each pause is while there are no events.").
+		config.Duration(&p.increment, "backoffSleepIncrement", "While there are no events, each pause between polls is this much longer than the last.").
 			Default(time.Second).Min(time.Millisecond),
-		config.Duration(&p.longest, "maxBackoffSleep", "The longest such pause.").Default(5*time.Second).Min(time.Millisecond))
+		config.Duration(&p.longest, "maxBackoffSleep", "The longest pause between polls.").Default(5*time.Second).Min(time.Millisecond))
 }
 
 func (p *polled) Configure(setup *Setup) error {

@@ -19,7 +19,7 @@ func (s *sink) Differences() component.Differences {
 		If(s.wholeFiles, "On S3 and for Parquet, an event stays in its channel until its file is finished, which is after ten minutes at most.").
 		If(s.hasWholeFileDefaults, "On S3 and for Parquet, `hdfs.rollCount` defaults to no limit and `hdfs.rollSize` to 128 MiB. "+
 			"Flume's defaults would put at most 10 events in a file.").
-		If(isS3, "An object has no in-use name, and its number ends with six random digits, so that agents can share a directory.").
+		If(isS3, "An S3 object has no in-use name, and its number ends with six random digits, so that agents can share a directory.").
 		If(isLocal, "Local files are synced before each commit, and have no `.crc` files beside them.").
 		If(isHDFS, "DataNodes sync each commit to disk, where Flume only flushes to them.",
 			"When a DataNode fails, its files are closed at their last commit and new ones are opened. No file is rolled for lack of replicas.").

@@ -99,7 +99,7 @@ func (s *sink) Keys() []config.Key {
 		config.Int(&s.maxOpenFiles, keyMaxOpenFiles, "The maximum number of open files. Beyond it, the least recently used file is closed.").
 			Min(1).Default(5000),
 
-		config.Enum(&s.fileType, keyFileType, "The format of the files. The two streams hold the serializer's bytes.",
+		config.Enum(&s.fileType, keyFileType, "The format of the files. DataStream and CompressedStream files contain the serializer's output.",
 			config.Choice(sequenceFile), config.Choice(dataStream), config.Choice(compressedStream), config.Choice(parquetFile)).Default(sequenceFile),
 		config.String(&s.writeFormat, keyWriteFormat, "The class of a SequenceFile's values: `Writable` or `Text`.").Word().Default("Writable"),
 		config.Func(&s.codec, keyCodec, "The compression of a CompressedStream or a SequenceFile, such as `gzip`, `bzip2` or `snappy`. "+
@@ -120,7 +120,7 @@ func (s *sink) Keys() []config.Key {
 		config.Int(&s.concurrency, "hdfs.threadsPoolSize", "How many files are written at once, and how many are renamed or repaired.").
 			Min(1).Max(1000).Default(10),
 		config.Int(&s.minReplicas, "hdfs.minBlockReplicas", "The minimum number of replicas for a new file while a DataNode is down. "+
-			"0 means one fewer than its replication. No file is rolled for lack of replicas.").Min(0).Default(0),
+			"0 means one fewer than the file's replication factor. No file is rolled for lack of replicas.").Min(0).Default(0),
 
 		config.String(&s.principal, keyPrincipal, "The Kerberos principal to log in as. `_HOST` stands for this machine.").Word(),
 		config.String(&s.keytab, keyKeytab, "The keytab of that principal."),

@@ -24,7 +24,7 @@ type dateHeader struct {
 }
 
 func (d *dateHeader) zoneKey() config.Key {
-	return config.Func(&d.zone, "timeZone", "Time zone of dates that name none. The default is the host's zone.",
+	return config.Func(&d.zone, "timeZone", "Time zone for dates that do not include one. The default is the host's zone.",
 		"a zone such as UTC, Asia/Shanghai or +08:00", javatime.Zone).Word()
 }
 

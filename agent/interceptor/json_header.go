@@ -82,17 +82,17 @@ type fieldCopy struct {
 
 func (j *jsonHeader) Keys() []config.Key {
 	return []config.Key{
-		config.Prefix(&j.paths, "headers.", "Path of the field that the header `<name>` gets."),
+		config.Prefix(&j.paths, "headers.", "Path of the JSON field to copy into the header `<name>`."),
 		config.Func(&j.timePath, "timestampField", "Path of the field that holds the event's time.", validPath, normalPath).Word(),
-		config.String(&j.timeFormat, "timestampFormat", "Form of that field: `millis` or `seconds` since 1970, `rfc3339`, "+
+		config.String(&j.timeFormat, "timestampFormat", "Format of `timestampField`: `millis` or `seconds` since 1970, `rfc3339`, "+
 			"or a SimpleDateFormat pattern such as `yyyy-MM-dd HH:mm:ss`.").Default("millis"),
 		j.date.zoneKey(),
 		config.String(&j.date.header, "timestampHeader", "Header that gets the time, in milliseconds.").Word().Default("timestamp"),
 		preserveKey(&j.preserve).Default(false),
 		config.Enum(&j.onInvalid, "onInvalid", "What happens to an event whose body is not JSON.",
 			config.Choice(keepInvalid), config.Choice(flagInvalid), config.Choice(dropInvalid)).Default(keepInvalid),
-		config.String(&j.invalidHeader, "invalidHeader", "Header that `flag` sets to `true`. "+
-			"Without `preserveExisting`, it also removes it from a valid event.").Word().Default("invalidJson"),
+		config.String(&j.invalidHeader, "invalidHeader", "Header that `onInvalid = flag` sets to `true`. "+
+			"Unless `preserveExisting` is true, `flag` also removes this header from an event with valid JSON.").Word().Default("invalidJson"),
 	}
 }
 

@@ -23,7 +23,7 @@ type regexFilter struct {
 func (f *regexFilter) Keys() []config.Key {
 	return f.withTimeoutKeys(
 		f.regexKey("regex", "The regular expression to search for. If unset, every body matches."),
-		config.Bool(&f.exclude, "excludeEvents", "Whether matching events are dropped. If false, only they are kept.").Default(false),
+		config.Bool(&f.exclude, "excludeEvents", "Whether matching events are dropped. If false, only matching events are kept.").Default(false),
 	)
 }
 

@@ -16,7 +16,7 @@ func uuidType() component.Type[component.Interceptor] {
 	return component.Type[component.Interceptor]{
 		Name:    "uuid",
 		Aliases: []string{"org.apache.flume.sink.solr.morphline.UUIDInterceptor$Builder"},
-		Help:    "Sets a header to a random UUID. Flume knows it only by its class name.",
+		Help:    "Sets a header to a random UUID. Flume accepts this interceptor only by its class name.",
 		New:     func() component.Interceptor { return &randomID{} },
 	}
 }

@@ -60,7 +60,8 @@ func (c *channel) Keys() []config.Key {
 		config.Bool(&c.format.wrapped, "parseAsFlumeEvent", "Records hold headers and body in Flume's Avro format, and not the body alone.").Default(true),
 		config.Enum(&c.readSmallest, "readSmallestOffset", "Deprecated form of `"+keyReset+"`: true means earliest.", config.Choice("true"), config.Choice("false")),
 		config.Unused("kafka.pollTimeout", "sinks are notified of new records and do not poll", "pollTimeout"),
-		config.Unused("capacity", "the topic's retention is the only limit", "transactionCapacity"),
+		config.Unused("capacity", "the topic's retention is the only limit"),
+		config.Unused("transactionCapacity", "the topic's retention is the only limit"),
 	}, c.producer.keys(), c.reader.keys())
 }
 

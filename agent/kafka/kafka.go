@@ -48,7 +48,7 @@ func SinkType() component.Type[component.Sink] {
 		Name:    typeName,
 		Aliases: []string{"org.apache.flume.sink.kafka.KafkaSink"},
 		Help: "Writes events to Kafka, and commits them once the brokers have acknowledged them. An event that " +
-			"they will never accept goes to the dead-letter file. See [Kafka](kafka.md).",
+			"the brokers will never accept goes to the dead-letter file. See [Kafka](kafka.md).",
 		InFlume: component.FlumeBatchSize(100, "flumeBatchSize", "batchSize"),
 		New:     func() component.Sink { return &sink{} },
 	}

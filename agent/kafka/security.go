@@ -37,7 +37,7 @@ var tlsProperties = [...]struct{ name, key, help string }{
 	{"ssl.keystore.location", tlsconfig.KeyKeystore, "File with the certificate to present and its private key."},
 	{"ssl.keystore.password", tlsconfig.KeyKeystorePassword, "Password of the keystore."},
 	{"ssl.keystore.type", tlsconfig.KeyKeystoreType, "JKS, PKCS12 or PEM."},
-	{"ssl.key.password", tlsconfig.KeyKeyPassword, "Password of the private key, if not the keystore's."},
+	{"ssl.key.password", tlsconfig.KeyKeyPassword, "Password of the private key, if it differs from the keystore's password."},
 	{"ssl.enabled.protocols", tlsconfig.KeyIncludeProtocols, "The only protocols to use."},
 	{"ssl.cipher.suites", tlsconfig.KeyIncludeCipherSuites, "The only cipher suites to use."},
 }

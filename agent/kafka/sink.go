@@ -64,8 +64,9 @@ func (s *sink) Keys() []config.Key {
 		config.String(&s.topicHeader, "topicHeader", "The name of the header that holds the topic.").Word().Default(headerTopic),
 		config.Bool(&s.format.wrapped, "useFlumeEventFormat", "Write headers and body in Flume's Avro format, and not the body alone.").Default(false),
 		config.String(&s.format.timestampHeader, "timestampHeader", "A header with the record's time, in milliseconds.").Word(),
-		config.Prefix(&s.headers, "header.", "Copies the event's header of this name to the record header that the value names."),
-		config.Unused("serializer.class", "records are always written as bytes", "key.serializer.class"),
+		config.Prefix(&s.headers, "header.", "`header.A = B` copies the event's header A to the Kafka record's header B."),
+		config.Unused("serializer.class", "records are always written as bytes"),
+		config.Unused("key.serializer.class", "keys are always written as bytes"),
 	}, s.producer.keys())
 }
 

@@ -46,7 +46,7 @@ func (s *source) Keys() []config.Key {
 		config.Bool(&s.format.wrapped, "useFlumeEventFormat", "Read headers and body in Flume's Avro format, and not the body alone.").Default(false),
 		config.Bool(&s.setTopicHeader, "setTopicHeader", "Put the topic's name in a header.").Default(true),
 		config.String(&s.format.topicHeader, "topicHeader", "The name of the header that holds the topic.").Word().Default(headerTopic),
-		config.Prefix(&s.headers, "header.", "Sets the event's header of this name from the record header that the value names."),
+		config.Prefix(&s.headers, "header.", "`header.A = B` sets the event's header A from the Kafka record's header B."),
 		config.Unused("backoffSleepIncrement", neverPolls),
 		config.Unused("maxBackoffSleep", neverPolls),
 	}, s.reader.keys())

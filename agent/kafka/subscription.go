@@ -80,8 +80,8 @@ func (s *subscription) keys() []config.Key {
 		config.Size(&s.partitionBytes, p+"max.partition.fetch.bytes", "The most to fetch from one partition at once.").Default(1 << 20).Min(1),
 		config.String(&s.rack, p+"client.rack", "This machine's rack, for reading from a nearby replica.").Word(),
 		config.Bool(&s.createTopics, p+"allow.auto.create.topics", "Let the brokers create a listed topic, if they allow automatic creation.").Default(true),
-		config.Bool(&s.skipInternal, p+"exclude.internal.topics", "Keep a pattern from matching Kafka's own topics.").Default(true),
-		config.Unused(p+"enable.auto.commit", "an offset is committed when its event is safe", p+"auto.commit.enable"),
+		config.Bool(&s.skipInternal, p+"exclude.internal.topics", "Keep `kafka.topics.regex` from matching Kafka's internal topics.").Default(true),
+		config.Unused(p+"enable.auto.commit", "an offset is committed when its event is on disk or delivered", p+"auto.commit.enable"),
 		config.Unused("migrateZookeeperOffsets", "offsets are not copied from ZooKeeper"),
 	}, s.connection.keys(p))
 }

@@ -48,7 +48,7 @@ func (s *avroRecord) Configure(setup *component.Setup) error {
 
 func (s *avroRecord) Differences() component.Differences {
 	return component.Differences{}.Always(
-		"A change of schema begins a new file, where Flume writes on under the first.",
+		"A change of schema begins a new file, where Flume keeps writing to the same file with the first schema.",
 		"An event with no schema, or with a body that does not fit it, goes to the dead-letter file.",
 		"A schema URL in a header is read only if `"+keySchemaURL+"` or `"+keyAllowedURLs+"` allows it.")
 }

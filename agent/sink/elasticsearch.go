@@ -25,7 +25,7 @@ func elasticsearchType() component.Type[component.Sink] {
 		Name:    "elasticsearch",
 		Aliases: []string{"opensearch", flumeElasticsearch + "ElasticSearchSink"},
 		Help: "Creates a document for each event in Elasticsearch or OpenSearch, through the bulk API. A body that is a JSON object " +
-			"is the document, and any other is wrapped in one. A document that the server is too busy for is sent again, and one that it " +
+			"is the document, and any other body is wrapped in a JSON object. A document that the server is too busy for is sent again, and one that it " +
 			"rejects goes to the dead-letter file with the reason. See [HTTP, ClickHouse and Elasticsearch](http.md#elasticsearch-and-opensearch).",
 		New: func() component.Sink { return &elasticsearch{} },
 	}
@@ -54,7 +54,7 @@ type elasticsearch struct {
 func (s *elasticsearch) Keys() []config.Key {
 	return slices.Concat([]config.Key{
 		config.Secret(&s.endpoint, httpsink.KeyEndpoint, "The server's URL, such as `https://host:9200`, or several with spaces or commas "+
-			"between them. They take turns, and one that fails is skipped for a while.").Word(),
+			"between them. The servers are used in turn, and a server that fails is skipped for a while.").Word(),
 	}, s.index.keys(), []config.Key{
 		config.Bool(&s.documents.needsTime, "dataStream",
 			"Whether `index` names a data stream. If so, a document with no `@timestamp` is given one.").Default(false),

@@ -41,17 +41,17 @@ func (k *flumeElasticsearchKeys) keys() []config.Key {
 		config.Secret(&k.hostNames, keyHostNames, "Flume's list of `host:port`, in place of `endpoint`. It needs `client = rest`.").Word(),
 		config.Enum(&k.client, "client", "Flume's choice of protocol for `hostNames`. Only `rest` is supported.",
 			config.Choice("rest"), config.Choice("transport")),
-		config.String(&k.indexName, keyIndexName, "Flume's start of the index's name, in place of `index`. With `hostNames`, the default is `flume`.").Word(),
+		config.String(&k.indexName, keyIndexName, "Flume's key for the prefix of the index name, in place of `index`. With `hostNames`, the default is `flume`.").Word(),
 		config.Enum(&k.builder, "indexNameBuilder", "Unless it is `simple`, `indexName` is followed by `-yyyy-MM-dd` in UTC. Flume's class names work too.",
 			config.Choice("time", flumeElasticsearch+"TimeBasedIndexNameBuilder"), config.Choice(simpleIndexNames, flumeElasticsearch+"SimpleIndexNameBuilder")),
-		config.Enum(&k.serializer, "serializer", "One of Flume's layouts of a document, also by its class name. "+
+		config.Enum(&k.serializer, "serializer", "One of Flume's document layouts. Flume's class names work too. "+
 			"With `hostNames` or `indexName`, the default is `logstash`.",
 			config.Choice(logstashLayout, flumeElasticsearch+"ElasticSearchLogStashEventSerializer"),
 			config.Choice(dynamicLayout, flumeElasticsearch+"ElasticSearchDynamicSerializer")),
 		config.Unused("indexNameBuilder.", "Flume ignores it too; for another date or zone, set index and timeZone in place of indexName"),
 		config.Unused("indexType", "documents have had no types since Elasticsearch 7"),
 		config.Unused("clusterName", "only the transport protocol names the cluster"),
-		config.Unused("ttl", "documents have not expired since Elasticsearch 5; delete old indices with a lifecycle policy on the server"),
+		config.Unused("ttl", "Elasticsearch 5 removed the expiry of documents; delete old indices with a lifecycle policy on the server"),
 	}
 }
 

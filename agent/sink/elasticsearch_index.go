@@ -33,7 +33,7 @@ type indexPart struct{ byHeader, byClock *bucketpath.Template }
 func (n *indexNamer) keys() []config.Key {
 	return []config.Key{
 		config.String(&n.pattern, keyIndex, "The index, alias or data stream, with the escapes of `hdfs.path`, as in `logs-%{app}-%Y.%m.%d`. "+
-			"The time is the header `timestamp`, or else the present.").Word(),
+			"Dates come from the header `timestamp`, or else from the current time.").Word(),
 		config.Func(&n.zone, "timeZone", "Time zone of the dates in `index`. The default is UTC.",
 			"a zone such as UTC, Asia/Shanghai or +08:00", javatime.Zone).Word(),
 	}

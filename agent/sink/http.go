@@ -20,10 +20,10 @@ func httpType() component.Type[component.Sink] {
 		Help: "Posts events to `endpoint`: each body in a request of its own, as Flume does, or in batches. " +
 			"[HTTP, ClickHouse and Elasticsearch](http.md) has the formats and recipes. An event with an empty body is " +
 			"not posted, and counts as a loss. `defaultRollback` and `defaultBackoff` apply only to responses other than " +
-			"2xx. A 2xx is rolled back only by a key for its code, by `rollback.2XX`, or for `\"errors\": true` in its body.\n\n" +
+			"2xx. A 2xx response is rolled back only by a `rollback` key for its code, by `rollback.2XX`, or for `\"errors\": true` in its body.\n\n" +
 			"400, 409, 413 and 422 mean that an event is at fault. Unless a rollback key covers that code, the batch is split, and that event goes to the dead-letter " +
 			"file with the server's message, once the server has accepted another event. So events stay in the channel " +
-			"if the server refuses them all. After `Retry-After` nothing is posted for that long, up to 10 minutes.\n\n" +
+			"if the server refuses them all. After a response with `Retry-After`, nothing is posted for the time that it gives, up to 10 minutes.\n\n" +
 			"As in Flume, the proxy comes from `-Dhttp.proxyHost` and the related properties, never from the environment, and `https` uses the " +
 			"global truststore unless `truststore` is set.",
 		New: func() component.Sink { return &httpSink{} },

@@ -32,7 +32,7 @@ type statusPolicy struct {
 }
 
 func (p *statusPolicy) keys() []config.Key {
-	const codes = "The same for one code, such as `404`, or one class, such as `4XX`. A code overrides its class."
+	const codes = "Overrides the default above for one status code, such as `404`, or one class, such as `4XX`. A code overrides its class."
 	const counted = "every committed event is counted"
 	return []config.Key{
 		p.rollback.fallbackKey("defaultRollback",

@@ -46,7 +46,7 @@ func (s *otlpSink) Keys() []config.Key {
 			"URL of the server, such as http://collector:4318. Over HTTP, "+otlp.HTTPPath+" is added unless it ends with that.").Word().Required(),
 		config.Enum(&s.protocol, "protocol", "The transport and the encoding. Servers usually take gRPC on port 4317, and HTTP on 4318.",
 			config.Choice(otlpProtobuf, "http"), config.Choice(otlpJSON), config.Choice(otlpGRPC)).Default(otlpProtobuf),
-		config.Prefix(&s.resource, otlp.ResourcePrefix, "An attribute of the resource, such as service.name, for the events that have no such header."),
+		config.Prefix(&s.resource, otlp.ResourcePrefix, "An attribute of the resource, such as service.name, for events that do not have the header `resource.<name>`."),
 	}, s.SharedKeys(httpsink.Defaults{BatchSize: 1000, RequestTimeout: 30 * time.Second, Compression: httpsink.Gzip})...)
 }
 

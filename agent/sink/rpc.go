@@ -25,12 +25,12 @@ func avroType() component.Type[component.Sink] {
 	return component.Type[component.Sink]{
 		Name:    "avro",
 		Aliases: []string{"org.apache.flume.sink.AvroSink"},
-		Help: "Sends events to the Avro source at `hostname` and `port`, or to several through `hosts` and `client.type`. It takes " +
-			"IPv6 addresses and every key of the client. A rejected event is retried until it is stored, and the stored part of a batch is " +
-			"not sent again. An event that a Millrace agent says can never fit is dead-lettered, once that agent has taken another. " +
+		Help: "Sends events to the Avro source at `hostname` and `port`, or to several through `hosts` and `client.type`. It accepts " +
+			"IPv6 addresses, and every key of the SDK's RPC client. A rejected event is retried until it is stored, and the stored part of a batch is " +
+			"not sent again. An event that a Millrace agent says can never fit is dead-lettered, once that agent has accepted some other event. " +
 			"Unless `batch-size` is set, batches grow with a backlog, up to the limit that a Millrace agent states. On Linux, `request-timeout` counts from when the next agent last accepted data, so a slow link does not " +
 			"time out.\n\n" +
-			"As in Flume, a `batch-size` below 1 or a bare timeout below 1000 means the default, here with a warning; write " +
+			"As in Flume, a `batch-size` below 1, or a timeout below 1000 with no unit, means the default. Millrace logs a warning. Write " +
 			"`500ms` for a short timeout.",
 		InFlume: rpcInFlume,
 		New:     func() component.Sink { return &rpc{} },

@@ -73,7 +73,7 @@ func (s *rpcSettings) keys() []config.Key {
 			spec.Aliases = append(spec.Aliases, "connection-reset-interval")
 		case rpcclient.KeyTransport:
 			if s.thrift {
-				spec.Default, spec.Help = "thrift", "The protocol, under any kind of client."
+				spec.Default, spec.Help = "thrift", "The protocol, for any `client.type`."
 			}
 		}
 		keys = append(keys, clientKey{spec: spec, settings: s})

@@ -13,7 +13,7 @@ import (
 )
 
 const failoverHelp = "Sends all events to the healthy sink with the highest priority. A sink that fails backs off for 2, 4, 8, ... seconds, " +
-	"and is then tried with real events. A sink with a channel of its own is not starved by those above it."
+	"and is then tried with real events. A sink that has a channel of its own still gets to run, even while sinks of higher priority are busy."
 
 type failover struct {
 	priorities config.Properties

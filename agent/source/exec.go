@@ -24,8 +24,8 @@ var execType = component.Type[component.Source]{
 		"agent crashes is lost: to follow a file, use TAILDIR. When the source stops, the command and its children get " +
 		"SIGTERM, and SIGKILL after a fifth of the source's stop timeout (Windows kills them at once). They also end if the agent is " +
 		"killed. A command that fails raises the condition `command_failed`. The pieces of a split " +
-		"line are numbered in the header `line.split`, and counted in `LineSplitCount`. Under UTF-8 a leading byte order mark " +
-		"is applied and dropped.",
+		"line are numbered in the header `line.split`, and counted in `LineSplitCount`. If `charset` is UTF-8, a leading byte order mark " +
+		"sets the encoding and is removed.",
 	InFlume: component.FlumeBatchSize(20, "batchSize"),
 	New:     func() component.Source { return new(execSource) },
 }
@@ -55,7 +55,7 @@ func (s *execSource) Keys() []config.Key {
 		config.Bool(&s.logStderr, "logStdErr", "Log each line of the command's standard error, which is otherwise discarded.").Default(false),
 		config.Int(&s.batchSize, "batchSize", "Maximum number of lines in a batch.").Default(defaultBatchSize).Min(1),
 		config.Unused("batchTimeout", "lines are stored without waiting for a full batch"),
-		charset.Key(&s.charset, "charset", "Character set of the command's output. Bodies stay in it."),
+		charset.Key(&s.charset, "charset", "Character set of the command's output. Bodies are not converted to another character set."),
 	}
 }
 

@@ -30,7 +30,7 @@ func (s *fileFollower) multilineKeys() []config.Key {
 	return []config.Key{
 		config.Func(&o.Multiline.Pattern, "multiline.pattern", "Joins lines into one event. It may match anywhere in a line.",
 			"a regular expression", javaregex.Compile),
-		config.Enum(&s.multilineMatch, "multiline.match", "Whether that pattern finds an event's first line, or its other lines.",
+		config.Enum(&s.multilineMatch, "multiline.match", "Whether `multiline.pattern` matches an event's first line, or its continuation lines.",
 			config.Choice("start"), config.Choice("continuation")).Default("start"),
 		config.Duration(&o.Multiline.Timeout, "multiline.timeout", "How long the last event of a file waits for more lines.").
 			Default(time.Second).Min(time.Millisecond),

@@ -23,7 +23,7 @@ var httpType = component.Type[component.Source]{
 		"single quotes, bare words and comments are accepted. An event with other fields and no `body` is refused. " +
 		"If it has a `body`, the other fields are dropped and counted as lost data. " +
 		"The handlers `json_lines` and `lines` make an event of each JSON object or line, as [other shippers](collecting.md#http) send them. " +
-		"These three take gzip and zstd. The two blob handlers make one event of the body, " +
+		"These two and the JSON handler accept requests compressed with gzip or zstd. The two blob handlers make one event of the body, " +
 		"with the query's parameters as headers; the morphline handler adds `Content-Type`. " +
 		"The response is 200 once the channels hold the events, 400 for bad JSON, 503 if the channels are full, and, as in Flume, " +
 		"500 for an empty body, a null event, an unknown charset or a missing parameter.",

@@ -25,7 +25,7 @@ const headerMalformedEntry = "kubernetes.malformed"
 var kubernetesType = component.Type[component.Source]{
 	Name: "kubernetes",
 	Help: "Follows the logs of a node's containers, in the CRI format or Docker's json-file, and makes an event of each line that a " +
-		"container wrote. The headers are `namespace`, `pod`, `container`, `stream` and `timestamp`. A line of a file that is in " +
+		"container wrote. The headers are `namespace`, `pod`, `container`, `stream` and `timestamp`. A line that is in " +
 		"neither format is kept whole, with the header `" + headerMalformedEntry + "`. See [Kubernetes](kubernetes.md).",
 	New: func() component.Source { return new(kubernetes) },
 }
@@ -46,11 +46,11 @@ func (s *kubernetes) Keys() []config.Key {
 		s.namespaces.keys("Namespaces"), s.pods.keys("Pods"), s.containers.keys("Containers"),
 		[]config.Key{
 			config.Bool(&s.includeOwnLog, "includeOwnLog", "Also read the log of the agent's own container. "+
-				"An agent that logs for each event would then never stop.").Default(false),
-			config.Bool(&o.SkipToEnd, "skipToEnd", "Skip what is already in logs that have no saved position at the start.").Default(false),
-			config.Duration(&o.PartialTimeout, "partialTimeout", "How long the start of a line waits for its rest. It is then sent "+
+				"If the agent logs a line for each event, this creates an endless loop.").Default(false),
+			config.Bool(&o.SkipToEnd, "skipToEnd", "When the source starts, skip the existing content of logs that have no saved position.").Default(false),
+			config.Duration(&o.PartialTimeout, "partialTimeout", "How long to wait for the rest of an unfinished line. The part so far is then sent "+
 				"as a piece, numbered in the header `"+lines.SplitHeader+"`.").Default(10 * time.Second).Min(time.Millisecond),
-			config.Int(&o.BatchSize, "batchSize", "Most events put at once.").Default(defaultBatchSize).Min(1),
+			config.Int(&o.BatchSize, "batchSize", "Maximum number of events in one put.").Default(defaultBatchSize).Min(1),
 		},
 		s.multilineKeys())
 }

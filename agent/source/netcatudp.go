@@ -27,7 +27,7 @@ type netcatUDP struct {
 func (s *netcatUDP) Keys() []config.Key {
 	return append([]config.Key{
 		s.optionalBindKey("bind", "host"), s.portKey(),
-		config.String(&s.senderHeader, "remoteAddress", "Name of a header for the sender, written as /10.0.0.5:40112.").
+		config.String(&s.senderHeader, "remoteAddress", "Name of a header for the sender's address, written as /10.0.0.5:40112.").
 			Word().Alias("remoteAddressHeader"),
 	}, s.unsupportedKeys()...)
 }

@@ -17,7 +17,7 @@ import (
 
 var otlpType = component.Type[component.Source]{
 	Name: "otlp",
-	Help: "Takes OpenTelemetry logs over gRPC, and over HTTP as protobuf or JSON, all on one port. " +
+	Help: "Receives OpenTelemetry logs over gRPC, and over HTTP as protobuf or JSON, all on one port. " +
 		"A record's body is the event's body, and its time, severity, ids and attributes are headers. " +
 		"It responds once the channels hold the events, and asks the sender to retry if they are full. See [OTLP](otlp.md).",
 	New: func() component.Source { return new(otlpSource) },

@@ -17,7 +17,7 @@ import (
 )
 
 const rpcHelp = " The response to a call is OK once the channels hold its events, or FAILED if the channels stay full for `keep-alive`. " +
-	"A Millrace sender is also told why, and is asked for batches of at most half of the smallest required channel."
+	"A Millrace sender is also told why a call failed, and is asked to keep its batches within half the capacity of the smallest required channel."
 
 var avroType = component.Type[component.Source]{
 	Name:    "avro",

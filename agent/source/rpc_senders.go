@@ -20,7 +20,7 @@ type allowedSenders []string
 func (a *allowedSenders) key() config.Key {
 	return config.Func(a, keyAllowedSenders,
 		"Who may send: Kerberos principals or, without Kerberos, the common names, DNS names and URIs of client certificates. "+
-			"Case matters, `?` matches one character, and `*` any but a slash. Any other sender is told that it is forbidden. Unset, all may send.",
+			"Case matters, `?` matches one character, and `*` matches any text without a slash. Any other sender is told that it is forbidden. If unset, anyone may send.",
 		"names separated by commas, such as shop, *.web.example.com, flume/*@EXAMPLE.COM", parseAllowedSenders).Word()
 }
 

@@ -18,7 +18,7 @@ import (
 var spooldirType = component.Type[component.Source]{
 	Name:    "spooldir",
 	Aliases: []string{"org.apache.flume.source.SpoolDirectorySource"},
-	Help: "Reads the files that are dropped into a directory, and marks or deletes each once its events are safe. See " +
+	Help: "Reads the files that are dropped into a directory, and marks or deletes each file once its events are on disk or delivered. See " +
 		"[Spooling directories](spooldir.md).",
 	InFlume: component.FlumeBatchSize(100, "batchSize"),
 	New:     func() component.Source { return new(spooldir) },
@@ -48,7 +48,7 @@ func (s *spooldir) Keys() []config.Key {
 			config.Choice("never"), config.Choice("immediate")).Default("never"),
 		config.Duration(&s.cfg.DeleteDelay, "deleteDelay", "With `deletePolicy = immediate`, how long after its last change a finished file "+
 			"is kept in a hidden directory. This applies only if the system cannot tell whether the file is still open for writing. "+
-			"Under either policy, a file that cannot be watched for this long is reported.").Default(spool.DefaultDeleteDelay),
+			"Under either policy, a finished file that cannot be watched for appended data for this long is reported as possible data loss.").Default(spool.DefaultDeleteDelay),
 		config.Enum(&s.trackingPolicy, "trackingPolicy", "Whether a finished file is renamed, or left alone and marked in `trackerDir`.",
 			config.Choice("rename"), config.Choice("tracker_dir")).Default("rename"),
 		config.String(&s.cfg.TrackerDir, "trackerDir", "Where progress is kept. A relative path starts at `spoolDir`.").Default(spool.DefaultTrackerDir),

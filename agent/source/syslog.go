@@ -83,7 +83,7 @@ func (f *syslogFormat) keys() []config.Key {
 			"It must match the whole message, and its groups are the priority, version, time, host and body.", valid, javaregex.CompileWhole),
 		config.Func(&f.search, keySyslogSearch, "A pattern to replace in the time that `format.regex` finds.", valid, javaregex.Compile),
 		config.String(&f.replace, keySyslogReplace, "The replacement for `format.search`, in which $1 is a group."),
-		config.Func(&f.date, keySyslogDate, "The format of that time, which becomes the timestamp header.", "a SimpleDateFormat pattern",
+		config.Func(&f.date, keySyslogDate, "The format of the time that `format.regex` finds. The time becomes the timestamp header.", "a SimpleDateFormat pattern",
 			func(pattern string) (javatime.Parser, error) {
 				return javatime.NewParser(pattern, javatime.SimpleDateFormat)
 			}),

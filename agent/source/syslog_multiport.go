@@ -19,7 +19,7 @@ import (
 var syslogMultiportType = component.Type[component.Source]{
 	Name:    "multiport_syslogtcp",
 	Aliases: []string{"org.apache.flume.source.MultiportSyslogTCPSource"},
-	Help: "Like `syslogtcp`, on several ports. As in Flume, it parses differently: two headers are spelled `Priority` and `Version`, " +
+	Help: "Like `syslogtcp`, on several ports. As in Flume, it parses messages differently from `syslogtcp`: two headers are spelled `Priority` and `Version`, " +
 		"an RFC 3164 time is in UTC, a time of `-` means now, and a message in an unknown format or invalid in its charset is " +
 		"`Invalid`. Bodies stay in their port's charset. If any port cannot be opened, the source retries them all. `max-connections` " +
 		"is the total for all ports.",

@@ -49,22 +49,22 @@ func (s *taildir) Keys() []config.Key {
 	o := &s.opts
 	return slices.Concat([]config.Key{
 		config.List(&s.groups, taildirKeyGroups, "Names of the groups of files.").Required(),
-		config.Prefix(&s.paths, taildirKeyGroups+".", "Each group's directory, which may hold `*` and `**`, then a regular expression for whole file names in it."),
+		config.Prefix(&s.paths, taildirKeyGroups+".", "The path of each group: a directory, which may contain `*` and `**`, followed by a regular expression that must match the whole file name."),
 		config.Prefix(&s.headers, "headers.", "Fixed headers, as headers.GROUP.NAME."),
 		config.String(&o.PositionFile, taildirKeyPositions,
 			"Where positions are saved, by default ~/.flume/taildir_position.json. Each source needs its own.").Word(),
 		config.Duration(&o.ExportInterval, "writePosInterval", "Time between writes of Flume's position file. Millrace saves its own positions within 100 ms.").
 			Default(3 * time.Second).Min(time.Millisecond),
-		config.Int(&o.BatchSize, "batchSize", "Most events put at once.").Default(defaultBatchSize).Min(1),
-		config.Int(&o.BatchesPerTurn, "maxBatchCount", "Most batches from one file before the next has its turn, which comes after 256 KiB, 4,000 events or 10 ms anyway."),
-		config.Bool(&o.SkipToEnd, "skipToEnd", "Skip what is already in files that have no saved position at the start.").Default(false),
+		config.Int(&o.BatchSize, "batchSize", "Maximum number of events in one put.").Default(defaultBatchSize).Min(1),
+		config.Int(&o.BatchesPerTurn, "maxBatchCount", "Maximum number of batches read from one file before moving to the next file. The source also moves on after 256 KiB, 4,000 events or 10 ms."),
+		config.Bool(&o.SkipToEnd, "skipToEnd", "When the source starts, skip the existing content of files that have no saved position.").Default(false),
 		config.Duration(&o.IdleTimeout, "idleTimeout", "How long an unchanged file stays open.").
 			Default(2 * time.Minute).Min(time.Millisecond),
 		config.Bool(&s.offsetHeader, "byteOffsetHeader", "Add the header byteoffset, the offset of the line in its file.").Default(false),
 		config.Bool(&s.fileHeader, "fileHeader", "Add a header with the file's absolute path.").Default(false),
-		config.String(&s.fileHeaderKey, "fileHeaderKey", "Name of that header.").Word().Default("file"),
+		config.String(&s.fileHeaderKey, "fileHeaderKey", "Name of the header with the file's path.").Word().Default("file"),
 	}, s.multilineKeys(), []config.Key{
-		config.Duration(&o.PollInterval, "maxBackoffSleep", "Time between checks for changes that send no notification, as on NFS.").
+		config.Duration(&o.PollInterval, "maxBackoffSleep", "How often to poll for file changes that the system does not announce, as on NFS.").
 			Default(5 * time.Second).Min(time.Millisecond),
 		config.Unused("backoffSleepIncrement", "files are read as they change"),
 		config.Unused("cachePatternMatching", "directories are listed as they change"),

@@ -56,7 +56,7 @@ type tcpPort struct {
 // keys returns the given keys for the address, and then those that every TCP source has.
 func (p *tcpPort) keys(address ...config.Key) []config.Key {
 	return slices.Concat(address, []config.Key{
-		config.Int(&p.maxConnections, "max-connections", "Maximum number of open connections. Any further one is closed immediately.").
+		config.Int(&p.maxConnections, "max-connections", "Maximum number of open connections. Any further connection is closed immediately.").
 			Default(10_000).Min(1),
 		p.filter.Key(keyIPFilter, "Close the connections that ipFilterRules denies. It is off unless set."),
 		config.Func(&p.rules, keyIPFilterRules,

@@ -29,7 +29,7 @@ const (
 	eventOverhead = 80
 )
 
-const udpLossHelp = "While the channels are full, 16 MiB of datagrams wait in memory. Further datagrams are dropped. Those, and on Linux the ones that the kernel " +
+const udpLossHelp = "While the channels are full, 16 MiB of datagrams wait in memory. Further datagrams are dropped. The dropped datagrams, and on Linux the ones that the kernel " +
 	"drops, are counted as [lost data](monitoring.md#lost-and-skipped-data)."
 
 // A udpPort is what the UDP sources share: the socket, and the count of drops.

@@ -64,7 +64,7 @@ func (s *settings) Keys() []config.Key {
 		config.Enum(&s.outputFormat, "output", "Format in which the fields become the body. With neither this nor `body`, the body is untouched.",
 			config.Choice(jsonFormat), config.Choice(csvFormat)),
 		config.List(&s.outputColumns, "outputColumns", "For `output = csv`: the fields to write, in order. The default is all of them."),
-		config.Func(&s.outputDelimiter, "outputDelimiter", "For `output = csv`, if it differs from `delimiter`.", validDelimiter, parseDelimiter).Verbatim(),
+		config.Func(&s.outputDelimiter, "outputDelimiter", "For `output = csv`: what separates columns in the output. The default is `delimiter`.", validDelimiter, parseDelimiter).Verbatim(),
 		config.String(&s.bodySource, "body", "An expression for the new body, instead of `output`.").Verbatim(),
 		config.Enum(&s.onError, "onError", "What happens to an event whose body does not parse, or on which an expression fails. `keep` passes it on unchanged.",
 			config.Choice(deadLetter), config.Choice(keepEvent), config.Choice(dropEvent)).Default(deadLetter),

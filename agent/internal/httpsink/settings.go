@@ -53,18 +53,18 @@ type settings struct {
 // SharedKeys declares the keys that every HTTP sink has.
 func (s *settings) SharedKeys(defaults Defaults) []config.Key {
 	keys := []config.Key{
-		config.Int(&s.batchSize, "batchSize", "Most events in one request.").Default(defaults.BatchSize).Min(1),
-		config.Size(&s.maxBatchBytes, "maxBatchBytes", "Most bytes in one request, before compression. A larger event is sent alone.").
+		config.Int(&s.batchSize, "batchSize", "Maximum number of events in one request.").Default(defaults.BatchSize).Min(1),
+		config.Size(&s.maxBatchBytes, "maxBatchBytes", "Maximum size of one request, before compression. A larger event is sent alone.").
 			Default(defaultMaxBatchBytes).Min(1),
 		config.Duration(&s.minInterval, "minInterval",
-			"Least time between batches that are not full, for a server that wants few large requests.").Default(0).Max(longestWait),
-		config.Int(&s.maxInFlight, "maxInFlight", "Most requests at once. Above 1, batches may arrive out of order.").
+			"Minimum time between batches that are not full, for a server that wants few large requests.").Default(0).Max(longestWait),
+		config.Int(&s.maxInFlight, "maxInFlight", "Maximum number of requests in flight. Above 1, batches may arrive out of order.").
 			Default(1).Min(1).Max(256),
 		config.Enum(&s.compression, "compression", "How requests are compressed.",
 			config.Choice(None), config.Choice(Gzip), config.Choice(Zstd)).Default(cmp.Or(defaults.Compression, None)),
 		config.Duration(&s.connectTimeout, "connectTimeout", "Timeout for connecting, and separately for the TLS handshake.").
 			Default(5 * time.Second).Min(time.Millisecond),
-		config.Duration(&s.requestTimeout, keyRequestTimeout, "Timeout for the server to read more of a request, and then to respond.").
+		config.Duration(&s.requestTimeout, keyRequestTimeout, "How long the server may pause while reading a request, and how long it may then take to respond.").
 			Default(defaults.RequestTimeout).Min(time.Millisecond),
 		config.Prefix(&s.headers, prefixHeaders, "An HTTP header for every request. Its value is treated as a secret."),
 	}

@@ -47,8 +47,8 @@ func (s *Settings) Keys() []config.Key {
 		config.String(&s.columns, keyColumns, "The columns of a [Parquet](parquet.md) file, each as `NAME:TYPE`. "+
 			"Without any, the columns are `timestamp`, `headers` and `body`."),
 		config.Prefix(&s.columnKeys, keyColumns+".", "`NAME.from` is `fields.PATH`, `headers.NAME` or `body`; by default a column "+
-			"is the JSON field of its own name. `NAME.format` is the format of a timestamp."),
-		config.String(&s.extraColumn, keyExtraColumn, "The JSON column for the fields that are in no other. `none` drops them.").Word().Default("extra"),
+			"is read from the JSON field with the same name. `NAME.format` is the format of a timestamp."),
+		config.String(&s.extraColumn, keyExtraColumn, "The JSON column for the fields that no other column holds. `none` drops them.").Word().Default("extra"),
 		config.String(&s.headersColumn, keyHeadersColumn, "The column for all of an event's headers. `none` drops them.").Word().Default("headers"),
 	}
 }

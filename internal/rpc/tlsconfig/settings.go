@@ -58,7 +58,7 @@ func (s *Settings) Keys() []config.Key {
 	return []config.Key{
 		config.Bool(&s.Enabled, KeySSL, "Encrypt with TLS.").Default(false).Security(SynonymOfSSL),
 		config.String(&s.serverName, KeyServerName,
-			"Name to expect in the server's certificate, if not the host's.").Word(),
+			"Name to expect in the server's certificate, if it differs from the host name.").Word(),
 		config.String(&s.truststore, KeyTruststore,
 			"File of certificates to trust. Without one, a client trusts the system's authorities."),
 		config.Secret(&s.truststorePassword, KeyTruststorePassword, "Password of the truststore."),
@@ -67,7 +67,7 @@ func (s *Settings) Keys() []config.Key {
 		config.Secret(&s.keystorePassword, KeyKeystorePassword, "Password of the keystore."),
 		storeType(&s.keystoreType, KeyKeystoreType),
 		config.String(&s.keystoreKey, KeyKeystoreKey, "PEM file with the private key, if a PEM keystore lacks it."),
-		config.Secret(&s.keyPassword, KeyKeyPassword, "Password of the private key, if not the keystore's."),
+		config.Secret(&s.keyPassword, KeyKeyPassword, "Password of the private key, if it differs from the keystore's password."),
 		config.Bool(&s.trustAllCerts, KeyTrustAllCerts,
 			"Accept any server certificate, which lets anyone on the path read the events.").Default(false),
 		config.List(&s.includeProtocols, KeyIncludeProtocols,
@@ -79,7 +79,7 @@ func (s *Settings) Keys() []config.Key {
 }
 
 func storeType(dst *string, name string) config.Key {
-	return config.Enum(dst, name, "Format of the file. Any of the three opens under any type.",
+	return config.Enum(dst, name, "Format of the file. A file in any of the three formats is read, whichever is set here.",
 		config.Choice("JKS"), config.Choice("PKCS12", "P12", "PFX"), config.Choice("PEM")).Default("JKS")
 }
 

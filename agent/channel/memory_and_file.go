@@ -35,7 +35,7 @@ type core struct {
 
 func (c *core) capacityKeys(defaultCapacity int64) []config.Key {
 	return []config.Key{
-		config.Int(&c.capacity, "capacity", "Most events held, with those taken and not yet committed.").
+		config.Int(&c.capacity, "capacity", "Maximum number of events in the channel, including those taken and not yet committed.").
 			Default(defaultCapacity).Max(unlimited),
 		config.Duration(&c.keepAlive, "keep-alive", "How long a source waits for free capacity, in seconds.").
 			Unit(time.Second).Default(3 * time.Second),
