@@ -79,7 +79,7 @@ func (a *Agent) replayNeedsState() bool {
 	if len(a.supervisor.DeadLetterStores()) == 0 {
 		return true
 	}
-	a.log.Warn("no agent has run in this state directory, so only the dead letters at the sinks' destinations are replayed", "dir", a.supervisor.StateDir())
+	a.log.Warn("no agent has run in this state directory, so it has no dead-letter file; replaying only the dead letters that sinks stored remotely, as on S3 or HDFS", "dir", a.supervisor.StateDir())
 	return false
 }
 

@@ -22,7 +22,7 @@ func (c *channel) Differences() component.Differences {
 func (s *subscription) differences(wrapped bool) component.Differences {
 	return component.Differences{}.
 		If(wrapped, "A record that is not in Flume's format is delivered unchanged, with the header `"+headerMalformed+"`, and is not skipped.").
-		If(!s.explicitReset, "Unless `auto.offset.reset` is set, reading resumes where it stopped after the group's offsets have expired.").
+		If(!s.explicitReset, "If Kafka has expired the group's offsets, reading resumes from a local copy of them, unless `auto.offset.reset` is set.").
 		If(s.reset == latest,
 			"With `auto.offset.reset = latest`, the starting offsets are committed on joining the group, and a topic or partition that appears later is read from its beginning.",
 			"With `auto.offset.reset = latest`, a group whose offset is out of range resumes at the oldest record; Flume skips to the newest.")

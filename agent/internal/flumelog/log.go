@@ -42,7 +42,7 @@ func findLogs(dirs []string) (map[uint32]*log, error) {
 			continue
 		}
 		if other := logs[file.ID]; other != nil {
-			return nil, fmt.Errorf("%s and %s have the same number, so they belong to different channels", other.path, file.Path)
+			return nil, fmt.Errorf("%s and %s have the same number in their names, which two logs of one channel cannot; list only one channel's directories in dataDirs", other.path, file.Path)
 		}
 		l := &log{id: file.ID, path: file.Path}
 		if err := l.inspect(); err != nil {

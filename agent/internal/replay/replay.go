@@ -156,7 +156,7 @@ func (r *run) download(ctx context.Context, beside *deadletter.File) (downloads 
 			downloads, err = append(downloads, d), r.add(d.Reader)
 		}
 		if err != nil {
-			failure = errors.Join(failure, fmt.Errorf("sink %s: cannot read the dead letters at its destination: %w", name, err))
+			failure = errors.Join(failure, fmt.Errorf("sink %s: cannot read the dead letters that it stored remotely: %w", name, err))
 		}
 	}
 	return downloads, failure

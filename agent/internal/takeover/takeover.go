@@ -52,7 +52,7 @@ func withRemedy(err error) error {
 		return fmt.Errorf("%w: let Flume deliver its events, stop it, and empty its directories", err)
 	case errors.Is(err, flumelog.ErrMissingLog):
 		return fmt.Errorf("%w: set dataDirs and checkpointDir to the values that Flume used, "+
-			"or move the checkpoint away to start without those events", err)
+			"or move Flume's checkpoint away to start without the events of the missing logs", err)
 	case errors.Is(err, seglog.ErrNoSpace):
 		return fmt.Errorf("%w: free some space, lower minimumRequiredSpace, or let Flume deliver more first", err)
 	}
