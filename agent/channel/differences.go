@@ -2,7 +2,7 @@ package channel
 
 import (
 	"example.com/millrace/agent/component"
-	"example.com/millrace/agent/internal/flumelog"
+	"example.com/millrace/agent/internal/flumechannel"
 )
 
 func (m *memory) Differences() component.Differences {
@@ -15,7 +15,7 @@ func (m *memory) Differences() component.Differences {
 }
 
 func (f *file) Differences() component.Differences {
-	present, _ := flumelog.HasLogs(f.dirs.Data...) // Probe reports a directory that cannot be read
+	present, _ := flumechannel.HasLogs(f.dirs.Data...) // Probe reports a directory that cannot be read
 	return component.Differences{}.
 		If(present, "If the directories contain a Flume file channel, the first start imports its remaining events "+
 			"and moves Flume's files to a subdirectory.").

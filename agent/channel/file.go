@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"example.com/millrace/agent/component"
-	"example.com/millrace/agent/internal/flumelog"
+	"example.com/millrace/agent/internal/flumechannel"
 	"example.com/millrace/agent/internal/storage"
 	"example.com/millrace/agent/internal/takeover"
 	"example.com/millrace/config"
@@ -110,7 +110,7 @@ func (f *file) reportWritable(err error) {
 }
 
 // DirsOnDisk tells "millrace channel" where the events are.
-func (f *file) DirsOnDisk() flumelog.Dirs { return f.dirs.Dirs }
+func (f *file) DirsOnDisk() flumechannel.Dirs { return f.dirs.Dirs }
 
 func (f *file) Open(ctx context.Context) (err error) {
 	f.mu.Lock()
@@ -137,7 +137,7 @@ func (f *file) takeover() *takeover.Takeover {
 	}
 }
 
-func (f *file) reportFlumeDamage(damage flumelog.Damage) {
+func (f *file) reportFlumeDamage(damage flumechannel.Damage) {
 	f.damagedRecords.Add(1)
 	f.damagedEvents.Add(damage.Events)
 	f.health.ReportLoss(component.Loss{Reason: damagedRecord, Events: damage.Events, Bytes: damage.Length},

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"example.com/millrace/agent/component"
-	"example.com/millrace/agent/internal/flumelog"
+	"example.com/millrace/agent/internal/flumechannel"
 	"example.com/millrace/agent/internal/takeover"
 	"example.com/millrace/config"
 )
@@ -20,7 +20,7 @@ type dirConfig struct {
 	backupDir     string
 
 	// The same as absolute paths, with their defaults.
-	flumelog.Dirs
+	flumechannel.Dirs
 }
 
 func (f *dirConfig) keys() []config.Key {

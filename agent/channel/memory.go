@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 
 	"example.com/millrace/agent/component"
-	"example.com/millrace/agent/internal/flumelog"
+	"example.com/millrace/agent/internal/flumechannel"
 	"example.com/millrace/config"
 	"example.com/millrace/event"
 	"example.com/millrace/internal/seglog"
@@ -58,7 +58,7 @@ func (m *memory) Configure(setup *component.Setup) error {
 
 // DirsOnDisk tells "millrace channel" where the events are. A memory channel uses only
 // its state directory.
-func (*memory) DirsOnDisk() flumelog.Dirs { return flumelog.Dirs{} }
+func (*memory) DirsOnDisk() flumechannel.Dirs { return flumechannel.Dirs{} }
 
 func (m *memory) Open(context.Context) error {
 	m.mu.Lock()

@@ -7,14 +7,14 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"example.com/millrace/agent/internal/flumelog"
+	"example.com/millrace/agent/internal/flumechannel"
 	"example.com/millrace/internal/filesys/ownertest"
 )
 
 func TestRootDoesNotTakeOverAnotherUsersFlume(t *testing.T) {
 	h := newHost(t, "file")
 	h.runFlume(0, 10)
-	logs, err := flumelog.DataFiles(h.dirs.Data[1])
+	logs, err := flumechannel.DataFiles(h.dirs.Data[1])
 	require.NoError(t, err)
 	ownertest.GiveAway(t, logs[0].Path)
 	require.ErrorContains(t, h.tryOpen(t.Context()), ownertest.Refusal)

@@ -16,8 +16,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"example.com/millrace/agent/component"
-	"example.com/millrace/agent/internal/flumelog"
-	"example.com/millrace/agent/internal/flumelog/flumetest"
+	"example.com/millrace/agent/internal/flumechannel"
+	"example.com/millrace/agent/internal/flumechannel/flumetest"
 	"example.com/millrace/agent/internal/storage"
 	"example.com/millrace/config"
 	"example.com/millrace/internal/seglog"
@@ -27,13 +27,13 @@ import (
 type host struct {
 	*fixture
 	root string
-	dirs flumelog.Dirs
+	dirs flumechannel.Dirs
 }
 
 func newHost(t *testing.T, kind string) *host {
 	t.Helper()
 	root := t.TempDir()
-	dirs := flumelog.Dirs{
+	dirs := flumechannel.Dirs{
 		Data:       []string{filepath.Join(root, "a"), filepath.Join(root, "b")},
 		Checkpoint: filepath.Join(root, "checkpoint"),
 	}
@@ -153,7 +153,7 @@ func TestFlumesDefaultDirectoriesAreTakenOver(t *testing.T) {
 	t.Setenv("HOME", h.root)
 	t.Setenv("USERPROFILE", h.root)
 	defaults := filepath.Join(h.root, ".flume", "file-channel")
-	h.dirs = flumelog.Dirs{Data: []string{filepath.Join(defaults, "data")}, Checkpoint: filepath.Join(defaults, "checkpoint")}
+	h.dirs = flumechannel.Dirs{Data: []string{filepath.Join(defaults, "data")}, Checkpoint: filepath.Join(defaults, "checkpoint")}
 	flume := flumetest.New(t, h.dirs)
 	flume.Begin(0).Put(numbered(0, 10)...).Commit()
 	flume.Checkpoint()
@@ -242,7 +242,7 @@ func TestFlumeRunningAfterAKilledTakeoverLosesNothing(t *testing.T) {
 	h := newHost(t, "file")
 	h.runFlume(0, 40)
 	// What Flume would add: a log of its own, with a number that is free.
-	later := flumetest.New(t, flumelog.Dirs{Data: []string{t.TempDir()}})
+	later := flumetest.New(t, flumechannel.Dirs{Data: []string{t.TempDir()}})
 	later.Begin(0).Put(numbered(40, 45)...).Commit()
 	later.Flush()
 	added, err := os.ReadFile(filepath.Join(later.Data[0], "log-1"))
@@ -251,7 +251,7 @@ func TestFlumeRunningAfterAKilledTakeoverLosesNothing(t *testing.T) {
 	for i, state := range h.killedTakeovers() {
 		h.restore(state)
 		name := "log-1"
-		if present, _ := flumelog.HasLogs(h.dirs.Data...); present {
+		if present, _ := flumechannel.HasLogs(h.dirs.Data...); present {
 			name = "log-99"
 		}
 		untouched := storage.Exists(filepath.Join(h.dirs.Data[0], "log-1"))
@@ -335,8 +335,8 @@ func TestADirectoryLeftOutOfDataDirsStopsTheTakeover(t *testing.T) {
 	flumes := h.files()
 	for _, dirs := range []string{h.dirs.Data[0], filepath.Join(h.root, "new")} {
 		h.props["dataDirs"] = dirs
-		require.ErrorIs(t, h.tryOpen(t.Context()), flumelog.ErrMissingLog)
-		require.ErrorIs(t, errors.Join(h.probeErrors()...), flumelog.ErrMissingLog)
+		require.ErrorIs(t, h.tryOpen(t.Context()), flumechannel.ErrMissingLog)
+		require.ErrorIs(t, errors.Join(h.probeErrors()...), flumechannel.ErrMissingLog)
 		require.Equal(t, flumes, h.files())
 	}
 }

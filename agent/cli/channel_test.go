@@ -16,8 +16,8 @@ import (
 
 	"example.com/millrace/agent/builtin"
 	"example.com/millrace/agent/component"
-	"example.com/millrace/agent/internal/flumelog"
-	"example.com/millrace/agent/internal/flumelog/flumetest"
+	"example.com/millrace/agent/internal/flumechannel"
+	"example.com/millrace/agent/internal/flumechannel/flumetest"
 	"example.com/millrace/agent/internal/loader"
 	"example.com/millrace/agent/plan"
 	"example.com/millrace/event"
@@ -181,7 +181,7 @@ func TestADumpOfASpoolCanBeSent(t *testing.T) {
 func TestChannelReadsFlumesOwnDirectories(t *testing.T) {
 	stoppedAgent(t)
 	require.NoError(t, os.MkdirAll("checkpoint", 0o700))
-	flume := flumetest.New(t, flumelog.Dirs{Data: []string{"data"}, Checkpoint: "checkpoint"})
+	flume := flumetest.New(t, flumechannel.Dirs{Data: []string{"data"}, Checkpoint: "checkpoint"})
 	flume.Begin(0).Put(event.NewText("taken", nil), event.NewText("left", nil)).Commit()
 	flume.Begin(0).Take(1).Commit()
 	flume.Checkpoint()

@@ -58,7 +58,7 @@ func (c *cluster) read(ctx context.Context, path string, use func(*hdfsclient.Fi
 		}
 		defer file.Close()
 		if file.Stat().IsDir() {
-			return fmt.Errorf("%w: %s is a directory", fs.ErrNotExist, path)
+			return fmt.Errorf("%s is a directory, so the %w", path, fs.ErrNotExist)
 		}
 		return use(file)
 	})

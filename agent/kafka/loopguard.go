@@ -72,7 +72,7 @@ func (g *loopGuard) check(ctx context.Context, p *producer, topic string) (bool,
 	g.loopsByTopic[strings.Clone(topic)] = loops
 	if loops && !g.warned {
 		g.warned = true
-		g.log.Warn("a header names a topic that this agent reads, so "+keyTopic+" is used instead; "+
+		g.log.Warn("an event's header names a topic that this agent reads, which would make a loop; writing to "+keyTopic+" instead; "+
 			"set allowTopicOverride = false here, or setTopicHeader = false on the source", "topic", topic)
 	}
 	return loops, nil

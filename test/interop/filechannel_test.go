@@ -18,7 +18,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"example.com/millrace/agent/internal/flumelog"
+	"example.com/millrace/agent/internal/flumechannel"
 	"example.com/millrace/agent/test/internal/agentproc"
 	"example.com/millrace/agent/test/internal/flume"
 	"example.com/millrace/event"
@@ -94,7 +94,7 @@ func channelCount(t *testing.T, agent anyAgent, name string) int {
 // Avro source and a next hop.
 type station struct {
 	root    string
-	folders flumelog.Dirs
+	folders flumechannel.Dirs
 	conf    *flume.Conf
 	hop     *nextHop
 }
@@ -102,7 +102,7 @@ type station struct {
 func newStation(t *testing.T) *station {
 	t.Helper()
 	root := t.TempDir()
-	s := &station{root: root, hop: newNextHop(t), folders: flumelog.Dirs{
+	s := &station{root: root, hop: newNextHop(t), folders: flumechannel.Dirs{
 		Data:       []string{filepath.Join(root, "data0"), filepath.Join(root, "data1")},
 		Checkpoint: filepath.Join(root, "checkpoint"), Backup: filepath.Join(root, "backup"),
 	}}
@@ -275,7 +275,7 @@ func TestFlumeCannotOpenAChannelThatMillraceHas(t *testing.T) {
 		awaitAgent(t, java, "Flume to be refused", func() bool { return strings.Contains(java.Log(), "already locked") })
 		require.NoError(t, java.Stop(t.Context()))
 	}
-	present, err := flumelog.HasLogs(s.folders.Data...)
+	present, err := flumechannel.HasLogs(s.folders.Data...)
 	require.NoError(t, err)
 	require.False(t, present)
 }

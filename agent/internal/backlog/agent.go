@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"example.com/millrace/agent/component"
-	"example.com/millrace/agent/internal/flumelog"
+	"example.com/millrace/agent/internal/flumechannel"
 	"example.com/millrace/agent/internal/loader"
 	"example.com/millrace/agent/internal/storage"
 	"example.com/millrace/internal/filesys"
@@ -18,7 +18,7 @@ import (
 // A DiskBacked channel keeps events in its state directory and, if it is a file channel,
 // in data directories that may also be Flume's. Other channels are skipped.
 type DiskBacked interface {
-	DirsOnDisk() flumelog.Dirs
+	DirsOnDisk() flumechannel.Dirs
 }
 
 // DirOf returns the directory to which a channel writes, given its own state directory.

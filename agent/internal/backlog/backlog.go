@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"example.com/millrace/agent/component"
-	"example.com/millrace/agent/internal/flumelog"
+	"example.com/millrace/agent/internal/flumechannel"
 	"example.com/millrace/event"
 	"example.com/millrace/internal/seglog"
 )
@@ -18,7 +18,7 @@ import (
 type Backlog struct {
 	Place
 
-	flume flumelog.Dirs
+	flume flumechannel.Dirs
 	log   *slog.Logger
 }
 
@@ -75,7 +75,7 @@ func (b Backlog) Read(ctx context.Context, deliver func([]event.Event) error) (s
 }
 
 func (b Backlog) readFlume(ctx context.Context, deliver func([]event.Event) error, onDamage func(seglog.Damage)) error {
-	backlog, err := flumelog.Open(ctx, b.flume)
+	backlog, err := flumechannel.Open(ctx, b.flume)
 	if err != nil {
 		return err
 	}

@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"example.com/millrace/agent/internal/flumelog"
+	"example.com/millrace/agent/internal/flumechannel"
 	"example.com/millrace/agent/internal/storage"
 	"example.com/millrace/internal/filesys"
 	"example.com/millrace/internal/seglog"
@@ -43,7 +43,7 @@ func inspect(log *slog.Logger, find func(*Inspection) error) (*Inspection, error
 // checkpoint directory, or the directory that has both as "data" and "checkpoint".
 func InDirs(log *slog.Logger, dirs ...string) (*Inspection, error) {
 	return inspect(log, func(in *Inspection) error {
-		var flume flumelog.Dirs
+		var flume flumechannel.Dirs
 		for _, dir := range dirs {
 			dir, err := filepath.Abs(dir)
 			if err != nil {
@@ -62,12 +62,12 @@ func InDirs(log *slog.Logger, dirs ...string) (*Inspection, error) {
 
 // addDir adds dir if it holds Millrace's files, and records it in flume if it holds
 // Flume's.
-func (in *Inspection) addDir(dir string, flume *flumelog.Dirs) error {
+func (in *Inspection) addDir(dir string, flume *flumechannel.Dirs) error {
 	isLog, err := seglog.Exists(seglog.OS{}, dir)
 	if err != nil {
 		return err
 	}
-	hasFlumeLogs, _ := flumelog.HasLogs(dir) // it has just been listed
+	hasFlumeLogs, _ := flumechannel.HasLogs(dir) // it has just been listed
 	if hasFlumeLogs && !slices.Contains(flume.Data, dir) {
 		flume.Data = append(flume.Data, dir)
 	}
@@ -101,7 +101,7 @@ func (in *Inspection) addDir(dir string, flume *flumelog.Dirs) error {
 }
 
 func isFlumeCheckpoint(dir string) bool {
-	files, _ := flumelog.CheckpointFiles(dir) // one that cannot be read is reported as missing
+	files, _ := flumechannel.CheckpointFiles(dir) // one that cannot be read is reported as missing
 	return len(files) > 0
 }
 
@@ -125,8 +125,8 @@ func (in *Inspection) addLog(b Place) error {
 }
 
 // addFlume adds Flume's own channel, if it has any log in directories.
-func (in *Inspection) addFlume(b Place, dirs flumelog.Dirs) error {
-	if present, err := flumelog.HasLogs(dirs.Data...); !present {
+func (in *Inspection) addFlume(b Place, dirs flumechannel.Dirs) error {
+	if present, err := flumechannel.HasLogs(dirs.Data...); !present {
 		return err
 	}
 	for _, dir := range dirs.Data {

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"example.com/millrace/agent/component"
-	"example.com/millrace/agent/internal/flumelog"
+	"example.com/millrace/agent/internal/flumechannel"
 	"example.com/millrace/internal/filesys"
 	"example.com/millrace/internal/seglog"
 )
@@ -22,7 +22,7 @@ const dataRelockInterval = 250 * time.Millisecond
 // Flume's, in the data directory.
 func CheckOwner(dir string) error {
 	paths := []string{LogDir(dir)}
-	files, _ := flumelog.DataFiles(dir) // the takeover reports a directory that cannot be listed
+	files, _ := flumechannel.DataFiles(dir) // the takeover reports a directory that cannot be listed
 	for _, file := range files {
 		paths = append(paths, file.Path)
 	}
@@ -45,7 +45,7 @@ func LockData(data []string, log *slog.Logger, goroutines *component.Goroutines)
 		}
 		set.add(lock, func() (*filesys.FileLock, error) { return lockLogDir(dir) })
 	}
-	hasFiles, err := flumelog.HasLogs(data...)
+	hasFiles, err := flumechannel.HasLogs(data...)
 	if err != nil {
 		return nil, errors.Join(err, set.held.Close())
 	}
@@ -66,9 +66,9 @@ func LockData(data []string, log *slog.Logger, goroutines *component.Goroutines)
 
 // LockCheckpoints locks the checkpoint directories that hold Flume's files. They are
 // needed only for a takeover, and channels may share them otherwise.
-func LockCheckpoints(f flumelog.Dirs) (locks filesys.Locks, err error) {
+func LockCheckpoints(f flumechannel.Dirs) (locks filesys.Locks, err error) {
 	for _, dir := range []string{f.Checkpoint, f.Backup} {
-		files, err := flumelog.CheckpointFiles(dir)
+		files, err := flumechannel.CheckpointFiles(dir)
 		if err != nil {
 			return nil, errors.Join(err, locks.Close())
 		}

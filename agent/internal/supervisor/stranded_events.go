@@ -55,7 +55,7 @@ func (s *Supervisor) checkStranded() {
 		Kind:     conditionStranded,
 		Summary:  "events are stranded in a channel that was renamed, moved or removed: " + strings.Join(names, ", "),
 		NextStep: "Configure that channel as it was, with a sink, until it is empty. To discard the events, delete their directory.",
-		Err:      fmt.Errorf("the stranded events are in %s", strings.Join(dirs, ", ")),
+		Err:      fmt.Errorf("a renamed or removed channel left undelivered events in %s", strings.Join(dirs, ", ")),
 	})
 	s.stranded.found.Send()
 }

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"example.com/millrace/agent/internal/access"
-	"example.com/millrace/agent/internal/flumelog"
+	"example.com/millrace/agent/internal/flumechannel"
 	"example.com/millrace/agent/internal/storage"
 	"example.com/millrace/internal/filesys"
 	"example.com/millrace/internal/seglog"
@@ -41,15 +41,15 @@ type move struct{ kind, from, to string }
 type moves []move
 
 // planMoves lists the moves, if the directories allow them all. There is at least one log.
-func planMoves(dirs flumelog.Dirs) (moves, error) {
-	files, err := flumelog.DataFiles(dirs.Data...)
+func planMoves(dirs flumechannel.Dirs) (moves, error) {
+	files, err := flumechannel.DataFiles(dirs.Data...)
 	if err != nil {
 		return nil, err
 	}
 	archive := archiveName(dirs.Data)
 	var plan moves
 	for _, part := range [][2]string{{"backup", dirs.Backup}, {"checkpoint", dirs.Checkpoint}} {
-		paths, err := flumelog.CheckpointFiles(part[1])
+		paths, err := flumechannel.CheckpointFiles(part[1])
 		if err != nil {
 			return nil, err
 		}
@@ -135,7 +135,7 @@ func loadMoves(staging string) (plan moves, err error) {
 
 // omits reports whether file is a log that the plan does not cover. Flume creates a log
 // at each start, and may reuse the name of one that has already been moved.
-func (plan moves) omits(file flumelog.File) bool {
+func (plan moves) omits(file flumechannel.File) bool {
 	return file.IsLog && !slices.ContainsFunc(plan, func(m move) bool { return m.from == file.Path && !storage.Exists(m.to) })
 }
 

@@ -6,7 +6,7 @@ import (
 	"os"
 
 	"example.com/millrace/agent/internal/access"
-	"example.com/millrace/agent/internal/flumelog"
+	"example.com/millrace/agent/internal/flumechannel"
 	"example.com/millrace/agent/internal/storage"
 	"example.com/millrace/internal/filesys"
 )
@@ -15,8 +15,8 @@ import (
 // over. Other errors may be temporary while Flume is running, so they are reported only
 // at the start.
 func CheckFormat(data []string) error {
-	err := flumelog.Check(flumelog.Dirs{Data: data})
-	if errors.Is(err, flumelog.ErrEncrypted) || errors.Is(err, flumelog.ErrFormat) {
+	err := flumechannel.Check(flumechannel.Dirs{Data: data})
+	if errors.Is(err, flumechannel.ErrEncrypted) || errors.Is(err, flumechannel.ErrFormat) {
 		return withRemedy(err)
 	}
 	return nil
@@ -26,10 +26,10 @@ func CheckFormat(data []string) error {
 // no Flume files, it returns no note and no error. A running Flume is a note and not an
 // error, since users run the check before they stop Flume.
 func (t *Takeover) Probe() (note string, err error) {
-	if present, _ := flumelog.HasLogs(t.Flume.Data...); !present { // the channel reports a directory that cannot be read
+	if present, _ := flumechannel.HasLogs(t.Flume.Data...); !present { // the channel reports a directory that cannot be read
 		return "", withRemedy(t.checkOrphanedCheckpoint())
 	}
-	if err := flumelog.Check(t.Flume); err != nil {
+	if err := flumechannel.Check(t.Flume); err != nil {
 		return "", withRemedy(err)
 	}
 	plan, err := planMoves(t.Flume)
@@ -71,5 +71,5 @@ func (t *Takeover) checkOrphanedCheckpoint() error {
 	if !t.OwnCheckpoint {
 		return nil
 	}
-	return flumelog.Check(t.Flume)
+	return flumechannel.Check(t.Flume)
 }

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"time"
 
-	"example.com/millrace/agent/internal/flumelog"
+	"example.com/millrace/agent/internal/flumechannel"
 	"example.com/millrace/agent/internal/storage"
 	"example.com/millrace/event"
 	"example.com/millrace/internal/seglog"
@@ -27,13 +27,13 @@ const progressInterval = 5 * time.Second
 //  3. moves those files to an archive directory, and
 //  4. appends the staged events to the end of the channel's log.
 type Takeover struct {
-	Flume flumelog.Dirs
+	Flume flumechannel.Dirs
 	// OwnCheckpoint is whether the configuration names Flume's checkpoint directory. The
 	// default one may belong to any channel.
 	OwnCheckpoint bool
 	// Options are those of the channel's log. FS and Logger are required.
 	Options  seglog.Options
-	OnDamage func(flumelog.Damage)
+	OnDamage func(flumechannel.Damage)
 }
 
 // Run carries out or finishes the takeover, if one is due. The caller holds the
@@ -48,9 +48,9 @@ func (t *Takeover) Run(ctx context.Context) error {
 // withRemedy adds the remedy to an error about Flume's files.
 func withRemedy(err error) error {
 	switch {
-	case errors.Is(err, flumelog.ErrEncrypted), errors.Is(err, flumelog.ErrFormat):
+	case errors.Is(err, flumechannel.ErrEncrypted), errors.Is(err, flumechannel.ErrFormat):
 		return fmt.Errorf("%w: let Flume deliver its events, stop it, and empty its directories", err)
-	case errors.Is(err, flumelog.ErrMissingLog):
+	case errors.Is(err, flumechannel.ErrMissingLog):
 		return fmt.Errorf("%w: set dataDirs and checkpointDir to the values that Flume used, "+
 			"or move Flume's checkpoint away to start without the events of the missing logs", err)
 	case errors.Is(err, seglog.ErrNoSpace):
@@ -60,7 +60,7 @@ func withRemedy(err error) error {
 }
 
 func (t *Takeover) run(ctx context.Context) error {
-	present, err := flumelog.HasLogs(t.Flume.Data...)
+	present, err := flumechannel.HasLogs(t.Flume.Data...)
 	if err != nil {
 		return err
 	}
@@ -76,7 +76,7 @@ func (t *Takeover) run(ctx context.Context) error {
 			return err
 		}
 	}
-	if present, err = flumelog.HasLogs(t.Flume.Data...); err != nil {
+	if present, err = flumechannel.HasLogs(t.Flume.Data...); err != nil {
 		return err
 	}
 	if !present {
@@ -105,7 +105,7 @@ func (t *Takeover) prepare(ctx context.Context, logDir string) (moves, error) {
 		return nil, err
 	}
 	t.Options.Logger.Info("taking over Flume's file channel", "directories", t.Flume.Data)
-	backlog, err := flumelog.Open(ctx, t.Flume)
+	backlog, err := flumechannel.Open(ctx, t.Flume)
 	if err != nil {
 		return nil, err
 	}
@@ -129,7 +129,7 @@ func (t *Takeover) prepare(ctx context.Context, logDir string) (moves, error) {
 		if time.Since(lastProgress) >= progressInterval {
 			lastProgress = time.Now()
 			status := continuation.Status()
-			t.Options.Logger.Info("importing Flume's events", "events", status.Events, "bytes", status.Bytes, "of_at_most", backlog.LogBytes)
+			t.Options.Logger.Info("importing Flume's events", "events", status.Events, "bytes", status.Bytes, "max_total_bytes", backlog.LogBytes)
 		}
 		return continuation.Append(events)
 	}, t.OnDamage)
@@ -142,7 +142,7 @@ func (t *Takeover) prepare(ctx context.Context, logDir string) (moves, error) {
 }
 
 // checkSpace refuses an import that cannot fit, before that fills the disk.
-func (t *Takeover) checkSpace(ctx context.Context, backlog *flumelog.Backlog, logDir string) error {
+func (t *Takeover) checkSpace(ctx context.Context, backlog *flumechannel.Backlog, logDir string) error {
 	free, err := t.Options.FS.Free(logDir)
 	if err != nil || free-t.Options.MinFree >= backlog.LogBytes {
 		return nil //nolint:nilerr // if free space is unknown, a full disk still fails the import
@@ -171,7 +171,7 @@ func (t *Takeover) resume(logDir string) error {
 	if moves == nil {
 		return os.RemoveAll(staging)
 	}
-	files, err := flumelog.DataFiles(t.Flume.Data...)
+	files, err := flumechannel.DataFiles(t.Flume.Data...)
 	if err != nil {
 		return err
 	}

@@ -65,7 +65,7 @@ func (c contentInfo) list() (items []contentInfo, err error) {
 		return nil, err
 	}
 	if slices.ContainsFunc(items, func(item contentInfo) bool { return len(item.Value.Bytes) == 0 }) {
-		return nil, errors.New("an item has no value")
+		return nil, errors.New("the PKCS12 file is malformed: an ASN.1 element is empty")
 	}
 	return items, nil
 }

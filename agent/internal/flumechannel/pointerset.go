@@ -1,4 +1,4 @@
-package flumelog
+package flumechannel
 
 const (
 	// cellSize is less than the shortest put, so no two begin in one cell.

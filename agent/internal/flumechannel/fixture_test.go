@@ -1,4 +1,4 @@
-package flumelog_test
+package flumechannel_test
 
 import (
 	"archive/zip"
@@ -8,10 +8,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"example.com/millrace/agent/internal/flumelog"
+	"example.com/millrace/agent/internal/flumechannel"
 )
 
-func unpack(t *testing.T, name string) flumelog.Dirs {
+func unpack(t *testing.T, name string) flumechannel.Dirs {
 	t.Helper()
 	archive, err := zip.OpenReader(filepath.Join("testdata", name+".zip"))
 	require.NoError(t, err)
@@ -45,5 +45,5 @@ func TestRealFlumesCheckpointKeepsDeliveredEventsFromComingBack(t *testing.T) {
 }
 
 func TestRealFlumesEncryptedLogsAreRefused(t *testing.T) {
-	require.ErrorIs(t, flumelog.Check(unpack(t, "encrypted")), flumelog.ErrEncrypted)
+	require.ErrorIs(t, flumechannel.Check(unpack(t, "encrypted")), flumechannel.ErrEncrypted)
 }

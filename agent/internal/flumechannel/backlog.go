@@ -1,4 +1,4 @@
-package flumelog
+package flumechannel
 
 import (
 	"cmp"

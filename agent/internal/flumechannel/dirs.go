@@ -1,4 +1,4 @@
-// Package flumelog reads the directories of Apache Flume's file channel, and never
+// Package flumechannel reads the directories of Apache Flume's file channel, and never
 // writes to them. It knows format 3, which Flume 1.3 to 1.11 write.
 //
 // [Open] works out which events are still in the channel, and [Backlog.Read] returns
@@ -8,7 +8,7 @@
 // directory, so with several directories it can delete the record of a take while that
 // of the put remains. The reader therefore starts from Flume's checkpoint, and replays
 // all of the logs only if there is no valid checkpoint.
-package flumelog
+package flumechannel
 
 import (
 	"cmp"

@@ -1,4 +1,4 @@
-package flumelog_test
+package flumechannel_test
 
 import (
 	"context"
@@ -13,14 +13,14 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"example.com/millrace/agent/internal/flumelog"
-	"example.com/millrace/agent/internal/flumelog/flumetest"
+	"example.com/millrace/agent/internal/flumechannel"
+	"example.com/millrace/agent/internal/flumechannel/flumetest"
 	"example.com/millrace/event"
 	"example.com/millrace/internal/rpc/wire/wiretest"
 )
 
-func dirsIn(root string, dataDirs int) flumelog.Dirs {
-	dirs := flumelog.Dirs{Checkpoint: filepath.Join(root, "checkpoint"), Backup: filepath.Join(root, "backup")}
+func dirsIn(root string, dataDirs int) flumechannel.Dirs {
+	dirs := flumechannel.Dirs{Checkpoint: filepath.Join(root, "checkpoint"), Backup: filepath.Join(root, "backup")}
 	for i := range dataDirs {
 		dirs.Data = append(dirs.Data, filepath.Join(root, fmt.Sprint("data", i)))
 	}
@@ -42,24 +42,24 @@ func numbered(from, to int) []event.Event {
 
 // A reading is all that the reader says of some directories.
 type reading struct {
-	*flumelog.Backlog
+	*flumechannel.Backlog
 	events []event.Event
-	damage []flumelog.Damage
+	damage []flumechannel.Damage
 }
 
-func tryRead(dirs flumelog.Dirs) (r reading, err error) {
-	if r.Backlog, err = flumelog.Open(context.Background(), dirs); err != nil {
+func tryRead(dirs flumechannel.Dirs) (r reading, err error) {
+	if r.Backlog, err = flumechannel.Open(context.Background(), dirs); err != nil {
 		return r, err
 	}
 	r.events = []event.Event{}
 	err = r.Read(context.Background(), func(events []event.Event) error {
 		r.events = append(r.events, events...)
 		return nil
-	}, func(d flumelog.Damage) { r.damage = append(r.damage, d) })
+	}, func(d flumechannel.Damage) { r.damage = append(r.damage, d) })
 	return r, err
 }
 
-func read(t require.TestingT, dirs flumelog.Dirs) reading {
+func read(t require.TestingT, dirs flumechannel.Dirs) reading {
 	r, err := tryRead(dirs)
 	require.NoError(t, err)
 	return r
@@ -314,7 +314,7 @@ func TestAnotherChannelsCheckpointHidesNothing(t *testing.T) {
 	c.Checkpoint()
 	other.Begin(0).Put(numbered(0, 50)...).Rollback()
 	other.Checkpoint()
-	require.Equal(t, numbered(0, 3), read(t, flumelog.Dirs{Data: c.Data, Checkpoint: other.Dirs.Checkpoint}).events)
+	require.Equal(t, numbered(0, 3), read(t, flumechannel.Dirs{Data: c.Data, Checkpoint: other.Dirs.Checkpoint}).events)
 }
 
 func TestALogNeedsNoMetaFile(t *testing.T) {
@@ -349,11 +349,11 @@ func TestWhatCannotBeReadIsRefusedByName(t *testing.T) {
 		c := start(t, 2)
 		c.Begin(1).Put(numbered(0, 3)...).Commit()
 		c.Checkpoint()
-		require.NoError(t, flumelog.Check(c.Dirs))
+		require.NoError(t, flumechannel.Check(c.Dirs))
 		require.NoError(t, spoil(c))
 		_, err := tryRead(c.Dirs)
 		require.ErrorContains(t, err, want)
-		require.ErrorContains(t, flumelog.Check(c.Dirs), want)
+		require.ErrorContains(t, flumechannel.Check(c.Dirs), want)
 	}
 }
 
@@ -371,7 +371,7 @@ func TestReadingStopsWhenAskedTo(t *testing.T) {
 	err := backlog.Read(ctx, func([]event.Event) error { batches++; cancel(); return nil }, nil)
 	require.ErrorIs(t, err, context.Canceled)
 	require.Equal(t, 1, batches)
-	_, err = flumelog.Open(ctx, c.Dirs)
+	_, err = flumechannel.Open(ctx, c.Dirs)
 	require.ErrorIs(t, err, context.Canceled)
 }
 

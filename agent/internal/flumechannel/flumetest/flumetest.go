@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"example.com/millrace/agent/internal/flumelog"
+	"example.com/millrace/agent/internal/flumechannel"
 	"example.com/millrace/event"
 )
 
@@ -29,7 +29,7 @@ const (
 // A Channel is a running Flume. What it has written is on disk after Flush or
 // Checkpoint, and leaving it then is as good as a kill.
 type Channel struct {
-	flumelog.Dirs
+	flumechannel.Dirs
 	// MaxFileSize is the size past which a log takes no further record.
 	MaxFileSize int
 	// Encrypted marks new logs as encrypted.
@@ -57,7 +57,7 @@ type entry struct {
 }
 
 // New starts a channel in directories that hold none.
-func New(t require.TestingT, dirs flumelog.Dirs) *Channel {
+func New(t require.TestingT, dirs flumechannel.Dirs) *Channel {
 	c := &Channel{Dirs: dirs, MaxFileSize: 1 << 10, t: t, logs: make([][]*log, len(dirs.Data))}
 	for i := range c.logs {
 		c.roll(i)
