@@ -182,6 +182,7 @@ func TestAtTheLimitASinkWaitsUntilAReplayFreesSpace(t *testing.T) {
 			assert.Equal(t, 3, r.held("c"))
 			assert.True(t, r.status("k").Stuck)
 			require.ErrorContains(t, r.status("k").Err, "the dead-letter file is full")
+			assert.Contains(t, r.Status().Problems()[0].Summary, "dead-letter")
 
 			_, err := r.replayFromOutside(t.Context(), agent.ReplayOptions{})
 			require.NoError(t, err)

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"example.com/millrace/agent/component"
 	"example.com/millrace/agent/internal/eventjson"
 	"example.com/millrace/event"
 	"example.com/millrace/internal/filesys"
@@ -26,7 +27,7 @@ type Letter struct {
 }
 
 // ErrFull means that a file has reached its limit.
-var ErrFull = errors.New("the dead-letter file is full")
+var ErrFull = component.WithSummary(errors.New("the dead-letter file is full"), "the dead-letter file is full")
 
 // A File is a dead-letter file. It is open only while it is being written or
 // replayed, so an operator may move it away. It is safe for concurrent use.
