@@ -125,7 +125,7 @@ func (s *Setting[T]) bind(b *binder) {
 		case s.spec.Required:
 			b.fail(&ConfigError{Key: s.spec.Name, Want: s.spec.Valid, Err: ErrNotSet})
 		case s.notEmpty && len(written) > 0:
-			b.fail(&ConfigError{Key: written[0].key, Want: "a value, or the key removed", Err: errors.New("is empty")})
+			b.fail(&ConfigError{Key: written[0].key, Want: "a value; to leave it unset, remove the key", Err: errors.New("is empty")})
 		}
 		return
 	}

@@ -192,7 +192,7 @@ func (s *settings) bind(props Properties, keys []config.Key) error {
 
 func (s *settings) warn(warnings ...config.Warning) {
 	for _, w := range warnings {
-		s.log.Warn("rpcclient: a setting is probably wrong", "key", w.Key, "problem", w.Message)
+		s.log.Warn("rpcclient: configuration warning", "key", w.Key, "problem", w.Message)
 	}
 }
 

@@ -20,7 +20,7 @@ func LoadTLSConfig(props config.Properties, log *slog.Logger) (*tls.Config, erro
 	var settings tlsconfig.Settings
 	warnings, err := config.Bind(props, settings.Keys())
 	for _, w := range warnings {
-		log.Warn("rpcserver: a setting is probably wrong", "key", w.Key, "problem", w.Message)
+		log.Warn("rpcserver: configuration warning", "key", w.Key, "problem", w.Message)
 	}
 	if err != nil {
 		return nil, err

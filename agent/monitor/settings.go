@@ -64,7 +64,7 @@ func readSettings(setup component.Setup) (*settings, error) {
 		return nil, err
 	}
 	for _, w := range warnings {
-		setup.Log.Warn("a monitoring setting is probably wrong", "key", definePrefix+w.Key, "problem", w.Message)
+		setup.Log.Warn("monitoring configuration warning", "key", definePrefix+w.Key, "problem", w.Message)
 	}
 	if !s.on && len(own) > 0 {
 		setup.Log.Warn("monitoring is off; -Dflume.monitoring.type=http turns it on")

@@ -29,7 +29,7 @@ const (
 )
 
 var (
-	errClientCancelled = errors.New("the client cancelled the command")
+	errClientCancelled = errors.New("the command was cancelled")
 	errStopping        = errors.New("the agent is stopping")
 )
 

@@ -88,7 +88,7 @@ func (s *Sink) watch(ctx context.Context) (context.Context, *watchdog) {
 			w.timer.Reset(left)
 			return
 		}
-		cancel(fmt.Errorf("the server neither read the request nor responded for %s (%s): %w", s.requestTimeout, keyRequestTimeout, os.ErrDeadlineExceeded))
+		cancel(fmt.Errorf("no response from the server, and no progress in sending, for %s (%s): %w", s.requestTimeout, keyRequestTimeout, os.ErrDeadlineExceeded))
 	})
 	return httptrace.WithClientTrace(request, &httptrace.ClientTrace{
 		GotConn: func(info httptrace.GotConnInfo) {

@@ -156,7 +156,7 @@ func (m *rowMaker) readField(c *column, field string) (isSet bool, err error) {
 	switch kind, kindName := kindOf(field); {
 	case c.accepts == 0:
 	case c.accepts&kind == 0:
-		return false, errors.New("the column cannot store the field, which is " + kindName)
+		return false, errors.New("the field is " + kindName)
 	case kind == jsonString:
 		text, err = m.unquote(field)
 		if err != nil {
