@@ -215,8 +215,8 @@ func TestAHostileBodyFailsWithItsCause(t *testing.T) {
 		{"json", "true", strings.Repeat(`{"a":`, 100_000), "nested"},
 		{"json", "len(fields.a) > 0", `{"a":` + strings.Repeat("[", 200) + long + strings.Repeat("]", 200) + "}", "work or memory"},
 		{"json", "len(fields.a) > 0", array("0", 400_000), "work or memory"},
-		{"json", "all(fields.a, all(fields.a, # == 0))", array("0", 20_000), "work or memory|took more"},
-		{"json", "len(map(fields.a, [upper(body)])) > 0", array("0", 20_000) + strings.Repeat(" ", 1<<20), "work or memory|took more"},
+		{"json", "all(fields.a, all(fields.a, # == 0))", array("0", 20_000), "work or memory|loops ran"},
+		{"json", "len(map(fields.a, [upper(body)])) > 0", array("0", 20_000) + strings.Repeat(" ", 1<<20), "work or memory|loops ran"},
 		{"json", "len(1..fields.n) > 0", `{"n":1000000000000}`, "memory"},
 		{"json", `repeat("x", fields.n) != ""`, `{"n":1000000000000}`, "memory"},
 		{"logfmt", "true", strings.Repeat("a=1 ", 100_000), "1000"},
@@ -239,7 +239,7 @@ func TestAnExpressionCannotDoubleAValueWithoutLimit(t *testing.T) {
 		"max(reduce(1..60, [#acc, #acc], 0)) > 0",
 		strings.Repeat("toJSON(", 60) + "body" + strings.Repeat(")", 60) + ` != ""`,
 	} {
-		assert.Regexp(t, "work or memory|took more", build(t, props{"keep": source}).failure(t, "x").Error(), source)
+		assert.Regexp(t, "work or memory|loops ran", build(t, props{"keep": source}).failure(t, "x").Error(), source)
 	}
 }
 
