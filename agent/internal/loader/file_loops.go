@@ -11,16 +11,16 @@ type fileOutput struct {
 	at      *setting
 }
 
-// isReadBy reports whether source reads the files, directly or through a link to their directory.
-func (out fileOutput) isReadBy(source *Source) bool {
+// paths returns the example's absolute path and, if its directory exists, that path with links followed.
+func (out fileOutput) paths() []string {
 	path, err := filepath.Abs(out.example)
 	if err != nil {
-		return false
+		return nil
 	}
-	dir, err := filepath.EvalSymlinks(filepath.Dir(path))
-	return slices.ContainsFunc(source.section.fileInputs, func(matches func(string) bool) bool {
-		return matches(path) || err == nil && matches(filepath.Join(dir, filepath.Base(path)))
-	})
+	if dir, err := filepath.EvalSymlinks(filepath.Dir(path)); err == nil {
+		return []string{path, filepath.Join(dir, filepath.Base(path))}
+	}
+	return []string{path}
 }
 
 // A fileLink is a way from one channel to others, through a sink's files and a source that reads them.
@@ -53,8 +53,10 @@ func (f *flow) warnOfLoops(sources []*Source) {
 func (f *flow) fileLinks(sources []*Source) (links []fileLink) {
 	for _, sink := range f.sinks {
 		for _, out := range sink.section.fileOutputs {
+			paths := out.paths()
+			readsOutput := func(matches func(string) bool) bool { return slices.ContainsFunc(paths, matches) }
 			for _, source := range sources {
-				if out.isReadBy(source) {
+				if slices.ContainsFunc(source.section.fileInputs, readsOutput) {
 					links = append(links, fileLink{from: sink.Channel, at: out.at, source: source})
 				}
 			}
