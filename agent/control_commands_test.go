@@ -330,16 +330,23 @@ func TestADumpThatIsNotReadStallsNothing(t *testing.T) {
 	})
 }
 
+// skippedFromSmallChannel starts an agent whose sink is down, and moves bodies to its dead-letter file.
+func skippedFromSmallChannel(t *testing.T, bodies []string) *harness {
+	t.Helper()
+	r := newHarness(t, oneLine+"channels.c.capacity = 10")
+	r.fake("k").goDown()
+	r.start()
+	for batch := range slices.Chunk(bodies, 10) {
+		r.put(batch...)
+		_, err := agent.Skip(t.Context(), r.config, "c", 10)
+		require.NoError(t, err)
+	}
+	return r
+}
+
 func TestAReplayThatFillsASmallChannelRepeatsNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newHarness(t, oneLine+"channels.c.capacity = 10")
-		r.fake("k").goDown()
-		r.start()
-		for batch := range slices.Chunk(numbers(30), 10) {
-			r.put(batch...)
-			_, err := agent.Skip(t.Context(), r.config, "c", 10)
-			require.NoError(t, err)
-		}
+		r := skippedFromSmallChannel(t, numbers(30))
 		_, err := r.Replay(t.Context(), agent.ReplayOptions{})
 		require.ErrorIs(t, err, component.ErrFull)
 
@@ -354,14 +361,7 @@ func TestAReplayThatFillsASmallChannelRepeatsNothing(t *testing.T) {
 
 func TestAReplayFindsTheBatchSizeForASmallChannelOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newHarness(t, oneLine+"channels.c.capacity = 10")
-		r.fake("k").goDown()
-		r.start()
-		for batch := range slices.Chunk(numbers(300), 10) {
-			r.put(batch...)
-			_, err := agent.Skip(t.Context(), r.config, "c", 10)
-			require.NoError(t, err)
-		}
+		r := skippedFromSmallChannel(t, numbers(300))
 		r.fake("k").onWrite.clear()
 		pass(time.Minute)
 		_, err := r.Replay(t.Context(), agent.ReplayOptions{})
