@@ -261,23 +261,28 @@ func TestAMixOfFaultsLosesNothing(t *testing.T) {
 	}
 }
 
-// At the stop, the batch with "bad" waits for a full dead-letter file, and that with "a" is open.
+// startBlockedWithOpenBatch leaves the second batch with "bad" waiting for a full dead-letter
+// file, and that with "a" open.
+func (r *harness) startBlockedWithOpenBatch() {
+	r.config.DeadLetterLimit = 1
+	k := r.fake("k")
+	k.onWrite.set(refusing("bad"))
+	r.start()
+	r.put("bad")
+	r.put("bad")
+	r.put("a")
+	for range 2 {
+		k.finish(0, nil)
+		synctest.Wait()
+	}
+}
+
 func TestAStopLogsAnOpenBatchOnlyIfItCannotBeCommitted(t *testing.T) {
 	for syncErr, left := range map[error]int{nil: 0, errDown: 1} {
 		synctest.Test(t, func(t *testing.T) {
 			r := newHarness(t, deferring)
-			r.config.DeadLetterLimit = 1
-			k := r.fake("k")
-			k.onWrite.set(refusing("bad"))
-			k.onSync.set(func() error { return syncErr })
-			r.start()
-			r.put("bad")
-			r.put("bad")
-			r.put("a")
-			for range 2 {
-				k.finish(0, nil)
-				synctest.Wait()
-			}
+			r.fake("k").onSync.set(func() error { return syncErr })
+			r.startBlockedWithOpenBatch()
 			require.NoError(t, r.stop())
 			assert.Equal(t, []string{"bad", "bad"}, r.deadBodies())
 			assert.Equal(t, left, r.held("c"))
@@ -289,17 +294,8 @@ func TestAStopLogsAnOpenBatchOnlyIfItCannotBeCommitted(t *testing.T) {
 func TestABatchThatFinishesDoesNotRecoverABlockedSink(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newHarness(t, deferring)
-		r.config.DeadLetterLimit = 1
 		k := r.fake("k")
-		k.onWrite.set(refusing("bad"))
-		r.start()
-		r.put("bad")
-		r.put("bad")
-		r.put("a")
-		for range 2 {
-			k.finish(0, nil)
-			synctest.Wait()
-		}
+		r.startBlockedWithOpenBatch()
 		pass(2 * time.Minute)
 		require.True(t, r.status("k").Stuck)
 
