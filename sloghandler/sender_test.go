@@ -217,16 +217,23 @@ func (c *slowCounter) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
+// logToStoppedAgent logs lines that can only reach the fallback, whose writes the counter counts.
+func logToStoppedAgent(t *testing.T, lines int) (pipeline, *sloghandler.Handler, *slowCounter) {
+	t.Helper()
+	p := newPipeline(t, producer.Config{Logger: slog.New(slog.DiscardHandler)})
+	p.agent.Stop()
+	written := new(slowCounter)
+	h := sloghandler.New(p.Producer, &sloghandler.Options{Fallback: slog.NewTextHandler(written, nil)})
+	for range lines {
+		slog.New(h).Info("line")
+	}
+	return p, h, written
+}
+
 func TestNoFlushReturnsWhileAnotherIsStillWritingToTheFallback(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const lines = 500
-		p := newPipeline(t, producer.Config{Logger: slog.New(slog.DiscardHandler)})
-		p.agent.Stop()
-		var written slowCounter
-		h := sloghandler.New(p.Producer, &sloghandler.Options{Fallback: slog.NewTextHandler(&written, nil)})
-		for range lines {
-			slog.New(h).Info("line")
-		}
+		_, h, written := logToStoppedAgent(t, lines)
 		var flushes sync.WaitGroup
 		for range 2 {
 			flushes.Go(func() {
@@ -241,13 +248,7 @@ func TestNoFlushReturnsWhileAnotherIsStillWritingToTheFallback(t *testing.T) {
 func TestNoFlushReturnsWhileCloseIsStillWritingToTheFallback(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const lines = 500
-		p := newPipeline(t, producer.Config{Logger: slog.New(slog.DiscardHandler)})
-		p.agent.Stop()
-		var written slowCounter
-		h := sloghandler.New(p.Producer, &sloghandler.Options{Fallback: slog.NewTextHandler(&written, nil)})
-		for range lines {
-			slog.New(h).Info("line")
-		}
+		p, h, written := logToStoppedAgent(t, lines)
 		ended, cancel := context.WithCancel(t.Context())
 		cancel()
 		var closing sync.WaitGroup
