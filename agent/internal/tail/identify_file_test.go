@@ -142,20 +142,6 @@ func TestALogWithTheInodeOfAnotherIsLive(t *testing.T) {
 	require.Empty(t, r.read(), "and its copy is no new file")
 }
 
-// The writer adds lines between the copy and the truncation, and they are read.
-func TestAShortCopyThatWasOvertakenIsNotRead(t *testing.T) {
-	rotations(t, func(r *rig, pause func()) {
-		r.write("app.log", text(0, 10))
-		r.read()
-		r.write("app.log.1", text(0, 10))
-		r.add("app.log", text(10, 12))
-		require.Equal(r, numbered(10, 12), r.read())
-		pause()
-		r.write("app.log", "new\n")
-		require.Equal(r, []string{"new"}, r.read())
-	})
-}
-
 func TestACopyInAnotherDirectoryGoesOnFromThePosition(t *testing.T) {
 	r := newRig(t, wide)
 	r.opts.Groups[0].Dir = r.path("**")

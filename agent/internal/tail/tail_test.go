@@ -46,17 +46,22 @@ func TestTheCopyOfATruncatedFileIsReadFromThePosition(t *testing.T) {
 	})
 }
 
+// The writer adds lines between the copy and the truncation, and they are read.
 func TestACopyThatWasOvertakenIsNotRead(t *testing.T) {
-	rotations(t, func(r *rig, pause func()) {
-		r.write("app.log", text(0, 200))
-		r.read()
-		r.write("app.log.1", text(0, 200))
-		r.add("app.log", text(200, 210))
-		require.Equal(r, numbered(200, 210), r.read())
-		pause()
-		r.write("app.log", "new\n")
-		require.Equal(r, []string{"new"}, r.read())
-	})
+	for name, lines := range map[string]struct{ copied, written int }{"short": {10, 12}, "long": {200, 210}} {
+		t.Run(name, func(t *testing.T) {
+			rotations(t, func(r *rig, pause func()) {
+				r.write("app.log", text(0, lines.copied))
+				r.read()
+				r.write("app.log.1", text(0, lines.copied))
+				r.add("app.log", text(lines.copied, lines.written))
+				require.Equal(r, numbered(lines.copied, lines.written), r.read())
+				pause()
+				r.write("app.log", "new\n")
+				require.Equal(r, []string{"new"}, r.read())
+			})
+		})
+	}
 }
 
 func TestALookalikeIsReadOnceNoTruncationFollows(t *testing.T) {
