@@ -114,6 +114,16 @@ func TestEveryBlockIsSyncedBeforeTheCommit(t *testing.T) {
 	assert.Zero(t, s.count("recoverLease"))
 }
 
+func TestSyncPacketsCarryNoData(t *testing.T) {
+	s := openClusterSink(t, "/logs", nil)
+	s.commit("the first commit of a block")
+	s.commit("a later one")
+	s.commit(strings.Repeat("x", 2*fakeBlockSize))
+	_, f := s.onlyFile()
+	assert.Len(t, f.data, f.synced)
+	assert.Zero(t, f.dataInSyncs)
+}
+
 func TestANewFileStartsWithFewerReplicasIfPipelinesKeepFailing(t *testing.T) {
 	for failures, want := range map[int][]int{1: {3, 3}, 3: {3, 3, 3, 2, 3}} {
 		s := openClusterSink(t, "/logs", nil)

@@ -95,7 +95,7 @@ func (f *clusterFile) writeSome(ctx context.Context, data []byte) (int, error) {
 	if inBlock == 0 {
 		f.reported = time.Time{}
 		// Ending a block does not sync it.
-		if err := f.writer.Sync(); err != nil {
+		if err := f.syncBlock(); err != nil {
 			return 0, err
 		}
 	}
@@ -224,15 +224,29 @@ func (f *clusterFile) sync(ctx context.Context) error {
 	})
 }
 
-// syncDataNodes has each DataNode sync its disk. It also sends a new block's length to
-// the NameNode. Otherwise a NameNode that has just restarted would believe the last
-// block to be empty, and drop it when it recovers the lease.
+// syncDataNodes syncs the last block, and sends a new block's length to the NameNode.
+// Otherwise a NameNode that has just restarted would believe the last block to be empty,
+// and drop it when it recovers the lease.
 func (f *clusterFile) syncDataNodes() error {
+	if err := f.syncBlock(); err != nil {
+		return err
+	}
 	if time.Since(f.reported) < lengthReportInterval {
-		return f.writer.Sync()
+		return nil
 	}
 	f.reported = time.Now()
 	return f.writer.Hsync()
+}
+
+// syncBlock has each DataNode sync its disk. It flushes first, so that the request has a
+// packet of its own. A DataNode counts a packet's data only after the sync, which it
+// interrupts if the connection breaks. It then refuses to recover the replica ("Block length
+// mismatch"), and the file cannot be closed.
+func (f *clusterFile) syncBlock() error {
+	if err := f.writer.Flush(); err != nil {
+		return err
+	}
+	return f.writer.Sync()
 }
 
 // close returns errPending if the DataNodes are slow to report the file's blocks. A long

@@ -41,6 +41,7 @@ type fakeFile struct {
 	isDir, open bool
 	data        []byte
 	synced      int   // bytes that a sync packet has covered
+	dataInSyncs int   // bytes that came in sync packets
 	replication []int // each value that it has had
 }
 
@@ -311,6 +312,7 @@ func (c *fakeCluster) receivePacket(r io.Reader, id int) []byte {
 		if c.dropSyncs {
 			return nil
 		}
+		f.dataInSyncs += dataSize
 		f.synced += len(f.data) - max(f.synced, (len(f.data)-1)/fakeBlockSize*fakeBlockSize) // only this block
 	}
 	return message(1, int(protowire.EncodeZigZag(sequence)), 2, 0)
