@@ -10,6 +10,7 @@ import (
 	"path"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	hdfsclient "github.com/colinmarc/hdfs/v2"
 
@@ -56,7 +57,10 @@ func (c *cluster) read(ctx context.Context, path string, use func(*hdfsclient.Fi
 		if err != nil {
 			return err
 		}
-		defer file.Close()
+		defer func() {
+			_ = file.SetDeadline(time.Now()) // or closing the socket would read the rest of the block
+			file.Close()
+		}()
 		if file.Stat().IsDir() {
 			return fmt.Errorf("%s is a directory, so the %w", path, fs.ErrNotExist)
 		}

@@ -13,9 +13,8 @@ import (
 	"time"
 
 	hdfsclient "github.com/colinmarc/hdfs/v2"
-	krb5client "github.com/jcmturner/gokrb5/v8/client"
 
-	"example.com/millrace/contrib/kerberos/krb5"
+	"example.com/millrace/agent/component"
 )
 
 const (
@@ -25,16 +24,15 @@ const (
 	sessionIdleTime = time.Minute
 	// A client never renews its key for encrypted transfers, which lasts ten hours.
 	maxSessionAge = time.Hour
-	// dialTimeout leaves time to try another node.
-	dialTimeout = 5 * time.Second
 )
 
 // A session is one client of a cluster, with a login of its own. The client does not
 // support contexts, so a call is interrupted by closing all the session's sockets.
 type session struct {
-	ctx     context.Context
-	kill    context.CancelFunc
-	started time.Time
+	ctx        context.Context
+	kill       context.CancelFunc
+	started    time.Time
+	goroutines *component.Goroutines
 
 	connectOnce sync.Once
 	connectErr  error
@@ -132,7 +130,7 @@ func (c *cluster) acquire() (*session, error) {
 }
 
 func (c *cluster) newSession() *session {
-	s := &session{started: time.Now(), logOut: func() {}}
+	s := &session{started: time.Now(), goroutines: c.goroutines, logOut: func() {}}
 	s.ctx, s.kill = context.WithCancel(context.Background())
 	s.idle = c.goroutines.AfterFunc(sessionIdleTime, func() {
 		c.mu.Lock()
@@ -230,43 +228,4 @@ func (c *cluster) explainRefusal(err error) error {
 		return fmt.Errorf("the NameNode does not let %s act as %s (%s): see hadoop.proxyuser in its core-site.xml", c.login, c.proxyUser, keyProxyUser)
 	}
 	return fmt.Errorf("the NameNode refused %s: see its log", c.login)
-}
-
-func (s *session) dial(_ context.Context, network, address string) (net.Conn, error) {
-	conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(s.ctx, network, address)
-	if err != nil {
-		return nil, err
-	}
-	return &socket{conn, context.AfterFunc(s.ctx, func() { conn.Close() })}, nil
-}
-
-func (s *session) protectedDialer(login *krb5client.Client, minimum protection) func(context.Context, string, string) (net.Conn, error) {
-	join := func(token []byte) (wrapper, error) { return krb5.Join(s.ctx, login, token) }
-	return func(ctx context.Context, network, address string) (net.Conn, error) {
-		conn, err := s.dial(ctx, network, address)
-		if err != nil {
-			return nil, err
-		}
-		return &protectedConn{Conn: conn, minimum: minimum, join: join}, nil
-	}
-}
-
-// dialDataNode sets a deadline for the SASL handshake. The client sets its own deadline only after that.
-func (s *session) dialDataNode(ctx context.Context, network, address string) (net.Conn, error) {
-	conn, err := s.dial(ctx, network, address)
-	if err == nil {
-		_ = conn.SetDeadline(time.Now().Add(dialTimeout)) // fails only on a closed socket
-	}
-	return conn, err
-}
-
-// A socket is closed when its session is killed.
-type socket struct {
-	net.Conn
-	stopWatching func() bool
-}
-
-func (s *socket) Close() error {
-	s.stopWatching()
-	return s.Conn.Close()
 }
