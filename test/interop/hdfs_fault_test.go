@@ -5,6 +5,7 @@ package interop_test
 import (
 	"bytes"
 	"context"
+	"errors"
 	"math/rand/v2"
 	"net"
 	"os"
@@ -155,10 +156,11 @@ func (l *faultRun) files() (finished, inUse []hadoop.File) {
 func (l *faultRun) verify() (duplicates int) {
 	l.t.Helper()
 	var files, inUse []hadoop.File
-	l.await(func() (bool, error) {
+	err := agentproc.Poll(l.t.Context(), func() (bool, error) {
 		files, inUse = l.files()
 		return len(inUse) == 0, nil
 	})
+	require.NoError(l.t, err, "still in use: %+v\nHadoop's log:\n%s", inUse, l.site.Log())
 	seen := map[int]bool{}
 	for _, file := range files {
 		text, err := l.site.ReadDecompressed(l.t.Context(), file.Path)
@@ -220,14 +222,18 @@ func (s *faultSite) stopFinishesFiles(t *testing.T) {
 	assert.Zero(t, l.verify())
 }
 
+// The cluster is paused at each kill, so that DataNodes still have packets to write when
+// they find the connection broken.
 func (s *faultSite) killLosesNothing(t *testing.T) {
 	l := s.startAgent(t, "rollCount = 3000", "idleTimeout = 1")
-	for range 3 {
+	for kill := range 20 {
 		l.deliver(30)
-		for range 4 {
-			l.send(2000)
-		}
-		require.NoError(t, l.agent.Kill())
+		l.send(2000)
+		time.Sleep(time.Duration(kill) * time.Millisecond)
+		resume, err := s.Pause()
+		require.NoError(t, err)
+		time.Sleep(15 * time.Millisecond)
+		require.NoError(t, errors.Join(l.agent.Kill(), resume()))
 		l.start()
 	}
 	l.awaitDrained()

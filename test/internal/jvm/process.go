@@ -111,6 +111,9 @@ func (p *Process) Stop(ctx context.Context) error {
 	return nil
 }
 
+// Signal sends a signal to the JVM.
+func (p *Process) Signal(signal os.Signal) error { return p.cmd.Process.Signal(signal) }
+
 // PID returns the JVM's process id.
 func (p *Process) PID() int { return p.cmd.Process.Pid }
 
