@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
-	"syscall"
 
 	"example.com/millrace/agent/test/internal/jvm"
 	"example.com/millrace/agent/test/internal/kdc"
@@ -210,13 +209,6 @@ func (c *Cluster) FailOver(ctx context.Context, to int) error {
 // It lasts until the NameNode restarts.
 func (c *Cluster) ExpireLeasesAfter(ctx context.Context, millis int) error {
 	return c.process.Call(ctx, request{Op: "expireLeasesAfter", Value: fmt.Sprint(millis)}, nil)
-}
-
-// Pause stops every node, as a long garbage collection would, until resume is called.
-// Connections stay open, and what clients send waits in the sockets.
-func (c *Cluster) Pause() (resume func() error, err error) {
-	resume = func() error { return c.process.Signal(syscall.SIGCONT) }
-	return resume, c.process.Signal(syscall.SIGSTOP)
 }
 
 // Log returns the latest warnings and errors that Hadoop logged.
