@@ -27,9 +27,11 @@ func (s *session) dial(_ context.Context, network, address string) (net.Conn, er
 	}
 	stopWatching := context.AfterFunc(s.ctx, func() { conn.Close() })
 	return &socket{Conn: conn, beginClosing: sync.OnceFunc(func() {
-		s.goroutines.Go(nil, func() {
+		s.cluster.addRefs(s, 0, 1)
+		s.cluster.goroutines.Go(nil, func() {
+			defer s.cluster.addRefs(s, 0, -1)
 			defer stopWatching()
-			closeGracefully(conn.(*net.TCPConn))
+			closeGracefully(conn.(*net.TCPConn), lingerTimeout)
 		})
 	})}, nil
 }
@@ -60,17 +62,18 @@ type socket struct {
 	beginClosing func()
 }
 
+// Close does not end a pending Read, which returns when the closing is done.
 func (s *socket) Close() error {
 	s.beginClosing()
 	return nil
 }
 
-// closeGracefully lets the node close first, unless the connection's deadline passes. Closing
-// with unread data resets the connection. A DataNode then interrupts the packet that it is
-// writing, after which it may refuse to recover the replica.
-func closeGracefully(conn *net.TCPConn) {
+// closeGracefully lets the node close first, unless timeout or the connection's deadline
+// passes. Closing with unread data resets the connection. A DataNode then interrupts the
+// packet that it is writing, after which it may refuse to recover the replica.
+func closeGracefully(conn *net.TCPConn, timeout time.Duration) {
 	defer conn.Close()
-	defer time.AfterFunc(lingerTimeout, func() { conn.Close() }).Stop()
+	defer time.AfterFunc(timeout, func() { conn.Close() }).Stop()
 	// These fail only if the connection has ended or the time is up.
 	_ = conn.CloseWrite()
 	_, _ = io.Copy(io.Discard, conn)

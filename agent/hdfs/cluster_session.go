@@ -13,8 +13,6 @@ import (
 	"time"
 
 	hdfsclient "github.com/colinmarc/hdfs/v2"
-
-	"example.com/millrace/agent/component"
 )
 
 const (
@@ -29,10 +27,10 @@ const (
 // A session is one client of a cluster, with a login of its own. The client does not
 // support contexts, so a call is interrupted by closing all the session's sockets.
 type session struct {
-	ctx        context.Context
-	kill       context.CancelFunc
-	started    time.Time
-	goroutines *component.Goroutines
+	ctx     context.Context
+	kill    context.CancelFunc
+	started time.Time
+	cluster *cluster
 
 	connectOnce sync.Once
 	connectErr  error
@@ -43,7 +41,7 @@ type session struct {
 	defaultPolicy uint32
 
 	// The cluster's mutex guards these.
-	calls, refs int // refs counts calls and open files
+	calls, refs int // refs counts calls, open files and closing sockets
 	retired     bool
 	idle        *time.Timer
 }
@@ -130,7 +128,7 @@ func (c *cluster) acquire() (*session, error) {
 }
 
 func (c *cluster) newSession() *session {
-	s := &session{started: time.Now(), goroutines: c.goroutines, logOut: func() {}}
+	s := &session{started: time.Now(), cluster: c, logOut: func() {}}
 	s.ctx, s.kill = context.WithCancel(context.Background())
 	s.idle = c.goroutines.AfterFunc(sessionIdleTime, func() {
 		c.mu.Lock()

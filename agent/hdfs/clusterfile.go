@@ -238,10 +238,10 @@ func (f *clusterFile) syncDataNodes() error {
 	return f.writer.Hsync()
 }
 
-// syncBlock has each DataNode sync its disk. It flushes first, so that the request has a
-// packet of its own. A DataNode counts a packet's data only after the sync, which it
-// interrupts if the connection breaks. It then refuses to recover the replica ("Block length
-// mismatch"), and the file cannot be closed.
+// syncBlock has each DataNode sync its disk. It flushes first, so that the sync packet has
+// no data. A DataNode records a replica's new length only after the sync. If a broken
+// connection interrupts the sync, that length does not match the replica's file, and the
+// DataNode refuses to recover the replica.
 func (f *clusterFile) syncBlock() error {
 	if err := f.writer.Flush(); err != nil {
 		return err
