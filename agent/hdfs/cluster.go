@@ -59,7 +59,7 @@ func (c *cluster) read(ctx context.Context, path string, use func(*hdfsclient.Fi
 		}
 		defer func() {
 			_ = file.SetDeadline(time.Now()) // or closing the socket would read the rest of the block
-			file.Close()
+			_ = file.Close()
 		}()
 		if file.Stat().IsDir() {
 			return fmt.Errorf("%s is a directory, so the %w", path, fs.ErrNotExist)

@@ -73,7 +73,7 @@ func (s *socket) Close() error {
 // packet that it is writing, after which it may refuse to recover the replica.
 func closeGracefully(conn *net.TCPConn, timeout time.Duration) {
 	defer conn.Close()
-	defer time.AfterFunc(timeout, func() { conn.Close() }).Stop()
+	defer time.AfterFunc(timeout, func() { _ = conn.Close() }).Stop()
 	// These fail only if the connection has ended or the time is up.
 	_ = conn.CloseWrite()
 	_, _ = io.Copy(io.Discard, conn)
