@@ -20,8 +20,8 @@ const (
 	packetSize = 64 << 10
 	// lengthReportInterval is how often a growing file's length is sent to the NameNode.
 	lengthReportInterval = 5 * time.Second
-	// maxPipelineAttempts is enough to avoid one dead DataNode out of three in 99% of cases.
-	maxPipelineAttempts = 14
+	// maxPipelineAttempts avoids one dead DataNode out of three for all but 1 file in 50,000.
+	maxPipelineAttempts = 30
 	// connectTimeoutDivisor divides a call's remaining time to give the connect timeout of one attempt.
 	// Without it, a DataNode waits over a minute for an unresponsive one in the pipeline.
 	connectTimeoutDivisor = 8
