@@ -13,6 +13,8 @@ import (
 	"time"
 
 	hdfsclient "github.com/colinmarc/hdfs/v2"
+
+	"example.com/millrace/agent/component"
 )
 
 const (
@@ -92,6 +94,9 @@ func (c *cluster) explain(err error) error {
 	}
 	if errors.Is(err, fs.ErrPermission) {
 		return fmt.Errorf("%w for user %s", err, c.options.User)
+	}
+	if hdfsclient.IsErrWritePipelineFailed(err) && !errors.Is(err, errNoDataNodes) {
+		return component.WithNextStep(component.WithSummary(err, "a write to a DataNode failed"), nextStepNoDataNodes)
 	}
 	return err
 }
