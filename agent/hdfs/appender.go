@@ -16,12 +16,12 @@ import (
 type appender struct {
 	*sink
 	store *store
-	tx    *transaction // guarded by the sink's mutex
+	tx    *transaction // guarded by the sink's lock
 }
 
 func (a *appender) write(ctx context.Context, batch *component.Batch) error {
-	a.mu.Lock()
-	defer a.mu.Unlock()
+	a.lock()
+	defer a.unlock()
 	if a.tx == nil {
 		a.tx = a.store.begin()
 	}
@@ -83,8 +83,8 @@ func (a *appender) rollBack() {
 }
 
 func (a *appender) sync(ctx context.Context) error {
-	a.mu.Lock()
-	defer a.mu.Unlock()
+	a.lock()
+	defer a.unlock()
 	tx := a.tx
 	if tx == nil {
 		return nil
@@ -127,8 +127,8 @@ func (a *appender) sendOpen() (sent []*bucket, err error) {
 }
 
 func (a *appender) close(ctx context.Context) error {
-	a.mu.Lock()
-	defer a.mu.Unlock()
+	a.lock()
+	defer a.unlock()
 	if a.tx != nil {
 		a.tx.cancel() // so that the rollback does not wait for its writes
 	}

@@ -23,8 +23,6 @@ const (
 	raiseCapacity = "raise the channel's capacity and byteCapacity"
 )
 
-func newSink() *sink { return &sink{settings: settings{rollSize: notSet, rollCount: notSet}} }
-
 // configureRolling sets the defaults of the roll keys, and warns of those that force
 // tiny whole files.
 func (s *sink) configureRolling(setup *component.Setup) {

@@ -12,11 +12,11 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"example.com/millrace/agent/component"
+	"example.com/millrace/agent/internal/background"
 	"example.com/millrace/agent/internal/bucketpath"
 	"example.com/millrace/event"
 )
@@ -46,14 +46,20 @@ type sink struct {
 	objects *objectStore // nil unless the path is in S3
 	writer  fileWriter
 
-	mu      sync.Mutex // guards the fields below against the timers
-	buckets map[string]*bucket
-	recent  list.List // of buckets, most recently used first
-	key     []byte
+	// lockSlot guards the fields below against the timers. It is held while calls wait, and a
+	// timer that waited for a sync.Mutex would stop the fake clock of testing/synctest.
+	lockSlot background.Semaphore
+	buckets  map[string]*bucket
+	recent   list.List // of buckets, most recently used first
+	key      []byte
 
 	// halvings is how many times the batch size is halved, while a batch needs more open
 	// files than the system allows.
 	halvings atomic.Int32
+}
+
+func newSink() *sink {
+	return &sink{settings: settings{rollSize: notSet, rollCount: notSet}, lockSlot: make(background.Semaphore, 1)}
 }
 
 // A fileWriter takes a sink's encoded files to their destination, from Open to Close.
@@ -63,7 +69,7 @@ type fileWriter interface {
 	sync(ctx context.Context) error
 	close(ctx context.Context) error
 
-	// The sink calls these with its mutex held.
+	// The sink calls these with its lock held.
 
 	// newFile begins the next file of b. The sink sets its encoder.
 	newFile(b *bucket) *fileEncoder
@@ -81,11 +87,15 @@ type bucket struct {
 	open    *fileEncoder  // nil between files
 }
 
+func (s *sink) lock() { s.lockSlot <- struct{}{} }
+
+func (s *sink) unlock() { s.lockSlot.Release() }
+
 func (s *sink) BatchSize() int { return max(1, s.batchSize>>s.halvings.Load()) }
 
 func (s *sink) Open(ctx context.Context) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	s.lock()
+	defer s.unlock()
 	s.buckets = map[string]*bucket{}
 	s.recent.Init()
 	if s.objects != nil {
@@ -280,8 +290,8 @@ func (s *sink) scheduleRoll(b *bucket, now time.Time) {
 }
 
 func (s *sink) rollIfDue(b *bucket, w *fileEncoder) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	s.lock()
+	defer s.unlock()
 	// A file in a transaction is scheduled again at the commit.
 	if b.open == w && !w.inTransaction && !w.rollAt.After(time.Now()) {
 		s.removeBucket(b)

@@ -61,7 +61,7 @@ type uploader struct {
 	slots   background.Semaphore // bounds the rolled files, and so their memory and descriptors
 	uploads sync.WaitGroup
 
-	// The sink's mutex guards these.
+	// The sink's lock guards these.
 	batch        *openBatch // the one being written
 	touched      []*bucket  // by that batch
 	memory       int        // of the open files
@@ -94,10 +94,10 @@ func newUploader(s *sink, to destination) *uploader {
 func (u *uploader) interrupt() { u.cancel(nil) }
 
 func (u *uploader) write(ctx context.Context, batch *component.Batch) error {
-	// A timer may hold the mutex while it waits for a slot.
+	// A timer may hold the lock while it waits for a slot.
 	defer cancelAfter(ctx, u.interrupt)()
-	u.mu.Lock()
-	defer u.mu.Unlock()
+	u.lock()
+	defer u.unlock()
 	u.batch = &openBatch{finish: batch.Defer()}
 	u.batch.waiting.Store(1)
 	err := cmp.Or(context.Cause(u.ctx), errPanicked)
@@ -256,8 +256,8 @@ func (u *uploader) upload(w *fileEncoder) error {
 
 func (u *uploader) sync(ctx context.Context) error {
 	defer cancelAfter(ctx, u.interrupt)()
-	u.mu.Lock()
-	defer u.mu.Unlock()
+	u.lock()
+	defer u.unlock()
 	var files int
 	var bodyBytes int64
 	for _, b := range u.buckets {
@@ -274,8 +274,8 @@ func (u *uploader) sync(ctx context.Context) error {
 // close discards the files that are not stored.
 func (u *uploader) close(ctx context.Context) error {
 	u.interrupt()
-	u.mu.Lock()
-	defer u.mu.Unlock()
+	u.lock()
+	defer u.unlock()
 	for _, b := range u.buckets {
 		u.removeBucket(b)
 	}
