@@ -140,8 +140,8 @@ func (c *cluster) create(ctx context.Context, file string) (out output, err erro
 			return fmt.Errorf("%w: %w", errInDoubt, err)
 		}
 		if err == nil {
-			c.addRefs(s, 0, 1)
-			out = &clusterFile{cluster: c, session: s, path: file, writer: writer}
+			s.addRefs(0, 1)
+			out = &clusterFile{session: s, path: file, writer: writer}
 		}
 		return err
 	})

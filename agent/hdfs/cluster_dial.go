@@ -27,9 +27,9 @@ func (s *session) dial(_ context.Context, network, address string) (net.Conn, er
 	}
 	stopWatching := context.AfterFunc(s.ctx, func() { conn.Close() })
 	return &socket{Conn: conn, beginClosing: sync.OnceFunc(func() {
-		s.cluster.addRefs(s, 0, 1)
+		s.addRefs(0, 1)
 		s.cluster.goroutines.Go(nil, func() {
-			defer s.cluster.addRefs(s, 0, -1)
+			defer s.addRefs(0, -1)
 			defer stopWatching()
 			closeGracefully(conn.(*net.TCPConn), lingerTimeout)
 		})

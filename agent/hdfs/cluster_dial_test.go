@@ -39,7 +39,7 @@ func TestADataNodeCanStillAcknowledgeAfterTheClientHasClosed(t *testing.T) {
 	_, err = io.WriteString(client, "packet")
 	require.NoError(t, err)
 	require.NoError(t, client.Close())
-	s.cluster.addRefs(s, -1, -1) // the call has ended, so only the socket needs the session
+	s.addRefs(-1, -1) // the call has ended, so only the socket needs the session
 
 	received, err := io.ReadAll(node)
 	require.NoError(t, err)

@@ -54,8 +54,8 @@ func (c *cluster) do(ctx context.Context, work func(*session) error) error {
 	if err != nil {
 		return err
 	}
-	defer c.addRefs(s, -1, -1)
-	return c.doOn(ctx, s, func() error {
+	defer s.addRefs(-1, -1)
+	return s.do(ctx, func() error {
 		s.connectOnce.Do(func() {
 			s.connectErr = errPanicked // unless openSession returns
 			s.connectErr = c.openSession(s)
@@ -68,7 +68,9 @@ func (c *cluster) do(ctx context.Context, work func(*session) error) error {
 	})
 }
 
-func (c *cluster) doOn(ctx context.Context, s *session, work func() error) error {
+// do runs work, and kills the session if ctx ends first.
+func (s *session) do(ctx context.Context, work func() error) error {
+	c := s.cluster
 	defer context.AfterFunc(ctx, s.kill)()
 	err := work()
 	if err != nil && !isResponse(err) && !hdfsclient.IsErrWritePipelineFailed(err) {
@@ -145,7 +147,8 @@ func (c *cluster) newSession() *session {
 
 // addRefs adjusts a session's counts. An unreferenced session is closed: at once if it
 // has failed, and otherwise after sessionIdleTime.
-func (c *cluster) addRefs(s *session, calls, refs int) {
+func (s *session) addRefs(calls, refs int) {
+	c := s.cluster
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	s.calls += calls

@@ -37,7 +37,6 @@ const (
 // pipeline to the NameNode. So that feature is off, and a broken file has its lease
 // recovered instead.
 type clusterFile struct {
-	cluster *cluster
 	session *session
 	path    string
 	writer  *hdfsclient.FileWriter // nil once closed or abandoned
@@ -52,7 +51,7 @@ type clusterFile struct {
 }
 
 func (f *clusterFile) write(ctx context.Context, data []byte) error {
-	return f.cluster.doOn(ctx, f.session, func() error {
+	return f.session.do(ctx, func() error {
 		if f.size == 0 {
 			if err := f.checkPolicies(); err != nil {
 				return err
@@ -152,7 +151,7 @@ func retryOn(ctx context.Context, temporary error, delays backoff.BackOff, attem
 // it to exclude one.
 func (f *clusterFile) writeFirst(ctx context.Context, data []byte) error {
 	client, full := f.session.client, f.session.defaults.replication
-	minReplicas := min(full, cmp.Or(f.cluster.minReplicas, max(1, full-1)))
+	minReplicas := min(full, cmp.Or(f.session.cluster.minReplicas, max(1, full-1)))
 	var connectTimeout time.Duration // 0 is no limit
 	if deadline, ok := ctx.Deadline(); ok {
 		connectTimeout = time.Until(deadline) / connectTimeoutDivisor
@@ -210,7 +209,7 @@ func (f *clusterFile) openPipeline(packet []byte, timeout time.Duration) error {
 }
 
 func (f *clusterFile) sync(ctx context.Context) error {
-	return f.cluster.doOn(ctx, f.session, func() error {
+	return f.session.do(ctx, func() error {
 		if err := f.syncDataNodes(); err != nil {
 			f.broken = true
 			return err
@@ -258,7 +257,7 @@ func (f *clusterFile) close(ctx context.Context) error {
 	}
 	delays := pace.Jittered(2*time.Millisecond, replicationWait/8)
 	delays.MaxElapsedTime = replicationWait
-	err := f.cluster.doOn(ctx, f.session, func() error { return retryOn(ctx, hdfsclient.ErrReplicating, delays, f.writer.Close) })
+	err := f.session.do(ctx, func() error { return retryOn(ctx, hdfsclient.ErrReplicating, delays, f.writer.Close) })
 	f.writer = nil
 	f.release()
 	if errors.Is(err, hdfsclient.ErrReplicating) {
@@ -275,12 +274,12 @@ func (f *clusterFile) abandon() {
 	// Only Close ends the writer's goroutines. It may call the NameNode too.
 	writer := f.writer
 	f.writer = nil
-	f.cluster.goroutines.Go(nil, func() {
+	f.session.cluster.goroutines.Go(nil, func() {
 		defer f.release()
 		ctx, cancel := context.WithTimeout(context.Background(), abandonTimeout)
 		defer cancel()
-		_ = f.cluster.doOn(ctx, f.session, func() error { return errors.Join(writer.SetDeadline(time.Now()), writer.Close()) })
+		_ = f.session.do(ctx, func() error { return errors.Join(writer.SetDeadline(time.Now()), writer.Close()) })
 	})
 }
 
-func (f *clusterFile) release() { f.cluster.addRefs(f.session, 0, -1) }
+func (f *clusterFile) release() { f.session.addRefs(0, -1) }
