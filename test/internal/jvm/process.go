@@ -95,7 +95,7 @@ func (p *Process) Close() { p.kill() }
 // Stop sends SIGTERM, on which the program shuts down cleanly, and waits for the JVM to exit.
 func (p *Process) Stop(ctx context.Context) error {
 	defer p.kill()
-	if err := p.cmd.Process.Signal(syscall.SIGTERM); err != nil {
+	if err := p.Signal(syscall.SIGTERM); err != nil {
 		return fmt.Errorf("%s: %w", p.name, err)
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
